@@ -4,7 +4,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,16 +40,29 @@ class BagFile:
     instances: NDArray[Any]
     names: list[str]  # of the features; empty if the file gives none
     extras: dict[str, NDArray[Any]]  # a value for each instance, such as a coordinate
+    header: list[str] = field(default_factory=list)  # of a table, all its columns in their order
 
 
 def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _OPENERS
 
 
+def table_options(options: ReadOptions) -> ReadOptions:
+    """All that has a say in how a bag's table is read."""
+    return ReadOptions(
+        array=options.array,
+        ignore=options.ignore,
+        keep=options.keep,
+        instance_truth=options.instance_truth,
+        decimal=options.decimal,
+        encoding=options.encoding,
+    )
+
+
 def read_bag(path: Path, options: ReadOptions, features: Sequence[str]) -> BagFile:
     """Of a table, take these `features`; without any, its columns of measurements."""
     if not holds_arrays(path):
-        return _from_table(path, options, features)
+        return _from_table(path, table_options(options), features)
     try:
         return _from_arrays(_OPENERS[path.suffix.lower()](path), options)
     except DataError:
@@ -141,15 +154,8 @@ def _features_name(arrays: dict[str, Any]) -> str:
 
 
 def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> BagFile:
-    reading = ReadOptions(
-        array=options.array,
-        keep=options.keep,
-        instance_truth=options.instance_truth,
-        decimal=options.decimal,
-        encoding=options.encoding,
-    )
     with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # once for every bag
-        table = read_table(read_bytes(path), plain_name(path).suffix, reading)
+        table = read_table(read_bytes(path), plain_name(path).suffix, options)
     if not table.has_header:
         for number, column in enumerate(table.columns, 1):
             column.name = f"f{number}"
@@ -163,7 +169,7 @@ def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> Ba
         raise DataError(f"{table.place(error.row)}{error}") from None
     names = [column.name for column in columns]
     extras = {name: by_name[name].cells for name in by_name.keys() - set(names) if name}
-    return BagFile(instances, names, dict(sorted(extras.items())))
+    return BagFile(instances, names, dict(sorted(extras.items())), [c.name for c in table.columns])
 
 
 def _measurements(table: Table, options: ReadOptions) -> list[Column]:

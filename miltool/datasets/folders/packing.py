@@ -1,7 +1,8 @@
 """Bags' files as one array in the cache folder, which later loads and workers share."""
 
 import hashlib
-import zipfile
+import os
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from miltool.core.bags import Ints
 from miltool.core.errors import DataError, listing
 from miltool.datasets.dataset import sample_places
 from miltool.datasets.downloading import cache_folder
-from miltool.datasets.folders.bag_files import BagFile, holds_arrays, read_bag
+from miltool.datasets.folders import cache
+from miltool.datasets.folders.bag_files import BagFile, holds_arrays, read_bag, table_options
 from miltool.datasets.options import ReadOptions
 
-_LAYOUT = 1  # raise it when a pack's content changes
+_LAYOUT = 2  # raise it when a pack's content changes
+_WITNESSES = 100  # so many files tell whether a pack's sources are gone; all would be slow
 
 
 @dataclass
@@ -29,60 +32,110 @@ class Pack:
     sizes: Ints  # of the files, before any sampling
     names: list[str]
     extras: dict[str, NDArray[Any]]
+    header: list[str]  # the columns of the first file, if it is a table
 
 
 def packed(
     sheet: Path, files: dict[str, Path], options: ReadOptions, features: Sequence[str]
 ) -> Pack:
     """`files` has each bag's. They are read only if one has changed since they were packed."""
-    recipe: list[Any] = [sheet.resolve(), options.files, options.array, options.max_instances]
-    if not all(map(holds_arrays, files.values())):  # these choose among a table's columns
-        recipe += [options.ignore, options.keep, options.instance_truth, options.decimal, features]
-    states = [(p.resolve(), s.st_size, s.st_mtime_ns) for p in files.values() for s in [p.stat()]]
-    folder, family = cache_folder() / "bags", _digest(recipe)
-    path = folder / f"{family}-{_digest([_LAYOUT, states])}.npy"
-    if pack := _opened(path):
+    recipe: list[Any] = [_LAYOUT, sheet.resolve(), options.files, options.array]
+    recipe.append(options.max_instances)
+    if not all(map(holds_arrays, files.values())):
+        recipe += [table_options(options), features]
+    index = cache_folder() / "bags" / f"{_digest(recipe)}.npz"
+    state, limit = _digest([_state(path) for path in files.values()]), cache.size_limit()
+    cache.discard_if_repacking(index)
+    if pack := _opened(index, state):
+        # The limit waits for a new pack, or the data sets of one run would drive each other out.
+        cache.clean(index.parent)
         return pack
+    sources = [sheet, *list(files.values())[:: 1 + len(files) // _WITNESSES]]
+    about = {"state": state, "sources": [str(path.resolve()) for path in sources]}
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / f"{family}.lock"):
-            if not _opened(path):  # another process may have packed them meanwhile
-                for stale in folder.glob(f"{family}-*"):
-                    with suppress(OSError):
-                        stale.unlink()
-                _write(path, _bags(files, options, features), options.max_instances)
-        return _read(path)
+        index.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(index.with_suffix(".lock")):
+            if not (pack := _opened(index, state)):  # another process may have packed meanwhile
+                index.unlink(missing_ok=True)
+                cache.clean(index.parent, limit)  # to make room
+                pack = _written(index, about, files, options, features)
     except OSError as error:
         raise DataError(
-            f"the bags cannot be packed in {folder}: {error.strerror or error}. Make room there, "
-            "set MILTOOL_CACHE to another folder, or sample the bags with --max-instances."
+            f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room "
+            "there, set MILTOOL_CACHE to another folder, or sample the bags with --max-instances."
         ) from error
+    cache.clean(index.parent, limit)
+    return pack
+
+
+def _state(path: Path) -> tuple[Any, ...]:
+    """A copy or a move can keep a file's size and mtime, but not its ctime and inode."""
+    status = path.stat()
+    return path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-def _opened(path: Path) -> Pack | None:
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
-        return _read(path)
+def _opened(index: Path, state: str) -> Pack | None:
+    with suppress(*cache.UNREADABLE), index.open("rb") as file, np.load(file) as stored:
+        if stored["state"] == state:
+            with suppress(OSError):
+                os.utime(index)  # not the array, whose times are in the keys of stored folds
+            return _pack(index.with_name(str(stored["array"])), stored)
     return None
 
 
-def _read(path: Path) -> Pack:
-    with np.load(path.with_suffix(".npz")) as index:
-        extras = {name: index[f"arr_{n}"] for n, name in enumerate(index["extras"].tolist())}
-        return Pack(np.load(path, mmap_mode="r"), index["sizes"], index["names"].tolist(), extras)
+def _pack(array: Path, stored: Any) -> Pack:
+    end_lease = cache.lease(array)
+    try:
+        instances = np.load(array, mmap_mode="r")
+    except BaseException:
+        end_lease()
+        raise
+    weakref.finalize(instances.base, end_lease)  # the map itself, which every view keeps alive
+    extras = {name: stored[f"arr_{n}"] for n, name in enumerate(stored["extras"].tolist())}
+    names, header = stored["names"].tolist(), stored["header"].tolist()
+    return Pack(instances, stored["sizes"], names, extras, header)
+
+
+def _written(
+    index: Path,
+    about: dict[str, Any],
+    files: dict[str, Path],
+    options: ReadOptions,
+    features: Sequence[str],
+) -> Pack:
+    """The index gets its name last, so a pack that can be opened is whole."""
+    array = cache.new_array(index)
+    temporary, end_lease = array.with_suffix(".tmp"), cache.lease(array)
+    try:
+        for dtype in (np.float32, np.float64):  # start again at the first bag that is wider
+            if found := _write(array, _bags(files, options, features), dtype, options):
+                break
+        with temporary.open("wb") as file:
+            np.savez(file, **found, **about, array=array.name)
+        with np.load(temporary) as stored:
+            pack = _pack(array, stored)
+        temporary.replace(index)
+        return pack
+    except BaseException:
+        for path in (temporary, array):
+            with suppress(OSError):
+                path.unlink()
+        raise
+    finally:
+        end_lease()
 
 
 def _bags(files: dict[str, Path], options: ReadOptions, wanted: Sequence[str]) -> Iterator[BagFile]:
-    """One at a time, all with the features and the precision of the first."""
+    """One at a time, all with the features of the first."""
     first = None
     for name, path in files.items():
         try:
             bag = read_bag(path, options, wanted)
-            dtype = np.result_type(bag.instances, np.float32)
-            first = first or (name, bag.names, bag.instances.shape[1], dtype)
+            first = first or (name, bag.names, bag.instances.shape[1])
             bag.instances = _conformed(bag, *first)
             bag.names = first[1]
         except DataError as error:
@@ -90,7 +143,7 @@ def _bags(files: dict[str, Path], options: ReadOptions, wanted: Sequence[str]) -
         yield bag
 
 
-def _conformed(bag: BagFile, first: str, names: list[str], width: int, dtype: Any) -> NDArray[Any]:
+def _conformed(bag: BagFile, first: str, names: list[str], width: int) -> NDArray[Any]:
     instances = bag.instances
     if odd := sorted(set(bag.names) ^ set(names)):
         raise DataError(f"its features and those of bag '{first}' differ in {listing(odd)}.")
@@ -98,6 +151,7 @@ def _conformed(bag: BagFile, first: str, names: list[str], width: int, dtype: An
         raise DataError(f"it has {instances.shape[1]} features, but bag '{first}' has {width}.")
     if bag.names != names:
         instances = instances[:, pd.Index(bag.names).get_indexer(names)]
+    dtype = np.float32 if np.can_cast(instances.dtype, np.float32) else np.float64
     with np.errstate(over="ignore"):
         instances = np.ascontiguousarray(instances, dtype=dtype)
     if not (finite := np.isfinite(instances)).all():
@@ -108,34 +162,32 @@ def _conformed(bag: BagFile, first: str, names: list[str], width: int, dtype: An
     return instances
 
 
-def _write(path: Path, bags: Iterator[BagFile], most: int | None) -> None:
-    """The array gets its name last, so a pack that can be opened is whole."""
-    temporary, extras = path.with_suffix(".tmp"), []
+def _write(path: Path, bags: Iterator[BagFile], dtype: Any, options: ReadOptions) -> dict[str, Any]:
+    """Write the array, and give what the index says of it; nothing if `dtype` is too narrow."""
+    most, extras = options.max_instances, []
     sizes: list[int] = []
-    try:
-        with temporary.open("wb") as file:
-            for bag in bags:
-                if not sizes:
-                    _write_header(file, 0, bag.instances)
-                sizes.append(len(bag.instances))
-                rows: Any = sample_places(sizes[-1], most) if most else slice(None)
-                file.write(bag.instances[rows].ravel().data)
-                extras.append(pd.DataFrame(bag.extras, index=range(sizes[-1])).iloc[rows])
-            file.seek(0)
-            _write_header(file, sum(map(len, extras)), bag.instances)
-        table = pd.concat(extras)
-        columns = [_storable(values) for _, values in table.items()]
-        index: dict[str, Any] = {"sizes": sizes, "names": bag.names, "extras": list(table.columns)}
-        np.savez(path.with_suffix(".npz"), *columns, **index)
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with path.open("wb") as file:
+        for bag in bags:
+            if len(bag.instances) and not np.can_cast(bag.instances.dtype, dtype):
+                return {}
+            if not sizes:
+                header, width = bag.header, bag.instances.shape[1]
+                _write_header(file, (0, width), dtype)
+            sizes.append(len(bag.instances))
+            rows: Any = sample_places(sizes[-1], most) if most else slice(None)
+            file.write(bag.instances[rows].astype(dtype, copy=False).ravel().data)
+            extras.append(pd.DataFrame(bag.extras, index=range(sizes[-1])).iloc[rows])
+        file.seek(0)
+        _write_header(file, (sum(map(len, extras)), width), dtype)
+    table = pd.concat(extras)
+    columns = {f"arr_{n}": _storable(values) for n, (_, values) in enumerate(table.items())}
+    return {"sizes": sizes, "names": bag.names, "header": header, "extras": list(table), **columns}
 
 
-def _write_header(file: IO[bytes], n_instances: int, like: NDArray[Any]) -> None:
+def _write_header(file: IO[bytes], shape: tuple[int, int], dtype: Any) -> None:
     """NumPy pads it, so its length does not depend on the number of instances."""
-    header = np.lib.format.header_data_from_array_1_0(like)
-    np.lib.format.write_array_header_1_0(file, header | {"shape": (n_instances, like.shape[1])})
+    header = np.lib.format.header_data_from_array_1_0(np.empty(0, dtype))
+    np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
 
 
 def _storable(values: pd.Series) -> NDArray[Any]:
