@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
-from miltool.core.errors import MiltoolError, suggestion, warn
+from miltool.cli.given_options import warn_if_given
+from miltool.core.errors import MiltoolError, suggestion
 from miltool.core.resources import write_atomically
 
 _DIAGRAM_KINDS = ("svg", "pdf", "png")
@@ -70,9 +70,9 @@ def rank(
     sources = [source for path in paths for source in find_sources(path)]
     tables = [table for source in sources for table in load_tables(source, metrics, options)]
     if all(source.is_dir() for source in sources):
-        _warn_if_given(["encoding", "decimal"], "it is for CSV files")
+        warn_if_given(["encoding", "decimal"], "it is for CSV files")
     if kind == "csv":
-        _warn_if_given(["baseline"] if diagram else ["baseline", "alpha"], "a CSV holds no tests")
+        warn_if_given(["baseline"] if diagram else ["baseline", "alpha"], "a CSV holds no tests")
     labels = [label for table in tables for label in table.values.index]
     if baseline is not None and baseline not in labels:
         if baseline + PUBLISHED_MARK not in labels:
@@ -97,9 +97,3 @@ def rank(
         write_atomically(diagram, draw_diagram(tested[0], diagram_kind))
     # As bytes, so that a redirected file is UTF-8 whatever the locale.
     click.echo(render_ranking(tested, kind).encode(errors="replace"), nl=False)
-
-
-def _warn_if_given(options: list[str], reason: str) -> None:
-    for option in options:
-        if click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE:
-            warn(f"--{option} has no effect here: {reason}.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from miltool.cli.data_options import data_options
+from miltool.cli.given_options import warn_if_given
 
 if TYPE_CHECKING:
     from miltool.selection.attributes import RankedFeature
@@ -44,7 +45,7 @@ def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -
     from miltool.core.errors import ConfigError
     from miltool.datasets.loading import load_dataset
     from miltool.selection.attributes import rank_attributes
-    from miltool.selection.mrmr import MRMR
+    from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
 
     settings["threshold"] = settings.pop("sigmas")
     if "threshold" in reading and "target" not in reading:
@@ -58,6 +59,11 @@ def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     given.setdefault("criterion", "fcq" if dataset.task == "regression" else "mid")
     selector = MRMR(k=min(10, dataset.bags.n_features)).set_params(**given)
+    sigmas = ["sigmas"] if "target" in reading else ["sigmas", "threshold"]
+    if selector.criterion in CORRELATION_CRITERIA:
+        warn_if_given(["discretisation", "bins", *sigmas], f"{selector.criterion} cuts no feature")
+    elif selector.discretisation != "sigma":
+        warn_if_given(sigmas, "it is for --discretisation sigma")
     ranked = rank_attributes(selector, dataset.bags.loaded(), dataset.y)
     click.echo(_json(dataset.name, selector.criterion, ranked) if as_json else _table(ranked))
 
