@@ -100,7 +100,7 @@ def _with_layout(options: ReadOptions, name: str, training: bool) -> ReadOptions
     """A catalogued file's layout is known, whatever the options for other files say."""
     layout = CATALOGUE[name].options
     fixed = {option: getattr(layout, option) for option in _LAYOUT + _SPELLING}
-    unused = [f"--{n.replace('_', '-')}" for n in fixed if getattr(options, n) not in (None, False)]
+    unused = [options.flag(option) for option in fixed if options.gives(option)]
     if unused and training:
         warn(f"{name} has a known layout, so it is read without {', '.join(unused)}.")
     truth = options.instance_truth or layout.instance_truth

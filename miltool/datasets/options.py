@@ -63,6 +63,19 @@ class ReadOptions:
         ):
             raise DataError(f"--threshold takes a number, not {self.threshold!r}.")
 
+    def gives(self, name: str) -> bool:
+        """Whether an option that has one value is set; `header=False` and `positive=0` are."""
+        value = getattr(self, name)
+        return bool(value) if getattr(ReadOptions, name) is False else value is not None
+
+    def flag(self, name: str) -> str:
+        """The flag that gave the option its value."""
+        return "--no-header" if name == "header" and not self.header else flag(name)
+
+
+def flag(option: str) -> str:
+    return "--" + option.replace("_", "-")
+
 
 def read_options(given: dict[str, Any]) -> ReadOptions:
     valid = [field.name for field in fields(ReadOptions)]

@@ -1,6 +1,7 @@
 """Draws the scores of a bag's instances where the instances lie, as the tiles of a slide do."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,13 @@ from scipy.spatial import KDTree
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, listing, warn
+from miltool.datasets.formats.frame import column_of
+from miltool.datasets.formats.layout import find_decimal
 from miltool.models.new_data import Query
 from miltool.reporting.figures import render
 
 _MOST_BAGS = 12
+_ID = r"0\d|\d{19}|\d+[eE]\d"  # such as 007 or the well 1e3, which can be read as numbers
 _CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
 
@@ -59,16 +63,31 @@ def _meaning(query: Query) -> str:
 def _coordinates(kept: pd.DataFrame) -> pd.DataFrame:
     """The kept columns x and y or, failing those, the only two that hold numbers."""
     named = {str(name).casefold(): name for name in kept}
-    numeric = list(kept.select_dtypes("number"))
-    chosen = [named["x"], named["y"]] if {"x", "y"} <= set(named) else numeric
+    coded = {name: values.astype("category").cat for name, values in kept.items()}
+    numbers = {name: _numbers(coded[name].categories) for name in kept}
+    numeric = [name for name in kept if np.isfinite(numbers[name]).all()]
+    if {"x", "y"} <= set(named):
+        chosen = [named["x"], named["y"]]
+    elif len(chosen := numeric) > 2:
+        chosen = [n for n in numeric if not coded[n].categories.astype(str).str.match(_ID).any()]
     if len(chosen) != 2 or not set(chosen) <= set(numeric):
         raise DataError(
             f"--plot needs two columns of numbers for coordinates, but --keep gave {listing(kept)}."
             " Keep x and y, or exactly two others."
         )
-    if not np.isfinite(kept[chosen].to_numpy(float)).all():
+    if kept[chosen].isna().any(axis=None):
         raise DataError(f"--plot: some instances have no value for {listing(chosen)}.")
-    return kept[chosen]
+    return pd.DataFrame({name: numbers[name][coded[name].codes] for name in chosen})
+
+
+def _numbers(values: pd.Index) -> Floats:
+    """NaN for words. A text file's columns are kept as written, perhaps with a decimal comma."""
+    column = column_of("", values.to_series())
+    if column.is_text:
+        column.decimal = find_decimal([(0, column.cells.tolist())], separator="")
+    with suppress(DataError):
+        return column.only_numbers()
+    return np.full(len(values), np.nan)
 
 
 def _draw_bag(axes: Axes, places: pd.DataFrame, scores: Floats, colours: ScalarMappable) -> None:

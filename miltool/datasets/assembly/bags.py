@@ -52,7 +52,7 @@ def assemble(
             columns = [as_known(c, f) for c, f in zip(roles.features, known, strict=True)]
         else:
             known, columns = find_features(roles.features, members)
-        kept = kept_frame([column.take(members.order) for column in roles.kept])
+        kept = kept_frame([column.take(members.order) for column in roles.kept], typed=training)
     bags = Bags(members.arrange(columns), members.sizes, known)
     dataset = replace(describe(name, bags, table, roles, members, options, training), kept=kept)
     if training:

@@ -8,6 +8,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import DataError, warn
 from miltool.datasets.assembly.classes import label_bags
+from miltool.datasets.assembly.idle import warn_of_idle_options
 from miltool.datasets.assembly.instances import instance_truth
 from miltool.datasets.assembly.leaks import warn_of_shared_ids
 from miltool.datasets.assembly.membership import Membership
@@ -30,6 +31,8 @@ def describe(
     training: bool,
 ) -> Dataset:
     """Unless the bags are for `training`, a fault in what describes them is only a warning."""
+    if training:
+        warn_of_idle_options(table, roles, options)
     found = {role: getattr(roles, role) for role in _RECORDED if table.has_header}
     named = {role: column.name for role, column in found.items() if column}
     bare = Dataset(name, bags, members.ids, (), np.full(len(bags), UNLABELLED), roles=named)

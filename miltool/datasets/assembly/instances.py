@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.datasets.assembly.classes import find_class, row_labels
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.table import Column
+from miltool.datasets.formats.table import Column, spell_number
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]\d+)?")  # 007 is a name
 _YES, _NO = ("1", "true", "yes"), ("0", "-1", "false", "no")
@@ -33,10 +34,11 @@ def instance_truth(column: Column, dataset: Dataset) -> Floats:
     return np.where(codes < 0, np.nan, codes == positive)
 
 
-def kept_frame(columns: list[Column]) -> pd.DataFrame | None:
+def kept_frame(columns: list[Column], typed: bool) -> pd.DataFrame | None:
+    """Text stays as written. If `typed`, it becomes numbers where those spell it alike."""
     if not columns:
         return None
-    return pd.DataFrame({c.name: _as_written(c) for c in columns})
+    return pd.DataFrame({c.name: _as_written(c, typed) for c in columns})
 
 
 def _positive_value(
@@ -60,11 +62,19 @@ def _positive_value(
     )
 
 
-def _as_written(column: Column) -> Any:
+def _as_written(column: Column, typed: bool) -> Any:
     codes, values = column.coded(missing=[""])
-    numbers = [value.replace(column.decimal, ".") for value in values]
-    if all(map(_PLAIN_NUMBER.fullmatch, numbers)):
-        typed = np.array(numbers, dtype=float if set(".e") & set("".join(numbers)) else np.int64)
-    else:
-        typed = np.array(values, dtype=object)
-    return pd.api.extensions.take(typed, codes, allow_fill=True)
+    if column.is_text and not typed:  # a subset of the bags then still knows all the values
+        return pd.Categorical.from_codes(codes, values)
+    spelled = [value.replace(column.decimal, ".") for value in values]
+    if all(map(_PLAIN_NUMBER.fullmatch, spelled)):
+        numbers = np.array(spelled, dtype=float if set(".e") & set("".join(spelled)) else np.int64)
+        stored = numbers.astype(float) if -1 in codes else numbers  # a gap takes floats
+        if not column.is_text or _spell_alike(stored, spelled):
+            return pd.api.extensions.take(numbers, codes, allow_fill=True)
+    return pd.api.extensions.take(np.array(values, dtype=object), codes, allow_fill=True)
+
+
+def _spell_alike(numbers: NDArray[Any], texts: list[str]) -> bool:
+    """Whole numbers may be written as 1 or as 1.0, if all are written the same way."""
+    return any(list(map(spell, numbers.tolist())) == texts for spell in (repr, spell_number))

@@ -20,9 +20,17 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
     """The table with the sheet's columns after its own, and options that point at those."""
     path = Path(str(options.labels)).expanduser()
     bag = evident_column(table, "bag") if options.bag is None else look_up(table, options.bag)
+    # A number counts on from the data's columns, and passes over the sheet's ids.
+    past = [int(n) - len(table.columns) for n in options.keep if str(n).isdecimal()]
+    keep = (*options.keep, *past, *(number + 1 for number in past))
     try:
         reading = replace(
-            options, bag=bag.name if bag else None, array=None, header=None, separator=None
+            options,
+            bag=bag.name if bag else None,
+            keep=keep,
+            array=None,
+            header=None,
+            separator=None,
         )
         sheet = read_table(read_bytes(path), plain_name(path).suffix, reading)
         bag, ids = _id_columns(table, sheet, bag)
@@ -47,7 +55,13 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
         if column in others
     }
     joined = [replace(column.take(rows), is_extra=True, place=place) for column in others]
-    return replace(table, columns=table.columns + joined, bag=bag), replace(options, **numbers)
+    if "label" in numbers:  # the data may have a column of that name too
+        numbers["nominal"] = [
+            numbers["label"] if n == options.label else n for n in options.nominal
+        ]
+    follows = table.follows | (sheet.follows & {"decimal", "encoding"})
+    table = replace(table, columns=table.columns + joined, bag=bag, follows=follows)
+    return table, replace(options, **numbers)
 
 
 def _id_columns(table: Table, sheet: Table, bag: Column | None) -> tuple[Column, Column]:

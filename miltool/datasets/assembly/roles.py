@@ -11,7 +11,7 @@ import numpy as np
 from miltool.core.bags import Feature
 from miltool.core.errors import DataError, listing, suggestion, warn
 from miltool.datasets.formats.table import COORDINATE_ARRAYS, Column, Table
-from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions
+from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions, flag
 
 # The names that need no option, as `key` spells them. An earlier set wins over a later one.
 EVIDENT = {
@@ -77,10 +77,19 @@ def lone_label(columns: list[Column]) -> Column | None:
 
 def may_have_role(name: str, index: int, options: ReadOptions) -> bool:
     """Whether a column must be kept as written, so that 007 does not become 7."""
-    named = (*(getattr(options, role) for role in ROLE_OPTIONS), *options.nominal, *options.keep)
-    spellings = (name.casefold(), str(index + 1))
-    is_named = any(str(wanted).strip().casefold() in spellings for wanted in filter(None, named))
+    named = (*(getattr(options, role) for role in ROLE_OPTIONS), *options.nominal)
+    is_named = _is_among(named, name, index) or may_be_kept(name, index, options)
     return is_named or index == 0 or is_evident(name, *EVIDENT) or options.files is not None
+
+
+def may_be_kept(name: str, index: int, options: ReadOptions) -> bool:
+    implied = ("x", "y") if set(options.keep).intersection(COORDINATE_ARRAYS) else ()
+    return _is_among((*options.keep, *implied), name, index)
+
+
+def _is_among(named: Sequence[str | int | None], name: str, index: int) -> bool:
+    spellings = (name.casefold() or f"f{index + 1}", str(index + 1))  # as a bag's file is named
+    return any(str(wanted).strip().casefold() in spellings for wanted in filter(None, named))
 
 
 def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
@@ -92,7 +101,7 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     }
     for role in _ANSWERS:
         if "bag" in given and given["bag"] is given.get(role):
-            raise DataError(f"--bag and {_flag(role)} both name column '{given['bag'].name}'.")
+            raise DataError(f"--bag and {flag(role)} both name column '{given['bag'].name}'.")
     ignored = {_find(table, wanted, "ignore") for wanted in options.ignore} - {table.bag}
     nominal = {_find(table, wanted, "nominal") for wanted in options.nominal}
     for column in nominal:
@@ -102,6 +111,8 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     roles = _complete(table, options, given, [c for c in table.columns if c not in taken])
     if training and not (roles.label or roles.target or options.label == NONE):
         raise DataError(_no_label(table))
+    if training:
+        _refuse_sheet_features(nominal - {table.bag, *given.values()}, options)
     roles.kept = kept_columns(table, options)
     taken |= {getattr(roles, role) for role in EVIDENT}.union(roles.kept)
     if (answer := roles.target or roles.label) in table.labels:
@@ -128,6 +139,15 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
         )
     _name_features(table, roles.features)
     return roles
+
+
+def _refuse_sheet_features(nominal: set[Column], options: ReadOptions) -> None:
+    if names := sorted(c.name for c in nominal if c.place or options.files is not None):
+        raise DataError(
+            f"--nominal cannot make a feature of {listing(names)}, as no column of a label sheet "
+            "is a feature. Put it among the instances' columns or, if it holds the classes, "
+            "name it with --label too."
+        )
 
 
 def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Feature]) -> Roles:
@@ -264,11 +284,7 @@ def _find(table: Table, wanted: str | int, option: str) -> Column:
     hint = f"Give a number from 1 to {len(table.columns)}."
     if table.has_header and not str(wanted).isdigit():
         hint = suggestion(wanted, [column.name for column in table.columns])
-    raise DataError(f"there is no column '{wanted}' for {_flag(option)}. {hint}")
-
-
-def _flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
 
 
 def _no_label(table: Table) -> str:

@@ -47,6 +47,10 @@ def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _OPENERS
 
 
+def holds_text(path: Path) -> bool:
+    return not holds_arrays(path) and plain_name(path).suffix.lower() not in (".parquet", ".mat")
+
+
 def table_options(options: ReadOptions) -> ReadOptions:
     """All that has a say in how a bag's table is read."""
     return ReadOptions(
@@ -159,6 +163,7 @@ def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> Ba
     if not table.has_header:
         for number, column in enumerate(table.columns, 1):
             column.name = f"f{number}"
+        table.has_header = True
     by_name = {column.name: column for column in table.columns}
     if missing := [name for name in features if name not in by_name]:
         raise DataError(f"it lacks the features {listing(missing)}.")
@@ -168,7 +173,8 @@ def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> Ba
     except CellError as error:
         raise DataError(f"{table.place(error.row)}{error}") from None
     names = [column.name for column in columns]
-    extras = {name: by_name[name].cells for name in by_name.keys() - set(names) if name}
+    kept = {found.name for wanted in options.keep if (found := look_up(table, wanted))}
+    extras = {name: by_name[name].cells for name in by_name.keys() - set(names) | kept if name}
     return BagFile(instances, names, dict(sorted(extras.items())), [c.name for c in table.columns])
 
 

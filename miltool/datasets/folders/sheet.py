@@ -21,6 +21,7 @@ from miltool.datasets.assembly.roles import (
     look_up,
 )
 from miltool.datasets.dataset import Dataset, sample_places
+from miltool.datasets.folders.bag_files import holds_text
 from miltool.datasets.folders.packing import Pack, packed
 from miltool.datasets.formats.frame import column_of
 from miltool.datasets.formats.table import Column, Table
@@ -48,10 +49,16 @@ def assemble_files(
         more = f", nor have {listing(missing[1:])}" * (len(missing) > 1)
         raise DataError(f"bag '{missing[0]}' has no file {files[missing[0]]}{more}. Check --files.")
     pack = packed(path, files, options, [feature.name for feature in known or ()])
+    sheet.follows |= {"drop_empty"}
+    if any(map(holds_text, files.values())):
+        sheet.follows |= {"decimal", "encoding"}
+    options = _by_name(options, pack.header)
+    of_bags = replace(of_bags, ignore=_only_in_sheet(options.ignore, sheet, pack))
     if not pack.sizes.all():
         sheet = _without_empty(sheet, members, pack, options)
-        roles = assign_roles(sheet, of_bags, training)
         members = Membership(sheet.bag or sheet.columns[0], sheet.place)
+    if of_bags.ignore or not pack.sizes.all():
+        roles = assign_roles(sheet, of_bags, training)
     whole = pack.sizes[pack.sizes > 0]
     sizes = np.minimum(whole, options.max_instances or whole)
     bags = Bags(pack.instances, sizes, _features(pack, known))
@@ -84,6 +91,23 @@ def _id_column(path: Path, sheet: Table, options: ReadOptions) -> Column:
 
     named = [column for column in sheet.columns if column.name]
     return max([evident_column(sheet, "bag") or named[0], *named], key=n_files)
+
+
+def _by_name(options: ReadOptions, header: list[str]) -> ReadOptions:
+    """A number counts the columns of a bag's table, of which a pack has only some."""
+    names = {str(n): name for n, name in enumerate(header, 1) if name and str(n) not in header}
+    return replace(
+        options,
+        keep=tuple(names.get(str(wanted), wanted) for wanted in options.keep),
+        ignore=tuple(names.get(str(wanted), wanted) for wanted in options.ignore),
+        instance_truth=names.get(str(options.instance_truth), options.instance_truth),
+    )
+
+
+def _only_in_sheet(wanted: Sequence[str | int], sheet: Table, pack: Pack) -> tuple[str, ...]:
+    names = {column.name.casefold() for column in sheet.columns}
+    names -= {name.casefold() for name in pack.extras}
+    return tuple(name for name in map(str, wanted) if name.strip().casefold() in names)
 
 
 def _without_empty(sheet: Table, members: Membership, pack: Pack, options: ReadOptions) -> Table:
@@ -120,4 +144,4 @@ def _with_extras(dataset: Dataset, extras: Table, options: ReadOptions, training
     if truth is not None and (column := look_up(extras, truth)):
         roles = dataset.roles | {"instance_truth": column.name}
         dataset = replace(dataset, instance_truth=instance_truth(column, dataset), roles=roles)
-    return replace(dataset, kept=kept_frame(kept_columns(extras, options)))
+    return replace(dataset, kept=kept_frame(kept_columns(extras, options), typed=training))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.roles import EVIDENT, is_evident, may_have_role
+from miltool.datasets.assembly.roles import EVIDENT, is_evident, may_be_kept, may_have_role
 from miltool.datasets.formats.arff_rows import decode, split, take_weight, unquote
 from miltool.datasets.formats.files import File, check_columns, check_shape
 from miltool.datasets.formats.table import TEXT, Column, Table, gather, made_unique, numbered
@@ -80,6 +80,7 @@ def read(file: File, options: ReadOptions) -> Table:
         table = Table(columns, places.__getitem__)
         if set(weights) - {1}:
             warn("the weights of the file's instances are ignored.")
+    table.follows = {"encoding", "drop_empty"} if header.inner else {"encoding"}
     table.label = _class_column(table, header)
     table.labels = _several_labels(table, header)
     return table
@@ -176,7 +177,13 @@ def _relational(header: _Header, rows: list[_Row], weights: Floats, options: Rea
     sizes = np.array([len(lines) for lines in instances], dtype=int)
     _check_empty(places, bodies, sizes, ids, options)
     check_shape(int(sizes.sum()), len(header.inner))
-    values = _read_numbers(header.inner, instances) or _read_cells(header.inner, instances, places)
+    numeric = [
+        n
+        for n, attribute in enumerate(header.inner)
+        if attribute.kind == "numeric" and not may_be_kept(attribute.name, at + n, options)
+    ]
+    values = _read_numbers(len(numeric), instances) if len(numeric) == len(header.inner) else None
+    values = values or _read_cells(header.inner, numeric, instances, places)
     columns = [a.column(v, is_feature=True) for a, v in zip(header.inner, values, strict=True)]
     for column in {ids, *outer}:
         column.cells = column.cells.repeat(sizes)
@@ -226,20 +233,20 @@ def _check_empty(
     warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
 
 
-def _read_numbers(attributes: list[_Attribute], instances: list[list[str]]) -> list[Floats] | None:
+def _read_numbers(width: int, instances: list[list[str]]) -> list[Floats] | None:
     """The quick way, for bags that are nothing but numbers between commas."""
-    if any(attribute.kind != "numeric" for attribute in attributes) or not any(instances):
+    if not any(instances):
         return None
     lines = (line.replace("?", "nan") for bag in instances for line in bag)
     try:
         values = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
     except ValueError:
         return None
-    return list(values.T) if values.shape[1] == len(attributes) else None
+    return list(values.T) if values.shape[1] == width else None
 
 
 def _read_cells(
-    attributes: list[_Attribute], instances: list[list[str]], places: list[str]
+    attributes: list[_Attribute], numeric: list[int], instances: list[list[str]], places: list[str]
 ) -> list[NDArray[Any]]:
     def rows() -> Iterator[_Row]:
         for lines, bag_place in zip(instances, places, strict=True):
@@ -250,7 +257,6 @@ def _read_cells(
                 yield tokens, place
 
     weights = {1.0}
-    numeric = [n for n, attribute in enumerate(attributes) if attribute.kind == "numeric"]
     cells = _decode(rows(), attributes, numeric)
     if len(weights) > 1:
         warn("the weights of the file's instances are ignored.")

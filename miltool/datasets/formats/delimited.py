@@ -55,7 +55,8 @@ def read(file: File, options: ReadOptions) -> Table:
         columns.pop()  # a separator at the end of every row
     if columns and lines:
         _refuse_totals(columns, lines[-1])
-    return Table(columns, lambda row: f"line {lines[row]}", header is not None)
+    follows = {"separator", "decimal", "header", "encoding"}
+    return Table(columns, lambda row: f"line {lines[row]}", header is not None, follows=follows)
 
 
 def _are_numbers(cells: list[str]) -> bool:

@@ -27,7 +27,8 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
             column.decimal = options.decimal or "."
             column.is_extra = is_other or (name in lists and name in COORDINATE_ARRAYS)
             columns.append(column)
-    return Table(columns, lambda row: f"row {frame.index[row]}")
+    follows = {"decimal"} if any(column.is_text for column in columns) else set()
+    return Table(columns, lambda row: f"row {frame.index[row]}", follows=follows)
 
 
 def column_of(name: str, values: pd.Series) -> Column:

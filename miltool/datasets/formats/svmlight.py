@@ -44,7 +44,9 @@ def read(file: File, options: ReadOptions) -> Table:
     columns = [Column(f"f{n}", cells, numeric=True, is_feature=True) for n, cells in values]
     bag = Column("bag", np.array(ids, dtype=TEXT)) if any(ids) else None
     columns += filter(None, [bag, Column("label", np.array(labels, dtype=TEXT))])
-    return Table(columns, lambda row: f"line {numbers[row]}", bag=bag, is_sparse=True)
+    return Table(
+        columns, lambda row: f"line {numbers[row]}", bag=bag, is_sparse=True, follows={"encoding"}
+    )
 
 
 def _lines(text: str) -> dict[int, str]:

@@ -133,6 +133,7 @@ class Table:
     weights: Floats | None = None  # each row's bag's
     labels: list[Column] = field(default_factory=list)  # if there are several to choose from
     is_sparse: bool = False  # a feature that is always 0 may have no column
+    follows: set[str] = field(default_factory=set)  # the options that only some formats have
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)

@@ -1,0 +1,44 @@
+"""Points out the reading options that change nothing in the data at hand."""
+
+from collections.abc import Iterator
+
+from miltool.core.errors import warn
+from miltool.datasets.assembly.roles import Roles, look_up
+from miltool.datasets.formats.table import Table
+from miltool.datasets.options import ROLE_OPTIONS, ReadOptions, flag
+
+# What each is for. A reader lists those that it follows in `Table.follows`.
+_FORMAT_OPTIONS = {
+    "separator": "CSV files",
+    "header": "CSV files",
+    "decimal": "numbers that a CSV file or a column of text spells out",
+    "encoding": "text files",
+    "drop_empty": "relational ARFF and --files, where a bag can be empty",
+}
+_LABEL_OPTIONS = ("positive", "instance_labels")
+
+
+def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions) -> None:
+    """Only for training data: the options of new bags may have come from another file."""
+    for option, reason in _idle(table, roles, options):
+        warn(f"{option} has no effect here: {reason}.")
+
+
+def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[str, str]]:
+    for name, purpose in _FORMAT_OPTIONS.items():
+        if options.gives(name) and name not in table.follows:
+            yield options.flag(name), f"it is for {purpose}"
+    for name in _LABEL_OPTIONS:
+        if options.gives(name) and not (roles.label or roles.target):
+            yield flag(name), "there are no labels"
+    role_of = {getattr(roles, role): role for role in reversed(ROLE_OPTIONS)}
+    for wanted in options.ignore:
+        if (column := look_up(table, wanted)) and column in role_of:
+            yield f"--ignore {wanted}", f"that column serves as {flag(role_of[column])}"
+    for wanted in options.nominal:
+        column = look_up(table, wanted)
+        if column is roles.target or column not in (*role_of, *roles.features, table.bag):
+            yield f"--nominal {wanted}", "that column is neither a feature nor the label"
+    used = filter(None, [*role_of, roles.weight, *roles.kept])
+    if options.labels is not None and not any(column.place for column in used):
+        yield "--labels", "none of that file's columns is used"
