@@ -1,6 +1,7 @@
 """Experiments from Python. The commands `run` and `compare` take the same steps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,13 @@ from miltool.experiments.folder import STORE, write_folder
 from miltool.experiments.runner import Plan, compute, make_plan
 from miltool.experiments.scoring import score
 from miltool.reporting import outputs
+
+
+class _Default(int):
+    """A default that can be told from the same number when that is asked for."""
+
+
+_TEN = _Default(10)
 
 
 class Results:
@@ -93,7 +101,7 @@ class Results:
 def compare(
     data: Any,
     methods: Any = None,
-    folds: int = 10,
+    folds: int = _TEN,
     repeats: int = 1,
     seed: int = 0,
     jobs: int | None = None,
@@ -102,6 +110,8 @@ def compare(
     metrics: str | Sequence[str] | None = None,
     test: Any = None,
     scheduler: str | None = None,
+    name: str = "compare",
+    reuse: bool = False,
     **options: Any,
 ) -> Results:
     """Cross-validate methods on the same folds.
@@ -116,9 +126,9 @@ def compare(
     folds, repeats, seed : int
         Stratified folds that keep groups whole. The default gives way to a class of under 10 bags.
     jobs : int, optional
-        Worker processes; by default one a core.
+        Worker processes; by default one a core. With 1, all runs in this process, for a debugger.
     out : path, optional
-        Write the results to out/compare, and keep finished folds in out/.store for later calls.
+        Write the results to out/<name>, and keep finished folds in out/.store for later calls.
         Without it nothing is written.
     metrics : list of str, optional
         Those to show. The first is also what `auto` aims at.
@@ -126,11 +136,17 @@ def compare(
         Fit on all of `data` and score these bags, in place of cross-validation.
     scheduler : str, optional
         The address of a Dask cluster to run on.
+    name : str
+        Of the tables, and of their folder in `out`.
+    reuse : bool
+        Take the folds in `out` of a method that holds your own code, too. Nothing can tell whether
+        that code has changed, so by default such a method is computed afresh.
     **options
         How to read the files, as for `load_dataset`.
     """
-    cv = {"repeats": repeats, "seed": seed} | ({} if folds == 10 else {"folds": folds})
-    return _finish(plan_comparison(data, methods, cv, metrics, test, options), out, jobs, scheduler)
+    cv = {"repeats": repeats, "seed": seed} | ({} if folds is _TEN else {"folds": folds})
+    plan = plan_comparison(data, methods, cv, metrics, test, options, name=name, reuse=reuse)
+    return _finish(plan, out, jobs, scheduler)
 
 
 def run(
@@ -139,6 +155,7 @@ def run(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
+    reuse: bool = False,
 ) -> Results:
     """Run an experiment, as `miltool run` does.
 
@@ -149,13 +166,14 @@ def run(
     out : path, optional
         Write the results to out/<name>, and keep finished folds in out/.store for later calls.
         Without it nothing is written.
-    jobs, scheduler
+    jobs, scheduler, reuse
         As for `compare`.
     """
     if isinstance(config, dict):
         experiment = experiment_from(config, Path("experiment.yaml"))
     else:
         experiment = load_experiment(read_config(config))
+    experiment = replace(experiment, reuse=reuse or experiment.reuse)
     return _finish(make_plan(experiment), out, jobs, scheduler)
 
 
@@ -176,7 +194,7 @@ def conduct(
     always_show_progress: bool = False,
 ) -> stored.Results:
     published = _published(plan.experiment)
-    store = None if out is None else Store(out / STORE)
+    store = None if out is None else Store.create(out / STORE)
     with progress_bar(plan.experiment.name, always_show_progress) as advance:
         work = compute(plan, workers, store, fresh, advance)
         return score(plan, work, published, bootstrap_intervals)
@@ -197,7 +215,7 @@ def failures(results: stored.Results) -> list[str]:
 def _finish(plan: Plan, out: str | Path | None, jobs: int | None, scheduler: str | None) -> Results:
     folder = None if out is None else Path(out).expanduser()
     told = [note for record in plan.records for note in record.notes]
-    with Workers(jobs, scheduler) as workers:
+    with Workers(jobs, scheduler, in_process=jobs == 1) as workers:
         results = conduct(plan, workers, folder)
     if results.scores.empty:
         raise MiltoolError(failures(results)[0])

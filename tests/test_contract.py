@@ -1,5 +1,6 @@
 """What every registered bag method must do. A new registry line is tested here at once."""
 
+import inspect
 import pickle
 import re
 from functools import cache
@@ -17,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 import miltool
 from miltool.core.inputs import as_bags
 from miltool.specs.registry import LEARNERS, METHODS
+from tests.extras import runnable
 from tests.synthetic import planted_bags
 
 # Its default distance, the paper's, cannot see a key instance against a shared background.
@@ -35,12 +37,13 @@ BAGS, Y, _ = planted_bags(n_bags=60)
 NEW_BAGS, NEW_Y, NEW_KEYS = planted_bags(n_bags=100, seed=1)
 FEW_BAGS, FEW_Y = BAGS[:16], Y[:16]
 
-every_method = pytest.mark.parametrize("spec", [*NAMES, *COMPOSED])
+every_method = pytest.mark.parametrize("spec", runnable([*NAMES, *COMPOSED]))
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
 
 def documented_parameters(kind):
-    headings = re.findall(r"^    ([\w, ]+) : ", kind.__doc__.partition("-----\n")[2], re.MULTILINE)
+    section = inspect.getdoc(kind).partition("-----\n")[2]
+    headings = re.findall(r"^([\w, ]+) : ", section, re.MULTILINE)
     return [name for heading in headings for name in heading.split(", ")]
 
 
@@ -83,7 +86,7 @@ def test_the_planted_instance_is_ranked_first(spec):
 @pytest.mark.parametrize(
     "spec",
     [
-        *NAMES,
+        *runnable(NAMES),
         "{type: statistics, statistics: [median, std, sum], estimator: logistic_l2}",
         "{type: miwrapper, pooling: max}",
     ],
@@ -192,7 +195,7 @@ def test_mistakes_get_a_clear_error(spec):
         fitted(spec).predict([np.ones((3, 2))])
 
 
-@pytest.mark.parametrize("name", [spec for spec in NAMES if spec in METHODS])
+@pytest.mark.parametrize("name", runnable(spec for spec in NAMES if spec in METHODS))
 def test_is_public_and_documents_every_parameter(name):
     model = miltool.make_method(name)
     assert getattr(miltool, type(model).__name__) is type(model)

@@ -1,6 +1,7 @@
 """What earlier releases wrote must still open, whole. Never regenerate these fixtures."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -63,3 +64,55 @@ def test_a_new_fit_gives_the_released_scores(name):
 def test_a_model_of_format_2_opens_with_its_scores(path):
     pinned = json.loads(path.with_suffix(".json").read_text())
     np.testing.assert_allclose(freeze_models.scores(miltool.load_model(path)), pinned, atol=1e-6)
+
+
+SECOND = FOLDER.parent / "43afe94"
+SECOND_SCORES = json.loads((SECOND / "models" / "scores.json").read_text())
+
+
+@pytest.mark.parametrize("name", SECOND_SCORES)
+def test_every_model_of_the_second_release_opens_with_its_scores(name):
+    model = miltool.load_model(SECOND / "models" / f"{name}.model")
+    bags = miltool.load_dataset(EVERY / "new.csv").bags
+    bags = [np.nan_to_num(bag) + 1.7e9 for bag in bags] if name == "shifted" else bags
+    scores = getattr(model, "decision_function", model.predict)(bags)
+    np.testing.assert_allclose(scores, SECOND_SCORES[name], atol=1e-5)
+
+
+@pytest.mark.parametrize("path", [FOLDER / "whole_labels.model", SECOND / "whole.model"])
+def test_either_releases_model_scores_and_compares_with_todays_labels(path):
+    model, data = miltool.load_model(path), miltool.load_dataset(SECOND / "held_out.csv")
+    predicted = model.predict(data.bags)
+    assert model.score(data.bags, data.labels) == np.mean(predicted == data.labels) == 1
+    assert all(said == true for said, true in zip(predicted, data.labels, strict=True))
+    assert np.argmax(model.classes_ == data.classes[1]) == 1
+
+
+def test_the_second_releases_models_keep_their_reading(cli):
+    sampled = ["predict", SECOND / "sampled.model", SECOND / "whole.csv"]
+    assert cli(*sampled).stdout == cli(*sampled, "--max-instances", 2).stdout
+    rest = cli("evaluate", SECOND / "rest.model", SECOND / "kinds.csv", "--json")
+    assert sum(json.loads(rest.stdout)["confusion"]["not toxic"].values()) == 12
+
+
+@pytest.mark.parametrize("name", ["folds", "test_file", "regression"])
+def test_the_second_releases_results_give_their_tables(name, tmp_path):
+    folder = SECOND / "results" / name
+    results = miltool.load_results(folder)
+    results.save(tmp_path)
+    written = {path.name for path in folder.glob("*.csv")}
+    assert len(written) > 3
+    for file in written:
+        assert (tmp_path / file).read_text() == (folder / file).read_text()
+    assert "[100.00, 100.00]" not in repr(results)
+    assert ("An earlier miltool took R²" in repr(results)) == (name == "regression")
+
+
+@pytest.mark.filterwarnings("ignore:.*single-instance")
+def test_the_second_releases_store_is_still_used(tmp_path, monkeypatch):
+    shutil.copytree(SECOND / "store", tmp_path / ".store")
+    monkeypatch.setattr("sklearn.__version__", "1.9.1")  # which is part of a method's key
+    monkeypatch.setattr("miltool.experiments.evaluation._attempt", None)
+    options = {"folds": 3, "repeats": 2, "jobs": 1, "out": tmp_path}
+    results = miltool.compare(SECOND / "whole.csv", ["minb", "c45"], **options)
+    assert results.folds.equals(miltool.load_results(SECOND / "results" / "folds").folds)

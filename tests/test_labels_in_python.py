@@ -1,6 +1,9 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.model_selection import cross_val_predict
 
 import miltool
@@ -33,3 +36,56 @@ def test_a_label_column_left_in_the_frames_gets_a_warning():
     frames = [pd.DataFrame(bag).assign(label=label) for bag, label in zip(BAGS, Y, strict=True)]
     with pytest.warns(miltool.MiltoolWarning, match="so is 'label'"):
         miltool.MINB().fit(frames, Y)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_csv(tmp_path / "toy.csv", BAGS, Y)
+
+
+def test_whole_labels_equal_their_text_wherever_the_comparison_can_be_seen(path, tmp_path):
+    data = miltool.load_dataset(path)
+    miltool.save_model(miltool.MINB().fit(data.bags, data.labels), tmp_path / "model")
+    model, positive = miltool.load_model(tmp_path / "model"), data.classes[1]
+    predicted = cross_val_predict(miltool.MINB(), data.bags, data.labels)
+    for labels in (data.labels, model.predict(data.bags), predicted):
+        count = np.count_nonzero(labels)
+        assert count > 20
+        assert sum(label == positive for label in labels) == count
+        assert sum(positive != label for label in labels) == len(Y) - count
+        assert list(labels).count(positive) == np.isin(labels, [positive]).sum() == count
+        assert (np.full(len(Y), positive, object) == labels).sum() == count
+        assert positive in labels
+        assert data.classes.index(labels[1]) == 1
+    assert np.argmax(model.classes_ == positive) == list(model.classes_).index(positive) == 1
+    assert np.array_equal(model.classes_, data.classes)
+
+
+def test_and_they_are_still_numbers(path):
+    labels = miltool.load_dataset(path).labels
+    assert (labels.dtype, labels.sum(), labels[1] + 1) == (np.int64, 30, 2)
+    assert isinstance(labels[1], np.int64)
+    assert (repr(labels[1]), f"{labels[1]}", {1: "found"}[labels[1]]) == (
+        "np.int64(1)",
+        "1",
+        "found",
+    )
+    assert {type(label) for label in labels.tolist()} == {int}
+    assert np.array(list(labels)).dtype == pd.Series(list(labels)).dtype == np.int64
+    assert pickle.loads(pickle.dumps(labels[1])) == 1
+    assert [labels[1] == other for other in (1, 1.0, True, 0, None, "0")] == [1, 1, 1, 0, 0, 0]
+    assert f1_score(labels, labels) == 1
+
+
+def test_text_labels_give_the_first_releases_behaviour(path):
+    data = miltool.load_dataset(path, text_labels=True).labelled()
+    assert (type(data.labels), data.labels.tolist()) == (np.ndarray, list(map(str, Y)))
+    predicted = miltool.MINB().fit(data.bags, data.labels).predict(data.bags)
+    assert confusion_matrix(data.labels, predicted, labels=data.classes).trace() > 55
+
+
+def test_a_model_scores_on_labels_of_either_form(path):
+    text, whole = (miltool.load_dataset(path, text_labels=form) for form in (True, False))
+    expected = miltool.MINB().fit(BAGS, Y).score(BAGS, Y)
+    for train, test in ((text, whole), (whole, text)):
+        assert miltool.MINB().fit(BAGS, train.labels).score(BAGS, test.labels) == expected

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 import miltool
 from miltool.core import limits
 from miltool.specs.registry import METHODS
+from tests.extras import runnable
 from tests.synthetic import planted_bags
 
 LISTED, Y, _ = planted_bags(sizes=(10, 20))
@@ -41,10 +42,9 @@ def test_a_subset_shares_the_file_and_travels_as_its_path(bags):
         _ = subset.instances
 
 
-@pytest.mark.parametrize("name", STREAMING)
+@pytest.mark.parametrize("name", runnable(STREAMING))
 def test_a_streaming_method_learns_without_gathering(bags, name):
     if name == "network":
-        pytest.importorskip("torch")
         name = "{type: network, random_state: 1}"  # on so few bags some seeds fail, in memory too
     order = np.random.default_rng(0).permutation(len(Y))  # so no subset is one run of the file
     train, test = order[:36], order[36:]
@@ -84,3 +84,13 @@ def test_float32_in_memory_gives_the_results_of_float64():
     np.testing.assert_array_equal(
         *(miltool.MINB().fit(X, Y).decision_function(X) for X in (narrow, wide))
     )
+
+
+@pytest.mark.parametrize("name", runnable(n for n in METHODS if "regression" in METHODS[n].classes))
+def test_a_regressor_streams_exactly_if_it_says_so(bags, name):
+    model = miltool.make_method(name, "regression")
+    if model.bag_tags().streams:
+        assert np.isfinite(model.fit(bags[::-2], np.arange(30.0)).predict(bags[:3])).all()
+    else:
+        with pytest.raises(miltool.MiltoolError, match="cannot stream"):
+            model.fit(bags, np.arange(60.0))

@@ -49,3 +49,9 @@ def test_those_of_targets_equal_scikit_learns_and_scipys(seed):
 def test_instances_of_unknown_truth_do_not_count():
     truth, scores = np.array([1, 0, np.nan, 1, 0]), np.array([3, 2, 9, 1, 0])
     assert METRICS["instance_auc"].function(truth, scores) == 3 / 4
+
+
+def test_macro_f1_counts_a_class_that_is_only_predicted():
+    y, predicted = np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1])
+    expected = metrics.f1_score(y, predicted, average="macro")
+    assert measure(["f1"], y, np.eye(3)[predicted])["f1"] == pytest.approx(expected)

@@ -24,6 +24,7 @@ from tests.synthetic import planted_bags
 
 BAGS, Y, KEYS = planted_bags()
 NEW, NEW_Y, _ = planted_bags(seed=1)
+FOLDS = miltool.BagFolds(2)
 PLUGIN = """
 import numpy as np, miltool
 
@@ -101,15 +102,6 @@ def test_a_users_parameter_is_tuned_and_checked():
         miltool.register("auto", Tallest)
 
 
-def test_editing_a_plugin_makes_it_another_method(tmp_path):
-    descriptions = []
-    for margin in (2, 2, 3):
-        (tmp_path / "mine.py").write_text(PLUGIN.format(margin))
-        plugins.load_plugin(tmp_path / "mine.py")
-        descriptions.append(describe(miltool.make_method("plugged")))
-    assert descriptions[0] == descriptions[1] != descriptions[2]
-
-
 def test_a_faulty_plugin_is_named_with_its_line(cli, tmp_path):
     (tmp_path / "mine.py").write_text("x = 1\n1 / 0\n")
     result = cli("methods", "--plugin", tmp_path / "mine.py")
@@ -142,7 +134,9 @@ def test_whole_numbers_are_floats_only_where_they_mean_the_same():
     "learner",
     [
         make_pipeline(StandardScaler(), LogisticRegression()),
-        GridSearchCV(make_pipeline(LogisticRegression()), {"logisticregression__C": [1]}, cv=2),
+        GridSearchCV(
+            make_pipeline(LogisticRegression()), {"logisticregression__tol": [1e-4]}, cv=FOLDS
+        ),
         HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=5),
     ],
     ids=lambda learner: type(learner).__name__,
@@ -449,15 +443,6 @@ def test_a_learner_in_place_of_a_method_is_explained():
         miltool.BagVote([LogisticRegression()]).fit(BAGS, Y)
 
 
-def test_redefining_a_helper_in_a_notebook_makes_another_method():
-    cell = {"__name__": "__main__"}
-    exec(PLUGIN.format(2).replace("margin()\n", "max(margin() for _ in bags)\n", 1), cell)
-    before = describe(miltool.make_method("plugged"))
-    assert describe(miltool.make_method("plugged")) == before
-    exec("def margin():\n    return 3", cell)
-    assert describe(miltool.make_method("plugged")) != before
-
-
 @pytest.mark.parametrize(
     ("spec", "chosen"),
     [
@@ -479,7 +464,7 @@ def test_a_search_with_bag_folds_keeps_each_bag_whole():
             np.testing.assert_array_equal(groups, as_bags(BAGS).spread(np.arange(60)))
             return super().split(X, y, groups)
 
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=Spy(2))
+    search = GridSearchCV(LogisticRegression(), {"tol": [1e-4]}, cv=Spy(2))
     assert miltool.MIWrapper(search).fit(BAGS, Y).estimator_.n_splits_ == 2
 
 

@@ -8,6 +8,7 @@ from sklearn.feature_selection import f_regression
 
 import miltool
 from miltool.specs.registry import METHODS
+from tests.extras import runnable
 
 FEW_TREES = "estimator: {type: extra_trees, n_estimators: 10}"
 SPECS = {name: name for name, entry in METHODS.items() if "regression" in entry.classes} | {
@@ -17,7 +18,7 @@ SPECS = {name: name for name, entry in METHODS.items() if "regression" in entry.
     "selected": "{type: mind, select: {k: 2, criterion: fcq}}",
     "wrapped": "{type: statistics, estimator: {type: ridge, select: {k: 2, wrapper: forward}}}",
 }
-every_method = pytest.mark.parametrize("name", SPECS)
+every_method = pytest.mark.parametrize("name", runnable(SPECS))
 
 
 def planted(n_bags, seed):
@@ -35,8 +36,6 @@ def planted(n_bags, seed):
 
 @cache
 def fitted(name):
-    if name == "network":
-        pytest.importorskip("torch")
     return miltool.make_method(SPECS[name], "regression").fit(BAGS, Y)
 
 

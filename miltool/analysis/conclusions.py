@@ -1,5 +1,7 @@
 """Whether a run bears out the MICCLLR paper's conclusions. Each is a rule that can fail."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,19 +9,26 @@ import pandas as pd
 
 from miltool.analysis.table import PUBLISHED_MARK, Table
 from miltool.core.errors import listing
+from miltool.specs.yaml_reading import read_yaml
 
 _DATASETS = ["musk1", "musk2", "elephant", "fox", "tiger"]
 _BASE_LEARNERS = ["LR", "J48", "ADTree", "SVML", "SVMP", "SVMR"]
 _BOOSTERS = ["MIBoost", "boosted_MIWrapper", "boosted_MICCLLR"]
 _RIVALS = ["EM-DD", "mi-SVM", "MI-SVM", "MICA", "CH-FD", "I-DD", "RW-SVM"]
 _BOOSTED = "boosted_MICCLLR_C4.5"
+# The configs as each release shipped them. Their files cannot serve, as those are what gets edited.
+_DESIGNS = {
+    "table1": ("e788068be8836016", "4893444e0d5819ca"),
+    "table2": ("41e25c75c4ea5f3e", "229de6157b68ad78"),
+    "table3": ("55a2ac70c77483f8", "396b0e89e612b570"),
+}
 
 _Rule = Callable[[pd.DataFrame], tuple[bool, str]]
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    """`holds` is None if cells are missing."""
+    """`holds` is None if cells are missing, or the experiment is not the paper's."""
 
     claim: str
     holds: bool | None
@@ -36,9 +45,21 @@ def judge_conclusions(table: Table) -> list[Conclusion]:
         figures.loc[rival] = table.values.loc[rival + PUBLISHED_MARK]
     return [
         _judge(claim, rule, figures.reindex(index=labels, columns=_DATASETS))
+        if not run.config or design_checksum(run.config) in _DESIGNS[name]
+        else Conclusion(claim, None, f"The config is not that of the paper's {name}.")
         for name, claim, labels, rule in _CLAIMS
         if name == run.name and run.published.keys() >= set(labels)
     ]
+
+
+def design_checksum(config: str) -> str:
+    """Of all in a config that sets its figures, whatever its comments, order or place."""
+    try:
+        settings = read_yaml(config.encode())
+        design = {key: settings.get(key) for key in ("datasets", "cv", "methods", "quote")}
+        return hashlib.sha256(json.dumps(design, sort_keys=True).encode()).hexdigest()[:16]
+    except (ValueError, TypeError, AttributeError):
+        return ""
 
 
 def _judge(claim: str, rule: _Rule, cells: pd.DataFrame) -> Conclusion:

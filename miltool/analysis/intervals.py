@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from miltool.analysis.ceiling import widened
 from miltool.core.metrics import METRICS, Array, measure
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
@@ -34,6 +35,7 @@ def bootstrap_intervals(
 
     `y`, `scores` and `proba` are as for `measure`. The instances' truth and scores are flat, bag
     after bag, with `sizes` instances in each. A resample that lacks a metric is passed over.
+    Near a metric's ends the interval is `widened`.
     """
     names = list(names)
     units = np.arange(len(y)) if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
@@ -57,7 +59,14 @@ def bootstrap_intervals(
     if n_units < 2:  # every resample is then the same, which says nothing of the spread
         resampled *= np.nan
     low, high = resampled.quantile([0.025, 0.975]).to_numpy().tolist()
-    return dict(zip(names, map(Interval, measured(np.ones(n_units, int)), low, high), strict=True))
+    has_classes = any(METRICS[name].counts for name in names)
+    counts = np.bincount(y).tolist() if has_classes else [len(y)]
+    return {
+        name: Interval(value, *widened(METRICS[name], value, below, above, counts, n_units))
+        for name, value, below, above in zip(
+            names, measured(np.ones(n_units, int)), low, high, strict=True
+        )
+    }
 
 
 def confusion_matrix(

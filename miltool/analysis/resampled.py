@@ -1,18 +1,35 @@
 """Nadeau and Bengio's t-test and interval, which allow for the overlap of training sets."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import special  # a quarter of scipy.stats' time to import
 
+from miltool.analysis.ceiling import widened
 from miltool.analysis.intervals import Interval
 from miltool.analysis.table import Table
 from miltool.core.metrics import METRICS
+from miltool.experiments.results import DatasetRecord, Run
 
 _NEGLIGIBLE = 1e-4  # of the last printed digit: scores are stored with ten
+_NEAR_ONE = 1 - 1e-12
+# To and from the scale on which a pooled metric's errors are about normal. On that of R², the
+# difference of two methods is the log ratio of their squared errors.
+_SCALES: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+    "r2": (lambda r2: -np.log1p(-np.minimum(r2, _NEAR_ONE)), lambda z: -np.expm1(min(-z, 700))),
+    "spearman": (lambda rho: np.arctanh(np.clip(rho, -0.9999, 0.9999)), np.tanh),
+}
+
+
+class _Scores(NamedTuple):
+    """A cell's value, and a score for each of its folds."""
+
+    mean: float
+    folds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -47,14 +64,18 @@ def holm(p: np.ndarray) -> np.ndarray:
 def against_baseline(table: Table, baseline: str, alpha: float) -> list[Duel]:
     """A duel wherever both methods have scores on the same folds, and there are several."""
     duels = []
-    for dataset, scores, ratio in _folds(table):
+    for data, scores, ratio in _folds(table):
         for method in scores.keys() - {baseline} if baseline in scores else ():
-            differences = scores[method] - scores[baseline]
-            lead = float(differences.mean()) * (-1 if table.lower_is_better else 1)
-            p = corrected_t_test(differences, ratio, table.decimals)
+            own, other = scores[method], scores[baseline]
+            lead = (own.mean - other.mean) * (-1 if table.lower_is_better else 1)
+            p = corrected_t_test(own.folds - other.folds, ratio, table.decimals)
             duels.append(
                 Duel(
-                    method, dataset, lead, p, "tie" if p > alpha else "win" if lead > 0 else "loss"
+                    method,
+                    data.name,
+                    lead,
+                    p,
+                    "tie" if p > alpha else "win" if lead > 0 else "loss",
                 )
             )
     return sorted(duels, key=lambda duel: table.values.index.get_loc(duel.method))
@@ -66,27 +87,45 @@ def behind_the_best(table: Table, alpha: float) -> dict[tuple[str, str], bool]:
     Holm's correction is for the tests of one column.
     """
     behind: dict[tuple[str, str], bool] = {}
-    for dataset, scores, ratio in _folds(table):
-        best = (min if table.lower_is_better else max)(scores, key=lambda m: scores[m].mean())
-        best_scores = scores.pop(best)
-        gaps = (own - best_scores for own in scores.values())
+    for data, scores, ratio in _folds(table):
+        best = scores.pop(
+            (min if table.lower_is_better else max)(scores, key=lambda m: scores[m].mean)
+        )
+        gaps = (own.folds - best.folds for own in scores.values())
         p = holm(np.array([corrected_t_test(gap, ratio, table.decimals) for gap in gaps]))
-        behind |= {(m, dataset): bool(each <= alpha) for m, each in zip(scores, p, strict=True)}
+        behind |= {(m, data.name): bool(each <= alpha) for m, each in zip(scores, p, strict=True)}
     return behind
 
 
 def fold_intervals(table: Table) -> dict[tuple[str, str], Interval]:
     """The 95% interval of each cell with several folds, cut off at the ends of the metric."""
     intervals = {}
-    for dataset, scores, ratio in _folds(table):
+    for data, scores, ratio in _folds(table):
         metric = METRICS[str(table.metric)]
-        least = 0 if metric.lower_is_better or metric.scale == 100 else -math.inf
+        least = 0 if metric.lower_is_better else metric.ends[0] if metric.ends else -math.inf
         most = math.inf if metric.lower_is_better else metric.scale
-        for method, own in scores.items():
-            mean = own.mean()
-            reach = special.stdtrit(len(own) - 1, 0.975) * _standard_error(own, ratio)
-            ends = max(mean - reach, least), min(mean + reach, most)
-            intervals[method, dataset] = Interval(mean, *ends)
+        there, back = _SCALES[metric.name] if table.is_pooled else (float, float)
+        for method, (mean, folds) in scores.items():
+            reach = special.stdtrit(len(folds) - 1, 0.975) * _standard_error(folds, ratio)
+            low, high = max(back(there(mean) - reach), least), min(back(there(mean) + reach), most)
+            ends = widened(
+                metric, mean, min(low, mean), max(high, mean), table.tested(data), data.groups
+            )
+            intervals[method, data.name] = Interval(mean, *ends)
+    return intervals
+
+
+def held_out_intervals(table: Table) -> dict[tuple[str, str], Interval]:
+    """Those of the cells on a test file. Earlier releases stored them without widening."""
+    run, intervals = table.results and table.results.run, {}
+    datasets = {data.name: data for data in (run.datasets if run else ())}
+    for cell in run.cells if run else ():
+        if table.metric in cell.intervals:
+            data, value = datasets[cell.dataset], table.values.loc[cell.method, cell.dataset]
+            ends = cell.intervals[table.metric]
+            if not data.tested:
+                ends = widened(METRICS[table.metric], value, *ends, table.tested(data), None)
+            intervals[cell.method, cell.dataset] = Interval(value, *ends)
     return intervals
 
 
@@ -94,16 +133,37 @@ def _standard_error(scores: np.ndarray, test_to_train: float) -> float:
     return float(scores.std(ddof=1) * math.sqrt(1 / len(scores) + test_to_train))
 
 
-def _folds(table: Table) -> Iterator[tuple[str, dict[str, np.ndarray], float]]:
+def _folds(table: Table) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
     """Each data set with several folds, the methods scored on all, and test over training size."""
     if table.results is None:
         return
     by_dataset = dict(list(table.results.scores.groupby("dataset")))
     for data in table.results.run.datasets:
-        if data.name in by_dataset and not data.pooled:
-            rows = by_dataset[data.name]
+        if (rows := by_dataset.get(data.name)) is None:
+            continue
+        if table.is_pooled:
+            yield from _jackknifed(table.results.run, str(table.metric), data, rows)
+        elif not data.pooled:
             folds = rows.pivot(index="method", columns=["repeat", "fold"], values=table.metric)
             folds = folds.dropna().sort_index(axis=1)
             if len(folds) and folds.shape[1] > 1:
-                scores = dict(zip(folds.index, folds.to_numpy(float), strict=True))
-                yield data.name, scores, rows["n_test"].sum() / rows["n_train"].sum()
+                scores = [_Scores(float(own.mean()), own) for own in folds.to_numpy(float)]
+                ratio = rows["n_test"].sum() / rows["n_train"].sum()
+                yield data, dict(zip(folds.index, scores, strict=True)), ratio
+
+
+def _jackknifed(
+    run: Run, metric: str, data: DatasetRecord, rows: pd.DataFrame
+) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
+    """Tukey's pseudo-values stand in for the scores of the folds, about their repeat's value."""
+    there, scores = _SCALES[metric][0], {}
+    wholes = rows.groupby(["method", "repeat"])[metric].first()
+    for cell in run.cells:
+        if cell.dataset == data.name and (repeats := cell.without_fold.get(metric)):
+            folds = [
+                there(whole) + (len(rests) - 1) * (rests.mean() - rests)
+                for whole, rests in zip(wholes[cell.method], map(there, repeats), strict=True)
+            ]
+            scores[cell.method] = _Scores(float(wholes[cell.method].mean()), np.concatenate(folds))
+    if scores:
+        yield data, scores, 1 / (len(folds[0]) - 1)

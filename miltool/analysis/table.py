@@ -1,5 +1,6 @@
 """A methods-by-data-sets table, and its ranks."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,12 +11,14 @@ import pandas as pd
 
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import RUN_FILE, Results, Run
+from miltool.experiments.results import RUN_FILE, DatasetRecord, Results, Run
 
 PUBLISHED_MARK = " (published)"
 FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
 MOST_NAMED = 5
-_BIASED_BY_POOLING = ("auc", "average_precision", "instance_auc", "r2", "spearman")
+_MOST_REMARKS = 3  # of one method
+_SOME_FOLDS = re.compile(r"\(in \d+ of \d+ folds\)\.$")
+_BIASED_BY_POOLING = ("auc", "average_precision", "instance_auc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +68,27 @@ class Table:
         return METRICS[self.metric].title + " in per cent" * (METRICS[self.metric].scale == 100)
 
     @property
+    def is_pooled(self) -> bool:
+        """Whether the metric is taken over all the folds of a repeat."""
+        return self.results is not None and self.metric in self.results.run.pooled_metrics
+
+    def heading(self, dataset: str) -> str:
+        """What a reader is shown for a column. The data's name stays its key, as in the CSV."""
+        records = self.results.run.datasets if self.results else ()
+        test = next((data.test_name for data in records if data.name == dataset), None)
+        return dataset if test in (None, dataset) else f"{test} (trained on {dataset})"
+
+    def tested(self, data: DatasetRecord) -> list[int]:
+        """The tested bags by class. Earlier releases kept only their number, here split evenly."""
+        if data.tested or self.results is None:
+            return data.tested
+        scores, classes = self.results.scores, len(data.classes) or 1
+        bags = (
+            scores["n_test"][scores["dataset"] == data.name].max() if data.held_out else data.bags
+        )
+        return [max(bags // classes, 1)] * classes
+
+    @property
     def quoted(self) -> list[str]:
         """The rows that hold published figures."""
         run = {method.label for method in self.results.run.methods} if self.results else set()
@@ -93,11 +117,15 @@ class Table:
 
     @cached_property
     def deviations(self) -> pd.DataFrame | None:
-        """The standard deviation of each cell's scores, if any cell has several."""
+        """The standard deviation of each cell's scores, if any cell has several.
+
+        Of a pooled metric, it is over the repeats.
+        """
         if self.results is None or self.metric is None:
             return None
         deviations = rounded(_by_cell(self.results, self.metric, "std"), self.decimals)
-        return deviations if deviations.notna().any(axis=None) else None
+        has_folds = self.is_pooled and (self.results.scores["fold"] > 1).any()
+        return deviations if has_folds or deviations.notna().any(axis=None) else None
 
     @property
     def caveats(self) -> list[str]:
@@ -143,6 +171,8 @@ def rounded(values: Any, decimals: int = 2) -> Any:
 def _by_cell(results: Results, metric: str, statistic: str) -> pd.DataFrame:
     """A metric that is undefined on one fold gives its cell no figure."""
     run, scores = results.run, results.scores
+    if metric in run.pooled_metrics:
+        scores = scores.drop_duplicates(["method", "dataset", "repeat"])
     by_cell = scores[metric].astype(float).groupby([scores["method"], scores["dataset"]])
     cells = by_cell.agg(statistic).where(by_cell.count() == by_cell.size()).unstack()
     methods, datasets = [m.label for m in run.methods], [data.name for data in run.datasets]
@@ -159,14 +189,26 @@ def _notes(run: Run, metric: str) -> Iterator[str]:
     if missing := _missing(run):
         yield f"Left out, as the data is missing: {some(missing)}. {RUN_FILE} says how to get it."
     pooled = [data.name for data in run.datasets if data.pooled]
+    by_fold = [one for one in run.datasets if not (one.pooled or one.held_out or one.missing)]
+    if by_fold and METRICS[metric].is_pooled and metric not in run.pooled_metrics:
+        yield (
+            f"An earlier miltool took {METRICS[metric].title} as the mean over the folds, which "
+            "small folds bias downwards. Run the experiment again to have it pooled."
+        )
     if pooled and metric in _BIASED_BY_POOLING:
         yield (
             f"On {', '.join(pooled)} the test folds are too small or lack a class, so "
             f"{METRICS[metric].title} is pooled over the folds' models. That biases it downwards."
         )
     events: dict[tuple[str, str], dict[str, list[str]]] = {}
+    remarks: dict[str, set[str]] = {}
     for cell in run.cells:
-        said = [(" failed", cell.failure)] if cell.failure else [("", r) for r in cell.remarks]
+        remarks.setdefault(cell.method, set()).update(cell.remarks)
+    for cell in run.cells:
+        # What changes from fold to fold, as a network's best epoch does, stays in run.json.
+        is_steady = len(remarks[cell.method]) <= _MOST_REMARKS
+        steady = [("", one) for one in cell.remarks if is_steady and not _SOME_FOLDS.search(one)]
+        said = [(" failed", cell.failure)] if cell.failure else steady
         for event in said:
             events.setdefault(event, {}).setdefault(cell.method, []).append(cell.dataset)
     for (verb, text), places in events.items():

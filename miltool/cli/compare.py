@@ -6,7 +6,7 @@ import click
 
 from miltool.cli.data_options import data_options
 from miltool.cli.plugin_option import plugin_option
-from miltool.cli.run_options import REPEATS, jobs_option, out_option
+from miltool.cli.run_options import REPEATS, jobs_option, out_option, reuse_option
 from miltool.cli.running import resumable, run_and_report
 
 
@@ -27,6 +27,8 @@ from miltool.cli.running import resumable, run_and_report
     help="A table to write; repeatable. auto aims at the first.  [default: by the task]",
 )
 @out_option
+@click.option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
+@reuse_option
 @click.option("--repeats", type=REPEATS, metavar="N", help="Of the folds.  [default: 3]")
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
@@ -39,6 +41,8 @@ def compare(
     specs: tuple[str, ...],
     metrics: tuple[str, ...],
     out: Path,
+    name: str,
+    reuse: bool,
     repeats: int | None,
     folds: int | None,
     seed: int | None,
@@ -48,15 +52,16 @@ def compare(
 ) -> None:
     """Compare methods on your data, without a YAML file.
 
-    It leaves DIR/compare/compare.yaml, which you can edit and give to `miltool run`.
+    It leaves DIR/NAME/compare.yaml, which you can edit and give to `miltool run`.
     """
     from miltool.experiments.computing.workers import Workers
 
     with resumable(), Workers(jobs) as workers:
         from miltool.datasets.options import PATH_OPTIONS
         from miltool.experiments.comparison import plan_comparison
+        from miltool.experiments.config import folder_name
 
-        config = out / "compare" / "compare.yaml"
+        config = out / folder_name(name) / "compare.yaml"
         sources = [_as_seen_from(config, source) for source in data]
         stems = [Path(source).name.partition(".")[0] for source in data]
         named = dict(zip(data, sources, strict=True)) if len({*stems}) < len({*data}) else sources
@@ -67,7 +72,9 @@ def compare(
         cv = {} if test or "fold" in reading else {"repeats": 3, "seed": 0}
         cv |= {key: value for key, value in given.items() if value is not None}
         test = test and _as_seen_from(config, test)
-        plan = plan_comparison(named, specs or None, cv, metrics or None, test, reading, config)
+        plan = plan_comparison(
+            named, specs or None, cv, metrics or None, test, reading, config, name, reuse
+        )
         run_and_report(plan, workers, out, beside={config.name: plan.experiment.text})
         click.echo(f"To repeat or change it: {_command(config, out)}", err=True)
 

@@ -99,7 +99,7 @@ def _chosen(
 
     implied = ("x", "y") if needs_places and len(keep) < 2 else ()
     try:
-        query = model_and_data(model, data, reading | {"keep": keep + implied})
+        query = model_and_data(model, data, reading | {"keep": keep + implied}, whole=True)
     except DataError as error:
         if not any(f"'{name}' for --keep" in str(error) for name in implied):
             raise

@@ -23,6 +23,7 @@ def info(data: str, as_json: bool, reading: dict[str, Any]) -> None:
     dataset = load_dataset(data, **reading)
     if dataset.label_type is float:
         warn("the labels look like measurements; to predict them, name their column with --target.")
+    dataset.warn_of_huge_values()
     facts = _facts(dataset)
     click.echo(json.dumps(facts, indent=2) if as_json else _as_text(facts))
 

@@ -34,8 +34,10 @@ def methods(name: str | None) -> None:
             for entry in table.values():
                 kind = entry.load(next(iter(entry.classes)))
                 summary = _documentation(kind).partition("\n")[0]
-                click.echo(f"  {entry.name:<18} {_marks(entry, kind):<4}{summary}")
-        click.echo("\nC: classification. R: regression. S: streams bags from disk.")
+                click.echo(f"  {entry.name:<18} {_marks(entry):<4}{summary}")
+        click.echo(
+            "\nC: classification. R: regression. S: streams bags from disk; s: for classes only."
+        )
         click.echo("`miltool methods NAME` shows the parameters.")
         return
     entries = [table[name] for table in _KINDS.values() if name in table]
@@ -49,8 +51,18 @@ def methods(name: str | None) -> None:
         click.echo(f"For {' and '.join(entry.classes)}{' only' * (len(entry.classes) == 1)}.\n")
 
 
-def _marks(entry: Entry, kind: Any) -> str:
-    return "".join(task[0].upper() for task in entry.classes) + "S" * getattr(kind, "_streams", 0)
+def _marks(entry: Entry) -> str:
+    streams = [_streams(entry.load(task)) for task in entry.classes]
+    tasks = "".join(task[0].upper() for task in entry.classes)
+    return tasks + ("S" if all(streams) else "s" * streams[0])
+
+
+def _streams(kind: Any) -> bool:
+    """With its default members. A user's class may need arguments, so it is taken at its word."""
+    claims = getattr(kind, "_streams", False)
+    return (
+        kind().bag_tags().streams if claims and kind.__module__.startswith("miltool.") else claims
+    )
 
 
 def _public_name(kind: Any) -> str:

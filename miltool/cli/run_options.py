@@ -16,6 +16,11 @@ out_option = click.option(
     metavar="DIR",
     help="Write the results to DIR/<name>, and keep finished folds in DIR/.store.",
 )
+reuse_option = click.option(
+    "--reuse",
+    is_flag=True,
+    help="Use the stored folds of methods that hold your own code, too.",
+)
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: all cores]"
 )

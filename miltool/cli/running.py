@@ -41,7 +41,8 @@ def resumable() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         click.echo(
-            "\nStopped. Finished folds are kept: to resume, run the same command without --fresh.",
+            "\nStopped. Finished folds are kept: to resume, run the same command without --fresh. "
+            "For a method of your own, add --reuse.",
             err=True,
         )
         raise SystemExit(130) from None

@@ -19,6 +19,8 @@ from miltool.core.sorting import SortedColumns, sort_columns
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
+_KNOWN = ("is_finite", "_extremes", "_caps")  # of bags on disk, which workers need not read again
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -50,6 +52,9 @@ class Bags:
         The text of the positive class's label, for `fit` to take unless it is told another.
     """
 
+    _caps: tuple[Floats, ...] = ()
+    _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
+
     def __init__(
         self,
         instances: ArrayLike,
@@ -58,6 +63,7 @@ class Bags:
         groups: ArrayLike | None = None,
         positive: str | None = None,
     ) -> None:
+        instances = without_tensors(instances)
         dtype = np.float32 if getattr(instances, "dtype", None) == np.float32 else np.float64
         self._array: NDArray[Any] = np.ascontiguousarray(instances, dtype=dtype).view()
         self._array.flags.writeable = False
@@ -107,11 +113,11 @@ class Bags:
     @cached_property
     def instances(self) -> Floats:
         """Shape (n_instances, n_features). A subset gathers them when it is first asked."""
-        if (np.diff(self._starts) == self.sizes[:-1]).all():
+        if not self._caps and (np.diff(self._starts) == self.sizes[:-1]).all():
             first = self._starts[0] if len(self) else 0
             return self._array[first : first + self.n_instances]
         self.refuse_if_large("all instances cannot be gathered at once")
-        instances = self._array.take(self._positions(), axis=0)
+        instances = self._within_caps(self._array.take(self._positions(), axis=0))
         instances.flags.writeable = False
         return instances
 
@@ -126,6 +132,16 @@ class Bags:
         """Whether no value is missing or infinite."""
         parts = self if self.is_large else [self.instances]
         return all(np.isfinite(part.sum()) or np.isfinite(part).all() for part in parts)
+
+    @cached_property
+    def _extremes(self) -> tuple[Floats, Floats]:
+        """Each bag's lowest and highest known values, both of shape (n_bags, n_features)."""
+        if not self.is_large and self.n_instances < 8 * len(self):  # reduceat is slow on long runs
+            lows, highs = (self.pool(end, self.instances) for end in (np.fmin, np.fmax))
+        else:
+            pairs = [(np.fmin.reduce(bag), np.fmax.reduce(bag)) for bag in self]
+            lows, highs = np.swapaxes(pairs, 0, 1)
+        return lows.astype(float, copy=False), highs.astype(float, copy=False)
 
     @cached_property
     def sorted_columns(self) -> SortedColumns:
@@ -143,13 +159,12 @@ class Bags:
             key = key[0]
             self._warn_if_groups_are_cut(key)
         if isinstance(key, int | np.integer):
-            return self._array[self._starts[key] : self._starts[key] + self.sizes[key]]
+            start = self._starts[key]
+            return self._within_caps(self._array[start : start + self.sizes[key]])
         chosen = np.arange(len(self))[key]
-        subset = copy(self)
-        vars(subset).pop("instances", None)
-        vars(subset).pop("sorted_columns", None)
-        if not vars(self).get("is_finite"):
-            vars(subset).pop("is_finite", None)
+        subset = self._without_caches()
+        if "_extremes" in vars(self):
+            vars(subset)["_extremes"] = tuple(end[chosen] for end in self._extremes)
         subset._starts, subset.sizes = self._starts[chosen], self.sizes[chosen]
         subset.offsets = np.concatenate([[0], np.cumsum(subset.sizes)])
         subset.groups = None if self.groups is None else self.groups[chosen]
@@ -165,7 +180,7 @@ class Bags:
         state = {name: getattr(self, name) for name in ("sizes", "features", "groups", "positive")}
         if self.file is None:
             return state | {"instances": self.instances}
-        known = {name: value for name, value in vars(self).items() if name == "is_finite"}
+        known = {name: value for name, value in vars(self).items() if name in _KNOWN}
         return state | known | {"file": self.file, "_starts": self._starts, "offsets": self.offsets}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -194,17 +209,26 @@ class Bags:
         instances = np.concatenate(list(self), dtype=np.float64)
         return Bags(instances, self.sizes, self.features, self.groups, self.positive)
 
+    def _capped(self, floor: Floats, ceiling: Floats, low: Floats, high: Floats) -> Bags:
+        """With `low` for each value under its column's floor, and `high` for each over its
+        ceiling. Nothing is copied until it is read."""
+        twin = self._without_caches()
+        twin._caps = (*self._caps, np.array([floor, ceiling, low, high]))
+        return twin
+
     def refuse_if_large(self, problem: str) -> None:
         if self.file is not None and self.is_large:
             most = max(1, limits.MAX_LOADED_CELLS // (len(self) * self.n_features))
             raise DataError(
                 f"the bags are on disk and too large for memory, and {problem}. Sample each bag "
-                f"with max_instances: {most} (--max-instances), or use a method that streams."
+                f"with the reading option max_instances: {most} (--max-instances), or use a method "
+                "that streams."
             )
 
     def rows(self, indices: Ints) -> Floats:
         """`instances[indices]` as float64, reading no others."""
-        return self._array[self._positions()[indices]].astype(np.float64, copy=False)
+        rows = self._within_caps(self._array[self._positions()[indices]])
+        return rows.astype(np.float64, copy=False)
 
     def sample(self) -> Floats:
         """All instances or, of large bags, evenly spaced ones: enough to estimate a scale from."""
@@ -240,6 +264,20 @@ class Bags:
         """Share each bag's weight among its instances, at mean 1: N/(M·nᵢ) for equal bags."""
         return self.spread(bag_weights * self.n_instances / bag_weights.sum() / self.sizes)
 
+    def _without_caches(self) -> Bags:
+        twin = copy(self)
+        for name in ("instances", "sorted_columns", "_extremes"):
+            vars(twin).pop(name, None)
+        if not vars(self).get("is_finite"):
+            vars(twin).pop("is_finite", None)
+        return twin
+
+    def _within_caps(self, rows: Floats) -> Floats:
+        for floor, ceiling, low, high in self._caps:
+            if (under := rows < floor).any() | (over := rows > ceiling).any():
+                rows = np.select([under, over], [low, high], rows).astype(self.dtype)
+        return rows
+
     def _positions(self) -> Ints:
         return np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
 
@@ -252,6 +290,14 @@ class Bags:
                     "this split has bags of one group on both sides, as scikit-learn's splitters "
                     "do not read Bags.groups; pass cv=miltool.BagFolds()."
                 )
+
+
+def without_tensors(values: Any) -> Any:
+    """A PyTorch tensor as an array, wherever it lies and whether or not it has a gradient."""
+    if not hasattr(values, "requires_grad"):
+        return values
+    is_narrow = values.is_floating_point() and values.element_size() < 4
+    return (values.float() if is_narrow else values).numpy(force=True)
 
 
 def _file_behind(array: Any, dtype: type) -> tuple[str, int, tuple[int, ...], str] | None:

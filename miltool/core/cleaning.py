@@ -7,6 +7,7 @@ import numpy as np
 from miltool.core.bags import Bags, Feature, Floats
 from miltool.core.errors import DataError, listing, warn
 from miltool.core.limits import MAX_CELLS
+from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
 
 NO_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "none"}
@@ -16,11 +17,16 @@ class Cleaner:
     """Matches features by name, gives each category a 0/1 column, and fills gaps with the mean.
 
     Only the categories that the training bags hold get a column; any other counts as missing.
+    Huge values are named and, unless `taming` is None, replaced.
     """
 
-    def __init__(self, bags: Bags) -> None:
+    usual: UsualRange | None = None  # the models of earlier releases lack it
+
+    def __init__(self, bags: Bags, taming: Taming | None = None) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
+        self.usual, self.taming = UsualRange(bags), taming
+        bags = self._tamed(bags)
         if bags.is_large:
             bags = Bags(sample := bags.sample(), [len(sample)], bags.features)
         self.seen = [
@@ -30,28 +36,46 @@ class Cleaner:
             for codes in [bags.instances[:, column]]
         ]
         encoded = self._encode(bags)
-        _refuse_infinity(encoded)
-        low, high = np.fmin.reduce(encoded.instances), np.fmax.reduce(encoded.instances)
+        lows, highs = encoded._extremes
+        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         # Rounding must not make a constant column vary, for scaling would blow that up.
         self.means = np.where(low == high, low, _known_means(encoded))
-        _warn_of_tiny_ranges(encoded, low, high)
+        _warn_of_units(encoded, low, high)
 
     @staticmethod
-    def of(bags: Bags) -> "Cleaner":
-        return shared(bags, "cleaner", lambda: Cleaner(bags if bags.is_large else bags.loaded()))
+    def of(bags: Bags, taming: Taming | None) -> "Cleaner":
+        return shared(
+            bags,
+            (Cleaner, taming),
+            lambda: Cleaner(bags if bags.is_large else bags.loaded(), taming),
+        )
 
     def clean(self, bags: Bags) -> Bags:
         """The very same object if there is nothing to do."""
-        if bags.is_large and self.has_nothing_to_do(bags):
-            return bags
+        if bags.is_large and self.needs_no_copy(bags):
+            return self._tamed(bags)
         bags.refuse_if_large("their gaps or categories cannot be filled in there")
-        return shared(bags, self, lambda: self._fill(self._encode(self._align(bags.loaded()))))
+        return shared(
+            bags, self, lambda: self._fill(self._encode(self._tamed(self._align(bags.loaded()))))
+        )
 
-    def has_nothing_to_do(self, bags: Bags) -> bool:
+    def needs_no_copy(self, bags: Bags) -> bool:
         is_aligned = bags.n_features == self.n_features and (
             None in (bags.features, self.features) or bags.features == self.features
         )
         return is_aligned and not self.seen and bags.is_finite
+
+    def _tamed(self, bags: Bags) -> Bags:
+        _refuse_infinity(bags)
+        if self.usual is None or not (is_huge := self.usual.exceeded_by(bags).any(axis=0)).any():
+            return bags
+        names = [one.name for one in self.features] if self.features else bags.feature_names
+        problem = f"some values of {listing(np.array(names)[is_huge], 3)} dwarf all others"
+        if self.taming is None:
+            warn(f"{problem}, and your own method gets them as they are.")
+            return bags
+        warn(f"{problem}, so they are {self.taming}.")
+        return self.usual.tamed(bags, self.taming)
 
     def _align(self, bags: Bags) -> Bags:
         if self.features is not None and bags.features is not None:
@@ -91,7 +115,6 @@ class Cleaner:
     def _fill(self, bags: Bags) -> Bags:
         if bags.is_finite:
             return bags
-        _refuse_infinity(bags)
         filled = np.where(np.isnan(bags.instances), self.means, bags.instances)
         return bags.with_instances(filled, bags.features)
 
@@ -151,18 +174,21 @@ def _known_means(bags: Bags) -> Floats:
     return np.nansum(bags.instances, axis=0) / np.maximum(known, 1)
 
 
-def _warn_of_tiny_ranges(bags: Bags, low: Floats, high: Floats) -> None:
-    is_tiny = (high - low < 1e-4) & (high - low > 1e-9 * np.abs(high))
-    if is_tiny.any():
-        names = np.array(bags.feature_names)[is_tiny]
+def _warn_of_units(bags: Bags, low: Floats, high: Floats) -> None:
+    if (is_tiny := (high - low < 1e-4) & (high - low > 1e-9 * np.abs(high))).any():
         warn(
-            f"the values of {listing(names, most=3)} span less than 0.0001, which tree learners "
-            "can take for constant; give them in a smaller unit."
+            f"the values of {listing(np.array(bags.feature_names)[is_tiny], 3)} span less than "
+            "0.0001, which tree learners can take for constant; give them in a smaller unit."
+        )
+    if (is_vast := np.fmax(high, -low) > np.finfo(np.float32).max).any():
+        warn(
+            f"the values of {listing(np.array(bags.feature_names)[is_vast], 3)} pass 3e38, which "
+            "tree learners cannot hold; take their logarithm, or give them in a larger unit."
         )
 
 
 def _refuse_infinity(bags: Bags) -> None:
-    if not bags.is_finite and (columns := np.flatnonzero(np.isinf(bags.instances).any(0))).size:
+    if (columns := np.flatnonzero(np.isinf(bags._extremes).any(axis=(0, 1)))).size:
         raise DataError(
             f"feature '{bags.feature_names[columns[0]]}' has an infinite value; "
             "replace it with a number or mark it as missing."

@@ -37,6 +37,8 @@ def blaming(culprit: str) -> Iterator[None]:
         yield
     except (ValueError, ArithmeticError) as error:
         raise DataError(f"{culprit}: {error}") from error
+    except SystemExit as error:  # which would end the command as if all were well
+        raise DataError(f"{culprit}: it called sys.exit({error.code!r}).") from error
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

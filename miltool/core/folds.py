@@ -1,11 +1,17 @@
 """Folds of bags that keep groups whole. Whole numbers in y are classes, and floats a target."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    KFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError
@@ -56,7 +62,7 @@ def dealt_folds(
     return (np.argsort(np.lexsort([*among_equals, y[firsts]])) % folds)[members]
 
 
-class BagFolds:
+class BagFolds(BaseCrossValidator):
     """A splitter for scikit-learn's tools that keeps the groups of `Bags` whole.
 
     Pass it as `cv`. Classes are stratified.
@@ -66,6 +72,8 @@ class BagFolds:
     n_splits : int
     random_state : int
     """
+
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
     def __init__(self, n_splits: int = 5, random_state: int = 0) -> None:
         self.n_splits = n_splits

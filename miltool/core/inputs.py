@@ -1,21 +1,28 @@
 """From what Python users pass as X to `Bags`."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from miltool.core.bags import Bags, Feature
+from miltool.core.bags import Bags, Feature, without_tensors
 from miltool.core.errors import DataError, listing, warn
 from miltool.core.limits import MAX_CELLS
 
 _NUMERIC = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
 
 
-def as_bags(X: Any) -> Bags:
-    """Accept `Bags`, or a sequence of bags that are 2-D arrays, dense or sparse, or data frames."""
+def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
+    """Accept `Bags`, or a sequence of 2-D arrays, sparse matrices, tensors or data frames."""
+    if groups is not None:
+        grouped = copy(as_bags(X))
+        grouped.groups = np.asarray(groups)
+        if grouped.groups.shape != grouped.shape:
+            raise DataError(f"expected one group for each of {len(grouped)} bags.")
+        return grouped
     if isinstance(X, Bags) and len(X):
         return X
     if isinstance(X, pd.DataFrame):
@@ -40,7 +47,7 @@ def as_bags(X: Any) -> Bags:
 
 def _as_array(bag: Any, position: int) -> NDArray[Any]:
     try:
-        array = np.asarray(bag.toarray() if issparse(bag) else bag)
+        array = np.asarray(bag.toarray() if issparse(bag) else without_tensors(bag))
         array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise DataError(f"bag {position} is not an array of numbers: {error}") from error

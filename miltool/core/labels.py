@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Floats, Ints, without_tensors
 from miltool.core.errors import DataError, listing
 
 _NEGATIVE_TO_POSITIVE = {
@@ -23,23 +23,6 @@ _NEGATIVE_TO_POSITIVE = {
 }
 _ORDINARY = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
 _NEGATIONS = ("non", "not", "no", "in", "un")
-
-
-class WholeLabels(np.ndarray):
-    """Whole numbers that also equal their text, so `labels == "1"` is not quietly all False."""
-
-    def __eq__(self, other: object) -> Any:
-        is_text = np.asarray(other).dtype.kind in "UT"
-        return np.asarray(self, dtype=str if is_text else None) == other
-
-    def __ne__(self, other: object) -> Any:
-        return np.logical_not(self == other)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return np.asarray(array)[()]  # what is computed from labels is an ordinary array
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))
 
 
 def evident_positive(first: object, second: object) -> int | None:
@@ -62,7 +45,7 @@ def _opposes(negative: str, positive: str) -> bool:
 def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
     """y as an array with one known value for each bag."""
     is_ragged = isinstance(y, list | tuple) and len({np.shape(one) for one in y}) > 1
-    labels = np.empty(0) if is_ragged else np.asarray(y)
+    labels = np.empty(0) if is_ragged else np.asarray(without_tensors(y))
     if labels.shape != (len(bags),) or np.ndim(labels[0]):
         by_instance = is_ragged or labels.size == bags.n_instances or labels.dtype == object
         raise DataError(

@@ -2,7 +2,8 @@
 
 They equal scikit-learn's, whose input checks would take longer than a fold of Table 1. With two
 classes, AUC, F1 and average precision are those of class 1; with more, the mean over the classes
-in y, each against the rest. A metric that y cannot give, as AUC with one class, is NaN.
+in y (for F1, also those predicted), each against the rest. A metric that y cannot give, as AUC
+with one class, is NaN.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,7 +23,9 @@ class Metric:
     """`function` takes the truth and what the metric `reads`, and gives a value in own units.
 
     Scores are `decision_function`'s, or a regressor's predictions. Instance scores come with the
-    instances' truth: 1, 0 or NaN. Tables show `scale` times the value.
+    instances' truth: 1, 0 or NaN. Tables show `scale` times the value. A metric that a small fold
+    biases `is_pooled` over all folds. `ends` are its least and greatest values. A share of
+    successes `counts` all bags alike, or all classes alike, or mostly the positive bags.
     """
 
     name: str
@@ -32,6 +35,9 @@ class Metric:
     scale: int = 1
     lower_is_better: bool = False
     reads: Literal["scores", "proba", "instance_scores"] = "scores"
+    is_pooled: bool = False
+    ends: tuple[int, int] | None = None
+    counts: Literal["bags", "classes", "positives"] | None = None
 
     @property
     def decimals(self) -> int:
@@ -95,7 +101,7 @@ def _average_precision(is_positive: Array, scores: Array) -> float:
 
 def _f1(y: Array, scores: Array) -> float:
     predicted = _predicted(scores)
-    codes = np.array([1]) if scores.ndim == 1 else np.unique(y)
+    codes = np.array([1]) if scores.ndim == 1 else np.union1d(y, predicted)
     truth, said = y == codes[:, None], predicted == codes[:, None]
     totals = truth.sum(axis=1) + said.sum(axis=1)
     return np.mean(2 * (truth & said).sum(axis=1) / totals) if totals.all() else np.nan
@@ -129,22 +135,31 @@ def _spearman(y: Array, predicted: Array) -> float:
     return np.corrcoef(ranks)[0, 1] if np.ptp(predicted) else 0.0
 
 
+def _share(name: str, title: str, function: Callable[[Array, Array], float], **more: Any) -> Metric:
+    return Metric(name, title, _C, function, scale=100, ends=(0, 1), **more)
+
+
 _C: Task = "classification"
 _R: Task = "regression"
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "accuracy", _C, lambda y, s: np.mean(_predicted(s) == y), 100),
-        Metric("balanced_accuracy", "balanced accuracy", _C, _balanced_accuracy, 100),
-        Metric("auc", "AUC", _C, _by_class(_auc), 100),
-        Metric("f1", "F1", _C, _f1, 100),
-        Metric("mcc", "MCC", _C, _mcc),
-        Metric("average_precision", "average precision", _C, _by_class(_average_precision), 100),
-        Metric("brier", "Brier score", _C, _brier, lower_is_better=True, reads="proba"),
-        Metric("instance_auc", "instance AUC", _C, _instance_auc, 100, reads="instance_scores"),
+        _share("accuracy", "accuracy", lambda y, s: np.mean(_predicted(s) == y), counts="bags"),
+        _share("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
+        _share("auc", "AUC", _by_class(_auc), counts="classes"),
+        _share("f1", "F1", _f1, counts="positives"),
+        Metric("mcc", "MCC", _C, _mcc, ends=(-1, 1), counts="classes"),
+        _share(
+            "average_precision",
+            "average precision",
+            _by_class(_average_precision),
+            counts="positives",
+        ),
+        Metric("brier", "Brier score", _C, _brier, 1, True, reads="proba", ends=(0, 1)),
+        _share("instance_auc", "instance AUC", _instance_auc, reads="instance_scores"),
         Metric("rmse", "RMSE", _R, lambda y, p: np.square(y - p).mean() ** 0.5, 1, True),
         Metric("mae", "MAE", _R, lambda y, p: np.abs(y - p).mean(), 1, True),
-        Metric("r2", "R²", _R, _r2),
-        Metric("spearman", "Spearman's ρ", _R, _spearman),
+        Metric("r2", "R²", _R, _r2, is_pooled=True),
+        Metric("spearman", "Spearman's ρ", _R, _spearman, is_pooled=True, ends=(-1, 1)),
     )
 }

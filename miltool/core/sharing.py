@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from miltool.core.identity import describe
+from miltool.core.identity import describe, is_plain
 
 T = TypeVar("T")
 
@@ -36,8 +36,13 @@ def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     return results[key][1]
 
 
+def shared_by(estimator: Any, data: object, settings: Hashable, compute: Callable[[], T]) -> T:
+    """As `shared`, for work that an estimator does: shared only between equal, plain ones."""
+    if _results.get() is None or not is_plain(estimator):
+        return compute()
+    return shared(data, (repr(describe(estimator)), settings), compute)
+
+
 def shared_fit(estimator: Any, X: Any, y: Any, weights: Any, fit: Callable[[], T]) -> T:
     """`fit()`, done once for equal estimators, labels and weights on this very X."""
-    if _results.get() is None:
-        return fit()
-    return shared(X, (repr(describe(estimator)), y.tobytes(), weights.tobytes()), fit)
+    return shared_by(estimator, X, (y.tobytes(), weights.tobytes()), fit)

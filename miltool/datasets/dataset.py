@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, listing, warn
-from miltool.core.labels import WholeLabels, evident_positive
+from miltool.core.labels import evident_positive
+from miltool.core.outliers import UsualRange
+from miltool.core.whole_labels import WholeLabels
 
 UNLABELLED = -1
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -52,6 +54,8 @@ class Dataset:
         The columns that `keep` named, with a row for each instance.
     positions : array of shape (n_instances,), optional
         If `max_instances` left some out, each instance's place in its whole bag, from 0.
+    rest : tuple of str
+        If `positive` set one class against the others, the labels that the negative class joins.
     """
 
     name: str
@@ -67,10 +71,12 @@ class Dataset:
     instance_truth: Floats | None = None
     kept: pd.DataFrame | None = None
     positions: Ints | None = None
+    rest: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
+        bags._rest = self.rest
         object.__setattr__(self, "bags", bags)
 
     @property
@@ -110,6 +116,18 @@ class Dataset:
             dataset = dataset.subset(known)
         return replace(dataset, weights=None)
 
+    def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
+        """Whether any value dwarfs its feature's others, here or in the training data `beside`."""
+        is_huge = UsualRange((beside or self).bags).exceeded_by(self.bags)
+        if is_huge.any():
+            features = listing(np.array(self.bags.feature_names)[is_huge.any(axis=0)], 3)
+            bags = listing(np.array(self.ids)[is_huge.any(axis=1)], 3)
+            warn(
+                f"{self.name}: the values of {features} in {bags} dwarf all others. Built-in "
+                "methods replace them; mend them, take a logarithm, or use --ignore."
+            )
+        return bool(is_huge.any())
+
     def subset(self, indices: ArrayLike) -> Dataset:
         """These bags, by their indices or a mask, with all that belongs to them."""
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
@@ -133,7 +151,9 @@ class Dataset:
         places = [sample_places(size, most) for size in bags.sizes]
         sizes, positions = np.minimum(bags.sizes, most), np.concatenate(places)
         rows = positions + np.repeat(np.cumsum(bags.sizes) - bags.sizes, sizes)
-        smaller = Bags(bags.instances[rows], sizes, bags.features, bags.groups)
+        smaller = Bags(
+            bags.rows(rows).astype(bags.dtype, copy=False), sizes, bags.features, bags.groups
+        )
         return replace(self._with_rows(rows), bags=smaller, positions=positions)
 
     def with_classes(self, classes: Sequence[str]) -> Dataset:

@@ -21,13 +21,15 @@ _LAYOUT = ("bag", "label", "labels", "instance_labels", "files", "array")
 _SPELLING = ("separator", "decimal", "encoding", "header")
 
 
-def load_dataset(source: str | Path, **options: Any) -> Dataset:
+def load_dataset(source: str | Path, *, text_labels: bool = False, **options: Any) -> Dataset:
     """Read a catalogued data set, or a CSV, ARFF, MATLAB, svmlight or Parquet file.
 
     Parameters
     ----------
     source : str or Path
         A name from `miltool datasets`, or a path.
+    text_labels : bool
+        Labels are text even where all are whole numbers, as in the first release.
     **options
         bag, label, labels, target, threshold, positive, instance_labels, instance_truth, group,
         fold, ignore, nominal, keep, files, array, max_instances, drop_empty, separator, decimal,
@@ -38,7 +40,8 @@ def load_dataset(source: str | Path, **options: Any) -> Dataset:
     Dataset
         `bags` and `labels` are an estimator's X and y; `ids` names the bags.
     """
-    return _load(source, read_options(options), None, training=True)
+    data = _load(source, read_options(options), None, training=True)
+    return replace(data, label_type=str) if text_labels and data.label_type is int else data
 
 
 def load_for_prediction(

@@ -40,6 +40,9 @@ class StatisticsEmbedding(BagTransformer):
             return np.hstack([0 * rows if name == "std" else rows for name in self.statistics])
         return np.array([self._summary(bag) for bag in bags], dtype=float)
 
+    def _output_names(self, bag: Bags) -> list[str]:
+        return [f"{one}({name})" for one in self.statistics for name in bag.feature_names]
+
     def _summary(self, bag: Floats) -> Floats:
         low, high, total = bag.min(axis=0), bag.max(axis=0), bag.sum(axis=0, dtype=float)
         values: dict[str, Callable[[], Floats]] = {

@@ -38,6 +38,8 @@ def plan_comparison(
     test: Any,
     reading: dict[str, Any],
     config: Path = Path("compare.yaml"),
+    name: str = "compare",
+    reuse: bool = False,
 ) -> Plan:
     """Paths are relative to `config`. Without `methods` or `metrics`, the data decides."""
     specs = None if methods is None else _specs(methods)
@@ -47,7 +49,7 @@ def plan_comparison(
     if metrics is None and task == "classification":
         metrics = _METRICS
     settings = {
-        "name": "compare",
+        "name": name,
         "datasets": entries,
         **{
             key: value
@@ -56,11 +58,12 @@ def plan_comparison(
         },
         "methods": [n for n in _USUAL if task in METHODS[n].classes] if specs is None else specs,
     }
-    plan = make_plan(experiment_from(settings, config))
+    # Not a setting, or the config that is left behind would reuse folds for ever.
+    plan = make_plan(replace(experiment_from(settings, config), reuse=reuse))
     if specs is not None or not any(problem.data.bags.is_large for problem in plan.problems):
         return plan
-    able = [name for name in _FOR_LARGE_BAGS if task in METHODS[name].classes]
-    able = [name for name in able if make_method(name, task).bag_tags().streams]
+    able = [one for one in _FOR_LARGE_BAGS if task in METHODS[one].classes]
+    able = [one for one in able if make_method(one, task).bag_tags().streams]
     note = (
         f"The bags are large, so only methods that stream them are compared: {', '.join(able)}. "
         "For others, sample the bags with --max-instances."

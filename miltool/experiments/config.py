@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import yaml
-from pydantic import BaseModel, Field, InstanceOf, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, InstanceOf, StrictBool, TypeAdapter, ValidationError
 
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import ConfigError, suggestion
+from miltool.core.identity import method_key
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS, metrics_of
 from miltool.core.params import Folds, Seed, Task
@@ -52,6 +53,7 @@ class _File(BaseModel):
     metrics: Annotated[list[MetricName], Field(min_length=1)] | None = None
     published: str | Path | None = None
     quote: list[str] = []
+    reuse: StrictBool = False
 
 
 class _Entry(BaseModel):
@@ -83,6 +85,10 @@ class Method(NamedTuple):
     record: MethodRecord
     estimator: BagPredictor
 
+    @property
+    def key(self) -> str:
+        return method_key(self.estimator, self.record.label)
+
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
@@ -95,6 +101,7 @@ class Experiment:
     published: Path | None
     quoted: list[str]
     text: str
+    reuse: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -108,9 +115,7 @@ def load_experiment(config: ConfigFile) -> Experiment:
 def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Experiment:
     """`path` gives the default name, and the folder that other paths are relative to."""
     file = _validated(_File, settings, "")
-    name = path.stem if file.name is None else file.name
-    if not _FOLDER.fullmatch(name):
-        raise ConfigError(f"name: '{name}' cannot be a folder's name everywhere; choose another.")
+    name = folder_name(path.stem if file.name is None else file.name)
     cv = _validated(CrossValidation, _plain(file.cv), "cv.")
     idle = {"loo": {"folds", "repeats", "seed"}, "weka": {"seed"}}.get(cv.splitter, set())
     for key in idle & file.cv.keys():
@@ -130,7 +135,15 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
     text = text or yaml.safe_dump(
         _plain(settings), sort_keys=False, default_flow_style=None, allow_unicode=True
     )
-    return Experiment(name, sources, methods, cv, task, metrics, published, file.quote, text)
+    return Experiment(
+        name, sources, methods, cv, task, metrics, published, file.quote, text, file.reuse
+    )
+
+
+def folder_name(name: str) -> str:
+    if not _FOLDER.fullmatch(name):
+        raise ConfigError(f"name: '{name}' cannot be a folder's name everywhere; choose another.")
+    return name
 
 
 def sources_from(entries: list[Any], folder: Path) -> list[Source]:

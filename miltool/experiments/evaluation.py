@@ -34,13 +34,15 @@ class Material(NamedTuple):
 
 
 class Task(NamedTuple):
-    """`methods` maps each method's key in the store to its estimator."""
+    """`methods` maps each method's key in the store to its estimator. One that `is_risky` has a
+    single method, which may crash the process that runs it."""
 
     dataset: str
     key: str
     split: Split
     methods: dict[str, BagPredictor]
     with_instances: bool = False
+    is_risky: bool = False
 
 
 class Outcome(TypedDict, total=False):
@@ -95,7 +97,9 @@ def _attempt(
                 outcome["instances"] = base64.b64encode(flat.tobytes()).decode()
             tuned = outcome["tuned"] = getattr(model, "chosen_", None)
             outcome["remarks"] = [one for one in model._remarks() if not tuned or tuned not in one]
-        except Exception as error:  # one method's fault must not end the experiment
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:  # not even its sys.exit() may end the experiment
             return {"failure": _described(error)}
     outcome["warnings"] = sorted({str(warning.message).split("\n")[0] for warning in caught})
     return outcome
@@ -116,14 +120,20 @@ def _answers(model: Any, test: Bags, n_classes: int) -> Outcome:
     return {"scores": scores.tolist(), "proba": proba.tolist()}
 
 
-def _described(error: Exception) -> str:
+def _described(error: BaseException) -> str:
     """With the last place in the user's own code that it passed, if any."""
     if isinstance(error, MiltoolError):
         return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [one for one in frames if not one.filename.startswith(_LIBRARIES)]
-    places = [f" ({Path(one.filename).name}, line {one.lineno})" for one in own]
-    return f"{type(error).__name__}: {error}{''.join(places[-1:])}"
+    places = [
+        f" ({Path(file).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        # Code that came by value has lost its file's name, but its module's is kept.
+        for file in [frame.f_globals.get("__file__") or frame.f_code.co_qualname]
+        if not file.startswith(_LIBRARIES)
+    ]
+    what = f"{type(error).__name__}: {error}"
+    what = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else what
+    return what + "".join(places[-1:])
 
 
 @cache

@@ -1,30 +1,36 @@
 """Replaces a run's files in a folder: all of them or none, and none of the user's own."""
 
+import hashlib
 import shutil
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
 
 from miltool.core.errors import DataError, MiltoolError, listing, warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.config_file import relative
-from miltool.experiments.results import PREDICTIONS_FILE, Results
+from miltool.experiments.results import FOLD_COLUMNS, PREDICTIONS_FILE, RUN_FILE, Results
 
 STORE = ".store"  # beside the runs' folders
 _FORMAT_1_FILES = ("comparison.csv", "comparison.md", "tuning.csv", "curves.png", PREDICTIONS_FILE)
 
 
 def write_folder(folder: Path, results: Results, files: dict[str, str | bytes]) -> None:
-    """Write the files of these results. If the earlier run there held more, it is kept aside."""
-    earlier = None
-    with suppress(DataError):
+    """Write the files of these results. If the earlier run there held others, it is kept aside."""
+    earlier, lost = None, ""
+    try:
         earlier = Results.load(folder)
-    lost = _more_in(earlier, results) if earlier else ""
+        lost = _only_in(earlier, results)
+    except DataError:
+        lost = "a run that cannot be read" * (folder / RUN_FILE).is_file()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         names = {*files, *(_files_of(earlier) if earlier else ())}
         old = [path for path in folder.iterdir() if path.name in names and path.is_file()]
-        kept = _keep(folder, old, earlier.run.scores_sha256[:8]) if earlier and lost else None
+        kept = _keep(folder, old) if lost else None
         _swap(folder, old, files)
     except OSError as error:
         raise MiltoolError(
@@ -32,8 +38,9 @@ def write_folder(folder: Path, results: Results, files: dict[str, str | bytes]) 
         ) from error
     if kept:
         warn(
-            f"this run replaced tables in {folder} that held more: {lost}. They are kept in "
-            f"{kept}; to get them back, copy its files to {folder}."
+            f"this run replaced tables in {folder} that held {lost}. They are kept in {kept}; to "
+            f"get them back, copy its files to {folder}. To keep runs side by side, give each its "
+            "own name (compare --name)."
         )
 
 
@@ -51,7 +58,8 @@ def _swap(folder: Path, old: list[Path], files: dict[str, str | bytes]) -> None:
         undo.pop_all()
 
 
-def _keep(folder: Path, paths: list[Path], mark: str) -> Path:
+def _keep(folder: Path, paths: list[Path]) -> Path:
+    mark = hashlib.sha256((folder / RUN_FILE).read_bytes()).hexdigest()[:8]
     store = relative(folder.resolve().parent / STORE, Path())
     write_atomically(store / ".gitignore", "*\n")
     kept = store / "replaced" / f"{folder.resolve().name}-{mark}"
@@ -68,7 +76,7 @@ def _files_of(results: Results) -> list[str]:
     return [*(metric + ending for metric in metrics for ending in endings), *_FORMAT_1_FILES]
 
 
-def _more_in(earlier: Results, results: Results) -> str:
+def _only_in(earlier: Results, results: Results) -> str:
     """What only the earlier results hold, in words."""
     old, new = earlier.scores, results.scores
     more = [
@@ -78,4 +86,15 @@ def _more_in(earlier: Results, results: Results) -> str:
     ]
     if old["repeat"].max() > new["repeat"].max():
         more.append(f"{old['repeat'].max()} repeats")
-    return "; ".join(more)
+    data = {one.name: one.data_sha256 for one in results.run.datasets if not one.missing}
+    ran = (one for one in earlier.run.datasets if not one.missing)
+    if other := [one.name for one in ran if data.get(one.name, one.data_sha256) != one.data_sha256]:
+        more.append(f"other bags or labels of {listing(other, 5)}")
+    return "; ".join(more) or "other figures" * _has_other_figures(old, new)
+
+
+def _has_other_figures(old: pd.DataFrame, new: pd.DataFrame) -> bool:
+    keys = list(FOLD_COLUMNS)
+    old = old.set_index(keys)
+    again = new.set_index(keys).reindex(index=old.index, columns=old.columns)
+    return not (np.isclose(old, again.astype(float), rtol=1e-8, atol=0) | old.isna()).all(axis=None)

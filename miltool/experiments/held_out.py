@@ -10,7 +10,7 @@ import numpy as np
 from miltool.core.bags import Bags
 from miltool.core.cleaning import align
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.classes import find_class
+from miltool.datasets.assembly.classes import in_classes
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import load_for_prediction
@@ -43,7 +43,7 @@ def load_test(train: Dataset, source: Source) -> Dataset:
     if train.bags.groups is not None and test.bags.groups is None:
         warn("the test file has no groups, so its bags are taken to be unrelated to all others.")
     _warn_of_overlap(train, test)
-    return test if train.task == "regression" else _recoded(test, train.classes)
+    return test if train.task == "regression" else in_classes(test, train.classes, train.rest)
 
 
 def _read_like(train: Dataset, path: str | Path, reading: Mapping[str, Any]) -> Dataset:
@@ -61,15 +61,6 @@ def _read_like(train: Dataset, path: str | Path, reading: Mapping[str, Any]) -> 
         if not test.is_labelled.any():
             raise
         return test
-
-
-def _recoded(test: Dataset, classes: tuple[str, ...]) -> Dataset:
-    found = [find_class(label, classes) for label in test.classes]
-    unknown = [test.classes[code] for code in np.unique(test.codes) if found[code] is None]
-    if unknown and classes[0] != f"not {classes[1]}":
-        raise DataError(f"the test file has classes that training lacks: {listing(unknown)}.")
-    spelled_alike = tuple(classes[code or 0] for code in found)
-    return replace(test, classes=spelled_alike).with_classes(classes)
 
 
 def _warn_of_overlap(train: Dataset, test: Dataset) -> None:

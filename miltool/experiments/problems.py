@@ -50,6 +50,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
                 splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(tested.ids)))]
                 if data.folds is not None:
                     warn("its fold column is not used, as there is a test file.")
+            is_capped = data.warn_of_huge_values()
+            is_capped |= tested is not data and tested.warn_of_huge_values(beside=data)
             for split in splits:
                 if np.ptp(data.y[split.train]) == 0:
                     raise DataError(f"the training bags of fold {split.fold} all have one label.")
@@ -58,7 +60,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     data_key = _fingerprint(data)
     if tested is not data:
         data_key = _digest(data_key, _fingerprint(tested))
-    keys = [_digest(data_key, split.train, split.test) for split in splits]
+    revision = ["capped"] * is_capped  # earlier releases stored folds that such values had ruined
+    keys = [_digest(data_key, split.train, split.test, *revision) for split in splits]
     needed = len(data.classes) or 2  # different labels, for a fold to be scored alone
     record = DatasetRecord(
         name=source.name,
@@ -68,6 +71,9 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         protocol=protocol,
         pooled=len(splits) > 1 and any(len(set(data.y[one.test])) < needed for one in splits),
         held_out=tested is not data,
+        test_name=None if tested is data else tested.name,
+        tested=np.bincount(tested.codes).tolist() if data.classes else [len(tested.ids)],
+        groups=None if tested.bags.groups is None else len(set(tested.bags.groups)),
         notes=notes,
         data_sha256=data_key,
         folds_sha256=_digest(keys),
@@ -98,9 +104,10 @@ def _fingerprint(data: Dataset) -> str:
     categories = [feature.categories for feature in bags.features or ()]
     groups = None if bags.groups is None else bags.groups.tolist()
     content: Any = bags
-    if bags.file is not None:  # to read it all would take longer than some methods do
+    if bags.file is not None and bags.is_large:  # hashing would take longer than some methods do
         status = Path(bags.file[0]).stat()
-        content = _digest(bags.file, status.st_size, status.st_mtime_ns, bags._starts)
+        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        content = _digest(bags.file, *state, bags._starts)
     return _digest(content, bags.sizes, data.y, categories, groups)
 
 

@@ -57,7 +57,8 @@ class DatasetRecord(BaseModel):
 
     If `pooled`, some test fold could not be scored alone (as in leave-one-out), so each repeat is
     scored once, over all its predictions, and its row in the scores has fold 0. If `held_out`, the
-    one split is a fixed test file. `notes` are sentences that belong under every table.
+    one split is a fixed test file, called `test_name`. `tested` counts the tested bags by class,
+    and `groups` their groups. `notes` are sentences that belong under every table.
     """
 
     name: str
@@ -68,6 +69,9 @@ class DatasetRecord(BaseModel):
     protocol: str = ""
     pooled: bool = False
     held_out: bool = False
+    test_name: str | None = None
+    tested: list[int] = []
+    groups: int | None = None
     notes: list[str] = []
     data_sha256: str = ""
     folds_sha256: str = ""
@@ -77,7 +81,8 @@ class CellRecord(BaseModel):
     """One method on one data set.
 
     `tuned` counts the folds that chose each setting. `remarks` are what the fits said they chose.
-    `intervals` are each metric's 95% bounds on a fixed test file.
+    `intervals` are each metric's 95% bounds on a fixed test file. `without_fold` has, for each
+    pooled metric and each repeat, the value with each fold left out in turn.
     """
 
     method: str
@@ -87,6 +92,7 @@ class CellRecord(BaseModel):
     tuned: dict[str, int] = {}
     remarks: list[str] = []
     intervals: dict[str, tuple[float, float]] = {}
+    without_fold: dict[str, list[list[float]]] = {}
 
 
 class Run(BaseModel):
@@ -94,13 +100,15 @@ class Run(BaseModel):
 
     `published` holds published accuracies by method and data set. `quoted` names those of its
     rows that were not run, and are ranked beside ours. `notes` say how the run was cut down.
-    `files` are those that were written with this one.
+    `files` are those that were written with this one. Of the `pooled_metrics`, every fold's row
+    holds the value of its whole repeat.
     """
 
     format: Literal[1, 2] = FORMAT
     name: str
     task: Task = "classification"
     metrics: list[MetricName]
+    pooled_metrics: list[str] = []
     methods: list[MethodRecord]
     datasets: list[DatasetRecord]
     cells: list[CellRecord]

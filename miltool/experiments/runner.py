@@ -5,14 +5,16 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
 
+from miltool.core.contract.estimator import BagEstimator
 from miltool.core.errors import ConfigError, DataError, DataUnavailableError, warn
 from miltool.datasets import catalogue
-from miltool.experiments.computing.store import Store, method_key
+from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import Finished, Outcome, Task
 from miltool.experiments.problems import Problem, prepare
 from miltool.experiments.results import DatasetRecord
+from miltool.experiments.reuse import Shelves
 from miltool.specs.building import warn_of_plain_learner
 
 _LAST = 32  # tasks
@@ -70,10 +72,13 @@ def compute(
                 problem.data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
             except DataError as error:
                 raise DataError(f"{problem.record.name}: {error}") from None
-    outcomes, tasks = _stored_and_pending(plan, store, fresh)
+    shelves = Shelves(store, plan.experiment, plan.problems, fresh)
+    outcomes, tasks = _stored_and_pending(plan, shelves)
     yield from outcomes.items()
     if not tasks:
         return
+    if _trains_on_a_gpu(plan.experiment):
+        workers.share_one_gpu()
     materials = {problem.record.name: problem.material for problem in plan.problems}
     cells = {name: one.bags.n_instances * one.bags.n_features for name, one in materials.items()}
     # With the shortest tasks last, no worker waits long for another at the end.
@@ -81,17 +86,16 @@ def compute(
     on_progress(0, len(tasks))
     with closing(workers.run(tasks, materials)) as work:
         for done, (key, finished) in enumerate(work, 1):
-            if store:
-                store.save(key, finished)
+            shelves.save(key, finished)
             on_progress(done, len(tasks))
             yield key, finished
 
 
 def _stored_and_pending(
-    plan: Plan, store: Store | None, fresh: bool
+    plan: Plan, shelves: Shelves
 ) -> tuple[dict[str, dict[str, Outcome]], list[Task]]:
     metrics = plan.experiment.metrics
-    methods = {method_key(one.estimator): one.estimator for one in plan.experiment.methods}
+    methods = {one.key: one.estimator for one in plan.experiment.methods}
     with_truth = {
         p.record.data_sha256 for p in plan.problems if p.tested.instance_truth is not None
     }
@@ -103,16 +107,22 @@ def _stored_and_pending(
         for split, key in zip(problem.splits, problem.split_keys, strict=True):
             if key in outcomes:  # the same data under another name
                 continue
-            if store and fresh:
-                store.forget(key, methods)
-            known = store.load(key) if store and not fresh else {}
+            known = shelves.load(key)
             outcomes[key] = {k: known[k] for k in methods if needed <= {*known.get(k, ())}}
             pending = {k: one for k, one in methods.items() if k not in outcomes[key]}
+            task = Task(problem.record.name, key, split, {}, with_instances)
+            own = [k for k in pending if k in shelves.own]
+            queue += [task._replace(methods={k: pending.pop(k)}, is_risky=True) for k in own]
             # A fold's methods share work, but a lone split would then keep only one worker busy.
             parts = [{k: pending[k]} for k in pending] if problem.record.held_out else [pending]
-            queue += [Task(problem.record.name, key, split, p, with_instances) for p in parts if p]
+            queue += [task._replace(methods=part) for part in parts if part]
     # Taking the data sets in turn keeps the estimate of the time left steady.
     return outcomes, [task for task in chain(*zip_longest(*queues)) if task is not None]
+
+
+def _trains_on_a_gpu(experiment: Experiment) -> bool:
+    parts = [part for one in experiment.methods for part in one.estimator._with_nested()]
+    return any(part._uses_gpu() for part in parts if isinstance(part, BagEstimator))
 
 
 def _with_instance_auc(experiment: Experiment, problems: dict[str, Problem]) -> list[str]:

@@ -13,7 +13,6 @@ from miltool.core.errors import listing, warn
 from miltool.core.metrics import METRICS, measure, metrics_of
 from miltool.core.resources import versions
 from miltool.core.scores import winners
-from miltool.experiments.computing.store import method_key
 from miltool.experiments.evaluation import Finished, Outcome, instance_scores
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
@@ -36,10 +35,11 @@ def score(
     experiment = plan.experiment
     of_bags = (name for name in metrics_of(experiment.task) if name != "instance_auc")
     metrics = list(dict.fromkeys([*of_bags, *experiment.metrics]))
+    pooled = [name for name in metrics if METRICS[name].is_pooled]
     outcomes, fold_rows = _gather(plan.problems, work, metrics)
     records, cells, rows = [], [], []
     for method in experiment.methods:
-        label, key = method.record.label, method_key(method.estimator)
+        label, key = method.record.label, method.key
         for problem in plan.problems:
             folds = [outcomes[split, key] for split in problem.split_keys]
             records.append(record := _record(label, problem, folds))
@@ -47,17 +47,19 @@ def score(
                 continue
             cells.append((label, problem, folds))
             own = sorted(fold_rows[record.dataset, key])
-            for row in _pooled_rows(problem, folds, metrics) if problem.record.pooled else own:
-                rows.append((label, record.dataset, *row))
+            rows += [(label, record.dataset, *row) for row in _rows(problem, folds, metrics, own)]
             if problem.record.held_out:
                 found = bootstrap(metrics, **_evidence(problem, problem.splits, folds)).items()
                 record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
+            else:
+                record.without_fold = _without_each_fold(problem, folds, pooled)
     for problem in plan.problems:
         _note_constant_answers(problem, cells)
     run = Run(
         name=experiment.name,
         task=experiment.task,
         metrics=experiment.metrics,
+        pooled_metrics=pooled,
         methods=[method.record for method in experiment.methods],
         datasets=plan.records,
         cells=records,
@@ -124,12 +126,45 @@ def _evidence(
     return evidence
 
 
-def _pooled_rows(problem: Problem, folds: list[Outcome], metrics: list[str]) -> Iterator[Row]:
-    for repeat, group in groupby(
-        zip(problem.splits, folds, strict=True), lambda one: one[0].repeat
-    ):
+def _repeats(problem: Problem, folds: list[Outcome]) -> Iterator[tuple[Any, Any]]:
+    """Each repeat's splits, and their outcomes."""
+    for _, group in groupby(zip(problem.splits, folds, strict=True), lambda one: one[0].repeat):
         splits, parts = zip(*group, strict=True)
-        yield repeat, 0, *_figures(problem, splits, parts, metrics)
+        yield splits, parts
+
+
+def _rows(
+    problem: Problem, folds: list[Outcome], metrics: list[str], by_fold: list[Row]
+) -> list[Row]:
+    """A row a fold, with its repeat's value of each pooled metric; or else a row a repeat."""
+    is_pooled = [False] * 4 + [METRICS[name].is_pooled for name in metrics]
+    if not (problem.record.pooled or any(is_pooled)):
+        return by_fold
+    wholes = {
+        splits[0].repeat: (splits[0].repeat, 0, *_figures(problem, splits, parts, metrics))
+        for splits, parts in _repeats(problem, folds)
+    }
+    if problem.record.pooled:
+        return list(wholes.values())
+    return [
+        tuple(wholes[row[0]][at] if is_pooled[at] else value for at, value in enumerate(row))
+        for row in by_fold
+    ]
+
+
+def _without_each_fold(
+    problem: Problem, folds: list[Outcome], metrics: list[str]
+) -> dict[str, list[list[float]]]:
+    """The jackknife of each metric, unless some fold leaves too little for it."""
+    found: dict[str, list[list[float]]] = {name: [] for name in metrics}
+    for splits, parts in _repeats(problem, folds) if metrics else ():
+        known = _evidence(problem, splits, parts)
+        fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+        rests = (fold != one for one in range(len(splits)))
+        values = [measure(metrics, known["y"][rest], known["scores"][rest]) for rest in rests]
+        for name in metrics:
+            found[name].append([_as_stored(one[name]) for one in values])
+    return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}
 
 
 def _figures(
@@ -140,9 +175,13 @@ def _figures(
     if "instance_auc" in values and "instance_scores" in known:
         instances = known["instance_truth"], known["instance_scores"]
         values["instance_auc"] = METRICS["instance_auc"].function(*instances)
-    # Rounded as folds.csv holds them, so that a table is the same from memory and from disk.
-    shown = [float(f"{METRICS[name].scale * value:.10g}") for name, value in values.items()]
+    shown = [_as_stored(METRICS[name].scale * value) for name, value in values.items()]
     return len(splits[0].train), len(known["y"]), *shown
+
+
+def _as_stored(value: float) -> float:
+    """Rounded as folds.csv holds it, so that a table is the same before and after saving."""
+    return float(f"{value:.10g}")
 
 
 def _note_constant_answers(problem: Problem, cells: list[Cell]) -> None:

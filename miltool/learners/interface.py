@@ -1,6 +1,7 @@
 """One way to fit and ask any single-instance learner, ours or scikit-learn's."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -10,10 +11,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, warn
-from miltool.core.folds import BagFolds, is_numeric
+from miltool.core.folds import is_numeric
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
 from miltool.learners.guards import guarded
+from miltool.learners.splitting import keep_groups_whole
 
 
 @runtime_checkable
@@ -32,16 +34,18 @@ def fit_learner(
 
     A learner that makes inner folds gets `groups`, to keep the rows of each together.
     """
-    extras = {"groups": groups} if groups is not None and _takes_groups(learner) else {}
-
-    def fit(copy: Any, rows: Floats) -> Any:
-        return fit_copy(copy, rows, y, weights, **extras)
-
+    fit = partial(fit_copy, weights=weights, groups=groups)
     return shared_fit(learner, X, y, weights, lambda: guarded(learner, X, y, fit))
 
 
-def fit_copy(estimator: Any, X: Any, y: NDArray[Any], weights: Floats, **extras: Any) -> Any:
-    model = clone(estimator, safe=False)
+def fit_copy(
+    estimator: Any, X: Any, y: NDArray[Any], weights: Floats, groups: NDArray[Any] | None = None
+) -> Any:
+    model, extras = clone(estimator, safe=False), {}
+    if groups is not None and has_fit_parameter(model, "groups"):
+        extras["groups"] = groups
+    elif groups is not None:
+        keep_groups_whole(model, X, y, groups)
     if not (weights == 1).all() and (key := _weight_key(model)):
         extras[key] = weights
     elif np.ptp(weights) > 0:
@@ -51,6 +55,11 @@ def fit_copy(estimator: Any, X: Any, y: NDArray[Any], weights: Floats, **extras:
         with suppress(AttributeError):  # a pipeline asks its last step
             model.classes_ = np.unique(y)
     return model
+
+
+def with_cost(learner: Any, C: float) -> Any:
+    """A logistic regression with this C, which from scikit-learn 1.10 is given as 1/alpha."""
+    return learner.set_params(**{"alpha": 1 / C} if hasattr(learner, "alpha") else {"C": C})
 
 
 def scores_of(model: Any, X: Any) -> Floats:
@@ -88,9 +97,3 @@ def _weight_key(model: Any) -> str | None:
         name, last = model.steps[-1]
         return (key := _weight_key(last)) and f"{name}__{key}"
     return _weight_key(model.estimator) if hasattr(model, "refit") else None
-
-
-def _takes_groups(learner: Any) -> bool:
-    splitter = getattr(learner, "cv", None)
-    keeps_groups = isinstance(splitter, BagFolds) or "Group" in type(splitter).__name__
-    return has_fit_parameter(learner, "groups") or (keeps_groups and hasattr(learner, "refit"))

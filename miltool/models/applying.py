@@ -7,8 +7,8 @@ import pandas as pd
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.classes import find_class
-from miltool.datasets.dataset import UNLABELLED, Dataset
+from miltool.datasets.assembly.classes import in_classes
+from miltool.datasets.dataset import Dataset
 from miltool.models.new_data import Query, fingerprints
 
 
@@ -59,19 +59,7 @@ def _labelled(query: Query) -> Dataset:
         dropped = listing(data.ids[bag] for bag in np.flatnonzero(~data.is_labelled))
         warn(f"{data.name}: left out the bags that have no label: {dropped}.")
         data = data.subset(data.is_labelled)
-    if not classes:
-        return data
-    # A model of one class against the rest knows every label.
-    rest = 0 if classes[0] == f"not {classes[-1]}" else UNLABELLED
-    found = [find_class(label, classes) for label in data.classes]
-    codes = np.array([rest if code is None else code for code in found])[data.codes]
-    if (codes == UNLABELLED).any():
-        unknown = listing(data.classes[code] for code in np.unique(data.codes[codes == UNLABELLED]))
-        raise DataError(
-            f"{data.name} has labels that the model does not know: {unknown}. It knows "
-            f"{listing(classes)}; check the label column (--label), or remove those bags."
-        )
-    return replace(data, classes=classes, codes=codes)
+    return in_classes(data, classes, query.model.rest_) if classes else data
 
 
 def _warn_of_training_bags(query: Query, data: Dataset) -> None:

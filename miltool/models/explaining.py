@@ -36,11 +36,11 @@ def instance_scores(query: Query, by: Rule | None) -> Floats:
 
 def feature_scores(query: Query) -> pd.DataFrame | None:
     """A row a bag and a column a feature; None unless the method can tell what each adds."""
-    model, bags = query.model, query.data.bags
+    model, bags = query.model, query.bags
     hook = model._all_feature_scores
     if query.asked is not None and len(query.classes) > 2:
         hook = model.per_class_[query.asked]._feature_scores if model.per_class_ else lambda _: None
-    sample = model._clean(Bags(bags[0][:1].copy(), [1], bags.features))
+    sample = model.cleaner_.clean(Bags(bags[0][:1].copy(), [1], bags.features))
     if hook(sample) is None:
         return None
     return pd.DataFrame(query.sign * model._ask(hook, bags), columns=sample.feature_names)
@@ -61,7 +61,7 @@ def explanations(
     if by_feature is not None:
         parts.append(_feature_rows(by_feature, most_features))
     table = pd.concat(parts).sort_values("bag", kind="stable")
-    table.insert(1, "prediction", np.asarray(query.model.predict(query.data.bags))[table["bag"]])
+    table.insert(1, "prediction", np.asarray(query.model.predict(query.bags))[table["bag"]])
     return table.assign(bag=np.array(query.data.ids, dtype=object)[table["bag"]])
 
 

@@ -40,7 +40,10 @@ def load_model(path: str | Path) -> Any:
 
     Loading runs no code from the file. A class of your own must be defined or imported first.
     """
-    return read_model_file(Path(path))["model"]
+    contents = read_model_file(Path(path))
+    if most := contents.get("reading", {}).get("max_instances"):
+        warn(f"{path} was fitted on sampled bags; load new ones with max_instances={most}.")
+    return contents["model"]
 
 
 def write_model_file(model: BagPredictor, path: Path, spec: Any, **training: Any) -> None:

@@ -22,7 +22,7 @@ Options = dict[str, Any]
 # Another file may differ in every other way, and in its columns' numbers.
 _REMEMBERED = (
     *("bag", "label", "target", "instance_truth", "group"),
-    *("threshold", "positive", "instance_labels", "files", "array"),
+    *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
 _REPLACED_BY = {"label": ("target", "threshold"), "target": ("label", "instance_labels")}
 _ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group")
@@ -35,7 +35,8 @@ class Query:
 
     `classes` are the model's in the order of its own codes: of two, the negative one first; none
     for a regressor. `asked` is the code of the class that --positive names. `seen` has the
-    fingerprints of the training "bags" and "groups", if the file kept them.
+    fingerprints of the training "bags" and "groups", if the file kept them. `sample` is the size
+    that training cut its bags down to, if `data` has whole bags all the same.
     """
 
     model: Any
@@ -43,6 +44,12 @@ class Query:
     classes: tuple[str, ...]
     asked: int | None
     seen: dict[str, NDArray[np.uint64]]
+    sample: int | None = None
+
+    @property
+    def bags(self) -> Bags:
+        """As the model is to see them."""
+        return (self.data.sampled(self.sample) if self.sample else self.data).bags
 
     @property
     def sign(self) -> int:
@@ -57,8 +64,11 @@ class Query:
             )
 
 
-def model_and_data(path: Path, source: str, given: Options, scoring: bool = False) -> Query:
-    """`given` are the user's reading options. With `scoring` the bags' labels will be used."""
+def model_and_data(
+    path: Path, source: str, given: Options, scoring: bool = False, whole: bool = False
+) -> Query:
+    """`given` are the user's reading options. With `scoring` the bags' labels will be used, and
+    with `whole` all their instances."""
     contents, given = read_model_file(path), dict(given)
     model = contents["model"]
     classes = tuple(map(str, getattr(model, "classes_", ())))
@@ -77,9 +87,10 @@ def model_and_data(path: Path, source: str, given: Options, scoring: bool = Fals
         remembered.pop("positive", None)
     elif "target" not in options:
         remembered.pop("threshold", None)
+    sample = remembered.pop("max_instances", None) if whole else None
     data = _load(source, model, remembered, given)
     _check_options(given, model, data, scoring)
-    return Query(model, data, classes, asked, contents.get("seen", {}))
+    return Query(model, data, classes, asked, contents.get("seen", {}), sample)
 
 
 def fingerprints(bags: Bags) -> dict[str, NDArray[np.uint64]]:

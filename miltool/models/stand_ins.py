@@ -103,7 +103,7 @@ class PlainForest(StandIn):
 
     @staticmethod
     def suits(fitted: Any) -> bool:
-        return fitted.n_outputs_ == 1
+        return fitted.n_outputs_ == 1 and vars(fitted).get("categorical_features") is None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -137,7 +137,8 @@ class PlainBoosting(PlainForest):
 
     @staticmethod
     def suits(fitted: Any) -> bool:
-        return fitted.init is None and fitted.loss != "exponential"
+        is_usual = fitted.init is None and fitted.loss != "exponential"
+        return is_usual and vars(fitted).get("categorical_features") is None
 
     def _outputs(self, X: Floats) -> Floats:
         rows, sums = X.astype(np.float32), np.tile(self.start, (len(X), 1))

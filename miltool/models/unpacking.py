@@ -83,6 +83,8 @@ class Unpacker:
 
     def _estimator(self, made: Any, state: dict[str, Any]) -> Any:
         """Parameters that this scikit-learn has and the file lacks get their defaults."""
+        if state.get("C") == "deprecated" and "alpha" not in _defaults(made.__class__):
+            state["C"] = 1 / alpha if (alpha := state.pop("alpha")) else np.inf
         for name, default in _defaults(made.__class__).items():
             stored = state.get(name, "deprecated")
             if isinstance(stored, str) and stored in ("deprecated", "warn"):
@@ -129,8 +131,10 @@ def _set_state(made: Any, state: Any) -> None:
 
 
 def _records(columns: list[Any], is_aligned: bool) -> NDArray[Any]:
-    dtype = np.dtype([(name, column.dtype) for name, column in columns], align=is_aligned)
-    records = np.zeros(columns[0][1].shape, dtype)
+    """A field may itself be an array, as a tree node's set of categories is."""
+    shape = min((column.shape for _, column in columns), key=len)
+    fields = [(name, column.dtype, column.shape[len(shape) :]) for name, column in columns]
+    records = np.zeros(shape, np.dtype(fields, align=is_aligned))
     for name, column in columns:
         records[name] = column
     return records

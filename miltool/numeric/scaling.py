@@ -73,6 +73,16 @@ class SparseScaler(Standardiser):
         return polar
 
 
+def standard_targets(y: Floats) -> tuple[Floats, float, float]:
+    """The targets in standard deviations from their median; and that median and deviation.
+
+    Cut to 30 bits they are the same numbers in any unit, so a tree's ties break alike.
+    """
+    centre, spread = float(np.median(y)), float(y.std()) or 1.0
+    fractions, exponents = np.frexp((y - centre) / spread)
+    return np.ldexp(np.round(fractions * 2**30), exponents - 30), centre, spread
+
+
 def distance_scaler(rows: Floats) -> Standardiser:
     """The scaling under which distances between such rows mean most.
 

@@ -53,7 +53,10 @@ def score_blocks(table: Table) -> list[Block]:
             if rank == best[column - 1] and len(table.complete) > 1:
                 bold.add((row, column))
     title = title_of(table, ", with ranks in parentheses")
-    return [Grid(title, [*header, "average"], rows, bold=bold), Notes(table.caveats)]
+    return [
+        Grid(title, [*map(table.heading, header), "average"], rows, bold=bold),
+        Notes(table.caveats),
+    ]
 
 
 def title_of(table: Table, detail: str) -> str:

@@ -6,39 +6,42 @@ import pandas as pd
 
 from miltool.analysis.intervals import Interval
 from miltool.analysis.predictions import confusions
-from miltool.analysis.resampled import behind_the_best, fold_intervals
+from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
 from miltool.analysis.table import ABSENT, Table
+from miltool.core.metrics import METRICS
 from miltool.experiments.results import Results
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import figure, plain_rows, title_of
 
 _BOOTSTRAP = "On a test file, the interval is by the bootstrap over its bags, or groups of bags."
+_JACKKNIFE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 _MOST_CLASSES = 12  # of a confusion matrix that is shown; confusion.csv holds any
-
-_Intervals = dict[tuple[str, str], Interval]
 
 
 def paper_blocks(table: Table, alpha: float = 0.05) -> list[Block]:
     """Mean ± deviation, the best in bold, and a dagger on what is significantly worse."""
     header, *rows = plain_rows(table, table.values)
-    behind, held_out = behind_the_best(table, alpha), _held_out(table)
-    deviations = {} if table.deviations is None else table.deviations.stack().dropna().to_dict()
+    behind, held_out = behind_the_best(table, alpha), held_out_intervals(table)
+    pooled = fold_intervals(table) if table.is_pooled else {}
+    deviations = {}
+    if table.deviations is not None and not table.is_pooled:
+        deviations = table.deviations.stack().dropna().to_dict()
     is_best = table.values.rank(method="min", ascending=table.lower_is_better) == 1
     bold = {(row, column + 1) for row, column in zip(*is_best.to_numpy().nonzero(), strict=True)}
     for cells in rows:
         for column, dataset in enumerate(header[1:], 1):
             if (cell := (cells[0], dataset)) in deviations:
                 cells[column] += f" ± {figure(deviations[cell], table.decimals)}"
-            elif cell in held_out:
-                cells[column] += f" {_range(held_out[cell], table)}"
+            elif interval := held_out.get(cell) or pooled.get(cell):
+                cells[column] += f" {_range(interval, table)}"
             cells[column] += "†" * behind.get(cell, False)
         cells.append(figure(table.average_ranks.get(cells[0], math.nan)))
 
     detail = ""
     if deviations and table.results:
-        pooled = ", ".join(data.name for data in table.results.run.datasets if data.pooled)
+        whole = ", ".join(data.name for data in table.results.run.datasets if data.pooled)
         detail = ", mean ± standard deviation over the test folds"
-        detail += f" (over the repeats for {pooled})" if pooled else ""
+        detail += f" (over the repeats for {whole})" if whole else ""
     notes = []
     if len(rows) > 1:
         notes.append("The best of each column is in bold. The rank is the mean over the data sets.")
@@ -48,15 +51,16 @@ def paper_blocks(table: Table, alpha: float = 0.05) -> list[Block]:
             f" † marks what is significantly worse than {best}, at the {alpha:g} level: corrected "
             "resampled t-test (Nadeau and Bengio 2003), with Holm's correction within the column."
         )
-    if held_out:
-        notes.append(f"Brackets hold the 95% interval. {_BOOTSTRAP}")
+    if held_out or pooled:
+        how = [_BOOTSTRAP] * bool(held_out) + [_JACKKNIFE] * bool(pooled)
+        notes.append(" ".join(["Brackets hold the 95% interval.", *how]))
     bold = bold if len(rows) > 1 else set()
-    grid = Grid(title_of(table, detail), [*header, "rank"], rows, bold=bold)
+    grid = Grid(title_of(table, detail), [*map(table.heading, header), "rank"], rows, bold=bold)
     return [grid, Notes(notes + table.caveats)]
 
 
 def interval_blocks(table: Table) -> list[Block]:
-    by_folds, held_out = fold_intervals(table), _held_out(table)
+    by_folds, held_out = fold_intervals(table), held_out_intervals(table)
     if not (intervals := by_folds | held_out):
         return []
     datasets = [name for name in table.values if any(name == cell[1] for cell in intervals)]
@@ -67,13 +71,16 @@ def interval_blocks(table: Table) -> list[Block]:
     notes = [_BOOTSTRAP] if held_out else []
     if by_folds:
         notes.append("The intervals allow for the overlap of training sets (Nadeau and Bengio).")
+        notes += [_JACKKNIFE] * table.is_pooled
+    if METRICS[str(table.metric)].counts:
+        notes.append("With few mistakes, an interval is at least as wide as Wilson's.")
     title = f"{table.name}: 95% intervals of {table.quantity}"
-    return [Grid(title, ["method", *datasets], rows), Notes(notes)]
+    return [Grid(title, ["method", *map(table.heading, datasets)], rows), Notes(notes)]
 
 
 def interval_rows(table: Table) -> list[list[str]]:
     """Empty if no cell has an interval."""
-    intervals = fold_intervals(table) | _held_out(table)
+    intervals = fold_intervals(table) | held_out_intervals(table)
     rows = [
         [*cell, *(figure(each, table.decimals) for each in (value, *intervals[cell][1:]))]
         for cell, value in table.values.stack().items()
@@ -88,8 +95,9 @@ def confusion_grid(counts: pd.DataFrame, title: str) -> Grid:
 
 
 def confusion_blocks(results: Results) -> list[Block]:
+    heading = Table.from_results(results).heading
     return [
-        confusion_grid(counts, f"{method} on {dataset}: confusion matrix of the test bags")
+        confusion_grid(counts, f"{method} on {heading(dataset)}: confusion matrix of the test bags")
         for (method, dataset), counts in confusions(results).items()
         if len(counts) <= _MOST_CLASSES
     ]
@@ -103,15 +111,6 @@ def confusion_rows(results: Results) -> list[list[str]]:
         for classes, bags in counts.stack().items()
     ]
     return [["method", "dataset", "label", "prediction", "bags"], *rows] if rows else []
-
-
-def _held_out(table: Table) -> _Intervals:
-    return {
-        place: Interval(table.values.loc[place], *cell.intervals[table.metric])
-        for cell in (table.results.run.cells if table.results else ())
-        if table.metric in cell.intervals
-        for place in [(cell.method, cell.dataset)]
-    }
 
 
 def _range(interval: Interval | None, table: Table) -> str:

@@ -22,10 +22,9 @@ from sklearn.utils.validation import (
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, DataError
 from miltool.core.folds import is_numeric
-from miltool.core.identity import describe
 from miltool.core.labels import is_target, unit_mean_weights
 from miltool.core.params import Count, Positive, check_params
-from miltool.core.sharing import shared
+from miltool.core.sharing import shared, shared_by
 from miltool.learners.interface import Learner
 from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, discretise
 from miltool.selection.greedy import Criterion, GreedySearch, Pick
@@ -175,9 +174,10 @@ class MRMR(SelectorMixin, BaseEstimator):
         pool = greedy.first(min(self.pool, max(self.k, measure.varies.sum())))
         default = Ridge() if is_numeric(samples.y) else GaussianNB()
         learner = default if self.estimator is None else self.estimator
-        wrapper = shared(
+        wrapper = shared_by(
+            learner,
             greedy,
-            (direction, len(pool), repr(describe(learner))),
+            (direction, len(pool)),
             lambda: samples.wrapper(direction, learner, [pick.feature for pick in pool]),
         )
         return [pool[position] for position in wrapper.best(self.k)]

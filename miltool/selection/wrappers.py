@@ -37,6 +37,7 @@ class WrapperSearch:
         self.learner = learner
         self.y = y
         self.weights = weights
+        self.groups = groups
         self.tests = _test_masks(y, groups)
         self.path: list[list[int]] = [[] if self.forward else list(range(pool.shape[1]))]
 
@@ -56,7 +57,8 @@ class WrapperSearch:
         X = self.pool[:, columns]
         merit = np.empty(len(X))
         for test in self.tests:
-            model = fit_learner(self.learner, X[~test], self.y[~test], self.weights[~test])
+            y, weights, groups = self.y[~test], self.weights[~test], self.groups[~test]
+            model = fit_learner(self.learner, X[~test], y, weights, groups)
             said, truth = model.predict(X[test]), self.y[test]
             merit[test] = (
                 -np.square(said - truth) / self.y.var() if is_numeric(truth) else said == truth

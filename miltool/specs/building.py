@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.errors import ConfigError, suggestion, warn
-from miltool.core.identity import forget_digests
+from miltool.core.identity import library_of
 from miltool.core.params import Task, annotations, check_params
-from miltool.learners.interface import Learner
+from miltool.learners.interface import Learner, with_cost
 from miltool.methods.compose.members import as_method
 from miltool.specs.grids import dotted, expand, flow
 from miltool.specs.plugins import load_installed
@@ -28,7 +28,7 @@ _WRAPPERS = {
     "tune": ("methods.compose.tuning", "Tuned", "TunedRegressor"),
     "select": ("methods.compose.selected", "SelectedFeatures", "SelectedFeaturesRegressor"),
     "select in a learner": ("selection.learner", "SelectedLearner", "SelectedRegressor"),
-    "max_instances": ("methods.compose.sampling", "Sampled", "SampledRegressor"),
+    "max_bag_size": ("methods.compose.sampling", "Sampled", "SampledRegressor"),
     "calibrate": ("methods.compose.calibration", "Calibrated", None),
 }
 
@@ -54,7 +54,6 @@ def build(spec: Any, where: str, task: Task = "classification") -> Any:
             "give one value, or use tune."
         )
     load_installed()
-    forget_digests()
     builder, outer = _Builder(task), {}
     if isinstance(spec, dict):
         spec = dict(spec)
@@ -79,9 +78,7 @@ def build(spec: Any, where: str, task: Task = "classification") -> Any:
 def aimed_at(method: Any, metric: str) -> Any:
     """A copy in which each `objective` that was left open is this metric, where it can be."""
     method = clone(method)
-    parts: list[Any] = [method]
-    for part in parts:  # grows on the way
-        parts += part._nested() if isinstance(part, BagPredictor) else []
+    for part in method._with_nested():
         hint = annotations(part.__class__).get("objective")
         if metric in _mentioned(hint) and part.objective is None:
             part.objective = metric
@@ -124,17 +121,23 @@ class _Builder:
         entry, parameters = _parts(spec, where, {**LEARNERS, **METHODS})
         kind = self._load(entry, where)
         own = default_parameters(kind)
-        keys = ("select", "max_instances", "calibrate")
+        keys = ("select", "max_instances", "max_bag_size", "calibrate")
         outer = {key: parameters.pop(key) for key in keys if key in parameters and key not in own}
         method = self.construct(kind, parameters, where)
+        if "max_instances" in parameters and library_of(kind) and "max_bag_size" not in outer:
+            warn(
+                f"max_instances of {entry.name} limits the training instances that it keeps in "
+                "all. To sample each bag write max_bag_size: N, or null to say that you do not."
+            )
         if METHODS.get(entry.name) is not entry:
             method = METHODS["statistics"].load(self.task)(method, ("mean",))
         method = as_method(method, self.task)
         if outer.get("select") is not None:
             method = self.wrapper("select")(self._selector(outer["select"], where), method)
-        if outer.get("max_instances") is not None:
-            limit, fixed = {"max_instances": outer["max_instances"]}, {"estimator": method}
-            method = self.construct(self.wrapper("max_instances"), limit, where, fixed)
+        for most in (outer.get("max_instances"), outer.get("max_bag_size")):
+            if most is not None:
+                limit, fixed = {"max_instances": most}, {"estimator": method}
+                method = self.construct(self.wrapper("max_bag_size"), limit, where, fixed)
         return self.calibrated(method, outer.get("calibrate", False), where)
 
     def learner(self, spec: Any, where: str) -> Any:
@@ -184,6 +187,8 @@ class _Builder:
         try:
             estimator = kind(**arguments)
             _validate(estimator)
+            if "C" in parameters and arguments.get("alpha") == 1 and _is_logistic(kind):
+                with_cost(estimator.set_params(C=default_parameters(kind)["C"]), arguments["C"])
         except (ValueError, TypeError) as error:
             has_list = any(isinstance(value, list) for value in parameters.values())
             cure = " To try several values, write {tune: [...]} or {sweep: [...]}." * has_list
@@ -253,9 +258,14 @@ def _hint(kind: Any, name: str, value: Any) -> Any:
     return list[role] if isinstance(value, list) else role  # type: ignore[valid-type]
 
 
+def _is_logistic(kind: Any) -> bool:
+    """A config's C must mean the same, and bring no warning, under any scikit-learn."""
+    return library_of(kind) == "sklearn" and kind.__name__ == "LogisticRegression"
+
+
 def _validate(estimator: Any) -> None:
     if isinstance(estimator, BagPredictor):
-        estimator._check()
+        estimator._check_settings()
     elif hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
     elif hasattr(estimator, "get_params"):

@@ -24,7 +24,7 @@ def load_plugin(path: str | Path) -> None:
         sys.path.append(str(file.parent))  # so it can import its neighbours, as a script can
     try:
         exec(compile(file.read_bytes(), file, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
         place = f", line {frames[-1].lineno}" if frames else ""
         raise ConfigError(f"the plugin {path}{place}: {type(error).__name__}: {error}") from error
@@ -43,5 +43,5 @@ def load_installed() -> None:
                 register(point.name, target)
             elif callable(target):
                 target()
-        except Exception as error:  # one broken package must not stop the others
+        except (Exception, SystemExit) as error:  # one broken package must not stop the others
             warn(f"the installed plugin '{point.name}' ({point.value}) failed: {error}")

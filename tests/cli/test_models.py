@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -16,6 +17,7 @@ from sklearn import metrics
 import miltool
 from miltool.cli import COMMANDS, main
 from miltool.specs.registry import LEARNERS, METHODS
+from tests.extras import runnable
 from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags()
@@ -84,12 +86,14 @@ def test_a_file_that_is_no_model_is_refused(cli):
     assert "not a miltool model" in cli("predict", "train.csv", "new.csv").stderr
 
 
-def test_methods_documents_every_name(cli):
-    listing = cli("methods").stdout
-    for name, entry in (LEARNERS | METHODS).items():
-        assert f"  {name} " in listing
-        defaults = cli("methods", name).stdout.partition("Defaults\n--------\n")[2].splitlines()[0]
-        assert miltool.make_method(defaults, min(entry.classes)) is not None
+@pytest.mark.parametrize("name", runnable(["network", "all the others"]))
+def test_methods_documents_every_name(cli, name):
+    listing, entries = cli("methods").stdout, LEARNERS | METHODS
+    for one in [name] if name in entries else entries.keys() - {"network"}:
+        assert f"  {one} " in listing
+        defaults = cli("methods", one).stdout.partition("Defaults\n--------\n")[2].splitlines()[0]
+        assert miltool.make_method(defaults, min(entries[one].classes)) is not None
+    assert re.search(r"stacking +CRs .*\n +statistics +CRS ", listing)
     assert "Did you mean 'minb'" in cli("methods", "mnib").stderr
 
 
@@ -232,7 +236,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
         )
     fitted(cli, "--target", "pki", "--threshold", 6, "--instance-truth", "hit", "--group", "site")
     facts, warnings = evaluated(cli)
-    assert (facts["groups"], facts["metrics"]["instance_auc"]["low"] > 90) == (10, True)
+    assert (facts["groups"], facts["metrics"]["instance_auc"]["value"] > 90) == (10, True)
     assert "in a training bag's group" in warnings
     assert (
         f"{len(Y)} of the {len(Y)} bags in train were among" in evaluated(cli, data="train.csv")[1]
@@ -242,7 +246,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
 def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(cli):
     assert "no labels" in cli("evaluate", "toy.model", "new.csv").stderr
     write_csv("new.csv", NEW, np.array(["a", "c"])[NEW_Y])
-    assert "does not know: 'a', 'c'" in cli("evaluate", "toy.model", "new.csv").stderr
+    assert "training lacks: 'a', 'c'" in cli("evaluate", "toy.model", "new.csv").stderr
     assert cli("evaluate", "toy.model", "train.csv", "--label", "nonsense").exit_code == 1
     write_csv("train.csv", BAGS, np.array(["a", "b", "c"])[np.arange(len(Y)) % 3])
     fitted(cli, "--positive", "b")

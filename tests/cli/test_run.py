@@ -18,7 +18,6 @@ from miltool.embeddings.ccllr import CCLLR
 from miltool.experiments import evaluation
 from miltool.experiments.folds import weka_folds
 from miltool.specs import registry
-from tests.experiments.plugin_text import PLUGIN
 from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, KEYS = planted_bags(n_bags=30, shift=2)
@@ -251,7 +250,7 @@ def test_a_smaller_run_says_how_to_get_the_tables_back(run):
     whole = written()
     Path("results/toy/rmse.csv").write_text("mine")
     smaller = run("--method", "A", "--repeats", 1)
-    assert "held more: the methods 'B'; 2 repeats" in smaller.stderr
+    assert "held the methods 'B'; 2 repeats" in smaller.stderr
     assert {"rmse.csv", "auc.md"} & written().keys() == {"rmse.csv"}
     shutil.copytree(re.search(r"kept in (\S+);", smaller.stderr)[1], "back")
     assert written("back") == whole
@@ -317,17 +316,3 @@ def test_compare_on_a_numeric_target_and_a_test_file(cli):
     assert low < r2 < high
     assert "only classifies" in cli("compare", "toy.csv", "--method", "minb", *options).stderr
     assert "Choose from rmse" in cli("compare", "toy.csv", "--metric", "auc", *options).stderr
-
-
-def test_editing_a_plugin_outdates_its_folds_and_no_others(run, fits):
-    def cost(text, shift):
-        Path("mine.py").write_text(text)
-        fits.clear()
-        methods = f"{{A: minb, B: {{type: tallest, shift: {shift}}}}}"
-        assert run("--plugin", "mine.py", methods=methods).exit_code == 0
-        return len(fits), table().loc["B", "toy"]
-
-    (first, accuracy), again = cost(PLUGIN, "1"), cost(PLUGIN, "1.0")
-    assert (first, again) == (12, (0, accuracy))
-    edited = cost(PLUGIN.replace("np.maximum", "np.minimum"), "1")
-    assert (edited[0], edited[1] == accuracy) == (6, False)

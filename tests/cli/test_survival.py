@@ -137,12 +137,13 @@ def test_two_runs_at_once_on_one_folder(start, tmp_path, expected, cli):
     assert cli("rank", tmp_path).exit_code == 0
 
 
-def test_a_dead_worker_is_reported(start, tmp_path):
+def test_a_dead_workers_fold_is_done_again(start, tmp_path, expected):
     run = start("--jobs", 2)
     wait_until(lambda: len(stored(tmp_path)) >= 3)
     children = psutil.Process(run.pid).children()
     next(one for one in children if "LokyProcess" in " ".join(one.cmdline())).kill()
-    assert "a worker died" in finish(run, status=1)
+    assert "a worker died" in finish(run)
+    assert results(tmp_path) == expected
 
 
 SCRIPT = """
@@ -194,6 +195,7 @@ def test_a_class_of_a_script_without_a_main_guard_runs_on_two_workers(stack, con
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(stack, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
     elsewhere, contact = tmp_path / "elsewhere", tmp_path / "scheduler.json"
     elsewhere.mkdir()
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

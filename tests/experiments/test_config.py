@@ -5,10 +5,10 @@ import pytest
 
 from miltool.core.errors import ConfigError
 from miltool.core.resources import shipped
-from miltool.experiments.computing.store import method_key
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import config_from, read_config
 from miltool.experiments.narrowing import narrowed
+from tests.extras import runnable
 
 START = "datasets: [musk1]\n"
 PLAIN = START + "cv: {folds: 5}\nmethods:\n  café: {type: miccllr, floor: 1e-3}\n"
@@ -18,9 +18,11 @@ def parse(text, encoding="utf-8"):
     return load_experiment(config_from(text.encode(encoding), Path("toy.yaml")))
 
 
-@pytest.mark.parametrize("path", sorted(shipped("configs").glob("*.yaml")), ids=lambda p: p.stem)
-def test_the_shipped_experiments_are_valid(path):
-    assert load_experiment(read_config(path.stem)).name == path.stem
+@pytest.mark.parametrize(
+    "name", runnable(sorted(p.stem for p in shipped("configs").glob("*.yaml")))
+)
+def test_the_shipped_experiments_are_valid(name):
+    assert load_experiment(read_config(name)).name == name
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,7 @@ def test_a_sweep_makes_a_method_for_each_value():
 
 def test_the_store_knows_a_method_by_its_meaning():
     text = "methods: {a: minb, b: {type: minb, pooling: product}, c: {type: minb, bins: 3}}"
-    a, b, c = (method_key(method.estimator) for method in parse(START + text).methods)
+    a, b, c = (method.key for method in parse(START + text).methods)
     assert a == b != c
 
 

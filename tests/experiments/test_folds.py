@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import miltool
 from miltool.core.bags import Bags
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.datasets.dataset import Dataset
@@ -72,3 +73,11 @@ def test_the_default_number_of_folds_gives_way_to_a_small_class():
 def test_impossible_folds_are_refused(data, cv, message):
     with pytest.raises(DataError, match=message):
         make_splits(data, CrossValidation(**cv))
+
+
+def test_folds_of_groups_are_stratified():
+    groups = np.arange(60) // 3
+    y = (groups < 6).astype(int)
+    for seed in range(20):
+        for _, test in miltool.BagFolds(5, seed).split(y, y, groups):
+            assert set(y[test]) == {0, 1}

@@ -60,7 +60,7 @@ AWKWARD = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:.*dwarf all others")
 @pytest.mark.parametrize("case", AWKWARD)
 @pytest.mark.parametrize("kind", RIVALS)
 def test_awkward_data_gives_finite_scores(kind, case):

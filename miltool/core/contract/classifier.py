@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, clone
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.inputs import as_bags
-from miltool.core.labels import WholeLabels, encode_labels, positive_is_first
+from miltool.core.labels import encode_labels, positive_is_first
 from miltool.core.scores import (
     break_ties,
     normalised,
@@ -19,6 +19,7 @@ from miltool.core.scores import (
     tie_order,
     winners,
 )
+from miltool.core.whole_labels import WholeLabels, comparable
 
 
 class BagClassifier(ClassifierMixin, BagPredictor):
@@ -36,6 +37,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     per_class_: Sequence["BagClassifier"] = ()
     tie_order_: Ints | None = None
     has_whole_labels_ = False
+    rest_: tuple[str, ...] | None = None  # as `Dataset.rest`; earlier releases did not keep it
 
     def fit(
         self,
@@ -43,6 +45,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         positive: object = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Learn from labelled bags.
 
@@ -55,13 +58,18 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             Which of two classes the key instances mark. By default the one that the data was
             loaded with, or that the names suggest (1 over 0, "active" over "inactive"), or else
             the one that sorts last.
+        groups : array of shape (n_bags,), optional
+            Inner folds keep the bags of one group together. By default those of `Bags`.
         """
-        given = as_bags(X)
+        given = as_bags(X, groups)
         with self._fitting(given, y, sample_weight) as (bags, labels, weights):
             classes, codes = encode_labels(labels)
-            self.classes_ = classes
-            self.flipped_ = positive_is_first(self.classes_, positive, given.positive)
+            self.flipped_ = positive_is_first(classes, positive, given.positive)
             self.per_class_, self.has_whole_labels_ = (), isinstance(y, WholeLabels)
+            self.classes_ = classes = (
+                classes.view(WholeLabels) if self.has_whole_labels_ else classes
+            )
+            self.rest_ = given._rest
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
             if len(self.classes_) > 2 and not self._multiclass:
                 self.per_class_ = [
@@ -79,8 +87,13 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         A tie goes to the negative class or, with more than two, to the commoner in training.
         """
         codes = winners(self._ask(self._all_scores, X))
-        labels = self.classes_[1 - codes if self.flipped_ else codes]
-        return labels.view(WholeLabels) if self.has_whole_labels_ else labels
+        return self.classes_[1 - codes if self.flipped_ else codes]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the bags that are predicted rightly. The label 1 equals the label "1"."""
+        from sklearn.metrics import accuracy_score
+
+        return accuracy_score(*comparable(y, self.predict(X)), sample_weight=sample_weight)
 
     def decision_function(self, X: Any) -> Floats:
         """Shape (n_bags,), above 0 for `classes_[1]`; with more classes, (n_bags, n_classes)."""
@@ -91,6 +104,11 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         """Shape (n_bags, n_classes), in the order of `classes_`. See `calibrate` for true odds."""
         proba = break_ties(self._ask(self._all_proba, X), self.tie_order_).clip(max=1)
         return proba[:, ::-1] if self.flipped_ else proba
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.has_whole_labels_:  # a model file holds plain arrays
+            self.classes_ = self.classes_.view(WholeLabels)
 
     def _scores(self, bags: Bags) -> Floats:
         if type(self)._proba is BagClassifier._proba:

@@ -15,8 +15,10 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks, is_built_in
 from miltool.core.errors import ConfigError, warn
+from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags
 from miltool.core.labels import bag_labels, unit_mean_weights
+from miltool.core.outliers import Taming
 from miltool.core.params import Task, check_params
 from miltool.core.sharing import sharing
 
@@ -38,6 +40,7 @@ class BagEstimator(BaseEstimator):
     _takes_weights: ClassVar[bool] = True
     _streams: ClassVar[bool] = False
     _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
+    _huge_values: ClassVar[Taming] = "capped"  # a rare class may well hang on them
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -45,11 +48,11 @@ class BagEstimator(BaseEstimator):
 
     def bag_tags(self) -> BagTags:
         """The task, and whether it takes weights and streams bags from disk."""
-        members = (one for one in self._members() if isinstance(one, BagEstimator))
+        members = (one for one in self._bag_members() if isinstance(one, BagEstimator))
         streams = self._streams and all(member.bag_tags().streams for member in members)
         return BagTags(self._task, self._takes_weights, streams)
 
-    def _members(self) -> list[Any]:
+    def _bag_members(self) -> list[Any]:
         """The nested estimators that get the bags as they are."""
         return self._nested()
 
@@ -63,12 +66,22 @@ class BagEstimator(BaseEstimator):
         )
         return [one for one in flat if hasattr(type(one), "__sklearn_tags__")]
 
+    def _with_nested(self) -> list[Any]:
+        """This estimator and those inside it, at any depth."""
+        parts: list[Any] = [self]
+        for part in parts:  # grows on the way
+            parts += part._nested() if isinstance(part, BagEstimator) else []
+        return parts
+
+    def _uses_gpu(self) -> bool:
+        return False
+
     @contextmanager
     def _fitting(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> Iterator[tuple[Bags, NDArray[Any], Floats]]:
         """The clean bags that have weight, their labels and weights. A failure changes nothing."""
-        self._check()
+        self._check_settings()
         bags = as_bags(X)
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         if not (kept := weights > 0).all():
@@ -81,14 +94,19 @@ class BagEstimator(BaseEstimator):
             bags.refuse_if_large(f"{self._cannot_stream()} cannot stream them")
             bags = bags.loaded()
         before = dict(vars(self))
+        is_ours = library_of(type(self)) is not None
+        taming = self._huge_values if is_plain(self.get_params(deep=False)) and is_ours else None
         try:
-            self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags)
+            self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming)
+            self.__dict__.pop("feature_names_in_", None)
+            if bags.features is not None:
+                self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
             yield self.cleaner_.clean(bags), labels, weights
         except BaseException:
             self.__dict__ = before
             raise
 
-    def _check(self) -> None:
+    def _check_settings(self) -> None:
         check_params(self)
         wrong = {"classification": "regressor", "regression": "classifier"}.get(self._task or "")
         # A user's classifier may well be made of regressors, as boosting is.
@@ -98,20 +116,16 @@ class BagEstimator(BaseEstimator):
                 raise ConfigError(f"{theirs} is a {wrong}, but {ours} is for {self._task}.")
 
     def _cannot_stream(self) -> str:
-        for member in self._members() if self._streams else ():
+        for member in self._bag_members() if self._streams else ():
             if isinstance(member, BagEstimator) and not member.bag_tags().streams:
                 return member._cannot_stream()
         return type(self).__name__
-
-    def _clean(self, X: Any) -> Bags:
-        check_is_fitted(self)
-        return self.cleaner_.clean(as_bags(X))
 
     def _ask(self, hook: Callable[[Bags], Floats], X: Any) -> Floats:
         """A hook's answer on new bags. If need be, large ones are taken a few at a time."""
         check_is_fitted(self)
         bags = as_bags(X)
-        if bags.is_large and not (self._streams and self.cleaner_.has_nothing_to_do(bags)):
+        if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
             return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
         return hook(self.cleaner_.clean(bags))
 

@@ -20,10 +20,13 @@ def is_built_in(code: Any) -> bool:
 
 def check_hooks(kind: type) -> None:
     """Have each hook that a user wrote return an array of the right shape, or say what is wrong."""
+    bases = [base for base in kind.__mro__ if is_built_in(base)]
     for name in _CHECKS:
         hook = getattr(kind, name, None)
-        if hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
-            setattr(kind, name, _checked(hook, name))
+        # What is a hook of one base, as a transformer's `_transform`, is a helper under another.
+        is_hook = any(name in vars(base) for base in bases) and callable(hook)
+        if is_hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
+            setattr(kind, name, _checked(hook, name))  # type: ignore[arg-type]
 
 
 def bag_scores(answer: Any, model: Any, bags: Bags, source: str) -> Floats:

@@ -7,6 +7,7 @@ from sklearn.base import RegressorMixin
 
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import BagPredictor
+from miltool.core.inputs import as_bags
 from miltool.core.labels import numeric_targets
 
 
@@ -18,10 +19,17 @@ class BagRegressor(RegressorMixin, BagPredictor):
     """
 
     _task = "regression"
+    _huge_values = "taken as unknown"  # one far-off prediction would rule the squared error
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from bags, with targets and weights of shape (n_bags,)."""
-        with self._fitting(X, y, sample_weight) as (bags, labels, weights):
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from bags, with targets, weights and groups of shape (n_bags,)."""
+        with self._fitting(as_bags(X, groups), y, sample_weight) as (bags, labels, weights):
             self._fit(bags, numeric_targets(labels), weights)
         return self
 

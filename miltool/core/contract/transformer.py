@@ -5,8 +5,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Feature, Floats, Ints
 from miltool.core.contract.estimator import BagEstimator, in_chunks
 from miltool.core.errors import DataError
 from miltool.core.inputs import as_bags
@@ -48,6 +49,21 @@ class BagTransformer(TransformerMixin, BagEstimator):
     def transform(self, X: Any) -> Floats:
         """One row for each bag: shape (n_bags, n_outputs)."""
         return self._ask(self._vectors, X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        """A name for each column of `transform`, as `set_output` needs."""
+        check_is_fitted(self)
+        blank = Bags(np.full((1, self.n_features_in_), np.nan), [1], self.cleaner_.features)
+        if input_features is not None:
+            known = getattr(self, "feature_names_in_", input_features)
+            if len(input_features) != blank.n_features or list(known) != list(input_features):
+                raise DataError("input_features are not the features of the training bags.")
+            if blank.features is None:
+                blank.features = tuple(Feature(str(name)) for name in input_features)
+        return np.array(self._output_names(self.cleaner_.clean(blank)), dtype=object)
+
+    def _output_names(self, bag: Bags) -> list[str]:
+        return [f"{type(self).__name__.lower()}{n}" for n in range(self._vectors(bag).shape[1])]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         pass

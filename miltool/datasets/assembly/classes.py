@@ -43,6 +43,8 @@ def label_bags(
         codes = members.agreed(codes, classes, "labels", cure)
     if positive is not None and len(classes) > 1:
         negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
+        if len(classes) > 2:
+            dataset = replace(dataset, rest=classes[:positive] + classes[positive + 1 :])
         classes = (negative, classes[positive])
         codes = np.where(codes == UNLABELLED, UNLABELLED, codes == positive)
     if options.instance_labels:
@@ -51,6 +53,25 @@ def label_bags(
         codes = members.highest(codes)
     is_doubtful = not (column.is_nominal or column.categories) and _are_measurements(classes, codes)
     return replace(dataset, classes=classes, codes=codes, label_type=float if is_doubtful else int)
+
+
+def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None) -> Dataset:
+    """Test bags in the training bags' classes. `rest` is as in `Dataset`, or None if unknown."""
+    found = [find_class(label, classes) for label in data.classes]
+    written = [data.classes[code] for code in np.unique(data.codes) if code != UNLABELLED]
+    unknown = [label for label in written if find_class(label, classes) is None]
+    if data.rest and data.classes[0] in written:  # a name of our making, which is not in the file
+        unknown = [label for label in data.rest if find_class(label, classes) != 0]
+    is_against_rest = bool(rest) or (rest is None and classes[0] == f"not {classes[-1]}")
+    if unknown and not is_against_rest:
+        raise DataError(
+            f"{data.name} has labels that training lacks: {listing(unknown)}. The classes are "
+            f"{listing(classes)}; check the label column (--label), or remove those bags."
+        )
+    if new := [label for label in unknown if find_class(label, rest or ()) is None]:
+        warn(f"{data.name}: took {listing(new)} for '{classes[0]}'; check that this is meant.")
+    spelled_alike = tuple(classes[code or 0] for code in found)
+    return replace(data, classes=spelled_alike).with_classes(classes)
 
 
 def _warn_of_gap_words(column: Column, codes: Ints, classes: tuple[str, ...]) -> None:

@@ -29,10 +29,13 @@ def read(file: File, options: ReadOptions) -> Table:
         if file.content.startswith(b"MATLAB 5"):
             order = ">" if file.content[126:128] == b"MI" else "<"
             check_bytes(_unpacked_size(memoryview(file.content)[128:], order))
-        stored = {n: v for n, v in loadmat(io.BytesIO(file.content)).items() if n[:2] != "__"}
+        everything = loadmat(io.BytesIO(file.content), spmatrix=False)
+        stored = {name: value for name, value in everything.items() if name[:2] != "__"}
         for name, value in stored.items():
             if {"data", "nlab", "ident"} <= set(value.dtype.names or ()):
-                simple = loadmat(io.BytesIO(file.content), simplify_cells=True)[name]
+                simple = loadmat(io.BytesIO(file.content), spmatrix=False, simplify_cells=True)[
+                    name
+                ]
                 return table_of(_prtools(simple), options)
         pairs = [pair for name, value in stored.items() for pair in _flattened(name, value)]
         names = made_unique([name for name, _ in pairs], "variables")

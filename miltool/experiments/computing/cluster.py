@@ -9,7 +9,7 @@ import cloudpickle
 
 from miltool.core.errors import MiltoolError, warn
 from miltool.core.resources import versions
-from miltool.experiments.evaluation import Finished, Material, Task, evaluate
+from miltool.experiments.evaluation import Finished, Material, Outcome, Task, evaluate
 
 
 def run_on_cluster(
@@ -32,16 +32,21 @@ def run_on_cluster(
             name: client.submit(_opened, _Parcel(materials[name]), pure=False)
             for name in {task.dataset for task in tasks}
         }
-        futures = [
-            client.submit(_errand, held[task.dataset], _Parcel(task), pure=False) for task in tasks
-        ]
+        futures = {
+            client.submit(_errand, held[task.dataset], _Parcel(task), pure=False): task
+            for task in tasks
+        }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 finished = future.result()
             except Exception as error:
-                raise MiltoolError(
-                    f"the cluster failed: {error} Stored folds are kept; run it again to go on."
-                ) from error
+                task = futures[future]
+                if not (task.is_risky and isinstance(error, distributed.KilledWorker)):
+                    raise MiltoolError(
+                        f"the cluster failed: {error} Stored folds are kept; run it again to go on."
+                    ) from error
+                crash: Outcome = {"failure": "it crashed the workers that ran it."}
+                finished = task.key, dict.fromkeys(task.methods, crash)
             yield finished
 
 

@@ -9,31 +9,36 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
-import sklearn
-
-from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import warn
-from miltool.core.identity import describe
 from miltool.core.resources import write_atomically
 from miltool.experiments.evaluation import Outcome
 
 FORMAT = 1
 
 
-def method_key(method: BagPredictor) -> str:
-    """Equal for equal resolved parameters and revisions, whatever the label or the spelling."""
-    return _checksum(json.dumps([describe(method), sklearn.__version__], sort_keys=True).encode())
-
-
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        write_atomically(folder / ".gitignore", "*\n")  # also finds an unwritable folder at once
         self._files: dict[str, list[Path]] = defaultdict(list)
         for path in folder.glob("*-*.json"):
             self._files[path.stem.partition("-")[0]].append(path)
+
+    @classmethod
+    def create(cls, folder: Path) -> "Store":
+        write_atomically(folder / ".gitignore", "*\n")  # also finds an unwritable folder at once
+        return cls(folder)
+
+    def apart(self, method_key: str, data_key: str) -> "Store":
+        """The folds of one method that is not plain, on one data set."""
+        return Store(self.folder / "own" / _checksum(f"{method_key} {data_key}".encode()))
+
+    def clear(self) -> None:
+        for path in chain.from_iterable(self._files.values()):
+            path.unlink(missing_ok=True)
+        self._files.clear()
 
     def load(self, split_key: str) -> dict[str, Outcome]:
         """The stored outcomes on this split, by method key; of two, the later one."""

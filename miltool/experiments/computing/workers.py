@@ -6,28 +6,23 @@ start. Nothing heavy is imported here, so that a helper can start while this pro
 
 from __future__ import annotations
 
-import os
-import pickle
-import signal
 from collections import deque
 from collections.abc import Generator
-from contextlib import suppress
-from multiprocessing import Pipe
+from contextlib import nullcontext, suppress
 from queue import SimpleQueue
 from threading import Thread
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import cloudpickle
 from joblib import cpu_count
-from joblib.externals.loky.backend import get_context
 
 from miltool.core.errors import ConfigError, MiltoolError, warn
+from miltool.experiments.computing.helper import DiedError, Helper, own_modules_by_value
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Material, Task
+    from miltool.experiments.evaluation import Finished, Material, Outcome, Task
 
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 _AHEAD = 3  # tasks that a helper holds, so that it never waits for this busy process
+_MOST_ON_A_GPU = 2
 
 
 class _Returned(NamedTuple):
@@ -38,24 +33,34 @@ class _Returned(NamedTuple):
 
 
 class Workers:
-    """So many workers, one a core or a Dask cluster's. The `with` block's end ends our own."""
+    """So many workers, one a core or a Dask cluster's. The `with` block's end ends our own.
 
-    def __init__(self, jobs: int | None, scheduler: str | None = None) -> None:
+    Risky tasks are left to helpers, even if there is one worker, unless it is to work `in_process`.
+    """
+
+    def __init__(
+        self, jobs: int | None, scheduler: str | None = None, in_process: bool = False
+    ) -> None:
         if jobs is not None and (not hasattr(jobs, "__index__") or jobs < 1):
             raise ConfigError(f"jobs cannot be {jobs!r}: give 1 or more, or None for all cores.")
         if jobs and scheduler:
             warn("--jobs is not used, as the cluster's workers do the work.")
         self.jobs, self.scheduler = 1 if scheduler else jobs or cpu_count(), scheduler
-        self._helpers: list[tuple[Any, Any]] = []
+        self._in_process, self._is_chosen = in_process, jobs is not None
+        self._helpers: list[Helper] = []
 
     def __enter__(self) -> Self:
-        self._grow(2)  # the others start once it is known that there is work for them
+        self._grow(min(1, self.jobs - 1))  # the others start once there is work for them
         return self
 
     def __exit__(self, *_: object) -> None:
-        for process, _line in self._helpers:
-            process.terminate()
-            process.join()
+        for helper in self._helpers:
+            helper.stop()
+
+    def share_one_gpu(self) -> None:
+        """Each process holds a context of its own on it, so by default there are few."""
+        if not self._is_chosen:
+            self.jobs = min(self.jobs, _MOST_ON_A_GPU)
 
     def run(
         self, tasks: list[Task], materials: dict[str, Material]
@@ -66,89 +71,87 @@ class Workers:
         if self.scheduler:
             yield from run_on_cluster(tasks, materials, self.scheduler)
             return
-        self._grow(len(tasks))
-        waiting, done = deque(tasks), SimpleQueue[Any]()
-        for _, line in self._helpers:
-            Thread(target=self._feed, args=(line, waiting, materials, done), daemon=True).start()
-        for _ in tasks:
-            item = (done.empty() and _take(waiting)) or done.get()
-            if isinstance(item, Exception):
-                raise item
-            if isinstance(item, _Returned):
-                warn(f"a method cannot be sent to other workers, so one does all: {item.cause}")
-                item = item.task
-            yield evaluate(materials[item.dataset], item) if isinstance(item, Task) else item
+        takes_part = self._in_process or not any(task.is_risky for task in tasks)
+        self._grow(min(len(tasks), self.jobs) - takes_part)
+        job = _Job(tasks, materials, self.jobs)
+        with nullcontext() if takes_part else own_modules_by_value():
+            for helper in self._helpers:
+                Thread(target=job.feed, args=(helper,), daemon=True).start()
+            for _ in tasks:
+                item = (takes_part and job.done.empty() and _take(job.waiting)) or job.done.get()
+                if isinstance(item, Exception):
+                    raise item
+                if isinstance(item, _Returned):
+                    warn(f"a method cannot be sent to other workers, so one does all: {item.cause}")
+                    item = item.task
+                yield evaluate(materials[item.dataset], item) if isinstance(item, Task) else item
+        for how in job.deaths:
+            warn(f"a worker died ({how}), perhaps for lack of memory; its fold was done again.")
 
     def _grow(self, size: int) -> None:
-        while len(self._helpers) + 1 < min(size, self.jobs):
-            ours, theirs = Pipe()
-            # Unlike Python's own, loky's processes do not run the user's script again.
-            process = get_context("loky").Process(target=_help, args=(theirs,), env=_ONE_THREAD)
-            process.start()
-            theirs.close()
-            self._helpers.append((process, ours))
+        while len(self._helpers) < size:
+            self._helpers.append(Helper())
 
-    def _feed(
-        self,
-        line: Any,
-        waiting: deque[Task],
-        materials: dict[str, Material],
-        done: SimpleQueue[Any],
-    ) -> None:
-        unsent, held = dict(materials), deque[Any]()
+
+class _Job:
+    """Tasks on their way from `waiting` to `done`, with a thread to feed each helper."""
+
+    def __init__(self, tasks: list[Task], materials: dict[str, Material], workers: int) -> None:
+        self.waiting, self.done = deque(tasks), SimpleQueue[Any]()
+        self.deaths: list[str] = []
+        self._materials, self._workers = materials, workers
+        self._crashes: dict[tuple[str, ...], Outcome] = {}  # by data set and method
+
+    def feed(self, helper: Helper) -> None:
+        held: deque[Task] = deque()
         try:
-            line.recv()  # it is ready
-            while waiting or held:
-                room = _AHEAD if len(waiting) > 2 * _AHEAD * self.jobs else 1
-                if len(held) < room and (task := _take(waiting)):
-                    try:
-                        packed = cloudpickle.dumps(task)
-                    except Exception as error:
-                        done.put(_Returned(task, str(error)))
-                    else:
-                        line.send((packed, task.dataset, unsent.pop(task.dataset, None)))
-                        held.append(task)
+            helper.wait_until_ready()
+            while self.waiting or held:
+                room = _AHEAD if len(self.waiting) > 2 * _AHEAD * self._workers else 1
+                if len(held) < room and (task := _take(self.waiting)):
+                    self._hand_over(helper, task, held)
                 elif held:
-                    task, answer = held.popleft(), line.recv()
-                    done.put(_Returned(task, answer) if isinstance(answer, str) else answer)
-        except (EOFError, OSError):
-            cause = "a worker died, perhaps for lack of memory"
-            done.put(MiltoolError(f"{cause}. Stored folds are kept; go on with fewer --jobs."))
+                    self.done.put(self._answer(helper, held.popleft(), held))
+        except DiedError as error:
+            self.done.put(MiltoolError(f"a worker died as it started ({error}); try --jobs 1."))
         except Exception as error:
-            done.put(error)
+            self.done.put(error)
+
+    def _hand_over(self, helper: Helper, task: Task, held: deque[Task]) -> None:
+        if crash := self._crashes.get((task.dataset, *task.methods)):  # its cell has failed anyway
+            self.done.put((task.key, dict.fromkeys(task.methods, crash)))
+            return
+        try:
+            helper.send(task, self._materials[task.dataset])
+        except Exception as error:
+            self.done.put(_Returned(task, str(error)))
+        else:
+            held.append(task)
+
+    def _answer(self, helper: Helper, task: Task, behind: deque[Task]) -> Any:
+        """If the helper dies, each method of its task is tried by itself, to find the culprit."""
+        try:
+            answer = helper.receive()
+            return _Returned(task, answer) if isinstance(answer, str) else answer
+        except DiedError as error:
+            how = str(error)
+        while behind:
+            self.waiting.appendleft(behind.pop())
+        helper.restart()
+        if task.is_risky:
+            crash: Outcome = {"failure": f"it crashed the process that ran it ({how})."}
+            self._crashes[task.dataset, *task.methods] = crash
+            return task.key, dict.fromkeys(task.methods, crash)
+        self.deaths.append(how)
+        outcomes: dict[str, Outcome] = {}
+        for key, method in task.methods.items():
+            alone = task._replace(methods={key: method}, is_risky=True)
+            helper.send(alone, self._materials[task.dataset])
+            outcomes |= self._answer(helper, alone, behind)[1]
+        return task.key, outcomes
 
 
 def _take(waiting: deque[Task]) -> Task | None:
     with suppress(IndexError):  # another thread may take the last one at any moment
         return waiting.popleft()
     return None
-
-
-def _help(line: Any) -> None:
-    """A helper's life. It leaves Ctrl-C to its parent, and ends with it even if that is killed."""
-    inbox: SimpleQueue[bytes] = SimpleQueue()
-
-    def listen() -> None:
-        try:
-            while True:
-                inbox.put(line.recv_bytes())
-        finally:
-            os._exit(0)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=listen, daemon=True).start()
-
-    from miltool.experiments.evaluation import evaluate
-
-    materials: dict[str, Material] = {}
-    with suppress(ConnectionError):
-        line.send(None)
-        while True:
-            packed, name, material = pickle.loads(inbox.get())
-            material = materials.setdefault(name, material)
-            try:
-                task = pickle.loads(packed)
-            except Exception as error:
-                line.send(str(error))
-            else:
-                line.send(evaluate(material, task))

@@ -26,7 +26,7 @@ class _Foreign(BagPredictor):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         try:
-            self.estimator_ = fit_copy(self.estimator, _arrays(bags), y, weights)
+            self.estimator_ = fit_copy(self.estimator, _arrays(bags), y, weights, bags.groups)
         except ValueError as error:
             if not re.search("array element with a sequence|array with dim 3", str(error)):
                 raise

@@ -15,7 +15,7 @@ from miltool.methods.compose.members import Wrapper, fit_member
 
 
 class _Sampling(Wrapper):
-    """What a spec with `max_instances` becomes: a method that sees at most so many of each bag.
+    """What a spec with `max_bag_size` becomes: a method that sees at most so many of each bag.
 
     The sample depends only on the seed and the bag's size. Every instance still gets a score.
     """
@@ -25,7 +25,7 @@ class _Sampling(Wrapper):
         self.max_instances = max_instances
         self.random_state = random_state
 
-    def _members(self) -> list[Any]:
+    def _bag_members(self) -> list[Any]:
         return []  # so it streams, whether its estimator does or not
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:

@@ -31,7 +31,8 @@ class _Tuning(Wrapper):
     folds : int
         The inner folds; fewer if a class is small.
     metric : str, optional
-        Its mean over the inner folds decides. By default balanced_accuracy, or rmse.
+        It decides, as a table of the inner folds would have it. By default balanced_accuracy, or
+        rmse.
     """
 
     def __init__(
@@ -46,8 +47,8 @@ class _Tuning(Wrapper):
         self.folds = folds
         self.metric = metric
 
-    def _check(self) -> None:
-        super()._check()
+    def _check_settings(self) -> None:
+        super()._check_settings()
         valid = [
             name
             for name, metric in METRICS.items()
@@ -63,17 +64,18 @@ class _Tuning(Wrapper):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         metric = METRICS[self.metric or ("rmse" if is_numeric(y) else "balanced_accuracy")]
-        quality = []
-        for train, test in inner_folds(bags.groups, y, self.folds):
+        folds = inner_folds(bags.groups, y, self.folds)
+        answers: list[list[Floats]] = [[] for _ in self.candidates]
+        for train, test in folds:
             seen, unseen = bags[train], bags[test]
             with sharing(len(self.candidates) <= _MAX_SHARING):
-                row = []
-                for candidate, setting in zip(self.candidates, self.settings, strict=True):
+                for own, one, setting in zip(answers, self.candidates, self.settings, strict=True):
                     with blaming(f"tuning failed at {setting}"):
-                        model = fit_member(candidate, seen, y[train], weights[train])
-                        row.append(_quality(metric, model, unseen, y[test]))
-            quality.append(row)
-        best = int(np.nansum(quality, axis=0).round(12).argmax())
+                        model = fit_member(one, seen, y[train], weights[train])
+                        hook = model._all_proba if metric.reads == "proba" else model._all_scores
+                        own.append(model._ask(hook, unseen))
+        quality = np.array([_quality(metric, [y[test] for _, test in folds], a) for a in answers])
+        best = int(np.isclose(quality, quality.max(), rtol=1e-12, atol=0).argmax())
         self.chosen_ = self.settings[best]
         self.estimator_ = fit_member(self.candidates[best], bags, y, weights)
 
@@ -86,13 +88,14 @@ class Tuned(_Tuning, BagClassifier):
 
 
 class TunedRegressor(_Tuning, BagRegressor):
-    pass
+    _revision = 2
 
 
-def _quality(metric: Metric, model: Any, bags: Bags, y: NDArray[Any]) -> float:
-    hook = model._all_proba if metric.reads == "proba" else model._all_scores
-    answers = model._ask(hook, bags)
-    if np.isnan(answers).any():  # or it would be passed over, as a fold without an AUC is
+def _quality(metric: Metric, truths: list[NDArray[Any]], answers: list[Floats]) -> float:
+    """Over the inner folds; higher is better."""
+    if any(np.isnan(fold).any() for fold in answers):  # or it would pass for a fold without an AUC
         return -np.inf
-    value = metric.function(y, answers)
+    if metric.is_pooled:
+        truths, answers = [np.concatenate(truths)], [np.concatenate(answers)]
+    value = float(np.nansum(list(map(metric.function, truths, answers))))
     return -value if metric.lower_is_better else value

@@ -80,6 +80,8 @@ class MiGraph(_MiGraph, _KernelSVM):
 class MiGraphRegressor(_MiGraph, BagRegressor):
     """`MiGraph` for a numeric target, with the same parameters: kernel ridge regression."""
 
+    _revision = 2
+
 
 class _EMDKernel(_BagKernel):
     """An SVM on the earth mover's distance: the least work that moves one bag onto the other.
@@ -130,6 +132,8 @@ class EMDKernel(_EMDKernel, _KernelSVM):
 
 class EMDKernelRegressor(_EMDKernel, BagRegressor):
     """`EMDKernel` for a numeric target, with the same parameters: kernel ridge regression."""
+
+    _revision = 2
 
 
 class BoxKernel(_BagKernel, _KernelSVM):

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.linear_model import RidgeCV
+from sklearn.model_selection import PredefinedSplit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
+from miltool.core.folds import dealt_folds
 from miltool.core.sharing import shared, shared_fit
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
@@ -34,7 +36,10 @@ class EmbeddingMethod(BagPredictor):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.embedding_ = fit_embedding(self._embedding(), bags, y, weights)
         vectors = embed(self.embedding_, bags)
-        self.estimator_ = fit_learner(self._learner(), vectors, y, weights, bags.groups)
+        learner, groups = self._learner(), bags.groups
+        if self.estimator is None and isinstance(learner, RidgeCV) and groups is not None:
+            learner, groups = _with_group_folds(learner, groups, y), None
+        self.estimator_ = fit_learner(learner, vectors, y, weights, groups)
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         self.embedding_ = self._embedding()
@@ -57,6 +62,14 @@ class EmbeddingMethod(BagPredictor):
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     def _proba(self, bags: Bags) -> Floats:
         return proba_of(self.estimator_, embed(self.embedding_, bags))
+
+
+def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeCV:
+    """Leaving out one bag of a group would reward learning the group by heart."""
+    if not 1 < len(np.unique(groups)) < len(groups):
+        return ridge
+    folds = PredefinedSplit(dealt_folds(groups, y, 10))
+    return ridge.set_params(cv=list(folds.split()), scoring="neg_mean_squared_error")
 
 
 def fit_embedding(

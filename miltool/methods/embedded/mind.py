@@ -2,10 +2,11 @@
 
 from sklearn.linear_model import LogisticRegression
 
+from miltool.core.bags import Bags, Floats
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Seed
 from miltool.embeddings.mind import DissimilarityEmbedding
-from miltool.learners.interface import Learner
+from miltool.learners.interface import Learner, with_cost
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
 
@@ -55,8 +56,32 @@ class MInD(_MInD, EmbeddingClassifier):
 
     def _default_learner(self) -> Learner:
         # The columns are nearly collinear, which first-order solvers are slow on.
-        return LogisticRegression(C=100, solver="newton-cg")
+        return with_cost(LogisticRegression(solver="newton-cg"), 100)
 
 
 class MInDRegressor(_MInD, BagRegressor):
-    """`MInD` for a numeric target, with the same parameters; by default over ridge regression."""
+    """`MInD` for a numeric target, with the same parameters; by default over ridge regression.
+
+    Squared distances grow without bound, so a new value that lies further outside the training
+    range than that is wide counts as the middle of the range.
+    """
+
+    _revision = 3
+    range_: tuple[Floats, Floats] | None = None  # the models of earlier releases lack it
+
+    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
+        lows, highs = bags._extremes
+        self.range_ = lows.min(axis=0), highs.max(axis=0)
+        super()._fit(bags, y, weights)
+
+    def _scores(self, bags: Bags) -> Floats:
+        return super()._scores(self._within_reach(bags))
+
+    def _scores_without_each(self, bag: Bags) -> Floats | None:
+        return super()._scores_without_each(self._within_reach(bag))
+
+    def _within_reach(self, bags: Bags) -> Bags:
+        if self.range_ is None:
+            return bags
+        low, high = self.range_
+        return bags._capped(2 * low - high, 2 * high - low, *[(low + high) / 2] * 2)

@@ -65,3 +65,5 @@ class SetKernel(_SetKernel, EmbeddingClassifier):
 
 class SetKernelRegressor(_SetKernel, BagRegressor):
     """`SetKernel` for a numeric target, with the same parameters: kernel ridge regression."""
+
+    _revision = 3

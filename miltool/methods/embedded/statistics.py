@@ -51,5 +51,7 @@ class BagStatistics(_Statistics, EmbeddingClassifier):
 class BagStatisticsRegressor(_Statistics, BagRegressor):
     """`BagStatistics` for a numeric target, with the same parameters."""
 
+    _revision = 2
+
     def _default_learner(self) -> Learner:
         return ExtraTreesRegressor(max_features=1 / 3, random_state=self.random_state)

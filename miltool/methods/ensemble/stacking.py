@@ -8,17 +8,17 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
 from miltool.core.folds import inner_folds, is_numeric
 from miltool.core.params import Folds, Seed
 from miltool.core.sharing import sharing
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
-from miltool.methods.ensemble.vote import Members, fit_members, members_instance_scores
+from miltool.methods.ensemble.vote import Committee, Members, fit_members, members_instance_scores
+from miltool.numeric.scaling import standard_targets
 
 
-class _Stacking(BagPredictor):
+class _Stacking(Committee):
     """Learn how to combine bag methods, from their verdicts on training bags held out from them.
 
     Wolpert, "Stacked generalization", Neural Networks 1992. The MICCLLR paper proposes it as the
@@ -56,7 +56,7 @@ class _Stacking(BagPredictor):
         held_out: list[int] = []
         for train, test in inner_folds(bags.groups, y, self.folds, self.random_state):
             with sharing():
-                members = fit_members(self.estimators, bags[train], y[train], weights[train])
+                members = fit_members(self._bag_members(), bags[train], y[train], weights[train])
                 verdicts.append(self._verdicts(members, bags[test]))
             held_out.extend(test)
         if not is_numeric(y) and len(np.unique(y[held_out])) < 2:
@@ -67,7 +67,7 @@ class _Stacking(BagPredictor):
         self.final_ = fit_learner(
             final, np.vstack(verdicts), y[held_out], weights[held_out], groups
         )
-        self.estimators_ = fit_members(self.estimators, bags, y, weights)
+        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
 
     def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
         return np.column_stack([member.predict(bags) for member in members])
@@ -92,5 +92,17 @@ class Stacking(_Stacking, BagClassifier):
 class StackingRegressor(_Stacking, BagRegressor):
     """`Stacking` for a numeric target, with the same parameters.
 
-    By default least squares gives each member a weight of 0 or more.
+    By default least squares gives each member a weight of 0 or more. Another `final_estimator`
+    sees the members' predictions in standard deviations of the target, from its median.
     """
+
+    _revision = 2
+    centre_, spread_ = 0.0, 1.0
+
+    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
+        is_default = self.final_estimator is None
+        self.centre_, self.spread_ = (0.0, 1.0) if is_default else standard_targets(y)[1:]
+        super()._fit(bags, y, weights)
+
+    def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
+        return (super()._verdicts(members, bags) - self.centre_) / self.spread_

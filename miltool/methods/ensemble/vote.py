@@ -9,9 +9,8 @@ from pydantic import Field
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.predictor import Method
+from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.folds import is_numeric
 from miltool.learners.vote import Rule, combine, papers_members
 from miltool.methods.compose.members import fit_member
 from miltool.methods.embedded.miccllr import MICCLLR
@@ -22,7 +21,18 @@ from miltool.methods.instance.wrapper import MIWrapperRegressor
 Members = Annotated[Sequence[Method], Field(min_length=1)] | None
 
 
-class BagVote(BagClassifier):
+class Committee(BagPredictor):
+    estimators: Members
+
+    def _bag_members(self) -> list[Any]:
+        if self.estimators is not None:
+            return list(self.estimators)
+        if self._task == "regression":
+            return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
+        return [MICCLLR(learner) for learner in papers_members()]
+
+
+class BagVote(Committee, BagClassifier):
     """Several bag methods' joint verdict.
 
     X is a list of n_bags arrays of shape (n_instances, n_features).
@@ -51,7 +61,7 @@ class BagVote(BagClassifier):
         self.rule = rule
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self.estimators_ = fit_members(self.estimators, bags, y, weights)
+        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
 
     def _proba(self, bags: Bags) -> Floats:
         return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)
@@ -62,7 +72,7 @@ class BagVote(BagClassifier):
         return members_instance_scores(self.estimators_, bags)
 
 
-class BagVoteRegressor(BagRegressor):
+class BagVoteRegressor(Committee, BagRegressor):
     """The mean prediction of several bag methods.
 
     Parameters
@@ -71,11 +81,13 @@ class BagVoteRegressor(BagRegressor):
         By default statistics, mind and miwrapper.
     """
 
+    _revision = 2
+
     def __init__(self, estimators: Members = None) -> None:
         self.estimators = estimators
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        self.estimators_ = fit_members(self.estimators, bags, y, weights)
+        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
 
     def _scores(self, bags: Bags) -> Floats:
         return np.mean([member.predict(bags) for member in self.estimators_], axis=0)
@@ -89,9 +101,5 @@ def members_instance_scores(members: list[Any], bags: Bags) -> Floats:
     return np.mean([np.arcsinh(np.hstack(member.instance_scores(bags))) for member in members], 0)
 
 
-def fit_members(members: Members, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
-    """Fitted copies of the members, or of the default ones."""
-    if members is None and is_numeric(y):
-        members = [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
-    members = members or [MICCLLR(learner) for learner in papers_members()]
+def fit_members(members: list[Any], bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
     return [fit_member(member, bags, y, weights) for member in members]

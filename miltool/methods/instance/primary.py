@@ -9,7 +9,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import without_each_max, without_each_mean
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Seed
-from miltool.learners.interface import Learner, fit_copy, scores_of
+from miltool.learners.interface import Learner, fit_learner, scores_of
 from miltool.numeric.scaling import Standardiser
 from miltool.numeric.witnesses import witnesses
 
@@ -73,7 +73,7 @@ class PrimaryInstanceRegressor(BagRegressor):
         learner = Ridge() if self.estimator is None else self.estimator
         best = (np.inf, learner)
         for _ in range(self.max_iter):
-            model = fit_copy(learner, primaries, y, weights)
+            model = fit_learner(learner, primaries, y, weights, bags.groups)
             errors = np.square(scores_of(model, bags.instances) - bags.spread(y))
             chosen = witnesses(bags, -errors)
             if weights @ errors[chosen] >= best[0]:

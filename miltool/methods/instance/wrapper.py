@@ -94,6 +94,8 @@ class MIWrapperRegressor(BagRegressor):
         How the instances' predictions make the bag's.
     """
 
+    _revision = 2
+
     def __init__(
         self,
         estimator: Learner | None = None,

@@ -1,6 +1,7 @@
 """A multiple-instance network with attention, gated, max or mean pooling."""
 
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -89,10 +90,13 @@ class _Network(BagPredictor):
         self.device = device
         self.random_state = random_state
 
-    def _check(self) -> None:
-        super()._check()
+    def _check_settings(self) -> None:
+        super()._check_settings()
         if find_spec("torch") is None:
             raise MiltoolError('training a network needs PyTorch; run: pip install ".[torch]"')
+
+    def _uses_gpu(self) -> bool:
+        return self.device != "cpu" and import_module("torch").cuda.is_available()
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         from miltool.methods.neural.training import Trainer, torch_set_for

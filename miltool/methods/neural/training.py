@@ -113,14 +113,16 @@ class Trainer:
         return losses @ self.feed.tensor(self.weights[piece])
 
     def _pooled(self, outputs: Tensor, attention: Tensor, sizes: Ints) -> Tensor:
-        lengths = torch.tensor(sizes, device=outputs.device)
+        owners = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=outputs.device)
 
         def pool(how: str, values: Tensor) -> Tensor:
-            return torch.segment_reduce(values, how, lengths=lengths, unsafe=True)
+            pooled = values.new_zeros(len(sizes), values.shape[1])
+            places = owners[:, None].expand_as(values)
+            return pooled.scatter_reduce(0, places, values, how, include_self=False)
 
         if self.settings.pooling in ("max", "mean"):
-            return pool(self.settings.pooling, outputs)
-        peaks = pool("max", attention.detach()).repeat_interleave(lengths, dim=0)
+            return pool("amax" if self.settings.pooling == "max" else "mean", outputs)
+        peaks = pool("amax", attention.detach())[owners]
         shares = (attention - peaks).clamp(min=-30).exp()  # subnormal floats are slow
         return pool("sum", shares * outputs) / pool("sum", shares)
 

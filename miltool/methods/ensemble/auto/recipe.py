@@ -32,6 +32,7 @@ from miltool.methods.ensemble.auto.instance_members import (
     WitnessSearch,
 )
 from miltool.methods.ensemble.auto.members import ForestMember, RidgeMember
+from miltool.numeric.scaling import standard_targets
 
 _TRUST = 20  # how many bags the blend's prior counts as
 
@@ -147,14 +148,15 @@ class AutoRegressor(_Auto, BagRegressor):
         Seeds the inner folds, the trees and the samples.
     """
 
+    _revision = 3
+
     def __init__(self, random_state: Seed = 0) -> None:
         self.random_state = random_state
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         if len(bags) < 2:
             raise DataError("auto needs at least 2 training bags, as it holds some out.")
-        centre, spread = np.average(y, weights=weights), float(y.std()) or 1.0
-        targets = (y - centre) / spread
+        targets, _, spread = standard_targets(y)
         folds = dealt_folds(bags.groups, y, 10, int(self.random_state))
         self.by_instances_ = SteadySimilarities()
         held_out = self._held_out(bags, targets, weights, weights, folds)
@@ -163,7 +165,7 @@ class AutoRegressor(_Auto, BagRegressor):
         prior, steady = np.zeros(held_out.shape[1]), len(self.ridges_)
         prior[[steady, steady + 1]] = 1 / 3, 2 / 3
         shares, _ = blend(held_out, targets, weights, folds, prior, 2 * _TRUST)
-        self._set_line(held_out, weights, spread * shares, float(centre))
+        self._set_line(held_out, weights, spread * shares, float(np.average(y, weights=weights)))
 
 
 def _is_large(bags: Bags) -> bool:
