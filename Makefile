@@ -26,10 +26,10 @@ experiments: reproduce ## Run every shipped experiment (the last needs PyTorch)
 	done
 	$(MILTOOL) report results -o results/report.html
 
-test: $(VENV)/.dev ## Run the tests
+test: $(VENV)/.test ## Run the tests
 	$(BIN)/pytest -n auto --dist loadfile -q
 
-lint: $(VENV)/.dev ## Run ruff and mypy, and check the layers
+lint: $(VENV)/.lint ## Run ruff and mypy, and check the layers
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -54,6 +54,6 @@ $(VENV)/.core: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[test,lint]'
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*]'
 	touch $@ $(VENV)/.core
