@@ -44,8 +44,9 @@ def open_all(folder):
         expected = json.loads((folder / f"{name}.json").read_text())
         model = miltool.load_model(folder / f"{name}.model")
         np.testing.assert_allclose(scores(model), expected, atol=1e-7, err_msg=name)
-        if name == "logistic-with-C":  # whose parameter has another name in each
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # of old settings
             again = model.fit(BAGS, ANSWERS[task])
+        if name == "logistic-with-C":  # whose parameter has another name in each
             np.testing.assert_allclose(scores(again), expected, atol=0.05, err_msg=name)
 
 

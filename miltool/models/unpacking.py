@@ -84,7 +84,7 @@ class Unpacker:
     def _estimator(self, made: Any, state: dict[str, Any]) -> Any:
         """Parameters that this scikit-learn has and the file lacks get their defaults."""
         if state.get("C") == "deprecated" and "alpha" not in _defaults(made.__class__):
-            state["C"] = 1 / alpha if (alpha := state.pop("alpha")) else np.inf
+            _in_earlier_terms(state)
         for name, default in _defaults(made.__class__).items():
             stored = state.get(name, "deprecated")
             if isinstance(stored, str) and stored in ("deprecated", "warn"):
@@ -96,6 +96,13 @@ class Unpacker:
         if not self._same_sklearn and any(name.endswith("_") for name in state):
             self.borrowed.add(type(made).__name__)
         return made
+
+
+def _in_earlier_terms(logistic: dict[str, Any]) -> None:
+    """The settings of scikit-learn 1.10's logistic regression, as the versions before it ask."""
+    logistic["C"] = 1 / alpha if (alpha := logistic.pop("alpha")) else np.inf
+    if logistic["solver"] == "auto":
+        logistic["solver"] = "saga" if logistic["l1_ratio"] else "lbfgs"
 
 
 @cache
