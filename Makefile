@@ -41,8 +41,8 @@ docs: install ## Write docs/api.md and the type stub from the docstrings
 bench: install ## Time each row of Tables 1 and 2 beside WEKA (needs a JDK and WEKA 3.6)
 	$(BIN)/python -m benchmarks.rows
 
-bench-all: bench ## Also time Table 1, workers, scaling, loading and the limits
-	for name in table1 workers scaling trees auto loading limits; do $(BIN)/python -m benchmarks.$$name || exit; done
+bench-all: bench ## Also time Table 1, workers, scaling, loading and the limits, and test the intervals
+	for name in table1 workers scaling trees auto loading limits coverage; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean: ## Remove the environment and the stored folds
 	rm -rf $(VENV) results/.store

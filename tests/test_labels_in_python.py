@@ -56,6 +56,8 @@ def test_whole_labels_equal_their_text_wherever_the_comparison_can_be_seen(path,
         assert list(labels).count(positive) == np.isin(labels, [positive]).sum() == count
         assert (np.full(len(Y), positive, object) == labels).sum() == count
         assert positive in labels
+        values, counts = np.unique(labels, return_counts=True)
+        assert counts[values == positive] == counts[np.unique(labels) == positive] == count
         assert data.classes.index(labels[1]) == 1
     assert np.argmax(model.classes_ == positive) == list(model.classes_).index(positive) == 1
     assert np.array_equal(model.classes_, data.classes)

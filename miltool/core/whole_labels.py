@@ -53,6 +53,9 @@ class WholeLabels(np.ndarray):
         result = super().__array_function__(func, types, args, kwargs)
         if func is np.concatenate and all(isinstance(part, WholeLabels) for part in args[0]):
             return result.view(WholeLabels)  # as `cross_val_predict` joins its folds
+        if func is np.unique:
+            values, *more = result if isinstance(result, tuple) else [result]
+            return (values.view(WholeLabels), *more) if more else values.view(WholeLabels)
         return result
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
