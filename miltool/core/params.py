@@ -3,7 +3,7 @@
 import inspect
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Literal, Optional, get_type_hints
+from typing import Annotated, Any, Literal, Optional, Protocol, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
@@ -17,6 +17,13 @@ Folds = Annotated[int, Field(ge=2)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
+    """From Python 3.12, `runtime_checkable` misses what `__getattr__` hands on, as wrappers do."""
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return hasattr(instance, "fit") and hasattr(instance, "predict")
 
 
 @cache

@@ -12,6 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, warn
 from miltool.core.folds import is_numeric
+from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
 from miltool.learners.guards import guarded
@@ -19,7 +20,7 @@ from miltool.learners.splitting import keep_groups_whole
 
 
 @runtime_checkable
-class Learner(Protocol):
+class Learner(Protocol, metaclass=FitsAndPredicts):
     """Any estimator of single rows. As an annotation, it has YAML fill in a learner."""
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from pkgutil import resolve_name
 from typing import Any, get_args, get_origin
 
@@ -124,7 +125,8 @@ class _Builder:
         keys = ("select", "max_instances", "max_bag_size", "calibrate")
         outer = {key: parameters.pop(key) for key in keys if key in parameters and key not in own}
         method = self.construct(kind, parameters, where)
-        if "max_instances" in parameters and library_of(kind) and "max_bag_size" not in outer:
+        is_set = parameters.get("max_instances") not in (None, own.get("max_instances"))
+        if is_set and library_of(kind) and "max_bag_size" not in outer:
             warn(
                 f"max_instances of {entry.name} limits the training instances that it keeps in "
                 "all. To sample each bag write max_bag_size: N, or null to say that you do not."
@@ -187,7 +189,8 @@ class _Builder:
         try:
             estimator = kind(**arguments)
             _validate(estimator)
-            if "C" in parameters and arguments.get("alpha") == 1 and _is_logistic(kind):
+            has_cost = _is_logistic(kind) and isinstance(arguments.get("C"), Real)
+            if has_cost and arguments.get("alpha") == 1:
                 with_cost(estimator.set_params(C=default_parameters(kind)["C"]), arguments["C"])
         except (ValueError, TypeError) as error:
             has_list = any(isinstance(value, list) for value in parameters.values())

@@ -77,7 +77,7 @@ def test_reliability_is_scikit_learns_calibration_curve():
     results = predicted("classification", bags=400)
     bags = results.predictions.query("method == 'poor'")
     true, said = calibration.calibration_curve(
-        bags["label"] == "no", bags["probability"], n_bins=10
+        bags["label"] == "no", bags["probability"], n_bins=10, strategy="uniform"
     )
     found = reliability(bags, results.run.datasets[0])
     assert np.allclose(found[["said", "true"]].T, [said, true])

@@ -12,12 +12,13 @@ from miltool.core.contract.hooks import is_built_in
 from miltool.core.contract.instance_scores import by_removal, scores_alone
 from miltool.core.errors import ConfigError
 from miltool.core.inputs import as_bags
+from miltool.core.params import FitsAndPredicts
 
 Rule = Literal["alone", "removal"]
 
 
 @runtime_checkable
-class Method(Protocol):
+class Method(Protocol, metaclass=FitsAndPredicts):
     """Any estimator over a list of arrays. As an annotation, it has YAML fill in a bag method."""
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
