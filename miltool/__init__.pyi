@@ -28,6 +28,7 @@ from miltool.learners.discrete_nb import DiscreteNB as DiscreteNB
 from miltool.learners.logistic import Logistic as Logistic
 from miltool.learners.stump import Stump as Stump
 from miltool.learners.svm import SVM as SVM
+from miltool.learners.svr import UnitlessSVR as UnitlessSVR
 from miltool.learners.vote import Vote as Vote
 from miltool.methods.embedded.bag_kernels import BoxKernel as BoxKernel
 from miltool.methods.embedded.bag_kernels import EMDKernel as EMDKernel

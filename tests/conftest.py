@@ -22,3 +22,18 @@ def cli():
         return CliRunner().invoke(main, [str(part) for part in arguments], catch_exceptions=False)
 
     return invoke
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The class names of the methods that experiments have fitted so far, in this process."""
+    from miltool.experiments import evaluation
+
+    names, attempt = [], evaluation._attempt
+
+    def counted(method, *rest):
+        names.append(type(method).__name__)
+        return attempt(method, *rest)
+
+    monkeypatch.setattr(evaluation, "_attempt", counted)
+    return names

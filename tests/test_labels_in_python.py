@@ -63,6 +63,19 @@ def test_whole_labels_equal_their_text_wherever_the_comparison_can_be_seen(path,
     assert np.array_equal(model.classes_, data.classes)
 
 
+def test_so_does_what_is_picked_from_them(path):
+    labels = miltool.load_dataset(path).labels
+    for picked in (
+        np.delete(labels, 0),
+        np.copy(labels),
+        np.append(labels[:9], labels[9:]),
+        np.where(Y, labels, labels),
+        miltool.MINB().fit(BAGS, list(labels)).predict(BAGS),
+    ):
+        assert (picked == "1").sum() == picked.sum() > 20
+    assert type(np.where(labels)[0]) is type(np.append(labels, [0.5])) is np.ndarray
+
+
 def test_and_they_are_still_numbers(path):
     labels = miltool.load_dataset(path).labels
     assert (labels.dtype, labels.sum(), labels[1] + 1) == (np.int64, 30, 2)

@@ -51,10 +51,8 @@ class Table:
             values.loc[label + PUBLISHED_MARK] = figures.reindex(values.columns)
         holes = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
         holes |= {(method.label, name): MISSING for method in run.methods for name in _missing(run)}
-        decimals, is_cost = METRICS[metric].decimals, METRICS[metric].lower_is_better
-        if is_cost and run.task == "regression":  # in the target's units, however small
-            least = values[values > 0].min(axis=None)
-            decimals = int(np.fmax(decimals, np.minimum(2 - np.floor(np.log10(least)), 15)))
+        decimals = METRICS[metric].decimals_for(values[values > 0].min(axis=None))
+        is_cost = METRICS[metric].lower_is_better
         notes = tuple(_notes(run, metric))
         return cls(
             run.name, rounded(values, decimals), metric, decimals, is_cost, holes, notes, results

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from miltool.core.spreadsheets import as_cell
+from miltool.core.spreadsheets import as_cell, digits_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -12,7 +12,10 @@ def echo_csv(table: "pd.DataFrame") -> None:
     safe = table.rename(columns=_safe)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype("category").map(_safe, na_action="ignore")  # each value once
-    click.echo(safe.to_csv(index=False, float_format="%.8g", lineterminator="\n"), nl=False)
+    for name, column in safe.select_dtypes("float").items():
+        digits = digits_for(column.abs().max(), 8)
+        safe[name] = column.map(f"{{:.{digits}g}}".format, na_action="ignore")
+    click.echo(safe.to_csv(index=False, lineterminator="\n"), nl=False)
 
 
 def _safe(value: Any) -> str:

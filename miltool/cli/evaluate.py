@@ -59,7 +59,7 @@ def evaluate(model: Path, data: str, as_json: bool, reading: dict[str, Any]) -> 
         for name, interval in intervals.items()
     }
     rows = [
-        [name, *(figure(one, METRICS[name].decimals) for one in interval)]
+        [name, *(figure(one, METRICS[name].decimals_for(interval.value)) for one in interval)]
         for name, interval in intervals.items()
     ]
     grids = [

@@ -82,7 +82,7 @@ def _as_text(facts: dict[str, Any]) -> str:
         "nominal": listing(facts["nominal"]),
         "missing values": facts["missing_values"],
         "classes": ", ".join(classes),
-        "target": target and "{name}: {min:g} to {max:g}, mean {mean:g}".format(**target),
+        "target": target and _range(target),
         "instance truth": truth and ", ".join(f"{n} {kind}" for kind, n in truth.items() if n),
         "unlabelled bags": facts["unlabelled"],
         "groups": facts["groups"],
@@ -90,3 +90,9 @@ def _as_text(facts: dict[str, Any]) -> str:
         "bag weights": facts["weighted"] and "present; training ignores them",
     }
     return "\n".join(f"{name:17}{value}" for name, value in rows.items() if value)
+
+
+def _range(target: dict[str, Any]) -> str:
+    digits = max(6, len(f"{abs(target['mean']):.0f}") + 3)
+    low, high, mean = (f"{target[key]:.{digits}g}" for key in ("min", "max", "mean"))
+    return f"{target['name']}: {low} to {high}, mean {mean}"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,7 @@ class Bags:
 
     _caps: tuple[Floats, ...] = ()
     _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
+    _sampled_to: int | None = None  # the size that larger bags were cut down to, if any was
 
     def __init__(
         self,
@@ -190,6 +192,8 @@ class Bags:
             return
         vars(self).update(state)
         path, offset, shape, dtype = state["file"]
+        if not Path(path).is_file():
+            raise DataError(f"these bags lay in {path}, which is not there; load them again.")
         self._array = np.asarray(np.memmap(path, dtype, "r", offset, shape))
 
     def __repr__(self) -> str:

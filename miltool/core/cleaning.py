@@ -21,6 +21,7 @@ class Cleaner:
     """
 
     usual: UsualRange | None = None  # the models of earlier releases lack it
+    taming: Taming | None = None
 
     def __init__(self, bags: Bags, taming: Taming | None = None) -> None:
         self.features = bags.features
@@ -72,7 +73,7 @@ class Cleaner:
         names = [one.name for one in self.features] if self.features else bags.feature_names
         problem = f"some values of {listing(np.array(names)[is_huge], 3)} dwarf all others"
         if self.taming is None:
-            warn(f"{problem}, and your own method gets them as they are.")
+            warn(f"{problem}, and are left so for a method that holds code or objects of your own.")
             return bags
         warn(f"{problem}, so they are {self.taming}.")
         return self.usual.tamed(bags, self.taming)

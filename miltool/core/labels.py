@@ -116,7 +116,7 @@ def numeric_targets(labels: NDArray[Any]) -> Floats:
 def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
     if sample_weight is None:
         return np.ones(n)
-    weights = np.asarray(sample_weight, dtype=float)
+    weights = np.asarray(without_tensors(sample_weight), dtype=float)
     if weights.shape != (n,) or not np.isfinite(weights).all() or (weights < 0).any():
         raise DataError(f"sample_weight must be {n} finite numbers, none negative.")
     if not weights.any():

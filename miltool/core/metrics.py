@@ -39,6 +39,12 @@ class Metric:
     ends: tuple[int, int] | None = None
     counts: Literal["bags", "classes", "positives"] | None = None
 
+    def decimals_for(self, least: float) -> int:
+        """For figures of which this is the least above 0. An error is in the target's units."""
+        if not (self.lower_is_better and self.task == "regression" and 0 < least < 1):
+            return self.decimals
+        return int(np.clip(2 - np.floor(np.log10(least)), self.decimals, 30))
+
     @property
     def decimals(self) -> int:
         return 2 if self.scale == 100 else 4

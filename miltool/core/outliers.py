@@ -13,17 +13,18 @@ from miltool.core.bags import Bags, Floats
 Taming = Literal["capped", "taken as unknown"]
 
 _FEWEST_BAGS = 10  # fewer say too little of what is usual
-_REACH, _MOST_REACH = 100, 1e7  # in usual ranges
-_REACH_WITHOUT_RANGE = 1e15
+_REACH, _SHARED_REACH, _MOST_REACH = 100, 1e6, 1e7  # in usual ranges
+_SPARSE_REACH, _MOST_SPARSE_REACH = 1e4, 1e15
 _GAP = 10  # in ranges of the other values
 
 
 class UsualRange:
     """Each feature's range without the tenth of the bags that go furthest at either end.
 
-    A value is huge if it lies 100 such ranges outside, and far from all that do not. A feature with
-    a long tail anyway, as sparse ones have, is allowed more: by the square of that range over the
-    range without a quarter.
+    A value is huge if it lies 100 such ranges outside, and far from all that do not. Where several
+    bags lie that far they may be a rare kind, so it takes a million. A feature with a long tail is
+    allowed more too: by the square of that range over the range without a quarter. One that seldom
+    varies has no such range, and is judged by how far it goes when it does.
     """
 
     def __init__(self, bags: Bags) -> None:
@@ -31,13 +32,16 @@ class UsualRange:
         (low, inner_low), (high, inner_high) = _trimmed(lows), -_trimmed(-highs)
         with np.errstate(all="ignore"):
             span, self.middle = high - low, (inner_low + inner_high) / 2
-            tail = np.square(span / (inner_high - inner_low))
-            reach = np.where(
-                (span > 0) & (len(bags) >= _FEWEST_BAGS),
-                span * np.fmin(_REACH * tail, _MOST_REACH),
-                _REACH_WITHOUT_RANGE * np.fmax(1, np.fmin(np.abs(low), np.abs(high))),
-            )
-            least, most = _ends_within(lows, highs, low - reach, high + reach)
+            reach = span * np.fmin(_REACH * np.square(span / (inner_high - inner_low)), _MOST_REACH)
+            outside = np.fmax(low - lows, highs - high)
+            if (is_flat := ~(span > 0)).any():
+                sparse = _SPARSE_REACH * np.fmax(1, _usual_step(outside[:, is_flat]))
+                reach[is_flat] = np.fmin(sparse, _MOST_SPARSE_REACH)
+            if len(bags) < _FEWEST_BAGS:
+                reach = _MOST_SPARSE_REACH * np.fmax(1, np.fmin(np.abs(low), np.abs(high)))
+            far = np.fmax(reach, _SHARED_REACH * np.where(is_flat, 1, span))
+            within = np.where(((outside > reach) & (outside <= far)).sum(axis=0) > 1, far, reach)
+            least, most = _ends_within(lows, highs, low - within, high + within)
             self.floor = np.fmin(low - reach, least - _GAP * (most - least))
             self.ceiling = np.fmax(high + reach, most + _GAP * (most - least))
         self.least, self.most = _ends_within(lows, highs, self.floor, self.ceiling)
@@ -59,6 +63,13 @@ class UsualRange:
 def _ends_within(lows: Floats, highs: Floats, floor: Floats, ceiling: Floats) -> tuple[Floats, ...]:
     least = np.fmin.reduce(np.where(lows < floor, np.nan, lows))
     return least, np.fmax.reduce(np.where(highs > ceiling, np.nan, highs))
+
+
+def _usual_step(outside: Floats) -> Floats:
+    """The lower median of each column's values above 0; NaN if it has none."""
+    steps = np.sort(np.where(outside > 0, outside, np.nan), axis=0)
+    places = np.maximum((outside > 0).sum(axis=0) - 1, 0) // 2
+    return np.take_along_axis(steps, places[None], axis=0)[0]
 
 
 def _trimmed(lows: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Keeps users' text from running as a formula when a CSV is opened in a spreadsheet."""
+"""A CSV's cells: users' text must not run as a formula, nor a number lose its decimals."""
 
 import re
 
@@ -14,3 +14,8 @@ def as_cell(text: str) -> str:
 def from_cell(cell: str) -> str:
     """Undo `as_cell`."""
     return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
+
+
+def digits_for(largest: float, usual: int) -> int:
+    """The significant digits that leave six decimals to numbers far from 0, such as timestamps."""
+    return min(max(usual, len(f"{largest:.0f}") + 6), 17)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _COMPARING = (np.array_equal, np.array_equiv, np.isin, np.intersect1d, np.setdiff1d)
+_PICKING = (np.unique, np.delete, np.copy, np.concatenate, np.hstack, np.append, np.where)
 
 
 class WholeLabel(np.int64):
@@ -51,12 +52,11 @@ class WholeLabels(np.ndarray):
         if func in _COMPARING and len(args) > 1 and (_is_text(args[0]) or _is_text(args[1])):
             return func(*(np.asarray(one, str) for one in args[:2]), *args[2:], **kwargs)
         result = super().__array_function__(func, types, args, kwargs)
-        if func is np.concatenate and all(isinstance(part, WholeLabels) for part in args[0]):
-            return result.view(WholeLabels)  # as `cross_val_predict` joins its folds
-        if func is np.unique:
-            values, *more = result if isinstance(result, tuple) else [result]
-            return (values.view(WholeLabels), *more) if more else values.view(WholeLabels)
-        return result
+        if func not in _PICKING or not _picks_only_labels(func, args):
+            return result
+        if isinstance(result, tuple):
+            return (result[0].view(WholeLabels), *result[1:])
+        return result.view(WholeLabels)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return np.asarray(array)[()]  # what is computed from labels is an ordinary array
@@ -68,6 +68,18 @@ class WholeLabels(np.ndarray):
 def comparable(first: Any, second: Any) -> tuple[Any, Any]:
     """Two arrays of labels, both as text if one is text and the other whole numbers."""
     return _like(second, first), _like(first, second)
+
+
+def are_whole(labels: Any) -> bool:
+    """Also of a list of their elements."""
+    is_list = isinstance(labels, list | tuple) and len(labels) > 0
+    return isinstance(labels, WholeLabels) or (is_list and {*map(type, labels)} == {WholeLabel})
+
+
+def _picks_only_labels(func: Any, args: Any) -> bool:
+    sources = {np.where: args[1:], np.append: args[:2]}.get(func, args[:1])
+    parts = args[0] if args and func in (np.concatenate, np.hstack) else sources
+    return len(parts) > 0 and all(isinstance(one, WholeLabels | WholeLabel) for one in parts)
 
 
 def _like(other: Any, labels: Any) -> NDArray[Any]:

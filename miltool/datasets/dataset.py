@@ -77,6 +77,8 @@ class Dataset:
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
         bags._rest = self.rest
+        if self.positions is not None and len(bags):
+            bags._sampled_to = bags._sampled_to or int(bags.sizes.max())
         object.__setattr__(self, "bags", bags)
 
     @property

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +23,7 @@ def write_folder(folder: Path, results: Results, files: dict[str, str | bytes]) 
     earlier, lost = None, ""
     try:
         earlier = Results.load(folder)
-        lost = _only_in(earlier, results)
+        lost = _only_in(earlier, results) or _edited_config(folder, earlier, files)
     except DataError:
         lost = "a run that cannot be read" * (folder / RUN_FILE).is_file()
     try:
@@ -91,6 +91,18 @@ def _only_in(earlier: Results, results: Results) -> str:
     if other := [one.name for one in ran if data.get(one.name, one.data_sha256) != one.data_sha256]:
         more.append(f"other bags or labels of {listing(other, 5)}")
     return "; ".join(more) or "other figures" * _has_other_figures(old, new)
+
+
+def _edited_config(folder: Path, earlier: Results, files: dict[str, str | bytes]) -> str:
+    """`compare` leaves one for the user to edit, and the next `compare` writes another."""
+    for name in (name for name in files if name.endswith(".yaml")):
+        with suppress(OSError):
+            if (folder / name).read_text("utf-8", "replace") not in (
+                files[name],
+                earlier.run.config,
+            ):
+                return f"an edited {name}"
+    return ""
 
 
 def _has_other_figures(old: pd.DataFrame, new: pd.DataFrame) -> bool:

@@ -28,6 +28,8 @@ def load_test(train: Dataset, source: Source) -> Dataset:
             raise DataError(f"the test bags are for {test.task}, and the others for {train.task}.")
     else:
         test = _read_like(train, test, source.reading)
+    if most := train.bags._sampled_to:
+        test = test.sampled(most)
     if unlabelled := [test.ids[bag] for bag in np.flatnonzero(~test.is_labelled)]:
         raise DataError(
             f"the test bags {listing(unlabelled)} have no label; use `miltool predict`."

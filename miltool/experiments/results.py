@@ -19,7 +19,7 @@ from miltool.core.errors import DataError, suggestion
 from miltool.core.metrics import METRICS
 from miltool.core.params import Task
 from miltool.core.resources import write_atomically
-from miltool.core.spreadsheets import as_cell, from_cell
+from miltool.core.spreadsheets import as_cell, digits_for, from_cell
 
 FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
@@ -216,7 +216,8 @@ def _as_csv(frame: pd.DataFrame) -> str:
 
 def _cells(column: pd.Series) -> list[str]:
     if column.dtype.kind == "f":
-        return ["" if math.isnan(value) else f"{value:.10g}" for value in column.tolist()]
+        form = f".{digits_for(column.abs().max(), 10)}g"
+        return ["" if math.isnan(value) else format(value, form) for value in column.tolist()]
     return column.map({value: as_cell(str(value)) for value in column.unique()}).tolist()
 
 

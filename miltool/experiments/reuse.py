@@ -26,7 +26,7 @@ class Shelves:
         self._store, self._fresh, self._reuse = store, fresh, experiment.reuse and not fresh
         self._data = {key: one.record.data_sha256 for one in problems for key in one.split_keys}
         self._apart = {
-            key: {data: store.apart(key, data) for data in set(self._data.values())}
+            key: {data: store.apart(experiment.name, key, data) for data in {*self._data.values()}}
             for key in self.own
             if store
         }

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 
 from miltool.core.bags import Floats
 from miltool.core.errors import warn
@@ -41,7 +40,7 @@ class Shifted:
 
 def guarded(learner: Any, X: Floats, y: NDArray[Any], fit: Fit) -> Any:
     """`fit(learner, X, y)`, with the care that the learner's class needs."""
-    name = type(learner).__name__ if library_of(type(learner)) == "sklearn" else ""
+    name = type(learner).__name__ if library_of(type(learner)) else ""
     if name.startswith(_TREES) and getattr(learner, "init", None) is None:
         return _trees(learner, X, y, fit)
     return _GUARDS[name](learner, X, y, fit) if name in _GUARDS else fit(learner, X, y)
@@ -77,9 +76,8 @@ def _restore_units(model: Any, centre: float, spread: float) -> None:
 
 
 def _svr(learner: Any, X: Floats, y: Floats, fit: Fit) -> Any:
-    """Its three sizes count in standard deviations of the target."""
-    sizes = {name: getattr(learner, name) * (y.std() or 1) for name in ("C", "epsilon", "tol")}
-    return fit(clone(learner).set_params(**sizes), X, y)
+    """As a plain SVR, which a model file can hold for any version of scikit-learn."""
+    return fit(learner._in_units_of(y), X, y)
 
 
 def _naive_bayes(learner: Any, X: Floats, y: NDArray[Any], fit: Fit) -> Any:
@@ -98,4 +96,4 @@ def _lda(learner: Any, X: Floats, y: NDArray[Any], fit: Fit) -> Any:
     return fit(learner, X, y)
 
 
-_GUARDS = {"SVR": _svr, "GaussianNB": _naive_bayes, "LinearDiscriminantAnalysis": _lda}
+_GUARDS = {"UnitlessSVR": _svr, "GaussianNB": _naive_bayes, "LinearDiscriminantAnalysis": _lda}

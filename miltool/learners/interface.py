@@ -1,17 +1,19 @@
 """One way to fit and ask any single-instance learner, ours or scikit-learn's."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, warn
 from miltool.core.folds import is_numeric
+from miltool.core.identity import library_of
 from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
@@ -48,10 +50,12 @@ def fit_copy(
     elif groups is not None:
         keep_groups_whole(model, X, y, groups)
     if not (weights == 1).all() and (key := _weight_key(model)):
-        extras[key] = weights
+        extras[key] = _own(model, weights)
     elif np.ptp(weights) > 0:
         warn(f"{type(model).__name__} takes no weights, so they are ignored.")
-    model.fit(X, y, **extras)
+    # Under scikit-learn's routing, each inner step would have had to ask for the extras.
+    with config_context(enable_metadata_routing=False) if extras else nullcontext():
+        model.fit(_own(model, X), _own(model, y), **extras)
     if not is_numeric(y) and not hasattr(model, "classes_"):
         with suppress(AttributeError):  # a pipeline asks its last step
             model.classes_ = np.unique(y)
@@ -66,6 +70,7 @@ def with_cost(learner: Any, C: float) -> Any:
 def scores_of(model: Any, X: Any) -> Floats:
     """A regressor's predictions; of a classifier, shape (n,) and above 0 for the second class or,
     with more classes, shape (n, n_classes)."""
+    X = _own(model, X)
     if hasattr(model, "decision_function"):
         return np.asarray(model.decision_function(X))
     if hasattr(model, "predict_proba"):
@@ -86,8 +91,15 @@ def scores_of(model: Any, X: Any) -> Floats:
 def proba_of(model: Any, X: Any) -> Floats:
     """Shape (n, n_classes)."""
     if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(X))
+        return np.asarray(model.predict_proba(_own(model, X)))
     return scores_to_proba(scores_of(model, X))
+
+
+def _own(model: Any, values: Any) -> Any:
+    """A copy for a learner that may work in place, as with `copy=False`: others use them too."""
+    is_writeable = isinstance(values, np.ndarray) and values.flags.writeable
+    is_ours = library_of(type(model)) == "miltool"
+    return values.copy("K") if is_writeable and not is_ours else values
 
 
 def _weight_key(model: Any) -> str | None:

@@ -7,27 +7,49 @@ from numpy.typing import NDArray
 
 from miltool.core.errors import warn
 from miltool.core.folds import BagFolds
+from miltool.core.identity import library_of
+
+# These fit their parts on the very rows that they get.
+_PASSING_ROWS_ON = (
+    *("Pipeline", "FeatureUnion", "ColumnTransformer", "TransformedTargetRegressor"),
+    *("VotingClassifier", "VotingRegressor", "SelectFromModel", "OneVsRestClassifier"),
+)
 
 
 def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any]) -> None:
     """Turn each `cv` of this unfitted copy into its folds, as only a search passes groups on.
 
-    Which splitter to use is the user's choice, so one that cuts a group only gets a warning.
+    How to split is the user's choice, so a way that cuts a group only gets a warning.
     """
-    for part in _parts(model):
-        if isinstance(part.cv, BagFolds) or "Group" in type(part.cv).__name__:
-            part.cv = list(part.cv.split(X, y, groups))
-        elif not isinstance(part.cv, str) and len(set(groups.tolist())) < len(groups):
+    for part, has_all_rows in _parts(model, True):
+        settings = part.get_params(deep=False)
+        cv = settings.get("cv", "none")
+        if has_all_rows and (isinstance(cv, BagFolds) or "Group" in type(cv).__name__):
+            part.cv = list(cv.split(X, y, groups))
+        elif (_stops_early(settings) or not isinstance(cv, str)) and _has_repeats(groups):
+            can_be_mended = has_all_rows and "cv" in settings
             warn(
                 f"the inner folds of {type(part).__name__} can split a bag or a group, which "
-                "favours settings that overfit; give it cv=miltool.BagFolds()."
+                f"favours settings that overfit{'; give it cv=miltool.BagFolds()' * can_be_mended}."
             )
 
 
-def _parts(model: Any) -> Iterator[Any]:
-    """The model or, of a pipeline, the steps: all that is fitted on the very same rows."""
-    if hasattr(model, "steps"):
-        for _, step in model.steps:
-            yield from _parts(step)
-    elif hasattr(model, "get_params") and "cv" in model.get_params(deep=False):
-        yield model
+def _parts(value: Any, has_all_rows: bool) -> Iterator[tuple[Any, bool]]:
+    """Each estimator in it, but for miltool's, which see to their own groups."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item, has_all_rows)
+    elif hasattr(type(value), "get_params") and library_of(type(value)) != "miltool":
+        inner = list(value.get_params(deep=False).values())
+        yield value, has_all_rows
+        yield from _parts(inner, has_all_rows and type(value).__name__ in _PASSING_ROWS_ON)
+
+
+def _stops_early(settings: dict[str, Any]) -> bool:
+    """By a random share of the rows."""
+    is_on = settings.get("early_stopping", settings.get("n_iter_no_change"))
+    return bool(settings.get("validation_fraction") and is_on and is_on != "auto")
+
+
+def _has_repeats(groups: NDArray[Any]) -> bool:
+    return len(set(groups.tolist())) < len(groups)

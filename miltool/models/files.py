@@ -32,7 +32,9 @@ Pools = Mapping[str, NDArray[Any]]
 def save_model(model: BagPredictor, path: str | Path) -> None:
     """Save a fitted bag method, for `load_model` and for `miltool predict`, `explain` and
     `evaluate`. A model that could not be loaded again is refused, with the reason."""
-    write_model_file(model, Path(path), describe(model))
+    most = getattr(model, "_sampled_to", None)
+    reading = {"max_instances": most} if most else {}
+    write_model_file(model, Path(path), describe(model), reading=reading)
 
 
 def load_model(path: str | Path) -> Any:
@@ -42,7 +44,7 @@ def load_model(path: str | Path) -> Any:
     """
     contents = read_model_file(Path(path))
     if most := contents.get("reading", {}).get("max_instances"):
-        warn(f"{path} was fitted on sampled bags; load new ones with max_instances={most}.")
+        contents["model"]._sampled_to = most  # even if no training bag was larger
     return contents["model"]
 
 

@@ -56,7 +56,7 @@ LEARNERS = [
     ),
     ("logistic_l2", "sklearn.linear_model", "LogisticRegression", None),
     ("ridge", "sklearn.linear_model", "RidgeClassifier", "Ridge"),
-    ("svr", "sklearn.svm", None, "SVR"),
+    ("svr", "miltool.learners.svr", None, "UnitlessSVR"),
     ("lda", "sklearn.discriminant_analysis", "LinearDiscriminantAnalysis", None),
     ("naive_bayes", "sklearn.naive_bayes", "GaussianNB", None),
     ("knn", "sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor"),

@@ -78,8 +78,18 @@ def test_a_model_samples_new_bags_as_it_did_its_own(cli):
     explained = read("explain", "my.model", "new.csv").groupby("bag", sort=False)
     assert explained["prediction"].first().tolist() == told["prediction"].tolist()
     assert explained.size().tolist() == list(map(len, bags))
+    assert "samples of" not in cli("explain", "my.model", "new.csv").stderr
     with pytest.warns(miltool.MiltoolWarning, match="max_instances=5"):
-        miltool.load_model("my.model")
+        miltool.load_model("my.model").predict(bags)
+
+    train = miltool.load_dataset("train.csv", max_instances=5)
+    miltool.save_model(miltool.make_method(spec).fit(train.bags, train.labels), "python.model")
+    miltool.save_model(miltool.load_model("my.model"), "again.model")
+    for name in ("python.model", "again.model"):
+        assert read("predict", name, "new.csv").equals(told)
+    assert (
+        miltool.compare(train, [spec], test="new.csv", jobs=1).table("accuracy").iloc[0, 0] == 100
+    )
 
 
 @pytest.mark.parametrize("name", ["mind", "set_kernel", "cce", "migraph", "minb"])
@@ -109,6 +119,16 @@ def test_a_table_that_is_replaced_is_kept_and_a_name_avoids_that(cli, change, wo
     assert f"replaced tables in results/compare that held {words}" in cli(*compare, *change).stderr
     assert next(Path("results/.store/replaced").glob("*/folds.csv")).read_text() == table
     assert Path("results/other/folds.csv").read_text() != table
+
+
+def test_an_edited_config_is_kept_too(cli):
+    compare = ["compare", write_csv("toy.csv", BAGS, Y), *QUICK, "--folds", 2, "--repeats", 1]
+    cli(*compare)
+    config = Path("results/compare/compare.yaml")
+    config.write_text(edited := f"# mine\n{config.read_text()}")
+    assert "an edited compare.yaml" in cli(*compare).stderr
+    assert next(Path("results/.store/replaced").glob("*/compare.yaml")).read_text() == edited
+    assert "replaced" not in cli(*compare, "--method", "lda").stderr
 
 
 def test_a_name_is_a_folders_in_python_too(cli):

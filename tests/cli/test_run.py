@@ -42,19 +42,6 @@ def run(cli, tmp_path):
     return invoke
 
 
-@pytest.fixture
-def fits(monkeypatch):
-    """The class names of the methods fitted so far."""
-    names, attempt = [], evaluation._attempt
-
-    def counted(method, *rest):
-        names.append(type(method).__name__)
-        return attempt(method, *rest)
-
-    monkeypatch.setattr(evaluation, "_attempt", counted)
-    return names
-
-
 def table(name="accuracy"):
     return pd.read_csv(f"results/toy/{name}.csv", index_col="method")
 

@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import Binarizer, FunctionTransformer, StandardScaler
 
 import miltool
 from miltool.core.identity import is_plain
@@ -29,7 +29,7 @@ from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags(n_bags=30)
 MAXIMA = np.array([bag.max(axis=0) for bag in BAGS])
-pytestmark = pytest.mark.filterwarnings("ignore:.*(replaced tables|your own code)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(replaced tables|your own code|the same class)")
 
 
 @pytest.fixture(autouse=True)
@@ -37,18 +37,6 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with patch.dict(registry.METHODS):
         yield
-
-
-@pytest.fixture
-def fits(monkeypatch):
-    names, attempt = [], evaluation._attempt
-
-    def counted(method, *rest):
-        names.append(type(method).__name__)
-        return attempt(method, *rest)
-
-    monkeypatch.setattr(evaluation, "_attempt", counted)
-    return names
 
 
 def aucs(methods, data=(BAGS, Y), **options):
@@ -116,6 +104,30 @@ def test_nor_do_they_share_inside_one_method():
     members = [PAIRS["frozen"](good) for good in (True, False)]
     votes = miltool.compare((BAGS, Y), [miltool.BagVote(members)], folds=3, jobs=1)
     np.testing.assert_allclose(votes.predictions["probability"], 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        make_pipeline(Binarizer(threshold=9, copy=False), LogisticRegression()),
+        RidgeClassifier(copy_X=False),
+    ],
+    ids=["a pipeline", "ridge"],
+)
+def test_a_learner_that_works_in_place_spoils_no_others_rows(learner):
+    def scores(**others):
+        methods = others | {"B": over_maxima(LogisticRegression(fit_intercept=False))}
+        results = miltool.compare((BAGS, Y), methods, folds=3, jobs=1)
+        return results.predictions.query("method == 'B'")["score"].tolist()
+
+    assert scores(A=over_maxima(learner)) == scores()
+
+
+def test_each_run_reuses_its_own_folds():
+    first, _ = (
+        aucs({"A": PAIRS["one factory"](good)}, out="out", name=f"{good}") for good in (1, 0)
+    )
+    assert aucs({"A": PAIRS["one factory"](1)}, out="out", name="1", reuse=True) == first
 
 
 def test_nor_in_a_selection_by_wrapper():

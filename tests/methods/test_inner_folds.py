@@ -2,6 +2,9 @@
 
 import numpy as np
 import pytest
+from sklearn import config_context
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -60,6 +63,34 @@ def test_a_splitter_of_groups_gets_them_wherever_it_stands(make, splitter):
 def test_a_users_splitter_that_cuts_groups_is_pointed_out():
     with pytest.warns(miltool.MiltoolWarning, match="RidgeCV can split.*BagFolds"):
         miltool.MInDRegressor(RidgeCV()).fit(BAGS, TARGET)
+
+
+def test_it_gets_them_inside_a_transformed_target_too():
+    learner = TransformedTargetRegressor(RidgeCV(cv=miltool.BagFolds(3)))
+    folds = miltool.MInDRegressor(learner).fit(BAGS, TARGET).estimator_.regressor_.cv
+    assert [{*BAGS.groups[train]} & {*BAGS.groups[test]} for train, test in folds] == [set()] * 3
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        GradientBoostingRegressor(n_estimators=2, n_iter_no_change=1),
+        BaggingRegressor(RidgeCV(cv=miltool.BagFolds(3)), 2),
+    ],
+    ids=["early stopping", "folds of a resample"],
+)
+def test_folds_that_the_groups_cannot_reach_are_pointed_out(learner):
+    with pytest.warns(miltool.MiltoolWarning, match=r"can split a bag or a group.*overfit\.$"):
+        miltool.BagStatisticsRegressor(learner).fit(BAGS, TARGET)
+
+
+def test_weights_and_groups_arrive_under_metadata_routing():
+    weights = np.linspace(1, 2, len(BAGS))
+    pipeline = make_pipeline(StandardScaler(), RidgeCV(cv=miltool.BagFolds(3)))
+    for model in (miltool.MInDRegressor(), miltool.MInDRegressor(pipeline)):
+        expected = model.fit(BAGS, TARGET, weights).predict(BAGS)
+        with config_context(enable_metadata_routing=True):
+            np.testing.assert_array_equal(model.fit(BAGS, TARGET, weights).predict(BAGS), expected)
 
 
 class ByHeart(miltool.BagClassifier):

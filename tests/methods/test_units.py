@@ -1,5 +1,7 @@
 """The units of a target or a feature, one huge value, and learners that are the user's own."""
 
+import io
+import re
 import warnings
 
 import numpy as np
@@ -11,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 import miltool
@@ -55,6 +58,7 @@ def test_no_regressor_depends_on_the_targets_unit_or_offset(spec):
         GradientBoostingRegressor(n_estimators=5, max_depth=1),
         RandomForestRegressor(20, max_depth=1, random_state=0, oob_score=True),
         PoissonRegressor(),
+        SVR(C=10, epsilon=0.5),
     ],
     ids=str,
 )
@@ -112,6 +116,63 @@ def test_one_huge_value_is_named_and_ruins_no_default_method(name, task, value):
     assert min(trained.score(NEW, new_y), tested) > clean.score(NEW, new_y) - 0.1
 
 
+def with_column(bags, values):
+    return [
+        np.column_stack([bag, np.full(len(bag), v)]) for bag, v in zip(bags, values, strict=True)
+    ]
+
+
+def test_a_huge_value_of_a_feature_that_seldom_varies_is_named_too():
+    model = miltool.make_method("ridge", "regression").fit(
+        with_column(BAGS, np.r_[:50] < 3), TARGET
+    )
+    with pytest.warns(miltool.MiltoolWarning, match="dwarf"):
+        assert model.score(with_column(NEW, 1e6 * (np.r_[:40] < 1)), NEW_TARGET) > 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_large_values_that_several_bags_share_are_a_rare_kind_and_stay():
+    doses = np.where(np.r_[:50] < 3, 1000, np.linspace(0, 1, 50))
+    model = miltool.make_method("ridge", "regression").fit(with_column(BAGS, doses), doses)
+    assert model.predict(with_column(NEW[:1], [1500])) == pytest.approx(1500, rel=0.01)
+    with pytest.warns(miltool.MiltoolWarning, match="dwarf"):
+        model.fit(with_column(BAGS, np.where(doses > 1, 1e20, doses)), doses)
+
+
+def test_a_method_says_only_one_thing_of_a_huge_value():
+    learner = make_pipeline(FunctionTransformer(np.arcsinh), PoissonRegressor())
+    with pytest.warns(miltool.MiltoolWarning) as told:
+        miltool.BagStatisticsRegressor(learner).fit(spoilt(BAGS, 1e20), np.exp(TARGET))
+    assert {"left so" in str(one.message) for one in told if "dwarf" in str(one)} == {True}
+
+
+def test_svr_is_unitless_by_itself_too():
+    small, large = (miltool.UnitlessSVR().fit(MEANS, unit * TARGET) for unit in (1e-9, 1e3))
+    np.testing.assert_allclose(1e9 * small.predict(MEANS), large.predict(MEANS) / 1e3, atol=5e-3)
+    assert large.C == 1
+
+
+@pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e-18, 0), (1, 1.7e9)])
+def test_what_is_printed_keeps_the_targets_digits(cli, tmp_path, monkeypatch, unit, offset):
+    monkeypatch.chdir(tmp_path)
+    y = unit * TARGET + offset
+    write_csv("toy.csv", BAGS, y)
+    cli("fit", "toy.csv", "--target", "label", "--method", "ridge", "-o", "model")
+    said = miltool.load_model("model").predict(BAGS)
+    printed = pd.read_csv(io.StringIO(cli("predict", "model", "toy.csv").stdout))["prediction"]
+    np.testing.assert_allclose(printed, said, rtol=0, atol=1e-5 * unit)
+    rmse = re.search(r"rmse +(\S+)", cli("evaluate", "model", "toy.csv").stdout)[1]
+    assert float(rmse) / np.sqrt(np.square(said - y).mean()) == pytest.approx(1, abs=0.01)
+    low, high = re.search(
+        r"label: (\S+) to (\S+),", cli("info", "toy.csv", "--target", "label").stdout
+    ).groups()
+    assert (float(high) - float(low)) / np.ptp(y) == pytest.approx(1, abs=0.01)
+    miltool.compare((BAGS, y), ["ridge"], folds=2, jobs=1, out="out")
+    assert miltool.load_results("out/compare").table("rmse").min(axis=None) > 0.1 * unit
+    stored = pd.read_csv("out/compare/predictions.csv").sort_values("bag")["label"]
+    np.testing.assert_allclose(stored, y, rtol=0, atol=1e-5 * unit)
+
+
 def test_a_value_too_small_to_be_huge_does_not_ruin_mind_either():
     model = miltool.MInDRegressor().fit(BAGS, TARGET)
     assert model.score(spoilt(NEW, 200), NEW_TARGET) > model.score(NEW, NEW_TARGET) - 0.1
@@ -135,7 +196,7 @@ def test_a_users_own_code_gets_a_huge_value_as_it_is():
         def _fit(self, bags, y, weights):
             self.tallest_ = bags.instances.max()
 
-    with pytest.warns(miltool.MiltoolWarning, match="'Ipc'.*as they are"):
+    with pytest.warns(miltool.MiltoolWarning, match="'Ipc'.*left so"):
         assert Tallest().fit(spoilt(BAGS, 1e40), Y).tallest_ == 1e40
 
 

@@ -19,7 +19,7 @@ from miltool.core.scores import (
     tie_order,
     winners,
 )
-from miltool.core.whole_labels import WholeLabels, comparable
+from miltool.core.whole_labels import WholeLabels, are_whole, comparable
 
 
 class BagClassifier(ClassifierMixin, BagPredictor):
@@ -65,7 +65,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         with self._fitting(given, y, sample_weight) as (bags, labels, weights):
             classes, codes = encode_labels(labels)
             self.flipped_ = positive_is_first(classes, positive, given.positive)
-            self.per_class_, self.has_whole_labels_ = (), isinstance(y, WholeLabels)
+            self.per_class_, self.has_whole_labels_ = (), are_whole(y)
             self.classes_ = classes = (
                 classes.view(WholeLabels) if self.has_whole_labels_ else classes
             )

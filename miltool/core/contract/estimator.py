@@ -40,7 +40,8 @@ class BagEstimator(BaseEstimator):
     _takes_weights: ClassVar[bool] = True
     _streams: ClassVar[bool] = False
     _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
-    _huge_values: ClassVar[Taming] = "capped"  # a rare class may well hang on them
+    _huge_values: Taming | None = "capped"  # a rare class may well hang on them
+    _sampled_to: int | None = None  # as that of the training `Bags`
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -83,6 +84,7 @@ class BagEstimator(BaseEstimator):
         """The clean bags that have weight, their labels and weights. A failure changes nothing."""
         self._check_settings()
         bags = as_bags(X)
+        sampled_to = bags._sampled_to
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         if not (kept := weights > 0).all():
             bags, labels = bags[kept], labels[kept]
@@ -98,6 +100,7 @@ class BagEstimator(BaseEstimator):
         taming = self._huge_values if is_plain(self.get_params(deep=False)) and is_ours else None
         try:
             self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming)
+            self._sampled_to = sampled_to
             self.__dict__.pop("feature_names_in_", None)
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
@@ -121,10 +124,15 @@ class BagEstimator(BaseEstimator):
                 return member._cannot_stream()
         return type(self).__name__
 
-    def _ask(self, hook: Callable[[Bags], Floats], X: Any) -> Floats:
+    def _ask(self, hook: Callable[[Bags], Floats], X: Any, by_instance: bool = False) -> Floats:
         """A hook's answer on new bags. If need be, large ones are taken a few at a time."""
         check_is_fitted(self)
         bags = as_bags(X)
+        if (most := self._sampled_to) and bags.sizes.max() > most and not by_instance:
+            warn(
+                f"the model learnt from samples of {most} instances a bag, and larger bags can "
+                f"mislead it; load them with max_instances={most}."
+            )
         if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
             return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
         return hook(self.cleaner_.clean(bags))

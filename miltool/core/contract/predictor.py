@@ -48,7 +48,7 @@ class BagPredictor(BagEstimator):
         if by not in hooks:
             raise ConfigError(f"by must be 'alone' or 'removal', not {by!r}.")
         bags = as_bags(X)
-        return np.split(self._ask(hooks[by], bags), bags.offsets[1:-1])
+        return np.split(self._ask(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define _fit(bags, y, weights).")

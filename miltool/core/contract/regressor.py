@@ -9,6 +9,7 @@ from miltool.core.bags import Floats
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.inputs import as_bags
 from miltool.core.labels import numeric_targets
+from miltool.core.outliers import Taming
 
 
 class BagRegressor(RegressorMixin, BagPredictor):
@@ -19,7 +20,7 @@ class BagRegressor(RegressorMixin, BagPredictor):
     """
 
     _task = "regression"
-    _huge_values = "taken as unknown"  # one far-off prediction would rule the squared error
+    _huge_values: Taming | None = "taken as unknown"  # one far-off prediction would rule the RMSE
 
     def fit(
         self,

@@ -31,9 +31,9 @@ class Store:
         write_atomically(folder / ".gitignore", "*\n")  # also finds an unwritable folder at once
         return cls(folder)
 
-    def apart(self, method_key: str, data_key: str) -> "Store":
-        """The folds of one method that is not plain, on one data set."""
-        return Store(self.folder / "own" / _checksum(f"{method_key} {data_key}".encode()))
+    def apart(self, run: str, method_key: str, data_key: str) -> "Store":
+        """The folds of one run's method that is not plain, on one data set."""
+        return Store(self.folder / "own" / _checksum(f"{run} {method_key} {data_key}".encode()))
 
     def clear(self) -> None:
         for path in chain.from_iterable(self._files.values()):

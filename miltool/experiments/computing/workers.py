@@ -82,7 +82,10 @@ class Workers:
                 if isinstance(item, Exception):
                     raise item
                 if isinstance(item, _Returned):
-                    warn(f"a method cannot be sent to other workers, so one does all: {item.cause}")
+                    warn(
+                        "a method cannot be sent to other workers, so it runs in this process, "
+                        f"where a crash of it would end the run: {item.cause}"
+                    )
                     item = item.task
                 yield evaluate(materials[item.dataset], item) if isinstance(item, Task) else item
         for how in job.deaths:

@@ -13,6 +13,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.folds import dealt_folds
+from miltool.core.outliers import Taming
 from miltool.core.sharing import shared, shared_fit
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
@@ -34,7 +35,7 @@ class EmbeddingMethod(BagPredictor):
         return self._default_learner() if self.estimator is None else self.estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.embedding_ = fit_embedding(self._embedding(), bags, y, weights)
+        self.embedding_ = fit_embedding(self._embedding(), bags, y, weights, self.cleaner_.taming)
         vectors = embed(self.embedding_, bags)
         learner, groups = self._learner(), bags.groups
         if self.estimator is None and isinstance(learner, RidgeCV) and groups is not None:
@@ -73,10 +74,19 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
 
 
 def fit_embedding(
-    embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats
+    embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats, taming: Taming | None
 ) -> AnyEmbedding:
-    """A fitted copy, which the methods of a fold share if their embeddings are equal."""
-    return shared_fit(embedding, bags, y, weights, lambda: clone(embedding).fit(bags, y, weights))
+    """A fitted copy, which the methods of a fold share if their embeddings are equal.
+
+    It treats huge values by its method's `taming`, as it will get that method's bags.
+    """
+
+    def fit() -> AnyEmbedding:
+        copy = clone(embedding)
+        copy._huge_values = taming
+        return copy.fit(bags, y, weights)
+
+    return shared_fit(embedding, bags, y, weights, fit)
 
 
 def embed(embedding: BagTransformer, bags: Bags) -> Floats:
