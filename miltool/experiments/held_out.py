@@ -1,5 +1,6 @@
 """A fixed test set: read as the training set was, and checked for what the two share."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +28,9 @@ def load_test(train: Dataset, source: Source) -> Dataset:
         if test.task != train.task:
             raise DataError(f"the test bags are for {test.task}, and the others for {train.task}.")
     else:
-        test = _read_like(train, test, source.reading)
+        with warnings.catch_warnings():  # the options may be meant for the training file alone
+            warnings.filterwarnings("ignore", ".* has no effect here")
+            test = _read_like(train, test, source.reading)
     if most := train.bags._sampled_to:
         test = test.sampled(most)
     if unlabelled := [test.ids[bag] for bag in np.flatnonzero(~test.is_labelled)]:

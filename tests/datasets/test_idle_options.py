@@ -95,10 +95,14 @@ def test_an_option_that_another_defeats_gets_a_warning(save, source, options, me
         load(source, **options)
 
 
-def test_options_passed_on_to_new_bags_get_no_warning():
-    options = {"separator": ",", "header": True, "drop_empty": True, "positive": 1}
+def test_new_bags_get_a_warning_only_of_options_that_no_model_passes_on(cli):
     for features in (None, load("data.csv").bags.features):
-        assert load_for_prediction("flat.arff", features, **options).ids == ("1", "2")
+        assert load_for_prediction("flat.arff", features, positive=1).ids == ("1", "2")
+        with pytest.warns(MiltoolWarning, match="--separator has no effect"):
+            load_for_prediction("flat.arff", features, separator=",")
+    options = ["--separator", ",", "--method", "minb", "--jobs", 1]
+    result = cli("compare", "data.csv", "--test", "flat.arff", *options)
+    assert (result.exit_code, "no effect" in result.stderr) == (0, False)
 
 
 @pytest.mark.parametrize("given", [JOINED, FOLDER])

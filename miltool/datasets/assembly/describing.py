@@ -31,8 +31,7 @@ def describe(
     training: bool,
 ) -> Dataset:
     """Unless the bags are for `training`, a fault in what describes them is only a warning."""
-    if training:
-        warn_of_idle_options(table, roles, options)
+    warn_of_idle_options(table, roles, options, training)
     found = {role: getattr(roles, role) for role in _RECORDED if table.has_header}
     named = {role: column.name for role, column in found.items() if column}
     bare = Dataset(name, bags, members.ids, (), np.full(len(bags), UNLABELLED), roles=named)

@@ -18,16 +18,16 @@ _FORMAT_OPTIONS = {
 _LABEL_OPTIONS = ("positive", "instance_labels")
 
 
-def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions) -> None:
-    """Only for training data: the options of new bags may have come from another file."""
-    for option, reason in _idle(table, roles, options):
+def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions, training: bool) -> None:
+    """The roles of new bags may be those that a model remembers, so they are not pointed out."""
+    for name, purpose in _FORMAT_OPTIONS.items():
+        if options.gives(name) and name not in table.follows:
+            warn(f"{options.flag(name)} has no effect here: it is for {purpose}.")
+    for option, reason in _idle(table, roles, options) if training else ():
         warn(f"{option} has no effect here: {reason}.")
 
 
 def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[str, str]]:
-    for name, purpose in _FORMAT_OPTIONS.items():
-        if options.gives(name) and name not in table.follows:
-            yield options.flag(name), f"it is for {purpose}"
     for name in _LABEL_OPTIONS:
         if options.gives(name) and not (roles.label or roles.target):
             yield flag(name), "there are no labels"
