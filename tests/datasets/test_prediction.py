@@ -67,8 +67,9 @@ def test_without_a_header_the_columns_must_add_up(save):
 
 
 def test_the_options_for_a_csv_do_not_upset_an_arff_file():
-    path = INPUTS / "12_unlabeled_bags.arff"
-    data = load_for_prediction(path, [Feature("x"), Feature("y")], label=1, bag=2, separator=";")
+    path, known = INPUTS / "12_unlabeled_bags.arff", [Feature("x"), Feature("y")]
+    with pytest.warns(MiltoolWarning, match="--separator has no effect"):
+        data = load_for_prediction(path, known, label=1, bag=2, separator=";")
     assert (data.ids, data.labels.tolist()) == (tuple("abcd"), ["1", "?", "0", "?"])
 
 
