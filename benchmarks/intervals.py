@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.intervals import bootstrap_intervals
 from miltool.analysis.resampled import against_baseline, fold_intervals
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.bags import Bags
 from miltool.core.metrics import measure
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import experiment_from
 from miltool.experiments.runner import make_plan
 from miltool.experiments.scoring import score
+from miltool.models.intervals import bootstrap_intervals
 
 # Bags, the share of positive ones, and the bags of a group, which are copies of each other.
 DESIGNS = [(20, 0.5, 1), (40, 0.5, 1), (100, 0.5, 1), (40, 0.25, 1), (120, 0.5, 3)]
@@ -63,7 +63,7 @@ def class_trial(rng, metric, truth, size, positives, copies):
         return x[test] - cut
 
     results = tables(dataset(size, groups, classes=("0", "1"), codes=y), fit, 1)
-    (folds,) = fold_intervals(Table.from_results(results, metric)).values()
+    (folds,) = fold_intervals(ScoreTable.from_results(results, metric)).values()
     file = bootstrap_intervals([metric], y, x, groups=groups)[metric]
     held = [file.low <= truth <= file.high, folds.low <= np.mean(truths) <= folds.high]
     return [*(100 * one for one in held), file.high - file.low, folds.high - folds.low]
@@ -90,7 +90,7 @@ def target_trial(rng, size, is_skewed):
         ("r2", np.mean(truths)),
         ("spearman", stats.spearmanr(all_y, all_x[0])[0]),
     ):
-        table = Table.from_results(results, metric)
+        table = ScoreTable.from_results(results, metric)
         value, low, high = fold_intervals(table)["0", "data"]
         (duel,) = against_baseline(table, "0", 0.05)
         row += [truth, value, 100 * (low <= truth <= high), 100 * (duel.outcome != "tie")]

@@ -8,10 +8,9 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
-from miltool.analysis.intervals import bootstrap_intervals
 from miltool.analysis.sources import find_sources
-from miltool.analysis.table import Table
-from miltool.analysis.table_csv import read_table
+from miltool.analysis.table import ScoreTable
+from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import ConfigError, DataError, MiltoolError, suggestion, warn
 from miltool.core.resources import write_atomically
 from miltool.experiments import results as stored
@@ -24,6 +23,7 @@ from miltool.experiments.config_file import read_config
 from miltool.experiments.folder import STORE, write_folder
 from miltool.experiments.runner import Plan, compute, make_plan
 from miltool.experiments.scoring import score
+from miltool.models.intervals import bootstrap_intervals
 from miltool.reporting import outputs
 
 
@@ -41,16 +41,16 @@ class Results:
     asked for, in the units that tables show: accuracy, for one, in per cent.
     """
 
-    def __init__(self, results: stored.Results) -> None:
+    def __init__(self, results: stored.RunResults) -> None:
         self._stored = results
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Methods by data sets, as in <metric>.csv. A cell that failed or is missing is NaN."""
-        return Table.from_results(self._stored, metric).values.rename_axis("method")
+        return ScoreTable.from_results(self._stored, metric).values.rename_axis("method")
 
     def ranks(self, metric: str | None = None) -> pd.Series:
         """Each method's average rank over the data sets; 1 is best."""
-        ranks = Table.from_results(self._stored, metric).average_ranks
+        ranks = ScoreTable.from_results(self._stored, metric).average_ranks
         return ranks.rename("average rank").rename_axis("method")
 
     @property
@@ -85,7 +85,7 @@ class Results:
 
         if Path(path).suffix.lower() not in (".html", ".htm"):
             raise MiltoolError(f"{path} must end in .html.")
-        write_atomically(Path(path), render_page([Table.from_results(self._stored)]))
+        write_atomically(Path(path), render_page([ScoreTable.from_results(self._stored)]))
 
     def save(self, folder: str | Path) -> None:
         """Write a results folder, which `load_results`, `miltool rank` and `report` read."""
@@ -183,7 +183,7 @@ def load_results(folder: str | Path) -> Results:
     if len(runs) != 1:
         choices = f" Name one of {', '.join(map(str, runs))}." if runs else ""
         raise DataError(f"{folder} is not the folder of one run.{choices}")
-    return Results(stored.Results.load(runs[0]))
+    return Results(stored.RunResults.load(runs[0]))
 
 
 def conduct(
@@ -192,7 +192,7 @@ def conduct(
     out: Path | None,
     fresh: bool = False,
     always_show_progress: bool = False,
-) -> stored.Results:
+) -> stored.RunResults:
     published = _published(plan.experiment)
     store = None if out is None else Store.create(out / STORE)
     with progress_bar(plan.experiment.name, always_show_progress) as advance:
@@ -200,14 +200,14 @@ def conduct(
         return score(plan, work, published, bootstrap_intervals)
 
 
-def publish(results: stored.Results, out: Path, beside: dict[str, str] | None = None) -> None:
+def publish(results: stored.RunResults, out: Path, beside: dict[str, str] | None = None) -> None:
     """Write the run's folder in `out`. `beside` holds further files, by name."""
     files = {**(beside or {}), **_files(results)}
     with FileLock(out / STORE / "lock"):  # two runs must not mix their files
         write_folder(out / results.run.name, results, files)
 
 
-def failures(results: stored.Results) -> list[str]:
+def failures(results: stored.RunResults) -> list[str]:
     failed = (cell for cell in results.run.cells if cell.failure)
     return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
 
@@ -227,14 +227,14 @@ def _finish(plan: Plan, out: str | Path | None, jobs: int | None, scheduler: str
     return Results(results)
 
 
-def _files(results: stored.Results) -> dict[str, str | bytes]:
+def _files(results: stored.RunResults) -> dict[str, str | bytes]:
     return results.files(outputs.output_files(results))
 
 
 def _published(experiment: Experiment) -> dict[str, dict[str, float]]:
     if experiment.published is None:
         return {}
-    table = read_table(experiment.published).values
+    table = read_scores(experiment.published).values
     for label in experiment.quoted:
         if label not in table.index:
             hint = suggestion(label, table.index)

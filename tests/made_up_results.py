@@ -12,8 +12,8 @@ from miltool.experiments.results import (
     CurvePoint,
     DatasetRecord,
     MethodRecord,
-    Results,
     Run,
+    RunResults,
 )
 from miltool.reporting.outputs import output_files
 
@@ -53,7 +53,7 @@ def results_of(means, name="trial", missing=(), spread=3.0, folds=5, **run):
     ]
     methods = [MethodRecord(label=label, spec={"type": "minb"}) for label in means.index]
     run = {"metrics": ["accuracy"]} | run
-    return Results(
+    return RunResults(
         Run(name=name, methods=methods, datasets=datasets, cells=cells, **run),
         pd.DataFrame(rows, columns=[*FOLD_COLUMNS, "accuracy", "balanced_accuracy", "auc", "f1"]),
     )
@@ -116,7 +116,7 @@ def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
         cell.intervals = {names[0]: (0.9 * first, 1.05 * first)} if folds == 1 else {}
     run.datasets = [DatasetRecord(name="d1", bags=bags, **about, **record)]
     predictions = pd.concat(frames)
-    return Results(run, pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *names]), lambda: predictions)
+    return RunResults(run, pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *names]), lambda: predictions)
 
 
 def write_outputs(results, folder):

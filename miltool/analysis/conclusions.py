@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from miltool.analysis.table import PUBLISHED_MARK, Table
+from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
 from miltool.core.errors import listing
 from miltool.specs.yaml_reading import read_yaml
 
@@ -35,7 +35,7 @@ class Conclusion:
     evidence: str
 
 
-def judge_conclusions(table: Table) -> list[Conclusion]:
+def judge_conclusions(table: ScoreTable) -> list[Conclusion]:
     """Empty unless this is the accuracy of a run of one of the paper's three tables."""
     if table.results is None or table.metric != "accuracy":
         return []

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.intervals import confusion_matrix
-from miltool.experiments.results import DatasetRecord, Results
+from miltool.experiments.results import DatasetRecord, RunResults
+from miltool.models.intervals import confusion_matrix
 
 _BINS = 10
 
 
-def confusions(results: Results) -> dict[tuple[str, str], pd.DataFrame]:
+def confusions(results: RunResults) -> dict[tuple[str, str], pd.DataFrame]:
     """The confusion matrix of each method on each test file."""
     classes = {data.name: data.classes for data in results.run.datasets if data.held_out}
     if not any(classes.values()) or results.predictions is None:

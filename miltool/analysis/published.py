@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from miltool.analysis.table import Table, rounded, without_holes
+from miltool.analysis.table import ScoreTable, rounded, without_holes
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Comparison:
         return float(order["ours"].corr(order["published"]))
 
 
-def compare_with_published(table: Table) -> Comparison | None:
+def compare_with_published(table: ScoreTable) -> Comparison | None:
     """None if no cell has both figures."""
     if table.results is None or table.metric != "accuracy":
         return None

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import special  # a quarter of scipy.stats' time to import
 
-from miltool.analysis.ceiling import widened
-from miltool.analysis.intervals import Interval
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run
+from miltool.models.ceiling import widened
+from miltool.models.intervals import Interval
 
 _NEGLIGIBLE = 1e-4  # of the last printed digit: scores are stored with ten
 _NEAR_ONE = 1 - 1e-12
@@ -61,7 +61,7 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
-def against_baseline(table: Table, baseline: str, alpha: float) -> list[Duel]:
+def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
     """A duel wherever both methods have scores on the same folds, and there are several."""
     duels = []
     for data, scores, ratio in _folds(table):
@@ -81,7 +81,7 @@ def against_baseline(table: Table, baseline: str, alpha: float) -> list[Duel]:
     return sorted(duels, key=lambda duel: table.values.index.get_loc(duel.method))
 
 
-def behind_the_best(table: Table, alpha: float) -> dict[tuple[str, str], bool]:
+def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bool]:
     """For each cell that can be tested, whether it is significantly worse than its column's best.
 
     Holm's correction is for the tests of one column.
@@ -97,7 +97,7 @@ def behind_the_best(table: Table, alpha: float) -> dict[tuple[str, str], bool]:
     return behind
 
 
-def fold_intervals(table: Table) -> dict[tuple[str, str], Interval]:
+def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     """The 95% interval of each cell with several folds, cut off at the ends of the metric."""
     intervals = {}
     for data, scores, ratio in _folds(table):
@@ -115,7 +115,7 @@ def fold_intervals(table: Table) -> dict[tuple[str, str], Interval]:
     return intervals
 
 
-def held_out_intervals(table: Table) -> dict[tuple[str, str], Interval]:
+def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     """Those of the cells on a test file. Earlier releases stored them without widening."""
     run, intervals = table.results and table.results.run, {}
     datasets = {data.name: data for data in (run.datasets if run else ())}
@@ -133,7 +133,7 @@ def _standard_error(scores: np.ndarray, test_to_train: float) -> float:
     return float(scores.std(ddof=1) * math.sqrt(1 / len(scores) + test_to_train))
 
 
-def _folds(table: Table) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
+def _folds(table: ScoreTable) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
     """Each data set with several folds, the methods scored on all, and test over training size."""
     if table.results is None:
         return

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from miltool.analysis.resampled import holm
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 
 MOST_METHODS_IN_PAIRS = 100  # beyond this, Wilcoxon's test needs a baseline
 _MOST_EXACT = 50
@@ -79,7 +79,7 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
 class RankTests:
     """The tests on a table's ranked part. The text and the diagram both read their verdict here."""
 
-    table: Table
+    table: ScoreTable
     alpha: float = 0.05
     baseline: str | None = None
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from miltool.analysis.table import Table
-from miltool.analysis.table_csv import read_table, words
+from miltool.analysis.table import ScoreTable
+from miltool.analysis.table_csv import read_scores, words
 from miltool.core.errors import DataError, MiltoolError, warn
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import RUN_FILE, SCORES_FILE, Results
+from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _COSTS = {"error", "errors", "err", "loss", "losses", "mse", "time", "times", "runtime", "seconds"}
 
@@ -39,23 +39,23 @@ def find_sources(path: Path) -> list[Path]:
     return found
 
 
-def load_tables(source: Path, metrics: Sequence[str], options: CsvOptions) -> list[Table]:
+def load_tables(source: Path, metrics: Sequence[str], options: CsvOptions) -> list[ScoreTable]:
     """The table of each of `metrics`: by default, of the first that the source has."""
     wanted: Sequence[str | None] = [metric.lower() for metric in metrics] or [None]
     if source.is_dir():
         if options.transpose:
             raise MiltoolError(f"--transpose is for CSV files; {source} is a run.")
-        results = Results.load(source)
-        tables = [Table.from_results(results, metric) for metric in wanted]
+        results = RunResults.load(source)
+        tables = [ScoreTable.from_results(results, metric) for metric in wanted]
     else:
         reading = options.encoding, options.decimal, options.transpose
-        tables = [read_table(source, *reading, metric) for metric in wanted]
+        tables = [read_scores(source, *reading, metric) for metric in wanted]
         if source.stem in METRICS and not options.transpose:
             tables = [_with_its_run(table, source) for table in tables]
     return [_directed(table, options.lower_is_better) for table in tables]
 
 
-def _directed(table: Table, lower_is_better: bool) -> Table:
+def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
     """A run knows which way is better. A CSV may tell by its column's name or its own."""
     if table.results:
         if lower_is_better and not table.lower_is_better:
@@ -86,13 +86,13 @@ def _source_in(folder: Path) -> Path | None:
     return next(filter(Path.exists, (folder / f"{metric}.csv" for metric in METRICS)), None)
 
 
-def _with_its_run(table: Table, path: Path) -> Table:
+def _with_its_run(table: ScoreTable, path: Path) -> ScoreTable:
     """A run's CSV has no room for its notes and folds, so they are taken from beside it."""
     table = replace(table, name=f"{path.absolute().parent.name}/{path.stem}")
     if not (path.parent / RUN_FILE).exists():
         return table
     try:
-        stored = Table.from_results(Results.load(path.parent), path.stem)
+        stored = ScoreTable.from_results(RunResults.load(path.parent), path.stem)
     except MiltoolError as error:
         warn(f"{error} Its notes are not shown.")
         return table

@@ -11,7 +11,7 @@ import pandas as pd
 
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import RUN_FILE, DatasetRecord, Results, Run
+from miltool.experiments.results import RUN_FILE, DatasetRecord, Run, RunResults
 
 PUBLISHED_MARK = " (published)"
 FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
@@ -22,7 +22,7 @@ _BIASED_BY_POOLING = ("auc", "average_precision", "instance_auc")
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ScoreTable:
     """`values` has a row a method and a column a data set, rounded to `decimals`, as printed.
 
     A cell without a figure is NaN, and `holes` may say why. A table read from a CSV has no
@@ -36,10 +36,10 @@ class Table:
     lower_is_better: bool = False
     holes: dict[tuple[str, str], str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    results: Results | None = None
+    results: RunResults | None = None
 
     @classmethod
-    def from_results(cls, results: Results, metric: str | None = None) -> "Table":
+    def from_results(cls, results: RunResults, metric: str | None = None) -> "ScoreTable":
         """By default, of the run's first metric."""
         run = results.run
         metric = metric or run.metrics[0]
@@ -145,7 +145,7 @@ class Table:
         return caveats
 
 
-def scored_metrics(results: Results) -> list[str]:
+def scored_metrics(results: RunResults) -> list[str]:
     """The run's own metrics, then the others that it has any figure of."""
     scores = results.scores
     others = (name for name in results.metrics if name == "accuracy" or scores[name].notna().any())
@@ -166,7 +166,7 @@ def rounded(values: Any, decimals: int = 2) -> Any:
     return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0
 
 
-def _by_cell(results: Results, metric: str, statistic: str) -> pd.DataFrame:
+def _by_cell(results: RunResults, metric: str, statistic: str) -> pd.DataFrame:
     """A metric that is undefined on one fold gives its cell no figure."""
     run, scores = results.run, results.scores
     if metric in run.pooled_metrics:

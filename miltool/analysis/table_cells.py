@@ -1,7 +1,5 @@
 """The cells and figures of a CSV of scores, as scripts, spreadsheets and people write it."""
 
-import csv
-import io
 import itertools
 import re
 from collections import Counter
@@ -13,19 +11,18 @@ import pandas as pd
 from miltool.analysis.table import FAILED, MISSING
 from miltool.core.errors import DataError
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
-from miltool.core.spreadsheets import from_cell
+from miltool.core.spreadsheets import NO_NUMBER, from_cell
 from miltool.datasets.formats.files import decode
+from miltool.datasets.formats.layout import find_separator, records
 
 LAYOUT = "It needs a header such as 'method,musk1,musk2', then a row such as 'MINB,77.1,77.9'."
-NO_FIGURE = {"", "-", "--", "–", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
-NO_FIGURE |= {FAILED, MISSING}
+NO_FIGURE = NO_NUMBER | {"-", "--", "–", "—", FAILED, MISSING}
 # A figure as papers print it: perhaps with a rank or a deviation after it, or a star.
 _FIGURE = re.compile(
     r"(?P<number>[+−-]?[.,]?\d[\d.,]{0,40}(?:[eE][+-]?\d{1,3})?) ?(?P<percent>%?)"
     r"(?: ?(?:±|\+/?-) ?[\d.,]+ ?%?)?(?: ?\(±? ?[\d.,]+\))? ?[*†]{0,3}"
 )
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
-_SEPARATORS = "\t;|,"  # a tie goes to the first, as a comma may be a decimal mark
 _LARGEST = 1e15
 
 _Rows = dict[int, list[str]]  # by line number
@@ -38,8 +35,9 @@ def read_cells(path: Path, encoding: str) -> tuple[list[pd.Series], list[str]]:
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     text = decode(content, encoding).rstrip("\x1a")
-    _check_size(max(map(text.count, _SEPARATORS + "\n")))
-    rows = _rows(text)
+    _check_size(max(map(text.count, "\t;|,\n")))
+    tidied = ((line, _tidied(cells)) for line, cells in records(text, find_separator(text)))
+    rows = {line: row for line, row in tidied if not _is_comment(row)}
     header, body = _header_and_body({line: row for line, row in rows.items() if len(row) > 1})
     columns = itertools.zip_longest(header, *body.values(), fillvalue="")
     lines, first = pd.Index(body), min(body)
@@ -87,25 +85,6 @@ def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
 def _check_size(cells: int) -> None:
     if cells > MAX_TABLE_CELLS:
         raise DataError(f"it has more than {MAX_TABLE_CELLS:,} cells, a table's limit.")
-
-
-def _rows(text: str) -> _Rows:
-    """The rows with any content, split at the separator that yields the most figures."""
-
-    def split(separator: str, most: int | None = None) -> _Rows:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = ((reader.line_num, row) for row in map(_tidied, reader) if row)
-        try:
-            return dict(itertools.islice(rows, most))
-        except csv.Error as error:
-            raise DataError(f"line {reader.line_num}: {error}. Close its quotes.") from error
-
-    def figures(separator: str) -> int:
-        rows = split(separator, 50).values()
-        return sum(is_figure(cell) for row in rows if len(row) > 1 for cell in row)
-
-    rows = split(max(_SEPARATORS, key=figures))
-    return {line: row for line, row in rows.items() if not _is_comment(row)}
 
 
 def _is_comment(cells: list[str]) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.table import FAILED, MISSING, Table, rounded
+from miltool.analysis.table import FAILED, MISSING, ScoreTable, rounded
 from miltool.analysis.table_cells import LAYOUT, NO_FIGURE, is_figure, read_cells, read_figures
 from miltool.core.errors import DataError, blaming, listing, suggestion
 from miltool.core.limits import MAX_TABLE_CELLS
@@ -32,13 +32,13 @@ _DEVIATION = r"\b(std|stdev|stddev|stderr|deviation)\b"
 _SHORT_DEVIATION = r"\b(sd|se|sem)\b"
 
 
-def read_table(
+def read_scores(
     path: Path,
     encoding: str = "utf-8",
     decimal: str | None = None,
     transpose: bool = False,
     metric: str | None = None,
-) -> Table:
+) -> ScoreTable:
     """`transpose` says that rows are data sets. `metric` picks among a long table's scores."""
     with blaming(str(path)):
         columns, bare = read_cells(path, encoding)
@@ -57,7 +57,9 @@ def read_table(
     named = cells[cells["text"].isin([FAILED, MISSING])]
     holes = named.set_index(["method", "dataset"])["text"].to_dict()
     decimals = _decimals(values)
-    return Table(path.stem, rounded(values, decimals), metric, decimals, False, holes, tuple(notes))
+    return ScoreTable(
+        path.stem, rounded(values, decimals), metric, decimals, False, holes, tuple(notes)
+    )
 
 
 def words(name: object) -> str:

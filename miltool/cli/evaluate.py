@@ -22,10 +22,10 @@ def evaluate(model: Path, data: str, as_json: bool, reading: dict[str, Any]) -> 
     The intervals come from resampling the bags, or whole groups if there are any. The columns are
     those of training, unless options name others.
     """
-    from miltool.analysis.intervals import bootstrap_intervals, confusion_matrix
     from miltool.core.metrics import METRICS, metrics_of
     from miltool.core.scores import winners
     from miltool.models.applying import model_answers, with_known_labels
+    from miltool.models.intervals import bootstrap_intervals, confusion_matrix
     from miltool.models.new_data import model_and_data
     from miltool.reporting.blocks import Grid
     from miltool.reporting.formats import as_text

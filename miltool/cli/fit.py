@@ -27,8 +27,8 @@ def fit(data: str, spec: str, output: Path, reading: dict[str, Any]) -> None:
     from miltool.core.errors import MiltoolError, blaming
     from miltool.core.resources import check_writable
     from miltool.datasets.loading import load_dataset
-    from miltool.models.files import is_model_file, write_model_file
     from miltool.models.new_data import fingerprints
+    from miltool.models.storage.files import is_model_file, write_model_file
     from miltool.specs.building import as_mapping, make_method, warn_of_plain_learner
     from miltool.specs.yaml_reading import read_spec
 

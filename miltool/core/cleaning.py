@@ -9,8 +9,7 @@ from miltool.core.errors import DataError, listing, warn
 from miltool.core.limits import MAX_CELLS
 from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
-
-NO_NUMBER = {"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "none"}
+from miltool.core.spreadsheets import NO_NUMBER
 
 
 class Cleaner:

@@ -17,7 +17,7 @@ from miltool.core.bags import Ints
 from miltool.core.errors import DataError
 from miltool.core.labels import is_target
 
-Pair = tuple[Ints, Ints]
+TrainAndTest = tuple[Ints, Ints]
 
 
 def is_numeric(y: NDArray[Any]) -> bool:
@@ -26,7 +26,7 @@ def is_numeric(y: NDArray[Any]) -> bool:
 
 def shuffled_folds(
     y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int
-) -> list[Pair]:
+) -> list[TrainAndTest]:
     """(train, test) indices, stratified if there are classes."""
     plain, grouped = (
         (KFold, GroupKFold) if is_numeric(y) else (StratifiedKFold, StratifiedGroupKFold)
@@ -37,7 +37,7 @@ def shuffled_folds(
 
 def inner_folds(
     groups: NDArray[Any] | None, y: NDArray[Any], folds: int, seed: int = 0
-) -> list[Pair]:
+) -> list[TrainAndTest]:
     """Folds inside the training bags: fewer if a class is small, and none that lacks a class."""
     units = np.arange(len(y)) if groups is None else groups
     strata = np.zeros(len(y)) if is_numeric(y) else y
@@ -79,7 +79,9 @@ class BagFolds(BaseCrossValidator):
         self.n_splits = n_splits
         self.random_state = random_state
 
-    def split(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Iterator[Pair]:
+    def split(
+        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None
+    ) -> Iterator[TrainAndTest]:
         """The (train, test) indices of each fold."""
         labels = np.asarray(y)
         codes = np.unique(labels, return_inverse=True)[1]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from miltool.core.errors import DataError, warn
-from miltool.datasets.assembly.roles import key
+from miltool.datasets.names import key
 from miltool.datasets.options import ReadOptions
 
 SPECIES = {
@@ -40,7 +40,7 @@ def choose_species(options: ReadOptions) -> tuple[str, ReadOptions]:
     raise DataError(f"there is no species '{wanted}' (--{option}). Choose from {choices}.")
 
 
-def as_table(species: int, features: bytes, labels: bytes) -> bytes:
+def species_table(species: int, features: bytes, labels: bytes) -> bytes:
     """A line a segment: 1 if it has this species and otherwise 0, its recording, its features."""
     lines = zip(labels.splitlines()[1:], features.splitlines()[1:], strict=True)
     return b"".join(

@@ -20,7 +20,7 @@ _LABEL_THEN_BAG = ReadOptions(label=1, bag=2, header=False, separator=",")
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """A data set. `content` makes one table of its files' contents."""
 
     about: str
@@ -39,7 +39,7 @@ def _member(name: str, archive: bytes) -> bytes:
     return zipfile.ZipFile(io.BytesIO(archive)).read(name)
 
 
-_BIRDS = Entry(
+_BIRDS = CatalogueEntry(
     "bird song, 13 species: birds-1 to birds-13",
     (548, 10232, 38),
     [
@@ -55,12 +55,14 @@ _BIRDS = Entry(
     birds.LAYOUT,
 )
 CATALOGUE = {
-    "musk1": Entry("molecules: musk or not", (92, 476, 166), [Download("musk1.arff.gz")]),
-    "musk2": Entry("molecules: musk or not", (102, 6598, 166), [Download("musk2.arff.gz")]),
-    "elephant": Entry(
+    "musk1": CatalogueEntry("molecules: musk or not", (92, 476, 166), [Download("musk1.arff.gz")]),
+    "musk2": CatalogueEntry(
+        "molecules: musk or not", (102, 6598, 166), [Download("musk2.arff.gz")]
+    ),
+    "elephant": CatalogueEntry(
         "images: an elephant or not", (200, 1391, 230), [Download("elephant.arff.gz")]
     ),
-    "fox": Entry(
+    "fox": CatalogueEntry(
         "images: a fox or not",
         (200, 1320, 230),
         _file(
@@ -69,7 +71,7 @@ CATALOGUE = {
         ),
         content=partial(_member, "fox.mat"),
     ),
-    "tiger": Entry(
+    "tiger": CatalogueEntry(
         "images: a tiger or not",
         (200, 1220, 230),
         _file(
@@ -78,7 +80,7 @@ CATALOGUE = {
         ),
         content=partial(_member, "tiger.mat"),
     ),
-    "newsgroups-hockey": Entry(
+    "newsgroups-hockey": CatalogueEntry(
         "posts: any on hockey",
         (100, 1982, 200),
         _file(
@@ -87,7 +89,7 @@ CATALOGUE = {
         ),
         ReadOptions(bag=1, label=2, ignore=(3,), instance_truth=4, header=False, separator=" "),
     ),
-    "protein": Entry(
+    "protein": CatalogueEntry(
         "proteins: thioredoxin fold or not",
         (193, 26611, 9),
         _file(
@@ -96,7 +98,7 @@ CATALOGUE = {
         ),
         _LABEL_THEN_BAG,
     ),
-    "brown-creeper": Entry(
+    "brown-creeper": CatalogueEntry(
         "bird song: a brown creeper or not",
         (548, 10232, 38),
         _file(
@@ -107,10 +109,10 @@ CATALOGUE = {
     ),
     "birds": _BIRDS,
     **{
-        f"birds-{n}": replace(_BIRDS, content=partial(birds.as_table, n), is_listed=False)
+        f"birds-{n}": replace(_BIRDS, content=partial(birds.species_table, n), is_listed=False)
         for n in range(1, len(birds.SPECIES) + 1)
     },
-    "corel-dogs": Entry(
+    "corel-dogs": CatalogueEntry(
         "images: dogs or not",
         (2000, 7947, 9),
         _file(
@@ -119,7 +121,7 @@ CATALOGUE = {
         ),
         _LABEL_THEN_BAG,
     ),
-    "ucsb-breast": Entry(
+    "ucsb-breast": CatalogueEntry(
         "tissue images: malignant or benign",
         (58, 2002, 708),
         _file(
@@ -128,7 +130,7 @@ CATALOGUE = {
         ),
         _LABEL_THEN_BAG,
     ),
-    "web1": Entry(
+    "web1": CatalogueEntry(
         "web pages: of interest or not",
         (75, 2212, 5863),
         _file(
@@ -137,14 +139,14 @@ CATALOGUE = {
         ),
         _LABEL_THEN_BAG,
     ),
-    "colon": Entry(
+    "colon": CatalogueEntry(
         "microarray, 2 classes",
         (62, 62, 2000),
         _file(
             f"{_ASU}/colon.mat", "ffcdeba03eb67cec403fa1dc9f827c22a6e2c57786bf3e01dfe1b4b3e25e0a2f"
         ),
     ),
-    "leukemia": Entry(
+    "leukemia": CatalogueEntry(
         "microarray, 2 classes",
         (72, 72, 7070),
         _file(
@@ -152,7 +154,7 @@ CATALOGUE = {
             "eb92382fb77c968864cb0a92a2c77acde7f88ba7fe5fd5a64b98184e3a05269d",
         ),
     ),
-    "lung": Entry(
+    "lung": CatalogueEntry(
         "microarray, 7 classes",
         (73, 73, 325),
         _file(
@@ -160,7 +162,7 @@ CATALOGUE = {
             "93c6a65eb1f6f9f95ac897010c337254a57c57e7f8c0c9a7963a0e03de8233f4",
         ),
     ),
-    "lymphoma": Entry(
+    "lymphoma": CatalogueEntry(
         "microarray, 9 classes",
         (96, 96, 4026),
         _file(
@@ -168,7 +170,7 @@ CATALOGUE = {
             "bd834ed911d47ecf2e07625ed77617d514d89ee398fa2e7a787230f7cf5243f8",
         ),
     ),
-    "nci9": Entry(
+    "nci9": CatalogueEntry(
         "microarray, 9 classes",
         (60, 60, 9712),
         _file(

@@ -9,9 +9,9 @@ import numpy as np
 
 from miltool.core.bags import Feature, Floats
 from miltool.core.spreadsheets import as_cell
-from miltool.datasets.assembly.roles import is_evident
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.table import spell_number
+from miltool.datasets.names import is_evident
 
 
 def to_arff(dataset: Dataset) -> str:

@@ -56,7 +56,7 @@ class _File(BaseModel):
     reuse: StrictBool = False
 
 
-class _Entry(BaseModel):
+class _SourceKeys(BaseModel):
     """A data set's keys but for its reading options."""
 
     path: Location | None = None
@@ -81,7 +81,7 @@ class Source:
         return "regression" if target is not None and threshold is None else "classification"
 
 
-class Method(NamedTuple):
+class Contender(NamedTuple):
     record: MethodRecord
     estimator: BagPredictor
 
@@ -94,7 +94,7 @@ class Method(NamedTuple):
 class Experiment:
     name: str
     sources: list[Source]
-    methods: list[Method]
+    methods: list[Contender]
     cv: CrossValidation
     task: Task
     metrics: list[str]
@@ -165,8 +165,10 @@ def name_of(location: str | Path | Dataset) -> str:
 
 def _source(entry: Any, folder: Path, where: str) -> Source:
     reading = dict(entry) if isinstance(entry, dict) else {"path": entry}
-    keys = tuple(_Entry.model_fields)
-    own = _validated(_Entry, {key: reading.pop(key) for key in keys if key in reading}, f"{where}.")
+    keys = tuple(_SourceKeys.model_fields)
+    own = _validated(
+        _SourceKeys, {key: reading.pop(key) for key in keys if key in reading}, f"{where}."
+    )
     for key, value in reading.items():
         if key in PATH_OPTIONS and isinstance(value, str | Path):
             reading[key] = str(_beside(folder, value))
@@ -216,7 +218,7 @@ def _metrics(wanted: list[str] | None, task: Task) -> list[str]:
     return list(dict.fromkeys(wanted or default))
 
 
-def _methods(listed: Any, task: Task, metric: str) -> Iterator[Method]:
+def _methods(listed: Any, task: Task, metric: str) -> Iterator[Contender]:
     if not isinstance(listed, dict | list) or not listed:
         raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
     for spec in listed if isinstance(listed, list) else ():
@@ -243,7 +245,7 @@ def _methods(listed: Any, task: Task, metric: str) -> Iterator[Method]:
             estimator = build(filled, where, task)
             if (own := estimator.bag_tags().task) != task:
                 raise ConfigError(f"{where}: it is for {own}, but the data is for {task}.")
-            yield Method(record, aimed_at(estimator, metric))
+            yield Contender(record, aimed_at(estimator, metric))
 
 
 def label_of(spec: Any) -> str:

@@ -33,7 +33,7 @@ class Material(NamedTuple):
     held_out: Bags | None = None
 
 
-class Task(NamedTuple):
+class Job(NamedTuple):
     """`methods` maps each method's key in the store to its estimator. One that `is_risky` has a
     single method, which may crash the process that runs it."""
 
@@ -61,17 +61,17 @@ class Outcome(TypedDict, total=False):
 Finished = tuple[str, dict[str, Outcome]]
 
 
-def evaluate(material: Material, task: Task) -> Finished:
-    """The task's key, and each method's outcome."""
+def do_job(material: Material, job: Job) -> Finished:
+    """The job's key, and each method's outcome."""
     bags, y, held_out = material
-    train, labels = bags[task.split.train], y[task.split.train]
-    test = (held_out or bags)[task.split.test]
+    train, labels = bags[job.split.train], y[job.split.train]
+    test = (held_out or bags)[job.split.test]
     n_classes = 0 if is_numeric(y) else int(y.max()) + 1
     # One BLAS thread everywhere: sums then round alike for any number of workers.
     with sharing(), _thread_pools().limit(limits=1):
-        return task.key, {
-            key: _attempt(method, train, labels, test, n_classes, task.with_instances)
-            for key, method in task.methods.items()
+        return job.key, {
+            key: _attempt(method, train, labels, test, n_classes, job.with_instances)
+            for key, method in job.methods.items()
         }
 
 

@@ -12,17 +12,17 @@ import pandas as pd
 from miltool.core.errors import DataError, MiltoolError, listing, warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.config_file import relative
-from miltool.experiments.results import FOLD_COLUMNS, PREDICTIONS_FILE, RUN_FILE, Results
+from miltool.experiments.results import FOLD_COLUMNS, PREDICTIONS_FILE, RUN_FILE, RunResults
 
 STORE = ".store"  # beside the runs' folders
 _FORMAT_1_FILES = ("comparison.csv", "comparison.md", "tuning.csv", "curves.png", PREDICTIONS_FILE)
 
 
-def write_folder(folder: Path, results: Results, files: dict[str, str | bytes]) -> None:
+def write_folder(folder: Path, results: RunResults, files: dict[str, str | bytes]) -> None:
     """Write the files of these results. If the earlier run there held others, it is kept aside."""
     earlier, lost = None, ""
     try:
-        earlier = Results.load(folder)
+        earlier = RunResults.load(folder)
         lost = _only_in(earlier, results) or _edited_config(folder, earlier, files)
     except DataError:
         lost = "a run that cannot be read" * (folder / RUN_FILE).is_file()
@@ -69,14 +69,14 @@ def _keep(folder: Path, paths: list[Path]) -> Path:
     return kept
 
 
-def _files_of(results: Results) -> list[str]:
+def _files_of(results: RunResults) -> list[str]:
     if results.run.format > 1:
         return results.run.files
     metrics, endings = ["accuracy", *results.run.metrics], (".csv", ".md", ".tex", "_std.csv")
     return [*(metric + ending for metric in metrics for ending in endings), *_FORMAT_1_FILES]
 
 
-def _only_in(earlier: Results, results: Results) -> str:
+def _only_in(earlier: RunResults, results: RunResults) -> str:
     """What only the earlier results hold, in words."""
     old, new = earlier.scores, results.scores
     more = [
@@ -93,7 +93,7 @@ def _only_in(earlier: Results, results: Results) -> str:
     return "; ".join(more) or "other figures" * _has_other_figures(old, new)
 
 
-def _edited_config(folder: Path, earlier: Results, files: dict[str, str | bytes]) -> str:
+def _edited_config(folder: Path, earlier: RunResults, files: dict[str, str | bytes]) -> str:
     """`compare` leaves one for the user to edit, and the next `compare` writes another."""
     for name in (name for name in files if name.endswith(".yaml")):
         with suppress(OSError):

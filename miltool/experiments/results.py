@@ -123,7 +123,7 @@ class Run(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class RunResults:
     """A run and its scores: a row for each test fold, with FOLD_COLUMNS and then each metric that
     was computed, in the units that tables show.
 
@@ -165,7 +165,7 @@ class Results:
             write_atomically(folder / name, content)
 
     @classmethod
-    def load(cls, folder: Path) -> "Results":
+    def load(cls, folder: Path) -> "RunResults":
         try:
             stored = json.loads((folder / RUN_FILE).read_text(encoding="utf-8-sig"))
             text = (folder / SCORES_FILE).read_text(encoding="utf-8")

@@ -11,13 +11,13 @@ from miltool.datasets import catalogue
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
-from miltool.experiments.evaluation import Finished, Outcome, Task
+from miltool.experiments.evaluation import Finished, Job, Outcome
 from miltool.experiments.problems import Problem, prepare
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.reuse import Shelves
 from miltool.specs.building import warn_of_plain_learner
 
-_LAST = 32  # tasks
+_LAST = 32  # jobs
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def compute(
     fresh: bool,
     on_progress: Callable[[int, int], None],
 ) -> Iterator[Finished]:
-    """Every method's outcome on every split, as they come. Progress counts the tasks to do."""
+    """Every method's outcome on every split, as they come. Progress counts the jobs to do."""
     for method, problem in product(plan.experiment.methods, plan.problems):
         warn_of_plain_learner(method.record.spec, problem.data.bags)
         if not method.estimator.bag_tags().streams:
@@ -73,34 +73,34 @@ def compute(
             except DataError as error:
                 raise DataError(f"{problem.record.name}: {error}") from None
     shelves = Shelves(store, plan.experiment, plan.problems, fresh)
-    outcomes, tasks = _stored_and_pending(plan, shelves)
+    outcomes, jobs = _stored_and_pending(plan, shelves)
     yield from outcomes.items()
-    if not tasks:
+    if not jobs:
         return
     if _trains_on_a_gpu(plan.experiment):
         workers.share_one_gpu()
     materials = {problem.record.name: problem.material for problem in plan.problems}
     cells = {name: one.bags.n_instances * one.bags.n_features for name, one in materials.items()}
-    # With the shortest tasks last, no worker waits long for another at the end.
-    tasks[-_LAST:] = sorted(tasks[-_LAST:], key=lambda task: -cells[task.dataset])
-    on_progress(0, len(tasks))
-    with closing(workers.run(tasks, materials)) as work:
+    # With the shortest jobs last, no worker waits long for another at the end.
+    jobs[-_LAST:] = sorted(jobs[-_LAST:], key=lambda job: -cells[job.dataset])
+    on_progress(0, len(jobs))
+    with closing(workers.run(jobs, materials)) as work:
         for done, (key, finished) in enumerate(work, 1):
             shelves.save(key, finished)
-            on_progress(done, len(tasks))
+            on_progress(done, len(jobs))
             yield key, finished
 
 
 def _stored_and_pending(
     plan: Plan, shelves: Shelves
-) -> tuple[dict[str, dict[str, Outcome]], list[Task]]:
+) -> tuple[dict[str, dict[str, Outcome]], list[Job]]:
     metrics = plan.experiment.metrics
     methods = {one.key: one.estimator for one in plan.experiment.methods}
     with_truth = {
         p.record.data_sha256 for p in plan.problems if p.tested.instance_truth is not None
     }
     outcomes: dict[str, dict[str, Outcome]] = {}
-    queues: list[list[Task]] = [[] for _ in plan.problems]
+    queues: list[list[Job]] = [[] for _ in plan.problems]
     for problem, queue in zip(plan.problems, queues, strict=True):
         with_instances = "instance_auc" in metrics and problem.record.data_sha256 in with_truth
         needed = {"scores", *["proba"] * ("brier" in metrics), *["instances"] * with_instances}
@@ -110,14 +110,14 @@ def _stored_and_pending(
             known = shelves.load(key)
             outcomes[key] = {k: known[k] for k in methods if needed <= {*known.get(k, ())}}
             pending = {k: one for k, one in methods.items() if k not in outcomes[key]}
-            task = Task(problem.record.name, key, split, {}, with_instances)
+            job = Job(problem.record.name, key, split, {}, with_instances)
             own = [k for k in pending if k in shelves.own]
-            queue += [task._replace(methods={k: pending.pop(k)}, is_risky=True) for k in own]
+            queue += [job._replace(methods={k: pending.pop(k)}, is_risky=True) for k in own]
             # A fold's methods share work, but a lone split would then keep only one worker busy.
             parts = [{k: pending[k]} for k in pending] if problem.record.held_out else [pending]
-            queue += [task._replace(methods=part) for part in parts if part]
+            queue += [job._replace(methods=part) for part in parts if part]
     # Taking the data sets in turn keeps the estimate of the time left steady.
-    return outcomes, [task for task in chain(*zip_longest(*queues)) if task is not None]
+    return outcomes, [job for job in chain(*zip_longest(*queues)) if job is not None]
 
 
 def _trains_on_a_gpu(experiment: Experiment) -> bool:

@@ -16,7 +16,7 @@ from miltool.core.scores import winners
 from miltool.experiments.evaluation import Finished, Outcome, instance_scores
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
-from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Results, Run
+from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults
 from miltool.experiments.runner import Plan
 
 Cell = tuple[str, Problem, list[Outcome]]  # a method's label, and its outcome on each split
@@ -30,7 +30,7 @@ def score(
     work: Iterable[Finished],
     published: dict[str, dict[str, float]],
     bootstrap: Bootstrap,
-) -> Results:
+) -> RunResults:
     """`bootstrap` gives a value and its interval for each metric, from what `_evidence` holds."""
     experiment = plan.experiment
     of_bags = (name for name in metrics_of(experiment.task) if name != "instance_auc")
@@ -70,7 +70,7 @@ def score(
         versions=versions(),
     )
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
-    return Results(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
+    return RunResults(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
 
 
 def _gather(

@@ -16,14 +16,14 @@ from miltool.learners.interface import Learner, fit_learner, proba_of
 from miltool.learners.logistic import Logistic
 from miltool.learners.svm import SVM
 
-Rule = Literal["average", "majority"]
+VoteRule = Literal["average", "majority"]
 
 
 def papers_members() -> list[Learner]:
     return [Logistic(), C45(), ADTree(), SVM("linear"), SVM("puk")]
 
 
-def combine(probas: list[Floats], rule: Rule) -> Floats:
+def combine(probas: list[Floats], rule: VoteRule) -> Floats:
     """The members' joint verdict, shape (n, n_classes), from their probabilities."""
     stacked = np.array(probas)
     mean = stacked.mean(axis=0)
@@ -52,7 +52,7 @@ class Vote(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         estimators: Annotated[Sequence[Learner], Field(min_length=1)] | None = None,
-        rule: Rule = "average",
+        rule: VoteRule = "average",
     ) -> None:
         self.estimators = estimators
         self.rule = rule

@@ -17,7 +17,7 @@ from miltool.core.identity import describe
 from miltool.core.metrics import METRICS
 from miltool.core.params import Task
 from miltool.methods.compose.members import as_method
-from miltool.models.files import load_model, save_model
+from miltool.models.storage.files import load_model, save_model
 
 
 def check_method(method: Any, n_features: int = 5) -> None:

@@ -7,13 +7,13 @@ import pandas as pd
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import by_removal, scores_alone
-from miltool.core.contract.predictor import Rule
+from miltool.core.contract.predictor import InstanceRule
 from miltool.models.new_data import Query
 
 _COLUMNS = ("bag", "prediction", "kind", "rank", "item", "score")
 
 
-def instance_scores(query: Query, by: Rule | None) -> Floats:
+def instance_scores(query: Query, by: InstanceRule | None) -> Floats:
     """Shape (n_instances,): how strongly each speaks for the class that was asked for."""
     model, bags = query.model, query.data.bags
     if query.asked is None or len(query.classes) == 2:

@@ -15,7 +15,7 @@ from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import load_for_prediction
 from miltool.datasets.options import NONE, ROLE_OPTIONS
-from miltool.models.files import read_model_file
+from miltool.models.storage.files import read_model_file
 
 Options = dict[str, Any]
 

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import DatasetRecord, Results, Run
+from miltool.experiments.results import DatasetRecord, Run, RunResults
 from miltool.reporting.figures import COLOURS, GREY, INK, legend_above, panel_grid, render
 from miltool.reporting.formats import one_line
 
@@ -32,11 +32,11 @@ class _Row:
     flat: dict[str, str] = field(default_factory=dict)
 
 
-def draw_curves(results: Results, kind: str) -> bytes:
+def draw_curves(results: RunResults, kind: str) -> bytes:
     return render(lambda figure: _draw(figure, results), kind)
 
 
-def _draw(figure: Figure, results: Results) -> None:
+def _draw(figure: Figure, results: RunResults) -> None:
     run = results.run
     rows = _rows(run)
     styles = _styles(rows)
@@ -102,14 +102,14 @@ def _styles(rows: list[_Row]) -> dict[str, dict[str, Any]]:
     return styles
 
 
-def _plotted(results: Results, data: DatasetRecord) -> tuple[pd.Series, str]:
+def _plotted(results: RunResults, data: DatasetRecord) -> tuple[pd.Series, str]:
     """Each method's height in this data set's panels, and the name of the axis."""
     if data.protocol.startswith("leave-one-out") and results.run.task == "classification":
-        accuracy = Table.from_results(results, "accuracy").values[data.name]
+        accuracy = ScoreTable.from_results(results, "accuracy").values[data.name]
         return ((100 - accuracy) * data.bags / 100).round(), f"errors of {data.bags}"
     metric = METRICS[results.run.metrics[0]]
     unit = " (%)" if metric.scale == 100 else ""
-    return Table.from_results(results).values[data.name], metric.title + unit
+    return ScoreTable.from_results(results).values[data.name], metric.title + unit
 
 
 def _draw_panel(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Distributions:
     boxes: dict[str, dict[str, Box]]
 
 
-def distributions(table: Table) -> Distributions | None:
+def distributions(table: ScoreTable) -> Distributions | None:
     """Each data set has its own scale. None if no cell has several scores."""
     if table.results is None:
         return None

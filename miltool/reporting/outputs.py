@@ -1,19 +1,19 @@
 """What a run leaves in its folder, and what it prints."""
 
-from miltool.analysis.table import Table, scored_metrics
-from miltool.experiments.results import Results
+from miltool.analysis.table import ScoreTable, scored_metrics
+from miltool.experiments.results import RunResults
 from miltool.reporting import tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, without_repeats
 from miltool.reporting.formats import as_csv, as_markdown, as_text
 from miltool.reporting.latex import as_latex
 
 
-def output_files(results: Results) -> dict[str, str | bytes]:
+def output_files(results: RunResults) -> dict[str, str | bytes]:
     """The tables and plots of a results folder, by file name."""
     run = results.run
     files: dict[str, str | bytes] = {}
     for metric in scored_metrics(results):
-        table = Table.from_results(results, metric)
+        table = ScoreTable.from_results(results, metric)
         files[f"{metric}.csv"] = as_csv(tables.plain_rows(table, table.values))
         if metric in (*run.metrics, "accuracy"):
             files |= _details(table)
@@ -28,38 +28,38 @@ def output_files(results: Results) -> dict[str, str | bytes]:
     return files
 
 
-def summary(results: Results) -> str:
+def summary(results: RunResults) -> str:
     """The text for the terminal, without a final newline."""
     run = results.run
     is_short = len(run.methods) <= tables.LONG_TABLE
     blocks: list[Block] = []
     for metric in tables.shown_metrics(run):
-        table = Table.from_results(results, metric)
+        table = ScoreTable.from_results(results, metric)
         blocks += tables.score_blocks(table)
         blocks += uncertainty.interval_blocks(table) if is_short else []
     blocks += uncertainty.confusion_blocks(results) if is_short else []
     blocks += tables.tuning_blocks(run)
     if run.published and run.task == "classification":
-        blocks += tables.comparison_blocks(Table.from_results(results, "accuracy"))
+        blocks += tables.comparison_blocks(ScoreTable.from_results(results, "accuracy"))
     return as_text(without_repeats(blocks)).rstrip("\n")
 
 
-def latex(results: Results, metric: str | None = None) -> str:
-    return as_latex(uncertainty.paper_blocks(Table.from_results(results, metric)))
+def latex(results: RunResults, metric: str | None = None) -> str:
+    return as_latex(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
 
 
-def markdown(results: Results, metric: str | None = None) -> str:
-    return as_markdown(uncertainty.paper_blocks(Table.from_results(results, metric)))
+def markdown(results: RunResults, metric: str | None = None) -> str:
+    return as_markdown(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
 
 
-def html_table(results: Results, metric: str | None = None) -> str:
+def html_table(results: RunResults, metric: str | None = None) -> str:
     """A fragment for a notebook."""
     from miltool.reporting.page import as_html
 
-    return as_html(uncertainty.paper_blocks(Table.from_results(results, metric)))
+    return as_html(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
 
 
-def _details(table: Table) -> dict[str, str]:
+def _details(table: ScoreTable) -> dict[str, str]:
     paper = uncertainty.paper_blocks(table)
     files = {
         f"{table.metric}.md": as_markdown(without_repeats(paper + tables.score_blocks(table))),

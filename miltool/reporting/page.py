@@ -7,7 +7,7 @@ import jinja2
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import RankTests
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
 from miltool.reporting import tables, uncertainty, verdicts
@@ -20,7 +20,7 @@ from miltool.reporting.prediction_plots import draw_predictions
 
 
 @dataclass(frozen=True)
-class _Scores:
+class _MetricPart:
     """A run by one metric."""
 
     title: str
@@ -38,8 +38,8 @@ class _Scores:
 @dataclass
 class _Section:
     name: str
-    table: Table
-    scores: list[_Scores]
+    table: ScoreTable
+    scores: list[_MetricPart]
     run: Run | None = None
     curves: str | None = None
     predictions: tuple[str, str] | None = None
@@ -51,7 +51,7 @@ class _Section:
     times: Grid | None = None
 
 
-def render_page(found: list[Table]) -> str:
+def render_page(found: list[ScoreTable]) -> str:
     """A section for each table's run, with all its metrics. The paper's tables come first."""
     sections = sorted(map(_section, found), key=lambda section: not section.conclusions)
     return _templates().get_template("report.html").render(sections=sections)
@@ -77,19 +77,21 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _section(table: Table) -> _Section:
+def _section(table: ScoreTable) -> _Section:
     results = table.results
     if results is None:
         return _Section(table.name, table, [_scores(table)])
     run = results.run
-    accuracy = Table.from_results(results, "accuracy" if run.task == "classification" else None)
+    accuracy = ScoreTable.from_results(
+        results, "accuracy" if run.task == "classification" else None
+    )
     comparison = compare_with_published(accuracy)
     long = len(run.methods) > tables.LONG_TABLE
     swept = any(method.curve for method in run.methods)
     return _Section(
         run.name,
         table,
-        [_scores(Table.from_results(results, metric)) for metric in tables.shown_metrics(run)],
+        [_scores(ScoreTable.from_results(results, metric)) for metric in tables.shown_metrics(run)],
         run,
         curves=embedded(draw_curves(results, "svg")) if swept else None,
         predictions=None if long else draw_predictions(table),
@@ -102,12 +104,12 @@ def _section(table: Table) -> _Section:
     )
 
 
-def _scores(table: Table) -> _Scores:
+def _scores(table: ScoreTable) -> _MetricPart:
     tests = RankTests(table)
     long = len(table.values) > tables.LONG_TABLE
     name = METRICS[table.metric].title if table.results and table.metric else table.quantity
     deviations = without_repeats([Notes(table.caveats), *uncertainty.paper_blocks(table)])[1:]
-    return _Scores(
+    return _MetricPart(
         title=name[0].upper() + name[1:],
         long=long,
         table=tables.score_blocks(table),
@@ -121,7 +123,7 @@ def _scores(table: Table) -> _Scores:
     )
 
 
-def _times(table: Table, run: Run) -> Grid:
+def _times(table: ScoreTable, run: Run) -> Grid:
     seconds = {(cell.method, cell.dataset): cell.seconds_per_fold for cell in run.cells}
     datasets = [data.name for data in run.datasets]
 

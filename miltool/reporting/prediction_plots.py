@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from miltool.analysis.predictions import reliability
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.figures import COLOURS, GREY, embedded, legend_above, panel_grid, render
 from miltool.reporting.formats import one_line
@@ -17,7 +17,7 @@ _MOST_METHODS, _MOST_DATASETS, _MOST_POINTS = len(COLOURS), 12, 1000
 _COLUMNS = 4
 
 
-def draw_predictions(table: Table) -> tuple[str, str] | None:
+def draw_predictions(table: ScoreTable) -> tuple[str, str] | None:
     """A caption and a data address of the picture; None if there is nothing to draw."""
     if table.results is None or (bags := table.results.predictions) is None:
         return None

@@ -12,7 +12,7 @@ from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.resampled import against_baseline
 from miltool.analysis.significance import RankTests, Statistic
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.errors import warn
 from miltool.reporting import tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Heading, Notes, Paragraph, without_repeats
@@ -59,7 +59,7 @@ def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
     return blocks
 
 
-def _csv(found: list[Table]) -> str:
+def _csv(found: list[ScoreTable]) -> str:
     """Several tables share one header, and each row starts with its table and metric."""
     datasets = list(dict.fromkeys(name for table in found for name in table.values.columns))
     rows = [["table", "metric", "method", *datasets, "average", "average rank"]]

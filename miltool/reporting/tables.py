@@ -6,7 +6,7 @@ import pandas as pd
 
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import Comparison, compare_with_published
-from miltool.analysis.table import ABSENT, Table, rounded
+from miltool.analysis.table import ABSENT, ScoreTable, rounded
 from miltool.experiments.results import Run
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 
@@ -25,7 +25,7 @@ def shown_metrics(run: Run) -> list[str]:
     return list(dict.fromkeys([*run.metrics, *(["accuracy"] if ranks_quoted else [])]))
 
 
-def plain_rows(table: Table, values: pd.DataFrame) -> list[list[str]]:
+def plain_rows(table: ScoreTable, values: pd.DataFrame) -> list[list[str]]:
     """A header and a row a method, with the reason in each cell that has no figure."""
     datasets = list(values.columns)
     rows = [["method", *datasets]]
@@ -38,7 +38,7 @@ def plain_rows(table: Table, values: pd.DataFrame) -> list[list[str]]:
     return rows
 
 
-def score_blocks(table: Table) -> list[Block]:
+def score_blocks(table: ScoreTable) -> list[Block]:
     """As in the paper: each score with its rank, and the averages last."""
     header, *rows = plain_rows(table, table.values)
     ranks = table.ranks.reindex_like(table.values)
@@ -59,7 +59,7 @@ def score_blocks(table: Table) -> list[Block]:
     ]
 
 
-def title_of(table: Table, detail: str) -> str:
+def title_of(table: ScoreTable, detail: str) -> str:
     return f"{table.name}: {table.quantity}{detail}" + "; lower is better" * table.lower_is_better
 
 
@@ -85,7 +85,7 @@ def tuning_blocks(run: Run) -> list[Block]:
     return [Grid(title, ["method", "data set", "chosen"], rows, labels=3)] if rows else []
 
 
-def comparison_blocks(table: Table) -> list[Block]:
+def comparison_blocks(table: ScoreTable) -> list[Block]:
     """Ours beside published, and the paper's conclusions where they apply."""
     if table.results is None or table.metric != "accuracy" or not table.results.run.published:
         return []
@@ -100,7 +100,7 @@ def comparison_blocks(table: Table) -> list[Block]:
     return blocks
 
 
-def comparison_rows(table: Table) -> list[list[str]]:
+def comparison_rows(table: ScoreTable) -> list[list[str]]:
     rows = [["method", "dataset", "ours", "published", "gap"]]
     if comparison := compare_with_published(table):
         for cell, gap in comparison.cell_gaps.items():
@@ -109,7 +109,7 @@ def comparison_rows(table: Table) -> list[list[str]]:
     return rows
 
 
-def _comparison_grid(table: Table, comparison: Comparison) -> Grid:
+def _comparison_grid(table: ScoreTable, comparison: Comparison) -> Grid:
     header, *ours = plain_rows(table, comparison.ours)
     gaps, ranks = comparison.gaps, comparison.ranks.reindex(comparison.ours.index)
     rows = []

@@ -4,12 +4,12 @@ import math
 
 import pandas as pd
 
-from miltool.analysis.intervals import Interval
 from miltool.analysis.predictions import confusions
 from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
-from miltool.analysis.table import ABSENT, Table
+from miltool.analysis.table import ABSENT, ScoreTable
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import Results
+from miltool.experiments.results import RunResults
+from miltool.models.intervals import Interval
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import figure, plain_rows, title_of
 
@@ -18,7 +18,7 @@ _JACKKNIFE = "The folds of a repeat are pooled, and the interval is by the jackk
 _MOST_CLASSES = 12  # of a confusion matrix that is shown; confusion.csv holds any
 
 
-def paper_blocks(table: Table, alpha: float = 0.05) -> list[Block]:
+def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     """Mean ± deviation, the best in bold, and a dagger on what is significantly worse."""
     header, *rows = plain_rows(table, table.values)
     behind, held_out = behind_the_best(table, alpha), held_out_intervals(table)
@@ -59,7 +59,7 @@ def paper_blocks(table: Table, alpha: float = 0.05) -> list[Block]:
     return [grid, Notes(notes + table.caveats)]
 
 
-def interval_blocks(table: Table) -> list[Block]:
+def interval_blocks(table: ScoreTable) -> list[Block]:
     by_folds, held_out = fold_intervals(table), held_out_intervals(table)
     if not (intervals := by_folds | held_out):
         return []
@@ -78,7 +78,7 @@ def interval_blocks(table: Table) -> list[Block]:
     return [Grid(title, ["method", *map(table.heading, datasets)], rows), Notes(notes)]
 
 
-def interval_rows(table: Table) -> list[list[str]]:
+def interval_rows(table: ScoreTable) -> list[list[str]]:
     """Empty if no cell has an interval."""
     intervals = fold_intervals(table) | held_out_intervals(table)
     rows = [
@@ -94,8 +94,8 @@ def confusion_grid(counts: pd.DataFrame, title: str) -> Grid:
     return Grid(title, ["true class", *(f"predicted {label}" for label in counts.columns)], rows)
 
 
-def confusion_blocks(results: Results) -> list[Block]:
-    heading = Table.from_results(results).heading
+def confusion_blocks(results: RunResults) -> list[Block]:
+    heading = ScoreTable.from_results(results).heading
     return [
         confusion_grid(counts, f"{method} on {heading(dataset)}: confusion matrix of the test bags")
         for (method, dataset), counts in confusions(results).items()
@@ -103,7 +103,7 @@ def confusion_blocks(results: Results) -> list[Block]:
     ]
 
 
-def confusion_rows(results: Results) -> list[list[str]]:
+def confusion_rows(results: RunResults) -> list[list[str]]:
     """Empty if there is no test file."""
     rows = [
         [*cell, *classes, str(bags)]
@@ -113,7 +113,7 @@ def confusion_rows(results: Results) -> list[list[str]]:
     return [["method", "dataset", "label", "prediction", "bags"], *rows] if rows else []
 
 
-def _range(interval: Interval | None, table: Table) -> str:
+def _range(interval: Interval | None, table: ScoreTable) -> str:
     if interval is None:
         return ABSENT
     return f"[{figure(interval.low, table.decimals)}, {figure(interval.high, table.decimals)}]"

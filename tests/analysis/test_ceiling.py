@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 import miltool
-from miltool.analysis.intervals import bootstrap_intervals
 from miltool.core.metrics import METRICS, metrics_of
+from miltool.models.intervals import bootstrap_intervals
 from tests.synthetic import planted_bags
 
 Y = np.arange(40) % 2

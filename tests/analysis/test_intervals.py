@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from miltool.analysis.intervals import bootstrap_intervals, confusion_matrix
+from miltool.models.intervals import bootstrap_intervals, confusion_matrix
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(2, size=300)

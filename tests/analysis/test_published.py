@@ -5,19 +5,21 @@ from scipy import stats
 
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.resources import shipped
 from tests.made_up_results import frame, paper_run, published, results_of
 
 
 def verdicts(results):
-    return [conclusion.holds for conclusion in judge_conclusions(Table.from_results(results))]
+    return [conclusion.holds for conclusion in judge_conclusions(ScoreTable.from_results(results))]
 
 
 def test_gaps_and_the_correlation_of_the_ranks():
     theirs = published("table1")
     noise = np.random.default_rng(0).normal(0, 4, theirs.shape).round(2)
-    comparison = compare_with_published(Table.from_results(paper_run("table1", theirs + noise)))
+    comparison = compare_with_published(
+        ScoreTable.from_results(paper_run("table1", theirs + noise))
+    )
     np.testing.assert_allclose(comparison.gaps, noise)
     assert comparison.mean_absolute_gap == pytest.approx(abs(noise).mean(), abs=0.005)
     orders = [(-side).round(2).rank().mean(axis=1) for side in (theirs + noise, theirs)]
@@ -27,13 +29,15 @@ def test_gaps_and_the_correlation_of_the_ranks():
 def test_only_cells_with_both_figures_are_compared():
     means = frame({"a": [70, 80], "b": [np.nan, 60], "new": [1, 2]})
     figures = {"a": {"d1": 71, "d9": 0}, "b": {"d1": 50, "d2": 57}, "old": {"d1": 0}}
-    comparison = compare_with_published(Table.from_results(results_of(means, published=figures)))
+    comparison = compare_with_published(
+        ScoreTable.from_results(results_of(means, published=figures))
+    )
     assert comparison.cell_gaps.to_dict() == {("a", "d1"): -1, ("b", "d2"): 3}
     assert (comparison.mean_absolute_gap, comparison.rank_correlation) == (2, None)
 
 
 def test_quoted_rows_do_not_flatter_the_gap():
-    table = Table.from_results(paper_run("table3", published("table3") + 1))
+    table = ScoreTable.from_results(paper_run("table3", published("table3") + 1))
     assert compare_with_published(table).mean_absolute_gap == 1
 
 
@@ -61,7 +65,7 @@ def test_conclusions_are_not_judged_over_missing_cells():
     means = published("table1")
     assert verdicts(paper_run("table1", means.drop(index="Vote"))) == [True, None]
     assert verdicts(paper_run("table1", means.drop(columns="fox"))) == [None, None]
-    (conclusion,) = judge_conclusions(Table.from_results(paper_run("table3", missing=["fox"])))
+    (conclusion,) = judge_conclusions(ScoreTable.from_results(paper_run("table3", missing=["fox"])))
     assert (conclusion.holds, conclusion.evidence) == (None, "Cells are missing for 'fox'.")
 
 
@@ -77,5 +81,5 @@ def test_the_shipped_configs_have_the_rows_that_the_conclusions_need(name, count
     config = yaml.safe_load((shipped("configs") / f"{name}.yaml").read_text(encoding="utf-8"))
     labels = [*config["methods"], *config.get("quote", ())]
     results = paper_run(name, published(name).filter(labels, axis=0))
-    verdicts = [each.holds for each in judge_conclusions(Table.from_results(results))]
+    verdicts = [each.holds for each in judge_conclusions(ScoreTable.from_results(results))]
     assert verdicts == [True] * count

@@ -3,15 +3,15 @@ import pytest
 from scipy import stats
 
 from miltool.analysis.resampled import against_baseline, corrected_t_test
-from miltool.analysis.table import Table
-from miltool.experiments.results import Results
+from miltool.analysis.table import ScoreTable
+from miltool.experiments.results import RunResults
 from tests.made_up_results import frame, paper_run, results_of
 
 MEANS = frame({"base": [70, 70, 70], "other": [85, 70.5, 55]})
 
 
 def duels(results, baseline="base"):
-    return against_baseline(Table.from_results(results), baseline, 0.05)
+    return against_baseline(ScoreTable.from_results(results), baseline, 0.05)
 
 
 def test_it_is_the_paired_t_test_with_a_wider_variance():
@@ -30,7 +30,7 @@ def test_constant_differences():
 
 def test_scores_are_paired_by_fold_and_not_by_row():
     results = results_of(MEANS)
-    assert duels(Results(results.run, results.scores.sample(frac=1, random_state=0))) == duels(
+    assert duels(RunResults(results.run, results.scores.sample(frac=1, random_state=0))) == duels(
         results
     )
 
@@ -41,7 +41,7 @@ def test_pooled_scores_other_folds_and_single_splits_are_not_tested():
     scores = results.scores
     scores.loc[(scores["dataset"] == "d2") & (scores["method"] == "other"), "repeat"] += 5
     scores = scores.query("dataset != 'd3' or (repeat == 1 and fold == 1)")
-    assert duels(Results(results.run, scores)) == []
+    assert duels(RunResults(results.run, scores)) == []
 
 
 def test_published_rows_are_never_paired():

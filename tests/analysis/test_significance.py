@@ -5,14 +5,14 @@ import pytest
 from scipy import stats
 
 from miltool.analysis.significance import RankTests, critical_difference, wilcoxon
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from tests.made_up_results import frame, published
 
 
 def random_table(seed, methods=5, datasets=12, decimals=0, step=1.2):
     random = np.random.default_rng(seed)
     scores = random.normal(70, 2, (methods, datasets)) + step * np.arange(methods)[:, None]
-    return Table("t", frame({f"m{i}": row for i, row in enumerate(scores.round(decimals))}))
+    return ScoreTable("t", frame({f"m{i}": row for i, row in enumerate(scores.round(decimals))}))
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ def random_table(seed, methods=5, datasets=12, decimals=0, step=1.2):
     [("table1", 12.36, 0.089), ("table2", 13.46, 0.036), ("table3", 17.95, 0.036)],
 )
 def test_friedman_on_the_published_tables(name, statistic, p):
-    tests = RankTests(Table(name, published(name)))
+    tests = RankTests(ScoreTable(name, published(name)))
     assert tests.friedman.statistic == pytest.approx(statistic, abs=0.005)
     assert tests.friedman.p == pytest.approx(p, abs=0.0005)
     assert tests.significant == (p < 0.05)
@@ -64,7 +64,7 @@ def test_wilcoxon_holm_agrees_with_scikit_posthocs(seed):
     posthocs = pytest.importorskip("scikit_posthocs")
     values = random_table(seed, decimals=6).values
     p = posthocs.posthoc_wilcoxon(values.to_numpy().tolist(), p_adjust="holm").to_numpy()
-    pairs = RankTests(Table("t", values, decimals=6)).pairs
+    pairs = RankTests(ScoreTable("t", values, decimals=6)).pairs
     assert len(pairs) == 10
     for pair in pairs:
         assert pair.holm_p == pytest.approx(p[int(pair.better[1]), int(pair.worse[1])])
@@ -77,7 +77,7 @@ def test_wilcoxon_with_ties_and_zeros_agrees_with_scipy(size):
 
 
 def test_equal_printed_differences_tie_in_wilcoxons_test():
-    table = Table("t", frame({"a": [0.3, 70.1, 50.2, 9], "b": [0.2, 70.2, 50.1, 1]}))
+    table = ScoreTable("t", frame({"a": [0.3, 70.1, 50.2, 9], "b": [0.2, 70.2, 50.1, 1]}))
     assert RankTests(table).pairs[0].p == pytest.approx(stats.wilcoxon([1, -1, 1, 80]).pvalue)
 
 
@@ -98,13 +98,13 @@ def test_two_methods_need_six_data_sets_though_chi_square_would_pass_four(datase
 
 def test_lower_is_better_turns_every_result_round():
     values = random_table(0).values
-    errors = RankTests(Table("t", 100 - values, lower_is_better=True))
-    scores = RankTests(Table("t", values))
+    errors = RankTests(ScoreTable("t", 100 - values, lower_is_better=True))
+    scores = RankTests(ScoreTable("t", values))
     assert (errors.beaten, errors.pairs) == (scores.beaten, scores.pairs)
 
 
 def test_identical_methods_do_not_differ():
-    tests = RankTests(Table("t", frame({name: [1] * 8 for name in "abc"})))
+    tests = RankTests(ScoreTable("t", frame({name: [1] * 8 for name in "abc"})))
     assert (tests.friedman.p, tests.pairs[0].holm_p, tests.significant) == (1, 1, False)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from miltool.analysis.table_csv import read_table
+from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import DataError
 from miltool.core.limits import MAX_TABLE_BYTES
 from tests.made_up_results import frame
@@ -20,7 +20,7 @@ def read(tmp_path):
     def read(content, **options):
         path = tmp_path / "scores.csv"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, **options)
+        return read_scores(path, **options)
 
     return read
 

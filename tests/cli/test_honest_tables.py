@@ -10,7 +10,7 @@ import pytest
 
 import miltool
 from miltool.analysis.conclusions import judge_conclusions
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.core.resources import shipped
 from tests.made_up_results import frame, paper_run, results_of
 from tests.synthetic import planted_bags, write_csv
@@ -23,7 +23,7 @@ QUICK = ["--method", "minb", "--jobs", 1]
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("miltool.analysis.intervals._RESAMPLES", 50)
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 50)
 
 
 @pytest.fixture(params=["compare", "evaluate"])
@@ -159,7 +159,7 @@ def test_what_changes_from_fold_to_fold_is_no_footnote():
     for at, cell in enumerate(results.run.cells):
         varying = [f"It kept epoch {at}.", "It stopped early (in 2 of 10 folds)."]
         cell.remarks = varying if cell.method == "net" else ["It aimed at accuracy."]
-    assert [note.partition(": ")[2] for note in Table.from_results(results).notes] == [
+    assert [note.partition(": ")[2] for note in ScoreTable.from_results(results).notes] == [
         "It aimed at accuracy."
     ]
 
@@ -167,7 +167,7 @@ def test_what_changes_from_fold_to_fold_is_no_footnote():
 @pytest.mark.parametrize("name", ["table1", "table2", "table3"])
 def test_only_the_papers_own_experiment_is_judged(name):
     def verdicts(config):
-        table = Table.from_results(paper_run(name, config=config))
+        table = ScoreTable.from_results(paper_run(name, config=config))
         return {one.holds for one in judge_conclusions(table)}
 
     config = (shipped("configs") / f"{name}.yaml").read_text()

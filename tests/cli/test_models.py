@@ -28,7 +28,7 @@ WORDS = np.array(["inactive", "active"])
 @pytest.fixture(autouse=True)
 def _in_a_folder_with_a_model(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("miltool.analysis.intervals._RESAMPLES", 100)
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
     write_csv("train.csv", BAGS, WORDS[Y])
     write_csv("new.csv", NEW)

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from miltool.experiments.results import Results
+from miltool.experiments.results import RunResults
 from tests.made_up_results import AWKWARD, frame, results_of
 
 OLD = Path(__file__).parents[1] / "fixtures" / "format1" / "results"
@@ -15,13 +15,13 @@ def with_predictions(score):
     results = results_of(frame({name: [70, 80] for name in NAMES}, ["null", "1"]))
     text = dict.fromkeys(["method", "dataset", "bag", "label", "prediction", "group"], NAMES)
     numbers = {"repeat": 1, "fold": 1, "score": score, "probability": np.nan}
-    return Results(results.run, results.scores, lambda: pd.DataFrame(text | numbers))
+    return RunResults(results.run, results.scores, lambda: pd.DataFrame(text | numbers))
 
 
 def test_any_name_survives_the_files(tmp_path):
     saved = with_predictions(1.0)
     saved.save(tmp_path)
-    loaded = Results.load(tmp_path)
+    loaded = RunResults.load(tmp_path)
     pd.testing.assert_frame_equal(loaded.scores, saved.scores)
     pd.testing.assert_frame_equal(loaded.predictions, saved.predictions)
 
@@ -29,14 +29,14 @@ def test_any_name_survives_the_files(tmp_path):
 def test_the_predictions_of_another_run_are_not_taken(tmp_path):
     with_predictions(1.0).save(tmp_path)
     (tmp_path / "predictions.csv").write_text(with_predictions(2.0).files()["predictions.csv"])
-    assert Results.load(tmp_path).predictions is None
+    assert RunResults.load(tmp_path).predictions is None
     (tmp_path / "predictions.csv").unlink()
-    assert Results.load(tmp_path).predictions is None
+    assert RunResults.load(tmp_path).predictions is None
 
 
 def test_format_1_gives_the_predictions_that_fit_its_scores(tmp_path):
     shutil.copytree(OLD, tmp_path, dirs_exist_ok=True)
-    scores = Results.load(tmp_path).scores
+    scores = RunResults.load(tmp_path).scores
     rows = [
         (*fold[:4], f"b{bag}", "a", "ab"[bag >= round(fold.accuracy * fold.n_test / 100)], 0.5)
         for fold in scores.itertuples(index=False)
@@ -44,6 +44,6 @@ def test_format_1_gives_the_predictions_that_fit_its_scores(tmp_path):
     ]
     old = pd.DataFrame(rows, columns=[*scores.columns[:4], "bag", "label", "prediction", "score"])
     old.to_csv(tmp_path / "predictions.csv", index=False)
-    assert len(Results.load(tmp_path).predictions) == len(old)
+    assert len(RunResults.load(tmp_path).predictions) == len(old)
     old.assign(prediction="b").to_csv(tmp_path / "predictions.csv", index=False)
-    assert Results.load(tmp_path).predictions is None
+    assert RunResults.load(tmp_path).predictions is None

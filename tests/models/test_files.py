@@ -24,9 +24,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import miltool
 from miltool.core.errors import DataError, MiltoolWarning
-from miltool.models import files
-from miltool.models.stand_ins import STAND_INS, StandIn
-from miltool.models.trust import UntrustedError, find, our_classes
+from miltool.models.storage import files
+from miltool.models.storage.stand_ins import STAND_INS, StandIn
+from miltool.models.storage.trust import UntrustedError, find, our_classes
 from miltool.specs.registry import LEARNERS
 from tests.synthetic import planted_bags
 
@@ -173,7 +173,7 @@ def test_a_wild_index_is_refused(learner, damage, path, monkeypatch):
     model = on_statistics(learner)
     damage(model.estimator_)
     with monkeypatch.context() as unchecked:
-        unchecked.setattr("miltool.models.unpacking.check_indices", lambda objects: None)
+        unchecked.setattr("miltool.models.storage.unpacking.check_indices", lambda objects: None)
         unchecked.setattr(files, "_trial", lambda model: None)
         miltool.save_model(model, path)
     with pytest.raises(DataError, match="damaged"):

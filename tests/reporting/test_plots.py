@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from miltool.analysis.significance import RankTests
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.reporting import curves, diagram
 from tests.made_up_results import AWKWARD, frame, published, sweep
 
@@ -23,7 +23,7 @@ def texts(svg):
 def test_leave_one_out_curves_count_errors():
     results = sweep(["NB"], sizes=(20, 5), flat=["all"])
     results.run.datasets[0].protocol, results.run.datasets[0].bags = "leave-one-out", 200
-    values = Table.from_results(results).values
+    values = ScoreTable.from_results(results).values
     errors, accuracy = drawn(curves, results).axes
     flat, curve = errors.lines
     assert list(curve.get_xdata()) == [5, 20]
@@ -56,7 +56,7 @@ def bars(tests):
 
 
 def test_one_bar_joins_all_unless_friedmans_test_is_significant():
-    table = Table("t", published("table1"))
+    table = ScoreTable("t", published("table1"))
     assert RankTests(table).critical_difference < 6.8 - 1.9
     assert bars(RankTests(table)) == [(1.9, 6.8)]
     assert bars(RankTests(table, alpha=0.1)) == [(1.9, 5.7), (3.6, 6.8)]
@@ -64,7 +64,9 @@ def test_one_bar_joins_all_unless_friedmans_test_is_significant():
 
 @pytest.mark.parametrize("kind", ["svg", "pdf", "png"])
 def test_diagrams_keep_names_as_text_and_are_the_same_every_time(kind):
-    tests = RankTests(Table("t", frame({name: np.full(9, -i) for i, name in enumerate(AWKWARD)})))
+    tests = RankTests(
+        ScoreTable("t", frame({name: np.full(9, -i) for i, name in enumerate(AWKWARD)}))
+    )
     picture = diagram.draw_diagram(tests, kind)
     assert picture == diagram.draw_diagram(tests, kind)
     assert b"Date" not in picture

@@ -8,7 +8,7 @@ from sklearn import calibration, metrics
 
 from miltool.analysis.predictions import reliability
 from miltool.analysis.resampled import against_baseline, behind_the_best
-from miltool.analysis.table import Table
+from miltool.analysis.table import ScoreTable
 from miltool.reporting.outputs import latex, markdown, output_files, summary
 from tests.made_up_results import frame, predicted, results_of
 
@@ -38,7 +38,9 @@ def test_a_paper_table_has_deviations_bold_and_daggers():
 
 
 def test_daggers_are_corrected_for_the_tests_of_their_column():
-    table = Table.from_results(results_of(frame({"best": [80], "b": [74], "c": [79], "d": [79]})))
+    table = ScoreTable.from_results(
+        results_of(frame({"best": [80], "b": [74], "c": [79], "d": [79]}))
+    )
     p = next(duel.p for duel in against_baseline(table, "best", 0.05) if duel.method == "b")
     assert not behind_the_best(table, 2.9 * p)["b", "d1"]
     assert behind_the_best(table, 3.1 * p)["b", "d1"]
@@ -57,7 +59,7 @@ def test_the_lowest_error_is_the_best():
 def test_errors_in_tiny_units_do_not_tie():
     results = predicted("regression", folds=8)
     results.scores["rmse"] *= 1e-9
-    table = Table.from_results(results, "rmse")
+    table = ScoreTable.from_results(results, "rmse")
     assert table.average_ranks.to_dict() == {"good": 1, "poor": 2}
     assert behind_the_best(table, 0.05) == {("poor", "d1"): True}
 

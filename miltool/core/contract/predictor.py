@@ -14,7 +14,7 @@ from miltool.core.errors import ConfigError
 from miltool.core.inputs import as_bags
 from miltool.core.params import FitsAndPredicts
 
-Rule = Literal["alone", "removal"]
+InstanceRule = Literal["alone", "removal"]
 
 
 @runtime_checkable
@@ -29,7 +29,7 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 class BagPredictor(BagEstimator):
     """In `_fit`, y holds class codes as whole numbers, or numeric targets as floats."""
 
-    def instance_scores(self, X: Any, by: Rule | None = None) -> list[Floats]:
+    def instance_scores(self, X: Any, by: InstanceRule | None = None) -> list[Floats]:
         """For each bag, how strongly each instance speaks for the positive class or a high target.
 
         With more than two classes: for the class predicted for the bag.

@@ -8,13 +8,13 @@ import pandas as pd
 
 from miltool.core.bags import Bags, Feature, Ints
 from miltool.core.errors import DataError, warn
-from miltool.datasets.assembly.describing import describe
+from miltool.datasets.assembly.describing import with_bag_columns
 from miltool.datasets.assembly.features import FEW, as_known, find_features
 from miltool.datasets.assembly.instances import kept_frame
 from miltool.datasets.assembly.label_sheet import join_labels
 from miltool.datasets.assembly.leaks import warn_of_answers, warn_of_other_labels
 from miltool.datasets.assembly.membership import Membership
-from miltool.datasets.assembly.roles import Roles, assign_known_roles, assign_roles, key
+from miltool.datasets.assembly.roles import Roles, assign_known_roles, assign_roles
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import check_shape
 from miltool.datasets.formats.table import (
@@ -23,6 +23,7 @@ from miltool.datasets.formats.table import (
     numbered,
     to_number,
 )
+from miltool.datasets.names import key
 from miltool.datasets.options import NONE, ReadOptions
 
 
@@ -54,7 +55,9 @@ def assemble(
             known, columns = find_features(roles.features, members)
         kept = kept_frame([column.take(members.order) for column in roles.kept], typed=training)
     bags = Bags(members.arrange(columns), members.sizes, known)
-    dataset = replace(describe(name, bags, table, roles, members, options, training), kept=kept)
+    dataset = replace(
+        with_bag_columns(name, bags, table, roles, members, options, training), kept=kept
+    )
     if training:
         warn_of_answers(dataset)
         if roles.label and table.has_header and table.label is None:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from miltool.core.bags import Ints
-from miltool.core.cleaning import NO_NUMBER
 from miltool.core.errors import DataError, listing, suggestion, warn
 from miltool.core.labels import evident_positive
+from miltool.core.spreadsheets import GAPS, NO_NUMBER
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.formats.table import (
@@ -18,7 +18,6 @@ from miltool.datasets.formats.table import (
 )
 from miltool.datasets.options import ReadOptions
 
-_NO_LABEL = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>")
 _MAY_MEAN_UNKNOWN = NO_NUMBER | {"unknown", "missing", "unlabelled", "unlabeled"}
 _MAY_MEAN_UNKNOWN |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!"}
 _TRUTH = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
@@ -93,7 +92,7 @@ def _are_measurements(classes: tuple[str, ...], codes: Ints) -> bool:
 
 
 def row_labels(column: Column) -> tuple[Ints, tuple[str, ...]]:
-    codes, found = column.coded(missing=_NO_LABEL)
+    codes, found = column.coded(missing=GAPS)
     if column.categories is not None:
         return codes, found
     first_spelling: dict[float, str] = {}  # 1, +1 and 1.0 are one class; C4.5's files write "1."

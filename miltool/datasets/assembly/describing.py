@@ -21,7 +21,7 @@ from miltool.datasets.options import ReadOptions
 _RECORDED = ("bag", "label", "target", "instance_truth")
 
 
-def describe(
+def with_bag_columns(
     name: str,
     bags: Bags,
     table: Table,

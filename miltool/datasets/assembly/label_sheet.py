@@ -9,10 +9,11 @@ import numpy as np
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.roles import evident_column, key, lone_label, look_up
+from miltool.datasets.assembly.roles import evident_column, lone_label, look_up
 from miltool.datasets.formats.files import plain_name, read_bytes
 from miltool.datasets.formats.readers import read_table
 from miltool.datasets.formats.table import Column, Table
+from miltool.datasets.names import key
 from miltool.datasets.options import ReadOptions
 
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import listing, warn
 from miltool.datasets.assembly.membership import Membership
-from miltool.datasets.assembly.roles import is_evident, is_id_name
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.layout import is_number
 from miltool.datasets.formats.table import Column
+from miltool.datasets.names import is_evident, is_id_name
 
 _Mask = NDArray[np.bool_]
 _FEW = 32  # values or classes; a column with more is a measurement

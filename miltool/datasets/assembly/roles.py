@@ -3,32 +3,24 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from miltool.core.bags import Feature
 from miltool.core.errors import DataError, listing, suggestion, warn
-from miltool.datasets.formats.table import COORDINATE_ARRAYS, Column, Table
+from miltool.datasets.formats.table import Column, Table
+from miltool.datasets.names import (
+    COORDINATE_ARRAYS,
+    EVIDENT,
+    is_bookkeeping,
+    is_evident,
+    is_id_name,
+    key,
+)
 from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions, flag
 
-# The names that need no option, as `key` spells them. An earlier set wins over a later one.
-EVIDENT = {
-    "bag": ({"bag", "bagid", "bagname"}, {"molecule", "moleculeid", "moleculename"}, {"id"}),
-    "label": ({"baglabel", "bagclass"}, {"label", "class", "classlabel", "target"}),
-    "group": ({"baggroup"},),
-    "fold": ({"bagfold"},),
-    "weight": ({"bagweight"},),
-    "instance_truth": ({"instancetruth"},),
-}
 _ANSWERS = ("label", "target", "instance_truth")  # which new bags may lack
-_BOOKKEEPING = re.compile(
-    r"|unnamed\d+|index|name|fold|group|(comment|note|remark)s?"
-    r"|(conformation|file|instance|patient|sample|subject)(id|name)?"
-)
-_SHARED_ID = re.compile("(patient|subject|sample|case|donor|slide|group)(id|name|no|nr|number)?")
-_ID = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)")
 
 
 @dataclass
@@ -45,51 +37,16 @@ class Roles:
     unused: list[Column] = field(default_factory=list)  # though no option says so
 
 
-@lru_cache(maxsize=2**17)  # a wide table asks for each name many times
-def key(name: str) -> str:
-    """A name without its case, blanks and punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold()
-
-
-def is_evident(name: str, *roles: str) -> bool:
-    plain = key(name)
-    return any(plain in names for role in roles for names in EVIDENT[role])
-
-
-def is_id_name(name: str) -> bool:
-    return bool(_ID.fullmatch(name) or _SHARED_ID.fullmatch(key(name)) or is_evident(name, "bag"))
-
-
-def is_bookkeeping(column: Column) -> bool:
-    name = column.name
-    return bool(_BOOKKEEPING.fullmatch(key(name)) or _ID.fullmatch(name) or is_evident(name, "bag"))
-
-
 def evident_column(table: Table, role: str) -> Column | None:
     return _evident(table, role, [column for column in table.columns if not column.is_feature])
 
 
 def lone_label(columns: list[Column]) -> Column | None:
     """A label sheet's only column beside the bag ids is the label, unless it is another id."""
-    is_lone = len(columns) == 1 and not (is_bookkeeping(columns[0]) or is_id_name(columns[0].name))
+    is_lone = len(columns) == 1 and not (
+        is_bookkeeping(columns[0].name) or is_id_name(columns[0].name)
+    )
     return columns[0] if is_lone else None
-
-
-def may_have_role(name: str, index: int, options: ReadOptions) -> bool:
-    """Whether a column must be kept as written, so that 007 does not become 7."""
-    named = (*(getattr(options, role) for role in ROLE_OPTIONS), *options.nominal)
-    is_named = _is_among(named, name, index) or may_be_kept(name, index, options)
-    return is_named or index == 0 or is_evident(name, *EVIDENT) or options.files is not None
-
-
-def may_be_kept(name: str, index: int, options: ReadOptions) -> bool:
-    implied = ("x", "y") if set(options.keep).intersection(COORDINATE_ARRAYS) else ()
-    return _is_among((*options.keep, *implied), name, index)
-
-
-def _is_among(named: Sequence[str | int | None], name: str, index: int) -> bool:
-    spellings = (name.casefold() or f"f{index + 1}", str(index + 1))  # as a bag's file is named
-    return any(str(wanted).strip().casefold() in spellings for wanted in filter(None, named))
 
 
 def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
@@ -248,7 +205,7 @@ def _is_unused(column: Column, table: Table, options: ReadOptions) -> bool:
         return column.is_extra
     is_label = column is table.label or is_evident(column.name, "label")
     is_replaced = is_label and (options.target is not None or options.labels is not None)
-    return column is table.bag or is_replaced or is_bookkeeping(column)
+    return column is table.bag or is_replaced or is_bookkeeping(column.name)
 
 
 def _name_features(table: Table, columns: list[Column]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, MiltoolWarning, listing, suggestion
-from miltool.datasets.assembly.roles import EVIDENT, is_bookkeeping, is_evident, look_up
+from miltool.datasets.assembly.roles import look_up
 from miltool.datasets.formats.files import (
     check_bytes,
     check_shape,
@@ -22,13 +22,8 @@ from miltool.datasets.formats.files import (
 )
 from miltool.datasets.formats.parquet import coordinates
 from miltool.datasets.formats.readers import read_table
-from miltool.datasets.formats.table import (
-    COORDINATE_ARRAYS,
-    CellError,
-    Column,
-    Table,
-    names_of_columns,
-)
+from miltool.datasets.formats.table import CellError, Column, Table, names_of_columns
+from miltool.datasets.names import COORDINATE_ARRAYS, EVIDENT, is_bookkeeping, is_evident
 from miltool.datasets.options import ReadOptions
 
 _FEATURE_ARRAYS = ("features", "feats", "embeddings", "x")
@@ -185,7 +180,9 @@ def _measurements(table: Table, options: ReadOptions) -> list[Column]:
         column
         for column in table.columns
         if column not in others
-        and not (column.is_extra or is_bookkeeping(column) or is_evident(column.name, *EVIDENT))
+        and not (
+            column.is_extra or is_bookkeeping(column.name) or is_evident(column.name, *EVIDENT)
+        )
         and column.numbers() is not None
     ]
     if not columns:

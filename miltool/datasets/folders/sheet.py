@@ -10,7 +10,7 @@ import pandas as pd
 
 from miltool.core.bags import Bags, Feature
 from miltool.core.errors import DataError, listing, suggestion, warn
-from miltool.datasets.assembly.describing import describe
+from miltool.datasets.assembly.describing import with_bag_columns
 from miltool.datasets.assembly.instances import instance_truth, kept_frame
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.assembly.roles import (
@@ -62,7 +62,7 @@ def assemble_files(
     whole = pack.sizes[pack.sizes > 0]
     sizes = np.minimum(whole, options.max_instances or whole)
     bags = Bags(pack.instances, sizes, _features(pack, known))
-    dataset = describe(name, bags, sheet, roles, members, of_bags, training)
+    dataset = with_bag_columns(name, bags, sheet, roles, members, of_bags, training)
     if (sizes < whole).any():
         places = [sample_places(*pair) for pair in zip(whole, sizes, strict=True)]
         dataset = replace(dataset, positions=np.concatenate(places))

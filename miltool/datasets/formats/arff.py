@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.roles import EVIDENT, is_evident, may_be_kept, may_have_role
-from miltool.datasets.formats.arff_rows import decode, split, take_weight, unquote
+from miltool.datasets.formats.arff_rows import decode_rows, split, take_weight, unquote
 from miltool.datasets.formats.files import File, check_columns, check_shape
 from miltool.datasets.formats.table import TEXT, Column, Table, gather, made_unique, numbered
+from miltool.datasets.names import EVIDENT, is_evident, may_be_kept, may_have_role
 from miltool.datasets.options import ReadOptions
 
 _Row = tuple[list[str], str]  # tokens, and where they are
@@ -128,7 +128,7 @@ def _read_attribute(tokens: list[str], place: str) -> _Attribute:
 def _decode(
     rows: Iterable[_Row], attributes: list[_Attribute], numeric: Sequence[int] = ()
 ) -> list[NDArray[Any]]:
-    return gather(decode(rows, [a.omitted for a in attributes]), len(attributes), numeric)
+    return gather(decode_rows(rows, [a.omitted for a in attributes]), len(attributes), numeric)
 
 
 def _class_column(table: Table, header: _Header) -> Column | None:

@@ -45,10 +45,12 @@ def unquote(token: str) -> str:
         return token
     if token.count("\\") == token.count("\\n"):  # most bags; many times faster
         return token[1:-1].replace("\\n", "\n")
-    return next(decode([([token], "the header")], ["?"]))[0]
+    return next(decode_rows([([token], "the header")], ["?"]))[0]
 
 
-def decode(rows: Iterable[tuple[list[str], str]], omitted: Sequence[str]) -> Iterator[list[str]]:
+def decode_rows(
+    rows: Iterable[tuple[list[str], str]], omitted: Sequence[str]
+) -> Iterator[list[str]]:
     """The values of rows given as tokens and a place; '' is missing.
 
     `omitted` has, for each attribute, the token that a sparse row means by leaving it out.

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from miltool.core.cleaning import NO_NUMBER
 from miltool.core.errors import DataError
-from miltool.core.spreadsheets import from_cell
-from miltool.datasets.assembly.roles import may_have_role
+from miltool.core.spreadsheets import NO_NUMBER, from_cell
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.files import File, check_columns
 from miltool.datasets.formats.regular import PlainText
 from miltool.datasets.formats.table import Column, Table, gather
+from miltool.datasets.names import may_have_role
 from miltool.datasets.options import ReadOptions
 
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}

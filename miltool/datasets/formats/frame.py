@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import DataError, suggestion
-from miltool.datasets.formats.table import COORDINATE_ARRAYS, Column, Table, names_of_columns
+from miltool.datasets.formats.table import Column, Table, names_of_columns
+from miltool.datasets.names import COORDINATE_ARRAYS
 from miltool.datasets.options import ReadOptions
 
 

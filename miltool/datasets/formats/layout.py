@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from miltool.core.cleaning import NO_NUMBER
 from miltool.core.errors import DataError, warn
-from miltool.datasets.assembly.roles import is_evident
+from miltool.core.spreadsheets import NO_NUMBER
 from miltool.datasets.formats.table import to_number
+from miltool.datasets.names import is_evident
 from miltool.datasets.options import ReadOptions
 
 Record = tuple[int, list[str]]  # a line's number and its cells

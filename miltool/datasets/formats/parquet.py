@@ -4,10 +4,10 @@ import io
 import re
 
 from miltool.core.errors import DataError, warn
-from miltool.datasets.assembly.roles import EVIDENT, is_evident, key
 from miltool.datasets.formats.files import File, check_columns, import_extra
 from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.table import Column, Table
+from miltool.datasets.names import EVIDENT, is_evident, key
 from miltool.datasets.options import ReadOptions
 
 _COORDINATE = re.compile(r"(coords?|tile|patch|pos)?([xyz]|row|col)(coord|pos)?")

@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-_GAPS = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]
+from miltool.core.spreadsheets import GAPS, NO_NUMBER
+
 # Before 3.1, pandas is a bit off in the 17th digit unless it is told otherwise.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
@@ -47,7 +48,7 @@ class PlainText:
                     header=None,
                     nrows=n_rows + 1,
                     dtype=dict.fromkeys(texts, object),
-                    na_values=dict.fromkeys(numeric, _GAPS),
+                    na_values=dict.fromkeys(numeric, [*GAPS, *NO_NUMBER, "None"]),
                     keep_default_na=False,
                     skipinitialspace=self.has_quotes and b' "' in self.content,  # it is slow
                     **_EXACT,

@@ -12,12 +12,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.cleaning import NO_NUMBER
 from miltool.core.errors import DataError, listing, warn
-from miltool.core.spreadsheets import from_cell
+from miltool.core.spreadsheets import NO_NUMBER, from_cell
+from miltool.datasets.names import COORDINATE_ARRAYS
 
 TEXT = np.dtypes.StringDType()
-COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")
 # Also what is meant as a quantity but cannot be read as one: 1,234.5  (3)  12%  $5  4 kg
 _NUMBER_LIKE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|[^\W\d]{1,3})?")
 

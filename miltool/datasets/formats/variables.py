@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, listing, warn
-from miltool.datasets.assembly.roles import key
 from miltool.datasets.formats.files import check_shape
 from miltool.datasets.formats.table import TEXT, Column, Table, numbered
+from miltool.datasets.names import key
 from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions
 
 Variables = dict[str, Any]  # a matrix, dense or sparse; a vector of text; or a list of matrices

@@ -1,4 +1,4 @@
-"""Runs tasks on a Dask cluster, and yields them as they finish."""
+"""Runs jobs on a Dask cluster, and yields them as they finish."""
 
 import pickle
 import warnings
@@ -9,11 +9,11 @@ import cloudpickle
 
 from miltool.core.errors import MiltoolError, warn
 from miltool.core.resources import versions
-from miltool.experiments.evaluation import Finished, Material, Outcome, Task, evaluate
+from miltool.experiments.evaluation import Finished, Job, Material, Outcome, do_job
 
 
 def run_on_cluster(
-    tasks: list[Task], materials: dict[str, Material], address: str
+    jobs: list[Job], materials: dict[str, Material], address: str
 ) -> Iterator[Finished]:
     try:
         import distributed
@@ -27,26 +27,25 @@ def run_on_cluster(
         warnings.filterwarnings("ignore", "Sending large graph")
         if not client.nthreads():
             warn(f"{address} has no workers yet; waiting for `dask worker`.")
-        # As a task's result, a data set is sent once and survives the loss of every worker.
+        # As a job's result, a data set is sent once and survives the loss of every worker.
         held = {
             name: client.submit(_opened, _Parcel(materials[name]), pure=False)
-            for name in {task.dataset for task in tasks}
+            for name in {job.dataset for job in jobs}
         }
         futures = {
-            client.submit(_errand, held[task.dataset], _Parcel(task), pure=False): task
-            for task in tasks
+            client.submit(_errand, held[job.dataset], _Parcel(job), pure=False): job for job in jobs
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
                 finished = future.result()
             except Exception as error:
-                task = futures[future]
-                if not (task.is_risky and isinstance(error, distributed.KilledWorker)):
+                job = futures[future]
+                if not (job.is_risky and isinstance(error, distributed.KilledWorker)):
                     raise MiltoolError(
                         f"the cluster failed: {error} Stored folds are kept; run it again to go on."
                     ) from error
                 crash: Outcome = {"failure": "it crashed the workers that ran it."}
-                finished = task.key, dict.fromkeys(task.methods, crash)
+                finished = job.key, dict.fromkeys(job.methods, crash)
             yield finished
 
 
@@ -67,5 +66,5 @@ def _opened(parcel: _Parcel) -> Any:
         raise MiltoolError(f"a worker cannot see the bags in {error.filename}.") from None
 
 
-def _errand(material: Material, task: _Parcel) -> Finished:
-    return evaluate(material, _opened(task))
+def _errand(material: Material, job: _Parcel) -> Finished:
+    return do_job(material, _opened(job))

@@ -1,4 +1,4 @@
-"""Another process that computes tasks. Nothing heavy is imported here, so that it starts early."""
+"""Another process that computes jobs. Nothing heavy is imported here, so that it starts early."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ import cloudpickle
 from joblib.externals.loky.backend import get_context
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Material, Task
+    from miltool.experiments.evaluation import Finished, Job, Material
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
@@ -29,7 +29,7 @@ class DiedError(Exception):
 
 
 class Helper:
-    """It answers the tasks in the order in which they were sent."""
+    """It answers the jobs in the order in which they were sent."""
 
     def __init__(self) -> None:
         self._lock, self._is_stopped, self._is_ready = Lock(), False, False
@@ -40,15 +40,15 @@ class Helper:
             self.receive()
             self._is_ready = True
 
-    def send(self, task: Task, material: Material) -> None:
+    def send(self, job: Job, material: Material) -> None:
         """It raises what pickling does. That the process has died shows in `receive`."""
-        packed = cloudpickle.dumps(task)
+        packed = cloudpickle.dumps(job)
         with suppress(OSError):
-            self._line.send((packed, task.dataset, None if task.dataset in self._has else material))
-        self._has.add(task.dataset)
+            self._line.send((packed, job.dataset, None if job.dataset in self._has else material))
+        self._has.add(job.dataset)
 
     def receive(self) -> Finished | str:
-        """The task's outcomes, or why it could not be unpickled."""
+        """The job's outcomes, or why it could not be unpickled."""
         try:
             return self._line.recv()
         except (EOFError, OSError):
@@ -115,7 +115,7 @@ def _help(line: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=listen, daemon=True).start()
 
-    from miltool.experiments.evaluation import evaluate
+    from miltool.experiments.evaluation import do_job
 
     materials: dict[str, Material] = {}
     with suppress(ConnectionError):
@@ -124,10 +124,10 @@ def _help(line: Any) -> None:
             packed, name, material = pickle.loads(inbox.get())
             material = materials.setdefault(name, material)
             try:
-                task = pickle.loads(packed)
+                job = pickle.loads(packed)
             except Exception as error:
                 line.send(str(error))
             else:
-                answer = evaluate(material, task)
+                answer = do_job(material, job)
                 sys.stdout.flush()  # what a method printed, as this process ends without a word
                 line.send(answer)

@@ -1,4 +1,4 @@
-"""Runs tasks on this machine's cores, and yields them as they finish.
+"""Runs jobs on this machine's cores, and yields them as they finish.
 
 This process is one of the workers, so work begins at once and a small job waits for no other to
 start. Nothing heavy is imported here, so that a helper can start while this process still imports.
@@ -19,23 +19,23 @@ from miltool.core.errors import ConfigError, MiltoolError, warn
 from miltool.experiments.computing.helper import DiedError, Helper, own_modules_by_value
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Material, Outcome, Task
+    from miltool.experiments.evaluation import Finished, Job, Material, Outcome
 
-_AHEAD = 3  # tasks that a helper holds, so that it never waits for this busy process
+_AHEAD = 3  # jobs that a helper holds, so that it never waits for this busy process
 _MOST_ON_A_GPU = 2
 
 
 class _Returned(NamedTuple):
-    """A task that could not be pickled here or unpickled there."""
+    """A job that could not be pickled here or unpickled there."""
 
-    task: Task
+    job: Job
     cause: str
 
 
 class Workers:
     """So many workers, one a core or a Dask cluster's. The `with` block's end ends our own.
 
-    Risky tasks are left to helpers, even if there is one worker, unless it is to work `in_process`.
+    Risky jobs are left to helpers, even if there is one worker, unless it is to work `in_process`.
     """
 
     def __init__(
@@ -63,22 +63,24 @@ class Workers:
             self.jobs = min(self.jobs, _MOST_ON_A_GPU)
 
     def run(
-        self, tasks: list[Task], materials: dict[str, Material]
+        self, jobs: list[Job], materials: dict[str, Material]
     ) -> Generator[Finished, None, None]:
         from miltool.experiments.computing.cluster import run_on_cluster
-        from miltool.experiments.evaluation import Task, evaluate
+        from miltool.experiments.evaluation import Job, do_job
 
         if self.scheduler:
-            yield from run_on_cluster(tasks, materials, self.scheduler)
+            yield from run_on_cluster(jobs, materials, self.scheduler)
             return
-        takes_part = self._in_process or not any(task.is_risky for task in tasks)
-        self._grow(min(len(tasks), self.jobs) - takes_part)
-        job = _Job(tasks, materials, self.jobs)
+        takes_part = self._in_process or not any(job.is_risky for job in jobs)
+        self._grow(min(len(jobs), self.jobs) - takes_part)
+        dispatch = _Dispatch(jobs, materials, self.jobs)
         with nullcontext() if takes_part else own_modules_by_value():
             for helper in self._helpers:
-                Thread(target=job.feed, args=(helper,), daemon=True).start()
-            for _ in tasks:
-                item = (takes_part and job.done.empty() and _take(job.waiting)) or job.done.get()
+                Thread(target=dispatch.feed, args=(helper,), daemon=True).start()
+            for _ in jobs:
+                item = (
+                    takes_part and dispatch.done.empty() and _take(dispatch.waiting)
+                ) or dispatch.done.get()
                 if isinstance(item, Exception):
                     raise item
                 if isinstance(item, _Returned):
@@ -86,9 +88,9 @@ class Workers:
                         "a method cannot be sent to other workers, so it runs in this process, "
                         f"where a crash of it would end the run: {item.cause}"
                     )
-                    item = item.task
-                yield evaluate(materials[item.dataset], item) if isinstance(item, Task) else item
-        for how in job.deaths:
+                    item = item.job
+                yield do_job(materials[item.dataset], item) if isinstance(item, Job) else item
+        for how in dispatch.deaths:
             warn(f"a worker died ({how}), perhaps for lack of memory; its fold was done again.")
 
     def _grow(self, size: int) -> None:
@@ -96,23 +98,23 @@ class Workers:
             self._helpers.append(Helper())
 
 
-class _Job:
+class _Dispatch:
     """Tasks on their way from `waiting` to `done`, with a thread to feed each helper."""
 
-    def __init__(self, tasks: list[Task], materials: dict[str, Material], workers: int) -> None:
-        self.waiting, self.done = deque(tasks), SimpleQueue[Any]()
+    def __init__(self, jobs: list[Job], materials: dict[str, Material], workers: int) -> None:
+        self.waiting, self.done = deque(jobs), SimpleQueue[Any]()
         self.deaths: list[str] = []
         self._materials, self._workers = materials, workers
         self._crashes: dict[tuple[str, ...], Outcome] = {}  # by data set and method
 
     def feed(self, helper: Helper) -> None:
-        held: deque[Task] = deque()
+        held: deque[Job] = deque()
         try:
             helper.wait_until_ready()
             while self.waiting or held:
                 room = _AHEAD if len(self.waiting) > 2 * _AHEAD * self._workers else 1
-                if len(held) < room and (task := _take(self.waiting)):
-                    self._hand_over(helper, task, held)
+                if len(held) < room and (job := _take(self.waiting)):
+                    self._hand_over(helper, job, held)
                 elif held:
                     self.done.put(self._answer(helper, held.popleft(), held))
         except DiedError as error:
@@ -120,41 +122,41 @@ class _Job:
         except Exception as error:
             self.done.put(error)
 
-    def _hand_over(self, helper: Helper, task: Task, held: deque[Task]) -> None:
-        if crash := self._crashes.get((task.dataset, *task.methods)):  # its cell has failed anyway
-            self.done.put((task.key, dict.fromkeys(task.methods, crash)))
+    def _hand_over(self, helper: Helper, job: Job, held: deque[Job]) -> None:
+        if crash := self._crashes.get((job.dataset, *job.methods)):  # its cell has failed anyway
+            self.done.put((job.key, dict.fromkeys(job.methods, crash)))
             return
         try:
-            helper.send(task, self._materials[task.dataset])
+            helper.send(job, self._materials[job.dataset])
         except Exception as error:
-            self.done.put(_Returned(task, str(error)))
+            self.done.put(_Returned(job, str(error)))
         else:
-            held.append(task)
+            held.append(job)
 
-    def _answer(self, helper: Helper, task: Task, behind: deque[Task]) -> Any:
-        """If the helper dies, each method of its task is tried by itself, to find the culprit."""
+    def _answer(self, helper: Helper, job: Job, behind: deque[Job]) -> Any:
+        """If the helper dies, each method of its job is tried by itself, to find the culprit."""
         try:
             answer = helper.receive()
-            return _Returned(task, answer) if isinstance(answer, str) else answer
+            return _Returned(job, answer) if isinstance(answer, str) else answer
         except DiedError as error:
             how = str(error)
         while behind:
             self.waiting.appendleft(behind.pop())
         helper.restart()
-        if task.is_risky:
+        if job.is_risky:
             crash: Outcome = {"failure": f"it crashed the process that ran it ({how})."}
-            self._crashes[task.dataset, *task.methods] = crash
-            return task.key, dict.fromkeys(task.methods, crash)
+            self._crashes[job.dataset, *job.methods] = crash
+            return job.key, dict.fromkeys(job.methods, crash)
         self.deaths.append(how)
         outcomes: dict[str, Outcome] = {}
-        for key, method in task.methods.items():
-            alone = task._replace(methods={key: method}, is_risky=True)
-            helper.send(alone, self._materials[task.dataset])
+        for key, method in job.methods.items():
+            alone = job._replace(methods={key: method}, is_risky=True)
+            helper.send(alone, self._materials[job.dataset])
             outcomes |= self._answer(helper, alone, behind)[1]
-        return task.key, outcomes
+        return job.key, outcomes
 
 
-def _take(waiting: deque[Task]) -> Task | None:
+def _take(waiting: deque[Job]) -> Job | None:
     with suppress(IndexError):  # another thread may take the last one at any moment
         return waiting.popleft()
     return None

@@ -11,7 +11,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
-from miltool.learners.vote import Rule, combine, papers_members
+from miltool.learners.vote import VoteRule, combine, papers_members
 from miltool.methods.compose.members import fit_member
 from miltool.methods.embedded.miccllr import MICCLLR
 from miltool.methods.embedded.mind import MInDRegressor
@@ -55,7 +55,7 @@ class BagVote(Committee, BagClassifier):
     def __init__(
         self,
         estimators: Members = None,
-        rule: Rule = "average",
+        rule: VoteRule = "average",
     ) -> None:
         self.estimators = estimators
         self.rule = rule

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from miltool.core.bags import Bags
-from miltool.models.soundness import check_indices
-from miltool.models.stand_ins import STAND_INS
-from miltool.models.trust import UntrustedError, find, is_plain, is_users
+from miltool.models.storage.soundness import check_indices
+from miltool.models.storage.stand_ins import STAND_INS
+from miltool.models.storage.trust import UntrustedError, find, is_pure_python, is_users
 
 # What becomes of scikit-learn's fitted objects: a stand-in where there is one; the original, for
 # code that may use more of it than its predictions; or bare attributes, for a stand-in to read.
@@ -114,7 +114,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 def _blank(name: str, kind: Any, items: Any) -> Any:
     if name == "sklearn.tree:Tree":
         return kind(*items)
-    if not isinstance(kind, type) or not is_plain(kind) or issubclass(kind, Bags):
+    if not isinstance(kind, type) or not is_pure_python(kind) or issubclass(kind, Bags):
         raise UntrustedError(name)
     if issubclass(kind, Enum):
         return kind[items]

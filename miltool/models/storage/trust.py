@@ -22,7 +22,7 @@ from sklearn.base import BaseEstimator
 from miltool.specs.plugins import load_installed
 from miltool.specs.registry import LEARNERS, METHODS
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 _OUR_LAYERS = ("core", "numeric", "learners", "selection", "embeddings", "methods")
 _SKLEARN_PACKAGES = {*sklearn.__all__, "base", "_loss"} - {"datasets", "externals", "experimental"}
 _SKLEARN_UTILS = ("Bunch", "MetadataRequest", "MethodMetadataRequest")
@@ -34,7 +34,7 @@ class UntrustedError(Exception):
     """Its argument is the name that was refused."""
 
 
-def name_of(thing: Any) -> str:
+def stored_name_of(thing: Any) -> str:
     if isinstance(thing, np.ufunc):
         return f"numpy:{thing.__name__}"
     return stored_name(str(thing.__module__), thing.__qualname__)
@@ -68,7 +68,7 @@ def is_users(name: str) -> bool:
     return not re.match(r"(miltool|sklearn|numpy|scipy)[.:]", name)
 
 
-def is_plain(kind: type) -> bool:
+def is_pure_python(kind: type) -> bool:
     """Whether an object is nothing but its attributes and items: no compiled state to corrupt."""
     return kind.__new__ in (object.__new__, dict.__new__) or issubclass(kind, tuple | Enum)
 
@@ -79,7 +79,7 @@ def our_classes() -> dict[str, str]:
     paths = [path for layer in _OUR_LAYERS for path in sorted((_PACKAGE / layer).rglob("*.py"))]
     return {
         name.decode(): ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
-        for path in [*paths, _PACKAGE / "models" / "stand_ins.py"]
+        for path in [*paths, _PACKAGE / "models" / "storage" / "stand_ins.py"]
         for name in re.findall(rb"\nclass (\w+)", path.read_bytes())
     }
 
@@ -94,7 +94,7 @@ def _of_sklearn(package: str, attribute: str) -> Any:
     for name, module in list(sys.modules.items()):
         if f"{name}.".startswith(f"{home}."):
             found = vars(module).get(attribute)
-            if isinstance(found, kinds) and name_of(found) == f"{home}:{attribute}":
+            if isinstance(found, kinds) and stored_name_of(found) == f"{home}:{attribute}":
                 return found
     return None
 
@@ -120,12 +120,12 @@ def _of_user(module: str, qualname: str) -> type | None:
         kind
         for kind in _subclasses(object)
         if kind.__name__ == name
-        and is_users(name_of(kind))
+        and is_users(stored_name_of(kind))
         and (_package(kind) in homes or (hasattr(kind, "fit") and hasattr(kind, "predict")))
     ]
     return max(
         reversed(candidates),  # of a class that was defined again, the latest
-        key=lambda kind: (name_of(kind) == f"{module}:{qualname}", kind in registered),
+        key=lambda kind: (stored_name_of(kind) == f"{module}:{qualname}", kind in registered),
         default=None,
     )
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.ceiling import widened
 from miltool.core.metrics import METRICS, Array, measure
+from miltool.models.ceiling import widened
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
 

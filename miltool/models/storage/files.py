@@ -18,10 +18,10 @@ from miltool.core.errors import DataError, MiltoolError, listing, warn
 from miltool.core.identity import describe
 from miltool.core.limits import MAX_DATA_BYTES
 from miltool.core.resources import versions, write_atomically
-from miltool.models.migration import SCHEMA, Format1
-from miltool.models.packing import Packer
-from miltool.models.trust import UntrustedError, is_users
-from miltool.models.unpacking import Unpacker
+from miltool.models.storage.migration import SCHEMA, Format1
+from miltool.models.storage.packing import Packer
+from miltool.models.storage.trust import UntrustedError, is_users
+from miltool.models.storage.unpacking import Unpacker
 
 FORMAT = 2
 DOCUMENT = "miltool.json"

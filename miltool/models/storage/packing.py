@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 
 from miltool.core.bags import Bags
-from miltool.models.trust import UntrustedError, find, is_plain, name_of
+from miltool.models.storage.trust import UntrustedError, find, is_pure_python, stored_name_of
 
 # Compiled losses, which only fitting needs, and which every fit makes anew.
 _LOSSES = ("sklearn._loss._loss", "_loss", "sklearn.linear_model._sgd_fast", "_sgd_fast")
@@ -69,7 +69,7 @@ class Packer:
             case slice():
                 return self.tagged("slice", value.start, value.stop, value.step)
             case type() | FunctionType() | np.ufunc():
-                return self.tagged("named", name_of(value))
+                return self.tagged("named", stored_name_of(value))
             case np.random.RandomState():
                 return self.tagged("RandomState", value.get_state(legacy=False))
             case np.random.Generator():
@@ -94,7 +94,7 @@ class Packer:
         return {"array": [pool, self._filled[pool] - array.size, list(array.shape), order]}
 
     def _object(self, value: Any) -> Any:
-        name = name_of(type(value))
+        name = stored_name_of(type(value))
         if type(value).__module__ in _LOSSES:
             return None
         entry: dict[str, Any] = {"class": name}
@@ -103,7 +103,7 @@ class Packer:
         self._packed[id(value)] = value, reference  # before its parts, which may lead back to it
         if name == "sklearn.tree:Tree":
             entry["items"] = self.pack(value.__reduce__()[1])
-        elif not (self._find(name) and is_plain(type(value))):
+        elif not (self._find(name) and is_pure_python(type(value))):
             raise UntrustedError(name)
         elif isinstance(value, Enum):
             entry["items"] = value.name

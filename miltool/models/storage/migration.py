@@ -11,8 +11,8 @@ from zipfile import ZipFile
 import numpy as np
 from scipy.sparse import load_npz
 
-from miltool.models.packing import Packer
-from miltool.models.trust import UntrustedError, stored_name
+from miltool.models.storage.packing import Packer
+from miltool.models.storage.trust import UntrustedError, stored_name
 
 SCHEMA = "schema.json"
 

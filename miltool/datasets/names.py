@@ -1,0 +1,60 @@
+"""What a column's name tells of its role."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from miltool.datasets.options import ROLE_OPTIONS, ReadOptions
+
+COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")
+# The names that need no option, as `key` spells them. An earlier set wins over a later one.
+EVIDENT = {
+    "bag": ({"bag", "bagid", "bagname"}, {"molecule", "moleculeid", "moleculename"}, {"id"}),
+    "label": ({"baglabel", "bagclass"}, {"label", "class", "classlabel", "target"}),
+    "group": ({"baggroup"},),
+    "fold": ({"bagfold"},),
+    "weight": ({"bagweight"},),
+    "instance_truth": ({"instancetruth"},),
+}
+_BOOKKEEPING = re.compile(
+    r"|unnamed\d+|index|name|fold|group|(comment|note|remark)s?"
+    r"|(conformation|file|instance|patient|sample|subject)(id|name)?"
+)
+_SHARED_ID = re.compile("(patient|subject|sample|case|donor|slide|group)(id|name|no|nr|number)?")
+_ID = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)")
+
+
+@lru_cache(maxsize=2**17)  # a wide table asks for each name many times
+def key(name: str) -> str:
+    """A name without its case, blanks and punctuation."""
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def is_evident(name: str, *roles: str) -> bool:
+    plain = key(name)
+    return any(plain in names for role in roles for names in EVIDENT[role])
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID.fullmatch(name) or _SHARED_ID.fullmatch(key(name)) or is_evident(name, "bag"))
+
+
+def is_bookkeeping(name: str) -> bool:
+    return bool(_BOOKKEEPING.fullmatch(key(name)) or _ID.fullmatch(name) or is_evident(name, "bag"))
+
+
+def may_have_role(name: str, index: int, options: ReadOptions) -> bool:
+    """Whether a column must be kept as written, so that 007 does not become 7."""
+    named = (*(getattr(options, role) for role in ROLE_OPTIONS), *options.nominal)
+    is_named = _is_among(named, name, index) or may_be_kept(name, index, options)
+    return is_named or index == 0 or is_evident(name, *EVIDENT) or options.files is not None
+
+
+def may_be_kept(name: str, index: int, options: ReadOptions) -> bool:
+    implied = ("x", "y") if set(options.keep).intersection(COORDINATE_ARRAYS) else ()
+    return _is_among((*options.keep, *implied), name, index)
+
+
+def _is_among(named: Sequence[str | int | None], name: str, index: int) -> bool:
+    spellings = (name.casefold() or f"f{index + 1}", str(index + 1))  # as a bag's file is named
+    return any(str(wanted).strip().casefold() in spellings for wanted in filter(None, named))
