@@ -16,7 +16,8 @@ from scipy import stats
 from miltool.analysis.resampled import against_baseline, fold_intervals
 from miltool.analysis.table import ScoreTable
 from miltool.core.bags import Bags
-from miltool.core.metrics import measure
+from miltool.core.metrics import Evidence, measure
+from miltool.core.tasks import CLASSIFICATION
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import experiment_from
 from miltool.experiments.runner import make_plan
@@ -41,7 +42,7 @@ def tables(data, fit, methods):
         for key, split in splits.items()
         for at, method in enumerate(plan.experiment.methods)
     ]
-    return score(plan, work, {}, bootstrap_intervals)
+    return score(plan, work, {})
 
 
 def dataset(size, groups=None, **answers):
@@ -64,7 +65,7 @@ def class_trial(rng, metric, truth, size, positives, copies):
 
     results = tables(dataset(size, groups, classes=("0", "1"), codes=y), fit, 1)
     (folds,) = fold_intervals(ScoreTable.from_results(results, metric)).values()
-    file = bootstrap_intervals([metric], y, x, groups=groups)[metric]
+    file = bootstrap_intervals(CLASSIFICATION, [metric], Evidence(y, x, groups=groups))[metric]
     held = [file.low <= truth <= file.high, folds.low <= np.mean(truths) <= folds.high]
     return [*(100 * one for one in held), file.high - file.low, folds.high - folds.low]
 
@@ -81,7 +82,7 @@ def target_trial(rng, size, is_skewed):
     def fit(method, train, test):
         line = np.polyfit(x[method, train], y[train], 1)
         if method == 0:
-            truths.append(measure(["r2"], all_y, np.polyval(line, all_x[0]))["r2"])
+            truths.append(measure(["r2"], Evidence(all_y, np.polyval(line, all_x[0])))["r2"])
         return np.polyval(line, x[method, test])
 
     results = tables(dataset(size, classes=(), codes=np.full(size, -1), targets=y), fit, 2)

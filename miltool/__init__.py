@@ -10,12 +10,13 @@ from typing import Any
 from miltool.specs import builtin, registry
 
 _PUBLIC = (
-    "miltool.api.compare",
-    "miltool.api.run",
-    "miltool.api.load_results",
-    "miltool.api.Results",
+    *(f"miltool.api.experiments.{name}" for name in ("compare", "run")),
+    *(f"miltool.api.ranking.{name}" for name in ("load_results", "rank", "Results")),
+    *(f"miltool.api.models.{name}" for name in ("fit", "Model")),
+    *(f"miltool.api.data.{name}" for name in ("info", "convert", "select")),
     "miltool.datasets.loading.load_dataset",
     "miltool.datasets.frames.from_frame",
+    "miltool.datasets.dataset.Dataset",
     "miltool.core.bags.Bags",
     "miltool.core.folds.BagFolds",
     "miltool.specs.building.make_method",
@@ -30,7 +31,7 @@ _PUBLIC = (
     "miltool.core.errors.MiltoolWarning",
     *(str(path) for entry in registry.METHODS.values() for path in entry.classes.values()),
     *builtin.TRANSFORMERS,
-    "miltool.selection.mrmr.MRMR",
+    builtin.SELECTOR,
     *(str(path) for entry in registry.LEARNERS.values() for path in entry.classes.values()),
 )
 _PATHS = {path.rpartition(".")[2]: path for path in _PUBLIC if path.startswith("miltool.")}

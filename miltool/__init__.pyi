@@ -1,9 +1,15 @@
 # Made by `make docs`.
 
-from miltool.api import Results as Results
-from miltool.api import compare as compare
-from miltool.api import load_results as load_results
-from miltool.api import run as run
+from miltool.api.data import convert as convert
+from miltool.api.data import info as info
+from miltool.api.data import select as select
+from miltool.api.experiments import compare as compare
+from miltool.api.experiments import run as run
+from miltool.api.models import Model as Model
+from miltool.api.models import fit as fit
+from miltool.api.ranking import Results as Results
+from miltool.api.ranking import load_results as load_results
+from miltool.api.ranking import rank as rank
 from miltool.core.bags import Bags as Bags
 from miltool.core.contract.classifier import BagClassifier as BagClassifier
 from miltool.core.contract.regressor import BagRegressor as BagRegressor
@@ -11,6 +17,7 @@ from miltool.core.contract.transformer import BagTransformer as BagTransformer
 from miltool.core.errors import MiltoolError as MiltoolError
 from miltool.core.errors import MiltoolWarning as MiltoolWarning
 from miltool.core.folds import BagFolds as BagFolds
+from miltool.datasets.dataset import Dataset as Dataset
 from miltool.datasets.frames import from_frame as from_frame
 from miltool.datasets.loading import load_dataset as load_dataset
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding as BoxEmbedding
@@ -74,8 +81,8 @@ from miltool.methods.instance.wrapper import MIWrapperRegressor as MIWrapperRegr
 from miltool.methods.neural.network import Network as Network
 from miltool.methods.neural.network import NetworkRegressor as NetworkRegressor
 from miltool.models.checks import check_method as check_method
-from miltool.models.files import load_model as load_model
-from miltool.models.files import save_model as save_model
+from miltool.models.storage.files import load_model as load_model
+from miltool.models.storage.files import save_model as save_model
 from miltool.selection.mrmr import MRMR as MRMR
 from miltool.specs.building import make_method as make_method
 from miltool.specs.registry import register as register

@@ -25,6 +25,16 @@ def cli():
 
 
 @pytest.fixture
+def with_flags():
+    """Messages name options as they do in a shell."""
+    from miltool.core.errors import IN_SHELL
+
+    token = IN_SHELL.set(True)
+    yield
+    IN_SHELL.reset(token)
+
+
+@pytest.fixture
 def fits(monkeypatch):
     """The class names of the methods that experiments have fitted so far, in this process."""
     from miltool.experiments import evaluation

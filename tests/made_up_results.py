@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from miltool.core.metrics import METRICS, measure, metrics_of
+from miltool.core.metrics import METRICS, Evidence, measure
 from miltool.core.resources import shipped, write_atomically
+from miltool.core.tasks import TASKS
 from miltool.experiments.results import (
     FOLD_COLUMNS,
     CellRecord,
@@ -18,6 +19,13 @@ from miltool.experiments.results import (
 from miltool.reporting.outputs import output_files
 
 AWKWARD = ["a_b & <c>", "=1+1", "$x^$ | *y*", "[1] 50% #\\", "_γ--{z}~"]
+
+
+class MadeUp(RunResults):
+    def save(self, folder):
+        """Without the tables."""
+        for name, content in self.files().items():
+            write_atomically(folder / name, content)
 
 
 def published(name):
@@ -53,7 +61,7 @@ def results_of(means, name="trial", missing=(), spread=3.0, folds=5, **run):
     ]
     methods = [MethodRecord(label=label, spec={"type": "minb"}) for label in means.index]
     run = {"metrics": ["accuracy"]} | run
-    return RunResults(
+    return MadeUp(
         Run(name=name, methods=methods, datasets=datasets, cells=cells, **run),
         pd.DataFrame(rows, columns=[*FOLD_COLUMNS, "accuracy", "balanced_accuracy", "auc", "f1"]),
     )
@@ -64,6 +72,7 @@ def paper_run(name, means=None, **run):
     figures = published(name)
     quoted = list(figures.index[:7]) if name == "table3" else []
     means = (figures if means is None else means).drop(index=quoted)
+    run = {"config": (shipped("configs") / f"{name}.yaml").read_text("utf-8")} | run
     return results_of(means, name, published=figures.to_dict("index"), quoted=quoted, **run)
 
 
@@ -84,7 +93,7 @@ def sweep(series, sizes=(5, 10, 20, 50, 100), flat=(), datasets=("colon", "nci9"
 def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
     """Results with predictions, of a `good` and a `poor` method. One fold is a test file."""
     random = np.random.default_rng(2)
-    names = [name for name in metrics_of(task) if name != "instance_auc"]
+    names = list(TASKS[task].metrics)
     classes = np.array(classes if task == "classification" else [])
     y = random.integers(len(classes), size=bags) if len(classes) else random.normal(size=bags)
     rows, frames = [], []
@@ -106,7 +115,7 @@ def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
         frames.append(pd.DataFrame({**place, "bag": np.arange(bags).astype(str), **bag}))
         for number in range(1, folds + 1):
             own = fold == number
-            values = measure(names, y[own], scores[own], None if proba is None else proba[own])
+            values = measure(names, Evidence(y, scores, proba).repeated(1 * own))
             shown = [METRICS[name].scale * value for name, value in values.items()]
             rows.append((method, "d1", 1, number, 4 * own.sum(), own.sum(), *shown))
     run = results_of(frame({"good": [0], "poor": [0]}), task=task, metrics=names[:1]).run
@@ -116,7 +125,7 @@ def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
         cell.intervals = {names[0]: (0.9 * first, 1.05 * first)} if folds == 1 else {}
     run.datasets = [DatasetRecord(name="d1", bags=bags, **about, **record)]
     predictions = pd.concat(frames)
-    return RunResults(run, pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *names]), lambda: predictions)
+    return MadeUp(run, pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *names]), lambda: predictions)
 
 
 def write_outputs(results, folder):

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from miltool.analysis.table import ScoreTable
 from miltool.analysis.table_csv import read_scores, words
-from miltool.core.errors import DataError, MiltoolError, warn
+from miltool.core.errors import DataError, MiltoolError, command, flag, warn
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
@@ -15,7 +16,7 @@ _COSTS = {"error", "errors", "err", "loss", "losses", "mse", "time", "times", "r
 
 @dataclass(frozen=True)
 class CsvOptions:
-    encoding: str = "utf-8"
+    encoding: str | None = None
     decimal: str | None = None
     lower_is_better: bool = False
     transpose: bool = False
@@ -35,22 +36,23 @@ def find_sources(path: Path) -> list[Path]:
         return [own]
     found = found or [entry for entry in entries if entry.suffix.lower() in (".csv", ".tsv")]
     if not found:
-        raise DataError(f"{path} holds no results. `miltool run CONFIG` writes some.")
+        raise DataError(f"{path} holds no results. {command('run')} writes some.")
     return found
 
 
-def load_tables(source: Path, metrics: Sequence[str], options: CsvOptions) -> list[ScoreTable]:
-    """The table of each of `metrics`: by default, of the first that the source has."""
+def load_tables(source: Any, metrics: Sequence[str], options: CsvOptions) -> list[ScoreTable]:
+    """Of a path, results or a data frame, the table of each metric: by default, of its first."""
     wanted: Sequence[str | None] = [metric.lower() for metric in metrics] or [None]
-    if source.is_dir():
+    if isinstance(source, Path) and source.is_dir():
+        source = RunResults.load(source)
+    if isinstance(source, RunResults):
         if options.transpose:
-            raise MiltoolError(f"--transpose is for CSV files; {source} is a run.")
-        results = RunResults.load(source)
-        tables = [ScoreTable.from_results(results, metric) for metric in wanted]
+            raise MiltoolError(f"{flag('transpose', True)} is for CSV files, and not for a run.")
+        tables = [ScoreTable.from_results(source, metric) for metric in wanted]
     else:
-        reading = options.encoding, options.decimal, options.transpose
+        reading = options.encoding or "utf-8", options.decimal, options.transpose
         tables = [read_scores(source, *reading, metric) for metric in wanted]
-        if source.stem in METRICS and not options.transpose:
+        if isinstance(source, Path) and source.stem in METRICS and not options.transpose:
             tables = [_with_its_run(table, source) for table in tables]
     return [_directed(table, options.lower_is_better) for table in tables]
 
@@ -60,8 +62,8 @@ def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
     if table.results:
         if lower_is_better and not table.lower_is_better:
             raise MiltoolError(
-                f"--lower-is-better is for CSV files; {table.name} is a run, and higher "
-                f"{table.metric} is better."
+                f"{flag('lower_is_better', True)} is for CSV files; {table.name} is a run, and"
+                f" higher {table.metric} is better."
             )
         return table
     if lower_is_better:
@@ -75,7 +77,10 @@ def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
         if known == {False}:
             break
         if said & _COSTS:
-            note = f"Higher is taken as better. If '{name}' is a cost, give --lower-is-better."
+            note = (
+                f"Higher is taken as better. If '{name}' is a cost, give"
+                f" {flag('lower_is_better', True)}."
+            )
             return replace(table, notes=(*table.notes, note))
     return table
 

@@ -18,7 +18,6 @@ FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
 MOST_NAMED = 5
 _MOST_REMARKS = 3  # of one method
 _SOME_FOLDS = re.compile(r"\(in \d+ of \d+ folds\)\.$")
-_BIASED_BY_POOLING = ("auc", "average_precision", "instance_auc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +192,7 @@ def _notes(run: Run, metric: str) -> Iterator[str]:
             f"An earlier miltool took {METRICS[metric].title} as the mean over the folds, which "
             "small folds bias downwards. Run the experiment again to have it pooled."
         )
-    if pooled and metric in _BIASED_BY_POOLING:
+    if pooled and METRICS[metric].ranks:
         yield (
             f"On {', '.join(pooled)} the test folds are too small or lack a class, so "
             f"{METRICS[metric].title} is pooled over the folds' models. That biases it downwards."

@@ -3,13 +3,12 @@
 import itertools
 import re
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from miltool.analysis.table import FAILED, MISSING
-from miltool.core.errors import DataError
+from miltool.core.errors import DataError, flag
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
 from miltool.core.spreadsheets import NO_NUMBER, from_cell
 from miltool.datasets.formats.files import decode
@@ -28,10 +27,8 @@ _LARGEST = 1e15
 _Rows = dict[int, list[str]]  # by line number
 
 
-def read_cells(path: Path, encoding: str) -> tuple[list[pd.Series], list[str]]:
+def read_cells(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
     """The columns of text, named by the header and indexed by line; and the lines of one cell."""
-    with path.open("rb") as file:
-        content = file.read(MAX_TABLE_BYTES + 1)
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     text = decode(content, encoding).rstrip("\x1a")
@@ -72,7 +69,7 @@ def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
         raise fault(
             next(place for place, text in written.items() if re.search("[.,]", text)),
             "could hold a decimal mark or a thousands separator. "
-            "Name the decimal mark: --decimal . or --decimal ,",
+            f"Name the decimal mark: {flag('decimal', '.')} or {flag('decimal', ',')}",
         )
     numbers = [np.nan] * len(cells)
     for place, text in written.items():

@@ -13,8 +13,8 @@ import pandas as pd
 
 from miltool.analysis.table import FAILED, MISSING, ScoreTable, rounded
 from miltool.analysis.table_cells import LAYOUT, NO_FIGURE, is_figure, read_cells, read_figures
-from miltool.core.errors import DataError, blaming, listing, suggestion
-from miltool.core.limits import MAX_TABLE_CELLS
+from miltool.core.errors import DataError, blaming, flag, listing, suggestion
+from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
 from miltool.core.metrics import METRICS
 
 # These match headers as `words` gives them.
@@ -33,22 +33,29 @@ _SHORT_DEVIATION = r"\b(sd|se|sem)\b"
 
 
 def read_scores(
-    path: Path,
+    source: Path | pd.DataFrame,
     encoding: str = "utf-8",
     decimal: str | None = None,
     transpose: bool = False,
     metric: str | None = None,
 ) -> ScoreTable:
     """`transpose` says that rows are data sets. `metric` picks among a long table's scores."""
+    if isinstance(source, Path):
+        with (path := source).open("rb") as file:
+            content = file.read(MAX_TABLE_BYTES + 1)
+    else:
+        path, content, encoding = Path("scores"), source.to_csv().encode(), "utf-8"
     with blaming(str(path)):
-        columns, bare = read_cells(path, encoding)
+        columns, bare = read_cells(content, encoding)
         notes = _ignored("lines without figures", bare)
         cells = _cells(columns, transpose, notes)
         if "metric" in cells:
             metric = _chosen_metric(list(cells["metric"].unique()), metric, notes)
             cells = cells[cells["metric"] == metric]
         elif metric is not None and words(metric) != words(path.stem):
-            raise DataError("--metric needs a run's folder or a long table; this has one score.")
+            raise DataError(
+                f"{flag('metric')} needs a run's folder or a long table; this has one score."
+            )
         _check_names(cells)
         values = _means(cells.assign(value=read_figures(cells, decimal)), notes)
         values = _without_summaries(values, notes)
@@ -136,7 +143,10 @@ def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[s
 
     named = [axis for axis in ("method", "dataset") if axis in keys]
     if transpose and len(named) == 2:
-        raise DataError("--transpose has nothing to turn: the header names methods and data sets.")
+        raise DataError(
+            f"{flag('transpose', True)} has nothing to turn: the header names methods and data"
+            " sets."
+        )
     spare = [each for each in columns if not any(each is key for key in keys.values())]
     if not named and spare:
         keys["method"] = spare.pop(0)
@@ -151,7 +161,9 @@ def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[s
         notes.append("Each row was read as a data set.")
     elif not named and not transpose:
         first = listing(keys["method"].unique(), most=2)
-        notes.append(f"Read as methods: {first}. If these are data sets, give --transpose.")
+        notes.append(
+            f"Read as methods: {first}. If these are data sets, give {flag('transpose', True)}."
+        )
     if not keys.keys() & {"method", "dataset"}:
         raise DataError(f"no column names the methods. {LAYOUT}")
     return keys
@@ -160,15 +172,17 @@ def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[s
 def _chosen_metric(names: list[str], wanted: str | None, notes: list[str]) -> str:
     if wanted is not None:
         if not (found := [name for name in names if words(name) == words(wanted)]):
-            raise DataError(f"--metric: it has no '{wanted}'. {suggestion(wanted, names)}")
+            raise DataError(f"{flag('metric')}: it has no '{wanted}'. {suggestion(wanted, names)}")
         return found[0]
     tested = [name for name in names if "train" not in name.lower() and "time" not in name.lower()]
     if len(names) == 1:
         return names[0]
     if not (found := [name for name in tested if re.search(_SCORE, words(name))]):
-        raise DataError(f"it has several scores, {listing(names)}. Choose one with --metric.")
+        raise DataError(
+            f"it has several scores, {listing(names)}. Choose one with {flag('metric')}."
+        )
     others = listing(name for name in names if name != found[0])
-    notes.append(f"Ranked by '{found[0]}'. --metric chooses among the others: {others}.")
+    notes.append(f"Ranked by '{found[0]}'. {flag('metric')} chooses among the others: {others}.")
     return found[0]
 
 

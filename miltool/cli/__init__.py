@@ -7,13 +7,14 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import click
 
 from miltool.cli.given_options import check_repeats
-from miltool.core.errors import MiltoolError, MiltoolWarning
+from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning
 
 # Each is a module of this package, with a click command of the same name.
 COMMANDS = (
@@ -70,6 +71,7 @@ class _Commands(click.Group):
                 shown.add(str(message))
                 click.echo(f"Warning: {message}", file=sys.stderr)
 
+        ctx.call_on_close(partial(IN_SHELL.reset, IN_SHELL.set(True)))
         with warnings.catch_warnings(), _as_messages():
             warnings.simplefilter("always", MiltoolWarning)
             warnings.showwarning = show_once

@@ -5,9 +5,8 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.plugin_option import plugin_option
-from miltool.cli.run_options import REPEATS, jobs_option, out_option, reuse_option
-from miltool.cli.running import resumable, run_and_report
+from miltool.cli.options import jobs_option, out_option, plugin_option, reuse_option
+from miltool.cli.running import print_run
 
 
 @click.command()
@@ -29,7 +28,7 @@ from miltool.cli.running import resumable, run_and_report
 @out_option
 @click.option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
 @reuse_option
-@click.option("--repeats", type=REPEATS, metavar="N", help="Of the folds.  [default: 3]")
+@click.option("--repeats", type=int, metavar="N", help="Of the folds.  [default: 3]")
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
 @click.option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
@@ -39,44 +38,24 @@ from miltool.cli.running import resumable, run_and_report
 def compare(
     data: tuple[str, ...],
     specs: tuple[str, ...],
-    metrics: tuple[str, ...],
     out: Path,
-    name: str,
-    reuse: bool,
-    repeats: int | None,
-    folds: int | None,
-    seed: int | None,
-    test: str | None,
-    jobs: int | None,
     reading: dict[str, Any],
+    **settings: Any,
 ) -> None:
     """Compare methods on your data, without a YAML file.
 
     It leaves DIR/NAME/compare.yaml, which you can edit and give to `miltool run`.
     """
-    from miltool.experiments.computing.workers import Workers
+    from miltool.api.experiments import compare
 
-    with resumable(), Workers(jobs) as workers:
-        from miltool.datasets.options import PATH_OPTIONS
-        from miltool.experiments.comparison import plan_comparison
-        from miltool.experiments.config import folder_name
-
-        config = out / folder_name(name) / "compare.yaml"
-        sources = [_as_seen_from(config, source) for source in data]
-        stems = [Path(source).name.partition(".")[0] for source in data]
-        named = dict(zip(data, sources, strict=True)) if len({*stems}) < len({*data}) else sources
-        reading |= {
-            key: _as_seen_from(config, reading[key]) for key in {*PATH_OPTIONS} & {*reading}
-        }
-        given = {"folds": folds, "repeats": repeats, "seed": seed}
-        cv = {} if test or "fold" in reading else {"repeats": 3, "seed": 0}
-        cv |= {key: value for key, value in given.items() if value is not None}
-        test = test and _as_seen_from(config, test)
-        plan = plan_comparison(
-            named, specs or None, cv, metrics or None, test, reading, config, name, reuse
-        )
-        run_and_report(plan, workers, out, beside={config.name: plan.experiment.text})
-        click.echo(f"To repeat or change it: {_command(config, out)}", err=True)
+    given = {name: value for name, value in settings.items() if value is not None}
+    if not ("test" in given or "fold" in reading):
+        given = {"repeats": 3, "seed": 0} | given
+    stems = {Path(source).name.partition(".")[0] for source in data}
+    named = {source: source for source in data} if len(stems) < len({*data}) else data
+    print_run(lambda: compare(named, specs or None, out=out, **given, **reading), out)
+    config = out / given["name"] / "compare.yaml"
+    click.echo(f"To repeat or change it: {_command(config, out)}", err=True)
 
 
 def _command(config: Path, out: Path) -> str:
@@ -85,16 +64,3 @@ def _command(config: Path, out: Path) -> str:
     for plugin in click.get_current_context().meta["plugins"]:
         words += ["--plugin", plugin]
     return shlex.join(words)
-
-
-def _as_seen_from(config: Path, source: str) -> str:
-    from miltool.core.errors import DataError, suggestion
-    from miltool.datasets.catalogue import CATALOGUE, LISTED
-    from miltool.experiments.config_file import relative
-
-    if source in CATALOGUE:
-        return source
-    if not Path(source).exists():
-        near = "" if Path(source).suffix else f" {suggestion(source, LISTED)}"
-        raise DataError(f"{source} is neither a file nor in the catalogue.{near}")
-    return relative(Path(source), config.parent).as_posix()

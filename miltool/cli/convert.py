@@ -1,12 +1,9 @@
-"""`miltool convert`: a data set as ARFF or CSV."""
-
 from pathlib import Path
 from typing import Any
 
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.core.errors import MiltoolError
 
 
 @click.command()
@@ -18,12 +15,6 @@ def convert(source: str, output: Path, reading: dict[str, Any]) -> None:
 
     OUT ends in .arff, .csv or .tsv; add .gz, .bz2 or .xz to compress it. The options describe IN.
     """
-    from miltool.datasets.conversion import check_format, write_dataset
-    from miltool.datasets.loading import load_dataset, locate
+    from miltool.api.data import convert
 
-    check_format(output)
-    if output.exists() and locate(source).exists() and output.samefile(locate(source)):
-        raise MiltoolError(f"{output} is the input itself; choose another name for the output.")
-    dataset = load_dataset(source, **reading)
-    write_dataset(dataset, output)
-    click.echo(f"Wrote {len(dataset.bags)} bags to {output}.", err=True)
+    click.echo(f"Wrote {len(convert(source, output, **reading).bags)} bags to {output}.", err=True)

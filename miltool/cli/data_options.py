@@ -2,15 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
 import click
 
 from miltool.cli.given_options import Unrepeatable
-from miltool.datasets.options import ReadOptions
 
-_NAMES = [field.name for field in fields(ReadOptions) if field.name != "keep"]  # explain's own
 _flag = functools.partial(click.option, cls=Unrepeatable)
 _FLAGS = (
     _flag(
@@ -59,10 +56,11 @@ def data_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(command)
     def with_reading(*args: Any, **kwargs: Any) -> Any:
-        flags = {name: kwargs.pop(name) for name in _NAMES}
+        flags = {name: kwargs.pop(name) for name in names}
         reading = {name: value for name, value in flags.items() if value not in (None, ())}
         return command(*args, reading=reading, **kwargs)
 
     for flag in reversed(_FLAGS):
         with_reading = flag(with_reading)
+    names = [option.name for option in vars(with_reading)["__click_params__"][-len(_FLAGS) :]]
     return with_reading

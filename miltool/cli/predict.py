@@ -3,14 +3,12 @@ from typing import Any
 
 import click
 
-from miltool.cli.csv_output import echo_csv
 from miltool.cli.data_options import data_options
-from miltool.cli.plugin_option import plugin_option
-from miltool.core.errors import blaming
+from miltool.cli.options import model_argument, plugin_option
 
 
 @click.command()
-@click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@model_argument
 @click.argument("data")
 @plugin_option
 @data_options
@@ -21,11 +19,7 @@ def predict(model: Path, data: str, reading: dict[str, Any]) -> None:
     for the positive one. The p_ columns are the method's own probabilities, which are calibrated
     only if it was fitted with `calibrate: true`.
     """
-    from miltool.models.applying import predictions
-    from miltool.models.new_data import model_and_data
+    from miltool.api.models import Model
+    from miltool.reporting.formats import frame_as_csv
 
-    query = model_and_data(model, data, reading)
-    query.refuse_one_class_of_many()
-    with blaming(f"{model} failed on {data}"):
-        table = predictions(query)
-    echo_csv(table)
+    click.echo(frame_as_csv(Model.load(model).predict(data, **reading)), nl=False)

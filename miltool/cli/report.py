@@ -1,11 +1,6 @@
-"""`miltool report`."""
-
 from pathlib import Path
 
 import click
-
-from miltool.core.errors import MiltoolError
-from miltool.core.resources import write_atomically
 
 
 @click.command()
@@ -22,13 +17,8 @@ def report(path: Path, output: Path | None) -> None:
 
     PATH is a run's folder or a folder of runs.
     """
+    from miltool.api.ranking import rank
+
     output = output or (path if path.is_dir() else path.parent) / "report.html"
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise MiltoolError(f"--output: {output} must end in .html.")
-
-    from miltool.analysis.sources import CsvOptions, find_sources, load_tables
-    from miltool.reporting.page import render_page
-
-    tables = [load_tables(source, (), CsvOptions())[0] for source in find_sources(path)]
-    write_atomically(output, render_page(tables))
+    rank(path).report(output)
     click.echo(output)

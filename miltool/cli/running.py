@@ -1,44 +1,20 @@
-"""What `run` and `compare` share: running an experiment in a terminal."""
+"""What `run` and `compare` share: an experiment in a terminal."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from miltool.experiments.computing.workers import Workers
-    from miltool.experiments.runner import Plan
+from miltool.core.errors import UnsavedError
 
 
-def run_and_report(
-    plan: Plan,
-    workers: Workers,
-    out: Path,
-    fresh: bool = False,
-    beside: dict[str, str] | None = None,
-) -> None:
-    from miltool.api import conduct, failures, publish
-    from miltool.reporting.outputs import summary
-
-    results = conduct(plan, workers, out, fresh, always_show_progress=True)
+def print_run(run: Callable[[], Any], out: Path) -> None:
     try:
-        publish(results, out, beside)
-    finally:  # neither a full disk nor a closed pipe may cost the other's output
-        click.echo(summary(results))
-    click.echo(f"The results are in {out / results.run.name}.", err=True)
-    if failed := failures(results):
-        more = f" {len(failed) - 1} more cells failed." if len(failed) > 1 else ""
-        raise click.ClickException(failed[0] + more)
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    try:
-        yield
+        results = run()
+    except UnsavedError as error:  # a full disk must not cost the tables too
+        click.echo(error.results)
+        raise
     except KeyboardInterrupt:
         click.echo(
             "\nStopped. Finished folds are kept: to resume, run the same command without --fresh. "
@@ -46,3 +22,8 @@ def resumable() -> Iterator[None]:
             err=True,
         )
         raise SystemExit(130) from None
+    click.echo(results)
+    click.echo(f"The results are in {out / results._stored.run.name}.", err=True)
+    if failed := results.failures:
+        more = f" {len(failed) - 1} more cells failed." if len(failed) > 1 else ""
+        raise click.ClickException(failed[0] + more)

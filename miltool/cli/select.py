@@ -1,15 +1,10 @@
-"""miltool select"""
-
 import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.given_options import warn_if_given
-
-if TYPE_CHECKING:
-    from miltool.selection.attributes import RankedFeature
+from miltool.cli.options import json_option
 
 
 @click.command()
@@ -34,7 +29,7 @@ if TYPE_CHECKING:
     "[default: 1]",
 )
 @click.option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@json_option
 @data_options
 def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -> None:
     """Rank features by minimum redundancy and maximum relevance.
@@ -42,44 +37,9 @@ def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -
     DATA holds bags, or is a plain table (--bag none). The ranking uses every label in it, so to
     measure the accuracy of the selected features, use `select:` in an experiment instead.
     """
-    from miltool.core.errors import ConfigError
-    from miltool.datasets.loading import load_dataset
-    from miltool.selection.attributes import rank_attributes
-    from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
+    from miltool.api.data import select
+    from miltool.reporting.descriptions import selection_text
 
-    settings["threshold"] = settings.pop("sigmas")
-    if "threshold" in reading and "target" not in reading:
-        if settings["threshold"] is not None:
-            raise ConfigError("without --target, --threshold means --sigmas; give one of them.")
-        settings["threshold"] = reading.pop("threshold")
-    given = {name: value for name, value in settings.items() if value is not None}
-    if "bins" in given and given.get("discretisation") != "quantile":
-        raise ConfigError("--bins needs --discretisation quantile.")
-    dataset = load_dataset(data, **reading).labelled()
-    dataset.bags.refuse_if_large("ranking takes all instances at once")
-    given.setdefault("criterion", "fcq" if dataset.task == "regression" else "mid")
-    selector = MRMR(k=min(10, dataset.bags.n_features)).set_params(**given)
-    sigmas = ["sigmas"] if "target" in reading else ["sigmas", "threshold"]
-    if selector.criterion in CORRELATION_CRITERIA:
-        warn_if_given(["discretisation", "bins", *sigmas], f"{selector.criterion} cuts no feature")
-    elif selector.discretisation != "sigma":
-        warn_if_given(sigmas, "it is for --discretisation sigma")
-    ranked = rank_attributes(selector, dataset.bags.loaded(), dataset.y)
-    click.echo(_json(dataset.name, selector.criterion, ranked) if as_json else _table(ranked))
-
-
-def _json(name: str, criterion: str, ranked: list["RankedFeature"]) -> str:
-    keys = ("name", "index", "relevance", "redundancy", "score")
-    features = [dict(zip(keys, feature, strict=True)) for feature in ranked]
-    return json.dumps({"dataset": name, "criterion": criterion, "features": features}, indent=2)
-
-
-def _table(ranked: list["RankedFeature"]) -> str:
-    from miltool.reporting.formats import one_line
-
-    rows = [["rank", "feature", "index", "relevance", "redundancy", "score"]]
-    for rank, (name, column, *figures) in enumerate(ranked, start=1):
-        rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in figures)])
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("><>>>>", widths, strict=True))
-    return "\n".join(layout.format(*row) for row in rows)
+    ranked = select(data, **settings, **reading)
+    record = ranked.attrs | {"features": ranked.to_dict("records")}
+    click.echo(json.dumps(record, indent=2) if as_json else selection_text(ranked))

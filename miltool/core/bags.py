@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from miltool.core import limits
-from miltool.core.errors import DataError, warn
+from miltool.core.errors import DataError, flag, warn
 from miltool.core.sorting import SortedColumns, sort_columns
 
 Floats = NDArray[np.float64]
@@ -225,7 +225,7 @@ class Bags:
             most = max(1, limits.MAX_LOADED_CELLS // (len(self) * self.n_features))
             raise DataError(
                 f"the bags are on disk and too large for memory, and {problem}. Sample each bag "
-                f"with the reading option max_instances: {most} (--max-instances), or use a method "
+                f"with the reading option {flag('max_instances', most)}, or use a method "
                 "that streams."
             )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from miltool.core.bags import Bags, Feature, Floats
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.limits import MAX_CELLS
 from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
@@ -95,7 +95,7 @@ class Cleaner:
             column, codes = max(self.seen, key=lambda pair: len(pair[1]))
             raise DataError(
                 f"feature '{self.features[column].name}' has {len(codes)} categories, "
-                "too many to encode; leave it out with --ignore."
+                f"too many to encode; leave it out with {flag('ignore')}."
             )
         seen = dict(self.seen)
         blocks, features = [], []

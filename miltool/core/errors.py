@@ -1,9 +1,14 @@
 """What miltool raises and warns with, and helpers for wording it."""
 
 import difflib
+import shlex
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+IN_SHELL = ContextVar("in_shell", default=False)  # whether the user typed a command
+_REPEATED_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}
 
 
 class MiltoolError(ValueError):
@@ -22,12 +27,32 @@ class ConfigError(MiltoolError):
     """An experiment, a method spec or a parameter that is not valid."""
 
 
+class UnsavedError(MiltoolError):
+    """A run that is complete, but whose `results` could not be written."""
+
+    def __init__(self, message: str, results: object = None) -> None:
+        super().__init__(message)
+        self.results = results
+
+
 class MiltoolWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
 
 
 def warn(message: str) -> None:
     warnings.warn(message, MiltoolWarning, stacklevel=3)
+
+
+def flag(name: str, value: object = None) -> str:
+    """An argument as the user would give it: `--drop-empty` in a shell, `drop_empty=` in Python."""
+    if not IN_SHELL.get():
+        return f"`{name}={'' if value is None else repr(value)}`"
+    word = f"--{'no-' * (value is False)}{_REPEATED_FLAGS.get(name, name).replace('_', '-')}"
+    return word if value is None or isinstance(value, bool) else f"{word} {shlex.quote(str(value))}"
+
+
+def command(name: str) -> str:
+    return f"`miltool {name}`" if IN_SHELL.get() else f"`miltool.{name}`"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Folds of bags that keep groups whole. Whole numbers in y are classes, and floats a target."""
+"""Folds of bags that keep groups whole."""
 
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -15,39 +15,35 @@ from sklearn.model_selection import (
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError
-from miltool.core.labels import is_target
+from miltool.core.tasks import Task, task_of_labels
 
 TrainAndTest = tuple[Ints, Ints]
 
 
-def is_numeric(y: NDArray[Any]) -> bool:
-    return y.dtype.kind == "f"
-
-
 def shuffled_folds(
-    y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int
+    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int
 ) -> list[TrainAndTest]:
-    """(train, test) indices, stratified if there are classes."""
+    """(train, test) indices."""
     plain, grouped = (
-        (KFold, GroupKFold) if is_numeric(y) else (StratifiedKFold, StratifiedGroupKFold)
+        (StratifiedKFold, StratifiedGroupKFold) if task.is_stratified else (KFold, GroupKFold)
     )
     splitter = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
-    return [(train, test) for train, test in splitter.split(y, y, groups) if len(test)]
+    return [(train, test) for train, test in splitter.split(y, task.strata(y), groups) if len(test)]
 
 
 def inner_folds(
-    groups: NDArray[Any] | None, y: NDArray[Any], folds: int, seed: int = 0
+    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int = 0
 ) -> list[TrainAndTest]:
     """Folds inside the training bags: fewer if a class is small, and none that lacks a class."""
     units = np.arange(len(y)) if groups is None else groups
-    strata = np.zeros(len(y)) if is_numeric(y) else y
+    strata = task.strata(y)
     classes = np.unique(strata)
     rarest = min(len(np.unique(units[strata == code])) for code in classes)
     if rarest < 2:
-        whose = "there is" if is_numeric(y) else "a class has"
+        whose = "a class has" if task.has_classes else "there is"
         unit = "bag" if groups is None else "group"
         raise DataError(f"{whose} only one training {unit}, too few for inner folds.")
-    pairs = shuffled_folds(y, groups, min(folds, rarest), seed)
+    pairs = shuffled_folds(task, y, groups, min(folds, rarest), seed)
     return [pair for pair in pairs if len(np.unique(strata[pair[0]])) == len(classes)]
 
 
@@ -83,11 +79,10 @@ class BagFolds(BaseCrossValidator):
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None
     ) -> Iterator[TrainAndTest]:
         """The (train, test) indices of each fold."""
-        labels = np.asarray(y)
-        codes = np.unique(labels, return_inverse=True)[1]
-        coded = labels.astype(float) if is_target(labels) else codes
+        task = task_of_labels(np.asarray(y), by_fractions=True)
+        codes = np.unique(y, return_inverse=True)[1]
         units = getattr(X, "groups", None) if groups is None else np.asarray(groups)
-        return iter(shuffled_folds(coded, units, self.n_splits, self.random_state))
+        return iter(shuffled_folds(task, codes, units, self.n_splits, self.random_state))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""

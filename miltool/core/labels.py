@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Bags, Floats, Ints, without_tensors
-from miltool.core.errors import DataError, listing
+from miltool.core.errors import DataError, flag, listing
 
 _NEGATIVE_TO_POSITIVE = {
     "-": "+",
@@ -70,11 +70,6 @@ def are_measurements(labels: NDArray[Any]) -> bool:
     return len(distinct) > (10 if (distinct % 1).any() else max(20, len(labels) / 2))
 
 
-def is_target(y: NDArray[Any]) -> bool:
-    """Whether y is a numeric target, where nothing else says what the task is."""
-    return are_measurements(y) or (y.dtype.kind == "f" and bool((y % 1).any()))
-
-
 def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each bag's index into them."""
     classes, codes = np.unique(labels, return_inverse=True)
@@ -85,7 +80,7 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     if are_measurements(labels):
         raise DataError(
             f"the labels are {len(classes)} different numbers, which are measurements and not "
-            "classes. Use a regressor, such as AutoRegressor (on the command line, --target)."
+            f"classes. Use a regressor, such as AutoRegressor, or name them with {flag('target')}."
         )
     return classes, codes
 

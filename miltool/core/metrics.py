@@ -8,40 +8,67 @@ with one class, is NaN.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.params import Task
+from miltool.core.scores import winners
 
 Array = NDArray[Any]
 
 
+class Evidence(NamedTuple):
+    """The truth about some bags, and what was said of them.
+
+    Scores are `decision_function`'s, or a regressor's predictions. The instances' truth is 1, 0 or
+    NaN; it and their scores are flat, with `sizes` instances for each bag.
+    """
+
+    y: Array
+    scores: Array
+    proba: Array | None = None
+    groups: Array | None = None
+    instance_truth: Any = None
+    instance_scores: Array | None = None
+    sizes: Any = None
+
+    def repeated(self, copies: Array) -> "Evidence":
+        """With each bag there so many times."""
+        proba = None if self.proba is None else self.proba.repeat(copies, axis=0)
+        drawn = Evidence(self.y.repeat(copies), self.scores.repeat(copies, axis=0), proba)
+        if self.instance_scores is None:
+            return drawn
+        copies = copies.repeat(self.sizes)
+        truth, scores = self.instance_truth.repeat(copies), self.instance_scores.repeat(copies)
+        return drawn._replace(instance_truth=truth, instance_scores=scores)
+
+
 @dataclass(frozen=True)
 class Metric:
-    """`function` takes the truth and what the metric `reads`, and gives a value in own units.
+    """`function` takes the truth and the part of `Evidence` that the metric `reads`.
 
-    Scores are `decision_function`'s, or a regressor's predictions. Instance scores come with the
-    instances' truth: 1, 0 or NaN. Tables show `scale` times the value. A metric that a small fold
-    biases `is_pooled` over all folds. `ends` are its least and greatest values. A share of
-    successes `counts` all bags alike, or all classes alike, or mostly the positive bags.
+    Tables show `scale` times its value. A metric that a small fold biases `is_pooled` over all
+    folds; one that `ranks` the scores suffers if that has to be done. `ends` are its least and
+    greatest values. A share of successes `counts` all bags alike, or all classes alike, or mostly
+    the positive bags.
     """
 
     name: str
     title: str
-    task: Task
     function: Callable[[Array, Array], float]
     scale: int = 1
     lower_is_better: bool = False
     reads: Literal["scores", "proba", "instance_scores"] = "scores"
     is_pooled: bool = False
+    ranks: bool = False
+    has_units: bool = False
     ends: tuple[int, int] | None = None
     counts: Literal["bags", "classes", "positives"] | None = None
 
     def decimals_for(self, least: float) -> int:
-        """For figures of which this is the least above 0. An error is in the target's units."""
-        if not (self.lower_is_better and self.task == "regression" and 0 < least < 1):
+        """For figures of which this is the least above 0."""
+        if not (self.has_units and 0 < least < 1):
             return self.decimals
         return int(np.clip(2 - np.floor(np.log10(least)), self.decimals, 30))
 
@@ -50,28 +77,18 @@ class Metric:
         return 2 if self.scale == 100 else 4
 
 
-def measure(
-    names: Iterable[str], y: Array, scores: Array, proba: Array | None = None
-) -> dict[str, float]:
-    """The named metrics of bags in their own units, from class codes or numeric targets."""
-    inputs = {"scores": scores, "proba": proba}
-    return {
-        name: np.nan if given is None else float(METRICS[name].function(y, given))
-        for name in names
-        for given in [inputs.get(METRICS[name].reads)]
-    }
-
-
-def metrics_of(task: Task) -> list[str]:
-    return [name for name, metric in METRICS.items() if metric.task == task]
-
-
-def _predicted(scores: Array) -> Array:
-    return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
+def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
+    """The named metrics in their own units; NaN where the evidence lacks what one reads."""
+    values = {}
+    for name in names:
+        said = getattr(evidence, METRICS[name].reads)
+        truth = evidence.instance_truth if name in OF_INSTANCES else evidence.y
+        values[name] = np.nan if said is None else float(METRICS[name].function(truth, said))
+    return values
 
 
 def _balanced_accuracy(y: Array, scores: Array) -> float:
-    predicted = _predicted(scores)
+    predicted = winners(scores)
     return float(np.mean([np.mean(predicted[y == code] == code) for code in np.unique(y)]))
 
 
@@ -106,7 +123,7 @@ def _average_precision(is_positive: Array, scores: Array) -> float:
 
 
 def _f1(y: Array, scores: Array) -> float:
-    predicted = _predicted(scores)
+    predicted = winners(scores)
     codes = np.array([1]) if scores.ndim == 1 else np.union1d(y, predicted)
     truth, said = y == codes[:, None], predicted == codes[:, None]
     totals = truth.sum(axis=1) + said.sum(axis=1)
@@ -114,7 +131,7 @@ def _f1(y: Array, scores: Array) -> float:
 
 
 def _mcc(y: Array, scores: Array) -> float:
-    predicted = _predicted(scores)
+    predicted = winners(scores)
     size = max(y.max(), predicted.max()) + 1
     true, said = (np.bincount(codes, minlength=size) / len(y) for codes in (y, predicted))
     spread = np.sqrt((1 - true @ true) * (1 - said @ said))
@@ -124,6 +141,10 @@ def _mcc(y: Array, scores: Array) -> float:
 def _brier(y: Array, proba: Array) -> float:
     squares = np.square(proba - np.eye(proba.shape[1])[y]).sum(axis=1).mean()
     return squares / 2 if proba.shape[1] == 2 else squares
+
+
+def _rmse(y: Array, predicted: Array) -> float:
+    return np.square(y - predicted).mean() ** 0.5
 
 
 def _r2(y: Array, predicted: Array) -> float:
@@ -142,30 +163,31 @@ def _spearman(y: Array, predicted: Array) -> float:
 
 
 def _share(name: str, title: str, function: Callable[[Array, Array], float], **more: Any) -> Metric:
-    return Metric(name, title, _C, function, scale=100, ends=(0, 1), **more)
+    return Metric(name, title, function, scale=100, ends=(0, 1), **more)
 
 
-_C: Task = "classification"
-_R: Task = "regression"
 METRICS = {
     metric.name: metric
     for metric in (
-        _share("accuracy", "accuracy", lambda y, s: np.mean(_predicted(s) == y), counts="bags"),
+        _share("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
         _share("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
-        _share("auc", "AUC", _by_class(_auc), counts="classes"),
+        _share("auc", "AUC", _by_class(_auc), counts="classes", ranks=True),
         _share("f1", "F1", _f1, counts="positives"),
-        Metric("mcc", "MCC", _C, _mcc, ends=(-1, 1), counts="classes"),
+        Metric("mcc", "MCC", _mcc, ends=(-1, 1), counts="classes"),
         _share(
             "average_precision",
             "average precision",
             _by_class(_average_precision),
             counts="positives",
+            ranks=True,
         ),
-        Metric("brier", "Brier score", _C, _brier, 1, True, reads="proba", ends=(0, 1)),
-        _share("instance_auc", "instance AUC", _instance_auc, reads="instance_scores"),
-        Metric("rmse", "RMSE", _R, lambda y, p: np.square(y - p).mean() ** 0.5, 1, True),
-        Metric("mae", "MAE", _R, lambda y, p: np.abs(y - p).mean(), 1, True),
-        Metric("r2", "R²", _R, _r2, is_pooled=True),
-        Metric("spearman", "Spearman's ρ", _R, _spearman, is_pooled=True, ends=(-1, 1)),
+        Metric("brier", "Brier score", _brier, 1, True, reads="proba", ends=(0, 1)),
+        _share("instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True),
+        Metric("rmse", "RMSE", _rmse, 1, True, has_units=True),
+        Metric("mae", "MAE", lambda y, p: np.abs(y - p).mean(), 1, True, has_units=True),
+        Metric("r2", "R²", _r2, is_pooled=True),
+        Metric("spearman", "Spearman's ρ", _spearman, is_pooled=True, ends=(-1, 1)),
     )
 }
+# These serve any task, if the data has the truth about its instances.
+OF_INSTANCES = [name for name, metric in METRICS.items() if metric.reads == "instance_scores"]

@@ -3,7 +3,7 @@
 import inspect
 from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Literal, Optional, Protocol, get_type_hints
+from typing import Annotated, Any, Optional, Protocol, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
@@ -11,7 +11,6 @@ from pydantic_core import SchemaError
 
 from miltool.core.errors import ConfigError
 
-Task = Literal["classification", "regression"]
 Count = Annotated[int, Field(ge=1)]
 Folds = Annotated[int, Field(ge=2)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]

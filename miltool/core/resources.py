@@ -3,12 +3,15 @@
 import platform
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from miltool.core.errors import MiltoolError
+
+_distributions, _version = cache(metadata.packages_distributions), cache(metadata.version)
 
 
 def shipped(folder: str) -> Path:
@@ -30,6 +33,13 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
+def kind_of(path: str | Path, *kinds: str) -> str:
+    """Which of these endings a file that is to be written has."""
+    if (kind := Path(path).suffix[1:].lower()) not in kinds:
+        raise MiltoolError(f"{path} must end in {' or '.join(f'.{one}' for one in kinds)}.")
+    return kind
+
+
 def check_writable(path: Path) -> None:
     """Fail before the work, as `write_atomically` would after it. This leaves nothing behind."""
     with _writing(path):
@@ -49,10 +59,13 @@ def _writing(path: Path) -> Iterator[None]:
         ) from error
 
 
-@cache
 def versions() -> dict[str, str]:
-    """The versions that results depend on."""
-    from importlib.metadata import version  # slow to import, and --help comes by here
+    """The versions that all results depend on."""
+    libraries = ("miltool", "numpy", "scipy", "scikit-learn", "numba", "pandas")
+    return {"python": platform.python_version()} | {name: _version(name) for name in libraries}
 
-    libraries = ("miltool", "numpy", "scipy", "scikit-learn", "numba")
-    return {"python": platform.python_version()} | {name: version(name) for name in libraries}
+
+def versions_of(packages: Iterable[str]) -> dict[str, str]:
+    """The version of each installed distribution that holds one of these packages."""
+    found = (name for package in packages for name in _distributions().get(package, ()))
+    return {name: _version(name) for name in sorted(filter(None, found))}

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from miltool.core.errors import DataError, warn
+from miltool.core.errors import DataError, flag, warn
 from miltool.datasets.names import key
 from miltool.datasets.options import ReadOptions
 
@@ -30,14 +30,14 @@ def choose_species(options: ReadOptions) -> tuple[str, ReadOptions]:
     if (wanted := getattr(options, option)) is None:
         warn(
             "birds: took the first species, Brown Creeper. Name one as birds-1 to birds-13, "
-            "or with --positive, as in --positive 'Winter Wren'."
+            f"or as in {flag('positive', 'Winter Wren')}."
         )
         return "birds-1", options
     for number, (code, name) in enumerate(SPECIES.items(), 1):
         if str(wanted) == str(number) or key(str(wanted)) in map(key, (code, name, code + name)):
             return f"birds-{number}", replace(options, **{option: None})  # type: ignore[arg-type]
     choices = ", ".join(f"{number} {name}" for number, name in enumerate(SPECIES.values(), 1))
-    raise DataError(f"there is no species '{wanted}' (--{option}). Choose from {choices}.")
+    raise DataError(f"there is no species '{wanted}' ({flag(option)}). Choose from {choices}.")
 
 
 def species_table(species: int, features: bytes, labels: bytes) -> bytes:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from miltool.core.errors import DataError, MiltoolWarning, listing, warn
+from miltool.core.errors import DataError, MiltoolWarning, flag, listing, warn
 from miltool.core.resources import write_atomically
 from miltool.datasets.assembly.bags import assemble
 from miltool.datasets.dataset import Dataset
@@ -56,13 +56,13 @@ def write_dataset(dataset: Dataset, path: Path) -> None:
 
 def _losses(original: Dataset, copy: Dataset) -> Iterator[str]:
     if original.targets is not None:
-        yield f"that the labels are targets; read it with --target {copy.roles['target']}."
+        yield f"that the labels are targets; read it with {flag('target', copy.roles['target'])}."
     if original.instance_truth is not None and copy.instance_truth is None:
         yield "the instances' labels."
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):
         yield "the exact spelling of every id and label, such as blanks at their ends."
     elif len(original.classes) == 2 and original.classes[::-1] == copy.classes:
-        yield f"which class is positive; read it with --positive '{original.classes[1]}'."
+        yield f"which class is positive; read it with {flag('positive', original.classes[1])}."
     elif original.classes != copy.classes:
         yield "the order of the classes, or those that no bag has."
     copies = {feature.name: feature for feature in copy.bags.features or ()}
@@ -71,6 +71,6 @@ def _losses(original: Dataset, copy: Dataset) -> Iterator[str]:
         yield f"that {listing(lost)} are features; they are there, but rename them to use them."
     kept = [feature.name for feature in changed if feature.name in copies]
     if numeric := [name for name in kept if copies[name].categories is None]:
-        yield f"that {listing(numeric)} are nominal; read it with --nominal."
+        yield f"that {listing(numeric)} are nominal; read it with {flag('nominal')}."
     if reordered := [name for name in kept if copies[name].categories is not None]:
         yield f"the order of the categories of {listing(reordered)}, or those that do not occur."

@@ -6,16 +6,21 @@ import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.core.outliers import UsualRange
+from miltool.core.tasks import (
+    CLASSIFICATION,
+    REGRESSION,
+    Task,
+)
 from miltool.core.whole_labels import WholeLabels
 
 UNLABELLED = -1
@@ -72,6 +77,7 @@ class Dataset:
     kept: pd.DataFrame | None = None
     positions: Ints | None = None
     rest: tuple[str, ...] = ()
+    _reading: dict[str, Any] = field(default_factory=dict, repr=False)  # for a model to remember
 
     def __post_init__(self) -> None:
         bags = copy(self.bags)
@@ -82,8 +88,13 @@ class Dataset:
         object.__setattr__(self, "bags", bags)
 
     @property
-    def task(self) -> Literal["classification", "regression"]:
-        return "classification" if self.targets is None else "regression"
+    def task(self) -> str:
+        """Either "classification" or "regression"."""
+        return self._task.name
+
+    @property
+    def _task(self) -> Task:
+        return CLASSIFICATION if self.targets is None else REGRESSION
 
     @property
     def y(self) -> NDArray[Any]:
@@ -107,16 +118,13 @@ class Dataset:
     def labelled(self) -> Dataset:
         """What can be trained on: the bags that have a label, and the classes that have a bag."""
         dataset = self._with_used_classes() if self.targets is None else self
-        known = self.is_labelled
-        if self.targets is not None and len(np.unique(self.targets[known])) < 2:
-            raise DataError(f"{self.name}: the target never varies. Check its column (--target).")
+        if self.targets is not None and len(np.unique(self.targets[self.is_labelled])) < 2:
+            raise DataError(
+                f"{self.name}: the target never varies. Check its column ({flag('target')})."
+            )
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
-        if not known.all():
-            dropped = listing(self.ids[bag] for bag in np.flatnonzero(~known))
-            warn(f"{self.name}: left out the bags that have no label: {dropped}.")
-            dataset = dataset.subset(known)
-        return replace(dataset, weights=None)
+        return replace(dataset._without_unlabelled(), weights=None)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
         """Whether any value dwarfs its feature's others, here or in the training data `beside`."""
@@ -126,7 +134,7 @@ class Dataset:
             bags = listing(np.array(self.ids)[is_huge.any(axis=1)], 3)
             warn(
                 f"{self.name}: the values of {features} in {bags} dwarf all others. Built-in "
-                "methods replace them; mend them, take a logarithm, or use --ignore."
+                f"methods replace them; mend them, take a logarithm, or use {flag('ignore')}."
             )
         return bool(is_huge.any())
 
@@ -169,6 +177,13 @@ class Dataset:
             self, classes=tuple(classes), codes=recoded[self.codes], instance_truth=truth
         )
 
+    def _without_unlabelled(self) -> Dataset:
+        if (known := self.is_labelled).all():
+            return self
+        dropped = listing(self.ids[bag] for bag in np.flatnonzero(~known))
+        warn(f"{self.name}: left out the bags that have no label: {dropped}.")
+        return self.subset(known)
+
     def _with_rows(self, rows: Ints) -> Dataset:
         return replace(
             self,
@@ -182,7 +197,7 @@ class Dataset:
         classes = [self.classes[code] for code in np.unique(codes)]
         if len(classes) < 2:
             found = f"every label is {listing(classes)}" if classes else "no bag has a label"
-            cause = "--threshold" if "target" in self.roles else "the label column (--label)"
+            cause = flag("threshold" if "target" in self.roles else "label")
             raise DataError(
                 f"{self.name}: {found}, but learning takes at least two classes. Check {cause}."
             )
@@ -191,12 +206,16 @@ class Dataset:
         if self.label_type is float:
             column = self.roles.get("label", "COLUMN")
             raise DataError(
-                f"{self.name}: the labels are {len(classes)} different numbers, like measurements. "
-                f"To predict them, use --target {column}; add --threshold for two classes. "
-                f"If they are classes, say --label {column} --nominal {column}."
+                f"{self.name}: the labels are {len(classes)} different numbers, like measurements."
+                f" To predict them, use {flag('target', column)}; add {flag('threshold')} for two"
+                f" classes. If they are classes, say {flag('label', column)}"
+                f" {flag('nominal', column)}."
             )
         if len(classes) > max(10, len(codes) / 2):
-            warn(f"{self.name}: {len(codes)} bags have {len(classes)} classes; check --label.")
+            warn(
+                f"{self.name}: {len(codes)} bags have {len(classes)} classes; check"
+                f" {flag('label')}."
+            )
         return self.with_classes(classes)
 
 

@@ -51,6 +51,6 @@ def from_frame(
     if reading.files is not None:
         raise DataError("`files` needs a label sheet on disk; save the frame and use load_dataset.")
     table = read_frame(frame, reading)
-    data = assemble("data", table, reading)
+    data = replace(assemble("data", table, reading), _reading=given)
     is_text = any(c.is_text for c in table.columns if c.name == data.roles.get("label"))
     return replace(data, label_type=str) if is_text and data.label_type is int else data

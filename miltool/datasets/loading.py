@@ -6,16 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from miltool.core.bags import Feature
-from miltool.core.errors import DataError, DataUnavailableError, suggestion, warn
+from miltool.core.errors import DataError, DataUnavailableError, flag, suggestion, warn
+from miltool.core.tasks import Task
 from miltool.datasets import birds, catalogue
 from miltool.datasets.assembly.bags import assemble
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.folders.sheet import assemble_files
+from miltool.datasets.folders.sheet import assemble_files, leads_to_files
 from miltool.datasets.formats.files import plain_name, read_bytes
+from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.readers import read_table
+from miltool.datasets.formats.table import Table
+from miltool.datasets.frames import from_frame
 from miltool.datasets.options import ReadOptions, read_options
+from miltool.datasets.pairs import from_pair, is_pair
 
 _LAYOUT = ("bag", "label", "labels", "instance_labels", "files", "array")
 _SPELLING = ("separator", "decimal", "encoding", "header")
@@ -40,15 +47,49 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
     Dataset
         `bags` and `labels` are an estimator's X and y; `ids` names the bags.
     """
-    data = _load(source, read_options(options), None, training=True)
+    data = replace(_load(source, read_options(options), None, training=True), _reading=options)
     return replace(data, label_type=str) if text_labels and data.label_type is int else data
 
 
+def is_readable(data: Any) -> bool:
+    """Whether reading options apply to it."""
+    return isinstance(data, str | Path | pd.DataFrame)
+
+
+def as_dataset(data: Any, options: dict[str, Any], task: Task | None = None) -> Dataset:
+    """Training data in any form that users give. `task` settles what bare labels leave open."""
+    if isinstance(data, str | Path):
+        return load_dataset(data, **options)
+    if isinstance(data, pd.DataFrame):
+        return from_frame(data, **options)
+    if is_pair(data):
+        options = dict(options)
+        data = from_pair(data[0], data[1], task, options.pop("positive", None))
+    if not isinstance(data, Dataset):
+        raise DataError(
+            "data is a catalogue name, a path, a loaded data set, a data frame or a pair "
+            f"(bags, labels), not {type(data).__name__}."
+        )
+    refuse_options(options)
+    return data
+
+
+def refuse_options(options: dict[str, Any]) -> None:
+    for name in options:
+        raise DataError(
+            f"{flag(name)} says how to read a file, but these bags are loaded; "
+            "give it to load_dataset or from_frame."
+        )
+
+
 def load_for_prediction(
-    source: str | Path, features: Sequence[Feature] | None, **options: Any
+    source: Any, features: Sequence[Feature] | None, options: ReadOptions
 ) -> Dataset:
     """Read bags that need no labels, with these features in this order, or else the file's own."""
-    return _load(source, read_options(options), features, training=False)
+    if isinstance(source, pd.DataFrame):
+        options = replace(options, files=None)
+        return assemble("data", read_frame(source, options), options, features, training=False)
+    return _load(source, options, features, training=False)
 
 
 def locate(source: str | Path) -> Path:
@@ -71,18 +112,28 @@ def _load(
             return assemble(name, table, options, known, training)
         path = _existing(source)
         name, suffix = plain_name(path).stem, plain_name(path).suffix
-        if options.files is not None:
-            sheet = read_table(read_bytes(path), suffix, replace(options, array=None))
-            return assemble_files(name, path, sheet, options, known, training)
         nominal = [feature.name for feature in known or () if feature.categories]
         reading = replace(options, nominal=(*options.nominal, *nominal))
-        return assemble(
-            name, read_table(read_bytes(path), suffix, reading), options, known, training
-        )
+        if options.files is None:
+            table = read_table(read_bytes(path), suffix, reading)
+        else:
+            table = read_table(read_bytes(path), suffix, replace(reading, array=None))
+            if not _stands_for_a_folder(path, table, options, known or ()):
+                return assemble_files(name, path, table, options, known, training)
+        return assemble(name, table, replace(options, files=None), known, training)
     except DataUnavailableError:
         raise
     except DataError as error:
         raise DataError(f"{source}: {error}") from error.__cause__
+
+
+def _stands_for_a_folder(
+    path: Path, table: Table, options: ReadOptions, known: Sequence[Feature]
+) -> bool:
+    """A model of a folder of files also takes one table that holds the instances themselves."""
+    names = {column.name.casefold() for column in table.columns}
+    has_features = all(one.name.casefold() in names for one in known) or not table.has_header
+    return "files" in options.optional and has_features and not leads_to_files(path, table, options)
 
 
 def _existing(source: str | Path) -> Path:
@@ -92,9 +143,10 @@ def _existing(source: str | Path) -> Path:
         raise DataError(f"there is no such file{hint if str(source) == path.stem else '.'}")
     if path.is_dir():
         ending = next((file.suffix for file in path.glob("[!.]*.*")), ".npy")
+        files = flag("files", f"{path.name}/{{bag}}{ending}")
         raise DataError(
-            "this is a folder. If each bag is a file in it, give a label sheet as DATA, "
-            f"and add --files, as in --files '{path.name}/{{bag}}{ending}'."
+            "this is a folder. If each bag is a file in it, give a label sheet as the data, "
+            f"and add {files}."
         )
     return path
 

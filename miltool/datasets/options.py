@@ -1,12 +1,18 @@
 """How a file is to be read. The fields are the YAML keys and the command line's flags."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from miltool.core.errors import DataError, suggestion
+from miltool.core.errors import DataError, flag, suggestion
+from miltool.core.tasks import (
+    CLASSIFICATION,
+    REGRESSION,
+    Task,
+)
 
 NONE = "none"  # as `bag`: each row is a bag; as `label`: there are no labels
 ROLE_OPTIONS = ("bag", "label", "target", "instance_truth", "group", "fold")  # name one column
@@ -41,6 +47,9 @@ class ReadOptions:
     keep: tuple[str | int, ...] = ()
     max_instances: int | None = None
 
+    # Of new bags: the options, and the kept columns, that hold only where the file suits them.
+    optional = frozenset[str | int]()
+
     def __post_init__(self) -> None:
         for name in ("ignore", "nominal", "keep"):
             columns = getattr(self, name)
@@ -50,18 +59,23 @@ class ReadOptions:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':
                 raise DataError(
-                    f"--separator takes one character, 'tab' or 'space', not {self.separator!r}."
+                    f"{flag('separator')} takes one character, 'tab' or 'space', not"
+                    f" {self.separator!r}."
                 )
         if self.decimal not in (None, ".", ","):
-            raise DataError(f"--decimal takes '.' or ',', not {self.decimal!r}.")
+            raise DataError(f"{flag('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.max_instances is not None and not (
             isinstance(self.max_instances, Integral) and self.max_instances > 0
         ):
-            raise DataError(f"--max-instances takes 1 or more, not {self.max_instances!r}.")
+            raise DataError(f"{flag('max_instances')} takes 1 or more, not {self.max_instances!r}.")
         if self.threshold is not None and not (
             isinstance(self.threshold, Real) and math.isfinite(self.threshold)
         ):
-            raise DataError(f"--threshold takes a number, not {self.threshold!r}.")
+            raise DataError(f"{flag('threshold')} takes a number, not {self.threshold!r}.")
+
+    @property
+    def task(self) -> Task:
+        return REGRESSION if self.target is not None and self.threshold is None else CLASSIFICATION
 
     def gives(self, name: str) -> bool:
         """Whether an option that has one value is set; `header=False` and `positive=0` are."""
@@ -69,36 +83,47 @@ class ReadOptions:
         return bool(value) if getattr(ReadOptions, name) is False else value is not None
 
     def flag(self, name: str) -> str:
-        """The flag that gave the option its value."""
-        return "--no-header" if name == "header" and not self.header else flag(name)
+        """The option as it was given."""
+        return flag(name, self.header if name == "header" else None)
 
 
-def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+@dataclass(frozen=True)
+class _NewDataOptions(ReadOptions):
+    """Apart, since the fields of `ReadOptions` are the keys that users may give."""
+
+    optional: frozenset[str | int] = frozenset()
 
 
-def read_options(given: dict[str, Any]) -> ReadOptions:
+def read_options(given: dict[str, Any], optional: Collection[str] = ()) -> ReadOptions:
     valid = [field.name for field in fields(ReadOptions)]
     for name in given:
         if name not in valid:
             raise DataError(f"'{name}' is not a reading option. {suggestion(name, valid)}")
     paths: dict[str, Any] = {name: str(v) for name, v in given.items() if isinstance(v, Path)}
-    options = ReadOptions(**given | paths)
+    options = _NewDataOptions(**given | paths, optional=frozenset(optional))
     if options.target is None and options.threshold is not None:
-        raise DataError("--threshold needs --target, the column of numbers that it splits.")
+        raise DataError(
+            f"{flag('threshold')} needs {flag('target')}, the column of numbers that it splits."
+        )
     if options.target is not None and options.label not in (None, NONE):
-        raise DataError("give --label for classes or --target for numbers, but not both.")
+        raise DataError(
+            f"give {flag('label')} for classes or {flag('target')} for numbers, but not both."
+        )
     if options.files is not None:
         if "{bag}" not in options.files:
-            raise DataError("--files needs {bag} where a bag's id goes, as in 'h5/{bag}.h5'.")
+            raise DataError(
+                f"{flag('files')} needs {{bag}} where a bag's id goes, as in 'h5/{{bag}}.h5'."
+            )
         if options.labels is not None or options.instance_labels:
             raise DataError(
-                "with --files, DATA holds the bags' labels, so --labels and --instance-labels "
-                "do not apply. For the instances' labels, use --instance-truth."
+                f"with {flag('files')}, the sheet holds the bags' labels, so {flag('labels')} and"
+                f" {flag('instance_labels', True)} do not apply. For the instances' labels, use"
+                f" {flag('instance_truth')}."
             )
     about_classes = options.positive is not None or options.instance_labels
-    if options.target is not None and options.threshold is None and about_classes:
+    if not options.task.has_classes and about_classes:
         raise DataError(
-            "--positive and --instance-labels are for classes; --threshold makes two of --target."
+            f"{flag('positive')} and {flag('instance_labels', True)} are for classes;"
+            f" {flag('threshold')} makes two of {flag('target')}."
         )
     return options

@@ -40,7 +40,7 @@ class DissimilarityEmbedding(BagTransformer):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_, self.prototypes_ = scaled_prototypes(
-            bags, y, self.max_prototypes, self.max_instances, self.random_state
+            bags, self._strata(y), self.max_prototypes, self.max_instances, self.random_state
         )
 
     def _transform(self, bags: Bags) -> Floats:

@@ -56,7 +56,7 @@ class SetKernelEmbedding(BagTransformer):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_, self.prototypes_ = scaled_prototypes(
-            bags, y, self.max_prototypes, self.max_instances, self.random_state
+            bags, self._strata(y), self.max_prototypes, self.max_instances, self.random_state
         )
         self.norm_sample_ = _HUGE_NORM_SAMPLE if is_huge(bags) else None
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features

@@ -31,12 +31,12 @@ class Similarities:
 
     _n_kernels = 1
 
-    def fit(self, bags: Bags, y: Ints, seed: int) -> list[Floats]:
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> list[Floats]:
         """Returns the training bags' views."""
         self.scaler = self._scaler(bags.instances)
         # A sample costs a second pass, so just past the limit it would save nothing.
         most = bags.n_instances if bags.n_instances < 1.5 * _MAX_INSTANCES else _MAX_INSTANCES
-        self.prototypes = self._scaled(prototype_bags(bags, y, _MAX_BAGS, most, seed))
+        self.prototypes = self._scaled(prototype_bags(bags, strata, _MAX_BAGS, most, seed))
         self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
         comparisons = self._comparisons(self.prototypes)
         self.projections = [nystroem(kernel) for kernel in comparisons[: self._n_kernels]]
@@ -96,7 +96,7 @@ class SteadySimilarities(Similarities):
     A molecule's conformers share one activity, so their differences say nothing about it.
     """
 
-    def fit(self, bags: Bags, y: Ints, seed: int) -> list[Floats]:
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> list[Floats]:
         means = in_chunks(lambda some: some.mean(some.instances), bags)
         owners = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(owners))[:_MAX_INSTANCES]
@@ -106,7 +106,7 @@ class SteadySimilarities(Similarities):
         floor = 0.3 * np.sum(spreads**2) / strays.shape[1] + 1e-9
         self.discounts = 1 - np.sqrt(floor / (spreads**2 + floor))
         self.prototypes = self._scaled(
-            prototype_bags(Bags(means, np.ones(len(y))), y, _MAX_BAGS, _MAX_BAGS, seed)
+            prototype_bags(Bags(means, np.ones(len(bags))), strata, _MAX_BAGS, _MAX_BAGS, seed)
         )
         self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
         self.projections = [nystroem(*self._comparisons(self.prototypes))]

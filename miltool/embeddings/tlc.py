@@ -5,6 +5,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import DataError
+from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import fit_learner
 from miltool.numeric.pairwise import pool_rows
@@ -26,7 +27,7 @@ class RegionCounts(BagTransformer):
         if y.max() > 1:
             raise DataError("RegionCounts takes two classes; fit it on each against the rest.")
         shares = bags.instance_weights(weights)
-        self.tree_ = fit_learner(C45(), bags.instances, bags.spread(y), shares)
+        self.tree_ = fit_learner(CLASSIFICATION, C45(), bags.instances, bags.spread(y), shares)
 
     def _transform(self, bags: Bags) -> Floats:
         batches = np.split(bags.instances, range(_BATCH, bags.n_instances, _BATCH))

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from miltool.core.errors import ConfigError, suggestion
+from miltool.core.grids import children, refuse_large_grid
 from miltool.core.limits import MAX_YAML_BYTES
 from miltool.core.resources import shipped
-from miltool.specs.grids import children, refuse_large_grid
 from miltool.specs.yaml_reading import read_yaml
 
 

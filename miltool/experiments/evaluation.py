@@ -5,6 +5,7 @@ import sysconfig
 import time
 import traceback
 import warnings
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -14,14 +15,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Ints
+from miltool.core.contract.estimator import libraries_of
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import MiltoolError
-from miltool.core.folds import is_numeric
+from miltool.core.errors import IN_SHELL, MiltoolError
 from miltool.core.sharing import sharing
 from miltool.experiments.folds import Split
+from miltool.models.answers import Answers, answers_of
 
-_NEVER = -1e300  # the score of a class that the training bags lack
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
@@ -30,6 +31,7 @@ class Material(NamedTuple):
 
     bags: Bags
     y: NDArray[Any]
+    n_classes: int
     held_out: Bags | None = None
 
 
@@ -43,10 +45,12 @@ class Job(NamedTuple):
     methods: dict[str, BagPredictor]
     with_instances: bool = False
     is_risky: bool = False
+    in_shell: bool = False  # for the wording of messages
 
 
 class Outcome(TypedDict, total=False):
-    """Either `failure`, or the rest. `scores` are `decision_function`'s, or predicted targets."""
+    """Either `failure`, or the rest. `scores` are `decision_function`'s, or predicted targets.
+    `versions` are of the optional libraries that the fit ran on."""
 
     scores: list[Any]
     proba: list[list[float]]
@@ -55,6 +59,8 @@ class Outcome(TypedDict, total=False):
     tuned: str | None
     remarks: list[str]
     warnings: list[str]
+    versions: dict[str, str]
+    device: str
     failure: str
 
 
@@ -63,40 +69,43 @@ Finished = tuple[str, dict[str, Outcome]]
 
 def do_job(material: Material, job: Job) -> Finished:
     """The job's key, and each method's outcome."""
-    bags, y, held_out = material
+    bags, y, n_classes, held_out = material
     train, labels = bags[job.split.train], y[job.split.train]
     test = (held_out or bags)[job.split.test]
-    n_classes = 0 if is_numeric(y) else int(y.max()) + 1
+    classes = list(map(str, range(n_classes)))
+    IN_SHELL.set(job.in_shell)
     # One BLAS thread everywhere: sums then round alike for any number of workers.
     with sharing(), _thread_pools().limit(limits=1):
         return job.key, {
-            key: _attempt(method, train, labels, test, n_classes, job.with_instances)
+            key: _attempt(method, train, labels, test, classes, job.with_instances)
             for key, method in job.methods.items()
         }
 
 
-def instance_scores(outcome: Outcome) -> Floats:
-    """They may be millions, so they are kept as bytes and not as a list."""
-    return np.frombuffer(base64.b64decode(outcome["instances"]), "<f8")
+def answers_in(outcomes: Sequence[Outcome]) -> Answers:
+    """Those of several folds, joined. Stored folds may lack what no metric asked of them."""
+    answers = Answers(scores=np.concatenate([one["scores"] for one in outcomes]))
+    if all("proba" in one for one in outcomes):
+        answers["proba"] = np.concatenate([one["proba"] for one in outcomes])
+    if all("instances" in one for one in outcomes):
+        packed = b"".join(base64.b64decode(one["instances"]) for one in outcomes)
+        answers["instance_scores"] = np.frombuffer(packed, "<f8")
+    return answers
 
 
 def _attempt(
-    method: BagPredictor, train: Bags, y: Ints, test: Bags, n_classes: int, with_instances: bool
+    method: BagPredictor, train: Bags, y: Ints, test: Bags, classes: list[str], with_instances: bool
 ) -> Outcome:
     started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             model = clone(method).fit(train, y)
-            outcome = _answers(model, test, n_classes)
+            outcome = _as_outcome(answers_of(model, test, classes, with_instances))
             outcome["seconds"] = round(time.perf_counter() - started, 6)
-            if with_instances:
-                flat = np.concatenate(model.instance_scores(test), dtype="<f8")
-                if flat.shape != (test.n_instances,) or np.isnan(flat).any():
-                    raise MiltoolError("it did not give a number for each instance.")
-                outcome["instances"] = base64.b64encode(flat.tobytes()).decode()
             tuned = outcome["tuned"] = getattr(model, "chosen_", None)
             outcome["remarks"] = [one for one in model._remarks() if not tuned or tuned not in one]
+            outcome["versions"], outcome["device"] = libraries_of(method), method._device()
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # not even its sys.exit() may end the experiment
@@ -105,33 +114,28 @@ def _attempt(
     return outcome
 
 
-def _answers(model: Any, test: Bags, n_classes: int) -> Outcome:
-    scores = model.decision_function(test) if n_classes else model.predict(test)
-    if np.isnan(scores).any():
-        raise MiltoolError("it gave a score that is not a number.")
-    if not n_classes:
-        return {"scores": scores.tolist()}
-    proba = np.zeros((len(test), n_classes))
-    proba[:, model.classes_] = model.predict_proba(test)
-    if len(model.classes_) < n_classes:
-        seen = scores if scores.ndim == 2 else np.column_stack([-scores, scores])
-        scores = np.full_like(proba, _NEVER)
-        scores[:, model.classes_] = seen
-    return {"scores": scores.tolist(), "proba": proba.tolist()}
+def _as_outcome(answers: Answers) -> Outcome:
+    outcome = Outcome(scores=answers["scores"].tolist())
+    if "proba" in answers:
+        outcome["proba"] = answers["proba"].tolist()
+    if "instance_scores" in answers:  # they may be millions, so they are kept as bytes
+        packed = answers["instance_scores"].astype("<f8").tobytes()
+        outcome["instances"] = base64.b64encode(packed).decode()
+    return outcome
 
 
 def _described(error: BaseException) -> str:
     """With the last place in the user's own code that it passed, if any."""
-    if isinstance(error, MiltoolError):
+    if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)
     places = [
         f" ({Path(file).name}, line {line})"
-        for frame, line in traceback.walk_tb(error.__traceback__)
+        for frame, line in traceback.walk_tb((error.__cause__ or error).__traceback__)
         # Code that came by value has lost its file's name, but its module's is kept.
         for file in [frame.f_globals.get("__file__") or frame.f_code.co_qualname]
         if not file.startswith(_LIBRARIES)
     ]
-    what = f"{type(error).__name__}: {error}"
+    what = str(error) if isinstance(error, MiltoolError) else f"{type(error).__name__}: {error}"
     what = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else what
     return what + "".join(places[-1:])
 

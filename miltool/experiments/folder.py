@@ -2,14 +2,14 @@
 
 import hashlib
 import shutil
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from miltool.core.errors import DataError, MiltoolError, listing, warn
+from miltool.core.errors import DataError, MiltoolError, flag, listing, warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.config_file import relative
 from miltool.experiments.results import FOLD_COLUMNS, PREDICTIONS_FILE, RUN_FILE, RunResults
@@ -18,17 +18,22 @@ STORE = ".store"  # beside the runs' folders
 _FORMAT_1_FILES = ("comparison.csv", "comparison.md", "tuning.csv", "curves.png", PREDICTIONS_FILE)
 
 
-def write_folder(folder: Path, results: RunResults, files: dict[str, str | bytes]) -> None:
-    """Write the files of these results. If the earlier run there held others, it is kept aside."""
+def write_folder(
+    folder: Path, results: RunResults, files: dict[str, str | bytes], config: str = ""
+) -> None:
+    """Write the files of these results. If the earlier run there held others, it is kept aside.
+
+    The file called `config` goes even if there is no new one, as it would not repeat these results.
+    """
     earlier, lost = None, ""
     try:
         earlier = RunResults.load(folder)
-        lost = _only_in(earlier, results) or _edited_config(folder, earlier, files)
+        lost = _only_in(earlier, results) or _edited_config(folder / config, earlier, results)
     except DataError:
         lost = "a run that cannot be read" * (folder / RUN_FILE).is_file()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = {*files, *(_files_of(earlier) if earlier else ())}
+        names = {config, *files, *(_files_of(earlier) if earlier else ())}
         old = [path for path in folder.iterdir() if path.name in names and path.is_file()]
         kept = _keep(folder, old) if lost else None
         _swap(folder, old, files)
@@ -40,7 +45,7 @@ def write_folder(folder: Path, results: RunResults, files: dict[str, str | bytes
         warn(
             f"this run replaced tables in {folder} that held {lost}. They are kept in {kept}; to "
             f"get them back, copy its files to {folder}. To keep runs side by side, give each its "
-            "own name (compare --name)."
+            f"own name ({flag('name')} of compare)."
         )
 
 
@@ -93,16 +98,11 @@ def _only_in(earlier: RunResults, results: RunResults) -> str:
     return "; ".join(more) or "other figures" * _has_other_figures(old, new)
 
 
-def _edited_config(folder: Path, earlier: RunResults, files: dict[str, str | bytes]) -> str:
+def _edited_config(path: Path, earlier: RunResults, results: RunResults) -> str:
     """`compare` leaves one for the user to edit, and the next `compare` writes another."""
-    for name in (name for name in files if name.endswith(".yaml")):
-        with suppress(OSError):
-            if (folder / name).read_text("utf-8", "replace") not in (
-                files[name],
-                earlier.run.config,
-            ):
-                return f"an edited {name}"
-    return ""
+    known = (earlier.run.config, results.run.config)
+    is_edited = path.is_file() and path.read_text("utf-8", "replace") not in known
+    return f"an edited {path.name}" * is_edited
 
 
 def _has_other_figures(old: pd.DataFrame, new: pd.DataFrame) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, warn
+from miltool.core.errors import DataError, flag, warn
 from miltool.core.folds import shuffled_folds
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
@@ -32,7 +32,7 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
             raise DataError(
                 "a fold is called 'train', but each fold is tested in turn. For one fixed split, "
-                "put the test bags in a file of their own, and name it as `test` (--test)."
+                f"put the test bags in a file of their own, and name it with {flag('test')}."
             )
         splits = _leave_out(y, np.array(data.folds), "fold")
         _refuse_split_groups(data, splits)
@@ -43,7 +43,7 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
         return _leave_out(y, np.arange(len(y)), "bag"), "leave-one-out"
     if cv.splitter == "weka" and groups is not None:
         raise DataError("WEKA's folds do not keep groups whole; use splitter: stratified.")
-    if cv.splitter == "weka" and data.task == "regression":
+    if cv.splitter == "weka" and not data._task.has_classes:
         raise DataError("WEKA's folds are for classes; leave `splitter` out.")
     folds = _fold_count(data, cv.folds)
     splits = []
@@ -53,9 +53,9 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
         else:
             # Each repeat has its own seed, so adding repeats leaves the earlier ones as they were.
             seed = int(np.random.SeedSequence([cv.seed, repeat]).generate_state(1)[0])
-            pairs = shuffled_folds(y, groups, folds, seed)
+            pairs = shuffled_folds(data._task, y, groups, folds, seed)
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
-    order = "stratified" if data.task == "classification" else "shuffled"
+    order = "stratified" if data._task.is_stratified else "shuffled"
     how = "WEKA's folds" if cv.splitter == "weka" else f"{order}, seed {cv.seed}"
     return splits, f"{cv.repeats}×{folds}-fold CV, {how}{'' if groups is None else ', by group'}"
 
@@ -79,9 +79,9 @@ def weka_folds(y: Ints, folds: int, run: int) -> Iterator[tuple[Ints, Ints]]:
 
 
 def _fold_count(data: Dataset, wanted: int | None) -> int:
-    groups = data.bags.groups
-    units, noun = (np.arange(len(data.codes)), "bag") if groups is None else (groups, "group")
-    count, code = min((len(set(units[data.codes == c])), c) for c in np.unique(data.codes))
+    groups, strata = data.bags.groups, data._task.strata(data.y)
+    units, noun = (np.arange(len(strata)), "bag") if groups is None else (groups, "group")
+    count, code = min((len(set(units[strata == c])), c) for c in np.unique(strata))
     whose = f"class '{data.classes[code]}'" if data.classes else "the data"
     scarcity = f"{whose} has only {count} {noun}{'s' * (count > 1)}"
     if count < 2:

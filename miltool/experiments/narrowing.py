@@ -1,11 +1,12 @@
-"""An experiment as the command line's options cut it down, with notes that say so."""
+"""An experiment as the arguments of `run` cut it down, with notes that say so."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from miltool.core.errors import ConfigError, suggestion
-from miltool.experiments.config import Experiment
+from miltool.core.errors import ConfigError, flag, suggestion
+from miltool.core.grids import plain
+from miltool.experiments.config import CrossValidation, Experiment, validated
 
 T = TypeVar("T")
 
@@ -16,20 +17,22 @@ def narrowed(
     """A swept method is chosen by its whole label, or with its series."""
     notes, cv = [], experiment.cv
     if repeats is not None and repeats != cv.repeats:
-        notes.append(f"Run with --repeats {repeats}, where the config has {cv.repeats}.")
+        notes.append(f"Run with {flag('repeats', repeats)}, where the config has {cv.repeats}.")
         if cv.splitter == "loo":
-            raise ConfigError("--repeats: leave-one-out is the same each time; leave it out.")
-        cv = cv.model_copy(update={"repeats": repeats})
+            raise ConfigError(
+                f"{flag('repeats')}: leave-one-out is the same each time; leave it out."
+            )
+        cv = validated(CrossValidation, cv.model_dump() | {"repeats": plain(repeats)}, "")
     source_names = [[source.name] for source in experiment.sources]
     method_names = [
         [record.label, record.curve.series] if record.curve else [record.label]
         for record, _ in experiment.methods
     ]
-    sources = _chosen(experiment.sources, source_names, datasets, "--dataset")
-    methods = _chosen(experiment.methods, method_names, labels, "--method")
+    sources = _chosen(experiment.sources, source_names, datasets, flag("datasets"))
+    methods = _chosen(experiment.methods, method_names, labels, flag("methods"))
     for option, noun, kept, whole in [
-        ("--dataset", "data sets", len(sources), len(source_names)),
-        ("--method", "methods", len(methods), len(method_names)),
+        (flag("datasets"), "data sets", len(sources), len(source_names)),
+        (flag("methods"), "methods", len(methods), len(method_names)),
     ]:
         if kept < whole:
             notes.append(f"Cut down by {option} to {kept} of the config's {whole} {noun}.")
@@ -39,6 +42,7 @@ def narrowed(
 def _chosen(
     items: list[T], names: list[list[str]], wanted: Collection[str], option: str
 ) -> list[T]:
+    wanted = [wanted] if isinstance(wanted, str) else wanted
     known = [name for own in names for name in own]
     for name in wanted:
         if name not in known:

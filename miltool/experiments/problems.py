@@ -13,12 +13,12 @@ import numpy as np
 from miltool.core.bags import Bags
 from miltool.core.errors import DataError, MiltoolWarning, warn
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import load_dataset
+from miltool.datasets.loading import as_dataset
 from miltool.experiments.config import CrossValidation, Source
 from miltool.experiments.evaluation import Material
 from miltool.experiments.folds import Split, make_splits
-from miltool.experiments.held_out import load_test
 from miltool.experiments.results import DatasetRecord
+from miltool.models.schema import Schema
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -34,19 +34,19 @@ class Problem:
     @property
     def material(self) -> Material:
         held_out = self.tested.bags if self.record.held_out else None
-        return Material(self.data.bags, self.data.y, held_out)
+        return Material(self.data.bags, self.data.y, len(self.data.classes), held_out)
 
 
 def prepare(source: Source, cv: CrossValidation) -> Problem:
     with _noting(source.name) as notes:
-        given = source.location
-        data = given if isinstance(given, Dataset) else load_dataset(given, **source.reading)
+        data = source.location
+        data = data if isinstance(data, Dataset) else as_dataset(data, source.reading)
         data = tested = dataclasses.replace(data, name=source.name).labelled()
         try:
             if source.test is None:
                 splits, protocol = make_splits(data, cv)
             else:
-                tested, protocol = load_test(data, source), "fixed test file"
+                tested, protocol = _test_bags(data, source), "fixed test file"
                 splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(tested.ids)))]
                 if data.folds is not None:
                     warn("its fold column is not used, as there is a test file.")
@@ -72,13 +72,22 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         pooled=len(splits) > 1 and any(len(set(data.y[one.test])) < needed for one in splits),
         held_out=tested is not data,
         test_name=None if tested is data else tested.name,
-        tested=np.bincount(tested.codes).tolist() if data.classes else [len(tested.ids)],
+        tested=np.bincount(data._task.strata(tested.y)).tolist(),
         groups=None if tested.bags.groups is None else len(set(tested.bags.groups)),
         notes=notes,
         data_sha256=data_key,
         folds_sha256=_digest(keys),
     )
     return Problem(data, tested, splits, keys, record)
+
+
+def _test_bags(train: Dataset, source: Source) -> Dataset:
+    """The reading options may be meant for the training file alone."""
+    schema, options = Schema.of_data(train), source.reading | {"fold": None}
+    test = schema.held_out(schema.read(source.test, options, optional=options))
+    if train.instance_truth is not None and test.instance_truth is None:
+        warn("the test file has no labels of instances, so there is no instance AUC.")
+    return test
 
 
 @contextmanager

@@ -13,13 +13,12 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, suggestion
 from miltool.core.metrics import METRICS
-from miltool.core.params import Task
-from miltool.core.resources import write_atomically
 from miltool.core.spreadsheets import as_cell, digits_for, from_cell
+from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 
 FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
@@ -35,6 +34,7 @@ def _known_metric(name: str) -> str:
     return name
 
 
+TaskName = Annotated[str, Field(pattern=f"^({'|'.join(TASKS)})$")]
 MetricName = Annotated[str, AfterValidator(_known_metric)]
 
 
@@ -101,12 +101,12 @@ class Run(BaseModel):
     `published` holds published accuracies by method and data set. `quoted` names those of its
     rows that were not run, and are ranked beside ours. `notes` say how the run was cut down.
     `files` are those that were written with this one. Of the `pooled_metrics`, every fold's row
-    holds the value of its whole repeat.
+    holds the value of its whole repeat. `plugins` has the SHA-256 of each file of the user's code.
     """
 
     format: Literal[1, 2] = FORMAT
     name: str
-    task: Task = "classification"
+    task: TaskName = CLASSIFICATION.name
     metrics: list[MetricName]
     pooled_metrics: list[str] = []
     methods: list[MethodRecord]
@@ -117,6 +117,8 @@ class Run(BaseModel):
     quoted: list[str] = []
     config: str = ""
     versions: dict[str, str] = {}
+    device: str = ""
+    plugins: dict[str, str | None] = {}
     files: list[str] = []
     scores_sha256: str = ""
     predictions_sha256: str = ""
@@ -133,6 +135,10 @@ class RunResults:
     run: Run
     scores: pd.DataFrame
     get_predictions: Callable[[], pd.DataFrame | None] = lambda: None
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.run.task]
 
     @property
     def metrics(self) -> list[str]:
@@ -160,10 +166,6 @@ class RunResults:
         run = self.run.model_copy(update={**stamps, "format": FORMAT, "files": sorted(files)})
         return files | {RUN_FILE: run.model_dump_json(indent=1) + "\n"}
 
-    def save(self, folder: Path) -> None:
-        for name, content in self.files().items():
-            write_atomically(folder / name, content)
-
     @classmethod
     def load(cls, folder: Path) -> "RunResults":
         try:
@@ -184,7 +186,7 @@ class RunResults:
 
 
 def _read_predictions(path: Path, run: Run, scores: pd.DataFrame) -> pd.DataFrame | None:
-    labels = ["label", "prediction"] if run.task == "classification" else []
+    labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:
         text = path.read_text(encoding="utf-8")
         frame = _from_csv(text, ["method", "dataset", "bag", "group", *labels])

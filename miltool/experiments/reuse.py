@@ -1,6 +1,6 @@
 """Which stored folds a run may take in place of computing them."""
 
-from miltool.core.errors import ConfigError, warn
+from miltool.core.errors import ConfigError, flag, warn
 from miltool.core.identity import is_plain
 from miltool.experiments.computing.store import Store
 from miltool.experiments.config import Experiment
@@ -69,5 +69,5 @@ class Shelves:
             warn(
                 f"{self.own[key]} holds your own code, so it is computed afresh, although {count} "
                 f"of its {len(self._data)} folds are stored. If nothing that it uses has changed, "
-                "--reuse (in Python, reuse=True) resumes from those."
+                f"{flag('reuse', True)} resumes from those."
             )

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
+from typing import Any
 
-from miltool.core.contract.estimator import BagEstimator
-from miltool.core.errors import ConfigError, DataError, DataUnavailableError, warn
+from miltool.core.errors import IN_SHELL, ConfigError, DataError, DataUnavailableError, flag, warn
+from miltool.core.metrics import METRICS, OF_INSTANCES
 from miltool.datasets import catalogue
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
@@ -27,6 +28,9 @@ class Plan:
     experiment: Experiment
     problems: list[Problem]
     records: list[DatasetRecord]
+
+    def with_settings(self, **changes: Any) -> "Plan":
+        return replace(self, experiment=replace(self.experiment, **changes))
 
 
 def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
@@ -53,7 +57,7 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
         for name in (source.name for source in experiment.sources)
     ]
     _warn_of_idle_cv(experiment, list(problems.values()))
-    metrics = _with_instance_auc(experiment, problems)
+    metrics = _with_metrics_of_instances(experiment, problems)
     return Plan(replace(experiment, metrics=metrics), list(problems.values()), records)
 
 
@@ -77,7 +81,7 @@ def compute(
     yield from outcomes.items()
     if not jobs:
         return
-    if _trains_on_a_gpu(plan.experiment):
+    if any(method.estimator._device() != "cpu" for method in plan.experiment.methods):
         workers.share_one_gpu()
     materials = {problem.record.name: problem.material for problem in plan.problems}
     cells = {name: one.bags.n_instances * one.bags.n_features for name, one in materials.items()}
@@ -94,7 +98,7 @@ def compute(
 def _stored_and_pending(
     plan: Plan, shelves: Shelves
 ) -> tuple[dict[str, dict[str, Outcome]], list[Job]]:
-    metrics = plan.experiment.metrics
+    read = {METRICS[name].reads for name in plan.experiment.metrics}
     methods = {one.key: one.estimator for one in plan.experiment.methods}
     with_truth = {
         p.record.data_sha256 for p in plan.problems if p.tested.instance_truth is not None
@@ -102,15 +106,15 @@ def _stored_and_pending(
     outcomes: dict[str, dict[str, Outcome]] = {}
     queues: list[list[Job]] = [[] for _ in plan.problems]
     for problem, queue in zip(plan.problems, queues, strict=True):
-        with_instances = "instance_auc" in metrics and problem.record.data_sha256 in with_truth
-        needed = {"scores", *["proba"] * ("brier" in metrics), *["instances"] * with_instances}
+        with_instances = "instance_scores" in read and problem.record.data_sha256 in with_truth
+        needed = {"scores", *["proba"] * ("proba" in read), *["instances"] * with_instances}
         for split, key in zip(problem.splits, problem.split_keys, strict=True):
             if key in outcomes:  # the same data under another name
                 continue
             known = shelves.load(key)
             outcomes[key] = {k: known[k] for k in methods if needed <= {*known.get(k, ())}}
             pending = {k: one for k, one in methods.items() if k not in outcomes[key]}
-            job = Job(problem.record.name, key, split, {}, with_instances)
+            job = Job(problem.record.name, key, split, {}, with_instances, in_shell=IN_SHELL.get())
             own = [k for k in pending if k in shelves.own]
             queue += [job._replace(methods={k: pending.pop(k)}, is_risky=True) for k in own]
             # A fold's methods share work, but a lone split would then keep only one worker busy.
@@ -120,23 +124,16 @@ def _stored_and_pending(
     return outcomes, [job for job in chain(*zip_longest(*queues)) if job is not None]
 
 
-def _trains_on_a_gpu(experiment: Experiment) -> bool:
-    parts = [part for one in experiment.methods for part in one.estimator._with_nested()]
-    return any(part._uses_gpu() for part in parts if isinstance(part, BagEstimator))
-
-
-def _with_instance_auc(experiment: Experiment, problems: dict[str, Problem]) -> list[str]:
-    """Instance truth brings its metric, unless a benchmark set among others merely has some."""
+def _with_metrics_of_instances(experiment: Experiment, problems: dict[str, Problem]) -> list[str]:
+    """Instance truth brings its metrics, unless a benchmark set among others merely has some."""
     have = {name for name, one in problems.items() if one.tested.instance_truth is not None}
     own = {source.name for source in experiment.sources if not isinstance(source.location, str)}
-    if "instance_auc" not in experiment.metrics:
+    if not (asked := [name for name in experiment.metrics if name in OF_INSTANCES]):
         is_wanted = bool(have & own) or len(have) == len(experiment.sources)
-        return experiment.metrics + ["instance_auc"] * is_wanted
+        return experiment.metrics + OF_INSTANCES * is_wanted
     if not have:
-        raise ConfigError(
-            "instance_auc needs the instances' labels; name their column with --instance-truth "
-            "(instance_truth in a config)."
-        )
+        option = flag("instance_truth")
+        raise ConfigError(f"{asked[0]} needs the instances' labels; name them with {option}.")
     return experiment.metrics
 
 

@@ -1,7 +1,8 @@
 """From each fold's outcomes to an experiment's results."""
 
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -10,31 +11,29 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import listing, warn
-from miltool.core.metrics import METRICS, measure, metrics_of
+from miltool.core.metrics import METRICS, Evidence, measure
 from miltool.core.resources import versions
 from miltool.core.scores import winners
-from miltool.experiments.evaluation import Finished, Outcome, instance_scores
+from miltool.experiments.evaluation import Finished, Outcome, answers_in
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
 from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults
 from miltool.experiments.runner import Plan
+from miltool.models.answers import evidence_of
+from miltool.models.intervals import bootstrap_intervals
+from miltool.specs.plugins import plugins_behind
 
 Cell = tuple[str, Problem, list[Outcome]]  # a method's label, and its outcome on each split
 Row = tuple[float, ...]
-Bootstrap = Callable[..., Mapping[str, tuple[float, float, float]]]
 _MOST_REMARKS = 3
+_READERS = ("h5py", "pyarrow")
 
 
 def score(
-    plan: Plan,
-    work: Iterable[Finished],
-    published: dict[str, dict[str, float]],
-    bootstrap: Bootstrap,
+    plan: Plan, work: Iterable[Finished], published: dict[str, dict[str, float]]
 ) -> RunResults:
-    """`bootstrap` gives a value and its interval for each metric, from what `_evidence` holds."""
     experiment = plan.experiment
-    of_bags = (name for name in metrics_of(experiment.task) if name != "instance_auc")
-    metrics = list(dict.fromkeys([*of_bags, *experiment.metrics]))
+    metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
     pooled = [name for name in metrics if METRICS[name].is_pooled]
     outcomes, fold_rows = _gather(plan.problems, work, metrics)
     records, cells, rows = [], [], []
@@ -49,7 +48,8 @@ def score(
             own = sorted(fold_rows[record.dataset, key])
             rows += [(label, record.dataset, *row) for row in _rows(problem, folds, metrics, own)]
             if problem.record.held_out:
-                found = bootstrap(metrics, **_evidence(problem, problem.splits, folds)).items()
+                evidence = _evidence(problem, problem.splits, folds)
+                found = bootstrap_intervals(experiment.task, metrics, evidence).items()
                 record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
             else:
                 record.without_fold = _without_each_fold(problem, folds, pooled)
@@ -57,7 +57,7 @@ def score(
         _note_constant_answers(problem, cells)
     run = Run(
         name=experiment.name,
-        task=experiment.task,
+        task=experiment.task.name,
         metrics=experiment.metrics,
         pooled_metrics=pooled,
         methods=[method.record for method in experiment.methods],
@@ -65,12 +65,23 @@ def score(
         cells=records,
         notes=list(experiment.notes),
         published=published,
-        quoted=experiment.quoted,
+        quoted=list(experiment.quoted),
         config=experiment.text,
-        versions=versions(),
+        versions=_versions(outcomes.values()),
+        device=", ".join(sorted({one.get("device", "cpu") for one in outcomes.values()})),
+        plugins=plugins_behind(method.estimator for method in experiment.methods),
     )
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     return RunResults(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
+
+
+def _versions(outcomes: Iterable[Outcome]) -> dict[str, str]:
+    """Stored folds, or a cluster's, may have run on several versions of one library."""
+    used = sorted({pair for one in outcomes for pair in one.get("versions", {}).items()})
+    by_name = groupby(used, lambda pair: pair[0])
+    optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
+    readers = {name: sys.modules[name].__version__ for name in _READERS if sys.modules.get(name)}
+    return versions() | readers | optional
 
 
 def _gather(
@@ -109,21 +120,9 @@ def _record(label: str, problem: Problem, folds: list[Outcome]) -> CellRecord:
     return record
 
 
-def _evidence(
-    problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome]
-) -> dict[str, Any]:
-    """The truth about these splits' test bags, and what was said of them."""
-    data, test = problem.tested, np.concatenate([split.test for split in splits])
-    evidence = {"y": data.y[test], "scores": np.concatenate([fold["scores"] for fold in folds])}
-    if all("proba" in fold for fold in folds):
-        evidence["proba"] = np.concatenate([fold["proba"] for fold in folds])
-    if data.bags.groups is not None:
-        evidence["groups"] = data.bags.groups[test]
-    if data.instance_truth is not None and all("instances" in fold for fold in folds):
-        evidence["instance_truth"] = data.subset(test).instance_truth
-        evidence["instance_scores"] = np.concatenate([instance_scores(fold) for fold in folds])
-        evidence["sizes"] = data.bags.sizes[test]
-    return evidence
+def _evidence(problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome]) -> Evidence:
+    tested = np.concatenate([split.test for split in splits])
+    return evidence_of(problem.tested, tested, answers_in(folds))
 
 
 def _repeats(problem: Problem, folds: list[Outcome]) -> Iterator[tuple[Any, Any]]:
@@ -160,8 +159,7 @@ def _without_each_fold(
     for splits, parts in _repeats(problem, folds) if metrics else ():
         known = _evidence(problem, splits, parts)
         fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-        rests = (fold != one for one in range(len(splits)))
-        values = [measure(metrics, known["y"][rest], known["scores"][rest]) for rest in rests]
+        values = [measure(metrics, known.repeated(1 * (fold != n))) for n in range(len(splits))]
         for name in metrics:
             found[name].append([_as_stored(one[name]) for one in values])
     return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}
@@ -171,12 +169,9 @@ def _figures(
     problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome], metrics: list[str]
 ) -> Row:
     known = _evidence(problem, splits, folds)
-    values = measure(metrics, known["y"], known["scores"], known.get("proba"))
-    if "instance_auc" in values and "instance_scores" in known:
-        instances = known["instance_truth"], known["instance_scores"]
-        values["instance_auc"] = METRICS["instance_auc"].function(*instances)
+    values = measure(metrics, known)
     shown = [_as_stored(METRICS[name].scale * value) for name, value in values.items()]
-    return len(splits[0].train), len(known["y"]), *shown
+    return len(splits[0].train), len(known.y), *shown
 
 
 def _as_stored(value: float) -> float:
@@ -206,27 +201,13 @@ def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
 def _predicted(label: str, problem: Problem, folds: list[Outcome]) -> pd.DataFrame:
     data, splits = problem.tested, problem.splits
     known, sizes = _evidence(problem, splits, folds), [len(split.test) for split in splits]
-    truth, said, scores, probability = known["y"], known["scores"], known["scores"], np.nan
-    if data.classes:
-        classes, codes, bags = (
-            np.array(data.classes, object),
-            winners(scores),
-            np.arange(len(truth)),
-        )
-        shown = np.ones_like(codes) if scores.ndim == 1 else codes
-        truth, said = classes[truth], classes[codes]
-        probability = known["proba"][bags, shown] if "proba" in known else np.nan
-        scores = scores if scores.ndim == 1 else scores[bags, shown]
     columns = {
         "method": label,
         "dataset": problem.record.name,
         "repeat": np.repeat([split.repeat for split in splits], sizes),
         "fold": np.repeat([split.fold for split in splits], sizes),
         "bag": np.array(data.ids, object)[np.concatenate([split.test for split in splits])],
-        "label": truth,
-        "prediction": said,
-        "score": scores,
-        "probability": probability,
+        **data._task.run_columns(known.y, known.scores, known.proba, data.classes),
     }
-    groups = {"group": known["groups"].astype(str)} if "groups" in known else {}
+    groups = {} if known.groups is None else {"group": known.groups.astype(str)}
     return pd.DataFrame(columns | groups)

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 
 from miltool.core.bags import Floats
 from miltool.core.errors import warn
-from miltool.core.folds import is_numeric
 from miltool.core.identity import library_of
 from miltool.numeric.scaling import standard_targets
 
@@ -53,7 +53,7 @@ def _trees(learner: Any, X: Floats, y: NDArray[Any], fit: Fit) -> Any:
     # A span of mere rounding must stay invisible.
     offsets = np.where((np.abs(low) > _MAX_OFFSET * span) & (span > 1e-12 * np.abs(low)), low, 0)
     rows = X - offsets if offsets.any() else X
-    if is_numeric(y) and not _is_set_in_units(learner):
+    if is_regressor(learner) and not _is_set_in_units(learner):
         targets, centre, spread = standard_targets(y)
         _restore_units(model := fit(learner, rows, targets), centre, spread)
     else:

@@ -12,11 +12,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, warn
-from miltool.core.folds import is_numeric
 from miltool.core.identity import library_of
 from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
+from miltool.core.tasks import Task
 from miltool.learners.guards import guarded
 from miltool.learners.splitting import keep_groups_whole
 
@@ -31,18 +31,18 @@ class Learner(Protocol, metaclass=FitsAndPredicts):
 
 
 def fit_learner(
-    learner: Any, X: Floats, y: NDArray[Any], weights: Floats, groups: NDArray[Any] | None = None
+    task: Task, learner: Any, X: Floats, y: NDArray[Any], weights: Floats, groups: Any = None
 ) -> Any:
     """A fitted copy, which the methods of a fold share if their learners and rows are equal.
 
     A learner that makes inner folds gets `groups`, to keep the rows of each together.
     """
-    fit = partial(fit_copy, weights=weights, groups=groups)
+    fit = partial(fit_copy, task, weights=weights, groups=groups)
     return shared_fit(learner, X, y, weights, lambda: guarded(learner, X, y, fit))
 
 
 def fit_copy(
-    estimator: Any, X: Any, y: NDArray[Any], weights: Floats, groups: NDArray[Any] | None = None
+    task: Task, estimator: Any, X: Any, y: NDArray[Any], weights: Floats, groups: Any = None
 ) -> Any:
     model, extras = clone(estimator, safe=False), {}
     if groups is not None and has_fit_parameter(model, "groups"):
@@ -56,7 +56,7 @@ def fit_copy(
     # Under scikit-learn's routing, each inner step would have had to ask for the extras.
     with config_context(enable_metadata_routing=False) if extras else nullcontext():
         model.fit(_own(model, X), _own(model, y), **extras)
-    if not is_numeric(y) and not hasattr(model, "classes_"):
+    if task.has_classes and not hasattr(model, "classes_"):
         with suppress(AttributeError):  # a pipeline asks its last step
             model.classes_ = np.unique(y)
     return model

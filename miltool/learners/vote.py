@@ -9,6 +9,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from miltool.core.bags import Floats
+from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
 from miltool.learners.checking import checked_rows, training_rows
@@ -65,7 +66,9 @@ class Vote(ClassifierMixin, BaseEstimator):
         if groups is not None and sample_weight is not None:
             groups = np.asarray(groups)[np.asarray(sample_weight) > 0]
         members = self.estimators or papers_members()
-        self.estimators_ = [fit_learner(member, rows, codes, weights, groups) for member in members]
+        self.estimators_ = [
+            fit_learner(CLASSIFICATION, member, rows, codes, weights, groups) for member in members
+        ]
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:

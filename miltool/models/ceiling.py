@@ -18,7 +18,7 @@ def widened(
 ) -> tuple[float, float]:
     """In the units that tables show. `counts` are the tested bags of each class, or of no class."""
     is_point = math.isclose(low, high, abs_tol=1e-9)
-    if metric.ends is None or math.isnan(low) or not (is_point or metric.task == "classification"):
+    if metric.ends is None or math.isnan(low) or (metric.is_pooled and not is_point):
         return low, high
     least, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
     share, trials = min((value - least) / span, 1), _trials(metric, [n for n in counts if n])

@@ -8,30 +8,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_regressor
+from sklearn.base import clone
 
 from miltool.core.bags import Floats
+from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import MiltoolError
 from miltool.core.identity import describe
 from miltool.core.metrics import METRICS
-from miltool.core.params import Task
-from miltool.methods.compose.members import as_method
+from miltool.core.tasks import CLASSIFICATION, task_of_estimator
 from miltool.models.storage.files import load_model, save_model
+from miltool.specs.building import make_method
 
 
 def check_method(method: Any, n_features: int = 5) -> None:
     """Try an unfitted method or transformer on small made-up bags, against the rules that
     experiments rely on. Raises `MiltoolError` with the first rule that it breaks.
 
+    It also takes a spec, or the class of a `torch.nn.Module`.
     It does not judge accuracy, since a method may suit other data than these. Raise
     `n_features` for a method that reads a certain column.
     """
-    if isinstance(method, type):
-        raise MiltoolError(f"check_method takes an estimator: write {method.__name__}().")
+    name = getattr(method, "__name__", method if isinstance(method, str) else type(method).__name__)
     trial = _Trial(method, n_features)
     for rule in _RULES:
-        with _broken(type(method).__name__, rule):
+        with _broken(name, rule):
             rule(trial)
 
 
@@ -40,10 +41,12 @@ class _Trial:
 
     def __init__(self, method: Any, n_features: int) -> None:
         self.is_transformer = isinstance(method, BagTransformer)
-        self.task: Task = "regression" if _is_regressor(method) else "classification"
-        self.method: Any = method if self.is_transformer else as_method(method, self.task)
+        task = task_of_estimator(method) or CLASSIFICATION
+        self.classifies = task.has_classes and not self.is_transformer
+        is_built = self.is_transformer or isinstance(method, BagPredictor)
+        self.method: Any = method if is_built else make_method(method, task.name)
         rng = np.random.default_rng(0)
-        levels = rng.random(36) if self.task == "regression" else np.arange(36) % 2
+        levels = np.arange(36) % 2 if task.has_classes else rng.random(36)
         bags = [rng.normal(size=(rng.integers(2, 7), n_features)) for _ in levels]
         for bag, level in zip(bags, levels, strict=True):
             bag[rng.integers(len(bag)), :2] += 4 * level
@@ -63,15 +66,11 @@ class _Trial:
     def answers(self, model: Any, bags: list[Floats]) -> Floats:
         if self.is_transformer:
             return model.transform(bags)
-        return model.predict(bags) if self.task == "regression" else model.decision_function(bags)
+        return model.decision_function(bags) if self.classifies else model.predict(bags)
 
     def require_as_expected(self, answers: Any) -> None:
         gap = np.abs(answers - self.expected).max()
         _require(gap <= 1e-5 * max(1, np.abs(self.expected).max()), f"they differ by {gap:.3g}")
-
-
-def _is_regressor(method: Any) -> bool:
-    return hasattr(method, "__sklearn_tags__") and is_regressor(method)
 
 
 def _require(holds: Any, problem: str) -> None:
@@ -126,7 +125,7 @@ def _unordered(trial: _Trial) -> None:
 
 def _consistent(trial: _Trial) -> None:
     """Probabilities sum to 1, and the likelier class is the one that the score predicts."""
-    if trial.task == "classification" and not trial.is_transformer:
+    if trial.classifies:
         proba = trial.fitted.predict_proba(trial.new)
         _require(proba.shape == (len(trial.new), 2), f"their shape is {proba.shape}")
         _require((proba >= 0).all() and np.allclose(proba.sum(axis=1), 1), "they do not sum to 1")
@@ -135,7 +134,7 @@ def _consistent(trial: _Trial) -> None:
 
 def _centred(trial: _Trial) -> None:
     """A score is above 0 only for a positive bag; probabilities belong in `_proba`."""
-    if trial.task == "classification" and not trial.is_transformer:
+    if trial.classifies:
         scores = trial.answers(trial.fitted, trial.bags)
         separates = METRICS["auc"].function(trial.y, scores) > 0.9
         are_proba = scores.min() > 0 and scores.max() <= 1
@@ -144,7 +143,7 @@ def _centred(trial: _Trial) -> None:
 
 def _many_classes(trial: _Trial) -> None:
     """With `_multiclass`, three classes get a column each."""
-    if trial.task == "classification" and getattr(trial.method, "_multiclass", False):
+    if trial.classifies and trial.method._multiclass:
         model = trial.fit(trial.bags, trial.y * (1 + np.arange(len(trial.y)) % 4 // 2))
         _require(np.isfinite(model.predict_proba(trial.new)).all(), "some are not finite")
 

@@ -1,6 +1,8 @@
 """Which instances and features a model's predictions rest on, as a table."""
 
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +10,37 @@ import pandas as pd
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import by_removal, scores_alone
 from miltool.core.contract.predictor import InstanceRule
-from miltool.models.new_data import Query
+from miltool.datasets.dataset import Dataset
 
 _COLUMNS = ("bag", "prediction", "kind", "rank", "item", "score")
 
 
-def instance_scores(query: Query, by: InstanceRule | None) -> Floats:
+@dataclass(frozen=True)
+class Query:
+    """A fitted estimator, and the bags to explain.
+
+    `classes` are as in its `Schema`, and `asked` is the code of the one to speak for. `sample` is
+    the size that training cut its bags down to, as `data` has whole bags all the same.
+    """
+
+    model: Any
+    data: Dataset
+    classes: tuple[str, ...]
+    asked: int | None
+    sample: int | None
+
+    @property
+    def bags(self) -> Bags:
+        """As the model is to see them."""
+        return (self.data.sampled(self.sample) if self.sample else self.data).bags
+
+    @property
+    def sign(self) -> int:
+        """-1 if the model's scores speak against the class that was asked for."""
+        return -1 if self.asked == 0 and len(self.classes) == 2 else 1
+
+
+def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
     """Shape (n_instances,): how strongly each speaks for the class that was asked for."""
     model, bags = query.model, query.data.bags
     if query.asked is None or len(query.classes) == 2:
@@ -34,7 +61,7 @@ def instance_scores(query: Query, by: InstanceRule | None) -> Floats:
     return model._ask(partial(scores_alone, score_bags), bags)
 
 
-def feature_scores(query: Query) -> pd.DataFrame | None:
+def scores_by_feature(query: Query) -> pd.DataFrame | None:
     """A row a bag and a column a feature; None unless the method can tell what each adds."""
     model, bags = query.model, query.bags
     hook = model._all_feature_scores

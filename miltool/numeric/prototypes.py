@@ -19,9 +19,8 @@ def even_sample(strata: Ints, most: int, seed: int) -> Ints:
     return np.sort(shuffled[np.argsort(turns[shuffled], kind="stable")[:most]])
 
 
-def prototype_bags(bags: Bags, y: Ints, max_bags: int, max_instances: int, seed: int) -> Bags:
+def prototype_bags(bags: Bags, strata: Ints, max_bags: int, max_instances: int, seed: int) -> Bags:
     """The bags if they are within both limits; else a sample, with the largest bags thinned."""
-    strata = np.zeros(len(y), dtype=np.intp) if y.dtype.kind == "f" else y
     chosen = even_sample(strata, min(max_bags, max_instances), seed)
     return thinned(bags[chosen], max_instances, seed)
 
@@ -32,7 +31,7 @@ def is_huge(bags: Bags) -> bool:
 
 
 def scaled_prototypes(
-    bags: Bags, y: Ints, max_bags: int, max_instances: int, seed: int
+    bags: Bags, strata: Ints, max_bags: int, max_instances: int, seed: int
 ) -> tuple[Standardiser, Bags]:
     """The bags' scaler, and their prototypes in its units.
 
@@ -42,7 +41,7 @@ def scaled_prototypes(
     most, dtype = (
         (-(-max_instances // 4), "float32") if is_huge(bags) else (max_instances, "float64")
     )
-    prototypes = prototype_bags(bags, y, max_bags, most, seed)
+    prototypes = prototype_bags(bags, strata, max_bags, most, seed)
     return scaler, scaler.bags(prototypes, dtype)
 
 

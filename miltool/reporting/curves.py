@@ -104,7 +104,7 @@ def _styles(rows: list[_Row]) -> dict[str, dict[str, Any]]:
 
 def _plotted(results: RunResults, data: DatasetRecord) -> tuple[pd.Series, str]:
     """Each method's height in this data set's panels, and the name of the axis."""
-    if data.protocol.startswith("leave-one-out") and results.run.task == "classification":
+    if data.protocol.startswith("leave-one-out") and results.task.has_classes:
         accuracy = ScoreTable.from_results(results, "accuracy").values[data.name]
         return ((100 - accuracy) * data.bags / 100).round(), f"errors of {data.bags}"
     metric = METRICS[results.run.metrics[0]]

@@ -6,9 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
 from tabulate import tabulate
 
-from miltool.core.spreadsheets import as_cell
+from miltool.core.spreadsheets import as_cell, digits_for
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 
 _LINE_LENGTH = 100
@@ -41,6 +42,18 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
         )
         writer.writerow(cells)
     return out.getvalue()
+
+
+def frame_as_csv(table: pd.DataFrame) -> str:
+    safe = table.rename(columns=lambda name: as_cell(str(name)))
+    for name in safe.select_dtypes(exclude=["number", "bool"]):  # each value once
+        safe[name] = (
+            safe[name].astype("category").map(lambda one: as_cell(str(one)), na_action="ignore")
+        )
+    for name, column in safe.select_dtypes("float").items():
+        digits = digits_for(column.abs().max(), 8)
+        safe[name] = column.map(f"{{:.{digits}g}}".format, na_action="ignore")
+    return safe.to_csv(index=False, lineterminator="\n")
 
 
 def _text(block: Block) -> str:

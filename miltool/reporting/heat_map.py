@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.frame import column_of
 from miltool.datasets.formats.layout import find_decimal
-from miltool.models.new_data import Query
+from miltool.models.explaining import Query
 from miltool.reporting.figures import render
 
 _MOST_BAGS = 12
@@ -30,8 +30,8 @@ def heat_maps(query: Query, scores: Floats, kind: str) -> bytes:
     shown = np.sort(np.argsort(-data.bags.pool(np.maximum, scores), kind="stable")[:_MOST_BAGS])
     if len(shown) < len(rows):
         warn(
-            f"--plot draws {len(shown)} of the {len(rows)} bags, those with the highest scores of "
-            "instances; choose others with --id."
+            f"{flag('plot')} draws {len(shown)} of the {len(rows)} bags, those with the highest"
+            f" scores of instances; choose others with {flag('ids')}."
         )
     said = query.model.predict(data.bags[shown])
     titles = [
@@ -60,8 +60,13 @@ def _meaning(query: Query) -> str:
     return "score for the predicted class" if query.classes else "score for a high target"
 
 
-def _coordinates(kept: pd.DataFrame) -> pd.DataFrame:
+def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
     """The kept columns x and y or, failing those, the only two that hold numbers."""
+    if kept is None or kept.shape[1] < 2:
+        raise DataError(
+            f"{flag('plot')} needs the instances' coordinates, but the data has no columns x and y,"
+            f" nor an array coords. Name two columns with {flag('keep')}."
+        )
     named = {str(name).casefold(): name for name in kept}
     coded = {name: values.astype("category").cat for name, values in kept.items()}
     numbers = {name: _numbers(coded[name].categories) for name in kept}
@@ -72,11 +77,11 @@ def _coordinates(kept: pd.DataFrame) -> pd.DataFrame:
         chosen = [n for n in numeric if not coded[n].categories.astype(str).str.match(_ID).any()]
     if len(chosen) != 2 or not set(chosen) <= set(numeric):
         raise DataError(
-            f"--plot needs two columns of numbers for coordinates, but --keep gave {listing(kept)}."
-            " Keep x and y, or exactly two others."
+            f"{flag('plot')} needs two columns of numbers for coordinates, but {flag('keep')} gave"
+            f" {listing(kept)}. Keep x and y, or exactly two others."
         )
     if kept[chosen].isna().any(axis=None):
-        raise DataError(f"--plot: some instances have no value for {listing(chosen)}.")
+        raise DataError(f"{flag('plot')}: some instances have no value for {listing(chosen)}.")
     return pd.DataFrame({name: numbers[name][coded[name].codes] for name in chosen})
 
 

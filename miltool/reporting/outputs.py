@@ -39,24 +39,9 @@ def summary(results: RunResults) -> str:
         blocks += uncertainty.interval_blocks(table) if is_short else []
     blocks += uncertainty.confusion_blocks(results) if is_short else []
     blocks += tables.tuning_blocks(run)
-    if run.published and run.task == "classification":
+    if run.published:
         blocks += tables.comparison_blocks(ScoreTable.from_results(results, "accuracy"))
     return as_text(without_repeats(blocks)).rstrip("\n")
-
-
-def latex(results: RunResults, metric: str | None = None) -> str:
-    return as_latex(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
-
-
-def markdown(results: RunResults, metric: str | None = None) -> str:
-    return as_markdown(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
-
-
-def html_table(results: RunResults, metric: str | None = None) -> str:
-    """A fragment for a notebook."""
-    from miltool.reporting.page import as_html
-
-    return as_html(uncertainty.paper_blocks(ScoreTable.from_results(results, metric)))
 
 
 def _details(table: ScoreTable) -> dict[str, str]:

@@ -82,9 +82,7 @@ def _section(table: ScoreTable) -> _Section:
     if results is None:
         return _Section(table.name, table, [_scores(table)])
     run = results.run
-    accuracy = ScoreTable.from_results(
-        results, "accuracy" if run.task == "classification" else None
-    )
+    accuracy = ScoreTable.from_results(results, "accuracy" if results.task.has_classes else None)
     comparison = compare_with_published(accuracy)
     long = len(run.methods) > tables.LONG_TABLE
     swept = any(method.curve for method in run.methods)

@@ -22,22 +22,22 @@ def draw_predictions(table: ScoreTable) -> tuple[str, str] | None:
     if table.results is None or (bags := table.results.predictions) is None:
         return None
     run = table.results.run
-    is_regression = run.task == "regression"
-    bags = bags[bags["repeat"] == 1] if is_regression else bags.dropna(subset="probability")
+    is_scatter = table.results.task.plot == "scatter"
+    bags = bags[bags["repeat"] == 1] if is_scatter else bags.dropna(subset="probability")
     ranks = table.average_ranks.reindex(bags["method"].unique()).sort_values(kind="stable")
-    methods = list(ranks.index[: _COLUMNS if is_regression else _MOST_METHODS])
+    methods = list(ranks.index[: _COLUMNS if is_scatter else _MOST_METHODS])
     cells = dict(list(bags[bags["method"].isin(methods)].groupby("dataset")))
     datasets = [data for data in run.datasets if data.name in cells][:_MOST_DATASETS]
     if not datasets:
         return None
 
     def draw(figure: Figure) -> None:
-        drawing = _draw_scatters if is_regression else _draw_reliability
+        drawing = _draw_scatters if is_scatter else _draw_reliability
         drawing(figure, [(data, cells[data.name]) for data in datasets], methods)
 
     caption = (
         f"Predicted against observed, for up to {_MOST_POINTS:,} test bags of the first repeat."
-        if is_regression
+        if is_scatter
         else "Reliability: how often a class was the true one, against the probability that it was "
         "given. It is the positive class or, with more than two, the predicted one. A dot's area "
         "shows its share of the test bags. Sound probabilities lie on the diagonal."
@@ -46,7 +46,7 @@ def draw_predictions(table: ScoreTable) -> tuple[str, str] | None:
         caption += f" Only the {len(methods)} best-ranked methods are shown."
     if len(datasets) < len(cells):
         caption += f" Only the first {len(datasets)} data sets are shown."
-    return caption, embedded(render(draw, "png" if is_regression else "svg"))
+    return caption, embedded(render(draw, "png" if is_scatter else "svg"))
 
 
 _Predictions = list[tuple[DatasetRecord, pd.DataFrame]]

@@ -2,18 +2,18 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import groupby
 from typing import Any
 
 import pandas as pd
 
-from miltool.analysis.conclusions import judge_conclusions
+from miltool.analysis.conclusions import Conclusion, judge_conclusions
 from miltool.analysis.published import compare_with_published
-from miltool.analysis.resampled import against_baseline
-from miltool.analysis.significance import RankTests, Statistic
+from miltool.analysis.resampled import Duel, against_baseline
+from miltool.analysis.significance import Pair, RankTests, Statistic
 from miltool.analysis.table import ScoreTable
-from miltool.core.errors import warn
+from miltool.core.errors import flag, warn
 from miltool.reporting import tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Heading, Notes, Paragraph, without_repeats
 from miltool.reporting.formats import as_csv, as_markdown, as_text
@@ -22,15 +22,21 @@ from miltool.reporting.latex import as_latex
 
 def render_ranking(tested: list[RankTests], kind: str) -> str:
     if kind == "json":
-        records = [_record(tests) for tests in tested]
-        document = records[0] if len(records) == 1 else {"tables": records}
-        return json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        record = ranking_record(tested)
+        return (
+            json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False, default=_plain) + "\n"
+        )
     if kind == "csv":
         return _csv([tests.table for tests in tested])
     blocks: list[Block] = []
     for _, group in groupby(tested, lambda tests: tests.table.results or tests.table):
         blocks += _blocks(list(group), kind, headed=len(tested) > 1)
     return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks)
+
+
+def ranking_record(tested: list[RankTests]) -> dict[str, Any]:
+    records = [_record(tests) for tests in tested]
+    return records[0] if len(records) == 1 else {"tables": records}
 
 
 def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
@@ -55,7 +61,7 @@ def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
         shown = {tests.table.metric for tests in tested}
         if others := [name for name in table.results.run.metrics if name not in shown]:
             names = " or ".join(others)
-            blocks.append(Paragraph(f"To rank by another metric, use --metric {names}."))
+            blocks.append(Paragraph(f"To rank by another metric, use {flag('metric')} {names}."))
     return blocks
 
 
@@ -79,10 +85,10 @@ def _record(tests: RankTests) -> dict[str, Any]:
         "name": table.name,
         "metric": table.metric,
         "lower_is_better": table.lower_is_better,
-        "scores": _nested(table.values),
-        "ranks": _nested(table.ranks),
-        "average": table.averages.to_dict(),
-        "average_rank": table.average_ranks.to_dict(),
+        "scores": table.values.rename_axis("method"),
+        "ranks": table.ranks.rename_axis("method"),
+        "average": table.averages.copy(),
+        "average_rank": table.average_ranks.copy(),
         "notes": table.caveats,
         "alpha": tests.alpha,
         "significant": tests.significant,
@@ -91,17 +97,17 @@ def _record(tests: RankTests) -> dict[str, Any]:
         "iman_davenport": _statistic(tests.iman_davenport if tests.possible else None),
         "critical_difference": tests.critical_difference if tests.possible else None,
         "better_than": tests.beaten,
-        "wilcoxon_holm": [asdict(pair) for pair in tests.pairs] if tests.possible else [],
+        "wilcoxon_holm": _frame(Pair, tests.pairs if tests.possible else []),
     }
     if (baseline := verdicts.fold_baseline(tests)) is not None:
         duels = against_baseline(table, baseline, tests.alpha)
-        record |= {"baseline": baseline, "t_tests": [asdict(duel) for duel in duels]}
+        record |= {"baseline": baseline, "t_tests": _frame(Duel, duels)}
     if comparison := compare_with_published(table):
         record["published"] = {
-            "gaps": _nested(comparison.gaps),
+            "gaps": comparison.gaps,
             "mean_absolute_gap": comparison.mean_absolute_gap,
             "rank_correlation": comparison.rank_correlation,
-            "conclusions": [asdict(conclusion) for conclusion in judge_conclusions(table)],
+            "conclusions": _frame(Conclusion, judge_conclusions(table)),
         }
     return record
 
@@ -114,5 +120,13 @@ def _statistic(test: Statistic | None) -> dict[str, Any]:
     return asdict(test)
 
 
-def _nested(values: pd.DataFrame) -> dict[str, dict[str, float | None]]:
-    return values.astype(object).where(values.notna(), None).to_dict("index")
+def _frame(kind: Any, rows: list[Any]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=[field.name for field in fields(kind)])
+
+
+def _plain(table: pd.DataFrame | pd.Series) -> Any:
+    """For JSON: a table with named rows as a mapping, and any other as a list of rows."""
+    values = table.astype(object).where(table.notna(), None)
+    if isinstance(values, pd.Series):
+        return values.to_dict()
+    return values.to_dict("records" if isinstance(table.index, pd.RangeIndex) else "index")

@@ -21,8 +21,7 @@ def figure(value: float, decimals: int = 2, sign: str = "") -> str:
 
 def shown_metrics(run: Run) -> list[str]:
     """The run's metrics, and accuracy if published rows are to be ranked by it."""
-    ranks_quoted = run.quoted and run.task == "classification"
-    return list(dict.fromkeys([*run.metrics, *(["accuracy"] if ranks_quoted else [])]))
+    return list(dict.fromkeys([*run.metrics, *(["accuracy"] if run.quoted else [])]))
 
 
 def plain_rows(table: ScoreTable, values: pd.DataFrame) -> list[list[str]]:

@@ -6,6 +6,7 @@ from collections import Counter
 from miltool.analysis.resampled import Duel, against_baseline
 from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
 from miltool.analysis.table import ABSENT, MOST_NAMED, some
+from miltool.core.errors import IN_SHELL, flag
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import LONG_TABLE, figure
 
@@ -122,7 +123,9 @@ def _wilcoxon(tests: RankTests) -> str:
     if tests.methods == 2:
         return f"Wilcoxon's signed-rank test, as there are two methods: {_p(tests.pairs[0].p)}."
     if not tests.pairs:
-        return f"Wilcoxon–Holm: with over {MOST_METHODS_IN_PAIRS} methods, name a --baseline."
+        return (
+            f"Wilcoxon–Holm: with over {MOST_METHODS_IN_PAIRS} methods, name a {flag('baseline')}."
+        )
     name = f"Wilcoxon–Holm on all {len(tests.pairs)} pairs"
     if tests.baseline in tests.order.index:
         name = f"Wilcoxon–Holm against {tests.baseline}"
@@ -150,7 +153,8 @@ def _victories(beaten: dict[str, list[str]]) -> str:
         len(names) > MOST_NAMED + 1 for pair in alike.items() for names in pair
     )
     total = sum(map(len, beaten.values()))
-    rest = f" (--format json lists all {total} pairs)" if shortened else ""
+    full = flag("format", "json") if IN_SHELL.get() else "`tests()`"
+    rest = f" ({full} lists all {total} pairs)" if shortened else ""
     return "; ".join(clauses[:MOST_NAMED]) + rest
 
 

@@ -1,29 +1,28 @@
 """Selects among the attributes of bags' instances."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.errors import DataError
-from miltool.core.folds import is_numeric
-from miltool.core.labels import encode_labels
+from miltool.core.errors import DataError, flag
+from miltool.core.tasks import (
+    Task,
+)
 from miltool.selection.discretisation import MAX_STATES
 from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
 
 
-class RankedFeature(NamedTuple):
-    name: str
-    column: int
-    relevance: float
-    redundancy: float
-    score: float
-
-
 def fit_selector(
-    selector: MRMR, bags: Bags, y: NDArray[Any], weights: Floats, nominal: ArrayLike = ()
+    task: Task,
+    selector: MRMR,
+    bags: Bags,
+    y: NDArray[Any],
+    weights: Floats,
+    nominal: ArrayLike = (),
 ) -> MRMR:
     """A fitted copy. An instance takes its bag's label and an equal share of its bag's weight."""
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
@@ -33,29 +32,30 @@ def fit_selector(
         bags.instance_weights(weights),
         groups=bags.spread(groups),
         nominal=nominal,
-        numeric=is_numeric(y),
+        numeric=not task.has_classes,
     )
 
 
-def rank_attributes(selector: MRMR, bags: Bags, labels: ArrayLike) -> list[RankedFeature]:
+def rank_attributes(task: Task, selector: MRMR, bags: Bags, y: NDArray[Any]) -> pd.DataFrame:
     """The selected attributes of bags as they were read, with gaps and nominal attributes.
 
     Categories have no correlation, so for fcd and fcq each of three or more is a 0/1 feature.
     """
-    y = np.asarray(labels)
-    y = y if is_numeric(y) else encode_labels(y)[1]
     names = bags.feature_names
     sources = list(range(bags.n_features))
     nominal = _categories_shown(bags)
     if selector.criterion in CORRELATION_CRITERIA and any(len(n) > 2 for n in nominal.values()):
         bags, names, sources = _with_indicators(bags, nominal)
         nominal = {}
-    fitted = fit_selector(selector, bags, y, np.ones(len(bags)), list(nominal))
-    figures = np.column_stack([fitted.relevance_, fitted.redundancy_, fitted.scores_]).tolist()
-    return [
-        RankedFeature(names[column], sources[column], *row)
-        for column, row in zip(fitted.ranking_, figures, strict=True)
-    ]
+    fitted = fit_selector(task, selector, bags, y, np.ones(len(bags)), list(nominal))
+    ranked = {
+        "name": [names[column] for column in fitted.ranking_],
+        "index": [sources[column] for column in fitted.ranking_],
+        "relevance": fitted.relevance_,
+        "redundancy": fitted.redundancy_,
+        "score": fitted.scores_,
+    }
+    return pd.DataFrame(ranked, pd.RangeIndex(1, len(fitted.ranking_) + 1, name="rank"))
 
 
 def _categories_shown(bags: Bags) -> dict[int, dict[int, str]]:
@@ -68,7 +68,7 @@ def _categories_shown(bags: Bags) -> dict[int, dict[int, str]]:
             if len(shown[column]) > MAX_STATES:
                 raise DataError(
                     f"feature '{feature.name}' has {len(shown[column])} categories, "
-                    "too many to rank; leave it out with --ignore."
+                    f"too many to rank; leave it out with {flag('ignore')}."
                 )
     return shown
 

@@ -4,13 +4,14 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone, is_regressor
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from miltool.core.bags import Floats
 from miltool.core.params import check_params
+from miltool.core.tasks import CLASSIFICATION, task_of_estimator
 from miltool.learners.interface import Learner, fit_learner
 from miltool.selection.mrmr import MRMR, as_table
 
@@ -43,12 +44,13 @@ class _SelectedLearner(BaseEstimator):
         table = as_table(X)
         validate_data(self, X, y, skip_check_array=True)
         labels = column_or_1d(y, warn=True)
+        task = task_of_estimator(self) or CLASSIFICATION
         self.selector_ = clone(self.selector).fit(
-            table, labels, sample_weight, groups=groups, numeric=is_regressor(self)
+            table, labels, sample_weight, groups=groups, numeric=not task.has_classes
         )
         weights = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
         selected = table[:, self.selector_.get_support()]
-        self.estimator_ = fit_learner(self.estimator, selected, labels, weights, groups)
+        self.estimator_ = fit_learner(task, self.estimator, selected, labels, weights, groups)
         if hasattr(self.estimator_, "classes_"):
             self.classes_ = self.estimator_.classes_
         return self

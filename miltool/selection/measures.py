@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.folds import is_numeric
+from miltool.core.tasks import Task
 from miltool.selection.discretisation import States, column_blocks, standardise
 from miltool.selection.entropy import JointEntropy, bits
 
@@ -49,7 +49,7 @@ class Information:
 class Correlation:
     """The F statistic and the absolute correlation of columns of shape (n_samples, n_features)."""
 
-    def __init__(self, X: Floats, y: Ints, weights: Floats) -> None:
+    def __init__(self, task: Task, X: Floats, y: Ints, weights: Floats) -> None:
         shares = weights / weights.sum()
         self.directions = np.empty(X.shape[::-1])  # unit vectors, whose products are correlations
         for block, columns in column_blocks(X):
@@ -58,7 +58,7 @@ class Correlation:
             self.directions[block] = z / np.where(lengths > 0, lengths, 1)
         self.varies = self.directions.any(axis=1)
         # A numeric target is one regressor, as two classes are.
-        regressors = [y - shares @ y] if is_numeric(y) else [y == code for code in np.unique(y)]
+        regressors = [y == code for code in np.unique(y)] if task.has_classes else [y - shares @ y]
         n_terms, explained = max(len(regressors), 2), np.zeros(X.shape[1])
         for regressor in regressors:
             scaled = np.sqrt(shares) * regressor

@@ -21,10 +21,10 @@ from sklearn.utils.validation import (
 
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, DataError
-from miltool.core.folds import is_numeric
-from miltool.core.labels import is_target, unit_mean_weights
+from miltool.core.labels import unit_mean_weights
 from miltool.core.params import Count, Positive, check_params
 from miltool.core.sharing import shared, shared_by
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task, task_of_labels
 from miltool.learners.interface import Learner
 from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, discretise
 from miltool.selection.greedy import Criterion, GreedySearch, Pick
@@ -129,8 +129,9 @@ class MRMR(SelectorMixin, BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         self._check_sizes()
         labels = column_or_1d(y, warn=True)
-        numeric = is_target(labels) if numeric is None else numeric
-        if not numeric:
+        task = REGRESSION if numeric else CLASSIFICATION
+        task = task_of_labels(labels, by_fractions=True) if numeric is None else task
+        if task.has_classes:
             check_classification_targets(labels)
         units = np.arange(len(table)) if groups is None else np.asarray(groups)
         check_consistent_length(table, labels, units)
@@ -138,9 +139,9 @@ class MRMR(SelectorMixin, BaseEstimator):
         weights = unit_mean_weights(sample_weight, len(table))
         is_nominal = np.zeros(table.shape[1], dtype=bool)
         is_nominal[np.asarray(nominal, dtype=np.intp)] = True
-        facts = (labels.astype(float) if numeric else codes, weights, units, is_nominal)
+        facts = (codes if task.has_classes else labels.astype(float), weights, units, is_nominal)
         key = (_Samples, *(array.tobytes() for array in facts))
-        picks = self._search(shared(table, key, lambda: _Samples(table, *facts)))
+        picks = self._search(shared(table, key, lambda: _Samples(task, table, *facts)))
         columns = (np.array(column) for column in zip(*picks, strict=True))
         self.ranking_, self.relevance_, self.redundancy_, self.scores_ = columns
         return self
@@ -172,7 +173,7 @@ class MRMR(SelectorMixin, BaseEstimator):
         if not (direction := self.wrapper):
             return greedy.first(self.k)
         pool = greedy.first(min(self.pool, max(self.k, measure.varies.sum())))
-        default = Ridge() if is_numeric(samples.y) else GaussianNB()
+        default = GaussianNB() if samples.task.has_classes else Ridge()
         learner = default if self.estimator is None else self.estimator
         wrapper = shared_by(
             learner,
@@ -207,8 +208,9 @@ class _Samples:
     """The rows that have weight, from which each stage of the search starts."""
 
     def __init__(
-        self, X: Floats, y: NDArray[Any], weights: Floats, groups: NDArray[Any], nominal: Mask
+        self, task: Task, X: Floats, y: NDArray[Any], weights: Floats, groups: Any, nominal: Mask
     ) -> None:
+        self.task = task
         rows = slice(None) if weights.all() else weights > 0
         self.X, self.y, self.groups, self.nominal = X[rows], y[rows], groups[rows], nominal
         self.weights = unit_mean_weights(weights[rows], len(self.y))
@@ -219,7 +221,7 @@ class _Samples:
         self._limit_categories(MAX_STATES, "leave it out")
         states = discretise(self.X, self.weights, self.nominal, scheme, threshold, bins)
         y = self.y
-        if is_numeric(y):
+        if not self.task.has_classes:
             cuts = np.quantile(y, [0.2, 0.4, 0.6, 0.8])
             # Many targets at a ceiling must not share their part with those below it.
             y = np.searchsorted(cuts, y) + ((y == y.max()) & (y == cuts[-1]))
@@ -227,10 +229,11 @@ class _Samples:
 
     def correlation(self) -> Correlation:
         self._limit_categories(2, "use mid or miq, or give each category a 0/1 column")
-        return Correlation(self.X, self.y, self.weights)
+        return Correlation(self.task, self.X, self.y, self.weights)
 
     def wrapper(self, direction: Direction, learner: Learner, pool: list[int]) -> WrapperSearch:
-        return WrapperSearch(direction, learner, self.X[:, pool], self.y, self.weights, self.groups)
+        rows = self.X[:, pool]
+        return WrapperSearch(self.task, direction, learner, rows, self.y, self.weights, self.groups)
 
     def _limit_categories(self, most: int, cure: str) -> None:
         for column in np.flatnonzero(self.nominal):

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.folds import dealt_folds, is_numeric
+from miltool.core.folds import dealt_folds
+from miltool.core.tasks import Task
 from miltool.learners.interface import Learner, fit_learner
 
 Direction = Literal["forward", "backward"]
@@ -23,6 +24,7 @@ class WrapperSearch:
 
     def __init__(
         self,
+        task: Task,
         direction: Direction,
         learner: Learner,
         pool: Floats,
@@ -34,7 +36,7 @@ class WrapperSearch:
         means = weights @ np.where(missing, 0, pool) / np.maximum(weights @ ~missing, 1e-300)
         self.pool = np.where(missing, means, pool)
         self.forward = direction == "forward"
-        self.learner = learner
+        self.task, self.learner = task, learner
         self.y = y
         self.weights = weights
         self.groups = groups
@@ -58,10 +60,10 @@ class WrapperSearch:
         merit = np.empty(len(X))
         for test in self.tests:
             y, weights, groups = self.y[~test], self.weights[~test], self.groups[~test]
-            model = fit_learner(self.learner, X[~test], y, weights, groups)
+            model = fit_learner(self.task, self.learner, X[~test], y, weights, groups)
             said, truth = model.predict(X[test]), self.y[test]
             merit[test] = (
-                -np.square(said - truth) / self.y.var() if is_numeric(truth) else said == truth
+                said == truth if self.task.has_classes else -np.square(said - truth) / self.y.var()
             )
         return round(np.average(merit, weights=self.weights), 12)
 

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pkgutil import resolve_name
@@ -13,41 +13,40 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.errors import ConfigError, suggestion, warn
+from miltool.core.grids import expand, setting_of
 from miltool.core.identity import library_of
-from miltool.core.params import Task, annotations, check_params
+from miltool.core.params import annotations, check_params
+from miltool.core.tasks import TASKS, Task, task_of_estimator
 from miltool.learners.interface import Learner, with_cost
 from miltool.methods.compose.members import as_method
-from miltool.specs.grids import dotted, expand, flow
+from miltool.methods.neural.own import is_module, method_around
 from miltool.specs.plugins import load_installed
-from miltool.specs.registry import LEARNERS, METHODS, TASKS, Entry, nearest_name
+from miltool.specs.registry import LEARNERS, METHODS, WRAPPERS, Entry, nearest_name
 from miltool.specs.yaml_reading import read_spec
 
 # Results must repeat, and a model file cannot hold the search tree of nearest neighbours.
 _SKLEARN_DEFAULTS = {"random_state": 0, "algorithm": "brute"}
-# What a key of a spec puts around it, for classification and for regression.
-_WRAPPERS = {
-    "tune": ("methods.compose.tuning", "Tuned", "TunedRegressor"),
-    "select": ("methods.compose.selected", "SelectedFeatures", "SelectedFeaturesRegressor"),
-    "select in a learner": ("selection.learner", "SelectedLearner", "SelectedRegressor"),
-    "max_bag_size": ("methods.compose.sampling", "Sampled", "SampledRegressor"),
-    "calibrate": ("methods.compose.calibration", "Calibrated", None),
-}
 
 
-def make_method(spec: str | dict[str, Any], task: Task = "classification") -> Any:
+def make_method(spec: Any, task: str = "classification") -> Any:
     """The unfitted estimator for a spec: a name, YAML text, or the mapping that it stands for.
 
-    `task` is "classification" or "regression". A mapping may hold estimators in place of specs.
+    `task` is "classification" or "regression". An estimator may stand for a spec at any depth, and
+    so may the class of a `torch.nn.Module`.
 
     >>> make_method("{type: miccllr, estimator: c45}")
     MICCLLR(estimator=C45())
     """
     if task not in TASKS:
         raise ConfigError(f"task cannot be {task!r}. {suggestion(task, TASKS)}")
-    return build(read_spec(spec) if isinstance(spec, str) else spec, "method", task)
+    return build(
+        read_spec(spec) if isinstance(spec, str) else spec,
+        "method",
+        task_of_estimator(spec) or TASKS[task],
+    )
 
 
-def build(spec: Any, where: str, task: Task = "classification") -> Any:
+def build(spec: Any, where: str, task: Task) -> Any:
     """A bag method from a spec or any estimator. `where` is the spec's key path, for messages."""
     if expand(spec, "sweep", where)[0][0]:
         raise ConfigError(
@@ -60,20 +59,31 @@ def build(spec: Any, where: str, task: Task = "classification") -> Any:
         spec = dict(spec)
         # One curve is fitted around the tuning, unless it is itself tuned.
         keys = {"tuning"} if isinstance(spec.get("calibrate"), dict) else {"tuning", "calibrate"}
-        outer = {key: spec.pop(key) for key in keys - _own_parameters(spec, task) if key in spec}
+        outer = {
+            key: spec.pop(key) for key in keys - _own_parameters(spec, task.name) if key in spec
+        }
     grid = expand(spec, "tune", where)
     method, *_ = candidates = [builder.method(candidate, where) for _, candidate in grid]
     if grid[0][0]:
-        settings = [
-            ", ".join(f"{dotted(path) or 'method'}={flow(value)}" for path, value in choice.items())
-            for choice, _ in grid
-        ]
-        fixed = {"candidates": candidates, "settings": settings}
+        fixed = {"candidates": candidates, "settings": [setting_of(choice) for choice, _ in grid]}
         options = outer.get("tuning") or {}
         method = builder.construct(builder.wrapper("tune"), options, f"{where}.tuning", fixed)
     elif outer.get("tuning") is not None:
         raise ConfigError(f"{where}.tuning: nothing is tuned; write C: {{tune: [1, 10]}}.")
     return builder.calibrated(method, outer.get("calibrate", False), where)
+
+
+def build_for_data(spec: Any, where: str, task: Task) -> Any:
+    """As `build`, where the data has fixed the task."""
+    if (own := (method := build(spec, where, task))._task) is not task:
+        raise ConfigError(f"{where}: it is for {own.name}, but the data is for {task.name}.")
+    return method
+
+
+def implied_task(specs: Iterable[Any]) -> Task | None:
+    """Bare labels do not always say whether they are classes; estimators do."""
+    tasks = {task_of_estimator(spec) for spec in specs}
+    return next((task for task in reversed(TASKS.values()) if task in tasks), None)
 
 
 def aimed_at(method: Any, metric: str) -> Any:
@@ -90,6 +100,12 @@ def as_mapping(spec: Any, where: str) -> dict[str, Any]:
     """A spec in its long form."""
     if isinstance(spec, str):
         return {"type": spec}
+    if isinstance(spec, type):
+        raise ConfigError(f"{where}: give an instance, as in {spec.__name__}(), not the class.")
+    if is_module(type(spec)):
+        raise ConfigError(
+            f"{where}: give the class {type(spec).__name__}, as each fit makes its own."
+        )
     if not isinstance(spec, dict):
         raise ConfigError(f"{where}: expected a name, or a mapping such as {{type: minb}}.")
     return dict(spec)
@@ -117,6 +133,8 @@ class _Builder:
     task: Task
 
     def method(self, spec: Any, where: str) -> Any:
+        if is_module(spec):
+            return method_around(spec, self.task.name)()
         if isinstance(spec, Method) and not isinstance(spec, type):
             return as_method(spec, self.task)
         entry, parameters = _parts(spec, where, {**LEARNERS, **METHODS})
@@ -132,7 +150,7 @@ class _Builder:
                 "all. To sample each bag write max_bag_size: N, or null to say that you do not."
             )
         if METHODS.get(entry.name) is not entry:
-            method = METHODS["statistics"].load(self.task)(method, ("mean",))
+            method = METHODS["statistics"].load(self.task.name)(method, ("mean",))
         method = as_method(method, self.task)
         if outer.get("select") is not None:
             method = self.wrapper("select")(self._selector(outer["select"], where), method)
@@ -160,10 +178,9 @@ class _Builder:
         return self.wrapper("select in a learner")(self._selector(select, where), learner)
 
     def wrapper(self, key: str) -> Any:
-        module, *names = _WRAPPERS[key]
-        if (name := names[TASKS.index(self.task)]) is None:
-            raise ConfigError(f"{key} is for classification, and the target is numeric.")
-        return resolve_name(f"miltool.{module}:{name}")
+        if self.task.name not in WRAPPERS[key].classes:
+            raise ConfigError(f"{key} is only for {' and '.join(WRAPPERS[key].classes)}.")
+        return WRAPPERS[key].load(self.task.name)
 
     def calibrated(self, method: Any, wanted: Any, where: str) -> Any:
         if not isinstance(wanted, bool):
@@ -201,10 +218,15 @@ class _Builder:
         return estimator
 
     def _load(self, entry: Entry, where: str) -> Any:
-        try:
-            return entry.load(self.task)
-        except ConfigError as error:
-            raise ConfigError(f"{where}: {error}") from None
+        if self.task.name in entry.classes:
+            return entry.load(self.task.name)
+        table = METHODS if METHODS.get(entry.name) is entry else LEARNERS
+        able = ", ".join(name for name, other in table.items() if self.task.name in other.classes)
+        own = TASKS[next(iter(entry.classes))]
+        raise ConfigError(
+            f"{where}: '{entry.name}' is only for {own.name}, which takes {own.asked_by()}. "
+            f"For {self.task.name}, use {able}."
+        )
 
     def _selector(self, parameters: Any, where: str) -> Any:
         kind = resolve_name("miltool.selection.mrmr:MRMR")
@@ -240,7 +262,7 @@ def _parts(spec: Any, where: str, table: dict[str, Entry]) -> tuple[Entry, dict[
     return table[name], parameters
 
 
-def _own_parameters(spec: Any, task: Task) -> set[str]:
+def _own_parameters(spec: Any, task: str) -> set[str]:
     """A user's class may have a parameter named as a key of specs is, and then it is theirs."""
     name = str(spec.get("type"))
     entry = METHODS.get(name) or LEARNERS.get(name)
@@ -248,7 +270,7 @@ def _own_parameters(spec: Any, task: Task) -> set[str]:
 
 
 def _hint(kind: Any, name: str, value: Any) -> Any:
-    """The annotation; where a nested estimator has none that tells, its spec's name does."""
+    """The annotation. Without one, `estimator` and `learner` hold specs, as the guide promises."""
     hint = annotations(kind).get(name, Any)
     is_nested = hint is Any and re.search(r"(estimator|learner)s?$", name) and name[:2] != "n_"
     first = value[0] if isinstance(value, list) and value else value

@@ -3,6 +3,8 @@
 They are text, so that listing them imports nothing heavy.
 """
 
+TASKS = ("classification", "regression")  # of the last columns
+
 METHODS = [
     ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor"),
     ("minb", "instance.minb", "MINB", None),
@@ -62,6 +64,15 @@ LEARNERS = [
     ("knn", "sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor"),
 ]
 
+# What a key of a spec puts around a method or a learner.
+WRAPPERS = [
+    ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor"),
+    ("select", "methods.compose.selected", "SelectedFeatures", "SelectedFeaturesRegressor"),
+    ("select in a learner", "selection.learner", "SelectedLearner", "SelectedRegressor"),
+    ("max_bag_size", "methods.compose.sampling", "Sampled", "SampledRegressor"),
+    ("calibrate", "methods.compose.calibration", "Calibrated", None),
+]
+
 TRANSFORMERS = [
     "miltool.embeddings.ccllr.CCLLR",
     "miltool.embeddings.statistics.StatisticsEmbedding",
@@ -73,3 +84,4 @@ TRANSFORMERS = [
     "miltool.embeddings.ddsvm.ConceptEmbedding",
     "miltool.embeddings.tlc.RegionCounts",
 ]
+SELECTOR = "miltool.selection.mrmr.MRMR"

@@ -1,17 +1,22 @@
 """Runs the user's code that registers methods: files that they name, and installed packages."""
 
+import hashlib
 import re
 import sys
 import traceback
 import types
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 from miltool.core.errors import ConfigError, warn
+from miltool.core.grids import children
 from miltool.specs.registry import register
 
-_loaded: list[types.ModuleType] = []
+_NO_PLUGINS = {"miltool", "sklearn", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
+_loaded: dict[str, tuple[str, str]] = {}  # by module: its file's name, and the checksum of what ran
 
 
 def load_plugin(path: str | Path) -> None:
@@ -23,14 +28,28 @@ def load_plugin(path: str | Path) -> None:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))  # so it can import its neighbours, as a script can
     try:
-        exec(compile(file.read_bytes(), file, "exec"), vars(module))
+        exec(compile(code := file.read_bytes(), file, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
         place = f", line {frames[-1].lineno}" if frames else ""
         raise ConfigError(f"the plugin {path}{place}: {type(error).__name__}: {error}") from error
     finally:
         del sys.modules[module.__name__]  # or they would be pickled by its name
-    _loaded.append(module)
+    _loaded[module.__name__] = file.name, hashlib.sha256(code).hexdigest()
+
+
+def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
+    """The checksum of each plugin file, and of each other module of the user's that these methods
+    come from; None for a notebook."""
+    found: dict[str, str | None] = dict(_loaded.values())
+    parts = list(methods)
+    for part in parts:  # grows on the way
+        parts += [child for _, child in children(part)]
+        home = str(getattr(part, "__module__", "builtins"))
+        if home not in _loaded and home.partition(".")[0] not in _NO_PLUGINS:
+            file = Path(getattr(sys.modules.get(home), "__file__", None) or "")
+            found[home] = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+    return found
 
 
 @cache

@@ -69,10 +69,10 @@ def test_conclusions_are_not_judged_over_missing_cells():
     assert (conclusion.holds, conclusion.evidence) == (None, "Cells are missing for 'fox'.")
 
 
-def test_conclusions_need_the_papers_name_and_labels():
+def test_conclusions_go_by_the_design_and_not_by_the_name():
     renamed = paper_run("table1")
     renamed.run.name = "mine"
-    assert verdicts(renamed) == []
+    assert verdicts(renamed) == [True, True]
     assert verdicts(results_of(frame({"a": [1]}), "table1", published={"a": {"d1": 2}})) == []
 
 

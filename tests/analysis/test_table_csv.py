@@ -10,6 +10,8 @@ from miltool.core.errors import DataError
 from miltool.core.limits import MAX_TABLE_BYTES
 from tests.made_up_results import frame
 
+pytestmark = pytest.mark.usefixtures("with_flags")
+
 CLEAN = "method,a,b\nx,77.5,80\nmean,70.25,90\n"
 LONG = "x,a,77.5\nx,b,80\nmean,a,70.25\nmean,b,90\n"
 EXPECTED = frame({"x": [77.5, 80], "mean": [70.25, 90]}, ["a", "b"])

@@ -66,7 +66,7 @@ def test_convert_says_what_csv_cannot_carry(cli, tmp_path):
     )
     said = cli("convert", tmp_path / "in.arff", tmp_path / "out.csv").stderr
     for loss in (
-        "--positive 'apple'",
+        "--positive apple",
         "'grade' are nominal",
         "categories of 'size'",
         "'index' are",
@@ -124,7 +124,7 @@ def test_datasets_lists_the_catalogue(cli):
 def test_fetch_goes_on_past_a_bad_file(cli, monkeypatch, tmp_path):
     (tmp_path / "bad.csv").write_text("changed")
     monkeypatch.setenv("MILTOOL_DATA", str(tmp_path))
-    bad = catalogue.Entry("", (1, 1, 1), [catalogue.Download("bad.csv", "0" * 64)])
+    bad = catalogue.CatalogueEntry("", (1, 1, 1), [catalogue.Download("bad.csv", "0" * 64)])
     monkeypatch.setattr(catalogue, "CATALOGUE", {"bad": bad, "musk1": catalogue.CATALOGUE["musk1"]})
     monkeypatch.setattr(catalogue, "LISTED", ["bad", "musk1"])
     result = cli("datasets", "--fetch")

@@ -172,5 +172,5 @@ def test_only_the_papers_own_experiment_is_judged(name):
 
     config = (shipped("configs") / f"{name}.yaml").read_text()
     assert verdicts(f"# A comment.\n{config}") == {True}
-    assert verdicts(config.replace("sum_log", "mean_log")) == {None}
-    assert verdicts(config.replace("folds: 10", "folds: 2")) == {None}
+    assert verdicts(config.replace("sum_log", "mean_log")) == set()
+    assert verdicts(config.replace("folds: 10", "folds: 2")) == set()

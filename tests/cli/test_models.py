@@ -237,7 +237,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
     fitted(cli, "--target", "pki", "--threshold", 6, "--instance-truth", "hit", "--group", "site")
     facts, warnings = evaluated(cli)
     assert (facts["groups"], facts["metrics"]["instance_auc"]["value"] > 90) == (10, True)
-    assert "in a training bag's group" in warnings
+    assert "shares the groups '0', '1'" in warnings
     assert (
         f"{len(Y)} of the {len(Y)} bags in train were among" in evaluated(cli, data="train.csv")[1]
     )

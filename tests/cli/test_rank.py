@@ -186,7 +186,7 @@ def test_the_diagram_is_written(cli, tmp_path):
         (["run", "--metric", "rmse"], "has no 'rmse'"),
         (["run", "--diagram", "cd.jpg"], "must end in"),
         (["run", "--diagram", "cd.svg"], "at least 2 data sets"),
-        ([PUBLISHED, "--diagram", "cd.svg"], "draws one table"),
+        ([PUBLISHED, "--diagram", "cd.svg"], "takes one table"),
         ([PUBLISHED, "--metric", "auc"], "needs a run's folder"),
         ([PUBLISHED, "--encoding", "klingon"], "not a known"),
     ],

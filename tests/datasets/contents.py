@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from miltool.datasets.loading import load_for_prediction
+from miltool.datasets.options import read_options
+
 INPUTS = Path(__file__).with_name("inputs")
 
 # An unexpected warning fails the test.
@@ -26,3 +29,8 @@ def contents(dataset):
             dataset.ids, map(str, dataset.labels), dataset.bags, strict=True
         )
     ]
+
+
+def load_new(source, features, **options):
+    """As a model with these features reads new bags."""
+    return load_for_prediction(source, features, read_options(options))

@@ -12,7 +12,7 @@ from miltool import MiltoolError, MiltoolWarning, load_dataset
 from miltool.core.resources import shipped
 from tests.datasets.contents import contents, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 HEADER = """@relation r
 @attribute id {a,b}

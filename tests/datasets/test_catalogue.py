@@ -10,7 +10,7 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from miltool.core.errors import DataUnavailableError
 from miltool.datasets import catalogue, downloading
-from miltool.datasets.catalogue import CATALOGUE, Entry, is_available
+from miltool.datasets.catalogue import CATALOGUE, CatalogueEntry, is_available
 from miltool.datasets.downloading import Download
 from tests.datasets.contents import INPUTS, strict
 
@@ -78,7 +78,9 @@ def offer(monkeypatch, tmp_path):
 
     def add(port, name=TOY.name, sha256=None):
         sha256 = sha256 or hashlib.sha256(TOY.read_bytes()).hexdigest()
-        entry = Entry("toy", (4, 8, 2), [Download(f"http://127.0.0.1:{port}/{name}", sha256)])
+        entry = CatalogueEntry(
+            "toy", (4, 8, 2), [Download(f"http://127.0.0.1:{port}/{name}", sha256)]
+        )
         monkeypatch.setitem(CATALOGUE, "toy", entry)
 
     return add

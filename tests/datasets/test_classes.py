@@ -5,7 +5,7 @@ from sklearn.metrics import f1_score
 from miltool import MiltoolError, MiltoolWarning
 from tests.datasets.contents import strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 
 def table(*labels):

@@ -4,7 +4,7 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning
 from tests.datasets.contents import contents, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 BODY = "007,yes,1.5,2000\n007,yes,-3,4\nNA,no,5.25,6\n7,no,7,8\n"
 PLAIN = "bag,label,x,y\n" + BODY

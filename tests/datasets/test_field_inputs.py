@@ -10,6 +10,8 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from tests.datasets.contents import INPUTS, contents, lenient
 
+pytestmark = pytest.mark.usefixtures("with_flags")
+
 FOLDER = INPUTS.with_name("field_inputs")
 with (FOLDER / "EXPECTED.tsv").open() as file:
     ROWS = list(csv.DictReader(file, delimiter="\t"))

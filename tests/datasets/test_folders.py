@@ -11,10 +11,9 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from miltool.core.bags import Feature
 from miltool.datasets.folders import packing
-from miltool.datasets.loading import load_for_prediction
-from tests.datasets.contents import strict
+from tests.datasets.contents import load_new, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 RNG = np.random.default_rng(0)
 BAGS = {name: RNG.normal(size=(n, 3)).astype(np.float32) for name, n in [("007", 5), ("08", 2)]}
@@ -139,6 +138,6 @@ def test_a_full_disk_leaves_no_pack(sheet, monkeypatch):
 
 def test_new_bags_need_only_their_ids(sheet, save):
     new, known = save("slide\n08\n", "new.csv"), [Feature(f"f{n}") for n in (1, 2, 3)]
-    assert load_for_prediction(new, known, files="{bag}.npy").ids == ("08",)
+    assert load_new(new, known, files="{bag}.npy").ids == ("08",)
     with pytest.raises(MiltoolError, match="3 features, but the model needs 2"):
-        load_for_prediction(new, known[:2], files="{bag}.npy")
+        load_new(new, known[:2], files="{bag}.npy")

@@ -6,11 +6,10 @@ import pytest
 from scipy.io import savemat
 
 from miltool import MiltoolError, MiltoolWarning, from_frame, load_dataset
-from miltool.datasets.loading import load_for_prediction
 from miltool.datasets.writers import to_arff
-from tests.datasets.contents import strict
+from tests.datasets.contents import load_new, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 FRAME = pd.DataFrame({"bag": [1, 1, 2, 2], "label": [0, 0, 1, 1], "a": [1, 2, 2, 1], "b": 5})
 JOINED = {"source": "rows.csv", "labels": "sheet.csv"}
@@ -97,9 +96,9 @@ def test_an_option_that_another_defeats_gets_a_warning(save, source, options, me
 
 def test_new_bags_get_a_warning_only_of_options_that_no_model_passes_on(cli):
     for features in (None, load("data.csv").bags.features):
-        assert load_for_prediction("flat.arff", features, positive=1).ids == ("1", "2")
+        assert load_new("flat.arff", features, positive=1).ids == ("1", "2")
         with pytest.warns(MiltoolWarning, match="--separator has no effect"):
-            load_for_prediction("flat.arff", features, separator=",")
+            load_new("flat.arff", features, separator=",")
     options = ["--separator", ",", "--method", "minb", "--jobs", 1]
     result = cli("compare", "data.csv", "--test", "flat.arff", *options)
     assert (result.exit_code, "no effect" in result.stderr) == (0, False)

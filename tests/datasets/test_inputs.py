@@ -10,7 +10,7 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from tests.datasets.contents import INPUTS, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 with (INPUTS / "EXPECTED.tsv").open() as file:
     ROWS = list(csv.DictReader(file, delimiter="\t"))

@@ -6,7 +6,7 @@ from scipy.io import savemat
 from miltool import MiltoolError, MiltoolWarning, load_dataset
 from tests.datasets.contents import contents, strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 X = np.array([[1.0, 2], [3, 4], [5, 6]])
 

@@ -11,9 +11,8 @@ import pytest
 from miltool import Bags, MiltoolError, load_dataset
 from miltool.core.bags import Feature
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import load_for_prediction
 from miltool.datasets.writers import to_arff, to_csv
-from tests.datasets.contents import INPUTS, contents, lenient
+from tests.datasets.contents import INPUTS, contents, lenient, load_new
 
 pytestmark = lenient
 
@@ -83,7 +82,7 @@ def test_damaged_files_raise_only_our_error(save, name):
     for _ in range(60):
         path = save(damaged(SAMPLES[name], rng), name)
         with suppress(MiltoolError):
-            load_for_prediction(path, [Feature("x"), Feature("y", ("2", "4"))], **options)
+            load_new(path, [Feature("x"), Feature("y", ("2", "4"))], **options)
         try:
             data = load_dataset(path, **options)
         except MiltoolError:

@@ -6,7 +6,7 @@ import pytest
 from miltool import MiltoolError, MiltoolWarning
 from tests.datasets.contents import strict
 
-pytestmark = strict
+pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
 
 TEXT = "bag,pKi,x\na,7,1\nb,6.5,2\na,7.0,3\nc,8.25,4\n"
 

@@ -10,6 +10,8 @@ from miltool.experiments.config_file import config_from, read_config
 from miltool.experiments.narrowing import narrowed
 from tests.extras import runnable
 
+pytestmark = pytest.mark.usefixtures("with_flags")
+
 START = "datasets: [musk1]\n"
 PLAIN = START + "cv: {folds: 5}\nmethods:\n  café: {type: miccllr, floor: 1e-3}\n"
 
@@ -46,7 +48,7 @@ def test_a_file_as_people_save_it_reads_the_same(text, encoding):
         (START, "methods: this key is required"),
         (START + "metods: [minb]", "Did you mean 'methods'"),
         ("datasets: [musk]\nmethods: [minb]", "Did you mean 'musk"),
-        ("datasets: [{path: musk1, lable: x}]\nmethods: [minb]", "datasets.0.lable: "),
+        ("datasets: [{path: musk1, lable: x}]\nmethods: [minb]", "datasets.0: lable: "),
         ("datasets: [{path: musk1, decimal: x}]\nmethods: [minb]", "datasets.0: --decimal takes"),
         ("datasets: [musk1, musk1]\nmethods: [minb]", "2 entries are called 'musk1'"),
         (START + "methods:\n  a: minb\n  a: mind", "line 4: 'a' is given twice"),
@@ -55,8 +57,11 @@ def test_a_file_as_people_save_it_reads_the_same(text, encoding):
         (START + "methods: [minb]\ncv: {splitter: weka, seed: 3}", "cv.seed: the weka splitter"),
         (START + "methods: [minb]\nname: ../up", "cannot be a folder's name"),
         (START + "methods: [minb]\nname: Aux", "cannot be a folder's name"),
-        (START + "methods: [minb]\nmetrics: [rmse]", "'rmse' is for regression"),
-        ("datasets: [musk1, {path: musk2, target: 3}]\nmethods: [mind]", "'musk1' has classes"),
+        (START + "methods: [minb]\nmetrics: [rmse]", "classification has no 'rmse'"),
+        (
+            "datasets: [musk1, {path: musk2, target: 3}]\nmethods: [mind]",
+            "'musk1' is for classification",
+        ),
         (START + "methods: [minb]\nmetrics: [roc]", "metrics cannot be 'roc'"),
         (START + "methods: {a: {type: miccllr, estimator: c4.5}}", "a.estimator: 'c4.5' is not"),
         (START + "methods: {a: !!python/object/apply:os.getcwd []}", "python/object/apply"),

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.experiments.results import RunResults
-from tests.made_up_results import AWKWARD, frame, results_of
+from tests.made_up_results import AWKWARD, MadeUp, frame, results_of
 
 OLD = Path(__file__).parents[1] / "fixtures" / "format1" / "results"
 NAMES = ["None", "NA", "007", "nan", *AWKWARD]
@@ -15,7 +15,7 @@ def with_predictions(score):
     results = results_of(frame({name: [70, 80] for name in NAMES}, ["null", "1"]))
     text = dict.fromkeys(["method", "dataset", "bag", "label", "prediction", "group"], NAMES)
     numbers = {"repeat": 1, "fold": 1, "score": score, "probability": np.nan}
-    return RunResults(results.run, results.scores, lambda: pd.DataFrame(text | numbers))
+    return MadeUp(results.run, results.scores, lambda: pd.DataFrame(text | numbers))
 
 
 def test_any_name_survives_the_files(tmp_path):

@@ -165,7 +165,7 @@ def test_own_folds_are_offered_and_reused_only_on_request(fits):
         return fits.count("MINB"), fits.count("Pooled")
 
     assert cost() == (3, 3)
-    with pytest.warns(miltool.MiltoolWarning, match="B holds.* 3 of its 6 folds.*--reuse"):
+    with pytest.warns(miltool.MiltoolWarning, match="B holds.* 3 of its 6 folds.*reuse=True"):
         assert cost(repeats=2) == (3, 6)
     assert cost(repeats=3, reuse=True) == (3, 3)
     assert len(list(Path("out/.store/own").rglob("*.json"))) == 9

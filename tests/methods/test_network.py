@@ -11,6 +11,7 @@ from benchmarks.digits import aucs
 from miltool import Bags, Network, NetworkRegressor
 from miltool.core import limits
 from miltool.core.inputs import as_bags
+from miltool.methods.neural import pooling as poolings
 from tests.synthetic import planted_bags
 
 torch = pytest.importorskip("torch")
@@ -46,11 +47,11 @@ def test_gated_attention_is_the_papers_formula():
 
 @every_pooling
 def test_training_pools_as_prediction_does(pooling):
-    from miltool.methods.neural.training import Trainer
+    from miltool.methods.neural.training import _by_bag
 
     model, bags = Network(pooling, epochs=2).fit(BAGS, Y), as_bags(BAGS)
-    trainer = Trainer(model, bags, Y, np.ones(len(Y)), model.layers_)
-    pooled = trainer._pooled(*map(torch.tensor, model._per_instance(bags)), bags.sizes)
+    parts = map(torch.tensor, model._per_instance(bags))
+    pooled = poolings.pooled(pooling, _by_bag(bags.sizes, "cpu"), *parts)
     np.testing.assert_allclose(pooled[:, 0], model.decision_function(BAGS))
 
 
@@ -113,10 +114,10 @@ def test_stops_early_on_noise_and_keeps_the_best_epoch():
 
 
 def test_holds_out_whole_groups_and_trains_on_the_rest(monkeypatch):
-    from miltool.methods.neural.training import Trainer
+    from miltool.methods.neural.training import LayersTrainer
 
     trained, groups = [], np.arange(60) // 4
-    monkeypatch.setattr(Trainer, "step", lambda _, batch: trained.extend(batch))
+    monkeypatch.setattr(LayersTrainer, "step", lambda _, batch: trained.extend(batch))
     Network(epochs=1).fit(Bags(np.vstack(BAGS), list(map(len, BAGS)), groups=groups), Y)
     assert len(set(trained)) == 48
     assert len(set(groups[trained])) == 12

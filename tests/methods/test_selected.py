@@ -56,8 +56,8 @@ def test_a_fold_shares_the_ranking_and_the_embedding_of_equal_selections(monkeyp
     from miltool.selection import mrmr
 
     done = []
-    fit, discretise = BagTransformer.fit, mrmr.discretise
-    monkeypatch.setattr(BagTransformer, "fit", lambda *given: done.append("embed") or fit(*given))
+    fit, discretise = BagTransformer._fit_for, mrmr.discretise
+    monkeypatch.setattr(BagTransformer, "_fit_for", lambda *a: done.append("embed") or fit(*a))
     monkeypatch.setattr(mrmr, "discretise", lambda *given: done.append("cut") or discretise(*given))
     bags, y, _ = planted_bags()
     bags = as_bags(bags)

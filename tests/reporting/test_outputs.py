@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from miltool.reporting.outputs import html_table, output_files, summary
+from miltool import Results
+from miltool.reporting.outputs import output_files, summary
 from tests.made_up_results import (
     AWKWARD,
     frame,
@@ -79,7 +80,7 @@ def test_the_notes_of_a_run_stand_under_each_written_table_and_once_in_the_termi
         cell.remarks = ["It aimed at AUC."]
     files = output_files(results)
     written = [files[name] for name in ("accuracy.md", "accuracy.tex", "auc.md", "auc.tex")]
-    for text in [summary(results), html_table(results), *written]:
+    for text in [summary(results), Results(results)._repr_html_(), *written]:
         for note in ("shares 3 bags", "a and b on d1 and d2: It aimed at AUC.", "d3 and d4"):
             assert text.count(note) == 1
         assert text.count("Left out") == 1

@@ -6,10 +6,11 @@ import pytest
 from scipy import stats
 from sklearn import calibration, metrics
 
+from miltool import Results
 from miltool.analysis.predictions import reliability
 from miltool.analysis.resampled import against_baseline, behind_the_best
 from miltool.analysis.table import ScoreTable
-from miltool.reporting.outputs import latex, markdown, output_files, summary
+from miltool.reporting.outputs import output_files, summary
 from tests.made_up_results import frame, predicted, results_of
 
 
@@ -30,11 +31,11 @@ def test_the_interval_over_folds_is_students_with_the_corrected_variance():
 def test_a_paper_table_has_deviations_bold_and_daggers():
     results = results_of(frame({"best": [80], "near": [79.5], "far": [60]}))
     sd = results.scores.groupby("method")["accuracy"].std()
-    text = " ".join(markdown(results).split())
+    text = " ".join(Results(results).to_markdown().split())
     assert f"| **80.00 ± {sd['best']:.2f}** | 1.00 |" in text
     assert f"| 79.50 ± {sd['near']:.2f} | 2.00 |" in text
     assert f"| 60.00 ± {sd['far']:.2f}† | 3.00 |" in text
-    assert rf"\textbf{{80.00\,$\pm$\,{sd['best']:.2f}}}" in latex(results)
+    assert rf"\textbf{{80.00\,$\pm$\,{sd['best']:.2f}}}" in Results(results).to_latex()
 
 
 def test_daggers_are_corrected_for_the_tests_of_their_column():
@@ -49,7 +50,9 @@ def test_daggers_are_corrected_for_the_tests_of_their_column():
 def test_the_lowest_error_is_the_best():
     results = predicted("regression", folds=8)
     good, poor = (
-        line for line in markdown(results).splitlines() if line.startswith(("| g", "| p"))
+        line
+        for line in Results(results).to_markdown().splitlines()
+        if line.startswith(("| g", "| p"))
     )
     assert ("**" in good, "†" in good, "**" in poor, "†" in poor) == (True, False, False, True)
     mae = results.scores.query("method == 'good'")["mae"].mean()
@@ -72,7 +75,7 @@ def test_a_test_file_gets_a_confusion_matrix_and_its_stored_intervals():
     assert "yes {} {} no {} {}".format(*expected.flat) in " ".join(summary(results).split())
     low, high = written(results, "accuracy_interval.csv").loc["poor", ["low", "high"]]
     assert (low, high) == pytest.approx(results.run.cells[1].intervals["accuracy"], abs=0.006)
-    assert rf"{low:.2f}, {high:.2f}\]" in markdown(results)
+    assert rf"{low:.2f}, {high:.2f}\]" in Results(results).to_markdown()
 
 
 def test_reliability_is_scikit_learns_calibration_curve():

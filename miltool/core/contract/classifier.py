@@ -19,6 +19,7 @@ from miltool.core.scores import (
     tie_order,
     winners,
 )
+from miltool.core.tasks import CLASSIFICATION
 from miltool.core.whole_labels import WholeLabels, are_whole, comparable
 
 
@@ -32,7 +33,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     `_multiclass` is set. `_instance_scores(bags)`, of shape (n_instances,), is optional.
     """
 
-    _task = "classification"
+    _task = CLASSIFICATION
     _multiclass: ClassVar[bool] = False
     per_class_: Sequence["BagClassifier"] = ()
     tie_order_: Ints | None = None
@@ -71,13 +72,15 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             )
             self.rest_ = given._rest
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
+            codes = 1 - codes if self.flipped_ else codes
+            settled = self._tuned(bags, codes, weights)
             if len(self.classes_) > 2 and not self._multiclass:
                 self.per_class_ = [
-                    clone(self).fit(bags, (codes == code).astype(np.intp), weights)
+                    clone(settled).fit(bags, (codes == code).astype(np.intp), weights)
                     for code in range(len(self.classes_))
                 ]
             else:
-                self._fit(bags, 1 - codes if self.flipped_ else codes, weights)
+                self._fit(bags, codes, weights)
                 self.classes_ = classes  # out of habit, a user's hook may have set it to the codes
         return self
 

@@ -1,9 +1,10 @@
 """What classifiers, regressors and transformers of bags have in common."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,13 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
-from miltool.core.contract.hooks import check_hooks, is_built_in
-from miltool.core.errors import ConfigError, warn
+from miltool.core.contract.hooks import check_hooks
+from miltool.core.errors import warn
 from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags
 from miltool.core.labels import bag_labels, unit_mean_weights
 from miltool.core.outliers import Taming
-from miltool.core.params import Task, check_params
+from miltool.core.params import check_params
+from miltool.core.resources import versions_of
 from miltool.core.sharing import sharing
 
 
@@ -27,7 +29,7 @@ from miltool.core.sharing import sharing
 class BagTags:
     """What an estimator can do. A transformer has no `task`."""
 
-    task: Task | None
+    task: str | None
     takes_weights: bool
     streams: bool
 
@@ -36,10 +38,10 @@ class BagEstimator(BaseEstimator):
     """The hooks of a subclass get clean bags, numeric and with nothing missing, and weights above 0
     at mean 1. The bags are float64 and in memory, unless `_streams` is set and they are large."""
 
-    _task: ClassVar[Task | None] = None
     _takes_weights: ClassVar[bool] = True
     _streams: ClassVar[bool] = False
     _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
+    _libraries: ClassVar[tuple[str, ...]] = ()  # the optional ones that it runs on
     _huge_values: Taming | None = "capped"  # a rare class may well hang on them
     _sampled_to: int | None = None  # as that of the training `Bags`
 
@@ -51,7 +53,7 @@ class BagEstimator(BaseEstimator):
         """The task, and whether it takes weights and streams bags from disk."""
         members = (one for one in self._bag_members() if isinstance(one, BagEstimator))
         streams = self._streams and all(member.bag_tags().streams for member in members)
-        return BagTags(self._task, self._takes_weights, streams)
+        return BagTags(None, self._takes_weights, streams)
 
     def _bag_members(self) -> list[Any]:
         """The nested estimators that get the bags as they are."""
@@ -74,15 +76,26 @@ class BagEstimator(BaseEstimator):
             parts += part._nested() if isinstance(part, BagEstimator) else []
         return parts
 
-    def _uses_gpu(self) -> bool:
-        return False
+    def _is_all_ours(self) -> bool:
+        """Whether it holds no code or object of the user's."""
+        return library_of(type(self)) is not None and is_plain(self.get_params(deep=False))
+
+    def _candidates(self) -> list[tuple[str, Self]]:
+        """The settings to choose among, each in words and as an estimator."""
+        return [("", self)]
+
+    def _device(self) -> str:
+        """Where a fit would run: cuda if any part of it takes a GPU, or else cpu."""
+        parts = (part._device() for part in self._nested() if isinstance(part, BagEstimator))
+        return next((device for device in parts if device != "cpu"), "cpu")
 
     @contextmanager
     def _fitting(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> Iterator[tuple[Bags, NDArray[Any], Floats]]:
         """The clean bags that have weight, their labels and weights. A failure changes nothing."""
-        self._check_settings()
+        for _, candidate in self._candidates():
+            candidate._check_settings()
         bags = as_bags(X)
         sampled_to = bags._sampled_to
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
@@ -96,8 +109,7 @@ class BagEstimator(BaseEstimator):
             bags.refuse_if_large(f"{self._cannot_stream()} cannot stream them")
             bags = bags.loaded()
         before = dict(vars(self))
-        is_ours = library_of(type(self)) is not None
-        taming = self._huge_values if is_plain(self.get_params(deep=False)) and is_ours else None
+        taming = self._huge_values if self._is_all_ours() else None
         try:
             self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming)
             self._sampled_to = sampled_to
@@ -111,12 +123,6 @@ class BagEstimator(BaseEstimator):
 
     def _check_settings(self) -> None:
         check_params(self)
-        wrong = {"classification": "regressor", "regression": "classifier"}.get(self._task or "")
-        # A user's classifier may well be made of regressors, as boosting is.
-        for member in self._nested() if wrong and is_built_in(type(self).__init__) else ():
-            if member.__sklearn_tags__().estimator_type == wrong:
-                ours, theirs = type(self).__name__, type(member).__name__
-                raise ConfigError(f"{theirs} is a {wrong}, but {ours} is for {self._task}.")
 
     def _cannot_stream(self) -> str:
         for member in self._bag_members() if self._streams else ():
@@ -145,6 +151,13 @@ class BagEstimator(BaseEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.allow_nan = True
         return tags
+
+
+def libraries_of(estimator: BagEstimator) -> dict[str, str]:
+    """The versions of the optional libraries that it runs on; for a user's code, of all loaded."""
+    parts = [part for part in estimator._with_nested() if isinstance(part, BagEstimator)]
+    declared = [name for part in parts for name in part._libraries]
+    return versions_of(declared if estimator._is_all_ours() else [*declared, *sys.modules])
 
 
 def in_chunks(function: Callable[[Bags], Floats], bags: Bags) -> Floats:

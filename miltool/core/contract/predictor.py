@@ -1,18 +1,26 @@
 """What classifiers and regressors of bags have in common."""
 
-from typing import Any, Literal, Protocol, runtime_checkable
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.estimator import BagEstimator
+from miltool.core.contract.choosing import best_of
+from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
 from miltool.core.contract.instance_scores import by_removal, scores_alone
 from miltool.core.errors import ConfigError
+from miltool.core.grids import expand, setting_of
 from miltool.core.inputs import as_bags
 from miltool.core.params import FitsAndPredicts
+from miltool.core.tasks import (
+    Task,
+    task_of_estimator,
+)
 
 InstanceRule = Literal["alone", "removal"]
 
@@ -28,6 +36,19 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 
 class BagPredictor(BagEstimator):
     """In `_fit`, y holds class codes as whole numbers, or numeric targets as floats."""
+
+    _task: ClassVar[Task]
+    _to_tune: dict[str, Any] | None = None  # the parameters as given, while the chosen stand in
+
+    def bag_tags(self) -> BagTags:
+        """The task, and whether it takes weights and streams bags from disk."""
+        return replace(super().bag_tags(), task=self._task.name)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return BagEstimator.get_params(copy(self)._as_given() if self._to_tune else self, deep)
+
+    def set_params(self, **params: Any) -> Self:
+        return BagEstimator.set_params(self._as_given(), **params)
 
     def instance_scores(self, X: Any, by: InstanceRule | None = None) -> list[Floats]:
         """For each bag, how strongly each instance speaks for the positive class or a high target.
@@ -49,6 +70,33 @@ class BagPredictor(BagEstimator):
             raise ConfigError(f"by must be 'alone' or 'removal', not {by!r}.")
         bags = as_bags(X)
         return np.split(self._ask(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
+
+    def _as_given(self) -> Self:
+        if given := self.__dict__.pop("_to_tune", None):
+            self.__dict__.update(given)
+            del self.chosen_
+        return self
+
+    def _candidates(self) -> list[tuple[str, Self]]:
+        grid = expand(self, "tune", type(self).__name__)
+        return [(setting_of(choice), method) for choice, method in grid]
+
+    def _tuned(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
+        """Give each parameter that is `{"tune": [...]}` its best value. Returns one to clone."""
+        if (candidates := self._candidates())[0][1] is self:
+            return self
+        given = self.get_params(deep=False)
+        self.chosen_, best = best_of(candidates, bags, y, weights)
+        self.__dict__.update(clone(best).get_params(deep=False), _to_tune=given)
+        return best
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        # A user's classifier may well be made of regressors, as boosting is.
+        for member in self._nested() if is_built_in(type(self).__init__) else ():
+            if (task := task_of_estimator(member) or self._task) is not self._task:
+                theirs = f"{type(member).__name__} is a {task.estimator_type}"
+                raise ConfigError(f"{theirs}, but {type(self).__name__} is for {self._task.name}.")
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         raise NotImplementedError(f"{type(self).__name__} must define _fit(bags, y, weights).")

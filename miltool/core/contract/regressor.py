@@ -8,8 +8,8 @@ from sklearn.base import RegressorMixin
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.inputs import as_bags
-from miltool.core.labels import numeric_targets
 from miltool.core.outliers import Taming
+from miltool.core.tasks import REGRESSION
 
 
 class BagRegressor(RegressorMixin, BagPredictor):
@@ -19,7 +19,7 @@ class BagRegressor(RegressorMixin, BagPredictor):
     which gives the predictions in shape (n_bags,). The rest is as for `BagClassifier`.
     """
 
-    _task = "regression"
+    _task = REGRESSION
     _huge_values: Taming | None = "taken as unknown"  # one far-off prediction would rule the RMSE
 
     def fit(
@@ -31,7 +31,9 @@ class BagRegressor(RegressorMixin, BagPredictor):
     ) -> Self:
         """Learn from bags, with targets, weights and groups of shape (n_bags,)."""
         with self._fitting(as_bags(X, groups), y, sample_weight) as (bags, labels, weights):
-            self._fit(bags, numeric_targets(labels), weights)
+            _, targets = self._task.checked(labels)
+            self._tuned(bags, targets, weights)
+            self._fit(bags, targets, weights)
         return self
 
     def predict(self, X: Any) -> Floats:

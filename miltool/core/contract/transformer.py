@@ -11,7 +11,8 @@ from miltool.core.bags import Bags, Feature, Floats, Ints
 from miltool.core.contract.estimator import BagEstimator, in_chunks
 from miltool.core.errors import DataError
 from miltool.core.inputs import as_bags
-from miltool.core.labels import are_measurements, encode_labels, positive_is_first
+from miltool.core.labels import bag_labels
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, TASKS, Task, task_of_labels
 
 
 class BagTransformer(TransformerMixin, BagEstimator):
@@ -23,6 +24,7 @@ class BagTransformer(TransformerMixin, BagEstimator):
     """
 
     _needs_classes: ClassVar[bool] = False
+    task_ = CLASSIFICATION.name  # boosting calls the hooks alone
 
     def fit(
         self,
@@ -32,19 +34,13 @@ class BagTransformer(TransformerMixin, BagEstimator):
         positive: object = None,
     ) -> Self:
         """Learn from n_bags bags. The arguments are as for `BagClassifier.fit`."""
-        given = as_bags(X)
+        bags = as_bags(X)
         if y is None and self._needs_classes:
             raise DataError(f"{type(self).__name__} learns from the bags' classes; pass them as y.")
-        labels = np.zeros(len(given)) if y is None else y
-        with self._fitting(given, labels, sample_weight) as (bags, values, weights):
-            is_target = values.dtype.kind == "f" and len(np.unique(values)) != 2
-            if self._needs_classes or not (is_target or are_measurements(values)):
-                classes, codes = encode_labels(values)
-                flipped = positive_is_first(classes, positive, given.positive)
-                self._fit(bags, 1 - codes if flipped else codes, weights)
-            else:
-                self._fit(bags, values.astype(float), weights)
-        return self
+        if y is None:
+            return self._fit_for(REGRESSION, bags, np.zeros(len(bags)), sample_weight)
+        task = CLASSIFICATION if self._needs_classes else task_of_labels(bag_labels(y, bags))
+        return self._fit_for(task, bags, y, sample_weight, positive)
 
     def transform(self, X: Any) -> Floats:
         """One row for each bag: shape (n_bags, n_outputs)."""
@@ -61,6 +57,15 @@ class BagTransformer(TransformerMixin, BagEstimator):
             if blank.features is None:
                 blank.features = tuple(Feature(str(name)) for name in input_features)
         return np.array(self._output_names(self.cleaner_.clean(blank)), dtype=object)
+
+    def _fit_for(self, task: Task, X: Bags, y: Any, weights: Any, positive: object = None) -> Self:
+        with self._fitting(X, y, weights) as (bags, labels, weights):
+            self.task_ = task.name
+            self._fit(bags, task.checked(labels, positive, X.positive)[1], weights)
+        return self
+
+    def _strata(self, y: NDArray[Any]) -> Ints:
+        return TASKS[self.task_].strata(y)
 
     def _output_names(self, bag: Bags) -> list[str]:
         return [f"{type(self).__name__.lower()}{n}" for n in range(self._vectors(bag).shape[1])]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, listing, suggestion, warn
+from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.core.labels import evident_positive
 from miltool.core.spreadsheets import GAPS, NO_NUMBER
 from miltool.datasets.assembly.membership import Membership
@@ -32,13 +32,16 @@ def label_bags(
     positive = None if options.positive is None else find_class(options.positive, classes)
     if training and options.positive is not None and positive is None:
         hint = suggestion(options.positive, classes)
-        raise DataError(f"no label is '{options.positive}' (--positive). {hint}")
+        raise DataError(f"no label is '{options.positive}' ({flag('positive')}). {hint}")
     if positive is None and len(classes) == 2:
         positive = evident_positive(*classes)
         if positive is None and training and column.categories is None:
-            warn(f"took '{classes[1]}' as the positive class; choose with --positive.")
+            warn(f"took '{classes[1]}' as the positive class; choose with {flag('positive')}.")
     if not options.instance_labels:
-        cure = "If these label the instances, --instance-labels makes a bag positive when any is."
+        cure = (
+            f"If these label the instances, {flag('instance_labels', True)} makes a bag positive"
+            " when any is."
+        )
         codes = members.agreed(codes, classes, "labels", cure)
     if positive is not None and len(classes) > 1:
         negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
@@ -48,7 +51,10 @@ def label_bags(
         codes = np.where(codes == UNLABELLED, UNLABELLED, codes == positive)
     if options.instance_labels:
         if len(classes) > 2:
-            raise DataError(f"--instance-labels needs --positive, one of {listing(classes)}.")
+            raise DataError(
+                f"{flag('instance_labels', True)} needs {flag('positive')}, one of"
+                f" {listing(classes)}."
+            )
         codes = members.highest(codes)
     is_doubtful = not (column.is_nominal or column.categories) and _are_measurements(classes, codes)
     return replace(dataset, classes=classes, codes=codes, label_type=float if is_doubtful else int)
@@ -65,7 +71,7 @@ def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | 
     if unknown and not is_against_rest:
         raise DataError(
             f"{data.name} has labels that training lacks: {listing(unknown)}. The classes are "
-            f"{listing(classes)}; check the label column (--label), or remove those bags."
+            f"{listing(classes)}; check the label column ({flag('label')}), or remove those bags."
         )
     if new := [label for label in unknown if find_class(label, rest or ()) is None]:
         warn(f"{data.name}: took {listing(new)} for '{classes[0]}'; check that this is meant.")

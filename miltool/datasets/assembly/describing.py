@@ -7,6 +7,7 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import DataError, warn
+from miltool.core.tasks import REGRESSION
 from miltool.datasets.assembly.classes import label_bags
 from miltool.datasets.assembly.idle import warn_of_idle_options
 from miltool.datasets.assembly.instances import instance_truth
@@ -59,7 +60,7 @@ def _with_answers(
         warn_of_gaps(roles.target, members)
     if roles.target and options.threshold is not None:
         label = split_at(options.threshold, roles.target)
-    if options.target is not None and options.threshold is None:
+    if options.task is REGRESSION:
         dataset = replace(dataset, targets=read_targets(roles.target, members))
     elif label:
         dataset = label_bags(dataset, label, members, options, training)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from miltool.core.errors import warn
+from miltool.core.errors import flag, warn
 from miltool.datasets.assembly.roles import Roles, look_up
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import ROLE_OPTIONS, ReadOptions, flag
+from miltool.datasets.options import ROLE_OPTIONS, ReadOptions
 
 # What each is for. A reader lists those that it follows in `Table.follows`.
 _FORMAT_OPTIONS = {
@@ -13,7 +13,7 @@ _FORMAT_OPTIONS = {
     "header": "CSV files",
     "decimal": "numbers that a CSV file or a column of text spells out",
     "encoding": "text files",
-    "drop_empty": "relational ARFF and --files, where a bag can be empty",
+    "drop_empty": "relational ARFF and a file for each bag, where a bag can be empty",
 }
 _LABEL_OPTIONS = ("positive", "instance_labels")
 
@@ -21,7 +21,7 @@ _LABEL_OPTIONS = ("positive", "instance_labels")
 def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions, training: bool) -> None:
     """The roles of new bags may be those that a model remembers, so they are not pointed out."""
     for name, purpose in _FORMAT_OPTIONS.items():
-        if options.gives(name) and name not in table.follows:
+        if options.gives(name) and name not in {*table.follows, *options.optional}:
             warn(f"{options.flag(name)} has no effect here: it is for {purpose}.")
     for option, reason in _idle(table, roles, options) if training else ():
         warn(f"{option} has no effect here: {reason}.")
@@ -34,11 +34,11 @@ def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[st
     role_of = {getattr(roles, role): role for role in reversed(ROLE_OPTIONS)}
     for wanted in options.ignore:
         if (column := look_up(table, wanted)) and column in role_of:
-            yield f"--ignore {wanted}", f"that column serves as {flag(role_of[column])}"
+            yield flag("ignore", wanted), f"that column serves as {flag(role_of[column])}"
     for wanted in options.nominal:
         column = look_up(table, wanted)
         if column is roles.target or column not in (*role_of, *roles.features, table.bag):
-            yield f"--nominal {wanted}", "that column is neither a feature nor the label"
+            yield flag("nominal", wanted), "that column is neither a feature nor the label"
     used = filter(None, [*role_of, roles.weight, *roles.kept])
     if options.labels is not None and not any(column.place for column in used):
-        yield "--labels", "none of that file's columns is used"
+        yield flag("labels"), "none of that file's columns is used"

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.datasets.assembly.classes import find_class, row_labels
 from miltool.datasets.dataset import Dataset
@@ -21,15 +21,18 @@ _YES, _NO = ("1", "true", "yes"), ("0", "-1", "false", "no")
 def instance_truth(column: Column, dataset: Dataset) -> Floats:
     """1 for an instance of the positive class, 0 for another, and NaN if unknown."""
     if len(dataset.classes) > 2:
-        raise DataError(f"--instance-truth needs --positive, one of {listing(dataset.classes)}.")
+        raise DataError(
+            f"{flag('instance_truth')} needs {flag('positive')}, one of {listing(dataset.classes)}."
+        )
     codes, values = row_labels(column)
     in_negative_bags = pd.unique(codes[dataset.bags.spread(dataset.codes) == 0])
     suspects = [code for code in range(len(values)) if code not in in_negative_bags]
     positive = _positive_value(column, values, dataset.classes, suspects)
     if dataset.classes and set(dataset.bags.spread(dataset.codes)[codes == positive]) == {0}:
         warn(
-            f"every instance that '{column.name}' calls positive is in a '{dataset.classes[0]}' "
-            f"bag, but the positive class is '{dataset.classes[-1]}'. Choose it with --positive."
+            f"every instance that '{column.name}' calls positive is in a '{dataset.classes[0]}'"
+            f" bag, but the positive class is '{dataset.classes[-1]}'. Choose it with"
+            f" {flag('positive')}."
         )
     return np.where(codes < 0, np.nan, codes == positive)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.assembly.roles import evident_column, lone_label, look_up
 from miltool.datasets.formats.files import plain_name, read_bytes
 from miltool.datasets.formats.readers import read_table
@@ -35,9 +35,14 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
         )
         sheet = read_table(read_bytes(path), plain_name(path).suffix, reading)
         bag, ids = _id_columns(table, sheet, bag)
+        own = look_up(table, options.target or options.label or "") or evident_column(
+            table, "label"
+        )
+        if own and "labels" in options.optional and {*_coded(bag)[1]}.isdisjoint(_coded(ids)[1]):
+            return table, replace(options, labels=None)
         rows = _matching_rows(bag, ids, sheet, path.name, training)
     except DataError as error:
-        raise DataError(f"{path} (--labels): {error}") from error.__cause__
+        raise DataError(f"{path} ({flag('labels')}): {error}") from error.__cause__
 
     def place(row: int) -> str:
         return f"{sheet.place(rows[row]) if rows[row] >= 0 else 'no row'} of {path.name}"
@@ -49,7 +54,10 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
         found["label"] = lone_label(others) or evident_column(sheet, "label")
         if found["label"] is None:
             names = listing(column.name for column in sheet.columns)
-            raise DataError(f"say with --label or --target which of {names} in {path} to predict.")
+            raise DataError(
+                f"say with {flag('label')} or {flag('target')} which of {names} in {path} to"
+                " predict."
+            )
     numbers: dict[str, Any] = {
         role: len(table.columns) + others.index(column) + 1
         for role, column in found.items()
@@ -69,7 +77,9 @@ def _id_columns(table: Table, sheet: Table, bag: Column | None) -> tuple[Column,
     names = {key(column.name): column for column in sheet.columns if sheet.has_header}
     shared = [column for column in table.columns if column.name and key(column.name) in names]
     if bag is None and len(shared) != 1:
-        raise DataError("the two are joined on the bag id, so name the data's column with --bag.")
+        raise DataError(
+            f"the two are joined on the bag id, so name the data's column with {flag('bag')}."
+        )
     bag = bag or shared[0]
     ids = set(_coded(bag)[1])
     named = [column for column in sheet.columns if column.name]

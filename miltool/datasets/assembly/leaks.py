@@ -1,6 +1,5 @@
 """Warnings of columns that would make a method look better than it is."""
 
-import shlex
 from itertools import compress
 from math import lgamma, log
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import listing, warn
+from miltool.core.errors import flag, listing, warn
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.layout import is_number
@@ -39,7 +38,7 @@ def warn_of_answers(dataset: Dataset) -> None:
     for at in np.flatnonzero(test(bags, codes)).tolist():
         name = dataset.bags.feature_names[suspects[at]]
         if dataset.targets is not None:
-            warn(f"feature '{name}' restates the target; leave it out with --ignore.")
+            warn(f"feature '{name}' restates the target; leave it out with {flag('ignore')}.")
         elif leak := _leak(name, bags, at, codes, dataset.bags.n_features):
             warn(f"feature '{name}' {leak}.")
 
@@ -59,7 +58,7 @@ def warn_of_other_labels(bags: Bags, label: Column, features: list[Column]) -> N
     if alike:
         warn(
             f"{listing(alike)} may be further labels, like '{label.name}', but count as features. "
-            "If they are labels, leave them out with --ignore."
+            f"If they are labels, leave them out with {flag('ignore')}."
         )
 
 
@@ -77,7 +76,7 @@ def warn_of_shared_ids(columns: list[Column], members: Membership) -> None:
             warn(
                 f"several bags share a value of '{column.name}'. If such bags are alike, as one "
                 f"patient's are, they leak across folds; keep them together with "
-                f"--group {shlex.quote(column.name)}."
+                f"{flag('group', column.name)}."
             )
 
 
@@ -86,7 +85,7 @@ def _leak(name: str, bags: Bags, column: int, codes: Ints, n_features: int) -> s
     values, counts = bags.instances[:, column], np.bincount(codes)
     n_values = len(np.unique(values))
     of_bags = np.array_equal(values, bags.spread(values[bags.offsets[:-1]]), equal_nan=True)
-    cure = "which gives the answer away; leave it out with --ignore"
+    cure = f"which gives the answer away; leave it out with {flag('ignore')}"
     if of_bags and n_values == len(counts):
         return f"equals the bag label, {cure}"
     is_cut = _is_told_by_range(bags, _without_gaps(values[:, None]), codes).all()
@@ -96,7 +95,7 @@ def _leak(name: str, bags: Bags, column: int, codes: Ints, n_features: int) -> s
         return None
     if of_bags:
         return f"decides the class, {cure}"
-    return f"seems to hold the instances' labels, {cure} or name it with --instance-truth"
+    return f"seems to hold the instances' labels, {cure} or name it with {flag('instance_truth')}"
 
 
 def _decides_class(bags: Bags, codes: Ints) -> _Mask:

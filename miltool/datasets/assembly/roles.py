@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Feature
-from miltool.core.errors import DataError, listing, suggestion, warn
+from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.names import (
     COORDINATE_ARRAYS,
@@ -18,7 +18,7 @@ from miltool.datasets.names import (
     is_id_name,
     key,
 )
-from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions, flag
+from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions
 
 _ANSWERS = ("label", "target", "instance_truth")  # which new bags may lack
 
@@ -54,11 +54,13 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
         role: _find(table, wanted, role)
         for role in ROLE_OPTIONS
         if (wanted := getattr(options, role)) not in (None, NONE)
-        and (training or role not in _ANSWERS or look_up(table, wanted))
+        and (training or role not in (*_ANSWERS, "group") or look_up(table, wanted))
     }
     for role in _ANSWERS:
         if "bag" in given and given["bag"] is given.get(role):
-            raise DataError(f"--bag and {flag(role)} both name column '{given['bag'].name}'.")
+            raise DataError(
+                f"{flag('bag')} and {flag(role)} both name column '{given['bag'].name}'."
+            )
     ignored = {_find(table, wanted, "ignore") for wanted in options.ignore} - {table.bag}
     nominal = {_find(table, wanted, "nominal") for wanted in options.nominal}
     for column in nominal:
@@ -78,7 +80,7 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
         if others and options.label is None and options.target is None:
             warn(
                 f"there are several labels. Took '{answer.name}' and left out "
-                f"{listing(column.name for column in others)}; choose with --label."
+                f"{listing(column.name for column in others)}; choose with {flag('label')}."
             )
     if dates := [c for c in table.columns if c.is_date and c not in taken | nominal]:
         taken |= set(dates)
@@ -91,8 +93,9 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
             (roles.unused if _is_unused(column, table, options) else roles.features).append(column)
     if names := [column.name or "(unnamed)" for column in roles.unused if not column.is_extra]:
         warn(
-            f"took {listing(names)} for ids or notes, not features. Give such a column its role "
-            "(--bag, --group, --fold, --ignore), or rename it to make it a feature."
+            f"took {listing(names)} for ids or notes, not features. Give such a column its role"
+            f" ({flag('bag')}, {flag('group')}, {flag('fold')}, {flag('ignore')}), or rename it to"
+            " make it a feature."
         )
     _name_features(table, roles.features)
     return roles
@@ -101,9 +104,9 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
 def _refuse_sheet_features(nominal: set[Column], options: ReadOptions) -> None:
     if names := sorted(c.name for c in nominal if c.place or options.files is not None):
         raise DataError(
-            f"--nominal cannot make a feature of {listing(names)}, as no column of a label sheet "
-            "is a feature. Put it among the instances' columns or, if it holds the classes, "
-            "name it with --label too."
+            f"{flag('nominal')} cannot make a feature of {listing(names)}, as no column of a label"
+            " sheet is a feature. Put it among the instances' columns or, if it holds the classes,"
+            f" name it with {flag('label')} too."
         )
 
 
@@ -135,8 +138,8 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
     roles = _complete(table, options, given, [c for c in free if c not in given.values()])
     if roles.bag is None and options.bag not in (None, NONE):
         raise DataError(
-            f"the bag ids are not in column '{options.bag}'. Name their column with --bag, "
-            "or use --bag none if each row is a bag."
+            f"the bag ids are not in column '{options.bag}'. Name their column with {flag('bag')}, "
+            f"or use {flag('bag', NONE)} if each row is a bag."
         )
     unused = [c for c in free if c not in (roles.bag, roles.label, *given.values())]
     group = roles.group if options.group is None else look_up(table, options.group)
@@ -157,8 +160,8 @@ def _roles_by_position(table: Table, options: ReadOptions, features: Sequence[Fe
     if len(columns) != len(features):
         raise DataError(
             f"there is no header, and {len(columns)} columns are left for the model's "
-            f"{len(features)} features. Say where the others are: --bag NUMBER, "
-            "--label NUMBER or --label none, --ignore NUMBER."
+            f"{len(features)} features. Give the numbers of the others to {flag('bag')}, "
+            f"{flag('label')} and {flag('ignore')}, or say {flag('label', NONE)}."
         )
     _name_features(table, columns)
     answers: dict[str, Any] = {role: given[role] for role in _ANSWERS if given[role] is not bag}
@@ -169,7 +172,8 @@ def kept_columns(table: Table, options: ReadOptions) -> list[Column]:
     names: list[str | int] = []
     for wanted in options.keep:
         is_pair = wanted in COORDINATE_ARRAYS and not look_up(table, wanted) and look_up(table, "x")
-        names += ["x", "y"] if is_pair else [wanted]
+        is_absent = wanted in options.optional and not look_up(table, wanted)
+        names += ["x", "y"] if is_pair else [] if is_absent else [wanted]
     return list(dict.fromkeys(_find(table, wanted, "keep") for wanted in names))
 
 
@@ -196,7 +200,7 @@ def _evident(table: Table, role: str, offer: list[Column]) -> Column | None:
     best = usual or next(filter(None, matches), [])
     if len(best) > 1:
         names = listing(column.name for column in best)
-        raise DataError(f"any of {names} could be the {role}; choose with --{role}.")
+        raise DataError(f"any of {names} could be the {role}; choose with {flag(role)}.")
     return best[0] if best else None
 
 
@@ -247,11 +251,11 @@ def _find(table: Table, wanted: str | int, option: str) -> Column:
 def _no_label(table: Table) -> str:
     if not table.has_header:
         return (
-            "there is no header, so give the columns by number, as in --label 1 --bag 2 "
-            "(--bag none if each row is a bag)."
+            f"there is no header, so give the columns by number, as in {flag('label', 1)} "
+            f"{flag('bag', 2)} ({flag('bag', NONE)} if each row is a bag)."
         )
     return (
-        f"none of the columns {listing(column.name for column in table.columns)} is evidently the "
-        "label. Name it with --label, a number to predict with --target, or a second table with "
-        "--labels. Use --label none if there is none."
+        f"none of the columns {listing(column.name for column in table.columns)} is evidently the"
+        f" label. Name it with {flag('label')}, a number to predict with {flag('target')}, or a"
+        f" second table with {flag('labels')}. Use {flag('label', NONE)} if there is none."
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Floats
-from miltool.core.errors import warn
+from miltool.core.errors import flag, warn
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.formats.table import Column, spell_number
 
@@ -17,7 +17,9 @@ def read_targets(column: Column | None, members: Membership) -> Floats:
         return np.full(len(members.ids), np.nan)
     codes, values = pd.factorize(column.only_numbers())
     spelled = [spell_number(value) for value in values.tolist()]
-    codes = members.agreed(codes, spelled, "the targets", "A bag can have only one; check --bag.")
+    codes = members.agreed(
+        codes, spelled, "the targets", f"A bag can have only one; check {flag('bag')}."
+    )
     return np.append(values, np.nan)[codes]
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.errors import DataError, MiltoolWarning, listing, suggestion
+from miltool.core.errors import DataError, MiltoolWarning, flag, listing, suggestion
 from miltool.datasets.assembly.roles import look_up
 from miltool.datasets.formats.files import (
     check_bytes,
@@ -122,7 +122,7 @@ _OPENERS: dict[str, Callable[[Path], dict[str, Any]]] = {
 def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> BagFile:
     name = options.array or _features_name(arrays)
     if name not in arrays:
-        raise DataError(f"it has no array '{name}' (--array). {suggestion(name, arrays)}")
+        raise DataError(f"it has no array '{name}' ({flag('array')}). {suggestion(name, arrays)}")
     array = arrays.pop(name)
     shape = (
         array.shape[1:] if array.ndim == 3 and len(array) == 1 else array.shape
@@ -149,7 +149,9 @@ def _features_name(arrays: dict[str, Any]) -> str:
     for names in (list(arrays), matrices, [n for n in matrices if last[n] in _FEATURE_ARRAYS]):
         if len(names) == 1:
             return names[0]
-    raise DataError(f"it holds {listing(arrays) or 'no arrays'}; name the features with --array.")
+    raise DataError(
+        f"it holds {listing(arrays) or 'no arrays'}; name the features with {flag('array')}."
+    )
 
 
 def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> BagFile:

@@ -15,7 +15,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, listing
+from miltool.core.errors import DataError, flag, listing
 from miltool.datasets.dataset import sample_places
 from miltool.datasets.downloading import cache_folder
 from miltool.datasets.folders import cache
@@ -61,8 +61,9 @@ def packed(
                 pack = _written(index, about, files, options, features)
     except OSError as error:
         raise DataError(
-            f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room "
-            "there, set MILTOOL_CACHE to another folder, or sample the bags with --max-instances."
+            f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room"
+            " there, set MILTOOL_CACHE to another folder, or sample the bags with"
+            f" {flag('max_instances')}."
         ) from error
     cache.clean(index.parent, limit)
     return pack

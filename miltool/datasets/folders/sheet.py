@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Bags, Feature
-from miltool.core.errors import DataError, listing, suggestion, warn
+from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.datasets.assembly.describing import with_bag_columns
 from miltool.datasets.assembly.instances import instance_truth, kept_frame
 from miltool.datasets.assembly.membership import Membership
@@ -47,7 +47,9 @@ def assemble_files(
     files = {bag: _file_of(bag, path, options) for bag in members.ids}
     if missing := [bag for bag, file in files.items() if not os.path.isfile(file)]:  # noqa: PTH113
         more = f", nor have {listing(missing[1:])}" * (len(missing) > 1)
-        raise DataError(f"bag '{missing[0]}' has no file {files[missing[0]]}{more}. Check --files.")
+        raise DataError(
+            f"bag '{missing[0]}' has no file {files[missing[0]]}{more}. Check {flag('files')}."
+        )
     pack = packed(path, files, options, [feature.name for feature in known or ()])
     sheet.follows |= {"drop_empty"}
     if any(map(holds_text, files.values())):
@@ -74,6 +76,14 @@ def assemble_files(
     return _with_extras(dataset, Table(extras, str), options, training)
 
 
+def leads_to_files(path: Path, sheet: Table, options: ReadOptions) -> bool:
+    """Whether any value of the first row names a bag's file."""
+    firsts = (
+        value for column in sheet.columns for value in column.take(np.zeros(1, int)).coded()[1]
+    )
+    return any(os.path.isfile(_file_of(bag, path, options)) for bag in firsts)  # noqa: PTH113
+
+
 def _file_of(bag: str, sheet: Path, options: ReadOptions) -> Path:
     return sheet.parent / os.path.expanduser(str(options.files)).replace("{bag}", bag)  # noqa: PTH111
 
@@ -84,7 +94,7 @@ def _id_column(path: Path, sheet: Table, options: ReadOptions) -> Column:
         if column := look_up(sheet, options.bag):
             return column
         hint = suggestion(options.bag, [column.name for column in sheet.columns])
-        raise DataError(f"there is no column '{options.bag}' for --bag. {hint}")
+        raise DataError(f"there is no column '{options.bag}' for {flag('bag')}. {hint}")
 
     def n_files(column: Column) -> int:
         return sum(os.path.isfile(_file_of(bag, path, options)) for bag in column.coded()[1])  # noqa: PTH113
@@ -113,7 +123,9 @@ def _only_in_sheet(wanted: Sequence[str | int], sheet: Table, pack: Pack) -> tup
 def _without_empty(sheet: Table, members: Membership, pack: Pack, options: ReadOptions) -> Table:
     empty = listing(members.ids[bag] for bag in np.flatnonzero(pack.sizes == 0))
     if not options.drop_empty or not pack.sizes.any():
-        raise DataError(f"the bags {empty} have no instances. Use --drop-empty to leave them out.")
+        raise DataError(
+            f"the bags {empty} have no instances. Use {flag('drop_empty', True)} to leave them out."
+        )
     warn(f"left out the bags that have no instances: {empty}.")
     rows, place = np.flatnonzero(pack.sizes[members.bag_of_row]), sheet.place
     for column in sheet.columns:
@@ -137,10 +149,10 @@ def _warn_of_unused(names: list[str], options: ReadOptions) -> None:
 def _with_extras(dataset: Dataset, extras: Table, options: ReadOptions, training: bool) -> Dataset:
     names = [column.name for column in extras.columns]
     truth = options.instance_truth
-    for option, wanted in [("ignore", n) for n in options.ignore] + [("instance-truth", truth)]:
+    for option, wanted in [("ignore", n) for n in options.ignore] + [("instance_truth", truth)]:
         if training and wanted is not None and not look_up(extras, wanted):
             hint = suggestion(wanted, names)
-            raise DataError(f"the bags' files have no '{wanted}' for --{option}. {hint}")
+            raise DataError(f"the bags' files have no '{wanted}' for {flag(option)}. {hint}")
     if truth is not None and (column := look_up(extras, truth)):
         roles = dataset.roles | {"instance_truth": column.name}
         dataset = replace(dataset, instance_truth=instance_truth(column, dataset), roles=roles)

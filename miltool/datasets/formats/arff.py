@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.arff_rows import decode_rows, split, take_weight, unquote
 from miltool.datasets.formats.files import File, check_columns, check_shape
 from miltool.datasets.formats.table import TEXT, Column, Table, gather, made_unique, numbered
@@ -229,7 +229,9 @@ def _check_empty(
         return
     if not options.drop_empty:
         fault = "is ? (no instances)" if bodies[empty[0]] is None else "has no instances"
-        raise DataError(f"{places[empty[0]]} {fault}. Use --drop-empty to leave such bags out.")
+        raise DataError(
+            f"{places[empty[0]]} {fault}. Use {flag('drop_empty', True)} to leave such bags out."
+        )
     warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
 
 

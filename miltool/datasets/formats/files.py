@@ -14,20 +14,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from miltool.core.errors import DataError, listing
+from miltool.core.errors import DataError, flag, listing
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 
 _STEP = 2**24
 # Past its first few steps, a file that swells more than this is taken for a decompression bomb.
 _MAX_SWELLING = 500
 _DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_ONE_BAG = (
-    "If each bag is such a file, give a label sheet as DATA, and add --files, "
-    "as in --files 'bags/{bag}.npy'."
-)
+_ONE_BAG = "If each bag is such a file, give a label sheet as the data, and add {}."
 _SIGNATURES = {
     b"\x93NUMPY": f"this is a NumPy array, without bag ids or labels. {_ONE_BAG}",
-    b"\x89HDF": f"this is an HDF5 file. {_ONE_BAG.replace('npy', 'h5')}",
+    b"\x89HDF": f"this is an HDF5 file. {_ONE_BAG}",
     b"PK\3\4": f"this is a workbook or an archive; save the table as CSV. {_ONE_BAG}",
     b"\xd0\xcf\x11\xe0": "this is a workbook; save the table as CSV.",
     b"\x1f\x8b": "this file is compressed; end its name in .gz.",
@@ -100,11 +97,14 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes, encoding: str | None) -> str:
     """Text with one kind of line end, and one spelling of each accented letter."""
-    cure = "Name its encoding, as in --encoding cp1252 or utf-16, or save it as UTF-8 text."
+    cure = (
+        f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16, or save it as UTF-8"
+        " text."
+    )
     try:
         text = content.decode(encoding or "utf-8")
     except LookupError:
-        raise DataError(f"--encoding '{encoding}' is not a known text encoding.") from None
+        raise DataError(f"{flag('encoding', encoding)} is not a known text encoding.") from None
     except UnicodeError as error:
         _refuse_binary(content, encoding)
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
@@ -149,7 +149,8 @@ def check_columns(n_rows: int, n_columns: int) -> None:
 def _refuse_binary(content: bytes, encoding: str | None) -> None:
     for signature, message in _SIGNATURES.items():
         if content.startswith(signature):
-            raise DataError(message)
+            pattern = "bags/{bag}.h5" if b"HDF" in signature else "bags/{bag}.npy"
+            raise DataError(message.format(flag("files", pattern)))
     is_wide = encoding or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if not is_wide and _CONTROL_BYTES.search(content[:4096]):
         raise DataError(

@@ -1,11 +1,12 @@
 """A pandas data frame as a table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from miltool.core.errors import DataError, suggestion
+from miltool.core.errors import DataError, flag, suggestion
 from miltool.datasets.formats.table import Column, Table, names_of_columns
 from miltool.datasets.names import COORDINATE_ARRAYS
 from miltool.datasets.options import ReadOptions
@@ -16,9 +17,11 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Table:
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series = [*frame.items(), *((n, pd.Series(frame.index.get_level_values(n))) for n in levels)]
     lists = [str(name) for name, values in series if _holds_lists(values)]
+    if options.array not in lists and "array" in options.optional:
+        options = replace(options, array=None)
     if options.array not in (None, *lists):
         raise DataError(
-            f"there is no column of lists '{options.array}' for --array. "
+            f"there is no column of lists '{options.array}' for {flag('array')}. "
             + suggestion(options.array, lists)
         )
     columns = []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from miltool.core.errors import DataError, warn
+from miltool.core.errors import DataError, flag, warn
 from miltool.core.spreadsheets import NO_NUMBER
 from miltool.datasets.formats.table import to_number
 from miltool.datasets.names import is_evident
@@ -36,7 +36,8 @@ def records(text: str | bytes, separator: str) -> Iterator[Record]:
             line = reader.line_num + 1
     except csv.Error as error:
         raise DataError(
-            f"line {line} cannot be split into values ({error}). Check its quotes, and --separator."
+            f"line {line} cannot be split into values ({error}). Check its quotes, and"
+            f" {flag('separator')}."
         ) from error
 
 
@@ -68,8 +69,8 @@ def find_decimal(rows: list[Record], separator: str) -> str:
                 doubtful = doubtful or f"line {line}: '{cell}'"
     if doubtful and separator == ";":
         raise DataError(
-            f"{doubtful} may have decimals or thousands. Give the decimal mark with --decimal, "
-            "and write no thousands separators."
+            f"{doubtful} may have decimals or thousands. Give the decimal mark with"
+            f" {flag('decimal')}, and write no thousands separators."
         )
     return "."
 
@@ -154,7 +155,7 @@ def _is_header(rows: list[Record]) -> bool:
         if words:
             raise DataError(
                 f"line {line} has words, such as '{words[0]}', where other rows have numbers. "
-                "Is it a header or data? Say which with --header or --no-header."
+                f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
             )
         return False
     has_gaps = len(over_numbers) > len(first) - len(names)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from miltool.core.errors import DataError
+from miltool.core.errors import DataError, flag
 from miltool.datasets.formats import arff, delimited, matlab, parquet, svmlight
 from miltool.datasets.formats.files import File
 from miltool.datasets.formats.table import Table
@@ -23,6 +23,9 @@ _READERS: tuple[Reader, ...] = (*_WITH_ARRAYS, arff, svmlight, delimited)
 def read_table(content: bytes, suffix: str, options: ReadOptions) -> Table:
     file = File(content, suffix.lower(), options.encoding)
     reader = next(reader for reader in _READERS if reader.accepts(file))
-    if options.array is not None and reader not in _WITH_ARRAYS:
-        raise DataError("this file has no arrays for --array to choose from. Is --files missing?")
+    if options.array is not None and reader not in _WITH_ARRAYS and "array" not in options.optional:
+        raise DataError(
+            f"this file has no arrays for {flag('array')} to choose from. Is {flag('files')}"
+            " missing?"
+        )
     return reader.read(file, options)

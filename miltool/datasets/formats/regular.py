@@ -48,7 +48,7 @@ class PlainText:
                     header=None,
                     nrows=n_rows + 1,
                     dtype=dict.fromkeys(texts, object),
-                    na_values=dict.fromkeys(numeric, [*GAPS, *NO_NUMBER, "None"]),
+                    na_values=dict.fromkeys(numeric, (*GAPS, *NO_NUMBER, "None")),
                     keep_default_na=False,
                     skipinitialspace=self.has_quotes and b' "' in self.content,  # it is slow
                     **_EXACT,

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.spreadsheets import NO_NUMBER, from_cell
 from miltool.datasets.names import COORDINATE_ARRAYS
 
@@ -106,10 +106,13 @@ class Column:
         cell, other = self.cells[row].strip(), "," if self.decimal == "." else "."
         cure = "Correct it, write ? if it is missing, or delete the row if it is not data."
         if not self.numeric:
-            cure += " If the column holds no numbers, name it with --nominal or --ignore."
+            cure += (
+                f" If the column holds no numbers, name it with {flag('nominal')} or"
+                f" {flag('ignore')}."
+            )
             if other in cell:
                 cure = f"Write no thousands separators; if '{other}' is the decimal mark, "
-                cure += f"use --decimal '{other}'. For categories, use --nominal."
+                cure += f"use {flag('decimal', other)}. For categories, use {flag('nominal')}."
         return CellError(
             row, f", column '{self.name}': {cell[:60]!r} is not a number. {cure}", self
         )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.files import check_shape
 from miltool.datasets.formats.table import TEXT, Column, Table, numbered
 from miltool.datasets.names import key
@@ -61,16 +61,16 @@ def _unclear(variables: Variables) -> DataError:
     found = listing((f"{name} ({shape(value)})" for name, value in variables.items()), most=20)
     return DataError(
         f"the roles of the variables are unclear; found {found or 'nothing'}. Name the instances "
-        "with --array, the bag ids with --bag and the labels with --label."
+        f"with {flag('array')}, the bag ids with {flag('bag')} and the labels with {flag('label')}."
     )
 
 
 def _instances_name(variables: Variables, options: ReadOptions) -> str:
     usable = {n: v for n, v in variables.items() if isinstance(v, list) or v.ndim == 2}
-    if options.array is not None:
-        if options.array not in usable:
-            raise _unclear(variables)
-        return options.array
+    if options.array in usable:
+        return str(options.array)
+    if options.array is not None and "array" not in options.optional:
+        raise _unclear(variables)
     unnamed = {n: v for n, v in usable.items() if not _LABEL.fullmatch(key(n))}
     wide = [n for n, v in unnamed.items() if _is_matrix(v)]
     cells = [n for n, v in unnamed.items() if isinstance(v, list)]

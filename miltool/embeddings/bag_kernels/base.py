@@ -26,7 +26,9 @@ class BagKernelEmbedding(BagTransformer):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = distance_scaler(bags.sample())
         self.prototypes_ = self._reduced(
-            prototype_bags(bags, y, self.max_prototypes, self.max_instances, self.random_state)
+            prototype_bags(
+                bags, self._strata(y), self.max_prototypes, self.max_instances, self.random_state
+            )
         )
         self._prepare()
 

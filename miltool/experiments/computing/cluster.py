@@ -7,7 +7,7 @@ from typing import Any
 
 import cloudpickle
 
-from miltool.core.errors import MiltoolError, warn
+from miltool.core.errors import MiltoolError, flag, warn
 from miltool.core.resources import versions
 from miltool.experiments.evaluation import Finished, Job, Material, Outcome, do_job
 
@@ -18,7 +18,9 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise MiltoolError("--scheduler needs Dask: pip install 'miltool[cluster]'.") from None
+        raise MiltoolError(
+            f"{flag('scheduler')} needs Dask: pip install 'miltool[cluster]'."
+        ) from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Generator
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import nullcontext, suppress
 from queue import SimpleQueue
 from threading import Thread
@@ -15,8 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from joblib import cpu_count
 
-from miltool.core.errors import ConfigError, MiltoolError, warn
-from miltool.experiments.computing.helper import DiedError, Helper, own_modules_by_value
+from miltool.core.errors import ConfigError, MiltoolError, flag, warn
+from miltool.experiments.computing.helper import Helper, own_modules_by_value
 
 if TYPE_CHECKING:
     from miltool.experiments.evaluation import Finished, Job, Material, Outcome
@@ -44,7 +45,7 @@ class Workers:
         if jobs is not None and (not hasattr(jobs, "__index__") or jobs < 1):
             raise ConfigError(f"jobs cannot be {jobs!r}: give 1 or more, or None for all cores.")
         if jobs and scheduler:
-            warn("--jobs is not used, as the cluster's workers do the work.")
+            warn(f"{flag('jobs')} is not used, as the cluster's workers do the work.")
         self.jobs, self.scheduler = 1 if scheduler else jobs or cpu_count(), scheduler
         self._in_process, self._is_chosen = in_process, jobs is not None
         self._helpers: list[Helper] = []
@@ -108,41 +109,39 @@ class _Dispatch:
         self._crashes: dict[tuple[str, ...], Outcome] = {}  # by data set and method
 
     def feed(self, helper: Helper) -> None:
-        held: deque[Job] = deque()
+        held: deque[tuple[Job, Future[Any]]] = deque()
         try:
-            helper.wait_until_ready()
+            if helper.started.exception():
+                raise MiltoolError("a worker died as it started; try one job at a time.")
             while self.waiting or held:
                 room = _AHEAD if len(self.waiting) > 2 * _AHEAD * self._workers else 1
                 if len(held) < room and (job := _take(self.waiting)):
-                    self._hand_over(helper, job, held)
+                    held.append((job, self._submitted(helper, job)))
                 elif held:
-                    self.done.put(self._answer(helper, held.popleft(), held))
-        except DiedError as error:
-            self.done.put(MiltoolError(f"a worker died as it started ({error}); try --jobs 1."))
+                    self.done.put(self._answer(helper, *held.popleft(), held))
         except Exception as error:
             self.done.put(error)
 
-    def _hand_over(self, helper: Helper, job: Job, held: deque[Job]) -> None:
-        if crash := self._crashes.get((job.dataset, *job.methods)):  # its cell has failed anyway
-            self.done.put((job.key, dict.fromkeys(job.methods, crash)))
-            return
+    def _submitted(self, helper: Helper, job: Job) -> Future[Any]:
+        settled: Future[Any] = Future()
         try:
-            helper.send(job, self._materials[job.dataset])
+            if not (crash := self._crashes.get((job.dataset, *job.methods))):
+                return helper.submit(job, self._materials[job.dataset])
+            settled.set_result((job.key, dict.fromkeys(job.methods, crash)))  # its cell has failed
+        except BrokenExecutor as error:
+            settled.set_exception(error)
         except Exception as error:
-            self.done.put(_Returned(job, str(error)))
-        else:
-            held.append(job)
+            settled.set_result(str(error))
+        return settled
 
-    def _answer(self, helper: Helper, job: Job, behind: deque[Job]) -> Any:
+    def _answer(self, helper: Helper, job: Job, future: Future[Any], behind: deque[Any]) -> Any:
         """If the helper dies, each method of its job is tried by itself, to find the culprit."""
-        try:
-            answer = helper.receive()
+        with suppress(BrokenExecutor):
+            answer = future.result()
             return _Returned(job, answer) if isinstance(answer, str) else answer
-        except DiedError as error:
-            how = str(error)
         while behind:
-            self.waiting.appendleft(behind.pop())
-        helper.restart()
+            self.waiting.appendleft(behind.pop()[0])
+        how = helper.restart()
         if job.is_risky:
             crash: Outcome = {"failure": f"it crashed the process that ran it ({how})."}
             self._crashes[job.dataset, *job.methods] = crash
@@ -151,8 +150,7 @@ class _Dispatch:
         outcomes: dict[str, Outcome] = {}
         for key, method in job.methods.items():
             alone = job._replace(methods={key: method}, is_risky=True)
-            helper.send(alone, self._materials[job.dataset])
-            outcomes |= self._answer(helper, alone, behind)[1]
+            outcomes |= self._answer(helper, alone, self._submitted(helper, alone), behind)[1]
         return job.key, outcomes
 
 

@@ -29,9 +29,11 @@ class Calibrated(Wrapper, BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         parts: list[Floats] = []
         held_out: list[int] = []
-        for train, test in inner_folds(bags.groups, y, self.folds):
+        for train, test in inner_folds(self._task, y, bags.groups, self.folds):
             with sharing():
-                model = fit_member(self.estimator, bags[train], y[train], weights[train])
+                model = fit_member(
+                    self._task, self.estimator, bags[train], y[train], weights[train]
+                )
                 parts.append(model.decision_function(bags[test]).reshape(len(test), -1))
             held_out.extend(test)
         scores, truth = np.vstack(parts), y[held_out]
@@ -43,7 +45,7 @@ class Calibrated(Wrapper, BagClassifier):
                 for column, code in zip(scores.T, codes, strict=True)
             ]
         )
-        self.estimator_ = fit_member(self.estimator, bags, y, weights)
+        self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
 
     def _scores(self, bags: Bags) -> Floats:
         return np.arcsinh(super()._scores(bags) / self.spread_) * self.slopes_ + self.intercepts_

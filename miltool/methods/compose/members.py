@@ -1,6 +1,5 @@
 """Makes a bag method of any estimator over a list of arrays, and fits the members of a method."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from miltool.core.contract.hooks import bag_scores
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import ConfigError
-from miltool.core.folds import is_numeric
-from miltool.core.params import Task
+from miltool.core.tasks import Task
 from miltool.learners.interface import fit_copy, proba_of, scores_of
 
 
@@ -25,14 +23,13 @@ class _Foreign(BagPredictor):
         self.estimator = estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        arrays = _arrays(bags)
         try:
-            self.estimator_ = fit_copy(self.estimator, _arrays(bags), y, weights, bags.groups)
+            self.estimator_ = fit_copy(self._task, self.estimator, arrays, y, weights, bags.groups)
         except ValueError as error:
-            if not re.search("array element with a sequence|array with dim 3", str(error)):
-                raise
             raise ConfigError(
-                f"{type(self.estimator).__name__} cannot fit a list of bags. A learner of single "
-                "rows goes inside a method, as in BagStatistics(learner) or MIWrapper(learner)."
+                f"{type(self.estimator).__name__} failed on a list of bags: {error} If it learns "
+                "from single rows, put it inside a method, as in BagStatistics(learner)."
             ) from error
 
     def _scores(self, bags: Bags) -> Floats:
@@ -59,13 +56,12 @@ class ForeignClassifier(_Foreign, BagClassifier):
 def as_method(estimator: Any, task: Task) -> Any:
     if isinstance(estimator, BagPredictor):
         return estimator
-    return (ForeignRegressor if task == "regression" else ForeignClassifier)(estimator)
+    return next(kind for kind in _Foreign.__subclasses__() if kind._task is task)(estimator)
 
 
-def fit_member(estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> Any:
-    """A fitted copy. The arguments are those of a `_fit` hook."""
-    method = as_method(estimator, "regression" if is_numeric(y) else "classification")
-    return clone(method).fit(bags, y, weights)
+def fit_member(task: Task, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> Any:
+    """A fitted copy. The last three arguments are those of a `_fit` hook."""
+    return clone(as_method(estimator, task)).fit(bags, y, weights)
 
 
 class Wrapper(BagPredictor):

@@ -29,7 +29,7 @@ class _Sampling(Wrapper):
         return []  # so it streams, whether its estimator does or not
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.estimator_ = fit_member(self.estimator, self._view(bags), y, weights)
+        self.estimator_ = fit_member(self._task, self.estimator, self._view(bags), y, weights)
 
     def _instance_scores(self, bags: Bags) -> Floats:
         return np.concatenate(self.estimator_.instance_scores(bags))

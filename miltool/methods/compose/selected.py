@@ -29,8 +29,8 @@ class _Selected(Wrapper):
         self.estimator = estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.selector_ = fit_selector(self.selector, bags, y, weights)
-        self.estimator_ = fit_member(self.estimator, self._view(bags), y, weights)
+        self.selector_ = fit_selector(self._task, self.selector, bags, y, weights)
+        self.estimator_ = fit_member(self._task, self.estimator, self._view(bags), y, weights)
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
         if (kept := super()._feature_scores(bags)) is None:

@@ -1,23 +1,18 @@
-"""Chooses among settings of a method, by cross-validation inside the training bags."""
+"""A method made of whichever candidate does best inside the training bags."""
 
 import re
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.contract.choosing import INNER_FOLDS, best_of
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.errors import ConfigError, blaming, suggestion
-from miltool.core.folds import inner_folds, is_numeric
-from miltool.core.metrics import METRICS, Metric
+from miltool.core.errors import ConfigError, suggestion
 from miltool.core.params import Folds
-from miltool.core.sharing import sharing
-from miltool.methods.compose.members import Wrapper, fit_member
-
-_MAX_SHARING = 50  # what is shared stays in memory until the inner fold ends
+from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 
 class _Tuning(Wrapper):
@@ -39,7 +34,7 @@ class _Tuning(Wrapper):
         self,
         candidates: list[Method],
         settings: list[str],
-        folds: Folds = 5,
+        folds: Folds = INNER_FOLDS,
         metric: str | None = None,
     ) -> None:
         self.candidates = candidates
@@ -49,11 +44,7 @@ class _Tuning(Wrapper):
 
     def _check_settings(self) -> None:
         super()._check_settings()
-        valid = [
-            name
-            for name, metric in METRICS.items()
-            if metric.task == self._task and metric.reads != "instance_scores"
-        ]
+        valid = self._task.metrics
         if self.metric not in (None, *valid):
             raise ConfigError(f"metric cannot be '{self.metric}'. {suggestion(self.metric, valid)}")
 
@@ -63,21 +54,10 @@ class _Tuning(Wrapper):
         return self.get_params(deep=False) | {"settings": settings}
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        metric = METRICS[self.metric or ("rmse" if is_numeric(y) else "balanced_accuracy")]
-        folds = inner_folds(bags.groups, y, self.folds)
-        answers: list[list[Floats]] = [[] for _ in self.candidates]
-        for train, test in folds:
-            seen, unseen = bags[train], bags[test]
-            with sharing(len(self.candidates) <= _MAX_SHARING):
-                for own, one, setting in zip(answers, self.candidates, self.settings, strict=True):
-                    with blaming(f"tuning failed at {setting}"):
-                        model = fit_member(one, seen, y[train], weights[train])
-                        hook = model._all_proba if metric.reads == "proba" else model._all_scores
-                        own.append(model._ask(hook, unseen))
-        quality = np.array([_quality(metric, [y[test] for _, test in folds], a) for a in answers])
-        best = int(np.isclose(quality, quality.max(), rtol=1e-12, atol=0).argmax())
-        self.chosen_ = self.settings[best]
-        self.estimator_ = fit_member(self.candidates[best], bags, y, weights)
+        methods = [as_method(one, self._task) for one in self.candidates]
+        candidates = list(zip(self.settings, methods, strict=True))
+        self.chosen_, best = best_of(candidates, bags, y, weights, self.folds, self.metric)
+        self.estimator_ = fit_member(self._task, best, bags, y, weights)
 
     def _remarks(self) -> list[str]:
         return [f"Tuning chose {self.chosen_}.", *super()._remarks()]
@@ -89,13 +69,3 @@ class Tuned(_Tuning, BagClassifier):
 
 class TunedRegressor(_Tuning, BagRegressor):
     _revision = 2
-
-
-def _quality(metric: Metric, truths: list[NDArray[Any]], answers: list[Floats]) -> float:
-    """Over the inner folds; higher is better."""
-    if any(np.isnan(fold).any() for fold in answers):  # or it would pass for a fold without an AUC
-        return -np.inf
-    if metric.is_pooled:
-        truths, answers = [np.concatenate(truths)], [np.concatenate(answers)]
-    value = float(np.nansum(list(map(metric.function, truths, answers))))
-    return -value if metric.lower_is_better else value

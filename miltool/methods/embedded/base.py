@@ -13,7 +13,6 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.folds import dealt_folds
-from miltool.core.outliers import Taming
 from miltool.core.sharing import shared, shared_fit
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
@@ -35,12 +34,12 @@ class EmbeddingMethod(BagPredictor):
         return self._default_learner() if self.estimator is None else self.estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.embedding_ = fit_embedding(self._embedding(), bags, y, weights, self.cleaner_.taming)
+        self.embedding_ = fit_embedding(self, self._embedding(), bags, y, weights)
         vectors = embed(self.embedding_, bags)
         learner, groups = self._learner(), bags.groups
         if self.estimator is None and isinstance(learner, RidgeCV) and groups is not None:
             learner, groups = _with_group_folds(learner, groups, y), None
-        self.estimator_ = fit_learner(learner, vectors, y, weights, groups)
+        self.estimator_ = fit_learner(self._task, learner, vectors, y, weights, groups)
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         self.embedding_ = self._embedding()
@@ -48,7 +47,7 @@ class EmbeddingMethod(BagPredictor):
         vectors = embed(self.embedding_, bags)  # once, for the sample and the rest alike
         groups = draws if bags.groups is None else bags.groups[draws]
         self.estimator_ = fit_learner(
-            self._learner(), vectors[draws], y[draws], np.ones(len(draws)), groups
+            self._task, self._learner(), vectors[draws], y[draws], np.ones(len(draws)), groups
         )
         return scores_of(self.estimator_, vectors)
 
@@ -74,17 +73,17 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
 
 
 def fit_embedding(
-    embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats, taming: Taming | None
+    method: BagPredictor, embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats
 ) -> AnyEmbedding:
     """A fitted copy, which the methods of a fold share if their embeddings are equal.
 
-    It treats huge values by its method's `taming`, as it will get that method's bags.
+    It treats huge values as its method does, as it will get that method's bags.
     """
 
     def fit() -> AnyEmbedding:
         copy = clone(embedding)
-        copy._huge_values = taming
-        return copy.fit(bags, y, weights)
+        copy._huge_values = method.cleaner_.taming
+        return copy._fit_for(method._task, bags, y, weights)
 
     return shared_fit(embedding, bags, y, weights, fit)
 

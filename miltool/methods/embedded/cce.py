@@ -63,7 +63,8 @@ class CCE(BagClassifier):
         ]
         learner = SVC(C=10) if self.estimator is None else self.estimator
         self.estimators_ = [
-            fit_learner(learner, view, y, weights, bags.groups) for view in self._views(bags)
+            fit_learner(self._task, learner, view, y, weights, bags.groups)
+            for view in self._views(bags)
         ]
 
     def _scores(self, bags: Bags) -> Floats:

@@ -86,7 +86,9 @@ class MICCLLR(EmbeddingClassifier):
             self.estimator_ = copy(learner).fit_drawn(vectors, y, weights, draws)
         else:
             groups = draws if bags.groups is None else bags.groups[draws]
-            self.estimator_ = fit_learner(learner, vectors[draws], y[draws], weights, groups)
+            self.estimator_ = fit_learner(
+                self._task, learner, vectors[draws], y[draws], weights, groups
+            )
         return scores_of(self.estimator_, vectors)
 
     def _scores(self, bags: Bags) -> Floats:

@@ -56,7 +56,7 @@ class AdaBoostM1(BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         chosen = MICCLLR(C45()) if self.estimator is None else self.estimator
-        template = clone(as_method(chosen, "classification"))
+        template = clone(as_method(chosen, self._task))
         template._check_settings()
         # The rounds call the hooks alone; with these a member also predicts as a fitted model does.
         for name in ("classes_", "flipped_", "cleaner_", "n_features_in_"):

@@ -10,11 +10,11 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
-from miltool.core.folds import inner_folds, is_numeric
+from miltool.core.folds import inner_folds
 from miltool.core.params import Folds, Seed
 from miltool.core.sharing import sharing
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
-from miltool.methods.ensemble.vote import Committee, Members, fit_members, members_instance_scores
+from miltool.methods.ensemble.vote import Committee, Members, members_instance_scores
 from miltool.numeric.scaling import standard_targets
 
 
@@ -54,20 +54,22 @@ class _Stacking(Committee):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         verdicts: list[Floats] = []
         held_out: list[int] = []
-        for train, test in inner_folds(bags.groups, y, self.folds, self.random_state):
+        for train, test in inner_folds(self._task, y, bags.groups, self.folds, self.random_state):
             with sharing():
-                members = fit_members(self._bag_members(), bags[train], y[train], weights[train])
+                members = self._fitted_members(bags[train], y[train], weights[train])
                 verdicts.append(self._verdicts(members, bags[test]))
             held_out.extend(test)
-        if not is_numeric(y) and len(np.unique(y[held_out])) < 2:
+        if self._task.has_classes and len(np.unique(y[held_out])) < 2:
             raise DataError("the groups leave too few inner folds for stacking; use vote.")
-        default = LinearRegression(positive=True) if is_numeric(y) else LogisticRegression()
+        default = (
+            LogisticRegression() if self._task.has_classes else LinearRegression(positive=True)
+        )
         final = default if self.final_estimator is None else self.final_estimator
         groups = None if bags.groups is None else bags.groups[held_out]
         self.final_ = fit_learner(
-            final, np.vstack(verdicts), y[held_out], weights[held_out], groups
+            self._task, final, np.vstack(verdicts), y[held_out], weights[held_out], groups
         )
-        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
+        super()._fit(bags, y, weights)
 
     def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
         return np.column_stack([member.predict(bags) for member in members])

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
@@ -27,9 +27,15 @@ class Committee(BagPredictor):
     def _bag_members(self) -> list[Any]:
         if self.estimators is not None:
             return list(self.estimators)
-        if self._task == "regression":
-            return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
-        return [MICCLLR(learner) for learner in papers_members()]
+        if self._task.has_classes:
+            return [MICCLLR(learner) for learner in papers_members()]
+        return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
+
+    def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        self.estimators_ = self._fitted_members(bags, y, weights)
+
+    def _fitted_members(self, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
+        return [fit_member(self._task, one, bags, y, weights) for one in self._bag_members()]
 
 
 class BagVote(Committee, BagClassifier):
@@ -60,9 +66,6 @@ class BagVote(Committee, BagClassifier):
         self.estimators = estimators
         self.rule = rule
 
-    def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
-
     def _proba(self, bags: Bags) -> Floats:
         return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)
 
@@ -86,9 +89,6 @@ class BagVoteRegressor(Committee, BagRegressor):
     def __init__(self, estimators: Members = None) -> None:
         self.estimators = estimators
 
-    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        self.estimators_ = fit_members(self._bag_members(), bags, y, weights)
-
     def _scores(self, bags: Bags) -> Floats:
         return np.mean([member.predict(bags) for member in self.estimators_], axis=0)
 
@@ -99,7 +99,3 @@ class BagVoteRegressor(Committee, BagRegressor):
 def members_instance_scores(members: list[Any], bags: Bags) -> Floats:
     """Their mean, as votes would tie; squashed, so that no member's large scale rules it."""
     return np.mean([np.arcsinh(np.hstack(member.instance_scores(bags))) for member in members], 0)
-
-
-def fit_members(members: list[Any], bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
-    return [fit_member(member, bags, y, weights) for member in members]

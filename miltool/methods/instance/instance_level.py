@@ -7,12 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.tasks import Task
 from miltool.learners.base import SortingLearner
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
 
 def fit_on_instances(
-    learner: Learner, bags: Bags, y: NDArray[Any], weights: Floats, counts: Ints | None = None
+    task: Task,
+    learner: Learner,
+    bags: Bags,
+    y: NDArray[Any],
+    weights: Floats,
+    counts: Ints | None = None,
 ) -> Any:
     """Each instance of bag i has the weight `weights[i]`, and the bag is there `counts[i]` times.
 
@@ -26,7 +32,7 @@ def fit_on_instances(
     if (counts != 1).any():
         draws = np.repeat(np.arange(len(bags)), counts)
         bags, y, weights, groups = bags[draws], y[draws], weights[draws], groups[draws]
-    return fit_learner(learner, bags.instances, *map(bags.spread, (y, weights, groups)))
+    return fit_learner(task, learner, bags.instances, *map(bags.spread, (y, weights, groups)))
 
 
 def instance_scores(model: Any, bags: Bags) -> Floats:

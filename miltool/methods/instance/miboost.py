@@ -41,7 +41,7 @@ class MIBoost(BagClassifier):
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
             weights = weights * (bags.n_instances / weights.sum())
-            model = fit_on_instances(learner, bags, y, weights / bags.sizes)
+            model = fit_on_instances(self._task, learner, bags, y, weights / bags.sizes)
             wrong = (instance_scores(model, bags) > 0) != bags.spread(y)
             excess = 2 * bags.mean(wrong) - 1
             vote = _best_vote(weights, excess)

@@ -49,7 +49,9 @@ class MILBoost(BagClassifier):
         _, self.intercept_ = likelihood.search(sums, sums, -np.log(bags.sizes.mean()), 0)
         for _ in range(self.n_estimators):
             pulls = np.abs(likelihood.loss(sums + self.intercept_)[1]).clip(min=1e-12)
-            member = fit_on_instances(learner, alone, bags.spread(y), pulls / pulls.mean())
+            member = fit_on_instances(
+                self._task, learner, alone, bags.spread(y), pulls / pulls.mean()
+            )
             votes = _votes(member, bags)
             step, self.intercept_ = likelihood.search(sums, votes, self.intercept_, self.max_step)
             if step < 1e-6:

@@ -48,7 +48,7 @@ class MINB(BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         ratios = CCLLR(self.density, "mean_log", self.bins, self.floor)
-        self.embedding_ = fit_embedding(ratios, bags, y, weights, self.cleaner_.taming)
+        self.embedding_ = fit_embedding(self, ratios, bags, y, weights)
         self.log_prior_ = float(np.log(weights[y == 1].sum() / weights[y == 0].sum()))
 
     def _scores(self, bags: Bags) -> Floats:

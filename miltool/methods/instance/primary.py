@@ -73,7 +73,7 @@ class PrimaryInstanceRegressor(BagRegressor):
         learner = Ridge() if self.estimator is None else self.estimator
         best = (np.inf, learner)
         for _ in range(self.max_iter):
-            model = fit_learner(learner, primaries, y, weights, bags.groups)
+            model = fit_learner(self._task, learner, primaries, y, weights, bags.groups)
             errors = np.square(scores_of(model, bags.instances) - bags.spread(y))
             chosen = witnesses(bags, -errors)
             if weights @ errors[chosen] >= best[0]:

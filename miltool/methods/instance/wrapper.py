@@ -56,7 +56,7 @@ class MIWrapper(BagClassifier):
     def _fit_repeated(self, bags: Bags, y: Ints, weights: Floats, counts: Ints) -> None:
         weights = _shared_out(self.weighting, bags, weights, counts)
         learner = C45() if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(learner, bags, y, weights, counts)
+        self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights, counts)
 
     def _proba(self, bags: Bags) -> Floats:
         proba = instance_proba(self.estimator_, bags)
@@ -112,7 +112,7 @@ class MIWrapperRegressor(BagRegressor):
         trees = ExtraTreesRegressor(max_features=1 / 3, random_state=0)
         weights = _shared_out(self.weighting, bags, weights, np.ones(len(bags), dtype=np.intp))
         learner = trees if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(learner, bags, y, weights)
+        self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights)
 
     def _scores(self, bags: Bags) -> Floats:
         scores = self._instance_scores(bags)

@@ -14,6 +14,16 @@ _USUAL_INPUTS = 32
 _RECENCY = 4  # the average is mostly of the last quarter of the steps
 
 
+def rate_for(n_inputs: int, rate: float) -> float:
+    """Steps add up over a unit's inputs, so a layer with many takes smaller ones."""
+    return rate * min(1, (_USUAL_INPUTS / n_inputs) ** 0.5)
+
+
+def newest_share(steps: int) -> float:
+    """Of the latest weights in their running average."""
+    return min(1, _RECENCY / steps)
+
+
 class AveragedAdam:
     """Moves `layers` in place, and keeps their running `average`, which is steadier."""
 
@@ -25,8 +35,7 @@ class AveragedAdam:
 
         rates, decays = {}, {}
         for name, (matrix, bias) in layers.items():
-            # Steps add up over a unit's inputs, so a layer with many takes smaller ones.
-            own = rate * min(1, (_USUAL_INPUTS / len(matrix)) ** 0.5)
+            own = rate_for(len(matrix), rate)
             rates[name] = np.full_like(matrix, own), np.full_like(bias, rate)
             decays[name] = np.full_like(matrix, 1 - own * decay), np.ones_like(bias)
         self._rates, self._decays, self._weights = joined(rates), joined(decays), joined(layers)
@@ -43,7 +52,7 @@ class AveragedAdam:
         means = self._means.lerp_(gradient, 0.1) / (1 - 0.9**self._steps)
         squares = self._squares.lerp_(gradient**2, 0.001) / (1 - 0.999**self._steps)
         self._weights.mul_(self._decays).sub_(self._rates * means / (squares.sqrt() + 1e-8))
-        self._average.lerp_(self._weights, min(1, _RECENCY / self._steps))
+        self._average.lerp_(self._weights, newest_share(self._steps))
 
 
 def _views(vector: Tensor, like: Layers) -> Layers:

@@ -1,11 +1,12 @@
 """The network's layers. They take NumPy arrays in prediction, and tensors in training."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-Pooling = Literal["attention", "gated", "max", "mean"]
+from miltool.methods.neural.pooling import Pooling
+
 Layers = dict[str, tuple[Any, Any]]  # each layer's weights, of shape (inputs, outputs), and bias
 
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,23 +14,16 @@ from torch.nn import functional
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import ConfigError
-from miltool.core.folds import is_numeric
 from miltool.methods.neural.adam import AveragedAdam
 from miltool.methods.neural.layers import Layers, mapped, on_raw_features, per_instance
+from miltool.methods.neural.pooling import Arithmetic, pooled
 from miltool.numeric.scaling import Standardiser
-
-if TYPE_CHECKING:
-    from miltool.methods.neural.network import _Network
 
 
 class Feed:
     """Hands bags to the device as float32, one after another and without padding."""
 
     def __init__(self, bags: Bags, device: str) -> None:
-        if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "cpu"
-        if device == "cuda" and not torch.cuda.is_available():
-            raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
         self.bags, self.device = bags, device
         standardiser = Standardiser(bags.sample())
         self.means, self.scales = np.zeros((2, bags.n_features))
@@ -63,21 +56,40 @@ class Feed:
 
 
 class Trainer:
-    """Descends the weighted log loss or, for a numeric target, the squared error."""
+    """Descends the weighted log loss or, for a numeric target, the squared error.
 
-    def __init__(
-        self, settings: "_Network", bags: Bags, y: NDArray[Any], weights: Floats, layers: Layers
-    ) -> None:
-        self.settings, self.y, self.weights = settings, y, weights
-        self.feed = Feed(bags, settings.device)
+    A subclass writes `step`, on a batch of bags, and `arrays`, which gives the weights so far.
+    """
+
+    def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        self.method, self.y, self.weights = method, y, weights
+        if method.device == "cuda" and method._device() == "cpu":
+            raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
+        self.feed = Feed(bags, method._device())
+
+    def summed_loss(self, chosen: Ints, scores: Tensor) -> Tensor:
+        """`scores` has shape (n_chosen, n_outputs)."""
+        y = self.feed.tensor(self.y[chosen])
+        if not self.method._task.has_classes:
+            losses = (scores[:, 0] - y) ** 2
+        elif scores.shape[1] == 1:
+            losses = functional.binary_cross_entropy_with_logits(scores[:, 0], y, reduction="none")
+        else:
+            losses = functional.cross_entropy(scores, y.long(), reduction="none")
+        return losses @ self.feed.tensor(self.weights[chosen])
+
+
+class LayersTrainer(Trainer):
+    def __init__(self, method: Any, bags: Bags, y: Any, weights: Floats, layers: Layers) -> None:
+        super().__init__(method, bags, y, weights)
         self.adam = AveragedAdam(
-            layers, settings.learning_rate, settings.weight_decay, self.feed.tensor
+            layers, method.learning_rate, method.weight_decay, self.feed.tensor
         )
-        self.rng = np.random.default_rng([settings.random_state, 1])
+        self.rng = np.random.default_rng([method.random_state, 1])
         self.normals = torch.empty(0)
 
     def step(self, batch: Ints) -> None:
-        losses = (self._summed_loss(*piece) for piece in self.feed.pieces(batch))
+        losses = (self._loss(*piece) for piece in self.feed.pieces(batch))
         self.adam.step(sum(map(self.adam.gradient, losses)) / len(batch))
 
     def arrays(self) -> Layers:
@@ -89,7 +101,7 @@ class Trainer:
 
     def _noisy_relu(self, sums: Tensor) -> Tensor:
         """Each unit gets the noise that noisy features would give it, with far fewer draws."""
-        spread = self.settings.noise * self.adam.layers["hidden"][0].norm(dim=0)
+        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=0)
         return sums.addcmul(self._draws(sums.numel()).view_as(sums), spread).relu_()
 
     def _draws(self, count: int) -> Tensor:
@@ -99,42 +111,45 @@ class Trainer:
         first = self.rng.integers(len(self.normals) - count)
         return self.normals[first : first + count]
 
-    def _summed_loss(self, piece: Ints, rows: Tensor) -> Tensor:
+    def _loss(self, piece: Ints, rows: Tensor) -> Tensor:
         layers = self.feed.fitting(self.adam.layers)
         parts = per_instance(layers, rows, self._noisy_relu, torch.tanh_, torch.sigmoid_)
-        scores = self._pooled(*parts, self.feed.bags.sizes[piece])
-        y = self.feed.tensor(self.y[piece])
-        if is_numeric(self.y):
-            losses = (scores[:, 0] - y) ** 2
-        elif scores.shape[1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(scores[:, 0], y, reduction="none")
-        else:
-            losses = functional.cross_entropy(scores, y.long(), reduction="none")
-        return losses @ self.feed.tensor(self.weights[piece])
+        by = _by_bag(self.feed.bags.sizes[piece], rows.device)
+        return self.summed_loss(piece, pooled(self.method.pooling, by, *parts))
 
-    def _pooled(self, outputs: Tensor, attention: Tensor, sizes: Ints) -> Tensor:
-        owners = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=outputs.device)
 
-        def pool(how: str, values: Tensor) -> Tensor:
-            pooled = values.new_zeros(len(sizes), values.shape[1])
-            places = owners[:, None].expand_as(values)
-            return pooled.scatter_reduce(0, places, values, how, include_self=False)
+def _by_bag(sizes: Ints, device: Any) -> Arithmetic:
+    owners = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=device)
 
-        if self.settings.pooling in ("max", "mean"):
-            return pool("amax" if self.settings.pooling == "max" else "mean", outputs)
-        peaks = pool("amax", attention.detach())[owners]
-        shares = (attention - peaks).clamp(min=-30).exp()  # subnormal floats are slow
-        return pool("sum", shares * outputs) / pool("sum", shares)
+    def reduce(how: str, rows: Tensor) -> Tensor:
+        blank, places = rows.new_zeros(len(sizes), rows.shape[1]), owners[:, None].expand_as(rows)
+        return blank.scatter_reduce(0, places, rows, how, include_self=False)
+
+    def shares(attention: Tensor) -> Tensor:
+        peaks = reduce("amax", attention.detach())[owners]
+        return (attention - peaks).clamp(min=-30).exp()  # subnormal floats are slow
+
+    return Arithmetic(reduce, shares)
+
+
+def reseed(seed: int) -> None:
+    """`torch.manual_seed` would leave a note for each kind of device that is not in use."""
+    for generator in (torch.default_generator, *torch.cuda.default_generators[:1]):
+        generator.manual_seed(int(seed))
 
 
 @contextmanager
-def torch_set_for(bags: Bags) -> Iterator[None]:
-    """Small bags get one thread, so that their sums do not depend on the number of cores."""
-    threads = torch.get_num_threads()
+def torch_set_for(bags: Bags, seed: int) -> Iterator[None]:
+    """Small bags get one thread, so that their sums do not depend on the number of cores.
+
+    Afterwards PyTorch is as it was, down to its random state.
+    """
+    threads, gpus = torch.get_num_threads(), [0] * torch.cuda.is_initialized()
     torch.set_num_threads(threads if bags.is_large else 1)
     try:
-        with torch.enable_grad(), warnings.catch_warnings():
+        with torch.enable_grad(), torch.random.fork_rng(gpus), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+            reseed(seed)
             yield
     finally:
         torch.set_num_threads(threads)

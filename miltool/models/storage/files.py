@@ -13,28 +13,27 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.contract.estimator import libraries_of
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import DataError, MiltoolError, listing, warn
+from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag, listing, warn
 from miltool.core.identity import describe
 from miltool.core.limits import MAX_DATA_BYTES
 from miltool.core.resources import versions, write_atomically
-from miltool.models.storage.migration import SCHEMA, Format1
+from miltool.models.storage.marks import DOCUMENT
+from miltool.models.storage.migration import Format1
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, is_users
 from miltool.models.storage.unpacking import Unpacker
 
 FORMAT = 2
-DOCUMENT = "miltool.json"
 
 Pools = Mapping[str, NDArray[Any]]
 
 
 def save_model(model: BagPredictor, path: str | Path) -> None:
-    """Save a fitted bag method, for `load_model` and for `miltool predict`, `explain` and
-    `evaluate`. A model that could not be loaded again is refused, with the reason."""
-    most = getattr(model, "_sampled_to", None)
-    reading = {"max_instances": most} if most else {}
-    write_model_file(model, Path(path), describe(model), reading=reading)
+    """Save a fitted bag method, for `load_model` and for `Model.load` and the commands.
+    A model that could not be loaded again is refused, with the reason."""
+    write_model_file(model, Path(path), describe(model))
 
 
 def load_model(path: str | Path) -> Any:
@@ -42,18 +41,12 @@ def load_model(path: str | Path) -> Any:
 
     Loading runs no code from the file. A class of your own must be defined or imported first.
     """
-    contents = read_model_file(Path(path))
-    if most := contents.get("reading", {}).get("max_instances"):
-        contents["model"]._sampled_to = most  # even if no training bag was larger
-    return contents["model"]
+    return read_model_file(Path(path))["model"]
 
 
 def write_model_file(model: BagPredictor, path: Path, spec: Any, **training: Any) -> None:
-    """`training` is what the commands remember of the training data."""
-    if not isinstance(model, BagPredictor):
-        cure = " Save its best_estimator_." if hasattr(model, "best_estimator_") else ""
-        raise MiltoolError(f"only bag methods can be saved, not {type(model).__name__}.{cure}")
-    check_is_fitted(model)
+    """`training` is what a `Schema` keeps of the training data."""
+    check_storable(model)
     try:
         text, pools = _packed_and_proved(model, {"spec": spec, **training})
     except UntrustedError as error:
@@ -76,8 +69,16 @@ def write_model_file(model: BagPredictor, path: Path, spec: Any, **training: Any
     write_atomically(path, content.getvalue())
 
 
+def check_storable(model: Any) -> None:
+    if not isinstance(model, BagPredictor):
+        cure = " Save its best_estimator_." if hasattr(model, "best_estimator_") else ""
+        cure = " Call its own save." if hasattr(model, "save") else cure
+        raise MiltoolError(f"only bag methods can be saved, not {type(model).__name__}.{cure}")
+    check_is_fitted(model)
+
+
 def read_model_file(path: Path) -> dict[str, Any]:
-    """The `model`, its `spec`, and whatever else was written with it."""
+    """The `model`, its `spec`, the `versions` that wrote it, and whatever else was written."""
     try:
         file = path.open("rb")
     except OSError as error:
@@ -88,28 +89,20 @@ def read_model_file(path: Path) -> dict[str, Any]:
             document, pools = _read_archive(archive)
         if document["format"] > FORMAT:
             raise DataError(f"{path} was written by a newer miltool; upgrade to use it.")
-        return _checked_contents(document, pools, path)
+        contents = _checked_contents(document, pools, path)
+        if most := contents.get("reading", {}).get("max_instances"):
+            contents["model"]._sampled_to = most  # even if no training bag was larger
+        return contents | {"versions": document["versions"]}
     except UntrustedError as error:
-        cure = " If that is your own class, name its file with --plugin, or import it first."
+        how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
+        cure = f" If that is your own class, {how}."
         raise DataError(f"{path} {_untrusted(error)}{cure * is_users(str(error))}") from None
     except Exception as error:  # damage can surface as almost any exception
         if isinstance(error, DataError) and str(error).startswith(str(path)):
             raise
         raise DataError(
-            f"{path} is damaged, or is not a miltool model; make one with `miltool fit`."
+            f"{path} is damaged, or is not a miltool model; make one with {command('fit')}."
         ) from error
-
-
-def is_model_file(path: Path) -> bool:
-    """Whether miltool wrote it, in any format. It is not loaded, so it needs no plugin."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if DOCUMENT in archive.namelist():
-                return True
-            with archive.open(SCHEMA) as schema:
-                return b'"__module__": "miltool.' in schema.read(MAX_DATA_BYTES)
-    except (zipfile.BadZipFile, KeyError):
-        return False
 
 
 def _packed_and_proved(model: BagPredictor, facts: dict[str, Any]) -> tuple[str, Pools]:
@@ -119,7 +112,7 @@ def _packed_and_proved(model: BagPredictor, facts: dict[str, Any]) -> tuple[str,
     contents = facts | {"model": model, "trial": scores if is_repeatable else None}
     document = {
         "format": FORMAT,
-        "versions": versions(),
+        "versions": versions() | libraries_of(model),
         "contents": packer.pack(contents),
         "objects": packer.objects,
     }

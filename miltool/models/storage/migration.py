@@ -11,10 +11,9 @@ from zipfile import ZipFile
 import numpy as np
 from scipy.sparse import load_npz
 
+from miltool.models.storage.marks import SCHEMA
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, stored_name
-
-SCHEMA = "schema.json"
 
 
 class Format1(Packer):

@@ -8,9 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from enum import Enum
-from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
@@ -20,10 +18,18 @@ import sklearn
 from sklearn.base import BaseEstimator
 
 from miltool.specs.plugins import load_installed
-from miltool.specs.registry import LEARNERS, METHODS
+from miltool.specs.registry import LEARNERS, METHODS, OUR_CLASSES
 
-_PACKAGE = Path(__file__).parents[2]
-_OUR_LAYERS = ("core", "numeric", "learners", "selection", "embeddings", "methods")
+# The modules whose classes fitted models hold, beside those of the registry's own modules.
+_HELPERS = (
+    *("core.bags", "core.cleaning", "core.outliers", "numeric.kernel_map", "numeric.scaling"),
+    *("learners.guards", "embeddings.concepts", "embeddings.densities"),
+    *("embeddings.normal_density", "embeddings.similarities", "methods.compose.members"),
+    *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "members", "trees")),
+    "models.storage.stand_ins",
+)
+_REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}
+_HOMES = [*(f"miltool.{name}" for name in _HELPERS), *dict.fromkeys(_REGISTERED.values())]
 _SKLEARN_PACKAGES = {*sklearn.__all__, "base", "_loss"} - {"datasets", "externals", "experimental"}
 _SKLEARN_UTILS = ("Bunch", "MetadataRequest", "MethodMetadataRequest")
 _SKLEARN_FUNCTIONS = ("metrics", "feature_selection")  # the scores of searches and selectors
@@ -51,8 +57,7 @@ def find(name: str) -> Any:
     home, _, attribute = name.partition(":")
     package, _, inner = home.partition(".")
     if package == "miltool":
-        module = our_classes().get(attribute)
-        found = module and getattr(import_module(module), attribute)
+        found = _of_miltool(attribute)
     elif package == "sklearn":
         found = _of_sklearn(inner, attribute)
     elif package in ("numpy", "scipy"):
@@ -73,15 +78,15 @@ def is_pure_python(kind: type) -> bool:
     return kind.__new__ in (object.__new__, dict.__new__) or issubclass(kind, tuple | Enum)
 
 
-@cache
-def our_classes() -> dict[str, str]:
-    """Each class's module, read from the source, as importing them all would take seconds."""
-    paths = [path for layer in _OUR_LAYERS for path in sorted((_PACKAGE / layer).rglob("*.py"))]
-    return {
-        name.decode(): ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts)
-        for path in [*paths, _PACKAGE / "models" / "storage" / "stand_ins.py"]
-        for name in re.findall(rb"\nclass (\w+)", path.read_bytes())
-    }
+def _of_miltool(name: str) -> Any:
+    """Importing every home would take seconds, so those that are loaded are asked first."""
+    homes = sorted(
+        _HOMES, key=lambda home: (home != _REGISTERED.get(name), home not in sys.modules)
+    )
+    found = ((home, vars(import_module(home)).get(name)) for home in homes)
+    return next(
+        (one for home, one in found if isinstance(one, type) and one.__module__ == home), None
+    )
 
 
 def _of_sklearn(package: str, attribute: str) -> Any:

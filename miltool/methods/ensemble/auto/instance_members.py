@@ -5,13 +5,13 @@ from math import isqrt
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.folds import is_numeric
 from miltool.embeddings.similarities import bounded
 from miltool.methods.ensemble.auto.trees import CentredTrees
 from miltool.numeric.kernel_map import KernelMap, nystroem
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
 LANDMARKS = 200
+POOLINGS = ("mean", "soft maximum", "maximum")
 _CHUNK = 2500
 _POOLING_SHARPNESS = 2.5
 _ROUNDS = (0, 1, 1.5, 2, 2)  # how sharply each round of the search looks at a bag's top instances
@@ -21,7 +21,7 @@ _LEAST_PENALTY = 0.03
 class InstanceMember:
     """A model of instances for each fold, fitted without that fold's bags.
 
-    It gives a bag three scores: the mean, the soft maximum and the maximum of its instances'.
+    It gives a bag a score for each of the `POOLINGS` of its instances' scores.
     A subclass writes `_fit`, and `_by_fold`, whose scores have a deviation of about 1.
     """
 
@@ -31,7 +31,7 @@ class InstanceMember:
         self._fit_features(bags, seed)
         described = self._features(bags)
         self._fit(described, y, weights, seen, seed)
-        held_out = np.empty((len(y), 3))
+        held_out = np.empty((len(y), len(POOLINGS)))
         for fold, unseen in enumerate(~seen):
             chunks, its_own = described[unseen].chunks(_CHUNK), slice(fold, fold + 1)
             held_out[unseen] = np.vstack([self._pooled(some, its_own) for some in chunks])
@@ -72,12 +72,15 @@ class InstanceMember:
 class InstanceForest(InstanceMember):
     """Extra trees on a sample of the instances, each with its bag's label."""
 
+    def __init__(self, has_classes: bool) -> None:
+        self.has_classes = has_classes
+
     def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
         rng, owners = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
         shares, most = bags.instance_weights(weights), np.clip(5 * len(bags), 1000, 10_000)
         # A class is true of few of its bag's instances, so it wants more smoothing than a target.
         root = isqrt(bags.n_features)
-        tried, least = (6 * root, 1) if is_numeric(y) else (root, 3)
+        tried, least = (root, 3) if self.has_classes else (6 * root, 1)
         self.unit = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) / 2 or 1.0
         self.forests = []
         for fold, training in enumerate(seen):

@@ -14,6 +14,7 @@ from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
 from miltool.core.folds import dealt_folds
 from miltool.core.params import Seed
+from miltool.core.tasks import Task
 from miltool.embeddings.similarities import (
     AdditiveSimilarities,
     SetSimilarities,
@@ -25,6 +26,7 @@ from miltool.embeddings.statistics import StatisticsEmbedding
 from miltool.methods.ensemble.auto.blending import Objective, blend, log_odds
 from miltool.methods.ensemble.auto.instance_members import (
     LANDMARKS,
+    POOLINGS,
     InstanceForest,
     InstanceMember,
     KernelWitnessSearch,
@@ -47,33 +49,38 @@ class _Auto(BagPredictor):
     by_summaries_: AdditiveSimilarities | None = None  # format-1 models lack these two
     instance_members_: Sequence[InstanceMember] = ()
 
+    def _comparers(self, bags: Bags) -> tuple[Bags, list[tuple[Similarities, Bags]]]:
+        """The bags' summaries; and all that gives views, each with the form of them it takes."""
+        summaries, extremes = _summaries(bags)
+        pairs = [
+            (self.by_extremes_, extremes),
+            (self.by_summaries_, summaries),
+            (self.by_instances_, bags),
+        ]
+        return summaries, [(comparer, form) for comparer, form in pairs if comparer]
+
     def _held_out(
         self, bags: Bags, y: NDArray[Any], weights: Floats, evened: Floats, folds: Ints
-    ) -> Floats:
-        """Fits the members, for their held-out scores. In `evened`, both classes weigh the same."""
-        seed = int(self.random_state)
-        summaries, extremes = _summaries(bags)
-        self.forest_, self.instance_members_ = ForestMember(), _instance_members(bags)
+    ) -> dict[Any, Floats]:
+        """Fits the members, for each one's held-out scores. `evened` weighs both classes alike."""
+        seed, strata = int(self.random_state), self._task.strata(y)
+        self.forest_, self.instance_members_ = ForestMember(), _instance_members(self._task, bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
-        views = [
-            *self.by_extremes_.fit(extremes, y, seed),
-            *self.by_summaries_.fit(summaries, y, seed),
-            *(self.by_instances_.fit(bags, y, seed) if self.by_instances_ else ()),
-        ]
+        summaries, comparers = self._comparers(bags)
+        views = [view for comparer, form in comparers for view in comparer.fit(form, strata, seed)]
         self.ridges_ = [RidgeMember() for _ in views]
-        scores = [
-            self.forest_.fit(summaries, y, evened, folds, seed),
-            *(
-                ridge.fit(view, y, weights, None if bags.groups is None else folds)
-                for ridge, view in zip(self.ridges_, views, strict=True)
-            ),
-            *(member.fit(bags, y, evened, folds, seed) for member in self.instance_members_),
-        ]
-        pooled = np.hstack(scores[-len(self.instance_members_) :])
+        scores: dict[Any, Floats] = {
+            self.forest_: self.forest_.fit(summaries, y, evened, folds, seed)
+        }
+        for ridge, view in zip(self.ridges_, views, strict=True):
+            scores[ridge] = ridge.fit(view, y, weights, None if bags.groups is None else folds)
+        for member in self.instance_members_:
+            scores[member] = member.fit(bags, y, evened, folds, seed)
+        pooled = np.hstack([scores[member] for member in self.instance_members_])
         shares, _ = blend(pooled, y, evened, folds, np.zeros(pooled.shape[1]), _TRUST)
         # Never quite 0, so that instances are ranked even if no model of them was of any use.
         self.instance_shares_ = shares.reshape(len(self.instance_members_), -1).sum(axis=1) + 1e-3
-        return np.column_stack(scores)
+        return scores
 
     def _set_line(self, held_out: Floats, weights: Floats, slopes: Floats, level: float) -> None:
         """`level` is the score of a bag that is average in the eyes of every member."""
@@ -81,12 +88,8 @@ class _Auto(BagPredictor):
         self.intercepts_ = level - self.slopes_ * np.average(held_out, axis=0, weights=weights)
 
     def _scores(self, bags: Bags) -> Floats:
-        summaries, extremes = _summaries(bags)
-        views = [
-            *self.by_extremes_.views(extremes),
-            *(self.by_summaries_.views(summaries) if self.by_summaries_ else ()),
-            *(self.by_instances_.views(bags) if self.by_instances_ else ()),
-        ]
+        summaries, comparers = self._comparers(bags)
+        views = [view for comparer, form in comparers for view in comparer.views(form)]
         scores = [
             self.forest_.scores(summaries),
             *(ridge.scores(view) for ridge, view in zip(self.ridges_, views, strict=True)),
@@ -128,7 +131,7 @@ class Auto(_Auto, BagClassifier):
         evened = weights * len(y) / (2 * np.bincount(y, weights)[y])
         folds = dealt_folds(bags.groups, y, 5, int(self.random_state))
         self.by_instances_ = None if _is_large(bags) else SetSimilarities()
-        held_out = self._held_out(bags, y, weights, evened, folds)
+        held_out = np.column_stack([*self._held_out(bags, y, weights, evened, folds).values()])
         shares, blended = blend(held_out, y, evened, folds, np.zeros(held_out.shape[1]), _TRUST)
         slope, intercept = log_odds(blended, y, weights, self.objective or "accuracy")
         self._set_line(held_out, evened, slope * shares, intercept)
@@ -159,11 +162,13 @@ class AutoRegressor(_Auto, BagRegressor):
         targets, _, spread = standard_targets(y)
         folds = dealt_folds(bags.groups, y, 10, int(self.random_state))
         self.by_instances_ = SteadySimilarities()
-        held_out = self._held_out(bags, targets, weights, weights, folds)
-        # The blend leans on the last kernel and the next score, the mean of the instances' forest:
-        # a few hundred targets are too few to find as good a mix among so many similar members.
-        prior, steady = np.zeros(held_out.shape[1]), len(self.ridges_)
-        prior[[steady, steady + 1]] = 1 / 3, 2 / 3
+        scores = self._held_out(bags, targets, weights, weights, folds)
+        # The blend leans on the kernel on means, and on the mean of the instances' forest: a few
+        # hundred targets are too few to find as good a mix among so many similar members.
+        steady, forest = self.ridges_[-1], self.instance_members_[0]
+        leaning = {steady: 1 / 3, forest: 2 / 3 * (np.array(POOLINGS) == "mean")}
+        prior = np.hstack([leaning.get(member, 0 * own[0]) for member, own in scores.items()])
+        held_out = np.column_stack([*scores.values()])
         shares, _ = blend(held_out, targets, weights, folds, prior, 2 * _TRUST)
         self._set_line(held_out, weights, spread * shares, float(np.average(y, weights=weights)))
 
@@ -173,12 +178,13 @@ def _is_large(bags: Bags) -> bool:
     return bags.n_instances * bags.n_features > limits.MAX_LOADED_CELLS
 
 
-def _instance_members(bags: Bags) -> list[InstanceMember]:
+def _instance_members(task: Task, bags: Bags) -> list[InstanceMember]:
+    forest = InstanceForest(task.has_classes)
     if _is_large(bags):
-        return [InstanceForest(), WitnessSearch()]
+        return [forest, WitnessSearch()]
     if bags.n_instances * LANDMARKS > limits.MAX_LOADED_CELLS:
-        return [InstanceForest(), ScaledWitnessSearch()]
-    return [InstanceForest(), ScaledWitnessSearch(), KernelWitnessSearch()]
+        return [forest, ScaledWitnessSearch()]
+    return [forest, ScaledWitnessSearch(), KernelWitnessSearch()]
 
 
 def _summaries(bags: Bags) -> tuple[Bags, Bags]:

@@ -4,7 +4,8 @@ from scipy.special import softmax
 from scipy.stats import spearmanr
 from sklearn import metrics
 
-from miltool.core.metrics import METRICS, measure, metrics_of
+from miltool.core.metrics import METRICS, Evidence, measure
+from miltool.core.tasks import REGRESSION
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -28,7 +29,7 @@ def test_those_of_classes_equal_scikit_learns(n_classes, seed):
         "average_precision": metrics.average_precision_score(truth, scores),
         "brier": metrics.brier_score_loss(y, proba),
     }
-    assert measure(expected, y, scores, proba) == pytest.approx(expected)
+    assert measure(expected, Evidence(y, scores, proba)) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -36,7 +37,7 @@ def test_those_of_targets_equal_scikit_learns_and_scipys(seed):
     rng = np.random.default_rng(seed)
     y = rng.normal(size=30).round(1)
     predicted = (y + rng.normal(size=30)).round()
-    assert measure(metrics_of("regression"), y, predicted) == pytest.approx(
+    assert measure(REGRESSION.metrics, Evidence(y, predicted)) == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(y, predicted),
             "mae": metrics.mean_absolute_error(y, predicted),
@@ -54,4 +55,4 @@ def test_instances_of_unknown_truth_do_not_count():
 def test_macro_f1_counts_a_class_that_is_only_predicted():
     y, predicted = np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1])
     expected = metrics.f1_score(y, predicted, average="macro")
-    assert measure(["f1"], y, np.eye(3)[predicted])["f1"] == pytest.approx(expected)
+    assert measure(["f1"], Evidence(y, np.eye(3)[predicted]))["f1"] == pytest.approx(expected)

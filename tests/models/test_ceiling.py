@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 import miltool
-from miltool.core.metrics import METRICS, metrics_of
+from miltool.core.metrics import METRICS, Evidence
+from miltool.core.tasks import CLASSIFICATION
 from miltool.models.intervals import bootstrap_intervals
 from tests.synthetic import planted_bags
 
@@ -13,7 +14,9 @@ Y = np.arange(40) % 2
 
 def accuracy(mistakes, **more):
     scores = np.where(np.arange(40) < mistakes, -1, 1) * (Y - 0.5)
-    return bootstrap_intervals(["accuracy"], Y, scores, **more)["accuracy"]
+    return bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(Y, scores, **more))[
+        "accuracy"
+    ]
 
 
 @pytest.mark.parametrize("mistakes", [0, 1, 3])
@@ -30,7 +33,10 @@ def test_a_flawless_result_is_only_as_sure_as_its_groups_are_many():
 
 def test_a_rare_class_leaves_a_flawless_auc_unsure():
     rare = (np.arange(40) < 3).astype(int)
-    even, uneven = (bootstrap_intervals(["auc"], y, y - 0.5)["auc"].low for y in (Y, rare))
+    even, uneven = (
+        bootstrap_intervals(CLASSIFICATION, ["auc"], Evidence(y, y - 0.5))["auc"].low
+        for y in (Y, rare)
+    )
     assert uneven < 80 < even
 
 
@@ -43,7 +49,9 @@ def test_the_exact_coverage_of_an_accuracy_of_95_is_enough():
 def test_no_interval_of_classes_is_a_point(scores):
     instances = {"instance_truth": 1.0 * Y, "instance_scores": scores, "sizes": [1] * 40}
     proba = np.column_stack([0.5 - scores, 0.5 + scores])
-    found = bootstrap_intervals(metrics_of("classification"), Y, scores, proba, **instances)
+    found = bootstrap_intervals(
+        CLASSIFICATION("classification"), Evidence(Y, scores, proba, **instances)
+    )
     for name, (value, low, high) in found.items():
         assert low <= value <= high, name
         assert high - low > 0.05 * METRICS[name].scale, name

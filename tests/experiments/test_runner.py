@@ -221,7 +221,7 @@ def test_a_test_file_may_spell_its_labels_another_way(run):
 
 def test_a_train_and_test_column_is_not_taken_for_folds(run):
     write_csv("toy.csv", BAGS, Y, split=["train"] * 20 + ["test"] * 10)
-    assert "name it as `test`" in run(data="[{path: toy.csv, fold: split}]").stderr
+    assert "name it with --test" in run(data="[{path: toy.csv, fold: split}]").stderr
 
 
 def test_a_pooled_auc_is_flagged(run):
@@ -301,5 +301,7 @@ def test_compare_on_a_numeric_target_and_a_test_file(cli):
     assert r2 == pytest.approx(metrics.r2_score(targets[20:], predicted), abs=0.00006)
     low, high = json.loads(written("results/compare")["run.json"])["cells"][0]["intervals"]["r2"]
     assert low < r2 < high
-    assert "only classifies" in cli("compare", "toy.csv", "--method", "minb", *options).stderr
+    assert (
+        "only for classification" in cli("compare", "toy.csv", "--method", "minb", *options).stderr
+    )
     assert "Choose from rmse" in cli("compare", "toy.csv", "--metric", "auc", *options).stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.test_docs import ROOT, blocks
+from tests.docs.test_pages import ROOT, blocks
 
 h5py = pytest.importorskip("h5py")
 pytest.importorskip("torch")

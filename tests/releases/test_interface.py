@@ -7,7 +7,7 @@ import pytest
 
 from tests.interface import interface
 
-RELEASES = sorted((Path(__file__).parent / "fixtures" / "interface").glob("*.json"))
+RELEASES = sorted((Path(__file__).parents[1] / "fixtures" / "interface").glob("*.json"))
 
 
 @pytest.fixture(scope="module")

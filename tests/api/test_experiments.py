@@ -108,7 +108,7 @@ def test_held_out_bags_may_be_a_pair():
 
 
 def test_a_failure_names_the_line_in_the_users_code():
-    message = r"Broken failed on data: KeyError: 'oops' \(test_api.py, line \d+\)"
+    message = r"Broken failed on data: KeyError: 'oops' \(test_experiments.py, line \d+\)"
     with pytest.warns(miltool.MiltoolWarning, match=message):
         assert compare((BAGS, Y), ["minb", Broken()]).table()["data"].isna().tolist() == [0, 1]
     with pytest.raises(miltool.MiltoolError, match=message):
@@ -125,7 +125,7 @@ def test_an_open_objective_is_the_first_metric_and_is_shown():
     ("arguments", "message"),
     [
         ({"methods": [Broken]}, r"as in Broken\(\)"),
-        ({"data": pd.DataFrame({"a": [1]})}, "from_frame"),
+        ({"data": 7}, "a data frame or a pair"),
         ({"label": "x"}, "these bags are loaded"),
         ({"lable": "x"}, "Did you mean 'label"),
         ({"methods": [miltool.MINB(), miltool.MInDRegressor()]}, "it is for classification"),

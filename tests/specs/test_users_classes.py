@@ -158,7 +158,7 @@ def test_a_pipeline_over_lists_is_a_member():
 def test_a_learner_of_the_other_task_is_refused():
     with pytest.raises(miltool.MiltoolError, match="Ridge is a regressor"):
         miltool.BagStatistics(Ridge()).fit(BAGS, Y)
-    with pytest.raises(miltool.MiltoolError, match="'minb' only classifies"):
+    with pytest.raises(miltool.MiltoolError, match="'minb' is only for classification"):
         miltool.make_method("minb", "regression")
     with pytest.raises(miltool.MiltoolError, match="measurements"):
         miltool.MINB().fit(BAGS, np.linspace(0, 1, len(BAGS)))

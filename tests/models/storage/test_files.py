@@ -26,7 +26,7 @@ import miltool
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.models.storage import files
 from miltool.models.storage.stand_ins import STAND_INS, StandIn
-from miltool.models.storage.trust import UntrustedError, find, our_classes
+from miltool.models.storage.trust import UntrustedError, find
 from miltool.specs.registry import LEARNERS
 from tests.synthetic import planted_bags
 
@@ -127,10 +127,8 @@ def test_functions_and_strangers_classes_are_not_trusted(name, monkeypatch):
 
 
 def test_no_two_of_our_classes_share_a_name():
-    modules = set(our_classes().values())
-    root = Path(miltool.__file__).parents[1]
-    sources = [(root / f"{module.replace('.', '/')}.py").read_text("utf-8") for module in modules]
-    names = Counter(re.findall(r"\nclass ([A-Z]\w*)", "".join(sources)))
+    sources = [path.read_text("utf-8") for path in Path(miltool.__file__).parent.rglob("*.py")]
+    names = Counter(re.findall(r"\nclass (\w+)", "".join(sources)))
     assert [name for name, count in names.items() if count > 1] == []
 
 
@@ -308,7 +306,7 @@ def test_a_users_class_is_saved_with_its_helpers_and_a_change_of_it_is_noticed(p
     with pytest.warns(MiltoolWarning, match="'Highest'.* has changed"):
         miltool.load_model(path)
     edit(path, "Highest", "Shortest")
-    with pytest.raises(DataError, match=r"Shortest'.*--plugin"):
+    with pytest.raises(DataError, match=r"Shortest'.*define it first"):
         miltool.load_model(path)
 
 

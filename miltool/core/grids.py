@@ -1,8 +1,9 @@
-"""Expands `{tune: [...]}` and `{sweep: [...]}`, which may stand for any value in a spec."""
+"""Expands `{tune: [...]}` and `{sweep: [...]}`, in a spec or in an estimator's parameters."""
 
 import itertools
 import math
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import yaml
@@ -33,6 +34,11 @@ def refuse_large_grid(spec: Any, where: str) -> None:
         raise ConfigError(f"{where}: {size:,} combinations pass the limit of {MAX_GRID:,}.")
 
 
+def setting_of(choice: dict[KeyPath, Any]) -> str:
+    """Such as "estimator.C=10, pooling=max"."""
+    return ", ".join(f"{dotted(path) or 'method'}={flow(value)}" for path, value in choice.items())
+
+
 def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
@@ -40,7 +46,7 @@ def dotted(path: KeyPath) -> str:
 def flow(value: Any) -> str:
     """A value as one line of YAML."""
     text = yaml.safe_dump(
-        [_plain(value)],
+        [plain(value)],
         default_flow_style=True,
         sort_keys=False,
         width=math.inf,
@@ -49,22 +55,30 @@ def flow(value: Any) -> str:
     return text.strip()[1:-1]
 
 
-def _plain(value: Any) -> Any:
-    """From Python, a spec may also hold NumPy's numbers, and estimators."""
+def plain(value: Any) -> Any:
+    """What YAML can hold, with a description in place of any other object."""
     if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if hasattr(value, "tolist"):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(item) for item in value]
+    if hasattr(type(value), "tolist"):
         return value.tolist()
-    is_plain = isinstance(value, str | int | float | None)
-    return value if is_plain else " ".join(getattr(value, "__name__", repr(value)).split())
+    if isinstance(value, str | int | float | None):
+        return value
+    shown = type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
+    return " ".join(str(getattr(value, "__name__", shown)).split())
 
 
 def children(node: Any) -> list[tuple[Any, Any]]:
     if isinstance(node, dict):
         return list(node.items())
-    return list(enumerate(node)) if isinstance(node, list) else []
+    if is_estimator(node):
+        return list(node.get_params(deep=False).items())
+    return list(enumerate(node)) if type(node) in (list, tuple) else []
+
+
+def is_estimator(node: Any) -> bool:
+    return hasattr(type(node), "get_params")
 
 
 def _values(marked: Any) -> list[Any]:
@@ -79,23 +93,29 @@ def _size(node: Any) -> int:
     return math.prod(_size(child) for _, child in children(node))
 
 
-def _axes(node: Any, marker: str, where: str, path: KeyPath) -> Iterator[tuple[KeyPath, list[Any]]]:
-    if not (isinstance(node, dict) and marker in node):
-        for key, child in children(node):
-            yield from _axes(child, marker, where, (*path, key))
-    elif len(node) == 1 and (values := _values(node[marker])):
+def _axes(
+    node: Any, marker: str, where: str | None, path: KeyPath
+) -> Iterator[tuple[KeyPath, list[Any]]]:
+    """Inside an object there is no `where`, as any other dict may be a parameter's own value."""
+    is_marked = isinstance(node, dict) and marker in node
+    if is_marked and len(node) == 1 and (values := _values(node[marker])):
         yield path, values
-    else:
+    elif is_marked and where is not None:
         raise ConfigError(
             f"{dotted((where, *path))}: put the values in place of the parameter's own, "
             f"as in C: {{{marker}: [1, 10]}}."
         )
+    else:
+        for key, child in children(node):
+            yield from _axes(child, marker, None if is_estimator(node) else where, (*path, key))
 
 
 def _filled(node: Any, choice: dict[KeyPath, Any], path: KeyPath) -> Any:
     if path in choice:
         return choice[path]
+    if not any(chosen[: len(path)] == path for chosen in choice):
+        return node
     filled = {key: _filled(child, choice, (*path, key)) for key, child in children(node)}
-    if isinstance(node, list):
-        return list(filled.values())
-    return filled if isinstance(node, dict) else node
+    if is_estimator(node):
+        return copy(node).set_params(**filled)
+    return filled if isinstance(node, dict) else type(node)(filled.values())

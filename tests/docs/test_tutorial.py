@@ -1,4 +1,4 @@
-"""The tutorial does what it shows. `python -m tests.test_tutorial` refreshes its figures."""
+"""The tutorial does what it shows. `python -m tests.docs.test_tutorial` refreshes its figures."""
 
 import contextlib
 import io
@@ -13,7 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from miltool.cli import main
-from tests.test_docs import ROOT, blocks
+from tests.docs.test_pages import ROOT, blocks
 
 PAGE = ROOT / "docs" / "tutorial.md"
 TUTORIAL = PAGE.read_text(encoding="utf-8")

@@ -14,7 +14,7 @@ from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import config_from
 from miltool.specs.registry import METHODS, Entry
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def blocks(text, language):

@@ -11,7 +11,7 @@ import pytest
 import miltool
 from tests import freeze_models
 
-FOLDER = Path(__file__).parent / "fixtures" / "format1"
+FOLDER = Path(__file__).parents[1] / "fixtures" / "format1"
 SCORES = json.loads((FOLDER / "scores.json").read_text())
 
 

@@ -3,6 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
+from miltool.core.metrics import Evidence
+from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals, confusion_matrix
 
 RANDOM = np.random.default_rng(0)
@@ -14,28 +16,40 @@ def test_intervals_agree_with_scipys_bootstrap():
     def mae(y, predicted, axis):
         return np.abs(y - predicted).mean(axis)
 
-    ours = bootstrap_intervals(["mae"], Y, SCORES)["mae"]
+    ours = bootstrap_intervals(REGRESSION, ["mae"], Evidence(Y, SCORES))["mae"]
     theirs = stats.bootstrap((Y, SCORES), mae, paired=True, method="percentile", rng=0)
     assert ours.value == pytest.approx(metrics.mean_absolute_error(Y, SCORES))
     assert ours[1:] == pytest.approx(theirs.confidence_interval, abs=0.007)
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():
-    plain = bootstrap_intervals(["accuracy"], Y, SCORES)
+    plain = bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(Y, SCORES))
     copied = Y.repeat(4), SCORES.repeat(4)
-    assert bootstrap_intervals(["accuracy"], *copied, groups=np.arange(300).repeat(4)) == plain
-    assert bootstrap_intervals(["accuracy"], *copied)["accuracy"].low > plain["accuracy"].low + 1
+    assert (
+        bootstrap_intervals(
+            CLASSIFICATION, ["accuracy"], Evidence(*copied, groups=np.arange(300).repeat(4))
+        )
+        == plain
+    )
+    assert (
+        bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(*copied))["accuracy"].low
+        > plain["accuracy"].low + 1
+    )
 
 
 def test_instances_are_drawn_with_their_bags():
     instances = {"instance_truth": Y.repeat(2) * 1.0, "instance_scores": SCORES.repeat(2)}
-    both = bootstrap_intervals(["auc", "instance_auc"], Y, SCORES, sizes=[2] * 300, **instances)
+    both = bootstrap_intervals(
+        CLASSIFICATION, ["auc", "instance_auc"], Evidence(Y, SCORES, sizes=[2] * 300, **instances)
+    )
     assert both["auc"].value == pytest.approx(100 * metrics.roc_auc_score(Y, SCORES))
     assert both["instance_auc"] == pytest.approx(both["auc"])
 
 
 def test_what_the_data_cannot_give_is_nan():
-    found = bootstrap_intervals(["accuracy", "brier"], Y, SCORES, groups=np.zeros(300))
+    found = bootstrap_intervals(
+        CLASSIFICATION, ["accuracy", "brier"], Evidence(Y, SCORES, groups=np.zeros(300))
+    )
     assert np.isnan(found["brier"]).all()
     assert np.isnan(found["accuracy"]).tolist() == [False, True, True]
 

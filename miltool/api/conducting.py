@@ -1,0 +1,64 @@
+"""From a plan to results: computes, scores, saves and tells."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from miltool.analysis.table_csv import read_scores
+from miltool.api.ranking import Results
+from miltool.core.errors import IN_SHELL, ConfigError, MiltoolError, UnsavedError, suggestion, warn
+from miltool.experiments.computing.progress import progress_bar
+from miltool.experiments.computing.store import Store
+from miltool.experiments.computing.workers import Workers
+from miltool.experiments.config import Experiment
+from miltool.experiments.config_writing import Recipe
+from miltool.experiments.folder import STORE
+from miltool.experiments.runner import Plan, compute
+from miltool.experiments.scoring import score
+
+
+def conduct(
+    plan: Plan,
+    workers: Workers,
+    out: str | Path | None,
+    fresh: bool = False,
+    reuse: bool = False,
+    config: str = "",
+) -> Results:
+    """An experiment that is no file is left with its results, under the name `config`."""
+    plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
+    folder = None if out is None else Path(out).expanduser()
+    published = _published(plan.experiment)
+    recipe = Recipe(plan.experiment, config) if config else None
+    told = [note for record in plan.records for note in record.notes]
+    store = None if folder is None else Store.create(folder / STORE)
+    with progress_bar(name, always=IN_SHELL.get()) as advance:
+        stored = score(plan, compute(plan, workers, store, fresh, advance), published)
+    stored.run.config = recipe.text(Path()) if recipe else stored.run.config
+    results = Results(stored, recipe)
+    if not IN_SHELL.get():  # a command prints all this under its tables
+        if stored.scores.empty:
+            raise MiltoolError(results.failures[0])
+        notes = [
+            note for record in stored.run.datasets for note in record.notes if note not in told
+        ]
+        for message in [*stored.run.notes, *notes, *results.failures]:
+            warn(message)
+    if folder is not None:
+        try:
+            with FileLock(folder / STORE / "lock"):  # two runs must not mix their files
+                results.save(folder / name)
+        except (MiltoolError, OSError) as error:
+            raise UnsavedError(str(error), results) from error
+    return results
+
+
+def _published(experiment: Experiment) -> dict[str, dict[str, float]]:
+    if experiment.published is None:
+        return {}
+    table = read_scores(experiment.published).values
+    for label in experiment.quoted:
+        if label not in table.index:
+            hint = suggestion(label, table.index)
+            raise ConfigError(f"quote: {experiment.published} has no row '{label}'. {hint}")
+    return {label: row.dropna().to_dict() for label, row in table.iterrows()}

@@ -1,0 +1,136 @@
+"""Looks at data without training on it: `info`, `convert` and `select`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from miltool.core.errors import ConfigError, MiltoolError, flag, warn
+from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets.conversion import check_format, write_dataset
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.loading import as_dataset, locate
+from miltool.models.storage.marks import is_model_file
+
+
+def info(data: Any, **options: Any) -> dict[str, Any]:
+    """What `miltool info --json` tells of data in any form, or of a model or its file.
+
+    `options` are as for `load_dataset`.
+    """
+    is_file = isinstance(data, str | Path) and data not in CATALOGUE and is_model_file(locate(data))
+    if is_file or hasattr(data, "_facts"):
+        from miltool.api.models import Model  # scikit-learn is slow to import
+
+        for name in options:
+            raise MiltoolError(f"{flag(name)} says how to read data, but this is a model.")
+        return (Model.load(locate(data)) if is_file else data)._facts()
+    dataset = as_dataset(data, options)
+    if dataset.label_type is float:
+        warn(
+            f"the labels look like measurements; to predict them, name them with {flag('target')}."
+        )
+    dataset.warn_of_huge_values()
+    return _facts(dataset)
+
+
+def convert(data: Any, path: str | Path, **options: Any) -> Dataset:
+    """Write data as relational ARFF for WEKA, or as CSV with one instance a row, and return it.
+
+    `path` ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. `options` are as for
+    `load_dataset`.
+    """
+    check_format(path := Path(path))
+    source = locate(data) if isinstance(data, str | Path) and path.exists() else None
+    if source and source.exists() and path.samefile(source):
+        raise MiltoolError(f"{path} is the input itself; choose another name for the output.")
+    write_dataset(dataset := as_dataset(data, options), path)
+    return dataset
+
+
+def select(
+    data: Any,
+    k: int | None = None,
+    criterion: str | None = None,
+    *,
+    discretisation: str | None = None,
+    sigmas: float | None = None,
+    bins: int | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Rank the features of data in any form by mRMR, as `miltool select` does.
+
+    It uses every label, so to measure the accuracy of a selection, put `select` in a spec instead.
+    The settings are those of `MRMR`, with `sigmas` for its `threshold`; by default up to 10
+    features, by "mid" or, for a numeric target, "fcq". `options` are as for `load_dataset`.
+
+    Returns
+    -------
+    DataFrame
+        By rank, each feature's `name`, its `index` from 0, and its `relevance`, `redundancy` and
+        `score`. The `attrs` name the data set and the criterion.
+    """
+    from miltool.selection.attributes import rank_attributes
+    from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
+
+    cuts = {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}
+    if "threshold" in options and "target" not in options:
+        if sigmas is not None:
+            target, threshold, own = map(flag, ("target", "threshold", "sigmas"))
+            raise ConfigError(f"without {target}, {threshold} means {own}; give one of them.")
+        sigmas = cuts["threshold"] = options.pop("threshold")
+    if bins is not None and discretisation != "quantile":
+        raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
+    dataset = as_dataset(data, options).labelled()
+    dataset.bags.refuse_if_large("ranking takes all instances at once")
+    criterion = criterion or ("mid" if dataset.classes else "fcq")
+    for name in (name for name, value in cuts.items() if value is not None):
+        if criterion in CORRELATION_CRITERIA:
+            warn(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
+        elif name in ("sigmas", "threshold") and discretisation not in (None, "sigma"):
+            warn(f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}.")
+    given = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
+    selector = MRMR(min(10, dataset.bags.n_features)).set_params(criterion=criterion)
+    selector.set_params(**{name: value for name, value in given.items() if value is not None})
+    ranked = rank_attributes(dataset._task, selector, dataset.bags.loaded(), dataset.y)
+    ranked.attrs = {"dataset": dataset.name, "criterion": criterion}
+    return ranked
+
+
+def _facts(dataset: Dataset) -> dict[str, Any]:
+    bags = dataset.bags
+    counts = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
+    truth = dataset.instance_truth
+    return {
+        "name": dataset.name,
+        "bags": len(bags),
+        "instances": bags.n_instances,
+        "features": bags.n_features,
+        "task": dataset.task,
+        "target": _target(dataset),
+        "classes": dict(zip(dataset.classes, counts, strict=True)),
+        "positive": dataset.classes[1] if len(counts) == 2 else None,
+        "unlabelled": int((~dataset.is_labelled).sum()),
+        "instance_truth": None
+        if truth is None
+        else {
+            "positive": int((truth == 1).sum()),
+            "negative": int((truth == 0).sum()),
+            "unknown": int(np.isnan(truth).sum()),
+        },
+        "bag_sizes": {"min": int(bags.sizes.min()), "max": int(bags.sizes.max())},
+        "missing_values": sum(int(np.isnan(bag).sum()) for bag in bags),
+        "feature_names": bags.feature_names,
+        "nominal": [feature.name for feature in bags.features or () if feature.categories],
+        "groups": None if bags.groups is None else len(set(bags.groups)),
+        "folds": dataset.folds and len(set(dataset.folds)),
+        "weighted": dataset.weights is not None,
+    }
+
+
+def _target(dataset: Dataset) -> dict[str, Any] | None:
+    if dataset.targets is None or not (known := dataset.targets[dataset.is_labelled]).size:
+        return None
+    figures = {"min": known.min(), "max": known.max(), "mean": known.mean(), "std": known.std()}
+    return {"name": dataset.roles.get("target", "target"), **figures}

@@ -1,0 +1,136 @@
+"""`compare` and `run`. The heavy imports wait until a worker is starting beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from miltool.core.errors import IN_SHELL, ConfigError, flag
+from miltool.experiments.computing.workers import Workers
+from miltool.experiments.config_file import read_config
+
+if TYPE_CHECKING:
+    from miltool.api.ranking import Results
+
+
+class _Default(int):
+    """A default that can be told from the same number when that is asked for."""
+
+
+_TEN, _ONCE, _ZERO = _Default(10), _Default(1), _Default(0)
+
+
+def compare(
+    data: Any,
+    methods: Any = None,
+    folds: int = _TEN,
+    repeats: int = _ONCE,
+    seed: int = _ZERO,
+    jobs: int | None = None,
+    out: str | Path | None = None,
+    *,
+    metrics: str | Sequence[str] | None = None,
+    test: Any = None,
+    scheduler: str | None = None,
+    name: str = "compare",
+    reuse: bool = False,
+    **options: Any,
+) -> Results:
+    """Cross-validate methods on the same folds.
+
+    Parameters
+    ----------
+    data : name, path, data set, data frame or pair (bags, labels); or a list or dict of those
+        A pair is a regression if its labels are floats of more than two values, or if the
+        methods are regressors.
+    methods : list of specs, estimators or PyTorch module classes, or a dict by label, optional
+        By default those of `miltool compare`.
+    folds, repeats, seed : int
+        Stratified folds that keep groups whole. The default gives way to a class of under 10 bags.
+    jobs : int, optional
+        Worker processes; by default one a core. With 1, all runs in this process, for a debugger.
+    out : path, optional
+        Write the results to out/<name>, and keep finished folds in out/.store for later calls.
+        Without it nothing is written.
+    metrics : list of str, optional
+        Those to show. The first is also what `auto` aims at.
+    test : path, data set, data frame or pair, optional
+        Fit on all of `data` and score these bags, in place of cross-validation.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    name : str
+        Of the tables, and of their folder in `out`.
+    reuse : bool
+        Take the folds in `out` of a method that holds your own code, too. Nothing can tell whether
+        that code has changed, so by default such a method is computed afresh.
+    **options
+        How to read the files, as for `load_dataset`.
+    """
+    cv = {"folds": folds, "repeats": repeats, "seed": seed}
+    cv = {key: value for key, value in cv.items() if not isinstance(value, _Default)}
+    shown = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
+    with _workers(jobs, scheduler) as workers:
+        from miltool.api.conducting import conduct
+        from miltool.experiments.comparison import plan_comparison
+
+        plan = plan_comparison(name, data, methods, cv, shown, test, options)
+        return conduct(plan, workers, out, reuse=reuse, config="compare.yaml")
+
+
+def run(
+    config: str | Path | dict[str, Any],
+    out: str | Path | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    reuse: bool = False,
+    fresh: bool = False,
+    strict: bool = False,
+    repeats: int | None = None,
+    datasets: str | Sequence[str] = (),
+    methods: str | Sequence[str] = (),
+) -> Results:
+    """Run an experiment, as `miltool run` does.
+
+    Parameters
+    ----------
+    config : path, name of a shipped experiment, or dict
+        A dict has a config's keys, and may hold loaded data sets, data frames and estimators.
+    out, jobs, scheduler, reuse
+        As for `compare`.
+    fresh : bool
+        Read the data and compute the stored folds again.
+    strict : bool
+        Stop if a data set cannot be had.
+    repeats : int, optional
+        In place of the config's.
+    datasets, methods : list of str, optional
+        Only those of the config with these names.
+    """
+    if fresh and reuse:
+        both = f"{flag('fresh', True)} uses no stored fold and {flag('reuse', True)} all"
+        raise ConfigError(f"{both}; give one of them.")
+    given = config if isinstance(config, dict) else read_config(config)
+    with _workers(jobs, scheduler) as workers:
+        from miltool.api.conducting import conduct
+        from miltool.datasets.folders.cache import repacking
+        from miltool.experiments.config import experiment_from, load_experiment
+        from miltool.experiments.narrowing import narrowed
+        from miltool.experiments.runner import make_plan
+
+        name = "experiment.yaml" if isinstance(given, dict) else ""
+        whole = (
+            experiment_from(given, Path(name))
+            if isinstance(given, dict)
+            else load_experiment(given)
+        )
+        with repacking() if fresh else nullcontext():
+            plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
+        return conduct(plan, workers, out, fresh, reuse or whole.reuse, name)
+
+
+def _workers(jobs: int | None, scheduler: str | None) -> Workers:
+    """In Python, one job means this very process, for a debugger's sake."""
+    return Workers(jobs, scheduler, in_process=jobs == 1 and not IN_SHELL.get())

@@ -1,0 +1,237 @@
+"""Results, from a run or from a file, and the tests of whether their methods differ."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from miltool.analysis.sources import CsvOptions, find_sources, load_tables
+from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
+from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn
+from miltool.core.resources import kind_of, write_atomically
+from miltool.experiments.folder import write_folder
+from miltool.experiments.results import PREDICTIONS_FILE, RunResults
+from miltool.reporting import outputs
+from miltool.reporting.formats import as_markdown
+from miltool.reporting.latex import as_latex
+from miltool.reporting.uncertainty import paper_blocks
+
+if TYPE_CHECKING:
+    from miltool.analysis.significance import RankTests
+    from miltool.experiments.config_writing import Recipe
+
+
+class Results:
+    """What `compare`, `run`, `load_results` and `rank` give. In a notebook it shows as a table.
+
+    Where a `metric` is not named, it is the experiment's first. Every metric of the task can be
+    asked for, in the units that tables show: accuracy, for one, in per cent.
+    `results["verdict"]` is short for `results.tests()["verdict"]`.
+    """
+
+    __iter__ = None
+
+    def __init__(
+        self, results: RunResults | list[ScoreTable], recipe: "Recipe | None" = None
+    ) -> None:
+        self._is_ranked = isinstance(results, list)
+        self._tables = results if isinstance(results, list) else [ScoreTable.from_results(results)]
+        self._recipe, self._baseline, self._alpha = recipe, None, 0.05
+
+    def table(self, metric: str | None = None) -> pd.DataFrame:
+        """Methods by data sets, as in <metric>.csv. A cell that failed or is missing is NaN."""
+        return self._table(metric).values.rename_axis("method")
+
+    def ranks(self, metric: str | None = None) -> pd.Series:
+        """Each method's average rank over the data sets; 1 is best."""
+        return self._table(metric).average_ranks.rename("average rank").rename_axis("method")
+
+    def tests(
+        self, baseline: str | None = None, alpha: float | None = None, metric: str | None = None
+    ) -> dict[str, Any]:
+        """What `miltool rank --format json` holds, with a data frame for each of its tables.
+
+        `baseline` is the method to test each other against, and `alpha` the level, 0.05 by default.
+        Several tables, as of a folder of runs, are listed under "tables".
+        """
+        from miltool.reporting.ranking import ranking_record
+
+        return ranking_record(self._tested(baseline, alpha, metric))
+
+    def diagram(
+        self, path: str | Path, metric: str | None = None, alpha: float | None = None
+    ) -> None:
+        """Draw the critical-difference diagram to a .svg, .pdf or .png file."""
+        from miltool.reporting.diagram import draw_diagram  # matplotlib is slow to import
+
+        kind, _ = kind_of(path, "svg", "pdf", "png"), self._table(metric)
+        write_atomically(Path(path), draw_diagram(self._tested(None, alpha, metric)[0], kind))
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """A row for each method, data set, repeat and fold, with a column for each metric."""
+        return self._stored.scores.copy()
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each tested bag: its label, prediction, score and probability.
+
+        Score and probability are those of the positive class or, with more than two classes, of
+        the predicted one. Classes and bag ids are text; bags given as a list count from 0.
+        """
+        if self._stored.predictions is None:
+            raise DataError(
+                f"{PREDICTIONS_FILE} is not with these results. Run the experiment again."
+            )
+        return self._stored.predictions.copy()
+
+    @property
+    def failures(self) -> list[str]:
+        """A sentence for each method and data set that has no figure because of an error."""
+        failed = (cell for cell in self._stored.run.cells if cell.failure)
+        return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
+
+    def to_latex(self, metric: str | None = None) -> str:
+        """The table for a paper, as in <metric>.tex."""
+        return as_latex(paper_blocks(self._table(metric)))
+
+    def to_markdown(self, metric: str | None = None) -> str:
+        """The table as in <metric>.md."""
+        return as_markdown(paper_blocks(self._table(metric)))
+
+    def report(self, path: str | Path) -> None:
+        """Write the self-contained HTML page of `miltool report`."""
+        from miltool.reporting.page import render_page
+
+        kind_of(path, "html", "htm")
+        write_atomically(Path(path), render_page(self._tables))
+
+    def save(self, folder: str | Path) -> None:
+        """Write a results folder, which `load_results`, `rank` and `miltool report` read.
+
+        A run from arguments or a dict also leaves a config that repeats it, if its data are files
+        and its methods have names.
+        """
+        stored, recipe, beside = self._stored, self._recipe, {}
+        if recipe:
+            text = recipe.text(Path(folder))
+            stored = replace(stored, run=stored.run.model_copy(update={"config": text}))
+            beside = {recipe.file: text} if recipe.is_config else {}
+        files = beside | stored.files(outputs.output_files(stored))
+        write_folder(Path(folder), stored, files, recipe.file if recipe else "")
+
+    def __getitem__(self, key: str) -> Any:
+        return self.tests()[key]
+
+    def __repr__(self) -> str:
+        return self._ranking("text") if self._is_ranked else outputs.summary(self._stored)
+
+    def _repr_html_(self) -> str:
+        from miltool.reporting.page import as_html
+
+        return as_html([block for table in self._tables for block in paper_blocks(table)])
+
+    def _ranking(self, kind: str) -> str:
+        from miltool.reporting.ranking import render_ranking
+
+        return render_ranking(self._tested(None, None, None), kind)
+
+    @property
+    def _stored(self) -> RunResults:
+        runs = {table.results for table in self._tables}
+        if len(runs) > 1 or not (run := runs.pop()):
+            names = listing(dict.fromkeys(table.name for table in self._tables))
+            raise MiltoolError(f"this takes the folds of one run, and {names} is not one.")
+        return run
+
+    def _by(self, metric: str | None) -> list[ScoreTable]:
+        if metric is None or (own := [one for one in self._tables if one.metric == metric]):
+            return self._tables if metric is None else own
+        runs = dict.fromkeys(table.results for table in self._tables)
+        if None in runs:
+            raise MiltoolError(f"a table of scores is read by one metric; give '{metric}' to rank.")
+        return [ScoreTable.from_results(run, metric) for run in runs if run]
+
+    def _table(self, metric: str | None) -> ScoreTable:
+        first, *others = tables = self._by(metric)
+        if others:
+            raise MiltoolError(
+                f"this takes one table, but there are {len(tables)}. Name one run or file, such as "
+                f"that of {first.name}, and at most one metric."
+            )
+        return first
+
+    def _tested(self, baseline: Any, alpha: float | None, metric: str | None) -> list["RankTests"]:
+        tables, alpha = self._by(metric), self._alpha if alpha is None else alpha
+        baseline = _checked(tables, self._baseline if baseline is None else baseline, alpha)
+        from miltool.analysis.significance import (
+            RankTests,  # SciPy is slow; bad input need not wait
+        )
+
+        return [RankTests(table, alpha, baseline) for table in tables]
+
+
+def load_results(folder: str | Path) -> Results:
+    """Open the results that a run wrote to a folder."""
+    runs = [source for source in find_sources(Path(folder)) if source.is_dir()]
+    if len(runs) != 1:
+        choices = f" Name one of {', '.join(map(str, runs))}." if runs else ""
+        raise DataError(f"{folder} is not the folder of one run.{choices}")
+    return Results(RunResults.load(runs[0]))
+
+
+def rank(
+    *sources: Any,
+    metric: str | Sequence[str] = (),
+    baseline: str | None = None,
+    alpha: float = 0.05,
+    lower_is_better: bool = False,
+    transpose: bool = False,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Results:
+    """Rank methods and test whether they differ, as `miltool rank` does.
+
+    Parameters
+    ----------
+    *sources : paths, Results or data frames
+        A run's folder, a folder of runs, or a table of scores: either with a row for each method
+        and a column for each data set, or with a row for each score.
+    metric : str or list of str, optional
+        Of a run, or a column of a long table. By default the first.
+    baseline, alpha
+        The defaults for the `tests` of what is returned.
+    lower_is_better, transpose, encoding, decimal
+        For a table: it holds errors; its rows are data sets; how its text is written.
+    """
+    found: list[Any] = []
+    for source in (one for given in sources for one in (given if type(given) is list else [given])):
+        if isinstance(source, Results | pd.DataFrame):
+            found.append(source._stored if isinstance(source, Results) else source)
+        else:
+            found += find_sources(Path(source))
+    if not found:
+        raise DataError("there is nothing to rank. Name a results folder or a CSV file.")
+    metrics = [metric] if isinstance(metric, str) else metric or ()
+    options = CsvOptions(encoding, decimal, lower_is_better, transpose)
+    results = Results([table for one in found for table in load_tables(one, metrics, options)])
+    if not any(isinstance(one, Path) and one.is_file() for one in found):
+        for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
+            warn(f"{flag(name)} has no effect here: it is for CSV files.")
+    results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
+    return results
+
+
+def _checked(tables: list[ScoreTable], baseline: str | None, alpha: float) -> Any:
+    """The baseline as its row is called."""
+    if not 1e-6 <= alpha <= 0.5:
+        raise MiltoolError(f"{flag('alpha')} must lie between 0.000001 and 0.5; 5% is 0.05.")
+    labels = [label for table in tables for label in table.values.index]
+    if baseline is None or baseline in labels:
+        return baseline
+    if f"{baseline}{PUBLISHED_MARK}" not in labels:
+        hint = suggestion(baseline, labels)
+        raise MiltoolError(f"{flag('baseline')}: no method '{baseline}'. {hint}")
+    return baseline + PUBLISHED_MARK

@@ -1,0 +1,53 @@
+"""What every task declares."""
+
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from miltool.core.bags import Floats, Ints
+
+Classes = tuple[str, ...]  # in the order of their codes; of two, the negative one first
+
+
+class Task:
+    """What is to be predicted of a bag. The defaults suit a task whose answer is one number."""
+
+    name: str  # as files and users know it
+    estimator_type: str  # scikit-learn's word for its estimators
+    has_classes = False
+    is_stratified = False
+    metrics: tuple[str, ...]  # every run computes these
+    shown_by_run: tuple[str, ...]
+    shown_by_compare: tuple[str, ...]
+    tuned_by: str
+    plot: Literal["reliability", "scatter"]
+
+    def asked_by(self) -> str:
+        """The reading options that ask for it, for a message."""
+        raise NotImplementedError
+
+    def checked(
+        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+    ) -> tuple[Classes, NDArray[Any]]:
+        """From a user's labels, the classes and the y that hooks get."""
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """There is one of each, in any process."""
+        return resolve_name, (f"miltool.core.tasks:{self.name.upper()}",)
+
+    def strata(self, y: NDArray[Any]) -> Ints:
+        """What folds and samples of the bags are balanced on."""
+        return np.zeros(len(y), dtype=np.intp)
+
+    def run_columns(
+        self, y: NDArray[Any], scores: Floats, proba: Floats | None, classes: Classes
+    ) -> dict[str, Any]:
+        """What a run's predictions hold of each tested bag."""
+        return {"label": y, "prediction": scores, "score": scores, "probability": np.nan}
+
+    def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
+        """What a model says of each new bag beside its prediction. `proba` is by class."""
+        return {}

@@ -1,0 +1,55 @@
+"""One of two or more classes for each bag."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from miltool.core.bags import Floats, Ints
+from miltool.core.errors import flag
+from miltool.core.labels import encode_labels, positive_is_first
+from miltool.core.scores import winners
+from miltool.core.tasks.base import Classes, Task
+
+
+class Classification(Task):
+    name, estimator_type = "classification", "classifier"
+    has_classes = is_stratified = True
+    metrics = ("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "average_precision", "brier")
+    shown_by_run, shown_by_compare = metrics[:1], metrics[:3]
+    tuned_by = "balanced_accuracy"
+    plot = "reliability"
+
+    def asked_by(self) -> str:
+        return "{}, {} for a second table, or {} with {}".format(
+            *map(flag, ("label", "labels", "target", "threshold"))
+        )
+
+    def checked(
+        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+    ) -> tuple[Classes, Ints]:
+        classes, codes = encode_labels(labels)
+        if positive_is_first(classes, positive, loaded_with):
+            classes, codes = classes[::-1], 1 - codes
+        return tuple(map(str, classes)), codes
+
+    def strata(self, y: Ints) -> Ints:
+        return y
+
+    def run_columns(
+        self, y: Ints, scores: Floats, proba: Floats | None, classes: Classes
+    ) -> dict[str, Any]:
+        """Score and probability are the positive class's or, of more, the predicted one's."""
+        names, said, bags = np.array(classes, object), winners(scores), np.arange(len(y))
+        return {
+            "label": names[y],
+            "prediction": names[said],
+            "score": scores if scores.ndim == 1 else scores[bags, said],
+            "probability": np.nan
+            if proba is None
+            else proba[bags, 1 if scores.ndim == 1 else said],
+        }
+
+    def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
+        columns = {f"p_{name}": column for name, column in proba.items()}
+        return {"score": scores, **columns} if scores.ndim == 1 else columns

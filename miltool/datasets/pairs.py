@@ -1,0 +1,45 @@
+"""A data set from bags and labels as Python holds them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from miltool.core.errors import DataError, flag
+from miltool.core.inputs import as_bags
+from miltool.core.labels import bag_labels
+from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
+from miltool.datasets.dataset import UNLABELLED, Dataset
+
+
+def is_pair(data: Any) -> bool:
+    """Bags and their labels, and not two data sets."""
+    if not isinstance(data, list | tuple) or len(data) != 2:
+        return False
+    return not any(
+        isinstance(part, str | Path | Dataset | pd.DataFrame)
+        or (isinstance(part, tuple) and len(part) == 2)
+        for part in data
+    )
+
+
+def is_bag(part: Any) -> bool:
+    """Whether it is one bag's instances, and not several bags."""
+    return len(part.shape) == 2 if hasattr(part, "shape") else all(np.ndim(x) < 2 for x in part[:1])
+
+
+def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dataset:
+    """Without `y` the bags have no labels."""
+    bags = as_bags(X)
+    ids, unlabelled = tuple(map(str, range(len(bags)))), np.full(len(bags), UNLABELLED)
+    if y is None:
+        return Dataset("data", bags, ids, (), unlabelled)
+    labels = bag_labels(y, bags)
+    task = task or (task_of_labels(labels) if positive is None else CLASSIFICATION)
+    if positive is not None and not task.has_classes:
+        raise DataError(f"{flag('positive')} names a class, but this is a {task.name}.")
+    classes, y = task.checked(labels, positive, bags.positive)
+    if task.has_classes:
+        return Dataset("data", bags, ids, classes, y)
+    return Dataset("data", bags, ids, (), unlabelled, targets=y)

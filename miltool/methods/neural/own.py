@@ -1,0 +1,147 @@
+"""Makes a bag method of a user's `torch.nn.Module`. Only its use imports PyTorch."""
+
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from miltool.core.bags import Bags, Floats
+from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.regressor import BagRegressor
+from miltool.core.errors import ConfigError, MiltoolError, listing
+from miltool.core.params import annotations
+from miltool.methods.neural.network import Network
+from miltool.methods.neural.trained import Trained
+
+_BASES = {base._task.name: base for base in (BagClassifier, BagRegressor)}
+_SIZES = ("n_features", "n_outputs")
+_SETTINGS = {
+    name: one.replace(annotation=annotations(Network)[name])
+    for name, one in inspect.signature(Network).parameters.items()
+    if name not in ("pooling", "width")
+}
+
+
+def is_module(kind: Any) -> bool:
+    """A module that has `fit` and `predict` trains itself, as any other estimator does."""
+    base = getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ())
+    is_estimator = hasattr(kind, "fit") and hasattr(kind, "predict")
+    return isinstance(kind, type) and issubclass(kind, base) and not is_estimator
+
+
+@cache
+def method_around(module: Any, task: str) -> Any:
+    """An estimator class with the module's own parameters, and then `network`'s for training."""
+    own = _own_parameters(module)
+    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (own | _SETTINGS).values()]
+    signature = inspect.Signature(parameters)
+
+    def __init__(self: Any, **given: Any) -> None:
+        arguments = signature.bind(**given)
+        arguments.apply_defaults()
+        vars(self).update(arguments.arguments)
+
+    itself = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    __init__.__signature__ = inspect.Signature([itself, *parameters])  # type: ignore[attr-defined]
+    hints = annotations(module) | {name: one.annotation for name, one in _SETTINGS.items()}
+    __init__.__annotations__ = {name: hints[name] for name in hints if name in signature.parameters}
+    about = {
+        "__init__": __init__,
+        "__module__": module.__module__,
+        "__doc__": (
+            f"{inspect.cleandoc(module.__doc__ or 'A PyTorch module.')}\n\n{_OwnNetwork.__doc__}"
+        ),
+        "_module": module,
+        "_arguments": tuple(own),
+    }
+    base = _BASES[task]
+    return type(module.__name__ + base._task.estimator_type.title(), (_OwnNetwork, base), about)
+
+
+class _OwnNetwork(Trained):
+    """miltool trains it, with the settings of `network`. The noise is added to the features."""
+
+    _module: ClassVar[Any]
+    _arguments: ClassVar[tuple[str, ...]]
+
+    def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
+        from miltool.methods.neural.own_training import ModuleTrainer
+
+        self.sizes_ = dict(zip(_SIZES, (bags.n_features, n_outputs), strict=True))
+        self.shift_ = np.zeros(n_outputs)
+        trainer = ModuleTrainer(self, bags, y, weights)
+        self.means_, self.scales_ = trainer.feed.means, trainer.feed.scales
+        return trainer
+
+    def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        with self._blamed():
+            super()._fit(bags, y, weights)
+
+    def _adopt(self, fitted: dict[str, Any]) -> None:
+        self.state_ = fitted
+
+    def _shift(self, by: Floats) -> None:
+        self.shift_ = by
+
+    def _new_module(self) -> Any:
+        return self._module(
+            **self.sizes_, **{name: getattr(self, name) for name in self._arguments}
+        )
+
+    def _answers(self, bags: Bags) -> list[tuple[Floats, Floats | None]]:
+        from miltool.methods.neural.own_training import forward_each
+
+        with self._blamed():
+            return forward_each(self, bags)
+
+    def _outputs(self, bags: Bags) -> Floats:
+        return np.array([outputs for outputs, _ in self._answers(bags)]) + self.shift_
+
+    def _instance_scores(self, bags: Bags) -> Floats:
+        if self._answers(bags[:1])[0][1] is None:
+            return super()._instance_scores(bags)
+        return np.concatenate([scores for _, scores in self._answers(bags)])
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """A mistake in the module must not pass for a fault of miltool."""
+        try:
+            yield
+        except (MiltoolError, MemoryError):
+            raise
+        except Exception as error:
+            raise ConfigError(
+                f"{self._module.__name__}: {type(error).__name__}: {error}"
+            ) from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """This class is made on demand, so it is the module's that pickle is to find."""
+        if "_module" not in vars(type(self)):
+            return object.__new__, (type(self),), vars(self)
+        return _blank, (self._module, self._task.name), vars(self)
+
+
+def _blank(module: Any, task: str) -> Any:
+    return object.__new__(method_around(module, task))
+
+
+def _own_parameters(module: Any) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(module.__init__).parameters
+    own = {
+        name: one
+        for name, one in list(parameters.items())[1:]
+        if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
+    }
+    if not own.keys() >= {*_SIZES}:
+        raise ConfigError(
+            f"{module.__name__} must take its sizes: __init__(self, n_features, n_outputs, ...)."
+        )
+    if taken := [name for name in own if name in _SETTINGS or hasattr(BagClassifier, name)]:
+        raise ConfigError(
+            f"miltool has its own use for {listing(taken)}; rename that in {module.__name__}."
+        )
+    return {name: one for name, one in own.items() if name not in _SIZES}

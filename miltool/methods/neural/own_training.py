@@ -1,0 +1,115 @@
+"""Trains and asks a user's module: the part that needs PyTorch."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.errors import ConfigError
+from miltool.methods.neural.adam import newest_share, rate_for
+from miltool.methods.neural.training import Trainer, reseed, torch_set_for
+
+
+class ModuleTrainer(Trainer):
+    """One bag at a time, so that a module needs no padding or masks."""
+
+    def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        super().__init__(method, bags, y, weights)
+        self.means, self.scales = map(self.feed.tensor, (self.feed.means, self.feed.scales))
+        self.module = _built(method, self._standardised(0)).train()
+        self.leaves = {n: one for n, one in self.module.named_parameters() if one.requires_grad}
+        if not self.leaves:
+            raise ConfigError(f"{type(self.module).__name__} has no parameters to train.")
+        self.average = {name: one.detach().clone() for name, one in self.leaves.items()}
+        groups = [
+            {"params": [one], "lr": rate_for(one[0].numel(), method.learning_rate)}
+            if one.ndim > 1
+            else {"params": [one], "weight_decay": 0}
+            for one in self.leaves.values()
+        ]
+        self.adam = torch.optim.AdamW(
+            groups, method.learning_rate, weight_decay=method.weight_decay
+        )
+        self.steps = 0
+
+    def step(self, batch: Ints) -> None:
+        self.adam.zero_grad()
+        for bag in batch:
+            rows = self._standardised(bag)
+            # Anew in any case, as a module may change its input.
+            rows = torch.randn_like(rows).mul_(self.method.noise * (self.scales > 0)).add_(rows)
+            outputs, _ = _forward(self.method, self.module, rows)
+            (self.summed_loss(np.array([bag]), outputs[None]) / len(batch)).backward()
+        self.adam.step()
+        self.steps += 1
+        for name, one in self.leaves.items():
+            self.average[name].lerp_(one.detach(), newest_share(self.steps))
+
+    def arrays(self) -> dict[str, Any]:
+        """The module's state, with the averaged weights."""
+        if not all(one.isfinite().all() for one in self.average.values()):
+            raise ConfigError("the network's training diverged; lower its learning_rate.")
+        averaged = {
+            id(one): self.average[name] for name, one in self.leaves.items()
+        }  # also if tied
+        state = self.module.state_dict(keep_vars=True)
+        return {
+            name: averaged.get(id(one), one).numpy(force=True).copy() for name, one in state.items()
+        }
+
+    def _standardised(self, bag: int) -> Tensor:
+        ((_, rows),) = self.feed.pieces(np.array([bag]))
+        return (rows - self.means) * self.scales if self.feed.is_raw else rows
+
+
+def forward_each(method: Any, bags: Bags) -> list[tuple[Floats, Floats | None]]:
+    """For each bag its outputs and, if the module gives any, its instances' scores."""
+    device = method._device()
+
+    def standardised(bag: Floats) -> Tensor:
+        rows = (bag - method.means_.astype(bag.dtype)) * method.scales_.astype(bag.dtype)
+        return torch.as_tensor(rows, dtype=torch.float32, device=device)
+
+    answers = []
+    with torch_set_for(bags, method.random_state), torch.no_grad():
+        module = _built(method, standardised(bags[0]))
+        module.load_state_dict({name: torch.tensor(one) for name, one in method.state_.items()})
+        for bag in bags:
+            reseed(method.random_state)  # or a module that samples would depend on the other bags
+            outputs, scores = _forward(method, module, standardised(bag))
+            answers.append((_array(outputs), None if scores is None else _array(scores)))
+    return answers
+
+
+def _built(method: Any, bag: Tensor) -> Any:
+    """A new module in evaluation mode. It is shown a bag, as lazy layers get their weights then."""
+    module = method._new_module().to(bag.device).eval()
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        with torch.no_grad():
+            module(bag.clone())
+    return module
+
+
+def _forward(method: Any, module: Any, rows: Tensor) -> tuple[Tensor, Tensor | None]:
+    answer, n_outputs = module(rows), method.sizes_["n_outputs"]
+    parts = list(answer) if isinstance(answer, tuple | list) else [answer]
+    shapes = [tuple(one.shape) if isinstance(one, Tensor) else type(one).__name__ for one in parts]
+    wanted = [(n_outputs,), (len(rows),)][: len(parts)]
+    if not parts or [_squeezed(one) for one in shapes] != [_squeezed(one) for one in wanted]:
+        raise ConfigError(
+            f"for a bag of {len(rows)} instances, {type(module).__name__}.forward gave"
+            f" {' and '.join(map(str, shapes))}. It must give shape ({n_outputs},), which is"
+            f" n_outputs, or a pair of that and the instances' scores in shape ({len(rows)},)."
+        )
+    return parts[0].reshape(-1), parts[1].reshape(-1) if len(parts) > 1 else None
+
+
+def _squeezed(shape: Any) -> list[Any]:
+    return [size for size in shape if size != 1]
+
+
+def _array(tensor: Tensor) -> Floats:
+    return tensor.double().numpy(force=True)

@@ -1,0 +1,64 @@
+"""A user's options beside a model: one that cannot be followed is refused, and an idle one told."""
+
+from miltool.core.errors import DataError, MiltoolError, command, flag, suggestion, warn
+from miltool.datasets.assembly.classes import find_class
+from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.options import NONE, read_options
+from miltool.models.schema import Options, Schema
+
+_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group")
+
+
+def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int | None:
+    """The code of the class that `positive` names."""
+    if positive is None:
+        return None
+    if not schema.classes:
+        raise MiltoolError(f"{flag('positive')} is for classes, but the model predicts a number.")
+    if (code := find_class(positive, schema.classes)) is None:
+        hint = suggestion(positive, schema.classes)
+        raise MiltoolError(f"the model has no class '{positive}' ({flag('positive')}). {hint}")
+    if len(schema.classes) > 2 and not one_of_many:
+        raise _for_fit("positive", f"tells {len(schema.classes)} classes apart")
+    return code
+
+
+def refuse_options_of_fit(schema: Schema, given: Options) -> None:
+    if "threshold" in given and not schema.classes:
+        raise _for_fit("threshold", "predicts a number, not classes")
+    features = {feature.name.casefold(): feature for feature in schema.features or ()}
+    for option in given.keys() & {"ignore", "nominal"}:
+        for column in getattr(read_options({option: given[option]}), option):
+            feature = features.get(str(column).casefold())
+            if feature and (option == "ignore" or not feature.categories):
+                raise _for_fit(option, f"was trained with '{feature.name}' as it is")
+
+
+def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool) -> None:
+    missing = [
+        role
+        for role in ("label", "target", "instance_truth")
+        if (column := str(given.get(role, NONE))) != NONE
+        and data.roles
+        and data.name not in CATALOGUE
+        and not column.isdigit()
+        and data.roles.get(role, "").casefold() != column.strip().casefold()
+    ]
+    missing += ["group"] if given.get("group", NONE) != NONE and data.bags.groups is None else []
+    for role in missing:
+        problem = f"{flag(role)}: {data.name} has no usable column '{given[role]}'"
+        if scoring:
+            raise DataError(f"{problem}.")
+        warn(f"{problem}, and needs none.")
+    idle = ("fold",) if scoring else ("fold", *_ONLY_FOR_SCORING)
+    for option in idle if schema.features and data.roles else ():  # else they mark a non-feature
+        may_be_kept = option == "labels" and given.get("keep")
+        if option in given and option not in missing and not may_be_kept:
+            warn(f"{flag(option)} has no effect here.")
+
+
+def _for_fit(option: str, fact: str) -> MiltoolError:
+    return MiltoolError(
+        f"{flag(option)}: the model {fact}. Leave the option out, or give it to {command('fit')}."
+    )

@@ -1,0 +1,144 @@
+"""What a model knows of its training data, and how that makes new bags fit it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from miltool.core.bags import Feature
+from miltool.core.cleaning import align
+from miltool.core.errors import DataError, flag, listing
+from miltool.core.labels import bag_labels
+from miltool.core.tasks import Task
+from miltool.datasets.assembly.classes import in_classes
+from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.loading import is_readable, load_for_prediction
+from miltool.datasets.options import ROLE_OPTIONS, read_options
+from miltool.datasets.pairs import from_pair, is_bag, is_pair
+from miltool.models.overlap import Fingerprints, fingerprints, warn_of_overlap
+
+Options = dict[str, Any]
+
+# Another file may differ in every other way, and in its columns' numbers.
+_REMEMBERED = (
+    *("bag", "label", "target", "instance_truth", "group"),
+    *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
+)
+_REPLACED_BY = {"label": ("target", "threshold"), "target": ("label", "instance_labels")}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Bags that were given as arrays have no `features`. `classes` and `rest` are as in `Dataset`,
+    though models of earlier releases lack the latter. `reading` holds reading options."""
+
+    task: Task
+    n_features: int
+    features: tuple[Feature, ...] | None
+    classes: tuple[str, ...]
+    rest: tuple[str, ...] | None
+    reading: Options
+    seen: Fingerprints
+
+    @classmethod
+    def of_data(cls, data: Dataset) -> "Schema":
+        bags, seen = data.bags, fingerprints(data)
+        reading = _lasting({"max_instances": bags._sampled_to} | data._reading | data.roles)
+        return cls(
+            data._task, bags.n_features, bags.features, data.classes, data.rest, reading, seen
+        )
+
+    @classmethod
+    def of_estimator(cls, estimator: Any, reading: Options, seen: Fingerprints) -> "Schema":
+        classes = tuple(map(str, getattr(estimator, "classes_", ())))
+        return cls(
+            estimator._task,
+            estimator.n_features_in_,
+            estimator.cleaner_.features,
+            classes[::-1] if getattr(estimator, "flipped_", False) else classes,
+            getattr(estimator, "rest_", None),
+            _lasting({"max_instances": estimator._sampled_to} | reading),
+            seen,
+        )
+
+    def read(
+        self, source: Any, given: Options, optional: Collection[str] = (), whole: bool = False
+    ) -> Dataset:
+        """New bags, which need no labels, from a file, a frame, a data set, a pair or a list.
+
+        The `given` options win over those of training, and must hold unless they are `optional`.
+        Bags are sampled as in training, unless they are wanted `whole`.
+        """
+        replaced = {name for option in given for name in _REPLACED_BY.get(option, ())}
+        options = {name: one for name, one in self.reading.items() if name not in replaced}
+        if whole:
+            options.pop("max_instances", None)
+        if is_readable(source):
+            return self._loaded(source, options, given, optional)
+        data = source if isinstance(source, Dataset) else self._from_python(source)
+        data = data.sampled(most) if (most := options.get("max_instances")) else data
+        if self.features and data.bags.features not in (None, self.features):
+            data = replace(data, bags=align(data.bags, self.features))
+        return self._as_wide(data)
+
+    def held_out(self, data: Dataset) -> Dataset:
+        """Of new bags, those that can be scored, in the training bags' classes."""
+        if not data.is_labelled.any() or data._task is not self.task:
+            raise DataError(
+                f"{data.name} has no {'labels' if self.classes else 'targets'} to compare the "
+                f"predictions with. Name them with {self.task.asked_by()}."
+            )
+        data = data._without_unlabelled()
+        warn_of_overlap(self.seen, data)
+        return in_classes(data, self.classes, self.rest) if self.classes else data
+
+    def _loaded(self, source: Any, ours: Options, given: Options, optional: Any) -> Dataset:
+        if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):
+            ours["positive"] = self.classes[1]  # or an ARFF header's order would decide
+        if "target" not in ours | given:
+            ours.pop("threshold", None)
+        elif "threshold" not in ours | given:
+            ours.pop("positive", None)
+        options = read_options(ours | given, {*optional, *ours.keys() - given.keys()})
+        data = load_for_prediction(source, self.features, options)
+        if self.features is None and data.bags.n_features < self.n_features and options.keep:
+            # Features without names cannot be told from kept columns, but by their number.
+            data = replace(
+                load_for_prediction(source, None, replace(options, keep=())), kept=data.kept
+            )
+        return self._as_wide(data)
+
+    def _from_python(self, source: Any) -> Dataset:
+        """Test bags may well be of one class, which training bags cannot."""
+        X, y = source if is_pair(source) and not is_bag(source[0]) else (source, None)
+        data = from_pair(X, None if self.classes else y, self.task)
+        if y is None or not self.classes:
+            return data
+        codes, classes = pd.factorize(bag_labels(y, data.bags), sort=True)
+        return replace(data, classes=tuple(map(str, classes)), codes=codes)
+
+    def _as_wide(self, data: Dataset) -> Dataset:
+        features = data.bags.features or ()
+        words = [] if self.features else [one.name for one in features if one.categories]
+        if words or data.bags.n_features != self.n_features:
+            names = listing(words or data.bags.feature_names)
+            found = f"words in {names}" if words else f"{data.bags.n_features} ({names})"
+            raise DataError(
+                f"the features have no names, so the model takes {self.n_features} columns of"
+                f" numbers in their order, but {data.name} has {found}. Leave out any others with"
+                f" {flag('ignore')}."
+            )
+        return data
+
+
+def _lasting(reading: Options) -> Options:
+    return {
+        name: str(value) if isinstance(value, Path) else value
+        for name, value in reading.items()
+        if name in _REMEMBERED
+        and value is not None
+        and not (name in ROLE_OPTIONS and str(value).isdigit())
+    }

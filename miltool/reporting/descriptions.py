@@ -1,0 +1,68 @@
+"""What `info` and `select` give, as text for a terminal."""
+
+from typing import Any
+
+import pandas as pd
+
+from miltool.core.errors import listing
+from miltool.reporting.formats import one_line
+
+
+def info_text(facts: dict[str, Any]) -> str:
+    rows = _model_rows(facts) if "method" in facts else _data_rows(facts)
+    return "\n".join(f"{name:17}{one_line(str(value))}" for name, value in rows.items() if value)
+
+
+def selection_text(ranked: pd.DataFrame) -> str:
+    rows = [["rank", "feature", *ranked.columns[1:]]]
+    for rank, name, column, *figures in ranked.itertuples():
+        rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in figures)])
+    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
+    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("><>>>>", widths, strict=True))
+    return "\n".join(layout.format(*row) for row in rows)
+
+
+def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:
+    classes = (
+        f"'{name}'" + " (positive)" * (name == facts["positive"]) for name in facts["classes"]
+    )
+    names = listing(facts["feature_names"], most=5) or "by position"
+    return {
+        "method": facts["method"],
+        "task": facts["task"],
+        "training bags": facts["bags"],
+        "features": f"{facts['features']} ({names})",
+        "classes": ", ".join(classes),
+        "reading": ", ".join(f"{name}: {value}" for name, value in facts["reading"].items()),
+        "remarks": " ".join(facts["remarks"]),
+        "versions": ", ".join(f"{name} {one}" for name, one in facts["versions"].items()),
+    }
+
+
+def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
+    classes = [
+        f"'{name}': {count}" + " (positive)" * (name == facts["positive"])
+        for name, count in facts["classes"].items()
+    ]
+    target, truth = facts["target"], facts["instance_truth"]
+    return {
+        "name": facts["name"],
+        "bags": facts["bags"],
+        "instances": "{} ({min} to {max} a bag)".format(facts["instances"], **facts["bag_sizes"]),
+        "features": f"{facts['features']} ({listing(facts['feature_names'], most=5)})",
+        "nominal": listing(facts["nominal"]),
+        "missing values": facts["missing_values"],
+        "classes": ", ".join(classes),
+        "target": target and _range(target),
+        "instance truth": truth and ", ".join(f"{n} {kind}" for kind, n in truth.items() if n),
+        "unlabelled bags": facts["unlabelled"],
+        "groups": facts["groups"],
+        "folds": facts["folds"],
+        "bag weights": facts["weighted"] and "present; training ignores them",
+    }
+
+
+def _range(target: dict[str, Any]) -> str:
+    digits = max(6, len(f"{abs(target['mean']):.0f}") + 3)
+    low, high, mean = (f"{target[key]:.{digits}g}" for key in ("min", "max", "mean"))
+    return f"{target['name']}: {low} to {high}, mean {mean}"
