@@ -1,7 +1,11 @@
-"""The network on real images: bags of scikit-learn's digits, positive if they hold a nine.
+"""Networks on real images: bags of scikit-learn's digits, positive if they hold a nine.
 
-python -m benchmarks.digits
+python -m benchmarks.digits [--torchmil]
 """
+
+import sys
+import time
+from importlib import import_module
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -34,9 +38,19 @@ def aucs(model, seed):
     )
 
 
+def report(name, spec):
+    start = time.process_time()
+    runs = np.array([aucs(miltool.make_method(spec), seed) for seed in SEEDS])
+    cells = [f"{column.mean():.3f} ({column.min():.3f})" for column in runs.T]
+    seconds = (time.process_time() - start) / len(SEEDS)
+    print(f"{name:10} {cells[0]:17} {cells[1]:22} {seconds:.0f}", flush=True)
+
+
 if __name__ == "__main__":
-    print("pooling    bag AUC (lowest)  instance AUC (lowest)")
+    print("method     bag AUC (lowest)  instance AUC (lowest)  CPU s a draw")
     for pooling in ["attention", "gated", "max", "mean"]:
-        runs = np.array([aucs(miltool.Network(pooling), seed) for seed in SEEDS])
-        cells = [f"{column.mean():.3f} ({column.min():.3f})" for column in runs.T]
-        print(f"{pooling:10} {cells[0]:17} {cells[1]}", flush=True)
+        report(pooling, {"type": "network", "pooling": pooling})
+    if "--torchmil" in sys.argv:
+        import_module("benchmarks.deep_models")
+        for name in ["clam", "dsmil", "transmil"]:
+            report(name, name)

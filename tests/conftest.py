@@ -35,6 +35,25 @@ def with_flags():
 
 
 @pytest.fixture
+def own_registry(monkeypatch):
+    """What the test registers or loads as a plugin is forgotten afterwards."""
+    from miltool.specs import plugins, registry
+
+    monkeypatch.setattr(plugins, "_loaded", {})
+    before = [(table, dict(table)) for table in (registry.METHODS, registry.LEARNERS)]
+    yield
+    for table, entries in before:
+        table.clear()
+        table.update(entries)
+
+
+@pytest.fixture
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
 def fits(monkeypatch):
     """The class names of the methods that experiments have fitted so far, in this process."""
     from miltool.experiments import evaluation

@@ -44,9 +44,7 @@ def fit(data: Any, method: Any = "auto", **options: Any) -> "Model":
     spec = read_spec(method) if isinstance(method, str) else method
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
     task = loaded._task if loaded else read_options(options).task
-    estimator = clone(
-        build_for_data(spec, "method", task)
-    )  # a fault in it need not wait for the data
+    estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
     dataset = (loaded or as_dataset(data, options)).labelled()
     written = plain(
         as_mapping(spec, "method") if isinstance(spec, str | dict) else {"object": spec}
@@ -217,6 +215,7 @@ class Model:
     def _facts(self) -> dict[str, Any]:
         schema, spec = self._schema, self._spec
         has_spec = isinstance(spec, dict) and "type" in spec
+        tuned = [f"Tuning chose {self.estimator.chosen_}."] if self.estimator._to_tune else []
         return {
             "method": flow(spec) if has_spec else plain(self.estimator),
             "task": schema.task.name,
@@ -226,7 +225,7 @@ class Model:
             "classes": list(schema.classes),
             "positive": schema.classes[1] if len(schema.classes) == 2 else None,
             "reading": plain(schema.reading),
-            "remarks": self.estimator._remarks(),
+            "remarks": tuned + self.estimator._remarks(),
             "versions": self._versions,
         }
 

@@ -166,9 +166,7 @@ class Results:
     def _tested(self, baseline: Any, alpha: float | None, metric: str | None) -> list["RankTests"]:
         tables, alpha = self._by(metric), self._alpha if alpha is None else alpha
         baseline = _checked(tables, self._baseline if baseline is None else baseline, alpha)
-        from miltool.analysis.significance import (
-            RankTests,  # SciPy is slow; bad input need not wait
-        )
+        from miltool.analysis.significance import RankTests  # slow, so after the checks
 
         return [RankTests(table, alpha, baseline) for table in tables]
 

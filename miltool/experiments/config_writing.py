@@ -13,7 +13,8 @@ from miltool.core.identity import is_plain
 from miltool.datasets.options import PATH_OPTIONS
 from miltool.experiments.config import Experiment, Source, contenders, label_of, name_of
 from miltool.experiments.config_file import relative
-from miltool.specs.building import default_parameters
+from miltool.methods.neural.own import is_module
+from miltool.specs.building import default_parameters, make_method
 from miltool.specs.registry import LEARNERS, METHODS
 from miltool.specs.yaml_reading import read_yaml
 
@@ -76,6 +77,7 @@ def _written_specs(experiment: Experiment) -> Any:
 
 
 def _as_spec(value: Any) -> Any:
+    value = make_method(value) if is_module(value) else value
     parts = {key: _as_spec(child) for key, child in children(value)}
     if not is_estimator(value):
         return parts if isinstance(value, dict) else list(parts.values()) or plain(value)

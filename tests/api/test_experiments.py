@@ -16,11 +16,7 @@ from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags(n_bags=30, shift=1.5)
 TARGETS = np.array([bag[:, 0].mean() for bag in BAGS])
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 
 
 class Broken(miltool.BagClassifier):
@@ -153,3 +149,13 @@ def test_a_split_that_two_repeats_share_counts_in_both():
     assert folds[["repeat", "fold"]].to_numpy().tolist() == [
         [r, f] for r in range(1, 6) for f in (1, 2)
     ]
+
+
+def test_run_reuses_stored_folds_unless_fresh_and_can_be_cut_down(fits):
+    config = {"datasets": [miltool.load_dataset("musk1")], "methods": ["minb"], "cv": {"folds": 2}}
+    for fresh, total in [(False, 2), (False, 2), (True, 4)]:
+        miltool.run(config, "out", jobs=1, fresh=fresh)
+        assert len(fits) == total
+    with pytest.warns(miltool.MiltoolWarning, match="`(repeats=2|methods=)`"):
+        cut = miltool.run(config | {"methods": ["minb", "mind"]}, jobs=1, repeats=2, methods="minb")
+    assert cut.folds["method"].tolist() == ["minb"] * 4

@@ -238,9 +238,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
     facts, warnings = evaluated(cli)
     assert (facts["groups"], facts["metrics"]["instance_auc"]["value"] > 90) == (10, True)
     assert "shares the groups '0', '1'" in warnings
-    assert (
-        f"{len(Y)} of the {len(Y)} bags in train were among" in evaluated(cli, data="train.csv")[1]
-    )
+    assert "train shares 60 of its 60 bags" in evaluated(cli, data="train.csv")[1]
 
 
 def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(cli):

@@ -8,11 +8,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
-import pytest
 from click.testing import CliRunner
 
 from miltool.cli import main
+from tests.docs.notebooks import run_notebook
 from tests.docs.test_pages import ROOT, blocks
 
 PAGE = ROOT / "docs" / "tutorial.md"
@@ -26,10 +27,14 @@ def in_the_example():
         yield
 
 
+def shown_steps():
+    parts = "".join(blocks(TUTORIAL, "console")).split("$ miltool ")[1:]
+    return [part.split("\n", 1) for part in parts]
+
+
 def steps():
     """Each command, what the page shows of its output, and the output."""
-    for step in "".join(blocks(TUTORIAL, "console")).split("$ miltool ")[1:]:
-        command, _, shown = step.partition("\n")
+    for command, shown in shown_steps():
         arguments = shlex.split(command)
         one_process = ["--jobs", "1"] if arguments[0] in ("run", "compare") else []
         result = CliRunner().invoke(main, arguments + one_process, catch_exceptions=False)
@@ -52,10 +57,24 @@ def test_the_commands_print_what_is_shown_and_find_the_best_conformers():
     assert pd.read_csv(io.StringIO(printed))["conformer"].isin(best).mean() > 0.8
 
 
-@pytest.mark.parametrize("code", blocks(TUTORIAL, "python"), ids=lambda code: "python")
-def test_the_python_runs(code):
+def numbers(text):
+    return np.array(re.findall(r"(?<![\w/])-?\d+(?:\.\d+)?(?![\w/])", text), dtype=float)
+
+
+def test_a_notebook_shows_the_figures_of_each_command():
+    imports, *cells = blocks(TUTORIAL, "python")[0].split("\n\n")
     with in_the_example():
-        exec(code, {})
+        _, *outputs = run_notebook([imports, *cells], ".")
+        assert "MI-SVM" in Path("report.html").read_text("utf-8")
+    for (command, shown), output in zip(shown_steps(), outputs, strict=True):
+        for figure in numbers(shown):  # the t-tests' differences have more digits in Python
+            gaps = np.abs(numbers(output) - figure)
+            assert gaps.min() < (0.005 if command.startswith("rank") else 1e-5), command
+
+
+def test_the_example_with_scikit_learn_runs():
+    with in_the_example():
+        exec(blocks(TUTORIAL, "python")[1], {})
         assert Path("best.model").is_file()
 
 

@@ -304,4 +304,4 @@ def test_compare_on_a_numeric_target_and_a_test_file(cli):
     assert (
         "only for classification" in cli("compare", "toy.csv", "--method", "minb", *options).stderr
     )
-    assert "Choose from rmse" in cli("compare", "toy.csv", "--metric", "auc", *options).stderr
+    assert "Choose from 'rmse'" in cli("compare", "toy.csv", "--metric", "auc", *options).stderr

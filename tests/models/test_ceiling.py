@@ -50,7 +50,9 @@ def test_no_interval_of_classes_is_a_point(scores):
     instances = {"instance_truth": 1.0 * Y, "instance_scores": scores, "sizes": [1] * 40}
     proba = np.column_stack([0.5 - scores, 0.5 + scores])
     found = bootstrap_intervals(
-        CLASSIFICATION("classification"), Evidence(Y, scores, proba, **instances)
+        CLASSIFICATION,
+        [*CLASSIFICATION.metrics, "instance_auc"],
+        Evidence(Y, scores, proba, **instances),
     )
     for name, (value, low, high) in found.items():
         assert low <= value <= high, name

@@ -19,7 +19,7 @@ import miltool
 from miltool.core.identity import describe
 from miltool.core.inputs import as_bags
 from miltool.selection import wrappers
-from miltool.specs import plugins, registry
+from miltool.specs import plugins
 from tests.synthetic import planted_bags
 
 BAGS, Y, KEYS = planted_bags()
@@ -66,13 +66,7 @@ def maxima(bags):
     return np.array([bag.max(axis=0) for bag in bags])
 
 
-@pytest.fixture(autouse=True)
-def _own_registry():
-    before = {id(table): dict(table) for table in (registry.METHODS, registry.LEARNERS)}
-    yield
-    for table in (registry.METHODS, registry.LEARNERS):
-        table.clear()
-        table.update(before[id(table)])
+pytestmark = pytest.mark.usefixtures("own_registry")
 
 
 @pytest.mark.parametrize("kind", [Tallest, OverLists])

@@ -27,10 +27,8 @@ def best_of(
 ) -> tuple[str, Any]:
     """Each candidate is a setting in words and its bag method. The first of equals wins."""
     task = candidates[0][1]._task
-    metric, folds = (
-        METRICS[metric_name or task.tuned_by],
-        inner_folds(task, y, bags.groups, n_folds),
-    )
+    metric = METRICS[metric_name or task.tuned_by]
+    folds = inner_folds(task, y, bags.groups, n_folds)
     answers: list[list[Floats]] = [[] for _ in candidates]
     for train, test in folds:
         seen, unseen = bags[train], bags[test]

@@ -17,10 +17,7 @@ from miltool.core.errors import ConfigError
 from miltool.core.grids import expand, setting_of
 from miltool.core.inputs import as_bags
 from miltool.core.params import FitsAndPredicts
-from miltool.core.tasks import (
-    Task,
-    task_of_estimator,
-)
+from miltool.core.tasks import Task, task_of_estimator
 
 InstanceRule = Literal["alone", "removal"]
 

@@ -31,7 +31,7 @@ class Helper:
     """A pool of one process, so that a crash tells which job caused it."""
 
     def __init__(self) -> None:
-        self._lock, self._is_stopped = Lock(), False
+        self._lock, self._is_stopped = Lock(), False  # two threads must not shut a pool at once
         self._start()
 
     def submit(self, job: Job, material: Material) -> Future[Finished | str]:
@@ -42,9 +42,9 @@ class Helper:
 
     def restart(self) -> str:
         """After the process has died; it says how."""
-        self._pool.shutdown()
-        code = self._process.exitcode or 0
         with self._lock:
+            self._pool.shutdown()
+            code = self._process.exitcode or 0
             if not self._is_stopped:
                 self._start()
         return str(signal.strsignal(-code)) if code < 0 else f"status {code}"
@@ -52,8 +52,8 @@ class Helper:
     def stop(self) -> None:
         with self._lock:
             self._is_stopped = True
-        self._process.terminate()
-        self._pool.shutdown()
+            self._process.terminate()
+            self._pool.shutdown()
 
     def _start(self) -> None:
         self._lifeline, theirs = Pipe()

@@ -41,8 +41,7 @@ class ModuleTrainer(Trainer):
             rows = self._standardised(bag)
             # Anew in any case, as a module may change its input.
             rows = torch.randn_like(rows).mul_(self.method.noise * (self.scales > 0)).add_(rows)
-            outputs, _ = _forward(self.method, self.module, rows)
-            (self.summed_loss(np.array([bag]), outputs[None]) / len(batch)).backward()
+            (self._loss(bag, rows) / len(batch)).backward()
         self.adam.step()
         self.steps += 1
         for name, one in self.leaves.items():
@@ -52,13 +51,19 @@ class ModuleTrainer(Trainer):
         """The module's state, with the averaged weights."""
         if not all(one.isfinite().all() for one in self.average.values()):
             raise ConfigError("the network's training diverged; lower its learning_rate.")
-        averaged = {
-            id(one): self.average[name] for name, one in self.leaves.items()
-        }  # also if tied
+        # By identity, as tied weights have several names.
+        averaged = {id(one): self.average[name] for name, one in self.leaves.items()}
         state = self.module.state_dict(keep_vars=True)
         return {
             name: averaged.get(id(one), one).numpy(force=True).copy() for name, one in state.items()
         }
+
+    def _loss(self, bag: int, rows: Tensor) -> Tensor:
+        if hasattr(self.module, "training_loss"):
+            y, weight = map(self.feed.tensor, (self.y[bag], self.weights[bag]))
+            return weight * self.module.training_loss(rows, y)
+        outputs, _ = _forward(self.method, self.module, rows)
+        return self.summed_loss(np.array([bag]), outputs[None])
 
     def _standardised(self, bag: int) -> Tensor:
         ((_, rows),) = self.feed.pieces(np.array([bag]))
