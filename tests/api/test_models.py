@@ -144,9 +144,5 @@ def test_no_message_outside_the_commands_spells_a_flag():
     for path in {*package.rglob("*.py")} - {*package.glob("cli/*.py")}:
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        texts = (
-            node for node in nodes if isinstance(node, ast.Constant) and node not in docstrings
-        )
-        assert not [
-            one.value for one in texts if re.search(r"(^|\s)--(?!fetch)[a-z]", str(one.value))
-        ], path
+        texts = [str(one.value) for one in {*nodes} - docstrings if isinstance(one, ast.Constant)]
+        assert not [text for text in texts if re.search(r"(^|\s)--(?!fetch)[a-z]", text)], path
