@@ -7,14 +7,29 @@ from miltool.numeric.scaling import distance_scaler
 
 
 class BagKernelEmbedding(BagTransformer):
-    """A subclass writes `_prepare`, which learns from `prototypes_`, and `_compare`."""
+    """A subclass writes `_prepare`, which learns from `prototypes_`, and `_compare`.
+
+    Parameters
+    ----------
+    bag_size : int
+        A larger bag is represented by this many instances, spread evenly over it.
+    max_prototypes : int
+        With more training bags than this, the prototypes are drawn evenly from the classes.
+    max_instances : int
+        With more instances than this in all prototypes, the largest prototypes are thinned.
+    random_state : int
+        Seeds the sampling.
+    """
 
     _streams = True
 
-    bag_size: int
-    max_prototypes: int
-    max_instances: int
-    random_state: int
+    def __init__(
+        self, bag_size: int, max_prototypes: int, max_instances: int, random_state: int
+    ) -> None:
+        self.bag_size = bag_size
+        self.max_prototypes = max_prototypes
+        self.max_instances = max_instances
+        self.random_state = random_state
 
     def _prepare(self) -> None:
         raise NotImplementedError

@@ -8,6 +8,7 @@ from pydantic import Field
 from miltool.core.bags import Bags, Floats
 from miltool.core.params import Count, Seed
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.box_counting import log_box_counts
 from miltool.numeric.scaling import MinMax
 
@@ -15,6 +16,7 @@ Power = Annotated[float, Field(gt=0, le=1)]
 _MAX_LOG = 100  # a high power of a count in many dimensions would overflow
 
 
+@other_parameters_as_in(BagKernelEmbedding)
 class BoxEmbedding(BagKernelEmbedding):
     """For each prototype, a power of the number of boxes that hold an instance of both bags.
 
@@ -31,14 +33,6 @@ class BoxEmbedding(BagKernelEmbedding):
         The grid's number of values on each feature. The prototypes span the middle half.
     n_draws : int, optional
         The boxes drawn to estimate each count. By default 200 times the power, and at least 5.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     def __init__(
@@ -51,13 +45,10 @@ class BoxEmbedding(BagKernelEmbedding):
         max_instances: Count = 4000,
         random_state: Seed = 0,
     ) -> None:
+        super().__init__(bag_size, max_prototypes, max_instances, random_state)
         self.power = power
         self.n_levels = n_levels
         self.n_draws = n_draws
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
 
     def _prepare(self) -> None:
         self.range_ = MinMax(self.prototypes_.instances)

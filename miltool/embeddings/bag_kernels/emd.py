@@ -5,10 +5,12 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.params import Count, Positive, Seed
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.transport import earth_movers_distances
 
 
+@other_parameters_as_in(BagKernelEmbedding)
 class EMDEmbedding(BagKernelEmbedding):
     """Nyström's map of a kernel on the least work that moves one bag's instances onto another's.
 
@@ -20,14 +22,6 @@ class EMDEmbedding(BagKernelEmbedding):
     ----------
     width : float
         The kernel is exp(−distance / A), with A this multiple of the prototypes' mean distance.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     def __init__(
@@ -38,11 +32,8 @@ class EMDEmbedding(BagKernelEmbedding):
         max_instances: Count = 4000,
         random_state: Seed = 0,
     ) -> None:
+        super().__init__(bag_size, max_prototypes, max_instances, random_state)
         self.width = width
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
 
     def _prepare(self) -> None:
         distances = earth_movers_distances(self.prototypes_, self.prototypes_)

@@ -5,10 +5,12 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.params import Count, Positive, Seed
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.pairwise import gaussian_blocks, pool_columns
 
 
+@other_parameters_as_in(BagKernelEmbedding)
 class MiGraphEmbedding(BagKernelEmbedding):
     """Nyström's map of a set kernel in which each clique of like instances counts once.
 
@@ -19,14 +21,6 @@ class MiGraphEmbedding(BagKernelEmbedding):
     ----------
     gamma : float, optional
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     def __init__(
@@ -37,11 +31,8 @@ class MiGraphEmbedding(BagKernelEmbedding):
         max_instances: Count = 4000,
         random_state: Seed = 0,
     ) -> None:
+        super().__init__(bag_size, max_prototypes, max_instances, random_state)
         self.gamma = gamma
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
 
     def _prepare(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features

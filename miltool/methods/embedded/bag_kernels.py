@@ -8,6 +8,7 @@ from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding, Power
 from miltool.embeddings.bag_kernels.emd import EMDEmbedding
 from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
@@ -30,6 +31,7 @@ class _KernelSVM(EmbeddingClassifier):
         return LinearSVC(C=10, dual=False)
 
 
+@other_parameters_as_in(MiGraphEmbedding)
 class _MiGraph(_BagKernel):
     """miGraph: a set kernel in which each clique of like instances counts once.
 
@@ -42,16 +44,6 @@ class _MiGraph(_BagKernel):
     ----------
     estimator : learner, optional
         Fitted on the bags' coordinates in the kernel's feature space. By default a linear SVM.
-    gamma : float, optional
-        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     _kind = MiGraphEmbedding
@@ -83,6 +75,7 @@ class MiGraphRegressor(_MiGraph, BagRegressor):
     _revision = 2
 
 
+@other_parameters_as_in(EMDEmbedding)
 class _EMDKernel(_BagKernel):
     """An SVM on the earth mover's distance: the least work that moves one bag onto the other.
 
@@ -95,16 +88,6 @@ class _EMDKernel(_BagKernel):
     ----------
     estimator : learner, optional
         Fitted on the bags' coordinates in the kernel's feature space. By default a linear SVM.
-    width : float
-        The kernel is exp(−distance / A), with A this multiple of the prototypes' mean distance.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     _kind = EMDEmbedding
@@ -136,6 +119,7 @@ class EMDKernelRegressor(_EMDKernel, BagRegressor):
     _revision = 2
 
 
+@other_parameters_as_in(BoxEmbedding)
 class BoxKernel(_BagKernel, _KernelSVM):
     """An SVM on the number of axis-parallel boxes that hold an instance of each of two bags.
 
@@ -149,21 +133,6 @@ class BoxKernel(_BagKernel, _KernelSVM):
     ----------
     estimator : learner, optional
         Fitted on shape (n_bags, n_prototypes). By default a linear SVM.
-    power : float, optional
-        The counts are raised to it, or a bag would resemble only itself. By default 3 over the
-        number of features that vary, at most 1; the paper has 1/50 for Musk's 166.
-    n_levels : int
-        The grid's number of values on each feature. The prototypes span the middle half.
-    n_draws : int, optional
-        The boxes drawn to estimate each count. By default 200 times the power, and at least 5.
-    bag_size : int
-        A larger bag is represented by this many instances, spread evenly over it.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     _kind = BoxEmbedding

@@ -6,10 +6,12 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import by_removal
 from miltool.core.params import Count, Seed
 from miltool.embeddings.ddsvm import ConceptEmbedding
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier
 
 
+@other_parameters_as_in(ConceptEmbedding)
 class DDSVM(EmbeddingClassifier):
     """Describe a bag by its distances to many peaks of diverse density, and classify that vector.
 
@@ -22,12 +24,6 @@ class DDSVM(EmbeddingClassifier):
     ----------
     estimator : learner, optional
         Fitted on shape (n_bags, n_peaks). By default an SVM with a Gaussian kernel.
-    n_starts : int
-        The number of climbs for each class.
-    max_iter : int
-        The most steps of a climb.
-    random_state : int
-        Seeds the sample of instances to start from.
     """
 
     _revision = 2

@@ -7,6 +7,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.labels import unit_mean_weights
 from miltool.embeddings.ccllr import CCLLR, Aggregation, Bins, Density, Floor
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.base import SortingLearner
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import Learner, fit_learner, scores_of
@@ -15,6 +16,7 @@ from miltool.learners.svm import SVM
 from miltool.methods.embedded.base import EmbeddingClassifier, embed
 
 
+@other_parameters_as_in(CCLLR)
 class MICCLLR(EmbeddingClassifier):
     """Turns each bag into one vector of log likelihood ratios, and trains a learner on those.
 
@@ -27,15 +29,6 @@ class MICCLLR(EmbeddingClassifier):
     ----------
     estimator : learner
         By default the linear svm.
-    density : normal, equal_width, equal_frequency or kernel
-        How each feature's distribution in each class is estimated.
-    aggregation : mean_log, sum_log, printed or bounded
-        With r the ratios of a bag's m instances: the mean of ln r; their sum, which reproduces the
-        paper; Equation 8 as printed, (ln Σ r)/m; or the mean of r/(1 + r).
-    bins : int
-        The number of bins of the two binned densities.
-    floor : float
-        The least probability that a value can have.
     """
 
     _streams = True

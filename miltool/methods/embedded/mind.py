@@ -5,11 +5,13 @@ from sklearn.linear_model import LogisticRegression
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.learners.interface import Learner, with_cost
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
 
+@other_parameters_as_in(DissimilarityEmbedding)
 class _MInD(EmbeddingMethod):
     """Describe a bag by its dissimilarity to each training bag, and learn from that vector.
 
@@ -22,13 +24,6 @@ class _MInD(EmbeddingMethod):
     ----------
     estimator : learner, optional
         Fitted on shape (n_bags, n_prototypes). By default logistic regression with an L2 penalty.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-        On training data of over 2²⁶ values they keep a quarter as many, in single precision.
-    random_state : int
-        Seeds both samples.
     """
 
     _multiclass = True

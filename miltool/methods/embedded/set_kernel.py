@@ -4,11 +4,13 @@ from sklearn.svm import LinearSVC
 
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Positive, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
 
+@other_parameters_as_in(SetKernelEmbedding)
 class _SetKernel(EmbeddingMethod):
     """An SVM whose kernel between two bags sums a Gaussian kernel over their pairs of instances.
 
@@ -23,13 +25,6 @@ class _SetKernel(EmbeddingMethod):
         Fitted on the coordinates. By default a linear SVM with the squared hinge loss.
     gamma : float, optional
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-        On training data of over 2²⁶ values they keep a quarter as many, in single precision.
-    random_state : int
-        Seeds both samples.
     """
 
     _multiclass = True

@@ -9,9 +9,11 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.scores import scores_to_proba
 from miltool.embeddings.ccllr import CCLLR, Bins, Density, Floor
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.embedded.base import embed, fit_embedding
 
 
+@other_parameters_as_in(CCLLR)
 class MINB(BagClassifier):
     """Naive Bayes that takes a bag's instances, and their features, as independent.
 
@@ -24,12 +26,6 @@ class MINB(BagClassifier):
     ----------
     pooling : product or posterior
         Multiply the instances' likelihoods (Equation 5), or average their posteriors.
-    density : normal, equal_width, equal_frequency or kernel
-        How each feature's distribution in each class is estimated.
-    bins : int
-        The number of bins of the two binned densities.
-    floor : float
-        The least probability that a value can have.
     """
 
     _streams = True

@@ -26,14 +26,36 @@ class Training:
 
 
 class InstanceKernelClassifier(BagClassifier):
-    """A subclass writes `_learn`, which ends by calling `_keep`."""
+    """A subclass writes `_learn`, which ends by calling `_keep`.
+
+    Parameters
+    ----------
+    kernel : "rbf" or "linear"
+    gamma : float, optional
+        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
+    max_iter : int
+        The most rounds of alternation.
+    max_negatives : int
+        With more instances than this in the negative bags, the largest of those bags are thinned.
+    random_state : int
+        Seeds the sampling.
+    """
 
     _revision = 2
 
-    kernel: Kernel
-    gamma: float | None
-    max_negatives: int
-    random_state: int
+    def __init__(
+        self,
+        kernel: Kernel,
+        gamma: float | None,
+        max_iter: int,
+        max_negatives: int,
+        random_state: int,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.max_iter = max_iter
+        self.max_negatives = max_negatives
+        self.random_state = random_state
 
     def _learn(self, data: Training) -> None:
         raise NotImplementedError

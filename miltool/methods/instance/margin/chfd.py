@@ -6,11 +6,13 @@ from scipy.optimize import brentq
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.params import Count, Positive, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.witnesses import witnesses
 
 
+@other_parameters_as_in(InstanceKernelClassifier)
 class CHFD(InstanceKernelClassifier):
     """Let each positive bag be the point of its convex hull that suits Fisher's discriminant best.
 
@@ -23,19 +25,10 @@ class CHFD(InstanceKernelClassifier):
 
     Parameters
     ----------
-    kernel : "rbf" or "linear"
-    gamma : float, optional
-        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     ridge : float
         Added to the diagonal of the within-class scatter, as a share of that diagonal's mean.
     max_prototypes : int
         The Gaussian kernel is taken with this many instances, drawn evenly from both classes.
-    max_iter : int
-        The most rounds of alternation.
-    max_negatives : int
-        With more instances than this in the negative bags, the largest of those bags are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     def __init__(
@@ -48,13 +41,9 @@ class CHFD(InstanceKernelClassifier):
         max_negatives: Count = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
+        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
         self.ridge = ridge
         self.max_prototypes = max_prototypes
-        self.max_iter = max_iter
-        self.max_negatives = max_negatives
-        self.random_state = random_state
 
     def _learn(self, data: Training) -> None:
         positives = data.positives

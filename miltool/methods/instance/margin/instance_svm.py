@@ -3,11 +3,13 @@
 import numpy as np
 
 from miltool.core.params import Count, Positive, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training, solve_svm
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.witnesses import witnesses
 
 
+@other_parameters_as_in(InstanceKernelClassifier)
 class InstanceSVM(InstanceKernelClassifier):
     """mi-SVM: maximise the margin of every instance, with a positive one in each positive bag.
 
@@ -18,17 +20,8 @@ class InstanceSVM(InstanceKernelClassifier):
 
     Parameters
     ----------
-    kernel : "rbf" or "linear"
-    gamma : float, optional
-        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     C : float
         The cost of an instance's slack.
-    max_iter : int
-        The most rounds of alternation.
-    max_negatives : int
-        With more instances than this in the negative bags, the largest of those bags are thinned.
-    random_state : int
-        Seeds the sampling.
     """
 
     def __init__(
@@ -40,12 +33,8 @@ class InstanceSVM(InstanceKernelClassifier):
         max_negatives: Count = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
+        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
         self.C = C
-        self.max_iter = max_iter
-        self.max_negatives = max_negatives
-        self.random_state = random_state
 
     def _learn(self, data: Training) -> None:
         positives = data.positives

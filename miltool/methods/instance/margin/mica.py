@@ -6,12 +6,14 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.params import Count, Positive, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training, balanced
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.one_norm_svm import OneNormSVM
 from miltool.numeric.witnesses import witnesses
 
 
+@other_parameters_as_in(InstanceKernelClassifier)
 class MICA(InstanceKernelClassifier):
     """Separate the negative instances from one convex combination of each positive bag.
 
@@ -23,19 +25,10 @@ class MICA(InstanceKernelClassifier):
 
     Parameters
     ----------
-    kernel : "rbf" or "linear"
-    gamma : float, optional
-        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     C : float
         The cost of slack against the 1-norm of the coefficients: the paper's nu.
     max_prototypes : int
         The Gaussian kernel is taken with this many instances, drawn evenly from both classes.
-    max_iter : int
-        The most rounds of alternation.
-    max_negatives : int
-        With more instances than this in the negative bags, the largest of those bags are thinned.
-    random_state : int
-        Seeds the sampling.
     balance : float
         A positive bag costs C times this power of the ratio of negative instances to positive bags.
         At 0, as in the paper, the many negative instances push the boundary past positive bags.
@@ -55,13 +48,9 @@ class MICA(InstanceKernelClassifier):
         random_state: Seed = 0,
         balance: Annotated[float, Field(ge=0, le=1)] = 0.5,
     ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
+        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
         self.C = C
         self.max_prototypes = max_prototypes
-        self.max_iter = max_iter
-        self.max_negatives = max_negatives
-        self.random_state = random_state
         self.balance = balance
 
     def _learn(self, data: Training) -> None:
