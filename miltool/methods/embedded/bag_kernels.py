@@ -1,34 +1,18 @@
 """SVMs on kernels that compare two whole bags: miGraph, the earth mover's, and box counting."""
 
-from sklearn.svm import LinearSVC
-
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Positive, Seed
-from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding, Power
 from miltool.embeddings.bag_kernels.emd import EMDEmbedding
 from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.interface import Learner
-from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
+from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
 
 
 class _BagKernel(EmbeddingMethod):
-    """Every parameter but `estimator` is the embedding's."""
-
     _multiclass = True
     _streams = True
-    _kind: type[BagKernelEmbedding]
-
-    def _embedding(self) -> BagKernelEmbedding:
-        parameters = self.get_params(deep=False)
-        del parameters["estimator"]
-        return self._kind(**parameters)
-
-
-class _KernelSVM(EmbeddingClassifier):
-    def _default_learner(self) -> Learner:
-        return LinearSVC(C=10, dual=False)
 
 
 @other_parameters_as_in(MiGraphEmbedding)
@@ -65,7 +49,7 @@ class _MiGraph(_BagKernel):
         self.random_state = random_state
 
 
-class MiGraph(_MiGraph, _KernelSVM):
+class MiGraph(_MiGraph, KernelSVM):
     __doc__ = _MiGraph.__doc__
 
 
@@ -109,7 +93,7 @@ class _EMDKernel(_BagKernel):
         self.random_state = random_state
 
 
-class EMDKernel(_EMDKernel, _KernelSVM):
+class EMDKernel(_EMDKernel, KernelSVM):
     __doc__ = _EMDKernel.__doc__
 
 
@@ -120,7 +104,7 @@ class EMDKernelRegressor(_EMDKernel, BagRegressor):
 
 
 @other_parameters_as_in(BoxEmbedding)
-class BoxKernel(_BagKernel, _KernelSVM):
+class BoxKernel(_BagKernel, KernelSVM):
     """An SVM on the number of axis-parallel boxes that hold an instance of each of two bags.
 
     Tao, Scott, Vinodchandran and Osugi, "SVM-based generalized multiple-instance learning via

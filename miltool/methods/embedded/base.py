@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import PredefinedSplit
+from sklearn.svm import LinearSVC
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.folds import dealt_folds
+from miltool.core.params import annotations
 from miltool.core.sharing import shared, shared_fit
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
@@ -22,10 +24,12 @@ AnyEmbedding = TypeVar("AnyEmbedding", bound=BagTransformer)
 class EmbeddingMethod(BagPredictor):
     """A subclass says which embedding, and which learner stands in for `estimator=None`."""
 
+    _kind: type[BagTransformer]  # it gets the method's parameters of the same names
     estimator: Learner | None
 
     def _embedding(self) -> BagTransformer:
-        raise NotImplementedError
+        kind: Any = self._kind
+        return kind(**{name: getattr(self, name) for name in annotations(kind)})
 
     def _default_learner(self) -> Learner:
         return RidgeCV(np.logspace(-4, 2, 13))
@@ -62,6 +66,13 @@ class EmbeddingMethod(BagPredictor):
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     def _proba(self, bags: Bags) -> Floats:
         return proba_of(self.estimator_, embed(self.embedding_, bags))
+
+
+class KernelSVM(EmbeddingClassifier):
+    """For an embedding that gives the bags' coordinates in a kernel's feature space."""
+
+    def _default_learner(self) -> Learner:
+        return LinearSVC(C=10, dual=False)
 
 
 def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeCV:

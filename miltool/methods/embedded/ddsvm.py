@@ -26,6 +26,7 @@ class DDSVM(EmbeddingClassifier):
         Fitted on shape (n_bags, n_peaks). By default an SVM with a Gaussian kernel.
     """
 
+    _kind = ConceptEmbedding
     _revision = 2
 
     def __init__(
@@ -39,9 +40,6 @@ class DDSVM(EmbeddingClassifier):
         self.n_starts = n_starts
         self.max_iter = max_iter
         self.random_state = random_state
-
-    def _embedding(self) -> ConceptEmbedding:
-        return ConceptEmbedding(self.n_starts, self.max_iter, self.random_state)
 
     def _default_learner(self) -> Learner:
         return SVC()

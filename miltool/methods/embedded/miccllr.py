@@ -50,8 +50,8 @@ class MICCLLR(EmbeddingClassifier):
     def _embedding(self) -> CCLLR:
         return CCLLR(self.density, self.aggregation, self.bins, self.floor)
 
-    def _learner(self) -> Learner:
-        return SVM() if self.estimator is None else self.estimator
+    def _default_learner(self) -> Learner:
+        return SVM()
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         super()._fit(bags, y, weights)

@@ -26,6 +26,7 @@ class _MInD(EmbeddingMethod):
         Fitted on shape (n_bags, n_prototypes). By default logistic regression with an L2 penalty.
     """
 
+    _kind = DissimilarityEmbedding
     _multiclass = True
     _streams = True
     _revision = 2
@@ -41,9 +42,6 @@ class _MInD(EmbeddingMethod):
         self.max_prototypes = max_prototypes
         self.max_instances = max_instances
         self.random_state = random_state
-
-    def _embedding(self) -> DissimilarityEmbedding:
-        return DissimilarityEmbedding(self.max_prototypes, self.max_instances, self.random_state)
 
 
 class MInD(_MInD, EmbeddingClassifier):

@@ -1,13 +1,11 @@
 """The normalised set kernel."""
 
-from sklearn.svm import LinearSVC
-
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import Count, Positive, Seed
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.interface import Learner
-from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
+from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
 
 
 @other_parameters_as_in(SetKernelEmbedding)
@@ -27,6 +25,7 @@ class _SetKernel(EmbeddingMethod):
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     """
 
+    _kind = SetKernelEmbedding
     _multiclass = True
     _streams = True
     _revision = 2
@@ -45,17 +44,9 @@ class _SetKernel(EmbeddingMethod):
         self.max_instances = max_instances
         self.random_state = random_state
 
-    def _embedding(self) -> SetKernelEmbedding:
-        return SetKernelEmbedding(
-            self.gamma, self.max_prototypes, self.max_instances, self.random_state
-        )
 
-
-class SetKernel(_SetKernel, EmbeddingClassifier):
+class SetKernel(_SetKernel, KernelSVM):
     __doc__ = _SetKernel.__doc__
-
-    def _default_learner(self) -> Learner:
-        return LinearSVC(C=10, dual=False)
 
 
 class SetKernelRegressor(_SetKernel, BagRegressor):

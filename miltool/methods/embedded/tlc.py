@@ -21,11 +21,10 @@ class TLC(EmbeddingClassifier):
         scikit-learn's gradient boosting, which stands in for the paper's LogitBoost.
     """
 
+    _kind = RegionCounts
+
     def __init__(self, estimator: Learner | None = None) -> None:
         self.estimator = estimator
-
-    def _embedding(self) -> RegionCounts:
-        return RegionCounts()
 
     def _default_learner(self) -> Learner:
         return GradientBoostingClassifier(
