@@ -2,8 +2,9 @@
 
 import inspect
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Optional, Protocol, get_type_hints
+from typing import Annotated, Any, Optional, Protocol, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
@@ -17,12 +18,31 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
+Kind = TypeVar("Kind", bound=type[Any])
+
 
 class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
     """From Python 3.12, `runtime_checkable` misses what `__getattr__` hands on, as wrappers do."""
 
     def __instancecheck__(cls, instance: object) -> bool:
         return hasattr(instance, "fit") and hasattr(instance, "predict")
+
+
+@dataclass_transform(eq_default=False)
+def with_constructor(kind: Kind) -> Kind:
+    """Give a class the `__init__` that stores the fields annotated in its body, as a dataclass's.
+
+    It does not become a dataclass, which pydantic and subclasses would notice, and the defaults do
+    not stay on it, where they would hide a parameter that a subclass forgot to store.
+    """
+    fields = inspect.get_annotations(kind)
+    defaults = {name: vars(kind)[name] for name in fields if name in vars(kind)}
+    body = {"__module__": kind.__module__, "__annotations__": fields, **defaults}
+    twin: Any = dataclass(type(kind.__name__, (), body))
+    kind.__init__ = twin.__init__
+    for name in defaults:
+        delattr(kind, name)
+    return kind
 
 
 @cache

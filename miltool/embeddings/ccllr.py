@@ -9,6 +9,7 @@ from scipy.special import expit
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
+from miltool.core.params import with_constructor
 from miltool.core.sharing import shared
 from miltool.embeddings.densities import BinnedDensity, KernelDensity
 from miltool.embeddings.normal_density import (
@@ -26,6 +27,7 @@ Floor = Annotated[float, Field(ge=1e-300, lt=1)]
 _TERMS = {"printed": np.exp, "bounded": expit}  # what is summed, if not the log ratio itself
 
 
+@with_constructor
 class CCLLR(BagTransformer):
     """Describes a bag by how much each feature's values favour the positive class.
 
@@ -54,17 +56,10 @@ class CCLLR(BagTransformer):
     _needs_classes = True
     _streams = True
 
-    def __init__(
-        self,
-        density: Density = "normal",
-        aggregation: Aggregation = "mean_log",
-        bins: Bins = 10,
-        floor: Floor = 1e-75,
-    ) -> None:
-        self.density = density
-        self.aggregation = aggregation
-        self.bins = bins
-        self.floor = floor
+    density: Density = "normal"
+    aggregation: Aggregation = "mean_log"
+    bins: Bins = 10
+    floor: Floor = 1e-75
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         positives = [1] if y.max() == 1 else range(y.max() + 1)

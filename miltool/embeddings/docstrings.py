@@ -3,9 +3,8 @@
 import inspect
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
-Kind = TypeVar("Kind", bound=type)
+from miltool.core.params import Kind
 
 _HEADING = "\n\nParameters\n----------\n"
 

@@ -5,11 +5,12 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import without_each_mean
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.numeric.pairwise import distance_blocks, pool_columns, set_distances
 from miltool.numeric.prototypes import scaled_prototypes
 
 
+@with_constructor
 class DissimilarityEmbedding(BagTransformer):
     """For each prototype bag, the mean squared distance to its nearest instance ("meanmin").
 
@@ -31,12 +32,9 @@ class DissimilarityEmbedding(BagTransformer):
     _streams = True
     _revision = 2
 
-    def __init__(
-        self, max_prototypes: Count = 500, max_instances: Count = 4000, random_state: Seed = 0
-    ) -> None:
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_, self.prototypes_ = scaled_prototypes(

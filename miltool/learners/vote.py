@@ -9,6 +9,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from miltool.core.bags import Floats
+from miltool.core.params import with_constructor
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
@@ -35,6 +36,7 @@ def combine(probas: list[Floats], rule: VoteRule) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
+@with_constructor
 class Vote(ClassifierMixin, BaseEstimator):
     """Several learners' joint verdict, as WEKA's Vote.
 
@@ -50,13 +52,8 @@ class Vote(ClassifierMixin, BaseEstimator):
         Average the probabilities, or count the votes and settle a tie by that average.
     """
 
-    def __init__(
-        self,
-        estimators: Annotated[Sequence[Learner], Field(min_length=1)] | None = None,
-        rule: VoteRule = "average",
-    ) -> None:
-        self.estimators = estimators
-        self.rule = rule
+    estimators: Annotated[Sequence[Learner], Field(min_length=1)] | None = None
+    rule: VoteRule = "average"
 
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None

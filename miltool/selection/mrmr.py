@@ -22,7 +22,7 @@ from sklearn.utils.validation import (
 from miltool.core.bags import Floats
 from miltool.core.errors import ConfigError, DataError
 from miltool.core.labels import unit_mean_weights
-from miltool.core.params import Count, Positive, check_params
+from miltool.core.params import Count, Positive, check_params, with_constructor
 from miltool.core.sharing import shared, shared_by
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task, task_of_labels
 from miltool.learners.interface import Learner
@@ -34,6 +34,7 @@ from miltool.selection.wrappers import Direction, WrapperSearch
 CORRELATION_CRITERIA = ("fcd", "fcq")
 
 
+@with_constructor
 class MRMR(SelectorMixin, BaseEstimator):
     """Selects features that say much about the class and little about each other.
 
@@ -76,25 +77,14 @@ class MRMR(SelectorMixin, BaseEstimator):
         and the criterion's value. Information is in bits.
     """
 
-    def __init__(
-        self,
-        k: Count = 10,
-        criterion: Criterion = "mid",
-        discretisation: Scheme = "sigma",
-        threshold: Positive = 1.0,
-        bins: Annotated[int, Field(ge=2, le=MAX_STATES)] = 5,
-        wrapper: Direction | None = None,
-        pool: Count = 30,
-        estimator: Learner | None = None,
-    ) -> None:
-        self.k = k
-        self.criterion = criterion
-        self.discretisation = discretisation
-        self.threshold = threshold
-        self.bins = bins
-        self.wrapper = wrapper
-        self.pool = pool
-        self.estimator = estimator
+    k: Count = 10
+    criterion: Criterion = "mid"
+    discretisation: Scheme = "sigma"
+    threshold: Positive = 1.0
+    bins: Annotated[int, Field(ge=2, le=MAX_STATES)] = 5
+    wrapper: Direction | None = None
+    pool: Count = 30
+    estimator: Learner | None = None
 
     def fit(
         self,

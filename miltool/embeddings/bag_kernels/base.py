@@ -22,14 +22,10 @@ class BagKernelEmbedding(BagTransformer):
     """
 
     _streams = True
-
-    def __init__(
-        self, bag_size: int, max_prototypes: int, max_instances: int, random_state: int
-    ) -> None:
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    bag_size: int
+    max_prototypes: int
+    max_instances: int
+    random_state: int
 
     def _prepare(self) -> None:
         raise NotImplementedError

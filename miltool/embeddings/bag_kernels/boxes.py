@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.box_counting import log_box_counts
@@ -17,6 +17,7 @@ _MAX_LOG = 100  # a high power of a count in many dimensions would overflow
 
 
 @other_parameters_as_in(BagKernelEmbedding)
+@with_constructor
 class BoxEmbedding(BagKernelEmbedding):
     """For each prototype, a power of the number of boxes that hold an instance of both bags.
 
@@ -35,20 +36,13 @@ class BoxEmbedding(BagKernelEmbedding):
         The boxes drawn to estimate each count. By default 200 times the power, and at least 5.
     """
 
-    def __init__(
-        self,
-        power: Power | None = None,
-        n_levels: Count = 100,
-        n_draws: Count | None = None,
-        bag_size: Count = 40,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(bag_size, max_prototypes, max_instances, random_state)
-        self.power = power
-        self.n_levels = n_levels
-        self.n_draws = n_draws
+    power: Power | None = None
+    n_levels: Count = 100
+    n_draws: Count | None = None
+    bag_size: Count = 40
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
     def _prepare(self) -> None:
         self.range_ = MinMax(self.prototypes_.instances)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.kernel_map import nystroem
@@ -11,6 +11,7 @@ from miltool.numeric.transport import earth_movers_distances
 
 
 @other_parameters_as_in(BagKernelEmbedding)
+@with_constructor
 class EMDEmbedding(BagKernelEmbedding):
     """Nyström's map of a kernel on the least work that moves one bag's instances onto another's.
 
@@ -24,16 +25,11 @@ class EMDEmbedding(BagKernelEmbedding):
         The kernel is exp(−distance / A), with A this multiple of the prototypes' mean distance.
     """
 
-    def __init__(
-        self,
-        width: Positive = 1.0,
-        bag_size: Count = 40,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(bag_size, max_prototypes, max_instances, random_state)
-        self.width = width
+    width: Positive = 1.0
+    bag_size: Count = 40
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
     def _prepare(self) -> None:
         distances = earth_movers_distances(self.prototypes_, self.prototypes_)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.kernel_map import nystroem
@@ -11,6 +11,7 @@ from miltool.numeric.pairwise import gaussian_blocks, pool_columns
 
 
 @other_parameters_as_in(BagKernelEmbedding)
+@with_constructor
 class MiGraphEmbedding(BagKernelEmbedding):
     """Nyström's map of a set kernel in which each clique of like instances counts once.
 
@@ -23,16 +24,11 @@ class MiGraphEmbedding(BagKernelEmbedding):
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     """
 
-    def __init__(
-        self,
-        gamma: Positive | None = None,
-        bag_size: Count = 500,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(bag_size, max_prototypes, max_instances, random_state)
-        self.gamma = gamma
+    gamma: Positive | None = None
+    bag_size: Count = 500
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
     def _prepare(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features

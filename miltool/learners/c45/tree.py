@@ -8,7 +8,7 @@ from pydantic import Field
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.params import Count
+from miltool.core.params import Count, with_constructor
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
 from miltool.learners.c45.growing import LEAF, goes_left, grow
@@ -18,6 +18,7 @@ from miltool.learners.tallies import rows_where
 from miltool.numeric.compiling import kernel, read_only
 
 
+@with_constructor
 class C45(FrequencyLearner):
     """The C4.5 tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
 
@@ -34,11 +35,8 @@ class C45(FrequencyLearner):
         The least weight on each side of a test.
     """
 
-    def __init__(
-        self, confidence: Annotated[float, Field(gt=0, le=0.5)] = 0.25, min_leaf: Count = 2
-    ) -> None:
-        self.confidence = confidence
-        self.min_leaf = min_leaf
+    confidence: Annotated[float, Field(gt=0, le=0.5)] = 0.25
+    min_leaf: Count = 2
 
     def decision_path(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Shape (n_rows, n_nodes): the nodes that each row passes, the root first."""

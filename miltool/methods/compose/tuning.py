@@ -11,10 +11,11 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import ConfigError, suggestion
-from miltool.core.params import Folds
+from miltool.core.params import Folds, with_constructor
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 
+@with_constructor
 class _Tuning(Wrapper):
     """What a spec with `{tune: [...]}` becomes. The first of equally good candidates wins.
 
@@ -30,17 +31,10 @@ class _Tuning(Wrapper):
         rmse.
     """
 
-    def __init__(
-        self,
-        candidates: list[Method],
-        settings: list[str],
-        folds: Folds = INNER_FOLDS,
-        metric: str | None = None,
-    ) -> None:
-        self.candidates = candidates
-        self.settings = settings
-        self.folds = folds
-        self.metric = metric
+    candidates: list[Method]
+    settings: list[str]
+    folds: Folds = INNER_FOLDS
+    metric: str | None = None
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -1,7 +1,7 @@
 """SVMs on kernels that compare two whole bags: miGraph, the earth mover's, and box counting."""
 
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding, Power
 from miltool.embeddings.bag_kernels.emd import EMDEmbedding
 from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
@@ -16,6 +16,7 @@ class _BagKernel(EmbeddingMethod):
 
 
 @other_parameters_as_in(MiGraphEmbedding)
+@with_constructor
 class _MiGraph(_BagKernel):
     """miGraph: a set kernel in which each clique of like instances counts once.
 
@@ -32,21 +33,12 @@ class _MiGraph(_BagKernel):
 
     _kind = MiGraphEmbedding
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        gamma: Positive | None = None,
-        bag_size: Count = 500,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.gamma = gamma
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    gamma: Positive | None = None
+    bag_size: Count = 500
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
 
 class MiGraph(_MiGraph, KernelSVM):
@@ -60,6 +52,7 @@ class MiGraphRegressor(_MiGraph, BagRegressor):
 
 
 @other_parameters_as_in(EMDEmbedding)
+@with_constructor
 class _EMDKernel(_BagKernel):
     """An SVM on the earth mover's distance: the least work that moves one bag onto the other.
 
@@ -76,21 +69,12 @@ class _EMDKernel(_BagKernel):
 
     _kind = EMDEmbedding
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        width: Positive = 1.0,
-        bag_size: Count = 40,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.width = width
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    width: Positive = 1.0
+    bag_size: Count = 40
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
 
 class EMDKernel(_EMDKernel, KernelSVM):
@@ -104,6 +88,7 @@ class EMDKernelRegressor(_EMDKernel, BagRegressor):
 
 
 @other_parameters_as_in(BoxEmbedding)
+@with_constructor
 class BoxKernel(_BagKernel, KernelSVM):
     """An SVM on the number of axis-parallel boxes that hold an instance of each of two bags.
 
@@ -121,22 +106,11 @@ class BoxKernel(_BagKernel, KernelSVM):
 
     _kind = BoxEmbedding
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        power: Power | None = None,
-        n_levels: Count = 100,
-        n_draws: Count | None = None,
-        bag_size: Count = 40,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.power = power
-        self.n_levels = n_levels
-        self.n_draws = n_draws
-        self.bag_size = bag_size
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    power: Power | None = None
+    n_levels: Count = 100
+    n_draws: Count | None = None
+    bag_size: Count = 40
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0

@@ -11,13 +11,14 @@ from sklearn.svm import SVC
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.estimator import in_chunks
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.learners.interface import Learner, fit_learner, scores_of
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import thinned
 from miltool.numeric.scaling import distance_scaler
 
 
+@with_constructor
 class CCE(BagClassifier):
     """Describe a bag by the clusters that it has instances in; several clusterings then vote.
 
@@ -41,17 +42,10 @@ class CCE(BagClassifier):
     _streams = True
     _revision = 2
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        n_clusters: Annotated[Sequence[Count], Field(min_length=1)] = (10, 20, 40, 60, 80),
-        max_instances: Count = 5000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_clusters = n_clusters
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    n_clusters: Annotated[Sequence[Count], Field(min_length=1)] = (10, 20, 40, 60, 80)
+    max_instances: Count = 5000
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = distance_scaler(bags.sample())

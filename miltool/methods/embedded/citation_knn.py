@@ -10,7 +10,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
-from miltool.core.params import Count
+from miltool.core.params import Count, with_constructor
 from miltool.numeric.pairwise import distance_blocks, set_distances
 from miltool.numeric.scaling import distance_scaler
 
@@ -20,6 +20,7 @@ _BATCH = 1_000
 _DECIMALS = 9  # so that rounding does not decide between equal distances
 
 
+@with_constructor
 class _CitationKNN(BagPredictor):
     """A vote of the bag's nearest training bags, and of those that count it among their nearest.
 
@@ -41,15 +42,9 @@ class _CitationKNN(BagPredictor):
     _takes_weights = False
     _revision = 2
 
-    def __init__(
-        self,
-        references: Count = 2,
-        citers: Count = 4,
-        hausdorff: Literal["minimal", "maximal"] = "minimal",
-    ) -> None:
-        self.references = references
-        self.citers = citers
-        self.hausdorff = hausdorff
+    references: Count = 2
+    citers: Count = 4
+    hausdorff: Literal["minimal", "maximal"] = "minimal"
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         if len(bags) > _MAX_BAGS or bags.n_instances > _MAX_INSTANCES:

@@ -4,7 +4,7 @@ from sklearn.svm import SVC
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import by_removal
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.ddsvm import ConceptEmbedding
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.interface import Learner
@@ -12,6 +12,7 @@ from miltool.methods.embedded.base import EmbeddingClassifier
 
 
 @other_parameters_as_in(ConceptEmbedding)
+@with_constructor
 class DDSVM(EmbeddingClassifier):
     """Describe a bag by its distances to many peaks of diverse density, and classify that vector.
 
@@ -29,17 +30,10 @@ class DDSVM(EmbeddingClassifier):
     _kind = ConceptEmbedding
     _revision = 2
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        n_starts: Count = 10,
-        max_iter: Count = 30,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.n_starts = n_starts
-        self.max_iter = max_iter
-        self.random_state = random_state
+    estimator: Learner | None = None
+    n_starts: Count = 10
+    max_iter: Count = 30
+    random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
         return SVC()

@@ -6,6 +6,7 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.labels import unit_mean_weights
+from miltool.core.params import with_constructor
 from miltool.embeddings.ccllr import CCLLR, Aggregation, Bins, Density, Floor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.base import SortingLearner
@@ -17,6 +18,7 @@ from miltool.methods.embedded.base import EmbeddingClassifier, embed
 
 
 @other_parameters_as_in(CCLLR)
+@with_constructor
 class MICCLLR(EmbeddingClassifier):
     """Turns each bag into one vector of log likelihood ratios, and trains a learner on those.
 
@@ -33,19 +35,11 @@ class MICCLLR(EmbeddingClassifier):
 
     _streams = True
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        density: Density = "normal",
-        aggregation: Aggregation = "mean_log",
-        bins: Bins = 10,
-        floor: Floor = 1e-75,
-    ) -> None:
-        self.estimator = estimator
-        self.density = density
-        self.aggregation = aggregation
-        self.bins = bins
-        self.floor = floor
+    estimator: Learner | None = None
+    density: Density = "normal"
+    aggregation: Aggregation = "mean_log"
+    bins: Bins = 10
+    floor: Floor = 1e-75
 
     def _embedding(self) -> CCLLR:
         return CCLLR(self.density, self.aggregation, self.bins, self.floor)

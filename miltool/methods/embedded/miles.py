@@ -11,7 +11,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.instance_scores import without_each_max
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.numeric.kernel_map import KernelMap, refuse_large_matrix
 from miltool.numeric.one_norm_svm import OneNormSVM
 from miltool.numeric.pairwise import nearest_distances
@@ -19,6 +19,7 @@ from miltool.numeric.prototypes import thinned
 from miltool.numeric.scaling import distance_scaler
 
 
+@with_constructor
 class _MILES(BagPredictor):
     """Describe a bag by its similarity to every training instance; a 1-norm SVM selects a few.
 
@@ -40,17 +41,10 @@ class _MILES(BagPredictor):
 
     _revision = 2
 
-    def __init__(
-        self,
-        gamma: Positive | None = None,
-        C: Positive = 1.0,
-        max_prototypes: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.gamma = gamma
-        self.C = C
-        self.max_prototypes = max_prototypes
-        self.random_state = random_state
+    gamma: Positive | None = None
+    C: Positive = 1.0
+    max_prototypes: Count = 2000
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.scaler_ = distance_scaler(bags.instances)

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.learners.interface import Learner, with_cost
@@ -12,6 +12,7 @@ from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
 
 @other_parameters_as_in(DissimilarityEmbedding)
+@with_constructor
 class _MInD(EmbeddingMethod):
     """Describe a bag by its dissimilarity to each training bag, and learn from that vector.
 
@@ -31,17 +32,10 @@ class _MInD(EmbeddingMethod):
     _streams = True
     _revision = 2
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        max_prototypes: Count = 500,
-        max_instances: Count = 4000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    max_prototypes: Count = 500
+    max_instances: Count = 4000
+    random_state: Seed = 0
 
 
 class MInD(_MInD, EmbeddingClassifier):

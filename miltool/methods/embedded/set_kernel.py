@@ -1,7 +1,7 @@
 """The normalised set kernel."""
 
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.interface import Learner
@@ -9,6 +9,7 @@ from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
 
 
 @other_parameters_as_in(SetKernelEmbedding)
+@with_constructor
 class _SetKernel(EmbeddingMethod):
     """An SVM whose kernel between two bags sums a Gaussian kernel over their pairs of instances.
 
@@ -30,19 +31,11 @@ class _SetKernel(EmbeddingMethod):
     _streams = True
     _revision = 2
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        gamma: Positive | None = None,
-        max_prototypes: Count = 500,
-        max_instances: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.gamma = gamma
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Learner | None = None
+    gamma: Positive | None = None
+    max_prototypes: Count = 500
+    max_instances: Count = 2000
+    random_state: Seed = 0
 
 
 class SetKernel(_SetKernel, KernelSVM):

@@ -3,12 +3,13 @@
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Seed
+from miltool.core.params import Seed, with_constructor
 from miltool.embeddings.statistics import Statistics, StatisticsEmbedding
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
 
+@with_constructor
 class _Statistics(EmbeddingMethod):
     """Summarise each feature over the bag, and learn from the summaries.
 
@@ -27,15 +28,9 @@ class _Statistics(EmbeddingMethod):
     _multiclass = True
     _streams = True
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        statistics: Statistics = ("min", "mean", "max"),
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.statistics = statistics
-        self.random_state = random_state
+    estimator: Learner | None = None
+    statistics: Statistics = ("min", "mean", "max")
+    random_state: Seed = 0
 
     def _embedding(self) -> StatisticsEmbedding:
         return StatisticsEmbedding(tuple(self.statistics))

@@ -11,7 +11,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.errors import ConfigError
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.core.sharing import shared, sharing
 from miltool.learners.base import TAU
 from miltool.learners.c45.tree import C45
@@ -23,6 +23,7 @@ from miltool.numeric.resampling import total, weighted_sample
 _TRIES = 10
 
 
+@with_constructor
 class AdaBoostM1(BagClassifier):
     """Boosts any bag method, as WEKA's AdaBoostM1, down to the bags that it draws.
 
@@ -42,17 +43,10 @@ class AdaBoostM1(BagClassifier):
         The seed of the draws; 1 is WEKA's default.
     """
 
-    def __init__(
-        self,
-        estimator: Method | None = None,
-        n_estimators: Count = 10,
-        mode: Literal["resample", "reweight"] = "resample",
-        random_state: Seed = 1,
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.mode = mode
-        self.random_state = random_state
+    estimator: Method | None = None
+    n_estimators: Count = 10
+    mode: Literal["resample", "reweight"] = "resample"
+    random_state: Seed = 1
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         chosen = MICCLLR(C45()) if self.estimator is None else self.estimator

@@ -11,13 +11,14 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
 from miltool.core.folds import inner_folds
-from miltool.core.params import Folds, Seed
+from miltool.core.params import Folds, Seed, with_constructor
 from miltool.core.sharing import sharing
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 from miltool.methods.ensemble.vote import Committee, Members, members_instance_scores
 from miltool.numeric.scaling import standard_targets
 
 
+@with_constructor
 class _Stacking(Committee):
     """Learn how to combine bag methods, from their verdicts on training bags held out from them.
 
@@ -39,17 +40,10 @@ class _Stacking(Committee):
 
     _streams = True
 
-    def __init__(
-        self,
-        estimators: Members = None,
-        final_estimator: Learner | None = None,
-        folds: Folds = 5,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimators = estimators
-        self.final_estimator = final_estimator
-        self.folds = folds
-        self.random_state = random_state
+    estimators: Members = None
+    final_estimator: Learner | None = None
+    folds: Folds = 5
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         verdicts: list[Floats] = []

@@ -11,6 +11,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.params import with_constructor
 from miltool.learners.vote import VoteRule, combine, papers_members
 from miltool.methods.compose.members import fit_member
 from miltool.methods.embedded.miccllr import MICCLLR
@@ -38,6 +39,7 @@ class Committee(BagPredictor):
         return [fit_member(self._task, one, bags, y, weights) for one in self._bag_members()]
 
 
+@with_constructor
 class BagVote(Committee, BagClassifier):
     """Several bag methods' joint verdict.
 
@@ -58,13 +60,8 @@ class BagVote(Committee, BagClassifier):
     _multiclass = True
     _streams = True
 
-    def __init__(
-        self,
-        estimators: Members = None,
-        rule: VoteRule = "average",
-    ) -> None:
-        self.estimators = estimators
-        self.rule = rule
+    estimators: Members = None
+    rule: VoteRule = "average"
 
     def _proba(self, bags: Bags) -> Floats:
         return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count, Positive
+from miltool.core.params import Count, Positive, with_constructor
 from miltool.learners.interface import Learner, scores_of
 from miltool.learners.stump import Stump
 from miltool.methods.instance.instance_level import fit_on_instances
@@ -15,6 +15,7 @@ from miltool.numeric.noisy_or import log_complement, log_odds_of_some, without_e
 _LEAST_LOG_ODDS = -500  # above it, no probability rounds to 0
 
 
+@with_constructor
 class MILBoost(BagClassifier):
     """Boost a classifier of instances, so that each positive bag has a likely one and no other has.
 
@@ -33,12 +34,9 @@ class MILBoost(BagClassifier):
         The most that one round may add to, or take from, an instance's log odds.
     """
 
-    def __init__(
-        self, estimator: Learner | None = None, n_estimators: Count = 100, max_step: Positive = 0.5
-    ) -> None:
-        self.estimator = estimator
-        self.n_estimators = n_estimators
-        self.max_step = max_step
+    estimator: Learner | None = None
+    n_estimators: Count = 100
+    max_step: Positive = 0.5
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         learner = Stump() if self.estimator is None else self.estimator

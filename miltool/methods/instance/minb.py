@@ -7,6 +7,7 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.params import with_constructor
 from miltool.core.scores import scores_to_proba
 from miltool.embeddings.ccllr import CCLLR, Bins, Density, Floor
 from miltool.embeddings.docstrings import other_parameters_as_in
@@ -14,6 +15,7 @@ from miltool.methods.embedded.base import embed, fit_embedding
 
 
 @other_parameters_as_in(CCLLR)
+@with_constructor
 class MINB(BagClassifier):
     """Naive Bayes that takes a bag's instances, and their features, as independent.
 
@@ -30,17 +32,10 @@ class MINB(BagClassifier):
 
     _streams = True
 
-    def __init__(
-        self,
-        pooling: Literal["product", "posterior"] = "product",
-        density: Density = "normal",
-        bins: Bins = 10,
-        floor: Floor = 1e-75,
-    ) -> None:
-        self.pooling = pooling
-        self.density = density
-        self.bins = bins
-        self.floor = floor
+    pooling: Literal["product", "posterior"] = "product"
+    density: Density = "normal"
+    bins: Bins = 10
+    floor: Floor = 1e-75
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         ratios = CCLLR(self.density, "mean_log", self.bins, self.floor)

@@ -8,12 +8,13 @@ from sklearn.linear_model import Ridge
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import without_each_max, without_each_mean
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.learners.interface import Learner, fit_learner, scores_of
 from miltool.numeric.scaling import Standardiser
 from miltool.numeric.witnesses import witnesses
 
 
+@with_constructor
 class PrimaryInstanceRegressor(BagRegressor):
     """One instance of each bag sets its target; alternate between finding those and fitting them.
 
@@ -38,19 +39,11 @@ class PrimaryInstanceRegressor(BagRegressor):
         Seeds the starts.
     """
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        pooling: Literal["max", "min", "mean"] | None = None,
-        n_starts: Count = 10,
-        max_iter: Count = 20,
-        random_state: Seed = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.pooling = pooling
-        self.n_starts = n_starts
-        self.max_iter = max_iter
-        self.random_state = random_state
+    estimator: Learner | None = None
+    pooling: Literal["max", "min", "mean"] | None = None
+    n_starts: Count = 10
+    max_iter: Count = 20
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.instances)

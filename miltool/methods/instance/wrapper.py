@@ -8,6 +8,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.instance_scores import without_each_max, without_each_mean
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.params import with_constructor
 from miltool.core.scores import normalised
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import Learner, scores_of
@@ -18,6 +19,7 @@ Weighting = Literal["balanced", "per_bag", "unit"]
 _WITHOUT_EACH = {"mean": without_each_mean, "max": without_each_max}
 
 
+@with_constructor
 class MIWrapper(BagClassifier):
     """Labels each instance as its bag, trains a learner on them, and pools its probabilities.
 
@@ -36,15 +38,9 @@ class MIWrapper(BagClassifier):
         How the instances' probabilities make the bag's.
     """
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        weighting: Weighting = "balanced",
-        pooling: Literal["geometric", "mean", "max"] = "geometric",
-    ) -> None:
-        self.estimator = estimator
-        self.weighting = weighting
-        self.pooling = pooling
+    estimator: Learner | None = None
+    weighting: Weighting = "balanced"
+    pooling: Literal["geometric", "mean", "max"] = "geometric"
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self._fit_repeated(bags, y, weights, np.ones(len(bags), dtype=np.intp))
@@ -81,6 +77,7 @@ class MIWrapper(BagClassifier):
         return scores_of(self.estimator_, bags.instances)
 
 
+@with_constructor
 class MIWrapperRegressor(BagRegressor):
     """`MIWrapper` for a numeric target: each instance takes its bag's, and predictions are pooled.
 
@@ -96,15 +93,9 @@ class MIWrapperRegressor(BagRegressor):
 
     _revision = 2
 
-    def __init__(
-        self,
-        estimator: Learner | None = None,
-        weighting: Weighting = "balanced",
-        pooling: Literal["mean", "max"] = "mean",
-    ) -> None:
-        self.estimator = estimator
-        self.weighting = weighting
-        self.pooling = pooling
+    estimator: Learner | None = None
+    weighting: Weighting = "balanced"
+    pooling: Literal["mean", "max"] = "mean"
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         from sklearn.ensemble import ExtraTreesRegressor  # slow to import; Table 2 does without

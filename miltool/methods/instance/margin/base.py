@@ -42,20 +42,11 @@ class InstanceKernelClassifier(BagClassifier):
     """
 
     _revision = 2
-
-    def __init__(
-        self,
-        kernel: Kernel,
-        gamma: float | None,
-        max_iter: int,
-        max_negatives: int,
-        random_state: int,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.max_iter = max_iter
-        self.max_negatives = max_negatives
-        self.random_state = random_state
+    kernel: Kernel
+    gamma: float | None
+    max_iter: int
+    max_negatives: int
+    random_state: int
 
     def _learn(self, data: Training) -> None:
         raise NotImplementedError

@@ -5,7 +5,7 @@ from scipy.linalg import solve
 from scipy.optimize import brentq
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training
 from miltool.numeric.kernel_map import Kernel
@@ -13,6 +13,7 @@ from miltool.numeric.witnesses import witnesses
 
 
 @other_parameters_as_in(InstanceKernelClassifier)
+@with_constructor
 class CHFD(InstanceKernelClassifier):
     """Let each positive bag be the point of its convex hull that suits Fisher's discriminant best.
 
@@ -31,19 +32,13 @@ class CHFD(InstanceKernelClassifier):
         The Gaussian kernel is taken with this many instances, drawn evenly from both classes.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel = "rbf",
-        gamma: Positive | None = None,
-        ridge: Positive = 0.01,
-        max_prototypes: Count = 400,
-        max_iter: Count = 10,
-        max_negatives: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
-        self.ridge = ridge
-        self.max_prototypes = max_prototypes
+    kernel: Kernel = "rbf"
+    gamma: Positive | None = None
+    ridge: Positive = 0.01
+    max_prototypes: Count = 400
+    max_iter: Count = 10
+    max_negatives: Count = 2000
+    random_state: Seed = 0
 
     def _learn(self, data: Training) -> None:
         positives = data.positives

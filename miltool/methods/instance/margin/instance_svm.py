@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training, solve_svm
 from miltool.numeric.kernel_map import Kernel
@@ -10,6 +10,7 @@ from miltool.numeric.witnesses import witnesses
 
 
 @other_parameters_as_in(InstanceKernelClassifier)
+@with_constructor
 class InstanceSVM(InstanceKernelClassifier):
     """mi-SVM: maximise the margin of every instance, with a positive one in each positive bag.
 
@@ -24,17 +25,12 @@ class InstanceSVM(InstanceKernelClassifier):
         The cost of an instance's slack.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel = "rbf",
-        gamma: Positive | None = None,
-        C: Positive = 1.0,
-        max_iter: Count = 20,
-        max_negatives: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
-        self.C = C
+    kernel: Kernel = "rbf"
+    gamma: Positive | None = None
+    C: Positive = 1.0
+    max_iter: Count = 20
+    max_negatives: Count = 2000
+    random_state: Seed = 0
 
     def _learn(self, data: Training) -> None:
         positives = data.positives

@@ -48,9 +48,13 @@ class MICA(InstanceKernelClassifier):
         random_state: Seed = 0,
         balance: Annotated[float, Field(ge=0, le=1)] = 0.5,
     ) -> None:
-        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
+        self.kernel = kernel
+        self.gamma = gamma
         self.C = C
         self.max_prototypes = max_prototypes
+        self.max_iter = max_iter
+        self.max_negatives = max_negatives
+        self.random_state = random_state
         self.balance = balance
 
     def _learn(self, data: Training) -> None:

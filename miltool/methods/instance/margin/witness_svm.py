@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.params import Count, Positive, Seed
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training, solve_svm
 from miltool.numeric.kernel_map import Kernel
@@ -14,6 +14,7 @@ _CENTROID_INSTANCES = 2000  # the centroids are estimated from this many in all
 
 
 @other_parameters_as_in(InstanceKernelClassifier)
+@with_constructor
 class WitnessSVM(InstanceKernelClassifier):
     """MI-SVM: maximise the margin of the bags, where a bag's margin is its best instance's.
 
@@ -30,17 +31,12 @@ class WitnessSVM(InstanceKernelClassifier):
         The cost of an instance's slack.
     """
 
-    def __init__(
-        self,
-        kernel: Kernel = "rbf",
-        gamma: Positive | None = None,
-        C: Positive = 10.0,
-        max_iter: Count = 20,
-        max_negatives: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        super().__init__(kernel, gamma, max_iter, max_negatives, random_state)
-        self.C = C
+    kernel: Kernel = "rbf"
+    gamma: Positive | None = None
+    C: Positive = 10.0
+    max_iter: Count = 20
+    max_negatives: Count = 2000
+    random_state: Seed = 0
 
     def _learn(self, data: Training) -> None:
         positives = data.positives
