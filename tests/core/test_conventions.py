@@ -1,5 +1,7 @@
 """What scikit-learn's and PyTorch's users take for granted."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,3 +101,16 @@ def test_a_helper_may_have_the_name_of_another_bases_hook():
 
     assert Helped().fit(BAGS, Y).fit(BAGS, Y).score(BAGS, Y) > 0.9
     assert Proportion().fit(BAGS, Y).predict(BAGS[1:2]) == [1 / len(BAGS[1])]
+
+
+def test_a_generated_constructor_is_as_one_written_by_hand():
+    class Forgetful(miltool.MILES):
+        def __init__(self, C: float = 5.0):
+            pass
+
+    assert vars(miltool.C45(0.1)) == {"confidence": 0.1, "min_leaf": 2}
+    assert miltool.C45() != miltool.C45()
+    assert not dataclasses.is_dataclass(miltool.C45)
+    with pytest.raises(miltool.MiltoolError, match="min_leaf of C45 cannot be 0"):
+        miltool.C45(min_leaf=0).fit([[0.0], [1.0]], [0, 1])
+    assert not hasattr(Forgetful(), "C")
