@@ -5,6 +5,8 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import Count, Positive, Seed
+from miltool.embeddings.docstrings import other_parameters_as_in
+from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.pairwise import (
     gaussian_blocks,
@@ -18,6 +20,7 @@ from miltool.numeric.prototypes import is_huge, scaled_prototypes
 _HUGE_NORM_SAMPLE = 64  # instances, from which a bag of huge data has its norm estimated
 
 
+@other_parameters_as_in(DissimilarityEmbedding)
 class SetKernelEmbedding(BagTransformer):
     """Nyström's map: the inner product of a bag's vector and a prototype's is their kernel.
 
@@ -29,13 +32,6 @@ class SetKernelEmbedding(BagTransformer):
     ----------
     gamma : float, optional
         The γ of exp(−γ·distance²) on scaled features. By default 1 over the number that vary.
-    max_prototypes : int
-        With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-        On training data of over 2²⁶ values they keep a quarter as many, in single precision.
-    random_state : int
-        Seeds both samples.
     """
 
     _streams = True

@@ -1,13 +1,12 @@
 """Describes an instance by its kernel with a set of points."""
 
-from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError
-from miltool.numeric.pairwise import gaussian_blocks, stack_blocks
+from miltool.numeric.pairwise import gaussian_blocks
 
 Kernel = Literal["rbf", "linear"]
 
@@ -43,13 +42,15 @@ class KernelMap:
         refuse_large_matrix(len(rows), len(self.points))
         if self.kernel == "linear":
             return rows @ self.points.T
-        return stack_blocks(self._blocks(rows), (len(rows), len(self.points)))
+        matrix, start = np.empty((len(rows), len(self.points))), 0
+        for block in gaussian_blocks(rows, self.points, self.gamma):
+            matrix[start : start + len(block)] = block
+            start += len(block)
+        return matrix
 
     def combine(self, rows: Floats, coefficients: Floats) -> Floats:
         """`matrix(rows) @ coefficients`, for any number of rows."""
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)
-        return np.concatenate([block @ coefficients for block in self._blocks(rows)])
-
-    def _blocks(self, rows: Floats) -> Iterator[Floats]:
-        return gaussian_blocks(rows, self.points, self.gamma)
+        blocks = gaussian_blocks(rows, self.points, self.gamma)
+        return np.concatenate([block @ coefficients for block in blocks])

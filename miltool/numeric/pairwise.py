@@ -32,14 +32,6 @@ def gaussian_blocks(rows: Floats, points: Floats, gamma: float) -> Iterator[Floa
         yield np.exp(block, out=block)
 
 
-def stack_blocks(blocks: Iterator[Floats], shape: tuple[int, ...]) -> Floats:
-    whole, start = np.empty(shape), 0
-    for block in blocks:
-        whole[start : start + len(block)] = block
-        start += len(block)
-    return whole
-
-
 def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
     """As `bags.pool`, for values that come in blocks of rows. A bag may span several blocks."""
     owners = bags.spread(np.arange(len(bags)))

@@ -9,9 +9,7 @@ from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import DataError, flag
-from miltool.core.tasks import (
-    Task,
-)
+from miltool.core.tasks import Task
 from miltool.selection.discretisation import MAX_STATES
 from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
 

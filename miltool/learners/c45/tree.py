@@ -57,11 +57,9 @@ class C45(FrequencyLearner):
         collapse(child, error)
         scores = prune((feature, threshold, child), X, rows, weights, self.confidence)
         kept, self.child_ = _without_pruned_nodes(child)
-        self.feature_, self.threshold_, self.node_scores_ = (
-            feature[kept],
-            threshold[kept],
-            scores[kept],
-        )
+        self.feature_ = feature[kept]
+        self.threshold_ = threshold[kept]
+        self.node_scores_ = scores[kept]
 
     def _scores(self, X: Floats) -> Floats:
         return self.node_scores_[self._leaves(X)]
