@@ -62,8 +62,8 @@ def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
     if table.results:
         if lower_is_better and not table.lower_is_better:
             raise MiltoolError(
-                f"{flag('lower_is_better', True)} is for CSV files; {table.name} is a run, and"
-                f" higher {table.metric} is better."
+                f"{flag('lower_is_better', True)} is for CSV files; {table.name} is a run, "
+                f"and higher {table.metric} is better."
             )
         return table
     if lower_is_better:
@@ -77,10 +77,8 @@ def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
         if known == {False}:
             break
         if said & _COSTS:
-            note = (
-                f"Higher is taken as better. If '{name}' is a cost, give"
-                f" {flag('lower_is_better', True)}."
-            )
+            cure = flag("lower_is_better", True)
+            note = f"Higher is taken as better. If '{name}' is a cost, give {cure}."
             return replace(table, notes=(*table.notes, note))
     return table
 

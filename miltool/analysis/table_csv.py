@@ -53,9 +53,8 @@ def read_scores(
             metric = _chosen_metric(list(cells["metric"].unique()), metric, notes)
             cells = cells[cells["metric"] == metric]
         elif metric is not None and words(metric) != words(path.stem):
-            raise DataError(
-                f"{flag('metric')} needs a run's folder or a long table; this has one score."
-            )
+            needed = "a run's folder or a long table"
+            raise DataError(f"{flag('metric')} needs {needed}; this has one score.")
         _check_names(cells)
         values = _means(cells.assign(value=read_figures(cells, decimal)), notes)
         values = _without_summaries(values, notes)
@@ -143,10 +142,7 @@ def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[s
 
     named = [axis for axis in ("method", "dataset") if axis in keys]
     if transpose and len(named) == 2:
-        raise DataError(
-            f"{flag('transpose', True)} has nothing to turn: the header names methods and data"
-            " sets."
-        )
+        raise DataError(f"it names both methods and data sets; drop {flag('transpose', True)}.")
     spare = [each for each in columns if not any(each is key for key in keys.values())]
     if not named and spare:
         keys["method"] = spare.pop(0)
@@ -178,9 +174,7 @@ def _chosen_metric(names: list[str], wanted: str | None, notes: list[str]) -> st
     if len(names) == 1:
         return names[0]
     if not (found := [name for name in tested if re.search(_SCORE, words(name))]):
-        raise DataError(
-            f"it has several scores, {listing(names)}. Choose one with {flag('metric')}."
-        )
+        raise DataError(f"it has several scores, {listing(names)}. Choose with {flag('metric')}.")
     others = listing(name for name in names if name != found[0])
     notes.append(f"Ranked by '{found[0]}'. {flag('metric')} chooses among the others: {others}.")
     return found[0]

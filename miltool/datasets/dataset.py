@@ -119,9 +119,7 @@ class Dataset:
         """What can be trained on: the bags that have a label, and the classes that have a bag."""
         dataset = self._with_used_classes() if self.targets is None else self
         if self.targets is not None and len(np.unique(self.targets[self.is_labelled])) < 2:
-            raise DataError(
-                f"{self.name}: the target never varies. Check its column ({flag('target')})."
-            )
+            raise DataError(f"{self.name}: the target never varies. Check {flag('target')}.")
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
         return replace(dataset._without_unlabelled(), weights=None)
@@ -206,16 +204,13 @@ class Dataset:
         if self.label_type is float:
             column = self.roles.get("label", "COLUMN")
             raise DataError(
-                f"{self.name}: the labels are {len(classes)} different numbers, like measurements."
-                f" To predict them, use {flag('target', column)}; add {flag('threshold')} for two"
-                f" classes. If they are classes, say {flag('label', column)}"
-                f" {flag('nominal', column)}."
+                f"{self.name}: the labels are {len(classes)} different numbers, like measurements. "
+                f"If they are classes, say {flag('label', column)} {flag('nominal', column)}. "
+                f"To predict them, use {flag('target', column)}; {flag('threshold')} splits them."
             )
         if len(classes) > max(10, len(codes) / 2):
-            warn(
-                f"{self.name}: {len(codes)} bags have {len(classes)} classes; check"
-                f" {flag('label')}."
-            )
+            found = f"{len(codes)} bags have {len(classes)} classes"
+            warn(f"{self.name}: {found}; check {flag('label')}.")
         return self.with_classes(classes)
 
 

@@ -58,10 +58,8 @@ class ReadOptions:
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':
-                raise DataError(
-                    f"{flag('separator')} takes one character, 'tab' or 'space', not"
-                    f" {self.separator!r}."
-                )
+                choices = "one character, 'tab' or 'space'"
+                raise DataError(f"{flag('separator')} takes {choices}, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise DataError(f"{flag('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if self.max_instances is not None and not (
@@ -102,28 +100,22 @@ def read_options(given: dict[str, Any], optional: Collection[str] = ()) -> ReadO
     paths: dict[str, Any] = {name: str(v) for name, v in given.items() if isinstance(v, Path)}
     options = _NewDataOptions(**given | paths, optional=frozenset(optional))
     if options.target is None and options.threshold is not None:
-        raise DataError(
-            f"{flag('threshold')} needs {flag('target')}, the column of numbers that it splits."
-        )
+        raise DataError(f"{flag('threshold')} needs {flag('target')}, the column that it splits.")
     if options.target is not None and options.label not in (None, NONE):
-        raise DataError(
-            f"give {flag('label')} for classes or {flag('target')} for numbers, but not both."
-        )
+        raise DataError(f"give {flag('label')} (classes) or {flag('target')} (numbers), not both.")
     if options.files is not None:
         if "{bag}" not in options.files:
-            raise DataError(
-                f"{flag('files')} needs {{bag}} where a bag's id goes, as in 'h5/{{bag}}.h5'."
-            )
+            raise DataError(f"{flag('files')} needs {{bag}} for a bag's id, as in 'h5/{{bag}}.h5'.")
         if options.labels is not None or options.instance_labels:
             raise DataError(
-                f"with {flag('files')}, the sheet holds the bags' labels, so {flag('labels')} and"
-                f" {flag('instance_labels', True)} do not apply. For the instances' labels, use"
-                f" {flag('instance_truth')}."
+                f"with {flag('files')}, the sheet holds the bags' labels, so {flag('labels')} and "
+                f"{flag('instance_labels', True)} do not apply. For the instances' labels, use "
+                f"{flag('instance_truth')}."
             )
     about_classes = options.positive is not None or options.instance_labels
     if not options.task.has_classes and about_classes:
         raise DataError(
-            f"{flag('positive')} and {flag('instance_labels', True)} are for classes;"
-            f" {flag('threshold')} makes two of {flag('target')}."
+            f"{flag('positive')} and {flag('instance_labels', True)} are for classes; "
+            f"{flag('threshold')} makes two of {flag('target')}."
         )
     return options

@@ -30,8 +30,8 @@ def heat_maps(query: Query, scores: Floats, kind: str) -> bytes:
     shown = np.sort(np.argsort(-data.bags.pool(np.maximum, scores), kind="stable")[:_MOST_BAGS])
     if len(shown) < len(rows):
         warn(
-            f"{flag('plot')} draws {len(shown)} of the {len(rows)} bags, those with the highest"
-            f" scores of instances; choose others with {flag('ids')}."
+            f"{flag('plot')} draws {len(shown)} of the {len(rows)} bags, those with the highest "
+            f"scores of instances; choose others with {flag('ids')}."
         )
     said = query.model.predict(data.bags[shown])
     titles = [
@@ -64,8 +64,8 @@ def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
     """The kept columns x and y or, failing those, the only two that hold numbers."""
     if kept is None or kept.shape[1] < 2:
         raise DataError(
-            f"{flag('plot')} needs the instances' coordinates, but the data has no columns x and y,"
-            f" nor an array coords. Name two columns with {flag('keep')}."
+            f"{flag('plot')} needs the instances' coordinates, but the data has no columns "
+            f"x and y, nor an array coords. Name two columns with {flag('keep')}."
         )
     named = {str(name).casefold(): name for name in kept}
     coded = {name: values.astype("category").cat for name, values in kept.items()}
@@ -77,8 +77,8 @@ def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
         chosen = [n for n in numeric if not coded[n].categories.astype(str).str.match(_ID).any()]
     if len(chosen) != 2 or not set(chosen) <= set(numeric):
         raise DataError(
-            f"{flag('plot')} needs two columns of numbers for coordinates, but {flag('keep')} gave"
-            f" {listing(kept)}. Keep x and y, or exactly two others."
+            f"{flag('plot')} needs two columns of numbers for coordinates, but {flag('keep')} gave "
+            f"{listing(kept)}. Keep x and y, or exactly two others."
         )
     if kept[chosen].isna().any(axis=None):
         raise DataError(f"{flag('plot')}: some instances have no value for {listing(chosen)}.")

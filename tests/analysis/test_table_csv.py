@@ -131,7 +131,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("method,a\nx,1\ny,1e999\n", "is not a score"),
         ("method,a\nx,1\nx,2\n", "line 3: 'x' on 'a' is there twice"),
         ("method,dataset,auc\nx,a,1\nx,a,2\n", "line 3: .* a column called 'fold'"),
-        ("method,dataset,ours,theirs\nx,a,1,2\n", "Choose one with --metric"),
+        ("method,dataset,ours,theirs\nx,a,1,2\n", "Choose with --metric"),
         ("method,a,a\nx,1,2\n", "'a' is there twice"),
         ("method,a\n,1\n", "has no name"),
         ("method,a,b\nx,77,5,80\ny,1,2\n", "line 2: 4 cells under a header of 3"),

@@ -109,12 +109,12 @@ def test_faults_name_the_place_or_the_option(read, text, message):
     [
         ({"label": "lable"}, "Did you mean 'label'"),
         ({"bag": 9}, "from 1 to 4"),
-        ({"bag": 1, "label": "bag"}, "both name column 'bag'"),
+        ({"bag": 1, "label": "bag"}, "both name 'bag'"),
         ({"positive": "maybe"}, "no label is 'maybe'"),
         ({"encoding": "klingon"}, "not a known text encoding"),
         ({"separator": "::"}, "one character"),
         ({"lable": 1}, "Did you mean 'label'"),
-        ({"ignore": ["x", "y"]}, "no column is left"),
+        ({"ignore": ["x", "y"]}, "no feature is left"),
         ({"group": "x"}, r"bag '007' has the 'x' values 1.5 \(line 2\) and -3 \(line 3\)"),
     ],
 )

@@ -107,7 +107,7 @@ def test_new_bags_get_a_warning_only_of_options_that_no_model_passes_on(cli):
 @pytest.mark.parametrize("given", [JOINED, FOLDER])
 @pytest.mark.parametrize("column", ["site", "bag_fold"])
 def test_a_sheets_column_cannot_be_a_nominal_feature(given, column):
-    with pytest.raises(MiltoolError, match=f"'{column}', as no column of a label sheet is a"):
+    with pytest.raises(MiltoolError, match=f"feature of '{column}' in a label sheet"):
         load(**given, nominal=column)
 
 

@@ -77,10 +77,7 @@ def _check_plain(table: Table, roles: Roles, members: Membership) -> None:
     """Take each row for a bag only if no column could be grouping the rows."""
     if len(members.ids) < len(table) or (roles.bag and key(roles.bag.name) != "id"):
         return
-    cure = (
-        f"Name the column of bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is"
-        " a bag."
-    )
+    cure = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
     answer = roles.target or roles.label
     labels = answer.coded()[0] if answer else np.zeros(len(table), dtype=int)
     for column in roles.unused + (roles.features if answer else []):

@@ -37,11 +37,9 @@ def label_bags(
         positive = evident_positive(*classes)
         if positive is None and training and column.categories is None:
             warn(f"took '{classes[1]}' as the positive class; choose with {flag('positive')}.")
+    per_instance = flag("instance_labels", True)
     if not options.instance_labels:
-        cure = (
-            f"If these label the instances, {flag('instance_labels', True)} makes a bag positive"
-            " when any is."
-        )
+        cure = f"If these label the instances, {per_instance} makes a bag positive when any is."
         codes = members.agreed(codes, classes, "labels", cure)
     if positive is not None and len(classes) > 1:
         negative = classes[1 - positive] if len(classes) == 2 else f"not {classes[positive]}"
@@ -51,10 +49,7 @@ def label_bags(
         codes = np.where(codes == UNLABELLED, UNLABELLED, codes == positive)
     if options.instance_labels:
         if len(classes) > 2:
-            raise DataError(
-                f"{flag('instance_labels', True)} needs {flag('positive')}, one of"
-                f" {listing(classes)}."
-            )
+            raise DataError(f"{per_instance} needs {flag('positive')}, one of {listing(classes)}.")
         codes = members.highest(codes)
     is_doubtful = not (column.is_nominal or column.categories) and _are_measurements(classes, codes)
     return replace(dataset, classes=classes, codes=codes, label_type=float if is_doubtful else int)

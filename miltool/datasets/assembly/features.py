@@ -28,23 +28,19 @@ def find_features(columns: list[Column], members: Membership) -> tuple[list[Feat
             codes, found = column.coded()
             if not (column.is_feature and column.is_nominal) and _names_things(codes, members):
                 warn(
-                    f"left out '{column.name}', as no value of it occurs in two bags. Name it with"
-                    f" {flag('ignore')}, or with {flag('nominal')} to make it a feature."
+                    f"left out '{column.name}', as no value of it occurs in two bags. Name it with "
+                    f"{flag('ignore')}, or with {flag('nominal')} to make it a feature."
                 )
                 continue
             warn_of_lookalikes(found, column)
             categories = column.categories or in_order(found)
             values = _recoded(codes, found, categories)
         elif not column.is_feature and _counts_rows(values):
-            warn(
-                f"feature '{column.name}' just counts the rows; leave it out with {flag('ignore')}."
-            )
+            warn(f"feature '{column.name}' just counts the rows; drop it with {flag('ignore')}.")
         features.append(Feature(column.feature_name or column.name, categories or None))
         arrays.append(values)
     if not features:
-        raise DataError(
-            f"no column is left to be a feature. Check {flag('separator')} and {flag('ignore')}."
-        )
+        raise DataError(f"no feature is left. Check {flag('separator')} and {flag('ignore')}.")
     names = made_unique([feature.name for feature in features], "features")
     return [replace(f, name=name) for f, name in zip(features, names, strict=True)], arrays
 

@@ -21,18 +21,16 @@ _YES, _NO = ("1", "true", "yes"), ("0", "-1", "false", "no")
 def instance_truth(column: Column, dataset: Dataset) -> Floats:
     """1 for an instance of the positive class, 0 for another, and NaN if unknown."""
     if len(dataset.classes) > 2:
-        raise DataError(
-            f"{flag('instance_truth')} needs {flag('positive')}, one of {listing(dataset.classes)}."
-        )
+        choices = listing(dataset.classes)
+        raise DataError(f"{flag('instance_truth')} needs {flag('positive')}, one of {choices}.")
     codes, values = row_labels(column)
     in_negative_bags = pd.unique(codes[dataset.bags.spread(dataset.codes) == 0])
     suspects = [code for code in range(len(values)) if code not in in_negative_bags]
     positive = _positive_value(column, values, dataset.classes, suspects)
     if dataset.classes and set(dataset.bags.spread(dataset.codes)[codes == positive]) == {0}:
         warn(
-            f"every instance that '{column.name}' calls positive is in a '{dataset.classes[0]}'"
-            f" bag, but the positive class is '{dataset.classes[-1]}'. Choose it with"
-            f" {flag('positive')}."
+            f"every instance that '{column.name}' calls positive is in a '{dataset.classes[0]}' "
+            f"bag, but the positive class is '{dataset.classes[-1]}'. Check {flag('positive')}."
         )
     return np.where(codes < 0, np.nan, codes == positive)
 

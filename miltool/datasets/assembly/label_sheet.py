@@ -54,10 +54,8 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
         found["label"] = lone_label(others) or evident_column(sheet, "label")
         if found["label"] is None:
             names = listing(column.name for column in sheet.columns)
-            raise DataError(
-                f"say with {flag('label')} or {flag('target')} which of {names} in {path} to"
-                " predict."
-            )
+            cure = f"Name the one to predict with {flag('label')} or {flag('target')}."
+            raise DataError(f"{path} has the columns {names}. {cure}")
     numbers: dict[str, Any] = {
         role: len(table.columns) + others.index(column) + 1
         for role, column in found.items()
@@ -77,9 +75,7 @@ def _id_columns(table: Table, sheet: Table, bag: Column | None) -> tuple[Column,
     names = {key(column.name): column for column in sheet.columns if sheet.has_header}
     shared = [column for column in table.columns if column.name and key(column.name) in names]
     if bag is None and len(shared) != 1:
-        raise DataError(
-            f"the two are joined on the bag id, so name the data's column with {flag('bag')}."
-        )
+        raise DataError(f"to join the two, name the data's bag ids with {flag('bag')}.")
     bag = bag or shared[0]
     ids = set(_coded(bag)[1])
     named = [column for column in sheet.columns if column.name]

@@ -74,9 +74,8 @@ def warn_of_shared_ids(columns: list[Column], members: Membership) -> None:
         is_shared = 1 < len(values) < n_bags and (codes == members.spread_first(codes)).all()
         if is_shared and (is_id or (many and not all(map(is_number, values)))):
             warn(
-                f"several bags share a value of '{column.name}'. If such bags are alike, as one "
-                f"patient's are, they leak across folds; keep them together with "
-                f"{flag('group', column.name)}."
+                f"several bags share a value of '{column.name}'. If they are alike, as a patient's "
+                f"are, they leak across folds; keep them in one with {flag('group', column.name)}."
             )
 
 

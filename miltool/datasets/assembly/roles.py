@@ -58,9 +58,7 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     }
     for role in _ANSWERS:
         if "bag" in given and given["bag"] is given.get(role):
-            raise DataError(
-                f"{flag('bag')} and {flag(role)} both name column '{given['bag'].name}'."
-            )
+            raise DataError(f"{flag('bag')} and {flag(role)} both name '{given['bag'].name}'.")
     ignored = {_find(table, wanted, "ignore") for wanted in options.ignore} - {table.bag}
     nominal = {_find(table, wanted, "nominal") for wanted in options.nominal}
     for column in nominal:
@@ -93,9 +91,8 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
             (roles.unused if _is_unused(column, table, options) else roles.features).append(column)
     if names := [column.name or "(unnamed)" for column in roles.unused if not column.is_extra]:
         warn(
-            f"took {listing(names)} for ids or notes, not features. Give such a column its role"
-            f" ({flag('bag')}, {flag('group')}, {flag('fold')}, {flag('ignore')}), or rename it to"
-            " make it a feature."
+            f"took {listing(names)} for ids or notes, not features. Rename one to use it, or "
+            f"give its role ({flag('bag')}, {flag('group')}, {flag('fold')}, {flag('ignore')})."
         )
     _name_features(table, roles.features)
     return roles
@@ -104,9 +101,8 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
 def _refuse_sheet_features(nominal: set[Column], options: ReadOptions) -> None:
     if names := sorted(c.name for c in nominal if c.place or options.files is not None):
         raise DataError(
-            f"{flag('nominal')} cannot make a feature of {listing(names)}, as no column of a label"
-            " sheet is a feature. Put it among the instances' columns or, if it holds the classes,"
-            f" name it with {flag('label')} too."
+            f"{flag('nominal')} cannot make a feature of {listing(names)} in a label sheet. Put it "
+            f"among the instances' columns or, for classes, name it with {flag('label')} too."
         )
 
 
@@ -255,7 +251,7 @@ def _no_label(table: Table) -> str:
             f"{flag('bag', 2)} ({flag('bag', NONE)} if each row is a bag)."
         )
     return (
-        f"none of the columns {listing(column.name for column in table.columns)} is evidently the"
-        f" label. Name it with {flag('label')}, a number to predict with {flag('target')}, or a"
-        f" second table with {flag('labels')}. Use {flag('label', NONE)} if there is none."
+        f"none of the columns {listing(column.name for column in table.columns)} is evidently the "
+        f"label. Name it with {flag('label')}, a number to predict with {flag('target')}, or a "
+        f"second table with {flag('labels')}. Use {flag('label', NONE)} if there is none."
     )

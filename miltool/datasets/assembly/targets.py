@@ -17,9 +17,8 @@ def read_targets(column: Column | None, members: Membership) -> Floats:
         return np.full(len(members.ids), np.nan)
     codes, values = pd.factorize(column.only_numbers())
     spelled = [spell_number(value) for value in values.tolist()]
-    codes = members.agreed(
-        codes, spelled, "the targets", f"A bag can have only one; check {flag('bag')}."
-    )
+    cure = f"A bag can have only one; check {flag('bag')}."
+    codes = members.agreed(codes, spelled, "the targets", cure)
     return np.append(values, np.nan)[codes]
 
 

@@ -149,9 +149,8 @@ def _features_name(arrays: dict[str, Any]) -> str:
     for names in (list(arrays), matrices, [n for n in matrices if last[n] in _FEATURE_ARRAYS]):
         if len(names) == 1:
             return names[0]
-    raise DataError(
-        f"it holds {listing(arrays) or 'no arrays'}; name the features with {flag('array')}."
-    )
+    found = listing(arrays) or "no arrays"
+    raise DataError(f"it holds {found}; name the features with {flag('array')}.")
 
 
 def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> BagFile:

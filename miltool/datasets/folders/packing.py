@@ -61,9 +61,8 @@ def packed(
                 pack = _written(index, about, files, options, features)
     except OSError as error:
         raise DataError(
-            f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room"
-            " there, set MILTOOL_CACHE to another folder, or sample the bags with"
-            f" {flag('max_instances')}."
+            f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room, "
+            f"set MILTOOL_CACHE to another folder, or sample the bags with {flag('max_instances')}."
         ) from error
     cache.clean(index.parent, limit)
     return pack

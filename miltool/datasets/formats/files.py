@@ -97,10 +97,7 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(content: bytes, encoding: str | None) -> str:
     """Text with one kind of line end, and one spelling of each accented letter."""
-    cure = (
-        f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16, or save it as UTF-8"
-        " text."
-    )
+    cure = f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16, or save it as UTF-8."
     try:
         text = content.decode(encoding or "utf-8")
     except LookupError:

@@ -35,10 +35,8 @@ def records(text: str | bytes, separator: str) -> Iterator[Record]:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        raise DataError(
-            f"line {line} cannot be split into values ({error}). Check its quotes, and"
-            f" {flag('separator')}."
-        ) from error
+        cure = f"Check its quotes, and {flag('separator')}."
+        raise DataError(f"line {line} cannot be split into values ({error}). {cure}") from error
 
 
 def find_separator(text: str) -> str:
@@ -69,8 +67,8 @@ def find_decimal(rows: list[Record], separator: str) -> str:
                 doubtful = doubtful or f"line {line}: '{cell}'"
     if doubtful and separator == ";":
         raise DataError(
-            f"{doubtful} may have decimals or thousands. Give the decimal mark with"
-            f" {flag('decimal')}, and write no thousands separators."
+            f"{doubtful} may have decimals or thousands. Give the decimal mark with "
+            f"{flag('decimal')}, and write no thousands separators."
         )
     return "."
 

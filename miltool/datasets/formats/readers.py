@@ -24,8 +24,5 @@ def read_table(content: bytes, suffix: str, options: ReadOptions) -> Table:
     file = File(content, suffix.lower(), options.encoding)
     reader = next(reader for reader in _READERS if reader.accepts(file))
     if options.array is not None and reader not in _WITH_ARRAYS and "array" not in options.optional:
-        raise DataError(
-            f"this file has no arrays for {flag('array')} to choose from. Is {flag('files')}"
-            " missing?"
-        )
+        raise DataError(f"this file has no arrays for {flag('array')}. Is {flag('files')} missing?")
     return reader.read(file, options)

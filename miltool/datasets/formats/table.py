@@ -106,10 +106,7 @@ class Column:
         cell, other = self.cells[row].strip(), "," if self.decimal == "." else "."
         cure = "Correct it, write ? if it is missing, or delete the row if it is not data."
         if not self.numeric:
-            cure += (
-                f" If the column holds no numbers, name it with {flag('nominal')} or"
-                f" {flag('ignore')}."
-            )
+            cure += f" For a column of text, use {flag('nominal')} or {flag('ignore')}."
             if other in cell:
                 cure = f"Write no thousands separators; if '{other}' is the decimal mark, "
                 cure += f"use {flag('decimal', other)}. For categories, use {flag('nominal')}."
