@@ -78,7 +78,7 @@ def test_transpose_says_that_rows_are_data_sets(read):
         assert read(content, transpose=True).values.equals(EXPECTED)
     assert "--transpose" in read(",x,y\na,1,2\n").notes[0]
     assert list(read("who,where,what\n" + LONG, transpose=True).values.index) == ["a", "b"]
-    with pytest.raises(DataError, match="nothing to turn"):
+    with pytest.raises(DataError, match="names both methods and data sets; drop --transpose"):
         read("method,dataset,auc\n" + LONG, transpose=True)
 
 

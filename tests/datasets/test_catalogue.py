@@ -58,6 +58,7 @@ def test_a_species_goes_by_its_number_or_its_name():
         load_dataset("birds", positive=14)
 
 
+@pytest.mark.usefixtures("with_flags")
 def test_an_option_that_does_not_apply_is_pointed_out():
     with pytest.warns(MiltoolWarning, match="read without --labels"):
         load_dataset("musk1", labels="other.csv")

@@ -100,7 +100,7 @@ def test_targets_and_groups_from_a_second_file(read, save):
     [
         ("scan,ill\na,1\nb,0\na,0\n", {}, "bag 'a' has two rows that differ: line 2 and line 4"),
         ("scan,ill\nA,1\nB,0\n", {}, "match none of the bags'"),
-        ("scan,u,v\na,1,1\nb,0,1\n", {}, "--label or --target which of 'scan', 'u', 'v'"),
+        ("scan,u,v\na,1,1\nb,0,1\n", {}, "'scan', 'u', 'v'.* --label or --target"),
         ("scan,patient\na,1\nb,0\n", {}, "--label or --target"),
         ("scan,u\nb,1\na,big\n", {"target": "u"}, "bag 'a', line 3 of labels.csv, column 'u'"),
     ],
