@@ -15,6 +15,7 @@ from miltool.experiments.results import DatasetRecord, Run
 from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
 
+_Outcome = Literal["win", "tie", "loss"]
 _NEGLIGIBLE = 1e-4  # of the last printed digit: scores are stored with ten
 _NEAR_ONE = 1 - 1e-12
 # To and from the scale on which a pooled metric's errors are about normal. On that of R², the
@@ -40,7 +41,7 @@ class Duel:
     dataset: str
     difference: float
     p: float
-    outcome: Literal["win", "tie", "loss"]
+    outcome: _Outcome
 
 
 def corrected_t_test(differences: np.ndarray, test_to_train: float, decimals: int = 2) -> float:
@@ -69,15 +70,8 @@ def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Due
             own, other = scores[method], scores[baseline]
             lead = (own.mean - other.mean) * (-1 if table.lower_is_better else 1)
             p = corrected_t_test(own.folds - other.folds, ratio, table.decimals)
-            duels.append(
-                Duel(
-                    method,
-                    data.name,
-                    lead,
-                    p,
-                    "tie" if p > alpha else "win" if lead > 0 else "loss",
-                )
-            )
+            outcome: _Outcome = "tie" if p > alpha else "win" if lead > 0 else "loss"
+            duels.append(Duel(method, data.name, lead, p, outcome))
     return sorted(duels, key=lambda duel: table.values.index.get_loc(duel.method))
 
 
@@ -87,10 +81,9 @@ def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bo
     Holm's correction is for the tests of one column.
     """
     behind: dict[tuple[str, str], bool] = {}
+    best_of = min if table.lower_is_better else max
     for data, scores, ratio in _folds(table):
-        best = scores.pop(
-            (min if table.lower_is_better else max)(scores, key=lambda m: scores[m].mean)
-        )
+        best = scores.pop(best_of(scores, key=lambda m: scores[m].mean))
         gaps = (own.folds - best.folds for own in scores.values())
         p = holm(np.array([corrected_t_test(gap, ratio, table.decimals) for gap in gaps]))
         behind |= {(m, data.name): bool(each <= alpha) for m, each in zip(scores, p, strict=True)}

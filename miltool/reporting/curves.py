@@ -76,12 +76,9 @@ def _rows(run: Run) -> list[_Row]:
         own_rows = [row for row in rows.values() if split and row.title == word]
         for row in own_rows or rows.values():
             name = (rest or "not swept") if own_rows else label
-            row.flat[f"{name} (not swept)" if _is_curve(name, rows) else name] = label
+            is_curve = any(name in other.curves for other in rows.values())
+            row.flat[f"{name} (not swept)" if is_curve else name] = label
     return list(rows.values())
-
-
-def _is_curve(name: str, rows: dict[Any, _Row]) -> bool:
-    return any(name in row.curves for row in rows.values())
 
 
 def _styles(rows: list[_Row]) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from pylatexenc import latexencode
 
@@ -30,23 +30,19 @@ _ENCODER = latexencode.UnicodeToLatexEncoder(
 )
 
 
-def as_latex(blocks: Iterable[Block]) -> str:
+def as_latex(blocks: Sequence[Block]) -> str:
     """The notes that follow a table stay with it, wherever it floats."""
     parts = [r"% Needs \usepackage{booktabs}"]
-    remaining = list(blocks)
-    while remaining:
-        match remaining.pop(0):
+    for before, block, after in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
+        match block:
             case Heading(text):
                 parts.append(rf"\subsection*{{{_escape(text)}}}")
             case Paragraph(text):
                 parts.append(_escape(text))
-            case Notes(lines):
+            case Notes(lines) if not isinstance(before, Grid):
                 parts += map(_escape, lines)
             case Grid() as grid:
-                notes = []
-                if remaining and isinstance(following := remaining[0], Notes):
-                    notes = following.lines
-                    del remaining[0]
+                notes = after.lines if isinstance(after, Notes) else []
                 pieces = itertools.product(
                     _spans(range(len(grid.rows)), _ROWS_A_PAGE),
                     _spans(range(grid.labels, len(grid.header)), _columns_a_line(grid)),
