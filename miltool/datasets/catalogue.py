@@ -17,6 +17,7 @@ _SURVEY = f"{_GITHUB}/macarbonneau/MILSurvey/c612d614d945f9f442d7454e288b34369e2
 _MIL = f"{_GITHUB}/rosasalberto/mil/a2c6414122da38dbfeea94d5a660e7306e2408aa/mil/data/datasets/csv"
 _ASU = f"{_GITHUB}/jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
 _LABEL_THEN_BAG = ReadOptions(label=1, bag=2, header=False, separator=",")
+_Shape = tuple[int, int, int]  # bags, instances, features
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,27 @@ class CatalogueEntry:
     """A data set. `content` makes one table of its files' contents."""
 
     about: str
-    shape: tuple[int, int, int]  # bags, instances, features
+    shape: _Shape
     files: list[Download]
     options: ReadOptions = field(default_factory=ReadOptions)
     content: Callable[..., bytes] = bytes
     is_listed: bool = True
 
 
-def _file(address: str, sha256: str) -> list[Download]:
-    return [Download(address, sha256)]
+def _one_file(
+    about: str, shape: _Shape, address: str, sha256: str, options: ReadOptions | None = None
+) -> CatalogueEntry:
+    return CatalogueEntry(about, shape, [Download(address, sha256)], options or ReadOptions())
 
 
 def _member(name: str, archive: bytes) -> bytes:
     return zipfile.ZipFile(io.BytesIO(archive)).read(name)
 
 
+_ANIMALS = Download(
+    f"{_SURVEY}/FoxElephantTiger/fte.zip",
+    "52ffad88ca54ad986faa8edeb06c617c1d7766045c1c0763270d6651b38be2a7",
+)
 _BIRDS = CatalogueEntry(
     "bird song, 13 species: birds-1 to birds-13",
     (548, 10232, 38),
@@ -63,48 +70,33 @@ CATALOGUE = {
         "images: an elephant or not", (200, 1391, 230), [Download("elephant.arff.gz")]
     ),
     "fox": CatalogueEntry(
-        "images: a fox or not",
-        (200, 1320, 230),
-        _file(
-            f"{_SURVEY}/FoxElephantTiger/fte.zip",
-            "52ffad88ca54ad986faa8edeb06c617c1d7766045c1c0763270d6651b38be2a7",
-        ),
-        content=partial(_member, "fox.mat"),
+        "images: a fox or not", (200, 1320, 230), [_ANIMALS], content=partial(_member, "fox.mat")
     ),
     "tiger": CatalogueEntry(
         "images: a tiger or not",
         (200, 1220, 230),
-        _file(
-            f"{_SURVEY}/FoxElephantTiger/fte.zip",
-            "52ffad88ca54ad986faa8edeb06c617c1d7766045c1c0763270d6651b38be2a7",
-        ),
+        [_ANIMALS],
         content=partial(_member, "tiger.mat"),
     ),
-    "newsgroups-hockey": CatalogueEntry(
+    "newsgroups-hockey": _one_file(
         "posts: any on hockey",
         (100, 1982, 200),
-        _file(
-            f"{_SURVEY}/Newsgroups/rec_sport_hockey.txt",
-            "ad9afd47595590701cbbbe4cda7e3505ca7fba0650d355b4d64be9d3ae86b6fd",
-        ),
+        f"{_SURVEY}/Newsgroups/rec_sport_hockey.txt",
+        "ad9afd47595590701cbbbe4cda7e3505ca7fba0650d355b4d64be9d3ae86b6fd",
         ReadOptions(bag=1, label=2, ignore=(3,), instance_truth=4, header=False, separator=" "),
     ),
-    "protein": CatalogueEntry(
+    "protein": _one_file(
         "proteins: thioredoxin fold or not",
         (193, 26611, 9),
-        _file(
-            f"{_MIL}/protein.csv",
-            "35e23bf3a95fb285bcb99ba0b4ebe23ea924a87a31dab194cccc0eed1c7f4b71",
-        ),
+        f"{_MIL}/protein.csv",
+        "35e23bf3a95fb285bcb99ba0b4ebe23ea924a87a31dab194cccc0eed1c7f4b71",
         _LABEL_THEN_BAG,
     ),
-    "brown-creeper": CatalogueEntry(
+    "brown-creeper": _one_file(
         "bird song: a brown creeper or not",
         (548, 10232, 38),
-        _file(
-            f"{_MIL}/birds_brown_creeper.csv",
-            "89cbb7f2430ebbf37da45e1efbc22b9db68fee86bcab4914015ab797fed50323",
-        ),
+        f"{_MIL}/birds_brown_creeper.csv",
+        "89cbb7f2430ebbf37da45e1efbc22b9db68fee86bcab4914015ab797fed50323",
         _LABEL_THEN_BAG,
     ),
     "birds": _BIRDS,
@@ -112,70 +104,56 @@ CATALOGUE = {
         f"birds-{n}": replace(_BIRDS, content=partial(birds.species_table, n), is_listed=False)
         for n in range(1, len(birds.SPECIES) + 1)
     },
-    "corel-dogs": CatalogueEntry(
+    "corel-dogs": _one_file(
         "images: dogs or not",
         (2000, 7947, 9),
-        _file(
-            f"{_MIL}/corel_dogs.csv",
-            "d499f15d29e9a6cb55152c2a65b01a445dae06ae30af7c4ddd57d821d70a53f0",
-        ),
+        f"{_MIL}/corel_dogs.csv",
+        "d499f15d29e9a6cb55152c2a65b01a445dae06ae30af7c4ddd57d821d70a53f0",
         _LABEL_THEN_BAG,
     ),
-    "ucsb-breast": CatalogueEntry(
+    "ucsb-breast": _one_file(
         "tissue images: malignant or benign",
         (58, 2002, 708),
-        _file(
-            f"{_MIL}/ucsb_breast_cancer.csv",
-            "9e48d4d5d44ae2728c940e8d79b3e59ffcec3e515017f70d3feb0063148dbd96",
-        ),
+        f"{_MIL}/ucsb_breast_cancer.csv",
+        "9e48d4d5d44ae2728c940e8d79b3e59ffcec3e515017f70d3feb0063148dbd96",
         _LABEL_THEN_BAG,
     ),
-    "web1": CatalogueEntry(
+    "web1": _one_file(
         "web pages: of interest or not",
         (75, 2212, 5863),
-        _file(
-            f"{_MIL}/web_recommendation_1.csv",
-            "74e53f8132386b3f5ee6d1d44c1c0a844a6f38d1080a57f0ec924050f8a25c1c",
-        ),
+        f"{_MIL}/web_recommendation_1.csv",
+        "74e53f8132386b3f5ee6d1d44c1c0a844a6f38d1080a57f0ec924050f8a25c1c",
         _LABEL_THEN_BAG,
     ),
-    "colon": CatalogueEntry(
+    "colon": _one_file(
         "microarray, 2 classes",
         (62, 62, 2000),
-        _file(
-            f"{_ASU}/colon.mat", "ffcdeba03eb67cec403fa1dc9f827c22a6e2c57786bf3e01dfe1b4b3e25e0a2f"
-        ),
+        f"{_ASU}/colon.mat",
+        "ffcdeba03eb67cec403fa1dc9f827c22a6e2c57786bf3e01dfe1b4b3e25e0a2f",
     ),
-    "leukemia": CatalogueEntry(
+    "leukemia": _one_file(
         "microarray, 2 classes",
         (72, 72, 7070),
-        _file(
-            f"{_ASU}/leukemia.mat",
-            "eb92382fb77c968864cb0a92a2c77acde7f88ba7fe5fd5a64b98184e3a05269d",
-        ),
+        f"{_ASU}/leukemia.mat",
+        "eb92382fb77c968864cb0a92a2c77acde7f88ba7fe5fd5a64b98184e3a05269d",
     ),
-    "lung": CatalogueEntry(
+    "lung": _one_file(
         "microarray, 7 classes",
         (73, 73, 325),
-        _file(
-            f"{_ASU}/lung_small.mat",
-            "93c6a65eb1f6f9f95ac897010c337254a57c57e7f8c0c9a7963a0e03de8233f4",
-        ),
+        f"{_ASU}/lung_small.mat",
+        "93c6a65eb1f6f9f95ac897010c337254a57c57e7f8c0c9a7963a0e03de8233f4",
     ),
-    "lymphoma": CatalogueEntry(
+    "lymphoma": _one_file(
         "microarray, 9 classes",
         (96, 96, 4026),
-        _file(
-            f"{_ASU}/lymphoma.mat",
-            "bd834ed911d47ecf2e07625ed77617d514d89ee398fa2e7a787230f7cf5243f8",
-        ),
+        f"{_ASU}/lymphoma.mat",
+        "bd834ed911d47ecf2e07625ed77617d514d89ee398fa2e7a787230f7cf5243f8",
     ),
-    "nci9": CatalogueEntry(
+    "nci9": _one_file(
         "microarray, 9 classes",
         (60, 60, 9712),
-        _file(
-            f"{_ASU}/nci9.mat", "e336aa43eaf3103803252604375a89141043994a54f93222f7ccc12b5b910789"
-        ),
+        f"{_ASU}/nci9.mat",
+        "e336aa43eaf3103803252604375a89141043994a54f93222f7ccc12b5b910789",
     ),
 }
 LISTED = [name for name, entry in CATALOGUE.items() if entry.is_listed]

@@ -16,11 +16,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.core.outliers import UsualRange
-from miltool.core.tasks import (
-    CLASSIFICATION,
-    REGRESSION,
-    Task,
-)
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.core.whole_labels import WholeLabels
 
 UNLABELLED = -1
@@ -206,7 +202,8 @@ class Dataset:
             raise DataError(
                 f"{self.name}: the labels are {len(classes)} different numbers, like measurements. "
                 f"If they are classes, say {flag('label', column)} {flag('nominal', column)}. "
-                f"To predict them, use {flag('target', column)}; {flag('threshold')} splits them."
+                f"To predict them, use {flag('target', column)}; add {flag('threshold')} for two "
+                "classes."
             )
         if len(classes) > max(10, len(codes) / 2):
             found = f"{len(codes)} bags have {len(classes)} classes"

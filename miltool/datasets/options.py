@@ -8,11 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import DataError, flag, suggestion
-from miltool.core.tasks import (
-    CLASSIFICATION,
-    REGRESSION,
-    Task,
-)
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 
 NONE = "none"  # as `bag`: each row is a bag; as `label`: there are no labels
 ROLE_OPTIONS = ("bag", "label", "target", "instance_truth", "group", "fold")  # name one column

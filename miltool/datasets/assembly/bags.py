@@ -17,12 +17,7 @@ from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.assembly.roles import Roles, assign_known_roles, assign_roles
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import check_shape
-from miltool.datasets.formats.table import (
-    Column,
-    Table,
-    numbered,
-    to_number,
-)
+from miltool.datasets.formats.table import Column, Table, numbered, to_number
 from miltool.datasets.names import key
 from miltool.datasets.options import NONE, ReadOptions
 

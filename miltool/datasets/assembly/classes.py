@@ -10,12 +10,7 @@ from miltool.core.labels import evident_positive
 from miltool.core.spreadsheets import GAPS, NO_NUMBER
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.dataset import UNLABELLED, Dataset
-from miltool.datasets.formats.table import (
-    Column,
-    in_order,
-    to_number,
-    warn_of_lookalikes,
-)
+from miltool.datasets.formats.table import Column, in_order, to_number, warn_of_lookalikes
 from miltool.datasets.options import ReadOptions
 
 _MAY_MEAN_UNKNOWN = NO_NUMBER | {"unknown", "missing", "unlabelled", "unlabeled"}

@@ -39,17 +39,19 @@ def with_bag_columns(
     try:
         with members.naming_bags():
             dataset = _with_answers(bare, roles, members, options, training)
-            dataset = _with_splits(dataset, roles, members)
-            dataset = replace(dataset, weights=_weights(table, roles.weight, members))
+            groups, folds = members.texts(roles.group), members.texts(roles.fold)
+            weights = _weights(table, roles.weight, members)
     except DataError as error:
         if training:
             raise
         warn(f"the labels and groups are not used: {error}")
         return bare
+    grouped = copy(dataset.bags)
+    grouped.groups = np.array(groups) if groups else None
     if training and not (roles.group or roles.fold):
         taken = (roles.bag, roles.label, roles.target, roles.instance_truth)
         warn_of_shared_ids([c for c in table.columns if c not in taken], members)
-    return dataset
+    return replace(dataset, bags=grouped, folds=folds, weights=weights)
 
 
 def _with_answers(
@@ -68,12 +70,6 @@ def _with_answers(
     if truth is None:
         return dataset
     return replace(dataset, instance_truth=instance_truth(truth.take(members.order), dataset))
-
-
-def _with_splits(dataset: Dataset, roles: Roles, members: Membership) -> Dataset:
-    bags = copy(dataset.bags)
-    bags.groups = np.array(members.texts(roles.group)) if roles.group else None
-    return replace(dataset, bags=bags, folds=members.texts(roles.fold))
 
 
 def _weights(table: Table, column: Column | None, members: Membership) -> Floats | None:

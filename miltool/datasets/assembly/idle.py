@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from miltool.core.errors import flag, warn
-from miltool.datasets.assembly.roles import Roles, look_up
+from miltool.datasets.assembly.roles import Roles
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ROLE_OPTIONS, ReadOptions
 
@@ -33,10 +33,10 @@ def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[st
             yield flag(name), "there are no labels"
     role_of = {getattr(roles, role): role for role in reversed(ROLE_OPTIONS)}
     for wanted in options.ignore:
-        if (column := look_up(table, wanted)) and column in role_of:
+        if (column := table.look_up(wanted)) and column in role_of:
             yield flag("ignore", wanted), f"that column serves as {flag(role_of[column])}"
     for wanted in options.nominal:
-        column = look_up(table, wanted)
+        column = table.look_up(wanted)
         if column is roles.target or column not in (*role_of, *roles.features, table.bag):
             yield flag("nominal", wanted), "that column is neither a feature nor the label"
     used = filter(None, [*role_of, roles.weight, *roles.kept])

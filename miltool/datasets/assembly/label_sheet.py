@@ -9,7 +9,7 @@ import numpy as np
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, listing, warn
-from miltool.datasets.assembly.roles import evident_column, lone_label, look_up
+from miltool.datasets.assembly.roles import evident_column, lone_label
 from miltool.datasets.formats.files import plain_name, read_bytes
 from miltool.datasets.formats.readers import read_table
 from miltool.datasets.formats.table import Column, Table
@@ -20,24 +20,17 @@ from miltool.datasets.options import ReadOptions
 def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Table, ReadOptions]:
     """The table with the sheet's columns after its own, and options that point at those."""
     path = Path(str(options.labels)).expanduser()
-    bag = evident_column(table, "bag") if options.bag is None else look_up(table, options.bag)
+    bag = evident_column(table, "bag") if options.bag is None else table.look_up(options.bag)
     # A number counts on from the data's columns, and passes over the sheet's ids.
     past = [int(n) - len(table.columns) for n in options.keep if str(n).isdecimal()]
     keep = (*options.keep, *past, *(number + 1 for number in past))
+    name = bag.name if bag else None
+    reading = replace(options, bag=name, keep=keep, array=None, header=None, separator=None)
     try:
-        reading = replace(
-            options,
-            bag=bag.name if bag else None,
-            keep=keep,
-            array=None,
-            header=None,
-            separator=None,
-        )
         sheet = read_table(read_bytes(path), plain_name(path).suffix, reading)
         bag, ids = _id_columns(table, sheet, bag)
-        own = look_up(table, options.target or options.label or "") or evident_column(
-            table, "label"
-        )
+        answer = options.target or options.label or ""
+        own = table.look_up(answer) or evident_column(table, "label")
         if own and "labels" in options.optional and {*_coded(bag)[1]}.isdisjoint(_coded(ids)[1]):
             return table, replace(options, labels=None)
         rows = _matching_rows(bag, ids, sheet, path.name, training)
@@ -49,7 +42,7 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
 
     others = [column for column in sheet.columns if column is not ids]
     wanted = {r: getattr(options, r) for r in ("label", "target", "group", "fold")}
-    found = {role: look_up(sheet, name) for role, name in wanted.items() if name is not None}
+    found = {role: sheet.look_up(name) for role, name in wanted.items() if name is not None}
     if options.label is None and options.target is None:
         found["label"] = lone_label(others) or evident_column(sheet, "label")
         if found["label"] is None:

@@ -80,9 +80,8 @@ class Membership:
         if column is None:
             return None
         codes, values = column.coded(missing=[""])
-        codes = self.agreed(
-            codes, values, f"the '{column.name}' values", "A bag can have only one."
-        )
+        what = f"the '{column.name}' values"
+        codes = self.agreed(codes, values, what, "A bag can have only one.")
         _refuse_gaps(codes[self.bag_of_row], column)
         return tuple(values[code] for code in codes)
 

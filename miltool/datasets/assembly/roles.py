@@ -1,6 +1,5 @@
 """Which column is the bag id, which the label, and which are features."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Feature
-from miltool.core.errors import DataError, flag, listing, suggestion, warn
+from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.names import (
     COORDINATE_ARRAYS,
@@ -51,16 +50,16 @@ def lone_label(columns: list[Column]) -> Column | None:
 
 def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     given = {
-        role: _find(table, wanted, role)
+        role: table.find(wanted, role)
         for role in ROLE_OPTIONS
         if (wanted := getattr(options, role)) not in (None, NONE)
-        and (training or role not in (*_ANSWERS, "group") or look_up(table, wanted))
+        and (training or role not in (*_ANSWERS, "group") or table.look_up(wanted))
     }
     for role in _ANSWERS:
         if "bag" in given and given["bag"] is given.get(role):
             raise DataError(f"{flag('bag')} and {flag(role)} both name '{given['bag'].name}'.")
-    ignored = {_find(table, wanted, "ignore") for wanted in options.ignore} - {table.bag}
-    nominal = {_find(table, wanted, "nominal") for wanted in options.nominal}
+    ignored = {table.find(wanted, "ignore") for wanted in options.ignore} - {table.bag}
+    nominal = {table.find(wanted, "nominal") for wanted in options.nominal}
     for column in nominal:
         column.is_feature = column.is_nominal = True
     # The bag id may also be the group or the fold, so those two stay on offer.
@@ -119,7 +118,7 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
         role: column
         for role, other in (("bag", "label"), ("label", "bag"))
         if (wanted := getattr(options, role)) not in (None, NONE)
-        and (column := look_up(table, wanted)) in free
+        and (column := table.look_up(wanted)) in free
         # A number from another file's layout must not take this one's evident bag or label.
         and not (
             str(wanted).isdigit()
@@ -129,7 +128,7 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
     if given.get("label") is given.get("bag"):
         given.pop("label", None)
     for role in ("target", "instance_truth"):
-        if (wanted := getattr(options, role)) and (column := look_up(table, wanted)) in free:
+        if (wanted := getattr(options, role)) and (column := table.look_up(wanted)) in free:
             given[role] = column
     roles = _complete(table, options, given, [c for c in free if c not in given.values()])
     if roles.bag is None and options.bag not in (None, NONE):
@@ -138,7 +137,7 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
             f"or use {flag('bag', NONE)} if each row is a bag."
         )
     unused = [c for c in free if c not in (roles.bag, roles.label, *given.values())]
-    group = roles.group if options.group is None else look_up(table, options.group)
+    group = roles.group if options.group is None else table.look_up(options.group)
     group = group if group in free else None
     kept = kept_columns(table, options)
     return replace(
@@ -148,10 +147,10 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
 
 def _roles_by_position(table: Table, options: ReadOptions, features: Sequence[Feature]) -> Roles:
     """Without names, a column too few or too many would shift every feature."""
-    bag = None if options.bag in (None, NONE) else _find(table, options.bag, "bag")
-    given = {role: look_up(table, getattr(options, role) or NONE) for role in ROLE_OPTIONS}
+    bag = None if options.bag in (None, NONE) else table.find(options.bag, "bag")
+    given = {role: table.look_up(getattr(options, role) or NONE) for role in ROLE_OPTIONS}
     kept = kept_columns(table, options)
-    taken = {bag, *given.values(), *kept, *(look_up(table, n) for n in options.ignore)}
+    taken = {bag, *given.values(), *kept, *(table.look_up(n) for n in options.ignore)}
     columns = [column for column in table.columns if column not in taken and not column.is_extra]
     if len(columns) != len(features):
         raise DataError(
@@ -167,10 +166,10 @@ def _roles_by_position(table: Table, options: ReadOptions, features: Sequence[Fe
 def kept_columns(table: Table, options: ReadOptions) -> list[Column]:
     names: list[str | int] = []
     for wanted in options.keep:
-        is_pair = wanted in COORDINATE_ARRAYS and not look_up(table, wanted) and look_up(table, "x")
-        is_absent = wanted in options.optional and not look_up(table, wanted)
+        is_pair = wanted in COORDINATE_ARRAYS and not table.look_up(wanted) and table.look_up("x")
+        is_absent = wanted in options.optional and not table.look_up(wanted)
         names += ["x", "y"] if is_pair else [] if is_absent else [wanted]
-    return list(dict.fromkeys(_find(table, wanted, "keep") for wanted in names))
+    return list(dict.fromkeys(table.find(wanted, "keep") for wanted in names))
 
 
 def _complete(
@@ -223,25 +222,6 @@ def _match(columns: list[Column], features: Sequence[Feature]) -> list[Column]:
     if missing := [f.name for f, column in zip(features, found, strict=True) if column is None]:
         raise DataError(f"the model needs features that are missing: {listing(missing)}.")
     return [column for column in found if column]
-
-
-def look_up(table: Table, wanted: str | int) -> Column | None:
-    """Text is a name before it is a number; an exact name comes before one in another case."""
-    if isinstance(wanted, str) and table.has_header:
-        for spell in (str, str.casefold):
-            if named := [c for c in table.columns if spell(c.name) == spell(wanted.strip())]:
-                return min(named, key=lambda column: column.is_feature)
-    number = int(wanted) if re.fullmatch("[0-9]{1,9}", str(wanted)) else 0
-    return table.columns[number - 1] if 1 <= number <= len(table.columns) else None
-
-
-def _find(table: Table, wanted: str | int, option: str) -> Column:
-    if column := look_up(table, wanted):
-        return column
-    hint = f"Give a number from 1 to {len(table.columns)}."
-    if table.has_header and not str(wanted).isdigit():
-        hint = suggestion(wanted, [column.name for column in table.columns])
-    raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
 
 
 def _no_label(table: Table) -> str:

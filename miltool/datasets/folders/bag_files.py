@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, MiltoolWarning, flag, listing, suggestion
-from miltool.datasets.assembly.roles import look_up
 from miltool.datasets.formats.files import (
     check_bytes,
     check_shape,
@@ -124,9 +123,8 @@ def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> BagFile:
     if name not in arrays:
         raise DataError(f"it has no array '{name}' ({flag('array')}). {suggestion(name, arrays)}")
     array = arrays.pop(name)
-    shape = (
-        array.shape[1:] if array.ndim == 3 and len(array) == 1 else array.shape
-    )  # a batch of one
+    is_batch_of_one = array.ndim == 3 and len(array) == 1
+    shape = array.shape[1:] if is_batch_of_one else array.shape
     if len(shape) != 2 or array.dtype.kind not in "biuf":
         raise DataError(
             f"'{name}' holds {array.dtype} in the shape {shape}, "
@@ -169,21 +167,19 @@ def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> Ba
     except CellError as error:
         raise DataError(f"{table.place(error.row)}{error}") from None
     names = [column.name for column in columns]
-    kept = {found.name for wanted in options.keep if (found := look_up(table, wanted))}
+    kept = {found.name for wanted in options.keep if (found := table.look_up(wanted))}
     extras = {name: by_name[name].cells for name in by_name.keys() - set(names) | kept if name}
     return BagFile(instances, names, dict(sorted(extras.items())), [c.name for c in table.columns])
 
 
 def _measurements(table: Table, options: ReadOptions) -> list[Column]:
     named = (*options.ignore, *options.keep, options.instance_truth or "")
-    others = {*coordinates(table.columns), *(look_up(table, name) for name in named)}
+    others = {*coordinates(table.columns), *(table.look_up(name) for name in named)}
     columns = [
         column
         for column in table.columns
-        if column not in others
-        and not (
-            column.is_extra or is_bookkeeping(column.name) or is_evident(column.name, *EVIDENT)
-        )
+        if not (column in others or column.is_extra or is_bookkeeping(column.name))
+        and not is_evident(column.name, *EVIDENT)
         and column.numbers() is not None
     ]
     if not columns:

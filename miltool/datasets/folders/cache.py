@@ -64,7 +64,7 @@ def lease(array: Path) -> Callable[[], None]:
     def end() -> None:
         if os.getpid() == owner:  # a forked child shares its parent's lock
             lock.release()
-            _remove(path)
+            remove(path)
 
     return end
 
@@ -91,8 +91,7 @@ def clean(folder: Path, most_bytes: float = math.inf) -> None:
             if (size := sum(map(_size, files - kept))) <= max(room, 0):
                 kept |= files
                 room -= size
-        for path in set(ours) - kept:
-            _remove(path)
+        remove(*set(ours) - kept)
 
 
 def _live_pack(index: Path) -> tuple[float, set[Path]] | None:
@@ -117,6 +116,7 @@ def _size(path: Path) -> int:
     return 0
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.unlink()
+def remove(*paths: Path) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()

@@ -121,9 +121,7 @@ def _written(
         temporary.replace(index)
         return pack
     except BaseException:
-        for path in (temporary, array):
-            with suppress(OSError):
-                path.unlink()
+        cache.remove(temporary, array)
         raise
     finally:
         end_lease()

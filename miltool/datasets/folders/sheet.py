@@ -13,13 +13,7 @@ from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.datasets.assembly.describing import with_bag_columns
 from miltool.datasets.assembly.instances import instance_truth, kept_frame
 from miltool.datasets.assembly.membership import Membership
-from miltool.datasets.assembly.roles import (
-    assign_roles,
-    evident_column,
-    kept_columns,
-    lone_label,
-    look_up,
-)
+from miltool.datasets.assembly.roles import assign_roles, evident_column, kept_columns, lone_label
 from miltool.datasets.dataset import Dataset, sample_places
 from miltool.datasets.folders.bag_files import holds_text
 from miltool.datasets.folders.packing import Pack, packed
@@ -91,10 +85,7 @@ def _file_of(bag: str, sheet: Path, options: ReadOptions) -> Path:
 def _id_column(path: Path, sheet: Table, options: ReadOptions) -> Column:
     """Without --bag, the column that leads to the files."""
     if options.bag is not None:
-        if column := look_up(sheet, options.bag):
-            return column
-        hint = suggestion(options.bag, [column.name for column in sheet.columns])
-        raise DataError(f"there is no column '{options.bag}' for {flag('bag')}. {hint}")
+        return sheet.find(options.bag, "bag")
 
     def n_files(column: Column) -> int:
         return sum(os.path.isfile(_file_of(bag, path, options)) for bag in column.coded()[1])  # noqa: PTH113
@@ -150,10 +141,10 @@ def _with_extras(dataset: Dataset, extras: Table, options: ReadOptions, training
     names = [column.name for column in extras.columns]
     truth = options.instance_truth
     for option, wanted in [("ignore", n) for n in options.ignore] + [("instance_truth", truth)]:
-        if training and wanted is not None and not look_up(extras, wanted):
+        if training and wanted is not None and not extras.look_up(wanted):
             hint = suggestion(wanted, names)
             raise DataError(f"the bags' files have no '{wanted}' for {flag(option)}. {hint}")
-    if truth is not None and (column := look_up(extras, truth)):
+    if truth is not None and (column := extras.look_up(truth)):
         roles = dataset.roles | {"instance_truth": column.name}
         dataset = replace(dataset, instance_truth=instance_truth(column, dataset), roles=roles)
     return replace(dataset, kept=kept_frame(kept_columns(extras, options), typed=training))

@@ -59,30 +59,16 @@ def read(file: File, options: ReadOptions) -> Table:
     )
     header = _read_header(lines)
     check_columns(text.count("\n") - len(header.outer), len(header.outer))
-    places, weights = [], []
-
-    def rows() -> Iterator[_Row]:
-        for tokens, place in lines:
-            places.append(place)
-            weights.append(take_weight(tokens, place))
-            yield tokens, place
-
-    if header.inner:
-        table = _relational(header, list(rows()), np.array(weights), options)
-    else:
-        numeric = [
-            n
-            for n, attribute in enumerate(header.outer)
-            if attribute.kind == "numeric" and not may_have_role(attribute.name, n, options)
-        ]
-        cells = _decode(rows(), header.outer, numeric)
-        columns = [a.column(column) for a, column in zip(header.outer, cells, strict=True)]
-        table = Table(columns, places.__getitem__)
-        if set(weights) - {1}:
-            warn("the weights of the file's instances are ignored.")
+    table = (_relational if header.inner else _flat)(header, lines, options)
     table.follows = {"encoding", "drop_empty"} if header.inner else {"encoding"}
-    table.label = _class_column(table, header)
-    table.labels = _several_labels(table, header)
+    outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
+    if header.output is not None:
+        table.label = next((column for column in outer if column.name == header.output), None)
+    elif outer and not any(is_evident(column.name, "label") for column in outer):
+        last = outer[-1]  # WEKA's rule: the class comes last
+        if (header.inner or last.categories) and not is_evident(last.name, *EVIDENT):
+            table.label = last
+        table.labels = _several_labels(outer, header)
     return table
 
 
@@ -131,23 +117,17 @@ def _decode(
     return gather(decode_rows(rows, [a.omitted for a in attributes]), len(attributes), numeric)
 
 
-def _class_column(table: Table, header: _Header) -> Column | None:
-    """KEEL names it. Unless another is evidently the class, WEKA's rule holds: it comes last."""
-    outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
-    if header.output is not None:
-        return next((column for column in outer if column.name == header.output), None)
-    if not outer or any(is_evident(column.name, "label") for column in outer):
-        return None
-    last = outer[-1]
-    fits = (header.inner or last.categories) and not is_evident(last.name, *EVIDENT)
-    return last if fits else None
+def _unweighted(rows: Iterable[_Row]) -> Iterator[_Row]:
+    weights = {1.0}
+    for tokens, place in rows:
+        weights.add(take_weight(tokens, place))
+        yield tokens, place
+    if len(weights) > 1:
+        warn("the weights of the file's instances are ignored.")
 
 
-def _several_labels(table: Table, header: _Header) -> list[Column]:
+def _several_labels(outer: list[Column], header: _Header) -> list[Column]:
     """A multi-label file has a run of like attributes, none of them evidently the class."""
-    outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
-    if header.output is not None or any(is_evident(column.name, "label") for column in outer):
-        return []
     outer = [column for column in outer if not is_evident(column.name, *EVIDENT)]
     if header.inner:
         values = [set(column.coded()[1]) for column in outer]
@@ -158,8 +138,28 @@ def _several_labels(table: Table, header: _Header) -> list[Column]:
     return run[::-1] if len(run) < len(outer) else []
 
 
-def _relational(header: _Header, rows: list[_Row], weights: Floats, options: ReadOptions) -> Table:
+def _flat(header: _Header, lines: Iterator[_Row], options: ReadOptions) -> Table:
+    places = []
+
+    def rows() -> Iterator[_Row]:
+        for tokens, place in _unweighted(lines):
+            places.append(place)
+            yield tokens, place
+
+    numeric = [
+        n
+        for n, attribute in enumerate(header.outer)
+        if attribute.kind == "numeric" and not may_have_role(attribute.name, n, options)
+    ]
+    cells = _decode(rows(), header.outer, numeric)
+    columns = [a.column(column) for a, column in zip(header.outer, cells, strict=True)]
+    return Table(columns, places.__getitem__)
+
+
+def _relational(header: _Header, lines: Iterator[_Row], options: ReadOptions) -> Table:
     """One row an instance, with the bag's own attributes repeated."""
+    rows = list(lines)
+    weights = np.array([take_weight(tokens, place) for tokens, place in rows])
     at = [attribute.kind for attribute in header.outer].index("relational")
     texts = []
     for tokens, _ in rows:  # spare liac-arff the long text
@@ -174,8 +174,13 @@ def _relational(header: _Header, rows: list[_Row], weights: Floats, options: Rea
     ids = _id_column(outer, at, len(rows))
     places = [f"{place}: bag '{name}'" for (_, place), name in zip(rows, ids.cells, strict=True)]
     instances = [_instances(body or "") for body in bodies]
-    sizes = np.array([len(lines) for lines in instances], dtype=int)
-    _check_empty(places, bodies, sizes, ids, options)
+    sizes = np.array([len(bag) for bag in instances], dtype=int)
+    if (empty := np.flatnonzero(sizes == 0)).size:
+        if not options.drop_empty:
+            fault = "is ? (no instances)" if bodies[empty[0]] is None else "has no instances"
+            cure = f"Use {flag('drop_empty', True)} to leave such bags out."
+            raise DataError(f"{places[empty[0]]} {fault}. {cure}")
+        warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
     check_shape(int(sizes.sum()), len(header.inner))
     numeric = [
         n
@@ -183,7 +188,7 @@ def _relational(header: _Header, rows: list[_Row], weights: Floats, options: Rea
         if attribute.kind == "numeric" and not may_be_kept(attribute.name, at + n, options)
     ]
     values = _read_numbers(len(numeric), instances) if len(numeric) == len(header.inner) else None
-    values = values or _read_cells(header.inner, numeric, instances, places)
+    values = values or _decode(_unweighted(_split_bags(instances, places)), header.inner, numeric)
     columns = [a.column(v, is_feature=True) for a, v in zip(header.inner, values, strict=True)]
     for column in {ids, *outer}:
         column.cells = column.cells.repeat(sizes)
@@ -218,23 +223,6 @@ def _instances(body: str) -> list[str]:
     ]
 
 
-def _check_empty(
-    places: list[str],
-    bodies: list[str | None],
-    sizes: NDArray[Any],
-    ids: Column,
-    options: ReadOptions,
-) -> None:
-    if not (empty := np.flatnonzero(sizes == 0)).size:
-        return
-    if not options.drop_empty:
-        fault = "is ? (no instances)" if bodies[empty[0]] is None else "has no instances"
-        raise DataError(
-            f"{places[empty[0]]} {fault}. Use {flag('drop_empty', True)} to leave such bags out."
-        )
-    warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
-
-
 def _read_numbers(width: int, instances: list[list[str]]) -> list[Floats] | None:
     """The quick way, for bags that are nothing but numbers between commas."""
     if not any(instances):
@@ -247,19 +235,8 @@ def _read_numbers(width: int, instances: list[list[str]]) -> list[Floats] | None
     return list(values.T) if values.shape[1] == width else None
 
 
-def _read_cells(
-    attributes: list[_Attribute], numeric: list[int], instances: list[list[str]], places: list[str]
-) -> list[NDArray[Any]]:
-    def rows() -> Iterator[_Row]:
-        for lines, bag_place in zip(instances, places, strict=True):
-            for number, line in enumerate(lines, 1):
-                place = f"{bag_place}, instance {number}"
-                tokens = split(line, place)
-                weights.add(take_weight(tokens, place))
-                yield tokens, place
-
-    weights = {1.0}
-    cells = _decode(rows(), attributes, numeric)
-    if len(weights) > 1:
-        warn("the weights of the file's instances are ignored.")
-    return cells
+def _split_bags(instances: list[list[str]], places: list[str]) -> Iterator[_Row]:
+    for lines, bag_place in zip(instances, places, strict=True):
+        for number, line in enumerate(lines, 1):
+            place = f"{bag_place}, instance {number}"
+            yield split(line, place), place

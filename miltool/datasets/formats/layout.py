@@ -130,9 +130,8 @@ def _first_over_rest(rows: list[Record]) -> Iterator[tuple[str, list[str]]]:
 def _names_roles(rows: list[Record], options: ReadOptions) -> bool:
     if str(options.label).isdigit():
         return False
-    wanted = {str(name).casefold() for name in (options.bag, options.label, options.target)} - {
-        "none"
-    }
+    given = options.bag, options.label, options.target
+    wanted = {str(name).casefold() for name in given} - {"none"}
     return any(
         not is_number(cell)
         and (cell.casefold() in wanted or is_evident(cell, "bag", "label"))

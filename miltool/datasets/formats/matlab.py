@@ -33,10 +33,8 @@ def read(file: File, options: ReadOptions) -> Table:
         stored = {name: value for name, value in everything.items() if name[:2] != "__"}
         for name, value in stored.items():
             if {"data", "nlab", "ident"} <= set(value.dtype.names or ()):
-                simple = loadmat(io.BytesIO(file.content), spmatrix=False, simplify_cells=True)[
-                    name
-                ]
-                return table_of(_prtools(simple), options)
+                simple = loadmat(io.BytesIO(file.content), spmatrix=False, simplify_cells=True)
+                return table_of(_prtools(simple[name]), options)
         pairs = [pair for name, value in stored.items() for pair in _flattened(name, value)]
         names = made_unique([name for name, _ in pairs], "variables")
         return table_of(dict(zip(names, (value for _, value in pairs), strict=True)), options)

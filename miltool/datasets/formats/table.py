@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.core.spreadsheets import NO_NUMBER, from_cell
 from miltool.datasets.names import COORDINATE_ARRAYS
 
@@ -136,6 +136,24 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
+
+    def look_up(self, wanted: str | int) -> Column | None:
+        """Text is a name before it is a number; an exact name comes before one in another case."""
+        if isinstance(wanted, str) and self.has_header:
+            for spell in (str, str.casefold):
+                if named := [c for c in self.columns if spell(c.name) == spell(wanted.strip())]:
+                    return min(named, key=lambda column: column.is_feature)
+        number = int(wanted) if re.fullmatch("[0-9]{1,9}", str(wanted)) else 0
+        return self.columns[number - 1] if 1 <= number <= len(self.columns) else None
+
+    def find(self, wanted: str | int, option: str) -> Column:
+        """The same, of a column that must be there."""
+        if column := self.look_up(wanted):
+            return column
+        hint = f"Give a number from 1 to {len(self.columns)}."
+        if self.has_header and not str(wanted).isdigit():
+            hint = suggestion(wanted, [column.name for column in self.columns])
+        raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
 
 
 def gather(

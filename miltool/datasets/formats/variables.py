@@ -75,11 +75,10 @@ def _instances_name(variables: Variables, options: ReadOptions) -> str:
     wide = [n for n, v in unnamed.items() if _is_matrix(v)]
     cells = [n for n, v in unnamed.items() if isinstance(v, list)]
     evident = [n for n in unnamed if _INSTANCES.fullmatch(key(n))]
-    for names in ([n for n in usable if key(n) == "x"], wide, set(wide) & set(evident), evident):
+    called_x = [n for n in usable if key(n) == "x"]
+    for names in (called_x, wide, set(wide) & set(evident), evident, cells):
         if len(names) == 1:
             return next(iter(names))
-    if len(cells) == 1:
-        return cells[0]
     raise _unclear(variables)
 
 
@@ -165,12 +164,8 @@ def _by_their_values(
     if len(names) == 2 and bag is None:
         labels, ids = (others[name] for name in names)
         groups_rows = owners is not None or len(set(ids.tolist())) < len(ids)
-        if (
-            groups_rows
-            and _are_ids(ids, owners)
-            and _fixes(ids, labels)
-            and not _fixes(labels, ids)
-        ):
+        is_finer = _fixes(ids, labels) and not _fixes(labels, ids)
+        if groups_rows and _are_ids(ids, owners) and is_finer:
             warn(f"took '{names[0]}' for the labels and '{names[1]}' for the bag ids.")
             return names[0], names[1]
     if names:
