@@ -36,8 +36,11 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
     for row in rows:
         cells = [as_cell(str(cell)) for cell in row]
         # Python quotes only the line terminator's characters, and a bare CR needs it too.
-        quoting = csv.QUOTE_ALL if "\r" in "".join(cells) else csv.QUOTE_MINIMAL
-        csv.writer(out, lineterminator="\n", quoting=quoting).writerow(cells)
+        has_cr = "\r" in "".join(cells)
+        writer = csv.writer(
+            out, lineterminator="\n", quoting=csv.QUOTE_ALL if has_cr else csv.QUOTE_MINIMAL
+        )
+        writer.writerow(cells)
     return out.getvalue()
 
 
