@@ -29,7 +29,6 @@ class CatalogueEntry:
     files: list[Download]
     options: ReadOptions = field(default_factory=ReadOptions)
     content: Callable[..., bytes] = bytes
-    is_listed: bool = True
 
 
 def _one_file(
@@ -101,7 +100,7 @@ CATALOGUE = {
     ),
     "birds": _BIRDS,
     **{
-        f"birds-{n}": replace(_BIRDS, content=partial(birds.species_table, n), is_listed=False)
+        f"birds-{n}": replace(_BIRDS, content=partial(birds.species_table, n))
         for n in range(1, len(birds.SPECIES) + 1)
     },
     "corel-dogs": _one_file(
@@ -156,7 +155,7 @@ CATALOGUE = {
         "e336aa43eaf3103803252604375a89141043994a54f93222f7ccc12b5b910789",
     ),
 }
-LISTED = [name for name, entry in CATALOGUE.items() if entry.is_listed]
+LISTED = [name for name in CATALOGUE if not name.startswith("birds-")]
 
 
 def is_available(name: str) -> bool:

@@ -16,9 +16,9 @@ from miltool.datasets.assembly.bags import assemble
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.folders.sheet import assemble_files, leads_to_files
-from miltool.datasets.formats.files import plain_name, read_bytes
+from miltool.datasets.formats.files import plain_name
 from miltool.datasets.formats.frame import read_frame
-from miltool.datasets.formats.readers import read_table
+from miltool.datasets.formats.readers import read_file, read_table
 from miltool.datasets.formats.table import Table
 from miltool.datasets.frames import from_frame
 from miltool.datasets.options import ReadOptions, read_options
@@ -111,15 +111,14 @@ def _load(
             table = read_table(catalogue.read(name), "", options)
             return assemble(name, table, options, known, training)
         path = _existing(source)
-        name, suffix = plain_name(path).stem, plain_name(path).suffix
+        name = plain_name(path).stem
         nominal = [feature.name for feature in known or () if feature.categories]
         reading = replace(options, nominal=(*options.nominal, *nominal))
         if options.files is None:
-            table = read_table(read_bytes(path), suffix, reading)
-        else:
-            table = read_table(read_bytes(path), suffix, replace(reading, array=None))
-            if not _stands_for_a_folder(path, table, options, known or ()):
-                return assemble_files(name, path, table, options, known, training)
+            return assemble(name, read_file(path, reading), options, known, training)
+        table = read_file(path, replace(reading, array=None))
+        if not _stands_for_a_folder(path, table, options, known or ()):
+            return assemble_files(name, path, table, options, known, training)
         return assemble(name, table, replace(options, files=None), known, training)
     except DataUnavailableError:
         raise

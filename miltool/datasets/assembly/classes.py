@@ -45,7 +45,7 @@ def label_bags(
     if options.instance_labels:
         if len(classes) > 2:
             raise DataError(f"{per_instance} needs {flag('positive')}, one of {listing(classes)}.")
-        codes = members.highest(codes)
+        codes = dataset.bags.pool(np.maximum, codes[members.order])
     is_doubtful = not (column.is_nominal or column.categories) and _are_measurements(classes, codes)
     return replace(dataset, classes=classes, codes=codes, label_type=float if is_doubtful else int)
 

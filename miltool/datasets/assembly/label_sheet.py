@@ -10,8 +10,7 @@ import numpy as np
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.assembly.roles import evident_column, lone_label
-from miltool.datasets.formats.files import plain_name, read_bytes
-from miltool.datasets.formats.readers import read_table
+from miltool.datasets.formats.readers import read_file
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.names import key
 from miltool.datasets.options import ReadOptions
@@ -27,7 +26,7 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
     name = bag.name if bag else None
     reading = replace(options, bag=name, keep=keep, array=None, header=None, separator=None)
     try:
-        sheet = read_table(read_bytes(path), plain_name(path).suffix, reading)
+        sheet = read_file(path, reading)
         bag, ids = _id_columns(table, sheet, bag)
         answer = options.target or options.label or ""
         own = table.look_up(answer) or evident_column(table, "label")

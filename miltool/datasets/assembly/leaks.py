@@ -2,7 +2,6 @@
 
 from itertools import compress
 from math import lgamma, log
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,8 +69,9 @@ def warn_of_shared_ids(columns: list[Column], members: Membership) -> None:
             continue
         codes, values = column.coded()
         many = len(values) >= max(10, len(members.ids) / 10)
-        n_bags = np.count_nonzero(codes[members.first_rows] >= 0)
-        is_shared = 1 < len(values) < n_bags and (codes == members.spread_first(codes)).all()
+        firsts = codes[members.first_rows]
+        n_bags = np.count_nonzero(firsts >= 0)
+        is_shared = 1 < len(values) < n_bags and (codes == firsts[members.bag_of_row]).all()
         if is_shared and (is_id or (many and not all(map(is_number, values)))):
             warn(
                 f"several bags share a value of '{column.name}'. If they are alike, as a patient's "
@@ -134,7 +134,7 @@ def _has_telling_values(bags: Bags, ranks: Ints, codes: Ints) -> _Mask:
     return (n_untold <= 1) & (n_values <= _FEW)
 
 
-def _ranks(values: Floats) -> NDArray[Any]:
+def _ranks(values: Floats) -> Ints:
     """Each value's place among the different values of its column."""
     order = values.argsort(axis=0)
     ordered, ranks = np.take_along_axis(values, order, axis=0), np.zeros_like(order)

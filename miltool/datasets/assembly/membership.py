@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
@@ -44,10 +42,6 @@ class Membership:
         except CellError as error:
             raise DataError(f"{self.locate(error.row, error.column)}{error}") from None
 
-    def spread_first(self, per_row: NDArray[Any]) -> NDArray[Any]:
-        """Give each row the value of its bag's first row."""
-        return per_row[self.first_rows][self.bag_of_row]
-
     def arrange(self, columns: Sequence[Floats]) -> Floats:
         """The instances, bag after bag."""
         dtype = np.result_type(*{column.dtype for column in columns})
@@ -58,11 +52,6 @@ class Membership:
             rows = block if is_sorted else self.order[block]
             instances[block] = np.array([column[rows] for column in columns]).T
         return instances
-
-    def highest(self, per_row: Ints) -> Ints:
-        highest = np.full(len(self.ids), -1)
-        np.maximum.at(highest, self.bag_of_row, per_row)
-        return highest
 
     def agreed(self, codes: Ints, values: Sequence[str], what: str, cure: str) -> Ints:
         """Each bag's one value, which some of its rows may leave blank; -1 if all do."""

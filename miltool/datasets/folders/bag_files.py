@@ -12,15 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, MiltoolWarning, flag, listing, suggestion
-from miltool.datasets.formats.files import (
-    check_bytes,
-    check_shape,
-    import_extra,
-    plain_name,
-    read_bytes,
-)
+from miltool.datasets.formats.files import check_bytes, check_shape, import_extra, plain_name
 from miltool.datasets.formats.parquet import coordinates
-from miltool.datasets.formats.readers import read_table
+from miltool.datasets.formats.readers import read_file
 from miltool.datasets.formats.table import CellError, Column, Table, names_of_columns
 from miltool.datasets.names import COORDINATE_ARRAYS, EVIDENT, is_bookkeeping, is_evident
 from miltool.datasets.options import ReadOptions
@@ -153,7 +147,7 @@ def _features_name(arrays: dict[str, Any]) -> str:
 
 def _from_table(path: Path, options: ReadOptions, features: Sequence[str]) -> BagFile:
     with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # once for every bag
-        table = read_table(read_bytes(path), plain_name(path).suffix, options)
+        table = read_file(path, options)
     if not table.has_header:
         for number, column in enumerate(table.columns, 1):
             column.name = f"f{number}"

@@ -1,10 +1,11 @@
 """Which reader takes a file. A reader is a module with the two functions of `Reader`."""
 
+from pathlib import Path
 from typing import Protocol
 
 from miltool.core.errors import DataError, flag
 from miltool.datasets.formats import arff, delimited, matlab, parquet, svmlight
-from miltool.datasets.formats.files import File
+from miltool.datasets.formats.files import File, plain_name, read_bytes
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReadOptions
 
@@ -18,6 +19,10 @@ class Reader(Protocol):
 # The first that accepts a file reads it. Binary formats come before any text is asked for.
 _WITH_ARRAYS: tuple[Reader, ...] = (matlab, parquet)
 _READERS: tuple[Reader, ...] = (*_WITH_ARRAYS, arff, svmlight, delimited)
+
+
+def read_file(path: Path, options: ReadOptions) -> Table:
+    return read_table(read_bytes(path), plain_name(path).suffix, options)
 
 
 def read_table(content: bytes, suffix: str, options: ReadOptions) -> Table:
