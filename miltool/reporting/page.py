@@ -1,6 +1,6 @@
 """The HTML report: one page, with no script and nothing to fetch."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
 import jinja2
 
@@ -14,14 +14,46 @@ from miltool.reporting import tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Grid, Notes, without_repeats
 from miltool.reporting.curves import draw_curves
 from miltool.reporting.diagram import draw_diagram
-from miltool.reporting.distributions import distributions
+from miltool.reporting.distributions import Distributions, distributions
 from miltool.reporting.figures import embedded
 from miltool.reporting.prediction_plots import draw_predictions
 
 
+@dataclass(frozen=True)
+class _MetricPart:
+    """A run by one metric."""
+
+    title: str
+    long: bool
+    table: list[Block]
+    verdict: str
+    significance: list[Block]
+    diagram: str | None
+    baseline: list[Block]
+    distributions: Distributions | None
+    deviations: list[Block]
+    intervals: list[Block]
+
+
+@dataclass
+class _Section:
+    name: str
+    table: ScoreTable
+    scores: list[_MetricPart]
+    run: Run | None = None
+    curves: str | None = None
+    predictions: tuple[str, str] | None = None
+    confusions: list[Block] = field(default_factory=list)
+    comparison: list[Block] = field(default_factory=list)
+    gap: float | None = None
+    conclusions: list[tuple[str, str]] = field(default_factory=list)
+    tuning: list[Block] = field(default_factory=list)
+    times: Grid | None = None
+
+
 def render_page(found: list[ScoreTable]) -> str:
     """A section for each table's run, with all its metrics. The paper's tables come first."""
-    sections = sorted(map(_section, found), key=lambda section: not section.get("conclusions"))
+    sections = sorted(map(_section, found), key=lambda section: not section.conclusions)
     return _templates().get_template("report.html").render(sections=sections)
 
 
@@ -45,50 +77,48 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _section(table: ScoreTable) -> dict[str, Any]:
-    """What report.html shows of a run or, without one, of a CSV."""
+def _section(table: ScoreTable) -> _Section:
     results = table.results
     if results is None:
-        return {"table": table, "scores": [_scores(table)], "run": None}
+        return _Section(table.name, table, [_scores(table)])
     run = results.run
     accuracy = ScoreTable.from_results(results, "accuracy" if results.task.has_classes else None)
     comparison = compare_with_published(accuracy)
     long = len(run.methods) > tables.LONG_TABLE
     swept = any(method.curve for method in run.methods)
-    shown = [ScoreTable.from_results(results, metric) for metric in tables.shown_metrics(run)]
-    return {
-        "table": table,
-        "scores": [_scores(each) for each in shown],
-        "run": run,
-        "curves": embedded(draw_curves(results, "svg")) if swept else None,
-        "predictions": None if long else draw_predictions(table),
-        "confusions": [] if long else uncertainty.confusion_blocks(results),
-        "comparison": tables.comparison_blocks(accuracy),
-        "gap": comparison.mean_absolute_gap if comparison else None,
-        "conclusions": [(c.claim, tables.VERDICTS[c.holds]) for c in judge_conclusions(accuracy)],
-        "tuning": tables.tuning_blocks(run),
-        "times": _times(table, run),
-    }
+    return _Section(
+        run.name,
+        table,
+        [_scores(ScoreTable.from_results(results, metric)) for metric in tables.shown_metrics(run)],
+        run,
+        curves=embedded(draw_curves(results, "svg")) if swept else None,
+        predictions=None if long else draw_predictions(table),
+        confusions=[] if long else uncertainty.confusion_blocks(results),
+        comparison=tables.comparison_blocks(accuracy),
+        gap=comparison.mean_absolute_gap if comparison else None,
+        conclusions=[(c.claim, tables.VERDICTS[c.holds]) for c in judge_conclusions(accuracy)],
+        tuning=tables.tuning_blocks(run),
+        times=_times(table, run),
+    )
 
 
-def _scores(table: ScoreTable) -> dict[str, Any]:
-    """A run by one metric."""
+def _scores(table: ScoreTable) -> _MetricPart:
     tests = RankTests(table)
     long = len(table.values) > tables.LONG_TABLE
     name = METRICS[table.metric].title if table.results and table.metric else table.quantity
     deviations = without_repeats([Notes(table.caveats), *uncertainty.paper_blocks(table)])[1:]
-    return {
-        "title": name[0].upper() + name[1:],
-        "long": long,
-        "table": tables.score_blocks(table),
-        "verdict": verdicts.verdict(tests),
-        "significance": verdicts.significance_blocks(tests),
-        "diagram": embedded(draw_diagram(tests, "svg")) if tests.possible and not long else None,
-        "baseline": verdicts.baseline_blocks(tests),
-        "distributions": None if long else distributions(table),
-        "deviations": [] if table.deviations is None else deviations,
-        "intervals": [] if long else uncertainty.interval_blocks(table),
-    }
+    return _MetricPart(
+        title=name[0].upper() + name[1:],
+        long=long,
+        table=tables.score_blocks(table),
+        verdict=verdicts.verdict(tests),
+        significance=verdicts.significance_blocks(tests),
+        diagram=embedded(draw_diagram(tests, "svg")) if tests.possible and not long else None,
+        baseline=verdicts.baseline_blocks(tests),
+        distributions=None if long else distributions(table),
+        deviations=[] if table.deviations is None else deviations,
+        intervals=[] if long else uncertainty.interval_blocks(table),
+    )
 
 
 def _times(table: ScoreTable, run: Run) -> Grid:
