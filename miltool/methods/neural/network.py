@@ -9,12 +9,13 @@ from scipy.special import expit, log_expit, log_softmax
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, NonNegative, Positive, Seed
+from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
 from miltool.methods.neural.trained import Device, Trained
 
 
+@with_constructor
 class _Network(Trained):
     """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
 
@@ -52,29 +53,16 @@ class _Network(Trained):
 
     _cost = "epochs × instances × features × width"
 
-    def __init__(
-        self,
-        pooling: Pooling = "attention",
-        width: Count = 32,
-        epochs: Count = 100,
-        patience: Count | None = 10,
-        batch_size: Count = 16,
-        learning_rate: Positive = 0.01,
-        weight_decay: NonNegative = 0.1,
-        noise: NonNegative = 1.0,
-        device: Device = "auto",
-        random_state: Seed = 0,
-    ) -> None:
-        self.pooling = pooling
-        self.width = width
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.noise = noise
-        self.device = device
-        self.random_state = random_state
+    pooling: Pooling = "attention"
+    width: Count = 32
+    epochs: Count = 100
+    patience: Count | None = 10
+    batch_size: Count = 16
+    learning_rate: Positive = 0.01
+    weight_decay: NonNegative = 0.1
+    noise: NonNegative = 1.0
+    device: Device = "auto"
+    random_state: Seed = 0
 
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.training import LayersTrainer
@@ -104,10 +92,9 @@ class _Network(Trained):
         outputs, attention = self._per_instance(bags)
         if outputs.shape[1] == 1:
             return (attention + log_expit(outputs))[:, 0]
-        predicted = bags.spread(
-            pooled(self.pooling, by_bag(bags), outputs, attention).argmax(axis=1)
-        )
-        return (attention + log_softmax(outputs, axis=1))[np.arange(len(outputs)), predicted]
+        predicted = pooled(self.pooling, by_bag(bags), outputs, attention).argmax(axis=1)
+        by_class = attention + log_softmax(outputs, axis=1)
+        return by_class[np.arange(len(outputs)), bags.spread(predicted)]
 
     def _scores_without_each(self, bag: Bags) -> Floats:
         return self._in_units(pooled_without_each(self.pooling, *self._per_instance(bag)))
