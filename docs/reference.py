@@ -49,7 +49,7 @@ def members(name, kind):
         )
         is_learners = owner.__module__.startswith("miltool.learners") and owner is not kind
         if is_own and not is_learners and not member.startswith(("_", "set_")):
-            if inspect.isfunction(value) and value.__doc__:
+            if (inspect.isfunction(value) or inspect.ismethod(value)) and value.__doc__:
                 yield f"{member}{signature(value)}", value.__doc__
             elif inspect.isdatadescriptor(value) or hasattr(value, "attrname"):
                 yield from [(member, value.__doc__)] if value.__doc__ else []

@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import miltool
 from miltool.core.errors import DataError, MiltoolWarning
+from miltool.core.inputs import as_bags
 from miltool.models.storage import files
 from miltool.models.storage.stand_ins import STAND_INS, StandIn
 from miltool.models.storage.trust import UntrustedError, find
@@ -130,6 +131,14 @@ def test_no_two_of_our_classes_share_a_name():
     sources = [path.read_text("utf-8") for path in Path(miltool.__file__).parent.rglob("*.py")]
     names = Counter(re.findall(r"\nclass (\w+)", "".join(sources)))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_what_miltool_hands_to_users_can_be_held_by_a_model(path):
+    search = GridSearchCV(miltool.SVM(), {"C": [1, 10]}, cv=miltool.BagFolds(2))
+    model = miltool.BagStatistics(search).fit(BAGS, Y)
+    model.kept_ = model.bag_tags(), as_bags(BAGS).sorted_columns
+    miltool.save_model(model, path)
+    assert miltool.load_model(path).estimator.cv.n_splits == 2
 
 
 def test_bags_on_disk_are_stored_by_value(path, tmp_path):
