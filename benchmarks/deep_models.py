@@ -1,4 +1,4 @@
-"""torchmil's CLAM, DSMIL and TransMIL as methods, for two classes. It is a plugin."""
+"""torchmil's CLAM, DSMIL and TransMIL as methods for classes. It is a plugin."""
 
 from torch import nn
 from torchmil import models
@@ -7,12 +7,14 @@ import miltool
 
 
 class Torchmil(nn.Module):
+    _multiclass = False
+
     def forward(self, bag):
         return self.model(bag[None], return_att=True)  # as a batch of one bag
 
     def training_loss(self, bag, y):
         if y not in (0, 1):
-            raise ValueError("torchmil's models are for two classes.")
+            raise ValueError("torchmil's models are for classes.")
         _, losses = self.model.compute_loss(y[None], bag[None])
         return sum(losses.values())
 

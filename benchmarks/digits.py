@@ -5,7 +5,6 @@ python -m benchmarks.digits [--torchmil]
 
 import sys
 import time
-from importlib import import_module
 
 import numpy as np
 from sklearn.datasets import load_digits
@@ -46,11 +45,23 @@ def report(name, spec):
     print(f"{name:10} {cells[0]:17} {cells[1]:22} {seconds:.0f}", flush=True)
 
 
+def report_torchmil():
+    from benchmarks.deep_models import CLAM
+
+    class BareCLAM(CLAM):
+        """Without its clustering loss."""
+
+        def training_loss(self, bag, y):
+            return self.model.compute_loss(y[None], bag[None])[1]["BCEWithLogitsLoss"]
+
+    miltool.register("bare_clam", BareCLAM)
+    for name in ["clam", "bare_clam", "dsmil", "transmil"]:
+        report(name, name)
+
+
 if __name__ == "__main__":
     print("method     bag AUC (lowest)  instance AUC (lowest)  CPU s a draw")
     for pooling in ["attention", "gated", "max", "mean"]:
         report(pooling, {"type": "network", "pooling": pooling})
     if "--torchmil" in sys.argv:
-        import_module("benchmarks.deep_models")
-        for name in ["clam", "dsmil", "transmil"]:
-            report(name, name)
+        report_torchmil()

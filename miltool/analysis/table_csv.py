@@ -44,7 +44,8 @@ def read_scores(
         with (path := source).open("rb") as file:
             content = file.read(MAX_TABLE_BYTES + 1)
     else:
-        path, content, encoding = Path("scores"), source.to_csv().encode(), "utf-8"
+        path = Path(source.attrs.get("metric") or "scores")  # which may tell what is better
+        content, encoding = source.to_csv().encode(), "utf-8"
     with blaming(str(path)):
         columns, bare = read_cells(content, encoding)
         notes = _ignored("lines without figures", bare)

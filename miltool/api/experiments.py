@@ -75,7 +75,7 @@ def compare(
         from miltool.api.conducting import conduct
         from miltool.experiments.comparison import plan_comparison
 
-        plan = plan_comparison(name, data, methods, cv, shown, test, options)
+        plan = plan_comparison(name or "compare", data, methods, cv, shown, test, options)
         return conduct(plan, workers, out, reuse=reuse, config="compare.yaml")
 
 

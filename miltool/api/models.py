@@ -50,12 +50,15 @@ def fit(data: Any, method: Any = "auto", **options: Any) -> "Model":
         as_mapping(spec, "method") if isinstance(spec, str | dict) else {"object": spec}
     )
     warn_of_plain_learner(written, dataset.bags)
-    positive = {"positive": dataset.classes[1]} if len(dataset.classes) == 2 else {}
+    y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
+    positive = {} if asked is None else {"positive": asked}  # a user's `fit` may not take it
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
-        estimator.fit(dataset.bags, data[1] if is_pair(data) else dataset.labels, **positive)
+        estimator.fit(dataset.bags, y, **positive)
     schema = Schema.of_data(dataset)
     seen = {kind: schema.seen[kind] for kind in ("bags", "groups")}  # later files may reuse ids
-    return Model._of(estimator, written, schema.reading, seen)
+    labels = dataset._label_values()
+    known = {"spec": written, "reading": schema.reading, "seen": seen, "labels": labels}
+    return Model._of(estimator, known)
 
 
 class Model:
@@ -75,21 +78,20 @@ class Model:
         files.check_storable(estimator)
         self.estimator, self._spec, self._name = estimator, describe(estimator), "the model"
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
+        self._labels: dict[str, Any] = {}
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Open a file that `save`, `save_model` or `miltool fit` wrote. No code in it is run."""
         stored = files.read_model_file(Path(path))
-        model = cls._of(
-            stored["model"], *(stored.get(key, {}) for key in ("spec", "reading", "seen"))
-        )
+        model = cls._of(stored["model"], stored)
         model._name, model._versions = str(path), stored["versions"]
         return model
 
     def save(self, path: str | Path) -> None:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
-        known = {"reading": self._schema.reading, "seen": self._schema.seen}
+        known = {"reading": self._schema.reading, "seen": self._schema.seen, "labels": self._labels}
         files.write_model_file(self.estimator, Path(path), self._spec, **known)
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame:
@@ -101,12 +103,12 @@ class Model:
         new, asked = self._read(data, options)
         estimator, classes = self.estimator, self._classes(asked)
         with blaming(f"{self._name} failed on {_name(data, new)}"):
-            said = np.asarray(estimator.predict(new.bags))
             answers = answers_of(estimator, new.bags, classes)
+            said = np.asarray(estimator.predict(new.bags)) if classes else answers["scores"]
         labels = map(str, getattr(estimator, "classes_", ()))
         proba = {name: answers["proba"][:, classes.index(name)] for name in labels}
         more = self._schema.task.model_columns(answers["scores"], proba)
-        return pd.DataFrame({"bag": new.ids, "prediction": said, **more})
+        return self._typed(pd.DataFrame({"bag": new.ids, "prediction": said, **more}))
 
     def evaluate(self, data: Any, y: Any = None, **options: Any) -> Evaluation:
         """Score the model on held-out bags. Bags that are given as arrays need their labels, `y`.
@@ -121,6 +123,8 @@ class Model:
         to_latex(), to_markdown(), to_dict()
             Both tables for a paper; and all that `miltool evaluate --json` prints.
         """
+        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
+            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         new, asked = self._read(data if y is None else (data, y), options, scoring=True)
         task, classes, tested = self._schema.task, self._classes(asked), self._schema.held_out(new)
         tested = tested.with_classes(classes) if classes else tested
@@ -194,23 +198,30 @@ class Model:
             from miltool.reporting.heat_map import heat_maps  # matplotlib is slow to import
 
             write_atomically(Path(plot), heat_maps(query, by_instance, kind))
-        return table.reset_index(drop=True)
+        return self._typed(table.reset_index(drop=True))
 
     def __repr__(self) -> str:
-        facts = self._facts()
-        text = (
-            "Trained on {bags} bags with {features} features."
-            if facts["bags"]
-            else "Trained with {features} features."
-        )
-        text += " The positive class is '{positive}'." if facts["positive"] else ""
-        return " ".join([text.format(**facts), *facts["remarks"]])
+        facts, classes = self._facts(), self._schema.classes
+        bags = f" on {facts['bags']} bags" if facts["bags"] else ""
+        answer = f"It tells {len(classes)} classes apart." if classes else "It predicts a number."
+        answer = f"The positive class is '{classes[1]}'." if len(classes) == 2 else answer
+        trained = f"Trained{bags} with {facts['features']} features."
+        return " ".join([trained, answer, *facts["remarks"]])
 
     @classmethod
-    def _of(cls, estimator: Any, spec: Any, reading: Any, seen: Any) -> Self:
+    def _of(cls, estimator: Any, known: dict[str, Any]) -> Self:
+        """`known` is what a model file holds beside the estimator; an earlier one lacks some."""
         model = cls(estimator)
-        model._spec, model._schema = spec, Schema.of_estimator(estimator, reading, seen)
+        model._spec, model._labels = known.get("spec", {}), known.get("labels", {})
+        reading, seen = known.get("reading", {}), known.get("seen", {})
+        model._schema = Schema.of_estimator(estimator, reading, seen)
         return model
+
+    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
+        """So that the predictions equal the user's column of labels."""
+        if self._labels:
+            table["prediction"] = table["prediction"].astype(str).map(self._labels)
+        return table
 
     def _facts(self) -> dict[str, Any]:
         schema, spec = self._schema, self._spec

@@ -42,7 +42,9 @@ class Results:
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Methods by data sets, as in <metric>.csv. A cell that failed or is missing is NaN."""
-        return self._table(metric).values.rename_axis("method")
+        values = (table := self._table(metric)).values.rename_axis("method")
+        values.attrs["metric"] = table.metric
+        return values
 
     def ranks(self, metric: str | None = None) -> pd.Series:
         """Each method's average rank over the data sets; 1 is best."""

@@ -28,7 +28,7 @@ from miltool.cli.running import print_run
 @out_option
 @click.option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
 @reuse_option
-@click.option("--repeats", type=int, metavar="N", help="Of the folds.  [default: 3]")
+@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Of the folds.  [default: 3]")
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
 @click.option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")

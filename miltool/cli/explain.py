@@ -12,8 +12,10 @@ from miltool.cli.options import model_argument, plugin_option
 @click.argument("data")
 @click.argument("more", nargs=-1, metavar="")  # the y of `--keep x y`
 @click.option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
-@click.option("--top", type=int, metavar="N", help="Instances a bag.  [default: all]")
-@click.option("--features", type=int, metavar="N", help="Features a bag.  [default: 5]")
+@click.option("--top", type=click.IntRange(0), metavar="N", help="Instances a bag.  [default: all]")
+@click.option(
+    "--features", type=click.IntRange(0), metavar="N", help="Features a bag.  [default: 5]"
+)
 @click.option(
     "--keep", multiple=True, metavar="COLUMN...", help="Copy these columns to the output."
 )

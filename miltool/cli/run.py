@@ -11,7 +11,9 @@ from miltool.cli.running import print_run
 @click.argument("config")
 @out_option
 @jobs_option
-@click.option("--repeats", type=int, metavar="N", help="Instead of the config's repeats.")
+@click.option(
+    "--repeats", type=click.IntRange(1), metavar="N", help="Instead of the config's repeats."
+)
 @click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set.")
 @click.option("--method", "methods", multiple=True, metavar="LABEL", help="Only this method.")
 @click.option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")

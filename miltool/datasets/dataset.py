@@ -171,6 +171,13 @@ class Dataset:
             self, classes=tuple(classes), codes=recoded[self.codes], instance_truth=truth
         )
 
+    def _label_values(self) -> dict[str, Any]:
+        """By their text, the classes of a column of whole numbers or of truth values; else none."""
+        if self.label_type is int and all(map(_WHOLE_NUMBER.fullmatch, self.classes)):
+            return {name: int(name) for name in self.classes}
+        are_truths = self.label_type is int and {*self.classes} == {"False", "True"}
+        return {"False": False, "True": True} if are_truths else {}
+
     def _without_unlabelled(self) -> Dataset:
         if (known := self.is_labelled).all():
             return self

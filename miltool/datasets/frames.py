@@ -52,5 +52,6 @@ def from_frame(
         raise DataError("`files` needs a label sheet on disk; save the frame and use load_dataset.")
     table = read_frame(frame, reading)
     data = replace(assemble("data", table, reading), _reading=given)
-    is_text = any(c.is_text for c in table.columns if c.name == data.roles.get("label"))
+    named, truths = data.roles.get("label"), frame.select_dtypes("bool").columns
+    is_text = named not in truths and any(c.is_text for c in table.columns if c.name == named)
     return replace(data, label_type=str) if is_text and data.label_type is int else data

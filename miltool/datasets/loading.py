@@ -76,9 +76,11 @@ def as_dataset(data: Any, options: dict[str, Any], task: Task | None = None) -> 
 
 def refuse_options(options: dict[str, Any]) -> None:
     for name in options:
+        read_options({name: None})  # is there such an option?
+        other = ", or write Bags(..., groups=)" * (name == "group")
         raise DataError(
             f"{flag(name)} says how to read a file, but these bags are loaded; "
-            "give it to load_dataset or from_frame."
+            f"give it to load_dataset or from_frame{other}."
         )
 
 

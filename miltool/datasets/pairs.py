@@ -17,9 +17,8 @@ def is_pair(data: Any) -> bool:
     """Bags and their labels, and not two data sets."""
     if not isinstance(data, list | tuple) or len(data) != 2:
         return False
-    return not any(
-        isinstance(part, str | Path | Dataset | pd.DataFrame)
-        or (isinstance(part, tuple) and len(part) == 2)
+    return not all(isinstance(part, pd.DataFrame) for part in data) and not any(
+        isinstance(part, str | Path | Dataset) or (isinstance(part, tuple) and len(part) == 2)
         for part in data
     )
 

@@ -20,45 +20,53 @@ from miltool.specs.yaml_reading import read_yaml
 
 
 class Recipe:
-    """With data in memory or a method that has no name it is a mere record, and not `is_config`."""
+    """With data in memory or a method that has no name it is a mere record, and not `is_config`.
+
+    It keeps no data and no estimator, as the results hold on to it.
+    """
 
     def __init__(self, experiment: Experiment, file: str) -> None:
-        self.file = file
         specs = _written_specs(experiment)
         places = [one for source in experiment.sources for one in (source.location, source.test)]
-        self.is_config = specs is not None and all(
-            isinstance(one, str | Path | None) for one in places
-        )
-        self._experiment, self._specs, self._start = experiment, specs, Path.cwd()
+        are_files = all(isinstance(one, str | Path | None) for one in places)
+        self.file, self.is_config = file, specs is not None and are_files
+        self._settings = {
+            "name": experiment.name,
+            "datasets": list(map(_entry, experiment.sources)),
+            "cv": experiment.cv.model_dump(exclude_unset=True),
+            "metrics": experiment.metrics,
+            "methods": plain(specs or experiment.specs),
+            "published": _place(experiment.published),
+            "quote": experiment.quoted,
+        }
 
     def text(self, folder: Path) -> str:
         """With its paths as seen from this folder."""
-        experiment = self._experiment
-        settings = {
-            "name": experiment.name,
-            "datasets": [self._entry(source, folder) for source in experiment.sources],
-            "cv": experiment.cv.model_dump(exclude_unset=True),
-            "metrics": experiment.metrics,
-            "methods": self._specs or experiment.specs,
-            "published": self._place(experiment.published, folder),
-            "quote": experiment.quoted,
-        }
-        return _yaml({key: value for key, value in settings.items() if value})
+        return _yaml(_seen_from(folder, {key: one for key, one in self._settings.items() if one}))
 
-    def _entry(self, source: Source, folder: Path) -> Any:
-        entry = {"path": self._place(source.location, folder), **source.reading}
-        for key in entry.keys() & {*PATH_OPTIONS}:
-            entry[key] = entry[key] and self._place(Path(entry[key]), folder)
-        if source.test is not None:
-            entry["test"] = self._place(source.test, folder)
-        if source.name != name_of(source.location):
-            entry["name"] = source.name
-        return entry if len(entry) > 1 else entry["path"]
 
-    def _place(self, place: Any, folder: Path) -> str | None:
-        if isinstance(place, Path):
-            return relative(self._start / place, folder).as_posix()
-        return place if isinstance(place, str | None) else name_of(place)
+def _entry(source: Source) -> Any:
+    entry = {"path": _place(source.location), **source.reading}
+    for key in entry.keys() & {*PATH_OPTIONS}:
+        entry[key] = entry[key] and _place(Path(entry[key]))
+    if source.test is not None:
+        entry["test"] = _place(source.test)
+    if source.name != name_of(source.location):
+        entry["name"] = source.name
+    return entry if len(entry) > 1 else entry["path"]
+
+
+def _place(place: Any) -> Path | str | None:
+    if isinstance(place, Path):
+        return place.absolute()
+    return place if isinstance(place, str | None) else name_of(place)
+
+
+def _seen_from(folder: Path, value: Any) -> Any:
+    if isinstance(value, Path):
+        return relative(value, folder).as_posix()
+    parts = {key: _seen_from(folder, child) for key, child in children(value)}
+    return parts if isinstance(value, dict) else list(parts.values()) or value
 
 
 def _written_specs(experiment: Experiment) -> Any:

@@ -50,7 +50,7 @@ class Job(NamedTuple):
 
 class Outcome(TypedDict, total=False):
     """Either `failure`, or the rest. `scores` are `decision_function`'s, or predicted targets.
-    `versions` are of the optional libraries that the fit ran on."""
+    `versions` are of the optional libraries that the fit ran on, and `plugins` as in a `Run`."""
 
     scores: list[Any]
     proba: list[list[float]]
@@ -61,6 +61,7 @@ class Outcome(TypedDict, total=False):
     warnings: list[str]
     versions: dict[str, str]
     device: str
+    plugins: dict[str, str | None]
     failure: str
 
 

@@ -23,17 +23,18 @@ def write_folder(
 ) -> None:
     """Write the files of these results. If the earlier run there held others, it is kept aside.
 
-    The file called `config` goes even if there is no new one, as it would not repeat these results.
+    An earlier run's `config` goes even if there is no new one, as it would not repeat this one.
     """
     earlier, lost = None, ""
     try:
         earlier = RunResults.load(folder)
-        lost = _only_in(earlier, results) or _edited_config(folder / config, earlier, results)
+        lost = _only_in(earlier, results)
     except DataError:
         lost = "a run that cannot be read" * (folder / RUN_FILE).is_file()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        names = {config, *files, *(_files_of(earlier) if earlier else ())}
+        names = {*files, *([config, *_files_of(earlier)] if earlier else ())}
+        lost = lost or (_edited(folder / config, earlier, results) if config in names else "")
         old = [path for path in folder.iterdir() if path.name in names and path.is_file()]
         kept = _keep(folder, old) if lost else None
         _swap(folder, old, files)
@@ -64,7 +65,7 @@ def _swap(folder: Path, old: list[Path], files: dict[str, str | bytes]) -> None:
 
 
 def _keep(folder: Path, paths: list[Path]) -> Path:
-    mark = hashlib.sha256((folder / RUN_FILE).read_bytes()).hexdigest()[:8]
+    mark = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:8]
     store = relative(folder.resolve().parent / STORE, Path())
     write_atomically(store / ".gitignore", "*\n")
     kept = store / "replaced" / f"{folder.resolve().name}-{mark}"
@@ -98,9 +99,9 @@ def _only_in(earlier: RunResults, results: RunResults) -> str:
     return "; ".join(more) or "other figures" * _has_other_figures(old, new)
 
 
-def _edited_config(path: Path, earlier: RunResults, results: RunResults) -> str:
+def _edited(path: Path, earlier: RunResults | None, results: RunResults) -> str:
     """`compare` leaves one for the user to edit, and the next `compare` writes another."""
-    known = (earlier.run.config, results.run.config)
+    known = ((earlier or results).run.config, results.run.config)
     is_edited = path.is_file() and path.read_text("utf-8", "replace") not in known
     return f"an edited {path.name}" * is_edited
 

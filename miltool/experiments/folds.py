@@ -90,7 +90,7 @@ def _fold_count(data: Dataset, wanted: int | None) -> int:
         warn(f"{data.name}: {scarcity}, so there are {count} folds and not {_DEFAULT_FOLDS}.")
     if wanted is not None and count < wanted:
         raise DataError(
-            f"{scarcity}, too few for {wanted} folds; use folds: {count}, or splitter: loo."
+            f"{scarcity}, too few for {wanted} folds; use {count}, or a config's splitter: loo."
         )
     return wanted or min(count, _DEFAULT_FOLDS)
 

@@ -82,8 +82,12 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
 
 
 def _test_bags(train: Dataset, source: Source) -> Dataset:
-    """The reading options may be meant for the training file alone."""
-    schema, options = Schema.of_data(train), source.reading | {"fold": None}
+    """The reading options may be meant for the training file alone, and a test file finds its own
+    evident columns. It may also hold the classes that a threshold made of the training targets."""
+    asked = train._reading if train._reading.get("threshold") is None else {}
+    roles = train.roles if "labels" in source.reading else {}
+    schema = Schema.of_data(dataclasses.replace(train, _reading=asked, roles=roles))
+    options = source.reading | {"fold": None}
     test = schema.held_out(schema.read(source.test, options, optional=options))
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")

@@ -6,6 +6,7 @@ from miltool.experiments.computing.store import Store
 from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import Outcome
 from miltool.experiments.problems import Problem
+from miltool.specs.plugins import plugins_behind
 
 
 class Shelves:
@@ -30,6 +31,7 @@ class Shelves:
             for key in self.own
             if store
         }
+        self._plugins = plugins_behind(method.estimator for method in experiment.methods)
         self._outdated = set() if self._reuse else set(self._apart)
         for key in self._apart:
             if fresh:
@@ -54,9 +56,10 @@ class Shelves:
             return
         self._store.save(split, {key: outcomes[key] for key in outcomes if key in self._plain})
         for key in outcomes.keys() & self.own:
+            stamp = Outcome(plugins=self._plugins)
             if key in self._outdated and "failure" not in outcomes[key]:
                 self._clear(key)
-            self._apart[key][self._data[split]].save(split, {key: outcomes[key]})
+            self._apart[key][self._data[split]].save(split, {key: outcomes[key] | stamp})
 
     def _clear(self, key: str) -> None:
         self._outdated.discard(key)

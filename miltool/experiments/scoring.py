@@ -55,6 +55,7 @@ def score(
                 record.without_fold = _without_each_fold(problem, folds, pooled)
     for problem in plan.problems:
         _note_constant_answers(problem, cells)
+    plugins = plugins_behind(method.estimator for method in experiment.methods)
     run = Run(
         name=experiment.name,
         task=experiment.task.name,
@@ -63,16 +64,22 @@ def score(
         methods=[method.record for method in experiment.methods],
         datasets=plan.records,
         cells=records,
-        notes=list(experiment.notes),
+        notes=[*experiment.notes, *_notes_of_changed_code(outcomes.values(), plugins)],
         published=published,
         quoted=list(experiment.quoted),
         config=experiment.text,
         versions=_versions(outcomes.values()),
         device=", ".join(sorted({one.get("device", "cpu") for one in outcomes.values()})),
-        plugins=plugins_behind(method.estimator for method in experiment.methods),
+        plugins=plugins,
     )
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     return RunResults(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
+
+
+def _notes_of_changed_code(outcomes: Iterable[Outcome], now: dict[str, str | None]) -> list[str]:
+    then = {pair for one in outcomes for pair in one.get("plugins", {}).items()}
+    changed = sorted({name for name, checksum in then if checksum != now.get(name, checksum)})
+    return [f"Stored folds were reused, though {name} has changed since." for name in changed]
 
 
 def _versions(outcomes: Iterable[Outcome]) -> dict[str, str]:

@@ -29,7 +29,8 @@ def check_method(method: Any, n_features: int = 5) -> None:
     It does not judge accuracy, since a method may suit other data than these. Raise
     `n_features` for a method that reads a certain column.
     """
-    name = getattr(method, "__name__", method if isinstance(method, str) else type(method).__name__)
+    name = method.get("type") if isinstance(method, dict) else method
+    name = name if isinstance(name, str) else getattr(name, "__name__", type(name).__name__)
     trial = _Trial(method, n_features)
     for rule in _RULES:
         with _broken(name, rule):
@@ -87,8 +88,18 @@ def _broken(name: str, rule: Callable[[_Trial], None]) -> Iterator[None]:
         raise MiltoolError(f"{name} breaks a rule. {rule.__doc__} But: {kind}{error}") from error
 
 
+def _cloned(trial: _Trial) -> None:
+    """The constructor stores each parameter unchanged under its own name."""
+    clone(trial.method)
+
+
+def _fits(trial: _Trial) -> None:
+    """It can be fitted on a list of small bags."""
+    _require(trial.fitted is not None, "fit did not return the estimator")
+
+
 def _parameters(trial: _Trial) -> None:
-    """The constructor stores each parameter unchanged under its own name, and `fit` keeps it."""
+    """`fit` leaves the parameters as they are."""
     before = repr(describe(unfitted := clone(trial.method)))
     model = unfitted.fit(trial.bags, trial.y)
     _require(repr(describe(model)) == before, f"after fitting it is {model!r}")
@@ -164,6 +175,8 @@ def _saved(trial: _Trial) -> None:
 
 
 _RULES = (
+    _cloned,
+    _fits,
     _parameters,
     _shapes,
     _repeatable,

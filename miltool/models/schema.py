@@ -9,7 +9,7 @@ import pandas as pd
 
 from miltool.core.bags import Feature
 from miltool.core.cleaning import align
-from miltool.core.errors import DataError, flag, listing
+from miltool.core.errors import IN_SHELL, DataError, flag, listing
 from miltool.core.labels import bag_labels
 from miltool.core.tasks import Task
 from miltool.datasets.assembly.classes import in_classes
@@ -89,7 +89,8 @@ class Schema:
         if not data.is_labelled.any() or data._task is not self.task:
             raise DataError(
                 f"{data.name} has no {'labels' if self.classes else 'targets'} to compare the "
-                f"predictions with. Name them with {self.task.asked_by()}."
+                f"predictions with. Name them with {self.task.asked_by()}"
+                + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
         data = data._without_unlabelled()
         warn_of_overlap(self.seen, data)

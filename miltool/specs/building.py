@@ -257,6 +257,10 @@ def _parts(spec: Any, where: str, table: dict[str, Entry]) -> tuple[Entry, dict[
     if "type" not in parameters:
         raise ConfigError(f"{where}: 'type' is missing; add it, as in {{type: minb}}.")
     name = parameters.pop("type")
+    if isinstance(name, type):
+        raise ConfigError(
+            f"{where}: `type` is a name; give {name.__name__} one by miltool.register."
+        )
     if not isinstance(name, str) or name not in table:
         raise ConfigError(f"{where}: '{name}' is not a known name. {nearest_name(name, table)}")
     return table[name], parameters

@@ -103,6 +103,25 @@ def test_held_out_bags_may_be_a_pair():
     np.testing.assert_allclose(results.predictions["probability"], expected)
 
 
+def test_a_test_file_finds_its_own_evident_columns():
+    expected = 100 * miltool.MINB().fit(BAGS[:20], Y[:20]).score(BAGS[20:], Y[20:])
+    train = pd.read_csv(write_csv("train.csv", BAGS[:20], Y[:20]))
+    test = pd.read_csv(write_csv("test.csv", BAGS[20:], Y[20:]))
+    test.assign(id=range(len(test))).to_csv("test.csv", index=False)
+    train.rename(columns={"bag": "id"}).to_csv("train.csv", index=False)
+    by_threshold = miltool.from_frame(train.rename(columns={"label": "t"}), target="t", threshold=1)
+    train[["bag", "label"]].drop_duplicates().to_csv("sheet.csv", index=False)  # ids that both have
+    train.drop(columns="label").to_csv("bare.csv", index=False)
+    test.replace({"bag": {"b9": "another"}}).to_csv("partly.csv", index=False)
+    for data, options in [
+        ("train.csv", {"test": "test.csv"}),
+        (by_threshold, {"test": "test.csv"}),
+        ("bare.csv", {"test": "partly.csv", "labels": "sheet.csv"}),
+    ]:
+        results = miltool.compare(data, "minb", jobs=1, **options)
+        assert results.folds[["accuracy", "n_test"]].to_numpy().tolist() == [[expected, 10]]
+
+
 def test_a_failure_names_the_line_in_the_users_code():
     message = r"Broken failed on data: KeyError: 'oops' \(test_experiments.py, line \d+\)"
     with pytest.warns(miltool.MiltoolWarning, match=message):
@@ -122,6 +141,7 @@ def test_an_open_objective_is_the_first_metric_and_is_shown():
     [
         ({"methods": [Broken]}, r"as in Broken\(\)"),
         ({"data": 7}, "a data frame or a pair"),
+        ({"data": (pd.DataFrame(BAGS[0]), Y)}, "use miltool.from_frame"),
         ({"label": "x"}, "these bags are loaded"),
         ({"lable": "x"}, "Did you mean 'label"),
         ({"methods": [miltool.MINB(), miltool.MInDRegressor()]}, "it is for classification"),

@@ -86,6 +86,35 @@ def test_evaluate_and_a_test_file_agree_down_to_the_intervals(y, new_y, metric):
     np.testing.assert_allclose(cell[found.index].astype(float), found, atol=0.0051)
 
 
+@pytest.mark.parametrize("kind", [int, bool, str])
+@pytest.mark.parametrize("positive", [None, 0])
+def test_predictions_have_the_type_of_a_frames_labels(kind, positive):
+    frame = pd.read_csv(write_csv("toy.csv", BAGS, Y)).astype({"label": kind})
+    miltool.fit(frame, "minb", positive=None if positive is None else kind(positive)).save("m")
+    model, truth = miltool.Model.load("m"), Y.astype(kind)
+    for table in (model.predict(frame), model.explain(frame, top=1, features=0)):
+        assert (table["prediction"] == truth).mean() > 0.7
+
+
+def test_the_task_that_bare_labels_imply_is_shown():
+    assert "It predicts a number." in repr(miltool.fit((BAGS, TARGETS), "mind"))
+    assert "It tells 3 classes apart." in repr(miltool.fit((BAGS, np.arange(40) % 3), "mind"))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda model: model.evaluate(NEW), "pass them as y"),
+        (lambda model: model.evaluate("test.csv", NEW_Y), "`y` is for bags"),
+        (lambda model: miltool.fit((BAGS, Y), "mind", C=1), "'C' is not a reading option"),
+        (lambda model: miltool.fit((BAGS, Y), "mind", group=Y), r"Bags\(\.\.\., groups=\)"),
+    ],
+)
+def test_a_mistake_with_arrays_is_explained(call, message):
+    with pytest.raises(miltool.MiltoolError, match=message):
+        call(miltool.fit("train.csv", "minb"))
+
+
 def test_test_bags_may_be_of_one_class():
     found = miltool.fit((BAGS, Y), "minb").evaluate(NEW[::2], NEW_Y[::2])
     assert found.confusion.sum(axis=1).tolist() == [15, 0]
@@ -96,6 +125,18 @@ def test_fit_leaves_the_estimator_that_it_was_given_unfitted():
     given = miltool.MIWrapper()
     assert hasattr(miltool.fit("train.csv", given).estimator, "classes_")
     assert not hasattr(given, "classes_")
+
+
+def test_a_users_fit_need_not_take_the_positive_class():
+    class Narrow(miltool.MINB):
+        def fit(self, X, y):
+            return super().fit(X, y)
+
+    assert (
+        miltool.info(miltool.fit("train.csv", Narrow(), positive="inactive"))["positive"]
+        == "inactive"
+    )
+    assert miltool.info(miltool.fit((BAGS, Y), "minb", positive=0))["positive"] == "0"
 
 
 def test_info_describes_a_model_and_its_file(cli):
@@ -115,7 +156,11 @@ def test_save_overwrites_no_data():
 @pytest.mark.parametrize(
     ("call", "words", "arguments"),
     [
-        (lambda m: m.explain("test.csv", top=-1), ["explain", "m", "test.csv", "--top", -1], "top"),
+        (
+            lambda m: m.explain("test.csv", plot="m.png"),
+            ["explain", "m", "test.csv", "--plot", "m.png"],
+            "keep",
+        ),
         (
             lambda m: m.predict("test.csv", positive="x"),
             ["predict", "m", "test.csv", "--positive", "x"],

@@ -34,6 +34,12 @@ def test_a_file_and_a_frame_get_scipys_friedman_test():
         assert "poor" in ranked["better_than"]["best"]
 
 
+def test_a_runs_table_of_errors_is_ranked_the_right_way_round(results):
+    pd.testing.assert_series_equal(
+        miltool.rank(results.table("brier")).ranks(), results.ranks("brier")
+    )
+
+
 def test_tests_holds_what_the_command_prints(cli, results):
     results.save("run")
     options = ["--baseline", "milr", "--alpha", 0.2, "--metric", "auc", "--format", "json"]

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import pickle
 import shutil
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import miltool
 from tests.experiments.plugin_text import PLUGIN
@@ -58,6 +62,22 @@ def test_no_config_is_left_that_would_not_repeat_the_run(arguments):
     compare(["minb"])
     compare(*arguments)
     assert not Path("study/out/compare/compare.yaml").exists()
+
+
+def test_a_config_of_the_users_own_is_never_lost():
+    (config := Path("study/compare.yaml")).write_text("# mine")
+    compare(["minb"], (BAGS, Y)).save("study")
+    assert config.read_text() == "# mine"
+    Path("study/run.json").unlink()
+    with pytest.warns(miltool.MiltoolWarning, match="an edited compare.yaml"):
+        compare(["minb"]).save("study")
+    assert next(Path(".store").rglob("compare.yaml")).read_text() == "# mine"
+
+
+def test_results_hold_neither_the_data_nor_the_estimators():
+    wide = [np.tile(bag, 200) for bag in BAGS]
+    learner = make_pipeline(FunctionTransformer(lambda rows: rows), miltool.Stump())
+    assert len(pickle.dumps(compare([miltool.BagStatistics(learner)], (wide, Y)))) < 20_000
 
 
 def test_a_plugin_is_recorded_with_its_checksum(cli):

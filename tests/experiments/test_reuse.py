@@ -205,6 +205,7 @@ def test_the_commands_compute_an_edited_plugin_again_unless_told_to_reuse(cli):
     Path("mine.py").write_text(PLUGIN.replace("np.maximum", "np.minimum"))
     assert auc(*compare, "--reuse") == (first, False)
     assert auc("run", "results/compare/compare.yaml", "--reuse") == (first, False)
+    assert "mine.py has changed since" in repr(miltool.load_results("results"))
     edited, offered = auc("run", "results/compare/compare.yaml")
     assert (edited < 80, offered) == (True, True)
 

@@ -1,6 +1,8 @@
 """A method that exits or crashes costs only its own cells; and how the workers are set up."""
 
+import multiprocessing.connection
 import os
+import signal
 from pathlib import Path
 from unittest.mock import patch
 
@@ -54,6 +56,21 @@ def test_a_method_that_dies_shows_as_failed_beside_the_others(cli, death, jobs, 
     others = miltool.compare("toy.csv", ["minb", "tallest"], folds=5, repeats=2, jobs=1).table()
     assert cells["fatal"] == "failed"
     assert cells.drop("fatal").astype(float).tolist() == others["toy"].tolist()
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_worker_that_is_killed_as_it_answers_hangs_nothing():
+    class Interrupted(miltool.MINB):
+        def _remarks(self):
+            def half_an_answer(line, content):
+                os.write(line.fileno(), content[:4])
+                os.kill(os.getpid(), signal.SIGKILL)
+
+            multiprocessing.connection.Connection._send = half_an_answer
+            return []
+
+    with pytest.raises(miltool.MiltoolError, match="it crashed the process that ran it"):
+        miltool.compare((BAGS, Y), Interrupted(), test=(BAGS[:2], Y[:2]), jobs=2)
 
 
 def test_an_exit_in_fit_or_in_a_plugin_is_an_error(cli):

@@ -20,7 +20,7 @@ BAGS, Y, _ = planted_bags(n_bags=60)
 NEW, NEW_Y, NEW_KEYS = planted_bags(n_bags=40, seed=1)
 
 
-class Highest(nn.Module):
+class Maximum(nn.Module):
     def __init__(self, n_features: int, n_outputs: int, width: int = 8):
         super().__init__()
         self.layers = nn.Sequential(
@@ -31,17 +31,17 @@ class Highest(nn.Module):
         return self.layers(bag).amax(0)
 
 
-class Scoring(Highest):
+class Scoring(Maximum):
     def forward(self, bag):
         return super().forward(bag), bag[:, 3]
 
 
-def method(module=Highest, task="classification", **settings):
+def method(module=Maximum, task="classification", **settings):
     miltool.register("mine", module)
     return miltool.make_method({"type": "mine", "epochs": 2, **settings}, task)
 
 
-def scores(module=Highest, bags=BAGS, new=NEW, **settings):
+def scores(module=Maximum, bags=BAGS, new=NEW, **settings):
     return method(module, **settings).fit(bags, Y).decision_function(new)
 
 
@@ -75,7 +75,7 @@ def test_a_score_is_the_modules_on_standardised_features():
 
 
 def test_its_own_loss_is_the_one_descended():
-    class Contrary(Highest):
+    class Contrary(Maximum):
         def training_loss(self, bag, y):
             return nn.functional.binary_cross_entropy_with_logits(self(bag)[0], 1 - y)
 
@@ -104,6 +104,35 @@ def test_it_keeps_the_contract_with_lazy_layers_and_buffers():
     miltool.check_method(method(Lazy))
 
 
+def test_a_part_from_outside_the_class_learns_nothing_from_other_fits():
+    backbone = nn.Linear(5, 8)
+    weights = backbone.weight.clone()
+
+    class Pretrained(Maximum):
+        def __init__(self, n_features, n_outputs):
+            super().__init__(n_features, n_outputs)
+            self.layers[0] = backbone
+
+    np.testing.assert_array_equal(scores(Pretrained), scores(Pretrained))
+    assert torch.equal(backbone.weight, weights)
+
+
+def test_a_module_for_two_classes_takes_more_one_against_the_rest():
+    class Binary(Maximum):
+        _multiclass = False
+
+    assert len(method(Binary, epochs=1).fit(BAGS, np.arange(60) % 3).per_class_) == 3
+
+
+def test_a_softmax_over_one_output_is_noticed():
+    class Flat(Maximum):
+        def forward(self, bag):
+            return super().forward(bag).softmax(-1)
+
+    with pytest.warns(miltool.MiltoolWarning, match="Flat gives every bag the same output"):
+        scores(Flat)
+
+
 def test_it_survives_pickling_and_holds_only_arrays():
     model = method().fit(BAGS, Y)
     copy = pickle.loads(pickle.dumps(model))
@@ -116,11 +145,11 @@ def test_it_streams_bags_from_disk_to_the_same_model(monkeypatch):
     np.save("tiles.npy", tiles)
     on_disk = miltool.Bags(np.load("tiles.npy", mmap_mode="r"), [400] * 60)
     monkeypatch.setattr(miltool.Bags, "sample", lambda bags: bags.rows(np.arange(500)))
-    expected = scores(Highest, on_disk.loaded(), on_disk.loaded(), noise=0)
+    expected = scores(Maximum, on_disk.loaded(), on_disk.loaded(), noise=0)
     monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 1000)
     monkeypatch.setattr(limits, "CHUNK_CELLS", 400_000)
     tracemalloc.start()
-    streamed = scores(Highest, on_disk, on_disk, noise=0)
+    streamed = scores(Maximum, on_disk, on_disk, noise=0)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     np.testing.assert_allclose(streamed, expected, atol=2e-3)
@@ -128,20 +157,29 @@ def test_it_streams_bags_from_disk_to_the_same_model(monkeypatch):
 
 
 def test_a_registered_class_is_written_by_its_name():
-    miltool.register("mine", Highest)
+    miltool.register("mine", Maximum)
     write_csv("toy.csv", BAGS[:4], Y[:4])
-    miltool.compare("toy.csv", [Highest], folds=2, jobs=1).save("run")
-    assert "Highest: {type: mine}" in Path("run/compare.yaml").read_text("utf-8")
+    miltool.compare("toy.csv", [Maximum], folds=2, jobs=1).save("run")
+    assert "Maximum: {type: mine}" in Path("run/compare.yaml").read_text("utf-8")
 
 
-class Unpooled(Highest):
+class Unpooled(Maximum):
     def forward(self, bag):
         return self.layers(bag)
 
 
-class Faulty(Highest):
+class Faulty(Maximum):
     def forward(self, bag):
         return self.layers(bag.T)
+
+
+class Drawing(Maximum):
+    def __init__(self, n_features, n_outputs):
+        super().__init__(n_features, n_outputs)
+        self.mix = torch.tensor(np.random.default_rng().normal(size=(5, 5))).float()
+
+    def forward(self, bag):
+        return super().forward(bag @ self.mix)
 
 
 class Sizeless(nn.Module):
@@ -149,7 +187,7 @@ class Sizeless(nn.Module):
         super().__init__()
 
 
-class Clashing(Highest):
+class Clashing(Maximum):
     def __init__(self, n_features, n_outputs, epochs=3):
         super().__init__(n_features, n_outputs)
 
@@ -159,11 +197,20 @@ class Clashing(Highest):
     [
         (Unpooled, r"Unpooled.forward gave \(\d, 1\). It must give shape \(1,\)"),
         (Faulty, "Faulty: RuntimeError"),
+        (Drawing, "register_buffer"),
         (Sizeless, "must take its sizes"),
         (Clashing, "its own use for 'epochs'"),
-        (Highest(5, 1), "a subclass of torch.nn.Module"),
+        (Maximum(5, 1), "a subclass of torch.nn.Module"),
     ],
 )
 def test_a_mistake_in_the_module_is_named(module, message):
     with pytest.raises(miltool.MiltoolError, match=message):
         scores(module)
+
+
+def test_a_spec_is_named_by_its_type():
+    miltool.register("faulty", Faulty)
+    with pytest.raises(miltool.MiltoolError, match=r"^faulty breaks a rule\. It can be fitted"):
+        miltool.check_method({"type": "faulty"})
+    with pytest.raises(miltool.MiltoolError, match=r"give Maximum one by miltool\.register"):
+        miltool.make_method({"type": Maximum})

@@ -52,4 +52,5 @@ class Classification(Task):
 
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
         columns = {f"p_{name}": column for name, column in proba.items()}
-        return {"score": scores, **columns} if scores.ndim == 1 else columns
+        shown = np.where(scores == np.finfo(float).tiny, 0, scores)  # which marks a tie
+        return {"score": shown, **columns} if scores.ndim == 1 else columns

@@ -30,7 +30,7 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
         bag, ids = _id_columns(table, sheet, bag)
         answer = options.target or options.label or ""
         own = table.look_up(answer) or evident_column(table, "label")
-        if own and "labels" in options.optional and {*_coded(bag)[1]}.isdisjoint(_coded(ids)[1]):
+        if own and "labels" in options.optional and {*_coded(bag)[1]} - {*_coded(ids)[1]}:
             return table, replace(options, labels=None)
         rows = _matching_rows(bag, ids, sheet, path.name, training)
     except DataError as error:

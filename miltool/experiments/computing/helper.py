@@ -8,12 +8,10 @@ import signal
 import sys
 import sysconfig
 from collections.abc import Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
-from importlib import import_module
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Pipe
-from multiprocessing.connection import wait
 from pathlib import Path
+from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any
 
@@ -24,44 +22,67 @@ if TYPE_CHECKING:
     from miltool.experiments.evaluation import Finished, Job, Material
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-_materials: dict[str, Material] = {}  # in a helper
+
+
+class DiedError(Exception):
+    """Its argument says how the helper's process ended."""
 
 
 class Helper:
-    """A pool of one process, so that a crash tells which job caused it."""
+    """It answers the jobs in the order in which they were sent.
+
+    No library's pool serves. A shared one cannot tell which job crashed it. Of pools of one
+    process, Python's hangs if that dies or is stopped while it answers, and loky's replaces one
+    that has grown, and with it the data sets.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._is_stopped = Lock(), False  # two threads must not shut a pool at once
+        self._lock, self._is_stopped, self._is_ready = Lock(), False, False
         self._start()
 
-    def submit(self, job: Job, material: Material) -> Future[Finished | str]:
-        """It gives the outcomes, or why the job could not be unpickled. A data set is sent once."""
-        packed, is_new = cloudpickle.dumps(job), job.dataset not in self._has
-        self._has.add(job.dataset)
-        return self._pool.submit(_compute, packed, job.dataset, material if is_new else None)
+    def wait_until_ready(self) -> None:
+        if not self._is_ready:
+            self.receive()
+            self._is_ready = True
 
-    def restart(self) -> str:
-        """After the process has died; it says how."""
+    def send(self, job: Job, material: Material) -> None:
+        """It raises what pickling does. That the process has died shows in `receive`."""
+        packed = cloudpickle.dumps(job)
+        with suppress(OSError):
+            self._line.send((packed, job.dataset, None if job.dataset in self._has else material))
+        self._has.add(job.dataset)
+
+    def receive(self) -> Finished | str:
+        """The job's outcomes, or why it could not be unpickled."""
+        try:
+            return self._line.recv()
+        except (EOFError, OSError):
+            with self._lock:
+                self._process.join()
+            code = self._process.exitcode
+            raise DiedError(signal.strsignal(-code) if code < 0 else f"status {code}") from None
+
+    def restart(self) -> None:
         with self._lock:
-            self._pool.shutdown()
-            code = self._process.exitcode or 0
             if not self._is_stopped:
                 self._start()
-        return str(signal.strsignal(-code)) if code < 0 else f"status {code}"
+        self._is_ready = False
+        self.wait_until_ready()
 
     def stop(self) -> None:
+        self._is_stopped = True
+        self._process.terminate()
         with self._lock:
-            self._is_stopped = True
-            self._process.terminate()
-            self._pool.shutdown()
+            self._process.terminate()  # it may have been restarted meanwhile
+            self._process.join()
 
     def _start(self) -> None:
-        self._lifeline, theirs = Pipe()
-        # Unlike Python's own, loky's processes do not run the user's script again. Its executor
-        # is no use, as it replaces a process that has grown, and with it the data sets.
-        self._pool = ProcessPoolExecutor(1, get_context("loky"), _set_up, (theirs,))
-        self.started, self._has = self._pool.submit(_import_everything), set[str]()
-        (self._process,) = self._pool._processes.values()
+        self._line, theirs = Pipe()
+        self._is_ready, self._has = False, set[str]()
+        # Unlike Python's own, loky's processes do not run the user's script again.
+        self._process = get_context("loky").Process(target=_help, args=(theirs,), env=_ONE_THREAD)
+        self._process.start()
+        theirs.close()
 
 
 @contextmanager
@@ -85,30 +106,33 @@ def _is_own(file: Path) -> bool:
     return not any(file.is_relative_to(library) for library in libraries)
 
 
-def _set_up(lifeline: Any) -> None:
-    """A helper leaves Ctrl-C to its parent, and ends with it even if that is killed."""
+def _help(line: Any) -> None:
+    """A helper's life. It leaves Ctrl-C to its parent, and ends with it even if that is killed."""
+    inbox: SimpleQueue[bytes] = SimpleQueue()
 
-    def end_with_parent() -> None:
-        wait([lifeline])
-        os._exit(0)
+    def listen() -> None:
+        try:
+            while True:
+                inbox.put(line.recv_bytes())
+        finally:
+            os._exit(0)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ.update(_ONE_THREAD)
-    Thread(target=end_with_parent, daemon=True).start()
+    Thread(target=listen, daemon=True).start()
 
-
-def _import_everything() -> None:
-    import_module("miltool.experiments.evaluation")
-
-
-def _compute(packed: bytes, dataset: str, material: Any) -> Finished | str:
     from miltool.experiments.evaluation import do_job
 
-    material = _materials.setdefault(dataset, material)
-    try:
-        job = pickle.loads(packed)
-    except Exception as error:
-        return str(error)
-    finished = do_job(material, job)
-    sys.stdout.flush()  # what a method printed, as this process ends without a word
-    return finished
+    materials: dict[str, Material] = {}
+    with suppress(ConnectionError):
+        line.send(None)
+        while True:
+            packed, name, material = pickle.loads(inbox.get())
+            material = materials.setdefault(name, material)
+            try:
+                job = pickle.loads(packed)
+            except Exception as error:
+                line.send(str(error))
+            else:
+                answer = do_job(material, job)
+                sys.stdout.flush()  # what a method printed, as this process ends without a word
+                line.send(answer)

@@ -1,6 +1,6 @@
 """Runs jobs on this machine's cores, and yields them as they finish.
 
-This process is one of the workers, so work begins at once and a small job waits for no other to
+This process is one of the workers, so work begins at once and a small run waits for no other to
 start. Nothing heavy is imported here, so that a helper can start while this process still imports.
 """
 
@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Generator
-from concurrent.futures import BrokenExecutor, Future
 from contextlib import nullcontext, suppress
 from queue import SimpleQueue
 from threading import Thread
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from joblib import cpu_count
 
 from miltool.core.errors import ConfigError, MiltoolError, flag, warn
-from miltool.experiments.computing.helper import Helper, own_modules_by_value
+from miltool.experiments.computing.helper import DiedError, Helper, own_modules_by_value
 
 if TYPE_CHECKING:
     from miltool.experiments.evaluation import Finished, Job, Material, Outcome
@@ -100,7 +99,7 @@ class Workers:
 
 
 class _Dispatch:
-    """Tasks on their way from `waiting` to `done`, with a thread to feed each helper."""
+    """Jobs on their way from `waiting` to `done`, with a thread to feed each helper."""
 
     def __init__(self, jobs: list[Job], materials: dict[str, Material], workers: int) -> None:
         self.waiting, self.done = deque(jobs), SimpleQueue[Any]()
@@ -109,39 +108,41 @@ class _Dispatch:
         self._crashes: dict[tuple[str, ...], Outcome] = {}  # by data set and method
 
     def feed(self, helper: Helper) -> None:
-        held: deque[tuple[Job, Future[Any]]] = deque()
+        held: deque[Job] = deque()
         try:
-            if helper.started.exception():
-                raise MiltoolError("a worker died as it started; try one job at a time.")
+            helper.wait_until_ready()
             while self.waiting or held:
                 room = _AHEAD if len(self.waiting) > 2 * _AHEAD * self._workers else 1
                 if len(held) < room and (job := _take(self.waiting)):
-                    held.append((job, self._submitted(helper, job)))
+                    self._hand_over(helper, job, held)
                 elif held:
-                    self.done.put(self._answer(helper, *held.popleft(), held))
+                    self.done.put(self._answer(helper, held.popleft(), held))
+        except DiedError as error:
+            self.done.put(MiltoolError(f"a worker died as it started ({error}); try with one job."))
         except Exception as error:
             self.done.put(error)
 
-    def _submitted(self, helper: Helper, job: Job) -> Future[Any]:
-        settled: Future[Any] = Future()
+    def _hand_over(self, helper: Helper, job: Job, held: deque[Job]) -> None:
+        if crash := self._crashes.get((job.dataset, *job.methods)):  # its cell has failed anyway
+            self.done.put((job.key, dict.fromkeys(job.methods, crash)))
+            return
         try:
-            if not (crash := self._crashes.get((job.dataset, *job.methods))):
-                return helper.submit(job, self._materials[job.dataset])
-            settled.set_result((job.key, dict.fromkeys(job.methods, crash)))  # its cell has failed
-        except BrokenExecutor as error:
-            settled.set_exception(error)
+            helper.send(job, self._materials[job.dataset])
         except Exception as error:
-            settled.set_result(str(error))
-        return settled
+            self.done.put(_Returned(job, str(error)))
+        else:
+            held.append(job)
 
-    def _answer(self, helper: Helper, job: Job, future: Future[Any], behind: deque[Any]) -> Any:
+    def _answer(self, helper: Helper, job: Job, behind: deque[Job]) -> Any:
         """If the helper dies, each method of its job is tried by itself, to find the culprit."""
-        with suppress(BrokenExecutor):
-            answer = future.result()
+        try:
+            answer = helper.receive()
             return _Returned(job, answer) if isinstance(answer, str) else answer
+        except DiedError as error:
+            how = str(error)
         while behind:
-            self.waiting.appendleft(behind.pop()[0])
-        how = helper.restart()
+            self.waiting.appendleft(behind.pop())
+        helper.restart()
         if job.is_risky:
             crash: Outcome = {"failure": f"it crashed the process that ran it ({how})."}
             self._crashes[job.dataset, *job.methods] = crash
@@ -150,7 +151,8 @@ class _Dispatch:
         outcomes: dict[str, Outcome] = {}
         for key, method in job.methods.items():
             alone = job._replace(methods={key: method}, is_risky=True)
-            outcomes |= self._answer(helper, alone, self._submitted(helper, alone), behind)[1]
+            helper.send(alone, self._materials[job.dataset])
+            outcomes |= self._answer(helper, alone, behind)[1]
         return job.key, outcomes
 
 

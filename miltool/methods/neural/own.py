@@ -12,7 +12,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.errors import ConfigError, MiltoolError, listing
+from miltool.core.errors import ConfigError, MiltoolError, listing, warn
 from miltool.core.params import annotations
 from miltool.methods.neural.network import Network
 from miltool.methods.neural.trained import Trained
@@ -57,6 +57,7 @@ def method_around(module: Any, task: str) -> Any:
         ),
         "_module": module,
         "_arguments": tuple(own),
+        "_multiclass": getattr(module, "_multiclass", True),
     }
     base = _BASES[task]
     return type(module.__name__ + base._task.estimator_type.title(), (_OwnNetwork, base), about)
@@ -80,6 +81,9 @@ class _OwnNetwork(Trained):
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
         with self._blamed():
             super()._fit(bags, y, weights)
+        if np.ptp(y) and not np.ptp(self._outputs(bags[:: 1 + len(bags) // 20]), axis=0).any():
+            name = self._module.__name__
+            warn(f"{name} gives every bag the same output; does its forward end in a softmax?")
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         self.state_ = fitted

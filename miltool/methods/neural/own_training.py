@@ -1,5 +1,6 @@
 """Trains and asks a user's module: the part that needs PyTorch."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ class ModuleTrainer(Trainer):
             (self._loss(bag, rows) / len(batch)).backward()
         self.adam.step()
         self.steps += 1
+        if self.steps == 1:
+            self._check_state_is_whole()
         for name, one in self.leaves.items():
             self.average[name].lerp_(one.detach(), newest_share(self.steps))
 
@@ -57,6 +60,21 @@ class ModuleTrainer(Trainer):
         return {
             name: averaged.get(id(one), one).numpy(force=True).copy() for name, one in state.items()
         }
+
+    def _check_state_is_whole(self) -> None:
+        """Predictions will come from a new module that is given this one's `state_dict`."""
+        bag, seed, outputs = self._standardised(0), self.method.random_state, []
+        with torch_set_for(self.feed.bags, seed), torch.no_grad():
+            (twin := _built(self.method, bag)).load_state_dict(self.module.state_dict())
+            for module in (self.module.eval(), twin):
+                reseed(seed)
+                outputs.append(_forward(self.method, module, bag.clone())[0])
+        self.module.train()
+        if not torch.allclose(*outputs, rtol=1e-3, atol=1e-4, equal_nan=True):
+            raise ConfigError(
+                f"a new {type(twin).__name__} with the same state_dict gives other outputs. Keep "
+                "what it draws or learns in parameters, or in buffers (register_buffer)."
+            )
 
     def _loss(self, bag: int, rows: Tensor) -> Tensor:
         if hasattr(self.module, "training_loss"):
@@ -90,10 +108,13 @@ def forward_each(method: Any, bags: Bags) -> list[tuple[Floats, Floats | None]]:
 
 
 def _built(method: Any, bag: Tensor) -> Any:
-    """A new module in evaluation mode. It is shown a bag, as lazy layers get their weights then."""
-    module = method._new_module().to(bag.device).eval()
-    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
-        with torch.no_grad():
+    """A new module in evaluation mode. It is shown a bag, as lazy layers get their weights then.
+
+    It is a copy, or a part that was made outside the class would learn from every fold in turn.
+    """
+    with torch.no_grad():
+        module = deepcopy(method._new_module()).to(bag.device).eval()
+        if any(map(torch.nn.parameter.is_lazy, module.parameters())):
             module(bag.clone())
     return module
 

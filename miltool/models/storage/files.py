@@ -120,7 +120,10 @@ def _packed_and_proved(model: BagPredictor, facts: dict[str, Any]) -> tuple[str,
     own_pools = {name: pool.copy() for name, pool in pools.items()}
     copy = Unpacker(packer.objects, own_pools, same_sklearn=True).unpack(document["contents"])
     if is_repeatable and not _agree(scores, _trial(copy["model"])):
-        raise ValueError("a copy scores differently, so some of its state is not in its attributes")
+        raise ValueError(
+            "a copy scores differently, so some of its state is not in its attributes, or its "
+            "class has been defined again since it was fitted"
+        )
     return text, pools
 
 
