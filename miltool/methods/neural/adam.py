@@ -1,4 +1,7 @@
-"""AdamW with all weights in one vector, since `torch.optim` would double a small step."""
+"""AdamW with all weights in one vector.
+
+With the fused AdamW of `torch.optim` an epoch is a quarter longer (`benchmarks.attention adam`).
+"""
 
 from collections.abc import Callable
 from typing import Any
