@@ -17,10 +17,10 @@ _MARKERS = ("sweep", "tune")
 
 def expand(spec: Any, marker: str, where: str) -> list[tuple[dict[KeyPath, Any], Any]]:
     """Every combination of the marked values, each with the spec that has them filled in."""
-    refuse_large_grid(spec, where)
     axes = dict(_axes(spec, marker, where, ()))
     if not axes:
         return [({}, spec)]
+    refuse_large_grid(spec, where)
     choices = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
     return [
         ({path: _filled(value, inner, path) for path, value in choice.items()}, filled)

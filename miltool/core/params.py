@@ -9,6 +9,7 @@ from typing import Annotated, Any, Optional, Protocol, TypeVar, dataclass_transf
 import numpy as np
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import SchemaError
+from sklearn.base import BaseEstimator
 
 from miltool.core.errors import ConfigError
 
@@ -26,6 +27,15 @@ class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
 
     def __instancecheck__(cls, instance: object) -> bool:
         return hasattr(instance, "fit") and hasattr(instance, "predict")
+
+
+class QuickEstimator(BaseEstimator):
+    """`BaseEstimator` reads its signature at every `get_params`, which shows in quick fits."""
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        return super()._get_param_names()
 
 
 @dataclass_transform(eq_default=False)

@@ -4,10 +4,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import ClassifierMixin, clone
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.params import check_params
+from miltool.core.params import QuickEstimator, check_params
 from miltool.core.scores import break_ties, normalised, scores_to_proba, tie_order, winners
 from miltool.core.sorting import SortedColumns, sort_columns
 from miltool.learners.checking import checked_rows, training_rows
@@ -16,7 +16,7 @@ from miltool.numeric.compiling import read_only
 TAU = 1e-6  # WEKA takes numbers this close as equal
 
 
-class BinaryLearner(ClassifierMixin, BaseEstimator):
+class BinaryLearner(ClassifierMixin, QuickEstimator):
     """A two-class learner; more classes are taken one against the rest.
 
     A subclass writes `_fit` and `_scores`. They get the labels 0 and 1, and weights above 0 at the

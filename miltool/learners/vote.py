@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 
 from miltool.core.bags import Floats
-from miltool.core.params import with_constructor
+from miltool.core.params import QuickEstimator, with_constructor
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
@@ -37,7 +37,7 @@ def combine(probas: list[Floats], rule: VoteRule) -> Floats:
 
 
 @with_constructor
-class Vote(ClassifierMixin, BaseEstimator):
+class Vote(ClassifierMixin, QuickEstimator):
     """Several learners' joint verdict, as WEKA's Vote.
 
     X has shape (n_rows, n_features).

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,7 +19,7 @@ from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags
 from miltool.core.labels import bag_labels, unit_mean_weights
 from miltool.core.outliers import Taming
-from miltool.core.params import check_params
+from miltool.core.params import QuickEstimator, check_params
 from miltool.core.resources import versions_of
 from miltool.core.sharing import sharing
 
@@ -34,7 +33,7 @@ class BagTags:
     streams: bool
 
 
-class BagEstimator(BaseEstimator):
+class BagEstimator(QuickEstimator):
     """The hooks of a subclass get clean bags, numeric and with nothing missing, and weights above 0
     at mean 1. The bags are float64 and in memory, unless `_streams` is set and they are large."""
 
