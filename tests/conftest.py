@@ -4,7 +4,6 @@ import signal
 # The tests run in parallel, and threads on top of that only slow them down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")  # a test of several workers asks for them
 
 import pytest
 
