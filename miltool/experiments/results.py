@@ -185,6 +185,11 @@ class RunResults:
         return cls(run, scores, partial(_read_predictions, path, run, scores))
 
 
+def checksum_of(scores: pd.DataFrame) -> str:
+    """That of the file that they are saved to."""
+    return _checksum(_as_csv(scores))
+
+
 def _read_predictions(path: Path, run: Run, scores: pd.DataFrame) -> pd.DataFrame | None:
     labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:

@@ -17,7 +17,7 @@ from miltool.core.scores import winners
 from miltool.experiments.evaluation import Finished, Outcome, answers_in
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
-from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults
+from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, checksum_of
 from miltool.experiments.runner import Plan
 from miltool.models.answers import evidence_of
 from miltool.models.intervals import bootstrap_intervals
@@ -56,6 +56,7 @@ def score(
     for problem in plan.problems:
         _note_constant_answers(problem, cells)
     plugins = plugins_behind(method.estimator for method in experiment.methods)
+    scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
         name=experiment.name,
         task=experiment.task.name,
@@ -71,8 +72,8 @@ def score(
         versions=_versions(outcomes.values()),
         device=", ".join(sorted({one.get("device", "cpu") for one in outcomes.values()})),
         plugins=plugins,
+        scores_sha256=checksum_of(scores),
     )
-    scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     return RunResults(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
 
 

@@ -55,11 +55,13 @@ def test_tests_holds_what_the_command_prints(cli, results):
 def test_the_diagram_and_the_report_are_the_commands(cli, results):
     results.save("run")
     results.diagram("ours.svg")
-    miltool.load_results("run").report("ours.html")
+    results.report("ours.html")
+    miltool.load_results("run").report("loaded.html")
     cli("rank", "run", "--diagram", "theirs.svg")
     cli("report", "run", "-o", "theirs.html")
     assert Path("ours.svg").read_bytes() == Path("theirs.svg").read_bytes()
-    assert Path("ours.html").read_bytes() == Path("theirs.html").read_bytes()
+    for page in ("ours.html", "loaded.html"):
+        assert Path(page).read_text() == Path("theirs.html").read_text()
 
 
 @pytest.mark.parametrize(
