@@ -2,8 +2,8 @@
 
 They equal scikit-learn's, whose input checks would take longer than a fold of Table 1. With two
 classes, AUC, F1 and average precision are those of class 1; with more, the mean over the classes
-in y (for F1, also those predicted), each against the rest. A metric that y cannot give, as AUC
-with one class, is NaN.
+in y (for F1, also those predicted), each against the rest, with the bags ranked by their
+probabilities. A metric that y cannot give, as AUC with one class, is NaN.
 """
 
 from collections.abc import Callable, Iterable
@@ -82,6 +82,10 @@ def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
     values = {}
     for name in names:
         said = getattr(evidence, METRICS[name].reads)
+        if METRICS[name].ranks and np.ndim(said) > 1 and evidence.proba is not None:
+            # A softmax's scores do not compare across bags, so they only break ties, as between
+            # probabilities that round to 1. Complex numbers sort by their real part first.
+            said = evidence.proba + 1j * np.nan_to_num(said)
         truth = evidence.instance_truth if name in OF_INSTANCES else evidence.y
         values[name] = np.nan if said is None else float(METRICS[name].function(truth, said))
     return values

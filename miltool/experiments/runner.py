@@ -107,7 +107,8 @@ def _stored_and_pending(
     queues: list[list[Job]] = [[] for _ in plan.problems]
     for problem, queue in zip(plan.problems, queues, strict=True):
         with_instances = "instance_scores" in read and problem.record.data_sha256 in with_truth
-        needed = {"scores", *["proba"] * ("proba" in read), *["instances"] * with_instances}
+        with_proba = "proba" in read or len(problem.data.classes) > 2  # whose AUC goes by them
+        needed = {"scores", *["proba"] * with_proba, *["instances"] * with_instances}
         for split, key in zip(problem.splits, problem.split_keys, strict=True):
             if key in outcomes:  # the same data under another name
                 continue

@@ -68,3 +68,27 @@ def test_an_object_and_its_spec_give_one_table(y):
 def test_a_bad_value_is_named_before_anything_is_fitted():
     with pytest.raises(miltool.MiltoolError, match="column of Tallest cannot be 'x'"):
         Tallest({"tune": [0, "x"]}).fit(BAGS, Y)
+
+
+class Lifted(miltool.BagClassifier):
+    """Columns 1 to 3 tell the class, but for `blur`. `lift` moves no probability."""
+
+    _multiclass = True
+
+    def __init__(self, blur_and_lift=(0, 0)):
+        self.blur_and_lift = blur_and_lift
+
+    def _fit(self, bags, y, weights):
+        pass
+
+    def _scores(self, bags):
+        means, (blur, lift) = bags.mean(bags.instances), self.blur_and_lift
+        return means[:, 1:4] + means[:, [4]] * (lift + blur * np.arange(3))
+
+
+def test_tuning_by_auc_goes_by_the_probabilities_of_three_classes():
+    y = np.arange(40) % 3
+    bags = [bag + 3 * np.eye(5)[1 + code] for bag, code in zip(BAGS, y, strict=True)]
+    blurred, lifted = Lifted((5, -5)), Lifted((0, 99))
+    tuned = miltool.make_method({"tune": [blurred, lifted], "tuning": {"metric": "auc"}})
+    assert tuned.fit(bags, y).estimator_.blur_and_lift == (0, 99)

@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 from sklearn import metrics
 
 from miltool.core.metrics import METRICS, Evidence, measure
-from miltool.core.tasks import REGRESSION
+from miltool.core.tasks import CLASSIFICATION, REGRESSION
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -14,19 +14,20 @@ def test_those_of_classes_equal_scikit_learns(n_classes, seed):
     rng = np.random.default_rng(seed)
     y = rng.integers(n_classes, size=40)
     scores = (rng.normal(size=(40, n_classes)) + np.eye(n_classes)[y]).round()  # with ties
-    proba = softmax(scores, axis=1)
+    scores -= scores.mean(axis=1, keepdims=True)  # so that equal probabilities have equal scores
+    proba = ranked = softmax(scores, axis=1)
     if n_classes == 2:
-        scores = scores[:, 1] - scores[:, 0]
+        scores = ranked = scores[:, 1] - scores[:, 0]
         predicted, truth, average = scores > 0, y, "binary"
     else:
         predicted, truth, average = scores.argmax(axis=1), np.eye(n_classes)[y], "macro"
     expected = {
         "accuracy": metrics.accuracy_score(y, predicted),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, predicted),
-        "auc": metrics.roc_auc_score(truth, scores),
+        "auc": metrics.roc_auc_score(truth, ranked),
         "f1": metrics.f1_score(y, predicted, average=average),
         "mcc": metrics.matthews_corrcoef(y, predicted),
-        "average_precision": metrics.average_precision_score(truth, scores),
+        "average_precision": metrics.average_precision_score(truth, ranked),
         "brier": metrics.brier_score_loss(y, proba),
     }
     assert measure(expected, Evidence(y, scores, proba)) == pytest.approx(expected)
@@ -56,3 +57,18 @@ def test_macro_f1_counts_a_class_that_is_only_predicted():
     y, predicted = np.array([0, 0, 1, 1]), np.array([0, 2, 1, 1])
     expected = metrics.f1_score(y, predicted, average="macro")
     assert measure(["f1"], Evidence(y, np.eye(3)[predicted]))["f1"] == pytest.approx(expected)
+
+
+def test_a_constant_added_to_a_bags_scores_moves_no_metric_of_three_classes():
+    rng, y = np.random.default_rng(0), np.arange(60) % 3
+    scores = rng.normal(size=(60, 3)) + 2 * np.eye(3)[y]
+    proba, shifted = softmax(scores, axis=1), scores + rng.normal(0, 9, (60, 1))
+    found = measure(CLASSIFICATION.metrics, Evidence(y, shifted, proba))
+    assert found == measure(CLASSIFICATION.metrics, Evidence(y, scores, proba))
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, proba, multi_class="ovr"))
+
+
+def test_scores_order_the_bags_whose_probabilities_are_rounded_to_one():
+    y, scores = np.array([0, 1, 1, 2]), np.array([[9, 0, 0], [0, 9, 0], [8, 1, 0], [0, 0, 9]]) * 1e3
+    found = measure(["auc", "average_precision"], Evidence(y, scores, softmax(scores, axis=1)))
+    assert found == {"auc": 1, "average_precision": 1}

@@ -233,14 +233,25 @@ def test_other_labels_another_test_file_or_scikit_learn_outdate_the_folds(fits, 
     assert cost() == 1
 
 
-def test_folds_stored_without_probabilities_do_not_serve_the_brier_score(fits):
-    expected = miltool.compare((BAGS, Y), ["minb"], folds=3, jobs=1, out="out").table("brier")
+def strip_the_store_of_probabilities():
     for path in list(Path("out/.store").glob("*.json")):
         stored = json.loads(path.read_text())
         path.unlink()
         for outcome in stored["outcomes"].values():
             del outcome["proba"]
         Store(path.parent).save(stored["split"], stored["outcomes"])
+
+
+def test_folds_stored_without_probabilities_do_not_serve_the_auc_of_three_classes():
+    data = BAGS, np.arange(30) % 3
+    expected = aucs(["minb"], data, out="out")
+    strip_the_store_of_probabilities()
+    assert aucs(["minb"], data, out="out") == expected
+
+
+def test_folds_stored_without_probabilities_do_not_serve_the_brier_score(fits):
+    expected = miltool.compare((BAGS, Y), ["minb"], folds=3, jobs=1, out="out").table("brier")
+    strip_the_store_of_probabilities()
     fits.clear()
     aucs(["minb"], out="out")
     assert fits == []

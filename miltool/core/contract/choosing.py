@@ -10,7 +10,7 @@ from sklearn.base import clone
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import blaming
 from miltool.core.folds import inner_folds
-from miltool.core.metrics import METRICS, Metric
+from miltool.core.metrics import METRICS, Evidence, Metric, measure
 from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
@@ -29,24 +29,27 @@ def best_of(
     task = candidates[0][1]._task
     metric = METRICS[metric_name or task.tuned_by]
     folds = inner_folds(task, y, bags.groups, n_folds)
-    answers: list[list[Floats]] = [[] for _ in candidates]
+    answers: list[list[Evidence]] = [[] for _ in candidates]
     for train, test in folds:
         seen, unseen = bags[train], bags[test]
         with sharing(len(candidates) <= _MAX_SHARING):
             for own, (setting, method) in zip(answers, candidates, strict=True):
                 with blaming(f"tuning failed at {setting}"):
                     model = clone(method).fit(seen, y[train], weights[train])
-                    hook = model._all_proba if metric.reads == "proba" else model._all_scores
-                    own.append(model._ask(hook, unseen))
-    quality = np.array([_quality(metric, [y[test] for _, test in folds], a) for a in answers])
+                    scores = model._ask(model._all_scores, unseen)
+                    needs_proba = metric.reads == "proba" or (metric.ranks and scores.ndim > 1)
+                    proba = model._ask(model._all_proba, unseen) if needs_proba else None
+                    own.append(Evidence(y[test], scores, proba))
+    quality = np.array([_quality(metric, own) for own in answers])
     return candidates[np.isclose(quality, quality.max(), rtol=1e-12, atol=0).argmax()]
 
 
-def _quality(metric: Metric, truths: list[NDArray[Any]], answers: list[Floats]) -> float:
+def _quality(metric: Metric, folds: list[Evidence]) -> float:
     """Over the inner folds; higher is better."""
-    if any(np.isnan(fold).any() for fold in answers):  # or it would pass for a fold without an AUC
-        return -np.inf
+    if any(np.isnan(getattr(fold, metric.reads)).any() for fold in folds):
+        return -np.inf  # or it would pass for a fold without an AUC
     if metric.is_pooled:
-        truths, answers = [np.concatenate(truths)], [np.concatenate(answers)]
-    value = float(np.nansum(list(map(metric.function, truths, answers))))
+        y, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
+        folds = [Evidence(np.concatenate(y), np.concatenate(scores))]
+    value = float(np.nansum([measure([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

@@ -58,7 +58,7 @@ class _Tuning(Wrapper):
 
 
 class Tuned(_Tuning, BagClassifier):
-    pass
+    _revision = 2
 
 
 class TunedRegressor(_Tuning, BagRegressor):
