@@ -75,8 +75,11 @@ class Model:
     """
 
     def __init__(self, estimator: Any) -> None:
+        if isinstance(estimator, str | Path):
+            raise MiltoolError("Model takes a fitted estimator; open a file with Model.load.")
         files.check_storable(estimator)
-        self.estimator, self._spec, self._name = estimator, describe(estimator), "the model"
+        self.estimator, self._name = estimator, "the model"
+        self._spec: Any = None
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._labels: dict[str, Any] = {}
 
@@ -92,7 +95,8 @@ class Model:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
         known = {"reading": self._schema.reading, "seen": self._schema.seen, "labels": self._labels}
-        files.write_model_file(self.estimator, Path(path), self._spec, **known)
+        spec = describe(self.estimator) if self._spec is None else self._spec
+        files.write_model_file(self.estimator, Path(path), spec, **known)
 
     def predict(self, data: Any, **options: Any) -> pd.DataFrame:
         """A row for each bag, with its `bag` id and `prediction`.

@@ -124,10 +124,69 @@ def test_a_module_for_two_classes_takes_more_one_against_the_rest():
     assert len(method(Binary, epochs=1).fit(BAGS, np.arange(60) % 3).per_class_) == 3
 
 
-def test_a_softmax_over_one_output_is_noticed():
+def test_a_frozen_part_keeps_its_statistics_and_takes_a_lone_instance():
+    class Frozen(Maximum):
+        def __init__(self, n_features, n_outputs):
+            super().__init__(n_features, n_outputs)
+            self.layers[0] = nn.Sequential(self.layers[0], nn.BatchNorm1d(8)).requires_grad_(False)
+
+    model = method(Frozen).fit([BAGS[0][:1], *BAGS[1:]], Y)
+    assert (model.state_["layers.0.1.running_var"] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("ending", "n_classes"),
+    [
+        (lambda outputs: outputs.amax(0).sigmoid(), 2),
+        (lambda outputs: outputs.sigmoid().max(0).values[None], 2),
+        (lambda outputs: outputs.mean(0).softmax(-1), 2),
+        (lambda outputs: outputs.softmax(1).mean(0), 3),
+    ],
+)
+def test_probabilities_in_place_of_log_odds_are_refused(ending, n_classes):
+    class Squashed(Maximum):
+        def forward(self, bag):
+            return ending(self.layers(bag))
+
+    with pytest.raises(miltool.MiltoolError, match="forward ends in a s"):
+        method(Squashed).fit(BAGS, np.arange(60) % n_classes)
+
+
+def test_a_sigmoid_further_in_is_allowed():
+    class Logged(Maximum):
+        def forward(self, bag):
+            return self.layers(bag).sigmoid().mean(0).logit()
+
+    assert np.ptp(scores(Logged))
+
+
+def test_a_saved_model_outlives_a_new_parameter(cli):
+    plugin = """
+import miltool
+from tests.methods.test_own_network import Maximum
+
+class Growing(Maximum):
+    def __init__(self, n_features, n_outputs{}):
+        super().__init__(n_features, n_outputs)
+
+miltool.register("growing", Growing)
+"""
+    write_csv("toy.csv", BAGS, Y)
+
+    def run(parameters, *words):
+        Path("growing.py").write_text(plugin.format(parameters))
+        return cli(*words, "toy.csv", "--plugin", "growing.py")
+
+    run("", "fit", "--method", "{type: growing, epochs: 1}", "-o", "m")
+    old, new, strict = (run(more, "predict", "m") for more in ("", ", depth=1", ", depth"))
+    assert (new.exit_code, new.stdout, new.stderr) == (0, old.stdout, "")
+    assert "no attribute 'depth'" in strict.stderr
+
+
+def test_a_constant_output_is_noticed():
     class Flat(Maximum):
         def forward(self, bag):
-            return super().forward(bag).softmax(-1)
+            return 0 * super().forward(bag)
 
     with pytest.warns(miltool.MiltoolWarning, match="Flat gives every bag the same output"):
         scores(Flat)

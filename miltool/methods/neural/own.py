@@ -82,8 +82,7 @@ class _OwnNetwork(Trained):
         with self._blamed():
             super()._fit(bags, y, weights)
         if np.ptp(y) and not np.ptp(self._outputs(bags[:: 1 + len(bags) // 20]), axis=0).any():
-            name = self._module.__name__
-            warn(f"{name} gives every bag the same output; does its forward end in a softmax?")
+            warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         self.state_ = fitted

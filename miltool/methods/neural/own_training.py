@@ -1,5 +1,6 @@
 """Trains and asks a user's module: the part that needs PyTorch."""
 
+import re
 from copy import deepcopy
 from typing import Any
 
@@ -13,6 +14,10 @@ from miltool.core.errors import ConfigError
 from miltool.methods.neural.adam import newest_share, rate_for
 from miltool.methods.neural.training import Trainer, reseed, torch_set_for
 
+_KEEPS_RANGE = re.compile(
+    r"(View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|Select|Slice|Max|Amax|Mean|Clamp)Backward\d"
+)
+
 
 class ModuleTrainer(Trainer):
     """One bag at a time, so that a module needs no padding or masks."""
@@ -20,7 +25,7 @@ class ModuleTrainer(Trainer):
     def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         super().__init__(method, bags, y, weights)
         self.means, self.scales = map(self.feed.tensor, (self.feed.means, self.feed.scales))
-        self.module = _built(method, self._standardised(0)).train()
+        self.module = _set_to_train(_built(method, self._standardised(0)))
         self.leaves = {n: one for n, one in self.module.named_parameters() if one.requires_grad}
         if not self.leaves:
             raise ConfigError(f"{type(self.module).__name__} has no parameters to train.")
@@ -47,13 +52,17 @@ class ModuleTrainer(Trainer):
         self.steps += 1
         if self.steps == 1:
             self._check_state_is_whole()
+            self._check_ending()
         for name, one in self.leaves.items():
             self.average[name].lerp_(one.detach(), newest_share(self.steps))
 
     def arrays(self) -> dict[str, Any]:
         """The module's state, with the averaged weights."""
         if not all(one.isfinite().all() for one in self.average.values()):
-            raise ConfigError("the network's training diverged; lower its learning_rate.")
+            raise ConfigError(
+                "the network's training diverged. Lower its learning_rate, or see if forward can "
+                "give NaN, as the deviation of a bag of one instance is."
+            )
         # By identity, as tied weights have several names.
         averaged = {id(one): self.average[name] for name, one in self.leaves.items()}
         state = self.module.state_dict(keep_vars=True)
@@ -69,11 +78,24 @@ class ModuleTrainer(Trainer):
             for module in (self.module.eval(), twin):
                 reseed(seed)
                 outputs.append(_forward(self.method, module, bag.clone())[0])
-        self.module.train()
+        _set_to_train(self.module)
         if not torch.allclose(*outputs, rtol=1e-3, atol=1e-4, equal_nan=True):
             raise ConfigError(
                 f"a new {type(twin).__name__} with the same state_dict gives other outputs. Keep "
                 "what it draws or learns in parameters, or in buffers (register_buffer)."
+            )
+
+    def _check_ending(self) -> None:
+        """Probabilities would train without an error, to a model that is nearly constant."""
+        bag = self._standardised(0)
+        with torch_set_for(self.feed.bags, self.method.random_state):
+            step: Any = _forward(self.method, _built(self.method, bag), bag.clone())[0].grad_fn
+        while step and _KEEPS_RANGE.fullmatch(step.name()):
+            step = step.next_functions[0][0]
+        if step and (ending := re.match("Sigmoid|Softmax", step.name())):
+            raise ConfigError(
+                f"{type(self.module).__name__}.forward ends in a {ending[0].lower()}. Leave that "
+                "out: miltool takes the outputs for log odds, or for the standardised target."
             )
 
     def _loss(self, bag: int, rows: Tensor) -> Tensor:
@@ -116,6 +138,14 @@ def _built(method: Any, bag: Tensor) -> Any:
         module = deepcopy(method._new_module()).to(bag.device).eval()
         if any(map(torch.nn.parameter.is_lazy, module.parameters())):
             module(bag.clone())
+    return module
+
+
+def _set_to_train(module: Any) -> Any:
+    """But for its frozen parts, whose dropout stays off and whose running statistics stay put."""
+    for part in module.train().modules():
+        if {one.requires_grad for one in part.parameters()} == {False}:
+            part.eval()
     return module
 
 

@@ -72,11 +72,14 @@ class Unpacker:
         if is_users(name):
             self.users.add(short)
         inner: Mode = mode if name.startswith("miltool:") else "original"
-        made = _blank(name, self._find(name), self._value(entry.get("items"), inner))
+        made = _blank(name, kind := self._find(name), self._value(entry.get("items"), inner))
         self._built[index, mode] = made  # before its parts, which may lead back to it
         state = self._value(state, inner)
         if is_sklearn and hasattr(made, "get_params"):
             return self._estimator(made, state)
+        if is_users(name) and hasattr(kind, "get_params") and isinstance(state, dict):
+            # The class may have gained parameters since.
+            state = {n: one for n, one in _defaults(kind).items() if not hasattr(kind, n)} | state
         if state is not None:
             _set_state(made, state)
         return made
