@@ -1,6 +1,8 @@
 """The installation: its shipped files, its versions, and how it writes files."""
 
+import hashlib
 import platform
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
@@ -69,3 +71,9 @@ def versions_of(packages: Iterable[str]) -> dict[str, str]:
     """The version of each installed distribution that holds one of these packages."""
     found = (name for package in packages for name in _distributions().get(package, ()))
     return {name: _version(name) for name in sorted(filter(None, found))}
+
+
+def source_checksum(module: str) -> str | None:
+    """The SHA-256 of a loaded module's file as it is now; None if it has none, as a notebook."""
+    file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from miltool.core.errors import ConfigError, suggestion
+from miltool.core.errors import ConfigError, listing, suggestion
 from miltool.core.grids import children, refuse_large_grid
 from miltool.core.limits import MAX_YAML_BYTES
 from miltool.core.resources import shipped
@@ -24,6 +24,9 @@ def read_config(config: str | Path) -> ConfigFile:
     path = Path(config)
     if not path.is_file():
         known = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
+        if str(config) not in known and path.is_dir():
+            inside = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
+            raise ConfigError(f"{config} is a folder; name {inside} instead.")
         if str(config) not in known:
             hint = suggestion(path.stem, known)
             raise ConfigError(f"{config} is neither a file nor a shipped experiment. {hint}")

@@ -73,7 +73,7 @@ def _written_specs(experiment: Experiment) -> Any:
     """The methods as YAML can hold them; None unless those build the very same estimators."""
     given = experiment.specs
     specs = _as_spec(given)
-    if is_plain(given) and specs == plain(given):
+    if is_plain(given) and not _holds_estimator(given):
         return specs
     if isinstance(given, list):
         specs = dict(zip(map(label_of, given), specs, strict=True))
@@ -82,6 +82,10 @@ def _written_specs(experiment: Experiment) -> Any:
         if [one.key for one in again] == [one.key for one in experiment.methods]:
             return specs
     return None
+
+
+def _holds_estimator(value: Any) -> bool:
+    return is_estimator(value) or any(_holds_estimator(child) for _, child in children(value))
 
 
 def _as_spec(value: Any) -> Any:

@@ -13,7 +13,8 @@ from typing import Any
 
 from miltool.core.errors import ConfigError, warn
 from miltool.core.grids import children
-from miltool.specs.registry import register
+from miltool.core.resources import source_checksum
+from miltool.specs.registry import SOURCES, register
 
 _NO_PLUGINS = {"miltool", "sklearn", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
 _loaded: dict[str, tuple[str, str]] = {}  # by module: its file's name, and the checksum of what ran
@@ -40,15 +41,20 @@ def load_plugin(path: str | Path) -> None:
 
 def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
     """The checksum of each plugin file, and of each other module of the user's that these methods
-    come from; None for a notebook."""
+    come from; None for a notebook, or where the file may not be what runs."""
     found: dict[str, str | None] = dict(_loaded.values())
     parts = list(methods)
     for part in parts:  # grows on the way
         parts += [child for _, child in children(part)]
         home = str(getattr(part, "__module__", "builtins"))
-        if home not in _loaded and home.partition(".")[0] not in _NO_PLUGINS:
-            file = Path(getattr(sys.modules.get(home), "__file__", None) or "")
-            found[home] = hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None
+        if home not in _loaded | found and home.partition(".")[0] not in _NO_PLUGINS:
+            found[home] = now = source_checksum(home)
+            if SOURCES.get(home, now) != now:
+                warn(
+                    f"the file of {home} has changed since its class was registered, so the run "
+                    "records no checksum of it. Reload it, and register the class again."
+                )
+                found[home] = None
     return found
 
 

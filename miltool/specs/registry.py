@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from miltool.core.errors import IN_SHELL, ConfigError, command, flag, suggestion, warn
+from miltool.core.resources import source_checksum
 from miltool.specs import builtin
 
 
@@ -46,6 +47,7 @@ OUR_CLASSES = [
     for path in entry.classes.values()
     if str(path).startswith("miltool.")
 ] + [*builtin.TRANSFORMERS, builtin.SELECTOR]
+SOURCES: dict[str, str | None] = {}  # each module's checksum when it last had a class registered
 
 
 def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None = None) -> None:
@@ -75,6 +77,7 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
     table, other = (METHODS, LEARNERS) if takes == "bags" else (LEARNERS, METHODS)
     other.pop(name, None)
     table.setdefault(name, Entry(name)).classes.update(classes)
+    SOURCES[estimator.__module__] = source_checksum(estimator.__module__)
 
 
 def nearest_name(wrong: object, names: Iterable[str]) -> str:

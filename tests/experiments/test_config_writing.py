@@ -1,6 +1,7 @@
 """A run can be handed to a colleague: what it ran on, and a config that repeats it."""
 
 import hashlib
+import importlib
 import json
 import pickle
 import shutil
@@ -56,7 +57,15 @@ class Unnamed(miltool.MINB):
     pass
 
 
-@pytest.mark.parametrize("arguments", [(["minb"], (BAGS, Y)), ([Unnamed()],)])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        (["minb"], (BAGS, Y)),
+        ([Unnamed()],),
+        ([miltool.make_method("{type: minb, calibrate: true}")],),
+        ([{"type": "vote", "estimators": [miltool.make_method("{type: minb, select: {k: 2}}")]}],),
+    ],
+)
 @pytest.mark.filterwarnings("ignore:this run replaced")
 def test_no_config_is_left_that_would_not_repeat_the_run(arguments):
     compare(["minb"])
@@ -87,6 +96,25 @@ def test_a_plugin_is_recorded_with_its_checksum(cli):
     assert record()["plugins"] == {
         "tall.py": hashlib.sha256(Path("tall.py").read_bytes()).hexdigest()
     }
+
+
+def test_no_checksum_is_recorded_of_a_file_that_may_not_be_what_ran(monkeypatch):
+    (file := Path("imported_tall.py")).write_text(PLUGIN)
+    monkeypatch.syspath_prepend(Path.cwd())
+    module = importlib.import_module(file.stem)
+    file.write_text(PLUGIN + "# edited\n")
+    with pytest.warns(miltool.MiltoolWarning, match="imported_tall has changed"):
+        compare(["tallest"])
+    assert record()["plugins"][file.stem] is None
+    importlib.reload(module)
+    compare(["tallest"])
+    assert record()["plugins"][file.stem] == hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+def test_a_runs_folder_is_not_taken_for_its_config():
+    compare(["minb"])
+    with pytest.raises(miltool.MiltoolError, match=r"is a folder.*compare\.yaml"):
+        miltool.run("study/out/compare")
 
 
 @needs_torch
