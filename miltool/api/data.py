@@ -15,9 +15,9 @@ from miltool.models.storage.marks import is_model_file
 
 
 def info(data: Any, **options: Any) -> dict[str, Any]:
-    """What `miltool info --json` tells of data in any form, or of a model or its file.
+    """What `miltool info --json` tells of a data set, or of a model or its file.
 
-    `options` are as for `load_dataset`.
+    `data` is as for `fit`, and `options` are as for `load_dataset`.
     """
     is_file = isinstance(data, str | Path) and data not in CATALOGUE and is_model_file(locate(data))
     if is_file or hasattr(data, "_facts"):

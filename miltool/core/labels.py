@@ -47,7 +47,8 @@ def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
     is_ragged = isinstance(y, list | tuple) and len({np.shape(one) for one in y}) > 1
     labels = np.empty(0) if is_ragged else np.asarray(without_tensors(y))
     if labels.shape != (len(bags),) or np.ndim(labels[0]):
-        by_instance = is_ragged or labels.size == bags.n_instances or labels.dtype == object
+        is_nested = is_ragged or any(map(np.ndim, labels.ravel()[:1]))
+        by_instance = is_nested or labels.size == bags.n_instances
         raise DataError(
             f"expected one label for each of {len(bags)} bags"
             + (

@@ -1,5 +1,6 @@
 """Which instances and features a model's predictions rest on, as a table."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -103,8 +104,21 @@ def _instance_rows(query: Query, scores: Floats, most: int | None) -> pd.DataFra
     if data.kept is None:
         return table
     # As objects, so that no digit is rounded away, nor a whole number turned into a fraction.
-    kept = data.kept.take(rows).reset_index(drop=True).convert_dtypes().astype(object)
+    kept = data.kept.apply(_as_numbers).take(rows).reset_index(drop=True)
+    kept = kept.convert_dtypes().astype(object)
     return table.join(kept.rename(columns={name: f"{name}_kept" for name in _COLUMNS}))
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    """A text file's column, if its numbers print just as they were written."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        texts = column.cat.categories
+        for kind in (np.int64, float):
+            with suppress(ValueError, OverflowError):
+                numbers = np.array(texts.tolist(), kind)
+                if np.isfinite(numbers).all() and list(map(str, numbers.tolist())) == list(texts):
+                    return column.cat.rename_categories(numbers)
+    return column
 
 
 def _feature_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:

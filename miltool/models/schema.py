@@ -123,6 +123,11 @@ class Schema:
 
     def _as_wide(self, data: Dataset) -> Dataset:
         features = data.bags.features or ()
+        if self.features and data.bags.n_features != self.n_features:
+            raise DataError(
+                f"the model takes {self.n_features} features, but the bags have "
+                f"{data.bags.n_features}. Give {listing(one.name for one in self.features)}."
+            )
         words = [] if self.features else [one.name for one in features if one.categories]
         if words or data.bags.n_features != self.n_features:
             names = listing(words or data.bags.feature_names)

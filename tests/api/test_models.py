@@ -107,12 +107,34 @@ def test_the_task_that_bare_labels_imply_is_shown():
         (lambda model: model.evaluate(NEW), "pass them as y"),
         (lambda model: model.evaluate("test.csv", NEW_Y), "`y` is for bags"),
         (lambda model: miltool.fit((BAGS, Y), "mind", C=1), "'C' is not a reading option"),
+        (lambda model: miltool.fit((BAGS, WORDS[Y[1:]].astype(object))), r"not shape \(39,\)"),
+        (lambda model: model.predict([bag[:, :2] for bag in NEW]), "takes 5 features, but"),
+        (lambda model: miltool.Model("toy.model"), r"Model\.load"),
         (lambda model: miltool.fit((BAGS, Y), "mind", group=Y), r"Bags\(\.\.\., groups=\)"),
     ],
 )
 def test_a_mistake_with_arrays_is_explained(call, message):
     with pytest.raises(miltool.MiltoolError, match=message):
         call(miltool.fit("train.csv", "minb"))
+
+
+def test_kept_numbers_are_numbers_unless_that_would_respell_them(cli):
+    table = pd.read_csv("test.csv")
+    rows = np.arange(len(table))
+    texts = {
+        "whole": rows.astype(str),
+        "half": (rows / 2).astype(str),
+        "code": np.char.mod("%03d", rows),
+    }
+    texts["whole"][0] = ""
+    table.assign(**texts).to_csv("more.csv", index=False)
+    (model := miltool.fit("train.csv", "minb")).save("m")
+    kept = model.explain("more.csv", keep=list(texts), features=0)
+    assert (kept["whole"].dropna().sum(), kept["half"].max()) == (rows.sum(), rows[-1] / 2)
+    assert sorted(kept["code"]) == list(texts["code"])
+    printed = cli("explain", "m", "more.csv", "--keep", *texts).stdout
+    printed = pd.read_csv(io.StringIO(printed), dtype=str, keep_default_na=False)
+    assert all({*printed[name]} == {*written, ""} for name, written in texts.items())
 
 
 def test_test_bags_may_be_of_one_class():
