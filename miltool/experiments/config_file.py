@@ -24,10 +24,10 @@ def read_config(config: str | Path) -> ConfigFile:
     path = Path(config)
     if not path.is_file():
         known = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
-        if str(config) not in known and path.is_dir():
-            inside = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
-            raise ConfigError(f"{config} is a folder; name {inside} instead.")
         if str(config) not in known:
+            if path.is_dir():
+                inside = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
+                raise ConfigError(f"{config} is a folder; name {inside} instead.")
             hint = suggestion(path.stem, known)
             raise ConfigError(f"{config} is neither a file nor a shipped experiment. {hint}")
         path = known[str(config)]

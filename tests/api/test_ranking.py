@@ -61,7 +61,7 @@ def test_the_diagram_and_the_report_are_the_commands(cli, results):
     cli("report", "run", "-o", "theirs.html")
     assert Path("ours.svg").read_bytes() == Path("theirs.svg").read_bytes()
     for page in ("ours.html", "loaded.html"):
-        assert Path(page).read_text() == Path("theirs.html").read_text()
+        assert Path(page).read_bytes() == Path("theirs.html").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -25,10 +25,12 @@ class ModuleTrainer(Trainer):
     def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         super().__init__(method, bags, y, weights)
         self.means, self.scales = map(self.feed.tensor, (self.feed.means, self.feed.scales))
-        self.module = _set_to_train(_built(method, self._standardised(0)))
+        self.module = _built(method, self._standardised(0))
         self.leaves = {n: one for n, one in self.module.named_parameters() if one.requires_grad}
         if not self.leaves:
             raise ConfigError(f"{type(self.module).__name__} has no parameters to train.")
+        self._check_ending()
+        _set_to_train(self.module)
         self.average = {name: one.detach().clone() for name, one in self.leaves.items()}
         groups = [
             {"params": [one], "lr": rate_for(one[0].numel(), method.learning_rate)}
@@ -52,7 +54,6 @@ class ModuleTrainer(Trainer):
         self.steps += 1
         if self.steps == 1:
             self._check_state_is_whole()
-            self._check_ending()
         for name, one in self.leaves.items():
             self.average[name].lerp_(one.detach(), newest_share(self.steps))
 
@@ -89,7 +90,7 @@ class ModuleTrainer(Trainer):
         """Probabilities would train without an error, to a model that is nearly constant."""
         bag = self._standardised(0)
         with torch_set_for(self.feed.bags, self.method.random_state):
-            step: Any = _forward(self.method, _built(self.method, bag), bag.clone())[0].grad_fn
+            step: Any = _forward(self.method, self.module, bag.clone())[0].grad_fn
         while step and _KEEPS_RANGE.fullmatch(step.name()):
             step = step.next_functions[0][0]
         if step and (ending := re.match("Sigmoid|Softmax", step.name())):
