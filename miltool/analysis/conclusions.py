@@ -10,6 +10,7 @@ import pandas as pd
 from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
 from miltool.core.errors import listing
 from miltool.core.resources import shipped
+from miltool.datasets.options import STUDY_OPTIONS
 from miltool.specs.yaml_reading import read_yaml
 
 
@@ -38,6 +39,7 @@ def _design_checksum(config: str) -> str:
     try:
         settings = read_yaml(config.encode())
         design = {key: settings.get(key) for key in ("datasets", "cv", "methods", "quote")}
+        design |= {key: settings[key] for key in ("select", *STUDY_OPTIONS) if settings.get(key)}
         return hashlib.sha256(json.dumps(design, sort_keys=True).encode()).hexdigest()[:16]
     except (ValueError, TypeError, AttributeError):
         return ""

@@ -1,32 +1,66 @@
 """What a run's predictions tell that its scores do not."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
+from miltool.core.metrics import Evidence
 from miltool.experiments.results import DatasetRecord, RunResults
-from miltool.models.intervals import confusion_matrix
+from miltool.models.intervals import class_figures
 
-_BINS = 10
+_CELL = ["method", "dataset"]
 
 
+@lru_cache(maxsize=1)  # a run's files and page each ask several times
 def confusions(results: RunResults) -> dict[tuple[str, str], pd.DataFrame]:
-    """The confusion matrix of each method on each test file."""
-    classes = {data.name: data.classes for data in results.run.datasets if data.held_out}
-    if not any(classes.values()) or results.predictions is None:
+    """The confusion matrix of each method on each data set, summed over the repeats."""
+    classes = {data.name: data.classes for data in results.run.datasets}
+    if not results.task.has_classes or results.predictions is None:
         return {}
-    return {
-        (method, name): confusion_matrix(bags["label"], bags["prediction"], classes[name])
-        for (method, name), bags in results.predictions.groupby(["method", "dataset"], sort=False)
-        if name in classes
-    }
+    found = {}
+    for (method, name), bags in results.predictions.groupby(_CELL, sort=False):
+        own, size = pd.Index(classes[name]), len(classes[name])
+        pairs = own.get_indexer(bags["label"]) * size + own.get_indexer(bags["prediction"])
+        counts = np.bincount(pairs, minlength=size**2).reshape(size, size)
+        found[method, name] = pd.DataFrame(counts, own, own)
+    return found
 
 
-def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
-    """The mean probability `said`, the share that came `true`, and the `bags` of each tenth.
+def confusion_table(results: RunResults) -> pd.DataFrame:
+    """All the matrices, with a row for each of their cells."""
+    rows = [
+        (*cell, label, said, bags)
+        for cell, counts in confusions(results).items()
+        for label, row in zip(counts.index, counts.to_numpy().tolist(), strict=True)
+        for said, bags in zip(counts.columns, row, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=[*_CELL, "label", "prediction", "bags"])
 
-    It is that of the positive class or, with more than two, of the predicted one.
-    """
-    meant = data.positive if len(data.classes) == 2 else bags["prediction"]
-    pairs = pd.DataFrame({"said": bags["probability"], "true": bags["label"] == meant}).dropna()
-    by_bin = pairs.groupby(np.ceil(pairs["said"] * _BINS).clip(lower=1))
-    return by_bin.mean().assign(bags=by_bin.size())
+
+def by_class(results: RunResults) -> pd.DataFrame:
+    """A row for each method, data set and class, over the predictions of all folds and repeats."""
+    repeats = results.scores.groupby("dataset")["repeat"].max().to_dict()
+    rows = [
+        (*cell, name, bags // repeats[cell[1]], *figures)
+        for cell, counts in confusions(results).items()
+        for name, bags, *figures in class_figures(counts).itertuples()
+    ]
+    figures = ["bags", "sensitivity", "specificity", "precision", "f1"]
+    return pd.DataFrame(rows, columns=[*_CELL, "class", *figures])
+
+
+def evidence_in(bags: pd.DataFrame, data: DatasetRecord) -> Evidence:
+    """From some rows of the predictions. Of more than two classes these hold only the predicted
+    one's score, and earlier releases only its probability."""
+    groups = None if data.groups is None else bags["group"].to_numpy()
+    if not data.classes:
+        return Evidence(bags["label"].to_numpy(), bags["score"].to_numpy(), groups=groups)
+    y, said = (pd.Index(data.classes).get_indexer(bags[one]) for one in ("label", "prediction"))
+    if len(data.classes) == 2:
+        scores, chance = bags["score"].to_numpy(), bags["probability"].to_numpy()
+        proba = np.column_stack([1 - chance, chance])
+    else:
+        scores = np.eye(len(data.classes))[said]
+        proba = bags.reindex(columns=[f"p_{name}" for name in data.classes]).to_numpy(float)
+    return Evidence(y, scores, None if np.isnan(proba).any() else proba, groups)

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,34 +13,25 @@ from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run
 from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
+from miltool.models.jackknife import Difference
 
-_Outcome = Literal["win", "tie", "loss"]
+_Scale = tuple[Callable[[Any], Any], Callable[[Any], Any]]
+_AS_IT_IS: _Scale = np.float64, float
 _NEGLIGIBLE = 1e-4  # of the last printed digit: scores are stored with ten
 _NEAR_ONE = 1 - 1e-12
 # To and from the scale on which a pooled metric's errors are about normal. On that of R², the
 # difference of two methods is the log ratio of their squared errors.
-_SCALES: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
+_SCALES: dict[str, _Scale] = {
     "r2": (lambda r2: -np.log1p(-np.minimum(r2, _NEAR_ONE)), lambda z: -np.expm1(min(-z, 700))),
     "spearman": (lambda rho: np.arctanh(np.clip(rho, -0.9999, 0.9999)), np.tanh),
 }
 
 
-class _Scores(NamedTuple):
+class FoldScores(NamedTuple):
     """A cell's value, and a score for each of its folds."""
 
     mean: float
     folds: np.ndarray
-
-
-@dataclass(frozen=True)
-class Duel:
-    """A method against the baseline on one data set. The difference is the method's lead."""
-
-    method: str
-    dataset: str
-    difference: float
-    p: float
-    outcome: _Outcome
 
 
 def corrected_t_test(differences: np.ndarray, test_to_train: float, decimals: int = 2) -> float:
@@ -62,17 +52,18 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
-def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
-    """A duel wherever both methods have scores on the same folds, and there are several."""
-    duels = []
-    for data, scores, ratio in _folds(table):
-        for method in scores.keys() - {baseline} if baseline in scores else ():
-            own, other = scores[method], scores[baseline]
-            lead = (own.mean - other.mean) * (-1 if table.lower_is_better else 1)
-            p = corrected_t_test(own.folds - other.folds, ratio, table.decimals)
-            outcome: _Outcome = "tie" if p > alpha else "win" if lead > 0 else "loss"
-            duels.append(Duel(method, data.name, lead, p, outcome))
-    return sorted(duels, key=lambda duel: table.values.index.get_loc(duel.method))
+def fold_difference(
+    table: ScoreTable, own: FoldScores, other: FoldScores, test_to_train: float, alpha: float
+) -> Difference:
+    """`own` less `other`, whose folds are the same and in one order."""
+    gaps, (there, back) = own.folds - other.folds, _scale(table)
+    reach = special.stdtrit(len(gaps) - 1, 1 - alpha / 2) * _standard_error(gaps, test_to_train)
+    difference = own.mean - other.mean
+    low, high = (
+        back(there(other.mean) + gaps.mean() + end) - other.mean for end in (-reach, reach)
+    )
+    p = corrected_t_test(gaps, test_to_train, table.decimals)
+    return Difference(difference, float(min(low, difference)), float(max(high, difference)), p)
 
 
 def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bool]:
@@ -82,7 +73,7 @@ def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bo
     """
     behind: dict[tuple[str, str], bool] = {}
     best_of = min if table.lower_is_better else max
-    for data, scores, ratio in _folds(table):
+    for data, scores, ratio in scores_by_fold(table):
         best = scores.pop(best_of(scores, key=lambda m: scores[m].mean))
         gaps = (own.folds - best.folds for own in scores.values())
         p = holm(np.array([corrected_t_test(gap, ratio, table.decimals) for gap in gaps]))
@@ -92,24 +83,24 @@ def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bo
 
 def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     """The 95% interval of each cell with several folds, cut off at the ends of the metric."""
-    intervals = {}
-    for data, scores, ratio in _folds(table):
+    intervals, cells = {}, table.results.run.cells if table.results else ()
+    called = {(cell.method, cell.dataset): cell.called for cell in cells}
+    for data, scores, ratio in scores_by_fold(table):
         metric = METRICS[str(table.metric)]
         least = 0 if metric.lower_is_better else metric.ends[0] if metric.ends else -math.inf
         most = math.inf if metric.lower_is_better else metric.scale
-        there, back = _SCALES[metric.name] if table.is_pooled else (float, float)
+        there, back = _scale(table)
         for method, (mean, folds) in scores.items():
             reach = special.stdtrit(len(folds) - 1, 0.975) * _standard_error(folds, ratio)
             low, high = max(back(there(mean) - reach), least), min(back(there(mean) + reach), most)
-            ends = widened(
-                metric, mean, min(low, mean), max(high, mean), table.tested(data), data.groups
-            )
+            counts = called[method, data.name] if metric.counts == "called" else table.tested(data)
+            ends = widened(metric, mean, min(low, mean), max(high, mean), counts, data.groups)
             intervals[method, data.name] = Interval(mean, *ends)
     return intervals
 
 
 def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
-    """Those of the cells on a test file. Earlier releases stored them without widening."""
+    """Those of the cells without scores by fold. Earlier releases stored them without widening."""
     run, intervals = table.results and table.results.run, {}
     datasets = {data.name: data for data in (run.datasets if run else ())}
     for cell in run.cells if run else ():
@@ -122,11 +113,17 @@ def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     return intervals
 
 
+def _scale(table: ScoreTable) -> _Scale:
+    return _SCALES.get(str(table.metric), _AS_IT_IS) if table.is_pooled else _AS_IT_IS
+
+
 def _standard_error(scores: np.ndarray, test_to_train: float) -> float:
     return float(scores.std(ddof=1) * math.sqrt(1 / len(scores) + test_to_train))
 
 
-def _folds(table: ScoreTable) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
+def scores_by_fold(
+    table: ScoreTable,
+) -> Iterator[tuple[DatasetRecord, dict[str, FoldScores], float]]:
     """Each data set with several folds, the methods scored on all, and test over training size."""
     if table.results is None:
         return
@@ -140,16 +137,16 @@ def _folds(table: ScoreTable) -> Iterator[tuple[DatasetRecord, dict[str, _Scores
             folds = rows.pivot(index="method", columns=["repeat", "fold"], values=table.metric)
             folds = folds.dropna().sort_index(axis=1)
             if len(folds) and folds.shape[1] > 1:
-                scores = [_Scores(float(own.mean()), own) for own in folds.to_numpy(float)]
+                scores = [FoldScores(float(own.mean()), own) for own in folds.to_numpy(float)]
                 ratio = rows["n_test"].sum() / rows["n_train"].sum()
                 yield data, dict(zip(folds.index, scores, strict=True)), ratio
 
 
 def _jackknifed(
     run: Run, metric: str, data: DatasetRecord, rows: pd.DataFrame
-) -> Iterator[tuple[DatasetRecord, dict[str, _Scores], float]]:
+) -> Iterator[tuple[DatasetRecord, dict[str, FoldScores], float]]:
     """Tukey's pseudo-values stand in for the scores of the folds, about their repeat's value."""
-    there, scores = _SCALES[metric][0], {}
+    there, scores = _SCALES.get(metric, _AS_IT_IS)[0], {}
     wholes = rows.groupby(["method", "repeat"])[metric].first()
     for cell in run.cells:
         if cell.dataset == data.name and (repeats := cell.without_fold.get(metric)):
@@ -157,6 +154,8 @@ def _jackknifed(
                 there(whole) + (len(rests) - 1) * (rests.mean() - rests)
                 for whole, rests in zip(wholes[cell.method], map(there, repeats), strict=True)
             ]
-            scores[cell.method] = _Scores(float(wholes[cell.method].mean()), np.concatenate(folds))
+            scores[cell.method] = FoldScores(
+                float(wholes[cell.method].mean()), np.concatenate(folds)
+            )
     if scores:
         yield data, scores, 1 / (len(folds[0]) - 1)

@@ -1,6 +1,5 @@
 """A methods-by-data-sets table, and its ranks."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,8 +15,6 @@ from miltool.experiments.results import RUN_FILE, DatasetRecord, Run, RunResults
 PUBLISHED_MARK = " (published)"
 FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
 MOST_NAMED = 5
-_MOST_REMARKS = 3  # of one method
-_SOME_FOLDS = re.compile(r"\(in \d+ of \d+ folds\)\.$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +41,7 @@ class ScoreTable:
         metric = metric or run.metrics[0]
         if metric not in (scored := scored_metrics(results)):
             raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, scored)}")
-        values = _by_cell(results, metric, "mean")
+        values = cell_means(results, metric)
         for label in run.quoted if metric == "accuracy" else ():
             figures = pd.Series(run.published.get(label, {}), dtype=float)
             values.loc[label + PUBLISHED_MARK] = figures.reindex(values.columns)
@@ -136,12 +133,14 @@ class ScoreTable:
         elif len(methods) or len(datasets):
             names = listing([*datasets, *methods], most=20)
             caveats.append(f"Left out of the ranks and averages, for lack of figures: {names}.")
-        if self.quoted:
-            caveats.append(
-                "Rows marked (published) were not run here. They come from other folds, so they "
-                "are compared by data set only, never fold by fold."
-            )
-        return caveats
+        return caveats + self.quoted_notes
+
+    @property
+    def quoted_notes(self) -> list[str]:
+        return [
+            "Rows marked (published) were not run here. They come from other folds, so they "
+            "are compared by data set only, never fold by fold."
+        ] * bool(self.quoted)
 
 
 def scored_metrics(results: RunResults) -> list[str]:
@@ -163,6 +162,11 @@ def rounded(values: Any, decimals: int = 2) -> Any:
     """Round halves away from zero, whatever noise lies in a mean's last bits."""
     scale = 10.0**decimals
     return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0
+
+
+def cell_means(results: RunResults, metric: str) -> pd.DataFrame:
+    """Methods by data sets, not rounded."""
+    return _by_cell(results, metric, "mean")
 
 
 def _by_cell(results: RunResults, metric: str, statistic: str) -> pd.DataFrame:
@@ -197,22 +201,15 @@ def _notes(run: Run, metric: str) -> Iterator[str]:
             f"On {', '.join(pooled)} the test folds are too small or lack a class, so "
             f"{METRICS[metric].title} is pooled over the folds' models. That biases it downwards."
         )
-    events: dict[tuple[str, str], dict[str, list[str]]] = {}
-    remarks: dict[str, set[str]] = {}
+    failures: dict[str, dict[str, list[str]]] = {}
     for cell in run.cells:
-        remarks.setdefault(cell.method, set()).update(cell.remarks)
-    for cell in run.cells:
-        # What changes from fold to fold, as a network's best epoch does, stays in run.json.
-        is_steady = len(remarks[cell.method]) <= _MOST_REMARKS
-        steady = [("", one) for one in cell.remarks if is_steady and not _SOME_FOLDS.search(one)]
-        said = [(" failed", cell.failure)] if cell.failure else steady
-        for event in said:
-            events.setdefault(event, {}).setdefault(cell.method, []).append(cell.dataset)
-    for (verb, text), places in events.items():
+        if cell.failure:
+            failures.setdefault(cell.failure, {}).setdefault(cell.method, []).append(cell.dataset)
+    for text, places in failures.items():
         alike: dict[str, list[str]] = {}
         for method, datasets in places.items():
             alike.setdefault(some(datasets), []).append(method)
-        who = "; ".join(f"{some(methods)}{verb} on {where}" for where, methods in alike.items())
+        who = "; ".join(f"{some(methods)} failed on {where}" for where, methods in alike.items())
         yield f"{who}: {text}"
 
 

@@ -36,14 +36,13 @@ def conduct(
         stored = score(plan, compute(plan, workers, store, fresh, advance), published)
     stored.run.config = recipe.text(Path()) if recipe else stored.run.config
     results = Results(stored, recipe)
-    if not IN_SHELL.get():  # a command prints all this under its tables
+    late = [note for record in stored.run.datasets for note in record.notes if note not in told]
+    if not IN_SHELL.get():  # a command prints these under its tables
         if stored.scores.empty:
             raise MiltoolError(results.failures[0])
-        notes = [
-            note for record in stored.run.datasets for note in record.notes if note not in told
-        ]
-        for message in [*stored.run.notes, *notes, *results.failures]:
-            warn(message)
+        late = [*stored.run.notes, *late, *results.failures]
+    for message in late:
+        warn(message)
     if folder is not None:
         try:
             with FileLock(folder / STORE / "lock"):  # two runs must not mix their files

@@ -11,6 +11,7 @@ from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, locate
+from miltool.datasets.options import STUDY_OPTIONS
 from miltool.models.storage.marks import is_model_file
 
 
@@ -42,6 +43,8 @@ def convert(data: Any, path: str | Path, **options: Any) -> Dataset:
     `load_dataset`.
     """
     check_format(path := Path(path))
+    for name in options.keys() & {*STUDY_OPTIONS}:
+        raise MiltoolError(f"{flag(name)} does not apply: every bag and column is converted.")
     source = locate(data) if isinstance(data, str | Path) and path.exists() else None
     if source and source.exists() and path.samefile(source):
         raise MiltoolError(f"{path} is the input itself; choose another name for the output.")
@@ -82,7 +85,7 @@ def select(
         sigmas = cuts["threshold"] = options.pop("threshold")
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
-    dataset = as_dataset(data, options).labelled()
+    dataset = as_dataset(data, options)._for_training()
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name in (name for name, value in cuts.items() if value is not None):
@@ -126,6 +129,7 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
         "groups": None if bags.groups is None else len(set(bags.groups)),
         "folds": dataset.folds and len(set(dataset.folds)),
         "weighted": dataset.weights is not None,
+        **({"held_out": int(own.is_held_out.sum())} if (own := dataset._own).holdout else {}),
     }
 
 

@@ -36,6 +36,7 @@ def compare(
     scheduler: str | None = None,
     name: str = "compare",
     reuse: bool = False,
+    select: Any = None,
     **options: Any,
 ) -> Results:
     """Cross-validate methods on the same folds.
@@ -65,8 +66,11 @@ def compare(
     reuse : bool
         Take the folds in `out` of a method that holds your own code, too. Nothing can tell whether
         that code has changed, so by default such a method is computed afresh.
+    select : dict, optional
+        Feature selection in front of every method, as in {"k": 20}.
     **options
-        How to read the files, as for `load_dataset`.
+        How to read the files, as for `load_dataset`; among them `holdout`, `stratify` and
+        `subgroup`.
     """
     cv = {"folds": folds, "repeats": repeats, "seed": seed}
     cv = {key: value for key, value in cv.items() if not isinstance(value, _Default)}
@@ -75,7 +79,7 @@ def compare(
         from miltool.api.conducting import conduct
         from miltool.experiments.comparison import plan_comparison
 
-        plan = plan_comparison(name or "compare", data, methods, cv, shown, test, options)
+        plan = plan_comparison(name or "compare", data, methods, cv, shown, select, test, options)
         return conduct(plan, workers, out, reuse=reuse, config="compare.yaml")
 
 

@@ -1,5 +1,6 @@
 """`fit`, and the `Model` that it gives."""
 
+from collections.abc import Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -12,25 +13,27 @@ from miltool.core.contract.predictor import InstanceRule
 from miltool.core.errors import DataError, MiltoolError, blaming, flag, suggestion, warn
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
-from miltool.core.metrics import METRICS, OF_INSTANCES
+from miltool.core.limits import MAX_REPEATS
+from miltool.core.metrics import METRICS
 from miltool.core.resources import check_writable, kind_of, versions, write_atomically
-from miltool.core.scores import winners
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable, refuse_options
 from miltool.datasets.options import read_options
 from miltool.datasets.pairs import is_pair
+from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, given_options
-from miltool.models.answers import answers_of, evidence_of
-from miltool.models.intervals import bootstrap_intervals, confusion_matrix
+from miltool.models.answers import answers_of
+from miltool.models.importance import permutation_importance, refuse_many_features
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.marks import is_model_file
+from miltool.models.uncertainty import Uncertainty
 from miltool.reporting.evaluation import Evaluation
-from miltool.specs.building import as_mapping, build_for_data, implied_task, warn_of_plain_learner
+from miltool.specs.building import as_written, build_for_data, implied_task, warn_of_plain_learner
 from miltool.specs.yaml_reading import read_spec
 
 
-def fit(data: Any, method: Any = "auto", **options: Any) -> "Model":
+def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Any) -> "Model":
     """Train a method on all of the data, as `miltool fit` does.
 
     Parameters
@@ -38,27 +41,31 @@ def fit(data: Any, method: Any = "auto", **options: Any) -> "Model":
     data : name, path, data set, data frame or pair (bags, labels)
     method : spec, estimator or PyTorch module class
         An estimator is copied, and itself stays as it is.
+    uncertainty : bool
+        Also learn, by ten more fits, how far to trust a prediction; see `Model.predict`.
     **options
         How to read the data, as for `load_dataset`. The model remembers them for new data.
+        Bags that `holdout` names are left out.
     """
     spec = read_spec(method) if isinstance(method, str) else method
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
     task = loaded._task if loaded else read_options(options).task
     estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
-    dataset = (loaded or as_dataset(data, options)).labelled()
-    written = plain(
-        as_mapping(spec, "method") if isinstance(spec, str | dict) else {"object": spec}
-    )
+    dataset = (loaded or as_dataset(data, options))._for_training()
+    for name in options.keys() & {"stratify", "subgroup"}:
+        warn(f"here {flag(name)} only keeps its column out of the features.")
+    written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
     positive = {} if asked is None else {"positive": asked}  # a user's `fit` may not take it
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
+        trust = Uncertainty.learn(estimator, dataset).packed() if uncertainty else None
         estimator.fit(dataset.bags, y, **positive)
     schema = Schema.of_data(dataset)
     seen = {kind: schema.seen[kind] for kind in ("bags", "groups")}  # later files may reuse ids
     labels = dataset._label_values()
     known = {"spec": written, "reading": schema.reading, "seen": seen, "labels": labels}
-    return Model._of(estimator, known)
+    return Model._of(estimator, known | {"uncertainty": trust})
 
 
 class Model:
@@ -82,6 +89,7 @@ class Model:
         self._spec: Any = None
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._labels: dict[str, Any] = {}
+        self._uncertainty: Uncertainty | None = None
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -95,26 +103,38 @@ class Model:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
         known = {"reading": self._schema.reading, "seen": self._schema.seen, "labels": self._labels}
+        known |= {"uncertainty": self._uncertainty.packed()} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
         files.write_model_file(self.estimator, Path(path), spec, **known)
 
-    def predict(self, data: Any, **options: Any) -> pd.DataFrame:
+    def predict(self, data: Any, *, level: float | None = None, **options: Any) -> pd.DataFrame:
         """A row for each bag, with its `bag` id and `prediction`.
 
         Classes add a probability `p_<class>` for each and, if there are two, a `score` that is
         above 0 for the positive one.
+
+        A model that was fitted with `uncertainty` adds `low` and `high` for a target, or else the
+        `classes` that cannot be ruled out, joined by "|". These hold the truth for a share `level`
+        of new bags, 0.9 by default, but not for those that `unfamiliar` marks as unlike the
+        training bags.
         """
+        self._check_level(level)
         new, asked = self._read(data, options)
-        estimator, classes = self.estimator, self._classes(asked)
+        estimator, task, classes = self.estimator, self._schema.task, self._classes(asked)
         with blaming(f"{self._name} failed on {_name(data, new)}"):
             answers = answers_of(estimator, new.bags, classes)
             said = np.asarray(estimator.predict(new.bags)) if classes else answers["scores"]
         labels = map(str, getattr(estimator, "classes_", ()))
         proba = {name: answers["proba"][:, classes.index(name)] for name in labels}
-        more = self._schema.task.model_columns(answers["scores"], proba)
+        more: dict[str, Any] = task.model_columns(answers["scores"], proba)
+        if trust := self._uncertainty:
+            more |= task.region_columns(trust.region(task, answers, level), classes)
+            more |= {"unfamiliar": trust.familiarity.is_unfamiliar(new.bags)}
         return self._typed(pd.DataFrame({"bag": new.ids, "prediction": said, **more}))
 
-    def evaluate(self, data: Any, y: Any = None, **options: Any) -> Evaluation:
+    def evaluate(
+        self, data: Any, y: Any = None, *, level: float | None = None, **options: Any
+    ) -> Evaluation:
         """Score the model on held-out bags. Bags that are given as arrays need their labels, `y`.
 
         Returns
@@ -122,32 +142,81 @@ class Model:
         metrics : DataFrame
             A row for each metric, in the units that tables show: its `value`, and the `low` and
             `high` of a 95% interval from resampling the bags, or whole groups if there are any.
-        confusion : DataFrame or None
-            The number of bags, with a row for each true class and a column for each predicted one.
+        confusion, by_class : DataFrame or None
+            The number of bags, with a row for each true class and a column for each predicted one;
+            and the figures of each class against the rest.
+        subgroups : DataFrame or None
+            With the option `subgroup`, a row for each of its columns' values and each metric.
+        level, coverage, width, unfamiliar : float or None
+            With `uncertainty`, as in `predict`: the per cent of the bags whose interval or set
+            holds the truth, its mean width or size, and the per cent that are unfamiliar.
         to_latex(), to_markdown(), to_dict()
-            Both tables for a paper; and all that `miltool evaluate --json` prints.
+            The tables for a paper; and all that `miltool evaluate --json` prints.
         """
-        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
-            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
-        new, asked = self._read(data if y is None else (data, y), options, scoring=True)
-        task, classes, tested = self._schema.task, self._classes(asked), self._schema.held_out(new)
-        tested = tested.with_classes(classes) if classes else tested
-        has_truth = tested.instance_truth is not None and len(classes) <= 2
-        with blaming(f"{self._name} failed on {_name(data, new)}"):
-            answers = answers_of(self.estimator, tested.bags, classes, has_truth)
-        names = [name for name in (*task.metrics, *OF_INSTANCES) if METRICS[name].reads in answers]
-        intervals = bootstrap_intervals(task, names, evidence_of(tested, slice(None), answers))
-        metrics = pd.DataFrame(intervals.values(), pd.Index(names, name="metric"))
-        confusion, groups = None, tested.bags.groups
-        if classes:
-            true, said = (
-                np.array(classes, object)[one] for one in (tested.y, winners(answers["scores"]))
+        self._check_level(level)
+        tested = self._tested(data, y, options)
+        has_truth = tested.instance_truth is not None and len(tested.classes) <= 2
+        levels = tested._own.levels()
+        with blaming(f"{self._name} failed on {_name(data, tested)}"):
+            answers = answers_of(self.estimator, tested.bags, tested.classes, has_truth)
+        trust = self._uncertainty.judged(tested, answers, level) if self._uncertainty else {}
+        return Evaluation.of(tested, answers, levels, **trust)
+
+    def importance(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        metric: str | None = None,
+        feature: str | Sequence[str] = (),
+        repeats: int = 5,
+        plot: str | Path | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """How much the model needs each feature, on held-out bags as for `evaluate`.
+
+        The `importance` of a `feature` is how much worse the metric gets, in the units that tables
+        show, when each bag has another bag's values of it. `low` and `high` bound a 95% interval.
+        The most important comes first.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default "auc", or "rmse" for a target.
+        feature : str or list of str, optional
+            Only these. By default all, which may be up to 300.
+        repeats : int
+            The permutations of each feature.
+        plot : path, optional
+            Draw the first 20 features to a .png, .svg or .pdf file.
+        """
+        task, wanted = self._schema.task, [feature] if isinstance(feature, str) else list(feature)
+        if (metric := metric or task.judged_by[0]) not in task.metrics:
+            hint = suggestion(metric, task.metrics)
+            raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")
+        if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
+            raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
+        refuse_many_features(len(wanted) or self._schema.n_features)
+        kind = _plot_kind(plot) if plot else ""
+        tested = self._tested(data, y, options)
+        if options.get("subgroup"):
+            warn(f"{flag('subgroup')} has no effect here.")
+        names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
+        for name in (name for name in wanted if name not in names):
+            raise MiltoolError(f"the model has no feature '{name}'. {suggestion(name, names)}")
+        columns = {name: at for at, name in enumerate(names) if name in wanted or not wanted}
+        with (
+            progress_bar("importance", always=False, unit="features") as advance,
+            blaming(f"{self._name} on {_name(data, tested)}"),
+        ):
+            table = permutation_importance(
+                self.estimator, tested, columns, metric, repeats, advance
             )
-            confusion = confusion_matrix(true, said, classes)
-        n_groups = None if groups is None else len(set(groups))
-        return Evaluation(
-            task.name, len(tested.ids), n_groups, tested.bags.positive, metrics, confusion
-        )
+        if plot:
+            from miltool.reporting.importance_plot import draw_importance  # slow to import
+
+            write_atomically(Path(plot), draw_importance(table, METRICS[metric], kind))
+        return table
 
     def explain(
         self,
@@ -183,8 +252,7 @@ class Model:
                 raise MiltoolError(f"{flag(name)} takes a whole number from 0, not {count!r}.")
         places: tuple[str, ...] = ()
         if plot:
-            kind, keep = kind_of(plot, "png", "svg", "pdf"), read_options(options).keep
-            check_writable(Path(plot))
+            kind, keep = _plot_kind(plot), read_options(options).keep
             places = tuple(n for n in "xy" if len(keep) < 2 and n not in keep and is_readable(data))
             options |= {"keep": keep + places} if places else {}
         new, asked = self._read(data, options, places, explained=True)
@@ -217,6 +285,8 @@ class Model:
         """`known` is what a model file holds beside the estimator; an earlier one lacks some."""
         model = cls(estimator)
         model._spec, model._labels = known.get("spec", {}), known.get("labels", {})
+        if known.get("uncertainty"):
+            model._uncertainty = Uncertainty.unpacked(known["uncertainty"])
         reading, seen = known.get("reading", {}), known.get("seen", {})
         model._schema = Schema.of_estimator(estimator, reading, seen)
         return model
@@ -241,6 +311,7 @@ class Model:
             "positive": schema.classes[1] if len(schema.classes) == 2 else None,
             "reading": plain(schema.reading),
             "remarks": tuned + self.estimator._remarks(),
+            "uncertainty": self._uncertainty is not None,
             "versions": self._versions,
         }
 
@@ -266,13 +337,36 @@ class Model:
             refuse_options(given)
         new = self._schema.read(data, given, optional, whole=explained)
         given_options.check_followed(self._schema, given, new, scoring)
-        return new, asked
+        return new._for_testing(), asked
+
+    def _tested(self, data: Any, y: Any, options: dict[str, Any]) -> Dataset:
+        """The labelled bags, with the class that was asked for as the positive one."""
+        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
+            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
+        new, asked = self._read(data if y is None else (data, y), options, scoring=True)
+        tested, classes = self._schema.held_out(new), self._classes(asked)
+        return tested.with_classes(classes) if classes else tested
+
+    def _check_level(self, level: float | None) -> None:
+        if self._uncertainty:
+            self._uncertainty.bound(level)
+        elif level is not None:
+            cure = f"fit it again with {flag('uncertainty', True)}"
+            raise MiltoolError(
+                f"{flag('level')}: {self._name} knows nothing of its errors; {cure}."
+            )
 
 
 def check_destination(path: Path) -> None:
     check_writable(path)
     if path.is_dir() or (path.exists() and path.stat().st_size and not is_model_file(path)):
         raise MiltoolError(f"{path} exists and is not a model; choose another name.")
+
+
+def _plot_kind(path: str | Path) -> str:
+    kind = kind_of(path, "png", "svg", "pdf")
+    check_writable(Path(path))
+    return kind
 
 
 def _name(given: Any, data: Dataset) -> str:

@@ -7,15 +7,20 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.sources import CsvOptions, find_sources, load_tables
+from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
 from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn
 from miltool.core.resources import kind_of, write_atomically
 from miltool.experiments.folder import write_folder
-from miltool.experiments.results import PREDICTIONS_FILE, RunResults
-from miltool.reporting import outputs
+from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
+from miltool.reporting import outputs, study
+from miltool.reporting.blocks import Block
+from miltool.reporting.breakdowns import subgroup_blocks
 from miltool.reporting.formats import as_markdown
 from miltool.reporting.latex import as_latex
+from miltool.reporting.runs import Gathering, source_of
 from miltool.reporting.uncertainty import paper_blocks
 
 if TYPE_CHECKING:
@@ -39,6 +44,20 @@ class Results:
         self._is_ranked = isinstance(results, list)
         self._tables = results if isinstance(results, list) else [ScoreTable.from_results(results)]
         self._recipe, self._baseline, self._alpha = recipe, None, 0.05
+        self._gathering = Gathering({})
+
+    def summary(self, metrics: str | Sequence[str] = (), intervals: bool = False) -> pd.DataFrame:
+        """Methods by metrics, for a run on one data set; by default the metrics that it shows.
+
+        With `intervals` it is as in summary.csv: a row for each `method` and `metric`, with the
+        `value`, and the `low` and `high` of its 95% interval.
+        """
+        names = [metrics] if isinstance(metrics, str) else metrics
+        rows = summary_of(study.metric_tables(self._alone, names))
+        if intervals:
+            return rows
+        wide = rows.pivot(index="method", columns="metric", values="value")
+        return wide.loc[rows["method"].unique(), rows["metric"].unique()].rename_axis(columns=None)
 
     def table(self, metric: str | None = None) -> pd.DataFrame:
         """Methods by data sets, as in <metric>.csv. A cell that failed or is missing is NaN."""
@@ -56,11 +75,12 @@ class Results:
         """What `miltool rank --format json` holds, with a data frame for each of its tables.
 
         `baseline` is the method to test each other against, and `alpha` the level, 0.05 by default.
-        Several tables, as of a folder of runs, are listed under "tables".
+        Several tables, as of a folder of runs, are listed under "tables". Two runs, or data sets of
+        one run, that have the same bags and folds are tested against each other in "differences".
         """
         from miltool.reporting.ranking import ranking_record
 
-        return ranking_record(self._tested(baseline, alpha, metric))
+        return ranking_record(self._tested(baseline, alpha, metric), self._gathering)
 
     def diagram(
         self, path: str | Path, metric: str | None = None, alpha: float | None = None
@@ -81,13 +101,25 @@ class Results:
         """A row for each tested bag: its label, prediction, score and probability.
 
         Score and probability are those of the positive class or, with more than two classes, of
-        the predicted one. Classes and bag ids are text; bags given as a list count from 0.
+        the predicted one; `p_<class>` has each class's probability. Classes and bag ids are text;
+        bags given as a list count from 0.
         """
-        if self._stored.predictions is None:
-            raise DataError(
-                f"{PREDICTIONS_FILE} is not with these results. Run the experiment again."
-            )
-        return self._stored.predictions.copy()
+        return self._predicted.predictions.copy()  # type: ignore[union-attr]
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The number of bags for each method, data set, label and prediction, over all repeats."""
+        return confusion_table(self._predicted)
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """Each class's sensitivity, specificity, precision and F1, as in classes.csv."""
+        return by_class(self._predicted)
+
+    @property
+    def subgroups(self) -> pd.DataFrame:
+        """With the option `subgroup`, the figures for each of its values, as in subgroups.csv."""
+        return self._stored.subgroups
 
     @property
     def failures(self) -> list[str]:
@@ -96,12 +128,12 @@ class Results:
         return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
 
     def to_latex(self, metric: str | None = None) -> str:
-        """The table for a paper, as in <metric>.tex."""
-        return as_latex(paper_blocks(self._table(metric)))
+        """The table for a paper, as in <metric>.tex; with "summary", that of summary.tex."""
+        return as_latex(self._for_paper(metric))
 
     def to_markdown(self, metric: str | None = None) -> str:
-        """The table as in <metric>.md."""
-        return as_markdown(paper_blocks(self._table(metric)))
+        """The table as in <metric>.md or summary.md."""
+        return as_markdown(self._for_paper(metric))
 
     def report(self, path: str | Path) -> None:
         """Write the self-contained HTML page of `miltool report`."""
@@ -128,17 +160,27 @@ class Results:
         return self.tests()[key]
 
     def __repr__(self) -> str:
-        return self._ranking("text") if self._is_ranked else outputs.summary(self._stored)
+        return self._ranking("text") if self._is_ranked else outputs.run_text(self._stored)
 
     def _repr_html_(self) -> str:
         from miltool.reporting.page import as_html
 
-        return as_html([block for table in self._tables for block in paper_blocks(table)])
+        first, *others = self._tables
+        if first.results and is_alone(first.results) and not others:
+            return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
+        blocks = [block for table in self._tables for block in paper_blocks(table)]
+        blocks += [] if others else study.dataset_blocks(first)
+        return as_html(blocks + self._gathering.paired_blocks(self._tables, self._alpha))
+
+    def _for_paper(self, metric: str | None) -> list[Block]:
+        if metric == "summary":
+            return study.summary_blocks(self._alone)
+        return paper_blocks(self._table(metric))
 
     def _ranking(self, kind: str) -> str:
         from miltool.reporting.ranking import render_ranking
 
-        return render_ranking(self._tested(None, None, None), kind)
+        return render_ranking(self._tested(None, None, None), kind, self._gathering)
 
     @property
     def _stored(self) -> RunResults:
@@ -147,6 +189,20 @@ class Results:
             names = listing(dict.fromkeys(table.name for table in self._tables))
             raise MiltoolError(f"this takes the folds of one run, and {names} is not one.")
         return run
+
+    @property
+    def _alone(self) -> RunResults:
+        if not is_alone(stored := self._stored):
+            count = len(stored.run.datasets)
+            raise MiltoolError(f"a summary is of one data set, and here are {count}; use table().")
+        return stored
+
+    @property
+    def _predicted(self) -> RunResults:
+        if self._stored.predictions is None:
+            cure = "Run the experiment again."
+            raise DataError(f"{PREDICTIONS_FILE} is not with these results. {cure}")
+        return self._stored
 
     def _by(self, metric: str | None) -> list[ScoreTable]:
         if metric is None or (own := [one for one in self._tables if one.metric == metric]):
@@ -198,7 +254,8 @@ def rank(
     ----------
     *sources : paths, Results or data frames
         A run's folder, a folder of runs, or a table of scores: either with a row for each method
-        and a column for each data set, or with a row for each score.
+        and a column for each data set, or with a row for each score. Of two runs, the second is
+        tested against the first, wherever they have a method on the same bags and folds.
     metric : str or list of str, optional
         Of a run, or a column of a long table. By default the first.
     baseline, alpha
@@ -206,8 +263,9 @@ def rank(
     lower_is_better, transpose, encoding, decimal
         For a table: it holds errors; its rows are data sets; how its text is written.
     """
+    given = [one for listed in sources for one in (listed if type(listed) is list else [listed])]
     found: list[Any] = []
-    for source in (one for given in sources for one in (given if type(given) is list else [given])):
+    for source in given:
         if isinstance(source, Results | pd.DataFrame):
             found.append(source._stored if isinstance(source, Results) else source)
         else:
@@ -216,12 +274,38 @@ def rank(
         raise DataError("there is nothing to rank. Name a results folder or a CSV file.")
     metrics = [metric] if isinstance(metric, str) else metric or ()
     options = CsvOptions(encoding, decimal, lower_is_better, transpose)
-    results = Results([table for one in found for table in load_tables(one, metrics, options)])
+    tables = [load_tables(one, metrics, options) for one in found]
+    results = Results([table for own in tables for table in own])
     if not any(isinstance(one, Path) and one.is_file() for one in found):
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
             warn(f"{flag(name)} has no effect here: it is for CSV files.")
     results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
+    results._gathering = _gathering(len(given), found, tables, results._baseline)
     return results
+
+
+def _gathering(
+    n_given: int, found: list[Any], tables: list[list[ScoreTable]], baseline: str | None
+) -> Gathering:
+    places = {
+        source_of(one): place for place, own in zip(found, tables, strict=True) for one in own
+    }
+    names = {source_of(one): one.name for own in tables for one in own}
+    if n_given == 1 < len(found):  # a folder
+        able = [own[0] for own in tables if baseline in (None, *own[0].values.index)]
+        latest = max(map(source_of, able), key=lambda source: _written(places[source]))
+        return Gathering(names | {r: places[r].name for r in names if places[r].is_dir()}, latest)
+    runs = [source for source in names if isinstance(source, RunResults)]
+    if not n_given == len(found) == len(runs) == 2:
+        return Gathering(names)
+    if runs[0].run.name == runs[1].run.name:
+        for run, age in zip(runs, ("the old run", "the new run"), strict=True):
+            names[run] = places[run].as_posix() if isinstance(places[run], Path) else age
+    return Gathering(names, pair=(runs[0], runs[1]))
+
+
+def _written(source: Path) -> float:
+    return (source / RUN_FILE if source.is_dir() else source).stat().st_mtime
 
 
 def _checked(tables: list[ScoreTable], baseline: str | None, alpha: float) -> Any:

@@ -26,6 +26,7 @@ COMMANDS = (
     "predict",
     "explain",
     "evaluate",
+    "importance",
     "select",
     "info",
     "convert",

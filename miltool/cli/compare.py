@@ -23,7 +23,7 @@ from miltool.cli.running import print_run
     "metrics",
     multiple=True,
     metavar="NAME",
-    help="A table to write; repeatable. auto aims at the first.  [default: by the task]",
+    help="A metric to show; repeatable. auto aims at the first.  [default: by the task]",
 )
 @out_option
 @click.option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
@@ -32,6 +32,7 @@ from miltool.cli.running import print_run
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
 @click.option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
+@click.option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
 @jobs_option
 @plugin_option
 @data_options
@@ -49,7 +50,7 @@ def compare(
     from miltool.api.experiments import compare
 
     given = {name: value for name, value in settings.items() if value is not None}
-    if not ("test" in given or "fold" in reading):
+    if not ("test" in given or reading.keys() & {"fold", "holdout"}):
         given = {"repeats": 3, "seed": 0} | given
     stems = {Path(source).name.partition(".")[0] for source in data}
     named = {source: source for source in data} if len(stems) < len({*data}) else data

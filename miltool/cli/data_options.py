@@ -42,6 +42,16 @@ _FLAGS = (
     _flag("--group", metavar="COLUMN", help="Bags of one group stay in one fold."),
     _flag("--fold", metavar="COLUMN", help="Gives each bag's test fold."),
     _flag(
+        "--holdout",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="These bags are the test set, and are never trained on; repeatable.",
+    ),
+    _flag("--stratify", metavar="COLUMN", help="Balance the folds on this column as well."),
+    _flag(
+        "--subgroup", metavar="COLUMN", multiple=True, help="Figures for each value; repeatable."
+    ),
+    _flag(
         "--instance-labels",
         is_flag=True,
         default=None,

@@ -5,16 +5,19 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import json_option, model_argument, plugin_option
+from miltool.cli.options import json_option, level_option, model_argument, plugin_option
 
 
 @click.command()
 @model_argument
 @click.argument("data")
 @json_option
+@level_option
 @plugin_option
 @data_options
-def evaluate(model: Path, data: str, as_json: bool, reading: dict[str, Any]) -> None:
+def evaluate(
+    model: Path, data: str, as_json: bool, level: float | None, reading: dict[str, Any]
+) -> None:
     """Score a saved model on held-out bags, with 95% intervals.
 
     The intervals come from resampling the bags, or whole groups if there are any. The columns are
@@ -22,5 +25,5 @@ def evaluate(model: Path, data: str, as_json: bool, reading: dict[str, Any]) -> 
     """
     from miltool.api.models import Model
 
-    evaluation = Model.load(model).evaluate(data, **reading)
+    evaluation = Model.load(model).evaluate(data, level=level, **reading)
     click.echo(json.dumps(evaluation.to_dict(), indent=1) if as_json else evaluation)

@@ -20,13 +20,18 @@ from miltool.cli.options import plugin_option
     metavar="MODEL",
     help="The model file to write.",
 )
+@click.option(
+    "--uncertainty",
+    is_flag=True,
+    help="Also learn how far to trust a prediction, by ten more fits.",
+)
 @plugin_option
 @data_options
-def fit(data: str, spec: str, output: Path, reading: dict[str, Any]) -> None:
+def fit(data: str, spec: str, output: Path, uncertainty: bool, reading: dict[str, Any]) -> None:
     """Train a method on all of DATA, and save the model."""
     from miltool.api.models import check_destination, fit
 
     check_destination(output)  # before the work
-    model = fit(data, spec, **reading)
+    model = fit(data, spec, uncertainty=uncertainty, **reading)
     model.save(output)
     click.echo(f"{model} Saved {output}.")

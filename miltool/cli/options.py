@@ -22,6 +22,13 @@ plugin_option = click.option(
     expose_value=False,
     help="Run this file first, to register your own methods; repeatable.",
 )
+level_option = click.option(
+    "--level",
+    type=float,
+    metavar="SHARE",
+    help="Of new bags whose interval or set of classes is to hold the truth, for a model that was "
+    "fitted with --uncertainty.  [default: 0.9]",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 model_argument = click.argument(
     "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -39,6 +39,9 @@ def rank(paths: tuple[Path, ...], kind: str, diagram: Path | None, **settings: A
 
     PATH is a run's folder, a folder of runs, or a CSV: either with a row for each method and a
     column for each data set, or with a row for each score.
+
+    A folder of runs gives a line for each, and the latest in full. With two runs, OLD and NEW, each
+    method is tested against itself wherever the bags and folds are the same.
     """
     from miltool.api.ranking import rank
 

@@ -1,5 +1,6 @@
 """Folds of bags that keep groups whole."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -15,7 +16,7 @@ from sklearn.model_selection import (
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError
-from miltool.core.tasks import Task, task_of_labels
+from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
 
 TrainAndTest = tuple[Ints, Ints]
 
@@ -29,6 +30,19 @@ def shuffled_folds(
     )
     splitter = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
     return [(train, test) for train, test in splitter.split(y, task.strata(y), groups) if len(test)]
+
+
+def balanced_folds(
+    strata: Ints, groups: NDArray[Any] | None, folds: int, seed: int
+) -> list[TrainAndTest]:
+    """As `shuffled_folds`, for strata that may have fewer bags than there are folds. Those with
+    neighbouring codes are spread evenly together, too."""
+    if groups is None or np.bincount(strata).max() < folds:
+        fold = dealt_folds(groups, strata, folds, seed)
+        return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return shuffled_folds(CLASSIFICATION, strata, groups, folds, seed)
 
 
 def inner_folds(

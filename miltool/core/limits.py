@@ -13,3 +13,6 @@ MAX_YAML_NODES = 50_000  # with every alias expanded
 MAX_GRID = 1_000  # the combinations that one method tunes or sweeps over
 MAX_REMOVAL = 300  # instances a bag, where explaining by removal is quadratic
 MAX_REPEATS = 1_000
+MAX_SUBGROUPS = 50  # of one column
+MAX_PERMUTED_FEATURES = 300
+MAX_PERMUTED_CELLS = 2**33  # instances × features, over all the passes of `importance`

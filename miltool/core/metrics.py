@@ -1,9 +1,10 @@
 """The one table of metrics, which tuning, experiments, ranks and `evaluate` all use.
 
 They equal scikit-learn's, whose input checks would take longer than a fold of Table 1. With two
-classes, AUC, F1 and average precision are those of class 1; with more, the mean over the classes
-in y (for F1, also those predicted), each against the rest, with the bags ranked by their
-probabilities. A metric that y cannot give, as AUC with one class, is NaN.
+classes, a metric of one class, such as AUC or sensitivity, is that of class 1. With more it is the
+mean over the classes in y (for F1 and precision, also those predicted), each against the rest,
+with the bags ranked by their probabilities. A metric that the bags cannot give, as AUC with one
+class, is NaN.
 """
 
 from collections.abc import Callable, Iterable
@@ -33,6 +34,24 @@ class Evidence(NamedTuple):
     instance_scores: Array | None = None
     sizes: Any = None
 
+    def of(self, chosen: Array) -> "Evidence":
+        """About these bags alone, by a mask or by their indices."""
+        bags = np.arange(len(self.y))[chosen]
+        some = Evidence(*(None if part is None else part[bags] for part in self[:4]))  # type: ignore[arg-type]
+        if self.instance_scores is None:
+            return some
+        sizes = self.sizes[bags]
+        shifts = np.cumsum(self.sizes)[bags] - np.cumsum(sizes)
+        rows = np.arange(sizes.sum()) + shifts.repeat(sizes)
+        return Evidence(*some[:4], self.instance_truth[rows], self.instance_scores[rows], sizes)
+
+    def units(self) -> Array:
+        """A code from 0 for each bag's group or, without groups, for the bag itself."""
+        if self.groups is None:
+            return np.arange(len(self.y))
+        codes: dict[str, int] = {}
+        return np.array([codes.setdefault(str(one), len(codes)) for one in self.groups.tolist()])
+
     def repeated(self, copies: Array) -> "Evidence":
         """With each bag there so many times."""
         proba = None if self.proba is None else self.proba.repeat(copies, axis=0)
@@ -51,7 +70,7 @@ class Metric:
     Tables show `scale` times its value. A metric that a small fold biases `is_pooled` over all
     folds; one that `ranks` the scores suffers if that has to be done. `ends` are its least and
     greatest values. A share of successes `counts` all bags alike, or all classes alike, or mostly
-    the positive bags.
+    the positive bags; or only the positive ones, the negative ones, or those called positive.
     """
 
     name: str
@@ -64,7 +83,7 @@ class Metric:
     ranks: bool = False
     has_units: bool = False
     ends: tuple[int, int] | None = None
-    counts: Literal["bags", "classes", "positives"] | None = None
+    counts: Literal["bags", "classes", "positives", "positive", "negative", "called"] | None = None
 
     def decimals_for(self, least: float) -> int:
         """For figures of which this is the least above 0."""
@@ -89,6 +108,11 @@ def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
         truth = evidence.instance_truth if name in OF_INSTANCES else evidence.y
         values[name] = np.nan if said is None else float(METRICS[name].function(truth, said))
     return values
+
+
+def shown(names: Iterable[str], evidence: Evidence) -> list[float]:
+    """As `measure`, in the units that tables show."""
+    return [METRICS[name].scale * value for name, value in measure(names, evidence).items()]
 
 
 def _balanced_accuracy(y: Array, scores: Array) -> float:
@@ -132,6 +156,30 @@ def _f1(y: Array, scores: Array) -> float:
     truth, said = y == codes[:, None], predicted == codes[:, None]
     totals = truth.sum(axis=1) + said.sum(axis=1)
     return np.mean(2 * (truth & said).sum(axis=1) / totals) if totals.all() else np.nan
+
+
+def _sensitivity(y: Array, scores: Array) -> float:
+    return _share_of(y == 1, scores > 0) if scores.ndim == 1 else _balanced_accuracy(y, scores)
+
+
+def _specificity(y: Array, scores: Array) -> float:
+    said, codes = winners(scores), [1] if scores.ndim == 1 else np.unique(y)
+    return float(np.mean([_share_of(y != code, said != code) for code in codes]))
+
+
+def _precision(y: Array, scores: Array) -> float:
+    """Of more than two classes, one that is never predicted counts as 0."""
+    if scores.ndim == 1:
+        return _share_of(scores > 0, y == 1)
+    said = winners(scores)
+    return np.nan_to_num(
+        [_share_of(said == code, y == code) for code in np.union1d(y, said)]
+    ).mean()
+
+
+def _share_of(among: Array, is_right: Array) -> float:
+    count = np.count_nonzero(among)
+    return np.count_nonzero(among & is_right) / count if count else np.nan
 
 
 def _mcc(y: Array, scores: Array) -> float:
@@ -186,6 +234,9 @@ METRICS = {
             ranks=True,
         ),
         Metric("brier", "Brier score", _brier, 1, True, reads="proba", ends=(0, 1)),
+        _share("sensitivity", "sensitivity", _sensitivity, counts="positive"),
+        _share("specificity", "specificity", _specificity, counts="negative"),
+        _share("precision", "precision", _precision, counts="called", is_pooled=True),
         _share("instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True),
         Metric("rmse", "RMSE", _rmse, 1, True, has_units=True),
         Metric("mae", "MAE", lambda y, p: np.abs(y - p).mean(), 1, True, has_units=True),

@@ -18,6 +18,7 @@ from miltool.core.labels import evident_positive
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.core.whole_labels import WholeLabels
+from miltool.datasets.bag_columns import BagColumns
 
 UNLABELLED = -1
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -74,6 +75,7 @@ class Dataset:
     positions: Ints | None = None
     rest: tuple[str, ...] = ()
     _reading: dict[str, Any] = field(default_factory=dict, repr=False)  # for a model to remember
+    _own: BagColumns = field(default_factory=BagColumns, repr=False)
 
     def __post_init__(self) -> None:
         bags = copy(self.bags)
@@ -145,6 +147,7 @@ class Dataset:
             weights=_take(self.weights, chosen),
             folds=self.folds and tuple(self.folds[bag] for bag in chosen),
             targets=_take(self.targets, chosen),
+            _own=self._own.take(chosen),
         )
 
     def sampled(self, most: int) -> Dataset:
@@ -170,6 +173,23 @@ class Dataset:
         return replace(
             self, classes=tuple(classes), codes=recoded[self.codes], instance_truth=truth
         )
+
+    def _for_training(self) -> Dataset:
+        """As `labelled`, without the bags that are held out."""
+        if self._own.holdout is None:
+            return self.labelled()
+        if (is_held := self._own.is_held_out).all():
+            held = flag("holdout", self._own.held_name)
+            raise DataError(f"{self.name}: {held} leaves no bag to train on.")
+        return self.subset(~is_held).labelled()
+
+    def _for_testing(self) -> Dataset:
+        """The bags that are held out or, if none are named, all."""
+        if self._own.holdout is None:
+            return self
+        if not (is_held := self._own.is_held_out).any():
+            raise DataError(f"{self.name} has no bag with {self._own.held_name}.")
+        return self.subset(is_held)
 
     def _label_values(self) -> dict[str, Any]:
         """By their text, the classes of a column of whole numbers or of truth values; else none."""

@@ -39,8 +39,9 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
         Labels are text even where all are whole numbers, as in the first release.
     **options
         bag, label, labels, target, threshold, positive, instance_labels, instance_truth, group,
-        fold, ignore, nominal, keep, files, array, max_instances, drop_empty, separator, decimal,
-        encoding and header, as docs/data.md describes them.
+        fold, holdout, stratify, subgroup, ignore, nominal, keep, files, array, max_instances,
+        drop_empty, separator, decimal, encoding and header, as docs/data.md describes them.
+        `holdout` only marks its bags, for `compare`, `fit` and a `Model`; all bags are returned.
 
     Returns
     -------

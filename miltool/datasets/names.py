@@ -46,6 +46,7 @@ def is_bookkeeping(name: str) -> bool:
 def may_have_role(name: str, index: int, options: ReadOptions) -> bool:
     """Whether a column must be kept as written, so that 007 does not become 7."""
     named = (*(getattr(options, role) for role in ROLE_OPTIONS), *options.nominal)
+    named += tuple(name for _, name in options.own_columns)
     is_named = _is_among(named, name, index) or may_be_kept(name, index, options)
     return is_named or index == 0 or is_evident(name, *EVIDENT) or options.files is not None
 

@@ -1,7 +1,7 @@
 """How a file is to be read. The fields are the YAML keys and the command line's flags."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -12,7 +12,9 @@ from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 
 NONE = "none"  # as `bag`: each row is a bag; as `label`: there are no labels
 ROLE_OPTIONS = ("bag", "label", "target", "instance_truth", "group", "fold")  # name one column
-COLUMN_OPTIONS = (*ROLE_OPTIONS, "ignore", "nominal", "keep")
+COLUMN_OPTIONS = (*ROLE_OPTIONS, "ignore", "nominal", "keep", "stratify", "subgroup")
+STUDY_OPTIONS = ("holdout", "stratify", "subgroup")  # name a column that describes whole bags
+REPEATABLE = ("ignore", "nominal", "keep", "holdout", "subgroup")
 PATH_OPTIONS = ("labels",)  # `files` is relative to the label sheet instead
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -42,15 +44,17 @@ class ReadOptions:
     array: str | None = None
     keep: tuple[str | int, ...] = ()
     max_instances: int | None = None
+    holdout: tuple[str, ...] = ()
+    stratify: str | int | None = None
+    subgroup: tuple[str | int, ...] = ()
 
     # Of new bags: the options, and the kept columns, that hold only where the file suits them.
     optional = frozenset[str | int]()
 
     def __post_init__(self) -> None:
-        for name in ("ignore", "nominal", "keep"):
-            columns = getattr(self, name)
-            listed = (columns,) if isinstance(columns, str | int) else tuple(columns or ())
-            object.__setattr__(self, name, listed)
+        for name in REPEATABLE:
+            object.__setattr__(self, name, as_repeated(name, getattr(self, name)))
+        self._check_holdout()
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':
@@ -66,6 +70,25 @@ class ReadOptions:
             isinstance(self.threshold, Real) and math.isfinite(self.threshold)
         ):
             raise DataError(f"{flag('threshold')} takes a number, not {self.threshold!r}.")
+
+    def _check_holdout(self) -> None:
+        for given in self.holdout:
+            if not (isinstance(given, str) and all(map(str.strip, given.partition("=")))):
+                example = flag("holdout", "site=B")
+                raise DataError(f"write a column and its value, as in {example}, not {given!r}.")
+        if len({name.casefold() for name in self._held_columns}) > 1:
+            raise DataError(f"{flag('holdout')} may name several values, but only of one column.")
+
+    @property
+    def _held_columns(self) -> list[str]:
+        return [given.partition("=")[0].strip() for given in self.holdout]
+
+    @property
+    def own_columns(self) -> list[tuple[str, str | int]]:
+        """Each of the `STUDY_OPTIONS` that is given, with a column that it names."""
+        named: Any = self._held_columns[:1], [self.stratify], self.subgroup
+        pairs = zip(STUDY_OPTIONS, named, strict=True)
+        return [(option, name) for option, names in pairs for name in names if name is not None]
 
     @property
     def task(self) -> Task:
@@ -86,6 +109,14 @@ class _NewDataOptions(ReadOptions):
     """Apart, since the fields of `ReadOptions` are the keys that users may give."""
 
     optional: frozenset[str | int] = frozenset()
+
+
+def as_repeated(option: str, given: Any) -> tuple[Any, ...]:
+    """One value or several, as a tuple. `holdout` may also map its column to those."""
+    if option == "holdout" and isinstance(given, dict):
+        return tuple(f"{name}={one}" for name in given for one in as_repeated("", given[name]))
+    is_many = isinstance(given, Iterable) and not isinstance(given, str | dict)
+    return tuple(given) if is_many else () if given is None else (given,)
 
 
 def read_options(given: dict[str, Any], optional: Collection[str] = ()) -> ReadOptions:

@@ -1,6 +1,7 @@
 """The experiment that `compare` stands for, from its arguments in any of their forms."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from miltool.experiments.config import (
 from miltool.experiments.runner import Plan, make_plan
 from miltool.specs.building import implied_task, make_method
 from miltool.specs.registry import METHODS
-from miltool.specs.yaml_reading import read_spec
+from miltool.specs.yaml_reading import read_spec, read_yaml
 
 _USUAL = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
 _FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")
@@ -36,6 +37,7 @@ def plan_comparison(
     methods: Any,
     cv: dict[str, Any],
     metrics: Sequence[str],
+    select: Any,
     test: Any,
     reading: dict[str, Any],
 ) -> Plan:
@@ -47,10 +49,13 @@ def plan_comparison(
     )
     sources = _sources(data, test, reading, hint)
     task = task_of(sources)
-    metrics = chosen_metrics(metrics or task.shown_by_compare, task)
+    shown = chosen_metrics(metrics or task.shown_by_compare, task)
     specs = _serving(task, _USUAL) if methods is None else specs
-    chosen, folds = contenders(specs, task, metrics[0]), validated(CrossValidation, plain(cv), "")
-    plan = make_plan(Experiment(folder_name(name), sources, chosen, folds, task, metrics, specs))
+    select = read_yaml(select.encode()) if isinstance(select, str) else select
+    chosen = contenders(specs, task, shown[0], select)
+    folds = validated(CrossValidation, plain(cv), "")
+    experiment = Experiment(folder_name(name), sources, chosen, folds, task, shown, specs)
+    plan = make_plan(replace(experiment, select=select, names_metrics=bool(metrics)))
     if methods is not None or not any(problem.data.bags.is_large for problem in plan.problems):
         return plan
     able = [
@@ -60,7 +65,7 @@ def plan_comparison(
         f"The bags are large, so only methods that stream them are compared: {', '.join(able)}. "
         f"For others, sample the bags with {flag('max_instances')}."
     )
-    chosen = contenders(able, task, metrics[0])
+    chosen = contenders(able, task, shown[0], select)
     return plan.with_settings(methods=chosen, specs=able, notes=(note,))
 
 

@@ -25,10 +25,16 @@ from miltool.core.tasks import Task
 from miltool.datasets.catalogue import CATALOGUE, LISTED
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_readable, refuse_options
-from miltool.datasets.options import PATH_OPTIONS, ReadOptions
+from miltool.datasets.options import (
+    PATH_OPTIONS,
+    REPEATABLE,
+    STUDY_OPTIONS,
+    ReadOptions,
+    as_repeated,
+)
 from miltool.experiments.config_file import ConfigFile, relative
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
-from miltool.specs.building import aimed_at, as_mapping, build_for_data
+from miltool.specs.building import aimed_at, as_written, build_for_data, with_selection
 
 T = TypeVar("T")
 Text = Annotated[str, Field(min_length=1)]
@@ -56,6 +62,10 @@ class _File(BaseModel):
     published: str | Path | None = None
     quote: list[str] = []
     reuse: StrictBool = False
+    select: dict[str, Any] | None = None
+    holdout: Any = None  # these three are for each data set that does not have its own
+    stratify: Any = None
+    subgroup: Any = None
 
 
 class _SourceKeys(BaseModel):
@@ -93,7 +103,8 @@ class Contender(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """`specs` are the methods as they were given, and `text` is the config if it was a file."""
+    """`specs` are the methods as they were given, before `select` was put in each, and `text` is
+    the config if it was a file. Unless it `names_metrics`, the data may add some."""
 
     name: str
     sources: list[Source]
@@ -107,6 +118,8 @@ class Experiment:
     text: str = ""
     reuse: bool = False
     notes: tuple[str, ...] = ()
+    select: Any = None
+    names_metrics: bool = True
 
 
 def load_experiment(config: ConfigFile) -> Experiment:
@@ -120,6 +133,8 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
     """`path` gives the default name, and the folder that other paths are relative to."""
     file = validated(_File, settings, "")
     name = folder_name(path.stem if file.name is None else file.name)
+    for key in file.cv.keys() & {*STUDY_OPTIONS}:
+        raise ConfigError(f"cv.{key}: it names a column; put it beside `cv`, or in a data set.")
     cv = validated(CrossValidation, plain(file.cv), "cv.")
     idle = {"loo": {"folds", "repeats", "seed"}, "weka": {"seed"}}.get(cv.splitter, set())
     for key in idle & file.cv.keys():
@@ -127,14 +142,16 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
             raise ConfigError(f"cv.{key}: the {cv.splitter} splitter has no use for it; remove it.")
     if file.quote and file.published is None:
         raise ConfigError("quote: it names rows of the `published` file, but none is given.")
+    shared = {key: settings[key] for key in STUDY_OPTIONS if settings.get(key) is not None}
     sources = [
-        _source(entry, path.parent, f"datasets.{n}") for n, entry in enumerate(file.datasets)
+        _source(entry, shared, path.parent, f"datasets.{n}")
+        for n, entry in enumerate(file.datasets)
     ]
     task = task_of(sources)
     metrics = chosen_metrics(file.metrics or task.shown_by_run, task)
     if file.published is not None and "accuracy" not in task.metrics:
         raise ConfigError(f"published: it holds accuracies, but the data is for {task.name}.")
-    methods = contenders(file.methods, task, metrics[0], file.quote)
+    methods = contenders(file.methods, task, metrics[0], file.select, file.quote)
     published = None if file.published is None else path.parent / file.published
     return Experiment(
         name,
@@ -148,6 +165,8 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
         file.quote,
         text,
         file.reuse,
+        select=file.select,
+        names_metrics=bool(file.metrics),
     )
 
 
@@ -171,8 +190,8 @@ def name_of(location: Any) -> str:
     return location.name if isinstance(location, Dataset) else "data"
 
 
-def _source(entry: Any, folder: Path, where: str) -> Source:
-    reading = dict(entry) if isinstance(entry, dict) else {"path": entry}
+def _source(entry: Any, shared: dict[str, Any], folder: Path, where: str) -> Source:
+    reading = shared | (entry if isinstance(entry, dict) else {"path": entry})
     keys = tuple(_SourceKeys.model_fields)
     own = validated(
         _SourceKeys, {key: reading.pop(key) for key in keys if key in reading}, f"{where}."
@@ -191,8 +210,8 @@ def located(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> S
     for key, value in reading.items():
         if key in PATH_OPTIONS and isinstance(value, str | Path):
             reading[key] = str(_beside(folder, value))
-        elif key in ("ignore", "nominal", "keep") and isinstance(value, str | int):
-            reading[key] = [value]
+        elif key in REPEATABLE:
+            reading[key] = as_repeated(key, value)
     options = validated(ReadOptions, reading, "", other_keys)
     if isinstance(source.location, Dataset) and not is_readable(source.test):
         refuse_options(reading)
@@ -223,15 +242,17 @@ def chosen_metrics(wanted: Sequence[str], task: Task) -> list[str]:
     return list(dict.fromkeys(wanted))
 
 
-def contenders(listed: Any, task: Task, metric: str, quoted: Sequence[str] = ()) -> list[Contender]:
+def contenders(
+    listed: Any, task: Task, metric: str, select: Any = None, quoted: Sequence[str] = ()
+) -> list[Contender]:
     """The methods of a list or mapping of specs, with every sweep spread out."""
-    methods = list(_methods(listed, task, metric))
+    methods = list(_methods(listed, task, metric, select))
     labels = [*(method.record.label for method in methods), *quoted]
     _refuse_twins(labels, "methods", "give each its own label")
     return methods
 
 
-def _methods(listed: Any, task: Task, metric: str) -> Iterator[Contender]:
+def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[Contender]:
     if not isinstance(listed, dict | list) or not listed:
         raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
     for spec in listed if isinstance(listed, list) else ():
@@ -240,16 +261,13 @@ def _methods(listed: Any, task: Task, metric: str) -> Iterator[Contender]:
     pairs = listed.items() if isinstance(listed, dict) else [(label_of(s), s) for s in listed]
     for label, spec in pairs:
         label, where = str(label), f"methods.{label}"
-        for choice, filled in expand(spec, "sweep", where):
+        for choice, filled in expand(with_selection(spec, select), "sweep", where):
             settings = [(str(path[-1]) if path else "", value) for path, value in choice.items()]
             words = [
                 label,
                 *(f"{key}={flow(plain(value))}".lstrip("=") for key, value in settings),
             ]
-            written = (
-                as_mapping(filled, where) if isinstance(filled, str | dict) else {"object": filled}
-            )
-            record = MethodRecord(label=" ".join(words), spec=plain(written))
+            record = MethodRecord(label=" ".join(words), spec=as_written(filled, where))
             numeric = [at for at, (_, v) in enumerate(settings, 1) if type(v) in (int, float)]
             if numeric:  # the last numeric parameter is the curve's x axis
                 key, value = settings[numeric[-1] - 1]

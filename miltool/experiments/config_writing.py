@@ -35,6 +35,7 @@ class Recipe:
             "datasets": list(map(_entry, experiment.sources)),
             "cv": experiment.cv.model_dump(exclude_unset=True),
             "metrics": experiment.metrics,
+            "select": experiment.select,
             "methods": plain(specs or experiment.specs),
             "published": _place(experiment.published),
             "quote": experiment.quoted,
@@ -78,7 +79,9 @@ def _written_specs(experiment: Experiment) -> Any:
     if isinstance(given, list):
         specs = dict(zip(map(label_of, given), specs, strict=True))
     with suppress(MiltoolError), warnings.catch_warnings(action="ignore"):
-        again = contenders(read_yaml(_yaml(specs)), experiment.task, experiment.metrics[0])
+        again = contenders(
+            read_yaml(_yaml(specs)), experiment.task, experiment.metrics[0], experiment.select
+        )
         if [one.key for one in again] == [one.key for one in experiment.methods]:
             return specs
     return None

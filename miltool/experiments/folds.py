@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneGroupOut
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, warn
-from miltool.core.folds import shuffled_folds
+from miltool.core.folds import TrainAndTest, balanced_folds, shuffled_folds
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
 from miltool.numeric.java_random import JavaRandom
@@ -27,12 +27,14 @@ class Split(NamedTuple):
 
 def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
     """The splits, and their description. A data set's own fold column overrides `cv`."""
-    y, groups = data.y, data.bags.groups
+    y, groups, column = data.y, data.bags.groups, data._own.stratify
+    if column and (data.folds is not None or cv.splitter != "stratified"):
+        warn(f"{flag('stratify')} has no effect on these folds, which are not drawn by a seed.")
     if data.folds is not None:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
             raise DataError(
                 "a fold is called 'train', but each fold is tested in turn. For one fixed split, "
-                f"put the test bags in a file of their own, and name it with {flag('test')}."
+                f"write {flag('holdout', 'COLUMN=test')} in place of {flag('fold')}."
             )
         splits = _leave_out(y, np.array(data.folds), "fold")
         _refuse_split_groups(data, splits)
@@ -53,9 +55,11 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
         else:
             # Each repeat has its own seed, so adding repeats leaves the earlier ones as they were.
             seed = int(np.random.SeedSequence([cv.seed, repeat]).generate_state(1)[0])
-            pairs = shuffled_folds(data._task, y, groups, folds, seed)
+            pairs = _drawn_folds(data, folds, seed)
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
     order = "stratified" if data._task.is_stratified else "shuffled"
+    if column:
+        order = f"stratified by {'class and ' * data._task.is_stratified}{column}"
     how = "WEKA's folds" if cv.splitter == "weka" else f"{order}, seed {cv.seed}"
     return splits, f"{cv.repeats}×{folds}-fold CV, {how}{'' if groups is None else ', by group'}"
 
@@ -76,6 +80,14 @@ def weka_folds(y: Ints, folds: int, run: int) -> Iterator[tuple[Ints, Ints]]:
         train = [row for other in range(folds) if other != fold for row in rows[other::folds]]
         generator.shuffle(train)
         yield np.array(train), np.array(rows[fold::folds])
+
+
+def _drawn_folds(data: Dataset, folds: int, seed: int) -> list[TrainAndTest]:
+    task, groups = data._task, data.bags.groups
+    if data._own.stratify is None:
+        return shuffled_folds(task, data.y, groups, folds, seed)
+    values = data._own.strata()
+    return balanced_folds(task.strata(data.y) * (values.max() + 1) + values, groups, folds, seed)
 
 
 def _fold_count(data: Dataset, wanted: int | None) -> int:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.errors import DataError, MiltoolWarning, warn
+from miltool.core.errors import DataError, MiltoolWarning, flag, warn
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import as_dataset
+from miltool.datasets.loading import as_dataset, is_readable
 from miltool.experiments.config import CrossValidation, Source
 from miltool.experiments.evaluation import Material
 from miltool.experiments.folds import Split, make_splits
@@ -41,15 +41,15 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     with _noting(source.name) as notes:
         data = source.location
         data = data if isinstance(data, Dataset) else as_dataset(data, source.reading)
-        data = tested = dataclasses.replace(data, name=source.name).labelled()
+        whole = dataclasses.replace(data, name=source.name)
+        data = tested = whole._for_training()
         try:
-            if source.test is None:
+            if source.test is None and whole._own.holdout is None:
                 splits, protocol = make_splits(data, cv)
             else:
-                tested, protocol = _test_bags(data, source), "fixed test file"
+                tested, protocol = _test_set(whole, data, source)
                 splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(tested.ids)))]
-                if data.folds is not None:
-                    warn("its fold column is not used, as there is a test file.")
+            tested._own.levels()  # too many are refused before the work
             is_capped = data.warn_of_huge_values()
             is_capped |= tested is not data and tested.warn_of_huge_values(beside=data)
             for split in splits:
@@ -77,8 +77,37 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         notes=notes,
         data_sha256=data_key,
         folds_sha256=_digest(keys),
+        **_design(tested, splits, is_given=data.folds is not None or cv.splitter == "loo"),
     )
     return Problem(data, tested, splits, keys, record)
+
+
+def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, str]:
+    """The bags, and how they were chosen. `whole` has the training bags and any held out."""
+    if train.folds is not None:
+        warn("its fold column is not used, as there is a test set.")
+    if train._own.stratify is not None:
+        warn(f"{flag('stratify')} has no effect, as there is a test set and no folds.")
+    if whole._own.holdout is None:
+        return _test_bags(train, source), "fixed test file"
+    if source.test is not None:
+        raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
+    held = dataclasses.replace(whole._for_testing(), name=whole._own.held_name)
+    return Schema.of_data(train).held_out(held), f"{held.name} held out"
+
+
+def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, Any]:
+    """What tells whether other features were tested on the same bags, and in the same folds."""
+    order = np.argsort(tested.ids)
+    bags, places = _digest(sorted(tested.ids), tested.y[order], tested.classes), np.argsort(order)
+    tests = [np.sort(places[split.test]) for split in splits]
+    # Given folds are numbered as the file first shows them, which another file may not share.
+    turns = np.argsort([test[0] for test in tests]).tolist() if is_given else range(len(tests))
+    return {
+        "bags_sha256": bags,
+        "design_sha256": _digest(bags, *(tests[turn] for turn in turns)),
+        "fold_order": turns if is_given and len(tests) < len(order) else [],
+    }
 
 
 def _test_bags(train: Dataset, source: Source) -> Dataset:
@@ -87,7 +116,9 @@ def _test_bags(train: Dataset, source: Source) -> Dataset:
     asked = train._reading if train._reading.get("threshold") is None else {}
     roles = train.roles if "labels" in source.reading else {}
     schema = Schema.of_data(dataclasses.replace(train, _reading=asked, roles=roles))
-    options = source.reading | {"fold": None}
+    options = source.reading | {"fold": None, "stratify": None}
+    if is_readable(source.test):  # loaded training bags have their own
+        options = {"subgroup": train._own.subgroups} | options
     test = schema.held_out(schema.read(source.test, options, optional=options))
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")

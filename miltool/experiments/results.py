@@ -19,6 +19,8 @@ from miltool.core.errors import DataError, suggestion
 from miltool.core.metrics import METRICS
 from miltool.core.spreadsheets import as_cell, digits_for, from_cell
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
+from miltool.models.intervals import Interval
+from miltool.models.subgroups import SubgroupFigure
 
 FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
@@ -57,8 +59,12 @@ class DatasetRecord(BaseModel):
 
     If `pooled`, some test fold could not be scored alone (as in leave-one-out), so each repeat is
     scored once, over all its predictions, and its row in the scores has fold 0. If `held_out`, the
-    one split is a fixed test file, called `test_name`. `tested` counts the tested bags by class,
+    one split is a fixed test set, called `test_name`. `tested` counts the tested bags by class,
     and `groups` their groups. `notes` are sentences that belong under every table.
+
+    Whatever their features, data sets have one `bags_sha256` if their tested bags have the same ids
+    and labels, and one `design_sha256` if they also have the same folds: as they are numbered or,
+    if there is a `fold_order`, in that order.
     """
 
     name: str
@@ -75,14 +81,19 @@ class DatasetRecord(BaseModel):
     notes: list[str] = []
     data_sha256: str = ""
     folds_sha256: str = ""
+    bags_sha256: str = ""
+    design_sha256: str = ""
+    fold_order: list[int] = []
 
 
 class CellRecord(BaseModel):
     """One method on one data set.
 
-    `tuned` counts the folds that chose each setting. `remarks` are what the fits said they chose.
-    `intervals` are each metric's 95% bounds on a fixed test file. `without_fold` has, for each
-    pooled metric and each repeat, the value with each fold left out in turn.
+    `tuned` counts the folds that chose each setting. `remarks` are what the fits most often said
+    they chose, and `choices` has all that they said, each with its folds, as in "1.1 2.5".
+    `intervals` are each metric's 95% bounds where there are no scores by fold. `without_fold` has,
+    for a pooled metric and each repeat, the value with each fold left out in turn; `called` then
+    counts a repeat's bags by their predicted class. `subgroups` are rows of `SubgroupFigure`.
     """
 
     method: str
@@ -93,6 +104,9 @@ class CellRecord(BaseModel):
     remarks: list[str] = []
     intervals: dict[str, tuple[float, float]] = {}
     without_fold: dict[str, list[list[float]]] = {}
+    called: list[int] = []
+    choices: dict[str, str] = {}
+    subgroups: list[tuple[str, str, int, str, float | None, float | None, float | None]] = []
 
 
 class Run(BaseModel):
@@ -150,10 +164,16 @@ class RunResults:
         """A row for each tested bag; None if the file is absent, or is another run's.
 
         The columns are method, dataset, repeat, fold, bag, label, prediction, score, probability,
-        and group if any data set has groups. Score and probability are those of the positive class
-        or, with more than two, of the predicted one. Classes are text, and targets floats.
+        group if any data set has groups, and p_<class>. Score and probability are those of the
+        positive class or, with more than two, of the predicted one. Classes are text.
         """
         return self.get_predictions()
+
+    @property
+    def subgroups(self) -> pd.DataFrame:
+        rows = [(one.method, one.dataset, *row) for one in self.run.cells for row in one.subgroups]
+        table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupFigure._fields])
+        return table.astype(dict.fromkeys(Interval._fields, float))
 
     def files(self, tables: dict[str, str | bytes] | None = None) -> dict[str, str | bytes]:
         """The stored form by file name, after the given tables; the run's own file comes last."""

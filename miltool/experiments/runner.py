@@ -57,6 +57,8 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
         for name in (source.name for source in experiment.sources)
     ]
     _warn_of_idle_cv(experiment, list(problems.values()))
+    if len(records) == 1 and not experiment.names_metrics:
+        experiment = replace(experiment, metrics=[*experiment.task.shown_alone(records[0].classes)])
     metrics = _with_metrics_of_instances(experiment, problems)
     return Plan(replace(experiment, metrics=metrics), list(problems.values()), records)
 
@@ -141,4 +143,4 @@ def _with_metrics_of_instances(experiment: Experiment, problems: dict[str, Probl
 def _warn_of_idle_cv(experiment: Experiment, problems: list[Problem]) -> None:
     given = ", ".join(experiment.cv.model_dump(exclude_defaults=True))
     if given and all(one.record.held_out or one.data.folds for one in problems):
-        warn(f"a test file or a fold column fixes the split, so these are not used: {given}.")
+        warn(f"a test set or a fold column fixes the split, so these are not used: {given}.")

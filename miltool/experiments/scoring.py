@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import listing, warn
-from miltool.core.metrics import METRICS, Evidence, measure
+from miltool.core.metrics import METRICS, Evidence, shown
 from miltool.core.resources import versions
 from miltool.core.scores import winners
 from miltool.experiments.evaluation import Finished, Outcome, answers_in
@@ -21,6 +21,7 @@ from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResult
 from miltool.experiments.runner import Plan
 from miltool.models.answers import evidence_of
 from miltool.models.intervals import bootstrap_intervals
+from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
 from miltool.specs.plugins import plugins_behind
 
 Cell = tuple[str, Problem, list[Outcome]]  # a method's label, and its outcome on each split
@@ -37,6 +38,7 @@ def score(
     pooled = [name for name in metrics if METRICS[name].is_pooled]
     outcomes, fold_rows = _gather(plan.problems, work, metrics)
     records, cells, rows = [], [], []
+    shortfalls: dict[str, dict[str, list[Shortfall]]] = defaultdict(dict)
     for method in experiment.methods:
         label, key = method.record.label, method.key
         for problem in plan.problems:
@@ -47,14 +49,11 @@ def score(
             cells.append((label, problem, folds))
             own = sorted(fold_rows[record.dataset, key])
             rows += [(label, record.dataset, *row) for row in _rows(problem, folds, metrics, own)]
-            if problem.record.held_out:
-                evidence = _evidence(problem, problem.splits, folds)
-                found = bootstrap_intervals(experiment.task, metrics, evidence).items()
-                record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
-            else:
-                record.without_fold = _without_each_fold(problem, folds, pooled)
+            _add_uncertainty(record, plan, problem, folds, metrics)
+            shortfalls[record.dataset][label] = _add_subgroups(record, plan, problem, folds)
     for problem in plan.problems:
         _note_constant_answers(problem, cells)
+        problem.record.notes += _notes_of_subgroups(problem, shortfalls[problem.record.name])
     plugins = plugins_behind(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
@@ -123,6 +122,11 @@ def _record(label: str, problem: Problem, folds: list[Outcome]) -> CellRecord:
             else f"{text.rstrip('.')} (in {count} of {len(folds)} folds)."
             for text, count in remarks.most_common(_MOST_REMARKS)
         ]
+        for split, fold in zip(problem.splits, folds, strict=True):
+            tuned = [f"Tuning chose {fold['tuned']}."] if fold["tuned"] else []
+            for choice in dict.fromkeys([*tuned, *fold.get("remarks", ())]):
+                so_far = record.choices.get(choice, "")
+                record.choices[choice] = f"{so_far} {split.repeat}.{split.fold}".lstrip()
         for message in sorted({message for fold in folds for message in fold["warnings"]}):
             warn(f"{label}: {message}")
     return record
@@ -138,6 +142,64 @@ def _repeats(problem: Problem, folds: list[Outcome]) -> Iterator[tuple[Any, Any]
     for _, group in groupby(zip(problem.splits, folds, strict=True), lambda one: one[0].repeat):
         splits, parts = zip(*group, strict=True)
         yield splits, parts
+
+
+def _aligned(problem: Problem, folds: list[Outcome]) -> list[Evidence]:
+    """Each repeat's evidence, in the order of the bags."""
+    return [
+        _evidence(problem, splits, parts).of(np.argsort(np.concatenate([s.test for s in splits])))
+        for splits, parts in _repeats(problem, folds)
+    ]
+
+
+def _add_uncertainty(
+    record: CellRecord, plan: Plan, problem: Problem, folds: list[Outcome], metrics: list[str]
+) -> None:
+    """What the intervals need beyond the scores by fold. It takes time, which a table of many
+    data sets spends only on the metrics that it shows."""
+    task, named, is_alone = problem.data._task, plan.experiment.metrics, len(plan.records) == 1
+    if problem.record.held_out:
+        resampled = metrics
+    else:
+        wanted = metrics if is_alone else [*named, *task.shown_by_run]
+        pooled = [name for name in metrics if METRICS[name].is_pooled and name in wanted]
+        record.without_fold = _without_each_fold(problem, folds, pooled)
+        if any(METRICS[name].counts == "called" for name in pooled):
+            said = winners(answers_in(folds)["scores"])
+            counts = np.bincount(said, minlength=len(problem.data.classes))
+            record.called = (counts // problem.splits[-1].repeat).tolist()
+        is_needed = is_alone and problem.record.pooled
+        resampled = [name for name in named if is_needed and name not in record.without_fold]
+    if resampled:
+        found = bootstrap_intervals(task, resampled, *_aligned(problem, folds)).items()
+        record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
+
+
+def _add_subgroups(
+    record: CellRecord, plan: Plan, problem: Problem, folds: list[Outcome]
+) -> list[Shortfall]:
+    if not (levels := problem.tested._own.levels()):
+        return []
+    task, names = problem.data._task, plan.experiment.metrics
+    figures, shortfalls = by_subgroup(task, names, levels, *_aligned(problem, folds))
+    record.subgroups = [(*one[:4], *map(_as_stored, one[4:])) for one in figures]  # type: ignore[misc]
+    return shortfalls
+
+
+def _notes_of_subgroups(problem: Problem, shortfalls: dict[str, list[Shortfall]]) -> list[str]:
+    """One for each subgroup, with the figures of the first method that fares worse on it."""
+    by_level: dict[Level, dict[str, Shortfall]] = defaultdict(dict)
+    for label, found in shortfalls.items():
+        for one in found:
+            by_level[one.level][label] = one
+    notes = []
+    for level, found_by in by_level.items():
+        first, *others = found_by
+        evidence = f"{found_by[first]} for '{first}'" + f"; so too for {listing(others)}" * bool(
+            others
+        )
+        notes.append(f"{problem.record.name}: {warning_of(level, evidence)}")
+    return notes
 
 
 def _rows(
@@ -167,9 +229,9 @@ def _without_each_fold(
     for splits, parts in _repeats(problem, folds) if metrics else ():
         known = _evidence(problem, splits, parts)
         fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-        values = [measure(metrics, known.repeated(1 * (fold != n))) for n in range(len(splits))]
-        for name in metrics:
-            found[name].append([_as_stored(one[name]) for one in values])
+        values = [shown(metrics, known.repeated(1 * (fold != n))) for n in range(len(splits))]
+        for name, own in zip(metrics, zip(*values, strict=True), strict=True):
+            found[name].append(list(map(_as_stored, own)))
     return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}
 
 
@@ -177,9 +239,7 @@ def _figures(
     problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome], metrics: list[str]
 ) -> Row:
     known = _evidence(problem, splits, folds)
-    values = measure(metrics, known)
-    shown = [_as_stored(METRICS[name].scale * value) for name, value in values.items()]
-    return len(splits[0].train), len(known.y), *shown
+    return len(splits[0].train), len(known.y), *map(_as_stored, shown(metrics, known))
 
 
 def _as_stored(value: float) -> float:
@@ -203,7 +263,10 @@ def _note_constant_answers(problem: Problem, cells: list[Cell]) -> None:
 
 
 def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
-    return pd.concat(frames, ignore_index=True).fillna({"group": ""}) if frames else None
+    if not frames:
+        return None
+    table = pd.concat(frames, ignore_index=True).fillna({"group": ""})
+    return table[sorted(table, key=lambda name: name.startswith("p_"))]  # these come last
 
 
 def _predicted(label: str, problem: Problem, folds: list[Outcome]) -> pd.DataFrame:

@@ -16,31 +16,39 @@ _FEW = 10  # mistakes, or successes
 def widened(
     metric: Metric, value: float, low: float, high: float, counts: Sequence[int], groups: int | None
 ) -> tuple[float, float]:
-    """In the units that tables show. `counts` are the tested bags of each class, or of no class."""
+    """In the units that tables show. `counts` are the tested bags of each class, or of no class;
+    for a metric that counts those `called` so, it is by the predicted class."""
     is_point = math.isclose(low, high, abs_tol=1e-9)
-    if metric.ends is None or math.isnan(low) or (metric.is_pooled and not is_point):
+    if (
+        metric.ends is None
+        or math.isnan(value + low)
+        or (metric.is_pooled and not (is_point or metric.counts))
+    ):
         return low, high
     least, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
-    share, trials = min((value - least) / span, 1), _trials(metric, [n for n in counts if n])
+    share, trials = min((value - least) / span, 1), max(_trials(metric, counts), 1)
     # No result is surer than a flawless one would be, were the bags of a group all alike.
     independent = trials * (groups or sum(counts)) / sum(counts)
-    lowest, highest = _wilson(1, independent)[0], _wilson(0, independent)[1]
+    lowest, highest = wilson(1, independent)[0], wilson(0, independent)[1]
     if is_point or (metric.counts and trials * min(share, 1 - share) < _FEW):
-        below, above = _wilson(share, trials)
+        below, above = wilson(share, trials)
         lowest, highest = min(lowest, below), max(highest, above)
     return min(low, least + span * lowest), max(high, least + span * highest)
 
 
-def _trials(metric: Metric, counts: list[int]) -> float:
+def _trials(metric: Metric, counts: Sequence[int]) -> float:
     """The number of bags on which accuracy would be as uncertain as this metric is."""
+    if len(counts) <= 2 and metric.counts in ("positive", "called", "negative"):
+        return counts[0] if metric.counts == "negative" else sum(counts[1:])
+    counts = [count for count in counts if count]
     if metric.counts == "positives" and len(counts) == 2:
         return min(2 * counts[1], sum(counts))
-    if metric.counts in ("classes", "positives"):
-        return len(counts) ** 2 / sum(1 / count for count in counts)
-    return sum(counts)
+    if metric.counts in (None, "bags", "negative"):
+        return sum(counts)
+    return len(counts) ** 2 / sum(1 / count for count in counts)
 
 
-def _wilson(share: float, trials: float) -> tuple[float, float]:
+def wilson(share: float, trials: float) -> tuple[float, float]:
     """Wilson's (1927) score interval."""
     added = _Z**2 / trials
     reach = math.sqrt(added * share * (1 - share) + added**2 / 4)

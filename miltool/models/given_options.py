@@ -7,7 +7,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import NONE, read_options
 from miltool.models.schema import Options, Schema
 
-_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group")
+_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup")
 
 
 def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int | None:
@@ -51,9 +51,9 @@ def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool)
         if scoring:
             raise DataError(f"{problem}.")
         warn(f"{problem}, and needs none.")
-    idle = ("fold",) if scoring else ("fold", *_ONLY_FOR_SCORING)
+    idle = ("fold", "stratify", *(() if scoring else _ONLY_FOR_SCORING))
     for option in idle if schema.features and data.roles else ():  # else they mark a non-feature
-        may_be_kept = option == "labels" and given.get("keep")
+        may_be_kept = option == "labels" and (given.get("keep") or given.get("holdout"))
         if option in given and option not in missing and not may_be_kept:
             warn(f"{flag(option)} has no effect here.")
 

@@ -1,12 +1,14 @@
-"""95% intervals of metrics on held-out bags, and the confusion matrix."""
+"""95% intervals of metrics on held-out bags, the confusion matrix, and figures by class."""
 
 from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import METRICS, Array, Evidence, measure
+from miltool.core.metrics import METRICS, Evidence, shown
+from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
 
@@ -22,36 +24,38 @@ class Interval(NamedTuple):
 
 
 def bootstrap_intervals(
-    task: Task, names: Sequence[str], evidence: Evidence
+    task: Task, names: Sequence[str], *repeats: Evidence
 ) -> dict[str, Interval]:
     """Percentile intervals, from resampling the bags, or whole groups if there are any.
 
-    A resample that lacks a metric is passed over. Near a metric's ends the interval is `widened`.
+    Several `repeats` are about the same bags, in one order: the value is their mean, and the
+    resamples take them in turn. A resample that lacks a metric is passed over. Near a metric's
+    ends the interval is `widened`.
     """
-    y, groups = evidence.y, evidence.groups
-    units = np.arange(len(y)) if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
-    n_units = units.max() + 1
+    first, units = repeats[0], repeats[0].units()
+    n_units, random = units.max() + 1, np.random.default_rng(0)
 
-    def measured(draws: Array) -> list[float]:
-        values = measure(names, evidence.repeated(draws[units]))
-        return [METRICS[name].scale * values[name] for name in names]
+    def resample(evidence: Evidence) -> list[float]:
+        draws = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
+        return shown(names, evidence.repeated(draws[units]))
 
-    random = np.random.default_rng(0)
-    is_large = len(y if evidence.instance_scores is None else evidence.instance_scores) > _MANY
-    resampled = pd.DataFrame(
-        measured(np.bincount(random.integers(n_units, size=n_units), minlength=n_units))
-        for _ in range(_FEWER_RESAMPLES if is_large else _RESAMPLES)
-    )
+    is_large = len(first.y if first.instance_scores is None else first.instance_scores) > _MANY
+    turns = islice(cycle(repeats), _FEWER_RESAMPLES if is_large else _RESAMPLES)
+    resampled = pd.DataFrame(map(resample, turns))
     if n_units < 2:  # every resample is then the same, which says nothing of the spread
         resampled *= np.nan
-    low, high = resampled.quantile([0.025, 0.975]).to_numpy().tolist()
-    counts = np.bincount(task.strata(y)).tolist()
-    return {
-        name: Interval(value, *widened(METRICS[name], value, below, above, counts, n_units))
-        for name, value, below, above in zip(
-            names, measured(np.ones(n_units, int)), low, high, strict=True
+    ends = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
+    values = np.mean([shown(names, evidence) for evidence in repeats], axis=0).tolist()
+    intervals = {}
+    for name, value, (low, high) in zip(names, values, ends, strict=True):
+        counted = (
+            winners(first.scores) if METRICS[name].counts == "called" else task.strata(first.y)
         )
-    }
+        counts = np.bincount(counted, minlength=first.scores[0].size).tolist()
+        intervals[name] = Interval(
+            value, *widened(METRICS[name], value, low, high, counts, n_units)
+        )
+    return intervals
 
 
 def confusion_matrix(
@@ -61,3 +65,18 @@ def confusion_matrix(
     counts = pd.crosstab(pd.Series(list(labels)), pd.Series(list(predictions)))
     order = list(dict.fromkeys([*classes, *counts.index, *counts.columns]))
     return counts.reindex(index=order, columns=order, fill_value=0)
+
+
+def class_figures(confusion: pd.DataFrame) -> pd.DataFrame:
+    """From a confusion matrix, a row for each class against the rest, in per cent."""
+    counts = confusion.to_numpy()
+    true, said, right = counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()
+    with np.errstate(invalid="ignore"):
+        figures = {
+            "bags": true,
+            "sensitivity": 100 * right / true,
+            "specificity": 100 - 100 * (said - right) / (true.sum() - true),
+            "precision": 100 * right / said,
+            "f1": 200 * right / (true + said),
+        }
+    return pd.DataFrame(figures, confusion.index.rename("class"))

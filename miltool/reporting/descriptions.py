@@ -35,6 +35,7 @@ def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "classes": ", ".join(classes),
         "reading": ", ".join(f"{name}: {value}" for name, value in facts["reading"].items()),
         "remarks": " ".join(facts["remarks"]),
+        "uncertainty": facts["uncertainty"] and "predictions come with intervals or sets",
         "versions": ", ".join(f"{name} {one}" for name, one in facts["versions"].items()),
     }
 
@@ -58,6 +59,7 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "unlabelled bags": facts["unlabelled"],
         "groups": facts["groups"],
         "folds": facts["folds"],
+        "held out": facts.get("held_out"),
         "bag weights": facts["weighted"] and "present; training ignores them",
     }
 

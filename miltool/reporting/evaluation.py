@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import METRICS
-from miltool.reporting.blocks import Block, Grid
+from miltool.core.errors import warn
+from miltool.core.metrics import METRICS, OF_INSTANCES, Array
+from miltool.core.scores import winners
+from miltool.core.tasks import TASKS
+from miltool.datasets.dataset import Dataset
+from miltool.models.answers import Answers, evidence_of
+from miltool.models.intervals import bootstrap_intervals, class_figures, confusion_matrix
+from miltool.models.subgroups import Level, SubgroupFigure, by_subgroup, warning_of
+from miltool.reporting.blocks import Block, Grid, Paragraph
+from miltool.reporting.breakdowns import class_grid, confusion_grid, subgroup_grid
 from miltool.reporting.formats import as_markdown, as_text
 from miltool.reporting.latex import as_latex
 from miltool.reporting.tables import figure
-from miltool.reporting.uncertainty import confusion_grid
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,13 +30,46 @@ class Evaluation:
     groups: int | None
     positive: str | None
     metrics: pd.DataFrame
-    confusion: pd.DataFrame | None
+    confusion: pd.DataFrame | None = None
+    by_class: pd.DataFrame | None = None
+    subgroups: pd.DataFrame | None = None
+    level: float | None = None
+    coverage: float | None = None
+    width: float | None = None
+    unfamiliar: float | None = None
+
+    @classmethod
+    def of(
+        cls, data: Dataset, answers: Answers, levels: dict[Level, Array], **more: Any
+    ) -> "Evaluation":
+        task, groups, evidence = (
+            data._task,
+            data.bags.groups,
+            evidence_of(data, slice(None), answers),
+        )
+        names = [name for name in (*task.metrics, *OF_INSTANCES) if METRICS[name].reads in answers]
+        intervals = bootstrap_intervals(task, names, evidence)
+        metrics = pd.DataFrame(intervals.values(), pd.Index(names, name="metric"))
+        if data.classes:
+            true, said = np.array(data.classes, object)[[data.y, winners(answers["scores"])]]
+            more["confusion"] = confusion_matrix(true, said, data.classes)
+            more["by_class"] = class_figures(more["confusion"])
+        if levels:
+            figures, shortfalls = by_subgroup(task, names, levels, evidence)
+            more["subgroups"] = pd.DataFrame(figures, columns=SubgroupFigure._fields)
+            for shortfall in shortfalls:
+                warn(warning_of(shortfall.level, str(shortfall)))
+        n_groups = None if groups is None else len(set(groups))
+        return cls(task.name, len(data.ids), n_groups, data.bags.positive, metrics, **more)
 
     def to_dict(self) -> dict[str, Any]:
-        figures = self.metrics.astype(object).where(self.metrics.notna(), None)
-        counts = None if self.confusion is None else self.confusion.to_dict("index")
-        facts = vars(self) | {"metrics": figures.to_dict("index"), "confusion": counts}
-        return {name: fact for name, fact in facts.items() if fact is not None}
+        def plain(name: str, fact: Any) -> Any:
+            if not isinstance(fact, pd.DataFrame):
+                return fact
+            known = fact.astype(object).where(fact.notna(), None)
+            return known.to_dict("records" if name == "subgroups" else "index")
+
+        return {name: plain(name, fact) for name, fact in vars(self).items() if fact is not None}
 
     def to_latex(self) -> str:
         return as_latex(self._blocks())
@@ -55,7 +96,23 @@ class Evaluation:
             ]
             for name, interval in self.metrics.iterrows()
         ]
-        counts = (
-            [] if self.confusion is None else [confusion_grid(self.confusion, "Confusion matrix")]
+        blocks: list[Block] = [Grid(title, ["metric", *self.metrics], rows)]
+        if self.confusion is not None:
+            blocks.append(confusion_grid(self.confusion, "Confusion matrix"))
+        if self.by_class is not None and len(self.by_class) > 2:
+            blocks.append(class_grid(self.by_class.reset_index(), "Figures by class"))
+        if self.subgroups is not None:
+            shown = TASKS[self.task].shown_alone(
+                () if self.by_class is None else self.by_class.index
+            )
+            figures = self.subgroups[self.subgroups["metric"].isin(shown)]
+            blocks.append(subgroup_grid(figures, "Subgroups"))
+        return blocks if self.level is None else [*blocks, Paragraph(self._trust())]
+
+    def _trust(self) -> str:
+        what = "intervals" if self.confusion is None else "sets of classes"
+        size = "width" if self.confusion is None else "size"
+        return (
+            f"At level {self.level:g}, the coverage of the {what} is {self.coverage:.1f}%, and "
+            f"their mean {size} is {self.width:.3g}. Unfamiliar bags: {self.unfamiliar:.1f}%."
         )
-        return [Grid(title, ["metric", *self.metrics], rows), *counts]

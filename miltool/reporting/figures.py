@@ -50,9 +50,11 @@ def render(draw: Callable[[Figure], None], kind: str) -> bytes:
     return out.getvalue()
 
 
-def panel_grid(figure: Figure, rows: int, columns: int, height: float) -> GridSpec:
-    """Panels of a height in inches, with fixed gaps: a layout engine would double the time."""
-    width, (across, down) = max(1.7, 4.6 / columns - 0.7), (0.7, 0.9)
+def panel_grid(
+    figure: Figure, rows: int, columns: int, height: float, width: float = 1.7
+) -> GridSpec:
+    """Panels of a height and a least width in inches. A layout engine would double the time."""
+    width, (across, down) = max(width, 4.6 / columns - 0.7), (0.7, 0.9)
     figure.set_size_inches(columns * (width + across) - across, rows * (height + down) - down)
     gaps = {"wspace": across / width, "hspace": down / height}
     return figure.add_gridspec(rows, columns, left=0, right=1, bottom=0, top=1, **gaps)

@@ -12,7 +12,7 @@ from tabulate import tabulate
 from miltool.core.spreadsheets import as_cell, digits_for
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 
-_LINE_LENGTH = 100
+_LINE_LENGTH, _FIGURES_A_LINE = 100, 84
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # An underscore between letters or digits is no markup, and is common in labels.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -65,8 +65,10 @@ def _text(block: Block) -> str:
         case Notes(lines):
             return "\n".join(_wrap(line, "- ") for line in lines)
         case Grid():
-            cells = [[one_line(cell) for cell in row] for row in (block.header, *block.rows)]
-            table = _tabulated(_with_figures_in_line(cells, block.labels), block.labels, "simple")
+            grid = block.within(_FIGURES_A_LINE, gap=2)
+            cells = [[one_line(cell) for cell in row] for row in (grid.header, *grid.rows)]
+            cells = _with_figures_in_line(cells, grid.labels) if grid is block else cells
+            table = _tabulated(cells, grid.labels, "simple")
             return f"{_wrap(block.title)}\n\n{table}"
 
 

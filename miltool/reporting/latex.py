@@ -41,10 +41,11 @@ def as_latex(blocks: Sequence[Block]) -> str:
                 parts.append(_escape(text))
             case Notes(lines) if not isinstance(before, Grid):
                 parts += map(_escape, lines)
-            case Grid() as grid:
+            case Grid():
+                grid = block.within(_LETTERS_A_LINE - 14)  # a first column is often that wide
                 notes = after.lines if isinstance(after, Notes) else []
                 pieces = itertools.product(
-                    _spans(range(len(grid.rows)), _ROWS_A_PAGE),
+                    _spans(range(len(grid.rows)), _ROWS_A_PAGE, len(grid.rows) > len(block.rows)),
                     _spans(range(grid.labels, len(grid.header)), _columns_a_line(grid)),
                 )
                 parts += [_table(grid, rows, figures, notes) for rows, figures in pieces]
@@ -57,11 +58,12 @@ def _columns_a_line(grid: Grid) -> int:
     return max(1, _LETTERS_A_LINE * len(figures) // max(sum(figures), 1))
 
 
-def _spans(whole: range, most: int) -> list[range]:
+def _spans(whole: range, most: int, in_pairs: bool = False) -> list[range]:
     """Even pieces, since LaTeX lets what does not fit run off the page."""
     if not whole:
         return [whole]
     size = math.ceil(len(whole) / math.ceil(len(whole) / most))
+    size += size % 2 * in_pairs
     return [whole[start : start + size] for start in range(0, len(whole), size)]
 
 
@@ -74,7 +76,7 @@ def _table(grid: Grid, rows: range, figures: range, notes: list[str]) -> str:
         return " & ".join(shown) + r" \\"
 
     # Where a rank or a deviation follows, the figures line up on the left.
-    followed = [any(" " in cells[column] for cells in grid.rows) for column in figures]
+    followed = [any(re.match(r"[^[]* ", row[column]) for row in grid.rows) for column in figures]
     columns = "l" * grid.labels + "".join("l" if each else "r" for each in followed)
     continued = rows.start > 0 or figures.start > grid.labels
     return "\n".join(

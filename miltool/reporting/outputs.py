@@ -1,10 +1,18 @@
 """What a run leaves in its folder, and what it prints."""
 
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from miltool.analysis.differences import Contrast, between_datasets, between_methods
+from miltool.analysis.predictions import by_class, confusion_table
+from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import ScoreTable, scored_metrics
-from miltool.experiments.results import RunResults
-from miltool.reporting import tables, uncertainty
+from miltool.experiments.results import Run, RunResults
+from miltool.reporting import breakdowns, study, tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, without_repeats
-from miltool.reporting.formats import as_csv, as_markdown, as_text
+from miltool.reporting.formats import as_csv, as_markdown, as_text, frame_as_csv
 from miltool.reporting.latex import as_latex
 
 
@@ -19,8 +27,18 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
             files |= _details(table)
     if tuned := tables.tuning_rows(run):
         files["tuning.csv"] = as_csv([("method", "dataset", "setting", "folds"), *tuned])
-    if counts := uncertainty.confusion_rows(results):
-        files["confusion.csv"] = as_csv(counts)
+    frames = {
+        "choices.csv": _choices(run),
+        "confusion.csv": confusion_table(results),
+        "classes.csv": by_class(results).round(2),
+        "subgroups.csv": results.subgroups,
+        "differences.csv": pd.DataFrame(_contrasts(results)),
+    }
+    if is_alone(results):
+        blocks = study.summary_blocks(results)
+        files |= {"summary.md": as_markdown(blocks), "summary.tex": as_latex(blocks)}
+        frames["summary.csv"] = summary_of(study.metric_tables(results))
+    files |= {name: frame_as_csv(frame) for name, frame in frames.items() if len(frame)}
     if any(method.curve for method in run.methods):
         from miltool.reporting.curves import draw_curves  # matplotlib is slow to import
 
@@ -28,20 +46,44 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     return files
 
 
-def summary(results: RunResults) -> str:
+def run_text(results: RunResults) -> str:
     """The text for the terminal, without a final newline."""
-    run = results.run
-    is_short = len(run.methods) <= tables.LONG_TABLE
-    blocks: list[Block] = []
-    for metric in tables.shown_metrics(run):
-        table = ScoreTable.from_results(results, metric)
-        blocks += tables.score_blocks(table)
-        blocks += uncertainty.interval_blocks(table) if is_short else []
-    blocks += uncertainty.confusion_blocks(results) if is_short else []
-    blocks += tables.tuning_blocks(run)
-    if run.published:
+    shown = study.metric_tables(results)
+    blocks = study.summary_blocks(results) if is_alone(results) else _by_metric(results, shown)
+    blocks += breakdowns.subgroup_blocks(results, is_brief=True)
+    blocks += study.dataset_blocks(shown[0])
+    if results.run.published:
         blocks += tables.comparison_blocks(ScoreTable.from_results(results, "accuracy"))
     return as_text(without_repeats(blocks)).rstrip("\n")
+
+
+def _by_metric(results: RunResults, shown: list[ScoreTable]) -> list[Block]:
+    is_short = len(results.run.methods) <= tables.LONG_TABLE
+    blocks: list[Block] = []
+    for table in shown:
+        blocks += tables.score_blocks(table)
+        blocks += uncertainty.interval_blocks(table) if is_short else []
+    return blocks + (breakdowns.confusion_blocks(results) if is_short else [])
+
+
+def _choices(run: Run) -> pd.DataFrame:
+    rows: list[Any] = []
+    for cell in run.cells:
+        said = (
+            (*map(int, fold.split(".")), choice)
+            for choice, folds in cell.choices.items()
+            for fold in folds.split()
+        )
+        rows += [(cell.method, cell.dataset, *one) for one in sorted(said)]
+    return pd.DataFrame(rows, columns=["method", "dataset", "repeat", "fold", "choice"])
+
+
+def _contrasts(results: RunResults) -> Iterable[Contrast]:
+    first, *others = results.run.methods
+    for table in study.metric_tables(results):
+        if is_alone(results) and len(others) < tables.LONG_TABLE:
+            yield from between_methods(table, first.label, 0.05)
+        yield from between_datasets(table, 0.05)
 
 
 def _details(table: ScoreTable) -> dict[str, str]:

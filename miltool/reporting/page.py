@@ -7,10 +7,11 @@ import jinja2
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import RankTests
+from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
-from miltool.reporting import tables, uncertainty, verdicts
+from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Grid, Notes, without_repeats
 from miltool.reporting.curves import draw_curves
 from miltool.reporting.diagram import draw_diagram
@@ -42,7 +43,12 @@ class _Section:
     scores: list[_MetricPart]
     run: Run | None = None
     curves: str | None = None
-    predictions: tuple[str, str] | None = None
+    summary: list[Block] = field(default_factory=list)
+    differences: list[Block] = field(default_factory=list)
+    spread: Distributions | None = None
+    subgroups: list[Block] = field(default_factory=list)
+    plots: list[tuple[str, str]] = field(default_factory=list)
+    classes: list[Block] = field(default_factory=list)
     confusions: list[Block] = field(default_factory=list)
     comparison: list[Block] = field(default_factory=list)
     gap: float | None = None
@@ -86,14 +92,21 @@ def _section(table: ScoreTable) -> _Section:
     comparison = compare_with_published(accuracy)
     long = len(run.methods) > tables.LONG_TABLE
     swept = any(method.curve for method in run.methods)
+    shown, alone = study.metric_tables(results), is_alone(results)
+    baseline = verdicts.fold_baseline(RankTests(table)) if alone else None
     return _Section(
         run.name,
         table,
-        [_scores(ScoreTable.from_results(results, metric)) for metric in tables.shown_metrics(run)],
+        [] if alone else list(map(_scores, shown)),
         run,
+        summary=study.summary_blocks(results) if alone else [],
+        differences=study.method_blocks(table, baseline, 0.05) + study.dataset_blocks(table),
+        spread=distributions(table) if alone and not long else None,
+        subgroups=breakdowns.subgroup_blocks(results),
         curves=embedded(draw_curves(results, "svg")) if swept else None,
-        predictions=None if long else draw_predictions(table),
-        confusions=[] if long else uncertainty.confusion_blocks(results),
+        plots=[] if long else draw_predictions(table),
+        classes=[] if long else breakdowns.class_blocks(results),
+        confusions=[] if long else breakdowns.confusion_blocks(results),
         comparison=tables.comparison_blocks(accuracy),
         gap=comparison.mean_absolute_gap if comparison else None,
         conclusions=[(c.claim, tables.VERDICTS[c.holds]) for c in judge_conclusions(accuracy)],

@@ -9,38 +9,72 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.conclusions import Conclusion, judge_conclusions
+from miltool.analysis.differences import Contrast, Duel, against_baseline, between_datasets
 from miltool.analysis.published import compare_with_published
-from miltool.analysis.resampled import Duel, against_baseline
 from miltool.analysis.significance import Pair, RankTests, Statistic
+from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, warn
-from miltool.reporting import tables, uncertainty, verdicts
-from miltool.reporting.blocks import Block, Heading, Notes, Paragraph, without_repeats
+from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
+from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph, without_repeats
 from miltool.reporting.formats import as_csv, as_markdown, as_text
 from miltool.reporting.latex import as_latex
+from miltool.reporting.runs import Gathering, source_of
 
 
-def render_ranking(tested: list[RankTests], kind: str) -> str:
+def render_ranking(tested: list[RankTests], kind: str, gathering: Gathering) -> str:
     if kind == "json":
-        record = ranking_record(tested)
+        record = ranking_record(tested, gathering)
         return (
             json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False, default=_plain) + "\n"
         )
+    found = [tests.table for tests in tested]
     if kind == "csv":
-        return _csv([tests.table for tests in tested])
-    blocks: list[Block] = []
-    for _, group in groupby(tested, lambda tests: tests.table.results or tests.table):
-        blocks += _blocks(list(group), kind, headed=len(tested) > 1)
-    return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks)
+        return _csv(found)
+    by_source = {key: [*group] for key, group in groupby(tested, lambda one: source_of(one.table))}
+    paired = gathering.paired_blocks(found, tested[0].alpha)
+    blocks: list[Block] = [gathering.overview(found)] if gathering.latest else []
+    if gathering.latest and kind == "text":
+        name, by_source = gathering.names[gathering.latest], {0: by_source[gathering.latest]}  # type: ignore[dict-item]
+        blocks.append(Paragraph(f"The latest, {name}, follows. For another, name its folder."))
+    if gathering.is_before_and_after and kind == "text" and paired and isinstance(paired[0], Grid):
+        by_source = {}
+    for group in by_source.values():
+        blocks += _blocks(group, kind, headed=len(tested) > 1)
+    return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks + paired)
 
 
-def ranking_record(tested: list[RankTests]) -> dict[str, Any]:
+def ranking_record(tested: list[RankTests], gathering: Gathering) -> dict[str, Any]:
     records = [_record(tests) for tests in tested]
+    if gathering.pair:
+        found = gathering.contrasts([tests.table for tests in tested], tested[0].alpha)
+        return {"tables": records, "differences": pd.DataFrame(found, columns=Contrast._fields)}
     return records[0] if len(records) == 1 else {"tables": records}
 
 
 def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
-    """The tables of one run or file. In a terminal, a note stands only under the first."""
+    """The tables of one run or file."""
+    first, shown = tested[0].table, [str(tests.table.metric) for tests in tested]
+    blocks: list[Block] = []
+    if first.results and is_alone(first.results):
+        blocks += [Heading(first.name)] if headed else []
+        blocks += study.summary_blocks(first.results, [*first.results.run.metrics, *shown])
+        for tests in tested:
+            blocks += study.method_blocks(tests.table, verdicts.fold_baseline(tests), tests.alpha)
+            blocks += tables.comparison_blocks(tests.table)
+    else:
+        blocks += _ranked_blocks(tested, kind, headed)
+    if first.results:
+        blocks += breakdowns.subgroup_blocks(first.results, is_brief=kind == "text")
+        others = [name for name in first.results.run.metrics if name not in shown]
+        if others and (kind == "text" or not is_alone(first.results)):
+            names = " or ".join(others)
+            blocks.append(Paragraph(f"To rank by another metric, use {flag('metric')} {names}."))
+    return blocks
+
+
+def _ranked_blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
+    """In a terminal, a note stands only under the first table."""
     blocks: list[Block] = []
     said: set[str] = set()
     for tests in tested:
@@ -55,13 +89,8 @@ def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
         blocks += ranked if kind == "latex" else without_repeats(ranked)  # LaTeX's tables float
         blocks += verdicts.significance_blocks(tests)
         blocks += verdicts.baseline_blocks(tests)
+        blocks += study.dataset_blocks(table, tests.alpha)
         blocks += tables.comparison_blocks(table)
-    if table.results:
-        blocks += tables.tuning_blocks(table.results.run)
-        shown = {tests.table.metric for tests in tested}
-        if others := [name for name in table.results.run.metrics if name not in shown]:
-            names = " or ".join(others)
-            blocks.append(Paragraph(f"To rank by another metric, use {flag('metric')} {names}."))
     return blocks
 
 
@@ -102,6 +131,8 @@ def _record(tests: RankTests) -> dict[str, Any]:
     if (baseline := verdicts.fold_baseline(tests)) is not None:
         duels = against_baseline(table, baseline, tests.alpha)
         record |= {"baseline": baseline, "t_tests": _frame(Duel, duels)}
+    if twins := between_datasets(table, tests.alpha):
+        record["differences"] = pd.DataFrame(twins)
     if comparison := compare_with_published(table):
         record["published"] = {
             "gaps": comparison.gaps,

@@ -1,12 +1,14 @@
 """The tables of a run: scores, deviations, tuned values, and ours beside published."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import Comparison, compare_with_published
 from miltool.analysis.table import ABSENT, ScoreTable, rounded
+from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 
@@ -17,6 +19,19 @@ _SETTINGS_SHOWN = 3
 
 def figure(value: float, decimals: int = 2, sign: str = "") -> str:
     return ABSENT if math.isnan(value) else f"{rounded(value, decimals):{sign}.{decimals}f}"
+
+
+def with_interval(value: float, low: float, high: float, decimals: int, sign: str = "") -> str:
+    text, *ends = (figure(one, decimals, sign) for one in (value, low, high))
+    return text if math.isnan(value + low + high) else f"{text} [{', '.join(ends)}]"
+
+
+def headings(metrics: Sequence[str]) -> tuple[list[str], str]:
+    """The metrics as columns; and their unit, for the title, if they all have the same."""
+    are_shares = [METRICS[name].scale == 100 for name in metrics]
+    if all(are_shares):
+        return [METRICS[name].title for name in metrics], ", in per cent"
+    return [METRICS[name].title + " (%)" * (METRICS[name].scale == 100) for name in metrics], ""
 
 
 def shown_metrics(run: Run) -> list[str]:

@@ -1,21 +1,18 @@
-"""The tables that say how sure a score is: deviations, intervals and confusion matrices."""
+"""The tables that say how sure a score is: deviations and intervals."""
 
 import math
 
-import pandas as pd
-
-from miltool.analysis.predictions import confusions
 from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
 from miltool.analysis.table import ABSENT, ScoreTable
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import RunResults
 from miltool.models.intervals import Interval
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import figure, plain_rows, title_of
 
-_BOOTSTRAP = "On a test file, the interval is by the bootstrap over its bags, or groups of bags."
+_BOOTSTRAP = (
+    "Without scores by fold, the interval is by the bootstrap over the bags, or their groups."
+)
 _JACKKNIFE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
-_MOST_CLASSES = 12  # of a confusion matrix that is shown; confusion.csv holds any
 
 
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
@@ -87,30 +84,6 @@ def interval_rows(table: ScoreTable) -> list[list[str]]:
         if cell in intervals
     ]
     return [["method", "dataset", *Interval._fields], *rows] if rows else []
-
-
-def confusion_grid(counts: pd.DataFrame, title: str) -> Grid:
-    rows = [[str(label), *map(str, row)] for label, row in counts.iterrows()]
-    return Grid(title, ["true class", *(f"predicted {label}" for label in counts.columns)], rows)
-
-
-def confusion_blocks(results: RunResults) -> list[Block]:
-    heading = ScoreTable.from_results(results).heading
-    return [
-        confusion_grid(counts, f"{method} on {heading(dataset)}: confusion matrix of the test bags")
-        for (method, dataset), counts in confusions(results).items()
-        if len(counts) <= _MOST_CLASSES
-    ]
-
-
-def confusion_rows(results: RunResults) -> list[list[str]]:
-    """Empty if there is no test file."""
-    rows = [
-        [*cell, *classes, str(bags)]
-        for cell, counts in confusions(results).items()
-        for classes, bags in counts.stack().items()
-    ]
-    return [["method", "dataset", "label", "prediction", "bags"], *rows] if rows else []
 
 
 def _range(interval: Interval | None, table: ScoreTable) -> str:

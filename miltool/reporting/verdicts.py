@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from miltool.analysis.resampled import Duel, against_baseline
+from miltool.analysis.differences import Duel, against_baseline, tests_used
 from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
 from miltool.analysis.table import ABSENT, MOST_NAMED, some
 from miltool.core.errors import IN_SHELL, flag
@@ -62,7 +62,7 @@ def fold_baseline(tests: RankTests) -> str | None:
 
 
 def baseline_blocks(tests: RankTests) -> list[Block]:
-    """Wins, ties and losses by the corrected resampled t-test."""
+    """Wins, ties and losses by the paired tests."""
     table, baseline = tests.table, fold_baseline(tests)
     if baseline is None:
         return []
@@ -73,7 +73,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         why = (
             "its scores on each fold are not known"
             if table.results is None or baseline in table.quoted
-            else "no data set has both its scores and another method's on several folds"
+            else "no data set has its and another method's scores by fold, or their predictions"
         )
         return [Paragraph(f"No t-test against {baseline}: {why}.")] if tests.baseline else []
 
@@ -93,10 +93,10 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
     if table.lower_is_better:
         notes.append(f"A lead above 0 is a lower {table.quantity} than that of {baseline}.")
     if len(duels) < len(rows) * len(datasets):
-        notes.append(f"{ABSENT}: no scores fold by fold (failed, missing, pooled or one split).")
-    title = (
-        f"{table.name}: lead over {baseline} in {table.quantity}, by the corrected resampled t-test"
-    )
+        notes.append(
+            f"{ABSENT}: no scores by fold, and no predictions to test (failed or missing)."
+        )
+    title = f"{table.name}: lead over {baseline} in {table.quantity}, by {tests_used(duels, table)}"
     return [Grid(title, ["method", *datasets, "win/tie/loss"], rows), Notes(notes)]
 
 

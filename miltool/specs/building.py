@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.errors import ConfigError, suggestion, warn
-from miltool.core.grids import expand, setting_of
+from miltool.core.grids import expand, plain, setting_of
 from miltool.core.identity import library_of
 from miltool.core.params import annotations, check_params
 from miltool.core.tasks import TASKS, Task, task_of_estimator
@@ -26,6 +26,7 @@ from miltool.specs.yaml_reading import read_spec
 
 # Results must repeat, and a model file cannot hold the search tree of nearest neighbours.
 _SKLEARN_DEFAULTS = {"random_state": 0, "algorithm": "brute"}
+_OBJECT = "object"  # the key under which a mapping holds an estimator that has no spec
 
 
 def make_method(spec: Any, task: str = "classification") -> Any:
@@ -57,8 +58,8 @@ def build(spec: Any, where: str, task: Task) -> Any:
     builder, outer = _Builder(task), {}
     if isinstance(spec, dict):
         spec = dict(spec)
-        # One curve is fitted around the tuning, unless it is itself tuned.
-        keys = {"tuning"} if isinstance(spec.get("calibrate"), dict) else {"tuning", "calibrate"}
+        # One curve and one cutoff are fitted around the tuning, unless the curve is itself tuned.
+        keys = {"tuning", "cutoff", *["calibrate"] * (not isinstance(spec.get("calibrate"), dict))}
         outer = {
             key: spec.pop(key) for key in keys - _own_parameters(spec, task.name) if key in spec
         }
@@ -70,7 +71,7 @@ def build(spec: Any, where: str, task: Task) -> Any:
         method = builder.construct(builder.wrapper("tune"), options, f"{where}.tuning", fixed)
     elif outer.get("tuning") is not None:
         raise ConfigError(f"{where}.tuning: nothing is tuned; write C: {{tune: [1, 10]}}.")
-    return builder.calibrated(method, outer.get("calibrate", False), where)
+    return builder.adjusted(method, outer, where)
 
 
 def build_for_data(spec: Any, where: str, task: Task) -> Any:
@@ -78,6 +79,19 @@ def build_for_data(spec: Any, where: str, task: Task) -> Any:
     if (own := (method := build(spec, where, task))._task) is not task:
         raise ConfigError(f"{where}: it is for {own.name}, but the data is for {task.name}.")
     return method
+
+
+def with_selection(spec: Any, select: Any) -> Any:
+    """The spec with this `select`, unless it has its own, which may be null."""
+    if select is None:
+        return spec
+    if not isinstance(spec, str | dict):
+        return {_OBJECT: spec, "select": select}
+    spec = as_mapping(spec, "")
+    for marker in ("tune", "sweep"):
+        if isinstance(spec.get(marker), list):
+            return spec | {marker: [with_selection(one, select) for one in spec[marker]]}
+    return spec | {"select": spec.get("select", select)}
 
 
 def implied_task(specs: Iterable[Any]) -> Task | None:
@@ -111,6 +125,11 @@ def as_mapping(spec: Any, where: str) -> dict[str, Any]:
     return dict(spec)
 
 
+def as_written(spec: Any, where: str) -> dict[str, Any]:
+    """For the record: a spec in its long form, or an object's description."""
+    return plain(as_mapping(spec, where) if isinstance(spec, str | dict) else {_OBJECT: spec})
+
+
 def warn_of_plain_learner(spec: dict[str, Any], bags: Bags) -> None:
     name = spec.get("type")
     if isinstance(name, str) and name not in METHODS and bags.sizes.max() > 1:
@@ -137,10 +156,12 @@ class _Builder:
             return method_around(spec, self.task.name)()
         if isinstance(spec, Method) and not isinstance(spec, type):
             return as_method(spec, self.task)
+        if isinstance(spec, dict) and spec.keys() == {_OBJECT, "select"}:
+            return self.selected(self.method(spec[_OBJECT], where), spec["select"], where)
         entry, parameters = _parts(spec, where, {**LEARNERS, **METHODS})
         kind = self._load(entry, where)
         own = default_parameters(kind)
-        keys = ("select", "max_instances", "max_bag_size", "calibrate")
+        keys = ("select", "max_instances", "max_bag_size", "calibrate", "cutoff")
         outer = {key: parameters.pop(key) for key in keys if key in parameters and key not in own}
         method = self.construct(kind, parameters, where)
         is_set = parameters.get("max_instances") not in (None, own.get("max_instances"))
@@ -151,14 +172,12 @@ class _Builder:
             )
         if METHODS.get(entry.name) is not entry:
             method = METHODS["statistics"].load(self.task.name)(method, ("mean",))
-        method = as_method(method, self.task)
-        if outer.get("select") is not None:
-            method = self.wrapper("select")(self._selector(outer["select"], where), method)
+        method = self.selected(as_method(method, self.task), outer.get("select"), where)
         for most in (outer.get("max_instances"), outer.get("max_bag_size")):
             if most is not None:
                 limit, fixed = {"max_instances": most}, {"estimator": method}
                 method = self.construct(self.wrapper("max_bag_size"), limit, where, fixed)
-        return self.calibrated(method, outer.get("calibrate", False), where)
+        return self.adjusted(method, outer, where)
 
     def learner(self, spec: Any, where: str) -> Any:
         if isinstance(spec, Learner) and not isinstance(spec, type):
@@ -182,10 +201,20 @@ class _Builder:
             raise ConfigError(f"{key} is only for {' and '.join(WRAPPERS[key].classes)}.")
         return WRAPPERS[key].load(self.task.name)
 
-    def calibrated(self, method: Any, wanted: Any, where: str) -> Any:
-        if not isinstance(wanted, bool):
+    def adjusted(self, method: Any, keys: dict[str, Any], where: str) -> Any:
+        """With the probabilities and the threshold that a spec's keys ask for."""
+        if not isinstance(wanted := keys.get("calibrate", False), bool):
             raise ConfigError(f"{where}.calibrate cannot be {wanted!r}: write true or false.")
-        return self.wrapper("calibrate")(method) if wanted else method
+        method = self.wrapper("calibrate")(method) if wanted else method
+        if keys.get("cutoff") is None:
+            return method
+        kind, fixed = self.wrapper("cutoff"), {"estimator": method}
+        return self.construct(kind, keys["cutoff"], f"{where}.cutoff", fixed)
+
+    def selected(self, method: Any, select: Any, where: str) -> Any:
+        if select is None:
+            return method
+        return self.wrapper("select")(self._selector(select, where), method)
 
     def construct(
         self, kind: Any, parameters: Any, where: str, fixed: dict[str, Any] | None = None

@@ -71,6 +71,7 @@ WRAPPERS = [
     ("select in a learner", "selection.learner", "SelectedLearner", "SelectedRegressor"),
     ("max_bag_size", "methods.compose.sampling", "Sampled", "SampledRegressor"),
     ("calibrate", "methods.compose.calibration", "Calibrated", None),
+    ("cutoff", "methods.compose.cutoff", "Cutoff", None),
 ]
 
 TRANSFORMERS = [

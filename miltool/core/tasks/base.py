@@ -1,5 +1,6 @@
 """What every task declares."""
 
+from collections.abc import Sized
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -22,7 +23,12 @@ class Task:
     shown_by_run: tuple[str, ...]
     shown_by_compare: tuple[str, ...]
     tuned_by: str
+    judged_by: tuple[str, ...]  # whether a subgroup is worse; the first also weighs the features
     plot: Literal["reliability", "scatter"]
+
+    def shown_alone(self, classes: Sized) -> tuple[str, ...]:
+        """The metrics that a run on one data set shows, unless it names its own."""
+        return self.shown_by_compare
 
     def asked_by(self) -> str:
         """The reading options that ask for it, for a message."""
@@ -51,3 +57,18 @@ class Task:
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
         """What a model says of each new bag beside its prediction. `proba` is by class."""
         return {}
+
+    def errors(self, y: NDArray[Any], scores: Floats, proba: Any) -> Floats:
+        """A row for each bag: how far the answer is from y. Later columns break ties."""
+        return np.abs(y - scores)[:, None]
+
+    def region(self, scores: Floats, proba: Any, bound: Floats) -> NDArray[Any]:
+        """A row for each bag: every y whose error would be within the bound. Here, its two ends."""
+        return np.column_stack([scores - bound[0], scores + bound[0]])
+
+    def region_columns(self, region: NDArray[Any], classes: Classes) -> dict[str, Any]:
+        return {"low": region[:, 0], "high": region[:, 1]}
+
+    def covered(self, y: NDArray[Any], region: NDArray[Any]) -> tuple[NDArray[np.bool_], Any]:
+        """Whether each bag's region holds its y, and how wide it is."""
+        return (region[:, 0] <= y) & (y <= region[:, 1]), region[:, 1] - region[:, 0]

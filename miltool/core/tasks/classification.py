@@ -1,5 +1,7 @@
 """One of two or more classes for each bag."""
 
+from collections.abc import Sized
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,17 @@ from miltool.core.tasks.base import Classes, Task
 class Classification(Task):
     name, estimator_type = "classification", "classifier"
     has_classes = is_stratified = True
-    metrics = ("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "average_precision", "brier")
+    metrics = (
+        *("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "average_precision", "brier"),
+        *("sensitivity", "specificity", "precision"),
+    )
     shown_by_run, shown_by_compare = metrics[:1], metrics[:3]
     tuned_by = "balanced_accuracy"
+    judged_by = ("auc", "balanced_accuracy")
     plot = "reliability"
+
+    def shown_alone(self, classes: Sized) -> tuple[str, ...]:
+        return (*self.shown_by_compare, *["sensitivity", "specificity"] * (len(classes) == 2))
 
     def asked_by(self) -> str:
         return "{}, {} for a second table, or {} with {}".format(
@@ -48,9 +57,30 @@ class Classification(Task):
             "probability": np.nan
             if proba is None
             else proba[bags, 1 if scores.ndim == 1 else said],
+            **{f"p_{n}": np.nan if proba is None else proba[:, c] for c, n in enumerate(classes)},
         }
 
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
         columns = {f"p_{name}": column for name, column in proba.items()}
         shown = np.where(scores == np.finfo(float).tiny, 0, scores)  # which marks a tie
         return {"score": shown, **columns} if scores.ndim == 1 else columns
+
+    def errors(self, y: Ints, scores: Floats, proba: Floats) -> Floats:
+        """Scores break ties, as many methods give probabilities of exactly 0 or 1."""
+        by_class = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        return -np.column_stack([one[np.arange(len(y)), y] for one in (proba, by_class)])
+
+    def region(self, scores: Floats, proba: Floats, bound: Floats) -> NDArray[np.bool_]:
+        """A column for each class. The predicted one is always in, so that no set is empty."""
+        columns = []
+        for code in range(proba.shape[1]):
+            first, second = self.errors(np.full(len(scores), code), scores, proba).T
+            is_within = (first < bound[0]) | ((first == bound[0]) & (second <= bound[1]))
+            columns.append(is_within | (winners(scores) == code))
+        return np.column_stack(columns)
+
+    def region_columns(self, region: NDArray[np.bool_], classes: Classes) -> dict[str, Any]:
+        return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
+
+    def covered(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
+        return region[np.arange(len(y)), y], region.sum(axis=1)

@@ -14,6 +14,7 @@ class Regression(Task):
     name, estimator_type = "regression", "regressor"
     metrics = shown_by_run = shown_by_compare = ("rmse", "mae", "r2", "spearman")
     tuned_by = "rmse"
+    judged_by = ("rmse",)
     plot = "scatter"
 
     def asked_by(self) -> str:

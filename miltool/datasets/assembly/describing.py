@@ -13,6 +13,7 @@ from miltool.datasets.assembly.idle import warn_of_idle_options
 from miltool.datasets.assembly.instances import instance_truth
 from miltool.datasets.assembly.leaks import warn_of_shared_ids
 from miltool.datasets.assembly.membership import Membership
+from miltool.datasets.assembly.own_columns import own_columns, read_own_columns
 from miltool.datasets.assembly.roles import Roles
 from miltool.datasets.assembly.targets import read_targets, split_at, warn_of_gaps
 from miltool.datasets.dataset import UNLABELLED, Dataset
@@ -36,6 +37,8 @@ def with_bag_columns(
     found = {role: getattr(roles, role) for role in _RECORDED if table.has_header}
     named = {role: column.name for role, column in found.items() if column}
     bare = Dataset(name, bags, members.ids, (), np.full(len(bags), UNLABELLED), roles=named)
+    with members.naming_bags():
+        bare = replace(bare, _own=read_own_columns(table, options, members))
     try:
         with members.naming_bags():
             dataset = _with_answers(bare, roles, members, options, training)
@@ -49,7 +52,8 @@ def with_bag_columns(
     grouped = copy(dataset.bags)
     grouped.groups = np.array(groups) if groups else None
     if training and not (roles.group or roles.fold):
-        taken = (roles.bag, roles.label, roles.target, roles.instance_truth)
+        taken = [roles.bag, roles.label, roles.target, roles.instance_truth]
+        taken += own_columns(table, options)
         warn_of_shared_ids([c for c in table.columns if c not in taken], members)
     return replace(dataset, bags=grouped, folds=folds, weights=weights)
 

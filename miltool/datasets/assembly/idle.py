@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from miltool.core.errors import flag, warn
+from miltool.datasets.assembly.own_columns import own_columns
 from miltool.datasets.assembly.roles import Roles
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ROLE_OPTIONS, ReadOptions
@@ -39,6 +40,6 @@ def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[st
         column = table.look_up(wanted)
         if column is roles.target or column not in (*role_of, *roles.features, table.bag):
             yield flag("nominal", wanted), "that column is neither a feature nor the label"
-    used = filter(None, [*role_of, roles.weight, *roles.kept])
+    used = filter(None, [*role_of, roles.weight, *roles.kept, *own_columns(table, options)])
     if options.labels is not None and not any(column.place for column in used):
         yield flag("labels"), "none of that file's columns is used"

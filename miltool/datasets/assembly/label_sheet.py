@@ -43,7 +43,7 @@ def join_labels(table: Table, options: ReadOptions, training: bool) -> tuple[Tab
     wanted = {r: getattr(options, r) for r in ("label", "target", "group", "fold")}
     found = {role: sheet.look_up(name) for role, name in wanted.items() if name is not None}
     if options.label is None and options.target is None:
-        found["label"] = lone_label(others) or evident_column(sheet, "label")
+        found["label"] = lone_label(sheet, ids, options) or evident_column(sheet, "label")
         if found["label"] is None:
             names = listing(column.name for column in sheet.columns)
             cure = f"Name the one to predict with {flag('label')} or {flag('target')}."

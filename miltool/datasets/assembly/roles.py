@@ -8,6 +8,7 @@ import numpy as np
 
 from miltool.core.bags import Feature
 from miltool.core.errors import DataError, flag, listing, warn
+from miltool.datasets.assembly.own_columns import own_columns
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.names import (
     COORDINATE_ARRAYS,
@@ -40,8 +41,10 @@ def evident_column(table: Table, role: str) -> Column | None:
     return _evident(table, role, [column for column in table.columns if not column.is_feature])
 
 
-def lone_label(columns: list[Column]) -> Column | None:
-    """A label sheet's only column beside the bag ids is the label, unless it is another id."""
+def lone_label(sheet: Table, ids: Column, options: ReadOptions) -> Column | None:
+    """A label sheet's only column without another use is the label, unless it is another id."""
+    taken = [ids, *(sheet.look_up(str(name)) for _, name in options.own_columns)]
+    columns = [column for column in sheet.columns if column not in taken]
     is_lone = len(columns) == 1 and not (
         is_bookkeeping(columns[0].name) or is_id_name(columns[0].name)
     )
@@ -70,7 +73,9 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     if training:
         _refuse_sheet_features(nominal - {table.bag, *given.values()}, options)
     roles.kept = kept_columns(table, options)
-    taken |= {getattr(roles, role) for role in EVIDENT}.union(roles.kept)
+    taken |= {getattr(roles, role) for role in EVIDENT}.union(
+        roles.kept, own_columns(table, options)
+    )
     if (answer := roles.target or roles.label) in table.labels:
         others = [column for column in table.labels if column not in taken | nominal]
         taken |= set(others)
@@ -151,6 +156,7 @@ def _roles_by_position(table: Table, options: ReadOptions, features: Sequence[Fe
     given = {role: table.look_up(getattr(options, role) or NONE) for role in ROLE_OPTIONS}
     kept = kept_columns(table, options)
     taken = {bag, *given.values(), *kept, *(table.look_up(n) for n in options.ignore)}
+    taken.update(own_columns(table, options))
     columns = [column for column in table.columns if column not in taken and not column.is_extra]
     if len(columns) != len(features):
         raise DataError(

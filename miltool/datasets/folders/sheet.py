@@ -34,8 +34,7 @@ def assemble_files(
         column.is_extra = True
     sheet.bag = _id_column(path, sheet, options)
     of_bags = replace(options, keep=(), ignore=(), instance_truth=None)
-    others = [column for column in sheet.columns if column is not sheet.bag]
-    sheet.label = lone_label(others) if training else None
+    sheet.label = lone_label(sheet, sheet.bag, options) if training else None
     roles = assign_roles(sheet, of_bags, training)
     members = Membership(sheet.bag, sheet.place)
     files = {bag: _file_of(bag, path, options) for bag in members.ids}

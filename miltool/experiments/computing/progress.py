@@ -10,19 +10,21 @@ from rich.markup import escape
 
 
 @contextmanager
-def progress_bar(name: str, always: bool) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(
+    name: str, always: bool, unit: str = "folds"
+) -> Iterator[Callable[[int, int], None]]:
     """A function of the folds done and due. Unless `always`, it shows only to someone watching."""
     console = Console(stderr=True)
     if console.is_jupyter:  # where rich's bar would need ipywidgets
         yield lambda done, total: print(
-            f"\r{name}: {done}/{total} folds", end="\n" * (done == total), file=sys.stderr
+            f"\r{name}: {done}/{total} {unit}", end="\n" * (done == total), file=sys.stderr
         )
         return
     columns = (
         progress.TextColumn("{task.description}"),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
-        progress.TextColumn("folds"),
+        progress.TextColumn(unit),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
     hidden = not (always or console.is_terminal)

@@ -7,11 +7,9 @@ from scipy.special import expit
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
-from miltool.core.folds import inner_folds
 from miltool.core.params import Folds
 from miltool.core.scores import normalised, scores_to_proba
-from miltool.core.sharing import sharing
-from miltool.methods.compose.members import Wrapper, fit_member
+from miltool.methods.compose.members import Wrapper, fit_member, held_out_scores
 
 
 class Calibrated(Wrapper, BagClassifier):
@@ -27,16 +25,8 @@ class Calibrated(Wrapper, BagClassifier):
         self.folds = folds
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        parts: list[Floats] = []
-        held_out: list[int] = []
-        for train, test in inner_folds(self._task, y, bags.groups, self.folds):
-            with sharing():
-                model = fit_member(
-                    self._task, self.estimator, bags[train], y[train], weights[train]
-                )
-                parts.append(model.decision_function(bags[test]).reshape(len(test), -1))
-            held_out.extend(test)
-        scores, truth = np.vstack(parts), y[held_out]
+        held_out, scores = held_out_scores(self._task, self.estimator, bags, y, weights, self.folds)
+        truth = y[held_out]
         self.spread_ = float(np.median(np.abs(scores)) or scores.std() or 1)
         codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])
         self.slopes_, self.intercepts_ = np.transpose(

@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from miltool.core.bags import Bags, Floats
+from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.hooks import bag_scores
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import ConfigError
+from miltool.core.folds import inner_folds
+from miltool.core.sharing import sharing
 from miltool.core.tasks import Task
 from miltool.learners.interface import fit_copy, proba_of, scores_of
 
@@ -62,6 +64,19 @@ def as_method(estimator: Any, task: Task) -> Any:
 def fit_member(task: Task, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> Any:
     """A fitted copy. The last three arguments are those of a `_fit` hook."""
     return clone(as_method(estimator, task)).fit(bags, y, weights)
+
+
+def held_out_scores(
+    task: Task, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats, folds: int
+) -> tuple[Ints, Floats]:
+    """The bags that inner folds hold out, and a row of scores for each."""
+    parts, tests = [], []
+    for train, test in inner_folds(task, y, bags.groups, folds):
+        with sharing():
+            model = fit_member(task, estimator, bags[train], y[train], weights[train])
+            parts.append(model.decision_function(bags[test]).reshape(len(test), -1))
+        tests.append(test)
+    return np.concatenate(tests), np.vstack(parts)
 
 
 class Wrapper(BagPredictor):

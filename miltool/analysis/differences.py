@@ -1,0 +1,203 @@
+"""Paired tests of two cells that were scored on the same bags and folds: two methods, one method on
+two sets of features, or in two runs."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from miltool.analysis.predictions import evidence_in
+from miltool.analysis.resampled import FoldScores, fold_difference, scores_by_fold
+from miltool.analysis.table import ScoreTable, cell_means
+from miltool.core.metrics import Array, Evidence
+from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
+from miltool.models.jackknife import Difference, least_p, standard_error, t_test, without_each
+
+_Outcome = Literal["win", "tie", "loss"]
+Cell = tuple[str, str]  # a method and a data set
+_ADDED = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method
+
+
+@dataclass(frozen=True)
+class Duel:
+    """A method against the baseline on one data set. The difference is the method's lead."""
+
+    method: str
+    dataset: str
+    difference: float
+    p: float
+    outcome: _Outcome
+    low: float
+    high: float
+
+
+class Contrast(NamedTuple):
+    """A cell against its baseline. The difference is `value` less `baseline_value`."""
+
+    method: str
+    dataset: str
+    baseline_method: str
+    baseline_dataset: str
+    metric: str
+    value: float
+    baseline_value: float
+    difference: float
+    low: float
+    high: float
+    p: float
+    outcome: _Outcome
+
+
+def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Contrast]:
+    if table.results is None:
+        return []
+    side, others = _Side(table, table.results), table.values.index.drop(baseline, errors="ignore")
+    pairs = (((method, name), (baseline, name)) for method in others for name in table.values)
+    return list(_contrasts(side, side, pairs, alpha))
+
+
+def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
+    duels, sign = [], -1 if table.lower_is_better else 1
+    for one in between_methods(table, baseline, alpha):
+        ends = sorted([sign * one.low, sign * one.high])
+        duels.append(
+            Duel(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
+        )
+    return duels
+
+
+def between_datasets(table: ScoreTable, alpha: float) -> list[Contrast]:
+    """Each data set against the run's first that has its bags and folds."""
+    if table.results is None:
+        return []
+    side, datasets = _Side(table, table.results), table.results.run.datasets
+    twins = [(one, next((o for o in datasets if _are_paired(one, o)), one)) for one in datasets]
+    pairs = (
+        ((method, one.name), (method, first.name))
+        for one, first in twins
+        if one is not first
+        for method in table.values.index
+    )
+    return list(_contrasts(side, side, pairs, alpha))
+
+
+def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[Contrast]:
+    """Each cell of the new run against the same method on the same bags and folds in the old."""
+    if old.results is None or new.results is None or old.is_pooled != new.is_pooled:
+        return []
+    before, after = old.results.run, new.results.run
+    twins = []
+    for one in after.datasets:
+        if paired := [other for other in before.datasets if _are_paired(one, other)]:
+            twin = max(paired, key=lambda o: (o.name == one.name, o.data_sha256 == one.data_sha256))
+            twins.append((one.name, twin.name))
+    pairs = (
+        ((method, name), (earlier, twin))
+        for method, earlier in same_methods(before.methods, after.methods).items()
+        for name, twin in twins
+    )
+    return list(_contrasts(_Side(new, new.results), _Side(old, old.results), pairs, alpha))
+
+
+def same_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str, str]:
+    """By a new method's label, that of the old one: it has the same label or, but for what was put
+    around it, the same spec. Runs of one method each are always matched."""
+    found = {}
+    for one in new:
+        named = [other for other in old if other.label == one.label]
+        alike = named or [other for other in old if _core(other) == _core(one)]
+        if len(alike) == 1 or len(old) == len(new) == 1:
+            found[one.label] = (alike or old)[0].label
+    return found
+
+
+def with_other_folds(records: Iterable[DatasetRecord]) -> list[str]:
+    """The data sets that have the bags of an earlier one, but cannot be paired with it."""
+    firsts: dict[str, DatasetRecord] = {}
+    known = [(one, firsts.setdefault(one.bags_sha256, one)) for one in records if one.bags_sha256]
+    return [one.name for one, first in known if not _are_paired(one, first)]
+
+
+def tests_used(found: Iterable[Duel | Contrast], table: ScoreTable) -> str:
+    by_fold = {data.name for data, _, _ in scores_by_fold(table)}
+    names = {
+        "the corrected resampled t-test"
+        if one.dataset in by_fold
+        else "the paired jackknife t-test"
+        for one in found
+    }
+    return " or ".join(sorted(names))
+
+
+def _core(method: MethodRecord) -> dict[str, Any]:
+    return {key: value for key, value in method.spec.items() if key not in _ADDED}
+
+
+def _are_paired(one: DatasetRecord, other: DatasetRecord) -> bool:
+    """Earlier releases kept only a checksum that holds the features too."""
+    if one.design_sha256 and other.design_sha256:
+        return (one.design_sha256, one.held_out) == (other.design_sha256, other.held_out)
+    return bool(one.folds_sha256) and one.folds_sha256 == other.folds_sha256
+
+
+class _Side:
+    """What the cells of one table bring to a test."""
+
+    def __init__(self, table: ScoreTable, results: RunResults) -> None:
+        self.table, self.results, self.metric = table, results, str(table.metric)
+        self.datasets = {data.name: data for data in results.run.datasets}
+        self.values = cell_means(results, self.metric).stack().dropna().to_dict()
+        self.by_fold = {
+            (method, data.name): (own, ratio)
+            for data, scores, ratio in scores_by_fold(table)
+            for method, own in scores.items()
+        }
+        self._left_out: dict[Cell, tuple[Evidence, Array] | None] = {}
+
+    def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
+        own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
+        return own._replace(folds=own.folds[order]) if order and other.fold_order else own
+
+    def left_out(self, cell: Cell) -> tuple[Evidence, Array] | None:
+        """The first repeat's evidence, and the jackknife of the mean over the repeats."""
+        data = self.datasets[cell[1]]
+        if cell not in self._left_out and (data.held_out or data.pooled) and cell in self._bags:
+            by_repeat = self._bags[cell].sort_values("bag").groupby("repeat")
+            repeats = [evidence_in(bags, data) for _, bags in by_repeat]
+            values = np.mean([without_each([self.metric], one)[:, 0] for one in repeats], axis=0)
+            self._left_out[cell] = (repeats[0], values) if np.isfinite(values).all() else None
+        return self._left_out.get(cell)
+
+    @cached_property
+    def _bags(self) -> dict[Any, Any]:
+        bags = self.results.predictions
+        return {} if bags is None else dict(list(bags.groupby(["method", "dataset"])))
+
+
+def _contrasts(
+    new: _Side, old: _Side, pairs: Iterable[tuple[Cell, Cell]], alpha: float
+) -> Iterator[Contrast]:
+    """Those of the pairs that can be tested."""
+    for cell, other in pairs:
+        if cell in new.values and other in old.values:
+            values = new.values[cell], old.values[other]
+            if found := _difference(new, cell, old, other, alpha):
+                is_ahead = (found.difference < 0) == new.table.lower_is_better
+                outcome: _Outcome = "tie" if found.p > alpha else "win" if is_ahead else "loss"
+                yield Contrast(*cell, *other, new.metric, *values, *found, outcome)
+
+
+def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:
+    if cell in new.by_fold and other in old.by_fold:
+        own = new.in_order(cell, old.datasets[other[1]])
+        theirs = old.in_order(other, new.datasets[cell[1]])
+        return fold_difference(new.table, own, theirs, new.by_fold[cell][1], alpha)
+    if not ((first := new.left_out(cell)) and (second := old.left_out(other))):
+        return None
+    if not np.array_equal(first[0].units(), second[0].units()):  # only one of them has groups
+        return None
+    gaps, floor = first[1] - second[1], least_p(new.metric, first[0], second[0])
+    difference = new.values[cell] - old.values[other]
+    return t_test(difference, float(standard_error(gaps)), len(gaps) - 1, alpha, floor)

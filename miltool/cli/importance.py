@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from miltool.cli.data_options import data_options
+from miltool.cli.options import model_argument, plugin_option
+
+
+@click.command()
+@model_argument
+@click.argument("data")
+@click.option("--metric", metavar="NAME", help="What is measured.  [default: auc, or rmse]")
+@click.option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
+@click.option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Draw the first 20 features, as .png, .svg or .pdf.",
+)
+@plugin_option
+@data_options
+def importance(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:
+    """Rank the features by how much a saved model needs them, as CSV.
+
+    DATA holds labelled bags that the model was not trained on. A feature's importance is how much
+    worse the metric gets when each bag has another bag's values of it. `low` and `high` bound a 95%
+    interval.
+    """
+    from miltool.api.models import Model
+    from miltool.reporting.formats import frame_as_csv
+
+    click.echo(frame_as_csv(Model.load(model).importance(data, **settings, **reading)), nl=False)

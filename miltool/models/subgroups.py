@@ -1,0 +1,80 @@
+"""Figures for each subgroup of the tested bags, and which subgroups are clearly worse."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from miltool.core.metrics import METRICS, Array, Evidence, shown
+from miltool.core.tasks import Task
+from miltool.models.intervals import Interval, bootstrap_intervals
+from miltool.models.jackknife import standard_error, without_each
+
+Level = tuple[str, str]  # a column, and one of its values
+
+_CHANCE = 0.01  # of a warning about a method that is as good on every subgroup
+_FEWEST = 5  # bags or groups, for a subgroup to be judged
+_PARTS = 40  # of the other bags, for their jackknife
+
+
+class SubgroupFigure(NamedTuple):
+    column: str
+    level: str
+    bags: int
+    metric: str
+    value: float
+    low: float
+    high: float
+
+
+class Shortfall(NamedTuple):
+    """A subgroup's figure, and that of all the other bags."""
+
+    level: Level
+    metric: str
+    value: float
+    others: float
+
+    def __str__(self) -> str:
+        metric = METRICS[self.metric]
+        digits = 1 if metric.scale == 100 else metric.decimals_for(self.others)
+        return f"{metric.title} {self.value:.{digits}f} against {self.others:.{digits}f}"
+
+
+def by_subgroup(
+    task: Task, names: Sequence[str], levels: dict[Level, Array], *repeats: Evidence
+) -> tuple[list[SubgroupFigure], list[Shortfall]]:
+    """`levels` has each subgroup's mask. The `repeats` are as for `bootstrap_intervals`."""
+    figures: list[SubgroupFigure] = []
+    shortfalls: list[Shortfall] = []
+    measured = list(dict.fromkeys([*names, *task.judged_by]))
+    for level, is_in in levels.items():
+        inside, outside = ([one.of(mask) for one in repeats] for mask in (is_in, ~is_in))
+        found = bootstrap_intervals(task, measured, *inside)
+        figures += [SubgroupFigure(*level, int(is_in.sum()), name, *found[name]) for name in names]
+        units = len(np.unique(inside[0].units())), len(np.unique(outside[0].units()))
+        if min(units) >= _FEWEST:
+            chance = _CHANCE / (len(levels) * len(task.judged_by))
+            bar = special.stdtrit(min(units) - 1, 1 - chance)
+            worse = _worse(task.judged_by, found, outside, bar)
+            shortfalls += [Shortfall(level, *one) for one in worse][:1]
+    return figures, shortfalls
+
+
+def warning_of(level: Level, evidence: str) -> str:
+    return f"the bags with {level[0]}={level[1]} fare clearly worse than the rest: {evidence}."
+
+
+def _worse(
+    names: Sequence[str], found: dict[str, Interval], others: list[Evidence], bar: float
+) -> Iterator[tuple[str, float, float]]:
+    """The metrics in which a subgroup is more than `bar` standard errors behind the others."""
+    theirs = np.mean([shown(names, one) for one in others], axis=0).tolist()
+    errors = standard_error(without_each(names, others[0], _PARTS))
+    for name, other, error in zip(names, theirs, errors, strict=True):
+        value, low, high = found[name]
+        is_cost = METRICS[name].lower_is_better
+        gap, room = (value - other, value - low) if is_cost else (other - value, high - value)
+        if gap > bar * np.hypot(room / special.ndtri(0.975), error):
+            yield name, value, other

@@ -1,0 +1,126 @@
+"""The tables of one study: methods by metrics, and differences with their intervals."""
+
+from collections.abc import Sequence
+
+from miltool.analysis.differences import (
+    Contrast,
+    between_datasets,
+    between_methods,
+    tests_used,
+    with_other_folds,
+)
+from miltool.analysis.summary import summary_of
+from miltool.analysis.table import ABSENT, ScoreTable, some
+from miltool.core.errors import flag
+from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
+from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
+from miltool.reporting.tables import figure, headings, shown_metrics, with_interval
+
+_WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
+
+
+def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[ScoreTable]:
+    """By default, of the metrics that the run shows."""
+    names = dict.fromkeys(metrics or shown_metrics(results.run))
+    return [ScoreTable.from_results(results, name) for name in names]
+
+
+def summary_blocks(results: RunResults, metrics: Sequence[str] = ()) -> list[Block]:
+    """The best of each column is in bold, where a format has that."""
+    tables, data = metric_tables(results, metrics), results.run.datasets[0]
+    figures = summary_of(tables).set_index(["method", "metric"])
+    methods = list(figures.index.unique("method"))
+    rows, bold = [[method] for method in methods], set()
+    for column, table in enumerate(tables, 1):
+        values = table.values[data.name]
+        best = values.min() if table.lower_is_better else values.max()
+        for row, method in enumerate(methods):
+            cell = table.holes.get((method, data.name), ABSENT)
+            if method in values.dropna():
+                value, low, high = figures.loc[method, table.metric]
+                cell = with_interval(value, low, high, table.decimals)
+                bold |= {(row, column)} if values[method] == best and len(rows) > 1 else set()
+            rows[row].append(cell)
+    titles, unit = headings([str(table.metric) for table in tables])
+    title = f"{tables[0].heading(data.name)}: {_design(data)}. Scores{unit}"
+    title += ", with 95% intervals." if figures["low"].notna().any() else "."
+    notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
+    return [Grid(title, ["method", *titles], rows, bold=bold, stacks=True), Notes(list(notes))]
+
+
+def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list[Block]:
+    """Each method of a run on one data set against the baseline."""
+    if baseline is None or table.results is None:
+        return []
+    if found := between_methods(table, baseline, alpha):
+        return contrast_blocks(found, table, f"Each method against {baseline}", alpha, baseline)
+    if len(table.values.dropna()) < 2:
+        return []
+    why = f"it has no scores by fold, and {table.quantity} cannot be tested on the predictions"
+    if table.results.predictions is None:
+        why = f"that takes scores by fold, or the run's {PREDICTIONS_FILE}"
+    return [Paragraph(f"No paired test against {baseline}: {why}.")]
+
+
+def dataset_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
+    """For the data sets of a run that have the same bags."""
+    blocks = contrast_blocks(
+        between_datasets(table, alpha), table, "The same bags with other features", alpha
+    )
+    if table.results and (names := with_other_folds(table.results.run.datasets)):
+        blocks.append(Notes([f"{some(names)}: {other_folds()}"]))
+    return blocks
+
+
+def other_folds() -> str:
+    return (
+        "the bags are the same but the folds are not, so there is no paired test. List the bags in "
+        f"one order, with the same seed, repeats and groups; or give the folds with {flag('fold')}."
+    )
+
+
+def contrast_blocks(
+    found: list[Contrast], table: ScoreTable, what: str, alpha: float, baseline: str = ""
+) -> list[Block]:
+    """`what` starts the title. Rows need not name a `baseline` method that it names."""
+    if not found:
+        return []
+    has_datasets = len({name for one in found for name in (one.dataset, one.baseline_dataset)}) > 1
+    rows = []
+    for one in found:
+        method = one.method if baseline else _pair(one.method, one.baseline_method)
+        rows.append(
+            [
+                *[method, _pair(one.dataset, one.baseline_dataset)][: 1 + has_datasets],
+                *(figure(value, table.decimals) for value in (one.value, one.baseline_value)),
+                with_interval(one.difference, one.low, one.high, table.decimals, "+"),
+                "<0.001" if one.p < 0.001 else f"{one.p:.3f}",
+                _WORDS[one.outcome],
+            ]
+        )
+    header = [
+        *["method", "data set"][: 1 + has_datasets],
+        "score",
+        "against",
+        "difference",
+        "p",
+        "",
+    ]
+    title = (
+        f"{what}: {table.quantity}, with {100 - 100 * alpha:g}% intervals, by "
+        f"{tests_used(found, table)}."
+    )
+    notes = [f"The p-values are not corrected for there being {len(rows)} tests."] * (len(rows) > 1)
+    return [Grid(title, header, rows, 1 + has_datasets), Notes(notes)]
+
+
+def _pair(name: str, baseline: str) -> str:
+    return name if name == baseline else f"{name} against {baseline}"
+
+
+def _design(data: DatasetRecord) -> str:
+    groups = f" in {data.groups} groups" if data.groups else ""
+    bags = f"{data.bags} bags{groups}, {data.protocol}"
+    if data.held_out and data.tested:
+        bags = f"{sum(data.tested)} test bags{groups}, {data.bags - sum(data.tested)} training bags"
+    return bags + (f"; '{data.positive}' is positive" if data.positive else "")
