@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-OPTIONAL = {"h5py", "psutil", "resource", "torch", "torchmil"}
+OPTIONAL = {"h5py", "mapie", "psutil", "resource", "torch", "torchmil"}
 NAMES = sorted(path.stem for path in (Path(__file__).parents[1] / "benchmarks").glob("*.py"))
 
 

@@ -41,7 +41,7 @@ def mean_curves(bags: pd.DataFrame, data: DatasetRecord) -> Curves | None:
 
 
 def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
-    """For bins of about as many bags each: the mean probability `said`, the share that came `true`,
+    """For bins that each hold enough bags: the mean probability `said`, the share that came `true`,
     and Wilson's interval of that, in which a bag counts once however many repeats tested it.
 
     It is the probability of the positive class or, with more than two, of the predicted one.
@@ -50,7 +50,8 @@ def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
     pairs = pd.DataFrame({"said": bags["probability"], "true": bags["label"] == meant}).dropna()
     repeats = bags["repeat"].nunique()
     count = np.clip(len(pairs) // repeats // _BAGS_A_BIN, 3, _MOST_BINS)
-    by_bin = pairs.groupby(np.ceil(pairs["said"].rank(pct=True) * count))  # ties stay together
+    places = pairs.groupby(np.ceil(pairs["said"].rank(pct=True) * count))["said"].transform("mean")
+    by_bin = pairs.groupby(np.ceil(places * _MOST_BINS).clip(lower=1))  # or the dots would crowd
     bins = by_bin.mean().assign(bags=by_bin.size() / repeats)
     ends = np.reshape(list(map(wilson, bins["true"], bins["bags"])), (-1, 2))
     return bins.assign(low=ends[:, 0], high=ends[:, 1])

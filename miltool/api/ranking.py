@@ -160,7 +160,7 @@ class Results:
         return self.tests()[key]
 
     def __repr__(self) -> str:
-        return self._ranking("text") if self._is_ranked else outputs.run_text(self._stored)
+        return self._ranking("text") if self._is_ranked else outputs.summary(self._stored)
 
     def _repr_html_(self) -> str:
         from miltool.reporting.page import as_html

@@ -1,10 +1,10 @@
 """Folds of bags that keep groups whole."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import (
     BaseCrossValidator,
@@ -16,9 +16,10 @@ from sklearn.model_selection import (
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError
-from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
+from miltool.core.tasks import Task, task_of_labels
 
 TrainAndTest = tuple[Ints, Ints]
+_STRATA_COUNT = 4  # times as much as the other column, in `balanced_folds`
 
 
 def shuffled_folds(
@@ -33,16 +34,24 @@ def shuffled_folds(
 
 
 def balanced_folds(
-    strata: Ints, groups: NDArray[Any] | None, folds: int, seed: int
+    strata: Ints, kinds: Ints, groups: NDArray[Any] | None, folds: int, seed: int
 ) -> list[TrainAndTest]:
-    """As `shuffled_folds`, for strata that may have fewer bags than there are folds. Those with
-    neighbouring codes are spread evenly together, too."""
-    if groups is None or np.bincount(strata).max() < folds:
-        fold = dealt_folds(groups, strata, folds, seed)
-        return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return shuffled_folds(CLASSIFICATION, strata, groups, folds, seed)
+    """As `shuffled_folds`, balanced on the `kinds` as well. scikit-learn's splitters take one
+    label, and given each pair of stratum and kind as that, they leave the strata uneven."""
+    pairs = strata * (kinds.max() + 1) + kinds
+    fold = dealt_folds(None, pairs, folds, seed)
+    if groups is not None:  # the largest first, each to the fold that has least of its like
+        marks = np.column_stack([0 * strata, 1 + strata, 2 + strata.max() + kinds])
+        weights = 1 / np.bincount(marks.ravel()).clip(min=1)
+        weights[1 : 2 + strata.max()] *= _STRATA_COUNT
+        held = np.zeros((folds, len(weights)))
+        members = list(pd.Series(pairs).groupby(groups).indices.values())
+        members = [members[at] for at in np.random.default_rng(seed).permutation(len(members))]
+        for bags in sorted(members, key=lambda bags: (-len(bags), pairs[bags[0]])):
+            own = marks[bags].ravel()
+            fold[bags] = best = (held[:, own] @ weights[own]).argmin()
+            np.add.at(held[best], own, 1)
+    return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
 
 
 def inner_folds(

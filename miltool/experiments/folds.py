@@ -34,7 +34,8 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
             raise DataError(
                 "a fold is called 'train', but each fold is tested in turn. For one fixed split, "
-                f"write {flag('holdout', 'COLUMN=test')} in place of {flag('fold')}."
+                f"write {flag('holdout', 'COLUMN=test')} in place of {flag('fold')}, or put the "
+                f"test bags in a file of their own, and name it with {flag('test')}."
             )
         splits = _leave_out(y, np.array(data.folds), "fold")
         _refuse_split_groups(data, splits)
@@ -86,8 +87,7 @@ def _drawn_folds(data: Dataset, folds: int, seed: int) -> list[TrainAndTest]:
     task, groups = data._task, data.bags.groups
     if data._own.stratify is None:
         return shuffled_folds(task, data.y, groups, folds, seed)
-    values = data._own.strata()
-    return balanced_folds(task.strata(data.y) * (values.max() + 1) + values, groups, folds, seed)
+    return balanced_folds(task.strata(data.y), data._own.strata(), groups, folds, seed)
 
 
 def _fold_count(data: Dataset, wanted: int | None) -> int:

@@ -81,4 +81,9 @@ def class_blocks(results: RunResults) -> list[Block]:
     first, *others = results.run.datasets
     if others or len(first.classes) > _MOST_CLASSES or (figures := by_class(results)).empty:
         return []
-    return [class_grid(figures.drop(columns="dataset"), f"{first.name}: figures by class")]
+    return [
+        class_grid(
+            figures.drop(columns="dataset"),
+            f"{first.name}: figures by class, over all the predictions",
+        )
+    ]

@@ -110,9 +110,9 @@ class Evaluation:
         return blocks if self.level is None else [*blocks, Paragraph(self._trust())]
 
     def _trust(self) -> str:
-        what = "intervals" if self.confusion is None else "sets of classes"
+        what = "intervals" if self.confusion is None else "sets"
         size = "width" if self.confusion is None else "size"
         return (
-            f"At level {self.level:g}, the coverage of the {what} is {self.coverage:.1f}%, and "
-            f"their mean {size} is {self.width:.3g}. Unfamiliar bags: {self.unfamiliar:.1f}%."
+            f"Coverage of the {what} at level {self.level:g}: {self.coverage:.1f}%. "
+            f"Mean {size}: {self.width:.3g}. Unfamiliar bags: {self.unfamiliar:.1f}%."
         )

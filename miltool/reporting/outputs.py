@@ -46,7 +46,7 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     return files
 
 
-def run_text(results: RunResults) -> str:
+def summary(results: RunResults) -> str:
     """The text for the terminal, without a final newline."""
     shown = study.metric_tables(results)
     blocks = study.summary_blocks(results) if is_alone(results) else _by_metric(results, shown)

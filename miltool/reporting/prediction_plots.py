@@ -35,8 +35,8 @@ _CURVES = (
 )
 _RELIABILITY = (
     "Reliability: how often the positive class (of more than two, the predicted one) was the true "
-    "one, against the probability that it was given. The dots stand for equal shares of the test "
-    "bags, and their lines for 95% intervals. Sound probabilities lie on the diagonal."
+    "one, against the probability that it was given. A dot stands for bags with like "
+    "probabilities, and its line for a 95% interval. Sound probabilities lie on the diagonal."
 )
 
 _Predictions = list[tuple[DatasetRecord, dict[str, pd.DataFrame]]]  # and there, by method

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from miltool.analysis.resampled import against_baseline, corrected_t_test
+from miltool.analysis.differences import against_baseline
+from miltool.analysis.resampled import corrected_t_test
 from miltool.analysis.table import ScoreTable
 from miltool.experiments.results import RunResults
 from tests.made_up_results import frame, paper_run, results_of

@@ -130,8 +130,9 @@ def test_a_failure_names_the_line_in_the_users_code():
         compare((BAGS, Y), [Broken()])
 
 
-def test_an_open_objective_is_the_first_metric_and_is_shown():
-    text = repr(compare((BAGS, Y), [Aimed(), Aimed("accuracy")], metrics=["f1", "auc"]))
+def test_an_open_objective_is_the_first_metric_and_is_recorded(tmp_path):
+    compare((BAGS, Y), [Aimed(), Aimed("accuracy")], metrics=["f1", "auc"]).save(tmp_path)
+    text = (tmp_path / "choices.csv").read_text()
     assert "aimed at f1" in text
     assert "aimed at accuracy" in text
 

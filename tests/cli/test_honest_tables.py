@@ -154,14 +154,12 @@ def test_figures_on_a_test_file_are_headed_with_its_name(cli):
         assert "siteB (trained on siteA)" in text.replace("\\", "")
 
 
-def test_what_changes_from_fold_to_fold_is_no_footnote():
+def test_what_a_method_chose_is_no_footnote():
     results = results_of(frame({"net": [70] * 5, "auto": [80] * 5}))
     for at, cell in enumerate(results.run.cells):
         varying = [f"It kept epoch {at}.", "It stopped early (in 2 of 10 folds)."]
         cell.remarks = varying if cell.method == "net" else ["It aimed at accuracy."]
-    assert [note.partition(": ")[2] for note in ScoreTable.from_results(results).notes] == [
-        "It aimed at accuracy."
-    ]
+    assert not ScoreTable.from_results(results).notes
 
 
 @pytest.mark.parametrize("name", ["table1", "table2", "table3"])

@@ -58,7 +58,9 @@ def test_a_folder_of_runs_shows_each_with_the_papers_conclusions(cli, tmp_path, 
         paper_run(name).save(tmp_path / name)
     results_of(MEANS, "hidden").save(tmp_path / ".store")
     text = words(cli("rank", tmp_path, "--format", kind))
-    assert (text.count(": borne out"), text.count("Mean absolute gap")) == (4, 3)
+    expected = (1, 1) if kind == "text" else (4, 3)  # a terminal gets only the latest in full
+    assert (text.count(": borne out"), text.count("Mean absolute gap")) == expected
+    assert text.index("table1") < text.index("table2") < text.index("table3") < text.index("gap")
     assert "hidden" not in text
     assert len(as_json(cli, tmp_path)["tables"]) == 3
 

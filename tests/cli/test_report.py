@@ -50,7 +50,9 @@ def test_the_page_shows_what_the_predictions_tell(cli, tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     for part in ("against observed", "Reliability", "confusion matrix", "It shares bags."):
         assert part in page
-    assert page.count("95% intervals of") == 2
+    assert page.count(", with 95% intervals.") == 2
+    assert "ROC and precision-recall" in page
+    assert "rank" not in page.partition("<body>")[2]
     assert len(page) < 200_000
 
 

@@ -62,7 +62,7 @@ def test_an_object_and_its_spec_give_one_table(y):
     )
     results = miltool.compare((BAGS, y), methods, folds=2, jobs=1)
     assert results.table("auc")["data"].nunique() == 1
-    assert repr(results).count("estimator.max_depth=") >= 2
+    assert all("estimator.max_depth=" in str(cell.choices) for cell in results._stored.run.cells)
 
 
 def test_a_bad_value_is_named_before_anything_is_fitted():

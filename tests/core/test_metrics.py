@@ -29,6 +29,14 @@ def test_those_of_classes_equal_scikit_learns(n_classes, seed):
         "mcc": metrics.matthews_corrcoef(y, predicted),
         "average_precision": metrics.average_precision_score(truth, ranked),
         "brier": metrics.brier_score_loss(y, proba),
+        "sensitivity": metrics.recall_score(y, predicted, average=average),
+        "specificity": np.mean(
+            [
+                metrics.recall_score(y != code, predicted != code)
+                for code in (range(n_classes) if n_classes > 2 else [1])
+            ]
+        ),
+        "precision": metrics.precision_score(y, predicted, average=average),
     }
     assert measure(expected, Evidence(y, scores, proba)) == pytest.approx(expected)
 

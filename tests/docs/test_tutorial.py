@@ -50,7 +50,7 @@ def test_the_commands_print_what_is_shown_and_find_the_best_conformers():
     with in_the_example():
         assert blocks(TUTORIAL, "yaml") == [Path("study.yaml").read_text()]
         done, poses = list(steps()), pd.read_csv("held_out.csv", index_col="conformer")
-    assert len(done) == 12
+    assert len(done) == 15
     for command, shown, printed in done:
         assert set(to_three_decimals(shown)) <= set(to_three_decimals(printed)), command
     best = poses.eval("0.8 * length - thickness - 0.4 * strain").groupby(poses["molecule"]).idxmax()
@@ -67,14 +67,13 @@ def test_a_notebook_shows_the_figures_of_each_command():
         _, *outputs = run_notebook([imports, *cells], ".")
         assert "MI-SVM" in Path("report.html").read_text("utf-8")
     for (command, shown), output in zip(shown_steps(), outputs, strict=True):
-        for figure in numbers(shown):  # the t-tests' differences have more digits in Python
-            gaps = np.abs(numbers(output) - figure)
-            assert gaps.min() < (0.005 if command.startswith("rank") else 1e-5), command
+        for figure in numbers(shown):
+            assert np.abs(numbers(output) - figure).min() < 1e-5, command
 
 
 def test_the_example_with_scikit_learn_runs():
     with in_the_example():
-        exec(blocks(TUTORIAL, "python")[1], {})
+        exec(blocks(PAGE.with_name("models.md").read_text("utf-8"), "python")[1], {})
         assert Path("best.model").is_file()
 
 

@@ -177,8 +177,8 @@ def test_leave_one_out_copes_with_a_class_of_one_bag(run):
 
 
 def test_tuned_values_are_reported(run):
-    result = run(methods="{A: {type: minb, pooling: {tune: [product, posterior]}}}")
-    assert "pooling=" in result.stdout
+    run(methods="{A: {type: minb, pooling: {tune: [product, posterior]}}}")
+    assert Path("results/toy/choices.csv").read_text().count("pooling=") == 6
     with open("results/toy/run.json") as file:  # noqa: PTH123
         assert sum(json.load(file)["cells"][0]["tuned"].values()) == 6
 
@@ -233,12 +233,12 @@ def written(folder="results/toy"):
 
 
 def test_a_smaller_run_says_how_to_get_the_tables_back(run):
-    assert "replaced" not in run(more="metrics: [auc]").stderr
+    assert "replaced" not in run(more="metrics: [f1]").stderr
     whole = written()
     Path("results/toy/rmse.csv").write_text("mine")
     smaller = run("--method", "A", "--repeats", 1)
     assert "held the methods 'B'; 2 repeats" in smaller.stderr
-    assert {"rmse.csv", "auc.md"} & written().keys() == {"rmse.csv"}
+    assert {"rmse.csv", "f1.md"} & written().keys() == {"rmse.csv"}
     shutil.copytree(re.search(r"kept in (\S+);", smaller.stderr)[1], "back")
     assert written("back") == whole
     assert "replaced" not in run().stderr

@@ -54,6 +54,8 @@ def test_no_interval_of_classes_is_a_point(scores):
         [*CLASSIFICATION.metrics, "instance_auc"],
         Evidence(Y, scores, proba, **instances),
     )
+    if not (scores > 0).any():
+        assert np.isnan(found.pop("precision")).all()
     for name, (value, low, high) in found.items():
         assert low <= value <= high, name
         assert high - low > 0.05 * METRICS[name].scale, name
@@ -67,3 +69,13 @@ def test_flawless_folds_are_as_sure_as_their_bags_however_often_repeated(tmp_pat
     for name in names:
         row = pd.read_csv(tmp_path / f"{name}_interval.csv").iloc[0, 2:]
         assert row.tolist() == pytest.approx([100, low, 100], abs=0.006)
+
+
+@pytest.mark.parametrize(
+    ("name", "bags"), [("sensitivity", 4), ("specificity", 36), ("precision", 4)]
+)
+def test_a_flawless_share_has_wilsons_interval_on_the_bags_that_it_counts(name, bags):
+    y = 1 * (np.arange(40) < 4)
+    found = bootstrap_intervals(CLASSIFICATION, [name], Evidence(y, y - 0.5))[name]
+    low = stats.binomtest(bags, bags).proportion_ci(method="wilson").low
+    assert found == pytest.approx((100, 100 * low, 100))

@@ -115,4 +115,5 @@ def test_the_second_releases_store_is_still_used(tmp_path, monkeypatch):
     monkeypatch.setattr("miltool.experiments.evaluation._attempt", None)
     options = {"folds": 3, "repeats": 2, "jobs": 1, "out": tmp_path}
     results = miltool.compare(SECOND / "whole.csv", ["minb", "c45"], **options)
-    assert results.folds.equals(miltool.load_results(SECOND / "results" / "folds").folds)
+    stored = miltool.load_results(SECOND / "results" / "folds").folds
+    assert results.folds[stored.columns].equals(stored)

@@ -10,7 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from miltool import Results
+from miltool.reporting.formats import as_text
 from miltool.reporting.outputs import output_files, summary
+from miltool.reporting.tables import tuning_blocks
 from tests.made_up_results import (
     AWKWARD,
     frame,
@@ -68,7 +70,8 @@ def test_every_metric_gets_its_cells_and_the_runs_own_get_details():
     endings = (".csv", ".md", ".tex", "_std.csv", "_interval.csv")
     expected = {metric + ending for metric in ("accuracy", "auc") for ending in endings}
     expected |= {"balanced_accuracy.csv", "f1.csv"}
-    extra = {"comparison.csv", "comparison.md", "tuning.csv", "curves.png"}
+    extra = {"comparison.csv", "comparison.md", "tuning.csv", "curves.png", "differences.csv"}
+    extra |= {"summary.csv", "summary.md", "summary.tex"}
     assert set(output_files(rich)) == expected | extra
 
 
@@ -76,12 +79,10 @@ def test_the_notes_of_a_run_stand_under_each_written_table_and_once_in_the_termi
     means = frame({name: [70, 71, 1, 1] for name in "ab"})
     results = results_of(means, missing=["d3", "d4"], metrics=["accuracy", "auc"])
     results.run.datasets[0].notes = ["The test file shares 3 bags."]
-    for cell in results.run.cells:
-        cell.remarks = ["It aimed at AUC."]
     files = output_files(results)
     written = [files[name] for name in ("accuracy.md", "accuracy.tex", "auc.md", "auc.tex")]
     for text in [summary(results), Results(results)._repr_html_(), *written]:
-        for note in ("shares 3 bags", "a and b on d1 and d2: It aimed at AUC.", "d3 and d4"):
+        for note in ("shares 3 bags", "d3 and d4"):
             assert text.count(note) == 1
         assert text.count("Left out") == 1
 
@@ -94,7 +95,7 @@ def test_a_run_with_no_scores_at_all(tmp_path):
 
 
 def test_tuned_values_come_most_frequent_first():
-    assert "C=10 (7); =C (3)" in summary(awkward_results())
+    assert "C=10 (7); =C (3)" in as_text(tuning_blocks(awkward_results().run))
 
 
 def test_no_csv_cell_is_a_formula(tmp_path):

@@ -7,9 +7,12 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 from miltool import Results
-from miltool.analysis.predictions import reliability
-from miltool.analysis.resampled import against_baseline, behind_the_best
+from miltool.analysis.differences import against_baseline
+from miltool.analysis.operating import GRID, mean_curves, reliability
+from miltool.analysis.resampled import behind_the_best
 from miltool.analysis.table import ScoreTable
+from miltool.reporting.breakdowns import confusion_blocks
+from miltool.reporting.formats import as_text
 from miltool.reporting.outputs import output_files, summary
 from tests.made_up_results import frame, predicted, results_of
 
@@ -72,17 +75,30 @@ def test_a_test_file_gets_a_confusion_matrix_and_its_stored_intervals():
     bags = results.predictions.query("method == 'poor'")
     expected = metrics.confusion_matrix(bags["label"], bags["prediction"], labels=["yes", "no"])
     assert written(results, "confusion.csv").loc["poor", "bags"].tolist() == list(expected.flat)
-    assert "yes {} {} no {} {}".format(*expected.flat) in " ".join(summary(results).split())
+    assert "yes {} {} no {} {}".format(*expected.flat) in " ".join(
+        as_text(confusion_blocks(results)).split()
+    )
     low, high = written(results, "accuracy_interval.csv").loc["poor", ["low", "high"]]
     assert (low, high) == pytest.approx(results.run.cells[1].intervals["accuracy"], abs=0.006)
     assert rf"{low:.2f}, {high:.2f}\]" in Results(results).to_markdown()
 
 
-def test_reliability_is_scikit_learns_calibration_curve():
-    results = predicted("classification", bags=400)
+def test_reliability_is_scikit_learns_calibration_curve_with_scipys_intervals():
+    results = predicted("classification", bags=60)
     bags = results.predictions.query("method == 'poor'")
     true, said = calibration.calibration_curve(
-        bags["label"] == "no", bags["probability"], n_bins=10, strategy="uniform"
+        bags["label"] == "no", bags["probability"], n_bins=4, strategy="quantile"
     )
-    found = reliability(bags, results.run.datasets[0])
+    found = reliability(pd.concat([bags, bags.assign(repeat=2)]), results.run.datasets[0])
     assert np.allclose(found[["said", "true"]].T, [said, true])
+    ends = stats.binomtest(round(15 * true[0]), 15).proportion_ci(method="wilson")
+    assert found[["low", "high"]].iloc[0].tolist() == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("folds", [1, 4])
+def test_the_areas_under_the_curves_are_the_tables_figures(folds):
+    results = predicted("classification", folds=folds)
+    bags, data = results.predictions.query("method == 'poor'"), results.run.datasets[0]
+    curves, scores = mean_curves(bags, data), results.scores.query("method == 'poor'")
+    areas = [100 * np.trapezoid(curve, GRID) for curve in curves[:2]]
+    assert areas == pytest.approx(scores[["auc", "average_precision"]].mean().tolist(), abs=0.3)
