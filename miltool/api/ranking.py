@@ -14,13 +14,13 @@ from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
 from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn
 from miltool.core.resources import kind_of, write_atomically
 from miltool.experiments.folder import write_folder
-from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
+from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.reporting import outputs, study
 from miltool.reporting.blocks import Block
 from miltool.reporting.breakdowns import subgroup_blocks
 from miltool.reporting.formats import as_markdown
 from miltool.reporting.latex import as_latex
-from miltool.reporting.runs import Gathering, source_of
+from miltool.reporting.runs import Gathering
 from miltool.reporting.uncertainty import paper_blocks
 
 if TYPE_CHECKING:
@@ -280,32 +280,8 @@ def rank(
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
             warn(f"{flag(name)} has no effect here: it is for CSV files.")
     results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
-    results._gathering = _gathering(len(given), found, tables, results._baseline)
+    results._gathering = Gathering.of(len(given), found, tables, results._baseline)
     return results
-
-
-def _gathering(
-    n_given: int, found: list[Any], tables: list[list[ScoreTable]], baseline: str | None
-) -> Gathering:
-    places = {
-        source_of(one): place for place, own in zip(found, tables, strict=True) for one in own
-    }
-    names = {source_of(one): one.name for own in tables for one in own}
-    if n_given == 1 < len(found):  # a folder
-        able = [own[0] for own in tables if baseline in (None, *own[0].values.index)]
-        latest = max(map(source_of, able), key=lambda source: _written(places[source]))
-        return Gathering(names | {r: places[r].name for r in names if places[r].is_dir()}, latest)
-    runs = [source for source in names if isinstance(source, RunResults)]
-    if not n_given == len(found) == len(runs) == 2:
-        return Gathering(names)
-    if runs[0].run.name == runs[1].run.name:
-        for run, age in zip(runs, ("the old run", "the new run"), strict=True):
-            names[run] = places[run].as_posix() if isinstance(places[run], Path) else age
-    return Gathering(names, pair=(runs[0], runs[1]))
-
-
-def _written(source: Path) -> float:
-    return (source / RUN_FILE if source.is_dir() else source).stat().st_mtime
 
 
 def _checked(tables: list[ScoreTable], baseline: str | None, alpha: float) -> Any:

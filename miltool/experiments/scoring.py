@@ -2,29 +2,26 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from miltool.core.errors import listing, warn
-from miltool.core.metrics import METRICS, Evidence, shown
+from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.core.scores import winners
-from miltool.experiments.evaluation import Finished, Outcome, answers_in
-from miltool.experiments.folds import Split
+from miltool.experiments.cells import Cell
+from miltool.experiments.evaluation import Finished, Outcome
 from miltool.experiments.problems import Problem
+from miltool.experiments.resampling import add_intervals, add_subgroups, subgroup_notes
 from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, checksum_of
 from miltool.experiments.runner import Plan
-from miltool.models.answers import evidence_of
-from miltool.models.intervals import bootstrap_intervals
-from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
+from miltool.models.subgroups import Shortfall
 from miltool.specs.plugins import plugins_behind
 
-Cell = tuple[str, Problem, list[Outcome]]  # a method's label, and its outcome on each split
 Row = tuple[float, ...]
 _MOST_REMARKS = 3
 _READERS = ("h5py", "pyarrow")
@@ -46,14 +43,15 @@ def score(
             records.append(record := _record(label, problem, folds))
             if record.failure is not None:
                 continue
-            cells.append((label, problem, folds))
+            cells.append((label, cell := Cell(problem, problem.splits, folds)))
             own = sorted(fold_rows[record.dataset, key])
-            rows += [(label, record.dataset, *row) for row in _rows(problem, folds, metrics, own)]
-            _add_uncertainty(record, plan, problem, folds, metrics)
-            shortfalls[record.dataset][label] = _add_subgroups(record, plan, problem, folds)
+            rows += [(label, record.dataset, *row) for row in _rows(cell, metrics, own)]
+            add_intervals(record, cell, plan, metrics)
+            shortfalls[record.dataset][label] = add_subgroups(record, cell, experiment.metrics)
     for problem in plan.problems:
-        _note_constant_answers(problem, cells)
-        problem.record.notes += _notes_of_subgroups(problem, shortfalls[problem.record.name])
+        name = problem.record.name
+        notes = [*_constant_answers(problem, cells), *subgroup_notes(shortfalls[name])]
+        problem.record.notes += [f"{name}: {note}" for note in notes]
     plugins = plugins_behind(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
@@ -73,7 +71,9 @@ def score(
         plugins=plugins,
         scores_sha256=checksum_of(scores),
     )
-    return RunResults(run, scores, partial(_predictions, [_predicted(*cell) for cell in cells]))
+    return RunResults(
+        run, scores, partial(_predictions, [cell.predictions(label) for label, cell in cells])
+    )
 
 
 def _notes_of_changed_code(outcomes: Iterable[Outcome], now: dict[str, str | None]) -> list[str]:
@@ -104,7 +104,7 @@ def _gather(
         for method, outcome in finished.items():
             outcomes[key, method] = outcome
             for problem, split in () if "failure" in outcome else places[key]:
-                figures = _figures(problem, [split], [outcome], metrics)
+                figures = Cell(problem, [split], [outcome]).figures(metrics)
                 rows[problem.record.name, method].append((split.repeat, split.fold, *figures))
     return outcomes, rows
 
@@ -132,88 +132,14 @@ def _record(label: str, problem: Problem, folds: list[Outcome]) -> CellRecord:
     return record
 
 
-def _evidence(problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome]) -> Evidence:
-    tested = np.concatenate([split.test for split in splits])
-    return evidence_of(problem.tested, tested, answers_in(folds))
-
-
-def _repeats(problem: Problem, folds: list[Outcome]) -> Iterator[tuple[Any, Any]]:
-    """Each repeat's splits, and their outcomes."""
-    for _, group in groupby(zip(problem.splits, folds, strict=True), lambda one: one[0].repeat):
-        splits, parts = zip(*group, strict=True)
-        yield splits, parts
-
-
-def _aligned(problem: Problem, folds: list[Outcome]) -> list[Evidence]:
-    """Each repeat's evidence, in the order of the bags."""
-    return [
-        _evidence(problem, splits, parts).of(np.argsort(np.concatenate([s.test for s in splits])))
-        for splits, parts in _repeats(problem, folds)
-    ]
-
-
-def _add_uncertainty(
-    record: CellRecord, plan: Plan, problem: Problem, folds: list[Outcome], metrics: list[str]
-) -> None:
-    """What the intervals need beyond the scores by fold. It takes time, which a table of many
-    data sets spends only on the metrics that it shows."""
-    task, named, is_alone = problem.data._task, plan.experiment.metrics, len(plan.records) == 1
-    if problem.record.held_out:
-        resampled = metrics
-    else:
-        wanted = metrics if is_alone else [*named, *task.shown_by_run]
-        pooled = [name for name in metrics if METRICS[name].is_pooled and name in wanted]
-        record.without_fold = _without_each_fold(problem, folds, pooled)
-        if any(METRICS[name].counts == "called" for name in pooled):
-            said = winners(answers_in(folds)["scores"])
-            counts = np.bincount(said, minlength=len(problem.data.classes))
-            record.called = (counts // problem.splits[-1].repeat).tolist()
-        is_needed = is_alone and problem.record.pooled
-        resampled = [name for name in named if is_needed and name not in record.without_fold]
-    if resampled:
-        found = bootstrap_intervals(task, resampled, *_aligned(problem, folds)).items()
-        record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
-
-
-def _add_subgroups(
-    record: CellRecord, plan: Plan, problem: Problem, folds: list[Outcome]
-) -> list[Shortfall]:
-    if not (levels := problem.tested._own.levels()):
-        return []
-    task, names = problem.data._task, plan.experiment.metrics
-    figures, shortfalls = by_subgroup(task, names, levels, *_aligned(problem, folds))
-    record.subgroups = [(*one[:4], *map(_as_stored, one[4:])) for one in figures]  # type: ignore[misc]
-    return shortfalls
-
-
-def _notes_of_subgroups(problem: Problem, shortfalls: dict[str, list[Shortfall]]) -> list[str]:
-    """One for each subgroup, with the figures of the first method that fares worse on it."""
-    by_level: dict[Level, dict[str, Shortfall]] = defaultdict(dict)
-    for label, found in shortfalls.items():
-        for one in found:
-            by_level[one.level][label] = one
-    notes = []
-    for level, found_by in by_level.items():
-        first, *others = found_by
-        evidence = f"{found_by[first]} for '{first}'" + f"; so too for {listing(others)}" * bool(
-            others
-        )
-        notes.append(f"{problem.record.name}: {warning_of(level, evidence)}")
-    return notes
-
-
-def _rows(
-    problem: Problem, folds: list[Outcome], metrics: list[str], by_fold: list[Row]
-) -> list[Row]:
+def _rows(cell: Cell, metrics: list[str], by_fold: list[Row]) -> list[Row]:
     """A row a fold, with its repeat's value of each pooled metric; or else a row a repeat."""
     is_pooled = [False] * 4 + [METRICS[name].is_pooled for name in metrics]
-    if not (problem.record.pooled or any(is_pooled)):
-        return by_fold
-    wholes = {
-        splits[0].repeat: (splits[0].repeat, 0, *_figures(problem, splits, parts, metrics))
-        for splits, parts in _repeats(problem, folds)
+    wholes: dict[float, Row] = {
+        one.splits[0].repeat: (one.splits[0].repeat, 0, *one.figures(metrics))
+        for one in (cell.repeats() if cell.problem.record.pooled or any(is_pooled) else ())
     }
-    if problem.record.pooled:
+    if cell.problem.record.pooled:
         return list(wholes.values())
     return [
         tuple(wholes[row[0]][at] if is_pooled[at] else value for at, value in enumerate(row))
@@ -221,45 +147,16 @@ def _rows(
     ]
 
 
-def _without_each_fold(
-    problem: Problem, folds: list[Outcome], metrics: list[str]
-) -> dict[str, list[list[float]]]:
-    """The jackknife of each metric, unless some fold leaves too little for it."""
-    found: dict[str, list[list[float]]] = {name: [] for name in metrics}
-    for splits, parts in _repeats(problem, folds) if metrics else ():
-        known = _evidence(problem, splits, parts)
-        fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
-        values = [shown(metrics, known.repeated(1 * (fold != n))) for n in range(len(splits))]
-        for name, own in zip(metrics, zip(*values, strict=True), strict=True):
-            found[name].append(list(map(_as_stored, own)))
-    return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}
-
-
-def _figures(
-    problem: Problem, splits: Sequence[Split], folds: Sequence[Outcome], metrics: list[str]
-) -> Row:
-    known = _evidence(problem, splits, folds)
-    return len(splits[0].train), len(known.y), *map(_as_stored, shown(metrics, known))
-
-
-def _as_stored(value: float) -> float:
-    """Rounded as folds.csv holds it, so that a table is the same before and after saving."""
-    return float(f"{value:.10g}")
-
-
-def _note_constant_answers(problem: Problem, cells: list[Cell]) -> None:
-    if problem.data.classes and np.ptp(problem.tested.y):
-        constant = [
-            label
-            for label, own, folds in cells
-            if own is problem
-            and not np.ptp(winners(np.concatenate([fold["scores"] for fold in folds])))
-        ]
-        if constant:
-            record = problem.record
-            record.notes.append(
-                f"{record.name}: {listing(constant)} gave every bag the same class."
-            )
+def _constant_answers(problem: Problem, cells: list[tuple[str, Cell]]) -> list[str]:
+    if not (problem.data.classes and np.ptp(problem.tested.y)):
+        return []
+    constant = [
+        label
+        for label, cell in cells
+        if cell.problem is problem
+        and not np.ptp(winners(np.concatenate([fold["scores"] for fold in cell.outcomes])))
+    ]
+    return [f"{listing(constant)} gave every bag the same class."] if constant else []
 
 
 def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
@@ -267,18 +164,3 @@ def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
         return None
     table = pd.concat(frames, ignore_index=True).fillna({"group": ""})
     return table[sorted(table, key=lambda name: name.startswith("p_"))]  # these come last
-
-
-def _predicted(label: str, problem: Problem, folds: list[Outcome]) -> pd.DataFrame:
-    data, splits = problem.tested, problem.splits
-    known, sizes = _evidence(problem, splits, folds), [len(split.test) for split in splits]
-    columns = {
-        "method": label,
-        "dataset": problem.record.name,
-        "repeat": np.repeat([split.repeat for split in splits], sizes),
-        "fold": np.repeat([split.fold for split in splits], sizes),
-        "bag": np.array(data.ids, object)[np.concatenate([split.test for split in splits])],
-        **data._task.run_columns(known.y, known.scores, known.proba, data.classes),
-    }
-    groups = {} if known.groups is None else {"group": known.groups.astype(str)}
-    return pd.DataFrame(columns | groups)

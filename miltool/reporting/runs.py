@@ -1,11 +1,13 @@
 """Several runs side by side: a line for each, and a new run against an old one."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from miltool.analysis.differences import Contrast, between_runs, same_methods, with_other_folds
 from miltool.analysis.table import ScoreTable, some
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import PREDICTIONS_FILE, RunResults
+from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.study import contrast_blocks, other_folds
 from miltool.reporting.tables import figure
@@ -25,6 +27,26 @@ class Gathering:
     names: dict[Source, str]
     latest: Source | None = None
     pair: tuple[RunResults, RunResults] | None = None
+
+    @classmethod
+    def of(
+        cls, n_given: int, found: list[Any], tables: list[list[ScoreTable]], baseline: str | None
+    ) -> "Gathering":
+        """From so many arguments, the paths or objects that were `found`, and each one's tables."""
+        pairs = [(place, one) for place, own in zip(found, tables, strict=True) for one in own]
+        places = {source_of(table): place for place, table in pairs}
+        names = {source_of(table): table.name for _, table in pairs}
+        if n_given == 1 < len(found):  # a folder
+            names |= {source: place.name for source, place in places.items() if place.is_dir()}
+            able = (source_of(one) for _, one in pairs if baseline in (None, *one.values.index))
+            return cls(names, max(able, key=lambda source: _written(places[source])))
+        runs = [source for source in names if isinstance(source, RunResults)]
+        if not n_given == len(found) == len(runs) == 2:
+            return cls(names)
+        if runs[0].run.name == runs[1].run.name:
+            for run, age in zip(runs, ("the old run", "the new run"), strict=True):
+                names[run] = places[run].as_posix() if isinstance(places[run], Path) else age
+        return cls(names, pair=(runs[0], runs[1]))
 
     @property
     def is_before_and_after(self) -> bool:
@@ -94,3 +116,7 @@ class Gathering:
         ):
             return f"on a test set that takes the {PREDICTIONS_FILE} of both."
         return "no data set has the same bags, labels and folds in both, with scores to pair."
+
+
+def _written(source: Path) -> float:
+    return (source / RUN_FILE if source.is_dir() else source).stat().st_mtime
