@@ -1,8 +1,8 @@
 """How far a model's predictions can be trusted, from how it does on held-out training bags.
 
-The intervals and sets are cross-conformal (Vovk 2015): the errors of inner folds are pooled, and
-put around the model of all the bags. For classes, they are those of Sadinle, Lei and Wasserman
-(2019). MAPIE takes only rows of numbers, and a model file could not hold its objects.
+It is conformal prediction with the pooled errors of inner folds, put around the model of all the
+bags. CV+ would keep a model for each fold, and its interval need not hold the prediction. MAPIE
+takes only rows of numbers, and a model file could not hold its objects.
 """
 
 import math
