@@ -192,8 +192,8 @@ def _contrasts(
 def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:
     if cell in new.by_fold and other in old.by_fold:
         own = new.in_order(cell, old.datasets[other[1]])
-        theirs = old.in_order(other, new.datasets[cell[1]])
-        return fold_difference(new.table, own, theirs, new.by_fold[cell][1], alpha)
+        theirs = old.in_order(other, data := new.datasets[cell[1]])
+        return fold_difference(new.table, data, own, theirs, new.by_fold[cell][1], alpha)
     if not ((first := new.left_out(cell)) and (second := old.left_out(other))):
         return None
     if not np.array_equal(first[0].units(), second[0].units()):  # only one of them has groups

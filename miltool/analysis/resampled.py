@@ -34,14 +34,14 @@ class FoldScores(NamedTuple):
     folds: np.ndarray
 
 
-def corrected_t_test(differences: np.ndarray, test_to_train: float, decimals: int = 2) -> float:
-    """The two-sided p-value."""
-    differences = differences * 10.0**decimals
-    mean = abs(differences.mean())
-    if differences.std(ddof=1) < _NEGLIGIBLE:
-        return float(mean < _NEGLIGIBLE)
-    t = mean / _standard_error(differences, test_to_train)
-    return float(2 * special.stdtr(len(differences) - 1, -t))
+def corrected_t_test(
+    differences: np.ndarray, test_to_train: float, decimals: int = 2, spread: float = 0.0
+) -> float:
+    """The two-sided p-value. `spread` stands in for the differences' own, if they have none."""
+    mean, error = abs(differences.mean()), _gap_error(differences, test_to_train, decimals, spread)
+    if mean * 10.0**decimals < _NEGLIGIBLE or not error:
+        return float(mean * 10.0**decimals < _NEGLIGIBLE)
+    return float(2 * special.stdtr(len(differences) - 1, -mean / error))
 
 
 def holm(p: np.ndarray) -> np.ndarray:
@@ -53,16 +53,26 @@ def holm(p: np.ndarray) -> np.ndarray:
 
 
 def fold_difference(
-    table: ScoreTable, own: FoldScores, other: FoldScores, test_to_train: float, alpha: float
+    table: ScoreTable,
+    data: DatasetRecord,
+    own: FoldScores,
+    other: FoldScores,
+    ratio: float,
+    alpha: float,
 ) -> Difference:
-    """`own` less `other`, whose folds are the same and in one order."""
+    """`own` less `other`, whose folds are the same and in one order. `ratio` is test over training
+    size. Small folds can all differ by just as many bags, which is no certainty; the spread is then
+    the least that single bags could have with such a difference."""
     gaps, (there, back) = own.folds - other.folds, _scale(table)
-    reach = special.stdtrit(len(gaps) - 1, 1 - alpha / 2) * _standard_error(gaps, test_to_train)
-    difference = own.mean - other.mean
+    metric, bags = METRICS[str(table.metric)], data.bags * ratio / (1 + ratio)
+    share = min(abs(gaps.mean()) / metric.scale, 1) if metric.counts else 0
+    spread = metric.scale * math.sqrt(share * (1 - share) / max(bags, 1))
+    error = _gap_error(gaps, ratio, table.decimals, spread)
+    reach, difference = special.stdtrit(len(gaps) - 1, 1 - alpha / 2) * error, own.mean - other.mean
     low, high = (
         back(there(other.mean) + gaps.mean() + end) - other.mean for end in (-reach, reach)
     )
-    p = corrected_t_test(gaps, test_to_train, table.decimals)
+    p = corrected_t_test(gaps, ratio, table.decimals, spread)
     return Difference(difference, float(min(low, difference)), float(max(high, difference)), p)
 
 
@@ -75,8 +85,8 @@ def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bo
     best_of = min if table.lower_is_better else max
     for data, scores, ratio in scores_by_fold(table):
         best = scores.pop(best_of(scores, key=lambda m: scores[m].mean))
-        gaps = (own.folds - best.folds for own in scores.values())
-        p = holm(np.array([corrected_t_test(gap, ratio, table.decimals) for gap in gaps]))
+        tests = (fold_difference(table, data, own, best, ratio, alpha) for own in scores.values())
+        p = holm(np.array([test.p for test in tests]))
         behind |= {(m, data.name): bool(each <= alpha) for m, each in zip(scores, p, strict=True)}
     return behind
 
@@ -115,6 +125,12 @@ def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
 
 def _scale(table: ScoreTable) -> _Scale:
     return _SCALES.get(str(table.metric), _AS_IT_IS) if table.is_pooled else _AS_IT_IS
+
+
+def _gap_error(gaps: np.ndarray, test_to_train: float, decimals: int, spread: float) -> float:
+    if gaps.std(ddof=1) * 10.0**decimals < _NEGLIGIBLE:
+        return spread * math.sqrt(1 / len(gaps) + test_to_train)
+    return _standard_error(gaps, test_to_train)
 
 
 def _standard_error(scores: np.ndarray, test_to_train: float) -> float:

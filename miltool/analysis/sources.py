@@ -11,6 +11,7 @@ from miltool.core.errors import DataError, MiltoolError, command, flag, warn
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
+_BREAKDOWNS = ("subgroups.csv", "differences.csv", "classes.csv", "confusion.csv")
 _COSTS = {"error", "errors", "err", "loss", "losses", "mse", "time", "times", "runtime", "seconds"}
 
 
@@ -26,8 +27,10 @@ def find_sources(path: Path) -> list[Path]:
     """Runs' folders and CSV files. Stray CSVs beside runs are passed over."""
     if not path.exists():
         raise DataError(f"{path} does not exist. Name a results folder or a CSV file.")
-    if path.name in (RUN_FILE, SCORES_FILE) and (path.parent / RUN_FILE).exists():
+    if path.name in (RUN_FILE, SCORES_FILE, "summary.csv") and (path.parent / RUN_FILE).exists():
         return [path.parent]
+    if path.name in _BREAKDOWNS and (path.parent / RUN_FILE).exists():
+        raise DataError(f"{path} is no table of methods by data sets; name the run's folder.")
     if not path.is_dir() or (path / RUN_FILE).exists():
         return [path]
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
@@ -52,6 +55,10 @@ def load_tables(source: Any, metrics: Sequence[str], options: CsvOptions) -> lis
     else:
         reading = options.encoding or "utf-8", options.decimal, options.transpose
         tables = [read_scores(source, *reading, metric) for metric in wanted]
+        if list(tables[0].values.columns) == ["value", "low", "high"]:
+            raise DataError(
+                f"{tables[0].name} has intervals, not data sets; name the run's folder."
+            )
         if isinstance(source, Path) and source.stem in METRICS and not options.transpose:
             tables = [_with_its_run(table, source) for table in tables]
     return [_directed(table, options.lower_is_better) for table in tables]

@@ -62,6 +62,12 @@ class ScoreTable:
         return METRICS[self.metric].title + " in per cent" * (METRICS[self.metric].scale == 100)
 
     @property
+    def selection(self) -> str:
+        """What follows the name in a title, as the methods' labels do not tell of it."""
+        select = self.results and self.results.run.select
+        return f" with mRMR {select}" if select else ""
+
+    @property
     def is_pooled(self) -> bool:
         """Whether the metric is taken over all the folds of a repeat."""
         return self.results is not None and self.metric in self.results.run.pooled_metrics

@@ -1,6 +1,7 @@
 """`fit`, and the `Model` that it gives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -18,12 +19,13 @@ from miltool.core.metrics import METRICS
 from miltool.core.resources import check_writable, kind_of, versions, write_atomically
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable, refuse_options
-from miltool.datasets.options import read_options
+from miltool.datasets.options import as_repeated, read_options
 from miltool.datasets.pairs import is_pair
 from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, given_options
 from miltool.models.answers import answers_of
 from miltool.models.importance import permutation_importance, refuse_many_features
+from miltool.models.overlap import warn_of_overlap
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.marks import is_model_file
@@ -51,9 +53,12 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
     task = loaded._task if loaded else read_options(options).task
     estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
-    dataset = (loaded or as_dataset(data, options))._for_training()
+    dataset = (whole := loaded or as_dataset(data, options))._for_training()
     for name in options.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
+    schema = Schema.of_data(dataset)
+    if whole._own.holdout is not None:
+        warn_of_overlap(schema.seen, replace(whole._for_testing(), name=whole._own.held_name))
     written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
@@ -61,7 +66,6 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
         trust = Uncertainty.learn(estimator, dataset).packed() if uncertainty else None
         estimator.fit(dataset.bags, y, **positive)
-    schema = Schema.of_data(dataset)
     seen = {kind: schema.seen[kind] for kind in ("bags", "groups")}  # later files may reuse ids
     labels = dataset._label_values()
     known = {"spec": written, "reading": schema.reading, "seen": seen, "labels": labels}
@@ -190,7 +194,7 @@ class Model:
         plot : path, optional
             Draw the first 20 features to a .png, .svg or .pdf file.
         """
-        task, wanted = self._schema.task, [feature] if isinstance(feature, str) else list(feature)
+        task, wanted = self._schema.task, [*map(str, as_repeated("feature", feature))]
         if (metric := metric or task.judged_by[0]) not in task.metrics:
             hint = suggestion(metric, task.metrics)
             raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")

@@ -18,7 +18,7 @@ from miltool.core.labels import evident_positive
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.core.whole_labels import WholeLabels
-from miltool.datasets.bag_columns import BagColumns
+from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 
 UNLABELLED = -1
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -181,6 +181,8 @@ class Dataset:
         if (is_held := self._own.is_held_out).all():
             held = flag("holdout", self._own.held_name)
             raise DataError(f"{self.name}: {held} leaves no bag to train on.")
+        if unknown := (self._own.table[self._own.holdout][~is_held] == UNKNOWN).sum():
+            warn(f"{self.name}: {unknown} bags have no '{self._own.holdout}', and are trained on.")
         return self.subset(~is_held).labelled()
 
     def _for_testing(self) -> Dataset:

@@ -19,6 +19,10 @@ PATH_OPTIONS = ("labels",)  # `files` is relative to the label sheet instead
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
+class IfPresent(str):
+    """The name of a column that the file may lack."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """A column is given by its name, or by its number counted from 1. docs/data.md has the rest."""

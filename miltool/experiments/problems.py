@@ -14,6 +14,7 @@ from miltool.core.bags import Bags
 from miltool.core.errors import DataError, MiltoolWarning, flag, warn
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.options import IfPresent
 from miltool.experiments.config import CrossValidation, Source
 from miltool.experiments.evaluation import Material
 from miltool.experiments.folds import Split, make_splits
@@ -39,8 +40,10 @@ class Problem:
 
 def prepare(source: Source, cv: CrossValidation) -> Problem:
     with _noting(source.name) as notes:
-        data = source.location
-        data = data if isinstance(data, Dataset) else as_dataset(data, source.reading)
+        data, reading = source.location, source.reading
+        if source.test is not None and "subgroup" in reading:  # only the test bags need those
+            reading = reading | {"subgroup": tuple(map(IfPresent, reading["subgroup"]))}
+        data = data if isinstance(data, Dataset) else as_dataset(data, reading)
         whole = dataclasses.replace(data, name=source.name)
         data = tested = whole._for_training()
         try:
@@ -141,6 +144,7 @@ def _noting(name: str) -> Iterator[list[str]]:
         notes[:] = dict.fromkeys(notes)
         for note in notes:
             warn(note)
+        notes[:] = [note for note in notes if " has no effect" not in note]  # so it is no threat
 
 
 def _fingerprint(data: Dataset) -> str:

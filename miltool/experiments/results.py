@@ -116,6 +116,7 @@ class Run(BaseModel):
     rows that were not run, and are ranked beside ours. `notes` say how the run was cut down.
     `files` are those that were written with this one. Of the `pooled_metrics`, every fold's row
     holds the value of its whole repeat. `plugins` has the SHA-256 of each file of the user's code.
+    `select` is that which was put in front of all the methods, as YAML.
     """
 
     format: Literal[1, 2] = FORMAT
@@ -129,6 +130,7 @@ class Run(BaseModel):
     notes: list[str] = []
     published: dict[str, dict[str, float]] = {}
     quoted: list[str] = []
+    select: str = ""
     config: str = ""
     versions: dict[str, str] = {}
     device: str = ""

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import listing, warn
+from miltool.core.grids import flow
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.core.scores import winners
@@ -65,6 +66,7 @@ def score(
         notes=[*experiment.notes, *_notes_of_changed_code(outcomes.values(), plugins)],
         published=published,
         quoted=list(experiment.quoted),
+        select="" if experiment.select is None else flow(experiment.select),
         config=experiment.text,
         versions=_versions(outcomes.values()),
         device=", ".join(sorted({one.get("device", "cpu") for one in outcomes.values()})),

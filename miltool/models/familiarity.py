@@ -16,7 +16,7 @@ from miltool.core.folds import TrainAndTest
 _NEIGHBOURS, _MOST_KEPT = 3, 1000  # training bags
 _RARE = 0.01  # the share of held-out training bags that each sign may mark
 _MARGIN = 0.2  # of the way from a sign's median to there
-_LEAST_MARGINS = (0, 0.25, 0.05, 0.05)  # for a sign that hardly varied
+_LEAST_MARGINS = (0, 0.25, 0.05, 0.05, 0.5, 0.4)  # for each sign, in case it hardly varied
 
 
 class _Summaries(NamedTuple):
@@ -63,17 +63,16 @@ class Familiarity(NamedTuple):
         centre = _known_mean(bags.means)
         scale = np.sqrt(_known_mean(bags.variances + np.square(bags.means - centre)))
         low, high = np.fmin.reduce(bags.lows), np.fmax.reduce(bags.highs)
-        scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # those are passed over
+        scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # NaN: a constant
         kept = bags.means[:: -(-len(bags.means) // _MOST_KEPT)]
         known = np.arcsinh(_finite((kept - centre) / scale))
         # A feature that seldom varies has no range to speak of.
         is_dense = np.ptp(np.quantile(known, [0.25, 0.75], axis=0), axis=0) > 0
-        return cls(centre, scale, np.where(is_dense, low, np.nan), high, known, np.zeros(4))
+        return cls(centre, scale, np.where(is_dense, low, np.nan), high, known, np.zeros(0))
 
     def _signs(self, bags: _Summaries) -> Floats:
-        """Shape (n_bags, 4): how far a bag's mean is from the nearest known ones; how far any value
-        is outside its feature's range; how far from the centre its instances lie; and how near 0.
-        The first and third damp single features, as one with a long tail would drown all."""
+        """Shape (n_bags, 6); the higher, the stranger. The first and third damp single features, as
+        one with a long tail would drown all others."""
         places = _finite((bags.means - self.centre) / self.scale)
         nearest = [
             np.sort(cdist(some, self.known), axis=1)[:, :_NEIGHBOURS].mean(axis=1)
@@ -81,17 +80,19 @@ class Familiarity(NamedTuple):
         ]
         outside = np.fmax(self.low - bags.lows, bags.highs - self.high) / (self.high - self.low)
         squares = np.square(places) + _finite(bags.variances / np.square(self.scale))
-        sizes = (np.square(bags.means) + bags.variances) / np.square(
-            np.hypot(self.centre, self.scale)
-        )
-        return np.column_stack(
-            [
-                np.concatenate(nearest),
-                _finite(outside).max(axis=1, initial=0),
-                np.log(squares + 0.01).mean(axis=1),
-                -np.log(np.where(np.isnan(bags.means), 1, _finite(sizes)).mean(axis=1) + 1e-12),
-            ]
-        )
+        usual = np.square(self.centre) + np.square(self.scale)
+        sizes = (np.square(bags.means) + bags.variances) / usual
+        is_unknown, is_constant = np.isnan(bags.means), np.isnan(self.scale)
+        has_moved = (bags.lows < self.high) | (bags.highs > self.high)
+        signs = [
+            np.concatenate(nearest),  # its mean is far from every known one
+            _finite(outside).max(axis=1, initial=0),  # a value is outside its feature's range
+            np.log(squares + 0.01).mean(axis=1),  # its instances are far from the centre
+            -np.log(np.where(is_unknown, 1, _finite(sizes)).mean(axis=1) + 1e-12),  # or near 0
+            (has_moved & is_constant).sum(axis=1),  # features that never varied do
+            (is_unknown & ~is_constant).sum(axis=1) / max((~is_constant).sum(), 1),  # or are blank
+        ]
+        return np.column_stack(signs)
 
 
 def _summaries(bags: Bags) -> _Summaries:

@@ -16,6 +16,7 @@ Level = tuple[str, str]  # a column, and one of its values
 _CHANCE = 0.01  # of a warning about a method that is as good on every subgroup
 _FEWEST = 5  # bags or groups, for a subgroup to be judged
 _PARTS = 40  # of the other bags, for their jackknife
+_UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
 class SubgroupFigure(NamedTuple):
@@ -48,17 +49,21 @@ def by_subgroup(
     """`levels` has each subgroup's mask. The `repeats` are as for `bootstrap_intervals`."""
     figures: list[SubgroupFigure] = []
     shortfalls: list[Shortfall] = []
-    measured = list(dict.fromkeys([*names, *task.judged_by]))
+    strata, chance = task.strata(repeats[0].y), _CHANCE / (len(levels) * len(task.judged_by))
     for level, is_in in levels.items():
-        inside, outside = ([one.of(mask) for one in repeats] for mask in (is_in, ~is_in))
-        found = bootstrap_intervals(task, measured, *inside)
+        found = (
+            bootstrap_intervals(task, names, *(one.of(is_in) for one in repeats)) if names else {}
+        )
+        if task.has_classes and not np.ptp(strata[is_in]):  # a mean over the classes takes two
+            found |= {name: _UNKNOWN for name in names if METRICS[name].counts == "classes"}
         figures += [SubgroupFigure(*level, int(is_in.sum()), name, *found[name]) for name in names]
-        units = len(np.unique(inside[0].units())), len(np.unique(outside[0].units()))
-        if min(units) >= _FEWEST:
-            chance = _CHANCE / (len(levels) * len(task.judged_by))
-            bar = special.stdtrit(min(units) - 1, 1 - chance)
-            worse = _worse(task.judged_by, found, outside, bar)
-            shortfalls += [Shortfall(level, *one) for one in worse][:1]
+        # A site of controls alone is set against the other controls.
+        is_shared = np.isin(strata, np.intersect1d(strata[is_in], strata[~is_in]))
+        own, others = ([one.of(side & is_shared) for one in repeats] for side in (is_in, ~is_in))
+        known = found if is_shared[is_in].all() else {}
+        shortfalls += [Shortfall(level, *one) for one in _worse(task, own, others, known, chance)][
+            :1
+        ]
     return figures, shortfalls
 
 
@@ -67,9 +72,19 @@ def warning_of(level: Level, evidence: str) -> str:
 
 
 def _worse(
-    names: Sequence[str], found: dict[str, Interval], others: list[Evidence], bar: float
+    task: Task,
+    own: list[Evidence],
+    others: list[Evidence],
+    known: dict[str, Interval],
+    chance: float,
 ) -> Iterator[tuple[str, float, float]]:
-    """The metrics in which a subgroup is more than `bar` standard errors behind the others."""
+    """The metrics in which a subgroup is so far behind the others that luck has but this chance."""
+    units = min(len(np.unique(side[0].units())) for side in (own, others))
+    if units < _FEWEST:
+        return
+    names = ("accuracy",) if task.has_classes and not np.ptp(own[0].y) else task.judged_by
+    found = known if known.keys() >= {*names} else bootstrap_intervals(task, names, *own)
+    bar = special.stdtrit(units - 1, 1 - chance)
     theirs = np.mean([shown(names, one) for one in others], axis=0).tolist()
     errors = standard_error(without_each(names, others[0], _PARTS))
     for name, other, error in zip(names, theirs, errors, strict=True):

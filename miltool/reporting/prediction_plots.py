@@ -107,6 +107,9 @@ def _draw_curves(predictions: _Predictions, methods: list[str], figure: Figure) 
         roc.set(title=f"{name}ROC", xlabel="1 − specificity", ylabel="sensitivity", **_SHARES)
         title = f"{name}{'PR' if name else 'Precision-recall'}"
         precision.set(title=title, xlabel="sensitivity (recall)", ylabel="precision", **_SHARES)
+        for axes in (roc, precision) if len(predictions) == 1 else ():
+            axes.set(xticks=np.linspace(0, 1, 6), yticks=np.linspace(0, 1, 6), axisbelow=True)
+            axes.grid()
     _name_methods(figure, methods)
 
 

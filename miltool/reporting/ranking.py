@@ -30,18 +30,25 @@ def render_ranking(tested: list[RankTests], kind: str, gathering: Gathering) -> 
         )
     found = [tests.table for tests in tested]
     if kind == "csv":
+        if gathering.contrasts(found, tested[0].alpha):
+            warn(f"a CSV holds no tests; {flag('format', 'json')} has those of the two runs.")
         return _csv(found)
-    by_source = {key: [*group] for key, group in groupby(tested, lambda one: source_of(one.table))}
-    paired = gathering.paired_blocks(found, tested[0].alpha)
-    blocks: list[Block] = [gathering.overview(found)] if gathering.latest else []
+    blocks, shown = gathering.paired_blocks(found, tested[0].alpha), tested
+    if gathering.latest:
+        blocks.append(gathering.overview(found))
     if gathering.latest and kind == "text":
-        name, by_source = gathering.names[gathering.latest], {0: by_source[gathering.latest]}  # type: ignore[dict-item]
+        name = gathering.names[gathering.latest]
         blocks.append(Paragraph(f"The latest, {name}, follows. For another, name its folder."))
-    if gathering.is_before_and_after and kind == "text" and paired and isinstance(paired[0], Grid):
-        by_source = {}
-    for group in by_source.values():
-        blocks += _blocks(group, kind, headed=len(tested) > 1)
-    return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks + paired)
+        shown = [tests for tests in tested if source_of(tests.table) is gathering.latest]
+    elif (
+        kind == "text"
+        and gathering.is_before_and_after
+        and any(isinstance(one, Grid) for one in blocks)
+    ):
+        shown = []
+    for _, group in groupby(shown, lambda tests: source_of(tests.table)):
+        blocks += _blocks(list(group), kind, headed=len(tested) > 1)
+    return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks)
 
 
 def ranking_record(tested: list[RankTests], gathering: Gathering) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from miltool.analysis.differences import Contrast, between_runs, same_methods, w
 from miltool.analysis.table import ScoreTable, some
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
-from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
+from miltool.reporting.blocks import Block, Grid, Paragraph
 from miltool.reporting.study import contrast_blocks, other_folds
 from miltool.reporting.tables import figure
 
@@ -81,7 +81,6 @@ class Gathering:
                 return [
                     Paragraph("{} is not tested against {}: {}".format(*names, self._why_not()))
                 ]
-            blocks += contrast_blocks(found, new, " against ".join(names), alpha)
             tested = {(one.method, one.dataset) for one in found}
             cells = new.values.drop(index=new.quoted).stack().dropna().index
             rest = [" on ".join(cell) for cell in cells if cell not in tested]
@@ -91,7 +90,10 @@ class Gathering:
                 for name, one in zip(names, (new, old), strict=True)
                 for note in one.notes
             )
-            blocks[-1] = Notes([*blocks[-1].lines, *lacking, *notes])  # type: ignore[union-attr]
+            title = " against ".join(
+                name + one.selection for name, one in zip(names, (new, old), strict=True)
+            )
+            blocks += contrast_blocks(found, new, title, alpha, notes=[*lacking, *notes])
         return blocks
 
     def _pairs(self, tables: list[ScoreTable]) -> list[tuple[ScoreTable, ScoreTable]]:
@@ -115,7 +117,7 @@ class Gathering:
             if any(d.held_out for d in one.run.datasets)
         ):
             return f"on a test set that takes the {PREDICTIONS_FILE} of both."
-        return "no data set has the same bags, labels and folds in both, with scores to pair."
+        return "no data set has the same bags, labels, positive class, groups and folds in both."
 
 
 def _written(source: Path) -> float:

@@ -42,7 +42,7 @@ def summary_blocks(results: RunResults, metrics: Sequence[str] = ()) -> list[Blo
                 bold |= {(row, column)} if values[method] == best and len(rows) > 1 else set()
             rows[row].append(cell)
     titles, unit = headings([str(table.metric) for table in tables])
-    title = f"{tables[0].heading(data.name)}: {_design(data)}. Scores{unit}"
+    title = f"{tables[0].heading(data.name)}{tables[0].selection}: {_design(data)}. Scores{unit}"
     title += ", with 95% intervals." if figures["low"].notna().any() else "."
     notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
     return [Grid(title, ["method", *titles], rows, bold=bold, stacks=True), Notes(list(notes))]
@@ -80,7 +80,12 @@ def other_folds() -> str:
 
 
 def contrast_blocks(
-    found: list[Contrast], table: ScoreTable, what: str, alpha: float, baseline: str = ""
+    found: list[Contrast],
+    table: ScoreTable,
+    what: str,
+    alpha: float,
+    baseline: str = "",
+    notes: Sequence[str] = (),
 ) -> list[Block]:
     """`what` starts the title. Rows need not name a `baseline` method that it names."""
     if not found:
@@ -95,7 +100,7 @@ def contrast_blocks(
                 *(figure(value, table.decimals) for value in (one.value, one.baseline_value)),
                 with_interval(one.difference, one.low, one.high, table.decimals, "+"),
                 "<0.001" if one.p < 0.001 else f"{one.p:.3f}",
-                _WORDS[one.outcome],
+                _WORDS[one.outcome] if one.low or one.high else "the same",
             ]
         )
     header = [
@@ -110,8 +115,8 @@ def contrast_blocks(
         f"{what}: {table.quantity}, with {100 - 100 * alpha:g}% intervals, by "
         f"{tests_used(found, table)}."
     )
-    notes = [f"The p-values are not corrected for there being {len(rows)} tests."] * (len(rows) > 1)
-    return [Grid(title, header, rows, 1 + has_datasets), Notes(notes)]
+    many = [f"The p-values are not corrected for there being {len(rows)} tests."] * (len(rows) > 1)
+    return [Grid(title, header, rows, 1 + has_datasets), Notes([*many, *notes])]
 
 
 def _pair(name: str, baseline: str) -> str:
@@ -119,7 +124,7 @@ def _pair(name: str, baseline: str) -> str:
 
 
 def _design(data: DatasetRecord) -> str:
-    groups = f" in {data.groups} groups" if data.groups else ""
+    groups = f" in {data.groups} group{'s' * (data.groups > 1)}" if data.groups else ""
     bags = f"{data.bags} bags{groups}, {data.protocol}"
     if data.held_out and data.tested:
         bags = f"{sum(data.tested)} test bags{groups}, {data.bags - sum(data.tested)} training bags"

@@ -74,7 +74,10 @@ def score_blocks(table: ScoreTable) -> list[Block]:
 
 
 def title_of(table: ScoreTable, detail: str) -> str:
-    return f"{table.name}: {table.quantity}{detail}" + "; lower is better" * table.lower_is_better
+    return (
+        f"{table.name}{table.selection}: {table.quantity}{detail}"
+        + "; lower is better" * table.lower_is_better
+    )
 
 
 def tuning_rows(run: Run) -> list[tuple[str, str, str, int]]:

@@ -208,6 +208,8 @@ class _Builder:
         method = self.wrapper("calibrate")(method) if wanted else method
         if keys.get("cutoff") is None:
             return method
+        if expand(keys["cutoff"], "tune", where)[0][0]:
+            raise ConfigError(f"{where}.cutoff: it is your aim, so it cannot be tuned; sweep it.")
         kind, fixed = self.wrapper("cutoff"), {"estimator": method}
         return self.construct(kind, keys["cutoff"], f"{where}.cutoff", fixed)
 
@@ -274,6 +276,16 @@ class _Builder:
         ):
             return value
         builder = self.method if is_method else self.learner
+        for member in value if isinstance(value, list) else [value]:
+            if isinstance(member, dict) and "cutoff" in member.keys() - _own_parameters(
+                member, self.task.name
+            ):
+                problem = (
+                    f"{where}: a cutoff here does not set the threshold of the method around it"
+                )
+                if not is_method:
+                    raise ConfigError(f"{problem}; move it to the outermost spec.")
+                warn(f"{problem}; for that, move it to the outermost spec.")
         if not {Sequence, list} & {*kinds}:
             return builder(value, where)
         if not isinstance(value, list):

@@ -50,3 +50,11 @@ def test_published_rows_are_never_paired():
     tested = {duel.method for duel in duels(results, "MICCLLR_SVML")}
     assert tested == {"MICCLLR_Vote", "boosted_MICCLLR_C4.5"}
     assert duels(results, "EM-DD (published)") == []
+
+
+def test_folds_that_all_differ_by_the_same_few_bags_prove_nothing():
+    results = results_of(frame({"base": [80], "other": [85]}), spread=0, folds=2)
+    error = 100 * np.sqrt(0.05 * 0.95 / 20 * (1 / 4 + 20 / 80))  # one bag of each fold's 20
+    (found,) = duels(results)
+    assert (found.outcome, found.p) == ("tie", pytest.approx(2 * stats.t.sf(5 / error, 3)))
+    assert found.low < 0

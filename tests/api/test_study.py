@@ -55,6 +55,10 @@ def test_a_run_on_one_data_set_prints_and_writes_one_table(cli):
     assert f"[{expected[1]:.4f}, {expected[2]:.4f}]" in text
     assert results.to_latex("summary") == (folder / "summary.tex").read_text("utf-8")
     assert results.to_latex("summary").count(r"\begin{table}") == 1
+    assert cli("rank", folder / "summary.csv").stdout.startswith(text)
+    summary.to_csv("copy.csv", index=False)
+    for file in ("copy.csv", folder / "differences.csv"):
+        assert "name the run's folder" in cli("rank", file).stderr
     choices = pd.read_csv(folder / "choices.csv")
     assert choices["fold"].tolist() == [1, 2, 3]
     assert choices["choice"].str.contains("alpha=").all()
@@ -206,7 +210,8 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
     assert [found[0][key] for key in ("difference", "low", "high", "p")] == pytest.approx(expected)
     assert (found[2]["difference"], found[2]["p"]) == (0, 1)
     text = cli("rank", "runs/old", "runs/new").stdout
-    assert text.startswith("new against old")
+    assert text.startswith("new with mRMR {k: 1} against old")
+    assert "a with mRMR {k: 1}: 40 bags" in new.to_markdown("summary")
     assert "{:+.2f} [{:+.2f}, {:+.2f}]".format(*expected) in text
     assert (
         miltool.rank(compare("a.csv", "minb", folds=4, metrics="auc"), alone)["differences"]["p"][0]
@@ -218,7 +223,7 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
     lines = cli("rank", "runs").stdout.splitlines()
     assert [line.split()[0] for line in lines[4:6]] == ["new", "old"]
     assert lines[7].startswith("The latest, new, follows")
-    assert sum(line.startswith("a: 40 bags") for line in lines) == 1
+    assert sum(": 40 bags" in line for line in lines) == 1
 
 
 def test_two_sets_of_features_are_paired_bag_by_bag_whatever_their_order():
@@ -253,3 +258,20 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     assert pd.read_csv("compare/differences.csv")["high"][0] == pytest.approx(-ours[0], rel=1e-5)
     Path("compare/predictions.csv").unlink()
     assert "No paired test against lda" in repr(miltool.rank("compare"))
+
+
+def test_fit_warns_of_held_out_patients_that_it_trains_on_and_of_blank_cells():
+    sites(patient=np.arange(120) // 3, part=["test", "", "train"] * 40)
+    with pytest.warns(miltool.MiltoolWarning) as caught:
+        miltool.fit("sites.csv", "minb", group="patient", holdout="part=test")
+    assert "40 bags have no 'part'" in str(caught[0].message)
+    assert "part=test shares the groups" in str(caught[1].message)
+
+
+def test_only_a_test_file_needs_the_column_of_subgroups():
+    write_csv("train.csv", *planted_bags(40, n_features=3, seed=1)[:2])
+    with warnings.catch_warnings(action="ignore"):
+        results = compare("train.csv", ["minb"], test=sites(), subgroup="site", metrics="auc")
+        assert results.subgroups["bags"].tolist() == [40] * 3
+        with pytest.raises(miltool.MiltoolError, match="no column 'site'"):
+            compare("sites.csv", ["minb"], test="train.csv", subgroup="site")

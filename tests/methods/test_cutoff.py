@@ -36,6 +36,7 @@ def test_where_the_classes_lie_apart_no_bag_is_given_up(tmp_path):
         ({"sensitivity": 90}, "less than or equal to 1"),
         ({"sensitivity": 0.9, "specificity": 0.9}, "give one of"),
         ({"sensitivty": 0.9}, "Did you mean 'sensitivity'"),
+        ({"sensitivity": {"tune": [0.8, 0.9]}}, "cannot be tuned"),
         (0.9, "expected a mapping"),
     ],
 )
@@ -53,3 +54,11 @@ def test_it_needs_two_classes_and_enough_bags():
         method.fit(bags, np.arange(30) % 3)
     with pytest.warns(miltool.MiltoolWarning, match="too few positive"):
         method.fit(bags, y)
+
+
+def test_a_cutoff_inside_another_method_is_pointed_out():
+    cutoff = {"cutoff": {"sensitivity": 0.9}}
+    with pytest.warns(miltool.MiltoolWarning, match="outermost"):
+        miltool.make_method({"type": "vote", "estimators": ["minb", LDA | cutoff]})
+    with pytest.raises(miltool.MiltoolError, match="outermost"):
+        miltool.make_method({"type": "statistics", "estimator": {"type": "lda"} | cutoff})

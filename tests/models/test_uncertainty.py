@@ -112,3 +112,19 @@ def test_the_commands_give_what_python_does_and_the_file_keeps_it(cli):
 def test_too_few_bags_are_refused():
     with pytest.raises(miltool.MiltoolError, match="needs 10 bags, and has 9"):
         miltool.fit(molecules(9, 0), RIDGE, uncertainty=True)
+
+
+def test_a_blank_bag_is_unfamiliar_and_so_is_one_in_which_a_constant_varies():
+    bags, y = molecules(60, 0)
+    bags = [np.pad(bag, [(0, 0), (0, 1)]) for bag in bags]
+    fitted = miltool.fit((bags, y), RIDGE, uncertainty=True)
+    new = [bags[0], bags[0] * np.nan, bags[0] + [0, 0, 0, 0, 1], bags[0] * [1, 1, np.nan, 1, 1]]
+    assert fitted.predict(new)["unfamiliar"].tolist() == [False, True, True, False]
+
+
+def test_a_cutoff_does_not_rule_out_the_more_probable_class():
+    spec = LOGISTIC | {"cutoff": {"sensitivity": 0.97}}
+    fitted = miltool.fit(planted_bags(100, shift=2)[:2], spec, uncertainty=True)
+    said = fitted.predict(planted_bags(100, shift=2, seed=1)[0], level=0.6)
+    doubtful = said[(said["score"] > 0) & (said["p_1"] < 0.5)]
+    assert set(doubtful["classes"]) == {"0|1"}

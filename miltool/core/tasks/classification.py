@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import flag
+from miltool.core.errors import flag, warn
 from miltool.core.labels import encode_labels, positive_is_first
 from miltool.core.scores import winners
 from miltool.core.tasks.base import Classes, Task
@@ -71,15 +71,18 @@ class Classification(Task):
         return -np.column_stack([one[np.arange(len(y)), y] for one in (proba, by_class)])
 
     def region(self, scores: Floats, proba: Floats, bound: Floats) -> NDArray[np.bool_]:
-        """A column for each class. The predicted one is always in, so that no set is empty."""
+        """A column for each class. The predicted one is always in, and so is the most probable."""
         columns = []
         for code in range(proba.shape[1]):
             first, second = self.errors(np.full(len(scores), code), scores, proba).T
             is_within = (first < bound[0]) | ((first == bound[0]) & (second <= bound[1]))
-            columns.append(is_within | (winners(scores) == code))
+            is_first = (winners(scores) == code) | (proba[:, code] == proba.max(axis=1))
+            columns.append(is_within | is_first)
         return np.column_stack(columns)
 
     def region_columns(self, region: NDArray[np.bool_], classes: Classes) -> dict[str, Any]:
+        for name in (name for name in classes if "|" in name):
+            warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
         return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
 
     def covered(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:

@@ -9,17 +9,17 @@ from miltool.core.errors import DataError, flag, suggestion
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 from miltool.datasets.formats.table import Column, Table, to_number, warn_of_lookalikes
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import IfPresent, ReadOptions
 
 
 def own_columns(table: Table, options: ReadOptions) -> list[Column]:
-    return list(dict.fromkeys(table.find(name, option) for option, name in options.own_columns))
+    return list(dict.fromkeys(table.find(name, option) for option, name in _named(table, options)))
 
 
 def read_own_columns(table: Table, options: ReadOptions, members: Membership) -> BagColumns:
     cells: dict[str, Sequence[str]] = {}
     named: dict[str, list[str]] = {"holdout": [], "stratify": [], "subgroup": []}
-    for option, wanted in options.own_columns:
+    for option, wanted in _named(table, options):
         column = table.find(wanted, option)
         named[option].append(name := column.name or f"column {wanted}")
         codes, values = column.coded()
@@ -31,6 +31,11 @@ def read_own_columns(table: Table, options: ReadOptions, members: Membership) ->
     held = [_as_written(one.partition("=")[2], cells[str(holdout)]) for one in options.holdout]
     subgroups = tuple(dict.fromkeys(named["subgroup"]))
     return BagColumns(pd.DataFrame(cells), holdout, tuple(dict.fromkeys(held)), stratify, subgroups)
+
+
+def _named(table: Table, options: ReadOptions) -> list[tuple[str, str | int]]:
+    pairs = options.own_columns
+    return [pair for pair in pairs if not isinstance(pair[1], IfPresent) or table.look_up(pair[1])]
 
 
 def _as_written(wanted: str, cells: Sequence[str]) -> str:
