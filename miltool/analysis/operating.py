@@ -30,7 +30,7 @@ def mean_curves(bags: pd.DataFrame, data: DatasetRecord) -> Curves | None:
     if len(data.classes) > 2 and evidence.proba is None:
         return None
     parts = bags.groupby(["repeat"] if data.pooled else ["repeat", "fold"]).indices.values()
-    scores = {1: evidence.scores} if len(data.classes) == 2 else dict(enumerate(evidence.proba.T))  # type: ignore[union-attr]
+    scores = dict(enumerate(evidence.ranked.T)) if len(data.classes) > 2 else {1: evidence.scores}
     found = [
         _curves(is_positive, own[rows])
         for rows in parts

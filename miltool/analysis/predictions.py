@@ -51,8 +51,8 @@ def by_class(results: RunResults) -> pd.DataFrame:
 
 
 def evidence_in(bags: pd.DataFrame, data: DatasetRecord) -> Evidence:
-    """From some rows of the predictions. Of more than two classes these hold only the predicted
-    one's score, and earlier releases only its probability."""
+    """From some rows of the predictions. Of more than two classes, those of earlier releases tell
+    only which was predicted."""
     groups = None if data.groups is None else bags["group"].to_numpy()
     if not data.classes:
         return Evidence(bags["label"].to_numpy(), bags["score"].to_numpy(), groups=groups)
@@ -61,6 +61,10 @@ def evidence_in(bags: pd.DataFrame, data: DatasetRecord) -> Evidence:
         scores, chance = bags["score"].to_numpy(), bags["probability"].to_numpy()
         proba = np.column_stack([1 - chance, chance])
     else:
-        scores = np.eye(len(data.classes))[said]
-        proba = bags.reindex(columns=[f"p_{name}" for name in data.classes]).to_numpy(float)
+        proba, scores = (
+            bags.reindex(columns=[f"{kind}_{name}" for name in data.classes]).to_numpy(float)
+            for kind in ("p", "score")
+        )
+        scores = np.nan_to_num(scores)
+        scores[np.arange(len(y)), said] = np.nextafter(scores.max(axis=1), np.inf)  # as it won ties
     return Evidence(y, scores, None if np.isnan(proba).any() else proba, groups)

@@ -34,6 +34,14 @@ class Evidence(NamedTuple):
     instance_scores: Array | None = None
     sizes: Any = None
 
+    @property
+    def ranked(self) -> Array:
+        """What the bags are ordered by. A softmax's scores do not compare across bags, so they only
+        break ties, as between probabilities that round to 1: complex numbers sort that way."""
+        if np.ndim(self.scores) == 1 or self.proba is None:
+            return self.scores
+        return self.proba + 1j * np.nan_to_num(self.scores)
+
     def of(self, chosen: Array) -> "Evidence":
         """About these bags alone, by a mask or by their indices."""
         bags = np.arange(len(self.y))[chosen]
@@ -101,10 +109,8 @@ def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
     values = {}
     for name in names:
         said = getattr(evidence, METRICS[name].reads)
-        if METRICS[name].ranks and np.ndim(said) > 1 and evidence.proba is not None:
-            # A softmax's scores do not compare across bags, so they only break ties, as between
-            # probabilities that round to 1. Complex numbers sort by their real part first.
-            said = evidence.proba + 1j * np.nan_to_num(said)
+        if METRICS[name].ranks and said is evidence.scores:
+            said = evidence.ranked
         truth = evidence.instance_truth if name in OF_INSTANCES else evidence.y
         values[name] = np.nan if said is None else float(METRICS[name].function(truth, said))
     return values

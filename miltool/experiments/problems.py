@@ -102,7 +102,11 @@ def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, 
 def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, Any]:
     """What tells whether other features were tested on the same bags, and in the same folds."""
     order = np.argsort(tested.ids)
-    bags, places = _digest(sorted(tested.ids), tested.y[order], tested.classes), np.argsort(order)
+    # Unrelated benchmarks, as Fox and Tiger, number their bags alike and list them class by class.
+    is_listed = np.count_nonzero(np.diff(tested.y)) < len(tested.classes)
+    sizes = tested.bags.sizes[order] if is_listed and all(map(str.isdigit, tested.ids)) else None
+    bags = _digest(sorted(tested.ids), tested.y[order], tested.classes, sizes)
+    places = np.argsort(order)
     tests = [np.sort(places[split.test]) for split in splits]
     # Given folds are numbered as the file first shows them, which another file may not share.
     turns = np.argsort([test[0] for test in tests]).tolist() if is_given else range(len(tests))

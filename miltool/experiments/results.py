@@ -166,8 +166,8 @@ class RunResults:
         """A row for each tested bag; None if the file is absent, or is another run's.
 
         The columns are method, dataset, repeat, fold, bag, label, prediction, score, probability,
-        group if any data set has groups, and p_<class>. Score and probability are those of the
-        positive class or, with more than two, of the predicted one. Classes are text.
+        group if any data set has groups, p_<class> and, of more than two, score_<class>. Score and
+        probability are those of the positive class or else the predicted one. Classes are text.
         """
         return self.get_predictions()
 

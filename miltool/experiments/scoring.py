@@ -165,4 +165,4 @@ def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
     if not frames:
         return None
     table = pd.concat(frames, ignore_index=True).fillna({"group": ""})
-    return table[sorted(table, key=lambda name: name.startswith("p_"))]  # these come last
+    return table[sorted(table, key=lambda name: name.startswith(("p_", "score_")))]  # come last

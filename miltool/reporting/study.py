@@ -65,7 +65,10 @@ def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list
 def dataset_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     """For the data sets of a run that have the same bags."""
     blocks = contrast_blocks(
-        between_datasets(table, alpha), table, "The same bags with other features", alpha
+        between_datasets(table, alpha),
+        table,
+        "Data sets with the same bag ids, labels and folds",
+        alpha,
     )
     if table.results and (names := with_other_folds(table.results.run.datasets)):
         blocks.append(Notes([f"{some(names)}: {other_folds()}"]))

@@ -11,6 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
+from miltool.analysis.operating import GRID, mean_curves
 from tests.synthetic import planted_bags, write_csv
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -275,3 +276,21 @@ def test_only_a_test_file_needs_the_column_of_subgroups():
         assert results.subgroups["bags"].tolist() == [40] * 3
         with pytest.raises(miltool.MiltoolError, match="no column 'site'"):
             compare("sites.csv", ["minb"], test="train.csv", subgroup="site")
+
+
+def test_sets_that_only_count_their_bags_alike_are_not_taken_for_the_same_bags():
+    first, other = ((planted_bags(20, seed=seed)[0], np.arange(20) // 10) for seed in (0, 1))
+    fewer = [bag[:, :2] for bag in first[0]], first[1]
+    results = compare({"first": first, "other": other, "fewer": fewer}, ["minb"], folds=2)
+    assert results.tests()["differences"]["dataset"].tolist() == ["fewer"]
+
+
+def test_the_curves_of_three_classes_have_the_tables_area_where_probabilities_tie():
+    random, y = np.random.default_rng(0), np.arange(60) % 3
+    bags = [random.normal(code / 25, 1 + random.random(), (150, 60)) for code in y]
+    results = compare((bags, y), ["minb"], folds=2, out=".")
+    stored = miltool.load_results("compare")._stored
+    curves = mean_curves(stored.predictions, stored.run.datasets[0])
+    assert 100 * np.trapezoid(curves.roc, GRID) == pytest.approx(
+        results.summary()["auc"].item(), abs=0.3
+    )

@@ -50,6 +50,7 @@ class Classification(Task):
     ) -> dict[str, Any]:
         """Score and probability are the positive class's or, of more, the predicted one's."""
         names, said, bags = np.array(classes, object), winners(scores), np.arange(len(y))
+        each = {"p": proba} | ({"score": scores} if scores.ndim > 1 else {})
         return {
             "label": names[y],
             "prediction": names[said],
@@ -57,7 +58,11 @@ class Classification(Task):
             "probability": np.nan
             if proba is None
             else proba[bags, 1 if scores.ndim == 1 else said],
-            **{f"p_{n}": np.nan if proba is None else proba[:, c] for c, n in enumerate(classes)},
+            **{
+                f"{kind}_{name}": np.nan if values is None else values[:, code]
+                for kind, values in each.items()
+                for code, name in enumerate(classes)
+            },
         }
 
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
