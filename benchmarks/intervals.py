@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.resampled import against_baseline, fold_intervals
+from miltool.analysis.differences import against_baseline
+from miltool.analysis.resampled import fold_intervals
 from miltool.analysis.table import ScoreTable
 from miltool.core.bags import Bags
 from miltool.core.metrics import Evidence, measure

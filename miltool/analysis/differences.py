@@ -148,13 +148,19 @@ class _Side:
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
         self.table, self.results, self.metric = table, results, str(table.metric)
         self.datasets = {data.name: data for data in results.run.datasets}
-        self.values = cell_means(results, self.metric).stack().dropna().to_dict()
-        self.by_fold = {
+        self._left_out: dict[Cell, tuple[Evidence, Array] | None] = {}
+
+    @cached_property
+    def values(self) -> dict[Cell, float]:
+        return cell_means(self.results, self.metric).stack().dropna().to_dict()
+
+    @cached_property
+    def by_fold(self) -> dict[Cell, tuple[FoldScores, float]]:
+        return {
             (method, data.name): (own, ratio)
-            for data, scores, ratio in scores_by_fold(table)
+            for data, scores, ratio in scores_by_fold(self.table)
             for method, own in scores.items()
         }
-        self._left_out: dict[Cell, tuple[Evidence, Array] | None] = {}
 
     def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
         own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order

@@ -1,6 +1,7 @@
 """Nadeau and Bengio's t-test and interval, which allow for the overlap of training sets."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -143,19 +144,31 @@ def scores_by_fold(
     """Each data set with several folds, the methods scored on all, and test over training size."""
     if table.results is None:
         return
-    by_dataset = dict(list(table.results.scores.groupby("dataset")))
-    for data in table.results.run.datasets:
+    whole, datasets = table.results.scores, table.results.run.datasets
+    by_dataset = (
+        dict(list(whole.groupby("dataset"))) if len(datasets) > 1 else {datasets[0].name: whole}
+    )
+    for data in datasets:
         if (rows := by_dataset.get(data.name)) is None:
             continue
         if table.is_pooled:
             yield from _jackknifed(table.results.run, str(table.metric), data, rows)
         elif not data.pooled:
-            folds = rows.pivot(index="method", columns=["repeat", "fold"], values=table.metric)
-            folds = folds.dropna().sort_index(axis=1)
-            if len(folds) and folds.shape[1] > 1:
-                scores = [FoldScores(float(own.mean()), own) for own in folds.to_numpy(float)]
-                ratio = rows["n_test"].sum() / rows["n_train"].sum()
-                yield data, dict(zip(folds.index, scores, strict=True)), ratio
+            folds: dict[str, dict[Any, float]] = defaultdict(dict)
+            columns = (rows[name].tolist() for name in ("method", "repeat", "fold", table.metric))
+            for method, repeat, fold, value in zip(*columns, strict=True):
+                folds[method][repeat, fold] = value
+            order = sorted({fold for own in folds.values() for fold in own})
+            arrays = {
+                m: np.array([folds[m].get(one, np.nan) for one in order]) for m in sorted(folds)
+            }
+            scores = {
+                m: FoldScores(float(own.mean()), own)
+                for m, own in arrays.items()
+                if not np.isnan(own).any()
+            }
+            if scores and len(order) > 1:
+                yield data, scores, rows["n_test"].sum() / rows["n_train"].sum()
 
 
 def _jackknifed(

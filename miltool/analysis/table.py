@@ -1,6 +1,8 @@
 """A methods-by-data-sets table, and its ranks."""
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -39,7 +41,7 @@ class ScoreTable:
         """By default, of the run's first metric."""
         run = results.run
         metric = metric or run.metrics[0]
-        if metric not in (scored := scored_metrics(results)):
+        if metric not in run.metrics and metric not in (scored := scored_metrics(results)):
             raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, scored)}")
         values = cell_means(results, metric)
         for label in run.quoted if metric == "accuracy" else ():
@@ -47,7 +49,9 @@ class ScoreTable:
             values.loc[label + PUBLISHED_MARK] = figures.reindex(values.columns)
         holes = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
         holes |= {(method.label, name): MISSING for method in run.methods for name in _missing(run)}
-        decimals = METRICS[metric].decimals_for(values[values > 0].min(axis=None))
+        decimals = METRICS[metric].decimals_for(
+            min((v for v in values.to_numpy().flat if v > 0), default=0)
+        )
         is_cost = METRICS[metric].lower_is_better
         notes = tuple(_notes(run, metric))
         return cls(
@@ -123,7 +127,7 @@ class ScoreTable:
         """
         if self.results is None or self.metric is None:
             return None
-        deviations = rounded(_by_cell(self.results, self.metric, "std"), self.decimals)
+        deviations = rounded(_by_cell(self.results, self.metric, _deviation), self.decimals)
         has_folds = self.is_pooled and (self.results.scores["fold"] > 1).any()
         return deviations if has_folds or deviations.notna().any(axis=None) else None
 
@@ -166,24 +170,40 @@ def without_holes(values: pd.DataFrame) -> pd.DataFrame:
 
 def rounded(values: Any, decimals: int = 2) -> Any:
     """Round halves away from zero, whatever noise lies in a mean's last bits."""
+    if isinstance(values, pd.DataFrame):  # each step would be slow on a frame
+        return pd.DataFrame(rounded(values.to_numpy(float), decimals), values.index, values.columns)
     scale = 10.0**decimals
     return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0
 
 
 def cell_means(results: RunResults, metric: str) -> pd.DataFrame:
     """Methods by data sets, not rounded."""
-    return _by_cell(results, metric, "mean")
+    return _by_cell(results, metric, _mean)
 
 
-def _by_cell(results: RunResults, metric: str, statistic: str) -> pd.DataFrame:
+def _by_cell(
+    results: RunResults, metric: str, statistic: Callable[[list[float]], float]
+) -> pd.DataFrame:
     """A metric that is undefined on one fold gives its cell no figure."""
     run, scores = results.run, results.scores
     if metric in run.pooled_metrics:
         scores = scores.drop_duplicates(["method", "dataset", "repeat"])
-    by_cell = scores[metric].astype(float).groupby([scores["method"], scores["dataset"]])
-    cells = by_cell.agg(statistic).where(by_cell.count() == by_cell.size()).unstack()
+    by_cell: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for method, name, value in zip(
+        *(scores[one].tolist() for one in ("method", "dataset", metric)), strict=True
+    ):
+        by_cell[method, name].append(value)
     methods, datasets = [m.label for m in run.methods], [data.name for data in run.datasets]
-    return cells.reindex(index=methods, columns=datasets).rename_axis(index=None, columns=None)
+    cells = [[statistic(by_cell[method, name]) for name in datasets] for method in methods]
+    return pd.DataFrame(cells, methods, datasets, float)
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values) if values else math.nan
+
+
+def _deviation(values: list[float]) -> float:
+    return float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
 
 def _missing(run: Run) -> list[str]:

@@ -122,8 +122,8 @@ def shown(names: Iterable[str], evidence: Evidence) -> list[float]:
 
 
 def _balanced_accuracy(y: Array, scores: Array) -> float:
-    predicted = winners(scores)
-    return float(np.mean([np.mean(predicted[y == code] == code) for code in np.unique(y)]))
+    counts, right = np.bincount(y), np.bincount(y, winners(scores) == y)
+    return float(np.mean(right[counts > 0] / counts[counts > 0]))
 
 
 def _by_class(function: Callable[[Array, Array], float]) -> Callable[[Array, Array], float]:

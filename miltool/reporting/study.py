@@ -1,5 +1,6 @@
 """The tables of one study: methods by metrics, and differences with their intervals."""
 
+import math
 from collections.abc import Sequence
 
 from miltool.analysis.differences import (
@@ -28,22 +29,23 @@ def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[Scor
 def summary_blocks(results: RunResults, metrics: Sequence[str] = ()) -> list[Block]:
     """The best of each column is in bold, where a format has that."""
     tables, data = metric_tables(results, metrics), results.run.datasets[0]
-    figures = summary_of(tables).set_index(["method", "metric"])
-    methods = list(figures.index.unique("method"))
+    summary = summary_of(tables)
+    figures = {(row[0], row[1]): row[2:] for row in summary.itertuples(index=False)}
+    methods = list(summary["method"].unique())
     rows, bold = [[method] for method in methods], set()
     for column, table in enumerate(tables, 1):
         values = table.values[data.name]
         best = values.min() if table.lower_is_better else values.max()
         for row, method in enumerate(methods):
             cell = table.holes.get((method, data.name), ABSENT)
-            if method in values.dropna():
-                value, low, high = figures.loc[method, table.metric]
+            value, low, high = figures.get((method, table.metric), [math.nan] * 3)
+            if not math.isnan(value):
                 cell = with_interval(value, low, high, table.decimals)
-                bold |= {(row, column)} if values[method] == best and len(rows) > 1 else set()
+                bold |= {(row, column)} if value == best and len(rows) > 1 else set()
             rows[row].append(cell)
     titles, unit = headings([str(table.metric) for table in tables])
     title = f"{tables[0].heading(data.name)}{tables[0].selection}: {_design(data)}. Scores{unit}"
-    title += ", with 95% intervals." if figures["low"].notna().any() else "."
+    title += ", with 95% intervals." if summary["low"].notna().any() else "."
     notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
     return [Grid(title, ["method", *titles], rows, bold=bold, stacks=True), Notes(list(notes))]
 
