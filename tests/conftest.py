@@ -4,6 +4,8 @@ import signal
 # The tests run in parallel, and threads on top of that only slow them down.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# They start a hundred processes, which would each compile all of miltool again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import pytest
 

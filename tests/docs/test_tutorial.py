@@ -61,7 +61,8 @@ def numbers(text):
     return np.array(re.findall(r"(?<![\w/])-?\d+(?:\.\d+)?(?![\w/])", text), dtype=float)
 
 
-def test_a_notebook_shows_the_figures_of_each_command():
+def test_a_notebook_shows_the_figures_of_each_command(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the guide to networks has the workers
     imports, *cells = blocks(TUTORIAL, "python")[0].split("\n\n")
     with in_the_example():
         _, *outputs = run_notebook([imports, *cells], ".")
