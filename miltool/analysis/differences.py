@@ -163,8 +163,9 @@ class _Side:
         }
 
     def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
+        """For pairing with the `other`. That of an earlier release has the same numbering."""
         own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
-        return own._replace(folds=own.folds[order]) if order and other.fold_order else own
+        return own._replace(folds=own.folds[order]) if order and other.design_sha256 else own
 
     def left_out(self, cell: Cell) -> tuple[Evidence, Array] | None:
         """The first repeat's evidence, and the jackknife of the mean over the repeats."""

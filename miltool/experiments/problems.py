@@ -113,7 +113,7 @@ def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, A
     return {
         "bags_sha256": bags,
         "design_sha256": _digest(bags, *(tests[turn] for turn in turns)),
-        "fold_order": turns if is_given and len(tests) < len(order) else [],
+        "fold_order": turns if is_given and turns != sorted(turns) else [],
     }
 
 

@@ -294,3 +294,15 @@ def test_the_curves_of_three_classes_have_the_tables_area_where_probabilities_ti
     assert 100 * np.trapezoid(curves.roc, GRID) == pytest.approx(
         results.summary()["auc"].item(), abs=0.3
     )
+
+
+def test_leave_one_out_pairs_the_bags_of_two_files_in_any_order():
+    bags = planted_bags(10)[0]
+    table = pd.read_csv(write_csv("a.csv", bags, t=[bag[:, 0].max() + bag[0, 1] for bag in bags]))
+    table[::-1].to_csv("b.csv", index=False)
+    datasets = [{"path": name, "target": "t"} for name in ("a.csv", "b.csv")]
+    config = {"datasets": datasets, "cv": {"splitter": "loo"}, "metrics": ["r2"]}
+    results = miltool.run(config | {"methods": [LDA | {"estimator": "ridge"}]}, jobs=1)
+    assert results["differences"].loc[0, ["low", "high"]].tolist() == pytest.approx(
+        [0, 0], abs=1e-6
+    )
