@@ -7,7 +7,7 @@ import pandas as pd
 
 from miltool.core.metrics import Evidence
 from miltool.experiments.results import DatasetRecord, RunResults
-from miltool.models.intervals import class_figures
+from miltool.models.intervals import class_figures, confusion_matrix
 
 _CELL = ["method", "dataset"]
 
@@ -18,13 +18,10 @@ def confusions(results: RunResults) -> dict[tuple[str, str], pd.DataFrame]:
     classes = {data.name: data.classes for data in results.run.datasets}
     if not results.task.has_classes or results.predictions is None:
         return {}
-    found = {}
-    for (method, name), bags in results.predictions.groupby(_CELL, sort=False):
-        own, size = pd.Index(classes[name]), len(classes[name])
-        pairs = own.get_indexer(bags["label"]) * size + own.get_indexer(bags["prediction"])
-        counts = np.bincount(pairs, minlength=size**2).reshape(size, size)
-        found[method, name] = pd.DataFrame(counts, own, own)
-    return found
+    return {
+        (method, name): confusion_matrix(bags["label"], bags["prediction"], classes[name])
+        for (method, name), bags in results.predictions.groupby(_CELL, sort=False)
+    }
 
 
 def confusion_table(results: RunResults) -> pd.DataFrame:

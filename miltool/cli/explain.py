@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import model_argument, plugin_option
+from miltool.cli.options import model_argument, plot_option, plugin_option
 
 
 @click.command()
@@ -25,12 +25,7 @@ from miltool.cli.options import model_argument, plugin_option
     help="Score an instance as a bag of its own, or by how far its bag's score falls without it."
     "  [default: the method's own scores of instances, or else alone]",
 )
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.",
-)
+@plot_option(help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.")
 @plugin_option
 @data_options
 def explain(

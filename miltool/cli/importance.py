@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import model_argument, plugin_option
+from miltool.cli.options import model_argument, plot_option, plugin_option
 
 
 @click.command()
@@ -13,12 +13,7 @@ from miltool.cli.options import model_argument, plugin_option
 @click.option("--metric", metavar="NAME", help="What is measured.  [default: auc, or rmse]")
 @click.option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
 @click.option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
-@click.option(
-    "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
-    metavar="FILE",
-    help="Draw the first 20 features, as .png, .svg or .pdf.",
-)
+@plot_option(help="Draw the first 20 features, as .png, .svg or .pdf.")
 @plugin_option
 @data_options
 def importance(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:

@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,6 +22,9 @@ plugin_option = click.option(
     callback=_load,
     expose_value=False,
     help="Run this file first, to register your own methods; repeatable.",
+)
+plot_option = partial(
+    click.option, "--plot", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE"
 )
 level_option = click.option(
     "--level",

@@ -296,6 +296,12 @@ class Bags:
                 )
 
 
+def rows_of(sizes: Ints, chosen: Ints) -> Ints:
+    """Where the chosen bags' instances lie, among those of all bags with these sizes."""
+    own = sizes[chosen]
+    return np.arange(own.sum()) + np.repeat(np.cumsum(sizes)[chosen] - np.cumsum(own), own)
+
+
 def without_tensors(values: Any) -> Any:
     """A PyTorch tensor as an array, wherever it lies and whether or not it has a gradient."""
     if not hasattr(values, "requires_grad"):

@@ -12,8 +12,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from miltool.core.bags import rows_of
 from miltool.core.scores import winners
 
 Array = NDArray[Any]
@@ -48,17 +50,14 @@ class Evidence(NamedTuple):
         some = Evidence(*(None if part is None else part[bags] for part in self[:4]))  # type: ignore[arg-type]
         if self.instance_scores is None:
             return some
-        sizes = self.sizes[bags]
-        shifts = np.cumsum(self.sizes)[bags] - np.cumsum(sizes)
-        rows = np.arange(sizes.sum()) + shifts.repeat(sizes)
+        sizes, rows = self.sizes[bags], rows_of(self.sizes, bags)
         return Evidence(*some[:4], self.instance_truth[rows], self.instance_scores[rows], sizes)
 
     def units(self) -> Array:
         """A code from 0 for each bag's group or, without groups, for the bag itself."""
         if self.groups is None:
             return np.arange(len(self.y))
-        codes: dict[str, int] = {}
-        return np.array([codes.setdefault(str(one), len(codes)) for one in self.groups.tolist()])
+        return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
     def repeated(self, copies: Array) -> "Evidence":
         """With each bag there so many times."""

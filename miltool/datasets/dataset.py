@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Floats, Ints, rows_of
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.core.outliers import UsualRange
@@ -137,10 +137,8 @@ class Dataset:
     def subset(self, indices: ArrayLike) -> Dataset:
         """These bags, by their indices or a mask, with all that belongs to them."""
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
-        sizes = self.bags.sizes[chosen]
-        shifts = (np.cumsum(self.bags.sizes) - self.bags.sizes)[chosen] - (np.cumsum(sizes) - sizes)
         return replace(
-            self._with_rows(np.arange(sizes.sum()) + np.repeat(shifts, sizes)),
+            self._with_rows(rows_of(self.bags.sizes, chosen)),
             bags=self.bags[chosen],
             ids=tuple(self.ids[bag] for bag in chosen),
             codes=self.codes[chosen],

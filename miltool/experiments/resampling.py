@@ -5,12 +5,13 @@ from collections import defaultdict
 import numpy as np
 
 from miltool.core.errors import listing
-from miltool.core.metrics import METRICS, shown
+from miltool.core.metrics import METRICS
 from miltool.core.scores import winners
 from miltool.experiments.cells import Cell, as_stored
 from miltool.experiments.results import CellRecord
 from miltool.experiments.runner import Plan
 from miltool.models.intervals import bootstrap_intervals
+from miltool.models.jackknife import without_parts
 from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
 
 
@@ -63,7 +64,6 @@ def _without_each_fold(cell: Cell, metrics: list[str]) -> dict[str, list[list[fl
     for repeat in cell.repeats() if metrics else ():
         known, sizes = repeat.evidence(), [len(split.test) for split in repeat.splits]
         fold = np.repeat(np.arange(len(sizes)), sizes)
-        values = [shown(metrics, known.repeated(1 * (fold != n))) for n in range(len(sizes))]
-        for name, own in zip(metrics, zip(*values, strict=True), strict=True):
+        for name, own in zip(metrics, without_parts(metrics, known, fold).T, strict=True):
             found[name].append(list(map(as_stored, own)))
     return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}

@@ -1,8 +1,8 @@
 """95% intervals of metrics on held-out bags, the confusion matrix, and figures by class."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import cycle, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,13 +58,12 @@ def bootstrap_intervals(
     return intervals
 
 
-def confusion_matrix(
-    labels: Iterable[object], predictions: Iterable[object], classes: Sequence[object] = ()
-) -> pd.DataFrame:
-    """The number of bags: a row a true class, a column a predicted one. `classes` come first."""
-    counts = pd.crosstab(pd.Series(list(labels)), pd.Series(list(predictions)))
-    order = list(dict.fromkeys([*classes, *counts.index, *counts.columns]))
-    return counts.reindex(index=order, columns=order, fill_value=0)
+def confusion_matrix(labels: Any, predictions: Any, classes: Sequence[str]) -> pd.DataFrame:
+    """The number of bags: a row for each true one of the `classes`, a column for each predicted."""
+    names = pd.Index(classes)
+    shape = len(names), len(names)
+    cells = np.ravel_multi_index([names.get_indexer(one) for one in (labels, predictions)], shape)
+    return pd.DataFrame(np.bincount(cells, minlength=len(names) ** 2).reshape(shape), names, names)
 
 
 def class_figures(confusion: pd.DataFrame) -> pd.DataFrame:

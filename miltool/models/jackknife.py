@@ -31,6 +31,11 @@ def without_each(names: Sequence[str], evidence: Evidence, most: int = _MOST_PAR
     units = evidence.units()
     most = most if len(units) <= _MANY_BAGS else min(most, _FEWER_PARTS)
     parts = (np.random.default_rng(0).permutation(units.max() + 1) % most)[units]
+    return without_parts(names, evidence, parts)
+
+
+def without_parts(names: Sequence[str], evidence: Evidence, parts: Array) -> Array:
+    """The same, where `parts` has each bag's part, counted from 0."""
     if not parts.any():
         return np.full((1, len(names)), np.nan)
     return np.array(

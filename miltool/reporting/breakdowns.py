@@ -3,6 +3,7 @@
 import pandas as pd
 
 from miltool.analysis.predictions import by_class, confusions
+from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
@@ -63,7 +64,7 @@ def subgroup_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
 def confusion_blocks(results: RunResults) -> list[Block]:
     """Of a test set, or of a run's only data set; confusion.csv has them all."""
     run, heading = results.run, ScoreTable.from_results(results).heading
-    shown = [data.name for data in run.datasets if data.held_out or len(run.datasets) == 1]
+    shown = [data.name for data in run.datasets if data.held_out or is_alone(results)]
     repeats = results.scores.groupby("dataset")["repeat"].max()
     return [
         confusion_grid(

@@ -16,7 +16,7 @@ from miltool.models.intervals import bootstrap_intervals, class_figures, confusi
 from miltool.models.subgroups import Level, SubgroupFigure, by_subgroup, warning_of
 from miltool.reporting.blocks import Block, Grid, Paragraph
 from miltool.reporting.breakdowns import class_grid, confusion_grid, subgroup_grid
-from miltool.reporting.formats import as_markdown, as_text
+from miltool.reporting.formats import as_markdown, as_text, for_json
 from miltool.reporting.latex import as_latex
 from miltool.reporting.tables import figure
 
@@ -63,13 +63,11 @@ class Evaluation:
         return cls(task.name, len(data.ids), n_groups, data.bags.positive, metrics, **more)
 
     def to_dict(self) -> dict[str, Any]:
-        def plain(name: str, fact: Any) -> Any:
-            if not isinstance(fact, pd.DataFrame):
-                return fact
-            known = fact.astype(object).where(fact.notna(), None)
-            return known.to_dict("records" if name == "subgroups" else "index")
-
-        return {name: plain(name, fact) for name, fact in vars(self).items() if fact is not None}
+        return {
+            name: for_json(fact) if isinstance(fact, pd.DataFrame) else fact
+            for name, fact in vars(self).items()
+            if fact is not None
+        }
 
     def to_latex(self) -> str:
         return as_latex(self._blocks())

@@ -1,10 +1,11 @@
-"""Documents as terminal text, Markdown and CSV."""
+"""Documents as terminal text, Markdown and CSV, and tables for JSON."""
 
 import csv
 import io
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import pandas as pd
 from tabulate import tabulate
@@ -54,6 +55,14 @@ def frame_as_csv(table: pd.DataFrame) -> str:
         digits = digits_for(column.abs().max(), 8)
         safe[name] = column.map(f"{{:.{digits}g}}".format, na_action="ignore")
     return safe.to_csv(index=False, lineterminator="\n")
+
+
+def for_json(table: pd.DataFrame | pd.Series) -> Any:
+    """A table with named rows as a mapping, and any other as a list of rows."""
+    values = table.astype(object).where(table.notna(), None)
+    if isinstance(values, pd.Series):
+        return values.to_dict()
+    return values.to_dict("records" if isinstance(table.index, pd.RangeIndex) else "index")
 
 
 def _text(block: Block) -> str:

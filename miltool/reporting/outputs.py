@@ -27,17 +27,18 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
             files |= _details(table)
     if tuned := tables.tuning_rows(run):
         files["tuning.csv"] = as_csv([("method", "dataset", "setting", "folds"), *tuned])
+    shown = study.metric_tables(results)
     frames = {
         "choices.csv": _choices(run),
         "confusion.csv": confusion_table(results),
         "classes.csv": by_class(results).round(2),
         "subgroups.csv": results.subgroups,
-        "differences.csv": pd.DataFrame(_contrasts(results)),
+        "differences.csv": pd.DataFrame(_contrasts(results, shown)),
     }
     if is_alone(results):
-        blocks = study.summary_blocks(results)
+        blocks = study.summary_blocks(results, shown)
         files |= {"summary.md": as_markdown(blocks), "summary.tex": as_latex(blocks)}
-        frames["summary.csv"] = summary_of(study.metric_tables(results))
+        frames["summary.csv"] = summary_of(shown)
     files |= {name: frame_as_csv(frame) for name, frame in frames.items() if len(frame)}
     if any(method.curve for method in run.methods):
         from miltool.reporting.curves import draw_curves  # matplotlib is slow to import
@@ -49,7 +50,7 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
 def summary(results: RunResults) -> str:
     """The text for the terminal, without a final newline."""
     shown = study.metric_tables(results)
-    blocks = study.summary_blocks(results) if is_alone(results) else _by_metric(results, shown)
+    blocks = (study.summary_blocks if is_alone(results) else _by_metric)(results, shown)
     blocks += breakdowns.subgroup_blocks(results, is_brief=True)
     blocks += study.dataset_blocks(shown[0])
     if results.run.published:
@@ -78,9 +79,9 @@ def _choices(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["method", "dataset", "repeat", "fold", "choice"])
 
 
-def _contrasts(results: RunResults) -> Iterable[Contrast]:
+def _contrasts(results: RunResults, shown: list[ScoreTable]) -> Iterable[Contrast]:
     first, *others = results.run.methods
-    for table in study.metric_tables(results):
+    for table in shown:
         if is_alone(results) and len(others) < tables.LONG_TABLE:
             yield from between_methods(table, first.label, 0.05)
         yield from between_datasets(table, 0.05)

@@ -99,7 +99,7 @@ def _section(table: ScoreTable) -> _Section:
         table,
         [] if alone else list(map(_scores, shown)),
         run,
-        summary=study.summary_blocks(results) if alone else [],
+        summary=study.summary_blocks(results, shown) if alone else [],
         differences=study.method_blocks(table, baseline, 0.05) + study.dataset_blocks(table),
         spread=distributions(table) if alone and not long else None,
         subgroups=breakdowns.subgroup_blocks(results),

@@ -47,9 +47,8 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     if table.results is None or (bags := table.results.predictions) is None:
         return []
     cells = dict(list(bags.groupby(["dataset", "method"])))
-    datasets = [
-        data for data in table.results.run.datasets if data.name in {*bags["dataset"].unique()}
-    ]
+    present = {name for name, _ in cells}
+    datasets = [data for data in table.results.run.datasets if data.name in present]
     is_scatter = table.results.task.plot == "scatter"
     most = _COLUMNS if is_scatter else len(COLOURS) if len(datasets) == 1 else _MOST_IN_A_PANEL
     ranks = table.average_ranks.reindex(bags["method"].unique()).sort_values(kind="stable")

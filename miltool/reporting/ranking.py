@@ -17,7 +17,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, warn
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph, without_repeats
-from miltool.reporting.formats import as_csv, as_markdown, as_text
+from miltool.reporting.formats import as_csv, as_markdown, as_text, for_json
 from miltool.reporting.latex import as_latex
 from miltool.reporting.runs import Gathering, source_of
 
@@ -26,7 +26,8 @@ def render_ranking(tested: list[RankTests], kind: str, gathering: Gathering) -> 
     if kind == "json":
         record = ranking_record(tested, gathering)
         return (
-            json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False, default=_plain) + "\n"
+            json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False, default=for_json)
+            + "\n"
         )
     found = [tests.table for tests in tested]
     if kind == "csv":
@@ -65,7 +66,8 @@ def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
     blocks: list[Block] = []
     if first.results and is_alone(first.results):
         blocks += [Heading(first.name)] if headed else []
-        blocks += study.summary_blocks(first.results, [*first.results.run.metrics, *shown])
+        columns = study.metric_tables(first.results, [*first.results.run.metrics, *shown])
+        blocks += study.summary_blocks(first.results, columns)
         for tests in tested:
             blocks += study.method_blocks(tests.table, verdicts.fold_baseline(tests), tests.alpha)
             blocks += tables.comparison_blocks(tests.table)
@@ -160,11 +162,3 @@ def _statistic(test: Statistic | None) -> dict[str, Any]:
 
 def _frame(kind: Any, rows: list[Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[field.name for field in fields(kind)])
-
-
-def _plain(table: pd.DataFrame | pd.Series) -> Any:
-    """For JSON: a table with named rows as a mapping, and any other as a list of rows."""
-    values = table.astype(object).where(table.notna(), None)
-    if isinstance(values, pd.Series):
-        return values.to_dict()
-    return values.to_dict("records" if isinstance(table.index, pd.RangeIndex) else "index")

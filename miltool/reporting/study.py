@@ -26,9 +26,9 @@ def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[Scor
     return [ScoreTable.from_results(results, name) for name in names]
 
 
-def summary_blocks(results: RunResults, metrics: Sequence[str] = ()) -> list[Block]:
-    """The best of each column is in bold, where a format has that."""
-    tables, data = metric_tables(results, metrics), results.run.datasets[0]
+def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> list[Block]:
+    """From the run's `metric_tables`. The best of a column is in bold, where a format has that."""
+    tables, data = tables or metric_tables(results), results.run.datasets[0]
     summary = summary_of(tables)
     figures = {(row[0], row[1]): row[2:] for row in summary.itertuples(index=False)}
     methods = list(summary["method"].unique())

@@ -259,6 +259,15 @@ class _Builder:
             f"For {self.task.name}, use {able}."
         )
 
+    def _check_inner_cutoff(self, member: Any, is_method: bool, where: str) -> None:
+        if not isinstance(member, dict) or "cutoff" not in member:
+            return
+        if "cutoff" not in _own_parameters(member, self.task.name):
+            problem = f"{where}: a cutoff here does not set the threshold of the method around it"
+            if not is_method:
+                raise ConfigError(f"{problem}; move it to the outermost spec.")
+            warn(f"{problem}; for that, move it to the outermost spec.")
+
     def _selector(self, parameters: Any, where: str) -> Any:
         kind = resolve_name("miltool.selection.mrmr:MRMR")
         return self.construct(kind, parameters, f"{where}.select")
@@ -277,15 +286,7 @@ class _Builder:
             return value
         builder = self.method if is_method else self.learner
         for member in value if isinstance(value, list) else [value]:
-            if isinstance(member, dict) and "cutoff" in member.keys() - _own_parameters(
-                member, self.task.name
-            ):
-                problem = (
-                    f"{where}: a cutoff here does not set the threshold of the method around it"
-                )
-                if not is_method:
-                    raise ConfigError(f"{problem}; move it to the outermost spec.")
-                warn(f"{problem}; for that, move it to the outermost spec.")
+            self._check_inner_cutoff(member, is_method, where)
         if not {Sequence, list} & {*kinds}:
             return builder(value, where)
         if not isinstance(value, list):
