@@ -13,7 +13,7 @@ from scipy.special import ndtri
 import miltool
 from miltool.core.metrics import Evidence, shown
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
-from miltool.models.jackknife import least_p, standard_error, t_test, without_each
+from miltool.models.jackknife import paired_test, without_each
 from miltool.models.subgroups import by_subgroup
 
 RANDOM = np.random.default_rng(0)
@@ -31,8 +31,7 @@ def told_apart(name, bags):
     pair = [Evidence(y, scores(y, 0.85, common)) for _ in range(2)]
     gaps = np.subtract(*(without_each([name], one)[:, 0] for one in pair))
     difference = np.subtract(*(shown([name], one)[0] for one in pair))
-    found = t_test(difference, standard_error(gaps), len(gaps) - 1, least_p=least_p(name, *pair))
-    return found.p <= 0.05
+    return paired_test(name, difference, gaps, *pair, 0.05).p <= 0.05
 
 
 def is_warned_of(bags, worse):

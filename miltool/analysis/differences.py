@@ -13,7 +13,7 @@ from miltool.analysis.resampled import FoldScores, fold_difference, scores_by_fo
 from miltool.analysis.table import ScoreTable, cell_means
 from miltool.core.metrics import Array, Evidence
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
-from miltool.models.jackknife import Difference, least_p, standard_error, t_test, without_each
+from miltool.models.jackknife import Difference, paired_test, without_each
 
 _Outcome = Literal["win", "tie", "loss"]
 Cell = tuple[str, str]  # a method and a data set
@@ -205,6 +205,5 @@ def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -
         return None
     if not np.array_equal(first[0].units(), second[0].units()):  # only one of them has groups
         return None
-    gaps, floor = first[1] - second[1], least_p(new.metric, first[0], second[0])
-    difference = new.values[cell] - old.values[other]
-    return t_test(difference, float(standard_error(gaps)), len(gaps) - 1, alpha, floor)
+    difference, gaps = new.values[cell] - old.values[other], first[1] - second[1]
+    return paired_test(new.metric, difference, gaps, first[0], second[0], alpha)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miltool.core.errors import ConfigError, MiltoolError, flag, warn
+from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_idle
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
@@ -90,9 +90,11 @@ def select(
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name in (name for name, value in cuts.items() if value is not None):
         if criterion in CORRELATION_CRITERIA:
-            warn(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
+            warn_idle(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
         elif name in ("sigmas", "threshold") and discretisation not in (None, "sigma"):
-            warn(f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}.")
+            warn_idle(
+                f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}."
+            )
     given = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
     selector = MRMR(min(10, dataset.bags.n_features)).set_params(criterion=criterion)
     selector.set_params(**{name: value for name, value in given.items() if value is not None})

@@ -1,7 +1,6 @@
 """`fit`, and the `Model` that it gives."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.errors import DataError, MiltoolError, blaming, flag, suggestion, warn
+from miltool.core.errors import DataError, MiltoolError, blaming, flag, suggestion, warn, warn_idle
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
 from miltool.core.limits import MAX_REPEATS
@@ -58,7 +57,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
         warn(f"here {flag(name)} only keeps its column out of the features.")
     schema = Schema.of_data(dataset)
     if whole._own.holdout is not None:
-        warn_of_overlap(schema.seen, replace(whole._for_testing(), name=whole._own.held_name))
+        warn_of_overlap(schema.seen, whole._held_out())
     written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
@@ -204,7 +203,7 @@ class Model:
         kind = _plot_kind(plot) if plot else ""
         tested = self._tested(data, y, options)
         if options.get("subgroup"):
-            warn(f"{flag('subgroup')} has no effect here.")
+            warn_idle(f"{flag('subgroup')} has no effect here.")
         names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
         for name in (name for name in wanted if name not in names):
             raise MiltoolError(f"the model has no feature '{name}'. {suggestion(name, names)}")
@@ -269,7 +268,7 @@ class Model:
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanations(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:
-            warn(f"{flag('features')} has no effect, as this method does not score features.")
+            warn_idle(f"{flag('features')} has no effect, as this method does not score features.")
         if plot:
             from miltool.reporting.heat_map import heat_maps  # matplotlib is slow to import
 

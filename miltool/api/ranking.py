@@ -11,7 +11,7 @@ from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.sources import CsvOptions, find_sources, load_tables
 from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
-from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn
+from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn_idle
 from miltool.core.resources import kind_of, write_atomically
 from miltool.experiments.folder import write_folder
 from miltool.experiments.results import PREDICTIONS_FILE, RunResults
@@ -278,7 +278,7 @@ def rank(
     results = Results([table for own in tables for table in own])
     if not any(isinstance(one, Path) and one.is_file() for one in found):
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
-            warn(f"{flag(name)} has no effect here: it is for CSV files.")
+            warn_idle(f"{flag(name)} has no effect here: it is for CSV files.")
     results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
     results._gathering = Gathering.of(len(given), found, tables, results._baseline)
     return results

@@ -38,9 +38,18 @@ class UnsavedError(MiltoolError):
 class MiltoolWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
 
+    _is_idle = False
+
 
 def warn(message: str) -> None:
     warnings.warn(message, MiltoolWarning, stacklevel=3)
+
+
+def warn_idle(message: str) -> None:
+    """Of an option that changes nothing. That threatens no figure, so no table notes it."""
+    warning = MiltoolWarning(message)
+    warning._is_idle = True
+    warnings.warn(warning, stacklevel=3)
 
 
 def flag(name: str, value: object = None) -> str:

@@ -191,6 +191,10 @@ class Dataset:
             raise DataError(f"{self.name} has no bag with {self._own.held_name}.")
         return self.subset(is_held)
 
+    def _held_out(self) -> Dataset:
+        """The bags that `holdout` names, as a data set of that name."""
+        return replace(self._for_testing(), name=self._own.held_name)
+
     def _label_values(self) -> dict[str, Any]:
         """By their text, the classes of a column of whole numbers or of truth values; else none."""
         if self.label_type is int and all(map(_WHOLE_NUMBER.fullmatch, self.classes)):

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, flag, warn
+from miltool.core.errors import DataError, flag, warn, warn_idle
 from miltool.core.folds import TrainAndTest, balanced_folds, shuffled_folds
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
@@ -29,7 +29,9 @@ def make_splits(data: Dataset, cv: CrossValidation) -> tuple[list[Split], str]:
     """The splits, and their description. A data set's own fold column overrides `cv`."""
     y, groups, column = data.y, data.bags.groups, data._own.stratify
     if column and (data.folds is not None or cv.splitter != "stratified"):
-        warn(f"{flag('stratify')} has no effect on these folds, which are not drawn by a seed.")
+        warn_idle(
+            f"{flag('stratify')} has no effect on these folds, which are not drawn by a seed."
+        )
     if data.folds is not None:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
             raise DataError(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.errors import DataError, MiltoolWarning, flag, warn
+from miltool.core.errors import DataError, MiltoolWarning, flag, warn, warn_idle
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import IfPresent
@@ -90,12 +90,12 @@ def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, 
     if train.folds is not None:
         warn("its fold column is not used, as there is a test set.")
     if train._own.stratify is not None:
-        warn(f"{flag('stratify')} has no effect, as there is a test set and no folds.")
+        warn_idle(f"{flag('stratify')} has no effect, as there is a test set and no folds.")
     if whole._own.holdout is None:
         return _test_bags(train, source), "fixed test file"
     if source.test is not None:
         raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
-    held = dataclasses.replace(whole._for_testing(), name=whole._own.held_name)
+    held = whole._held_out()
     return Schema.of_data(train).held_out(held), f"{held.name} held out"
 
 
@@ -140,15 +140,15 @@ def _noting(name: str) -> Iterator[list[str]]:
         with warnings.catch_warnings(record=True, action="always") as caught:
             yield notes
     finally:
+        said: dict[str, MiltoolWarning] = {}
         for one in caught:
-            if issubclass(one.category, MiltoolWarning):
-                notes.append(f"{name}: {str(one.message).removeprefix(f'{name}: ')}")
+            if isinstance(one.message, MiltoolWarning):
+                said[f"{name}: {str(one.message).removeprefix(f'{name}: ')}"] = one.message
             else:
                 warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
-        notes[:] = dict.fromkeys(notes)
-        for note in notes:
+        for note in said:
             warn(note)
-        notes[:] = [note for note in notes if " has no effect" not in note]  # so it is no threat
+        notes += [note for note, warning in said.items() if not warning._is_idle]
 
 
 def _fingerprint(data: Dataset) -> str:

@@ -1,6 +1,6 @@
 """A user's options beside a model: one that cannot be followed is refused, and an idle one told."""
 
-from miltool.core.errors import DataError, MiltoolError, command, flag, suggestion, warn
+from miltool.core.errors import DataError, MiltoolError, command, flag, suggestion, warn, warn_idle
 from miltool.datasets.assembly.classes import find_class
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
@@ -55,7 +55,7 @@ def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool)
     for option in idle if schema.features and data.roles else ():  # else they mark a non-feature
         may_be_kept = option == "labels" and (given.get("keep") or given.get("holdout"))
         if option in given and option not in missing and not may_be_kept:
-            warn(f"{flag(option)} has no effect here.")
+            warn_idle(f"{flag(option)} has no effect here.")
 
 
 def _for_fit(option: str, fact: str) -> MiltoolError:

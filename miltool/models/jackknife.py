@@ -60,7 +60,15 @@ def t_test(
     return Difference(difference, difference - reach, difference + reach, p)
 
 
-def least_p(name: str, first: Evidence, second: Evidence) -> float:
+def paired_test(
+    name: str, difference: float, gaps: Array, first: Evidence, second: Evidence, alpha: float
+) -> Difference:
+    """`gaps` are the metric's differences between two methods in the values of `without_each`."""
+    floor = _least_p(name, first, second)
+    return t_test(difference, float(standard_error(gaps)), len(gaps) - 1, alpha, floor)
+
+
+def _least_p(name: str, first: Evidence, second: Evidence) -> float:
     """Two methods that class only four bags differently cannot be told apart, even if one is
     right on all four: that is the sign test's p-value, which the t-test would go under."""
     metric = METRICS[name]

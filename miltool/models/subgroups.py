@@ -1,6 +1,6 @@
 """Figures for each subgroup of the tested bags, and which subgroups are clearly worse."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,9 +61,8 @@ def by_subgroup(
         is_shared = np.isin(strata, np.intersect1d(strata[is_in], strata[~is_in]))
         own, others = ([one.of(side & is_shared) for one in repeats] for side in (is_in, ~is_in))
         known = found if is_shared[is_in].all() else {}
-        shortfalls += [Shortfall(level, *one) for one in _worse(task, own, others, known, chance)][
-            :1
-        ]
+        if worse := _worse(task, own, others, known, chance):
+            shortfalls.append(Shortfall(level, *worse))
     return figures, shortfalls
 
 
@@ -77,11 +76,11 @@ def _worse(
     others: list[Evidence],
     known: dict[str, Interval],
     chance: float,
-) -> Iterator[tuple[str, float, float]]:
-    """The metrics in which a subgroup is so far behind the others that luck has but this chance."""
+) -> tuple[str, float, float] | None:
+    """The first metric in which a subgroup is so far behind that luck has but this chance."""
     units = min(len(np.unique(side[0].units())) for side in (own, others))
     if units < _FEWEST:
-        return
+        return None
     names = ("accuracy",) if task.has_classes and not np.ptp(own[0].y) else task.judged_by
     found = known if known.keys() >= {*names} else bootstrap_intervals(task, names, *own)
     bar = special.stdtrit(units - 1, 1 - chance)
@@ -92,4 +91,5 @@ def _worse(
         is_cost = METRICS[name].lower_is_better
         gap, room = (value - other, value - low) if is_cost else (other - value, high - value)
         if gap > bar * np.hypot(room / special.ndtri(0.975), error):
-            yield name, value, other
+            return name, value, other
+    return None

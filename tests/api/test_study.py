@@ -269,6 +269,14 @@ def test_fit_warns_of_held_out_patients_that_it_trains_on_and_of_blank_cells():
     assert "part=test shares the groups" in str(caught[1].message)
 
 
+def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():
+    sites(age=np.arange(120), part=["test", "", "train"] * 40)
+    with pytest.warns(miltool.MiltoolWarning, match="stratify.* has no effect"):
+        text = repr(compare("sites.csv", ["minb"], holdout="part=test", stratify="age"))
+    assert "40 bags have no 'part'" in text
+    assert "no effect" not in text
+
+
 def test_only_a_test_file_needs_the_column_of_subgroups():
     write_csv("train.csv", *planted_bags(40, n_features=3, seed=1)[:2])
     with warnings.catch_warnings(action="ignore"):

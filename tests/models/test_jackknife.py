@@ -3,15 +3,13 @@ import pytest
 from scipy import stats
 
 from miltool.core.metrics import Evidence, shown
-from miltool.models.jackknife import least_p, standard_error, t_test, without_each
+from miltool.models.jackknife import paired_test, standard_error, without_each
 
 
 def paired(name, first, second):
     gaps = (without_each([name], first) - without_each([name], second))[:, 0]
     difference = shown([name], first)[0] - shown([name], second)[0]
-    return t_test(
-        difference, standard_error(gaps), len(gaps) - 1, 0.05, least_p(name, first, second)
-    )
+    return paired_test(name, difference, gaps, first, second, 0.05)
 
 
 def two_methods(seed, n=120):

@@ -11,7 +11,7 @@ from miltool.core.tasks import REGRESSION
 from tests.synthetic import planted_bags, write_csv
 
 RIDGE = {"type": "statistics", "estimator": "ridge"}
-LOGISTIC = {"type": "statistics", "estimator": "lda"}
+LDA = {"type": "statistics", "estimator": "lda"}
 
 
 def molecules(n, seed):
@@ -69,7 +69,7 @@ def test_groups_are_held_out_whole_and_count_once():
         fitted.predict(bags, level=0.99)
 
 
-@pytest.mark.parametrize(("n_classes", "method"), [(2, LOGISTIC), (3, LOGISTIC), (2, "minb")])
+@pytest.mark.parametrize(("n_classes", "method"), [(2, LDA), (3, LDA), (2, "minb")])
 def test_sets_of_classes_cover_and_hold_the_prediction(n_classes, method):
     def data(n, seed):
         random, y = np.random.default_rng(seed), np.arange(n) % n_classes
@@ -123,7 +123,7 @@ def test_a_blank_bag_is_unfamiliar_and_so_is_one_in_which_a_constant_varies():
 
 
 def test_a_cutoff_does_not_rule_out_the_more_probable_class():
-    spec = LOGISTIC | {"cutoff": {"sensitivity": 0.97}}
+    spec = LDA | {"cutoff": {"sensitivity": 0.97}}
     fitted = miltool.fit(planted_bags(100, shift=2)[:2], spec, uncertainty=True)
     said = fitted.predict(planted_bags(100, shift=2, seed=1)[0], level=0.6)
     doubtful = said[(said["score"] > 0) & (said["p_1"] < 0.5)]

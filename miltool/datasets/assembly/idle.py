@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from miltool.core.errors import flag, warn
+from miltool.core.errors import flag, warn_idle
 from miltool.datasets.assembly.own_columns import own_columns
 from miltool.datasets.assembly.roles import Roles
 from miltool.datasets.formats.table import Table
@@ -23,9 +23,9 @@ def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions, train
     """The roles of new bags may be those that a model remembers, so they are not pointed out."""
     for name, purpose in _FORMAT_OPTIONS.items():
         if options.gives(name) and name not in {*table.follows, *options.optional}:
-            warn(f"{options.flag(name)} has no effect here: it is for {purpose}.")
+            warn_idle(f"{options.flag(name)} has no effect here: it is for {purpose}.")
     for option, reason in _idle(table, roles, options) if training else ():
-        warn(f"{option} has no effect here: {reason}.")
+        warn_idle(f"{option} has no effect here: {reason}.")
 
 
 def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[str, str]]:
