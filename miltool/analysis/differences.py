@@ -172,7 +172,7 @@ class _Side:
         data = self.datasets[cell[1]]
         if cell not in self._left_out and (data.held_out or data.pooled) and cell in self._bags:
             by_repeat = self._bags[cell].sort_values("bag").groupby("repeat")
-            repeats = [evidence_in(bags, data) for _, bags in by_repeat]
+            repeats = [evidence_in(bags, data, self.results.task) for _, bags in by_repeat]
             values = np.mean([without_each([self.metric], one)[:, 0] for one in repeats], axis=0)
             self._left_out[cell] = (repeats[0], values) if np.isfinite(values).all() else None
         return self._left_out.get(cell)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from miltool.analysis.predictions import evidence_in
 from miltool.core.metrics import Array
+from miltool.core.tasks import CLASSIFICATION
 from miltool.experiments.results import DatasetRecord
 from miltool.models.ceiling import wilson
 
@@ -26,7 +27,7 @@ class Curves(NamedTuple):
 def mean_curves(bags: pd.DataFrame, data: DatasetRecord) -> Curves | None:
     """The mean over what the tables take the mean of, so that the areas are the tables' AUC and
     average precision: over the folds, and with more than two classes over each against the rest."""
-    evidence = evidence_in(bags, data)
+    evidence = evidence_in(bags, data, CLASSIFICATION)
     if len(data.classes) > 2 and evidence.proba is None:
         return None
     parts = bags.groupby(["repeat"] if data.pooled else ["repeat", "fold"]).indices.values()

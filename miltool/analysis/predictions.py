@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.metrics import Evidence
+from miltool.core.tasks import Task
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.models.intervals import class_figures, confusion_matrix
 
@@ -47,12 +48,12 @@ def by_class(results: RunResults) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_CELL, "class", *figures])
 
 
-def evidence_in(bags: pd.DataFrame, data: DatasetRecord) -> Evidence:
+def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Evidence:
     """From some rows of the predictions. Of more than two classes, those of earlier releases tell
     only which was predicted."""
     groups = None if data.groups is None else bags["group"].to_numpy()
     if not data.classes:
-        return Evidence(bags["label"].to_numpy(), bags["score"].to_numpy(), groups=groups)
+        return Evidence(task.y_in(bags), bags["score"].to_numpy(), groups=groups)
     y, said = (pd.Index(data.classes).get_indexer(bags[one]) for one in ("label", "prediction"))
     if len(data.classes) == 2:
         scores, chance = bags["score"].to_numpy(), bags["probability"].to_numpy()

@@ -107,14 +107,14 @@ def select(
 def _facts(dataset: Dataset) -> dict[str, Any]:
     bags = dataset.bags
     counts = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
-    truth = dataset.instance_truth
+    truth, known = dataset.instance_truth, dataset.y[dataset.is_labelled]
     return {
         "name": dataset.name,
         "bags": len(bags),
         "instances": bags.n_instances,
         "features": bags.n_features,
         "task": dataset.task,
-        "target": _target(dataset),
+        "target": None,
         "classes": dict(zip(dataset.classes, counts, strict=True)),
         "positive": dataset.classes[1] if len(counts) == 2 else None,
         "unlabelled": int((~dataset.is_labelled).sum()),
@@ -134,6 +134,7 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
         "weighted": dataset.weights is not None,
         "columns": dataset._columns,
         "covariates": {} if bags.covariates is None else _covariates(bags.covariates),
+        **(dataset._task.facts(known, dataset.roles) if known.size else {}),
         **({} if dataset._files is None else {"files": dataset._files["file"].nunique()}),
         **({"held_out": int(own.is_held_out.sum())} if (own := dataset._own).holdout else {}),
     }
@@ -146,10 +147,3 @@ def _covariates(table: pd.DataFrame) -> dict[str, Any]:
             table.isna().items(), as_rows(table).features or (), strict=True
         )
     }
-
-
-def _target(dataset: Dataset) -> dict[str, Any] | None:
-    if dataset.targets is None or not (known := dataset.targets[dataset.is_labelled]).size:
-        return None
-    figures = {"min": known.min(), "max": known.max(), "mean": known.mean(), "std": known.std()}
-    return {"name": dataset.roles.get("target", "target"), **figures}

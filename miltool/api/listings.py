@@ -54,8 +54,9 @@ def _all_methods() -> Iterator[str]:
         yield f"{title}:"
         for entry in table.values():
             summary = _documentation(entry.load(next(iter(entry.classes)))).partition("\n")[0]
-            yield f"  {entry.name:<18} {_marks(entry):<4}{summary}"
-    yield "\nC: classification. R: regression. S: streams bags from disk; s: for classes only."
+            yield f"  {entry.name:<18} {_marks(entry):<{len(builtin.TASKS) + 2}}{summary}"
+    legend = " ".join(f"{mark}: {task}." for task, mark in builtin.TASKS.items())
+    yield f"\n{legend} S: streams bags from disk; s: for classes only."
     yield "`miltool methods NAME` shows the parameters."
 
 
@@ -71,12 +72,12 @@ def _one_method(name: str) -> Iterator[str]:
             spec = flow({name: defaults} if name == "select" else {"type": name} | defaults)
             yield f"{name} (in Python, {_public_name(kind)})\n\n{_documentation(kind)}\n"
             yield f"Defaults\n--------\n{spec}\n"
-        yield f"For {' and '.join(entry.classes)}{' only' * (len(entry.classes) == 1)}.\n"
+        yield f"For {entry.tasks}{' only' * (len(entry.classes) == 1)}.\n"
 
 
 def _marks(entry: Entry) -> str:
     streams = [_streams(entry.load(task)) for task in entry.classes]
-    tasks = "".join(task[0].upper() for task in entry.classes)
+    tasks = "".join(builtin.TASKS[task] for task in entry.classes)
     return tasks + ("S" if all(streams) else "s" * streams[0])
 
 

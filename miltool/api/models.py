@@ -54,6 +54,11 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     spec = read_spec(method) if isinstance(method, str) else method
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
     task = loaded._task if loaded else read_options(options).task
+    if uncertainty and not task.has_regions:
+        raise MiltoolError(
+            f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
+            f"{task.predicts} is never observed. Leave the option out."
+        )
     estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
     dataset = (whole := loaded or as_dataset(data, options))._for_training()
     for name in options.keys() & {"stratify", "subgroup"}:
@@ -149,7 +154,7 @@ class Model:
         if trust := self._uncertainty:
             more |= task.region_columns(trust.region(task, answers, level), classes)
             more |= {"unfamiliar": trust.is_unfamiliar(new.bags, self._schema.covariates)}
-        return self._typed(pd.DataFrame({"bag": new.ids, "prediction": said, **more}))
+        return self._typed(pd.DataFrame({"bag": new.ids, task.answer: said, **more}))
 
     def embed(self, data: Any, **options: Any) -> pd.DataFrame:
         """A row for each bag: its `bag` id, and the vector that the method makes of its instances.
@@ -323,7 +328,8 @@ class Model:
     def __repr__(self) -> str:
         facts, classes = self._facts(), self._schema.classes
         bags = f" on {facts['bags']} bags" if facts["bags"] else ""
-        answer = f"It tells {len(classes)} classes apart." if classes else "It predicts a number."
+        answer = f"It predicts {self._schema.task.predicts}."
+        answer = f"It tells {len(classes)} classes apart." if classes else answer
         answer = f"The positive class is '{classes[1]}'." if len(classes) == 2 else answer
         trained = f"Trained{bags} with {facts['features']} features."
         return " ".join([trained, answer, *facts["remarks"]])
@@ -389,7 +395,8 @@ class Model:
         """The new bags, and the code of the class that was asked for."""
         given = {name: value for name, value in given.items() if value is not None}
         is_species = isinstance(data, str) and data == "birds"  # where each is a data set
-        positive = None if is_species else given.pop("positive", None)
+        is_of_reading = self._schema.task.has_positive and not self._schema.classes
+        positive = None if is_species or is_of_reading else given.pop("positive", None)
         asked = given_options.asked_class(self._schema, positive, one_of_many=explained)
         given_options.refuse_options_of_fit(self._schema, given)
         if not is_readable(data):

@@ -1,5 +1,6 @@
 """Folds of bags that keep groups whole."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
@@ -27,10 +28,19 @@ def shuffled_folds(
 ) -> list[TrainAndTest]:
     """(train, test) indices."""
     plain, grouped = (
-        (StratifiedKFold, StratifiedGroupKFold) if task.is_stratified else (KFold, GroupKFold)
+        (StratifiedKFold, StratifiedGroupKFold) if task.stratum else (KFold, GroupKFold)
     )
     splitter = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
-    return [(train, test) for train, test in splitter.split(y, task.strata(y), groups) if len(test)]
+    with warnings.catch_warnings():
+        if not task.has_classes:  # then a fold need not have every stratum
+            warnings.filterwarnings("ignore", "The least populated class")
+        return [pair for pair in splitter.split(y, task.strata(y), groups) if len(pair[1])]
+
+
+def scarcest(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
+    """Of the kinds that every fold needs, the fewest bags or groups, and that kind's place."""
+    units = np.arange(len(y)) if groups is None else groups
+    return min((len(np.unique(units[kind])), at) for at, kind in enumerate(task.needed(y)))
 
 
 def balanced_folds(
@@ -86,16 +96,13 @@ def inner_folds(
     task: Task, y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int = 0
 ) -> list[TrainAndTest]:
     """Folds inside the training bags: fewer if a class is small, and none that lacks a class."""
-    units = np.arange(len(y)) if groups is None else groups
-    strata = task.strata(y)
-    classes = np.unique(strata)
-    rarest = min(len(np.unique(units[strata == code])) for code in classes)
+    needed, (rarest, _) = task.needed(y), scarcest(task, y, groups)
     if rarest < 2:
         whose = "a class has" if task.has_classes else "there is"
-        unit = "bag" if groups is None else "group"
+        unit = ("bag" if groups is None else "group") + task.needed_ones
         raise DataError(f"{whose} only one training {unit}, too few for inner folds.")
     pairs = shuffled_folds(task, y, groups, min(folds, rarest), seed)
-    return [pair for pair in pairs if len(np.unique(strata[pair[0]])) == len(classes)]
+    return [pair for pair in pairs if all(kind[pair[0]].any() for kind in needed)]
 
 
 def dealt_folds(
@@ -106,7 +113,8 @@ def dealt_folds(
     units = np.asarray(groups) if has_groups else np.arange(len(y))
     _, firsts, members = np.unique(units, return_index=True, return_inverse=True)
     among_equals = [] if seed is None else [np.random.default_rng(seed).random(len(firsts))]
-    return (np.argsort(np.lexsort([*among_equals, y[firsts]])) % folds)[members]
+    ranks = np.unique(y[firsts], return_inverse=True)[1]
+    return (np.argsort(np.lexsort([*among_equals, ranks])) % folds)[members]
 
 
 class BagFolds(BaseCrossValidator):
@@ -130,8 +138,8 @@ class BagFolds(BaseCrossValidator):
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None
     ) -> Iterator[TrainAndTest]:
         """The (train, test) indices of each fold."""
-        task = task_of_labels(np.asarray(y), by_fractions=True)
-        codes = np.unique(y, return_inverse=True)[1]
+        task = task_of_labels(labels := np.asarray(y), by_fractions=True)
+        _, codes = task.checked(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
         units = getattr(X, "groups", None) if groups is None else np.asarray(groups)
         return iter(shuffled_folds(task, codes, units, self.n_splits, self.random_state))
 

@@ -46,6 +46,10 @@ def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
     """y as an array with one known value for each bag."""
     is_ragged = isinstance(y, list | tuple) and len({np.shape(one) for one in y}) > 1
     labels = np.empty(0) if is_ragged else np.asarray(without_tensors(y))
+    if labels.dtype.names:  # records, which their task checks
+        if labels.shape != (len(bags),):
+            raise DataError(f"expected one record for each of {len(bags)} bags, not {labels.size}.")
+        return labels
     if labels.shape != (len(bags),) or np.ndim(labels[0]):
         is_nested = is_ragged or any(map(np.ndim, labels.ravel()[:1]))
         by_instance = is_nested or labels.size == bags.n_instances
@@ -73,7 +77,7 @@ def are_measurements(labels: NDArray[Any]) -> bool:
 
 def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each bag's index into them."""
-    classes, codes = np.unique(labels, return_inverse=True)
+    classes, codes = np.unique(_plain(labels, "labels"), return_inverse=True)
     if "?" in classes.tolist():
         raise DataError("'?' marks a bag without a label; leave those out, as `labelled()` does.")
     if len(classes) < 2:
@@ -102,11 +106,17 @@ def positive_is_first(classes: NDArray[Any], chosen: object, loaded_with: str | 
 
 
 def numeric_targets(labels: NDArray[Any]) -> Floats:
-    targets = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(dtype=float)
+    targets = pd.to_numeric(pd.Series(_plain(labels, "targets")), errors="coerce").to_numpy(float)
     if not np.isfinite(targets).all():
         bag = np.argmin(np.isfinite(targets))
         raise DataError(f"the target of bag {bag} is '{labels[bag]}', which is not a number.")
     return targets
+
+
+def _plain(labels: NDArray[Any], wanted: str) -> NDArray[Any]:
+    if fields := labels.dtype.names:
+        raise DataError(f"this takes {wanted}, but y holds records of {listing(fields)}.")
+    return labels
 
 
 def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from miltool.core.errors import DataError, MiltoolWarning, flag, listing, warn
 from miltool.core.resources import write_atomically
@@ -15,7 +16,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.formats.readers import read_table
 from miltool.datasets.options import ReadOptions
-from miltool.datasets.writers import target_name, to_arff, to_csv
+from miltool.datasets.writers import target_names, to_arff, to_csv
 
 _WRITERS: dict[str, Callable[[Dataset], str]] = {
     ".arff": to_arff,
@@ -43,7 +44,8 @@ def write_dataset(dataset: Dataset, path: Path) -> None:
     suffix = plain_name(path).suffix.lower()
     content = _WRITERS[suffix](dataset).encode(errors="replace")
     write_atomically(path, _PACKERS.get(path.suffix.lower(), bytes)(content))
-    options = ReadOptions(target=target_name(dataset))
+    names: Any = target_names(dataset)
+    options = ReadOptions(**names)
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
             copy = assemble(dataset.name, read_table(content, suffix, options), options)
@@ -55,8 +57,8 @@ def write_dataset(dataset: Dataset, path: Path) -> None:
 
 
 def _losses(original: Dataset, copy: Dataset) -> Iterator[str]:
-    if original.targets is not None:
-        yield f"that the labels are targets; read it with {flag('target', copy.roles['target'])}."
+    if given := " ".join(flag(*pair) for pair in target_names(original).items()):
+        yield f"that the labels are {original._task.truths}; read it with {given}."
     if original.bags.covariates is not None:
         yield "the covariates."
     if original.instance_truth is not None and copy.instance_truth is None:

@@ -74,6 +74,7 @@ class Dataset:
     kept: pd.DataFrame | None = None
     positions: Ints | None = None
     rest: tuple[str, ...] = ()
+    _task_of_targets: Task = field(default=REGRESSION, repr=False)
     _reading: dict[str, Any] = field(default_factory=dict, repr=False)  # for a model to remember
     _own: BagColumns = field(default_factory=BagColumns, repr=False)
     _columns: dict[str, str] = field(default_factory=dict, repr=False)  # that took each role
@@ -91,12 +92,12 @@ class Dataset:
 
     @property
     def task(self) -> str:
-        """Either "classification" or "regression"."""
+        """Its name, such as "classification" or "regression"."""
         return self._task.name
 
     @property
     def _task(self) -> Task:
-        return CLASSIFICATION if self.targets is None else REGRESSION
+        return CLASSIFICATION if self.targets is None else self._task_of_targets
 
     @property
     def y(self) -> NDArray[Any]:
@@ -105,7 +106,7 @@ class Dataset:
 
     @property
     def is_labelled(self) -> NDArray[np.bool_]:
-        return self.codes != UNLABELLED if self.targets is None else ~np.isnan(self.targets)
+        return self.codes != UNLABELLED if self.targets is None else self._task.is_known(self.y)
 
     @property
     def labels(self) -> NDArray[Any]:
@@ -120,8 +121,8 @@ class Dataset:
     def labelled(self) -> Dataset:
         """What can be trained on: the bags that have a label, and the classes that have a bag."""
         dataset = self._with_used_classes() if self.targets is None else self
-        if self.targets is not None and len(np.unique(self.targets[self.is_labelled])) < 2:
-            raise DataError(f"{self.name}: the target never varies. Check {flag('target')}.")
+        if self.targets is not None:
+            self._refuse_flaw()
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
         return replace(dataset._without_unlabelled(), weights=None)
@@ -174,6 +175,14 @@ class Dataset:
         return replace(
             self, classes=tuple(classes), codes=recoded[self.codes], instance_truth=truth
         )
+
+    def _with_targets(self, task: Task, y: NDArray[Any]) -> Dataset:
+        return replace(self, targets=y, _task_of_targets=task)
+
+    def _refuse_flaw(self) -> None:
+        if flaw := self._task.flaw(self.y[self.is_labelled]):
+            options = *self._task.options, *["positive"] * self._task.has_positive
+            raise DataError(f"{self.name}: {flaw}. Check {', '.join(map(flag, options))}.")
 
     def _for_training(self) -> Dataset:
         """As `labelled`, without the bags that are held out."""

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import DataError, command, flag, suggestion
-from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
+from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 
 NONE = "none"  # as `bag`: each row is a bag; as `label`: there are no labels
 ALL = "all"  # as `label` of an experiment: each of a file's several labels
-ROLE_OPTIONS = ("bag", "label", "target", "instance_truth", "group", "fold")  # name one column
+ANSWER_OPTIONS = tuple(name for task in TASKS.values() for name in task.options)
+OUTCOME_OPTIONS = ("label", "target")  # those of them that an experiment may repeat
+ROLE_OPTIONS = ("bag", *ANSWER_OPTIONS, "instance_truth", "group", "fold")  # name one column
 COLUMN_OPTIONS = (*ROLE_OPTIONS, "ignore", "nominal", "keep", "stratify", "subgroup", "covariates")
-ANSWER_OPTIONS = ("label", "target")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
 REPEATABLE = ("ignore", "nominal", "keep", "holdout", "subgroup", "covariates")
 PATH_OPTIONS = ("labels",)  # `files` is relative to the label sheet instead
@@ -114,8 +115,21 @@ class ReadOptions:
         return [name for name in named if name not in (None, NONE)]
 
     @property
+    def answers(self) -> dict[str, str | int]:
+        """Those of the `ANSWER_OPTIONS` that are given. A label of 'none' yields to any other."""
+        given = {name: getattr(self, name) for name in ANSWER_OPTIONS if self.gives(name)}
+        if len(given) > 1 and self.label == NONE:
+            del given["label"]
+        return given
+
+    @property
+    def replaces_label(self) -> bool:
+        return bool(self.answers.keys() - {"label"})
+
+    @property
     def task(self) -> Task:
-        return REGRESSION if self.target is not None and self.threshold is None else CLASSIFICATION
+        asked = (task for task in reversed(TASKS.values()) if self.answers.keys() & task.options)
+        return next(asked, CLASSIFICATION) if self.threshold is None else CLASSIFICATION
 
     def gives(self, name: str) -> bool:
         """Whether an option that has one value is set; `header=False` and `positive=0` are."""
@@ -151,14 +165,13 @@ def read_options(
         if name not in valid:
             raise DataError(f"'{name}' is not a reading option. {suggestion(name, valid)}")
     for name in (name for name in ROLE_OPTIONS if isinstance(given.get(name), list | tuple)):
-        several = f" Only {command('compare')} and configs take several." * (name in ANSWER_OPTIONS)
-        raise DataError(f"{flag(name)} takes one column here.{several}")
+        several = f" Only {command('compare')} and configs take several."
+        raise DataError(f"{flag(name)} takes one column here.{several * (name in OUTCOME_OPTIONS)}")
     paths: dict[str, Any] = {name: str(v) for name, v in given.items() if isinstance(v, Path)}
     options = _AllOptions(**given | paths, optional=frozenset(optional), outcomes=outcomes)
     if options.target is None and options.threshold is not None:
         raise DataError(f"{flag('threshold')} needs {flag('target')}, the column that it splits.")
-    if options.target is not None and options.label not in (None, NONE):
-        raise DataError(f"give {flag('label')} (classes) or {flag('target')} (numbers), not both.")
+    _check_answers(options)
     if options.files is not None and not re.search(PLACEHOLDER, options.files):
         raise DataError(
             f"{flag('files')} needs {{bag}} for a bag's id, as in 'h5/{{bag}}.h5', or the name of "
@@ -170,10 +183,21 @@ def read_options(
             f"{flag('instance_labels', True)} does not apply. For the instances' labels, use "
             f"{flag('instance_truth')}."
         )
-    about_classes = options.positive is not None or options.instance_labels
-    if not options.task.has_classes and about_classes:
-        raise DataError(
-            f"{flag('positive')} and {flag('instance_labels', True)} are for classes; "
-            f"{flag('threshold')} makes two of {flag('target')}."
-        )
     return options
+
+
+def _check_answers(options: ReadOptions) -> None:
+    given, task = options.answers.keys(), options.task
+    asked = [one for one in TASKS.values() if given & one.options]
+    if len(asked) > 1:
+        first, second = (f"{Task.asked_by(one)} ({one.name})" for one in asked[:2])
+        raise DataError(f"give {first} or {second}, not both.")
+    for one in (one for one in asked if len(given) < len(one.options)):
+        raise DataError(f"{one.name} takes both {one.asked_by()}; name a column with each.")
+    if options.gives("positive") and not task.has_positive:
+        idle = flag("positive")
+    elif options.instance_labels and not task.has_classes:
+        idle = flag("instance_labels", True)
+    else:
+        return
+    raise DataError(f"{idle} is for classes; {flag('threshold')} makes two of {flag('target')}.")

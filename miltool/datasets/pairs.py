@@ -37,8 +37,8 @@ def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dat
     labels = bag_labels(y, bags)
     task = task or (task_of_labels(labels) if positive is None else CLASSIFICATION)
     if positive is not None and not task.has_classes:
-        raise DataError(f"{flag('positive')} names a class, but this is a {task.name}.")
+        raise DataError(f"{flag('positive')} names a class, but these bags are for {task.name}.")
     classes, y = task.checked(labels, positive, bags.positive)
     if task.has_classes:
         return Dataset("data", bags, ids, classes, y)
-    return Dataset("data", bags, ids, (), unlabelled, targets=y)
+    return Dataset("data", bags, ids, (), unlabelled)._with_targets(task, y)

@@ -15,7 +15,7 @@ from miltool.datasets.names import is_evident
 
 
 def to_arff(dataset: Dataset) -> str:
-    bags, extras = dataset.bags, _extras(dataset)
+    bags, extras, answers = dataset.bags, _extras(dataset), _answers(dataset, "class")
     features = bags.features or [Feature(name) for name in bags.feature_names]
     lines = [
         f"@relation {_quoted(dataset.name)}",
@@ -24,14 +24,14 @@ def to_arff(dataset: Dataset) -> str:
         "@attribute bag relational",
         *map(_declared, features),
         "@end bag",
-        _declared(Feature(target_name(dataset) or "class", dataset.classes or None)),
+        *(_declared(Feature(name, dataset.classes or None)) for name in answers),
         "@data",
     ]
-    for n, label in enumerate(_answers(dataset)):
+    for n, labels in enumerate(zip(*answers.values(), strict=True)):
         instances = "\n".join(map(",".join, _cells(bags[n], features, _quoted, "?")))
         row = [*map(_quoted, [dataset.ids[n], *(of[n] for of in extras.values())])]
         row += [_quoted(instances, always=True)]
-        row += [_quoted(label) if label else "?"]
+        row += [_quoted(label) if label else "?" for label in labels]
         if dataset.weights is not None:
             row.append(f"{{{spell_number(float(dataset.weights[n]))}}}")
         lines.append(",".join(row))
@@ -43,8 +43,8 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
     features = bags.features or [Feature(name) for name in bags.feature_names]
     # The longer name wins over any feature that is called label or class.
     clash = any(is_evident(name, "label") for name in bags.feature_names)
-    answer = target_name(dataset) or ("bag_label" if clash else "label")
-    per_bag = {"bag": dataset.ids, answer: _answers(dataset), **_extras(dataset)}
+    answers = _answers(dataset, "bag_label" if clash else "label")
+    per_bag = {"bag": dataset.ids, **answers, **_extras(dataset)}
     if dataset.instance_truth is not None and "instance_truth" in dataset.roles:
         features = [*features, Feature("instance_truth")]
         bags = bags.with_instances(
@@ -61,15 +61,25 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
     return text.getvalue()
 
 
-def target_name(dataset: Dataset) -> str | None:
-    return None if dataset.targets is None else dataset.roles.get("target", "target")
+def target_names(dataset: Dataset) -> dict[str, str]:
+    """By option, the columns that stand for a label. Truth values are written as 1 and 0, which
+    their old name might contradict."""
+    columns = {} if dataset.targets is None else dataset._task.columns(dataset.targets)
+    return {
+        option: option if values.dtype == bool else dataset.roles.get(option, option)
+        for option, values in columns.items()
+    }
 
 
-def _answers(dataset: Dataset) -> list[str]:
-    """Each bag's label or target; empty if it has none."""
+def _answers(dataset: Dataset, label: str) -> dict[str, list[str]]:
+    """By column, each bag's label or targets; empty if it has none."""
     if dataset.targets is None:
-        return np.array([*dataset.classes, ""], dtype=object)[dataset.codes].tolist()
-    return [spell_number(value).replace("nan", "") for value in dataset.targets.tolist()]
+        return {label: np.array([*dataset.classes, ""], dtype=object)[dataset.codes].tolist()}
+    columns, is_known = dataset._task.columns(dataset.targets), dataset.is_labelled
+    return {
+        name: np.where(is_known, [spell_number(float(one)) for one in columns[option]], "").tolist()
+        for option, name in target_names(dataset).items()
+    }
 
 
 def _extras(dataset: Dataset) -> dict[str, Sequence[str]]:

@@ -8,7 +8,14 @@ from sklearn.model_selection import LeaveOneGroupOut
 
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, warn, warn_idle
-from miltool.core.folds import TrainAndTest, balanced_folds, joint_folds, pairs_of, shuffled_folds
+from miltool.core.folds import (
+    TrainAndTest,
+    balanced_folds,
+    joint_folds,
+    pairs_of,
+    scarcest,
+    shuffled_folds,
+)
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
 from miltool.numeric.java_random import JavaRandom
@@ -66,9 +73,9 @@ def make_splits(
             shared = _shared_folds(data, whole or data, folds, seed)
             pairs = shared or _drawn_folds(data, folds, seed)
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
-    order = "stratified" if data._task.is_stratified else "shuffled"
+    order = "stratified" if data._task.stratum else "shuffled"
     if column:
-        order = f"stratified by {'class and ' * data._task.is_stratified}{column}"
+        order = f"stratified by {' and '.join(filter(None, [data._task.stratum, column]))}"
     how = "WEKA's folds" if cv.splitter == "weka" else f"{order}, seed {cv.seed}"
     return splits, f"{cv.repeats}×{folds}-fold CV, {how}{'' if groups is None else ', by group'}"
 
@@ -98,8 +105,7 @@ def _shared_folds(data: Dataset, whole: Dataset, folds: int, seed: int) -> list[
     if whole._own.stratify is not None:
         columns = np.column_stack([columns, whole._own.strata()])
     fold = joint_folds(columns, whole.bags.groups, folds, seed)[np.isin(whole.ids, data.ids)]
-    strata = data._task.strata(data.y)
-    if all(len(set(fold[strata == code])) == folds for code in np.unique(strata)):
+    if all(len(set(fold[kind])) == folds for kind in data._task.needed(data.y)):
         return pairs_of(fold)
     warn("a class is too rare for the folds of the other outcomes, so this one has its own.")
     return []
@@ -113,11 +119,10 @@ def _drawn_folds(data: Dataset, folds: int, seed: int) -> list[TrainAndTest]:
 
 
 def _fold_count(data: Dataset, wanted: int | None) -> int:
-    groups, strata = data.bags.groups, data._task.strata(data.y)
-    units, noun = (np.arange(len(strata)), "bag") if groups is None else (groups, "group")
-    count, code = min((len(set(units[strata == c])), c) for c in np.unique(strata))
+    task, noun = data._task, "bag" if data.bags.groups is None else "group"
+    count, code = scarcest(task, data.y, data.bags.groups)
     whose = f"class '{data.classes[code]}'" if data.classes else "the data"
-    scarcity = f"{whose} has only {count} {noun}{'s' * (count > 1)}"
+    scarcity = f"{whose} has only {count} {noun}{'s' * (count > 1)}{task.needed_ones}"
     if count < 2:
         raise DataError(f"{scarcity}, too few for cross-validation, which needs at least 2.")
     if wanted is None and count < _DEFAULT_FOLDS:

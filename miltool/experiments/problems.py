@@ -59,8 +59,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
             is_capped = data.warn_of_huge_values()
             is_capped |= tested is not data and tested.warn_of_huge_values(beside=data)
             for split in splits:
-                if np.ptp(data.y[split.train]) == 0:
-                    raise DataError(f"the training bags of fold {split.fold} all have one label.")
+                if flaw := data._task.flaw(data.y[split.train]):
+                    raise DataError(f"of the training bags of fold {split.fold}, {flaw}.")
         except DataError as error:
             raise type(error)(f"{source.name}: {error}") from None
     data_key = _fingerprint(data)
@@ -68,14 +68,13 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         data_key = _digest(data_key, _fingerprint(tested))
     revision = ["capped"] * is_capped  # earlier releases stored folds that such values had ruined
     keys = [_digest(data_key, split.train, split.test, *revision) for split in splits]
-    needed = len(data.classes) or 2  # different labels, for a fold to be scored alone
     record = DatasetRecord(
         name=source.name,
         bags=len(data.ids) + (0 if tested is data else len(tested.ids)),
         classes=list(data.classes),
         positive=data.bags.positive,
         protocol=protocol,
-        pooled=len(splits) > 1 and any(len(set(data.y[one.test])) < needed for one in splits),
+        pooled=len(splits) > 1 and not all(_can_be_scored(data, one) for one in splits),
         held_out=tested is not data,
         test_name=None if tested is data else tested.name,
         tested=np.bincount(data._task.strata(tested.y)).tolist(),
@@ -87,6 +86,11 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         **_design(tested, splits, is_given=data.folds is not None or cv.splitter == "loo"),
     )
     return Problem(data, tested, splits, keys, record)
+
+
+def _can_be_scored(data: Dataset, split: Split) -> bool:
+    y = data.y[split.test]
+    return len(np.unique(y)) >= len(data.classes) and not data._task.flaw(y)
 
 
 def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, str]:
@@ -107,7 +111,7 @@ def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, A
     """What tells whether other features were tested on the same bags, and in the same folds."""
     order = np.argsort(tested.ids)
     # Unrelated benchmarks, as Fox and Tiger, number their bags alike and list them class by class.
-    is_listed = np.count_nonzero(np.diff(tested.y)) < len(tested.classes)
+    is_listed = np.count_nonzero(tested.y[1:] != tested.y[:-1]) < len(tested.classes)
     sizes = tested.bags.sizes[order] if is_listed and all(map(str.isdigit, tested.ids)) else None
     bags = _digest(sorted(tested.ids), tested.y[order], tested.classes, sizes)
     places = np.argsort(order)
@@ -176,6 +180,8 @@ def _digest(*parts: Any) -> str:
             digest.update(repr((part.n_instances, part.n_features)).encode())
             for chunk in part.chunks():
                 digest.update(np.ascontiguousarray(chunk.instances, "<f8").data)
+        elif isinstance(part, np.ndarray) and part.dtype.names:
+            digest.update(part.tobytes())
         elif isinstance(part, np.ndarray):
             digest.update(repr(part.shape).encode())
             digest.update(

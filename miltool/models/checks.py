@@ -47,11 +47,11 @@ class _Trial:
         is_built = self.is_transformer or isinstance(method, BagPredictor)
         self.method: Any = method if is_built else make_method(method, task.name)
         rng = np.random.default_rng(0)
-        levels = np.arange(36) % 2 if task.has_classes else rng.random(36)
+        levels = np.arange(36.0) % 2 if task.has_classes else rng.random(36)
         bags = [rng.normal(size=(rng.integers(2, 7), n_features)) for _ in levels]
         for bag, level in zip(bags, levels, strict=True):
             bag[rng.integers(len(bag)), :2] += 4 * level
-        self.bags, self.y, self.new = bags[:24], levels[:24], bags[24:]
+        self.bags, self.y, self.new = bags[:24], task.made_up(levels[:24]), bags[24:]
 
     @cached_property
     def fitted(self) -> Any:

@@ -11,6 +11,7 @@ from miltool.core.errors import (
     warn_idle,
 )
 from miltool.datasets.assembly.classes import find_class
+from miltool.datasets.assembly.roles import TRUTHS
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import NONE, as_repeated, read_options
@@ -24,7 +25,9 @@ def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int 
     if positive is None:
         return None
     if not schema.classes:
-        raise MiltoolError(f"{flag('positive')} is for classes, but the model predicts a number.")
+        raise MiltoolError(
+            f"{flag('positive')} is for classes, but the model predicts {schema.task.predicts}."
+        )
     if (code := find_class(positive, schema.classes)) is None:
         hint = suggestion(positive, schema.classes)
         raise MiltoolError(f"the model has no class '{positive}' ({flag('positive')}). {hint}")
@@ -35,7 +38,7 @@ def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int 
 
 def refuse_options_of_fit(schema: Schema, given: Options) -> None:
     if "threshold" in given and not schema.classes:
-        raise _for_fit("threshold", "predicts a number, not classes")
+        raise _for_fit("threshold", f"predicts {schema.task.predicts}, not classes")
     named = {str(name).casefold() for name in as_repeated("", given.get("covariates"))} - {NONE}
     if named and named != {*map(str.casefold, schema.covariates.names)}:
         own = listing(schema.covariates.names)
@@ -51,7 +54,7 @@ def refuse_options_of_fit(schema: Schema, given: Options) -> None:
 def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool) -> None:
     missing = [
         role
-        for role in ("label", "target", "instance_truth")
+        for role in TRUTHS
         if (column := str(given.get(role, NONE))) != NONE
         and data.roles
         and data.name not in CATALOGUE

@@ -12,12 +12,12 @@ from miltool.core.cleaning import align
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import IN_SHELL, DataError, flag, listing
 from miltool.core.labels import bag_labels
-from miltool.core.tasks import Task
+from miltool.core.tasks import TASKS, Task
 from miltool.datasets.assembly.classes import in_classes
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_readable, load_for_prediction
-from miltool.datasets.options import ROLE_OPTIONS, read_options
+from miltool.datasets.options import ANSWER_OPTIONS, ROLE_OPTIONS, read_options
 from miltool.datasets.pairs import from_pair, is_bag, is_pair
 from miltool.models.covariates import are_unknown, conformed
 from miltool.models.overlap import Fingerprints, fingerprints, warn_of_overlap
@@ -26,10 +26,10 @@ Options = dict[str, Any]
 
 # Another file may differ in every other way, and in its columns' numbers.
 _REMEMBERED = (
-    *("bag", "label", "target", "instance_truth", "group"),
+    *("bag", *ANSWER_OPTIONS, "instance_truth", "group"),
     *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
-_REPLACED_BY = {"label": ("target", "threshold"), "target": ("label", "instance_labels")}
+_GOES_WITH = {"threshold": "target", "instance_labels": "label"}
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,11 @@ class Schema:
         The `given` options win over those of training, and must hold unless they are `optional`.
         Bags are sampled as in training, unless they are wanted `whole`.
         """
-        replaced = {name for option in given for name in _REPLACED_BY.get(option, ())}
-        options = {name: one for name, one in self.reading.items() if name not in replaced}
+        asked = [task.options for task in TASKS.values() if given.keys() & task.options]
+        replaced = {name for own in asked for name in ANSWER_OPTIONS if name not in own}
+        options = {
+            n: one for n, one in self.reading.items() if _GOES_WITH.get(n, n) not in replaced
+        }
         if whole:
             options.pop("max_instances", None)
         if is_readable(source):
@@ -92,11 +95,13 @@ class Schema:
         """Of new bags, those that can be scored, in the training bags' classes."""
         if not data.is_labelled.any() or data._task is not self.task:
             raise DataError(
-                f"{data.name} has no {'labels' if self.classes else 'targets'} to compare the "
+                f"{data.name} has no {self.task.truths} to compare the "
                 f"predictions with. Name them with {self.task.asked_by()}"
                 + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
         data = data._without_unlabelled()
+        if self.task.is_relative:  # then even scoring takes bags that differ
+            data._refuse_flaw()
         warn_of_overlap(self.seen, data)
         return in_classes(data, self.classes, self.rest) if self.classes else data
 

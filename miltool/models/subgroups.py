@@ -49,7 +49,8 @@ def by_subgroup(
     """`levels` has each subgroup's mask. The `repeats` are as for `bootstrap_intervals`."""
     figures: list[SubgroupFigure] = []
     shortfalls: list[Shortfall] = []
-    strata, chance = task.strata(repeats[0].y), _CHANCE / (len(levels) * len(task.judged_by))
+    strata = task.strata(repeats[0].y) * task.has_classes
+    chance = _CHANCE / (len(levels) * len(task.judged_by))
     for level, is_in in levels.items():
         found = (
             bootstrap_intervals(task, names, *(one.of(is_in) for one in repeats)) if names else {}

@@ -81,7 +81,7 @@ def _class_of(query: Query) -> str | None:
 def _meaning(query: Query) -> str:
     if name := _class_of(query):
         return f"score for '{name}'"
-    return "score for the predicted class" if query.classes else "score for a high target"
+    return f"score for {'the predicted class' if query.classes else query.model._task.high}"
 
 
 def _draw_slide(axes: Axes, slide: Slide, colours: ScalarMappable, picture: Picture | None) -> None:

@@ -18,6 +18,7 @@ from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import figure, headings, shown_metrics, with_interval
 
 _WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
+_NO_GAIN = "The instances add nothing significant to the covariates, under any method here."
 
 
 def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[ScoreTable]:
@@ -55,10 +56,11 @@ def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list
     if baseline is None or table.results is None:
         return []
     if found := between_methods(table, baseline, alpha):
-        what = f"Each method against {baseline}"
-        if baseline == table.results.run.baseline:
-            what = "What the instances add to the covariates alone"
-        return contrast_blocks(found, table, what, alpha, baseline)
+        if baseline != table.results.run.baseline:
+            return contrast_blocks(found, table, f"Each method against {baseline}", alpha, baseline)
+        what = "What the instances add to the covariates alone"
+        notes = [_NO_GAIN] * all(one.outcome != "win" for one in found)
+        return contrast_blocks(found, table, what, alpha, baseline, notes)
     if len(table.values.dropna()) < 2:
         return []
     why = f"it has no scores by fold, and {table.quantity} cannot be tested on the predictions"

@@ -26,7 +26,7 @@ def fit_selector(
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     return clone(selector).fit(
         bags.instances,
-        bags.spread(y),
+        bags.spread(task.for_selection(y, weights)),
         bags.instance_weights(weights),
         groups=bags.spread(groups),
         nominal=nominal,

@@ -16,7 +16,7 @@ from miltool.core.errors import ConfigError, suggestion, warn
 from miltool.core.grids import expand, plain, setting_of
 from miltool.core.identity import library_of
 from miltool.core.params import annotations, check_params
-from miltool.core.tasks import TASKS, Task, task_of_estimator
+from miltool.core.tasks import REGRESSION, TASKS, Task, task_of_estimator
 from miltool.learners.interface import Learner, with_cost
 from miltool.methods.compose.members import as_method
 from miltool.methods.neural.own import is_module, method_around
@@ -198,7 +198,7 @@ class _Builder:
 
     def wrapper(self, key: str) -> Any:
         if self.task.name not in WRAPPERS[key].classes:
-            raise ConfigError(f"{key} is only for {' and '.join(WRAPPERS[key].classes)}.")
+            raise ConfigError(f"{key} is only for {WRAPPERS[key].tasks}.")
         return WRAPPERS[key].load(self.task.name)
 
     def adjusted(self, method: Any, keys: dict[str, Any], where: str) -> Any:
@@ -253,10 +253,10 @@ class _Builder:
             return entry.load(self.task.name)
         table = METHODS if METHODS.get(entry.name) is entry else LEARNERS
         able = ", ".join(name for name, other in table.items() if self.task.name in other.classes)
-        own = TASKS[next(iter(entry.classes))]
+        first, *others = entry.classes
+        own = entry.tasks if others else f"{first}, which takes {TASKS[first].asked_by()}"
         raise ConfigError(
-            f"{where}: '{entry.name}' is only for {own.name}, which takes {own.asked_by()}. "
-            f"For {self.task.name}, use {able}."
+            f"{where}: '{entry.name}' is only for {own}. For {self.task.name}, use {able}."
         )
 
     def _check_inner_cutoff(self, member: Any, is_method: bool, where: str) -> None:
@@ -270,7 +270,8 @@ class _Builder:
 
     def _selector(self, parameters: Any, where: str) -> Any:
         kind = resolve_name("miltool.selection.mrmr:MRMR")
-        return self.construct(kind, parameters, f"{where}.select")
+        builder = self if self.task.has_classes else _Builder(REGRESSION)  # see `for_selection`
+        return builder.construct(kind, parameters, f"{where}.select")
 
     def _argument(self, hint: Any, value: Any, where: str) -> Any:
         """The constructor's annotation tells whether a value is a spec, or a list of them."""

@@ -1,18 +1,19 @@
-"""The built-in names: each with its module, and there its classifier and its regressor, if any.
+"""The built-in names: each with its module, and there its class for each of the `TASKS` in turn.
 
 They are text, so that listing them imports nothing heavy.
 """
 
-TASKS = ("classification", "regression")  # of the last columns
+Rows = list[tuple[str | None, ...]]
+TASKS = {"classification": "C", "regression": "R"}  # each with its mark in listings
 
-METHODS = [
+METHODS: Rows = [
     ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor"),
-    ("minb", "instance.minb", "MINB", None),
-    ("miccllr", "embedded.miccllr", "MICCLLR", None),
+    ("minb", "instance.minb", "MINB"),
+    ("miccllr", "embedded.miccllr", "MICCLLR"),
     ("miwrapper", "instance.wrapper", "MIWrapper", "MIWrapperRegressor"),
-    ("miboost", "instance.miboost", "MIBoost", None),
-    ("mioptimalball", "instance.optimal_ball", "MIOptimalBall", None),
-    ("adaboost_m1", "ensemble.adaboost", "AdaBoostM1", None),
+    ("miboost", "instance.miboost", "MIBoost"),
+    ("mioptimalball", "instance.optimal_ball", "MIOptimalBall"),
+    ("adaboost_m1", "ensemble.adaboost", "AdaBoostM1"),
     ("vote", "ensemble.vote", "BagVote", "BagVoteRegressor"),
     ("stacking", "ensemble.stacking", "Stacking", "StackingRegressor"),
     ("statistics", "embedded.statistics", "BagStatistics", "BagStatisticsRegressor"),
@@ -20,33 +21,33 @@ METHODS = [
     ("set_kernel", "embedded.set_kernel", "SetKernel", "SetKernelRegressor"),
     ("migraph", "embedded.bag_kernels", "MiGraph", "MiGraphRegressor"),
     ("emd_kernel", "embedded.bag_kernels", "EMDKernel", "EMDKernelRegressor"),
-    ("box_kernel", "embedded.bag_kernels", "BoxKernel", None),
+    ("box_kernel", "embedded.bag_kernels", "BoxKernel"),
     ("miles", "embedded.miles", "MILES", "MILESRegressor"),
-    ("tlc", "embedded.tlc", "TLC", None),
-    ("ddsvm", "embedded.ddsvm", "DDSVM", None),
-    ("cce", "embedded.cce", "CCE", None),
+    ("tlc", "embedded.tlc", "TLC"),
+    ("ddsvm", "embedded.ddsvm", "DDSVM"),
+    ("cce", "embedded.cce", "CCE"),
     ("citation_knn", "embedded.citation_knn", "CitationKNN", "CitationKNNRegressor"),
-    ("instance_svm", "instance.margin.instance_svm", "InstanceSVM", None),
-    ("witness_svm", "instance.margin.witness_svm", "WitnessSVM", None),
-    ("mica", "instance.margin.mica", "MICA", None),
-    ("chfd", "instance.margin.chfd", "CHFD", None),
-    ("dd", "instance.dd", "DD", None),
-    ("emdd", "instance.emdd", "EMDD", None),
-    ("apr", "instance.apr", "APR", None),
-    ("milboost", "instance.milboost", "MILBoost", None),
-    ("milr", "instance.milr", "MILR", None),
+    ("instance_svm", "instance.margin.instance_svm", "InstanceSVM"),
+    ("witness_svm", "instance.margin.witness_svm", "WitnessSVM"),
+    ("mica", "instance.margin.mica", "MICA"),
+    ("chfd", "instance.margin.chfd", "CHFD"),
+    ("dd", "instance.dd", "DD"),
+    ("emdd", "instance.emdd", "EMDD"),
+    ("apr", "instance.apr", "APR"),
+    ("milboost", "instance.milboost", "MILBoost"),
+    ("milr", "instance.milr", "MILR"),
     ("primary_instance", "instance.primary", None, "PrimaryInstanceRegressor"),
     ("network", "neural.network", "Network", "NetworkRegressor"),
 ]
 
-LEARNERS = [
-    ("c45", "miltool.learners.c45.tree", "C45", None),
-    ("adtree", "miltool.learners.adtree", "ADTree", None),
-    ("stump", "miltool.learners.stump", "Stump", None),
-    ("logistic", "miltool.learners.logistic", "Logistic", None),
-    ("svm", "miltool.learners.svm", "SVM", None),
-    ("vote", "miltool.learners.vote", "Vote", None),
-    ("discrete_nb", "miltool.learners.discrete_nb", "DiscreteNB", None),
+LEARNERS: Rows = [
+    ("c45", "miltool.learners.c45.tree", "C45"),
+    ("adtree", "miltool.learners.adtree", "ADTree"),
+    ("stump", "miltool.learners.stump", "Stump"),
+    ("logistic", "miltool.learners.logistic", "Logistic"),
+    ("svm", "miltool.learners.svm", "SVM"),
+    ("vote", "miltool.learners.vote", "Vote"),
+    ("discrete_nb", "miltool.learners.discrete_nb", "DiscreteNB"),
     ("cart", "sklearn.tree", "DecisionTreeClassifier", "DecisionTreeRegressor"),
     ("random_forest", "sklearn.ensemble", "RandomForestClassifier", "RandomForestRegressor"),
     ("extra_trees", "sklearn.ensemble", "ExtraTreesClassifier", "ExtraTreesRegressor"),
@@ -56,22 +57,22 @@ LEARNERS = [
         "GradientBoostingClassifier",
         "GradientBoostingRegressor",
     ),
-    ("logistic_l2", "sklearn.linear_model", "LogisticRegression", None),
+    ("logistic_l2", "sklearn.linear_model", "LogisticRegression"),
     ("ridge", "sklearn.linear_model", "RidgeClassifier", "Ridge"),
     ("svr", "miltool.learners.svr", None, "UnitlessSVR"),
-    ("lda", "sklearn.discriminant_analysis", "LinearDiscriminantAnalysis", None),
-    ("naive_bayes", "sklearn.naive_bayes", "GaussianNB", None),
+    ("lda", "sklearn.discriminant_analysis", "LinearDiscriminantAnalysis"),
+    ("naive_bayes", "sklearn.naive_bayes", "GaussianNB"),
     ("knn", "sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor"),
 ]
 
 # What a key of a spec puts around a method or a learner, and the row that covariates add.
-WRAPPERS = [
+WRAPPERS: Rows = [
     ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor"),
     ("select", "methods.compose.selected", "SelectedFeatures", "SelectedFeaturesRegressor"),
     ("select in a learner", "selection.learner", "SelectedLearner", "SelectedRegressor"),
     ("max_bag_size", "methods.compose.sampling", "Sampled", "SampledRegressor"),
-    ("calibrate", "methods.compose.calibration", "Calibrated", None),
-    ("cutoff", "methods.compose.cutoff", "Cutoff", None),
+    ("calibrate", "methods.compose.calibration", "Calibrated"),
+    ("cutoff", "methods.compose.cutoff", "Cutoff"),
     ("covariates", "methods.compose.covariates", "CovariatesAlone", "CovariatesAloneRegressor"),
 ]
 

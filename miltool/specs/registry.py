@@ -19,6 +19,11 @@ class Entry:
     name: str
     classes: dict[str, str | type] = field(default_factory=dict)
 
+    @property
+    def tasks(self) -> str:
+        """For a sentence."""
+        return " and ".join(", ".join(self.classes).rsplit(", ", 1))
+
     def load(self, task: str) -> Any:
         kind = self.classes[task]
         return resolve_name(":".join(kind.rsplit(".", 1))) if isinstance(kind, str) else kind
@@ -32,7 +37,7 @@ class Entry:
 def _table(prefix: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, Entry]:
     table = {}
     for name, module, *kinds in rows:
-        pairs = zip(builtin.TASKS, kinds, strict=True)
+        pairs = zip(builtin.TASKS, kinds, strict=False)
         table[name] = Entry(name, {task: f"{prefix}{module}.{one}" for task, one in pairs if one})
     return table
 
@@ -88,9 +93,10 @@ def nearest_name(wrong: object, names: Iterable[str]) -> str:
 
 
 def _task_of(kind: Any) -> str:
-    from sklearn.base import RegressorMixin
+    from miltool.core.tasks import TASKS
 
-    return "regression" if issubclass(kind, RegressorMixin) else "classification"
+    bases = {base.__name__ for base in kind.__mro__}
+    return next((name for name in reversed(TASKS) if TASKS[name].mixin in bases), "classification")
 
 
 def _what_it_takes(kind: Any) -> Any:

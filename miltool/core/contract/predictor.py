@@ -1,4 +1,4 @@
-"""What classifiers and regressors of bags have in common."""
+"""What the methods of every task have in common."""
 
 from copy import copy
 from dataclasses import replace
@@ -39,7 +39,7 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 
 
 class BagPredictor(BagEstimator):
-    """In `_fit`, y holds class codes as whole numbers, or numeric targets as floats."""
+    """In `_fit`, y is as its task's `checked` gives it."""
 
     _task: ClassVar[Task]
     _to_tune: dict[str, Any] | None = None  # the parameters as given, while the chosen stand in

@@ -12,15 +12,8 @@ from miltool.core.outliers import Taming
 from miltool.core.tasks import REGRESSION
 
 
-class BagRegressor(RegressorMixin, BagPredictor):
-    """A scikit-learn regressor of bags, and the base of your own.
-
-    A subclass writes `_fit(bags, y, weights)`, where y holds the targets, and `_scores(bags)`,
-    which gives the predictions in shape (n_bags,). The rest is as for `BagClassifier`.
-    """
-
-    _task = REGRESSION
-    _huge_values: Taming | None = "taken as unknown"  # one far-off prediction would rule the RMSE
+class NumberPredictor(BagPredictor):
+    """A method whose prediction is its score."""
 
     def fit(
         self,
@@ -29,12 +22,22 @@ class BagRegressor(RegressorMixin, BagPredictor):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn from bags, with targets, weights and groups of shape (n_bags,)."""
+        """Learn from bags, with y, weights and groups of shape (n_bags,)."""
         with self._fitting(as_bags(X, groups), y, sample_weight) as (bags, labels, weights):
-            _, targets = self._task.checked(labels)
-            self._learn_from(bags, targets, weights)
+            self._learn_from(bags, self._task.checked(labels)[1], weights)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Each bag's target, shape (n_bags,)."""
+        """Each bag's number, shape (n_bags,)."""
         return self._bag_scores(self._with_its_covariates(X))
+
+
+class BagRegressor(RegressorMixin, NumberPredictor):
+    """A scikit-learn regressor of bags, and the base of your own.
+
+    A subclass writes `_fit(bags, y, weights)`, where y holds the targets, and `_scores(bags)`,
+    which gives the predictions in shape (n_bags,). The rest is as for `BagClassifier`.
+    """
+
+    _task = REGRESSION
+    _huge_values: Taming | None = "taken as unknown"  # one far-off prediction would rule the RMSE

@@ -1,13 +1,14 @@
 """What every task declares."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from pkgutil import resolve_name
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.errors import flag
 
 Classes = tuple[str, ...]  # in the order of their codes; of two, the negative one first
 
@@ -17,14 +18,23 @@ class Task:
 
     name: str  # as files and users know it
     estimator_type: str  # scikit-learn's word for its estimators
+    mixin: str  # the name of the base class that marks them
+    options: tuple[str, ...]  # the reading options that name the columns of y
     has_classes = False
-    is_stratified = False
+    has_positive = False  # whether that option applies
+    has_regions = True  # whether an interval or a set can hold the truth
+    is_relative = False  # whether a score means something only beside other bags'
+    stratum = ""  # what `strata` tells apart, if folds are stratified
     metrics: tuple[str, ...]  # every run computes these
     shown_by_run: tuple[str, ...]
     shown_by_compare: tuple[str, ...]
     tuned_by: str
     judged_by: tuple[str, ...]  # whether a subgroup is worse; the first also weighs the features
-    plot: Literal["reliability", "scatter"]
+    plot: str  # a key of the report's plots
+    answer = "prediction"  # the column in which a model gives it
+    # For messages: what y holds, what a high score speaks for, and which bags are `needed`.
+    truths, high, needed_ones = "targets", "a high target", ""
+    predicts = "a number"
 
     def shown_alone(self, classes: Sized) -> tuple[str, ...]:
         """The metrics that a run on one data set shows, unless it names its own."""
@@ -32,7 +42,7 @@ class Task:
 
     def asked_by(self) -> str:
         """The reading options that ask for it, for a message."""
-        raise NotImplementedError
+        return " and ".join(map(flag, self.options))
 
     def checked(
         self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
@@ -43,6 +53,34 @@ class Task:
     def __reduce__(self) -> tuple[Any, ...]:
         """There is one of each, in any process."""
         return resolve_name, (f"miltool.core.tasks:{self.name.upper()}",)
+
+    def columns(self, y: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        """y as plain numbers or truth values, by the option that names each column."""
+        return {self.options[0]: y}
+
+    def is_known(self, y: NDArray[Any]) -> NDArray[np.bool_]:
+        return ~np.isnan(y)
+
+    def flaw(self, y: NDArray[Any]) -> str:
+        """Why nothing can be learnt from these bags, if so."""
+        return "" if len(np.unique(y)) > 1 else "the target never varies"
+
+    def facts(self, y: NDArray[Any], names: Mapping[str, str]) -> dict[str, Any]:
+        """What `info` tells of the known y. `names` are its columns', by option."""
+        return {}
+
+    def made_up(self, levels: Floats) -> NDArray[Any]:
+        """A y for bags whose scores should rise with these levels, from 0 to 1."""
+        return levels
+
+    def for_selection(self, y: NDArray[Any], weights: Floats) -> NDArray[Any]:
+        """The classes or the numbers that features are ranked by."""
+        return y
+
+    def needed(self, y: NDArray[Any]) -> list[NDArray[np.bool_]]:
+        """A mask for each kind of bag that no fold can do without."""
+        strata = self.strata(y)
+        return [strata == code for code in np.unique(strata)]
 
     def strata(self, y: NDArray[Any]) -> Ints:
         """What folds and samples of the bags are balanced on."""
@@ -67,6 +105,10 @@ class Task:
     ) -> dict[str, Any]:
         """What a run's predictions hold of each tested bag."""
         return {"label": y, "prediction": scores, "score": scores, "probability": np.nan}
+
+    def y_in(self, predictions: Any) -> NDArray[Any]:
+        """From a table with the `run_columns`, unless those name classes."""
+        return predictions["label"].to_numpy()
 
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
         """What a model says of each new bag beside its prediction. `proba` is by class."""

@@ -16,8 +16,10 @@ from miltool.core.tasks.base import Classes, Task
 
 
 class Classification(Task):
-    name, estimator_type = "classification", "classifier"
-    has_classes = is_stratified = True
+    name, estimator_type, mixin = "classification", "classifier", "ClassifierMixin"
+    options = ("label",)
+    has_classes = has_positive = True
+    stratum, truths = "class", "labels"
     metrics = (
         *("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "average_precision", "brier"),
         *("sensitivity", "specificity", "precision"),
@@ -42,6 +44,12 @@ class Classification(Task):
         if positive_is_first(classes, positive, loaded_with):
             classes, codes = classes[::-1], 1 - codes
         return tuple(map(str, classes)), codes
+
+    def flaw(self, y: Ints) -> str:
+        return "" if np.ptp(y) else "all have one label"
+
+    def made_up(self, levels: Floats) -> Ints:
+        return levels.round().astype(np.intp)
 
     def strata(self, y: Ints) -> Ints:
         return y

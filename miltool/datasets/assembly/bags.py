@@ -75,7 +75,7 @@ def _check_plain(table: Table, roles: Roles, members: Membership) -> None:
     if len(members.ids) < len(table) or (roles.bag and key(roles.bag.name) != "id"):
         return
     cure = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
-    answer = roles.target or roles.label
+    answer = next(reversed(roles.answers), None)
     labels = answer.coded()[0] if answer else np.zeros(len(table), dtype=int)
     for column in roles.unused + (roles.features if answer else []):
         if _could_be_ids(column, labels, suspect=column in roles.unused):

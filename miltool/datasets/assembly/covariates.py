@@ -22,7 +22,7 @@ def read_covariates(
     table: Table, roles: Roles, members: Membership, options: ReadOptions, training: bool
 ) -> pd.DataFrame | None:
     """Of new bags, a column that is not all numbers is left as text, for the model to judge."""
-    answers = (roles.label, roles.target, roles.instance_truth, *outcome_columns(table, options))
+    answers = (*roles.answers, roles.instance_truth, *outcome_columns(table, options))
     names = {column.name.casefold() for column in answers if column}  # both tables may have one
     found = {}
     for column in (one for option, one in named_columns(table, options) if option == "covariates"):

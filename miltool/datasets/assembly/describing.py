@@ -15,13 +15,11 @@ from miltool.datasets.assembly.instances import instance_truth
 from miltool.datasets.assembly.leaks import warn_of_shared_ids
 from miltool.datasets.assembly.membership import Membership
 from miltool.datasets.assembly.own_columns import own_columns, read_own_columns
-from miltool.datasets.assembly.roles import Roles
+from miltool.datasets.assembly.roles import TRUTHS, Roles
 from miltool.datasets.assembly.targets import read_targets, split_at, warn_of_gaps
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.options import ROLE_OPTIONS, ReadOptions
-
-_RECORDED = ("bag", "label", "target", "instance_truth")
 
 
 def with_bag_columns(
@@ -35,7 +33,7 @@ def with_bag_columns(
 ) -> Dataset:
     """Unless the bags are for `training`, a fault in what describes them is only a warning."""
     warn_of_idle_options(table, roles, options, training)
-    found = {role: getattr(roles, role) for role in _RECORDED if table.has_header}
+    found = {role: getattr(roles, role) for role in ("bag", *TRUTHS) if table.has_header}
     named = {role: column.name for role, column in found.items() if column}
     with members.naming_bags():
         bags = bags._with_covariates(read_covariates(table, roles, members, options, training))
@@ -56,8 +54,7 @@ def with_bag_columns(
     grouped = copy(dataset.bags)
     grouped.groups = np.array(groups) if groups else None
     if training and not (roles.group or roles.fold):
-        taken = [roles.bag, roles.label, roles.target, roles.instance_truth]
-        taken += own_columns(table, options)
+        taken = [roles.bag, *roles.answers, roles.instance_truth, *own_columns(table, options)]
         warn_of_shared_ids([c for c in table.columns if c not in taken], members)
     return replace(dataset, bags=grouped, folds=folds, weights=weights)
 
@@ -73,7 +70,7 @@ def _with_answers(
 ) -> Dataset:
     label, truth = roles.label, roles.instance_truth
     if roles.target and training:
-        warn_of_gaps(roles.target, members)
+        warn_of_gaps(roles.target, roles.target.only_numbers(), members, "target")
     if roles.target and options.threshold is not None:
         label = split_at(options.threshold, roles.target)
     if options.task is REGRESSION:

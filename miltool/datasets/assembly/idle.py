@@ -31,7 +31,7 @@ def warn_of_idle_options(table: Table, roles: Roles, options: ReadOptions, train
 
 def _idle(table: Table, roles: Roles, options: ReadOptions) -> Iterator[tuple[str, str]]:
     for name in _LABEL_OPTIONS:
-        if options.gives(name) and not (roles.label or roles.target):
+        if options.gives(name) and not roles.answers:
             yield flag(name), "there are no labels"
     role_of = {getattr(roles, role): role for role in reversed(ROLE_OPTIONS)}
     for wanted in options.ignore:

@@ -14,7 +14,7 @@ from miltool.core.errors import DataError, flag
 from miltool.datasets.assembly.roles import evident_column
 from miltool.datasets.formats.table import Column, Table
 from miltool.datasets.names import bare_id, is_evident, is_id_name, key, without_fraction
-from miltool.datasets.options import ANSWER_OPTIONS, ReadOptions
+from miltool.datasets.options import ReadOptions
 
 Pair = tuple[Column, Column]
 _COUNTERS = ("id", "index", "no", "nr", "number", "row", "unnamed0")  # any table may have its own
@@ -220,7 +220,7 @@ def _could_number(column: Column, n_rows: int) -> bool:
 
 def _free(table: Table, options: ReadOptions) -> list[Column]:
     """The columns that are neither predicted nor covariates."""
-    named = (*(getattr(options, role) for role in ANSWER_OPTIONS), *options.covariates)
-    taken = [table.look_up(name) for name in (*named, *options.outcomes) if name is not None]
+    named = (*options.answers.values(), *options.covariates, *options.outcomes)
+    taken = [table.look_up(name) for name in named]
     free = (column for column in table.columns if column.name and column not in taken)
     return [column for column in free if not is_evident(column.name, "label")]

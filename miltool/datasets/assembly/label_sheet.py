@@ -89,7 +89,7 @@ def _reading(table: Table, options: ReadOptions) -> ReadOptions:
 
 def _has_own_labels(table: Table, sheet: Table, pair: Pair, options: ReadOptions) -> bool:
     """Whether a test file has labels, and is not of the bags that the sheet lists."""
-    named = table.look_up(options.target or options.label or "")
+    named = table.look_up(next(iter(options.answers.values()), ""))
     if not (own := named or evident_column(table, "label")):
         return False
     if ((rows := rows_in(*pair)) < 0).any():
@@ -140,9 +140,9 @@ def _roles(
     table: Table, sheet: Table, ids: Column, options: ReadOptions, training: bool
 ) -> dict[str, Column]:
     """The sheet's columns that have one. It may have no label if it is there for other columns."""
-    wanted = {role: getattr(options, role) for role in ("label", "target", "group", "fold")}
+    wanted = {**options.answers, "group": options.group, "fold": options.fold}
     found = {role: sheet.look_up(name) for role, name in wanted.items() if name is not None}
-    if options.label is None and options.target is None:
+    if not options.answers:
         may_lack = not training or (options.own_columns and evident_column(table, "label"))
         lone = None if may_lack and options.covariates else lone_label(sheet, [ids], options)
         found["label"] = lone or evident_column(sheet, "label")

@@ -2,6 +2,7 @@
 
 from itertools import compress
 from math import lgamma, log
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,15 +37,23 @@ def warn_of_answers(dataset: Dataset) -> None:
 def answers_in(bags: Bags, dataset: Dataset) -> dict[str, str]:
     """By name, how each telling feature of these bags bears on the labels of the data set."""
     known = np.flatnonzero(dataset.is_labelled)
-    _, codes = np.unique(dataset.y[known], return_inverse=True)
-    if dataset.targets is None and not 0 < codes.max(initial=0) < min(len(known) - 1, _FEW):
+    leaks: dict[str, str] = {}
+    for role, values in dataset._task.columns(dataset.y[known]).items():
+        leaks |= _leaks_of(role, values, bags, known)
+    return leaks
+
+
+def _leaks_of(role: str, values: NDArray[Any], bags: Bags, known: Ints) -> dict[str, str]:
+    """`values` are those of the `known` bags: measurements if they are floats, or else classes."""
+    are_classes, codes = values.dtype.kind != "f", np.unique(values, return_inverse=True)[1]
+    if are_classes and not 0 < codes.max(initial=0) < min(len(known) - 1, _FEW):
         return {}
-    if dataset.targets is not None and codes.max(initial=0) < 9:
+    if not are_classes and codes.max(initial=0) < 9:
         return {}
     if bags.is_large:  # each bag's lowest and highest values tell nearly as much
         ends = np.stack(bags._extremes, axis=1).reshape(-1, bags.n_features)
         bags = Bags(ends, np.full(len(bags), 2), bags.features)
-    test = _decides_class if dataset.targets is None else _follows_target
+    test = _decides_class if are_classes else _follows_target
     spaced = np.linspace(0, len(known) - 1, _SAMPLE).astype(int)
     sample = np.unique(np.argsort(codes, kind="stable")[spaced])
     suspects = np.flatnonzero(test(bags[known[sample]], codes[sample]))
@@ -54,9 +63,9 @@ def answers_in(bags: Bags, dataset: Dataset) -> dict[str, str]:
     variety = _ranks(bags.instances[:: 1 + bags.n_instances // 256]).max(axis=0) + 1
     for at in np.flatnonzero(test(few, codes)).tolist():
         name = bags.feature_names[suspects[at]]
-        if dataset.targets is not None:
-            leaks[name] = "restates the target"
-        elif leak := _leak(name, few, at, codes, variety):
+        if not are_classes:
+            leaks[name] = f"restates the {role}"
+        elif leak := _leak(name, few, at, codes, variety, role):
             leaks[name] = f"{leak}, which gives the answer away"
     return leaks
 
@@ -98,21 +107,22 @@ def warn_of_shared_ids(columns: list[Column], members: Membership) -> None:
             )
 
 
-def _leak(name: str, bags: Bags, column: int, codes: Ints, variety: Ints) -> str | None:
+def _leak(name: str, bags: Bags, column: int, codes: Ints, variety: Ints, role: str) -> str | None:
     """What to say, unless so few bags could be told apart by chance. `variety` counts the values
     of each feature, as only one with as few had that chance."""
     values, counts = bags.instances[:, column], np.bincount(codes)
     n_values = len(np.unique(values))
     of_bags = np.array_equal(values, bags.spread(values[bags.offsets[:-1]]), equal_nan=True)
     if of_bags and n_values == len(counts):
-        return "equals the bag label"
+        return f"equals the bag {role}"
     is_cut = _is_told_by_range(bags, _without_gaps(values[:, None]), codes).all()
     n_ways = lgamma(len(codes) + 1) - sum(map(lgamma, counts + 1))  # to deal the labels, in logs
     n_tries = max((variety <= n_values).sum(), 1)
     n_lucky = (2 if is_cut else n_values) * log(len(counts)) + log(n_tries)
     if n_ways < n_lucky + 2 and "label" not in name.lower() and "class" not in name.lower():
         return None
-    return "decides the class" if of_bags else "seems to hold the instances' labels"
+    decided = "class" if role == "label" else role
+    return f"decides the {decided}" if of_bags else "seems to hold the instances' labels"
 
 
 def _decides_class(bags: Bags, codes: Ints) -> _Mask:

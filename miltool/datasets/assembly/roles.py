@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,9 @@ from miltool.datasets.names import (
     is_split,
     key,
 )
-from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions
+from miltool.datasets.options import ANSWER_OPTIONS, NONE, ROLE_OPTIONS, ReadOptions
 
-_ANSWERS = ("label", "target", "instance_truth")  # which new bags may lack
+TRUTHS = (*ANSWER_OPTIONS, "instance_truth")  # the roles that new bags may lack
 
 
 @dataclass
@@ -38,6 +39,11 @@ class Roles:
     features: list[Column] = field(default_factory=list)
     unused: list[Column] = field(default_factory=list)  # though no option says so
 
+    @property
+    def answers(self) -> list[Column]:
+        """The columns that are to be predicted."""
+        return [column for role in ANSWER_OPTIONS if (column := getattr(self, role))]
+
 
 def evident_column(table: Table, role: str) -> Column | None:
     return _evident(table, role, [column for column in table.columns if not column.is_feature])
@@ -51,7 +57,7 @@ def lone_label(sheet: Table, ids: Sequence[Column], options: ReadOptions) -> Col
     lone = free[0]
     if is_bookkeeping(lone.name) or is_id_name(lone.name) or is_split(lone.name, lone.coded()[1]):
         return None
-    is_asked = (options.label, options.target) != (None, None) or is_evident(lone.name, "label")
+    is_asked = options.answers or is_evident(lone.name, "label")
     if not is_asked and (options.covariates or is_origin(lone.name)):
         warn(f"took '{lone.name}' for the label, as no other is left; say so with {flag('label')}.")
     return lone
@@ -62,19 +68,19 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
         role: table.find(wanted, role)
         for role in ROLE_OPTIONS
         if (wanted := getattr(options, role)) not in (None, NONE)
-        and (training or role not in (*_ANSWERS, "group") or table.look_up(wanted))
+        and (training or role not in (*TRUTHS, "group") or table.look_up(wanted))
     }
-    for role in _ANSWERS:
-        if "bag" in given and given["bag"] is given.get(role):
-            raise DataError(f"{flag('bag')} and {flag(role)} both name '{given['bag'].name}'.")
+    for one, other in (*product(["bag"], TRUTHS), *combinations(options.task.options, 2)):
+        if one in given and given[one] is given.get(other):
+            raise DataError(f"{flag(one)} and {flag(other)} both name '{given[one].name}'.")
     ignored = {table.find(wanted, "ignore") for wanted in options.ignore} - {table.bag}
     nominal = {table.find(wanted, "nominal") for wanted in options.nominal}
     for column in nominal:
         column.is_feature = column.is_nominal = True
     # The bag id may also be the group or the fold, so those two stay on offer.
-    taken = ignored | {given.get(role) for role in ("bag", *_ANSWERS)}
+    taken = ignored | {given.get(role) for role in ("bag", *TRUTHS)}
     roles = _complete(table, options, given, [c for c in table.columns if c not in taken])
-    if training and not (roles.label or roles.target or options.label == NONE):
+    if training and not (roles.answers or options.label == NONE):
         raise DataError(_no_label(table))
     if training:
         of_bags = {table.bag, *given.values(), *own_columns(table, options)}
@@ -83,10 +89,10 @@ def assign_roles(table: Table, options: ReadOptions, training: bool) -> Roles:
     taken |= {getattr(roles, role) for role in EVIDENT}.union(
         roles.kept, own_columns(table, options)
     )
-    if (answer := roles.target or roles.label) in table.labels:
+    if roles.answers and (answer := roles.answers[-1]) in table.labels:
         others = [column for column in table.labels if column not in taken | nominal]
         taken |= set(others)
-        if others and options.label is None and options.target is None:
+        if others and not options.answers:
             warn(
                 f"there are several labels. Took '{answer.name}' and left out "
                 f"{listing(column.name for column in others)}; choose with {flag('label')}. "
@@ -140,7 +146,7 @@ def assign_known_roles(table: Table, options: ReadOptions, features: Sequence[Fe
     }
     if given.get("label") is given.get("bag"):
         given.pop("label", None)
-    for role in ("target", "instance_truth"):
+    for role in (role for role in TRUTHS if role != "label"):
         if (wanted := getattr(options, role)) and (column := table.look_up(wanted)) in free:
             given[role] = column
     roles = _complete(table, options, given, [c for c in free if c not in given.values()])
@@ -173,7 +179,7 @@ def _roles_by_position(table: Table, options: ReadOptions, features: Sequence[Fe
             f"{flag('label')} and {flag('ignore')}, or say {flag('label', NONE)}."
         )
     _name_features(table, columns)
-    answers: dict[str, Any] = {role: given[role] for role in _ANSWERS if given[role] is not bag}
+    answers: dict[str, Any] = {role: given[role] for role in TRUTHS if given[role] is not bag}
     return Roles(bag, **answers, kept=kept, features=matched(columns, features))
 
 
@@ -193,7 +199,7 @@ def _complete(
     found: dict[str, Any] = dict(given)
     free = [column for column in free if not column.is_feature]
     for role in EVIDENT:
-        is_moot = role == "label" and options.target is not None
+        is_moot = role == "label" and options.replaces_label
         if role in found or getattr(options, role, None) == NONE or is_moot:
             continue
         offer = [column for column in free if role == "bag" or column not in given.values()]
@@ -217,7 +223,7 @@ def _is_unused(column: Column, table: Table, options: ReadOptions) -> bool:
     if column.is_extra or column.is_feature or not table.has_header:
         return column.is_extra
     is_label = column is table.label or is_evident(column.name, "label")
-    is_replaced = is_label and (options.target is not None or options.labels is not None)
+    is_replaced = is_label and (options.replaces_label or options.labels is not None)
     return column is table.bag or is_replaced or is_bookkeeping(column.name)
 
 

@@ -25,12 +25,12 @@ def split_at(threshold: float, column: Column) -> Column:
     return replace(column, cells=labels, categories=("0", "1"))
 
 
-def warn_of_gaps(column: Column, members: Membership) -> None:
-    """Name the rows without a target, unless each bag gives its own just once."""
-    known = ~np.isnan(column.only_numbers())
+def warn_of_gaps(column: Column, values: Floats, members: Membership, role: str) -> None:
+    """Name the rows without a value, unless each bag gives its own just once."""
+    known = ~np.isnan(values)
     counts = np.bincount(members.bag_of_row, known)
     gaps = np.flatnonzero(counts[members.bag_of_row] == 0 if counts.max() == 1 else ~known)
     if gaps.size:
         others = f", as in {gaps.size - 1} more rows" * (gaps.size > 1)
         place = members.locate(gaps[0], column)
-        warn(f"{place}: the target '{column.name}' is missing{others}.")
+        warn(f"{place}: the {role} '{column.name}' is missing{others}.")

@@ -133,7 +133,7 @@ def _first_over_rest(rows: list[Record]) -> Iterator[tuple[str, list[str]]]:
 def _names_roles(rows: list[Record], options: ReadOptions) -> bool:
     if str(options.label).isdigit():
         return False
-    given = options.bag, options.label, options.target
+    given = options.bag, *options.answers.values()
     wanted = {str(name).casefold() for name in given} - {"none"}
     return any(
         not is_number(cell)

@@ -50,7 +50,7 @@ def table_of(variables: Variables, options: ReadOptions) -> Table:
     if not fitting and owners is None and not (options.array or _INSTANCES.fullmatch(key(name))):
         raise _unclear(variables)
     bag = bag if bag in fitting and _are_ids(fitting[bag], owners) else None
-    if not (label or several) and (options.label, options.target, options.labels) == (None,) * 3:
+    if not (label or several) and not options.answers and options.labels is None:
         others = {n: fitting[n] for n in free if n in fitting and n != bag}
         label, bag = _by_their_values(others, bag, owners, variables)
     table = _table(matrix, fitting, owners, {"bag": bag, "label": label}, named)

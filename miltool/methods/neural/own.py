@@ -81,7 +81,8 @@ class _OwnNetwork(Trained):
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
         with self._blamed():
             super()._fit(bags, y, weights)
-        if np.ptp(y) and not np.ptp(self._outputs(bags[:: 1 + len(bags) // 20]), axis=0).any():
+        outputs = self._outputs(bags[:: 1 + len(bags) // 20])
+        if not (self._task.flaw(y) or np.ptp(outputs, axis=0).any()):
             warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
 
     def _adopt(self, fitted: dict[str, Any]) -> None:

@@ -88,8 +88,7 @@ class Trained(BagPredictor):
     def _held_out(self, bags: Bags, y: NDArray[Any]) -> NDArray[np.bool_]:
         """No bag, unless some of every class can be spared and some kept."""
         held = dealt_folds(bags.groups, y, _PARTS, self.random_state) == _PARTS // 2
-        strata = self._task.strata(y)
-        has_all = set(strata[held]) == set(strata[~held])
+        has_all = all(kind[held].any() and kind[~held].any() for kind in self._task.needed(y))
         return held & (self.patience is not None and has_all and held.sum() >= _FEWEST_HELD_OUT)
 
     def _has_stalled(self) -> bool:
