@@ -11,7 +11,7 @@ from pathlib import Path
 import miltool
 
 ROOT = Path(__file__).parents[1]
-BASES = ("BagClassifier", "BagRegressor", "BagTransformer")
+BASES = ("BagClassifier", "BagRegressor", "BagSurvival", "BagTransformer")
 
 
 def signature(function):

@@ -24,6 +24,7 @@ _PUBLIC = (
     "miltool.models.storage.files.load_model",
     "miltool.core.contract.classifier.BagClassifier",
     "miltool.core.contract.regressor.BagRegressor",
+    "miltool.core.contract.survival.BagSurvival",
     "miltool.core.contract.transformer.BagTransformer",
     "miltool.specs.registry.register",
     "miltool.models.checks.check_method",

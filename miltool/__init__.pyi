@@ -13,6 +13,7 @@ from miltool.api.ranking import rank as rank
 from miltool.core.bags import Bags as Bags
 from miltool.core.contract.classifier import BagClassifier as BagClassifier
 from miltool.core.contract.regressor import BagRegressor as BagRegressor
+from miltool.core.contract.survival import BagSurvival as BagSurvival
 from miltool.core.contract.transformer import BagTransformer as BagTransformer
 from miltool.core.errors import MiltoolError as MiltoolError
 from miltool.core.errors import MiltoolWarning as MiltoolWarning
@@ -31,6 +32,7 @@ from miltool.embeddings.statistics import StatisticsEmbedding as StatisticsEmbed
 from miltool.embeddings.tlc import RegionCounts as RegionCounts
 from miltool.learners.adtree import ADTree as ADTree
 from miltool.learners.c45.tree import C45 as C45
+from miltool.learners.cox import Cox as Cox
 from miltool.learners.discrete_nb import DiscreteNB as DiscreteNB
 from miltool.learners.logistic import Logistic as Logistic
 from miltool.learners.stump import Stump as Stump
@@ -51,14 +53,18 @@ from miltool.methods.embedded.miles import MILES as MILES
 from miltool.methods.embedded.miles import MILESRegressor as MILESRegressor
 from miltool.methods.embedded.mind import MInD as MInD
 from miltool.methods.embedded.mind import MInDRegressor as MInDRegressor
+from miltool.methods.embedded.mind import MInDSurvival as MInDSurvival
 from miltool.methods.embedded.set_kernel import SetKernel as SetKernel
 from miltool.methods.embedded.set_kernel import SetKernelRegressor as SetKernelRegressor
+from miltool.methods.embedded.set_kernel import SetKernelSurvival as SetKernelSurvival
 from miltool.methods.embedded.statistics import BagStatistics as BagStatistics
 from miltool.methods.embedded.statistics import BagStatisticsRegressor as BagStatisticsRegressor
+from miltool.methods.embedded.statistics import BagStatisticsSurvival as BagStatisticsSurvival
 from miltool.methods.embedded.tlc import TLC as TLC
 from miltool.methods.ensemble.adaboost import AdaBoostM1 as AdaBoostM1
 from miltool.methods.ensemble.auto.recipe import Auto as Auto
 from miltool.methods.ensemble.auto.recipe import AutoRegressor as AutoRegressor
+from miltool.methods.ensemble.auto.recipe import AutoSurvival as AutoSurvival
 from miltool.methods.ensemble.stacking import Stacking as Stacking
 from miltool.methods.ensemble.stacking import StackingRegressor as StackingRegressor
 from miltool.methods.ensemble.vote import BagVote as BagVote
@@ -80,6 +86,7 @@ from miltool.methods.instance.wrapper import MIWrapper as MIWrapper
 from miltool.methods.instance.wrapper import MIWrapperRegressor as MIWrapperRegressor
 from miltool.methods.neural.network import Network as Network
 from miltool.methods.neural.network import NetworkRegressor as NetworkRegressor
+from miltool.methods.neural.network import NetworkSurvival as NetworkSurvival
 from miltool.models.checks import check_method as check_method
 from miltool.models.storage.files import load_model as load_model
 from miltool.models.storage.files import save_model as save_model

@@ -24,6 +24,10 @@ _FLAGS = (
         metavar="X",
         help="Make two classes of --target; at least X is positive.",
     ),
+    _flag("--time", metavar="COLUMN", help="For survival: until the event, or the last follow-up."),
+    _flag(
+        "--event", metavar="COLUMN", help="Whether the event was seen, as 1 or 0, dead or alive."
+    ),
     _flag(
         "--covariates",
         metavar="COLUMN",
@@ -41,7 +45,7 @@ _FLAGS = (
     _flag("--max-instances", type=int, metavar="N", help="Sample each larger bag down to N."),
     _flag("--ignore", metavar="COLUMN", multiple=True, help="Leave out; repeatable."),
     _flag("--nominal", metavar="COLUMN", multiple=True, help="Holds categories; repeatable."),
-    _flag("--positive", metavar="LABEL", help="The positive class, against all others."),
+    _flag("--positive", metavar="LABEL", help="The positive class, or the event."),
     _flag("--separator", metavar="CHARACTER", help="Between values; also 'tab' or 'space'."),
     _flag("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
     _flag("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),

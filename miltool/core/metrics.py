@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import rows_of
 from miltool.core.scores import winners
+from miltool.core.survival import concordance
 
 Array = NDArray[Any]
 
@@ -24,7 +25,7 @@ Array = NDArray[Any]
 class Evidence(NamedTuple):
     """The truth about some bags, and what was said of them.
 
-    Scores are `decision_function`'s, or a regressor's predictions. The instances' truth is 1, 0 or
+    Scores are `decision_function`'s, or else the predictions. The instances' truth is 1, 0 or
     NaN; it and their scores are flat, with `sizes` instances for each bag.
     """
 
@@ -247,6 +248,7 @@ METRICS = {
         Metric("mae", "MAE", lambda y, p: np.abs(y - p).mean(), 1, True, has_units=True),
         Metric("r2", "R²", _r2, is_pooled=True),
         Metric("spearman", "Spearman's ρ", _spearman, is_pooled=True, ends=(-1, 1)),
+        Metric("c_index", "C-index", concordance, ranks=True, ends=(0, 1), counts="positives"),
     )
 }
 # These serve any task, if the data has the truth about its instances.

@@ -61,6 +61,8 @@ class ReadOptions:
     subgroup: tuple[str | int, ...] = ()
     covariates: tuple[str | int, ...] = ()
     skip_bad_files: bool = False
+    time: str | int | None = None
+    event: str | int | None = None
 
     # Of new bags: the options, and the kept columns, that hold only where the file suits them.
     optional = frozenset[str | int]()
@@ -200,4 +202,5 @@ def _check_answers(options: ReadOptions) -> None:
         idle = flag("instance_labels", True)
     else:
         return
-    raise DataError(f"{idle} is for classes; {flag('threshold')} makes two of {flag('target')}.")
+    cure = f"; {flag('threshold')} makes two of {flag('target')}" * options.gives("target")
+    raise DataError(f"{idle} is for classes{cure}.")

@@ -61,6 +61,8 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "covariates": ", ".join(_covariate(*pair) for pair in facts["covariates"].items()),
         "classes": ", ".join(classes),
         "target": target and _range(target),
+        "time": "time" in facts and _range(facts["time"]),
+        "events": "events" in facts and "{events} seen, {censored} censored".format(**facts),
         "instance truth": truth and ", ".join(f"{n} {kind}" for kind, n in truth.items() if n),
         "unlabelled bags": facts["unlabelled"],
         "groups": facts["groups"],

@@ -51,10 +51,11 @@ def render(draw: Callable[[Figure], None], kind: str) -> bytes:
 
 
 def panel_grid(
-    figure: Figure, rows: int, columns: int, height: float, width: float = 1.7
+    figure: Figure, rows: int, columns: int, height: float, width: float = 1.7, down: float = 0.9
 ) -> GridSpec:
-    """Panels of a height and a least width in inches. A layout engine would double the time."""
-    width, (across, down) = max(width, 4.6 / columns - 0.7), (0.7, 0.9)
+    """Panels of a height and a least width, with a gap `down`, all in inches. A layout engine would
+    double the time."""
+    width, across = max(width, 4.6 / columns - 0.7), 0.7
     figure.set_size_inches(columns * (width + across) - across, rows * (height + down) - down)
     gaps = {"wspace": across / width, "hspace": down / height}
     return figure.add_gridspec(rows, columns, left=0, right=1, bottom=0, top=1, **gaps)

@@ -18,6 +18,7 @@ from miltool.reporting.diagram import draw_diagram
 from miltool.reporting.distributions import Distributions, distributions
 from miltool.reporting.figures import embedded
 from miltool.reporting.prediction_plots import draw_predictions
+from miltool.reporting.survival_curves import log_rank_blocks
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ def _section(table: ScoreTable) -> _Section:
         subgroups=breakdowns.subgroup_blocks(results),
         curves=embedded(draw_curves(results, "svg")) if swept else None,
         plots=[] if long else draw_predictions(table),
-        classes=[] if long else breakdowns.class_blocks(results),
+        classes=[] if long else breakdowns.class_blocks(results) + log_rank_blocks(results),
         confusions=[] if long else breakdowns.confusion_blocks(results),
         comparison=tables.comparison_blocks(accuracy),
         gap=comparison.mean_absolute_gap if comparison else None,

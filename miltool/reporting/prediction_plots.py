@@ -1,4 +1,4 @@
-"""Plots of a run's predictions: against the observed targets; or ROC, precision and reliability."""
+"""Plots of a run's predictions: against the observed targets; ROC and reliability; survival."""
 
 import math
 from collections.abc import Callable
@@ -16,6 +16,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.figures import COLOURS, GREY, embedded, legend_above, panel_grid, render
 from miltool.reporting.formats import one_line
+from miltool.reporting.survival_curves import KAPLAN_MEIER, draw_survival
 
 # These keep the page small, however large the run.
 _MOST_DATASETS, _MOST_POINTS, _COLUMNS = 12, 1000, 4
@@ -49,7 +50,7 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     cells = dict(list(bags.groupby(["dataset", "method"])))
     present = {name for name, _ in cells}
     datasets = [data for data in table.results.run.datasets if data.name in present]
-    is_scatter = table.results.task.plot == "scatter"
+    is_scatter = (plot := table.results.task.plot) == "scatter"
     most = _COLUMNS if is_scatter else len(COLOURS) if len(datasets) == 1 else _MOST_IN_A_PANEL
     ranks = table.average_ranks.reindex(bags["method"].unique()).sort_values(kind="stable")
     methods = list(ranks.index[:most])
@@ -65,6 +66,8 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
 
     if is_scatter:
         return [picture(_SCATTER, _draw_scatters, "png")]
+    if plot == "survival":
+        return [picture(KAPLAN_MEIER, draw_survival, "svg")]
     if bags["probability"].isna().all():  # as in the first release's results
         two = all(len(data.classes) == 2 for data, _ in shown)
         return [picture(_CURVES, _draw_curves, "svg")] if two else []

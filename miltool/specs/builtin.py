@@ -4,10 +4,10 @@ They are text, so that listing them imports nothing heavy.
 """
 
 Rows = list[tuple[str | None, ...]]
-TASKS = {"classification": "C", "regression": "R"}  # each with its mark in listings
+TASKS = {"classification": "C", "regression": "R", "survival": "T"}  # and their marks in listings
 
 METHODS: Rows = [
-    ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor"),
+    ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor", "AutoSurvival"),
     ("minb", "instance.minb", "MINB"),
     ("miccllr", "embedded.miccllr", "MICCLLR"),
     ("miwrapper", "instance.wrapper", "MIWrapper", "MIWrapperRegressor"),
@@ -16,9 +16,15 @@ METHODS: Rows = [
     ("adaboost_m1", "ensemble.adaboost", "AdaBoostM1"),
     ("vote", "ensemble.vote", "BagVote", "BagVoteRegressor"),
     ("stacking", "ensemble.stacking", "Stacking", "StackingRegressor"),
-    ("statistics", "embedded.statistics", "BagStatistics", "BagStatisticsRegressor"),
-    ("mind", "embedded.mind", "MInD", "MInDRegressor"),
-    ("set_kernel", "embedded.set_kernel", "SetKernel", "SetKernelRegressor"),
+    (
+        "statistics",
+        "embedded.statistics",
+        "BagStatistics",
+        "BagStatisticsRegressor",
+        "BagStatisticsSurvival",
+    ),
+    ("mind", "embedded.mind", "MInD", "MInDRegressor", "MInDSurvival"),
+    ("set_kernel", "embedded.set_kernel", "SetKernel", "SetKernelRegressor", "SetKernelSurvival"),
     ("migraph", "embedded.bag_kernels", "MiGraph", "MiGraphRegressor"),
     ("emd_kernel", "embedded.bag_kernels", "EMDKernel", "EMDKernelRegressor"),
     ("box_kernel", "embedded.bag_kernels", "BoxKernel"),
@@ -37,7 +43,7 @@ METHODS: Rows = [
     ("milboost", "instance.milboost", "MILBoost"),
     ("milr", "instance.milr", "MILR"),
     ("primary_instance", "instance.primary", None, "PrimaryInstanceRegressor"),
-    ("network", "neural.network", "Network", "NetworkRegressor"),
+    ("network", "neural.network", "Network", "NetworkRegressor", "NetworkSurvival"),
 ]
 
 LEARNERS: Rows = [
@@ -60,6 +66,7 @@ LEARNERS: Rows = [
     ("logistic_l2", "sklearn.linear_model", "LogisticRegression"),
     ("ridge", "sklearn.linear_model", "RidgeClassifier", "Ridge"),
     ("svr", "miltool.learners.svr", None, "UnitlessSVR"),
+    ("cox", "miltool.learners.cox", None, None, "Cox"),
     ("lda", "sklearn.discriminant_analysis", "LinearDiscriminantAnalysis"),
     ("naive_bayes", "sklearn.naive_bayes", "GaussianNB"),
     ("knn", "sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor"),
@@ -67,13 +74,25 @@ LEARNERS: Rows = [
 
 # What a key of a spec puts around a method or a learner, and the row that covariates add.
 WRAPPERS: Rows = [
-    ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor"),
-    ("select", "methods.compose.selected", "SelectedFeatures", "SelectedFeaturesRegressor"),
+    ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor", "TunedSurvival"),
+    (
+        "select",
+        "methods.compose.selected",
+        "SelectedFeatures",
+        "SelectedFeaturesRegressor",
+        "SelectedFeaturesSurvival",
+    ),
     ("select in a learner", "selection.learner", "SelectedLearner", "SelectedRegressor"),
-    ("max_bag_size", "methods.compose.sampling", "Sampled", "SampledRegressor"),
+    ("max_bag_size", "methods.compose.sampling", "Sampled", "SampledRegressor", "SampledSurvival"),
     ("calibrate", "methods.compose.calibration", "Calibrated"),
     ("cutoff", "methods.compose.cutoff", "Cutoff"),
-    ("covariates", "methods.compose.covariates", "CovariatesAlone", "CovariatesAloneRegressor"),
+    (
+        "covariates",
+        "methods.compose.covariates",
+        "CovariatesAlone",
+        "CovariatesAloneRegressor",
+        "CovariatesAloneSurvival",
+    ),
 ]
 
 TRANSFORMERS = [

@@ -9,15 +9,19 @@ from miltool.core.labels import are_measurements
 from miltool.core.tasks.base import Task
 from miltool.core.tasks.classification import Classification
 from miltool.core.tasks.regression import Regression
+from miltool.core.tasks.survival import Survival
 
 CLASSIFICATION: Task = Classification()
 REGRESSION: Task = Regression()
-TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION)}
+SURVIVAL: Task = Survival()
+TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 def task_of_labels(labels: NDArray[Any], by_fractions: bool = False) -> Task:
     """For bare labels from Python, where nothing else tells. Floats are a target if they have more
     than two values or, `by_fractions` as scikit-learn's tools have it, if any has a fraction."""
+    if labels.dtype.names:
+        return SURVIVAL
     is_target = labels.dtype.kind == "f" and (
         (labels % 1).any() if by_fractions else len(np.unique(labels)) > 2
     )

@@ -54,6 +54,9 @@ class Task:
         """There is one of each, in any process."""
         return resolve_name, (f"miltool.core.tasks:{self.name.upper()}",)
 
+    def __repr__(self) -> str:
+        return self.name.upper()
+
     def columns(self, y: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """y as plain numbers or truth values, by the option that names each column."""
         return {self.options[0]: y}

@@ -7,9 +7,10 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import DataError, warn
-from miltool.core.tasks import REGRESSION
+from miltool.core.tasks import REGRESSION, SURVIVAL
 from miltool.datasets.assembly.classes import label_bags
 from miltool.datasets.assembly.covariates import read_covariates
+from miltool.datasets.assembly.events import read_survival, warn_of_survival_columns
 from miltool.datasets.assembly.idle import warn_of_idle_options
 from miltool.datasets.assembly.instances import instance_truth
 from miltool.datasets.assembly.leaks import warn_of_shared_ids
@@ -53,6 +54,8 @@ def with_bag_columns(
         return bare
     grouped = copy(dataset.bags)
     grouped.groups = np.array(groups) if groups else None
+    if training:
+        warn_of_survival_columns(table, roles, members)
     if training and not (roles.group or roles.fold):
         taken = [roles.bag, *roles.answers, roles.instance_truth, *own_columns(table, options)]
         warn_of_shared_ids([c for c in table.columns if c not in taken], members)
@@ -75,6 +78,8 @@ def _with_answers(
         label = split_at(options.threshold, roles.target)
     if options.task is REGRESSION:
         dataset = replace(dataset, targets=read_targets(roles.target, members))
+    elif options.task is SURVIVAL:
+        dataset = dataset._with_targets(SURVIVAL, read_survival(roles, members, options, training))
     elif label:
         dataset = label_bags(dataset, label, members, options, training)
         truth = truth or (label if options.instance_labels else None)

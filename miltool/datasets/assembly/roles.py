@@ -35,6 +35,8 @@ class Roles:
     weight: Column | None = None
     target: Column | None = None
     instance_truth: Column | None = None
+    time: Column | None = None
+    event: Column | None = None
     kept: list[Column] = field(default_factory=list)
     features: list[Column] = field(default_factory=list)
     unused: list[Column] = field(default_factory=list)  # though no option says so

@@ -11,6 +11,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.covariates import CovariateModel
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import with_constructor
 from miltool.core.scores import Objective
 
@@ -42,6 +43,10 @@ class CovariatesAlone(_CovariatesAlone, BagClassifier):
 
 
 class CovariatesAloneRegressor(_CovariatesAlone, BagRegressor):
+    pass
+
+
+class CovariatesAloneSurvival(_CovariatesAlone, BagSurvival):
     pass
 
 

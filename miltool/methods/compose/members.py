@@ -12,6 +12,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.hooks import bag_scores
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError
 from miltool.core.scores import Objective
 from miltool.core.tasks import Task
@@ -40,6 +41,10 @@ class _Foreign(BagPredictor):
 
 
 class ForeignRegressor(_Foreign, BagRegressor):
+    pass
+
+
+class ForeignSurvival(_Foreign, BagSurvival):
     pass
 
 

@@ -9,6 +9,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import Count, Seed
 from miltool.core.sharing import shared
 from miltool.methods.compose.members import Wrapper, fit_member
@@ -58,4 +59,8 @@ class Sampled(_Sampling, BagClassifier):
 
 
 class SampledRegressor(_Sampling, BagRegressor):
+    pass
+
+
+class SampledSurvival(_Sampling, BagSurvival):
     pass

@@ -9,6 +9,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.sharing import shared
 from miltool.methods.compose.members import Wrapper, fit_member
 from miltool.selection.attributes import fit_selector
@@ -55,4 +56,8 @@ class SelectedFeatures(_Selected, BagClassifier):
 
 
 class SelectedFeaturesRegressor(_Selected, BagRegressor):
+    pass
+
+
+class SelectedFeaturesSurvival(_Selected, BagSurvival):
     pass

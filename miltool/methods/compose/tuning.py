@@ -10,6 +10,7 @@ from miltool.core.contract.choosing import INNER_FOLDS, best_of
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError, suggestion
 from miltool.core.params import Folds, with_constructor
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
@@ -27,8 +28,8 @@ class _Tuning(Wrapper):
     folds : int
         The inner folds; fewer if a class is small.
     metric : str, optional
-        It decides, as a table of the inner folds would have it. By default balanced_accuracy, or
-        rmse.
+        It decides, as a table of the inner folds would have it. By default balanced_accuracy, rmse
+        or c_index.
     """
 
     candidates: list[Method]
@@ -63,3 +64,7 @@ class Tuned(_Tuning, BagClassifier):
 
 class TunedRegressor(_Tuning, BagRegressor):
     _revision = 2
+
+
+class TunedSurvival(_Tuning, BagSurvival):
+    pass

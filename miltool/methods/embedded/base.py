@@ -13,10 +13,12 @@ from sklearn.svm import LinearSVC
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.folds import dealt_folds
 from miltool.core.params import annotations
 from miltool.core.sharing import shared, shared_fit
+from miltool.learners.cox import Cox
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
 AnyEmbedding = TypeVar("AnyEmbedding", bound=BagTransformer)
@@ -71,6 +73,13 @@ class EmbeddingMethod(BagPredictor):
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     def _proba(self, bags: Bags) -> Floats:
         return proba_of(self.estimator_, embed(self.embedding_, bags))
+
+
+class EmbeddingSurvival(EmbeddingMethod, BagSurvival):
+    """For an embedding whose columns share one scale."""
+
+    def _default_learner(self) -> Learner:
+        return Cox(standardise=False)
 
 
 class KernelSVM(EmbeddingClassifier):

@@ -8,7 +8,7 @@ from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.learners.interface import Learner, with_cost
-from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
+from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod, EmbeddingSurvival
 
 
 @other_parameters_as_in(DissimilarityEmbedding)
@@ -72,3 +72,7 @@ class MInDRegressor(_MInD, BagRegressor):
             return bags
         low, high = self.range_
         return bags._capped(2 * low - high, 2 * high - low, *[(low + high) / 2] * 2)
+
+
+class MInDSurvival(_MInD, EmbeddingSurvival):
+    """`MInD` for survival, with the same parameters; by default over ridge Cox regression."""

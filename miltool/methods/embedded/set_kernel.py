@@ -5,7 +5,7 @@ from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.interface import Learner
-from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
+from miltool.methods.embedded.base import EmbeddingMethod, EmbeddingSurvival, KernelSVM
 
 
 @other_parameters_as_in(SetKernelEmbedding)
@@ -46,3 +46,7 @@ class SetKernelRegressor(_SetKernel, BagRegressor):
     """`SetKernel` for a numeric target, with the same parameters: kernel ridge regression."""
 
     _revision = 3
+
+
+class SetKernelSurvival(_SetKernel, EmbeddingSurvival):
+    """`SetKernel` for survival, with the same parameters: kernel ridge Cox regression."""

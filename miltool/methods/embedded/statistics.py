@@ -3,8 +3,10 @@
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import Seed, with_constructor
 from miltool.embeddings.statistics import Statistics, StatisticsEmbedding
+from miltool.learners.cox import Cox
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
 
@@ -50,3 +52,10 @@ class BagStatisticsRegressor(_Statistics, BagRegressor):
 
     def _default_learner(self) -> Learner:
         return ExtraTreesRegressor(max_features=1 / 3, random_state=self.random_state)
+
+
+class BagStatisticsSurvival(_Statistics, BagSurvival):
+    """`BagStatistics` for survival, with the same parameters; by default over `Cox`."""
+
+    def _default_learner(self) -> Learner:
+        return Cox()

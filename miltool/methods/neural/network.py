@@ -10,6 +10,7 @@ from scipy.special import expit, log_expit, log_softmax
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
@@ -24,9 +25,9 @@ class _Network(Trained):
     trained by AdamW on standardised features, which needs PyTorch; predicting does not.
 
     An instance's score is the logarithm of its attention times its probability of the class, or of
-    a high target: attention alone is also drawn to what speaks against. The attention is taken
-    before it is shared out in the bag, so scores compare across bags. With max or mean pooling it
-    is 1.
+    a high target or risk: attention alone is also drawn to what speaks against. The attention is
+    taken before it is shared out in the bag, so scores compare across bags. With max or mean
+    pooling it is 1.
 
     Parameters
     ----------
@@ -113,3 +114,7 @@ class Network(_Network, BagClassifier):
 
 class NetworkRegressor(_Network, BagRegressor):
     """`Network` for a numeric target, with the same parameters."""
+
+
+class NetworkSurvival(_Network, BagSurvival):
+    """`Network` for survival, with the same parameters, under Cox's loss (Katzman et al. 2018)."""

@@ -12,12 +12,13 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError, MiltoolError, listing, warn
 from miltool.core.params import annotations
 from miltool.methods.neural.network import Network
 from miltool.methods.neural.trained import Trained
 
-_BASES = {base._task.name: base for base in (BagClassifier, BagRegressor)}
+_BASES = {base._task.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 _SIZES = ("n_features", "n_outputs")
 _SETTINGS = {
     name: one.replace(annotation=annotations(Network)[name])
@@ -60,7 +61,7 @@ def method_around(module: Any, task: str) -> Any:
         "_multiclass": getattr(module, "_multiclass", True),
     }
     base = _BASES[task]
-    return type(module.__name__ + base._task.estimator_type.title(), (_OwnNetwork, base), about)
+    return type(module.__name__ + base.__name__.removeprefix("Bag"), (_OwnNetwork, base), about)
 
 
 class _OwnNetwork(Trained):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import ConfigError
+from miltool.core.errors import ConfigError, warn
 from miltool.methods.neural.adam import newest_share, rate_for
 from miltool.methods.neural.training import Trainer, reseed, torch_set_for
 
@@ -30,6 +30,10 @@ class ModuleTrainer(Trainer):
         if not self.leaves:
             raise ConfigError(f"{type(self.module).__name__} has no parameters to train.")
         self._check_ending()
+        self.has_own_loss = hasattr(self.module, "training_loss")
+        if self.has_own_loss and method._task.is_relative:
+            self.has_own_loss, name = False, type(self.module).__name__
+            warn(f"{name}.training_loss is not used, as Cox's loss is not one of single bags.")
         _set_to_train(self.module)
         self.average = {name: one.detach().clone() for name, one in self.leaves.items()}
         groups = [
@@ -96,11 +100,11 @@ class ModuleTrainer(Trainer):
         if step and (ending := re.match("Sigmoid|Softmax", step.name())):
             raise ConfigError(
                 f"{type(self.module).__name__}.forward ends in a {ending[0].lower()}. Leave that "
-                "out: miltool takes the outputs for log odds, or for the standardised target."
+                "out: miltool takes the outputs for log odds, the standardised target or a risk."
             )
 
     def _loss(self, bag: int, rows: Tensor) -> Tensor:
-        if hasattr(self.module, "training_loss"):
+        if self.has_own_loss:
             y, weight = map(self.feed.tensor, (self.y[bag], self.weights[bag]))
             return weight * self.module.training_loss(rows, y)
         outputs, _ = _forward(self.method, self.module, rows)

@@ -111,7 +111,8 @@ class Trained(BagPredictor):
 def _best_shift(task: Task, outputs: Floats, y: NDArray[Any], weights: Floats) -> OptimizeResult:
     """The constant `x` to add to the bags' outputs, and their mean loss `fun` with it.
 
-    Noise raises or lowers all outputs in training, which leaves the bias off without it.
+    Noise raises or lowers all outputs in training, which leaves the bias off without it. Where
+    no constant changes the loss, it is that which centres the outputs.
     """
     shares = weights / weights.sum()
 
@@ -119,4 +120,5 @@ def _best_shift(task: Task, outputs: Floats, y: NDArray[Any], weights: Floats) -
         loss, slopes = task.loss(y, outputs + shift, shares)
         return loss, shares @ slopes
 
-    return minimize(loss_and_slope, np.zeros(outputs.shape[1]), jac=True, method="L-BFGS-B")
+    start = -(shares @ outputs) if task.is_relative else np.zeros(outputs.shape[1])
+    return minimize(loss_and_slope, start, jac=True, method="L-BFGS-B")

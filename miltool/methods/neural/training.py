@@ -19,6 +19,8 @@ from miltool.methods.neural.layers import Layers, mapped, on_raw_features, per_i
 from miltool.methods.neural.pooling import Arithmetic, pooled
 from miltool.numeric.scaling import Standardiser
 
+_RECENT = 128  # bags
+
 
 class Feed:
     """Hands bags to the device as float32, one after another and without padding."""
@@ -56,7 +58,7 @@ class Feed:
 
 
 class Trainer:
-    """Descends the weighted log loss or, for a numeric target, the squared error.
+    """Descends the weighted log loss, the squared error or Cox's loss.
 
     A subclass writes `step`, on a batch of bags, and `arrays`, which gives the weights so far.
     """
@@ -66,9 +68,13 @@ class Trainer:
         if method.device == "cuda" and method._device() == "cpu":
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
         self.feed = Feed(bags, method._device())
+        self.recent: dict[int, float] = {}  # the latest bags' outputs, the oldest first
 
     def summed_loss(self, chosen: Ints, scores: Tensor) -> Tensor:
         """`scores` has shape (n_chosen, n_outputs)."""
+        if self.method._task.is_relative:
+            slopes = self._slopes_among_recent(chosen, scores[:, 0].tolist())
+            return scores[:, 0] @ self.feed.tensor(slopes * self.weights[chosen])
         y = self.feed.tensor(self.y[chosen])
         if not self.method._task.has_classes:
             losses = (scores[:, 0] - y) ** 2
@@ -77,6 +83,16 @@ class Trainer:
         else:
             losses = functional.cross_entropy(scores, y.long(), reduction="none")
         return losses @ self.feed.tensor(self.weights[chosen])
+
+    def _slopes_among_recent(self, chosen: Ints, outputs: list[float]) -> Floats:
+        """Cox's loss sets a bag against others. Their last outputs stand in for them, so that a
+        step needs only its own bags, however few of those fit in memory or have an event."""
+        own = dict(zip(chosen.tolist(), outputs, strict=True))
+        others = [pair for pair in self.recent.items() if pair[0] not in own]
+        self.recent = dict(others[-_RECENT:]) | own
+        bags, values = list(self.recent), np.array([*self.recent.values()])
+        _, slopes = self.method._task.loss(self.y[bags], values[:, None], self.weights[bags])
+        return slopes[-len(own) :, 0]
 
 
 class LayersTrainer(Trainer):

@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.scores import Objective, best_threshold
+from miltool.core.survival import Records
+from miltool.learners.cox import Cox
 
 _LEAST_SLOPE = 0.05
 
@@ -53,3 +55,8 @@ def log_odds(
         slope, intercept = _LEAST_SLOPE, logit(rate)
     chances = expit(slope * blended + intercept)
     return slope, intercept - logit(best_threshold(chances, rate, weights, objective))
+
+
+def log_hazard_slope(blended: Floats, y: Records, weights: Floats) -> float:
+    """Cox's; but above 0, as in `log_odds`."""
+    return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _LEAST_SLOPE)

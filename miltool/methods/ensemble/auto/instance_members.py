@@ -3,8 +3,10 @@
 from math import isqrt
 
 import numpy as np
+from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.scores import normalised
 from miltool.embeddings.similarities import bounded
 from miltool.methods.ensemble.auto.trees import CentredTrees
 from miltool.numeric.kernel_map import KernelMap, nystroem
@@ -16,6 +18,8 @@ _CHUNK = 2500
 _POOLING_SHARPNESS = 2.5
 _ROUNDS = (0, 1, 1.5, 2, 2)  # how sharply each round of the search looks at a bag's top instances
 _LEAST_PENALTY = 0.03
+_ORDINARY = 1000  # instances, against which the witnesses are set
+_EDGE, _EDGE_WIDTH = 0.6, 0.1  # on the way from an ordinary instance's score to a witness's
 
 
 class InstanceMember:
@@ -72,15 +76,15 @@ class InstanceMember:
 class InstanceForest(InstanceMember):
     """Extra trees on a sample of the instances, each with its bag's label."""
 
-    def __init__(self, has_classes: bool) -> None:
-        self.has_classes = has_classes
+    def __init__(self, is_noisy: bool) -> None:
+        self.is_noisy = is_noisy
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
         rng, owners = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
         shares, most = bags.instance_weights(weights), np.clip(5 * len(bags), 1000, 10_000)
-        # A class is true of few of its bag's instances, so it wants more smoothing than a target.
+        # A class or an event tells little of one instance, and wants more smoothing than a target.
         root = isqrt(bags.n_features)
-        tried, least = (root, 3) if self.has_classes else (6 * root, 1)
+        tried, least = (root, 3) if self.is_noisy else (6 * root, 1)
         self.unit = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) / 2 or 1.0
         self.forests = []
         for fold, training in enumerate(seen):
@@ -114,9 +118,7 @@ class WitnessSearch(InstanceMember):
                 _ridge(rows[some], y[some], weights[some], penalty)
                 for rows, some in zip(by_fold, seen, strict=True)
             ]
-            self.directions = (fits / units).T
-            deviations = (sample @ self.directions).std(axis=0)
-            self.directions /= np.where(deviations > 1e-12, deviations, np.inf)
+            self.directions = _with_deviation_1((fits / units).T, sample)
         self.centres = sample.mean(axis=0) @ self.directions
 
     def _units(self, sample: Floats) -> Floats:
@@ -154,6 +156,57 @@ class KernelWitnessSearch(ScaledWitnessSearch):
     def _features(self, bags: Bags) -> Bags:
         rows = super()._features(bags).instances
         return bags.with_instances(self.kernel.matrix(rows) @ self.projection)
+
+
+class WitnessCount(WitnessSearch):
+    """Counts the instances that are like those which a finished search points to.
+
+    Noisy labels give only a rough direction. But the top instances of the bags with high labels,
+    set against ordinary ones, give a sharp one. A bag's scores are their share, their number, and
+    the highest score.
+    """
+
+    def __init__(self, search: WitnessSearch) -> None:
+        self.search = search
+
+    def _features(self, bags: Bags) -> Bags:
+        return self.search._features(bags)
+
+    def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
+        sample = bags.sample()
+        units, centre = self.search._units(sample), sample.mean(axis=0)
+        ordinary = (sample[:: 1 + len(sample) // _ORDINARY] - centre) / units
+        # A row for each fold: the share that each bag has in what a witness is.
+        shares = normalised(seen * weights * (y > np.average(y, weights=weights)))
+        self.directions = self.search.directions
+        for sharpness in _ROUNDS[-2:]:
+            tilts = np.array(sharpness * self.directions.T, bags.dtype, order="C")
+            pairs = zip(shares.T, bags, strict=True)
+            witnesses = sum(own[:, None] * _tilted_means(bag, tilts) for own, bag in pairs) - centre
+            found = _discriminants(ordinary, witnesses / units) / units[:, None]
+            self.directions = _with_deviation_1(found, sample)
+        self.centres = centre @ self.directions
+        self.heights = np.maximum(np.sum(witnesses * self.directions.T, axis=1), 1e-6)
+
+    def _pooled(self, bags: Bags, folds: slice) -> Floats:
+        scores = self._by_fold(bags.instances, folds)
+        share = bags.mean(expit((scores / self.heights[folds] - _EDGE) / _EDGE_WIDTH))
+        count, highest = share * bags.sizes[:, None], bags.pool(np.maximum, scores)
+        return np.mean([share, count, highest], axis=2).T
+
+
+def _with_deviation_1(directions: Floats, sample: Floats) -> Floats:
+    deviations = (sample @ directions).std(axis=0)
+    return directions / np.where(deviations > 1e-12, deviations, np.inf)
+
+
+def _discriminants(rows: Floats, means: Floats) -> Floats:
+    """A column for each mean: Fisher's direction to it from these centred rows, up to a factor."""
+    gram = _gram(rows)
+    gram += np.eye(len(gram)) * (_penalty(rows) * np.trace(gram) + 1e-12)
+    if len(gram) < rows.shape[1]:
+        return means.T - rows.T @ np.linalg.solve(gram, rows @ means.T)
+    return np.linalg.solve(gram, means.T)
 
 
 def _tilted_means(bag: Floats, tilts: Floats) -> Floats:

@@ -1,21 +1,22 @@
-"""The default method: one fixed recipe, for classes and for numeric targets."""
+"""The default method: one fixed recipe, for every task."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import DataError
 from miltool.core.folds import dealt_folds
 from miltool.core.params import Seed
 from miltool.core.scores import Objective
-from miltool.core.tasks import Task
+from miltool.core.survival import Records, RiskSets
+from miltool.core.tasks import REGRESSION
 from miltool.embeddings.similarities import (
     AdditiveSimilarities,
     SetSimilarities,
@@ -24,7 +25,7 @@ from miltool.embeddings.similarities import (
     SummarySimilarities,
 )
 from miltool.embeddings.statistics import StatisticsEmbedding
-from miltool.methods.ensemble.auto.blending import blend, log_odds
+from miltool.methods.ensemble.auto.blending import blend, log_hazard_slope, log_odds
 from miltool.methods.ensemble.auto.instance_members import (
     LANDMARKS,
     POOLINGS,
@@ -32,12 +33,14 @@ from miltool.methods.ensemble.auto.instance_members import (
     InstanceMember,
     KernelWitnessSearch,
     ScaledWitnessSearch,
+    WitnessCount,
     WitnessSearch,
 )
 from miltool.methods.ensemble.auto.members import ForestMember, RidgeMember
 from miltool.numeric.scaling import standard_targets
 
 _TRUST = 20  # how many bags the blend's prior counts as
+_TRUST_IN_SURVIVAL = 100  # as a censored time tells little
 
 
 class _Auto(BagPredictor):
@@ -50,6 +53,11 @@ class _Auto(BagPredictor):
     by_summaries_: AdditiveSimilarities | None = None  # format-1 models lack these two
     instance_members_: Sequence[InstanceMember] = ()
 
+    def _folds(self, bags: Bags, y: Any, count: int) -> Ints:
+        if len(bags) < 2:
+            raise DataError("auto needs at least 2 training bags, as it holds some out.")
+        return dealt_folds(bags.groups, y, count, int(self.random_state))
+
     def _comparers(self, bags: Bags) -> tuple[Bags, list[tuple[Similarities, Bags]]]:
         """The bags' summaries; and all that gives views, each with the form of them it takes."""
         summaries, extremes = _summaries(bags)
@@ -61,11 +69,11 @@ class _Auto(BagPredictor):
         return summaries, [(comparer, form) for comparer, form in pairs if comparer]
 
     def _held_out(
-        self, bags: Bags, y: NDArray[Any], weights: Floats, evened: Floats, folds: Ints
+        self, bags: Bags, y: Any, strata: Ints, weights: Floats, evened: Floats, folds: Ints
     ) -> dict[Any, Floats]:
         """Fits the members, for each one's held-out scores. `evened` weighs both classes alike."""
-        seed, strata = int(self.random_state), self._task.strata(y)
-        self.forest_, self.instance_members_ = ForestMember(), _instance_members(self._task, bags)
+        seed = int(self.random_state)
+        self.forest_, self.instance_members_ = ForestMember(), self._instance_members(bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
         summaries, comparers = self._comparers(bags)
         views = [view for comparer, form in comparers for view in comparer.fit(form, strata, seed)]
@@ -82,6 +90,15 @@ class _Auto(BagPredictor):
         # Never quite 0, so that instances are ranked even if no model of them was of any use.
         self.instance_shares_ = shares.reshape(len(self.instance_members_), -1).sum(axis=1) + 1e-3
         return scores
+
+    def _instance_members(self, bags: Bags) -> list[Any]:
+        """The forest, and then the searches."""
+        forest = InstanceForest(is_noisy=self._task is not REGRESSION)
+        if _is_large(bags):
+            return [forest, WitnessSearch()]
+        if bags.n_instances * LANDMARKS > limits.MAX_LOADED_CELLS:
+            return [forest, ScaledWitnessSearch()]
+        return [forest, ScaledWitnessSearch(), KernelWitnessSearch()]
 
     def _set_line(self, held_out: Floats, weights: Floats, slopes: Floats, level: float) -> None:
         """`level` is the score of a bag that is average in the eyes of every member."""
@@ -130,9 +147,9 @@ class Auto(_Auto, BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         evened = weights * len(y) / (2 * np.bincount(y, weights)[y])
-        folds = dealt_folds(bags.groups, y, 5, int(self.random_state))
+        folds = self._folds(bags, y, 5)
         self.by_instances_ = None if _is_large(bags) else SetSimilarities()
-        held_out = np.column_stack([*self._held_out(bags, y, weights, evened, folds).values()])
+        held_out = np.column_stack([*self._held_out(bags, y, y, weights, evened, folds).values()])
         shares, blended = blend(held_out, y, evened, folds, np.zeros(held_out.shape[1]), _TRUST)
         slope, intercept = log_odds(blended, y, weights, self._threshold_aim())
         self._set_line(held_out, evened, slope * shares, intercept)
@@ -162,12 +179,9 @@ class AutoRegressor(_Auto, BagRegressor):
         self.random_state = random_state
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        if len(bags) < 2:
-            raise DataError("auto needs at least 2 training bags, as it holds some out.")
-        targets, _, spread = standard_targets(y)
-        folds = dealt_folds(bags.groups, y, 10, int(self.random_state))
+        folds, (targets, _, spread) = self._folds(bags, y, 10), standard_targets(y)
         self.by_instances_ = SteadySimilarities()
-        scores = self._held_out(bags, targets, weights, weights, folds)
+        scores = self._held_out(bags, targets, self._task.strata(y), weights, weights, folds)
         # The blend leans on the kernel on means, and on the mean of the instances' forest: a few
         # hundred targets are too few to find as good a mix among so many similar members.
         steady, forest = self.ridges_[-1], self.instance_members_[0]
@@ -180,18 +194,42 @@ class AutoRegressor(_Auto, BagRegressor):
         self._out_of_fold = spread * blended + level
 
 
+class AutoSurvival(_Auto, BagSurvival):
+    """`Auto` for survival. It also counts each bag's key instances.
+
+    X is a list of n_bags arrays of shape (n_instances, n_features), and y is as for `BagSurvival`.
+    The views learn the martingale residuals (Therneau, Grambsch and Fleming 1990), and Cox
+    regression turns their blend into a log hazard ratio.
+
+    Parameters
+    ----------
+    random_state : int
+        Seeds the inner folds, the trees and the samples.
+    """
+
+    def __init__(self, random_state: Seed = 0) -> None:
+        self.random_state = random_state
+
+    def _instance_members(self, bags: Bags) -> list[Any]:
+        members = super()._instance_members(bags)
+        return [*members, WitnessCount(members[1])]
+
+    def _fit(self, bags: Bags, y: Records, weights: Floats) -> None:
+        folds, strata = self._folds(bags, y, 5), self._task.strata(y)
+        residuals = RiskSets(y, weights).residuals()
+        self.by_instances_ = None if _is_large(bags) else SetSimilarities()
+        scores = self._held_out(bags, residuals, strata, weights, weights, folds)
+        held_out = np.column_stack([*scores.values()])
+        prior = np.zeros(held_out.shape[1])
+        shares, blended = blend(held_out, residuals, weights, folds, prior, _TRUST_IN_SURVIVAL)
+        slope = log_hazard_slope(blended, y, weights)
+        self._set_line(held_out, weights, slope * shares, 0)
+        self._out_of_fold = slope * blended
+
+
 def _is_large(bags: Bags) -> bool:
     """By size alone, so that the same bags get the same views on disk as in memory."""
     return bags.n_instances * bags.n_features > limits.MAX_LOADED_CELLS
-
-
-def _instance_members(task: Task, bags: Bags) -> list[InstanceMember]:
-    forest = InstanceForest(task.has_classes)
-    if _is_large(bags):
-        return [forest, WitnessSearch()]
-    if bags.n_instances * LANDMARKS > limits.MAX_LOADED_CELLS:
-        return [forest, ScaledWitnessSearch()]
-    return [forest, ScaledWitnessSearch(), KernelWitnessSearch()]
 
 
 def _summaries(bags: Bags) -> tuple[Bags, Bags]:

@@ -1,0 +1,101 @@
+"""Kaplan-Meier curves of the held-out risk groups, and the table of their log-rank tests."""
+
+import math
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
+from miltool.analysis.table import ABSENT
+from miltool.core.survival import Records
+from miltool.core.tasks import SURVIVAL
+from miltool.experiments.results import DatasetRecord, RunResults
+from miltool.reporting.blocks import Block, Grid, Notes
+from miltool.reporting.figures import COLOURS, legend_above, panel_grid
+from miltool.reporting.formats import one_line
+
+KAPLAN_MEIER = (
+    "Kaplan-Meier curves of the test bags of the first repeat, cut at the median of their "
+    "predicted risk, with 95% bands, the numbers at risk and the log-rank test. A tick marks a "
+    "censored time."
+)
+_OVER_FOLDS = (
+    "The folds' models share training bags, which makes the log-rank p somewhat too small. Judge "
+    "by the interval of the C-index."
+)
+_COLUMNS, _HEIGHT, _WIDTH = 3, 2.0, 2.5  # inches
+_MOST_TICKS = 300  # of one curve
+
+
+def draw_survival(
+    predictions: list[tuple[DatasetRecord, dict[str, pd.DataFrame]]],
+    methods: list[str],
+    figure: Figure,
+) -> None:
+    cells = [(data, *pair) for data, by_method in predictions for pair in by_method.items()]
+    columns = math.ceil(len(methods) / math.ceil(len(methods) / _COLUMNS))
+    grid = panel_grid(figure, math.ceil(len(cells) / columns), columns, _HEIGHT, _WIDTH, down=1.5)
+    for place, (data, method, bags) in enumerate(cells):
+        title = f"{data.name}: " * (len(predictions) > 1) + method
+        _draw_panel(
+            figure.add_subplot(grid[place], title=one_line(title)), RiskGroups.of(bags, data)
+        )
+    lines = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
+    legend_above(figure, lines, (f"{name} risk" for name in RiskGroups._fields), 2)
+
+
+def log_rank_blocks(results: RunResults) -> list[Block]:
+    if results.task is not SURVIVAL or results.predictions is None:
+        return []
+    datasets, rows = {data.name: data for data in results.run.datasets}, []
+    for (name, method), bags in results.predictions.groupby(["dataset", "method"], sort=False):
+        groups = RiskGroups.of(bags, datasets[name])
+        chi, p = groups.log_rank()
+        counts = (f"{y['event'].sum()} of {len(y)}" for y in groups)
+        test = [ABSENT] * 2 if math.isnan(p) else [f"{chi:.2f}", _p(p).replace(" ", "").strip("=")]
+        rows.append([method, name, *counts, *test])
+    header = ["method", "data set", "events at low risk", "events at high risk", "χ²", "p"]
+    has_folds = not all(data.held_out for data in datasets.values())
+    return [
+        Grid("The log-rank test of low against high risk", header, rows, labels=2),
+        Notes([_OVER_FOLDS] * has_folds),
+    ]
+
+
+def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
+    end = max(y["time"].max(initial=0) for y in groups) or 1
+    marks = [at for at in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, end) if 0 <= at <= end]
+    axes.set(xlim=(-0.04 * end, 1.02 * end), ylim=(-0.02, 1.02), xticks=marks, xlabel="time")
+    axes.set_ylabel("share without the event")
+    under = partial(
+        axes.annotate, xycoords=axes.get_xaxis_transform(), textcoords="offset points", fontsize=8
+    )
+    under("number at risk", (0, 0), (-8, -40))
+    for row, (y, colour) in enumerate(zip(groups, COLOURS, strict=False)):
+        if len(y):
+            _draw_curve(axes, y, colour)
+        for at in marks:
+            count = str((y["time"] >= at).sum())
+            under(count, (at, 0), (0, -51 - 11 * row), color=colour, ha="center")
+    if not math.isnan(p := groups.log_rank()[1]):
+        is_high = min(kaplan_meier(y)[1][-1] for y in groups) > 0.25  # where the curves leave room
+        corner, side = ((0.04, 0.04), "left") if is_high else ((0.98, 0.92), "right")
+        axes.annotate(f"log-rank p {_p(p)}", corner, xycoords="axes fraction", ha=side)
+
+
+def _draw_curve(axes: Axes, y: Records, colour: str) -> None:
+    times, share, low, high = kaplan_meier(y)
+    axes.fill_between(times, low, high, step="post", color=colour, alpha=0.15, linewidth=0)
+    axes.step(times, share, where="post", color=colour, linewidth=1.3)
+    if len(ticks := np.unique(y["time"][~y["event"]])) <= _MOST_TICKS:
+        heights = share[times.searchsorted(ticks, "right") - 1]
+        axes.plot(ticks, heights, "|", color=colour, markersize=4, markeredgewidth=0.6)
+
+
+def _p(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"= {p:.3f}"
