@@ -116,5 +116,21 @@ class NetworkRegressor(_Network, BagRegressor):
     """`Network` for a numeric target, with the same parameters."""
 
 
+@with_constructor
 class NetworkSurvival(_Network, BagSurvival):
-    """`Network` for survival, with the same parameters, under Cox's loss (Katzman et al. 2018)."""
+    """`Network` for survival, with the same parameters, under Cox's loss (Katzman et al. 2018).
+
+    A time says little about its bag, and a fifth of the bags too little about when to stop. So by
+    default it has more noise, and trains on all bags for a fixed number of epochs.
+    """
+
+    pooling: Pooling = "attention"
+    width: Count = 32
+    epochs: Count = 30
+    patience: Count | None = None
+    batch_size: Count = 16
+    learning_rate: Positive = 0.01
+    weight_decay: NonNegative = 0.1
+    noise: NonNegative = 4.0
+    device: Device = "auto"
+    random_state: Seed = 0

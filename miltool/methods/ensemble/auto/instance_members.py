@@ -206,7 +206,7 @@ def _discriminants(rows: Floats, means: Floats) -> Floats:
     gram += np.eye(len(gram)) * (_penalty(rows) * np.trace(gram) + 1e-12)
     if len(gram) < rows.shape[1]:
         return means.T - rows.T @ np.linalg.solve(gram, rows @ means.T)
-    return np.linalg.solve(gram, means.T)
+    return np.asarray(np.linalg.solve(gram, means.T))
 
 
 def _tilted_means(bag: Floats, tilts: Floats) -> Floats:
