@@ -29,3 +29,22 @@ def write_csv(path, bags, labels=None, **columns):
     features = {f"f{n}": column for n, column in enumerate(np.vstack(bags).T)}
     pd.DataFrame(table | features).to_csv(path, index=False)
     return path
+
+
+def follow_up(risks, rng, patience=2.0):
+    """Records whose hazard is exp(risk), censored at random after `patience` usual times."""
+    seen = rng.exponential(np.exp(np.mean(risks) - risks))
+    lost = rng.exponential(patience, len(risks))
+    return np.rec.fromarrays([seen <= lost, np.minimum(seen, lost).round(2)], names="event,time")
+
+
+def hazardous_bags(n_bags=120, size=12, n_features=6, seed=0):
+    """Noise bags whose first 0 to 3 instances are keys, each of which adds 1 to the log hazard.
+
+    Returns the bags, their records, and the number of keys.
+    """
+    rng = np.random.default_rng(seed)
+    bags, keys = list(rng.normal(size=(n_bags, size, n_features))), rng.integers(4, size=n_bags)
+    for bag, count in zip(bags, keys, strict=True):
+        bag[:count, :3] += 3
+    return bags, follow_up(keys, rng), keys

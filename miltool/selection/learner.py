@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from miltool.core.bags import Floats
+from miltool.core.contract.survival import SurvivalAnalysisMixin
 from miltool.core.params import check_params
 from miltool.core.tasks import CLASSIFICATION, task_of_estimator
 from miltool.learners.interface import Learner, fit_learner
@@ -95,4 +96,8 @@ class SelectedLearner(ClassifierMixin, _SelectedLearner):
 
 
 class SelectedRegressor(RegressorMixin, _SelectedLearner):
+    pass
+
+
+class SelectedSurvival(SurvivalAnalysisMixin, _SelectedLearner):
     pass

@@ -103,6 +103,7 @@ class MRMR(SelectorMixin, BaseEstimator):
         X : array of shape (n_samples, n_features)
             NaN is a missing value.
         y : array of shape (n_samples,)
+            Of records for survival, the martingale residuals are taken as a numeric target.
         sample_weight : array of shape (n_samples,), optional
             Only their proportions matter.
         groups : array of shape (n_samples,), optional
@@ -119,6 +120,10 @@ class MRMR(SelectorMixin, BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         self._check_sizes()
         labels = column_or_1d(y, warn=True)
+        weights = unit_mean_weights(sample_weight, len(table))
+        if labels.dtype.names:  # records, for which numbers stand in
+            task, numeric = task_of_labels(labels), True
+            labels = task.for_selection(task.checked(labels)[1], weights)
         task = REGRESSION if numeric else CLASSIFICATION
         task = task_of_labels(labels, by_fractions=True) if numeric is None else task
         if task.has_classes:
@@ -126,7 +131,6 @@ class MRMR(SelectorMixin, BaseEstimator):
         units = np.arange(len(table)) if groups is None else np.asarray(groups)
         check_consistent_length(table, labels, units)
         codes, units = (np.unique(values, return_inverse=True)[1] for values in (labels, units))
-        weights = unit_mean_weights(sample_weight, len(table))
         is_nominal = np.zeros(table.shape[1], dtype=bool)
         is_nominal[np.asarray(nominal, dtype=np.intp)] = True
         facts = (codes if task.has_classes else labels.astype(float), weights, units, is_nominal)

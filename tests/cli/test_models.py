@@ -93,7 +93,7 @@ def test_methods_documents_every_name(cli, name):
         assert f"  {one} " in listing
         defaults = cli("methods", one).stdout.partition("Defaults\n--------\n")[2].splitlines()[0]
         assert miltool.make_method(defaults, min(entries[one].classes)) is not None
-    assert re.search(r"stacking +CRs .*\n +statistics +CRS ", listing)
+    assert re.search(r"stacking +CRs .*\n +statistics +CRTS ", listing)
     assert "Did you mean 'minb'" in cli("methods", "mnib").stderr
 
 

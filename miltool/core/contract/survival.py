@@ -42,6 +42,9 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
 
     _task = SURVIVAL
 
+    def _fitting(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
+        return super()._fitting(X, SURVIVAL.checked(np.asarray(y))[1], sample_weight)
+
     def _learn_from(self, bags: Bags, y: Records, weights: Floats) -> None:
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")

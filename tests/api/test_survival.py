@@ -1,0 +1,176 @@
+"""A survival study through the commands and their functions."""
+
+import base64
+import io
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import miltool
+from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
+from miltool.core.survival import concordance, records
+from miltool.experiments.results import DatasetRecord
+from tests.survival_cases import DESIGNS, RECORDED, case
+from tests.synthetic import follow_up, hazardous_bags, write_csv
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+ORACLE = json.loads(RECORDED.read_text())
+BAGS, Y, KEYS = hazardous_bags()
+OPTIONS = {"time": "months", "event": "status"}
+FLAGS = ("--time", "months", "--event", "status")
+SITES = np.array(list("ABC"))[np.arange(120) % 3]
+
+
+def cohort(name="data.csv", y=Y, coding=(0, 1), **more):
+    return write_csv(Path(name), BAGS, months=y.time, status=np.take(coding, y.event), **more)
+
+
+def c_index(bags):
+    return concordance(records(bags["event"], bags["time"]), bags["risk"].to_numpy())
+
+
+def compared(data, methods=("cox",), **options):
+    return miltool.compare(data, list(methods), jobs=1, **options)
+
+
+def test_folds_are_stratified_by_event_keep_groups_and_are_scored_one_by_one():
+    path = cohort(patient=np.arange(120) // 2)
+    results = compared(path, **OPTIONS, group="patient", folds=4, out="out")
+    bags, again = results.predictions, miltool.load_results("out/compare")
+    assert np.ptp(bags.groupby("fold")["event"].sum()) <= 2
+    assert bags.groupby("group")["fold"].nunique().max() == 1
+    by_fold = [c_index(fold) for _, fold in bags.groupby("fold")]
+    value, low, high = results.summary(intervals=True).iloc[0, 2:]
+    assert 0.5 < low < value == round(np.mean(by_fold), 4) < high < 1
+    pd.testing.assert_frame_equal(again.predictions, bags)
+    assert miltool.run("out/compare/compare.yaml", jobs=1).table().equals(results.table())
+    assert (
+        compared((BAGS, Y), folds=4).table().equals(compared(cohort(), **OPTIONS, folds=4).table())
+    )
+
+
+def test_stored_folds_are_not_taken_for_other_events(fits):
+    other = np.rec.fromarrays([np.r_[~Y.event[:1], Y.event[1:]], Y.time], names="event,time")
+    for y in (Y, Y, other):
+        compared(cohort(y=y, part=SITES), **OPTIONS, fold="part", out="out")
+    assert len(fits) == 6
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_censored_bag_does_not_limit_the_folds_but_few_events_do():
+    def with_events(count):
+        return BAGS[:40], records(np.arange(40) < count, np.arange(40))
+
+    assert len(compared(with_events(39), ["statistics"]).folds) == 10
+    with pytest.warns(miltool.MiltoolWarning, match="only 3 bags with an event, so there are 3"):
+        assert len(compared(with_events(3), ["statistics"]).folds) == 3
+
+
+def test_folds_without_a_comparable_pair_are_pooled():
+    data = miltool.from_frame(pd.read_csv(cohort()).head(300), **OPTIONS)
+    config = {"datasets": [data], "methods": ["cox"], "cv": {"splitter": "loo"}}
+    results = miltool.run(config, jobs=1)
+    assert results.table().iloc[0, 0] == round(c_index(results.predictions), 4)
+    assert "is pooled over the folds' models" in str(results)
+
+
+@pytest.mark.parametrize("instances_matter", [True, False])
+def test_the_output_says_whether_the_instances_add_to_the_covariates(instances_matter):
+    rng = np.random.default_rng(0)
+    age = rng.normal(60, 10, 120)
+    y = follow_up(age / 10 + KEYS * instances_matter, rng)
+    results = compared(cohort(y=y, age=age), **OPTIONS, covariates="age", folds=5)
+    table = results.table()["data"]
+    assert table["covariates"] == pytest.approx(concordance(y, age), abs=0.03)
+    assert table["cox"] > concordance(y, age + 10 * KEYS * instances_matter) - 0.05
+    assert ("add nothing significant" in str(results)) != instances_matter
+
+
+def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
+    path = cohort(coding=(1, 2), site=SITES, sex=np.arange(120) % 2)
+    flags = *FLAGS, "--positive", 2, "--holdout", "site=C", "--subgroup", "sex"
+    done = cli("compare", path, *flags, "--method", "cox", "--method", "mind", "--jobs", 1)
+    assert done.exit_code == 0, done.stderr
+    assert "predicts a risk" in cli("fit", path, *flags, "--method", "cox", "-o", "m").stdout
+    held = path, "--holdout", "site=C"
+    risks = pd.read_csv(io.StringIO(cli("predict", "m", *held).stdout))
+    assert list(risks) == ["bag", "risk"]
+    expected = concordance(Y[SITES == "C"], risks["risk"].to_numpy())
+    judged = json.loads(cli("evaluate", "m", *held, "--subgroup", "sex", "--json").stdout)
+    ours = pd.read_csv("results/compare/summary.csv").iloc[0, 2:].to_dict()
+    assert judged["metrics"]["c_index"] == pytest.approx(ours, abs=1e-4)
+    assert ours["value"] == round(expected, 4)
+    subgroups = pd.read_csv("results/compare/subgroups.csv")["value"][:2]
+    assert [one["value"] for one in judged["subgroups"]] == pytest.approx(list(subgroups))
+    assert 0 < pd.read_csv("results/compare/differences.csv")["p"].item() < 1
+    ranked = pd.read_csv(io.StringIO(cli("importance", "m", *held).stdout))
+    assert ranked["feature"][0] in ("f0", "f1", "f2")
+    assert json.loads(cli("select", path, *flags, "--json").stdout)["features"][0]["index"] < 3
+    assert f"{Y.event.sum()} seen, {(~Y.event).sum()} censored" in cli("info", path, *flags).stdout
+
+
+def test_new_bags_need_no_outcome_and_may_be_coded_otherwise():
+    model = miltool.fit(cohort(coding=(1, 2)), "cox", **OPTIONS, positive=2)
+    expected = concordance(Y, model.predict(write_csv("new.csv", BAGS))["risk"].to_numpy())
+    with pytest.raises(miltool.MiltoolError, match="has no times and events"):
+        model.evaluate("new.csv")
+    words = cohort("words.csv", coding=("alive", "dead"))
+    with pytest.warns(miltool.MiltoolWarning, match="shares"):
+        figures = model.evaluate(words, positive="dead"), model.evaluate(BAGS, Y)
+    assert [one.metrics["value"].item() for one in figures] == [expected] * 2
+    with pytest.raises(miltool.MiltoolError, match="no bag has an event.*`positive=`"):
+        model.evaluate(cohort("zeros.csv"))
+
+
+def test_a_model_does_not_guess_at_a_coding_that_training_lacked():
+    model = miltool.fit(cohort(), "cox", **OPTIONS)
+    with pytest.warns(match="R's coding"), pytest.raises(miltool.MiltoolError, match="no times"):
+        model.evaluate(cohort("other.csv", coding=(1, 2)))
+
+
+def test_uncertainty_is_refused():
+    with pytest.raises(miltool.MiltoolError, match="a risk is never observed"):
+        miltool.fit((BAGS, Y), uncertainty=True)
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_the_curves_and_the_log_rank_test_are_those_of_lifelines(name):
+    _, y, risks, _ = case(name)
+    test = RiskGroups(y[risks <= 0], y[risks > 0]).log_rank()
+    np.testing.assert_allclose(test, ORACLE[name]["log_rank"])
+    curve = kaplan_meier(records(y.event, y.time + 1))
+    np.testing.assert_allclose(curve[1:], ORACLE[name]["curve"], atol=1e-12)
+
+
+def test_risk_groups_are_cut_in_each_fold_and_count_a_patient_once():
+    bags = pd.DataFrame({"fold": [1, 1, 2, 2], "risk": [1, 2, 30, 40], "time": [9, 1, 8, 2]})
+    bags = pd.concat(bags.assign(event=1, repeat=n, group=list("abcd")) for n in (1, 1, 2))
+    by_patient = RiskGroups.of(bags, DatasetRecord(name="", groups=4))
+    assert [y["time"].tolist() for y in by_patient] == [[9, 8], [1, 2]]
+    by_site = RiskGroups.of(bags.assign(group=bags["fold"]), DatasetRecord(name="", groups=2))
+    assert len(by_site.low) == len(by_site.high) == 4
+
+
+def test_the_report_has_the_curves_the_numbers_at_risk_and_the_test():
+    class Blind(miltool.BagSurvival):
+        def _fit(self, bags, y, weights):
+            pass
+
+        def _scores(self, bags):
+            return np.zeros(len(bags))
+
+    (results := compared((BAGS, Y), ["cox", Blind()], folds=3)).report("report.html")
+    page, bags = Path("report.html").read_text(), results.predictions.query("method == 'cox'")
+    picture = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", page)[1]).decode()
+    texts = re.findall(r">([^<>]+)</text>", picture)
+    assert texts.count("log-rank p &lt; 0.001") == 1
+    is_high = bags["risk"] > bags.groupby("fold")["risk"].transform("median")
+    ticks = [float(one) for one in texts[: texts.index("time")]]
+    counts = [str((bags["time"][side] >= at).sum()) for side in (~is_high, is_high) for at in ticks]
+    assert texts[texts.index("number at risk") + 1 :][: len(counts)] == counts
+    assert f">{bags['event'][is_high].sum():.0f}" in page
+    assert "n/a" in page

@@ -1,0 +1,181 @@
+"""Times and events as people write them."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import miltool
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+OPTIONS = {"time": "months", "event": "status"}
+
+
+def written(events, times=(5, 0, 7.5, 9), name="status", **more):
+    """Four bags of two rows, from line 2."""
+    columns = {"bag": list("abcd"), "months": times, name: events, **more}
+    rows = pd.DataFrame(columns).loc[np.arange(4).repeat(2)].assign(f=np.arange(8) ** 2)
+    rows.to_csv("data.csv", index=False)
+    return "data.csv"
+
+
+def loaded(path, **options):
+    """The data, and its warnings as one text."""
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        data = miltool.load_dataset(path, **options)
+    return data, " ".join(str(one.message) for one in caught)
+
+
+@pytest.mark.parametrize(
+    ("seen", "censored", "more"),
+    [
+        ("1", "0", {}),
+        ("1.0", "0.0", {}),
+        ("TRUE", "false", {}),
+        ("Yes", "No", {}),
+        ("Dead", "Alive", {}),
+        (" deceased", "LIVING ", {}),
+        ("1:DECEASED", "0:LIVING", {}),
+        ("1:Recurred/Progressed", "0:DiseaseFree", {}),
+        ("1:DEAD WITH TUMOR", "0:ALIVE OR DEAD TUMOR FREE", {}),
+        ("event", "censored", {}),
+        ("relapse", "no relapse", {}),
+        ("2", "1", {"positive": 2}),
+        ("2.0", "1.0", {"positive": "2"}),
+        ("0", "1", {"positive": 0}),
+        ("DOD", "NED", {"positive": "dod"}),
+        ("1:DECEASED", "0:LIVING", {"positive": "deceased"}),
+        ("1:DECEASED", "0:LIVING", {"positive": 1}),
+    ],
+)
+def test_events_are_read(seen, censored, more):
+    data, said = loaded(written([seen, seen, censored, seen]), **OPTIONS, **more)
+    assert data.labels.tolist() == [(True, 5), (True, 0), (False, 7.5), (True, 9)]
+    assert (data.task, data.bags.feature_names, said) == ("survival", ["f"], "")
+
+
+@pytest.mark.parametrize(
+    ("events", "name", "message"),
+    [
+        ([1, 2, 2, 1], "status", "'1', '2' in 'status'.*`positive=`; in R's coding that is 2"),
+        ([0, 1, 2, 1], "status", "`positive=`"),
+        ([-1, 1, 1, -1], "status", "`positive=`"),
+        (["DOD", "NED", "DOD", "DOD"], "status", "`positive=`"),
+        (["1:LIVING", "0:DECEASED"] * 2, "status", "`positive=`"),
+        ([1, 0, 0, 1], "censorship", "under this name it could be either"),
+        (["yes", "no"] * 2, "is_alive", "under this name it could be either"),
+        ([1, 0, 0, 1], "overall_survival", "under this name it could be either"),
+    ],
+)
+def test_an_unclear_event_asks_for_positive(events, name, message):
+    with pytest.raises(miltool.MiltoolError, match=message):
+        miltool.load_dataset(written(events, name=name), time="months", event=name)
+
+
+def test_words_are_clear_under_any_name():
+    path = written(["dead", "alive"] * 2, name="overall_survival")
+    data = miltool.load_dataset(path, time="months", event="overall_survival")
+    assert data.labels["event"].tolist() == [True, False] * 2
+
+
+def test_other_events_count_as_censored_with_a_warning():
+    data, said = loaded(written([0, 1, 2, 1]), **OPTIONS, positive=1)
+    assert data.labels["event"].tolist() == [False, True, False, True]
+    assert "took '0', '2' for censored" in said
+
+
+@pytest.mark.parametrize(
+    ("events", "times", "message"),
+    [
+        ([1, 0, 1, 0], [5, "", 7, 9], "bag 'b', line 4: the time 'months' is missing"),
+        ([1, "NA", 1, 0], [5, 6, 7, 9], "bag 'b', line 4: the event 'status' is missing"),
+        ([1, "[Not Available]", 1, 0], [5, 6, 7, 9], "line 4: the event 'status' is missing"),
+    ],
+)
+def test_a_bag_with_a_gap_is_named_and_left_out(events, times, message):
+    data, said = loaded(written(events, times), **OPTIONS)
+    assert message in said
+    with pytest.warns(miltool.MiltoolWarning, match="left out .*'b'"):
+        assert data.labelled().ids == ("a", "c", "d")
+
+
+@pytest.mark.parametrize(
+    ("events", "times", "options", "message"),
+    [
+        ([1, 0, 1, 0], [5, 6, -7, 9], {}, "bag 'c', line 6, column 'months': the time -7 is neg"),
+        ([1, 0, 1, 0], [5, ">60", 7, 9], {}, "line 4, column 'months': '>60' is not a number"),
+        ([0, 0, 0, 0], [5, 6, 7, 9], {}, "no bag has an event"),
+        ([0, 0, 0, 1], [5, 6, 7, 9], {}, "no bag outlives another's event"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"positive": 2}, "no bag has the event '2'"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"event": None}, "survival takes both"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"event": "months"}, "both name 'months'"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"label": "status"}, "not both"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"threshold": 6}, "needs `target=`"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"covariates": "months"}, "cannot be a covariate"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"time": ["months", "f"]}, "takes one column"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"time": "f"}, "bag 'a' has the times 0 .* and 1"),
+    ],
+)
+def test_a_fault_is_named(events, times, options, message):
+    with pytest.raises(miltool.MiltoolError, match=message):
+        miltool.fit(written(events, times), "statistics", **OPTIONS | options)
+
+
+def cohort(**columns):
+    rng = np.random.default_rng(0)
+    values = {"t": rng.permutation(30) + 1, "e": np.arange(30) % 2}
+    table = pd.DataFrame({name: values[kind] for name, kind in columns.items()})
+    rows = table.assign(bag=[f"p{n}" for n in range(30)]).loc[np.arange(30).repeat(2)]
+    rows.assign(f=rng.normal(size=60)).to_csv("data.csv", index=False)
+    return "data.csv"
+
+
+@pytest.mark.parametrize(
+    ("time", "event"),
+    [
+        ("months", "recurrence"),
+        ("time", "status"),
+        ("OS_MONTHS", "OS_STATUS"),
+        ("OS.time", "OS"),
+        ("days_to_death", "vital_status"),
+        ("survival_months", "censorship"),
+        ("Follow-up (years)", "Died"),
+    ],
+)
+def test_half_a_pair_is_pointed_out(time, event):
+    path, cure = cohort(**{time: "t", event: "e"}), f"use `time='{time}'` `event='{event}'`"
+    for option in ({"target": time}, {"label": event}, {"target": time, "threshold": 9}):
+        assert cure in loaded(path, **option)[1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "option", "is_told"),
+    [
+        ({"survival_days": "t"}, {"target": "survival_days"}, True),
+        ({"relapse": "e", "age_years": "t"}, {"label": "relapse"}, False),
+        ({"retention_time": "t", "status": "e"}, {"target": "retention_time"}, False),
+        ({"months": "t", "smoker": "e"}, {"target": "months"}, False),
+        ({"months": "t", "event": "e", "grade": "e"}, {"label": "grade"}, False),
+    ],
+)
+def test_other_columns_are_left_in_peace(columns, option, is_told):
+    assert ("survival study" in loaded(cohort(**columns), **option)[1]) == is_told
+
+
+def test_features_that_give_the_outcome_away_are_named():
+    path = cohort(months="t", status="e", d="t", v="e", pfs_months="t")
+    said = loaded(path, **OPTIONS)[1]
+    assert "'d' restates the time" in said
+    assert "'v' equals the bag event" in said
+    assert "'pfs_months' may tell of what happened later" in said
+
+
+@pytest.mark.parametrize("name", ["copy.csv", "copy.arff"])
+def test_a_converted_file_has_the_same_outcomes(name):
+    path, options = written([0, 1, "", 0], name="censored"), {"event": "censored", "positive": 0}
+    with pytest.warns(miltool.MiltoolWarning) as caught:
+        miltool.convert(path, name, time="months", **options)
+    assert "read it with `time='months'` `event='event'`" in str(caught[-1].message)
+    copy = loaded(name, time="months", event="event")[0]
+    assert copy.labels[copy.is_labelled].tolist() == [(True, 5), (False, 0), (True, 9)]
