@@ -1,5 +1,6 @@
 """The docs' examples do what they show."""
 
+import io
 import re
 import runpy
 import shlex
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import miltool
@@ -19,6 +21,10 @@ ROOT = Path(__file__).parents[2]
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text))
 
 
 def test_the_guide_to_your_own_method_runs(cli, tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """The guide takes two tables and a folder to a table, an external site and a heat map."""
 
-import io
 import json
 import shlex
 from pathlib import Path
@@ -8,16 +7,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.docs.test_pages import ROOT, blocks
+from tests.docs.test_pages import ROOT, blocks, table
 
 h5py = pytest.importorskip("h5py")
 pytest.importorskip("torch")
 
 GUIDE = (ROOT / "docs" / "slides.md").read_text(encoding="utf-8")
-
-
-def table(text):
-    return pd.read_csv(io.StringIO(text))
 
 
 @pytest.mark.usefixtures("in_an_empty_folder")
