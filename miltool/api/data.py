@@ -67,7 +67,7 @@ def select(
 
     It uses every label, so to measure the accuracy of a selection, put `select` in a spec instead.
     The settings are those of `MRMR`, with `sigmas` for its `threshold`; by default up to 10
-    features, by "mid" or, for a numeric target, "fcq". `options` are as for `load_dataset`.
+    features, by "mid" for classes and else by "fcq". `options` are as for `load_dataset`.
 
     Returns
     -------

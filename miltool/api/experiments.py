@@ -45,7 +45,7 @@ def compare(
     ----------
     data : name, path, data set, data frame or pair (bags, labels); or a list or dict of those
         A pair is a regression if its labels are floats of more than two values, or if the
-        methods are regressors.
+        methods are regressors. A structured array of events and times is for survival.
     methods : list of specs, estimators or PyTorch module classes, or a dict by label, optional
         By default those of `miltool compare`.
     folds, repeats, seed : int

@@ -127,7 +127,7 @@ class Model:
         embeddings: str | Path | None = None,
         **options: Any,
     ) -> pd.DataFrame:
-        """A row for each bag, with its `bag` id and `prediction`.
+        """A row for each bag, with its `bag` id and `prediction`; for survival, its `risk`.
 
         Classes add a probability `p_<class>` for each and, if there are two, a `score` that is
         above 0 for the positive one.
@@ -215,7 +215,7 @@ class Model:
         Parameters
         ----------
         metric : str, optional
-            By default "auc", or "rmse" for a target.
+            By default "auc", or "rmse" for a target, or "c_index" for survival.
         feature : str or list of str, optional
             Only these. By default all, which may be up to 300.
         repeats : int

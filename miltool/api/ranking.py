@@ -102,7 +102,7 @@ class Results:
 
         Score and probability are those of the positive class or, with more than two classes, of
         the predicted one; `p_<class>` has each class's probability. Classes and bag ids are text;
-        bags given as a list count from 0.
+        bags given as a list count from 0. Survival has the columns `time`, `event` and `risk`.
         """
         return self._predicted.predictions.copy()  # type: ignore[union-attr]
 

@@ -64,8 +64,8 @@ def explain(
     """Rank each bag's instances by how much they mattered, as CSV.
 
     DATA is as for `predict`. Instances count from 1 within their bag, in the file's order. The
-    higher the score, the more it speaks for a high target, for the positive class or, with more
-    than two classes, for the predicted one; --positive names another. For minb and miccllr the
+    higher the score, the more it speaks for a high target or risk, for the positive class or, with
+    more than two classes, for the predicted one; --positive names another. For minb and miccllr the
     features that moved the score most are listed too.
     """
     if more and not keep:

@@ -10,7 +10,7 @@ from miltool.cli.options import model_argument, plot_option, plugin_option
 @click.command()
 @model_argument
 @click.argument("data")
-@click.option("--metric", metavar="NAME", help="What is measured.  [default: auc, or rmse]")
+@click.option("--metric", metavar="NAME", help="What is measured.  [default: auc, rmse or c_index]")
 @click.option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
 @click.option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
 @plot_option(help="Draw the first 20 features, as .png, .svg or .pdf.")

@@ -15,7 +15,7 @@ from miltool.cli.options import embeddings_option, level_option, model_argument,
 @plugin_option
 @data_options
 def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:
-    """Predict each bag's label or target with a saved model, as CSV.
+    """Predict each bag's label, target or risk with a saved model, as CSV.
 
     DATA may also be a folder with a file for each bag, or one such file. The bags need no labels,
     and features are matched by name. With two classes, `score` is above 0 for the positive one.

@@ -15,7 +15,7 @@ from miltool.cli.options import json_option
     type=click.Choice(["mid", "miq", "fcd", "fcq", "maxrel", "maxdep"], case_sensitive=False),
     help="Relevance less (d) or over (q) redundancy, by mutual information (mi) or by F statistic "
     "and correlation (fc); relevance alone; or the joint information of the set.  "
-    "[default: mid, or fcq for a numeric target]",
+    "[default: mid for classes, and else fcq]",
 )
 @click.option(
     "--discretisation",

@@ -43,13 +43,14 @@ class Dataset:
     folds : tuple of n_bags str, optional
         Each bag's test fold, if a column gives it.
     roles : dict
-        The names of the "bag", "label", "target" and "instance_truth" columns, where a header
-        gave them.
+        The names of the "bag", "label", "target", "time", "event" and "instance_truth" columns,
+        where a header gave them.
     label_type : type
         What `labels` holds: str for text, int for whole numbers if every class is one. float
         marks labels that look like measurements, which `labelled` refuses.
     targets : array of shape (n_bags,), optional
-        The numbers to predict, NaN where unknown. With these there are no classes.
+        The numbers to predict, NaN where unknown. With these there are no classes. For survival
+        they are records of "event" and "time", and the time is NaN if either is unknown.
     instance_truth : array of shape (n_instances,), optional
         1 for an instance of the positive class, 0 for another, NaN if unknown. For scoring only.
     kept : DataFrame, optional

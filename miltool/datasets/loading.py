@@ -52,10 +52,10 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
     text_labels : bool
         Labels are text even where all are whole numbers, as in the first release.
     **options
-        bag, label, labels, target, threshold, positive, instance_labels, instance_truth, group,
-        fold, covariates, holdout, stratify, subgroup, ignore, nominal, keep, files, array,
-        max_instances, drop_empty, skip_bad_files, separator, decimal, encoding and header, as
-        docs/data.md describes them.
+        bag, label, labels, target, threshold, time, event, positive, instance_labels,
+        instance_truth, group, fold, covariates, holdout, stratify, subgroup, ignore, nominal, keep,
+        files, array, max_instances, drop_empty, skip_bad_files, separator, decimal, encoding and
+        header, as docs/data.md describes them.
         `holdout` only marks its bags, for `compare`, `fit` and a `Model`; all bags are returned.
 
     Returns

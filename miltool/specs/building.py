@@ -32,8 +32,8 @@ _OBJECT = "object"  # the key under which a mapping holds an estimator that has 
 def make_method(spec: Any, task: str = "classification") -> Any:
     """The unfitted estimator for a spec: a name, YAML text, or the mapping that it stands for.
 
-    `task` is "classification" or "regression". An estimator may stand for a spec at any depth, and
-    so may the class of a `torch.nn.Module`.
+    `task` is "classification", "regression" or "survival". An estimator may stand for a spec at any
+    depth, and so may the class of a `torch.nn.Module`.
 
     >>> make_method("{type: miccllr, estimator: c45}")
     MICCLLR(estimator=C45())

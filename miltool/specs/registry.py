@@ -58,7 +58,7 @@ SOURCES: dict[str, str | None] = {}  # each module's checksum when it last had a
 def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None = None) -> None:
     """Give your class a name, for use in specs, configs and commands.
 
-    A `BagClassifier` or `BagRegressor` becomes a method; one of each may share a name. A
+    A `BagClassifier`, `BagRegressor` or `BagSurvival` becomes a method; they may share a name. A
     `torch.nn.Module` becomes a method for every task, which miltool trains. Any other estimator
     becomes a method if it `takes` "bags", as a list of arrays, or a single-instance learner if it
     takes "rows". Registering a name again replaces the class, but built-in names are refused.

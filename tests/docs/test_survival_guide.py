@@ -29,7 +29,7 @@ def test_the_guide_finds_what_the_tiles_add(cli):
     assert "Kaplan-Meier" in Path("results/compare/report.html").read_text(encoding="utf-8")
     assert "50 bags" in external
     keys = names["keys"]
-    assert np.corrcoef(table(risks)["risk"], keys + names["age"] / 20)[0, 1] > 0.9
+    assert (np.corrcoef([table(risks)["risk"], keys, names["age"]])[0, 1:] > [0.7, 0.2]).all()
     assert (table(tiles)["item"] <= keys)[keys > 0].mean() > 0.95
     assert names["y"].tolist() == names["data"].labels.tolist()
     assert names["concordance"] > 0.65

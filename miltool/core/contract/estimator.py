@@ -1,4 +1,4 @@
-"""What classifiers, regressors and transformers of bags have in common."""
+"""What all methods and transformers of bags have in common."""
 
 import sys
 from collections.abc import Callable, Iterator

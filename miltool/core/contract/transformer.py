@@ -20,7 +20,8 @@ class BagTransformer(TransformerMixin, BagEstimator):
 
     A subclass writes `_transform(bags)`, of shape (n_bags, n_outputs), and `_fit(bags, y, weights)`
     if it learns. y holds class codes, of two with 1 the positive class; or numeric targets as
-    floats; or zeros if `fit` got none. One that sets `_needs_classes` gets only class codes.
+    floats; or the records of survival; or zeros if `fit` got none. One that sets `_needs_classes`
+    gets only class codes.
     """
 
     _needs_classes: ClassVar[bool] = False

@@ -149,6 +149,7 @@ def _roles(
         if not (found["label"] or may_lack):
             names = listing(column.name for column in sheet.columns)
             cure = f"Name the one to predict with {flag('label')} or {flag('target')}."
+            cure += f" Survival takes {flag('time')} and {flag('event')}."
             raise DataError(f"it has the columns {names}. {cure}")
     if ids is found.get("group") and table.look_up(ids.name):  # which the join need not be on
         del found["group"]

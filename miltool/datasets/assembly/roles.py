@@ -261,5 +261,6 @@ def _no_label(table: Table) -> str:
     return (
         f"none of the columns {listing(column.name for column in table.columns)} is evidently the "
         f"label. Name it with {flag('label')}, a number to predict with {flag('target')}, or a "
-        f"second table with {flag('labels')}. Use {flag('label', NONE)} if there is none."
+        f"second table with {flag('labels')}. Survival takes {flag('time')} and {flag('event')}. "
+        f"Use {flag('label', NONE)} if there is none."
     )
