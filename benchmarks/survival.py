@@ -23,10 +23,13 @@ from miltool.core.survival import concordance
 from tests.synthetic import follow_up
 
 METHODS = ("auto", "network", "statistics", "mind", "set_kernel")
+MIXED = "0 to 5 keys among five kinds of tissue"
+TISSUES = np.random.default_rng(0).normal(size=(5, 32))  # the keys are of the first kind
 # A slide's tiles, its keys, how far those are raised, and its log hazard.
 DESIGNS = {
     "three keys or none": lambda rng, n: (n, k := 3 * rng.integers(2), 3, 2 * k / 3),
     "0 to 5 keys": lambda rng, n: (n, k := rng.integers(6), 3, 0.6 * k),
+    MIXED: lambda rng, n: (n, k := rng.integers(6), 3, 0.6 * k),
     "the share of up to 10 keys": lambda rng, n: (n, k := rng.integers(11), 3, 30 * k / n),
     "how far three keys are raised": lambda rng, n: (n, 3, (by := rng.uniform(0, 3)) + 1.5, by),
     "0 to 5 keys in 50 to 300 tiles": lambda rng, n: (
@@ -44,6 +47,9 @@ def slides(design, count, rng):
     bags = [rng.normal(size=(size, 32)) for size in sizes]
     for bag, key, height in zip(bags, keys, heights, strict=True):
         bag[:key, :4] += height
+        if design == MIXED:
+            kinds = rng.choice(5, len(bag), p=rng.dirichlet(np.full(5, 2)))
+            bag += TISSUES[kinds * (np.arange(len(bag)) >= key)]
     return bags, follow_up(risks, rng), risks, keys
 
 

@@ -26,8 +26,10 @@ class RiskGroups(NamedTuple):
         bags, outcome = bags[bags["repeat"] == 1], ["time", "event"]
         if data.groups == len(bags.reindex(columns=["group", *outcome]).drop_duplicates()):
             bags = bags.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
-        medians = bags.groupby("repeat" if data.pooled else "fold")["risk"].transform("median")
-        y, is_high = SURVIVAL.y_in(bags), (bags["risk"] > medians).to_numpy()
+        risks = bags.groupby("repeat" if data.pooled else "fold")["risk"]
+        # By mean ranks, so that risks which tie at the median go to the side that has fewer.
+        is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
+        y = SURVIVAL.y_in(bags)
         return cls(y[~is_high], y[is_high])
 
     def log_rank(self) -> tuple[float, float]:

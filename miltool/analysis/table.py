@@ -12,6 +12,7 @@ import pandas as pd
 
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
+from miltool.core.tasks import TASKS
 from miltool.experiments.results import RUN_FILE, DatasetRecord, Run, RunResults
 
 PUBLISHED_MARK = " (published)"
@@ -223,8 +224,9 @@ def _notes(run: Run, metric: str) -> Iterator[str]:
             "small folds bias downwards. Run the experiment again to have it pooled."
         )
     if pooled and METRICS[metric].ranks:
+        lacked = "an event" if TASKS[run.task].stratum == "event" else "a class"
         yield (
-            f"On {', '.join(pooled)} the test folds are too small or lack a class, so "
+            f"On {', '.join(pooled)} the test folds are too small or lack {lacked}, so "
             f"{METRICS[metric].title} is pooled over the folds' models. That biases it downwards."
         )
     failures: dict[str, dict[str, list[str]]] = {}

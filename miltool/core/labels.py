@@ -115,7 +115,10 @@ def numeric_targets(labels: NDArray[Any]) -> Floats:
 
 def _plain(labels: NDArray[Any], wanted: str) -> NDArray[Any]:
     if fields := labels.dtype.names:
-        raise DataError(f"this takes {wanted}, but y holds records of {listing(fields)}.")
+        raise DataError(
+            f"this takes {wanted}, but y holds records of {listing(fields)}. Use a method for "
+            "survival, such as AutoSurvival."
+        )
     return labels
 
 

@@ -1,5 +1,6 @@
 """Times to an event, of which some are censored: their records, Cox's loss and the concordance."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,19 @@ from miltool.core.bags import Floats
 
 Records = NDArray[Any]
 _LEAST_LOG = -600  # of a hazard beside the greatest, so that no risk set's sum is 0
+_NO_EVENT = re.compile(
+    r"\b(is ?)?([cz]ens|cnsr|alive|living|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
+    r"|free\b|survival$"
+)
+
+
+def may_mark_censoring(name: str) -> bool:
+    """Under such a name 1 often stands for no event, as in CLAM's, CDISC's and METABRIC's data."""
+    return bool(_NO_EVENT.search(words_of(name)))
+
+
+def words_of(name: str) -> str:
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
 
 
 def records(event: ArrayLike, time: ArrayLike) -> Records:
@@ -75,4 +89,4 @@ class RiskSets:
         """For each event, over its risk set."""
         ending = np.bincount(self.moment, values * self.is_event)
         remaining = np.bincount(self.moment, values)[::-1].cumsum()[::-1]
-        return remaining[self.ends] - self.gone * ending[self.ends]
+        return np.maximum(remaining[self.ends] - self.gone * ending[self.ends], 1e-300)

@@ -59,6 +59,7 @@ class Dataset:
         If `max_instances` left some out, each instance's place in its whole bag, from 0.
     rest : tuple of str
         If `positive` set one class against the others, the labels that the negative class joins.
+        For survival, the values that stood for a censored time.
     """
 
     name: str

@@ -68,6 +68,8 @@ class ReadOptions:
     optional = frozenset[str | int]()
     # All that one experiment predicts of these bags, if it has several labels or targets.
     outcomes = Outcomes()
+    # Of new bags: the training data's `Dataset.rest`.
+    rest = tuple[str, ...]()
 
     def __post_init__(self) -> None:
         for name in REPEATABLE:
@@ -149,6 +151,7 @@ class _AllOptions(ReadOptions):
 
     optional: frozenset[str | int] = frozenset()
     outcomes: Outcomes = ()
+    rest: tuple[str, ...] = ()
 
 
 def as_repeated(option: str, given: Any) -> tuple[Any, ...]:
@@ -194,8 +197,9 @@ def _check_answers(options: ReadOptions) -> None:
     if len(asked) > 1:
         first, second = (f"{Task.asked_by(one)} ({one.name})" for one in asked[:2])
         raise DataError(f"give {first} or {second}, not both.")
-    for one in (one for one in asked if len(given) < len(one.options)):
-        raise DataError(f"{one.name} takes both {one.asked_by()}; name a column with each.")
+    named = [name for name in given if options.answers[name] != NONE]
+    if len(task.options) > max(len(named), 1):
+        raise DataError(f"{task.name} takes both {task.asked_by()}; name a column with each.")
     if options.gives("positive") and not task.has_positive:
         idle = flag("positive")
     elif options.instance_labels and not task.has_classes:

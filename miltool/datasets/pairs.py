@@ -35,7 +35,9 @@ def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dat
     if y is None:
         return Dataset("data", bags, ids, (), unlabelled)
     labels = bag_labels(y, bags)
-    task = task or (task_of_labels(labels) if positive is None else CLASSIFICATION)
+    task = task or (
+        task_of_labels(labels) if positive is None or labels.dtype.names else CLASSIFICATION
+    )
     if positive is not None and not task.has_classes:
         raise DataError(f"{flag('positive')} names a class, but these bags are for {task.name}.")
     classes, y = task.checked(labels, positive, bags.positive)

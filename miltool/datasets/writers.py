@@ -65,10 +65,11 @@ def target_names(dataset: Dataset) -> dict[str, str]:
     """By option, the columns that stand for a label. Truth values are written as 1 and 0, which
     their old name might contradict."""
     columns = {} if dataset.targets is None else dataset._task.columns(dataset.targets)
-    return {
-        option: option if values.dtype == bool else dataset.roles.get(option, option)
-        for option, values in columns.items()
-    }
+    names = {option: dataset.roles.get(option, option) for option in columns}
+    for option in (option for option, values in columns.items() if values.dtype == bool):
+        taken = {*dataset.bags.feature_names, *(names[other] for other in names.keys() - {option})}
+        names[option] = f"bag_{option}" if option in taken else option
+    return names
 
 
 def _answers(dataset: Dataset, label: str) -> dict[str, list[str]]:

@@ -80,6 +80,7 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         tested=np.bincount(data._task.strata(tested.y)).tolist(),
         groups=None if tested.bags.groups is None else len(set(tested.bags.groups)),
         covariates=[] if data.bags.covariates is None else list(map(str, data.bags.covariates)),
+        columns={role: data.roles[role] for role in data._task.options if role in data.roles},
         notes=notes,
         data_sha256=data_key,
         folds_sha256=_digest(keys),

@@ -80,6 +80,8 @@ class Schema:
         options = {
             n: one for n, one in self.reading.items() if _GOES_WITH.get(n, n) not in replaced
         }
+        if given.get("event", options.get("event")) != options.get("event"):
+            options.pop("positive", None)  # which was a value of the other column
         if whole:
             options.pop("max_instances", None)
         if is_readable(source):
@@ -116,6 +118,7 @@ class Schema:
             ours["covariates"] = self.covariates.names
             given = {name: value for name, value in given.items() if name != "covariates"}
         options = read_options(ours | given, {*optional, *ours.keys() - given.keys()})
+        options = replace(options, rest=self.rest or ())  # type: ignore[call-arg]
         data = load_for_prediction(source, self.features, options)
         if self.features is None and data.bags.n_features < self.n_features and options.keep:
             # Features without names cannot be told from kept columns, but by their number.

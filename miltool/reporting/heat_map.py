@@ -63,7 +63,8 @@ def _titles(query: Query, slides: list[Slide]) -> list[str]:
     for slide, at in zip(slides, places, strict=True):
         bag = query.data.ids[slide.bag]
         whose = bag if slide.name == bare_id(bag) else f"{bag}, {slide.name}"
-        lines = [f"{whose}: predicted {said[at] if query.classes else f'{said[at]:.4g}'}"]
+        verb = model._task.answer.replace("prediction", "predicted")
+        lines = [f"{whose}: {verb} {said[at] if query.classes else f'{said[at]:.4g}'}"]
         if proba is not None:
             name = _class_of(query) or str(said[at])
             lines.append(f"probability of '{name}': {proba[at, query.classes.index(name)]:.2f}")

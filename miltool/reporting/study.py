@@ -13,12 +13,13 @@ from miltool.analysis.differences import (
 from miltool.analysis.summary import summary_of
 from miltool.analysis.table import ABSENT, ScoreTable, some
 from miltool.core.errors import flag, listing
+from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import figure, headings, shown_metrics, with_interval
 
 _WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
-_NO_GAIN = "The instances add nothing significant to the covariates, under any method here."
+_NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
 
 
 def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[ScoreTable]:
@@ -45,7 +46,8 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
                 bold |= {(row, column)} if value == best and len(rows) > 1 else set()
             rows[row].append(cell)
     titles, unit = headings([str(table.metric) for table in tables])
-    title = f"{tables[0].heading(data.name)}{tables[0].selection}: {_design(data)}. Scores{unit}"
+    design = _design(data, results.task)
+    title = f"{tables[0].heading(data.name)}{tables[0].selection}: {design}. Scores{unit}"
     title += ", with 95% intervals." if summary["low"].notna().any() else "."
     notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
     return [Grid(title, ["method", *titles], rows, bold=bold, stacks=True), Notes(list(notes))]
@@ -139,8 +141,9 @@ def _pair(name: str, baseline: str) -> str:
     return name if name == baseline else f"{name} against {baseline}"
 
 
-def _design(data: DatasetRecord) -> str:
+def _design(data: DatasetRecord, task: Task) -> str:
     groups = f" in {data.groups} group{'s' * (data.groups > 1)}" if data.groups else ""
+    groups += f" with {counted}" if (counted := task.counted(data.tested)) else ""
     bags = f"{data.bags} bags{groups}, {data.protocol}"
     if data.held_out and data.tested:
         bags = f"{sum(data.tested)} test bags{groups}, {data.bags - sum(data.tested)} training bags"

@@ -20,13 +20,13 @@ from miltool.reporting.figures import COLOURS, legend_above, panel_grid
 from miltool.reporting.formats import one_line
 
 KAPLAN_MEIER = (
-    "Kaplan-Meier curves of the test bags of the first repeat, cut at the median of their "
-    "predicted risk, with 95% bands, the numbers at risk and the log-rank test. A tick marks a "
-    "censored time."
+    "Kaplan-Meier curves of the test bags, cut at the median of their predicted risk, with 95% "
+    "bands, the numbers at risk and the log-rank test. A tick marks a censored time. Of several "
+    "repeats this is the first, and a group with one outcome counts once."
 )
 _OVER_FOLDS = (
-    "The folds' models share training bags, which makes the log-rank p somewhat too small. Judge "
-    "by the interval of the C-index."
+    "Over folds the log-rank p is only nominal: their models share training bags, so it finds a "
+    "difference too often. Judge by the interval of the C-index."
 )
 _COLUMNS, _HEIGHT, _WIDTH = 3, 2.0, 2.5  # inches
 _MOST_TICKS = 300  # of one curve
@@ -42,9 +42,11 @@ def draw_survival(
     grid = panel_grid(figure, math.ceil(len(cells) / columns), columns, _HEIGHT, _WIDTH, down=1.5)
     for place, (data, method, bags) in enumerate(cells):
         title = f"{data.name}: " * (len(predictions) > 1) + method
-        _draw_panel(
-            figure.add_subplot(grid[place], title=one_line(title)), RiskGroups.of(bags, data)
+        axes = figure.add_subplot(grid[place], title=one_line(title))
+        axes.set(
+            xlabel=one_line(data.columns.get("time", "time")), ylabel="share without the event"
         )
+        _draw_panel(axes, RiskGroups.of(bags, data), "nominal " * (not data.held_out))
     lines = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
     legend_above(figure, lines, (f"{name} risk" for name in RiskGroups._fields), 2)
 
@@ -67,11 +69,12 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
     ]
 
 
-def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
+def _draw_panel(axes: Axes, groups: RiskGroups, caveat: str) -> None:
     end = max(y["time"].max(initial=0) for y in groups) or 1
-    marks = [at for at in MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(0, end) if 0 <= at <= end]
-    axes.set(xlim=(-0.04 * end, 1.02 * end), ylim=(-0.02, 1.02), xticks=marks, xlabel="time")
-    axes.set_ylabel("share without the event")
+    marks = [
+        at for at in MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end) if 0 <= at <= end
+    ]
+    axes.set(xlim=(-0.04 * end, 1.02 * end), ylim=(-0.02, 1.02), xticks=marks)
     under = partial(
         axes.annotate, xycoords=axes.get_xaxis_transform(), textcoords="offset points", fontsize=8
     )
@@ -85,7 +88,7 @@ def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
     if not math.isnan(p := groups.log_rank()[1]):
         is_high = min(kaplan_meier(y)[1][-1] for y in groups) > 0.25  # where the curves leave room
         corner, side = ((0.04, 0.04), "left") if is_high else ((0.98, 0.92), "right")
-        axes.annotate(f"log-rank p {_p(p)}", corner, xycoords="axes fraction", ha=side)
+        axes.annotate(f"{caveat}log-rank p {_p(p)}", corner, xycoords="axes fraction", ha=side)
 
 
 def _draw_curve(axes: Axes, y: Records, colour: str) -> None:

@@ -14,6 +14,7 @@ import miltool
 from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
 from miltool.core.survival import concordance, records
 from miltool.experiments.results import DatasetRecord
+from miltool.reporting.survival_curves import log_rank_blocks
 from tests.survival_cases import DESIGNS, RECORDED, case
 from tests.synthetic import follow_up, hazardous_bags, write_csv
 
@@ -45,6 +46,7 @@ def test_folds_are_stratified_by_event_keep_groups_and_are_scored_one_by_one():
     assert bags.groupby("group")["fold"].nunique().max() == 1
     by_fold = [c_index(fold) for _, fold in bags.groupby("fold")]
     value, low, high = results.summary(intervals=True).iloc[0, 2:]
+    assert f"with {Y.event.sum()} events" in str(results)
     assert 0.5 < low < value == round(np.mean(by_fold), 4) < high < 1
     pd.testing.assert_frame_equal(again.predictions, bags)
     assert miltool.run("out/compare/compare.yaml", jobs=1).table().equals(results.table())
@@ -75,7 +77,7 @@ def test_folds_without_a_comparable_pair_are_pooled():
     config = {"datasets": [data], "methods": ["cox"], "cv": {"splitter": "loo"}}
     results = miltool.run(config, jobs=1)
     assert results.table().iloc[0, 0] == round(c_index(results.predictions), 4)
-    assert "is pooled over the folds' models" in str(results)
+    assert "lack an event" in str(results)
 
 
 @pytest.mark.parametrize("instances_matter", [True, False])
@@ -118,18 +120,44 @@ def test_new_bags_need_no_outcome_and_may_be_coded_otherwise():
     expected = concordance(Y, model.predict(write_csv("new.csv", BAGS))["risk"].to_numpy())
     with pytest.raises(miltool.MiltoolError, match="has no times and events"):
         model.evaluate("new.csv")
-    words = cohort("words.csv", coding=("alive", "dead"))
+    others = cohort("words.csv", coding=("alive", "dead")), cohort("zeros.csv"), "data.csv"
     with pytest.warns(miltool.MiltoolWarning, match="shares"):
-        figures = model.evaluate(words, positive="dead"), model.evaluate(BAGS, Y)
-    assert [one.metrics["value"].item() for one in figures] == [expected] * 2
-    with pytest.raises(miltool.MiltoolError, match="no bag has an event.*`positive=`"):
-        model.evaluate(cohort("zeros.csv"))
+        figures = *map(model.evaluate, others), model.evaluate(BAGS, Y)
+    assert [one.metrics["value"].item() for one in figures] == [expected] * 4
 
 
-def test_a_model_does_not_guess_at_a_coding_that_training_lacked():
-    model = miltool.fit(cohort(), "cox", **OPTIONS)
-    with pytest.warns(match="R's coding"), pytest.raises(miltool.MiltoolError, match="no times"):
-        model.evaluate(cohort("other.csv", coding=(1, 2)))
+@pytest.mark.parametrize("positive", [{}, {"positive": 1}])
+def test_a_coding_that_training_lacked_is_not_guessed_at(positive):
+    miltool.fit(cohort(), "cox", **OPTIONS, **positive).save("m")
+    other, model = cohort("other.csv", coding=(1, 2)), miltool.Model.load("m")
+    for score in (
+        model.evaluate,
+        lambda test: compared("data.csv", test=test, **OPTIONS, **positive),
+    ):
+        with (
+            pytest.warns(match="R's coding"),
+            pytest.raises(miltool.MiltoolError, match="no times"),
+        ):
+            score(other)
+    assert model.evaluate(other, positive=2).metrics["value"].item() > 0.7
+
+
+def test_the_positive_of_training_is_not_applied_to_another_column():
+    path = cohort(censorship=1 - Y.event)
+    model = miltool.fit(path, "cox", time="months", event="censorship", positive=0, ignore="status")
+    first, second = (model.evaluate(path, **more).metrics for more in ({}, {"event": "status"}))
+    pd.testing.assert_frame_equal(first, second)
+
+
+def test_a_test_set_without_events_is_refused():
+    with pytest.raises(miltool.MiltoolError, match="no bag has an event"):
+        miltool.fit((BAGS, Y), "cox").evaluate(BAGS[:5], records(False, np.arange(5)))
+
+
+def test_faint_covariates_still_rank_the_bags():
+    noise = np.random.default_rng(0).normal(size=120)
+    bags = compared(cohort(noise=noise), **OPTIONS, covariates="noise").predictions
+    assert bags.query("method == 'covariates'").groupby("fold")["risk"].nunique().min() > 1
 
 
 def test_uncertainty_is_refused():
@@ -155,6 +183,12 @@ def test_risk_groups_are_cut_in_each_fold_and_count_a_patient_once():
     assert len(by_site.low) == len(by_site.high) == 4
 
 
+@pytest.mark.parametrize("n_high", [3, 5, 7])
+def test_a_risk_of_two_values_is_cut_between_them(n_high):
+    bags = pd.DataFrame({"risk": 1.0 * (np.arange(10) < n_high), "time": 1, "event": 1})
+    assert len(RiskGroups.of(bags.assign(fold=1, repeat=1), DatasetRecord(name="")).high) == n_high
+
+
 def test_the_report_has_the_curves_the_numbers_at_risk_and_the_test():
     class Blind(miltool.BagSurvival):
         def _fit(self, bags, y, weights):
@@ -167,10 +201,11 @@ def test_the_report_has_the_curves_the_numbers_at_risk_and_the_test():
     page, bags = Path("report.html").read_text(), results.predictions.query("method == 'cox'")
     picture = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", page)[1]).decode()
     texts = re.findall(r">([^<>]+)</text>", picture)
-    assert texts.count("log-rank p &lt; 0.001") == 1
+    assert texts.count("nominal log-rank p &lt; 0.001") == 1
     is_high = bags["risk"] > bags.groupby("fold")["risk"].transform("median")
     ticks = [float(one) for one in texts[: texts.index("time")]]
     counts = [str((bags["time"][side] >= at).sum()) for side in (~is_high, is_high) for at in ticks]
     assert texts[texts.index("number at risk") + 1 :][: len(counts)] == counts
-    assert f">{bags['event'][is_high].sum():.0f}" in page
-    assert "n/a" in page
+    seen, blind = log_rank_blocks(results._stored)[0].rows
+    assert seen[3] == f"{bags['event'][is_high].sum():.0f} of 60"
+    assert blind[3:] == ["0 of 0", "n/a", "n/a"]

@@ -67,6 +67,11 @@ def test_records_may_have_any_names(columns, names):
     assert y.tolist() == [(True, 1), (False, 0)]
 
 
+def test_a_field_that_may_mark_censoring_is_pointed_out():
+    with pytest.warns(miltool.MiltoolWarning, match="took True in 'censored' for an event"):
+        SURVIVAL.checked(np.rec.fromarrays([[True], [1]], names="censored,time"))
+
+
 def test_a_time_that_comes_first_is_told_by_its_name():
     y = np.rec.fromarrays([[0, 1], [1, 0]], names="time,status")
     assert SURVIVAL.checked(y)[1].tolist() == [(True, 0), (False, 1)]
@@ -80,6 +85,7 @@ def test_a_time_that_comes_first_is_told_by_its_name():
         (np.rec.fromarrays([[1, np.nan], [5, 6]]), "event of bag 1 is 'nan'"),
         (records([1, 0], [5, -1]), "time of bag 1 is '-1.0'"),
         (records([1, 0], [np.nan, 1]), "time of bag 0 is 'nan'"),
+        (np.rec.fromarrays([[1, 0], np.array([5, 6], "M8[ns]")]), "holds dates"),
         (records([0, 0], [5, 6]), "no training bag has an event"),
         (records([1, 0, 0], [5, 6, 7]), "one record for each of 2 bags, not 3"),
         ([5.0, 6.0], "fromarrays"),

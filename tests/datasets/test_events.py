@@ -63,6 +63,8 @@ def test_events_are_read(seen, censored, more):
         ([-1, 1, 1, -1], "status", "`positive=`"),
         (["DOD", "NED", "DOD", "DOD"], "status", "`positive=`"),
         (["1:LIVING", "0:DECEASED"] * 2, "status", "`positive=`"),
+        (["1:Still alive", "0:Dead of disease"] * 2, "status", "`positive=`"),
+        *(([1, 0, 0, 1], name, "either") for name in ("CNSR", "no_event", "event_free_5y", "NED")),
         ([1, 0, 0, 1], "censorship", "under this name it could be either"),
         (["yes", "no"] * 2, "is_alive", "under this name it could be either"),
         ([1, 0, 0, 1], "overall_survival", "under this name it could be either"),
@@ -79,6 +81,16 @@ def test_words_are_clear_under_any_name():
     assert data.labels["event"].tolist() == [True, False] * 2
 
 
+def test_an_event_may_be_spelled_in_several_ways():
+    data, said = loaded(written(["Dead", "DEAD", "alive", "1"]), **OPTIONS)
+    assert (data.labels["event"].tolist(), said) == ([True, True, False, True], "")
+
+
+def test_a_positive_that_goes_against_the_words_is_pointed_out():
+    said = loaded(written(["dead", "alive"] * 2), **OPTIONS, positive="alive")[1]
+    assert "took 'dead' for censored" in said
+
+
 def test_other_events_count_as_censored_with_a_warning():
     data, said = loaded(written([0, 1, 2, 1]), **OPTIONS, positive=1)
     assert data.labels["event"].tolist() == [False, True, False, True]
@@ -89,6 +101,7 @@ def test_other_events_count_as_censored_with_a_warning():
     ("events", "times", "message"),
     [
         ([1, 0, 1, 0], [5, "", 7, 9], "bag 'b', line 4: the time 'months' is missing"),
+        ([1, 0, 1, 0], [5, "[Not Available]", 7, 9], "line 4: the time 'months' is missing"),
         ([1, "NA", 1, 0], [5, 6, 7, 9], "bag 'b', line 4: the event 'status' is missing"),
         ([1, "[Not Available]", 1, 0], [5, 6, 7, 9], "line 4: the event 'status' is missing"),
     ],
@@ -105,6 +118,10 @@ def test_a_bag_with_a_gap_is_named_and_left_out(events, times, message):
     [
         ([1, 0, 1, 0], [5, 6, -7, 9], {}, "bag 'c', line 6, column 'months': the time -7 is neg"),
         ([1, 0, 1, 0], [5, ">60", 7, 9], {}, "line 4, column 'months': '>60' is not a number"),
+        ([1, 0, 1, 0], ["2020-01-31"] * 4, {}, "'months' holds dates"),
+        ([1, 0, 1, 0], [20200131] * 4, {}, "'months' holds dates"),
+        ([1, 0, 0, 0], [5, "'--", "", ""], {}, "3 of the 3 censored bags have no 'months'"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"time": "none"}, "survival takes both"),
         ([0, 0, 0, 0], [5, 6, 7, 9], {}, "no bag has an event"),
         ([0, 0, 0, 1], [5, 6, 7, 9], {}, "no bag outlives another's event"),
         ([1, 0, 1, 0], [5, 6, 7, 9], {"positive": 2}, "no bag has the event '2'"),
@@ -138,6 +155,7 @@ def cohort(**columns):
         ("time", "status"),
         ("OS_MONTHS", "OS_STATUS"),
         ("OS.time", "OS"),
+        ("AVAL", "CNSR"),
         ("days_to_death", "vital_status"),
         ("survival_months", "censorship"),
         ("Follow-up (years)", "Died"),
@@ -155,6 +173,10 @@ def test_half_a_pair_is_pointed_out(time, event):
         ({"survival_days": "t"}, {"target": "survival_days"}, True),
         ({"relapse": "e", "age_years": "t"}, {"label": "relapse"}, False),
         ({"retention_time": "t", "status": "e"}, {"target": "retention_time"}, False),
+        ({"year": "t", "status": "e"}, {"label": "status"}, False),
+        ({"months": "t", "heart_failure": "e"}, {"label": "heart_failure"}, False),
+        ({"survivin": "t"}, {"target": "survivin"}, False),
+        ({"seedling_survival_rate": "t"}, {"target": "seedling_survival_rate"}, False),
         ({"months": "t", "smoker": "e"}, {"target": "months"}, False),
         ({"months": "t", "event": "e", "grade": "e"}, {"label": "grade"}, False),
     ],
@@ -163,12 +185,35 @@ def test_other_columns_are_left_in_peace(columns, option, is_told):
     assert ("survival study" in loaded(cohort(**columns), **option)[1]) == is_told
 
 
+def test_the_two_columns_of_one_endpoint_belong_together():
+    path = cohort(OS_STATUS="e", OS_MONTHS="t", DFS_STATUS="e", DFS_MONTHS="t")
+    for option in ({"target": "DFS_MONTHS"}, {"label": "DFS_STATUS"}):
+        assert "use `time='DFS_MONTHS'` `event='DFS_STATUS'`" in loaded(path, **option)[1]
+    assert "different endpoints" in loaded(path, time="OS_MONTHS", event="DFS_STATUS")[1]
+    assert "different endpoints" not in loaded(path, time="OS_MONTHS", event="OS_STATUS")[1]
+
+
+def test_a_time_of_each_instance_is_no_endpoint():
+    frame = pd.read_csv(cohort(status="e")).assign(time=np.arange(60) ** 2)
+    frame.to_csv("data.csv", index=False)
+    assert "survival study" not in loaded("data.csv", label="status")[1]
+
+
 def test_features_that_give_the_outcome_away_are_named():
     path = cohort(months="t", status="e", d="t", v="e", pfs_months="t")
     said = loaded(path, **OPTIONS)[1]
     assert "'d' restates the time" in said
     assert "'v' equals the bag event" in said
-    assert "'pfs_months' may tell of what happened later" in said
+    assert "'pfs_months' may be further outcomes" in said
+    assert "leave them out of `covariates=`" in loaded(path, **OPTIONS, covariates="pfs_months")[1]
+
+
+def test_converting_keeps_a_time_that_is_called_event():
+    path = cohort(event="t", status="e")
+    with pytest.warns(miltool.MiltoolWarning, match="`time='event'` `event='bag_event'`"):
+        original = miltool.convert(path, "copy.csv", time="event", event="status")
+    copy = miltool.load_dataset("copy.csv", time="event", event="bag_event")
+    assert copy.labels.tolist() == original.labels.tolist()
 
 
 @pytest.mark.parametrize("name", ["copy.csv", "copy.arff"])

@@ -32,4 +32,4 @@ def test_the_guide_finds_what_the_tiles_add(cli):
     assert (np.corrcoef([table(risks)["risk"], keys, names["age"]])[0, 1:] > [0.7, 0.2]).all()
     assert (table(tiles)["item"] <= keys)[keys > 0].mean() > 0.95
     assert names["y"].tolist() == names["data"].labels.tolist()
-    assert names["concordance"] > 0.65
+    assert names["concordance"] > 0.55

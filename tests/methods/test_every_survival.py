@@ -83,6 +83,16 @@ def test_tuning_and_selection_go_by_the_outcome():
 
 
 @needs_torch
+@pytest.mark.parametrize("task", ["survival", "regression"])
+def test_a_network_scores_protective_instances_lowest(task):
+    risks = -2.0 * (KEYS > 0)
+    y = follow_up(risks, np.random.default_rng(0)) if task == "survival" else risks
+    model = miltool.make_method("{type: network, epochs: 15}", task).fit(NEW, y)
+    assert model.get_params().keys() == miltool.Network().get_params().keys()
+    assert (np.argmin(model.instance_scores(NEW), axis=1) < KEYS)[KEYS > 0].mean() > 0.95
+
+
+@needs_torch
 def test_a_network_learns_though_only_one_bag_fits_in_memory(monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_CELLS", 4 * BAGS[0].size)
     model = miltool.NetworkSurvival(epochs=8).fit(BAGS, Y)

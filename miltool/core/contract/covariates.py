@@ -50,7 +50,10 @@ class CovariateModel:
         )
         best, helps = problem.best_penalty(dealt_folds(groups, y, _FOLDS, 0))
         self.is_used = helps or scores is None
-        self.weight, self.intercepts, self.slopes = problem.unpacked(problem.path(best + 1)[-1])
+        # Where only the order counts, the faintest guess is better than none.
+        last = len(_PENALTIES) if scores is None and task.is_relative else best + 1
+        fits = [problem.unpacked(solution) for solution in problem.path(last)[best:]]
+        self.weight, self.intercepts, self.slopes = max(fits, key=lambda fit: fit[2].any())
         if task.has_classes:
             self.intercepts -= _offsets(self._outputs(table, raw), y, weights, objective)
 

@@ -34,16 +34,18 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
 
     As in scikit-survival, y is a structured array of shape (n_bags,): first whether the event was
     seen, then the time to it or to the end of follow-up. `predict` gives a risk, which is higher
-    for an earlier event. The built-in methods give the log hazard ratio to an average training bag.
+    for an earlier event. The built-in methods give a shrunken log hazard ratio to an average bag.
 
     A subclass writes `_fit(bags, y, weights)`, where y has the fields "event" and "time", and
     `_scores(bags)`, which gives the risks in shape (n_bags,). The rest is as for `BagClassifier`.
     """
 
     _task = SURVIVAL
+    rest_: tuple[str, ...] | None = None  # as `Dataset.rest`
 
-    def _fitting(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        return super()._fitting(X, SURVIVAL.checked(np.asarray(y))[1], sample_weight)
+    def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
+        known, self.rest_ = SURVIVAL.checked(np.asarray(y))[1], X._rest
+        return super()._fitting(X, known, sample_weight)
 
     def _learn_from(self, bags: Bags, y: Records, weights: Floats) -> None:
         if not y["event"].any():

@@ -1,6 +1,6 @@
 """What every task declares."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from pkgutil import resolve_name
 from typing import Any
 
@@ -71,6 +71,10 @@ class Task:
     def facts(self, y: NDArray[Any], names: Mapping[str, str]) -> dict[str, Any]:
         """What `info` tells of the known y. `names` are its columns', by option."""
         return {}
+
+    def counted(self, strata: Sequence[int]) -> str:
+        """What a table's title adds, from the number of bags in each stratum."""
+        return ""
 
     def made_up(self, levels: Floats) -> NDArray[Any]:
         """A y for bags whose scores should rise with these levels, from 0 to 1."""

@@ -1,6 +1,6 @@
 """For each bag the time to an event, or to the end of its follow-up. The answer is a risk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError
-from miltool.core.survival import Records, RiskSets, places, records
+from miltool.core.errors import DataError, warn
+from miltool.core.survival import Records, RiskSets, may_mark_censoring, places, records
 from miltool.core.tasks.base import Classes, Task
 
 _EXAMPLE = "np.rec.fromarrays([events, times], names='event,time')"
@@ -37,7 +37,12 @@ class Survival(Task):
         if len(names) != 2 or labels.ndim != 1:
             raise DataError(f"for survival, y has a record for each bag, as from {_EXAMPLE}.")
         is_turned = names[0] == "time" or names[1] == "event" or labels.dtype[1].kind == "b"
-        events, times = (labels[name] for name in (names[::-1] if is_turned else names))
+        event, time = names[::-1] if is_turned else names
+        events, times = labels[event], labels[time]
+        if times.dtype.kind in "Mm":
+            raise DataError(f"'{time}' holds dates or spans; give numbers, such as the days.")
+        if may_mark_censoring(event):
+            warn(f"took True in '{event}' for an event that was seen. If so, call it 'event'.")
         if not (is_clear := pd.Series(events.tolist()).isin([0, 1]).to_numpy()).all():
             bag = is_clear.argmin()
             raise DataError(
@@ -67,6 +72,9 @@ class Survival(Task):
         figures = {"min": times.min(), "max": times.max(), "mean": times.mean()}
         time = {"name": names.get("time", "time"), **figures}
         return {"time": time, "events": events, "censored": len(y) - events}
+
+    def counted(self, strata: Sequence[int]) -> str:
+        return f"{sum(strata[1:])} events"
 
     def made_up(self, levels: Floats) -> Records:
         return records(np.arange(len(levels)) % 4 > 0, 2 - levels)

@@ -10,7 +10,8 @@ from miltool.core.errors import DataError, warn
 from miltool.core.tasks import REGRESSION, SURVIVAL
 from miltool.datasets.assembly.classes import label_bags
 from miltool.datasets.assembly.covariates import read_covariates
-from miltool.datasets.assembly.events import read_survival, warn_of_survival_columns
+from miltool.datasets.assembly.endpoints import warn_of_endpoints
+from miltool.datasets.assembly.events import with_survival
 from miltool.datasets.assembly.idle import warn_of_idle_options
 from miltool.datasets.assembly.instances import instance_truth
 from miltool.datasets.assembly.leaks import warn_of_shared_ids
@@ -55,7 +56,7 @@ def with_bag_columns(
     grouped = copy(dataset.bags)
     grouped.groups = np.array(groups) if groups else None
     if training:
-        warn_of_survival_columns(table, roles, members)
+        warn_of_endpoints(table, roles, members, options)
     if training and not (roles.group or roles.fold):
         taken = [roles.bag, *roles.answers, roles.instance_truth, *own_columns(table, options)]
         warn_of_shared_ids([c for c in table.columns if c not in taken], members)
@@ -79,7 +80,7 @@ def _with_answers(
     if options.task is REGRESSION:
         dataset = replace(dataset, targets=read_targets(roles.target, members))
     elif options.task is SURVIVAL:
-        dataset = dataset._with_targets(SURVIVAL, read_survival(roles, members, options, training))
+        dataset = with_survival(dataset, roles, members, options, training)
     elif label:
         dataset = label_bags(dataset, label, members, options, training)
         truth = truth or (label if options.instance_labels else None)

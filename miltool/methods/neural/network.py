@@ -24,10 +24,11 @@ class _Network(Trained):
     Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018. It is
     trained by AdamW on standardised features, which needs PyTorch; predicting does not.
 
-    An instance's score is the logarithm of its attention times its probability of the class, or of
-    a high target or risk: attention alone is also drawn to what speaks against. The attention is
-    taken before it is shared out in the bag, so scores compare across bags. With max or mean
-    pooling it is 1.
+    An instance's score is the logarithm of its attention times its probability of the class:
+    attention alone is also drawn to what speaks against. For a target or a risk it is the attention
+    times the instance's lead over an average bag, on a signed log scale. The attention is taken
+    before it is shared out in the bag, so scores compare across bags. With max or mean pooling it
+    is 1.
 
     Parameters
     ----------
@@ -98,6 +99,8 @@ class _Network(Trained):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         outputs, attention = self._per_instance(bags)
+        if not self._task.has_classes:
+            return (np.sign(outputs) * np.log1p(np.exp(attention) * np.abs(outputs)))[:, 0]
         if outputs.shape[1] == 1:
             return (attention + log_expit(outputs))[:, 0]
         predicted = pooled(self.pooling, by_bag(bags), outputs, attention).argmax(axis=1)

@@ -211,8 +211,8 @@ class AutoSurvival(_Auto, BagSurvival):
         self.random_state = random_state
 
     def _instance_members(self, bags: Bags) -> list[Any]:
-        members = super()._instance_members(bags)
-        return [*members, WitnessCount(members[1])]
+        forest, linear, *others = super()._instance_members(bags)
+        return [forest, linear, *others, WitnessCount(linear)]  # they are fitted in this order
 
     def _fit(self, bags: Bags, y: Records, weights: Floats) -> None:
         folds, strata = self._folds(bags, y, 5), self._task.strata(y)
