@@ -122,6 +122,7 @@ def test_a_bag_with_a_gap_is_named_and_left_out(events, times, message):
         ([1, 0, 1, 0], [20200131] * 4, {}, "'months' holds dates"),
         ([1, 0, 0, 0], [5, "'--", "", ""], {}, "3 of the 3 censored bags have no 'months'"),
         ([1, 0, 1, 0], [5, 6, 7, 9], {"time": "none"}, "survival takes both"),
+        (["dead", "", "", ""], [5, 6, 7, 9], {}, "3 with a time have no 'status'"),
         ([0, 0, 0, 0], [5, 6, 7, 9], {}, "no bag has an event"),
         ([0, 0, 0, 1], [5, 6, 7, 9], {}, "no bag outlives another's event"),
         ([1, 0, 1, 0], [5, 6, 7, 9], {"positive": 2}, "no bag has the event '2'"),

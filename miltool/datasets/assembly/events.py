@@ -30,6 +30,7 @@ _YES_OR_NO = dict.fromkeys(["true", "yes", "t", "y"], True)
 _YES_OR_NO |= dict.fromkeys(["false", "no", "f", "n"], False)
 _CODED = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}.*|(19|20)\d\d[01]\d[0-3]\d")
+_FEW = 2  # bags, whose gaps may be slips
 
 
 def with_survival(
@@ -44,7 +45,7 @@ def with_survival(
     events = np.array([*(meanings.get(value, np.nan) for value in values), np.nan], float)[codes]
     rows, cure = {"time": _times(roles.time), "event": events}, f"Check {flag('bag')}."
     time, event = (members.numbers(own, f"the {role}s", cure) for role, own in rows.items())
-    _check_follow_up(time, event, roles.time.name)
+    _check_censored(time, event, roles.time.name, roles.event.name)
     for role, own in rows.items() if training else ():
         warn_of_gaps(getattr(roles, role), own, members, role)
     y = records(event == 1, np.where(np.isnan(event), np.nan, time))
@@ -90,13 +91,19 @@ def _times(column: Column) -> Floats:
     return times + 0.0  # no −0
 
 
-def _check_follow_up(time: Floats, event: Floats, name: str) -> None:
-    """A column such as TCGA's days_to_death would leave just the bags that had the event."""
+def _check_censored(time: Floats, event: Floats, time_name: str, event_name: str) -> None:
+    """Sheets often leave a cell empty for the censored, as TCGA's do in days_to_death."""
+    harm = "and leaving them out would bias every figure"
     lacking, censored = np.isnan(time[event == 0]).sum(), (event == 0).sum()
-    if lacking > max(censored / 2, 2) and np.isnan(time[event == 1]).sum() < lacking:
+    if lacking > max(censored / 2, _FEW) and np.isnan(time[event == 1]).sum() < lacking:
         raise DataError(
-            f"{lacking} of the {censored} censored bags have no '{name}', and leaving them out "
-            "would bias every figure. Fill in the time of their last follow-up."
+            f"{lacking} of the {censored} censored bags have no '{time_name}', {harm}. Fill in the "
+            "time of their last follow-up."
+        )
+    if not censored and (blank := np.isnan(event[~np.isnan(time)]).sum()) > _FEW:
+        raise DataError(
+            f"no bag is censored, but {blank} with a time have no '{event_name}', {harm}. If they "
+            "are censored, write 0 there."
         )
 
 
@@ -114,11 +121,15 @@ def _meanings(
     elif training and not events:
         hint = suggestion(positive, values)
         raise DataError(f"no bag has the event '{positive}' ({flag('positive')}). {hint}")
-    elif len({key(value) if (n := to_number(value)) is None else n for value in others}) > 1 or any(
-        meaning(value, is_name_doubtful=True) for value in others
-    ):
+    elif _are_doubtful(others):
         warn(f"took {listing(others)} for censored, and only '{positive}' for an event.")
     return {value: value in events for value in values}
+
+
+def _are_doubtful(censored: list[str]) -> bool:
+    """Whether they are of several kinds, or one is a word for an event."""
+    kinds = {key(value) if (number := to_number(value)) is None else number for value in censored}
+    return len(kinds) > 1 or any(meaning(value, is_name_doubtful=True) for value in censored)
 
 
 def _evident(values: tuple[str, ...], name: str, why: str = "") -> dict[str, bool | None]:
