@@ -30,7 +30,7 @@ class Task:
     shown_by_compare: tuple[str, ...]
     tuned_by: str
     judged_by: tuple[str, ...]  # whether a subgroup is worse; the first also weighs the features
-    plot: str  # a key of the report's plots
+    plot: str  # which of its plots the report draws
     answer = "prediction"  # the column in which a model gives it
     # For messages: what y holds, what a high score speaks for, and which bags are `needed`.
     truths, high, needed_ones = "targets", "a high target", ""

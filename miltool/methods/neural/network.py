@@ -118,6 +118,8 @@ class Network(_Network, BagClassifier):
 class NetworkRegressor(_Network, BagRegressor):
     """`Network` for a numeric target, with the same parameters."""
 
+    _revision = 2
+
 
 @with_constructor
 class NetworkSurvival(_Network, BagSurvival):
