@@ -187,11 +187,13 @@ def test_other_columns_are_left_in_peace(columns, option, is_told):
 
 
 def test_the_two_columns_of_one_endpoint_belong_together():
-    path = cohort(OS_STATUS="e", OS_MONTHS="t", DFS_STATUS="e", DFS_MONTHS="t")
+    path = cohort(status="e", OS_STATUS="e", OS_MONTHS="t", DFS_STATUS="e", DFS_MONTHS="t")
     for option in ({"target": "DFS_MONTHS"}, {"label": "DFS_STATUS"}):
         assert "use `time='DFS_MONTHS'` `event='DFS_STATUS'`" in loaded(path, **option)[1]
     assert "different endpoints" in loaded(path, time="OS_MONTHS", event="DFS_STATUS")[1]
     assert "different endpoints" not in loaded(path, time="OS_MONTHS", event="OS_STATUS")[1]
+    path = cohort(OS_MONTHS="t", DFS_STATUS="e")
+    assert "`event='COLUMN'`" in loaded(path, target="OS_MONTHS")[1]
 
 
 def test_a_time_of_each_instance_is_no_endpoint():

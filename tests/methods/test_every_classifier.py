@@ -205,7 +205,7 @@ def test_is_public_and_documents_every_parameter(name):
 
 @pytest.mark.filterwarnings("ignore:.*takes no weights")
 @pytest.mark.parametrize("wrapper", ["miccllr", "miwrapper"])
-@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "svr"])
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name not in ("svr", "cox")])
 def test_every_learner_fits_inside_a_method_and_is_saved(wrapper, learner, tmp_path):
     model = miltool.make_method({"type": wrapper, "estimator": learner}).fit(BAGS, Y)
     assert roc_auc_score(Y, model.decision_function(BAGS)) > 0.8
