@@ -86,9 +86,8 @@ def _draw_panel(axes: Axes, groups: RiskGroups, caveat: str) -> None:
             count = str((y["time"] >= at).sum())
             under(count, (at, 0), (0, -51 - 11 * row), color=colour, ha="center")
     if not math.isnan(p := groups.log_rank()[1]):
-        is_high = min(kaplan_meier(y)[1][-1] for y in groups) > 0.25  # where the curves leave room
-        corner, side = ((0.04, 0.04), "left") if is_high else ((0.98, 0.92), "right")
-        axes.annotate(f"{caveat}log-rank p {_p(p)}", corner, xycoords="axes fraction", ha=side)
+        text, blank = f"{caveat}log-rank p {_p(p)}", Line2D([], [], visible=False)
+        axes.legend([blank], [text], loc="best", handlelength=0)  # clear of the curves
 
 
 def _draw_curve(axes: Axes, y: Records, colour: str) -> None:
