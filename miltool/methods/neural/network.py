@@ -26,9 +26,9 @@ class _Network(Trained):
 
     An instance's score is the logarithm of its attention times its probability of the class:
     attention alone is also drawn to what speaks against. For a target or a risk it is the attention
-    times the instance's lead over an average bag, on a signed log scale. The attention is taken
-    before it is shared out in the bag, so scores compare across bags. With max or mean pooling it
-    is 1.
+    times the instance's lead over the median instance, on a signed log scale. The attention is
+    taken before it is shared out in the bag, so scores compare across bags. With max or mean
+    pooling it is 1.
 
     Parameters
     ----------
@@ -67,6 +67,14 @@ class _Network(Trained):
     device: Device = "auto"
     random_state: Seed = 0
 
+    usual_output_ = 0.0  # the models of earlier releases lack it
+
+    def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        super()._fit(bags, y, weights)
+        if not self._task.has_classes:
+            rows = bags.sample()
+            self.usual_output_ = float(np.median(self._per_instance(Bags(rows, [len(rows)]))[0]))
+
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.training import LayersTrainer
 
@@ -100,7 +108,8 @@ class _Network(Trained):
     def _instance_scores(self, bags: Bags) -> Floats:
         outputs, attention = self._per_instance(bags)
         if not self._task.has_classes:
-            return (np.sign(outputs) * np.log1p(np.exp(attention) * np.abs(outputs)))[:, 0]
+            leads = outputs[:, 0] - self.usual_output_
+            return np.sign(leads) * np.log1p(np.exp(attention[:, 0]) * np.abs(leads))
         if outputs.shape[1] == 1:
             return (attention + log_expit(outputs))[:, 0]
         predicted = pooled(self.pooling, by_bag(bags), outputs, attention).argmax(axis=1)
