@@ -64,7 +64,7 @@ def test_events_are_read(seen, censored, more):
         (["DOD", "NED", "DOD", "DOD"], "status", "`positive=`"),
         (["1:LIVING", "0:DECEASED"] * 2, "status", "`positive=`"),
         (["1:Still alive", "0:Dead of disease"] * 2, "status", "`positive=`"),
-        *(([1, 0, 0, 1], name, "either") for name in ("CNSR", "no_event", "event_free_5y", "NED")),
+        *(([1, 0, 0, 1], name, "either") for name in ("CNSR", "OScensor", "no_event", "free_5y")),
         ([1, 0, 0, 1], "censorship", "under this name it could be either"),
         (["yes", "no"] * 2, "is_alive", "under this name it could be either"),
         ([1, 0, 0, 1], "overall_survival", "under this name it could be either"),
