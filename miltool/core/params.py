@@ -1,6 +1,7 @@
 """Checks an estimator's parameters against the annotations of its constructor."""
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -53,6 +54,19 @@ def with_constructor(kind: Kind) -> Kind:
     for name in defaults:
         delattr(kind, name)
     return kind
+
+
+def with_defaults(**changed: Any) -> Callable[[Kind], Kind]:
+    """Give a subclass the parameters of its base, with other defaults for some."""
+
+    def decorate(kind: Any) -> Any:
+        inherited = {name: one.default for name, one in inspect.signature(kind).parameters.items()}
+        kind.__annotations__ = annotations(kind)
+        for name, default in (inherited | changed).items():
+            setattr(kind, name, default)
+        return with_constructor(kind)
+
+    return decorate
 
 
 @cache

@@ -66,7 +66,7 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         rows, self.alpha_ = rows @ axes, self.alpha
         if self.alpha_ is None:
             self.alpha_ = _best_penalty(rows, known, weights, dealt_folds(groups, known, _FOLDS))
-        (slopes,) = _path(rows, known, weights, np.array([self.alpha_]), precision=1e-14)
+        (slopes,) = _path(rows, RiskSets(known, weights), np.array([self.alpha_]), precision=1e-14)
         self.coef_ = scales * (axes @ slopes)
         return self
 
@@ -88,7 +88,7 @@ def _best_penalty(rows: Floats, y: Records, weights: Floats, folds: Ints) -> flo
 
     def held_out_losses(seen: Any) -> Iterator[float]:
         theirs = RiskSets(y[seen], weights[seen])
-        for slopes in _path(rows[seen], y[seen], weights[seen], penalties, precision=1e-7):
+        for slopes in _path(rows[seen], theirs, penalties, precision=1e-7):
             risks = rows @ slopes
             yield whole.loss(risks)[0] - theirs.loss(risks[seen])[0]
 
@@ -101,12 +101,10 @@ def _best_penalty(rows: Floats, y: Records, weights: Floats, folds: Ints) -> flo
     return float(penalties[np.argmin(totals or [0])])
 
 
-def _path(
-    rows: Floats, y: Records, weights: Floats, penalties: Floats, precision: float
-) -> Iterator[Floats]:
+def _path(rows: Floats, sets: RiskSets, penalties: Floats, precision: float) -> Iterator[Floats]:
     """The slopes at each penalty, each started from those before."""
-    sets, slopes = RiskSets(y, weights), np.zeros(rows.shape[1])
-    curvatures = (weights @ y["event"]) * rows.var(axis=0)
+    weights, slopes = sets.weights, np.zeros(rows.shape[1])
+    curvatures = (weights @ sets.is_event) * rows.var(axis=0)
 
     def cost(steps: Floats, units: Floats, penalty: float) -> tuple[float, Floats]:
         tried = steps * units

@@ -16,7 +16,7 @@ from miltool.core.errors import flag, listing
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
-from miltool.reporting.tables import figure, headings, shown_metrics, with_interval
+from miltool.reporting.tables import figure, headings, p_figure, shown_metrics, with_interval
 
 _WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
 _NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
@@ -117,7 +117,7 @@ def contrast_blocks(
                 *[method, _pair(one.dataset, one.baseline_dataset)][: 1 + has_datasets],
                 *(figure(value, table.decimals) for value in (one.value, one.baseline_value)),
                 with_interval(one.difference, one.low, one.high, table.decimals, "+"),
-                "<0.001" if one.p < 0.001 else f"{one.p:.3f}",
+                p_figure(one.p),
                 _WORDS[one.outcome] if one.low or one.high else "the same",
             ]
         )

@@ -18,6 +18,7 @@ from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.figures import COLOURS, legend_above, panel_grid
 from miltool.reporting.formats import one_line
+from miltool.reporting.tables import p_figure, p_phrase
 
 KAPLAN_MEIER = (
     "Kaplan-Meier curves of the test bags, cut at the median of their predicted risk, with 95% "
@@ -59,7 +60,7 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
         groups = RiskGroups.of(bags, datasets[name])
         chi, p = groups.log_rank()
         counts = (f"{y['event'].sum()} of {len(y)}" for y in groups)
-        test = [ABSENT] * 2 if math.isnan(p) else [f"{chi:.2f}", _p(p).replace(" ", "").strip("=")]
+        test = [ABSENT] * 2 if math.isnan(p) else [f"{chi:.2f}", p_figure(p)]
         rows.append([method, name, *counts, *test])
     header = ["method", "data set", "events at low risk", "events at high risk", "χ²", "p"]
     has_folds = not all(data.held_out for data in datasets.values())
@@ -86,7 +87,7 @@ def _draw_panel(axes: Axes, groups: RiskGroups, caveat: str) -> None:
             count = str((y["time"] >= at).sum())
             under(count, (at, 0), (0, -51 - 11 * row), color=colour, ha="center")
     if not math.isnan(p := groups.log_rank()[1]):
-        text, blank = f"{caveat}log-rank p {_p(p)}", Line2D([], [], visible=False)
+        text, blank = f"{caveat}log-rank {p_phrase(p)}", Line2D([], [], visible=False)
         axes.legend([blank], [text], loc="best", handlelength=0)  # clear of the curves
 
 
@@ -97,7 +98,3 @@ def _draw_curve(axes: Axes, y: Records, colour: str) -> None:
     if len(ticks := np.unique(y["time"][~y["event"]])) <= _MOST_TICKS:
         heights = share[times.searchsorted(ticks, "right") - 1]
         axes.plot(ticks, heights, "|", color=colour, markersize=4, markeredgewidth=0.6)
-
-
-def _p(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"= {p:.3f}"

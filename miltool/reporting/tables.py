@@ -21,6 +21,15 @@ def figure(value: float, decimals: int = 2, sign: str = "") -> str:
     return ABSENT if math.isnan(value) else f"{rounded(value, decimals):{sign}.{decimals}f}"
 
 
+def p_figure(p: float) -> str:
+    """For a table's cell."""
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_phrase(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
 def with_interval(value: float, low: float, high: float, decimals: int, sign: str = "") -> str:
     text, *ends = (figure(one, decimals, sign) for one in (value, low, high))
     return text if math.isnan(value + low + high) else f"{text} [{', '.join(ends)}]"

@@ -8,7 +8,7 @@ from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
 from miltool.analysis.table import ABSENT, MOST_NAMED, some
 from miltool.core.errors import IN_SHELL, flag
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
-from miltool.reporting.tables import LONG_TABLE, figure
+from miltool.reporting.tables import LONG_TABLE, figure, p_phrase
 
 _FEW_DATASETS = 10
 
@@ -104,13 +104,14 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
 def _omnibus(tests: RankTests) -> list[str]:
     chi, f = tests.friedman, tests.iman_davenport
     lines = [
-        f"Friedman, corrected for ties: χ² = {chi.statistic:.2f}, df = {chi.df[0]}, {_p(chi.p)}."
+        f"Friedman, corrected for ties: χ² = {chi.statistic:.2f}, df = {chi.df[0]}, "
+        f"{p_phrase(chi.p)}."
     ]
     if math.isinf(f.statistic):
         lines.append("Iman–Davenport: F is undefined, as all data sets give the same order.")
     else:
         lines.append(
-            f"Iman–Davenport: F = {f.statistic:.2f}, df = {f.df[0]} and {f.df[1]}, {_p(f.p)}."
+            f"Iman–Davenport: F = {f.statistic:.2f}, df = {f.df[0]} and {f.df[1]}, {p_phrase(f.p)}."
         )
         if not tests.too_few and (f.p <= tests.alpha) != tests.significant:
             lines[-1] += " The two disagree; the verdict follows Friedman's test."
@@ -122,7 +123,9 @@ def _omnibus(tests: RankTests) -> list[str]:
 
 def _wilcoxon(tests: RankTests) -> str:
     if tests.methods == 2:
-        return f"Wilcoxon's signed-rank test, as there are two methods: {_p(tests.pairs[0].p)}."
+        return (
+            f"Wilcoxon's signed-rank test, as there are two methods: {p_phrase(tests.pairs[0].p)}."
+        )
     if not tests.pairs:
         return (
             f"Wilcoxon–Holm: with over {MOST_METHODS_IN_PAIRS} methods, name a {flag('baseline')}."
@@ -137,7 +140,7 @@ def _wilcoxon(tests: RankTests) -> str:
         if pair.holm_p <= tests.alpha:
             beaten.setdefault(pair.better, []).append(pair.worse)
     if not beaten:
-        return f"{name}: no pair differs (at best, {_p(min(p.holm_p for p in tests.pairs))})."
+        return f"{name}: no pair differs (at best, {p_phrase(min(p.holm_p for p in tests.pairs))})."
     return f"{name}, which also weighs the size of each lead: {_victories(beaten)}."
 
 
@@ -162,7 +165,3 @@ def _victories(beaten: dict[str, list[str]]) -> str:
 def _duel(duel: Duel, decimals: int) -> str:
     lead = figure(duel.difference, decimals, sign="+")
     return lead if duel.outcome == "tie" else f"{lead} {duel.outcome}"
-
-
-def _p(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"

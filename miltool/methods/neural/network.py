@@ -11,7 +11,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor
+from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor, with_defaults
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
 from miltool.methods.neural.trained import Device, Trained
@@ -130,21 +130,10 @@ class NetworkRegressor(_Network, BagRegressor):
     _revision = 2
 
 
-@with_constructor
+@with_defaults(epochs=30, patience=None, noise=4.0)
 class NetworkSurvival(_Network, BagSurvival):
     """`Network` for survival, with the same parameters, under Cox's loss (Katzman et al. 2018).
 
     A time says little about its bag, and a fifth of the bags too little about when to stop. So by
     default it has more noise, and trains on all bags for a fixed number of epochs.
     """
-
-    pooling: Pooling = "attention"
-    width: Count = 32
-    epochs: Count = 30
-    patience: Count | None = None
-    batch_size: Count = 16
-    learning_rate: Positive = 0.01
-    weight_decay: NonNegative = 0.1
-    noise: NonNegative = 4.0
-    device: Device = "auto"
-    random_state: Seed = 0

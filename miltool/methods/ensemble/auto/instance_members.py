@@ -176,6 +176,7 @@ class WitnessCount(WitnessSearch):
         sample = bags.sample()
         units, centre = self.search._units(sample), sample.mean(axis=0)
         ordinary = (sample[:: 1 + len(sample) // _ORDINARY] - centre) / units
+        gram = _penalised_gram(ordinary, _penalty(ordinary))
         # A row for each fold: the share that each bag has in what a witness is.
         shares = normalised(seen * weights * (y > np.average(y, weights=weights)))
         self.directions = self.search.directions
@@ -183,7 +184,7 @@ class WitnessCount(WitnessSearch):
             tilts = np.array(sharpness * self.directions.T, bags.dtype, order="C")
             pairs = zip(shares.T, bags, strict=True)
             witnesses = sum(own[:, None] * _tilted_means(bag, tilts) for own, bag in pairs) - centre
-            found = _discriminants(ordinary, witnesses / units) / units[:, None]
+            found = _discriminants(ordinary, gram, witnesses / units) / units[:, None]
             self.directions = _with_deviation_1(found, sample)
         self.centres = centre @ self.directions
         self.heights = np.maximum(np.sum(witnesses * self.directions.T, axis=1), 1e-6)
@@ -200,10 +201,8 @@ def _with_deviation_1(directions: Floats, sample: Floats) -> Floats:
     return directions / np.where(deviations > 1e-12, deviations, np.inf)
 
 
-def _discriminants(rows: Floats, means: Floats) -> Floats:
+def _discriminants(rows: Floats, gram: Floats, means: Floats) -> Floats:
     """A column for each mean: Fisher's direction to it from these centred rows, up to a factor."""
-    gram = _gram(rows)
-    gram += np.eye(len(gram)) * (_penalty(rows) * np.trace(gram) + 1e-12)
     if len(gram) < rows.shape[1]:
         return means.T - rows.T @ np.linalg.solve(gram, rows @ means.T)
     return np.asarray(np.linalg.solve(gram, means.T))
@@ -230,11 +229,15 @@ def _penalty(means: Floats) -> float:
 def _ridge(rows: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
     roots = np.sqrt(weights / weights.sum())
     rows, targets = roots[:, None] * (rows - roots**2 @ rows), roots * (y - roots**2 @ y)
-    gram = _gram(rows)
-    gram += np.eye(len(gram)) * (penalty * np.trace(gram) + 1e-12)
+    gram = _penalised_gram(rows, penalty)
     if len(gram) < rows.shape[1]:
         return rows.T @ np.linalg.solve(gram, targets)
     return np.linalg.solve(gram, rows.T @ targets)
+
+
+def _penalised_gram(rows: Floats, penalty: float) -> Floats:
+    gram = _gram(rows)
+    return gram + np.eye(len(gram)) * (penalty * np.trace(gram) + 1e-12)
 
 
 def _gram(rows: Floats) -> Floats:
