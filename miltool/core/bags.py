@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +21,7 @@ from miltool.core.sorting import SortedColumns, sort_columns
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
+_STACK_CELLS = 2**16  # few enough to stay in the cache
 _OF_BAGS = ("groups", "positive", "covariates")
 _KNOWN = ("is_finite", "_extremes", "_caps")  # of bags on disk, which workers need not read again
 
@@ -154,12 +155,8 @@ class Bags:
     @cached_property
     def _extremes(self) -> tuple[Floats, Floats]:
         """Each bag's lowest and highest known values, both of shape (n_bags, n_features)."""
-        if not self.is_large and self.n_instances < 8 * len(self):  # reduceat is slow on long runs
-            lows, highs = (self.pool(end, self.instances) for end in (np.fmin, np.fmax))
-        else:
-            pairs = [(np.fmin.reduce(bag), np.fmax.reduce(bag)) for bag in self]
-            lows, highs = np.swapaxes(pairs, 0, 1)
-        return lows.astype(float, copy=False), highs.astype(float, copy=False)
+        ends = self._map(lambda some: np.hstack([np.fmin.reduce(some, 1), np.fmax.reduce(some, 1)]))
+        return ends[:, : self.n_features], ends[:, self.n_features :]
 
     @cached_property
     def sorted_columns(self) -> SortedColumns:
@@ -292,6 +289,25 @@ class Bags:
     def instance_weights(self, bag_weights: Floats) -> Floats:
         """Share each bag's weight among its instances, at mean 1: N/(M·nᵢ) for equal bags."""
         return self.spread(bag_weights * self.n_instances / bag_weights.sum() / self.sizes)
+
+    def _map(self, function: Callable[[Floats], Floats]) -> Floats:
+        """An answer for each bag, from a function of bags of one size: (n_some, size, n_features).
+
+        It takes neither a Python call for each small bag, nor a copy of a large one.
+        """
+        order, answers = self.sizes.argsort(kind="stable"), np.empty(0)
+        for alike in np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1):
+            size = self.sizes[alike[0]]
+            step = max(1, _STACK_CELLS // (size * self.n_features))
+            for first in range(0, len(alike), step):
+                if len(some := alike[first : first + step]) == 1:
+                    part = function(self[some[0]][None])
+                else:
+                    rows = self._starts[some, None] + np.arange(size)
+                    part = function(self._as_read(self._array.take(rows, axis=0)))
+                answers = answers if len(answers) else np.empty((len(self), *part.shape[1:]))
+                answers[some] = part
+        return answers
 
     def _covariates_of(self, bags: Ints | slice) -> pd.DataFrame | None:
         return None if self.covariates is None else self.covariates.iloc[bags]

@@ -1,5 +1,8 @@
 """The comparisons between bags that `auto` uses, each as coordinates for a linear model."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -8,11 +11,15 @@ from miltool.core.contract.estimator import in_chunks
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.pairwise import distance_blocks, pool_columns, self_kernel_norm
 from miltool.numeric.prototypes import prototype_bags
+from miltool.numeric.runs import pool_runs
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 
 _MAX_BAGS = 400
 _MAX_INSTANCES = 2000
 _MAX_DEVIATIONS = 3
+_MAX_KEPT = 3000  # training bags; the comparisons of more are made again when they are needed
+
+Passes = Callable[[], Iterable[list[Floats]]]  # each call gives what `Similarities.compared` does
 
 
 def bounded(scaler: Standardiser, rows: Floats) -> Floats:
@@ -29,10 +36,10 @@ class Similarities:
     A subclass writes `_comparisons`. Distances are in units of the prototypes' total variance.
     """
 
-    _n_kernels = 1
+    _n_kernels, _n_dissimilarities = 1, 0
 
-    def fit(self, bags: Bags, strata: Ints, seed: int) -> list[Floats]:
-        """Returns the training bags' views."""
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
+        """Returns the training bags' comparisons."""
         self.scaler = self._scaler(bags.instances)
         # A sample costs a second pass, so just past the limit it would save nothing.
         most = bags.n_instances if bags.n_instances < 1.5 * _MAX_INSTANCES else _MAX_INSTANCES
@@ -40,18 +47,25 @@ class Similarities:
         self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
         comparisons = self._comparisons(self.prototypes)
         self.projections = [nystroem(kernel) for kernel in comparisons[: self._n_kernels]]
-        is_whole = self.prototypes.n_instances == bags.n_instances
-        return self._projected(comparisons) if is_whole else self.views(bags, np.float32)
+        if self.prototypes.n_instances == bags.n_instances:
+            return lambda: [comparisons]
+        return self._passes(bags, np.float32)
 
-    def views(self, bags: Bags, dtype: type = np.float64) -> list[Floats]:
-        """For each comparison, an array with a row for each bag.
+    def compared(self, bags: Bags, dtype: type = np.float64) -> Iterator[list[Floats]]:
+        """For a few bags at a time, each comparison's rows.
 
         float32 is quicker, but its rounding depends on which bags come together: not for scores.
         """
-        chunks = map(self._scaled, bags.chunks(_MAX_INSTANCES))
-        typed = (some.with_instances(some.instances.astype(dtype, copy=False)) for some in chunks)
-        parts = [self._projected(self._comparisons(some)) for some in typed]
-        return [np.vstack(view) for view in zip(*parts, strict=True)]
+        for some in map(self._scaled, bags.chunks(_MAX_INSTANCES)):
+            yield self._comparisons(some.with_instances(some.instances.astype(dtype, copy=False)))
+
+    def bases(self) -> list[Floats]:
+        """For each comparison, the matrix that turns its rows into a view's coordinates."""
+        return [*self.projections, *[np.eye(len(self.prototypes))] * self._n_dissimilarities]
+
+    def _passes(self, bags: Bags, dtype: type) -> Passes:
+        kept = list(self.compared(bags, dtype)) if len(bags) <= _MAX_KEPT else None
+        return lambda: kept or self.compared(bags, dtype)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         """Each of shape (n_bags, n_prototypes), the kernels first. It gets the prototypes first."""
@@ -63,10 +77,6 @@ class Similarities:
 
     def _scaled(self, bags: Bags) -> Bags:
         return bags.with_instances(bounded(self.scaler, bags.instances))
-
-    def _projected(self, comparisons: list[Floats]) -> list[Floats]:
-        views = [one @ matrix for one, matrix in zip(comparisons, self.projections, strict=False)]
-        return views + comparisons[len(views) :]
 
 
 class SummarySimilarities(Similarities):
@@ -96,7 +106,7 @@ class SteadySimilarities(Similarities):
     A molecule's conformers share one activity, so their differences say nothing about it.
     """
 
-    def fit(self, bags: Bags, strata: Ints, seed: int) -> list[Floats]:
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
         means = in_chunks(lambda some: some.mean(some.instances), bags)
         owners = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(owners))[:_MAX_INSTANCES]
@@ -110,7 +120,7 @@ class SteadySimilarities(Similarities):
         )
         self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
         self.projections = [nystroem(*self._comparisons(self.prototypes))]
-        return self.views(bags)
+        return self._passes(bags, np.float64)
 
     def _scaled(self, bags: Bags) -> Bags:
         rows = bounded(self.scaler, bags.mean(bags.instances))
@@ -130,7 +140,7 @@ class SetSimilarities(Similarities):
     "minmin" and "maxmin": the distances of a bag's best and worst matched instances.
     """
 
-    _n_kernels = 4
+    _n_kernels, _n_dissimilarities = 4, 2
 
     def _scaler(self, rows: Floats) -> Standardiser:
         return distance_scaler(rows)
@@ -143,9 +153,10 @@ class SetSimilarities(Similarities):
         if bags is self.prototypes:
             self.centre = nearness.mean(axis=0)
             self.profiles = nearness - self.centre
-        profiles = nearness - self.centre
-        products = profiles @ self.profiles.T / len(self.centre)
-        ours, theirs = (np.mean(some**2, axis=1) for some in (profiles, self.profiles))
+        profiles = np.subtract(nearness, self.centre.astype(bags.dtype), out=nearness)
+        pair = profiles, self.profiles.astype(bags.dtype, copy=False)
+        products = pair[0] @ pair[1].T / len(self.centre)
+        ours, theirs = (np.einsum("ij,ij->i", some, some) / len(self.centre) for some in pair)
         inward = pool_columns(self.prototypes, np.add)(np.exp(-2 * nearest)) / self.prototypes.sizes
         best = pool_columns(self.prototypes, np.minimum)(nearest)
         return [
@@ -161,26 +172,27 @@ class SetSimilarities(Similarities):
         worst match; and by bag and prototype instance, the least squared distance."""
         prototypes, owners, done = self.prototypes, bags.spread(np.arange(len(bags))), 0
         overlaps, outward, worst = np.zeros((3, len(bags), len(prototypes)))
-        nearest = np.full((len(bags), prototypes.n_instances), np.inf)
+        nearest = np.full((len(bags), prototypes.n_instances), np.inf, bags.dtype)
         unit = self.variance**0.5
         points = (prototypes.instances / unit).astype(bags.dtype, copy=False)
         for block in distance_blocks(bags.instances / unit, points):
-            present, firsts = np.unique(owners[done : done + len(block)], return_index=True)
+            first, last = owners[done], owners[done + len(block) - 1]
+            runs = (bags.offsets[first : last + 2] - done).clip(0, len(block))
+            by_bag, some = partial(pool_runs, offsets=runs, axis=0), slice(first, last + 1)
             done += len(block)
             matches = pool_columns(prototypes, np.minimum)(block)
-            outward[present] += np.add.reduceat(np.exp(-2 * matches), firsts)
-            worst[present] = np.maximum(worst[present], np.maximum.reduceat(matches, firsts))
-            sums = []
-            for bag, rows in zip(present, np.split(block, firsts[1:]), strict=True):
-                np.minimum(nearest[bag], rows.min(axis=0), out=nearest[bag])
-                sums.append(np.exp(np.negative(rows, out=rows), out=rows).sum(axis=0))
-            overlaps[present] += pool_columns(prototypes, np.add)(np.array(sums))
+            outward[some] += by_bag(np.add, np.exp(-2 * matches))
+            np.maximum(worst[some], -by_bag(np.minimum, -matches), out=worst[some])
+            np.minimum(nearest[some], by_bag(np.minimum, block), out=nearest[some])
+            np.exp(np.negative(block, out=block), out=block)
+            overlaps[some] += pool_columns(prototypes, np.add)(by_bag(np.add, block))
         return overlaps, outward, worst, nearest
 
 
 class InstanceSimilarities(SetSimilarities):
     """What format-1 models hold: the first three kernels, with the set kernel normalised."""
 
+    _n_dissimilarities = 0
     masses: Floats
 
     def _comparisons(self, bags: Bags) -> list[Floats]:

@@ -32,29 +32,26 @@ class StatisticsEmbedding(BagTransformer):
         self.statistics = statistics
 
     def _vectors(self, bags: Bags) -> Floats:
-        return self._transform(bags)  # which reads one bag at a time anyway
+        return self._transform(bags)  # which reads a few bags at a time anyway
 
     def _transform(self, bags: Bags) -> Floats:
-        if bags.n_instances == len(bags):
-            rows = np.asarray(bags.instances, dtype=float)
-            return np.hstack([0 * rows if name == "std" else rows for name in self.statistics])
-        return np.array([self._summary(bag) for bag in bags], dtype=float)
+        return bags._map(self._summaries)
 
     def _output_names(self, bag: Bags) -> list[str]:
         return [f"{one}({name})" for one in self.statistics for name in bag.feature_names]
 
-    def _summary(self, bag: Floats) -> Floats:
-        low, high, total = bag.min(axis=0), bag.max(axis=0), bag.sum(axis=0, dtype=float)
+    def _summaries(self, some: Floats) -> Floats:
+        low, high, total = some.min(axis=1), some.max(axis=1), some.sum(axis=1, dtype=float)
         values: dict[str, Callable[[], Floats]] = {
             "min": lambda: low,
             # Clipped, so that rounding cannot make a constant feature vary with the bag's size.
-            "mean": lambda: np.minimum(np.maximum(total / len(bag), low), high),
+            "mean": lambda: np.minimum(np.maximum(total / some.shape[1], low), high),
             "max": lambda: high,
-            "median": lambda: np.median(bag, axis=0),
-            "std": lambda: (bag - bag[0]).std(axis=0, dtype=float),
+            "median": lambda: np.median(some, axis=1),
+            "std": lambda: (some - some[:, :1]).std(axis=1, dtype=float),
             "sum": lambda: total,
         }
-        return np.concatenate([values[name]() for name in self.statistics])
+        return np.hstack([values[name]() for name in self.statistics])
 
     def _without_each(self, bag: Bags) -> Floats:
         return np.hstack([_WITHOUT_EACH[name](bag.instances) for name in self.statistics])

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from sklearn import config_context
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
@@ -14,7 +14,7 @@ from miltool.learners.base import BinaryLearner
 from miltool.learners.logistic import Logistic
 from miltool.numeric.scaling import MinMax
 
-_MAX_ROWS = {"linear": 50_000, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
+_MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
 _MAX_PRECOMPUTED = 3000
 
 
@@ -30,7 +30,8 @@ class SVM(BinaryLearner):
     Parameters
     ----------
     kernel : linear, puk or rbf
-        Puk takes at most 10,000 rows, and the others 50,000.
+        Puk takes at most 10,000 rows, and rbf 50,000. Past 3,000 the linear one is solved by
+        LIBLINEAR in linear time, with margins that are within a few hundredths of the exact ones.
     C : float
         The price of a margin violation.
     gamma : float
@@ -42,6 +43,7 @@ class SVM(BinaryLearner):
         the probabilities and the predictions, and `decision_function` its log odds.
     """
 
+    _revision = 2
     logistic_model = False  # for models saved before it was a parameter
 
     def __init__(
@@ -64,27 +66,37 @@ class SVM(BinaryLearner):
         if len(X) > _MAX_ROWS[self.kernel]:
             raise DataError(
                 f"the svm's cost is quadratic, and its {self.kernel} kernel takes at most "
-                f"{_MAX_ROWS[self.kernel]:,} rows, not {len(X):,}. The learner logistic_l2 scales."
+                f"{_MAX_ROWS[self.kernel]:,} rows, not {len(X):,}. The linear kernel scales."
             )
         self.scaler_ = MinMax(X)
-        rows, X = X, self.scaler_.scale(X)
+        is_long = self.kernel == "linear" and len(X) > _MAX_PRECOMPUTED
+        with config_context(assume_finite=True, skip_parameter_validation=True):  # checked already
+            solve = self._solve_linear if is_long else self._solve_dual
+            margins = solve(self.scaler_.scale(X), y, weights)
+        if self.logistic_model:
+            margins = self._margins(X) if margins is None else margins
+            self.logistic_ = Logistic().fit(margins[:, None], y, weights)
+
+    def _solve_linear(self, X: Floats, y: Ints, weights: Floats) -> None:
+        centre = np.average(X, axis=0, weights=weights)  # so the intercept's penalty hardly counts
+        solver = LinearSVC(C=self.C, loss="hinge", tol=0.01, max_iter=100_000, random_state=0)
+        solver.fit(np.subtract(X, centre, out=X), y, weights)
+        self.support_vectors_, self.dual_coef_ = solver.coef_, np.ones(1)
+        self.intercept_ = solver.intercept_[0] - solver.coef_[0] @ centre
+
+    def _solve_dual(self, X: Floats, y: Ints, weights: Floats) -> Floats | None:
+        """Returns the rows' margins, if it has their kernel matrix."""
         matrix = self._kernel(X, X) if self.kernel == "puk" or len(X) <= _MAX_PRECOMPUTED else None
         kernel = self.kernel if matrix is None else "precomputed"
-        with config_context(assume_finite=True, skip_parameter_validation=True):  # checked already
-            solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=1e-6)
-            solver.fit(X if matrix is None else matrix, y, weights)
+        solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=1e-6)
+        solver.fit(X if matrix is None else matrix, y, weights)
         self.support_vectors_ = X[solver.support_]
         self.dual_coef_, self.intercept_ = solver.dual_coef_[0], solver.intercept_[0]
         if self.kernel == "linear":  # one vector does the work of them all
             self.support_vectors_ = self.dual_coef_[None] @ self.support_vectors_
             self.dual_coef_ = np.ones(1)
-        if self.logistic_model:
-            if matrix is None:
-                margins = self._margins(rows)
-            else:
-                coefficients = np.bincount(solver.support_, solver.dual_coef_[0], minlength=len(X))
-                margins = matrix @ coefficients + self.intercept_
-            self.logistic_ = Logistic().fit(margins[:, None], y, weights)
+        coefficients = np.bincount(solver.support_, solver.dual_coef_[0], minlength=len(X))
+        return None if matrix is None else matrix @ coefficients + self.intercept_
 
     def _scores(self, X: Floats) -> Floats:
         margins = self._margins(X)

@@ -55,9 +55,13 @@ def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
         scores = model._scores_without_each(bag)
         return None if scores is None else scores[:, query.asked]
 
+    def score_instances(some: Bags) -> Floats:
+        scores = None if by else model._instance_scores_by_class(some)
+        return scores_alone(score_bags, some) if scores is None else scores[:, query.asked]
+
     if by == "removal":
         return model._ask(partial(by_removal, score_bags, shortcut), bags)
-    return model._ask(partial(scores_alone, score_bags), bags)
+    return model._ask(score_instances, bags)
 
 
 def scores_by_feature(query: Query) -> pd.DataFrame | None:

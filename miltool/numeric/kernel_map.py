@@ -52,5 +52,7 @@ class KernelMap:
         """`matrix(rows) @ coefficients`, for any number of rows."""
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)
-        blocks = gaussian_blocks(rows, self.points, self.gamma)
-        return np.concatenate([block @ coefficients for block in blocks])
+        combined, start = np.empty((len(rows), *coefficients.shape[1:])), 0
+        for block in gaussian_blocks(rows, self.points, self.gamma):
+            combined[start : (start := start + len(block))] = block @ coefficients
+        return combined

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
+from miltool.numeric.runs import pool_runs
 
 BLOCK_CELLS = 2**20
 
@@ -39,7 +40,7 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
     start = 0
     for block in blocks:
         firsts = np.flatnonzero(np.diff(owners[start : start + len(block)], prepend=-1))
-        part = ufunc.reduceat(block, firsts, axis=0)
+        part = pool_runs(ufunc, block, np.append(firsts, len(block)), axis=0)
         if start and owners[start] == owners[start - 1]:
             part[0] = ufunc(part[0], parts[-1][-1])
             parts[-1] = parts[-1][:-1]
@@ -50,7 +51,7 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
 
 def pool_columns(bags: Bags, ufunc: np.ufunc) -> Callable[[Floats], Floats]:
     """A function that reduces a block's columns, one for each instance, bag by bag."""
-    return lambda block: ufunc.reduceat(block, bags.offsets[:-1], axis=1)
+    return lambda block: pool_runs(ufunc, block, bags.offsets, axis=1)
 
 
 def nearest_distances(bags: Bags, points: Floats) -> Floats:

@@ -1,28 +1,28 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score, f1_score, r2_score, roc_auc_score
 
 import miltool
 from miltool.core import limits
 from miltool.core.inputs import as_bags
+from miltool.embeddings import similarities
 from miltool.embeddings.similarities import SetSimilarities
-from miltool.methods.ensemble.auto import members
+from miltool.methods.ensemble.auto import ridges
 from miltool.methods.ensemble.auto.blending import log_odds
-from miltool.methods.ensemble.auto.trees import CentredTrees
+from miltool.methods.ensemble.auto.trees import CentredTrees, ClassTrees
 from miltool.specs.building import aimed_at
 from tests.synthetic import planted_bags
 
 
 def test_its_comparisons_are_their_definitions():
     arrays, y, _ = planted_bags(n_bags=8, shift=1)
-    similarities = SetSimilarities()
-    similarities.fit(as_bags(arrays), y, seed=0)
+    [comparisons] = SetSimilarities().fit(as_bags(arrays), y, seed=0)()
     rows = np.vstack(arrays)
     scaled = [((bag - rows.mean(axis=0)) / rows.std(axis=0)).clip(-3, 3) for bag in arrays]
     squares = ((scaled[0][:, None] - scaled[1]) ** 2).sum(axis=2) / np.vstack(scaled).var(0).sum()
-    set_kernel, matching, _, _, best, worst = similarities._comparisons(similarities.prototypes)
+    set_kernel, matching, _, _, best, worst = comparisons
     assert set_kernel[0, 1] == pytest.approx(np.exp(-squares).mean())
     both_ways = [np.exp(-2 * squares.min(axis=axis)).mean() for axis in (0, 1)]
     assert matching[0, 1] == pytest.approx(np.mean(both_ways))
@@ -32,14 +32,26 @@ def test_its_comparisons_are_their_definitions():
 
 @pytest.mark.parametrize("folds", [None, np.arange(12) % 3])
 def test_held_out_ridge_scores_are_those_of_refitting(folds, monkeypatch):
-    monkeypatch.setattr(members, "_PENALTIES", np.array([0.5]))
+    monkeypatch.setattr(ridges, "_PENALTIES", np.array([0.5]))
     rng = np.random.default_rng(0)
-    rows, y, weights = rng.normal(size=(12, 4)), rng.normal(size=12), rng.uniform(0.5, 2, 12)
-    rows /= np.sqrt(rows.var(axis=0).sum())
-    seen = np.arange(12) != 0 if folds is None else folds != 0
-    refitted = Ridge(0.5).fit(rows[seen], y[seen], weights[seen]).predict(rows[:1])[0]
-    held_out = members.RidgeMember().fit(rows, y, weights, folds)
-    assert held_out[0] == pytest.approx(refitted - np.average(y[seen], weights=weights[seen]))
+    rows, basis = rng.normal(100, 1, size=(12, 5)), rng.normal(size=(5, 4))
+    y, weights, view = rng.normal(size=(12, 2)), rng.uniform(0.5, 2, 12), rows @ basis
+    ridge = Ridge(0.5 * np.cov(view.T, aweights=weights, ddof=0).trace())
+    fitted = ridges.fit_ridges(lambda: [[rows[:5]], [rows[5:]]], [basis], y, weights, folds)
+    [(member, held_out)] = fitted.items()
+    seen = np.arange(12) != 9 if folds is None else folds != 0
+    for some, scores in [(seen, held_out), (slice(None), member.scores(rows, basis))]:
+        expected = ridge.fit(view[some], y[some], weights[some]).predict(view)[9]
+        assert scores[9] == pytest.approx(expected - np.average(y[some], 0, weights[some]))
+
+
+def test_comparing_many_bags_twice_gives_what_keeping_the_comparisons_does(monkeypatch):
+    bags, y, _ = planted_bags(n_bags=150, shift=2)
+    monkeypatch.setattr(similarities, "_MAX_BAGS", 20)
+    monkeypatch.setattr(similarities, "_MAX_INSTANCES", 100)
+    kept = miltool.Auto().fit(bags, y).decision_function(bags)
+    monkeypatch.setattr(similarities, "_MAX_KEPT", 10)
+    np.testing.assert_array_equal(miltool.Auto().fit(bags, y).decision_function(bags), kept)
 
 
 def test_its_trees_predict_as_scikit_learns_do():
@@ -49,6 +61,31 @@ def test_its_trees_predict_as_scikit_learns_do():
     ours = CentredTrees(rows, y, weights, seed=0, tried=3).predict(new)
     theirs = ExtraTreesRegressor(30, max_features=3, random_state=0).fit(rows, y, weights)
     assert r2_score(theirs.predict(new), ours + np.average(y, weights=weights)) > 0.9
+
+
+def test_its_trees_share_out_classes_as_scikit_learns_do():
+    rng = np.random.default_rng(0)
+    rows, new = rng.normal(size=(2, 400, 4))
+    y, weights = (rows + rng.normal(size=(400, 4)) / 2).argmax(axis=1), rng.uniform(0.1, 3, 400)
+    ours = ClassTrees(rows, np.eye(4)[y], weights, seed=0, tried=2, least=3)
+    theirs = ExtraTreesClassifier(60, min_samples_leaf=3, random_state=0).fit(rows, y, weights)
+    shares = ours.predict(new) + np.bincount(y, weights) / weights.sum()
+    np.testing.assert_allclose(shares.sum(axis=1), 1)
+    assert r2_score(theirs.predict_proba(new), shares) > 0.9
+
+
+def test_with_many_classes_it_finds_the_key_instance_of_any():
+    rng = np.random.default_rng(0)
+    instances, y = rng.normal(size=(240, 5, 8)), np.arange(240) % 6
+    instances[np.arange(240), 0, y] += 5
+    model = miltool.fit((list(instances[:180]), y[:180].astype(str)), "auto")
+    assert model.estimator.score(list(instances[180:]), y[180:].astype(str)) > 0.9
+    found = np.argmax(model.estimator.instance_scores(list(instances[180:])), axis=1)
+    assert np.mean(found == 0) > 0.9
+    one_of_each = [5 * np.eye(6, 8)]
+    for code in range(6):
+        told = model.explain(one_of_each, top=1, positive=str(code))
+        assert told["item"].iloc[0] == code + 1
 
 
 def test_each_objective_has_the_best_threshold_for_its_metric():

@@ -25,9 +25,12 @@ def scores_alone(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats:
                 for rows in np.split(chunk.instances, range(_BATCH, chunk.n_instances, _BATCH))
             ]
         )
-    if scores.ndim == 1:
-        return scores
-    return scores[np.arange(len(scores)), bags.spread(score_bags(bags).argmax(axis=1))]
+    return scores if scores.ndim == 1 else of_predicted(scores, bags, score_bags(bags))
+
+
+def of_predicted(by_class: Floats, bags: Bags, bag_scores: Floats) -> Floats:
+    """Of each instance's scores, that of the class predicted for its bag."""
+    return by_class[np.arange(len(by_class)), bags.spread(bag_scores.argmax(axis=1))]
 
 
 def by_removal(

@@ -176,6 +176,10 @@ class BagPredictor(BagEstimator):
         """Shape (n_instances,). A method that scores instances itself overrides this."""
         return scores_alone(self._scores, bags)
 
+    def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
+        """Shape (n_instances, n_classes), for a method with one model of them for many classes."""
+        return None
+
     def _scores_without_each(self, bag: Bags) -> Floats | None:
         """One bag's score less each of its instances in turn, where there is a shortcut to it."""
         return None

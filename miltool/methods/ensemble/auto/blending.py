@@ -1,5 +1,6 @@
 """From the members' held-out scores, of shape (n_bags, n_scores), to one prediction."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,20 @@ from miltool.learners.cox import Cox
 _LEAST_SLOPE = 0.05
 
 
+def each_column(y: Floats, weights: Floats, *scores: Floats) -> Iterator[tuple[Floats, ...]]:
+    """The arguments or, if y has a column for each class, their part for each against the rest.
+
+    Weights that are even between the classes become even between the class and the rest.
+    """
+    if y.ndim == 1:
+        yield y, weights, *scores
+    for code, column in enumerate(y.T if y.ndim > 1 else ()):
+        evened = weights * (1 + column * (y.shape[1] - 2))
+        yield column, evened / evened.mean(), *(one[:, code] for one in scores)
+
+
 def blend(
-    held_out: Floats, y: NDArray[Any], weights: Floats, folds: Ints, prior: Floats, trust: float
+    y: NDArray[Any], weights: Floats, held_out: Floats, folds: Ints, trust: float, prior: Any = 0
 ) -> tuple[Floats, Floats]:
     """Each score's share, and the blend of each bag's scores with shares learnt from other folds.
 
@@ -33,8 +46,8 @@ def blend(
     expected = prior * np.average(scores.T * targets, axis=1, weights=weights)
 
     def shares(seen: Ints | slice) -> Floats:
-        roots = np.sqrt(np.r_[weights[seen], np.full(len(prior), trust)])
-        rows = np.vstack([scores[seen], np.eye(len(prior))])
+        roots = np.sqrt(np.r_[weights[seen], np.full(len(expected), trust)])
+        rows = np.vstack([scores[seen], np.eye(len(expected))])
         return nnls(roots[:, None] * rows, roots * np.r_[targets[seen], expected])[0]
 
     blended = np.empty(len(y))

@@ -1,14 +1,17 @@
 """The members of `auto` that score instances, and read the bags a few at a time."""
 
+from functools import partial
+from itertools import product
 from math import isqrt
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.scores import normalised
 from miltool.embeddings.similarities import bounded
-from miltool.methods.ensemble.auto.trees import CentredTrees
+from miltool.methods.ensemble.auto.blending import each_column
+from miltool.methods.ensemble.auto.trees import extra_trees
 from miltool.numeric.kernel_map import KernelMap, nystroem
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
@@ -16,7 +19,8 @@ LANDMARKS = 200
 POOLINGS = ("mean", "soft maximum", "maximum")
 _CHUNK = 2500
 _POOLING_SHARPNESS = 2.5
-_ROUNDS = (0, 1, 1.5, 2, 2)  # how sharply each round of the search looks at a bag's top instances
+_ROUNDS = (1, 1.5, 2, 2)  # how sharply each round of the search looks at a bag's top instances
+_FEW_MEANS = 2**19
 _LEAST_PENALTY = 0.03
 _ORDINARY = 1000  # instances, against which the witnesses are set
 _EDGE, _EDGE_WIDTH = 0.6, 0.1  # on the way from an ordinary instance's score to a witness's
@@ -27,6 +31,7 @@ class InstanceMember:
 
     It gives a bag a score for each of the `POOLINGS` of its instances' scores.
     A subclass writes `_fit`, and `_by_fold`, whose scores have a deviation of about 1.
+    If y has a column for each class, all scores have an axis for those after their first.
     """
 
     def fit(self, bags: Bags, y: Floats, weights: Floats, folds: Ints, seed: int) -> Floats:
@@ -35,7 +40,7 @@ class InstanceMember:
         self._fit_features(bags, seed)
         described = self._features(bags)
         self._fit(described, y, weights, seen, seed)
-        held_out = np.empty((len(y), len(POOLINGS)))
+        held_out = np.empty((*y.shape, len(POOLINGS)))
         for fold, unseen in enumerate(~seen):
             chunks, its_own = described[unseen].chunks(_CHUNK), slice(fold, fold + 1)
             held_out[unseen] = np.vstack([self._pooled(some, its_own) for some in chunks])
@@ -47,7 +52,9 @@ class InstanceMember:
 
     def instance_scores(self, bags: Bags) -> Floats:
         chunks = map(self._features, bags.chunks(_CHUNK))
-        return np.vstack([self._by_fold(some.instances, slice(None)) for some in chunks]).mean(1)
+        return np.concatenate(
+            [self._by_fold(some.instances, slice(None)).mean(-1) for some in chunks]
+        )
 
     def _pooled(self, bags: Bags, folds: slice) -> Floats:
         """Each fold's model is pooled alone, or the maxima would fall short of held-out ones."""
@@ -55,7 +62,7 @@ class InstanceMember:
         highest = bags.pool(np.maximum, scores)
         closeness = bags.mean(np.exp(_POOLING_SHARPNESS * (scores - bags.spread(highest))))
         soft = highest + np.log(closeness) / _POOLING_SHARPNESS
-        return np.mean([bags.mean(scores), soft, highest], axis=2).T
+        return np.stack([bags.mean(scores), soft, highest], axis=-1).mean(axis=-2)
 
     def _fit_features(self, bags: Bags, seed: int) -> None:
         pass
@@ -85,41 +92,49 @@ class InstanceForest(InstanceMember):
         # A class or an event tells little of one instance, and wants more smoothing than a target.
         root = isqrt(bags.n_features)
         tried, least = (root, 3) if self.is_noisy else (6 * root, 1)
-        self.unit = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) / 2 or 1.0
+        self.unit = _deviation(y, weights) / 2 or 1.0
         self.forests = []
         for fold, training in enumerate(seen):
             drawn, mass = _priority_sample(shares * training[owners], most, rng)
             rows, labels = bags.rows(drawn), y[owners[drawn]]
-            self.forests.append(CentredTrees(rows, labels, mass, seed + fold, tried, least))
+            self.forests.append(extra_trees(rows, labels, mass, seed + fold, tried, least))
 
     def _by_fold(self, rows: Floats, folds: slice) -> Floats:
-        return np.transpose([forest.predict(rows) for forest in self.forests[folds]]) / self.unit
+        return np.stack([forest.predict(rows) for forest in self.forests[folds]], -1) / self.unit
 
 
 class WitnessSearch(InstanceMember):
     """A linear score of instances, for a label that hangs on a few of them.
 
     Ridge regression on the bags' means gives a first direction. Each round then averages every
-    bag again, with more weight on the instances that score highest, and fits again. A round is one
-    pass over the bags, for all folds at once, and copies none of them.
+    bag again, with more weight on the instances that score highest, and fits again. Over large bags
+    a round is one pass, for all folds at once, and copies none of them.
     """
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
         sample = bags.sample()
         units = self._units(sample)
-        self.directions = np.zeros((bags.n_features, len(seen)))
-        means = np.array([bag.mean(axis=0) for bag in bags]) / units
-        by_fold, penalty = np.broadcast_to(means, (len(seen), *means.shape)), _penalty(means)
-        for sharpness in _ROUNDS:
-            if sharpness:
-                tilts = np.array(sharpness * self.directions.T, bags.dtype, order="C")
-                by_fold = np.stack([_tilted_means(bag, tilts) for bag in bags], axis=1) / units
-            fits = [
-                _ridge(rows[some], y[some], weights[some], penalty)
-                for rows, some in zip(by_fold, seen, strict=True)
-            ]
-            self.directions = _with_deviation_1((fits / units).T, sample)
-        self.centres = sample.mean(axis=0) @ self.directions
+        means = bags._map(lambda some: some.mean(axis=1)) / units
+        penalty, found = _penalty(means), []
+        # A pass over large bags costs more than the memory for all folds' means.
+        together = len(seen) if bags.is_large or means.size < _FEW_MEANS else 1
+        for (labels, mass), first in product(
+            each_column(y, weights), range(0, len(seen), together)
+        ):
+            folds = seen[first : first + together]
+            by_fold = np.broadcast_to(means[:, None], (len(means), len(folds), len(units)))
+            for sharpness in (*_ROUNDS, None):
+                fits = [
+                    _ridge(by_fold[some, at], labels[some], mass[some], penalty)
+                    for at, some in enumerate(folds)
+                ]
+                directions = _with_deviation_1((fits / units).T, sample)
+                if sharpness:
+                    by_fold = bags._map(partial(_tilted_means, sharpness * directions))
+                    by_fold /= units
+            found.append(directions)
+        self.directions = np.hstack(found).reshape(len(units), *y.shape[1:], len(seen))
+        self.centres = np.tensordot(sample.mean(axis=0), self.directions, 1)
 
     def _units(self, sample: Floats) -> Floats:
         scaler, units = Standardiser(sample), np.full(sample.shape[1], np.inf)
@@ -127,7 +142,7 @@ class WitnessSearch(InstanceMember):
         return units
 
     def _by_fold(self, rows: Floats, folds: slice) -> Floats:
-        return rows @ self.directions[:, folds] - self.centres[folds]
+        return np.tensordot(rows, self.directions[..., folds], 1) - self.centres[..., folds]
 
 
 class ScaledWitnessSearch(WitnessSearch):
@@ -155,7 +170,7 @@ class KernelWitnessSearch(ScaledWitnessSearch):
 
     def _features(self, bags: Bags) -> Bags:
         rows = super()._features(bags).instances
-        return bags.with_instances(self.kernel.matrix(rows) @ self.projection)
+        return bags.with_instances(self.kernel.combine(rows, self.projection))
 
 
 class WitnessCount(WitnessSearch):
@@ -181,9 +196,8 @@ class WitnessCount(WitnessSearch):
         shares = normalised(seen * weights * (y > np.average(y, weights=weights)))
         self.directions = self.search.directions
         for sharpness in _ROUNDS[-2:]:
-            tilts = np.array(sharpness * self.directions.T, bags.dtype, order="C")
-            pairs = zip(shares.T, bags, strict=True)
-            witnesses = sum(own[:, None] * _tilted_means(bag, tilts) for own, bag in pairs) - centre
+            means = bags._map(partial(_tilted_means, sharpness * self.directions))
+            witnesses = np.einsum("fb,bfd->fd", shares, means) - centre
             found = _discriminants(ordinary, gram, witnesses / units) / units[:, None]
             self.directions = _with_deviation_1(found, sample)
         self.centres = centre @ self.directions
@@ -208,11 +222,16 @@ def _discriminants(rows: Floats, gram: Floats, means: Floats) -> Floats:
     return np.asarray(np.linalg.solve(gram, means.T))
 
 
-def _tilted_means(bag: Floats, tilts: Floats) -> Floats:
-    """For each row of `tilts`, the bag's mean with the softmax of its scores as weights."""
-    scores = np.ascontiguousarray((bag @ tilts.T).T)
-    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return shares @ bag / shares.sum(axis=1, keepdims=True)
+def _tilted_means(tilts: Floats, bags: Floats) -> Floats:
+    """For each bag and column of `tilts`, its mean with the softmax of its scores as weights."""
+    scores = bags.reshape(-1, len(tilts)) @ tilts.astype(bags.dtype)
+    scores = np.ascontiguousarray(scores.reshape(*bags.shape[:2], -1).transpose(0, 2, 1))
+    return softmax(scores, axis=2) @ bags
+
+
+def _deviation(y: Floats, weights: Floats) -> float:
+    """For classes, that of one against the rest when the two weigh alike."""
+    return float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
 
 
 def _penalty(means: Floats) -> float:
@@ -227,8 +246,11 @@ def _penalty(means: Floats) -> float:
 
 
 def _ridge(rows: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
+    """It overwrites the rows."""
     roots = np.sqrt(weights / weights.sum())
-    rows, targets = roots[:, None] * (rows - roots**2 @ rows), roots * (y - roots**2 @ y)
+    rows -= roots**2 @ rows
+    rows *= roots[:, None]
+    targets = roots * (y - roots**2 @ y)
     gram = _penalised_gram(rows, penalty)
     if len(gram) < rows.shape[1]:
         return rows.T @ np.linalg.solve(gram, targets)

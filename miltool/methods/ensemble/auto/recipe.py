@@ -1,13 +1,15 @@
 """The default method: one fixed recipe, for every task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import log_expit, softmax
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.instance_scores import of_predicted
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
@@ -25,7 +27,7 @@ from miltool.embeddings.similarities import (
     SummarySimilarities,
 )
 from miltool.embeddings.statistics import StatisticsEmbedding
-from miltool.methods.ensemble.auto.blending import blend, log_hazard_slope, log_odds
+from miltool.methods.ensemble.auto.blending import blend, each_column, log_hazard_slope, log_odds
 from miltool.methods.ensemble.auto.instance_members import (
     LANDMARKS,
     POOLINGS,
@@ -36,7 +38,8 @@ from miltool.methods.ensemble.auto.instance_members import (
     WitnessCount,
     WitnessSearch,
 )
-from miltool.methods.ensemble.auto.members import ForestMember, RidgeMember
+from miltool.methods.ensemble.auto.ridges import RidgeMember, fit_ridges
+from miltool.methods.ensemble.auto.summary_forest import ForestMember
 from miltool.numeric.scaling import standard_targets
 
 _TRUST = 20  # how many bags the blend's prior counts as
@@ -49,6 +52,8 @@ class _Auto(BagPredictor):
     _streams = True
     _revision = 2
     random_state: int
+    slopes_: Floats
+    intercepts_: Floats
     by_instances_: Similarities | None
     by_summaries_: AdditiveSimilarities | None = None  # format-1 models lack these two
     instance_members_: Sequence[InstanceMember] = ()
@@ -71,24 +76,28 @@ class _Auto(BagPredictor):
     def _held_out(
         self, bags: Bags, y: Any, strata: Ints, weights: Floats, evened: Floats, folds: Ints
     ) -> dict[Any, Floats]:
-        """Fits the members, for each one's held-out scores. `evened` weighs both classes alike."""
+        """Fits the members, for each one's held-out scores, of shape (*y.shape, n_scores).
+
+        Of more than two classes, y has a column for each. `evened` weighs all classes alike.
+        """
         seed = int(self.random_state)
         self.forest_, self.instance_members_ = ForestMember(), self._instance_members(bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
         summaries, comparers = self._comparers(bags)
-        views = [view for comparer, form in comparers for view in comparer.fit(form, strata, seed)]
-        self.ridges_ = [RidgeMember() for _ in views]
-        scores: dict[Any, Floats] = {
-            self.forest_: self.forest_.fit(summaries, y, evened, folds, seed)
-        }
-        for ridge, view in zip(self.ridges_, views, strict=True):
-            scores[ridge] = ridge.fit(view, y, weights, None if bags.groups is None else folds)
+        ridges, of_groups = {}, None if bags.groups is None else folds
+        for comparer, form in comparers:
+            passes = comparer.fit(form, strata, seed)
+            ridges |= fit_ridges(passes, comparer.bases(), y, weights, of_groups)
+        self.ridges_: list[RidgeMember] = list(ridges)
+        single = {self.forest_: self.forest_.fit(summaries, y, evened, folds, seed), **ridges}
+        scores: dict[Any, Floats] = {member: own[..., None] for member, own in single.items()}
         for member in self.instance_members_:
             scores[member] = member.fit(bags, y, evened, folds, seed)
-        pooled = np.hstack([scores[member] for member in self.instance_members_])
-        shares, _ = blend(pooled, y, evened, folds, np.zeros(pooled.shape[1]), _TRUST)
+        pooled = _joined(scores[member] for member in self.instance_members_)
+        shares = [blend(*column, folds, _TRUST)[0] for column in each_column(y, evened, pooled)]
+        by_member = np.reshape(shares, (*y.shape[1:], -1, len(POOLINGS))).sum(axis=-1)
         # Never quite 0, so that instances are ranked even if no model of them was of any use.
-        self.instance_shares_ = shares.reshape(len(self.instance_members_), -1).sum(axis=1) + 1e-3
+        self.instance_shares_ = by_member + 1e-3
         return scores
 
     def _instance_members(self, bags: Bags) -> list[Any]:
@@ -100,25 +109,37 @@ class _Auto(BagPredictor):
             return [forest, ScaledWitnessSearch()]
         return [forest, ScaledWitnessSearch(), KernelWitnessSearch()]
 
-    def _set_line(self, held_out: Floats, weights: Floats, slopes: Floats, level: float) -> None:
-        """`level` is the score of a bag that is average in the eyes of every member."""
-        self.slopes_ = slopes * len(slopes)
-        self.intercepts_ = level - self.slopes_ * np.average(held_out, axis=0, weights=weights)
-
     def _scores(self, bags: Bags) -> Floats:
         summaries, comparers = self._comparers(bags)
-        views = [view for comparer, form in comparers for view in comparer.views(form)]
-        scores = [
-            self.forest_.scores(summaries),
-            *(ridge.scores(view) for ridge, view in zip(self.ridges_, views, strict=True)),
-            *(member.scores(bags) for member in self.instance_members_),
-        ]
-        return np.mean(np.column_stack(scores) * self.slopes_ + self.intercepts_, axis=1)
+        scores, ridges = [self.forest_.scores(summaries)[..., None]], iter(self.ridges_)
+        for comparer, form in comparers:
+            own = list(zip(comparer.bases(), ridges, strict=False))
+            scores.append(
+                np.concatenate(
+                    [
+                        np.stack(
+                            [
+                                ridge.scores(rows, basis)
+                                for rows, (basis, ridge) in zip(some, own, strict=True)
+                            ],
+                            -1,
+                        )
+                        for some in comparer.compared(form)
+                    ]
+                )
+            )
+        scores += [member.scores(bags) for member in self.instance_members_]
+        return np.mean(_joined(scores) * self.slopes_ + self.intercepts_, axis=-1)
 
     def _instance_scores(self, bags: Bags) -> Floats:
         if not self.instance_members_:
             return super()._instance_scores(bags)
-        return self.instance_shares_ @ [one.instance_scores(bags) for one in self.instance_members_]
+        scores = self._instance_scores_by_class(bags)
+        return scores if scores.ndim == 1 else of_predicted(scores, bags, self._scores(bags))
+
+    def _instance_scores_by_class(self, bags: Bags) -> Floats:
+        scores = np.stack([one.instance_scores(bags) for one in self.instance_members_], axis=-1)
+        return np.sum(scores * self.instance_shares_, axis=-1)
 
 
 class Auto(_Auto, BagClassifier):
@@ -139,6 +160,8 @@ class Auto(_Auto, BagClassifier):
         other two the odds are shifted, so that a probability of one half is still the threshold.
     """
 
+    _multiclass = True
+    _revision = 3
     objective: Objective | None = "balanced_accuracy"  # that of format-1 models
 
     def __init__(self, random_state: Seed = 0, objective: Objective | None = None) -> None:
@@ -146,14 +169,23 @@ class Auto(_Auto, BagClassifier):
         self.objective = objective
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        evened = weights * len(y) / (2 * np.bincount(y, weights)[y])
-        folds = self._folds(bags, y, 5)
+        totals, folds = np.bincount(y, weights), self._folds(bags, y, 5)
+        evened = weights * len(y) / (len(totals) * totals[y])
+        marks = y if len(totals) == 2 else np.eye(len(totals))[y]
         self.by_instances_ = None if _is_large(bags) else SetSimilarities()
-        held_out = np.column_stack([*self._held_out(bags, y, y, weights, evened, folds).values()])
-        shares, blended = blend(held_out, y, evened, folds, np.zeros(held_out.shape[1]), _TRUST)
-        slope, intercept = log_odds(blended, y, weights, self._threshold_aim())
-        self._set_line(held_out, evened, slope * shares, intercept)
-        self._out_of_fold = slope * blended + intercept
+        scores, lines = self._held_out(bags, marks, y, weights, evened, folds), []
+        for labels, mass, held_out in each_column(marks, evened, _joined(scores.values())):
+            shares, blended = blend(labels, mass, held_out, folds, _TRUST)
+            slope, level = log_odds(blended, labels, weights, self._threshold_aim())
+            lines.append((*_line(held_out, mass, slope * shares, level), slope * blended + level))
+        parts = (np.reshape(part, (*marks.shape[1:], -1)) for part in zip(*lines, strict=True))
+        self.slopes_, self.intercepts_, out_of_fold = parts
+        self._out_of_fold = out_of_fold.T
+
+    def _proba(self, bags: Bags) -> Floats:
+        if len(self.classes_) == 2:
+            return super()._proba(bags)
+        return softmax(log_expit(self._scores(bags)), axis=1)
 
     def _threshold_aim(self) -> Objective:
         return self.objective or "accuracy"
@@ -187,10 +219,10 @@ class AutoRegressor(_Auto, BagRegressor):
         steady, forest = self.ridges_[-1], self.instance_members_[0]
         leaning = {steady: 1 / 3, forest: 2 / 3 * (np.array(POOLINGS) == "mean")}
         prior = np.hstack([leaning.get(member, 0 * own[0]) for member, own in scores.items()])
-        held_out = np.column_stack([*scores.values()])
-        shares, blended = blend(held_out, targets, weights, folds, prior, 2 * _TRUST)
+        held_out = _joined(scores.values())
+        shares, blended = blend(targets, weights, held_out, folds, 2 * _TRUST, prior)
         level = float(np.average(y, weights=weights))
-        self._set_line(held_out, weights, spread * shares, level)
+        self.slopes_, self.intercepts_ = _line(held_out, weights, spread * shares, level)
         self._out_of_fold = spread * blended + level
 
 
@@ -219,12 +251,21 @@ class AutoSurvival(_Auto, BagSurvival):
         residuals = RiskSets(y, weights).residuals()
         self.by_instances_ = None if _is_large(bags) else SetSimilarities()
         scores = self._held_out(bags, residuals, strata, weights, weights, folds)
-        held_out = np.column_stack([*scores.values()])
-        prior = np.zeros(held_out.shape[1])
-        shares, blended = blend(held_out, residuals, weights, folds, prior, _TRUST_IN_SURVIVAL)
+        held_out = _joined(scores.values())
+        shares, blended = blend(residuals, weights, held_out, folds, _TRUST_IN_SURVIVAL)
         slope = log_hazard_slope(blended, y, weights)
-        self._set_line(held_out, weights, slope * shares, 0)
+        self.slopes_, self.intercepts_ = _line(held_out, weights, slope * shares, 0)
         self._out_of_fold = slope * blended
+
+
+def _joined(scores: Iterable[Floats]) -> Floats:
+    return np.concatenate(list(scores), axis=-1)
+
+
+def _line(held_out: Floats, weights: Floats, shares: Floats, level: float) -> tuple[Floats, Floats]:
+    """Each score's slope and intercept. A bag that is average to every member gets `level`."""
+    slopes = shares * len(shares)
+    return slopes, level - slopes * np.average(held_out, axis=0, weights=weights)
 
 
 def _is_large(bags: Bags) -> bool:

@@ -3,14 +3,27 @@
 `auto` grows hundreds of small trees, on which scikit-learn's set-up costs more than the growing.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from miltool.core.bags import Floats, Ints
-from miltool.numeric.compiling import kernel
+from miltool.numeric.compiling import kernel, read_only
 
 _TREES = 24
+_TREES_FOR_CLASSES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
 _LEAF = -1
+_IN_STEP = 16
+
+
+def extra_trees(
+    rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
+) -> "CentredTrees | ClassTrees":
+    """y is a number for each row, or has a column of 0 and 1 for each class."""
+    return (CentredTrees if y.ndim == 1 else ClassTrees)(rows, y, weights, seed, tried, least)
 
 
 class CentredTrees:
@@ -23,21 +36,67 @@ class CentredTrees:
     def __init__(
         self, rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
     ) -> None:
-        count, width = rows.shape
-        columns = np.array(rows.T, np.float32, order="C")
-        data = columns, y - np.average(y, weights=weights), np.array(weights)
-        order, features, spans = np.arange(count), np.arange(width), np.empty((2 * count, 3), int)
-        nodes, trees = np.empty((2 * count, 3), np.float32), []
-        for tree_seed in np.random.default_rng(seed).integers(2**32, size=_TREES):
-            size = _grow(*data, tried, least, tree_seed, order, features, spans, nodes)
-            trees.append(nodes[:size].copy())
+        targets = [y - np.average(y, weights=weights)] * _TREES
+        trees = [tree for tree, *_ in _grown(rows, targets, weights, seed, tried, least)]
         self.nodes, self.ends = np.vstack(trees), np.cumsum([len(tree) for tree in trees])
 
     def predict(self, rows: Floats) -> Floats:
         sums, singles = np.zeros(len(rows)), np.array(rows, np.float32, order="C")
-        for tree in np.split(np.array(self.nodes).reshape(-1, 3), self.ends[:-1]):
-            _add_leaves(tree, singles, sums)
+        for tree in np.split(self.nodes, self.ends[:-1]):
+            sums += _leaf_values(tree, singles)
         return sums / len(self.ends)
+
+
+class ClassTrees:
+    """Predicts each class's share less its mean, at the cost of one forest however many there are.
+
+    A tree is grown on a random number for each class (Joly, Geurts and Wehenkel 2014). The value
+    of a leaf is its row in the tree's `shares`.
+    """
+
+    def __init__(
+        self, rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
+    ) -> None:
+        self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
+        # By their first rows, so that the classes' names do not matter.
+        firsts = y.argmax(axis=0).argsort().argsort()[codes]
+        numbers = np.random.default_rng(seed).standard_normal((_TREES_FOR_CLASSES, y.shape[1]))
+        targets = [one[firsts] for one in numbers]
+        self.trees, self.shares = [], []
+        for tree, order, starts in _grown(rows, targets, weights, seed, tried, least):
+            is_leaf = tree[:, 0] == _LEAF
+            firsts, tree[is_leaf, 2] = np.unique(starts[is_leaf], return_inverse=True)
+            offsets, mass = np.append(firsts, len(order)), weights[order]
+            mass /= np.add.reduceat(mass, firsts).repeat(np.diff(offsets))
+            shares = csr_array((mass, codes[order], offsets), (len(firsts), y.shape[1]))
+            shares.sum_duplicates()
+            self.trees.append(tree)
+            self.shares.append(shares)
+
+    def predict(self, rows: Floats) -> Floats:
+        sums, singles = np.zeros((len(rows), len(self.means))), np.array(rows, "f4", order="C")
+        for tree, shares in zip(self.trees, self.shares, strict=True):
+            sums += shares[_leaf_values(tree, singles).astype(np.intp)].toarray()
+        return sums / len(self.trees) - self.means
+
+
+def _leaf_values(tree: Floats, rows: Floats) -> Floats:
+    nodes, leaves = read_only(tree.reshape(max(1, len(tree)), 3)), np.zeros(len(rows), np.uint32)
+    _descend(nodes, rows, leaves)
+    return nodes[leaves, 2]
+
+
+def _grown(
+    rows: Floats, targets: Sequence[Floats], weights: Floats, seed: int, tried: int, least: int
+) -> Iterator[tuple[Floats, Ints, Ints]]:
+    """For each target a tree's nodes, an order of the rows, and where each node's start in it."""
+    (count, width), columns = rows.shape, np.array(rows.T, np.float32, order="C")
+    order, features, spans = np.arange(count), np.arange(width), np.empty((2 * count, 3), int)
+    nodes, weights = np.empty((2 * count, 3), np.float32), np.array(weights)
+    seeds = np.random.default_rng(seed).integers(2**32, size=len(targets))
+    for y, tree_seed in zip(targets, seeds, strict=True):
+        size = _grow(columns, y, weights, tried, least, tree_seed, order, features, spans, nodes)
+        yield nodes[:size].copy(), order, spans[:size, 1]
 
 
 @kernel
@@ -122,13 +181,16 @@ def _split(
 
 
 @kernel
-def _add_leaves(nodes: Floats, rows: Floats, sums: Floats) -> None:
+def _descend(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> None:
     """It stops at any index out of range, so a damaged model file cannot lead it astray."""
-    for row in range(len(rows) if len(nodes) else 0):
-        node = 0
-        while True:
-            feature, child = int(nodes[node, 0]), int(nodes[node, 1])
-            if not (0 <= feature < rows.shape[1] and node < child < len(nodes) - 1):
-                break
-            node = child + (rows[row, feature] > nodes[node, 2])
-        sums[row] += nodes[node, 2]
+    for first in range(0, len(rows), _IN_STEP):  # so that they need not wait on one another
+        some, places, is_moving = rows[first : first + _IN_STEP], leaves[first:], True
+        while is_moving:
+            is_moving = False
+            for row in range(len(some)):
+                node = places[row]
+                feature, child = np.uint32(np.int64(nodes[node, 0])), np.int64(nodes[node, 1])
+                goes_on = (feature < some.shape[1]) & (node < child) & (child < len(nodes) - 1)
+                is_right = some[row, np.uint32(feature * goes_on)] > nodes[node, 2]
+                places[row] = node + goes_on * (child + is_right - node)
+                is_moving |= goes_on

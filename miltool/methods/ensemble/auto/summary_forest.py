@@ -1,0 +1,27 @@
+"""The member of `auto` that grows trees on a summary of each bag."""
+
+from math import isqrt
+
+import numpy as np
+
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.methods.ensemble.auto.trees import extra_trees
+
+
+class ForestMember:
+    """Extra trees, of which each fold's share is grown without that fold's bags."""
+
+    def fit(self, summaries: Bags, y: Floats, weights: Floats, folds: Ints, seed: int) -> Floats:
+        """Returns held-out scores, shaped as y."""
+        rows, tried = summaries.instances, isqrt(summaries.n_features)
+        held_out = np.empty(y.shape)
+        self.forests = []
+        for fold in np.unique(folds).tolist():
+            seen = folds != fold
+            forest = extra_trees(rows[seen], y[seen], weights[seen], seed + fold, tried)
+            held_out[~seen] = forest.predict(rows[~seen])
+            self.forests.append(forest)
+        return held_out
+
+    def scores(self, summaries: Bags) -> Floats:
+        return np.mean([forest.predict(summaries.instances) for forest in self.forests], axis=0)
