@@ -101,18 +101,17 @@ def our_epoch(trainer, order):
 def epoch_times(bags, y):
     """Medians of 7 epochs each, taken in turn. torchmil gets its tensors ready and standardised."""
     rng = np.random.default_rng(0)
-    layers = initial_layers("attention", bags.n_features, WIDTH, 1, rng)
-    trainer = LayersTrainer(miltool.Network(), bags, y, np.ones(len(y)), layers)
+    trainers = [miltool.Network()._trainer(bags, y, np.ones((len(y), n)), 1, rng) for n in (5, 1)]
     scaler = StandardScaler().fit(bags.sample())
     tensors = [torch.tensor(scaler.transform(bag), dtype=torch.float32) for bag in bags]
     order, targets = rng.permutation(len(y)), torch.tensor(y).float()
     theirs = [(epoch, *abmil(bags.n_features), tensors, targets, order, size) for size in (1, 16)]
-    runs = [(our_epoch, trainer, order), *theirs]
+    runs = [*((our_epoch, one, order) for one in trainers), *theirs]
     return np.median([[cpu_seconds(*run) for run in runs] for _ in range(7)], axis=0)
 
 
 def speed():
-    print("CPU ms an epoch: network, torchmil with 1 bag a step, torchmil with 16")
+    print("CPU ms an epoch: network with 5 members, with 1; torchmil with 1 bag a step, with 16")
     datasets = {name: miltool.load_dataset(name) for name in DATASETS}
     cases = {name: (one.bags, one.y) for name, one in datasets.items()}
     tiles = np.random.default_rng(0).standard_normal((16 * 4000, 1024), dtype=np.float32)
@@ -130,7 +129,7 @@ class LibraryAdam:
         self.average = mapped(self.layers, lambda leaf: leaf.detach().clone())
         self.leaves = [one for pair in self.layers.values() for one in pair]
         self.averages = [one for pair in self.average.values() for one in pair]
-        groups = [{"params": w, "lr": rate_for(len(w), rate)} for w, _ in self.layers.values()]
+        groups = [{"params": w, "lr": rate_for(w.shape[1], rate)} for w, _ in self.layers.values()]
         groups.append({"params": [bias for _, bias in self.layers.values()], "weight_decay": 0})
         self.adam, self.steps = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True), 0
 
@@ -156,8 +155,8 @@ def adam():
     print("CPU ms an epoch of network: with its own Adam, with torch.optim's")
     for name in DATASETS:
         data, rng = miltool.load_dataset(name), np.random.default_rng(0)
-        layers = initial_layers("attention", data.bags.n_features, WIDTH, 1, rng)
-        given = miltool.Network(), data.bags, data.y, np.ones(len(data.y)), layers
+        layers = initial_layers("attention", 5, data.bags.n_features, WIDTH, 1, rng)
+        given = miltool.Network(), data.bags, data.y, np.ones((len(data.y), 5)), layers
         trainers, order = (
             [LayersTrainer(*given), LibraryTrainer(*given)],
             rng.permutation(data.y.size),

@@ -126,7 +126,12 @@ class Bags:
     def is_large(self) -> bool:
         """Whether there is too much, on disk or as float32, to be loaded whole as float64."""
         is_loaded = self.file is None and self.dtype == np.float64
-        return not is_loaded and self.n_instances * self.n_features > limits.MAX_LOADED_CELLS
+        return not is_loaded and self._is_many
+
+    @property
+    def _is_many(self) -> bool:
+        """As `is_large` by size alone, for a choice that must be the same on disk as in memory."""
+        return self.n_instances * self.n_features > limits.MAX_LOADED_CELLS
 
     @cached_property
     def instances(self) -> Floats:

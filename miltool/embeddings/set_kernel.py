@@ -12,7 +12,7 @@ from miltool.numeric.pairwise import (
     gaussian_blocks,
     mean_kernel,
     pool_columns,
-    self_kernel_norm,
+    self_kernel_norms,
     self_kernel_sums,
 )
 from miltool.numeric.prototypes import is_huge, scaled_prototypes
@@ -62,7 +62,7 @@ class SetKernelEmbedding(BagTransformer):
 
     def _transform(self, bags: Bags) -> Floats:
         bags, most = self._scaled(bags), self.norm_sample_ or self.max_instances
-        norms = np.array([self_kernel_norm(bag, self.gamma_, most) for bag in bags])
+        norms = self_kernel_norms(bags, self.gamma_, most)
         return mean_kernel(bags, self.prototypes_, self.gamma_) @ self.projection_ / norms[:, None]
 
     def _without_each(self, bag: Bags) -> Floats:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import in_chunks
 from miltool.numeric.kernel_map import nystroem
-from miltool.numeric.pairwise import distance_blocks, pool_columns, self_kernel_norm
+from miltool.numeric.pairwise import distance_blocks, pool_columns, self_kernel_norms
 from miltool.numeric.prototypes import prototype_bags
 from miltool.numeric.runs import pool_runs
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
@@ -197,5 +197,5 @@ class InstanceSimilarities(SetSimilarities):
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         means, matching, products, *_ = super()._comparisons(bags)
-        norms = [self_kernel_norm(bag, 1 / self.variance, 4000) for bag in bags]
+        norms = self_kernel_norms(bags, 1 / self.variance, 4000)
         return [means / np.outer(norms, self.masses / self.prototypes.sizes), matching, products]

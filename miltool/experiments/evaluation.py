@@ -71,6 +71,7 @@ Finished = tuple[str, dict[str, Outcome]]
 def do_job(material: Material, job: Job) -> Finished:
     """The job's key, and each method's outcome."""
     bags, y, n_classes, held_out = material
+    _ = bags.is_finite, bags._extremes  # each bag's own, so found once and inherited by every fold
     train, labels = bags[job.split.train], y[job.split.train]
     test = (held_out or bags)[job.split.test]
     classes = list(map(str, range(n_classes)))

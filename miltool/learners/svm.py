@@ -1,9 +1,11 @@
 """The support vector machine."""
 
+import warnings
 from typing import Literal
 
 import numpy as np
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC, LinearSVC
 
 from miltool.core.bags import Floats, Ints
@@ -16,6 +18,7 @@ from miltool.numeric.scaling import MinMax
 
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
 _MAX_PRECOMPUTED = 3000
+_MAX_STEPS_A_ROW = 100  # the paper's folds take up to 12
 
 
 class SVM(BinaryLearner):
@@ -88,8 +91,13 @@ class SVM(BinaryLearner):
         """Returns the rows' margins, if it has their kernel matrix."""
         matrix = self._kernel(X, X) if self.kernel == "puk" or len(X) <= _MAX_PRECOMPUTED else None
         kernel = self.kernel if matrix is None else "precomputed"
-        solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=1e-6)
-        solver.fit(X if matrix is None else matrix, y, weights)
+        # The solver holds the kernel in single precision, and can circle for ever short of 1e-6.
+        # It then gets WEKA's tolerance.
+        for tolerance, most in ((1e-6, _MAX_STEPS_A_ROW * len(X)), (1e-3, -1)):
+            solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=tolerance, max_iter=most)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                if solver.fit(X if matrix is None else matrix, y, weights).fit_status_ == 0:
+                    break
         self.support_vectors_ = X[solver.support_]
         self.dual_coef_, self.intercept_ = solver.dual_coef_[0], solver.intercept_[0]
         if self.kernel == "linear":  # one vector does the work of them all

@@ -52,6 +52,8 @@ class Vote(ClassifierMixin, QuickEstimator):
         Average the probabilities, or count the votes and settle a tie by that average.
     """
 
+    _revision = 2
+
     estimators: Annotated[Sequence[Learner], Field(min_length=1)] | None = None
     rule: VoteRule = "average"
 

@@ -8,6 +8,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.numeric.runs import pool_runs
 
 BLOCK_CELLS = 2**20
+_SMALL_BAG = 30  # instances; for such a bag a Python call costs more than its own kernel
 
 
 def distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
@@ -84,9 +85,17 @@ def self_kernel_sums(bag: Floats, gamma: float, most: int) -> Floats:
     return 1 + sums * (len(bag) / len(sample))
 
 
-def self_kernel_norm(bag: Floats, gamma: float, most: int) -> float:
-    """The root of a bag's mean kernel with itself, estimated past `most` instances."""
-    return np.sqrt(max(self_kernel_sums(bag, gamma, most).mean(), 1) / len(bag))
+def self_kernel_norms(bags: Bags, gamma: float, most: int) -> Floats:
+    """The root of each bag's mean kernel with itself, estimated past `most` instances."""
+
+    def mean_sums(some: Floats) -> Floats:
+        if some.shape[1] > min(most, _SMALL_BAG):
+            return np.array([self_kernel_sums(bag, gamma, most).mean() for bag in some])
+        products = some @ some.transpose(0, 2, 1)
+        norms = products.diagonal(axis1=1, axis2=2)
+        return np.exp(gamma * (2 * products - norms[..., None] - norms[:, None])).sum(2).mean(1)
+
+    return np.sqrt(bags._map(mean_sums).clip(min=1) / bags.sizes)
 
 
 def _squared_norms(rows: Floats) -> Floats:

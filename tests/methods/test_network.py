@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 import miltool
 from benchmarks.digits import aucs
+from benchmarks.network import PLANTED, planted
 from miltool import Bags, Network, NetworkRegressor
 from miltool.core import limits
 from miltool.core.inputs import as_bags
@@ -34,15 +35,18 @@ def test_finds_the_planted_instance(pooling):
     assert roc_auc_score(np.concatenate(truth), np.concatenate(found)) > 0.98
 
 
-def test_gated_attention_is_the_papers_formula():
-    model, bag = Network("gated", epochs=2).fit(BAGS, Y), NEW_BAGS[1]
-    names = ["hidden", "query", "gate", "attention", "output"]
-    (W, b), (V, v), (U, u), (w, w0), (C, c) = (model.layers_[name] for name in names)
-    h = np.maximum(bag @ W + b, 0)
-    logits = ((np.tanh(h @ V + v) * expit(h @ U + u)) @ w + w0).ravel()
-    np.testing.assert_allclose(model.decision_function([bag]), softmax(logits) @ h @ C + c)
-    expected = np.exp(logits) * expit(h @ C + c).ravel()
-    np.testing.assert_allclose(np.exp(model.instance_scores([bag])[0]), expected)
+def test_gated_attention_is_the_papers_formula_with_the_outputs_lead():
+    model, bag = Network("gated", epochs=2, n_members=2).fit(BAGS, Y), NEW_BAGS[1]
+    names, outputs, by_instance = ["hidden", "query", "gate", "attention", "output", "lead"], [], []
+    for member in range(2):
+        layers = ([one[member] for one in model.layers_[name]] for name in names)
+        (W, b), (V, v), (U, u), (w, w0), (C, c), (lead, l0) = layers
+        h = np.maximum(bag @ W + b, 0)
+        logits = (np.tanh(h @ V + v) * expit(h @ U + u)) @ w + w0 + lead * (h @ C + c) + l0
+        outputs.append(softmax(logits.ravel()) @ h @ C + c)
+        by_instance.append((logits + np.log(expit(h @ C + c))).ravel())
+    np.testing.assert_allclose(model.decision_function([bag]), np.mean(outputs))
+    np.testing.assert_allclose(model.instance_scores([bag])[0], np.mean(by_instance, axis=0))
 
 
 @every_pooling
@@ -52,7 +56,7 @@ def test_training_pools_as_prediction_does(pooling):
     model, bags = Network(pooling, epochs=2).fit(BAGS, Y), as_bags(BAGS)
     parts = map(torch.tensor, model._per_instance(bags))
     pooled = poolings.pooled(pooling, _by_bag(bags.sizes, "cpu"), *parts)
-    np.testing.assert_allclose(pooled[:, 0], model.decision_function(BAGS))
+    np.testing.assert_allclose(pooled.mean(axis=1), model.decision_function(BAGS))
 
 
 def test_steps_as_pytorchs_adamw_does():
@@ -107,7 +111,7 @@ def test_weights_decide_between_bags_that_disagree():
 def test_stops_early_on_noise_and_keeps_the_best_epoch():
     y = np.arange(60) // 30
     model = Network(patience=4).fit(BAGS, y)
-    assert model.epoch_ == np.argmin(model.losses_) + 1 < len(model.losses_) < 30
+    assert model.epoch_ - 51 == np.argmin(model.losses_) < len(model.losses_) < 30  # 200 steps on
     shorter = Network(epochs=model.epoch_).fit(BAGS, y)
     np.testing.assert_array_equal(shorter.decision_function(BAGS), model.decision_function(BAGS))
     assert Network(epochs=2, patience=None).fit(BAGS, y).losses_ == []
@@ -116,16 +120,53 @@ def test_stops_early_on_noise_and_keeps_the_best_epoch():
 def test_holds_out_whole_groups_and_trains_on_the_rest(monkeypatch):
     from miltool.methods.neural.training import LayersTrainer
 
-    trained, groups = [], np.arange(60) // 4
-    monkeypatch.setattr(LayersTrainer, "step", lambda _, batch: trained.extend(batch))
+    taught, groups = np.zeros((60, 5), dtype=bool), np.arange(60) // 4
+
+    def note(trainer, batch):
+        taught[batch] = trainer.weights[batch] > 0
+
+    monkeypatch.setattr(LayersTrainer, "step", note)
     Network(epochs=1).fit(Bags(np.vstack(BAGS), list(map(len, BAGS)), groups=groups), Y)
-    assert len(set(trained)) == 48
-    assert len(set(groups[trained])) == 12
+    assert (taught.sum(axis=1) == 4).all()
+    assert [(own.sum(), len(set(groups[own]))) for own in taught.T] == [(48, 12)] * 5
+
+
+def test_the_held_out_loss_is_of_members_that_did_not_see_the_bag():
+    y = np.arange(60) // 30
+    wide = list(np.random.default_rng(0).normal(size=(60, 1, 80)))
+    model = Network(epochs=30, noise=0).fit(wide, y)
+    assert model.score(wide, y) == 1
+    assert min(model.losses_) > np.log(2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_seed_stays_at_chance_on_a_few_dozen_bags(seed):
+    bags, y = planted(60, *PLANTED["weak keys"][1:], seed=seed)
+    new, new_y = planted(100, *PLANTED["weak keys"][1:], seed=99)
+    model = Network(epochs=30, random_state=seed).fit(bags, y)
+    assert roc_auc_score(new_y, model.decision_function(new)) > 0.9
+
+
+def test_on_sparse_counts_it_goes_by_direction_and_is_saved_so(tmp_path):
+    rng = np.random.default_rng(0)
+    counts = (rng.random((120, 4, 60)) < 0.05) * 1.0
+    counts[1::2, 0, :3] = 1
+    counts *= np.exp(2 * rng.normal(size=(120, 4, 1)))  # texts of very different lengths
+    miltool.save_model(Network(epochs=20).fit(list(counts[:60]), Y), tmp_path / "model")
+    scores = miltool.load_model(tmp_path / "model").decision_function(list(counts[60:]))
+    assert roc_auc_score(Y, scores) > 0.97
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"random_state": 1}, {"width": 8}, {"batch_size": 4}, {"weight_decay": 5}, {"noise": 0}],
+    [
+        {"random_state": 1},
+        {"width": 8},
+        {"batch_size": 4},
+        {"weight_decay": 5},
+        {"noise": 0},
+        {"n_members": 2},
+    ],
 )
 def test_is_repeatable_and_heeds_each_setting(change):
     np.testing.assert_array_equal(scores(**change), scores(**change))
@@ -148,7 +189,7 @@ def test_streams_float32_from_disk_to_the_same_model(tmp_path, monkeypatch):
     np.save(tmp_path / "tiles.npy", tiles)
     on_disk = Bags(np.load(tmp_path / "tiles.npy", mmap_mode="r"), [400] * 60)
     monkeypatch.setattr(Bags, "sample", lambda bags: bags.rows(np.arange(500)))
-    expected = scores(on_disk.loaded(), on_disk.loaded(), noise=0)
+    expected = scores(on_disk.loaded(), on_disk.loaded(), noise=0, n_members=1)
     monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 1000)
     monkeypatch.setattr(limits, "CHUNK_CELLS", 400_000)
     tracemalloc.start()

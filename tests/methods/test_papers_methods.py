@@ -83,5 +83,5 @@ def test_logistic_ignores_a_column_whose_variance_underflows():
 
 
 def test_the_svm_refuses_more_rows_than_it_can_hold():
-    with pytest.raises(miltool.MiltoolError, match="logistic_l2 scales"):
+    with pytest.raises(miltool.MiltoolError, match="linear kernel scales"):
         miltool.SVM("puk").fit(np.zeros((10_001, 1)), np.arange(10_001) % 2)

@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.choosing import INNER_FOLDS, best_of, held_out_scores
 from miltool.core.contract.covariates import CovariateModel
@@ -109,8 +108,7 @@ class BagPredictor(BagEstimator):
         self._fit_all(settled := self._tuned(bare, y, weights), bare, y, weights)
         rows, scores = np.arange(len(y)), self._out_of_fold
         if scores is None:
-            is_large = bags.n_instances * bags.n_features > limits.MAX_LOADED_CELLS
-            folds = _FOLDS_IF_LARGE if is_large else INNER_FOLDS
+            folds = _FOLDS_IF_LARGE if bags._is_many else INNER_FOLDS
             rows, scores = held_out_scores(settled, bare, y, weights, folds)
         self._covariate_model = CovariateModel(
             self._task,

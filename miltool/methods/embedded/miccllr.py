@@ -34,6 +34,7 @@ class MICCLLR(EmbeddingClassifier):
     """
 
     _streams = True
+    _revision = 2
 
     estimator: Learner | None = None
     density: Density = "normal"

@@ -74,6 +74,7 @@ class _Stacking(Committee):
 
 class Stacking(_Stacking, BagClassifier):
     __doc__ = _Stacking.__doc__
+    _revision = 2
 
     def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
         return np.column_stack([member.predict_proba(bags)[:, 1] for member in members])

@@ -58,6 +58,7 @@ class BagVote(Committee, BagClassifier):
     """
 
     _multiclass = True
+    _revision = 2
     _streams = True
 
     estimators: Members = None

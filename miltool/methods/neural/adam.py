@@ -38,7 +38,7 @@ class AveragedAdam:
 
         rates, decays = {}, {}
         for name, (matrix, bias) in layers.items():
-            own = rate_for(len(matrix), rate)
+            own = rate_for(matrix.shape[-2], rate)
             rates[name] = np.full_like(matrix, own), np.full_like(bias, rate)
             decays[name] = np.full_like(matrix, 1 - own * decay), np.ones_like(bias)
         self._rates, self._decays, self._weights = joined(rates), joined(decays), joined(layers)
@@ -61,6 +61,6 @@ class AveragedAdam:
 def _views(vector: Tensor, like: Layers) -> Layers:
     parts = iter(vector.split([one.size for pair in like.values() for one in pair]))
     return {
-        name: (next(parts).view(matrix.shape).detach(), next(parts).detach())
-        for name, (matrix, _) in like.items()
+        name: (next(parts).view(matrix.shape).detach(), next(parts).view(bias.shape).detach())
+        for name, (matrix, bias) in like.items()
     }

@@ -1,4 +1,8 @@
-"""The network's layers. They take NumPy arrays in prediction, and tensors in training."""
+"""The network's layers. They take NumPy arrays in prediction, and tensors in training.
+
+The members of a fit are computed together: each array has a first axis for them. In the models of
+earlier releases, which have one member, it has not.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +15,7 @@ Layers = dict[str, tuple[Any, Any]]  # each layer's weights, of shape (inputs, o
 
 
 def initial_layers(
-    pooling: Pooling, n_features: int, width: int, n_outputs: int, rng: np.random.Generator
+    pooling: Pooling, n_members: int, n_features: int, width: int, n_outputs: int, rng: Any
 ) -> Layers:
     shapes = {"hidden": (n_features, width), "output": (width, n_outputs)}
     if pooling in ("attention", "gated"):
@@ -19,14 +23,17 @@ def initial_layers(
     if pooling == "gated":
         shapes["gate"] = (width, width)
     layers = {
-        name: (rng.uniform(-1, 1, shape) / np.sqrt(shape[0]), np.zeros(shape[1]))
+        name: rng.uniform(-1, 1, (n_members, *shape)) / np.sqrt(shape[0])
         for name, shape in shapes.items()
     }
-    if "attention" in layers and n_outputs == 1:
-        # Attention starts on what speaks for the positive class, and so finds rare keys sooner.
-        layers["query"] = np.eye(width), np.zeros(width)
-        layers["attention"] = 3 * layers["output"][0], np.zeros(1)
-    return layers
+    if "attention" in layers:
+        # Attention that follows the output cannot settle on the wrong instances before the keys are
+        # found. Attention that is free suits other labels better, so every other member's is.
+        follows = (np.arange(n_members) % 2 == 0)[:, None, None]
+        layers["query"] = np.tile(np.eye(width), (n_members, 1, 1))
+        layers["attention"] = 3 * layers["output"][..., :1] * ~follows
+        layers["lead"] = 1.0 * follows
+    return {name: (one, np.zeros((n_members, 1, one.shape[2]))) for name, one in layers.items()}
 
 
 def per_instance(
@@ -36,7 +43,7 @@ def per_instance(
     tanh: Callable[[Any], Any],
     sigmoid: Callable[[Any], Any],
 ) -> tuple[Any, Any]:
-    """Outputs of shape (n_instances, n_outputs), and log attention of shape (n_instances, 1).
+    """Outputs and log attention, both of shape (n_instances, n_members × n_outputs).
 
     The output layer is linear, so pooling its outputs equals pooling the hidden units, for less.
     """
@@ -47,12 +54,18 @@ def per_instance(
 
     hidden = relu(layer("hidden", rows))
     outputs = layer("output", hidden)
-    if "attention" not in layers:
-        return outputs, 0 * outputs[:, :1]
-    query = tanh(layer("query", hidden))
-    if "gate" in layers:
-        query = query * sigmoid(layer("gate", hidden))
-    return outputs, layer("attention", query)
+    attention = outputs * layers["lead"][0] + layers["lead"][1] if "lead" in layers else 0 * outputs
+    if "attention" in layers:
+        query = tanh(layer("query", hidden))
+        if "gate" in layers:
+            query = query * sigmoid(layer("gate", hidden))
+        attention = attention + layer("attention", query)
+    return by_instance(outputs), by_instance(attention)
+
+
+def by_instance(values: Any) -> Any:
+    """The members' values side by side, in a row for each instance."""
+    return values.swapaxes(0, -2).reshape(values.shape[-2], -1)
 
 
 def mapped(layers: Layers, change: Callable[[Any], Any]) -> Layers:
@@ -63,4 +76,4 @@ def on_raw_features(layers: Layers, means: Any, scales: Any) -> Layers:
     """The layers that do to `rows` what these do to `(rows - means) * scales`."""
     weights, bias = layers["hidden"]
     weights = scales[:, None] * weights
-    return layers | {"hidden": (weights, bias - means @ weights)}
+    return layers | {"hidden": (weights, bias - means[None] @ weights)}

@@ -1,5 +1,6 @@
 """A multiple-instance network with attention, gated, max or mean pooling."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,17 @@ from scipy.special import expit, log_expit, log_softmax
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.instance_scores import of_predicted
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor, with_defaults
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
 from miltool.methods.neural.trained import Device, Trained
+from miltool.numeric.scaling import SparseScaler, distance_scaler
+
+_MEMBERS = 5
+_BLOCK = 2000  # instances
 
 
 @with_constructor
@@ -22,7 +28,9 @@ class _Network(Trained):
     """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
 
     Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018. It is
-    trained by AdamW on standardised features, which needs PyTorch; predicting does not.
+    trained by AdamW on scaled features, which needs PyTorch; predicting does not. Here several
+    such networks, its members, are trained together and averaged. In every other one the attention
+    starts by following the instance's own output, which keeps a fit from staying at chance.
 
     An instance's score is the logarithm of its attention times its probability of the class:
     attention alone is also drawn to what speaks against. For a target or a risk it is the attention
@@ -39,9 +47,10 @@ class _Network(Trained):
     epochs : int
         The most passes over the training bags.
     patience : int or None
-        A fifth of the training bags is held out, in whole groups. Training stops once their loss
-        has fallen by under 0.005 in so many epochs, and the best epoch is kept. With None, or too
-        few bags to spare, all bags are trained on for all `epochs`.
+        Each member holds out another fifth of the training bags, in whole groups. After the first
+        200 steps, training stops once their loss has fallen by under 0.005 in so many epochs, and
+        the best epoch is kept. With None, or too few bags to spare, all bags are trained on for
+        all `epochs`.
     batch_size : int
         The bags of one step. Memory does not grow with it.
     learning_rate, weight_decay : float
@@ -52,9 +61,13 @@ class _Network(Trained):
         Where to train. "auto" takes a GPU if PyTorch finds one.
     random_state : int
         Seeds the first weights, the bags held out, the order of the others and the noise.
+    n_members : int, optional
+        By default 5, or 1 on more than 2²⁵ values (instances × features).
     """
 
     _cost = "epochs × instances × features × width"
+    _revision = 3
+    _least_steps = 200
 
     pooling: Pooling = "attention"
     width: Count = 32
@@ -66,20 +79,30 @@ class _Network(Trained):
     noise: NonNegative = 1.0
     device: Device = "auto"
     random_state: Seed = 0
+    n_members: Count | None = None
 
-    usual_output_ = 0.0  # the models of earlier releases lack it
+    usual_output_: Any = 0.0  # the models of earlier releases lack it
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"n_members": 1} | state)  # as in earlier releases
+
+    def _n_members(self, bags: Bags) -> int:
+        return self.n_members or (1 if bags._is_many else _MEMBERS)
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        scaler = None if bags._is_many else distance_scaler(bags.instances)
+        self.scaler_ = scaler if isinstance(scaler, SparseScaler) else None
         super()._fit(bags, y, weights)
         if not self._task.has_classes:
             rows = bags.sample()
-            self.usual_output_ = float(np.median(self._per_instance(Bags(rows, [len(rows)]))[0]))
+            self.usual_output_ = np.median(self._per_instance(Bags(rows, [len(rows)]))[0], axis=0)
 
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.training import LayersTrainer
 
-        layers = initial_layers(self.pooling, bags.n_features, self.width, n_outputs, rng)
-        return LayersTrainer(self, bags, y, weights, layers)
+        bags = self.scaler_.bags(bags) if self.scaler_ else bags
+        sizes = weights.shape[1], bags.n_features, self.width, n_outputs
+        return LayersTrainer(self, bags, y, weights, initial_layers(self.pooling, *sizes, rng))
 
     def _adopt(self, fitted: Layers) -> None:
         self.layers_ = fitted
@@ -89,35 +112,49 @@ class _Network(Trained):
         self.layers_["output"] = matrix, bias + by
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
-        """The hidden units, pooled as the outputs are."""
-        width = len(self.layers_["output"][0])
-        hidden = self._per_instance(bags, output=(np.eye(width), np.zeros(width)))
-        return pd.DataFrame(pooled(self.pooling, by_bag(bags), *hidden)).add_prefix("unit")
+        """The first member's hidden units, pooled as its outputs are."""
+        width = self.layers_["output"][0].shape[-2]
+        hidden, _ = self._per_instance(bags, output=(np.eye(width), np.zeros(width)))
+        attention = self._by_member(self._per_instance(bags)[1])[:, 0].max(axis=1, keepdims=True)
+        units = pooled(self.pooling, by_bag(bags), hidden[:, :width], attention)
+        return pd.DataFrame(units).add_prefix("unit")
 
     def _per_instance(self, bags: Bags, **others: Any) -> tuple[Floats, Floats]:
         layers = mapped(self.layers_ | others, lambda array: array.astype(bags.dtype))
-        blocks = bags if bags.is_large else [bags.instances]
+        cuts = range(_BLOCK, bags.n_instances, _BLOCK)
+        blocks: Iterable[Floats] = bags if bags.is_large else np.split(bags.instances, cuts)
+        blocks = map(self.scaler_.rows, blocks) if self.scaler_ else blocks
         relu = partial(np.maximum, 0)
         parts = [per_instance(layers, rows, relu, np.tanh, expit) for rows in blocks]
         outputs, attention = zip(*parts, strict=True)
         return np.concatenate(outputs, dtype=float), np.concatenate(attention, dtype=float)
 
-    def _outputs(self, bags: Bags) -> Floats:
-        return pooled(self.pooling, by_bag(bags), *self._per_instance(bags))
+    def _by_member(self, rows: Floats) -> Floats:
+        return rows.reshape(len(rows), -1, self.layers_["output"][0].shape[-1])
+
+    def _member_outputs(self, bags: Bags) -> Floats:
+        return self._by_member(pooled(self.pooling, by_bag(bags), *self._per_instance(bags)))
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        outputs, attention = self._per_instance(bags)
+        scores = self._instance_scores_by_class(bags)
+        return (
+            scores[:, 0] if scores.shape[1] == 1 else of_predicted(scores, bags, self._scores(bags))
+        )
+
+    def _instance_scores_by_class(self, bags: Bags) -> Floats:
+        outputs, attention = map(self._by_member, self._per_instance(bags))
         if not self._task.has_classes:
-            leads = outputs[:, 0] - self.usual_output_
-            return np.sign(leads) * np.log1p(np.exp(attention[:, 0]) * np.abs(leads))
-        if outputs.shape[1] == 1:
-            return (attention + log_expit(outputs))[:, 0]
-        predicted = pooled(self.pooling, by_bag(bags), outputs, attention).argmax(axis=1)
-        by_class = attention + log_softmax(outputs, axis=1)
-        return by_class[np.arange(len(outputs)), bags.spread(predicted)]
+            leads = outputs - np.reshape(self.usual_output_, (-1, 1))
+            scores = np.sign(leads) * np.logaddexp(0, attention + np.log(np.abs(leads) + 1e-300))
+        elif outputs.shape[2] == 1:
+            scores = attention + log_expit(outputs)
+        else:
+            scores = attention + log_softmax(outputs, axis=2)
+        return scores.mean(axis=1)
 
     def _scores_without_each(self, bag: Bags) -> Floats:
-        return self._in_units(pooled_without_each(self.pooling, *self._per_instance(bag)))
+        outputs = pooled_without_each(self.pooling, *self._per_instance(bag))
+        return self._in_units(self._by_member(outputs).mean(axis=1))
 
 
 class Network(_Network, BagClassifier):
@@ -126,8 +163,6 @@ class Network(_Network, BagClassifier):
 
 class NetworkRegressor(_Network, BagRegressor):
     """`Network` for a numeric target, with the same parameters."""
-
-    _revision = 2
 
 
 @with_defaults(epochs=30, patience=None, noise=4.0)

@@ -23,7 +23,7 @@ _SIZES = ("n_features", "n_outputs")
 _SETTINGS = {
     name: one.replace(annotation=annotations(Network)[name])
     for name, one in inspect.signature(Network).parameters.items()
-    if name not in ("pooling", "width")
+    if name not in ("pooling", "width", "n_members")
 }
 
 
@@ -103,8 +103,8 @@ class _OwnNetwork(Trained):
         with self._blamed():
             return forward_each(self, bags)
 
-    def _outputs(self, bags: Bags) -> Floats:
-        return np.array([outputs for outputs, _ in self._answers(bags)]) + self.shift_
+    def _member_outputs(self, bags: Bags) -> Floats:
+        return np.array([[outputs] for outputs, _ in self._answers(bags)]) + self.shift_
 
     def _instance_scores(self, bags: Bags) -> Floats:
         if self._answers(bags[:1])[0][1] is None:

@@ -105,7 +105,7 @@ class ModuleTrainer(Trainer):
 
     def _loss(self, bag: int, rows: Tensor) -> Tensor:
         if self.has_own_loss:
-            y, weight = map(self.feed.tensor, (self.y[bag], self.weights[bag]))
+            y, weight = map(self.feed.tensor, (self.y[bag], self.weights[bag, 0]))
             return weight * self.module.training_loss(rows, y)
         outputs, _ = _forward(self.method, self.module, rows)
         return self.summed_loss(np.array([bag]), outputs[None])

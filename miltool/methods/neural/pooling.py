@@ -34,6 +34,11 @@ def by_bag(bags: Bags) -> Arithmetic:
 
 def pooled_without_each(pooling: Pooling, outputs: Floats, attention: Floats) -> Floats:
     """Of one bag, a row for each instance that is left out."""
+    columns = zip(outputs.T[..., None], attention.T[..., None], strict=True)
+    return np.hstack([_without_each(pooling, *column) for column in columns])
+
+
+def _without_each(pooling: Pooling, outputs: Floats, attention: Floats) -> Floats:
     others = Arithmetic(_of_the_others, lambda logs: np.exp(logs - logs.max()))
     with np.errstate(invalid="ignore"):
         scores = pooled(pooling, others, outputs, attention)

@@ -13,10 +13,12 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import MiltoolError
 from miltool.core.folds import dealt_folds
 from miltool.core.tasks import Task
+from miltool.numeric.scaling import Standardiser
 
 Device = Literal["auto", "cpu", "cuda"]
+Marks = NDArray[np.bool_]
 
-_PARTS = 5  # one of which is held out
+_PARTS = 5  # each member holds out one
 _FEWEST_HELD_OUT = 5
 _LEAST_PROGRESS = 0.005
 
@@ -27,7 +29,10 @@ class Trained(BagPredictor):
     _multiclass = True
     _streams = True
     _libraries = ("torch",)
+    _least_steps = 0  # no epoch that ends sooner is judged
     mean_, deviation_ = 0.0, 1.0
+    scaler_: Standardiser | None = None  # where standardising, which the trainer does, will not do
+    unjudged_ = 0  # epochs before the first of `losses_`
     epochs: int
     patience: int | None
     batch_size: int
@@ -46,9 +51,15 @@ class Trained(BagPredictor):
         """Add this to every bag's outputs."""
         raise NotImplementedError
 
-    def _outputs(self, bags: Bags) -> Floats:
-        """Shape (n_bags, n_outputs)."""
+    def _member_outputs(self, bags: Bags) -> Floats:
+        """Shape (n_bags, n_members, n_outputs)."""
         raise NotImplementedError
+
+    def _n_members(self, bags: Bags) -> int:
+        return 1
+
+    def _outputs(self, bags: Bags) -> Floats:
+        return self._member_outputs(bags).mean(axis=1)
 
     def _check_settings(self) -> None:
         super()._check_settings()
@@ -64,30 +75,47 @@ class Trained(BagPredictor):
 
         y, self.mean_, self.deviation_ = self._task.standardised(y)
         n_outputs, rng = self._task.n_outputs(y), np.random.default_rng(self.random_state)
+        held = np.column_stack([self._held_out(bags, y, n) for n in range(self._n_members(bags))])
         with torch_set_for(bags, self.random_state):
-            self._train(self._trainer(bags, y, weights, n_outputs, rng), bags, y, weights, rng)
+            trainer = self._trainer(bags, y, weights[:, None] * ~held, n_outputs, rng)
+            self._train(trainer, bags, y, weights, held, rng)
         self._shift(_best_shift(self._task, self._outputs(bags), y, weights).x)
 
-    def _train(self, trainer: Any, bags: Bags, y: NDArray[Any], weights: Floats, rng: Any) -> None:
-        held = self._held_out(bags, y)
+    def _train(
+        self, trainer: Any, bags: Bags, y: NDArray[Any], weights: Floats, held: Marks, rng: Any
+    ) -> None:
+        trained, judged = np.flatnonzero(~held.all(axis=1)), held.any(axis=1)
+        steps, spared = (
+            -(-len(trained) // self.batch_size),
+            (bags[judged], y[judged], weights[judged]),
+        )
+        self.unjudged_ = min(self._least_steps // steps, self.epochs - 1)
         self.losses_: list[float] = []
         for epoch in range(1, self.epochs + 1):
-            order = rng.permutation(np.flatnonzero(~held))
+            order = rng.permutation(trained)
             for first in range(0, len(order), self.batch_size):
                 trainer.step(order[first : first + self.batch_size])
+            if epoch <= self.unjudged_:
+                continue
             self._adopt(arrays := trainer.arrays())
             if held.any():
-                outputs = self._outputs(bags[held])
-                self.losses_.append(_best_shift(self._task, outputs, y[held], weights[held]).fun)
+                self.losses_.append(self._held_out_loss(*spared, held[judged]))
             if not held.any() or self.losses_[-1] == min(self.losses_):
                 best, self.epoch_ = arrays, epoch
             if self._has_stalled():
                 break
         self._adopt(best)
 
-    def _held_out(self, bags: Bags, y: NDArray[Any]) -> NDArray[np.bool_]:
+    def _held_out_loss(self, bags: Bags, y: NDArray[Any], weights: Floats, held: Marks) -> float:
+        outputs = self._member_outputs(bags)
+        outputs -= self._task.is_relative * outputs.mean(axis=0)  # each member has its own level
+        unseen = (outputs * held[..., None]).sum(axis=1) / held.sum(axis=1, keepdims=True)
+        return _best_shift(self._task, unseen, y, weights).fun
+
+    def _held_out(self, bags: Bags, y: NDArray[Any], member: int) -> Marks:
         """No bag, unless some of every class can be spared and some kept."""
-        held = dealt_folds(bags.groups, y, _PARTS, self.random_state) == _PARTS // 2
+        part = (_PARTS // 2 + member) % _PARTS
+        held = dealt_folds(bags.groups, y, _PARTS, self.random_state) == part
         has_all = all(kind[held].any() and kind[~held].any() for kind in self._task.needed(y))
         return held & (self.patience is not None and has_all and held.sum() >= _FEWEST_HELD_OUT)
 
@@ -105,7 +133,8 @@ class Trained(BagPredictor):
     def _remarks(self) -> list[str]:
         if not self.losses_:
             return [f"No bags were held out, so it trained for all {self.epoch_} epochs."]
-        return [f"It kept epoch {self.epoch_} of {len(self.losses_)}, the best on held-out bags."]
+        trained = self.unjudged_ + len(self.losses_)
+        return [f"It kept epoch {self.epoch_} of {trained}, the best on held-out bags."]
 
 
 def _best_shift(task: Task, outputs: Floats, y: NDArray[Any], weights: Floats) -> OptimizeResult:

@@ -25,12 +25,15 @@ _RECENT = 128  # bags
 class Feed:
     """Hands bags to the device as float32, one after another and without padding."""
 
-    def __init__(self, bags: Bags, device: str) -> None:
+    def __init__(self, bags: Bags, device: str, is_scaled: bool) -> None:
         self.bags, self.device = bags, device
-        standardiser = Standardiser(bags.sample())
         self.means, self.scales = np.zeros((2, bags.n_features))
-        self.means[standardiser.columns] = standardiser.means
-        self.scales[standardiser.columns] = 1 / standardiser.deviations
+        if is_scaled:
+            self.scales[:] = 1
+        else:
+            standardiser = Standardiser(bags.sample())
+            self.means[standardiser.columns] = standardiser.means
+            self.scales[standardiser.columns] = 1 / standardiser.deviations
         # Scaling the first layer instead saves a copy, but float64 must be centred before rounding.
         self.is_raw = bags.dtype == np.float32
         self.kept = None if bags.is_large else [self._rows(bag) for bag in range(len(bags))]
@@ -61,38 +64,42 @@ class Trainer:
     """Descends the weighted log loss, the squared error or Cox's loss.
 
     A subclass writes `step`, on a batch of bags, and `arrays`, which gives the weights so far.
+    The bags' `weights` have a column for each member, with 0 for the bags that it holds out.
     """
 
     def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.method, self.y, self.weights = method, y, weights
         if method.device == "cuda" and method._device() == "cpu":
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
-        self.feed = Feed(bags, method._device())
-        self.recent: dict[int, float] = {}  # the latest bags' outputs, the oldest first
+        self.feed = Feed(bags, method._device(), method.scaler_ is not None)
+        self.recent: dict[int, list[float]] = {}  # the latest bags' outputs, the oldest first
 
     def summed_loss(self, chosen: Ints, scores: Tensor) -> Tensor:
-        """`scores` has shape (n_chosen, n_outputs)."""
+        """`scores` has shape (n_chosen, n_members × n_outputs)."""
+        weights = self.weights[chosen]
         if self.method._task.is_relative:
-            slopes = self._slopes_among_recent(chosen, scores[:, 0].tolist())
-            return scores[:, 0] @ self.feed.tensor(slopes * self.weights[chosen])
-        y = self.feed.tensor(self.y[chosen])
+            slopes = self._slopes_among_recent(chosen, scores.tolist())
+            return scores.ravel() @ self.feed.tensor(slopes * weights).ravel()
+        scores = scores.reshape(weights.size, -1)
+        y = self.feed.tensor(self.y[chosen].repeat(weights.shape[1]))
         if not self.method._task.has_classes:
             losses = (scores[:, 0] - y) ** 2
         elif scores.shape[1] == 1:
             losses = functional.binary_cross_entropy_with_logits(scores[:, 0], y, reduction="none")
         else:
             losses = functional.cross_entropy(scores, y.long(), reduction="none")
-        return losses @ self.feed.tensor(self.weights[chosen])
+        return losses @ self.feed.tensor(weights.ravel())
 
-    def _slopes_among_recent(self, chosen: Ints, outputs: list[float]) -> Floats:
+    def _slopes_among_recent(self, chosen: Ints, outputs: list[list[float]]) -> Floats:
         """Cox's loss sets a bag against others. Their last outputs stand in for them, so that a
         step needs only its own bags, however few of those fit in memory or have an event."""
         own = dict(zip(chosen.tolist(), outputs, strict=True))
         others = [pair for pair in self.recent.items() if pair[0] not in own]
         self.recent = dict(others[-_RECENT:]) | own
         bags, values = list(self.recent), np.array([*self.recent.values()])
-        _, slopes = self.method._task.loss(self.y[bags], values[:, None], self.weights[bags])
-        return slopes[-len(own) :, 0]
+        members = zip(values.T[..., None], self.weights[bags].T, strict=True)
+        slopes = [self.method._task.loss(self.y[bags], *member)[1] for member in members]
+        return np.hstack(slopes)[-len(own) :]
 
 
 class LayersTrainer(Trainer):
@@ -117,7 +124,7 @@ class LayersTrainer(Trainer):
 
     def _noisy_relu(self, sums: Tensor) -> Tensor:
         """Each unit gets the noise that noisy features would give it, with far fewer draws."""
-        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=0)
+        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=1, keepdim=True)
         return sums.addcmul(self._draws(sums.numel()).view_as(sums), spread).relu_()
 
     def _draws(self, count: int) -> Tensor:

@@ -103,7 +103,7 @@ class _Auto(BagPredictor):
     def _instance_members(self, bags: Bags) -> list[Any]:
         """The forest, and then the searches."""
         forest = InstanceForest(is_noisy=self._task is not REGRESSION)
-        if _is_large(bags):
+        if bags._is_many:
             return [forest, WitnessSearch()]
         if bags.n_instances * LANDMARKS > limits.MAX_LOADED_CELLS:
             return [forest, ScaledWitnessSearch()]
@@ -172,7 +172,7 @@ class Auto(_Auto, BagClassifier):
         totals, folds = np.bincount(y, weights), self._folds(bags, y, 5)
         evened = weights * len(y) / (len(totals) * totals[y])
         marks = y if len(totals) == 2 else np.eye(len(totals))[y]
-        self.by_instances_ = None if _is_large(bags) else SetSimilarities()
+        self.by_instances_ = None if bags._is_many else SetSimilarities()
         scores, lines = self._held_out(bags, marks, y, weights, evened, folds), []
         for labels, mass, held_out in each_column(marks, evened, _joined(scores.values())):
             shares, blended = blend(labels, mass, held_out, folds, _TRUST)
@@ -249,7 +249,7 @@ class AutoSurvival(_Auto, BagSurvival):
     def _fit(self, bags: Bags, y: Records, weights: Floats) -> None:
         folds, strata = self._folds(bags, y, 5), self._task.strata(y)
         residuals = RiskSets(y, weights).residuals()
-        self.by_instances_ = None if _is_large(bags) else SetSimilarities()
+        self.by_instances_ = None if bags._is_many else SetSimilarities()
         scores = self._held_out(bags, residuals, strata, weights, weights, folds)
         held_out = _joined(scores.values())
         shares, blended = blend(residuals, weights, held_out, folds, _TRUST_IN_SURVIVAL)
@@ -266,11 +266,6 @@ def _line(held_out: Floats, weights: Floats, shares: Floats, level: float) -> tu
     """Each score's slope and intercept. A bag that is average to every member gets `level`."""
     slopes = shares * len(shares)
     return slopes, level - slopes * np.average(held_out, axis=0, weights=weights)
-
-
-def _is_large(bags: Bags) -> bool:
-    """By size alone, so that the same bags get the same views on disk as in memory."""
-    return bags.n_instances * bags.n_features > limits.MAX_LOADED_CELLS
 
 
 def _summaries(bags: Bags) -> tuple[Bags, Bags]:
