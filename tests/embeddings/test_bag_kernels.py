@@ -38,7 +38,7 @@ def test_the_emd_kernel_is_in_units_of_the_mean_distance():
     np.testing.assert_allclose(vectors @ vectors.T, expected, atol=1e-6)
 
 
-def test_migraph_counts_a_clique_once():
+def test_migraph_is_normalised_and_counts_a_clique_once():
     def gaussian(a, b):
         return np.exp(-0.2 * cdist(a / DEVIATIONS, b / DEVIATIONS, "sqeuclidean"))
 
@@ -46,10 +46,10 @@ def test_migraph_counts_a_clique_once():
         distances = 1 - gaussian(bag, bag)
         return 1 / (distances <= distances.mean()).sum(axis=1)
 
-    expected = [
-        [np.average(gaussian(a, b), weights=np.outer(weights(a), weights(b))) for b in BAGS]
-        for a in NEW
-    ]
+    def k(a, b):
+        return np.average(gaussian(a, b), weights=np.outer(weights(a), weights(b)))
+
+    expected = [[k(a, b) / np.sqrt(k(a, a) * k(b, b)) for b in BAGS] for a in NEW]
     embedding = MiGraphEmbedding(gamma=0.2).fit(BAGS)
     np.testing.assert_allclose(embedding.transform(NEW) @ embedding.transform(BAGS).T, expected)
     pair = NEW[0][:1] + np.array([[-2], [2]])

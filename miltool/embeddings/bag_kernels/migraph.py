@@ -13,7 +13,7 @@ from miltool.numeric.pairwise import gaussian_blocks, pool_columns
 @other_parameters_as_in(BagKernelEmbedding)
 @with_constructor
 class MiGraphEmbedding(BagKernelEmbedding):
-    """Nyström's map of a set kernel in which each clique of like instances counts once.
+    """Nyström's map of a normalised set kernel in which each clique of like instances counts once.
 
     Zhou, Sun and Li, "Multi-instance learning by treating instances as non-i.i.d. samples", ICML
     2009; see `MiGraph`. `transform` gives shape (n_bags, at most n_prototypes).
@@ -24,6 +24,9 @@ class MiGraphEmbedding(BagKernelEmbedding):
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
     """
 
+    _revision = 2
+    is_normalised_ = False  # of a model saved by an earlier release
+
     gamma: Positive | None = None
     bag_size: Count = 500
     max_prototypes: Count = 500
@@ -32,6 +35,7 @@ class MiGraphEmbedding(BagKernelEmbedding):
 
     def _prepare(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
+        self.is_normalised_ = True
         self.shares_ = np.concatenate([self._shares(bag) for bag in self.prototypes_])
         self.projection_ = nystroem(self._kernel(self.prototypes_))
 
@@ -44,10 +48,13 @@ class MiGraphEmbedding(BagKernelEmbedding):
         return pool_columns(self.prototypes_, np.add)(sums * self.shares_)
 
     def _shares(self, bag: Floats) -> Floats:
-        """Each instance's weight, one over its number of neighbours, as a share of the bag's."""
+        """One over each instance's number of neighbours, scaled so that k(bag, bag) is 1."""
         likeness = self._gaussian(bag, bag)
         weights = 1 / (likeness > likeness.mean() - 1e-9).sum(axis=1).clip(min=1)
-        return weights / weights.sum()
+        if not self.is_normalised_:
+            return weights / weights.sum()
+        # Rounding can wipe out a huge instance's likeness to itself.
+        return weights / np.sqrt(max(weights @ likeness @ weights, weights @ weights))
 
     def _gaussian(self, rows: Floats, points: Floats) -> Floats:
         return np.vstack(list(gaussian_blocks(rows, points, self.gamma_)))

@@ -23,7 +23,8 @@ class _MiGraph(_BagKernel):
     Zhou, Sun and Li, "Multi-instance learning by treating instances as non-i.i.d. samples", ICML
     2009. Two instances of a bag are neighbours if their Gaussian distance, 1 − kernel, is below the
     bag's mean. The kernel between bags averages the Gaussian kernel, with each instance weighted by
-    one over its number of neighbours. Here the features are scaled, and the limits are ours.
+    one over its number of neighbours, and is normalised: k(X, Y) / √(k(X, X)·k(Y, Y)). Here the
+    features are scaled, and the limits are ours.
 
     Parameters
     ----------
@@ -43,12 +44,13 @@ class _MiGraph(_BagKernel):
 
 class MiGraph(_MiGraph, KernelSVM):
     __doc__ = _MiGraph.__doc__
+    _revision = 2
 
 
 class MiGraphRegressor(_MiGraph, BagRegressor):
     """`MiGraph` for a numeric target, with the same parameters: kernel ridge regression."""
 
-    _revision = 2
+    _revision = 3
 
 
 @other_parameters_as_in(EMDEmbedding)
