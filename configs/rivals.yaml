@@ -16,7 +16,7 @@ methods:
   MI-SVM: witness_svm
   MICA: {type: mica, max_prototypes: 400}
   CH-FD: {type: chfd, gamma: 0.008, ridge: 0.2, max_iter: 3}
-  APR: apr
+  APR: {type: apr, scale: shared}
   MILBoost: milboost
   box kernel: box_kernel
   miGraph: migraph

@@ -35,6 +35,23 @@ def test_apr_finds_the_side_that_matters_and_expands_it_as_the_paper_says():
     assert [kernels.cdf(low).mean(), kernels.sf(high).mean()] == pytest.approx([0.05, 0.05])
 
 
+def test_a_shared_scale_keeps_the_features_relative_sizes_in_any_unit():
+    bags, y, _ = planted_bags(20)
+    bags = as_bags(bags)
+
+    def scores(units, **options):
+        scaled = bags.with_instances(bags.instances * units)
+        return APR(**options).fit(scaled, y).decision_function(scaled)
+
+    uneven = np.array([1, 10, 100, 0.1, 3])
+    np.testing.assert_allclose(scores(uneven), scores(1), atol=1e-8)
+    shared = scores(uneven, scale="shared")
+    np.testing.assert_allclose(scores(1000 * uneven, scale="shared"), shared, atol=1e-8)
+    rows = bags.instances * uneven
+    scaler = APR(scale="shared").fit(bags.with_instances(rows), y).scaler_
+    np.testing.assert_allclose(scaler.rows(rows).var(axis=0), rows.var(0) / rows.var(0).mean())
+
+
 def test_milboost_weights_instances_as_the_paper_does():
     bags, y, _ = planted_bags(6)
     bags = as_bags(bags)

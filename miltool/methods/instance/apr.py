@@ -1,6 +1,6 @@
 """An axis-parallel rectangle, by iterated discrimination."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.instance_scores import without_each_max
-from miltool.core.params import Count, NonNegative, Seed, with_constructor
+from miltool.core.params import Count, NonNegative, Seed
 from miltool.numeric.compiling import kernel, subroutine
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import even_sample, thinned
@@ -23,7 +23,6 @@ _NEGATIVES = 500  # the sample from which a further seed must be far
 _LEAST_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
 
 
-@with_constructor
 class APR(BagClassifier):
     """Find a small box that holds an instance of every positive bag, and none of a negative one.
 
@@ -31,8 +30,8 @@ class APR(BagClassifier):
     rectangles", Artificial Intelligence 1997. It alternates two steps until the features settle:
     grow the tightest box from a seed, greedily with backfitting, and keep the few features that
     shut out the negative instances. Then it expands each side by a kernel density estimate. Here
-    the features are standardised, and an instance scores by how deep inside the box it lies. As the
-    box must reach every positive bag, one wrong label can spoil it.
+    the features are scaled, and an instance scores by how deep inside the box it lies. As the box
+    must reach every positive bag, one wrong label can spoil it.
 
     Parameters
     ----------
@@ -50,19 +49,37 @@ class APR(BagClassifier):
         With more positive bags than this, the box is grown on a sample of them.
     random_state : int
         Seeds the sampling.
+    scale : "each" or "shared"
+        "each" standardises each feature. "shared" divides all by one deviation, the root of their
+        mean variance, and so keeps their relative sizes, as the paper does. It suits features that
+        have one unit.
     """
 
     _takes_weights = False
+    scale = "each"  # of a model saved without one
 
-    margin: NonNegative = 1.0
-    tau: Probability = 0.999
-    epsilon: Probability = 0.01
-    n_seeds: Count = 4
-    max_positives: Count = 200
-    random_state: Seed = 0
+    def __init__(
+        self,
+        margin: NonNegative = 1.0,
+        tau: Probability = 0.999,
+        epsilon: Probability = 0.01,
+        n_seeds: Count = 4,
+        max_positives: Count = 200,
+        random_state: Seed = 0,
+        scale: Literal["each", "shared"] = "each",
+    ) -> None:
+        self.margin = margin
+        self.tau = tau
+        self.epsilon = epsilon
+        self.n_seeds = n_seeds
+        self.max_positives = max_positives
+        self.random_state = random_state
+        self.scale = scale
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.instances)
+        if self.scale == "shared":
+            self.scaler_.deviations[:] = np.sqrt(np.mean(self.scaler_.deviations**2))
         scaled = self.scaler_.bags(bags)
         positives = scaled[y == 1][even_sample(y[y == 1], self.max_positives, self.random_state)]
         negatives = scaled[y == 0]
