@@ -18,6 +18,7 @@ methods:
   CH-FD: {type: chfd, gamma: 0.008, ridge: 0.2, max_iter: 3}
   APR: {type: apr, scale: shared}
   MILBoost: milboost
+  DPBoost: {type: dpboost, n_rounds: 1}
   box kernel: box_kernel
   miGraph: migraph
   EMD kernel: emd_kernel

@@ -71,6 +71,7 @@ from miltool.methods.ensemble.vote import BagVote as BagVote
 from miltool.methods.ensemble.vote import BagVoteRegressor as BagVoteRegressor
 from miltool.methods.instance.apr import APR as APR
 from miltool.methods.instance.dd import DD as DD
+from miltool.methods.instance.dpboost import DPBoost as DPBoost
 from miltool.methods.instance.emdd import EMDD as EMDD
 from miltool.methods.instance.margin.chfd import CHFD as CHFD
 from miltool.methods.instance.margin.instance_svm import InstanceSVM as InstanceSVM

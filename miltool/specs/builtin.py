@@ -41,6 +41,7 @@ METHODS: Rows = [
     ("emdd", "instance.emdd", "EMDD"),
     ("apr", "instance.apr", "APR"),
     ("milboost", "instance.milboost", "MILBoost"),
+    ("dpboost", "instance.dpboost", "DPBoost"),
     ("milr", "instance.milr", "MILR"),
     ("primary_instance", "instance.primary", None, "PrimaryInstanceRegressor"),
     ("network", "neural.network", "Network", "NetworkRegressor", "NetworkSurvival"),

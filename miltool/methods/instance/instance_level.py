@@ -42,6 +42,10 @@ def instance_scores(model: Any, bags: Bags) -> Floats:
     return scores_of(model, bags.instances)
 
 
+def instance_votes(model: Any, bags: Bags) -> Floats:
+    return np.where(instance_scores(model, bags) > 0, 1.0, -1.0)
+
+
 def instance_proba(model: Any, bags: Bags) -> Floats:
     if isinstance(model, SortingLearner):
         return model._to_proba(model._scores(bags.instances))

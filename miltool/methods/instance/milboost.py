@@ -7,9 +7,9 @@ from scipy.special import expit
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.params import Count, Positive, with_constructor
-from miltool.learners.interface import Learner, scores_of
+from miltool.learners.interface import Learner
 from miltool.learners.stump import Stump
-from miltool.methods.instance.instance_level import fit_on_instances
+from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
 from miltool.numeric.noisy_or import log_complement, log_odds_of_some, without_each_sum
 
 _LEAST_LOG_ODDS = -500  # above it, no probability rounds to 0
@@ -50,7 +50,7 @@ class MILBoost(BagClassifier):
             member = fit_on_instances(
                 self._task, learner, alone, bags.spread(y), pulls / pulls.mean()
             )
-            votes = _votes(member, bags)
+            votes = instance_votes(member, bags)
             step, self.intercept_ = likelihood.search(sums, votes, self.intercept_, self.max_step)
             if step < 1e-6:
                 break
@@ -61,7 +61,7 @@ class MILBoost(BagClassifier):
     def _instance_scores(self, bags: Bags) -> Floats:
         members = zip(self.estimators_, self.steps_, strict=True)
         start = np.full(bags.n_instances, self.intercept_)
-        return sum((step * _votes(member, bags) for member, step in members), start)
+        return sum((step * instance_votes(member, bags) for member, step in members), start)
 
     def _scores(self, bags: Bags) -> Floats:
         return log_odds_of_some(bags.pool(np.add, _log_misses(self._instance_scores(bags))))
@@ -93,10 +93,6 @@ class _Likelihood:
 
         best = minimize(along, [0, intercept], jac=True, bounds=[(0, max_step), (None, None)]).x
         return float(best[0]), float(best[1])
-
-
-def _votes(member: Learner, bags: Bags) -> Floats:
-    return np.where(scores_of(member, bags.instances) > 0, 1.0, -1.0)
 
 
 def _log_misses(log_odds: Floats) -> Floats:
