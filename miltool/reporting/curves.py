@@ -55,6 +55,8 @@ def _draw(figure: Figure, results: RunResults) -> None:
             _draw_panel(axes, row, values, styles)
             axes.set_title(one_line(f"{data.name}: {row.title}" if row.title else data.name))
             axes.set_ylabel(quantity)
+            if len(datasets) == 1 and quantity == "accuracy (%)":  # more panels leave no room
+                _count_errors(axes, results.scores["n_test"].mean())
 
     handles = [Line2D([], [], **style) for style in styles.values()]
     legend_above(figure, handles, styles, columns + 1)
@@ -107,6 +109,13 @@ def _plotted(results: RunResults, data: DatasetRecord) -> tuple[pd.Series, str]:
     metric = METRICS[results.run.metrics[0]]
     unit = " (%)" if metric.scale == 100 else ""
     return ScoreTable.from_results(results).values[data.name], metric.title + unit
+
+
+def _count_errors(axes: Axes, n_test: float) -> None:
+    """A second scale, which reads an accuracy as the errors on a test fold of the mean size."""
+    if n_test > 0:
+        scales = (lambda right: (100 - right) * n_test / 100, lambda n: 100 - 100 * n / n_test)
+        axes.secondary_yaxis("right", scales).set_ylabel(f"errors of {n_test:.0f}")
 
 
 def _draw_panel(

@@ -32,6 +32,19 @@ def test_leave_one_out_curves_count_errors():
     assert (errors.get_ylabel(), accuracy.get_ylabel()) == ("errors of 200", "accuracy (%)")
 
 
+def test_the_curves_of_one_data_set_also_count_errors_on_a_test_fold():
+    figure = drawn(curves, sweep(["NB"], datasets=["colon"]))
+    (accuracy,) = figure.axes
+    (errors,) = accuracy.child_axes
+    accuracy.set_ylim(60, 90)
+    figure.draw_without_rendering()
+    assert errors.get_ylabel() == "errors of 20"
+    assert errors.transData.transform((0, 5))[1] == pytest.approx(
+        accuracy.transData.transform((10, 75))[1]
+    )
+    assert not drawn(curves, sweep(["NB"])).axes[0].child_axes
+
+
 def test_many_series_get_a_row_for_each_first_word():
     series = [f"{learner} {rule}" for learner in ("NB", "SVM") for rule in ("MIQ", "MID", "maxrel")]
     figure = drawn(curves, sweep(series, flat=["NB all", "MINB"], datasets=["colon"]))
