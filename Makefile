@@ -21,7 +21,7 @@ reproduce: table1 ## Run Tables 1 to 3; write results/comparison.md and results/
 	$(MILTOOL) report results -o results/report.html
 
 experiments: reproduce ## Run every shipped experiment (the last needs PyTorch)
-	for name in readings mrmr microarray rivals extended birds calibration attention; do \
+	for name in readings mrmr microarray yeoh rivals extended birds calibration attention; do \
 		$(MILTOOL) run configs/$$name.yaml || exit; \
 	done
 	$(MILTOOL) report results -o results/report.html

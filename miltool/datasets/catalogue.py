@@ -7,15 +7,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from miltool.datasets import birds
+from miltool.datasets import birds, genes
 from miltool.datasets.downloading import Download
 from miltool.datasets.formats.files import read_bytes
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import NONE, ReadOptions
 
 _GITHUB = "https://raw.githubusercontent.com"
 _SURVEY = f"{_GITHUB}/macarbonneau/MILSurvey/c612d614d945f9f442d7454e288b34369e294e58/Datasets"
 _MIL = f"{_GITHUB}/rosasalberto/mil/a2c6414122da38dbfeea94d5a660e7306e2408aa/mil/data/datasets/csv"
 _ASU = f"{_GITHUB}/jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
+_WARPED = f"{_GITHUB}/duvenaud/warped-mixtures/ddcd793562587b8a26fe7f9bdfb59eb9e50ae6d4/data"
 _LABEL_THEN_BAG = ReadOptions(label=1, bag=2, header=False, separator=",")
 _Shape = tuple[int, int, int]  # bags, instances, features
 
@@ -153,6 +154,18 @@ CATALOGUE = {
         (60, 60, 9712),
         f"{_ASU}/nci9.mat",
         "e336aa43eaf3103803252604375a89141043994a54f93222f7ccc12b5b910789",
+    ),
+    "yeoh": CatalogueEntry(
+        "microarray, 6 classes; reduced, so unlike the mRMR slides'",
+        (248, 248, 2526),
+        [
+            Download(
+                f"{_WARPED}/yeoh-2002-v2_database.txt",
+                "c9a00005e6d4a5d602f4a471dcbdde89d6b8e28a127299202f29ded4da51428a",
+            )
+        ],
+        ReadOptions(label=1, bag=NONE, header=True, separator="\t"),
+        genes.samples_table,
     ),
 }
 LISTED = [name for name in CATALOGUE if not name.startswith("birds-")]

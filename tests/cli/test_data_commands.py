@@ -117,7 +117,7 @@ def test_weka_reads_awkward_text(tmp_path):
 
 def test_datasets_lists_the_catalogue(cli):
     rows = [line.split() for line in cli("datasets").stdout.splitlines()[1:]]
-    assert len(rows) == 17
+    assert len(rows) == 18
     assert rows[0][:5] == ["musk1", "92", "476", "166", "shipped"]
 
 

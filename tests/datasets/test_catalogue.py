@@ -2,6 +2,7 @@ import hashlib
 import socket
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -28,7 +29,7 @@ POSITIVE_BAGS = {
     "ucsb-breast": 26,
     "web1": 21,
 }
-CLASSES = {"colon": 2, "leukemia": 2, "lung": 7, "lymphoma": 9, "nci9": 9}
+CLASSES = {"colon": 2, "leukemia": 2, "lung": 7, "lymphoma": 9, "nci9": 9, "yeoh": 6}
 TOY = INPUTS / "13_flat.arff"
 
 
@@ -56,6 +57,18 @@ def test_a_species_goes_by_its_number_or_its_name():
         assert load_dataset("birds").name == "birds-1"
     with pytest.raises(MiltoolError, match="13 Western Tanager"):
         load_dataset("birds", positive=14)
+
+
+@strict
+def test_a_file_with_a_row_a_gene_gives_a_bag_a_sample(monkeypatch, tmp_path):
+    text = b'\t"s"\t"t"\t"u"\r\n\t"B>1"\t"A"\t"C"\r\n"g"\t1\t2.5\t7\r\n"h"\t6\t5\t4.5\r\n'
+    (tmp_path / "genes.txt").write_bytes(text)
+    monkeypatch.setenv("MILTOOL_DATA", str(tmp_path))
+    files = [Download("genes.txt", hashlib.sha256(text).hexdigest())]
+    monkeypatch.setitem(CATALOGUE, "yeoh", replace(CATALOGUE["yeoh"], files=files))
+    data = load_dataset("yeoh")
+    assert [bag.tolist() for bag in data.bags] == [[[1, 6]], [[2.5, 5]], [[7, 4.5]]]
+    assert list(data.labels) == ["B>1", "A", "C"]
 
 
 @pytest.mark.usefixtures("with_flags")
