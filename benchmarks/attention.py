@@ -129,7 +129,7 @@ class LibraryAdam:
         self.average = mapped(self.layers, lambda leaf: leaf.detach().clone())
         self.leaves = [one for pair in self.layers.values() for one in pair]
         self.averages = [one for pair in self.average.values() for one in pair]
-        groups = [{"params": w, "lr": rate_for(w.shape[1], rate)} for w, _ in self.layers.values()]
+        groups = [{"params": w, "lr": rate_for(w.shape[-2], rate)} for w, _ in self.layers.values()]
         groups.append({"params": [bias for _, bias in self.layers.values()], "weight_decay": 0})
         self.adam, self.steps = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True), 0
 

@@ -46,7 +46,7 @@ def print_planted(spec="network"):
 
 
 def print_sets(*files):
-    sets = [*read_config("extended").content["datasets"], *files]
+    sets = [*read_config("extended").settings["datasets"], *files]
     methods = ["network", "set_kernel", "auto"]
     table = miltool.compare(sets, methods, folds=5, repeats=2, seed=3, metrics=["auc"]).table("auc")
     print(table.assign(mean=table.mean(axis=1)).T.round(1))

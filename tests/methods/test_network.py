@@ -37,10 +37,11 @@ def test_finds_the_planted_instance(pooling):
 
 def test_gated_attention_is_the_papers_formula_with_the_outputs_lead():
     model, bag = Network("gated", epochs=2, n_members=2).fit(BAGS, Y), NEW_BAGS[1]
-    names, outputs, by_instance = ["hidden", "query", "gate", "attention", "output", "lead"], [], []
+    names, outputs, by_instance = ["query", "gate", "attention", "output", "lead"], [], []
     for member in range(2):
         layers = ([one[member] for one in model.layers_[name]] for name in names)
-        (W, b), (V, v), (U, u), (w, w0), (C, c), (lead, l0) = layers
+        W, b = (np.hsplit(one, 2)[member] for one in model.layers_["hidden"])
+        (V, v), (U, u), (w, w0), (C, c), (lead, l0) = layers
         h = np.maximum(bag @ W + b, 0)
         logits = (np.tanh(h @ V + v) * expit(h @ U + u)) @ w + w0 + lead * (h @ C + c) + l0
         outputs.append(softmax(logits.ravel()) @ h @ C + c)

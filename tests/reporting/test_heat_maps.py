@@ -122,5 +122,6 @@ def test_a_networks_embedding_gives_its_score(model):
         "slides.csv", "{type: network, epochs: 2}", files="{slide}.npz", bag="patient"
     )
     weights, bias = model.estimator.layers_["output"]
-    scores = model.embed("slides.csv").set_index("bag").to_numpy() @ weights + bias
+    units = model.embed("slides.csv").set_index("bag").to_numpy()
+    scores = (units @ weights.ravel() + bias.sum()) / 5
     assert scores.ravel() == pytest.approx(model.predict("slides.csv")["score"], abs=1e-6)

@@ -1,6 +1,6 @@
 """An axis-parallel rectangle, by iterated discrimination."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.instance_scores import without_each_max
-from miltool.core.params import Count, NonNegative, Seed
+from miltool.core.params import Count, NonNegative, Seed, with_constructor
 from miltool.numeric.compiling import kernel, subroutine
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import even_sample, thinned
@@ -23,6 +23,7 @@ _NEGATIVES = 500  # the sample from which a further seed must be far
 _LEAST_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
 
 
+@with_constructor
 class APR(BagClassifier):
     """Find a small box that holds an instance of every positive bag, and none of a negative one.
 
@@ -56,25 +57,17 @@ class APR(BagClassifier):
     """
 
     _takes_weights = False
-    scale = "each"  # of a model saved without one
 
-    def __init__(
-        self,
-        margin: NonNegative = 1.0,
-        tau: Probability = 0.999,
-        epsilon: Probability = 0.01,
-        n_seeds: Count = 4,
-        max_positives: Count = 200,
-        random_state: Seed = 0,
-        scale: Literal["each", "shared"] = "each",
-    ) -> None:
-        self.margin = margin
-        self.tau = tau
-        self.epsilon = epsilon
-        self.n_seeds = n_seeds
-        self.max_positives = max_positives
-        self.random_state = random_state
-        self.scale = scale
+    margin: NonNegative = 1.0
+    tau: Probability = 0.999
+    epsilon: Probability = 0.01
+    n_seeds: Count = 4
+    max_positives: Count = 200
+    random_state: Seed = 0
+    scale: Literal["each", "shared"] = "each"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"scale": "each"} | state)  # as in earlier releases
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.instances)

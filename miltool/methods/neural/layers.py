@@ -1,7 +1,7 @@
 """The network's layers. They take NumPy arrays in prediction, and tensors in training.
 
-The members of a fit are computed together: each array has a first axis for them. In the models of
-earlier releases, which have one member, it has not.
+The members of a fit are computed together: their hidden units lie side by side, and each later
+layer has a first axis for them, but for the one member of an earlier release's model.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ Layers = dict[str, tuple[Any, Any]]  # each layer's weights, of shape (inputs, o
 def initial_layers(
     pooling: Pooling, n_members: int, n_features: int, width: int, n_outputs: int, rng: Any
 ) -> Layers:
-    shapes = {"hidden": (n_features, width), "output": (width, n_outputs)}
+    shapes = {"output": (width, n_outputs)}
     if pooling in ("attention", "gated"):
         shapes |= {"query": (width, width), "attention": (width, 1)}
     if pooling == "gated":
@@ -33,7 +33,9 @@ def initial_layers(
         layers["query"] = np.tile(np.eye(width), (n_members, 1, 1))
         layers["attention"] = 3 * layers["output"][..., :1] * ~follows
         layers["lead"] = 1.0 * follows
-    return {name: (one, np.zeros((n_members, 1, one.shape[2]))) for name, one in layers.items()}
+    hidden = rng.uniform(-1, 1, (n_features, n_members * width)) / np.sqrt(n_features)
+    layers = {"hidden": hidden} | layers
+    return {name: (one, np.zeros_like(one[..., :1, :])) for name, one in layers.items()}
 
 
 def per_instance(
@@ -52,7 +54,8 @@ def per_instance(
         weights, bias = layers[name]
         return inputs @ weights + bias
 
-    hidden = relu(layer("hidden", rows))
+    width = layers["output"][0].shape[-2]
+    hidden = relu(layer("hidden", rows)).reshape(len(rows), -1, width).swapaxes(0, 1)
     outputs = layer("output", hidden)
     attention = outputs * layers["lead"][0] + layers["lead"][1] if "lead" in layers else 0 * outputs
     if "attention" in layers:
@@ -60,12 +63,12 @@ def per_instance(
         if "gate" in layers:
             query = query * sigmoid(layer("gate", hidden))
         attention = attention + layer("attention", query)
-    return by_instance(outputs), by_instance(attention)
+    return _by_instance(outputs), _by_instance(attention)
 
 
-def by_instance(values: Any) -> Any:
+def _by_instance(values: Any) -> Any:
     """The members' values side by side, in a row for each instance."""
-    return values.swapaxes(0, -2).reshape(values.shape[-2], -1)
+    return values.swapaxes(0, 1).reshape(values.shape[1], -1)
 
 
 def mapped(layers: Layers, change: Callable[[Any], Any]) -> Layers:
@@ -76,4 +79,4 @@ def on_raw_features(layers: Layers, means: Any, scales: Any) -> Layers:
     """The layers that do to `rows` what these do to `(rows - means) * scales`."""
     weights, bias = layers["hidden"]
     weights = scales[:, None] * weights
-    return layers | {"hidden": (weights, bias - means[None] @ weights)}
+    return layers | {"hidden": (weights, bias - means @ weights)}

@@ -81,7 +81,7 @@ class _Network(Trained):
     random_state: Seed = 0
     n_members: Count | None = None
 
-    usual_output_: Any = 0.0  # the models of earlier releases lack it
+    usual_output_, scaler_ = np.zeros(1), None  # the models of earlier releases lack them
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({"n_members": 1} | state)  # as in earlier releases
@@ -91,8 +91,10 @@ class _Network(Trained):
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
         scaler = None if bags._is_many else distance_scaler(bags.instances)
-        self.scaler_ = scaler if isinstance(scaler, SparseScaler) else None
-        super()._fit(bags, y, weights)
+        scaler = scaler if isinstance(scaler, SparseScaler) else None
+        self.scaler_, self._is_scaled = None, scaler is not None  # once, and not in every epoch
+        super()._fit(scaler.bags(bags) if scaler else bags, y, weights)
+        self.scaler_ = scaler
         if not self._task.has_classes:
             rows = bags.sample()
             self.usual_output_ = np.median(self._per_instance(Bags(rows, [len(rows)]))[0], axis=0)
@@ -100,7 +102,6 @@ class _Network(Trained):
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.training import LayersTrainer
 
-        bags = self.scaler_.bags(bags) if self.scaler_ else bags
         sizes = weights.shape[1], bags.n_features, self.width, n_outputs
         return LayersTrainer(self, bags, y, weights, initial_layers(self.pooling, *sizes, rng))
 
@@ -112,11 +113,11 @@ class _Network(Trained):
         self.layers_["output"] = matrix, bias + by
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
-        """The first member's hidden units, pooled as its outputs are."""
+        """Each member's hidden units, pooled as its outputs are."""
         width = self.layers_["output"][0].shape[-2]
         hidden, _ = self._per_instance(bags, output=(np.eye(width), np.zeros(width)))
-        attention = self._by_member(self._per_instance(bags)[1])[:, 0].max(axis=1, keepdims=True)
-        units = pooled(self.pooling, by_bag(bags), hidden[:, :width], attention)
+        attention = self._by_member(self._per_instance(bags)[1]).max(axis=2)
+        units = pooled(self.pooling, by_bag(bags), hidden, attention.repeat(width, axis=1))
         return pd.DataFrame(units).add_prefix("unit")
 
     def _per_instance(self, bags: Bags, **others: Any) -> tuple[Floats, Floats]:

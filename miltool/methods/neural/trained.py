@@ -13,7 +13,6 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import MiltoolError
 from miltool.core.folds import dealt_folds
 from miltool.core.tasks import Task
-from miltool.numeric.scaling import Standardiser
 
 Device = Literal["auto", "cpu", "cuda"]
 Marks = NDArray[np.bool_]
@@ -31,7 +30,7 @@ class Trained(BagPredictor):
     _libraries = ("torch",)
     _least_steps = 0  # no epoch that ends sooner is judged
     mean_, deviation_ = 0.0, 1.0
-    scaler_: Standardiser | None = None  # where standardising, which the trainer does, will not do
+    _is_scaled = False  # whether the training bags are, so that the trainer must not standardise
     unjudged_ = 0  # epochs before the first of `losses_`
     epochs: int
     patience: int | None

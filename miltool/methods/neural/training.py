@@ -71,7 +71,7 @@ class Trainer:
         self.method, self.y, self.weights = method, y, weights
         if method.device == "cuda" and method._device() == "cpu":
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
-        self.feed = Feed(bags, method._device(), method.scaler_ is not None)
+        self.feed = Feed(bags, method._device(), method._is_scaled)
         self.recent: dict[int, list[float]] = {}  # the latest bags' outputs, the oldest first
 
     def summed_loss(self, chosen: Ints, scores: Tensor) -> Tensor:
@@ -124,7 +124,7 @@ class LayersTrainer(Trainer):
 
     def _noisy_relu(self, sums: Tensor) -> Tensor:
         """Each unit gets the noise that noisy features would give it, with far fewer draws."""
-        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=1, keepdim=True)
+        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=0)
         return sums.addcmul(self._draws(sums.numel()).view_as(sums), spread).relu_()
 
     def _draws(self, count: int) -> Tensor:
