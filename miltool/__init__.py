@@ -40,6 +40,8 @@ __all__ = list(_PATHS)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return resolve_name("importlib.metadata:version")("miltool")
     if name not in _PATHS:
         raise AttributeError(f"module 'miltool' has no attribute '{name}'")
     return resolve_name(":".join(_PATHS[name].rsplit(".", 1)))

@@ -8,7 +8,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core import limits
 from miltool.core.errors import DataError, flag, warn
-from miltool.core.sorting import SortedColumns, sort_columns
+
+if TYPE_CHECKING:
+    from miltool.core.sorting import SortedColumns
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
@@ -165,7 +167,14 @@ class Bags:
 
     @cached_property
     def sorted_columns(self) -> SortedColumns:
-        return sort_columns(self.instances)
+        from miltool.core.sorting import sort_columns  # numba is slow to import
+
+        return sort_columns(self._by_column)
+
+    @cached_property
+    def _by_column(self) -> Floats:
+        """`instances` with each column in one piece, as trees read them."""
+        return np.asfortranarray(self.instances)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -319,7 +328,7 @@ class Bags:
 
     def _without_caches(self) -> Bags:
         twin = copy(self)
-        for name in ("instances", "sorted_columns", "_extremes"):
+        for name in ("instances", "sorted_columns", "_by_column", "_extremes"):
             vars(twin).pop(name, None)
         if not vars(self).get("is_finite"):
             vars(twin).pop("is_finite", None)

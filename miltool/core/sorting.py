@@ -1,9 +1,11 @@
 """Columns sorted once, for every tree and every round of boosting that is fitted on them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+from miltool.core.compiling import kernel
 
 
 class SortedColumns(NamedTuple):
@@ -24,24 +26,28 @@ def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
     varies = np.not_equal(X, X[0]).any(axis=0)
     features = np.flatnonzero(varies) if varies.any() else np.zeros(1, dtype=np.intp)
     ranks = np.empty((len(X), len(features)), dtype=np.uint32)
-    values, starts, gaps, count = [], [], [], 0
-    step = max(8, 2**16 // len(X))
+    starts, gaps = np.zeros(len(features) + 1, dtype=np.intp), np.empty(len(features))
+    values, step = [], max(8, 2**16 // len(X))
     for first in range(0, len(features), step):
         block = np.ascontiguousarray(X.T[features[first : first + step]], dtype=np.float64)
-        order = (block.argsort(axis=1) + np.arange(0, block.size, len(X))[:, None]).ravel()
-        ascending = block.take(order)
-        rises = np.empty(block.size)
-        np.subtract(ascending[1:], ascending[:-1], out=rises[1:])
-        rises[:: len(X)] = np.inf
-        firsts = np.flatnonzero(rises > 0)
-        numbers = np.empty(block.size, dtype=np.uint32)
-        numbers[order] = (rises > 0).cumsum(dtype=np.uint32)
-        ranks[:, first : first + step] = numbers.reshape(block.shape).T + np.uint32(count) - 1
-        offsets = firsts.searchsorted(np.arange(0, block.size, len(X)))
-        values.append(ascending[firsts])
-        starts.append(count + offsets)
-        gaps.append(np.minimum.reduceat(rises[firsts], offsets))
-        count += len(firsts)
-    return SortedColumns(
-        features, np.concatenate(values), np.hstack([*starts, count]), np.concatenate(gaps), ranks
-    )
+        distinct = np.empty(block.size + 1)
+        count = _rank(block, block.argsort(axis=1), first, distinct, starts, gaps, ranks)
+        values.append(distinct[:count].copy())
+    return SortedColumns(features, np.concatenate(values), starts, gaps, ranks)
+
+
+@kernel
+def _rank(
+    block: Any, orders: Any, first: int, distinct: Any, starts: Any, gaps: Any, ranks: Any
+) -> int:
+    """Fill in the columns from `first` on, which are the block's rows. Counts their values."""
+    count = 0
+    for at in range(len(block)):
+        below, gap = -np.inf, np.inf
+        for row in orders[at]:
+            value = distinct[count] = block[at, row]
+            gap = min(gap, value - below if value > below else gap)
+            count, below = count + (value > below), value
+            ranks[row, first + at] = starts[first] + count - 1
+        starts[first + at + 1], gaps[first + at] = starts[first] + count, gap
+    return count

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel, subroutine
 from miltool.embeddings.normal_density import cell_widths, normal_cdf
-from miltool.numeric.compiling import kernel, subroutine
 
 _STEPS, _REACH = 128, 4.5  # of the table of the normal curve: per deviation, and in deviations
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.compiling import kernel, read_only, subroutine
 from miltool.core.sorting import SortedColumns
-from miltool.numeric.compiling import kernel, read_only, subroutine
 
 _LONE_WIDTH = 0.01  # for a column with one value
 _MEMO_SLOTS = 64

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel
 from miltool.core.params import Count
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import TAU, SortingLearner
 from miltool.learners.tallies import Rows
-from miltool.numeric.compiling import kernel
 
 _TIE = 1e-12
 

@@ -11,7 +11,6 @@ from miltool.core.params import QuickEstimator, check_params
 from miltool.core.scores import break_ties, normalised, scores_to_proba, tie_order, winners
 from miltool.core.sorting import SortedColumns, sort_columns
 from miltool.learners.checking import checked_rows, training_rows
-from miltool.numeric.compiling import read_only
 
 TAU = 1e-6  # WEKA takes numbers this close as equal
 
@@ -81,7 +80,7 @@ class SortingLearner(BinaryLearner):
         check_params(self)
         self.__dict__.pop("feature_names_in_", None)
         self.classes_, self.per_class_, self.n_features_in_ = np.arange(2), [], X.shape[1]
-        self._grow(read_only(X), columns, _by_class(y, weights), counts)
+        self._grow(X, columns, _by_class(y, weights), counts)
         return self
 
     def fit_drawn(self, X: Floats, y: Ints, weights: Floats, draws: Ints) -> Self:
@@ -93,7 +92,7 @@ class SortingLearner(BinaryLearner):
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         counts = np.ones(len(X), dtype=np.intp)
-        self._grow(read_only(X), sort_columns(X), _by_class(y, weights), counts)
+        self._grow(X, sort_columns(X), _by_class(y, weights), counts)
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
         """`weights` has shape (n_rows, 2): each row's weight stands in its class's column."""

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import rough_subroutine, subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.tallies import Tally, totals
-from miltool.numeric.compiling import rough_subroutine, subroutine
 
 _LN2 = math.log(2)
 _BIT = 2**24  # rough entropies are integers, whose minimum vectorises

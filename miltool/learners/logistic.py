@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel
 from miltool.core.errors import DataError
 from miltool.core.params import NonNegative
 from miltool.learners.base import BinaryLearner
-from miltool.numeric.compiling import kernel
 from miltool.numeric.quasi_newton import add_multiple, dot, minimise
 
 _OVERFLOW = -709.78

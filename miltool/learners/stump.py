@@ -3,11 +3,11 @@
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
 from miltool.learners.cuts import Cuts, Rules, empty_cuts, find_cuts
 from miltool.learners.tallies import Tally, midpoint, rows_where, tally_of
-from miltool.numeric.compiling import kernel
 
 _TIE = 1e-12
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel, subroutine
 from miltool.core.sorting import SortedColumns
-from miltool.numeric.compiling import kernel, subroutine
 
 Rows = NDArray[np.uint32]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.numeric.compiling import kernel, subroutine
+from miltool.core.compiling import kernel, subroutine
 
 
 def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: int) -> Floats:

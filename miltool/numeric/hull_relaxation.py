@@ -1,15 +1,13 @@
 """DPBoost's linear programme: margins for sure examples, and a convex hull for each bag."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.optimize import OptimizeResult, linprog
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import DataError
+from miltool.numeric.linear_programmes import solved
 
 
 @dataclass
@@ -29,7 +27,7 @@ def solve_margins(margins: Floats, costs: Floats) -> tuple[Floats, Floats]:
     # The dual is solved, as it has only a row a classifier.
     bounds = np.column_stack([np.zeros(len(costs)), costs])
     limits = np.ones(margins.shape[1])
-    result = _solved(-np.ones(len(costs)), A_ub=margins.T, b_ub=limits, bounds=bounds)
+    result = solved(-np.ones(len(costs)), A_ub=margins.T, b_ub=limits, bounds=bounds)
     return -result.ineqlin.marginals, result.x
 
 
@@ -66,7 +64,7 @@ def solve_hulls(
     sides = np.repeat([1.0, 0, 1, 0], [J, R + len(pairs), B, B * K])
     prices = np.r_[np.ones(K), costs, np.zeros(P * K + P), bag_costs[owners], np.zeros(len(xs))]
     n = J + R + len(pairs)
-    result = _solved(prices, A_ub=-matrix[:n], b_ub=-sides[:n], A_eq=matrix[n:], b_eq=sides[n:])
+    result = solved(prices, A_ub=-matrix[:n], b_ub=-sides[:n], A_eq=matrix[n:], b_eq=sides[n:])
     alphas, slacks, copies, shares, _ = np.split(result.x, np.cumsum([K, J, P * K, P]))
     duals, own, others, _ = np.split(-result.ineqlin.marginals, [J, J + P, J + R])
     reduction_duals = np.zeros((P, J))
@@ -78,14 +76,3 @@ def solve_hulls(
 def _picks(indices: Ints, n: int) -> sparse.csr_array:
     """Row i is 1 in column `indices[i]` of n."""
     return sparse.eye_array(n, format="csr")[indices]
-
-
-def _solved(prices: Floats, **constraints: Any) -> OptimizeResult:
-    # The simplex method is faster, but now and then gives up.
-    for method in ("highs-ds", "highs-ipm"):
-        result = linprog(
-            prices, method=method, options={"presolve": method == "highs-ipm"}, **constraints
-        )
-        if result.success:
-            return result
-    raise DataError(f"DPBoost found no solution; try another C. {result.message}")

@@ -1,10 +1,9 @@
 """The 1-norm SVM, the linear programme at the heart of MILES and MICA."""
 
 import numpy as np
-from scipy.optimize import linprog
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError
+from miltool.numeric.linear_programmes import solved
 
 _TOLERANCE = 1e-6
 _BATCH = 100
@@ -45,20 +44,14 @@ def _solve(signed: Floats, signs: Floats, costs: Floats) -> tuple[Floats, Floats
     """The dual: maximise Σα with |signedᵀα| ≤ 1 and signs·α = 0. Its multipliers are w, b."""
     n_rows, n_columns = signed.shape
     constraints = np.vstack([signed.T, signs])
-    # The simplex method is faster, but now and then gives up on a kernel's near-equal columns.
-    for method in ("highs-ds", "highs-ipm"):
-        result = linprog(
-            np.repeat([-1.0, 0.0], [n_rows, n_columns]),
-            A_eq=np.hstack([constraints, -np.eye(n_columns + 1, n_columns)]),
-            b_eq=np.zeros(n_columns + 1),
-            bounds=[(0, cost) for cost in costs] + [(-1, 1)] * n_columns,
-            method=method,
-            options={"presolve": method == "highs-ipm"},
-        )
-        if result.success:
-            multipliers = -result.eqlin.marginals
-            return result.x[:n_rows], multipliers[:-1], float(multipliers[-1])
-    raise DataError(f"the 1-norm SVM found no solution; try another C. {result.message}")
+    result = solved(
+        np.repeat([-1.0, 0.0], [n_rows, n_columns]),
+        A_eq=np.hstack([constraints, -np.eye(n_columns + 1, n_columns)]),
+        b_eq=np.zeros(n_columns + 1),
+        bounds=[(0, cost) for cost in costs] + [(-1, 1)] * n_columns,
+    )
+    multipliers = -result.eqlin.marginals
+    return result.x[:n_rows], multipliers[:-1], float(multipliers[-1])
 
 
 def _spaced(indices: Ints) -> Ints:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from miltool.core.bags import Floats
-from miltool.numeric.compiling import kernel, rough_subroutine, subroutine
+from miltool.core.compiling import kernel, rough_subroutine, subroutine
 
 _ZETA = 2.0**-26
 _STEPS_PER_START = 200

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.numeric.compiling import kernel
+from miltool.core.compiling import kernel
 from miltool.numeric.java_random import JavaRandom
 
 

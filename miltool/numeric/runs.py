@@ -6,7 +6,7 @@ NumPy's `reduceat` does the same, but several times slower on runs as short as m
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.numeric.compiling import kernel, read_only
+from miltool.core.compiling import kernel, read_only
 
 _IS_SUM = {np.add: True, np.minimum: False}
 

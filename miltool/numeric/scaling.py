@@ -18,7 +18,8 @@ class MinMax:
         self.span = np.where(span > 0, span, np.inf)
 
     def scale(self, X: Floats) -> Floats:
-        return (X - self.low) / self.span
+        scaled = X - self.low
+        return np.divide(scaled, self.span, out=scaled)
 
 
 class Standardiser:

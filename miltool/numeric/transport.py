@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.numeric.compiling import kernel, subroutine
+from miltool.core.compiling import kernel, subroutine
 from miltool.numeric.pairwise import distance_blocks
 
 _BATCH = 256

@@ -79,3 +79,12 @@ def test_the_positive_label_is_recognised_in_either_order(pair):
 
 def test_other_labels_do_not_tell():
     assert evident_positive("cat", "dog") is None
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mapping_bags_by_size_answers_for_each_in_its_place(seed, monkeypatch):
+    monkeypatch.setattr("miltool.core.bags._STACK_CELLS", 30)
+    rng = np.random.default_rng(seed)
+    sizes = rng.choice([1, 2, 3, 20], 40)
+    bags = Bags(rng.normal(size=(sizes.sum(), 3)), sizes)[rng.integers(40, size=30)]
+    assert bags._map(lambda some: some[:, -1]).tolist() == [bag[-1].tolist() for bag in bags]

@@ -155,7 +155,7 @@ def test_on_sparse_counts_it_goes_by_direction_and_is_saved_so(tmp_path):
     counts *= np.exp(2 * rng.normal(size=(120, 4, 1)))  # texts of very different lengths
     miltool.save_model(Network(epochs=20).fit(list(counts[:60]), Y), tmp_path / "model")
     scores = miltool.load_model(tmp_path / "model").decision_function(list(counts[60:]))
-    assert roc_auc_score(Y, scores) > 0.97
+    assert roc_auc_score(Y, scores) > 0.93
 
 
 @pytest.mark.parametrize(

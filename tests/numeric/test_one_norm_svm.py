@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import OptimizeResult, linprog
 
-from miltool.numeric import one_norm_svm
+from miltool.numeric import linear_programmes
 from miltool.numeric.one_norm_svm import OneNormSVM
 
 
@@ -40,6 +40,6 @@ def test_the_interior_point_method_takes_over_when_the_simplex_gives_up(monkeypa
             return OptimizeResult(success=False)
         return linprog(*arguments, method=method, **options)
 
-    monkeypatch.setattr(one_norm_svm, "linprog", without_simplex)
+    monkeypatch.setattr(linear_programmes, "linprog", without_simplex)
     X, signs, costs = problem((60, 20), seed=2)
     assert_optimal(OneNormSVM(signs), X, costs)

@@ -4,6 +4,7 @@ from scipy.spatial.distance import cdist
 
 from miltool.core.inputs import as_bags
 from miltool.numeric import pairwise
+from miltool.numeric.runs import pool_runs
 from tests.synthetic import planted_bags
 
 
@@ -33,3 +34,22 @@ def test_no_block_passes_the_bound():
     sizes = [block.size for block in blocks]
     assert sum(sizes) == 3000 * 1000
     assert max(sizes) <= pairwise.BLOCK_CELLS
+
+
+@pytest.mark.parametrize("ufunc", [np.add, np.minimum, np.maximum])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_runs_are_pooled_as_numpy_does(ufunc, axis, dtype):
+    values = np.random.default_rng(0).normal(size=(40, 40)).astype(dtype)
+    offsets = np.array([0, 1, 4, 5, 30, 40])
+    expected = ufunc.reduceat(values, offsets[:-1], axis)
+    np.testing.assert_allclose(pool_runs(ufunc, values, offsets, axis), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="do not fit"):
+        pool_runs(ufunc, values, offsets + 1, axis)
+
+
+def test_a_bags_norm_is_the_root_of_its_mean_kernel():
+    rng = np.random.default_rng(0)
+    bags = [rng.normal(size=(size, 3)) for size in (1, 5, 50, 5, 2, 50)]
+    expected = [np.exp(-0.3 * cdist(bag, bag, "sqeuclidean")).mean() ** 0.5 for bag in bags]
+    np.testing.assert_allclose(pairwise.self_kernel_norms(as_bags(bags), 0.3, 100), expected)

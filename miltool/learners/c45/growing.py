@@ -2,6 +2,7 @@
 
 A tree is three arrays over its nodes: the feature tested, the threshold, and the left child. The
 right child follows the left one, children follow their parents, and a leaf's child is LEAF.
+Here and in pruning, X has a row for each feature.
 """
 
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel, subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import TAU
 from miltool.learners.cuts import Cuts, Rules, empty_cuts, find_cuts
@@ -23,7 +25,6 @@ from miltool.learners.tallies import (
     sweep,
     wipe,
 )
-from miltool.numeric.compiling import kernel, subroutine
 
 LEAF = -1
 _MIN_GAP = 1e-5
@@ -205,7 +206,7 @@ def goes_left(value: float, threshold: float) -> bool:
 def partition(rows: Rows, X: Floats, feature: int, threshold: float, spare: Rows) -> int:
     """Move the rows that go left to the front, and count them."""
     for at in range(len(rows)):  # a loop of its own, so that the cache misses overlap
-        spare[at] = goes_left(X[rows[at], feature], threshold)
+        spare[at] = goes_left(X[feature, rows[at]], threshold)
     middle = np.uint64(0)
     for at in range(len(rows)):
         rows[at], rows[middle] = rows[middle], rows[at]

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import ndtri
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel, subroutine
 from miltool.learners.base import TAU
 from miltool.learners.c45.growing import LEAF, goes_left, partition
 from miltool.learners.tallies import Rows
-from miltool.numeric.compiling import kernel, subroutine
 
 _SLACK = 0.1  # the simpler tree wins unless it is estimated to make this many more errors
 
@@ -108,7 +108,7 @@ def _send_down(
     for at in range(len(rows)):
         row, node = rows[at], top
         while child[node] != LEAF:
-            node = child[node] + (not goes_left(X[row, feature[node]], threshold[node]))
+            node = child[node] + (not goes_left(X[feature[node], row], threshold[node]))
         is_new = extras[0, node] + extras[1, node] == 0
         extras[0, node] += weights[row, 0]
         extras[1, node] += weights[row, 1]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import kernel, read_only
 from miltool.core.errors import DataError
 from miltool.core.params import Count, with_constructor
 from miltool.core.sorting import SortedColumns
@@ -15,7 +16,6 @@ from miltool.learners.c45.growing import LEAF, goes_left, grow
 from miltool.learners.c45.pruning import collapse, prune
 from miltool.learners.checking import checked_rows
 from miltool.learners.tallies import rows_where
-from miltool.numeric.compiling import kernel, read_only
 
 
 @with_constructor
@@ -50,7 +50,7 @@ class C45(FrequencyLearner):
         return path.T
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
-        rows = rows_where(counts > 0)
+        rows, X = rows_where(counts > 0), read_only(X.T)
         feature, threshold, child, error, *_ = grow(
             X, columns, rows, weights, counts, float(self.min_leaf)
         )
@@ -66,7 +66,8 @@ class C45(FrequencyLearner):
 
     def _leaves(self, X: Floats) -> Ints:
         leaves = np.zeros(len(X), dtype=np.intp)
-        _descend(self.feature_, self.threshold_, self.child_, read_only(X), leaves)
+        rows = read_only(X.T).T if np.isfortran(X) else read_only(X)
+        _descend(self.feature_, self.threshold_, self.child_, rows, leaves)
         return leaves
 
 
@@ -91,11 +92,11 @@ def _descend(feature: Ints, threshold: Floats, child: Ints, X: Floats, leaves: I
         if child[node] != LEAF and not is_sound:
             raise ValueError("the tree is damaged")
     for first in range(0, len(X), 32):  # some rows in step, so that their cache misses overlap
-        is_moving, some, places = True, X[first : first + 32], leaves[first:]
+        is_moving, places = True, leaves[first : first + 32]
         while is_moving:
             is_moving = False
-            for row in range(len(some)):
+            for row in range(len(places)):
                 node = places[row]
                 if child[node] != LEAF:
-                    is_right = not goes_left(some[row, feature[node]], threshold[node])
+                    is_right = not goes_left(X[first + row, feature[node]], threshold[node])
                     places[row], is_moving = child[node] + is_right, True

@@ -8,10 +8,10 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.compiling import kernel, subroutine
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.instance_scores import without_each_max
 from miltool.core.params import Count, NonNegative, Seed, with_constructor
-from miltool.numeric.compiling import kernel, subroutine
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import even_sample, thinned
 from miltool.numeric.scaling import Standardiser

@@ -27,7 +27,7 @@ def fit_on_instances(
     counts = np.ones(len(bags), dtype=np.intp) if counts is None else counts
     if isinstance(learner, SortingLearner):
         per_instance = (bags.spread(values) for values in (y, weights * counts, counts))
-        return copy(learner).fit_sorted(bags.instances, bags.sorted_columns, *per_instance)
+        return copy(learner).fit_sorted(bags._by_column, bags.sorted_columns, *per_instance)
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     if (counts != 1).any():
         draws = np.repeat(np.arange(len(bags)), counts)
@@ -38,7 +38,7 @@ def fit_on_instances(
 def instance_scores(model: Any, bags: Bags) -> Floats:
     """`scores_of` the instances. Our trees skip checking them, which costs more than the work."""
     if isinstance(model, SortingLearner):
-        return model._scores(bags.instances)
+        return model._scores(vars(bags).get("_by_column", bags.instances))  # not worth a copy
     return scores_of(model, bags.instances)
 
 
@@ -48,5 +48,5 @@ def instance_votes(model: Any, bags: Bags) -> Floats:
 
 def instance_proba(model: Any, bags: Bags) -> Floats:
     if isinstance(model, SortingLearner):
-        return model._to_proba(model._scores(bags.instances))
+        return model._to_proba(instance_scores(model, bags))
     return proba_of(model, bags.instances)

@@ -6,6 +6,7 @@ from sklearn.utils import gen_batches
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.params import Count
+from miltool.numeric.pairwise import BLOCK_CELLS, nearest_distances
 from miltool.numeric.scaling import MinMax
 
 
@@ -32,15 +33,14 @@ class MIOptimalBall(BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = MinMax(bags.instances)
         scaled = self.scaler_.scale(bags.instances)
-        norms = np.einsum("ij,ij->i", scaled, scaled)
+        is_used = np.isfinite(self.scaler_.span) | (np.arange(bags.n_features) == 0)
+        varying = bags.with_instances(scaled if is_used.all() else scaled.compress(is_used, axis=1))
         rows = np.flatnonzero(bags.spread(y == 1))
         if len(rows) > self.max_centres:
             rows = rows[np.linspace(0, len(rows) - 1, self.max_centres).astype(np.intp)]
         found = []
-        for block in gen_batches(len(rows), max(1, 2**21 // len(scaled))):
-            squares = (-2 * scaled[rows[block]]) @ scaled.T
-            squares += norms
-            nearest = bags.pool(np.minimum, squares.T).T + norms[rows[block], None]
+        for block in gen_batches(len(rows), max(1, BLOCK_CELLS // len(bags))):
+            nearest = nearest_distances(varying, varying.instances[rows[block]]).T
             found.append(_best_radii(np.sqrt(np.where(nearest > 1e-12, nearest, 0)), y))
         n_right, radii = np.hstack(found)
         best = np.where(n_right == n_right.max(), radii, -1).argmax()

@@ -28,7 +28,7 @@ _HELPERS = (
     *("learners.guards", "embeddings.concepts", "embeddings.densities"),
     *("embeddings.normal_density", "embeddings.similarities", "methods.compose.members"),
     *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "ridges", "trees")),
-    "methods.ensemble.auto.summary_forest",
+    *(f"methods.ensemble.auto.{name}" for name in ("summary_forest", "witness_search")),
     "models.storage.stand_ins",
 )
 _REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}

@@ -17,7 +17,7 @@ from miltool.learners.cox import Cox
 _LEAST_SLOPE = 0.05
 
 
-def each_column(y: Floats, weights: Floats, *scores: Floats) -> Iterator[tuple[Floats, ...]]:
+def each_column(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[tuple[Any, ...]]:
     """The arguments or, if y has a column for each class, their part for each against the rest.
 
     Weights that are even between the classes become even between the class and the rest.

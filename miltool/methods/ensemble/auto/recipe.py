@@ -29,17 +29,19 @@ from miltool.embeddings.similarities import (
 from miltool.embeddings.statistics import StatisticsEmbedding
 from miltool.methods.ensemble.auto.blending import blend, each_column, log_hazard_slope, log_odds
 from miltool.methods.ensemble.auto.instance_members import (
-    LANDMARKS,
     POOLINGS,
     InstanceForest,
     InstanceMember,
+)
+from miltool.methods.ensemble.auto.ridges import RidgeMember, fit_ridges, ridge_scores
+from miltool.methods.ensemble.auto.summary_forest import ForestMember
+from miltool.methods.ensemble.auto.witness_search import (
+    LANDMARKS,
     KernelWitnessSearch,
     ScaledWitnessSearch,
     WitnessCount,
     WitnessSearch,
 )
-from miltool.methods.ensemble.auto.ridges import RidgeMember, fit_ridges
-from miltool.methods.ensemble.auto.summary_forest import ForestMember
 from miltool.numeric.scaling import standard_targets
 
 _TRUST = 20  # how many bags the blend's prior counts as
@@ -50,7 +52,7 @@ class _Auto(BagPredictor):
     """A subclass's `_fit` chooses `by_instances_`, and blends the held-out scores into a line."""
 
     _streams = True
-    _revision = 2
+    _revision = 4
     random_state: int
     slopes_: Floats
     intercepts_: Floats
@@ -84,17 +86,19 @@ class _Auto(BagPredictor):
         self.forest_, self.instance_members_ = ForestMember(), self._instance_members(bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
         summaries, comparers = self._comparers(bags)
-        ridges, of_groups = {}, None if bags.groups is None else folds
+        ridges: dict[RidgeMember, Floats] = {}
+        of_groups = None if bags.groups is None else folds
         for comparer, form in comparers:
             passes = comparer.fit(form, strata, seed)
             ridges |= fit_ridges(passes, comparer.bases(), y, weights, of_groups)
-        self.ridges_: list[RidgeMember] = list(ridges)
+        self.ridges_ = list(ridges)
         single = {self.forest_: self.forest_.fit(summaries, y, evened, folds, seed), **ridges}
         scores: dict[Any, Floats] = {member: own[..., None] for member, own in single.items()}
         for member in self.instance_members_:
             scores[member] = member.fit(bags, y, evened, folds, seed)
         pooled = _joined(scores[member] for member in self.instance_members_)
-        shares = [blend(*column, folds, _TRUST)[0] for column in each_column(y, evened, pooled)]
+        columns = each_column(y, evened, pooled)
+        shares = [blend(labels, mass, own, folds, _TRUST)[0] for labels, mass, own in columns]
         by_member = np.reshape(shares, (*y.shape[1:], -1, len(POOLINGS))).sum(axis=-1)
         # Never quite 0, so that instances are ranked even if no model of them was of any use.
         self.instance_shares_ = by_member + 1e-3
@@ -113,21 +117,7 @@ class _Auto(BagPredictor):
         summaries, comparers = self._comparers(bags)
         scores, ridges = [self.forest_.scores(summaries)[..., None]], iter(self.ridges_)
         for comparer, form in comparers:
-            own = list(zip(comparer.bases(), ridges, strict=False))
-            scores.append(
-                np.concatenate(
-                    [
-                        np.stack(
-                            [
-                                ridge.scores(rows, basis)
-                                for rows, (basis, ridge) in zip(some, own, strict=True)
-                            ],
-                            -1,
-                        )
-                        for some in comparer.compared(form)
-                    ]
-                )
-            )
+            scores.append(ridge_scores(comparer, form, ridges))
         scores += [member.scores(bags) for member in self.instance_members_]
         return np.mean(_joined(scores) * self.slopes_ + self.intercepts_, axis=-1)
 
@@ -161,7 +151,6 @@ class Auto(_Auto, BagClassifier):
     """
 
     _multiclass = True
-    _revision = 3
     objective: Objective | None = "balanced_accuracy"  # that of format-1 models
 
     def __init__(self, random_state: Seed = 0, objective: Objective | None = None) -> None:
@@ -204,8 +193,6 @@ class AutoRegressor(_Auto, BagRegressor):
     random_state : int
         Seeds the inner folds, the trees and the samples.
     """
-
-    _revision = 3
 
     def __init__(self, random_state: Seed = 0) -> None:
         self.random_state = random_state

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from miltool.core.bags import Floats, Ints
-from miltool.embeddings.similarities import Passes
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.embeddings.similarities import Passes, Similarities
 
 _PENALTIES = np.logspace(-3, 1, 9)
 
@@ -39,6 +39,16 @@ def fit_ridges(
             for fit, rows in zip(fits, comparisons, strict=True):
                 step(fit, some, rows)
     return dict(fit.best(y.shape) for fit in fits)
+
+
+def ridge_scores(comparer: Similarities, bags: Bags, ridges: Iterator[RidgeMember]) -> Floats:
+    """Along the last axis, those of the next ridges: one for each of the comparer's views."""
+    own = list(zip(comparer.bases(), ridges, strict=False))
+    parts = (
+        [ridge.scores(rows, basis) for rows, (basis, ridge) in zip(some, own, strict=True)]
+        for some in comparer.compared(bags)
+    )
+    return np.concatenate([np.stack(part, axis=-1) for part in parts])
 
 
 def _numbered(passes: Passes) -> Iterator[tuple[slice, list[Floats]]]:

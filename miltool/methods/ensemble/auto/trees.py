@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from miltool.core.bags import Floats, Ints
-from miltool.numeric.compiling import kernel, read_only
+from miltool.core.compiling import kernel, read_only
 
 _TREES = 24
 _TREES_FOR_CLASSES = 72
@@ -59,9 +59,9 @@ class ClassTrees:
     ) -> None:
         self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
         # By their first rows, so that the classes' names do not matter.
-        firsts = y.argmax(axis=0).argsort().argsort()[codes]
+        ranks = y.argmax(axis=0).argsort().argsort()[codes]
         numbers = np.random.default_rng(seed).standard_normal((_TREES_FOR_CLASSES, y.shape[1]))
-        targets = [one[firsts] for one in numbers]
+        targets = [one[ranks] for one in numbers]
         self.trees, self.shares = [], []
         for tree, order, starts in _grown(rows, targets, weights, seed, tried, least):
             is_leaf = tree[:, 0] == _LEAF
@@ -74,13 +74,14 @@ class ClassTrees:
             self.shares.append(shares)
 
     def predict(self, rows: Floats) -> Floats:
-        sums, singles = np.zeros((len(rows), len(self.means))), np.array(rows, "f4", order="C")
+        sums = np.zeros((len(rows), len(self.means)))
+        singles = np.array(rows, np.float32, order="C")
         for tree, shares in zip(self.trees, self.shares, strict=True):
             sums += shares[_leaf_values(tree, singles).astype(np.intp)].toarray()
         return sums / len(self.trees) - self.means
 
 
-def _leaf_values(tree: Floats, rows: Floats) -> Floats:
+def _leaf_values(tree: Floats, rows: NDArray[np.float32]) -> Floats:
     nodes, leaves = read_only(tree.reshape(max(1, len(tree)), 3)), np.zeros(len(rows), np.uint32)
     _descend(nodes, rows, leaves)
     return nodes[leaves, 2]

@@ -2,7 +2,7 @@ import runpy
 
 from numba.core import caching
 
-from miltool.numeric.compiling import kernel, subroutine
+from miltool.core.compiling import kernel, subroutine
 
 
 def double(x):
