@@ -86,14 +86,14 @@ class _Auto(BagPredictor):
         self.forest_, self.instance_members_ = ForestMember(), self._instance_members(bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
         summaries, comparers = self._comparers(bags)
-        ridges: dict[RidgeMember, Floats] = {}
+        single: dict[Any, Floats] = {}
+        single[self.forest_] = self.forest_.fit(summaries, y, evened, folds, seed)
         of_groups = None if bags.groups is None else folds
         for comparer, form in comparers:
             passes = comparer.fit(form, strata, seed)
-            ridges |= fit_ridges(passes, comparer.bases(), y, weights, of_groups)
-        self.ridges_ = list(ridges)
-        single = {self.forest_: self.forest_.fit(summaries, y, evened, folds, seed), **ridges}
-        scores: dict[Any, Floats] = {member: own[..., None] for member, own in single.items()}
+            single |= fit_ridges(passes, comparer.bases(), y, weights, of_groups)
+        self.ridges_ = list(single)[1:]
+        scores = {member: own[..., None] for member, own in single.items()}
         for member in self.instance_members_:
             scores[member] = member.fit(bags, y, evened, folds, seed)
         pooled = _joined(scores[member] for member in self.instance_members_)
