@@ -33,7 +33,7 @@ from miltool.methods.ensemble.auto.instance_members import (
     InstanceForest,
     InstanceMember,
 )
-from miltool.methods.ensemble.auto.ridges import RidgeMember, fit_ridges, ridge_scores
+from miltool.methods.ensemble.auto.ridges import fit_ridges, ridge_scores
 from miltool.methods.ensemble.auto.summary_forest import ForestMember
 from miltool.methods.ensemble.auto.witness_search import (
     LANDMARKS,
