@@ -4,7 +4,7 @@ name: extended
 datasets:
   [musk1, musk2, elephant, fox, tiger,
    newsgroups-hockey, protein, brown-creeper, corel-dogs, ucsb-breast, web1]
-cv: {folds: 10, repeats: 1, seed: 7}
+cv: {folds: 10, repeats: 3, seed: 7}
 metrics: [accuracy, balanced_accuracy, auc]
 methods:
   auto: auto

@@ -1,9 +1,8 @@
 # What the paper leaves open. Each group starts with the reading that Tables 1 to 3 use, and
 # published/readings.csv repeats the paper's row for each alternative, so the gaps can be compared.
-# To keep the run short, it has the first three of the paper's ten repeats.
 name: readings
 datasets: [musk1, musk2, elephant, fox, tiger]
-cv: {folds: 10, repeats: 3, splitter: weka}
+cv: {folds: 10, repeats: 10, splitter: weka}
 published: published/readings.csv
 methods:
   # Equation 8, the logistic model, the estimator and its floor, under the linear SVM

@@ -1,9 +1,8 @@
 # Table 3 of the MICCLLR paper with its rivals run on the same folds, and later methods added.
-# To keep the run short, it has the first two of the paper's ten repeats.
 # Each method has one setting for all five data sets; docs/methods.md says how it was chosen.
 name: rivals
 datasets: [musk1, musk2, elephant, fox, tiger]
-cv: {folds: 10, repeats: 2, splitter: weka}
+cv: {folds: 10, repeats: 10, splitter: weka}
 published: published/rivals.csv
 quote: [I-DD, RW-SVM]
 methods:
