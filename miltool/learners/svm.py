@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
@@ -14,15 +14,16 @@ from miltool.core.params import Positive
 from miltool.core.scores import break_ties, scores_to_proba, winners
 from miltool.learners.base import BinaryLearner
 from miltool.learners.logistic import Logistic
+from miltool.numeric.linear_svm import linear_svm
 from miltool.numeric.scaling import MinMax
 
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
-_MAX_PRECOMPUTED = 3000
+_FEW_ROWS, _MAX_PRECOMPUTED = 1000, 3000
 _MAX_STEPS_A_ROW = 100  # the paper's folds take up to 12
 
 
 class SVM(BinaryLearner):
-    """A soft-margin SVM on min-max scaled features, as WEKA's SMO, on scikit-learn's solver.
+    """A soft-margin SVM on min-max scaled features, as WEKA's SMO.
 
     X has shape (n_rows, n_features). A row's sample weight multiplies C. As in WEKA,
     without a logistic model `predict_proba` is 0 or 1, and `decision_function` gives the margin.
@@ -33,8 +34,7 @@ class SVM(BinaryLearner):
     Parameters
     ----------
     kernel : linear, puk or rbf
-        Puk takes at most 10,000 rows, and rbf 50,000. Past 3,000 the linear one is solved by
-        LIBLINEAR in linear time, with margins that are within a few hundredths of the exact ones.
+        Puk takes at most 10,000 rows, and rbf 50,000. The linear one's cost is linear in them.
     C : float
         The price of a margin violation.
     gamma : float
@@ -72,20 +72,16 @@ class SVM(BinaryLearner):
                 f"{_MAX_ROWS[self.kernel]:,} rows, not {len(X):,}. The linear kernel scales."
             )
         self.scaler_ = MinMax(X)
-        is_long = self.kernel == "linear" and len(X) > _MAX_PRECOMPUTED
-        with config_context(assume_finite=True, skip_parameter_validation=True):  # checked already
-            solve = self._solve_linear if is_long else self._solve_dual
-            margins = solve(self.scaler_.scale(X), y, weights)
+        scaled, margins = self.scaler_.scale(X), None
+        if self.kernel == "linear" and len(X) > max(_FEW_ROWS, X.shape[1]):
+            normal, self.intercept_ = linear_svm(scaled, 2.0 * y - 1, self.C * weights)
+            self.support_vectors_, self.dual_coef_ = normal[None], np.ones(1)
+        else:
+            with config_context(assume_finite=True, skip_parameter_validation=True):  # checked
+                margins = self._solve_dual(scaled, y, weights)
         if self.logistic_model:
             margins = self._margins(X) if margins is None else margins
             self.logistic_ = Logistic().fit(margins[:, None], y, weights)
-
-    def _solve_linear(self, X: Floats, y: Ints, weights: Floats) -> None:
-        centre = np.average(X, axis=0, weights=weights)  # so the intercept's penalty hardly counts
-        solver = LinearSVC(C=self.C, loss="hinge", tol=0.01, max_iter=100_000, random_state=0)
-        solver.fit(np.subtract(X, centre, out=X), y, weights)
-        self.support_vectors_, self.dual_coef_ = solver.coef_, np.ones(1)
-        self.intercept_ = solver.intercept_[0] - solver.coef_[0] @ centre
 
     def _solve_dual(self, X: Floats, y: Ints, weights: Floats) -> Floats | None:
         """Returns the rows' margins, if it has their kernel matrix."""

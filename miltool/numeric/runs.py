@@ -12,8 +12,8 @@ _IS_SUM = {np.add: True, np.minimum: False}
 
 
 def pool_runs(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
-    """A run goes from one offset to the next, and the offsets rise."""
-    if offsets[-1] != values.shape[axis]:
+    """A run goes from one offset to the next. They may come from a model file, and are checked."""
+    if offsets[0] or offsets[-1] != values.shape[axis] or (offsets[1:] <= offsets[:-1]).any():
         raise ValueError("the runs do not fit the values")
     if ufunc not in _IS_SUM or values.dtype.kind != "f":
         return ufunc.reduceat(values, offsets[:-1], axis=axis)

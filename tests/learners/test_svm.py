@@ -7,21 +7,22 @@ from miltool import SVM
 from miltool.learners import svm
 
 
-@pytest.mark.parametrize("logistic_model", [False, True])
-def test_on_many_rows_the_linear_solver_gives_the_exact_ones_margins(logistic_model, monkeypatch):
+@pytest.mark.parametrize("C", [1e-4, 1, 300])
+@pytest.mark.parametrize(("noise", "cut"), [(0, 0), (0, 2), (1, 0), (1, 1)])
+def test_on_many_rows_the_linear_kernel_gives_libsvms_margins(C, noise, cut, monkeypatch):
     rng = np.random.default_rng(0)
-    y = 1 * (rng.random(3100) < 0.3)
-    X, weights = 50 + rng.normal(size=(3100, 5)) + y[:, None], rng.uniform(0.5, 2, 3100)
-    exact = SVC(kernel="linear", C=2, tol=1e-6).fit(minmax_scale(X), y, weights)
+    X, weights = 50 + rng.normal(size=(1100, 5)), rng.uniform(0.5, 2, 1100)
+    y = X[:, 0] + noise * rng.normal(size=1100) > 50 + cut
+    X[:, 3], X[:, 4] = 7, X[:, 2]
+    exact = SVC(kernel="linear", C=C, tol=1e-6).fit(minmax_scale(X), y, weights)
     monkeypatch.setattr(svm, "SVC", None)
-    model = SVM(C=2, logistic_model=logistic_model).fit(X, y, weights)
-    np.testing.assert_allclose(model._margins(X), exact.decision_function(minmax_scale(X)), 0, 0.05)
-    assert model.score(X, y) > 0.85
+    margins = SVM(C=C).fit(X, y, weights).decision_function(X)
+    np.testing.assert_allclose(margins, exact.decision_function(minmax_scale(X)), 1e-3, 2e-3)
 
 
 def test_the_linear_kernel_has_no_limit():
     X = np.random.default_rng(0).normal(size=(60_000, 2))
-    assert SVM().fit(X, X[:, 0] > 1).score(X, X[:, 0] > 1) > 0.99
+    assert SVM(logistic_model=True).fit(X, X[:, 0] > 1).score(X, X[:, 0] > 1) > 0.99
 
 
 @pytest.mark.filterwarnings("error")

@@ -74,11 +74,14 @@ def test_its_trees_share_out_classes_as_scikit_learns_do():
     assert r2_score(theirs.predict_proba(new), shares) > 0.9
 
 
-def test_with_many_classes_it_finds_the_key_instance_of_any():
+@pytest.mark.parametrize(
+    "spec", ["auto", "{type: auto, tuning: {folds: 2}, random_state: {tune: [0]}}"]
+)
+def test_with_many_classes_it_finds_the_key_instance_of_any(spec):
     rng = np.random.default_rng(0)
     instances, y = rng.normal(size=(240, 5, 8)), np.arange(240) % 6
     instances[np.arange(240), 0, y] += 5
-    model = miltool.fit((list(instances[:180]), y[:180].astype(str)), "auto")
+    model = miltool.fit((list(instances[:180]), y[:180].astype(str)), spec)
     assert model.estimator.score(list(instances[180:]), y[180:].astype(str)) > 0.9
     found = np.argmax(model.estimator.instance_scores(list(instances[180:])), axis=1)
     assert np.mean(found == 0) > 0.9
@@ -86,6 +89,9 @@ def test_with_many_classes_it_finds_the_key_instance_of_any():
     for code in range(6):
         told = model.explain(one_of_each, top=1, positive=str(code))
         assert told["item"].iloc[0] == code + 1
+    bag = [instances[200]]
+    asked = model.explain(bag, positive=model.predict(bag)["prediction"].item())
+    np.testing.assert_allclose(asked["score"], model.explain(bag)["score"])
 
 
 def test_each_objective_has_the_best_threshold_for_its_metric():
@@ -156,3 +162,9 @@ def test_it_predicts_the_best_conformers_activity_and_names_it():
     assert model.score(bags[200:], y[200:]) > 0.8
     best = np.argmax(model.instance_scores(bags[200:]), axis=1)
     assert np.mean(best == activities[200:].argmax(axis=1)) > 0.85
+
+
+def test_a_sampled_model_scores_every_instance_for_any_class():
+    bags, y = list(np.random.default_rng(0).normal(size=(30, 5, 3))), np.arange(30) % 3
+    model = miltool.fit((bags, y), "{type: auto, max_bag_size: 2}")
+    assert sorted(model.explain(bags[:1], positive=2)["item"]) == [1, 2, 3, 4, 5]

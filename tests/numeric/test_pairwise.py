@@ -44,8 +44,9 @@ def test_runs_are_pooled_as_numpy_does(ufunc, axis, dtype):
     offsets = np.array([0, 1, 4, 5, 30, 40])
     expected = ufunc.reduceat(values, offsets[:-1], axis)
     np.testing.assert_allclose(pool_runs(ufunc, values, offsets, axis), expected, atol=1e-5)
-    with pytest.raises(ValueError, match="do not fit"):
-        pool_runs(ufunc, values, offsets + 1, axis)
+    for damaged in ([0, 41], [-5, 40], [0, 2**62, -(2**63), 40]):
+        with pytest.raises(ValueError, match="do not fit"):
+            pool_runs(ufunc, values, np.array(damaged), axis)
 
 
 def test_a_bags_norm_is_the_root_of_its_mean_kernel():

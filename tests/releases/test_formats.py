@@ -43,7 +43,7 @@ def test_every_method_and_learner_opens_with_its_scores(name):
     assert_scores_as_pinned(miltool.load_model(EVERY / f"{name}.model"), name)
 
 
-# Up to these revisions, only the solver of an svm with thousands of rows has changed.
+# Up to these revisions, only the solver of an svm with over 1,000 rows has changed.
 SAME_ON_FEW_ROWS = dict.fromkeys(["SVM", "MICCLLR", "Vote", "BagVote", "Stacking"], 2)
 
 

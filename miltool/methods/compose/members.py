@@ -81,6 +81,10 @@ class Wrapper(BagPredictor):
     def _view(self, bags: Bags) -> Bags:
         return bags
 
+    def _whole_view(self, bags: Bags) -> Bags:
+        """A view that keeps every instance, for scoring those."""
+        return self._view(bags)
+
     def _scores(self, bags: Bags) -> Floats:
         return self.estimator_._bag_scores(self._view(bags))
 
@@ -88,10 +92,14 @@ class Wrapper(BagPredictor):
         return self.estimator_.predict_proba(self._view(bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(self._view(bags)))
+        return np.concatenate(self.estimator_.instance_scores(self._whole_view(bags)))
+
+    def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
+        inner = self.estimator_
+        return inner._instance_scores_by_class(inner.cleaner_.clean(self._whole_view(bags)))
 
     def _all_removal_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(self._view(bags), "removal"))
+        return np.concatenate(self.estimator_.instance_scores(self._whole_view(bags), "removal"))
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
         return self.estimator_._all_feature_scores(self._view(bags))

@@ -33,11 +33,8 @@ class _Sampling(Wrapper):
         self.estimator_ = fit_member(self._task, self.estimator, self._view(bags), y, weights)
         self._out_of_fold = self.estimator_._out_of_fold  # the sample depends on no label
 
-    def _instance_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(bags))
-
-    def _all_removal_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(bags, "removal"))
+    def _whole_view(self, bags: Bags) -> Bags:
+        return bags
 
     def _view(self, bags: Bags) -> Bags:
         def sample() -> Bags:

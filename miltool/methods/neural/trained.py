@@ -132,6 +132,8 @@ class Trained(BagPredictor):
     def _remarks(self) -> list[str]:
         if not self.losses_:
             return [f"No bags were held out, so it trained for all {self.epoch_} epochs."]
+        if len(self.losses_) == 1:
+            return [f"It trained for all {self.epoch_} epochs, too few to choose among."]
         trained = self.unjudged_ + len(self.losses_)
         return [f"It kept epoch {self.epoch_} of {trained}, the best on held-out bags."]
 

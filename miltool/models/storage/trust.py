@@ -27,8 +27,7 @@ _HELPERS = (
     *("numeric.kernel_map", "numeric.scaling"),
     *("learners.guards", "embeddings.concepts", "embeddings.densities"),
     *("embeddings.normal_density", "embeddings.similarities", "methods.compose.members"),
-    *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "ridges", "trees")),
-    *(f"methods.ensemble.auto.{name}" for name in ("summary_forest", "witness_search")),
+    *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "members", "trees")),
     "models.storage.stand_ins",
 )
 _REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}

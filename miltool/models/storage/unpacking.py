@@ -153,6 +153,8 @@ def _records(columns: list[Any], is_aligned: bool) -> NDArray[Any]:
 def _sparse(data: Any, indices: Any, starts: Any, shape: tuple[int, int]) -> Any:
     matrix = csr_matrix((data, indices, starts), shape)
     matrix.check_format(full_check=True)
+    if (matrix.indptr[1:] < matrix.indptr[:-1]).any():  # which that lets by if the last is 0
+        raise ValueError("a sparse matrix is damaged")
     return matrix
 
 

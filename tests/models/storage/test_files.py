@@ -28,6 +28,7 @@ from miltool.core.inputs import as_bags
 from miltool.models.storage import files
 from miltool.models.storage.stand_ins import STAND_INS, StandIn
 from miltool.models.storage.trust import UntrustedError, find
+from miltool.models.storage.unpacking import _sparse
 from miltool.specs.registry import LEARNERS
 from tests.synthetic import planted_bags
 
@@ -334,3 +335,8 @@ def test_the_file_names_no_module_of_ours(path):
         one["class"] for one in json.loads(zipfile.ZipFile(path).read(files.DOCUMENT))["objects"]
     }
     assert {"miltool:MInD", "sklearn.linear_model:LogisticRegression"} <= names
+
+
+def test_a_sparse_matrix_whose_rows_run_backwards_is_refused():
+    with pytest.raises(ValueError, match="damaged"):
+        _sparse(np.ones(0), np.zeros(0, int), np.array([0, 10**6, 0]), (2, 2))

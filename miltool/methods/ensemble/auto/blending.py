@@ -24,7 +24,8 @@ def each_column(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[t
     """
     if y.ndim == 1:
         yield y, weights, *scores
-    for code, column in enumerate(y.T if y.ndim > 1 else ()):
+        return
+    for code, column in enumerate(y.T):
         evened = weights * (1 + column * (y.shape[1] - 2))
         yield column, evened / evened.mean(), *(one[:, code] for one in scores)
 

@@ -29,19 +29,17 @@ from miltool.embeddings.similarities import (
 from miltool.embeddings.statistics import StatisticsEmbedding
 from miltool.methods.ensemble.auto.blending import blend, each_column, log_hazard_slope, log_odds
 from miltool.methods.ensemble.auto.instance_members import (
+    LANDMARKS,
     POOLINGS,
     InstanceForest,
     InstanceMember,
-)
-from miltool.methods.ensemble.auto.ridges import fit_ridges, ridge_scores
-from miltool.methods.ensemble.auto.summary_forest import ForestMember
-from miltool.methods.ensemble.auto.witness_search import (
-    LANDMARKS,
     KernelWitnessSearch,
     ScaledWitnessSearch,
     WitnessCount,
     WitnessSearch,
 )
+from miltool.methods.ensemble.auto.members import ForestMember
+from miltool.methods.ensemble.auto.ridges import fit_ridges, ridge_scores
 from miltool.numeric.scaling import standard_targets
 
 _TRUST = 20  # how many bags the blend's prior counts as
@@ -122,12 +120,13 @@ class _Auto(BagPredictor):
         return np.mean(_joined(scores) * self.slopes_ + self.intercepts_, axis=-1)
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        if not self.instance_members_:
+        if (scores := self._instance_scores_by_class(bags)) is None:
             return super()._instance_scores(bags)
-        scores = self._instance_scores_by_class(bags)
         return scores if scores.ndim == 1 else of_predicted(scores, bags, self._scores(bags))
 
-    def _instance_scores_by_class(self, bags: Bags) -> Floats:
+    def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
+        if not self.instance_members_:  # an earlier release's model may have one for each class
+            return None
         scores = np.stack([one.instance_scores(bags) for one in self.instance_members_], axis=-1)
         return np.sum(scores * self.instance_shares_, axis=-1)
 

@@ -11,18 +11,9 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.embeddings.similarities import Passes, Similarities
+from miltool.methods.ensemble.auto.members import RidgeMember
 
 _PENALTIES = np.logspace(-3, 1, 9)
-
-
-class RidgeMember:
-    """A view's coefficients: a column for each class, if there are more than two."""
-
-    def __init__(self, coefficients: Floats, intercept: Any) -> None:
-        self.coefficients, self.intercept = coefficients, intercept
-
-    def scores(self, comparison: Floats, basis: Floats) -> Floats:
-        return comparison @ (basis @ self.coefficients) + self.intercept
 
 
 def fit_ridges(

@@ -1,11 +1,22 @@
-"""The member of `auto` that grows trees on a summary of each bag."""
+"""The members of `auto` that see each bag as one vector."""
 
 from math import isqrt
+from typing import Any
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.methods.ensemble.auto.trees import extra_trees
+
+
+class RidgeMember:
+    """A view's coefficients: a column for each class, if there are more than two."""
+
+    def __init__(self, coefficients: Floats, intercept: Any) -> None:
+        self.coefficients, self.intercept = coefficients, intercept
+
+    def scores(self, comparison: Floats, basis: Floats) -> Floats:
+        return comparison @ (basis @ self.coefficients) + self.intercept
 
 
 class ForestMember:
