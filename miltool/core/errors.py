@@ -60,6 +60,10 @@ def flag(name: str, value: object = None) -> str:
     return word if value is None or isinstance(value, bool) else f"{word} {shlex.quote(str(value))}"
 
 
+def how_to_install(library: str, extra: str) -> str:
+    return f'pip install {library}, or in a clone of miltool pip install ".[{extra}]"'
+
+
 def command(name: str) -> str:
     return f"`miltool {name}`" if IN_SHELL.get() else f"`miltool.{name}`"
 

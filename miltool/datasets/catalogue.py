@@ -156,7 +156,7 @@ CATALOGUE = {
         "e336aa43eaf3103803252604375a89141043994a54f93222f7ccc12b5b910789",
     ),
     "yeoh": CatalogueEntry(
-        "microarray, 6 classes; reduced, so unlike the mRMR slides'",
+        "microarray, 6 classes; a reduced version of its study",
         (248, 248, 2526),
         [
             Download(

@@ -46,7 +46,7 @@ def write_folder(
         warn(
             f"this run replaced tables in {folder} that held {lost}. They are kept in {kept}; to "
             f"get them back, copy its files to {folder}. To keep runs side by side, give each its "
-            f"own name ({flag('name')} of compare)."
+            f"own name ({flag('name')} of compare, or `name:` in a config)."
         )
 
 

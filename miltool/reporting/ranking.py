@@ -77,8 +77,8 @@ def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
         blocks += breakdowns.subgroup_blocks(first.results, is_brief=kind == "text")
         others = [name for name in first.results.run.metrics if name not in shown]
         if others and (kind == "text" or not is_alone(first.results)):
-            names = " or ".join(others)
-            blocks.append(Paragraph(f"To rank by another metric, use {flag('metric')} {names}."))
+            names = " or ".join([flag("metric", others[0]), *others[1:]])
+            blocks.append(Paragraph(f"To rank by another metric, use {names}."))
     return blocks
 
 

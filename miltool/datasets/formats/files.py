@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from miltool.core.errors import DataError, flag, listing
+from miltool.core.errors import DataError, flag, listing, how_to_install
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 from miltool.datasets.formats.table import NoRowsError
 
@@ -125,7 +125,9 @@ def import_extra(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         library = module.partition(".")[0]
-        raise MissingExtraError(f'reading it takes {library}: pip install ".[{extra}]"') from None
+        raise MissingExtraError(
+            f"reading it takes {library}: {how_to_install(library, extra)}"
+        ) from None
 
 
 def check_bytes(size: float) -> None:

@@ -30,7 +30,8 @@ class MICCLLR(EmbeddingClassifier):
     Parameters
     ----------
     estimator : learner
-        By default the linear svm.
+        By default the linear svm, whose probabilities are 0 or 1. For real ones, give that
+        `logistic_model`, or add `calibrate: true` to the spec.
     """
 
     _streams = True

@@ -10,7 +10,7 @@ from scipy.optimize import OptimizeResult, minimize
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import MiltoolError
+from miltool.core.errors import MiltoolError, how_to_install
 from miltool.core.folds import dealt_folds
 from miltool.core.tasks import Task
 
@@ -63,7 +63,9 @@ class Trained(BagPredictor):
     def _check_settings(self) -> None:
         super()._check_settings()
         if find_spec("torch") is None:
-            raise MiltoolError('training a network needs PyTorch; run: pip install ".[torch]"')
+            raise MiltoolError(
+                f"training a network needs PyTorch: {how_to_install('torch', 'torch')}"
+            )
 
     def _device(self) -> str:
         has_gpu = self.device != "cpu" and import_module("torch").cuda.is_available()
