@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from miltool.core.errors import DataError, flag, listing, how_to_install
+from miltool.core.errors import DataError, flag, how_to_install, listing
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 from miltool.datasets.formats.table import NoRowsError
 
