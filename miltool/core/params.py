@@ -5,7 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Annotated, Any, Optional, Protocol, TypeVar, dataclass_transform, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Optional,
+    Protocol,
+    Self,
+    TypeVar,
+    dataclass_transform,
+    get_type_hints,
+)
 
 import numpy as np
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
@@ -31,7 +40,13 @@ class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
 
 
 class QuickEstimator(BaseEstimator):
-    """`BaseEstimator` reads its signature at every `get_params`, which shows in quick fits."""
+    """`BaseEstimator` reads its signature at every `get_params`, and is copied as it is pickled.
+    Both show in quick fits."""
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     @classmethod
     @cache

@@ -51,8 +51,7 @@ def empty_tally(n_columns: int, size: int) -> Tally:
 
 def tally_of(columns: SortedColumns, rows: Rows, weights: Floats) -> Tally:
     tally = empty_tally(len(columns.features), len(columns.values))
-    tally.starts[:], tally.ranks[:] = columns.starts, np.arange(len(tally.ranks), dtype=np.uint32)
-    _tally(columns.ranks, rows, on_grid(weights, columns), tally)
+    _tally(columns.ranks, columns.starts, rows, on_grid(weights, columns), tally)
     return tally
 
 
@@ -61,9 +60,9 @@ def rows_where(mask: NDArray[np.bool_]) -> Rows:
 
 
 @kernel
-def _tally(ranks: Rows, rows: Rows, weights: Weights, tally: Tally) -> None:
+def _tally(ranks: Rows, starts: Ints, rows: Rows, weights: Weights, tally: Tally) -> None:
     pour(ranks, rows, weights)
-    sweep(weights.cells, tally, tally, np.bool_(False))
+    gather(weights.cells, starts, tally)
 
 
 # Indices are unsigned in these loops, since numba checks a signed one for being negative.
@@ -81,38 +80,43 @@ def pour(ranks: Rows, rows: Rows, weights: Weights) -> None:
 
 
 @subroutine
-def wipe(ranks: Rows, rows: Rows, cells: Floats) -> None:
-    if 8 * len(rows) * ranks.shape[1] > len(cells):
-        for cell in range(len(cells)):
-            cells[cell] = 0.0
-        return
-    for at in range(len(rows)):
-        row = rows[at]
-        for column in range(ranks.shape[1]):
-            cell = np.uint64(2) * ranks[row, column]
-            cells[cell] = cells[cell + np.uint64(1)] = 0.0
+def gather(cells: Floats, starts: Ints, tally: Tally) -> None:
+    """Tally what was poured into the cells, and empty them. `starts` are the sorted columns'."""
+    one, two = np.uint64(1), np.uint64(2)
+    rank = count = tally.starts[0] = np.uint64(0)
+    for column in range(1, len(starts)):
+        sum0 = sum1 = 0.0
+        end = np.uint64(starts[column])
+        while rank < end:
+            weight0, weight1 = cells[two * rank], cells[two * rank + one]
+            cells[two * rank] = cells[two * rank + one] = 0.0
+            sum0, sum1 = sum0 + weight0, sum1 + weight1
+            # Always writing, and only sometimes counting, spares a branch that cannot be predicted.
+            tally.ranks[count], tally.left0[count], tally.left1[count] = rank, sum0, sum1
+            count, rank = count + np.uint64(weight0 + weight1 > 0), rank + one
+        tally.starts[column] = count
 
 
 @subroutine
-def sweep(cells: Floats, old: Tally, new: Tally, subtract: bool) -> None:
-    """Tally what was poured into the cells, or the old tally less that. The two may be one."""
-    one = np.uint64(1)
-    entry = count = new.starts[0] = np.uint64(0)
-    for column in range(1, len(old.starts)):
+def take_out(cells: Floats, tally: Tally, taken: Tally) -> None:
+    """Move what was poured into the cells from its tally to another, and empty the cells."""
+    one, two = np.uint64(1), np.uint64(2)
+    entry = n_kept = n_taken = taken.starts[0] = np.uint64(0)
+    for column in range(1, len(tally.starts)):
         sum0 = sum1 = previous = 0.0
-        end = np.uint64(old.starts[column])
+        end = np.uint64(tally.starts[column])
         while entry < end:
-            rank = old.ranks[entry]
-            sum0 += cells[np.uint64(2) * rank]
-            sum1 += cells[np.uint64(2) * rank + one]
-            left0 = old.left0[entry] - sum0 if subtract else sum0
-            left1 = old.left1[entry] - sum1 if subtract else sum1
-            # Always writing, and only sometimes counting, spares a branch that cannot be predicted.
-            new.ranks[count], new.left0[count], new.left1[count] = rank, left0, left1
-            count += np.uint64(left0 + left1 > previous)
-            previous = left0 + left1
-            entry += one
-        new.starts[column] = count
+            rank = tally.ranks[entry]
+            weight0, weight1 = cells[two * rank], cells[two * rank + one]
+            cells[two * rank] = cells[two * rank + one] = 0.0
+            sum0, sum1 = sum0 + weight0, sum1 + weight1
+            left0, left1 = tally.left0[entry] - sum0, tally.left1[entry] - sum1
+            taken.ranks[n_taken], taken.left0[n_taken], taken.left1[n_taken] = rank, sum0, sum1
+            tally.ranks[n_kept], tally.left0[n_kept], tally.left1[n_kept] = rank, left0, left1
+            n_taken += np.uint64(weight0 + weight1 > 0)
+            n_kept += np.uint64(left0 + left1 > previous)
+            previous, entry = left0 + left1, entry + one
+        tally.starts[column], taken.starts[column] = n_kept, n_taken
 
 
 @subroutine

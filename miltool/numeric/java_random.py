@@ -1,5 +1,7 @@
 """Java's random numbers, from which WEKA makes its folds and its boosting samples."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,8 +26,8 @@ class JavaRandom:
 
     def uniform(self, count: int = 1) -> NDArray[np.float64]:
         """The next doubles, all at once: k steps on, the state is aᵏ·s + 11·(1 + … + aᵏ⁻¹)."""
-        powers = np.full(2 * count, 0x5DEECE66D, dtype=np.uint64).cumprod()  # these wrap around
-        states = (powers * self.state + 11 * (powers.cumsum() - powers + 1)) & (2**48 - 1)
+        powers, terms = _leaps(2 * count)
+        states = (powers * self.state + terms) & (2**48 - 1)
         self.state = int(states[-1])
         return ((states[::2] >> 22 << 27) + (states[1::2] >> 21)) / 2**53
 
@@ -33,3 +35,9 @@ class JavaRandom:
         for last in range(len(items) - 1, 0, -1):
             other = self.below(last + 1)
             items[last], items[other] = items[other], items[last]
+
+
+@lru_cache(maxsize=1)  # each round of boosting asks for as many
+def _leaps(count: int) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+    powers = np.full(count, 0x5DEECE66D, dtype=np.uint64).cumprod()  # these wrap around
+    return powers, 11 * (powers.cumsum() - powers + 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel
+from miltool.core.compiling import kernel, subroutine
 from miltool.numeric.java_random import JavaRandom
 
 
@@ -15,17 +15,27 @@ def total(weights: Floats) -> float:
 def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
     """As many draws as there are weights, by Walker's alias method."""
     n = len(weights)
-    shares, aliases = n * (weights / total(weights)), np.arange(n)
-    light, heavy = (shares < 1).nonzero()[0], (shares >= 1).nonzero()[0][::-1]
-    _pair_up(np.concatenate([light, heavy]), len(light), shares, aliases)
-    points = n * generator.uniform(n)
-    slots = points.astype(np.intp)
-    return np.where(points < shares[slots] + slots, slots, aliases[slots])
+    aliases, draws = np.empty(n, dtype=np.intp), np.empty(n, dtype=np.intp)
+    _draw(n * (weights / total(weights)), n * generator.uniform(n), aliases, draws)
+    return draws
 
 
 @kernel
-def _pair_up(queue: Ints, first_heavy: int, shares: Floats, aliases: Ints) -> None:
-    """The queue has the light rows, then the heavy ones; the first heavy one may turn light."""
+def _draw(shares: Floats, points: Floats, aliases: Ints, draws: Ints) -> None:
+    _pair_up(shares, aliases, draws)
+    for at, point in enumerate(points):
+        slot = int(point)
+        draws[at] = slot if point < shares[slot] + slot else aliases[slot]
+
+
+@subroutine
+def _pair_up(shares: Floats, aliases: Ints, queue: Ints) -> None:
+    """The queue gets the light rows, then the heavy ones; the first heavy one may turn light."""
+    first_heavy = 0
+    for row, share in enumerate(shares):
+        aliases[row] = row
+        queue[first_heavy if share < 1 else len(queue) - 1 - (row - first_heavy)] = row
+        first_heavy += share < 1
     for at in range(len(queue)):
         if at == first_heavy or first_heavy == len(queue):
             break

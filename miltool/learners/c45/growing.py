@@ -19,11 +19,11 @@ from miltool.learners.tallies import (
     Tally,
     Weights,
     empty_tally,
+    gather,
     midpoint,
     on_grid,
     pour,
-    sweep,
-    wipe,
+    take_out,
 )
 
 LEAF = -1
@@ -64,7 +64,6 @@ def grow(
     sizes = [min(len(columns.values), (len(rows) >> k) * n_columns) + 1 for k in range(n_levels)]
     sizes[0] = len(columns.values) + 1
     room = empty_tally(n_levels * (n_columns + 1), sum(sizes))
-    room.starts[: n_columns + 1], room.ranks[: sizes[0]] = columns.starts, np.arange(sizes[0])
     stack = _Stack(np.full(n_levels, LEAF), np.cumsum([0, *sizes]), room)
     kinds: tuple[Any, ...] = (np.intp, float, np.intp, float, np.intp, np.intp, float)
     nodes = Nodes._make(np.zeros(2 * len(rows), dtype=kind) for kind in kinds)
@@ -97,8 +96,7 @@ def _grow(
     _weigh(nodes, level, rows, weights.by_class, counts, min_leaf)
     tally = _tally_at(stack, level, len(starts))
     pour(ranks, rows, weights)
-    sweep(weights.cells, tally, tally, np.bool_(False))
-    wipe(ranks, rows, weights.cells)
+    gather(weights.cells, starts, tally)
     while level >= 0:
         node, stack.nodes[level] = stack.nodes[level], LEAF
         if node == LEAF or nodes.min_side[node] == 0:
@@ -124,15 +122,8 @@ def _grow(
             _weigh(nodes, side, rows, weights.by_class, counts, min_leaf)
         small, large = (left, right) if middle - first < last - middle else (right, left)
         if nodes.min_side[small] + nodes.min_side[large] > 0:
-            moved = rows[nodes.first[small] : nodes.last[small]]
-            pour(ranks, moved, weights)
-            if nodes.min_side[small] > 0:
-                sweep(
-                    weights.cells, tally, _tally_at(stack, level + 1, len(starts)), np.bool_(False)
-                )
-            if nodes.min_side[large] > 0:
-                sweep(weights.cells, tally, tally, np.bool_(True))
-            wipe(ranks, moved, weights.cells)
+            pour(ranks, rows[nodes.first[small] : nodes.last[small]], weights)
+            take_out(weights.cells, tally, _tally_at(stack, level + 1, len(starts)))
             stack.nodes[level], stack.nodes[level + 1] = large, small
             level += 1
     return size
