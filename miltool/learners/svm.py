@@ -18,7 +18,8 @@ from miltool.numeric.linear_svm import linear_svm
 from miltool.numeric.scaling import MinMax
 
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
-_FEW_ROWS, _MAX_PRECOMPUTED = 1000, 3000
+_FEW_ROWS = 200  # past them, libsvm is slow on a class too rare to be worth a margin
+_MAX_PRECOMPUTED = 3000
 _MAX_STEPS_A_ROW = 100  # the paper's folds take up to 12
 
 
@@ -73,7 +74,7 @@ class SVM(BinaryLearner):
             )
         self.scaler_ = MinMax(X)
         scaled, margins = self.scaler_.scale(X), None
-        if self.kernel == "linear" and len(X) > max(_FEW_ROWS, X.shape[1]):
+        if self.kernel == "linear" and len(X) > max(_FEW_ROWS, 2 * X.shape[1]):
             normal, self.intercept_ = linear_svm(scaled, 2.0 * y - 1, self.C * weights)
             self.support_vectors_, self.dual_coef_ = normal[None], np.ones(1)
         else:

@@ -22,7 +22,7 @@ def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
     alphas, rests, excesses, shortfalls = costs / 2, costs / 2, *np.ones((2, len(X)))
     for _ in range(_MAX_STEPS):
         if (gap := alphas @ excesses + rests @ shortfalls) < 1e-9 * alphas.sum():
-            return line[:-1], float(line[-1] - line[:-1] @ centre)
+            break
         aim = 0.1 * gap / len(X)  # Newton's step towards a fifth of the gap, evenly shared
         ease = 1 / (shortfalls / rests + excesses / alphas)
         pulls = 1 - rows @ line + aim / alphas - aim / rests
@@ -42,4 +42,6 @@ def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
         length = 0.99 / max(0.99, *(-np.min(move / now) for now, move in moves))  # all stay above 0
         for now, move in [(line, step), *moves]:
             now += length * move
-    raise DataError("the svm did not converge; try a smaller C.")
+    if not gap < 1e-4 * alphas.sum():  # under a huge C, rounding stops it short of the aim
+        raise DataError("the svm did not converge; try a smaller C.")
+    return line[:-1], float(line[-1] - line[:-1] @ centre)

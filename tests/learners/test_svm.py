@@ -7,12 +7,13 @@ from miltool import SVM
 from miltool.learners import svm
 
 
+@pytest.mark.parametrize("n", [220, 1100])
 @pytest.mark.parametrize("C", [1e-4, 1, 300])
 @pytest.mark.parametrize(("noise", "cut"), [(0, 0), (0, 2), (1, 0), (1, 1)])
-def test_on_many_rows_the_linear_kernel_gives_libsvms_margins(C, noise, cut, monkeypatch):
+def test_on_many_rows_the_linear_kernel_gives_libsvms_margins(n, C, noise, cut, monkeypatch):
     rng = np.random.default_rng(0)
-    X, weights = 50 + rng.normal(size=(1100, 5)), rng.uniform(0.5, 2, 1100)
-    y = X[:, 0] + noise * rng.normal(size=1100) > 50 + cut
+    X, weights = 50 + rng.normal(size=(n, 5)), rng.uniform(0.5, 2, n)
+    y = X[:, 0] + noise * rng.normal(size=n) > 50 + cut
     X[:, 3], X[:, 4] = 7, X[:, 2]
     exact = SVC(kernel="linear", C=C, tol=1e-6).fit(minmax_scale(X), y, weights)
     monkeypatch.setattr(svm, "SVC", None)
@@ -32,3 +33,13 @@ def test_a_solver_that_does_not_settle_gets_wekas_tolerance(monkeypatch):
     monkeypatch.setattr(svm, "_MAX_STEPS_A_ROW", 1)
     loose = SVC(kernel="linear", C=50).fit(minmax_scale(X), y).decision_function(minmax_scale(X))
     np.testing.assert_allclose(SVM(C=50).fit(X, y).decision_function(X), loose, atol=0.01)
+
+
+def test_a_huge_cost_on_repeated_columns_gives_the_margins_of_one_column():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(300, 1))
+        y = X[:, 0] + rng.normal(size=300) > 0
+        exact = SVC(kernel="linear", C=1e4, tol=1e-6).fit(minmax_scale(X), y)
+        margins = SVM(C=1e9).fit(X.repeat(30, axis=1), y).decision_function(X.repeat(30, axis=1))
+        np.testing.assert_allclose(margins, exact.decision_function(minmax_scale(X)), 0.05, 0.05)

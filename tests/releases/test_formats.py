@@ -43,7 +43,7 @@ def test_every_method_and_learner_opens_with_its_scores(name):
     assert_scores_as_pinned(miltool.load_model(EVERY / f"{name}.model"), name)
 
 
-# Up to these revisions, only the solver of an svm with over 1,000 rows has changed.
+# Up to these revisions, only the solver of an svm with over 200 rows has changed.
 SAME_ON_FEW_ROWS = dict.fromkeys(["SVM", "MICCLLR", "Vote", "BagVote", "Stacking"], 2)
 
 
@@ -51,9 +51,8 @@ def is_revised(part):
     if isinstance(part, list | tuple):
         return any(map(is_revised, part))
     inner = list(part.get_params(deep=False).values()) if hasattr(part, "get_params") else []
-    return getattr(part, "_revision", 1) > SAME_ON_FEW_ROWS.get(
-        type(part).__name__, 1
-    ) or is_revised(inner)
+    same_up_to = SAME_ON_FEW_ROWS.get(type(part).__name__, 1)
+    return getattr(part, "_revision", 1) > same_up_to or is_revised(inner)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

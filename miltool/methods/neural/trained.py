@@ -86,10 +86,8 @@ class Trained(BagPredictor):
         self, trainer: Any, bags: Bags, y: NDArray[Any], weights: Floats, held: Marks, rng: Any
     ) -> None:
         trained, judged = np.flatnonzero(~held.all(axis=1)), held.any(axis=1)
-        steps, spared = (
-            -(-len(trained) // self.batch_size),
-            (bags[judged], y[judged], weights[judged]),
-        )
+        steps = -(-len(trained) // self.batch_size)
+        spared = bags[judged], y[judged], weights[judged], held[judged]
         self.unjudged_ = min(self._least_steps // steps, self.epochs - 1)
         self.losses_: list[float] = []
         for epoch in range(1, self.epochs + 1):
@@ -100,7 +98,7 @@ class Trained(BagPredictor):
                 continue
             self._adopt(arrays := trainer.arrays())
             if held.any():
-                self.losses_.append(self._held_out_loss(*spared, held[judged]))
+                self.losses_.append(self._held_out_loss(*spared))
             if not held.any() or self.losses_[-1] == min(self.losses_):
                 best, self.epoch_ = arrays, epoch
             if self._has_stalled():
