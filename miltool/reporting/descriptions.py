@@ -47,6 +47,7 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         for name, count in facts["classes"].items()
     ]
     target, truth = facts["target"], facts["instance_truth"]
+    sizes = " to ".join(map(str, sorted({*facts["bag_sizes"].values()})))
     return {
         "name": facts["name"],
         "columns": ", ".join(
@@ -54,7 +55,7 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         ),
         "bags": facts["bags"],
         "files": facts.get("files"),
-        "instances": "{} ({min} to {max} a bag)".format(facts["instances"], **facts["bag_sizes"]),
+        "instances": f"{facts['instances']} ({sizes} a bag)",
         "features": f"{facts['features']} ({listing(facts['feature_names'], most=5)})",
         "nominal": listing(facts["nominal"]),
         "missing values": facts["missing_values"],

@@ -160,7 +160,7 @@ def test_bags_too_large_for_memory_are_counted_or_refused(cli, tmp_path, monkeyp
     for seed, name in enumerate("ab"):
         np.save(tmp_path / name, np.random.default_rng(seed).random((9, 2), dtype=np.float32))
     sheet, files = tmp_path / "sheet.csv", ("--files", "{bag}.npy")
-    assert "18 (9 to 9 a bag)" in cli("info", sheet, *files).stdout
+    assert "18 (9 a bag)" in cli("info", sheet, *files).stdout
     for command in (["select", sheet], ["convert", sheet, tmp_path / "out.csv"]):
         assert "--max-instances" in cli(*command, *files).stderr
         assert cli(*command, *files, "--max-instances", 5).exit_code == 0

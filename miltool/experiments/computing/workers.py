@@ -2,7 +2,7 @@
 
 This process is one of the workers, so work begins at once and a small run waits for no other to
 start. Nothing heavy is imported here, so that a helper can start while this process still imports.
-On loky's pool, Table 1 takes a fifth longer and ten folds twice as long (`benchmarks.workers`).
+On loky's pool, Table 1 takes a quarter longer and ten folds twice as long (`benchmarks.workers`).
 """
 
 from __future__ import annotations

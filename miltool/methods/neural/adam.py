@@ -1,6 +1,6 @@
 """AdamW with all weights in one vector.
 
-With the fused AdamW of `torch.optim` an epoch is a quarter longer (`benchmarks.attention adam`).
+With the fused AdamW of `torch.optim` an epoch is a tenth longer (`benchmarks.attention adam`).
 """
 
 from collections.abc import Callable
