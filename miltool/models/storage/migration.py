@@ -23,12 +23,12 @@ class Format1(Packer):
         self._references: dict[int, Any] = {}
 
     def document(self) -> dict[str, Any]:
-        contents = self._node(json.loads(self._archive.read(SCHEMA)))
-        parts = dict(contents["dict"][0])
+        parts = dict(self._node(json.loads(self._archive.read(SCHEMA)))["dict"][0])
+        parts.pop("labels", None)  # a list of the classes, which the estimator has too
         return {
             "format": parts["format"],
             "versions": dict(parts["versions"]["dict"][0]) if "versions" in parts else {},
-            "contents": contents,
+            "contents": {"dict": [list(map(list, parts.items()))]},
             "objects": self.objects,
         }
 
