@@ -1,0 +1,87 @@
+"""What the catalogue and the manual's examples load as, in a form that can be recorded.
+
+`python -m tests.releases.loaded` prints the record, and needs the whole catalogue and h5py.
+"""
+
+import contextlib
+import hashlib
+import json
+import shutil
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+import miltool
+from miltool.datasets.catalogue import CATALOGUE
+from tests.docs.test_pages import ROOT, blocks
+
+SLIDES = {"files": "h5/{slide}.h5", "labels": "patients.csv", "label": "relapse"}
+SURVIVAL = {"files": "tiles/{patient}.npy", "time": "months", "event": "status"}
+# By name: the page that makes the files, the data, and its options.
+EXAMPLES = {
+    "molecules": ("tutorial", "molecules.csv", {"label": "activity"}),
+    "new molecules": ("tutorial", "new.csv", {"label": "none"}),
+    "conformers": ("tutorial", "conformers.csv", {"target": "pki", "ignore": "conformer"}),
+    "cut": ("tutorial", "conformers.csv", {"target": "pki", "threshold": 7, "keep": "conformer"}),
+    "held out": ("tutorial", "held_out.csv", {"target": "pki", "ignore": "conformer"}),
+    "simplest": ("data", "simplest.csv", {}),
+    "svmlight": ("data", "lines.svm", {}),
+    "slides": ("slides", "slides.csv", SLIDES),
+    "patients": ("slides", "slides.csv", SLIDES | {"bag": "patient", "covariates": ["age", "sex"]}),
+    "lesions": ("slides", "slides.csv", SLIDES | {"bag": "patient", "label": "lesion"}),
+    "survival": ("survival", "patients.csv", SURVIVAL),
+    "by site": ("survival", "patients.csv", SURVIVAL | {"covariates": "age", "holdout": "site=C"}),
+}
+
+
+def make_files(page):
+    """Write the page's data to the working folder."""
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    if page == "tutorial":
+        shutil.copytree(ROOT / "data" / "example", ".", dirs_exist_ok=True)
+    elif page == "data":
+        Path("simplest.csv").write_text(blocks(text, "csv")[0])
+        Path("lines.svm").write_text(blocks(text, "text")[0])
+    else:
+        exec(blocks(text, "python")[0], {})
+
+
+def digest(value):
+    is_numeric = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+    content = np.nan_to_num(value, nan=-1).astype("<f8").tobytes() if is_numeric else repr(value)
+    return hashlib.sha256(content if is_numeric else content.encode()).hexdigest()[:12]
+
+
+def record(source, **options):
+    with warnings.catch_warnings(action="ignore"):
+        data = miltool.load_dataset(source, **options)
+    bags = data.bags
+    parts = {
+        "ids": data.ids,
+        "classes": data.classes,
+        "labels": np.asarray(data.labels).tolist(),
+        "sizes": bags.sizes.tolist(),
+        "features": [(feature.name, feature.categories) for feature in bags.features],
+        "instances": bags.instances,
+        "instance_truth": data.instance_truth,
+        "groups": None if bags.groups is None else bags.groups.tolist(),
+        "covariates": None if bags.covariates is None else bags.covariates.to_dict("list"),
+    }
+    return {name: digest(part) for name, part in parts.items() if part is not None}
+
+
+def record_example(name):
+    page, source, options = EXAMPLES[name]
+    make_files(page)
+    return record(source, **options)
+
+
+if __name__ == "__main__":
+    records = {name: record(name) for name in CATALOGUE}
+    for name in EXAMPLES:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            records[name] = record_example(name)
+    lines = (f" {json.dumps(name)}: {json.dumps(one)}" for name, one in records.items())
+    print("{\n" + ",\n".join(lines) + "\n}")
