@@ -15,7 +15,7 @@ _PUBLIC = (
     *(f"miltool.api.models.{name}" for name in ("fit", "Model")),
     *(f"miltool.api.data.{name}" for name in ("info", "convert", "select")),
     "miltool.datasets.loading.load_dataset",
-    "miltool.datasets.frames.from_frame",
+    "miltool.datasets.loading.from_frame",
     "miltool.datasets.dataset.Dataset",
     "miltool.core.bags.Bags",
     "miltool.core.folds.BagFolds",

@@ -19,7 +19,7 @@ from miltool.core.errors import MiltoolError as MiltoolError
 from miltool.core.errors import MiltoolWarning as MiltoolWarning
 from miltool.core.folds import BagFolds as BagFolds
 from miltool.datasets.dataset import Dataset as Dataset
-from miltool.datasets.frames import from_frame as from_frame
+from miltool.datasets.loading import from_frame as from_frame
 from miltool.datasets.loading import load_dataset as load_dataset
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding as BoxEmbedding
 from miltool.embeddings.bag_kernels.emd import EMDEmbedding as EMDEmbedding

@@ -1,21 +1,22 @@
 """The cells and figures of a CSV of scores, as scripts, spreadsheets and people write it."""
 
-import itertools
 import re
-from collections import Counter
+import warnings
 
 import numpy as np
 import pandas as pd
 
 from miltool.analysis.table import FAILED, MISSING
-from miltool.core.errors import DataError, flag
+from miltool.core.errors import DataError, MiltoolWarning, flag
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
-from miltool.core.spreadsheets import NO_NUMBER, from_cell
-from miltool.datasets.formats.files import decode
-from miltool.datasets.formats.layout import find_separator, records
+from miltool.core.missing import is_missing_number
+from miltool.core.spreadsheets import from_cell
+from miltool.datasets.formats import delimited
+from miltool.datasets.formats.files import File
+from miltool.datasets.formats.table import NoRowsError
+from miltool.datasets.options import ReaderOptions
 
 LAYOUT = "It needs a header such as 'method,musk1,musk2', then a row such as 'MINB,77.1,77.9'."
-NO_FIGURE = NO_NUMBER | {"-", "--", "–", "—", FAILED, MISSING}
 # A figure as papers print it: perhaps with a rank or a deviation after it, or a star.
 _FIGURE = re.compile(
     r"(?P<number>[+−-]?[.,]?\d[\d.,]{0,40}(?:[eE][+-]?\d{1,3})?) ?(?P<percent>%?)"
@@ -28,24 +29,34 @@ SUMMARY = r"(avg|average|mean|median|total|sum|std|sd)( (rank|acc|accuracy))?|ra
 DEVIATION = r"\b(std|stdev|stddev|stderr|deviation)\b"
 SHORT_DEVIATION = r"\b(sd|se|sem)\b"
 
-_Rows = dict[int, list[str]]  # by line number
-
 
 def read_cells(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
     """The columns of text, named by the header and indexed by line; and the lines of one cell."""
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
-    text = decode(content, encoding).rstrip("\x1a")
-    _check_size(max(map(text.count, "\t;|,\n")))
-    tidied = ((line, _tidied(cells)) for line, cells in records(text, find_separator(text)))
-    rows = {line: row for line, row in tidied if not _is_comment(row)}
-    header, body = _header_and_body({line: row for line, row in rows.items() if len(row) > 1})
-    columns = itertools.zip_longest(header, *body.values(), fillvalue="")
-    lines, first = pd.Index(body), min(body)
-    return (
-        [pd.Series(cells, lines, object, name) for name, *cells in columns if name or any(cells)],
-        [row[0] for line, row in rows.items() if len(row) == 1 and line >= first - 1],
-    )
+    file = File(content.rstrip(b"\x1a"), ".csv", encoding)
+    _check_size(max(map(file.text.count, "\t;|,\n")))
+    try:
+        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # of a title
+            options = ReaderOptions(header=True, decimal=".", as_text=True)
+            table = delimited.read(file, options, pad_short_rows=True)
+    except NoRowsError:
+        raise DataError(f"it holds no figures. {LAYOUT}") from None
+    _check_size(len(table) * len(table.columns))
+    names = [" ".join(column.name.split()) for column in table.columns]
+    if any(is_figure(name) and not name.isdigit() for name in names[1:]):
+        raise DataError(f"its first row has figures where the header belongs. {LAYOUT}")
+    rows = pd.DataFrame(dict(enumerate(column.cells for column in table.columns)), dtype=object)
+    rows = rows.map(lambda cell: from_cell(" ".join(cell.split())))
+    rows.index = pd.Index(map(table.place, range(len(table))))
+    is_bare = (rows.iloc[:, 1:] == "").all(axis=1)
+    is_comment = rows[0].str.startswith("#") & ~rows.iloc[:, 1:].map(is_figure).any(axis=1)
+    if (body := rows[~(is_bare | is_comment)]).empty:
+        raise DataError(f"it holds no figures. {LAYOUT}")
+    columns = [
+        body[n].astype(object).rename(name) for n, name in enumerate(names) if name or any(body[n])
+    ]
+    return columns, rows.loc[is_bare & ~is_comment, 0].tolist()
 
 
 def words(name: object) -> str:
@@ -53,8 +64,12 @@ def words(name: object) -> str:
 
 
 def is_text(column: pd.Series) -> bool:
-    filled = [cell for cell in column if cell.lower() not in NO_FIGURE]
+    filled = [cell for cell in column if not is_blank(cell)]
     return bool(filled) and not any(map(is_figure, filled))
+
+
+def is_blank(cell: str) -> bool:
+    return is_missing_number(cell) or cell.lower() in (FAILED, MISSING)
 
 
 def is_figure(cell: str) -> bool:
@@ -66,7 +81,7 @@ def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
 
     def fault(place: int, what: str) -> DataError:
         line, column, text = cells.iloc[place][["line", "column", "text"]]
-        return DataError(f"line {line}, column '{column}': '{text[:40]}' {what}")
+        return DataError(f"{line}, column '{column}': '{text[:40]}' {what}")
 
     written, in_percent = {}, dict[str, str]()
     for place, (column, text) in enumerate(zip(cells["column"], cells["text"], strict=True)):
@@ -74,7 +89,7 @@ def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
             written[place] = match["number"].replace("−", "-")
             if in_percent.setdefault(column, match["percent"]) != match["percent"]:
                 raise fault(place, "is unlike the others: write % in all its cells or in none.")
-        elif text.lower() not in NO_FIGURE:
+        elif not is_blank(text):
             raise fault(place, "is not a number. Leave the cell empty if it has none.")
 
     decimal = decimal or _decimal_mark(list(written.values()))
@@ -95,42 +110,6 @@ def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
 def _check_size(cells: int) -> None:
     if cells > MAX_TABLE_CELLS:
         raise DataError(f"it has more than {MAX_TABLE_CELLS:,} cells, a table's limit.")
-
-
-def _is_comment(cells: list[str]) -> bool:
-    is_header = cells[0].lstrip("# ").lower() in ("", "method")
-    return cells[0].startswith("#") and not is_header and not any(map(is_figure, cells[1:]))
-
-
-def _tidied(cells: list[str]) -> list[str]:
-    cells = [from_cell(" ".join(cell.split())) for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _header_and_body(rows: _Rows) -> tuple[list[str], _Rows]:
-    """The header is the first row that is about as wide as the rows of figures."""
-    widths = Counter(len(row) for row in rows.values() if any(map(is_figure, row)))
-    if not widths:
-        raise DataError(f"it holds no figures. {LAYOUT}")
-    usual = widths.most_common(1)[0][0]
-    first, header = next((line, row) for line, row in rows.items() if len(row) >= max(usual - 1, 2))
-    body = {line: row for line, row in rows.items() if line > first and row != header}
-    if not body or any(is_figure(cell) and not cell.isdigit() for cell in header[1:]):
-        raise DataError(f"line {first}: figures where the header belongs. {LAYOUT}")
-    overhang = all(len(row) == len(header) + 1 for row in body.values())
-    numbered = all(row[0].isdigit() for row in body.values())
-    if overhang and (numbered or header[0].lower() not in ("", "method")):
-        header.insert(0, "")  # R gives the row names no header
-    for line, row in body.items():
-        if len(row) > len(header):
-            raise DataError(
-                f"line {line}: {len(row)} cells under a header of {len(header)}. "
-                "Name each column, and quote what holds the separator."
-            )
-    _check_size(len(body) * len(header))
-    return header, body
 
 
 def _decimal_mark(written: list[str]) -> str | None:

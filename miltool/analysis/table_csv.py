@@ -15,9 +15,9 @@ from miltool.analysis.table import FAILED, MISSING, ScoreTable, rounded
 from miltool.analysis.table_cells import (
     DEVIATION,
     LAYOUT,
-    NO_FIGURE,
     SHORT_DEVIATION,
     SUMMARY,
+    is_blank,
     is_figure,
     is_text,
     read_cells,
@@ -37,6 +37,7 @@ _AXES = {
 }
 _INDEX = r"|no|index|unnamed 0"
 _SCORE = rf"\b({'|'.join(METRICS).replace('_', ' ')}|acc|score|value|mean|result)\b"
+_TEST = r"\b[pq] ?val(ue)?s?\b|^p( adj\w*| holm)?$|^(padj|fdr|significance)$"
 _SIGNIFICANT_DIGITS = 6
 _FOLDS_AS_DATASETS = (
     "The data sets look like folds, which share their training bags, so the tests overstate the "
@@ -118,7 +119,9 @@ def _cells(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.Da
     notes += _ignored("columns without figures", [each.name for each in others if is_text(each)])
     others = [column for column in others if not is_text(column)]
     notes += _ignored("deviations", deviations := _deviations(others))
-    if not (scores := [column for column in others if column.name not in deviations]):
+    tests = [column.name for column in others if re.search(_TEST, words(column.name))]
+    notes += _ignored("p-values", tests)
+    if not (scores := [column for column in others if column.name not in (*deviations, *tests)]):
         raise DataError(f"it holds no figures. {LAYOUT}")
 
     lines = columns[0].index
@@ -142,7 +145,7 @@ def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[s
     repeats = not texts[0].is_unique
     keys = {}
     for column in reversed(columns):
-        has_names = any(not is_figure(cell) and cell.lower() not in NO_FIGURE for cell in column)
+        has_names = any(not is_figure(cell) and not is_blank(cell) for cell in column)
         if has_names or column is columns[0] or (repeats and _is_count(column, ".*")):
             if axis := _axis_of(column):
                 keys[axis] = column
@@ -203,10 +206,10 @@ def _chosen_metric(names: list[str], wanted: str | None, notes: list[str]) -> st
 
 def _check_names(cells: pd.DataFrame) -> None:
     for cell in cells[(cells["method"] == "") | (cells["dataset"] == "")].itertuples():
-        raise DataError(f"line {cell.line}: a method or data set has no name. Give it one.")
+        raise DataError(f"{cell.line}: a method or data set has no name. Give it one.")
     for cell in cells[cells.drop(columns=["line", "text"]).duplicated()].itertuples():
         raise DataError(
-            f"line {cell.line}: '{cell.method}' on '{cell.dataset}' is there twice. Rename one "
+            f"{cell.line}: '{cell.method}' on '{cell.dataset}' is there twice. Rename one "
             "or, for their mean, number them in a column called 'fold'."
         )
     if cells["method"].nunique() * cells["dataset"].nunique() > MAX_TABLE_CELLS:

@@ -11,15 +11,18 @@ from miltool.core.inputs import as_rows
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import as_dataset, locate
+from miltool.datasets.loading import as_dataset, examined
 from miltool.datasets.options import STUDY_OPTIONS
+from miltool.datasets.sources import locate
+from miltool.datasets.summary import groups_text
 from miltool.models.storage.marks import is_model_file
 
 
 def info(data: Any, **options: Any) -> dict[str, Any]:
     """What `miltool info --json` tells of a data set, or of a model or its file.
 
-    `data` is as for `fit`, and `options` are as for `load_dataset`.
+    `data` is as for `fit`, and `options` are as for `load_dataset`. It does not stop on what
+    training would, but lists that under "questions".
     """
     is_file = isinstance(data, str | Path) and data not in CATALOGUE and is_model_file(locate(data))
     if is_file or hasattr(data, "_facts"):
@@ -28,13 +31,15 @@ def info(data: Any, **options: Any) -> dict[str, Any]:
         for name in options:
             raise MiltoolError(f"{flag(name)} says how to read data, but this is a model.")
         return (Model.load(locate(data)) if is_file else data)._facts()
-    dataset = as_dataset(data, options)
+    dataset, questions = examined(data, options)
+    for question in questions:
+        warn(f"training would stop here: {question}")
     if dataset.label_type is float:
         warn(
             f"the labels look like measurements; to predict them, name them with {flag('target')}."
         )
     dataset.warn_of_huge_values()
-    return _facts(dataset)
+    return _facts(dataset) | {"questions": questions}
 
 
 def convert(data: Any, path: str | Path, **options: Any) -> Dataset:
@@ -86,7 +91,7 @@ def select(
         sigmas = cuts["threshold"] = options.pop("threshold")
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
-    dataset = as_dataset(data, options)._for_training()
+    dataset = as_dataset(data, options).labelled()
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name in (name for name, value in cuts.items() if value is not None):
@@ -130,9 +135,11 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
         "feature_names": bags.feature_names,
         "nominal": [feature.name for feature in bags.features or () if feature.categories],
         "groups": None if bags.groups is None else len(set(bags.groups) - {""}),
+        "grouped": None if bags.groups is None else groups_text(dataset),
         "folds": dataset.folds and len(set(dataset.folds) - {""}),
         "weighted": dataset.weights is not None,
         "columns": dataset._columns,
+        "left_out": dataset.left_out,
         "covariates": {} if bags.covariates is None else _covariates(bags.covariates),
         **(dataset._task.facts(known, dataset.roles) if known.size else {}),
         **({} if dataset._files is None else {"files": dataset._files["file"].nunique()}),

@@ -1,6 +1,7 @@
 """`fit`, and the `Model` that it gives."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -22,11 +23,11 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable, refuse_options
 from miltool.datasets.options import as_repeated, read_options
 from miltool.datasets.pairs import is_pair
+from miltool.datasets.summary import summary
 from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, given_options
 from miltool.models.answers import answers_of
 from miltool.models.importance import chosen_inputs, permutation_importance, refuse_many_features
-from miltool.models.overlap import warn_of_overlap
 from miltool.models.schema import Schema
 from miltool.models.storage import files
 from miltool.models.storage.marks import is_model_file
@@ -53,19 +54,17 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     """
     spec = read_spec(method) if isinstance(method, str) else method
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
-    task = loaded._task if loaded else read_options(options).task
+    task = loaded._task if loaded else read_options(options).roles.task
     if uncertainty and not task.has_regions:
         raise MiltoolError(
             f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
             f"{task.predicts} is never observed. Leave the option out."
         )
     estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
-    dataset = (whole := loaded or as_dataset(data, options))._for_training()
+    dataset = (whole := loaded or as_dataset(data, options)).labelled()
     for name in options.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
     schema = Schema.of_data(dataset)
-    if whole._own.holdout is not None:
-        warn_of_overlap(schema.seen, whole._held_out())
     written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
@@ -76,6 +75,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     seen = {kind: one for kind, one in schema.seen.items() if kind != "ids"}  # files reuse ids
     labels = dataset._label_values()
     known = {"spec": written, "reading": schema.reading, "seen": seen, "labels": labels}
+    known |= {"summary": summary(whole), "left_out": whole.left_out}
     return Model._of(estimator, known | {"uncertainty": trust})
 
 
@@ -99,6 +99,7 @@ class Model:
         files.check_storable(estimator)
         self.estimator, self._name = estimator, "the model"
         self._spec: Any = None
+        self._summary = ""
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._labels: dict[str, Any] = {}
         self._uncertainty: Uncertainty | None = None
@@ -115,6 +116,7 @@ class Model:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
         known = {"reading": self._schema.reading, "seen": self._schema.seen, "labels": self._labels}
+        known |= {"summary": self._summary, "left_out": self._schema.left_out}
         known |= {"uncertainty": self._uncertainty.packed()} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
         files.write_model_file(self.estimator, Path(path), spec, **known)
@@ -342,7 +344,11 @@ class Model:
         if known.get("uncertainty"):
             model._uncertainty = Uncertainty.unpacked(known["uncertainty"])
         reading, seen = known.get("reading", {}), known.get("seen", {})
-        model._schema = Schema.of_estimator(estimator, reading, seen)
+        schema, model._summary = (
+            Schema.of_estimator(estimator, reading, seen),
+            known.get("summary", ""),
+        )
+        model._schema = replace(schema, left_out=known.get("left_out", {}))
         return model
 
     def _embedded(self, ids: Sequence[str], bags: Bags) -> pd.DataFrame:
@@ -368,13 +374,15 @@ class Model:
         return {
             "method": flow(spec) if has_spec else plain(self.estimator),
             "task": schema.task.name,
-            "bags": len(schema.seen["bags"]) if schema.seen else None,
+            "bags": schema.seen.get("n_bags"),
             "features": schema.n_features,
             "feature_names": [feature.name for feature in schema.features or ()],
             "covariates": schema.covariates.names,
             "classes": list(schema.classes),
             "positive": schema.classes[1] if len(schema.classes) == 2 else None,
             "reading": plain(schema.reading),
+            "read_as": self._summary,
+            "left_out": schema.left_out,
             "remarks": tuned + self.estimator._all_remarks(),
             "uncertainty": self._uncertainty is not None,
             "versions": self._versions,
@@ -410,7 +418,7 @@ class Model:
         if y is not None and (is_readable(data) or isinstance(data, Dataset)):
             raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         new, asked = self._read(data if y is None else (data, y), options, scoring=True)
-        tested, classes = self._schema.held_out(new), self._classes(asked)
+        tested, classes = self._schema.held_out(new, options), self._classes(asked)
         return tested.with_classes(classes) if classes else tested
 
     def _check_level(self, level: float | None) -> None:

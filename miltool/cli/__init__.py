@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from miltool.cli.given_options import check_repeats
-from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning
+from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice
 
 # Each is a module of this package, with a click command of the same name.
 COMMANDS = (
@@ -70,7 +70,8 @@ class _Commands(click.Group):
         def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
             if str(message) not in shown:
                 shown.add(str(message))
-                click.echo(f"Warning: {message}", file=sys.stderr)
+                prefix = "" if isinstance(message, Notice) else "Warning: "
+                click.echo(f"{prefix}{message}", file=sys.stderr)
 
         ctx.call_on_close(partial(IN_SHELL.reset, IN_SHELL.set(True)))
         with warnings.catch_warnings(), _as_messages():

@@ -17,6 +17,11 @@ _FLAGS = (
     ),
     _flag("--label", metavar="COLUMN", help="The column of labels; 'none' if there is none."),
     _flag("--labels", metavar="FILE", help="A second table, of the bags or the patients."),
+    _flag(
+        "--on",
+        metavar="DATA_COLUMN=SHEET_COLUMN",
+        help="The two columns that --labels is joined on.",
+    ),
     _flag("--target", metavar="COLUMN", help="A number to predict, in place of a label."),
     _flag(
         "--threshold",
@@ -24,7 +29,12 @@ _FLAGS = (
         metavar="X",
         help="Make two classes of --target; at least X is positive.",
     ),
-    _flag("--time", metavar="COLUMN", help="For survival: until the event, or the last follow-up."),
+    _flag(
+        "--time",
+        metavar="COLUMN",
+        multiple=True,
+        help="For survival: until the event, or the last follow-up. Of several, the first that a bag has.",
+    ),
     _flag(
         "--event", metavar="COLUMN", help="Whether the event was seen, as 1 or 0, dead or alive."
     ),
@@ -43,14 +53,35 @@ _FLAGS = (
     ),
     _flag("--array", metavar="NAME", help="Which of a file's arrays holds the features."),
     _flag("--max-instances", type=int, metavar="N", help="Sample each larger bag down to N."),
-    _flag("--ignore", metavar="COLUMN", multiple=True, help="Leave out; repeatable."),
+    _flag(
+        "--use",
+        metavar="COLUMN",
+        multiple=True,
+        help="A feature, whatever it looks like; repeatable, with * for any text.",
+    ),
+    _flag(
+        "--ignore",
+        metavar="COLUMN",
+        multiple=True,
+        help="Leave out; repeatable, with * for any text.",
+    ),
+    _flag(
+        "--missing",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="This code, such as 999, stands for unknown; 'none' if no code or word does. Repeatable.",
+    ),
     _flag("--nominal", metavar="COLUMN", multiple=True, help="Holds categories; repeatable."),
     _flag("--positive", metavar="LABEL", help="The positive class, or the event."),
     _flag("--separator", metavar="CHARACTER", help="Between values; also 'tab' or 'space'."),
     _flag("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
     _flag("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
     _flag("--header/--no-header", default=None, help="Whether the first row holds names."),
-    _flag("--group", metavar="COLUMN", help="Bags of one group stay in one fold."),
+    _flag(
+        "--group",
+        metavar="COLUMN",
+        help="Bags of one group stay in one fold; 'none' for no groups.  [default: the patient]",
+    ),
     _flag("--fold", metavar="COLUMN", help="Gives each bag's test fold."),
     _flag(
         "--holdout",

@@ -15,7 +15,9 @@ from miltool.cli.options import json_option, plugin_option
 def info(data: str, as_json: bool, reading: dict[str, Any]) -> None:
     """Count the bags, instances, features and classes or targets of DATA, or describe a model."""
     from miltool.api.data import info
-    from miltool.reporting.descriptions import info_text
+    from miltool.reporting.descriptions import info_text, left_out_line
 
     facts = info(data, **reading)
+    if as_json and (left_out := left_out_line(facts)):
+        click.echo(left_out, err=True)
     click.echo(json.dumps(facts, indent=2) if as_json else info_text(facts))

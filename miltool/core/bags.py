@@ -25,6 +25,7 @@ Ints = NDArray[np.intp]
 
 _STACK_CELLS = 2**16  # few enough to stay in the cache
 _OF_BAGS = ("groups", "positive", "covariates")
+_OF_READING = ("_rest", "_sampled_to")
 _KNOWN = ("is_finite", "_extremes", "_caps")  # of bags on disk, which workers need not read again
 
 
@@ -207,7 +208,8 @@ class Bags:
 
     def __getstate__(self) -> dict[str, Any]:
         """Bags on disk travel as their path, and the others as just their own instances."""
-        state = {name: getattr(self, name) for name in ("sizes", "features", *_OF_BAGS)}
+        names = ("sizes", "features", *_OF_BAGS, *_OF_READING)
+        state = {name: getattr(self, name) for name in names}
         if self.file is None:
             return state | {"instances": self.instances}
         known = {name: value for name, value in vars(self).items() if name in _KNOWN}
@@ -216,6 +218,7 @@ class Bags:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "file" not in state:  # asarray, as the map that a worker may get is not ours to keep
             state["instances"] = np.asarray(state["instances"])
+            vars(self).update({name: state.pop(name) for name in state.keys() & {*_OF_READING}})
             Bags.__init__(self, **state)
             return
         vars(self).update(state)
@@ -239,9 +242,17 @@ class Bags:
             return self
         self.refuse_if_large("they cannot be loaded")
         instances = np.concatenate(list(self), dtype=np.float64)
-        return Bags(
-            instances, self.sizes, self.features, self.groups, self.positive, self.covariates
-        )
+        twin = self.with_instances(instances, self.features)
+        vars(twin).update({name: getattr(self, name) for name in ("positive", *_OF_READING)})
+        return twin
+
+    def _pieces(self, owners: Ints, starts: Ints, ends: Ints) -> Bags:
+        """Runs of instances as bags of their own. Each lies within one of these bags."""
+        twin = self._without_caches()
+        twin._starts, twin.sizes = self._starts[owners] + starts, ends - starts
+        twin.offsets = np.concatenate([[0], np.cumsum(twin.sizes)])
+        twin.groups = twin.covariates = None
+        return twin
 
     def _with_covariates(self, table: pd.DataFrame | None) -> Bags:
         twin = copy(self)

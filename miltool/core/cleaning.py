@@ -7,9 +7,9 @@ import numpy as np
 from miltool.core.bags import Bags, Feature, Floats
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.limits import MAX_CELLS
+from miltool.core.missing import is_missing_number
 from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
-from miltool.core.spreadsheets import NO_NUMBER
 
 
 class Cleaner:
@@ -144,7 +144,7 @@ def _recode(values: Floats, found: Feature, wanted: Feature) -> Floats:
     if wanted.categories is None:
         try:
             replacements = [
-                np.nan if name.lower() in NO_NUMBER else float(_plain(name)) for name in names
+                np.nan if is_missing_number(name) else float(_plain(name)) for name in names
             ]
         except ValueError:
             raise DataError(
@@ -160,11 +160,11 @@ def _recode(values: Floats, found: Feature, wanted: Feature) -> Floats:
 
 
 def _plain(name: str) -> str:
-    """One spelling for a category that is a number, whether written 1, 01, 1.0 or True."""
+    """One spelling for a category in any case, and for a number written 1, 01, 1.0 or True."""
     try:
         return repr(float({"true": "1", "false": "0"}.get(name.lower(), name)))
     except ValueError:
-        return name
+        return name.strip().casefold()
 
 
 def _known_means(bags: Bags) -> Floats:

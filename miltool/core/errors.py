@@ -41,8 +41,18 @@ class MiltoolWarning(UserWarning):
     _is_idle = False
 
 
+class Notice(MiltoolWarning):
+    """What was done unasked. It threatens no figure, so a command prints it as a plain line."""
+
+    _is_idle = True
+
+
 def warn(message: str) -> None:
     warnings.warn(message, MiltoolWarning, stacklevel=3)
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, Notice, stacklevel=3)
 
 
 def warn_idle(message: str) -> None:

@@ -1,10 +1,7 @@
-"""A CSV's cells: the words for a gap, text that must not run as a formula, and decimals."""
+"""A CSV's cells: text that must not run as a formula, and decimals."""
 
 import re
 
-# As spelled here, these are gaps even among labels. Among numbers, so are more, in any case.
-GAPS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "<NA>")
-NO_NUMBER = {*map(str.lower, GAPS), "<null>", "none"}
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _HARMLESS = re.compile(r"[+-](\d*\.?\d*([eE][+-]?\d+)?)")
 

@@ -11,8 +11,8 @@ from miltool.core.bags import Floats
 Records = NDArray[Any]
 _LEAST_LOG = -600  # of a hazard beside the greatest, so that no risk set's sum is 0
 _NO_EVENT = re.compile(
-    r"\b(is ?)?([cz]ens|cnsr|alive|living|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
-    r"|censor|free\b|survival$"
+    r"\b(is ?)?([cz]ens|cnsr|alive|living|vital|life|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
+    r"|censor|free\b|survival( status)?$"
 )
 
 

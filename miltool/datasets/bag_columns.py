@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag
 from miltool.core.limits import MAX_SUBGROUPS
-from miltool.datasets.formats.table import in_order, to_number
+from miltool.datasets.formats.cells import in_order, to_number
 
 UNKNOWN = "(missing)"
 _MOST_STRATA, _RANGES = 20, 5  # numbers with more values than the first are cut into the second

@@ -1,10 +1,8 @@
 """Bird song with a species for each segment, which makes one problem a species."""
 
-from dataclasses import replace
-
 from miltool.core.errors import DataError, flag, warn
 from miltool.datasets.names import key
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import Options
 
 SPECIES = {
     "BRCR": "Brown Creeper",
@@ -21,13 +19,13 @@ SPECIES = {
     "HAFL": "Hammond's Flycatcher",
     "WETA": "Western Tanager",
 }
-LAYOUT = ReadOptions(label=1, bag=2, instance_labels=True, header=False, separator=",")
+LAYOUT = {"label": 1, "bag": 2, "instance_labels": True, "header": False, "separator": ","}
 
 
-def choose_species(options: ReadOptions) -> tuple[str, ReadOptions]:
+def choose_species(options: Options) -> tuple[str, Options]:
     """The data set that `birds` stands for with these options, and the options that are left."""
-    option = "label" if options.positive is None else "positive"
-    if (wanted := getattr(options, option)) is None:
+    option = "label" if options.roles.positive is None else "positive"
+    if (wanted := getattr(options.roles, option)) is None:
         warn(
             "birds: took the first species, Brown Creeper. Name one as birds-1 to birds-13, "
             f"or as in {flag('positive', 'Winter Wren')}."
@@ -35,7 +33,7 @@ def choose_species(options: ReadOptions) -> tuple[str, ReadOptions]:
         return "birds-1", options
     for number, (code, name) in enumerate(SPECIES.items(), 1):
         if str(wanted) == str(number) or key(str(wanted)) in map(key, (code, name, code + name)):
-            return f"birds-{number}", replace(options, **{option: None})  # type: ignore[arg-type]
+            return f"birds-{number}", options.updated(**{option: None})
     choices = ", ".join(f"{number} {name}" for number, name in enumerate(SPECIES.values(), 1))
     raise DataError(f"there is no species '{wanted}' ({flag(option)}). Choose from {choices}.")
 

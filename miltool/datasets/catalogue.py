@@ -6,18 +6,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from miltool.datasets import birds, genes
 from miltool.datasets.downloading import Download
 from miltool.datasets.formats.files import read_bytes
-from miltool.datasets.options import NONE, ReadOptions
+from miltool.datasets.options import NONE
 
 _GITHUB = "https://raw.githubusercontent.com"
 _SURVEY = f"{_GITHUB}/macarbonneau/MILSurvey/c612d614d945f9f442d7454e288b34369e294e58/Datasets"
 _MIL = f"{_GITHUB}/rosasalberto/mil/a2c6414122da38dbfeea94d5a660e7306e2408aa/mil/data/datasets/csv"
 _ASU = f"{_GITHUB}/jundongl/scikit-feature/48cffad4e88ff4b9d2f1c7baffb314d1b3303792/skfeature/data"
 _WARPED = f"{_GITHUB}/duvenaud/warped-mixtures/ddcd793562587b8a26fe7f9bdfb59eb9e50ae6d4/data"
-_LABEL_THEN_BAG = ReadOptions(label=1, bag=2, header=False, separator=",")
+_LABEL_THEN_BAG = {"label": 1, "bag": 2, "header": False, "separator": ","}
 _Shape = tuple[int, int, int]  # bags, instances, features
 
 
@@ -28,14 +29,14 @@ class CatalogueEntry:
     about: str
     shape: _Shape
     files: list[Download]
-    options: ReadOptions = field(default_factory=ReadOptions)
+    options: dict[str, Any] = field(default_factory=dict)
     content: Callable[..., bytes] = bytes
 
 
 def _one_file(
-    about: str, shape: _Shape, address: str, sha256: str, options: ReadOptions | None = None
+    about: str, shape: _Shape, address: str, sha256: str, options: dict[str, Any] | None = None
 ) -> CatalogueEntry:
-    return CatalogueEntry(about, shape, [Download(address, sha256)], options or ReadOptions())
+    return CatalogueEntry(about, shape, [Download(address, sha256)], options or {})
 
 
 def _member(name: str, archive: bytes) -> bytes:
@@ -83,7 +84,14 @@ CATALOGUE = {
         (100, 1982, 200),
         f"{_SURVEY}/Newsgroups/rec_sport_hockey.txt",
         "ad9afd47595590701cbbbe4cda7e3505ca7fba0650d355b4d64be9d3ae86b6fd",
-        ReadOptions(bag=1, label=2, ignore=(3,), instance_truth=4, header=False, separator=" "),
+        {
+            "bag": 1,
+            "label": 2,
+            "ignore": [3],
+            "instance_truth": 4,
+            "header": False,
+            "separator": " ",
+        },
     ),
     "protein": _one_file(
         "proteins: thioredoxin fold or not",
@@ -164,7 +172,7 @@ CATALOGUE = {
                 "c9a00005e6d4a5d602f4a471dcbdde89d6b8e28a127299202f29ded4da51428a",
             )
         ],
-        ReadOptions(label=1, bag=NONE, header=True, separator="\t"),
+        {"label": 1, "bag": NONE, "header": True, "separator": "\t"},
         genes.samples_table,
     ),
 }

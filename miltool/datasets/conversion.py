@@ -7,15 +7,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from miltool.core.errors import DataError, MiltoolWarning, flag, listing, warn
+from miltool.core.labels import evident_positive
 from miltool.core.resources import write_atomically
-from miltool.datasets.assembly.bags import assemble
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import plain_name
-from miltool.datasets.formats.readers import read_table
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.loading import examined
 from miltool.datasets.writers import target_names, to_arff, to_csv
 
 _WRITERS: dict[str, Callable[[Dataset], str]] = {
@@ -44,19 +42,17 @@ def write_dataset(dataset: Dataset, path: Path) -> None:
     suffix = plain_name(path).suffix.lower()
     content = _WRITERS[suffix](dataset).encode(errors="replace")
     write_atomically(path, _PACKERS.get(path.suffix.lower(), bytes)(content))
-    names: Any = target_names(dataset)
-    options = ReadOptions(**names)
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
-            copy = assemble(dataset.name, read_table(content, suffix, options), options)
+            copy, _ = examined(path, target_names(dataset))
     except DataError as error:
         warn(f"{path} has every value, but needs options to be read: {error}")
         return
-    for loss in _losses(dataset, copy):
+    for loss in _losses(dataset, copy, has_class_order=suffix == ".arff"):
         warn(f"{path} cannot carry {loss}")
 
 
-def _losses(original: Dataset, copy: Dataset) -> Iterator[str]:
+def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator[str]:
     if given := " ".join(flag(*pair) for pair in target_names(original).items()):
         yield f"that the labels are {original._task.truths}; read it with {given}."
     if original.bags.covariates is not None:
@@ -65,14 +61,17 @@ def _losses(original: Dataset, copy: Dataset) -> Iterator[str]:
         yield "the instances' labels."
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):
         yield "the exact spelling of every id and label, such as blanks at their ends."
-    elif len(original.classes) == 2 and original.classes[::-1] == copy.classes:
+    elif len(original.classes) == 2 and (
+        original.classes[::-1] == copy.classes
+        or (not has_class_order and evident_positive(*original.classes) is None)
+    ):
         yield f"which class is positive; read it with {flag('positive', original.classes[1])}."
     elif original.classes != copy.classes:
         yield "the order of the classes, or those that no bag has."
     copies = {feature.name: feature for feature in copy.bags.features or ()}
     changed = [f for f in original.bags.features or () if copies.get(f.name) != f]
     if lost := [f.name for f in changed if f.name not in copies]:
-        yield f"that {listing(lost)} are features; they are there, but rename them to use them."
+        yield f"that {listing(lost)} are features; read it with {flag('use')}."
     kept = [feature.name for feature in changed if feature.name in copies]
     if numeric := [name for name in kept if copies[name].categories is None]:
         yield f"that {listing(numeric)} are nominal; read it with {flag('nominal')}."

@@ -24,6 +24,16 @@ UNLABELLED = -1
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """`ids` has each bag's patient or the like from this `column`, or '', even if no two bags
+    share one. So many more groups were joined to others, as they hold copies."""
+
+    ids: tuple[str, ...] = ()
+    column: str = ""
+    n_copies: int = 0
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Bags with their ids and labels, in the order in which the file first shows them.
@@ -43,8 +53,8 @@ class Dataset:
     folds : tuple of n_bags str, optional
         Each bag's test fold, if a column gives it.
     roles : dict
-        The names of the "bag", "label", "target", "time", "event" and "instance_truth" columns,
-        where a header gave them.
+        The names of the "bag", "label", "target", "time", "event", "instance_truth" and "group"
+        columns, where a header gave them.
     label_type : type
         What `labels` holds: str for text, int for whole numbers if every class is one. float
         marks labels that look like measurements, which `labelled` refuses.
@@ -60,6 +70,8 @@ class Dataset:
     rest : tuple of str
         If `positive` set one class against the others, the labels that the negative class joins.
         For survival, the values that stood for a censored time.
+    left_out : dict
+        By name, why each column that has no role is no feature either.
     """
 
     name: str
@@ -76,6 +88,8 @@ class Dataset:
     kept: pd.DataFrame | None = None
     positions: Ints | None = None
     rest: tuple[str, ...] = ()
+    left_out: dict[str, str] = field(default_factory=dict)
+    _grouping: Grouping = field(default=Grouping(), repr=False)
     _task_of_targets: Task = field(default=REGRESSION, repr=False)
     _reading: dict[str, Any] = field(default_factory=dict, repr=False)  # for a model to remember
     _own: BagColumns = field(default_factory=BagColumns, repr=False)
@@ -121,13 +135,31 @@ class Dataset:
         return labels.astype(np.int64).view(WholeLabels)
 
     def labelled(self) -> Dataset:
-        """What can be trained on: the bags that have a label, and the classes that have a bag."""
+        """Give what can be trained on: the bags that have a label and are not held out, and the
+        classes that have such a bag."""
+        if self._own.holdout is not None:
+            return self._for_training().labelled()
         dataset = self._with_used_classes() if self.targets is None else self
         if self.targets is not None:
             self._refuse_flaw()
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
         return replace(dataset._without_unlabelled(), weights=None)
+
+    def split(self) -> tuple[Dataset, Dataset]:
+        """Give the training bags and those that `holdout` named, as two data sets.
+
+        A held-out bag that is a copy of a training bag is in neither.
+        """
+        if self._own.holdout is None:
+            raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
+        training, held = self._for_training(), self._for_testing()
+        groups: Any = held.bags.groups, training.bags.groups
+        if self.bags.groups is not None and (is_copy := np.isin(*groups)).any():
+            copies = listing(np.array(held.ids)[is_copy], 3)
+            warn(f"{self.name}: left out the held-out copies of training bags: {copies}.")
+            held = held.subset(~is_copy)
+        return training, replace(held, name=self._own.held_name)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
         """Whether any value dwarfs its feature's others, here or in the training data `beside`."""
@@ -144,6 +176,7 @@ class Dataset:
     def subset(self, indices: ArrayLike) -> Dataset:
         """These bags, by their indices or a mask, with all that belongs to them."""
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
+        ids = self._grouping.ids
         return replace(
             self._with_rows(rows_of(self.bags.sizes, chosen)),
             bags=self.bags[chosen],
@@ -153,6 +186,7 @@ class Dataset:
             folds=self.folds and tuple(self.folds[bag] for bag in chosen),
             targets=_take(self.targets, chosen),
             _own=self._own.take(chosen),
+            _grouping=replace(self._grouping, ids=tuple(ids[bag] for bag in chosen) if ids else ()),
         )
 
     def sampled(self, most: int) -> Dataset:
@@ -186,28 +220,38 @@ class Dataset:
             options = *self._task.options, *["positive"] * self._task.has_positive
             raise DataError(f"{self.name}: {flaw}. Check {', '.join(map(flag, options))}.")
 
+    @property
+    def _is_training(self) -> NDArray[np.bool_]:
+        return np.ones(len(self.ids), bool) if self._own.holdout is None else ~self._own.is_held_out
+
+    @property
+    def _trained_bags(self) -> Ints:
+        return np.flatnonzero(self._is_training & self.is_labelled)
+
+    @property
+    def _trained_classes(self) -> tuple[str, ...]:
+        """The classes but for those that only held-out bags have, which come last."""
+        return self.classes[: max(2, 1 + self.codes[self._is_training].max(initial=0))]
+
     def _for_training(self) -> Dataset:
-        """As `labelled`, without the bags that are held out."""
-        if self._own.holdout is None:
-            return self.labelled()
+        """Give the bags that are not held out."""
         if (is_held := self._own.is_held_out).all():
             held = flag("holdout", self._own.held_name)
             raise DataError(f"{self.name}: {held} leaves no bag to train on.")
         if unknown := (self._own.table[self._own.holdout][~is_held] == UNKNOWN).sum():
             warn(f"{self.name}: {unknown} bags have no '{self._own.holdout}', and are trained on.")
-        return self.subset(~is_held).labelled()
+        return replace(self._unmarked(~is_held), classes=self._trained_classes)
 
     def _for_testing(self) -> Dataset:
-        """The bags that are held out or, if none are named, all."""
+        """Give the bags that are held out or, if none are named, all."""
         if self._own.holdout is None:
             return self
         if not (is_held := self._own.is_held_out).any():
             raise DataError(f"{self.name} has no bag with {self._own.held_name}.")
-        return self.subset(is_held)
+        return self._unmarked(is_held)
 
-    def _held_out(self) -> Dataset:
-        """The bags that `holdout` names, as a data set of that name."""
-        return replace(self._for_testing(), name=self._own.held_name)
+    def _unmarked(self, side: NDArray[np.bool_]) -> Dataset:
+        return replace(self, _own=replace(self._own, holdout=None)).subset(side)
 
     def _file_runs(self) -> tuple[Ints, Ints, Ints]:
         """For each file, or failing those each bag: its bag, and its first and last rows there."""

@@ -1,30 +1,33 @@
-"""How a file is to be read. The fields are the YAML keys and the command line's flags."""
+"""How data is to be read. Each field is a config key, a flag and an argument in Python."""
 
 import math
 import re
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
+from miltool.core.bags import Feature
 from miltool.core.errors import DataError, command, flag, suggestion
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 
-NONE = "none"  # as `bag`: each row is a bag; as `label`: there are no labels
+Name = str | int  # of a column, or its number counted from 1
+Names = tuple[Name, ...]
+
+NONE = "none"  # each row is a bag; there are no labels, no groups, no codes for missing values
 ALL = "all"  # as `label` of an experiment: each of a file's several labels
-ANSWER_OPTIONS = tuple(name for task in TASKS.values() for name in task.options)
-OUTCOME_OPTIONS = ("label", "target")  # those of them that an experiment may repeat
-ROLE_OPTIONS = ("bag", *ANSWER_OPTIONS, "instance_truth", "group", "fold")  # name one column
-COLUMN_OPTIONS = (*ROLE_OPTIONS, "ignore", "nominal", "keep", "stratify", "subgroup", "covariates")
+OUTCOME_OPTIONS = tuple(name for task in TASKS.values() for name in task.options)
+SEVERAL_OUTCOMES = ("label", "target")  # an experiment may repeat these
+TRUTH_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")
+ROLE_OPTIONS = ("bag", *TRUTH_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
-REPEATABLE = ("ignore", "nominal", "keep", "holdout", "subgroup", "covariates")
-PATH_OPTIONS = ("labels",)  # `files` is relative to the label sheet instead
+INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
+COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
+REPEATABLE = {*STUDY_OPTIONS, *INSTANCE_OPTIONS, "time", "missing"} - {"stratify", "instance_truth"}
+PATH_OPTIONS = ("labels",)  # `files` is relative to the sheet instead
 PLACEHOLDER = r"\{([^{}]+)\}"  # in a pattern of paths
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-
-
-Outcomes = tuple[str | int, ...]
 
 
 class IfPresent(str):
@@ -32,49 +35,22 @@ class IfPresent(str):
 
 
 @dataclass(frozen=True)
-class ReadOptions:
-    """A column is given by its name, or by its number counted from 1. docs/data.md has the rest."""
+class ParseOptions:
+    """Where the tables are, and how they are written. docs/data.md describes each option."""
 
-    bag: str | int | None = None
-    label: str | int | None = None
-    ignore: tuple[str | int, ...] = ()
-    nominal: tuple[str | int, ...] = ()
-    positive: str | int | float | bool | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None
-    group: str | int | None = None
-    fold: str | int | None = None
-    instance_labels: bool = False
-    drop_empty: bool = False
-    labels: str | None = None
-    target: str | int | None = None
-    threshold: float | None = None
-    instance_truth: str | int | None = None
-    files: str | None = None
     array: str | None = None
-    keep: tuple[str | int, ...] = ()
+    labels: str | None = None
+    on: str | None = None
+    files: str | None = None
     max_instances: int | None = None
-    holdout: tuple[str, ...] = ()
-    stratify: str | int | None = None
-    subgroup: tuple[str | int, ...] = ()
-    covariates: tuple[str | int, ...] = ()
+    drop_empty: bool = False
     skip_bad_files: bool = False
-    time: str | int | None = None
-    event: str | int | None = None
-
-    # Of new bags: the options, and the kept columns, that hold only where the file suits them.
-    optional = frozenset[str | int]()
-    # All that one experiment predicts of these bags, if it has several labels or targets.
-    outcomes = Outcomes()
-    # Of new bags: the training data's `Dataset.rest`.
-    rest = tuple[str, ...]()
 
     def __post_init__(self) -> None:
-        for name in REPEATABLE:
-            object.__setattr__(self, name, as_repeated(name, getattr(self, name)))
-        self._check_holdout()
         if self.separator is not None:
             object.__setattr__(self, "separator", _SEPARATORS.get(self.separator, self.separator))
             if len(self.separator) != 1 or self.separator in '"\r\n':
@@ -82,129 +58,205 @@ class ReadOptions:
                 raise DataError(f"{flag('separator')} takes {choices}, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise DataError(f"{flag('decimal')} takes '.' or ',', not {self.decimal!r}.")
-        if self.max_instances is not None and not (
-            isinstance(self.max_instances, Integral) and self.max_instances > 0
-        ):
-            raise DataError(f"{flag('max_instances')} takes 1 or more, not {self.max_instances!r}.")
-        if self.threshold is not None and not (
-            isinstance(self.threshold, Real) and math.isfinite(self.threshold)
-        ):
-            raise DataError(f"{flag('threshold')} takes a number, not {self.threshold!r}.")
+        most = self.max_instances
+        if most is not None and not (isinstance(most, Integral) and most > 0):
+            raise DataError(f"{flag('max_instances')} takes 1 or more, not {most!r}.")
+        if self.files is not None and not re.search(PLACEHOLDER, self.files):
+            raise DataError(
+                f"{flag('files')} needs {{bag}} for a bag's id, as in 'h5/{{bag}}.h5', or the name "
+                "of a column in braces."
+            )
 
-    def _check_holdout(self) -> None:
-        for given in self.holdout:
-            if not (isinstance(given, str) and all(map(str.strip, given.partition("=")))):
-                example = flag("holdout", "site=B")
-                raise DataError(f"write a column and its value, as in {example}, not {given!r}.")
-        if len({name.casefold() for name in self._held_columns}) > 1:
-            raise DataError(f"{flag('holdout')} may name several values, but only of one column.")
+
+@dataclass(frozen=True)
+class ReaderOptions(ParseOptions):
+    """What a reader of a format is told. It gives no column a role.
+
+    The `named` columns are kept as they are written, so that 007 does not become 7, and so are all
+    if `as_text`. `owner` is the MATLAB variable that ties the instances to their bags' values.
+    """
+
+    named: tuple[str, ...] = ()
+    as_text: bool = False
+    owner: str = ""
+
+    def names(self, name: str, index: int) -> bool:
+        """Whether the column with this name and position is among the `named`."""
+        return name.casefold() in self.named or str(index + 1) in self.named
+
+
+@dataclass(frozen=True)
+class ColumnRoles:
+    """What the columns mean. A model remembers these for new data."""
+
+    bag: Name | None = None
+    label: Name | None = None
+    target: Name | None = None
+    threshold: float | None = None
+    time: Names = ()
+    event: Name | None = None
+    positive: str | int | float | bool | None = None
+    instance_labels: bool = False
+    instance_truth: Name | None = None
+    group: Name | None = None
+    fold: Name | None = None
+    covariates: Names = ()
+    use: Names = ()
+    ignore: Names = ()
+    nominal: Names = ()
+    keep: Names = ()
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_pairs(self.missing, flag("missing", "age=999"))
+        if self.threshold is not None:
+            if not (isinstance(self.threshold, Real) and math.isfinite(self.threshold)):
+                raise DataError(f"{flag('threshold')} takes a number, not {self.threshold!r}.")
+            if self.target is None:
+                cure = f"{flag('target')}, the column that it splits"
+                raise DataError(f"{flag('threshold')} needs {cure}.")
+        asked = [task for task in TASKS.values() if self.outcome.keys() & task.options]
+        if len(asked) > 1:
+            first, second = (f"{Task.asked_by(task)} ({task.name})" for task in asked[:2])
+            raise DataError(f"give {first} or {second}, not both.")
+        task, n_named = self.task, sum(names != (NONE,) for names in self.outcome.values())
+        if len(task.options) > max(n_named, 1):
+            raise DataError(f"{task.name} takes both {task.asked_by()}; name a column with each.")
+        cure = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
+        if self.positive is not None and not task.has_positive:
+            raise DataError(f"{flag('positive')} is for classes{cure}.")
+        if self.instance_labels and not task.has_classes:
+            raise DataError(f"{flag('instance_labels', True)} is for classes{cure}.")
 
     @property
-    def _held_columns(self) -> list[str]:
-        return [given.partition("=")[0].strip() for given in self.holdout]
-
-    @property
-    def own_columns(self) -> list[tuple[str, str | int]]:
-        """Each of the `STUDY_OPTIONS` that is given, with a column that it names."""
-        covariates = [name for name in self.covariates if name != NONE]
-        named: Any = self._held_columns[:1], [self.stratify], self.subgroup, covariates
-        pairs = zip(STUDY_OPTIONS, named, strict=True)
-        return [(option, name) for option, names in pairs for name in names if name is not None]
-
-    @property
-    def named_columns(self) -> list[str | int]:
-        """All that have a role, or describe whole bags."""
-        roles = (getattr(self, role) for role in ROLE_OPTIONS)
-        named = (*roles, *self.outcomes, *(name for _, name in self.own_columns))
-        return [name for name in named if name not in (None, NONE)]
-
-    @property
-    def answers(self) -> dict[str, str | int]:
-        """Those of the `ANSWER_OPTIONS` that are given. A label of 'none' yields to any other."""
-        given = {name: getattr(self, name) for name in ANSWER_OPTIONS if self.gives(name)}
+    def outcome(self) -> dict[str, Names]:
+        """The columns of y by option. A label of 'none' yields to any other outcome."""
+        given = {name: as_repeated(name, getattr(self, name)) for name in OUTCOME_OPTIONS}
+        given = {option: names for option, names in given.items() if names}
         if len(given) > 1 and self.label == NONE:
             del given["label"]
         return given
 
     @property
-    def replaces_label(self) -> bool:
-        return bool(self.answers.keys() - {"label"})
+    def has_labels(self) -> bool:
+        """Whether no other outcome stands in place of a label."""
+        return self.outcome.keys() <= {"label"}
 
     @property
     def task(self) -> Task:
-        asked = (task for task in reversed(TASKS.values()) if self.answers.keys() & task.options)
+        asked = (task for task in reversed(TASKS.values()) if self.outcome.keys() & task.options)
         return next(asked, CLASSIFICATION) if self.threshold is None else CLASSIFICATION
-
-    def gives(self, name: str) -> bool:
-        """Whether an option that has one value is set; `header=False` and `positive=0` are."""
-        value = getattr(self, name)
-        return bool(value) if getattr(ReadOptions, name) is False else value is not None
-
-    def flag(self, name: str) -> str:
-        """The option as it was given."""
-        return flag(name, self.header if name == "header" else None)
 
 
 @dataclass(frozen=True)
-class _AllOptions(ReadOptions):
-    """Apart, since the fields of `ReadOptions` are the keys that users may give."""
+class StudyDesign:
+    """Which bags are tested on, how the folds are balanced, and which figures are broken down."""
 
-    optional: frozenset[str | int] = frozenset()
-    outcomes: Outcomes = ()
+    holdout: tuple[str, ...] = ()
+    stratify: Name | None = None
+    subgroup: Names = ()
+
+    def __post_init__(self) -> None:
+        _check_pairs(self.holdout, flag("holdout", "site=B"))
+        if len({split_pair(pair)[0].casefold() for pair in self.holdout}) > 1:
+            raise DataError(f"{flag('holdout')} may name several values, but only of one column.")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model expects of new bags.
+
+    `features` is None if it was fitted on arrays. `left_out` and `rest` are as in its training
+    `Dataset`. The `optional` options and kept columns hold only where the new data suits them.
+    """
+
+    n_features: int
+    features: tuple[Feature, ...] | None = None
+    left_out: tuple[str, ...] = ()
     rest: tuple[str, ...] = ()
+    optional: frozenset[Name] = frozenset()
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that has a say in the reading. `outcomes` are all the labels or targets that one
+    experiment predicts of these bags. Without `expected`, the bags are for training."""
+
+    parse: ParseOptions = field(default_factory=ParseOptions)
+    roles: ColumnRoles = field(default_factory=ColumnRoles)
+    design: StudyDesign = field(default_factory=StudyDesign)
+    outcomes: Names = ()
+    expected: Expected | None = None
+
+    def is_optional(self, name: Name) -> bool:
+        return self.expected is not None and name in self.expected.optional
+
+    def given(self, name: str) -> str:
+        """Spell an option as the user would, if it is set."""
+        part = self.parse if hasattr(self.parse, name) else self.roles
+        is_set = (value := getattr(part, name)) is not getattr(type(part), name)
+        return flag(name, value if name == "header" else None) if is_set else ""
+
+    def updated(self, **changes: Any) -> "Options":
+        """Copy the options, with these values by their keys."""
+        parts: dict[str, Any] = {}
+        for name in ("parse", "roles", "design"):
+            part = getattr(self, name)
+            parts[name] = replace(part, **{n: changes[n] for n in changes.keys() & vars(part)})
+        return replace(self, **parts)
+
+    def columns(self, option: str) -> Names:
+        """List the columns that an option names."""
+        given = (vars(self.roles) | vars(self.design))[option]
+        if option in ("holdout", "missing"):
+            return tuple(dict.fromkeys(split_pair(pair)[0] for pair in given))
+        return tuple(name for name in as_repeated(option, given) if name != NONE)
+
+    def for_reader(self, options: Iterable[str], *more: Name) -> ReaderOptions:
+        """Tell a reader to spare the spelling of the columns that these options name."""
+        named = [*more, *(name for option in options for name in self.columns(option))]
+        features = self.expected.features if self.expected else None
+        named += [feature.name for feature in features or () if feature.categories]
+        spelled = {str(name).strip().casefold() for name in named}
+        spelled |= {"x", "y"} if "coords" in spelled else set()
+        return ReaderOptions(**vars(self.parse), named=tuple(sorted(spelled)))
+
+
+OPTION_KINDS = (ParseOptions, ColumnRoles, StudyDesign)
+OPTION_NAMES = tuple(one.name for kind in OPTION_KINDS for one in fields(kind))
+
+
+def read_options(given: dict[str, Any]) -> Options:
+    """Check the options as a user gives them, and sort them into their kinds."""
+    tidied = {}
+    for name, value in given.items():
+        if name not in OPTION_NAMES:
+            raise DataError(f"'{name}' is not a reading option. {suggestion(name, OPTION_NAMES)}")
+        if name in REPEATABLE:
+            value = as_repeated(name, value)
+        elif name in ROLE_OPTIONS and isinstance(value, list | tuple):
+            several = f" Only {command('compare')} and configs take several."
+            hint = several if name in SEVERAL_OUTCOMES else ""
+            raise DataError(f"{flag(name)} takes one column here.{hint}")
+        tidied[name] = str(value) if isinstance(value, Path) else value
+    return Options().updated(**tidied)
 
 
 def as_repeated(option: str, given: Any) -> tuple[Any, ...]:
-    """One value or several, as a tuple. `holdout` may also map its column to those."""
-    if option == "holdout" and isinstance(given, dict):
+    """Give one value or several as a tuple. Pairs of a column and a value may also be a mapping."""
+    if option in ("holdout", "missing") and isinstance(given, dict):
         return tuple(f"{name}={one}" for name in given for one in as_repeated("", given[name]))
     is_many = isinstance(given, Iterable) and not isinstance(given, str | dict)
     return tuple(given) if is_many else () if given is None else (given,)
 
 
-def read_options(
-    given: dict[str, Any], optional: Collection[str] = (), outcomes: Outcomes = ()
-) -> ReadOptions:
-    valid = [field.name for field in fields(ReadOptions)]
-    for name in given:
-        if name not in valid:
-            raise DataError(f"'{name}' is not a reading option. {suggestion(name, valid)}")
-    for name in (name for name in ROLE_OPTIONS if isinstance(given.get(name), list | tuple)):
-        several = f" Only {command('compare')} and configs take several."
-        raise DataError(f"{flag(name)} takes one column here.{several * (name in OUTCOME_OPTIONS)}")
-    paths: dict[str, Any] = {name: str(v) for name, v in given.items() if isinstance(v, Path)}
-    options = _AllOptions(**given | paths, optional=frozenset(optional), outcomes=outcomes)
-    if options.target is None and options.threshold is not None:
-        raise DataError(f"{flag('threshold')} needs {flag('target')}, the column that it splits.")
-    _check_answers(options)
-    if options.files is not None and not re.search(PLACEHOLDER, options.files):
-        raise DataError(
-            f"{flag('files')} needs {{bag}} for a bag's id, as in 'h5/{{bag}}.h5', or the name of "
-            "a column in braces."
-        )
-    if options.files is not None and options.instance_labels:
-        raise DataError(
-            f"with {flag('files')}, the sheet holds the bags' labels, so "
-            f"{flag('instance_labels', True)} does not apply. For the instances' labels, use "
-            f"{flag('instance_truth')}."
-        )
-    return options
+def split_pair(pair: str) -> tuple[str, str]:
+    """Split COLUMN=VALUE."""
+    column, _, value = pair.partition("=")
+    return column.strip(), value.strip()
 
 
-def _check_answers(options: ReadOptions) -> None:
-    given, task = options.answers.keys(), options.task
-    asked = [one for one in TASKS.values() if given & one.options]
-    if len(asked) > 1:
-        first, second = (f"{Task.asked_by(one)} ({one.name})" for one in asked[:2])
-        raise DataError(f"give {first} or {second}, not both.")
-    named = [name for name in given if options.answers[name] != NONE]
-    if len(task.options) > max(len(named), 1):
-        raise DataError(f"{task.name} takes both {task.asked_by()}; name a column with each.")
-    if options.gives("positive") and not task.has_positive:
-        idle = flag("positive")
-    elif options.instance_labels and not task.has_classes:
-        idle = flag("instance_labels", True)
-    else:
-        return
-    cure = f"; {flag('threshold')} makes two of {flag('target')}" * options.gives("target")
-    raise DataError(f"{idle} is for classes{cure}.")
+def _check_pairs(pairs: Iterable[Any], example: str) -> None:
+    for pair in pairs:
+        if not (isinstance(pair, str) and all(split_pair(pair))):
+            raise DataError(f"write a column and its value, as in {example}, not {pair!r}.")

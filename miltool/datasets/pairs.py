@@ -1,5 +1,6 @@
 """A data set from bags and labels as Python holds them."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ from miltool.core.errors import DataError, flag
 from miltool.core.inputs import as_bags
 from miltool.core.labels import bag_labels
 from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
+from miltool.datasets.checks.outcome import about_classes
 from miltool.datasets.dataset import UNLABELLED, Dataset
+from miltool.datasets.groups import with_copies_grouped
+from miltool.datasets.options import NONE
 
 
 def is_pair(data: Any) -> bool:
@@ -44,3 +48,14 @@ def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dat
     if task.has_classes:
         return Dataset("data", bags, ids, classes, y)
     return Dataset("data", bags, ids, (), unlabelled)._with_targets(task, y)
+
+
+def training_pair(
+    X: Any, y: Any, task: Task | None, options: dict[str, Any]
+) -> tuple[Dataset, list[str]]:
+    """Give the data set, with its copies grouped, and the questions that it leaves open."""
+    bags, positive = as_bags(X), options.get("positive")
+    dataset = replace(from_pair(bags, y, task, positive), _reading=options)
+    is_chosen = positive is not None or bags.positive in dataset.classes
+    questions = list(about_classes(dataset.classes, is_chosen))
+    return dataset if options.get("group") == NONE else with_copies_grouped(dataset), questions

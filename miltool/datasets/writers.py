@@ -10,7 +10,7 @@ import numpy as np
 from miltool.core.bags import Feature, Floats
 from miltool.core.spreadsheets import as_cell
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.table import spell_number
+from miltool.datasets.formats.cells import spell_number
 from miltool.datasets.names import is_evident
 
 

@@ -9,6 +9,7 @@ from miltool.core.errors import DataError, flag
 from miltool.core.grids import plain
 from miltool.core.tasks import TASKS, Task
 from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.options import NONE
 from miltool.datasets.pairs import is_pair
 from miltool.experiments.config import (
     CrossValidation,
@@ -91,6 +92,7 @@ def _sources(data: Any, test: Any, reading: dict[str, Any], task: Task | None) -
         options = dict(reading)
         if not is_readable(one):
             positive = {"positive": options.pop("positive", None)} if is_pair(one) else {}
-            one = as_dataset(one, positive, task)
+            waiver = {"group": NONE} if options.get("group") == NONE else {}
+            one = as_dataset(one, positive | waiver, task)
         sources += located(Source(str(name), one, options, test), Path())
     return named_briefly(sources)

@@ -16,6 +16,7 @@ from miltool.core.folds import (
     scarcest,
     shuffled_folds,
 )
+from miltool.datasets.checks.ids import about_cut_groups
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
 from miltool.numeric.java_random import JavaRandom
@@ -51,15 +52,21 @@ def make_splits(
                 f"write {flag('holdout', 'COLUMN=test')} in place of {flag('fold')}, or put the "
                 f"test bags in a file of their own, and name it with {flag('test')}."
             )
+        if "" in data.folds:
+            bag = data.ids[data.folds.index("")]
+            raise DataError(f"bag '{bag}' has no fold. Fill it in, or leave out {flag('fold')}.")
+        if question := next(about_cut_groups(data), None):
+            raise DataError(question)
         splits = _leave_out(y, np.array(data.folds), "fold")
-        _refuse_split_groups(data, splits)
         return splits, f"{len(splits)} given folds"
     if cv.splitter == "loo":
         if groups is not None:
             return _leave_out(y, groups, "group"), "leave-one-out by group"
         return _leave_out(y, np.arange(len(y)), "bag"), "leave-one-out"
     if cv.splitter == "weka" and groups is not None:
-        raise DataError("WEKA's folds do not keep groups whole; use splitter: stratified.")
+        raise DataError(
+            "WEKA's folds do not keep groups whole; use splitter: stratified, or group: none."
+        )
     if cv.splitter == "weka" and not data._task.has_classes:
         raise DataError("WEKA's folds are for classes; leave `splitter` out.")
     folds = _fold_count(data, cv.folds)
@@ -143,10 +150,3 @@ def _leave_out(y: Ints, units: Ints, noun: str) -> list[Split]:
     first_seen = {unit: code for code, unit in enumerate(dict.fromkeys(units))}
     pairs = LeaveOneGroupOut().split(y, y, [first_seen[unit] for unit in units])
     return [Split(1, fold, *pair) for fold, pair in enumerate(pairs, 1)]
-
-
-def _refuse_split_groups(data: Dataset, splits: list[Split]) -> None:
-    if (groups := data.bags.groups) is not None:
-        for split in splits:
-            for group in np.intersect1d(groups[split.train], groups[split.test]):
-                raise DataError(f"group '{group}' is in more than one of the given folds.")

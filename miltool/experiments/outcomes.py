@@ -6,7 +6,7 @@ from typing import Any
 from miltool.core.errors import ConfigError, flag
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.loading import labels_of
-from miltool.datasets.options import ALL, ANSWER_OPTIONS, NONE, OUTCOME_OPTIONS, as_repeated
+from miltool.datasets.options import ALL, NONE, OUTCOME_OPTIONS, SEVERAL_OUTCOMES, as_repeated
 
 Reading = dict[str, Any]
 
@@ -16,12 +16,12 @@ def by_outcome(location: Any, reading: Reading) -> dict[Any, Reading]:
 
     `positive` may name one class for all, or one for each.
     """
-    given = {name: as_repeated(name, reading.get(name)) for name in (*OUTCOME_OPTIONS, "positive")}
+    given = {name: as_repeated(name, reading.get(name)) for name in (*SEVERAL_OUTCOMES, "positive")}
     option = "target" if given["target"] else "label"
     columns = list(dict.fromkeys(given[option]))
     # Without `label`, ARFF's last is taken, but a MATLAB file has no such default.
     is_matlab = isinstance(location, Path) and plain_name(location).suffix.lower() == ".mat"
-    is_named = columns or any(reading.get(name) for name in ANSWER_OPTIONS)
+    is_named = columns or any(reading.get(name) for name in OUTCOME_OPTIONS)
     if option == "label" and (columns == [ALL] or (is_matlab and not is_named)):
         asked = {"label": ALL if columns else None, "positive": None}
         columns = labels_of(location, reading | asked) or columns

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.errors import DataError, MiltoolWarning, flag, warn, warn_idle
+from miltool.core.errors import DataError, MiltoolWarning, Notice, flag, notify, warn, warn_idle
 from miltool.core.inputs import as_rows
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import IfPresent
+from miltool.datasets.summary import summary
 from miltool.experiments.config import CrossValidation
 from miltool.experiments.evaluation import Material
 from miltool.experiments.folds import Split, make_splits
@@ -48,7 +49,7 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         if not isinstance(data, Dataset):
             data = as_dataset(data, reading, outcomes=source.outcomes)
         whole = dataclasses.replace(data, name=source.name)
-        data = tested = whole._for_training()
+        data = tested = whole.labelled()
         try:
             if source.test is None and whole._own.holdout is None:
                 splits, protocol = make_splits(data, cv, whole)
@@ -81,6 +82,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         groups=None if tested.bags.groups is None else len(set(tested.bags.groups)),
         covariates=[] if data.bags.covariates is None else list(map(str, data.bags.covariates)),
         columns={role: data.roles[role] for role in data._task.options if role in data.roles},
+        read_as=summary(whole),
+        left_out=whole.left_out,
         notes=notes,
         data_sha256=data_key,
         folds_sha256=_digest(keys),
@@ -104,8 +107,8 @@ def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, 
         return _test_bags(train, source), "fixed test file"
     if source.test is not None:
         raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
-    held = whole._held_out()
-    return Schema.of_data(train).held_out(held), f"{held.name} held out"
+    held = dataclasses.replace(whole._for_testing(), name=whole._own.held_name)
+    return Schema.of_data(train).held_out(held, source.reading), f"{held.name} held out"
 
 
 def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, Any]:
@@ -135,7 +138,7 @@ def _test_bags(train: Dataset, source: Source) -> Dataset:
     options = source.reading | {"fold": None, "stratify": None}
     if is_readable(source.test):  # loaded training bags have their own
         options = {"subgroup": train._own.subgroups} | options
-    test = schema.held_out(schema.read(source.test, options, optional=options))
+    test = schema.held_out(schema.read(source.test, options, optional=options), options)
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")
     return test
@@ -155,8 +158,8 @@ def _noting(name: str) -> Iterator[list[str]]:
                 said[f"{name}: {str(one.message).removeprefix(f'{name}: ')}"] = one.message
             else:
                 warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
-        for note in said:
-            warn(note)
+        for note, warning in said.items():
+            (notify if isinstance(warning, Notice) else warn)(note)
         notes += [note for note, warning in said.items() if not warning._is_idle]
 
 

@@ -61,7 +61,8 @@ class DatasetRecord(BaseModel):
     scored once, over all its predictions, and its row in the scores has fold 0. If `held_out`, the
     one split is a fixed test set, called `test_name`. `tested` counts the tested bags by class,
     and `groups` their groups. `notes` are sentences that belong under every table.
-    `columns` names those of y, by option.
+    `columns` names those of y, by option. `read_as` says what was taken for the bag, the outcome
+    and the group, and `left_out` why each column without a role was no feature.
 
     Whatever their features, data sets have one `bags_sha256` if their tested bags have the same ids
     and labels, and one `design_sha256` if they also have the same folds: as they are numbered or,
@@ -81,6 +82,8 @@ class DatasetRecord(BaseModel):
     groups: int | None = None
     covariates: list[str] = []
     columns: dict[str, str] = {}
+    read_as: str = ""
+    left_out: dict[str, str] = {}
     notes: list[str] = []
     data_sha256: str = ""
     folds_sha256: str = ""

@@ -14,7 +14,15 @@ from miltool.core.tasks import Task
 from miltool.datasets.catalogue import CATALOGUE, LISTED
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_readable, refuse_options
-from miltool.datasets.options import PATH_OPTIONS, REPEATABLE, Outcomes, ReadOptions, as_repeated
+from miltool.datasets.options import (
+    OPTION_KINDS,
+    OPTION_NAMES,
+    PATH_OPTIONS,
+    REPEATABLE,
+    Names,
+    as_repeated,
+    read_options,
+)
 from miltool.experiments.config_file import relative
 from miltool.experiments.outcomes import by_outcome
 from miltool.experiments.validation import refuse_twins, validated
@@ -42,14 +50,14 @@ class Source:
     location: Any
     reading: dict[str, Any]
     test: Any = None
-    outcomes: Outcomes = ()
+    outcomes: Names = ()
     part_of: "Source | None" = None
 
     @property
     def task(self) -> Task:
         if isinstance(self.location, Dataset):
             return self.location._task
-        return ReadOptions(**self.reading).task
+        return read_options(self.reading).roles.task
 
 
 def task_of(sources: list[Source]) -> Task:
@@ -89,7 +97,7 @@ def located(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> l
         elif key in REPEATABLE:
             reading[key] = as_repeated(key, value)
     for own in by_outcome(None, reading).values():  # before any file is looked for
-        validated(ReadOptions, own, "", other_keys)
+        _validated_options(own, other_keys)
     if isinstance(source.location, Dataset) and not is_readable(source.test):
         refuse_options(reading)
     whole = Source(
@@ -97,8 +105,7 @@ def located(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> l
     )
     sources, readings = [], by_outcome(whole.location, reading)
     for outcome, own in readings.items():
-        options = validated(ReadOptions, own, "")
-        one = dataclasses.replace(whole, reading={key: getattr(options, key) for key in own})
+        one = dataclasses.replace(whole, reading=_validated_options(own))
         if outcome is not None:
             name = f"{whole.name}, {outcome}"
             one = dataclasses.replace(one, name=name, outcomes=(*readings,), part_of=whole)
@@ -112,6 +119,18 @@ def named_briefly(sources: list[Source]) -> list[Source]:
         return sources
     pairs = zip(sources, sources[0].outcomes, strict=True)
     return [dataclasses.replace(source, name=str(outcome)) for source, outcome in pairs]
+
+
+def _validated_options(reading: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
+    checked: dict[str, Any] = {}
+    for kind in OPTION_KINDS:
+        own = {
+            key: one
+            for key, one in reading.items()
+            if key in kind.__annotations__ or key not in OPTION_NAMES
+        }
+        checked |= vars(validated(kind, own, "", (*OPTION_NAMES, *other_keys)))
+    return {key: checked[key] for key in reading}
 
 
 def _found(given: Any, folder: Path) -> Any:

@@ -12,9 +12,9 @@ from miltool.core.cleaning import align
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.inputs import as_rows
-from miltool.core.spreadsheets import NO_NUMBER
+from miltool.core.missing import is_missing_number
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.table import to_number
+from miltool.datasets.formats.cells import to_number
 from miltool.datasets.options import NONE, as_repeated
 
 
@@ -69,9 +69,11 @@ def _check_kind(values: pd.Series, feature: Feature, source: str) -> None:
     distinct, problem = values.dropna().drop_duplicates(), f"the covariate '{feature.name}'"
     if feature.categories is None:
         words = (one for one in distinct if isinstance(one, str) and to_number(one) is None)
-        if odd := listing(word for word in words if word.lower() not in NO_NUMBER):
+        if odd := listing(word for word in words if not is_missing_number(word)):
             raise DataError(f"{source}: {problem} was a number in training, but has {odd}.")
     elif len(distinct):
         codes = align(as_rows(distinct.to_frame()), [feature]).instances[:, 0]
-        if new := listing(distinct[np.isnan(codes)]):
+        if new := listing(
+            one for one in distinct[np.isnan(codes)] if not is_missing_number(str(one))
+        ):
             warn(f"{problem} has {new}, which training lacked; that counts as unknown.")

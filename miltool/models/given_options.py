@@ -10,11 +10,10 @@ from miltool.core.errors import (
     warn,
     warn_idle,
 )
-from miltool.datasets.assembly.classes import find_class
-from miltool.datasets.assembly.roles import TRUTHS
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.options import NONE, as_repeated, read_options
+from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_repeated
+from miltool.datasets.outcomes.classes import find_class
 from miltool.models.schema import Options, Schema
 
 _ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup")
@@ -44,8 +43,16 @@ def refuse_options_of_fit(schema: Schema, given: Options) -> None:
         own = listing(schema.covariates.names)
         raise _for_fit("covariates", f"was trained with {own or 'none'}")
     features = {feature.name.casefold(): feature for feature in schema.features or ()}
+    for column in map(str, as_repeated("use", given.get("use"))):
+        if (
+            features
+            and "*" not in column
+            and not column.isdigit()
+            and column.casefold() not in features
+        ):
+            raise _for_fit("use", f"was trained without '{column}'")
     for option in given.keys() & {"ignore", "nominal"}:
-        for column in getattr(read_options({option: given[option]}), option):
+        for column in as_repeated(option, given[option]):
             feature = features.get(str(column).casefold())
             if feature and (option == "ignore" or not feature.categories):
                 raise _for_fit(option, f"was trained with '{feature.name}' as it is")
@@ -54,8 +61,8 @@ def refuse_options_of_fit(schema: Schema, given: Options) -> None:
 def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool) -> None:
     missing = [
         role
-        for role in TRUTHS
-        if (column := str(given.get(role, NONE))) != NONE
+        for role in (*OUTCOME_OPTIONS, "instance_truth")
+        if (column := str(as_repeated(role, given.get(role, NONE))[0])) != NONE
         and data.roles
         and data.name not in CATALOGUE
         and not column.isdigit()
@@ -63,7 +70,7 @@ def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool)
     ]
     missing += ["group"] if given.get("group", NONE) != NONE and data.bags.groups is None else []
     for role in missing:
-        problem = f"{flag(role)}: {data.name} has no usable column '{given[role]}'"
+        problem = f"{flag(role)}: {data.name} has no usable column {listing(as_repeated(role, given[role]))}"
         if scoring:
             raise DataError(f"{problem}.")
         warn(f"{problem}, and needs none.")

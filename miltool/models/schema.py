@@ -1,7 +1,7 @@
 """What a model knows of its training data, and how that makes new bags fit it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +13,27 @@ from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import IN_SHELL, DataError, flag, listing
 from miltool.core.labels import bag_labels
 from miltool.core.tasks import TASKS, Task
-from miltool.datasets.assembly.classes import in_classes
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import is_readable, load_for_prediction
-from miltool.datasets.options import ANSWER_OPTIONS, ROLE_OPTIONS, read_options
+from miltool.datasets.loading import is_readable, load_new
+from miltool.datasets.options import (
+    NONE,
+    OUTCOME_OPTIONS,
+    ROLE_OPTIONS,
+    Expected,
+    as_repeated,
+    read_options,
+)
+from miltool.datasets.outcomes.classes import in_classes
 from miltool.datasets.pairs import from_pair, is_bag, is_pair
 from miltool.models.covariates import are_unknown, conformed
-from miltool.models.overlap import Fingerprints, fingerprints, warn_of_overlap
+from miltool.models.overlap import Fingerprints, fingerprints, unseen
 
 Options = dict[str, Any]
 
 # Another file may differ in every other way, and in its columns' numbers.
 _REMEMBERED = (
-    *("bag", *ANSWER_OPTIONS, "instance_truth", "group"),
+    *("bag", *OUTCOME_OPTIONS, "instance_truth", "group", "missing", "on"),
     *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
 _GOES_WITH = {"threshold": "target", "instance_labels": "label"}
@@ -34,8 +41,9 @@ _GOES_WITH = {"threshold": "target", "instance_labels": "label"}
 
 @dataclass(frozen=True)
 class Schema:
-    """Bags that were given as arrays have no `features`. `classes` and `rest` are as in `Dataset`,
-    though models of earlier releases lack the latter. `reading` holds reading options."""
+    """Bags that were given as arrays have no `features`. `classes`, `rest` and `left_out` are as in
+    `Dataset`, though models of earlier releases lack the last two. `reading` holds reading options.
+    """
 
     task: Task
     n_features: int
@@ -45,13 +53,22 @@ class Schema:
     reading: Options
     seen: Fingerprints
     covariates: KnownCovariates
+    left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of_data(cls, data: Dataset) -> "Schema":
         bags, seen = data.bags, fingerprints(data)
-        reading = _lasting({"max_instances": bags._sampled_to} | data._reading | data.roles)
-        facts = data.classes, data.rest, reading, seen, KnownCovariates.of(bags.covariates)
-        return cls(data._task, bags.n_features, bags.features, *facts)
+        reading = {"max_instances": bags._sampled_to} | data._reading | data.roles
+        if len(times := as_repeated("time", data._reading.get("time"))) > 1:
+            reading["time"] = list(times)
+        facts = (
+            data.classes,
+            data.rest,
+            _lasting(reading),
+            seen,
+            KnownCovariates.of(bags.covariates),
+        )
+        return cls(data._task, bags.n_features, bags.features, *facts, left_out=data.left_out)
 
     @classmethod
     def of_estimator(cls, estimator: Any, reading: Options, seen: Fingerprints) -> "Schema":
@@ -76,7 +93,7 @@ class Schema:
         Bags are sampled as in training, unless they are wanted `whole`.
         """
         asked = [task.options for task in TASKS.values() if given.keys() & task.options]
-        replaced = {name for own in asked for name in ANSWER_OPTIONS if name not in own}
+        replaced = {name for own in asked for name in OUTCOME_OPTIONS if name not in own}
         options = {
             n: one for n, one in self.reading.items() if _GOES_WITH.get(n, n) not in replaced
         }
@@ -93,7 +110,7 @@ class Schema:
             data = replace(data, bags=align(data.bags, self.features))
         return conformed(self._as_wide(data), self.covariates)
 
-    def held_out(self, data: Dataset) -> Dataset:
+    def held_out(self, data: Dataset, given: Options) -> Dataset:
         """Of new bags, those that can be scored, in the training bags' classes."""
         if not data.is_labelled.any() or data._task is not self.task:
             raise DataError(
@@ -101,10 +118,10 @@ class Schema:
                 f"predictions with. Name them with {self.task.asked_by()}"
                 + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
-        data = data._without_unlabelled()
+        is_waived = (self.reading | given).get("group") == NONE
+        data = unseen(self.seen, data._without_unlabelled(), is_waived)
         if self.task.is_relative:  # then even scoring takes bags that differ
             data._refuse_flaw()
-        warn_of_overlap(self.seen, data)
         return in_classes(data, self.classes, self.rest) if self.classes else data
 
     def _loaded(self, source: Any, ours: Options, given: Options, optional: Any) -> Dataset:
@@ -117,14 +134,15 @@ class Schema:
         if self.covariates.names and not are_unknown(given):
             ours["covariates"] = self.covariates.names
             given = {name: value for name, value in given.items() if name != "covariates"}
-        options = read_options(ours | given, {*optional, *ours.keys() - given.keys()})
-        options = replace(options, rest=self.rest or ())  # type: ignore[call-arg]
-        data = load_for_prediction(source, self.features, options)
-        if self.features is None and data.bags.n_features < self.n_features and options.keep:
+        lenient = frozenset({*optional, *ours.keys() - given.keys()})
+        expected = Expected(
+            self.n_features, self.features, (*self.left_out,), self.rest or (), lenient
+        )
+        options = replace(read_options(ours | given), expected=expected)
+        data = load_new(source, options)
+        if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:
             # Features without names cannot be told from kept columns, but by their number.
-            data = replace(
-                load_for_prediction(source, None, replace(options, keep=())), kept=data.kept
-            )
+            data = replace(load_new(source, options.updated(keep=())), kept=data.kept)
         return self._as_wide(data)
 
     def _from_python(self, source: Any) -> Dataset:
@@ -161,5 +179,7 @@ def _lasting(reading: Options) -> Options:
         for name, value in reading.items()
         if name in _REMEMBERED
         and value is not None
-        and not (name in ROLE_OPTIONS and str(value).isdigit())
+        and not (
+            name in ROLE_OPTIONS and any(str(one).isdigit() for one in as_repeated(name, value))
+        )
     }

@@ -5,12 +5,20 @@ from typing import Any
 import pandas as pd
 
 from miltool.core.errors import listing
+from miltool.datasets.roles import EXPECTED_REASONS
+from miltool.datasets.summary import left_out_text
 from miltool.reporting.formats import one_line
 
 
 def info_text(facts: dict[str, Any]) -> str:
     rows = _model_rows(facts) if "method" in facts else _data_rows(facts)
     return "\n".join(f"{name:17}{one_line(str(value))}" for name, value in rows.items() if value)
+
+
+def left_out_line(facts: dict[str, Any]) -> str:
+    """Name the columns of a data set that were left out unasked, if any were."""
+    unasked = {name: why for name, why in facts["left_out"].items() if why not in EXPECTED_REASONS}
+    return f"Left out {left_out_text(unasked)}." if unasked and "method" not in facts else ""
 
 
 def selection_text(ranked: pd.DataFrame) -> str:
@@ -35,6 +43,7 @@ def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "covariates": listing(facts["covariates"], most=20),
         "classes": ", ".join(classes),
         "reading": ", ".join(f"{name}: {value}" for name, value in facts["reading"].items()),
+        "read as": facts["read_as"],
         "remarks": " ".join(facts["remarks"]),
         "uncertainty": facts["uncertainty"] and "predictions come with intervals or sets",
         "versions": ", ".join(f"{name} {one}" for name, one in facts["versions"].items()),
@@ -58,6 +67,7 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "instances": f"{facts['instances']} ({sizes} a bag)",
         "features": f"{facts['features']} ({listing(facts['feature_names'], most=5)})",
         "nominal": listing(facts["nominal"]),
+        "left out": left_out_text(facts["left_out"], most=12),
         "missing values": facts["missing_values"],
         "covariates": ", ".join(_covariate(*pair) for pair in facts["covariates"].items()),
         "classes": ", ".join(classes),
@@ -66,7 +76,7 @@ def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "events": "events" in facts and "{events} seen, {censored} censored".format(**facts),
         "instance truth": truth and ", ".join(f"{n} {kind}" for kind, n in truth.items() if n),
         "unlabelled bags": facts["unlabelled"],
-        "groups": facts["groups"],
+        "groups": (facts["grouped"] or "").replace(" groups", "", 1),
         "folds": facts["folds"],
         "held out": facts.get("held_out"),
         "bag weights": facts["weighted"] and "present; training ignores them",

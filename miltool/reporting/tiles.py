@@ -104,5 +104,5 @@ def _numbers(values: pd.Index) -> Floats:
     if column.is_text:
         column.decimal = find_decimal([(0, column.cells.tolist())], separator="")
     with suppress(DataError):
-        return column.only_numbers()
+        return column.finite_numbers()
     return np.full(len(values), np.nan)

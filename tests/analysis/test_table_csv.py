@@ -125,7 +125,7 @@ def test_options_settle_what_is_ambiguous(read):
     ("content", "message"),
     [
         ("", "no figures"),
-        ("x,77.5,80\ny,1,2\n", "line 1: figures where the header belongs"),
+        ("x,77.5,80\ny,1,2\n", "first row has figures where the header belongs"),
         ("method,a\nx,1\ny,about 2\n", "line 3, column 'a': 'about 2' is not a number"),
         ("method,a\nx,1\ny,inf\n", "'inf' is not a number"),
         ("method,a\nx,1\ny,1e999\n", "is not a score"),
@@ -134,7 +134,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("method,dataset,ours,theirs\nx,a,1,2\n", "Choose with --metric"),
         ("method,a,a\nx,1,2\n", "'a' is there twice"),
         ("method,a\n,1\n", "has no name"),
-        ("method,a,b\nx,77,5,80\ny,1,2\n", "line 2: 4 cells under a header of 3"),
+        ("method,a,b\nx,77,5,80\ny,1,2\n", "line 2 has 4 values, expected 3"),
         ("method,a\nx,85%\ny,0.9\n", "write % in all"),
         ("method;a\nx;1.250\ny;980\n", "--decimal"),
         ("method;a\nx;1.5\ny;2,5\n", "'2,5' is not a score with '.'"),

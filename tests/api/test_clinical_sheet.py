@@ -59,15 +59,12 @@ def test_refusals(change, message):
 
 
 def test_a_covariate_that_gives_the_answer_away_is_named():
-    with pytest.warns(MiltoolWarning, match="covariate 'copy' equals the bag label"):
-        miltool.from_frame(ROWS.assign(copy=ROWS["old"]), **OLD | {"covariates": "copy"})
+    with pytest.warns(MiltoolWarning, match="covariate 'copy' decides the label"):
+        copied = ROWS[["bag", "old", "key", "a"]].assign(copy=ROWS["old"])
+        miltool.from_frame(copied, **OLD | {"covariates": "copy"})
 
 
-def test_absurd_covariates_are_named():
-    with pytest.warns(MiltoolWarning, match="'age' has -999. If that means unknown"):
-        miltool.from_frame(ROWS.assign(age=ROWS["age"].mask(ROWS["bag"] == "p1", -999)), **OLD)
-    with pytest.warns(MiltoolWarning, match=r"'stage' has '\[Not Available\]'. If that means"):
-        miltool.from_frame(ROWS.replace("NA", "[Not Available]"), **OLD)
+def test_a_new_bags_absurd_covariate_is_named():
     model = miltool.fit(
         "rows.csv", "minb", **OLD | {"label": "key", "ignore": "old"}, uncertainty=True
     )

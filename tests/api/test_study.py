@@ -261,12 +261,13 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     assert "No paired test against lda" in repr(miltool.rank("compare"))
 
 
-def test_fit_warns_of_held_out_patients_that_it_trains_on_and_of_blank_cells():
+def test_fit_refuses_held_out_patients_that_it_would_train_on_and_warns_of_blank_cells():
     sites(patient=np.arange(120) // 3, part=["test", "", "train"] * 40)
-    with pytest.warns(miltool.MiltoolWarning) as caught:
+    with pytest.raises(miltool.MiltoolError, match="on both sides of `holdout='part=test'`"):
         miltool.fit("sites.csv", "minb", group="patient", holdout="part=test")
-    assert "40 bags have no 'part'" in str(caught[0].message)
-    assert "part=test shares the groups" in str(caught[1].message)
+    with pytest.warns(miltool.MiltoolWarning) as caught:
+        miltool.fit("sites.csv", "minb", group="none", holdout="part=test")
+    assert "40 bags have no 'part'" in str(caught[-1].message)
 
 
 def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():

@@ -1,6 +1,6 @@
 import json
 import subprocess
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import click
 import numpy as np
@@ -11,7 +11,7 @@ from miltool import load_dataset
 from miltool.cli.data_options import data_options
 from miltool.core import limits
 from miltool.datasets import catalogue
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import OPTION_NAMES
 from miltool.datasets.writers import to_arff
 from tests.datasets.contents import INPUTS, contents, lenient
 from tests.datasets.test_properties import random_dataset
@@ -28,7 +28,7 @@ def test_info(cli):
 
 def test_warnings_and_errors_go_to_stderr(cli):
     warned = cli("info", INPUTS / "28_label_leak_column.csv", "--json")
-    assert (json.loads(warned.stdout)["features"], "inst_label" in warned.stderr) == (3, True)
+    assert (json.loads(warned.stdout)["features"], "inst_label" in warned.stderr) == (2, True)
     failed = cli("info", INPUTS / "26_text_in_feature.csv")
     assert (failed.exit_code, failed.stdout, "line 6" in failed.stderr) == (1, "", True)
 
@@ -39,7 +39,7 @@ def test_a_command_gets_only_the_options_that_were_given():
     def show(reading):
         click.echo(json.dumps(reading))
 
-    assert {p.name for p in show.params} == {f.name for f in fields(ReadOptions)} - {"keep"}
+    assert {p.name for p in show.params} == {*OPTION_NAMES} - {"keep"}
     assert CliRunner().invoke(show).stdout == "{}\n"
     given = CliRunner().invoke(show, "--no-header --ignore a --ignore 3 --drop-empty").stdout
     assert json.loads(given) == {"ignore": ["a", "3"], "header": False, "drop_empty": True}

@@ -41,8 +41,10 @@ def held_out(request, cli):
     return score
 
 
-@pytest.mark.parametrize("options", [[], ["--positive", "toxic"]])
-@pytest.mark.parametrize("negative", ["not toxic", "inert"])
+@pytest.mark.parametrize(
+    ("negative", "options"),
+    [("not toxic", []), *((name, ["--positive", "toxic"]) for name in ("not toxic", "inert"))],
+)
 @pytest.mark.parametrize("with_negative", [True, False])
 def test_an_unknown_test_label_is_refused_by_its_own_name(
     held_out, negative, with_negative, options

@@ -69,7 +69,7 @@ def test_explain_copies_the_spelling(explain, source):
 
 @pytest.mark.parametrize(
     ("source", "keep", "name"),
-    [("table", 5, "version"), ("labels", 6, "version"), ("files", 3, "version")]
+    [("table", 5, "version"), ("files", 3, "version")]
     + [(source, "coords", "x") for source in SOURCES],
 )
 def test_however_the_column_is_named(explain, source, keep, name):

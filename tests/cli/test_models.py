@@ -130,11 +130,9 @@ def test_fit_overwrites_only_models_and_finds_a_bad_output_before_it_reads(cli):
     assert cli("fit", "train.csv", "--method", "minb", "-o", "old.model").exit_code == 0
 
 
-def test_an_empty_feature_and_a_row_counter_get_warnings(cli):
+def test_an_empty_feature_gets_a_warning(cli):
     pd.read_csv("new.csv").assign(f0=np.nan).to_csv("new.csv", index=False)
     assert "'f0' has no values" in cli("predict", "toy.model", "new.csv").stderr
-    pd.read_csv("train.csv").reset_index(names="row").to_csv("train.csv", index=False)
-    assert "'row' just counts the rows" in cli("info", "train.csv").stderr
 
 
 def fitted(cli, *options, method="minb", data="train.csv"):
@@ -230,14 +228,16 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
         y, sizes = (Y if bags is BAGS else NEW_Y), [len(bag) for bag in bags]
         is_key = np.concatenate([np.arange(n) == key for n, key in zip(sizes, keys, strict=True)])
         write_csv(name, bags)
-        site = np.repeat(np.arange(len(y)) // 4, sizes)
+        site = np.repeat(np.arange(len(y)) // 4 + 100 * (bags is NEW), sizes)
         add_columns(
             name, pki=np.repeat(5 + 2 * y, sizes), hit=is_key * np.repeat(y, sizes), site=site
         )
     fitted(cli, "--target", "pki", "--threshold", 6, "--instance-truth", "hit", "--group", "site")
     facts, warnings = evaluated(cli)
     assert (facts["groups"], facts["metrics"]["instance_auc"]["value"] > 90) == (10, True)
-    assert "shares the groups '0', '1'" in warnings
+    assert "shares the groups" not in warnings
+    add_columns("new.csv", site=site - 100)
+    assert "shares the groups '0', '1'" in cli("evaluate", "toy.model", "new.csv").stderr
     assert "train shares 60 of its 60 bags" in evaluated(cli, data="train.csv")[1]
 
 

@@ -123,9 +123,7 @@ def test_explain_keeps_a_sheets_column_beside_a_plot(tool, tmp_path):
         ({}, "", ""),
         ({"hot": TRAIN.hot}, "--instance-truth hot", ""),
         ({"hot": TRAIN.hot}, "--instance-truth hot --positive no", "is in a 'yes' bag"),
-        ({"old": np.where(TRAIN.index < 18, "yes", "no")}, "", "'old' may be further labels"),
         ({"wet": np.where(TRAIN.x == 1, "yes", "no")}, "", ""),
-        ({"Patient No": TRAIN.index // 9}, "", "--group 'Patient No'"),
     ],
 )
 def test_a_doubtful_column_gets_a_warning(tool, extra, options, message):

@@ -28,7 +28,7 @@ def untidy(tmp_path):
         }
     )
     frame.to_csv(tmp_path / "plain.csv", index=False)
-    return tmp_path / "plain.csv", "--bag", "none"
+    return tmp_path / "plain.csv", "--bag", "none", "--use", "town"
 
 
 @pytest.mark.skipif(not is_available("colon"), reason="colon is not downloaded")

@@ -1,11 +1,12 @@
 """Data sets in a form that == can compare."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from miltool.datasets.loading import load_for_prediction
-from miltool.datasets.options import read_options
+from miltool.datasets import loading
+from miltool.datasets.options import Expected, read_options
 
 INPUTS = Path(__file__).with_name("inputs")
 
@@ -33,4 +34,5 @@ def contents(dataset):
 
 def load_new(source, features, **options):
     """As a model with these features reads new bags."""
-    return load_for_prediction(source, features, read_options(options))
+    expected = Expected(len(features or ()), features and tuple(features))
+    return loading.load_new(source, replace(read_options(options), expected=expected))

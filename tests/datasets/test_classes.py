@@ -26,11 +26,6 @@ def test_the_order_of_classes(read, labels, classes):
     assert read(table(*labels)).classes == classes
 
 
-def test_a_guess_at_the_positive_class_is_told(read):
-    with pytest.warns(MiltoolWarning, match="took 'dog'.*--positive"):
-        assert read(table("dog", "cat")).classes == ("cat", "dog")
-
-
 @pytest.mark.parametrize(
     ("labels", "positive", "classes"),
     [
@@ -57,24 +52,11 @@ def test_instance_labels_of_many_classes_need_a_positive_one(read):
     assert read(text, instance_labels=True, positive="dog").labels.tolist() == ["dog", "not dog"]
 
 
-def test_a_slip_in_a_label_is_pointed_out(read):
-    with pytest.warns(MiltoolWarning, match="both 'Yes' and 'yes'"):
-        read(table("yes", "no", "Yes"))
-
-
-@pytest.mark.parametrize(
-    ("column", "warning"),
-    [
-        (["ill", "ill", "well", "ill"], "equals the bag label"),
-        ([-5, -5, 5, -5], "equals the bag label"),
-        ([0, 1, 0, 1], "the instances' labels"),
-        (["well", "ill", "well", "ill"], "the instances' labels"),
-    ],
-)
-def test_a_feature_that_gives_the_label_away(read, column, warning):
-    text = "bag,label,true_label\na,1,{}\na,1,{}\nb,0,{}\nc,1,{}\n".format(*column)
-    with pytest.warns(MiltoolWarning, match=warning):
-        read(text)
+@pytest.mark.parametrize("column", [["ill", "ill", "well", "ill"], [0, 1, 0, 1]])
+def test_a_column_that_is_called_a_label_is_no_feature(read, column):
+    text = "bag,label,x,true_label\na,1,3,{}\na,1,4,{}\nb,0,2,{}\nc,1,1,{}\n".format(*column)
+    with pytest.warns(MiltoolWarning, match="left out 'true_label'"):
+        assert read(text).bags.feature_names == ["x"]
 
 
 def test_without_labels_nothing_can_be_trained(read):
@@ -95,28 +77,21 @@ def planted(column, n_bags=24):
 LEAKS = {
     "numbers": lambda bag, place, label, hit: int(hit),
     "words": lambda bag, place, label, hit: "mid" if hit else ["aaa", "zzz"][place % 2],
-    "gaps": lambda bag, place, label, hit: "1" if hit else "",
     "a fraction": lambda bag, place, label, hit: hit * (bag + 1) / 50,
-    "a subtype": lambda bag, place, label, hit: bag % 6,
-    "the measurement behind the label": lambda bag, place, label, hit: label + bag / 50,
 }
 
 
 @pytest.mark.parametrize("column", LEAKS.values(), ids=LEAKS)
-def test_any_column_that_decides_the_class_is_named(read, column):
-    with pytest.warns(MiltoolWarning, match="feature 'q' .*gives the answer away"):
+def test_any_column_that_decides_the_class_is_asked_about(read, column):
+    with pytest.raises(
+        MiltoolError, match="feature 'q' .*give the answer away.*--ignore q.*--use q"
+    ):
         read(planted(column))
+    assert read(planted(column), use="q").bags.feature_names == ["f", "q"]
 
 
 def test_a_strong_or_a_merely_likely_feature_is_no_leak(read):
     assert len(read(planted(lambda bag, place, label, hit: int(hit or bag == 1))).bags) == 24
-
-
-def test_an_id_that_bags_share_asks_for_groups(read):
-    text = planted(lambda bag, *_: f"p{bag // 4}").replace(",q", ",patient")
-    with pytest.warns(MiltoolWarning, match="leak across folds.*--group patient"):
-        read(text, ignore="patient")
-    assert len(set(read(text, group="patient").bags.groups)) == 6
 
 
 @pytest.mark.parametrize("word", ["null", "None", "NA"])

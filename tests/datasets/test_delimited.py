@@ -93,9 +93,7 @@ def test_what_is_left_out_is_mentioned(read, text, warning):
         (PLAIN.encode("utf-16-le"), "--encoding"),
         (PLAIN.replace("5.25", '"5"25'), "line 4 cannot be split"),
         (PLAIN.replace("NA,no,5.25", "\nNA,no,inf"), "line 5, column 'x': the value is infinite"),
-        (b"\x89HDF\r\n\x1a\n\0\0", "--files"),
-        (b"\x80\x04\x95\0\0", "binary file is in no format"),
-        (b"PK\3\4\x14\0", "save the table as CSV"),
+        (b"PK\3\4\x14\0", "save the data as CSV"),
     ],
 )
 def test_faults_name_the_place_or_the_option(read, text, message):
@@ -135,7 +133,7 @@ def test_options_settle_what_is_ambiguous(read):
 @pytest.mark.parametrize("above", ["", "# a comment\n", "A title\n"])
 @pytest.mark.parametrize("first", ["a,yes,1,2", "a,yes,,", "a,yes,NA,?", "a,target,1,2"])
 def test_a_first_row_of_data_is_never_a_header(read, above, first):
-    data = read(f"{above}{first}\nb,no,3,4\nc,no,5,6\n", bag=1, label=2)
+    data = read(f"{above}{first}\nb,no,3,4\nc,no,5,6\n", bag=1, label=2, positive="no")
     assert (data.ids, data.bags.feature_names) == (("a", "b", "c"), ["f1", "f2"])
 
 
@@ -175,7 +173,12 @@ def test_every_digit_survives_in_a_long_file_with_a_late_gap(read):
 
 
 def test_groups_and_folds_are_no_features(read):
-    data = read("bag,label,x,site,cv\na,1,1,01,2\nb,0,2,1,1\na,1,3,01,2\n", group="site", fold=5)
+    data = read(
+        "bag,label,x,site,cv\na,1,1,01,2\nb,0,2,1,1\na,1,3,01,2\n",
+        group="site",
+        fold=5,
+        nominal="site",
+    )
     assert (data.bags.groups.tolist(), data.folds) == (["01", "1"], ("2", "1"))
     assert data.bags.feature_names == ["x"]
 

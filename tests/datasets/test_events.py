@@ -1,5 +1,6 @@
 """Times and events as people write them."""
 
+import re
 import warnings
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 import miltool
+from tests.datasets.contents import lenient
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 OPTIONS = {"time": "months", "event": "status"}
@@ -86,9 +88,17 @@ def test_an_event_may_be_spelled_in_several_ways():
     assert (data.labels["event"].tolist(), said) == ([True, True, False, True], "")
 
 
-def test_a_positive_that_goes_against_the_words_is_pointed_out():
-    said = loaded(written(["dead", "alive"] * 2), **OPTIONS, positive="alive")[1]
-    assert "took 'dead' for censored" in said
+def test_a_positive_that_goes_against_the_words_is_refused():
+    with pytest.raises(miltool.MiltoolError, match="would count 'dead' as censored"):
+        loaded(written(["dead", "alive"] * 2), **OPTIONS, positive="alive")
+
+
+def test_a_competing_event_may_count_as_censored():
+    data, said = loaded(
+        written(["relapse", "dead", "alive", "relapse"]), **OPTIONS, positive="relapse"
+    )
+    assert data.labels["event"].tolist() == [True, False, False, True]
+    assert "took 'alive', 'dead' for censored" in said
 
 
 def test_other_events_count_as_censored_with_a_warning():
@@ -131,8 +141,13 @@ def test_a_bag_with_a_gap_is_named_and_left_out(events, times, message):
         ([1, 0, 1, 0], [5, 6, 7, 9], {"label": "status"}, "not both"),
         ([1, 0, 1, 0], [5, 6, 7, 9], {"threshold": 6}, "needs `target=`"),
         ([1, 0, 1, 0], [5, 6, 7, 9], {"covariates": "months"}, "cannot be a covariate"),
-        ([1, 0, 1, 0], [5, 6, 7, 9], {"time": ["months", "f"]}, "takes one column"),
-        ([1, 0, 1, 0], [5, 6, 7, 9], {"time": "f"}, "bag 'a' has the times 0 .* and 1"),
+        ([1, 0, 1, 0], [5, 6, 7, 9], {"event": ["status", "f"]}, "takes one column"),
+        (
+            [1, 0, 1, 0],
+            [5, 6, 7, 9],
+            {"time": "f", "use": "months"},
+            "bag 'a' has the times 0 .* and 1",
+        ),
     ],
 )
 def test_a_fault_is_named(events, times, options, message):
@@ -164,8 +179,11 @@ def cohort(**columns):
 )
 def test_half_a_pair_is_pointed_out(time, event):
     path, cure = cohort(**{time: "t", event: "e"}), f"use `time='{time}'` `event='{event}'`"
-    for option in ({"target": time}, {"label": event}, {"target": time, "threshold": 9}):
-        assert cure in loaded(path, **option)[1]
+    assert cure in loaded(path, label=event)[1]
+    for option in ({"target": time}, {"target": time, "threshold": 9}):
+        with pytest.raises(miltool.MiltoolError, match=re.escape(cure)):
+            loaded(path, **option)
+        assert "survival study" not in loaded(path, **option, ignore=event)[1]
 
 
 @pytest.mark.parametrize(
@@ -186,11 +204,16 @@ def test_other_columns_are_left_in_peace(columns, option, is_told):
     assert ("survival study" in loaded(cohort(**columns), **option)[1]) == is_told
 
 
+@lenient
 def test_the_two_columns_of_one_endpoint_belong_together():
     path = cohort(status="e", OS_STATUS="e", OS_MONTHS="t", DFS_STATUS="e", DFS_MONTHS="t")
-    for option in ({"target": "DFS_MONTHS"}, {"label": "DFS_STATUS"}):
-        assert "use `time='DFS_MONTHS'` `event='DFS_STATUS'`" in loaded(path, **option)[1]
-    assert "different endpoints" in loaded(path, time="OS_MONTHS", event="DFS_STATUS")[1]
+    pair = "use `time='DFS_MONTHS'` `event='DFS_STATUS'`"
+    assert pair in loaded(path, label="DFS_STATUS")[1]
+    assert pair in miltool.info(path, target="DFS_MONTHS")["questions"][0]
+    with pytest.raises(
+        miltool.MiltoolError, match="Use `time='DFS_MONTHS'` or `event='OS_STATUS'`"
+    ):
+        loaded(path, time="OS_MONTHS", event="DFS_STATUS")
     assert "different endpoints" not in loaded(path, time="OS_MONTHS", event="OS_STATUS")[1]
     path = cohort(OS_MONTHS="t", DFS_STATUS="e")
     assert "`event='COLUMN'`" in loaded(path, target="OS_MONTHS")[1]
@@ -202,13 +225,14 @@ def test_a_time_of_each_instance_is_no_endpoint():
     assert "survival study" not in loaded("data.csv", label="status")[1]
 
 
-def test_features_that_give_the_outcome_away_are_named():
+@lenient
+def test_columns_that_give_the_outcome_away_are_no_features():
     path = cohort(months="t", status="e", d="t", v="e", pfs_months="t")
-    said = loaded(path, **OPTIONS)[1]
-    assert "'d' restates the time" in said
-    assert "'v' equals the bag event" in said
-    assert "'pfs_months' may be further outcomes" in said
-    assert "leave them out of `covariates=`" in loaded(path, **OPTIONS, covariates="pfs_months")[1]
+    assert loaded(path, **OPTIONS)[0].bags.feature_names == ["f"]
+    assert "'d' restates the time" in loaded(path, **OPTIONS, covariates="d")[1]
+    plain = pd.read_csv(path)[::2].assign(pfs_months=np.arange(30) % 7)
+    asked = " ".join(miltool.info(plain, **OPTIONS)["questions"])
+    assert all(f"`ignore='{name}'`" in asked for name in ("v", "pfs_months"))
 
 
 def test_converting_keeps_a_time_that_is_called_event():

@@ -98,10 +98,10 @@ def test_targets_and_groups_from_a_second_file(read, save):
 @pytest.mark.parametrize(
     ("sheet", "options", "message"),
     [
-        ("scan,ill\na,1\nb,0\na,0\n", {}, "bag 'a' has two rows that differ: line 2 and line 4"),
-        ("scan,ill\nA,1\nB,0\n", {}, "match none of the bags'"),
-        ("scan,u,v\na,1,1\nb,0,1\n", {}, "'scan', 'u', 'v'.* --label or --target"),
-        ("scan,patient\na,1\nb,0\n", {}, "--label or --target"),
+        ("scan,ill\na,1\nb,0\na,0\n", {}, "'a' has two rows that differ in 'ill'.*line 2.*line 4"),
+        ("scan,ill\nc,yes\nd,no\n", {}, "match none of the bags'"),
+        ("scan,u,v\na,1,1\nb,0,1\n", {}, "'u', 'v'.* --label.* --target"),
+        ("scan,patient\na,1\nb,0\n", {}, "--label.* --target"),
         ("scan,u\nb,1\na,big\n", {"target": "u"}, "bag 'a', line 3 of labels.csv, column 'u'"),
     ],
 )
@@ -115,7 +115,7 @@ def test_a_long_parquet_table_with_a_column_of_lists(tmp_path):
     vectors = list(np.array([[1, 0], [0, 0], [0, 4]], dtype=np.float32))
     frame = pd.DataFrame({"bag": list("aba"), "label": [1, -1, 1], "x": [5, 6, 7], "y": 0})
     frame.assign(embedding=vectors).to_parquet(tmp_path / "tiles.parquet")
-    with pytest.warns(MiltoolWarning, match="x and y for coordinates"):
+    with pytest.warns(MiltoolWarning, match="'x', 'y' .coordinates"):
         assert contents(load_dataset(tmp_path / "tiles.parquet")) == BAGS
     kept = load_dataset(tmp_path / "tiles.parquet", keep=["x", "y"]).kept
     assert kept.to_dict("list") == {"x": [5, 7, 6], "y": [0, 0, 0]}

@@ -97,7 +97,7 @@ def test_a_sample_says_where_its_instances_were(sheet):
         (None, "bag '08' has no file"),
         (np.ones((2, 4)), "bag '08' .* 4 features, but bag '007' has 3"),
         (np.array([[1, 2, 3], [1, np.nan, 3]]), "bag '08' .* feature 2 of instance 2 is NaN"),
-        (np.ones(3), r"bag '08' .* shape \(3,\)"),
+        (np.ones((2, 2, 3)), r"bag '08' .* shape \(2, 2, 3\)"),
         (np.array([{}]), "bag '08' .* Python objects"),
         (np.ones((0, 3)), "'08' have no instances. Use --drop-empty"),
     ],

@@ -78,8 +78,12 @@ def test_an_option_of_another_format_gets_a_warning(given, followed, flag, recwa
     ("source", "options", "message"),
     [
         ("musk1", {"header": False}, "read without --no-header"),
-        ("data.csv", {"label": "none", "positive": 0}, "--positive .* no labels"),
-        ("data.csv", {"label": "none", "instance_labels": True}, "--instance-labels .* no labels"),
+        ("data.csv", {"label": "none", "ignore": 2, "positive": 0}, "--positive .* no labels"),
+        (
+            "data.csv",
+            {"label": "none", "ignore": 2, "instance_labels": True},
+            "--instance-labels .* no labels",
+        ),
         ("data.csv", {"target": "label", "nominal": "label"}, "--nominal label has no effect"),
         ("data.csv", {"ignore": "a", "nominal": "a"}, "--nominal a has no effect"),
         ("data.mat", {"nominal": "age"}, "--nominal age has no effect"),
@@ -105,10 +109,10 @@ def test_new_bags_get_a_warning_only_of_options_that_no_model_passes_on(cli):
 
 
 @pytest.mark.parametrize("given", [JOINED, FOLDER])
-@pytest.mark.parametrize("column", ["site", "bag_fold"])
-def test_a_sheets_column_is_no_feature_unless_asked(given, column):
-    with pytest.warns(MiltoolWarning, match=f"feature of '{column}' in a label .*--covariates"):
-        assert load(**given, nominal=column).bags.n_features == 2
+def test_a_sheets_column_is_no_feature_unless_asked(given):
+    with pytest.warns(MiltoolWarning, match="--nominal site has no effect.*--covariates or --use"):
+        assert load(**given, nominal="site").bags.n_features == 2
+    assert load(**given, use="site").bags.instances[:, 2].tolist() == [7, 7, 8, 8]
 
 
 @pytest.mark.parametrize("given", [JOINED, FOLDER])

@@ -30,7 +30,7 @@ def test_expected(row):
         assert row["note_or_error"].split(" (if ")[0].split("; if ")[0] in str(error.value)
         assert row["file"] in str(error.value)
         return
-    leak = pytest.warns(MiltoolWarning, match="'inst_label' equals the bag label")
+    leak = pytest.warns(MiltoolWarning, match="left out 'inst_label'")
     with leak if row["expect"] == "warn" else nullcontext():
         data = load_dataset(path, **options)
     shape = len(data.bags), data.bags.n_instances, data.bags.n_features

@@ -81,16 +81,14 @@ def test_other_layouts_of_the_same_bags(read_mat, variables):
     assert contents(read_mat(**variables)) == BAGS
 
 
-@pytest.mark.parametrize(
-    ("variables", "warning"),
-    [
-        ({"A": ROWS, "u": IDS, "v": LABELS[IDS - 1]}, "'v' for the labels and 'u' for the bag"),
-        ({"X": ROWS.T, "bag": IDS, "Y": LABELS[IDS - 1]}, "its columns are the instances"),
-    ],
-)
-def test_a_guess_is_told(read_mat, variables, warning):
-    with pytest.warns(MiltoolWarning, match=warning):
-        assert contents(read_mat(**variables)) == BAGS
+def test_a_guess_is_told(read_mat):
+    with pytest.warns(MiltoolWarning, match="its columns are the instances"):
+        assert contents(read_mat(X=ROWS.T, bag=IDS, Y=LABELS[IDS - 1])) == BAGS
+
+
+def test_values_give_no_variable_its_role(read_mat):
+    with pytest.raises(MiltoolError, match=r"unclear.*'u \(1×7\)'.*--bag.*--label"):
+        read_mat(A=ROWS, u=IDS, v=LABELS[IDS - 1])
 
 
 def test_an_element_of_no_known_type_never_reaches_scipy(tmp_path):

@@ -68,12 +68,12 @@ def test_slides_with_their_patients_label_stay_in_one_fold(cli):
     ("slides", "patients"),
     [
         ("slide,patient\n1,2\n2,2\n3,1\n", "patient,label\n1,no\n2,yes\n"),
-        ("slide,patient\n4,2\n5,2\n6,1\n", "case,label\n1,no\n2,yes\n"),
+        ("slide,patient\n4,2\n5,2\n6,1\n", "Patient ID,label\n1,no\n2,yes\n"),
+        ("slide,who\n4,B\n5,b\n6,a\n", "case,label\nA,no\nB,yes\n"),
         ("id,slide,who\n7,1,b\n8,2,b\n9,3,a\n", "id,who,label\n7,a,no\n8,b,yes\n"),
         ("slide,patient\n1,b\n2,b\n3,a\n", "no,patient,label\n1,a,no\n2,b,yes\n"),
-        ("slide,case\n1,a\n2,b\n3,b\n", "name,case,label\n1,a,yes\n2,b,yes\n3,b,no\n"),
         ("slide\n1\n2\n3\n", "#Id,Age,Sick\n#A,B,C\nslide,age,label\n3,5,no\n2,6,yes\n1,7,yes\n"),
-        ("slide\n1\n2\n3\n", "image,label\n3.svs,no\n2.svs,yes\n1.svs,yes\n"),
+        ("slide\n1\n2\n3\n", "slide,label\n3.svs,no\n2.svs,yes\n1.svs,yes\n"),
         ("slide\n1.npy\n2.npy\n3.npy\n", "slide,label\n3.0,no\n2.0,yes\n1.0,yes\n"),
     ],
 )
@@ -87,20 +87,24 @@ def test_the_join_finds_its_columns(save, slides, patients):
     [
         ("id,scan,label\n1,3,0\n2,1,1\n3,2,1\n", None, "'id', 'scan' could name"),
         ("no,scan,label\n1,3,0\n2,1,1\n3,9,1\n", None, "'no', 'scan' could name"),
-        ("slide,patient\n1,2\n2,2\n3,1\n", "case,label\n1,0\n2,1\n", "'slide' to 'case' or"),
-        ("slide\n1\n2\n3\n", "id,scan,label\n1,3,0\n2,1,1\n3,2,1\n", "to 'id' or .* to 'scan'"),
+        (
+            "slide,patient\n1,2\n2,2\n3,1\n",
+            "case,label\n1,0\n2,1\n",
+            "patient=case or --on slide=case",
+        ),
+        ("slide\n1\n2\n3\n", "id,scan,label\n1,3,0\n2,1,1\n3,2,1\n", "slide=id or --on slide=scan"),
         ("slide,patient\n1,a\n2,b\n", "patient,label\na,0\nb,1\na,1\n", "two rows that differ"),
         (
             "id,patient_id\n1,2\n2,1\n3,1\n",
             "id,label\n1,0\n2,1\n",
-            "'id' to 'id' or 'patient_id' to",
+            "id=id or --on patient_id=id",
         ),
-        ("slide,patient\n1,02\n2,01\n", "patient,label\n1,0\n2,1\n", "or 'patient' to 'patient'"),
-        ("slide,patient\n1,P2\n2,P1\n", "case,label\n1,0\n2,1\n", "'slide' to 'case' or"),
-        ("slide\n1\n2\n", "slide,code,label\nx,2,0\ny,1,1\n", "Its column 'code' has them"),
+        ("slide,patient\n1,02\n2,01\n", "patient,label\n1,0\n2,1\n", "zeros.*--on patient=patient"),
+        ("slide,patient\n1,P2\n2,P1\n", "case,label\n1,0\n2,1\n", "can match by chance"),
+        ("slide\n1\n2\n", "slide,code,label\nx,2,0\ny,1,1\n", "--on slide=code"),
         ("slide,kfold\n1,0\n2,1\n", None, "Name it with --label"),
         ("slide,part\n1,Train\n2,valid\n", None, "Name it with --label"),
-        ("slide,patient\n1,a\n2,b\n", "patient,subset\na,1\nb,2\n", "predict with --label"),
+        ("slide,patient\n1,a\n2,b\n", "patient,subset\na,1\nb,2\n", "Name it with --label"),
         ("slide,label\n1.svs,0\n1.tif,1\n", None, "both have the file"),
     ],
 )
@@ -140,7 +144,7 @@ def test_slides_and_patients_that_are_both_numbered_are_joined_rightly_or_not_at
 @pytest.mark.parametrize("files", ["{bag}.npy", None])
 def test_numbered_slides_are_not_joined_to_a_longer_list_of_numbered_patients(save, files):
     labels = save("case,label\n1,0\n2,1\n3,0\n4,1\n5,0\n", "p.csv")
-    with pytest.raises(MiltoolError, match="'slide' to 'case' or 'mrn' to 'case'"):
+    with pytest.raises(MiltoolError, match="--on slide=case or --on mrn=case"):
         load_dataset(save("slide,mrn\n1,2\n2,1\n"), files=files, bag="slide", labels=labels)
 
 
@@ -149,28 +153,16 @@ def test_numbered_slides_are_not_joined_to_a_longer_list_of_numbered_patients(sa
 def test_patients_with_several_numbered_slides_each_do_not_get_anothers_label(save, n_patients):
     labels = save("case,label\n" + "".join(f"{n},{n % 2}\n" for n in range(1, 21)), "p.csv")
     slides = save("slide,mrn\n" + "".join(f"{n},{9 + n % n_patients}\n" for n in range(1, 7)))
-    with pytest.raises(MiltoolError, match="'slide' to 'case' or 'mrn' to 'case'"):
+    with pytest.raises(MiltoolError, match="--on slide=case or --on mrn=case"):
         load_dataset(slides, files="{bag}.npy", bag="slide", labels=labels)
 
 
 @lenient
-@pytest.mark.parametrize(("listed", "n_rows"), [("image", 6), ("slide", 20)])
-def test_a_few_small_numbers_are_no_rival_to_a_join_that_ids_or_names_vouch_for(
-    save, listed, n_rows
-):
-    rows = "".join(f"{n},{n % 2}\n" for n in range(1, n_rows + 1))
-    labels = save(f"{listed},label\n{rows}", "p.csv")
+@pytest.mark.parametrize(("listed", "on"), [("image", "slide=image"), ("slide", None)])
+def test_numbers_are_joined_under_one_name_or_by_on(save, listed, on):
+    labels = save(f"{listed},label\n" + "".join(f"{n},{n % 2}\n" for n in range(1, 21)), "p.csv")
     slides = save("slide,grade\n" + "".join(f"{n},{1 + n // 4}\n" for n in range(1, 7)))
-    data = load_dataset(slides, files="{bag}.npy", bag="slide", labels=labels)
-    assert data.labels.tolist() == [1, 0] * 3
-
-
-@strict
-def test_a_column_of_both_tables_that_bears_the_join_out_is_no_rival(save):
-    ages = {n: 50 + min(n, 5) for n in range(1, 7)}
-    rows = "".join(f"{n},{age}\n" for n, age in ages.items())
-    labels = save("image,age,label\n" + "".join(f"{n},{ages[n]},{n % 2}\n" for n in ages), "p.csv")
-    data = load_dataset(save("slide,age\n" + rows), files="{bag}.npy", bag="slide", labels=labels)
+    data = load_dataset(slides, files="{bag}.npy", bag="slide", labels=labels, on=on)
     assert data.labels.tolist() == [1, 0] * 3
 
 
@@ -191,23 +183,22 @@ def test_a_bag_that_the_labels_lack_does_not_take_its_siblings(save):
 
 
 @strict
-def test_a_patients_rows_may_differ_in_what_is_ignored(save):
-    save("patient,drug,status\np1,a,no\np1,b,no\np2,a,yes\np3,a,yes\n", "patients.csv")
-    with pytest.raises(MiltoolError, match=r"differ.* in 'drug'.*--ignore"):
-        load_dataset("slides.csv", **BY_PATIENT, label="status")
-    data = load_dataset("slides.csv", **BY_PATIENT, label="status", ignore="drug")
+def test_a_patients_rows_may_differ_in_what_is_not_used(save):
+    save("patient,drug,status\np1,a,\np1,b,no\np2,a,yes\np3,a,yes\n", "patients.csv")
+    data = load_dataset("slides.csv", **BY_PATIENT, label="status")
     assert data.labels.tolist() == ["no", "yes", "yes"]
-    by_slide = {"files": "{bag}.npy", "labels": "patients.csv", "label": "status", "ignore": "drug"}
+    by_slide = {"files": "{bag}.npy", "labels": "patients.csv", "label": "status"}
     assert load_dataset("slides.csv", **by_slide).labels.tolist() == ["no", "yes", "no", "yes"]
     for role in ({"label": "drug"}, {"label": "status", "covariates": "drug"}):
-        with pytest.raises(MiltoolError, match="two rows that differ"):
-            load_dataset("slides.csv", **BY_PATIENT, **role, ignore="drug")
+        with pytest.raises(MiltoolError, match="two rows that differ in 'drug'"):
+            load_dataset("slides.csv", **BY_PATIENT, **role)
 
 
-def test_a_patient_with_one_slide_on_each_side_is_named(save):
+@lenient
+def test_a_patient_with_one_slide_on_each_side_is_refused(save):
     options = {"files": "{bag}.npy", "labels": "patients.csv"}
     model = miltool.fit(save("slide,patient\n1,p1\n2,p2\n3,p3\n"), "statistics", **options)
-    with pytest.warns(MiltoolWarning, match="shares the groups 'p1', 'p2', 'p3'"):
+    with pytest.raises(MiltoolError, match="shares the groups 'p1', 'p2', 'p3'"):
         model.evaluate(save("slide,patient\n4,p1\n5,p2\n6,p3\n"), **options)
 
 
@@ -226,29 +217,32 @@ def test_a_patients_label_may_be_listed_by_slide(save):
 def test_where_both_tables_have_a_column_the_second_counts(save):
     save("patient,slide,status,age\np1,1,yes,\np2,2,yes,62\n", "slides.csv")
     save("patient,status,age\np1,no,50\np2,yes,57\n", "patients.csv")
-    with pytest.warns(match="both tables have 'status', and line 2"), pytest.warns(match="'age'"):
+    with pytest.warns(match="both tables have 'status', and .*line 2"), pytest.warns(match="'age'"):
         data = load_dataset("slides.csv", **BY_PATIENT, label="status", covariates="age")
     assert (data.labels.tolist(), data.bags.covariates["age"].tolist()) == (["no", "yes"], [50, 57])
 
 
+@lenient
 def test_a_test_file_with_the_same_numbers_keeps_its_own_labels(save):
     rows = pd.DataFrame({"bag": np.arange(20) // 2 + 1, "v": np.random.default_rng(0).random(20)})
     rows = rows.assign(sick=rows["bag"] % 2, v=rows["v"] + 0.9 * (rows["bag"] % 2))
     rows[["bag", "sick"]].to_csv("labels.csv", index=False)
     rows.drop(columns="sick").to_csv("train.csv", index=False)
     rows.assign(bag=11 - rows["bag"], v=rows["v"] + 0.01).to_csv("test.csv", index=False)
-    with pytest.warns(MiltoolWarning) as said:
-        results = miltool.compare(
-            "train.csv", "minb", labels="labels.csv", label="sick", test="test.csv", jobs=1
-        )
-    assert results.table("auc").iloc[0, 0] == 100
-    assert "its own 'sick' differs" in str([one.message for one in said])
+    options = {"labels": "labels.csv", "label": "sick", "test": "test.csv", "jobs": 1}
+    assert miltool.compare("train.csv", "minb", **options).table("auc").iloc[0, 0] == 100
+    rows[["bag", "sick"]].assign(age=rows["bag"] % 3).to_csv("labels.csv", index=False)
+    with pytest.raises(MiltoolError, match="both tables have 'sick'"):
+        miltool.compare("train.csv", "minb", **options, covariates="age")
 
 
+@lenient
 def test_training_slides_are_known_again_as_bags_of_their_own(save):
+    for n in range(1, 7):
+        np.save(f"{n}.npy", np.random.default_rng(n).normal(size=(4, 2)))
     model = miltool.fit("slides.csv", "statistics", **BY_PATIENT)
-    with pytest.warns(MiltoolWarning, match="shares 3 of its 4 bags"):
-        model.evaluate(save("slide,status\n1,no\n3,no\n4,yes\n6,yes\n"), bag="slide")
+    with pytest.warns(MiltoolWarning, match="left out 3 of its 5 bags"):
+        model.evaluate(save("slide,status\n1,no\n3,no\n4,yes\n5,no\n6,yes\n"), bag="slide")
 
 
 def test_every_bad_file_is_told_at_once_and_can_be_skipped(save):
@@ -296,19 +290,23 @@ def test_a_feature_of_the_files_that_gives_the_answer_away_is_named(save, monkey
         np.save(f"{bag}.npy", np.c_[rng.normal(size=(5, 2)), np.arange(5) < bag % 2])
     monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 10 if is_large else 10**6)
     sheet = save("bag,label\n" + "".join(f"{bag},{bag % 2}\n" for bag in bags))
-    with pytest.warns(MiltoolWarning, match="'f3' seems to hold the instances' labels"):
-        assert load_dataset(sheet, files="{bag}.npy").bags.is_large == is_large
+    with pytest.raises(MiltoolError, match="'f3' seems to hold the instances' labels"):
+        load_dataset(sheet, files="{bag}.npy")
+    data = load_dataset(sheet, files="{bag}.npy", ignore="f3")
+    assert (data.bags.is_large, data.bags.feature_names) == (is_large, ["f1", "f2"])
+    np.testing.assert_array_equal(data.bags[7], np.load("7.npy")[:, :2])
+    assert len(miltool.fit(data, "statistics").predict(sheet)) == 20
 
 
-def test_words_that_give_the_answer_away_are_left_out(save):
+def test_words_that_give_the_answer_away_are_asked_about(save):
     for bag in range(20):
         save(f"a,region\n{bag % 3},stroma\n1,{'tumour' if bag % 2 else 'stroma'}\n", f"{bag}.csv")
     sheet = save("bag,label\n" + "".join(f"{bag},{bag % 2}\n" for bag in range(20)))
-    with pytest.warns(MiltoolWarning, match="left out 'region'"):
-        assert load_dataset(sheet, files="{bag}.csv").bags.feature_names == ["a"]
+    with pytest.raises(MiltoolError, match="--ignore region"):
+        load_dataset(sheet, files="{bag}.csv")
 
 
-@strict
+@lenient
 def test_the_bags_tables_may_hold_what_describes_them(save):
     for bag in range(4):
         extra, more = (",qc", ",ok") if bag == 2 else ("", "")
@@ -316,10 +314,10 @@ def test_the_bags_tables_may_hold_what_describes_them(save):
         save(f"cd3,Ki67,age,donor{extra}\n{rows}", f"{bag}.csv")
     sheet = save("bag,ki67\n0,.1\n1,.5\n2,.3\n3,.2\n")
     data = load_dataset(sheet, files="{bag}.csv", target="ki67", covariates="age", group="donor")
-    assert data.bags.feature_names == ["cd3", "Ki67", "qc"]
+    assert data.bags.feature_names == ["cd3", "Ki67"]
     assert data.bags.covariates["age"].tolist() == [60, 61, 62, 63]
     assert data.bags.groups.tolist() == ["d0", "d0", "d1", "d1"]
-    with pytest.warns(match="keep them in one with --group donor"):
+    with pytest.warns(match="2 groups by 'donor'"):
         load_dataset(sheet, files="{bag}.csv", target="ki67")
     assert len(list(Path("cache/bags").glob("*.npy"))) == 1
     model = miltool.fit(data, "statistics")
@@ -331,7 +329,7 @@ def test_the_bags_tables_may_hold_what_describes_them(save):
 
 def test_coordinates_alone_are_no_features(save):
     np.savez("a.npz", coords=np.ones((3, 2)))
-    with pytest.raises(MiltoolError, match="it holds 'coords'; name the features"):
+    with pytest.raises(MiltoolError, match="it holds coordinates, but no features"):
         load_dataset(save("bag,label\na,1\n"), files="{bag}.npz")
 
 
@@ -341,7 +339,7 @@ def test_coordinates_in_a_batch_of_one_are_kept(save):
     assert data.kept.to_dict("list") == {"x": [1, 3], "y": [2, 4]}
 
 
-@strict
+@pytest.mark.filterwarnings("ignore:.*groups by", "error:(?!.*groups by)")
 def test_new_bags_need_no_sheet(save):
     model = miltool.fit("slides.csv", "statistics", files="{bag}.npy", labels="patients.csv")
     expected = model.predict(save("slide\n1\n2\n3\n4\n5\n6\n"))

@@ -11,6 +11,7 @@ import pytest
 from miltool import Bags, MiltoolError, load_dataset
 from miltool.core.bags import Feature
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.loading import examined
 from miltool.datasets.writers import to_arff, to_csv
 from tests.datasets.contents import INPUTS, contents, lenient, load_new
 
@@ -42,10 +43,10 @@ def random_dataset(rng, ends):
 
 # CSV keeps no blanks at a cell's ends, and would take a category that is a number for one.
 @pytest.mark.parametrize(("write", "ends"), [(to_arff, "{}"), (to_csv, "=word{}z")])
-def test_what_is_written_reads_back(read, write, ends):
+def test_what_is_written_reads_back(save, write, ends):
     for seed in range(80):
         original = random_dataset(np.random.default_rng(seed), ends)
-        copy = read(write(original))
+        copy = examined(save(write(original)), {"use": "*"})[0]  # its folds cut its groups
         assert contents(copy) == contents(original), seed
         assert copy.bags.feature_names == original.bags.feature_names
         assert copy.bags.groups.tolist() == original.bags.groups.tolist()

@@ -34,7 +34,7 @@ def test_a_missing_target_is_told_with_its_line(read):
         (TEXT, {"label": "x"}, "not both"),
         (TEXT, {"positive": 7}, "--threshold makes two"),
         (TEXT, {"target": None, "threshold": 7}, "needs --target"),
-        (TEXT, {"array": "x"}, "no arrays"),
+        (TEXT, {"array": "x"}, "no array 'x'"),
         (TEXT, {"max_instances": 0}, "1 or more"),
     ],
 )
@@ -45,7 +45,7 @@ def test_faults(read, text, options, message):
 
 def test_a_feature_that_restates_the_target_is_named(read):
     text = "bag,pKi,Ki\n" + "".join(f"{n},{n / 4},{10 ** (-n / 4)}\n" for n in range(12))
-    with pytest.warns(MiltoolWarning, match="'Ki' restates the target"):
+    with pytest.raises(MiltoolError, match="'Ki' restates the target"):
         read(text, target="pKi")
 
 

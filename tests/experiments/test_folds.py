@@ -67,7 +67,11 @@ def test_the_default_number_of_folds_gives_way_to_a_small_class():
         (dataset([0] * 20 + [1] * 3), {"folds": 10}, "'b' has only 3 bags, too few for 10 folds"),
         (dataset([0, 0, 1]), {}, "'b' has only 1 bag,"),
         (dataset([0, 1] * 2, [0, 0, 1, 1]), {"splitter": "weka"}, "do not keep groups whole"),
-        (dataset([0, 1] * 2, [0, 0, 1, 1], tuple("abab")), {}, "group '0' is in more than one"),
+        (
+            dataset([0, 1] * 2, [0, 0, 1, 1], tuple("abab")),
+            {},
+            "'0', '1' have bags in several of the given folds",
+        ),
     ],
 )
 def test_impossible_folds_are_refused(data, cv, message):

@@ -261,12 +261,12 @@ def test_a_write_that_fails_half_way_leaves_the_old_files_whole(run, monkeypatch
 
 def test_what_spoils_the_scores_is_written_under_the_tables(run):
     write_csv("toy.csv", BAGS, Y, hint=Y)
-    write_csv("test.csv", [*BAGS[:4], BAGS[4] + 1], Y[:5], hint=Y[:5])
+    write_csv("test.csv", [*BAGS[:4], *(bag + 1 for bag in BAGS[4:8])], Y[:8], hint=Y[:8])
     methods = "{A: minb, dull: {type: statistics, estimator: {type: knn, n_neighbors: 30}}}"
     result = run(data="[{path: toy.csv, test: test.csv}]", methods=methods)
     assert "not used: folds, repeats" in result.stderr
     text = Path("results/toy/accuracy.md").read_text().replace("\\", "")
-    for note in ("shares 4 of its 5 bags", "ids 'b4'", "'hint'", "'dull' gave every bag the same"):
+    for note in ("left out 4 of its 8 bags", "ids 'b4'", "'dull' gave every bag the same"):
         assert note in text
 
 

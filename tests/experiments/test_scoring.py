@@ -61,7 +61,7 @@ def test_their_interval_and_test_are_by_the_jackknife_over_folds(regression, cli
 
 def test_leave_one_out_has_them_too(tmp_path):
     data = miltool.from_frame(
-        pd.DataFrame({"y": SKEWED, "x": np.log(SKEWED)}), bag="none", target="y"
+        pd.DataFrame({"y": SKEWED, "x": np.log(SKEWED)}), bag="none", target="y", use="x"
     )
     miltool.run({"datasets": [data], "methods": ["ridge"], "cv": {"splitter": "loo"}}, jobs=1).save(
         tmp_path

@@ -77,7 +77,9 @@ def test_sets_of_classes_cover_and_hold_the_prediction(n_classes, method):
         bags = [random.normal(code / gain**0.5 * 0.8, size=(3 * gain, 2)) for code in y]
         return bags, np.array(list("abc"))[y]
 
-    fitted, (bags, y) = miltool.fit(data(150, 0), method, uncertainty=True), data(600, 1)
+    positive = "b" if n_classes == 2 else None
+    fitted = miltool.fit(data(150, 0), method, uncertainty=True, positive=positive)
+    bags, y = data(600, 1)
     said = fitted.predict(bags, level=0.95)
     sets = said["classes"].str.split("|")
     assert 0.91 < np.mean([label in one for label, one in zip(y, sets, strict=True)]) < 0.985

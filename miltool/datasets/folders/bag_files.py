@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, flag, listing, suggestion
+from miltool.datasets.formats.column import columns_of
 from miltool.datasets.formats.files import check_bytes, check_shape, import_extra
-from miltool.datasets.formats.table import NoRowsError, names_of_columns
+from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.names import COORDINATE_ARRAYS
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import ParseOptions
 
 _FEATURE_ARRAYS = ("features", "feats", "embeddings", "x")
 _WIDEST_EXTRA = 4  # such as a bounding box
@@ -22,21 +23,27 @@ _WIDEST_EXTRA = 4  # such as a bounding box
 
 @dataclass
 class BagFile:
-    """Of a table, `features` are all the columns that may be such, in their order. The `instances`
-    have all but its `words`, which lie among the `extras` until all bags can be seen together."""
+    """A file's measurements, and what else it has for each instance, such as a coordinate.
+
+    Of a table, `features` names the measurements, and `columns` has what it declares of each column.
+    """
 
     instances: NDArray[Any]
-    extras: dict[str, NDArray[Any]]  # a value for each instance, such as a coordinate
+    extras: dict[str, NDArray[Any]]
     features: list[str] = field(default_factory=list)
-    words: set[str] = field(default_factory=set)
-    header: list[str] = field(default_factory=list)  # all of a table's columns
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def others(self) -> set[str]:
+        """The names of a table's columns that are no measurements."""
+        return self.columns.keys() - self.features
 
 
 def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _OPENERS
 
 
-def read_arrays(path: Path, options: ReadOptions) -> BagFile:
+def read_arrays(path: Path, options: ParseOptions) -> BagFile:
     try:
         return _from_arrays(_OPENERS[path.suffix.lower()](path), options)
     except DataError:
@@ -78,7 +85,7 @@ def _tensors(path: Path) -> dict[str, Any]:
     rebuild = np.empty(0).__reduce__()[0]
     numbers = [type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efd"]
     of_numpy = [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype]
-    with torch.serialization.safe_globals([*of_numpy, *numbers]):
+    with torch.serialization.safe_globals([*of_numpy, *numbers, bytes]):  # as an empty array has
         stored = torch.load(path, map_location="cpu", weights_only=True)
     named = stored if isinstance(stored, dict) else {"features": stored}
     arrays = {str(name): value for name, value in named.items() if isinstance(value, np.ndarray)}
@@ -99,7 +106,7 @@ _OPENERS: dict[str, Callable[[Path], dict[str, Any]]] = {
 }
 
 
-def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> BagFile:
+def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> BagFile:
     name = options.array or _features_name(arrays)
     if name not in arrays:
         raise DataError(f"it has no array '{name}' ({flag('array')}). {suggestion(name, arrays)}")
@@ -107,6 +114,8 @@ def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> BagFile:
     shape = _unbatched(array.shape)
     if shape[:1] == (0,):
         raise NoRowsError
+    if len(shape) == 1:  # one vector for a whole slide
+        shape = (1, *shape)
     if len(shape) != 2 or array.dtype.kind not in "biuf":
         raise DataError(
             f"'{name}' holds {array.dtype} in the shape {shape}, "
@@ -120,8 +129,7 @@ def _from_arrays(arrays: dict[str, Any], options: ReadOptions) -> BagFile:
         if own == shape[:1]:
             extras[other] = np.asarray(values).ravel()
         elif own[:-1] == shape[:1] and own[-1] <= _WIDEST_EXTRA:
-            names = names_of_columns(other, own[-1])
-            extras.update(zip(names, np.asarray(values).reshape(own).T, strict=True))
+            extras |= {c.name: c.cells for c in columns_of(np.asarray(values).reshape(own), other)}
     instances = np.asarray(array).reshape(shape)
     if not (finite := np.isfinite(instances)).all():
         row, column = np.unravel_index(finite.argmin(), shape)
@@ -139,11 +147,14 @@ def _unbatched(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def _features_name(arrays: dict[str, Any]) -> str:
     last = {name: name.rpartition("/")[2].lower() for name in arrays}
-    matrices = [n for n in arrays if arrays[n].ndim > 1 and last[n] not in COORDINATE_ARRAYS]
-    evident = [name for name in arrays if last[name] in _FEATURE_ARRAYS]
-    empty = [name for name in evident if arrays[name].shape == (0,)]
-    alone = [name for name in arrays if len(arrays) == 1 and last[name] not in COORDINATE_ARRAYS]
-    for names in (alone, empty, matrices, [name for name in matrices if name in evident]):
+    others = [name for name in arrays if last[name] not in COORDINATE_ARRAYS]
+    if arrays and not others:
+        raise DataError("it holds coordinates, but no features yet. Extract those first.")
+    evident = [name for name in others if last[name] in _FEATURE_ARRAYS]
+    matrices = [name for name in others if arrays[name].ndim > 1]
+    vectors = [name for name in evident if last[name] != "x"]
+    alone = others if len(arrays) == 1 else []
+    for names in (alone, [name for name in matrices if name in evident], vectors, matrices):
         if len(names) == 1:
             return names[0]
     found = listing(arrays) or "no arrays"

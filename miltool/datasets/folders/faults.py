@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.folders.patterns import Part
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import ParseOptions
 
 MISSING = "missing"
 _EXAMPLES = 3  # where no file can be used, they all have much the same fault
@@ -12,7 +12,7 @@ _MOST_SKIPPED = 20  # that are named, as the warning stands under every table
 
 
 def report(
-    parts: Sequence[Part], sizes: Sequence[int], faults: Sequence[str], options: ReadOptions
+    parts: Sequence[Part], sizes: Sequence[int], faults: Sequence[str], options: ParseOptions
 ) -> None:
     """Refuse them or, if the options allow, warn. A file with no instances has no other fault."""
     lines = [_line(part, fault) for part, fault in zip(parts, faults, strict=True) if fault]

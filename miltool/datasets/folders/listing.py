@@ -1,26 +1,26 @@
 """The sheet that a folder of bags' files, or one such file, does without."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.folders.bag_files import holds_arrays
+from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import plain_name
-from miltool.datasets.formats.table import Column, Table
-from miltool.datasets.options import PLACEHOLDER, ReadOptions
+from miltool.datasets.formats.table import Table
+from miltool.datasets.options import PLACEHOLDER, Options
 
 _TABLES = (".csv", ".tsv", ".txt", ".parquet")
 
 
-def sheet_for(path: Path, options: ReadOptions) -> tuple[Table, ReadOptions]:
+def sheet_for(path: Path, options: Options) -> tuple[Table, Options]:
     """A row for each file, whose name is its bag's id; and options that lead from the folder there.
 
     In a folder, the last part of any pattern in `files` tells which files are meant.
     """
-    if options.bag is not None and "bag" not in options.optional:
+    if options.roles.bag is not None and not options.is_optional("bag"):
         raise DataError(f"each file is a bag here, so {flag('bag')} needs a sheet that lists them.")
     start, end = _around_ids(path, options) if path.is_dir() else ("", _ending(path))
     names = sorted(file.name for file in _files(path)) if path.is_dir() else [path.name]
@@ -28,22 +28,22 @@ def sheet_for(path: Path, options: ReadOptions) -> tuple[Table, ReadOptions]:
     ids = [name.removeprefix(start).removesuffix(end) for name in names]
     if not ids:
         raise DataError(f"this folder has no file like {start}*{end}. Check {flag('files')}.")
-    named = {name.casefold() for name in re.findall(PLACEHOLDER, options.files or "{bag}")}
-    if "files" in options.optional and not named & {"bag", str(options.bag).casefold()}:
+    named = {name.casefold() for name in re.findall(PLACEHOLDER, options.parse.files or "{bag}")}
+    if options.is_optional("files") and not named & {"bag", str(options.roles.bag).casefold()}:
         warn(
             f"each file is taken for a bag, but the model learnt from all the files of a "
-            f"'{options.bag}' together. For that, give a sheet that lists them."
+            f"'{options.roles.bag}' together. For that, give a sheet that lists them."
         )
     sheet = Table([Column("bag", np.array(ids, object), numeric=False)], lambda row: ids[row])
     sheet.follows = {"header"}
-    return sheet, replace(options, bag=None, files=f"{start}{{bag}}{end}")
+    return sheet, options.updated(bag=None, files=f"{start}{{bag}}{end}")
 
 
-def _around_ids(folder: Path, options: ReadOptions) -> tuple[str, str]:
+def _around_ids(folder: Path, options: Options) -> tuple[str, str]:
     """What the files' names have before and after their ids."""
-    name = Path(options.files or "").name
+    name = Path(options.parse.files or "").name
     start, *_, end = re.split(PLACEHOLDER, name) if "{" in name else ("", "")
-    is_given = options.files is not None and "files" not in options.optional
+    is_given = options.parse.files is not None and not options.is_optional("files")
     files = _files(folder)
     if end and (is_given or any(f.name.startswith(start) and f.name.endswith(end) for f in files)):
         return start, end

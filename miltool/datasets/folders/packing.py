@@ -1,11 +1,13 @@
 """Bags' files as one array in the cache folder, which later loads and workers share."""
 
 import hashlib
+import json
 import os
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,52 +16,87 @@ import pandas as pd
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from miltool.core.bags import Feature, Ints, Packed
+from miltool.core import limits
+from miltool.core.bags import Floats, Packed
 from miltool.core.errors import DataError, flag
 from miltool.datasets.downloading import cache_folder
 from miltool.datasets.folders import cache, faults
 from miltool.datasets.folders.bag_files import holds_arrays
-from miltool.datasets.folders.bag_tables import table_options
 from miltool.datasets.folders.patterns import Part
-from miltool.datasets.folders.stacking import stacked
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.folders.stacking import Stack, stacked, write_header
+from miltool.datasets.options import Options
 
-_LAYOUT = 3  # raise it when a pack's content changes
+_LAYOUT = 4  # raise it when a pack's content changes
 _WITNESSES = 100  # so many files tell whether a pack's sources are gone; all would be slow
-_LISTS = ("faults", "features", "words", "header")
+_Writer = Callable[[Path], dict[str, Any]]  # writes the array, and gives what the index says of it
 
 
 @dataclass
 class Pack:
-    """It holds the files that can be used. The last four fields are as in a `BagFile`."""
+    """It holds the files that can be used. The last three fields are as in a `BagFile`."""
 
+    path: Path
     instances: NDArray[Any]  # on disk
-    sizes: Ints  # of each file before any sampling; 0 if it has a fault
-    faults: list[str]
-    features: list[str]
-    words: list[str]
-    header: list[str]
-    extras: dict[str, NDArray[Any]]
+    sizes: list[int] = field(default_factory=list)  # of each file, unsampled; 0 if it has a fault
+    faults: list[str] = field(default_factory=list)
+    extras: dict[str, NDArray[Any]] = field(default_factory=dict)
+    features: list[str] = field(default_factory=list)
+    columns: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    @property
+    def width(self) -> int:
+        return self.instances.shape[1]
 
 
-def packed(
-    sheet: Path, parts: Sequence[Part], options: ReadOptions, known: Sequence[Feature]
-) -> Pack:
-    """The files are read only if one has changed since they were packed."""
-    recipe: list[Any] = [_LAYOUT, sheet.resolve(), options.files, options.array]
+def packed(sheet: Path, parts: Sequence[Part], options: Options) -> Pack:
+    """Read the files, but only if one has changed since they were packed."""
+    parse, features = options.parse, options.expected and options.expected.features
     has_several = len({part.bag for part in parts}) < len(parts)
-    recipe += [options.max_instances, has_several and options.bag]
+    recipe = [sheet.resolve(), parse.files, parse.array, parse.max_instances]
+    recipe += [has_several and str(options.roles.bag)]
+    reading = options.for_reader(["ignore", "nominal", "keep", "instance_truth"])
+    reading = replace(
+        reading, separator=None, labels=None, on=None, drop_empty=False, skip_bad_files=False
+    )
+    wanted = sorted(feature.name.casefold() for feature in features or ())
     if not all(holds_arrays(part.path) for part in parts):
-        recipe += [table_options(options, known), [feature.name for feature in known]]
-    index = cache_folder() / "bags" / f"{_digest(recipe)}.npz"
-    state, limit = _digest([_state(part) for part in parts]), cache.size_limit()
+        recipe += [repr(reading), repr(wanted)]
+    files = [part.path for part in parts if part.exists]
+    sources = [sheet, *files[:: 1 + len(files) // _WITNESSES]]
+    write = partial(_write_files, parts, Stack(reading, set(wanted)), options)
+    return _cached(recipe, _digest([_state(part) for part in parts]), sources, write)
+
+
+def stored_features(
+    pack: Pack, measured: Sequence[Floats], features: Sequence[Floats]
+) -> NDArray[Any] | None:
+    """Give the features as an array on disk: the pack's, whose columns are `measured`, or else a
+    new one. Give None if that would be needed, but they fit in memory."""
+    places = {id(cells): at for at, cells in enumerate(measured)}
+    if [places.get(id(cells)) for cells in features] == [*range(pack.width)]:
+        return pack.instances
+    if len(pack.instances) * len(features) <= limits.MAX_LOADED_CELLS:
+        return None
+    recipe = [
+        places[id(cells)] if id(cells) in places else hashlib.sha256(cells.tobytes()).hexdigest()
+        for cells in features
+    ]
+    return _cached(
+        [pack.path, *recipe], "", [pack.path], partial(_write_columns, features)
+    ).instances
+
+
+def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
+    """Open the pack of this recipe, unless its `state` has changed. It lasts while its sources do."""
+    index, limit = (
+        cache_folder() / "bags" / f"{_digest([_LAYOUT, *recipe])}.npz",
+        cache.size_limit(),
+    )
     cache.discard_if_repacking(index)
     if pack := _opened(index, state):
         # The limit waits for a new pack, or the data sets of one run would drive each other out.
         cache.clean(index.parent)
         return pack
-    files = [part.path for part in parts if part.exists]
-    sources = [sheet, *files[:: 1 + len(files) // _WITNESSES]]
     about = {"state": state, "sources": [str(path.resolve()) for path in sources]}
     try:
         index.parent.mkdir(parents=True, exist_ok=True)
@@ -67,7 +104,7 @@ def packed(
             if not (pack := _opened(index, state)):  # another process may have packed meanwhile
                 index.unlink(missing_ok=True)
                 cache.clean(index.parent, limit)  # to make room
-                pack = _written(index, about, parts, options, known)
+                pack = _written(index, about, write)
     except OSError as error:
         raise DataError(
             f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room, "
@@ -110,23 +147,17 @@ def _pack(array: Path, stored: Any) -> Pack:
         end_lease()
         raise
     weakref.finalize(instances.base, end_lease)  # the map itself, which every view keeps alive
-    extras = {name: stored[f"arr_{n}"] for n, name in enumerate(stored["extras"].tolist())}
-    lists = {name: stored[name].tolist() for name in _LISTS}
-    return Pack(instances, stored["sizes"], **lists, extras=extras)
+    facts = json.loads(stored["facts"].item())
+    extras = {name: stored[f"arr_{n}"] for n, name in enumerate(facts.pop("extras", ()))}
+    return Pack(array, instances, **facts, extras=extras)
 
 
-def _written(
-    index: Path,
-    about: dict[str, Any],
-    parts: Sequence[Part],
-    options: ReadOptions,
-    known: Sequence[Feature],
-) -> Pack:
+def _written(index: Path, about: dict[str, Any], write: _Writer) -> Pack:
     """The index gets its name last, so a pack that can be opened is whole."""
     array = cache.new_array(index)
     temporary, end_lease = array.with_suffix(".tmp"), cache.lease(array)
     try:
-        found = about | _contents(array, parts, options, known)
+        found = about | write(array)
         with temporary.open("wb") as file:
             np.savez(file, **found, array=array.name)
         with np.load(temporary) as stored:
@@ -140,23 +171,34 @@ def _written(
         end_lease()
 
 
-def _contents(
-    array: Path, parts: Sequence[Part], options: ReadOptions, known: Sequence[Feature]
+def _write_files(
+    parts: Sequence[Part], stack: Stack, options: Options, array: Path
 ) -> dict[str, Any]:
-    """Write the array, and give what the index says of it."""
-    stack = stacked(array, parts, options, known)
+    stack = stacked(array, parts, stack)
     if not any(stack.sizes):
-        faults.report(parts, stack.sizes, stack.faults, options)
+        faults.report(parts, stack.sizes, stack.faults, options.parse)
     assert stack.usual
     table = pd.concat(stack.extras)
+    facts = {"sizes": stack.sizes, "faults": stack.faults, "extras": list(table)}
+    facts |= {"features": stack.usual.features, "columns": stack.columns}
     columns = {f"arr_{n}": _storable(values) for n, (_, values) in enumerate(table.items())}
-    lists = stack.faults, stack.usual.features, sorted(stack.usual.words), stack.usual.header
-    found = {"sizes": stack.sizes, "extras": list(table), **dict(zip(_LISTS, lists, strict=True))}
-    return found | columns | ({"state": ""} if stack.may_pass else {})
+    return {"facts": json.dumps(facts).encode(), **columns} | (
+        {"state": ""} if stack.may_pass else {}
+    )
+
+
+def _write_columns(columns: Sequence[Floats], array: Path) -> dict[str, Any]:
+    like = np.empty((0, len(columns)), np.result_type(*{column.dtype for column in columns}))
+    step = max(1, limits.CHUNK_CELLS // len(columns))
+    with array.open("wb") as file:
+        write_header(file, like, len(columns[0]))
+        for start in range(0, len(columns[0]), step):
+            file.write(np.array([column[start : start + step] for column in columns]).T.tobytes())
+    return {"facts": b"{}"}
 
 
 def _storable(values: pd.Series) -> NDArray[Any]:
-    """Numbers or text, which need no pickle."""
+    """Give numbers or text, which need no pickle."""
     if values.dtype.kind in "iuf":
         return values.to_numpy()
     texts = values.astype(object).where(values.notna(), "")

@@ -7,13 +7,16 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, listing, suggestion
-from miltool.datasets.assembly.ids import could_be_ids, rivals
-from miltool.datasets.assembly.membership import Membership
-from miltool.datasets.assembly.roles import evident_column
-from miltool.datasets.formats.table import Column, Table
-from miltool.datasets.names import bare_id
-from miltool.datasets.options import PLACEHOLDER, ReadOptions
+from miltool.datasets.formats.column import Column, texts
+from miltool.datasets.formats.table import Table
+from miltool.datasets.membership import Membership
+from miltool.datasets.names import bare_id, is_counter, is_evident
+from miltool.datasets.options import OUTCOME_OPTIONS, PLACEHOLDER, Options
+from miltool.datasets.roles import evident_column
 
 _TRIED = 20  # ids of each column, which rule out most at little cost
 
@@ -43,55 +46,82 @@ class Pattern:
         self.columns = {name: column for name, column in found.items() if column}
         self.has_bag = "bag" in names
         self._unknown = [name for name, column in found.items() if not column]
-        self._cells = {name: _cells(column) for name, column in self.columns.items()}
+        self._cells = {name: texts(column.ids) for name, column in self.columns.items()}
 
-    def id_column(self, options: ReadOptions) -> Column:
-        """Without `bag`, the column that leads to the files."""
-        for name in self._unknown if not self.has_bag else ():  # else the braces may be the path's
-            hint = suggestion(name, ["bag", *(column.name for column in self.sheet.columns)])
-            raise DataError(f"there is no column '{name}' for {flag('files')}. {hint}")
-        if "bag" in options.optional and not self.sheet.look_up(options.bag or 1):
-            raise DataError(
-                f"the model's bags go by '{options.bag}', which is no column here. Name the one "
-                f"that has the same meaning with {flag('bag')}."
-            )
-        if options.bag is not None:
-            return self.sheet.find(options.bag, "bag")
+    def id_column(self, options: Options) -> Column:
+        """Find the bags' ids: by the option, by an evident name, or as those that lead to files."""
+        if self._unknown and not self.has_bag:  # or else the braces may be the path's
+            hint = suggestion(self._unknown[0], ["bag", *(c.name for c in self.sheet.columns)])
+            raise DataError(f"there is no column '{self._unknown[0]}' for {flag('files')}. {hint}")
+        if (bag := options.roles.bag) is not None:
+            if options.is_optional("bag") and not self.sheet.look_up(bag):
+                raise DataError(
+                    f"the model's bags go by '{bag}', which is no column here. Name the one that "
+                    f"has the same meaning with {flag('bag')}."
+                )
+            return self.sheet.find(bag, "bag")
+        evident = evident_column(self.sheet, "bag")
+        if evident and not is_counter(evident.name):
+            return evident
         if not self.has_bag:
-            finest = max(self.columns.values(), key=lambda column: len(set(_cells(column))))
-            evident = evident_column(self.sheet, "bag")
-            return evident if evident and [evident] == could_be_ids(self.sheet, options) else finest
-        offer = could_be_ids(self.sheet, options)
-        likely = [column for column in offer if self.n_files(column, _TRIED)]
-        every = [*offer, *(column for column in self.sheet.columns if column.name)]
-        if len(near := rivals({column: self.n_files(column) for column in likely or every})) > 1:
-            names = listing(column.name for column in near)
-            raise DataError(f"any of {names} could name the files; choose with {flag('bag')}.")
-        return near[0]
+            return max(self.columns.values(), key=lambda column: len(column.ids[1]))
+        named = (
+            name for option in (*OUTCOME_OPTIONS, "covariates") for name in options.columns(option)
+        )
+        taken = [self.sheet.look_up(name) for name in (*named, *options.outcomes)]
+        free = [c for c in self.sheet.columns if c not in taken and not is_evident(c.name, "label")]
+        free = sorted(free, key=lambda column: not column.name) or self.sheet.columns
+        return self._leading(
+            [column for column in free if self.n_files(column, _TRIED)] or free[:1]
+        )
 
     def n_files(self, ids: Column, most: int | None = None) -> int:
-        """How many there are if this column holds the bags' ids, going by at most so many rows."""
-        rows = {bag: row for row, bag in enumerate(_cells(ids))}
+        """Count the files if this column holds the bags' ids, going by at most so many rows."""
+        rows = {bag: row for row, bag in enumerate(texts(ids.ids))}
         step = -(-len(rows) // most) if most else 1
         parts = (self._part(bag, rows[bag]) for bag in list(rows)[::step])
         return len({part.path for part in parts if part.exists})
 
-    def parts(self, members: Membership) -> list[Part]:
-        """Bag after bag. A file that a bag lists twice counts once."""
+    def parts(self, ids: Column) -> tuple[list[Part], Ints]:
+        """List the files bag after bag, and for each row the first one that has its file."""
+        members, first_rows = Membership(self.sheet, ids), np.arange(len(self.sheet))
         found: dict[tuple[Path, str], Part] = {}
         for row in members.order.tolist():
-            part = self._part(members.id_of(row), row)
+            part = self._part(members.ids[members.bag_of_row[row]], row)
             first = found.setdefault((part.path, "" if part.exists else part.bag), part)
+            first_rows[row] = first.row
             if first.bag != part.bag:
                 raise DataError(
                     f"the bags '{first.bag}' and '{part.bag}' both have the file {part.path} "
-                    f"({members.place(first.row)} and {members.place(row)}). Mend the sheet, or "
+                    f"({ids.place(first.row)} and {ids.place(row)}). Mend the sheet, or "
                     f"check {flag('files')} and {flag('bag')}."
                 )
-        return list(found.values())
+        return list(found.values()), first_rows
+
+    def _leading(self, columns: list[Column]) -> Column:
+        """Take the column that finds the most files, unless another comes near.
+
+        One with far fewer ids is no rival, nor is a count of the rows that is unnamed or finds fewer.
+        """
+        found = {column: self.n_files(column) for column in columns}
+        best = max(found, key=found.__getitem__)
+        counts = [[str(row + start) for row in range(len(self.sheet))] for start in (0, 1)]
+        bare = {column: [*map(bare_id, texts(column.ids))] for column in columns}
+        rivals = [
+            column
+            for column in columns
+            if 2 * found[column] > found[best]
+            and len(column.ids[1]) >= 0.8 * len(best.ids[1])
+            and bare[column] != bare[best]
+            and (bare[column] not in counts or (column.name and found[column] == found[best]))
+        ]
+        if rivals:
+            names = listing(column.name for column in columns if column in (best, *rivals))
+            raise DataError(f"any of {names} could name the files; choose with {flag('bag')}.")
+        return best
 
     def _part(self, bag: str, row: int) -> Part:
-        """The first spelling that leads to a file or, if none does, that of the sheet."""
+        """Take the first spelling that leads to a file or, if none does, that of the sheet."""
         first, *others = self._spellings(bag, row)
         return first if first.exists else next((one for one in others if one.exists), first)
 
@@ -106,8 +136,3 @@ class Pattern:
 
 def filled(pattern: str, values: dict[str, str]) -> str:
     return re.sub(PLACEHOLDER, lambda found: values.get(found[1], found[0]), pattern)
-
-
-def _cells(column: Column) -> list[str]:
-    codes, values = column.coded(missing=[""])
-    return [values[code] if code >= 0 else "" for code in codes.tolist()]

@@ -1,9 +1,9 @@
 """WEKA's ARFF, relational (one bag a row) or flat (one instance a row), and KEEL's dialect."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.arff_rows import decode_rows, split, take_weight, unquote
+from miltool.datasets.formats.cells import TEXT, made_unique, numbered
+from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, check_columns, check_shape
-from miltool.datasets.formats.table import TEXT, Column, Table, gather, made_unique, numbered
-from miltool.datasets.names import EVIDENT, is_evident, may_be_kept, may_have_role
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.formats.table import Table
+from miltool.datasets.names import EVIDENT, is_evident
+from miltool.datasets.options import ReaderOptions
 
 _Row = tuple[list[str], str]  # tokens, and where they are
 
@@ -33,7 +35,7 @@ class _Attribute:
     def column(self, cells: NDArray[Any], is_feature: bool = False) -> Column:
         categories = tuple(dict.fromkeys(map(unquote, self.values))) or None
         numeric, is_date = self.kind == "numeric", self.kind == "date"
-        return Column(self.name, cells, numeric, categories, is_feature, is_date=is_date)
+        return Column(self.name, cells, numeric, categories, is_feature=is_feature, is_date=is_date)
 
 
 @dataclass
@@ -49,7 +51,7 @@ def accepts(file: File) -> bool:
     return file.suffix == ".arff" or bool(declares)
 
 
-def read(file: File, options: ReadOptions) -> Table:
+def read(file: File, options: ReaderOptions) -> Table:
     text = file.text
     check_columns(1, len(re.findall("@[aA][tT][tT]", text)))
     lines = (
@@ -59,7 +61,7 @@ def read(file: File, options: ReadOptions) -> Table:
     )
     header = _read_header(lines)
     check_columns(text.count("\n") - len(header.outer), len(header.outer))
-    table = (_relational if header.inner else _flat)(header, lines, options)
+    table = _relational(header, lines, options) if header.inner else _flat(header, lines)
     table.follows = {"encoding", "drop_empty"} if header.inner else {"encoding"}
     outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
     if header.output is not None:
@@ -111,10 +113,13 @@ def _read_attribute(tokens: list[str], place: str) -> _Attribute:
     return _Attribute(unquote(tokens[0]), kind)
 
 
-def _decode(
-    rows: Iterable[_Row], attributes: list[_Attribute], numeric: Sequence[int] = ()
-) -> list[NDArray[Any]]:
-    return gather(decode_rows(rows, [a.omitted for a in attributes]), len(attributes), numeric)
+def _decode(rows: Iterable[_Row], attributes: list[_Attribute]) -> list[NDArray[Any]]:
+    """Give a column of text for each attribute."""
+    values, width = decode_rows(rows, [one.omitted for one in attributes]), len(attributes)
+    blocks = [np.empty((0, width), TEXT)]
+    while block := list(islice(values, 1 + 50_000 // width)):
+        blocks.append(np.array(block, TEXT))
+    return list(np.concatenate(blocks).T)
 
 
 def _unweighted(rows: Iterable[_Row]) -> Iterator[_Row]:
@@ -130,7 +135,7 @@ def _several_labels(outer: list[Column], header: _Header) -> list[Column]:
     """A multi-label file has a run of like attributes, none of them evidently the class."""
     outer = [column for column in outer if not is_evident(column.name, *EVIDENT)]
     if header.inner:
-        values = [set(column.coded()[1]) for column in outer]
+        values = [set(column.ids[1]) for column in outer]
         kinds = [{"0", "1"} if found <= {"0", "1"} else found for found in values]
         pairs = zip(outer, kinds, strict=True)
         return [column for column, kind in pairs if len(kind) == 2 and kinds.count(kind) > 1]
@@ -138,7 +143,7 @@ def _several_labels(outer: list[Column], header: _Header) -> list[Column]:
     return run[::-1] if len(run) < len(outer) else []
 
 
-def _flat(header: _Header, lines: Iterator[_Row], options: ReadOptions) -> Table:
+def _flat(header: _Header, lines: Iterator[_Row]) -> Table:
     places = []
 
     def rows() -> Iterator[_Row]:
@@ -146,17 +151,12 @@ def _flat(header: _Header, lines: Iterator[_Row], options: ReadOptions) -> Table
             places.append(place)
             yield tokens, place
 
-    numeric = [
-        n
-        for n, attribute in enumerate(header.outer)
-        if attribute.kind == "numeric" and not may_have_role(attribute.name, n, options)
-    ]
-    cells = _decode(rows(), header.outer, numeric)
+    cells = _decode(rows(), header.outer)
     columns = [a.column(column) for a, column in zip(header.outer, cells, strict=True)]
     return Table(columns, places.__getitem__)
 
 
-def _relational(header: _Header, lines: Iterator[_Row], options: ReadOptions) -> Table:
+def _relational(header: _Header, lines: Iterator[_Row], options: ReaderOptions) -> Table:
     """One row an instance, with the bag's own attributes repeated."""
     rows = list(lines)
     weights = np.array([take_weight(tokens, place) for tokens, place in rows])
@@ -182,13 +182,12 @@ def _relational(header: _Header, lines: Iterator[_Row], options: ReadOptions) ->
             raise DataError(f"{places[empty[0]]} {fault}. {cure}")
         warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
     check_shape(int(sizes.sum()), len(header.inner))
-    numeric = [
-        n
-        for n, attribute in enumerate(header.inner)
-        if attribute.kind == "numeric" and not may_be_kept(attribute.name, at + n, options)
-    ]
-    values = _read_numbers(len(numeric), instances) if len(numeric) == len(header.inner) else None
-    values = values or _decode(_unweighted(_split_bags(instances, places)), header.inner, numeric)
+    is_plain = all(
+        attribute.kind == "numeric" and not options.names(attribute.name, n)
+        for n, attribute in enumerate(header.inner, at)
+    )
+    values = _read_numbers(len(header.inner), instances) if is_plain else None
+    values = values or _decode(_unweighted(_split_bags(instances, places)), header.inner)
     columns = [a.column(v, is_feature=True) for a, v in zip(header.inner, values, strict=True)]
     for column in {ids, *outer}:
         column.cells = column.cells.repeat(sizes)

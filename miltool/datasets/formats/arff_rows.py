@@ -8,7 +8,7 @@ from itertools import chain
 import arff
 
 from miltool.core.errors import DataError
-from miltool.datasets.formats.table import to_number
+from miltool.datasets.formats.cells import to_number
 
 # For WEKA, blanks and commas are all just separators. A quote left on its own was never closed.
 _CLOSED = re.compile("|".join(rf"{q}[^{q}\\]*(?:\\.[^{q}\\]*)*{q}" for q in "'\""))

@@ -1,11 +1,9 @@
 """A file's content, unpacked if it is compressed, within the limits."""
 
 import bz2
-import codecs
 import gzip
 import importlib
 import lzma
-import re
 import unicodedata
 import zipfile
 import zlib
@@ -22,15 +20,6 @@ _STEP = 2**24
 # Past its first few steps, a file that swells more than this is taken for a decompression bomb.
 _MAX_SWELLING = 500
 _DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_ONE_BAG = "If each bag is such a file, give a label sheet as the data, and add {}."
-_SIGNATURES = {
-    b"\x93NUMPY": f"this is a NumPy array, without bag ids or labels. {_ONE_BAG}",
-    b"\x89HDF": f"this is an HDF5 file. {_ONE_BAG}",
-    b"PK\3\4": f"this is a workbook or an archive; save the table as CSV. {_ONE_BAG}",
-    b"\xd0\xcf\x11\xe0": "this is a workbook; save the table as CSV.",
-    b"\x1f\x8b": "this file is compressed; end its name in .gz.",
-}
-_CONTROL_BYTES = re.compile(rb"[\x01-\x08\x0e-\x19]|\0{4}")
 
 
 class MissingExtraError(DataError):
@@ -47,7 +36,24 @@ class File:
 
     @cached_property
     def text(self) -> str:
-        return decode(self.content, self.encoding)
+        """The text, with one kind of line end and one spelling of each accented letter."""
+        cure = (
+            f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16. If it is no text "
+            "file, save the data as CSV."
+        )
+        try:
+            text = self.content.decode(self.encoding or "utf-8")
+        except LookupError:
+            problem = "is not a known text encoding"
+            raise DataError(f"{flag('encoding', self.encoding)} {problem}.") from None
+        except UnicodeError as error:
+            line = self.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise DataError(f"line {line} is not {self.encoding or 'UTF-8'} text. {cure}") from None
+        if "\0" in text:
+            raise DataError(f"it holds a NUL character. {cure}")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+        return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
     @cached_property
     def utf8(self) -> bytes:
@@ -60,7 +66,7 @@ class File:
         """Enough of the text to tell its format by."""
         if not self.utf8 or self.utf8.isspace():
             raise NoRowsError("the file is empty.")
-        return decode(self.utf8[: 2**21].decode(errors="ignore").encode(), None)
+        return self.utf8[: 2**21].decode(errors="ignore").replace("\r", "\n")
 
 
 def _open_zip(file: IO[bytes]) -> IO[bytes]:
@@ -71,53 +77,34 @@ def _open_zip(file: IO[bytes]) -> IO[bytes]:
     return archive.open(names[0])
 
 
-OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
 
 
 def plain_name(path: Path) -> Path:
-    """The file's name without the suffix of its compression."""
-    return Path(path.stem if path.suffix.lower() in OPENERS else path.name)
+    """Give the file's name without the suffix of its compression."""
+    return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        size = path.stat().st_size
-        check_bytes(size)
+        check_bytes(size := path.stat().st_size)
         with path.open("rb") as file:
-            opener = OPENERS.get(path.suffix.lower())
-            stream = opener(file) if opener else file
+            opener = _OPENERS.get(path.suffix.lower())
             if size and not opener:
                 return file.read()
-            steps: list[bytes] = []
+            stream, steps = opener(file) if opener else file, list[bytes]()
             while step := stream.read(_STEP):
-                check_bytes(len(steps) * _STEP + len(step))
                 steps.append(step)
-                if opener and len(steps) > 4:
-                    _check_swelling(len(steps) * _STEP / file.tell(), size)
+                check_bytes(unpacked := sum(map(len, steps)))
+                if opener and len(steps) > 4 and unpacked > _MAX_SWELLING * file.tell():
+                    raise DataError(
+                        f"it unpacks to more than the limit of {_MAX_SWELLING} times its size. "
+                        "If you trust it, unpack it yourself."
+                    )
             return b"".join(steps)
     except _DAMAGED as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"cannot be read: {reason}.") from error
-
-
-def decode(content: bytes, encoding: str | None) -> str:
-    """Text with one kind of line end, and one spelling of each accented letter."""
-    cure = f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16, or save it as UTF-8."
-    try:
-        text = content.decode(encoding or "utf-8")
-    except LookupError:
-        raise DataError(f"{flag('encoding', encoding)} is not a known text encoding.") from None
-    except UnicodeError as error:
-        _refuse_binary(content, encoding)
-        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise DataError(f"line {line} is not {encoding or 'UTF-8'} text. {cure}") from None
-    if (nul := text.find("\0")) >= 0:
-        _refuse_binary(content, encoding)
-        line = text.count("\n", 0, nul) + 1
-        raise DataError(f"line {line} holds a NUL character. {cure}")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
 
 
 def import_extra(module: str, extra: str) -> Any:
@@ -146,27 +133,5 @@ def check_shape(n_instances: int, n_features: int) -> None:
 
 
 def check_columns(n_rows: int, n_columns: int) -> None:
-    """The same, before it is known which few columns are no features."""
+    """Check the shape before it is known which few columns are no features."""
     check_shape(n_rows, n_columns - 16)
-
-
-def _refuse_binary(content: bytes, encoding: str | None) -> None:
-    for signature, message in _SIGNATURES.items():
-        if content.startswith(signature):
-            pattern = "bags/{bag}.h5" if b"HDF" in signature else "bags/{bag}.npy"
-            raise DataError(message.format(flag("files", pattern)))
-    is_wide = encoding or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not is_wide and _CONTROL_BYTES.search(content[:4096]):
-        raise DataError(
-            "this binary file is in no format that miltool reads. "
-            "Save the data as CSV, Parquet, ARFF or a MATLAB file."
-        )
-
-
-def _check_swelling(factor: float, packed_size: int) -> None:
-    check_bytes(factor * packed_size)
-    if factor > _MAX_SWELLING:
-        raise DataError(
-            f"it unpacks to more than the limit of {_MAX_SWELLING} times its size. "
-            "If you trust it, unpack it yourself."
-        )

@@ -9,10 +9,10 @@ from contextlib import suppress
 from itertools import dropwhile, islice
 
 from miltool.core.errors import DataError, flag, warn
-from miltool.core.spreadsheets import NO_NUMBER
-from miltool.datasets.formats.table import to_number
+from miltool.core.missing import is_missing_number
+from miltool.datasets.formats.cells import to_number
 from miltool.datasets.names import is_evident
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import ReaderOptions
 
 Record = tuple[int, list[str]]  # a line's number and its cells
 HEAD = 40  # rows
@@ -73,7 +73,7 @@ def find_decimal(rows: list[Record], separator: str) -> str:
     return "."
 
 
-def split_head(head: list[Record], options: ReadOptions) -> tuple[list[str] | None, list[Record]]:
+def split_head(head: list[Record], options: ReaderOptions) -> tuple[list[str] | None, list[Record]]:
     """The header, if there is one, and the rows of data. Comments and titles above are passed."""
     below = list(dropwhile(lambda record: _is_comment(record[1]), head))
     if len(below) > 1 and _names_roles(below, options):  # such comments may look like rows
@@ -130,33 +130,43 @@ def _first_over_rest(rows: list[Record]) -> Iterator[tuple[str, list[str]]]:
     return ((cell.strip(), rest) for cell, *rest in zip(first, *below, strict=False))
 
 
-def _names_roles(rows: list[Record], options: ReadOptions) -> bool:
-    if str(options.label).isdigit():
-        return False
-    given = options.bag, *options.answers.values()
-    wanted = {str(name).casefold() for name in given} - {"none"}
+def _names_roles(rows: list[Record], options: ReaderOptions) -> bool:
+    """Whether the first row has the name of a column that has a role, and is not given by number."""
     return any(
         not is_number(cell)
-        and (cell.casefold() in wanted or is_evident(cell, "bag", "label"))
+        and (cell.casefold() in options.named or is_evident(cell, "bag", "label"))
         and cell not in rest
-        for cell, rest in _first_over_rest(rows)
+        and str(number) not in options.named
+        for number, (cell, rest) in enumerate(_first_over_rest(rows), 1)
     )
 
 
 def _is_header(rows: list[Record]) -> bool:
     line, first = rows[0]
     names = first if first[0] else first[1:]
-    if len(names) > 3 and names == [str(n) for n in range(len(names))]:
-        return True  # as pandas names columns
     pairs = list(_first_over_rest(rows))
+    if len(names) > 1 and names in (
+        [str(n + start) for n in range(len(names))] for start in (0, 1)
+    ):
+        # pandas and R number the columns. As data, those numbers would be the only whole ones.
+        below = [rest for _, rest in pairs if rest]
+        n_fractional = sum(all(_FRACTION.fullmatch(c.strip()) for c in rest) for rest in below)
+        if n_fractional >= (1 if len(names) > 2 else 2) or (len(names) > 3 and names[0] == "0"):
+            return True
+        if len(names) > 2:
+            raise DataError(f"line {line} counts the columns. {_header_or_data()}")
     over_numbers = [cell for cell, rest in pairs if rest and all(map(is_number, rest))]
-    words = [cell for cell in over_numbers if not is_number(cell) and cell.lower() not in NO_NUMBER]
+    words = [cell for cell in over_numbers if not is_number(cell) and not is_missing_number(cell)]
     if any(map(is_number, first)):
         if words:
             raise DataError(
                 f"line {line} has words, such as '{words[0]}', where other rows have numbers. "
-                f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
+                + _header_or_data()
             )
         return False
     has_gaps = len(over_numbers) > len(first) - len(names)
     return bool(words) or not (has_gaps or any(cell in rest for cell, rest in pairs if cell))
+
+
+def _header_or_data() -> str:
+    return f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."

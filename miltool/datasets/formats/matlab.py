@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from miltool.core.errors import DataError, MiltoolWarning
+from miltool.datasets.formats.cells import made_unique, spell_number
 from miltool.datasets.formats.files import File, check_bytes
-from miltool.datasets.formats.table import Table, made_unique, spell_number
+from miltool.datasets.formats.table import Table
 from miltool.datasets.formats.variables import Variables, table_of
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.options import ReaderOptions
 
 _MATRIX, _COMPRESSED = 14, 15  # types of data elements
 _PLAIN = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
@@ -22,7 +23,7 @@ def accepts(file: File) -> bool:
     return file.suffix == ".mat" or file.content.startswith(b"MATLAB ")
 
 
-def read(file: File, options: ReadOptions) -> Table:
+def read(file: File, options: ReaderOptions) -> Table:
     from scipy.io import loadmat  # slow to import, and most files are not MATLAB's
 
     try:

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, listing
 from miltool.datasets.formats.files import (
     File,
     check_bytes,
@@ -16,11 +16,9 @@ from miltool.datasets.formats.files import (
     read_bytes,
 )
 from miltool.datasets.formats.frame import read_frame
-from miltool.datasets.formats.table import Column, Table
-from miltool.datasets.names import EVIDENT, is_evident, key
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.formats.table import Table
+from miltool.datasets.options import ParseOptions
 
-_COORDINATE = re.compile(r"(coords?|tile|patch|pos)?([xyz]|row|col)(coord|pos)?")
 _PART = re.compile(r"part[-._]\d|.+=")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _ARROW_NESTED = re.compile(rb'"\w+<[^"]*\[pyarrow\]"')
@@ -30,8 +28,8 @@ def accepts(file: File) -> bool:
     return file.suffix == ".parquet" or file.content[:4] == file.content[-4:] == b"PAR1"
 
 
-def read(file: File, options: ReadOptions) -> Table:
-    return _table(_frame(file.content), options)
+def read(file: File, options: ParseOptions) -> Table:
+    return read_frame(_frame(file.content), options, _place)
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -42,7 +40,7 @@ def parts_of(folder: Path) -> list[Path]:
     return sorted(parts, key=_in_natural_order) if is_table else []
 
 
-def read_parts(folder: Path, options: ReadOptions) -> Table:
+def read_parts(folder: Path, options: ParseOptions) -> Table:
     """A subfolder such as site=B gives its rows that value."""
     check_bytes(sum(part.stat().st_size for part in parts_of(folder)))
     frames: list[pd.DataFrame] = []
@@ -57,7 +55,11 @@ def read_parts(folder: Path, options: ReadOptions) -> Table:
         if odd := set(frames[0].columns) ^ set(frames[-1].columns):
             raise DataError(f"{name} and the first part differ in the columns {listing(odd)}.")
         check_columns(sum(map(len, frames)), frames[0].shape[1])
-    return _table(pd.concat(frames), options)
+    return read_frame(pd.concat(frames), options, _place)
+
+
+def _place(row: int) -> str:
+    return f"row {row + 1}"
 
 
 def _in_natural_order(part: Path) -> str:
@@ -80,21 +82,3 @@ def _frame(content: bytes) -> pd.DataFrame:
         raise
     except Exception as error:  # Arrow meets a damaged file with errors of many kinds
         raise DataError(f"this Parquet file is damaged or cut short ({error}).") from error
-
-
-def _table(frame: pd.DataFrame, options: ReadOptions) -> Table:
-    table = read_frame(frame, options)
-    table.place = lambda row: f"row {row + 1}"
-    found = [column for column in coordinates(table.columns) if not column.is_extra]
-    for column in found:
-        column.is_extra = True
-    if unnamed := [c.name for c in found if c.name not in (*options.keep, *options.ignore)]:
-        warn(f"took {' and '.join(unnamed)} for coordinates; rename them to make them features.")
-    return table
-
-
-def coordinates(columns: list[Column]) -> list[Column]:
-    """Columns such as x and y, unless there is hardly another feature."""
-    found = [column for column in columns if _COORDINATE.fullmatch(key(column.name))]
-    n_others = sum(not is_evident(column.name, *EVIDENT) for column in columns) - len(found)
-    return found if len(found) > 1 and n_others > 1 else []

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from miltool.core.errors import DataError
+from miltool.datasets.formats.cells import TEXT
+from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, check_shape
-from miltool.datasets.formats.table import TEXT, Column, Table
-from miltool.datasets.options import ReadOptions
+from miltool.datasets.formats.table import Table
+from miltool.datasets.options import ParseOptions
 
 _SUFFIXES = (".svm", ".svml", ".svmlight", ".libsvm")
 _START = re.compile(
@@ -28,7 +30,7 @@ def accepts(file: File) -> bool:
     )
 
 
-def read(file: File, options: ReadOptions) -> Table:
+def read(file: File, options: ParseOptions) -> Table:
     lines = _lines(file.text)
     numbers, labels, ids, rows = list(lines), [], [], []
     for number, line in lines.items():
@@ -41,7 +43,10 @@ def read(file: File, options: ReadOptions) -> Table:
     first = int(0 not in matrix.indices)  # a file counts its features from 0 or from 1
     check_shape(len(rows), matrix.shape[1] - first)
     values = enumerate(matrix.toarray().T[first:], first)
-    columns = [Column(f"f{n}", cells, numeric=True, is_feature=True) for n, cells in values]
+    columns = [
+        Column(f"f{n}", cells, numeric=True, array="features", is_feature=True)
+        for n, cells in values
+    ]
     bag = Column("bag", np.array(ids, dtype=TEXT)) if any(ids) else None
     columns += filter(None, [bag, Column("label", np.array(labels, dtype=TEXT))])
     return Table(

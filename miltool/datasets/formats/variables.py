@@ -8,10 +8,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, flag, listing, warn
+from miltool.datasets.formats.cells import TEXT, made_unique, numbered
+from miltool.datasets.formats.column import Column, columns_of
 from miltool.datasets.formats.files import check_shape
-from miltool.datasets.formats.table import TEXT, Column, Table, made_unique, numbered
-from miltool.datasets.names import key
-from miltool.datasets.options import NONE, ROLE_OPTIONS, ReadOptions
+from miltool.datasets.formats.table import Table
+from miltool.datasets.names import is_evident, key
+from miltool.datasets.options import ReaderOptions
 
 Variables = dict[str, Any]  # a matrix, dense or sparse; a vector of text; or a list of matrices
 Vectors = dict[str, NDArray[Any]]
@@ -22,7 +24,7 @@ _BAG = re.compile("ids?|names?|groups?|.*bag.*")
 _SIZES = re.compile(".*(size|count|length).*")
 
 
-def table_of(variables: Variables, options: ReadOptions) -> Table:
+def table_of(variables: Variables, options: ReaderOptions) -> Table:
     name = _instances_name(variables, options)
     variables, several = _with_labels_apart(variables, name)
     vectors = {
@@ -31,11 +33,11 @@ def table_of(variables: Variables, options: ReadOptions) -> Table:
         if other != name
         for part, vector in _vectors(other, value).items()
     }
-    named = {str(getattr(options, role)).lower() for role in ROLE_OPTIONS}
+    named = {name for name in options.named if not is_evident(name, "bag", "label")}
     free = [other for other in vectors if other.lower() not in named and other not in several]
     label = _called(_LABEL, free)
     bag = _called(_BAG, [n for n in free if not _LABEL.fullmatch(key(n))])
-    bag = next((other for other in vectors if other.lower() == str(options.bag).lower()), bag)
+    bag = next((other for other in vectors if other.lower() == options.owner.lower()), bag)
     matrix, owners = _instances(name, variables[name], vectors, bag)
     per_row = {other: _for_each_row(v, matrix.shape[0], owners) for other, v in vectors.items()}
     fitting = {other: vector for other, vector in per_row.items() if vector is not None}
@@ -50,10 +52,13 @@ def table_of(variables: Variables, options: ReadOptions) -> Table:
     if not fitting and owners is None and not (options.array or _INSTANCES.fullmatch(key(name))):
         raise _unclear(variables)
     bag = bag if bag in fitting and _are_ids(fitting[bag], owners) else None
-    if not (label or several) and not options.answers and options.labels is None:
-        others = {n: fitting[n] for n in free if n in fitting and n != bag}
-        label, bag = _by_their_values(others, bag, owners, variables)
-    table = _table(matrix, fitting, owners, {"bag": bag, "label": label}, named)
+    others = [other for other in free if other in fitting and other != bag]
+    if not (label or several or named - {options.owner.lower()}) and others:
+        if len(others) > 1 or owners is None:
+            raise _unclear(variables)
+        label = others[0]
+    table = _table(matrix, fitting, owners, {"bag": bag, "label": label}, set(options.named))
+    table.follows = {"array"} if name == options.array else set()
     table.labels = [
         column for column in table.columns if column.name in several and column.is_extra
     ]
@@ -97,12 +102,10 @@ def _unclear(variables: Variables) -> DataError:
     )
 
 
-def _instances_name(variables: Variables, options: ReadOptions) -> str:
+def _instances_name(variables: Variables, options: ReaderOptions) -> str:
     usable = {n: v for n, v in variables.items() if isinstance(v, list) or v.ndim == 2}
     if options.array in usable:
         return str(options.array)
-    if options.array is not None and "array" not in options.optional:
-        raise _unclear(variables)
     unnamed = {n: v for n, v in usable.items() if not _LABEL.fullmatch(key(n))}
     wide = [n for n, v in unnamed.items() if _is_matrix(v)]
     cells = [n for n, v in unnamed.items() if isinstance(v, list)]
@@ -183,25 +186,6 @@ def _are_ids(vector: NDArray[Any], owners: Any) -> bool:
     return owners is None or (_fixes(vector, owners) and _fixes(owners, vector))
 
 
-def _by_their_values(
-    others: Vectors, bag: str | None, owners: Any, variables: Variables
-) -> tuple[str | None, str | None]:
-    """The label and the bag ids, of variables whose names do not tell."""
-    names = sorted(others, key=lambda name: len(set(others[name].tolist())))
-    if len(names) == 1 and owners is not None:
-        return names[0], bag
-    if len(names) == 2 and bag is None:
-        labels, ids = (others[name] for name in names)
-        groups_rows = owners is not None or len(set(ids.tolist())) < len(ids)
-        is_finer = _fixes(ids, labels) and not _fixes(labels, ids)
-        if groups_rows and _are_ids(ids, owners) and is_finer:
-            warn(f"took '{names[0]}' for the labels and '{names[1]}' for the bag ids.")
-            return names[0], names[1]
-    if names:
-        raise _unclear(variables)
-    return None, bag
-
-
 def _table(
     matrix: NDArray[Any],
     vectors: Vectors,
@@ -209,15 +193,14 @@ def _table(
     roles: dict[str, str | None],
     named: set[str],
 ) -> Table:
-    values = matrix.astype(float, casting="same_kind").T
-    columns = [Column(f"f{n}", v, True, is_feature=True) for n, v in enumerate(values, 1)]
+    columns = columns_of(matrix.astype(float, casting="same_kind"), "features", "f")
     others = {name: Column(name, _cells(v), is_extra=True) for name, v in vectors.items()}
     bag, label = (others.pop(name) if name else None for name in roles.values())
     if bag is None and (owners is not None or all(name.lower() in named for name in others)):
         bag = Column("bag", numbered(len(matrix)) if owners is None else owners + 1.0)
     for role, column in zip(roles, (bag, label), strict=True):
         if column:
-            column.name = column.name if column.name.lower() in named - {NONE} else role
+            column.name = column.name if column.name.lower() in named else role
             columns.append(column)
     return Table([*columns, *others.values()], lambda row: f"row {row + 1}", bag=bag, label=label)
 

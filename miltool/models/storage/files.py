@@ -21,7 +21,7 @@ from miltool.core.identity import describe
 from miltool.core.limits import MAX_DATA_BYTES
 from miltool.core.resources import versions, write_atomically
 from miltool.models.storage.marks import DOCUMENT
-from miltool.models.storage.migration import Format1
+from miltool.models.storage.migration import Format1, upgraded_record
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, is_users
 from miltool.models.storage.unpacking import Unpacker
@@ -93,7 +93,8 @@ def read_model_file(path: Path) -> dict[str, Any]:
         contents = _checked_contents(document, pools, path)
         if most := contents.get("reading", {}).get("max_instances"):
             contents["model"]._sampled_to = most  # even if no training bag was larger
-        return contents | {"versions": document["versions"]}
+        seen = upgraded_record(contents.get("seen", {}))
+        return contents | {"seen": seen, "versions": document["versions"]}
     except UntrustedError as error:
         how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
         cure = f" If that is your own class, {how}."

@@ -1,6 +1,7 @@
-"""Reads a format-1 model file, which is a skops archive, as if it were of today's format.
+"""Reads the model files of earlier releases as if they were of today's format.
 
-Such a file names each class by its module of that time. Only the class's own name counts.
+A file of format 1 is a skops archive. It names each class by its module of that time, and only
+the class's own name counts.
 """
 
 import io
@@ -14,6 +15,20 @@ from scipy.sparse import load_npz
 from miltool.models.storage.marks import SCHEMA
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, stored_name
+
+
+def upgraded_record(seen: dict[str, Any]) -> dict[str, Any]:
+    """Rename what the second and third releases recorded of the training bags.
+
+    They hashed the first rows as float32. Bags that this did not tell apart prove nothing.
+    """
+    if "bags" not in seen:
+        return seen
+    kinds = (
+        np.unique(seen[kind], return_counts=True) for kind in ("bags", "files") if kind in seen
+    )
+    first_rows = np.concatenate([hashes[counts == 1] for hashes, counts in kinds])
+    return {"n_bags": len(seen["bags"]), "first_rows": first_rows, "groups": seen["groups"]}
 
 
 class Format1(Packer):

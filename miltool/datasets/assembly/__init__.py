@@ -1,1 +1,0 @@
-"""From a table to bags: the columns' roles, the classes, the bags."""

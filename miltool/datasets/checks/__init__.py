@@ -1,0 +1,21 @@
+"""Looks at training data for what only the user can settle. Each question names its answer."""
+
+from miltool.datasets.checks import ids, leaks, outcome
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.options import Options
+from miltool.datasets.roles import Roles
+
+
+def questions(dataset: Dataset, roles: Roles, options: Options) -> list[str]:
+    """List what a command that trains must stop on. No held-out label has a say."""
+    if (unclear := list(ids.about_bags(dataset, roles, options))) or options.expected:
+        return unclear
+    label = roles.one("label")
+    is_chosen = options.roles.positive is not None or not label or label.categories is not None
+    return [
+        *outcome.about_classes(dataset._trained_classes, is_chosen),
+        *outcome.about_censoring(roles),
+        *outcome.about_codes(dataset, roles),
+        *ids.about_groups(dataset, roles, options),
+        *leaks.about_features(dataset, roles),
+    ]

@@ -1,0 +1,163 @@
+"""Asks about ids: which column holds the bags', and which bags must stay together."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from miltool.core.bags import Floats, Ints
+from miltool.core.errors import flag, listing, warn
+from miltool.datasets import names
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.features import FEW
+from miltool.datasets.formats.column import Column
+from miltool.datasets.options import NONE, Options
+from miltool.datasets.outcomes.endpoints import may_be_half
+from miltool.datasets.roles import Roles
+
+_MOST_FEATURES = 64  # of a plain table; among more, whole numbers are counts
+_MOST_PAIRS, _SHUFFLES = 500, 2000
+
+
+def about_bags(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
+    """Take each row for a bag only if no column could be grouping the rows."""
+    table, bag = roles.members.table, roles.one("bag")
+    is_told = options.roles.bag is not None or table.bag or (bag and names.key(bag.name) != "id")
+    if is_told or len(dataset.ids) < len(table):
+        return
+    cure = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
+    rows = (
+        dataset._trained_bags
+        if (has_labels := dataset._trained_bags.size)
+        else np.arange(len(table))
+    )
+    labels = np.unique(dataset.y[rows], return_inverse=True)[1] if has_labels else 0 * rows
+    busy, features = {*roles.all(), *roles.asked}, set(roles.features)
+    busy.difference_update(roles.all("group") if options.roles.group is None else ())
+    for column in table.columns:
+        if column not in busy and not column.is_feature and (has_labels or column not in features):
+            codes, values = (own := column.take(rows)).ids
+            n_pairs = len(np.unique(labels * (len(values) + 1) + codes))
+            repeats = min(labels.max() + 1, FEW) < len(values) == n_pairs <= 0.75 * len(rows)
+            is_like_ids = column not in features or own.holds_words or (np.diff(codes) >= 0).all()
+            if repeats and is_like_ids and not own.has_fractions:
+                yield f"column '{column.name}' may or may not hold bag ids. {cure}"
+                return
+    warn(f"no column groups the rows, so each row is read as a bag. {cure}")
+
+
+def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
+    if options.roles.group == NONE:
+        return
+    ids, name, none = dataset._grouping.ids, dataset._grouping.column, flag("group", NONE)
+    distinct = pd.Series(sorted({one.casefold(): one for one in ids}.values()), dtype=object)
+    plain = distinct.map(str.casefold).map(names.without_zeros)
+    is_literal = any(column.is_nominal for column in roles.all("group", "bag"))
+    if plain.duplicated().any() and not is_literal:
+        pair = listing(distinct[plain == plain[plain.duplicated()].iloc[0]])
+        yield (
+            f"in '{name}', {pair} differ only by leading zeros. If they are the same, spell them "
+            f"alike; if they are not, add {flag('nominal', name)}."
+        )
+    if unknown := [dataset.ids[bag] for bag in dataset._trained_bags if ids and not ids[bag]]:
+        lack = f"the bags {listing(unknown, 3)} have no '{name}'"
+        if 4 * len(unknown) > len(ids):
+            yield f"{lack}. Fill it in for every bag, or add {none}."
+        else:
+            warn(f"{lack}, so each is a group of its own.")
+    yield from about_cut_groups(dataset)
+    if options.roles.group is None and (column := _hidden_id(dataset, roles)):
+        yield (
+            f"bags that share a value of '{column.name}' also share their outcome, as a patient's "
+            f"do. To keep them in one fold, add {flag('group', column.name)}; if they are "
+            f"unrelated, {none}."
+        )
+
+
+def about_cut_groups(dataset: Dataset) -> Iterator[str]:
+    """Hold given folds and held-out bags to the groups. Held-out copies are left out instead."""
+    groups, sides, where = dataset.bags.groups, dataset.folds, "in several of the given folds"
+    if dataset._own.holdout is not None:
+        groups, sides = dataset._grouping.ids, dataset._own.is_held_out  # type: ignore[assignment]
+        where = f"on both sides of {flag('holdout', dataset._own.held_name)}"
+    if groups is None or sides is None or not len(groups):
+        return
+    bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
+    is_cut = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
+    if cut := listing(bags["group"][is_cut].unique(), 3):
+        yield (
+            f"the groups {cut} have bags {where}, which "
+            f"would make the scores too good. Put each group on one side; if its bags are "
+            f"unrelated, add {flag('group', NONE)}."
+        )
+
+
+def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
+    """Find a column without a role whose many shared values go with the outcome."""
+    members, bags, columns = roles.members, dataset._trained_bags, list(roles.left_out)
+    if dataset.bags.groups is not None:  # one bag stands for its group
+        bags = bags[np.sort(np.unique(dataset.bags.groups[bags], return_index=True)[1])]
+    if not members.shows_constancy:  # then an id may have been taken for a feature
+        free = [column for column in roles.features if column not in roles.asked]
+        columns += [column for column in free if column.is_text or len(free) <= _MOST_FEATURES]
+    suspects = {}
+    for column in columns:
+        if not (column.array or names.is_trait(column.name) or may_be_half(column)):
+            own = members.firsts(column).take(bags)
+            n_values, n_known = len(own.coded[1]), np.count_nonzero(own.coded[0] >= 0)
+            if max(6, n_known**0.5) <= n_values < n_known:
+                suspects[column] = own
+    for column in sorted(suspects, key=lambda column: not names.is_id_name(column.name)):
+        own, outcome = suspects[column], _standardised(dataset, bags)
+        is_linked = _goes_with(own.coded[0], outcome, level=0.01 / len(suspects))
+        if is_linked and not _is_a_scale(own, outcome) and members.describes(column):
+            return column
+    return None
+
+
+def _standardised(dataset: Dataset, bags: Ints) -> Floats:
+    """Give the outcome of these bags as columns with mean 0, and a variance of 1 in all."""
+    blocks = [
+        pd.Series(values).rank()
+        if values.dtype.kind == "f"
+        else pd.get_dummies(values.clip(max=50))
+        for values in dataset._task.columns(dataset.y[bags]).values()
+    ]
+    outcome = pd.concat(blocks, axis=1).to_numpy(float)
+    deviations = outcome.std(axis=0)
+    return (
+        (outcome - outcome.mean(axis=0))
+        / np.where(deviations, deviations, 1)
+        / len(deviations) ** 0.5
+    )
+
+
+def _goes_with(codes: Ints, outcome: Floats, level: float) -> bool:
+    """Whether the outcomes of bags with one code correlate by 0.5 or more, and not by chance."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MOST_PAIRS]
+    bags, (first, second) = np.unique(order[[starts, starts + 1]], return_inverse=True)
+
+    def agreement(own: Floats) -> float:
+        return (own[first] * own[second]).sum(axis=1).mean()
+
+    if (seen := agreement(outcome[bags])) < 0.5:
+        return False
+    rng = np.random.default_rng(0)
+    draws = (rng.choice(outcome, len(bags), replace=False) for _ in range(_SHUFFLES))
+    return sum(agreement(draw) > seen - 1e-9 for draw in draws) <= level * _SHUFFLES
+
+
+def _is_a_scale(column: Column, outcome: Floats) -> bool:
+    """Whether it holds dates or measurements, whose neighbouring values have alike outcomes too.
+
+    So have ids that were given out class by class, but those are long or have their bags adjacent.
+    """
+    codes, values = column.coded
+    if column.has_fractions or column.holds_dates:
+        return True
+    is_adjacent = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
+    if column.holds_words or is_adjacent or len(values[0]) > 3 or names.is_id_name(column.name):
+        return False
+    means = pd.DataFrame(outcome[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
+    return bool((means[1:] * means[:-1]).sum() > 0.5 * (means**2).sum())

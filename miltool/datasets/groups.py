@@ -1,0 +1,105 @@
+"""Keeps together the bags that are not independent: a patient's, and the copies of one bag."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from miltool.core.bags import Ints
+from miltool.core.inputs import as_bags
+from miltool.core.labels import evident_positive
+from miltool.core.missing import missing_among
+from miltool.datasets import names
+from miltool.datasets.copies import copy_links
+from miltool.datasets.dataset import Dataset, Grouping
+from miltool.datasets.formats.column import Column, texts
+from miltool.datasets.options import TRUTH_OPTIONS
+from miltool.datasets.roles import Roles
+
+_FEWEST_SAMPLES = 6  # fewer may be kinds of sample, or each patient's first and second
+
+
+def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
+    """Group the bags by the column that is named, or by an evident one that some bags share."""
+    named = roles.one("group")
+    column, ids = (named, _ids(roles.members.of_bags(named))) if named else _evident(roles)
+    if column is None:
+        return dataset
+    dataset = replace(dataset, _grouping=Grouping(ids, column.name))
+    if not (named or 1 < _count(ids) < len(ids)):
+        return dataset
+    if column is not roles.one("bag") or named:
+        roles.named["group"] = [column]
+        roles.left_out.pop(column, None)
+    groups = np.array([one or bag for one, bag in zip(ids, dataset.ids, strict=True)])
+    return replace(dataset, bags=as_bags(dataset.bags, groups[_first_linked([_codes(ids)])]))
+
+
+def with_copies_grouped(dataset: Dataset) -> Dataset:
+    """Join the groups that hold copies of one bag, or bags whose ids differ only in case."""
+    groups = np.array(dataset.ids) if dataset.bags.groups is None else dataset.bags.groups
+    codes = pd.factorize(groups)[0]
+    firsts = _first_linked([codes, _codes(dataset.ids), *copy_links(dataset.bags)])
+    if not (n_joined := codes.max() + 1 - len(np.unique(firsts))):
+        return dataset
+    grouping = replace(dataset._grouping, n_copies=int(n_joined))
+    return replace(dataset, bags=as_bags(dataset.bags, groups[firsts]), _grouping=grouping)
+
+
+def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
+    """Of the columns that name patients, take the coarsest; failing that, of those for samples."""
+    members, bag, patients, samples = roles.members, roles.one("bag"), {}, {}
+    busy = roles.all(*TRUTH_OPTIONS, "outcomes", "covariates", "stratify")
+    for column in members.table.all_columns:
+        is_joined = column is members.table.joined_on and column is not bag
+        is_patient = names.is_patient(column.name) or is_joined
+        is_sample = names.is_sample(column.name)
+        is_id = (is_patient or is_sample or column is bag) and not column.is_feature
+        if not is_id or column in busy or column.has_fractions or not members.describes(column):
+            continue
+        ids = _ids(members.of_bags(column))
+        if any(0 < len(names.patient_in(one)) < len(one) for one in ids[:100]):
+            patients[column] = tuple(names.patient_in(one) or one for one in ids)
+        elif is_patient and any(ids) and not _are_answers(sorted({*ids} - {""})):
+            patients[column] = ids
+        elif is_sample and _FEWEST_SAMPLES <= _count(ids) < len(ids):
+            samples[column] = ids
+    shared = {column: ids for column, ids in patients.items() if 1 < _count(ids) < len(ids)}
+    found = shared or samples or patients
+    best = min(found, key=lambda column: (_count(found[column]), column is bag), default=None)
+    return best, found[best] if best else ()
+
+
+def _ids(column: Column) -> tuple[str, ...]:
+    codes, values = column.ids
+    missing = set() if column.is_literal or column.categories else missing_among(values)
+    known = tuple("" if value in missing else names.without_fraction(value) for value in values)
+    return tuple(texts((codes, known)))
+
+
+def _are_answers(values: list[str]) -> bool:
+    """Whether a column such as `case` tells cases from controls, and names nobody."""
+    if len(values) != 2 or all(map(str.isdigit, values)):
+        return values == ["0", "1"]
+    return evident_positive(*values) is not None
+
+
+def _codes(ids: tuple[str, ...]) -> Ints:
+    """Give ids that differ only in case one code, and each bag without an id its own."""
+    codes = pd.factorize(np.array([one.casefold() or None for one in ids], object))[0]
+    return np.where(codes < 0, len(ids) + np.arange(len(ids)), codes)
+
+
+def _count(ids: tuple[str, ...]) -> int:
+    return len(np.unique(_codes(ids)))
+
+
+def _first_linked(links: list[Ints]) -> Ints:
+    """For each bag, find the first that it is linked to by any chain of shared codes."""
+    firsts, before = np.arange(len(links[0])), None
+    while not np.array_equal(firsts, before):  # type: ignore[arg-type]
+        before = firsts
+        for codes in links:
+            firsts = pd.Series(firsts).groupby(codes).transform("min").to_numpy()
+        firsts = firsts[firsts]
+    return firsts

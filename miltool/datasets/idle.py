@@ -1,0 +1,66 @@
+"""Points out the reading options and the columns that change nothing in the data at hand."""
+
+from collections.abc import Iterator
+
+from miltool.core.errors import DataError, flag, warn, warn_idle
+from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
+from miltool.datasets.roles import Roles
+
+# What each is for. A reader lists those that it follows in `Table.follows`.
+_FORMAT_OPTIONS = {
+    "separator": "CSV files",
+    "header": "CSV files",
+    "decimal": "numbers that a CSV file or a column of text spells out",
+    "encoding": "text files",
+    "drop_empty": "relational ARFF and a file for each bag, where a bag can be empty",
+    "skip_bad_files": "a file for each bag",
+    "on": "a second table",
+}
+
+
+def warn_of_idle_options(roles: Roles, options: Options) -> None:
+    """The roles of new bags may be those that a model remembers, so they are not pointed out."""
+    table = roles.members.table
+    for name, purpose in _FORMAT_OPTIONS.items():
+        if options.given(name) and name not in table.follows and not options.is_optional(name):
+            warn_idle(f"{options.given(name)} has no effect here: it is for {purpose}.")
+    for option, reason in () if options.expected else _idle(roles, options):
+        warn_idle(f"{option} has no effect here: {reason}.")
+
+
+def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
+    table, busy = roles.members.table, roles.all()
+    for option in filter(None, map(options.given, ("positive", "instance_labels"))):
+        if not roles.all(*OUTCOME_OPTIONS):
+            yield option, "there are no labels"
+    role_of = {roles.one(role): role for role in reversed(ROLE_OPTIONS)}
+    role_of.pop(None if options.roles.group else roles.one("group"), None)
+    for wanted in options.roles.ignore:
+        if (column := table.look_up(wanted, own_first=True)) and column in role_of:
+            yield flag("ignore", wanted), f"that column serves as {flag(role_of[column])}"
+    for wanted in options.roles.nominal:
+        if table.look_up(wanted) in (*roles.left_out, *roles.all("target")):
+            cure = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
+            yield flag("nominal", wanted), f"that column is no feature and no label. {cure}"
+    if table.joined_on and not {*table.sheets[0].table.columns} & {*busy, *roles.asked}:
+        yield (
+            flag("labels"),
+            f"none of its columns is used. To predict one, name it with {flag('label')}",
+        )
+
+
+def warn_of_namesakes(roles: Roles, options: Options) -> None:
+    """Point out where the second table overrules a column of the data."""
+    members, table = roles.members, roles.members.table
+    second = table.sheets[0].table.columns if table.joined_on else []
+    own = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in second}
+    for column in (column for column in roles.all() if column in second):
+        twin = None if column.name.isdigit() else own.get(column.name.casefold())
+        if twin and members.describes(twin) and members.describes(column):
+            ours, theirs = members.of_bags(twin), members.of_bags(column)
+            if (odd := ours.differs_from(theirs)).size:
+                places = f"{ours.place(odd[0])} differs from {theirs.place(odd[0])}"
+                clash = f"both tables have '{column.name}', and {places}."
+                if options.is_optional("labels"):  # a test file, whose own values come first
+                    raise DataError(f"{clash} Give the test file all its columns itself.")
+                warn(f"{clash} The second table's values are used.")

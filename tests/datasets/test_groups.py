@@ -1,0 +1,199 @@
+"""A patient's bags, and the copies of a bag, stay on one side unasked."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import miltool
+from miltool import MiltoolError, MiltoolWarning, from_frame, load_dataset
+from tests.datasets.cohorts import FEATURES, auc, cohort, saved
+from tests.datasets.contents import lenient
+
+pytestmark = [lenient, pytest.mark.usefixtures("with_flags", "in_an_empty_folder")]
+
+PATIENTS = [f"P{n}" for n in range(40)]
+ROWS = cohort(40, 3, patient=PATIENTS)
+
+
+def n_groups(rows, **options):
+    groups = from_frame(rows, **options).bags.groups
+    return groups if groups is None else len(set(groups))
+
+
+def test_noise_scores_as_noise_unless_the_groups_are_waived():
+    assert auc(saved(ROWS)) < 70 < 90 < auc(saved(ROWS), group="none")
+
+
+@pytest.mark.parametrize("name", ["Patient ID", "case_id", "subject", "donor", "sample_id"])
+@pytest.mark.parametrize("options", [{}, {"bag": "none"}])
+def test_an_evident_id_is_the_group(name, options):
+    rows = ROWS.rename(columns={"patient": name})
+    assert n_groups(rows, **options) == n_groups(rows, **options, ignore=name) == 40
+
+
+@pytest.mark.parametrize("values", [np.arange(40) % 2, ["yes", "no"] * 20, np.arange(40) // 2 / 7])
+def test_answers_and_measurements_under_such_a_name_are_not(values):
+    assert n_groups(cohort(case=values)) is None
+
+
+@pytest.mark.parametrize(
+    "form", ["TCGA-AB-{:04}-01Z-00-DX{}", "patient_{:03}_node_{}", "C3L-{:05}-2{}"]
+)
+def test_a_barcode_names_its_patient(form):
+    rows = ROWS.assign(bag=[form.format(n // 12, n // 4 % 3) for n in ROWS.index])
+    assert (
+        n_groups(rows.drop(columns="patient")) == n_groups(rows.assign(patient=rows["bag"])) == 40
+    )
+
+
+@pytest.mark.parametrize(
+    "ids", [np.arange(40), 70_000 + 13 * np.arange(40), [f"x{n}" for n in range(40)]]
+)
+@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize("rows", [slice(None), slice(None, None, 4)])
+def test_an_id_under_an_unknown_name_is_asked_about(ids, is_sorted, rows):
+    labels = {"label": np.arange(40) // 20} if is_sorted else {}
+    table = cohort(40, 3, mrn=ids, **labels)[rows]
+    with pytest.raises(MiltoolError, match="--group mrn.*--group none"):
+        from_frame(table)
+    assert n_groups(table, group="mrn") == 40
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_clinical_sheet_needs_no_option(seed):
+    rng, n = np.random.default_rng(seed), 30 + 40 * seed
+    age, site = rng.integers(40, 80, n), rng.integers(8, size=n)
+    label = (age + 3 * site + rng.normal(0, 4, n) > 70).astype(int)
+    columns = {
+        "age": age,
+        "alter": age,
+        "stage": np.array(["I", "IIA", "IIB", "III", "IVA", "IVB"])[3 * label + site % 3],
+        "site": [f"H{one}" for one in site],
+        "nodes": rng.poisson(2 + 6 * label),
+        "operated": pd.to_datetime(rng.integers(40, size=n), unit="D").strftime("%d.%m.%Y"),
+    }
+    data = load_dataset(saved(cohort(n, seed=seed, label=label, **columns)))
+    assert (data.bags.feature_names, data.bags.groups, {*data.left_out}) == (
+        FEATURES,
+        None,
+        {*columns},
+    )
+
+
+@pytest.mark.parametrize("option", [{"fold": "part"}, {"holdout": "part=1"}])
+def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option):
+    with pytest.raises(MiltoolError, match="the groups 'P0'.*--group none"):
+        auc(saved(ROWS.assign(part=ROWS.index // 4 % 3)), **option)
+    assert auc(saved(ROWS.assign(part=ROWS.index // 12 % 3)), **option) < 80
+
+
+@pytest.mark.parametrize("n_slides", [1, 2])
+@pytest.mark.parametrize("spell", [str, str.lower, lambda one: one.replace("P", "P00")])
+def test_a_model_is_not_scored_on_other_slides_of_its_patients(cli, n_slides, spell):
+    is_training = ROWS.index // 4 % 3 < n_slides
+    cli("fit", saved(ROWS[is_training]), "--method", "statistics", "-o", "my.model")
+    test = saved(ROWS[~is_training].assign(patient=ROWS["patient"].map(spell)), "test.csv")
+    for line in (
+        ["evaluate", "my.model", test],
+        ["compare", "data.csv", "--test", test, "--jobs", 1],
+    ):
+        result = cli(*line)
+        assert (result.exit_code, "shares the groups" in result.stderr) == (1, True)
+    assert cli("evaluate", "my.model", test, "--group", "none").exit_code == 0
+
+
+def test_case_and_blanks_make_no_other_group():
+    rows = ROWS.assign(
+        patient=ROWS["patient"].mask(ROWS.index // 4 % 3 == 1, lambda p: " " + p.str.lower())
+    )
+    assert n_groups(rows, group="patient") == n_groups(rows) == 40
+    assert n_groups(rows.drop(columns="bag"), bag="patient") == 40
+
+
+def test_leading_zeros_are_asked_about():
+    numbers = [f"{n // 12:0{1 + n // 4 % 3}}" for n in ROWS.index]
+    with pytest.raises(MiltoolError, match="'0', '00', '000' differ only by leading zeros"):
+        load_dataset(saved(ROWS.assign(patient=numbers)), group="patient")
+    assert len({*load_dataset("data.csv", group="patient", nominal="patient").bags.groups}) == 90
+
+
+def test_bags_without_a_patient_stand_alone_unless_they_are_many():
+    assert n_groups(ROWS.replace({"patient": {"P0": "unknown", "P1": None}})) == 38 + 6
+    with pytest.raises(
+        MiltoolError, match="have no 'patient'. Fill it in"
+    ):  # as merged cells leave
+        from_frame(ROWS.assign(patient=ROWS["patient"].where(ROWS.index % 12 < 4)))
+
+
+def copied(rows, n_bags, digits=6):
+    """The first bags again, under other ids, with their rows in another order."""
+    copies = rows[: 4 * n_bags][::-1]
+    return copies.assign(bag="copy " + copies["bag"]).round(digits)
+
+
+@pytest.mark.parametrize("digits", [6, 2])
+def test_copies_are_one_group(digits):
+    rows = cohort(60)
+    rows = pd.concat([rows, copied(rows, 30, digits)])
+    assert n_groups(rows) == 60
+    assert auc(saved(rows)) < 65 < 75 < auc(saved(rows), group="none")
+    data = from_frame(rows, group="none")
+    assert auc((list(data.bags), data.labels)) < 65
+
+
+def test_copies_join_their_patients():
+    rows = pd.concat([ROWS, copied(ROWS, 1).assign(patient="P39", label=ROWS["label"].iloc[-1])])
+    assert n_groups(rows) == 39
+
+
+@pytest.mark.parametrize("size", [1, 3, 30])
+@pytest.mark.parametrize("n_values", [2, 5])
+def test_bags_that_are_equal_by_chance_are_no_copies(size, n_values):
+    rng, bag = np.random.default_rng(0), np.arange(300).repeat(size)
+    rows = pd.DataFrame(rng.integers(n_values, size=(len(bag), 2)), columns=["a", "b"])
+    assert n_groups(rows.assign(bag=bag, label=bag % 2)) is None
+
+
+@pytest.mark.parametrize("digits", [6, 2])
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_copies_in_a_test_file_are_left_out(digits, offset):
+    train, fresh = cohort(60), cohort(20, seed=1, prefix="new")
+    for rows in (train, fresh):
+        rows[FEATURES] += offset
+    model = miltool.fit(train, "statistics")
+    with pytest.warns(MiltoolWarning, match="left out 15 of its 35 bags"):
+        mixed = model.evaluate(pd.concat([copied(train, 15, digits), fresh]))
+    assert mixed.to_dict() == model.evaluate(fresh).to_dict()
+    with pytest.raises(MiltoolError, match="all the bags .* are copies"):
+        model.evaluate(copied(train, 15, digits))
+
+
+def test_held_out_copies_are_left_out():
+    rows = cohort(40, site=["A", "B"] * 20)
+    rows = pd.concat([rows, copied(rows[rows["site"] == "A"], 5).assign(site="B")])
+    training, held = from_frame(rows, holdout="site=B").split()
+    results = miltool.compare(rows, "statistics", holdout="site=B", jobs=1)
+    assert (len(training.ids), len(held.ids), len(results.predictions)) == (20, 20, 20)
+
+
+def test_the_line_is_said_and_kept(cli):
+    data = saved(ROWS.assign(age=ROWS.index // 12, taken="2024-01-31"))
+    line = (
+        "bag 'bag', label 'label', positive class '1', 40 groups by 'patient'; "
+        "left out 'age' (one value a bag), 'taken' (dates)"
+    )
+    quick = ["--method", "statistics"]
+    for command in (
+        ["fit", *quick, "-o", "my.model"],
+        ["compare", *quick, "--folds", 2, "--jobs", 1],
+        ["select"],
+    ):
+        assert cli(*command, data).stderr.count(f"data: {line}.") == 1
+    assert line in cli("run", "results/compare/compare.yaml", "--jobs", 1).stderr
+    assert (
+        json.loads(Path("results/compare/run.json").read_text())["datasets"][0]["read_as"] == line
+    )
+    assert line in cli("info", "my.model").stdout

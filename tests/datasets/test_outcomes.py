@@ -1,0 +1,184 @@
+"""Labels, targets and events are read rightly, or asked about."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import miltool
+from miltool import MiltoolError, from_frame, load_dataset
+from tests.datasets.cohorts import FEATURES, cohort, saved
+from tests.datasets.contents import lenient
+
+pytestmark = [lenient, pytest.mark.usefixtures("with_flags", "in_an_empty_folder")]
+
+RNG = np.random.default_rng(0)
+MONTHS, DEAD = RNG.integers(1, 120, 40), np.arange(40) % 2 == 0
+
+
+def labelled(*labels):
+    return saved(cohort(len(labels), label=labels))
+
+
+@pytest.mark.parametrize("options", [{}, {"positive": "yes"}, {"positive": "YES"}])
+def test_case_and_blanks_make_no_other_class(options):
+    data = load_dataset(labelled("yes", "Yes ", "yes", "no", " NO", "no"), **options)
+    assert (data.classes, data.codes.tolist()) == (("no", "yes"), [1, 1, 1, 0, 0, 0])
+
+
+def test_nor_another_category():
+    rows = cohort(6, site=["C", "c", "A", "a ", "A", "C"], sex=list("fFmmfM")).assign(
+        cell=list("tTb" * 8)
+    )
+    data = load_dataset(saved(rows), holdout="site=C", covariates="sex")
+    assert data.split()[1].ids == ("s0", "s1", "s5")
+    assert data.bags.covariates["sex"].tolist() == list("ffmmfm")
+    assert data.bags.features[-1].categories == ("b", "t")
+
+
+@pytest.mark.parametrize(
+    "pair", [("mutant", "wildtype"), ("MSI", "MSS"), ("active", "decoy"), ("died", "survived")]
+)
+def test_the_positive_class_is_asked_for_where_the_names_do_not_tell(pair):
+    with pytest.raises(MiltoolError, match=f"--positive {pair[0]} or --positive {pair[1]}"):
+        load_dataset(labelled(*pair * 3))
+    assert miltool.info("data.csv")["classes"] == dict.fromkeys(pair, 3)
+    data = load_dataset("data.csv", positive=pair[0])
+    assert data.classes == pair[::-1]
+    with pytest.raises(MiltoolError, match="--positive"):
+        miltool.fit((list(data.bags), data.labels), "statistics")
+    assert not miltool.make_method("statistics").fit(list(data.bags), data.labels).flipped_
+
+
+WORDS = [
+    "-",
+    "n.a.",
+    "ND",
+    "unknown",
+    "'--",
+    "[Not Available]",
+    "[Discrepancy]",
+    "not reported",
+    "None",
+]
+
+
+@pytest.mark.parametrize("word", WORDS)
+def test_one_list_of_missing_values_serves_every_column(word):
+    rows = cohort(
+        4, label=[word, "yes", "no", "no"], size=[word, 1.5, 2, 3], sex=[word, "yes", "no", "no"]
+    )
+    rows = rows.astype({"a": object}).assign(
+        a=lambda table: table["a"].mask(table.index == 0, word)
+    )
+    data = load_dataset(saved(rows), positive="yes", covariates=["size", "sex"])
+    assert (data.classes, data.codes.tolist()) == (("no", "yes"), [-1, 1, 0, 0])
+    assert data.bags.covariates.isna().to_numpy().tolist() == [[True] * 2, *[[False] * 2] * 3]
+    assert np.isnan(data.bags.instances).sum() == np.isnan(data.bags.instances[0, 0]) == 1
+    assert load_dataset("data.csv", target="size").is_labelled.tolist() == [False, True, True, True]
+
+
+def test_such_a_word_can_be_a_class():
+    assert load_dataset(labelled("-", "+", "-")).classes == ("-", "+")
+    assert load_dataset(labelled("none", "mild", "severe")).classes == ("mild", "none", "severe")
+    assert load_dataset(labelled("ND", "T2D"), missing="label=none", positive="T2D").classes == (
+        "ND",
+        "T2D",
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "code", "options"),
+    [
+        (RNG.normal(7, 1, 40), -999, {"target": "v"}),
+        (RNG.integers(40, 80, 40), 999, {"covariates": "v"}),
+        (RNG.integers(1, 4000, 40), 9999, {"time": "v", "event": "dead"}),
+        (np.arange(40) % 2, 9, {"label": "v"}),
+    ],
+)
+def test_a_code_for_a_missing_value_is_asked_about(values, code, options):
+    path = saved(cohort(v=np.where(np.arange(40) < 3, code, values), dead=DEAD))
+    with pytest.raises(MiltoolError, match=f"--missing v={code}.*--missing v=none"):
+        load_dataset(path, **options)
+    for missing, n_missing in ((f"v={code}", 3), ("v=none", 0)):
+        data = load_dataset(path, **options, missing=missing)
+        unknown = data.bags.covariates["v"].isna() if "covariates" in options else ~data.is_labelled
+        assert unknown.sum() == n_missing
+
+
+def test_so_is_one_in_a_feature_and_a_model_remembers_it():
+    rows = cohort()
+    coded, blank = (
+        rows.assign(a=rows["a"].mask(rows.index % 9 == 0, one)) for one in (-999, np.nan)
+    )
+    with pytest.raises(MiltoolError, match="--missing a=-999"):
+        from_frame(coded)
+    model = miltool.fit(coded, "statistics", missing="*=-999")
+    assert model.predict(coded).equals(miltool.fit(blank, "statistics").predict(blank))
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        ({"vital_status": DEAD * 1}, {"event": "vital_status"}, "--positive; under this name"),
+        ({"CNSR": 1 + DEAD}, {"event": "CNSR"}, "CDISC's coding that is 0"),
+        (
+            {"status": ["Dead", "Deceased", "Alive", "Alive"] * 10},
+            {"positive": "Dead"},
+            "'Deceased' as censored",
+        ),
+        ({"DFS_STATUS": DEAD}, {"event": "DFS_STATUS"}, "different endpoints"),
+        (
+            {"OS_MONTHS": np.where(DEAD & (np.arange(40) > 8), np.nan, MONTHS)},
+            {},
+            "15 of the 20 bags with an",
+        ),
+        (
+            {"OS_MONTHS": np.where(~DEAD & (np.arange(40) < 14), np.nan, MONTHS)},
+            {},
+            "7 of the 20 censored",
+        ),
+        ({}, {"time": None, "event": None, "target": "OS_MONTHS"}, "--event status"),
+    ],
+)
+def test_an_unclear_event_stops_the_run(columns, options, message):
+    rows = cohort(**{"OS_MONTHS": MONTHS, "status": DEAD} | columns)
+    with pytest.raises(MiltoolError, match=message):
+        load_dataset(saved(rows), **{"time": "OS_MONTHS", "event": "status"} | options)
+
+
+def test_times_that_are_missing_at_random_do_not():
+    rows = cohort(months=np.where(np.arange(40) < 10, np.nan, MONTHS), dead=DEAD)
+    assert from_frame(rows, time="months", event="dead").is_labelled.sum() == 30
+
+
+@pytest.mark.parametrize(("column", "options"), [("family", {"group": "family"}), ("sex", {})])
+def test_the_datas_own_label_stands_beside_a_sheets_lone_column(column, options):
+    rows = cohort(8, label=[0, 0, 0, 1] * 2)
+    saved(pd.DataFrame({"bag": rows["bag"].unique(), column: [0, 1] * 4}), "sheet.csv")
+    assert (
+        load_dataset(saved(rows), labels="sheet.csv", **options).codes.tolist() == [0, 0, 0, 1] * 2
+    )
+    with pytest.raises(MiltoolError, match="evidently the label"):
+        load_dataset(saved(rows.drop(columns="label")), labels="sheet.csv", **options)
+
+
+@pytest.mark.parametrize("listed", ["patient_id", "enrolment_order", "row", "id", ""])
+def test_numbers_never_join_under_different_names(listed):
+    numbers = np.arange(1, 41)
+    rows = cohort(mrn=numbers[::-1]).assign(bag=numbers.repeat(4)).drop(columns="label")
+    saved(pd.DataFrame({listed: numbers, "label": numbers % 2}), "sheet.csv")
+    with pytest.raises(MiltoolError, match=f"--on bag={listed or 1} or --on mrn={listed or 1}"):
+        load_dataset(saved(rows), labels="sheet.csv")
+    data = load_dataset("data.csv", labels="sheet.csv", on=f"mrn={listed or 1}")
+    assert (data.codes.tolist(), data.bags.feature_names) == (
+        (numbers[::-1] % 2).tolist(),
+        FEATURES,
+    )
+
+
+def test_an_empty_slide_of_numpy_in_a_pt_file_can_be_dropped():
+    torch = pytest.importorskip("torch")
+    for name, size in (("a", 0), ("b", 2)):
+        torch.save({"features": np.ones((size, 3))}, f"{name}.pt")
+    sheet = saved(pd.DataFrame({"bag": ["a", "b"], "label": [0, 1]}))
+    assert load_dataset(sheet, files="{bag}.pt", drop_empty=True).ids == ("b",)
