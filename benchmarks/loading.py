@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import arff
 
-from miltool import Bags, load_dataset
+from miltool import Bags, MiltoolWarning, load_dataset
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.writers import to_arff, to_csv
 
@@ -78,6 +79,7 @@ def compare(folder: Path, repeats: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
+    warnings.simplefilter("ignore", MiltoolWarning)  # ten times musk2 is mostly copies
     with tempfile.TemporaryDirectory() as scratch:
         repeats = parser.parse_args().repeats
         write_files(Path(scratch))

@@ -3,7 +3,8 @@
     python -m benchmarks.network planted [SPEC]
     python -m benchmarks.network sets [FILE...]
 
-`sets` takes the catalogue's eleven MIL data sets and any further tables, on 2×5 folds.
+`sets` takes the catalogue's eleven MIL data sets and any further tables, on 2×5 folds. Like the
+catalogue, those are taken as published: equal bags, which mutagenesis has, are not grouped.
 """
 
 import sys
@@ -48,7 +49,8 @@ def print_planted(spec="network"):
 def print_sets(*files):
     sets = [*read_config("extended").settings["datasets"], *files]
     methods = ["network", "set_kernel", "auto"]
-    table = miltool.compare(sets, methods, folds=5, repeats=2, seed=3, metrics=["auc"]).table("auc")
+    settings = {"folds": 5, "repeats": 2, "seed": 3, "metrics": ["auc"], "group": "none"}
+    table = miltool.compare(sets, methods, **settings).table("auc")
     print(table.assign(mean=table.mean(axis=1)).T.round(1))
 
 

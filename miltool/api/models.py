@@ -74,8 +74,8 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
         estimator.fit(dataset.bags, y, **positive)
     seen = {kind: one for kind, one in schema.seen.items() if kind != "ids"}  # files reuse ids
     labels = dataset._label_values()
-    known = {"spec": written, "reading": schema.reading, "seen": seen, "labels": labels}
-    known |= {"summary": summary(whole), "left_out": whole.left_out}
+    known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
+    known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}
     return Model._of(estimator, known | {"uncertainty": trust})
 
 
@@ -115,8 +115,12 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
-        known = {"reading": self._schema.reading, "seen": self._schema.seen, "labels": self._labels}
-        known |= {"summary": self._summary, "left_out": self._schema.left_out}
+        known: dict[str, Any] = {"reading": self._schema.reading, "seen": self._schema.seen}
+        known |= {
+            "labels": self._labels,
+            "summary": self._summary,
+            "left_out": self._schema.left_out,
+        }
         known |= {"uncertainty": self._uncertainty.packed()} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
         files.write_model_file(self.estimator, Path(path), spec, **known)

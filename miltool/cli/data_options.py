@@ -33,7 +33,7 @@ _FLAGS = (
         "--time",
         metavar="COLUMN",
         multiple=True,
-        help="For survival: until the event, or the last follow-up. Of several, the first that a bag has.",
+        help="For survival: until the event or the last follow-up. Of several, the first known.",
     ),
     _flag(
         "--event", metavar="COLUMN", help="Whether the event was seen, as 1 or 0, dead or alive."
@@ -69,7 +69,7 @@ _FLAGS = (
         "--missing",
         metavar="COLUMN=VALUE",
         multiple=True,
-        help="This code, such as 999, stands for unknown; 'none' if no code or word does. Repeatable.",
+        help="A code for unknown, such as 999; 'none' if no code or word is one. Repeatable.",
     ),
     _flag("--nominal", metavar="COLUMN", multiple=True, help="Holds categories; repeatable."),
     _flag("--positive", metavar="LABEL", help="The positive class, or the event."),

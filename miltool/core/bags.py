@@ -163,7 +163,12 @@ class Bags:
     @cached_property
     def _extremes(self) -> tuple[Floats, Floats]:
         """Each bag's lowest and highest known values, both of shape (n_bags, n_features)."""
-        ends = self._map(lambda some: np.hstack([np.fmin.reduce(some, 1), np.fmax.reduce(some, 1)]))
+
+        def of_some(some: Floats) -> Floats:
+            by_place = np.ascontiguousarray(some.swapaxes(0, 1))  # quicker for few features
+            return np.hstack([np.fmin.reduce(by_place), np.fmax.reduce(by_place)])
+
+        ends = self._map(of_some)
         return ends[:, : self.n_features], ends[:, self.n_features :]
 
     @cached_property
@@ -277,7 +282,8 @@ class Bags:
 
     def rows(self, indices: Ints) -> Floats:
         """`instances[indices]` as float64, reading no others."""
-        rows = self._as_read(self._array[self._positions()[indices]])
+        owners = self.offsets.searchsorted(indices, side="right") - 1
+        rows = self._as_read(self._array[indices + (self._starts - self.offsets[:-1])[owners]])
         return rows.astype(np.float64, copy=False)
 
     def sample(self) -> Floats:

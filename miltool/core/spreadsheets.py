@@ -13,7 +13,7 @@ def as_cell(text: str) -> str:
 
 def from_cell(cell: str) -> str:
     """Undo `as_cell`."""
-    return cell[1:] if cell.startswith("'") and as_cell(cell[1:]) == cell else cell
+    return cell[1:] if cell[:1] == "'" and as_cell(cell[1:]) == cell else cell
 
 
 def digits_for(largest: float, usual: int) -> int:

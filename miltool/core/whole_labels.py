@@ -1,7 +1,7 @@
 """Labels that are whole numbers and also equal their text.
 
 The first release loaded the labels 0 and 1 as text and the second as numbers, and programs were
-written for both. docs/upgrading.md says which comparisons these classes cannot see.
+written for both. CHANGELOG.md says which comparisons these classes cannot see.
 """
 
 from collections.abc import Iterator

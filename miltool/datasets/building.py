@@ -39,7 +39,7 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         classes=(),
         codes=np.full(len(bags), UNLABELLED),
         weights=_weights(roles) if is_training else None,
-        folds=fold and tuple(texts(members.of_bags(fold).coded)),
+        folds=tuple(texts(members.of_bags(fold).coded)) if fold else None,
         kept=pd.DataFrame(kept) if kept else None,
         positions=members.table.positions,
         _own=_study_columns(roles, options),

@@ -13,7 +13,7 @@ from scipy.special import gammaln
 from miltool.core.bags import Bags, Floats, Ints
 
 Hashes = NDArray[np.uint64]
-_HASHED_COLUMNS = 32  # of the instances; the extremes of all columns count too
+_HASHED_COLUMNS = 16  # of the instances; the extremes of all columns count too
 _MOST_COLUMNS, _FEWEST_COLUMNS, _SKETCH_WIDTH = 64, 6, 8
 # A rounded copy lies nearer than this share of a bag's usual distance to its fourth neighbour.
 _NEAR, _NEIGHBOUR = 0.03, 4
@@ -47,13 +47,13 @@ class Sketch:
         sketch = cls(columns, centre, mixture / (high - low)[:, None])
         sketch.points = sketch._points_of(bags)
         mixed = sketch.points[:, 1:]
-        distances = KDTree(mixed, balanced_tree=False).query(mixed[::step], [_NEIGHBOUR + 1])[0]
+        distances = _tree(mixed).query(mixed[::step], [_NEIGHBOUR + 1])[0]
         sketch.tolerance = _NEAR * float(np.median(distances))
         return sketch
 
-    def originals(self, bags: Bags) -> Ints:
-        """For each of these bags, find the first sketched one that it is a copy of, or -1."""
-        tree, points = KDTree(self.points, balanced_tree=False), self._points_of(bags)
+    def originals(self, bags: Bags | None = None) -> Ints:
+        """For each of these bags, or of its own, find the first of its own that is equal, or -1."""
+        tree, points = _tree(self.points), self.points if bags is None else self._points_of(bags)
         found = tree.query(points, _NEIGHBOUR, distance_upper_bound=self.tolerance)[1].min(axis=1)
         return np.where(found < len(self.points), found, -1)
 
@@ -61,8 +61,9 @@ class Sketch:
         """The first coordinate keeps bags of different sizes apart."""
         is_high, features = np.divmod(self.columns, bags.n_features)
         values = np.where(is_high, *(end[:, features] for end in reversed(bags._extremes)))
-        mixed = np.nan_to_num(values - self.centre).clip(-1e100, 1e100) @ self.weights
-        return np.column_stack([1e6 * bags.sizes, mixed.clip(-1e100, 1e100)])
+        centred = np.where(np.isnan(values), 0, values - self.centre)
+        mixed = np.einsum("ij,jk", centred, self.weights)
+        return np.column_stack([1e6 * bags.sizes, np.nan_to_num(mixed).clip(-1e100, 1e100)])
 
 
 def copy_links(bags: Bags) -> list[Ints]:
@@ -72,7 +73,7 @@ def copy_links(bags: Bags) -> list[Ints]:
         hashes = digests(bags[suspects], among=bags)
         equal[suspects[hashes > 0]] = len(bags) + pd.factorize(hashes[hashes > 0])[0]
     if sketch := Sketch.of(bags):
-        originals = sketch.originals(bags)
+        originals = sketch.originals()
         # Equal extremes may be chance, which only the digests can tell.
         rounded = np.where((originals >= 0) & (rough[originals] != rough), originals, rounded)
     return [equal, rounded]
@@ -113,6 +114,10 @@ def _hashed_rows(values: NDArray[Any]) -> Hashes:
     plain = np.where(np.isnan(values), np.nan, values + 0.0).astype(float)  # one NaN, and no −0
     cells = pd.util.hash_array(plain.ravel()).reshape(plain.shape)
     return pd.util.hash_array(cells @ (pd.util.hash_array(np.arange(plain.shape[1])) | 1))
+
+
+def _tree(points: Floats) -> KDTree:
+    return KDTree(points, leafsize=32, compact_nodes=False, balanced_tree=False)  # quick to build
 
 
 def _spaced(indices: Ints, most: int) -> Ints:

@@ -159,7 +159,7 @@ def _names_things(codes: Ints, members: Membership) -> bool:
     owner_of = np.full(codes.max(initial=0) + 1, -1)
     owner_of[codes] = owners
     is_shared = np.isin(codes, codes[owner_of[codes] != owners])
-    return np.count_nonzero(owner_of >= 0) >= FEW and is_shared.mean() < 0.5
+    return bool(np.count_nonzero(owner_of >= 0) >= FEW and is_shared.mean() < 0.5)
 
 
 def _days(column: Column) -> Floats:

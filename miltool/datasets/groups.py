@@ -36,14 +36,22 @@ def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
 
 
 def with_copies_grouped(dataset: Dataset) -> Dataset:
-    """Join the groups that hold copies of one bag, or bags whose ids differ only in case."""
-    groups = np.array(dataset.ids) if dataset.bags.groups is None else dataset.bags.groups
-    codes = pd.factorize(groups)[0]
-    firsts = _first_linked([codes, _codes(dataset.ids), *copy_links(dataset.bags)])
-    if not (n_joined := codes.max() + 1 - len(np.unique(firsts))):
+    """Join the groups that hold copies of one bag, or bags whose ids differ only in case.
+
+    Without other groups, a copy also takes the given fold of its original.
+    """
+    given, folds = dataset.bags.groups, dataset.folds
+    codes = _codes(dataset.ids) if given is None else pd.factorize(given)[0]
+    firsts = _first_linked([codes, *copy_links(dataset.bags)])
+    n_before = len(codes) if given is None else codes.max() + 1
+    if not (n_joined := n_before - len(np.unique(firsts))):
         return dataset
-    grouping = replace(dataset._grouping, n_copies=int(n_joined))
-    return replace(dataset, bags=as_bags(dataset.bags, groups[firsts]), _grouping=grouping)
+    return replace(
+        dataset,
+        bags=as_bags(dataset.bags, (np.array(dataset.ids) if given is None else given)[firsts]),
+        folds=tuple(folds[first] for first in firsts) if folds and given is None else folds,
+        _grouping=replace(dataset._grouping, n_copies=int(n_joined)),
+    )
 
 
 def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
@@ -55,14 +63,16 @@ def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
         is_patient = names.is_patient(column.name) or is_joined
         is_sample = names.is_sample(column.name)
         is_id = (is_patient or is_sample or column is bag) and not column.is_feature
-        if not is_id or column in busy or column.has_fractions or not members.describes(column):
+        if not is_id or column in busy or column.has_fractions:
             continue
-        ids = _ids(members.of_bags(column))
+        if column is not bag and not members.describes(column):
+            continue
+        ids = members.ids if column is bag else _ids(members.of_bags(column))
         if any(0 < len(names.patient_in(one)) < len(one) for one in ids[:100]):
             patients[column] = tuple(names.patient_in(one) or one for one in ids)
         elif is_patient and any(ids) and not _are_answers(sorted({*ids} - {""})):
             patients[column] = ids
-        elif is_sample and _FEWEST_SAMPLES <= _count(ids) < len(ids):
+        elif is_sample and column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):
             samples[column] = ids
     shared = {column: ids for column, ids in patients.items() if 1 < _count(ids) < len(ids)}
     found = shared or samples or patients
@@ -100,6 +110,7 @@ def _first_linked(links: list[Ints]) -> Ints:
     while not np.array_equal(firsts, before):  # type: ignore[arg-type]
         before = firsts
         for codes in links:
-            firsts = pd.Series(firsts).groupby(codes).transform("min").to_numpy()
+            np.minimum.at(least := np.full(codes.max() + 1, len(firsts)), codes, firsts)
+            firsts = least[codes]
         firsts = firsts[firsts]
     return firsts

@@ -43,10 +43,8 @@ def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
             cure = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
             yield flag("nominal", wanted), f"that column is no feature and no label. {cure}"
     if table.joined_on and not {*table.sheets[0].table.columns} & {*busy, *roles.asked}:
-        yield (
-            flag("labels"),
-            f"none of its columns is used. To predict one, name it with {flag('label')}",
-        )
+        cure = f"To predict one, name it with {flag('label')}"
+        yield flag("labels"), f"none of its columns is used. {cure}"
 
 
 def warn_of_namesakes(roles: Roles, options: Options) -> None:

@@ -17,6 +17,7 @@ from miltool.datasets import names
 from miltool.datasets.formats.cells import to_number
 from miltool.datasets.formats.column import Column, texts
 from miltool.datasets.formats.table import Sheet, Table
+from miltool.datasets.names import is_counter
 from miltool.datasets.options import Options, split_pair
 from miltool.datasets.roles import evident_column
 
@@ -107,18 +108,14 @@ def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
         for theirs in listed
         if own is bag or names.is_id_name(own.name) or _is_unique(theirs)
     ]
-    named = [
-        j for j in joins if j.is_by_name and (j.own is bag or not names.is_counter(j.own.name))
-    ]
+    named = [j for j in joins if j.is_by_name and (j.own is bag or not is_counter(j.own.name))]
     likely = [join for join in joins if join.found and (join in named or join.is_by_text)]
     if named and named[0].own is bag and named[0].found:
         # Two tables of a database each have an `id` of their own.
         rivals = [j for j in joins if j.theirs is named[0].theirs and names.is_id_name(j.own.name)]
-        likely = [*likely, *rivals] if names.is_counter(named[0].own.name) else named[:1]
+        likely = [*likely, *rivals] if is_counter(named[0].own.name) else named[:1]
     most = max((join.share for join in likely), default=0)
-    likely = [
-        join for join in likely if 2 * join.share > most or (join.own is bag and join.is_by_text)
-    ]
+    likely = [j for j in likely if 2 * j.share > most or (j.own is bag and j.is_by_text)]
     likely = [join for join in likely if _is_unique(join.theirs)] or likely
     best = max(likely, key=lambda join: (join.own is bag, join.share), default=None)
     if padded := [j for j in ([best] if best else named) if j.without_zeros().share > j.share]:
@@ -128,8 +125,8 @@ def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
         )
     if best is None:
         raise _unjoined([*named, *joins])
-    if rivals := [join.option for join in likely if best.contradicts(join)]:
-        ways = " or ".join(dict.fromkeys([best.option, *rivals]))
+    if rivals := [join for join in likely if best.contradicts(join)]:
+        ways = " or ".join(dict.fromkeys(join.option for join in (best, *rivals)))
         raise DataError(f"it could be joined in several ways. Choose with {ways}.")
     return best
 
@@ -141,7 +138,7 @@ def _may_hold_ids(column: Column) -> bool:
 
 def _is_unique(column: Column) -> bool:
     """Whether it has an id for nearly each row; a few may be listed twice."""
-    return len(column.ids[1]) >= 0.8 * np.count_nonzero(column.ids[0] >= 0)
+    return len(column.ids[1]) >= 0.8 * int(np.count_nonzero(column.ids[0] >= 0))
 
 
 def _stem(name: str) -> str:
@@ -156,11 +153,8 @@ def _spelled(column: Column, ignores_zeros: bool) -> tuple[str, ...]:
 def _start_in(barcode: str, listed: set[str]) -> str:
     """Find the longest start of a barcode that is listed, such as its patient's id."""
     least = len(names.patient_in(barcode)) or len(barcode)
-    starts = (
-        barcode[:end]
-        for end in range(len(barcode) - 1, least - 1, -1)
-        if not barcode[end].isalnum()
-    )
+    ends = range(len(barcode) - 1, least - 1, -1)
+    starts = (barcode[:end] for end in ends if not barcode[end].isalnum())
     return next((start for start in starts if start in listed), barcode)
 
 

@@ -1,4 +1,4 @@
-"""The one road from a file or a frame to a data set: read and join, resolve the roles, build, check."""
+"""The one road from a file or a frame to a data set: read, join, resolve roles, build, check."""
 
 import warnings
 from dataclasses import replace
@@ -116,9 +116,7 @@ def examined(
 ) -> tuple[Dataset, list[str]]:
     """Give training data, and the questions that it leaves open."""
     if isinstance(data, pd.DataFrame):
-        options = {
-            n: _by_name(data, one) if n in COLUMN_OPTIONS else one for n, one in options.items()
-        }
+        options = options | {n: _by_name(data, options[n]) for n in COLUMN_OPTIONS & options.keys()}
         outcomes = tuple(_by_name(data, outcomes))
     if is_readable(data):
         dataset, questions = _load(data, replace(read_options(options), outcomes=outcomes))
@@ -143,7 +141,7 @@ def load_new(source: Source, options: Options) -> Dataset:
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Refuse reading options for loaded bags. `group='none'` also lifts the checks of a test set."""
+    """Refuse reading options for loaded bags, but for `group='none'`, which lifts checks."""
     for name, value in options.items():
         if name == "group" and isinstance(value, str) and value == NONE:
             continue
@@ -162,9 +160,8 @@ def labels_of(source: Any, options: dict[str, Any]) -> list[str]:
         return []
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # it is read again
-            table = read_file(
-                locate(source), reader_options(read_options(options | {"label": None}))
-            )
+            reading = reader_options(read_options(options | {"label": None}))
+            table = read_file(locate(source), reading)
     except DataError:
         return []
     has_one = options.get("label") != ALL and (table.label or options.get("labels"))

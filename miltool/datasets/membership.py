@@ -32,30 +32,23 @@ class Membership:
         self.sizes = np.bincount(self.bag_of_row)
         self.order = np.argsort(self.bag_of_row, kind="stable")  # the rows, bag after bag
         self.starts = np.cumsum(self.sizes) - self.sizes
-        # Of a sheet, only the rows at which the bag or the sheet's row changes tell anything.
-        self._changes = {
-            sheet: np.flatnonzero(np.diff([sheet.rows, self.bag_of_row], prepend=-2).any(axis=0))
-            for sheet in table.sheets
-        }
 
     @property
     def shows_constancy(self) -> bool:
         """Whether enough bags have several instances to tell which columns have one value a bag."""
-        return np.count_nonzero(self.sizes > 1) >= max(2, len(self.sizes) / 10)
+        return int(np.count_nonzero(self.sizes > 1)) >= max(2, len(self.sizes) / 10)
 
     def of_bags(self, column: Column, what: str = "", cure: str = "") -> Column:
         """Give each bag its one value, which some of its rows may leave blank."""
-        merged, rows, owners = (
-            self.table.merged(column),
-            np.arange(len(self.order)),
-            self.bag_of_row,
-        )
-        if sheet := self.table.sheet_of(column):
-            at = self._changes[sheet][sheet.rows[self._changes[sheet]] >= 0]
-            rows, owners = sheet.rows[at], owners[at]
-        chosen, clash = agreed(merged.coded[0], rows, owners, len(self.ids))
+        merged, sheet = self.table.merged(column), self.table.sheet_of(column)
+        codes, values = merged.coded
+        own = sheet.rows if sheet else codes
+        # Only the rows at which the bag or the value changes tell anything.
+        at = np.flatnonzero(np.append(True, (np.diff(own) | np.diff(self.bag_of_row)) != 0))
+        at = at[own[at] >= 0] if sheet else at
+        rows, owners = own[at] if sheet else at, self.bag_of_row[at]
+        chosen, clash = agreed(codes, rows, owners, len(self.ids))
         if clash:
-            codes, values = merged.coded
             first, second = (f"{values[codes[row]]} ({merged.place(row)})" for row in clash)
             what = what or f"the '{column.name}' values"
             bag = self.ids[owners[rows == clash[0]][0]]
@@ -94,16 +87,11 @@ class Membership:
         return instances
 
     def _naming_bags(self, column: Column, owners: Ints) -> Column:
-        return replace(
-            column, place=lambda row: f"bag '{self.ids[owners[row]]}', {column.place(row)}"
-        )
+        return replace(column, place=lambda n: f"bag '{self.ids[owners[n]]}', {column.place(n)}")
 
 
 def _refuse_totals(table: Table) -> None:
-    for column in table.columns[:3]:
-        if column.is_text and (last := column.cells[-1]).strip(" :").lower() in _TOTALS:
-            if np.count_nonzero(column.cells == last) == 1:
-                place = table.place(len(table) - 1)
-                raise DataError(
-                    f"{place} ('{last.strip()}') looks like a row of totals; delete it."
-                )
+    for column in filter(lambda column: column.is_text, table.columns[:3]):
+        last, place = column.cells[-1], table.place(len(table) - 1)
+        if last.strip(" :").lower() in _TOTALS and np.count_nonzero(column.cells == last) == 1:
+            raise DataError(f"{place} ('{last.strip()}') looks like a row of totals; delete it.")

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from miltool.datasets.options import (
 )
 from miltool.datasets.roles import evident_column
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 _SPELLING = ("separator", "decimal", "encoding", "header")
 _LAYOUT = ("bag", "label", "instance_labels", "labels", "files", "array", *_SPELLING)
 

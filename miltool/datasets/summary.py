@@ -11,9 +11,8 @@ from miltool.datasets.roles import EXPECTED_REASONS
 def announce(dataset: Dataset, always: bool = False) -> Dataset:
     """Give the line as a notice: `always`, or else if something was done unasked."""
     is_chosen = dataset._reading.get("group") or "joined_on" in dataset._columns
-    has_groups = dataset._grouping.n_copies or (
-        dataset._grouping.ids and not is_chosen and dataset.bags.groups is not None
-    )
+    is_grouped = dataset._grouping.ids and not is_chosen and dataset.bags.groups is not None
+    has_groups = is_grouped or dataset._grouping.n_copies
     if always or has_groups or {*dataset.left_out.values()} - {*EXPECTED_REASONS}:
         cure = f" {flag('use')} or {flag('covariates')} takes one in." if dataset.left_out else ""
         notify(f"{dataset.name}: {summary(dataset)}.{cure}")

@@ -70,7 +70,8 @@ def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool)
     ]
     missing += ["group"] if given.get("group", NONE) != NONE and data.bags.groups is None else []
     for role in missing:
-        problem = f"{flag(role)}: {data.name} has no usable column {listing(as_repeated(role, given[role]))}"
+        columns = listing(as_repeated(role, given[role]))
+        problem = f"{flag(role)}: {data.name} has no usable column {columns}"
         if scoring:
             raise DataError(f"{problem}.")
         warn(f"{problem}, and needs none.")

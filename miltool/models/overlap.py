@@ -20,13 +20,11 @@ _EFFECT = "which would make the scores too good"
 
 def fingerprints(data: Dataset) -> Fingerprints:
     """Record each bag and each of its files, its group, and its id unless that is a count."""
-    sketches = (Sketch.of(bags) for bags, _ in _wholes_and_files(data))
+    parts = [bags for bags, _ in _wholes_and_files(data)]
     return {
         "n_bags": len(data.ids),
-        "digests": np.concatenate(
-            [digests(bags, among=bags) for bags, _ in _wholes_and_files(data)]
-        ),
-        "sketches": [vars(sketch) for sketch in sketches if sketch],
+        "digests": np.concatenate([digests(bags, among=bags) for bags in parts]),
+        "sketches": [vars(sketch) for sketch in map(Sketch.of, parts) if sketch],
         "starts": _hashed_starts(data.bags),
         "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
         "ids": _hashes(_own_ids(data)),
@@ -40,9 +38,8 @@ def unseen(seen: Fingerprints, data: Dataset, is_waived: bool) -> Dataset:
     just as they were.
     """
     is_copy, none = _are_copies(seen, data), flag("group", NONE)
-    copies = (
-        f"{is_copy.sum()} of its {len(is_copy)} bags ({listing(np.array(data.ids)[is_copy], 3)})"
-    )
+    named = listing(np.array(data.ids)[is_copy], 3)
+    copies = f"{is_copy.sum()} of its {len(is_copy)} bags ({named})"
     starts = _hashed_starts(data.bags)
     if is_waived or (is_copy.all() and np.isin(starts, seen.get("starts", starts)).all()):
         if is_copy.any():
@@ -89,15 +86,15 @@ def _are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
     return found
 
 
-def _wholes_and_files(data: Dataset) -> list[tuple[Bags, Floats, Ints]]:
+def _wholes_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
     """List the bags and, if some have several, the files; each with the index of its bag.
 
     A slide may be a bag on one side, and part of a patient's on the other.
     """
     runs, wholes = data._file_runs(), (data.bags, np.arange(len(data.ids)))
-    return (
-        [wholes, (data.bags._pieces(*runs), runs[0])] if len(runs[0]) > len(data.ids) else [wholes]
-    )
+    if len(runs[0]) == len(data.ids):
+        return [wholes]
+    return [wholes, (data.bags._pieces(*runs), runs[0])]
 
 
 def _group_ids(data: Dataset) -> tuple[str, ...]:

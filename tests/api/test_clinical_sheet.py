@@ -59,8 +59,8 @@ def test_refusals(change, message):
 
 
 def test_a_covariate_that_gives_the_answer_away_is_named():
+    copied = ROWS[["bag", "old", "key", "a"]].assign(copy=ROWS["old"])
     with pytest.warns(MiltoolWarning, match="covariate 'copy' decides the label"):
-        copied = ROWS[["bag", "old", "key", "a"]].assign(copy=ROWS["old"])
         miltool.from_frame(copied, **OLD | {"covariates": "copy"})
 
 

@@ -222,9 +222,9 @@ def test_only_our_own_leftovers_are_removed(make, folder):
 
 
 def test_cleaning_spares_a_pack_that_is_being_written(make, monkeypatch):
-    sheet, other, read_bag = make(), make("other"), stacking.read_bag
+    sheet, other, read = make(), make("other"), stacking.read_arrays
     load(other)
-    monkeypatch.setattr(stacking, "read_bag", lambda *given: load(other) and read_bag(*given))
+    monkeypatch.setattr(stacking, "read_arrays", lambda *given: load(other) and read(*given))
     assert firsts(load(sheet).bags) == [1, 2]
 
 

@@ -84,7 +84,7 @@ LEAKS = {
 @pytest.mark.parametrize("column", LEAKS.values(), ids=LEAKS)
 def test_any_column_that_decides_the_class_is_asked_about(read, column):
     with pytest.raises(
-        MiltoolError, match="feature 'q' .*give the answer away.*--ignore q.*--use q"
+        MiltoolError, match=r"feature 'q' .*give the answer away.*--ignore q.*--use q"
     ):
         read(planted(column))
     assert read(planted(column), use="q").bags.feature_names == ["f", "q"]

@@ -77,7 +77,7 @@ def test_each_format_with_coordinates_and_truth(sheet, suffix):
 def test_the_files_are_read_again_only_after_a_change(sheet, monkeypatch):
     load(sheet)
     with monkeypatch.context() as patch:
-        patch.setattr(stacking, "read_bag", None)
+        patch.setattr(stacking, "read_arrays", None)
         np.testing.assert_array_equal(load(sheet).bags.instances, ALL)
     np.save(sheet.with_name("08.npy"), -BAGS["08"])
     os.utime(sheet.with_name("08.npy"), (1, 1))

@@ -57,7 +57,7 @@ def test_a_barcode_names_its_patient(form):
 def test_an_id_under_an_unknown_name_is_asked_about(ids, is_sorted, rows):
     labels = {"label": np.arange(40) // 20} if is_sorted else {}
     table = cohort(40, 3, mrn=ids, **labels)[rows]
-    with pytest.raises(MiltoolError, match="--group mrn.*--group none"):
+    with pytest.raises(MiltoolError, match=r"--group mrn.*--group none"):
         from_frame(table)
     assert n_groups(table, group="mrn") == 40
 
@@ -85,7 +85,7 @@ def test_a_clinical_sheet_needs_no_option(seed):
 
 @pytest.mark.parametrize("option", [{"fold": "part"}, {"holdout": "part=1"}])
 def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option):
-    with pytest.raises(MiltoolError, match="the groups 'P0'.*--group none"):
+    with pytest.raises(MiltoolError, match=r"the groups 'P0'.*--group none"):
         auc(saved(ROWS.assign(part=ROWS.index // 4 % 3)), **option)
     assert auc(saved(ROWS.assign(part=ROWS.index // 12 % 3)), **option) < 80
 
@@ -123,7 +123,7 @@ def test_leading_zeros_are_asked_about():
 def test_bags_without_a_patient_stand_alone_unless_they_are_many():
     assert n_groups(ROWS.replace({"patient": {"P0": "unknown", "P1": None}})) == 38 + 6
     with pytest.raises(
-        MiltoolError, match="have no 'patient'. Fill it in"
+        MiltoolError, match=r"have no 'patient'. Fill it in"
     ):  # as merged cells leave
         from_frame(ROWS.assign(patient=ROWS["patient"].where(ROWS.index % 12 < 4)))
 
@@ -167,7 +167,7 @@ def test_copies_in_a_test_file_are_left_out(digits, offset):
     with pytest.warns(MiltoolWarning, match="left out 15 of its 35 bags"):
         mixed = model.evaluate(pd.concat([copied(train, 15, digits), fresh]))
     assert mixed.to_dict() == model.evaluate(fresh).to_dict()
-    with pytest.raises(MiltoolError, match="all the bags .* are copies"):
+    with pytest.raises(MiltoolError, match=r"all the bags .* are copies"):
         model.evaluate(copied(train, 15, digits))
 
 

@@ -26,11 +26,8 @@ def about_bags(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str
     if is_told or len(dataset.ids) < len(table):
         return
     cure = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
-    rows = (
-        dataset._trained_bags
-        if (has_labels := dataset._trained_bags.size)
-        else np.arange(len(table))
-    )
+    has_labels = dataset._trained_bags.size
+    rows = dataset._trained_bags if has_labels else np.arange(len(table))
     labels = np.unique(dataset.y[rows], return_inverse=True)[1] if has_labels else 0 * rows
     busy, features = {*roles.all(), *roles.asked}, set(roles.features)
     busy.difference_update(roles.all("group") if options.roles.group is None else ())
@@ -86,9 +83,8 @@ def about_cut_groups(dataset: Dataset) -> Iterator[str]:
     is_cut = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
     if cut := listing(bags["group"][is_cut].unique(), 3):
         yield (
-            f"the groups {cut} have bags {where}, which "
-            f"would make the scores too good. Put each group on one side; if its bags are "
-            f"unrelated, add {flag('group', NONE)}."
+            f"the groups {cut} have bags {where}, which would make the scores too good. Put each "
+            f"group on one side; if its bags are unrelated, add {flag('group', NONE)}."
         )
 
 
@@ -118,18 +114,12 @@ def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
 def _standardised(dataset: Dataset, bags: Ints) -> Floats:
     """Give the outcome of these bags as columns with mean 0, and a variance of 1 in all."""
     blocks = [
-        pd.Series(values).rank()
-        if values.dtype.kind == "f"
-        else pd.get_dummies(values.clip(max=50))
-        for values in dataset._task.columns(dataset.y[bags]).values()
+        pd.Series(one).rank() if one.dtype.kind == "f" else pd.get_dummies(one.clip(max=50))
+        for one in dataset._task.columns(dataset.y[bags]).values()
     ]
     outcome = pd.concat(blocks, axis=1).to_numpy(float)
-    deviations = outcome.std(axis=0)
-    return (
-        (outcome - outcome.mean(axis=0))
-        / np.where(deviations, deviations, 1)
-        / len(deviations) ** 0.5
-    )
+    deviations = outcome.std(axis=0) * np.sqrt(outcome.shape[1])
+    return (outcome - outcome.mean(axis=0)) / np.where(deviations, deviations, 1)
 
 
 def _goes_with(codes: Ints, outcome: Floats, level: float) -> bool:

@@ -100,9 +100,8 @@ def _cut_classes(values: Floats, codes: Ints, is_plain: bool) -> _Mask:
         near = ordered[max(cut - width, 0) : cut + width]
         changes = np.flatnonzero(np.diff(codes[order[:, at]]))
         errs_at_cut = n_errors[at] and np.ptp(changes) <= 2
-        found[at] = (
-            np.ptp(near) / len(near) < 1.5 * np.ptp(ordered) / len(codes) and not errs_at_cut
-        )
+        is_crowded = np.ptp(near) / len(near) < 1.5 * np.ptp(ordered) / len(codes)
+        found[at] = is_crowded and not errs_at_cut
     return found
 
 

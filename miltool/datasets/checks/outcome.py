@@ -32,9 +32,8 @@ def about_censoring(roles: Roles) -> Iterator[str]:
     if not (column and may_be_half(column) and (half := half_of(roles.members.firsts(column)))):
         return
     lacking, endpoints = "event" if half == "time" else "time", (endpoint_of(column), None)
-    others = [
-        c for c in other_halves(roles, lacking) if endpoint_of(c) in endpoints or not endpoints[0]
-    ]
+    others = other_halves(roles, lacking)
+    others = [one for one in others if endpoint_of(one) in endpoints or not endpoints[0]]
     other = min(others, key=lambda one: endpoint_of(one) != endpoints[0], default=None)
     pair = {half: column.name, lacking: other.name if other else "COLUMN"}
     doubt = (

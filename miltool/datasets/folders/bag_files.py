@@ -25,7 +25,7 @@ _WIDEST_EXTRA = 4  # such as a bounding box
 class BagFile:
     """A file's measurements, and what else it has for each instance, such as a coordinate.
 
-    Of a table, `features` names the measurements, and `columns` has what it declares of each column.
+    Of a table, `features` names the measurements, and `columns` has what it declares of each.
     """
 
     instances: NDArray[Any]
@@ -49,13 +49,10 @@ def read_arrays(path: Path, options: ParseOptions) -> BagFile:
     except DataError:
         raise
     except Exception as error:  # each library meets a bad file with errors of its own
-        reason = getattr(error, "strerror", None)
-        raise DataError(
-            f"it cannot be read: {reason}."
-            if reason
-            else "it is damaged, or holds Python objects, which are never loaded. "
-            "Save it again as plain arrays."
-        ) from error
+        if reason := getattr(error, "strerror", None):
+            raise DataError(f"it cannot be read: {reason}.") from error
+        problem = "it is damaged, or holds Python objects, which are never loaded"
+        raise DataError(f"{problem}. Save it again as plain arrays.") from error
 
 
 def _npy(path: Path) -> dict[str, Any]:
@@ -134,9 +131,8 @@ def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> BagFile:
     if not (finite := np.isfinite(instances)).all():
         row, column = np.unravel_index(finite.argmin(), shape)
         value = "NaN" if np.isnan(instances[row, column]) else "infinite"
-        raise DataError(
-            f"feature {column + 1} of instance {row + 1} is {value}; mend or remove it."
-        )
+        place = f"feature {column + 1} of instance {row + 1}"
+        raise DataError(f"{place} is {value}; mend or remove it.")
     return BagFile(instances, extras)
 
 

@@ -58,14 +58,12 @@ def read_table(
     for index, column in enumerate(table.columns):
         is_named = options.names(column.name, index) or column.array.casefold() in options.named
         is_wanted = column.name.casefold() in wanted if wanted else _may_be_measured(column)
-        if is_wanted and not is_named and column.name not in aside:
-            if (values := _measurements(column)) is not None:
-                measured[column.name] = values
+        is_measured = is_wanted and not is_named and column.name not in aside
+        if is_measured and (values := _measurements(column)) is not None:
+            measured[column.name] = values
     order = {name: at for at, name in enumerate(usual.features if usual else ())}
     features = sorted(measured, key=lambda name: order.get(name, len(order)))
-    instances = (
-        np.array([measured[name] for name in features]).reshape(-1 if features else 0, len(table)).T
-    )
+    instances = np.array([measured[name] for name in features]).reshape(len(features), len(table)).T
     extras = {c.name: c.cells for c in table.columns if c.name not in measured}
     declared = {c.name: {name: getattr(c, name) for name in _DECLARED} for c in table.columns}
     return BagFile(instances, extras, features, declared)

@@ -54,10 +54,9 @@ def packed(sheet: Path, parts: Sequence[Part], options: Options) -> Pack:
     has_several = len({part.bag for part in parts}) < len(parts)
     recipe = [sheet.resolve(), parse.files, parse.array, parse.max_instances]
     recipe += [has_several and str(options.roles.bag)]
+    of_sheet: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
     reading = options.for_reader(["ignore", "nominal", "keep", "instance_truth"])
-    reading = replace(
-        reading, separator=None, labels=None, on=None, drop_empty=False, skip_bad_files=False
-    )
+    reading = replace(reading, **of_sheet)
     wanted = sorted(feature.name.casefold() for feature in features or ())
     if not all(holds_arrays(part.path) for part in parts):
         recipe += [repr(reading), repr(wanted)]
@@ -81,17 +80,14 @@ def stored_features(
         places[id(cells)] if id(cells) in places else hashlib.sha256(cells.tobytes()).hexdigest()
         for cells in features
     ]
-    return _cached(
-        [pack.path, *recipe], "", [pack.path], partial(_write_columns, features)
-    ).instances
+    write = partial(_write_columns, features)
+    return _cached([pack.path, *recipe], "", [pack.path], write).instances
 
 
 def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
-    """Open the pack of this recipe, unless its `state` has changed. It lasts while its sources do."""
-    index, limit = (
-        cache_folder() / "bags" / f"{_digest([_LAYOUT, *recipe])}.npz",
-        cache.size_limit(),
-    )
+    """Open this recipe's pack, unless its `state` has changed. It lasts while its sources do."""
+    index = cache_folder() / "bags" / f"{_digest([_LAYOUT, *recipe])}.npz"
+    limit = cache.size_limit()
     cache.discard_if_repacking(index)
     if pack := _opened(index, state):
         # The limit waits for a new pack, or the data sets of one run would drive each other out.
@@ -182,9 +178,8 @@ def _write_files(
     facts = {"sizes": stack.sizes, "faults": stack.faults, "extras": list(table)}
     facts |= {"features": stack.usual.features, "columns": stack.columns}
     columns = {f"arr_{n}": _storable(values) for n, (_, values) in enumerate(table.items())}
-    return {"facts": json.dumps(facts).encode(), **columns} | (
-        {"state": ""} if stack.may_pass else {}
-    )
+    never_valid = {"state": ""} if stack.may_pass else {}
+    return {"facts": json.dumps(facts).encode(), **columns, **never_valid}
 
 
 def _write_columns(columns: Sequence[Floats], array: Path) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -65,15 +65,11 @@ class Pattern:
             return evident
         if not self.has_bag:
             return max(self.columns.values(), key=lambda column: len(column.ids[1]))
-        named = (
-            name for option in (*OUTCOME_OPTIONS, "covariates") for name in options.columns(option)
-        )
-        taken = [self.sheet.look_up(name) for name in (*named, *options.outcomes)]
+        named = chain(*map(options.columns, (*OUTCOME_OPTIONS, "covariates")), options.outcomes)
+        taken = [self.sheet.look_up(name) for name in named]
         free = [c for c in self.sheet.columns if c not in taken and not is_evident(c.name, "label")]
         free = sorted(free, key=lambda column: not column.name) or self.sheet.columns
-        return self._leading(
-            [column for column in free if self.n_files(column, _TRIED)] or free[:1]
-        )
+        return self._leading([c for c in free if self.n_files(c, _TRIED)] or free[:1])
 
     def n_files(self, ids: Column, most: int | None = None) -> int:
         """Count the files if this column holds the bags' ids, going by at most so many rows."""
@@ -101,7 +97,7 @@ class Pattern:
     def _leading(self, columns: list[Column]) -> Column:
         """Take the column that finds the most files, unless another comes near.
 
-        One with far fewer ids is no rival, nor is a count of the rows that is unnamed or finds fewer.
+        One with far fewer ids is no rival, nor is a count of rows that is unnamed or finds fewer.
         """
         found = {column: self.n_files(column) for column in columns}
         best = max(found, key=found.__getitem__)

@@ -58,9 +58,8 @@ def _columns(pack: Pack) -> dict[str, Column]:
     extras = {name: column_of(name, pd.Series(cells)) for name, cells in pack.extras.items()}
     if not pack.columns:
         features = {column.name: column for column in columns_of(pack.instances, "features", "f")}
-        return features | {
-            n: replace(c, is_extra=True) for n, c in extras.items() if n not in features
-        }
+        others = {name: replace(column, is_extra=True) for name, column in extras.items()}
+        return features | others | features
     pairs = zip(pack.features, pack.instances.T, strict=True)
     found = extras | {name: Column(name, cells, numeric=True) for name, cells in pairs}
     return {

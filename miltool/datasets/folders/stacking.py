@@ -75,7 +75,10 @@ class Stack:
         size, fault, found = 0, "" if part.exists else MISSING, None
         try:
             if not fault:
-                bag = read_bag(part.path, self.options, self.wanted, self.usual)
+                if holds_arrays(part.path):
+                    bag = read_arrays(part.path, self.options)
+                else:
+                    bag = read_table(part.path, self.options, self.wanted, self.usual)
                 instances = self._conformed(bag, part.bag)
                 size, self.columns = len(instances), self.columns | bag.columns | self.columns
                 found = instances, pd.DataFrame(bag.extras, index=range(size))
@@ -99,10 +102,8 @@ class Stack:
         self._seen.append((name, outline))
         if self.usual is None:
             self.usual, self.whose = outline, name
-        if odd := sorted(set(bag.features) ^ set(self.usual.features)):
-            raise DataError(
-                f"its features and those of bag '{self.whose}' differ in {listing(odd)}."
-            )
+        if odd := listing(sorted(set(bag.features) ^ set(self.usual.features))):
+            raise DataError(f"its features and those of bag '{self.whose}' differ in {odd}.")
         if (found := bag.instances.shape[1]) != (usual := self.usual.instances.shape[1]):
             raise DataError(f"it has {found} features, but bag '{self.whose}' has {usual}.")
         with np.errstate(over="ignore"):  # too narrow a type is `amended`
@@ -116,14 +117,6 @@ def stacked(path: Path, parts: Sequence[Part], stack: Stack) -> Stack:
     if again := stack.amended():
         again.write(path, parts)
     return again or stack
-
-
-def read_bag(
-    path: Path, options: ReaderOptions, wanted: Collection[str], usual: BagFile | None
-) -> BagFile:
-    if holds_arrays(path):
-        return read_arrays(path, options)
-    return read_table(path, options, wanted, usual)
 
 
 def _kind(bag: BagFile, others: set[str]) -> frozenset[str] | int:

@@ -116,7 +116,7 @@ def _read_attribute(tokens: list[str], place: str) -> _Attribute:
 def _decode(rows: Iterable[_Row], attributes: list[_Attribute]) -> list[NDArray[Any]]:
     """Give a column of text for each attribute."""
     values, width = decode_rows(rows, [one.omitted for one in attributes]), len(attributes)
-    blocks = [np.empty((0, width), TEXT)]
+    blocks: list[NDArray[Any]] = [np.empty((0, width), TEXT)]
     while block := list(islice(values, 1 + 50_000 // width)):
         blocks.append(np.array(block, TEXT))
     return list(np.concatenate(blocks).T)

@@ -63,16 +63,18 @@ class Column:
     @cached_property
     def ids(self) -> Coded:
         """The cells as they are written. The values are as declared, or as first seen."""
-        kind = object if self.is_text else float
-        codes, distinct = pd.factorize(self.cells.astype(kind, copy=False))
+        cells = self.cells.astype(object if self.is_text else float, copy=False)
+        starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))  # of equal runs
+        codes, distinct = pd.factorize(cells[starts])
         found = [self._spell(cell) for cell in distinct.tolist()]
         values = self.categories or tuple(filter(None, dict.fromkeys(found)))
-        if undeclared := set(found) - {"", *values}:
+        if self.categories and (undeclared := set(found) - {"", *values}):
             code = min(map(found.index, undeclared))
             declared = ",".join(values[:10]) + (",..." if len(values) > 10 else "")
             problem = f"{self.name} value '{found[code]}' is not in {{{declared}}}."
-            raise DataError(f"{self.place(int((codes == code).argmax()))}: {problem}")
-        return recoded(codes, found, values), values
+            raise DataError(f"{self.place(starts[(codes == code).argmax()])}: {problem}")
+        codes = codes if tuple(found) == values else recoded(codes, found, values)
+        return codes.repeat(np.diff(starts, append=len(cells))), values
 
     @cached_property
     def bare_ids(self) -> tuple[str, ...]:
@@ -185,9 +187,7 @@ def texts(coded: Coded, missing: str = "") -> NDArray[Any]:
 def columns_of(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Column]:
     """Name a matrix's columns by the prefix, or else by the array, and a number."""
     width, prefix = matrix.shape[1], prefix or array
-    names = (
-        [prefix] if width == 1 and prefix == array else [f"{prefix}{n + 1}" for n in range(width)]
-    )
+    names = [prefix if width == 1 and prefix == array else f"{prefix}{n + 1}" for n in range(width)]
     is_place = prefix.rpartition("/")[2].lower() in COORDINATE_ARRAYS and width <= 3
     return [
         Column(name, cells, numeric=True, array=array, is_feature=not is_place, is_extra=is_place)

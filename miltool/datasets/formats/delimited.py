@@ -132,7 +132,7 @@ def _parse_as_is(
         return None
     if (len(cells[0]), len(cells)) != (n_rows, width):
         return None
-    if any(not cell.strip() or cell == header[0] for cell in pd.unique(cells[0])):
+    if {"", header[0].strip()} & {*map(str.strip, set(cells[0].tolist()))}:
         return None  # perhaps an empty row, or the header again
     if (cells[-1] == "" if cells[-1].dtype == object else np.isnan(cells[-1])).any():
         # A row that is too short ends in the same way.

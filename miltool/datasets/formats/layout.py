@@ -41,7 +41,6 @@ def records(text: str | bytes, separator: str) -> Iterator[Record]:
 
 def find_separator(text: str) -> str:
     """The one that splits the most rows alike. Commas come late, as they may be decimal marks."""
-
     start = text[: 2**21].encode()
 
     def regular_rows(separator: str) -> int:
@@ -131,7 +130,7 @@ def _first_over_rest(rows: list[Record]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _names_roles(rows: list[Record], options: ReaderOptions) -> bool:
-    """Whether the first row has the name of a column that has a role, and is not given by number."""
+    """Whether the first row names a column that has a role, and is not given by number."""
     return any(
         not is_number(cell)
         and (cell.casefold() in options.named or is_evident(cell, "bag", "label"))
@@ -145,28 +144,22 @@ def _is_header(rows: list[Record]) -> bool:
     line, first = rows[0]
     names = first if first[0] else first[1:]
     pairs = list(_first_over_rest(rows))
-    if len(names) > 1 and names in (
-        [str(n + start) for n in range(len(names))] for start in (0, 1)
-    ):
+    question = f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
+    counts = [[str(n + start) for n in range(len(names))] for start in (0, 1)]
+    if len(names) > 1 and names in counts:
         # pandas and R number the columns. As data, those numbers would be the only whole ones.
         below = [rest for _, rest in pairs if rest]
         n_fractional = sum(all(_FRACTION.fullmatch(c.strip()) for c in rest) for rest in below)
         if n_fractional >= (1 if len(names) > 2 else 2) or (len(names) > 3 and names[0] == "0"):
             return True
         if len(names) > 2:
-            raise DataError(f"line {line} counts the columns. {_header_or_data()}")
+            raise DataError(f"line {line} counts the columns. {question}")
     over_numbers = [cell for cell, rest in pairs if rest and all(map(is_number, rest))]
     words = [cell for cell in over_numbers if not is_number(cell) and not is_missing_number(cell)]
     if any(map(is_number, first)):
         if words:
-            raise DataError(
-                f"line {line} has words, such as '{words[0]}', where other rows have numbers. "
-                + _header_or_data()
-            )
+            problem = f"has words, such as '{words[0]}', where other rows have numbers"
+            raise DataError(f"line {line} {problem}. {question}")
         return False
     has_gaps = len(over_numbers) > len(first) - len(names)
     return bool(words) or not (has_gaps or any(cell in rest for cell, rest in pairs if cell))
-
-
-def _header_or_data() -> str:
-    return f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."

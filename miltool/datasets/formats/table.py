@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
@@ -107,16 +108,15 @@ class Table:
         raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
 
     def matching(self, wanted: str | int) -> list[Column]:
-        """List the columns that a name stands for. It may be an array's, or hold a * for any text."""
+        """List the columns that a name stands for. It may be an array's, or have * for any text."""
         name = str(wanted).strip().casefold()
         if column := self.look_up(wanted, own_first=True):
             return [column]
         if name in COORDINATE_ARRAYS and (axes := [*filter(None, map(self.look_up, "xy"))]):
             return axes
-        pattern = re.compile(
-            ".*".join(map(re.escape, re.split(r"\*+", name))), re.IGNORECASE | re.DOTALL
-        )
-        return [c for c in self.columns if pattern.fullmatch(c.name) or name == c.array.casefold()]
+        pattern = re.sub(r"[?[]", r"[\g<0>]", name)  # only * is special
+        own = ((column, column.name.casefold()) for column in self.columns)
+        return [c for c, plain in own if fnmatchcase(plain, pattern) or name == c.array.casefold()]
 
     def merged(self, column: Column) -> Column:
         """Give each row of a sheet the value that the rows of its id have, or leave blank."""

@@ -44,9 +44,8 @@ def table_of(variables: Variables, options: ReaderOptions) -> Table:
     if label and label not in fitting and bag is None and fitting:  # one of which may be the ids
         raise _unclear(variables)
     if label and label not in fitting:
-        raise DataError(
-            f"there are {matrix.shape[0]} rows of features but {len(vectors[label])} labels."
-        )
+        n_rows, n_labels = matrix.shape[0], len(vectors[label])
+        raise DataError(f"there are {n_rows} rows of features but {n_labels} labels.")
     if bag and bag not in fitting and not _SIZES.fullmatch(key(bag)):
         raise _unclear(variables)
     if not fitting and owners is None and not (options.array or _INSTANCES.fullmatch(key(name))):
@@ -59,9 +58,7 @@ def table_of(variables: Variables, options: ReaderOptions) -> Table:
         label = others[0]
     table = _table(matrix, fitting, owners, {"bag": bag, "label": label}, set(options.named))
     table.follows = {"array"} if name == options.array else set()
-    table.labels = [
-        column for column in table.columns if column.name in several and column.is_extra
-    ]
+    table.labels = [c for c in table.columns if c.name in several and c.is_extra]
     return table
 
 

@@ -59,7 +59,7 @@ def with_classes(
 
 
 def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None) -> Dataset:
-    """Put test bags in the training bags' classes. `rest` is as in `Dataset`, or None if unknown."""
+    """Put test bags in the training classes. `rest` is as in `Dataset`, or None if unknown."""
     found = [find_class(label, classes) for label in data.classes]
     written = [data.classes[code] for code in np.unique(data.codes) if code != UNLABELLED]
     unknown = [label for label in written if find_class(label, classes) is None]

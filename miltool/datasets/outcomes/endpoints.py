@@ -7,10 +7,8 @@ from miltool.datasets.formats.cells import meaning, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import key
 
-DEATH, RELAPSE = (
-    "dead|deaths?|died|deceased",
-    "relapsed?|recurrence|recurred|progression|progressed",
-)
+DEATH = "dead|deaths?|died|deceased"
+RELAPSE = "relapsed?|recurrence|recurred|progression|progressed"
 CODED = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
 _HAPPENED = f"event|{DEATH}|{RELAPSE}"
 _EVENT = re.compile(f"({_HAPPENED})+|failure|failed")
@@ -24,11 +22,11 @@ _YES_OR_NO |= dict.fromkeys(["false", "no", "f", "n"], False)
 _ENDPOINT = re.compile(r"\b(os|pfs|dfs|dss|rfs|efs|dmfs|pfi|dfi)\b")
 _STUDY = rf"{_ENDPOINT.pattern}|\bsurv(ival)?\b"
 _UNIT = r"\b(time|duration|days|weeks|months|years)\b"
-_FOLLOW_UP = "follow ?up|last contact"
+_FOLLOW_UP, _TIMES = "follow ?up|last contact", "futime|survtime|tte|last contact"
 # The first of each pair of patterns leaves little doubt. The second needs a partner beside it.
 _NAMES = {
     "time": (
-        rf"(?=.*{_UNIT}).*({_STUDY}|{_FOLLOW_UP}|\b({_HAPPENED})\b)|(futime|survtime|tte|last contact)$",
+        rf"(?=.*{_UNIT}).*({_STUDY}|{_FOLLOW_UP}|\b({_HAPPENED})\b)|({_TIMES})$",
         rf"({_UNIT}| |in)+$|aval$|.*({_STUDY}|({_FOLLOW_UP})$)",
     ),
     "event": (

@@ -33,11 +33,10 @@ def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     if several := roles.all("outcomes"):
         strata = np.column_stack([_strata(column, members, options) for column in several])
         dataset = replace(dataset, _own=replace(dataset._own, outcomes=strata))
-    if truth is None:
-        return dataset
-    return replace(
-        dataset, instance_truth=_instance_truth(members.of_rows(truth).take(members.order), dataset)
-    )
+    if truth:
+        of_instances = members.of_rows(truth).take(members.order)
+        dataset = replace(dataset, instance_truth=_instance_truth(of_instances, dataset))
+    return dataset
 
 
 def _with_targets(
@@ -63,10 +62,8 @@ def _strata(outcome: Column, members: Membership, options: Options) -> Ints:
     if options.roles.target is None:
         codes = column.coded[0]
     else:
-        values = column.numbers()
-        codes = np.where(
-            np.isnan(values), -1, values >= (np.inf if threshold is None else threshold)
-        )
+        values, least = column.numbers(), np.inf if threshold is None else threshold
+        codes = np.where(np.isnan(values), -1, values >= least)
     return np.maximum.reduceat(codes[members.order], members.starts)
 
 
@@ -74,9 +71,8 @@ def _instance_truth(column: Column, dataset: Dataset) -> Floats:
     """Give 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
     bag_codes = dataset.bags.spread(np.where(dataset._is_training, dataset.codes, -1))
     if len(classes := dataset.classes) > 2 and bag_codes.max() > 1:
-        raise DataError(
-            f"{flag('instance_truth')} needs {flag('positive')}, one of {listing(classes)}."
-        )
+        cure = f"{flag('positive')}, one of {listing(classes)}"
+        raise DataError(f"{flag('instance_truth')} needs {cure}.")
     codes, values = column.coded
     in_negative_bags = set(np.unique(codes[bag_codes == 0]).tolist())
     suspects = [code for code in range(len(values)) if code not in in_negative_bags]

@@ -17,7 +17,7 @@ from miltool.datasets.formats.column import Column
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes import endpoints
 from miltool.datasets.outcomes.classes import find_class
-from miltool.datasets.outcomes.endpoints import endpoint_of, is_event
+from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, is_event, may_be_half
 from miltool.datasets.roles import Roles
 
 _DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
@@ -58,11 +58,9 @@ def warn_of_missing(column: Column, values: Floats, role: str) -> None:
 
 def other_halves(roles: Roles, half: str) -> list[Column]:
     """List the columns without a role that look like each bag's "time", or like its "event"."""
-    members, busy = roles.members, roles.all(*roles.named)
-    named = (c for c in members.table.all_columns if endpoints.may_be_half(c) and c not in busy)
-    return [
-        c for c in named if members.describes(c) and endpoints.half_of(members.of_bags(c)) == half
-    ]
+    members, busy = roles.members, roles.all()
+    named = (c for c in members.table.all_columns if may_be_half(c) and c not in busy)
+    return [c for c in named if members.describes(c) and half_of(members.of_bags(c)) == half]
 
 
 def _times(column: Column) -> Floats:
@@ -83,15 +81,14 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
     for kind, own, others in (("censored bags", 0, 1), ("bags with an event", 1, 0)):
         if _is_lopsided(lacks_time[event == own], lacks_time[event == others]):
             is_lacking = lacks_time & (event == own)
-            fillers = [
-                column
+            filler = (
+                column.name
                 for column in other_halves(roles, "time")
                 if np.mean(roles.members.of_bags(column).coded[0][is_lacking] >= 0) > 0.5
-            ]
-            order = (
-                [*(fillers[:1] or [None]), *given] if own else [*given, *(fillers[:1] or [None])]
             )
-            both = " ".join(flag("time", column.name if column else "COLUMN") for column in order)
+            order = [column.name for column in given]
+            order.insert(0 if own else len(given), next(filler, "COLUMN"))
+            both = " ".join(flag("time", name) for name in order)
             raise DataError(
                 f"{is_lacking.sum()} of the {(event == own).sum()} {kind} have no "
                 f"'{given[0].name}', {_HARM}. Fill it in, or take the first of two times that a "
@@ -99,16 +96,15 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
             )
     if not (event == 0).any() and (blank := np.isnan(event[~lacks_time]).sum()) > _FEW:
         raise DataError(
-            f"no bag is censored, but {blank} with a time have no '{roles.named['event'][0].name}', "
-            f"{_HARM}. If they are censored, write 0 there."
+            f"no bag is censored, but {blank} with a time have no "
+            f"'{roles.named['event'][0].name}', {_HARM}. If they are censored, write 0 there."
         )
 
 
 def _is_lopsided(lacking: NDArray[np.bool_], others_lacking: NDArray[np.bool_]) -> bool:
     """Whether far more of these bags lack a time than of the others, and not by chance."""
-    if lacking.sum() <= _FEW or lacking.mean() < max(
-        0.1, 2 * others_lacking.sum() / max(len(others_lacking), 1)
-    ):
+    usual = others_lacking.sum() / max(len(others_lacking), 1)
+    if lacking.sum() <= _FEW or lacking.mean() < max(0.1, 2 * usual):
         return False
     from scipy.stats import fisher_exact  # slow to import
 
@@ -161,15 +157,10 @@ def _contradicts(event: str, censored: str) -> bool:
     """Whether a word for an event would count as censored, and it is no competing event."""
     if not is_event(censored, is_name_doubtful=True):
         return False
-    kinds = (endpoints.DEATH, endpoints.RELAPSE)
-    is_same = any(
-        all(re.search(kind, one, re.IGNORECASE) for one in (event, censored)) for kind in kinds
-    )
-    return (
-        is_same
-        or is_event(event, is_name_doubtful=True) is False
-        or isinstance(meaning(event), float)
-    )
+    kinds = (re.compile(kind, re.IGNORECASE) for kind in (endpoints.DEATH, endpoints.RELAPSE))
+    is_same = any(kind.search(event) and kind.search(censored) for kind in kinds)
+    is_reversed = is_event(event, is_name_doubtful=True) is False
+    return is_same or is_reversed or isinstance(meaning(event), float)
 
 
 def _evident(values: tuple[str, ...], name: str, why: str = "") -> dict[str, bool | None]:
