@@ -7,7 +7,7 @@ from math import inf
 
 from miltool.core.errors import DataError, command, flag, listing, warn
 from miltool.datasets import known, names
-from miltool.datasets.formats.cells import meaning, numbered
+from miltool.datasets.formats.cells import numbered
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
 from miltool.datasets.membership import Membership
@@ -95,8 +95,7 @@ def _blank_missing_codes(table: Table, options: Options) -> None:
     for name, code in map(split_pair, options.roles.missing):
         columns = {*table.matching(name), *filter(None, [table.look_up(name)])}
         for column in columns if columns or options.expected else [table.find(name, "missing")]:
-            column.is_literal |= code == NONE
-            column.blank("" if code == NONE else meaning(code))
+            column.set_missing(None if code == NONE else code)
 
 
 def _named(table: Table, options: Options, option: str, features: list[Column]) -> list[Column]:

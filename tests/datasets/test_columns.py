@@ -91,6 +91,8 @@ def test_patterns_choose_columns_and_the_closer_one_wins():
 
     assert features(use="fp*") == features(use="*", ignore="pk*") == [*FEATURES, "fp1", "fp2"]
     assert features(ignore="*", use=["fp*", "a"]) == ["a", "fp1", "fp2"]
+    rows = rows.rename(columns={"a": "a [nm]?", "b": "n"})
+    assert features(ignore="*[nm]?") == ["n", *FEATURES[2:]]
     with pytest.raises(MiltoolError, match="no column 'g\\*'"):
         features(use="g*")
     with pytest.raises(MiltoolError, match="'label' is to be predicted"):

@@ -144,6 +144,12 @@ def test_copies_are_one_group(digits):
     assert auc((list(data.bags), data.labels)) < 65
 
 
+def test_a_copy_takes_the_given_fold_of_its_original():
+    rows = cohort(40, part=[1, 2] * 20)
+    data = from_frame(pd.concat([rows, copied(rows, 2).assign(part=2)]), fold="part")
+    assert data.folds[-2:] == data.folds[:2] == ("1", "2")
+
+
 def test_copies_join_their_patients():
     rows = pd.concat([ROWS, copied(ROWS, 1).assign(patient="P39", label=ROWS["label"].iloc[-1])])
     assert n_groups(rows) == 39

@@ -21,7 +21,7 @@ def labelled(*labels):
 
 @pytest.mark.parametrize("options", [{}, {"positive": "yes"}, {"positive": "YES"}])
 def test_case_and_blanks_make_no_other_class(options):
-    data = load_dataset(labelled("yes", "Yes ", "yes", "no", " NO", "no"), **options)
+    data = load_dataset(labelled("yes", "Yes ", "yes.", "no", " NO", "\uff4e\uff4f"), **options)
     assert (data.classes, data.codes.tolist()) == (("no", "yes"), [1, 1, 1, 0, 0, 0])
 
 

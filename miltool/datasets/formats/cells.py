@@ -1,6 +1,7 @@
 """How single cells of text are understood and spelled."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -46,10 +47,10 @@ def is_date(cell: str) -> bool:
 
 
 def meaning(cell: str, decimal: str = ".") -> str | float:
-    """Give what the spellings of one category share: 1, +1 and 1.0 do, and so do Yes and yes."""
-    number = to_number(cell.replace(decimal, "."))
-    is_exact = number is not None and abs(number) < 2**53
-    return number if is_exact else " ".join(cell.casefold().split())  # type: ignore[return-value]
+    """Give what the spellings of one category share: 1, +1 and 1.0 do, and so do yes and 'Yes.'."""
+    if (number := to_number(cell.replace(decimal, "."))) is not None and abs(number) < 2**53:
+        return number
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
 
 
 def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np.bool_]]:

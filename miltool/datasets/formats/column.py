@@ -48,14 +48,14 @@ class Column:
         cells[rows < 0] = "" if self.is_text else np.nan
         return replace(self, cells=cells, place=lambda row: self.place(rows[row]))
 
-    def blank(self, code: str | float) -> None:
-        """Make missing values of the cells with this `meaning`."""
-        codes, values = self.ids
-        is_code = np.array([*(spelling.meaning(v, self.decimal) == code for v in values), False])
-        if is_code.any():
-            self.cells = np.where(is_code[codes], "" if self.is_text else np.nan, self.cells)
-            for derived in ("ids", "bare_ids", "coded", "holds_words", "_sample"):
-                vars(self).pop(derived, None)
+    def set_missing(self, code: str | None) -> None:
+        """Make missing values of the cells with this code. With None, no word stands for one."""
+        (codes, values), wanted = self.ids, code and spelling.meaning(code)
+        is_code = np.array([*(spelling.meaning(v, self.decimal) == wanted for v in values), False])
+        self.cells = np.where(is_code[codes], "" if self.is_text else np.nan, self.cells)
+        self.is_literal |= code is None
+        for derived in ("ids", "bare_ids", "coded", "holds_words", "_sample"):
+            vars(self).pop(derived, None)
 
     def error(self, row: int | np.integer, problem: str) -> DataError:
         return DataError(f"{self.place(int(row))}, column '{self.name}': {problem}")
