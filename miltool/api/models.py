@@ -72,7 +72,8 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
         trust = Uncertainty.learn(estimator, dataset).packed() if uncertainty else None
         estimator.fit(dataset.bags, y, **positive)
-    seen = {kind: one for kind, one in schema.seen.items() if kind != "ids"}  # files reuse ids
+    # Files reuse their bag ids, and what may be patients' ids stays out of a model file.
+    seen = {kind: one for kind, one in schema.seen.items() if kind not in ("ids", "possible_ids")}
     labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
     known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}

@@ -22,6 +22,7 @@ _NEGATIVE_TO_POSITIVE = {
     "no": "yes",
 }
 _ORDINARY = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
+_GOOD_NEWS = {"benign", "survivor", "wildtype", "wt"}  # whose negation may be the finding
 _NEGATIONS = ("non", "not", "no", "in", "un")
 
 
@@ -39,6 +40,8 @@ def _opposes(negative: str, positive: str) -> bool:
     if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _ORDINARY:
         return True
     negative, positive = (re.sub(r"^is\b|[\W_]", "", name) for name in (negative, positive))
+    if positive in _GOOD_NEWS:
+        return False
     return any(negative == prefix + positive for prefix in _NEGATIONS)
 
 

@@ -6,7 +6,8 @@ _WORDS = frozenset(
     {"", "?", ".", "-", "--", "---", "'--", "–", "—", "na", "n/a", "n.a", "#n/a", "nan", "nat"}
     | {"null", "nd", "n/d", "n.d", "unk", "unknown", "missing", "unlabelled", "unlabeled"}
     | {"not available", "not applicable", "not determined", "not done", "not evaluated"}
-    | {"not known", "not recorded", "not reported", "discrepancy"}
+    | {"not known", "not recorded", "not reported", "discrepancy", "pending", "untested"}
+    | {"not tested", "not assessed", "not evaluable", "not performed", "not specified"}
 )
 _ANSWERS = {"yes", "no", "true", "false"}
 

@@ -27,6 +27,7 @@ class BagColumns:
     held_values: tuple[str, ...] = ()
     stratify: str | None = None
     subgroups: tuple[str, ...] = ()
+    possible_ids: tuple[str, ...] = ()
     outcomes: Ints | None = None
 
     def take(self, bags: Ints) -> "BagColumns":

@@ -1,6 +1,7 @@
 """From a table and its roles to bags, with all that describes them. It never sees the outcome."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from miltool.datasets.formats.cells import meaning, spell_number
 from miltool.datasets.formats.column import Column, texts
 from miltool.datasets.groups import with_copies_grouped, with_groups
 from miltool.datasets.options import NONE, ROLE_OPTIONS, Options, split_pair
-from miltool.datasets.roles import Roles
+from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
 _UNNAMED = "(unnamed)"
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]\d+)?")  # 007 is a name
@@ -98,7 +99,18 @@ def _study_columns(roles: Roles, options: Options) -> BagColumns:
     holdout, stratify = (next(iter(named[option]), None) for option in ("holdout", "stratify"))
     wanted = (split_pair(pair)[1] for pair in options.design.holdout)
     held = tuple(dict.fromkeys(_held_value(value, cells[str(holdout)]) for value in wanted))
-    return BagColumns(pd.DataFrame(cells), holdout, held, stratify, named["subgroup"])
+    ids = {c.name: texts(c.coded, UNKNOWN) for c in _possible_ids(roles, options) if c.name}
+    table = pd.DataFrame({**ids, **cells})
+    return BagColumns(table, holdout, held, stratify, named["subgroup"], tuple(ids))
+
+
+def _possible_ids(roles: Roles, options: Options) -> Iterator[Column]:
+    """Find the left-out columns that could name patients, for a test set to be held against."""
+    members, expected = roles.members, options.expected
+    unused = set(expected.left_out if expected else (column.name for column in roles.left_out))
+    for column in filter(may_hold_ids, (c for c in members.table.all_columns if c.name in unused)):
+        if looks_like_ids(members.firsts(column)) and members.describes(column):
+            yield members.of_bags(column)
 
 
 def _held_value(wanted: str, cells: list[str]) -> str:

@@ -60,7 +60,7 @@ def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator
     if original.instance_truth is not None and copy.instance_truth is None:
         yield "the instances' labels."
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):
-        yield "the exact spelling of every id and label, such as blanks at their ends."
+        yield "every id and label as it is, such as blanks at its ends, or a class called unknown."
     elif len(original.classes) == 2 and (
         original.classes[::-1] == copy.classes
         or (not has_class_order and evident_positive(*original.classes) is None)

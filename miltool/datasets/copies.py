@@ -23,13 +23,15 @@ _NEAR, _NEIGHBOUR = 0.03, 4
 class Sketch:
     """A few numbers for each bag, which rounding hardly moves: mixtures of its features' extremes.
 
-    Bags whose `points` lie within the `tolerance` are copies.
+    Bags whose `points` lie within the `tolerance` are copies; within five times that, if only one
+    of the two `is_coarse`, with at most one decimal.
     """
 
     columns: Ints
     centre: Floats
     weights: Floats
     points: Any = None
+    is_coarse: Any = None
     tolerance: float = 0.0
 
     @classmethod
@@ -45,7 +47,7 @@ class Sketch:
         low, centre, high = np.quantile(sample[:, columns], [0.25, 0.5, 0.75], axis=0)
         mixture = np.random.default_rng(0).normal(size=(len(columns), _SKETCH_WIDTH))
         sketch = cls(columns, centre, mixture / (high - low)[:, None])
-        sketch.points = sketch._points_of(bags)
+        sketch.points, sketch.is_coarse = sketch._points_of(bags)
         mixed = sketch.points[:, 1:]
         distances = _tree(mixed).query(mixed[::step], [_NEIGHBOUR + 1])[0]
         sketch.tolerance = _NEAR * float(np.median(distances))
@@ -53,17 +55,26 @@ class Sketch:
 
     def originals(self, bags: Bags | None = None) -> Ints:
         """For each of these bags, or of its own, find the first of its own that is equal, or -1."""
-        tree, points = _tree(self.points), self.points if bags is None else self._points_of(bags)
-        found = tree.query(points, _NEIGHBOUR, distance_upper_bound=self.tolerance)[1].min(axis=1)
+        points, is_coarse = (self.points, self.is_coarse) if bags is None else self._points_of(bags)
+        firsts = np.flatnonzero(~pd.Series(self.points[:, 1]).duplicated())  # ties are slow
+        reach = self.tolerance * (5 if len({*is_coarse, *self.is_coarse}) > 1 else 1)
+        tree = _tree(self.points[firsts])
+        distances, at = tree.query(points, _NEIGHBOUR, distance_upper_bound=reach)
+        found = firsts.take(at, mode="clip")
+        is_rounded = self.is_coarse[found] != is_coarse[:, None]
+        is_near = distances < np.where(is_rounded, reach, self.tolerance)
+        found = np.where(is_near, found, len(self.points)).min(axis=1)
         return np.where(found < len(self.points), found, -1)
 
-    def _points_of(self, bags: Bags) -> Floats:
-        """The first coordinate keeps bags of different sizes apart."""
+    def _points_of(self, bags: Bags) -> tuple[Floats, NDArray[np.bool_]]:
+        """Give the points, whose first coordinate parts bags of two sizes, and `is_coarse`."""
         is_high, features = np.divmod(self.columns, bags.n_features)
         values = np.where(is_high, *(end[:, features] for end in reversed(bags._extremes)))
         centred = np.where(np.isnan(values), 0, values - self.centre)
         mixed = np.einsum("ij,jk", centred, self.weights)
-        return np.column_stack([1e6 * bags.sizes, np.nan_to_num(mixed).clip(-1e100, 1e100)])
+        points = np.column_stack([1e6 * bags.sizes, np.nan_to_num(mixed).clip(-1e100, 1e100)])
+        with np.errstate(over="ignore", invalid="ignore"):
+            return points, np.sum(abs(values - values.round(1)) > 1e-4, axis=1) == 0
 
 
 def copy_links(bags: Bags) -> list[Ints]:

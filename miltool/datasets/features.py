@@ -52,8 +52,9 @@ def build_bags(roles: Roles, expected: Expected | None) -> Bags:
 def _coordinates(columns: list[Column]) -> list[Column]:
     """Find a pair such as x and y, and a clock."""
     axes = {column: axis for column in columns if (axis := names.axis_of(column.name))}
-    is_pair = {"x", "y"} <= {*axes.values()} or {"row", "col"} <= {*axes.values()}
-    return [c for c in columns if (is_pair and c in axes) or names.is_clock(c.name)]
+    systems = (("x", "y", "z"), ("row", "col"))
+    found = [axis for one in systems if {*one[:2]} <= {*axes.values()} for axis in one]
+    return [c for c in columns if axes.get(c) in found or names.is_clock(c.name)]
 
 
 def _chosen(

@@ -1,5 +1,6 @@
 """Keeps together the bags that are not independent: a patient's, and the copies of one bag."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from miltool.datasets.options import TRUTH_OPTIONS
 from miltool.datasets.roles import Roles
 
 _FEWEST_SAMPLES = 6  # fewer may be kinds of sample, or each patient's first and second
+_PREFIXED = re.compile(r"(p(?:a?t)?[-_]?\d+)[-_. ]", re.IGNORECASE)  # as in P01_slide2
+_Ids = dict[Column, tuple[str, ...]]
 
 
 def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
@@ -54,26 +57,37 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
     )
 
 
-def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
-    """Of the columns that name patients, take the coarsest; failing that, of those for samples."""
+def evident_ids(roles: Roles) -> tuple[_Ids, _Ids]:
+    """Find the columns that name the bags' patients, and those that may name samples."""
     members, bag, patients, samples = roles.members, roles.one("bag"), {}, {}
     busy = roles.all(*TRUTH_OPTIONS, "outcomes", "covariates", "stratify")
     for column in members.table.all_columns:
-        is_joined = column is members.table.joined_on and column is not bag
-        is_patient = names.is_patient(column.name) or is_joined
-        is_sample = names.is_sample(column.name)
-        is_id = (is_patient or is_sample or column is bag) and not column.is_feature
-        if not is_id or column in busy or column.has_fractions:
+        is_id = column in (bag, members.table.joined_on) or names.is_id_name(column.name)
+        is_id = is_id or (column.is_text and bool(names.patient_in(column.cells[0])))
+        if not is_id or column.is_feature or column in busy or column.has_fractions:
             continue
         if column is not bag and not members.describes(column):
             continue
         ids = members.ids if column is bag else _ids(members.of_bags(column))
         if any(0 < len(names.patient_in(one)) < len(one) for one in ids[:100]):
             patients[column] = tuple(names.patient_in(one) or one for one in ids)
-        elif is_patient and any(ids) and not _are_answers(sorted({*ids} - {""})):
+        elif names.is_patient(column.name) and not _are_answers(sorted({*ids} - {""})):
             patients[column] = ids
-        elif is_sample and column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):
-            samples[column] = ids
+        elif column is bag or names.is_sample(column.name):
+            starts = tuple(found[1] if (found := _PREFIXED.match(one)) else one for one in ids)
+            if starts != ids and _FEWEST_SAMPLES <= _count(starts) < len(ids):
+                samples[column] = starts
+            elif column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):
+                samples[column] = ids
+    return patients, samples
+
+
+def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
+    """Of the columns that name patients, take the coarsest; failing that, of those for samples."""
+    (patients, samples), members, bag = evident_ids(roles), roles.members, roles.one("bag")
+    key = members.table.joined_on
+    if key and key not in (bag, *patients, *roles.all("covariates")) and members.describes(key):
+        patients[key] = _ids(members.of_bags(key))
     shared = {column: ids for column, ids in patients.items() if 1 < _count(ids) < len(ids)}
     found = shared or samples or patients
     best = min(found, key=lambda column: (_count(found[column]), column is bag), default=None)
@@ -90,7 +104,7 @@ def _ids(column: Column) -> tuple[str, ...]:
 def _are_answers(values: list[str]) -> bool:
     """Whether a column such as `case` tells cases from controls, and names nobody."""
     if len(values) != 2 or all(map(str.isdigit, values)):
-        return values == ["0", "1"]
+        return values in ([], ["0", "1"])
     return evident_positive(*values) is not None
 
 

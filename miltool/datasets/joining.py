@@ -19,7 +19,7 @@ from miltool.datasets.formats.column import Column, texts
 from miltool.datasets.formats.table import Sheet, Table
 from miltool.datasets.names import is_counter
 from miltool.datasets.options import Options, split_pair
-from miltool.datasets.roles import evident_column
+from miltool.datasets.roles import evident_column, may_hold_ids
 
 _MOST_COLUMNS = 64
 
@@ -98,10 +98,14 @@ def _given_join(table: Table, second: Table, bag: Column | None, options: Option
 def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
     """Join on the bag ids if both tables call them alike. Else take the ids that they call alike,
     or that are the same text."""
-    others = [c for c in table.columns if c is not bag and _may_hold_ids(c)]
-    if len(others) > _MOST_COLUMNS:  # then whole numbers are counts
-        others = [c for c in others if c.is_text or names.is_id_name(c.name)]
-    listed = [c for c in second.columns if _may_hold_ids(c)] or second.columns[:1]
+    listed = [c for c in second.columns if may_hold_ids(c)] or second.columns[:1]
+    direct = [c for c in listed if bag and _stem(c.name) == _stem(bag.name) != ""][:1]
+    if bag and direct and not is_counter(bag.name) and _Join(bag, direct[0]).found:
+        listed, others = direct, []
+    else:
+        others = [c for c in table.columns if not (c is bag or c.is_feature) and may_hold_ids(c)]
+    if len(others) > _MOST_COLUMNS:  # then most hold counts or categories
+        others = [c for c in others if names.is_id_name(c.name) or second.look_up(c.name)]
     joins = [
         _Join(own, theirs)
         for own in filter(None, [bag, *others])
@@ -112,16 +116,15 @@ def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
     likely = [join for join in joins if join.found and (join in named or join.is_by_text)]
     if named and named[0].own is bag and named[0].found:
         # Two tables of a database each have an `id` of their own.
-        rivals = [j for j in joins if j.theirs is named[0].theirs and names.is_id_name(j.own.name)]
-        likely = [*likely, *rivals] if is_counter(named[0].own.name) else named[:1]
+        likely += [j for j in joins if j.theirs is named[0].theirs and names.is_id_name(j.own.name)]
     most = max((join.share for join in likely), default=0)
     likely = [j for j in likely if 2 * j.share > most or (j.own is bag and j.is_by_text)]
     likely = [join for join in likely if _is_unique(join.theirs)] or likely
     best = max(likely, key=lambda join: (join.own is bag, join.share), default=None)
     if padded := [j for j in ([best] if best else named) if j.without_zeros().share > j.share]:
         raise DataError(
-            f"some of its ids differ from those in '{padded[0].own.name}' only by leading zeros. "
-            f"If they are the same, add {padded[0].option}."
+            f"some of its ids differ from those in '{padded[0].own.name}' only by leading zeros "
+            f"or a dash. If they are the same, add {padded[0].option}."
         )
     if best is None:
         raise _unjoined([*named, *joins])
@@ -129,11 +132,6 @@ def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
         ways = " or ".join(dict.fromkeys(join.option for join in (best, *rivals)))
         raise DataError(f"it could be joined in several ways. Choose with {ways}.")
     return best
-
-
-def _may_hold_ids(column: Column) -> bool:
-    is_other = column.is_feature or names.is_trait(column.name) or column.has_fractions
-    return not (is_other or column.holds_dates)
 
 
 def _is_unique(column: Column) -> bool:
@@ -162,8 +160,8 @@ def _unjoined(joins: list[_Join]) -> DataError:
     loose = (join.without_zeros() for join in joins if _is_unique(join.theirs))
     if possible := sorted((join for join in loose if join.share > 0.5), key=lambda j: -j.share):
         return DataError(
-            "its ids go by another name than the data's, and numbers can match by chance. Name the "
-            f"two that hold the same ids, as in {' or '.join(j.option for j in possible[:4])}."
+            "no name tells which ids to join on, and numbers can match by chance. Name the columns "
+            f"that hold the same ids, as in {' or '.join(j.option for j in possible[:4])}."
         )
     theirs, own = (listing(c.ids[1], 3) for c in (joins[0].theirs, joins[0].own)) if joins else "??"
     return DataError(

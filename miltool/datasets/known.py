@@ -20,9 +20,12 @@ def by_name(table: Table, expected: Expected) -> list[Column]:
     columns = [*sorted(table.columns, key=lambda c: not c.is_feature), *table.sheet_columns]
     exact = dict(zip(made_unique([column.name for column in columns]), columns, strict=True))
     by_case = {name.casefold(): exact[name] for name in exact.keys() - wanted}
-    found = [exact.get(name) or by_case.pop(name.casefold(), None) for name in wanted]
+    found = [exact.get(name) or by_case.pop(name.strip().casefold(), None) for name in wanted]
     if missing := [name for name, column in zip(wanted, found, strict=True) if column is None]:
         raise DataError(f"the model needs features that are missing: {listing(missing)}.")
+    is_counted = wanted[:1] == ["f1"] and any(map(str.isdigit, expected.left_out))
+    if is_counted and table.store and len(table.columns) > len(wanted):
+        raise DataError(f"the bags have more columns than the model's {len(wanted)} features.")
     return [column for column in found if column]
 
 

@@ -28,16 +28,17 @@ _BOOKKEEPING = re.compile(
     rf"|unnamed\d+|index|name|fold|(comment|note|remark)s?|(conform(ation|er)|file|instance){_NUMBER}?"
     f"|(row|event|cell|tile|patch|pose|frame|object)(no|nr|num|number|idx|index)"
 )
-_COUNTER = re.compile(r"|id|index|no|nr|number|row|unnamed\d+")
+_COUNTER = re.compile(r"(row|serial|seq|enrol\w*)?(id|index|n|no|nr|number)?|.*order|unnamed\d+")
 _ID = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)")
-_PLACE = (
-    "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array)"
-)
+_PLACE = "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array"
+_PLACE += "|min|max)"
 _COORDINATE = re.compile(f"{_PLACE}*(?P<axis>[xyz]|row|col)(umn)?{_PLACE}*([uμmn]m|px|pixels?)?")
 _CLOCK = re.compile("(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt")
-_ORIGIN = "site|cent(re|er)|hospital|institution|cohort|batch|scanner|age|sex|gender"
+_ORIGIN = "site|cent(re|er)|hospital|institution|country|cohort|batch|scanner|stain|age|sex|gender"
+_ORIGIN += "|race|ethnicity"
 _TRAIT = re.compile(
-    rf"\b({_ORIGIN}|stage|grade|race|ethnicity|(sub)?type|score|date|year|(day|week|month|year)s)\b"
+    rf"\b({_ORIGIN}|stage|grade|(sub)?type|score|date|year|(day|week|month|year)s"
+    r"|(icd|histolog|morpholog|diagnos)\w*|disease|treatment|therapy)\b"
 )
 _SPLIT = re.compile(r"(data|cv|k)?(splits?|set|subset|partition|folds?)(\d*|no|idx)|is(train|test)")
 _SPLIT_VALUE = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|holdout")
@@ -47,7 +48,7 @@ _ENDING = re.compile(
     re.IGNORECASE,
 )
 _BARCODE = re.compile(
-    r"(TCGA-\w\w-\w{4}|TARGET-\d\d-\w{6}|GTEX-[A-Z\d]{4,5}|C3[LN]-\d{5}"
+    r"(TCGA.\w\w.\w{4}|TARGET.\d\d.\w{6}|GTEX.[A-Z\d]{4,5}|C3[LN].\d{5}"
     r"|(patient|subject|sub|donor|case)[-_ ]?\d+)(?![A-Z\d])",
     re.IGNORECASE,
 )
@@ -91,6 +92,8 @@ def is_counter(name: str) -> bool:
 
 def axis_of(name: str) -> str | None:
     """Give x, y, z, row or col for the name of a coordinate, such as 'Centroid X µm'."""
+    if key(name) in ("centroid0", "centroid1"):  # as scikit-image calls them
+        return "yx"[int(key(name)[-1])]
     return found["axis"] if (found := _COORDINATE.fullmatch(key(name))) else None
 
 
@@ -108,7 +111,7 @@ def names_a_label(name: str) -> bool:
 
 def is_origin(name: str) -> bool:
     """Whether a column tells where or whom a bag is from, which is seldom to be predicted."""
-    return bool(re.fullmatch(_ORIGIN, key(name)))
+    return bool(re.fullmatch(rf"({_ORIGIN})( \w)*", words_of(name)))
 
 
 def is_trait(name: str) -> bool:
@@ -128,8 +131,8 @@ def without_fraction(value: str) -> str:
 
 
 def without_zeros(value: str) -> str:
-    """Spell P007 as P7."""
-    return re.sub(r"(?<!\d)0+(?=\d)", "", value)
+    """Spell P007 and P-7 as P7."""
+    return re.sub(r"(?<=[^\W\d])[-_ ]0*(?=\d)|(?<!\d)0+(?=\d)", "", value)
 
 
 def bare_id(value: str) -> str:

@@ -166,13 +166,14 @@ class StudyDesign:
 class Expected:
     """What a model expects of new bags.
 
-    `features` is None if it was fitted on arrays. `left_out` and `rest` are as in its training
+    `features` is None if it was fitted on arrays. `left_out`, `classes` and `rest` are as in its
     `Dataset`. The `optional` options and kept columns hold only where the new data suits them.
     """
 
     n_features: int
     features: tuple[Feature, ...] | None = None
     left_out: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
     rest: tuple[str, ...] = ()
     optional: frozenset[Name] = frozenset()
 

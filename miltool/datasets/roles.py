@@ -1,8 +1,9 @@
 """Gives each column its role, by an option or an evident name. The rest may be features."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import combinations, product
+from itertools import combinations, count, product
 from math import inf
 
 from miltool.core.errors import DataError, command, flag, listing, warn
@@ -91,6 +92,18 @@ def evident_column(table: Table, role: str, taken: Collection[object] = ()) -> C
     return None
 
 
+def may_hold_ids(column: Column) -> bool:
+    """Whether it holds no measurements, dates or traits, which unrelated bags have in common."""
+    is_other = column.array or names.is_trait(column.name) or column.has_fractions
+    return not (is_other or column.holds_dates)
+
+
+def looks_like_ids(column: Column) -> bool:
+    """Whether it is called so, or holds long numbers or codes such as A17."""
+    are_codes = all(re.search(r"\d{4}|[^\W\d].*\d\d", value) for value in column.coded[1])
+    return are_codes or names.is_id_name(column.name)
+
+
 def _blank_missing_codes(table: Table, options: Options) -> None:
     for name, code in map(split_pair, options.roles.missing):
         columns = {*table.matching(name), *filter(None, [table.look_up(name)])}
@@ -133,6 +146,9 @@ def _evident_label(roles: Roles, options: Options, taken: Collection[object]) ->
     found = _evident(table, "label", taken)
     if not table.sheets or options.roles.instance_labels:
         return found
+    own = evident_column(table, "label", taken) if found else None
+    if own and "label" not in names.key(found[0].name) and roles.members.describes(own):
+        return found if names.key(found[0].name) == names.key(own.name) else [own]
     if found and (table.sheet_of(found[0]) or roles.members.describes(found[0])):
         return found
     sheet = table.sheets[0]
@@ -186,11 +202,13 @@ def _check_outcome(roles: Roles, options: Options) -> None:
 def _name_by_position(roles: Roles, options: Options) -> list[Column]:
     """Call the columns without a name or a role f1, f2 and so on."""
     table, numbers = roles.members.table, (n for n in options.roles.ignore if str(n).isdigit())
+    if arrays := [column for column in table.columns if column.is_feature]:
+        return arrays
     taken = {*roles.all(), *(table.look_up(number, own_first=True) for number in numbers)}
-    unnamed = [column for column in table.columns if not (column in taken or column.is_extra)]
-    for number, column in enumerate(unnamed, 1):
-        column.name = f"f{number}"
-    return unnamed
+    free = count(1)
+    for number, column in enumerate(table.columns, 1):
+        column.name = str(number) if column in taken else f"f{next(free)}"
+    return [column for column in table.columns if column not in taken]
 
 
 def _sort_features(roles: Roles, options: Options) -> None:

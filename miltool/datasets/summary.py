@@ -26,7 +26,8 @@ def summary(dataset: Dataset) -> str:
     if columns and "bag" not in columns:
         parts.insert(0, "each row a bag")
     if len(classes := dataset._trained_classes) == 2:
-        parts.append(f"positive class '{classes[1]}'")
+        against = f" against {listing(dataset.rest, 5)}" if dataset.rest else ""
+        parts.append(f"positive class '{classes[1]}'{against}")
     taken = ", ".join([*parts, groups_text(dataset)])
     return f"{taken}; left out {left_out_text(dataset.left_out) or 'no column'}"
 

@@ -1,6 +1,7 @@
 """Keeps the training bags and their groups out of a test set, by a record that a model can keep."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, flag, listing, warn
+from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.copies import Hashes, Sketch, digests
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import without_zeros
@@ -28,6 +30,7 @@ def fingerprints(data: Dataset) -> Fingerprints:
         "starts": _hashed_starts(data.bags),
         "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
         "ids": _hashes(_own_ids(data)),
+        "possible_ids": {name: own for name in data._own.possible_ids if (own := _ids(data, name))},
     }
 
 
@@ -63,6 +66,13 @@ def unseen(seen: Fingerprints, data: Dataset, is_waived: bool) -> Dataset:
             f"training data, {_EFFECT}. Leave their bags out; if only the ids are the "
             f"same, add {none}."
         )
+    for name, trained in seen.get("possible_ids", {}).items():
+        own = set(data._own.table.get(name, ())) - {UNKNOWN}
+        if len(own & trained) >= max(3, len(own) / 4):
+            raise DataError(
+                f"{data.name} shares {listing(sorted(own & trained), 3)} in '{name}' with the "
+                f"training data. If those are patients, leave their bags out; if not, add {none}."
+            )
     if len(known) and not groups:
         warn(f"{data.name} has no groups, so its bags are taken to be unrelated to all others.")
     ids = np.array(_own_ids(data), dtype=str)
@@ -102,6 +112,13 @@ def _group_ids(data: Dataset) -> tuple[str, ...]:
     if data._grouping.ids or data._grouping.n_copies or data._columns or data.bags.groups is None:
         return data._grouping.ids
     return tuple(map(str, data.bags.groups))
+
+
+def _ids(data: Dataset, column: str) -> set[str]:
+    """Give none if many bags share theirs, or if they count from 1, as another file's may too."""
+    ids = set(data._own.table[column])
+    counts = any(re.fullmatch(r"\D*[01]", without_zeros(one)) for one in ids)
+    return set() if counts or len(ids) < max(10, 0.8 * len(data.ids)) else ids
 
 
 def _own_ids(data: Dataset) -> tuple[str, ...]:

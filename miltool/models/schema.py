@@ -14,6 +14,7 @@ from miltool.core.errors import IN_SHELL, DataError, flag, listing
 from miltool.core.labels import bag_labels
 from miltool.core.tasks import TASKS, Task
 from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets.checks.codes import refuse_codes
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_readable, load_new
 from miltool.datasets.options import (
@@ -61,14 +62,9 @@ class Schema:
         reading = {"max_instances": bags._sampled_to} | data._reading | data.roles
         if len(times := as_repeated("time", data._reading.get("time"))) > 1:
             reading["time"] = list(times)
-        facts = (
-            data.classes,
-            data.rest,
-            _lasting(reading),
-            seen,
-            KnownCovariates.of(bags.covariates),
-        )
-        return cls(data._task, bags.n_features, bags.features, *facts, left_out=data.left_out)
+        facts = data.classes, data.rest, _lasting(reading), seen
+        covariates = KnownCovariates.of(bags.covariates)
+        return cls(data._task, bags.n_features, bags.features, *facts, covariates, data.left_out)
 
     @classmethod
     def of_estimator(cls, estimator: Any, reading: Options, seen: Fingerprints) -> "Schema":
@@ -120,6 +116,7 @@ class Schema:
             )
         is_waived = (self.reading | given).get("group") == NONE
         data = unseen(self.seen, data._without_unlabelled(), is_waived)
+        refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
         if self.task.is_relative:  # then even scoring takes bags that differ
             data._refuse_flaw()
         return in_classes(data, self.classes, self.rest) if self.classes else data
@@ -135,9 +132,8 @@ class Schema:
             ours["covariates"] = self.covariates.names
             given = {name: value for name, value in given.items() if name != "covariates"}
         lenient = frozenset({*optional, *ours.keys() - given.keys()})
-        expected = Expected(
-            self.n_features, self.features, (*self.left_out,), self.rest or (), lenient
-        )
+        known = (*self.left_out,), self.classes, self.rest or ()
+        expected = Expected(self.n_features, self.features, *known, lenient)
         options = replace(read_options(ours | given), expected=expected)
         data = load_new(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:

@@ -108,6 +108,7 @@ GIVEN_AWAY = {
     "the measurement behind the label": ROWS[::4].assign(q=PKI[BAG[::4]]),
     "a second label": ROWS[::4].assign(q=LABEL[BAG[::4]]),
     "a clock": ROWS.assign(q=np.cumsum(RNG.random(240))),
+    "a shuffled clock": ROWS.assign(q=np.cumsum(RNG.random(240))).sample(frac=1, random_state=0),
     "instance labels with a slip": ROWS.assign(q=(PKI[BAG] > 7) & (ROW % 4 == 2)),
 }
 
@@ -159,3 +160,69 @@ def test_large_tables_lose_what_describes_their_bags_and_stay_on_disk(monkeypatc
     data = load_dataset(saved(ROWS[["bag", "label"]][::4]), files="{bag}.csv")
     assert (data.bags.is_large, data.left_out) == (True, {"pki": "one value a bag"})
     np.testing.assert_array_equal(data.bags.instances, ROWS[FEATURES])
+
+
+def test_a_strong_count_is_no_label_of_the_instances():
+    counts = np.random.default_rng(0).poisson(2 + 6 * ROWS["label"])
+    assert from_frame(ROWS.assign(cd8=counts)).bags.n_features == 7
+
+
+@pytest.mark.parametrize("pair", [("XMin", "YMin"), ("centroid-0", "centroid-1"), ("x", "y")])
+def test_coordinates_come_in_pairs(pair):
+    places = dict(zip(pair, np.random.default_rng(0).random((2, 240)), strict=True))
+    rows = ROWS.assign(**places, col=["red", "blue"] * 120)
+    assert from_frame(rows).bags.feature_names == [*FEATURES, "col"]
+
+
+def test_a_frames_names_lose_their_outer_blanks_as_a_files_do():
+    assert from_frame(ROWS.rename(columns={"a": " a "})).bags.feature_names == FEATURES
+
+
+def test_a_frames_column_of_matrices_is_refused():
+    with pytest.raises(MiltoolError, match="--ignore e"):
+        from_frame(ROWS.assign(e=[[[1, 2], [3, 4]]] * 240))
+
+
+def test_the_columns_of_arrays_keep_their_numbers():
+    for bag, rows in ROWS.groupby("bag"):
+        np.save(bag, rows[FEATURES].to_numpy())
+    sheet = saved(ROWS[["bag", "a", "label"]][::4])
+    model = miltool.fit(sheet, "statistics", files="{bag}.npy", ignore=[2, "f2"])
+    assert miltool.info(model)["feature_names"] == ["f1", "f3", "f4", "f5", "f6"]
+    assert model.explain(sheet, keep="f1")["f1"].sum() == pytest.approx(ROWS["a"].sum())
+
+
+def test_a_column_that_was_ignored_by_number_cannot_shift_a_folders_features():
+    model = miltool.fit(saved(ROWS, header=False), "statistics", bag=1, label=2, ignore=4)
+    saved(ROWS[FEATURES][:4], "s0.csv", header=False)
+    with pytest.raises(MiltoolError, match="more columns than the model's 5"):
+        model.predict(saved(ROWS[["bag"]][:1].assign(bag="s0")), files="{bag}.csv")
+
+
+AS_FILES = {
+    "labels of instances": (
+        ROWS.assign(label=ROWS["label"] * (ROW % 4 == 1)),
+        {"instance_labels": True, "max_instances": 1},
+    ),
+    "a patient on the first row": (
+        ROWS.assign(patient=np.where(ROW % 4, "", BAG // 2), age=BAG),
+        {"max_instances": 1},
+    ),
+    "only minus in most bags": (ROWS.assign(cd4=np.where(ROW % 9, "-", "+")), {}),
+    "long ids": (ROWS.assign(mrn=10**17 + BAG // 2), {"group": "mrn"}),
+    "a word for missing": (ROWS.assign(q=np.where(ROW % 7, ROW % 5, "BLQ")), {"missing": "q=BLQ"}),
+    "a pattern": (ROWS.assign(q1=np.where(ROW % 7, ROW % 5, "<5")), {"ignore": "q*"}),
+    "wavelengths": (ROWS.set_axis(["bag", "label", *range(400, 460, 10)], axis=1), {}),
+}
+
+
+@pytest.mark.parametrize(("rows", "options"), AS_FILES.values(), ids=AS_FILES)
+def test_a_file_for_each_bag_is_read_as_one_table_is(rows, options):
+    whole = load_dataset(saved(rows), **options)
+    listed = ["bag"] if "instance_labels" in options else ["bag", "label"]
+    for bag, own in rows.groupby("bag"):
+        saved(own.drop(columns=listed), f"{bag}.csv")
+    data = load_dataset(saved(rows[listed][::4]), files="{bag}.csv", **options)
+    assert (data.bags.features, list(data.codes)) == (whole.bags.features, list(whole.codes))
+    np.testing.assert_array_equal(data.bags.instances, whole.bags.instances)
+    np.testing.assert_array_equal(data.bags.groups, whole.bags.groups)

@@ -134,7 +134,7 @@ def copied(rows, n_bags, digits=6):
     return copies.assign(bag="copy " + copies["bag"]).round(digits)
 
 
-@pytest.mark.parametrize("digits", [6, 2])
+@pytest.mark.parametrize("digits", [6, 2, 1])
 def test_copies_are_one_group(digits):
     rows = cohort(60)
     rows = pd.concat([rows, copied(rows, 30, digits)])
@@ -147,7 +147,7 @@ def test_copies_are_one_group(digits):
 def test_a_copy_takes_the_given_fold_of_its_original():
     rows = cohort(40, part=[1, 2] * 20)
     data = from_frame(pd.concat([rows, copied(rows, 2).assign(part=2)]), fold="part")
-    assert data.folds[-2:] == data.folds[:2] == ("1", "2")
+    assert data.folds[:-3:-1] == data.folds[:2] == ("1", "2")
 
 
 def test_copies_join_their_patients():
@@ -203,3 +203,66 @@ def test_the_line_is_said_and_kept(cli):
         json.loads(Path("results/compare/run.json").read_text())["datasets"][0]["read_as"] == line
     )
     assert line in cli("info", "my.model").stdout
+
+
+def slides(name_of, column="bag"):
+    """Three slides for each of 40 patients, under these names."""
+    rows = cohort(40, 3)
+    return rows.assign(**{column: [name_of(n // 12, n // 4 % 3) for n in rows.index]})
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        slides("P{:02}_s{}".format),
+        slides("TCGA.A1.A{:03}.0{}Z".format),
+        slides("TCGA-A1-A{:03}-01Z-00-DX{}.svs".format, "filename"),
+    ],
+)
+def test_other_spellings_of_a_barcode_name_the_patient(rows):
+    assert n_groups(rows) == 40
+
+
+def test_a_dash_in_a_patients_id_is_asked_about():
+    with pytest.raises(MiltoolError, match="'P-0', 'P0' differ"):
+        from_frame(slides(lambda patient, n: f"P{'-' * (n % 2)}{patient}", "patient"))
+
+
+def test_a_named_group_must_not_part_a_patient():
+    rows = ROWS.assign(scanner=ROWS.index // 4 % 3)
+    with pytest.raises(MiltoolError, match=r"--group scanner parts .* --ignore patient"):
+        from_frame(rows, group="scanner")
+    assert n_groups(rows, group="scanner", ignore="patient") == 3
+
+
+def test_an_unknown_id_is_dismissed_without_losing_the_patients():
+    rows = cohort(40, 3, label=np.arange(40) // 4 % 2, family=np.arange(40) // 4 + 5000)
+    rows["patient"] = rows.index // 12
+    with pytest.raises(MiltoolError, match="if they are unrelated, --group patient"):
+        from_frame(rows)
+    assert n_groups(rows.rename(columns={"family": "icd10"})) == 40
+
+
+@pytest.mark.parametrize(("n_patients", "n_slides", "n_odd"), [(7, 10, 0), (40, 3, 15)])
+def test_so_is_an_id_of_few_patients_or_with_some_odd_labels(n_patients, n_slides, n_odd):
+    rows = cohort(n_patients, n_slides, mrn=np.arange(n_patients) + 5000)
+    rows["label"] ^= np.isin(rows.index // 4, np.arange(n_odd) * 7)
+    with pytest.raises(MiltoolError, match="--group mrn"):
+        from_frame(rows)
+
+
+def test_a_cure_names_a_column_without_a_header_by_its_number():
+    rows = cohort(40, 3, mrn=np.arange(40) + 5000)
+    with pytest.raises(MiltoolError, match="--group 3;"):
+        load_dataset(saved(rows, header=False), bag=1, label=2)
+
+
+def test_an_unknown_id_must_not_be_in_both_the_training_and_the_test_set():
+    rows = cohort(40, 2, mrn=np.arange(40) + 5000)
+    rows["visit"] = rows.index // 4 % 2
+    first, second = (saved(rows[rows["visit"] == n], f"{n}.csv") for n in (0, 1))
+    for data, options in [(rows, {"holdout": "visit=1"}), (first, {"test": second})]:
+        with pytest.raises(MiltoolError, match=r"shares '5000'.* in 'mrn'"):
+            miltool.compare(data, "statistics", jobs=1, **options)
+    counted = rows.assign(mrn=[f"S{n // 8 + 1:03}" for n in rows.index])
+    assert len(miltool.compare(counted, "statistics", jobs=1, holdout="visit=1").predictions) == 40

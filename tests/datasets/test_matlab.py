@@ -67,6 +67,7 @@ LAYOUTS = {
     "in a struct": {"musk": {"X": ROWS, "Y": LABELS, "bag": IDS}},
     "cells in rows": {"musk": np.stack(PAIRS)},
     "cells in columns": {"musk": np.stack(PAIRS).T},
+    "cells with names": {"musk": np.stack([cells(*p, str(n)) for n, p in enumerate(PAIRS, 1)])},
     "nested cells": {"musk": cells(*PAIRS)},
     "cells beside labels": {"bags": cells(*MATRICES), "which": LABELS},
     "sparse cells": {"bags": cells(*map(sparse.csc_matrix, MATRICES)), "y": LABELS},

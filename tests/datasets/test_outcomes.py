@@ -36,7 +36,14 @@ def test_nor_another_category():
 
 
 @pytest.mark.parametrize(
-    "pair", [("mutant", "wildtype"), ("MSI", "MSS"), ("active", "decoy"), ("died", "survived")]
+    "pair",
+    [
+        ("mutant", "wildtype"),
+        ("MSI", "MSS"),
+        ("active", "decoy"),
+        ("died", "survived"),
+        ("benign", "non-benign"),
+    ],
 )
 def test_the_positive_class_is_asked_for_where_the_names_do_not_tell(pair):
     with pytest.raises(MiltoolError, match=f"--positive {pair[0]} or --positive {pair[1]}"):
@@ -58,6 +65,7 @@ WORDS = [
     "[Not Available]",
     "[Discrepancy]",
     "not reported",
+    "not tested",
     "None",
 ]
 
@@ -137,6 +145,16 @@ def test_so_is_one_in_a_feature_and_a_model_remembers_it():
             {},
             "7 of the 20 censored",
         ),
+        (
+            {"to_relapse": MONTHS, "death": DEAD},
+            {"time": "to_relapse", "event": "death"},
+            "different",
+        ),
+        (
+            {"status": ["Dead", "Died of disease", "Alive", "Alive"] * 10},
+            {"positive": "Dead"},
+            "as censored",
+        ),
         ({}, {"time": None, "event": None, "target": "OS_MONTHS"}, "--event status"),
     ],
 )
@@ -151,7 +169,9 @@ def test_times_that_are_missing_at_random_do_not():
     assert from_frame(rows, time="months", event="dead").is_labelled.sum() == 30
 
 
-@pytest.mark.parametrize(("column", "options"), [("family", {"group": "family"}), ("sex", {})])
+@pytest.mark.parametrize(
+    ("column", "options"), [("family", {"group": "family"}), ("sex", {}), ("race", {})]
+)
 def test_the_datas_own_label_stands_beside_a_sheets_lone_column(column, options):
     rows = cohort(8, label=[0, 0, 0, 1] * 2)
     saved(pd.DataFrame({"bag": rows["bag"].unique(), column: [0, 1] * 4}), "sheet.csv")
@@ -174,6 +194,53 @@ def test_numbers_never_join_under_different_names(listed):
         (numbers[::-1] % 2).tolist(),
         FEATURES,
     )
+
+
+@pytest.mark.parametrize("column", ["target", "class"])
+def test_and_beside_a_sheets_column_with_a_vaguer_name(column):
+    rows = cohort(8, label=[0, 0, 0, 1] * 2)
+    saved(pd.DataFrame({"bag": rows["bag"].unique(), column: [0, 1] * 4}), "sheet.csv")
+    assert load_dataset(saved(rows), labels="sheet.csv").codes.tolist() == [0, 0, 0, 1] * 2
+
+
+def test_two_running_numbers_of_one_name_do_not_join():
+    saved(pd.DataFrame({"order": np.arange(40), "label": DEAD}), "sheet.csv")
+    with pytest.raises(MiltoolError, match="--on order=order"):
+        load_dataset(saved(cohort(order=np.arange(40)).drop(columns="label")), labels="sheet.csv")
+
+
+@pytest.mark.parametrize("codes", [(998, 999), (-9, -8), (888, 999), (-99.9,)])
+def test_codes_do_not_hide_each_other(codes):
+    rows = cohort(v=np.r_[codes, np.linspace(5, 8, 40 - len(codes))])
+    with pytest.raises(MiltoolError, match=" ".join(f"--missing v={code}" for code in codes)):
+        from_frame(rows, target="v")
+
+
+def test_a_code_among_the_test_targets_stops_only_their_scoring():
+    rows = cohort(v=np.r_[np.linspace(5, 8, 39), -999], site=["A", "B"] * 20)
+    model = miltool.fit(rows, "statistics", target="v", holdout="site=B")
+    assert len(model.predict(rows)) == 40
+    with pytest.raises(MiltoolError, match="--missing v=-999"):
+        model.evaluate(rows, holdout="site=B")
+    assert model.evaluate(rows, holdout="site=B", missing="v=-999").to_dict()["bags"] == 19
+
+
+@pytest.mark.parametrize(("word", "held"), [("none", "maybe"), ("-", "+")])
+def test_held_out_labels_do_not_tell_which_words_are_missing(word, held):
+    rows = cohort(8, label=["yes", "no", word] * 2 + [held] * 2, site=list("AAAAAABB"))
+    assert from_frame(rows, holdout="site=B").labelled().classes == ("no", "yes")
+
+
+def test_a_models_own_class_is_no_missing_value():
+    model = miltool.fit(cohort(20, label=["-", "+"] * 10), "statistics")
+    assert model.evaluate(cohort(5, seed=1, label=["-"] * 5)).to_dict()["bags"] == 5
+
+
+def test_held_out_bags_do_not_hide_that_no_training_bag_is_censored():
+    status = np.where(DEAD, "dead", np.where(np.arange(40) < 30, "", "alive"))
+    rows = cohort(months=MONTHS, status=status, site=["A"] * 30 + ["B"] * 10)
+    with pytest.raises(MiltoolError, match="no bag is censored"):
+        from_frame(rows, time="months", event="status", holdout="site=B")
 
 
 def test_an_empty_slide_of_numpy_in_a_pt_file_can_be_dropped():

@@ -1,6 +1,6 @@
 """Looks at training data for what only the user can settle. Each question names its answer."""
 
-from miltool.datasets.checks import ids, leaks, outcome
+from miltool.datasets.checks import codes, ids, leaks, outcome
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
@@ -15,7 +15,7 @@ def questions(dataset: Dataset, roles: Roles, options: Options) -> list[str]:
     return [
         *outcome.about_classes(dataset._trained_classes, is_chosen),
         *outcome.about_censoring(roles),
-        *outcome.about_codes(dataset, roles),
+        *codes.about_codes(dataset, roles),
         *ids.about_groups(dataset, roles, options),
         *leaks.about_features(dataset, roles),
     ]

@@ -1,6 +1,8 @@
 """Asks about ids: which column holds the bags', and which bags must stay together."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +13,10 @@ from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.features import FEW
 from miltool.datasets.formats.column import Column
-from miltool.datasets.options import NONE, Options
+from miltool.datasets.groups import evident_ids
+from miltool.datasets.options import NONE, Names, Options
 from miltool.datasets.outcomes.endpoints import may_be_half
-from miltool.datasets.roles import Roles
+from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
 _MOST_FEATURES = 64  # of a plain table; among more, whole numbers are counts
 _MOST_PAIRS, _SHUFFLES = 500, 2000
@@ -53,8 +56,8 @@ def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
     if plain.duplicated().any() and not is_literal:
         pair = listing(distinct[plain == plain[plain.duplicated()].iloc[0]])
         yield (
-            f"in '{name}', {pair} differ only by leading zeros. If they are the same, spell them "
-            f"alike; if they are not, add {flag('nominal', name)}."
+            f"in '{name}', {pair} differ only by leading zeros or a dash. If they are the same, "
+            f"spell them alike; if they are not, add {flag('nominal', name)}."
         )
     if unknown := [dataset.ids[bag] for bag in dataset._trained_bags if ids and not ids[bag]]:
         lack = f"the bags {listing(unknown, 3)} have no '{name}'"
@@ -63,12 +66,28 @@ def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
         else:
             warn(f"{lack}, so each is a group of its own.")
     yield from about_cut_groups(dataset)
-    if options.roles.group is None and (column := _hidden_id(dataset, roles)):
+    table = roles.members.table
+    if options.roles.group is not None:
+        yield from _about_parted_patients(dataset, roles, options.roles.ignore)
+    elif column := _hidden_id(dataset, roles):
+        is_grouped = len({*ids}) < len(ids)
         yield (
             f"bags that share a value of '{column.name}' also share their outcome, as a patient's "
-            f"do. To keep them in one fold, add {flag('group', column.name)}; if they are "
-            f"unrelated, {none}."
+            f"do. To keep them in one fold, add {flag('group', table.option_value(column))}; if "
+            f"they are unrelated, {flag('group', name) if is_grouped else none}."
         )
+
+
+def _about_parted_patients(dataset: Dataset, roles: Roles, ignored: Names) -> Iterator[str]:
+    """Hold the groups that the user has named to the evident patients."""
+    settled = {str(name).casefold() for name in (*ignored, dataset._grouping.column)}
+    for column, ids in evident_ids(roles)[0].items() if dataset.bags.groups is not None else ():
+        if column.name.casefold() not in settled and (cut := _cut(ids, dataset.bags.groups)):
+            yield (
+                f"{flag('group', dataset._grouping.column)} parts the bags of {cut} in "
+                f"'{column.name}'. Leave that option out or, if those bags are unrelated, add "
+                f"{flag('ignore', column.name)}."
+            )
 
 
 def about_cut_groups(dataset: Dataset) -> Iterator[str]:
@@ -77,15 +96,18 @@ def about_cut_groups(dataset: Dataset) -> Iterator[str]:
     if dataset._own.holdout is not None:
         groups, sides = dataset._grouping.ids, dataset._own.is_held_out  # type: ignore[assignment]
         where = f"on both sides of {flag('holdout', dataset._own.held_name)}"
-    if groups is None or sides is None or not len(groups):
-        return
-    bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
-    is_cut = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
-    if cut := listing(bags["group"][is_cut].unique(), 3):
+    if groups is not None and sides is not None and len(groups) and (cut := _cut(groups, sides)):
         yield (
             f"the groups {cut} have bags {where}, which would make the scores too good. Put each "
             f"group on one side; if its bags are unrelated, add {flag('group', NONE)}."
         )
+
+
+def _cut(groups: Any, sides: Any) -> str:
+    """List some of the groups that have bags on several sides."""
+    bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
+    is_cut = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
+    return listing(bags["group"][is_cut].unique(), 3)
 
 
 def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
@@ -97,15 +119,15 @@ def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
         free = [column for column in roles.features if column not in roles.asked]
         columns += [column for column in free if column.is_text or len(free) <= _MOST_FEATURES]
     suspects = {}
-    for column in columns:
-        if not (column.array or names.is_trait(column.name) or may_be_half(column)):
-            own = members.firsts(column).take(bags)
-            n_values, n_known = len(own.coded[1]), np.count_nonzero(own.coded[0] >= 0)
-            if max(6, n_known**0.5) <= n_values < n_known:
-                suspects[column] = own
-    for column in sorted(suspects, key=lambda column: not names.is_id_name(column.name)):
-        own, outcome = suspects[column], _standardised(dataset, bags)
-        is_linked = _goes_with(own.coded[0], outcome, level=0.01 / len(suspects))
+    for column in filter(may_hold_ids, filterfalse(may_be_half, columns)):
+        own = members.firsts(column).take(bags)
+        n_values, n_known = len(own.coded[1]), np.count_nonzero(own.coded[0] >= 0)
+        if max(6, 0 if looks_like_ids(own) else n_known**0.5) <= n_values < n_known:
+            suspects[column] = own
+    outcome = _standardised(dataset, bags) if suspects else np.empty(0)
+    for column, own in sorted(suspects.items(), key=lambda pair: not looks_like_ids(pair[1])):
+        least, level = (0.3, 0.01) if looks_like_ids(own) else (0.5, 0.002)
+        is_linked = _goes_with(own.coded[0], outcome, least, level / len(suspects))
         if is_linked and not _is_a_scale(own, outcome) and members.describes(column):
             return column
     return None
@@ -122,8 +144,8 @@ def _standardised(dataset: Dataset, bags: Ints) -> Floats:
     return (outcome - outcome.mean(axis=0)) / np.where(deviations, deviations, 1)
 
 
-def _goes_with(codes: Ints, outcome: Floats, level: float) -> bool:
-    """Whether the outcomes of bags with one code correlate by 0.5 or more, and not by chance."""
+def _goes_with(codes: Ints, outcome: Floats, least: float, level: float) -> bool:
+    """Whether the outcomes of bags with one code correlate that much, and not by chance."""
     order = np.argsort(codes, kind="stable")
     starts = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MOST_PAIRS]
     bags, (first, second) = np.unique(order[[starts, starts + 1]], return_inverse=True)
@@ -131,7 +153,7 @@ def _goes_with(codes: Ints, outcome: Floats, level: float) -> bool:
     def agreement(own: Floats) -> float:
         return (own[first] * own[second]).sum(axis=1).mean()
 
-    if (seen := agreement(outcome[bags])) < 0.5:
+    if (seen := agreement(outcome[bags])) < least:
         return False
     rng = np.random.default_rng(0)
     draws = (rng.choice(outcome, len(bags), replace=False) for _ in range(_SHUFFLES))
@@ -139,15 +161,13 @@ def _goes_with(codes: Ints, outcome: Floats, level: float) -> bool:
 
 
 def _is_a_scale(column: Column, outcome: Floats) -> bool:
-    """Whether it holds dates or measurements, whose neighbouring values have alike outcomes too.
+    """Whether it holds measurements, whose neighbouring values have alike outcomes too.
 
     So have ids that were given out class by class, but those are long or have their bags adjacent.
     """
     codes, values = column.coded
-    if column.has_fractions or column.holds_dates:
-        return True
     is_adjacent = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
-    if column.holds_words or is_adjacent or len(values[0]) > 3 or names.is_id_name(column.name):
+    if column.holds_words or is_adjacent or looks_like_ids(column):
         return False
     means = pd.DataFrame(outcome[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
     return bool((means[1:] * means[:-1]).sum() > 0.5 * (means**2).sum())

@@ -54,7 +54,7 @@ def _leaks(
     # A missing value can tell as much as any other.
     low, high = (np.where(np.isnan(end[bags]), -np.inf, end[bags]) for end in features._extremes)
     of_bags, found = (low == high).all(axis=0), np.full(len(columns), "", object)
-    among = np.flatnonzero(of_bags | _are_clocks(features))
+    among = np.flatnonzero(of_bags | _are_clocks(features) | _never_overlap(low[:50], high[:50]))
     for role, values in dataset._task.columns(dataset.y[bags]).items():
         codes = np.unique(values, return_inverse=True)[1]
         if values.dtype.kind == "f" and codes.max(initial=0) >= 9:
@@ -71,6 +71,11 @@ def _are_clocks(bags: Bags) -> _Mask:
     rows = np.arange(min(bags.n_instances, 200))
     steps = np.diff(bags.rows(rows), axis=0)[~np.isin(rows[1:], bags.offsets)]
     return (steps >= 0).all(axis=0) & (np.count_nonzero(steps > 0, axis=0) >= 20)
+
+
+def _never_overlap(low: Floats, high: Floats) -> _Mask:
+    """Tell in which features each bag has a range of its own, as on a clock in shuffled rows."""
+    return np.sum(np.sort(high, axis=0)[:-1] >= np.sort(low, axis=0)[1:], axis=0) == 0
 
 
 def _follow(values: Floats, codes: Ints) -> _Mask:
@@ -121,8 +126,8 @@ def _tell_classes(features: Bags, bags: Ints, codes: Ints) -> _Mask:
     sample = features.rows(np.arange(0, features.n_instances, 1 + features.n_instances // 200))
     n_values = 1 + np.count_nonzero(np.diff(np.sort(sample, axis=0), axis=0) > 0, axis=0)
     found = (n_values <= _FEW) & ~(sample % 1 > 0).any(axis=0) & (not features.is_large)
-    if found.sum() > _MOST_CODED:
-        found &= [feature.categories is not None for feature in features.features or ()]
+    is_count = (n_values > max(5, codes.max() + 2)) | (found.sum() > _MOST_CODED)
+    found &= ~is_count | [feature.categories is not None for feature in features.features or ()]
     log_tried, in_class = log(1 + found.sum()), codes == np.arange(codes.max() + 1)[:, None]
     for at in np.flatnonzero(found):
         values = pd.factorize(features.instances[:, at], use_na_sentinel=False)[0].clip(max=_FEW)

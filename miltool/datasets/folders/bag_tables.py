@@ -15,7 +15,7 @@ from miltool.core.bags import Floats
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.datasets.folders.bag_files import BagFile, holds_arrays
 from miltool.datasets.formats import layout
-from miltool.datasets.formats.cells import made_unique
+from miltool.datasets.formats.cells import in_order, made_unique
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, plain_name, read_bytes
 from miltool.datasets.formats.readers import read_file
@@ -31,19 +31,23 @@ def holds_text(path: Path) -> bool:
     return not holds_arrays(path) and plain_name(path).suffix.lower() not in (".parquet", ".mat")
 
 
-def has_header(paths: Sequence[Path], options: ReaderOptions) -> bool | None:
+def has_header(
+    paths: Sequence[Path], options: ReaderOptions, wanted: Collection[str]
+) -> bool | None:
     """`header` may be meant for the sheet alone, so it holds only where the files bear it out."""
-    firsts = set()
+    lines = []
     for path in islice(filter(holds_text, paths), _COMPARED):
         with suppress(DataError, StopIteration):
             head = File(read_bytes(path), "", options.encoding).head
-            firsts.add(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
-    if len(firsts) != 1:
+            lines.append(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
+    if len(firsts := set(lines)) != 1:
         are_numbers = all(any(map(layout.is_number, row)) for row in firsts)
         return False if options.header is False and are_numbers else None
     names = [name for name in firsts.pop() if name]
-    is_from_pandas = len(names) > 1 and names == [str(n) for n in range(len(names))]
-    return True if options.header or is_from_pandas else None
+    # Numbers are names if they rise alike in each file, as wavelengths and pandas' own do.
+    rise = all(map(layout.is_number, names)) and tuple(names) == in_order({*names})
+    are_known = lines[1:] or names[:1] == ["0"] or (wanted and {*wanted} <= {*names})
+    return True if options.header or (len(names) > 1 and rise and are_known) else None
 
 
 def read_table(
@@ -59,7 +63,7 @@ def read_table(
         is_named = options.names(column.name, index) or column.array.casefold() in options.named
         is_wanted = column.name.casefold() in wanted if wanted else _may_be_measured(column)
         is_measured = is_wanted and not is_named and column.name not in aside
-        if is_measured and (values := _measurements(column)) is not None:
+        if is_measured and (values := _measurements(column, options)) is not None:
             measured[column.name] = values
     order = {name: at for at, name in enumerate(usual.features if usual else ())}
     features = sorted(measured, key=lambda name: order.get(name, len(order)))
@@ -85,12 +89,12 @@ def _may_be_measured(column: Column) -> bool:
     return not column.is_extra and (column.is_feature or not is_other)
 
 
-def _measurements(column: Column) -> Floats | None:
+def _measurements(column: Column, options: ReaderOptions) -> Floats | None:
     if column.holds_dates or column.holds_words:
         return None
     try:
         return column.finite_numbers()
     except DataError:
-        if len(column.ids[1]) > 1:
+        if len(column.ids[1]) > 1 and not any("*" in name for name in options.named):
             raise
-        return None  # it describes the bag, as '12%' may
+        return None  # it describes the bag, as '12%' may, or a pattern may rule it out

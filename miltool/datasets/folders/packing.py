@@ -24,9 +24,10 @@ from miltool.datasets.folders import cache, faults
 from miltool.datasets.folders.bag_files import holds_arrays
 from miltool.datasets.folders.patterns import Part
 from miltool.datasets.folders.stacking import Stack, stacked, write_header
+from miltool.datasets.names import is_bookkeeping
 from miltool.datasets.options import Options
 
-_LAYOUT = 4  # raise it when a pack's content changes
+_LAYOUT = 5  # raise it when a pack's content changes
 _WITNESSES = 100  # so many files tell whether a pack's sources are gone; all would be slow
 _Writer = Callable[[Path], dict[str, Any]]  # writes the array, and gives what the index says of it
 
@@ -55,7 +56,8 @@ def packed(sheet: Path, parts: Sequence[Part], options: Options) -> Pack:
     recipe = [sheet.resolve(), parse.files, parse.array, parse.max_instances]
     recipe += [has_several and str(options.roles.bag)]
     of_sheet: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
-    reading = options.for_reader(["ignore", "nominal", "keep", "instance_truth"])
+    group = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
+    reading = options.for_reader(["ignore", "nominal", "keep", "instance_truth", "missing"], *group)
     reading = replace(reading, **of_sheet)
     wanted = sorted(feature.name.casefold() for feature in features or ())
     if not all(holds_arrays(part.path) for part in parts):
@@ -144,7 +146,10 @@ def _pack(array: Path, stored: Any) -> Pack:
         raise
     weakref.finalize(instances.base, end_lease)  # the map itself, which every view keeps alive
     facts = json.loads(stored["facts"].item())
-    extras = {name: stored[f"arr_{n}"] for n, name in enumerate(facts.pop("extras", ()))}
+    extras = {
+        name: stored[f"arr_{n}"] if words is None else np.array(words, object)[stored[f"arr_{n}"]]
+        for n, (name, words) in enumerate(facts.pop("extras", {}).items())
+    }
     return Pack(array, instances, **facts, extras=extras)
 
 
@@ -174,10 +179,11 @@ def _write_files(
     if not any(stack.sizes):
         faults.report(parts, stack.sizes, stack.faults, options.parse)
     assert stack.usual
-    table = pd.concat(stack.extras)
-    facts = {"sizes": stack.sizes, "faults": stack.faults, "extras": list(table)}
+    extras = {name: _storable(values) for name, values in pd.concat(stack.extras).items()}
+    facts: dict[str, Any] = {"extras": {name: words for name, (_, words) in extras.items()}}
+    facts |= {"sizes": stack.sizes, "faults": stack.faults}
     facts |= {"features": stack.usual.features, "columns": stack.columns}
-    columns = {f"arr_{n}": _storable(values) for n, (_, values) in enumerate(table.items())}
+    columns = {f"arr_{n}": numbers for n, (numbers, _) in enumerate(extras.values())}
     never_valid = {"state": ""} if stack.may_pass else {}
     return {"facts": json.dumps(facts).encode(), **columns, **never_valid}
 
@@ -192,9 +198,9 @@ def _write_columns(columns: Sequence[Floats], array: Path) -> dict[str, Any]:
     return {"facts": b"{}"}
 
 
-def _storable(values: pd.Series) -> NDArray[Any]:
-    """Give numbers or text, which need no pickle."""
+def _storable(values: pd.Series) -> tuple[NDArray[Any], list[str] | None]:
+    """Give numbers, which need no pickle: for text, codes and the words that they stand for."""
     if values.dtype.kind in "iuf":
-        return values.to_numpy()
-    texts = values.astype(object).where(values.notna(), "")
-    return np.array([v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in texts])
+        return values.to_numpy(), None
+    codes, words = pd.factorize(values.astype(object).where(values.notna(), ""))
+    return codes, [w.decode(errors="replace") if isinstance(w, bytes) else str(w) for w in words]

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from miltool.core import limits
 from miltool.core.bags import Ints
 from miltool.datasets.dataset import sample_places
 from miltool.datasets.folders import faults
+from miltool.datasets.folders.bag_files import holds_arrays
 from miltool.datasets.folders.bag_tables import holds_text
 from miltool.datasets.folders.packing import Pack, packed, stored_features
 from miltool.datasets.folders.patterns import Part, Pattern
@@ -26,6 +28,8 @@ def stack_files(path: Path, sheet: Table, pattern: Pattern, options: Options) ->
     become the sheets of the result."""
     assert sheet.bag
     parts, first_rows = pattern.parts(sheet.bag)
+    if options.parse.max_instances and _are_wanted_whole(parts, options):
+        options = options.updated(max_instances=None)
     pack = packed(path, parts, options)
     faults.report(parts, pack.sizes, pack.faults, options.parse)
     follows = sheet.follows | {"drop_empty", "skip_bad_files", "array"}
@@ -51,6 +55,14 @@ def stack_files(path: Path, sheet: Table, pattern: Pattern, options: Options) ->
         positions=positions,
         files=_files(parts, part_of, items) if {*pattern.columns.values()} - {sheet.bag} else None,
     )
+
+
+def _are_wanted_whole(parts: Sequence[Part], options: Options) -> bool:
+    """Whether to sample later, as one table is: all rows have a say in a column's role and a bag's
+    label. Arrays and large tables are sampled as they are packed, to spare the disk."""
+    tables = [part.path for part in parts if part.exists and not holds_arrays(part.path)]
+    size = sum(table.stat().st_size for table in tables)
+    return options.roles.instance_labels or 0 < size < 4 * limits.MAX_LOADED_CELLS
 
 
 def _columns(pack: Pack) -> dict[str, Column]:

@@ -111,7 +111,7 @@ class Stack:
 
 
 def stacked(path: Path, parts: Sequence[Part], stack: Stack) -> Stack:
-    header = has_header([part.path for part in parts if part.exists], stack.options)
+    header = has_header([part.path for part in parts if part.exists], stack.options, stack.wanted)
     stack.options = replace(stack.options, header=header)
     stack.write(path, parts)
     if again := stack.amended():

@@ -1,8 +1,9 @@
 """A column of a table, and the three ways to read it: as ids, as categories and as numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -86,14 +87,19 @@ class Column:
         """The cells as categories, which are sorted unless they are declared."""
         return self.coded_by(slice(None))
 
-    def coded_by(self, rows: Any) -> Coded:
-        """Give each category the spelling that is commonest in these rows."""
+    def coded_by(self, rows: Any, known: Collection[str] = ()) -> Coded:
+        """Let these rows decide each category's spelling, and which words stand for a missing
+        value. No `known` category does."""
         codes, written = self.ids
         if self.categories is not None:
             return codes, written
-        missing = set() if self.is_literal else missing_among(written)
-        meanings = [spelling.meaning(value, self.decimal) for value in written]
         counts = np.bincount(codes[rows] + 1, minlength=len(written) + 1)[1:]
+        deciding = {*compress(written, counts)}
+        missing = missing_among(deciding)
+        if others := set(written) - deciding:
+            missing |= missing_among(written) & others
+        missing = set() if self.is_literal else missing.difference(known)
+        meanings = [spelling.meaning(value, self.decimal) for value in written]
         name_of: dict[str | float, str] = {}
         for code in np.argsort(-counts, kind="stable").tolist():
             if (name := written[code]) not in missing:

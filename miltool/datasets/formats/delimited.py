@@ -26,7 +26,7 @@ from miltool.datasets.options import ReaderOptions
 
 _Cells = list[NDArray[Any]]
 # Any other word for a missing value leaves its column as text, which is slower to read.
-_USUALLY_MISSING = ("", "?", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_USUALLY_MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 # Before 3.1, pandas is a bit off in the 17th digit unless it is told otherwise.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}

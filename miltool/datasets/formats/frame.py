@@ -20,9 +20,9 @@ def read_frame(
 
     If `array` names such a column, it alone holds features.
     """
-    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    series = [*frame.items(), *((n, pd.Series(frame.index.get_level_values(n))) for n in levels)]
-    columns = [column for name, values in series for column in _columns(str(name), values)]
+    levels = [(name, n) for n, name in enumerate(frame.index.names) if name not in (None, *frame)]
+    series = [*frame.items(), *((m, pd.Series(frame.index.get_level_values(n))) for m, n in levels)]
+    columns = [column for name, values in series for column in _columns(str(name).strip(), values)]
     follows = {"decimal"} if any(column.is_text for column in columns) else set()
     if options.array and any(column.array == options.array for column in columns):
         follows.add("array")
@@ -52,7 +52,7 @@ def _columns(name: str, values: pd.Series) -> list[Column]:
     if not (isinstance(first, list | tuple) or np.ndim(first) == 1):
         return [column_of(name, values)]
     try:
-        matrix = np.stack(list(values.to_numpy()))
+        matrix = np.stack(list(values.to_numpy())).reshape(len(values), len(first))
         return columns_of(matrix if matrix.dtype == np.float32 else matrix.astype(float), name)
     except (TypeError, ValueError):
         fault = (

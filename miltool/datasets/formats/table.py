@@ -94,6 +94,8 @@ class Table:
             if named and (not name.isdigit() or all(table.has_header for table in tables)):
                 return min(named, key=lambda c: (c in self._keys, c.is_feature and not own_first))
         number = int(wanted) if re.fullmatch("[0-9]{1,9}", str(wanted)) else 0
+        if self.store and self.columns[0].array:  # a number then counts the sheet's columns
+            tables.remove(self)
         return next((t.columns[number - 1] for t in tables if 1 <= number <= len(t.columns)), None)
 
     def find(self, wanted: str | int, option: str, own_first: bool = False) -> Column:
@@ -107,6 +109,11 @@ class Table:
             hint = f"For several, give {flag(option)} once for each."
         raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
 
+    def option_value(self, column: Column) -> str:
+        """Say how an option names the column: by its number, if the file has no header."""
+        is_numbered = not (self.has_header or self.store) and column in self.columns
+        return str(self.columns.index(column) + 1) if is_numbered else column.name
+
     def matching(self, wanted: str | int) -> list[Column]:
         """List the columns that a name stands for. It may be an array's, or have * for any text."""
         name = str(wanted).strip().casefold()
@@ -115,8 +122,11 @@ class Table:
         if name in COORDINATE_ARRAYS and (axes := [*filter(None, map(self.look_up, "xy"))]):
             return axes
         pattern = re.sub(r"[?[]", r"[\g<0>]", name)  # only * is special
-        own = ((column, column.name.casefold()) for column in self.columns)
-        return [c for c, plain in own if fnmatchcase(plain, pattern) or name == c.array.casefold()]
+        own, of_sheets = (
+            [c for c in columns if fnmatchcase(c.name.casefold(), pattern)]
+            for columns in (self.columns, self.sheet_columns)
+        )
+        return own or [c for c in self.columns if name == c.array.casefold()] or of_sheets
 
     def merged(self, column: Column) -> Column:
         """Give each row of a sheet the value that the rows of its id have, or leave blank."""

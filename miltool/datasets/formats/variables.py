@@ -53,6 +53,9 @@ def table_of(variables: Variables, options: ReaderOptions) -> Table:
     bag = bag if bag in fitting and _are_ids(fitting[bag], owners) else None
     others = [other for other in free if other in fitting and other != bag]
     if not (label or several or named - {options.owner.lower()}) and others:
+        if bag is None and len(others) > 1 and owners is not None:  # ids are no classes
+            bag = next((other for other in others if _are_ids(fitting[other], owners)), None)
+            others = [other for other in others if other != bag]
         if len(others) > 1 or owners is None:
             raise _unclear(variables)
         label = others[0]

@@ -28,7 +28,8 @@ def with_classes(
     else:
         cure = f"If these label the instances, {per_instance} makes a bag positive when any is."
         labels = members.of_bags(column, "labels", cure)
-    codes, found = labels.coded_by(is_training)
+    known = (*options.expected.classes, *options.expected.rest) if options.expected else ()
+    codes, found = labels.coded_by(is_training, known)
     used = np.unique(codes[is_training & (codes >= 0)])
     trained = labels.categories or tuple(found[code] for code in used)
     words = [word for word in labels.take(np.flatnonzero(codes < 0)).ids[1] if word != "?"]

@@ -71,3 +71,9 @@ def half_of(column: Column, is_sure: bool = False) -> str | None:
 def endpoint_of(column: Column) -> str | None:
     """Give the abbreviation in its name, such as 'os' for overall survival."""
     return found[0] if (found := _ENDPOINT.search(words_of(column.name))) else None
+
+
+def kinds_of(column: Column) -> set[str]:
+    """Tell by its name whether it is about death or about a relapse."""
+    kinds = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
+    return {kind for kind in kinds if re.search(rf"\b({kinds[kind]})\b", words_of(column.name))}

@@ -35,17 +35,18 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     times = [roles.members.of_bags(one, "the times", cure) for one in roles.named["time"]]
     for one in times:
         time = np.where(np.isnan(time), _times(one), time)
-    codes, values = events.coded
+    codes, values = events.coded_by(dataset._is_training)
     used = tuple(values[code] for code in np.unique(codes[codes >= 0]))
     meanings = _meanings(used, column.name, options)
     event = np.array([*(meanings.get(value, np.nan) for value in values), np.nan], float)[codes]
-    _check_missing(time, event, roles)
+    for side in (dataset._is_training, ~dataset._is_training):
+        _check_missing(time, np.where(side, event, -1), roles)
     if options.expected is None:
         _check_endpoints(roles)
         warn_of_missing(times[0], time, "time")
         warn_of_missing(events, event, "event")
     y = records(event == 1, np.where(np.isnan(event), np.nan, time))
-    censored = tuple(value for value in used if not meanings[value])
+    censored = tuple(values[code] for code in np.unique(codes[dataset._is_training & (event == 0)]))
     return replace(dataset._with_targets(SURVIVAL, y), rest=censored)
 
 
@@ -115,7 +116,9 @@ def _is_lopsided(lacking: NDArray[np.bool_], others_lacking: NDArray[np.bool_]) 
 def _check_endpoints(roles: Roles) -> None:
     """Refuse the time of one endpoint with the event of another."""
     time, event = roles.named["time"][0], roles.named["event"][0]
-    if endpoint_of(time) == endpoint_of(event):
+    kinds = endpoints.kinds_of(time), endpoints.kinds_of(event)
+    are_opposed = all(kinds) and kinds[0].isdisjoint(kinds[1])
+    if endpoint_of(time) == endpoint_of(event) and not are_opposed:
         return
     cures = [
         flag(half, column.name)
@@ -123,7 +126,7 @@ def _check_endpoints(roles: Roles) -> None:
         for column in other_halves(roles, half)
         if endpoint_of(column) == endpoint_of(partner) and endpoint_of(partner)
     ]
-    if cures or (endpoint_of(time) and endpoint_of(event)):
+    if cures or are_opposed or (endpoint_of(time) and endpoint_of(event)):
         cure = f"Use {' or '.join(cures)}. " if cures else ""
         raise DataError(
             f"'{time.name}' and '{event.name}' are of different endpoints. {cure}"
@@ -155,12 +158,12 @@ def _meanings(values: tuple[str, ...], name: str, options: Options) -> Mapping[s
 
 def _contradicts(event: str, censored: str) -> bool:
     """Whether a word for an event would count as censored, and it is no competing event."""
-    if not is_event(censored, is_name_doubtful=True):
-        return False
     kinds = (re.compile(kind, re.IGNORECASE) for kind in (endpoints.DEATH, endpoints.RELAPSE))
     is_same = any(kind.search(event) and kind.search(censored) for kind in kinds)
-    is_reversed = is_event(event, is_name_doubtful=True) is False
-    return is_same or is_reversed or isinstance(meaning(event), float)
+    given, other = (is_event(word, is_name_doubtful=True) for word in (event, censored))
+    if other is None:  # such as 'died of disease' beside 'dead'
+        return bool(is_same and given and not re.search(r"(?i)\b(other|not?)\b", censored))
+    return other and (is_same or given is False or isinstance(meaning(event), float))
 
 
 def _evident(values: tuple[str, ...], name: str, why: str = "") -> dict[str, bool | None]:
