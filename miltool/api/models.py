@@ -117,11 +117,8 @@ class Model:
         """Write the model file. It overwrites no file but a model."""
         check_destination(Path(path))
         known: dict[str, Any] = {"reading": self._schema.reading, "seen": self._schema.seen}
-        known |= {
-            "labels": self._labels,
-            "summary": self._summary,
-            "left_out": self._schema.left_out,
-        }
+        known |= {"labels": self._labels, "left_out": self._schema.left_out}
+        known |= {"summary": self._summary}
         known |= {"uncertainty": self._uncertainty.packed()} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
         files.write_model_file(self.estimator, Path(path), spec, **known)
@@ -349,10 +346,8 @@ class Model:
         if known.get("uncertainty"):
             model._uncertainty = Uncertainty.unpacked(known["uncertainty"])
         reading, seen = known.get("reading", {}), known.get("seen", {})
-        schema, model._summary = (
-            Schema.of_estimator(estimator, reading, seen),
-            known.get("summary", ""),
-        )
+        schema = Schema.of_estimator(estimator, reading, seen)
+        model._summary = known.get("summary", "")
         model._schema = replace(schema, left_out=known.get("left_out", {}))
         return model
 

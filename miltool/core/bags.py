@@ -282,6 +282,7 @@ class Bags:
 
     def rows(self, indices: Ints) -> Floats:
         """`instances[indices]` as float64, reading no others."""
+        indices = np.arange(self.n_instances)[indices]
         owners = self.offsets.searchsorted(indices, side="right") - 1
         rows = self._as_read(self._array[indices + (self._starts - self.offsets[:-1])[owners]])
         return rows.astype(np.float64, copy=False)

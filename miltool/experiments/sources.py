@@ -124,11 +124,8 @@ def named_briefly(sources: list[Source]) -> list[Source]:
 def _validated_options(reading: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     checked: dict[str, Any] = {}
     for kind in OPTION_KINDS:
-        own = {
-            key: one
-            for key, one in reading.items()
-            if key in kind.__annotations__ or key not in OPTION_NAMES
-        }
+        others = {*OPTION_NAMES} - {*kind.__annotations__}
+        own = {key: one for key, one in reading.items() if key not in others}
         checked |= vars(validated(kind, own, "", (*OPTION_NAMES, *other_keys)))
     return {key: checked[key] for key in reading}
 

@@ -73,7 +73,6 @@ def _check_kind(values: pd.Series, feature: Feature, source: str) -> None:
             raise DataError(f"{source}: {problem} was a number in training, but has {odd}.")
     elif len(distinct):
         codes = align(as_rows(distinct.to_frame()), [feature]).instances[:, 0]
-        if new := listing(
-            one for one in distinct[np.isnan(codes)] if not is_missing_number(str(one))
-        ):
+        unknown = distinct[np.isnan(codes)]
+        if new := listing(one for one in unknown if not is_missing_number(str(one))):
             warn(f"{problem} has {new}, which training lacked; that counts as unknown.")

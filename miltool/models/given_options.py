@@ -44,12 +44,8 @@ def refuse_options_of_fit(schema: Schema, given: Options) -> None:
         raise _for_fit("covariates", f"was trained with {own or 'none'}")
     features = {feature.name.casefold(): feature for feature in schema.features or ()}
     for column in map(str, as_repeated("use", given.get("use"))):
-        if (
-            features
-            and "*" not in column
-            and not column.isdigit()
-            and column.casefold() not in features
-        ):
+        is_name = "*" not in column and not column.isdigit()
+        if features and is_name and column.casefold() not in features:
             raise _for_fit("use", f"was trained without '{column}'")
     for option in given.keys() & {"ignore", "nominal"}:
         for column in as_repeated(option, given[option]):

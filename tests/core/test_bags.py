@@ -88,3 +88,9 @@ def test_mapping_bags_by_size_answers_for_each_in_its_place(seed, monkeypatch):
     sizes = rng.choice([1, 2, 3, 20], 40)
     bags = Bags(rng.normal(size=(sizes.sum(), 3)), sizes)[rng.integers(40, size=30)]
     assert bags._map(lambda some: some[:, -1]).tolist() == [bag[-1].tolist() for bag in bags]
+
+
+@pytest.mark.parametrize("indices", [[-1, 0], slice(1, None), np.array([True, False, True])])
+def test_rows_takes_any_index(indices):
+    some = Bags(np.arange(12).reshape(6, 2), [3, 1, 2])[[2, 1]]
+    np.testing.assert_array_equal(some.rows(indices), some.instances[indices])

@@ -243,10 +243,10 @@ def test_an_unknown_id_is_dismissed_without_losing_the_patients():
     assert n_groups(rows.rename(columns={"family": "icd10"})) == 40
 
 
-@pytest.mark.parametrize(("n_patients", "n_slides", "n_odd"), [(7, 10, 0), (40, 3, 15)])
+@pytest.mark.parametrize(("n_patients", "n_slides", "n_odd"), [(7, 10, 0), (40, 3, 17)])
 def test_so_is_an_id_of_few_patients_or_with_some_odd_labels(n_patients, n_slides, n_odd):
     rows = cohort(n_patients, n_slides, mrn=np.arange(n_patients) + 5000)
-    rows["label"] ^= np.isin(rows.index // 4, np.arange(n_odd) * 7)
+    rows["label"] ^= np.isin(rows.index // 4, np.arange(n_odd) * 5)
     with pytest.raises(MiltoolError, match="--group mrn"):
         from_frame(rows)
 
