@@ -75,7 +75,7 @@ def evident_ids(roles: Roles) -> tuple[_Ids, _Ids]:
             patients[column] = ids
         elif column is bag or names.is_sample(column.name):
             starts = tuple(found[1] if (found := _PREFIXED.match(one)) else one for one in ids)
-            if starts != ids and _FEWEST_SAMPLES <= _count(starts) < len(ids):
+            if starts != ids and _count(starts) >= _FEWEST_SAMPLES:
                 samples[column] = starts
             elif column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):
                 samples[column] = ids
@@ -88,8 +88,11 @@ def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
     key = members.table.joined_on
     if key and key not in (bag, *patients, *roles.all("covariates")) and members.describes(key):
         patients[key] = _ids(members.of_bags(key))
-    shared = {column: ids for column, ids in patients.items() if 1 < _count(ids) < len(ids)}
-    found = shared or samples or patients
+    shared = (
+        {column: ids for column, ids in kind.items() if 1 < _count(ids) < len(ids)}
+        for kind in (patients, samples)
+    )
+    found = next(filter(None, shared), patients or samples)
     best = min(found, key=lambda column: (_count(found[column]), column is bag), default=None)
     return best, found[best] if best else ()
 

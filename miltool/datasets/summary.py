@@ -13,8 +13,9 @@ def announce(dataset: Dataset, always: bool = False) -> Dataset:
     is_chosen = dataset._reading.get("group") or "joined_on" in dataset._columns
     is_grouped = dataset._grouping.ids and not is_chosen and dataset.bags.groups is not None
     has_groups = is_grouped or dataset._grouping.n_copies
-    if always or has_groups or {*dataset.left_out.values()} - {*EXPECTED_REASONS}:
-        cure = f" {flag('use')} or {flag('covariates')} takes one in." if dataset.left_out else ""
+    is_news = {*dataset.left_out.values()} - {*EXPECTED_REASONS}
+    if always or has_groups or is_news:
+        cure = f" {flag('use')} or {flag('covariates')} takes one in." if is_news else ""
         notify(f"{dataset.name}: {summary(dataset)}.{cure}")
     return dataset
 

@@ -133,7 +133,8 @@ def _test_bags(train: Dataset, source: Source) -> Dataset:
     """The reading options may be meant for the training file alone, and a test file finds its own
     evident columns. It may also hold the classes that a threshold made of the training targets."""
     asked = train._reading if train._reading.get("threshold") is None else {}
-    roles = train.roles if "labels" in source.reading else {}
+    carried = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
+    roles = {role: train.roles[role] for role in carried}
     schema = Schema.of_data(dataclasses.replace(train, _reading=asked, roles=roles))
     options = source.reading | {"fold": None, "stratify": None}
     if is_readable(source.test):  # loaded training bags have their own

@@ -49,18 +49,24 @@ def held_out(request, cli):
 def test_an_unknown_test_label_is_refused_by_its_own_name(
     held_out, negative, with_negative, options
 ):
-    test = [*[negative] * with_negative, "toxic", "pending"]
+    test = [*[negative] * with_negative, "toxic", "irritant"]
     result = held_out([negative, "toxic"], test, *options)
     assert result.exit_code == 1
-    assert "labels that training lacks: 'pending'." in result.stderr
+    assert "labels that training lacks: 'irritant'." in result.stderr
 
 
 def test_one_against_the_rest_points_out_a_label_that_it_never_met(held_out):
     train = ["inert", "toxic", "mild", "toxic"]
     known = held_out(train, train, "--positive", "toxic")
     assert (known.exit_code, "took" in known.stderr) == (0, False)
-    new = held_out(train, ["inert", "toxic", "pending"], "--positive", "toxic")
-    assert (new.exit_code, "took 'pending' for 'not toxic'" in new.stderr) == (0, True)
+    new = held_out(train, ["inert", "toxic", "irritant"], "--positive", "toxic")
+    assert (new.exit_code, "took 'irritant' for 'not toxic'" in new.stderr) == (0, True)
+
+
+def test_a_test_bag_whose_label_is_pending_counts_for_no_class(held_out):
+    train = ["inert", "toxic", "mild", "toxic"]
+    result = held_out(train, ["inert", "toxic", "pending"], "--positive", "toxic")
+    assert (result.exit_code, "left out the bags that have no label" in result.stderr) == (0, True)
 
 
 def test_a_model_samples_new_bags_as_it_did_its_own(cli):

@@ -266,3 +266,18 @@ def test_an_unknown_id_must_not_be_in_both_the_training_and_the_test_set():
             miltool.compare(data, "statistics", jobs=1, **options)
     counted = rows.assign(mrn=[f"S{n // 8 + 1:03}" for n in rows.index])
     assert len(miltool.compare(counted, "statistics", jobs=1, holdout="visit=1").predictions) == 40
+
+
+def test_a_strong_measurement_in_whole_numbers_is_no_id():
+    label = np.arange(600) % 2
+    grams = np.random.default_rng(0).normal(3000 + 700 * label, 400).round(-1)
+    assert n_groups(cohort(600, label=label, weight=grams)) is None
+
+
+@pytest.mark.parametrize(
+    "rows", [slides("P{:02}_s{}".format), ROWS.rename(columns={"patient": "sample_id"})]
+)
+def test_a_test_file_with_one_slide_a_patient_is_held_to_the_groups(rows):
+    is_last = rows.index // 4 % 3 == 2
+    with pytest.raises(MiltoolError, match="shares the groups"):
+        miltool.compare(saved(rows[~is_last]), "statistics", test=saved(rows[is_last], "test.csv"))

@@ -127,8 +127,10 @@ def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
     outcome = _standardised(dataset, bags) if suspects else np.empty(0)
     for column, own in sorted(suspects.items(), key=lambda pair: not looks_like_ids(pair[1])):
         least, level = (0.3, 0.01) if looks_like_ids(own) else (0.5, 0.002)
-        is_linked = _goes_with(own.coded[0], outcome, least, level / len(suspects))
-        if is_linked and not _is_a_scale(own, outcome) and members.describes(column):
+        agreement = _agreement(own.coded[0], outcome, least, level / len(suspects))
+        # Ids that were given out class by class look like a scale, but agree almost fully.
+        is_id = looks_like_ids(own) and agreement > 0.8
+        if agreement and (is_id or not _is_a_scale(own, outcome)) and members.describes(column):
             return column
     return None
 
@@ -144,8 +146,8 @@ def _standardised(dataset: Dataset, bags: Ints) -> Floats:
     return (outcome - outcome.mean(axis=0)) / np.where(deviations, deviations, 1)
 
 
-def _goes_with(codes: Ints, outcome: Floats, least: float, level: float) -> bool:
-    """Whether the outcomes of bags with one code correlate that much, and not by chance."""
+def _agreement(codes: Ints, outcome: Floats, least: float, level: float) -> float:
+    """Correlate the outcomes of bags with one code. Give 0 if that is weak, or may be chance."""
     order = np.argsort(codes, kind="stable")
     starts = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MOST_PAIRS]
     bags, (first, second) = np.unique(order[[starts, starts + 1]], return_inverse=True)
@@ -154,20 +156,17 @@ def _goes_with(codes: Ints, outcome: Floats, least: float, level: float) -> bool
         return (own[first] * own[second]).sum(axis=1).mean()
 
     if (seen := agreement(outcome[bags])) < least:
-        return False
+        return 0
     rng = np.random.default_rng(0)
     draws = (rng.choice(outcome, len(bags), replace=False) for _ in range(_SHUFFLES))
-    return sum(agreement(draw) > seen - 1e-9 for draw in draws) <= level * _SHUFFLES
+    return seen if sum(agreement(draw) > seen - 1e-9 for draw in draws) <= level * _SHUFFLES else 0
 
 
 def _is_a_scale(column: Column, outcome: Floats) -> bool:
-    """Whether it holds measurements, whose neighbouring values have alike outcomes too.
-
-    So have ids that were given out class by class, but those are long or have their bags adjacent.
-    """
+    """Whether it holds measurements, whose neighbouring values have alike outcomes too."""
     codes, values = column.coded
     is_adjacent = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
-    if column.holds_words or is_adjacent or looks_like_ids(column):
+    if column.holds_words or is_adjacent or names.is_id_name(column.name):
         return False
     means = pd.DataFrame(outcome[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
     return bool((means[1:] * means[:-1]).sum() > 0.5 * (means**2).sum())
