@@ -109,6 +109,7 @@ def test_weka_reads_awkward_text(tmp_path):
     data = random_dataset(np.random.default_rng(1), "{}")
     whole = data.bags.instances.clip(-9, 9).round()  # WEKA writes only six decimals
     data = replace(data, bags=data.bags.with_instances(whole, data.bags.features))
+    data = replace(data, folds=tuple(data.bags.groups.tolist()))  # folds must not cut groups
     assert any(feature.categories for feature in data.bags.features)
     (tmp_path / "ours.arff").write_text(to_arff(data), encoding="utf-8")
     copy = as_weka_writes_it(tmp_path / "ours.arff")
