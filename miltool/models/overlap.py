@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.bag_columns import UNKNOWN
+from miltool.datasets.checks.ids import about_missing_groups
 from miltool.datasets.copies import Hashes, Sketch, digests
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import without_zeros
@@ -66,6 +67,8 @@ def unseen(seen: Fingerprints, data: Dataset, is_waived: bool) -> Dataset:
             f"training data, {_EFFECT}. Leave their bags out; if only the ids are the "
             f"same, add {none}."
         )
+    if len(known) and groups and (question := next(about_missing_groups(data), None)):
+        raise DataError(f"{data.name}: {question}")
     for name, trained in seen.get("possible_ids", {}).items():
         own = set(data._own.table.get(name, ())) - {UNKNOWN}
         if len(own & trained) >= max(3, len(own) / 4):

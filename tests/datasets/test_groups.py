@@ -120,8 +120,24 @@ def test_leading_zeros_are_asked_about():
     assert len({*load_dataset("data.csv", group="patient", nominal="patient").bags.groups}) == 90
 
 
-def test_bags_without_a_patient_stand_alone_unless_they_are_many():
-    assert n_groups(ROWS.replace({"patient": {"P0": "unknown", "P1": None}})) == 38 + 6
+@pytest.mark.parametrize("options", [{}, {"group": "patient"}])
+def test_a_bag_without_a_patient_is_on_neither_side_unasked(options):
+    rows = ROWS.assign(patient=ROWS["patient"].mask(ROWS["bag"] == "s1"), site=ROWS["bag"] == "s1")
+    for design in ({}, {"holdout": "site=True"}):
+        with pytest.raises(MiltoolError, match=r"'s1' have no 'patient'.*--group none"):
+            from_frame(rows, **options, **design)
+    model = miltool.fit(ROWS[24:], "statistics", **options)
+    with pytest.raises(MiltoolError, match=r"'s1' have no 'patient'.*--group none"):
+        model.evaluate(rows[:24])
+    assert model.evaluate(rows[:24], group="none").to_dict()["bags"] == 6
+
+
+def test_info_counts_each_bag_without_a_patient_as_a_group():
+    rows = ROWS.replace({"patient": {"P0": "unknown", "P1": None}})
+    assert miltool.info(rows)["groups"] == 38 + 6
+
+
+def test_patients_that_stand_only_beside_their_first_bag_are_asked_about():
     with pytest.raises(
         MiltoolError, match=r"have no 'patient'. Fill it in"
     ):  # as merged cells leave

@@ -59,12 +59,7 @@ def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
             f"in '{name}', {pair} differ only by leading zeros or a dash. If they are the same, "
             f"spell them alike; if they are not, add {flag('nominal', name)}."
         )
-    if unknown := [dataset.ids[bag] for bag in dataset._trained_bags if ids and not ids[bag]]:
-        lack = f"the bags {listing(unknown, 3)} have no '{name}'"
-        if 4 * len(unknown) > len(ids):
-            yield f"{lack}. Fill it in for every bag, or add {none}."
-        else:
-            warn(f"{lack}, so each is a group of its own.")
+    yield from about_missing_groups(dataset)
     yield from about_cut_groups(dataset)
     table = roles.members.table
     if options.roles.group is not None:
@@ -88,6 +83,16 @@ def _about_parted_patients(dataset: Dataset, roles: Roles, ignored: Names) -> It
                 f"'{column.name}'. Leave that option out or, if those bags are unrelated, add "
                 f"{flag('ignore', column.name)}."
             )
+
+
+def about_missing_groups(dataset: Dataset) -> Iterator[str]:
+    """Ask about bags without a group, which may be those of a patient on the other side."""
+    ids, used = dataset._grouping.ids, np.flatnonzero(dataset.is_labelled | ~dataset._is_training)
+    if unknown := listing((dataset.ids[bag] for bag in used if ids and not ids[bag]), 3):
+        yield (
+            f"the bags {unknown} have no '{dataset._grouping.column}'. Fill it in, with a new id "
+            f"for an unrelated bag; or, if all bags are unrelated, add {flag('group', NONE)}."
+        )
 
 
 def about_cut_groups(dataset: Dataset) -> Iterator[str]:
