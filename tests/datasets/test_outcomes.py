@@ -249,3 +249,12 @@ def test_an_empty_slide_of_numpy_in_a_pt_file_can_be_dropped():
         torch.save({"features": np.ones((size, 3))}, f"{name}.pt")
     sheet = saved(pd.DataFrame({"bag": ["a", "b"], "label": [0, 1]}))
     assert load_dataset(sheet, files="{bag}.pt", drop_empty=True).ids == ("b",)
+
+
+def test_key_instances_that_all_lie_in_negative_bags_stop_training():
+    rows = cohort(8, label=["yes", "no"] * 4)
+    rows["hot"] = (rows["label"] == "no") & (rows.index % 4 == 0)
+    with pytest.raises(MiltoolError, match=r"is in a 'no' bag.*--positive no"):
+        from_frame(rows, instance_truth="hot")
+    data = from_frame(rows, instance_truth="hot", positive="no")
+    assert data.instance_truth.tolist() == rows["hot"].tolist()

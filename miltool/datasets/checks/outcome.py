@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from miltool.core.errors import flag, listing, warn
 from miltool.core.labels import evident_positive
+from miltool.datasets.dataset import Dataset
 from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, may_be_half
 from miltool.datasets.outcomes.survival import other_halves
 from miltool.datasets.roles import IGNORED, Roles
@@ -16,6 +19,20 @@ def about_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
         yield (
             "the names of the classes do not tell which is positive, the one that a bag's key "
             f"instances show. Add {' or '.join(flag('positive', name) for name in classes)}."
+        )
+
+
+def about_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
+    """Ask if the key instances all lie in negative bags, as the classes are then swapped."""
+    column, classes = roles.one("instance_truth"), dataset.classes[:2]
+    if not (column and classes) or dataset.instance_truth is None:
+        return
+    has_keys = dataset.bags.pool(np.logical_or, dataset.instance_truth == 1)
+    if set(dataset.codes[has_keys & dataset._is_training]) == {0}:
+        yield (
+            f"every instance that '{column.name}' calls positive is in a '{classes[0]}' bag, but "
+            f"the positive class is '{classes[-1]}'. Add {flag('positive', classes[0])}, or write "
+            "the instances' labels as the bags' are written."
         )
 
 

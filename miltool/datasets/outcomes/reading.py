@@ -77,11 +77,6 @@ def _instance_truth(column: Column, dataset: Dataset) -> Floats:
     in_negative_bags = set(np.unique(codes[bag_codes == 0]).tolist())
     suspects = [code for code in range(len(values)) if code not in in_negative_bags]
     positive = _positive_value(column, classes[:2], suspects)
-    if classes and set(bag_codes[codes == positive]) == {0}:
-        warn(
-            f"every instance that '{column.name}' calls positive is in a '{classes[0]}' "
-            f"bag, but the positive class is '{classes[:2][-1]}'. Check {flag('positive')}."
-        )
     return np.where(codes < 0, np.nan, codes == positive)
 
 
