@@ -194,9 +194,8 @@ class Dataset:
         bags = self.bags
         if bags.sizes.max() <= most:
             return self
-        places = [sample_places(size, most) for size in bags.sizes]
-        sizes, positions = np.minimum(bags.sizes, most), np.concatenate(places)
-        rows = positions + np.repeat(np.cumsum(bags.sizes) - bags.sizes, sizes)
+        rows, positions = sample_rows(bags.sizes, most)
+        sizes = np.minimum(bags.sizes, most)
         instances = bags.rows(rows).astype(bags.dtype, copy=False)
         smaller = Bags(instances, sizes, bags.features, bags.groups, covariates=bags.covariates)
         return replace(self._with_rows(rows), bags=smaller, positions=positions)
@@ -313,6 +312,12 @@ class Dataset:
 def sample_places(size: int, most: int) -> Ints:
     """Which of a bag's instances a sample keeps. It depends on no other bag."""
     return np.sort(np.random.default_rng(size).permutation(size)[:most])
+
+
+def sample_rows(sizes: Ints, most: int) -> tuple[Ints, Ints]:
+    """Give the rows that a sample keeps of bags of these sizes, and each one's place in its bag."""
+    positions = np.concatenate([sample_places(size, most) for size in sizes])
+    return positions + np.repeat(np.cumsum(sizes) - sizes, np.minimum(sizes, most)), positions
 
 
 def _take(values: NDArray[Any] | None, indices: Ints) -> NDArray[Any] | None:

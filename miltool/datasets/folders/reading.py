@@ -11,7 +11,7 @@ import pandas as pd
 
 from miltool.core import limits
 from miltool.core.bags import Ints
-from miltool.datasets.dataset import sample_places
+from miltool.datasets.dataset import sample_rows
 from miltool.datasets.folders import faults
 from miltool.datasets.folders.bag_files import holds_arrays
 from miltool.datasets.folders.bag_tables import holds_text
@@ -90,8 +90,7 @@ def _origins(
     whole = np.bincount(owners, sizes).astype(np.intp)
     rows, positions = np.arange(whole.sum()), None
     if most and most < whole.max():
-        positions = np.concatenate([sample_places(size, most) for size in whole])
-        rows = positions + np.repeat(np.cumsum(whole) - whole, np.minimum(whole, most))
+        rows, positions = sample_rows(whole, most)
     part_of = np.repeat(np.arange(len(sizes)), sizes)[rows]
     return positions, part_of, rows - (np.cumsum(sizes) - sizes)[part_of] + 1
 
