@@ -39,6 +39,9 @@ level_option = click.option(
     help="Of new bags whose interval or set of classes is to hold the truth, for a model that was "
     "fitted with --uncertainty.  [default: 0.9]",
 )
+force_option = click.option(
+    "--force", is_flag=True, help="Replace a file that miltool did not write, but never an input."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 model_argument = click.argument(
     "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)

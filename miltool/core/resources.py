@@ -1,6 +1,7 @@
 """The installation: its shipped files, its versions, and how it writes files."""
 
 import hashlib
+import os
 import platform
 import sys
 import tempfile
@@ -21,6 +22,13 @@ def shipped(folder: str) -> Path:
     package = Path(__file__).parents[1]
     installed = package / "shipped" / folder
     return installed if installed.is_dir() else package.parent / folder
+
+
+def cache_folder() -> Path:
+    """Where downloads, packs of bags and seals are kept."""
+    import pooch  # slow to import
+
+    return Path(os.environ.get("MILTOOL_CACHE") or pooch.os_cache("miltool")).expanduser()
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from miltool.core.errors import DataUnavailableError
-from miltool.core.resources import shipped
+from miltool.core.resources import cache_folder, shipped
 
 CONNECT_SECONDS = 4
 TIMEOUT_SECONDS = 20  # of silence
@@ -85,12 +85,6 @@ class Download:
                 return "the download has the wrong checksum"
         _failed_at[server] = time.monotonic()
         return "no connection"
-
-
-def cache_folder() -> Path:
-    import pooch  # slow to import, and the shipped data does without
-
-    return Path(os.environ.get("MILTOOL_CACHE") or pooch.os_cache("miltool")).expanduser()
 
 
 def _folders() -> list[Path]:

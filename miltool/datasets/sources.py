@@ -66,6 +66,21 @@ def locate(source: str | Path) -> Path:
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
 
 
+def files_read(source: object, options: dict[str, Any]) -> list[Path]:
+    """List the files, folders and patterns of files that reading the data with `options` opens."""
+    found: list[Path] = []
+    if isinstance(source, str) and source in CATALOGUE:
+        found += filter(None, (file.on_disk() for file in CATALOGUE[source].files))
+    elif isinstance(source, str | Path):
+        found.append(path := locate(source))
+        if isinstance(pattern := options.get("files"), str | Path):
+            folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 (Path's may raise)
+            found.append(folder / locate(Path(pattern)))
+    if isinstance(labels := options.get("labels"), str | Path):
+        found.append(locate(Path(labels)))
+    return found
+
+
 def reader_options(options: Options, second: Table | None = None) -> ReaderOptions:
     """Spare the spelling of all that may have a role, or that a second table may be joined on."""
     ids = [*split_pair(options.parse.on or "")]
