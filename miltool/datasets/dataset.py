@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,6 +98,8 @@ class Dataset:
     # If a bag may have several files: each instance's `file` and `file_item` there, and under a
     # name such as {slide} each value that the pattern of the files was filled with.
     _files: pd.DataFrame | None = field(default=None, repr=False)
+    # Where each `file` of `_files` lies or, failing those, each bag's file by its id.
+    _paths: dict[str, Path] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         bags = copy(self.bags)
