@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 MILTOOL := $(BIN)/miltool
+EXPERIMENTS ?= table1 table2 table3 readings mrmr microarray yeoh rivals extended birds calibration attention
 
 .DEFAULT_GOAL := help
-.PHONY: help install table1 reproduce experiments test lint docs bench bench-all clean
+.PHONY: help install table1 reproduce experiments reference test lint docs bench bench-all clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,11 +21,16 @@ reproduce: table1 ## Run Tables 1 to 3; write results/comparison.md and results/
 	$(MILTOOL) rank results/table1 results/table2 results/table3 --format md > results/comparison.md
 	$(MILTOOL) report results -o results/report.html
 
-experiments: reproduce ## Run every shipped experiment (the last needs PyTorch)
-	for name in readings mrmr microarray yeoh rivals extended birds calibration attention; do \
-		$(MILTOOL) run configs/$$name.yaml || exit; \
-	done
+experiments: install ## Run every shipped experiment (the last needs PyTorch)
+	for name in $(EXPERIMENTS); do $(MILTOOL) run configs/$$name.yaml || exit; done
 	$(MILTOOL) report results -o results/report.html
+
+reference: install ## For maintainers: run them into results/reference, which git tracks
+	for name in $(EXPERIMENTS); do \
+		$(MILTOOL) run configs/$$name.yaml --out results/reference --strict || exit; \
+	done
+	$(MILTOOL) rank results/reference/table[123] --format md > results/reference/comparison.md
+	$(MILTOOL) report results/reference --force
 
 test: $(VENV)/.test ## Run the tests
 	$(BIN)/pytest -n auto --dist loadfile -q
@@ -44,8 +50,8 @@ bench: install ## Time each row of Tables 1 and 2 beside WEKA (needs a JDK and W
 bench-all: bench ## Also time Table 1, workers, scaling, loading and the limits, and test the intervals
 	for name in table1 workers growth scaling trees auto loading limits intervals evidence covariates survival; do $(BIN)/python -m benchmarks.$$name || exit; done
 
-clean: ## Remove the environment and the stored folds
-	rm -rf $(VENV) results/.store
+clean: ## Remove the environment and the stored folds, but no replaced table
+	rm -rf $(VENV) $(filter-out %/replaced,$(wildcard results/.store/* results/reference/.store/*))
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

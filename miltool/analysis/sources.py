@@ -8,10 +8,11 @@ from typing import Any
 from miltool.analysis.table import ScoreTable
 from miltool.analysis.table_cells import words
 from miltool.analysis.table_csv import read_scores
-from miltool.core.errors import DataError, MiltoolError, command, flag, warn
+from miltool.core.errors import DataError, MiltoolError, command, flag, notify, warn
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
+_REFERENCE = "reference"  # in a clone, the runs that the manual quotes
 _BREAKDOWNS = ("subgroups.csv", "differences.csv", "classes.csv", "confusion.csv")
 _COSTS = {"error", "errors", "err", "loss", "losses", "mse", "time", "times", "runtime", "seconds"}
 
@@ -34,11 +35,10 @@ def find_sources(path: Path) -> list[Path]:
         raise DataError(f"{path} is no table of methods by data sets; name the run's folder.")
     if not path.is_dir() or (path / RUN_FILE).exists():
         return [path]
-    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
-    found = [source for entry in entries if entry.is_dir() and (source := _source_in(entry))]
+    found = _with_reference(_sources_under(path), path / _REFERENCE)
     if not found and (own := _source_in(path)):
         return [own]
-    found = found or [entry for entry in entries if entry.suffix.lower() in (".csv", ".tsv")]
+    found = found or [one for one in _entries(path) if one.suffix.lower() in (".csv", ".tsv")]
     if not found:
         raise DataError(f"{path} holds no results. {command('run')} writes some.")
     return found
@@ -89,6 +89,26 @@ def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
             note = f"Higher is taken as better. If '{name}' is a cost, give {cure}."
             return replace(table, notes=(*table.notes, note))
     return table
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+
+
+def _sources_under(folder: Path) -> list[Path]:
+    found = (_source_in(entry) for entry in _entries(folder) if entry.is_dir())
+    return [source for source in found if source]
+
+
+def _with_reference(own: list[Path], reference: Path) -> list[Path]:
+    """Add the reference runs, but for those that the user has run under the same name."""
+    if not reference.is_dir() or (reference / RUN_FILE).exists():
+        return own
+    names = {(source if source.is_dir() else source.parent).name for source in own}
+    others = [run for run in _sources_under(reference) if run.is_dir() and run.name not in names]
+    if own and others:
+        notify(f"Beside your own runs, {len(others)} are read from {reference}.")
+    return own + others
 
 
 def _source_in(folder: Path) -> Path | None:

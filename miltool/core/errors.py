@@ -1,6 +1,7 @@
 """What miltool raises and warns with, and helpers for wording it."""
 
 import difflib
+import re
 import shlex
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 
 IN_SHELL = ContextVar("in_shell", default=False)  # whether the user typed a command
 _REPEATED_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}
+_GPU_IS_FULL = re.compile("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
 
 
 class MiltoolError(ValueError):
@@ -78,6 +80,17 @@ def command(name: str) -> str:
     return f"`miltool {name}`" if IN_SHELL.get() else f"`miltool.{name}`"
 
 
+def gpu_shortage(error: BaseException) -> str:
+    """What to tell the user if PyTorch ran out of a GPU's memory, which is no `MemoryError`."""
+    is_named = type(error).__name__ == "OutOfMemoryError"
+    if not (isinstance(error, RuntimeError) and (is_named or _GPU_IS_FULL.search(str(error)))):
+        return ""
+    return (
+        "the GPU ran out of memory. Give the method `device: cpu`, sample the bags with "
+        f"{flag('max_instances')}, or hide the GPU by setting CUDA_VISIBLE_DEVICES=-1."
+    )
+
+
 @contextmanager
 def blaming(culprit: str) -> Iterator[None]:
     """Pass on what a learner, perhaps scikit-learn's, objects to as our own error."""
@@ -85,6 +98,10 @@ def blaming(culprit: str) -> Iterator[None]:
         yield
     except (ValueError, ArithmeticError) as error:
         raise DataError(f"{culprit}: {error}") from error
+    except RuntimeError as error:
+        if not (shortage := gpu_shortage(error)):
+            raise
+        raise DataError(f"{culprit}: {shortage}") from error
     except SystemExit as error:  # which would end the command as if all were well
         raise DataError(f"{culprit}: it called sys.exit({error.code!r}).") from error
 

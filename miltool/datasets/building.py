@@ -45,6 +45,7 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         positions=members.table.positions,
         _own=_study_columns(roles, options),
         _files=members.table.files,
+        _paths=members.table.paths,
     )
     if options.roles.group != NONE:
         dataset = with_copies_grouped(with_groups(dataset, roles))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ class Table:
     store: Callable[[Sequence[Floats]], NDArray[Any] | None] | None = None
     positions: Ints | None = None
     files: Any = None
+    paths: dict[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
