@@ -1,7 +1,7 @@
 """Paired tests of two cells that were scored on the same bags and folds: two methods, one method on
 two sets of features, or in two runs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from miltool.analysis.predictions import evidence_in
-from miltool.analysis.resampled import FoldScores, fold_difference, scores_by_fold
+from miltool.analysis.resampled import FoldScores, fold_difference, holm, scores_by_fold
 from miltool.analysis.table import ScoreTable, cell_means
-from miltool.core.metrics import Array, Evidence
+from miltool.core.metrics import METRICS, Array, Evidence
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
 from miltool.models.jackknife import Difference, paired_test, without_each
 
@@ -31,10 +31,12 @@ class Duel:
     outcome: _Outcome
     low: float
     high: float
+    uncorrected_p: float
 
 
 class Contrast(NamedTuple):
-    """A cell against its baseline. The difference is `value` less `baseline_value`."""
+    """A cell against its baseline. The difference is `value` less `baseline_value`. `p` and the
+    `outcome` have Holm's correction for all the tests of one table."""
 
     method: str
     dataset: str
@@ -48,6 +50,7 @@ class Contrast(NamedTuple):
     high: float
     p: float
     outcome: _Outcome
+    uncorrected_p: float
 
 
 def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Contrast]:
@@ -55,16 +58,15 @@ def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Cont
         return []
     side, others = _Side(table, table.results), table.values.index.drop(baseline, errors="ignore")
     pairs = (((method, name), (baseline, name)) for method in others for name in table.values)
-    return list(_contrasts(side, side, pairs, alpha))
+    return _contrasts(side, side, pairs, alpha)
 
 
 def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
     duels, sign = [], -1 if table.lower_is_better else 1
     for one in between_methods(table, baseline, alpha):
-        ends = sorted([sign * one.low, sign * one.high])
-        duels.append(
-            Duel(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
-        )
+        lead, (low, high) = sign * one.difference, sorted([sign * one.low, sign * one.high])
+        duel = Duel(one.method, one.dataset, lead, one.p, one.outcome, low, high, one.uncorrected_p)
+        duels.append(duel)
     return duels
 
 
@@ -80,17 +82,18 @@ def between_datasets(table: ScoreTable, alpha: float) -> list[Contrast]:
         if one is not first
         for method in table.values.index
     )
-    return list(_contrasts(side, side, pairs, alpha))
+    return _contrasts(side, side, pairs, alpha)
 
 
 def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[Contrast]:
     """Each cell of the new run against the same method on the same bags and folds in the old."""
-    if old.results is None or new.results is None or old.is_pooled != new.is_pooled:
+    if old.results is None or new.results is None:
         return []
     before, after = old.results.run, new.results.run
     twins = []
     for one in after.datasets:
-        if paired := [other for other in before.datasets if _are_paired(one, other)]:
+        paired = [other for other in before.datasets if _are_paired(one, other)]
+        if paired and _taken_as(old, one) == _taken_as(new, one):
             twin = max(paired, key=lambda o: (o.name == one.name, o.data_sha256 == one.data_sha256))
             twins.append((one.name, twin.name))
     pairs = (
@@ -98,7 +101,7 @@ def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[Contras
         for method, earlier in same_methods(before.methods, after.methods).items()
         for name, twin in twins
     )
-    return list(_contrasts(_Side(new, new.results), _Side(old, old.results), pairs, alpha))
+    return _contrasts(_Side(new, new.results), _Side(old, old.results), pairs, alpha)
 
 
 def same_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str, str]:
@@ -129,6 +132,14 @@ def tests_used(found: Iterable[Duel | Contrast], table: ScoreTable) -> str:
         for one in found
     }
     return " or ".join(sorted(names))
+
+
+def _taken_as(table: ScoreTable, data: DatasetRecord) -> tuple[bool, bool]:
+    """Whether the figure is pooled over folds, and whether it ranks the scores of several."""
+    assert table.results
+    is_pooled = data.pooled or (table.is_pooled and not data.held_out)
+    ranks = METRICS[str(table.metric)].ranks
+    return is_pooled, is_pooled and ranks and not table.results.run.ranks_within_folds
 
 
 def _core(method: MethodRecord) -> dict[str, Any]:
@@ -170,6 +181,8 @@ class _Side:
     def left_out(self, cell: Cell) -> tuple[Evidence, Array] | None:
         """The first repeat's evidence, and the jackknife of the mean over the repeats."""
         data = self.datasets[cell[1]]
+        if _taken_as(self.table, data)[1]:
+            return None
         if cell not in self._left_out and (data.held_out or data.pooled) and cell in self._bags:
             by_repeat = self._bags[cell].sort_values("bag").groupby("repeat")
             repeats = [evidence_in(bags, data, self.results.task) for _, bags in by_repeat]
@@ -185,15 +198,21 @@ class _Side:
 
 def _contrasts(
     new: _Side, old: _Side, pairs: Iterable[tuple[Cell, Cell]], alpha: float
-) -> Iterator[Contrast]:
+) -> list[Contrast]:
     """Those of the pairs that can be tested."""
-    for cell, other in pairs:
-        if cell in new.values and other in old.values:
-            values = new.values[cell], old.values[other]
-            if found := _difference(new, cell, old, other, alpha):
-                is_ahead = (found.difference < 0) == new.table.lower_is_better
-                outcome: _Outcome = "tie" if found.p > alpha else "win" if is_ahead else "loss"
-                yield Contrast(*cell, *other, new.metric, *values, *found, outcome)
+    tests = {
+        (cell, other): found
+        for cell, other in pairs
+        if cell in new.values and other in old.values
+        if (found := _difference(new, cell, old, other, alpha))
+    }
+    corrected, contrasts = holm(np.array([found.p for found in tests.values()])).tolist(), []
+    for ((cell, other), found), p in zip(tests.items(), corrected, strict=True):
+        is_ahead = (found.difference < 0) == new.table.lower_is_better
+        outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"
+        figures = new.values[cell], old.values[other], *found[:3]
+        contrasts.append(Contrast(*cell, *other, new.metric, *figures, p, outcome, found.p))
+    return contrasts
 
 
 def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:

@@ -1,5 +1,6 @@
 """How a classifier does at every threshold: its ROC, precision-recall and reliability curves."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -25,20 +26,21 @@ class Curves(NamedTuple):
 
 
 def mean_curves(bags: pd.DataFrame, data: DatasetRecord) -> Curves | None:
-    """The mean over what the tables take the mean of, so that the areas are the tables' AUC and
-    average precision: over the folds, and with more than two classes over each against the rest."""
+    """The mean of the folds' own curves, and with more than two classes of each against the rest.
+    The folds weigh as in the tables, so the area under the ROC curve is their AUC."""
     evidence = evidence_in(bags, data, CLASSIFICATION)
     if len(data.classes) > 2 and evidence.proba is None:
         return None
-    parts = bags.groupby(["repeat"] if data.pooled else ["repeat", "fold"]).indices.values()
+    folds = bags.groupby(["repeat", "fold"]).indices.values()
     scores = dict(enumerate(evidence.ranked.T)) if len(data.classes) > 2 else {1: evidence.scores}
-    found = [
-        _curves(is_positive, own[rows])
-        for rows in parts
-        for code, own in scores.items()
-        if 0 < (is_positive := evidence.y[rows] == code).sum() < len(rows)
-    ]
-    return Curves(*(np.mean(part, axis=0) for part in zip(*found, strict=True))) if found else None
+    by_class = []
+    for code, own in scores.items():
+        is_positive = evidence.y == code
+        pairs = [is_positive[rows].sum() * (~is_positive[rows]).sum() for rows in folds]
+        found = [_curves(is_positive[rows], own[rows]) for rows in compress(folds, pairs)]
+        if found:
+            by_class.append(_mean(found, list(filter(None, pairs)) if data.pooled else None))
+    return _mean(by_class, None) if by_class else None
 
 
 def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
@@ -56,6 +58,10 @@ def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
     bins = by_bin.mean().assign(bags=by_bin.size() / repeats)
     ends = np.reshape(list(map(wilson, bins["true"], bins["bags"])), (-1, 2))
     return bins.assign(low=ends[:, 0], high=ends[:, 1])
+
+
+def _mean(found: list[Curves], weights: list[int] | None) -> Curves:
+    return Curves(*(np.average(part, 0, weights) for part in zip(*found, strict=True)))
 
 
 def _curves(is_positive: Array, scores: Array) -> Curves:

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import special  # a quarter of scipy.stats' time to import
 
+from miltool.analysis.notes import excess_of_guessing
 from miltool.analysis.table import ScoreTable
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, Metric
 from miltool.experiments.results import DatasetRecord, Run
 from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
@@ -19,10 +20,13 @@ from miltool.models.jackknife import Difference
 _Scale = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 _AS_IT_IS: _Scale = np.float64, float
 _NEGLIGIBLE = 1e-4  # of the last printed digit: scores are stored with ten
+_SCALED_DECIMALS = 4
+_TAIL = 0.025  # on either side of an interval
 _NEAR_ONE = 1 - 1e-12
 # To and from the scale on which a pooled metric's errors are about normal. On that of R², the
 # difference of two methods is the log ratio of their squared errors.
 _SCALES: dict[str, _Scale] = {
+    "rmse": (lambda rmse: np.log(np.maximum(rmse, 1e-300)), lambda z: np.exp(min(z, 700))),
     "r2": (lambda r2: -np.log1p(-np.minimum(r2, _NEAR_ONE)), lambda z: -np.expm1(min(-z, 700))),
     "spearman": (lambda rho: np.arctanh(np.clip(rho, -0.9999, 0.9999)), np.tanh),
 }
@@ -45,11 +49,11 @@ def corrected_t_test(
     return float(2 * special.stdtr(len(differences) - 1, -mean / error))
 
 
-def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's step-down adjustment."""
+def holm(p: np.ndarray, tests: int = 0) -> np.ndarray:
+    """Holm's step-down adjustment, among so many `tests` if these are only some."""
     order = np.argsort(p)
     adjusted = np.empty(len(p))
-    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    adjusted[order] = np.maximum.accumulate(p[order] * (max(tests, len(p)) - np.arange(len(p))))
     return np.minimum(adjusted, 1)
 
 
@@ -68,45 +72,51 @@ def fold_difference(
     metric, bags = METRICS[str(table.metric)], data.bags * ratio / (1 + ratio)
     share = min(abs(gaps.mean()) / metric.scale, 1) if metric.counts else 0
     spread = metric.scale * math.sqrt(share * (1 - share) / max(bags, 1))
-    error = _gap_error(gaps, ratio, table.decimals, spread)
+    decimals = table.decimals if there is _AS_IT_IS[0] else _SCALED_DECIMALS
+    error = _gap_error(gaps, ratio, decimals, spread)
     reach, difference = special.stdtrit(len(gaps) - 1, 1 - alpha / 2) * error, own.mean - other.mean
     low, high = (
         back(there(other.mean) + gaps.mean() + end) - other.mean for end in (-reach, reach)
     )
-    p = corrected_t_test(gaps, ratio, table.decimals, spread)
+    p = corrected_t_test(gaps, ratio, decimals, spread)
     return Difference(difference, float(min(low, difference)), float(max(high, difference)), p)
 
 
 def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bool]:
     """For each cell that can be tested, whether it is significantly worse than its column's best.
 
-    Holm's correction is for the tests of one column.
+    Any method could have come out best, so Holm's correction is for all pairs of every column.
     """
-    behind: dict[tuple[str, str], bool] = {}
+    p, pairs = {}, 0
     best_of = min if table.lower_is_better else max
     for data, scores, ratio in scores_by_fold(table):
+        pairs += math.comb(len(scores), 2)
         best = scores.pop(best_of(scores, key=lambda m: scores[m].mean))
-        tests = (fold_difference(table, data, own, best, ratio, alpha) for own in scores.values())
-        p = holm(np.array([test.p for test in tests]))
-        behind |= {(m, data.name): bool(each <= alpha) for m, each in zip(scores, p, strict=True)}
-    return behind
+        for method, own in scores.items():
+            p[method, data.name] = fold_difference(table, data, own, best, ratio, alpha).p
+    return dict(zip(p, (holm(np.array([*p.values()]), pairs) <= alpha).tolist(), strict=True))
 
 
 def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     """The 95% interval of each cell with several folds, cut off at the ends of the metric."""
-    intervals, cells = {}, table.results.run.cells if table.results else ()
-    called = {(cell.method, cell.dataset): cell.called for cell in cells}
+    if table.results is None:
+        return {}
+    metric, (there, back), intervals = METRICS[str(table.metric)], _scale(table), {}
+    cells = {(cell.method, cell.dataset): cell for cell in table.results.run.cells}
     for data, scores, ratio in scores_by_fold(table):
-        metric = METRICS[str(table.metric)]
-        least = 0 if metric.lower_is_better else metric.ends[0] if metric.ends else -math.inf
-        most = math.inf if metric.lower_is_better else metric.scale
-        there, back = _scale(table)
+        tails = _tails(table, data.name)
         for method, (mean, folds) in scores.items():
-            reach = special.stdtrit(len(folds) - 1, 0.975) * _standard_error(folds, ratio)
-            low, high = max(back(there(mean) - reach), least), min(back(there(mean) + reach), most)
-            counts = called[method, data.name] if metric.counts == "called" else table.tested(data)
+            cell = cells[method, data.name]
+            hidden = cell.constant_folds / len(folds) * _variance_of_a_guess(metric, data, ratio)
+            error = math.sqrt((folds.var(ddof=1) + hidden) * (1 / len(folds) + ratio))
+            below, above = special.stdtrit(len(folds) - 1, tails[method]) * error
+            low, high = (metric.clipped(back(there(mean) + reach)) for reach in (below, -above))
+            if metric.name == "average_precision":
+                low = _without_excess(low, excess_of_guessing(table.results, data), data)
+            counts = cell.called if metric.counts == "called" else table.tested(data)
             ends = widened(metric, mean, min(low, mean), max(high, mean), counts, data.groups)
-            intervals[method, data.name] = Interval(mean, *ends)
+            outlying = cell.with_an_outlier.get(metric.name, mean)
+            intervals[method, data.name] = Interval(mean, *ends).reaching(outlying)
     return intervals
 
 
@@ -117,11 +127,47 @@ def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     for cell in run.cells if run else ():
         if table.metric in cell.intervals:
             data, value = datasets[cell.dataset], table.values.loc[cell.method, cell.dataset]
-            ends = cell.intervals[table.metric]
+            metric, ends = METRICS[table.metric], list(cell.intervals[table.metric])
             if not data.tested:
-                ends = widened(METRICS[table.metric], value, *ends, table.tested(data), None)
+                ends = list(widened(metric, value, ends[0], ends[1], table.tested(data), None))
+            for side, tail in enumerate(_tails(table, data.name)[cell.method]):
+                if tail < _TAIL:
+                    stretch = special.ndtri(tail) / special.ndtri(_TAIL)
+                    ends[side] = metric.clipped(value + stretch * (ends[side] - value))
             intervals[cell.method, cell.dataset] = Interval(value, *ends)
     return intervals
+
+
+def _tails(table: ScoreTable, dataset: str) -> dict[str, list[float]]:
+    """By method, the chance that the truth lies below its interval, and above.
+
+    The best of m methods has had m chances to be lucky, so on its worse side it gets 5% over m.
+    """
+    values = table.values[dataset].drop(table.quoted).dropna()
+    best = values.min() if table.lower_is_better else values.max()
+    worse = min(2 * _TAIL / max(len(values), 1), _TAIL)
+    chosen = [_TAIL, worse] if table.lower_is_better else [worse, _TAIL]
+    return defaultdict(lambda: [_TAIL, _TAIL], dict.fromkeys(values.index[values == best], chosen))
+
+
+def _variance_of_a_guess(metric: Metric, data: DatasetRecord, ratio: float) -> float:
+    """Of one fold's score. A fold whose bags all tie scores just chance, which says nothing of how
+    much the method's folds vary; so it counts as one whose ties were broken at random."""
+    counts = np.array(data.tested) * ratio / (1 + ratio)
+    if metric.name not in ("auc", "c_index") or len(counts) < 2 or (bags := counts.sum()) <= 1:
+        return 0.0
+    if metric.name == "c_index":  # as of Kendall's τ
+        return float((2 * bags + 5) / (18 * (bags - 1) * counts[1]))
+    each = (bags + 1) / (12 * counts * (bags - counts))  # Mann and Whitney's, for each class
+    return float(metric.scale**2 * each.mean() / (len(counts) - 1))
+
+
+def _without_excess(precision: float, excess: float, data: DatasetRecord) -> float:
+    """An average precision of small folds, rescaled so that a guess has the positives' share."""
+    if not excess:
+        return precision
+    share = data.tested[1] / sum(data.tested) if len(data.tested) == 2 else 1 / len(data.tested)
+    return max(100 - (100 - precision) * (1 - share) / (1 - share - excess), 0)
 
 
 def _scale(table: ScoreTable) -> _Scale:

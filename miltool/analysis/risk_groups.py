@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from miltool.analysis.resampled import holm
 from miltool.core.bags import Floats
 from miltool.core.survival import Records
 from miltool.core.tasks import SURVIVAL
-from miltool.experiments.results import DatasetRecord
+from miltool.experiments.results import DatasetRecord, RunResults
 
 
 class RiskGroups(NamedTuple):
@@ -22,11 +23,13 @@ class RiskGroups(NamedTuple):
         """From a cell's first repeat. Each fold has its own model, so it is cut at its own median.
 
         Groups that have one outcome each, as a patient's slides do, count once, by their mean risk.
+        A fold of one cannot be cut, and is left out.
         """
         bags, outcome = bags[bags["repeat"] == 1], ["time", "event"]
         if data.groups == len(bags.reindex(columns=["group", *outcome]).drop_duplicates()):
             bags = bags.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
-        risks = bags.groupby("repeat" if data.pooled else "fold")["risk"]
+        bags = bags[bags.duplicated("fold", keep=False)]
+        risks = bags.groupby("fold")["risk"]
         # By mean ranks, so that risks which tie at the median go to the side that has fewer.
         is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
         y = SURVIVAL.y_in(bags)
@@ -39,6 +42,24 @@ class RiskGroups(NamedTuple):
         with np.errstate(invalid="ignore", divide="ignore"):
             test = stats.logrank(*map(_censored, self))
         return float(test.statistic**2), float(test.pvalue)
+
+
+def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, float]]:
+    """By method and data set, χ² and its p after Holm's correction.
+
+    Only a test set has one. The models of folds share training bags, and their risk groups then
+    differ on noise three times as often as the level allows.
+    """
+    held_out = {data.name: data for data in results.run.datasets if data.held_out}
+    if results.predictions is None:
+        return {}
+    tests = {}
+    for (method, name), bags in results.predictions.groupby(["method", "dataset"]):
+        if name in held_out:
+            chi, p = RiskGroups.of(bags, held_out[name]).log_rank()
+            tests |= {} if np.isnan(p) else {(method, name): (chi, p)}
+    adjusted = holm(np.array([p for _, p in tests.values()]))
+    return {cell: (tests[cell][0], float(p)) for cell, p in zip(tests, adjusted, strict=True)}
 
 
 def kaplan_meier(y: Records) -> tuple[Floats, Floats, Floats, Floats]:

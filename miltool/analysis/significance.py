@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from miltool.analysis.resampled import holm
-from miltool.analysis.table import ScoreTable
+from miltool.analysis.table import ScoreTable, rounded
 
 MOST_METHODS_IN_PAIRS = 100  # beyond this, Wilcoxon's test needs a baseline
 _MOST_EXACT = 50
@@ -77,7 +77,10 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
 
 @dataclass(frozen=True, eq=False)
 class RankTests:
-    """The tests on a table's ranked part. The text and the diagram both read their verdict here."""
+    """The tests on a table's ranked part. The text and the diagram both read their verdict here.
+
+    Data sets on the same bags share their luck, so they count as one, by each method's mean score.
+    """
 
     table: ScoreTable
     alpha: float = 0.05
@@ -89,7 +92,23 @@ class RankTests:
 
     @property
     def datasets(self) -> int:
-        return self.table.complete.shape[1]
+        return len(self.table.families)
+
+    @property
+    def joined(self) -> list[list[str]]:
+        """The data sets that count as one."""
+        return [names for names in self.table.families if len(names) > 1]
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """A column for each independent data set."""
+        table = self.table
+        means = {names[0]: table.complete[names].mean(axis=1) for names in table.families}
+        return rounded(pd.DataFrame(means), table.decimals)
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        return self.scores.rank(ascending=self.table.lower_is_better)
 
     @property
     def possible(self) -> bool:
@@ -98,11 +117,11 @@ class RankTests:
     @cached_property
     def order(self) -> pd.Series:
         """The average ranks, best first."""
-        return self.table.average_ranks.sort_values(kind="stable")
+        return self.ranks.mean(axis=1).sort_values(kind="stable")
 
     @cached_property
     def friedman(self) -> Statistic:
-        return friedman(self.table.ranks)
+        return friedman(self.ranks)
 
     @cached_property
     def iman_davenport(self) -> Statistic:
@@ -124,9 +143,7 @@ class RankTests:
             return []
         # In units of the last printed digit, so that equal differences are exactly equal.
         unit = 10.0**self.table.decimals * (-1 if self.table.lower_is_better else 1)
-        scores = dict(
-            zip(names, np.rint(self.table.complete.loc[names].to_numpy() * unit), strict=True)
-        )
+        scores = dict(zip(names, np.rint(self.scores.loc[names].to_numpy() * unit), strict=True))
         signed, p = np.transpose([wilcoxon(scores[one] - scores[other]) for one, other in pairs])
         pairs = [
             pair if lead >= 0 else pair[::-1] for pair, lead in zip(pairs, signed, strict=True)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from miltool.analysis.table import ScoreTable
-from miltool.analysis.table_cells import words
 from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import DataError, MiltoolError, command, flag, notify, warn
 from miltool.core.metrics import METRICS
@@ -14,14 +13,12 @@ from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE = "reference"  # in a clone, the runs that the manual quotes
 _BREAKDOWNS = ("subgroups.csv", "differences.csv", "classes.csv", "confusion.csv")
-_COSTS = {"error", "errors", "err", "loss", "losses", "mse", "time", "times", "runtime", "seconds"}
 
 
 @dataclass(frozen=True)
 class CsvOptions:
     encoding: str | None = None
     decimal: str | None = None
-    lower_is_better: bool = False
     transpose: bool = False
 
 
@@ -62,33 +59,7 @@ def load_tables(source: Any, metrics: Sequence[str], options: CsvOptions) -> lis
             )
         if isinstance(source, Path) and source.stem in METRICS and not options.transpose:
             tables = [_with_its_run(table, source) for table in tables]
-    return [_directed(table, options.lower_is_better) for table in tables]
-
-
-def _directed(table: ScoreTable, lower_is_better: bool) -> ScoreTable:
-    """A run knows which way is better. A CSV may tell by its column's name or its own."""
-    if table.results:
-        if lower_is_better and not table.lower_is_better:
-            raise MiltoolError(
-                f"{flag('lower_is_better', True)} is for CSV files; {table.name} is a run, "
-                f"and higher {table.metric} is better."
-            )
-        return table
-    if lower_is_better:
-        return replace(table, lower_is_better=True)
-    for name in (table.metric or "", Path(table.name).name):
-        said = set(words(name).split())
-        known = {METRICS[word].lower_is_better for word in said.intersection(METRICS)}
-        if known == {True} and "neg" not in said:
-            note = f"Lower is taken as better, by the name '{name}'."
-            return replace(table, lower_is_better=True, notes=(*table.notes, note))
-        if known == {False}:
-            break
-        if said & _COSTS:
-            cure = flag("lower_is_better", True)
-            note = f"Higher is taken as better. If '{name}' is a cost, give {cure}."
-            return replace(table, notes=(*table.notes, note))
-    return table
+    return tables
 
 
 def _entries(folder: Path) -> list[Path]:

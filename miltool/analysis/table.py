@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from miltool.analysis.notes import notes_of
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
-from miltool.core.tasks import TASKS
-from miltool.experiments.results import RUN_FILE, DatasetRecord, Run, RunResults
+from miltool.experiments.results import DatasetRecord, Run, RunResults
 
 PUBLISHED_MARK = " (published)"
 FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,7 @@ class ScoreTable:
     holes: dict[tuple[str, str], str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     results: RunResults | None = None
+    has_folds_as_datasets: bool = False
 
     @classmethod
     def from_results(cls, results: RunResults, metric: str | None = None) -> "ScoreTable":
@@ -44,7 +44,9 @@ class ScoreTable:
         metric = metric or run.metrics[0]
         if metric not in run.metrics and metric not in (scored := scored_metrics(results)):
             raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, scored)}")
-        values = cell_means(results, metric)
+        judged = (name for data in run.datasets for name in data.no_model)
+        means = {name: cell_means(results, name) for name in {metric, *judged}}
+        notes, values = tuple(notes_of(results, metric, means)), means[metric]
         for label in run.quoted if metric == "accuracy" else ():
             figures = pd.Series(run.published.get(label, {}), dtype=float)
             values.loc[label + PUBLISHED_MARK] = figures.reindex(values.columns)
@@ -54,7 +56,6 @@ class ScoreTable:
             min((v for v in values.to_numpy().flat if v > 0), default=0)
         )
         is_cost = METRICS[metric].lower_is_better
-        notes = tuple(_notes(run, metric))
         return cls(
             run.name, rounded(values, decimals), metric, decimals, is_cost, holes, notes, results
         )
@@ -106,6 +107,15 @@ class ScoreTable:
         measured = self.values.drop(index=self.quoted).dropna(how="all")
         was_run = measured.notna().any() | measured.empty
         return without_holes(self.values.loc[:, was_run])
+
+    @cached_property
+    def families(self) -> list[list[str]]:
+        """The ranked data sets, with those together that are on the same bags."""
+        keys = _family_keys(self.results.run.datasets) if self.results else {}
+        found = defaultdict(list)
+        for name in self.complete:
+            found["" if self.has_folds_as_datasets else keys.get(name, name)].append(name)
+        return list(found.values())
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
@@ -211,38 +221,18 @@ def _missing(run: Run) -> list[str]:
     return [data.name for data in run.datasets if data.missing]
 
 
-def _notes(run: Run, metric: str) -> Iterator[str]:
-    yield from run.notes
-    yield from dict.fromkeys(note for data in run.datasets for note in data.notes)
-    if missing := _missing(run):
-        yield f"Left out, as the data is missing: {some(missing)}. {RUN_FILE} says how to get it."
-    pooled = [data.name for data in run.datasets if data.pooled]
-    by_fold = [one for one in run.datasets if not (one.pooled or one.held_out or one.missing)]
-    if by_fold and METRICS[metric].is_pooled and metric not in run.pooled_metrics:
-        yield (
-            f"An earlier miltool took {METRICS[metric].title} as the mean over the folds, which "
-            "small folds bias downwards. Run the experiment again to have it pooled."
+def _family_keys(datasets: list[DatasetRecord]) -> dict[str, str]:
+    """Earlier releases tell of the same bags only by their checksum or, if the outcomes are other
+    columns, by their number."""
+    keys: dict[str, str] = {}
+    for data in datasets:
+        twins = (
+            keys[other.name]
+            for other in datasets[: len(keys)]
+            if (data.bags_sha256 and data.bags_sha256 == other.bags_sha256)
+            or (
+                data.bags == other.bags and data.columns and other.columns not in ({}, data.columns)
+            )
         )
-    if pooled and METRICS[metric].ranks:
-        lacked = "an event" if TASKS[run.task].stratum == "event" else "a class"
-        yield (
-            f"On {', '.join(pooled)} the test folds are too small or lack {lacked}, so "
-            f"{METRICS[metric].title} is pooled over the folds' models. That biases it downwards."
-        )
-    failures: dict[str, dict[str, list[str]]] = {}
-    for cell in run.cells:
-        if cell.failure:
-            failures.setdefault(cell.failure, {}).setdefault(cell.method, []).append(cell.dataset)
-    for text, places in failures.items():
-        alike: dict[str, list[str]] = {}
-        for method, datasets in places.items():
-            alike.setdefault(some(datasets), []).append(method)
-        who = "; ".join(f"{some(methods)} failed on {where}" for where, methods in alike.items())
-        yield f"{who}: {text}"
-
-
-def some(names: list[str]) -> str:
-    """The names as a sentence has them, with a count in place of the last of many."""
-    if len(names) > MOST_NAMED + 1:
-        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+        keys[data.name] = data.same_bags_as or next(twins, data.name)
+    return keys

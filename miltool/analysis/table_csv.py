@@ -5,6 +5,7 @@ first of these that is lacking.
 """
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -40,8 +41,8 @@ _SCORE = rf"\b({'|'.join(METRICS).replace('_', ' ')}|acc|score|value|mean|result
 _TEST = r"\b[pq] ?val(ue)?s?\b|^p( adj\w*| holm)?$|^(padj|fdr|significance)$"
 _SIGNIFICANT_DIGITS = 6
 _FOLDS_AS_DATASETS = (
-    "The data sets look like folds, which share their training bags, so the tests overstate the "
-    "differences. For the means, give each fold a row, with its number in a column 'fold'."
+    "The data sets look like folds, which share their training bags, so they count as one in the "
+    "tests. For the means, give each fold a row, with its number in a column 'fold'."
 )
 
 
@@ -80,9 +81,10 @@ def read_scores(
     named = cells[cells["text"].isin([FAILED, MISSING])]
     holes = named.set_index(["method", "dataset"])["text"].to_dict()
     decimals = _decimals(values)
-    return ScoreTable(
+    table = ScoreTable(
         path.stem, rounded(values, decimals), metric, decimals, False, holes, tuple(notes)
     )
+    return replace(table, has_folds_as_datasets=are_folds(values.columns))
 
 
 def _ignored(what: str, names: list[str]) -> list[str]:

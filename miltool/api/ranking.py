@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from miltool.analysis.direction import directed
 from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.sources import CsvOptions, find_sources, load_tables
 from miltool.analysis.summary import is_alone, summary_of
@@ -247,6 +248,7 @@ def rank(
     transpose: bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
+    higher_is_better: bool = False,
 ) -> Results:
     """Rank methods and test whether they differ, as `miltool rank` does.
 
@@ -260,8 +262,10 @@ def rank(
         Of a run, or a column of a long table. By default the first.
     baseline, alpha
         The defaults for the `tests` of what is returned.
-    lower_is_better, transpose, encoding, decimal
-        For a table: it holds errors; its rows are data sets; how its text is written.
+    lower_is_better, higher_is_better : bool
+        For a table whose name does not tell which way is better.
+    transpose, encoding, decimal
+        For a table: its rows are data sets; how its text is written.
     """
     given = [one for listed in sources for one in (listed if type(listed) is list else [listed])]
     found: list[Any] = []
@@ -273,8 +277,14 @@ def rank(
     if not found:
         raise DataError("there is nothing to rank. Name a results folder or a CSV file.")
     metrics = [metric] if isinstance(metric, str) else metric or ()
-    options = CsvOptions(encoding, decimal, lower_is_better, transpose)
-    tables = [load_tables(one, metrics, options) for one in found]
+    options = CsvOptions(encoding, decimal, transpose=transpose)
+    tables = [
+        [
+            directed(table, lower_is_better, higher_is_better)
+            for table in load_tables(one, metrics, options)
+        ]
+        for one in found
+    ]
     results = Results([table for own in tables for table in own])
     if not any(isinstance(one, Path) and one.is_file() for one in found):
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):

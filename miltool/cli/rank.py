@@ -31,6 +31,7 @@ from miltool.cli.given_options import warn_if_given
     help="Draw the critical-difference diagram to this .svg, .pdf or .png file.",
 )
 @click.option("--lower-is-better", is_flag=True, help="For a CSV of errors, losses or times.")
+@click.option("--higher-is-better", is_flag=True, help="For a CSV whose name suggests errors.")
 @click.option("--transpose", is_flag=True, help="A CSV's rows are data sets, not methods.")
 @click.option("--encoding", help="A CSV's encoding.  [default: utf-8]")
 @click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")

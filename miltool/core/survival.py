@@ -38,15 +38,17 @@ def places(y: Records) -> NDArray[np.intp]:
     return np.unique(ranks, return_inverse=True)[1]
 
 
-def concordance(y: Records, risks: Floats) -> float:
+def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None) -> float:
     """Harrell's: of the pairs in which one bag's event is known to come first, the share in which
-    that bag has the higher risk. Equal risks count a half. NaN if there is no such pair."""
+    that bag has the higher risk. Equal risks count a half. NaN if there is no such pair. With
+    `folds`, a pair is of one fold."""
     place, is_event, count = places(y), y["event"], len(y)
     rank = np.unique(risks, return_inverse=True)[1]
+    apart = 0 if folds is None else folds * count**2
     pairs = halves = 0
     # Each pair is met once, at the first bit in which their places differ; so time is n·log²n.
     for bit in range(int(place.max(initial=0)).bit_length()):
-        keys, is_late = (place >> bit + 1) * count + rank, (place >> bit) % 2 == 1
+        keys, is_late = apart + (place >> bit + 1) * count + rank, (place >> bit) % 2 == 1
         early, late = np.sort(keys[is_event & ~is_late]), np.sort(keys[is_late])
         firsts = early - early % count
         start, end = late.searchsorted(firsts), late.searchsorted(firsts + count)

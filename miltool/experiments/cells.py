@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import Evidence, shown
+from miltool.core.metrics import Evidence, fold_codes, shown
 from miltool.experiments.evaluation import Outcome, answers_in
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
@@ -27,7 +27,8 @@ class Cell(NamedTuple):
         return np.concatenate([split.test for split in self.splits])
 
     def evidence(self) -> Evidence:
-        return evidence_of(self.problem.tested, self.tested, answers_in(self.outcomes))
+        known = evidence_of(self.problem.tested, self.tested, answers_in(self.outcomes))
+        return known._replace(folds=fold_codes([len(split.test) for split in self.splits]))
 
     def repeats(self) -> Iterator["Cell"]:
         pairs = zip(self.splits, self.outcomes, strict=True)

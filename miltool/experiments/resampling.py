@@ -13,6 +13,7 @@ from miltool.experiments.runner import Plan
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.jackknife import without_parts
 from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
+from miltool.models.tails import with_an_outlier
 
 
 def add_intervals(record: CellRecord, cell: Cell, plan: Plan, metrics: list[str]) -> None:
@@ -26,6 +27,9 @@ def add_intervals(record: CellRecord, cell: Cell, plan: Plan, metrics: list[str]
         if any(METRICS[name].counts == "called" for name in pooled):
             counts = np.bincount(winners(cell.evidence().scores), minlength=len(data.classes))
             record.called = (counts // cell.splits[-1].repeat).tolist()
+        if not task.has_classes:
+            outlying = with_an_outlier(metrics, *(one.evidence() for one in cell.repeats()))
+            record.with_an_outlier = {name: as_stored(one) for name, one in outlying.items()}
         is_needed = is_alone and data.pooled
         resampled = [name for name in named if is_needed and name not in record.without_fold]
     if resampled:

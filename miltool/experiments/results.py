@@ -58,7 +58,7 @@ class DatasetRecord(BaseModel):
     """`missing` says why a data set was not run, and how to supply it.
 
     If `pooled`, some test fold could not be scored alone (as in leave-one-out), so each repeat is
-    scored once, over all its predictions, and its row in the scores has fold 0. If `held_out`, the
+    scored once, from all its folds, and its row in the scores has fold 0. If `held_out`, the
     one split is a fixed test set, called `test_name`. `tested` counts the tested bags by class,
     and `groups` their groups. `notes` are sentences that belong under every table.
     `columns` names those of y, by option. `read_as` says what was taken for the bag, the outcome
@@ -66,7 +66,8 @@ class DatasetRecord(BaseModel):
 
     Whatever their features, data sets have one `bags_sha256` if their tested bags have the same ids
     and labels, and one `design_sha256` if they also have the same folds: as they are numbered or,
-    if there is a `fold_order`, in that order.
+    if there is a `fold_order`, in that order. Those with one `same_bags_as` are on much the same
+    bags, whatever their outcomes. `no_model` has the figures that a method must not be behind.
     """
 
     name: str
@@ -90,6 +91,8 @@ class DatasetRecord(BaseModel):
     bags_sha256: str = ""
     design_sha256: str = ""
     fold_order: list[int] = []
+    same_bags_as: str = ""
+    no_model: dict[str, float] = {}
 
 
 class CellRecord(BaseModel):
@@ -100,17 +103,20 @@ class CellRecord(BaseModel):
     `intervals` are each metric's 95% bounds where there are no scores by fold. `without_fold` has,
     for a pooled metric and each repeat, the value with each fold left out in turn; `called` then
     counts a repeat's bags by their predicted class. `subgroups` are rows of `SubgroupFigure`.
+    An interval over folds reaches the figure `with_an_outlier`. `constant_folds` counts those in
+    which all test bags got one score.
     """
 
     method: str
     dataset: str
     failure: str | None = None
-    seconds_per_fold: float = 0.0
     tuned: dict[str, int] = {}
     remarks: list[str] = []
     intervals: dict[str, tuple[float, float]] = {}
     without_fold: dict[str, list[list[float]]] = {}
     called: list[int] = []
+    with_an_outlier: dict[str, float] = {}
+    constant_folds: int = 0
     choices: dict[str, str] = {}
     subgroups: list[tuple[str, str, int, str, float | None, float | None, float | None]] = []
 
@@ -123,7 +129,8 @@ class Run(BaseModel):
     `files` are those that were written with this one. Of the `pooled_metrics`, every fold's row
     holds the value of its whole repeat. `plugins` has the SHA-256 of each file of the user's code.
     `select` is that which was put in front of all the methods, as YAML. `baseline` labels the row
-    of the covariates alone, if there are any.
+    of the covariates alone, if there are any. Unless it `ranks_within_folds`, the run is of an
+    earlier release, whose pooled figures and subgroups set the scores of different folds together.
     """
 
     format: Literal[1, 2] = FORMAT
@@ -131,6 +138,7 @@ class Run(BaseModel):
     task: TaskName = CLASSIFICATION.name
     metrics: list[MetricName]
     pooled_metrics: list[str] = []
+    ranks_within_folds: bool = False
     methods: list[MethodRecord]
     datasets: list[DatasetRecord]
     cells: list[CellRecord]

@@ -16,6 +16,7 @@ from miltool.experiments.evaluation import Finished, Job, Outcome
 from miltool.experiments.problems import Problem, prepare
 from miltool.experiments.results import DatasetRecord, MethodRecord
 from miltool.experiments.reuse import Shelves
+from miltool.experiments.same_bags import mark_same_bags
 from miltool.specs.building import aimed_at, warn_of_plain_learner
 from miltool.specs.registry import WRAPPERS
 
@@ -69,6 +70,7 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
         for name in (source.name for source in experiment.sources)
     ]
     _warn_of_idle_cv(experiment, list(problems.values()))
+    mark_same_bags(list(problems.values()))
     if len(records) == 1 and not experiment.names_metrics:
         experiment = replace(experiment, metrics=[*experiment.task.shown_alone(records[0].classes)])
     metrics = _with_metrics_of_instances(experiment, problems)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,13 @@ from miltool.core.grids import flow
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.core.scores import winners
-from miltool.experiments.cells import Cell
+from miltool.experiments.cells import Cell, as_stored
 from miltool.experiments.evaluation import Finished, Outcome
 from miltool.experiments.problems import Problem
 from miltool.experiments.resampling import add_intervals, add_subgroups, subgroup_notes
 from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, checksum_of
 from miltool.experiments.runner import Plan
+from miltool.models.no_model import no_model_figures, usual_answer
 from miltool.models.subgroups import Shortfall
 from miltool.specs.plugins import plugins_behind
 
@@ -53,6 +55,7 @@ def score(
         name = problem.record.name
         notes = [*_constant_answers(problem, cells), *subgroup_notes(shortfalls[name])]
         problem.record.notes += [f"{name}: {note}" for note in notes]
+        problem.record.no_model = _no_model(problem)
     plugins = plugins_behind(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
@@ -60,6 +63,7 @@ def score(
         task=experiment.task.name,
         metrics=experiment.metrics,
         pooled_metrics=pooled,
+        ranks_within_folds=True,
         methods=[method.record for method in experiment.methods],
         datasets=plan.records,
         cells=records,
@@ -116,7 +120,7 @@ def _record(label: str, problem: Problem, folds: list[Outcome]) -> CellRecord:
     record = CellRecord(method=label, dataset=problem.record.name)
     record.failure = next((fold["failure"] for fold in folds if "failure" in fold), None)
     if record.failure is None:
-        record.seconds_per_fold = round(float(np.mean([fold["seconds"] for fold in folds])), 4)
+        record.constant_folds = sum(_is_constant(fold["scores"]) for fold in folds)
         record.tuned = dict(Counter(filter(None, (f["tuned"] for f in folds))).most_common())
         remarks = Counter(one for fold in folds for one in dict.fromkeys(fold.get("remarks", ())))
         record.remarks = [
@@ -148,6 +152,24 @@ def _rows(cell: Cell, metrics: list[str], by_fold: list[Row]) -> list[Row]:
         tuple(wholes[row[0]][at] if is_pooled[at] else value for at, value in enumerate(row))
         for row in by_fold
     ]
+
+
+def _is_constant(scores: list[Any]) -> bool:
+    return len(scores) > 1 and all(one == scores[0] for one in scores)
+
+
+def _no_model(problem: Problem) -> dict[str, float]:
+    """Averaged as a method's figures are: over the folds or, if pooled, over the repeats."""
+    task, parts = problem.data._task, defaultdict(list)
+    for split in problem.splits:
+        usual = np.full(len(split.test), usual_answer(task, problem.data.y[split.train]))
+        is_alone = task.has_classes and not problem.record.pooled
+        parts[split.repeat, split.fold * is_alone].append((problem.tested.y[split.test], usual))
+    each = [
+        no_model_figures(task, *map(np.concatenate, zip(*part, strict=True)))
+        for part in parts.values()
+    ]
+    return {name: as_stored(np.mean([one[name] for one in each])) for name in each[0]}
 
 
 def _constant_answers(problem: Problem, cells: list[tuple[str, Cell]]) -> list[str]:

@@ -14,10 +14,17 @@ _FEW = 10  # mistakes, or successes
 
 
 def widened(
-    metric: Metric, value: float, low: float, high: float, counts: Sequence[int], groups: int | None
+    metric: Metric,
+    value: float,
+    low: float,
+    high: float,
+    counts: Sequence[int],
+    groups: int | None,
+    worth: float = 1,
 ) -> tuple[float, float]:
     """In the units that tables show. `counts` are the tested bags of each class, or of no class;
-    for a metric that counts those `called` so, it is by the predicted class."""
+    for a metric that counts those `called` so, it is by the predicted class. Each bag is
+    `worth` so much of an independent one."""
     is_point = math.isclose(low, high, abs_tol=1e-9)
     if (
         metric.ends is None
@@ -26,7 +33,7 @@ def widened(
     ):
         return low, high
     least, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
-    share, trials = min((value - least) / span, 1), max(_trials(metric, counts), 1)
+    share, trials = min((value - least) / span, 1), max(worth * _trials(metric, counts), 1)
     # No result is surer than a flawless one would be, were the bags of a group all alike.
     independent = trials * (groups or sum(counts)) / sum(counts)
     lowest, highest = wilson(1, independent)[0], wilson(0, independent)[1]

@@ -11,6 +11,8 @@ from miltool.core.metrics import METRICS, Evidence, shown
 from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
+from miltool.models.jackknife import overlap
+from miltool.models.tails import with_an_outlier
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
 
@@ -22,15 +24,19 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def reaching(self, figure: float) -> "Interval":
+        return self._replace(low=min(self.low, figure), high=max(self.high, figure))
+
 
 def bootstrap_intervals(
-    task: Task, names: Sequence[str], *repeats: Evidence
+    task: Task, names: Sequence[str], *repeats: Evidence, share: float = 1
 ) -> dict[str, Interval]:
     """Percentile intervals, from resampling the bags, or whole groups if there are any.
 
     Several `repeats` are about the same bags, in one order: the value is their mean, and the
     resamples take them in turn. A resample that lacks a metric is passed over. Near a metric's
-    ends the interval is `widened`.
+    ends the interval is `widened`, and that of a target's errors allows for a long tail. Bags that
+    several folds tested are this `share` of all the bags.
     """
     first, units = repeats[0], repeats[0].units()
     n_units, random = units.max() + 1, np.random.default_rng(0)
@@ -46,15 +52,20 @@ def bootstrap_intervals(
         resampled *= np.nan
     ends = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
     values = np.mean([shown(names, evidence) for evidence in repeats], axis=0).tolist()
+    stretch, outlying = overlap(first, share), with_an_outlier(names, *repeats)
     intervals = {}
-    for name, value, (low, high) in zip(names, values, ends, strict=True):
-        counted = (
-            winners(first.scores) if METRICS[name].counts == "called" else task.strata(first.y)
-        )
+    for name, value, pair in zip(names, values, ends, strict=True):
+        metric = METRICS[name]
+        low, high = (metric.clipped(value + stretch * (end - value)) for end in pair)
+        counted = winners(first.scores) if metric.counts == "called" else task.strata(first.y)
         counts = np.bincount(counted, minlength=first.scores[0].size).tolist()
-        intervals[name] = Interval(
-            value, *widened(METRICS[name], value, low, high, counts, n_units)
-        )
+        worth = 1 / stretch**2
+        if (
+            metric.ranks and first.folds is not None
+        ):  # a fold's first bag has none to be set against
+            worth *= 1 - len(np.unique(first.folds)) / len(first.y)
+        interval = Interval(value, *widened(metric, value, low, high, counts, n_units, worth))
+        intervals[name] = interval.reaching(outlying[name]) if name in outlying else interval
     return intervals
 
 

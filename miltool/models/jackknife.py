@@ -43,6 +43,12 @@ def without_parts(names: Sequence[str], evidence: Evidence, parts: Array) -> Arr
     )
 
 
+def overlap(evidence: Evidence, share: float = 1) -> float:
+    """How many times its standard error grows if each bag also trained the other folds' models, as
+    in Nadeau and Bengio's correction. The evidence is about this `share` of all the bags."""
+    return 1.0 if evidence.folds is None else math.sqrt(1 + share)
+
+
 def standard_error(left_out: Array) -> Array:
     """From the values of `without_each`, along the first axis."""
     return np.sqrt((len(left_out) - 1) * left_out.var(axis=0))
@@ -64,8 +70,8 @@ def paired_test(
     name: str, difference: float, gaps: Array, first: Evidence, second: Evidence, alpha: float
 ) -> Difference:
     """`gaps` are the metric's differences between two methods in the values of `without_each`."""
-    floor = _least_p(name, first, second)
-    return t_test(difference, float(standard_error(gaps)), len(gaps) - 1, alpha, floor)
+    error, floor = float(standard_error(gaps)) * overlap(first), _least_p(name, first, second)
+    return t_test(difference, error, len(gaps) - 1, alpha, floor)
 
 
 def _least_p(name: str, first: Evidence, second: Evidence) -> float:

@@ -52,9 +52,8 @@ def by_subgroup(
     strata = task.strata(repeats[0].y) * task.has_classes
     chance = _CHANCE / (len(levels) * len(task.judged_by))
     for level, is_in in levels.items():
-        found = (
-            bootstrap_intervals(task, names, *(one.of(is_in) for one in repeats)) if names else {}
-        )
+        own, share = [one.of(is_in) for one in repeats], float(is_in.mean())
+        found = bootstrap_intervals(task, names, *own, share=share) if names else {}
         if task.has_classes and not np.ptp(strata[is_in]):  # a mean over the classes takes two
             found |= {name: _UNKNOWN for name in names if METRICS[name].counts == "classes"}
         figures += [SubgroupFigure(*level, int(is_in.sum()), name, *found[name]) for name in names]
@@ -62,7 +61,7 @@ def by_subgroup(
         is_shared = np.isin(strata, np.intersect1d(strata[is_in], strata[~is_in]))
         own, others = ([one.of(side & is_shared) for one in repeats] for side in (is_in, ~is_in))
         known = found if is_shared[is_in].all() else {}
-        if worse := _worse(task, own, others, known, chance):
+        if worse := _worse(task, own, others, known, chance, share):
             shortfalls.append(Shortfall(level, *worse))
     return figures, shortfalls
 
@@ -77,13 +76,16 @@ def _worse(
     others: list[Evidence],
     known: dict[str, Interval],
     chance: float,
+    share: float,
 ) -> tuple[str, float, float] | None:
     """The first metric in which a subgroup is so far behind that luck has but this chance."""
     units = min(len(np.unique(side[0].units())) for side in (own, others))
     if units < _FEWEST:
         return None
     names = ("accuracy",) if task.has_classes and not np.ptp(own[0].y) else task.judged_by
-    found = known if known.keys() >= {*names} else bootstrap_intervals(task, names, *own)
+    found = known
+    if not known.keys() >= {*names}:
+        found = bootstrap_intervals(task, names, *own, share=share)
     bar = special.stdtrit(units - 1, 1 - chance)
     theirs = np.mean([shown(names, one) for one in others], axis=0).tolist()
     errors = standard_error(without_each(names, others[0], _PARTS))

@@ -20,6 +20,8 @@ def draw_diagram(tests: RankTests, kind: str) -> bytes:
         raise MiltoolError(
             f"a diagram needs 2 to {MOST_METHODS} ranked methods and at least 2 data sets; "
             f"{tests.table.name} has {tests.methods} and {tests.datasets}."
+            + " Data sets on the same bags count as one."
+            * bool(tests.joined)
         )
     return render(lambda figure: _draw(figure, tests), kind)
 
@@ -71,6 +73,8 @@ def _caption(tests: RankTests) -> str:
     else:
         finding = "Methods that share a bar do not differ significantly"
     caption = f"Average rank on {tests.datasets} data sets. {finding} (α = {tests.alpha:g})."
+    if tests.joined:
+        caption += "\nData sets on the same bags count as one."
     if tests.table.complete.shape != tests.table.values.shape:
         caption += "\nMethods or data sets that lack figures are left out."
     return caption

@@ -1,9 +1,10 @@
-"""The spread of each cell's scores over the folds, as box plots small enough for a table."""
+"""The spread of each cell's scores over the folds or the repeats, as small box plots."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from miltool.analysis.notes import some
 from miltool.analysis.table import ScoreTable
 
 
@@ -17,6 +18,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Distributions:
+    over: str
     ranges: dict[str, tuple[float, float]]
     boxes: dict[str, dict[str, Box]]
 
@@ -26,6 +28,8 @@ def distributions(table: ScoreTable) -> Distributions | None:
     if table.results is None:
         return None
     scores = table.results.scores.dropna(subset=table.metric)
+    if table.is_pooled:  # every fold's row then holds the figure of its repeat
+        scores = scores.drop_duplicates(["method", "dataset", "repeat"])
     ranges = {}
     boxes: dict[str, dict[str, Box]] = {method.label: {} for method in table.results.run.methods}
     for dataset in table.values.columns:
@@ -37,4 +41,10 @@ def distributions(table: ScoreTable) -> Distributions | None:
             five = np.percentile(values, [0, 25, 50, 75, 100])
             places = np.rint(100 * (five - low) / (high - low or 1)).astype(int)
             boxes[method][dataset] = Box(five.tolist(), places.tolist())
-    return Distributions(ranges, boxes) if ranges else None
+    whole = [
+        data.name for data in table.results.run.datasets if data.pooled and data.name in ranges
+    ]
+    over = f"folds (the repeats for {some(whole)})" if whole else "folds"
+    if table.is_pooled or len(whole) == len(ranges):
+        over = "repeats"
+    return Distributions(over, ranges, boxes) if ranges else None

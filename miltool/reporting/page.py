@@ -12,7 +12,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
-from miltool.reporting.blocks import Block, Grid, Notes, without_repeats
+from miltool.reporting.blocks import Block, Notes, without_repeats
 from miltool.reporting.curves import draw_curves
 from miltool.reporting.diagram import draw_diagram
 from miltool.reporting.distributions import Distributions, distributions
@@ -55,7 +55,6 @@ class _Section:
     gap: float | None = None
     conclusions: list[tuple[str, str]] = field(default_factory=list)
     tuning: list[Block] = field(default_factory=list)
-    times: Grid | None = None
 
 
 def render_page(found: list[ScoreTable]) -> str:
@@ -113,7 +112,6 @@ def _section(table: ScoreTable) -> _Section:
         gap=comparison.mean_absolute_gap if comparison else None,
         conclusions=[(c.claim, tables.VERDICTS[c.holds]) for c in judge_conclusions(accuracy)],
         tuning=tables.tuning_blocks(run),
-        times=_times(table, run),
     )
 
 
@@ -134,15 +132,3 @@ def _scores(table: ScoreTable) -> _MetricPart:
         deviations=[] if table.deviations is None else deviations,
         intervals=[] if long else uncertainty.interval_blocks(table),
     )
-
-
-def _times(table: ScoreTable, run: Run) -> Grid:
-    seconds = {(cell.method, cell.dataset): cell.seconds_per_fold for cell in run.cells}
-    datasets = [data.name for data in run.datasets]
-
-    def cell(method: str, dataset: str) -> str:
-        place = method, dataset
-        return table.holes.get(place) or tables.figure(seconds.get(place, float("nan")), 3)
-
-    rows = [[m.label, *(cell(m.label, name) for name in datasets)] for m in run.methods]
-    return Grid(f"{run.name}: seconds to train and test one fold", ["method", *datasets], rows)

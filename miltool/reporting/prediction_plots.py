@@ -31,8 +31,8 @@ _SHARES = {
 _SCATTER = f"Predicted against observed, for up to {_MOST_POINTS:,} test bags of the first repeat."
 _CURVES = (
     "ROC and precision-recall curves, averaged over the test folds and, with more than two "
-    "classes, over each against the rest. The areas under them are the AUC and the average "
-    "precision. The dashed line is that of guessing."
+    "classes, over each against the rest. A fold that lacks a class is left out. The dashed line "
+    "is that of guessing; on small folds a guess has a higher precision than that."
 )
 _RELIABILITY = (
     "Reliability: how often the positive class (of more than two, the predicted one) was the true "
@@ -66,12 +66,18 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
 
     if is_scatter:
         return [picture(_SCATTER, _draw_scatters, "png")]
+    folds = bags.groupby(["dataset", "method", "repeat", "fold"])
+    can_rank = (folds["label"].nunique() if "label" in bags else folds.size()).max() > 1
     if plot == "survival":
-        return [picture(KAPLAN_MEIER, draw_survival, "svg")]
-    if bags["probability"].isna().all():  # as in the first release's results
-        two = all(len(data.classes) == 2 for data, _ in shown)
-        return [picture(_CURVES, _draw_curves, "svg")] if two else []
-    return [picture(_CURVES, _draw_curves, "svg"), picture(_RELIABILITY, _draw_reliability, "svg")]
+        drawing = partial(draw_survival, table.results)
+        return [picture(KAPLAN_MEIER, drawing, "svg")] if can_rank else []
+    has_proba = bags["probability"].notna().any()  # the first release's results have none
+    pictures = []
+    if can_rank and (has_proba or all(len(data.classes) == 2 for data, _ in shown)):
+        pictures.append(picture(_CURVES, _draw_curves, "svg"))
+    if has_proba:
+        pictures.append(picture(_RELIABILITY, _draw_reliability, "svg"))
+    return pictures
 
 
 def _draw_scatters(predictions: _Predictions, methods: list[str], figure: Figure) -> None:

@@ -129,6 +129,7 @@ def _record(tests: RankTests) -> dict[str, Any]:
         "average_rank": table.average_ranks.copy(),
         "notes": table.caveats,
         "alpha": tests.alpha,
+        "same_bags": tests.joined,
         "significant": tests.significant,
         "verdict": verdicts.verdict(tests),
         "friedman": _statistic(tests.friedman if tests.possible else None),

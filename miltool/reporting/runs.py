@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from miltool.analysis.differences import Contrast, between_runs, same_methods, with_other_folds
-from miltool.analysis.table import ScoreTable, some
+from miltool.analysis.notes import some
+from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
 from miltool.reporting.blocks import Block, Grid, Paragraph
@@ -111,6 +112,11 @@ class Gathering:
             return "they have no method in common. Give a method the same label in both."
         if with_other_folds([*old.datasets, *new.datasets]):
             return other_folds()
+        if (old.pooled_metrics, old.ranks_within_folds) != (
+            new.pooled_metrics,
+            new.ranks_within_folds,
+        ):
+            return "two releases of miltool took this metric differently. Run the older one again."
         if any(
             one.predictions is None
             for one in self.pair

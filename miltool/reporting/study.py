@@ -10,16 +10,19 @@ from miltool.analysis.differences import (
     tests_used,
     with_other_folds,
 )
+from miltool.analysis.notes import some
 from miltool.analysis.summary import summary_of
-from miltool.analysis.table import ABSENT, ScoreTable, some
+from miltool.analysis.table import ABSENT, ScoreTable
 from miltool.core.errors import flag, listing
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import figure, headings, p_figure, shown_metrics, with_interval
+from miltool.reporting.uncertainty import chosen_note
 
 _WORDS = {"win": "better", "tie": "may be chance", "loss": "worse"}
 _NO_GAIN = "The instances add nothing significant: no method is shown to beat the covariates alone."
+_HOLM = "The p-values have Holm's correction for these {} tests; an interval is for its row alone."
 
 
 def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[ScoreTable]:
@@ -50,7 +53,9 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     title = f"{tables[0].heading(data.name)}{tables[0].selection}: {design}. Scores{unit}"
     title += ", with 95% intervals." if summary["low"].notna().any() else "."
     notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
-    return [Grid(title, ["method", *titles], rows, bold=bold, stacks=True), Notes(list(notes))]
+    chosen = [chosen_note(len(rows))] if len(rows) > 1 else []
+    grid = Grid(title, ["method", *titles], rows, bold=bold, stacks=True)
+    return [grid, Notes([*notes, *chosen])]
 
 
 def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list[Block]:
@@ -133,7 +138,7 @@ def contrast_blocks(
         f"{what}: {table.quantity}, with {100 - 100 * alpha:g}% intervals, by "
         f"{tests_used(found, table)}."
     )
-    many = [f"The p-values are not corrected for there being {len(rows)} tests."] * (len(rows) > 1)
+    many = [_HOLM.format(len(rows))] * (len(rows) > 1)
     return [Grid(title, header, rows, 1 + has_datasets), Notes([*many, *notes])]
 
 
@@ -147,5 +152,7 @@ def _design(data: DatasetRecord, task: Task) -> str:
     bags = f"{data.bags} bags{groups}, {data.protocol}"
     if data.held_out and data.tested:
         bags = f"{sum(data.tested)} test bags{groups}, {data.bags - sum(data.tested)} training bags"
-    bags += f"; every method has the covariates {listing(data.covariates)}" * bool(data.covariates)
+    bags += f"; every method may use the covariates {listing(data.covariates)}" * bool(
+        data.covariates
+    )
     return bags + (f"; '{data.positive}' is positive" if data.positive else "")

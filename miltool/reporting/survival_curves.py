@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
+from miltool.analysis.risk_groups import RiskGroups, kaplan_meier, log_rank_tests
 from miltool.analysis.table import ABSENT
 from miltool.core.survival import Records
 from miltool.core.tasks import SURVIVAL
@@ -21,24 +21,27 @@ from miltool.reporting.formats import one_line
 from miltool.reporting.tables import p_figure, p_phrase
 
 KAPLAN_MEIER = (
-    "Kaplan-Meier curves of the test bags, cut at the median of their predicted risk, with 95% "
-    "bands, the numbers at risk and the log-rank test. A tick marks a censored time. Of several "
-    "repeats this is the first, and a group with one outcome counts once."
+    "Kaplan-Meier curves of the test bags, each fold or test set cut at the median of its "
+    "predicted risks, with 95% bands and the numbers at risk. A tick marks a censored time. Of "
+    "several repeats this is the first, and a group with one outcome counts once."
 )
 _OVER_FOLDS = (
-    "Over folds the log-rank p is only nominal: their models share training bags, so it finds a "
-    "difference too often. Judge by the interval of the C-index."
+    "Over folds there is no log-rank test: their models share training bags, so it would find a "
+    "difference too often. Judge by the interval of the C-index, or use a test set."
 )
+_TOO_SMALL = "A fold of one bag, as in leave-one-out, cannot be cut into risk groups."
 _COLUMNS, _HEIGHT, _WIDTH = 3, 2.0, 2.5  # inches
 _MOST_TICKS = 300  # of one curve
 
 
 def draw_survival(
+    results: RunResults,
     predictions: list[tuple[DatasetRecord, dict[str, pd.DataFrame]]],
     methods: list[str],
     figure: Figure,
 ) -> None:
     cells = [(data, *pair) for data, by_method in predictions for pair in by_method.items()]
+    tests = log_rank_tests(results)
     columns = math.ceil(len(methods) / math.ceil(len(methods) / _COLUMNS))
     grid = panel_grid(figure, math.ceil(len(cells) / columns), columns, _HEIGHT, _WIDTH, down=1.5)
     for place, (data, method, bags) in enumerate(cells):
@@ -47,7 +50,10 @@ def draw_survival(
         axes.set(
             xlabel=one_line(data.columns.get("time", "time")), ylabel="share without the event"
         )
-        _draw_panel(axes, RiskGroups.of(bags, data), "nominal " * (not data.held_out))
+        _draw_panel(axes, RiskGroups.of(bags, data))
+        if test := tests.get((method, data.name)):
+            text, blank = f"log-rank {p_phrase(test[1])}", Line2D([], [], visible=False)
+            axes.legend([blank], [text], loc="best", handlelength=0)  # clear of the curves
     lines = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
     legend_above(figure, lines, (f"{name} risk" for name in RiskGroups._fields), 2)
 
@@ -56,21 +62,25 @@ def log_rank_blocks(results: RunResults) -> list[Block]:
     if results.task is not SURVIVAL or results.predictions is None:
         return []
     datasets, rows = {data.name: data for data in results.run.datasets}, []
+    tests, notes = log_rank_tests(results), []
     for (name, method), bags in results.predictions.groupby(["dataset", "method"], sort=False):
         groups = RiskGroups.of(bags, datasets[name])
-        chi, p = groups.log_rank()
-        counts = (f"{y['event'].sum()} of {len(y)}" for y in groups)
-        test = [ABSENT] * 2 if math.isnan(p) else [f"{chi:.2f}", p_figure(p)]
-        rows.append([method, name, *counts, *test])
-    header = ["method", "data set", "events at low risk", "events at high risk", "χ²", "p"]
-    has_folds = not all(data.held_out for data in datasets.values())
-    return [
-        Grid("The log-rank test of low against high risk", header, rows, labels=2),
-        Notes([_OVER_FOLDS] * has_folds),
-    ]
+        rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
+        if test := tests.get((method, name)):
+            rows[-1] += [f"{test[0]:.2f}", p_figure(test[1])]
+        elif tests:
+            rows[-1] += [ABSENT] * 2
+        if not datasets[name].held_out:
+            notes.append(_OVER_FOLDS if len(groups.low) else _TOO_SMALL)
+    if len(tests) > 1:
+        notes.append(f"The p-values have Holm's correction for these {len(tests)} tests.")
+    header = ["method", "data set", "events at low risk", "events at high risk"]
+    title = "The log-rank test of low against high risk" if tests else "Low and high risk"
+    grid = Grid(title, header + ["χ²", "p"] * bool(tests), rows, labels=2)
+    return [grid, Notes(list(dict.fromkeys(notes)))]
 
 
-def _draw_panel(axes: Axes, groups: RiskGroups, caveat: str) -> None:
+def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
     end = max(y["time"].max(initial=0) for y in groups) or 1
     marks = [
         at for at in MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end) if 0 <= at <= end
@@ -86,9 +96,6 @@ def _draw_panel(axes: Axes, groups: RiskGroups, caveat: str) -> None:
         for at in marks:
             count = str((y["time"] >= at).sum())
             under(count, (at, 0), (0, -51 - 11 * row), color=colour, ha="center")
-    if not math.isnan(p := groups.log_rank()[1]):
-        text, blank = f"{caveat}log-rank {p_phrase(p)}", Line2D([], [], visible=False)
-        axes.legend([blank], [text], loc="best", handlelength=0)  # clear of the curves
 
 
 def _draw_curve(axes: Axes, y: Records, colour: str) -> None:

@@ -15,6 +15,11 @@ _BOOTSTRAP = (
 _JACKKNIFE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 
 
+def chosen_note(methods: int) -> str:
+    note = f"The best figure of a column was chosen from {methods}, so it is likely too good"
+    return note + ("; its interval allows for that." if methods > 2 else ".")
+
+
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     """Mean ± deviation, the best in bold, and a dagger on what is significantly worse."""
     header, *rows = plain_rows(table, table.values)
@@ -41,12 +46,16 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
         detail += f" (over the repeats for {whole})" if whole else ""
     notes = []
     if len(rows) > 1:
-        notes.append("The best of each column is in bold. The rank is the mean over the data sets.")
+        notes.append(
+            f"The best of each column is in bold. It was chosen from {len(rows)}, so it is likely "
+            "too good. The rank is the mean over the data sets."
+        )
     if behind:
         best = "the best that was run" if table.quoted else "the best"
         notes[0] += (
             f" † marks what is significantly worse than {best}, at the {alpha:g} level: corrected "
-            "resampled t-test (Nadeau and Bengio 2003), with Holm's correction within the column."
+            "resampled t-test (Nadeau and Bengio 2003), with Holm's correction for all the pairs "
+            "that the table could have set against each other."
         )
     if held_out or pooled:
         how = [_BOOTSTRAP] * bool(held_out) + [_JACKKNIFE] * bool(pooled)
@@ -71,6 +80,7 @@ def interval_blocks(table: ScoreTable) -> list[Block]:
         notes += [_JACKKNIFE] * table.is_pooled
     if METRICS[str(table.metric)].counts:
         notes.append("With few mistakes, an interval is at least as wide as Wilson's.")
+    notes += [chosen_note(len(rows))] if len(rows) > 1 else []
     title = f"{table.name}: 95% intervals of {table.quantity}"
     return [Grid(title, ["method", *map(table.heading, datasets)], rows), Notes(notes)]
 

@@ -4,8 +4,9 @@ import math
 from collections import Counter
 
 from miltool.analysis.differences import Duel, against_baseline, tests_used
+from miltool.analysis.notes import MOST_NAMED, some
 from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
-from miltool.analysis.table import ABSENT, MOST_NAMED, some
+from miltool.analysis.table import ABSENT
 from miltool.core.errors import IN_SHELL, flag
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import LONG_TABLE, figure, p_phrase
@@ -17,6 +18,11 @@ def verdict(tests: RankTests) -> str:
     """What can be concluded across the data sets."""
     if tests.methods < 2:
         return "Fewer than two methods are ranked, so there is nothing to test."
+    joined = [f"{some(names)} are on the same bags, and count as one." for names in tests.joined]
+    return " ".join([*joined, _finding(tests)])
+
+
+def _finding(tests: RankTests) -> str:
     if tests.datasets == 1:
         return "One data set is too few to conclude anything from the ranks."
     first = list(tests.order.index[tests.order == tests.order.iloc[0]])
@@ -87,10 +93,9 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         count = Counter(duel.outcome for duel in own.values())
         cells = [_duel(own[name], table.decimals) if name in own else ABSENT for name in datasets]
         rows.append([method, *cells, f"{count['win']}/{count['tie']}/{count['loss']}"])
-    notes = [
-        f"A win or a loss is significant at the {tests.alpha:g} level, on that data set alone and "
-        "without a correction for the number of tests."
-    ]
+    notes = [f"A win or a loss is significant at the {tests.alpha:g} level."]
+    if len(duels) > 1:
+        notes[0] = f"{notes[0][:-1]}, with Holm's correction for the table's {len(duels)} tests."
     if table.lower_is_better:
         notes.append(f"A lead above 0 is a lower {table.quantity} than that of {baseline}.")
     if len(duels) < len(rows) * len(datasets):
