@@ -31,7 +31,6 @@ class Duel:
     outcome: _Outcome
     low: float
     high: float
-    uncorrected_p: float
 
 
 class Contrast(NamedTuple):
@@ -50,7 +49,6 @@ class Contrast(NamedTuple):
     high: float
     p: float
     outcome: _Outcome
-    uncorrected_p: float
 
 
 def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Contrast]:
@@ -64,9 +62,10 @@ def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Cont
 def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
     duels, sign = [], -1 if table.lower_is_better else 1
     for one in between_methods(table, baseline, alpha):
-        lead, (low, high) = sign * one.difference, sorted([sign * one.low, sign * one.high])
-        duel = Duel(one.method, one.dataset, lead, one.p, one.outcome, low, high, one.uncorrected_p)
-        duels.append(duel)
+        ends = sorted([sign * one.low, sign * one.high])
+        duels.append(
+            Duel(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
+        )
     return duels
 
 
@@ -211,7 +210,7 @@ def _contrasts(
         is_ahead = (found.difference < 0) == new.table.lower_is_better
         outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"
         figures = new.values[cell], old.values[other], *found[:3]
-        contrasts.append(Contrast(*cell, *other, new.metric, *figures, p, outcome, found.p))
+        contrasts.append(Contrast(*cell, *other, new.metric, *figures, p, outcome))
     return contrasts
 
 

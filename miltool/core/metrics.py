@@ -76,7 +76,7 @@ class Evidence(NamedTuple):
         drawn = Evidence(self.y.repeat(copies), scores, proba, folds=folds)
         if self.instance_scores is None:
             return drawn
-        sizes, copies = self.sizes.repeat(copies), copies.repeat(self.sizes)
+        sizes, copies = np.repeat(self.sizes, copies), copies.repeat(self.sizes)
         truth, scores = self.instance_truth.repeat(copies), self.instance_scores.repeat(copies)
         return drawn._replace(instance_truth=truth, instance_scores=scores, sizes=sizes)
 

@@ -126,11 +126,12 @@ class Run(BaseModel):
 
     `published` holds published accuracies by method and data set. `quoted` names those of its
     rows that were not run, and are ranked beside ours. `notes` say how the run was cut down.
-    `files` are those that were written with this one. Of the `pooled_metrics`, every fold's row
-    holds the value of its whole repeat. `plugins` has the SHA-256 of each file of the user's code.
-    `select` is that which was put in front of all the methods, as YAML. `baseline` labels the row
-    of the covariates alone, if there are any. Unless it `ranks_within_folds`, the run is of an
-    earlier release, whose pooled figures and subgroups set the scores of different folds together.
+    `files` are those that were written with this one, and `checksums` tell whether they have been
+    edited since. Of the `pooled_metrics`, every fold's row holds the value of its whole repeat.
+    `plugins` has the SHA-256 of each file of the user's code. `select` is that which was put in
+    front of all the methods, as YAML. `baseline` labels the row of the covariates alone, if there
+    are any. Unless it `ranks_within_folds`, the run is of an earlier release, whose pooled figures
+    and subgroups set the scores of different folds against each other.
     """
 
     format: Literal[1, 2] = FORMAT
@@ -152,6 +153,7 @@ class Run(BaseModel):
     device: str = ""
     plugins: dict[str, str | None] = {}
     files: list[str] = []
+    checksums: dict[str, str] = {}
     scores_sha256: str = ""
     predictions_sha256: str = ""
 
@@ -197,10 +199,11 @@ class RunResults:
         """The stored form by file name, after the given tables; the run's own file comes last."""
         scores = _as_csv(self.scores)
         files = {**(tables or {}), SCORES_FILE: scores}
-        stamps: dict[str, Any] = {"scores_sha256": _checksum(scores), "predictions_sha256": ""}
+        stamps: dict[str, Any] = {"scores_sha256": checksum(scores), "predictions_sha256": ""}
         if self.predictions is not None:
             files[PREDICTIONS_FILE] = text = _as_csv(self.predictions)
-            stamps["predictions_sha256"] = _checksum(text)
+            stamps["predictions_sha256"] = checksum(text)
+        stamps["checksums"] = {name: checksum(files[name]) for name in sorted(files)}
         run = self.run.model_copy(update={**stamps, "format": FORMAT, "files": sorted(files)})
         return files | {RUN_FILE: run.model_dump_json(indent=1) + "\n"}
 
@@ -216,7 +219,7 @@ class RunResults:
             ) from error
         if run is None:
             raise DataError(f"{folder} was written by a newer miltool; upgrade to read it.")
-        if _checksum(text) != run.scores_sha256:
+        if checksum(text) != run.scores_sha256:
             raise DataError(f"{folder}: {SCORES_FILE} does not belong to {RUN_FILE}. {_CURE}")
         scores = _from_csv(text, ["method", "dataset"])
         path = folder.absolute() / PREDICTIONS_FILE
@@ -225,7 +228,7 @@ class RunResults:
 
 def checksum_of(scores: pd.DataFrame) -> str:
     """That of the file that they are saved to."""
-    return _checksum(_as_csv(scores))
+    return checksum(_as_csv(scores))
 
 
 def _read_predictions(path: Path, run: Run, scores: pd.DataFrame) -> pd.DataFrame | None:
@@ -234,7 +237,7 @@ def _read_predictions(path: Path, run: Run, scores: pd.DataFrame) -> pd.DataFram
         text = path.read_text(encoding="utf-8")
         frame = _from_csv(text, ["method", "dataset", "bag", "group", *labels])
         if run.format > 1:
-            return frame if _checksum(text) == run.predictions_sha256 else None
+            return frame if checksum(text) == run.predictions_sha256 else None
         return _if_it_gives(scores, frame)
     except (OSError, ValueError, LookupError):
         return None
@@ -279,6 +282,7 @@ def _from_csv(text: str, text_columns: list[str]) -> pd.DataFrame:
     return frame.assign(**{name: frame[name].replace("", "nan").astype(float) for name in numbers})
 
 
-def _checksum(text: str) -> str:
-    """Of the text as it is read back, whatever git made of its line ends."""
-    return hashlib.sha256(text.replace("\r\n", "\n").replace("\r", "\n").encode()).hexdigest()
+def checksum(content: str | bytes) -> str:
+    """Of the file as it is read back, whatever git made of its line ends."""
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).hexdigest()
