@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from miltool.cli.given_options import check_repeats
-from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice
+from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage
 
 # Each is a module of this package, with a click command of the same name.
 COMMANDS = (
@@ -89,6 +89,10 @@ def _as_messages() -> Iterator[None]:
         raise click.ClickException(str(error)) from error
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
+    except RuntimeError as error:
+        if not (shortage := gpu_shortage(error)):
+            raise
+        raise click.ClickException(shortage) from error
     except OSError as error:
         if error.filename is None and error.errno not in _WRITE_ERRORS:
             raise

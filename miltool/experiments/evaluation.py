@@ -5,6 +5,7 @@ import sysconfig
 import time
 import traceback
 import warnings
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -18,7 +19,8 @@ from threadpoolctl import ThreadpoolController
 from miltool.core.bags import Bags, Ints
 from miltool.core.contract.estimator import libraries_of
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import IN_SHELL, MiltoolError
+from miltool.core.errors import IN_SHELL, MiltoolError, gpu_shortage
+from miltool.core.seeding import seeded
 from miltool.core.sharing import sharing
 from miltool.experiments.folds import Split
 from miltool.models.answers import Answers, answers_of
@@ -76,12 +78,15 @@ def do_job(material: Material, job: Job) -> Finished:
     test = (held_out or bags)[job.split.test]
     classes = list(map(str, range(n_classes)))
     IN_SHELL.set(job.in_shell)
+    # A method that seeds nothing draws by its fold, and not by what its worker did before.
+    seed = zlib.crc32(np.asarray(job.split.train, "<i8").tobytes())
+    outcomes = {}
     # One BLAS thread everywhere: sums then round alike for any number of workers.
     with sharing(), _thread_pools().limit(limits=1):
-        return job.key, {
-            key: _attempt(method, train, labels, test, classes, job.with_instances)
-            for key, method in job.methods.items()
-        }
+        for key, method in job.methods.items():
+            with seeded(seed):
+                outcomes[key] = _attempt(method, train, labels, test, classes, job.with_instances)
+    return job.key, outcomes
 
 
 def answers_in(outcomes: Sequence[Outcome]) -> Answers:
@@ -129,6 +134,8 @@ def _as_outcome(answers: Answers) -> Outcome:
 
 def _described(error: BaseException) -> str:
     """With the last place in the user's own code that it passed, if any."""
+    if shortage := gpu_shortage(error):
+        return shortage
     if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)
     places = [

@@ -1,15 +1,23 @@
 """Runs jobs on a Dask cluster, and yields them as they finish."""
 
 import pickle
+import random
+import sys
 import warnings
 from collections.abc import Iterator
+from functools import cache
+from importlib.util import module_from_spec
+from threading import Lock
 from typing import Any
 
 import cloudpickle
 
-from miltool.core.errors import MiltoolError, flag, warn
+from miltool.core.errors import MiltoolError, flag, notify, warn
 from miltool.core.resources import versions
 from miltool.experiments.evaluation import Finished, Job, Material, Outcome, do_job
+
+# A worker's threads share the random generators, the filters of warnings and the BLAS settings.
+_TURN = Lock()
 
 
 def run_on_cluster(
@@ -27,8 +35,13 @@ def run_on_cluster(
         raise MiltoolError(f"no Dask scheduler answers at {address}: {error}") from error
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        if not client.nthreads():
+        if not (threads := client.nthreads()):
             warn(f"{address} has no workers yet; waiting for `dask worker`.")
+        elif max(threads.values()) > 1:
+            notify(
+                "A worker does one fold at a time, whatever its threads. To use every core, start "
+                "`dask worker` with --nworkers -1 --nthreads 1."
+            )
         # As a job's result, a data set is sent once and survives the loss of every worker.
         held = {
             name: client.submit(_opened, _Parcel(materials[name]), pure=False)
@@ -69,4 +82,17 @@ def _opened(parcel: _Parcel) -> Any:
 
 
 def _errand(material: Material, job: _Parcel) -> Finished:
-    return do_job(material, _opened(job))
+    with _TURN:
+        _give_dask_its_own_generator()
+        return do_job(material, _opened(job))
+
+
+@cache
+def _give_dask_its_own_generator() -> None:
+    """Dask draws from Python's for its messages, in a thread of its own, while a method runs."""
+    spec: Any = random.__spec__
+    spec.loader.exec_module(own := module_from_spec(spec))
+    for name, module in list(sys.modules.items()):
+        is_of_dask = name.partition(".")[0] in ("dask", "distributed")
+        if is_of_dask and vars(module).get("random") is random:
+            vars(module)["random"] = own

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, ClassVar
 
@@ -15,14 +15,17 @@ from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError, MiltoolError, listing, warn
 from miltool.core.params import annotations
-from miltool.methods.neural.network import Network
+from miltool.methods.neural.network import NetworkRegressor
 from miltool.methods.neural.trained import Trained
 
 _BASES = {base._task.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 _SIZES = ("n_features", "n_outputs")
+_COPIES = 16
+_SAMPLE = 64  # instances or bags
+_BLOCK = 256  # instances
 _SETTINGS = {
-    name: one.replace(annotation=annotations(Network)[name])
-    for name, one in inspect.signature(Network).parameters.items()
+    name: one.replace(annotation=annotations(NetworkRegressor)[name])
+    for name, one in inspect.signature(NetworkRegressor).parameters.items()
     if name not in ("pooling", "width", "n_members")
 }
 
@@ -69,6 +72,8 @@ class _OwnNetwork(Trained):
 
     _module: ClassVar[Any]
     _arguments: ClassVar[tuple[str, ...]]
+    usual_output_: float | None = None  # of the median training instance; else the mean one serves
+    attends_to_both_ = False  # whether its best instances in negative bags speak against the class
 
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.own_training import ModuleTrainer
@@ -85,6 +90,8 @@ class _OwnNetwork(Trained):
         outputs = self._outputs(bags[:: 1 + len(bags) // 20])
         if not (self._task.flaw(y) or np.ptp(outputs, axis=0).any()):
             warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
+        with suppress(ConfigError):  # a module that fails on such bags can still predict
+            self._prepare_signs(bags, y)
 
     def _adopt(self, fitted: dict[str, Any]) -> None:
         self.state_ = fitted
@@ -107,9 +114,54 @@ class _OwnNetwork(Trained):
         return np.array([[outputs] for outputs, _ in self._answers(bags)]) + self.shift_
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        if self._answers(bags[:1])[0][1] is None:
+        if not self._scores_instances(bags):
             return super()._instance_scores(bags)
-        return np.concatenate([scores for _, scores in self._answers(bags)])
+        scores: Any = [scores for _, scores in self._answers(bags)]
+        if self._task.has_classes and not self.attends_to_both_:
+            return np.concatenate(scores)
+        # Attention is drawn to what lowers the output as much as to what raises it. Less attention
+        # than is usual weakens no lead, as the scores may have had a sign of their own.
+        attention = np.concatenate([np.maximum(0, one - np.median(one)) for one in scores])
+        alone = [self._outputs_alone(chunk.instances) for chunk in bags.chunks()]
+        leads = np.concatenate(alone) - self._usual_output()
+        return np.sign(leads) * np.logaddexp(0, attention + np.log(np.abs(leads) + 1e-300))
+
+    def _scores_instances(self, bags: Bags) -> bool:
+        return self._answers(bags[:1])[0][1] is not None
+
+    def _outputs_alone(self, rows: Floats) -> Floats:
+        """Each row makes a bag of copies, as a module may need several instances."""
+        outputs = []
+        for some in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
+            copies = Bags(some.repeat(_COPIES, axis=0), np.full(len(some), _COPIES))
+            outputs.append(self._outputs(copies)[:, 0])
+        return np.concatenate(outputs)
+
+    def _usual_output(self) -> float:
+        if self.usual_output_ is None:
+            return self._outputs_alone(self.means_[None])[0]
+        return self.usual_output_
+
+    def _prepare_signs(self, bags: Bags, y: Any) -> None:
+        """Learn what `_instance_scores` needs to tell for from against."""
+        self.usual_output_, self.attends_to_both_ = None, False
+        if self.sizes_["n_outputs"] > 1 or not self._scores_instances(bags):
+            return
+        rng = np.random.default_rng(0)
+        usual = self._outputs_alone(bags.rows(rng.integers(bags.n_instances, size=_SAMPLE)))
+        self.usual_output_ = float(np.median(usual))
+        if self._task.has_classes:
+            negatives = bags[rng.permutation(np.flatnonzero(y == 0))[:_SAMPLE]]
+            pairs: Any = zip(negatives, self._answers(negatives), strict=True)
+            best = np.array([bag[scores.argmax()] for bag, (_, scores) in pairs])
+            speaks_against = self._outputs_alone(best) < np.quantile(usual, 0.25)
+            self.attends_to_both_ = bool(speaks_against.mean() > 0.5)
+
+    def _remarks(self) -> list[str]:
+        signed = (
+            "It also attends to what speaks against the class, so instances' scores get a sign."
+        )
+        return super()._remarks() + [signed] * self.attends_to_both_
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

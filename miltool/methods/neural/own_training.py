@@ -11,8 +11,9 @@ from torch import Tensor
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import ConfigError, warn
+from miltool.core.seeding import reseed, seeded
 from miltool.methods.neural.adam import newest_share, rate_for
-from miltool.methods.neural.training import Trainer, reseed, torch_set_for
+from miltool.methods.neural.training import Trainer, torch_set_for
 
 _KEEPS_RANGE = re.compile(
     r"(View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|Select|Slice|Max|Amax|Mean|Clamp)Backward\d"
@@ -78,7 +79,7 @@ class ModuleTrainer(Trainer):
     def _check_state_is_whole(self) -> None:
         """Predictions will come from a new module that is given this one's `state_dict`."""
         bag, seed, outputs = self._standardised(0), self.method.random_state, []
-        with torch_set_for(self.feed.bags, seed), torch.no_grad():
+        with seeded(seed), torch.no_grad():
             (twin := _built(self.method, bag)).load_state_dict(self.module.state_dict())
             for module in (self.module.eval(), twin):
                 reseed(seed)
@@ -93,7 +94,7 @@ class ModuleTrainer(Trainer):
     def _check_ending(self) -> None:
         """Probabilities would train without an error, to a model that is nearly constant."""
         bag = self._standardised(0)
-        with torch_set_for(self.feed.bags, self.method.random_state):
+        with seeded(self.method.random_state):
             step: Any = _forward(self.method, self.module, bag.clone())[0].grad_fn
         while step and _KEEPS_RANGE.fullmatch(step.name()):
             step = step.next_functions[0][0]
@@ -124,7 +125,7 @@ def forward_each(method: Any, bags: Bags) -> list[tuple[Floats, Floats | None]]:
         return torch.as_tensor(rows, dtype=torch.float32, device=device)
 
     answers = []
-    with torch_set_for(bags, method.random_state), torch.no_grad():
+    with torch_set_for(bags, method.random_state, device), torch.no_grad():
         module = _built(method, standardised(bags[0]))
         module.load_state_dict({name: torch.tensor(one) for name, one in method.state_.items()})
         for bag in bags:
@@ -151,6 +152,9 @@ def _set_to_train(module: Any) -> Any:
     for part in module.train().modules():
         if {one.requires_grad for one in part.parameters()} == {False}:
             part.eval()
+        if isinstance(part, torch.nn.RNNBase) and not part.training:
+            # cuDNN passes no gradient back in evaluation mode, which differs only in the dropout.
+            part.train().dropout = 0.0
     return module
 
 

@@ -1,8 +1,10 @@
 """Gradient descent on the layers: the part that needs PyTorch."""
 
+import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -13,13 +15,15 @@ from torch.nn import functional
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import ConfigError
+from miltool.core.errors import ConfigError, MiltoolError, gpu_shortage
+from miltool.core.seeding import seeded
 from miltool.methods.neural.adam import AveragedAdam
 from miltool.methods.neural.layers import Layers, mapped, on_raw_features, per_instance
 from miltool.methods.neural.pooling import Arithmetic, pooled
 from miltool.numeric.scaling import Standardiser
 
 _RECENT = 128  # bags
+_TURN = RLock()
 
 
 class Feed:
@@ -155,24 +159,48 @@ def _by_bag(sizes: Ints, device: Any) -> Arithmetic:
     return Arithmetic(reduce, shares)
 
 
-def reseed(seed: int) -> None:
-    """`torch.manual_seed` would leave a note for each kind of device that is not in use."""
-    for generator in (torch.default_generator, *torch.cuda.default_generators[:1]):
-        generator.manual_seed(int(seed))
+@contextmanager
+def torch_set_for(bags: Bags, seed: int, device: str = "cpu") -> Iterator[None]:
+    """Small bags get one thread, so that their sums do not depend on the number of cores.
+
+    Threads take turns, as they share the generators and the settings. Afterwards those are as they
+    were.
+    """
+    with _TURN, _naming_shortages(), _repeatable_gpu() if device == "cuda" else nullcontext():
+        threads = torch.get_num_threads()
+        torch.set_num_threads(threads if bags.is_large else 1)
+        try:
+            with torch.enable_grad(), seeded(seed), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "The given NumPy array is not writable")
+                yield
+        finally:
+            torch.set_num_threads(threads)
 
 
 @contextmanager
-def torch_set_for(bags: Bags, seed: int) -> Iterator[None]:
-    """Small bags get one thread, so that their sums do not depend on the number of cores.
-
-    Afterwards PyTorch is as it was, down to its random state.
-    """
-    threads, gpus = torch.get_num_threads(), [0] * torch.cuda.is_initialized()
-    torch.set_num_threads(threads if bags.is_large else 1)
+def _repeatable_gpu() -> Iterator[None]:
+    """By default CUDA adds in any order. An operation that has no other way gets a warning."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as cuBLAS asks, to repeat
+    torch.cuda.init()  # until then there is no generator to seed
+    was_on = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
+    timed_kernels = torch.backends.cudnn.benchmark
+    torch.use_deterministic_algorithms(True, warn_only=only_warned or not was_on)
+    torch.backends.cudnn.benchmark = False
     try:
-        with torch.enable_grad(), torch.random.fork_rng(gpus), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The given NumPy array is not writable")
-            reseed(seed)
-            yield
+        yield
     finally:
-        torch.set_num_threads(threads)
+        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
+        torch.backends.cudnn.benchmark = timed_kernels
+
+
+@contextmanager
+def _naming_shortages() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if shortage := gpu_shortage(error):
+            raise MiltoolError(shortage) from error
+        if "DefaultCPUAllocator" in str(error):
+            raise MemoryError(str(error)) from error
+        raise
