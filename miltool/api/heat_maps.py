@@ -2,16 +2,20 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from miltool.core.bags import Floats
-from miltool.core.errors import MiltoolError, flag, listing, warn, warn_idle
-from miltool.core.resources import kind_to_write, write_atomically
+from miltool.core.contract.predictor import InstanceRule
+from miltool.core.destinations import Destination
+from miltool.core.errors import MiltoolError, flag, listing, notify, warn_idle
+from miltool.core.resources import check_writable, kind_of
 from miltool.datasets.options import PLACEHOLDER
 from miltool.models.explaining import Query
+from miltool.models.score_ranges import ScoreRanges
 
 if TYPE_CHECKING:
     from miltool.reporting.pictures import Picture
@@ -20,7 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class HeatMaps:
-    """As the arguments of `Model.explain`, which are checked before the work."""
+    """As the arguments of `Model.explain`, which are checked before the work. `inputs` are the
+    files that must not be replaced."""
 
     plot: str | Path | None
     image: str | Path | None
@@ -28,39 +33,53 @@ class HeatMaps:
     geojson: str | Path | None
     tile_size: float | None
     pixel_size: float | None
+    bounds: tuple[float, float] | None = None
+    force: bool = False
+    inputs: Sequence[object] = ()
 
     def __post_init__(self) -> None:
-        if self.plot:
-            kind_to_write(self.plot, "png", "svg", "pdf")
-        if self.geojson:
-            kind_to_write(self.geojson, "geojson", "json")
         if self.image and not self.plot:
             raise MiltoolError(
                 f"{flag('image')} lies under a heat map; name that with {flag('plot')}."
             )
-        if self.image and Path(self.image).resolve() == Path(str(self.plot)).resolve():
+        if self.plot and self.image and Path(self.image).resolve() == Path(self.plot).resolve():
             raise MiltoolError(f"{flag('plot')} would replace {self.image}; choose another name.")
+        if self.plot:
+            self._plot_file(self.plot)
+        if self.geojson:  # its files' names depend on the slides
+            kind_of(self.geojson, "geojson", "json")
+            check_writable(Path(self.geojson))
+        for name in ("image_scale", "tile_size", "pixel_size"):
+            size = getattr(self, name)
+            if size is not None and not (_is_number(size) and size > 0):
+                raise MiltoolError(f"{flag(name)} takes a number above 0, not {size!r}.")
+        if self.bounds is not None and not _is_pair(self.bounds):
+            raise MiltoolError(f"{flag('bounds')} takes two numbers, x and y, not {self.bounds!r}.")
         for name, needed in (
             ("image_scale", "image"),
             ("tile_size", "plot" if self.plot else "geojson"),
             ("pixel_size", "geojson"),
+            ("bounds", "geojson"),
         ):
-            if (size := getattr(self, name)) is None:
-                continue
-            if not (isinstance(size, Real) and 0 < float(size) < math.inf):
-                raise MiltoolError(f"{flag(name)} takes a number above 0, not {size!r}.")
-            if not getattr(self, needed):
+            if getattr(self, name) is not None and not getattr(self, needed):
                 warn_idle(f"{flag(name)} has no effect without {flag(needed)}.")
 
     def __bool__(self) -> bool:
         return bool(self.plot or self.geojson)
 
-    def write(self, query: Query, scores: Floats) -> None:
-        """`scores` has shape (n_instances,)."""
-        from miltool.reporting.geojson import as_geojson  # matplotlib is slow to import
+    def write(
+        self,
+        query: Query,
+        scores: Floats,
+        by: InstanceRule | None = None,
+        ranges: ScoreRanges | None = None,
+    ) -> None:
+        """`scores` has shape (n_instances,). Nothing is written until every slide is checked."""
+        from miltool.reporting import geojson  # matplotlib is slow to import
+        from miltool.reporting.colours import colours_for
         from miltool.reporting.heat_map import heat_maps
         from miltool.reporting.pictures import picture_under
-        from miltool.reporting.tiles import colour_scale, slides_of
+        from miltool.reporting.tiles import slides_of
 
         slides, ids = slides_of(query.data, scores, self.tile_size), query.data.ids
 
@@ -75,19 +94,34 @@ class HeatMaps:
                 f"there are {len(slides)} slides ({listing((one.name for one in slides), 3)}), and "
                 f"each needs its own picture, as in {example}.{other}"
             )
-        if self.plot:
-            kind = Path(self.plot).suffix[1:].lower()
-            write_atomically(Path(self.plot), heat_maps(query, slides, picture_of, kind))
+        tile_files: list[tuple[Slide, Destination, float]] = []
         if self.geojson:
-            pattern, colours = _for_each(slides, Path(self.geojson), ids), colour_scale(slides)
-            if not self.pixel_size and any((one.places % 1).any(axis=None) for one in slides):
-                warn(
-                    "QuPath needs pixels, but the coordinates have fractions. If they are "
-                    f"micrometres, give a pixel's width with {flag('pixel_size')}."
-                )
-            for slide in slides:
-                tiles = as_geojson(slide, colours, self.pixel_size or 1)
-                write_atomically(_path_for(slide, pattern, ids), tiles)
+            geojson.check_bounds(slides, self.bounds)
+            sizes = geojson.pixel_sizes(slides, self.pixel_size)
+            pattern = _for_each(slides, Path(self.geojson), ids)
+            files = [self._tile_file(_path_for(slide, pattern, ids)) for slide in slides]
+            tile_files = list(zip(slides, files, sizes, strict=True))
+        colours = colours_for(query, scores, by, ranges or {})
+        if self.plot:
+            plot = self._plot_file(self.plot)
+            plot.write(heat_maps(query, slides, colours, picture_of, plot.kind))
+        for slide, file, pixel_size in tile_files:
+            file.write(geojson.as_geojson(slide, colours, pixel_size, self.bounds))
+
+    def _plot_file(self, path: str | Path) -> Destination:
+        inputs = [*self.inputs, self.image]
+        return Destination(path, "heat map", "png", "svg", "pdf", inputs=inputs, force=self.force)
+
+    def _tile_file(self, path: Path) -> Destination:
+        return Destination(path, "file of tiles", inputs=self.inputs, force=self.force)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)
+
+
+def _is_pair(values: object) -> bool:
+    return isinstance(values, tuple | list) and len(values) == 2 and all(map(_is_number, values))
 
 
 def _for_each(slides: list["Slide"], path: Path, ids: tuple[str, ...]) -> Path:
@@ -98,7 +132,7 @@ def _for_each(slides: list["Slide"], path: Path, ids: tuple[str, ...]) -> Path:
             f"{flag('geojson')}: some slides have one name; choose with {flag('ids')}."
         )
     if pattern != path:
-        warn(f"there are {len(slides)} slides, so each gets its own file, {pattern}.")
+        notify(f"there are {len(slides)} slides, so each gets its own file, {pattern}.")
     return pattern
 
 

@@ -1,43 +1,48 @@
-"""The instances of each slide as tiles: where they lie, how wide they are, and their colours."""
+"""The instances of each slide as tiles: where they lie, and how wide they are."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from scipy.spatial import KDTree
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag, listing
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.folders.geometry import Geometry, geometry_of_file, geometry_of_name
 from miltool.datasets.formats.frame import column_of
 from miltool.datasets.formats.layout import find_decimal
-from miltool.datasets.names import bare_id
+from miltool.datasets.names import axis_of, bare_id
 
 _ID = r"0\d|\d{19}|\d+[eE]\d"  # such as 007 or the well 1e3, which can be read as numbers
 _CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-_TAIL = 0.02  # the share of the scores at each end that may be outliers
 
 
 class Slide(NamedTuple):
-    """One file of a bag or, failing files, the whole bag. `bag` is that bag's index, and `names`
+    """One file of a bag or, failing files, the whole bag. `bag` is that bag's index, and `written`
     are the values that the pattern of the files was filled with, by their columns."""
 
     bag: int
-    names: dict[str, str]
+    written: dict[str, str]
     places: pd.DataFrame
     scores: Floats
     width: float  # of a tile
+    geometry: Geometry
+
+    @property
+    def names(self) -> dict[str, str]:
+        return {column: bare_id(value) for column, value in self.written.items()}
 
     @property
     def name(self) -> str:
         return "-".join(self.names.values())
 
     def squares(self, least_width: float = 0) -> Floats:
-        """Shape (n_tiles, 4, 2). A tile's place is its top left corner."""
-        return self.places.to_numpy(float)[:, None] + max(self.width, least_width) * _CORNERS
+        """Shape (n_tiles, 4, 2), clockwise from the top left corner."""
+        corners = _CORNERS - 0.5 * self.geometry.is_centred
+        return self.places.to_numpy(float)[:, None] + max(self.width, least_width) * corners
 
 
 def slides_of(data: Dataset, scores: Floats, tile_size: float | None) -> list[Slide]:
@@ -47,11 +52,18 @@ def slides_of(data: Dataset, scores: Floats, tile_size: float | None) -> list[Sl
     for bag, start, end in zip(*data._file_runs(), strict=True):
         rows = slice(data.bags.offsets[bag] + start, data.bags.offsets[bag] + end)
         filled: Any = {"bag": data.ids[bag]} if cells is None else cells.iloc[rows.start]
-        names = {column.strip("{}"): bare_id(value) for column, value in filled.items()}
-        width = tile_size or _step(places.iloc[rows])
-        slides.append(Slide(int(bag), names, places.iloc[rows], scores[rows], width))
+        written = {column.strip("{}"): value for column, value in filled.items()}
+        file = data.ids[bag] if data._files is None else data._files["file"].iloc[rows.start]
+        geometry = _geometry(data._paths.get(file), str(places.columns[0]))
+        width = tile_size or geometry.tile_size or _step(places.iloc[rows])
+        slides.append(Slide(int(bag), written, places.iloc[rows], scores[rows], width, geometry))
     usual = min((slide.width for slide in slides if slide.width), default=1.0)
     return [slide._replace(width=slide.width or usual) for slide in slides]
+
+
+def _geometry(path: Path | None, column: str) -> Geometry:
+    """A file speaks only of its own coordinates, which are called x and y."""
+    return geometry_of_file(path) if path and column == "x" else geometry_of_name(column)
 
 
 def _step(places: pd.DataFrame) -> float:
@@ -59,18 +71,6 @@ def _step(places: pd.DataFrame) -> float:
     distinct = np.unique(places.to_numpy(float), axis=0)
     steps = KDTree(distinct).query(distinct, k=2, p=np.inf)[0][:, 1] if len(distinct) > 1 else 0
     return float(np.quantile(steps, 0.1, method="lower"))
-
-
-def colour_scale(slides: list[Slide]) -> ScalarMappable:
-    """One for them all. An outlier lies further beyond most scores than those are wide; however
-    far that is, it gets the colour of the end, which no other score does."""
-    scores = np.sort(np.concatenate([slide.scores for slide in slides]))
-    tail = min(int(np.ceil(_TAIL * len(scores))), (len(scores) - 1) // 4)
-    low, high = scores[tail], scores[-1 - tail]
-    span = high - low or np.inf
-    usual = scores[(scores >= low - span) & (scores <= high + span)]
-    margins = np.ptp(usual) / 4 * np.array([scores[0] < usual[0], scores[-1] > usual[-1]])
-    return ScalarMappable(Normalize(usual[0] - margins[0], usual[-1] + margins[1]), "viridis")
 
 
 def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
@@ -95,6 +95,8 @@ def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
         )
     if kept[chosen].isna().any(axis=None):
         raise DataError(f"for a heat map, some instances have no value for {listing(chosen)}.")
+    if [axis_of(str(name)) for name in chosen] in (["y", "x"], ["row", "col"]):
+        chosen.reverse()
     return pd.DataFrame({name: numbers[name][coded[name].codes] for name in chosen})
 
 

@@ -10,7 +10,6 @@ from matplotlib.image import imread, imsave
 
 import miltool
 from miltool import MiltoolError, MiltoolWarning
-from miltool.reporting.tiles import Slide, colour_scale
 
 pytestmark = pytest.mark.usefixtures("with_flags")
 
@@ -63,7 +62,7 @@ def test_sparse_and_lone_tiles_keep_their_width(model, tile_size, width):
 @pytest.mark.filterwarnings("ignore:each file is taken")
 def test_micrometres_become_pixels(model):
     np.savez("s0.npz", features=np.ones((2, 2)), coords=[[0.5, 10], [112.5, 10]])
-    with pytest.warns(MiltoolWarning, match="QuPath needs pixels.*--pixel-size"):
+    with pytest.raises(MiltoolError, match=r"QuPath needs pixels.*--pixel-size"):
         model.explain("s0.npz", geojson="t.json")
     for tile_size in (None, 112):
         model.explain("s0.npz", geojson="t.json", pixel_size=0.25, tile_size=tile_size)
@@ -80,9 +79,6 @@ def test_the_tiles_lie_on_the_picture_at_its_scale(model):
     is_tile = ~is_red[rows[0] + 2 : rows[-1] - 2, columns[0] + 2 : columns[-1] - 2]
     centre = (np.argwhere(is_tile).mean(axis=0) / is_tile.shape * [800, 1000]).tolist()
     assert [*centre, 1000 * is_tile.mean()] == pytest.approx([200, 350, 150], abs=10)
-    imsave("red.png", np.zeros((100, 100, 3)))
-    with pytest.warns(MiltoolWarning, match="a pixel of red.png for 5 of the slide"):
-        model.explain("s3.npz", plot="p.png", image="red.png")
 
 
 @pytest.mark.parametrize(
@@ -100,12 +96,6 @@ def test_the_tiles_lie_on_the_picture_at_its_scale(model):
 def test_refusals(model, options, message):
     with pytest.raises(MiltoolError, match=message):
         model.explain("slides.csv", ids="p1", **options)
-
-
-def test_outliers_do_not_set_the_colours():
-    usual = np.linspace(0, 1, 200)
-    norms = [colour_scale([Slide(0, {}, None, np.r_[usual, far], 1)]).norm for far in (0.5, 9, 1e9)]
-    assert [(norm.vmin, norm.vmax) for norm in norms] == [(0, 1), (0, 1.25), (0, 1.25)]
 
 
 def test_embeddings_are_what_the_learner_sees(model):

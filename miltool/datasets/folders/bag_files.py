@@ -1,5 +1,6 @@
 """One bag's file of named arrays, and what any bag's file gives."""
 
+import os
 import zipfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -43,9 +44,42 @@ def holds_arrays(path: Path) -> bool:
     return path.suffix.lower() in _OPENERS
 
 
+def index_beside(path: Path) -> Path | None:
+    """Find the file in which slideflow keeps the centres of this bag's tiles."""
+    if path.suffix.lower() != ".pt":
+        return None
+    index = path.with_suffix(".index.npz")
+    return index if os.path.isfile(index) else None  # noqa: PTH113 (Path's raises on a long name)
+
+
+def attributes_of(path: Path) -> dict[str, Any]:
+    """Give those of an HDF5 file and of its coordinates. Other files have none."""
+    if _OPENERS.get(path.suffix.lower()) is not _hdf5:
+        return {}
+    found: dict[str, Any] = {}
+
+    def gather(name: str, item: Any) -> None:
+        if not name or name.rpartition("/")[2].lower() in COORDINATE_ARRAYS:
+            for attribute in item.attrs:
+                with suppress(OSError, TypeError):  # of a type that h5py cannot read
+                    value = item.attrs[attribute]
+                    is_bytes = isinstance(value, bytes)
+                    found[attribute] = value.decode(errors="replace") if is_bytes else value
+
+    with import_extra("h5py", "h5").File(path) as file:
+        gather("", file)
+        file.visititems(gather)
+    return found
+
+
 def read_arrays(path: Path, options: ParseOptions) -> BagFile:
     try:
-        return _from_arrays(_OPENERS[path.suffix.lower()](path), options)
+        arrays = _OPENERS[path.suffix.lower()](path)
+        if index := index_beside(path):
+            arrays.pop("coords", None)
+            with suppress(Exception):  # only a heat map needs it, and says so
+                arrays["coords"] = _npz(index)["arr_0"]
+        return _from_arrays(arrays, options)
     except DataError:
         raise
     except Exception as error:  # each library meets a bad file with errors of its own

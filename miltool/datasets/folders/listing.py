@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from miltool.core.errors import DataError, flag, listing, warn
-from miltool.datasets.folders.bag_files import holds_arrays
+from miltool.datasets.folders.bag_files import holds_arrays, index_beside
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.formats.table import Table
@@ -58,7 +58,9 @@ def _around_ids(folder: Path, options: Options) -> tuple[str, str]:
 
 
 def _files(folder: Path) -> list[Path]:
-    return [file for file in folder.glob("[!.]*") if not file.is_dir()]
+    files = [file for file in folder.glob("[!.]*") if not file.is_dir()]
+    indices = set(map(index_beside, files))
+    return [file for file in files if file not in indices]
 
 
 def _ending(file: Path) -> str:

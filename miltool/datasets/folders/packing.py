@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from miltool.core import limits
 from miltool.core.bags import Floats, Packed
 from miltool.core.errors import DataError, flag
-from miltool.datasets.downloading import cache_folder
+from miltool.core.resources import cache_folder
 from miltool.datasets.folders import cache, faults
-from miltool.datasets.folders.bag_files import holds_arrays
+from miltool.datasets.folders.bag_files import holds_arrays, index_beside
 from miltool.datasets.folders.patterns import Part
 from miltool.datasets.folders.stacking import Stack, stacked, write_header
 from miltool.datasets.names import is_bookkeeping
@@ -113,12 +113,16 @@ def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) 
 
 
 def _state(part: Part) -> tuple[Any, ...]:
-    """A copy or a move can keep a file's size and mtime, but not its ctime and inode."""
     if not part.exists:
         return (part.bag,)
-    status = part.path.stat()
-    times = status.st_mtime_ns, status.st_ctime_ns
-    return part.bag, part.path.resolve(), status.st_size, *times, status.st_ino
+    index = index_beside(part.path)
+    return part.bag, *_file_state(part.path), *(_file_state(index) if index else ())
+
+
+def _file_state(path: Path) -> tuple[Any, ...]:
+    """A copy or a move can keep a file's size and mtime, but not its ctime and inode."""
+    status = path.stat()
+    return path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def _digest(value: object) -> str:

@@ -43,6 +43,7 @@ def stack_files(path: Path, sheet: Table, pattern: Pattern, options: Options) ->
     sheets = [replace(second, rows=second.rows[rows]) for second in sheet.sheets]
     columns = _columns(pack)
     measured = [columns[name].cells for name in pack.features or list(columns)[: pack.width]]
+    has_several = bool({*pattern.columns.values()} - {sheet.bag})
     return Table(
         list(columns.values()),
         lambda row: f"instance {items[row]} of {parts[part_of[row]].path}",
@@ -53,7 +54,8 @@ def stack_files(path: Path, sheet: Table, pattern: Pattern, options: Options) ->
         joined_on=sheet.joined_on,
         store=partial(stored_features, pack, measured),
         positions=positions,
-        files=_files(parts, part_of, items) if {*pattern.columns.values()} - {sheet.bag} else None,
+        files=_files(parts, part_of, items) if has_several else None,
+        paths={part.written if has_several else part.bag: part.path.absolute() for part in parts},
     )
 
 
