@@ -71,15 +71,24 @@ def with_constructor(kind: Kind) -> Kind:
     return kind
 
 
+@dataclass_transform(eq_default=False)
+def with_more_parameters(kind: Kind) -> Kind:
+    """Give a subclass the parameters of its base, followed by the fields annotated in its body."""
+    inherited = annotations.__wrapped__(kind)  # not to be cached, as the constructor will change
+    kind.__annotations__ = inherited | inspect.get_annotations(kind)
+    for name, parameter in inspect.signature(kind).parameters.items():
+        if name not in vars(kind):
+            setattr(kind, name, parameter.default)
+    return with_constructor(kind)
+
+
 def with_defaults(**changed: Any) -> Callable[[Kind], Kind]:
     """Give a subclass the parameters of its base, with other defaults for some."""
 
-    def decorate(kind: Any) -> Any:
-        inherited = {name: one.default for name, one in inspect.signature(kind).parameters.items()}
-        kind.__annotations__ = annotations(kind)
-        for name, default in (inherited | changed).items():
+    def decorate(kind: Kind) -> Kind:
+        for name, default in changed.items():
             setattr(kind, name, default)
-        return with_constructor(kind)
+        return with_more_parameters(kind)
 
     return decorate
 

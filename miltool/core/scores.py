@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, log_expit, logit, softmax
 
 from miltool.core.bags import Floats, Ints
 
@@ -21,17 +21,38 @@ def scores_to_proba(scores: Floats) -> Floats:
     return softmax(scores, axis=1)
 
 
+def log_odds_to_proba(log_odds: Floats) -> Floats:
+    """Turn each class's log odds against the rest into probabilities that sum to 1."""
+    if log_odds.ndim == 1:
+        return scores_to_proba(log_odds)
+    return softmax(log_expit(log_odds), axis=1)
+
+
 def winners(scores: Floats) -> Ints:
     """The index of the best class; a tie goes to the first, as in WEKA."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def best_threshold(chances: Floats, rate: float, weights: Floats, objective: Objective) -> float:
-    """The probability from which a bag is best called positive, if that share of them is.
+def thresholds_for(objective: Objective, log_odds: Floats, y: Ints, weights: Floats) -> Floats:
+    """Find the log odds from which a bag is best given a class, for each column of `log_odds`.
 
-    It comes from the fitted `chances`, as a search over a few bags' labels would be noise. For F1
-    it is half the best F1 to expect (Lipton et al. 2014).
+    The shape is (n_bags, 1) for two classes, and else (n_bags, n_classes).
     """
+    codes = [1] if log_odds.shape[1] == 1 else range(log_odds.shape[1])
+    return logit(
+        [
+            _best_threshold(objective, expit(column), y == code, weights)
+            for column, code in zip(log_odds.T, codes, strict=True)
+        ]
+    )
+
+
+def _best_threshold(objective: Objective, chances: Floats, y: Ints, weights: Floats) -> float:
+    """Find it from the fitted `chances`, as a search over a few bags' labels would be noise.
+
+    For F1 it is half the best F1 to expect (Lipton et al. 2014).
+    """
+    rate = float(np.average(y, weights=weights))
     order = np.argsort(-chances)
     hits, called = np.cumsum((weights * chances)[order]), np.cumsum(weights[order])
     best_f1 = float(np.max(2 * hits / (called + hits[-1])))

@@ -11,6 +11,7 @@ from typing import Any, get_args, get_origin
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 
 from miltool.core.bags import Bags
+from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.errors import ConfigError, suggestion, warn
 from miltool.core.grids import expand, plain, setting_of
@@ -105,7 +106,8 @@ def aimed_at(method: Any, metric: str) -> Any:
     method = clone(method)
     for part in method._with_nested():
         hint = annotations(part.__class__).get("objective")
-        if metric in _mentioned(hint) and part.objective is None:
+        is_published = isinstance(part, SelfCalibrating) and not part._calibrates
+        if metric in _mentioned(hint) and part.objective is None and not is_published:
             part.objective = metric
     return method
 
@@ -160,7 +162,7 @@ class _Builder:
             return self.selected(self.method(spec[_OBJECT], where), spec["select"], where)
         entry, parameters = _parts(spec, where, {**LEARNERS, **METHODS})
         kind = self._load(entry, where)
-        own = default_parameters(kind)
+        own = _spec_parameters(kind)
         keys = ("select", "max_instances", "max_bag_size", "calibrate", "cutoff")
         outer = {key: parameters.pop(key) for key in keys if key in parameters and key not in own}
         method = self.construct(kind, parameters, where)
@@ -205,6 +207,10 @@ class _Builder:
         """With the probabilities and the threshold that a spec's keys ask for."""
         if not isinstance(wanted := keys.get("calibrate", False), bool):
             raise ConfigError(f"{where}.calibrate cannot be {wanted!r}: write true or false.")
+        if "calibrate" in keys:
+            if any(isinstance(p, SelfCalibrating) and p.objective for p in method._with_nested()):
+                raise ConfigError(f"{where}: with an objective it calibrates; drop `calibrate`.")
+            method = uncalibrated(method)
         method = self.wrapper("calibrate")(method) if wanted else method
         if keys.get("cutoff") is None:
             return method
@@ -313,7 +319,7 @@ def _own_parameters(spec: Any, task: str) -> set[str]:
     """A user's class may have a parameter named as a key of specs is, and then it is theirs."""
     name = str(spec.get("type"))
     entry = METHODS.get(name) or LEARNERS.get(name)
-    return set(default_parameters(entry.load(task))) if entry and task in entry.classes else set()
+    return set(_spec_parameters(entry.load(task))) if entry and task in entry.classes else set()
 
 
 def _hint(kind: Any, name: str, value: Any) -> Any:
@@ -328,6 +334,14 @@ def _hint(kind: Any, name: str, value: Any) -> Any:
         return hint
     role = Method if chosen in METHODS.keys() - LEARNERS.keys() else Learner
     return list[role] if isinstance(value, list) else role  # type: ignore[valid-type]
+
+
+def _spec_parameters(kind: Any) -> dict[str, Any]:
+    """Leave out our own `calibrate`, as that key goes around a spec's selection and tuning."""
+    parameters = default_parameters(kind)
+    if issubclass(kind, SelfCalibrating):
+        parameters.pop("calibrate", None)
+    return parameters
 
 
 def _is_logistic(kind: Any) -> bool:

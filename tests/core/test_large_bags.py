@@ -59,7 +59,7 @@ def test_a_streaming_method_learns_without_gathering(bags, name):
     assert list(map(len, model.instance_scores(bags[test]))) == list(bags.sizes[test])
 
 
-@pytest.mark.parametrize("spec", ["statistics", "{type: milr, ridge: 30}"])
+@pytest.mark.parametrize("spec", ["statistics", "{type: milr, ridge: 30, calibrate: false}"])
 def test_streaming_gives_what_memory_gives(bags, spec, monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_CELLS", ROWS.size)  # scale by all instances in both
     loaded = miltool.Bags(ROWS.astype(float), SIZES)

@@ -88,7 +88,7 @@ def test_a_network_scores_protective_instances_lowest(task):
     risks = -2.0 * (KEYS > 0)
     y = follow_up(risks, np.random.default_rng(0)) if task == "survival" else risks
     model = miltool.make_method("{type: network, epochs: 15}", task).fit(NEW, y)
-    assert model.get_params().keys() == miltool.Network().get_params().keys()
+    assert model.get_params().keys() == miltool.NetworkRegressor().get_params().keys()
     assert (np.argmin(model.instance_scores(NEW), axis=1) < KEYS)[KEYS > 0].mean() > 0.95
 
 

@@ -36,7 +36,8 @@ def test_finds_the_planted_instance(pooling):
 
 
 def test_gated_attention_is_the_papers_formula_with_the_outputs_lead():
-    model, bag = Network("gated", epochs=2, n_members=2).fit(BAGS, Y), NEW_BAGS[1]
+    model = Network("gated", epochs=2, n_members=2, calibrate=False).fit(BAGS, Y)
+    bag = NEW_BAGS[1]
     names, outputs, by_instance = ["query", "gate", "attention", "output", "lead"], [], []
     for member in range(2):
         layers = ([one[member] for one in model.layers_[name]] for name in names)
@@ -54,7 +55,7 @@ def test_gated_attention_is_the_papers_formula_with_the_outputs_lead():
 def test_training_pools_as_prediction_does(pooling):
     from miltool.methods.neural.training import _by_bag
 
-    model, bags = Network(pooling, epochs=2).fit(BAGS, Y), as_bags(BAGS)
+    model, bags = Network(pooling, epochs=2, calibrate=False).fit(BAGS, Y), as_bags(BAGS)
     parts = map(torch.tensor, model._per_instance(bags))
     pooled = poolings.pooled(pooling, _by_bag(bags.sizes, "cpu"), *parts)
     np.testing.assert_allclose(pooled.mean(axis=1), model.decision_function(BAGS))
@@ -105,7 +106,7 @@ def test_the_features_units_do_not_matter():
 
 def test_weights_decide_between_bags_that_disagree():
     bags, y = [np.full((2, 1), side) for side in (0.0, 0.0, 1.0, 1.0)], [0, 1, 0, 1]
-    model = Network(noise=0).fit(bags, y, sample_weight=[4, 1, 1, 4])
+    model = Network(noise=0, calibrate=False).fit(bags, y, sample_weight=[4, 1, 1, 4])
     np.testing.assert_allclose(model.predict_proba(bags)[:, 1], [0.2, 0.2, 0.8, 0.8], atol=0.03)
 
 

@@ -227,7 +227,7 @@ def test_milr_maximises_the_penalised_likelihood(pooling):
     def loss(w):
         return -weights @ np.log(np.abs(1 - Y - proba(w))) + 2 * w[:-1] @ w[:-1]
 
-    model = MILR(pooling, ridge=2.0).fit(BAGS, Y, weights)
+    model = MILR(pooling, ridge=2.0, calibrate=False).fit(BAGS, Y, weights)
     found = np.append(model.coefficients_, model.intercept_)
     np.testing.assert_allclose(model.predict_proba(BAGS)[:, 1], proba(found))
     np.testing.assert_allclose(approx_fprime(found, loss), 0, atol=0.01)

@@ -15,9 +15,9 @@ pytestmark = needs_weka
 # The same model with one optimum: the probabilities agree.
 SAME = {
     "mi.MIDD -N 2": DD(n_starts=5),
-    "mi.MILR -A 0 -R 1": MILR("noisy_or"),
-    "mi.MILR -A 1 -R 1": MILR("arithmetic"),
-    "mi.MILR -A 2 -R 1": MILR("geometric"),
+    "mi.MILR -A 0 -R 1": MILR("noisy_or", calibrate=False),
+    "mi.MILR -A 1 -R 1": MILR("arithmetic", calibrate=False),
+    "mi.MILR -A 2 -R 1": MILR("geometric", calibrate=False),
     "mi.SimpleMI -M 1 -W weka.classifiers.trees.J48": BagStatistics(C45(), ("mean",)),
     "mi.CitationKNN -R 2 -C 4 -H 1": CitationKNN(),
 }

@@ -63,5 +63,5 @@ def test_a_fold_shares_the_ranking_and_the_embedding_of_equal_selections(monkeyp
     bags = as_bags(bags)
     with sharing():
         for selector in (MRMR(5), MRMR(5, "miq"), MRMR(2)):
-            SelectedFeatures(selector, MICCLLR()).fit(bags, y)
+            SelectedFeatures(selector, MICCLLR(calibrate=False)).fit(bags, y)
     assert done == ["cut", "embed", "embed"]

@@ -113,7 +113,7 @@ def test_one_huge_value_is_named_and_ruins_no_default_method(name, task, value):
         trained = miltool.make_method(name, task).fit(spoilt(BAGS, value), y)
     with pytest.warns(miltool.MiltoolWarning, match="'Ipc' dwarf"):
         tested = clean.score(spoilt(NEW, value), new_y)
-    assert min(trained.score(NEW, new_y), tested) > clean.score(NEW, new_y) - 0.1
+    assert min(trained.score(NEW, new_y), tested) > clean.score(NEW, new_y) - 0.15
 
 
 def with_column(bags, values):

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from miltool.core.bags import Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.folds import dealt_folds
 from miltool.core.inputs import as_rows
-from miltool.core.scores import Objective, best_threshold
+from miltool.core.scores import Objective, scores_to_proba, thresholds_for, winners
 from miltool.core.tasks import Task
 
 _PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covariate's slope
 _BEND_COST = 2  # times that of a straight line
 _FOLDS = 10
+_LEANINGS = np.linspace(0, 1, 11)  # from the threshold for accuracy to that for balanced accuracy
 _LEAST_WEIGHT = 1e-3  # of the score, so that it always ranks the bags that are otherwise alike
 
 
@@ -29,8 +29,11 @@ class CovariateModel:
     """`scores` must be of bags that their model has not seen, in the shape (n_bags, n_outputs).
 
     Without them it is a model of the covariates alone. With them it `is_used` only if the
-    covariates clearly lower the loss of held-out bags.
+    covariates clearly lower the loss of held-out bags. The threshold between classes is set for
+    the `objective` or, without one, so that each class is predicted as often as by the scores.
     """
+
+    thresholds: Floats | float = 0.0  # in log odds
 
     def __init__(
         self,
@@ -40,7 +43,7 @@ class CovariateModel:
         y: NDArray[Any],
         weights: Floats,
         groups: NDArray[Any] | None,
-        objective: Objective,
+        objective: Objective | None,
     ) -> None:
         y, self.centre, self.unit = task.standardised(y)
         raw = np.zeros((len(y), task.n_outputs(y))) if scores is None else scores
@@ -55,12 +58,18 @@ class CovariateModel:
         fits = [problem.unpacked(solution) for solution in problem.path(last)[best:]]
         self.weight, self.intercepts, self.slopes = max(fits, key=lambda fit: fit[2].any())
         if task.has_classes:
-            self.intercepts -= _offsets(self._outputs(table, raw), y, weights, objective)
+            outputs = self._outputs(table, raw)
+            self.thresholds = _thresholds(objective, outputs, raw, y, weights)
+            self.intercepts -= self.thresholds
 
     def scores(self, table: pd.DataFrame | None, scores: Floats) -> Floats:
         """In the shape of a method's own. Bags without a `table` count as average."""
         joined = self.centre + self.unit * self._outputs(table, scores.reshape(len(scores), -1))
         return joined[:, 0] if joined.shape[1] == 1 else joined
+
+    def proba(self, scores: Floats) -> Floats:
+        """Give the probabilities for the joined `scores`, wherever the threshold lies."""
+        return scores_to_proba(scores + self.thresholds)
 
     def _outputs(self, table: pd.DataFrame | None, scores: Floats) -> Floats:
         own = 0 if table is None else self.columns(table) @ self.slopes
@@ -169,9 +178,21 @@ class _Problem(NamedTuple):
         return minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
 
 
-def _offsets(outputs: Floats, y: NDArray[Any], weights: Floats, objective: Objective) -> Any:
-    """What to take from the log odds, for the likeliest class to be the best by the objective."""
-    rates = np.bincount(y, weights) / weights.sum()
-    if outputs.shape[1] > 1:
-        return 0 if objective == "accuracy" else np.log(rates)
-    return logit(best_threshold(expit(outputs[:, 0]), rates[1], weights, objective))
+def _thresholds(
+    objective: Objective | None, outputs: Floats, own: Floats, y: NDArray[Any], weights: Floats
+) -> Floats:
+    """Find what to take from the joined `outputs`, given the method's `own` scores."""
+    if objective is not None and outputs.shape[1] == 1:
+        return thresholds_for(objective, outputs, y, weights)
+    log_rates = np.log(np.bincount(y, weights) / weights.sum())
+    balancing = np.diff(log_rates) if outputs.shape[1] == 1 else log_rates
+    if objective is not None:
+        return 0 * balancing if objective == "accuracy" else balancing
+
+    def predicted(scores: Floats) -> Floats:
+        codes = winners(scores[:, 0] if scores.shape[1] == 1 else scores)
+        return np.bincount(codes, weights, len(log_rates))
+
+    counts = np.array([predicted(outputs - leaning * balancing) for leaning in _LEANINGS])
+    misses = np.abs(counts - predicted(own)).sum(axis=1)
+    return _LEANINGS[np.argmin(misses)] * balancing

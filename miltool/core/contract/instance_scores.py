@@ -34,15 +34,21 @@ def of_predicted(by_class: Floats, bags: Bags, bag_scores: Floats) -> Floats:
 
 
 def by_removal(
-    score_bags: Callable[[Bags], Floats], shortcut: Callable[[Bags], Floats | None], bags: Bags
+    score_bags: Callable[[Bags], Floats],
+    shortcut: Callable[[Bags], Floats | None],
+    calibrated: Callable[[Floats], Floats],
+    bags: Bags,
 ) -> Floats:
     """How far its bag's score falls without each instance. A lone instance has its bag's score."""
     falls = []
     with sharing(False):
-        wholes = score_bags(bags).reshape(len(bags), -1)
+        wholes = calibrated(score_bags(bags)).reshape(len(bags), -1)
         for whole, bag in zip(wholes, bags.chunks(1), strict=True):
-            without = np.zeros(len(whole)) if bag.n_instances == 1 else shortcut(bag)
-            without = _without_each(score_bags, bag) if without is None else without
+            if bag.n_instances == 1:
+                without = np.zeros(len(whole))
+            else:
+                quick = shortcut(bag)
+                without = calibrated(_without_each(score_bags, bag) if quick is None else quick)
             falls.append((whole - without.reshape(bag.n_instances, -1))[:, whole.argmax()])
     return np.concatenate(falls)
 

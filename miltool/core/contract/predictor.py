@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.choosing import INNER_FOLDS, best_of, held_out_scores
+from miltool.core.contract.choosing import best_of, held_out_scores, n_inner_folds
 from miltool.core.contract.covariates import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
@@ -25,7 +25,6 @@ from miltool.core.sharing import shared, sharing
 from miltool.core.tasks import Task, task_of_estimator
 
 InstanceRule = Literal["alone", "removal"]
-_FOLDS_IF_LARGE = 3  # of the inner folds that weigh covariates
 
 
 @runtime_checkable
@@ -78,6 +77,10 @@ class BagPredictor(BagEstimator):
         bags = as_bags(X)
         return np.split(self._ask(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the training bags' scores, which only `fit` needs."""
+        return {name: one for name, one in super().__getstate__().items() if name != "_out_of_fold"}
+
     def _as_given(self) -> Self:
         if given := self.__dict__.pop("_to_tune", None):
             self.__dict__.update(given)
@@ -108,8 +111,7 @@ class BagPredictor(BagEstimator):
         self._fit_all(settled := self._tuned(bare, y, weights), bare, y, weights)
         rows, scores = np.arange(len(y)), self._out_of_fold
         if scores is None:
-            folds = _FOLDS_IF_LARGE if bags._is_many else INNER_FOLDS
-            rows, scores = held_out_scores(settled, bare, y, weights, folds)
+            rows, scores = held_out_scores(settled, bare, y, weights, n_inner_folds(bags))
         self._covariate_model = CovariateModel(
             self._task,
             table.iloc[rows],
@@ -122,12 +124,19 @@ class BagPredictor(BagEstimator):
 
     def _with_its_covariates(self, X: Any) -> Bags:
         bags = as_bags(X)
-        if (names := listing(self._known_covariates.names)) and bags.covariates is None:
+        if self._needs_covariates and bags.covariates is None:
+            names = listing(self._known_covariates.names)
             raise DataError(
                 f"the model needs the covariates {names}; read the bags with `covariates=`, or "
                 "write Bags(..., covariates=)."
             )
         return bags
+
+    @property
+    def _needs_covariates(self) -> bool:
+        """Whether it was fitted with covariates, and they have a part in its scores."""
+        is_used = self._takes_covariates or self._joins_covariates
+        return is_used and bool(self._known_covariates.names)
 
     @property
     def _joins_covariates(self) -> bool:
@@ -172,7 +181,7 @@ class BagPredictor(BagEstimator):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Shape (n_instances,). A method that scores instances itself overrides this."""
-        return scores_alone(self._scores, bags)
+        return scores_alone(lambda some: self._calibrated(self._scores(some)), bags)
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
         """Shape (n_instances, n_classes), for a method with one model of them for many classes."""
@@ -190,8 +199,13 @@ class BagPredictor(BagEstimator):
         """A row for each bag, for a method that makes one vector of it."""
         return None
 
-    def _threshold_aim(self) -> Objective:
-        return "accuracy"
+    def _threshold_aim(self) -> Objective | None:
+        """What the threshold was set for, if the method sets one."""
+        return None
+
+    def _calibrated(self, scores: Floats) -> Floats:
+        """Turn what the hooks give for bags into the scores that the user sees."""
+        return scores
 
     def _remarks(self) -> list[str]:
         """What the fit chose that a user should be told, in sentences."""
@@ -226,13 +240,13 @@ class BagPredictor(BagEstimator):
         return self._bag_embedding(bags)
 
     def _all_scores(self, bags: Bags) -> Floats:
-        return np.asarray(self._scores(bags), dtype=float)
+        return self._calibrated(np.asarray(self._scores(bags), dtype=float))
 
     def _all_instance_scores(self, bags: Bags) -> Floats:
         return self._instance_scores(bags)
 
     def _all_removal_scores(self, bags: Bags) -> Floats:
-        return by_removal(self._scores, self._scores_without_each, bags)
+        return by_removal(self._scores, self._scores_without_each, self._calibrated, bags)
 
     def _all_feature_scores(self, bags: Bags) -> Floats | None:
         return self._feature_scores(bags)

@@ -36,7 +36,12 @@ class _CovariatesAlone(BagPredictor):
 
 @with_constructor
 class CovariatesAlone(_CovariatesAlone, BagClassifier):
+    _revision = 2
+
     objective: Objective | None = None
+
+    def _proba(self, bags: Bags) -> Floats:
+        return self.model_.proba(self._scores(bags))
 
     def _threshold_aim(self) -> Objective:
         return self.objective or "accuracy"

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
 from miltool.core.contract.choosing import held_out_scores
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
@@ -36,8 +37,8 @@ class Cutoff(Wrapper, BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         if y.max() > 1:
             raise DataError(f"a cutoff takes two classes; set one apart with {flag('positive')}.")
-        method = as_method(self.estimator, self._task)
-        held_out, scores = held_out_scores(method, bags, y, weights, self.folds)
+        self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
+        held_out, scores = self._held_out_scores(bags, y, weights)
         name, wanted = self._aim()
         sign = 1 if name == "sensitivity" else -1  # so that the class to be caught scores high
         scores, is_aimed = sign * scores[:, 0], y[held_out] == (sign > 0)
@@ -51,7 +52,14 @@ class Cutoff(Wrapper, BagClassifier):
         # Down to the next bag of the other class, catching more costs nothing.
         below = others[others < lowest]
         self.threshold_ = sign * (lowest + (below.max() if len(below) else lowest - 1e-6)) / 2
-        self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
+
+    def _held_out_scores(self, bags: Bags, y: Ints, weights: Floats) -> tuple[Ints, Floats]:
+        method = as_method(self.estimator, self._task)
+        if not isinstance(method, SelfCalibrating) or bags.covariates is not None:
+            return held_out_scores(method, bags, y, weights, self.folds)
+        # Each inner fold's own curve would put its scores on a scale of their own.
+        rows, scores = held_out_scores(uncalibrated(method), bags, y, weights, self.folds)
+        return rows, self.estimator_._calibrated(scores)
 
     def _scores(self, bags: Bags) -> Floats:
         return super()._scores(bags) - self.threshold_

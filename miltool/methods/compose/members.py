@@ -107,7 +107,13 @@ class Wrapper(BagPredictor):
     def _remarks(self) -> list[str]:
         return self.estimator_._all_remarks()
 
-    def _threshold_aim(self) -> Objective:
+    @property
+    def _needs_covariates(self) -> bool:
+        if self._takes_covariates and self._known_covariates.names:
+            return bool(self.estimator_._needs_covariates)
+        return super()._needs_covariates
+
+    def _threshold_aim(self) -> Objective | None:
         return self.estimator_._threshold_aim()
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:

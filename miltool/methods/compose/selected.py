@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
+from miltool.core.scores import Objective
 from miltool.core.sharing import shared
 from miltool.methods.compose.members import Wrapper, fit_member
 from miltool.selection.attributes import fit_selector
@@ -31,7 +32,10 @@ class _Selected(Wrapper):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.selector_ = fit_selector(self._task, self.selector, bags, y, weights)
-        self.estimator_ = fit_member(self._task, self.estimator, self._view(bags), y, weights)
+        self.estimator_ = fit_member(self._task, self._member(), self._view(bags), y, weights)
+
+    def _member(self) -> Method:
+        return self.estimator
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
         if (kept := super()._feature_scores(bags)) is None:
@@ -51,8 +55,19 @@ class _Selected(Wrapper):
         )
 
 
-class SelectedFeatures(_Selected, BagClassifier):
-    pass
+class SelectedFeatures(_Selected, SelfCalibrating):
+    """It calibrates in its method's stead, as the selection has seen that one's held-out bags."""
+
+    @property
+    def _calibrates(self) -> bool:
+        return isinstance(self.estimator, SelfCalibrating) and self.estimator._calibrates
+
+    def _member(self) -> Method:
+        return uncalibrated(self.estimator) if self._calibrates else self.estimator
+
+    def _threshold_aim(self) -> Objective | None:
+        member: Any = self.estimator
+        return member._threshold_aim() if self._calibrates else super()._threshold_aim()
 
 
 class SelectedFeaturesRegressor(_Selected, BagRegressor):

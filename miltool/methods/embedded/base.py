@@ -1,6 +1,6 @@
 """The shape of most methods: an embedding of the bags, then an ordinary learner."""
 
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,11 +11,13 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import LinearSVC
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating
+from miltool.core.contract.choosing import INNER_FOLDS
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.folds import dealt_folds
+from miltool.core.folds import dealt_folds, inner_folds
 from miltool.core.params import annotations
 from miltool.core.sharing import shared, shared_fit
 from miltool.learners.cox import Cox
@@ -73,6 +75,29 @@ class EmbeddingMethod(BagPredictor):
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     def _proba(self, bags: Bags) -> Floats:
         return proba_of(self.estimator_, embed(self.embedding_, bags))
+
+
+class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
+    """For an embedding that learns nothing from labels, so that inner folds need not refit it."""
+
+    def _calibration_scores(
+        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+    ) -> tuple[Ints, Floats]:
+        if self.estimator is not None:
+            return super()._calibration_scores(settled, bags, y, weights)
+        vectors, parts = embed(self.embedding_, bags), []
+        folds = inner_folds(self._task, y, bags.groups, INNER_FOLDS)
+        for train, test in folds:
+            X = vectors[:, self._usable_columns(y, train)]
+            scores = self._inner_scores(X[train], y[train], weights[train], X[test])
+            parts.append(scores.reshape(len(test), -1))
+        return np.concatenate([test for _, test in folds]), np.vstack(parts)
+
+    def _usable_columns(self, y: Ints, train: Ints) -> Ints | slice:
+        return slice(None)
+
+    def _inner_scores(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
+        return scores_of(fit_learner(self._task, self._default_learner(), X, y, weights), X_test)
 
 
 class EmbeddingSurvival(EmbeddingMethod, BagSurvival):

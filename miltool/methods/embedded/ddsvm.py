@@ -40,4 +40,4 @@ class DDSVM(EmbeddingClassifier):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """By removal, since a lone instance is farther from the peaks than any training bag."""
-        return by_removal(self._scores, self._scores_without_each, bags)
+        return by_removal(self._scores, self._scores_without_each, self._calibrated, bags)

@@ -5,8 +5,10 @@ from copy import copy
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.labels import unit_mean_weights
 from miltool.core.params import with_constructor
+from miltool.core.scores import Objective
 from miltool.embeddings.ccllr import CCLLR, Aggregation, Bins, Density, Floor
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.base import SortingLearner
@@ -17,9 +19,9 @@ from miltool.learners.svm import SVM
 from miltool.methods.embedded.base import EmbeddingClassifier, embed
 
 
-@other_parameters_as_in(CCLLR)
+@other_parameters_as_in(CCLLR, SelfCalibrating)
 @with_constructor
-class MICCLLR(EmbeddingClassifier):
+class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """Turns each bag into one vector of log likelihood ratios, and trains a learner on those.
 
     X is a list of n_bags arrays of shape (n_instances, n_features).
@@ -30,8 +32,7 @@ class MICCLLR(EmbeddingClassifier):
     Parameters
     ----------
     estimator : learner
-        By default the linear svm, whose probabilities are 0 or 1. For real ones, give that
-        `logistic_model`, or add `calibrate: true` to the spec.
+        By default the linear svm, with its margins calibrated.
     """
 
     _streams = True
@@ -42,6 +43,8 @@ class MICCLLR(EmbeddingClassifier):
     aggregation: Aggregation = "mean_log"
     bins: Bins = 10
     floor: Floor = 1e-75
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
     def _embedding(self) -> CCLLR:
         return CCLLR(self.density, self.aggregation, self.bins, self.floor)
@@ -89,10 +92,10 @@ class MICCLLR(EmbeddingClassifier):
     def _feature_scores(self, bags: Bags) -> Floats:
         """How far the score falls when a meta-feature is set to its training mean."""
         vectors = embed(self.embedding_, bags)
-        scores = scores_of(self.estimator_, vectors)
+        scores = self._calibrated(scores_of(self.estimator_, vectors))
         falls, changed = np.empty_like(vectors), vectors.copy()
         for column, typical in enumerate(self.typical_vector_):
             changed[:, column] = typical
-            falls[:, column] = scores - scores_of(self.estimator_, changed)
+            falls[:, column] = scores - self._calibrated(scores_of(self.estimator_, changed))
             changed[:, column] = vectors[:, column]
         return falls

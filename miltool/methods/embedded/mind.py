@@ -1,14 +1,22 @@
 """MInD: multiple-instance learning with bag dissimilarities."""
 
+import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from miltool.core.bags import Bags, Floats
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Seed, with_constructor
+from miltool.core.params import Count, Seed, with_constructor, with_more_parameters
+from miltool.core.scores import Objective
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.learners.interface import Learner, with_cost
-from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod, EmbeddingSurvival
+from miltool.methods.embedded.base import (
+    CalibratedEmbeddingClassifier,
+    EmbeddingMethod,
+    EmbeddingSurvival,
+)
+from miltool.numeric.prototypes import even_sample
 
 
 @other_parameters_as_in(DissimilarityEmbedding)
@@ -38,12 +46,22 @@ class _MInD(EmbeddingMethod):
     random_state: Seed = 0
 
 
-class MInD(_MInD, EmbeddingClassifier):
+@other_parameters_as_in(SelfCalibrating)
+@with_more_parameters
+class MInD(_MInD, CalibratedEmbeddingClassifier):
     __doc__ = _MInD.__doc__
+
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
     def _default_learner(self) -> Learner:
         # The columns are nearly collinear, which first-order solvers are slow on.
         return with_cost(LogisticRegression(solver="newton-cg"), 100)
+
+    def _usable_columns(self, y: Ints, train: Ints) -> Ints:
+        """Leave out the held-out bags' own columns, which no new bag has."""
+        most = len(self.embedding_.prototypes_)
+        return np.flatnonzero(np.isin(even_sample(y, most, self.random_state), train))
 
 
 class MInDRegressor(_MInD, BagRegressor):

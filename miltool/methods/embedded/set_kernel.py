@@ -1,11 +1,18 @@
 """The normalised set kernel."""
 
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.params import Count, Positive, Seed, with_constructor, with_more_parameters
+from miltool.core.scores import Objective
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.interface import Learner
-from miltool.methods.embedded.base import EmbeddingMethod, EmbeddingSurvival, KernelSVM
+from miltool.methods.embedded.base import (
+    CalibratedEmbeddingClassifier,
+    EmbeddingMethod,
+    EmbeddingSurvival,
+    KernelSVM,
+)
 
 
 @other_parameters_as_in(SetKernelEmbedding)
@@ -38,8 +45,13 @@ class _SetKernel(EmbeddingMethod):
     random_state: Seed = 0
 
 
-class SetKernel(_SetKernel, KernelSVM):
+@other_parameters_as_in(SelfCalibrating)
+@with_more_parameters
+class SetKernel(_SetKernel, KernelSVM, CalibratedEmbeddingClassifier):
     __doc__ = _SetKernel.__doc__
+
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
 
 class SetKernelRegressor(_SetKernel, BagRegressor):

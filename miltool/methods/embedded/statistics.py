@@ -2,13 +2,21 @@
 
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
+from miltool.core.bags import Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import Seed, with_constructor
+from miltool.core.params import Seed, with_constructor, with_more_parameters
+from miltool.core.scores import Objective
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.embeddings.statistics import Statistics, StatisticsEmbedding
 from miltool.learners.cox import Cox
+from miltool.learners.extra_trees import extra_trees_scores
 from miltool.learners.interface import Learner
-from miltool.methods.embedded.base import EmbeddingClassifier, EmbeddingMethod
+from miltool.methods.embedded.base import (
+    CalibratedEmbeddingClassifier,
+    EmbeddingMethod,
+)
 
 
 @with_constructor
@@ -38,11 +46,20 @@ class _Statistics(EmbeddingMethod):
         return StatisticsEmbedding(tuple(self.statistics))
 
 
-class BagStatistics(_Statistics, EmbeddingClassifier):
+@other_parameters_as_in(SelfCalibrating)
+@with_more_parameters
+class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     __doc__ = _Statistics.__doc__
+
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
     def _default_learner(self) -> Learner:
         return ExtraTreesClassifier(random_state=self.random_state)
+
+    def _inner_scores(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
+        """Grow our own trees, as setting up scikit-learn's five more times would be slow."""
+        return extra_trees_scores(X, y, weights, X_test, self.random_state)
 
 
 class BagStatisticsRegressor(_Statistics, BagRegressor):

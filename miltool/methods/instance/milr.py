@@ -7,8 +7,10 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import NonNegative
+from miltool.core.contract.calibration import SelfCalibrating
+from miltool.core.params import NonNegative, with_constructor
+from miltool.core.scores import Objective
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.scaling import Standardiser
 
 Pooling = Literal["softmax", "noisy_or", "arithmetic", "geometric"]
@@ -18,7 +20,9 @@ _SHARPNESS = 3.0  # the softmax's α
 _MAX_LOG_ODDS = 300  # beyond this a product of probabilities rounds to 0
 
 
-class MILR(BagClassifier):
+@other_parameters_as_in(SelfCalibrating)
+@with_constructor
+class MILR(SelfCalibrating):
     """A logistic model of the instances, fitted through the likelihood of the bags' labels.
 
     Ray and Craven, "Supervised versus multiple instance learning: an empirical comparison", ICML
@@ -37,9 +41,10 @@ class MILR(BagClassifier):
 
     _streams = True
 
-    def __init__(self, pooling: Pooling = "softmax", ridge: NonNegative = 1.0) -> None:
-        self.pooling = pooling
-        self.ridge = ridge
+    pooling: Pooling = "softmax"
+    ridge: NonNegative = 1.0
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.sample())

@@ -5,11 +5,12 @@ from typing import Literal
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.instance_scores import without_each_max, without_each_mean
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import with_constructor
-from miltool.core.scores import normalised
+from miltool.core.scores import Objective, normalised
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import Learner, scores_of
 from miltool.methods.instance.instance_level import fit_on_instances, instance_proba
@@ -19,8 +20,9 @@ Weighting = Literal["balanced", "per_bag", "unit"]
 _WITHOUT_EACH = {"mean": without_each_mean, "max": without_each_max}
 
 
+@other_parameters_as_in(SelfCalibrating)
 @with_constructor
-class MIWrapper(BagClassifier):
+class MIWrapper(SelfCalibrating):
     """Labels each instance as its bag, trains a learner on them, and pools its probabilities.
 
     X is a list of n_bags arrays of shape (n_instances, n_features).
@@ -41,6 +43,8 @@ class MIWrapper(BagClassifier):
     estimator: Learner | None = None
     weighting: Weighting = "balanced"
     pooling: Literal["geometric", "mean", "max"] = "geometric"
+    calibrate: bool | None = None
+    objective: Objective | None = None
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self._fit_repeated(bags, y, weights, np.ones(len(bags), dtype=np.intp))

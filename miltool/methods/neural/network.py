@@ -2,18 +2,28 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, log_softmax
 
-from miltool.core.bags import Bags, Floats
-from miltool.core.contract.classifier import BagClassifier
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.instance_scores import of_predicted
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import Count, NonNegative, Positive, Seed, with_constructor, with_defaults
+from miltool.core.params import (
+    Count,
+    NonNegative,
+    Positive,
+    Seed,
+    with_constructor,
+    with_defaults,
+    with_more_parameters,
+)
+from miltool.core.scores import Objective
+from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
 from miltool.methods.neural.trained import Device, Trained
@@ -53,7 +63,8 @@ class _Network(Trained):
         all `epochs`.
     batch_size : int
         The bags of one step. Memory does not grow with it.
-    learning_rate, weight_decay : float
+    learning_rate : float
+    weight_decay : float
     noise : float
         In training, each hidden unit gets the Gaussian noise that it would if every feature had
         noise of so many standard deviations. This keeps it from learning instances by heart.
@@ -158,8 +169,23 @@ class _Network(Trained):
         return self._in_units(self._by_member(outputs).mean(axis=1))
 
 
-class Network(_Network, BagClassifier):
+@other_parameters_as_in(SelfCalibrating)
+@with_more_parameters
+class Network(_Network, SelfCalibrating):
     __doc__ = _Network.__doc__
+
+    calibrate: bool | None = None
+    objective: Objective | None = None
+
+    def _calibration_scores(
+        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+    ) -> tuple[Ints, Floats]:
+        """Score each bag by the members that held it out, if any did."""
+        held = self._held_out_by_member(bags, y)
+        if not held.any():
+            return super()._calibration_scores(settled, bags, y, weights)
+        rows = np.flatnonzero(held.any(axis=1))
+        return rows, self._held_out_outputs(bags[rows], held[rows])
 
 
 class NetworkRegressor(_Network, BagRegressor):

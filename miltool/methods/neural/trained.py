@@ -76,7 +76,7 @@ class Trained(BagPredictor):
 
         y, self.mean_, self.deviation_ = self._task.standardised(y)
         n_outputs, rng = self._task.n_outputs(y), np.random.default_rng(self.random_state)
-        held = np.column_stack([self._held_out(bags, y, n) for n in range(self._n_members(bags))])
+        held = self._held_out_by_member(bags, y)
         with torch_set_for(bags, self.random_state):
             trainer = self._trainer(bags, y, weights[:, None] * ~held, n_outputs, rng)
             self._train(trainer, bags, y, weights, held, rng)
@@ -106,10 +106,16 @@ class Trained(BagPredictor):
         self._adopt(best)
 
     def _held_out_loss(self, bags: Bags, y: NDArray[Any], weights: Floats, held: Marks) -> float:
+        return _best_shift(self._task, self._held_out_outputs(bags, held), y, weights).fun
+
+    def _held_out_outputs(self, bags: Bags, held: Marks) -> Floats:
         outputs = self._member_outputs(bags)
         outputs -= self._task.is_relative * outputs.mean(axis=0)  # each member has its own level
-        unseen = (outputs * held[..., None]).sum(axis=1) / held.sum(axis=1, keepdims=True)
-        return _best_shift(self._task, unseen, y, weights).fun
+        return (outputs * held[..., None]).sum(axis=1) / held.sum(axis=1, keepdims=True)
+
+    def _held_out_by_member(self, bags: Bags, y: NDArray[Any]) -> Marks:
+        """Mark the bags that each member holds out, in shape (n_bags, n_members)."""
+        return np.column_stack([self._held_out(bags, y, n) for n in range(self._n_members(bags))])
 
     def _held_out(self, bags: Bags, y: NDArray[Any], member: int) -> Marks:
         """No bag, unless some of every class can be spared and some kept."""

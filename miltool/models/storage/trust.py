@@ -24,10 +24,11 @@ from miltool.specs.registry import LEARNERS, METHODS, OUR_CLASSES
 _HELPERS = (
     *(f"core.{name}" for name in ("bags", "cleaning", "folds", "outliers", "sorting")),
     *("core.covariates", "core.contract.covariates", "core.contract.estimator"),
+    "core.contract.calibration",
     *("numeric.kernel_map", "numeric.scaling"),
-    *("learners.guards", "embeddings.concepts", "embeddings.densities"),
+    *("learners.extra_trees", "learners.guards", "embeddings.concepts", "embeddings.densities"),
     *("embeddings.normal_density", "embeddings.similarities", "methods.compose.members"),
-    *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "members", "trees")),
+    *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "members")),
     "models.storage.stand_ins",
 )
 _REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
-from scipy.special import expit, logit
+from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.scores import Objective, best_threshold
 from miltool.core.survival import Records
 from miltool.learners.cox import Cox
 
@@ -57,18 +56,15 @@ def blend(
     return shares(slice(None)) / spreads, blended
 
 
-def log_odds(
-    blended: Floats, y: Ints, weights: Floats, objective: Objective
-) -> tuple[float, float]:
-    """Platt's slope and intercept, moved so that the objective's best threshold is at 0."""
+def log_odds(blended: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
+    """Platt's slope and intercept."""
     spread = float(blended.std()) or 1.0
     line = LogisticRegression().fit(blended[:, None] / spread, y, weights)
     rate = np.average(y, weights=weights)
     slope, intercept = line.coef_.item() / spread, line.intercept_.item()
     if slope < _LEAST_SLOPE:  # no better than chance; but a ranking is still better than none
         slope, intercept = _LEAST_SLOPE, logit(rate)
-    chances = expit(slope * blended + intercept)
-    return slope, intercept - logit(best_threshold(chances, rate, weights, objective))
+    return slope, intercept
 
 
 def log_hazard_slope(blended: Floats, y: Records, weights: Floats) -> float:

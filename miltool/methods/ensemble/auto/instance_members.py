@@ -10,8 +10,8 @@ from scipy.special import expit
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.scores import normalised
 from miltool.embeddings.similarities import bounded
+from miltool.learners.extra_trees import extra_trees
 from miltool.methods.ensemble.auto.blending import each_column
-from miltool.methods.ensemble.auto.trees import extra_trees
 from miltool.methods.ensemble.auto.witness_search import (
     ROUNDS,
     discriminants,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.methods.ensemble.auto.trees import extra_trees
+from miltool.learners.extra_trees import extra_trees
 
 
 class RidgeMember:

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, softmax
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
@@ -16,7 +15,7 @@ from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import DataError
 from miltool.core.folds import dealt_folds
 from miltool.core.params import Seed
-from miltool.core.scores import Objective
+from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
 from miltool.core.survival import Records, RiskSets
 from miltool.core.tasks import REGRESSION
 from miltool.embeddings.similarities import (
@@ -50,7 +49,7 @@ class _Auto(BagPredictor):
     """A subclass's `_fit` chooses `by_instances_`, and blends the held-out scores into a line."""
 
     _streams = True
-    _revision = 4
+    _revision = 5
     random_state: int
     slopes_: Floats
     intercepts_: Floats
@@ -145,12 +144,13 @@ class Auto(_Auto, BagClassifier):
     random_state : int
         Seeds the inner folds, the trees and the samples.
     objective : "accuracy", "balanced_accuracy" or "f1", optional
-        What the threshold aims at. By default an experiment's metric, and else accuracy. For the
-        other two the odds are shifted, so that a probability of one half is still the threshold.
+        What the threshold aims at. By default an experiment's metric, and else accuracy. It does
+        not change the probabilities.
     """
 
     _multiclass = True
     objective: Objective | None = "balanced_accuracy"  # that of format-1 models
+    thresholds_: Floats | float = 0.0  # in log odds
 
     def __init__(self, random_state: Seed = 0, objective: Objective | None = None) -> None:
         self.random_state = random_state
@@ -164,16 +164,17 @@ class Auto(_Auto, BagClassifier):
         scores, lines = self._held_out(bags, marks, y, weights, evened, folds), []
         for labels, mass, held_out in each_column(marks, evened, _joined(scores.values())):
             shares, blended = blend(labels, mass, held_out, folds, _TRUST)
-            slope, level = log_odds(blended, labels, weights, self._threshold_aim())
+            slope, level = log_odds(blended, labels, weights)
             lines.append((*_line(held_out, mass, slope * shares, level), slope * blended + level))
         parts = (np.reshape(part, (*marks.shape[1:], -1)) for part in zip(*lines, strict=True))
-        self.slopes_, self.intercepts_, out_of_fold = parts
-        self._out_of_fold = out_of_fold.T
+        self.slopes_, intercepts, out_of_fold = parts
+        columns = out_of_fold.T.reshape(len(y), -1)
+        self.thresholds_ = thresholds_for(self._threshold_aim(), columns, y, weights)
+        self.intercepts_ = intercepts - self.thresholds_.reshape(*marks.shape[1:], 1)
+        self._out_of_fold = out_of_fold.T - self.thresholds_
 
     def _proba(self, bags: Bags) -> Floats:
-        if len(self.classes_) == 2:
-            return super()._proba(bags)
-        return softmax(log_expit(self._scores(bags)), axis=1)
+        return log_odds_to_proba(self._scores(bags) + self.thresholds_)
 
     def _threshold_aim(self) -> Objective:
         return self.objective or "accuracy"

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from miltool.core.compiling import kernel, read_only
 _TREES = 24
 _TREES_FOR_CLASSES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
+_MANY_ROWS = 1000
 _LEAF = -1
 _IN_STEP = 16
 
@@ -24,6 +26,18 @@ def extra_trees(
 ) -> "CentredTrees | ClassTrees":
     """y is a number for each row, or has a column of 0 and 1 for each class."""
     return (CentredTrees if y.ndim == 1 else ClassTrees)(rows, y, weights, seed, tried, least)
+
+
+def extra_trees_scores(X: Floats, y: Ints, weights: Floats, X_test: Floats, seed: int) -> Floats:
+    """Score `X_test` about as scikit-learn's 100 extra trees would, on the scale of `scores_of`."""
+    tried, n_classes = isqrt(X.shape[1]), y.max() + 1
+    if n_classes > 2:
+        forest = ClassTrees(X, np.eye(n_classes)[y], weights, seed, tried)
+        return forest.predict(X_test) + forest.means
+    n_forests = 4 if len(X) < _MANY_ROWS else 1
+    forests = (CentredTrees(X, y, weights, seed + at, tried) for at in range(n_forests))
+    centred = np.mean([forest.predict(X_test) for forest in forests], axis=0)
+    return 2 * (centred + np.average(y, weights=weights)) - 1
 
 
 class CentredTrees:

@@ -1,0 +1,163 @@
+"""Turn a classifier's scores into probabilities that can be believed, by Platt scaling (1999)."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+from sklearn.base import clone
+
+from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.contract.choosing import INNER_FOLDS, held_out_scores, n_inner_folds
+from miltool.core.contract.classifier import BagClassifier
+from miltool.core.errors import ConfigError
+from miltool.core.folds import scarcest
+from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
+
+_FEWEST_TO_HOLD_OUT = 3  # bags, or groups, of the rarest class
+_LEAST_BOUND = logit(0.9)
+_SLACK = 0.2  # past a bound, the log odds grow by this times a logarithm
+
+
+class Sigmoid(NamedTuple):
+    """A rising curve from a score to the log odds; of more than two classes, one for each.
+
+    Scores are first squashed by asinh, as some methods' run into the thousands. The curve
+    all but levels off at the certainty that the bags with the most extreme scores bear out.
+    """
+
+    spread: float
+    slopes: Floats
+    intercepts: Floats
+    lows: Floats | float = -np.inf
+    highs: Floats | float = np.inf
+
+    @classmethod
+    def fit(cls, scores: Floats, y: Ints, weights: Floats) -> Self:
+        """Fit to scores of shape (n_bags, 1) or (n_bags, n_classes)."""
+        spread = float(np.median(np.abs(scores)) or scores.std() or 1)
+        codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])
+        curves = []
+        for column, code in zip(scores.T, codes, strict=True):
+            slope, intercept = _platt(np.arcsinh(column / spread), y == code, weights)
+            low, high = -_most_certain(-column, y != code), _most_certain(column, y == code)
+            curves.append([slope, intercept, low, high])
+        return cls(spread, *np.transpose(curves))
+
+    def log_odds(self, scores: Floats) -> Floats:
+        line = np.arcsinh(scores / self.spread) * self.slopes + self.intercepts
+        bounded = line.clip(self.lows, self.highs)
+        excess = line - bounded
+        return bounded + np.sign(excess) * _SLACK * np.log1p(np.abs(excess) / _SLACK)
+
+
+class SelfCalibrating(BagClassifier):
+    """A classifier that calibrates the scores of its hooks, unless it is given a learner.
+
+    Parameters
+    ----------
+    calibrate : bool, optional
+        Whether to turn the scores into log odds by a rising curve, fitted on held-out training
+        bags. By default it does, unless it is given a learner. False is the method as published.
+    objective : "accuracy", "balanced_accuracy" or "f1", optional
+        What the threshold of the calibrated scores aims at. By default an experiment's metric, and
+        else accuracy. It does not change the probabilities.
+    """
+
+    # A subclass without these parameters, and a model of an earlier release, stay uncalibrated.
+    calibrate: bool | None = False
+    objective: Objective | None = None
+    sigmoid_: Sigmoid | None = None
+    thresholds_: Floats | None = None  # in log odds
+
+    @property
+    def _calibrates(self) -> bool:
+        if self.calibrate is None:
+            return self.objective is not None or getattr(self, "estimator", None) is None
+        return self.calibrate
+
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        if self.objective is not None and not self._calibrates:
+            raise ConfigError("with an objective it calibrates; drop `calibrate`.")
+
+    def _identity(self) -> dict[str, Any]:
+        """Describe an uncalibrated method without the two parameters that do nothing for it."""
+        parameters = self.get_params(deep=False)
+        unused = () if self._calibrates else ("calibrate", "objective")
+        return {name: value for name, value in parameters.items() if name not in unused}
+
+    def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        self.sigmoid_ = self.thresholds_ = self._out_of_fold = None
+        super()._fit_all(settled, bags, y, weights)
+        if not self._calibrates:
+            return
+        if self.per_class_:  # each has calibrated itself
+            self.thresholds_ = np.hstack([vars(model)["thresholds_"] for model in self.per_class_])
+            return
+        is_held_out = scarcest(self._task, y, bags.groups)[0] >= _FEWEST_TO_HOLD_OUT
+        if not is_held_out:
+            rows, scores = self._training_scores(bags)
+        elif self.calibrate:
+            rows, scores = held_out_scores(uncalibrated(settled), bags, y, weights, INNER_FOLDS)
+        else:
+            rows, scores = self._calibration_scores(settled, bags, y, weights)
+        self.sigmoid_ = Sigmoid.fit(scores, y[rows], weights[rows])
+        log_odds, aim = self.sigmoid_.log_odds(scores), self._threshold_aim() or "accuracy"
+        self.thresholds_ = thresholds_for(aim, log_odds, y[rows], weights[rows])
+        if is_held_out and len(rows) == len(y):
+            self._out_of_fold = self._calibrated(scores)[np.argsort(rows)]
+
+    def _calibration_scores(
+        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+    ) -> tuple[Ints, Floats]:
+        """Give some bags and their held-out scores. It follows `_fit`, and may reuse its work."""
+        return held_out_scores(uncalibrated(settled), bags, y, weights, n_inner_folds(bags))
+
+    def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
+        """Stand in for held-out scores. Platt's softened targets keep a few bags' curve flat."""
+        return np.arange(len(bags)), self._all_scores(bags).reshape(len(bags), -1)
+
+    def _calibrated(self, scores: Floats) -> Floats:
+        if self.sigmoid_ is None or self.thresholds_ is None:
+            return scores
+        return self.sigmoid_.log_odds(scores) - self.thresholds_
+
+    def _all_proba(self, bags: Bags) -> Floats:
+        if self.thresholds_ is None:
+            return super()._all_proba(bags)
+        return log_odds_to_proba(self._all_scores(bags) + self.thresholds_)
+
+    def _threshold_aim(self) -> Objective | None:
+        return (self.objective or "accuracy") if self._calibrates else None
+
+
+def uncalibrated(method: Any) -> Any:
+    """Copy a method, so that no part of it calibrates itself."""
+    method = clone(method)
+    for part in method._with_nested():
+        if isinstance(part, SelfCalibrating) and part._calibrates:
+            part.calibrate, part.objective = False, None
+    return method
+
+
+def _most_certain(scores: Floats, is_positive: Ints) -> float:
+    """Give the highest log odds, by Laplace's rule, of the bags from any score upwards."""
+    order = np.lexsort([is_positive, -scores])  # among equal scores, the mistakes count first
+    hits = np.cumsum(is_positive[order])
+    misses = np.arange(1, len(order) + 1) - hits
+    return max(float(np.log((hits + 1) / (misses + 1)).max()), _LEAST_BOUND)
+
+
+def _platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
+    """Fit a slope and an intercept. Softened targets keep both finite on separable scores."""
+    positives, negatives = is_positive.sum(), len(scores) - is_positive.sum()
+    targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    design = np.column_stack([scores, np.ones(len(scores))])
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        log_odds = design @ line
+        value = weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
+        return float(value), (weights * (expit(log_odds) - targets)) @ design
+
+    return minimize(loss, [1, 0], jac=True, bounds=[(1e-3, None), (None, None)]).x
