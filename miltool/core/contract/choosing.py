@@ -10,7 +10,7 @@ from sklearn.base import clone
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import blaming
 from miltool.core.folds import inner_folds
-from miltool.core.metrics import METRICS, Evidence, Metric, measure
+from miltool.core.metrics import METRICS, Evidence, Metric, fold_codes, measure
 from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
@@ -69,6 +69,7 @@ def _quality(metric: Metric, folds: list[Evidence]) -> float:
         return -np.inf  # or it would pass for a fold without an AUC
     if metric.is_pooled:
         y, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
-        folds = [Evidence(np.concatenate(y), np.concatenate(scores))]
+        codes = fold_codes(list(map(len, y)))
+        folds = [Evidence(np.concatenate(y), np.concatenate(scores), folds=codes)]
     value = float(np.nansum([measure([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

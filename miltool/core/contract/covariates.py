@@ -189,7 +189,7 @@ def _thresholds(
     if objective is not None:
         return 0 * balancing if objective == "accuracy" else balancing
 
-    def predicted(scores: Floats) -> Floats:
+    def predicted(scores: Floats) -> NDArray[Any]:
         codes = winners(scores[:, 0] if scores.shape[1] == 1 else scores)
         return np.bincount(codes, weights, len(log_rates))
 

@@ -63,7 +63,7 @@ class Tuned(_Tuning, BagClassifier):
 
 
 class TunedRegressor(_Tuning, BagRegressor):
-    _revision = 2
+    _revision = 3
 
 
 class TunedSurvival(_Tuning, BagSurvival):

@@ -77,7 +77,7 @@ class Trained(BagPredictor):
         y, self.mean_, self.deviation_ = self._task.standardised(y)
         n_outputs, rng = self._task.n_outputs(y), np.random.default_rng(self.random_state)
         held = self._held_out_by_member(bags, y)
-        with torch_set_for(bags, self.random_state):
+        with torch_set_for(bags, self.random_state, self._device()):
             trainer = self._trainer(bags, y, weights[:, None] * ~held, n_outputs, rng)
             self._train(trainer, bags, y, weights, held, rng)
         self._shift(_best_shift(self._task, self._outputs(bags), y, weights).x)
