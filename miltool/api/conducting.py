@@ -12,9 +12,10 @@ from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
 from miltool.experiments.config_writing import Recipe
-from miltool.experiments.folder import STORE
+from miltool.experiments.folder import STORE, refuse_inputs
 from miltool.experiments.runner import Plan, compute
 from miltool.experiments.scoring import score
+from miltool.reporting.outputs import possible_names
 
 
 def conduct(
@@ -28,6 +29,9 @@ def conduct(
     """An experiment that is no file is left with its results, under the name `config`."""
     plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
+    if folder is not None:
+        written = (folder / name / file for file in possible_names())
+        refuse_inputs(written, plan.experiment.inputs)
     published = _published(plan.experiment)
     recipe = Recipe(plan.experiment, config) if config else None
     plan = plan.with_baseline()  # which the recipe need not name

@@ -1,11 +1,13 @@
 """Looks at data without training on it: `info`, `convert` and `select`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from miltool.core.destinations import Destination
 from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_idle
 from miltool.core.inputs import as_rows
 from miltool.datasets.catalogue import CATALOGUE
@@ -13,7 +15,7 @@ from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, examined
 from miltool.datasets.options import STUDY_OPTIONS
-from miltool.datasets.sources import locate
+from miltool.datasets.sources import files_read, locate
 from miltool.datasets.summary import groups_text
 from miltool.models.storage.marks import is_model_file
 
@@ -42,19 +44,21 @@ def info(data: Any, **options: Any) -> dict[str, Any]:
     return _facts(dataset) | {"questions": questions}
 
 
-def convert(data: Any, path: str | Path, **options: Any) -> Dataset:
+def convert(data: Any, path: str | Path, *, force: bool = False, **options: Any) -> Dataset:
     """Write data as relational ARFF for WEKA, or as CSV with one instance a row, and return it.
 
-    `path` ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. `options` are as for
+    `path` ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. An earlier conversion
+    of the same file is replaced, and with `force` any file but an input. `options` are as for
     `load_dataset`.
     """
     check_format(path := Path(path))
     for name in options.keys() & {*STUDY_OPTIONS}:
         raise MiltoolError(f"{flag(name)} does not apply: every bag and column is converted.")
-    source = locate(data) if isinstance(data, str | Path) and path.exists() else None
-    if source and source.exists() and path.samefile(source):
-        raise MiltoolError(f"{path} is the input itself; choose another name for the output.")
-    write_dataset(dataset := as_dataset(data, options), path)
+    inputs = files_read(data, options)
+    # A conversion of other data may be all that is left of that data.
+    origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
+    destination = Destination(path, f"conversion of {origin}", inputs=inputs, force=force)
+    write_dataset(dataset := as_dataset(data, options), destination)
     return dataset
 
 

@@ -12,8 +12,9 @@ from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.sources import CsvOptions, find_sources, load_tables
 from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
+from miltool.api.reports import write_report
+from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn_idle
-from miltool.core.resources import kind_of, write_atomically
 from miltool.experiments.folder import write_folder
 from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.reporting import outputs, study
@@ -46,6 +47,7 @@ class Results:
         self._tables = results if isinstance(results, list) else [ScoreTable.from_results(results)]
         self._recipe, self._baseline, self._alpha = recipe, None, 0.05
         self._gathering = Gathering({})
+        self._inputs = recipe.inputs if recipe else []
 
     def summary(self, metrics: str | Sequence[str] = (), intervals: bool = False) -> pd.DataFrame:
         """Methods by metrics, for a run on one data set; by default the metrics that it shows.
@@ -84,13 +86,22 @@ class Results:
         return ranking_record(self._tested(baseline, alpha, metric), self._gathering)
 
     def diagram(
-        self, path: str | Path, metric: str | None = None, alpha: float | None = None
+        self,
+        path: str | Path,
+        metric: str | None = None,
+        alpha: float | None = None,
+        *,
+        force: bool = False,
     ) -> None:
-        """Draw the critical-difference diagram to a .svg, .pdf or .png file."""
+        """Draw the critical-difference diagram to a .svg, .pdf or .png file.
+
+        `force` replaces a file that miltool did not write.
+        """
         from miltool.reporting.diagram import draw_diagram  # matplotlib is slow to import
 
-        kind, _ = kind_of(path, "svg", "pdf", "png"), self._table(metric)
-        write_atomically(Path(path), draw_diagram(self._tested(None, alpha, metric)[0], kind))
+        file = Destination(path, "diagram", "svg", "pdf", "png", inputs=self._inputs, force=force)
+        self._table(metric)  # there must be just one
+        file.write(draw_diagram(self._tested(None, alpha, metric)[0], file.kind))
 
     @property
     def folds(self) -> pd.DataFrame:
@@ -136,12 +147,12 @@ class Results:
         """The table as in <metric>.md or summary.md."""
         return as_markdown(self._for_paper(metric))
 
-    def report(self, path: str | Path) -> None:
-        """Write the self-contained HTML page of `miltool report`."""
-        from miltool.reporting.page import render_page
+    def report(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the self-contained HTML page of `miltool report`.
 
-        kind_of(path, "html", "htm")
-        write_atomically(Path(path), render_page(self._tables))
+        `force` replaces a file that miltool did not write.
+        """
+        write_report(self._tables, Path(path), self._inputs, force)
 
     def save(self, folder: str | Path) -> None:
         """Write a results folder, which `load_results`, `rank` and `miltool report` read.
@@ -155,7 +166,7 @@ class Results:
             stored = replace(stored, run=stored.run.model_copy(update={"config": text}))
             beside = {recipe.file: text} if recipe.is_config else {}
         files = beside | stored.files(outputs.output_files(stored))
-        write_folder(Path(folder), stored, files, recipe.file if recipe else "")
+        write_folder(Path(folder), stored, files, recipe.file if recipe else "", self._inputs)
 
     def __getitem__(self, key: str) -> Any:
         return self.tests()[key]
@@ -289,6 +300,7 @@ def rank(
     if not any(isinstance(one, Path) and one.is_file() for one in found):
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
             warn_idle(f"{flag(name)} has no effect here: it is for CSV files.")
+    results._inputs = [one for one in found if isinstance(one, Path) and one.is_file()]
     results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
     results._gathering = Gathering.of(len(given), found, tables, results._baseline)
     return results

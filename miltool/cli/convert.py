@@ -4,17 +4,20 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
+from miltool.cli.options import force_option
 
 
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("output", metavar="OUT", type=click.Path(dir_okay=False, path_type=Path))
+@force_option
 @data_options
-def convert(source: str, output: Path, reading: dict[str, Any]) -> None:
+def convert(source: str, output: Path, force: bool, reading: dict[str, Any]) -> None:
     """Write the data set IN as relational ARFF for WEKA, or as CSV with one instance a row.
 
     OUT ends in .arff, .csv or .tsv; add .gz, .bz2 or .xz to compress it. The options describe IN.
     """
     from miltool.api.data import convert
 
-    click.echo(f"Wrote {len(convert(source, output, **reading).bags)} bags to {output}.", err=True)
+    written = convert(source, output, force=force, **reading)
+    click.echo(f"Wrote {len(written.bags)} bags to {output}.", err=True)

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from miltool.cli.given_options import warn_if_given
+from miltool.cli.options import force_option
 
 
 @click.command()
@@ -35,7 +36,10 @@ from miltool.cli.given_options import warn_if_given
 @click.option("--transpose", is_flag=True, help="A CSV's rows are data sets, not methods.")
 @click.option("--encoding", help="A CSV's encoding.  [default: utf-8]")
 @click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
-def rank(paths: tuple[Path, ...], kind: str, diagram: Path | None, **settings: Any) -> None:
+@force_option
+def rank(
+    paths: tuple[Path, ...], kind: str, diagram: Path | None, force: bool, **settings: Any
+) -> None:
     """Rank methods, and test whether they differ.
 
     PATH is a run's folder, a folder of runs, or a CSV: either with a row for each method and a
@@ -50,6 +54,6 @@ def rank(paths: tuple[Path, ...], kind: str, diagram: Path | None, **settings: A
     if kind == "csv":
         warn_if_given(["baseline"] if diagram else ["baseline", "alpha"], "a CSV holds no tests")
     if diagram:
-        results.diagram(diagram)
+        results.diagram(diagram, force=force)
     # As bytes, so that a redirected file is UTF-8 whatever the locale.
     click.echo(results._ranking(kind).encode(errors="replace"), nl=False)

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from miltool.cli.options import force_option
+
 
 @click.command()
 @click.argument("path", type=Path)
@@ -12,7 +14,8 @@ import click
     type=Path,
     help="Where to write the page.  [default: report.html in PATH]",
 )
-def report(path: Path, output: Path | None) -> None:
+@force_option
+def report(path: Path, output: Path | None, force: bool) -> None:
     """Write results as one self-contained HTML page.
 
     PATH is a run's folder or a folder of runs.
@@ -20,5 +23,5 @@ def report(path: Path, output: Path | None) -> None:
     from miltool.api.ranking import rank
 
     output = output or (path if path.is_dir() else path.parent) / "report.html"
-    rank(path).report(output)
+    rank(path).report(output, force=force)
     click.echo(output)

@@ -1,6 +1,7 @@
 """The guard of every file that a user names to be written."""
 
 import glob
+import itertools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -31,7 +32,7 @@ class Destination:
     ) -> None:
         self.path, self.kind = Path(path), kind_of(path, *kinds) if kinds else ""
         self._purpose, self._force, self._is_own = purpose, force, is_own
-        self._inputs = [os.fspath(one) for one in inputs if isinstance(one, str | os.PathLike)]
+        self._inputs = _paths_of(inputs)
         self.check()
 
     def write(self, content: str | bytes) -> None:
@@ -48,24 +49,42 @@ class Destination:
             raise MiltoolError(f"{self.path} is a folder; name a file.")
         if not self.path.exists():
             return
+        refuse_input(self.path, self._inputs)
         is_own = self._is_own(self.path) if self._is_own else is_sealed(self.path, self._purpose)
-        for given in self._inputs:
-            source = os.path.expanduser(given)  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
-            if _is_same(self.path, source):
-                raise MiltoolError(f"{self.path} is an input; choose another name for the output.")
-            if not is_own and self._is_among(source):
+        for source in self._inputs:
+            if not is_own and _is_among(self.path, source):
                 raise MiltoolError(
-                    f"{self.path} is among the inputs, {given}; choose another name for the output."
+                    f"{self.path} is part of the input {source}; choose another name."
                 )
         if not (is_own or self._force) and self.path.stat().st_size:
             raise MiltoolError(
-                f"{self.path} exists, and is not an unchanged {self._purpose} from miltool. Choose "
+                f"{self.path} exists, and is not miltool's unchanged {self._purpose}. Choose "
                 f"another name, or replace it with {flag('force', True)}."
             )
 
-    def _is_among(self, source: str) -> bool:
-        is_inside = any(_is_same(folder, source) for folder in self.path.resolve().parents)
-        return is_inside or any(_is_same(self.path, file) for file in _files_of(source))
+
+def refuse_input(
+    path: Path, inputs: Iterable[object], cure: str = "choose another name for the output"
+) -> None:
+    """Stop if the path leads to one of these files, by whichever link or spelling."""
+    if any(_is_same(path, source) for source in _paths_of(inputs)):
+        raise MiltoolError(f"{path} is an input, and would be replaced; {cure}.")
+
+
+def name_for_copy(path: Path) -> Path:
+    """A free name beside the file, such as summary.kept-1.tex."""
+    names = (path.with_stem(f"{path.stem}.kept-{number}") for number in itertools.count(1))
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def _paths_of(inputs: Iterable[object]) -> list[str]:
+    paths = (os.fspath(one) for one in inputs if isinstance(one, str | os.PathLike))
+    return [os.path.expanduser(one) for one in paths]  # noqa: PTH111 (Path's raises on ~$a.csv)
+
+
+def _is_among(path: Path, source: str) -> bool:
+    is_inside = any(_is_same(folder, source) for folder in path.resolve().parents)
+    return is_inside or any(_is_same(path, file) for file in _files_of(source))
 
 
 def _files_of(source: str) -> Iterator[str]:

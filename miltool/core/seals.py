@@ -55,6 +55,11 @@ def is_sealed(path: Path, purpose: str) -> bool:
     return found[1] == _seal_of(before + after, purpose)
 
 
+def has_seal(path: Path) -> bool:
+    """Whether there is one in the file, though it may no longer fit."""
+    return bool(_SEAL.search(path.read_bytes()))
+
+
 def _seal_of(content: bytes, purpose: str) -> bytes:
     checksum = hashlib.sha256(purpose.encode(errors="backslashreplace") + b"\0")
     checksum.update(content)

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolWarning, flag, listing, warn
 from miltool.core.labels import evident_positive
-from miltool.core.resources import write_atomically
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.loading import examined
@@ -36,12 +36,12 @@ def check_format(path: Path) -> None:
         )
 
 
-def write_dataset(dataset: Dataset, path: Path) -> None:
-    check_format(path)
+def write_dataset(dataset: Dataset, destination: Destination) -> None:
+    check_format(path := destination.path)
     dataset.bags.refuse_if_large("they cannot be written as text")
     suffix = plain_name(path).suffix.lower()
     content = _WRITERS[suffix](dataset).encode(errors="replace")
-    write_atomically(path, _PACKERS.get(path.suffix.lower(), bytes)(content))
+    destination.write(_PACKERS.get(path.suffix.lower(), bytes)(content))
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
             copy, _ = examined(path, target_names(dataset))
@@ -57,6 +57,8 @@ def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator
         yield f"that the labels are {original._task.truths}; read it with {given}."
     if original.bags.covariates is not None:
         yield "the covariates."
+    if original._own.holdout is not None:
+        yield "which bags are held out; convert the two parts that `Dataset.split` gives."
     if original.instance_truth is not None and copy.instance_truth is None:
         yield "the instances' labels."
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):

@@ -20,6 +20,7 @@ from miltool.core.metrics import OF_INSTANCES
 from miltool.core.params import Folds, Seed
 from miltool.core.tasks import Task
 from miltool.datasets.options import STUDY_OPTIONS
+from miltool.datasets.sources import files_read
 from miltool.experiments.config_file import ConfigFile
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
 from miltool.experiments.sources import Source, named_briefly, sources_of, task_of
@@ -86,6 +87,15 @@ class Experiment:
     select: Any = None
     names_metrics: bool = True
     baseline: str = ""
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it reads."""
+        found = [self.published] if self.published else []
+        for source in self.sources:
+            found += files_read(source.location, source.reading)
+            found += files_read(source.test, source.reading)
+        return [path.absolute() for path in found]
 
 
 def load_experiment(config: ConfigFile) -> Experiment:

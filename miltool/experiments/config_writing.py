@@ -31,6 +31,7 @@ class Recipe:
         places = [one for source in experiment.sources for one in (source.location, source.test)]
         are_files = all(isinstance(one, str | Path | None) for one in places)
         self.file, self.is_config = file, specs is not None and are_files
+        self.inputs = experiment.inputs
         wholes = {id(one.part_of or one): one.part_of or one for one in experiment.sources}
         self._settings = {
             "name": experiment.name,

@@ -9,7 +9,8 @@ from miltool.analysis.differences import Contrast, between_datasets, between_met
 from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import ScoreTable, scored_metrics
-from miltool.experiments.results import Run, RunResults
+from miltool.core.metrics import METRICS
+from miltool.experiments.results import PREDICTIONS_FILE, SCORES_FILE, Run, RunResults
 from miltool.reporting import breakdowns, study, tables, uncertainty
 from miltool.reporting.blocks import Block, Notes, without_repeats
 from miltool.reporting.formats import as_csv, as_markdown, as_text, frame_as_csv
@@ -46,6 +47,14 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
 
         files["curves.png"] = draw_curves(results, "png")
     return files
+
+
+def possible_names() -> list[str]:
+    """The names of the tables that a run of any task may write, which no input can have."""
+    endings = (".csv", "_std.csv", "_interval.csv")
+    others = "tuning choices confusion classes subgroups differences summary comparison"
+    names = [metric + ending for metric in METRICS for ending in endings]
+    return [*names, *(f"{name}.csv" for name in others.split()), SCORES_FILE, PREDICTIONS_FILE]
 
 
 def summary(results: RunResults) -> str:

@@ -26,7 +26,7 @@ def test_only_an_unchanged_file_of_the_same_purpose_is_replaced(kind):
     Destination(path, "plot").write(content)
     Destination(path, "plot").write(content)
     assert [*path.parent.iterdir()] == [path]
-    with pytest.raises(MiltoolError, match=r"not an unchanged report.*force=True"):
+    with pytest.raises(MiltoolError, match=r"not miltool's unchanged report.*force=True"):
         Destination(path, "report")
     path.write_bytes(edited := b" " + path.read_bytes())
     with pytest.raises(MiltoolError, match="force=True"):
