@@ -75,6 +75,8 @@ def evident_ids(roles: Roles) -> tuple[_Ids, _Ids]:
             patients[column] = ids
         elif column is bag or names.is_sample(column.name):
             starts = tuple(found[1] if (found := _PREFIXED.match(one)) else one for one in ids)
+            if column is bag:
+                starts = tuple(members.table.repeated_ids.get(one, one) for one in starts)
             if starts != ids and _count(starts) >= _FEWEST_SAMPLES:
                 samples[column] = starts
             elif column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from miltool.core.errors import DataError, flag, warn, warn_idle
+from miltool.core.errors import flag, warn_idle
 from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
@@ -45,20 +45,3 @@ def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
     if table.joined_on and not {*table.sheets[0].table.columns} & {*busy, *roles.asked}:
         cure = f"To predict one, name it with {flag('label')}"
         yield flag("labels"), f"none of its columns is used. {cure}"
-
-
-def warn_of_namesakes(roles: Roles, options: Options) -> None:
-    """Point out where the second table overrules a column of the data."""
-    members, table = roles.members, roles.members.table
-    second = table.sheets[0].table.columns if table.joined_on else []
-    own = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in second}
-    for column in (column for column in roles.all() if column in second):
-        twin = None if column.name.isdigit() else own.get(column.name.casefold())
-        if twin and members.describes(twin) and members.describes(column):
-            ours, theirs = members.of_bags(twin), members.of_bags(column)
-            if (odd := ours.differs_from(theirs)).size:
-                places = f"{ours.place(odd[0])} differs from {theirs.place(odd[0])}"
-                clash = f"both tables have '{column.name}', and {places}."
-                if options.is_optional("labels"):  # a test file, whose own values come first
-                    raise DataError(f"{clash} Give the test file all its columns itself.")
-                warn(f"{clash} The second table's values are used.")

@@ -21,7 +21,7 @@ from miltool.datasets.building import build_dataset
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.readers import read_file
-from miltool.datasets.idle import warn_of_idle_options, warn_of_namesakes
+from miltool.datasets.idle import warn_of_idle_options
 from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, read_options
 from miltool.datasets.outcomes.reading import with_outcome
 from miltool.datasets.pairs import is_pair, training_pair
@@ -180,7 +180,6 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
                 raise
             warn(f"the labels are not used: {error}")
         warn_of_idle_options(roles, options)
-        warn_of_namesakes(roles, options)
         questions = checks.questions(dataset, roles, options)
     except DataError as error:
         if isinstance(error, DataUnavailableError) or isinstance(source, pd.DataFrame):

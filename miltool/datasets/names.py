@@ -119,6 +119,11 @@ def is_trait(name: str) -> bool:
     return bool(_TRAIT.search(words_of(name)))
 
 
+def may_be_no_feature(name: str) -> bool:
+    """Whether its name may rule a column out, before its values are known."""
+    return is_bookkeeping(name) or names_a_date(name) or names_a_label(name)
+
+
 def is_split(name: str, values: Sequence[str]) -> bool:
     """Whether a column tells training bags from test bags, by its name or by its values."""
     are_parts = len(values) > 1 and all(_SPLIT_VALUE.fullmatch(key(value)) for value in values)

@@ -74,11 +74,13 @@ class ReaderOptions(ParseOptions):
 
     The `named` columns are kept as they are written, so that 007 does not become 7, and so are all
     if `as_text`. `owner` is the MATLAB variable that ties the instances to their bags' values.
+    The `ignored` columns do not count towards the limit of features.
     """
 
     named: tuple[str, ...] = ()
     as_text: bool = False
     owner: str = ""
+    ignored: tuple[str, ...] = ()
 
     def names(self, name: str, index: int) -> bool:
         """Whether the column with this name and position is among the `named`."""
@@ -220,7 +222,8 @@ class Options:
         named += [feature.name for feature in features or () if feature.categories]
         spelled = {str(name).strip().casefold() for name in named}
         spelled |= {"x", "y"} if "coords" in spelled else set()
-        return ReaderOptions(**vars(self.parse), named=tuple(sorted(spelled)))
+        ignored = ("*",) if self.expected else tuple(map(str, self.roles.ignore))
+        return ReaderOptions(**vars(self.parse), named=tuple(sorted(spelled)), ignored=ignored)
 
 
 OPTION_KINDS = (ParseOptions, ColumnRoles, StudyDesign)

@@ -43,7 +43,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
         if options.parse.files is not None and options.expected is None:
             raise DataError("`files` needs a sheet on disk; save the frame and use load_dataset.")
         options = options.updated(files=None)
-        name, table = "data", read_frame(source, options.parse)
+        name, table = "data", read_frame(source, reader_options(options))
         table = _with_second(table, _second(options), options)
     elif isinstance(source, str) and source in CATALOGUE:
         name, options = birds.choose_species(options) if source == "birds" else (source, options)

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import numpy as np
@@ -154,5 +155,9 @@ def test_faults_are_located(read, text, message):
 
 
 def test_a_file_cut_between_bags_is_noticed(read):
-    with pytest.warns(MiltoolWarning, match="'b'.*cut short"):
-        assert np.array_equal(read(HEADER + 'a,"1,2",1\n').bags[0], [[1, 2]])
+    with pytest.raises(MiltoolError, match=r"'b'.*cut short.*drop"):
+        read(text := HEADER + 'a,"1,2",1\n')
+    with pytest.warns(MiltoolWarning, match="absent: 'b'"):
+        assert np.array_equal(read(text, drop_empty=True).bags[0], [[1, 2]])
+    subset = re.sub("@relation .*", "@relation 'r-weka.filters.unsupervised.RemoveRange'", text)
+    assert len(read(subset).bags) == 1

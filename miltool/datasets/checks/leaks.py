@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import flag, warn
+from miltool.core.errors import flag
 from miltool.core.inputs import as_rows
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.column import Column
@@ -42,7 +42,12 @@ def about_features(dataset: Dataset, roles: Roles) -> Iterator[str]:
         )
     if (covariates := dataset.bags.covariates) is not None:
         for column, how in _leaks(as_rows(covariates), roles.all("covariates"), dataset).items():
-            warn(f"the covariate '{column.name}' {how}; check that it is known before that is.")
+            if column not in roles.asked:
+                yield (
+                    f"the covariate '{column.name}' {how}, which would give the answer away. Leave "
+                    f"it out of {flag('covariates')}. If it is known before the outcome, and new "
+                    f"bags will have it, add {flag('use', column.name)}."
+                )
 
 
 def _leaks(

@@ -6,10 +6,12 @@ import numpy as np
 
 from miltool.core.errors import flag, listing, warn
 from miltool.core.labels import evident_positive
+from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, may_be_half
+from miltool.datasets.formats.column import Column
+from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, is_event, may_be_half
 from miltool.datasets.outcomes.survival import other_halves
-from miltool.datasets.roles import IGNORED, Roles
+from miltool.datasets.roles import DATES, IGNORED, Roles
 
 
 def about_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
@@ -44,6 +46,8 @@ def about_censoring(roles: Roles) -> Iterator[str]:
     lacking, endpoints = "event" if half == "time" else "time", (endpoint_of(column), None)
     others = other_halves(roles, lacking)
     others = [one for one in others if endpoint_of(one) in endpoints or not endpoints[0]]
+    is_sure_time = half_of(roles.members.firsts(column), is_sure=True) == "time"
+    others = others or (_unnamed_events(roles) if is_sure_time else [])
     other = min(others, key=lambda one: endpoint_of(one) != endpoints[0], default=None)
     pair = {half: column.name, lacking: other.name if other else "COLUMN"}
     doubt = (
@@ -54,5 +58,17 @@ def about_censoring(roles: Roles) -> Iterator[str]:
         return
     if other and half == "time":
         yield f"{doubt} To predict it all the same, add {flag('ignore', other.name)}."
-    elif other or half_of(roles.members.firsts(column), is_sure=True) == "time":
+    elif other or is_sure_time:
         warn(doubt)
+
+
+def _unnamed_events(roles: Roles) -> list[Column]:
+    """List the columns that hold what events do, under a name that tells nothing else."""
+    members, found = roles.members, []
+    for column, reason in roles.left_out.items():
+        if column.array or reason == DATES or names.is_trait(column.name) or endpoint_of(column):
+            continue
+        values = members.firsts(column).coded[1]
+        if {*map(is_event, values)} == {True, False} and members.describes(column):
+            found.append(column)
+    return sorted(found, key=lambda column: roles.left_out[column] != IGNORED)

@@ -14,7 +14,7 @@ from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.formats.arff_rows import decode_rows, split, take_weight, unquote
 from miltool.datasets.formats.cells import TEXT, made_unique, numbered
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.files import File, check_columns, check_shape
+from miltool.datasets.formats.files import File, check_columns, check_names, check_shape
 from miltool.datasets.formats.table import Table
 from miltool.datasets.names import EVIDENT, is_evident
 from miltool.datasets.options import ReaderOptions
@@ -43,6 +43,7 @@ class _Header:
     outer: list[_Attribute] = field(default_factory=list)
     inner: list[_Attribute] = field(default_factory=list)
     output: str | None = None  # KEEL's name for the class
+    is_filtered: bool = False  # by WEKA, which says so in the relation's name
 
 
 def accepts(file: File) -> bool:
@@ -61,6 +62,7 @@ def read(file: File, options: ReaderOptions) -> Table:
     )
     header = _read_header(lines)
     check_columns(text.count("\n") - len(header.outer), len(header.outer))
+    check_names([attribute.name for attribute in header.outer], options)
     table = _relational(header, lines, options) if header.inner else _flat(header, lines)
     table.follows = {"encoding", "drop_empty"} if header.inner else {"encoding"}
     outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
@@ -89,7 +91,9 @@ def _read_header(lines: Iterator[_Row]) -> _Header:
                 attributes = header.outer
             case "@output" | "@outputs" if rest:
                 header.output = unquote(rest[0])
-            case "@relation" | "@input" | "@inputs":
+            case "@relation":
+                header.is_filtered = "weka.filters." in "".join(rest)
+            case "@input" | "@inputs":
                 pass
             case "@data" if attributes is header.inner:
                 raise DataError(f"{place}: the relational attribute has no @end.")
@@ -172,6 +176,7 @@ def _relational(header: _Header, lines: Iterator[_Row], options: ReaderOptions) 
     outer = [a.column(column) for a, column in zip(header.outer, cells, strict=True)]
     del outer[at]
     ids = _id_column(outer, at, len(rows))
+    absent, repeated_ids = _absent(ids, header), _tell_apart(ids)
     places = [f"{place}: bag '{name}'" for (_, place), name in zip(rows, ids.cells, strict=True)]
     instances = [_instances(body or "") for body in bodies]
     sizes = np.array([len(bag) for bag in instances], dtype=int)
@@ -197,7 +202,8 @@ def _relational(header: _Header, lines: Iterator[_Row], options: ReaderOptions) 
         return f"instance {row - starts[bag_of_row[row]] + 1}, {rows[bag_of_row[row]][1]}"
 
     columns = outer[:at] + columns + outer[at:] + [ids] * (ids not in outer)
-    return Table(columns, place, bag=ids, weights=weights.repeat(sizes))
+    weights = weights.repeat(sizes)
+    return Table(columns, place, bag=ids, weights=weights, absent=absent, repeated_ids=repeated_ids)
 
 
 def _id_column(outer: list[Column], n_before_bag: int, n_bags: int) -> Column:
@@ -206,14 +212,24 @@ def _id_column(outer: list[Column], n_before_bag: int, n_bags: int) -> Column:
     candidates += [c for c in outer[:n_before_bag] if not is_evident(c.name, *others)]
     if not candidates:
         return Column("bag", numbered(n_bags))
-    ids = candidates[0]
-    names = ids.cells.tolist()
-    declared = ids.categories or ()
-    if 0 < n_bags < len(declared) and set(names) == set(declared[:n_bags]):
-        warn(f"the header's last bags are absent: {listing(declared[n_bags:])}. Is it cut short?")
-    if len(set(names)) < n_bags and all(names):
-        ids.cells, ids.categories = np.array(made_unique(names, "bags"), dtype=TEXT), None
-    return ids
+    return candidates[0]
+
+
+def _absent(ids: Column, header: _Header) -> tuple[str, ...]:
+    """Find the header's last bags, if the file ends before them. WEKA's own subsets do so too."""
+    declared, n_bags = ids.categories or (), len(ids.cells)
+    is_cut = n_bags and set(ids.cells.tolist()) == set(declared[:n_bags])
+    return declared[n_bags:] if is_cut and not header.is_filtered else ()
+
+
+def _tell_apart(ids: Column) -> dict[str, str]:
+    """Rename the bags whose id an earlier one has. Give the ids as written, by the new ones."""
+    written = ids.cells.tolist()
+    if len(set(written)) == len(written) or not all(written):
+        return {}
+    unique = made_unique(written, "bags")
+    ids.cells, ids.categories = np.array(unique, dtype=TEXT), None
+    return dict(zip(unique, written, strict=True))
 
 
 def _instances(body: str) -> list[str]:

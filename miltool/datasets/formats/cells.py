@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from miltool.core.missing import is_missing_number
 TEXT = np.dtypes.StringDType()
 # Also what is meant as a quantity but cannot be read as one: 1,234.5  (3)  12%  $5  4 kg
 _QUANTITY = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|[^\W\d]{1,3})?")
+_GRADE = re.compile(r"\d+|\b(?:[ivx]+[a-c]?|[^\W\d]{1,2})\b|[-+−]$")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d.*"
 _DATE = re.compile(
@@ -51,6 +53,19 @@ def meaning(cell: str, decimal: str = ".") -> str | float:
     if (number := to_number(cell.replace(decimal, "."))) is not None and abs(number) < 2**53:
         return number
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
+
+
+def looks_misspelt(word: str, right: str) -> bool:
+    """Whether a word is another but for a slip or a variant, as 'tumor' is 'tumour'.
+
+    Words that differ in a number, a grade such as 'II', or their start are different words.
+    """
+    one, other = (re.sub(r"[\W_]", "", text).casefold() for text in (word, right))
+    marks = [_GRADE.findall(text.casefold().replace("_", " ")) for text in (word, right)]
+    if min(len(one), len(other)) < 4 or one[:2] != other[:2] or marks[0] != marks[1]:
+        return False
+    edits = SequenceMatcher(None, one[:100], other[:100]).get_opcodes()
+    return sum(max(b - a, d - c) for kind, a, b, c, d in edits if kind != "equal") <= 1
 
 
 def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np.bool_]]:

@@ -19,7 +19,7 @@ from miltool.core.errors import DataError
 from miltool.core.spreadsheets import from_cell
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.files import File, check_columns
+from miltool.datasets.formats.files import File, check_columns, check_names
 from miltool.datasets.formats.table import NoRowsError, Table
 from miltool.datasets.names import is_bookkeeping
 from miltool.datasets.options import ReaderOptions
@@ -50,6 +50,7 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
         header = ["molecule", "conformation", *(f"f{n}" for n in range(1, len(first) - 2)), "class"]
     names = [from_cell(name.strip()) for name in header] if header else [""] * len(first)
     check_columns(n_line_ends := _count(file.utf8, "\n"), len(names))
+    check_names(names if header else [f"f{n}" for n in range(len(names))], options)
 
     # pandas would let a point pass beside decimal commas.
     has_point = decimal == "," and file.utf8.partition(b"\n")[2].count(b".")

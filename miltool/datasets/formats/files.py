@@ -7,6 +7,7 @@ import lzma
 import unicodedata
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,13 @@ from typing import IO, Any
 from miltool.core.errors import DataError, flag, how_to_install, listing
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 from miltool.datasets.formats.table import NoRowsError
+from miltool.datasets.names import may_be_no_feature
+from miltool.datasets.options import ReaderOptions
 
 _STEP = 2**24
 # Past its first few steps, a file that swells more than this is taken for a decompression bomb.
 _MAX_SWELLING = 500
+_MOST_OTHERS = 16  # columns beside the features, in a table that is at the limit
 _DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
@@ -134,4 +138,14 @@ def check_shape(n_instances: int, n_features: int) -> None:
 
 def check_columns(n_rows: int, n_columns: int) -> None:
     """Check the shape before it is known which few columns are no features."""
-    check_shape(n_rows, n_columns - 16)
+    check_shape(n_rows, n_columns - _MOST_OTHERS)
+
+
+def check_names(names: Sequence[str], options: ReaderOptions) -> None:
+    """Refuse a table by its header if too few of its columns could be anything but features."""
+    if len(names) <= MAX_FEATURES or any("*" in name for name in options.ignored):
+        return
+    others = {n for n, name in enumerate(names) if options.names(name, n)}
+    ends = (*range(_MOST_OTHERS), *range(len(names) - _MOST_OTHERS, len(names)))
+    others.update(n for n in ends if may_be_no_feature(names[n]))
+    check_shape(0, len(names) - len(others) - len(options.ignored))

@@ -9,17 +9,19 @@ import pandas as pd
 
 from miltool.core.errors import flag
 from miltool.datasets.formats.column import Column, columns_of
+from miltool.datasets.formats.files import check_names
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import ParseOptions
+from miltool.datasets.options import ReaderOptions
 
 
 def read_frame(
-    frame: pd.DataFrame, options: ParseOptions, place: Callable[[int], str] | None = None
+    frame: pd.DataFrame, options: ReaderOptions, place: Callable[[int], str] | None = None
 ) -> Table:
     """Named index levels count as columns, and a column of lists as many.
 
     If `array` names such a column, it alone holds features.
     """
+    check_names([str(name) for name in frame.columns], options)
     levels = [(name, n) for n, name in enumerate(frame.index.names) if name not in (None, *frame)]
     series = [*frame.items(), *((m, pd.Series(frame.index.get_level_values(n))) for m, n in levels)]
     columns = [column for name, values in series for column in _columns(str(name).strip(), values)]

@@ -12,12 +12,13 @@ from miltool.datasets.formats.files import (
     File,
     check_bytes,
     check_columns,
+    check_names,
     import_extra,
     read_bytes,
 )
 from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import ParseOptions
+from miltool.datasets.options import ReaderOptions
 
 _PART = re.compile(r"part[-._]\d|.+=")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
@@ -28,8 +29,8 @@ def accepts(file: File) -> bool:
     return file.suffix == ".parquet" or file.content[:4] == file.content[-4:] == b"PAR1"
 
 
-def read(file: File, options: ParseOptions) -> Table:
-    return read_frame(_frame(file.content), options, _place)
+def read(file: File, options: ReaderOptions) -> Table:
+    return read_frame(_frame(file.content, options), options, _place)
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -40,7 +41,7 @@ def parts_of(folder: Path) -> list[Path]:
     return sorted(parts, key=_in_natural_order) if is_table else []
 
 
-def read_parts(folder: Path, options: ParseOptions) -> Table:
+def read_parts(folder: Path, options: ReaderOptions) -> Table:
     """A subfolder such as site=B gives its rows that value."""
     check_bytes(sum(part.stat().st_size for part in parts_of(folder)))
     frames: list[pd.DataFrame] = []
@@ -49,7 +50,7 @@ def read_parts(folder: Path, options: ParseOptions) -> Table:
         pairs = (one.replace(_NO_KEY, "").partition("=") for one in subfolders)
         keys = {unquote(column): unquote(value) for column, _, value in pairs}
         try:
-            frames.append(_frame(read_bytes(part)).assign(**keys))
+            frames.append(_frame(read_bytes(part), options).assign(**keys))
         except DataError as error:
             raise DataError(f"{name}: {error}") from error.__cause__
         if odd := set(frames[0].columns) ^ set(frames[-1].columns):
@@ -66,10 +67,11 @@ def _in_natural_order(part: Path) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), part.as_posix())
 
 
-def _frame(content: bytes) -> pd.DataFrame:
+def _frame(content: bytes, options: ReaderOptions) -> pd.DataFrame:
     parquet = import_extra("pyarrow.parquet", "parquet")
     try:
         stored = parquet.ParquetFile(io.BytesIO(content))
+        check_names(stored.schema_arrow.names, options)
         groups = map(stored.metadata.row_group, range(stored.num_row_groups))
         n_values = sum(g.column(n).num_values for g in groups for n in range(g.num_columns))
         check_columns(stored.metadata.num_rows, n_values // max(stored.metadata.num_rows, 1))

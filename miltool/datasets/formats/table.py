@@ -48,6 +48,8 @@ class Table:
     label: Column | None = None
     weights: Floats | None = None  # each row's bag's
     labels: list[Column] = field(default_factory=list)  # if there are several to choose from
+    absent: tuple[str, ...] = ()  # the bags that a header announces, and the file then lacks
+    repeated_ids: dict[str, str] = field(default_factory=dict)  # as written, by their new names
     is_sparse: bool = False  # a feature that is always 0 may have no column
     follows: set[str] = field(default_factory=set)  # the options that only some formats have
     sheets: list[Sheet] = field(default_factory=list)  # the second table first

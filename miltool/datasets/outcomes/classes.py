@@ -8,7 +8,7 @@ from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.core.labels import evident_positive
 from miltool.datasets.dataset import UNLABELLED, Dataset
-from miltool.datasets.formats.cells import meaning, to_number
+from miltool.datasets.formats.cells import looks_misspelt, meaning, to_number
 from miltool.datasets.formats.column import Column, recoded
 from miltool.datasets.membership import Membership
 from miltool.datasets.options import Options
@@ -44,6 +44,7 @@ def with_classes(
     if positive is None and len(trained) == 2:
         positive = evident_positive(*trained)
     if positive is not None and len(trained) > 2:
+        _refuse_misspelt([label for label in found if label not in trained], trained[positive])
         dataset = replace(dataset, rest=trained[:positive] + trained[positive + 1 :])
         classes: tuple[str, ...] = (f"not {trained[positive]}", trained[positive])
         codes = np.where(codes < 0, UNLABELLED, codes == found.index(trained[positive]))
@@ -73,6 +74,12 @@ def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | 
             f"{listing(classes)}; check the label column ({flag('label')}), or remove those bags."
         )
     if new := [label for label in unknown if find_class(label, rest or ()) is None]:
+        _refuse_misspelt(new, classes[1])
+        if all(find_class(label, classes) != 1 for label in written):
+            raise DataError(
+                f"{data.name} has no '{classes[1]}', but has labels that training lacks: "
+                f"{listing(new)}. Write them as in training, or remove those bags."
+            )
         warn(f"{data.name}: took {listing(new)} for '{classes[0]}'; check that this is meant.")
     spelled_alike = tuple(classes[code or 0] for code in found)
     return replace(data, classes=spelled_alike).with_classes(classes)
@@ -84,6 +91,15 @@ def find_class(wanted: str | float, classes: tuple[str, ...]) -> int | None:
     # YAML turns yes into True, and +1 into 1.
     meanings = _TRUTH[wanted] if isinstance(wanted, bool) else (meaning(str(wanted)),)
     return next((code for code, name in enumerate(classes) if meaning(name) in meanings), None)
+
+
+def _refuse_misspelt(new: list[str], positive: str) -> None:
+    """A test label that training lacks counts as negative, unless it looks like the positive."""
+    if alike := listing(label for label in new if looks_misspelt(label, positive)):
+        raise DataError(
+            f"the test label {alike} would count as negative, though it looks like '{positive}'. "
+            "Write it as in training."
+        )
 
 
 def _are_measurements(classes: tuple[str, ...], codes: Ints) -> bool:

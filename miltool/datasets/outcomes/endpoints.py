@@ -7,7 +7,7 @@ from miltool.datasets.formats.cells import meaning, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import key
 
-DEATH = "dead|deaths?|died|deceased"
+DEATH = "dead|deaths?|died|deceased|expired|exitus|dod"
 RELAPSE = "relapsed?|recurrence|recurred|progression|progressed"
 CODED = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
 _HAPPENED = f"event|{DEATH}|{RELAPSE}"

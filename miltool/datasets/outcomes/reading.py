@@ -9,6 +9,7 @@ from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.labels import evident_positive
 from miltool.core.tasks import REGRESSION, SURVIVAL
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.formats.cells import looks_misspelt, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.membership import Membership
 from miltool.datasets.options import Options
@@ -85,8 +86,7 @@ def _positive_value(column: Column, classes: tuple[str, ...], suspects: list[int
     values = column.coded[1]
     if len(classes) == 2 and (named := find_class(classes[1], values)) is not None:
         if len(values) > 2 and classes[0] != f"not {classes[1]}":
-            others = listing(values[:named] + values[named + 1 :])
-            warn(f"in '{column.name}', {others} all count as negative; leave unknown ones empty.")
+            _check_negatives(column, classes, values[:named] + values[named + 1 :])
         return named
     if len(values) == 2 and (evident := evident_positive(*values)) is not None:
         return evident
@@ -98,3 +98,15 @@ def _positive_value(column: Column, classes: tuple[str, ...], suspects: list[int
         f"it is not evident which of {listing(values)} in '{column.name}' is positive. Write the "
         "instances' labels as the bags' are written, or as 1 and 0, and leave unknown ones empty."
     )
+
+
+def _check_negatives(column: Column, classes: tuple[str, ...], others: tuple[str, ...]) -> None:
+    """Words may be kinds of negative instance. A third number is often a code for unknown."""
+    odd = [value for value in others if find_class(value, classes) is None]
+    if doubtful := [v for v in odd if to_number(v) is not None or looks_misspelt(v, classes[1])]:
+        raise DataError(
+            f"{listing(doubtful)} in '{column.name}' would count as negative. If that means "
+            f"unknown, add {flag('missing', f'{column.name}={doubtful[0]}')}; or else write the "
+            "instances' labels as the bags' are written."
+        )
+    warn(f"in '{column.name}', {listing(others)} all count as negative; leave unknown ones empty.")

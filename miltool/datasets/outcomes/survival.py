@@ -12,7 +12,7 @@ from miltool.core.errors import DataError, flag, listing, suggestion, warn
 from miltool.core.survival import may_mark_censoring, records
 from miltool.core.tasks import SURVIVAL
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import meaning, spell_number, to_number
+from miltool.datasets.formats.cells import looks_misspelt, meaning, spell_number, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes import endpoints
@@ -158,6 +158,8 @@ def _meanings(values: tuple[str, ...], name: str, options: Options) -> Mapping[s
 
 def _contradicts(event: str, censored: str) -> bool:
     """Whether a word for an event would count as censored, and it is no competing event."""
+    if looks_misspelt(censored, event):
+        return True
     kinds = (re.compile(kind, re.IGNORECASE) for kind in (endpoints.DEATH, endpoints.RELAPSE))
     is_same = any(kind.search(event) and kind.search(censored) for kind in kinds)
     given, other = (is_event(word, is_name_doubtful=True) for word in (event, censored))
