@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from miltool.core.bags import Floats
 
 Records = NDArray[Any]
+_FEW_BAGS = 300  # for which a matrix of all pairs is quicker, as in each resample of a bootstrap
 _LEAST_LOG = -600  # of a hazard beside the greatest, so that no risk set's sum is 0
 _NO_EVENT = re.compile(
     r"\b(is ?)?([cz]ens|cnsr|alive|living|vital|life|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
@@ -43,6 +44,13 @@ def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None
     that bag has the higher risk. Equal risks count a half. NaN if there is no such pair. With
     `folds`, a pair is of one fold."""
     place, is_event, count = places(y), y["event"], len(y)
+    if count <= _FEW_BAGS:
+        is_pair = place[is_event, None] < place
+        if folds is not None:
+            is_pair &= folds[is_event, None] == folds
+        own, pairs = risks[is_event, None], np.count_nonzero(is_pair)
+        halves = sum(np.count_nonzero(is_pair & side) for side in (own > risks, own >= risks))
+        return halves / (2 * pairs) if pairs else np.nan
     rank = np.unique(risks, return_inverse=True)[1]
     apart = 0 if folds is None else folds * count**2
     pairs = halves = 0

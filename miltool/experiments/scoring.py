@@ -160,11 +160,13 @@ def _is_constant(scores: list[Any]) -> bool:
 
 def _no_model(problem: Problem) -> dict[str, float]:
     """Averaged as a method's figures are: over the folds or, if pooled, over the repeats."""
-    task, parts = problem.data._task, defaultdict(list)
+    task, y, parts = problem.data._task, problem.data.y, defaultdict(list)
     for split in problem.splits:
-        usual = np.full(len(split.test), usual_answer(task, problem.data.y[split.train]))
+        # Of even classes, a training fold's majority is just the one that its test fold lacks.
+        usual = usual_answer(task, y if task.has_classes else y[split.train])
         is_alone = task.has_classes and not problem.record.pooled
-        parts[split.repeat, split.fold * is_alone].append((problem.tested.y[split.test], usual))
+        part = problem.tested.y[split.test], np.full(len(split.test), usual)
+        parts[split.repeat, split.fold * is_alone].append(part)
     each = [
         no_model_figures(task, *map(np.concatenate, zip(*part, strict=True)))
         for part in parts.values()

@@ -10,7 +10,7 @@ from miltool.core.metrics import METRICS, Array, Evidence, shown
 from miltool.core.tasks import Task
 
 _RIVALS = {
-    "accuracy": "the training bags' majority class",
+    "accuracy": "the majority class",
     "auc": "chance",
     "rmse": "the training mean",
     "c_index": "chance",

@@ -7,10 +7,18 @@ from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
-from miltool.reporting.blocks import Block, Grid
+from miltool.reporting.blocks import Block, Grid, Notes
 from miltool.reporting.tables import figure, headings, with_interval
 
 _MOST_CLASSES = 12  # of a table that is shown; the CSV files hold any
+_ACROSS_FOLDS = (
+    "An earlier miltool ranked a subgroup's bags by the scores of different folds' models, which "
+    "biases these figures downwards. Run the experiment again to have them within the folds."
+)
+_NO_PAIRS = (
+    "n/a: no test fold has two bags of that subgroup to set against each other, such as one of "
+    "each class. If the subgroup has such bags, use fewer folds, or a test set."
+)
 
 
 def confusion_grid(counts: pd.DataFrame, title: str) -> Grid:
@@ -55,10 +63,18 @@ def subgroup_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
         figures = figures[
             figures["metric"].isin([results.run.metrics[0], results.task.judged_by[0]])
         ]
-    return [
+    blocks: list[Block] = [
         subgroup_grid(own.drop(columns="dataset"), f"{heading(name)}: subgroups")
         for name, own in figures.groupby("dataset", sort=False)
     ]
+    folded = [data.name for data in results.run.datasets if not data.held_out]
+    ranks = [name for name, metric in METRICS.items() if metric.ranks]
+    ranked = figures[figures["dataset"].isin(folded) & figures["metric"].isin(ranks)]
+    if len(ranked) and not results.run.ranks_within_folds:
+        blocks.append(Notes([_ACROSS_FOLDS]))
+    elif ranked["value"].isna().any():
+        blocks.append(Notes([_NO_PAIRS]))
+    return blocks
 
 
 def confusion_blocks(results: RunResults) -> list[Block]:

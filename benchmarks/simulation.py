@@ -1,0 +1,333 @@
+"""Whether every interval and test keeps its level, on noise and on a known truth.
+
+    python -m benchmarks.simulation [PART...] [--trials N] [--details]
+
+A bag has a hidden level, and each method sees three noisy measurements of it, so the methods are
+equally good. The outcome goes by that level or, for noise, by nothing: two classes with 40% of
+positives, a log-normal target with σ = 1, or a time of which a third are censored. A method is a
+least-squares line, to be cheap; from its scores on, all is miltool's own code, but with 200
+resamples in place of 1,000. The truth is what the fitted lines score on 10,000 new bags.
+"""
+
+import argparse
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import miltool
+from miltool.analysis.differences import between_datasets, between_methods, between_runs
+from miltool.analysis.predictions import evidence_in
+from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
+from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
+from miltool.analysis.significance import RankTests
+from miltool.analysis.table import ScoreTable, scored_metrics
+from miltool.core.metrics import Evidence, shown
+from miltool.core.survival import records
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
+from miltool.datasets.loading import as_dataset
+from miltool.experiments.config import experiment_from
+from miltool.experiments.runner import make_plan
+from miltool.experiments.scoring import score
+from miltool.experiments.sources import Source
+from miltool.models import intervals
+from miltool.models.subgroups import by_subgroup
+
+TASKS = {"classes": CLASSIFICATION, "target": REGRESSION, "survival": SURVIVAL}
+SIZES, METHODS, FEATURES, POPULATION, ALPHA = (40, 200), 6, 3, 10_000, 0.05
+CHANCE = {"auc": 50, "spearman": 0, "c_index": 0.5}
+COVERS, ALARMS, MEAN = "coverage", "false alarms", "mean on noise"
+TARGETS = {COVERS: (90, 100), ALARMS: (0, 8), MEAN: (45, 55)}
+
+
+def draw(task, size, has_signal, rng):
+    """Features in the shape (bags, methods, features), and y."""
+    level = rng.normal(size=size)
+    X = level[:, None, None] + 1.2 * rng.normal(size=(size, METHODS, FEATURES))
+    cause = 0.85 * level + 0.527 * rng.normal(size=size) if has_signal else rng.normal(size=size)
+    if task is CLASSIFICATION:
+        return X, (cause > np.quantile(cause, 0.6)).astype(int)
+    if task is REGRESSION:
+        return X, np.exp(cause)
+    time, end = rng.exponential(np.exp(-cause)), rng.exponential(2.3, size)
+    return X, records(time < end, np.minimum(time, end))
+
+
+@cache
+def population(task, has_signal):
+    return draw(task, POPULATION, has_signal, np.random.default_rng(0))
+
+
+def line(task, X, y):
+    """A function from features to scores."""
+    aim = {CLASSIFICATION: lambda: 4 * y - 2, REGRESSION: lambda: y}.get(task)
+    aim = aim() if aim else y["event"] - y["time"] * y["event"].sum() / y["time"].sum()
+    design = np.column_stack([np.ones(len(X)), X])
+    weights = np.linalg.solve(design.T @ design, design.T @ aim)
+    return lambda new: weights[0] + new @ weights[1:]
+
+
+def answers(task, scores):
+    if task is not CLASSIFICATION:
+        return {"scores": scores}
+    chance = 1 / (1 + np.exp(-scores))
+    return {"scores": scores, "proba": np.column_stack([1 - chance, chance])}
+
+
+def truth_of(task, has_signal, lines):
+    """By metric, the mean over these lines of the first method."""
+    X, y = population(task, has_signal)
+    each = [shown(task.metrics, Evidence(y, **answers(task, one(X[:, 0])))) for one in lines]
+    return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
+
+
+def bags_of(X):
+    return miltool.Bags(X[:, 0], np.ones(len(X), int))
+
+
+@cache
+def blank(task, methods, n_folds, repeats):
+    """An experiment whose data and fits are to be replaced."""
+    X, y = population(task, True)
+    specs = {f"m{at}": {"type": "mind", "random_state": at} for at in range(methods)}
+    data, cv = as_dataset((bags_of(X), y), {}, task), {"folds": n_folds, "repeats": repeats}
+    return experiment_from({"datasets": [data], "methods": specs, "cv": cv}, Path("trial.yaml"))
+
+
+def experiment(task, sets, methods, n_folds=10, repeats=1, test=None, fit=line, given=None):
+    """The results of a run on pairs of X and y, and the first method's lines."""
+
+    def dataset(X, y):
+        return replace(as_dataset((bags_of(X), y), {}, task), folds=given)
+
+    new_bags = dataset(*test) if test else None
+    sources = [Source(f"d{at}", dataset(*one), {}, new_bags) for at, one in enumerate(sets)]
+    plan = make_plan(replace(blank(task, methods, n_folds, repeats), sources=sources))
+    work, lines = {}, []
+    for problem, (X, y) in zip(plan.problems, sets, strict=True):
+        new = test[0] if test else X
+        for key, split in zip(problem.split_keys, problem.splits, strict=True):
+            work[key] = {}
+            for at, method in enumerate(plan.experiment.methods):
+                model = fit(task, X[split.train, at], y[split.train])
+                lines += [model] if at == 0 else []
+                said = answers(task, model(new[split.test, at]))
+                outcome = {name: values.tolist() for name, values in said.items()}
+                work[key][method.key] = outcome | {"tuned": None, "warnings": []}
+    return score(plan, work.items(), {}), lines
+
+
+def any_differs(contrasts):
+    return any(one.outcome != "tie" for one in contrasts)
+
+
+def judged(results, truth, has_signal, where):
+    """The intervals and the paired tests of a run on one data set."""
+    task = results.task
+    for name in scored_metrics(results):
+        table = ScoreTable.from_results(results, name)
+        found = fold_intervals(table) | held_out_intervals(table)
+        if own := found.get(("m0", "d0")):
+            yield f"{where}: intervals", COVERS, name, own.low <= truth[name] <= own.high
+        if name in results.run.metrics:
+            contrasts = between_methods(table, "m0", ALPHA)
+            yield f"{where}: paired tests", ALARMS, name, any_differs(contrasts)
+        if name in CHANCE and found and not has_signal:
+            best = max(found.values())
+            is_out = not best.low <= CHANCE[name] <= best.high
+            yield f"{where}: the best one's interval excludes chance", ALARMS, name, is_out
+            yield where, MEAN, name, table.values["d0"].mean()
+
+
+def of_subgroups(results, truth, has_signal, where):
+    """Two halves of the bags, on which the first method is as good."""
+    task, bags = results.task, results.predictions.query("method == 'm0'").sort_values("bag")
+    repeats = [evidence_in(one, results.run.datasets[0], task) for _, one in bags.groupby("repeat")]
+    is_first = np.arange(len(repeats[0].y)) % 2 == 0
+    levels = {("site", "A"): is_first, ("site", "B"): ~is_first}
+    figures, shortfalls = by_subgroup(task, results.run.metrics, levels, *repeats)
+    yield f"{where}: a subgroup is called worse", ALARMS, task.name, bool(shortfalls)
+    for one in (one for one in figures if not np.isnan(one.low)):
+        holds = one.low <= truth[one.metric] <= one.high
+        yield f"{where}: subgroups' intervals", COVERS, one.metric, holds
+        if one.metric in CHANCE and not has_signal:
+            yield f"{where}: subgroups", MEAN, one.metric, one.value
+
+
+def folds(task, size, has_signal, rng):
+    """As `miltool compare` has them: 3×10 folds. Noise has six methods, and a truth two."""
+    data, methods = draw(task, size, has_signal, rng), 2 if has_signal else METHODS
+    results, lines = experiment(task, [data], methods, repeats=3)
+    truth = truth_of(task, has_signal, lines[::11])
+    yield from judged(results, truth, has_signal, "3×10 folds")
+    yield from of_subgroups(results, truth, has_signal, "3×10 folds")
+    table = ScoreTable.from_results(results, task.judged_by[0])
+    is_marked = any(behind_the_best(table, ALPHA).values())
+    yield "3×10 folds: the mark †", ALARMS, table.metric, is_marked
+
+
+def test_set(task, size, has_signal, rng):
+    """All methods have one line, so that they are equally good after this very training too."""
+    X, y = draw(task, 100, has_signal, rng)
+    model, test = line(task, X[:, 0], y), draw(task, size, has_signal, rng)
+    results, _ = experiment(task, [(X, y)], 2 if has_signal else 3, test=test, fit=lambda *_: model)
+    truth = truth_of(task, has_signal, [model])
+    yield from judged(results, truth, has_signal, "a test set")
+    yield from of_subgroups(results, truth, has_signal, "a test set")
+    if task is SURVIVAL and not has_signal:
+        differs = any(p <= ALPHA for _, p in log_rank_tests(results).values())
+        yield "a test set: the log-rank test", ALARMS, "", differs
+    if task is SURVIVAL:
+        (low, high), (true,) = at_time_one(test[1])[1:], true_survival(has_signal)
+        yield "a test set: Kaplan-Meier bands", COVERS, "", low <= true <= high
+
+
+def at_time_one(y):
+    times, *curves = kaplan_meier(y)
+    return [curve[times.searchsorted(1, "right") - 1] for curve in curves]
+
+
+@cache
+def true_survival(has_signal):
+    return at_time_one(population(SURVIVAL, has_signal)[1])[:1]
+
+
+def tiny_folds(task, size, has_signal, rng):
+    """Given folds of three bags or so, of which some cannot be scored alone, as in leave-one-out."""
+    given = tuple(str(bag % (size // 3)) for bag in range(size))
+    results, lines = experiment(task, [draw(task, size, has_signal, rng)], 2, given=given)
+    yield from judged(results, truth_of(task, has_signal, lines[:2]), has_signal, "tiny folds")
+
+
+def with_covariate(task, X, y):
+    """The first method has only the first feature, which all have; the others add their own."""
+    if not X[:, 1:].any():
+        alone = line(task, X[:, :1], y)
+        return lambda new: alone(new[:, :1])
+    return line(task, X, y)
+
+
+def pairs(task, size, has_signal, rng):
+    """Other features of the same bags, in another run; and features of noise beside a covariate."""
+    X, y = draw(task, size, has_signal, rng)
+    name, runs = task.judged_by[0], [experiment(task, [(one, y)], 2)[0] for one in (X, X[:, 2:])]
+    old, new = (ScoreTable.from_results(results, name) for results in runs)
+    yield "two runs", ALARMS, name, any_differs(between_runs(old, new, ALPHA))
+    X = np.concatenate([X[:, [0] * 3, :1], rng.normal(size=(size, 3, FEATURES))], axis=2)
+    X[:, 0, 1:] = 0
+    table = ScoreTable.from_results(experiment(task, [(X, y)], 3, fit=with_covariate)[0], name)
+    helps = any(one.outcome == "win" for one in between_methods(table, "m0", ALPHA))
+    yield "instances of noise beat the covariates", ALARMS, name, helps
+
+
+def data_sets(task, size, has_signal, rng):
+    """Six unrelated data sets, and four slightly different copies of the first."""
+    if task is not CLASSIFICATION or has_signal:  # these tests see only the table
+        return
+    sets = [draw(task, size, has_signal, rng) for _ in range(6)]
+    sets += [(sets[0][0] + 0.05 * rng.normal(size=sets[0][0].shape), sets[0][1]) for _ in range(4)]
+    table = ScoreTable.from_results(experiment(task, sets, 3, n_folds=5)[0], "auc")
+    tests, where = RankTests(table), "several data sets"
+    two = RankTests(replace(table, values=table.values.iloc[:2]))
+    for name, differs in {
+        "Friedman": tests.significant,
+        "Iman–Davenport": tests.iman_davenport.p <= ALPHA,
+        "Nemenyi": bool(tests.beaten),
+        "Wilcoxon": two.significant,
+        "Wilcoxon–Holm": any(pair.holm_p <= ALPHA for pair in tests.pairs),
+    }.items():
+        yield f"{where}: tests of ranks", ALARMS, name, differs
+    for name, differs in {
+        "wins and losses": any_differs(between_methods(table, "m0", ALPHA)),
+        "†": any(behind_the_best(table, ALPHA).values()),
+        "variants": any_differs(between_datasets(table, ALPHA)),
+    }.items():
+        yield f"{where}: paired tests", ALARMS, name, differs
+
+
+@cache
+def trained(task):
+    """A model of two features, and its importances on noise and on the truth."""
+    X, y = draw(task, 100, True, np.random.default_rng(1))
+    learner = {CLASSIFICATION: "logistic", REGRESSION: "ridge", SURVIVAL: "cox"}[task]
+    model = miltool.fit((bags_of(X), y), learner)
+    return model, [importance(model, *population(task, one))["importance"] for one in (0, 1)]
+
+
+def importance(model, X, y):
+    return model.importance(bags_of(X), y, repeats=3).set_index("feature").sort_index()
+
+
+def importances(task, size, has_signal, rng):
+    model, truths = trained(task)
+    found = importance(model, *draw(task, size, has_signal, rng))
+    for holds in truths[has_signal].between(found["low"], found["high"]):
+        yield "importance's intervals", COVERS, task.judged_by[0], holds
+
+
+PARTS = {
+    "folds": folds,
+    "tiny": tiny_folds,
+    "test": test_set,
+    "pairs": pairs,
+    "datasets": data_sets,
+    "importance": importances,
+}
+
+
+def simulated(part, trials, tasks=TASKS):
+    """A row for each check, metric and design, with its mean over the trials in per cent."""
+    found = defaultdict(list)
+    for (name, task), size, has_signal in product(tasks.items(), SIZES, (0, 1)):
+        rng = np.random.default_rng([*part.encode(), *name.encode(), size, has_signal])
+        for _ in range(trials):
+            for *key, value in PARTS[part](task, size, has_signal, rng):
+                found[*key, f"{size} bags, {'truth' if has_signal else 'noise'}"].append(value)
+    rows = [(*key, in_per_cent(*key[1:3], np.nanmean(values))) for key, values in found.items()]
+    return pd.DataFrame(rows, columns=["check", "figure", "metric", "design", "value"])
+
+
+def in_per_cent(figure, metric, value):
+    """Each metric of ranks is put on the scale of AUC, where chance is 50."""
+    if figure != MEAN:
+        return 100 * value
+    return {"auc": value, "c_index": 100 * value, "spearman": 50 + 50 * value}[metric]
+
+
+def worst(values):
+    if (figure := values.name[1]) == MEAN:
+        return max(values, key=lambda value: abs(value - 50))
+    return values.min() if figure == COVERS else values.max()
+
+
+def main(parts, trials, details):
+    warnings.simplefilter("ignore", miltool.MiltoolWarning)
+    intervals._RESAMPLES = 200
+    misses = 0
+    for part in parts:
+        rows = simulated(part, trials)
+        by_check = rows.groupby(["check", "figure", "design"], sort=False)["value"]
+        table = by_check.apply(worst).unstack(sort=False)
+        if details:
+            table = rows.pivot_table("value", ["check", "figure", "metric"], "design", sort=False)
+        print(table.round(1).to_string(na_rep=""), flush=True)
+        for row in rows.itertuples(index=False):
+            least, most = TARGETS[row.figure]
+            if not least <= round(row.value, 6) <= most:
+                misses += 1
+                print("Missed:", *row[:4], f"{row.value:.1f}", sep="  ", flush=True)
+    return misses
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
+    parser.add_argument("--trials", type=int, default=200)
+    parser.add_argument("--details", action="store_true", help="a row for each metric")
+    given = parser.parse_args()
+    raise SystemExit(main(given.parts or PARTS, given.trials, given.details) > 0)
