@@ -46,9 +46,7 @@ def results_of(means, name="trial", missing=(), spread=3.0, folds=5, **run):
         for dataset in means.columns.difference(missing, sort=False):
             mean = means.loc[method, dataset]
             failure = "it ran out of memory" if np.isnan(mean) else None
-            cells.append(
-                CellRecord(method=method, dataset=dataset, failure=failure, seconds_per_fold=0.25)
-            )
+            cells.append(CellRecord(method=method, dataset=dataset, failure=failure))
             noise = random.normal(0, spread, 2 * folds)
             for index, score in enumerate([] if failure else mean + noise - noise.mean()):
                 place = (method, dataset, index // folds + 1, index % folds + 1, 80, 20)

@@ -138,6 +138,13 @@ def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     return intervals
 
 
+def allows_for_choice(table: ScoreTable) -> bool:
+    """Whether the best one's interval is wider. Those of an earlier release stay as they were."""
+    return (
+        table.results is not None and table.results.run.ranks_within_folds and len(table.values) > 2
+    )
+
+
 def _tails(table: ScoreTable, dataset: str) -> dict[str, list[float]]:
     """By method, the chance that the truth lies below its interval, and above.
 
@@ -145,7 +152,7 @@ def _tails(table: ScoreTable, dataset: str) -> dict[str, list[float]]:
     """
     values = table.values[dataset].drop(table.quoted).dropna()
     best = values.min() if table.lower_is_better else values.max()
-    worse = min(2 * _TAIL / max(len(values), 1), _TAIL)
+    worse = 2 * _TAIL / len(values) if allows_for_choice(table) and len(values) > 2 else _TAIL
     chosen = [_TAIL, worse] if table.lower_is_better else [worse, _TAIL]
     return defaultdict(lambda: [_TAIL, _TAIL], dict.fromkeys(values.index[values == best], chosen))
 

@@ -23,7 +23,7 @@ def mark_same_bags(problems: Sequence[Problem]) -> None:
     for at, problem in enumerate(problems):
         for earlier in range(at):
             is_twin = problem.record.bags_sha256 == problems[earlier].record.bags_sha256
-            if firsts[at] != firsts[earlier] and (is_twin or _agree(tables[at], tables[earlier])):
+            if firsts[at] != firsts[earlier] and _agree(tables[at], tables[earlier], is_twin):
                 kept, gone = sorted((firsts[at], firsts[earlier]))
                 firsts = [kept if first == gone else first for first in firsts]
     for problem, first in zip(problems, firsts, strict=True):
@@ -43,8 +43,9 @@ def _described(data: Dataset) -> pd.DataFrame:
     return pd.DataFrame({"outcome": outcome, "size": data.bags.sizes, "first": firsts}, data.ids)
 
 
-def _agree(one: pd.DataFrame, other: pd.DataFrame) -> bool:
-    """Unrelated data sets often number their bags alike, so such ids alone tell nothing."""
+def _agree(one: pd.DataFrame, other: pd.DataFrame, is_twin: bool) -> bool:
+    """Unrelated data sets often number their bags alike, so such ids alone tell nothing. Twins have
+    the same ids and outcomes."""
     fewer = min(len(one), len(other))
     contents = (set(zip(table["size"], table["first"], strict=True)) for table in (one, other))
     if len(set.intersection(*contents)) >= _MOST * fewer:
@@ -54,8 +55,17 @@ def _agree(one: pd.DataFrame, other: pd.DataFrame) -> bool:
         return False
     if not all(map(_RUNNING_NUMBER.fullmatch, ids)):
         return True
-    columns = ([table.loc[ids, name].to_numpy() for table in (one, other)] for name in one)
-    return any(_cannot_be_chance(*pair) for pair in columns)
+    one, other = one.loc[ids], other.loc[ids]
+    if is_twin and not _are_unrelated(one["size"].to_numpy(), other["size"].to_numpy()):
+        return True
+    return any(_cannot_be_chance(one[name].to_numpy(), other[name].to_numpy()) for name in one)
+
+
+def _are_unrelated(sizes: Any, others: Any) -> bool:
+    """As those of two draws of generated bags are."""
+    if not (np.ptp(sizes) and np.ptp(others)):
+        return False
+    return bool(np.corrcoef(sizes, others)[0, 1] < min(4 / np.sqrt(len(sizes)), _NEARLY_ALL))
 
 
 def _cannot_be_chance(one: Any, other: Any) -> bool:

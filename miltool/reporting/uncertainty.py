@@ -2,7 +2,12 @@
 
 import math
 
-from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
+from miltool.analysis.resampled import (
+    allows_for_choice,
+    behind_the_best,
+    fold_intervals,
+    held_out_intervals,
+)
 from miltool.analysis.table import ABSENT, ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.models.intervals import Interval
@@ -15,9 +20,9 @@ _BOOTSTRAP = (
 _JACKKNIFE = "The folds of a repeat are pooled, and the interval is by the jackknife over them."
 
 
-def chosen_note(methods: int) -> str:
-    note = f"The best figure of a column was chosen from {methods}, so it is likely too good"
-    return note + ("; its interval allows for that." if methods > 2 else ".")
+def chosen_note(table: ScoreTable) -> str:
+    note = f"The best of a column was chosen from {len(table.values)}, so it is likely too good"
+    return note + ("; its interval allows for that." if allows_for_choice(table) else ".")
 
 
 def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
@@ -80,7 +85,7 @@ def interval_blocks(table: ScoreTable) -> list[Block]:
         notes += [_JACKKNIFE] * table.is_pooled
     if METRICS[str(table.metric)].counts:
         notes.append("With few mistakes, an interval is at least as wide as Wilson's.")
-    notes += [chosen_note(len(rows))] if len(rows) > 1 else []
+    notes += [chosen_note(table)] if len(rows) > 1 else []
     title = f"{table.name}: 95% intervals of {table.quantity}"
     return [Grid(title, ["method", *map(table.heading, datasets)], rows), Notes(notes)]
 

@@ -19,8 +19,9 @@ def test_it_is_the_paired_t_test_with_a_wider_variance():
     results = results_of(MEANS)
     scores = results.scores.query("dataset == 'd1'").groupby("method")["accuracy"].apply(list)
     t = stats.ttest_rel(scores["other"], scores["base"]).statistic / np.sqrt(1 + 10 * 20 / 80)
+    (alone,) = duels(RunResults(results.run, results.scores.query("dataset == 'd1'")))
+    assert alone.p == pytest.approx(2 * stats.t.sf(t, 9))
     found = duels(results)
-    assert found[0].p == pytest.approx(2 * stats.t.sf(t, 9))
     assert [duel.outcome for duel in found] == ["win", "tie", "loss"]
 
 

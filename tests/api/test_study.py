@@ -164,8 +164,9 @@ def test_subgroups_have_their_own_figures_and_only_the_bad_one_is_named():
     assert ",".join(found) == "method,dataset,column,level,bags,metric,value,low,high"
     assert found["level"].tolist() == ["A", "B", "C", "(missing)", "F", "M"]
     bags = results.predictions
-    at_b = bags[SITES[bags["bag"].str[1:].astype(int)] == "B"].groupby("repeat")
-    auc = np.mean([100 * metrics.roc_auc_score(one["label"], one["score"]) for _, one in at_b])
+    at_b = bags[SITES[bags["bag"].str[1:].astype(int)] == "B"].astype({"label": int})
+    pairs = at_b.merge(at_b, on=["repeat", "fold"]).query("label_x > label_y")
+    auc = 100 * (pairs["score_x"] > pairs["score_y"]).groupby(pairs["repeat"]).mean().mean()
     assert found.loc[1, ["bags", "value"]].tolist() == pytest.approx([40, auc])
     assert found.loc[1, "low"] < 50 < found.loc[1, "high"] < found.loc[0, "low"]
     assert "site=B fare" in repr(miltool.load_results("experiment"))
@@ -208,6 +209,7 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
         "differences"
     ]
     expected = corrected_t((new.folds["auc"] - old.folds["auc"])[:4], 1 / 3)
+    expected[-1] = min(3 * expected[-1], 1)  # Holm's correction
     assert [found[0][key] for key in ("difference", "low", "high", "p")] == pytest.approx(expected)
     assert (found[2]["difference"], found[2]["p"]) == (0, 1)
     text = cli("rank", "runs/old", "runs/new").stdout

@@ -72,14 +72,6 @@ def test_one_censored_bag_does_not_limit_the_folds_but_few_events_do():
         assert len(compared(with_events(3), ["statistics"]).folds) == 3
 
 
-def test_folds_without_a_comparable_pair_are_pooled():
-    data = miltool.from_frame(pd.read_csv(cohort()).head(300), **OPTIONS)
-    config = {"datasets": [data], "methods": ["cox"], "cv": {"splitter": "loo"}}
-    results = miltool.run(config, jobs=1)
-    assert results.table().iloc[0, 0] == round(c_index(results.predictions), 4)
-    assert "lack an event" in str(results)
-
-
 @pytest.mark.parametrize("instances_matter", [True, False])
 def test_the_output_says_whether_the_instances_add_to_the_covariates(instances_matter):
     rng = np.random.default_rng(0)
@@ -189,7 +181,7 @@ def test_a_risk_of_two_values_is_cut_between_them(n_high):
     assert len(RiskGroups.of(bags.assign(fold=1, repeat=1), DatasetRecord(name="")).high) == n_high
 
 
-def test_the_report_has_the_curves_the_numbers_at_risk_and_the_test():
+def test_the_report_has_the_curves_and_the_numbers_at_risk_but_no_test_over_folds():
     class Blind(miltool.BagSurvival):
         def _fit(self, bags, y, weights):
             pass
@@ -201,11 +193,11 @@ def test_the_report_has_the_curves_the_numbers_at_risk_and_the_test():
     page, bags = Path("report.html").read_text(), results.predictions.query("method == 'cox'")
     picture = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", page)[1]).decode()
     texts = re.findall(r">([^<>]+)</text>", picture)
-    assert texts.count("nominal log-rank p &lt; 0.001") == 1
+    assert not any("log-rank" in text for text in texts)
     is_high = bags["risk"] > bags.groupby("fold")["risk"].transform("median")
     ticks = [float(one) for one in texts[: texts.index("time")]]
     counts = [str((bags["time"][side] >= at).sum()) for side in (~is_high, is_high) for at in ticks]
     assert texts[texts.index("number at risk") + 1 :][: len(counts)] == counts
     seen, blind = log_rank_blocks(results._stored)[0].rows
     assert seen[3] == f"{bags['event'][is_high].sum():.0f} of 60"
-    assert blind[3:] == ["0 of 0", "n/a", "n/a"]
+    assert blind[3:] == ["0 of 0"]

@@ -104,7 +104,7 @@ def test_a_regression_is_ranked_the_right_way_round(cli, tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "best", "note"),
-    [("test RMSE", "a", "Lower is"), ("neg_mae", "b", ""), ("error", "b", "--lower-is-better")],
+    [("test RMSE", "a", "Lower is"), ("neg_mae", "b", ""), ("error", "a", "Lower is")],
 )
 def test_a_columns_name_may_tell_which_way_is_better(cli, tmp_path, column, best, note):
     (tmp_path / "t.csv").write_text(f"method,dataset,{column}\na,d,1.5\nb,d,2.5\n")

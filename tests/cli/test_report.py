@@ -38,7 +38,7 @@ def test_the_page_is_complete_self_contained_and_the_same_every_time(cli, runs, 
     cli("report", runs, "-o", tmp_path / "again.html")
     page = (runs / "report.html").read_text(encoding="utf-8")
     assert page == (tmp_path / "again.html").read_text(encoding="utf-8")
-    for part in ("91.64", "χ² = 12.36", "Cut down.", "borne out", "numpy 2.0", "ab" * 32, "0.250"):
+    for part in ("91.64", "χ² = 12.36", "Cut down.", "borne out", "numpy 2.0", "ab" * 32):
         assert part in page
     assert not re.search(r'<script|<i>|<c>|(src|href)="(?!data:|#)|url\(', page)
 

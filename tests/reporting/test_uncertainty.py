@@ -41,13 +41,13 @@ def test_a_paper_table_has_deviations_bold_and_daggers():
     assert rf"\textbf{{80.00\,$\pm$\,{sd['best']:.2f}}}" in Results(results).to_latex()
 
 
-def test_daggers_are_corrected_for_the_tests_of_their_column():
+def test_daggers_are_corrected_for_all_the_pairs_of_the_table():
     table = ScoreTable.from_results(
         results_of(frame({"best": [80], "b": [74], "c": [79], "d": [79]}))
     )
-    p = next(duel.p for duel in against_baseline(table, "best", 0.05) if duel.method == "b")
-    assert not behind_the_best(table, 2.9 * p)["b", "d1"]
-    assert behind_the_best(table, 3.1 * p)["b", "d1"]
+    p = min(duel.p for duel in against_baseline(table, "best", 0.05)) / 3
+    assert not behind_the_best(table, 5.9 * p)["b", "d1"]
+    assert behind_the_best(table, 6.1 * p)["b", "d1"]
 
 
 def test_the_lowest_error_is_the_best():
