@@ -128,7 +128,6 @@ def any_differs(contrasts):
 
 def judged(results, truth, has_signal, where):
     """The intervals and the paired tests of a run on one data set."""
-    task = results.task
     for name in scored_metrics(results):
         table = ScoreTable.from_results(results, name)
         found = fold_intervals(table) | held_out_intervals(table)
@@ -198,7 +197,7 @@ def true_survival(has_signal):
 
 
 def tiny_folds(task, size, has_signal, rng):
-    """Given folds of three bags or so, of which some cannot be scored alone, as in leave-one-out."""
+    """Given folds of three bags, of which some cannot be scored alone, as in leave-one-out."""
     given = tuple(str(bag % (size // 3)) for bag in range(size))
     results, lines = experiment(task, [draw(task, size, has_signal, rng)], 2, given=given)
     yield from judged(results, truth_of(task, has_signal, lines[:2]), has_signal, "tiny folds")

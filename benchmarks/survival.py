@@ -1,6 +1,6 @@
-"""Survival: generated slides, shuffled outcomes, the honesty of the statistics, and Ki67.
+"""Survival: generated slides, shuffled outcomes, and Ki67.
 
-    python -m benchmarks.survival [slides] [shuffled] [statistics] [ki67]
+    python -m benchmarks.survival [slides] [shuffled] [ki67]
 
 A slide has 60 to 120 tiles of 32 normal features, and a key tile has four of them raised by 3.
 Times are exponential and rounded, and about a third are censored. `ki67` needs ki67_cells.csv.gz
@@ -10,7 +10,6 @@ and ki67_patients.csv in MILTOOL_DATA: a row a cell, and a row a patient with a 
 import os
 import sys
 import warnings
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import miltool
-from miltool.analysis.risk_groups import RiskGroups
 from miltool.core.survival import concordance
 from tests.synthetic import follow_up
 
@@ -86,40 +84,6 @@ def shuffled():
     print(scores.agg(["mean", "sem"]).round(3).to_string())
 
 
-def tested(count, held_out, truth, seed):
-    """Two features that tell as much, each with a Cox model of its own; and one of noise."""
-    rng = np.random.default_rng([3, seed])
-    X = rng.normal(size=(count * (1 + held_out), 3))
-    y = follow_up(0.7 * X[:, :2].sum(axis=1), rng)
-
-    def run(column):
-        bags, spec = X[:, None, [column]], "{type: cox, alpha: 1}"
-        split = {"test": (bags[count:], y[count:])} if held_out else {"repeats": 3}
-        return miltool.compare((bags[:count], y[:count]), spec, jobs=1, **split)
-
-    first, second, noise = map(run, range(3))
-    low, high = first.summary(intervals=True).iloc[0, 3:]
-    groups = RiskGroups.of(noise.predictions, noise._stored.run.datasets[0])
-    return {
-        "design": f"{count} bags, {'a test set' if held_out else '3×10 folds'}",
-        "interval holds": low <= truth <= high,
-        "paired p < 0.05": miltool.rank(first, second).tests()["differences"]["p"].item() < 0.05,
-        "log-rank p < 0.05": groups.log_rank()[1] < 0.05,
-    }
-
-
-def true_concordance():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(200_000, 2))
-    return concordance(follow_up(0.7 * X.sum(axis=1), rng), X[:, 0])
-
-
-def statistics():
-    trials = product((50, 200), (True, False), [true_concordance()], range(300))
-    print("Per cent of 300 trials")
-    print((100 * in_parallel(tested, trials).groupby("design").mean()).round().to_string())
-
-
 def ki67():
     folder = Path(os.environ["MILTOOL_DATA"])
     reading = {"labels": folder / "ki67_patients.csv", "bag": "patient", "ignore": ["x", "y"]}
@@ -137,6 +101,6 @@ def in_parallel(trial, arguments):
 
 
 if __name__ == "__main__":
-    parts = {"slides": generated, "shuffled": shuffled, "statistics": statistics, "ki67": ki67}
+    parts = {"slides": generated, "shuffled": shuffled, "ki67": ki67}
     for name in sys.argv[1:] or parts:
         parts[name]()

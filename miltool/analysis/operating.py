@@ -61,7 +61,8 @@ def reliability(bags: pd.DataFrame, data: DatasetRecord) -> pd.DataFrame:
 
 
 def _mean(found: list[Curves], weights: list[int] | None) -> Curves:
-    return Curves(*(np.average(part, 0, weights) for part in zip(*found, strict=True)))
+    roc, precision, chance = (np.average(part, 0, weights) for part in zip(*found, strict=True))
+    return Curves(roc, precision, float(chance))
 
 
 def _curves(is_positive: Array, scores: Array) -> Curves:

@@ -53,7 +53,7 @@ def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, fl
     held_out = {data.name: data for data in results.run.datasets if data.held_out}
     if results.predictions is None:
         return {}
-    tests = {}
+    tests: dict[tuple[str, str], tuple[float, float]] = {}
     for (method, name), bags in results.predictions.groupby(["method", "dataset"]):
         if name in held_out:
             chi, p = RiskGroups.of(bags, held_out[name]).log_rank()

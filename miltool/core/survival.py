@@ -48,9 +48,9 @@ def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None
         is_pair = place[is_event, None] < place
         if folds is not None:
             is_pair &= folds[is_event, None] == folds
-        own, pairs = risks[is_event, None], np.count_nonzero(is_pair)
-        halves = sum(np.count_nonzero(is_pair & side) for side in (own > risks, own >= risks))
-        return halves / (2 * pairs) if pairs else np.nan
+        own = risks[is_event, None]
+        right = sum(np.count_nonzero(is_pair & side) for side in (own > risks, own >= risks)) / 2
+        return float(right / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
     rank = np.unique(risks, return_inverse=True)[1]
     apart = 0 if folds is None else folds * count**2
     pairs = halves = 0

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -171,7 +172,7 @@ def _no_model(problem: Problem) -> dict[str, float]:
         no_model_figures(task, *map(np.concatenate, zip(*part, strict=True)))
         for part in parts.values()
     ]
-    return {name: as_stored(np.mean([one[name] for one in each])) for name in each[0]}
+    return {name: as_stored(fmean(one[name] for one in each)) for name in each[0]}
 
 
 def _constant_answers(problem: Problem, cells: list[tuple[str, Cell]]) -> list[str]:

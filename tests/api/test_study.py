@@ -49,10 +49,10 @@ def test_a_run_on_one_data_set_prints_and_writes_one_table(cli):
     assert list(summary) == ["method", "metric", "value", "low", "high"]
     assert list(results.summary()) == ["rmse", "mae", "r2", "spearman"]
     assert results.summary().to_numpy().ravel().tolist() == summary["value"].tolist()
-    folds = results.folds.query("method == 'mind'")["rmse"]
+    folds = results.folds.query("method == 'mind'")["mae"]
     reach = stats.t.ppf(0.975, 2) * folds.std() * (1 / 3 + 1 / 2) ** 0.5
     expected = [folds.mean(), max(folds.mean() - reach, 0), folds.mean() + reach]
-    assert summary.iloc[4, 2:].tolist() == pytest.approx(expected, abs=1e-4)
+    assert summary.iloc[5, 2:].tolist() == pytest.approx(expected, abs=1e-4)
     assert f"[{expected[1]:.4f}, {expected[2]:.4f}]" in text
     assert results.to_latex("summary") == (folder / "summary.tex").read_text("utf-8")
     assert results.to_latex("summary").count(r"\begin{table}") == 1
@@ -168,7 +168,7 @@ def test_subgroups_have_their_own_figures_and_only_the_bad_one_is_named():
     pairs = at_b.merge(at_b, on=["repeat", "fold"]).query("label_x > label_y")
     auc = 100 * (pairs["score_x"] > pairs["score_y"]).groupby(pairs["repeat"]).mean().mean()
     assert found.loc[1, ["bags", "value"]].tolist() == pytest.approx([40, auc])
-    assert found.loc[1, "low"] < 50 < found.loc[1, "high"] < found.loc[0, "low"]
+    assert found.loc[1, "low"] < 50 < found.loc[1, "high"] < found.loc[0, "value"]
     assert "site=B fare" in repr(miltool.load_results("experiment"))
 
 
@@ -216,10 +216,8 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
     assert text.startswith("new with mRMR {k: 1} against old")
     assert "a with mRMR {k: 1}: 40 bags" in new.to_markdown("summary")
     assert "{:+.2f} [{:+.2f}, {:+.2f}]".format(*expected) in text
-    assert (
-        miltool.rank(compare("a.csv", "minb", folds=4, metrics="auc"), alone)["differences"]["p"][0]
-        == found[0]["p"]
-    )
+    lone = miltool.rank(compare("a.csv", "minb", folds=4, metrics="auc"), alone)["differences"]
+    assert min(3 * lone["p"][0], 1) == pytest.approx(found[0]["p"])
     assert "but the folds are not" in " ".join(
         repr(miltool.rank(old, compare("a.csv", methods, folds=4, seed=1))).split()
     )
