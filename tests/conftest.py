@@ -13,6 +13,15 @@ import pytest
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _seals_apart(tmp_path_factory):
+    """The seals of the tests' files stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("seals")
+        patch.setattr("miltool.core.seals.cache_folder", lambda: folder)
+        yield
+
+
 @pytest.fixture
 def cli():
     """Run the command line in this process; an uncaught exception fails the test."""

@@ -9,6 +9,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import DataError, MiltoolError, command, flag, notify, warn
 from miltool.core.metrics import METRICS
+from miltool.core.resources import check_nameable
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE = "reference"  # in a clone, the runs that the manual quotes
@@ -24,6 +25,7 @@ class CsvOptions:
 
 def find_sources(path: Path) -> list[Path]:
     """Runs' folders and CSV files. Stray CSVs beside runs are passed over."""
+    check_nameable(path)
     if not path.exists():
         raise DataError(f"{path} does not exist. Name a results folder or a CSV file.")
     if path.name in (RUN_FILE, SCORES_FILE, "summary.csv") and (path.parent / RUN_FILE).exists():

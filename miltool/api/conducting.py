@@ -7,6 +7,7 @@ from filelock import FileLock
 from miltool.analysis.table_csv import read_scores
 from miltool.api.ranking import Results
 from miltool.core.errors import IN_SHELL, ConfigError, MiltoolError, UnsavedError, suggestion, warn
+from miltool.core.resources import check_nameable
 from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
@@ -30,6 +31,7 @@ def conduct(
     plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
+        check_nameable(folder / name)
         written = (folder / name / file for file in possible_names())
         refuse_inputs(written, plan.experiment.inputs)
     published = _published(plan.experiment)

@@ -10,6 +10,7 @@ import pandas as pd
 from miltool.core.destinations import Destination
 from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_idle
 from miltool.core.inputs import as_rows
+from miltool.core.seals import is_sealed
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
@@ -55,9 +56,10 @@ def convert(data: Any, path: str | Path, *, force: bool = False, **options: Any)
     for name in options.keys() & {*STUDY_OPTIONS}:
         raise MiltoolError(f"{flag(name)} does not apply: every bag and column is converted.")
     inputs = files_read(data, options)
-    # A conversion of other data may be all that is left of that data.
     origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
-    destination = Destination(path, f"conversion of {origin}", inputs=inputs, force=force)
+    # A conversion of other data is kept, as it may be all that is left of that data.
+    purpose = f"conversion of {origin}"
+    destination = Destination(path, purpose, inputs=inputs, force=force, is_kept=is_sealed)
     write_dataset(dataset := as_dataset(data, options), destination)
     return dataset
 

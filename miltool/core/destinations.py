@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from miltool.core.errors import MiltoolError, flag
+from miltool.core.errors import MiltoolError, flag, notify
 from miltool.core.resources import check_writable, kind_of, write_atomically
 from miltool.core.seals import is_sealed, write_sealed
 
@@ -18,7 +18,8 @@ class Destination:
     It replaces only what miltool wrote for the same `purpose` and is unchanged since; with `force`,
     any file but an input. `purpose` is a noun, such as "heat map", and `kinds` are the endings that
     are allowed. Of `inputs` only paths count: files, folders, and patterns with {braces}.
-    `is_own` tells miltool's own file in place of a seal.
+    `is_own` tells miltool's own file in place of a seal. A file that `is_kept` is no reason to
+    stop, but stays under another name.
     """
 
     def __init__(
@@ -29,26 +30,31 @@ class Destination:
         inputs: Iterable[object] = (),
         force: bool = False,
         is_own: Callable[[Path], bool] | None = None,
+        is_kept: Callable[[Path], bool] = lambda path: False,
     ) -> None:
         self.path, self.kind = Path(path), kind_of(path, *kinds) if kinds else ""
         self._purpose, self._force, self._is_own = purpose, force, is_own
-        self._inputs = _paths_of(inputs)
+        self._inputs, self._is_kept = _paths_of(inputs), is_kept
         self.check()
 
     def write(self, content: str | bytes) -> None:
-        self.check()  # the work may have taken hours
+        needs_copy = self.check()  # the work may have taken hours
         content = content.encode(errors="replace") if isinstance(content, str) else content
+        if needs_copy and (earlier := self.path.read_bytes()) != content:
+            write_atomically(copy := name_for_copy(self.path), earlier)
+            notify(f"The earlier {self.path.name} is kept as {copy}.")
         if self._is_own:
             write_atomically(self.path, content)
         else:
             write_sealed(self.path, content, self._purpose)
 
-    def check(self) -> None:
+    def check(self) -> bool:
+        """Stop if the file may not be replaced. Say whether it must be copied first."""
         check_writable(self.path)
         if self.path.is_dir():
             raise MiltoolError(f"{self.path} is a folder; name a file.")
         if not self.path.exists():
-            return
+            return False
         refuse_input(self.path, self._inputs)
         is_own = self._is_own(self.path) if self._is_own else is_sealed(self.path, self._purpose)
         for source in self._inputs:
@@ -56,11 +62,14 @@ class Destination:
                 raise MiltoolError(
                     f"{self.path} is part of the input {source}; choose another name."
                 )
-        if not (is_own or self._force) and self.path.stat().st_size:
+        if is_own or self._force or not self.path.stat().st_size:
+            return False
+        if not self._is_kept(self.path):
             raise MiltoolError(
                 f"{self.path} exists, and is not miltool's unchanged {self._purpose}. Choose "
                 f"another name, or replace it with {flag('force', True)}."
             )
+        return True
 
 
 def refuse_input(

@@ -64,8 +64,20 @@ def check_writable(path: Path) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
 
 
+def check_nameable(path: str | Path) -> None:
+    """Fail if the locale's encoding of file names lacks one of the path's letters."""
+    try:
+        os.fsencode(path)
+    except UnicodeEncodeError:
+        raise MiltoolError(
+            f"{path} cannot be a file's name in this locale ({sys.getfilesystemencoding()}). Set "
+            "PYTHONUTF8=1 before Python starts, or choose a name without accents."
+        ) from None
+
+
 @contextmanager
 def _writing(path: Path) -> Iterator[None]:
+    check_nameable(path)
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(None, "it is a device or a pipe, which a file would replace")

@@ -15,6 +15,7 @@ from miltool.core.errors import MiltoolError
 from miltool.core.resources import cache_folder, write_atomically
 
 _SEAL = re.compile(rb"miltool-seal:([0-9a-f]{32})")
+_HALF = 16  # of its digits are for the purpose, and as many for the content
 _TAIL = 200  # bytes at a file's end, among which its seal lies
 _COMMENT = b"<!-- %s -->\n"
 _MEMBER = b', "generator": "%s"'
@@ -41,18 +42,14 @@ def write_sealed(path: Path, content: bytes, purpose: str) -> None:
         write_atomically(_place_in_cache(path), seal)
 
 
-def is_sealed(path: Path, purpose: str) -> bool:
-    """Whether the file is just as `write_sealed` left it, for this purpose."""
+def is_sealed(path: Path, purpose: str | None = None) -> bool:
+    """Whether the file is just as `write_sealed` left it, for this purpose or else for any."""
     try:
-        if (ending := path.suffix.lower()) not in _PLACES:
-            return _place_in_cache(path).read_bytes() == _seal_of(path.read_bytes(), purpose)
-        content = path.read_bytes()
+        seal, content = _opened(path)
     except OSError:
         return False
-    if not (found := _SEAL.search(content[-_TAIL:])):
-        return False
-    before, _, after = content.rpartition(_as_written(found[1], ending))
-    return found[1] == _seal_of(before + after, purpose)
+    is_unchanged = bool(seal) and seal[_HALF:] == _digest(content)
+    return is_unchanged and (purpose is None or seal == _seal_of(content, purpose))
 
 
 def has_seal(path: Path) -> bool:
@@ -60,10 +57,23 @@ def has_seal(path: Path) -> bool:
     return bool(_SEAL.search(path.read_bytes()))
 
 
+def _opened(path: Path) -> tuple[bytes, bytes]:
+    """Give the seal, which may be empty, and the content without it."""
+    if (ending := path.suffix.lower()) not in _PLACES:
+        return _place_in_cache(path).read_bytes(), path.read_bytes()
+    content = path.read_bytes()
+    if not (found := _SEAL.search(content[-_TAIL:])):
+        return b"", content
+    before, _, after = content.rpartition(_as_written(found[1], ending))
+    return found[1], before + after
+
+
 def _seal_of(content: bytes, purpose: str) -> bytes:
-    checksum = hashlib.sha256(purpose.encode(errors="backslashreplace") + b"\0")
-    checksum.update(content)
-    return checksum.hexdigest()[:32].encode()
+    return _digest(purpose.encode(errors="backslashreplace")) + _digest(content)
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest()[:_HALF].encode()
 
 
 def _as_written(seal: bytes, ending: str) -> bytes:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import DataError, blaming, flag, listing, suggestion, warn
+from miltool.core.resources import check_nameable
 from miltool.datasets import birds, catalogue
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.folders.bag_files import holds_arrays
@@ -63,6 +64,7 @@ def locate(source: str | Path) -> Path:
     """Give the file behind a catalogue name, or the path itself."""
     if isinstance(source, str) and source in CATALOGUE:
         return catalogue.fetch(source)[0]
+    check_nameable(source)
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
 
 

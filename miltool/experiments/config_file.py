@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from miltool.core.errors import ConfigError, listing, suggestion
 from miltool.core.grids import children, refuse_large_grid
 from miltool.core.limits import MAX_YAML_BYTES
-from miltool.core.resources import shipped
+from miltool.core.resources import check_nameable, shipped
 from miltool.specs.yaml_reading import read_yaml
 
 
@@ -21,7 +21,7 @@ class ConfigFile(NamedTuple):
 
 def read_config(config: str | Path) -> ConfigFile:
     """Read a YAML file, or a shipped experiment by its name."""
-    path = Path(config)
+    check_nameable(path := Path(config))
     if not path.is_file():
         known = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
         if str(config) not in known:

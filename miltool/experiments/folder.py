@@ -13,7 +13,7 @@ import pandas as pd
 
 from miltool.core.destinations import name_for_copy, refuse_input
 from miltool.core.errors import DataError, MiltoolError, flag, listing, notify, warn
-from miltool.core.resources import write_atomically
+from miltool.core.resources import check_nameable, write_atomically
 from miltool.experiments.authorship import (
     REPORT_FILE,
     Author,
@@ -39,6 +39,7 @@ def write_folder(
     A file that the user wrote or edited stays in the folder, under another name if need be.
     An earlier run's `config` goes even if there is no new one, as it would not repeat this one.
     """
+    check_nameable(folder)
     try:
         lost = _only_in(RunResults.load(folder), results)
     except DataError:

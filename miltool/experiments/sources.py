@@ -10,6 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, InstanceOf
 
 from miltool.core.errors import ConfigError, MiltoolError, suggestion
+from miltool.core.resources import check_nameable
 from miltool.core.tasks import Task
 from miltool.datasets.catalogue import CATALOGUE, LISTED
 from miltool.datasets.dataset import Dataset
@@ -140,5 +141,6 @@ def _found(given: Any, folder: Path) -> Any:
 
 
 def _beside(folder: Path, name: str | Path) -> Path:
+    check_nameable(name)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
     return relative(path.resolve(), Path()) if ".." in path.parts else path

@@ -44,9 +44,10 @@ def test_convert_replaces_only_its_own_conversion_of_the_same_data(cli):
     assert Path("other.csv").read_bytes() == before
     assert cli("convert", "toy.csv", "copy.csv").exit_code == 0
     assert cli("convert", "toy.csv", "copy.csv", "--max-instances", 2).exit_code == 0
-    assert "--force" in cli("convert", "other.csv", "copy.csv").stderr
-    assert cli("convert", "other.csv", "copy.csv", "--force").exit_code == 0
-    assert len(miltool.load_dataset("copy.csv").bags) == 8
+    assert not Path("copy.kept-1.csv").exists()
+    assert "kept as copy.kept-1.csv" in cli("convert", "other.csv", "copy.csv").stderr
+    assert [miltool.info(f"copy{end}")["bags"] for end in (".csv", ".kept-1.csv")] == [8, 12]
+    assert cli("convert", "toy.csv", "other.csv", "--force").exit_code == 0
 
 
 @pytest.mark.parametrize(

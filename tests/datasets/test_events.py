@@ -229,7 +229,7 @@ def test_a_time_of_each_instance_is_no_endpoint():
 def test_columns_that_give_the_outcome_away_are_no_features():
     path = cohort(months="t", status="e", d="t", v="e", pfs_months="t")
     assert loaded(path, **OPTIONS)[0].bags.feature_names == ["f"]
-    assert "'d' restates the time" in loaded(path, **OPTIONS, covariates="d")[1]
+    assert "'d' restates the time" in miltool.info(path, **OPTIONS, covariates="d")["questions"][0]
     plain = pd.read_csv(path)[::2].assign(pfs_months=np.arange(30) % 7)
     asked = " ".join(miltool.info(plain, **OPTIONS)["questions"])
     assert all(f"`ignore='{name}'`" in asked for name in ("v", "pfs_months"))
