@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from miltool.cli.encoding import restart_in_utf8
 from miltool.cli.given_options import check_repeats
 from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage
 
@@ -54,6 +55,8 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """A file or a pipe gets UTF-8 whatever the locale, and a terminal what it can show."""
+        if not args and kwargs.get("args") is None:
+            restart_in_utf8()
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 encoding = stream.encoding if stream.isatty() else "utf-8"

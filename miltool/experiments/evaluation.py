@@ -2,7 +2,6 @@
 
 import base64
 import sysconfig
-import time
 import traceback
 import warnings
 import zlib
@@ -57,7 +56,6 @@ class Outcome(TypedDict, total=False):
     scores: list[Any]
     proba: list[list[float]]
     instances: str
-    seconds: float
     tuned: str | None
     remarks: list[str]
     warnings: list[str]
@@ -103,13 +101,11 @@ def answers_in(outcomes: Sequence[Outcome]) -> Answers:
 def _attempt(
     method: BagPredictor, train: Bags, y: Ints, test: Bags, classes: list[str], with_instances: bool
 ) -> Outcome:
-    started = time.perf_counter()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             model = clone(method).fit(train, y)
             outcome = _as_outcome(answers_of(model, test, classes, with_instances))
-            outcome["seconds"] = round(time.perf_counter() - started, 6)
             tuned = outcome["tuned"] = getattr(model, "chosen_", None)
             remarks = model._all_remarks()
             outcome["remarks"] = [one for one in remarks if not tuned or tuned not in one]
