@@ -67,7 +67,7 @@ class Bags:
     """
 
     covariates: pd.DataFrame | None = None
-    _caps: tuple[Floats, ...] = ()
+    _caps: tuple[Floats, ...] = ()  # the steps of `_capped` and `_scaled`, taken as rows are read
     _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
     _sampled_to: int | None = None  # the size that larger bags were cut down to, if any was
 
@@ -268,7 +268,13 @@ class Bags:
         """With `low` for each value under its column's floor, and `high` for each over its
         ceiling. Nothing is copied until it is read."""
         twin = self._without_caches()
-        twin._caps = (*self._caps, np.array([floor, ceiling, low, high]))
+        twin._caps = (*self._caps, np.array([floor, ceiling, low, high, np.ones(len(low))]))
+        return twin
+
+    def _scaled(self, factors: Floats) -> Bags:
+        """With each column times its factor. Nothing is copied until it is read."""
+        twin, endless = self._without_caches(), np.full(len(factors), np.inf)
+        twin._caps = (*self._caps, np.array([-endless, endless, -endless, endless, factors]))
         return twin
 
     def refuse_if_large(self, problem: str) -> None:
@@ -354,9 +360,11 @@ class Bags:
 
     def _as_read(self, rows: Floats) -> Floats:
         rows = rows.astype(np.float32) if rows.dtype == np.float16 else rows
-        for floor, ceiling, low, high in self._caps:
+        for floor, ceiling, low, high, factors in self._caps:
             if (under := rows < floor).any() | (over := rows > ceiling).any():
                 rows = np.select([under, over], [low, high], rows).astype(self.dtype)
+            if (factors != 1).any():
+                rows = (rows * factors).astype(self.dtype, copy=False)
         return rows
 
     def _positions(self) -> Ints:

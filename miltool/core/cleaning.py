@@ -5,28 +5,42 @@ from collections.abc import Sequence
 import numpy as np
 
 from miltool.core.bags import Bags, Feature, Floats
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.core.limits import MAX_CELLS
 from miltool.core.missing import is_missing_number
 from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
+
+NEW_CATEGORY = "(new to the model)"
+_LEAST_SPAN = 1e-4  # tree learners take values within 1e-7, or 1e-5, for equal
 
 
 class Cleaner:
     """Matches features by name, gives each category a 0/1 column, and fills gaps with the mean.
 
     Only the categories that the training bags hold get a column; any other counts as missing.
-    Huge values are named and, unless `taming` is None, replaced.
+    Huge values are named and, unless `taming` is None, replaced. If it `rescales`, features in
+    a tiny or a vast unit are multiplied by their `factors`.
     """
 
     usual: UsualRange | None = None  # the models of earlier releases lack it
     taming: Taming | None = None
+    factors: Floats | None = None
 
-    def __init__(self, bags: Bags, taming: Taming | None = None) -> None:
+    def __init__(self, bags: Bags, taming: Taming | None = None, rescales: bool = True) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
         self.usual, self.taming = UsualRange(bags), taming
         bags = self._tamed(bags)
+        if (is_odd := (factors := unit_factors(bags)) != 1).any():
+            names = listing(np.array(bags.feature_names)[is_odd], 3)
+            problem = f"the unit of {names} is too small or too large for some learners"
+            if rescales and taming:
+                notify(f"{problem}, so they are rescaled by powers of ten.")
+                self.factors = factors
+                bags = self._rescaled(bags)
+            elif rescales:
+                warn(f"{problem}, and is left so for a method with code or objects of your own.")
         if bags.is_large:
             bags = Bags(sample := bags.sample(), [len(sample)], bags.features)
         self.seen = [
@@ -40,24 +54,26 @@ class Cleaner:
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         # Rounding must not make a constant column vary, for scaling would blow that up.
         self.means = np.where(low == high, low, _known_means(encoded))
-        _warn_of_units(encoded, low, high)
 
     @staticmethod
-    def of(bags: Bags, taming: Taming | None) -> "Cleaner":
+    def of(bags: Bags, taming: Taming | None, rescales: bool = True) -> "Cleaner":
         return shared(
             bags,
-            (Cleaner, taming),
-            lambda: Cleaner(bags if bags.is_large else bags.loaded(), taming),
+            (Cleaner, taming, rescales),
+            lambda: Cleaner(bags if bags.is_large else bags.loaded(), taming, rescales),
         )
 
     def clean(self, bags: Bags) -> Bags:
         """The very same object if there is nothing to do."""
         if bags.is_large and self.needs_no_copy(bags):
-            return self._tamed(bags)
+            return self._rescaled(self._tamed(bags))
         bags.refuse_if_large("their gaps or categories cannot be filled in there")
-        return shared(
-            bags, self, lambda: self._fill(self._encode(self._tamed(self._align(bags.loaded()))))
-        )
+
+        def cleaned() -> Bags:
+            in_range = self._rescaled(self._tamed(self._align(bags.loaded())))
+            return self._fill(self._encode(in_range))
+
+        return shared(bags, self, cleaned)
 
     def needs_no_copy(self, bags: Bags) -> bool:
         is_aligned = bags.n_features == self.n_features and (
@@ -76,6 +92,9 @@ class Cleaner:
             return bags
         warn(f"{problem}, so they are {self.taming}.")
         return self.usual.tamed(bags, self.taming)
+
+    def _rescaled(self, bags: Bags) -> Bags:
+        return bags if self.factors is None else bags._scaled(self.factors)
 
     def _align(self, bags: Bags) -> Bags:
         if self.features is not None and bags.features is not None:
@@ -119,8 +138,11 @@ class Cleaner:
         return bags.with_instances(filled, bags.features)
 
 
-def align(bags: Bags, features: Sequence[Feature]) -> Bags:
-    """The bags with just these features, in this order and with these category codes."""
+def align(bags: Bags, features: Sequence[Feature], keeps_new: bool = False) -> Bags:
+    """The bags with just these features, in this order and with these category codes.
+
+    Other categories count as missing or, if it `keeps_new` ones, share one more code.
+    """
     if bags.features is None or bags.features == tuple(features):
         return bags
     columns = {feature.name: column for column, feature in enumerate(bags.features)}
@@ -128,13 +150,17 @@ def align(bags: Bags, features: Sequence[Feature]) -> Bags:
         raise DataError(f"the training data had features that are missing: {listing(missing)}.")
     order = [columns[feature.name] for feature in features]
     instances = bags.instances[:, order]
+    aligned = list(features)
     for column, (wanted, source) in enumerate(zip(features, order, strict=True)):
         if wanted != bags.features[source]:
-            instances[:, column] = _recode(instances[:, column], bags.features[source], wanted)
-    return bags.with_instances(instances, features)
+            new = len(wanted.categories) if keeps_new and wanted.categories else np.nan
+            instances[:, column] = _recode(instances[:, column], bags.features[source], wanted, new)
+            if (instances[:, column] == new).any():
+                aligned[column] = Feature(wanted.name, (*(wanted.categories or ()), NEW_CATEGORY))
+    return bags.with_instances(instances, aligned)
 
 
-def _recode(values: Floats, found: Feature, wanted: Feature) -> Floats:
+def _recode(values: Floats, found: Feature, wanted: Feature, new: float) -> Floats:
     known = ~np.isnan(values)
     distinct, positions = np.unique(values[known], return_inverse=True)
     if found.categories is None:  # categories such as 1, 2, 3 that a new file shows as numbers
@@ -153,7 +179,8 @@ def _recode(values: Floats, found: Feature, wanted: Feature) -> Floats:
     else:
         codes = {_plain(name): code for code, name in enumerate(wanted.categories)}
         codes |= {name: code for code, name in enumerate(wanted.categories)}
-        replacements = [codes.get(name, codes.get(_plain(name), np.nan)) for name in names]
+        others = {name: np.nan if is_missing_number(name) else new for name in names}
+        replacements = [codes.get(name, codes.get(_plain(name), others[name])) for name in names]
     recoded = values.copy()
     recoded[known] = np.array(replacements, dtype=float)[positions]
     return recoded
@@ -174,17 +201,24 @@ def _known_means(bags: Bags) -> Floats:
     return np.nansum(bags.instances, axis=0) / np.maximum(known, 1)
 
 
-def _warn_of_units(bags: Bags, low: Floats, high: Floats) -> None:
-    if (is_tiny := (high - low < 1e-4) & (high - low > 1e-9 * np.abs(high))).any():
-        warn(
-            f"the values of {listing(np.array(bags.feature_names)[is_tiny], 3)} span less than "
-            "0.0001, which tree learners can take for constant; give them in a smaller unit."
-        )
-    if (is_vast := np.fmax(high, -low) > np.finfo(np.float32).max).any():
-        warn(
-            f"the values of {listing(np.array(bags.feature_names)[is_vast], 3)} pass 3e38, which "
-            "tree learners cannot hold; take their logarithm, or give them in a larger unit."
-        )
+def unit_factors(bags: Bags) -> Floats:
+    """For each feature, the power of ten that brings a tiny or a vast one into range, or else 1.
+
+    If all are tiny they first share a factor, which keeps the proportions of distances.
+    """
+    low, high = np.fmin.reduce(bags._extremes[0]), np.fmax.reduce(bags._extremes[1])
+    with np.errstate(all="ignore"):
+        span, size = high.astype(float) - low, np.fmax(high, -low).astype(float)
+        varies = span > 1e-9 * size  # a span of mere rounding must stay invisible
+        is_tiny = varies & (span < _LEAST_SPAN)
+        is_vast = varies & (size > np.finfo(np.float32).max)
+        powers = np.where(is_tiny | is_vast, -np.floor(np.log10(span)), 0)
+    is_number = np.array([not one.categories for one in bags.features or ()] or True)
+    if is_tiny.any() and not (varies & is_number & (span >= 100 * _LEAST_SPAN)).any():
+        common = -np.floor(np.log10(span[varies & is_number].max()))
+        is_enough = span * 10.0 ** min(common, 300) >= _LEAST_SPAN
+        powers = np.where(varies & is_number & is_enough, common, powers)
+    return 10.0 ** powers.clip(-300, 300)
 
 
 def _refuse_infinity(bags: Bags) -> None:

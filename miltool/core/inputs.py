@@ -1,5 +1,6 @@
 """From what Python users pass as X to `Bags`."""
 
+import re
 from copy import copy
 from typing import Any
 
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
 from miltool.core.bags import Bags, Feature, without_tensors
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, listing, notify
 from miltool.core.limits import MAX_CELLS
 
 _NUMERIC = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
+_NO_FEATURES = ("label", "class", "target", "bag")
 
 
 def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
@@ -45,6 +47,19 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
     return Bags(np.concatenate(arrays), [len(array) for array in arrays])
 
 
+def has_telling_names(bags: Bags) -> bool:
+    """Whether the features have names that do more than count them, as f1, f2, f3 do."""
+    if bags.features is None or bags.n_features == 1:
+        return False
+    if not (first := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", bags.features[0].name)):
+        return True
+    stem, start, ending = first.groups()
+    return any(
+        name != f"{stem}{number:0{len(start)}d}{ending}"
+        for number, name in enumerate(bags.feature_names, int(start))
+    )
+
+
 def _as_array(bag: Any, position: int) -> NDArray[Any]:
     try:
         array = np.asarray(bag.toarray() if issparse(bag) else without_tensors(bag))
@@ -64,10 +79,11 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
         if odd := set(frame.columns) ^ set(frames[0].columns):
             raise DataError(f"bags 0 and {position} differ in the columns {listing(odd)}.")
     table = pd.concat(frames, ignore_index=True).infer_objects()
-    if stray := [
-        name for name in table if str(name).lower() in ("label", "class", "target", "bag")
-    ]:
-        warn(f"every column of a bag is a feature, and so is {listing(stray)}; drop what is not.")
+    if stray := [name for name in table if str(name).strip().lower() in _NO_FEATURES]:
+        notify(f"left out {listing(stray)}; to learn from such a column, give it another name.")
+        table = table.drop(columns=stray)
+    if table.columns.empty:
+        raise DataError("the instances have no features.")
     rows = as_rows(table)
     return Bags(rows.instances, [len(frame) for frame in frames], rows.features)
 

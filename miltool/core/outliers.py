@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.rounding import rounded, widened
 
 Taming = Literal["capped", "taken as unknown"]
 
@@ -31,7 +32,8 @@ class UsualRange:
         lows, highs = bags._extremes
         (low, inner_low), (high, inner_high) = _trimmed(lows), -_trimmed(-highs)
         with np.errstate(all="ignore"):
-            span, self.middle = high - low, (inner_low + inner_high) / 2
+            span = high - low
+            self.middle = rounded((inner_low + inner_high) / 2, span)
             reach = span * np.fmin(_REACH * np.square(span / (inner_high - inner_low)), _MOST_REACH)
             outside = np.fmax(low - lows, highs - high)
             if (is_flat := ~(span > 0)).any():
@@ -42,9 +44,10 @@ class UsualRange:
             far = np.fmax(reach, _SHARED_REACH * np.where(is_flat, 1, span))
             within = np.where(((outside > reach) & (outside <= far)).sum(axis=0) > 1, far, reach)
             least, most = _ends_within(lows, highs, low - within, high + within)
-            self.floor = np.fmin(low - reach, least - _GAP * (most - least))
-            self.ceiling = np.fmax(high + reach, most + _GAP * (most - least))
-        self.least, self.most = _ends_within(lows, highs, self.floor, self.ceiling)
+            floor = np.fmin(low - reach, least - _GAP * (most - least))
+            ceiling = np.fmax(high + reach, most + _GAP * (most - least))
+        self.floor, self.ceiling = widened(floor, ceiling)
+        self.least, self.most = widened(*_ends_within(lows, highs, self.floor, self.ceiling))
 
     def exceeded_by(self, bags: Bags) -> NDArray[np.bool_]:
         """Shape (n_bags, n_features): where there is a huge value."""

@@ -22,6 +22,10 @@ def sharing(enabled: bool = True) -> Iterator[None]:
         _results.reset(token)
 
 
+def is_sharing() -> bool:
+    return _results.get() is not None
+
+
 def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     """`compute()`, done once per `sharing` block for this very `data` object and equal `settings`.
 

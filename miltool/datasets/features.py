@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Feature, Floats, Ints
+from miltool.core.cleaning import NEW_CATEGORY
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.core.missing import is_missing_number
 from miltool.datasets import names
@@ -180,7 +181,11 @@ def _as_known(column: Column, feature: Feature) -> _Encoded:
     codes, written = column.ids
     known, name_of = set(feature.categories), {meaning(name): name for name in feature.categories}
     found = [one if one in known else name_of.get(meaning(one, column.decimal)) for one in written]
-    codes = recoded(codes, found, feature.categories)
-    if not all(map(is_missing_number, set(texts(column.ids)[codes < 0]))):
+    categories = feature.categories
+    pairs = list(zip(written, found, strict=True))
+    if new := {one for one, name in pairs if name is None and not is_missing_number(one)}:
         warn(f"feature '{feature.name}' has categories new to the model; they count as missing.")
-    return feature.categories, np.where(codes < 0, np.nan, codes)
+        categories += (NEW_CATEGORY,)  # so that their bags can be marked
+        found = [NEW_CATEGORY if one in new else name for one, name in pairs]
+    codes = recoded(codes, found, categories)
+    return categories, np.where(codes < 0, np.nan, codes)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -14,14 +15,17 @@ from sklearn.utils.validation import check_is_fitted
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
-from miltool.core.errors import warn
+from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.familiarity import Familiarity
 from miltool.core.identity import is_plain, library_of
-from miltool.core.inputs import as_bags
+from miltool.core.inputs import as_bags, has_telling_names
 from miltool.core.labels import bag_labels, unit_mean_weights
 from miltool.core.outliers import Taming
 from miltool.core.params import QuickEstimator, check_params
 from miltool.core.resources import versions_of
-from miltool.core.sharing import sharing
+from miltool.core.sharing import is_sharing, sharing
+
+_IS_INNER = ContextVar("is_inner", default=False)  # whether another estimator is at work
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class BagEstimator(QuickEstimator):
     _libraries: ClassVar[tuple[str, ...]] = ()  # the optional ones that it runs on
     _huge_values: Taming | None = "capped"  # a rare class may well hang on them
     _sampled_to: int | None = None  # as that of the training `Bags`
+    _familiarity: Familiarity | None = None  # of a method that may become a model
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -109,13 +114,18 @@ class BagEstimator(QuickEstimator):
             bags = bags.loaded()
         before = dict(vars(self))
         taming = self._huge_values if self._is_all_ours() else None
+        predicts = self.bag_tags().task is not None  # a transformer's vectors keep their units
         try:
-            self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming)
+            self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming, predicts)
             self._sampled_to = sampled_to
+            # Neither a member of another method nor a fold of an experiment is ever saved.
+            is_kept = predicts and not (_IS_INNER.get() or is_sharing())
+            self._familiarity = Familiarity.learn(bags) if is_kept else None
             self.__dict__.pop("feature_names_in_", None)
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
-            yield self.cleaner_.clean(bags), labels, weights
+            with as_inner():
+                yield self.cleaner_.clean(bags), labels, weights
         except BaseException:
             self.__dict__ = before
             raise
@@ -138,9 +148,16 @@ class BagEstimator(QuickEstimator):
                 f"the model learnt from samples of {most} instances a bag, and larger bags can "
                 f"mislead it; load them with max_instances={most}."
             )
-        if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
-            return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
-        return hook(self.cleaner_.clean(bags))
+        if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
+            raise DataError(
+                f"the method was fitted on arrays, so it cannot match {listing(bags.feature_names, 3)} "
+                "by name. If they are in the order of training, give arrays, or ask a Model with "
+                f"{flag('by_position', True)}."
+            )
+        with as_inner():
+            if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
+                return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
+            return hook(self.cleaner_.clean(bags))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "cleaner_")
@@ -150,6 +167,16 @@ class BagEstimator(QuickEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.allow_nan = True
         return tags
+
+
+@contextmanager
+def as_inner() -> Iterator[None]:
+    """Inside this block, estimators serve another one, and get their bags from it."""
+    token = _IS_INNER.set(True)
+    try:
+        yield
+    finally:
+        _IS_INNER.reset(token)
 
 
 def libraries_of(estimator: BagEstimator) -> dict[str, str]:

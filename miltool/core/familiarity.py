@@ -1,0 +1,170 @@
+"""Tells the bags that are unlike the training bags, whatever the method and the task.
+
+It sees the values as they were read: a method's own cleaning would make a wild bag look tame. It
+keeps only figures of whole features, and none of a single bag.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import cdist
+
+from miltool.core import limits
+from miltool.core.bags import Bags, Floats
+from miltool.core.folds import dealt_folds, pairs_of
+from miltool.core.rounding import widened
+
+Mask = NDArray[np.bool_]
+_FOLDS, _NEIGHBOURS = 5, 3
+_MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for its means
+_RARE = 0.01  # the share of held-out training bags that each sign may mark
+_MARGIN = 0.2  # of the way from a sign's median to there
+_LEAST_MARGINS = (0, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
+
+
+class _Summaries(NamedTuple):
+    """Each of shape (n_bags, n_numeric_features), and NaN where a bag has no value."""
+
+    means: Floats
+    variances: Floats
+    lows: Floats
+    highs: Floats
+
+    def of(self, bags: NDArray[np.intp]) -> "_Summaries":
+        return _Summaries(*(part[bags] for part in self))
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """Each numeric feature's mean, deviation and rounded range over the training bags, and the
+    `limits` of the signs in `_signs`.
+
+    `landmarks` has the usual bag's place, in such deviations. `blank` has each feature's share of
+    bags without a value, and `categories` the codes that training saw, by nominal column.
+    """
+
+    centre: Floats
+    scale: Floats
+    low: Floats
+    high: Floats
+    landmarks: Floats
+    limits: Floats
+    blank: Floats
+    categories: dict[int, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def learn(cls, bags: Bags) -> "Familiarity":
+        """The limits are set by how the bags of each fold look from the others."""
+        categories = _categories(bags)
+        if len(bags) > _MOST_BAGS:
+            bags = bags[np.sort(np.random.default_rng(0).permutation(len(bags))[:_MOST_BAGS])]
+        folds = pairs_of(dealt_folds(bags.groups, np.zeros(len(bags)), _FOLDS, 0))
+        with np.errstate(all="ignore"):
+            whole = _summaries(bags, categories)
+            signs = np.vstack(
+                [cls._of(whole.of(a if len(a) else b))._signs(whole.of(b)) for a, b in folds]
+            )
+            signs = np.nan_to_num(signs, posinf=1e300, neginf=-1e300)
+            rare, usual = np.quantile(signs, [1 - _RARE, 0.5], axis=0, method="higher")
+            margin = _MARGIN + 12 / len(signs)  # few bags show little of the tail
+            bounds = rare + np.fmax(margin * (rare - usual), _LEAST_MARGINS)
+            blank = blank_features(bags).mean(axis=0)
+            known = cls._of(whole)
+            return replace(known, limits=bounds, blank=blank, categories=categories)
+
+    def is_unfamiliar(self, bags: Bags) -> Mask:
+        """The bags must have the training features, in their order."""
+        is_blank = blank_features(bags)
+        step = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
+        with np.errstate(all="ignore"):
+            parts = (bags[first : first + step] for first in range(0, len(bags), step))
+            signs = np.vstack([self._signs(_summaries(part, self.categories)) for part in parts])
+        is_odd = (signs > self.limits).any(axis=1) | is_lacking(is_blank, self.blank, seldom=-1)
+        for column, seen in self.categories.items():
+            is_odd |= is_blank[:, column] & (self.blank[column] == 0)
+            is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
+        return is_odd
+
+    @classmethod
+    def _of(cls, bags: _Summaries) -> "Familiarity":
+        centre = _known_mean(bags.means)
+        scale = np.sqrt(_known_mean(bags.variances + np.square(bags.means - centre)))
+        low, high = widened(np.fmin.reduce(bags.lows), np.fmax.reduce(bags.highs))
+        scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # NaN: a constant
+        places = np.sort(np.arcsinh(_finite((bags.means - centre) / scale)), axis=0)
+        # A feature that seldom varies has no range to speak of.
+        is_dense = places[3 * len(places) // 4] > places[len(places) // 4]
+        low, usual = np.where(is_dense, low, np.nan), places.mean(axis=0, keepdims=True)
+        return cls(centre, scale, low, high, usual, np.zeros(0), np.isnan(bags.lows).mean(axis=0))
+
+    def _signs(self, bags: _Summaries) -> Floats:
+        """Shape (n_bags, 7); the higher, the stranger. The first and third damp single features, as
+        one with a long tail would drown all others."""
+        places = _finite((bags.means - self.centre) / self.scale)
+        distances = np.sort(cdist(np.arcsinh(places), self.landmarks), axis=1)
+        outside = np.fmax(self.low - bags.lows, bags.highs - self.high) / (self.high - self.low)
+        squares = np.square(places) + _finite(bags.variances / np.square(self.scale))
+        usual = np.square(self.centre) + np.square(self.scale)
+        sizes = (np.square(bags.means) + bags.variances) / usual
+        is_blank, is_constant = np.isnan(bags.lows), np.isnan(self.scale)
+        sizes = np.where(np.isnan(bags.means), 1, _finite(sizes))
+        has_moved = (bags.lows < self.high) | (bags.highs > self.high)
+        is_complete = np.delete(self.blank, list(self.categories)) == 0
+        width = max(len(self.centre), 1)
+        signs = [
+            distances[:, :_NEIGHBOURS].mean(axis=1),  # its mean is far from the usual one
+            _finite(outside).max(axis=1, initial=0),  # a value is outside its feature's range
+            np.log(squares + 0.01).sum(axis=1) / width,  # its instances are far from the centre
+            -np.log(sizes.sum(axis=1) / width + 1e-12),  # or near 0
+            (has_moved & is_constant).sum(axis=1),  # features that never varied do
+            (is_blank & ~is_constant).sum(axis=1) / max((~is_constant).sum(), 1),  # many are blank
+            (is_blank & is_complete & ~is_constant).sum(axis=1),  # or one that never was
+        ]
+        return np.column_stack(signs)
+
+
+def blank_features(bags: Bags) -> Mask:
+    """Shape (n_bags, n_features): where a bag has no value in any instance."""
+    return np.isnan(bags._extremes[0])
+
+
+def is_lacking(is_blank: Mask, shares: Floats, seldom: float) -> Mask:
+    """Tell the bags that lack a column which at most the share `seldom` of the training bags
+    lacked, or which all these bags lack, past what its share in training could explain."""
+    is_lost = is_blank.all(axis=0) & (shares ** len(is_blank) < _RARE) & (len(is_blank) > 1)
+    return np.asarray((is_blank & (is_lost | (shares <= seldom))).any(axis=1))
+
+
+def _categories(bags: Bags) -> dict[int, Floats]:
+    columns = [at for at, feature in enumerate(bags.features or ()) if feature.categories]
+    rows = bags.sample() if columns else np.empty((0, 0))
+    return {at: np.unique(rows[~np.isnan(rows[:, at]), at]) for at in columns}
+
+
+def _has_other(bags: Bags, column: int, seen: Floats) -> Mask:
+    codes = bags.instances[:, column]
+    return bags.pool(np.logical_or, ~(np.isin(codes, seen) | np.isnan(codes)))
+
+
+def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
+    def moments(some: Floats) -> Floats:
+        values = some[:, :: 1 + (some.shape[1] - 1) // _MOST_INSTANCES].astype(float)
+        is_known = ~np.isnan(values)
+        counts = is_known.sum(axis=1)
+        means = values.sum(axis=1, where=is_known) / counts
+        squares = np.square(values - means[:, None]).sum(axis=1, where=is_known)
+        return np.hstack([means, _finite(squares) / counts])
+
+    parts = (*np.hsplit(bags._map(moments), 2), *bags._extremes)
+    return _Summaries(*(np.delete(one, list(categories), axis=1).astype(float) for one in parts))
+
+
+def _known_mean(values: Floats) -> Floats:
+    return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
+
+
+def _finite(values: Floats) -> Floats:
+    """What is unknown counts as usual, and what overflows as far off."""
+    return np.nan_to_num(values, posinf=1e150, neginf=-1e150)
