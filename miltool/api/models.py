@@ -1,6 +1,7 @@
 """`fit`, and the `Model` that it gives."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -13,29 +14,35 @@ from sklearn.base import clone
 from miltool.api.heat_maps import HeatMaps
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.errors import DataError, MiltoolError, blaming, flag, suggestion, warn, warn_idle
+from miltool.core.destinations import Destination
+from miltool.core.errors import DataError, MiltoolError, blaming, flag, listing, notify, suggestion, warn, warn_idle
+from miltool.core.familiarity import Mask, blank_features
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
-from miltool.core.resources import check_writable, kind_to_write, versions, write_atomically
+from miltool.core.resources import versions
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable, refuse_options
 from miltool.datasets.options import as_repeated, read_options
 from miltool.datasets.pairs import is_pair
+from miltool.datasets.sources import files_read
 from miltool.datasets.summary import summary
 from miltool.experiments.computing.progress import progress_bar
-from miltool.models import explaining, given_options
+from miltool.models import explaining, given_options, holdout, overlap, unfamiliar
 from miltool.models.answers import answers_of
 from miltool.models.importance import chosen_inputs, permutation_importance, refuse_many_features
 from miltool.models.schema import Schema
 from miltool.models.storage import files
-from miltool.models.storage.marks import is_model_file
+from miltool.models.storage.contents import holds_training_data
+from miltool.models.storage.records import read_record, record_path
 from miltool.models.uncertainty import Uncertainty
 from miltool.reporting.evaluation import Evaluation
 from miltool.reporting.formats import frame_as_csv
 from miltool.specs.building import as_written, build_for_data, implied_task, warn_of_plain_learner
 from miltool.specs.yaml_reading import read_spec
+
+_HOLDS_DATA = "The model holds training instances or bags' vectors; share it only as you would the data."
 
 
 def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Any) -> "Model":
@@ -50,7 +57,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
         Also learn, by ten more fits, how far to trust a prediction; see `Model.predict`.
     **options
         How to read the data, as for `load_dataset`. The model remembers them for new data.
-        Bags that `holdout` names are left out.
+        Bags that `holdout` names are left out, for `Model.evaluate` to score.
     """
     spec = read_spec(method) if isinstance(method, str) else method
     loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
@@ -70,14 +77,18 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
     positive = {} if asked is None else {"positive": asked}  # a user's `fit` may not take it
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
-        trust = Uncertainty.learn(estimator, dataset).packed() if uncertainty else None
+        trust = vars(Uncertainty.learn(estimator, dataset)) if uncertainty else None
         estimator.fit(dataset.bags, y, **positive)
-    # Files reuse their bag ids, and what may be patients' ids stays out of a model file.
-    seen = {kind: one for kind, one in schema.seen.items() if kind not in ("ids", "possible_ids")}
+    seen = schema.seen | holdout.remembered(whole)
     labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
     known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}
-    return Model._of(estimator, known | {"uncertainty": trust})
+    known |= {"blind_answer": dataset._task.blind_answer(dataset.y, dataset.classes), "uncertainty": trust}
+    with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given
+        known |= {"holds_data": holds_training_data(estimator, dataset.bags)}
+    model = Model._of(estimator, known)
+    model._inputs = [path.absolute() for path in files_read(data, options)]
+    return model
 
 
 class Model:
@@ -86,7 +97,9 @@ class Model:
     Each `data` is a name, a path, a data set, a data frame, or bags. The path may be a folder of
     bags' files, or one of them. Files and frames are read as the training data was, with their
     features and covariates matched by name; reading `options` win over that.
-    `positive` names the class that scores and metrics speak for.
+    `positive` names the class that scores and metrics speak for. A model of plain arrays takes
+    named columns only with `by_position=True`. `force=True` lets an output replace a file that
+    miltool did not write, but never an input.
 
     Parameters
     ----------
@@ -104,24 +117,42 @@ class Model:
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._labels: dict[str, Any] = {}
         self._uncertainty: Uncertainty | None = None
+        self._blind_answer: dict[str, float] = {}
+        self._holds_data = False  # if that was found with the training bags at hand
+        self._inputs: list[Path] = []  # the files of its training data
+        self._file: Path | None = None
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Open a file that `save`, `save_model` or `miltool fit` wrote. No code in it is run."""
         stored = files.read_model_file(Path(path))
+        stored["seen"] |= read_record(Path(path))
         model = cls._of(stored["model"], stored)
         model._name, model._versions = str(path), stored["versions"]
+        model._file = Path(path).absolute()
         return model
 
-    def save(self, path: str | Path) -> None:
-        """Write the model file. It overwrites no file but a model."""
-        check_destination(Path(path))
-        known: dict[str, Any] = {"reading": self._schema.reading, "seen": self._schema.seen}
-        known |= {"labels": self._labels, "left_out": self._schema.left_out}
-        known |= {"summary": self._summary}
-        known |= {"uncertainty": self._uncertainty.packed()} if self._uncertainty else {}
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the model file, which holds no id. It replaces no file but a model, unless forced.
+
+        The record of the training bags, by which `evaluate` leaves them out, goes beside it with
+        the further ending .record. Ids can be tested against that file, so keep it with the data.
+        """
+        schema, seen = self._schema, self._schema.seen
+        known: dict[str, Any] = {"reading": schema.reading, "seen": overlap.public_part(seen)}
+        known |= {"labels": self._labels, "left_out": schema.left_out, "summary": self._summary}
+        known |= {"blind_answer": self._blind_answer, "holds_data": self._holds_data}
+        known |= {"uncertainty": vars(self._uncertainty)} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
-        files.write_model_file(self.estimator, Path(path), spec, **known)
+        record = seen if overlap.has_record(seen) else None
+        files.write_model_file(
+            self.estimator, Path(path), spec, record=record, inputs=self._inputs, force=force, **known
+        )
+        if record:
+            notify(
+                f"{record_path(Path(path))} records the training bags and their ids, so that tests can "
+                "leave them out. Share the model without it."
+            )
 
     def predict(
         self,
@@ -129,6 +160,7 @@ class Model:
         *,
         level: float | None = None,
         embeddings: str | Path | None = None,
+        force: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """A row for each bag, with its `bag` id and `prediction`; for survival, its `risk`.
@@ -136,18 +168,18 @@ class Model:
         Classes add a probability `p_<class>` for each and, if there are two, a `score` that is
         above 0 for the positive one.
 
+        `unfamiliar` marks a bag that is unlike the training bags, and whose prediction is not to be
+        trusted. A bag without any value gets none.
+
         A model that was fitted with `uncertainty` adds `low` and `high` for a target, or else the
         `classes` that cannot be ruled out, joined by "|". These hold the truth for a share `level`
-        of new bags, 0.9 by default, but not for those that `unfamiliar` marks as unlike the
-        training bags.
+        of new bags, 0.9 by default, and of each class; but not for unfamiliar ones.
 
         `embeddings` names a .csv file for what `embed` gives.
         """
         self._check_level(level)
-        _check_embeddings(embeddings, data, options.get("labels"))
+        vectors_file = self._vectors_file(embeddings, data, options, force)
         new, asked = self._read(data, options)
-        if embeddings:
-            write_atomically(Path(embeddings), frame_as_csv(self._embedded(new.ids, new.bags)))
         estimator, task, classes = self.estimator, self._schema.task, self._classes(asked)
         with blaming(f"{self._name} failed on {_name(data, new)}"):
             answers = answers_of(estimator, new.bags, classes)
@@ -156,9 +188,19 @@ class Model:
         proba = {name: answers["proba"][:, classes.index(name)] for name in labels}
         more: dict[str, Any] = task.model_columns(answers["scores"], proba)
         if trust := self._uncertainty:
-            more |= task.region_columns(trust.region(task, answers, level), classes)
-            more |= {"unfamiliar": trust.is_unfamiliar(new.bags, self._schema.covariates)}
-        return self._typed(pd.DataFrame({"bag": new.ids, task.answer: said, **more}))
+            more |= task.region_columns(trust.region(task, answers, classes, level), classes)
+        table = self._typed(pd.DataFrame({"bag": new.ids, task.answer: said, **more}))
+        if (is_blank := unfamiliar.is_blank(new)).any():
+            names = listing(np.array(new.ids)[is_blank], 3)
+            warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
+        table = _emptied(table, is_blank)
+        unfamiliar.tell_of_unfamiliar(new, marked := self._is_unfamiliar(new))
+        table["unfamiliar"] = marked
+        if self.estimator._familiarity is None:  # an earlier release's cannot vouch for the others
+            table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(marked)
+        if vectors_file:
+            vectors_file.write(frame_as_csv(self._embedded(new.ids, new.bags)))
+        return table
 
     def embed(self, data: Any, **options: Any) -> pd.DataFrame:
         """A row for each bag: its `bag` id, and the vector that the method makes of its instances.
@@ -173,6 +215,8 @@ class Model:
     ) -> Evaluation:
         """Score the model on held-out bags. Bags that are given as arrays need their labels, `y`.
 
+        Copies of training bags are left out. Of the training file, it scores what `fit` held out.
+
         Returns
         -------
         metrics : DataFrame
@@ -183,9 +227,13 @@ class Model:
             and the figures of each class against the rest.
         subgroups : DataFrame or None
             With the option `subgroup`, a row for each of its columns' values and each metric.
-        level, coverage, width, unfamiliar : float or None
+        unfamiliar : float or None
+            The per cent of the bags that `predict` would mark.
+        level, coverage, coverage_by_class, width : float, dict or None
             With `uncertainty`, as in `predict`: the per cent of the bags whose interval or set
-            holds the truth, its mean width or size, and the per cent that are unfamiliar.
+            holds the truth, the same for each class, and its mean width or size.
+        notes : list of str or None
+            Where the model is worse than no model, or covers far less than the level.
         to_latex(), to_markdown(), to_dict()
             The tables for a paper; and all that `miltool evaluate --json` prints.
         """
@@ -195,9 +243,10 @@ class Model:
         levels = tested._own.levels()
         with blaming(f"{self._name} failed on {_name(data, tested)}"):
             answers = answers_of(self.estimator, tested.bags, tested.classes, has_truth)
-        known = self._schema.covariates
-        trust = self._uncertainty.judged(tested, answers, level, known) if self._uncertainty else {}
-        return Evaluation.of(tested, answers, levels, **trust)
+        trust = self._uncertainty.judged(tested, answers, level) if self._uncertainty else {}
+        if (marked := self._is_unfamiliar(tested)).any() or self.estimator._familiarity:
+            trust["unfamiliar"] = 100 * float(marked.mean())
+        return Evaluation.of(tested, answers, levels, self._blind_answer, **trust)
 
     def importance(
         self,
@@ -208,6 +257,7 @@ class Model:
         feature: str | Sequence[str] = (),
         repeats: int = 5,
         plot: str | Path | None = None,
+        force: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """How much the model needs each feature and covariate, on held-out bags as for `evaluate`.
@@ -235,8 +285,10 @@ class Model:
             raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
         if not (covariates := self._schema.covariates.names):  # before the reading
             refuse_many_features(len(wanted) or self._schema.n_features)
-        kind = kind_to_write(plot, "png", "svg", "pdf") if plot else ""
+        read, kinds = self._files_read(data, options), ("png", "svg", "pdf")
+        picture = plot and Destination(plot, "plot of importances", *kinds, inputs=read, force=force)
         tested = self._tested(data, y, options)
+        unfamiliar.tell_of_unfamiliar(tested, self._is_unfamiliar(tested))
         if options.get("subgroup"):
             warn_idle(f"{flag('subgroup')} has no effect here.")
         names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
@@ -248,10 +300,10 @@ class Model:
             table = permutation_importance(
                 self.estimator, tested, *inputs, metric, repeats, advance
             )
-        if plot:
+        if picture:
             from miltool.reporting.importance_plot import draw_importance  # slow to import
 
-            write_atomically(Path(plot), draw_importance(table, METRICS[metric], kind))
+            picture.write(draw_importance(table, METRICS[metric], picture.kind))
         return table
 
     def explain(
@@ -269,6 +321,7 @@ class Model:
         tile_size: float | None = None,
         pixel_size: float | None = None,
         embeddings: str | Path | None = None,
+        force: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
         """For each bag its instances, and then its features, the most telling first.
@@ -305,7 +358,7 @@ class Model:
         for name, count in {"top": top, "features": features}.items():
             if count is not None and not (isinstance(count, Integral) and count >= 0):
                 raise MiltoolError(f"{flag(name)} takes a whole number from 0, not {count!r}.")
-        _check_embeddings(embeddings, data, options.get("labels"))
+        vectors_file = self._vectors_file(embeddings, data, options, force)
         places: tuple[str, ...] = ()
         if maps := HeatMaps(plot, image, image_scale, geojson, tile_size, pixel_size):
             keep = as_repeated("keep", options.get("keep"))
@@ -313,12 +366,11 @@ class Model:
             options |= {"keep": keep + places} if places else {}
         new, asked = self._read(data, options, places, explained=True)
         sample = None if "max_instances" in options else self._schema.reading.get("max_instances")
-        query = explaining.Query(
-            self.estimator, _only(ids, new), self._schema.classes, asked, sample
-        )
-        if embeddings:
-            vectors = self._embedded(query.data.ids, query.bags)
-            write_atomically(Path(embeddings), frame_as_csv(vectors))
+        new = unfamiliar.without_blanks(_only(ids, new))
+        query = explaining.Query(self.estimator, new, self._schema.classes, asked, sample)
+        as_predicted = new.sampled(sample) if sample else new
+        unfamiliar.tell_of_unfamiliar(new, self._is_unfamiliar(as_predicted))
+        vectors = self._embedded(new.ids, as_predicted.bags) if vectors_file else None
         with blaming(f"{self._name} failed on {_name(data, new)}"):
             by_instance = explaining.scores_by_instance(query, by)
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
@@ -327,6 +379,8 @@ class Model:
             warn_idle(f"{flag('features')} has no effect, as this method does not score features.")
         if maps:
             maps.write(query, by_instance)
+        if vectors_file and vectors is not None:
+            vectors_file.write(frame_as_csv(vectors))
         return self._typed(table.reset_index(drop=True))
 
     def __repr__(self) -> str:
@@ -344,10 +398,12 @@ class Model:
         model = cls(estimator)
         model._spec, model._labels = known.get("spec", {}), known.get("labels", {})
         if known.get("uncertainty"):
-            model._uncertainty = Uncertainty.unpacked(known["uncertainty"])
+            model._uncertainty = Uncertainty(**known["uncertainty"])
         reading, seen = known.get("reading", {}), known.get("seen", {})
         schema = Schema.of_estimator(estimator, reading, seen)
         model._summary = known.get("summary", "")
+        model._blind_answer = known.get("blind_answer", {})
+        model._holds_data = known.get("holds_data", False)
         model._schema = replace(schema, left_out=known.get("left_out", {}))
         return model
 
@@ -359,7 +415,24 @@ class Model:
                 f"{self._name} makes no single vector of a bag. network, statistics, set_kernel, "
                 "mind and miccllr are among the methods that do."
             )
-        return pd.concat([pd.Series(ids, name="bag"), vectors], axis=1)
+        table = pd.concat([pd.Series(ids, name="bag"), vectors], axis=1)
+        return _emptied(table, blank_features(bags).all(axis=1))
+
+    def _is_unfamiliar(self, data: Dataset) -> Mask:
+        return unfamiliar.is_unfamiliar(data, self.estimator._familiarity, self._schema.covariates)
+
+    def _files_read(self, data: Any, options: dict[str, Any]) -> list[Path]:
+        given = {name: value for name, value in options.items() if value is not None}
+        own = [self._file, record_path(self._file)] if self._file else []
+        return [*files_read(data, self._schema.reading | given), *self._inputs, *own]
+
+    def _vectors_file(
+        self, path: str | Path | None, data: Any, options: dict[str, Any], force: bool
+    ) -> Destination | None:
+        if not path:
+            return None
+        inputs = self._files_read(data, options)
+        return Destination(path, "table of embeddings", "csv", inputs=inputs, force=force)
 
     def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
         """So that the predictions equal the user's column of labels."""
@@ -371,19 +444,22 @@ class Model:
         schema, spec = self._schema, self._spec
         has_spec = isinstance(spec, dict) and "type" in spec
         tuned = [f"Tuning chose {self.estimator.chosen_}."] if self.estimator._to_tune else []
+        holds_data = self._holds_data or holds_training_data(self.estimator)
         return {
             "method": flow(spec) if has_spec else plain(self.estimator),
             "task": schema.task.name,
             "bags": schema.seen.get("n_bags"),
             "features": schema.n_features,
             "feature_names": [feature.name for feature in schema.features or ()],
-            "covariates": schema.covariates.names,
+            "covariates": self.estimator._known_covariates.names,
             "classes": list(schema.classes),
             "positive": schema.classes[1] if len(schema.classes) == 2 else None,
             "reading": plain(schema.reading),
             "read_as": self._summary,
             "left_out": schema.left_out,
-            "remarks": tuned + self.estimator._all_remarks(),
+            "remarks": tuned + self.estimator._all_remarks() + [_HOLDS_DATA] * holds_data,
+            "holds_training_data": holds_data,
+            "record": overlap.has_record(schema.seen),
             "uncertainty": self._uncertainty is not None,
             "versions": self._versions,
         }
@@ -402,15 +478,24 @@ class Model:
     ) -> tuple[Dataset, int | None]:
         """The new bags, and the code of the class that was asked for."""
         given = {name: value for name, value in given.items() if value is not None}
+        by_position = bool(given.pop("by_position", False))
         is_species = isinstance(data, str) and data == "birds"  # where each is a data set
         is_of_reading = self._schema.task.has_positive and not self._schema.classes
         positive = None if is_species or is_of_reading else given.pop("positive", None)
         asked = given_options.asked_class(self._schema, positive, one_of_many=explained)
-        given_options.refuse_options_of_fit(self._schema, given)
+        schema, trained = self._schema, self.estimator._known_covariates.names
+        given = given_options.without_idle_covariates(schema, trained, given)
+        given_options.refuse_options_of_fit(schema, given)
         if not is_readable(data):
             refuse_options(given)
-        new = self._schema.read(data, given, optional, whole=explained)
-        given_options.check_followed(self._schema, given, new, scoring)
+        finds_holdout = scoring and is_readable(data)
+        options = holdout.with_its_column(schema.seen, given) if finds_holdout else given
+        new = schema.read(data, options, optional, whole=explained)
+        given_options.check_followed(schema, given, new, scoring)
+        if by_position and schema.features:
+            warn_idle(f"{flag('by_position', True)} has no effect, as the model's features have names.")
+        new = schema.matched(new, by_position, cure=f"add {flag('by_position', True)}")
+        new = holdout.only_held_out(schema.seen, new, given) if finds_holdout else new
         return new._for_testing(), asked
 
     def _tested(self, data: Any, y: Any, options: dict[str, Any]) -> Dataset:
@@ -423,7 +508,7 @@ class Model:
 
     def _check_level(self, level: float | None) -> None:
         if self._uncertainty:
-            self._uncertainty.bound(level)
+            self._uncertainty.checked(level)
         elif level is not None:
             cure = f"fit it again with {flag('uncertainty', True)}"
             raise MiltoolError(
@@ -431,17 +516,22 @@ class Model:
             )
 
 
-def check_destination(path: Path) -> None:
-    check_writable(path)
-    if path.is_dir() or (path.exists() and path.stat().st_size and not is_model_file(path)):
-        raise MiltoolError(f"{path} exists and is not a model; choose another name.")
+def check_destination(
+    path: Path, data: Any, options: dict[str, Any], plugins: Iterable[str], force: bool
+) -> None:
+    """Fail before a fit on this data, as `Model.save` would after it."""
+    files.destinations(path, [*files_read(data, options), *plugins], force)
 
 
-def _check_embeddings(path: str | Path | None, *inputs: Any) -> None:
-    if path and kind_to_write(path, "csv"):
-        files = (Path(one).resolve() for one in inputs if isinstance(one, str | Path))
-        if Path(path).resolve() in files:
-            raise MiltoolError(f"{flag('embeddings')} would replace {path}; choose another name.")
+def _emptied(table: pd.DataFrame, rows: Mask) -> pd.DataFrame:
+    """Give the table with nothing but the bags' ids in these rows."""
+    if not rows.any():
+        return table
+    for name in table.columns[1:]:
+        # As objects, whole numbers and truth values stay what they are beside a gap.
+        column = table[name] if table[name].dtype.kind == "f" else table[name].astype(object)
+        table[name] = column.mask(rows)
+    return table
 
 
 def _name(given: Any, data: Dataset) -> str:

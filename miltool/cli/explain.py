@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import embeddings_option, model_argument, plot_option, plugin_option
+from miltool.cli.model_options import by_position_option
+from miltool.cli.options import force_option, embeddings_option, model_argument, plot_option, plugin_option
 
 
 @click.command()
@@ -51,6 +52,8 @@ from miltool.cli.options import embeddings_option, model_argument, plot_option, 
     help="For --geojson, a pixel's width if the coordinates are in micrometres.",
 )
 @embeddings_option
+@by_position_option
+@force_option
 @plugin_option
 @data_options
 def explain(

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import plugin_option
+from miltool.cli.options import force_option, plugin_option
 
 
 @click.command()
@@ -25,13 +25,18 @@ from miltool.cli.options import plugin_option
     is_flag=True,
     help="Also learn how far to trust a prediction, by ten more fits.",
 )
+@force_option
 @plugin_option
 @data_options
-def fit(data: str, spec: str, output: Path, uncertainty: bool, reading: dict[str, Any]) -> None:
-    """Train a method on all of DATA, and save the model."""
+def fit(data: str, spec: str, output: Path, uncertainty: bool, force: bool, reading: dict[str, Any]) -> None:
+    """Train a method on all of DATA, and save the model.
+
+    The model holds no id. MODEL.record, beside it, lets `evaluate` leave out the training bags.
+    """
     from miltool.api.models import check_destination, fit
 
-    check_destination(output)  # before the work
+    plugins = click.get_current_context().meta["plugins"]
+    check_destination(output, data, reading, plugins, force)
     model = fit(data, spec, uncertainty=uncertainty, **reading)
-    model.save(output)
+    model.save(output, force=force)
     click.echo(f"{model} Saved {output}.")

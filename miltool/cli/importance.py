@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import model_argument, plot_option, plugin_option
+from miltool.cli.model_options import by_position_option
+from miltool.cli.options import force_option, model_argument, plot_option, plugin_option
 
 
 @click.command()
@@ -14,6 +15,8 @@ from miltool.cli.options import model_argument, plot_option, plugin_option
 @click.option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
 @click.option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
 @plot_option(help="Draw the first 20 features, as .png, .svg or .pdf.")
+@by_position_option
+@force_option
 @plugin_option
 @data_options
 def importance(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:

@@ -4,7 +4,8 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import embeddings_option, level_option, model_argument, plugin_option
+from miltool.cli.model_options import by_position_option
+from miltool.cli.options import force_option, embeddings_option, level_option, model_argument, plugin_option
 
 
 @click.command()
@@ -12,6 +13,8 @@ from miltool.cli.options import embeddings_option, level_option, model_argument,
 @click.argument("data")
 @level_option
 @embeddings_option
+@by_position_option
+@force_option
 @plugin_option
 @data_options
 def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:
@@ -22,8 +25,8 @@ def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) ->
     The p_ columns are the method's own probabilities, which are calibrated only if it was fitted
     with `calibrate: true`.
 
-    After `fit --uncertainty`, there are also `low` and `high` for a target, or the `classes` that
-    cannot be ruled out; and `unfamiliar` marks a bag that is unlike the training bags.
+    `unfamiliar` marks a bag that is unlike the training bags. After `fit --uncertainty`, there are
+    also `low` and `high` for a target, or the `classes` that cannot be ruled out.
     """
     from miltool.api.models import Model
     from miltool.reporting.formats import frame_as_csv

@@ -81,7 +81,7 @@ class Familiarity:
         with np.errstate(all="ignore"):
             parts = (bags[first : first + step] for first in range(0, len(bags), step))
             signs = np.vstack([self._signs(_summaries(part, self.categories)) for part in parts])
-        is_odd = (signs > self.limits).any(axis=1) | is_lacking(is_blank, self.blank, seldom=-1)
+        is_odd = (signs > self.limits).any(axis=1) | lacks_a_column(is_blank, self.blank)
         for column, seen in self.categories.items():
             is_odd |= is_blank[:, column] & (self.blank[column] == 0)
             is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
@@ -130,11 +130,10 @@ def blank_features(bags: Bags) -> Mask:
     return np.isnan(bags._extremes[0])
 
 
-def is_lacking(is_blank: Mask, shares: Floats, seldom: float) -> Mask:
-    """Tell the bags that lack a column which at most the share `seldom` of the training bags
-    lacked, or which all these bags lack, past what its share in training could explain."""
-    is_lost = is_blank.all(axis=0) & (shares ** len(is_blank) < _RARE) & (len(is_blank) > 1)
-    return np.asarray((is_blank & (is_lost | (shares <= seldom))).any(axis=1))
+def lacks_a_column(is_blank: Mask, shares: Floats) -> bool:
+    """Whether all of several bags lack a column, which its `shares` of blanks cannot explain."""
+    is_lost = is_blank.all(axis=0) & (shares ** len(is_blank) < _RARE)
+    return len(is_blank) > 1 and bool(is_lost.any())
 
 
 def _categories(bags: Bags) -> dict[int, Floats]:

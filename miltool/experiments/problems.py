@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
+from miltool.core.cleaning import unit_factors
+from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import DataError, MiltoolWarning, Notice, flag, notify, warn, warn_idle
+from miltool.core.familiarity import Familiarity
 from miltool.core.inputs import as_rows
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import as_dataset, is_readable
@@ -23,6 +26,7 @@ from miltool.experiments.folds import Split, make_splits
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.sources import Source
 from miltool.models.schema import Schema
+from miltool.models.unfamiliar import is_unfamiliar, tell_of_unfamiliar
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -56,6 +60,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
             else:
                 tested, protocol = _test_set(whole, data, source)
                 splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(tested.ids)))]
+                known = Familiarity.learn(data.bags), KnownCovariates.of(data.bags.covariates)
+                tell_of_unfamiliar(tested, is_unfamiliar(tested, *known))
             tested._own.levels()  # too many are refused before the work
             is_capped = data.warn_of_huge_values()
             is_capped |= tested is not data and tested.warn_of_huge_values(beside=data)
@@ -67,7 +73,9 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     data_key = _fingerprint(data)
     if tested is not data:
         data_key = _digest(data_key, _fingerprint(tested))
-    revision = ["capped"] * is_capped  # earlier releases stored folds that such values had ruined
+    # Earlier releases treated huge values and tiny units in other ways, and stored those folds.
+    revision = ["capped at round values"] * is_capped
+    revision += ["rescaled"] * bool((unit_factors(data.bags) != 1).any())
     keys = [_digest(data_key, split.train, split.test, *revision) for split in splits]
     record = DatasetRecord(
         name=source.name,
@@ -139,7 +147,9 @@ def _test_bags(train: Dataset, source: Source) -> Dataset:
     options = source.reading | {"fold": None, "stratify": None}
     if is_readable(source.test):  # loaded training bags have their own
         options = {"subgroup": train._own.subgroups} | options
-    test = schema.held_out(schema.read(source.test, options, optional=options), options)
+    new = schema.read(source.test, options, optional=options)
+    cure = "give both as arrays, or name the features of both"
+    test = schema.held_out(schema.matched(new, by_position=False, cure=cure), options)
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")
     return test

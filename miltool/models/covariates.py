@@ -11,11 +11,14 @@ from miltool.core.bags import Bags, Feature
 from miltool.core.cleaning import align
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.familiarity import lacks_a_column
 from miltool.core.inputs import as_rows
 from miltool.core.missing import is_missing_number
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.cells import to_number
 from miltool.datasets.options import NONE, as_repeated
+
+_SELDOM = 0.02  # if no more of the training bags lacked a covariate, a bag that does is unfamiliar
 
 
 def are_unknown(options: dict[str, Any]) -> bool:
@@ -50,8 +53,16 @@ def conformed(data: Dataset, known: KnownCovariates, as_unknown: bool = False) -
     return replace(data, bags=bags)
 
 
-def has_far_covariate(bags: Bags, known: KnownCovariates) -> NDArray[np.bool_]:
-    return np.any([np.zeros(len(bags), bool), *_far_out(bags, known).values()], axis=0)
+def has_odd_covariate(bags: Bags, known: KnownCovariates) -> NDArray[np.bool_]:
+    """Tell the bags with a far number, a new category, or a gap where training had hardly any."""
+    if bags.covariates is None or not known.names:
+        return np.zeros(len(bags), bool)
+    codes = align(as_rows(bags.covariates), known.features, keeps_new=True).instances
+    counts = [len(one.categories) if one.categories else np.inf for one in known.features]
+    is_blank, shares = np.isnan(codes), np.array(known.missing or [0.0] * len(counts))
+    is_odd = ((codes >= counts) | (is_blank & (shares <= _SELDOM))).any(axis=1)
+    is_odd |= lacks_a_column(is_blank, shares)
+    return np.any([is_odd, *_far_out(bags, known).values()], axis=0)
 
 
 def _far_out(bags: Bags, known: KnownCovariates) -> dict[str, NDArray[np.bool_]]:

@@ -35,6 +35,14 @@ def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int 
     return code
 
 
+def without_idle_covariates(schema: Schema, trained: list[str], given: Options) -> Options:
+    """Let the user name the covariates of training even if they got no weight."""
+    named = {str(name).casefold() for name in as_repeated("", given.get("covariates"))}
+    if schema.covariates.names or named != {*map(str.casefold, trained)}:
+        return given
+    return {name: value for name, value in given.items() if name != "covariates"}
+
+
 def refuse_options_of_fit(schema: Schema, given: Options) -> None:
     if "threshold" in given and not schema.classes:
         raise _for_fit("threshold", f"predicts {schema.task.predicts}, not classes")

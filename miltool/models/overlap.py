@@ -1,4 +1,7 @@
-"""Keeps the training bags and their groups out of a test set, by a record that a model can keep."""
+"""Keeps the training bags and their groups out of a test set, by a record of them.
+
+An id or a bag can be tested against the record, so it never goes into a model file.
+"""
 
 import hashlib
 import re
@@ -9,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import about_missing_groups
 from miltool.datasets.copies import Hashes, Sketch, digests
@@ -18,85 +21,105 @@ from miltool.datasets.names import without_zeros
 from miltool.datasets.options import NONE
 
 Fingerprints = dict[str, Any]
+_PUBLIC = ("n_bags", "holdout")  # the parts that tell of no single bag
 _EFFECT = "which would make the scores too good"
 
 
 def fingerprints(data: Dataset) -> Fingerprints:
-    """Record each bag and each of its files, its group, and its id unless that is a count."""
+    """Record each bag and each of its files, its group and its id."""
     parts = [bags for bags, _ in _wholes_and_files(data)]
+    possible_ids = {name: _hashes(_ids(data, name)) for name in data._own.possible_ids}
     return {
         "n_bags": len(data.ids),
         "digests": np.concatenate([digests(bags, among=bags) for bags in parts]),
         "sketches": [vars(sketch) for sketch in map(Sketch.of, parts) if sketch],
-        "starts": _hashed_starts(data.bags),
+        "named_digests": _named_digests(data),
         "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
-        "ids": _hashes(_own_ids(data)),
-        "possible_ids": {name: own for name in data._own.possible_ids if (own := _ids(data, name))},
+        "ids": _hashes(map(_plain, _own_ids(data))),
+        "possible_ids": {name: hashes for name, hashes in possible_ids.items() if len(hashes)},
     }
 
 
-def unseen(seen: Fingerprints, data: Dataset, is_waived: bool) -> Dataset:
-    """Leave out the copies of training bags, and refuse bags of the training groups.
+def public_part(seen: Fingerprints) -> Fingerprints:
+    """Give what a model file may hold of a record."""
+    return {name: seen[name] for name in _PUBLIC if name in seen}
 
-    Copies are only pointed out if the user has waived that, or gives training bags alone and
-    just as they were.
-    """
-    is_copy, none = _are_copies(seen, data), flag("group", NONE)
-    named = listing(np.array(data.ids)[is_copy], 3)
-    copies = f"{is_copy.sum()} of its {len(is_copy)} bags ({named})"
-    starts = _hashed_starts(data.bags)
-    if is_waived or (is_copy.all() and np.isin(starts, seen.get("starts", starts)).all()):
-        if is_copy.any():
-            warn(f"{data.name} shares {copies} with the training data, so the scores are too good.")
+
+def has_record(seen: Fingerprints) -> bool:
+    return len(seen) > len(public_part(seen))
+
+
+def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
+    """Leave out the copies of training bags. Ask about bags that only share an id or a group with
+    one, unless the user has said that they `are_unrelated`."""
+    if not has_record(seen):
+        notify(f"{data.name} cannot be checked for training bags, as the model has no record of them.")
         return data
+    is_copy = are_copies(seen, data)
     if is_copy.all():
         raise DataError(
-            f"all the bags of {data.name} are copies of training bags, {_EFFECT}. Give others; "
-            f"to score these all the same, add {none}."
+            f"all {len(is_copy)} bags of {data.name} are copies of training bags, {_EFFECT}. Give "
+            f"other bags, or keep some out of training with {flag('holdout')}."
         )
     if is_copy.any():
+        names = listing(np.array(data.ids)[is_copy], 3)
+        copies = f"{is_copy.sum()} of its {len(is_copy)} bags ({names})"
         warn(f"{data.name}: left out {copies}, as they are copies of training bags.")
         data = data.subset(~is_copy)
-    groups = [one for one in dict.fromkeys(_group_ids(data)) if one]
-    known = seen.get("groups", ())
-    # Earlier releases hashed a group as it was written.
-    is_shared = np.isin(_hashes(map(_plain, groups)), known) | np.isin(_hashes(groups), known)
-    if is_shared.any():
-        raise DataError(
-            f"{data.name} shares the groups {listing(np.array(groups)[is_shared], 3)} with the "
-            f"training data, {_EFFECT}. Leave their bags out; if only the ids are the "
-            f"same, add {none}."
-        )
-    if len(known) and groups and (question := next(about_missing_groups(data), None)):
-        raise DataError(f"{data.name}: {question}")
-    for name, trained in seen.get("possible_ids", {}).items():
-        own = set(data._own.table.get(name, ())) - {UNKNOWN}
-        if len(own & trained) >= max(3, len(own) / 4):
-            raise DataError(
-                f"{data.name} shares {listing(sorted(own & trained), 3)} in '{name}' with the "
-                f"training data. If those are patients, leave their bags out; if not, add {none}."
-            )
-    if len(known) and not groups:
-        warn(f"{data.name} has no groups, so its bags are taken to be unrelated to all others.")
-    ids = np.array(_own_ids(data), dtype=str)
-    if namesakes := listing(ids[np.isin(_hashes(ids), seen.get("ids", ()))], 3):
-        warn(
-            f"{data.name} shares the bag ids {namesakes} with the training data; "
-            "if those are the same bags, the scores are too good."
-        )
+    if not are_unrelated:
+        _refuse_shared_ids(seen, data)
     return data
 
 
-def _are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
+def are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
     found = np.zeros(len(data.ids), bool)
-    for bags, owners in _wholes_and_files(data) if seen else ():
+    for bags, owners in _wholes_and_files(data):
         if "digests" in seen:
             found[owners[np.isin(digests(bags), seen["digests"])]] = True
         for sketch in seen.get("sketches", ()):
             found[owners[Sketch(**sketch).originals(bags) >= 0]] = True
         if "first_rows" in seen:
             found[owners[np.isin(_hashed_first_rows(bags), seen["first_rows"])]] = True
+    if "named_digests" in seen:
+        # Small bags of discrete features may be equal by chance, but not id after id.
+        is_equal = np.isin(_named_digests(data), seen["named_digests"])
+        n_namesakes = np.isin(_hashes(map(_plain, _own_ids(data))), seen["ids"]).sum()
+        if is_equal.sum() >= max(3, 0.9 * (n_namesakes or min(len(found), seen["n_bags"]))):
+            found |= is_equal
     return found
+
+
+def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
+    groups = [one for one in dict.fromkeys(_group_ids(data)) if one]
+    known = seen.get("groups", ())
+    # Earlier releases hashed a group as it was written.
+    is_shared = np.isin(_hashes(map(_plain, groups)), known) | np.isin(_hashes(groups), known)
+    _ask_about(data, "the groups", np.array(groups)[is_shared])
+    if len(known) and groups and (question := next(about_missing_groups(data), None)):
+        raise DataError(f"{data.name}: {question}")
+    for name, trained in seen.get("possible_ids", {}).items():
+        own = np.array(sorted(set(data._own.table.get(name, ())) - {UNKNOWN}), dtype=str)
+        if len(shared := own[np.isin(_hashes(own), trained)]) >= max(3, len(own) / 4):
+            _ask_about(data, f"in '{name}' the values", shared)
+    if len(known) and groups and data._grouping.column != data._columns.get("bag"):
+        return  # the bags of other patients are others, whatever they are called
+    ids = np.array(_own_ids(data), dtype=str)
+    _ask_about(data, "the bag ids", ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))])
+    if len(known) and not groups:
+        warn(f"{data.name} has no groups, so its bags are taken to be unrelated to all others.")
+
+
+def _ask_about(data: Dataset, kind: str, shared: NDArray[Any]) -> None:
+    if len(shared):
+        raise DataError(
+            f"{data.name} shares {kind} {listing(shared, 3)} with the training data. If they are "
+            f"the same, {_EFFECT}, leave their bags out. If only the ids are the same, as when "
+            f"two cohorts count from 1, give them others or add {flag('group', NONE)}."
+        )
+
+
+def _named_digests(data: Dataset) -> Hashes:
+    return digests(data.bags) + _hashes(data.ids)
 
 
 def _wholes_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
@@ -125,8 +148,9 @@ def _ids(data: Dataset, column: str) -> set[str]:
 
 
 def _own_ids(data: Dataset) -> tuple[str, ...]:
-    counts = [tuple(map(str, range(start, start + len(data.ids)))) for start in (0, 1)]
-    return () if data.ids in counts else data.ids
+    """Give none if the bags are numbered only by their places."""
+    are_given = "bag" in data._columns or not all(map(str.isdigit, data.ids))
+    return data.ids if are_given else ()
 
 
 def _plain(group: str) -> str:
@@ -136,10 +160,6 @@ def _plain(group: str) -> str:
 def _hashes(texts: Iterable[str | bytes]) -> Hashes:
     encoded = (text.encode() if isinstance(text, str) else text for text in texts)
     return np.frombuffer(b"".join(hashlib.sha256(one).digest()[:8] for one in encoded), "<u8")
-
-
-def _hashed_starts(bags: Bags) -> Hashes:
-    return _hashes(bag[0].astype(float).tobytes() for bag in bags)
 
 
 def _hashed_first_rows(bags: Bags) -> Hashes:

@@ -1,6 +1,7 @@
 """What a model knows of its training data, and how that makes new bags fit it."""
 
 from collections.abc import Collection
+from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from miltool.core.bags import Feature
 from miltool.core.cleaning import align
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import IN_SHELL, DataError, flag, listing
+from miltool.core.inputs import has_telling_names
 from miltool.core.labels import bag_labels
 from miltool.core.tasks import TASKS, Task
 from miltool.datasets.catalogue import CATALOGUE
@@ -29,6 +31,7 @@ from miltool.datasets.outcomes.classes import in_classes
 from miltool.datasets.pairs import from_pair, is_bag, is_pair
 from miltool.models.covariates import are_unknown, conformed
 from miltool.models.overlap import Fingerprints, fingerprints, unseen
+from miltool.models.unfamiliar import without_blanks
 
 Options = dict[str, Any]
 
@@ -43,7 +46,8 @@ _GOES_WITH = {"threshold": "target", "instance_labels": "label"}
 @dataclass(frozen=True)
 class Schema:
     """Bags that were given as arrays have no `features`. `classes`, `rest` and `left_out` are as in
-    `Dataset`, though models of earlier releases lack the last two. `reading` holds reading options.
+    `Dataset`, though models of earlier releases lack the last two. `reading` holds reading options,
+    and `covariates` are those that the model needs.
     """
 
     task: Task
@@ -77,7 +81,7 @@ class Schema:
             getattr(estimator, "rest_", None),
             _lasting({"max_instances": estimator._sampled_to} | reading),
             seen,
-            estimator._known_covariates,
+            estimator._known_covariates if _needs(estimator) else KnownCovariates(),
         )
 
     def read(
@@ -103,8 +107,22 @@ class Schema:
         data = source if isinstance(source, Dataset) else self._from_python(source)
         data = data.sampled(most) if (most := options.get("max_instances")) else data
         if self.features and data.bags.features not in (None, self.features):
-            data = replace(data, bags=align(data.bags, self.features))
+            data = replace(data, bags=align(data.bags, self.features, keeps_new=True))
         return conformed(self._as_wide(data), self.covariates)
+
+    def matched(self, data: Dataset, by_position: bool, cure: str) -> Dataset:
+        """Ask before named columns stand for features that had no names, unless `by_position`."""
+        if self.features or not has_telling_names(data.bags):
+            return data
+        if not by_position:
+            raise DataError(
+                f"the training bags were arrays without names, so the columns of {data.name} "
+                f"({listing(data.bags.feature_names, 5)}) can only be matched by position. If they "
+                f"are in the order of training, {cure}."
+            )
+        bags = copy(data.bags)
+        bags.features = tuple(Feature(f"x{column}") for column in range(bags.n_features))
+        return replace(data, bags=bags)
 
     def held_out(self, data: Dataset, given: Options) -> Dataset:
         """Of new bags, those that can be scored, in the training bags' classes."""
@@ -114,8 +132,8 @@ class Schema:
                 f"predictions with. Name them with {self.task.asked_by()}"
                 + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
-        is_waived = (self.reading | given).get("group") == NONE
-        data = unseen(self.seen, data._without_unlabelled(), is_waived)
+        data = without_blanks(data._without_unlabelled())
+        data = unseen(self.seen, data, are_unrelated=given.get("group") == NONE)
         refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
         if self.task.is_relative:  # then even scoring takes bags that differ
             data._refuse_flaw()
@@ -167,6 +185,10 @@ class Schema:
                 f" {flag('ignore')}."
             )
         return data
+
+
+def _needs(e: Any) -> bool:
+    return getattr(e, '_needs_covariates', True)
 
 
 def _lasting(reading: Options) -> Options:

@@ -46,6 +46,7 @@ def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:
         "read as": facts["read_as"],
         "remarks": " ".join(facts["remarks"]),
         "uncertainty": facts["uncertainty"] and "predictions come with intervals or sets",
+        "record": facts["record"] and "present, so tests leave out the training bags",
         "versions": ", ".join(f"{name} {one}" for name, one in facts["versions"].items()),
     }
 

@@ -1,5 +1,6 @@
 """A model's figures on held-out bags."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,10 @@ from miltool.core.tasks import TASKS
 from miltool.datasets.dataset import Dataset
 from miltool.models.answers import Answers, evidence_of
 from miltool.models.intervals import bootstrap_intervals, class_figures, confusion_matrix
+from miltool.models.shortfalls import against_no_model, covers_too_little
 from miltool.models.subgroups import Level, SubgroupFigure, by_subgroup, warning_of
-from miltool.reporting.blocks import Block, Grid, Paragraph
+from miltool.models.unfamiliar import are_many
+from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.breakdowns import class_grid, confusion_grid, subgroup_grid
 from miltool.reporting.formats import as_markdown, as_text, for_json
 from miltool.reporting.latex import as_latex
@@ -35,12 +38,14 @@ class Evaluation:
     subgroups: pd.DataFrame | None = None
     level: float | None = None
     coverage: float | None = None
+    coverage_by_class: dict[str, float] | None = None
     width: float | None = None
     unfamiliar: float | None = None
+    notes: list[str] | None = None
 
     @classmethod
     def of(
-        cls, data: Dataset, answers: Answers, levels: dict[Level, Array], **more: Any
+        cls, data: Dataset, answers: Answers, levels: dict[Level, Array], blind_answer: Mapping[str, float], **more: Any
     ) -> "Evaluation":
         task, groups, evidence = (
             data._task,
@@ -60,6 +65,10 @@ class Evaluation:
             for shortfall in shortfalls:
                 warn(warning_of(shortfall.level, str(shortfall)))
         n_groups = None if groups is None else len(set(groups))
+        notes = _worse_than_no_model(data, against_no_model(data, evidence, blind_answer))
+        if "level" in more:
+            notes += _undercovered(data, more["level"], more["coverage"], more["coverage_by_class"])
+        more["notes"] = notes or None
         return cls(task.name, len(data.ids), n_groups, data.bags.positive, metrics, **more)
 
     def to_dict(self) -> dict[str, Any]:
@@ -95,6 +104,8 @@ class Evaluation:
             for name, interval in self.metrics.iterrows()
         ]
         blocks: list[Block] = [Grid(title, ["metric", *self.metrics], rows)]
+        if self.notes:
+            blocks.append(Notes(self.notes))
         if self.confusion is not None:
             blocks.append(confusion_grid(self.confusion, "Confusion matrix"))
         if self.by_class is not None and len(self.by_class) > 2:
@@ -105,12 +116,54 @@ class Evaluation:
             )
             figures = self.subgroups[self.subgroups["metric"].isin(shown)]
             blocks.append(subgroup_grid(figures, "Subgroups"))
-        return blocks if self.level is None else [*blocks, Paragraph(self._trust())]
+        lines = " ".join(filter(None, [self._coverage_line(), self._unfamiliar_line()]))
+        return [*blocks, Paragraph(lines)] if lines else blocks
 
-    def _trust(self) -> str:
-        what = "intervals" if self.confusion is None else "sets"
-        size = "width" if self.confusion is None else "size"
-        return (
-            f"Coverage of the {what} at level {self.level:g}: {self.coverage:.1f}%. "
-            f"Mean {size}: {self.width:.3g}. Unfamiliar bags: {self.unfamiliar:.1f}%."
-        )
+    def _coverage_line(self) -> str:
+        if self.level is None:
+            return ""
+        what, size = ("intervals", "width") if self.confusion is None else ("sets", "size")
+        line = f"Coverage of the {what} at level {self.level:g}: {self.coverage:.1f}%"
+        if self.coverage_by_class:
+            shares = (f"{one:.1f}% of '{name}'" for name, one in self.coverage_by_class.items())
+            line += f"; by class, {', '.join(shares)}"
+        return f"{line}. Mean {size}: {self.width:.3g}."
+
+    def _unfamiliar_line(self) -> str:
+        if self.unfamiliar is None:
+            return ""
+        count = round(self.unfamiliar * self.bags / 100)
+        line = f"Unfamiliar bags: {count} of {self.bags} ({self.unfamiliar:.1f}%)."
+        cure = " They are unlike the training bags; check their units and columns."
+        return line + cure if are_many(count, self.bags) else line
+
+
+def _worse_than_no_model(data: Dataset, worse: dict[str, tuple[float, float]]) -> list[str]:
+    if not worse:
+        return []
+    parts = []
+    for name, pair in worse.items():
+        ours, theirs = (figure(one, METRICS[name].decimals_for(one)) for one in pair)
+        parts.append(f"{METRICS[name].title} is {ours} against {theirs}")
+    return [f"Worse than no model, {data._task.blind}: {'; '.join(parts)}."]
+
+
+def _undercovered(
+    data: Dataset, level: float, coverage: float, by_class: dict[str, float] | None
+) -> list[str]:
+    units = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
+    parts = {"the bags": (coverage, units)}
+    for name, share in (by_class or {}).items():
+        parts[f"the class '{name}'"] = share, units[data.y == data.classes.index(name)]
+    short = [
+        f"{share:.1f}% of {whom}"
+        for whom, (share, own) in parts.items()
+        if covers_too_little(share, level, len(set(own)))
+    ]
+    if not short:
+        return []
+    what = "sets" if data.classes else "intervals"
+    return [
+        f"The {what} cover only {', '.join(short)}, far less than their level of "
+        f"{100 * level:g}%. Do not trust them on such data."
+    ]

@@ -1,40 +1,41 @@
 """Model files: zip archives of one JSON document and plain arrays. They hold no code."""
 
-import io
 import json
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.estimator import libraries_of
 from miltool.core.contract.predictor import BagPredictor
+from miltool.core.destinations import Destination
 from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag, listing, warn
 from miltool.core.identity import describe
-from miltool.core.limits import MAX_DATA_BYTES
-from miltool.core.resources import versions, write_atomically
-from miltool.models.storage.marks import DOCUMENT
-from miltool.models.storage.migration import Format1, upgraded_record
+from miltool.core.resources import versions
+from miltool.models.storage.archives import Pools, as_archive, check_size, pools_of
+from miltool.models.storage.marks import DOCUMENT, is_model_file
+from miltool.models.storage.migration import Format1, upgraded_contents
 from miltool.models.storage.packing import Packer
+from miltool.models.storage.records import is_record_file, record_content, record_path
 from miltool.models.storage.trust import UntrustedError, is_users
 from miltool.models.storage.unpacking import Unpacker
 
 FORMAT = 2
 
-Pools = Mapping[str, NDArray[Any]]
 
-
-def save_model(model: BagPredictor, path: str | Path) -> None:
+def save_model(model: BagPredictor, path: str | Path, *, force: bool = False) -> None:
     """Save a fitted bag method, for `load_model` and for `Model.load` and the commands.
-    A model that could not be loaded again is refused, with the reason."""
-    write_model_file(model, Path(path), describe(model))
+    A model that could not be loaded again is refused, with the reason.
+
+    It replaces no file but a model or, with `force`, any other.
+    """
+    write_model_file(model, Path(path), describe(model), force=force)
 
 
 def load_model(path: str | Path) -> Any:
@@ -45,9 +46,31 @@ def load_model(path: str | Path) -> Any:
     return read_model_file(Path(path))["model"]
 
 
-def write_model_file(model: BagPredictor, path: Path, spec: Any, **training: Any) -> None:
-    """`training` is what a `Schema` keeps of the training data."""
+def destinations(
+    path: Path, inputs: Iterable[object], force: bool, with_record: bool = True
+) -> list[Destination]:
+    """Check the places of a model and of its record."""
+    inputs = list(inputs)
+    places = [Destination(path, "model", inputs=inputs, force=force, is_own=is_model_file)]
+    if with_record:
+        beside, purpose = record_path(path), "record of training bags"
+        places += [Destination(beside, purpose, inputs=inputs, force=force, is_own=is_record_file)]
+    return places
+
+
+def write_model_file(
+    model: BagPredictor,
+    path: Path,
+    spec: Any,
+    *,
+    record: dict[str, Any] | None = None,
+    inputs: Iterable[object] = (),
+    force: bool = False,
+    **training: Any,
+) -> None:
+    """`training` is what a `Schema` keeps of the training data. The `record` goes beside it."""
     check_storable(model)
+    places = destinations(path, inputs, force, with_record=record is not None)
     try:
         text, pools = _packed_and_proved(model, {"spec": spec, **training})
     except UntrustedError as error:
@@ -59,15 +82,12 @@ def write_model_file(model: BagPredictor, path: Path, spec: Any, **training: Any
         raise DataError(
             f"the model could not be loaded again if it were saved: {error}."
         ) from error
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        with archive.open(DOCUMENT, "w") as member:
-            member.write(text.encode())
-        for name, pool in pools.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, pool, allow_pickle=False)
-        _check_size(archive, "the model")
-    write_atomically(path, content.getvalue())
+    content = as_archive(DOCUMENT, text, pools, "the model")
+    if record is not None:
+        places[1].write(record_content(record, content))
+    places[0].write(content)
+    if record is None and is_record_file(record_path(path)):
+        record_path(path).unlink()  # it was of the model that is replaced
 
 
 def check_storable(model: Any) -> None:
@@ -86,15 +106,14 @@ def read_model_file(path: Path) -> dict[str, Any]:
         raise DataError(f"{path}: {error.strerror}.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            _check_size(archive, str(path))
+            check_size(archive, str(path))
             document, pools = _read_archive(archive)
         if document["format"] > FORMAT:
             raise DataError(f"{path} was written by a newer miltool; upgrade to use it.")
         contents = _checked_contents(document, pools, path)
         if most := contents.get("reading", {}).get("max_instances"):
             contents["model"]._sampled_to = most  # even if no training bag was larger
-        seen = upgraded_record(contents.get("seen", {}))
-        return contents | {"seen": seen, "versions": document["versions"]}
+        return upgraded_contents(contents) | {"versions": document["versions"]}
     except UntrustedError as error:
         how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
         cure = f" If that is your own class, {how}."
@@ -133,9 +152,7 @@ def _read_archive(archive: zipfile.ZipFile) -> tuple[dict[str, Any], Pools]:
     if DOCUMENT not in archive.namelist():
         old = Format1(archive)
         return old.document(), old.pools()
-    names = [name for name in archive.namelist() if name.endswith(".npy")]
-    pools = {name[:-4]: np.load(io.BytesIO(archive.read(name))) for name in names}
-    return json.loads(archive.read(DOCUMENT)), pools
+    return json.loads(archive.read(DOCUMENT)), pools_of(archive)
 
 
 def _checked_contents(document: dict[str, Any], pools: Pools, path: Path) -> dict[str, Any]:
@@ -195,11 +212,6 @@ def _trial(model: BagPredictor) -> Floats | None:
 def _agree(expected: Any, scores: Floats | None) -> bool:
     """To a tolerance that float32 arithmetic on another machine meets."""
     return np.shape(scores) == expected.shape and np.allclose(scores, expected, 1e-4, 1e-5, True)  # type: ignore[arg-type]
-
-
-def _check_size(archive: zipfile.ZipFile, what: str) -> None:
-    if sum(member.file_size for member in archive.filelist) > MAX_DATA_BYTES:
-        raise DataError(f"{what} is larger than the limit of {MAX_DATA_BYTES // 2**30} GiB.")
 
 
 def _untrusted(error: UntrustedError) -> str:

@@ -12,12 +12,36 @@ from zipfile import ZipFile
 import numpy as np
 from scipy.sparse import load_npz
 
+from miltool.core.familiarity import Familiarity
 from miltool.models.storage.marks import SCHEMA
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, stored_name
 
 
-def upgraded_record(seen: dict[str, Any]) -> dict[str, Any]:
+def upgraded_contents(contents: dict[str, Any]) -> dict[str, Any]:
+    """Bring what a file holds beside its estimator into today's form."""
+    contents = contents | {"seen": _upgraded_record(contents.get("seen", {}))}
+    if "familiarity" in (trust := contents.get("uncertainty") or {}):
+        model = contents["model"]
+        model._familiarity = _upgraded_familiarity(trust["familiarity"], model)
+        pooled = {"errors": [trust["errors"]], "units": [trust["units"]], "classes": ()}
+        contents["uncertainty"] = pooled | {"all_units": trust["units"]}
+    return contents
+
+
+def _upgraded_familiarity(parts: dict[str, Any], model: Any) -> Familiarity:
+    """The third release kept it with the uncertainty. Its landmarks were bags, and it knew nothing
+    of blank features."""
+    features = enumerate(model.cleaner_.features or ())
+    return Familiarity(
+        *(parts[name] for name in ("centre", "scale", "low", "high", "known")),
+        limits=np.append(parts["limits"], np.inf),
+        blank=np.ones(model.n_features_in_),
+        categories={at: np.arange(len(one.categories)) for at, one in features if one.categories},
+    )
+
+
+def _upgraded_record(seen: dict[str, Any]) -> dict[str, Any]:
     """Rename what the second and third releases recorded of the training bags.
 
     They hashed the first rows as float32. Bags that this did not tell apart prove nothing.

@@ -12,6 +12,7 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 
@@ -33,6 +34,10 @@ class Packer:
 
     def pools(self) -> dict[str, NDArray[Any]]:
         return {name: np.concatenate(parts) for name, parts in self._pools.items()}
+
+    def parts(self) -> list[Any]:
+        """The arrays, collections and objects that were packed."""
+        return [value for value, _ in self._packed.values()]
 
     def pack(self, value: Any) -> Any:
         kind = type(value)
@@ -75,7 +80,9 @@ class Packer:
             case np.random.Generator():
                 return self.tagged("Generator", value.bit_generator.state)
             case Bags():  # always the instances themselves, and never the file that they are in
-                parts = value.instances, value.sizes, value.features, value.groups, value.positive
+                # The groups' names are patients' ids.
+                codes = None if value.groups is None else pd.factorize(value.groups)[0]
+                parts = value.instances, value.sizes, value.features, codes, value.positive
                 return self.tagged("Bags", *parts)
         if issparse(value):
             rows = csr_matrix(value)

@@ -1,0 +1,82 @@
+"""Finds out whether a fitted method, a user's too, is made of its training data.
+
+It looks at what a model file would hold: bags, the rows that learners keep, and any array with a
+row that is a training instance or a bag's mean, as it is or in a usual scaling.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from miltool.core import limits
+from miltool.core.bags import Bags, Floats
+from miltool.models.storage.packing import Packer
+from miltool.models.storage.trust import UntrustedError
+
+_MOST_ROWS, _MOST_COLUMNS = 200, 8  # of an array, that are looked for
+_TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
+
+
+def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
+    """Without the training `bags`, it goes by the kinds of the estimator's parts alone."""
+    packer = Packer()
+    try:
+        packer.pack(estimator)
+    except UntrustedError:  # saving will refuse it, with the reason
+        return False
+    parts = packer.parts()
+    if any(map(_keeps_rows, parts)):
+        return True
+    if bags is None:
+        return False
+    arrays = [one for one in parts if isinstance(one, np.ndarray) and one.dtype.kind == "f"]
+    return _has_rows_of(arrays, estimator.cleaner_.clean(_in_memory(bags)))
+
+
+def _keeps_rows(part: Any) -> bool:
+    """A linear machine may keep the one normal of its plane as its only support vector."""
+    if isinstance(part, Bags):
+        return True
+    state = {} if isinstance(part, type) else getattr(part, "__dict__", {})
+    rows = state.get("support_vectors_", state.get("_fit_X"))
+    return np.ndim(rows) == 2 and np.shape(rows)[0] > 1  # type: ignore[arg-type]
+
+
+def _in_memory(bags: Bags) -> Bags:
+    if not bags._is_many:
+        return bags.loaded()
+    sample = bags.sample()[: limits.CHUNK_CELLS // bags.n_features + 100]
+    return Bags(sample, [len(sample)], bags.features)
+
+
+def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
+    instances = bags.instances
+    varying = np.flatnonzero(np.ptp(instances, axis=0) > 1e-12 * np.abs(instances[0]))
+    kept = np.vstack([np.empty((0, len(varying))), *_rows_in(arrays, varying, bags.n_features)])
+    kept = kept[np.isfinite(kept).all(axis=1)]
+    if len(varying) < 2 or not len(kept := kept[np.ptp(kept, axis=1) > 0]):
+        return False
+    instances = instances[:, varying]
+    means = bags.mean(instances) if len(bags) > 1 else instances[:0]
+    centre, spread = instances.mean(axis=0), instances.std(axis=0)
+    mixture = np.random.default_rng(0).normal(size=(len(varying), _MOST_COLUMNS))
+    mixture /= spread[:, None] * np.sqrt(len(varying))
+    tree = KDTree(np.unique((np.vstack([instances, means]) - centre) @ mixture, axis=0))
+    scalings = [(0, 1), (centre, spread), (instances.min(axis=0), np.ptp(instances, axis=0))]
+    for start, unit in scalings:
+        points = np.nan_to_num((start + unit * kept - centre) @ mixture).clip(-1e100, 1e100)
+        if np.isfinite(tree.query(points, distance_upper_bound=_TOLERANCE)[0]).any():
+            return True
+    return False
+
+
+def _rows_in(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
+    """Some rows of each array that has a column for each feature, or for each that varies."""
+    for array in arrays:
+        if array.ndim > 1 and array.size and array.shape[-1] in (n_features, len(varying)):
+            rows = array.reshape(-1, array.shape[-1])
+            rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+            yield rows[:, varying] if rows.shape[1] == n_features else rows

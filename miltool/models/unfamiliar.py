@@ -1,0 +1,48 @@
+"""Finds the new bags that do not fit a model, and says how many there are."""
+
+import numpy as np
+
+from miltool.core.covariates import KnownCovariates
+from miltool.core.errors import DataError, listing, notify, warn
+from miltool.core.familiarity import Familiarity, Mask, blank_features
+from miltool.datasets.dataset import Dataset
+from miltool.models.covariates import has_odd_covariate
+
+_MANY = 0.1  # of the bags; ordinary ones are marked less often
+
+
+def is_blank(data: Dataset) -> Mask:
+    """Tell the bags that have no value at all."""
+    return np.asarray(blank_features(data.bags).all(axis=1))
+
+
+def without_blanks(data: Dataset) -> Dataset:
+    """Leave out the bags that have no value, as nothing can be said of them."""
+    if not (blank := is_blank(data)).any():
+        return data
+    if blank.all():
+        raise DataError(f"no bag of {data.name} has any value; check how it is read.")
+    names = listing(np.array(data.ids)[blank], 3)
+    warn(f"{data.name}: left out {blank.sum()} of its {len(blank)} bags ({names}), as they have no values.")
+    return data.subset(~blank)
+
+
+def is_unfamiliar(data: Dataset, familiarity: Familiarity | None, known: KnownCovariates) -> Mask:
+    """Without a `familiarity`, only blank bags and odd covariates can be told."""
+    is_odd = is_blank(data) | has_odd_covariate(data.bags, known)
+    return is_odd if familiarity is None else is_odd | familiarity.is_unfamiliar(data.bags)
+
+
+def are_many(count: int, n_bags: int) -> bool:
+    return count > _MANY * n_bags
+
+
+def tell_of_unfamiliar(data: Dataset, marked: Mask) -> None:
+    if not marked.any():
+        return
+    names = listing(np.array(data.ids)[marked], 3)
+    line = f"{data.name}: {marked.sum()} of {len(marked)} bags are unfamiliar, or unlike the training bags ({names})."
+    if are_many(int(marked.sum()), len(marked)):
+        warn(f"{line} Do not trust what is said of them; check their units and columns.")
+    else:
+        notify(line)
