@@ -15,7 +15,17 @@ from miltool.api.heat_maps import HeatMaps
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
-from miltool.core.errors import DataError, MiltoolError, blaming, flag, listing, notify, suggestion, warn, warn_idle
+from miltool.core.errors import (
+    DataError,
+    MiltoolError,
+    blaming,
+    flag,
+    listing,
+    notify,
+    suggestion,
+    warn,
+    warn_idle,
+)
 from miltool.core.familiarity import Mask, blank_features
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
@@ -42,7 +52,9 @@ from miltool.reporting.formats import frame_as_csv
 from miltool.specs.building import as_written, build_for_data, implied_task, warn_of_plain_learner
 from miltool.specs.yaml_reading import read_spec
 
-_HOLDS_DATA = "The model holds training instances or bags' vectors; share it only as you would the data."
+_HOLDS_DATA = (
+    "The model holds training instances or bags' vectors; share it only as you would the data."
+)
 
 
 def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Any) -> "Model":
@@ -83,7 +95,10 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
     known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}
-    known |= {"blind_answer": dataset._task.blind_answer(dataset.y, dataset.classes), "uncertainty": trust}
+    known |= {
+        "blind_answer": dataset._task.blind_answer(dataset.y, dataset.classes),
+        "uncertainty": trust,
+    }
     with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given
         known |= {"holds_data": holds_training_data(estimator, dataset.bags)}
     model = Model._of(estimator, known)
@@ -146,12 +161,18 @@ class Model:
         spec = describe(self.estimator) if self._spec is None else self._spec
         record = seen if overlap.has_record(seen) else None
         files.write_model_file(
-            self.estimator, Path(path), spec, record=record, inputs=self._inputs, force=force, **known
+            self.estimator,
+            Path(path),
+            spec,
+            record=record,
+            inputs=self._inputs,
+            force=force,
+            **known,
         )
         if record:
             notify(
-                f"{record_path(Path(path))} records the training bags and their ids, so that tests can "
-                "leave them out. Share the model without it."
+                f"{record_path(Path(path))} records the training bags and their ids, so that "
+                "tests can leave them out. Share the model without it."
             )
 
     def predict(
@@ -286,7 +307,9 @@ class Model:
         if not (covariates := self._schema.covariates.names):  # before the reading
             refuse_many_features(len(wanted) or self._schema.n_features)
         read, kinds = self._files_read(data, options), ("png", "svg", "pdf")
-        picture = plot and Destination(plot, "plot of importances", *kinds, inputs=read, force=force)
+        picture = plot and Destination(
+            plot, "plot of importances", *kinds, inputs=read, force=force
+        )
         tested = self._tested(data, y, options)
         unfamiliar.tell_of_unfamiliar(tested, self._is_unfamiliar(tested))
         if options.get("subgroup"):
@@ -493,7 +516,9 @@ class Model:
         new = schema.read(data, options, optional, whole=explained)
         given_options.check_followed(schema, given, new, scoring)
         if by_position and schema.features:
-            warn_idle(f"{flag('by_position', True)} has no effect, as the model's features have names.")
+            warn_idle(
+                f"{flag('by_position', True)} has no effect, as the model's features have names."
+            )
         new = schema.matched(new, by_position, cure=f"add {flag('by_position', True)}")
         new = holdout.only_held_out(schema.seen, new, given) if finds_holdout else new
         return new._for_testing(), asked

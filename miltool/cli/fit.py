@@ -28,7 +28,9 @@ from miltool.cli.options import force_option, plugin_option
 @force_option
 @plugin_option
 @data_options
-def fit(data: str, spec: str, output: Path, uncertainty: bool, force: bool, reading: dict[str, Any]) -> None:
+def fit(
+    data: str, spec: str, output: Path, uncertainty: bool, force: bool, reading: dict[str, Any]
+) -> None:
     """Train a method on all of DATA, and save the model.
 
     The model holds no id. MODEL.record, beside it, lets `evaluate` leave out the training bags.

@@ -5,7 +5,13 @@ import click
 
 from miltool.cli.data_options import data_options
 from miltool.cli.model_options import by_position_option
-from miltool.cli.options import force_option, embeddings_option, level_option, model_argument, plugin_option
+from miltool.cli.options import (
+    embeddings_option,
+    force_option,
+    level_option,
+    model_argument,
+    plugin_option,
+)
 
 
 @click.command()

@@ -26,7 +26,9 @@ class KnownCovariates:
         features, values = rows.features or (), pd.DataFrame(rows.instances)
         lows, highs = widened(values.min().to_numpy(), values.max().to_numpy())
         ends = zip(features, lows.tolist(), highs.tolist(), strict=True)
-        ranges = {feature.name: (low, high) for feature, low, high in ends if not feature.categories}
+        ranges = {
+            feature.name: (low, high) for feature, low, high in ends if not feature.categories
+        }
         return cls(features, ranges, tuple(values.isna().mean().tolist()))
 
     @property

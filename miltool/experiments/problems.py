@@ -73,9 +73,10 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     data_key = _fingerprint(data)
     if tested is not data:
         data_key = _digest(data_key, _fingerprint(tested))
-    # Earlier releases treated huge values and tiny units in other ways, and stored those folds.
+    # Earlier releases treated these in other ways, and their stored folds must not be reused.
     revision = ["capped at round values"] * is_capped
     revision += ["rescaled"] * bool((unit_factors(data.bags) != 1).any())
+    revision += ["thresholds with covariates"] * (data.bags.covariates is not None)
     keys = [_digest(data_key, split.train, split.test, *revision) for split in splits]
     record = DatasetRecord(
         name=source.name,

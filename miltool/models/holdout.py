@@ -58,8 +58,8 @@ def only_held_out(seen: Fingerprints, data: Dataset, options: dict[str, Any]) ->
     if has_record(seen) and not are_copies(seen, data)[~is_held].any():
         return data
     notify(
-        f"{data.name}: took only the {is_held.sum()} bags with {column}={'|'.join(held[1:])}, which "
-        f"training held out, and left out the other {(~is_held).sum()}."
+        f"{data.name}: took only the {is_held.sum()} bags with {column}={'|'.join(held[1:])}, "
+        f"which training held out, and left out the other {(~is_held).sum()}."
     )
     return data.subset(is_held)
 

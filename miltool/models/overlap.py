@@ -53,7 +53,9 @@ def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
     """Leave out the copies of training bags. Ask about bags that only share an id or a group with
     one, unless the user has said that they `are_unrelated`."""
     if not has_record(seen):
-        notify(f"{data.name} cannot be checked for training bags, as the model has no record of them.")
+        notify(
+            f"{data.name} cannot be checked for training bags, as the model has no record of them."
+        )
         return data
     is_copy = are_copies(seen, data)
     if is_copy.all():

@@ -188,7 +188,7 @@ class Schema:
 
 
 def _needs(e: Any) -> bool:
-    return getattr(e, '_needs_covariates', True)
+    return getattr(e, "_needs_covariates", True)
 
 
 def _lasting(reading: Options) -> Options:

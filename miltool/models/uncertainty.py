@@ -68,7 +68,7 @@ class Uncertainty:
     def region(
         self, task: Task, answers: Answers, classes: tuple[str, ...], level: float | None
     ) -> NDArray[Any]:
-        """Each bag's interval or set, as in `Task.region`. The answers are about these `classes`."""
+        """Each bag's interval or set, as in `Task.region`. The answers are about `classes`."""
         places = [self.classes.index(name) for name in classes] if self.classes else [0]
         bounds = np.array([self._bound(place, self.checked(level)) for place in places])
         return task.region(answers["scores"], answers.get("proba"), bounds)

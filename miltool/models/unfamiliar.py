@@ -23,7 +23,10 @@ def without_blanks(data: Dataset) -> Dataset:
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
     names = listing(np.array(data.ids)[blank], 3)
-    warn(f"{data.name}: left out {blank.sum()} of its {len(blank)} bags ({names}), as they have no values.")
+    warn(
+        f"{data.name}: left out {blank.sum()} of its {len(blank)} bags ({names}), "
+        "as they have no values."
+    )
     return data.subset(~blank)
 
 
@@ -41,7 +44,8 @@ def tell_of_unfamiliar(data: Dataset, marked: Mask) -> None:
     if not marked.any():
         return
     names = listing(np.array(data.ids)[marked], 3)
-    line = f"{data.name}: {marked.sum()} of {len(marked)} bags are unfamiliar, or unlike the training bags ({names})."
+    count = f"{marked.sum()} of {len(marked)} bags ({names})"
+    line = f"{data.name}: {count} are unfamiliar, or unlike the training bags."
     if are_many(int(marked.sum()), len(marked)):
         warn(f"{line} Do not trust what is said of them; check their units and columns.")
     else:

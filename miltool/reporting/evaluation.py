@@ -45,7 +45,12 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, data: Dataset, answers: Answers, levels: dict[Level, Array], blind_answer: Mapping[str, float], **more: Any
+        cls,
+        data: Dataset,
+        answers: Answers,
+        levels: dict[Level, Array],
+        blind_answer: Mapping[str, float],
+        **more: Any,
     ) -> "Evaluation":
         task, groups, evidence = (
             data._task,

@@ -149,9 +149,10 @@ class BagEstimator(QuickEstimator):
                 f"mislead it; load them with max_instances={most}."
             )
         if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
+            names = listing(bags.feature_names, 3)
             raise DataError(
-                f"the method was fitted on arrays, so it cannot match {listing(bags.feature_names, 3)} "
-                "by name. If they are in the order of training, give arrays, or ask a Model with "
+                f"the method was fitted on arrays, so it cannot match {names} by name. If they "
+                "are in the order of training, give arrays, or ask a Model with "
                 f"{flag('by_position', True)}."
             )
         with as_inner():

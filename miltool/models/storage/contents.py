@@ -17,6 +17,7 @@ from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError
 
 _MOST_ROWS, _MOST_COLUMNS = 200, 8  # of an array, that are looked for
+_COMMON = 5  # a row that so many instances have tells of nobody
 _TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
 
 
@@ -64,7 +65,9 @@ def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
     centre, spread = instances.mean(axis=0), instances.std(axis=0)
     mixture = np.random.default_rng(0).normal(size=(len(varying), _MOST_COLUMNS))
     mixture /= spread[:, None] * np.sqrt(len(varying))
-    tree = KDTree(np.unique((np.vstack([instances, means]) - centre) @ mixture, axis=0))
+    rows = np.vstack([instances, means[bags.sizes[: len(means)] > 1]])
+    points, counts = np.unique((rows - centre) @ mixture, axis=0, return_counts=True)
+    tree = KDTree(points[counts < _COMMON])
     scalings = [(0, 1), (centre, spread), (instances.min(axis=0), np.ptp(instances, axis=0))]
     for start, unit in scalings:
         points = np.nan_to_num((start + unit * kept - centre) @ mixture).clip(-1e100, 1e100)
@@ -76,7 +79,7 @@ def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
 def _rows_in(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
     """Some rows of each array that has a column for each feature, or for each that varies."""
     for array in arrays:
-        if array.ndim > 1 and array.size and array.shape[-1] in (n_features, len(varying)):
+        if array.ndim and array.size and array.shape[-1] in (n_features, len(varying)):
             rows = array.reshape(-1, array.shape[-1])
             rows = rows[:: 1 + len(rows) // _MOST_ROWS]
             yield rows[:, varying] if rows.shape[1] == n_features else rows

@@ -22,7 +22,10 @@ from miltool.specs.registry import LEARNERS, METHODS, OUR_CLASSES
 
 # The modules whose classes fitted models hold, beside those of the registry's own modules.
 _HELPERS = (
-    *(f"core.{name}" for name in ("bags", "cleaning", "familiarity", "folds", "outliers", "sorting")),
+    *(
+        f"core.{name}"
+        for name in ("bags", "cleaning", "familiarity", "folds", "outliers", "sorting")
+    ),
     *("core.covariates", "core.contract.covariates", "core.contract.estimator"),
     "core.contract.calibration",
     *("numeric.kernel_map", "numeric.scaling"),
