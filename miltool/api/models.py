@@ -215,8 +215,9 @@ class Model:
             names = listing(np.array(new.ids)[is_blank], 3)
             warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
         table = _emptied(table, is_blank)
-        unfamiliar.tell_of_unfamiliar(new, marked := self._is_unfamiliar(new))
-        table["unfamiliar"] = marked
+        table["unfamiliar"] = marked = self._is_unfamiliar(new)
+        if unfamiliar.are_many(int((marked & ~is_blank).sum()), len(marked)):
+            unfamiliar.tell_of_unfamiliar(new, marked)
         if self.estimator._familiarity is None:  # an earlier release's cannot vouch for the others
             table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(marked)
         if vectors_file:
