@@ -19,9 +19,9 @@ def planted_bags(n_bags=60, n_features=5, shift=4.0, sizes=(3, 8), seed=0):
     return bags, y, np.where(y == 1, keys, -1)
 
 
-def write_csv(path, bags, labels=None, **columns):
+def write_csv(path, bags, labels=None, prefix="b", **columns):
     """One instance a row. Each of `columns` has a value for each bag."""
-    per_bag = {"bag": [f"b{n}" for n in range(len(bags))], "label": labels, **columns}
+    per_bag = {"bag": [f"{prefix}{n}" for n in range(len(bags))], "label": labels, **columns}
     sizes = [len(bag) for bag in bags]
     table = {
         name: np.repeat(values, sizes) for name, values in per_bag.items() if values is not None

@@ -42,7 +42,9 @@ from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, given_options, holdout, overlap, unfamiliar
 from miltool.models.answers import answers_of
 from miltool.models.importance import chosen_inputs, permutation_importance, refuse_many_features
+from miltool.models.no_model import usual_answer
 from miltool.models.schema import Schema
+from miltool.models.score_ranges import ScoreRanges, score_ranges
 from miltool.models.storage import files
 from miltool.models.storage.contents import holds_training_data
 from miltool.models.storage.records import read_record, record_path
@@ -95,10 +97,9 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
     known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}
-    known |= {
-        "blind_answer": dataset._task.blind_answer(dataset.y, dataset.classes),
-        "uncertainty": trust,
-    }
+    usual = usual_answer(dataset._task, dataset.y)
+    known |= {"usual": dataset.classes[int(usual)] if dataset.classes else usual}
+    known |= {"uncertainty": trust, "score_ranges": score_ranges(estimator, dataset)}
     with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given
         known |= {"holds_data": holds_training_data(estimator, dataset.bags)}
     model = Model._of(estimator, known)
@@ -132,7 +133,8 @@ class Model:
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._labels: dict[str, Any] = {}
         self._uncertainty: Uncertainty | None = None
-        self._blind_answer: dict[str, float] = {}
+        self._usual: str | float | None = None  # the commonest class or the mean target
+        self._score_ranges: ScoreRanges = {}
         self._holds_data = False  # if that was found with the training bags at hand
         self._inputs: list[Path] = []  # the files of its training data
         self._file: Path | None = None
@@ -156,7 +158,8 @@ class Model:
         schema, seen = self._schema, self._schema.seen
         known: dict[str, Any] = {"reading": schema.reading, "seen": overlap.public_part(seen)}
         known |= {"labels": self._labels, "left_out": schema.left_out, "summary": self._summary}
-        known |= {"blind_answer": self._blind_answer, "holds_data": self._holds_data}
+        known |= {"usual": self._usual, "holds_data": self._holds_data}
+        known |= {"score_ranges": self._score_ranges}
         known |= {"uncertainty": vars(self._uncertainty)} if self._uncertainty else {}
         spec = describe(self.estimator) if self._spec is None else self._spec
         record = seen if overlap.has_record(seen) else None
@@ -216,8 +219,7 @@ class Model:
             warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
         table = _emptied(table, is_blank)
         table["unfamiliar"] = marked = self._is_unfamiliar(new)
-        if unfamiliar.are_many(int((marked & ~is_blank).sum()), len(marked)):
-            unfamiliar.tell_of_unfamiliar(new, marked)
+        unfamiliar.warn_if_many(new, marked & ~is_blank)
         if self.estimator._familiarity is None:  # an earlier release's cannot vouch for the others
             table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(marked)
         if vectors_file:
@@ -268,7 +270,7 @@ class Model:
         trust = self._uncertainty.judged(tested, answers, level) if self._uncertainty else {}
         if (marked := self._is_unfamiliar(tested)).any() or self.estimator._familiarity:
             trust["unfamiliar"] = 100 * float(marked.mean())
-        return Evaluation.of(tested, answers, levels, self._blind_answer, **trust)
+        return Evaluation.of(tested, answers, levels, self._usual, **trust)
 
     def importance(
         self,
@@ -312,7 +314,7 @@ class Model:
             plot, "plot of importances", *kinds, inputs=read, force=force
         )
         tested = self._tested(data, y, options)
-        unfamiliar.tell_of_unfamiliar(tested, self._is_unfamiliar(tested))
+        unfamiliar.warn_if_many(tested, self._is_unfamiliar(tested))
         if options.get("subgroup"):
             warn_idle(f"{flag('subgroup')} has no effect here.")
         names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
@@ -344,6 +346,7 @@ class Model:
         geojson: str | Path | None = None,
         tile_size: float | None = None,
         pixel_size: float | None = None,
+        bounds: tuple[float, float] | None = None,
         embeddings: str | Path | None = None,
         force: bool = False,
         **options: Any,
@@ -369,13 +372,15 @@ class Model:
         image : path, optional
             A picture of the slide to draw them on. In the path, {slide} stands for each one's name.
         image_scale : float, optional
-            The slide's width over the picture's. By default such that the tiles just fit.
+            The slide's width over the picture's. Needed unless the slide's file has its size.
         geojson : path, optional
             Write each slide's tiles with their scores, for QuPath. It may hold {slide} too.
         tile_size : float, optional
-            In the units of the coordinates. By default the step between neighbours.
+            In the units of the coordinates. By default the file's, or the step between neighbours.
         pixel_size : float, optional
             For `geojson`, a pixel's width if the coordinates have another unit.
+        bounds : (x, y), optional
+            For `geojson`, the pixels that QuPath crops off the slide's left and top.
         embeddings : path, optional
             As for `predict`.
         """
@@ -384,7 +389,8 @@ class Model:
                 raise MiltoolError(f"{flag(name)} takes a whole number from 0, not {count!r}.")
         vectors_file = self._vectors_file(embeddings, data, options, force)
         places: tuple[str, ...] = ()
-        if maps := HeatMaps(plot, image, image_scale, geojson, tile_size, pixel_size):
+        sizes, read = (tile_size, pixel_size), self._files_read(data, options)
+        if maps := HeatMaps(plot, image, image_scale, geojson, *sizes, bounds, force, read):
             keep = as_repeated("keep", options.get("keep"))
             places = tuple(n for n in "xy" if len(keep) < 2 and n not in keep and is_readable(data))
             options |= {"keep": keep + places} if places else {}
@@ -402,7 +408,7 @@ class Model:
         if features and by_feature is None:
             warn_idle(f"{flag('features')} has no effect, as this method does not score features.")
         if maps:
-            maps.write(query, by_instance)
+            maps.write(query, by_instance, by, self._score_ranges)
         if vectors_file and vectors is not None:
             vectors_file.write(frame_as_csv(vectors))
         return self._typed(table.reset_index(drop=True))
@@ -426,7 +432,7 @@ class Model:
         reading, seen = known.get("reading", {}), known.get("seen", {})
         schema = Schema.of_estimator(estimator, reading, seen)
         model._summary = known.get("summary", "")
-        model._blind_answer = known.get("blind_answer", {})
+        model._usual, model._score_ranges = known.get("usual"), known.get("score_ranges", {})
         model._holds_data = known.get("holds_data", False)
         model._schema = replace(schema, left_out=known.get("left_out", {}))
         return model

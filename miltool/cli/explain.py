@@ -42,20 +42,27 @@ from miltool.cli.options import (
     "--image-scale",
     type=float,
     metavar="X",
-    help="The slide's width over the picture's.  [default: such that the tiles just fit]",
+    help="The slide's width over the picture's.  [default: from the size in the slide's file]",
 )
 @click.option("--geojson", metavar="FILE", help="Write each slide's scored tiles, for QuPath.")
 @click.option(
     "--tile-size",
     type=float,
     metavar="X",
-    help="A tile's width.  [default: the step between neighbours]",
+    help="A tile's width.  [default: the file's, or the step between neighbours]",
 )
 @click.option(
     "--pixel-size",
     type=float,
     metavar="X",
     help="For --geojson, a pixel's width if the coordinates are in micrometres.",
+)
+@click.option(
+    "--bounds",
+    type=float,
+    nargs=2,
+    metavar="X Y",
+    help="For --geojson, OpenSlide's bounds-x and bounds-y, which QuPath crops off.",
 )
 @embeddings_option
 @by_position_option

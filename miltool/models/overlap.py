@@ -114,9 +114,9 @@ def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
 def _ask_about(data: Dataset, kind: str, shared: NDArray[Any]) -> None:
     if len(shared):
         raise DataError(
-            f"{data.name} shares {kind} {listing(shared, 3)} with the training data. If they are "
-            f"the same, {_EFFECT}, leave their bags out. If only the ids are the same, as when "
-            f"two cohorts count from 1, give them others or add {flag('group', NONE)}."
+            f"{data.name} shares {kind} {listing(shared, 3)} with the training data, {_EFFECT}. "
+            "Leave their bags out; if only the ids are the same, as when two cohorts count from "
+            f"1, give them others or add {flag('group', NONE)}."
         )
 
 

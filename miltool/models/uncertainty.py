@@ -28,6 +28,7 @@ from miltool.models.answers import Answers, answers_of
 
 _LEVEL = 0.9
 _FOLDS = 10
+_UNLIKELY, _LEAST_GAP = 0.01, 0.05  # of a coverage that is worth a remark
 _RISK = 0.02  # that the luck of its few training bags has a class missed twice as often as asked
 
 
@@ -109,6 +110,12 @@ class Uncertainty:
             is_safe = bdtr(np.arange(units), units, 2 * level - 1) >= 1 - _RISK
             rank = max(rank, 1 + int(is_safe.argmax()) if is_safe.any() else units)
         return errors[max(math.ceil(rank / units * len(errors) - 1e-6), 1) - 1]
+
+
+def covers_too_little(coverage: float, level: float, n_units: int) -> bool:
+    """Whether a coverage, in per cent, falls further below the level than luck would take it."""
+    is_unlikely = bdtr(round(coverage / 100 * n_units), n_units, level) < _UNLIKELY
+    return bool(is_unlikely and coverage / 100 < level - _LEAST_GAP)
 
 
 def _count_units(bags: Bags) -> int:

@@ -40,13 +40,17 @@ def are_many(count: int, n_bags: int) -> bool:
     return count > _MANY * n_bags
 
 
-def tell_of_unfamiliar(data: Dataset, marked: Mask) -> None:
-    if not marked.any():
-        return
-    names = listing(np.array(data.ids)[marked], 3)
-    count = f"{marked.sum()} of {len(marked)} bags ({names})"
-    line = f"{data.name}: {count} are unfamiliar, or unlike the training bags."
+def warn_if_many(data: Dataset, marked: Mask) -> None:
     if are_many(int(marked.sum()), len(marked)):
-        warn(f"{line} Do not trust what is said of them; check their units and columns.")
-    else:
-        notify(line)
+        warn(f"{_line(data, marked)} Do not trust what is said of them; check units and columns.")
+
+
+def tell_of_unfamiliar(data: Dataset, marked: Mask) -> None:
+    warn_if_many(data, marked)
+    if marked.any() and not are_many(int(marked.sum()), len(marked)):
+        notify(_line(data, marked))
+
+
+def _line(data: Dataset, marked: Mask) -> str:
+    count = f"{marked.sum()} of {len(marked)} bags ({listing(np.array(data.ids)[marked], 3)})"
+    return f"{data.name}: {count} are unfamiliar, or unlike the training bags."

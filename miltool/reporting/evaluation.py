@@ -1,6 +1,5 @@
 """A model's figures on held-out bags."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +13,9 @@ from miltool.core.tasks import TASKS
 from miltool.datasets.dataset import Dataset
 from miltool.models.answers import Answers, evidence_of
 from miltool.models.intervals import bootstrap_intervals, class_figures, confusion_matrix
-from miltool.models.shortfalls import against_no_model, covers_too_little
+from miltool.models.no_model import no_model_figures, worse_than_no_model
 from miltool.models.subgroups import Level, SubgroupFigure, by_subgroup, warning_of
+from miltool.models.uncertainty import covers_too_little
 from miltool.models.unfamiliar import are_many
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.breakdowns import class_grid, confusion_grid, subgroup_grid
@@ -49,9 +49,10 @@ class Evaluation:
         data: Dataset,
         answers: Answers,
         levels: dict[Level, Array],
-        blind_answer: Mapping[str, float],
+        usual: str | float | None,
         **more: Any,
     ) -> "Evaluation":
+        """`usual` is the training bags' commonest class or mean target, if that is known."""
         task, groups, evidence = (
             data._task,
             data.bags.groups,
@@ -70,7 +71,7 @@ class Evaluation:
             for shortfall in shortfalls:
                 warn(warning_of(shortfall.level, str(shortfall)))
         n_groups = None if groups is None else len(set(groups))
-        notes = _worse_than_no_model(data, against_no_model(data, evidence, blind_answer))
+        notes = _against_no_model(data, metrics, usual)
         if "level" in more:
             notes += _undercovered(data, more["level"], more["coverage"], more["coverage_by_class"])
         more["notes"] = notes or None
@@ -143,14 +144,12 @@ class Evaluation:
         return line + cure if are_many(count, self.bags) else line
 
 
-def _worse_than_no_model(data: Dataset, worse: dict[str, tuple[float, float]]) -> list[str]:
-    if not worse:
-        return []
-    parts = []
-    for name, pair in worse.items():
-        ours, theirs = (figure(one, METRICS[name].decimals_for(one)) for one in pair)
-        parts.append(f"{METRICS[name].title} is {ours} against {theirs}")
-    return [f"Worse than no model, {data._task.blind}: {'; '.join(parts)}."]
+def _against_no_model(data: Dataset, metrics: pd.DataFrame, usual: str | float | None) -> list[str]:
+    answer = data.classes.index(usual) if isinstance(usual, str) else usual
+    notes = []
+    for name, rival in no_model_figures(data._task, data.y, answer).items():
+        notes += worse_than_no_model(name, {"this model": metrics["value"][name]}, rival)
+    return notes
 
 
 def _undercovered(

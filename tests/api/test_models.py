@@ -23,7 +23,7 @@ TARGETS, NEW_TARGETS = (np.array([bag[:, 0].max() for bag in bags]) for bags in 
 @pytest.fixture(autouse=True)
 def _with_files(in_an_empty_folder, monkeypatch):
     monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
-    write_csv("train.csv", BAGS, WORDS[Y])
+    write_csv("train.csv", BAGS, WORDS[Y], prefix="t")
     write_csv("test.csv", NEW, WORDS[NEW_Y])
 
 
@@ -171,7 +171,7 @@ def test_info_describes_a_model_and_its_file(cli):
 
 
 def test_save_overwrites_no_data():
-    with pytest.raises(miltool.MiltoolError, match="is not a model"):
+    with pytest.raises(miltool.MiltoolError, match="is an input"):
         miltool.fit("train.csv", "minb").save("train.csv")
 
 

@@ -30,7 +30,7 @@ def _in_a_folder_with_a_model(tmp_path, monkeypatch, cli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
-    write_csv("train.csv", BAGS, WORDS[Y])
+    write_csv("train.csv", BAGS, WORDS[Y], prefix="t")
     write_csv("new.csv", NEW)
     assert cli("fit", "train.csv", "--method", "miccllr", "-o", "toy.model").exit_code == 0
 
@@ -44,7 +44,7 @@ def test_predict_matches_features_by_name_and_uses_the_users_words(cli):
     frame = pd.read_csv("new.csv").assign(comment="ignored")
     frame[frame.columns[::-1]].to_csv("new.csv", index=False)
     table, model = read(cli("predict", "toy.model", "new.csv")), miltool.MICCLLR().fit(BAGS, Y)
-    assert list(table) == ["bag", "prediction", "score", "p_active", "p_inactive"]
+    assert list(table) == ["bag", "prediction", "score", "p_active", "p_inactive", "unfamiliar"]
     assert table["prediction"].tolist() == WORDS[model.predict(NEW)].tolist()
     np.testing.assert_allclose(table["score"], model.decision_function(NEW), atol=1e-6)
 
@@ -123,7 +123,7 @@ def test_fit_overwrites_only_models_and_finds_a_bad_output_before_it_reads(cli):
     with zipfile.ZipFile("book.xlsx", "w") as book:
         book.writestr("schema.json", "{}")
     for name in ("new.csv", "book.xlsx"):
-        assert "is not a model" in cli("fit", "train.csv", "-o", name).stderr
+        assert "is not an unchanged model" in cli("fit", "train.csv", "-o", name).stderr
     assert "cannot write" in cli("fit", "absent.csv", "-o", "new.csv/inner/toy.model").stderr
     old = Path(__file__).parents[1] / "fixtures" / "format1" / "miccllr.model"
     Path("old.model").write_bytes(old.read_bytes())
@@ -185,8 +185,9 @@ def test_a_plugin_serves_every_command(cli):
     )
     try:
         fitted(cli, "--plugin", "mine.py", method="highest")
+        write_csv("new.csv", NEW, WORDS[NEW_Y])
         for command in ("predict", "explain", "evaluate"):
-            assert cli(command, "toy.model", "train.csv", "--plugin", "mine.py").exit_code == 0
+            assert cli(command, "toy.model", "new.csv", "--plugin", "mine.py").exit_code == 0
     finally:
         del METHODS["highest"]
 
@@ -238,7 +239,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
     assert "shares the groups" not in warnings
     add_columns("new.csv", site=site - 100)
     assert "shares the groups '0', '1'" in cli("evaluate", "toy.model", "new.csv").stderr
-    assert "train shares 60 of its 60 bags" in evaluated(cli, data="train.csv")[1]
+    assert "all 60 bags of train are copies" in cli("evaluate", "toy.model", "train.csv").stderr
 
 
 def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(cli):
@@ -246,7 +247,7 @@ def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(c
     write_csv("new.csv", NEW, np.array(["a", "c"])[NEW_Y])
     assert "training lacks: 'a', 'c'" in cli("evaluate", "toy.model", "new.csv").stderr
     assert cli("evaluate", "toy.model", "train.csv", "--label", "nonsense").exit_code == 1
-    write_csv("train.csv", BAGS, np.array(["a", "b", "c"])[np.arange(len(Y)) % 3])
+    write_csv("train.csv", BAGS, np.array(["a", "b", "c"])[np.arange(len(Y)) % 3], prefix="t")
     fitted(cli, "--positive", "b")
     facts = evaluated(cli)[0]
     assert sum(facts["confusion"]["not b"].values()) == len(NEW)
@@ -255,7 +256,7 @@ def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(c
 
 def test_regression_goes_through_every_command(cli):
     for name, bags in (("train.csv", BAGS), ("new.csv", NEW)):
-        write_csv(name, bags)
+        write_csv(name, bags, prefix="t" if bags is BAGS else "b")
         add_columns(name, pki=lambda rows: rows.groupby("bag")["f0"].transform("max"))
     model = fitted(cli, "--target", "pki", method="mind")
     table = read(cli("predict", "toy.model", "new.csv"))
@@ -340,6 +341,7 @@ def test_bags_on_disk_are_never_gathered_and_their_files_are_remembered(cli, mon
     sheet.assign(site=sheet.index // 2).to_csv("sheet.csv", index=False)
     sheet[::-1].to_csv("new.csv", index=False)
     fitted(cli, "--files", "npz/{bag}.npz", "--label", "dx", "--group", "site", data="sheet.csv")
+    Path("toy.model.record").unlink()  # so that the training bags can be scored
     commands = [
         ["predict"],
         ["evaluate"],

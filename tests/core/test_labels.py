@@ -32,10 +32,10 @@ def test_a_question_mark_is_never_a_class():
         miltool.MINB().fit(BAGS, ["?", *Y[1:]])
 
 
-def test_a_label_column_left_in_the_frames_gets_a_warning():
+def test_a_label_column_left_in_the_frames_is_no_feature():
     frames = [pd.DataFrame(bag).assign(label=label) for bag, label in zip(BAGS, Y, strict=True)]
-    with pytest.warns(miltool.MiltoolWarning, match="so is 'label'"):
-        miltool.MINB().fit(frames, Y)
+    with pytest.warns(miltool.MiltoolWarning, match="left out 'label'"):
+        assert "label" not in miltool.MINB().fit(frames, Y).feature_names_in_
 
 
 @pytest.fixture

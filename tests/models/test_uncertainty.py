@@ -91,7 +91,7 @@ def test_sets_of_classes_cover_and_hold_the_prediction(n_classes, method):
 
 @pytest.mark.usefixtures("in_an_empty_folder")
 def test_the_commands_give_what_python_does_and_the_file_keeps_it(cli):
-    write_csv("train.csv", *planted_bags(40, shift=2)[:2])
+    write_csv("train.csv", *planted_bags(40, shift=2)[:2], prefix="t")
     write_csv("new.csv", *planted_bags(20, shift=2, seed=1)[:2])
     fitted = miltool.fit("train.csv", "minb", uncertainty=True)
     cli("fit", "train.csv", "--method", "minb", "--uncertainty", "-o", "m.model")
@@ -121,7 +121,7 @@ def test_a_blank_bag_is_unfamiliar_and_so_is_one_in_which_a_constant_varies():
     bags = [np.pad(bag, [(0, 0), (0, 1)]) for bag in bags]
     fitted = miltool.fit((bags, y), RIDGE, uncertainty=True)
     new = [bags[0], bags[0] * np.nan, bags[0] + [0, 0, 0, 0, 1], bags[0] * [1, 1, np.nan, 1, 1]]
-    assert fitted.predict(new)["unfamiliar"].tolist() == [False, True, True, False]
+    assert fitted.predict(new)["unfamiliar"].tolist() == [False, True, True, True]
 
 
 def test_a_cutoff_does_not_rule_out_the_more_probable_class():

@@ -30,13 +30,11 @@ class Task:
     shown_by_compare: tuple[str, ...]
     tuned_by: str
     judged_by: tuple[str, ...]  # whether a subgroup is worse; the first also weighs the features
-    held_against_blind: tuple[str, ...]  # the metrics that tell whether no model would do better
     plot: str  # which of its plots the report draws
     answer = "prediction"  # the column in which a model gives it
     # For messages: what y holds, what a high score speaks for, and which bags are `needed`.
     truths, high, needed_ones = "targets", "a high target", ""
     predicts = "a number"
-    blind = "which gives every bag the training mean"  # what it is to have no model
 
     def shown_alone(self, classes: Sized) -> tuple[str, ...]:
         """The metrics that a run on one data set shows, unless it names its own."""
@@ -122,14 +120,6 @@ class Task:
     def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
         """What a model says of each new bag beside its prediction. `proba` is by class."""
         return {}
-
-    def blind_answer(self, y: NDArray[Any], classes: Classes) -> dict[str, float]:
-        """What one would say of every bag without a model, from the training bags' y."""
-        return {"mean": float(y.mean())}
-
-    def blind_answers(self, answer: Mapping[str, float], classes: Classes, n_bags: int) -> Any:
-        """The scores and the probabilities of the `blind_answer`, for so many bags."""
-        return np.full(n_bags, answer["mean"]), None
 
     def errors(self, y: NDArray[Any], scores: Floats, proba: Any) -> Floats:
         """A row for each bag: how far the answer is from y. Later columns break ties."""

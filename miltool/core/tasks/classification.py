@@ -1,6 +1,6 @@
 """One of two or more classes for each bag."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Sized
 from itertools import compress
 from typing import Any
 
@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import flag, warn
 from miltool.core.labels import encode_labels, positive_is_first
-from miltool.core.scores import proba_to_scores, winners
+from miltool.core.scores import winners
 from miltool.core.tasks.base import Classes, Task
 
 
@@ -27,8 +27,6 @@ class Classification(Task):
     shown_by_run, shown_by_compare = metrics[:1], metrics[:3]
     tuned_by = "balanced_accuracy"
     judged_by = ("auc", "balanced_accuracy")
-    held_against_blind = ("accuracy", "auc", "brier")
-    blind = "which gives every bag the classes' shares in training"
     plot = "reliability"
 
     def shown_alone(self, classes: Sized) -> tuple[str, ...]:
@@ -92,13 +90,6 @@ class Classification(Task):
         columns = {f"p_{name}": column for name, column in proba.items()}
         shown = np.where(scores == np.finfo(float).tiny, 0, scores)  # which marks a tie
         return {"score": shown, **columns} if scores.ndim == 1 else columns
-
-    def blind_answer(self, y: Ints, classes: Classes) -> dict[str, float]:
-        return {name: float(np.mean(y == code)) for code, name in enumerate(classes)}
-
-    def blind_answers(self, answer: Mapping[str, float], classes: Classes, n_bags: int) -> Any:
-        proba = np.tile([answer[name] for name in classes], (n_bags, 1))
-        return proba_to_scores(proba), proba
 
     def errors(self, y: Ints, scores: Floats, proba: Floats) -> Floats:
         """Scores break ties, as many methods give probabilities of exactly 0 or 1."""

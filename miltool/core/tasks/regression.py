@@ -15,7 +15,7 @@ class Regression(Task):
     options = ("target",)
     metrics = shown_by_run = shown_by_compare = ("rmse", "mae", "r2", "spearman")
     tuned_by = "rmse"
-    judged_by = held_against_blind = ("rmse",)
+    judged_by = ("rmse",)
     plot = "scatter"
 
     def checked(

@@ -22,13 +22,12 @@ class Survival(Task):
     has_positive = is_relative = True
     has_regions = False
     stratum = "event"
-    metrics = shown_by_run = shown_by_compare = judged_by = held_against_blind = ("c_index",)
+    metrics = shown_by_run = shown_by_compare = judged_by = ("c_index",)
     tuned_by = "c_index"
     plot = "survival"
     answer = "risk"
     truths, high, needed_ones = "times and events", "a high risk", " with an event"
     predicts = "a risk"
-    blind = "which gives every bag the same risk"
 
     def checked(
         self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
@@ -97,9 +96,6 @@ class Survival(Task):
         """The outputs are log hazards."""
         loss, slopes = RiskSets(y, shares).loss(outputs[:, 0])
         return loss, slopes[:, None]
-
-    def blind_answer(self, y: Records, classes: Classes) -> dict[str, float]:
-        return {"mean": 0.0}  # any one risk for all
 
     def run_columns(
         self, y: Records, scores: Floats, proba: Floats | None, classes: Classes
