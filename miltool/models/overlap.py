@@ -60,7 +60,7 @@ def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
     is_copy = are_copies(seen, data)
     if is_copy.all():
         raise DataError(
-            f"all {len(is_copy)} bags of {data.name} are copies of training bags, {_EFFECT}. Give "
+            f"all the bags of {data.name} are copies of training bags, {_EFFECT}. Give "
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
     if is_copy.any():
@@ -96,25 +96,26 @@ def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
     known = seen.get("groups", ())
     # Earlier releases hashed a group as it was written.
     is_shared = np.isin(_hashes(map(_plain, groups)), known) | np.isin(_hashes(groups), known)
-    _ask_about(data, "the groups", np.array(groups)[is_shared])
+    _ask_about(data, np.array(groups)[is_shared], "the groups ")
     if len(known) and groups and (question := next(about_missing_groups(data), None)):
         raise DataError(f"{data.name}: {question}")
     for name, trained in seen.get("possible_ids", {}).items():
         own = np.array(sorted(set(data._own.table.get(name, ())) - {UNKNOWN}), dtype=str)
         if len(shared := own[np.isin(_hashes(own), trained)]) >= max(3, len(own) / 4):
-            _ask_about(data, f"in '{name}' the values", shared)
+            _ask_about(data, shared, place=f" in '{name}'")
     if len(known) and groups and data._grouping.column != data._columns.get("bag"):
         return  # the bags of other patients are others, whatever they are called
     ids = np.array(_own_ids(data), dtype=str)
-    _ask_about(data, "the bag ids", ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))])
+    _ask_about(data, ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))], "the bag ids ")
     if len(known) and not groups:
         warn(f"{data.name} has no groups, so its bags are taken to be unrelated to all others.")
 
 
-def _ask_about(data: Dataset, kind: str, shared: NDArray[Any]) -> None:
+def _ask_about(data: Dataset, shared: NDArray[Any], kind: str = "", place: str = "") -> None:
     if len(shared):
+        names = f"{kind}{listing(shared, 3)}{place}"
         raise DataError(
-            f"{data.name} shares {kind} {listing(shared, 3)} with the training data, {_EFFECT}. "
+            f"{data.name} shares {names} with the training data, {_EFFECT}. "
             "Leave their bags out; if only the ids are the same, as when two cohorts count from "
             f"1, give them others or add {flag('group', NONE)}."
         )

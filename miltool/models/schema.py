@@ -133,11 +133,12 @@ class Schema:
                 + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
         data = without_blanks(data._without_unlabelled())
+        data = in_classes(data, self.classes, self.rest) if self.classes else data
         data = unseen(self.seen, data, are_unrelated=given.get("group") == NONE)
         refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
         if self.task.is_relative:  # then even scoring takes bags that differ
             data._refuse_flaw()
-        return in_classes(data, self.classes, self.rest) if self.classes else data
+        return data
 
     def _loaded(self, source: Any, ours: Options, given: Options, optional: Any) -> Dataset:
         if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):

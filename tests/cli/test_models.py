@@ -239,7 +239,7 @@ def test_evaluate_remembers_the_columns_and_notices_training_bags_and_groups(cli
     assert "shares the groups" not in warnings
     add_columns("new.csv", site=site - 100)
     assert "shares the groups '0', '1'" in cli("evaluate", "toy.model", "new.csv").stderr
-    assert "all 60 bags of train are copies" in cli("evaluate", "toy.model", "train.csv").stderr
+    assert "all the bags of train are copies" in cli("evaluate", "toy.model", "train.csv").stderr
 
 
 def test_evaluate_takes_the_rest_for_negative_and_refuses_labels_it_cannot_use(cli):
