@@ -1,5 +1,7 @@
 """Small seeded data sets whose truth is known."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
@@ -29,6 +31,13 @@ def write_csv(path, bags, labels=None, prefix="b", **columns):
     features = {f"f{n}": column for n, column in enumerate(np.vstack(bags).T)}
     pd.DataFrame(table | features).to_csv(path, index=False)
     return path
+
+
+def without_record(model, path="forgetful.model"):
+    """The model as one has it who got its file alone, so that it scores its training bags."""
+    model.save(path)
+    Path(f"{path}.record").unlink()
+    return type(model).load(path)
 
 
 def follow_up(risks, rng, patience=2.0):

@@ -81,7 +81,7 @@ class Schema:
             getattr(estimator, "rest_", None),
             _lasting({"max_instances": estimator._sampled_to} | reading),
             seen,
-            estimator._known_covariates if _needs(estimator) else KnownCovariates(),
+            estimator._known_covariates if estimator._needs_covariates else KnownCovariates(),
         )
 
     def read(
@@ -186,10 +186,6 @@ class Schema:
                 f" {flag('ignore')}."
             )
         return data
-
-
-def _needs(e: Any) -> bool:
-    return getattr(e, "_needs_covariates", True)
 
 
 def _lasting(reading: Options) -> Options:

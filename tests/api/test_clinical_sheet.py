@@ -92,6 +92,7 @@ def test_each_method_is_tested_against_the_covariates_alone(fits):
 def test_a_saved_model_knows_its_covariates(monkeypatch):
     fitted = miltool.fit("rows.csv", "minb", **OLD)
     fitted.save("m")
+    Path("m.record").unlink()  # so that the training bags can be scored
     model, expected = miltool.Model.load("m"), fitted.predict("rows.csv")
     pd.testing.assert_frame_equal(model.predict("bare.csv", labels="sheet.csv"), expected)
     pd.testing.assert_frame_equal(model.predict(ROWS.rename(columns=str.upper)), expected)
@@ -103,11 +104,11 @@ def test_a_saved_model_knows_its_covariates(monkeypatch):
         model.predict(ROWS.assign(age=">89"))
     with pytest.warns(MiltoolWarning, match="'stage' has 'IV', which training lacked"):
         model.predict(ROWS.assign(stage="IV"))
-    with pytest.warns(MiltoolWarning, match="with the training data"):
+    with pytest.warns(MiltoolWarning, match="training bags"):
         ranked = model.importance("rows.csv")
     assert (ranked["feature"][0], len(ranked), ranked["low"][0] > 0) == ("age", 4, True)
     monkeypatch.setattr(limits, "MAX_PERMUTED_FEATURES", 1)
-    with pytest.warns(match="training data"), pytest.warns(match="only the covariates"):
+    with pytest.warns(match="training bags"), pytest.warns(match="only the covariates"):
         assert model.importance("rows.csv").iloc[0].tolist() == ranked.iloc[0].tolist()
 
 

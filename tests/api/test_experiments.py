@@ -106,17 +106,17 @@ def test_held_out_bags_may_be_a_pair():
 def test_a_test_file_finds_its_own_evident_columns():
     expected = 100 * miltool.MINB().fit(BAGS[:20], Y[:20]).score(BAGS[20:], Y[20:])
     train = pd.read_csv(write_csv("train.csv", BAGS[:20], Y[:20]))
-    test = pd.read_csv(write_csv("test.csv", BAGS[20:], Y[20:]))
+    test = pd.read_csv(write_csv("test.csv", BAGS[20:], Y[20:], "new"))
     test.assign(id=range(len(test))).to_csv("test.csv", index=False)
     train.rename(columns={"bag": "id"}).to_csv("train.csv", index=False)
     by_threshold = miltool.from_frame(train.rename(columns={"label": "t"}), target="t", threshold=1)
     train[["bag", "label"]].drop_duplicates().to_csv("sheet.csv", index=False)  # ids that both have
     train.drop(columns="label").to_csv("bare.csv", index=False)
-    test.replace({"bag": {"b9": "another"}}).to_csv("partly.csv", index=False)
+    test.replace({"bag": {f"new{n}": f"b{n}" for n in range(9)}}).to_csv("partly.csv", index=False)
     for data, options in [
         ("train.csv", {"test": "test.csv"}),
         (by_threshold, {"test": "test.csv"}),
-        ("bare.csv", {"test": "partly.csv", "labels": "sheet.csv"}),
+        ("bare.csv", {"test": "partly.csv", "labels": "sheet.csv", "group": "none"}),
     ]:
         results = miltool.compare(data, "minb", jobs=1, **options)
         assert results.folds[["accuracy", "n_test"]].to_numpy().tolist() == [[expected, 10]]

@@ -174,7 +174,7 @@ def test_subgroups_have_their_own_figures_and_only_the_bad_one_is_named():
 
 def test_evaluate_takes_subgroups_from_a_second_table_or_from_a_feature(cli):
     bags, y, _ = planted_bags(40, n_features=3, shift=3, seed=1)
-    miltool.fit(write_csv("train.csv", bags, y, site=list("AABB") * 10), "minb").save("m")
+    miltool.fit(write_csv("train.csv", bags, y, "t", site=list("AABB") * 10), "minb").save("m")
     table = pd.read_csv(sites())
     table[["bag", "label"]].assign(centre=table["site"]).drop_duplicates().to_csv(
         "sheet.csv", index=False
@@ -279,7 +279,7 @@ def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():
 
 
 def test_only_a_test_file_needs_the_column_of_subgroups():
-    write_csv("train.csv", *planted_bags(40, n_features=3, seed=1)[:2])
+    write_csv("train.csv", *planted_bags(40, n_features=3, seed=1)[:2], "t")
     with warnings.catch_warnings(action="ignore"):
         results = compare("train.csv", ["minb"], test=sites(), subgroup="site", metrics="auc")
         assert results.subgroups["bags"].tolist() == [40] * 3

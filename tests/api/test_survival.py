@@ -16,7 +16,7 @@ from miltool.core.survival import concordance, records
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.survival_cases import DESIGNS, RECORDED, case
-from tests.synthetic import follow_up, hazardous_bags, write_csv
+from tests.synthetic import follow_up, hazardous_bags, without_record, write_csv
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 ORACLE = json.loads(RECORDED.read_text())
@@ -92,7 +92,7 @@ def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
     assert "predicts a risk" in cli("fit", path, *flags, "--method", "cox", "-o", "m").stdout
     held = path, "--holdout", "site=C"
     risks = pd.read_csv(io.StringIO(cli("predict", "m", *held).stdout))
-    assert list(risks) == ["bag", "risk"]
+    assert list(risks) == ["bag", "risk", "unfamiliar"]
     expected = concordance(Y[SITES == "C"], risks["risk"].to_numpy())
     judged = json.loads(cli("evaluate", "m", *held, "--subgroup", "sex", "--json").stdout)
     ours = pd.read_csv("results/compare/summary.csv").iloc[0, 2:].to_dict()
@@ -108,20 +108,19 @@ def test_a_held_out_site_gets_the_same_figures_from_every_command(cli):
 
 
 def test_new_bags_need_no_outcome_and_may_be_coded_otherwise():
-    model = miltool.fit(cohort(coding=(1, 2)), "cox", **OPTIONS, positive=2)
+    model = without_record(miltool.fit(cohort(coding=(1, 2)), "cox", **OPTIONS, positive=2))
     expected = concordance(Y, model.predict(write_csv("new.csv", BAGS))["risk"].to_numpy())
     with pytest.raises(miltool.MiltoolError, match="has no times and events"):
         model.evaluate("new.csv")
     others = cohort("words.csv", coding=("alive", "dead")), cohort("zeros.csv"), "data.csv"
-    with pytest.warns(miltool.MiltoolWarning, match="shares"):
-        figures = *map(model.evaluate, others), model.evaluate(BAGS, Y)
+    figures = *map(model.evaluate, others), model.evaluate(BAGS, Y)
     assert [one.metrics["value"].item() for one in figures] == [expected] * 4
 
 
 @pytest.mark.parametrize("positive", [{}, {"positive": 1}])
 def test_a_coding_that_training_lacked_is_not_guessed_at(positive):
-    miltool.fit(cohort(), "cox", **OPTIONS, **positive).save("m")
-    other, model = cohort("other.csv", coding=(1, 2)), miltool.Model.load("m")
+    model = without_record(miltool.fit(cohort(), "cox", **OPTIONS, **positive))
+    other = cohort("other.csv", coding=(1, 2))
     for score in (
         model.evaluate,
         lambda test: compared("data.csv", test=test, **OPTIONS, **positive),
@@ -137,13 +136,14 @@ def test_a_coding_that_training_lacked_is_not_guessed_at(positive):
 def test_the_positive_of_training_is_not_applied_to_another_column():
     path = cohort(censorship=1 - Y.event)
     model = miltool.fit(path, "cox", time="months", event="censorship", positive=0, ignore="status")
+    model = without_record(model)
     first, second = (model.evaluate(path, **more).metrics for more in ({}, {"event": "status"}))
     pd.testing.assert_frame_equal(first, second)
 
 
 def test_a_test_set_without_events_is_refused():
     with pytest.raises(miltool.MiltoolError, match="no bag has an event"):
-        miltool.fit((BAGS, Y), "cox").evaluate(BAGS[:5], records(False, np.arange(5)))
+        miltool.fit((BAGS[5:], Y[5:]), "cox").evaluate(BAGS[:5], records(False, np.arange(5)))
 
 
 def test_faint_covariates_still_rank_the_bags():

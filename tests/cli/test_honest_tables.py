@@ -29,7 +29,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture(params=["compare", "evaluate"])
 def held_out(request, cli):
     def score(train, test, *options):
-        write_csv("siteA.csv", BAGS, np.resize(train, 30))
+        write_csv("siteA.csv", BAGS, np.resize(train, 30), "t")
         write_csv("siteB.csv", NEW, np.resize(test, 30))
         if request.param == "compare":
             return cli("compare", "siteA.csv", "--test", "siteB.csv", *QUICK, *options)
@@ -75,7 +75,7 @@ def test_a_model_samples_new_bags_as_it_did_its_own(cli):
 
     for name, seed in (("train.csv", 0), ("new.csv", 1)):
         bags, y, _ = planted_bags(n_bags=30, sizes=(60, 80), seed=seed)
-        write_csv(name, [bag + 2 * label for bag, label in zip(bags, y, strict=True)], y)
+        write_csv(name, [bag + 2 * label for bag, label in zip(bags, y, strict=True)], y, name[0])
     spec = "{type: statistics, statistics: [sum], estimator: lda}"
     cli("fit", "train.csv", "--method", spec, "--max-instances", 5, "-o", "my.model")
     told = read("predict", "my.model", "new.csv")
@@ -154,7 +154,7 @@ def test_a_run_that_cannot_be_read_is_kept_too():
 
 
 def test_figures_on_a_test_file_are_headed_with_its_name(cli):
-    write_csv("siteA.csv", BAGS, Y)
+    write_csv("siteA.csv", BAGS, Y, "t")
     write_csv("siteB.csv", NEW, NEW_Y)
     shown = cli("compare", "siteA.csv", "--test", "siteB.csv", *QUICK).stdout
     written = [Path(f"results/compare/auc.{kind}").read_text() for kind in ("md", "tex")]

@@ -233,7 +233,7 @@ def test_held_out_labels_do_not_tell_which_words_are_missing(word, held):
 
 def test_a_models_own_class_is_no_missing_value():
     model = miltool.fit(cohort(20, label=["-", "+"] * 10), "statistics")
-    assert model.evaluate(cohort(5, seed=1, label=["-"] * 5)).to_dict()["bags"] == 5
+    assert model.evaluate(cohort(5, seed=1, prefix="new", label=["-"] * 5)).to_dict()["bags"] == 5
 
 
 def test_held_out_bags_do_not_hide_that_no_training_bag_is_censored():

@@ -230,6 +230,7 @@ def test_a_test_file_with_the_same_numbers_keeps_its_own_labels(save):
     rows.drop(columns="sick").to_csv("train.csv", index=False)
     rows.assign(bag=11 - rows["bag"], v=rows["v"] + 0.01).to_csv("test.csv", index=False)
     options = {"labels": "labels.csv", "label": "sick", "test": "test.csv", "jobs": 1}
+    options["group"] = "none"
     assert miltool.compare("train.csv", "minb", **options).table("auc").iloc[0, 0] == 100
     rows[["bag", "sick"]].assign(age=rows["bag"] % 3).to_csv("labels.csv", index=False)
     with pytest.raises(MiltoolError, match="both tables have 'sick'"):

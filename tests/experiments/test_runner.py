@@ -21,6 +21,7 @@ from miltool.specs import registry
 from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, KEYS = planted_bags(n_bags=30, shift=2)
+NEW = planted_bags(n_bags=30, shift=2, seed=7)[0]
 METHODS = "{A: minb, B: {type: miccllr, estimator: stump}}"
 
 
@@ -153,7 +154,7 @@ def test_a_run_that_is_cut_down_says_so(run, tmp_path):
 
 def test_a_fixed_test_file_is_matched_by_name(run):
     new, new_y, _ = planted_bags(n_bags=20, shift=2, seed=5)
-    frame = pd.read_csv(write_csv("test.csv", new, new_y))
+    frame = pd.read_csv(write_csv("test.csv", new, new_y, "new"))
     frame[frame.columns[::-1]].to_csv("test.csv", index=False)
     assert run(data="[{path: toy.csv, test: test.csv}]").exit_code == 0
     expected = 100 * miltool.MINB().fit(BAGS, Y).score(new, new_y)
@@ -162,9 +163,9 @@ def test_a_fixed_test_file_is_matched_by_name(run):
 
 def test_one_class_against_the_rest_holds_in_the_test_file_too(run):
     write_csv("toy.csv", BAGS, np.where(Y, "key", ["x", "x", "y"] * 10))
-    write_csv("test.csv", BAGS[:10], np.where(Y[:10], "key", "x"))
+    write_csv("test.csv", NEW[:10], np.where(Y[:10], "key", "x"), "new")
     assert run(data="[{path: toy.csv, test: test.csv, positive: key}]").exit_code == 0
-    assert table().loc["A", "toy"] == 100 * miltool.MINB().fit(BAGS, Y).score(BAGS[:10], Y[:10])
+    assert table().loc["A", "toy"] == 100 * miltool.MINB().fit(BAGS, Y).score(NEW[:10], Y[:10])
 
 
 def test_leave_one_out_copes_with_a_class_of_one_bag(run):
@@ -213,9 +214,9 @@ def test_a_stored_file_that_cannot_be_read_is_not_deleted(run, tmp_path):
 
 
 def test_a_test_file_may_spell_its_labels_another_way(run):
-    write_csv("test.csv", BAGS, Y.astype(float))
+    write_csv("test.csv", NEW, Y.astype(float), "new")
     assert run(data="[{path: toy.csv, test: test.csv}]").exit_code == 0
-    expected = 100 * miltool.MINB().fit(BAGS, Y).score(BAGS, Y)
+    expected = 100 * miltool.MINB().fit(BAGS, Y).score(NEW, Y)
     assert table().loc["A", "toy"] == pytest.approx(expected, abs=0.0051)
 
 
@@ -261,12 +262,12 @@ def test_a_write_that_fails_half_way_leaves_the_old_files_whole(run, monkeypatch
 
 def test_what_spoils_the_scores_is_written_under_the_tables(run):
     write_csv("toy.csv", BAGS, Y, hint=Y)
-    write_csv("test.csv", [*BAGS[:4], *(bag + 1 for bag in BAGS[4:8])], Y[:8], hint=Y[:8])
+    write_csv("test.csv", [*BAGS[:4], *(bag + 1 for bag in BAGS[4:8])], Y[:8], "new", hint=Y[:8])
     methods = "{A: minb, dull: {type: statistics, estimator: {type: knn, n_neighbors: 30}}}"
     result = run(data="[{path: toy.csv, test: test.csv}]", methods=methods)
     assert "not used: folds, repeats" in result.stderr
     text = Path("results/toy/accuracy.md").read_text().replace("\\", "")
-    for note in ("left out 4 of its 8 bags", "ids 'b4'", "'dull' gave every bag the same"):
+    for note in ("left out 4 of its 8 bags", "'dull' gave every bag the same"):
         assert note in text
 
 
@@ -293,7 +294,7 @@ def test_probabilities_and_instances_are_scored_as_scikit_learn_does(run):
 def test_compare_on_a_numeric_target_and_a_test_file(cli):
     targets = np.array([bag[:, 0].mean() + bag[:, 1].max() for bag in BAGS])
     write_csv("toy.csv", BAGS[:20], size=targets[:20])
-    write_csv("test.csv", BAGS[20:], size=targets[20:])
+    write_csv("test.csv", BAGS[20:], prefix="new", size=targets[20:])
     options = ["--target", "size", "--test", "test.csv", "--jobs", 1]
     assert cli("compare", "toy.csv", "--method", "mind", *options).exit_code == 0
     predicted = miltool.MInDRegressor().fit(BAGS[:20], targets[:20]).predict(BAGS[20:])

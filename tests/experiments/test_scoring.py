@@ -90,8 +90,9 @@ def test_the_bootstrap_on_a_test_file_keeps_groups_whole(tmp_path):
 
 def test_with_three_classes_the_probability_is_the_predicted_ones():
     codes = np.arange(40) % 3
-    told = miltool.compare((BAGS, codes), ["minb"], test=(BAGS, codes), jobs=1).predictions
-    proba = miltool.MINB().fit(BAGS, codes).predict_proba(BAGS)
+    new = planted_bags(n_bags=40, seed=7)[0]
+    told = miltool.compare((BAGS, codes), ["minb"], test=(new, codes), jobs=1).predictions
+    proba = miltool.MINB().fit(BAGS, codes).predict_proba(new)
     np.testing.assert_allclose(told["probability"], proba.max(axis=1))
 
 

@@ -158,6 +158,7 @@ def test_what_is_printed_keeps_the_targets_digits(cli, tmp_path, monkeypatch, un
     y = unit * TARGET + offset
     write_csv("toy.csv", BAGS, y)
     cli("fit", "toy.csv", "--target", "label", "--method", "ridge", "-o", "model")
+    (tmp_path / "model.record").unlink()  # so that the training bags can be scored
     said = miltool.load_model("model").predict(BAGS)
     printed = pd.read_csv(io.StringIO(cli("predict", "model", "toy.csv").stdout))["prediction"]
     np.testing.assert_allclose(printed, said, rtol=0, atol=1e-5 * unit)

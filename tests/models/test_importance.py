@@ -46,7 +46,9 @@ def test_the_command_finds_the_planted_features_on_the_held_out_bags(cli):
     assert "fall in AUC" in Path("p.svg").read_text()
     one = miltool.Model.load("m.model").importance("all.csv", holdout="site=B", feature="f1")
     np.testing.assert_allclose(one.iloc[:, 1:], table[table["feature"] == "f1"].iloc[:, 1:], 1e-6)
-    assert "left out 60 of its" in cli("importance", "m.model", "all.csv", "--feature", "f0").stderr
+    assert (
+        "took only the 60 bags" in cli("importance", "m.model", "all.csv", "--feature", "f0").stderr
+    )
 
 
 def test_what_would_cost_too_much_or_cannot_be_measured_is_refused(monkeypatch):

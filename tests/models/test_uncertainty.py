@@ -130,3 +130,36 @@ def test_a_cutoff_does_not_rule_out_the_more_probable_class():
     said = fitted.predict(planted_bags(100, shift=2, seed=1)[0], level=0.6)
     doubtful = said[(said["score"] > 0) & (said["p_1"] < 0.5)]
     assert set(doubtful["classes"]) == {"0|1"}
+
+
+def rare_class(n, share, seed):
+    random, y = np.random.default_rng(seed), 1 * (np.arange(n) < share * n)
+    return list(random.normal(0.5 * y[:, None, None], size=(n, 3, 2))), y
+
+
+def test_a_rare_class_is_covered_too_and_evaluate_tells_each_classes_coverage(monkeypatch):
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
+    fitted = miltool.fit(rare_class(375, 0.08, 0), LDA, uncertainty=True)
+    judged = fitted.evaluate(*rare_class(1000, 0.3, 1))
+    by_class = judged.to_dict()["coverage_by_class"]
+    assert min(by_class["0"], by_class["1"]) > 85
+    assert judged.width < 1.8
+    assert f"{by_class['1']:.1f}% of '1'" in " ".join(str(judged).split())
+    assert fitted.evaluate(*rare_class(1000, 0.3, 1), positive=0).coverage_by_class == by_class
+
+
+def test_a_class_too_rare_for_the_level_is_never_ruled_out():
+    fitted = miltool.fit(rare_class(100, 0.05, 0), LDA, uncertainty=True)
+    assert fitted.predict(rare_class(100, 0, 1)[0])["classes"].str.contains("1").all()
+
+
+def test_evaluate_says_when_no_model_would_do_better_and_intervals_fail(model, monkeypatch):
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
+    bags, y = molecules(100, 1)
+    assert model.evaluate(bags, y).notes is None
+    judged = model.evaluate(bags, y[::-1])
+    blind = np.sqrt(np.mean(np.square(y - molecules(200, 0)[1].mean())))
+    worse, short = judged.to_dict()["notes"]
+    assert f"against {blind:.4f} for the training mean" in worse
+    assert f"cover only {judged.coverage:.1f}%" in short
+    assert "Worse than no model" in str(judged)

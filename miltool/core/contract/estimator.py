@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import listing, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags, has_telling_names
@@ -150,11 +150,7 @@ class BagEstimator(QuickEstimator):
             )
         if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
             names = listing(bags.feature_names, 3)
-            raise DataError(
-                f"the method was fitted on arrays, so it cannot match {names} by name. If they "
-                "are in the order of training, give arrays, or ask a Model with "
-                f"{flag('by_position', True)}."
-            )
+            warn(f"the method was fitted on arrays, so it takes {names} by position, not by name.")
         with as_inner():
             if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
                 return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)

@@ -1,0 +1,154 @@
+"""New data that does not fit a model is marked or refused."""
+
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import miltool
+from miltool.core import limits
+from tests.freeze_release import FIXTURES
+from tests.synthetic import hazardous_bags, planted_bags, write_csv
+
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+
+BAGS, Y, _ = planted_bags(80)
+NEW, NEW_Y, _ = planted_bags(100, seed=1)
+RIDGE = {"type": "statistics", "estimator": "ridge"}
+
+
+@pytest.fixture(autouse=True)
+def _few_resamples(monkeypatch):
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
+
+
+def rows(bags, y=None, prefix="b", **columns):
+    return pd.read_csv(write_csv(f"{prefix}.csv", bags, y, prefix, **columns))
+
+
+def reloaded(estimator):
+    miltool.save_model(estimator, "m")
+    return miltool.Model.load("m")
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: miltool.fit((BAGS, Y), "minb"),
+        lambda: miltool.fit((BAGS, np.linspace(0, 1, 80)), RIDGE),
+        lambda: miltool.fit((BAGS, hazardous_bags(80)[1]), "cox"),
+        lambda: miltool.Model(miltool.MINB().fit(BAGS, Y)),
+        lambda: reloaded(miltool.MINB().fit(BAGS, Y)),
+    ],
+)
+def test_every_model_marks_bags_in_another_unit_and_few_ordinary_ones(make):
+    model = make()
+    assert model.predict(NEW)["unfamiliar"].mean() <= 0.04
+    for factor in (10, 0.1):
+        with pytest.warns(miltool.MiltoolWarning, match="100 of 100 bags .* are unfamiliar"):
+            assert model.predict([factor * bag for bag in NEW])["unfamiliar"].all()
+
+
+def test_bags_on_disk_are_marked_as_those_in_memory(monkeypatch):
+    def on_disk(name, bags):
+        np.save(name, np.vstack(bags).astype(np.float32))
+        return miltool.Bags(np.load(name, mmap_mode="r"), list(map(len, bags)))
+
+    monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 100)
+    model = miltool.fit((on_disk("a.npy", BAGS), Y), RIDGE)
+    marks = model.predict(on_disk("b.npy", [BAGS[0], 10 * NEW[0], *BAGS[1:9]]))["unfamiliar"]
+    assert np.flatnonzero(marks).tolist() == [1]
+
+
+def test_every_command_counts_them(cli):
+    rows(BAGS, Y, "t")
+    rows([10 * bag for bag in NEW[:7]] + [1.001 * bag / 1.3 for bag in NEW[7:10]], NEW_Y[:10])
+    cli("fit", "t.csv", "--method", "minb", "-o", "m")
+    assert "Unfamiliar bags: 7 of 10" in cli("evaluate", "m", "b.csv").stdout
+    assert json.loads(cli("evaluate", "m", "b.csv", "--json").stdout)["unfamiliar"] == 70
+    assert "7 of 10 bags" in cli("explain", "m", "b.csv").stderr
+    done = cli("compare", "t.csv", "--test", "b.csv", "--method", "minb", "--jobs", 1)
+    assert "7 of 10 bags" in done.stdout
+
+
+def test_a_bag_without_values_gets_no_prediction(cli):
+    model = miltool.fit(rows(BAGS, Y, "t"), RIDGE, uncertainty=True)
+    new = rows([NEW[0] * np.nan, *NEW[1:9]], NEW_Y[:9])
+    model.save("m")
+    printed = cli("predict", "m", "b.csv").stdout
+    for table in (model.predict(new), pd.read_csv(io.StringIO(printed))):
+        assert table.iloc[0, 1:-1].isna().all()
+        assert table["unfamiliar"][0]
+        assert table[1:].notna().all(axis=None)
+    assert printed.splitlines()[2].startswith("b1,1,")
+    assert model.evaluate(new).bags == 8
+    assert "b0" not in set(model.explain(new)["bag"])
+    assert model.embed(new).iloc[0, 1:].isna().all()
+
+
+def test_an_empty_feature_and_a_new_category_are_marked():
+    def coloured(frame):
+        return frame.assign(ring=np.resize(["u", "v", "v"], len(frame)))
+
+    train = coloured(rows(BAGS, Y, "t"))
+    train.loc[train["bag"].isin(["t0", "t1", "t2", "t3"]), "f4"] = np.nan
+    train.loc[5::9, "ring"] = None
+    model, new = miltool.fit(train, "minb"), coloured(rows(NEW[:20]))
+    usual = model.predict(new)
+    assert usual["unfamiliar"].sum() <= 1
+    assert model.predict(new.assign(ring=new["ring"].str.upper())).equals(usual)
+    for name in ("f3", "f4", "ring"):
+        assert model.predict(new.assign(**{name: np.nan}))["unfamiliar"].all()
+    new.loc[0, "ring"] = "w"
+    for form in (new, miltool.from_frame(new, label="none")):
+        assert (model.predict(form)["unfamiliar"] != usual["unfamiliar"]).tolist()[:2] == [1, 0]
+
+
+def test_empty_and_unknown_covariates_are_marked():
+    noise = planted_bags(80, shift=0)[0]
+    train = rows(noise, Y, "t", sex=np.where(np.arange(80) % 9, Y, 1 - Y), age=np.arange(80) + 20)
+    train["sex"] = train["sex"].map({0: "m", 1: "f"})
+    model = miltool.fit(train, "minb", covariates=["sex", "age"])
+    new = rows(noise[:5], sex=["f", "F", "x", None, "m"], age=[50, 50, 50, 50, np.nan])
+    assert model.predict(new)["unfamiliar"].tolist() == [False, False, True, True, True]
+    assert model.predict(new.assign(sex="F")).equals(model.predict(new.assign(sex="f")))
+    assert model.predict(new, covariates="none")["unfamiliar"].all()
+
+
+def test_covariates_without_weight_are_not_demanded():
+    model = miltool.fit(rows(BAGS, Y, "t", dose=np.arange(80) // 2 % 5), "minb", covariates="dose")
+    assert "no weight" in str(model)
+    expected = model.predict(rows(NEW, dose=np.full(100, 1e6)), covariates="dose")
+    assert model.predict(rows(NEW)).equals(expected)
+    assert expected["unfamiliar"].mean() < 0.05
+
+
+def test_named_columns_stand_for_nameless_features_only_when_asked(cli):
+    (model := miltool.fit((BAGS, Y), "minb")).save("m")
+    counted, expected = rows(NEW, NEW_Y), model.predict(NEW)["score"]
+    named = counted.set_axis(["bag", "label", *"vwpqr"], axis=1)
+    frames = [pd.DataFrame(bag, columns=list("vwpqr")) for bag in NEW]
+    for form in (named, counted[counted.columns[::-1]], miltool.from_frame(named), frames):
+        with pytest.raises(miltool.MiltoolError, match="by_position=True"):
+            model.predict(form)
+    for scores in (
+        model.predict(counted)["score"],
+        model.predict(list(map(pd.DataFrame, NEW)))["score"],
+        model.predict(frames, by_position=True)["score"],
+    ):
+        np.testing.assert_allclose(scores, expected)
+    named.to_csv("named.csv", index=False)
+    for command in ("predict", "explain", "evaluate", "importance"):
+        assert "add --by-position" in cli(command, "m", "named.csv").stderr
+    assert cli("evaluate", "m", "named.csv", "--by-position").exit_code == 0
+    with pytest.raises(miltool.MiltoolError, match="only be matched by position"):
+        miltool.compare((BAGS, Y), "minb", test=named, jobs=1)
+
+
+def test_an_earlier_model_does_not_vouch_for_any_bag():
+    folder = FIXTURES / "9ffe6e0"
+    said = miltool.Model.load(folder / "held_out.model").predict(folder / "new.csv")
+    assert said["prediction"].notna().all()
+    assert said["unfamiliar"].isna().all()
