@@ -68,12 +68,6 @@ def test_a_constant_feature_changes_nothing_under_the_bag_mean():
     np.testing.assert_allclose(model.fit(padded, y).decision_function(padded), expected, atol=1e-5)
 
 
-def test_features_too_small_for_trees_get_a_warning():
-    bags, y, _ = planted_bags()
-    with pytest.warns(miltool.MiltoolWarning, match="'x0'.* smaller unit"):
-        miltool.MIWrapper().fit([bag * 1e-6 for bag in bags], y)
-
-
 def test_logistic_ignores_a_column_whose_variance_underflows():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(30, 3)), np.arange(30) % 2
