@@ -26,7 +26,7 @@ from miltool.core.errors import (
     warn,
     warn_idle,
 )
-from miltool.core.familiarity import Mask, blank_features
+from miltool.core.familiarity import Mask
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
 from miltool.core.limits import MAX_REPEATS
@@ -214,7 +214,7 @@ class Model:
         if trust := self._uncertainty:
             more |= task.region_columns(trust.region(task, answers, classes, level), classes)
         table = self._typed(pd.DataFrame({"bag": new.ids, task.answer: said, **more}))
-        if (is_blank := unfamiliar.is_blank(new)).any():
+        if (is_blank := unfamiliar.is_blank(new.bags)).any():
             names = listing(np.array(new.ids)[is_blank], 3)
             warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
         table = _emptied(table, is_blank)
@@ -446,7 +446,7 @@ class Model:
                 "mind and miccllr are among the methods that do."
             )
         table = pd.concat([pd.Series(ids, name="bag"), vectors], axis=1)
-        return _emptied(table, blank_features(bags).all(axis=1))
+        return _emptied(table, unfamiliar.is_blank(bags))
 
     def _is_unfamiliar(self, data: Dataset) -> Mask:
         return unfamiliar.is_unfamiliar(data, self.estimator._familiarity, self._schema.covariates)

@@ -85,7 +85,7 @@ class Familiarity:
         for column, seen in self.categories.items():
             is_odd |= is_blank[:, column] & (self.blank[column] == 0)
             is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
-        return is_odd
+        return np.asarray(is_odd)
 
     @classmethod
     def _of(cls, bags: _Summaries) -> "Familiarity":

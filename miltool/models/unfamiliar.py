@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from miltool.core.bags import Bags
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import DataError, listing, notify, warn
 from miltool.core.familiarity import Familiarity, Mask, blank_features
@@ -11,14 +12,14 @@ from miltool.models.covariates import has_odd_covariate
 _MANY = 0.1  # of the bags; ordinary ones are marked less often
 
 
-def is_blank(data: Dataset) -> Mask:
+def is_blank(bags: Bags) -> Mask:
     """Tell the bags that have no value at all."""
-    return np.asarray(blank_features(data.bags).all(axis=1))
+    return np.asarray(blank_features(bags).all(axis=1))
 
 
 def without_blanks(data: Dataset) -> Dataset:
     """Leave out the bags that have no value, as nothing can be said of them."""
-    if not (blank := is_blank(data)).any():
+    if not (blank := is_blank(data.bags)).any():
         return data
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
@@ -32,7 +33,7 @@ def without_blanks(data: Dataset) -> Dataset:
 
 def is_unfamiliar(data: Dataset, familiarity: Familiarity | None, known: KnownCovariates) -> Mask:
     """Without a `familiarity`, only blank bags and odd covariates can be told."""
-    is_odd = is_blank(data) | has_odd_covariate(data.bags, known)
+    is_odd = is_blank(data.bags) | has_odd_covariate(data.bags, known)
     return is_odd if familiarity is None else is_odd | familiarity.is_unfamiliar(data.bags)
 
 

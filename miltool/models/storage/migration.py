@@ -34,10 +34,15 @@ def _upgraded_familiarity(parts: dict[str, Any], model: Any) -> Familiarity:
     of blank features."""
     features = enumerate(model.cleaner_.features or ())
     return Familiarity(
-        *(parts[name] for name in ("centre", "scale", "low", "high", "known")),
+        **{name: parts[name] for name in ("centre", "scale", "low", "high")},
+        landmarks=parts["known"],
         limits=np.append(parts["limits"], np.inf),
         blank=np.ones(model.n_features_in_),
-        categories={at: np.arange(len(one.categories)) for at, one in features if one.categories},
+        categories={
+            at: np.arange(len(one.categories), dtype=float)
+            for at, one in features
+            if one.categories
+        },
     )
 
 
