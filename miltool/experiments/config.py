@@ -28,7 +28,8 @@ from miltool.experiments.validation import refuse_twins, validated
 from miltool.specs.building import aimed_at, as_written, build_for_data, with_selection
 
 _FOLDER = re.compile(
-    r'(?!\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$))[^/\\:*?"<>|\x00-\x1f]{1,100}', re.IGNORECASE
+    r'(?!\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$))[^/\\:*?"<>|\x00-\x1f\ud800-\udfff]{1,100}',
+    re.IGNORECASE,
 )
 
 

@@ -71,7 +71,8 @@ def task_of(sources: list[Source]) -> Task:
 
 def name_of(location: Any) -> str:
     if isinstance(location, str | Path):
-        return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", str(location))).stem
+        stem = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", str(location))).stem
+        return re.sub("[\ud800-\udfff]", "?", stem)  # bytes that the locale cannot read
     return location.name if isinstance(location, Dataset) else "data"
 
 
