@@ -50,13 +50,6 @@ def kind_of(path: str | Path, *kinds: str) -> str:
     return kind
 
 
-def kind_to_write(path: str | Path, *kinds: str) -> str:
-    """As `kind_of`, once `check_writable` has passed."""
-    kind = kind_of(path, *kinds)
-    check_writable(Path(path))
-    return kind
-
-
 def check_writable(path: Path) -> None:
     """Fail before the work, as `write_atomically` would after it. This leaves nothing behind."""
     with _writing(path):

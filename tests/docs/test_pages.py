@@ -59,3 +59,10 @@ def test_the_config_references_first_example_is_valid():
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8")):
         assert (page.parent / target).exists(), target
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no clone")
+def test_git_ignores_a_users_runs_and_tracks_the_reference():
+    written = ["results/table1/run.json", "results/comparison.md", "results/report.html"]
+    asked = ["git", "check-ignore", *written, "results/reference/table1/run.json"]
+    assert subprocess.run(asked, cwd=ROOT, capture_output=True, text=True).stdout.split() == written
