@@ -33,9 +33,9 @@ class HeatMaps:
     geojson: str | Path | None
     tile_size: float | None
     pixel_size: float | None
-    bounds: tuple[float, float] | None = None
-    force: bool = False
-    inputs: Sequence[object] = ()
+    bounds: tuple[float, float] | None
+    force: bool
+    inputs: Sequence[object]
 
     def __post_init__(self) -> None:
         if self.image and not self.plot:
@@ -68,11 +68,7 @@ class HeatMaps:
         return bool(self.plot or self.geojson)
 
     def write(
-        self,
-        query: Query,
-        scores: Floats,
-        by: InstanceRule | None = None,
-        ranges: ScoreRanges | None = None,
+        self, query: Query, scores: Floats, by: InstanceRule | None, ranges: ScoreRanges
     ) -> None:
         """`scores` has shape (n_instances,). Nothing is written until every slide is checked."""
         from miltool.reporting import geojson  # matplotlib is slow to import
@@ -101,7 +97,7 @@ class HeatMaps:
             pattern = _for_each(slides, Path(self.geojson), ids)
             files = [self._tile_file(_path_for(slide, pattern, ids)) for slide in slides]
             tile_files = list(zip(slides, files, sizes, strict=True))
-        colours = colours_for(query, scores, by, ranges or {})
+        colours = colours_for(query, scores, by, ranges)
         if self.plot:
             plot = self._plot_file(self.plot)
             plot.write(heat_maps(query, slides, colours, picture_of, plot.kind))

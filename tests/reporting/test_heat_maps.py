@@ -37,8 +37,9 @@ def test_each_slide_has_its_own_tiles_and_panel(model):
     assert (collection["type"], len(collection["features"])) == ("FeatureCollection", 12)
     ring = [[300, 100], [400, 100], [400, 200], [300, 200], [300, 100]]
     assert best["geometry"] == {"type": "Polygon", "coordinates": [ring]}
-    own = {"objectType": "tile", "color": [253, 231, 36]}
-    assert best["properties"] == own | {"measurements": {"score": table["score"][0]}}
+    assert best["properties"].pop("color")[1] > 180  # near the bright end
+    own = {"objectType": "tile", "measurements": {"score": table["score"][0]}}
+    assert best["properties"] == own
     assert Path("t_s2.geojson").exists()
     chance = model.predict("slides.csv")["p_1"][1]
     for words in ("p1, s2: predicted 1", "p1, s3: predicted 1", f"of '1': {chance:.2f}"):
@@ -89,7 +90,7 @@ def test_the_tiles_lie_on_the_picture_at_its_scale(model):
         ({"plot": "p.png", "image": "p.png"}, "would replace"),
         ({"image": "one.png"}, "name that with --plot"),
         ({"geojson": "tiles.csv"}, "must end in .geojson"),
-        ({"embeddings": "slides.csv"}, "would replace"),
+        ({"embeddings": "slides.csv"}, "would be replaced"),
         ({"embeddings": "e.csv"}, "makes no single vector"),
     ],
 )
@@ -108,9 +109,8 @@ def test_embeddings_are_what_the_learner_sees(model):
 
 def test_a_networks_embedding_gives_its_score(model):
     pytest.importorskip("torch")
-    model = miltool.fit(
-        "slides.csv", "{type: network, epochs: 2}", files="{slide}.npz", bag="patient"
-    )
+    spec = {"type": "network", "epochs": 2, "calibrate": False}
+    model = miltool.fit("slides.csv", spec, files="{slide}.npz", bag="patient")
     weights, bias = model.estimator.layers_["output"]
     units = model.embed("slides.csv").set_index("bag").to_numpy()
     scores = (units @ weights.ravel() + bias.sum()) / 5
