@@ -16,6 +16,7 @@ from miltool.experiments.results import DatasetRecord, Run
 from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
 from miltool.models.jackknife import Difference
+from miltool.models.tails import upper_end
 
 _Scale = tuple[Callable[[Any], Any], Callable[[Any], Any]]
 _AS_IT_IS: _Scale = np.float64, float
@@ -114,9 +115,10 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
             if metric.name == "average_precision":
                 low = _without_excess(low, excess_of_guessing(table.results, data), data)
             counts = cell.called if metric.counts == "called" else table.tested(data)
-            ends = widened(metric, mean, min(low, mean), max(high, mean), counts, data.groups)
-            outlying = cell.with_an_outlier.get(metric.name, mean)
-            intervals[method, data.name] = Interval(mean, *ends).reaching(outlying)
+            low, high = widened(metric, mean, min(low, mean), max(high, mean), counts, data.groups)
+            units = data.groups or data.bags
+            high = upper_end(metric.name, mean, high, cell.with_an_outlier, units)
+            intervals[method, data.name] = Interval(mean, low, high)
     return intervals
 
 

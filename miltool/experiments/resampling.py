@@ -28,7 +28,7 @@ def add_intervals(record: CellRecord, cell: Cell, plan: Plan, metrics: list[str]
             counts = np.bincount(winners(cell.evidence().scores), minlength=len(data.classes))
             record.called = (counts // cell.splits[-1].repeat).tolist()
         if not task.has_classes:
-            outlying = with_an_outlier(metrics, *(one.evidence() for one in cell.repeats()))
+            outlying = with_an_outlier(task, *(one.evidence() for one in cell.repeats()))
             record.with_an_outlier = {name: as_stored(one) for name, one in outlying.items()}
         is_needed = is_alone and data.pooled
         resampled = [name for name in named if is_needed and name not in record.without_fold]

@@ -103,7 +103,7 @@ class CellRecord(BaseModel):
     `intervals` are each metric's 95% bounds where there are no scores by fold. `without_fold` has,
     for a pooled metric and each repeat, the value with each fold left out in turn; `called` then
     counts a repeat's bags by their predicted class. `subgroups` are rows of `SubgroupFigure`.
-    An interval over folds reaches the figure `with_an_outlier`. `constant_folds` counts those in
+    An interval over folds allows for the figure `with_an_outlier`. `constant_folds` counts those in
     which all test bags got one score.
     """
 

@@ -12,7 +12,7 @@ from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
 from miltool.models.jackknife import overlap
-from miltool.models.tails import with_an_outlier
+from miltool.models.tails import upper_end, with_an_outlier
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
 
@@ -23,9 +23,6 @@ class Interval(NamedTuple):
     value: float
     low: float
     high: float
-
-    def reaching(self, figure: float) -> "Interval":
-        return self._replace(low=min(self.low, figure), high=max(self.high, figure))
 
 
 def bootstrap_intervals(
@@ -52,7 +49,7 @@ def bootstrap_intervals(
         resampled *= np.nan
     ends = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
     values = np.mean([shown(names, evidence) for evidence in repeats], axis=0).tolist()
-    stretch, outlying = overlap(first, share), with_an_outlier(names, *repeats)
+    stretch, outlying = overlap(first, share), with_an_outlier(task, *repeats)
     intervals = {}
     for name, value, pair in zip(names, values, ends, strict=True):
         metric = METRICS[name]
@@ -64,8 +61,8 @@ def bootstrap_intervals(
             metric.ranks and first.folds is not None
         ):  # a fold's first bag has none to be set against
             worth *= 1 - len(np.unique(first.folds)) / len(first.y)
-        interval = Interval(value, *widened(metric, value, low, high, counts, n_units, worth))
-        intervals[name] = interval.reaching(outlying[name]) if name in outlying else interval
+        low, high = widened(metric, value, low, high, counts, n_units, worth)
+        intervals[name] = Interval(value, low, upper_end(name, value, high, outlying, n_units))
     return intervals
 
 
