@@ -51,7 +51,8 @@ bench-all: bench ## Also time Table 1, workers, scaling, loading and the limits,
 	for name in table1 workers growth scaling trees auto loading limits simulation evidence covariates survival; do $(BIN)/python -m benchmarks.$$name || exit; done
 
 clean: ## Remove the environment and the stored folds, but no replaced table
-	rm -rf $(VENV) $(filter-out %/replaced,$(wildcard results/.store/* results/reference/.store/*))
+	rm -rf $(VENV) results/.store/own results/reference/.store
+	find results -path 'results/.store/*.json' ! -path '*/replaced/*' -delete
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
