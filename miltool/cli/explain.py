@@ -59,8 +59,7 @@ from miltool.cli.options import (
 )
 @click.option(
     "--bounds",
-    type=float,
-    nargs=2,
+    type=(float, float),
     metavar="X Y",
     help="For --geojson, OpenSlide's bounds-x and bounds-y, which QuPath crops off.",
 )

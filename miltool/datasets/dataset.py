@@ -20,6 +20,7 @@ from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.core.whole_labels import WholeLabels
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
+from miltool.datasets.copies import copy_links
 
 UNLABELLED = -1
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
@@ -157,8 +158,9 @@ class Dataset:
         if self._own.holdout is None:
             raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
         training, held = self._for_training(), self._for_testing()
-        groups: Any = held.bags.groups, training.bags.groups
-        if self.bags.groups is not None and (is_copy := np.isin(*groups)).any():
+        links = copy_links(self.bags) if self.bags.groups is None else [self.bags.groups]
+        sides = ((one[self._own.is_held_out], one[self._is_training]) for one in links)
+        if (is_copy := np.any([np.isin(*pair) for pair in sides], axis=0)).any():
             copies = listing(np.array(held.ids)[is_copy], 3)
             warn(f"{self.name}: left out the held-out copies of training bags: {copies}.")
             held = held.subset(~is_copy)
@@ -224,7 +226,13 @@ class Dataset:
 
     @property
     def _is_training(self) -> NDArray[np.bool_]:
-        return np.ones(len(self.ids), bool) if self._own.holdout is None else ~self._own.is_held_out
+        """A bag without a value in the `holdout` column may belong to the held-out ones, unless
+        that column only marks those."""
+        if self._own.holdout is None:
+            return np.ones(len(self.ids), bool)
+        is_other = ~self._own.is_held_out
+        is_known = (self._own.table[self._own.holdout] != UNKNOWN).to_numpy()
+        return is_other & is_known if (is_other & is_known).any() else is_other
 
     @property
     def _trained_bags(self) -> Ints:
@@ -240,9 +248,10 @@ class Dataset:
         if (is_held := self._own.is_held_out).all():
             held = flag("holdout", self._own.held_name)
             raise DataError(f"{self.name}: {held} leaves no bag to train on.")
-        if unknown := (self._own.table[self._own.holdout][~is_held] == UNKNOWN).sum():
-            warn(f"{self.name}: {unknown} bags have no '{self._own.holdout}', and are trained on.")
-        return replace(self._unmarked(~is_held), classes=self._trained_classes)
+        if unknown := (~is_held & ~self._is_training).sum():
+            bags = f"the {unknown} bags that have no '{self._own.holdout}'"
+            warn(f"{self.name}: left out {bags}, as they may belong to the held-out ones.")
+        return replace(self._unmarked(self._is_training), classes=self._trained_classes)
 
     def _for_testing(self) -> Dataset:
         """Give the bags that are held out or, if none are named, all."""

@@ -1,6 +1,7 @@
 """Finds the new bags that do not fit a model, and says how many there are."""
 
 import numpy as np
+from scipy.special import bdtrc
 
 from miltool.core.bags import Bags
 from miltool.core.covariates import KnownCovariates
@@ -9,7 +10,7 @@ from miltool.core.familiarity import Familiarity, Mask, blank_features
 from miltool.datasets.dataset import Dataset
 from miltool.models.covariates import has_odd_covariate
 
-_MANY = 0.1  # of the bags; ordinary ones are marked less often
+_USUAL, _MANY = 0.03, 0.1  # shares of the bags that are marked
 
 
 def is_blank(bags: Bags) -> Mask:
@@ -38,7 +39,8 @@ def is_unfamiliar(data: Dataset, familiarity: Familiarity | None, known: KnownCo
 
 
 def are_many(count: int, n_bags: int) -> bool:
-    return count > _MANY * n_bags
+    """Whether more are marked than ordinary bags would be, even by chance."""
+    return count > _MANY * n_bags and bool(bdtrc(count - 1, n_bags, _USUAL) < 0.01)
 
 
 def warn_if_many(data: Dataset, marked: Mask) -> None:

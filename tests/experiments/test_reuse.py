@@ -221,14 +221,16 @@ def test_workers_get_a_module_as_it_is_in_memory(tmp_path, monkeypatch):
 
 
 def test_other_labels_another_test_file_or_scikit_learn_outdate_the_folds(fits, monkeypatch):
-    def cost(y=Y, test=(BAGS[:10], Y[:10])):
+    new = [bag + 1 for bag in BAGS]
+
+    def cost(y=Y, test=(new[:10], Y[:10])):
         fits.clear()
         miltool.compare((BAGS, y), ["minb"], jobs=1, test=test, out="out")
         return len(fits)
 
     assert [cost(), cost()] == [1, 0]
     assert cost(y=np.roll(Y, 1)) == 1
-    assert cost(test=(BAGS[10:20], Y[:10])) == 1
+    assert cost(test=(new[10:20], Y[:10])) == 1
     monkeypatch.setattr(sklearn, "__version__", "0.1")
     assert cost() == 1
 

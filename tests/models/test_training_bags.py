@@ -177,3 +177,16 @@ def test_no_output_replaces_an_input_and_a_users_file_only_by_force(cli):
     with pytest.raises(miltool.MiltoolError, match="force=True"):
         miltool.save_model(miltool.load_model("m"), "new.csv")
     assert (Path("new.csv").read_bytes(), len(pd.read_csv("a.csv"))) == (new, 20)
+
+
+def test_a_bag_without_a_site_is_not_trained_on_unless_the_column_only_marks_the_test_bags():
+    for first, n_trained in (("A", 25), ("", 28)):
+        write_csv("all.csv", BAGS, Y, site=[""] * 3 + [first] * 25 + ["C"] * 12)
+        training, held = miltool.load_dataset("all.csv", holdout="site=C").split()
+        assert (len(training.ids), len(held.ids)) == (n_trained, 12)
+
+
+def test_split_leaves_out_copies_without_groups_too():
+    write_csv("all.csv", BAGS[:38] + BAGS[:2], Y, site=SITES)
+    held = miltool.load_dataset("all.csv", holdout="site=C", group="none").split()[1]
+    assert len(held.ids) == 10

@@ -93,10 +93,13 @@ def test_either_releases_model_scores_and_compares_with_todays_labels(path):
     assert np.argmax(model.classes_ == data.classes[1]) == 1
 
 
-def test_the_second_releases_models_keep_their_reading(cli):
+def test_the_second_releases_models_keep_their_reading(cli, tmp_path):
     sampled = ["predict", SECOND / "sampled.model", SECOND / "whole.csv"]
     assert cli(*sampled).stdout == cli(*sampled, "--max-instances", 2).stdout
-    rest = cli("evaluate", SECOND / "rest.model", SECOND / "kinds.csv", "--json")
+    rows = pd.read_csv(SECOND / "kinds.csv")
+    rows[rows.select_dtypes(float).columns] += 0.5  # as they were, they are its training bags
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    rest = cli("evaluate", SECOND / "rest.model", tmp_path / "new.csv", "--json")
     assert sum(json.loads(rest.stdout)["confusion"]["not toxic"].values()) == 12
 
 

@@ -17,7 +17,7 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.destinations import Destination
 from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag, listing, warn
 from miltool.core.identity import describe
-from miltool.core.resources import versions
+from miltool.core.resources import check_nameable, versions
 from miltool.models.storage.archives import Pools, as_archive, check_size, pools_of
 from miltool.models.storage.marks import DOCUMENT, is_model_file
 from miltool.models.storage.migration import Format1, upgraded_contents
@@ -100,6 +100,7 @@ def check_storable(model: Any) -> None:
 
 def read_model_file(path: Path) -> dict[str, Any]:
     """The `model`, its `spec`, the `versions` that wrote it, and whatever else was written."""
+    check_nameable(path)
     try:
         file = path.open("rb")
     except OSError as error:
