@@ -1,75 +1,81 @@
-"""How often the paired test and the warning of a worse subgroup are right, by simulation; and what
-a cutoff and the sets of classes give on new bags of the five benchmarks.
+"""What a cutoff, the sets of classes and the mark of unfamiliar bags give on new bags.
 
-    python -m benchmarks.evidence
+python -m benchmarks.evidence
 """
 
 import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 import miltool
-from miltool.core.metrics import Evidence, shown
-from miltool.core.tasks import CLASSIFICATION, REGRESSION
-from miltool.models.jackknife import paired_test, without_each
-from miltool.models.subgroups import by_subgroup
 
-RANDOM = np.random.default_rng(0)
+BENCHMARKS = ("musk1", "musk2", "elephant", "fox", "tiger")
+LDA = {"type": "statistics", "estimator": "lda"}
 
 
-def scores(y, auc, common=0.0):
-    """With this AUC. Two methods share half of their noise."""
-    noise = RANDOM.normal(size=len(y))
-    noise = (noise + common) / 2**0.5 if np.ndim(common) else noise
-    return 2**0.5 * ndtri(auc) * (y - 0.5) + noise
-
-
-def told_apart(name, bags):
-    y, common = np.arange(bags) % 2, RANDOM.normal(size=bags)
-    pair = [Evidence(y, scores(y, 0.85, common)) for _ in range(2)]
-    gaps = np.subtract(*(without_each([name], one)[:, 0] for one in pair))
-    difference = np.subtract(*(shown([name], one)[0] for one in pair))
-    return paired_test(name, difference, gaps, *pair, 0.05).p <= 0.05
-
-
-def is_warned_of(bags, worse):
-    """One of three sites, of so many bags each, has the AUC `worse`, or errors so much larger."""
-    site, y = np.arange(3 * bags) % 3, np.arange(3 * bags) % 2
-    task, evidence = CLASSIFICATION, Evidence(y, scores(y, np.where(site, 0.9, min(worse, 0.9))))
-    if worse >= 1:
-        errors = RANDOM.normal(size=len(y)) * np.where(site, 1, worse)
-        task, evidence = REGRESSION, Evidence(0.0 * y, errors)
-    return bool(by_subgroup(task, [], {("site", n): site == n for n in range(3)}, evidence)[1])
+def folds(name):
+    data = miltool.load_dataset(name)
+    for train, test in miltool.BagFolds().split(data.bags, data.labels):
+        yield data.subset(train), data.subset(test)
 
 
 def on_new_bags(name, method):
-    data = miltool.load_dataset(name)
-    for train, test in miltool.BagFolds().split(data.bags, data.labels):
-        spec = {"type": method, "cutoff": {"sensitivity": 0.9}}
-        cut = miltool.fit(data.subset(train), spec).evaluate(data.subset(test))
-        sets = miltool.fit(data.subset(train), method, uncertainty=True).evaluate(data.subset(test))
-        yield cut.metrics.loc["sensitivity", "value"], sets.coverage, sets.unfamiliar
+    for train, test in folds(name):
+        is_positive = test.codes == 1
+        cut = miltool.fit(train, {"type": method, "cutoff": {"sensitivity": 0.9}}).predict(test)
+        sets = miltool.fit(train, method, uncertainty=True).predict(test)["classes"].str.split("|")
+        is_in = np.array(
+            [test.classes[code] in one for code, one in zip(test.codes, sets, strict=True)]
+        )
+        yield {
+            "sensitivity": 100 * np.mean(cut["score"][is_positive] > 0),
+            "positives covered": 100 * is_in[is_positive].mean(),
+            "negatives covered": 100 * is_in[~is_positive].mean(),
+        }
 
 
-def rates(trial, rows, sizes, trials):
-    table = {
-        size: [100 * np.mean([trial(row, size) for _ in range(trials)]) for row in rows]
-        for size in sizes
-    }
-    return pd.DataFrame(table, rows).round(1)
+def marked(name):
+    for train, test in folds(name):
+        model, values = miltool.fit(train, "minb"), test.bags.instances
+        changes = {
+            "as they are": values,
+            "times 10": 10 * values,
+            "times 0.1": values / 10,
+            "shifted": values + 3 * train.bags.instances.std(axis=0),
+            "reversed": values[:, ::-1],
+        }
+        yield {
+            change: 100 * model.predict(test.bags.with_instances(moved))["unfamiliar"].mean()
+            for change, moved in changes.items()
+        }
+
+
+def rare_class_covered(seed):
+    """The per cent of new bags that are covered, of a class with 30 of the 375 training bags."""
+    random, y = np.random.default_rng(seed), np.arange(375) < 30
+    train = random.normal(0.5 * y[:, None, None], size=(375, 3, 2))
+    model = miltool.fit((list(train), 1 * y), LDA, uncertainty=True)
+    new = list(random.normal(0.5, size=(1000, 3, 2)))
+    return 100 * model.predict(new)["classes"].str.contains("1").mean()
+
+
+def means(rows):
+    return pd.DataFrame(rows).mean()
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", miltool.MiltoolWarning)
-    print("Equal methods told apart on a test set, by its bags")
-    print(rates(told_apart, ["accuracy", "auc", "mcc"], [20, 50, 200], 1000))
-    print("Warnings, by the bags of a site: AUC 0.9 or 0.5, errors 1 or 2 times those of the rest")
-    print(rates(lambda row, size: is_warned_of(size, row), [0.9, 0.5, 1, 2], [10, 30, 100], 200))
+    print("Bags that are marked as unfamiliar, in per cent")
+    print(pd.DataFrame({name: means(marked(name)) for name in BENCHMARKS}).T.round(1), flush=True)
+    rare = np.array([rare_class_covered(seed) for seed in range(200)])
+    print(
+        f"A rare class: {rare.mean():.1f}% covered, and 80% in {np.sum(rare >= 80)} of 200 trials"
+    )
     found = {
-        (method, name): np.mean([*on_new_bags(name, method)], axis=0)
+        (method, name): means(on_new_bags(name, method))
         for method in ("set_kernel", "mind", "miccllr")
-        for name in ("musk1", "musk2", "elephant", "fox", "tiger")
+        for name in BENCHMARKS
     }
-    print(pd.DataFrame(found, ["sensitivity", "coverage", "unfamiliar"]).T.round(1))
+    print(pd.DataFrame(found).T.round(1))
+    print(pd.DataFrame(found).T.mean().round(1))

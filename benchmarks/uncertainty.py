@@ -48,18 +48,11 @@ def scores(method, path):
         peer = CrossConformalRegressor(ByIndex(method), LEVEL, method="plus", cv=cv)
         peer.fit_conformalize(np.flatnonzero(~test)[:, None], train.targets)
         low, high = peer.predict_interval(np.flatnonzero(test)[:, None])[1][:, :, 0].T
-        values, step = new.bags.instances, 5 * train.bags.instances.std(axis=0)
-        far = {"scaled": 20 * values, "shifted": values + step}
         yield {
             "coverage": 100 * np.mean((ours["low"] <= y) & (y <= ours["high"])),
             "CV+ coverage": 100 * np.mean((low <= y) & (y <= high)),
             "width": np.mean(ours["high"] - ours["low"]),
             "CV+ width": np.mean(high - low),
-            "unfamiliar": 100 * ours["unfamiliar"].mean(),
-            **{
-                name: 100 * model.predict(new.bags.with_instances(moved))["unfamiliar"].mean()
-                for name, moved in far.items()
-            },
         }
 
 

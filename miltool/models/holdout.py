@@ -12,6 +12,7 @@ from miltool.datasets.formats.cells import meaning
 from miltool.datasets.options import IfPresent, as_repeated
 from miltool.models.overlap import Fingerprints, are_copies, has_record
 
+_ENOUGH = 100  # bags, to know the training data again
 _LEAST_SHARERS = 5  # a value that fewer bags or groups have may point to a patient
 
 
@@ -55,7 +56,8 @@ def only_held_out(seen: Fingerprints, data: Dataset, options: dict[str, Any]) ->
     is_held = np.array([meaning(cell) in wanted for cell in own.table[column]])
     if is_held.all() or not is_held.any():
         return data
-    if has_record(seen) and not are_copies(seen, data)[~is_held].any():
+    others = np.flatnonzero(~is_held & data.is_labelled)[:_ENOUGH]
+    if has_record(seen) and not (len(others) and are_copies(seen, data.subset(others)).any()):
         return data
     notify(
         f"{data.name}: took only the {is_held.sum()} bags with {column}={'|'.join(held[1:])}, "

@@ -28,12 +28,14 @@ _EFFECT = "which would make the scores too good"
 def fingerprints(data: Dataset) -> Fingerprints:
     """Record each bag and each of its files, its group and its id."""
     parts = [bags for bags, _ in _wholes_and_files(data)]
+    hashed = [digests(bags, among=bags) for bags in parts]
+    is_plain = hashed[0] == 0  # another bag may equal it by chance
     possible_ids = {name: _hashes(_ids(data, name)) for name in data._own.possible_ids}
     return {
         "n_bags": len(data.ids),
-        "digests": np.concatenate([digests(bags, among=bags) for bags in parts]),
+        "digests": np.concatenate(hashed),
         "sketches": [vars(sketch) for sketch in map(Sketch.of, parts) if sketch],
-        "named_digests": _named_digests(data),
+        "named_digests": _named_digests(data.subset(is_plain)) if is_plain.any() else hashed[0][:0],
         "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
         "ids": _hashes(map(_plain, _own_ids(data))),
         "possible_ids": {name: hashes for name, hashes in possible_ids.items() if len(hashes)},
@@ -82,9 +84,9 @@ def are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
             found[owners[Sketch(**sketch).originals(bags) >= 0]] = True
         if "first_rows" in seen:
             found[owners[np.isin(_hashed_first_rows(bags), seen["first_rows"])]] = True
-    if "named_digests" in seen:
+    if len(seen.get("named_digests", ())):
         # Small bags of discrete features may be equal by chance, but not id after id.
-        is_equal = np.isin(_named_digests(data), seen["named_digests"])
+        is_equal = found | np.isin(_named_digests(data), seen["named_digests"])
         n_namesakes = np.isin(_hashes(map(_plain, _own_ids(data))), seen["ids"]).sum()
         if is_equal.sum() >= max(3, 0.9 * (n_namesakes or min(len(found), seen["n_bags"]))):
             found |= is_equal

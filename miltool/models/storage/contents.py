@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from miltool.core import limits
 from miltool.core.bags import Bags, Floats
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError
 
-_MOST_ROWS, _MOST_COLUMNS = 200, 8  # of an array, that are looked for
+_MOST_ROWS = 200  # of an array, that are looked for
+_MIXTURES = 8
 _COMMON = 5  # a row that so many instances have tells of nobody
 _TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
 
@@ -47,9 +47,9 @@ def _keeps_rows(part: Any) -> bool:
 
 
 def _in_memory(bags: Bags) -> Bags:
-    if not bags._is_many:
+    if not bags.is_large:
         return bags.loaded()
-    sample = bags.sample()[: limits.CHUNK_CELLS // bags.n_features + 100]
+    sample = bags.sample()
     return Bags(sample, [len(sample)], bags.features)
 
 
@@ -60,20 +60,24 @@ def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
     kept = kept[np.isfinite(kept).all(axis=1)]
     if len(varying) < 2 or not len(kept := kept[np.ptp(kept, axis=1) > 0]):
         return False
-    instances = instances[:, varying]
-    means = bags.mean(instances) if len(bags) > 1 else instances[:0]
-    centre, spread = instances.mean(axis=0), instances.std(axis=0)
-    mixture = np.random.default_rng(0).normal(size=(len(varying), _MOST_COLUMNS))
-    mixture /= spread[:, None] * np.sqrt(len(varying))
-    rows = np.vstack([instances, means[bags.sizes[: len(means)] > 1]])
-    points, counts = np.unique((rows - centre) @ mixture, axis=0, return_counts=True)
-    tree = KDTree(points[counts < _COMMON])
-    scalings = [(0, 1), (centre, spread), (instances.min(axis=0), np.ptp(instances, axis=0))]
-    for start, unit in scalings:
-        points = np.nan_to_num((start + unit * kept - centre) @ mixture).clip(-1e100, 1e100)
-        if np.isfinite(tree.query(points, distance_upper_bound=_TOLERANCE)[0]).any():
-            return True
-    return False
+    centre, spread = instances.mean(axis=0)[varying], instances.std(axis=0)[varying]
+    low, span = instances.min(axis=0)[varying], np.ptp(instances, axis=0)[varying]
+    unscaled = np.vstack([kept, centre + spread * kept, low + span * kept])
+    # Rows are compared by a few mixtures of their columns, which is quick for any width.
+    mixture = np.zeros((bags.n_features, _MIXTURES))
+    mixture[varying] = np.random.default_rng(0).normal(size=(len(varying), _MIXTURES))
+    mixture[varying] /= spread[:, None] * np.sqrt(len(varying))
+    points = instances @ mixture
+    if len(bags) > 1:
+        points = np.vstack([points, bags.mean(points)[bags.sizes > 1]])
+    tree = KDTree(_bounded(unscaled @ mixture[varying]))
+    distances, found = tree.query(_bounded(points), distance_upper_bound=_TOLERANCE)
+    counts = np.unique(found[np.isfinite(distances)], return_counts=True)[1]
+    return bool((counts < _COMMON).any())
+
+
+def _bounded(points: Floats) -> Floats:
+    return np.nan_to_num(points).clip(-1e100, 1e100)
 
 
 def _rows_in(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
