@@ -110,11 +110,14 @@ def test_slideflows_centres_lie_beside_its_features(model):
     assert len(model.predict("bags")) == 1
 
 
-def test_qupaths_crop_is_asked_for_and_taken_off(model):
+def test_qupaths_crop_is_asked_for_and_taken_off(model, cli):
     write("s.mrxs")
     with pytest.raises(MiltoolError, match=r"QuPath crops.*--bounds"):
         square(model, "s.mrxs.h5")
     assert square(model, "s.mrxs.h5", bounds=(200, 56)) == [56, 200, 312, 456]
+    model.save("m")
+    cli("explain", "m", "s.mrxs.h5", "--geojson", "t.json", "--bounds", "6", "-4")
+    assert read()[KEY]["geometry"]["coordinates"][0][0] == [250, 260]
     write("other")
     with pytest.raises(MiltoolError, match="holds for one slide"):
         square(model, ".", bounds=(200, 56))
