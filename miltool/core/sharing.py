@@ -1,7 +1,7 @@
 """Lets the methods of one fold share equal work, such as an embedding or a feature ranking."""
 
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -24,6 +24,11 @@ def sharing(enabled: bool = True) -> Iterator[None]:
 
 def is_sharing() -> bool:
     return _results.get() is not None
+
+
+def sharing_anyway() -> AbstractContextManager[None]:
+    """Go on with the `sharing` block around this one or, if there is none, start one."""
+    return nullcontext() if is_sharing() else sharing()
 
 
 def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:

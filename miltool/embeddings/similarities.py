@@ -8,9 +8,10 @@ from scipy.spatial.distance import cdist
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import in_chunks
+from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.pairwise import distance_blocks, pool_columns, self_kernel_norms
-from miltool.numeric.prototypes import prototype_bags
+from miltool.numeric.prototypes import even_sample, thinned
 from miltool.numeric.runs import pool_runs
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 
@@ -31,7 +32,7 @@ def bounded(scaler: Standardiser, rows: Floats) -> Floats:
 
 
 class Similarities:
-    """Compares bags with prototypes: the training bags or, past the limits, a sample of them.
+    """Compares bags with prototypes, each of which averages a few training bags that are alike.
 
     A subclass writes `_comparisons`. Distances are in units of the prototypes' total variance.
     """
@@ -41,14 +42,7 @@ class Similarities:
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
         """Returns the training bags' comparisons."""
         self.scaler = self._scaler(bags.instances)
-        # A sample costs a second pass, so just past the limit it would save nothing.
-        most = bags.n_instances if bags.n_instances < 1.5 * _MAX_INSTANCES else _MAX_INSTANCES
-        self.prototypes = self._scaled(prototype_bags(bags, strata, _MAX_BAGS, most, seed))
-        self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
-        comparisons = self._comparisons(self.prototypes)
-        self.projections = [nystroem(kernel) for kernel in comparisons[: self._n_kernels]]
-        if self.prototypes.n_instances == bags.n_instances:
-            return lambda: [comparisons]
+        self._choose_prototypes(bags, strata, seed)
         return self._passes(bags, np.float32)
 
     def compared(self, bags: Bags, dtype: type = np.float64) -> Iterator[list[Floats]]:
@@ -62,6 +56,22 @@ class Similarities:
     def bases(self) -> list[Floats]:
         """For each comparison, the matrix that turns its rows into a view's coordinates."""
         return [*self.projections, *[np.eye(len(self.prototypes))] * self._n_dissimilarities]
+
+    def _choose_prototypes(self, bags: Bags, strata: Ints, seed: int) -> None:
+        sample, owners = self._sample(bags, strata, seed)
+        self.variance = float(sample.instances.var(axis=0).sum()) or 1.0
+        self.prototypes = self._averaged(sample, owners)
+        kernels = self._comparisons(self.prototypes)[: self._n_kernels]
+        self.projections = [nystroem(kernel) for kernel in kernels]
+
+    def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
+        """Give the scaled bags to make the prototypes of, and their owners."""
+        chosen = even_sample(strata, OWNERS_AVERAGED * _MAX_BAGS, seed)
+        return self._scaled(bags[chosen]), owners_of(bags)[chosen]
+
+    def _averaged(self, sample: Bags, owners: Ints) -> Bags:
+        means, _ = averaged(sample.instances, owners)
+        return Bags(means, np.ones(len(means)))
 
     def _passes(self, bags: Bags, dtype: type) -> Passes:
         kept = list(self.compared(bags, dtype)) if len(bags) <= _MAX_KEPT else None
@@ -115,11 +125,7 @@ class SteadySimilarities(Similarities):
         _, spreads, self.axes = np.linalg.svd(strays, full_matrices=False)
         floor = 0.3 * np.sum(spreads**2) / strays.shape[1] + 1e-9
         self.discounts = 1 - np.sqrt(floor / (spreads**2 + floor))
-        self.prototypes = self._scaled(
-            prototype_bags(Bags(means, np.ones(len(bags))), strata, _MAX_BAGS, _MAX_BAGS, seed)
-        )
-        self.variance = float(self.prototypes.instances.var(axis=0).sum()) or 1.0
-        self.projections = [nystroem(*self._comparisons(self.prototypes))]
+        self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
         return self._passes(bags, np.float64)
 
     def _scaled(self, bags: Bags) -> Bags:
@@ -138,12 +144,31 @@ class SetSimilarities(Similarities):
     instance with its nearest in the other bag. A linear and a Gaussian kernel, after MILES, compare
     how near two bags come to each of the prototypes' instances. The dissimilarities are MInD's
     "minmin" and "maxmin": the distances of a bag's best and worst matched instances.
+
+    A prototype is a training bag in which each instance has become its mean with near instances of
+    other bags. So the same few points make up all the prototypes.
     """
 
     _n_kernels, _n_dissimilarities = 4, 2
+    # Of the prototypes' instances: one for each point, and the point that each is.
+    distinct: Ints | slice = slice(None)
+    points: Ints | None = None
 
     def _scaler(self, rows: Floats) -> Standardiser:
         return distance_scaler(rows)
+
+    def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
+        chosen = even_sample(strata, _MAX_BAGS, seed)
+        return self._scaled(thinned(bags[chosen], _MAX_INSTANCES, seed)), owners_of(bags)[chosen]
+
+    def _averaged(self, sample: Bags, owners: Ints) -> Bags:
+        means, self.points = averaged(sample.instances, sample.spread(owners))
+        self.distinct = np.unique(self.points, return_index=True)[1]
+        return sample.with_instances(means[self.points])
+
+    def _by_prototype(self, ufunc: np.ufunc, by_point: Floats) -> Floats:
+        by_instance = by_point if self.points is None else by_point.take(self.points, axis=1)
+        return pool_columns(self.prototypes, ufunc)(by_instance)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         overlaps, outward, worst, nearest = self._compare(bags)
@@ -157,8 +182,8 @@ class SetSimilarities(Similarities):
         pair = profiles, self.profiles.astype(bags.dtype, copy=False)
         products = pair[0] @ pair[1].T / len(self.centre)
         ours, theirs = (np.einsum("ij,ij->i", some, some) / len(self.centre) for some in pair)
-        inward = pool_columns(self.prototypes, np.add)(np.exp(-2 * nearest)) / self.prototypes.sizes
-        best = pool_columns(self.prototypes, np.minimum)(nearest)
+        inward = self._by_prototype(np.add, np.exp(-2 * nearest)) / self.prototypes.sizes
+        best = self._by_prototype(np.minimum, nearest)
         return [
             overlaps / np.outer(bags.sizes, self.prototypes.sizes),
             (outward / bags.sizes[:, None] + inward) / 2,
@@ -169,23 +194,23 @@ class SetSimilarities(Similarities):
 
     def _compare(self, bags: Bags) -> tuple[Floats, Floats, Floats, Floats]:
         """By bag and prototype, the sums over all pairs and over the bag's best matches, and its
-        worst match; and by bag and prototype instance, the least squared distance."""
+        worst match; and by bag and point, the least squared distance."""
         prototypes, owners, done = self.prototypes, bags.spread(np.arange(len(bags))), 0
         overlaps, outward, worst = np.zeros((3, len(bags), len(prototypes)))
-        nearest = np.full((len(bags), prototypes.n_instances), np.inf, bags.dtype)
         unit = self.variance**0.5
-        points = (prototypes.instances / unit).astype(bags.dtype, copy=False)
+        points = (prototypes.instances[self.distinct] / unit).astype(bags.dtype, copy=False)
+        nearest = np.full((len(bags), len(points)), np.inf, bags.dtype)
         for block in distance_blocks(bags.instances / unit, points):
             first, last = owners[done], owners[done + len(block) - 1]
             runs = (bags.offsets[first : last + 2] - done).clip(0, len(block))
             by_bag, some = partial(pool_runs, offsets=runs, axis=0), slice(first, last + 1)
             done += len(block)
-            matches = pool_columns(prototypes, np.minimum)(block)
+            matches = self._by_prototype(np.minimum, block)
             outward[some] += by_bag(np.add, np.exp(-2 * matches))
             np.maximum(worst[some], -by_bag(np.minimum, -matches), out=worst[some])
             np.minimum(nearest[some], by_bag(np.minimum, block), out=nearest[some])
             np.exp(np.negative(block, out=block), out=block)
-            overlaps[some] += pool_columns(prototypes, np.add)(by_bag(np.add, block))
+            overlaps[some] += self._by_prototype(np.add, by_bag(np.add, block))
         return overlaps, outward, worst, nearest
 
 

@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.choosing import INNER_FOLDS, held_out_scores, n_inner_folds
+from miltool.core.contract.choosing import INNER_FOLDS, QUICK_FOLDS, held_out_scores
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.errors import ConfigError
 from miltool.core.folds import scarcest
@@ -112,7 +112,7 @@ class SelfCalibrating(BagClassifier):
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
         """Give some bags and their held-out scores. It follows `_fit`, and may reuse its work."""
-        return held_out_scores(uncalibrated(settled), bags, y, weights, n_inner_folds(bags))
+        return held_out_scores(uncalibrated(settled), bags, y, weights, QUICK_FOLDS)
 
     def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
         """Stand in for held-out scores. Platt's softened targets keep a few bags' curve flat."""

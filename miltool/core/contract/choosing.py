@@ -14,13 +14,8 @@ from miltool.core.metrics import METRICS, Evidence, Metric, fold_codes, measure
 from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
-_FOLDS_IF_LARGE = 3
+QUICK_FOLDS = 3  # for a calibration that nobody asked for, and to weigh covariates on large data
 _MAX_SHARING = 50  # what is shared stays in memory until the inner fold ends
-
-
-def n_inner_folds(bags: Bags) -> int:
-    """Give fewer for large data, where a fit that nobody asked for is dear."""
-    return _FOLDS_IF_LARGE if bags._is_many else INNER_FOLDS
 
 
 def held_out_scores(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.choosing import best_of, held_out_scores, n_inner_folds
+from miltool.core.contract.choosing import INNER_FOLDS, QUICK_FOLDS, best_of, held_out_scores
 from miltool.core.contract.covariates import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
@@ -111,7 +111,8 @@ class BagPredictor(BagEstimator):
         self._fit_all(settled := self._tuned(bare, y, weights), bare, y, weights)
         rows, scores = np.arange(len(y)), self._out_of_fold
         if scores is None:
-            rows, scores = held_out_scores(settled, bare, y, weights, n_inner_folds(bags))
+            folds = QUICK_FOLDS if bags._is_many else INNER_FOLDS
+            rows, scores = held_out_scores(settled, bare, y, weights, folds)
         self._covariate_model = CovariateModel(
             self._task,
             table.iloc[rows],

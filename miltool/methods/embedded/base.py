@@ -12,14 +12,14 @@ from sklearn.svm import LinearSVC
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
-from miltool.core.contract.choosing import INNER_FOLDS
+from miltool.core.contract.choosing import QUICK_FOLDS
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.folds import dealt_folds, inner_folds
 from miltool.core.params import annotations
-from miltool.core.sharing import shared, shared_fit
+from miltool.core.sharing import shared, shared_fit, sharing_anyway
 from miltool.learners.cox import Cox
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
 
@@ -80,13 +80,17 @@ class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
 class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
     """For an embedding that learns nothing from labels, so that inner folds need not refit it."""
 
+    def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        with sharing_anyway():  # so that the bags are embedded once
+            super()._fit_all(settled, bags, y, weights)
+
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
         if self.estimator is not None:
             return super()._calibration_scores(settled, bags, y, weights)
         vectors, parts = embed(self.embedding_, bags), []
-        folds = inner_folds(self._task, y, bags.groups, INNER_FOLDS)
+        folds = inner_folds(self._task, y, bags.groups, QUICK_FOLDS)
         for train, test in folds:
             X = vectors[:, self._usable_columns(y, train)]
             scores = self._inner_scores(X[train], y[train], weights[train], X[test])

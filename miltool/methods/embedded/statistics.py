@@ -58,7 +58,7 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
         return ExtraTreesClassifier(random_state=self.random_state)
 
     def _inner_scores(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
-        """Grow our own trees, as setting up scikit-learn's five more times would be slow."""
+        """Grow our own trees, as setting up scikit-learn's for each fold would be slow."""
         return extra_trees_scores(X, y, weights, X_test, self.random_state)
 
 

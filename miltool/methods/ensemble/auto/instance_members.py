@@ -21,6 +21,7 @@ from miltool.methods.ensemble.auto.witness_search import (
     tilted_means,
     with_deviation_1,
 )
+from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
 from miltool.numeric.kernel_map import KernelMap, nystroem
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
@@ -152,13 +153,15 @@ class ScaledWitnessSearch(WitnessSearch):
 
 
 class KernelWitnessSearch(ScaledWitnessSearch):
-    """The search under a Gaussian kernel, by Nyström's method."""
+    """The search under a Gaussian kernel, by Nyström's method on means of a few instances."""
 
     def _fit_features(self, bags: Bags, seed: int) -> None:
         super()._fit_features(bags, seed)
-        drawn = np.random.default_rng(seed).permutation(bags.n_instances)[:LANDMARKS]
-        points = bounded(self.scaler, bags.rows(drawn))
-        self.kernel = KernelMap("rbf", 1 / (points.var(axis=0).sum() or 1), points)
+        most = OWNERS_AVERAGED * LANDMARKS
+        drawn = np.random.default_rng(seed).permutation(bags.n_instances)[:most]
+        rows = bounded(self.scaler, bags.rows(drawn))
+        points, _ = averaged(rows, bags.spread(owners_of(bags))[drawn])
+        self.kernel = KernelMap("rbf", 1 / (rows.var(axis=0).sum() or 1), points)
         self.projection = nystroem(self.kernel.matrix(points))
 
     def _features(self, bags: Bags) -> Bags:

@@ -259,4 +259,5 @@ def _summaries(bags: Bags) -> tuple[Bags, Bags]:
     """Each bag as one instance: each feature's minimum, mean and maximum; and less the means."""
     vectors = StatisticsEmbedding()._vectors(bags)
     lows, _, highs = np.hsplit(vectors, 3)
-    return Bags(vectors, np.ones(len(bags))), Bags(np.hstack([lows, highs]), np.ones(len(bags)))
+    ones, extremes = np.ones(len(bags)), np.hstack([lows, highs])
+    return Bags(vectors, ones, groups=bags.groups), Bags(extremes, ones, groups=bags.groups)
