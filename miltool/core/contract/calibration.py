@@ -1,6 +1,6 @@
 """Turn a classifier's scores into probabilities that can be believed, by Platt scaling (1999)."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -69,6 +69,7 @@ class SelfCalibrating(BagClassifier):
     objective: Objective | None = None
     sigmoid_: Sigmoid | None = None
     thresholds_: Floats | None = None  # in log odds
+    _is_steady: ClassVar[bool] = False  # whether it scores much the same with a third fewer bags
 
     @property
     def _calibrates(self) -> bool:
@@ -112,7 +113,10 @@ class SelfCalibrating(BagClassifier):
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
         """Give some bags and their held-out scores. It follows `_fit`, and may reuse its work."""
-        return held_out_scores(uncalibrated(settled), bags, y, weights, QUICK_FOLDS)
+        return held_out_scores(uncalibrated(settled), bags, y, weights, self._n_folds(bags))
+
+    def _n_folds(self, bags: Bags) -> int:
+        return QUICK_FOLDS if self._is_steady or bags._is_many else INNER_FOLDS
 
     def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
         """Stand in for held-out scores. Platt's softened targets keep a few bags' curve flat."""

@@ -14,7 +14,7 @@ from miltool.core.metrics import METRICS, Evidence, Metric, fold_codes, measure
 from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
-QUICK_FOLDS = 3  # for a calibration that nobody asked for, and to weigh covariates on large data
+QUICK_FOLDS = 3  # where more would be slow
 _MAX_SHARING = 50  # what is shared stays in memory until the inner fold ends
 
 

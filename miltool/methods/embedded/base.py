@@ -12,7 +12,6 @@ from sklearn.svm import LinearSVC
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
-from miltool.core.contract.choosing import QUICK_FOLDS
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.survival import BagSurvival
@@ -90,7 +89,7 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
         if self.estimator is not None:
             return super()._calibration_scores(settled, bags, y, weights)
         vectors, parts = embed(self.embedding_, bags), []
-        folds = inner_folds(self._task, y, bags.groups, QUICK_FOLDS)
+        folds = inner_folds(self._task, y, bags.groups, self._n_folds(bags))
         for train, test in folds:
             X = vectors[:, self._usable_columns(y, train)]
             scores = self._inner_scores(X[train], y[train], weights[train], X[test])

@@ -36,6 +36,7 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """
 
     _streams = True
+    _is_steady = True
     _revision = 2
 
     estimator: Learner | None = None

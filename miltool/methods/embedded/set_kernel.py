@@ -50,6 +50,8 @@ class _SetKernel(EmbeddingMethod):
 class SetKernel(_SetKernel, KernelSVM, CalibratedEmbeddingClassifier):
     __doc__ = _SetKernel.__doc__
 
+    _is_steady = True
+
     calibrate: bool | None = None
     objective: Objective | None = None
 

@@ -51,6 +51,8 @@ class _Statistics(EmbeddingMethod):
 class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     __doc__ = _Statistics.__doc__
 
+    _is_steady = True
+
     calibrate: bool | None = None
     objective: Objective | None = None
 

@@ -26,7 +26,7 @@ from miltool.core.scores import Objective
 from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
 from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
-from miltool.methods.neural.trained import Device, Trained
+from miltool.methods.neural.trained import Device, Trained, mean_of_members
 from miltool.numeric.scaling import SparseScaler, distance_scaler
 
 _MEMBERS = 5
@@ -184,8 +184,13 @@ class Network(_Network, SelfCalibrating):
         held = self._held_out_by_member(bags, y)
         if not held.any():
             return super()._calibration_scores(settled, bags, y, weights)
+        outputs = self._member_outputs(bags)
+        # Each member has a level and a spread of its own, and the curve is for those of their mean.
+        joint, spreads = outputs.mean(axis=1, keepdims=True), outputs.std(axis=0)
+        standard = (outputs - outputs.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
+        aligned = joint.mean(axis=0) + joint.std(axis=0) * standard
         rows = np.flatnonzero(held.any(axis=1))
-        return rows, self._held_out_outputs(bags[rows], held[rows])
+        return rows, mean_of_members(aligned[rows], held[rows])
 
 
 class NetworkRegressor(_Network, BagRegressor):

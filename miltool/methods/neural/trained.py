@@ -106,12 +106,9 @@ class Trained(BagPredictor):
         self._adopt(best)
 
     def _held_out_loss(self, bags: Bags, y: NDArray[Any], weights: Floats, held: Marks) -> float:
-        return _best_shift(self._task, self._held_out_outputs(bags, held), y, weights).fun
-
-    def _held_out_outputs(self, bags: Bags, held: Marks) -> Floats:
         outputs = self._member_outputs(bags)
         outputs -= self._task.is_relative * outputs.mean(axis=0)  # each member has its own level
-        return (outputs * held[..., None]).sum(axis=1) / held.sum(axis=1, keepdims=True)
+        return _best_shift(self._task, mean_of_members(outputs, held), y, weights).fun
 
     def _held_out_by_member(self, bags: Bags, y: NDArray[Any]) -> Marks:
         """Mark the bags that each member holds out, in shape (n_bags, n_members)."""
@@ -142,6 +139,11 @@ class Trained(BagPredictor):
             return [f"It trained for all {self.epoch_} epochs, too few to choose among."]
         trained = self.unjudged_ + len(self.losses_)
         return [f"It kept epoch {self.epoch_} of {trained}, the best on held-out bags."]
+
+
+def mean_of_members(outputs: Floats, held: Marks) -> Floats:
+    """Average each bag's outputs over the members that held it out."""
+    return (outputs * held[..., None]).sum(axis=1) / held.sum(axis=1, keepdims=True)
 
 
 def _best_shift(task: Task, outputs: Floats, y: NDArray[Any], weights: Floats) -> OptimizeResult:
