@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-import numpy as np
 import pandas as pd
 
+from miltool.analysis.guessing import excess_of_guessing
 from miltool.core.errors import flag
-from miltool.core.metrics import METRICS, guessed_precision
-from miltool.experiments.results import RUN_FILE, CellRecord, DatasetRecord, Run, RunResults
+from miltool.core.metrics import METRICS
+from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
 from miltool.models.no_model import worse_than_no_model
 
 MOST_NAMED = 5
@@ -81,16 +81,7 @@ def _of_small_folds(results: RunResults, metric: str, values: pd.DataFrame) -> I
             )
 
 
-def excess_of_guessing(results: RunResults, data: DatasetRecord) -> float:
-    """How far the average precision of a guess on one fold is above the positives' share."""
-    if len(data.tested) < 2:
-        return 0.0
-    bags = round(results.scores["n_test"][results.scores["dataset"] == data.name].mean())
-    shares = np.array(data.tested[1:] if len(data.tested) == 2 else data.tested) / sum(data.tested)
-    return float(np.mean(guessed_precision(np.maximum(shares * bags, 1), bags) - shares))
-
-
-def fold_counts(results: RunResults) -> dict[str, int]:
+def _fold_counts(results: RunResults) -> dict[str, int]:
     """Of each data set with scores by fold, how many they are."""
     folds = results.scores[results.scores["fold"] > 0].drop_duplicates(
         ["dataset", "repeat", "fold"]
@@ -123,7 +114,7 @@ def _named(run: Run, cell: CellRecord) -> str:
 
 
 def _where(results: RunResults, cell: CellRecord, count: int) -> str:
-    total = fold_counts(results).get(cell.dataset)
+    total = _fold_counts(results).get(cell.dataset)
     if total is None:
         return f" in {count} fold{'s' * (count > 1)}"
     return f" in {count} of {total} folds" if total > 1 else ""

@@ -9,9 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import special  # a quarter of scipy.stats' time to import
 
-from miltool.analysis.notes import excess_of_guessing
+from miltool.analysis.guessing import (
+    excess_of_guessing,
+    idle_repeats,
+    variance_of_a_guess,
+    without_excess,
+)
 from miltool.analysis.table import ScoreTable
-from miltool.core.metrics import METRICS, Metric
+from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run
 from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
@@ -34,20 +39,26 @@ _SCALES: dict[str, _Scale] = {
 
 
 class FoldScores(NamedTuple):
-    """A cell's value, and a score for each of its folds."""
+    """A cell's value, and a score for each of its folds. So many `repeats` count as one."""
 
     mean: float
     folds: np.ndarray
+    repeats: int = 1
 
 
 def corrected_t_test(
-    differences: np.ndarray, test_to_train: float, decimals: int = 2, spread: float = 0.0
+    differences: np.ndarray,
+    test_to_train: float,
+    decimals: int = 2,
+    spread: float = 0.0,
+    repeats: int = 1,
 ) -> float:
     """The two-sided p-value. `spread` stands in for the differences' own, if they have none."""
-    mean, error = abs(differences.mean()), _gap_error(differences, test_to_train, decimals, spread)
+    factor, freedom = _correction(len(differences), test_to_train, repeats)
+    mean, error = abs(differences.mean()), _deviation(differences, decimals, spread) * factor
     if mean * 10.0**decimals < _NEGLIGIBLE or not error:
         return float(mean * 10.0**decimals < _NEGLIGIBLE)
-    return float(2 * special.stdtr(len(differences) - 1, -mean / error))
+    return float(2 * special.stdtr(freedom, -mean / error))
 
 
 def holm(p: np.ndarray, tests: int = 0) -> np.ndarray:
@@ -74,12 +85,14 @@ def fold_difference(
     share = min(abs(gaps.mean()) / metric.scale, 1) if metric.counts else 0
     spread = metric.scale * math.sqrt(share * (1 - share) / max(bags, 1))
     decimals = table.decimals if there is _AS_IT_IS[0] else _SCALED_DECIMALS
-    error = _gap_error(gaps, ratio, decimals, spread)
-    reach, difference = special.stdtrit(len(gaps) - 1, 1 - alpha / 2) * error, own.mean - other.mean
+    repeats = max(own.repeats, other.repeats)
+    factor, freedom = _correction(len(gaps), ratio, repeats)
+    error = _deviation(gaps, decimals, spread) * factor
+    reach, difference = special.stdtrit(freedom, 1 - alpha / 2) * error, own.mean - other.mean
     low, high = (
         back(there(other.mean) + gaps.mean() + end) - other.mean for end in (-reach, reach)
     )
-    p = corrected_t_test(gaps, ratio, decimals, spread)
+    p = corrected_t_test(gaps, ratio, decimals, spread, repeats)
     return Difference(difference, float(min(low, difference)), float(max(high, difference)), p)
 
 
@@ -106,16 +119,19 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
     cells = {(cell.method, cell.dataset): cell for cell in table.results.run.cells}
     for data, scores, ratio in scores_by_fold(table):
         tails = _tails(table, data.name)
-        for method, (mean, folds) in scores.items():
+        for method, (mean, folds, repeats) in scores.items():
             cell = cells[method, data.name]
-            hidden = cell.constant_folds / len(folds) * _variance_of_a_guess(metric, data, ratio)
-            error = math.sqrt((folds.var(ddof=1) + hidden) * (1 / len(folds) + ratio))
-            below, above = special.stdtrit(len(folds) - 1, tails[method]) * error
+            hidden = cell.constant_folds / len(folds) * variance_of_a_guess(metric, data, ratio)
+            factor, freedom = _correction(len(folds), ratio, repeats)
+            error = math.sqrt(folds.var(ddof=1) + hidden) * factor
+            below, above = special.stdtrit(freedom, tails[method]) * error
             low, high = (metric.clipped(back(there(mean) + reach)) for reach in (below, -above))
             if metric.name == "average_precision":
-                low = _without_excess(low, excess_of_guessing(table.results, data), data)
+                low = without_excess(low, excess_of_guessing(table.results, data), data)
             counts = cell.called if metric.counts == "called" else table.tested(data)
-            low, high = widened(metric, mean, min(low, mean), max(high, mean), counts, data.groups)
+            worth = 1 if repeats == 1 else 0.5  # near chance, the sample's luck counts twice
+            low, high = min(low, mean), max(high, mean)
+            low, high = widened(metric, mean, low, high, counts, data.groups, worth)
             units = data.groups or data.bags
             high = upper_end(metric.name, mean, high, cell.with_an_outlier, units)
             intervals[method, data.name] = Interval(mean, low, high)
@@ -159,38 +175,19 @@ def _tails(table: ScoreTable, dataset: str) -> dict[str, list[float]]:
     return defaultdict(lambda: [_TAIL, _TAIL], dict.fromkeys(values.index[values == best], chosen))
 
 
-def _variance_of_a_guess(metric: Metric, data: DatasetRecord, ratio: float) -> float:
-    """Of one fold's score. A fold whose bags all tie scores just chance, which says nothing of how
-    much the method's folds vary; so it counts as one whose ties were broken at random."""
-    counts = np.array(data.tested) * ratio / (1 + ratio)
-    if metric.name not in ("auc", "c_index") or len(counts) < 2 or (bags := counts.sum()) <= 1:
-        return 0.0
-    if metric.name == "c_index":  # as of Kendall's τ
-        return float((2 * bags + 5) / (18 * (bags - 1) * counts[1]))
-    each = (bags + 1) / (12 * counts * (bags - counts))  # Mann and Whitney's, for each class
-    return float(metric.scale**2 * each.mean() / (len(counts) - 1))
-
-
-def _without_excess(precision: float, excess: float, data: DatasetRecord) -> float:
-    """An average precision of small folds, rescaled so that a guess has the positives' share."""
-    if not excess:
-        return precision
-    share = data.tested[1] / sum(data.tested) if len(data.tested) == 2 else 1 / len(data.tested)
-    return max(100 - (100 - precision) * (1 - share) / (1 - share - excess), 0)
-
-
 def _scale(table: ScoreTable) -> _Scale:
     return _SCALES.get(str(table.metric), _AS_IT_IS) if table.is_pooled else _AS_IT_IS
 
 
-def _gap_error(gaps: np.ndarray, test_to_train: float, decimals: int, spread: float) -> float:
-    if gaps.std(ddof=1) * 10.0**decimals < _NEGLIGIBLE:
-        return spread * math.sqrt(1 / len(gaps) + test_to_train)
-    return _standard_error(gaps, test_to_train)
+def _deviation(gaps: np.ndarray, decimals: int, spread: float) -> float:
+    deviation = float(gaps.std(ddof=1))
+    return spread if deviation * 10.0**decimals < _NEGLIGIBLE else deviation
 
 
-def _standard_error(scores: np.ndarray, test_to_train: float) -> float:
-    return float(scores.std(ddof=1) * math.sqrt(1 / len(scores) + test_to_train))
+def _correction(folds: int, test_to_train: float, repeats: int) -> tuple[float, int]:
+    """What turns the folds' deviation into a standard error; and its degrees of freedom."""
+    freedom = folds - 1 if repeats == 1 else min(folds - 1, max(folds // repeats, 10) - 1)
+    return math.sqrt(repeats / folds + test_to_train), freedom
 
 
 def scores_by_fold(
@@ -206,8 +203,9 @@ def scores_by_fold(
     for data in datasets:
         if (rows := by_dataset.get(data.name)) is None:
             continue
+        idle = idle_repeats(data, rows)
         if table.is_pooled:
-            yield from _jackknifed(table.results.run, str(table.metric), data, rows)
+            yield from _jackknifed(table.results.run, str(table.metric), data, rows, idle)
         elif not data.pooled:
             folds: dict[str, dict[Any, float]] = defaultdict(dict)
             columns = (rows[name].tolist() for name in ("method", "repeat", "fold", table.metric))
@@ -218,7 +216,7 @@ def scores_by_fold(
                 m: np.array([folds[m].get(one, np.nan) for one in order]) for m in sorted(folds)
             }
             scores = {
-                m: FoldScores(float(own.mean()), own)
+                m: FoldScores(float(own.mean()), own, idle.get(m, 1))
                 for m, own in arrays.items()
                 if not np.isnan(own).any()
             }
@@ -227,7 +225,7 @@ def scores_by_fold(
 
 
 def _jackknifed(
-    run: Run, metric: str, data: DatasetRecord, rows: pd.DataFrame
+    run: Run, metric: str, data: DatasetRecord, rows: pd.DataFrame, idle: dict[str, int]
 ) -> Iterator[tuple[DatasetRecord, dict[str, FoldScores], float]]:
     """Tukey's pseudo-values stand in for the scores of the folds, about their repeat's value."""
     there, scores = _SCALES.get(metric, _AS_IT_IS)[0], {}
@@ -239,7 +237,7 @@ def _jackknifed(
                 for whole, rests in zip(wholes[cell.method], map(there, repeats), strict=True)
             ]
             scores[cell.method] = FoldScores(
-                float(wholes[cell.method].mean()), np.concatenate(folds)
+                float(wholes[cell.method].mean()), np.concatenate(folds), idle.get(cell.method, 1)
             )
     if scores:
         yield data, scores, 1 / (len(folds[0]) - 1)

@@ -53,7 +53,7 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     title = f"{tables[0].heading(data.name)}{tables[0].selection}: {design}. Scores{unit}"
     title += ", with 95% intervals." if summary["low"].notna().any() else "."
     notes = dict.fromkeys(note for table in tables for note in [*table.notes, *table.quoted_notes])
-    chosen = [Paragraph(chosen_note(tables[0]))] if len(rows) > 1 else []
+    chosen = [Paragraph(chosen_note(tables[0]))] if bold else []
     grid = Grid(title, ["method", *titles], rows, bold=bold, stacks=True)
     return [grid, Notes(list(notes)), *chosen]
 
