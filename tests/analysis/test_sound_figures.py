@@ -199,6 +199,15 @@ def test_the_best_of_many_is_said_to_be_chosen_and_its_interval_allows_for_that(
     assert "was chosen from 6" in miltool.Results(results).to_markdown("summary")
 
 
+@pytest.mark.parametrize(("auc", "factor", "freedom"), [(55, 1 / 10, 9), (80, 1 / 20, 19)])
+def test_near_chance_more_repeats_do_not_narrow_an_interval(auc, factor, freedom):
+    results = results_of(frame({"a": [100 - auc]}), folds=10, spread=9)
+    results.run.datasets[0].tested = [50, 50]
+    value, low, _ = fold_intervals(ScoreTable.from_results(results, "auc"))["a", "d1"]
+    error = results.scores["auc"].std() * (factor + 1 / 4) ** 0.5
+    assert value - low == pytest.approx(stats.t.isf(0.025, freedom) * error)
+
+
 def ranked(cli, name, *options):
     Path(f"{name}.csv").write_text("method,d1,d2\na,1,2\nb,3,4\n")
     return cli("rank", f"{name}.csv", "--format", "json", *options)

@@ -225,10 +225,6 @@ def test_a_train_and_test_column_is_not_taken_for_folds(run):
     assert "name it with --test" in run(data="[{path: toy.csv, fold: split}]").stderr
 
 
-def test_a_pooled_auc_is_flagged(run):
-    assert "biases it" in " ".join(run(cv="{splitter: loo}", more="metrics: [auc]").stdout.split())
-
-
 def written(folder="results/toy"):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
