@@ -1,4 +1,4 @@
-# What `calibrate: true` does to the Brier score, on all eleven MIL data sets.
+# What calibration does to the Brier score, on all eleven MIL data sets.
 name: calibration
 datasets:
   [musk1, musk2, elephant, fox, tiger,
@@ -8,7 +8,7 @@ metrics: [brier]
 methods:
   MINB: minb
   MINB calibrated: {type: minb, calibrate: true}
-  MICCLLR: miccllr
-  MICCLLR calibrated: {type: miccllr, calibrate: true}
-  statistics: statistics
-  statistics calibrated: {type: statistics, calibrate: true}
+  MICCLLR: {type: miccllr, calibrate: false}
+  MICCLLR calibrated: miccllr
+  statistics: {type: statistics, calibrate: false}
+  statistics calibrated: statistics

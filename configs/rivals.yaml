@@ -22,7 +22,7 @@ methods:
   miGraph: migraph
   EMD kernel: emd_kernel
   MILES: miles
-  MInD: mind
+  MInD: {type: mind, calibrate: false}  # as published
   auto: auto
   MICCLLR_SVML:
     type: miccllr

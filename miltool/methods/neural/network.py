@@ -186,11 +186,17 @@ class Network(_Network, SelfCalibrating):
             return super()._calibration_scores(settled, bags, y, weights)
         outputs = self._member_outputs(bags)
         # Each member has a level and a spread of its own, and the curve is for those of their mean.
-        joint, spreads = outputs.mean(axis=1, keepdims=True), outputs.std(axis=0)
-        standard = (outputs - outputs.mean(axis=0)) / np.where(spreads > 0, spreads, 1)
-        aligned = joint.mean(axis=0) + joint.std(axis=0) * standard
+        levels, spreads = _level_and_spread(outputs)
+        level, spread = _level_and_spread(outputs.mean(axis=1, keepdims=True))
+        aligned = level + spread * (outputs - levels) / np.where(spreads > 0, spreads, 1)
         rows = np.flatnonzero(held.any(axis=1))
         return rows, mean_of_members(aligned[rows], held[rows])
+
+
+def _level_and_spread(outputs: Floats) -> tuple[Floats, Floats]:
+    """Give the bags' median, and their mean distance from it, which a rare class sways little."""
+    median = np.median(outputs, axis=0)
+    return median, np.abs(outputs - median).mean(axis=0)
 
 
 class NetworkRegressor(_Network, BagRegressor):
