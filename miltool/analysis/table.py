@@ -222,17 +222,17 @@ def _missing(run: Run) -> list[str]:
 
 
 def _family_keys(datasets: list[DatasetRecord]) -> dict[str, str]:
-    """Earlier releases tell of the same bags only by their checksum or, if the outcomes are other
-    columns, by their number."""
     keys: dict[str, str] = {}
-    for data in datasets:
-        twins = (
-            keys[other.name]
-            for other in datasets[: len(keys)]
-            if (data.bags_sha256 and data.bags_sha256 == other.bags_sha256)
-            or (
-                data.bags == other.bags and data.columns and other.columns not in ({}, data.columns)
-            )
-        )
+    for at, data in enumerate(datasets):
+        twins = (keys[other.name] for other in datasets[:at] if _seem_twins(data, other))
         keys[data.name] = data.same_bags_as or next(twins, data.name)
     return keys
+
+
+def _seem_twins(one: DatasetRecord, other: DatasetRecord) -> bool:
+    """Earlier releases tell of the same bags by their checksum; or, of several outcomes, only by
+    their number and by naming each data set after its column."""
+    if one.bags_sha256 and one.bags_sha256 == other.bags_sha256:
+        return True
+    are_outcomes = all(data.name in data.columns.values() for data in (one, other))
+    return are_outcomes and one.bags == other.bags

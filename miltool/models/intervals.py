@@ -31,9 +31,9 @@ def bootstrap_intervals(
     """Percentile intervals, from resampling the bags, or whole groups if there are any.
 
     Several `repeats` are about the same bags, in one order: the value is their mean, and the
-    resamples take them in turn. A resample that lacks a metric is passed over. Near a metric's
-    ends the interval is `widened`, and that of a target's errors allows for a long tail. Bags that
-    several folds tested are this `share` of all the bags.
+    resamples take them in turn. A repeat or resample that lacks a metric is passed over. Near a
+    metric's ends the interval is `widened`, and that of a target's errors allows for a long tail.
+    Bags that several folds tested are this `share` of all the bags.
     """
     first, units = repeats[0], repeats[0].units()
     n_units, random = units.max() + 1, np.random.default_rng(0)
@@ -48,7 +48,7 @@ def bootstrap_intervals(
     if n_units < 2:  # every resample is then the same, which says nothing of the spread
         resampled *= np.nan
     ends = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
-    values = np.mean([shown(names, evidence) for evidence in repeats], axis=0).tolist()
+    values = pd.DataFrame([shown(names, evidence) for evidence in repeats]).mean().tolist()
     stretch, outlying = overlap(first, share), with_an_outlier(task, *repeats)
     intervals = {}
     for name, value, pair in zip(names, values, ends, strict=True):
@@ -57,13 +57,20 @@ def bootstrap_intervals(
         counted = winners(first.scores) if metric.counts == "called" else task.strata(first.y)
         counts = np.bincount(counted, minlength=first.scores[0].size).tolist()
         worth = 1 / stretch**2
-        if (
-            metric.ranks and first.folds is not None
-        ):  # a fold's first bag has none to be set against
-            worth *= 1 - len(np.unique(first.folds)) / len(first.y)
+        if metric.ranks and first.folds is not None:
+            worth *= _share_compared(name, first)
         low, high = widened(metric, value, low, high, counts, n_units, worth)
         intervals[name] = Interval(value, low, upper_end(name, value, high, outlying, n_units))
     return intervals
+
+
+def _share_compared(name: str, evidence: Evidence) -> float:
+    """Of the bags, in the folds that give the metric. A fold's first bag has none to be set
+    against, so it does not count."""
+    folds: Any = evidence.folds
+    parts = (evidence.of(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
+    counts = [len(one.y) - 1 for one in parts if not np.isnan(shown([name], one)[0])]
+    return sum(counts) / len(folds)
 
 
 def confusion_matrix(labels: Any, predictions: Any, classes: Sequence[str]) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from miltool.analysis.resampled import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import Evidence, measure
 from miltool.core.survival import concordance
-from miltool.core.tasks import REGRESSION
+from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
 from miltool.reporting.distributions import distributions
 from miltool.reporting.survival_curves import log_rank_blocks
@@ -26,6 +26,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::miltool.MiltoolWarning"),
 ]
 EARLIER = Path(__file__).parents[1] / "fixtures" / "9ffe6e0" / "results"
+REFERENCE = Path(__file__).parents[2] / "results" / "reference"
 RANDOM = np.random.default_rng(0)
 NOISE = list(RANDOM.normal(size=(40, 1, 3)))
 LABELS, TARGETS = RANDOM.permutation(40) % 2, RANDOM.lognormal(size=40)
@@ -73,6 +74,13 @@ def test_the_c_index_counts_the_pairs_within_folds(bags):
     is_pair = y.event[:, None] & is_later & (folds[:, None] == folds)
     expected = (1 + np.sign(risks[:, None] - risks))[is_pair].mean() / 2
     assert concordance(y, risks, folds) == pytest.approx(expected)
+
+
+def test_a_subgroup_with_one_pair_in_a_fold_is_as_unsure_as_one_pair():
+    y, folds = np.arange(14) % 2, np.r_[0, np.arange(13)]
+    found = bootstrap_intervals(CLASSIFICATION, ["auc"], Evidence(y, -1.0 * y, folds=folds))["auc"]
+    assert found.value == 0
+    assert found.high > 75
 
 
 def test_a_guess_within_small_folds_has_the_share_of_positives_as_its_average_precision():
@@ -176,6 +184,7 @@ def test_so_do_its_outcomes_but_not_other_draws_that_are_numbered_alike():
 def test_so_do_an_earlier_releases_outcomes_and_a_files_folds():
     run = miltool.load_results(EARLIER / "outcomes")
     assert run.tests()["same_bags"] == [["sick", "kind"]]
+    assert miltool.load_results(REFERENCE / "table1").tests()["same_bags"] == []
     folds = frame({"a": [2] * 8, "b": [1] * 8}, [f"fold_{n}" for n in range(8)])
     assert not miltool.rank(folds.rename_axis("method"))["significant"]
 

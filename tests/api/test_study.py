@@ -268,14 +268,14 @@ def test_fit_refuses_held_out_patients_that_it_would_train_on_and_warns_of_blank
         miltool.fit("sites.csv", "minb", group="patient", holdout="part=test")
     with pytest.warns(miltool.MiltoolWarning) as caught:
         miltool.fit("sites.csv", "minb", group="none", holdout="part=test")
-    assert "40 bags have no 'part'" in str(caught[-1].message)
+    assert "40 bags that have no 'part'" in str(caught[-1].message)
 
 
 def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():
     sites(age=np.arange(120), part=["test", "", "train"] * 40)
     with pytest.warns(miltool.MiltoolWarning, match="stratify.* has no effect"):
         text = repr(compare("sites.csv", ["minb"], holdout="part=test", stratify="age"))
-    assert "40 bags have no 'part'" in text
+    assert "40 bags that have no 'part'" in text
     assert "no effect" not in text
 
 
