@@ -45,6 +45,11 @@ def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     return results[key][1]
 
 
+def shared_answer(fitted: object, data: object, compute: Callable[[], T]) -> T:
+    """As `shared`, for this very `fitted` object: a model, or a part that each fit makes anew."""
+    return shared(data, id(fitted), lambda: (fitted, compute()))[1]  # held, for its id's sake
+
+
 def shared_by(estimator: Any, data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     """As `shared`, for work that an estimator does: shared only between equal, plain ones."""
     if _results.get() is None or not is_plain(estimator):

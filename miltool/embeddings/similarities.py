@@ -38,6 +38,7 @@ class Similarities:
     """
 
     _n_kernels, _n_dissimilarities = 1, 0
+    is_averaged = False  # in the models of earlier releases, the prototypes are training bags
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
         """Returns the training bags' comparisons."""
@@ -60,7 +61,7 @@ class Similarities:
     def _choose_prototypes(self, bags: Bags, strata: Ints, seed: int) -> None:
         sample, owners = self._sample(bags, strata, seed)
         self.variance = float(sample.instances.var(axis=0).sum()) or 1.0
-        self.prototypes = self._averaged(sample, owners)
+        self.prototypes, self.is_averaged = self._averaged(sample, owners), True
         kernels = self._comparisons(self.prototypes)[: self._n_kernels]
         self.projections = [nystroem(kernel) for kernel in kernels]
 

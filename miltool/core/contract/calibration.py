@@ -1,5 +1,6 @@
 """Turn a classifier's scores into probabilities that can be believed, by Platt scaling (1999)."""
 
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.errors import ConfigError
 from miltool.core.folds import scarcest
 from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
+from miltool.core.sharing import shared_answer
 
 _FEWEST_TO_HOLD_OUT = 3  # bags, or groups, of the rarest class
 _LEAST_BOUND = logit(0.9)
@@ -126,6 +128,12 @@ class SelfCalibrating(BagClassifier):
         if self.sigmoid_ is None or self.thresholds_ is None:
             return scores
         return self.sigmoid_.log_odds(scores) - self.thresholds_
+
+    def _all_scores(self, bags: Bags) -> Floats:
+        if self.thresholds_ is None:
+            return super()._all_scores(bags)
+        # An experiment asks for the scores, and then for the probabilities.
+        return shared_answer(self.thresholds_, bags, partial(super()._all_scores, bags)).copy()
 
     def _all_proba(self, bags: Bags) -> Floats:
         if self.thresholds_ is None:

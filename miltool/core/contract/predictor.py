@@ -21,7 +21,7 @@ from miltool.core.grids import expand, setting_of
 from miltool.core.inputs import as_bags
 from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import Objective
-from miltool.core.sharing import shared, sharing
+from miltool.core.sharing import shared, shared_answer, sharing
 from miltool.core.tasks import Task, task_of_estimator
 
 InstanceRule = Literal["alone", "removal"]
@@ -148,7 +148,7 @@ class BagPredictor(BagEstimator):
         if not (self._covariate_model and self._joins_covariates):
             return self._ask(self._all_scores, bags)
         # Bags that differ only in their covariates have the very same offsets.
-        own = shared(bags.offsets, id(self), lambda: (self, self._ask(self._all_scores, bags)))[1]
+        own = shared_answer(self, bags.offsets, lambda: self._ask(self._all_scores, bags))
         return self._covariate_model.scores(bags.covariates, own)
 
     def _embedded(self, bags: Bags) -> pd.DataFrame | None:

@@ -1,6 +1,7 @@
 """The default method: one fixed recipe, for every task."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from miltool.core.errors import DataError
 from miltool.core.folds import dealt_folds
 from miltool.core.params import Seed
 from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
+from miltool.core.sharing import shared_answer
 from miltool.core.survival import Records, RiskSets
 from miltool.core.tasks import REGRESSION
 from miltool.embeddings.similarities import (
@@ -172,6 +174,10 @@ class Auto(_Auto, BagClassifier):
         self.thresholds_ = thresholds_for(self._threshold_aim(), columns, y, weights)
         self.intercepts_ = intercepts - self.thresholds_.reshape(*marks.shape[1:], 1)
         self._out_of_fold = out_of_fold.T - self.thresholds_
+
+    def _scores(self, bags: Bags) -> Floats:
+        # An experiment asks for the scores, and then for the probabilities.
+        return shared_answer(self.slopes_, bags, partial(super()._scores, bags)).copy()
 
     def _proba(self, bags: Bags) -> Floats:
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)

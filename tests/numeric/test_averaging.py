@@ -1,0 +1,37 @@
+"""The points that `auto` keeps are nobody's."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import miltool
+from miltool.models.storage.packing import Packer
+from miltool.numeric.averaging import averaged
+from tests.synthetic import follow_up, planted_bags
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_mean_is_of_three_owners_and_every_row_in_one_mean(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(rng.integers(1, 80), 3))
+    owners = rng.geometric(rng.uniform(0.05, 0.9), len(rows))
+    means, clusters = averaged(rows, owners)
+    for cluster, mean in enumerate(means):
+        assert len(set(owners[clusters == cluster])) >= min(3, len(set(owners)))
+        np.testing.assert_allclose(mean, rows[clusters == cluster].mean(axis=0))
+
+
+@pytest.mark.parametrize("sizes", [(1, 2), (3, 8)])
+@pytest.mark.parametrize("task", ["classification", "regression", "survival"])
+def test_auto_keeps_no_instance_and_no_bags_summary(task, sizes):
+    bags, y, _ = planted_bags(n_features=8, shift=1, sizes=sizes)
+    y = follow_up(1.0 * y, np.random.default_rng(0)) if task == "survival" else y
+    packer = Packer()
+    packer.pack(miltool.make_method("auto", task).fit(bags, y))
+    arrays = [one for one in packer.parts() if isinstance(one, np.ndarray) and one.ndim == 2]
+    arrays += [one.instances for one in packer.parts() if isinstance(one, miltool.Bags)]
+    summaries = np.array([[bag.min(axis=0), bag.mean(axis=0), bag.max(axis=0)] for bag in bags])
+    for rows in (np.vstack(bags), summaries.reshape(60, -1), summaries[:, ::2].reshape(60, -1)):
+        scaled = ((rows - rows.mean(axis=0)) / rows.std(axis=0)).clip(-3, 3)
+        kept = np.vstack([scaled + 9, *(one for one in arrays if one.shape[1] == rows.shape[1])])
+        assert cdist(kept, scaled).min() > 0.1
