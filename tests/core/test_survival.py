@@ -67,8 +67,8 @@ def test_records_may_have_any_names(columns, names):
     assert y.tolist() == [(True, 1), (False, 0)]
 
 
-def test_a_field_that_may_mark_censoring_is_pointed_out():
-    with pytest.warns(miltool.MiltoolWarning, match="took True in 'censored' for an event"):
+def test_a_field_that_may_mark_censoring_is_asked_about():
+    with pytest.raises(miltool.MiltoolError, match="True in 'censored' may mean"):
         SURVIVAL.checked(np.rec.fromarrays([[True], [1]], names="censored,time"))
 
 

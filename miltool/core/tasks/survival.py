@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, warn
+from miltool.core.errors import DataError
 from miltool.core.survival import Records, RiskSets, may_mark_censoring, places, records
 from miltool.core.tasks.base import Classes, Task
 
@@ -42,7 +42,10 @@ class Survival(Task):
         if times.dtype.kind in "Mm":
             raise DataError(f"'{time}' holds dates or spans; give numbers, such as the days.")
         if may_mark_censoring(event):
-            warn(f"took True in '{event}' for an event that was seen. If so, call it 'event'.")
+            raise DataError(
+                f"True in '{event}' may mean an event or the lack of one. Call the field 'event', "
+                f"with True where one was seen, as in {_EXAMPLE}."
+            )
         if not (is_clear := pd.Series(events.tolist()).isin([0, 1]).to_numpy()).all():
             bag = is_clear.argmin()
             raise DataError(
