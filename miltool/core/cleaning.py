@@ -12,7 +12,7 @@ from miltool.core.outliers import Taming, UsualRange
 from miltool.core.sharing import shared
 
 NEW_CATEGORY = "(new to the model)"
-_LEAST_SPAN = 1e-4  # tree learners take values within 1e-7, or 1e-5, for equal
+_TINY_SPAN, _SMALL_SPAN = 1e-4, 1e-2  # tree learners take values within 1e-7, or 1e-5, for equal
 
 
 class Cleaner:
@@ -204,21 +204,24 @@ def _known_means(bags: Bags) -> Floats:
 def unit_factors(bags: Bags) -> Floats:
     """For each feature, the power of ten that brings a tiny or a vast one into range, or else 1.
 
-    If all are tiny they first share a factor, which keeps the proportions of distances.
+    Small features go along with tiny ones, and are rescaled anyway if all are small. They then
+    first share a factor, which keeps the proportions of distances.
     """
     low, high = np.fmin.reduce(bags._extremes[0]), np.fmax.reduce(bags._extremes[1])
+    is_number = np.array([not one.categories for one in bags.features or ()] or True)
     with np.errstate(all="ignore"):
         span, size = high.astype(float) - low, np.fmax(high, -low).astype(float)
-        varies = span > 1e-9 * size  # a span of mere rounding must stay invisible
-        is_tiny = varies & (span < _LEAST_SPAN)
-        is_vast = varies & (size > np.finfo(np.float32).max)
-        powers = np.where(is_tiny | is_vast, -np.floor(np.log10(span)), 0)
-    is_number = np.array([not one.categories for one in bags.features or ()] or True)
-    if is_tiny.any() and not (varies & is_number & (span >= 100 * _LEAST_SPAN)).any():
-        common = -np.floor(np.log10(span[varies & is_number].max()))
-        is_enough = span * 10.0 ** min(common, 300) >= _LEAST_SPAN
-        powers = np.where(varies & is_number & is_enough, common, powers)
-    return 10.0 ** powers.clip(-300, 300)
+        varies = is_number & (span > 1e-9 * size)  # a span of mere rounding must stay invisible
+        own = -np.floor(np.log10(span)).clip(-300, 300)
+    is_small = varies & (span < _SMALL_SPAN)
+    powers = np.where(varies & (size > np.finfo(np.float32).max), own, 0)
+    if is_small.any() and (is_small == varies).all():
+        common = own[varies].min()
+        is_enough = span >= _SMALL_SPAN / 10.0**common
+        powers = np.where(varies, np.where(is_enough, common, own), 0)
+    elif (is_small & (span < _TINY_SPAN)).any():
+        powers = np.where(is_small, own, powers)
+    return 10.0**powers
 
 
 def _refuse_infinity(bags: Bags) -> None:

@@ -21,7 +21,7 @@ _FOLDS, _NEIGHBOURS = 5, 3
 _MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for its means
 _RARE = 0.01  # the share of held-out training bags that each sign may mark
 _MARGIN = 0.2  # of the way from a sign's median to there
-_LEAST_MARGINS = (0.25, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
+_LEAST_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
 
 
 class _Summaries(NamedTuple):

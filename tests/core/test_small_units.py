@@ -15,7 +15,9 @@ def accuracy(spec, unit, form=list):
     return method.score(form([bag * unit for bag in NEW]), NEW_Y)
 
 
-@pytest.mark.parametrize("unit", [1e-9, 1e-30, 1e40, [1e-9, 1e-12, 1, 1, 1], [1e-20] + [1e-6] * 4])
+@pytest.mark.parametrize(
+    "unit", [1e-4, 1e-9, 1e-30, 1e40, [1e-9, 1e-12, 1, 1, 1], [1e-20] + [1e-6] * 4]
+)
 @pytest.mark.parametrize("spec", [TREE, {"type": "miwrapper", "estimator": "c45"}])
 def test_a_method_does_as_well_in_any_unit(spec, unit):
     with pytest.warns(miltool.MiltoolWarning, match="rescaled"):
