@@ -51,11 +51,8 @@ if __name__ == "__main__":
             trials = pd.DataFrame(trial(name, share, one, n) for one in DESIGNS for n in range(3))
             means, counts = trials.iloc[:, :4].mean(), trials.iloc[:, 4:].sum()
             shortfall = (trials["with calibrate: true"] - trials["accuracy"]).max()
-            figures = [
-                *means.round(1).items(),
-                *counts.items(),
-                ("most short", round(shortfall, 1)),
-            ]
+            figures = [*means.round(1).items(), *counts.items()]
+            figures.append(("most short", round(shortfall, 1)))
             print(
                 f"{name}, {share:.0%}:", *(f"{key} {value};" for key, value in figures), flush=True
             )

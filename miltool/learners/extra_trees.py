@@ -35,7 +35,9 @@ def extra_trees_scores(X: Floats, y: Ints, weights: Floats, X_test: Floats, seed
         forest = ClassTrees(X, np.eye(n_classes)[y], weights, seed, tried)
         return forest.predict(X_test) + forest.means
     n_forests = 3 if len(X) < _MANY_ROWS else 1
-    forests = (CentredTrees(X, 1.0 * y, weights, seed + at, tried) for at in range(n_forests))
+    forests = (
+        CentredTrees(X, y.astype(float), weights, seed + at, tried) for at in range(n_forests)
+    )
     centred = np.mean([forest.predict(X_test) for forest in forests], axis=0)
     return 2 * (centred + np.average(y, weights=weights)) - 1
 

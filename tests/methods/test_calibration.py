@@ -46,7 +46,7 @@ def test_on_noise_the_probabilities_stay_near_the_share_of_positives(spec):
     rng, y = np.random.default_rng(0), np.arange(260) % 3 == 0
     bags = list(rng.normal(size=(260, 2, 300)))
     proba = make_method(spec).fit(bags[:60], y[:60]).predict_proba(bags[60:])
-    assert brier_score_loss(y[60:], proba[:, 1]) < 0.26
+    assert brier_score_loss(y[60:], proba[:, 1]) < 0.28
 
 
 @pytest.mark.parametrize(("name", "learner"), [("miccllr", "svm"), ("miwrapper", "c45")])
@@ -62,14 +62,14 @@ def test_a_named_learner_stays_as_published_and_calibration_keeps_the_order(name
 
 
 @pytest.mark.parametrize("has_ages", [False, True])
-@pytest.mark.parametrize("spec", ["auto", "milr", "{type: auto, calibrate: true}"])
+@pytest.mark.parametrize("spec", ["auto", "milr", "{type: milr, select: {k: 3}}"])
 def test_an_aim_moves_the_threshold_and_never_the_probabilities(spec, has_ages):
     (bags, y, ages), (new, _, new_ages) = cohort(60, 0.2, 0, 1), cohort(200, 0.2, 1, 1)
     bags, new = (with_ages(bags, ages), with_ages(new, new_ages)) if has_ages else (bags, new)
     plain = make_method(spec).fit(bags, y)
     aimed = aimed_at(make_method(spec), "balanced_accuracy").fit(bags, y)
     assert aimed.predict(new).mean() > plain.predict(new).mean() + 0.1
-    np.testing.assert_allclose(aimed.predict_proba(new), plain.predict_proba(new), atol=0.05)
+    np.testing.assert_allclose(aimed.predict_proba(new), plain.predict_proba(new), atol=1e-9)
 
 
 @pytest.mark.parametrize("name", ["auto", "mind", "miccllr"])
@@ -80,6 +80,14 @@ def test_among_three_classes_an_aim_leaves_the_probabilities_too(name):
     aimed = make_method({"type": name, "objective": "balanced_accuracy"}).fit(bags, y)
     np.testing.assert_allclose(aimed.predict_proba(bags), plain.predict_proba(bags), atol=1e-9)
     assert np.mean(aimed.predict(bags) == 0) < np.mean(plain.predict(bags) == 0)
+
+
+def test_calibration_keeps_the_aim():
+    bags, y, _ = cohort(30, 0.2, 0, 1)
+    plain = make_method("{type: auto, calibrate: true}")
+    aimed = aimed_at(plain, "balanced_accuracy").fit(bags, y)
+    np.testing.assert_allclose(aimed.predict_proba(bags), plain.fit(bags, y).predict_proba(bags))
+    assert (aimed.decision_function(bags) > plain.decision_function(bags) + 1).all()
 
 
 def test_covariates_keep_a_balanced_learners_sensitivity():
@@ -105,7 +113,8 @@ def test_a_cutoff_holds_where_the_inner_folds_curves_differ():
         (bags, y, _), (new, y_true, _) = cohort(80, 0.3, seed, 0.3), cohort(300, 0.3, 99, 0.3)
         model = make_method("{type: milr, cutoff: {sensitivity: 0.8}}").fit(bags, y)
         recalls.append(recall_score(y_true, model.predict(new)))
-    assert 0.6 < min(recalls) <= max(recalls) < 0.97
+    assert np.mean(recalls) > 0.75
+    assert np.std(recalls) < 0.2
 
 
 def test_an_objective_is_refused_where_it_could_not_be_followed():

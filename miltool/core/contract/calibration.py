@@ -109,7 +109,7 @@ class SelfCalibrating(BagClassifier):
         log_odds, aim = self.sigmoid_.log_odds(scores), self._threshold_aim() or "accuracy"
         self.thresholds_ = thresholds_for(aim, log_odds, y[rows], weights[rows])
         if is_held_out and len(rows) == len(y):
-            self._out_of_fold = self._calibrated(scores)[np.argsort(rows)]
+            self._out_of_fold = log_odds[np.argsort(rows)]
 
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
@@ -140,6 +140,9 @@ class SelfCalibrating(BagClassifier):
             return super()._all_proba(bags)
         return log_odds_to_proba(self._all_scores(bags) + self.thresholds_)
 
+    def _own_thresholds(self) -> Floats | float:
+        return 0.0 if self.thresholds_ is None else self.thresholds_
+
     def _threshold_aim(self) -> Objective | None:
         return (self.objective or "accuracy") if self._calibrates else None
 
@@ -154,11 +157,14 @@ def uncalibrated(method: Any) -> Any:
 
 
 def _most_certain(scores: Floats, is_positive: Ints) -> float:
-    """Give the highest log odds, by Laplace's rule, of the bags from any score upwards."""
+    """Give the highest log odds of the bags from any score upwards, by Laplace's rule.
+
+    One more mistake allows for the choice of the best score.
+    """
     order = np.lexsort([is_positive, -scores])  # among equal scores, the mistakes count first
     hits = np.cumsum(is_positive[order])
     misses = np.arange(1, len(order) + 1) - hits
-    return max(float(np.log((hits + 1) / (misses + 1)).max()), _LEAST_BOUND)
+    return max(float(np.log((hits + 1) / (misses + 2)).max()), _LEAST_BOUND)
 
 
 def _platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:

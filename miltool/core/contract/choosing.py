@@ -21,12 +21,16 @@ _MAX_SHARING = 50  # what is shared stays in memory until the inner fold ends
 def held_out_scores(
     method: Any, bags: Bags, y: NDArray[Any], weights: Floats, folds: int
 ) -> tuple[Ints, Floats]:
-    """The bags that inner folds hold out, and a row of the bag method's scores for each."""
+    """The bags that inner folds hold out, and a row of the bag method's scores for each.
+
+    The scores are without the shift for a threshold's aim, so that none depends on the aim.
+    """
     parts, tests = [], []
     for train, test in inner_folds(method._task, y, bags.groups, folds):
         with sharing():
             model = clone(method).fit(bags[train], y[train], weights[train])
-            parts.append(model._bag_scores(bags[test]).reshape(len(test), -1))
+            scores = model._bag_scores(bags[test]) + model._thresholds()
+            parts.append(scores.reshape(len(test), -1))
         tests.append(test)
     return np.concatenate(tests), np.vstack(parts)
 

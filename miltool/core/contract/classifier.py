@@ -99,8 +99,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     def predict_proba(self, X: Any) -> Floats:
         """Shape (n_bags, n_classes), in the order of `classes_`. See `calibrate` for true odds."""
         bags = self._with_its_covariates(X)
-        if self._covariate_model and self._joins_covariates:
-            proba = self._covariate_model.proba(self._bag_scores(bags))
+        if self._joins_covariates:
+            proba = scores_to_proba(self._bag_scores(bags) + self._thresholds())
         else:
             proba = break_ties(self._ask(self._all_proba, bags), self.tie_order_).clip(max=1)
         return proba[:, ::-1] if self.flipped_ else proba

@@ -15,7 +15,7 @@ from miltool.core.bags import Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.folds import dealt_folds
 from miltool.core.inputs import as_rows
-from miltool.core.scores import Objective, scores_to_proba, thresholds_for, winners
+from miltool.core.scores import Objective, thresholds_for, winners
 from miltool.core.tasks import Task
 
 _PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covariate's slope
@@ -66,10 +66,6 @@ class CovariateModel:
         """In the shape of a method's own. Bags without a `table` count as average."""
         joined = self.centre + self.unit * self._outputs(table, scores.reshape(len(scores), -1))
         return joined[:, 0] if joined.shape[1] == 1 else joined
-
-    def proba(self, scores: Floats) -> Floats:
-        """Give the probabilities for the joined `scores`, wherever the threshold lies."""
-        return scores_to_proba(scores + self.thresholds)
 
     def _outputs(self, table: pd.DataFrame | None, scores: Floats) -> Floats:
         own = 0 if table is None else self.columns(table) @ self.slopes

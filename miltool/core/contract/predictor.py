@@ -44,7 +44,7 @@ class BagPredictor(BagEstimator):
     _takes_covariates: ClassVar[bool] = False  # into its hooks; otherwise they join its scores
     _known_covariates = KnownCovariates()
     _covariate_model: CovariateModel | None = None
-    _out_of_fold: Floats | None = None  # held-out scores of the training bags, if `_fit` has them
+    _out_of_fold: Floats | None = None  # as `held_out_scores` gives them, if `_fit` has them
 
     def bag_tags(self) -> BagTags:
         """The task, and whether it takes weights and streams bags from disk."""
@@ -149,7 +149,17 @@ class BagPredictor(BagEstimator):
             return self._ask(self._all_scores, bags)
         # Bags that differ only in their covariates have the very same offsets.
         own = shared_answer(self, bags.offsets, lambda: self._ask(self._all_scores, bags))
-        return self._covariate_model.scores(bags.covariates, own)
+        return self._covariate_model.scores(bags.covariates, own + self._own_thresholds())
+
+    def _own_thresholds(self) -> Floats | float:
+        """Give what `_all_scores` takes from the log odds, to meet the threshold's aim at 0."""
+        return 0.0
+
+    def _thresholds(self) -> Floats | float:
+        """Give the same for `_bag_scores`."""
+        if self._covariate_model and self._joins_covariates:
+            return self._covariate_model.thresholds
+        return self._own_thresholds()
 
     def _embedded(self, bags: Bags) -> pd.DataFrame | None:
         """Of new bags, what `_bag_embedding` gives."""

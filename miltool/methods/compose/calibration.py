@@ -40,10 +40,14 @@ class Calibrated(Wrapper, BagClassifier):
 
     def _scores(self, bags: Bags) -> Floats:
         sigmoid = Sigmoid(self.spread_, self.slopes_, self.intercepts_, *self.bounds_)
-        return sigmoid.log_odds(super()._scores(bags)) - self.thresholds_
+        scores = super()._scores(bags) + self.estimator_._thresholds()
+        return sigmoid.log_odds(scores) - self.thresholds_
 
     def _proba(self, bags: Bags) -> Floats:
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)
+
+    def _own_thresholds(self) -> Floats | float:
+        return self.thresholds_
 
     def _threshold_aim(self) -> Objective:
         return super()._threshold_aim() or "accuracy"

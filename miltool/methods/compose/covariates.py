@@ -13,7 +13,7 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import with_constructor
-from miltool.core.scores import Objective
+from miltool.core.scores import Objective, scores_to_proba
 
 
 class _CovariatesAlone(BagPredictor):
@@ -41,7 +41,10 @@ class CovariatesAlone(_CovariatesAlone, BagClassifier):
     objective: Objective | None = None
 
     def _proba(self, bags: Bags) -> Floats:
-        return self.model_.proba(self._scores(bags))
+        return scores_to_proba(self._scores(bags) + self._own_thresholds())
+
+    def _own_thresholds(self) -> Floats | float:
+        return self.model_.thresholds
 
     def _threshold_aim(self) -> Objective:
         return self.objective or "accuracy"

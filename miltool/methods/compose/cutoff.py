@@ -54,9 +54,11 @@ class Cutoff(Wrapper, BagClassifier):
         self.threshold_ = sign * (lowest + (below.max() if len(below) else lowest - 1e-6)) / 2
 
     def _held_out_scores(self, bags: Bags, y: Ints, weights: Floats) -> tuple[Ints, Floats]:
+        """Give them on the scale of the model of all the bags."""
         method = as_method(self.estimator, self._task)
         if not isinstance(method, SelfCalibrating) or bags.covariates is not None:
-            return held_out_scores(method, bags, y, weights, self.folds)
+            rows, scores = held_out_scores(method, bags, y, weights, self.folds)
+            return rows, scores - self.estimator_._thresholds()
         # Each inner fold's own curve would put its scores on a scale of their own.
         rows, scores = held_out_scores(uncalibrated(method), bags, y, weights, self.folds)
         return rows, self.estimator_._calibrated(scores)

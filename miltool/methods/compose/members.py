@@ -113,6 +113,9 @@ class Wrapper(BagPredictor):
             return bool(self.estimator_._needs_covariates)
         return super()._needs_covariates
 
+    def _own_thresholds(self) -> Floats | float:
+        return self.estimator_._thresholds()
+
     def _threshold_aim(self) -> Objective | None:
         return self.estimator_._threshold_aim()
 

@@ -65,6 +65,9 @@ class SelectedFeatures(_Selected, SelfCalibrating):
     def _member(self) -> Method:
         return uncalibrated(self.estimator) if self._calibrates else self.estimator
 
+    def _own_thresholds(self) -> Floats | float:
+        return super()._own_thresholds() if self.thresholds_ is None else self.thresholds_
+
     def _threshold_aim(self) -> Objective | None:
         member: Any = self.estimator
         return member._threshold_aim() if self._calibrates else super()._threshold_aim()

@@ -173,7 +173,7 @@ class Auto(_Auto, BagClassifier):
         columns = out_of_fold.T.reshape(len(y), -1)
         self.thresholds_ = thresholds_for(self._threshold_aim(), columns, y, weights)
         self.intercepts_ = intercepts - self.thresholds_.reshape(*marks.shape[1:], 1)
-        self._out_of_fold = out_of_fold.T - self.thresholds_
+        self._out_of_fold = out_of_fold.T
 
     def _scores(self, bags: Bags) -> Floats:
         # An experiment asks for the scores, and then for the probabilities.
@@ -181,6 +181,9 @@ class Auto(_Auto, BagClassifier):
 
     def _proba(self, bags: Bags) -> Floats:
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)
+
+    def _own_thresholds(self) -> Floats | float:
+        return self.thresholds_
 
     def _threshold_aim(self) -> Objective:
         return self.objective or "accuracy"
