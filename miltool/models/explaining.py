@@ -51,16 +51,17 @@ def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
     def score_bags(some: Bags) -> Floats:
         return model._all_scores(some)[:, query.asked]
 
-    def shortcut(bag: Bags) -> Floats | None:
-        scores = model._scores_without_each(bag)
-        return None if scores is None else scores[:, query.asked]
+    def of_class(scores: Floats) -> Floats:
+        return model._calibrated(scores)[:, query.asked]
 
     def score_instances(some: Bags) -> Floats:
         scores = None if by else model._instance_scores_by_class(some)
         return scores_alone(score_bags, some) if scores is None else scores[:, query.asked]
 
     if by == "removal":
-        return model._ask(partial(by_removal, score_bags, shortcut), bags)
+        return model._ask(
+            partial(by_removal, model._scores, model._scores_without_each, of_class), bags
+        )
     return model._ask(score_instances, bags)
 
 

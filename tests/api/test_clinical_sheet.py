@@ -60,14 +60,12 @@ def test_refusals(change, message):
 
 def test_a_covariate_that_gives_the_answer_away_is_named():
     copied = ROWS[["bag", "old", "key", "a"]].assign(copy=ROWS["old"])
-    with pytest.warns(MiltoolWarning, match="covariate 'copy' decides the label"):
+    with pytest.raises(MiltoolError, match="covariate 'copy' decides the label"):
         miltool.from_frame(copied, **OLD | {"covariates": "copy"})
 
 
 def test_a_new_bags_absurd_covariate_is_named():
-    model = miltool.fit(
-        "rows.csv", "minb", **OLD | {"label": "key", "ignore": "old"}, uncertainty=True
-    )
+    model = miltool.fit("rows.csv", "minb", **OLD)
     months = ROWS.assign(age=12 * ROWS["age"]).query("bag == 'p0'")
     assert not model.predict(ROWS.query("bag == 'p0'"))["unfamiliar"].item()
     with pytest.warns(MiltoolWarning, match="'age' of 'p0' lies far outside training's 40 to 79"):

@@ -81,7 +81,8 @@ def test_evaluate_gives_scikit_learns_figures(positive):
 )
 def test_evaluate_and_a_test_file_agree_down_to_the_intervals(y, new_y, metric):
     found = miltool.fit((BAGS, y), "mind").evaluate((NEW, new_y)).metrics.loc[metric]
-    miltool.compare((BAGS, y), "mind", test=(NEW, new_y), metrics=metric, jobs=1, out="out")
+    shown = ["accuracy", metric] if metric == "f1" else metric  # the first sets the threshold's aim
+    miltool.compare((BAGS, y), "mind", test=(NEW, new_y), metrics=shown, jobs=1, out="out")
     cell = pd.read_csv(f"out/compare/{metric}_interval.csv").iloc[0]
     np.testing.assert_allclose(cell[found.index].astype(float), found, atol=0.0051)
 
@@ -206,10 +207,14 @@ def test_an_error_names_an_argument_in_python_and_a_flag_in_the_shell(cli, call,
 
 
 def test_no_message_outside_the_commands_spells_a_flag():
-    """But for `miltool datasets --fetch`, which has no function."""
+    """But for `miltool datasets --fetch`, which has no function, and those of other programs."""
     package = Path(miltool.__file__).parent
     for path in {*package.rglob("*.py")} - {*package.glob("cli/*.py")}:
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         texts = [str(one.value) for one in {*nodes} - docstrings if isinstance(one, ast.Constant)]
-        assert not [text for text in texts if re.search(r"(^|\s)--(?!fetch)[a-z]", text)], path
+        assert not [
+            text
+            for text in texts
+            if re.search(r"(^|\s)--(?!fetch|nworkers|nthreads|no-crop)[a-z]", text)
+        ], path

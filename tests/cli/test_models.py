@@ -123,7 +123,7 @@ def test_fit_overwrites_only_models_and_finds_a_bad_output_before_it_reads(cli):
     with zipfile.ZipFile("book.xlsx", "w") as book:
         book.writestr("schema.json", "{}")
     for name in ("new.csv", "book.xlsx"):
-        assert "is not an unchanged model" in cli("fit", "train.csv", "-o", name).stderr
+        assert "replace it with --force" in cli("fit", "train.csv", "-o", name).stderr
     assert "cannot write" in cli("fit", "absent.csv", "-o", "new.csv/inner/toy.model").stderr
     old = Path(__file__).parents[1] / "fixtures" / "format1" / "miccllr.model"
     Path("old.model").write_bytes(old.read_bytes())
