@@ -102,11 +102,11 @@ def digests(bags: Bags, among: Bags | None = None) -> Hashes:
     if among is None:
         return hashes
     n_distinct = pd.Series(rows).groupby(bags.spread(np.arange(len(bags)))).nunique().to_numpy()
-    log_chance = n_distinct * _log_chance_of_equal_rows(among) + gammaln(n_distinct + 1)
+    log_chance = n_distinct * log_chance_of_equal_rows(among) + gammaln(n_distinct + 1)
     return np.where(log_chance + 2 * log(len(among)) < log(0.01), hashes, np.uint64(0))
 
 
-def _log_chance_of_equal_rows(bags: Bags) -> float:
+def log_chance_of_equal_rows(bags: Bags) -> float:
     """Estimate it as if the features were independent."""
     rows = _spaced(np.arange(bags.n_instances), min(1000, 2**22 // bags.n_features))
     ordered = np.sort(np.nan_to_num(bags.rows(rows), nan=np.inf), axis=0)

@@ -157,6 +157,11 @@ def test_a_method_that_is_made_of_training_data_says_so(cli):
     assert "holds training instances" in str(miltool.fit((BAGS, Y), Nearest()))
 
 
+def test_the_default_model_holds_no_training_data_but_an_earlier_one_does():
+    assert not miltool.info(miltool.fit((BAGS, Y)))["holds_training_data"]
+    assert miltool.info(FIXTURES / "9ffe6e0" / "auto.model")["holds_training_data"]
+
+
 def test_no_output_replaces_an_input_and_a_users_file_only_by_force(cli):
     write_csv("train.csv", BAGS, Y)
     new = write_csv(Path("new.csv"), NEW, NEW_Y, "new").read_bytes()

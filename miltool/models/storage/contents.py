@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from miltool.core.bags import Bags, Floats
+from miltool.datasets.copies import log_chance_of_equal_rows
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError
 
 _MOST_ROWS = 200  # of an array, that are looked for
 _MIXTURES = 8
-_COMMON = 5  # a row that so many instances have tells of nobody
+_BY_CHANCE = 0.05
+_COMMON = 3  # a row that so many instances have tells of nobody
 _TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
 
 
@@ -38,9 +40,11 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
 
 
 def _keeps_rows(part: Any) -> bool:
-    """A linear machine may keep the one normal of its plane as its only support vector."""
+    """Bags count unless they are mere vectors, or made of points that they share, as `auto`'s are.
+    A linear machine may keep the one normal of its plane as its only support vector."""
     if isinstance(part, Bags):
-        return True
+        counts = np.unique(part.sample(), axis=0, return_counts=True)[1]
+        return bool(part.sizes.max() > 1 and counts.min() < _COMMON)
     state = {} if isinstance(part, type) else getattr(part, "__dict__", {})
     rows = state.get("support_vectors_", state.get("_fit_X"))
     return np.ndim(rows) == 2 and np.shape(rows)[0] > 1  # type: ignore[arg-type]
@@ -60,6 +64,8 @@ def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
     kept = kept[np.isfinite(kept).all(axis=1)]
     if len(varying) < 2 or not len(kept := kept[np.ptp(kept, axis=1) > 0]):
         return False
+    if log_chance_of_equal_rows(bags) + np.log(len(kept) * len(instances)) > np.log(_BY_CHANCE):
+        return False  # with a few coarse features, an average may well equal an instance
     centre, spread = instances.mean(axis=0)[varying], instances.std(axis=0)[varying]
     low, span = instances.min(axis=0)[varying], np.ptp(instances, axis=0)[varying]
     unscaled = np.vstack([kept, centre + spread * kept, low + span * kept])
