@@ -82,10 +82,22 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
     if stray := [name for name in table if str(name).strip().lower() in _NO_FEATURES]:
         notify(f"left out {listing(stray)}; to learn from such a column, give it another name.")
         table = table.drop(columns=stray)
+    owners = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
+    if ids := [name for name, column in table.items() if _names_bags(column, owners)]:
+        notify(f"left out {listing(ids)}, as those are ids of the bags or their patients.")
+        table = table.drop(columns=ids)
     if table.columns.empty:
         raise DataError("the instances have no features.")
     rows = as_rows(table)
     return Bags(rows.instances, [len(frame) for frame in frames], rows.features)
+
+
+def _names_bags(column: pd.Series, owners: NDArray[Any]) -> bool:
+    """Whether it has one word a bag, which only a few bags share."""
+    if pd.api.types.infer_dtype(column) != "string":
+        return False
+    is_constant = (column.groupby(owners).nunique() <= 1).all()
+    return bool(is_constant and column.nunique() >= max(10, owners[-1] / 5))
 
 
 def as_rows(table: pd.DataFrame) -> Bags:

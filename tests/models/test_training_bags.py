@@ -108,6 +108,14 @@ def test_a_model_file_holds_no_id_in_any_form(method):
     assert miltool.Model.load("first").evaluate("first.csv").bags == 4
 
 
+def test_ids_in_a_list_of_frames_become_no_categories_of_the_model():
+    frames = [pd.DataFrame(bag).assign(who=one) for bag, one in zip(BAGS, PATIENTS, strict=True)]
+    with pytest.warns(miltool.MiltoolWarning, match="left out 'who'"):
+        miltool.save_model(method := miltool.MINB().fit(frames, Y), "m")
+    assert b"MRN" not in contents("m")[0]
+    assert method.predict(frames[:2]).tolist() == [0, 1]
+
+
 def test_a_model_file_holds_no_value_of_a_bag():
     ages = np.random.default_rng(0).normal(60, 10, 40)
     write_csv("train.csv", BAGS, Y, age=ages)

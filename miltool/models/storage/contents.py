@@ -15,11 +15,12 @@ from miltool.core.bags import Bags, Floats
 from miltool.datasets.copies import log_chance_of_equal_rows
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError
+from miltool.numeric.averaging import OWNERS_AVERAGED
 
 _MOST_ROWS = 200  # of an array, that are looked for
 _MIXTURES = 8
 _BY_CHANCE = 0.05
-_COMMON = 3  # a row that so many instances have tells of nobody
+_COMMON = OWNERS_AVERAGED  # a row that so many instances have tells of nobody
 _TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
 
 
