@@ -146,6 +146,11 @@ class SelfCalibrating(BagClassifier):
     def _threshold_aim(self) -> Objective | None:
         return (self.objective or "accuracy") if self._calibrates else None
 
+    def _all_remarks(self) -> list[str]:
+        aim = self._threshold_aim() if self._calibrates else "accuracy"
+        own = [] if aim == "accuracy" else [f"Its threshold is set for {aim}."]
+        return [*super()._all_remarks(), *own]
+
 
 def uncalibrated(method: Any) -> Any:
     """Copy a method, so that no part of it calibrates itself."""
