@@ -138,7 +138,7 @@ def judged(results, truth, has_signal, where):
         if name in results.run.metrics:
             differs = any_differs(between_methods(table, "m0", ALPHA))
             # Lines that were fitted to noise do differ in how many bags they call positive.
-            is_real = name in ("sensitivity", "specificity") and where == FOLDS and not has_signal
+            is_real = name in ("sensitivity", "specificity") and "folds" in where and not has_signal
             yield f"{where}: paired tests", FOUND if is_real else ALARMS, name, differs
         if name in CHANCE and found and not has_signal:
             best = max(found.values())

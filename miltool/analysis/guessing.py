@@ -1,4 +1,4 @@
-"""How a method that learns nothing scores over folds, which the intervals must allow for."""
+"""What chance and small folds do to a score, which its interval must allow for."""
 
 import math
 
@@ -39,17 +39,30 @@ def excess_of_guessing(results: RunResults, data: DatasetRecord) -> float:
     """How far the average precision of a guess on one fold is above the positives' share."""
     if len(data.tested) < 2:
         return 0.0
-    bags = round(results.scores["n_test"][results.scores["dataset"] == data.name].mean())
-    shares = np.array(data.tested[1:] if len(data.tested) == 2 else data.tested) / sum(data.tested)
+    bags, shares = round(_fold_size(results, data)), _shares(data)
     return float(np.mean(guessed_precision(np.maximum(shares * bags, 1), bags) - shares))
 
 
-def without_excess(precision: float, excess: float, data: DatasetRecord) -> float:
-    """An average precision of small folds, rescaled so that a guess has the positives' share."""
-    if not excess:
-        return precision
-    share = data.tested[1] / sum(data.tested) if len(data.tested) == 2 else 1 / len(data.tested)
-    return max(100 - (100 - precision) * (1 - share) / (1 - share - excess), 0)
+def past_the_bias(
+    name: str, low: float, high: float, results: RunResults, data: DatasetRecord
+) -> tuple[float, float]:
+    """An interval that also reaches what the metric would be on all the bags at once."""
+    if name == "spearman" and results.run.ranks_within_folds:
+        gain = 1 + 1 / _fold_size(results, data)  # as few ranks are coarse
+        return max(min(low, gain * low), -1), min(max(high, gain * high), 1)
+    if name == "average_precision" and (excess := excess_of_guessing(results, data)):
+        lack = 1 - _shares(data).mean()
+        return max(100 - (100 - low) * lack / (lack - excess), 0), high
+    return low, high
+
+
+def _fold_size(results: RunResults, data: DatasetRecord) -> float:
+    return float(results.scores["n_test"][results.scores["dataset"] == data.name].mean())
+
+
+def _shares(data: DatasetRecord) -> np.ndarray:
+    """Of the positive class or, with more than two, of each."""
+    return np.array(data.tested[1:] if len(data.tested) == 2 else data.tested) / sum(data.tested)
 
 
 def _variance(metric: Metric, counts: np.ndarray) -> float:

@@ -10,10 +10,9 @@ import pandas as pd
 from scipy import special  # a quarter of scipy.stats' time to import
 
 from miltool.analysis.guessing import (
-    excess_of_guessing,
     idle_repeats,
+    past_the_bias,
     variance_of_a_guess,
-    without_excess,
 )
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
@@ -126,8 +125,7 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
             error = math.sqrt(folds.var(ddof=1) + hidden) * factor
             below, above = special.stdtrit(freedom, tails[method]) * error
             low, high = (metric.clipped(back(there(mean) + reach)) for reach in (below, -above))
-            if metric.name == "average_precision":
-                low = without_excess(low, excess_of_guessing(table.results, data), data)
+            low, high = past_the_bias(metric.name, low, high, table.results, data)
             counts = cell.called if metric.counts == "called" else table.tested(data)
             worth = 1 if repeats == 1 else 0.5  # near chance, the sample's luck counts twice
             low, high = min(low, mean), max(high, mean)

@@ -10,6 +10,7 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
+from miltool.analysis.guessing import past_the_bias
 from miltool.analysis.resampled import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import Evidence, measure
@@ -137,6 +138,9 @@ def test_spearmans_rho_is_of_the_ranks_within_each_fold():
         for _, one in results.predictions.groupby("fold")
     ]
     assert results.table("spearman").iloc[0, 0] == pytest.approx(np.mean(each), abs=6e-5)
+    stored = results._stored
+    ends = past_the_bias("spearman", 0.2, 0.5, stored, stored.run.datasets[0])
+    assert ends == pytest.approx((0.2, 0.55))
 
 
 def test_a_test_set_has_the_log_rank_test_with_holms_correction():
