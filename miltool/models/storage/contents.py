@@ -32,7 +32,10 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
     except UntrustedError:  # saving will refuse it, with the reason
         return False
     parts = packer.parts()
-    if any(map(_keeps_rows, parts)):
+    averages = {
+        id(_state(one).get("prototypes")) for one in parts if _state(one).get("is_averaged")
+    }
+    if any(_keeps_rows(part) for part in parts if id(part) not in averages):
         return True
     if bags is None:
         return False
@@ -41,14 +44,16 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
 
 
 def _keeps_rows(part: Any) -> bool:
-    """Bags count unless they are mere vectors, or made of points that they share, as `auto`'s are.
-    A linear machine may keep the one normal of its plane as its only support vector."""
+    """A linear machine may keep the one normal of its plane as its only support vector."""
     if isinstance(part, Bags):
-        counts = np.unique(part.sample(), axis=0, return_counts=True)[1]
-        return bool(part.sizes.max() > 1 and counts.min() < _COMMON)
-    state = {} if isinstance(part, type) else getattr(part, "__dict__", {})
+        return True
+    state = _state(part)
     rows = state.get("support_vectors_", state.get("_fit_X"))
     return np.ndim(rows) == 2 and np.shape(rows)[0] > 1  # type: ignore[arg-type]
+
+
+def _state(part: Any) -> dict[str, Any]:
+    return {} if isinstance(part, type) else getattr(part, "__dict__", {})
 
 
 def _in_memory(bags: Bags) -> Bags:
