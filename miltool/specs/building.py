@@ -205,9 +205,9 @@ class _Builder:
 
     def adjusted(self, method: Any, keys: dict[str, Any], where: str) -> Any:
         """With the probabilities and the threshold that a spec's keys ask for."""
-        if not isinstance(wanted := keys.get("calibrate", False), bool):
+        if not isinstance(wanted := keys.get("calibrate"), bool | None):
             raise ConfigError(f"{where}.calibrate cannot be {wanted!r}: write true or false.")
-        if "calibrate" in keys:
+        if wanted is not None:
             if any(isinstance(p, SelfCalibrating) and p.objective for p in method._with_nested()):
                 raise ConfigError(f"{where}: with an objective it calibrates; drop `calibrate`.")
             method = uncalibrated(method)

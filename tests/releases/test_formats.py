@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import miltool
+from miltool.core.contract.calibration import uncalibrated
 from tests import freeze_models
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format1"
@@ -60,6 +61,7 @@ def is_revised(part):
 def test_a_new_fit_gives_the_released_scores(name):
     data = miltool.load_dataset(EVERY / PINNED[name]["train"])
     model = miltool.make_method(PINNED[name]["spec"])
+    model = model if "calibrate" in str(PINNED[name]["spec"]) else uncalibrated(model)
     if is_revised(model):
         pytest.skip("its predictions were changed on purpose")
     assert_scores_as_pinned(model.fit(data.bags, data.labels), name)
