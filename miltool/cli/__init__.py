@@ -13,7 +13,6 @@ from typing import Any
 
 import click
 
-from miltool.cli.encoding import restart_in_utf8
 from miltool.cli.given_options import check_repeats
 from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage
 
@@ -55,8 +54,6 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """A file or a pipe gets UTF-8 whatever the locale, and a terminal what it can show."""
-        if not args and kwargs.get("args") is None:
-            restart_in_utf8()
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -89,7 +86,9 @@ def _as_messages() -> Iterator[None]:
     try:
         yield
     except MiltoolError as error:
-        raise click.ClickException(str(error)) from error
+        is_garbled = sys.getfilesystemencoding() == "ascii" and not "".join(sys.argv).isascii()
+        hint = " This locale garbles accented arguments; set PYTHONUTF8=1." if is_garbled else ""
+        raise click.ClickException(f"{error}{hint}") from error
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
     except RuntimeError as error:

@@ -19,7 +19,7 @@ _MOST_INSTANCES = 2**16
 
 
 def score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
-    """Measure them on a few training bags. A rule that the method fails on gets none."""
+    """Measure them on a few training bags. A method that cannot score instances gets none."""
     chosen, n_extreme = _sample(data)
     sample, ranges = data.subset(chosen), {}
     codes = range(len(data.classes)) if len(data.classes) > 2 else [None]
@@ -27,28 +27,32 @@ def score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
         of_bags = estimator._ask(estimator._all_scores, sample.bags).reshape(len(chosen), -1)
         if not data.classes:
             ranges[PREDICTIONS] = np.quantile(estimator.predict(sample.bags), [0.1, 0.9]).tolist()
-        for by in (None, "alone"):
-            for code in codes:
-                order = np.argsort(of_bags[:, code or 0], kind="stable")
-                lowest, highest = (
-                    Query(estimator, sample.subset(np.sort(some)), data.classes, code, None)
-                    for some in (order[:n_extreme], order[-n_extreme:])
-                )
-                ranges[_key(by, code)] = _ends(lowest, highest, by)
+        for code in codes:
+            order = np.argsort(of_bags[:, code or 0], kind="stable")
+            lowest, highest = (
+                Query(estimator, sample.subset(np.sort(some)), data.classes, code, None)
+                for some in (order[:n_extreme], order[-n_extreme:])
+            )
+            ranges[_key(code)] = _ends(lowest, highest)
     return {key: ends for key, ends in ranges.items() if 0 < ends[1] - ends[0] < np.inf}
 
 
 def range_for(ranges: ScoreRanges, query: Query, by: InstanceRule | None) -> list[float] | None:
-    """Give the ends for the scores that `scores_by_instance` gives, if the model knows them."""
+    """Give the ends for the scores that `scores_by_instance` gives, if the model knows them.
+
+    It has none for a rule that is asked for, as measuring those would slow every fit.
+    """
+    if by is not None:
+        return None
     codes: Any = [None]
     if len(query.classes) > 2:
         codes = range(len(query.classes)) if query.asked is None else [query.asked]
-    known = [ranges[key] for code in codes if (key := _key(by, code)) in ranges]
+    known = [ranges[key] for code in codes if (key := _key(code)) in ranges]
     return sorted((query.sign * np.mean(known, axis=0)).tolist()) if known else None
 
 
-def _key(by: InstanceRule | None, code: int | None) -> str:
-    return f"{by or 'own'} {code or 0}"
+def _key(code: int | None) -> str:
+    return f"class {code or 0}"
 
 
 def _sample(data: Dataset) -> tuple[Ints, int]:
@@ -62,14 +66,14 @@ def _sample(data: Dataset) -> tuple[Ints, int]:
     return np.sort(np.concatenate(parts)), fewest if data.classes else max(1, fewest // 4)
 
 
-def _ends(lowest: Query, highest: Query, by: InstanceRule | None) -> list[float]:
+def _ends(lowest: Query, highest: Query) -> list[float]:
     """The scale ends at the best instance of a usual high bag. For a class it starts at an ordinary
     instance, and else at the lowest one of a usual low bag, which may be protective."""
     start = np.median if lowest.classes else np.min
-    starts = [start(scores) for scores in _by_bag(lowest, by)]
-    tops = [scores.max() for scores in _by_bag(highest, by)]
+    starts = [start(scores) for scores in _by_bag(lowest)]
+    tops = [scores.max() for scores in _by_bag(highest)]
     return [float(np.median(starts)), float(np.median(tops))]
 
 
-def _by_bag(query: Query, by: InstanceRule | None) -> list[Floats]:
-    return np.split(scores_by_instance(query, by), query.data.bags.offsets[1:-1])
+def _by_bag(query: Query) -> list[Floats]:
+    return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])

@@ -23,10 +23,11 @@ def python(*arguments):
     return subprocess.run(command, env=os.environ | in_ascii, capture_output=True, encoding="utf-8")
 
 
-def test_the_command_takes_accented_paths_and_columns():
+def test_the_command_says_why_it_cannot_find_an_accented_column():
     write_csv("données.csv", BAGS, Y, maladé=Y)
     done = python("-m", "miltool", "convert", "données.csv", "été.csv", "--label", "maladé")
-    assert "Wrote 12 bags to été.csv" in done.stderr
+    assert done.stderr.startswith("Error:")
+    assert "PYTHONUTF8=1" in done.stderr
 
 
 def test_a_program_is_told_why_a_run_cannot_have_an_accented_name():
