@@ -15,6 +15,7 @@ from miltool.models.jackknife import overlap
 from miltool.models.tails import upper_end, with_an_outlier
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
+_FEW_RIGHT = 3  # bags of one class
 
 
 class Interval(NamedTuple):
@@ -59,9 +60,18 @@ def bootstrap_intervals(
         worth = 1 / stretch**2
         if metric.ranks and first.folds is not None:
             worth *= _share_compared(name, first)
+        if metric.counts == "classes" and not metric.ranks and _is_sparse(first):
+            least = widened(metric, value, value, value, counts, n_units, worth)
+            low, high = min(low, least[0]), max(high, least[1])
         low, high = widened(metric, value, low, high, counts, n_units, worth)
         intervals[name] = Interval(value, low, upper_end(name, value, high, outlying, n_units))
     return intervals
+
+
+def _is_sparse(evidence: Evidence) -> bool:
+    """Whether hardly a bag of some class is classed rightly, which resampling cannot make up."""
+    right = np.bincount(evidence.y, winners(evidence.scores) == evidence.y)
+    return bool(right[np.unique(evidence.y)].min() < _FEW_RIGHT)
 
 
 def _share_compared(name: str, evidence: Evidence) -> float:

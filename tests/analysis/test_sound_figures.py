@@ -84,6 +84,12 @@ def test_a_subgroup_with_one_pair_in_a_fold_is_as_unsure_as_one_pair():
     assert found.high > 75
 
 
+def test_a_class_that_is_never_found_leaves_balanced_accuracy_room_above_chance():
+    y, scores = np.arange(40) % 2, np.r_[1, -np.ones(39)]
+    found = bootstrap_intervals(CLASSIFICATION, ["balanced_accuracy"], Evidence(y, scores))
+    assert found["balanced_accuracy"].high > 55
+
+
 def test_a_guess_within_small_folds_has_the_share_of_positives_as_its_average_precision():
     random, y, folds = np.random.default_rng(2), np.arange(400) % 2, np.arange(400) // 4
     guesses = (Evidence(y, random.random(400), folds=folds) for _ in range(20))
