@@ -28,8 +28,8 @@ def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) ->
 
     DATA may also be a folder with a file for each bag, or one such file. The bags need no labels,
     and features are matched by name. With two classes, `score` is above 0 for the positive one.
-    The p_ columns are the method's own probabilities, which are calibrated only if it was fitted
-    with `calibrate: true`.
+    The p_ columns are probabilities. Those of the default methods are calibrated, and those of
+    any other with `calibrate: true`.
 
     `unfamiliar` marks a bag that is unlike the training bags. After `fit --uncertainty`, there are
     also `low` and `high` for a target, or the `classes` that cannot be ruled out.

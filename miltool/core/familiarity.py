@@ -20,6 +20,7 @@ Mask = NDArray[np.bool_]
 _FOLDS, _NEIGHBOURS = 5, 3
 _MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for its means
 _RARE = 0.01  # the share of held-out training bags that each sign may mark
+_DEAD, _ENOUGH_TO_VARY = 0.01, 10  # of a feature's deviation; bags
 _MARGIN = 0.2  # of the way from a sign's median to there
 _LEAST_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
 
@@ -82,10 +83,18 @@ class Familiarity:
             parts = (bags[first : first + step] for first in range(0, len(bags), step))
             signs = np.vstack([self._signs(_summaries(part, self.categories)) for part in parts])
         is_odd = (signs > self.limits).any(axis=1) | lacks_a_column(is_blank, self.blank)
+        is_odd |= self._has_dead_feature(bags)
         for column, seen in self.categories.items():
             is_odd |= is_blank[:, column] & (self.blank[column] == 0)
             is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
         return np.asarray(is_odd)
+
+    def _has_dead_feature(self, bags: Bags) -> bool:
+        """Tell whether a feature that varied from bag to bag is all but constant in all these."""
+        lows, highs = (np.delete(ends, list(self.categories), axis=1) for ends in bags._extremes)
+        spans = np.fmax.reduce(highs) - np.fmin.reduce(lows)
+        is_dead = ~np.isnan(self.low) & (spans < _DEAD * self.scale)
+        return len(bags) >= _ENOUGH_TO_VARY and bool(is_dead.any())
 
     @classmethod
     def _of(cls, bags: _Summaries) -> "Familiarity":

@@ -1,4 +1,4 @@
-"""Knows a bag again: in another order of its instances, and with its values rounded."""
+"""Knows a bag again: in another order, with its values rounded, or with fewer or more instances."""
 
 from dataclasses import dataclass
 from math import log
@@ -17,6 +17,8 @@ _HASHED_COLUMNS = 16  # of the instances; the extremes of all columns count too
 _MOST_COLUMNS, _FEWEST_COLUMNS, _SKETCH_WIDTH = 64, 6, 8
 # A rounded copy lies nearer than this share of a bag's usual distance to its fourth neighbour.
 _NEAR, _NEIGHBOUR = 0.03, 4
+_SAMPLED_ROWS = 64  # of each bag
+_MOSTLY, _SELDOM = 0.8, 0.02  # shares of the instances
 
 
 @dataclass
@@ -77,6 +79,37 @@ class Sketch:
             return points, np.sum(abs(values - values.round(1)) > 1e-4, axis=1) == 0
 
 
+@dataclass
+class InstanceSample:
+    """The lowest `hashes` of each bag's instances, which are a sample that any copy draws too."""
+
+    hashes: Hashes
+    owners: Ints
+
+    @classmethod
+    def of(cls, bags: Bags) -> "InstanceSample | None":
+        """Give None if it is usual for these bags to share instances."""
+        rows = _distinct_instances(bags).sort_values("hash").groupby("bag").head(_SAMPLED_ROWS)
+        if rows["hash"].duplicated().mean() > _SELDOM:
+            return None
+        return cls(rows["hash"].to_numpy(), rows["bag"].to_numpy())
+
+    def have_originals(self, bags: Bags) -> NDArray[np.bool_]:
+        """Tell the bags that are mostly a part of a sampled bag, or that hold most of one."""
+        sample = pd.DataFrame({"hash": self.hashes, "owner": self.owners})
+        rows = _distinct_instances(bags)
+        shared = rows.merge(sample).value_counts(["bag", "owner"])
+        sizes, highest = sample["owner"].value_counts(), sample.groupby("owner")["hash"].max()
+        hashes, starts = rows["hash"].to_numpy(), rows["bag"].searchsorted(range(len(bags) + 1))
+        found = np.zeros(len(bags), bool)
+        for (bag, owner), count in shared[shared > 1].items():
+            own = hashes[starts[bag] : starts[bag + 1]]
+            is_whole = sizes[owner] < _SAMPLED_ROWS
+            n_sampled = len(own) if is_whole else np.sum(own <= highest[owner])
+            found[bag] |= count >= _MOSTLY * min(n_sampled, sizes[owner])
+        return found
+
+
 def copy_links(bags: Bags) -> list[Ints]:
     """Code the bags so that equal ones share a code, and again so that rounded copies do."""
     rough, equal, rounded = _hashed_extremes(bags), np.arange(len(bags)), np.arange(len(bags))
@@ -96,8 +129,7 @@ def digests(bags: Bags, among: Bags | None = None) -> Hashes:
     A bag gets 0 if one of those that it is `among` could well equal it by chance, as small bags of
     a few discrete features do.
     """
-    columns = _spaced(np.arange(bags.n_features), _HASHED_COLUMNS)
-    rows = np.concatenate([_hashed_rows(chunk.instances[:, columns]) for chunk in bags.chunks()])
+    rows = _hashed_instances(bags)
     hashes = bags.pool(np.add, rows) + _hashed_extremes(bags)
     if among is None:
         return hashes
@@ -114,6 +146,16 @@ def log_chance_of_equal_rows(bags: Bags) -> float:
     is_first = np.vstack([np.ones((1, bags.n_features), bool), ordered[1:] != ordered[:-1]])
     n_equal_pairs = (places - np.maximum.accumulate(places * is_first)).sum(axis=0)
     return float(np.log((n_equal_pairs + 1) / (places.sum() + 1)).sum())
+
+
+def _hashed_instances(bags: Bags) -> Hashes:
+    columns = _spaced(np.arange(bags.n_features), _HASHED_COLUMNS)
+    return np.concatenate([_hashed_rows(chunk.instances[:, columns]) for chunk in bags.chunks()])
+
+
+def _distinct_instances(bags: Bags) -> pd.DataFrame:
+    rows = {"bag": bags.spread(np.arange(len(bags))), "hash": _hashed_instances(bags)}
+    return pd.DataFrame(rows).drop_duplicates()
 
 
 def _hashed_extremes(bags: Bags) -> Hashes:

@@ -15,7 +15,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import about_missing_groups
-from miltool.datasets.copies import Hashes, Sketch, digests
+from miltool.datasets.copies import Hashes, InstanceSample, Sketch, digests
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import without_zeros
 from miltool.datasets.options import NONE
@@ -35,6 +35,7 @@ def fingerprints(data: Dataset) -> Fingerprints:
         "n_bags": len(data.ids),
         "digests": np.concatenate(hashed),
         "sketches": [vars(sketch) for sketch in map(Sketch.of, parts) if sketch],
+        "samples": [vars(sample) for sample in map(InstanceSample.of, parts) if sample],
         "named_digests": _named_digests(data.subset(is_plain)) if is_plain.any() else hashed[0][:0],
         "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
         "ids": _hashes(map(_plain, _own_ids(data))),
@@ -56,7 +57,8 @@ def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
     one, unless the user has said that they `are_unrelated`."""
     if not has_record(seen):
         notify(
-            f"{data.name} cannot be checked for training bags, as the model has no record of them."
+            f"{data.name} cannot be checked for training bags, as the model has no record of them. "
+            "That is the file with the further ending .record, which was saved beside it."
         )
         return data
     is_copy = are_copies(seen, data)
@@ -82,6 +84,8 @@ def are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
             found[owners[np.isin(digests(bags), seen["digests"])]] = True
         for sketch in seen.get("sketches", ()):
             found[owners[Sketch(**sketch).originals(bags) >= 0]] = True
+        for sample in seen.get("samples", ()):
+            found[owners[InstanceSample(**sample).have_originals(bags)]] = True
         if "first_rows" in seen:
             found[owners[np.isin(_hashed_first_rows(bags), seen["first_rows"])]] = True
     if len(seen.get("named_digests", ())):

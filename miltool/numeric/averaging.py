@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 from miltool.core.bags import Bags, Floats, Ints
 
 OWNERS_AVERAGED = 3
+_ALIKE = 0.03  # the squared distance between near copies, as a share of the total variance
 _FEWEST_GROUPS = 10  # fewer are sites or batches, and too few to average across
 
 
@@ -22,7 +23,7 @@ def averaged(rows: Floats, owners: Ints) -> tuple[Floats, Ints]:
     """Give the means of small clusters of near rows, and each row's cluster.
 
     A row is in one cluster alone, so the means cannot be solved for the rows. Every cluster has
-    rows of three owners, if there are so many. This is microaggregation (Domingo-Ferrer and
+    rows of three owners, no two of them near copies, if there are so many. This is microaggregation (Domingo-Ferrer and
     Mateo-Sanz 2002), here from the centre outwards.
     """
     clusters = _clusters(rows, owners)
@@ -36,6 +37,7 @@ def _clusters(rows: Floats, owners: Ints) -> Ints:
     distances = centred @ centred.T  # they will be squared, less a constant in each row
     distances *= -2
     distances += squares
+    alike = _ALIKE * squares.mean() - squares
     clusters, count = np.full(len(rows), -1), 0
     taken = np.zeros(len(rows), np.float32)  # infinite for a row that has its cluster
     for first in np.argsort(squares, kind="stable"):
@@ -43,10 +45,11 @@ def _clusters(rows: Floats, owners: Ints) -> Ints:
             continue
         members, to_others = [first], distances[first] + taken
         while len(members) < OWNERS_AVERAGED:
-            to_others[owners == owners[members[-1]]] = np.inf
+            last = members[-1]
+            to_others[(owners == owners[last]) | (distances[last] <= alike[last])] = np.inf
             members.append(to_others.argmin())
         if np.isinf(to_others[members[-1]]):
-            break
+            continue
         clusters[members], taken[members] = count, np.inf
         count += 1
     if count == 0:

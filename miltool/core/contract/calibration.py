@@ -172,6 +172,17 @@ def _most_certain(scores: Floats, is_positive: Ints) -> float:
     return max(float(np.log((hits + 1) / (misses + 2)).max()), _LEAST_BOUND)
 
 
+def least_slope(scores: Floats, is_positive: Ints, weights: Floats) -> float:
+    """Give a slope's standard error on noise, as the bags cannot show that it is any flatter.
+
+    A flatter curve would answer the training majority even where that leads by one bag. Under
+    leave-one-out, that is always the wrong class.
+    """
+    rate = np.average(is_positive, weights=weights)
+    information = len(scores) * rate * (1 - rate) * scores.var()
+    return float(1 / np.sqrt(information)) if information > 1e-18 else 1.0
+
+
 def _platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
     """Fit a slope and an intercept. Softened targets keep both finite on separable scores."""
     positives, negatives = is_positive.sum(), len(scores) - is_positive.sum()
@@ -183,4 +194,5 @@ def _platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
         value = weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
         return float(value), (weights * (expit(log_odds) - targets)) @ design
 
-    return minimize(loss, [1, 0], jac=True, bounds=[(1e-3, None), (None, None)]).x
+    least = least_slope(scores, is_positive, weights)
+    return minimize(loss, [max(1, least), 0], jac=True, bounds=[(least, None), (None, None)]).x

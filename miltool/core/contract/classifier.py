@@ -127,7 +127,9 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             for code in range(len(self.classes_))
         ]
         columns: list[Any] = [model._out_of_fold for model in self.per_class_]
-        self._out_of_fold = None if columns[0] is None else np.column_stack(columns)
+        self._out_of_fold = (
+            None if any(one is None for one in columns) else np.column_stack(columns)
+        )
 
     def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:
         if not self.per_class_:

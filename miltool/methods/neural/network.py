@@ -30,6 +30,7 @@ from miltool.methods.neural.trained import Device, Trained, mean_of_members
 from miltool.numeric.scaling import SparseScaler, distance_scaler
 
 _MEMBERS = 5
+_RARE = 0.25  # of the commonest class's bags
 _BLOCK = 2000  # instances
 
 
@@ -180,9 +181,13 @@ class Network(_Network, SelfCalibrating):
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
-        """Score each bag by the members that held it out, if any did."""
+        """Score each bag by the members that held it out, if any did.
+
+        One member learns a rare class much worse than they all do, so that takes inner folds.
+        """
         held = self._held_out_by_member(bags, y)
-        if not held.any():
+        has_rare_class = np.bincount(y).min() < _RARE * np.bincount(y).max() and not bags._is_many
+        if has_rare_class or not held.any():
             return super()._calibration_scores(settled, bags, y, weights)
         outputs = self._member_outputs(bags)
         # Each member has a level and a spread of its own, and the curve is for those of their mean.

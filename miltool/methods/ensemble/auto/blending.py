@@ -10,6 +10,7 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Floats, Ints
+from miltool.core.contract.calibration import least_slope
 from miltool.core.survival import Records
 from miltool.learners.cox import Cox
 
@@ -60,13 +61,12 @@ def log_odds(blended: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
     """Platt's slope and intercept."""
     spread = float(blended.std()) or 1.0
     line = LogisticRegression().fit(blended[:, None] / spread, y, weights)
-    rate = np.average(y, weights=weights)
     slope, intercept = line.coef_.item() / spread, line.intercept_.item()
-    if slope < _LEAST_SLOPE:  # no better than chance; but a ranking is still better than none
-        slope, intercept = _LEAST_SLOPE, logit(rate)
+    if slope < (least := least_slope(blended, y, weights)):
+        slope, intercept = least, logit(np.average(y, weights=weights))
     return slope, intercept
 
 
 def log_hazard_slope(blended: Floats, y: Records, weights: Floats) -> float:
-    """Cox's; but above 0, as in `log_odds`."""
+    """Cox's; but above 0, as a ranking is better than none."""
     return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _LEAST_SLOPE)

@@ -51,7 +51,7 @@ class _Auto(BagPredictor):
     """A subclass's `_fit` chooses `by_instances_`, and blends the held-out scores into a line."""
 
     _streams = True
-    _revision = 5
+    _revision = 6
     random_state: int
     slopes_: Floats
     intercepts_: Floats
