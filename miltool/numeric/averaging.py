@@ -23,8 +23,8 @@ def averaged(rows: Floats, owners: Ints) -> tuple[Floats, Ints]:
     """Give the means of small clusters of near rows, and each row's cluster.
 
     A row is in one cluster alone, so the means cannot be solved for the rows. Every cluster has
-    rows of three owners, no two of them near copies, if there are so many. This is microaggregation (Domingo-Ferrer and
-    Mateo-Sanz 2002), here from the centre outwards.
+    rows of three owners, no two of them near copies, if there are so many. This is
+    microaggregation (Domingo-Ferrer and Mateo-Sanz 2002), here from the centre outwards.
     """
     clusters = _clusters(rows, owners)
     members = csr_array((np.ones(len(rows)), (clusters, np.arange(len(rows)))))

@@ -19,10 +19,11 @@ from tests.synthetic import planted_bags
 
 def test_its_comparisons_are_their_definitions():
     arrays, y, _ = planted_bags(n_bags=8, shift=1)
-    [comparisons] = SetSimilarities().fit(as_bags(arrays), y, seed=0)()
+    [comparisons] = (comparer := SetSimilarities()).fit(as_bags(arrays), y, seed=0)()
     rows = np.vstack(arrays)
     scaled = [((bag - rows.mean(axis=0)) / rows.std(axis=0)).clip(-3, 3) for bag in arrays]
-    squares = ((scaled[0][:, None] - scaled[1]) ** 2).sum(axis=2) / np.vstack(scaled).var(0).sum()
+    differences = scaled[0][:, None] - comparer.prototypes[1]
+    squares = (differences**2).sum(axis=2) / np.vstack(scaled).var(0).sum()
     set_kernel, matching, _, _, best, worst = comparisons
     assert set_kernel[0, 1] == pytest.approx(np.exp(-squares).mean())
     both_ways = [np.exp(-2 * squares.min(axis=axis)).mean() for axis in (0, 1)]

@@ -122,3 +122,19 @@ def test_an_objective_is_refused_where_it_could_not_be_followed():
         make_method("{type: mind, objective: f1, calibrate: false}")
     with pytest.raises(MiltoolError, match="drop `calibrate`"):
         miltool.MILR(calibrate=False, objective="f1").fit(*cohort(20, 0.5, 0)[:2])
+
+
+@pytest.mark.parametrize("name", ["miccllr", "miwrapper", "milr", "statistics"])
+def test_one_of_three_classes_may_be_too_rare_to_hold_out(name):
+    bags, y, _ = cohort(30, 0.5, 0)
+    y[np.flatnonzero(y == 1)[:2]] = 2
+    assert make_method(name).fit(bags, y).score(bags, y) > 0.7
+
+
+def test_on_noise_a_majority_of_one_bag_does_not_decide():
+    called = []
+    for seed in range(12):
+        bags, y, _ = cohort(140, 0.5, seed, rise=0)
+        train = np.r_[np.flatnonzero(y == 0)[:20], np.flatnonzero(y == 1)[:19]]
+        called.append(make_method("milr").fit(bags[train], y[train]).predict(bags).mean())
+    assert np.mean(called) > 0.35

@@ -203,3 +203,14 @@ def test_split_leaves_out_copies_without_groups_too():
     write_csv("all.csv", BAGS[:38] + BAGS[:2], Y, site=SITES)
     held = miltool.load_dataset("all.csv", holdout="site=C", group="none").split()[1]
     assert len(held.ids) == 10
+
+
+@pytest.mark.parametrize("size", [5, 300])
+def test_a_training_bag_is_known_with_fewer_or_more_instances(size):
+    rng = np.random.default_rng(0)
+    bags, new = (list(rng.normal(size=(n, size, 4))) for n in (20, 10))
+    fewer, more = bags[0][: 1 + size // 5], np.vstack([new[0], bags[1]])
+    borrowing = np.vstack([new[1], bags[2][:1]])
+    model = miltool.fit((bags, np.arange(20) % 2), "minb")
+    with pytest.warns(miltool.MiltoolWarning, match="left out 2 of its 11 bags"):
+        assert model.evaluate([fewer, more, borrowing, *new[2:]], np.arange(11) % 2).bags == 9

@@ -152,3 +152,10 @@ def test_an_earlier_model_does_not_vouch_for_any_bag():
     said = miltool.Model.load(folder / "held_out.model").predict(folder / "new.csv")
     assert said["prediction"].notna().all()
     assert said["unfamiliar"].isna().all()
+
+
+@pytest.mark.parametrize("factor", [0, 1e-3])
+def test_a_feature_that_has_all_but_stopped_varying_marks_the_bags(factor):
+    model, new = miltool.fit((BAGS, Y), "minb"), [bag * [1, 1, 1, 1, factor] for bag in NEW]
+    with pytest.warns(miltool.MiltoolWarning, match="100 of 100 bags"):
+        assert model.predict(new)["unfamiliar"].all()

@@ -21,6 +21,13 @@ def test_every_mean_is_of_three_owners_and_every_row_in_one_mean(seed):
         np.testing.assert_allclose(mean, rows[clusters == cluster].mean(axis=0))
 
 
+@pytest.mark.parametrize("jitter", [0, 0.02])
+def test_near_copies_of_a_row_are_not_averaged_into_that_row(jitter):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(40, 8)).repeat(3, axis=0) + jitter * rng.normal(size=(120, 8))
+    assert cdist(averaged(rows, np.arange(120))[0], rows).min() > 0.3
+
+
 @pytest.mark.parametrize("sizes", [(1, 2), (3, 8)])
 @pytest.mark.parametrize("task", ["classification", "regression", "survival"])
 def test_auto_keeps_no_instance_and_no_bags_summary(task, sizes):

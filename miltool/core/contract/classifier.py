@@ -127,9 +127,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             for code in range(len(self.classes_))
         ]
         columns: list[Any] = [model._out_of_fold for model in self.per_class_]
-        self._out_of_fold = (
-            None if any(one is None for one in columns) else np.column_stack(columns)
-        )
+        has_all = all(column is not None for column in columns)
+        self._out_of_fold = np.column_stack(columns) if has_all else None
 
     def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:
         if not self.per_class_:
