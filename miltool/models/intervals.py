@@ -60,7 +60,8 @@ def bootstrap_intervals(
         worth = 1 / stretch**2
         if metric.ranks and first.folds is not None:
             worth *= _share_compared(name, first)
-        if metric.counts == "classes" and not metric.ranks and _is_sparse(first):
+        is_sparse = metric.counts == "classes" and not metric.ranks and _is_sparse(first)
+        if is_sparse or metric.counts in ("positive", "negative"):  # then at least Wilson's
             least = widened(metric, value, value, value, counts, n_units, worth)
             low, high = min(low, least[0]), max(high, least[1])
         low, high = widened(metric, value, low, high, counts, n_units, worth)
