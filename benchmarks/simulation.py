@@ -2,6 +2,8 @@
 
     python -m benchmarks.simulation [PART...] [--trials N] [--details]
 
+It prints the worst figure of each check, and fails if one misses its target.
+
 A bag has a hidden level, and each method sees three noisy measurements of it, so the methods are
 equally good. The outcome goes by that level or, for noise, by nothing: two classes with 40% of
 positives, a log-normal target with σ = 1, or a time of which a third are censored. A method is a

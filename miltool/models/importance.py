@@ -15,6 +15,7 @@ from miltool.core.sharing import sharing
 from miltool.datasets.dataset import Dataset
 from miltool.models.answers import answers_of, evidence_of
 from miltool.models.jackknife import standard_error, t_test, without_each
+from miltool.models.tails import skew_allowance
 
 _PARTS = 30  # of the bags, for the jackknife
 _Trials = Iterator[tuple[str, list[Evidence]]]  # by name, what each permutation leads to
@@ -75,7 +76,7 @@ def permutation_importance(
     for name, after in chain(by_covariate, _by_feature(estimator, data, columns, repeats)):
         sign = 1 if METRICS[metric].lower_is_better else -1
         loss, *left_out = sign * (_figures(metric, after) - before).round(12) + 0.0
-        error = float(standard_error(np.array(left_out)))
+        error = float(standard_error(np.array(left_out))) * skew_allowance(metric, data.y)
         rows.append((name, *t_test(loss, error, len(left_out) - 1)[:3]))
         on_progress(len(rows), count)
     table = pd.DataFrame(rows, columns=["feature", "importance", "low", "high"])

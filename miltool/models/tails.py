@@ -36,6 +36,12 @@ def upper_end(
     return high
 
 
+def skew_allowance(name: str, y: Array) -> float:
+    """How many times wider an interval of a change in error must be, as its skewed bags have
+    mostly too little spread."""
+    return 1 + _skewness(y) / math.sqrt(len(y)) if name in _OF_ERRORS else 1.0
+
+
 def _extended(evidence: Evidence) -> Evidence:
     """The new bag lies the further out, the more skewed the bags are and the fewer."""
     y, errors = evidence.y, evidence.y - evidence.scores

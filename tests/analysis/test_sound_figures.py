@@ -17,6 +17,7 @@ from miltool.core.metrics import Evidence, measure
 from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
+from miltool.models.tails import skew_allowance
 from miltool.reporting.distributions import distributions
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.made_up_results import frame, results_of
@@ -171,6 +172,11 @@ def test_the_interval_of_rmse_allows_for_the_tail_that_forty_bags_miss():
     mean, truth = np.full(40, np.exp(0.5)), np.sqrt(np.e**2 - np.e)
     found = [bootstrap_intervals(REGRESSION, ["rmse"], Evidence(y, mean))["rmse"] for y in samples]
     assert np.mean([one.low <= truth <= one.high for one in found]) > 0.85
+
+
+def test_so_does_that_of_an_importance():
+    assert skew_allowance("rmse", TARGETS) == pytest.approx(1 + stats.skew(TARGETS) / 40**0.5)
+    assert skew_allowance("auc", LABELS) == 1
 
 
 def same_bags(sets):
