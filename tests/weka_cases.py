@@ -26,9 +26,9 @@ LEARNERS = {
     "functions.SMO": miltool.SVM(),
 }
 METHODS = {
-    f"mi.MIWrapper -P 1 {J48}": miltool.MIWrapper(pooling="mean"),
-    f"mi.MIWrapper -P 2 -A 1 {J48}": miltool.MIWrapper(weighting="unit"),
-    f"mi.MIWrapper -P 3 -A 2 {J48}": miltool.MIWrapper(weighting="per_bag", pooling="max"),
+    f"mi.MIWrapper -P 1 {J48}": miltool.MIWrapper(miltool.C45(), pooling="mean"),
+    f"mi.MIWrapper -P 2 -A 1 {J48}": miltool.MIWrapper(miltool.C45(), weighting="unit"),
+    f"mi.MIWrapper -P 3 -A 2 {J48}": miltool.MIWrapper(miltool.C45(), "per_bag", "max"),
     f"mi.MIBoost -R 25 {STUMP}": miltool.MIBoost(n_estimators=25),
     f"mi.MIBoost -R 25 {J48}": miltool.MIBoost(miltool.C45(), n_estimators=25),
     "mi.MIOptimalBall": miltool.MIOptimalBall(),

@@ -89,11 +89,9 @@ def test_saved_results_open_as_they_were():
 
 def test_float_targets_or_regressors_make_a_regression():
     results = compare((BAGS, TARGETS), ["mind"])
-    errors = [
-        root_mean_squared_error(TARGETS[fold["bag"].astype(int)], fold["prediction"])
-        for _, fold in results.predictions.groupby("fold")
-    ]
-    assert results.table().loc["mind", "data"] == pytest.approx(np.mean(errors), abs=0.000051)
+    bags = results.predictions
+    error = root_mean_squared_error(TARGETS[bags["bag"].astype(int)], bags["prediction"])
+    assert results.table().loc["mind", "data"] == pytest.approx(error, abs=0.000051)
     assert "rmse" in compare((BAGS, Y), [miltool.MInDRegressor()]).folds
 
 

@@ -104,7 +104,8 @@ def test_new_bags_get_a_warning_only_of_options_that_no_model_passes_on(cli):
         with pytest.warns(MiltoolWarning, match="--separator has no effect"):
             load_new("flat.arff", features, separator=",")
     options = ["--separator", ",", "--method", "minb", "--jobs", 1]
-    result = cli("compare", "data.csv", "--test", "flat.arff", *options)
+    FRAME.assign(bag=FRAME["bag"] + 2, a=[3, 4, 6, 5]).to_csv("others.csv", index=False)
+    result = cli("compare", "others.csv", "--test", "flat.arff", *options)
     assert (result.exit_code, "no effect" in result.stderr) == (0, False)
 
 

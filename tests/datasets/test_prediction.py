@@ -38,10 +38,10 @@ def test_faults(save, text, message):
         load_new(save(text), KNOWN)
 
 
-def test_a_new_category_is_missing(save):
+def test_a_new_category_is_marked_as_new(save):
     with pytest.warns(MiltoolWarning, match="new to the model"):
         data = load_new(save("bag,x,class\na,1,7\n"), KNOWN)
-    assert contents(data) == [("a", "?", [[1, None]])]
+    assert contents(data) == [("a", "?", [[1, "(new to the model)"]])]
 
 
 def test_labels_and_groups_are_read_if_they_are_there(save):

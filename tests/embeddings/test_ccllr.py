@@ -110,7 +110,7 @@ def test_the_boosting_shortcuts_equal_a_plain_fit(aggregation, learner):
 def test_in_a_pipeline_it_equals_miccllr():
     bags, y = varied_bags(0)
     pipeline = make_pipeline(miltool.CCLLR(), miltool.SVM()).fit(bags, y)
-    expected = miltool.MICCLLR().fit(bags, y).decision_function(bags)
+    expected = miltool.MICCLLR(miltool.SVM()).fit(bags, y).decision_function(bags)
     np.testing.assert_array_equal(pipeline.decision_function(bags), expected)
 
 
@@ -170,8 +170,8 @@ def test_the_methods_of_a_fold_share_their_densities():
         miltool.MICCLLR(aggregation="sum_log"),
         miltool.MICCLLR(miltool.C45(), aggregation="bounded"),
         miltool.MICCLLR(miltool.Stump()),
-        miltool.MICCLLR(density="kernel"),
-        miltool.MICCLLR(density="equal_frequency"),
+        miltool.MICCLLR(miltool.SVM(), density="kernel"),
+        miltool.MICCLLR(miltool.SVM(), density="equal_frequency"),
     ],
 )
 def test_large_bags_are_read_in_chunks(method, tmp_path, monkeypatch):

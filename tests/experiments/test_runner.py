@@ -208,6 +208,7 @@ def test_a_stored_file_that_cannot_be_read_is_not_deleted(run, tmp_path):
     run()
     stored = next((tmp_path / "results" / ".store").glob("*.json"))
     stored.unlink()
+    stored = stored.with_stem(f"{stored.stem[:-8]}00000000")  # of other methods on this fold
     stored.symlink_to(tmp_path / "not mounted")
     assert "cannot be read" in run().stderr
     assert stored.is_symlink()

@@ -70,7 +70,7 @@ def test_a_worker_that_is_killed_as_it_answers_hangs_nothing():
             return []
 
     with pytest.raises(miltool.MiltoolError, match="it crashed the process that ran it"):
-        miltool.compare((BAGS, Y), Interrupted(), test=(BAGS[:2], Y[:2]), jobs=2)
+        miltool.compare((BAGS, Y), Interrupted(), test=planted_bags(2, seed=1)[:2], jobs=2)
 
 
 def test_an_exit_in_fit_or_in_a_plugin_is_an_error(cli):

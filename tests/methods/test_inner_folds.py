@@ -114,7 +114,7 @@ def test_calibration_learns_nothing_from_what_was_fitted_on(bags):
 @pytest.mark.parametrize("metric", ["r2", "spearman"])
 def test_tuning_pools_the_metrics_that_tables_pool(metric, monkeypatch):
     entry, sizes = miltool.core.metrics.METRICS[metric], []
-    monkeypatch.setitem(vars(entry), "function", lambda y, _: sizes.append(len(y)) or 0)
+    monkeypatch.setitem(vars(entry), "function", lambda y, *_: sizes.append(len(y)) or 0)
     spec = {"type": "ridge", "alpha": {"tune": [1, 2]}, "tuning": {"metric": metric}}
     miltool.make_method(spec, "regression").fit(BAGS, TARGET)
     assert sizes == [len(BAGS)] * 2
