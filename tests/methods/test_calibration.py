@@ -138,3 +138,12 @@ def test_on_noise_a_majority_of_one_bag_does_not_decide():
         train = np.r_[np.flatnonzero(y == 0)[:20], np.flatnonzero(y == 1)[:19]]
         called.append(make_method("milr").fit(bags[train], y[train]).predict(bags).mean())
     assert np.mean(called) > 0.35
+
+
+@pytest.mark.parametrize("name", ["milr", "statistics"])
+def test_a_rare_class_with_one_key_among_many_instances_is_called(name):
+    rng, y = np.random.default_rng(0), np.arange(500) % 10 == 0
+    bags = rng.normal(size=(500, 40, 20))
+    bags[y, 0, :3] += 3.5
+    model = make_method(name).fit(list(bags[:200]), y[:200])
+    assert recall_score(y[200:], model.predict(list(bags[200:]))) > 0.6
