@@ -147,3 +147,46 @@ def test_a_rare_class_with_one_key_among_many_instances_is_called(name):
     bags[y, 0, :3] += 3.5
     model = make_method(name).fit(list(bags[:200]), y[:200])
     assert recall_score(y[200:], model.predict(list(bags[200:]))) > 0.6
+
+
+def test_a_vote_keeps_its_members_aim():
+    (bags, y, _), (new, _, _) = cohort(100, 0.1, 0, 1), cohort(300, 0.1, 1, 1)
+    plain = make_method("{type: vote, estimators: [milr, mind]}")
+    aimed = aimed_at(plain, "balanced_accuracy").fit(bags, y)
+    assert aimed.predict(new).mean() > plain.fit(bags, y).predict(new).mean() + 0.15
+    np.testing.assert_allclose(aimed.predict_proba(new), plain.predict_proba(new))
+
+
+def test_selecting_every_feature_moves_no_cutoff():
+    bags, y, _ = cohort(60, 0.2, 0, 1)
+    spec = {"type": "vote", "estimators": ["miwrapper", "milr"], "cutoff": {"specificity": 0.8}}
+    plain, selected = (make_method(spec | more).fit(bags, y) for more in ({}, {"select": {"k": 6}}))
+    assert selected.threshold_ == pytest.approx(plain.threshold_)
+
+
+def test_a_subclass_without_the_parameter_is_fitted_once():
+    class Counting(miltool.MILR):
+        def __init__(self, ridge=1.0):
+            super().__init__(ridge=ridge)
+
+        def _fit(self, bags, y, weights):
+            fits.append(len(bags))
+            super()._fit(bags, y, weights)
+
+    fits = []
+    Counting().fit(*cohort(8, 0.5, 0)[:2])
+    assert fits == [8]
+
+
+def test_mind_calibrates_with_one_prototype():
+    bags, y, _ = cohort(20, 0.5, 0)
+    assert np.ptp(miltool.MInD(max_prototypes=1).fit(bags, y).decision_function(bags)) > 0
+
+
+def test_feature_scores_behind_a_selection_of_small_features_are_those_of_any_unit():
+    bags, y, _ = cohort(30, 0.5, 0)
+    scores = []
+    for some in (bags, bags.with_instances(bags.instances * [1e-3, 1e-3, 1, 1, 1, 1])):
+        model = make_method("{type: miccllr, select: {k: 1}, calibrate: false}").fit(some, y)
+        scores.append(model._ask(model._all_feature_scores, some))
+    np.testing.assert_allclose(*scores, atol=0.1)

@@ -66,7 +66,7 @@ class SelfCalibrating(BagClassifier):
         else accuracy. It does not change the probabilities.
     """
 
-    # A subclass without these parameters, and a model of an earlier release, stay uncalibrated.
+    # A model of an earlier release lacks these, and stays uncalibrated.
     calibrate: bool | None = False
     objective: Objective | None = None
     sigmoid_: Sigmoid | None = None
@@ -75,6 +75,8 @@ class SelfCalibrating(BagClassifier):
 
     @property
     def _calibrates(self) -> bool:
+        if "calibrate" not in self._get_param_names():  # then no copy could be told not to
+            return False
         if self.calibrate is None:
             return self.objective is not None or getattr(self, "estimator", None) is None
         return self.calibrate
@@ -152,11 +154,15 @@ class SelfCalibrating(BagClassifier):
         return [*super()._all_remarks(), *own]
 
 
+def calibrates_itself(method: Any) -> bool:
+    return isinstance(method, SelfCalibrating) and method._calibrates
+
+
 def uncalibrated(method: Any) -> Any:
     """Copy a method, so that no part of it calibrates itself."""
     method = clone(method)
     for part in method._with_nested():
-        if isinstance(part, SelfCalibrating) and part._calibrates:
+        if calibrates_itself(part):
             part.calibrate, part.objective = False, None
     return method
 

@@ -97,7 +97,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return -scores if self.flipped_ else scores
 
     def predict_proba(self, X: Any) -> Floats:
-        """Shape (n_bags, n_classes), in the order of `classes_`. See `calibrate` for true odds."""
+        """Shape (n_bags, n_classes), in the order of `classes_`."""
         bags = self._with_its_covariates(X)
         if self._joins_covariates:
             proba = scores_to_proba(self._bag_scores(bags) + self._thresholds())

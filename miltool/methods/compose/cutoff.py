@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
+from miltool.core.contract.calibration import calibrates_itself, uncalibrated
 from miltool.core.contract.choosing import held_out_scores
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
@@ -56,7 +56,7 @@ class Cutoff(Wrapper, BagClassifier):
     def _held_out_scores(self, bags: Bags, y: Ints, weights: Floats) -> tuple[Ints, Floats]:
         """Give them on the scale of the model of all the bags."""
         method = as_method(self.estimator, self._task)
-        if not isinstance(method, SelfCalibrating) or bags.covariates is not None:
+        if not calibrates_itself(method) or bags.covariates is not None:
             rows, scores = held_out_scores(method, bags, y, weights, self.folds)
             return rows, scores - self.estimator_._thresholds()
         # Each inner fold's own curve would put its scores on a scale of their own.

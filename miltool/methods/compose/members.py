@@ -102,7 +102,8 @@ class Wrapper(BagPredictor):
         return np.concatenate(self.estimator_.instance_scores(self._whole_view(bags), "removal"))
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
-        return self.estimator_._all_feature_scores(self._view(bags))
+        inner = self.estimator_
+        return inner._all_feature_scores(inner.cleaner_.clean(self._view(bags)))
 
     def _remarks(self) -> list[str]:
         return self.estimator_._all_remarks()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
+from miltool.core.contract.calibration import SelfCalibrating, calibrates_itself, uncalibrated
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
@@ -60,7 +60,7 @@ class SelectedFeatures(_Selected, SelfCalibrating):
 
     @property
     def _calibrates(self) -> bool:
-        return isinstance(self.estimator, SelfCalibrating) and self.estimator._calibrates
+        return calibrates_itself(self.estimator)
 
     def _member(self) -> Method:
         return uncalibrated(self.estimator) if self._calibrates else self.estimator

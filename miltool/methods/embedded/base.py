@@ -77,7 +77,7 @@ class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
 
 
 class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
-    """For an embedding that learns nothing from labels, so that inner folds need not refit it."""
+    """For an embedding that uses labels at most to sample by, so inner folds need not refit it."""
 
     def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
         with sharing_anyway():  # so that the bags are embedded once

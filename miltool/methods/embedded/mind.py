@@ -59,9 +59,13 @@ class MInD(_MInD, CalibratedEmbeddingClassifier):
         return with_cost(LogisticRegression(solver="newton-cg"), 100)
 
     def _usable_columns(self, y: Ints, train: Ints) -> Ints:
-        """Leave out the held-out bags' own columns, which no new bag has."""
+        """Leave out the held-out bags' own columns, which no new bag has.
+
+        The sample is that of `prototype_bags`.
+        """
         most = len(self.embedding_.prototypes_)
-        return np.flatnonzero(np.isin(even_sample(y, most, self.random_state), train))
+        is_trained = np.isin(even_sample(y, most, self.random_state), train)
+        return np.flatnonzero(is_trained) if is_trained.any() else np.arange(most)
 
 
 class MInDRegressor(_MInD, BagRegressor):

@@ -12,6 +12,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import with_constructor
+from miltool.core.scores import Objective, log_odds_to_proba, proba_to_scores
 from miltool.learners.vote import VoteRule, combine, papers_members
 from miltool.methods.compose.members import fit_member
 from miltool.methods.embedded.miccllr import MICCLLR
@@ -66,6 +67,20 @@ class BagVote(Committee, BagClassifier):
 
     def _proba(self, bags: Bags) -> Floats:
         return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)
+
+    def _scores(self, bags: Bags) -> Floats:
+        """A member with an aim votes by its odds against its own threshold."""
+        votes = [
+            log_odds_to_proba(member._bag_scores(bags))
+            if member._threshold_aim() and np.any(member._thresholds())
+            else member.predict_proba(bags)
+            for member in self.estimators_
+        ]
+        return proba_to_scores(combine(votes, self.rule))
+
+    def _threshold_aim(self) -> Objective | None:
+        aims = {member._threshold_aim() for member in self.estimators_}
+        return aims.pop() if len(aims) == 1 else None
 
     def _instance_scores(self, bags: Bags) -> Floats:
         if len(self.estimators_[0].classes_) > 2:
