@@ -20,7 +20,8 @@ Mask = NDArray[np.bool_]
 _FOLDS, _NEIGHBOURS = 5, 3
 _MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for its means
 _RARE = 0.01  # the share of held-out training bags that each sign may mark
-_DEAD, _ENOUGH_TO_VARY = 0.01, 10  # of a feature's deviation; bags
+_DEAD = 0.2  # of a feature's `narrowest` span
+_ENOUGH_TO_VARY = 10  # bags
 _MARGIN = 0.2  # of the way from a sign's median to there
 _LEAST_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
 
@@ -44,6 +45,7 @@ class Familiarity:
 
     `landmarks` has the usual bag's place, in such deviations. `blank` has each feature's share of
     bags without a value, and `categories` the codes that training saw, by nominal column.
+    `narrowest` is the least span that holds the means of a quarter of the bags.
     """
 
     centre: Floats
@@ -54,6 +56,7 @@ class Familiarity:
     limits: Floats
     blank: Floats
     categories: dict[int, Floats] = field(default_factory=dict)
+    narrowest: Floats | float = 0.0
 
     @classmethod
     def learn(cls, bags: Bags) -> "Familiarity":
@@ -72,7 +75,7 @@ class Familiarity:
             margin = _MARGIN + 12 / len(signs)  # few bags show little of the tail
             bounds = rare + np.fmax(margin * (rare - usual), _LEAST_MARGINS)
             blank = blank_features(bags).mean(axis=0)
-            known = cls._of(whole)
+            known = replace(cls._of(whole), narrowest=_narrowest(whole.means))
             return replace(known, limits=bounds, blank=blank, categories=categories)
 
     def is_unfamiliar(self, bags: Bags) -> Mask:
@@ -93,8 +96,7 @@ class Familiarity:
         """Tell whether a feature that varied from bag to bag is all but constant in all these."""
         lows, highs = (np.delete(ends, list(self.categories), axis=1) for ends in bags._extremes)
         spans = np.fmax.reduce(highs) - np.fmin.reduce(lows)
-        is_dead = ~np.isnan(self.low) & (spans < _DEAD * self.scale)
-        return len(bags) >= _ENOUGH_TO_VARY and bool(is_dead.any())
+        return len(bags) >= _ENOUGH_TO_VARY and bool((spans < _DEAD * self.narrowest).any())
 
     @classmethod
     def _of(cls, bags: _Summaries) -> "Familiarity":
@@ -167,6 +169,13 @@ def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
 
     parts = (*np.hsplit(bags._map(moments), 2), *bags._extremes)
     return _Summaries(*(np.delete(one, list(categories), axis=1).astype(float) for one in parts))
+
+
+def _narrowest(means: Floats) -> Floats:
+    """Unlike a deviation, it is not swollen by a few wild values."""
+    ordered, quarter = np.sort(means, axis=0), max(len(means) // 4, _ENOUGH_TO_VARY // 2)
+    spans = np.fmin.reduce(ordered[quarter:] - ordered[:-quarter], initial=np.inf)
+    return np.where(np.isfinite(spans), spans, 0)
 
 
 def _known_mean(values: Floats) -> Floats:

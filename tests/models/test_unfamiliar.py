@@ -159,3 +159,10 @@ def test_a_feature_that_has_all_but_stopped_varying_marks_the_bags(factor):
     model, new = miltool.fit((BAGS, Y), "minb"), [bag * [1, 1, 1, 1, factor] for bag in NEW]
     with pytest.warns(miltool.MiltoolWarning, match="100 of 100 bags"):
         assert model.predict(new)["unfamiliar"].all()
+
+
+def test_wild_training_values_do_not_make_an_ordinary_feature_look_dead():
+    data = miltool.load_dataset("elephant")
+    bags, is_new = list(data.bags), np.arange(200) % 10 == 0
+    train, new = ([bags[at] for at in np.flatnonzero(part)] for part in (~is_new, is_new))
+    assert miltool.fit((train, data.y[~is_new]), "minb").predict(new)["unfamiliar"].mean() < 0.2
