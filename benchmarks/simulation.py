@@ -9,18 +9,21 @@ equally good. The outcome goes by that level or, for noise, by nothing: two clas
 positives, a log-normal target with σ = 1, or a time of which a third are censored. A method is a
 least-squares line, to be cheap; from its scores on, all is miltool's own code, but with 200
 resamples in place of 1,000. The truth is what the fitted lines score on 10,000 new bags.
+Three parts change the data: `groups` has two alike bags a patient, `classes` three classes of 45%,
+30% and 25%, and `instances` five labelled instances a bag, whose scores share the bag's luck.
 """
 
 import argparse
 import warnings
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 import miltool
 from miltool.analysis.differences import between_datasets, between_methods, between_runs
@@ -30,10 +33,12 @@ from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import Evidence, shown
+from miltool.core.scores import scores_to_proba
 from miltool.core.survival import records
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from miltool.datasets.loading import as_dataset
 from miltool.experiments.config import experiment_from
+from miltool.experiments.evaluation import _as_outcome
 from miltool.experiments.runner import make_plan
 from miltool.experiments.scoring import score
 from miltool.experiments.sources import Source
@@ -42,20 +47,20 @@ from miltool.models.subgroups import by_subgroup
 
 TASKS = {"classes": CLASSIFICATION, "target": REGRESSION, "survival": SURVIVAL}
 SIZES, METHODS, FEATURES, POPULATION, ALPHA = (40, 200), 6, 3, 10_000, 0.05
-CHANCE = {"auc": 50, "spearman": 0, "c_index": 0.5}
+CHANCE = {"auc": 50, "instance_auc": 50, "spearman": 0, "c_index": 0.5}
 COVERS, ALARMS, MEAN = "coverage", "false alarms", "mean on noise"
-FOUND = "differences in sensitivity or specificity"
-TARGETS = {COVERS: (90, 100), ALARMS: (0, 8), MEAN: (45, 55), FOUND: (0, 100)}
+TARGETS = {COVERS: (90, 100), ALARMS: (0, 8), MEAN: (45, 55)}
 FOLDS = "3×10 folds"
+TWO_CLASSES, THREE_CLASSES = (0.6,), (0.45, 0.75)  # the quantiles at which a class ends
 
 
-def draw(task, size, has_signal, rng):
+def draw(task, size, has_signal, rng, cuts=TWO_CLASSES):
     """Features in the shape (bags, methods, features), and y."""
     level = rng.normal(size=size)
     X = level[:, None, None] + 1.2 * rng.normal(size=(size, METHODS, FEATURES))
     cause = 0.85 * level + 0.527 * rng.normal(size=size) if has_signal else rng.normal(size=size)
     if task is CLASSIFICATION:
-        return X, (cause > np.quantile(cause, 0.6)).astype(int)
+        return X, np.digitize(cause, np.quantile(cause, cuts))
     if task is REGRESSION:
         return X, np.exp(cause)
     time, end = rng.exponential(np.exp(-cause)), rng.exponential(2.3, size)
@@ -63,14 +68,18 @@ def draw(task, size, has_signal, rng):
 
 
 @cache
-def population(task, has_signal):
-    return draw(task, POPULATION, has_signal, np.random.default_rng(0))
+def population(task, has_signal, cuts=TWO_CLASSES):
+    return draw(task, POPULATION, has_signal, np.random.default_rng(0), cuts)
 
 
 def line(task, X, y):
     """A function from features to scores."""
-    aim = {CLASSIFICATION: lambda: 4 * y - 2, REGRESSION: lambda: y}.get(task)
-    aim = aim() if aim else y["event"] - y["time"] * y["event"].sum() / y["time"].sum()
+    if task is CLASSIFICATION:
+        aim = 4 * (y if y.max() == 1 else np.eye(3)[y]) - 2
+    elif task is SURVIVAL:
+        aim = y["event"] - y["time"] * y["event"].sum() / y["time"].sum()
+    else:
+        aim = y
     design = np.column_stack([np.ones(len(X)), X])
     weights = np.linalg.solve(design.T @ design, design.T @ aim)
     return lambda new: weights[0] + new @ weights[1:]
@@ -79,19 +88,22 @@ def line(task, X, y):
 def answers(task, scores):
     if task is not CLASSIFICATION:
         return {"scores": scores}
-    chance = 1 / (1 + np.exp(-scores))
-    return {"scores": scores, "proba": np.column_stack([1 - chance, chance])}
+    return {"scores": scores, "proba": scores_to_proba(scores)}
 
 
-def truth_of(task, has_signal, lines):
+def as_stored(said):
+    return _as_outcome(said) | {"tuned": None, "warnings": []}
+
+
+def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     """By metric, the mean over these lines of the first method."""
-    X, y = population(task, has_signal)
+    X, y = population(task, has_signal, cuts)
     each = [shown(task.metrics, Evidence(y, **answers(task, one(X[:, 0])))) for one in lines]
     return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
 
 
-def bags_of(X):
-    return miltool.Bags(X[:, 0], np.ones(len(X), int))
+def bags_of(X, groups=None):
+    return miltool.Bags(X[:, 0], np.ones(len(X), int), groups=groups)
 
 
 @cache
@@ -104,25 +116,23 @@ def blank(task, methods, n_folds, repeats):
 
 
 def experiment(task, sets, methods, n_folds=10, repeats=1, test=None, fit=line, given=None):
-    """The results of a run on pairs of X and y, and the first method's lines."""
+    """The results of a run on sets of X, y and perhaps groups; and the first method's lines."""
 
-    def dataset(X, y):
-        return replace(as_dataset((bags_of(X), y), {}, task), folds=given)
+    def dataset(X, y, groups=None):
+        return replace(as_dataset((bags_of(X, groups), y), {}, task), folds=given)
 
     new_bags = dataset(*test) if test else None
     sources = [Source(f"d{at}", dataset(*one), {}, new_bags) for at, one in enumerate(sets)]
     plan = make_plan(replace(blank(task, methods, n_folds, repeats), sources=sources))
     work, lines = {}, []
-    for problem, (X, y) in zip(plan.problems, sets, strict=True):
+    for problem, (X, y, *_) in zip(plan.problems, sets, strict=True):
         new = test[0] if test else X
         for key, split in zip(problem.split_keys, problem.splits, strict=True):
             work[key] = {}
             for at, method in enumerate(plan.experiment.methods):
                 model = fit(task, X[split.train, at], y[split.train])
                 lines += [model] if at == 0 else []
-                said = answers(task, model(new[split.test, at]))
-                outcome = {name: values.tolist() for name, values in said.items()}
-                work[key][method.key] = outcome | {"tuned": None, "warnings": []}
+                work[key][method.key] = as_stored(answers(task, model(new[split.test, at])))
     return score(plan, work.items(), {}), lines
 
 
@@ -132,16 +142,14 @@ def any_differs(contrasts):
 
 def judged(results, truth, has_signal, where):
     """The intervals and the paired tests of a run on one data set."""
-    for name in scored_metrics(results):
+    for name in (name for name in scored_metrics(results) if name in truth):
         table = ScoreTable.from_results(results, name)
         found = fold_intervals(table) | held_out_intervals(table)
         if own := found.get(("m0", "d0")):
             yield f"{where}: intervals", COVERS, name, own.low <= truth[name] <= own.high
-        if name in results.run.metrics:
+        if name in (*results.run.metrics, "f1"):
             differs = any_differs(between_methods(table, "m0", ALPHA))
-            # Lines that were fitted to noise do differ in how many bags they call positive.
-            is_real = name in ("sensitivity", "specificity") and "folds" in where and not has_signal
-            yield f"{where}: paired tests", FOUND if is_real else ALARMS, name, differs
+            yield f"{where}: paired tests", ALARMS, name, differs
         if name in CHANCE and found and not has_signal:
             best = max(found.values())
             is_out = not best.low <= CHANCE[name] <= best.high
@@ -207,6 +215,67 @@ def tiny_folds(task, size, has_signal, rng):
     given = tuple(str(bag % (size // 3)) for bag in range(size))
     results, lines = experiment(task, [draw(task, size, has_signal, rng)], 2, given=given)
     yield from judged(results, truth_of(task, has_signal, lines[:2]), has_signal, "tiny folds")
+
+
+def over_folds_and_on_a_test_set(task, size, has_signal, sample, where, cuts=TWO_CLASSES):
+    """`sample(size)` draws a data set. Its rarest class may be too small for ten folds."""
+    results, lines = experiment(task, [sample(size)], 2, n_folds=5, repeats=3)
+    truth = truth_of(task, has_signal, lines[::6], cuts)
+    yield from judged(results, truth, has_signal, f"{where}, 3×5 folds")
+    X, y, *_ = training = sample(100)
+    model = line(task, X[:, 0], y)
+    results, _ = experiment(task, [training], 2, test=sample(size), fit=lambda *_: model)
+    truth = truth_of(task, has_signal, [model], cuts)
+    yield from judged(results, truth, has_signal, f"{where}, a test set")
+
+
+def groups(task, size, has_signal, rng):
+    def patients(n_bags):
+        X, y = (part.repeat(2, axis=0) for part in draw(task, n_bags // 2, has_signal, rng))
+        X = X + 0.2 * rng.normal(size=X.shape)
+        return X, y, rng.integers(2**62, size=n_bags // 2).repeat(2)
+
+    yield from over_folds_and_on_a_test_set(task, size, has_signal, patients, "patients")
+
+
+def three_classes(task, size, has_signal, rng):
+    if task is CLASSIFICATION:
+        sample = partial(draw, task, has_signal=has_signal, rng=rng, cuts=THREE_CLASSES)
+        where = "three classes"
+        yield from over_folds_and_on_a_test_set(
+            task, size, has_signal, sample, where, THREE_CLASSES
+        )
+
+
+def labelled_instances(size, has_signal, rng):
+    """A data set in which a positive bag has two key instances of five, and two methods' scores."""
+    y = rng.permutation(np.arange(size) < 0.4 * size).astype(int)
+    is_key = y[:, None] * (np.arange(5) < 2)
+    luck = rng.normal(size=(2, size, 1)) + rng.normal(size=(2, size, 5))
+    bags = miltool.Bags(rng.normal(size=(5 * size, FEATURES)), np.full(size, 5))
+    data = replace(as_dataset((bags, y), {}, CLASSIFICATION), instance_truth=1.0 * is_key.ravel())
+    return data, 1.5 * has_signal * is_key + luck
+
+
+def instances(task, size, has_signal, rng):
+    """Nothing is fitted here, so the true instance AUC is that of two normal distributions."""
+    if task is not CLASSIFICATION:
+        return
+    truth, (data, scores) = 100 * ndtr(0.75 * has_signal), labelled_instances(size, has_signal, rng)
+    sources = {
+        FOLDS: Source("d0", data, {}),
+        "a test set": Source("d0", labelled_instances(40, has_signal, rng)[0], {}, data),
+    }
+    for where, source in sources.items():
+        plan = make_plan(replace(blank(task, 2, 10, 3), sources=[source]))
+        work, (problem,) = defaultdict(dict), plan.problems
+        for key, split in zip(problem.split_keys, problem.splits, strict=True):
+            for method, own in zip(plan.experiment.methods, scores[:, split.test], strict=True):
+                said = answers(task, own.max(axis=1)) | {"instance_scores": own.ravel()}
+                work[key][method.key] = as_stored(said)
+        results = score(plan, work.items(), {})
+        only = {"instance_auc": truth}
+        yield from judged(results, only, has_signal, f"instances, {where}")
 
 
 def with_covariate(task, X, y):
@@ -279,6 +348,9 @@ PARTS = {
     "folds": folds,
     "tiny": tiny_folds,
     "test": test_set,
+    "groups": groups,
+    "classes": three_classes,
+    "instances": instances,
     "pairs": pairs,
     "datasets": data_sets,
     "importance": importances,
@@ -314,7 +386,7 @@ def in_per_cent(figure, metric, value):
     """Each metric of ranks is put on the scale of AUC, where chance is 50."""
     if figure != MEAN:
         return 100 * value
-    return {"auc": value, "c_index": 100 * value, "spearman": 50 + 50 * value}[metric]
+    return {"c_index": 100 * value, "spearman": 50 + 50 * value}.get(metric, value)
 
 
 def worst(values):

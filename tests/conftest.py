@@ -65,6 +65,12 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def few_resamples(monkeypatch):
+    """For tests in which the ends of a bootstrap's intervals matter little."""
+    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
+
+
+@pytest.fixture
 def fits(monkeypatch):
     """The class names of the methods that experiments have fitted so far, in this process."""
     from miltool.experiments import evaluation

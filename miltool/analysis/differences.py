@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from miltool.analysis.guessing import p_of_guessing
 from miltool.analysis.predictions import evidence_in
 from miltool.analysis.resampled import FoldScores, fold_difference, holm, scores_by_fold
 from miltool.analysis.table import ScoreTable, cell_means
@@ -172,6 +173,10 @@ class _Side:
             for method, own in scores.items()
         }
 
+    @cached_property
+    def guessing(self) -> dict[Cell, float]:
+        return p_of_guessing(self.results, METRICS[self.metric])
+
     def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
         """For pairing with the `other`. That of an earlier release has the same numbering."""
         own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
@@ -205,7 +210,11 @@ def _contrasts(
         if cell in new.values and other in old.values
         if (found := _difference(new, cell, old, other, alpha))
     }
-    corrected, contrasts = holm(np.array([found.p for found in tests.values()])).tolist(), []
+    raw = [
+        max(found.p, min(new.guessing.get(cell, 0), old.guessing.get(other, 0)))
+        for (cell, other), found in tests.items()
+    ]
+    corrected, contrasts = holm(np.array(raw)).tolist(), []
     for ((cell, other), found), p in zip(tests.items(), corrected, strict=True):
         is_ahead = (found.difference < 0) == new.table.lower_is_better
         outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"

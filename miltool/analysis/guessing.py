@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from miltool.core.metrics import METRICS, Metric, guessed_precision
 from miltool.experiments.results import DatasetRecord, RunResults
@@ -25,6 +26,32 @@ def idle_repeats(data: DatasetRecord, rows: pd.DataFrame) -> dict[str, int]:
     error = math.sqrt(2 * _variance(METRICS[name], np.array(data.tested)))
     means = rows[name].groupby(rows["method"]).mean()
     return dict.fromkeys(means.index[means < _CHANCE[name] + _CLEAR * error], repeats)
+
+
+def p_of_guessing(results: RunResults, metric: Metric) -> dict[tuple[str, str], float]:
+    """Give each cell the two-sided p-value of its balanced accuracy's being above chance.
+
+    Two guessing methods differ in how many bags they call positive, by the luck of the one sample
+    that all folds train on. That alone moves sensitivity, specificity and F1; on tiny folds, which
+    lean against their own bags, it moves any share. So a difference there is no surer than that
+    one of the two methods does more than guess. Other cells are left out.
+    """
+    if metric.ranks or not metric.counts or "balanced_accuracy" not in results.scores:
+        return {}
+    is_one_sided = metric.counts in ("positive", "negative", "positives")
+    found = {}
+    for data in results.run.datasets:
+        if data.held_out or not (is_one_sided or data.pooled):
+            continue
+        counts = np.array([count for count in data.tested if count])
+        if len(counts) < 2:
+            continue
+        chance = 1 / len(counts)
+        error = chance * math.sqrt(chance * (1 - chance) * np.sum(1 / counts))
+        rows = results.scores[results.scores["dataset"] == data.name]
+        for method, value in rows.groupby("method")["balanced_accuracy"].mean().dropna().items():
+            found[method, data.name] = min(2 * special.ndtr((chance - value / 100) / error), 1)
+    return found
 
 
 def variance_of_a_guess(metric: Metric, data: DatasetRecord, test_to_train: float) -> float:

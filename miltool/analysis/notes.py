@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from miltool.analysis.guessing import excess_of_guessing
+from miltool.core.covariates import COVARIATES_UNUSED
 from miltool.core.errors import flag
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
@@ -12,7 +13,6 @@ from miltool.models.no_model import worse_than_no_model
 
 MOST_NAMED = 5
 _AGAIN = "Run the experiment again"
-_UNUSED = "The covariates did not help, and have no weight."  # as a fit remarks
 _BIASED = 0.05  # of average precision, by guessing
 
 
@@ -103,7 +103,7 @@ def _of_unused_covariates(results: RunResults) -> Iterator[str]:
     places = [
         f"{_named(results.run, cell)}{_where(results, cell, len(folds.split()))}"
         for cell in results.run.cells
-        if (folds := cell.choices.get(_UNUSED))
+        if (folds := cell.choices.get(COVARIATES_UNUSED))
     ]
     if places:
         yield f"The covariates did not help, and were left out, for {some(places)}."

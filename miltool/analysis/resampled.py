@@ -11,6 +11,7 @@ from scipy import special  # a quarter of scipy.stats' time to import
 
 from miltool.analysis.guessing import (
     idle_repeats,
+    p_of_guessing,
     past_the_bias,
     variance_of_a_guess,
 )
@@ -100,13 +101,17 @@ def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bo
 
     Any method could have come out best, so Holm's correction is for all pairs of every column.
     """
-    p, pairs = {}, 0
+    if table.results is None:
+        return {}
+    p, pairs, guessing = {}, 0, p_of_guessing(table.results, METRICS[str(table.metric)])
     best_of = min if table.lower_is_better else max
     for data, scores, ratio in scores_by_fold(table):
         pairs += math.comb(len(scores), 2)
-        best = scores.pop(best_of(scores, key=lambda m: scores[m].mean))
+        best = scores.pop(winner := best_of(scores, key=lambda m: scores[m].mean))
         for method, own in scores.items():
-            p[method, data.name] = fold_difference(table, data, own, best, ratio, alpha).p
+            least = min(guessing.get((one, data.name), 0) for one in (method, winner))
+            test = fold_difference(table, data, own, best, ratio, alpha)
+            p[method, data.name] = max(test.p, least)
     return dict(zip(p, (holm(np.array([*p.values()]), pairs) <= alpha).tolist(), strict=True))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from miltool.core import limits
-from miltool.core.errors import DataError, flag, warn
+from miltool.core.errors import DataError, flag
 
 if TYPE_CHECKING:
     from miltool.core.sorting import SortedColumns
@@ -69,6 +69,7 @@ class Bags:
     covariates: pd.DataFrame | None = None
     _caps: tuple[Floats, ...] = ()  # the steps of `_capped` and `_scaled`, taken as rows are read
     _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
+    _last_taken: NDArray[np.bool_] | None = None  # the bags that scikit-learn last asked for
     _sampled_to: int | None = None  # the size that larger bags were cut down to, if any was
 
     def __init__(
@@ -192,7 +193,7 @@ class Bags:
         """One bag's array for an integer; `Bags` for a slice, a mask or an array of indices."""
         if isinstance(key, tuple):  # scikit-learn indexes with (rows, ...)
             key = key[0]
-            self._warn_if_groups_are_cut(key)
+            self._refuse_cut_groups(key)
         if isinstance(key, int | np.integer):
             start = self._starts[key]
             return self._as_read(self._array[start : start + self.sizes[key]])
@@ -352,7 +353,7 @@ class Bags:
 
     def _without_caches(self) -> Bags:
         twin = copy(self)
-        for name in ("instances", "sorted_columns", "_by_column", "_extremes"):
+        for name in ("instances", "sorted_columns", "_by_column", "_extremes", "_last_taken"):
             vars(twin).pop(name, None)
         if not vars(self).get("is_finite"):
             vars(twin).pop("is_finite", None)
@@ -370,15 +371,26 @@ class Bags:
     def _positions(self) -> Ints:
         return np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
 
-    def _warn_if_groups_are_cut(self, key: Any) -> None:
-        if self.groups is not None and np.ndim(key):
-            inside = np.zeros(len(self), dtype=bool)
-            inside[key] = True
-            if len(np.intersect1d(self.groups[inside], self.groups[~inside])):
-                warn(
-                    "this split has bags of one group on both sides, as scikit-learn's splitters "
-                    "do not read Bags.groups; pass cv=miltool.BagFolds()."
-                )
+    def _refuse_cut_groups(self, key: Any) -> None:
+        """Stop a split that has a group on both sides; scikit-learn takes one after the other.
+
+        One part alone may cut a group without harm, as the training bags of a learning curve do.
+        """
+        if self.groups is None or not np.ndim(key):
+            return
+        taken = np.zeros(len(self), dtype=bool)
+        taken[key] = True
+        before, self._last_taken = self._last_taken, taken
+        if before is None or (before & taken).any():
+            return
+        self._last_taken = None
+        if np.isin(self.groups[taken], self.groups[before]).any():
+            raise DataError(
+                "this split has bags of one group on both sides, which would make the scores too "
+                "good. scikit-learn's splitters do not read Bags.groups; split with "
+                "miltool.BagFolds(), as in cv=miltool.BagFolds(). To ignore the groups, pass "
+                "list(bags)."
+            )
 
 
 def rows_of(sizes: Ints, chosen: Ints) -> Ints:

@@ -32,15 +32,16 @@ class Cleaner:
         self.n_features = bags.n_features
         self.usual, self.taming = UsualRange(bags), taming
         bags = self._tamed(bags)
-        if (is_odd := (factors := unit_factors(bags)) != 1).any():
-            names = listing(np.array(bags.feature_names)[is_odd], 3)
-            problem = f"the unit of {names} is too small or too large for some learners"
-            if rescales and taming:
-                notify(f"{problem}, so they are rescaled by powers of ten.")
-                self.factors = factors
-                bags = self._rescaled(bags)
-            elif rescales:
-                warn(f"{problem}, and is left so for a method with code or objects of your own.")
+        factors = unit_factors(bags)
+        if taming is None:  # a huge value that stays must not set its feature's unit
+            factors[self.usual.exceeded_by(bags).any(axis=0)] = 1
+        if rescales and (is_odd := factors != 1).any():
+            notify(
+                f"the unit of {listing(np.array(bags.feature_names)[is_odd], 3)} is too small or "
+                "too large for some learners, so they are rescaled by powers of ten."
+            )
+            self.factors = factors
+            bags = self._rescaled(bags)
         if bags.is_large:
             bags = Bags(sample := bags.sample(), [len(sample)], bags.features)
         self.seen = [

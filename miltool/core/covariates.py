@@ -8,6 +8,8 @@ from miltool.core.bags import Feature
 from miltool.core.inputs import as_rows
 from miltool.core.rounding import widened
 
+COVARIATES_UNUSED = "The covariates did not help, and have no weight."  # stored results hold it
+
 
 @dataclass(frozen=True)
 class KnownCovariates:

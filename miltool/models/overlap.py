@@ -114,7 +114,11 @@ def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
     ids = np.array(_own_ids(data), dtype=str)
     _ask_about(data, ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))], "the bag ids ")
     if len(known) and not groups:
-        warn(f"{data.name} has no groups, so its bags are taken to be unrelated to all others.")
+        raise DataError(
+            f"the training bags had groups, such as patients, and {data.name} has none, so it may "
+            f"hold other bags of those groups, {_EFFECT}. Give it that column, or name one with "
+            f"{flag('group')}. If its bags are unrelated to all others, add {flag('group', NONE)}."
+        )
 
 
 def _ask_about(data: Dataset, shared: NDArray[Any], kind: str = "", place: str = "") -> None:

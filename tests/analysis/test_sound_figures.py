@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import miltool
 from miltool.analysis.guessing import past_the_bias
-from miltool.analysis.resampled import fold_intervals, holm
+from miltool.analysis.resampled import behind_the_best, fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import Evidence, measure
 from miltool.core.survival import concordance
@@ -24,7 +24,7 @@ from tests.made_up_results import frame, results_of
 from tests.synthetic import follow_up, planted_bags, write_csv
 
 pytestmark = [
-    pytest.mark.usefixtures("in_an_empty_folder"),
+    pytest.mark.usefixtures("in_an_empty_folder", "few_resamples"),
     pytest.mark.filterwarnings("ignore::miltool.MiltoolWarning"),
 ]
 EARLIER = Path(__file__).parents[1] / "fixtures" / "9ffe6e0" / "results"
@@ -33,11 +33,6 @@ RANDOM = np.random.default_rng(0)
 NOISE = list(RANDOM.normal(size=(40, 1, 3)))
 LABELS, TARGETS = RANDOM.permutation(40) % 2, RANDOM.lognormal(size=40)
 TIMES = follow_up(np.zeros(40), RANDOM)
-
-
-@pytest.fixture(autouse=True)
-def few_resamples(monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
 
 
 def compared(data, methods, **options):
@@ -104,6 +99,41 @@ class Majority(miltool.BagClassifier):
 
     def _scores(self, bags):
         return np.full(len(bags), self.lead_)
+
+
+class Leaning(miltool.BagClassifier):
+    def __init__(self, threshold=0.0):
+        self.threshold = threshold
+
+    def _fit(self, bags, y, weights):
+        pass
+
+    def _scores(self, bags):
+        return bags.instances[:, 0] - self.threshold
+
+
+@pytest.mark.parametrize("metric", ["sensitivity", "specificity", "f1"])
+def test_calling_more_bags_positive_is_a_difference_only_if_a_method_beats_chance(metric):
+    x = np.random.default_rng(5).normal(size=(200, 1, 1))
+    methods = {"eager": Leaning(-0.5), "wary": Leaning(1.5)}
+    for y, differs in ((np.arange(200) % 2, False), (np.ravel(x) > 0, True)):
+        results = compared((list(x), y), methods, metrics=metric)
+        assert (results.tests()["t_tests"]["outcome"] != "tie").item() == differs
+        assert any(behind_the_best(results._table(metric), 0.05).values()) == differs
+
+
+def test_leave_one_outs_lean_against_the_majority_is_no_difference():
+    config = {
+        "datasets": [miltool.from_frame(plain_table(), bag="none")],
+        "cv": {"splitter": "loo"},
+    }
+    results = miltool.run(config | {"methods": {"coin": Leaning(), "majority": Majority()}}, jobs=1)
+    assert results.table("accuracy").iloc[1, 0] == 0
+    assert results.tests()["t_tests"]["outcome"].tolist() == ["tie"]
+
+
+def plain_table():
+    return pd.DataFrame(np.vstack(NOISE)).add_prefix("f").assign(label=LABELS)
 
 
 def test_a_subgroup_is_not_ranked_by_how_its_folds_lean():

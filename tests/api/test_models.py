@@ -21,8 +21,7 @@ TARGETS, NEW_TARGETS = (np.array([bag[:, 0].max() for bag in bags]) for bags in 
 
 
 @pytest.fixture(autouse=True)
-def _with_files(in_an_empty_folder, monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
+def _with_files(in_an_empty_folder, few_resamples):
     write_csv("train.csv", BAGS, WORDS[Y], prefix="t")
     write_csv("test.csv", NEW, WORDS[NEW_Y])
 

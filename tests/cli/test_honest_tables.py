@@ -21,9 +21,8 @@ QUICK = ["--method", "minb", "--jobs", 1]
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch, few_resamples):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 50)
 
 
 @pytest.fixture(params=["compare", "evaluate"])

@@ -26,9 +26,8 @@ WORDS = np.array(["inactive", "active"])
 
 
 @pytest.fixture(autouse=True)
-def _in_a_folder_with_a_model(tmp_path, monkeypatch, cli):
+def _in_a_folder_with_a_model(tmp_path, monkeypatch, cli, few_resamples):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
     write_csv("train.csv", BAGS, WORDS[Y], prefix="t")
     write_csv("new.csv", NEW)

@@ -80,8 +80,8 @@ def test_what_a_test_file_lacks_is_told(tool):
         f"compare train.csv --label sick --group ward --instance-truth hot --test test.csv {QUICK}"
     )
     result = tool(line, train=TRAIN[[*PLAIN, "sick", "ward", "hot"]], test=TEST[[*PLAIN, "sick"]])
-    assert "no instance AUC" in result.stderr
-    assert "has no groups" in result.stderr
+    assert (result.exit_code, "add --group none" in result.stderr) == (1, True)
+    assert "no instance AUC" in tool(line.replace("--group ward", "--group none")).stderr
 
 
 def test_the_order_of_a_test_files_classes_does_not_turn_its_instance_truth(tool, tmp_path):

@@ -1,5 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.tree import DecisionTreeClassifier
 
 import miltool
 from miltool.core import limits
@@ -40,3 +43,34 @@ def test_a_transformer_keeps_the_units():
     tiny = [1e-9 * bag for bag in BAGS]
     vectors = miltool.StatisticsEmbedding().fit(tiny, Y).transform(tiny)
     assert np.abs(vectors).max() == np.abs(np.vstack(tiny)).max()
+
+
+class OwnTrees(miltool.BagClassifier):
+    def _fit(self, bags, y, weights):
+        self.tree_ = DecisionTreeClassifier(random_state=0).fit(self._highs(bags), y)
+
+    def _scores(self, bags):
+        return self.tree_.predict(self._highs(bags)) - 0.5
+
+    def _highs(self, bags):
+        return bags.pool(np.maximum, bags.instances)
+
+
+@pytest.mark.filterwarnings("ignore:.*rescaled")
+@pytest.mark.parametrize(
+    "method",
+    [OwnTrees(), miltool.BagStatistics(make_pipeline(FunctionTransformer(abs), miltool.C45()))],
+)
+def test_so_does_a_users_method_or_learner(method):
+    assert accuracy(method, 1e-9) == accuracy(method, 1) > 0.7
+
+
+def test_a_class_with_constants_of_its_own_can_keep_the_units():
+    class OverALimit(OwnTrees):
+        _keeps_units = True
+
+        def _scores(self, bags):
+            return self._highs(bags)[:, 0] - 2.5e-9
+
+    assert accuracy(OverALimit(), 1e-9) > 0.9
+    assert accuracy(miltool.BagVote([OverALimit(), OverALimit()]), 1e-9) > 0.9

@@ -242,8 +242,9 @@ def test_training_slides_are_known_again_as_bags_of_their_own(save):
     for n in range(1, 7):
         np.save(f"{n}.npy", np.random.default_rng(n).normal(size=(4, 2)))
     model = miltool.fit("slides.csv", "statistics", **BY_PATIENT)
+    slides = save("slide,status\n1,no\n3,no\n4,yes\n5,no\n6,yes\n")
     with pytest.warns(MiltoolWarning, match="left out 3 of its 5 bags"):
-        model.evaluate(save("slide,status\n1,no\n3,no\n4,yes\n5,no\n6,yes\n"), bag="slide")
+        model.evaluate(slides, bag="slide", group="none")
 
 
 def test_every_bad_file_is_told_at_once_and_can_be_skipped(save):

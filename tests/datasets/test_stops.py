@@ -54,6 +54,23 @@ def test_a_second_table_corrects_a_few_labels_but_is_asked_about_many():
     assert load(np.sort(Y), ignore="label") == sorted(Y)
 
 
+def test_a_models_new_data_is_held_to_the_same():
+    model = miltool.fit(frame(label=Y).assign(v=lambda one: -one["v"]), "minb")
+    frame(label=Y).to_csv("data.csv", index=False)
+    frame(label=np.sort(Y))[["bag", "label"]][::2].to_csv("sheet.csv", index=False)
+    options = {"labels": "sheet.csv", "group": "none"}
+    with pytest.raises(MiltoolError, match=r"both tables have 'label'.*ignore='label'"):
+        model.evaluate("data.csv", **options)
+    assert model.evaluate("data.csv", **options, ignore="label").bags == N_BAGS
+    Path("cut.arff").write_text(
+        "@relation r\n@attribute id {a,b,c}\n@attribute bag relational\n@attribute v numeric\n"
+        "@end bag\n@attribute label {0,1}\n@data\na,'-0.5',0\nb,'-0.4',1\n"
+    )
+    with pytest.raises(MiltoolError, match=r"'c'.*cut short"):
+        model.predict("cut.arff")
+    assert len(model.predict("cut.arff", drop_empty=True)) == 2
+
+
 @pytest.mark.parametrize(
     ("test", "message"),
     [(["tumor", "tumour"], "looks like 'tumour'"), (["cancer", "normal"], "has no 'tumour'")],
@@ -96,6 +113,15 @@ def test_a_third_code_among_instance_labels_is_not_negative():
         from_frame(data, instance_truth="truth")
     truth = from_frame(data, instance_truth="truth", missing="truth=-1").instance_truth
     assert np.isnan(truth).sum() == 20
+
+
+def test_a_third_word_among_instance_labels_is_negative_only_if_negative_bags_hold_it():
+    data = frame(label=["normal", "tumour"] * 20)
+    kinds = ["normal", "stroma", "tumour", "stroma"] * 20
+    assert from_frame(data.assign(truth=kinds), instance_truth="truth").instance_truth.sum() == 20
+    data["truth"] = ["normal", "stroma", "tumour", "in situ"] * 20
+    with pytest.raises(MiltoolError, match="'in situ' in 'truth' would count as negative"):
+        from_frame(data, instance_truth="truth")
 
 
 def test_arff_bags_of_one_id_are_one_group():

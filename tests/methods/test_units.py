@@ -91,9 +91,13 @@ def test_what_stands_in_for_an_lda_that_cannot_be_fitted_is_told():
         miltool.BagStatistics(LinearDiscriminantAnalysis()).fit(Y[:, None, None], Y)
 
 
+def named(bags):
+    return [pd.DataFrame(bag, columns=["Ipc", *"bcde"], copy=True) for bag in bags]
+
+
 def spoilt(bags, value, column=0):
     """Frames in which the second bag has this value throughout one column."""
-    frames = [pd.DataFrame(bag, columns=["Ipc", *"bcde"], copy=True) for bag in bags]
+    frames = named(bags)
     frames[1].iloc[:, column] = value
     return frames
 
@@ -107,13 +111,15 @@ def spoilt(bags, value, column=0):
     ],
 )
 def test_one_huge_value_is_named_and_ruins_no_default_method(name, task, value):
-    y, new_y = (TARGET, NEW_TARGET) if task == "regression" else (Y, NEW_Y)
-    clean = miltool.make_method(name, task).fit(BAGS, y)
+    new, new_y, _ = planted_bags(n_bags=200, shift=3, seed=1)
+    y, new_y = (TARGET, [bag[:, 0].max() for bag in new]) if task == "regression" else (Y, new_y)
+    clean = miltool.make_method(name, task).fit(named(BAGS), y)
     with pytest.warns(miltool.MiltoolWarning, match="'Ipc' dwarf"):
         trained = miltool.make_method(name, task).fit(spoilt(BAGS, value), y)
     with pytest.warns(miltool.MiltoolWarning, match="'Ipc' dwarf"):
-        tested = clean.score(spoilt(NEW, value), new_y)
-    assert min(trained.score(NEW, new_y), tested) > clean.score(NEW, new_y) - 0.15
+        tested = clean.score(spoilt(new[:40], value), new_y[:40])
+    assert tested > clean.score(new[:40], new_y[:40]) - 0.1
+    assert trained.score(new, new_y) > clean.score(new, new_y) - 0.1
 
 
 def with_column(bags, values):
@@ -175,7 +181,7 @@ def test_what_is_printed_keeps_the_targets_digits(cli, tmp_path, monkeypatch, un
 
 
 def test_a_value_too_small_to_be_huge_does_not_ruin_mind_either():
-    model = miltool.MInDRegressor().fit(BAGS, TARGET)
+    model = miltool.MInDRegressor().fit(named(BAGS), TARGET)
     assert model.score(spoilt(NEW, 200), NEW_TARGET) > model.score(NEW, NEW_TARGET) - 0.1
 
 

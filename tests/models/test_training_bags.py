@@ -15,18 +15,13 @@ import miltool
 from tests.freeze_release import FIXTURES, cohort
 from tests.synthetic import planted_bags, write_csv
 
-pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
 
 BAGS, Y, _ = planted_bags(40)
 NEW, NEW_Y, _ = planted_bags(20, seed=1)
 SITES = ["A"] * 28 + ["C"] * 12
 PATIENTS = [f"MRN{7000 + n // 4 * 2 + n % 2}" for n in range(40)]
 MINB = "--method", "minb"
-
-
-@pytest.fixture(autouse=True)
-def _few_resamples(monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
 
 
 @pytest.fixture(params=["evaluate", "importance", "compare"])
@@ -64,6 +59,13 @@ def test_the_slides_of_other_patients_may_have_the_same_ids():
     model = miltool.fit(write_csv("train.csv", BAGS, Y, patient=PATIENTS), "minb")
     others = [f"Q{n // 2}" for n in range(20)]
     assert model.evaluate(write_csv("test.csv", NEW, NEW_Y, patient=others)).bags == 20
+
+
+def test_bags_without_a_patient_are_asked_about_if_the_training_bags_had_one(scored):
+    write_csv("train.csv", BAGS, Y, patient=PATIENTS)
+    done = scored(write_csv("test.csv", NEW, NEW_Y, "new"))
+    assert (done.exit_code, "add --group none" in done.stderr) == (1, True)
+    assert miltool.fit("train.csv", "minb").evaluate("test.csv", group="none").bags == 20
 
 
 def test_discrete_training_bags_are_known_though_others_may_equal_them():

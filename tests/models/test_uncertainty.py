@@ -58,13 +58,13 @@ def test_far_bags_are_unfamiliar_even_where_the_method_tames_their_values(model,
     assert model.predict(far)["unfamiliar"].all()
 
 
-@pytest.mark.filterwarnings("ignore:data has no groups")
 def test_groups_are_held_out_whole_and_count_once():
     bags, y = molecules(40, 3)
     copies = miltool.Bags(np.vstack(bags * 4), [len(b) for b in bags] * 4, groups=[*range(40)] * 4)
     nearest = {"type": "statistics", "estimator": {"type": "knn", "n_neighbors": 1}}
     fitted = miltool.fit((copies, np.tile(y, 4)), nearest, uncertainty=True)
-    assert fitted.evaluate(*molecules(200, 4)).coverage > 80  # a leak would give no width at all
+    judged = fitted.evaluate(*molecules(200, 4), group="none")
+    assert judged.coverage > 80  # a leak would give no width at all
     with pytest.raises(miltool.MiltoolError, match=r"40 training .* at most 0\.975"):
         fitted.predict(bags, level=0.99)
 
@@ -137,8 +137,7 @@ def rare_class(n, share, seed):
     return list(random.normal(0.5 * y[:, None, None], size=(n, 3, 2))), y
 
 
-def test_a_rare_class_is_covered_too_and_evaluate_tells_each_classes_coverage(monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
+def test_a_rare_class_is_covered_too_and_evaluate_tells_each_classes_coverage(few_resamples):
     fitted = miltool.fit(rare_class(375, 0.08, 0), LDA, uncertainty=True)
     judged = fitted.evaluate(*rare_class(1000, 0.3, 1))
     by_class = judged.to_dict()["coverage_by_class"]
@@ -153,8 +152,7 @@ def test_a_class_too_rare_for_the_level_is_never_ruled_out():
     assert fitted.predict(rare_class(100, 0, 1)[0])["classes"].str.contains("1").all()
 
 
-def test_evaluate_says_when_no_model_would_do_better_and_intervals_fail(model, monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
+def test_evaluate_says_when_no_model_would_do_better_and_intervals_fail(model, few_resamples):
     bags, y = molecules(100, 1)
     assert model.evaluate(bags, y).notes is None
     judged = model.evaluate(bags, y[::-1])

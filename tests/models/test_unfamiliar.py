@@ -12,16 +12,11 @@ from miltool.core import limits
 from tests.freeze_release import FIXTURES
 from tests.synthetic import hazardous_bags, planted_bags, write_csv
 
-pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
 
 BAGS, Y, _ = planted_bags(80)
 NEW, NEW_Y, _ = planted_bags(100, seed=1)
 RIDGE = {"type": "statistics", "estimator": "ridge"}
-
-
-@pytest.fixture(autouse=True)
-def _few_resamples(monkeypatch):
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 10)
 
 
 def rows(bags, y=None, prefix="b", **columns):
@@ -145,6 +140,13 @@ def test_named_columns_stand_for_nameless_features_only_when_asked(cli):
     assert cli("evaluate", "m", "named.csv", "--by-position").exit_code == 0
     with pytest.raises(miltool.MiltoolError, match="only be matched by position"):
         miltool.compare((BAGS, Y), "minb", test=named, jobs=1)
+
+
+def test_a_bare_estimator_of_arrays_refuses_them_too():
+    method, frames = miltool.MINB().fit(BAGS, Y), [pd.DataFrame(bag) for bag in NEW]
+    assert method.predict(frames).tolist() == method.predict(NEW).tolist()
+    with pytest.raises(miltool.MiltoolError, match=r"only by position.*pass arrays"):
+        method.predict([frame.set_axis(list("vwpqr"), axis=1) for frame in frames])
 
 
 def test_an_earlier_model_does_not_vouch_for_any_bag():

@@ -16,7 +16,7 @@ MODELS = sorted(FIXTURES.rglob("*.model"))
 RESULTS = sorted(path.parent for path in FIXTURES.rglob("run.json"))
 THIRD = FIXTURES / "9ffe6e0"
 
-pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "own_registry")
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "own_registry", "few_resamples")
 
 
 def short(path):

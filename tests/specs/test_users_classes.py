@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import brier_score_loss, roc_auc_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, learning_curve, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
@@ -256,13 +256,18 @@ def test_boostings_members_predict_the_users_labels():
     assert np.mean(model.estimators_[0].predict(BAGS) == words) > 0.7
 
 
-def test_groups_reach_scikit_learns_tools_or_are_warned_of():
+def test_groups_reach_scikit_learns_tools_and_no_split_may_cut_one():
     bags = miltool.Bags(np.vstack(BAGS), list(map(len, BAGS)), groups=np.arange(60) // 6)
     for train, test in miltool.BagFolds().split(bags, Y):
         assert not set(bags.groups[train]) & set(bags.groups[test])
     assert cross_val_score(Tallest(), bags, Y, cv=miltool.BagFolds()).mean() > 0.85
-    with pytest.warns(miltool.MiltoolWarning, match="BagFolds"):
+    with pytest.raises(miltool.MiltoolError, match="BagFolds"):
         cross_val_score(Tallest(), bags, Y, cv=4)
+    with pytest.raises(miltool.MiltoolError, match="BagFolds"):
+        train_test_split(bags, Y, random_state=0)
+    assert cross_val_score(Tallest(), list(bags), Y, cv=4).mean() > 0.85
+    curve = learning_curve(Tallest(), bags, Y, cv=FOLDS, train_sizes=[0.3, 0.7], shuffle=True)
+    assert curve[2].min() > 0.5
 
 
 @pytest.mark.parametrize(

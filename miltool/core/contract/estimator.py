@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
-from miltool.core.errors import listing, warn
+from miltool.core.errors import DataError, listing, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags, has_telling_names
@@ -46,6 +46,7 @@ class BagEstimator(QuickEstimator):
     _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
     _libraries: ClassVar[tuple[str, ...]] = ()  # the optional ones that it runs on
     _huge_values: Taming | None = "capped"  # a rare class may well hang on them
+    _keeps_units: ClassVar[bool] = False  # whether tiny and vast features must not be rescaled
     _sampled_to: int | None = None  # as that of the training `Bags`
     _familiarity: Familiarity | None = None  # of a method that may become a model
 
@@ -115,8 +116,10 @@ class BagEstimator(QuickEstimator):
         before = dict(vars(self))
         taming = self._huge_values if self._is_all_ours() else None
         predicts = self.bag_tags().task is not None  # a transformer's vectors keep their units
+        keeps_units = any(getattr(part, "_keeps_units", False) for part in self._with_nested())
         try:
-            self.n_features_in_, self.cleaner_ = bags.n_features, Cleaner.of(bags, taming, predicts)
+            self.n_features_in_ = bags.n_features
+            self.cleaner_ = Cleaner.of(bags, taming, rescales=predicts and not keeps_units)
             self._sampled_to = sampled_to
             # Neither a member of another method nor a fold of an experiment is ever saved.
             is_kept = predicts and not (_IS_INNER.get() or is_sharing())
@@ -149,8 +152,11 @@ class BagEstimator(QuickEstimator):
                 f"mislead it; load them with max_instances={most}."
             )
         if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
-            names = listing(bags.feature_names, 3)
-            warn(f"the method was fitted on arrays, so it takes {names} by position, not by name.")
+            raise DataError(
+                "the method was fitted on arrays without names, so it can match "
+                f"{listing(bags.feature_names, 3)} only by position. If they are in the order of "
+                "training, pass arrays: [np.asarray(bag) for bag in bags]."
+            )
         with as_inner():
             if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
                 return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)

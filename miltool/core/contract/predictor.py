@@ -15,7 +15,7 @@ from miltool.core.contract.covariates import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
 from miltool.core.contract.instance_scores import by_removal, scores_alone
-from miltool.core.covariates import KnownCovariates
+from miltool.core.covariates import COVARIATES_UNUSED, KnownCovariates
 from miltool.core.errors import ConfigError, DataError, listing
 from miltool.core.grids import expand, setting_of
 from miltool.core.inputs import as_bags
@@ -172,8 +172,8 @@ class BagPredictor(BagEstimator):
     def _all_remarks(self) -> list[str]:
         if self._covariate_model is None:
             return self._remarks()
-        use = "join the score" if self._joins_covariates else "did not help, and have no weight"
-        return [*self._remarks(), f"The covariates {use}."]
+        use = "The covariates join the score." if self._joins_covariates else COVARIATES_UNUSED
+        return [*self._remarks(), use]
 
     def _check_settings(self) -> None:
         super()._check_settings()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.options import Options
-from miltool.datasets.roles import IGNORED, Roles
+from miltool.datasets.roles import Roles
 
 _FEW = 2  # bags, whose values may have been corrected however small the table is
 
@@ -13,7 +13,7 @@ def about_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
     if not (absent := roles.members.table.absent):
         return
     doubt = f"the header's last bags are absent: {listing(absent)}."
-    if options.parse.drop_empty or options.expected:
+    if options.parse.drop_empty:
         warn(f"{doubt} The others are read.")
     else:
         yield f"{doubt} Is the file cut short? If it is whole, add {flag('drop_empty', True)}."
@@ -24,6 +24,7 @@ def about_namesakes(roles: Roles, options: Options) -> Iterator[str]:
     members, table = roles.members, roles.members.table
     second = table.sheets[0].table.columns if table.joined_on else []
     own = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in second}
+    ignored = [column for name in options.roles.ignore for column in table.matching(name)]
     for column in (column for column in roles.all() if column in second):
         twin = None if column.name.isdigit() else own.get(column.name.casefold())
         if not (twin and members.describes(twin) and members.describes(column)):
@@ -36,9 +37,9 @@ def about_namesakes(roles: Roles, options: Options) -> Iterator[str]:
         clash = f"both tables have '{column.name}', and {places}{others}."
         if options.is_optional("labels"):  # a test file, whose own values come first
             raise DataError(f"{clash} Give the test file all its columns itself.")
-        if roles.left_out.get(twin) == IGNORED:
+        if twin in ignored:
             continue
-        if options.expected or odd.size <= max(_FEW, len(members.ids) / 10):
+        if odd.size <= max(_FEW, len(members.ids) / 10):
             warn(f"{clash} The second table's values are used.")
         else:
             yield (

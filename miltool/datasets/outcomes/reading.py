@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, listing, notify
 from miltool.core.labels import evident_positive
 from miltool.core.tasks import REGRESSION, SURVIVAL
 from miltool.datasets.dataset import Dataset
@@ -86,7 +86,8 @@ def _positive_value(column: Column, classes: tuple[str, ...], suspects: list[int
     values = column.coded[1]
     if len(classes) == 2 and (named := find_class(classes[1], values)) is not None:
         if len(values) > 2 and classes[0] != f"not {classes[1]}":
-            _check_negatives(column, classes, values[:named] + values[named + 1 :])
+            others = values[:named] + values[named + 1 :]
+            _check_negatives(column, classes, others, [values[code] for code in suspects])
         return named
     if len(values) == 2 and (evident := evident_positive(*values)) is not None:
         return evident
@@ -100,13 +101,23 @@ def _positive_value(column: Column, classes: tuple[str, ...], suspects: list[int
     )
 
 
-def _check_negatives(column: Column, classes: tuple[str, ...], others: tuple[str, ...]) -> None:
-    """Words may be kinds of negative instance. A third number is often a code for unknown."""
-    odd = [value for value in others if find_class(value, classes) is None]
-    if doubtful := [v for v in odd if to_number(v) is not None or looks_misspelt(v, classes[1])]:
+def _check_negatives(
+    column: Column, classes: tuple[str, ...], others: tuple[str, ...], suspects: list[str]
+) -> None:
+    """Take a word that negative bags hold for a kind of negative instance, and ask about the rest.
+
+    The `suspects` are in no negative training bag. A third number is often a code for unknown.
+    """
+    doubtful = [
+        value
+        for value in others
+        if find_class(value, classes) is None
+        if value in suspects or to_number(value) is not None or looks_misspelt(value, classes[1])
+    ]
+    if doubtful:
         raise DataError(
             f"{listing(doubtful)} in '{column.name}' would count as negative. If that means "
             f"unknown, add {flag('missing', f'{column.name}={doubtful[0]}')}; or else write the "
             "instances' labels as the bags' are written."
         )
-    warn(f"in '{column.name}', {listing(others)} all count as negative; leave unknown ones empty.")
+    notify(f"in '{column.name}', {listing(others)} count as negative, as negative bags hold them.")
