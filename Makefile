@@ -32,8 +32,9 @@ reference: install ## For maintainers: run them into results/reference, which gi
 	$(MILTOOL) rank results/reference/table[123] --format md > results/reference/comparison.md
 	$(MILTOOL) report results/reference --force
 
+# Reordered, the files with few but slow tests would come last, and leave a core idle.
 test: $(VENV)/.test ## Run the tests
-	$(BIN)/pytest -n auto --dist loadfile -q
+	$(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder -q
 
 lint: $(VENV)/.lint ## Run ruff and mypy, and check the layers
 	$(BIN)/ruff check

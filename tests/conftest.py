@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -11,6 +12,8 @@ import pytest
 
 # A background job inherits an ignored Ctrl-C, which the tests of stopping a run need.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# With so many modules and tests in memory, collecting garbage would take a tenth of the time.
+gc.set_threshold(100_000)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -294,7 +294,7 @@ class Cut:
     seen: Counter
 
 
-class Highest(miltool.BagClassifier):
+class Cutting(miltool.BagClassifier):
     def _fit(self, bags, y, weights):
         self.cut_ = Cut(Span(0, bags[y == 0].instances[:, 0].max()), Counter(y.tolist()))
         self.extras_ = {(1, 2): np.asfortranarray(np.eye(2, 3)), "me": self, "set": {np.float32(1)}}
@@ -304,7 +304,7 @@ class Highest(miltool.BagClassifier):
 
 
 def test_a_users_class_is_saved_with_its_helpers_and_a_change_of_it_is_noticed(path, monkeypatch):
-    model = Highest().fit(BAGS, Y)
+    model = Cutting().fit(BAGS, Y)
     miltool.save_model(model, path)
     edit(path, __name__, "__main__")  # as if a script had saved it
     loaded = miltool.load_model(path)
@@ -312,10 +312,10 @@ def test_a_users_class_is_saved_with_its_helpers_and_a_change_of_it_is_noticed(p
     assert loaded.extras_["me"] is loaded
     np.testing.assert_array_equal(loaded.extras_[1, 2], np.eye(2, 3))
     np.testing.assert_array_equal(answers(loaded), answers(model))
-    monkeypatch.setattr(Highest, "_scores", lambda self, bags: np.zeros(len(bags)))
-    with pytest.warns(MiltoolWarning, match="'Highest'.* has changed"):
+    monkeypatch.setattr(Cutting, "_scores", lambda self, bags: np.zeros(len(bags)))
+    with pytest.warns(MiltoolWarning, match="'Cutting'.* has changed"):
         miltool.load_model(path)
-    edit(path, "Highest", "Shortest")
+    edit(path, "Cutting", "Shortest")
     with pytest.raises(DataError, match=r"Shortest'.*define it first"):
         miltool.load_model(path)
 
@@ -324,9 +324,9 @@ def test_state_that_a_copy_would_lose_is_refused(path, monkeypatch):
     def forgetful(self):
         return vars(self) | {"cut_": Cut(Span(0, 0), Counter())}
 
-    monkeypatch.setattr(Highest, "__getstate__", forgetful)
+    monkeypatch.setattr(Cutting, "__getstate__", forgetful)
     with pytest.raises(DataError, match="a copy scores differently"):
-        miltool.save_model(Highest().fit(BAGS, Y), path)
+        miltool.save_model(Cutting().fit(BAGS, Y), path)
 
 
 def test_the_file_names_no_module_of_ours(path):
