@@ -38,11 +38,14 @@ def on_new_bags(name, method):
 def marked(name):
     for train, test in folds(name):
         model, values = miltool.fit(train, "minb"), test.bags.instances
+        deviations = train.bags.instances.std(axis=0)
+        is_first = np.arange(values.shape[1]) == 0
         changes = {
             "as they are": values,
             "times 10": 10 * values,
             "times 0.1": values / 10,
-            "shifted": values + 3 * train.bags.instances.std(axis=0),
+            "shifted": values + 3 * deviations,
+            "the first shifted": values + 3 * deviations * is_first,
             "reversed": values[:, ::-1],
         }
         yield {

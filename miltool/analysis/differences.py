@@ -215,10 +215,13 @@ def _contrasts(
         for (cell, other), found in tests.items()
     ]
     corrected, contrasts = holm(np.array(raw)).tolist(), []
+    metric = METRICS[new.metric]
+    widest = float(metric.scale * np.ptp(metric.ends)) if metric.ends else np.inf
     for ((cell, other), found), p in zip(tests.items(), corrected, strict=True):
         is_ahead = (found.difference < 0) == new.table.lower_is_better
         outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"
-        figures = new.values[cell], old.values[other], *found[:3]
+        low, high = max(found.low, -widest), min(found.high, widest)
+        figures = new.values[cell], old.values[other], found.difference, low, high
         contrasts.append(Contrast(*cell, *other, new.metric, *figures, p, outcome))
     return contrasts
 

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from miltool.core.errors import IN_SHELL, ConfigError, flag
+from miltool.core.errors import IN_SHELL, ConfigError, as_config_keys, flag
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config_file import read_config
 
@@ -120,17 +120,18 @@ def run(
     with _workers(jobs, scheduler) as workers:
         from miltool.api.conducting import conduct
         from miltool.datasets.folders.cache import repacking
+        from miltool.datasets.options import OPTION_NAMES
         from miltool.experiments.config import experiment_from, load_experiment
         from miltool.experiments.narrowing import narrowed
         from miltool.experiments.runner import make_plan
 
         name = "experiment.yaml" if isinstance(given, dict) else ""
-        whole = (
-            experiment_from(given, Path(name))
-            if isinstance(given, dict)
-            else load_experiment(given)
-        )
-        with repacking() if fresh else nullcontext():
+        with as_config_keys((*OPTION_NAMES, "test")), repacking() if fresh else nullcontext():
+            whole = (
+                experiment_from(given, Path(name))
+                if isinstance(given, dict)
+                else load_experiment(given)
+            )
             plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
         return conduct(plan, workers, out, fresh, reuse or whole.reuse, name)
 

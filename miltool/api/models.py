@@ -520,7 +520,7 @@ class Model:
             refuse_options(given)
         finds_holdout = scoring and is_readable(data)
         options = holdout.with_its_column(schema.seen, given) if finds_holdout else given
-        new = schema.read(data, options, optional, whole=explained)
+        new = schema.read(data, options, optional, whole=explained, scored=scoring)
         given_options.check_followed(schema, given, new, scoring)
         if by_position and schema.features:
             warn_idle(

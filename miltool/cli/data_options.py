@@ -94,6 +94,12 @@ _FLAGS = (
         "--subgroup", metavar="COLUMN", multiple=True, help="Figures for each value; repeatable."
     ),
     _flag(
+        "--unrelated",
+        is_flag=True,
+        default=None,
+        help="No test bag is of a training bag's group, whatever their ids.",
+    ),
+    _flag(
         "--instance-labels",
         is_flag=True,
         default=None,

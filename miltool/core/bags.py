@@ -28,6 +28,13 @@ _OF_BAGS = ("groups", "positive", "covariates")
 _OF_READING = ("_rest", "_sampled_to")
 _KNOWN = ("is_finite", "_extremes", "_caps")  # of bags on disk, which workers need not read again
 
+CUT_GROUPS = (
+    "this split has bags of one group on both sides, which would make the scores too good. "
+    "scikit-learn's splitters do not read Bags.groups; pass cv=miltool.BagFolds(), or take "
+    "`train, test = next(miltool.BagFolds(5).split(bags, y))`. If the bags of a group are "
+    "unrelated, set bags.groups = None."
+)
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -385,12 +392,7 @@ class Bags:
             return
         self._last_taken = None
         if np.isin(self.groups[taken], self.groups[before]).any():
-            raise DataError(
-                "this split has bags of one group on both sides, which would make the scores too "
-                "good. scikit-learn's splitters do not read Bags.groups; split with "
-                "miltool.BagFolds(), as in cv=miltool.BagFolds(). To ignore the groups, pass "
-                "list(bags)."
-            )
+            raise DataError(CUT_GROUPS)
 
 
 def rows_of(sizes: Ints, chosen: Ints) -> Ints:

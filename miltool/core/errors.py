@@ -1,14 +1,16 @@
 """What miltool raises and warns with, and helpers for wording it."""
 
 import difflib
+import json
 import re
 import shlex
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 IN_SHELL = ContextVar("in_shell", default=False)  # whether the user typed a command
+_CONFIG_KEYS: ContextVar[Collection[str]] = ContextVar("config_keys", default=())
 _REPEATED_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}
 _GPU_IS_FULL = re.compile("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
 
@@ -66,10 +68,23 @@ def warn_idle(message: str) -> None:
 
 def flag(name: str, value: object = None) -> str:
     """An argument as the user would give it: `--drop-empty` in a shell, `drop_empty=` in Python."""
+    if name in _CONFIG_KEYS.get():
+        written = "" if value is None else f" {json.dumps(value, ensure_ascii=False, default=str)}"
+        return f"`{name}:{written}`"
     if not IN_SHELL.get():
         return f"`{name}={'' if value is None else repr(value)}`"
     word = f"--{'no-' * (value is False)}{_REPEATED_FLAGS.get(name, name).replace('_', '-')}"
     return word if value is None or isinstance(value, bool) else f"{word} {shlex.quote(str(value))}"
+
+
+@contextmanager
+def as_config_keys(names: Collection[str]) -> Iterator[None]:
+    """Inside this block, `flag` spells these options as a config has them."""
+    token = _CONFIG_KEYS.set(names)
+    try:
+        yield
+    finally:
+        _CONFIG_KEYS.reset(token)
 
 
 def how_to_install(library: str, extra: str) -> str:

@@ -22,6 +22,8 @@ _MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for it
 _RARE = 0.01  # the share of held-out training bags that each sign may mark
 _DEAD = 0.2  # of a feature's `narrowest` span
 _ENOUGH_TO_VARY = 10  # bags
+_ENOUGH_FOR_A_RANGE = 20  # training bags
+_MEANS_MARGIN, _DEVIATIONS_FACTOR = 0.25, 1.5  # by which the `bag_ranges` exceed those of training
 _MARGIN = 0.2  # of the way from a sign's median to there
 _LEAST_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
 
@@ -34,6 +36,11 @@ class _Summaries(NamedTuple):
     lows: Floats
     highs: Floats
 
+    @property
+    def moments(self) -> Floats:
+        """The means, and beside them the deviations."""
+        return np.hstack([self.means, np.sqrt(self.variances)])
+
     def of(self, bags: NDArray[np.intp]) -> "_Summaries":
         return _Summaries(*(part[bags] for part in self))
 
@@ -45,7 +52,8 @@ class Familiarity:
 
     `landmarks` has the usual bag's place, in such deviations. `blank` has each feature's share of
     bags without a value, and `categories` the codes that training saw, by nominal column.
-    `narrowest` is the least span that holds the means of a quarter of the bags.
+    `narrowest` is the least span that holds the means of a quarter of the bags. `bag_ranges` are
+    the least and the most that is usual for a bag's `moments`.
     """
 
     centre: Floats
@@ -57,6 +65,7 @@ class Familiarity:
     blank: Floats
     categories: dict[int, Floats] = field(default_factory=dict)
     narrowest: Floats | float = 0.0
+    bag_ranges: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
 
     @classmethod
     def learn(cls, bags: Bags) -> "Familiarity":
@@ -76,17 +85,23 @@ class Familiarity:
             bounds = rare + np.fmax(margin * (rare - usual), _LEAST_MARGINS)
             blank = blank_features(bags).mean(axis=0)
             known = replace(cls._of(whole), narrowest=_narrowest(whole.means))
+            if len(bags) >= _ENOUGH_FOR_A_RANGE:
+                known = replace(known, bag_ranges=_bag_ranges(whole, known.scale))
             return replace(known, limits=bounds, blank=blank, categories=categories)
 
     def is_unfamiliar(self, bags: Bags) -> Mask:
         """The bags must have the training features, in their order."""
         is_blank = blank_features(bags)
         step = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
+        signs, n_beyond, (least, most) = [], 0, self.bag_ranges
         with np.errstate(all="ignore"):
-            parts = (bags[first : first + step] for first in range(0, len(bags), step))
-            signs = np.vstack([self._signs(_summaries(part, self.categories)) for part in parts])
-        is_odd = (signs > self.limits).any(axis=1) | lacks_a_column(is_blank, self.blank)
-        is_odd |= self._has_dead_feature(bags)
+            for first in range(0, len(bags), step):
+                part = _summaries(bags[first : first + step], self.categories)
+                signs.append(self._signs(part))
+                n_beyond += np.sum([part.moments < least, part.moments > most], axis=1)
+        is_odd = (np.vstack(signs) > self.limits).any(axis=1) | lacks_a_column(is_blank, self.blank)
+        has_moved = len(bags) >= _ENOUGH_TO_VARY and bool(np.any(n_beyond > len(bags) / 2))
+        is_odd |= has_moved or self._has_dead_feature(bags)
         for column, seen in self.categories.items():
             is_odd |= is_blank[:, column] & (self.blank[column] == 0)
             is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
@@ -169,6 +184,18 @@ def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
 
     parts = (*np.hsplit(bags._map(moments), 2), *bags._extremes)
     return _Summaries(*(np.delete(one, list(categories), axis=1).astype(float) for one in parts))
+
+
+def _bag_ranges(bags: _Summaries, scale: Floats) -> tuple[Floats, Floats]:
+    """One feature can move by less than marks a single bag, and still turn every prediction. That
+    shows as most new bags' being beyond all training bags. A constant's ends are NaN."""
+    ends = widened(np.fmin.reduce(bags.moments), np.fmax.reduce(bags.moments))
+    (least_mean, least_deviation), (most_mean, most_deviation) = (np.split(end, 2) for end in ends)
+    margin = _MEANS_MARGIN * (most_mean - least_mean)
+    least = np.concatenate([least_mean - margin, least_deviation / _DEVIATIONS_FACTOR])
+    most = np.concatenate([most_mean + margin, most_deviation * _DEVIATIONS_FACTOR])
+    rounding = 1e-4 * np.tile(scale, 2)
+    return least - rounding, most + rounding
 
 
 def _narrowest(means: Floats) -> Floats:

@@ -34,8 +34,14 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
         )
     if isinstance(X, str) or not hasattr(X, "__iter__") or not (bags := list(X)):
         raise DataError("expected a non-empty list of bags, each a 2-D array of instances.")
-    if all(isinstance(bag, pd.DataFrame) for bag in bags):
+    are_frames = [isinstance(bag, pd.DataFrame) for bag in bags]
+    if all(are_frames):
         return _from_frames(bags)
+    if any(are_frames):
+        raise DataError(
+            f"bag {are_frames.index(True)} is a data frame and bag {are_frames.index(False)} is "
+            "not, so their columns cannot be matched by name. Give all as frames, or all as arrays."
+        )
     if sum(np.prod(bag.shape) for bag in bags if issparse(bag)) > MAX_CELLS:
         raise DataError(f"made dense, the bags would pass the limit of {MAX_CELLS:,} values.")
     arrays = [_as_array(bag, position) for position, bag in enumerate(bags)]

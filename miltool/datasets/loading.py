@@ -46,9 +46,9 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
         Labels are text even where all are whole numbers, as in the first release.
     **options
         bag, label, labels, on, target, threshold, time, event, positive, instance_labels,
-        instance_truth, group, fold, covariates, holdout, stratify, subgroup, use, ignore, nominal,
-        missing, keep, files, array, max_instances, drop_empty, skip_bad_files, separator, decimal,
-        encoding and header, as docs/data.md describes them.
+        instance_truth, group, fold, covariates, holdout, stratify, subgroup, unrelated, use,
+        ignore, nominal, missing, keep, files, array, max_instances, drop_empty, skip_bad_files,
+        separator, decimal, encoding and header, as docs/data.md describes them.
         `holdout` marks its bags; `Dataset.split` parts them from the others.
 
     Returns
@@ -141,9 +141,9 @@ def load_new(source: Source, options: Options) -> Dataset:
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Refuse reading options for loaded bags, but for `group='none'`, which lifts checks."""
+    """Refuse reading options for loaded bags, but for those that only lift checks."""
     for name, value in options.items():
-        if name == "group" and isinstance(value, str) and value == NONE:
+        if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
             continue
         read_options({name: None})  # is there such an option?
         other = f", or write Bags(..., {_OF_BAGS[name]}=)" if name in _OF_BAGS else ""
@@ -176,7 +176,7 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
         try:
             dataset = with_outcome(dataset, roles, options)
         except DataError as error:
-            if options.expected is None:
+            if options.expected is None or options.expected.scored:
                 raise
             warn(f"the labels are not used: {error}")
         warn_of_idle_options(roles, options)

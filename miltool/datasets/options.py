@@ -157,6 +157,7 @@ class StudyDesign:
     holdout: tuple[str, ...] = ()
     stratify: Name | None = None
     subgroup: Names = ()
+    unrelated: bool = False
 
     def __post_init__(self) -> None:
         _check_pairs(self.holdout, flag("holdout", "site=B"))
@@ -170,6 +171,7 @@ class Expected:
 
     `features` is None if it was fitted on arrays. `left_out`, `classes` and `rest` are as in its
     `Dataset`. The `optional` options and kept columns hold only where the new data suits them.
+    Bags that are not `scored` need no outcome, so a flaw in theirs does not stop the reading.
     """
 
     n_features: int
@@ -178,6 +180,7 @@ class Expected:
     classes: tuple[str, ...] = ()
     rest: tuple[str, ...] = ()
     optional: frozenset[Name] = frozenset()
+    scored: bool = False
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,8 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         data = tested = whole.labelled()
         try:
             if source.test is None and whole._own.holdout is None:
+                if reading.get("unrelated"):
+                    warn_idle(f"{flag('unrelated', True)} has no effect, as there is no test set.")
                 splits, protocol = make_splits(data, cv, whole)
             else:
                 tested, protocol = _test_set(whole, data, source)
@@ -148,7 +150,7 @@ def _test_bags(train: Dataset, source: Source) -> Dataset:
     options = source.reading | {"fold": None, "stratify": None}
     if is_readable(source.test):  # loaded training bags have their own
         options = {"subgroup": train._own.subgroups} | options
-    new = schema.read(source.test, options, optional=options)
+    new = schema.read(source.test, options, optional=options, scored=True)
     cure = "give both as arrays, or name the features of both"
     test = schema.held_out(schema.matched(new, by_position=False, cure=cure), options)
     if train.instance_truth is not None and test.instance_truth is None:

@@ -16,7 +16,7 @@ from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_repeated
 from miltool.datasets.outcomes.classes import find_class
 from miltool.models.schema import Options, Schema
 
-_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup")
+_ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup", "unrelated")
 
 
 def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int | None:

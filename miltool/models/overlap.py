@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import DataError, flag, listing, notify, warn
+from miltool.core.errors import IN_SHELL, DataError, flag, listing, notify, warn
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import about_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, digests
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import without_zeros
-from miltool.datasets.options import NONE
 
 Fingerprints = dict[str, Any]
 _PUBLIC = ("n_bags", "holdout")  # the parts that tell of no single bag
@@ -115,9 +114,9 @@ def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
     _ask_about(data, ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))], "the bag ids ")
     if len(known) and not groups:
         raise DataError(
-            f"the training bags had groups, such as patients, and {data.name} has none, so it may "
-            f"hold other bags of those groups, {_EFFECT}. Give it that column, or name one with "
-            f"{flag('group')}. If its bags are unrelated to all others, add {flag('group', NONE)}."
+            "the training bags had groups, such as patients, and the test bags have none, so they "
+            f"may be of the same groups, {_EFFECT}. Give them that column, or name one with "
+            f"{flag('group')}. If none is of a training group, {_waiver()}."
         )
 
 
@@ -127,8 +126,12 @@ def _ask_about(data: Dataset, shared: NDArray[Any], kind: str = "", place: str =
         raise DataError(
             f"{data.name} shares {names} with the training data, {_EFFECT}. "
             "Leave their bags out; if only the ids are the same, as when two cohorts count from "
-            f"1, give them others or add {flag('group', NONE)}."
+            f"1, give them others or {_waiver()}."
         )
+
+
+def _waiver() -> str:
+    return f"add {flag('unrelated', True)}" + ("" if IN_SHELL.get() else " to this call")
 
 
 def _named_digests(data: Dataset) -> Hashes:

@@ -85,12 +85,18 @@ class Schema:
         )
 
     def read(
-        self, source: Any, given: Options, optional: Collection[str] = (), whole: bool = False
+        self,
+        source: Any,
+        given: Options,
+        optional: Collection[str] = (),
+        whole: bool = False,
+        scored: bool = False,
     ) -> Dataset:
-        """New bags, which need no labels, from a file, a frame, a data set, a pair or a list.
+        """Read new bags from a file, a frame, a data set, a pair or a list.
 
         The `given` options win over those of training, and must hold unless they are `optional`.
-        Bags are sampled as in training, unless they are wanted `whole`.
+        Bags are sampled as in training, unless they are wanted `whole`. Their outcome may be
+        flawed, unless they are to be `scored`.
         """
         asked = [task.options for task in TASKS.values() if given.keys() & task.options]
         replaced = {name for own in asked for name in OUTCOME_OPTIONS if name not in own}
@@ -102,7 +108,7 @@ class Schema:
         if whole:
             options.pop("max_instances", None)
         if is_readable(source):
-            data = self._loaded(source, options, given, optional)
+            data = self._loaded(source, options, given, optional, scored)
             return conformed(data, self.covariates, are_unknown(given))
         data = source if isinstance(source, Dataset) else self._from_python(source)
         data = data.sampled(most) if (most := options.get("max_instances")) else data
@@ -134,13 +140,16 @@ class Schema:
             )
         data = without_blanks(data._without_unlabelled())
         data = in_classes(data, self.classes, self.rest) if self.classes else data
-        data = unseen(self.seen, data, are_unrelated=given.get("group") == NONE)
+        are_unrelated = bool(given.get("unrelated")) or given.get("group") == NONE
+        data = unseen(self.seen, data, are_unrelated)
         refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
         if self.task.is_relative:  # then even scoring takes bags that differ
             data._refuse_flaw()
         return data
 
-    def _loaded(self, source: Any, ours: Options, given: Options, optional: Any) -> Dataset:
+    def _loaded(
+        self, source: Any, ours: Options, given: Options, optional: Any, scored: bool
+    ) -> Dataset:
         if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):
             ours["positive"] = self.classes[1]  # or an ARFF header's order would decide
         if "target" not in ours | given:
@@ -152,7 +161,7 @@ class Schema:
             given = {name: value for name, value in given.items() if name != "covariates"}
         lenient = frozenset({*optional, *ours.keys() - given.keys()})
         known = (*self.left_out,), self.classes, self.rest or ()
-        expected = Expected(self.n_features, self.features, *known, lenient)
+        expected = Expected(self.n_features, self.features, *known, lenient, scored)
         options = replace(read_options(ours | given), expected=expected)
         data = load_new(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:

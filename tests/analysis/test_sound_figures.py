@@ -132,6 +132,12 @@ def test_leave_one_outs_lean_against_the_majority_is_no_difference():
     assert results.tests()["t_tests"]["outcome"].tolist() == ["tie"]
 
 
+def test_the_interval_of_a_difference_ends_where_the_metric_does():
+    methods = {"eager": Leaning(-9), "wary": Leaning(1)}
+    results = compared((NOISE, LABELS), methods, metrics="sensitivity")
+    assert results.tests()["t_tests"]["low"].item() == -100
+
+
 def plain_table():
     return pd.DataFrame(np.vstack(NOISE)).add_prefix("f").assign(label=LABELS)
 

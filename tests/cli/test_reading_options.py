@@ -80,7 +80,7 @@ def test_what_a_test_file_lacks_is_told(tool):
         f"compare train.csv --label sick --group ward --instance-truth hot --test test.csv {QUICK}"
     )
     result = tool(line, train=TRAIN[[*PLAIN, "sick", "ward", "hot"]], test=TEST[[*PLAIN, "sick"]])
-    assert (result.exit_code, "add --group none" in result.stderr) == (1, True)
+    assert (result.exit_code, "add --unrelated" in result.stderr) == (1, True)
     assert "no instance AUC" in tool(line.replace("--group ward", "--group none")).stderr
 
 

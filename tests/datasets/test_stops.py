@@ -124,6 +124,14 @@ def test_a_third_word_among_instance_labels_is_negative_only_if_negative_bags_ho
         from_frame(data, instance_truth="truth")
 
 
+def test_a_flaw_in_the_test_labels_is_the_error_itself():
+    data = frame(label=["normal", "tumour"] * 20)
+    model = miltool.fit(data.assign(truth=data["label"]), "minb", instance_truth="truth")
+    data["truth"] = ["normal", "normal", "tumour", "unsure"] * 20
+    with pytest.raises(MiltoolError, match="add `missing='truth=unsure'`"):
+        model.evaluate(data)
+
+
 def test_arff_bags_of_one_id_are_one_group():
     rows = "".join(f"m{n // 2},'{n}.5,{n * n}',{n // 2 % 2}\n" for n in range(16))
     Path("twice.arff").write_text(

@@ -51,7 +51,8 @@ def test_copies_are_left_out_and_nothing_left_is_an_error(scored, options):
 def test_ids_that_alone_agree_are_asked_about(scored, prefix):
     write_csv("train.csv", BAGS, Y, prefix)
     done = scored(write_csv("test.csv", NEW, NEW_Y, prefix))
-    assert (done.exit_code, "add --group none" in done.stderr) == (1, True)
+    assert (done.exit_code, "add --unrelated" in done.stderr) == (1, True)
+    assert scored("test.csv", "--unrelated").exit_code == 0
     assert scored("test.csv", "--group", "none").exit_code == 0
 
 
@@ -64,8 +65,29 @@ def test_the_slides_of_other_patients_may_have_the_same_ids():
 def test_bags_without_a_patient_are_asked_about_if_the_training_bags_had_one(scored):
     write_csv("train.csv", BAGS, Y, patient=PATIENTS)
     done = scored(write_csv("test.csv", NEW, NEW_Y, "new"))
-    assert (done.exit_code, "add --group none" in done.stderr) == (1, True)
-    assert miltool.fit("train.csv", "minb").evaluate("test.csv", group="none").bags == 20
+    assert (done.exit_code, "add --unrelated" in done.stderr) == (1, True)
+    assert scored("test.csv", "--unrelated").exit_code == 0
+
+
+def test_unrelated_test_bags_leave_the_groups_of_both_sides_as_they_are():
+    write_csv("train.csv", BAGS, Y, family=PATIENTS)
+    write_csv("same.csv", NEW, NEW_Y, "new", family=PATIENTS[:20])
+    write_csv("other.csv", NEW, NEW_Y, "new", family=[f"{one}x" for one in PATIENTS[:20]])
+    options = {"methods": "set_kernel", "group": "family", "jobs": 1}
+    waived = miltool.compare("train.csv", test="same.csv", unrelated=True, **options)
+    renamed = miltool.compare("train.csv", test="other.csv", **options)
+    assert waived.predictions["p_1"].equals(renamed.predictions["p_1"])
+    assert waived.summary.equals(renamed.summary)
+
+
+def test_a_config_is_told_the_key_and_not_the_flag(cli):
+    write_csv("train.csv", BAGS, Y, patient=PATIENTS)
+    write_csv("test.csv", NEW, NEW_Y, "new")
+    config = "{methods: [minb], datasets: [{path: train.csv, test: test.csv%s}]}"
+    Path("e.yaml").write_text(config % "")
+    assert "add `unrelated: true`" in cli("run", "e.yaml", "--jobs", 1).stderr
+    Path("e.yaml").write_text(config % ", unrelated: true")
+    assert cli("run", "e.yaml", "--jobs", 1).exit_code == 0
 
 
 def test_discrete_training_bags_are_known_though_others_may_equal_them():

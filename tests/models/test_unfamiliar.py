@@ -46,6 +46,30 @@ def test_every_model_marks_bags_in_another_unit_and_few_ordinary_ones(make):
             assert model.predict([factor * bag for bag in NEW])["unfamiliar"].all()
 
 
+def telling_feature(seed, y):
+    """Bags of noise, of which a positive one has one instance that is high in the first feature."""
+    bags = np.random.default_rng(seed).normal(size=(len(y), 10, 4))
+    bags[:, 0, 0] += 4 * y
+    return bags
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 2), (1, -2), (0.1, 0), (0.2, 0)])
+def test_one_feature_that_has_moved_in_all_new_bags_marks_them(factor, shift):
+    y = np.arange(60) % 2
+    model = reloaded(miltool.MINB().fit(list(telling_feature(0, y)), y))
+    moved = telling_feature(1, y[:40])
+    moved[:, :, 0] = factor * moved[:, :, 0] + shift
+    with pytest.warns(miltool.MiltoolWarning, match="40 of 40 bags .* are unfamiliar"):
+        assert model.predict(list(moved))["unfamiliar"].all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_new_bags_that_are_all_of_a_rare_class_have_not_moved(seed):
+    y = 1 * (np.arange(60) < 6)
+    model = miltool.fit((list(telling_feature(seed, y)), y), "minb")
+    assert model.predict(list(telling_feature(9, np.ones(12))))["unfamiliar"].mean() < 0.5
+
+
 def test_bags_on_disk_are_marked_as_those_in_memory(monkeypatch):
     def on_disk(name, bags):
         np.save(name, np.vstack(bags).astype(np.float32))

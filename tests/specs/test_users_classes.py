@@ -270,6 +270,23 @@ def test_groups_reach_scikit_learns_tools_and_no_split_may_cut_one():
     assert curve[2].min() > 0.5
 
 
+def test_nor_may_a_split_that_is_made_by_hand():
+    bags = miltool.Bags(np.vstack(BAGS), list(map(len, BAGS)), groups=np.arange(60) // 6)
+    model = Tallest().fit(bags[:33], Y[:33])
+    with pytest.raises(miltool.MiltoolError, match="one group on both sides"):
+        model.decision_function(bags[33:])
+    for harmless in (bags[36:], bags[:33], bags):
+        assert len(model.predict(harmless)) == len(harmless)
+    bags.groups = None
+    assert len(model.predict(bags[33:])) == 27
+
+
+def test_frames_among_arrays_are_not_taken_by_position():
+    frames = [pd.DataFrame(bag).add_prefix("f") for bag in BAGS]
+    with pytest.raises(miltool.MiltoolError, match="bag 1 is a data frame and bag 0 is not"):
+        Tallest().fit(frames, Y).predict([BAGS[0], frames[1].iloc[:, ::-1]])
+
+
 @pytest.mark.parametrize(
     "learner", ["{type: stump, %s}", "{type: vote, estimators: [{type: stump, %s}]}"]
 )

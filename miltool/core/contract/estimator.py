@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
+from miltool.core.contract.splits import note_training_bags, refuse_cut_groups
 from miltool.core.errors import DataError, listing, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.identity import is_plain, library_of
@@ -102,7 +103,7 @@ class BagEstimator(QuickEstimator):
         for _, candidate in self._candidates():
             candidate._check_settings()
         bags = as_bags(X)
-        sampled_to = bags._sampled_to
+        given, sampled_to = bags, bags._sampled_to
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         if not (kept := weights > 0).all():
             bags, labels = bags[kept], labels[kept]
@@ -132,6 +133,8 @@ class BagEstimator(QuickEstimator):
         except BaseException:
             self.__dict__ = before
             raise
+        if not (_IS_INNER.get() or is_sharing()):
+            note_training_bags(self, given)
 
     def _check_settings(self) -> None:
         check_params(self)
@@ -146,6 +149,7 @@ class BagEstimator(QuickEstimator):
         """A hook's answer on new bags. If need be, large ones are taken a few at a time."""
         check_is_fitted(self)
         bags = as_bags(X)
+        refuse_cut_groups(self, bags)
         if (most := self._sampled_to) and bags.sizes.max() > most and not by_instance:
             warn(
                 f"the model learnt from samples of {most} instances a bag, and larger bags can "

@@ -120,4 +120,7 @@ def _check_negatives(
             f"unknown, add {flag('missing', f'{column.name}={doubtful[0]}')}; or else write the "
             "instances' labels as the bags' are written."
         )
-    notify(f"in '{column.name}', {listing(others)} count as negative, as negative bags hold them.")
+    notify(
+        f"in '{column.name}', {listing(others)} count as negative, as negative bags hold them. "
+        f"If one means unknown, add {flag('missing', f'{column.name}=WORD')}."
+    )
