@@ -93,15 +93,16 @@ class Familiarity:
         """The bags must have the training features, in their order."""
         is_blank = blank_features(bags)
         step = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
-        signs, n_beyond, (least, most) = [], 0, self.bag_ranges
+        marks, n_beyond, (least, most) = [], np.zeros((2, 1), int), self.bag_ranges
         with np.errstate(all="ignore"):
             for first in range(0, len(bags), step):
                 part = _summaries(bags[first : first + step], self.categories)
-                signs.append(self._signs(part))
-                n_beyond += np.sum([part.moments < least, part.moments > most], axis=1)
-        is_odd = (np.vstack(signs) > self.limits).any(axis=1) | lacks_a_column(is_blank, self.blank)
-        has_moved = len(bags) >= _ENOUGH_TO_VARY and bool(np.any(n_beyond > len(bags) / 2))
-        is_odd |= has_moved or self._has_dead_feature(bags)
+                marks.append((self._signs(part) > self.limits).any(axis=1))
+                unmarked = part.moments[~marks[-1]]
+                n_beyond = n_beyond + np.sum([unmarked < least, unmarked > most], axis=1)
+        is_odd = np.concatenate(marks)
+        has_moved = len(bags) >= _ENOUGH_TO_VARY and n_beyond.max(initial=0) > np.sum(~is_odd) / 2
+        is_odd |= has_moved or self._has_dead_feature(bags) or lacks_a_column(is_blank, self.blank)
         for column, seen in self.categories.items():
             is_odd |= is_blank[:, column] & (self.blank[column] == 0)
             is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])

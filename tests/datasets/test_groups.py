@@ -85,7 +85,7 @@ def test_a_clinical_sheet_needs_no_option(seed):
 
 @pytest.mark.parametrize("option", [{"fold": "part"}, {"holdout": "part=1"}])
 def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option):
-    with pytest.raises(MiltoolError, match=r"the groups 'P0'.*--unrelated"):
+    with pytest.raises(MiltoolError, match=r"the groups 'P0'.*--group none"):
         auc(saved(ROWS.assign(part=ROWS.index // 4 % 3)), **option)
     assert auc(saved(ROWS.assign(part=ROWS.index // 12 % 3)), **option) < 80
 

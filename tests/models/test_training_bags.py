@@ -77,7 +77,7 @@ def test_unrelated_test_bags_leave_the_groups_of_both_sides_as_they_are():
     waived = miltool.compare("train.csv", test="same.csv", unrelated=True, **options)
     renamed = miltool.compare("train.csv", test="other.csv", **options)
     assert waived.predictions["p_1"].equals(renamed.predictions["p_1"])
-    assert waived.summary.equals(renamed.summary)
+    assert waived.summary().equals(renamed.summary())
 
 
 def test_a_config_is_told_the_key_and_not_the_flag(cli):
