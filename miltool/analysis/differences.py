@@ -236,4 +236,7 @@ def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -
     if not np.array_equal(first[0].units(), second[0].units()):  # only one of them has groups
         return None
     difference, gaps = new.values[cell] - old.values[other], first[1] - second[1]
+    if new.metric == "rmse" and (total := new.values[cell] + old.values[other]) > 0:
+        # This tests the squared errors. A root's jackknife is too sure where one error is large.
+        gaps *= (first[1] + second[1]) / total
     return paired_test(new.metric, difference, gaps, first[0], second[0], alpha)

@@ -262,6 +262,20 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     assert "No paired test against lda" in repr(miltool.rank("compare"))
 
 
+def test_rmse_is_tested_by_the_squared_errors():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(100, 3, 2)), random.lognormal(size=100)
+    methods = {
+        n: {"type": "statistics", "estimator": {"type": "ridge", "alpha": n}} for n in (1, 99)
+    }
+    train, test = (list(X[:60]), y[:60]), (list(X[60:]), y[60:])
+    results = miltool.compare(train, methods, test=test, metrics="rmse", jobs=1)
+    bags = results.predictions
+    errors = np.split(((bags["prediction"] - np.tile(y[60:], 2)) ** 2).to_numpy(), 2)
+    ours = results.tests()["t_tests"]["p"].item()
+    assert ours == pytest.approx(stats.ttest_rel(*errors).pvalue, rel=1e-4)
+
+
 def test_fit_refuses_held_out_patients_that_it_would_train_on_and_warns_of_blank_cells():
     sites(patient=np.arange(120) // 3, part=["test", "", "train"] * 40)
     with pytest.raises(miltool.MiltoolError, match="on both sides of `holdout='part=test'`"):
