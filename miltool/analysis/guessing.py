@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from miltool.core.metrics import METRICS, Metric, guessed_precision
+from miltool.core.metrics import METRICS, Metric
 from miltool.experiments.results import DatasetRecord, RunResults
+from miltool.models.small_classes import excess_precision, without_excess
 
 _CHANCE = {"auc": 50, "c_index": 0.5, "spearman": 0}
 _CLEAR = 2.5  # standard errors of a guess
@@ -66,8 +67,7 @@ def excess_of_guessing(results: RunResults, data: DatasetRecord) -> float:
     """How far the average precision of a guess on one fold is above the positives' share."""
     if len(data.tested) < 2:
         return 0.0
-    bags, shares = round(_fold_size(results, data)), _shares(data)
-    return float(np.mean(guessed_precision(np.maximum(shares * bags, 1), bags) - shares))
+    return excess_precision(np.array(data.tested), round(_fold_size(results, data)))
 
 
 def past_the_bias(
@@ -77,19 +77,13 @@ def past_the_bias(
     if name == "spearman" and results.run.ranks_within_folds:
         gain = 1 + 1 / _fold_size(results, data)  # as few ranks are coarse
         return max(min(low, gain * low), -1), min(max(high, gain * high), 1)
-    if name == "average_precision" and (excess := excess_of_guessing(results, data)):
-        lack = 1 - _shares(data).mean()
-        return max(100 - (100 - low) * lack / (lack - excess), 0), high
+    if name == "average_precision" and len(data.tested) > 1:
+        return without_excess(low, np.array(data.tested), round(_fold_size(results, data))), high
     return low, high
 
 
 def _fold_size(results: RunResults, data: DatasetRecord) -> float:
     return float(results.scores["n_test"][results.scores["dataset"] == data.name].mean())
-
-
-def _shares(data: DatasetRecord) -> np.ndarray:
-    """Of the positive class or, with more than two, of each."""
-    return np.array(data.tested[1:] if len(data.tested) == 2 else data.tested) / sum(data.tested)
 
 
 def _variance(metric: Metric, counts: np.ndarray) -> float:

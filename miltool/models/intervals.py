@@ -12,6 +12,7 @@ from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
 from miltool.models.jackknife import overlap
+from miltool.models.small_classes import reach_by_class, without_excess
 from miltool.models.tails import upper_end, with_an_outlier
 
 _RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
@@ -52,7 +53,7 @@ def bootstrap_intervals(
     values = pd.DataFrame([shown(names, evidence) for evidence in repeats]).mean().tolist()
     stretch, outlying = overlap(first, share), with_an_outlier(task, *repeats)
     intervals = {}
-    for name, value, pair in zip(names, values, ends, strict=True):
+    for name, value, pair, centre in zip(names, values, ends, resampled.mean(), strict=True):
         metric = METRICS[name]
         low, high = (metric.clipped(value + stretch * (end - value)) for end in pair)
         counted = winners(first.scores) if metric.counts == "called" else task.strata(first.y)
@@ -64,6 +65,13 @@ def bootstrap_intervals(
         if is_sparse or metric.counts in ("positive", "negative"):  # then at least Wilson's
             least = widened(metric, value, value, value, counts, n_units, worth)
             low, high = min(low, least[0]), max(high, least[1])
+        if name in ("precision", "f1") and _is_sparse(first):
+            below, above = reach_by_class(name, first, worth * n_units / len(units))
+            low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
+        if name == "average_precision" and not np.isnan(low):
+            low = max(low - max(centre - value, 0), 0)  # the resamples' own bias
+            if first.folds is None:  # within folds, the metric itself allows for the excess
+                low = without_excess(low, np.array(counts), len(units))
         low, high = widened(metric, value, low, high, counts, n_units, worth)
         intervals[name] = Interval(value, low, upper_end(name, value, high, outlying, n_units))
     return intervals

@@ -86,6 +86,27 @@ def test_a_class_that_is_never_found_leaves_balanced_accuracy_room_above_chance(
     assert found["balanced_accuracy"].high > 55
 
 
+def test_average_precision_of_many_small_classes_has_chance_in_its_interval():
+    random, y = np.random.default_rng(3), np.arange(100) % 10
+    guesses = (Evidence(y, random.random((100, 10))) for _ in range(5))
+    found = [bootstrap_intervals(CLASSIFICATION, ["average_precision"], one) for one in guesses]
+    assert all(one["average_precision"].low < 10 < one["average_precision"].value for one in found)
+
+
+def test_a_class_that_is_never_called_may_have_any_precision():
+    y = np.arange(300) % 3
+    found = bootstrap_intervals(CLASSIFICATION, ["precision"], Evidence(y, np.eye(3)[y % 2]))
+    assert found["precision"].value == pytest.approx(50)
+    assert found["precision"].high > 50 + 100 / 3
+
+
+def test_f1_without_a_hit_reaches_as_far_as_wilsons_interval_of_the_hits():
+    y = 1 * (np.arange(40) < 16)
+    found = bootstrap_intervals(CLASSIFICATION, ["f1"], Evidence(y, -np.ones(40)))["f1"]
+    most = stats.binomtest(0, 16).proportion_ci(method="wilson").high
+    assert found.high == pytest.approx(200 * most / (1 + most))
+
+
 def test_a_guess_within_small_folds_has_the_share_of_positives_as_its_average_precision():
     random, y, folds = np.random.default_rng(2), np.arange(400) % 2, np.arange(400) // 4
     guesses = (Evidence(y, random.random(400), folds=folds) for _ in range(20))
