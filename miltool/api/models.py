@@ -14,6 +14,7 @@ from sklearn.base import clone
 from miltool.api.heat_maps import HeatMaps
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
+from miltool.core.contract.splits import forget_training_bags
 from miltool.core.destinations import Destination
 from miltool.core.errors import (
     DataError,
@@ -85,6 +86,8 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     dataset = (whole := loaded or as_dataset(data, options)).labelled()
     for name in options.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
+    if options.get("unrelated") and whole._own.holdout is None:
+        warn_idle(f"{flag('unrelated', True)} has no effect, as there is no test set.")
     schema = Schema.of_data(dataset)
     written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
@@ -93,6 +96,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
         trust = vars(Uncertainty.learn(estimator, dataset)) if uncertainty else None
         estimator.fit(dataset.bags, y, **positive)
+    forget_training_bags(estimator)  # a model checks its test bags by its record, and only those
     seen = schema.seen | holdout.remembered(whole)
     labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}

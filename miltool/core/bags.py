@@ -32,7 +32,7 @@ CUT_GROUPS = (
     "this split has bags of one group on both sides, which would make the scores too good. "
     "scikit-learn's splitters do not read Bags.groups; pass cv=miltool.BagFolds(), or take "
     "`train, test = next(miltool.BagFolds(5).split(bags, y))`. If the bags of a group are "
-    "unrelated, set bags.groups = None."
+    "unrelated, set bags.groups = None before you split them."
 )
 
 

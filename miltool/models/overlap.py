@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import IN_SHELL, DataError, flag, listing, notify, warn
+from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import about_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, digests
@@ -116,7 +116,7 @@ def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
         raise DataError(
             "the training bags had groups, such as patients, and the test bags have none, so they "
             f"may be of the same groups, {_EFFECT}. Give them that column, or name one with "
-            f"{flag('group')}. If none is of a training group, {_waiver()}."
+            f"{flag('group')}. If none is of a training group, add {flag('unrelated', True)}."
         )
 
 
@@ -126,12 +126,8 @@ def _ask_about(data: Dataset, shared: NDArray[Any], kind: str = "", place: str =
         raise DataError(
             f"{data.name} shares {names} with the training data, {_EFFECT}. "
             "Leave their bags out; if only the ids are the same, as when two cohorts count from "
-            f"1, give them others or {_waiver()}."
+            f"1, give them others or add {flag('unrelated', True)}."
         )
-
-
-def _waiver() -> str:
-    return f"add {flag('unrelated', True)}" + ("" if IN_SHELL.get() else " to this call")
 
 
 def _named_digests(data: Dataset) -> Hashes:

@@ -140,7 +140,8 @@ class Schema:
             )
         data = without_blanks(data._without_unlabelled())
         data = in_classes(data, self.classes, self.rest) if self.classes else data
-        are_unrelated = bool(given.get("unrelated")) or given.get("group") == NONE
+        is_said = (data._reading | given).get("unrelated") is True
+        are_unrelated = is_said or given.get("group") == NONE
         data = unseen(self.seen, data, are_unrelated)
         refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
         if self.task.is_relative:  # then even scoring takes bags that differ

@@ -23,7 +23,8 @@ def excess_precision(counts: NDArray[np.intp], bags: int) -> float:
 
 def without_excess(precision: float, counts: NDArray[np.intp], bags: int) -> float:
     """Lower an average precision, in per cent, by the part that a guess owes to having few bags."""
-    lack = 1 - _positive_shares(counts).mean()
+    if not (lack := 1 - _positive_shares(counts).mean()):
+        return precision
     left = lack - excess_precision(counts, bags)
     return max(100 - (100 - precision) * lack / left, 0) if left > 0 else 0
 

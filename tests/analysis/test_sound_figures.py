@@ -93,6 +93,12 @@ def test_average_precision_of_many_small_classes_has_chance_in_its_interval():
     assert all(one["average_precision"].low < 10 < one["average_precision"].value for one in found)
 
 
+def test_bags_that_are_all_positive_owe_nothing_of_their_average_precision_to_luck():
+    evidence = Evidence(np.ones(8, int), np.arange(8.0))
+    found = bootstrap_intervals(CLASSIFICATION, ["average_precision"], evidence)
+    assert found["average_precision"].low == pytest.approx(67.6, abs=0.1)
+
+
 def test_a_class_that_is_never_called_may_have_any_precision():
     y = np.arange(300) % 3
     found = bootstrap_intervals(CLASSIFICATION, ["precision"], Evidence(y, np.eye(3)[y % 2]))

@@ -125,10 +125,7 @@ def test_a_coding_that_training_lacked_is_not_guessed_at(positive):
         model.evaluate,
         lambda test: compared("data.csv", test=test, **OPTIONS, **positive),
     ):
-        with (
-            pytest.warns(match="R's coding"),
-            pytest.raises(miltool.MiltoolError, match="no times"),
-        ):
+        with pytest.raises(miltool.MiltoolError, match="R's coding"):
             score(other)
     assert model.evaluate(other, positive=2).metrics["value"].item() > 0.7
 

@@ -83,10 +83,15 @@ def test_a_clinical_sheet_needs_no_option(seed):
     )
 
 
-@pytest.mark.parametrize("option", [{"fold": "part"}, {"holdout": "part=1"}])
-def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option):
-    with pytest.raises(MiltoolError, match=r"the groups 'P0'.*--group none"):
-        auc(saved(ROWS.assign(part=ROWS.index // 4 % 3)), **option)
+@pytest.mark.parametrize(
+    ("option", "cure"),
+    [({"fold": "part"}, {"group": "none"}), ({"holdout": "part=1"}, {"unrelated": True})],
+)
+def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option, cure):
+    cut = saved(ROWS.assign(part=ROWS.index // 4 % 3))
+    with pytest.raises(MiltoolError, match=f"the groups 'P0'.*add --{next(iter(cure))}"):
+        auc(cut, **option)
+    assert auc(cut, **option, **cure) > 80
     assert auc(saved(ROWS.assign(part=ROWS.index // 12 % 3)), **option) < 80
 
 

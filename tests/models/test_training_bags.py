@@ -80,6 +80,18 @@ def test_unrelated_test_bags_leave_the_groups_of_both_sides_as_they_are():
     assert waived.summary().equals(renamed.summary())
 
 
+def test_a_model_predicts_a_training_patients_other_bags_and_scores_them_only_if_told():
+    data = miltool.load_dataset(write_csv("all.csv", BAGS, Y, patient=PATIENTS))
+    is_first = np.arange(40) % 4 < 2
+    model, later = miltool.fit(data.subset(is_first), "minb"), data.subset(~is_first)
+    assert len(model.predict(later)) == 20
+    with pytest.raises(miltool.MiltoolError, match="add `unrelated=True`"):
+        model.evaluate(later)
+    assert model.evaluate(later, unrelated=True).bags == 20
+    told = miltool.load_dataset(write_csv("new.csv", NEW, NEW_Y, "new"), unrelated=True)
+    assert model.evaluate(told).bags == 20
+
+
 def test_a_config_is_told_the_key_and_not_the_flag(cli):
     write_csv("train.csv", BAGS, Y, patient=PATIENTS)
     write_csv("test.csv", NEW, NEW_Y, "new")

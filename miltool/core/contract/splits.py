@@ -24,11 +24,15 @@ _TRAINING_PARTS: dict[int, _TrainingPart] = {}  # by the estimator's id, while t
 
 def note_training_bags(estimator: object, bags: Bags) -> None:
     """Remember which bags of their whole the estimator was last fitted on."""
-    key = id(estimator)
-    _TRAINING_PARTS.pop(key, None)
+    forget_training_bags(estimator)
     if bags.groups is not None:
+        key = id(estimator)
         _TRAINING_PARTS[key] = _TrainingPart(weakref.ref(bags._array), bags._starts, bags.groups)
         weakref.finalize(estimator, _TRAINING_PARTS.pop, key, None)
+
+
+def forget_training_bags(estimator: object) -> None:
+    _TRAINING_PARTS.pop(id(estimator), None)
 
 
 def refuse_cut_groups(estimator: object, bags: Bags) -> None:

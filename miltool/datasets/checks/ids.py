@@ -60,7 +60,8 @@ def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
             f"spell them alike; if they are not, add {flag('nominal', name)}."
         )
     yield from about_missing_groups(dataset)
-    yield from about_cut_groups(dataset)
+    if not (options.design.unrelated and options.design.holdout):
+        yield from about_cut_groups(dataset)
     table = roles.members.table
     if options.roles.group is not None:
         yield from _about_parted_patients(dataset, roles, options.roles.ignore)
@@ -98,13 +99,15 @@ def about_missing_groups(dataset: Dataset) -> Iterator[str]:
 def about_cut_groups(dataset: Dataset) -> Iterator[str]:
     """Hold given folds and held-out bags to the groups. Held-out copies are left out instead."""
     groups, sides, where = dataset.bags.groups, dataset.folds, "in several of the given folds"
+    cure = flag("group", NONE)
     if dataset._own.holdout is not None:
+        cure = flag("unrelated", True)
         groups, sides = dataset._grouping.ids, dataset._own.is_held_out  # type: ignore[assignment]
         where = f"on both sides of {flag('holdout', dataset._own.held_name)}"
     if groups is not None and sides is not None and len(groups) and (cut := _cut(groups, sides)):
         yield (
             f"the groups {cut} have bags {where}, which would make the scores too good. Put each "
-            f"group on one side; if its bags are unrelated, add {flag('group', NONE)}."
+            f"group on one side; if its bags are unrelated, add {cure}."
         )
 
 
