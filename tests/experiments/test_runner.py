@@ -223,7 +223,7 @@ def test_a_test_file_may_spell_its_labels_another_way(run):
 
 def test_a_train_and_test_column_is_not_taken_for_folds(run):
     write_csv("toy.csv", BAGS, Y, split=["train"] * 20 + ["test"] * 10)
-    assert "name it with --test" in run(data="[{path: toy.csv, fold: split}]").stderr
+    assert "name it with `test:`" in run(data="[{path: toy.csv, fold: split}]").stderr
 
 
 def written(folder="results/toy"):
@@ -285,7 +285,7 @@ def test_probabilities_and_instances_are_scored_as_scikit_learn_does(run):
         areas.append(100 * metrics.roc_auc_score(*flat))
     assert table("brier").loc["A", "toy"] == pytest.approx(np.mean(brier), abs=0.000051)
     assert table("instance_auc").loc["A", "toy"] == pytest.approx(np.mean(areas), abs=0.0051)
-    assert "--instance-truth" in run(more="metrics: [instance_auc]").stderr
+    assert "`instance_truth:" in run(more="metrics: [instance_auc]").stderr
 
 
 def test_compare_on_a_numeric_target_and_a_test_file(cli):

@@ -12,6 +12,12 @@ import pytest
 import miltool
 from tests.freeze_release import FIXTURES
 
+WIDEST = dict.fromkeys(
+    ["accuracy", "balanced_accuracy", "auc", "sensitivity", "specificity"], 100
+) | {
+    "c_index": 1,
+    "spearman": 2,
+}
 MODELS = sorted(FIXTURES.rglob("*.model"))
 RESULTS = sorted(path.parent for path in FIXTURES.rglob("run.json"))
 THIRD = FIXTURES / "9ffe6e0"
@@ -101,6 +107,9 @@ def test_the_third_releases_results_give_their_tables(folder, tmp_path):
         if file.name == "differences.csv":  # its p-values had no correction
             then, now = pd.read_csv(file), pd.read_csv(copy)
             assert (now.pop("p") >= then.pop("p")).all()
-            pd.testing.assert_frame_equal(now.drop(columns="outcome"), then.drop(columns="outcome"))
+            widest = then["metric"].map(WIDEST).fillna(float("inf"))  # nor its intervals an end
+            then[["low", "high"]] = then[["low", "high"]].clip(-widest, widest, axis=0)
+            del now["outcome"], then["outcome"]
+            pd.testing.assert_frame_equal(now, then, check_dtype=False)
         else:
             assert copy.read_text() == file.read_text()
