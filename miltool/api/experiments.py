@@ -126,13 +126,14 @@ def run(
         from miltool.experiments.runner import make_plan
 
         name = "experiment.yaml" if isinstance(given, dict) else ""
-        with as_config_keys((*OPTION_NAMES, "test")), repacking() if fresh else nullcontext():
+        with as_config_keys((*OPTION_NAMES, "test")):
             whole = (
                 experiment_from(given, Path(name))
                 if isinstance(given, dict)
                 else load_experiment(given)
             )
-            plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
+            with repacking() if fresh else nullcontext():
+                plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
         return conduct(plan, workers, out, fresh, reuse or whole.reuse, name)
 
 

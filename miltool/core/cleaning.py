@@ -33,7 +33,7 @@ class Cleaner:
         self.usual, self.taming = UsualRange(bags), taming
         bags = self._tamed(bags)
         factors = unit_factors(bags)
-        if taming is None:  # a huge value that stays must not set its feature's unit
+        if taming is None and (factors != 1).any():  # a huge value that stays must not set a unit
             factors[self.usual.exceeded_by(bags).any(axis=0)] = 1
         if rescales and (is_odd := factors != 1).any():
             notify(

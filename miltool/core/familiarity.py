@@ -190,7 +190,8 @@ def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
 def _bag_ranges(bags: _Summaries, scale: Floats) -> tuple[Floats, Floats]:
     """One feature can move by less than marks a single bag, and still turn every prediction. That
     shows as most new bags' being beyond all training bags. A constant's ends are NaN."""
-    ends = widened(np.fmin.reduce(bags.moments), np.fmax.reduce(bags.moments))
+    moments = bags.moments
+    ends = widened(np.fmin.reduce(moments), np.fmax.reduce(moments))
     (least_mean, least_deviation), (most_mean, most_deviation) = (np.split(end, 2) for end in ends)
     margin = _MEANS_MARGIN * (most_mean - least_mean)
     least = np.concatenate([least_mean - margin, least_deviation / _DEVIATIONS_FACTOR])

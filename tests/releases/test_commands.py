@@ -105,11 +105,13 @@ def test_the_third_releases_results_give_their_tables(folder, tmp_path):
     for file in folder.glob("*.csv"):
         copy = tmp_path / "copy" / file.name
         if file.name == "differences.csv":  # its p-values had no correction
-            then, now = pd.read_csv(file), pd.read_csv(copy)
+            then, now = (
+                pd.read_csv(one, dtype={"low": float, "high": float}) for one in (file, copy)
+            )
             assert (now.pop("p") >= then.pop("p")).all()
             widest = then["metric"].map(WIDEST).fillna(float("inf"))  # nor its intervals an end
             then[["low", "high"]] = then[["low", "high"]].clip(-widest, widest, axis=0)
             del now["outcome"], then["outcome"]
-            pd.testing.assert_frame_equal(now, then, check_dtype=False)
+            pd.testing.assert_frame_equal(now, then)
         else:
             assert copy.read_text() == file.read_text()

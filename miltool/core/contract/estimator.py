@@ -102,8 +102,7 @@ class BagEstimator(QuickEstimator):
         """The clean bags that have weight, their labels and weights. A failure changes nothing."""
         for _, candidate in self._candidates():
             candidate._check_settings()
-        bags = as_bags(X)
-        given, sampled_to = bags, bags._sampled_to
+        bags = given = as_bags(X)
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         if not (kept := weights > 0).all():
             bags, labels = bags[kept], labels[kept]
@@ -118,13 +117,13 @@ class BagEstimator(QuickEstimator):
         taming = self._huge_values if self._is_all_ours() else None
         predicts = self.bag_tags().task is not None  # a transformer's vectors keep their units
         keeps_units = any(getattr(part, "_keeps_units", False) for part in self._with_nested())
+        # Neither a member of another method nor a fold of an experiment reaches the user.
+        is_kept = not (_IS_INNER.get() or is_sharing())
         try:
             self.n_features_in_ = bags.n_features
             self.cleaner_ = Cleaner.of(bags, taming, rescales=predicts and not keeps_units)
-            self._sampled_to = sampled_to
-            # Neither a member of another method nor a fold of an experiment is ever saved.
-            is_kept = predicts and not (_IS_INNER.get() or is_sharing())
-            self._familiarity = Familiarity.learn(bags) if is_kept else None
+            self._sampled_to = given._sampled_to
+            self._familiarity = Familiarity.learn(bags) if predicts and is_kept else None
             self.__dict__.pop("feature_names_in_", None)
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
@@ -133,7 +132,7 @@ class BagEstimator(QuickEstimator):
         except BaseException:
             self.__dict__ = before
             raise
-        if not (_IS_INNER.get() or is_sharing()):
+        if is_kept:
             note_training_bags(self, given)
 
     def _check_settings(self) -> None:
