@@ -32,7 +32,7 @@ from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out
 from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
-from miltool.core.metrics import Evidence, shown
+from miltool.core.metrics import Predictions, shown
 from miltool.core.scores import scores_to_proba
 from miltool.core.survival import records
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
@@ -98,7 +98,7 @@ def as_stored(said):
 def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     """By metric, the mean over these lines of the first method."""
     X, y = population(task, has_signal, cuts)
-    each = [shown(task.metrics, Evidence(y, **answers(task, one(X[:, 0])))) for one in lines]
+    each = [shown(task.metrics, Predictions(y, **answers(task, one(X[:, 0])))) for one in lines]
     return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
 
 

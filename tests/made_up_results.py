@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from miltool.core.metrics import METRICS, Evidence, measure
+from miltool.core.metrics import METRICS, Predictions, measure
 from miltool.core.resources import shipped, write_atomically
 from miltool.core.tasks import TASKS
 from miltool.experiments.results import (
@@ -113,7 +113,7 @@ def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
         frames.append(pd.DataFrame({**place, "bag": np.arange(bags).astype(str), **bag}))
         for number in range(1, folds + 1):
             own = fold == number
-            values = measure(names, Evidence(y, scores, proba).repeated(1 * own))
+            values = measure(names, Predictions(y, scores, proba).repeated(1 * own))
             shown = [METRICS[name].scale * value for name, value in values.items()]
             rows.append((method, "d1", 1, number, 4 * own.sum(), own.sum(), *shown))
     run = results_of(frame({"good": [0], "poor": [0]}), task=task, metrics=names[:1]).run

@@ -12,7 +12,7 @@ from miltool.analysis.guessing import p_of_guessing
 from miltool.analysis.predictions import evidence_in
 from miltool.analysis.resampled import FoldScores, fold_difference, holm, scores_by_fold
 from miltool.analysis.table import ScoreTable, cell_means
-from miltool.core.metrics import METRICS, Array, Evidence
+from miltool.core.metrics import METRICS, Array, Predictions
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
 from miltool.models.jackknife import Difference, paired_test, without_each
 
@@ -22,7 +22,7 @@ _ADDED = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the s
 
 
 @dataclass(frozen=True)
-class Duel:
+class PairedTest:
     """A method against the baseline on one data set. The difference is the method's lead."""
 
     method: str
@@ -60,12 +60,12 @@ def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Cont
     return _contrasts(side, side, pairs, alpha)
 
 
-def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[Duel]:
+def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
     duels, sign = [], -1 if table.lower_is_better else 1
     for one in between_methods(table, baseline, alpha):
         ends = sorted([sign * one.low, sign * one.high])
         duels.append(
-            Duel(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
+            PairedTest(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
         )
     return duels
 
@@ -123,7 +123,7 @@ def with_other_folds(records: Iterable[DatasetRecord]) -> list[str]:
     return [one.name for one, first in known if not _are_paired(one, first)]
 
 
-def tests_used(found: Iterable[Duel | Contrast], table: ScoreTable) -> str:
+def tests_used(found: Iterable[PairedTest | Contrast], table: ScoreTable) -> str:
     by_fold = {data.name for data, _, _ in scores_by_fold(table)}
     names = {
         "the corrected resampled t-test"
@@ -159,7 +159,7 @@ class _Side:
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
         self.table, self.results, self.metric = table, results, str(table.metric)
         self.datasets = {data.name: data for data in results.run.datasets}
-        self._left_out: dict[Cell, tuple[Evidence, Array] | None] = {}
+        self._left_out: dict[Cell, tuple[Predictions, Array] | None] = {}
 
     @cached_property
     def values(self) -> dict[Cell, float]:
@@ -182,7 +182,7 @@ class _Side:
         own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
         return own._replace(folds=own.folds[order]) if order and other.design_sha256 else own
 
-    def left_out(self, cell: Cell) -> tuple[Evidence, Array] | None:
+    def left_out(self, cell: Cell) -> tuple[Predictions, Array] | None:
         """The first repeat's evidence, and the jackknife of the mean over the repeats."""
         data = self.datasets[cell[1]]
         if _taken_as(self.table, data)[1]:

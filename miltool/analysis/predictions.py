@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import Evidence
+from miltool.core.metrics import Predictions
 from miltool.core.tasks import Task
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.models.intervals import class_figures, confusion_matrix
@@ -48,13 +48,13 @@ def by_class(results: RunResults) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_CELL, "class", *figures])
 
 
-def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Evidence:
+def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Predictions:
     """From some rows of the predictions. Of more than two classes, those of earlier releases tell
     only which was predicted."""
     groups = None if data.groups is None else bags["group"].to_numpy()
     folds = None if data.held_out else bags["fold"].to_numpy()
     if not data.classes:
-        return Evidence(task.y_in(bags), bags["score"].to_numpy(), groups=groups, folds=folds)
+        return Predictions(task.y_in(bags), bags["score"].to_numpy(), groups=groups, folds=folds)
     y, said = (pd.Index(data.classes).get_indexer(bags[one]) for one in ("label", "prediction"))
     if len(data.classes) == 2:
         scores, chance = bags["score"].to_numpy(), bags["probability"].to_numpy()
@@ -66,4 +66,4 @@ def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Evidence
         )
         scores = np.nan_to_num(scores)
         scores[np.arange(len(y)), said] = np.nextafter(scores.max(axis=1), np.inf)  # as it won ties
-    return Evidence(y, scores, None if np.isnan(proba).any() else proba, groups, folds=folds)
+    return Predictions(y, scores, None if np.isnan(proba).any() else proba, groups, folds=folds)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.destinations import Destination
-from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_idle
+from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_ignored_option
 from miltool.core.inputs import as_rows
 from miltool.core.seals import is_sealed
 from miltool.datasets.catalogue import CATALOGUE
@@ -18,7 +18,7 @@ from miltool.datasets.loading import as_dataset, examined
 from miltool.datasets.options import STUDY_OPTIONS
 from miltool.datasets.sources import files_read, locate
 from miltool.datasets.summary import groups_text
-from miltool.models.storage.marks import is_model_file
+from miltool.models.storage.format_detection import is_model_file
 
 
 def info(data: Any, **options: Any) -> dict[str, Any]:
@@ -102,9 +102,9 @@ def select(
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name in (name for name, value in cuts.items() if value is not None):
         if criterion in CORRELATION_CRITERIA:
-            warn_idle(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
+            warn_ignored_option(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
         elif name in ("sigmas", "threshold") and discretisation not in (None, "sigma"):
-            warn_idle(
+            warn_ignored_option(
                 f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}."
             )
     given = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}

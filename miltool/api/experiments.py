@@ -76,11 +76,11 @@ def compare(
     cv = {key: value for key, value in cv.items() if not isinstance(value, _Default)}
     shown = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
     with _workers(jobs, scheduler) as workers:
-        from miltool.api.conducting import conduct
+        from miltool.api.running import run_experiment
         from miltool.experiments.comparison import plan_comparison
 
         plan = plan_comparison(name or "compare", data, methods, cv, shown, select, test, options)
-        return conduct(plan, workers, out, reuse=reuse, config="compare.yaml")
+        return run_experiment(plan, workers, out, reuse=reuse, config="compare.yaml")
 
 
 def run(
@@ -118,7 +118,7 @@ def run(
         raise ConfigError(f"{both}; give one of them.")
     given = config if isinstance(config, dict) else read_config(config)
     with _workers(jobs, scheduler) as workers:
-        from miltool.api.conducting import conduct
+        from miltool.api.running import run_experiment
         from miltool.datasets.folders.cache import repacking
         from miltool.datasets.options import OPTION_NAMES
         from miltool.experiments.config import experiment_from, load_experiment
@@ -134,7 +134,7 @@ def run(
             )
             with repacking() if fresh else nullcontext():
                 plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
-        return conduct(plan, workers, out, fresh, reuse or whole.reuse, name)
+        return run_experiment(plan, workers, out, fresh, reuse or whole.reuse, name)
 
 
 def _workers(jobs: int | None, scheduler: str | None) -> Workers:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
-from miltool.core.errors import MiltoolError, flag, listing, notify, warn_idle
+from miltool.core.errors import MiltoolError, flag, listing, notify, warn_ignored_option
 from miltool.core.resources import check_writable, kind_of
 from miltool.datasets.options import PLACEHOLDER
 from miltool.models.explaining import Query
@@ -62,7 +62,7 @@ class HeatMaps:
             ("bounds", "geojson"),
         ):
             if getattr(self, name) is not None and not getattr(self, needed):
-                warn_idle(f"{flag(name)} has no effect without {flag(needed)}.")
+                warn_ignored_option(f"{flag(name)} has no effect without {flag(needed)}.")
 
     def __bool__(self) -> bool:
         return bool(self.plot or self.geojson)

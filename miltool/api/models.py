@@ -25,7 +25,7 @@ from miltool.core.errors import (
     notify,
     suggestion,
     warn,
-    warn_idle,
+    warn_ignored_option,
 )
 from miltool.core.familiarity import Mask
 from miltool.core.grids import flow, plain
@@ -87,7 +87,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     for name in options.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
     if options.get("unrelated") and whole._own.holdout is None:
-        warn_idle(f"{flag('unrelated', True)} has no effect, as there is no test set.")
+        warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
     schema = Schema.of_data(dataset)
     written = as_written(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
@@ -320,7 +320,7 @@ class Model:
         tested = self._tested(data, y, options)
         unfamiliar.warn_if_many(tested, self._is_unfamiliar(tested))
         if options.get("subgroup"):
-            warn_idle(f"{flag('subgroup')} has no effect here.")
+            warn_ignored_option(f"{flag('subgroup')} has no effect here.")
         names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
         inputs = chosen_inputs(names, covariates, wanted, tested.bags)
         with (
@@ -410,7 +410,9 @@ class Model:
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanations(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:
-            warn_idle(f"{flag('features')} has no effect, as this method does not score features.")
+            warn_ignored_option(
+                f"{flag('features')} has no effect, as this method does not score features."
+            )
         if maps:
             maps.write(query, by_instance, by, self._score_ranges)
         if vectors_file and vectors is not None:
@@ -527,7 +529,7 @@ class Model:
         new = schema.read(data, options, optional, whole=explained, scored=scoring)
         given_options.check_followed(schema, given, new, scoring)
         if by_position and schema.features:
-            warn_idle(
+            warn_ignored_option(
                 f"{flag('by_position', True)} has no effect, as the model's features have names."
             )
         new = schema.matched(new, by_position, cure=f"add {flag('by_position', True)}")

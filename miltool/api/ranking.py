@@ -14,7 +14,14 @@ from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
 from miltool.api.reports import write_report
 from miltool.core.destinations import Destination
-from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion, warn_idle
+from miltool.core.errors import (
+    DataError,
+    MiltoolError,
+    flag,
+    listing,
+    suggestion,
+    warn_ignored_option,
+)
 from miltool.experiments.folder import write_folder
 from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.reporting import outputs, study
@@ -299,7 +306,7 @@ def rank(
     results = Results([table for own in tables for table in own])
     if not any(isinstance(one, Path) and one.is_file() for one in found):
         for name in (name for name in ("encoding", "decimal") if getattr(options, name)):
-            warn_idle(f"{flag(name)} has no effect here: it is for CSV files.")
+            warn_ignored_option(f"{flag(name)} has no effect here: it is for CSV files.")
     results._inputs = [one for one in found if isinstance(one, Path) and one.is_file()]
     results._baseline, results._alpha = _checked(results._tables, baseline, alpha), alpha
     results._gathering = Gathering.of(len(given), found, tables, results._baseline)

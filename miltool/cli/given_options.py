@@ -8,7 +8,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from miltool.core.errors import warn, warn_idle
+from miltool.core.errors import warn, warn_ignored_option
 
 
 class Unrepeatable(click.Option):
@@ -39,7 +39,7 @@ def check_repeats(command: click.Command, args: list[str]) -> None:
 def warn_if_given(options: Iterable[str], reason: str) -> None:
     for option in options:
         if click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE:
-            warn_idle(f"--{option} has no effect here: {reason}.")
+            warn_ignored_option(f"--{option} has no effect here: {reason}.")
 
 
 def _meaning(option: click.Option, value: Any) -> str:

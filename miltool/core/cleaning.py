@@ -8,7 +8,7 @@ from miltool.core.bags import Bags, Feature, Floats
 from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.core.limits import MAX_CELLS
 from miltool.core.missing import is_missing_number
-from miltool.core.outliers import Taming, UsualRange
+from miltool.core.outliers import OutlierPolicy, UsualRange
 from miltool.core.sharing import shared
 
 NEW_CATEGORY = "(new to the model)"
@@ -24,10 +24,12 @@ class Cleaner:
     """
 
     usual: UsualRange | None = None  # the models of earlier releases lack it
-    taming: Taming | None = None
+    taming: OutlierPolicy | None = None
     factors: Floats | None = None
 
-    def __init__(self, bags: Bags, taming: Taming | None = None, rescales: bool = True) -> None:
+    def __init__(
+        self, bags: Bags, taming: OutlierPolicy | None = None, rescales: bool = True
+    ) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
         self.usual, self.taming = UsualRange(bags), taming
@@ -57,7 +59,7 @@ class Cleaner:
         self.means = np.where(low == high, low, _known_means(encoded))
 
     @staticmethod
-    def of(bags: Bags, taming: Taming | None, rescales: bool = True) -> "Cleaner":
+    def of(bags: Bags, taming: OutlierPolicy | None, rescales: bool = True) -> "Cleaner":
         return shared(
             bags,
             (Cleaner, taming, rescales),

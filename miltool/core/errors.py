@@ -59,7 +59,7 @@ def notify(message: str) -> None:
     warnings.warn(message, Notice, stacklevel=3)
 
 
-def warn_idle(message: str) -> None:
+def warn_ignored_option(message: str) -> None:
     """Of an option that changes nothing. That threatens no figure, so no table notes it."""
     warning = MiltoolWarning(message)
     warning._is_idle = True

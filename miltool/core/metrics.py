@@ -26,7 +26,7 @@ from miltool.core.survival import concordance
 Array = NDArray[Any]
 
 
-class Evidence(NamedTuple):
+class Predictions(NamedTuple):
     """The truth about some bags, and what was said of them.
 
     Scores are `decision_function`'s, or else the predictions. The instances' truth is 1, 0 or
@@ -51,10 +51,10 @@ class Evidence(NamedTuple):
             return self.scores
         return self.proba + 1j * np.nan_to_num(self.scores)
 
-    def of(self, chosen: Array) -> "Evidence":
+    def of(self, chosen: Array) -> "Predictions":
         """About these bags alone, by a mask or by their indices."""
         bags = np.arange(len(self.y))[chosen]
-        some = Evidence(*(None if part is None else part[bags] for part in self[:4]))  # type: ignore[arg-type]
+        some = Predictions(*(None if part is None else part[bags] for part in self[:4]))  # type: ignore[arg-type]
         some = some._replace(folds=None if self.folds is None else self.folds[bags])
         if self.instance_scores is None:
             return some
@@ -68,12 +68,12 @@ class Evidence(NamedTuple):
             return np.arange(len(self.y))
         return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
-    def repeated(self, copies: Array) -> "Evidence":
+    def repeated(self, copies: Array) -> "Predictions":
         """With each bag there so many times."""
         proba = None if self.proba is None else self.proba.repeat(copies, axis=0)
         folds = None if self.folds is None else self.folds.repeat(copies)
         scores = self.scores.repeat(copies, axis=0)
-        drawn = Evidence(self.y.repeat(copies), scores, proba, folds=folds)
+        drawn = Predictions(self.y.repeat(copies), scores, proba, folds=folds)
         if self.instance_scores is None:
             return drawn
         sizes, copies = np.repeat(self.sizes, copies), copies.repeat(self.sizes)
@@ -88,7 +88,7 @@ def fold_codes(sizes: Sequence[int]) -> Array | None:
 
 @dataclass(frozen=True)
 class Metric:
-    """`function` takes the truth and the part of `Evidence` that the metric `reads`.
+    """`function` takes the truth and the part of `Predictions` that the metric `reads`.
 
     Tables show `scale` times its value. A metric that a small fold biases `is_pooled` over all
     folds. One that `ranks` the scores takes the `folds` too. `ends` are its least and greatest
@@ -126,7 +126,7 @@ class Metric:
         return min(max(value, least), self.scale)
 
 
-def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
+def measure(names: Iterable[str], evidence: Predictions) -> dict[str, float]:
     """The named metrics in their own units; NaN where the evidence lacks what one reads."""
     values = {}
     for name in names:
@@ -143,7 +143,7 @@ def measure(names: Iterable[str], evidence: Evidence) -> dict[str, float]:
     return values
 
 
-def shown(names: Iterable[str], evidence: Evidence) -> list[float]:
+def shown(names: Iterable[str], evidence: Predictions) -> list[float]:
     """As `measure`, in the units that tables show."""
     return [METRICS[name].scale * value for name, value in measure(names, evidence).items()]
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Bags, Floats
 from miltool.core.rounding import rounded, widened
 
-Taming = Literal["capped", "taken as unknown"]
+OutlierPolicy = Literal["capped", "taken as unknown"]
 
 _FEWEST_BAGS = 10  # fewer say too little of what is usual
 _REACH, _SHARED_REACH, _MOST_REACH = 100, 1e6, 1e7  # in usual ranges
@@ -54,7 +54,7 @@ class UsualRange:
         lows, highs = bags._extremes
         return (lows < self.floor) | (highs > self.ceiling)
 
-    def tamed(self, bags: Bags, taming: Taming) -> Bags:
+    def tamed(self, bags: Bags, taming: OutlierPolicy) -> Bags:
         """With each huge value one range beyond all others, or else in the middle of them."""
         step = np.where(self.most > self.least, self.most - self.least, 1)
         low, high = self.least - step, self.most + step

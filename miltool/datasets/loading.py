@@ -21,7 +21,7 @@ from miltool.datasets.building import build_dataset
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.readers import read_file
-from miltool.datasets.idle import warn_of_idle_options
+from miltool.datasets.ignored_options import warn_of_ignored_options
 from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, read_options
 from miltool.datasets.outcomes.reading import with_outcome
 from miltool.datasets.pairs import is_pair, training_pair
@@ -179,7 +179,7 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
             if options.expected is None or options.expected.scored:
                 raise
             warn(f"the labels are not used: {error}")
-        warn_of_idle_options(roles, options)
+        warn_of_ignored_options(roles, options)
         questions = checks.questions(dataset, roles, options)
     except DataError as error:
         if isinstance(error, DataUnavailableError) or isinstance(source, pd.DataFrame):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import Evidence, fold_codes, shown
+from miltool.core.metrics import Predictions, fold_codes, shown
 from miltool.experiments.evaluation import Outcome, answers_in
 from miltool.experiments.folds import Split
 from miltool.experiments.problems import Problem
@@ -26,7 +26,7 @@ class Cell(NamedTuple):
         """The test bags, split after split."""
         return np.concatenate([split.test for split in self.splits])
 
-    def evidence(self) -> Evidence:
+    def evidence(self) -> Predictions:
         known = evidence_of(self.problem.tested, self.tested, answers_in(self.outcomes))
         return known._replace(folds=fold_codes([len(split.test) for split in self.splits]))
 
@@ -36,7 +36,7 @@ class Cell(NamedTuple):
             splits, outcomes = zip(*group, strict=True)
             yield Cell(self.problem, splits, outcomes)
 
-    def aligned(self) -> list[Evidence]:
+    def aligned(self) -> list[Predictions]:
         """Each repeat's evidence, in the order of the bags."""
         return [one.evidence().of(np.argsort(one.tested)) for one in self.repeats()]
 

@@ -58,7 +58,7 @@ class _File(BaseModel):
     covariates: Any = None
 
 
-class Contender(NamedTuple):
+class NamedEstimator(NamedTuple):
     record: MethodRecord
     estimator: BagPredictor
 
@@ -75,7 +75,7 @@ class Experiment:
 
     name: str
     sources: list[Source]
-    methods: list[Contender]
+    methods: list[NamedEstimator]
     cv: CrossValidation
     task: Task
     metrics: list[str]
@@ -164,7 +164,7 @@ def chosen_metrics(wanted: Sequence[str], task: Task) -> list[str]:
 
 def contenders(
     listed: Any, task: Task, metric: str, select: Any = None, quoted: Sequence[str] = ()
-) -> list[Contender]:
+) -> list[NamedEstimator]:
     """The methods of a list or mapping of specs, with every sweep spread out."""
     methods = list(_methods(listed, task, metric, select))
     labels = [*(method.record.label for method in methods), *quoted]
@@ -172,7 +172,7 @@ def contenders(
     return methods
 
 
-def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[Contender]:
+def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[NamedEstimator]:
     if not isinstance(listed, dict | list) or not listed:
         raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
     for spec in listed if isinstance(listed, list) else ():
@@ -193,7 +193,7 @@ def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[Cont
                 key, value = settings[numeric[-1] - 1]
                 series = " ".join(word for at, word in enumerate(words) if at != numeric[-1])
                 record.curve = CurvePoint(series=series, parameter=key, value=value)
-            yield Contender(record, aimed_at(build_for_data(filled, where, task), metric))
+            yield NamedEstimator(record, aimed_at(build_for_data(filled, where, task), metric))
 
 
 def label_of(spec: Any) -> str:

@@ -27,7 +27,7 @@ from miltool.models.answers import Answers, answers_of
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
-class Material(NamedTuple):
+class JobData(NamedTuple):
     """All that a worker knows of a data set: neither instance truth nor a test file's labels."""
 
     bags: Bags
@@ -68,7 +68,7 @@ class Outcome(TypedDict, total=False):
 Finished = tuple[str, dict[str, Outcome]]
 
 
-def do_job(material: Material, job: Job) -> Finished:
+def do_job(material: JobData, job: Job) -> Finished:
     """The job's key, and each method's outcome."""
     bags, y, n_classes, held_out = material
     _ = bags.is_finite, bags._extremes  # each bag's own, so found once and inherited by every fold

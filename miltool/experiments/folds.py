@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, flag, warn, warn_idle
+from miltool.core.errors import DataError, flag, warn, warn_ignored_option
 from miltool.core.folds import (
     TrainAndTest,
     balanced_folds,
@@ -42,7 +42,7 @@ def make_splits(
     """
     y, groups, column = data.y, data.bags.groups, data._own.stratify
     if column and (data.folds is not None or cv.splitter != "stratified"):
-        warn_idle(
+        warn_ignored_option(
             f"{flag('stratify')} has no effect on these folds, which are not drawn by a seed."
         )
     if data.folds is not None:

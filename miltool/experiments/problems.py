@@ -13,7 +13,15 @@ import numpy as np
 from miltool.core.bags import Bags
 from miltool.core.cleaning import unit_factors
 from miltool.core.covariates import KnownCovariates
-from miltool.core.errors import DataError, MiltoolWarning, Notice, flag, notify, warn, warn_idle
+from miltool.core.errors import (
+    DataError,
+    MiltoolWarning,
+    Notice,
+    flag,
+    notify,
+    warn,
+    warn_ignored_option,
+)
 from miltool.core.familiarity import Familiarity
 from miltool.core.inputs import as_rows
 from miltool.datasets.dataset import Dataset
@@ -21,7 +29,7 @@ from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import IfPresent
 from miltool.datasets.summary import summary
 from miltool.experiments.config import CrossValidation
-from miltool.experiments.evaluation import Material
+from miltool.experiments.evaluation import JobData
 from miltool.experiments.folds import Split, make_splits
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.sources import Source
@@ -40,9 +48,9 @@ class Problem:
     record: DatasetRecord
 
     @property
-    def material(self) -> Material:
+    def material(self) -> JobData:
         held_out = self.tested.bags if self.record.held_out else None
-        return Material(self.data.bags, self.data.y, len(self.data.classes), held_out)
+        return JobData(self.data.bags, self.data.y, len(self.data.classes), held_out)
 
 
 def prepare(source: Source, cv: CrossValidation) -> Problem:
@@ -57,7 +65,9 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
         try:
             if source.test is None and whole._own.holdout is None:
                 if reading.get("unrelated"):
-                    warn_idle(f"{flag('unrelated', True)} has no effect, as there is no test set.")
+                    warn_ignored_option(
+                        f"{flag('unrelated', True)} has no effect, as there is no test set."
+                    )
                 splits, protocol = make_splits(data, cv, whole)
             else:
                 tested, protocol = _test_set(whole, data, source)
@@ -113,7 +123,9 @@ def _test_set(whole: Dataset, train: Dataset, source: Source) -> tuple[Dataset, 
     if train.folds is not None:
         warn("its fold column is not used, as there is a test set.")
     if train._own.stratify is not None:
-        warn_idle(f"{flag('stratify')} has no effect, as there is a test set and no folds.")
+        warn_ignored_option(
+            f"{flag('stratify')} has no effect, as there is a test set and no folds."
+        )
     if whole._own.holdout is None:
         return _test_bags(train, source), "fixed test file"
     if source.test is not None:

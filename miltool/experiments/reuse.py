@@ -9,7 +9,7 @@ from miltool.experiments.problems import Problem
 from miltool.specs.plugins import plugins_behind
 
 
-class Shelves:
+class FoldCache:
     """A run's view of the store. Without one it loads and saves nothing.
 
     A plain method's folds are always reused. Any other holds the user's `own` code, which may have

@@ -11,11 +11,11 @@ from miltool.core.metrics import METRICS, OF_INSTANCES
 from miltool.datasets import catalogue
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
-from miltool.experiments.config import Contender, Experiment
+from miltool.experiments.config import Experiment, NamedEstimator
 from miltool.experiments.evaluation import Finished, Job, Outcome
 from miltool.experiments.problems import Problem, prepare
 from miltool.experiments.results import DatasetRecord, MethodRecord
-from miltool.experiments.reuse import Shelves
+from miltool.experiments.reuse import FoldCache
 from miltool.experiments.same_bags import mark_same_bags
 from miltool.specs.building import aimed_at, warn_of_plain_learner
 from miltool.specs.registry import WRAPPERS
@@ -42,7 +42,7 @@ class Plan:
         label += " alone" * any(method.record.label == label for method in methods)
         estimator = WRAPPERS["covariates"].load(self.experiment.task.name)()
         record = MethodRecord(label=label, spec={"type": "covariates"})
-        baseline = Contender(record, aimed_at(estimator, self.experiment.metrics[0]))
+        baseline = NamedEstimator(record, aimed_at(estimator, self.experiment.metrics[0]))
         return self.with_settings(methods=[*methods, baseline], baseline=label)
 
 
@@ -93,7 +93,7 @@ def compute(
                 problem.data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
             except DataError as error:
                 raise DataError(f"{problem.record.name}: {error}") from None
-    shelves = Shelves(store, plan.experiment, plan.problems, fresh)
+    shelves = FoldCache(store, plan.experiment, plan.problems, fresh)
     outcomes, jobs = _stored_and_pending(plan, shelves)
     yield from outcomes.items()
     if not jobs:
@@ -113,7 +113,7 @@ def compute(
 
 
 def _stored_and_pending(
-    plan: Plan, shelves: Shelves
+    plan: Plan, shelves: FoldCache
 ) -> tuple[dict[str, dict[str, Outcome]], list[Job]]:
     read = {METRICS[name].reads for name in plan.experiment.metrics}
     methods = {one.key: one.estimator for one in plan.experiment.methods}

@@ -7,14 +7,14 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import MiltoolError
-from miltool.core.metrics import Evidence
+from miltool.core.metrics import Predictions
 from miltool.datasets.dataset import Dataset
 
 _NEVER = -1e300  # the score of a class that the training bags lack
 
 
 class Answers(TypedDict, total=False):
-    """As the parts of `Evidence` with these names."""
+    """As the parts of `Predictions` with these names."""
 
     scores: Floats
     proba: Floats
@@ -49,10 +49,10 @@ def answers_of(
     return answers
 
 
-def evidence_of(data: Dataset, tested: Any, answers: Answers) -> Evidence:
+def evidence_of(data: Dataset, tested: Any, answers: Answers) -> Predictions:
     """The answers beside the truth. `tested` picks the bags that they are about."""
     groups = None if data.bags.groups is None else data.bags.groups[tested]
-    evidence = Evidence(data.y[tested], answers["scores"], answers.get("proba"), groups)
+    evidence = Predictions(data.y[tested], answers["scores"], answers.get("proba"), groups)
     if data.instance_truth is None or "instance_scores" not in answers:
         return evidence
     return evidence._replace(

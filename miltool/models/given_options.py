@@ -8,7 +8,7 @@ from miltool.core.errors import (
     listing,
     suggestion,
     warn,
-    warn_idle,
+    warn_ignored_option,
 )
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
@@ -84,7 +84,7 @@ def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool)
         is_wanted = given.get("keep") or given.get("holdout") or schema.covariates.names
         may_be_kept = option == "labels" and is_wanted
         if option in given and option not in missing and not may_be_kept:
-            warn_idle(f"{flag(option)} has no effect here.")
+            warn_ignored_option(f"{flag(option)} has no effect here.")
 
 
 def _for_fit(option: str, fact: str) -> MiltoolError:

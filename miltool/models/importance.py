@@ -10,7 +10,7 @@ import pandas as pd
 from miltool.core import limits
 from miltool.core.bags import Bags, Ints
 from miltool.core.errors import DataError, MiltoolError, flag, suggestion, warn
-from miltool.core.metrics import METRICS, Evidence, shown
+from miltool.core.metrics import METRICS, Predictions, shown
 from miltool.core.sharing import sharing
 from miltool.datasets.dataset import Dataset
 from miltool.models.answers import answers_of, evidence_of
@@ -18,7 +18,7 @@ from miltool.models.jackknife import standard_error, t_test, without_each
 from miltool.models.tails import skew_allowance
 
 _PARTS = 30  # of the bags, for the jackknife
-_Trials = Iterator[tuple[str, list[Evidence]]]  # by name, what each permutation leads to
+_Trials = Iterator[tuple[str, list[Predictions]]]  # by name, what each permutation leads to
 
 
 def chosen_inputs(
@@ -138,13 +138,13 @@ def _permuted(bags: Bags, column: int, donors: list[Ints]) -> Bags:
     return Bags(instances, np.tile(bags.sizes, len(donors)), bags.features, covariates=covariates)
 
 
-def _evidence(estimator: Any, data: Dataset, bags: Bags, copies: int) -> list[Evidence]:
+def _evidence(estimator: Any, data: Dataset, bags: Bags, copies: int) -> list[Predictions]:
     answers: Any = answers_of(estimator, bags, data.classes)
     parts: Any = zip(*(np.split(one, copies) for one in answers.values()), strict=True)
     return [evidence_of(data, slice(None), dict(zip(answers, one, strict=True))) for one in parts]  # type: ignore[arg-type]
 
 
-def _figures(metric: str, copies: Sequence[Evidence]) -> Any:
+def _figures(metric: str, copies: Sequence[Predictions]) -> Any:
     """The metric on all bags and then without each part of them, as means over the copies."""
     each = [[*shown([metric], one), *without_each([metric], one, _PARTS)[:, 0]] for one in copies]
     return np.mean(each, axis=0)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import METRICS, Evidence, shown
+from miltool.core.metrics import METRICS, Predictions, shown
 from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
@@ -28,7 +28,7 @@ class Interval(NamedTuple):
 
 
 def bootstrap_intervals(
-    task: Task, names: Sequence[str], *repeats: Evidence, share: float = 1
+    task: Task, names: Sequence[str], *repeats: Predictions, share: float = 1
 ) -> dict[str, Interval]:
     """Percentile intervals, from resampling the bags, or whole groups if there are any.
 
@@ -40,7 +40,7 @@ def bootstrap_intervals(
     first, units = repeats[0], repeats[0].units()
     n_units, random = units.max() + 1, np.random.default_rng(0)
 
-    def resample(evidence: Evidence) -> list[float]:
+    def resample(evidence: Predictions) -> list[float]:
         draws = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
         return shown(names, evidence.repeated(draws[units]))
 
@@ -77,13 +77,13 @@ def bootstrap_intervals(
     return intervals
 
 
-def _is_sparse(evidence: Evidence) -> bool:
+def _is_sparse(evidence: Predictions) -> bool:
     """Whether hardly a bag of some class is classed rightly, which resampling cannot make up."""
     right = np.bincount(evidence.y, winners(evidence.scores) == evidence.y)
     return bool(right[np.unique(evidence.y)].min() < _FEW_RIGHT)
 
 
-def _share_compared(name: str, evidence: Evidence) -> float:
+def _share_compared(name: str, evidence: Predictions) -> float:
     """Of the bags, in the folds that give the metric. A fold's first bag has none to be set
     against, so it does not count."""
     folds: Any = evidence.folds

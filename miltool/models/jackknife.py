@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from miltool.core.metrics import METRICS, Array, Evidence, shown
+from miltool.core.metrics import METRICS, Array, Predictions, shown
 from miltool.core.scores import winners
 
 _MOST_PARTS, _FEWER_PARTS, _MANY_BAGS = 1000, 200, 10_000
@@ -26,7 +26,7 @@ class Difference(NamedTuple):
     p: float
 
 
-def without_each(names: Sequence[str], evidence: Evidence, most: int = _MOST_PARTS) -> Array:
+def without_each(names: Sequence[str], evidence: Predictions, most: int = _MOST_PARTS) -> Array:
     """Shape (n_parts, n_names): the metrics less each unit; past `most` units, less a few."""
     units = evidence.units()
     most = most if len(units) <= _MANY_BAGS else min(most, _FEWER_PARTS)
@@ -34,7 +34,7 @@ def without_each(names: Sequence[str], evidence: Evidence, most: int = _MOST_PAR
     return without_parts(names, evidence, parts)
 
 
-def without_parts(names: Sequence[str], evidence: Evidence, parts: Array) -> Array:
+def without_parts(names: Sequence[str], evidence: Predictions, parts: Array) -> Array:
     """The same, where `parts` has each bag's part, counted from 0."""
     if not parts.any():
         return np.full((1, len(names)), np.nan)
@@ -43,7 +43,7 @@ def without_parts(names: Sequence[str], evidence: Evidence, parts: Array) -> Arr
     )
 
 
-def overlap(evidence: Evidence, share: float = 1) -> float:
+def overlap(evidence: Predictions, share: float = 1) -> float:
     """How many times its standard error grows if each bag also trained the other folds' models, as
     in Nadeau and Bengio's correction. The evidence is about this `share` of all the bags."""
     return 1.0 if evidence.folds is None else math.sqrt(1 + share)
@@ -67,14 +67,14 @@ def t_test(
 
 
 def paired_test(
-    name: str, difference: float, gaps: Array, first: Evidence, second: Evidence, alpha: float
+    name: str, difference: float, gaps: Array, first: Predictions, second: Predictions, alpha: float
 ) -> Difference:
     """`gaps` are the metric's differences between two methods in the values of `without_each`."""
     error, floor = float(standard_error(gaps)) * overlap(first), _least_p(name, first, second)
     return t_test(difference, error, len(gaps) - 1, alpha, floor)
 
 
-def _least_p(name: str, first: Evidence, second: Evidence) -> float:
+def _least_p(name: str, first: Predictions, second: Predictions) -> float:
     """Two methods that class only four bags differently cannot be told apart, even if one is
     right on all four: that is the sign test's p-value, which the t-test would go under."""
     metric = METRICS[name]

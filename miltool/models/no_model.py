@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from miltool.core.errors import listing
-from miltool.core.metrics import METRICS, Array, Evidence, shown
+from miltool.core.metrics import METRICS, Array, Predictions, shown
 from miltool.core.tasks import Task
 
 _RIVALS = {
@@ -33,7 +33,7 @@ def no_model_figures(task: Task, y: Array, usual: float | Array | None) -> dict[
     if usual is not None and task.has_classes:
         figures["accuracy"] = 100 * float(np.mean(y == usual))
     elif usual is not None and "rmse" in task.metrics:
-        (figures["rmse"],) = shown(["rmse"], Evidence(y, np.broadcast_to(usual, len(y))))
+        (figures["rmse"],) = shown(["rmse"], Predictions(y, np.broadcast_to(usual, len(y))))
     return figures
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.metrics import Evidence, guessed_precision
+from miltool.core.metrics import Predictions, guessed_precision
 from miltool.core.scores import winners
 from miltool.models.ceiling import wilson
 
@@ -29,7 +29,7 @@ def without_excess(precision: float, counts: NDArray[np.intp], bags: int) -> flo
     return max(100 - (100 - precision) * lack / left, 0) if left > 0 else 0
 
 
-def reach_by_class(name: str, evidence: Evidence, worth: float) -> tuple[float, float]:
+def reach_by_class(name: str, evidence: Predictions, worth: float) -> tuple[float, float]:
     """Give how far "precision" or "f1" may be off, below and above, in per cent.
 
     That goes by each class's own Wilson interval. A bag is `worth` so much of an independent one.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from miltool.core.metrics import METRICS, Array, Evidence, shown
+from miltool.core.metrics import METRICS, Array, Predictions, shown
 from miltool.core.tasks import Task
 from miltool.models.intervals import Interval, bootstrap_intervals
 from miltool.models.jackknife import standard_error, without_each
@@ -44,7 +44,7 @@ class Shortfall(NamedTuple):
 
 
 def by_subgroup(
-    task: Task, names: Sequence[str], levels: dict[Level, Array], *repeats: Evidence
+    task: Task, names: Sequence[str], levels: dict[Level, Array], *repeats: Predictions
 ) -> tuple[list[SubgroupFigure], list[Shortfall]]:
     """`levels` has each subgroup's mask. The `repeats` are as for `bootstrap_intervals`."""
     figures: list[SubgroupFigure] = []
@@ -72,8 +72,8 @@ def warning_of(level: Level, evidence: str) -> str:
 
 def _worse(
     task: Task,
-    own: list[Evidence],
-    others: list[Evidence],
+    own: list[Predictions],
+    others: list[Predictions],
     known: dict[str, Interval],
     chance: float,
     share: float,

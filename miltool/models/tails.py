@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from miltool.core.metrics import Array, Evidence, shown
+from miltool.core.metrics import Array, Predictions, shown
 from miltool.core.tasks import Task
 
 _OF_ERRORS = ("rmse", "mae")
@@ -17,7 +17,7 @@ _OF_ERRORS = ("rmse", "mae")
 _REACH_BY_SKEWNESS, _REACH_OF_ONE_BAG = 5, 30
 
 
-def with_an_outlier(task: Task, *repeats: Evidence) -> dict[str, float]:
+def with_an_outlier(task: Task, *repeats: Predictions) -> dict[str, float]:
     """What the means of a target's errors would be with one more bag, far out in the tail."""
     if not (names := [name for name in task.metrics if name in _OF_ERRORS]):
         return {}
@@ -42,13 +42,13 @@ def skew_allowance(name: str, y: Array) -> float:
     return 1 + _skewness(y) / math.sqrt(len(y)) if name in _OF_ERRORS else 1.0
 
 
-def _extended(evidence: Evidence) -> Evidence:
+def _extended(evidence: Predictions) -> Predictions:
     """The new bag lies the further out, the more skewed the bags are and the fewer."""
     y, errors = evidence.y, evidence.y - evidence.scores
     skewness, units = max(_skewness(y), _skewness(errors)), len(np.unique(evidence.units()))
     reach = 1 + min(_REACH_BY_SKEWNESS * skewness**2, _REACH_OF_ONE_BAG / np.sqrt(units))
     error, copies = reach * np.abs(errors).max(), round(len(y) / units)
-    return Evidence(np.r_[errors, [error] * copies], np.zeros(len(y) + copies))
+    return Predictions(np.r_[errors, [error] * copies], np.zeros(len(y) + copies))
 
 
 def _skewness(values: Array) -> float:

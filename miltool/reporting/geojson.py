@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from miltool.core.errors import DataError, flag, listing, notify, warn_idle
+from miltool.core.errors import DataError, flag, listing, notify, warn_ignored_option
 from miltool.datasets.folders.geometry import PIXELS
 from miltool.reporting.colours import Colours
 from miltool.reporting.tiles import Slide
@@ -17,7 +17,9 @@ def pixel_sizes(slides: list[Slide], given: float | None) -> list[float]:
     """Give each slide's width of a pixel, in the unit of its coordinates, or ask for it."""
     sizes = [_pixel_size(slide, given) for slide in slides]
     if given and (names := listing((s.name for s in slides if s.geometry.unit == PIXELS), 3)):
-        warn_idle(f"{flag('pixel_size')} has no effect on {names}, whose coordinates are pixels.")
+        warn_ignored_option(
+            f"{flag('pixel_size')} has no effect on {names}, whose coordinates are pixels."
+        )
     if not given and not all(slide.geometry.unit for slide in slides):
         notify(f"Took the whole coordinates for pixels; for another unit add {flag('pixel_size')}.")
     return sizes

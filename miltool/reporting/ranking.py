@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.conclusions import Conclusion, judge_conclusions
-from miltool.analysis.differences import Contrast, Duel, against_baseline, between_datasets
+from miltool.analysis.differences import Contrast, PairedTest, against_baseline, between_datasets
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import Pair, RankTests, Statistic
 from miltool.analysis.summary import is_alone
@@ -140,7 +140,7 @@ def _record(tests: RankTests) -> dict[str, Any]:
     }
     if (baseline := verdicts.fold_baseline(tests)) is not None:
         duels = against_baseline(table, baseline, tests.alpha)
-        record |= {"baseline": baseline, "t_tests": _frame(Duel, duels)}
+        record |= {"baseline": baseline, "t_tests": _frame(PairedTest, duels)}
     if twins := between_datasets(table, tests.alpha):
         record["differences"] = pd.DataFrame(twins)
     if comparison := compare_with_published(table):

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from miltool.analysis.differences import Duel, against_baseline, tests_used
+from miltool.analysis.differences import PairedTest, against_baseline, tests_used
 from miltool.analysis.notes import MOST_NAMED, some
 from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
 from miltool.analysis.table import ABSENT
@@ -84,7 +84,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         )
         return [Paragraph(f"No t-test against {baseline}: {why}.")] if tests.baseline else []
 
-    by_method: dict[str, dict[str, Duel]] = {}
+    by_method: dict[str, dict[str, PairedTest]] = {}
     for duel in duels:
         by_method.setdefault(duel.method, {})[duel.dataset] = duel
     datasets = list(table.values.columns)
@@ -167,6 +167,6 @@ def _victories(beaten: dict[str, list[str]]) -> str:
     return "; ".join(clauses[:MOST_NAMED]) + rest
 
 
-def _duel(duel: Duel, decimals: int) -> str:
+def _duel(duel: PairedTest, decimals: int) -> str:
     lead = figure(duel.difference, decimals, sign="+")
     return lead if duel.outcome == "tie" else f"{lead} {duel.outcome}"

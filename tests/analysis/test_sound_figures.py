@@ -13,7 +13,7 @@ import miltool
 from miltool.analysis.guessing import past_the_bias
 from miltool.analysis.resampled import behind_the_best, fold_intervals, holm
 from miltool.analysis.table import ScoreTable
-from miltool.core.metrics import Evidence, measure
+from miltool.core.metrics import Predictions, measure
 from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
@@ -49,14 +49,14 @@ def said(results):
 )
 def test_moving_one_folds_scores_moves_no_metric_of_ranks(name, y):
     scores, folds = np.ravel(NOISE)[:40], np.arange(40) % 8
-    moved = Evidence(y, scores * (1 + folds) + 10 * folds, folds=folds)
+    moved = Predictions(y, scores * (1 + folds) + 10 * folds, folds=folds)
     assert measure([name], moved) == pytest.approx(measure([name], moved._replace(scores=scores)))
     assert np.isnan(measure([name], moved._replace(folds=np.arange(40)))[name])
 
 
 def test_nor_that_of_the_instances():
     truth, scores = np.array([0.0, 1] * 4), np.array([0, 1, 2, 3, 10, 11, 12, 13.0])
-    known = Evidence(np.ones(4), np.ones(4), None, None, truth, scores, np.full(4, 2))
+    known = Predictions(np.ones(4), np.ones(4), None, None, truth, scores, np.full(4, 2))
     assert measure(["instance_auc"], known._replace(folds=np.array([0, 0, 1, 1]))) == {
         "instance_auc": 0.75
     }
@@ -75,47 +75,49 @@ def test_the_c_index_counts_the_pairs_within_folds(bags):
 
 def test_a_subgroup_with_one_pair_in_a_fold_is_as_unsure_as_one_pair():
     y, folds = np.arange(14) % 2, np.r_[0, np.arange(13)]
-    found = bootstrap_intervals(CLASSIFICATION, ["auc"], Evidence(y, -1.0 * y, folds=folds))["auc"]
+    found = bootstrap_intervals(CLASSIFICATION, ["auc"], Predictions(y, -1.0 * y, folds=folds))[
+        "auc"
+    ]
     assert found.value == 0
     assert found.high > 75
 
 
 def test_a_class_that_is_never_found_leaves_balanced_accuracy_room_above_chance():
     y, scores = np.arange(40) % 2, np.r_[1, -np.ones(39)]
-    found = bootstrap_intervals(CLASSIFICATION, ["balanced_accuracy"], Evidence(y, scores))
+    found = bootstrap_intervals(CLASSIFICATION, ["balanced_accuracy"], Predictions(y, scores))
     assert found["balanced_accuracy"].high > 55
 
 
 def test_average_precision_of_many_small_classes_has_chance_in_its_interval():
     random, y = np.random.default_rng(3), np.arange(100) % 10
-    guesses = (Evidence(y, random.random((100, 10))) for _ in range(5))
+    guesses = (Predictions(y, random.random((100, 10))) for _ in range(5))
     found = [bootstrap_intervals(CLASSIFICATION, ["average_precision"], one) for one in guesses]
     assert all(one["average_precision"].low < 10 < one["average_precision"].value for one in found)
 
 
 def test_bags_that_are_all_positive_owe_nothing_of_their_average_precision_to_luck():
-    evidence = Evidence(np.ones(8, int), np.arange(8.0))
+    evidence = Predictions(np.ones(8, int), np.arange(8.0))
     found = bootstrap_intervals(CLASSIFICATION, ["average_precision"], evidence)
     assert found["average_precision"].low == pytest.approx(67.6, abs=0.1)
 
 
 def test_a_class_that_is_never_called_may_have_any_precision():
     y = np.arange(300) % 3
-    found = bootstrap_intervals(CLASSIFICATION, ["precision"], Evidence(y, np.eye(3)[y % 2]))
+    found = bootstrap_intervals(CLASSIFICATION, ["precision"], Predictions(y, np.eye(3)[y % 2]))
     assert found["precision"].value == pytest.approx(50)
     assert found["precision"].high > 50 + 100 / 3
 
 
 def test_f1_without_a_hit_reaches_as_far_as_wilsons_interval_of_the_hits():
     y = 1 * (np.arange(40) < 16)
-    found = bootstrap_intervals(CLASSIFICATION, ["f1"], Evidence(y, -np.ones(40)))["f1"]
+    found = bootstrap_intervals(CLASSIFICATION, ["f1"], Predictions(y, -np.ones(40)))["f1"]
     most = stats.binomtest(0, 16).proportion_ci(method="wilson").high
     assert found.high == pytest.approx(200 * most / (1 + most))
 
 
 def test_a_guess_within_small_folds_has_the_share_of_positives_as_its_average_precision():
     random, y, folds = np.random.default_rng(2), np.arange(400) % 2, np.arange(400) // 4
-    guesses = (Evidence(y, random.random(400), folds=folds) for _ in range(20))
+    guesses = (Predictions(y, random.random(400), folds=folds) for _ in range(20))
     found = [measure(["average_precision"], one)["average_precision"] for one in guesses]
     assert np.mean(found) == pytest.approx(0.5, abs=0.03)
 
@@ -233,7 +235,9 @@ def test_rmse_is_pooled_and_its_spread_is_called_that_of_the_repeats():
 def test_the_interval_of_rmse_allows_for_the_tail_that_forty_bags_miss():
     samples = np.random.default_rng(3).lognormal(size=(60, 40))
     mean, truth = np.full(40, np.exp(0.5)), np.sqrt(np.e**2 - np.e)
-    found = [bootstrap_intervals(REGRESSION, ["rmse"], Evidence(y, mean))["rmse"] for y in samples]
+    found = [
+        bootstrap_intervals(REGRESSION, ["rmse"], Predictions(y, mean))["rmse"] for y in samples
+    ]
     assert np.mean([one.low <= truth <= one.high for one in found]) > 0.85
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import miltool
-from miltool.core.metrics import METRICS, Evidence
+from miltool.core.metrics import METRICS, Predictions
 from miltool.core.tasks import CLASSIFICATION
 from miltool.models.intervals import bootstrap_intervals
 from tests.synthetic import planted_bags
@@ -14,7 +14,7 @@ Y = np.arange(40) % 2
 
 def accuracy(mistakes, **more):
     scores = np.where(np.arange(40) < mistakes, -1, 1) * (Y - 0.5)
-    return bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(Y, scores, **more))[
+    return bootstrap_intervals(CLASSIFICATION, ["accuracy"], Predictions(Y, scores, **more))[
         "accuracy"
     ]
 
@@ -34,7 +34,7 @@ def test_a_flawless_result_is_only_as_sure_as_its_groups_are_many():
 def test_a_rare_class_leaves_a_flawless_auc_unsure():
     rare = (np.arange(40) < 3).astype(int)
     even, uneven = (
-        bootstrap_intervals(CLASSIFICATION, ["auc"], Evidence(y, y - 0.5))["auc"].low
+        bootstrap_intervals(CLASSIFICATION, ["auc"], Predictions(y, y - 0.5))["auc"].low
         for y in (Y, rare)
     )
     assert uneven < 80 < even
@@ -52,7 +52,7 @@ def test_no_interval_of_classes_is_a_point(scores):
     found = bootstrap_intervals(
         CLASSIFICATION,
         [*CLASSIFICATION.metrics, "instance_auc"],
-        Evidence(Y, scores, proba, **instances),
+        Predictions(Y, scores, proba, **instances),
     )
     if not (scores > 0).any():
         assert np.isnan(found.pop("precision")).all()
@@ -76,6 +76,6 @@ def test_flawless_folds_are_as_sure_as_their_bags_however_often_repeated(tmp_pat
 )
 def test_a_flawless_share_has_wilsons_interval_on_the_bags_that_it_counts(name, bags):
     y = 1 * (np.arange(40) < 4)
-    found = bootstrap_intervals(CLASSIFICATION, [name], Evidence(y, y - 0.5))[name]
+    found = bootstrap_intervals(CLASSIFICATION, [name], Predictions(y, y - 0.5))[name]
     low = stats.binomtest(bags, bags).proportion_ci(method="wilson").low
     assert found == pytest.approx((100, 100 * low, 100))

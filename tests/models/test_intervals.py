@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics
 
-from miltool.core.metrics import Evidence
+from miltool.core.metrics import Predictions
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals, confusion_matrix
 
@@ -16,23 +16,23 @@ def test_intervals_agree_with_scipys_bootstrap():
     def mae(y, predicted, axis):
         return np.abs(y - predicted).mean(axis)
 
-    ours = bootstrap_intervals(REGRESSION, ["mae"], Evidence(Y, SCORES))["mae"]
+    ours = bootstrap_intervals(REGRESSION, ["mae"], Predictions(Y, SCORES))["mae"]
     theirs = stats.bootstrap((Y, SCORES), mae, paired=True, method="percentile", rng=0)
     assert ours.value == pytest.approx(metrics.mean_absolute_error(Y, SCORES))
     assert ours[1:] == pytest.approx(theirs.confidence_interval, abs=0.007)
 
 
 def test_copies_within_a_group_do_not_narrow_the_interval():
-    plain = bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(Y, SCORES))
+    plain = bootstrap_intervals(CLASSIFICATION, ["accuracy"], Predictions(Y, SCORES))
     copied = Y.repeat(4), SCORES.repeat(4)
     assert (
         bootstrap_intervals(
-            CLASSIFICATION, ["accuracy"], Evidence(*copied, groups=np.arange(300).repeat(4))
+            CLASSIFICATION, ["accuracy"], Predictions(*copied, groups=np.arange(300).repeat(4))
         )
         == plain
     )
     assert (
-        bootstrap_intervals(CLASSIFICATION, ["accuracy"], Evidence(*copied))["accuracy"].low
+        bootstrap_intervals(CLASSIFICATION, ["accuracy"], Predictions(*copied))["accuracy"].low
         > plain["accuracy"].low + 1
     )
 
@@ -40,7 +40,9 @@ def test_copies_within_a_group_do_not_narrow_the_interval():
 def test_instances_are_drawn_with_their_bags():
     instances = {"instance_truth": Y.repeat(2) * 1.0, "instance_scores": SCORES.repeat(2)}
     both = bootstrap_intervals(
-        CLASSIFICATION, ["auc", "instance_auc"], Evidence(Y, SCORES, sizes=[2] * 300, **instances)
+        CLASSIFICATION,
+        ["auc", "instance_auc"],
+        Predictions(Y, SCORES, sizes=[2] * 300, **instances),
     )
     assert both["auc"].value == pytest.approx(100 * metrics.roc_auc_score(Y, SCORES))
     assert both["instance_auc"] == pytest.approx(both["auc"])
@@ -48,7 +50,7 @@ def test_instances_are_drawn_with_their_bags():
 
 def test_what_the_data_cannot_give_is_nan():
     found = bootstrap_intervals(
-        CLASSIFICATION, ["accuracy", "brier"], Evidence(Y, SCORES, groups=np.zeros(300))
+        CLASSIFICATION, ["accuracy", "brier"], Predictions(Y, SCORES, groups=np.zeros(300))
     )
     assert np.isnan(found["brier"]).all()
     assert np.isnan(found["accuracy"]).tolist() == [False, True, True]

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import blaming
 from miltool.core.folds import inner_folds
-from miltool.core.metrics import METRICS, Evidence, Metric, fold_codes, measure
+from miltool.core.metrics import METRICS, Metric, Predictions, fold_codes, measure
 from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
@@ -47,7 +47,7 @@ def best_of(
     task = candidates[0][1]._task
     metric = METRICS[metric_name or task.tuned_by]
     folds = inner_folds(task, y, bags.groups, n_folds)
-    answers: list[list[Evidence]] = [[] for _ in candidates]
+    answers: list[list[Predictions]] = [[] for _ in candidates]
     for train, test in folds:
         seen, unseen = bags[train], bags[test]
         with sharing(len(candidates) <= _MAX_SHARING):
@@ -57,18 +57,18 @@ def best_of(
                     scores = model._ask(model._all_scores, unseen)
                     needs_proba = metric.reads == "proba" or (metric.ranks and scores.ndim > 1)
                     proba = model._ask(model._all_proba, unseen) if needs_proba else None
-                    own.append(Evidence(y[test], scores, proba))
+                    own.append(Predictions(y[test], scores, proba))
     quality = np.array([_quality(metric, own) for own in answers])
     return candidates[np.isclose(quality, quality.max(), rtol=1e-12, atol=0).argmax()]
 
 
-def _quality(metric: Metric, folds: list[Evidence]) -> float:
+def _quality(metric: Metric, folds: list[Predictions]) -> float:
     """Over the inner folds; higher is better."""
     if any(np.isnan(getattr(fold, metric.reads)).any() for fold in folds):
         return -np.inf  # or it would pass for a fold without an AUC
     if metric.is_pooled:
         y, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
         codes = fold_codes(list(map(len, y)))
-        folds = [Evidence(np.concatenate(y), np.concatenate(scores), folds=codes)]
+        folds = [Predictions(np.concatenate(y), np.concatenate(scores), folds=codes)]
     value = float(np.nansum([measure([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

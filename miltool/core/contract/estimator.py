@@ -21,7 +21,7 @@ from miltool.core.familiarity import Familiarity
 from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags, has_telling_names
 from miltool.core.labels import bag_labels, unit_mean_weights
-from miltool.core.outliers import Taming
+from miltool.core.outliers import OutlierPolicy
 from miltool.core.params import QuickEstimator, check_params
 from miltool.core.resources import versions_of
 from miltool.core.sharing import is_sharing, sharing
@@ -46,7 +46,7 @@ class BagEstimator(QuickEstimator):
     _streams: ClassVar[bool] = False
     _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
     _libraries: ClassVar[tuple[str, ...]] = ()  # the optional ones that it runs on
-    _huge_values: Taming | None = "capped"  # a rare class may well hang on them
+    _huge_values: OutlierPolicy | None = "capped"  # a rare class may well hang on them
     _keeps_units: ClassVar[bool] = False  # whether tiny and vast features must not be rescaled
     _sampled_to: int | None = None  # as that of the training `Bags`
     _familiarity: Familiarity | None = None  # of a method that may become a model

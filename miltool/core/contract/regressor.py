@@ -8,7 +8,7 @@ from sklearn.base import RegressorMixin
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.inputs import as_bags
-from miltool.core.outliers import Taming
+from miltool.core.outliers import OutlierPolicy
 from miltool.core.tasks import REGRESSION
 
 
@@ -40,4 +40,6 @@ class BagRegressor(RegressorMixin, NumberPredictor):
     """
 
     _task = REGRESSION
-    _huge_values: Taming | None = "taken as unknown"  # one far-off prediction would rule the RMSE
+    _huge_values: OutlierPolicy | None = (
+        "taken as unknown"  # one far-off prediction would rule the RMSE
+    )

@@ -14,14 +14,14 @@ import cloudpickle
 
 from miltool.core.errors import MiltoolError, flag, notify, warn
 from miltool.core.resources import versions
-from miltool.experiments.evaluation import Finished, Job, Material, Outcome, do_job
+from miltool.experiments.evaluation import Finished, Job, JobData, Outcome, do_job
 
 # A worker's threads share the random generators, the filters of warnings and the BLAS settings.
 _TURN = Lock()
 
 
 def run_on_cluster(
-    jobs: list[Job], materials: dict[str, Material], address: str
+    jobs: list[Job], materials: dict[str, JobData], address: str
 ) -> Iterator[Finished]:
     try:
         import distributed
@@ -81,7 +81,7 @@ def _opened(parcel: _Parcel) -> Any:
         raise MiltoolError(f"a worker cannot see the bags in {error.filename}.") from None
 
 
-def _errand(material: Material, job: _Parcel) -> Finished:
+def _errand(material: JobData, job: _Parcel) -> Finished:
     with _TURN:
         _give_dask_its_own_generator()
         return do_job(material, _opened(job))

@@ -19,7 +19,7 @@ import cloudpickle
 from joblib.externals.loky.backend import get_context
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Job, Material
+    from miltool.experiments.evaluation import Finished, Job, JobData
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
@@ -45,7 +45,7 @@ class Helper:
             self.receive()
             self._is_ready = True
 
-    def send(self, job: Job, material: Material) -> None:
+    def send(self, job: Job, material: JobData) -> None:
         """It raises what pickling does. That the process has died shows in `receive`."""
         packed = cloudpickle.dumps(job)
         with suppress(OSError):
@@ -122,7 +122,7 @@ def _help(line: Any) -> None:
 
     from miltool.experiments.evaluation import do_job
 
-    materials: dict[str, Material] = {}
+    materials: dict[str, JobData] = {}
     with suppress(ConnectionError):
         line.send(None)
         while True:

@@ -20,7 +20,7 @@ from miltool.core.errors import ConfigError, MiltoolError, flag, warn
 from miltool.experiments.computing.helper import DiedError, Helper, own_modules_by_value
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Job, Material, Outcome
+    from miltool.experiments.evaluation import Finished, Job, JobData, Outcome
 
 _AHEAD = 3  # jobs that a helper holds, so that it never waits for this busy process
 _MOST_ON_A_GPU = 2
@@ -64,7 +64,7 @@ class Workers:
             self.jobs = min(self.jobs, _MOST_ON_A_GPU)
 
     def run(
-        self, jobs: list[Job], materials: dict[str, Material]
+        self, jobs: list[Job], materials: dict[str, JobData]
     ) -> Generator[Finished, None, None]:
         from miltool.experiments.computing.cluster import run_on_cluster
         from miltool.experiments.evaluation import Job, do_job
@@ -102,7 +102,7 @@ class Workers:
 class _Dispatch:
     """Jobs on their way from `waiting` to `done`, with a thread to feed each helper."""
 
-    def __init__(self, jobs: list[Job], materials: dict[str, Material], workers: int) -> None:
+    def __init__(self, jobs: list[Job], materials: dict[str, JobData], workers: int) -> None:
         self.waiting, self.done = deque(jobs), SimpleQueue[Any]()
         self.deaths: list[str] = []
         self._materials, self._workers = materials, workers

@@ -19,8 +19,8 @@ from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag
 from miltool.core.identity import describe
 from miltool.core.resources import check_nameable, versions
 from miltool.models.storage.archives import Pools, as_archive, check_size, pools_of
-from miltool.models.storage.marks import DOCUMENT, is_model_file
-from miltool.models.storage.migration import Format1, upgraded_contents
+from miltool.models.storage.format_detection import DOCUMENT, is_model_file
+from miltool.models.storage.migrations import Format1, upgraded_contents
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.records import is_record_file, record_content, record_path
 from miltool.models.storage.trust import UntrustedError, is_users

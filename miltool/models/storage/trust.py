@@ -32,7 +32,7 @@ _HELPERS = (
     *("learners.extra_trees", "learners.guards", "embeddings.concepts", "embeddings.densities"),
     *("embeddings.normal_density", "embeddings.similarities", "methods.compose.members"),
     *(f"methods.ensemble.auto.{name}" for name in ("instance_members", "members")),
-    "models.storage.stand_ins",
+    "models.storage.portable_predictors",
 )
 _REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}
 _HOMES = [*(f"miltool.{name}" for name in _HELPERS), *dict.fromkeys(_REGISTERED.values())]

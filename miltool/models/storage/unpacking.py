@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from miltool.core.bags import Bags
-from miltool.models.storage.soundness import check_indices
-from miltool.models.storage.stand_ins import STAND_INS
+from miltool.models.storage.portable_predictors import STAND_INS
 from miltool.models.storage.trust import UntrustedError, find, is_pure_python, is_users
+from miltool.models.storage.validation import check_indices
 
 # What becomes of scikit-learn's fitted objects: a stand-in where there is one; the original, for
 # code that may use more of it than its predictions; or bare attributes, for a stand-in to read.

@@ -26,7 +26,7 @@ import miltool
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.core.inputs import as_bags
 from miltool.models.storage import files
-from miltool.models.storage.stand_ins import STAND_INS, StandIn
+from miltool.models.storage.portable_predictors import STAND_INS, StandIn
 from miltool.models.storage.trust import UntrustedError, find
 from miltool.models.storage.unpacking import _sparse
 from miltool.specs.registry import LEARNERS

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from miltool.core.errors import flag, warn_idle
+from miltool.core.errors import flag, warn_ignored_option
 from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
@@ -18,14 +18,14 @@ _FORMAT_OPTIONS = {
 }
 
 
-def warn_of_idle_options(roles: Roles, options: Options) -> None:
+def warn_of_ignored_options(roles: Roles, options: Options) -> None:
     """The roles of new bags may be those that a model remembers, so they are not pointed out."""
     table = roles.members.table
     for name, purpose in _FORMAT_OPTIONS.items():
         if options.given(name) and name not in table.follows and not options.is_optional(name):
-            warn_idle(f"{options.given(name)} has no effect here: it is for {purpose}.")
+            warn_ignored_option(f"{options.given(name)} has no effect here: it is for {purpose}.")
     for option, reason in () if options.expected else _idle(roles, options):
-        warn_idle(f"{option} has no effect here: {reason}.")
+        warn_ignored_option(f"{option} has no effect here: {reason}.")
 
 
 def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:

@@ -19,7 +19,7 @@ from miltool.experiments.scoring import score
 from miltool.reporting.outputs import possible_names
 
 
-def conduct(
+def run_experiment(
     plan: Plan,
     workers: Workers,
     out: str | Path | None,

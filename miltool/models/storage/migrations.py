@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import load_npz
 
 from miltool.core.familiarity import Familiarity
-from miltool.models.storage.marks import SCHEMA
+from miltool.models.storage.format_detection import SCHEMA
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.trust import UntrustedError, stored_name
 

@@ -16,7 +16,7 @@ from sklearn.utils import gen_batches
 from miltool.core.bags import Floats
 from miltool.core.limits import CHUNK_CELLS
 from miltool.core.scores import scores_to_proba, winners
-from miltool.models.storage.soundness import nodes_are_sound
+from miltool.models.storage.validation import nodes_are_sound
 
 _FIELDS = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
 
