@@ -91,10 +91,10 @@ def select(
 
     cuts = {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}
     if "threshold" in options and "target" not in options:
-        if sigmas is not None:
-            target, threshold, own = map(flag, ("target", "threshold", "sigmas"))
-            raise ConfigError(f"without {target}, {threshold} means {own}; give one of them.")
-        sigmas = cuts["threshold"] = options.pop("threshold")
+        raise ConfigError(
+            f"{flag('threshold')} splits a {flag('target')} into classes; to say where the "
+            f"features are cut, use {flag('sigmas')}."
+        )
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
     dataset = as_dataset(data, options).labelled()
@@ -103,7 +103,7 @@ def select(
     for name in (name for name, value in cuts.items() if value is not None):
         if criterion in CORRELATION_CRITERIA:
             warn_ignored_option(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
-        elif name in ("sigmas", "threshold") and discretisation not in (None, "sigma"):
+        elif name == "sigmas" and discretisation not in (None, "sigma"):
             warn_ignored_option(
                 f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}."
             )

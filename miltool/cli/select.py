@@ -25,8 +25,7 @@ from miltool.cli.options import json_option
 @click.option(
     "--sigmas",
     type=float,
-    help="sigma cuts at mean ± this × σ. Without --target, --threshold says the same.  "
-    "[default: 1]",
+    help="sigma cuts at mean ± this × σ.  [default: 1]",
 )
 @click.option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
 @json_option

@@ -163,22 +163,15 @@ class _Builder:
         entry, parameters = _parts(spec, where, {**LEARNERS, **METHODS})
         kind = self._load(entry, where)
         own = _spec_parameters(kind)
-        keys = ("select", "max_instances", "max_bag_size", "calibrate", "cutoff")
+        keys = ("select", "max_bag_size", "calibrate", "cutoff")
         outer = {key: parameters.pop(key) for key in keys if key in parameters and key not in own}
         method = self.construct(kind, parameters, where)
-        is_set = parameters.get("max_instances") not in (None, own.get("max_instances"))
-        if is_set and library_of(kind) and "max_bag_size" not in outer:
-            warn(
-                f"max_instances of {entry.name} limits the training instances that it keeps in "
-                "all. To sample each bag write max_bag_size: N, or null to say that you do not."
-            )
         if METHODS.get(entry.name) is not entry:
             method = METHODS["statistics"].load(self.task.name)(method, ("mean",))
         method = self.selected(as_method(method, self.task), outer.get("select"), where)
-        for most in (outer.get("max_instances"), outer.get("max_bag_size")):
-            if most is not None:
-                limit, fixed = {"max_instances": most}, {"estimator": method}
-                method = self.construct(self.wrapper("max_bag_size"), limit, where, fixed)
+        if outer.get("max_bag_size") is not None:
+            limit, fixed = {"max_instances": outer["max_bag_size"]}, {"estimator": method}
+            method = self.construct(self.wrapper("max_bag_size"), limit, where, fixed)
         return self.adjusted(method, outer, where)
 
     def learner(self, spec: Any, where: str) -> Any:
@@ -234,6 +227,8 @@ class _Builder:
         for name, value in parameters.items():
             if name not in valid:
                 nearest = suggestion(name, [*valid, "select"])
+                if name == "max_instances":
+                    nearest = "To sample each bag, give the method max_bag_size."
                 raise ConfigError(f"{where}.{name}: there is no such parameter. {nearest}")
             hint = _hint(kind, name, value)
             arguments[name] = self._argument(hint, value, f"{where}.{name}")

@@ -1,13 +1,12 @@
 """The names that YAML, the command line and `import miltool` know. It imports nothing heavy."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from miltool.core.errors import IN_SHELL, ConfigError, command, flag, suggestion, warn
+from miltool.core.errors import IN_SHELL, ConfigError, command, flag, suggestion
 from miltool.core.resources import source_checksum
 from miltool.specs import builtin
 
@@ -100,30 +99,13 @@ def _task_of(kind: Any) -> str:
 
 
 def _what_it_takes(kind: Any) -> Any:
-    """A class that does not declare it is tried on ragged bags, as released programs count on."""
-    import numpy as np
-
     from miltool.core.contract.predictor import BagPredictor
 
     if issubclass(kind, BagPredictor):
         return "bags"
     if kind.__module__.startswith("sklearn."):
         return "rows"
-    rows, y = np.random.default_rng(0).random((47, 20)), np.arange(24) % 2
-    problems = ""
-    for takes, X in {"bags": np.split(rows, range(1, 47, 2)), "rows": rows[:24]}.items():
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                (model := kind()).fit(X, y)
-                np.reshape(model.predict(X), len(y))
-        except Exception as error:
-            problems += f"\nOn {takes}: {type(error).__name__}: {error}"
-        else:
-            warn(
-                f'by a trial fit, {kind.__name__} takes {takes}; register it with takes="{takes}".'
-            )
-            return takes
     raise ConfigError(
-        f"a trial does not tell whether {kind.__name__} fits a list of bags or single rows; "
-        f'register it with takes="bags" or takes="rows".{problems}'
+        f"{kind.__name__} is no subclass of BagClassifier, BagRegressor or BagSurvival, so say "
+        'what its fit takes: register it with takes="bags" for a list of arrays, or takes="rows".'
     )

@@ -55,7 +55,7 @@ def test_help_and_other_faults_come_as_usual(cli, data):
         ("--sigmas 2", []),
         ("--discretisation quantile --bins 3", []),
         ("--discretisation binary --sigmas 2", ["--sigmas"]),
-        ("--discretisation quantile --threshold 2", ["--threshold"]),
+        ("--discretisation quantile --sigmas 2", ["--sigmas"]),
         ("--criterion fcd --discretisation quantile --bins 3", ["--discretisation", "--bins"]),
         ("--target dose --sigmas 2", ["--sigmas"]),
         ("--target dose --threshold 3 --criterion fcq", []),

@@ -106,9 +106,10 @@ def test_max_bag_size_samples_each_bag_under_every_method(name):
     assert set(model._view(miltool.Bags(np.ones((9, 5)), [4, 5])).sizes) == {2}
 
 
-def test_max_instances_says_what_it_means_where_it_is_the_methods_own():
-    with pytest.warns(miltool.MiltoolWarning, match="max_instances of mind.*max_bag_size"):
-        assert miltool.make_method("{type: mind, max_instances: 30}").max_instances == 30
+def test_max_instances_is_only_for_methods_that_have_that_parameter():
+    assert miltool.make_method("{type: mind, max_instances: 30}").max_instances == 30
+    with pytest.raises(miltool.MiltoolError, match=r"no such parameter.*max_bag_size"):
+        miltool.make_method("{type: minb, max_instances: 30}")
 
 
 @pytest.mark.parametrize(

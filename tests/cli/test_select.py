@@ -72,7 +72,8 @@ def test_the_table_shows_the_same_figures(cli, untidy):
     [
         (["-k", 4], "4 features from only 3"),
         (["-k", 0], "k of MRMR cannot be 0"),
-        (["--threshold", "nan"], "threshold"),
+        (["--sigmas", "nan"], "threshold"),
+        (["--threshold", 2], "use --sigmas"),
         (["--bins", 3], "--discretisation quantile"),
     ],
 )
@@ -82,7 +83,7 @@ def test_mistakes_get_a_message(cli, untidy, arguments, message):
     assert message in result.stderr
 
 
-def test_threshold_splits_a_target_and_otherwise_cuts_at_sigmas(cli, tmp_path):
+def test_threshold_splits_a_target_and_sigmas_cuts_the_features(cli, tmp_path):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40, 3)), columns=["noise", "dose", "other"])
     frame["effect"] = frame["dose"] + rng.normal(size=40) / 3
@@ -94,5 +95,5 @@ def test_threshold_splits_a_target_and_otherwise_cuts_at_sigmas(cli, tmp_path):
     numeric = ranking("--target", "effect")
     assert (numeric["criterion"], numeric["features"][0]["name"]) == ("fcq", "dose")
     split = ranking("--target", "effect", "--threshold", 0.5, "--sigmas", 0.2)
-    assert split == ranking("--ignore", "effect", "--threshold", 0.2)
+    assert split == ranking("--ignore", "effect", "--sigmas", 0.2)
     assert split != ranking("--ignore", "effect")

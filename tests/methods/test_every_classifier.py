@@ -31,7 +31,7 @@ COMPOSED = [
     "{type: miccllr, estimator: {type: svm, C: {tune: [0.1, 10]}}, tuning: {folds: 2}}",
     "{type: minb, select: {k: 3, criterion: fcq}}",
     "{type: miccllr, estimator: {type: svm, select: {k: 3}}}",
-    "{type: milr, calibrate: true, max_instances: 50}",
+    "{type: milr, calibrate: true, max_bag_size: 50}",
 ]
 BAGS, Y, _ = planted_bags(n_bags=60)
 NEW_BAGS, NEW_Y, NEW_KEYS = planted_bags(n_bags=100, seed=1)

@@ -78,11 +78,11 @@ pytestmark = pytest.mark.usefixtures("own_registry")
         "{type: stacking, estimators: [mine, mine]}",
         "{type: vote, estimators: [mine]}",
         "{tune: [mine, {type: mine, select: {k: 2, criterion: fcq}}]}",
-        "{type: mine, calibrate: true, max_instances: 9}",
+        "{type: mine, calibrate: true, max_bag_size: 9}",
     ],
 )
 def test_a_registered_class_works_in_every_spec(kind, spec):
-    miltool.register("mine", kind)
+    miltool.register("mine", kind, takes="bags" if kind is OverLists else None)
     assert miltool.make_method(spec).fit(BAGS, Y).score(NEW, NEW_Y) > 0.85
 
 
@@ -433,7 +433,7 @@ class NearestMean(BaseEstimator):
 
 
 def test_a_learner_that_only_predicts_gives_votes_for_any_number_of_classes():
-    miltool.register("nearest", NearestMean)
+    miltool.register("nearest", NearestMean, takes="rows")
     codes = np.arange(60) % 3
     bags = [bag + 30 * np.eye(bag.shape[1])[code] for bag, code in zip(BAGS, codes, strict=True)]
     for method in ("statistics", "miwrapper"):
@@ -441,7 +441,7 @@ def test_a_learner_that_only_predicts_gives_votes_for_any_number_of_classes():
         assert model.score(bags, codes) == 1
 
 
-def test_register_does_not_guess_when_its_trial_fails():
+def test_register_does_not_guess_what_a_class_takes():
     class Wide(OverLists):
         def predict(self, X):
             return [bag[0, 35] for bag in X]
@@ -465,7 +465,7 @@ def test_a_learner_in_place_of_a_method_is_explained():
         ({"type": "milr", "ridge": {"tune": np.array([1.5])}}, "ridge=1.5"),
         ({"type": "milr", "ridge": {"tune": [np.float64(2)]}}, "ridge=2.0"),
         ("{type: milr, select: {tune: [null, {k: 2}]}}", "select=null"),
-        ("{type: milr, max_instances: {tune: [1, null]}}", "max_instances=null"),
+        ("{type: milr, max_bag_size: {tune: [1, null]}}", "max_bag_size=null"),
         ("{type: milr, calibrate: {tune: [true]}}", "calibrate=true"),
         ({"tune": (Tallest(4), Tallest(1))}, "method=Tallest(column=1)"),
     ],
