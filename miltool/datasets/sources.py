@@ -19,7 +19,7 @@ from miltool.datasets.folders.reading import stack_files
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.parquet import parts_of
-from miltool.datasets.formats.readers import read_file, read_table
+from miltool.datasets.formats.readers import read_content, read_file
 from miltool.datasets.formats.table import Table
 from miltool.datasets.joining import joined
 from miltool.datasets.names import is_counter, is_id_name
@@ -49,7 +49,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
     elif isinstance(source, str) and source in CATALOGUE:
         name, options = birds.choose_species(options) if source == "birds" else (source, options)
         options = _with_layout(options, name)
-        table = read_table(catalogue.read(name), "", reader_options(options))
+        table = read_content(catalogue.read(name), reader_options(options))
     else:
         table, options = _from_path(path := _existing(source), options)
         name = plain_name(path).stem or path.resolve().name

@@ -17,8 +17,8 @@ from miltool.datasets.folders.bag_files import BagFile, holds_arrays
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.cells import in_order, made_unique
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.files import File, plain_name, read_bytes
-from miltool.datasets.formats.readers import read_file
+from miltool.datasets.formats.files import File, read_bytes
+from miltool.datasets.formats.readers import CSV, format_by_suffix, read_file
 from miltool.datasets.formats.table import Table
 from miltool.datasets.names import axis_of, is_bookkeeping, is_clock
 from miltool.datasets.options import ReaderOptions
@@ -28,7 +28,7 @@ _DECLARED = ("array", "is_feature", "is_nominal", "is_extra", "is_date", "decima
 
 
 def holds_text(path: Path) -> bool:
-    return not holds_arrays(path) and plain_name(path).suffix.lower() not in (".parquet", ".mat")
+    return not holds_arrays(path) and (format_by_suffix(path) or CSV).is_text
 
 
 def has_header(
@@ -38,7 +38,7 @@ def has_header(
     lines = []
     for path in islice(filter(holds_text, paths), _COMPARED):
         with suppress(DataError, StopIteration):
-            head = File(read_bytes(path), "", options.encoding).head
+            head = File(read_bytes(path), encoding=options.encoding).head
             lines.append(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
     if len(firsts := set(lines)) != 1:
         are_numbers = all(any(map(layout.is_number, row)) for row in firsts)

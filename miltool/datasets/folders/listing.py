@@ -9,10 +9,9 @@ from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.folders.bag_files import holds_arrays, index_beside
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import plain_name
+from miltool.datasets.formats.readers import bag_file_suffixes
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import PLACEHOLDER, Options
-
-_TABLES = (".csv", ".tsv", ".txt", ".parquet")
 
 
 def sheet_for(path: Path, options: Options) -> tuple[Table, Options]:
@@ -47,10 +46,12 @@ def _around_ids(folder: Path, options: Options) -> tuple[str, str]:
     files = _files(folder)
     if end and (is_given or any(f.name.startswith(start) and f.name.endswith(end) for f in files)):
         return start, end
-    kinds = [f for f in files if holds_arrays(f) or plain_name(f).suffix.lower() in _TABLES]
+    tables = bag_file_suffixes()
+    kinds = [f for f in files if holds_arrays(f) or plain_name(f).suffix.lower() in tables]
     endings = sorted({*map(_ending, [f for f in kinds if holds_arrays(f)] or kinds)})
     if not endings:
-        raise DataError("this folder holds no file of a bag, such as .h5, .pt, .npy or .csv.")
+        suffixes = ", ".join([".h5", ".pt", ".npy", *tables])
+        raise DataError(f"this folder holds no file of a bag, such as {suffixes}.")
     if len(endings) > 1:
         example = flag("files", f"{{bag}}{endings[0]}")
         raise DataError(f"this folder holds {listing(endings)} files; choose, as in {example}.")

@@ -46,10 +46,10 @@ class _Header:
     is_filtered: bool = False  # by WEKA, which says so in the relation's name
 
 
-def accepts(file: File) -> bool:
+def detect(file: File) -> bool:
     head = file.head
     declares = "@" in head and re.search(r"(?im)^[ \t]*@(relation|attribute)\s", head)
-    return file.suffix == ".arff" or bool(declares)
+    return bool(declares)
 
 
 def read(file: File, options: ReaderOptions) -> Table:
@@ -64,7 +64,7 @@ def read(file: File, options: ReaderOptions) -> Table:
     check_columns(text.count("\n") - len(header.outer), len(header.outer))
     check_names([attribute.name for attribute in header.outer], options)
     table = _relational(header, lines, options) if header.inner else _flat(header, lines)
-    table.follows = {"encoding", "drop_empty"} if header.inner else {"encoding"}
+    table.follows = {"drop_empty"} if header.inner else set()
     outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
     if header.output is not None:
         table.label = next((column for column in outer if column.name == header.output), None)

@@ -32,10 +32,6 @@ _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 
 
-def accepts(file: File) -> bool:
-    return True
-
-
 def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Table:
     separator = options.separator or layout.find_separator(file.head)
     records, head = layout.records(file.utf8, separator), []
@@ -77,7 +73,7 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
     ]
     while columns and not names[len(columns) - 1] and not columns[-1].ids[1]:
         columns.pop()  # a separator at the end of every row
-    follows = {"separator", "decimal", "header", "encoding"}
+    follows = {"separator", "decimal", "header"}
     return Table(columns, lambda row: f"line {lines[row]}", header is not None, follows=follows)
 
 

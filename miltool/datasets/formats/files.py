@@ -30,13 +30,17 @@ class MissingExtraError(DataError):
     """No fault of the file's."""
 
 
+class NotTextError(DataError):
+    """A file that cannot be decoded as text."""
+
+
 @dataclass
 class File:
     """What a reader is given."""
 
     content: bytes
-    suffix: str  # in lower case, and not that of the compression
-    encoding: str | None
+    suffix: str = ""
+    encoding: str | None = None
 
     @cached_property
     def text(self) -> str:
@@ -52,12 +56,16 @@ class File:
             raise DataError(f"{flag('encoding', self.encoding)} {problem}.") from None
         except UnicodeError as error:
             line = self.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-            raise DataError(f"line {line} is not {self.encoding or 'UTF-8'} text. {cure}") from None
+            problem = f"line {line} is not {self.encoding or 'UTF-8'} text"
+            raise NotTextError(f"{problem}. {cure}") from None
         if "\0" in text:
-            raise DataError(f"it holds a NUL character. {cure}")
+            raise NotTextError(f"it holds a NUL character. {cure}")
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return unicodedata.normalize("NFC", text.removeprefix("\ufeff"))
+        text = text.removeprefix("\ufeff")
+        if not text or text.isspace():
+            raise NoRowsError("the file is empty.")
+        return unicodedata.normalize("NFC", text)
 
     @cached_property
     def utf8(self) -> bytes:

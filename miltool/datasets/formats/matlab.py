@@ -19,8 +19,8 @@ _MATRIX, _COMPRESSED = 14, 15  # types of data elements
 _PLAIN = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 
 
-def accepts(file: File) -> bool:
-    return file.suffix == ".mat" or file.content.startswith(b"MATLAB ")
+def detect(file: File) -> bool:
+    return file.content.startswith(b"MATLAB ")
 
 
 def read(file: File, options: ReaderOptions) -> Table:

@@ -25,8 +25,8 @@ _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _ARROW_NESTED = re.compile(rb'"\w+<[^"]*\[pyarrow\]"')
 
 
-def accepts(file: File) -> bool:
-    return file.suffix == ".parquet" or file.content[:4] == file.content[-4:] == b"PAR1"
+def detect(file: File) -> bool:
+    return file.content[:4] == file.content[-4:] == b"PAR1"
 
 
 def read(file: File, options: ReaderOptions) -> Table:

@@ -1,34 +1,108 @@
-"""Which reader takes a file. A reader is a module with the two functions of `Reader`."""
+"""The table of file formats, and the choice of a reader for a file.
+
+A reader is a module of this folder with a function ``read(file: File, options: ReaderOptions)``
+that returns a `Table` with one instance a row. It may also have ``detect(file: File) -> bool``,
+which recognises the format by its content. To add a format, write that module and add a line to
+`FORMATS`. It then serves for data, for metadata tables and for the file of a single bag.
+"""
 
 import os
+from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from types import ModuleType
 
 from miltool.core.errors import DataError
-from miltool.datasets.formats import arff, delimited, matlab, parquet, svmlight
-from miltool.datasets.formats.files import File, plain_name, read_bytes
+from miltool.datasets.formats import parquet
+from miltool.datasets.formats.files import File, NotTextError, plain_name, read_bytes
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
 
-class Reader(Protocol):
-    def accepts(self, file: File) -> bool: ...
+@dataclass(frozen=True)
+class Format:
+    """A file format that miltool reads.
 
-    def read(self, file: File, options: ReaderOptions) -> Table: ...
+    Attributes
+    ----------
+    name : str
+        What messages call it.
+    module : str
+        The name of its reader in this folder.
+    suffixes : tuple of str
+        The endings of its files, in lower case and with the dot.
+    is_text : bool
+        Whether the reader decodes the file, so that the option `encoding` applies.
+    may_be_one_bag : bool
+        Whether a folder of such files is read as one bag a file without the option `files`.
+    """
+
+    name: str
+    module: str
+    suffixes: tuple[str, ...]
+    is_text: bool = True
+    may_be_one_bag: bool = True
+
+    @property
+    def reader(self) -> ModuleType:
+        return import_module(f"{__package__}.{self.module}")
 
 
-# The first that accepts a file reads it. Binary formats come before any text is asked for.
-_READERS: tuple[Reader, ...] = (matlab, parquet, arff, svmlight, delimited)
+CSV = Format("CSV", "delimited", (".csv", ".tsv", ".txt"))
+FORMATS = (
+    CSV,
+    Format("MATLAB", "matlab", (".mat",), is_text=False, may_be_one_bag=False),
+    Format("Parquet", "parquet", (".parquet",), is_text=False),
+    Format("ARFF", "arff", (".arff",), may_be_one_bag=False),
+    Format("svmlight", "svmlight", (".svm", ".svml", ".svmlight", ".libsvm"), may_be_one_bag=False),
+)
+
+
+def format_by_suffix(path: Path) -> Format | None:
+    """Return the format that the file's name announces, if any. Compression does not count."""
+    suffix = plain_name(path).suffix.lower()
+    return next((entry for entry in FORMATS if suffix in entry.suffixes), None)
+
+
+def bag_file_suffixes() -> list[str]:
+    """Return the endings of the tables that are taken for single bags in a folder."""
+    return [suffix for entry in FORMATS if entry.may_be_one_bag for suffix in entry.suffixes]
 
 
 def read_file(path: Path, options: ReaderOptions) -> Table:
+    """Read a file, which may be compressed, or a folder with the parts of one Parquet table."""
     if os.path.isdir(path) and parquet.parts_of(path):  # noqa: PTH112 (Path's may raise)
         return parquet.read_parts(path, options)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    file_format = format_by_suffix(path)
+    if file_format is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("this is a workbook; save the table as CSV.")
-    return read_table(read_bytes(path), plain_name(path).suffix, options)
+    return read_content(read_bytes(path), options, file_format)
 
 
-def read_table(content: bytes, suffix: str, options: ReaderOptions) -> Table:
-    file = File(content, suffix.lower(), options.encoding)
-    return next(reader for reader in _READERS if reader.accepts(file)).read(file, options)
+def read_content(
+    content: bytes, options: ReaderOptions, file_format: Format | None = None
+) -> Table:
+    """Read a file's bytes in the given format, or else in the one that they show.
+
+    A file that is named like a CSV file is looked into too, as .txt may stand for any format.
+    """
+    file = File(content, encoding=options.encoding)
+    try:
+        if file_format is None or file_format is CSV:
+            file_format = _detect_format(file)
+    except NotTextError as error:
+        known = "" if file_format else f" miltool reads {', '.join(f.name for f in FORMATS)}."
+        raise DataError(f"{error}{known}") from None
+    table = file_format.reader.read(file, options)
+    if file_format.is_text:
+        table.follows.add("encoding")
+    return table
+
+
+def _detect_format(file: File) -> Format:
+    """Return the first format that recognises the content, or else CSV."""
+    # Binary formats come first, as the others decode the file, which may raise.
+    for entry in sorted(FORMATS, key=lambda entry: entry.is_text):
+        if hasattr(entry.reader, "detect") and entry.reader.detect(file):
+            return entry
+    return CSV

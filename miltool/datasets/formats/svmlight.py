@@ -13,16 +13,13 @@ from miltool.datasets.formats.files import File, check_shape
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ParseOptions
 
-_SUFFIXES = (".svm", ".svml", ".svmlight", ".libsvm")
 _START = re.compile(
     r"(?:(?:[^\s:]+:)?(?P<bag>[^\s:]+):)?(?P<label>[^\s:]+)(?:\s+qid:(?P<qid>\S+))?(?=\s|$)"
 )
 _FEATURES = re.compile(r"(\s+\d+:[-+.\deE]+)+")
 
 
-def accepts(file: File) -> bool:
-    if file.suffix in _SUFFIXES:
-        return True
+def detect(file: File) -> bool:
     lines = [line for line in _lines(file.head[:4096]).values() if not re.search("[,;|]", line)]
     rests = [line[start.end() :] for line in lines[:3] if (start := _START.match(line))]
     return any(_FEATURES.match(rest) for rest in rests) and all(
@@ -49,9 +46,7 @@ def read(file: File, options: ParseOptions) -> Table:
     ]
     bag = Column("bag", np.array(ids, dtype=TEXT)) if any(ids) else None
     columns += filter(None, [bag, Column("label", np.array(labels, dtype=TEXT))])
-    return Table(
-        columns, lambda row: f"line {numbers[row]}", bag=bag, is_sparse=True, follows={"encoding"}
-    )
+    return Table(columns, lambda row: f"line {numbers[row]}", bag=bag, is_sparse=True)
 
 
 def _lines(text: str) -> dict[int, str]:
