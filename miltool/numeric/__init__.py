@@ -1,1 +1,1 @@
-"""Scaling, distances, kernel maps, solvers and compiled helpers."""
+"""Numerical building blocks of the methods: scalers, distances, kernel maps and solvers."""

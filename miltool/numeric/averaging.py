@@ -1,4 +1,8 @@
-"""Average rows of several bags, so that a model can keep points that are nobody's instance."""
+"""Microaggregation: the replacement of rows by the means of small clusters of nearby rows.
+
+A model that keeps such means as its reference points, as the method `auto` does, holds no instance
+of any one bag or patient.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -6,54 +10,63 @@ from scipy.sparse import csr_array
 from miltool.core.bags import Bags, Floats, Ints
 
 OWNERS_AVERAGED = 3
-_ALIKE = 0.03  # the squared distance between near copies, as a share of the total variance
-_FEWEST_GROUPS = 10  # fewer are sites or batches, and too few to average across
+_NEAR_COPY_DISTANCE = 0.03  # squared, and as a share of the total variance
+_MIN_GROUPS = 10  # fewer are sites or batches, and too few to average across
 
 
 def owners_of(bags: Bags) -> Ints:
-    """Number each bag's group, such as its patient, or else the bag itself."""
+    """Return an integer for each bag that identifies its group, such as its patient.
+
+    If the bags have no groups, or too few, each bag counts as a group by itself.
+    """
     if bags.groups is not None:
         groups, codes = np.unique(bags.groups, return_inverse=True)
-        if len(groups) >= _FEWEST_GROUPS:
+        if len(groups) >= _MIN_GROUPS:
             return codes
     return np.arange(len(bags))
 
 
-def averaged(rows: Floats, owners: Ints) -> tuple[Floats, Ints]:
-    """Give the means of small clusters of near rows, and each row's cluster.
+def averaged(rows: Floats, group_ids: Ints) -> tuple[Floats, Ints]:
+    """Cluster nearby rows, and return the mean of each cluster and the cluster of each row.
 
-    A row is in one cluster alone, so the means cannot be solved for the rows. Every cluster has
-    rows of three owners, no two of them near copies, if there are so many. This is
+    `rows` has shape (n_rows, n_features), and `group_ids` tells which patient or bag each row came
+    from. A row is in one cluster alone, so the means cannot be solved for the rows. Every cluster
+    has rows of three groups, no two of them near copies, if there are so many. This is
     microaggregation (Domingo-Ferrer and Mateo-Sanz 2002), here from the centre outwards.
     """
-    clusters = _clusters(rows, owners)
-    members = csr_array((np.ones(len(rows)), (clusters, np.arange(len(rows)))))
-    return members @ rows / np.bincount(clusters)[:, None], clusters
+    clusters = _assign_clusters(rows, group_ids)
+    membership = csr_array((np.ones(len(rows)), (clusters, np.arange(len(rows)))))
+    return membership @ rows / np.bincount(clusters)[:, None], clusters
 
 
-def _clusters(rows: Floats, owners: Ints) -> Ints:
+def _assign_clusters(rows: Floats, group_ids: Ints) -> Ints:
+    """Return the cluster of each row, chosen greedily.
+
+    Each row that is still free, the most central first, seeds a cluster with its nearest free rows
+    of other groups. A row that is left over joins the cluster of its nearest clustered row.
+    """
     centred = (rows - rows.mean(axis=0)).astype(np.float32)
-    squares = np.einsum("ij,ij->i", centred, centred)
-    distances = centred @ centred.T  # they will be squared, less a constant in each row
+    squared_norms = np.einsum("ij,ij->i", centred, centred)
+    distances = centred @ centred.T  # becomes the squared distances, less each row's squared norm
     distances *= -2
-    distances += squares
-    alike = _ALIKE * squares.mean() - squares
-    clusters, count = np.full(len(rows), -1), 0
-    taken = np.zeros(len(rows), np.float32)  # infinite for a row that has its cluster
-    for first in np.argsort(squares, kind="stable"):
-        if taken[first]:
+    distances += squared_norms
+    too_near = _NEAR_COPY_DISTANCE * squared_norms.mean() - squared_norms
+    clusters, n_clusters = np.full(len(rows), -1), 0
+    exclusion = np.zeros(len(rows), np.float32)  # inf once a row has a cluster
+    for seed_row in np.argsort(squared_norms, kind="stable"):
+        if exclusion[seed_row]:
             continue
-        members, to_others = [first], distances[first] + taken
+        members, to_seed = [seed_row], distances[seed_row] + exclusion
         while len(members) < OWNERS_AVERAGED:
             last = members[-1]
-            to_others[(owners == owners[last]) | (distances[last] <= alike[last])] = np.inf
-            members.append(to_others.argmin())
-        if np.isinf(to_others[members[-1]]):
+            to_seed[(group_ids == group_ids[last]) | (distances[last] <= too_near[last])] = np.inf
+            members.append(to_seed.argmin())
+        if np.isinf(to_seed[members[-1]]):
             continue
-        clusters[members], taken[members] = count, np.inf
-        count += 1
-    if count == 0:
+        clusters[members], exclusion[members] = n_clusters, np.inf
+        n_clusters += 1
+    if n_clusters == 0:
         return np.zeros(len(rows), np.intp)
-    left, placed = np.flatnonzero(clusters < 0), np.flatnonzero(clusters >= 0)
-    clusters[left] = clusters[placed[distances[np.ix_(left, placed)].argmin(axis=1)]]
+    leftover, clustered = np.flatnonzero(clusters < 0), np.flatnonzero(clusters >= 0)
+    clusters[leftover] = clusters[clustered[distances[np.ix_(leftover, clustered)].argmin(axis=1)]]
     return clusters

@@ -1,4 +1,11 @@
-"""Counts the axis-parallel boxes of a grid that hold an instance of each of two bags."""
+"""The box-counting kernel: how many axis-parallel boxes hold an instance of each of two bags.
+
+The instances lie on a grid of `n_levels` levels per feature. A box has two *faces* per feature, a
+lower and an upper one, and each face is described by how many levels it leaves outside. An instance
+is described by its *choices*: for each face, the number of positions of that face that keep the
+instance inside. A pair of instances allows the smaller of its two numbers, so the number of boxes
+around the pair is the product of those minima over all faces.
+"""
 
 import numpy as np
 
@@ -7,68 +14,76 @@ from miltool.core.compiling import kernel, subroutine
 
 
 def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: int) -> Floats:
-    """Shape (n_bags, n_others), for instances of whole numbers from 0 to n_levels − 1.
+    """Estimate the log of the number of boxes that hold an instance of both bags, for all pairs.
 
-    The boxes around one pair of instances are easy to count. Karp and Luby's estimate of their
-    union draws boxes from all pairs, and counts each as one over the number of pairs that it holds.
+    The instances are whole numbers from 0 to `n_levels` − 1, and the result has shape (n_bags,
+    n_others). The boxes around one pair of instances are easy to count. Karp and Luby's estimate of
+    their union draws `n_draws` boxes from all pairs, and counts each as one over the number of
+    pairs that it holds.
     """
-    # A box's side is told by how many levels it leaves out, below or above. An instance allows as
-    # many choices as there are levels up to it, and a pair the lesser of its two numbers.
-    ours, theirs = (
-        np.hstack([some.instances + 1, n_levels - some.instances]) for some in (bags, others)
-    )
-    draws = np.random.default_rng(seed).random((n_draws, ours.shape[1]))
-    by_side, counts = np.log(theirs).T.copy(), np.empty((len(bags), len(others)))
-    for row, bag in zip(counts, np.split(ours, bags.offsets[1:-1]), strict=True):
-        logs = np.zeros((len(theirs), len(bag)), order="F")
-        _add_lesser(np.log(bag), by_side, logs.T)
-        largest = others.pool(np.maximum, logs.max(axis=1))
-        sizes = np.exp(logs - others.spread(largest)[:, None], order="C")
-        _unions(bag, theirs, others.offsets, sizes.ravel(), draws, np.empty_like(draws[0]), row)
-        row[:] = largest + np.log(row)
-    return counts
+    choices = np.hstack([bags.instances + 1, n_levels - bags.instances])
+    other_choices = np.hstack([others.instances + 1, n_levels - others.instances])
+    draws = np.random.default_rng(seed).random((n_draws, choices.shape[1]))
+    other_logs, log_counts = np.log(other_choices).T.copy(), np.empty((len(bags), len(others)))
+    box = np.empty_like(draws[0])
+    for row, bag in zip(log_counts, np.split(choices, bags.offsets[1:-1]), strict=True):
+        log_pair_counts = np.zeros((len(other_choices), len(bag)), order="F")
+        _add_pairwise_minima(np.log(bag), other_logs, log_pair_counts.T)
+        log_scale = others.pool(np.maximum, log_pair_counts.max(axis=1))
+        n_boxes = np.exp(log_pair_counts - others.spread(log_scale)[:, None], order="C")
+        _estimate_union_sizes(bag, other_choices, others.offsets, n_boxes.ravel(), draws, box, row)
+        row[:] = log_scale + np.log(row)
+    return log_counts
 
 
 @kernel
-def _add_lesser(ours: Floats, theirs_by_side: Floats, sums: Floats) -> None:
-    for side in range(len(theirs_by_side)):
-        for i in range(len(ours)):
-            row, value, theirs = sums[i], ours[i, side], theirs_by_side[side]
-            for j in range(len(theirs)):
-                row[j] += min(value, theirs[j])
+def _add_pairwise_minima(logs: Floats, other_logs: Floats, sums: Floats) -> None:
+    """Add to `sums[i, j]` the sum over all faces of `min(logs[i, face], other_logs[face, j])`."""
+    for face in range(len(other_logs)):
+        for i in range(len(logs)):
+            row, value, other_values = sums[i], logs[i, face], other_logs[face]
+            for j in range(len(other_values)):
+                row[j] += min(value, other_values[j])
 
 
 @kernel
-def _unions(
+def _estimate_union_sizes(
     bag: Floats,
-    theirs: Floats,
+    other_choices: Floats,
     offsets: Ints,
-    sizes: Floats,
+    n_boxes: Floats,
     draws: Floats,
     box: Floats,
     out: Floats,
 ) -> None:
-    """`sizes` counts the boxes around each pair, for one of their instances after another."""
+    """Write to `out` the estimated number of boxes that `bag` shares with each of the other bags.
+
+    `bag` and `other_choices` hold the choices of instances, and `offsets` marks where each other
+    bag starts. `n_boxes` is the flattened (n_other_instances, len(bag)) matrix of the number of
+    boxes around each pair. Pairs are sampled systematically in proportion to it, and the uniform
+    numbers `draws`, of shape (n_draws, n_faces), place the faces. `box` is scratch space.
+    """
     for index in range(len(out)):
-        other, pair = theirs[offsets[index] : offsets[index + 1]], 0
-        ours = sizes[offsets[index] * len(bag) : offsets[index + 1] * len(bag)]
-        stride, running, out[index] = ours.sum() / len(draws), ours[0], 0
-        for turn in range(len(draws)):
-            while running < (turn + 0.5) * stride:
+        other, pair = other_choices[offsets[index] : offsets[index + 1]], 0
+        pair_counts = n_boxes[offsets[index] * len(bag) : offsets[index + 1] * len(bag)]
+        stride, cumulative, out[index] = pair_counts.sum() / len(draws), pair_counts[0], 0
+        for draw in range(len(draws)):
+            while cumulative < (draw + 0.5) * stride:
                 pair += 1
-                running += ours[pair]
-            one, two = bag[pair % len(bag)], other[pair // len(bag)]
-            for side in range(len(box)):
-                box[side] = draws[turn, side] * min(one[side], two[side])
-            out[index] += stride / (_n_inside(bag, box) * _n_inside(other, box))
+                cumulative += pair_counts[pair]
+            instance, other_instance = bag[pair % len(bag)], other[pair // len(bag)]
+            for face in range(len(box)):
+                box[face] = draws[draw, face] * min(instance[face], other_instance[face])
+            out[index] += stride / (_count_inside(bag, box) * _count_inside(other, box))
 
 
 @subroutine
-def _n_inside(bag: Floats, box: Floats) -> int:
+def _count_inside(bag: Floats, box: Floats) -> int:
+    """Return how many of the bag's instances lie inside the box."""
     count = len(bag)
     for i in range(len(bag)):
-        for side in range(len(box)):
-            if bag[i, side] <= box[side]:
+        for face in range(len(box)):
+            if bag[i, face] <= box[face]:
                 count -= 1
                 break
     return count

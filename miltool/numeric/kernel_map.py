@@ -1,4 +1,4 @@
-"""Describes an instance by its kernel with a set of points."""
+"""The empirical kernel map, which describes a row by its kernel values with reference points."""
 
 from typing import Literal
 
@@ -14,6 +14,7 @@ MAX_KERNEL_CELLS = 2**26  # 512 MiB
 
 
 def refuse_large_matrix(n_rows: int, n_columns: int) -> None:
+    """Raise DataError if a kernel matrix of this shape would take too much memory."""
     if n_rows * n_columns > MAX_KERNEL_CELLS:
         raise DataError(
             f"this method would need a matrix of {n_rows:,} by {n_columns:,}, which is too large. "
@@ -21,16 +22,25 @@ def refuse_large_matrix(n_rows: int, n_columns: int) -> None:
         )
 
 
-def nystroem(kernel: Floats) -> Floats:
-    """From the prototypes' kernel matrix, the one that turns kernel values with them into
-    coordinates. Directions without a clearly positive eigenvalue are dropped."""
-    values, vectors = np.linalg.eigh(kernel)
-    kept = values > max(1e-8 * values[-1], 1e-12)
-    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else np.zeros((len(kernel), 1))
+def nystroem(gram: Floats) -> Floats:
+    """Return the Nyström projection, which turns kernel values with prototypes into coordinates.
+
+    `gram` is the kernel matrix of the prototypes, and the result has shape (n_prototypes,
+    n_components). Directions without a clearly positive eigenvalue are dropped.
+    """
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    kept = eigenvalues > max(1e-8 * eigenvalues[-1], 1e-12)
+    if not kept.any():
+        return np.zeros((len(gram), 1))
+    return eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
 
 
 class KernelMap:
-    """The Gaussian kernel's γ is by default 1 over the number of features."""
+    """A Gaussian ("rbf") or linear kernel between any rows and a fixed set of points.
+
+    `points` has shape (n_points, n_features). The Gaussian kernel is exp(−γ·distance²), and γ is by
+    default 1 over the number of features.
+    """
 
     def __init__(self, kernel: Kernel, gamma: float | None, points: Floats) -> None:
         self.kernel = kernel
@@ -38,7 +48,7 @@ class KernelMap:
         self.points = points
 
     def matrix(self, rows: Floats) -> Floats:
-        """Shape (n_rows, n_points); refused if that is too large to hold."""
+        """Return the kernel values, of shape (n_rows, n_points), or raise if they are too many."""
         refuse_large_matrix(len(rows), len(self.points))
         if self.kernel == "linear":
             return rows @ self.points.T
@@ -49,10 +59,11 @@ class KernelMap:
         return matrix
 
     def combine(self, rows: Floats, coefficients: Floats) -> Floats:
-        """`matrix(rows) @ coefficients`, for any number of rows."""
+        """Return `matrix(rows) @ coefficients` without the matrix, so for any number of rows."""
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)
-        combined, start = np.empty((len(rows), *coefficients.shape[1:])), 0
+        sums, start = np.empty((len(rows), *coefficients.shape[1:])), 0
         for block in gaussian_blocks(rows, self.points, self.gamma):
-            combined[start : (start := start + len(block))] = block @ coefficients
-        return combined
+            sums[start : start + len(block)] = block @ coefficients
+            start += len(block)
+        return sums

@@ -1,4 +1,4 @@
-"""SciPy's solver of linear programmes, as the methods that need one use it."""
+"""A call of SciPy's `linprog` that falls back on a second algorithm."""
 
 from typing import Any
 
@@ -8,10 +8,15 @@ from miltool.core.bags import Floats
 from miltool.core.errors import DataError
 
 
-def solved(prices: Floats, **constraints: Any) -> OptimizeResult:
-    # The simplex method is faster, but now and then gives up on a kernel's near-equal columns.
+def solve_lp(objective: Floats, **constraints: Any) -> OptimizeResult:
+    """Minimise objective·x under `linprog`'s constraints, or raise DataError if that fails.
+
+    The simplex method is tried first, as it is faster. Now and then it gives up on a kernel's
+    nearly equal columns, and the interior-point method takes over.
+    """
     for method in ("highs-ds", "highs-ipm"):
         options = {"presolve": method == "highs-ipm"}
-        if (result := linprog(prices, method=method, options=options, **constraints)).success:
+        result = linprog(objective, method=method, options=options, **constraints)
+        if result.success:
             return result
     raise DataError(f"the linear programme has no solution; try another C. {result.message}")

@@ -1,7 +1,7 @@
-"""The linear SVM in time that is linear in the rows, by an interior-point method.
+"""A linear SVM solver whose time is linear in the number of rows: an interior-point method.
 
-scikit-learn's `SVC` is quadratic in them, and its `LinearSVC` also penalises the intercept, which
-biases it on a rare class. See Ferris and Munson, "Interior-point methods for massive support
+scikit-learn's `SVC` is quadratic in the rows, and its `LinearSVC` also penalises the intercept,
+which biases it on a rare class. See Ferris and Munson, "Interior-point methods for massive support
 vector machines", 2002.
 """
 
@@ -14,34 +14,42 @@ _MAX_STEPS = 500
 
 
 def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
-    """The w and b that minimise ‖w‖²/2 + Σ costᵢ·max(0, 1 − signᵢ·(xᵢ·w + b))."""
+    """Return the w and b that minimise ‖w‖²/2 + Σ costᵢ·max(0, 1 − signᵢ·(xᵢ·w + b)).
+
+    `X` has shape (n_rows, n_features), and `signs` holds each row's class as −1 or 1. Each
+    iteration takes a Newton step on the optimality conditions, in `coefs` (w, then b) and in four
+    variables per row, shortened so that those four stay above 0: `alphas`, the multiplier of the
+    margin constraint; `betas`, that of the slack, which is the cost less alpha; `surpluses`, how
+    far the margin exceeds 1; and `slacks`, how far it falls short of 1.
+    """
     centre = X.mean(axis=0)
-    rows = np.asfortranarray(np.column_stack([X - centre, np.ones(len(X))]) * signs[:, None])
-    penalised, line = np.append(np.ones(len(centre)), 0), np.zeros(len(centre) + 1)
-    # Each row's multiplier, what that leaves of its cost, and its margin's excess and shortfall.
-    alphas, rests, excesses, shortfalls = costs / 2, costs / 2, *np.ones((2, len(X)))
+    signed_rows = np.asfortranarray(np.column_stack([X - centre, np.ones(len(X))]) * signs[:, None])
+    is_penalised, coefs = np.append(np.ones(len(centre)), 0), np.zeros(len(centre) + 1)
+    alphas, betas = costs / 2, costs / 2
+    surpluses, slacks = np.ones((2, len(X)))
     for _ in range(_MAX_STEPS):
-        if (gap := alphas @ excesses + rests @ shortfalls) < 1e-9 * alphas.sum():
+        duality_gap = alphas @ surpluses + betas @ slacks
+        if duality_gap < 1e-9 * alphas.sum():
             break
-        aim = 0.1 * gap / len(X)  # Newton's step towards a fifth of the gap, evenly shared
-        ease = 1 / (shortfalls / rests + excesses / alphas)
-        pulls = 1 - rows @ line + aim / alphas - aim / rests
-        scaled = rows * np.sqrt(ease)[:, None]
-        slope = (alphas + ease * pulls) @ rows - penalised * line
+        barrier = 0.1 * duality_gap / len(X)  # aims at a fifth of the gap, evenly shared
+        row_weights = 1 / (slacks / betas + surpluses / alphas)
+        residuals = 1 - signed_rows @ coefs + barrier / alphas - barrier / betas
+        scaled_rows = signed_rows * np.sqrt(row_weights)[:, None]
+        rhs = (alphas + row_weights * residuals) @ signed_rows - is_penalised * coefs
         try:
-            step = np.linalg.solve(np.diag(penalised) + scaled.T @ scaled, slope)
+            step = np.linalg.solve(np.diag(is_penalised) + scaled_rows.T @ scaled_rows, rhs)
         except np.linalg.LinAlgError:
             break
-        rises = ease * (pulls - rows @ step)
-        moves = [
-            (alphas, rises),
-            (rests, -rises),
-            (excesses, (aim - excesses * rises) / alphas - excesses),
-            (shortfalls, (aim + shortfalls * rises) / rests - shortfalls),
+        alpha_step = row_weights * (residuals - signed_rows @ step)
+        updates = [
+            (alphas, alpha_step),
+            (betas, -alpha_step),
+            (surpluses, (barrier - surpluses * alpha_step) / alphas - surpluses),
+            (slacks, (barrier + slacks * alpha_step) / betas - slacks),
         ]
-        length = 0.99 / max(0.99, *(-np.min(move / now) for now, move in moves))  # all stay above 0
-        for now, move in [(line, step), *moves]:
-            now += length * move
-    if not gap < 1e-4 * alphas.sum():  # under a huge C, rounding stops it short of the aim
+        step_size = 0.99 / max(0.99, *(-np.min(delta / variable) for variable, delta in updates))
+        for variable, delta in [(coefs, step), *updates]:
+            variable += step_size * delta
+    if not duality_gap < 1e-4 * alphas.sum():  # under a huge C, rounding keeps it above 1e-9
         raise DataError("the svm did not converge; try a smaller C.")
-    return line[:-1], float(line[-1] - line[:-1] @ centre)
+    return coefs[:-1], float(coefs[-1] - coefs[:-1] @ centre)

@@ -1,4 +1,8 @@
-"""Samples of the training bags, which keep a quadratic method's cost linear."""
+"""Subsampling of bags and instances.
+
+A method that compares every bag with every other has a quadratic cost. Comparing them only with a
+bounded sample of the training bags, the *prototypes*, keeps the cost linear.
+"""
 
 import numpy as np
 
@@ -8,60 +12,72 @@ from miltool.numeric.scaling import Standardiser, distance_scaler
 _HUGE_CELLS = 2**26
 
 
-def even_sample(strata: Ints, most: int, seed: int) -> Ints:
-    """At most `most` indices, in order, drawn from the strata in turn so that none is lost."""
-    if len(strata) <= most:
+def even_sample(strata: Ints, max_size: int, seed: int) -> Ints:
+    """Return at most `max_size` sorted indices, drawn at random from each stratum in turn.
+
+    `strata` holds each item's stratum, such as its class. Taking turns ensures that a small stratum
+    is not lost.
+    """
+    if len(strata) <= max_size:
         return np.arange(len(strata))
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    turns = np.empty(len(strata), dtype=np.intp)
-    turns[grouped] = np.arange(len(strata)) - np.searchsorted(strata[grouped], strata[grouped])
-    return np.sort(shuffled[np.argsort(turns[shuffled], kind="stable")[:most]])
+    ranks = np.empty(len(strata), dtype=np.intp)
+    ranks[grouped] = np.arange(len(strata)) - np.searchsorted(strata[grouped], strata[grouped])
+    return np.sort(shuffled[np.argsort(ranks[shuffled], kind="stable")[:max_size]])
 
 
 def prototype_bags(bags: Bags, strata: Ints, max_bags: int, max_instances: int, seed: int) -> Bags:
-    """The bags if they are within both limits; else a sample, with the largest bags thinned."""
+    """Return at most `max_bags` bags, with at most `max_instances` instances in all.
+
+    Bags are drawn from the strata in turn, and the largest ones are the first to lose instances.
+    """
     chosen = even_sample(strata, min(max_bags, max_instances), seed)
     return thinned(bags[chosen], max_instances, seed)
 
 
 def is_huge(bags: Bags) -> bool:
-    """Whether comparing every instance with the usual prototypes would take too long."""
+    """Return whether comparing every instance with the usual prototypes would take too long."""
     return bags.n_instances * bags.n_features > _HUGE_CELLS
 
 
 def scaled_prototypes(
     bags: Bags, strata: Ints, max_bags: int, max_instances: int, seed: int
 ) -> tuple[Standardiser, Bags]:
-    """The bags' scaler, and their prototypes in its units.
+    """Return a scaler fitted to the bags, and the prototype bags scaled by it.
 
-    Those of huge data have a quarter of the instances, as float32, to be eight times as quick.
+    The prototypes of huge data have a quarter of the instances, as float32, which makes comparisons
+    with them eight times as quick.
     """
     scaler = distance_scaler(bags.sample())
-    most, dtype = (
-        (-(-max_instances // 4), "float32") if is_huge(bags) else (max_instances, "float64")
-    )
-    prototypes = prototype_bags(bags, strata, max_bags, most, seed)
+    dtype = "float64"
+    if is_huge(bags):
+        max_instances, dtype = -(-max_instances // 4), "float32"
+    prototypes = prototype_bags(bags, strata, max_bags, max_instances, seed)
     return scaler, scaler.bags(prototypes, dtype)
 
 
-def thinned(bags: Bags, most: int, seed: int) -> Bags:
-    """At most `most` instances in all, drawn evenly from the bags. Bags left empty are dropped."""
-    owners = bags.spread(np.arange(len(bags)))
-    kept = even_sample(owners, most, seed)
-    return Bags(bags.rows(kept), np.unique(owners[kept], return_counts=True)[1])
+def thinned(bags: Bags, max_total: int, seed: int) -> Bags:
+    """Return the bags with at most `max_total` instances in all, drawn from each bag in turn.
 
-
-def capped(bags: Bags, most: int) -> Bags:
-    """At most `most` instances of each bag, the same ones in whatever order they come.
-
-    They are evenly spaced along a fixed direction, and sorted along it.
+    Bags that are left empty are dropped.
     """
-    positions = bags.instances @ np.cos(np.arange(bags.n_features))
-    order = np.lexsort((positions, bags.spread(np.arange(len(bags)))))
-    sizes = np.minimum(bags.sizes, most)
+    bag_ids = bags.spread(np.arange(len(bags)))
+    kept = even_sample(bag_ids, max_total, seed)
+    return Bags(bags.rows(kept), np.unique(bag_ids[kept], return_counts=True)[1])
+
+
+def capped(bags: Bags, max_bag_size: int) -> Bags:
+    """Return the bags with at most `max_bag_size` instances each, whatever their order.
+
+    The instances are sorted by their projection on a fixed direction, and evenly spaced ones are
+    kept, in that order.
+    """
+    projections = bags.instances @ np.cos(np.arange(bags.n_features))
+    order = np.lexsort((projections, bags.spread(np.arange(len(bags)))))
+    sizes = np.minimum(bags.sizes, max_bag_size)
     kept = [
-        start + (2 * np.arange(size) + 1) * whole // (2 * size)
-        for start, whole, size in zip(bags.offsets[:-1], bags.sizes, sizes, strict=True)
+        start + (2 * np.arange(size) + 1) * full_size // (2 * size)
+        for start, full_size, size in zip(bags.offsets[:-1], bags.sizes, sizes, strict=True)
     ]
     return Bags(bags.rows(order[np.concatenate(kept)]), sizes)

@@ -1,4 +1,4 @@
-"""Weighted sampling with replacement, drawing the same bags as WEKA."""
+"""Weighted sampling with replacement that draws the same items as WEKA's boosting does."""
 
 import numpy as np
 
@@ -8,38 +8,48 @@ from miltool.numeric.java_random import JavaRandom
 
 
 def total(weights: Floats) -> float:
-    """Added from left to right, as WEKA does: the last bit decides which bags are drawn."""
+    """Return the sum from left to right, as WEKA adds: its last bit decides what is drawn."""
     return float(weights.cumsum()[-1])
 
 
 def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
-    """As many draws as there are weights, by Walker's alias method."""
+    """Return as many random indices as there are weights, by Walker's alias method."""
     n = len(weights)
     aliases, draws = np.empty(n, dtype=np.intp), np.empty(n, dtype=np.intp)
-    _draw(n * (weights / total(weights)), n * generator.uniform(n), aliases, draws)
+    _draw_by_alias(n * (weights / total(weights)), n * generator.uniform(n), aliases, draws)
     return draws
 
 
 @kernel
-def _draw(shares: Floats, points: Floats, aliases: Ints, draws: Ints) -> None:
-    _pair_up(shares, aliases, draws)
-    for at, point in enumerate(points):
-        slot = int(point)
-        draws[at] = slot if point < shares[slot] + slot else aliases[slot]
+def _draw_by_alias(cutoffs: Floats, uniforms: Floats, aliases: Ints, draws: Ints) -> None:
+    """Write to `draws` the index that each of the uniform numbers in [0, n) selects.
+
+    `cutoffs` comes in as the weights at mean 1. It and `aliases` become the alias table: a number
+    in [slot, slot + 1) selects `slot` if its fraction is under the cutoff, and else the slot's
+    alias.
+    """
+    _build_alias_table(cutoffs, aliases, draws)
+    for i, uniform in enumerate(uniforms):
+        slot = int(uniform)
+        draws[i] = slot if uniform < cutoffs[slot] + slot else aliases[slot]
 
 
 @subroutine
-def _pair_up(shares: Floats, aliases: Ints, queue: Ints) -> None:
-    """The queue gets the light rows, then the heavy ones; the first heavy one may turn light."""
+def _build_alias_table(cutoffs: Floats, aliases: Ints, queue: Ints) -> None:
+    """Fill each light slot (of weight under 1) from a heavy one, which becomes its alias.
+
+    `queue` is scratch space for the light slots, followed by the heavy ones from `first_heavy` on.
+    The first heavy slot turns light once it has given enough away.
+    """
     first_heavy = 0
-    for row, share in enumerate(shares):
+    for row, weight in enumerate(cutoffs):
         aliases[row] = row
-        queue[first_heavy if share < 1 else len(queue) - 1 - (row - first_heavy)] = row
-        first_heavy += share < 1
-    for at in range(len(queue)):
-        if at == first_heavy or first_heavy == len(queue):
+        queue[first_heavy if weight < 1 else len(queue) - 1 - (row - first_heavy)] = row
+        first_heavy += weight < 1
+    for position in range(len(queue)):
+        if position == first_heavy or first_heavy == len(queue):
             break
-        taker, giver = queue[at], queue[first_heavy]
-        aliases[taker] = giver
-        shares[giver] += shares[taker] - 1
-        first_heavy += shares[giver] < 1
+        light, heavy = queue[position], queue[first_heavy]
+        aliases[light] = heavy
+        cutoffs[heavy] += cutoffs[light] - 1
+        first_heavy += cutoffs[heavy] < 1

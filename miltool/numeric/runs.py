@@ -1,6 +1,7 @@
-"""The sum or the least of each run of a matrix's rows or columns.
+"""The sum or the minimum of each segment of consecutive rows or columns of a matrix.
 
-NumPy's `reduceat` does the same, but several times slower on runs as short as most bags are.
+A segment is usually the instances of one bag. NumPy's `reduceat` does the same, but is several
+times slower on segments as short as most bags are.
 """
 
 import numpy as np
@@ -12,35 +13,42 @@ _IS_SUM = {np.add: True, np.minimum: False}
 
 
 def pool_runs(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
-    """A run goes from one offset to the next. They may come from a model file, and are checked."""
+    """Reduce each segment, from one offset to the next along the axis, by `ufunc`.
+
+    The offsets are checked, as they may come from a model file and the kernels check no bounds.
+    """
     if offsets[0] or offsets[-1] != values.shape[axis] or (offsets[1:] <= offsets[:-1]).any():
-        raise ValueError("the runs do not fit the values")
+        raise ValueError("the segments do not fit the values")
     if ufunc not in _IS_SUM or values.dtype.kind != "f":
         return ufunc.reduceat(values, offsets[:-1], axis=axis)
     shape = (len(values), len(offsets) - 1) if axis else (len(offsets) - 1, values.shape[1])
-    pooled, loop = np.empty(shape, values.dtype), _of_columns if axis else _of_rows
-    loop(read_only(values), read_only(offsets), _IS_SUM[ufunc], pooled)
+    pooled = np.empty(shape, values.dtype)
+    reduce = _reduce_columns if axis else _reduce_rows
+    reduce(read_only(values), read_only(offsets), _IS_SUM[ufunc], pooled)
     return pooled
 
 
 @kernel
-def _of_rows(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
-    for run in range(len(pooled)):
-        own, first = pooled[run], values[offsets[run]]
-        for at in range(len(own)):
-            own[at] = first[at]
-        for row in values[offsets[run] + 1 : offsets[run + 1]]:
-            for at in range(len(own)):
-                own[at] = own[at] + row[at] if is_sum else min(own[at], row[at])
+def _reduce_rows(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
+    """Write the sums or minima to `pooled`, of shape (n_segments, n_columns)."""
+    for segment in range(len(pooled)):
+        out, first_row = pooled[segment], values[offsets[segment]]
+        for j in range(len(out)):
+            out[j] = first_row[j]
+        for row in values[offsets[segment] + 1 : offsets[segment + 1]]:
+            for j in range(len(out)):
+                out[j] = out[j] + row[j] if is_sum else min(out[j], row[j])
 
 
 @kernel
-def _of_columns(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
+def _reduce_columns(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
+    """Write the sums or minima to `pooled`, of shape (n_rows, n_segments)."""
     for row in range(len(values)):
-        own = values[row]
-        for run in range(len(offsets) - 1):
-            at, end = np.uint64(offsets[run]), np.uint64(offsets[run + 1])
-            total, least = 0.0, own[at]
-            while at < end:
-                total, least, at = total + own[at], min(least, own[at]), at + np.uint64(1)
-            pooled[row, run] = total if is_sum else least
+        row_values = values[row]
+        for segment in range(len(offsets) - 1):
+            j, end = np.uint64(offsets[segment]), np.uint64(offsets[segment + 1])
+            total, minimum = 0.0, row_values[j]
+            while j < end:
+                total, minimum = total + row_values[j], min(minimum, row_values[j])
+                j += np.uint64(1)
+            pooled[row, segment] = total if is_sum else minimum

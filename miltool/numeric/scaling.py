@@ -1,4 +1,8 @@
-"""Scalings of the features, each learnt from training rows."""
+"""Feature scalers, each of which is fitted to the training rows as it is constructed.
+
+Rows are arrays of shape (n_rows, n_features). Fitted methods keep these scalers, so model files
+store them.
+"""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,7 +14,11 @@ _SPARSE_COLUMNS = 20
 
 
 class MinMax:
-    """Unlike scikit-learn's scaler, it maps a constant column to 0 in new data too."""
+    """A scaler that maps the training range of each column to [0, 1].
+
+    Unlike scikit-learn's scaler, it maps a constant column to 0 in new data too, by giving it an
+    infinite `span`.
+    """
 
     def __init__(self, X: Floats) -> None:
         self.low = X.min(axis=0)
@@ -18,12 +26,17 @@ class MinMax:
         self.span = np.where(span > 0, span, np.inf)
 
     def scale(self, X: Floats) -> Floats:
+        """Return a scaled copy of the rows."""
         scaled = X - self.low
         return np.divide(scaled, self.span, out=scaled)
 
 
 class Standardiser:
-    """Gives each column mean 0 and variance 1, and drops those that are constant in training."""
+    """A scaler to mean 0 and variance 1, which drops the columns that are constant in training.
+
+    `columns` lists the columns that are kept, and `means` and `deviations` (standard deviations)
+    have a value for each of them. If no column varies, the first is kept and mapped to 0.
+    """
 
     def __init__(self, rows: Floats) -> None:
         # A column that varies by rounding alone would be blown up into noise.
@@ -33,6 +46,7 @@ class Standardiser:
         self.deviations = np.where(varies, rows.std(axis=0), np.inf)[self.columns]
 
     def rows(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
+        """Return a scaled copy of the rows, as `dtype` or else in their own type."""
         kept = rows if len(self.columns) == rows.shape[1] else rows.take(self.columns, axis=1)
         scaled = np.subtract(
             kept, self.means, out=np.empty(kept.shape, rows.dtype if dtype is None else dtype)
@@ -41,33 +55,37 @@ class Standardiser:
         return scaled
 
     def bags(self, bags: Bags, dtype: DTypeLike | None = None) -> Bags:
+        """Return the bags with their instances scaled."""
         return bags.with_instances(self.rows(bags.instances, dtype))
 
 
 class SparseScaler(Standardiser):
-    """Describes a row's rare columns by their direction and, in one more column, their length.
+    """A scaler for sparse data, which splits a row's rare columns into a direction and a length.
 
-    Standardising would let the rarest column rule every distance, and a long row would be far from
-    all others, even those on its subject. So the rare columns share one scale, and the length is
-    bounded. It gets the share of their variance that uneven lengths have in their sum of squares.
-    The other columns are standardised, and the mean variance of a column is still about 1.
+    `rare` lists the columns that are mostly 0. Standardising would let the rarest of them rule
+    every distance, and a long row (such as a long text) would be far from all others, even those on
+    its subject. So the rare columns are divided by their Euclidean length and share one scale, and
+    the length, bounded by tanh, is one more column. It gets the share of their variance that uneven
+    lengths have in their sum of squares. The other columns are standardised, and the mean variance
+    of a column is still about 1.
     """
 
     def __init__(self, rows: Floats, rare: Ints) -> None:
         lengths = np.linalg.norm(rows[:, rare], axis=1)
         self.rare = rare
         self.typical_length = float(np.sqrt(np.mean(lengths**2)))
-        super().__init__(self._polar(rows))
-        share = max(lengths.var() / self.typical_length**2, 1e-12)
+        super().__init__(self._to_polar(rows))
+        length_share = max(lengths.var() / self.typical_length**2, 1e-12)
         is_direction = np.isin(self.columns, rare)
         variance = np.square(self.deviations[is_direction]).sum() / len(rare)
-        self.deviations[is_direction] = np.sqrt(variance / (1 - share))
-        self.deviations[self.columns == rows.shape[1]] /= np.sqrt(share * len(rare))
+        self.deviations[is_direction] = np.sqrt(variance / (1 - length_share))
+        self.deviations[self.columns == rows.shape[1]] /= np.sqrt(length_share * len(rare))
 
     def rows(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
-        return super().rows(self._polar(rows), dtype)
+        return super().rows(self._to_polar(rows), dtype)
 
-    def _polar(self, rows: Floats) -> Floats:
+    def _to_polar(self, rows: Floats) -> Floats:
+        """Return the rows with their rare columns at unit length, and the length appended."""
         lengths = np.linalg.norm(rows[:, self.rare], axis=1, keepdims=True)
         polar = np.hstack([rows, np.tanh(lengths / self.typical_length)])
         polar[:, self.rare] /= np.where(lengths > 0, lengths, 1)
@@ -75,20 +93,21 @@ class SparseScaler(Standardiser):
 
 
 def standard_targets(y: Floats) -> tuple[Floats, float, float]:
-    """The targets in standard deviations from their median; and that median and deviation.
+    """Return the targets in standard deviations from their median, that median and that deviation.
 
-    Cut to 30 bits they are the same numbers in any unit, so a tree's ties break alike.
+    The results are rounded to 30 bits, which makes them the same numbers in any unit of y, so that
+    a tree breaks its ties alike.
     """
     centre, spread = float(np.median(y)), float(y.std()) or 1.0
-    fractions, exponents = np.frexp((y - centre) / spread)
-    return np.ldexp(np.round(fractions * 2**30), exponents - 30), centre, spread
+    mantissas, exponents = np.frexp((y - centre) / spread)
+    return np.ldexp(np.round(mantissas * 2**30), exponents - 30), centre, spread
 
 
 def distance_scaler(rows: Floats) -> Standardiser:
-    """The scaling under which distances between such rows mean most.
+    """Return a fitted scaler for computing distances: a `SparseScaler` if the rows are sparse.
 
     Rows are sparse, as counts of words are, if under a tenth of the varying columns' values are
-    other than 0, and at least 20 columns are mostly 0.
+    other than 0, and at least 20 columns are mostly 0. Other rows get a `Standardiser`.
     """
     densities = np.count_nonzero(rows, axis=0) / len(rows)
     rare = np.flatnonzero((densities > 0) & (densities < 0.5))

@@ -1,4 +1,9 @@
-"""The earth mover's distance between bags whose instances have equal shares of their mass."""
+"""The earth mover's distance between bags whose instances all have equal weight.
+
+It is a transportation problem, solved exactly as a minimum-cost flow. The n instances of one bag
+are the sources, and the m of the other are the sinks. So that all flows are whole numbers, each
+source supplies m units and each sink takes n.
+"""
 
 from typing import NamedTuple
 
@@ -8,93 +13,125 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.numeric.pairwise import distance_blocks
 
-_BATCH = 256
+_CHUNK_INSTANCES = 256
 
 
-class _Plan(NamedTuple):
-    """Room for one problem. In whole units, n sources give m each and m sinks take n each."""
+class _Workspace(NamedTuple):
+    """The scratch arrays of one problem, which are large enough for any pair of the bags.
+
+    Attributes
+    ----------
+    flows : ndarray of shape (n, m)
+        The units sent from each source to each sink.
+    capacity : ndarray of shape (m,)
+        The units that each sink can still take.
+    potentials : ndarray of shape (m,)
+        The dual variables: a source sends only to the sinks of its least cost plus potential.
+    path_costs : ndarray of shape (m,)
+        The cost of the shortest path found so far to each sink.
+    is_open : ndarray of shape (m,)
+        Whether Dijkstra's search has yet to visit each sink.
+    via_source : ndarray of shape (m,)
+        The source from which that path reaches each sink.
+    via_sink : ndarray of shape (n,)
+        The sink from which the path reaches each source, which then sends less to that sink.
+    """
 
     flows: Ints
-    room: Ints  # what each sink can still take
-    prices: Floats  # a source sends only to the sinks of its least cost plus price
-    lengths: Floats  # of the shortest path so far to each sink
+    capacity: Ints
+    potentials: Floats
+    path_costs: Floats
     is_open: Ints
-    via: Ints  # the source from which that path reaches each sink
-    back: Ints  # the sink from which it reaches each source, which then sends less to that sink
+    via_source: Ints
+    via_sink: Ints
 
 
 def earth_movers_distances(bags: Bags, others: Bags) -> Floats:
-    """Exact, over Euclidean distances: shape (n_bags, n_others). Cubic in the bags' sizes."""
+    """Return the exact distances, of shape (n_bags, n_others), with Euclidean ground distance.
+
+    The time for a pair of bags is cubic in their sizes.
+    """
     size = max(bags.sizes.max(), others.sizes.max())
-    (room, *path), (prices, lengths) = np.empty((4, size), np.intp), np.empty((2, size))
-    plan = _Plan(np.empty((size, size), np.intp), room, prices, lengths, *path)
+    flows, (potentials, path_costs) = np.empty((size, size), np.intp), np.empty((2, size))
+    capacity, is_open, via_source, via_sink = np.empty((4, size), np.intp)
+    work = _Workspace(flows, capacity, potentials, path_costs, is_open, via_source, via_sink)
     distances = np.empty((len(bags), len(others)))
-    done = 0
-    for few in bags.chunks(_BATCH):
-        squares = np.vstack(list(distance_blocks(few.instances, others.instances)))
-        _solve_all(
-            np.sqrt(squares.clip(min=0)), few.offsets, others.offsets, plan, distances[done:]
-        )
-        done += len(few)
+    n_done = 0
+    for chunk in bags.chunks(_CHUNK_INSTANCES):
+        squared_distances = np.vstack(list(distance_blocks(chunk.instances, others.instances)))
+        costs = np.sqrt(squared_distances.clip(min=0))
+        _solve_pairs(costs, chunk.offsets, others.offsets, work, distances[n_done:])
+        n_done += len(chunk)
     return distances
 
 
 @kernel
-def _solve_all(costs: Floats, rows: Ints, columns: Ints, plan: _Plan, least: Floats) -> None:
+def _solve_pairs(costs: Floats, rows: Ints, columns: Ints, work: _Workspace, out: Floats) -> None:
+    """Write to `out[i, j]` the distance between bag i and other bag j.
+
+    `costs` holds the distances between their instances. `rows` and `columns` are the offsets at
+    which the bags start along its two axes.
+    """
     for i in range(len(rows) - 1):
         for j in range(len(columns) - 1):
-            part = costs[rows[i] : rows[i + 1], columns[j] : columns[j + 1]]
+            block = costs[rows[i] : rows[i + 1], columns[j] : columns[j + 1]]
             # The search is quicker with few sinks.
-            least[i, j] = _least_cost(part if part.shape[1] <= len(part) else part.T, plan)
+            out[i, j] = _transport_cost(block if block.shape[1] <= len(block) else block.T, work)
 
 
 @subroutine
-def _least_cost(costs: Floats, plan: _Plan) -> float:
-    """By successive shortest paths."""
-    (n, m), flows, room, via, back = costs.shape, plan.flows, plan.room, plan.via, plan.back
-    flows[:n, :m], room[:m], plan.prices[:m] = 0, n, 0
+def _transport_cost(costs: Floats, work: _Workspace) -> float:
+    """Return the least mean cost per unit, for (n, m) costs, by successive shortest paths."""
+    n, m = costs.shape
+    flows, capacity, potentials, _, _, via_source, via_sink = work
+    flows[:n, :m], capacity[:m], potentials[:m] = 0, n, 0
     total = 0.0
     for source in range(n):
-        left = m
-        while left:
-            end = _nearest_sink(costs, plan, source)
-            amount, row = min(left, room[end]), via[end]
+        supply = m
+        while supply:
+            sink = _nearest_sink(costs, work, source)
+            amount, row = min(supply, capacity[sink]), via_source[sink]
             while row != source:
-                amount, row = min(amount, flows[row, back[row]]), via[back[row]]
-            left, room[end], sink = left - amount, room[end] - amount, end
+                amount, row = min(amount, flows[row, via_sink[row]]), via_source[via_sink[row]]
+            supply, capacity[sink] = supply - amount, capacity[sink] - amount
             while True:
-                row = via[sink]
+                row = via_source[sink]
                 flows[row, sink] += amount
                 total += amount * costs[row, sink]
                 if row == source:
                     break
-                sink = back[row]
+                sink = via_sink[row]
                 flows[row, sink] -= amount
                 total -= amount * costs[row, sink]
     return total / (n * m)
 
 
 @subroutine
-def _nearest_sink(costs: Floats, plan: _Plan, source: int) -> int:
-    """Dijkstra's search for a sink with room. It raises the prices of the nearer, full ones."""
-    m, (flows, room, prices, lengths, is_open, via, back) = costs.shape[1], plan
-    via[:m], is_open[:m], back[:source] = source, 1, -1
+def _nearest_sink(costs: Floats, work: _Workspace, source: int) -> int:
+    """Return the nearest sink that has capacity left, by Dijkstra's search from the source.
+
+    The path is left in `via_source` and `via_sink`, and the potentials of the nearer, full sinks
+    are raised.
+    """
+    m = costs.shape[1]
+    flows, capacity, potentials, path_costs, is_open, via_source, via_sink = work
+    via_source[:m], is_open[:m], via_sink[:source] = source, 1, -1
     for j in range(m):
-        lengths[j] = costs[source, j] + prices[j]
+        path_costs[j] = costs[source, j] + potentials[j]
     while True:
         sink = -1
         for j in range(m):
-            if is_open[j] and (sink < 0 or lengths[j] < lengths[sink]):
+            if is_open[j] and (sink < 0 or path_costs[j] < path_costs[sink]):
                 sink = j
-        if room[sink]:
+        if capacity[sink]:
             break
         is_open[sink] = 0
         for i in range(source):
-            if flows[i, sink] and back[i] < 0:
-                back[i], start = sink, lengths[sink] - costs[i, sink] - prices[sink]
+            if flows[i, sink] and via_sink[i] < 0:
+                via_sink[i], base = sink, path_costs[sink] - costs[i, sink] - potentials[sink]
                 for j in range(m):
-                    if is_open[j] and start + costs[i, j] + prices[j] < lengths[j]:
-                        lengths[j], via[j] = start + costs[i, j] + prices[j], i
+                    if is_open[j] and base + costs[i, j] + potentials[j] < path_costs[j]:
+                        path_costs[j], via_source[j] = base + costs[i, j] + potentials[j], i
     for j in range(m):
-        prices[j] += max(lengths[sink] - lengths[j], 0)
+        potentials[j] += max(path_costs[sink] - path_costs[j], 0)
     return sink

@@ -1,4 +1,4 @@
-"""Finds the instance that stands for its bag."""
+"""The search for each bag's witness: the instance with the highest score, which decides the bag."""
 
 import numpy as np
 
@@ -6,6 +6,9 @@ from miltool.core.bags import Bags, Floats, Ints
 
 
 def witnesses(bags: Bags, scores: Floats) -> Ints:
-    """The row of each bag's instance with the highest score; of equals, the first."""
-    best = np.flatnonzero(scores == bags.spread(bags.pool(np.maximum, scores)))
-    return best[np.searchsorted(best, bags.offsets[:-1])]
+    """Return the index of each bag's highest-scoring instance; of equal ones, the first.
+
+    `scores` has shape (n_instances,), and the indices count through the instances of all bags.
+    """
+    maxima = np.flatnonzero(scores == bags.spread(bags.pool(np.maximum, scores)))
+    return maxima[np.searchsorted(maxima, bags.offsets[:-1])]

@@ -19,7 +19,7 @@ def dataset(y, groups=None, folds=None):
 
 def test_the_generator_is_javas():
     generator = JavaRandom(1)
-    assert [generator.below(100) for _ in range(5)] == [85, 88, 47, 13, 54]
+    assert [generator.next_int(100) for _ in range(5)] == [85, 88, 47, 13, 54]
     assert JavaRandom(1).uniform() == 0.7308781907032909
 
 
