@@ -75,7 +75,9 @@ def generated():
 
 def on_shuffled(seed):
     bags, y, _, _ = slides("0 to 5 keys", 200, rng := np.random.default_rng([2, seed]))
-    return miltool.compare((bags, rng.permutation(y)), METHODS, folds=5, jobs=1).table()["data"]
+    return miltool.compare((bags, rng.permutation(y)), METHODS, folds=5, repeats=1, jobs=1).table()[
+        "data"
+    ]
 
 
 def shuffled():
@@ -89,7 +91,11 @@ def ki67():
     reading = {"labels": folder / "ki67_patients.csv", "bag": "patient", "ignore": ["x", "y"]}
     reading |= {"time": "months", "event": "recurrence", "fold": "fold"}
     for covariates in ((), ("age", "nodes", "stage", "grade", "her2")):
-        print(miltool.compare(folder / "ki67_cells.csv.gz", covariates=covariates, **reading))
+        print(
+            miltool.compare(
+                folder / "ki67_cells.csv.gz", repeats=1, covariates=covariates, **reading
+            )
+        )
 
 
 def in_parallel(trial, arguments):

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from miltool.core.errors import IN_SHELL, ConfigError, as_config_keys, flag
+from miltool.core.errors import ConfigError, as_config_keys, flag
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config_file import read_config
 
 if TYPE_CHECKING:
     from miltool.api.ranking import Results
 
-
-class _Default(int):
-    """A default that can be told from the same number when that is asked for."""
-
-
-_TEN, _ONCE, _ZERO = _Default(10), _Default(1), _Default(0)
+_ISOLATE_CRASHES = ContextVar("isolate_crashes", default=False)
 
 
 def compare(
     data: Any,
     methods: Any = None,
-    folds: int = _TEN,
-    repeats: int = _ONCE,
-    seed: int = _ZERO,
+    folds: int | None = None,
+    repeats: int | None = None,
+    seed: int = 0,
     jobs: int | None = None,
     out: str | Path | None = None,
     *,
@@ -73,7 +69,7 @@ def compare(
         `stratify` and `subgroup`. A list for `label` or `target` gives a column for each outcome.
     """
     cv = {"folds": folds, "repeats": repeats, "seed": seed}
-    cv = {key: value for key, value in cv.items() if not isinstance(value, _Default)}
+    cv = {key: value for key, value in cv.items() if value is not None}
     shown = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
     with _workers(jobs, scheduler) as workers:
         from miltool.api.running import run_experiment
@@ -137,6 +133,20 @@ def run(
         return run_experiment(plan, workers, out, fresh, reuse or whole.reuse, name)
 
 
+@contextmanager
+def isolating_crashes() -> Iterator[None]:
+    """Run users' methods in another process inside this block, even with `jobs=1`.
+
+    A method that crashes then shows as failed and the run goes on, but no debugger can follow it.
+    The commands run inside this block.
+    """
+    token = _ISOLATE_CRASHES.set(True)
+    try:
+        yield
+    finally:
+        _ISOLATE_CRASHES.reset(token)
+
+
 def _workers(jobs: int | None, scheduler: str | None) -> Workers:
     """In Python, one job means this very process, for a debugger's sake."""
-    return Workers(jobs, scheduler, in_process=jobs == 1 and not IN_SHELL.get())
+    return Workers(jobs, scheduler, in_process=jobs == 1 and not _ISOLATE_CRASHES.get())

@@ -1,12 +1,21 @@
 """From a plan to results: computes, scores, saves and tells."""
 
+import warnings
 from pathlib import Path
 
 from filelock import FileLock
 
 from miltool.analysis.table_csv import read_scores
 from miltool.api.ranking import Results
-from miltool.core.errors import IN_SHELL, ConfigError, MiltoolError, UnsavedError, suggestion, warn
+from miltool.core.errors import (
+    AllFailedError,
+    ConfigError,
+    MiltoolError,
+    ResultsWarning,
+    UnsavedError,
+    suggestion,
+    warn,
+)
 from miltool.core.resources import check_nameable
 from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
@@ -39,23 +48,24 @@ def run_experiment(
     plan = plan.with_baseline()  # which the recipe need not name
     told = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE)
-    with progress_bar(name, always=IN_SHELL.get()) as advance:
+    with progress_bar(name, always=False) as advance:
         stored = score(plan, compute(plan, workers, store, fresh, advance), published)
     stored.run.config = recipe.text(Path()) if recipe else stored.run.config
     results = Results(stored, recipe)
     late = [note for record in stored.run.datasets for note in record.notes if note not in told]
-    if not IN_SHELL.get():  # a command prints these under its tables
-        if stored.scores.empty:
-            raise MiltoolError(results.failures[0])
-        late = [*stored.run.notes, *late, *results.failures]
     for message in late:
         warn(message)
+    if not stored.scores.empty:
+        for message in [*stored.run.notes, *results.failures]:
+            warnings.warn(message, ResultsWarning, stacklevel=2)
     if folder is not None:
         try:
             with FileLock(folder / STORE / "lock"):  # two runs must not mix their files
                 results.save(folder / name)
         except (MiltoolError, OSError) as error:
             raise UnsavedError(str(error), results) from error
+    if stored.scores.empty:
+        raise AllFailedError(results.failures[0], results)
     return results
 
 

@@ -50,8 +50,6 @@ def compare(
     from miltool.api.experiments import compare
 
     given = {name: value for name, value in settings.items() if value is not None}
-    if not ("test" in given or reading.keys() & {"fold", "holdout"}):
-        given = {"repeats": 3, "seed": 0} | given
     stems = {Path(source).name.partition(".")[0] for source in data}
     named = {source: source for source in data} if len(stems) < len({*data}) else data
     print_run(lambda: compare(named, specs or None, out=out, **given, **reading), out)

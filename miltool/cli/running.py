@@ -1,17 +1,23 @@
 """What `run` and `compare` share: an experiment in a terminal."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from miltool.core.errors import UnsavedError
+from miltool.core.errors import AllFailedError, ResultsWarning, UnsavedError
 
 
 def print_run(run: Callable[[], Any], out: Path) -> None:
+    from miltool.api.experiments import isolating_crashes
+
     try:
-        results = run()
+        with isolating_crashes(), warnings.catch_warnings(action="ignore", category=ResultsWarning):
+            results = run()
+    except AllFailedError as error:
+        results = error.results
     except UnsavedError as error:  # a full disk must not cost the tables too
         click.echo(error.results)
         raise

@@ -31,18 +31,30 @@ class ConfigError(MiltoolError):
     """An experiment, a method spec or a parameter that is not valid."""
 
 
-class UnsavedError(MiltoolError):
-    """A run that is complete, but whose `results` could not be written."""
+class RunError(MiltoolError):
+    """An error at the end of an experiment. It carries the `results`, so that none are lost."""
 
     def __init__(self, message: str, results: object = None) -> None:
         super().__init__(message)
         self.results = results
 
 
+class UnsavedError(RunError):
+    """A run that is complete, but whose `results` could not be written."""
+
+
+class AllFailedError(RunError):
+    """A run in which every method failed on every data set."""
+
+
 class MiltoolWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
 
     _is_idle = False
+
+
+class ResultsWarning(MiltoolWarning):
+    """A note or a failure that the tables of a run also show, so a command does not repeat it."""
 
 
 class Notice(MiltoolWarning):

@@ -29,6 +29,15 @@ _USUAL = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
 _FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")
 
 
+class _RepeatedByDefault(CrossValidation, frozen=True):
+    """The cross-validation of `compare` where no `repeats` are given. A config's default is 1.
+
+    As a default of the class, the 3 is not reported as unused where a test set fixes the split.
+    """
+
+    repeats: int = 3
+
+
 def plan_comparison(
     name: str,
     data: Any,
@@ -52,8 +61,14 @@ def plan_comparison(
     select = read_yaml(select.encode()) if isinstance(select, str) else select
     chosen = contenders(specs, task, shown[0], select)
     folds = validated(CrossValidation, plain(cv), "")
+    if "repeats" not in cv:
+        folds = _RepeatedByDefault(**plain(cv))
     experiment = Experiment(folder_name(name), sources, chosen, folds, task, shown, specs)
     plan = make_plan(replace(experiment, select=select, names_metrics=bool(metrics)))
+    # The config that repeats this comparison must state the repeats, but only if folds are drawn.
+    is_fixed = all(problem.record.held_out or problem.data.folds for problem in plan.problems)
+    used = {} if is_fixed else folds.model_dump(exclude_unset=True) | {"repeats": folds.repeats}
+    plan = plan.with_settings(cv=CrossValidation(**used))
     if methods is not None or not any(problem.data.bags.is_large for problem in plan.problems):
         return plan
     able = [

@@ -36,7 +36,7 @@ TIMES = follow_up(np.zeros(40), RANDOM)
 
 
 def compared(data, methods, **options):
-    return miltool.compare(data, methods, jobs=1, **options)
+    return miltool.compare(data, methods, jobs=1, **{"repeats": 1} | options)
 
 
 def said(results):

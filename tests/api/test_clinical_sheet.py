@@ -20,7 +20,7 @@ SHEET = SHEET.assign(old=SHEET["age"] + RNG.normal(0, 5, N) > 60).astype({"old":
 ROWS = SHEET.loc[SHEET.index.repeat(3)].assign(a=RNG.normal(size=3 * N), b=RNG.normal(size=3 * N))
 ROWS["a"] += 2 * ROWS["key"]
 OLD = {"label": "old", "ignore": "key", "covariates": ["age", "stage"]}
-QUICK = {"folds": 3, "jobs": 1}
+QUICK = {"folds": 3, "repeats": 1, "jobs": 1}
 
 
 @pytest.fixture(autouse=True)

@@ -39,7 +39,7 @@ class Aimed(miltool.BagClassifier):
 
 
 def compare(data, methods, **options):
-    return miltool.compare(data, methods, **{"folds": 3, "jobs": 1} | options)
+    return miltool.compare(data, methods, **{"folds": 3, "repeats": 1, "jobs": 1} | options)
 
 
 def test_nothing_is_written_or_printed_unless_asked(capsys):

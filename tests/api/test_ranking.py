@@ -21,7 +21,7 @@ ERRORS = pd.DataFrame(
 @pytest.fixture(scope="module")
 def results():
     data = [planted_bags(24, shift=1.5, seed=seed)[:2] for seed in range(3)]
-    return miltool.compare(data, ["minb", "milr", "mind"], folds=3, jobs=1)
+    return miltool.compare(data, ["minb", "milr", "mind"], folds=3, repeats=1, jobs=1)
 
 
 def test_a_file_and_a_frame_get_scipys_friedman_test():

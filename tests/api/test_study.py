@@ -33,7 +33,7 @@ def sites(path="sites.csv", **more):
 
 
 def compare(data, methods=METHODS, **options):
-    return miltool.compare(data, methods, jobs=1, **options)
+    return miltool.compare(data, methods, jobs=1, **{"repeats": 1} | options)
 
 
 def test_a_run_on_one_data_set_prints_and_writes_one_table(cli):

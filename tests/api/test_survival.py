@@ -35,7 +35,7 @@ def c_index(bags):
 
 
 def compared(data, methods=("cox",), **options):
-    return miltool.compare(data, list(methods), jobs=1, **options)
+    return miltool.compare(data, list(methods), jobs=1, **{"repeats": 1} | options)
 
 
 def test_folds_are_stratified_by_event_keep_groups_and_are_scored_one_by_one():

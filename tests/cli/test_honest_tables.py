@@ -140,13 +140,13 @@ def test_an_edited_config_is_kept_too(cli):
 
 
 def test_a_name_is_a_folders_in_python_too(cli):
-    miltool.compare((BAGS, Y), ["minb"], folds=2, jobs=1, out="out", name="mine")
+    miltool.compare((BAGS, Y), ["minb"], folds=2, repeats=1, jobs=1, out="out", name="mine")
     assert miltool.load_results("out/mine").to_markdown().count("mine: accuracy") == 1
     assert "cannot be a folder's name" in cli("compare", "musk1", "--name", "../up").stderr
 
 
 def test_a_run_that_cannot_be_read_is_kept_too():
-    results = miltool.compare((BAGS, Y), ["minb"], folds=2, jobs=1, out="out")
+    results = miltool.compare((BAGS, Y), ["minb"], folds=2, repeats=1, jobs=1, out="out")
     Path("out/compare/folds.csv").write_text("edited")
     with pytest.warns(miltool.MiltoolWarning, match="a run that cannot be read"):
         results.save("out/compare")

@@ -117,7 +117,7 @@ def test_a_run_stops_before_the_work_if_it_would_replace_its_data(compare, fits)
     assert "is an input" in compare(data=RUN / "predictions.csv").stderr
     assert not fits
     with pytest.raises(miltool.MiltoolError, match="is an input"):
-        miltool.compare(RUN / "predictions.csv", "minb", folds=2, jobs=1).save(RUN)
+        miltool.compare(RUN / "predictions.csv", "minb", folds=2, repeats=1, jobs=1).save(RUN)
     assert (RUN / "predictions.csv").read_bytes() == Path("toy.csv").read_bytes()
 
 

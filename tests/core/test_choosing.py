@@ -60,7 +60,7 @@ def test_an_object_and_its_spec_give_one_table(y):
     np.testing.assert_array_equal(
         direct, miltool.make_method(methods["spec"]).fit(BAGS, y).predict_proba(NEW)
     )
-    results = miltool.compare((BAGS, y), methods, folds=2, jobs=1)
+    results = miltool.compare((BAGS, y), methods, folds=2, repeats=1, jobs=1)
     assert results.table("auc")["data"].nunique() == 1
     assert all("estimator.max_depth=" in str(cell.choices) for cell in results._stored.run.cells)
 

@@ -30,7 +30,9 @@ def _with_a_file(in_an_empty_folder, own_registry):
 
 def compare(methods, data="study/toy.csv", **options):
     options = {"label": "outcome"} if isinstance(data, str) else options
-    return miltool.compare(data, methods, folds=3, seed=5, jobs=1, out="study/out", **options)
+    return miltool.compare(
+        data, methods, folds=3, seed=5, jobs=1, out="study/out", **{"repeats": 1} | options
+    )
 
 
 def record():

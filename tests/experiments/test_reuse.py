@@ -40,7 +40,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def aucs(methods, data=(BAGS, Y), **options):
-    options = {"folds": 3, "jobs": 1} | options
+    options = {"folds": 3, "repeats": 1, "jobs": 1} | options
     return miltool.compare(data, methods, **options).table("auc").iloc[:, 0].tolist()
 
 
@@ -102,7 +102,7 @@ def test_two_methods_that_look_alike_get_their_own_scores(make):
 
 def test_nor_do_they_share_inside_one_method():
     members = [PAIRS["frozen"](good) for good in (True, False)]
-    votes = miltool.compare((BAGS, Y), [miltool.BagVote(members)], folds=3, jobs=1)
+    votes = miltool.compare((BAGS, Y), [miltool.BagVote(members)], folds=3, repeats=1, jobs=1)
     np.testing.assert_allclose(votes.predictions["probability"], 0.5, atol=0.01)
 
 
@@ -117,7 +117,7 @@ def test_nor_do_they_share_inside_one_method():
 def test_a_learner_that_works_in_place_spoils_no_others_rows(learner):
     def scores(**others):
         methods = others | {"B": over_maxima(LogisticRegression(fit_intercept=False))}
-        results = miltool.compare((BAGS, Y), methods, folds=3, jobs=1)
+        results = miltool.compare((BAGS, Y), methods, folds=3, repeats=1, jobs=1)
         return results.predictions.query("method == 'B'")["score"].tolist()
 
     assert scores(A=over_maxima(learner)) == scores()
@@ -252,10 +252,14 @@ def test_folds_stored_without_probabilities_do_not_serve_the_auc_of_three_classe
 
 
 def test_folds_stored_without_probabilities_do_not_serve_the_brier_score(fits):
-    expected = miltool.compare((BAGS, Y), ["minb"], folds=3, jobs=1, out="out").table("brier")
+    expected = miltool.compare((BAGS, Y), ["minb"], folds=3, repeats=1, jobs=1, out="out").table(
+        "brier"
+    )
     strip_the_store_of_probabilities()
     fits.clear()
     aucs(["minb"], out="out")
     assert fits == []
-    again = miltool.compare((BAGS, Y), ["minb"], folds=3, jobs=1, out="out", metrics="brier")
+    again = miltool.compare(
+        (BAGS, Y), ["minb"], folds=3, repeats=1, jobs=1, out="out", metrics="brier"
+    )
     assert again.table().equals(expected)

@@ -72,7 +72,7 @@ def test_leave_one_out_has_them_too(tmp_path):
 
 
 def test_each_fold_has_its_own_sizes():
-    folds = miltool.compare((BAGS, Y), ["minb"], folds=3, jobs=1).folds
+    folds = miltool.compare((BAGS, Y), ["minb"], folds=3, repeats=1, jobs=1).folds
     assert folds["n_test"].tolist() == [14, 13, 13]
     assert folds["n_train"].tolist() == [26, 27, 27]
 
@@ -98,6 +98,6 @@ def test_with_three_classes_the_probability_is_the_predicted_ones():
 def test_ten_folds_that_are_asked_for_are_not_the_default():
     few = BAGS[:12], Y[:12]
     with pytest.warns(miltool.MiltoolWarning, match="there are 6 folds"):
-        miltool.compare(few, ["minb"], jobs=1)
+        miltool.compare(few, ["minb"], jobs=1, repeats=1)
     with pytest.raises(miltool.MiltoolError, match="too few for 10 folds"):
-        miltool.compare(few, ["minb"], folds=10, jobs=1)
+        miltool.compare(few, ["minb"], folds=10, repeats=1, jobs=1)

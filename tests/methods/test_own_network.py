@@ -218,7 +218,7 @@ def test_it_streams_bags_from_disk_to_the_same_model(monkeypatch):
 def test_a_registered_class_is_written_by_its_name():
     miltool.register("mine", Maximum)
     write_csv("toy.csv", BAGS[:4], Y[:4])
-    miltool.compare("toy.csv", [Maximum], folds=2, jobs=1).save("run")
+    miltool.compare("toy.csv", [Maximum], folds=2, repeats=1, jobs=1).save("run")
     assert "Maximum: {type: mine}" in Path("run/compare.yaml").read_text("utf-8")
 
 

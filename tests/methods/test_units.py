@@ -174,7 +174,7 @@ def test_what_is_printed_keeps_the_targets_digits(cli, tmp_path, monkeypatch, un
         r"label: (\S+) to (\S+),", cli("info", "toy.csv", "--target", "label").stdout
     ).groups()
     assert (float(high) - float(low)) / np.ptp(y) == pytest.approx(1, abs=0.01)
-    miltool.compare((BAGS, y), ["ridge"], folds=2, jobs=1, out="out")
+    miltool.compare((BAGS, y), ["ridge"], folds=2, repeats=1, jobs=1, out="out")
     assert miltool.load_results("out/compare").table("rmse").min(axis=None) > 0.1 * unit
     stored = pd.read_csv("out/compare/predictions.csv").sort_values("bag")["label"]
     np.testing.assert_allclose(stored, y, rtol=0, atol=1e-5 * unit)
@@ -219,5 +219,5 @@ def test_info_and_the_tables_name_the_feature_and_the_bag(cli, tmp_path):
     path = write_csv(tmp_path / "toy.csv", [one.to_numpy() for one in spoilt(BAGS, 1e20, 2)], Y)
     assert "'f2' in 'b1' dwarf" in cli("info", path).stderr
     with pytest.warns(miltool.MiltoolWarning):
-        results = miltool.compare(path, ["minb"], folds=2, jobs=1)
+        results = miltool.compare(path, ["minb"], folds=2, repeats=1, jobs=1)
     assert "'f2' in 'b1' dwarf" in results.to_markdown()
