@@ -58,7 +58,7 @@ def results_of(means, name="trial", missing=(), spread=3.0, folds=5, **run):
         for data in means.columns
     ]
     methods = [MethodRecord(label=label, spec={"type": "minb"}) for label in means.index]
-    run = {"metrics": ["accuracy"]} | run
+    run = {"metrics": ["accuracy"], "task": "classification"} | run
     return MadeUp(
         Run(name=name, methods=methods, datasets=datasets, cells=cells, **run),
         pd.DataFrame(rows, columns=[*FOLD_COLUMNS, "accuracy", "balanced_accuracy", "auc", "f1"]),

@@ -147,7 +147,7 @@ def _core(method: MethodRecord) -> dict[str, Any]:
 
 
 def _are_paired(one: DatasetRecord, other: DatasetRecord) -> bool:
-    """Earlier releases kept only a checksum that holds the features too."""
+    """Without a checksum of the design, the features must be the same too."""
     if one.design_sha256 and other.design_sha256:
         return (one.design_sha256, one.held_out) == (other.design_sha256, other.held_out)
     return bool(one.folds_sha256) and one.folds_sha256 == other.folds_sha256
@@ -178,7 +178,7 @@ class _Side:
         return p_of_guessing(self.results, METRICS[self.metric])
 
     def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
-        """For pairing with the `other`. That of an earlier release has the same numbering."""
+        """For pairing with the `other`. One without a design checksum has the same numbering."""
         own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
         return own._replace(folds=own.folds[order]) if order and other.design_sha256 else own
 

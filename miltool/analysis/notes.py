@@ -34,7 +34,7 @@ def notes_of(results: RunResults, metric: str, means: Mapping[str, pd.DataFrame]
         for name, rival in data.no_model.items():
             for line in worse_than_no_model(name, means[name][data.name].to_dict(), rival):
                 yield f"{data.name}: {line}" if len(run.datasets) > 1 else line
-    yield from _of_earlier_release(run, metric)
+    yield from _of_biased_metric(run, metric)
     if METRICS[metric].ranks and run.ranks_within_folds:
         yield from _of_small_folds(results, metric, means[metric])
     yield from _of_constant_folds(results)
@@ -42,18 +42,18 @@ def notes_of(results: RunResults, metric: str, means: Mapping[str, pd.DataFrame]
     yield from _of_failures(run)
 
 
-def _of_earlier_release(run: Run, metric: str) -> Iterator[str]:
+def _of_biased_metric(run: Run, metric: str) -> Iterator[str]:
     title, is_pooled = METRICS[metric].title, metric in run.pooled_metrics
     folded = [data for data in run.datasets if not (data.held_out or data.missing)]
     if METRICS[metric].is_pooled and not is_pooled and not all(data.pooled for data in folded):
         yield (
-            f"An earlier miltool took {title} as the mean over the folds, which small folds bias "
+            f"This run took {title} as the mean over the folds, which small folds bias "
             f"downwards. {_AGAIN} to have it pooled."
         )
     mixed = [data.name for data in folded if data.pooled or is_pooled]
     if mixed and METRICS[metric].ranks and not run.ranks_within_folds:
         yield (
-            f"On {some(mixed)} an earlier miltool took {title} over the scores of different folds' "
+            f"On {some(mixed)} this run took {title} over the scores of different folds' "
             f"models, which biases it downwards. {_AGAIN} to have it within the folds."
         )
 

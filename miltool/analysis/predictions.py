@@ -49,8 +49,7 @@ def by_class(results: RunResults) -> pd.DataFrame:
 
 
 def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Predictions:
-    """From some rows of the predictions. Of more than two classes, those of earlier releases tell
-    only which was predicted."""
+    """From some rows of the predictions."""
     groups = None if data.groups is None else bags["group"].to_numpy()
     folds = None if data.held_out else bags["fold"].to_numpy()
     if not data.classes:

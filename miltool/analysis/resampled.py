@@ -131,7 +131,9 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
             below, above = special.stdtrit(freedom, tails[method]) * error
             low, high = (metric.clipped(back(there(mean) + reach)) for reach in (below, -above))
             low, high = past_the_bias(metric.name, low, high, table.results, data)
-            counts = cell.called if metric.counts == "called" else table.tested(data)
+            n_classes = len(data.classes) or 1
+            tested = data.tested or [max(data.bags // n_classes, 1)] * n_classes
+            counts = cell.called if metric.counts == "called" else tested
             worth = 1 if repeats == 1 else 0.5  # near chance, the sample's luck counts twice
             low, high = min(low, mean), max(high, mean)
             low, high = widened(metric, mean, low, high, counts, data.groups, worth)
@@ -142,15 +144,13 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
 
 
 def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
-    """Those of the cells without scores by fold. Earlier releases stored them without widening."""
+    """Those of the cells without scores by fold."""
     run, intervals = table.results and table.results.run, {}
     datasets = {data.name: data for data in (run.datasets if run else ())}
     for cell in run.cells if run else ():
         if table.metric in cell.intervals:
             data, value = datasets[cell.dataset], table.values.loc[cell.method, cell.dataset]
             metric, ends = METRICS[table.metric], list(cell.intervals[table.metric])
-            if not data.tested:
-                ends = list(widened(metric, value, ends[0], ends[1], table.tested(data), None))
             for side, tail in enumerate(_tails(table, data.name)[cell.method]):
                 if tail < _TAIL:
                     stretch = special.ndtri(tail) / special.ndtri(_TAIL)
@@ -160,9 +160,11 @@ def held_out_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
 
 
 def allows_for_choice(table: ScoreTable) -> bool:
-    """Whether the best one's interval is wider. Those of an earlier release stay as they were."""
+    """Whether the best one's interval is wider."""
     return (
-        table.results is not None and table.results.run.ranks_within_folds and len(table.values) > 2
+        table.results is not None
+        and table.results.run.widens_best_interval
+        and len(table.values) > 2
     )
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from miltool.analysis.notes import notes_of
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import DatasetRecord, Run, RunResults
+from miltool.experiments.results import Run, RunResults
 
 PUBLISHED_MARK = " (published)"
 FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
@@ -84,16 +84,6 @@ class ScoreTable:
         test = next((data.test_name for data in records if data.name == dataset), None)
         return dataset if test in (None, dataset) else f"{test} (trained on {dataset})"
 
-    def tested(self, data: DatasetRecord) -> list[int]:
-        """The tested bags by class. Earlier releases kept only their number, here split evenly."""
-        if data.tested or self.results is None:
-            return data.tested
-        scores, classes = self.results.scores, len(data.classes) or 1
-        bags = (
-            scores["n_test"][scores["dataset"] == data.name].max() if data.held_out else data.bags
-        )
-        return [max(bags // classes, 1)] * classes
-
     @property
     def quoted(self) -> list[str]:
         """The rows that hold published figures."""
@@ -111,7 +101,8 @@ class ScoreTable:
     @cached_property
     def families(self) -> list[list[str]]:
         """The ranked data sets, with those together that are on the same bags."""
-        keys = _family_keys(self.results.run.datasets) if self.results else {}
+        records = self.results.run.datasets if self.results else ()
+        keys = {data.name: data.same_bags_as for data in records if data.same_bags_as}
         found = defaultdict(list)
         for name in self.complete:
             found["" if self.has_folds_as_datasets else keys.get(name, name)].append(name)
@@ -219,20 +210,3 @@ def _deviation(values: list[float]) -> float:
 
 def _missing(run: Run) -> list[str]:
     return [data.name for data in run.datasets if data.missing]
-
-
-def _family_keys(datasets: list[DatasetRecord]) -> dict[str, str]:
-    keys: dict[str, str] = {}
-    for at, data in enumerate(datasets):
-        twins = (keys[other.name] for other in datasets[:at] if _seem_twins(data, other))
-        keys[data.name] = data.same_bags_as or next(twins, data.name)
-    return keys
-
-
-def _seem_twins(one: DatasetRecord, other: DatasetRecord) -> bool:
-    """Earlier releases tell of the same bags by their checksum; or, of several outcomes, only by
-    their number and by naming each data set after its column."""
-    if one.bags_sha256 and one.bags_sha256 == other.bags_sha256:
-        return True
-    are_outcomes = all(data.name in data.columns.values() for data in (one, other))
-    return are_outcomes and one.bags == other.bags

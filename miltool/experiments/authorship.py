@@ -5,11 +5,10 @@ from enum import Enum, auto
 from pathlib import Path
 
 from miltool.core.seals import has_seal, is_sealed
-from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, SCORES_FILE, Run, checksum
+from miltool.experiments.results import RUN_FILE, SCORES_FILE, Run, checksum
 
 REPORT, REPORT_FILE = "report", "report.html"
 _TITLE = b"<title>miltool report: "
-_FORMAT_1_FILES = ("comparison.csv", "comparison.md", "tuning.csv", "curves.png", PREDICTIONS_FILE)
 _WRITING_SECONDS = 5  # a table that is so much younger than its run.json has been edited
 
 
@@ -27,10 +26,10 @@ class EarlierRun:
         with suppress(OSError):
             content = self._file.read_bytes()
             try:
-                self.run = Run.model_validate_json(content.decode("utf-8-sig"))
+                self.run = Run.from_json(content.decode("utf-8-sig"))
             except ValueError:
                 self._is_damaged = b'"format":' in content[:20]
-        self.names = {*_files_of(self.run), RUN_FILE, SCORES_FILE} if self.run else set()
+        self.names = {*self.run.files, RUN_FILE, SCORES_FILE} if self.run else set()
 
     def author_of(self, path: Path) -> Author:
         if path.name == REPORT_FILE:
@@ -39,8 +38,7 @@ class EarlierRun:
             return Author.UNSURE if self._is_damaged else Author.USER
         if path.name == RUN_FILE:
             return Author.MILTOOL
-        known = {SCORES_FILE: self.run.scores_sha256, PREDICTIONS_FILE: self.run.predictions_sha256}
-        if written := (known | self.run.checksums).get(path.name):
+        if written := self.run.checksums.get(path.name):
             return Author.MILTOOL if checksum(path.read_bytes()) == written else Author.USER
         is_younger = path.stat().st_mtime > self._file.stat().st_mtime + _WRITING_SECONDS
         return Author.USER if is_younger else Author.UNSURE
@@ -60,10 +58,3 @@ def runs_in_report(path: Path) -> list[str]:
     except OSError:
         return []
     return title.decode(errors="replace").split(", ") if title else []
-
-
-def _files_of(run: Run) -> list[str]:
-    if run.format > 1:
-        return run.files
-    metrics, endings = ["accuracy", *run.metrics], (".csv", ".md", ".tex", "_std.csv")
-    return [*(metric + ending for metric in metrics for ending in endings), *_FORMAT_1_FILES]

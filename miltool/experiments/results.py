@@ -11,14 +11,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, suggestion
 from miltool.core.metrics import METRICS
 from miltool.core.spreadsheets import as_cell, digits_for, from_cell
-from miltool.core.tasks import CLASSIFICATION, TASKS, Task
+from miltool.core.tasks import TASKS, Task
+from miltool.experiments.migrations import recover_predictions, upgrade_intervals, upgrade_run
 from miltool.models.intervals import Interval
 from miltool.models.subgroups import SubgroupFigure
 
@@ -130,16 +130,17 @@ class Run(BaseModel):
     edited since. Of the `pooled_metrics`, every fold's row holds the value of its whole repeat.
     `plugins` has the SHA-256 of each file of the user's code. `select` is that which was put in
     front of all the methods, as YAML. `baseline` labels the row of the covariates alone, if there
-    are any. Unless it `ranks_within_folds`, the run is of an earlier release, whose pooled figures
+    are any. Unless it `ranks_within_folds`, its pooled figures
     and subgroups set the scores of different folds against each other.
     """
 
-    format: Literal[1, 2] = FORMAT
+    format: Literal[2] = FORMAT
     name: str
-    task: TaskName = CLASSIFICATION.name
+    task: TaskName
     metrics: list[MetricName]
     pooled_metrics: list[str] = []
-    ranks_within_folds: bool = False
+    ranks_within_folds: bool = True
+    widens_best_interval: bool = True
     methods: list[MethodRecord]
     datasets: list[DatasetRecord]
     cells: list[CellRecord]
@@ -156,6 +157,21 @@ class Run(BaseModel):
     checksums: dict[str, str] = {}
     scores_sha256: str = ""
     predictions_sha256: str = ""
+
+    @classmethod
+    def from_json(cls, text: str, scores: pd.DataFrame | None = None) -> "Run":
+        """Parse `run.json` of any release. Without the `scores`, intervals stay as stored.
+
+        Raises ValueError if the text is damaged.
+        """
+        try:
+            stored = json.loads(text)
+            upgrade_run(stored)
+            if scores is not None:
+                upgrade_intervals(stored, scores)
+        except (LookupError, TypeError, AttributeError) as error:
+            raise ValueError(f"this is no {RUN_FILE} of miltool's.") from error
+        return cls.model_validate(stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,26 +220,29 @@ class RunResults:
             files[PREDICTIONS_FILE] = text = _as_csv(self.predictions)
             stamps["predictions_sha256"] = checksum(text)
         stamps["checksums"] = {name: checksum(files[name]) for name in sorted(files)}
-        run = self.run.model_copy(update={**stamps, "format": FORMAT, "files": sorted(files)})
+        run = self.run.model_copy(update={**stamps, "files": sorted(files)})
         return files | {RUN_FILE: run.model_dump_json(indent=1) + "\n"}
 
     @classmethod
     def load(cls, folder: Path) -> "RunResults":
         try:
-            stored = json.loads((folder / RUN_FILE).read_text(encoding="utf-8-sig"))
+            run_json = (folder / RUN_FILE).read_text(encoding="utf-8-sig")
             text = (folder / SCORES_FILE).read_text(encoding="utf-8")
-            run = None if stored["format"] > FORMAT else Run.model_validate(stored)
+            stored = json.loads(run_json)
+            if stored["format"] > FORMAT:
+                raise DataError(f"{folder} was written by a newer miltool; upgrade to read it.")
+            if checksum(text) != stored["scores_sha256"]:
+                raise DataError(f"{folder}: {SCORES_FILE} does not belong to {RUN_FILE}. {_CURE}")
+            scores = _from_csv(text, ["method", "dataset"])
+            run = Run.from_json(run_json, scores)
+        except DataError:
+            raise
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise DataError(
                 f"{folder}: {RUN_FILE} or {SCORES_FILE} is missing or damaged. {_CURE}"
             ) from error
-        if run is None:
-            raise DataError(f"{folder} was written by a newer miltool; upgrade to read it.")
-        if checksum(text) != run.scores_sha256:
-            raise DataError(f"{folder}: {SCORES_FILE} does not belong to {RUN_FILE}. {_CURE}")
-        scores = _from_csv(text, ["method", "dataset"])
         path = folder.absolute() / PREDICTIONS_FILE
-        return cls(run, scores, partial(_read_predictions, path, run, scores))
+        return cls(run, scores, partial(_read_predictions, path, run, scores, stored["format"]))
 
 
 def checksum_of(scores: pd.DataFrame) -> str:
@@ -231,27 +250,18 @@ def checksum_of(scores: pd.DataFrame) -> str:
     return checksum(_as_csv(scores))
 
 
-def _read_predictions(path: Path, run: Run, scores: pd.DataFrame) -> pd.DataFrame | None:
+def _read_predictions(
+    path: Path, run: Run, scores: pd.DataFrame, stored_format: int
+) -> pd.DataFrame | None:
     labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:
         text = path.read_text(encoding="utf-8")
         frame = _from_csv(text, ["method", "dataset", "bag", "group", *labels])
-        if run.format > 1:
-            return frame if checksum(text) == run.predictions_sha256 else None
-        return _if_it_gives(scores, frame)
+        if checksum(text) == run.predictions_sha256:
+            return frame
+        return recover_predictions(frame, scores, stored_format)
     except (OSError, ValueError, LookupError):
         return None
-
-
-def _if_it_gives(scores: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame | None:
-    """Format 1 has no checksum of its predictions, and keeps a failed cell's finished folds."""
-    cell = ["method", "dataset"]
-    frame = frame.merge(scores[cell].drop_duplicates())
-    expected = scores.assign(right=scores["accuracy"] * scores["n_test"] / 100)
-    found = frame.assign(right=frame["label"] == frame["prediction"], n_test=1)
-    counts = [one.groupby(cell)[["right", "n_test"]].sum() for one in (expected, found)]
-    belongs = counts[0].shape == counts[1].shape and np.allclose(*counts)
-    return frame.assign(probability=np.nan) if belongs else None
 
 
 def _as_csv(frame: pd.DataFrame) -> str:

@@ -12,7 +12,7 @@ from miltool.reporting.tables import figure, headings, with_interval
 
 _MOST_CLASSES = 12  # of a table that is shown; the CSV files hold any
 _ACROSS_FOLDS = (
-    "An earlier miltool ranked a subgroup's bags by the scores of different folds' models, which "
+    "This run ranked a subgroup's bags by the scores of different folds' models, which "
     "biases these figures downwards. Run the experiment again to have them within the folds."
 )
 _NO_PAIRS = (

@@ -71,7 +71,7 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     if plot == "survival":
         drawing = partial(draw_survival, table.results)
         return [picture(KAPLAN_MEIER, drawing, "svg")] if can_rank else []
-    has_proba = bags["probability"].notna().any()  # the first release's results have none
+    has_proba = bags["probability"].notna().any()
     pictures = []
     if can_rank and (has_proba or all(len(data.classes) == 2 for data, _ in shown)):
         pictures.append(picture(_CURVES, _draw_curves, "svg"))

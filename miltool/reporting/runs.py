@@ -116,7 +116,7 @@ class Gathering:
             new.pooled_metrics,
             new.ranks_within_folds,
         ):
-            return "two releases of miltool took this metric differently. Run the older one again."
+            return "the two runs took this metric differently. Run the older one again."
         if any(
             one.predictions is None
             for one in self.pair

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -47,3 +48,26 @@ def test_format_1_gives_the_predictions_that_fit_its_scores(tmp_path):
     assert len(RunResults.load(tmp_path).predictions) == len(old)
     old.assign(prediction="b").to_csv(tmp_path / "predictions.csv", index=False)
     assert RunResults.load(tmp_path).predictions is None
+
+
+def test_an_old_run_is_opened_as_a_current_record_that_states_how_it_differs():
+    run = RunResults.load(OLD).run
+    assert (run.format, run.task) == (2, "classification")
+    assert not run.ranks_within_folds
+    assert not run.widens_best_interval
+    assert "accuracy.csv" in run.files
+    assert run.checksums["folds.csv"] == run.scores_sha256
+
+
+def test_the_outcomes_of_one_file_in_an_old_run_are_on_the_same_bags():
+    first, second = RunResults.load(OLD.parents[1] / "9ffe6e0/results/outcomes").run.datasets
+    assert first.same_bags_as == second.same_bags_as == first.name
+
+
+def test_old_intervals_are_widened_once(tmp_path):
+    folder = OLD.parents[1] / "43afe94/results/test_file"
+    stored = json.loads((folder / "run.json").read_text())["cells"][0]["intervals"]
+    opened = RunResults.load(folder)
+    assert opened.run.cells[0].intervals["accuracy"][0] < stored["accuracy"][0]
+    MadeUp(opened.run, opened.scores).save(tmp_path)
+    assert RunResults.load(tmp_path).run.cells == opened.run.cells

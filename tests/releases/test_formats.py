@@ -115,7 +115,7 @@ def test_the_second_releases_results_give_their_tables(name, tmp_path):
     for file in written:
         assert (tmp_path / file).read_text() == (folder / file).read_text()
     assert "[100.00, 100.00]" not in repr(results)
-    assert ("An earlier miltool took R²" in repr(results)) == (name == "regression")
+    assert ("This run took R²" in repr(results)) == (name == "regression")
 
 
 @pytest.mark.filterwarnings("ignore:.*single-instance")
