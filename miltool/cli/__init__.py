@@ -13,7 +13,6 @@ from typing import Any
 
 import click
 
-from miltool.cli.given_options import check_repeats
 from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage
 
 # Each is a module of this package, with a click command of the same name.
@@ -43,14 +42,6 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, command, rest = super().resolve_command(ctx, args)
-        if command and not ctx.resilient_parsing and not {*rest} & {*ctx.help_option_names}:
-            check_repeats(command, rest)
-        return name, command, rest
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """A file or a pipe gets UTF-8 whatever the locale, and a terminal what it can show."""

@@ -4,21 +4,21 @@ from typing import Any
 
 import click
 
-from miltool.cli.data_options import with_outcomes
-from miltool.cli.options import jobs_option, out_option, plugin_option, reuse_option
+from miltool.cli.data_options import data_options_with_several_outcomes
+from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
 from miltool.cli.running import print_run
 
 
 @click.command()
 @click.argument("data", nargs=-1, required=True)
-@click.option(
+@option(
     "--method",
     "specs",
     multiple=True,
     metavar="SPEC",
     help="A method to compare; give it once for each.  [default: auto and those that suit DATA]",
 )
-@click.option(
+@option(
     "--metric",
     "metrics",
     multiple=True,
@@ -26,16 +26,16 @@ from miltool.cli.running import print_run
     help="A metric to show; repeatable. auto aims at the first.  [default: by the task]",
 )
 @out_option
-@click.option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
+@option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
 @reuse_option
-@click.option("--repeats", type=click.IntRange(1), metavar="N", help="Of the folds.  [default: 3]")
-@click.option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
-@click.option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
-@click.option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
+@option("--repeats", type=click.IntRange(1), metavar="N", help="Of the folds.  [default: 3]")
+@option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
+@option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
+@option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
+@option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
 @jobs_option
 @plugin_option
-@with_outcomes
+@data_options_with_several_outcomes
 def compare(
     data: tuple[str, ...],
     specs: tuple[str, ...],

@@ -4,12 +4,12 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import force_option
+from miltool.cli.options import OUTPUT_FILE, force_option
 
 
 @click.command()
 @click.argument("source", metavar="IN")
-@click.argument("output", metavar="OUT", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("output", metavar="OUT", type=OUTPUT_FILE)
 @force_option
 @data_options
 def convert(source: str, output: Path, force: bool, reading: dict[str, Any]) -> None:

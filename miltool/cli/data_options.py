@@ -1,137 +1,121 @@
-"""The flags that say how to read a file, the same on every command."""
+"""The flags that say how to read a data set, which every command that reads data has.
+
+They are the options of `miltool.load_dataset`. A command gets those that were typed in one dict.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
-import click
+from miltool.cli.options import option
 
-from miltool.cli.given_options import Unrepeatable
 
-_flag = functools.partial(click.option, cls=Unrepeatable)
+def _flag(name: str, metavar: str | None, help: str, **more: Any) -> tuple[str, dict[str, Any]]:
+    """Return a flag's name, and the keywords that declare it to click."""
+    return name, {"metavar": metavar, "help": help, **more}
+
+
+_repeatable = functools.partial(_flag, multiple=True)
+_switch = functools.partial(_flag, is_flag=True, default=None)
+
 _FLAGS = (
     _flag(
         "--bag",
-        metavar="COLUMN",
-        help="The column of bag ids, by name or number from 1; 'none' if each row is a bag.",
+        "COLUMN",
+        "The column of bag ids, by name or number from 1; 'none' if each row is a bag.",
     ),
-    _flag("--label", metavar="COLUMN", help="The column of labels; 'none' if there is none."),
-    _flag("--labels", metavar="FILE", help="A second table, of the bags or the patients."),
-    _flag(
-        "--on",
-        metavar="DATA_COLUMN=SHEET_COLUMN",
-        help="The two columns that --labels is joined on.",
-    ),
-    _flag("--target", metavar="COLUMN", help="A number to predict, in place of a label."),
-    _flag(
-        "--threshold",
-        type=float,
-        metavar="X",
-        help="Make two classes of --target; at least X is positive.",
-    ),
-    _flag(
+    _flag("--label", "COLUMN", "The column of labels; 'none' if there is none."),
+    _flag("--labels", "FILE", "A metadata table, with a row for each bag or patient."),
+    _flag("--on", "DATA_COLUMN=SHEET_COLUMN", "The two columns that --labels is joined on."),
+    _flag("--target", "COLUMN", "A number to predict, in place of a label."),
+    _flag("--threshold", "X", "Make two classes of --target; at least X is positive.", type=float),
+    _repeatable(
         "--time",
-        metavar="COLUMN",
-        multiple=True,
-        help="For survival: until the event or the last follow-up. Of several, the first known.",
+        "COLUMN",
+        "For survival: until the event or the last follow-up. Of several, the first known.",
     ),
-    _flag(
-        "--event", metavar="COLUMN", help="Whether the event was seen, as 1 or 0, dead or alive."
-    ),
-    _flag(
+    _flag("--event", "COLUMN", "Whether the event was seen, as 1 or 0, dead or alive."),
+    _repeatable(
         "--covariates",
-        metavar="COLUMN",
-        multiple=True,
-        help="A value of each bag, such as the age, to learn from too; repeatable.",
+        "COLUMN",
+        "A value of each bag, such as the age, to learn from too; repeatable.",
     ),
-    _flag("--instance-truth", metavar="COLUMN", help="The instances' labels, for scoring only."),
+    _flag("--instance-truth", "COLUMN", "The instances' labels, for scoring only."),
     _flag(
         "--files",
-        metavar="PATTERN",
-        help="DATA is a sheet of files, as in 'h5/{bag}.h5'. The braces may name any column, and "
-        "then the files of one --bag make one bag.",
+        "PATTERN",
+        "DATA is a table that lists files, as in 'h5/{bag}.h5'. The braces may name any column, "
+        "and then the files of one --bag make one bag.",
     ),
-    _flag("--array", metavar="NAME", help="Which of a file's arrays holds the features."),
-    _flag("--max-instances", type=int, metavar="N", help="Sample each larger bag down to N."),
-    _flag(
-        "--use",
-        metavar="COLUMN",
-        multiple=True,
-        help="A feature, whatever it looks like; repeatable, with * for any text.",
+    _flag("--array", "NAME", "Which of a file's arrays holds the features."),
+    _flag("--max-instances", "N", "Sample each larger bag down to N.", type=int),
+    _repeatable(
+        "--use", "COLUMN", "A feature, whatever it looks like; repeatable, with * for any text."
     ),
-    _flag(
-        "--ignore",
-        metavar="COLUMN",
-        multiple=True,
-        help="Leave out; repeatable, with * for any text.",
-    ),
-    _flag(
+    _repeatable("--ignore", "COLUMN", "Leave out; repeatable, with * for any text."),
+    _repeatable(
         "--missing",
-        metavar="COLUMN=VALUE",
-        multiple=True,
-        help="A code for unknown, such as 999; 'none' if no code or word is one. Repeatable.",
+        "COLUMN=VALUE",
+        "A code for a missing value, such as 999; 'none' if no code or word is one. Repeatable.",
     ),
-    _flag("--nominal", metavar="COLUMN", multiple=True, help="Holds categories; repeatable."),
-    _flag("--positive", metavar="LABEL", help="The positive class, or the event."),
-    _flag("--separator", metavar="CHARACTER", help="Between values; also 'tab' or 'space'."),
-    _flag("--decimal", metavar="MARK", help="The decimal mark, '.' or ','."),
-    _flag("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]"),
-    _flag("--header/--no-header", default=None, help="Whether the first row holds names."),
+    _repeatable("--nominal", "COLUMN", "Holds categories; repeatable."),
+    _flag("--positive", "LABEL", "The positive class, or the event."),
+    _flag("--separator", "CHARACTER", "Between values; also 'tab' or 'space'."),
+    _flag("--decimal", "MARK", "The decimal mark, '.' or ','."),
+    _flag("--encoding", "NAME", "Such as cp1252 or utf-16.  [default: utf-8]"),
+    _flag("--header/--no-header", None, "Whether the first row holds names."),
     _flag(
         "--group",
-        metavar="COLUMN",
-        help="Bags of one group stay in one fold; 'none' for no groups.  [default: the patient]",
+        "COLUMN",
+        "Bags of one group stay in one fold; 'none' for no groups.  [default: the patient]",
     ),
-    _flag("--fold", metavar="COLUMN", help="Gives each bag's test fold."),
-    _flag(
+    _flag("--fold", "COLUMN", "Gives each bag's test fold."),
+    _repeatable(
         "--holdout",
-        metavar="COLUMN=VALUE",
-        multiple=True,
-        help="These bags are the test set, and are never trained on; repeatable.",
+        "COLUMN=VALUE",
+        "These bags are the test set, and are never trained on; repeatable.",
     ),
-    _flag("--stratify", metavar="COLUMN", help="Balance the folds on this column as well."),
-    _flag(
-        "--subgroup", metavar="COLUMN", multiple=True, help="Figures for each value; repeatable."
-    ),
-    _flag(
-        "--unrelated",
-        is_flag=True,
-        default=None,
-        help="No test bag is of a training bag's group, whatever their ids.",
-    ),
-    _flag(
+    _flag("--stratify", "COLUMN", "Balance the folds on this column as well."),
+    _repeatable("--subgroup", "COLUMN", "Give the metrics for each value; repeatable."),
+    _switch("--unrelated", None, "No test bag is of a training bag's group, whatever their ids."),
+    _switch(
         "--instance-labels",
-        is_flag=True,
-        default=None,
-        help="The labels are the instances'; a bag is positive if any of them is.",
+        None,
+        "The labels are the instances'; a bag is positive if any of them is.",
     ),
-    _flag("--drop-empty", is_flag=True, default=None, help="Leave out empty bags."),
-    _flag(
+    _switch("--drop-empty", None, "Leave out empty bags."),
+    _switch(
         "--skip-bad-files",
-        is_flag=True,
-        default=None,
-        help="Go on without the bags' files that are missing or cannot be used.",
+        None,
+        "Go on without the bags' files that are missing or cannot be used.",
     ),
 )
+# The keyword under which click passes each flag's value, such as "max_instances".
+_KEYWORDS = [name.partition("/")[0].removeprefix("--").replace("-", "_") for name, _ in _FLAGS]
 
 
-def data_options(command: Callable[..., Any], repeatable: Sequence[str] = ()) -> Callable[..., Any]:
-    """Add the flags, and pass those that were given as `reading`, ready for `load_dataset`."""
+def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ()) -> Any:
+    """Add the flags to a command, which gets those that were typed as the dict `reading`.
+
+    `per_outcome` names options that otherwise take one value, but here may be repeated, once for
+    each outcome to predict. If such an option has several different values they come as a tuple.
+    """
 
     @functools.wraps(command)
-    def with_reading(*args: Any, **kwargs: Any) -> Any:
-        flags = {name: kwargs.pop(name) for name in names}
-        flags |= {name: flags[name][0] for name in repeatable if len(set(flags[name])) == 1}
-        reading = {name: value for name, value in flags.items() if value not in (None, ())}
-        return command(*args, reading=reading, **kwargs)
+    def with_reading(**arguments: Any) -> Any:
+        values = {keyword: arguments.pop(keyword) for keyword in _KEYWORDS}
+        values |= {name: values[name][0] for name in per_outcome if len(set(values[name])) == 1}
+        reading = {name: value for name, value in values.items() if value not in (None, ())}
+        return command(reading=reading, **arguments)
 
-    for flag in reversed(_FLAGS):
-        with_reading = flag(with_reading)
-    options = vars(with_reading)["__click_params__"][-len(_FLAGS) :]
-    for option in (option for option in options if option.name in repeatable):
-        option.multiple, option.help = True, f"{option.help} Repeat it for several outcomes."
-    names = [option.name for option in options]
+    for name, attributes in reversed(_FLAGS):
+        if name.removeprefix("--") in per_outcome:
+            help = f"{attributes['help']} Repeat it for several outcomes."
+            attributes = attributes | {"multiple": True, "help": help}
+        option(name, refuse_repeats=True, **attributes)(with_reading)
     return with_reading
 
 
-with_outcomes = functools.partial(data_options, repeatable=("label", "target", "positive"))
+def data_options_with_several_outcomes(command: Callable[..., Any]) -> Any:
+    """Add the flags to a command that may predict several labels or targets of the same bags."""
+    return data_options(command, per_outcome=("label", "target", "positive"))

@@ -1,8 +1,10 @@
 import click
 
+from miltool.cli.options import option
+
 
 @click.command()
-@click.option("--fetch", is_flag=True, help="Download what is missing, and check every file.")
+@option("--fetch", is_flag=True, help="Download what is missing, and check every file.")
 def datasets(fetch: bool) -> None:
     """List the data sets that go by a name.
 

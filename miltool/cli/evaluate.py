@@ -5,8 +5,13 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.model_options import by_position_option
-from miltool.cli.options import json_option, level_option, model_argument, plugin_option
+from miltool.cli.options import (
+    by_position_option,
+    json_option,
+    level_option,
+    model_argument,
+    plugin_option,
+)
 
 
 @click.command()

@@ -4,12 +4,13 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.model_options import by_position_option
 from miltool.cli.options import (
+    OUTPUT_FILE,
+    by_position_option,
     embeddings_option,
     force_option,
     model_argument,
-    plot_option,
+    option,
     plugin_option,
 )
 
@@ -18,46 +19,47 @@ from miltool.cli.options import (
 @model_argument
 @click.argument("data")
 @click.argument("more", nargs=-1, metavar="")  # the y of `--keep x y`
-@click.option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
-@click.option("--top", type=click.IntRange(0), metavar="N", help="Instances a bag.  [default: all]")
-@click.option(
-    "--features", type=click.IntRange(0), metavar="N", help="Features a bag.  [default: 5]"
-)
-@click.option(
-    "--keep", multiple=True, metavar="COLUMN...", help="Copy these columns to the output."
-)
-@click.option(
+@option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
+@option("--top", type=click.IntRange(0), metavar="N", help="Instances a bag.  [default: all]")
+@option("--features", type=click.IntRange(0), metavar="N", help="Features a bag.  [default: 5]")
+@option("--keep", multiple=True, metavar="COLUMN...", help="Copy these columns to the output.")
+@option(
     "--by",
     type=click.Choice(["alone", "removal"]),
     help="Score an instance as a bag of its own, or by how far its bag's score falls without it."
     "  [default: the method's own scores of instances, or else alone]",
 )
-@plot_option(help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.")
-@click.option(
+@option(
+    "--plot",
+    type=OUTPUT_FILE,
+    metavar="FILE",
+    help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.",
+)
+@option(
     "--image",
     metavar="FILE",
     help="A picture of the slide, under the plot; for several, as in 'thumbnails/{slide}.png'.",
 )
-@click.option(
+@option(
     "--image-scale",
     type=float,
     metavar="X",
     help="The slide's width over the picture's.  [default: from the size in the slide's file]",
 )
-@click.option("--geojson", metavar="FILE", help="Write each slide's scored tiles, for QuPath.")
-@click.option(
+@option("--geojson", metavar="FILE", help="Write each slide's scored tiles, for QuPath.")
+@option(
     "--tile-size",
     type=float,
     metavar="X",
     help="A tile's width.  [default: the file's, or the step between neighbours]",
 )
-@click.option(
+@option(
     "--pixel-size",
     type=float,
     metavar="X",
     help="For --geojson, a pixel's width if the coordinates are in micrometres.",
 )
-@click.option(
+@option(
     "--bounds",
     type=(float, float),
     metavar="X Y",

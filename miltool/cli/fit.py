@@ -4,23 +4,21 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import force_option, plugin_option
+from miltool.cli.options import OUTPUT_FILE, force_option, option, plugin_option
 
 
 @click.command()
 @click.argument("data")
-@click.option(
-    "--method", "spec", default="auto", show_default=True, metavar="SPEC", help="The method."
-)
-@click.option(
+@option("--method", "spec", default="auto", show_default=True, metavar="SPEC", help="The method.")
+@option(
     "-o",
     "--output",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     metavar="MODEL",
     help="The model file to write.",
 )
-@click.option(
+@option(
     "--uncertainty",
     is_flag=True,
     help="Also learn how far to trust a prediction, by ten more fits.",

@@ -4,17 +4,28 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.model_options import by_position_option
-from miltool.cli.options import force_option, model_argument, plot_option, plugin_option
+from miltool.cli.options import (
+    OUTPUT_FILE,
+    by_position_option,
+    force_option,
+    model_argument,
+    option,
+    plugin_option,
+)
 
 
 @click.command()
 @model_argument
 @click.argument("data")
-@click.option("--metric", metavar="NAME", help="What is measured.  [default: auc, rmse or c_index]")
-@click.option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
-@click.option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
-@plot_option(help="Draw the first 20 features, as .png, .svg or .pdf.")
+@option("--metric", metavar="NAME", help="What is measured.  [default: auc, rmse or c_index]")
+@option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
+@option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
+@option(
+    "--plot",
+    type=OUTPUT_FILE,
+    metavar="FILE",
+    help="Draw the first 20 features, as .png, .svg or .pdf.",
+)
 @by_position_option
 @force_option
 @plugin_option

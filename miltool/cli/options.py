@@ -1,52 +1,94 @@
-"""The arguments and options that several commands share."""
+"""How the commands declare their options, and the options that several of them share."""
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
+from miltool.core.errors import warn
 
-def _load(context: click.Context, parameter: click.Parameter, paths: tuple[str, ...]) -> None:
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def option(*names: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
+    """Return a decorator like `click.option`, for which no typed value is dropped in silence.
+
+    If an option that takes one value is given several different ones, click uses the last. Here
+    that brings a warning or, with `refuse_repeats`, a usage error.
+    """
+    if not (attributes.get("multiple") or attributes.get("is_flag")):
+        if "default" in attributes:
+            attributes["default"] = [attributes["default"]]
+        attributes.update(multiple=True, callback=partial(_last_value, refuse_repeats))
+    return click.option(*names, **attributes)
+
+
+def _last_value(
+    refuse_repeats: bool, context: click.Context, parameter: click.Option, values: tuple[Any, ...]
+) -> Any:
+    """Return the last value that an option was given, or None, and object if the values differ."""
+    typed = [_as_typed(parameter, value) for value in values]
+    if len(set(typed)) > 1 and not context.resilient_parsing:
+        problem = f"{' and '.join(dict.fromkeys(typed))} cannot be given together"
+        if refuse_repeats:
+            raise click.UsageError(f"{problem}; the option takes one value, so choose one.")
+        warn(f"{problem}; took the last, {typed[-1]}.")
+    return values[-1] if values else None
+
+
+def _as_typed(parameter: click.Option, value: Any) -> str:
+    """Return an option with its parsed value as a user types them, such as "--folds 5"."""
+    if parameter.is_flag:
+        return parameter.opts[-1] if value else parameter.secondary_opts[-1]
+    text = str(value).removesuffix(".0") if isinstance(value, float) else value
+    return f"{parameter.opts[-1]} {text}"
+
+
+def _load_plugins(context: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> None:
+    """Run the files of --plugin, and leave their paths in `context.meta` for the command."""
     context.meta["plugins"] = paths
     for path in paths:
-        from miltool.api.listings import load_plugin
+        from miltool.api.listings import load_plugin  # only if needed, as it takes time
 
         load_plugin(path)
 
 
-plugin_option = click.option(
+model_argument = click.argument(
+    "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+plugin_option = option(
     "--plugin",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False),
     metavar="FILE.py",
-    callback=_load,
+    callback=_load_plugins,
     expose_value=False,
     help="Run this file first, to register your own methods; repeatable.",
 )
-plot_option = partial(
-    click.option, "--plot", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE"
+by_position_option = option(
+    "--by-position",
+    is_flag=True,
+    help="For a model fitted on arrays: the named columns are its features, in their order.",
 )
-embeddings_option = click.option(
+embeddings_option = option(
     "--embeddings",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=OUTPUT_FILE,
     metavar="FILE.csv",
     help="Also write the vector that the method makes of each bag, if it makes one.",
 )
-level_option = click.option(
+level_option = option(
     "--level",
     type=float,
     metavar="SHARE",
-    help="Of new bags whose interval or set of classes is to hold the truth, for a model that was "
-    "fitted with --uncertainty.  [default: 0.9]",
+    help="The share of new bags whose interval or set of classes is to hold the true value, for a "
+    "model that was fitted with --uncertainty.  [default: 0.9]",
 )
-force_option = click.option(
+force_option = option(
     "--force", is_flag=True, help="Replace a file that miltool did not write, but never an input."
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-model_argument = click.argument(
-    "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
-out_option = click.option(
+json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
+out_option = option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="results",
@@ -54,11 +96,9 @@ out_option = click.option(
     metavar="DIR",
     help="Write the results to DIR/<name>, and keep finished folds in DIR/.store.",
 )
-reuse_option = click.option(
-    "--reuse",
-    is_flag=True,
-    help="Use the stored folds of methods that hold your own code, too.",
+reuse_option = option(
+    "--reuse", is_flag=True, help="Use the stored folds of methods that hold your own code, too."
 )
-jobs_option = click.option(
+jobs_option = option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: all cores]"
 )

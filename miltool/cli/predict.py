@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.model_options import by_position_option
 from miltool.cli.options import (
+    by_position_option,
     embeddings_option,
     force_option,
     level_option,

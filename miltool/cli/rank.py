@@ -2,40 +2,41 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
-from miltool.cli.given_options import warn_if_given
-from miltool.cli.options import force_option
+from miltool.cli.options import force_option, option
+from miltool.core.errors import warn_ignored_option
 
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
-@click.option(
+@option(
     "--format",
     "kind",
     type=click.Choice(["text", "md", "csv", "latex", "json"]),
     default="text",
     show_default=True,
 )
-@click.option(
+@option(
     "--metric",
     metavar="NAME",
     multiple=True,
     help="Rank by this metric of a run, such as auc or rmse, or by this column of a long CSV. "
     "May be repeated.  [default: the first]",
 )
-@click.option("--baseline", metavar="LABEL", help="Test each method against this one.")
-@click.option("--alpha", default=0.05, show_default=True, help="The level of significance.")
-@click.option(
+@option("--baseline", metavar="LABEL", help="Test each method against this one.")
+@option("--alpha", default=0.05, show_default=True, help="The level of significance.")
+@option(
     "--diagram",
     metavar="FILE",
     type=Path,
     help="Draw the critical-difference diagram to this .svg, .pdf or .png file.",
 )
-@click.option("--lower-is-better", is_flag=True, help="For a CSV of errors, losses or times.")
-@click.option("--higher-is-better", is_flag=True, help="For a CSV whose name suggests errors.")
-@click.option("--transpose", is_flag=True, help="A CSV's rows are data sets, not methods.")
-@click.option("--encoding", help="A CSV's encoding.  [default: utf-8]")
-@click.option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
+@option("--lower-is-better", is_flag=True, help="For a CSV of errors, losses or times.")
+@option("--higher-is-better", is_flag=True, help="For a CSV whose name suggests errors.")
+@option("--transpose", is_flag=True, help="A CSV's rows are data sets, not methods.")
+@option("--encoding", help="A CSV's encoding.  [default: utf-8]")
+@option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
 @force_option
 def rank(
     paths: tuple[Path, ...], kind: str, diagram: Path | None, force: bool, **settings: Any
@@ -52,7 +53,10 @@ def rank(
 
     results = rank(*paths, **settings)
     if kind == "csv":
-        warn_if_given(["baseline"] if diagram else ["baseline", "alpha"], "a CSV holds no tests")
+        for name in ["baseline"] if diagram else ["baseline", "alpha"]:
+            source = click.get_current_context().get_parameter_source(name)
+            if source is ParameterSource.COMMANDLINE:
+                warn_ignored_option(f"--{name} has no effect here: a CSV holds no tests.")
     if diagram:
         results.diagram(diagram, force=force)
     # As bytes, so that a redirected file is UTF-8 whatever the locale.

@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
-from miltool.cli.options import force_option
+from miltool.cli.options import force_option, option
 
 
 @click.command()
 @click.argument("path", type=Path)
-@click.option(
+@option(
     "-o",
     "--output",
     metavar="FILE.html",

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from miltool.cli.options import jobs_option, out_option, plugin_option, reuse_option
+from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
 from miltool.cli.running import print_run
 
 
@@ -11,15 +11,13 @@ from miltool.cli.running import print_run
 @click.argument("config")
 @out_option
 @jobs_option
-@click.option(
-    "--repeats", type=click.IntRange(1), metavar="N", help="Instead of the config's repeats."
-)
-@click.option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set.")
-@click.option("--method", "methods", multiple=True, metavar="LABEL", help="Only this method.")
-@click.option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")
+@option("--repeats", type=click.IntRange(1), metavar="N", help="Instead of the config's repeats.")
+@option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set.")
+@option("--method", "methods", multiple=True, metavar="LABEL", help="Only this method.")
+@option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")
 @reuse_option
-@click.option("--strict", is_flag=True, help="Stop if a data set cannot be had.")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@option("--strict", is_flag=True, help="Stop if a data set cannot be had.")
+@option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @plugin_option
 def run(config: str, out: Path, **settings: Any) -> None:
     """Run an experiment from a YAML file.

@@ -4,30 +4,30 @@ from typing import Any
 import click
 
 from miltool.cli.data_options import data_options
-from miltool.cli.options import json_option
+from miltool.cli.options import json_option, option
 
 
 @click.command()
 @click.argument("data")
-@click.option("-k", type=int, metavar="N", help="How many features.  [default: up to 10]")
-@click.option(
+@option("-k", type=int, metavar="N", help="How many features.  [default: up to 10]")
+@option(
     "--criterion",
     type=click.Choice(["mid", "miq", "fcd", "fcq", "maxrel", "maxdep"], case_sensitive=False),
     help="Relevance less (d) or over (q) redundancy, by mutual information (mi) or by F statistic "
     "and correlation (fc); relevance alone; or the joint information of the set.  "
     "[default: mid for classes, and else fcq]",
 )
-@click.option(
+@option(
     "--discretisation",
     type=click.Choice(["sigma", "binary", "quantile"]),
     help="How mutual information cuts a measurement.  [default: sigma]",
 )
-@click.option(
+@option(
     "--sigmas",
     type=float,
     help="sigma cuts at mean ± this × σ.  [default: 1]",
 )
-@click.option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
+@option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
 @json_option
 @data_options
 def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -> None:

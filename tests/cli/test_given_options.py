@@ -8,7 +8,7 @@ import pytest
 from miltool.cli import COMMANDS, main
 from miltool.cli.info import info
 
-READING = [p for p in info.params[2:] if not (p.multiple or p.is_flag)]
+READING = [p for p in info.params[3:] if p.callback and not p.is_flag]
 
 
 @pytest.fixture
@@ -29,6 +29,12 @@ def test_a_reading_flag_takes_one_value(cli, data, flag):
 def test_every_command_that_reads_data_refuses_two_answers(cli, name):
     if "header" in [p.name for p in main.get_command(click.Context(main), name).params]:
         assert "--header and --no-header cannot" in cli(name, "--header", "--no-header").stderr
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_no_option_drops_a_value_in_silence(name):
+    for parameter in main.get_command(click.Context(main), name).params:
+        assert isinstance(parameter, click.Argument) or parameter.multiple or parameter.is_flag
 
 
 def test_the_same_value_twice_and_repeatable_flags_pass(cli, data):
