@@ -2,7 +2,6 @@
 two sets of features, or in two runs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -21,20 +20,7 @@ Cell = tuple[str, str]  # a method and a data set
 _ADDED = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method
 
 
-@dataclass(frozen=True)
-class PairedTest:
-    """A method against the baseline on one data set. The difference is the method's lead."""
-
-    method: str
-    dataset: str
-    difference: float
-    p: float
-    outcome: _Outcome
-    low: float
-    high: float
-
-
-class Contrast(NamedTuple):
+class PairedTest(NamedTuple):
     """A cell against its baseline. The difference is `value` less `baseline_value`. `p` and the
     `outcome` have Holm's correction for all the tests of one table."""
 
@@ -52,7 +38,7 @@ class Contrast(NamedTuple):
     outcome: _Outcome
 
 
-def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Contrast]:
+def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
     if table.results is None:
         return []
     side, others = _Side(table, table.results), table.values.index.drop(baseline, errors="ignore")
@@ -60,17 +46,7 @@ def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Cont
     return _contrasts(side, side, pairs, alpha)
 
 
-def against_baseline(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
-    duels, sign = [], -1 if table.lower_is_better else 1
-    for one in between_methods(table, baseline, alpha):
-        ends = sorted([sign * one.low, sign * one.high])
-        duels.append(
-            PairedTest(one.method, one.dataset, sign * one.difference, one.p, one.outcome, *ends)
-        )
-    return duels
-
-
-def between_datasets(table: ScoreTable, alpha: float) -> list[Contrast]:
+def between_datasets(table: ScoreTable, alpha: float) -> list[PairedTest]:
     """Each data set against the run's first that has its bags and folds."""
     if table.results is None:
         return []
@@ -85,7 +61,7 @@ def between_datasets(table: ScoreTable, alpha: float) -> list[Contrast]:
     return _contrasts(side, side, pairs, alpha)
 
 
-def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[Contrast]:
+def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedTest]:
     """Each cell of the new run against the same method on the same bags and folds in the old."""
     if old.results is None or new.results is None:
         return []
@@ -123,7 +99,7 @@ def with_other_folds(records: Iterable[DatasetRecord]) -> list[str]:
     return [one.name for one, first in known if not _are_paired(one, first)]
 
 
-def tests_used(found: Iterable[PairedTest | Contrast], table: ScoreTable) -> str:
+def tests_used(found: Iterable[PairedTest], table: ScoreTable) -> str:
     by_fold = {data.name for data, _, _ in scores_by_fold(table)}
     names = {
         "the corrected resampled t-test"
@@ -202,7 +178,7 @@ class _Side:
 
 def _contrasts(
     new: _Side, old: _Side, pairs: Iterable[tuple[Cell, Cell]], alpha: float
-) -> list[Contrast]:
+) -> list[PairedTest]:
     """Those of the pairs that can be tested."""
     tests = {
         (cell, other): found
@@ -222,7 +198,7 @@ def _contrasts(
         outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"
         low, high = max(found.low, -widest), min(found.high, widest)
         figures = new.values[cell], old.values[other], found.difference, low, high
-        contrasts.append(Contrast(*cell, *other, new.metric, *figures, p, outcome))
+        contrasts.append(PairedTest(*cell, *other, new.metric, *figures, p, outcome))
     return contrasts
 
 

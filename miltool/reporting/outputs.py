@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from miltool.analysis.differences import Contrast, between_datasets, between_methods
+from miltool.analysis.differences import PairedTest, between_datasets, between_methods
 from miltool.analysis.predictions import by_class, confusion_table
 from miltool.analysis.summary import is_alone, summary_of
 from miltool.analysis.table import ScoreTable, scored_metrics
@@ -90,7 +90,7 @@ def _choices(run: Run) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["method", "dataset", "repeat", "fold", "choice"])
 
 
-def _contrasts(results: RunResults, shown: list[ScoreTable]) -> Iterable[Contrast]:
+def _contrasts(results: RunResults, shown: list[ScoreTable]) -> Iterable[PairedTest]:
     first, *others = results.run.methods
     for table in shown:
         if results.run.baseline:

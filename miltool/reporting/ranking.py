@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.conclusions import Conclusion, judge_conclusions
-from miltool.analysis.differences import Contrast, PairedTest, against_baseline, between_datasets
+from miltool.analysis.differences import PairedTest, between_datasets, between_methods
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import Pair, RankTests, Statistic
 from miltool.analysis.summary import is_alone
@@ -56,7 +56,7 @@ def ranking_record(tested: list[RankTests], gathering: Gathering) -> dict[str, A
     records = [_record(tests) for tests in tested]
     if gathering.pair:
         found = gathering.contrasts([tests.table for tests in tested], tested[0].alpha)
-        return {"tables": records, "differences": pd.DataFrame(found, columns=Contrast._fields)}
+        return {"tables": records, "differences": pd.DataFrame(found, columns=PairedTest._fields)}
     return records[0] if len(records) == 1 else {"tables": records}
 
 
@@ -138,11 +138,12 @@ def _record(tests: RankTests) -> dict[str, Any]:
         "better_than": tests.beaten,
         "wilcoxon_holm": _frame(Pair, tests.pairs if tests.possible else []),
     }
+    paired = between_datasets(table, tests.alpha)
     if (baseline := verdicts.fold_baseline(tests)) is not None:
-        duels = against_baseline(table, baseline, tests.alpha)
-        record |= {"baseline": baseline, "t_tests": _frame(PairedTest, duels)}
-    if twins := between_datasets(table, tests.alpha):
-        record["differences"] = pd.DataFrame(twins)
+        record["baseline"] = baseline
+        paired = between_methods(table, baseline, tests.alpha) + paired
+    if paired or baseline is not None:
+        record["differences"] = pd.DataFrame(paired, columns=PairedTest._fields)
     if comparison := compare_with_published(table):
         record["published"] = {
             "gaps": comparison.gaps,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from miltool.analysis.differences import Contrast, between_runs, same_methods, with_other_folds
+from miltool.analysis.differences import PairedTest, between_runs, same_methods, with_other_folds
 from miltool.analysis.notes import some
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
@@ -70,7 +70,7 @@ class Gathering:
         header = ["run", "data", "metric", "first by rank", "score", "methods", "notes"]
         return Grid(f"{len(self.names)} runs", header, rows, labels=4)
 
-    def contrasts(self, tables: list[ScoreTable], alpha: float) -> list[Contrast]:
+    def contrasts(self, tables: list[ScoreTable], alpha: float) -> list[PairedTest]:
         return [one for pair in self._pairs(tables) for one in between_runs(*pair, alpha)]
 
     def paired_blocks(self, tables: list[ScoreTable], alpha: float) -> list[Block]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from miltool.analysis.differences import (
-    Contrast,
+    PairedTest,
     between_datasets,
     between_methods,
     tests_used,
@@ -103,7 +103,7 @@ def other_folds() -> str:
 
 
 def contrast_blocks(
-    found: list[Contrast],
+    found: list[PairedTest],
     table: ScoreTable,
     what: str,
     alpha: float,

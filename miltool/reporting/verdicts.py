@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 
-from miltool.analysis.differences import PairedTest, against_baseline, tests_used
+from miltool.analysis.differences import PairedTest, between_methods, tests_used
 from miltool.analysis.notes import MOST_NAMED, some
 from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
-from miltool.analysis.table import ABSENT
+from miltool.analysis.table import ABSENT, ScoreTable
 from miltool.core.errors import IN_SHELL, flag
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import LONG_TABLE, figure, p_phrase
@@ -75,7 +75,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
         return []
     if baseline not in table.values.index:
         return [Paragraph(f"{table.name} has no method {baseline} to compare against.")]
-    duels = against_baseline(table, baseline, tests.alpha)
+    duels = between_methods(table, baseline, tests.alpha)
     if not duels:
         why = (
             "its scores on each fold are not known"
@@ -91,7 +91,7 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
     rows = []
     for method, own in by_method.items():
         count = Counter(duel.outcome for duel in own.values())
-        cells = [_duel(own[name], table.decimals) if name in own else ABSENT for name in datasets]
+        cells = [_duel(own[name], table) if name in own else ABSENT for name in datasets]
         rows.append([method, *cells, f"{count['win']}/{count['tie']}/{count['loss']}"])
     notes = [f"A win or a loss is significant at the {tests.alpha:g} level."]
     if len(duels) > 1:
@@ -167,6 +167,8 @@ def _victories(beaten: dict[str, list[str]]) -> str:
     return "; ".join(clauses[:MOST_NAMED]) + rest
 
 
-def _duel(duel: PairedTest, decimals: int) -> str:
-    lead = figure(duel.difference, decimals, sign="+")
+def _duel(duel: PairedTest, table: ScoreTable) -> str:
+    lead = figure(
+        -duel.difference if table.lower_is_better else duel.difference, table.decimals, sign="+"
+    )
     return lead if duel.outcome == "tie" else f"{lead} {duel.outcome}"

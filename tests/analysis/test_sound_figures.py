@@ -147,7 +147,7 @@ def test_calling_more_bags_positive_is_a_difference_only_if_a_method_beats_chanc
     methods = {"eager": Leaning(-0.5), "wary": Leaning(1.5)}
     for y, differs in ((np.arange(200) % 2, False), (np.ravel(x) > 0, True)):
         results = compared((list(x), y), methods, metrics=metric)
-        assert (results.tests()["t_tests"]["outcome"] != "tie").item() == differs
+        assert (results.tests()["differences"]["outcome"] != "tie").item() == differs
         assert any(behind_the_best(results._table(metric), 0.05).values()) == differs
 
 
@@ -158,13 +158,13 @@ def test_leave_one_outs_lean_against_the_majority_is_no_difference():
     }
     results = miltool.run(config | {"methods": {"coin": Leaning(), "majority": Majority()}}, jobs=1)
     assert results.table("accuracy").iloc[1, 0] == 0
-    assert results.tests()["t_tests"]["outcome"].tolist() == ["tie"]
+    assert results.tests()["differences"]["outcome"].tolist() == ["tie"]
 
 
 def test_the_interval_of_a_difference_ends_where_the_metric_does():
     methods = {"eager": Leaning(-9), "wary": Leaning(1)}
     results = compared((NOISE, LABELS), methods, metrics="sensitivity")
-    assert results.tests()["t_tests"]["low"].item() == -100
+    assert results.tests()["differences"]["low"].item() == -100
 
 
 def plain_table():
@@ -274,7 +274,7 @@ def test_so_do_an_earlier_releases_outcomes_and_a_files_folds():
 
 def test_the_p_values_of_a_table_have_holms_correction():
     results = results_of(frame({"base": [70], "b": [76], "c": [71], "d": [70.5]}))
-    tests = miltool.Results(results).tests()["t_tests"]
+    tests = miltool.Results(results).tests()["differences"]
     folds = results.scores.groupby("method")["accuracy"].apply(np.array)
     t = [stats.ttest_rel(folds[one], folds["base"]).statistic / 3.5**0.5 for one in "bcd"]
     assert tests["p"].tolist() == pytest.approx(holm(2 * stats.t.sf(np.abs(t), 9)))

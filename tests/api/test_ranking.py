@@ -47,7 +47,7 @@ def test_tests_holds_what_the_command_prints(cli, results):
     ranked = miltool.rank("run", metric="auc", baseline="milr", alpha=0.2)
     for tests in (results.tests("milr", 0.2, "auc"), ranked.tests()):
         assert tests.keys() == printed.keys()
-        assert tests["t_tests"].to_dict("records") == printed["t_tests"]
+        assert tests["differences"].to_dict("records") == printed["differences"]
         assert tests["scores"].to_dict("index") == printed["scores"]
         assert (tests["verdict"], tests["alpha"]) == (printed["verdict"], 0.2)
 

@@ -93,7 +93,7 @@ def test_folds_too_small_to_score_still_give_intervals_and_a_test():
     config = {"datasets": ["few.csv"], "cv": {"splitter": "loo"}, "methods": METHODS}
     results = miltool.run(config | {"metrics": ["accuracy"]}, jobs=1)
     assert results.summary(intervals=True).eval("low < value < high").all()
-    assert len(results.tests()["t_tests"]) == 1
+    assert len(results.tests()["differences"]) == 1
 
 
 def test_a_holdout_is_a_test_file_in_compare_fit_and_evaluate(cli):
@@ -254,10 +254,10 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     results = compare(sites(), holdout="site=A", metrics="brier", out=".")
     bags = results.predictions
     lda, minb = np.split(((bags["probability"] - bags["label"].astype(int)) ** 2).to_numpy(), 2)
-    theirs = stats.ttest_rel(lda, minb)  # the lead is the fall in the score
-    ours = miltool.rank("compare")["t_tests"].loc[0, ["low", "high", "p"]].tolist()
+    theirs = stats.ttest_rel(minb, lda)  # the method less the baseline, even for an error
+    ours = miltool.rank("compare")["differences"].loc[0, ["low", "high", "p"]].tolist()
     assert ours == pytest.approx([*theirs.confidence_interval(), theirs.pvalue], rel=1e-5)
-    assert pd.read_csv("compare/differences.csv")["high"][0] == pytest.approx(-ours[0], rel=1e-5)
+    assert pd.read_csv("compare/differences.csv")["high"][0] == pytest.approx(ours[1], rel=1e-5)
     Path("compare/predictions.csv").unlink()
     assert "No paired test against lda" in repr(miltool.rank("compare"))
 
@@ -272,7 +272,7 @@ def test_rmse_is_tested_by_the_squared_errors():
     results = miltool.compare(train, methods, test=test, metrics="rmse", jobs=1)
     bags = results.predictions
     errors = np.split(((bags["prediction"] - np.tile(y[60:], 2)) ** 2).to_numpy(), 2)
-    ours = results.tests()["t_tests"]["p"].item()
+    ours = results.tests()["differences"]["p"].item()
     assert ours == pytest.approx(stats.ttest_rel(*errors).pvalue, rel=1e-4)
 
 
@@ -330,3 +330,18 @@ def test_leave_one_out_pairs_the_bags_of_two_files_in_any_order():
     assert results["differences"].loc[0, ["low", "high"]].tolist() == pytest.approx(
         [0, 0], abs=1e-6
     )
+
+
+def test_differences_hold_the_tests_of_methods_and_then_those_of_data_sets():
+    bags, y = planted_bags(20)[:2]
+    fewer = [bag[:, :2] for bag in bags]
+    results = compare({"all": (bags, y), "fewer": (fewer, y)}, ["minb", "mind"], folds=2)
+    tests = results.tests(baseline="mind")
+    assert "t_tests" not in tests
+    pairs = tests["differences"][["method", "dataset", "baseline_method", "baseline_dataset"]]
+    assert pairs.to_numpy().tolist() == [
+        ["minb", "all", "mind", "all"],
+        ["minb", "fewer", "mind", "fewer"],
+        ["minb", "fewer", "minb", "all"],
+        ["mind", "fewer", "mind", "all"],
+    ]

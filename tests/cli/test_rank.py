@@ -93,7 +93,7 @@ def test_a_regression_is_ranked_the_right_way_round(cli, tmp_path):
     for metric in ("rmse", "mae", "r2", "spearman"):
         record = as_json(cli, tmp_path, "--metric", metric)
         assert record["average_rank"] == {"good": 1, "poor": 2}
-        assert [duel["outcome"] for duel in record["t_tests"]] == ["loss"]
+        assert [test["outcome"] for test in record["differences"]] == ["loss"]
     (tmp_path / "run.json").unlink()
     assert as_json(cli, tmp_path / "r2.csv")["average_rank"]["good"] == 1
     for path in (tmp_path, tmp_path / "rmse_interval.csv", tmp_path / "folds.csv"):

@@ -56,8 +56,8 @@ def test_their_interval_and_test_are_by_the_jackknife_over_folds(regression, cli
     assert f"[{ends[0]:.4f}, {ends[1]:.4f}]" in (regression / "r2.md").read_text().replace("\\", "")
     ranked = json.loads(cli("rank", regression, "--metric", "r2", "--format", "json").stdout)
     t = stats.ttest_rel(good, poor).statistic / np.sqrt(2 + 20 / 9)  # `poor` is near chance
-    assert ranked["t_tests"][0]["p"] == pytest.approx(2 * stats.t.sf(t, 9), rel=1e-4)
-    assert ranked["t_tests"][0]["outcome"] == "loss"
+    assert ranked["differences"][0]["p"] == pytest.approx(2 * stats.t.sf(t, 9), rel=1e-4)
+    assert ranked["differences"][0]["outcome"] == "loss"
 
 
 def test_leave_one_out_has_them_too(tmp_path):

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 from miltool import Results
-from miltool.analysis.differences import against_baseline
+from miltool.analysis.differences import between_methods
 from miltool.analysis.operating import GRID, mean_curves, reliability
 from miltool.analysis.resampled import behind_the_best
 from miltool.analysis.table import ScoreTable
@@ -45,7 +45,7 @@ def test_daggers_are_corrected_for_all_the_pairs_of_the_table():
     table = ScoreTable.from_results(
         results_of(frame({"best": [80], "b": [74], "c": [79], "d": [79]}))
     )
-    p = min(duel.p for duel in against_baseline(table, "best", 0.05)) / 3
+    p = min(test.p for test in between_methods(table, "best", 0.05)) / 3
     assert not behind_the_best(table, 5.9 * p)["b", "d1"]
     assert behind_the_best(table, 6.1 * p)["b", "d1"]
 
