@@ -1,10 +1,8 @@
 """The outcome of an experiment, and its stored form: `run.json`, `folds.csv` and predictions."""
 
-import csv
 import hashlib
 import io
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, suggestion
 from miltool.core.metrics import METRICS
-from miltool.core.spreadsheets import as_cell, digits_for, from_cell
+from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
 from miltool.experiments.migrations import recover_predictions, upgrade_intervals, upgrade_run
 from miltool.models.intervals import Interval
@@ -27,6 +25,7 @@ RUN_FILE = "run.json"
 SCORES_FILE = "folds.csv"
 PREDICTIONS_FILE = "predictions.csv"
 FOLD_COLUMNS = ("method", "dataset", "repeat", "fold", "n_train", "n_test")
+_DIGITS = 10  # significant digits of stored scores
 _CURE = "Run the experiment again; finished folds are not recomputed."
 
 
@@ -213,11 +212,11 @@ class RunResults:
 
     def files(self, tables: dict[str, str | bytes] | None = None) -> dict[str, str | bytes]:
         """The stored form by file name, after the given tables; the run's own file comes last."""
-        scores = _as_csv(self.scores)
+        scores = csv_text(self.scores, _DIGITS)
         files = {**(tables or {}), SCORES_FILE: scores}
         stamps: dict[str, Any] = {"scores_sha256": checksum(scores), "predictions_sha256": ""}
         if self.predictions is not None:
-            files[PREDICTIONS_FILE] = text = _as_csv(self.predictions)
+            files[PREDICTIONS_FILE] = text = csv_text(self.predictions, _DIGITS)
             stamps["predictions_sha256"] = checksum(text)
         stamps["checksums"] = {name: checksum(files[name]) for name in sorted(files)}
         run = self.run.model_copy(update={**stamps, "files": sorted(files)})
@@ -247,7 +246,7 @@ class RunResults:
 
 def checksum_of(scores: pd.DataFrame) -> str:
     """That of the file that they are saved to."""
-    return checksum(_as_csv(scores))
+    return checksum(csv_text(scores, _DIGITS))
 
 
 def _read_predictions(
@@ -262,21 +261,6 @@ def _read_predictions(
         return recover_predictions(frame, scores, stored_format)
     except (OSError, ValueError, LookupError):
         return None
-
-
-def _as_csv(frame: pd.DataFrame) -> str:
-    """Several times as fast as pandas' own, which no worker can help with."""
-    text = io.StringIO()
-    columns = ([name, *_cells(column)] for name, column in frame.items())
-    csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
-    return text.getvalue()
-
-
-def _cells(column: pd.Series) -> list[str]:
-    if column.dtype.kind == "f":
-        form = f".{digits_for(column.abs().max(), 10)}g"
-        return ["" if math.isnan(value) else format(value, form) for value in column.tolist()]
-    return column.map({value: as_cell(str(value)) for value in column.unique()}).tolist()
 
 
 def _from_csv(text: str, text_columns: list[str]) -> pd.DataFrame:

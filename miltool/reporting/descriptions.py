@@ -3,6 +3,7 @@
 from typing import Any
 
 import pandas as pd
+from tabulate import tabulate
 
 from miltool.core.errors import listing
 from miltool.datasets.roles import EXPECTED_REASONS
@@ -25,9 +26,8 @@ def selection_text(ranked: pd.DataFrame) -> str:
     rows = [["rank", "feature", *ranked.columns[1:]]]
     for rank, name, column, *figures in ranked.itertuples():
         rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in figures)])
-    widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
-    layout = "  ".join(f"{{:{side}{width}}}" for side, width in zip("><>>>>", widths, strict=True))
-    return "\n".join(layout.format(*row) for row in rows)
+    alignment = ["right", "left", "right", "right", "right", "right"]
+    return tabulate(rows, tablefmt="plain", disable_numparse=True, colalign=alignment)
 
 
 def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """Documents as terminal text, Markdown and CSV, and tables for JSON."""
 
-import csv
-import io
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -10,7 +8,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from miltool.core.spreadsheets import as_cell, digits_for
+from miltool.core.spreadsheets import csv_text
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 
 _LINE_LENGTH, _FIGURES_A_LINE = 100, 84
@@ -33,28 +31,12 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
-    out = io.StringIO()
-    for row in rows:
-        cells = [as_cell(str(cell)) for cell in row]
-        # Python quotes only the line terminator's characters, and a bare CR needs it too.
-        has_cr = "\r" in "".join(cells)
-        writer = csv.writer(
-            out, lineterminator="\n", quoting=csv.QUOTE_ALL if has_cr else csv.QUOTE_MINIMAL
-        )
-        writer.writerow(cells)
-    return out.getvalue()
+    header, *body = rows
+    return frame_as_csv(pd.DataFrame(body, columns=header, dtype=object))
 
 
 def frame_as_csv(table: pd.DataFrame) -> str:
-    safe = table.rename(columns=lambda name: as_cell(str(name)))
-    for name in safe.select_dtypes(exclude=["number", "bool"]):  # each value once
-        safe[name] = (
-            safe[name].astype("category").map(lambda one: as_cell(str(one)), na_action="ignore")
-        )
-    for name, column in safe.select_dtypes("float").items():
-        digits = digits_for(column.abs().max(), 8)
-        safe[name] = column.map(f"{{:.{digits}g}}".format, na_action="ignore")
-    return safe.to_csv(index=False, lineterminator="\n")
+    return csv_text(table, digits=8)
 
 
 def for_json(table: pd.DataFrame | pd.Series) -> Any:

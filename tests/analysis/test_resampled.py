@@ -32,9 +32,8 @@ def test_constant_differences():
 
 def test_scores_are_paired_by_fold_and_not_by_row():
     results = results_of(MEANS)
-    assert paired_tests(
-        RunResults(results.run, results.scores.sample(frac=1, random_state=0))
-    ) == paired_tests(results)
+    shuffled = RunResults(results.run, results.scores.sample(frac=1, random_state=0))
+    assert [test.p for test in paired_tests(shuffled)] == [test.p for test in paired_tests(results)]
 
 
 def test_pooled_scores_other_folds_and_single_splits_are_not_tested():

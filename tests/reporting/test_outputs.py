@@ -6,11 +6,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 from miltool import Results
-from miltool.reporting.formats import as_text
+from miltool.reporting.formats import as_csv, as_text, frame_as_csv
 from miltool.reporting.outputs import output_files, summary
 from miltool.reporting.tables import tuning_blocks
 from tests.made_up_results import (
@@ -145,3 +146,8 @@ def test_tables_need_neither_matplotlib_nor_scipy_stats():
         "print({'matplotlib', 'scipy.stats'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_csv_keeps_repeated_headers_and_a_carriage_return_inside_its_cell():
+    assert as_csv([("method", "method"), ("=a", "-1.50")]) == "method,method\n'=a,-1.50\n"
+    assert frame_as_csv(pd.DataFrame({"bag": ["a\r=b"]})) == '"bag"\n"a\r=b"\n'
