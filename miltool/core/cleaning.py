@@ -23,16 +23,13 @@ class Cleaner:
     a tiny or a vast unit are multiplied by their `factors`.
     """
 
-    usual: UsualRange | None = None  # the models of earlier releases lack it
-    taming: OutlierPolicy | None = None
-    factors: Floats | None = None
-
     def __init__(
         self, bags: Bags, taming: OutlierPolicy | None = None, rescales: bool = True
     ) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
         self.usual, self.taming = UsualRange(bags), taming
+        self.factors: Floats | None = None
         bags = self._tamed(bags)
         factors = unit_factors(bags)
         if taming is None and (factors != 1).any():  # a huge value that stays must not set a unit
@@ -86,7 +83,7 @@ class Cleaner:
 
     def _tamed(self, bags: Bags) -> Bags:
         _refuse_infinity(bags)
-        if self.usual is None or not (is_huge := self.usual.exceeded_by(bags).any(axis=0)).any():
+        if not (is_huge := self.usual.exceeded_by(bags).any(axis=0)).any():
             return bags
         names = [one.name for one in self.features] if self.features else bags.feature_names
         problem = f"some values of {listing(np.array(names)[is_huge], 3)} dwarf all others"

@@ -36,7 +36,6 @@ class SetKernelEmbedding(BagTransformer):
 
     _streams = True
     _revision = 2
-    norm_sample_: int | None = None
 
     def __init__(
         self,

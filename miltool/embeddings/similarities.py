@@ -10,7 +10,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import in_chunks
 from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
 from miltool.numeric.kernel_map import nystroem
-from miltool.numeric.pairwise import distance_blocks, pool_columns, self_kernel_norms
+from miltool.numeric.pairwise import distance_blocks, pool_columns
 from miltool.numeric.prototypes import even_sample, thinned
 from miltool.numeric.runs import pool_runs
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
@@ -38,7 +38,7 @@ class Similarities:
     """
 
     _n_kernels, _n_dissimilarities = 1, 0
-    is_averaged = False  # in the models of earlier releases, the prototypes are training bags
+    is_averaged: bool  # tells `holds_training_data` that the prototypes are not training bags
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
         """Returns the training bags' comparisons."""
@@ -152,8 +152,8 @@ class SetSimilarities(Similarities):
 
     _n_kernels, _n_dissimilarities = 4, 2
     # Of the prototypes' instances: one for each point, and the point that each is.
-    distinct: Ints | slice = slice(None)
-    points: Ints | None = None
+    distinct: Ints
+    points: Ints
 
     def _scaler(self, rows: Floats) -> Standardiser:
         return distance_scaler(rows)
@@ -168,8 +168,7 @@ class SetSimilarities(Similarities):
         return sample.with_instances(means[self.points])
 
     def _by_prototype(self, ufunc: np.ufunc, by_point: Floats) -> Floats:
-        by_instance = by_point if self.points is None else by_point.take(self.points, axis=1)
-        return pool_columns(self.prototypes, ufunc)(by_instance)
+        return pool_columns(self.prototypes, ufunc)(by_point.take(self.points, axis=1))
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         overlaps, outward, worst, nearest = self._compare(bags)
@@ -213,15 +212,3 @@ class SetSimilarities(Similarities):
             np.exp(np.negative(block, out=block), out=block)
             overlaps[some] += self._by_prototype(np.add, by_bag(np.add, block))
         return overlaps, outward, worst, nearest
-
-
-class InstanceSimilarities(SetSimilarities):
-    """What format-1 models hold: the first three kernels, with the set kernel normalised."""
-
-    _n_dissimilarities = 0
-    masses: Floats
-
-    def _comparisons(self, bags: Bags) -> list[Floats]:
-        means, matching, products, *_ = super()._comparisons(bags)
-        norms = self_kernel_norms(bags, 1 / self.variance, 4000)
-        return [means / np.outer(norms, self.masses / self.prototypes.sizes), matching, products]

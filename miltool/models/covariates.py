@@ -59,7 +59,7 @@ def has_odd_covariate(bags: Bags, known: KnownCovariates) -> NDArray[np.bool_]:
         return np.zeros(len(bags), bool)
     codes = align(as_rows(bags.covariates), known.features, keeps_new=True).instances
     counts = [len(one.categories) if one.categories else np.inf for one in known.features]
-    is_blank, shares = np.isnan(codes), np.array(known.missing or [0.0] * len(counts))
+    is_blank, shares = np.isnan(codes), np.array(known.missing)
     is_odd = ((codes >= counts) | (is_blank & (shares <= _SELDOM))).any(axis=1)
     is_odd |= lacks_a_column(is_blank, shares)
     return np.any([is_odd, *_far_out(bags, known).values()], axis=0)

@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Ints
 from miltool.core.errors import DataError, flag, listing, notify, warn
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import about_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, digests
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import without_zeros
+from miltool.models.storage.migrations.contents import first_rows_as_bytes
 
 Fingerprints = dict[str, Any]
 _PUBLIC = ("n_bags", "holdout")  # the parts that tell of no single bag
@@ -86,7 +87,9 @@ def are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
         for sample in seen.get("samples", ()):
             found[owners[InstanceSample(**sample).have_originals(bags)]] = True
         if "first_rows" in seen:
-            found[owners[np.isin(_hashed_first_rows(bags), seen["first_rows"])]] = True
+            found[owners[np.isin(_hashes(map(first_rows_as_bytes, bags)), seen["first_rows"])]] = (
+                True
+            )
     if len(seen.get("named_digests", ())):
         # Small bags of discrete features may be equal by chance, but not id after id.
         is_equal = found | np.isin(_named_digests(data), seen["named_digests"])
@@ -172,14 +175,3 @@ def _plain(group: str) -> str:
 def _hashes(texts: Iterable[str | bytes]) -> Hashes:
     encoded = (text.encode() if isinstance(text, str) else text for text in texts)
     return np.frombuffer(b"".join(hashlib.sha256(one).digest()[:8] for one in encoded), "<u8")
-
-
-def _hashed_first_rows(bags: Bags) -> Hashes:
-    """Hash each bag as the second and third releases did, unless float32 merges its values."""
-
-    def content(bag: Floats) -> bytes:
-        rows = bag[:100].astype(np.float32)
-        is_sharp = 2 * len(np.unique(rows)) > len(np.unique(bag[:100]))
-        return rows.tobytes() + b"%d" % len(bag) if is_sharp else b""
-
-    return _hashes(map(content, bags))

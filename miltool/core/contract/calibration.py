@@ -66,9 +66,8 @@ class SelfCalibrating(BagClassifier):
         else accuracy. It does not change the probabilities.
     """
 
-    # A model of an earlier release lacks these, and stays uncalibrated.
-    calibrate: bool | None = False
-    objective: Objective | None = None
+    calibrate: bool | None
+    objective: Objective | None = None  # also of a subclass that lacks this parameter
     sigmoid_: Sigmoid | None = None
     thresholds_: Floats | None = None  # in log odds
     _is_steady: ClassVar[bool] = False  # whether it scores much the same with a third fewer bags

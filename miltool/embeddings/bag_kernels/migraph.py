@@ -25,7 +25,6 @@ class MiGraphEmbedding(BagKernelEmbedding):
     """
 
     _revision = 2
-    is_normalised_ = False  # of a model saved by an earlier release
 
     gamma: Positive | None = None
     bag_size: Count = 500
@@ -35,7 +34,6 @@ class MiGraphEmbedding(BagKernelEmbedding):
 
     def _prepare(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
-        self.is_normalised_ = True
         self.shares_ = np.concatenate([self._shares(bag) for bag in self.prototypes_])
         self.projection_ = nystroem(self._kernel(self.prototypes_))
 
@@ -51,8 +49,6 @@ class MiGraphEmbedding(BagKernelEmbedding):
         """One over each instance's number of neighbours, scaled so that k(bag, bag) is 1."""
         likeness = self._gaussian(bag, bag)
         weights = 1 / (likeness > likeness.mean() - 1e-9).sum(axis=1).clip(min=1)
-        if not self.is_normalised_:
-            return weights / weights.sum()
         # Rounding can wipe out a huge instance's likeness to itself.
         return weights / np.sqrt(max(weights @ likeness @ weights, weights @ weights))
 

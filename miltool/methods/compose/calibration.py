@@ -1,7 +1,5 @@
 """Calibrate any classifier."""
 
-from collections.abc import Sequence
-
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import Sigmoid
 from miltool.core.contract.choosing import held_out_scores
@@ -22,8 +20,7 @@ class Calibrated(Wrapper, BagClassifier):
 
     _takes_covariates = True
     _revision = 2
-    thresholds_: Floats | float = 0.0  # in log odds
-    bounds_: Sequence[Floats | float] = ()
+    thresholds_: Floats  # in log odds
 
     def __init__(self, estimator: Method, folds: Folds = 5) -> None:
         self.estimator = estimator

@@ -76,7 +76,6 @@ class MInDRegressor(_MInD, BagRegressor):
     """
 
     _revision = 3
-    range_: tuple[Floats, Floats] | None = None  # the models of earlier releases lack it
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         lows, highs = bags._extremes
@@ -90,8 +89,6 @@ class MInDRegressor(_MInD, BagRegressor):
         return super()._scores_without_each(self._within_reach(bag))
 
     def _within_reach(self, bags: Bags) -> Bags:
-        if self.range_ is None:
-            return bags
         low, high = self.range_
         return bags._capped(2 * low - high, 2 * high - low, *[(low + high) / 2] * 2)
 

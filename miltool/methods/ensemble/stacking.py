@@ -94,7 +94,6 @@ class StackingRegressor(_Stacking, BagRegressor):
     """
 
     _revision = 2
-    centre_, spread_ = 0.0, 1.0
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         is_default = self.final_estimator is None

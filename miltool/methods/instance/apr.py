@@ -1,6 +1,6 @@
 """An axis-parallel rectangle, by iterated discrimination."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -65,9 +65,6 @@ class APR(BagClassifier):
     max_positives: Count = 200
     random_state: Seed = 0
     scale: Literal["each", "shared"] = "each"
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"scale": "each"} | state)  # as in earlier releases
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.instances)

@@ -1,7 +1,7 @@
 """The network's layers. They take NumPy arrays in prediction, and tensors in training.
 
 The members of a fit are computed together: their hidden units lie side by side, and each later
-layer has a first axis for them, but for the one member of an earlier release's model.
+layer has a first axis for them.
 """
 
 from collections.abc import Callable

@@ -93,11 +93,6 @@ class _Network(Trained):
     random_state: Seed = 0
     n_members: Count | None = None
 
-    usual_output_, scaler_ = np.zeros(1), None  # the models of earlier releases lack them
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"n_members": 1} | state)  # as in earlier releases
-
     def _n_members(self, bags: Bags) -> int:
         return self.n_members or (1 if bags._is_many else _MEMBERS)
 

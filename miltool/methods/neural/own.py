@@ -72,8 +72,8 @@ class _OwnNetwork(Trained):
 
     _module: ClassVar[Any]
     _arguments: ClassVar[tuple[str, ...]]
-    usual_output_: float | None = None  # of the median training instance; else the mean one serves
-    attends_to_both_ = False  # whether its best instances in negative bags speak against the class
+    usual_output_: float | None  # of the median training instance; else the mean one serves
+    attends_to_both_: bool  # whether its best instances in negative bags speak against the class
 
     def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.own_training import ModuleTrainer

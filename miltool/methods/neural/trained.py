@@ -29,9 +29,7 @@ class Trained(BagPredictor):
     _streams = True
     _libraries = ("torch",)
     _least_steps = 0  # no epoch that ends sooner is judged
-    mean_, deviation_ = 0.0, 1.0
     _is_scaled = False  # whether the training bags are, so that the trainer must not standardise
-    unjudged_ = 0  # epochs before the first of `losses_`
     epochs: int
     patience: int | None
     batch_size: int

@@ -20,13 +20,13 @@ from miltool.core.identity import describe
 from miltool.core.resources import check_nameable, versions
 from miltool.models.storage.archives import Pools, as_archive, check_size, pools_of
 from miltool.models.storage.format_detection import DOCUMENT, is_model_file
-from miltool.models.storage.migrations import Format1, upgraded_contents
+from miltool.models.storage.migrations.contents import upgrade_contents
+from miltool.models.storage.migrations.format1 import Format1Converter
+from miltool.models.storage.migrations.objects import FORMAT
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.records import is_record_file, record_content, record_path
 from miltool.models.storage.trust import UntrustedError, is_users
 from miltool.models.storage.unpacking import Unpacker
-
-FORMAT = 2
 
 
 def save_model(model: BagPredictor, path: str | Path, *, force: bool = False) -> None:
@@ -114,7 +114,8 @@ def read_model_file(path: Path) -> dict[str, Any]:
         contents = _checked_contents(document, pools, path)
         if most := contents.get("reading", {}).get("max_instances"):
             contents["model"]._sampled_to = most  # even if no training bag was larger
-        return upgraded_contents(contents) | {"versions": document["versions"]}
+        contents = upgrade_contents(contents, document["format"])
+        return {"seen": {}} | contents | {"versions": document["versions"]}
     except UntrustedError as error:
         how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
         cure = f" If that is your own class, {how}."
@@ -151,8 +152,8 @@ def _packed_and_proved(model: BagPredictor, facts: dict[str, Any]) -> tuple[str,
 
 def _read_archive(archive: zipfile.ZipFile) -> tuple[dict[str, Any], Pools]:
     if DOCUMENT not in archive.namelist():
-        old = Format1(archive)
-        return old.document(), old.pools()
+        converter = Format1Converter(archive)
+        return converter.document(), converter.pools()
     return json.loads(archive.read(DOCUMENT)), pools_of(archive)
 
 
@@ -163,7 +164,7 @@ def _checked_contents(document: dict[str, Any], pools: Pools, path: Path) -> dic
     origin = f"{path} was fitted with scikit-learn {theirs}"
     cure = f"Run `pip install scikit-learn=={theirs}`, or fit the model again."
     unusable = f"{origin}, and does not work with {ours}. {cure}"
-    unpacker = Unpacker(document["objects"], pools, theirs == ours)
+    unpacker = Unpacker(document["objects"], pools, theirs == ours, document["format"])
     try:
         contents = unpacker.unpack(document["contents"])
     except Exception as error:

@@ -36,6 +36,7 @@ _HELPERS = (
 )
 _REGISTERED = {name: home for home, _, name in (path.rpartition(".") for path in OUR_CLASSES)}
 _HOMES = [*(f"miltool.{name}" for name in _HELPERS), *dict.fromkeys(_REGISTERED.values())]
+_HOMES.append("miltool.models.storage.migrations.legacy_classes")
 _SKLEARN_PACKAGES = {*sklearn.__all__, "base", "_loss"} - {"datasets", "externals", "experimental"}
 _SKLEARN_UTILS = ("Bunch", "MetadataRequest", "MethodMetadataRequest")
 _SKLEARN_FUNCTIONS = ("metrics", "feature_selection")  # the scores of searches and selectors

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
 from miltool.core.bags import Bags
+from miltool.models.storage.migrations.objects import FORMAT, upgrade_class_name, upgrade_state
 from miltool.models.storage.portable_predictors import STAND_INS
 from miltool.models.storage.trust import UntrustedError, find, is_pure_python, is_users
 from miltool.models.storage.validation import check_indices
@@ -31,13 +32,18 @@ class Unpacker:
     of another scikit-learn that it had to take on trust."""
 
     def __init__(
-        self, objects: list[Any], pools: Mapping[str, NDArray[Any]], same_sklearn: bool
+        self,
+        objects: list[Any],
+        pools: Mapping[str, NDArray[Any]],
+        same_sklearn: bool,
+        file_format: int = FORMAT,
     ) -> None:
         self.users: set[str] = set()
         self.borrowed: set[str] = set()
         self._objects, self._pools, self._same_sklearn = objects, pools, same_sklearn
         self._built: dict[tuple[int, Mode], Any] = {}
-        self._find = cache(find)
+        self._file_format = file_format
+        self._find = cache(lambda name: find(upgrade_class_name(name, file_format)))
 
     def unpack(self, node: Any) -> Any:
         value = self._value(node, "original" if self._same_sklearn else "stand-in")
@@ -57,6 +63,8 @@ class Unpacker:
         if tag == "array":
             pool, start, shape, order = parts
             return self._pools[pool][start : start + math.prod(shape)].reshape(shape, order=order)
+        if tag == "named":
+            return self._find(*parts)
         return _BUILDERS[tag](*self._value(parts, mode))
 
     def _object(self, index: int, mode: Mode) -> Any:
@@ -77,6 +85,8 @@ class Unpacker:
         state = self._value(state, inner)
         if is_sklearn and hasattr(made, "get_params"):
             return self._estimator(made, state)
+        if isinstance(state, dict):
+            state = upgrade_state(made, state, self._file_format)
         if is_users(name) and hasattr(kind, "get_params") and isinstance(state, dict):
             # The class may have gained parameters since.
             state = {n: one for n, one in _defaults(kind).items() if not hasattr(kind, n)} | state
@@ -176,7 +186,6 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     **{kind.__name__: kind for kind in (tuple, set, frozenset, bytes, bytearray, slice)},
     **{kind.__name__: kind for kind in (dict, OrderedDict, defaultdict, Bags)},
     "Counter": lambda pairs: Counter(dict(pairs)),
-    "named": find,
     "scalar": lambda array: array[()],
     "dtype": lambda array: array.dtype,
     "masked": np.ma.MaskedArray,

@@ -26,6 +26,7 @@ import miltool
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.core.inputs import as_bags
 from miltool.models.storage import files
+from miltool.models.storage.migrations.objects import FORMAT
 from miltool.models.storage.portable_predictors import STAND_INS, StandIn
 from miltool.models.storage.trust import UntrustedError, find
 from miltool.models.storage.unpacking import _sparse
@@ -89,7 +90,7 @@ def test_damage_is_refused_or_harmless(path):
 
 def test_a_newer_format_says_so(path):
     miltool.save_model(miltool.MINB().fit(BAGS, Y), path)
-    edit(path, '"format": 2', '"format": 3')
+    edit(path, f'"format": {FORMAT}', f'"format": {FORMAT + 1}')
     with pytest.raises(DataError, match="newer miltool"):
         miltool.load_model(path)
 

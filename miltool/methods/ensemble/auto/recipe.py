@@ -56,8 +56,7 @@ class _Auto(BagPredictor):
     slopes_: Floats
     intercepts_: Floats
     by_instances_: Similarities | None
-    by_summaries_: AdditiveSimilarities | None = None  # format-1 models lack these two
-    instance_members_: Sequence[InstanceMember] = ()
+    instance_members_: Sequence[InstanceMember]
 
     def _folds(self, bags: Bags, y: Any, count: int) -> Ints:
         if len(bags) < 2:
@@ -121,13 +120,10 @@ class _Auto(BagPredictor):
         return np.mean(_joined(scores) * self.slopes_ + self.intercepts_, axis=-1)
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        if (scores := self._instance_scores_by_class(bags)) is None:
-            return super()._instance_scores(bags)
+        scores = self._instance_scores_by_class(bags)
         return scores if scores.ndim == 1 else of_predicted(scores, bags, self._scores(bags))
 
-    def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
-        if not self.instance_members_:  # an earlier release's model may have one for each class
-            return None
+    def _instance_scores_by_class(self, bags: Bags) -> Floats:
         scores = np.stack([one.instance_scores(bags) for one in self.instance_members_], axis=-1)
         return np.sum(scores * self.instance_shares_, axis=-1)
 
@@ -151,8 +147,7 @@ class Auto(_Auto, BagClassifier):
     """
 
     _multiclass = True
-    objective: Objective | None = "balanced_accuracy"  # that of format-1 models
-    thresholds_: Floats | float = 0.0  # in log odds
+    thresholds_: Floats  # in log odds
 
     def __init__(self, random_state: Seed = 0, objective: Objective | None = None) -> None:
         self.random_state = random_state

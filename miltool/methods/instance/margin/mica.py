@@ -35,7 +35,6 @@ class MICA(InstanceKernelClassifier):
     """
 
     _revision = 3
-    balance = 0.0  # of a model saved without one
 
     def __init__(
         self,

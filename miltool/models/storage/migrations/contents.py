@@ -1,0 +1,79 @@
+"""Upgrade what a model file of an earlier format holds beside its estimator.
+
+The *contents* of a file are a dict: the estimator under "model", and what `Model.save` knows of
+the training data. Its entry "seen" is the *training record*, the hashes by which
+`miltool.models.overlap` recognises training bags in a test set.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from miltool.core.bags import Floats
+from miltool.core.familiarity import Familiarity
+
+
+def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, Any]:
+    """Return the contents in today's form. Their estimator may be changed in place."""
+    if file_format >= 3:
+        return contents
+    model, contents = contents["model"], dict(contents)
+    if "bags" in contents.get("seen", {}):
+        contents["seen"] = _upgrade_record(contents["seen"])
+    uncertainty = contents.get("uncertainty") or {}
+    if "familiarity" in uncertainty:  # the third release, which pooled the errors of all classes
+        model._familiarity = _upgrade_familiarity(uncertainty["familiarity"], model)
+        contents["uncertainty"] = {
+            "errors": [uncertainty["errors"]],
+            "units": [uncertainty["units"]],
+            "classes": (),
+            "all_units": uncertainty["units"],
+        }
+    return contents
+
+
+def first_rows_as_bytes(bag: Floats) -> bytes:
+    """Return what the second and third releases hashed of a bag: its first rows, and its size.
+
+    The rows are in float32. The result is empty if that rounding merges half of their values.
+    """
+    rows = bag[:100].astype(np.float32)
+    if 2 * len(np.unique(rows)) <= len(np.unique(bag[:100])):
+        return b""
+    return rows.tobytes() + b"%d" % len(bag)
+
+
+def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
+    """Rebuild the third release's detector of unfamiliar bags.
+
+    Its landmarks were training bags, and it knew nothing of features that a bag has no value of.
+    """
+    return Familiarity(
+        centre=stored["centre"],
+        scale=stored["scale"],
+        low=stored["low"],
+        high=stored["high"],
+        landmarks=stored["known"],
+        limits=np.append(stored["limits"], np.inf),
+        blank=np.ones(model.n_features_in_),
+        categories={
+            column: np.arange(len(feature.categories), dtype=float)
+            for column, feature in enumerate(model.cleaner_.features or ())
+            if feature.categories
+        },
+    )
+
+
+def _upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
+    """Convert the training record of the second and third releases.
+
+    It has a hash of `first_rows_as_bytes` for each bag and each file. A hash that several training
+    bags share is dropped, since a test bag that has it too need not be a copy.
+    """
+    unique_hashes = []
+    for key in ("bags", "files"):
+        if key in record:
+            hashes, counts = np.unique(record[key], return_counts=True)
+            unique_hashes.append(hashes[counts == 1])
+    first_rows = np.concatenate(unique_hashes)
+    return {"n_bags": len(record["bags"]), "first_rows": first_rows, "groups": record["groups"]}

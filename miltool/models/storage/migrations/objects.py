@@ -1,0 +1,132 @@
+"""Upgrade the objects in a model file of an earlier format to today's classes.
+
+`Unpacker` calls this module for each object that it restores. An object's *state* is the dict of
+its instance attributes. A file of today's `FORMAT` is never changed.
+
+To rename a stored class or attribute, add a line to `RENAMED_CLASSES` or `RENAMED_ATTRIBUTES`. If
+a release already writes today's `FORMAT`, raise that too. The tables name classes as text, since
+importing them all would take seconds. An entry for a class also applies to its subclasses, a
+user's among them, and needs no edit when the class or the attribute is later renamed.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from miltool.core.outliers import UsualRange
+
+FORMAT = 3  # of the model files that are written today
+
+State = dict[str, Any]
+
+# {"OldClass": "NewClass"}
+RENAMED_CLASSES: dict[str, str] = {}
+
+# {"Class": {"old_attribute": "new_attribute"}}
+RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {}
+
+
+def _range_without_outliers(state: State) -> UsualRange:
+    """Return a range that no value lies outside."""
+    usual_range = UsualRange.__new__(UsualRange)
+    usual_range.floor, usual_range.ceiling = np.array([[-np.inf], [np.inf]])
+    return usual_range
+
+
+def _unbounded_feature_range(state: State) -> tuple[Any, Any]:
+    """Return bounds that clip no feature. They are finite, since their middle is computed."""
+    bounds = np.full(len(state["cleaner_"].means), 1e300)
+    return -bounds, bounds
+
+
+# The attributes that an object in format 1 or 2 may lack, with the values that keep its behaviour.
+# A function computes the value from the state.
+_ADDED_IN_FORMAT_3: dict[str, State] = {
+    "APR": {"scale": "each"},
+    "Auto": {"objective": "balanced_accuracy", "thresholds_": 0.0},
+    "BagClassifier": {"rest_": None, "tie_order_": None},
+    "BinaryLearner": {"tie_order_": None},
+    "Calibrated": {"thresholds_": 0.0, "bounds_": ()},
+    "Cleaner": {"usual": _range_without_outliers, "taming": None, "factors": None},
+    "KnownCovariates": {"missing": lambda state: (0.0,) * len(state["features"])},
+    "MICA": {"balance": 0.0},
+    "MInDRegressor": {"range_": _unbounded_feature_range},
+    "SelfCalibrating": {"calibrate": False, "objective": None},
+    "SetKernelEmbedding": {"norm_sample_": None},
+    "SetSimilarities": {
+        "distinct": slice(None),
+        "points": lambda state: np.arange(state["prototypes"].n_instances),
+    },
+    "Similarities": {"is_averaged": False},
+    "StackingRegressor": {"centre_": 0.0, "spread_": 1.0},
+    "SVM": {"logistic_model": False},
+    "Trained": {"mean_": 0.0, "deviation_": 1.0, "unjudged_": 0},
+    "_Auto": {"by_summaries_": None, "instance_members_": ()},
+    # The layers of its single member lack the axis of members, which broadcasting supplies.
+    "_Network": {"n_members": 1, "usual_output_": lambda state: np.zeros(1), "scaler_": None},
+    "_OwnNetwork": {"usual_output_": None, "attends_to_both_": False},
+}
+
+# A fitted object in format 1 or 2 that lacks the attribute becomes one of `legacy_classes`.
+# This alone does not apply to subclasses. {"Class": ("attribute", "LegacyClass")}
+_LEGACY_CLASSES = {
+    "Auto": ("instance_members_", "AutoWithoutInstanceModels"),
+    "MiGraphEmbedding": ("is_normalised_", "UnnormalisedMiGraphEmbedding"),
+}
+_REMOVED_IN_FORMAT_3 = {"MiGraphEmbedding": "is_normalised_"}
+
+
+def upgrade_class_name(stored_name: str, file_format: int) -> str:
+    """Return today's form of a stored name such as "miltool:Auto"."""
+    namespace, _, name = stored_name.partition(":")
+    if namespace != "miltool" or file_format >= FORMAT:
+        return stored_name
+    return f"miltool:{_current_name(name)}"
+
+
+def upgrade_state(instance: Any, state: State, file_format: int) -> State:
+    """Return the state with today's attributes, ready to be set on the still empty `instance`.
+
+    If the state needs a legacy class, `instance` is turned into one of that class.
+    """
+    if file_format >= FORMAT:
+        return state
+    if file_format < 3:
+        state = _upgrade_to_format_3(instance, state)
+    for renames in _entries_for(type(instance), RENAMED_ATTRIBUTES):
+        renamed = {renames[name]: value for name, value in state.items() if name in renames}
+        state = renamed | {name: value for name, value in state.items() if name not in renames}
+    return state
+
+
+def _upgrade_to_format_3(instance: Any, state: State) -> State:
+    """Add and remove the attributes by which format 3 differs from formats 1 and 2."""
+    cls, state = type(instance), dict(state)
+    is_fitted = any(name.endswith("_") for name in state)
+    for class_name, (attribute, legacy_name) in _LEGACY_CLASSES.items():
+        if _is_named(cls, class_name) and is_fitted and attribute not in state:
+            legacy_classes = import_module(f"{__package__}.legacy_classes")  # slow to import
+            instance.__class__ = getattr(legacy_classes, legacy_name)
+    for defaults in _entries_for(cls, _ADDED_IN_FORMAT_3):
+        for name, default in defaults.items():
+            # An unfitted estimator that got a fitted attribute would pass for fitted.
+            if name not in state and (is_fitted or not name.endswith("_")):
+                state[name] = default(state) if callable(default) else default
+    for name in _entries_for(cls, _REMOVED_IN_FORMAT_3):
+        state.pop(name, None)
+    return state
+
+
+def _entries_for(cls: type, table: dict[str, Any]) -> list[Any]:
+    """Return the entries of a table for a class and its bases, the class's own first."""
+    return [table[name] for base in cls.__mro__ for name in table if _is_named(base, name)]
+
+
+def _is_named(cls: type, name: str) -> bool:
+    """Return whether this is miltool's class that has or had the name."""
+    return cls.__name__ == _current_name(name) and cls.__module__.startswith("miltool.")
+
+
+def _current_name(name: str) -> str:
+    return RENAMED_CLASSES.get(name, name)

@@ -1,0 +1,123 @@
+"""Model files of earlier formats are upgraded as they are opened, and today's never are."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+
+import miltool
+from miltool.core.errors import DataError
+from miltool.models.storage.migrations import objects
+from tests.freeze_release import FIXTURES
+from tests.models.storage.test_files import edit
+from tests.synthetic import planted_bags
+
+BAGS, Y, _ = planted_bags(n_bags=20, shift=2)
+SECOND = FIXTURES / "43afe94" / "models"
+
+
+class UsersMInD(miltool.MInD):
+    pass
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "toy.model"
+
+
+def mark_as_format_2(path):
+    edit(path, f'"format": {objects.FORMAT}', '"format": 2')
+
+
+def test_one_line_renames_a_class(path, monkeypatch):
+    model = miltool.APR().fit(BAGS, Y)
+    model.helper_class_ = miltool.APR
+    del model.scale
+    monkeypatch.setattr(miltool.APR, "scale", "each", raising=False)
+    miltool.save_model(model, path)
+    edit(path, "miltool:APR", "miltool:OldAPR")
+    # The table of added attributes still has the old name.
+    added = objects._ADDED_IN_FORMAT_3
+    monkeypatch.setattr(objects, "_ADDED_IN_FORMAT_3", {"OldAPR": added["APR"]})
+    monkeypatch.setitem(objects.RENAMED_CLASSES, "OldAPR", "APR")
+    with pytest.raises(DataError, match="OldAPR"):
+        miltool.load_model(path)
+
+    mark_as_format_2(path)
+    loaded = miltool.load_model(path)
+    assert type(loaded) is loaded.helper_class_ is miltool.APR
+    assert vars(loaded)["scale"] == "each"
+    np.testing.assert_array_equal(loaded.decision_function(BAGS), model.decision_function(BAGS))
+
+
+@pytest.mark.parametrize("cls", [miltool.MInD, UsersMInD])
+def test_one_line_renames_an_attribute_of_a_base_class(cls, path, monkeypatch):
+    model = cls(calibrate=False).fit(BAGS, Y)
+    miltool.save_model(model, path)
+    edit(path, '"flipped_"', '"was_flipped_"')
+    mark_as_format_2(path)
+    monkeypatch.setitem(objects.RENAMED_ATTRIBUTES, "BagClassifier", {"was_flipped_": "flipped_"})
+    loaded = miltool.load_model(path)
+    assert not hasattr(loaded, "was_flipped_")
+    np.testing.assert_array_equal(loaded.decision_function(BAGS), model.decision_function(BAGS))
+
+
+def test_a_users_subclass_keeps_its_behaviour_and_does_not_get_todays_default(path):
+    miltool.save_model(UsersMInD(calibrate=False).fit(BAGS, Y), path)
+    edit(path, r'\["calibrate", false\], ', "")
+    mark_as_format_2(path)
+    assert miltool.load_model(path).calibrate is False
+
+
+def test_a_file_of_todays_format_is_not_upgraded(path, monkeypatch):
+    """Today's miGraph has the same attributes as the second release's, which differs."""
+    model = miltool.MiGraph().fit(BAGS, Y)
+    miltool.save_model(model, path)
+    monkeypatch.setitem(objects.RENAMED_CLASSES, "MiGraph", "MInD")
+    monkeypatch.setitem(objects.RENAMED_ATTRIBUTES, "BagClassifier", {"flipped_": "other_"})
+    loaded = miltool.load_model(path)
+    assert vars(loaded).keys() == model.__getstate__().keys()
+    assert (type(loaded), type(loaded.embedding_)) == (type(model), type(model.embedding_))
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [FIXTURES / "format1" / "every" / "auto.model"]
+    + [SECOND / f"{name}.model" for name in ("auto", "migraph", "mind_regressor", "network")],
+    ids=lambda path: f"{path.parent.name}-{path.stem}",
+)
+def test_an_upgraded_model_can_be_saved_and_opened_again(stored, path):
+    bags = miltool.load_dataset(FIXTURES / "format1" / "every" / "new.csv").bags
+    model = miltool.load_model(stored)
+    miltool.save_model(model, path)
+    copy = miltool.load_model(path)
+    scores = [getattr(one, "decision_function", one.predict)(bags) for one in (model, copy)]
+    np.testing.assert_array_equal(*scores)
+
+
+def test_the_first_releases_auto_is_todays_once_it_is_fitted_again():
+    model = clone(miltool.load_model(FIXTURES / "format1" / "auto.model")).fit(BAGS, Y)
+    expected = miltool.Auto(**model.get_params()).fit(BAGS, Y)
+    np.testing.assert_array_equal(
+        np.concatenate(model.instance_scores(BAGS)), np.concatenate(expected.instance_scores(BAGS))
+    )
+
+
+def test_an_unfitted_parameter_stays_unfitted():
+    learner = miltool.load_model(SECOND / "learner_c45.model").estimator
+    assert [name for name in vars(learner) if name.endswith("_")] == []
+
+
+def test_the_tables_name_classes_that_exist():
+    sources = [path.read_text("utf-8") for path in Path(miltool.__file__).parent.rglob("*.py")]
+    defined = set(re.findall(r"\nclass (\w+)", "".join(sources)))
+    names = {
+        *objects.RENAMED_CLASSES,
+        *objects.RENAMED_ATTRIBUTES,
+        *objects._ADDED_IN_FORMAT_3,
+        *objects._LEGACY_CLASSES,
+        *objects._REMOVED_IN_FORMAT_3,
+    }
+    assert {objects.RENAMED_CLASSES.get(name, name) for name in names} <= defined
