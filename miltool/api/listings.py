@@ -1,6 +1,10 @@
-"""What `miltool methods` and `miltool datasets` print, and what --plugin does."""
+"""The text that `miltool methods` and `miltool datasets` print.
+
+`load_plugin` is offered here as well, since a command may import only from `miltool.api`.
+"""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -12,7 +16,8 @@ from miltool.specs.registry import LEARNERS, METHODS, Entry, nearest_name
 
 __all__ = ["dataset_lines", "load_plugin", "method_lines"]
 
-_KINDS = {
+# The sections of `miltool methods` by their titles, each with its registry entries by name.
+_SECTIONS = {
     "Bag methods": METHODS,
     "Single-instance learners, to use inside them": LEARNERS,
     "A key that puts mRMR in front of any of these": {
@@ -21,79 +26,120 @@ _KINDS = {
 }
 
 
-def dataset_lines(fetch: bool, tell: Callable[[str], None]) -> Iterator[str]:
+def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
+    """Yield the lines of a table of the catalogue's data sets, with their sizes and status.
+
+    With `fetch`, first download those that are missing and check every file. `report` is called
+    with each message of progress or failure, and after the last line any failure is raised.
+    """
     from miltool.datasets import catalogue
 
     failed = []
     for name in catalogue.LISTED if fetch else ():
         if not catalogue.is_available(name):
-            tell(f"Downloading {name}")
+            report(f"Downloading {name}")
         try:
             catalogue.fetch(name)
         except DataUnavailableError as error:
-            tell(str(error))
+            report(str(error))
             failed.append(name)
-    row = "{:19}{:>5}{:>11}{:>10}  {:13}{}".format
-    yield row("name", "bags", "instances", "features", "status", "about")
+    format_row = "{:19}{:>5}{:>11}{:>10}  {:13}{}".format
+    yield format_row("name", "bags", "instances", "features", "status", "about")
     for name in catalogue.LISTED:
         entry = catalogue.CATALOGUE[name]
         status = "here" if catalogue.is_available(name) else "to download"
-        status = "failed" if name in failed else status if entry.files[0].sha256 else "shipped"
-        yield row(name, *entry.shape, status, entry.about)
+        if not entry.files[0].sha256:  # only a download has a checksum
+            status = "shipped"
+        yield format_row(name, *entry.shape, "failed" if name in failed else status, entry.about)
     if failed:
         raise DataUnavailableError(f"could not get {', '.join(failed)}; see above.")
 
 
 def method_lines(name: str | None) -> Iterator[str]:
+    """Yield the documentation of the method or learner with this name, or a list of them all."""
     load_installed()
-    return _all_methods() if name is None else _one_method(name)
+    return _overview_lines() if name is None else _documentation_lines(name)
 
 
-def _all_methods() -> Iterator[str]:
-    for title, table in _KINDS.items():
+def _overview_lines() -> Iterator[str]:
+    """Yield a line for each name, with its tasks and the first line of its docstring."""
+    for title, entries in _SECTIONS.items():
         yield f"{title}:"
-        for entry in table.values():
-            summary = _documentation(entry.load(next(iter(entry.classes)))).partition("\n")[0]
-            yield f"  {entry.name:<18} {_marks(entry):<{len(builtin.TASKS) + 2}}{summary}"
-    legend = " ".join(f"{mark}: {task}." for task, mark in builtin.TASKS.items())
+        for entry in entries.values():
+            summary = _docstring(entry.load(next(iter(entry.classes)))).partition("\n")[0]
+            yield f"  {entry.name:<18} {_letters(entry):<{len(builtin.TASKS) + 2}}{summary}"
+    legend = " ".join(f"{letter}: {task}." for task, letter in builtin.TASKS.items())
     yield f"\n{legend} S: streams bags from disk; s: for classes only."
     yield "`miltool methods NAME` shows the parameters."
 
 
-def _one_method(name: str) -> Iterator[str]:
+def _documentation_lines(name: str) -> Iterator[str]:
+    """Yield the docstring and the defaults of each class that goes by this name."""
     from miltool.specs.building import default_parameters
 
-    if not (entries := [table[name] for table in _KINDS.values() if name in table]):
-        nearest = nearest_name(name, [known for table in _KINDS.values() for known in table])
-        raise ConfigError(f"'{name}' is not a known name. {nearest}")
+    entries = [section[name] for section in _SECTIONS.values() if name in section]
+    if not entries:
+        hint = nearest_name(name, [known for section in _SECTIONS.values() for known in section])
+        raise ConfigError(f"'{name}' is not a known name. {hint}")
     for entry in entries:
-        for kind in dict.fromkeys(map(entry.load, entry.classes)):
-            defaults = default_parameters(kind)
+        for cls in dict.fromkeys(map(entry.load, entry.classes)):  # one may serve several tasks
+            defaults = default_parameters(cls)
             spec = flow({name: defaults} if name == "select" else {"type": name} | defaults)
-            yield f"{name} (in Python, {_public_name(kind)})\n\n{_documentation(kind)}\n"
-            yield f"Defaults\n--------\n{spec}\n"
-        yield f"For {entry.tasks}{' only' * (len(entry.classes) == 1)}.\n"
+            yield f"{name} (in Python, {_public_name(cls)})\n\n{_docstring(cls)}\n"
+            yield "\n".join(["Defaults", "--------", spec, *_default_learner_lines(cls), ""])
+        yield f"For {entry.tasks}." if len(entry.classes) > 1 else f"For {entry.tasks} only."
+        yield ""
 
 
-def _marks(entry: Entry) -> str:
-    streams = [_streams(entry.load(task)) for task in entry.classes]
-    tasks = "".join(builtin.TASKS[task] for task in entry.classes)
-    return tasks + ("S" if all(streams) else "s" * streams[0])
+def _default_learner_lines(cls: Any) -> Iterator[str]:
+    """Yield what a built-in method uses where its learner or its members are left at None."""
+    import numpy as np
+    from sklearn import config_context
+
+    if not cls.__module__.startswith("miltool."):  # a user's class may need arguments
+        return
+    if hasattr(cls, "_default_members"):
+        yield f"The default members: {', '.join(map(repr, cls()._default_members()))}"
+    if hasattr(cls, "_default_learner"):
+        learner = cls()._default_learner()
+        # Of scikit-learn's many parameters, show only those that differ from its own defaults.
+        is_sklearn = type(learner).__module__.startswith("sklearn.")
+        with config_context(print_changed_only=is_sklearn), np.printoptions(precision=1):
+            text = " ".join(repr(learner).split())
+        yield f"The default learner: {text}"
 
 
-def _streams(kind: Any) -> bool:
-    """With its default members. A user's class may need arguments, so it is taken at its word."""
-    claims = getattr(kind, "_streams", False)
-    return (
-        kind().bag_tags().streams if claims and kind.__module__.startswith("miltool.") else claims
-    )
+def _letters(entry: Entry) -> str:
+    """Return a letter for each task that a name serves, and one more if it streams bags."""
+    streams = [_streams_by_default(entry.load(task)) for task in entry.classes]
+    letters = "".join(builtin.TASKS[task] for task in entry.classes)
+    if streams[0]:
+        letters += "S" if all(streams) else "s"
+    return letters
 
 
-def _public_name(kind: Any) -> str:
-    kind = getattr(kind, "_module", kind)  # the user knows their network by its own name
-    package = [part for part in kind.__module__.split(".") if not part.startswith("_")]
-    return ".".join([*package[: 1 if package[:1] == ["miltool"] else 2], kind.__name__])
+def _streams_by_default(cls: Any) -> bool:
+    """Return whether a method with its default members reads bags from disk a few at a time.
+
+    A user's class may need arguments, so it is not constructed, and its own claim is believed.
+    """
+    claims_to_stream = getattr(cls, "_streams", False)
+    if claims_to_stream and cls.__module__.startswith("miltool."):
+        return cls().bag_tags().streams
+    return claims_to_stream
 
 
-def _documentation(kind: Any) -> str:
-    return inspect.cleandoc(kind.__doc__ or "").partition("\nAttributes\n---")[0].strip()
+def _public_name(cls: Any) -> str:
+    """Return the name by which users import a class, such as "sklearn.tree.ExtraTreeRegressor"."""
+    cls = getattr(cls, "_module", cls)  # the user knows their network by its own name
+    packages = [part for part in cls.__module__.split(".") if not part.startswith("_")]
+    depth = 1 if packages[:1] == ["miltool"] else 2
+    return ".".join([*packages[:depth], cls.__name__])
+
+
+def _docstring(cls: Any) -> str:
+    """Return a class's docstring without the sections that are only of use in Python."""
+    docstring = inspect.cleandoc(cls.__doc__ or "")
+    return re.sub(
+        r"(?s)\n(Attributes|Examples)\n-+\n.*?(?=\n[\w ]+\n-{3,}\n|\Z)", "", docstring
+    ).strip()

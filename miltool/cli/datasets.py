@@ -12,5 +12,5 @@ def datasets(fetch: bool) -> None:
     """
     from miltool.api.listings import dataset_lines
 
-    for line in dataset_lines(fetch, tell=lambda text: click.echo(text, err=True)):
+    for line in dataset_lines(fetch, report=lambda text: click.echo(text, err=True)):
         click.echo(line)

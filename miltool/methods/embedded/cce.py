@@ -47,6 +47,9 @@ class CCE(BagClassifier):
     max_instances: Count = 5000
     random_state: Seed = 0
 
+    def _default_learner(self) -> Learner:
+        return SVC(C=10)
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = distance_scaler(bags.sample())
         sample = self.scaler_.rows(thinned(bags, self.max_instances, self.random_state).instances)
@@ -55,7 +58,7 @@ class CCE(BagClassifier):
             KMeans(min(k, n_distinct), random_state=self.random_state).fit(sample).cluster_centers_
             for k in self.n_clusters
         ]
-        learner = SVC(C=10) if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimators_ = [
             fit_learner(self._task, learner, view, y, weights, bags.groups)
             for view in self._views(bags)

@@ -48,8 +48,11 @@ class AdaBoostM1(BagClassifier):
     mode: Literal["resample", "reweight"] = "resample"
     random_state: Seed = 1
 
+    def _default_learner(self) -> Method:
+        return MICCLLR(C45())
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        chosen = MICCLLR(C45()) if self.estimator is None else self.estimator
+        chosen = self._default_learner() if self.estimator is None else self.estimator
         template = clone(as_method(chosen, self._task))
         template._check_settings()
         # The rounds call the hooks alone; with these a member also predicts as a fitted model does.

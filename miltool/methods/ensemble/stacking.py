@@ -45,6 +45,9 @@ class _Stacking(Committee):
     folds: Folds = 5
     random_state: Seed = 0
 
+    def _default_learner(self) -> Learner:
+        return LogisticRegression() if self._task.has_classes else LinearRegression(positive=True)
+
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         verdicts: list[Floats] = []
         held_out: list[int] = []
@@ -55,10 +58,7 @@ class _Stacking(Committee):
             held_out.extend(test)
         if self._task.has_classes and len(np.unique(y[held_out])) < 2:
             raise DataError("the groups leave too few inner folds for stacking; use vote.")
-        default = (
-            LogisticRegression() if self._task.has_classes else LinearRegression(positive=True)
-        )
-        final = default if self.final_estimator is None else self.final_estimator
+        final = self._default_learner() if self.final_estimator is None else self.final_estimator
         groups = None if bags.groups is None else bags.groups[held_out]
         self.final_ = fit_learner(
             self._task, final, np.vstack(verdicts), y[held_out], weights[held_out], groups

@@ -27,8 +27,9 @@ class Committee(BagPredictor):
     estimators: Members
 
     def _bag_members(self) -> list[Any]:
-        if self.estimators is not None:
-            return list(self.estimators)
+        return self._default_members() if self.estimators is None else list(self.estimators)
+
+    def _default_members(self) -> list[Any]:
         if self._task.has_classes:
             return [MICCLLR(learner) for learner in papers_members()]
         return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]

@@ -70,13 +70,16 @@ class DPBoost(BagClassifier):
     max_negatives: Count = 500
     random_state: Seed = 0
 
+    def _default_learner(self) -> Learner:
+        return Stump()
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         owners = bags.spread(np.arange(len(bags)))
         rows, chosen = np.flatnonzero(y[owners] == 0), np.flatnonzero(y == 1)
         rows = rows[even_sample(owners[rows], self.max_negatives, self.random_state)]
         chosen = chosen[even_sample(y[chosen], self.max_positives, self.random_state)]
         costs = self.C * weights[owners[rows]] * np.sqrt(len(chosen) / len(rows))
-        learner = Stump() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         ensemble = _Ensemble(learner, bags, rows, chosen, costs, self.C * weights[chosen])
         ensemble.grow(self.n_estimators)
         if self.n_rounds:

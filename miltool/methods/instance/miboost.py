@@ -35,8 +35,11 @@ class MIBoost(BagClassifier):
         self.estimator = estimator
         self.n_estimators = n_estimators
 
+    def _default_learner(self) -> Learner:
+        return Stump()
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        learner = Stump() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimators_: list[Learner] = []
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):

@@ -38,8 +38,11 @@ class MILBoost(BagClassifier):
     n_estimators: Count = 100
     max_step: Positive = 0.5
 
+    def _default_learner(self) -> Learner:
+        return Stump()
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        learner = Stump() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         groups = bags.spread(np.arange(len(bags)) if bags.groups is None else bags.groups)
         alone = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
         likelihood, sums = _Likelihood(bags, y, weights), np.zeros(bags.n_instances)

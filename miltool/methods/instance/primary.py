@@ -45,6 +45,9 @@ class PrimaryInstanceRegressor(BagRegressor):
     max_iter: Count = 20
     random_state: Seed = 0
 
+    def _default_learner(self) -> Learner:
+        return Ridge()
+
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         self.scaler_ = Standardiser(bags.instances)
         scaled = self.scaler_.bags(bags)
@@ -63,7 +66,7 @@ class PrimaryInstanceRegressor(BagRegressor):
     def _alternate(
         self, bags: Bags, y: Floats, weights: Floats, primaries: Floats
     ) -> tuple[float, Learner]:
-        learner = Ridge() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         best = (np.inf, learner)
         for _ in range(self.max_iter):
             model = fit_learner(self._task, learner, primaries, y, weights, bags.groups)

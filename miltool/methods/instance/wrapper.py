@@ -46,6 +46,9 @@ class MIWrapper(SelfCalibrating):
     calibrate: bool | None = None
     objective: Objective | None = None
 
+    def _default_learner(self) -> Learner:
+        return C45()
+
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self._fit_repeated(bags, y, weights, np.ones(len(bags), dtype=np.intp))
 
@@ -55,7 +58,7 @@ class MIWrapper(SelfCalibrating):
 
     def _fit_repeated(self, bags: Bags, y: Ints, weights: Floats, counts: Ints) -> None:
         weights = _shared_out(self.weighting, bags, weights, counts)
-        learner = C45() if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights, counts)
 
     def _proba(self, bags: Bags) -> Floats:
@@ -101,12 +104,14 @@ class MIWrapperRegressor(BagRegressor):
     weighting: Weighting = "balanced"
     pooling: Literal["mean", "max"] = "mean"
 
-    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
+    def _default_learner(self) -> Learner:
         from sklearn.ensemble import ExtraTreesRegressor  # slow to import; Table 2 does without
 
-        trees = ExtraTreesRegressor(max_features=1 / 3, random_state=0)
+        return ExtraTreesRegressor(max_features=1 / 3, random_state=0)
+
+    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         weights = _shared_out(self.weighting, bags, weights, np.ones(len(bags), dtype=np.intp))
-        learner = trees if self.estimator is None else self.estimator
+        learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights)
 
     def _scores(self, bags: Bags) -> Floats:
