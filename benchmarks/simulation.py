@@ -26,9 +26,14 @@ import pandas as pd
 from scipy.special import ndtr
 
 import miltool
-from miltool.analysis.differences import between_datasets, between_methods, between_runs
+from miltool.analysis.differences import (
+    behind_the_best,
+    between_datasets,
+    between_methods,
+    between_runs,
+)
 from miltool.analysis.predictions import evidence_in
-from miltool.analysis.resampled import behind_the_best, fold_intervals, held_out_intervals
+from miltool.analysis.resampled import fold_intervals, held_out_intervals
 from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics

@@ -1,6 +1,7 @@
 """Paired tests of two cells that were scored on the same bags and folds: two methods, one method on
 two sets of features, or in two runs."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -78,6 +79,24 @@ def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedT
         for name, twin in twins
     )
     return _contrasts(_Side(new, new.results), _Side(old, old.results), pairs, alpha)
+
+
+def behind_the_best(table: ScoreTable, alpha: float) -> dict[Cell, bool]:
+    """For each cell that can be tested, whether it is significantly worse than its column's best.
+
+    Any method could have come out best, so Holm's correction is for all pairs of every column.
+    """
+    if table.results is None:
+        return {}
+    p, pairs, side = {}, 0, _Side(table, table.results)
+    best_of = min if table.lower_is_better else max
+    for data, scores, _ in scores_by_fold(table):
+        pairs += math.comb(len(scores), 2)
+        best = best_of(scores, key=lambda method: scores[method].mean), data.name
+        for cell in [(method, data.name) for method in scores]:
+            if cell != best and (test := _test(side, cell, side, best, alpha)):
+                p[cell] = test.p
+    return dict(zip(p, (holm(np.array([*p.values()]), pairs) <= alpha).tolist(), strict=True))
 
 
 def same_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str, str]:
@@ -184,12 +203,9 @@ def _contrasts(
         (cell, other): found
         for cell, other in pairs
         if cell in new.values and other in old.values
-        if (found := _difference(new, cell, old, other, alpha))
+        if (found := _test(new, cell, old, other, alpha))
     }
-    raw = [
-        max(found.p, min(new.guessing.get(cell, 0), old.guessing.get(other, 0)))
-        for (cell, other), found in tests.items()
-    ]
+    raw = [found.p for found in tests.values()]
     corrected, contrasts = holm(np.array(raw)).tolist(), []
     metric = METRICS[new.metric]
     widest = float(metric.scale * np.ptp(metric.ends)) if metric.ends else np.inf
@@ -200,6 +216,13 @@ def _contrasts(
         figures = new.values[cell], old.values[other], found.difference, low, high
         contrasts.append(PairedTest(*cell, *other, new.metric, *figures, p, outcome))
     return contrasts
+
+
+def _test(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:
+    if not (test := _difference(new, cell, old, other, alpha)):
+        return None
+    floor = min(new.guessing.get(cell, 0), old.guessing.get(other, 0))
+    return test._replace(p=max(test.p, floor))
 
 
 def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:

@@ -11,7 +11,6 @@ from scipy import special  # a quarter of scipy.stats' time to import
 
 from miltool.analysis.guessing import (
     idle_repeats,
-    p_of_guessing,
     past_the_bias,
     variance_of_a_guess,
 )
@@ -94,25 +93,6 @@ def fold_difference(
     )
     p = corrected_t_test(gaps, ratio, decimals, spread, repeats)
     return Difference(difference, float(min(low, difference)), float(max(high, difference)), p)
-
-
-def behind_the_best(table: ScoreTable, alpha: float) -> dict[tuple[str, str], bool]:
-    """For each cell that can be tested, whether it is significantly worse than its column's best.
-
-    Any method could have come out best, so Holm's correction is for all pairs of every column.
-    """
-    if table.results is None:
-        return {}
-    p, pairs, guessing = {}, 0, p_of_guessing(table.results, METRICS[str(table.metric)])
-    best_of = min if table.lower_is_better else max
-    for data, scores, ratio in scores_by_fold(table):
-        pairs += math.comb(len(scores), 2)
-        best = scores.pop(winner := best_of(scores, key=lambda m: scores[m].mean))
-        for method, own in scores.items():
-            least = min(guessing.get((one, data.name), 0) for one in (method, winner))
-            test = fold_difference(table, data, own, best, ratio, alpha)
-            p[method, data.name] = max(test.p, least)
-    return dict(zip(p, (holm(np.array([*p.values()]), pairs) <= alpha).tolist(), strict=True))
 
 
 def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:

@@ -2,9 +2,9 @@
 
 import math
 
+from miltool.analysis.differences import behind_the_best
 from miltool.analysis.resampled import (
     allows_for_choice,
-    behind_the_best,
     fold_intervals,
     held_out_intervals,
 )

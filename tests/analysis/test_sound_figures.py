@@ -10,8 +10,9 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
+from miltool.analysis.differences import behind_the_best
 from miltool.analysis.guessing import past_the_bias
-from miltool.analysis.resampled import behind_the_best, fold_intervals, holm
+from miltool.analysis.resampled import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import Predictions, measure
 from miltool.core.survival import concordance

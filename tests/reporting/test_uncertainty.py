@@ -7,9 +7,8 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 from miltool import Results
-from miltool.analysis.differences import between_methods
+from miltool.analysis.differences import behind_the_best, between_methods
 from miltool.analysis.operating import GRID, mean_curves, reliability
-from miltool.analysis.resampled import behind_the_best
 from miltool.analysis.table import ScoreTable
 from miltool.reporting.breakdowns import confusion_blocks
 from miltool.reporting.formats import as_text
