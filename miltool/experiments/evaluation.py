@@ -35,6 +35,10 @@ class JobData(NamedTuple):
     n_classes: int
     held_out: Bags | None = None
 
+    @property
+    def n_values(self) -> int:
+        return self.bags.n_instances * self.bags.n_features
+
 
 class Job(NamedTuple):
     """`methods` maps each method's key in the store to its estimator. One that `is_risky` has a

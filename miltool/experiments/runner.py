@@ -98,14 +98,12 @@ def compute(
     yield from outcomes.items()
     if not jobs:
         return
-    if any(method.estimator._device() != "cpu" for method in plan.experiment.methods):
-        workers.share_one_gpu()
+    on_gpu = any(method.estimator._device() != "cpu" for method in plan.experiment.methods)
     materials = {problem.record.name: problem.material for problem in plan.problems}
-    cells = {name: one.bags.n_instances * one.bags.n_features for name, one in materials.items()}
     # With the shortest jobs last, no worker waits long for another at the end.
-    jobs[-_LAST:] = sorted(jobs[-_LAST:], key=lambda job: -cells[job.dataset])
+    jobs[-_LAST:] = sorted(jobs[-_LAST:], key=lambda job: -materials[job.dataset].n_values)
     on_progress(0, len(jobs))
-    with closing(workers.run(jobs, materials)) as work:
+    with closing(workers.run(jobs, materials, on_gpu)) as work:
         for done, (key, finished) in enumerate(work, 1):
             shelves.save(key, finished)
             on_progress(done, len(jobs))

@@ -29,6 +29,13 @@ cv: {folds: 5, repeats: 8}
 methods: {A: minb, B: {type: statistics, estimator: {type: extra_trees, n_estimators: 15}}}
 """
 N_FOLDS = 40
+ON_WORKERS = """
+from miltool.cli import main
+from miltool.experiments.computing import workers
+
+workers._MAX_SMALL_VALUES = 0
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -60,8 +67,13 @@ def stack():
 
 
 @pytest.fixture
-def start(stack, config, tmp_path):
-    return lambda *options: launch(stack, "miltool", "run", config, "--out", tmp_path, *options)
+def start(stack, config, tmp_path, monkeypatch):
+    """Start a run that is left to the workers, however short, with temporary files in `tmp`."""
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    (tmp_path / "on_workers.py").write_text(ON_WORKERS)
+    command = "on_workers", "run", config, "--out", tmp_path
+    return lambda *options: launch(stack, *command, *options, cwd=tmp_path)
 
 
 def launch(stack, *command, cwd=None):
@@ -122,6 +134,7 @@ def test_a_stopped_run_leaves_no_workers_and_resumes(how, start, tmp_path, expec
         os.killpg(run.pid, signal.SIGINT)
         assert "to resume, run the same command" in finish(run, status=130)
     wait_until(lambda: have_ended(workers))
+    assert not list((tmp_path / "tmp").glob("miltool-*"))
     kept = stored(tmp_path)
     assert len(kept) < N_FOLDS
     assert not (tmp_path / "toy").exists()

@@ -2,16 +2,21 @@
 
 import multiprocessing.connection
 import os
+import select
 import signal
+import sysconfig
+import tempfile
+import time
 from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
+import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import miltool
-from miltool.experiments.computing import workers
+from miltool.experiments.computing import pool, workers
 from miltool.specs import registry
 from tests.experiments.plugin_text import PLUGIN
 from tests.extras import needs_torch
@@ -42,7 +47,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     [
         ("sys.exit()", 1, "called sys.exit(None) (mine.py, line"),
         ("os._exit(0)", 1, "crashed the process that ran it (status 0)"),
-        ("os.kill(os.getpid(), signal.SIGTERM)", 2, "crashed the process that ran it"),
+        ("os.kill(os.getpid(), signal.SIGTERM)", 2, "crashed the process that ran it (SIGTERM)"),
     ],
 )
 def test_a_method_that_dies_shows_as_failed_beside_the_others(cli, death, jobs, words):
@@ -63,11 +68,12 @@ def test_a_worker_that_is_killed_as_it_answers_hangs_nothing():
     class Interrupted(miltool.MINB):
         def _remarks(self):
             def half_an_answer(line, content):
-                os.write(line.fileno(), content[:4])
+                if len(content) > select.PIPE_BUF:  # a shorter write is whole or nothing
+                    os.write(line.fileno(), content[:4])
                 os.kill(os.getpid(), signal.SIGKILL)
 
             multiprocessing.connection.Connection._send = half_an_answer
-            return []
+            return ["long " * select.PIPE_BUF]
 
     with pytest.raises(miltool.MiltoolError, match="it crashed the process that ran it"):
         miltool.compare((BAGS, Y), Interrupted(), test=planted_bags(2, seed=1)[:2], jobs=2)
@@ -87,8 +93,9 @@ def test_every_worker_has_one_blas_thread(jobs, monkeypatch):
     class Counting(miltool.BagClassifier):
         def _fit(self, bags, y, weights):
             pools = [one["num_threads"] for one in threadpool_info() if one["user_api"] == "blas"]
-            if os.getpid() != parent:  # for a library that a helper has yet to load
+            if os.getpid() != parent:  # for a library that a worker has yet to load
                 pools.append(int(os.environ["OMP_NUM_THREADS"]))
+                pools.append(int(os.environ["VECLIB_MAXIMUM_THREADS"]))
             self.threads_ = max(pools, default=1)
 
         def _scores(self, bags):
@@ -107,13 +114,52 @@ def test_every_worker_has_one_blas_thread(jobs, monkeypatch):
     ("device", "jobs", "count"), [("auto", None, 2), ("cpu", None, 16), ("auto", 5, 5)]
 )
 def test_few_workers_share_a_gpu_unless_more_are_asked_for(device, jobs, count, monkeypatch):
-    def report(self, *_):
-        raise InterruptedError(self.jobs)
+    def report(n_workers, *_):
+        raise InterruptedError(n_workers)
 
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     monkeypatch.setattr(workers, "cpu_count", lambda: 16)
-    monkeypatch.setattr(workers.Workers, "_grow", lambda *_: None)
-    monkeypatch.setattr(workers.Workers, "run", report)
+    monkeypatch.setattr(pool, "ProcessPool", report)
     spec = {"type": "network", "device": device, "calibrate": True}
     with pytest.raises(InterruptedError, match=f"^{count}$"):
-        miltool.compare("toy.csv", [spec], jobs=jobs)
+        miltool.compare("toy.csv", [spec], repeats=2, jobs=jobs)
+
+
+def test_a_short_run_starts_no_process_and_leaves_no_file(monkeypatch, tmp_path):
+    monkeypatch.setattr(pool, "_START_DELAY", 600)
+    monkeypatch.setattr(pool.ProcessPoolExecutor, "submit", None)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    assert len(miltool.compare("toy.csv", ["minb"], folds=3, jobs=2).folds) == 3
+    assert not list(tmp_path.glob("miltool-*"))
+
+
+def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
+    def long_job(data, job):
+        done_here.append(job)
+        deadline = time.monotonic() + 120
+        while len(submitted) < 3:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return do_job(data, job)
+
+    done_here, submitted, do_job, submit = [], [], pool.do_job, pool.ProcessPool._submit
+    monkeypatch.setattr(pool, "_START_DELAY", 0)
+    monkeypatch.setattr(pool, "do_job", long_job)
+    monkeypatch.setattr(
+        pool.ProcessPool, "_submit", lambda self, job: submitted.append(job) or submit(self, job)
+    )
+    children = psutil.Process().children
+    earlier = set(children())
+    results = miltool.compare("toy.csv", ["minb"], folds=4, jobs=2)
+    assert (len(done_here), len(submitted)) == (1, 3)
+    assert not any("LokyProcess" in " ".join(c.cmdline()) for c in set(children()) - earlier)
+    alone = miltool.compare("toy.csv", ["minb"], folds=4, jobs=1)
+    assert results.predictions.equals(alone.predictions)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs symbolic links")
+def test_a_standard_library_behind_a_link_is_not_the_users_code(monkeypatch, tmp_path):
+    (tmp_path / "link").symlink_to(Path(os.__file__).parent)
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: str(tmp_path / "link"))
+    assert not pool.is_user_file(Path(os.__file__))
+    assert pool.is_user_file(tmp_path / "mine.py")
