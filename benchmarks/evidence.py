@@ -26,7 +26,7 @@ def on_new_bags(name, method):
         cut = miltool.fit(train, {"type": method, "cutoff": {"sensitivity": 0.9}}).predict(test)
         sets = miltool.fit(train, method, uncertainty=True).predict(test)["classes"].str.split("|")
         is_in = np.array(
-            [test.classes[code] in one for code, one in zip(test.codes, sets, strict=True)]
+            [test.class_names[code] in one for code, one in zip(test.codes, sets, strict=True)]
         )
         yield {
             "sensitivity": 100 * np.mean(cut["score"][is_positive] > 0),

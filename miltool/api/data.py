@@ -37,7 +37,7 @@ def info(data: Any, **options: Any) -> dict[str, Any]:
     dataset, questions = examined(data, options)
     for question in questions:
         warn(f"training would stop here: {question}")
-    if dataset.label_type is float:
+    if dataset.looks_like_regression:
         warn(
             f"the labels look like measurements; to predict them, name them with {flag('target')}."
         )

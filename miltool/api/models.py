@@ -30,6 +30,7 @@ from miltool.core.errors import (
 from miltool.core.familiarity import Mask
 from miltool.core.grids import flow, plain
 from miltool.core.identity import describe
+from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
@@ -98,11 +99,10 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
         estimator.fit(dataset.bags, y, **positive)
     forget_training_bags(estimator)  # a model checks its test bags by its record, and only those
     seen = schema.seen | holdout.remembered(whole)
-    labels = dataset._label_values()
     known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
-    known |= {"labels": labels, "summary": summary(whole), "left_out": whole.left_out}
+    known |= {"summary": summary(whole), "left_out": whole.left_out}
     usual = usual_answer(dataset._task, dataset.y)
-    known |= {"usual": dataset.classes[int(usual)] if dataset.classes else usual}
+    known |= {"usual": dataset.class_names[int(usual)] if dataset.classes else usual}
     known |= {"uncertainty": trust, "score_ranges": score_ranges(estimator, dataset)}
     with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given
         known |= {"holds_data": holds_training_data(estimator, dataset.bags)}
@@ -135,13 +135,18 @@ class Model:
         self._spec: Any = None
         self._summary = ""
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
-        self._labels: dict[str, Any] = {}
         self._uncertainty: Uncertainty | None = None
         self._usual: str | float | None = None  # the commonest class or the mean target
         self._score_ranges: ScoreRanges = {}
         self._holds_data = False  # if that was found with the training bags at hand
         self._inputs: list[Path] = []  # the files of its training data
         self._file: Path | None = None
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        """The training labels, with the negative one first if there are two; else empty."""
+        labels = np.asarray(getattr(self.estimator, "classes_", ())).tolist()
+        return tuple(labels[::-1] if getattr(self.estimator, "flipped_", False) else labels)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -161,7 +166,7 @@ class Model:
         """
         schema, seen = self._schema, self._schema.seen
         known: dict[str, Any] = {"reading": schema.reading, "seen": overlap.public_part(seen)}
-        known |= {"labels": self._labels, "left_out": schema.left_out, "summary": self._summary}
+        known |= {"left_out": schema.left_out, "summary": self._summary}
         known |= {"usual": self._usual, "holds_data": self._holds_data}
         known |= {"score_ranges": self._score_ranges}
         known |= {"uncertainty": vars(self._uncertainty)} if self._uncertainty else {}
@@ -217,7 +222,7 @@ class Model:
         more: dict[str, Any] = task.model_columns(answers["scores"], proba)
         if trust := self._uncertainty:
             more |= task.region_columns(trust.region(task, answers, classes, level), classes)
-        table = self._typed(pd.DataFrame({"bag": new.ids, task.answer: said, **more}))
+        table = pd.DataFrame({"bag": new.ids, task.answer: said, **more})
         if (is_blank := unfamiliar.is_blank(new.bags)).any():
             names = listing(np.array(new.ids)[is_blank], 3)
             warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
@@ -270,7 +275,7 @@ class Model:
         has_truth = tested.instance_truth is not None and len(tested.classes) <= 2
         levels = tested._own.levels()
         with blaming(f"{self._name} failed on {_name(data, tested)}"):
-            answers = answers_of(self.estimator, tested.bags, tested.classes, has_truth)
+            answers = answers_of(self.estimator, tested.bags, tested.class_names, has_truth)
         trust = self._uncertainty.judged(tested, answers, level) if self._uncertainty else {}
         if (marked := self._is_unfamiliar(tested)).any() or self.estimator._familiarity:
             trust["unfamiliar"] = 100 * float(marked.mean())
@@ -417,7 +422,7 @@ class Model:
             maps.write(query, by_instance, by, self._score_ranges)
         if vectors_file and vectors is not None:
             vectors_file.write(frame_as_csv(vectors))
-        return self._typed(table.reset_index(drop=True))
+        return table.reset_index(drop=True)
 
     def __repr__(self) -> str:
         facts, classes = self._facts(), self._schema.classes
@@ -432,7 +437,7 @@ class Model:
     def _of(cls, estimator: Any, known: dict[str, Any]) -> Self:
         """`known` is what a model file holds beside the estimator; an earlier one lacks some."""
         model = cls(estimator)
-        model._spec, model._labels = known.get("spec", {}), known.get("labels", {})
+        model._spec = known.get("spec", {})
         if known.get("uncertainty"):
             model._uncertainty = Uncertainty(**known["uncertainty"])
         reading, seen = known.get("reading", {}), known.get("seen", {})
@@ -470,12 +475,6 @@ class Model:
         inputs = self._files_read(data, options)
         return Destination(path, "table of embeddings", "csv", inputs=inputs, force=force)
 
-    def _typed(self, table: pd.DataFrame) -> pd.DataFrame:
-        """So that the predictions equal the user's column of labels."""
-        if self._labels:
-            table["prediction"] = table["prediction"].astype(str).map(self._labels)
-        return table
-
     def _facts(self) -> dict[str, Any]:
         schema, spec = self._schema, self._spec
         has_spec = isinstance(spec, dict) and "type" in spec
@@ -488,8 +487,8 @@ class Model:
             "features": schema.n_features,
             "feature_names": [feature.name for feature in schema.features or ()],
             "covariates": self.estimator._known_covariates.names,
-            "classes": list(schema.classes),
-            "positive": schema.classes[1] if len(schema.classes) == 2 else None,
+            "classes": list(self.classes),
+            "positive": self.classes[1] if len(self.classes) == 2 else None,
             "reading": plain(schema.reading),
             "read_as": self._summary,
             "left_out": schema.left_out,
@@ -541,7 +540,10 @@ class Model:
         if y is not None and (is_readable(data) or isinstance(data, Dataset)):
             raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         new, asked = self._read(data if y is None else (data, y), options, scoring=True)
-        tested, classes = self._schema.held_out(new, options), self._classes(asked)
+        tested, classes = (
+            self._schema.held_out(new, options),
+            self.classes[:: -1 if asked == 0 else 1],
+        )
         return tested.with_classes(classes) if classes else tested
 
     def _check_level(self, level: float | None) -> None:

@@ -120,20 +120,21 @@ class Results:
         """A row for each tested bag: its label, prediction, score and probability.
 
         Score and probability are those of the positive class or, with more than two classes, of
-        the predicted one; `p_<class>` has each class's probability. Classes and bag ids are text;
-        bags given as a list count from 0. Survival has the columns `time`, `event` and `risk`.
+        the predicted one; `p_<class>` has each class's probability. Labels have their own type, and
+        bag ids are text; bags given as a list count from 0. Survival has the columns `time`,
+        `event` and `risk`.
         """
-        return self._predicted.predictions.copy()  # type: ignore[union-attr]
+        return self._with_labels(self._predicted.predictions, "label", "prediction")
 
     @property
     def confusion(self) -> pd.DataFrame:
         """The number of bags for each method, data set, label and prediction, over all repeats."""
-        return confusion_table(self._predicted)
+        return self._with_labels(confusion_table(self._predicted), "label", "prediction")
 
     @property
     def by_class(self) -> pd.DataFrame:
         """Each class's sensitivity, specificity, precision and F1, as in classes.csv."""
-        return by_class(self._predicted)
+        return self._with_labels(by_class(self._predicted), "class")
 
     @property
     def subgroups(self) -> pd.DataFrame:
@@ -190,6 +191,14 @@ class Results:
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         blocks += [] if others else study.dataset_blocks(first)
         return as_html(blocks + self._gathering.paired_blocks(self._tables, self._alpha))
+
+    def _with_labels(self, table: Any, *columns: str) -> pd.DataFrame:
+        """Return a copy of the table, with labels in place of the class names in these columns."""
+        table, datasets = table.copy(), self._stored.run.datasets
+        labels = {(data.name, str(label)): label for data in datasets for label in data.labels}
+        for column in columns if labels else ():
+            table[column] = [labels[key] for key in table[["dataset", column]].itertuples(False)]
+        return table
 
     def _for_paper(self, metric: str | None) -> list[Block]:
         if metric == "summary":

@@ -66,8 +66,8 @@ class Bags:
     groups : array of shape (n_bags,), optional
         Bags of one group, such as a patient's, stay on one side of every split that miltool
         makes. For scikit-learn's tools, pass `cv=miltool.BagFolds()`.
-    positive : str, optional
-        The text of the positive class's label, for `fit` to take unless it is told another.
+    positive : label, optional
+        The positive class's label, for `fit` to take unless it is told another.
     covariates : DataFrame or array of shape (n_bags, n_covariates), optional
         Numbers or categories that describe whole bags, such as the age, with NaN where unknown.
         Every method weighs them beside its own score.
@@ -85,7 +85,7 @@ class Bags:
         sizes: ArrayLike,
         features: Sequence[Feature] | None = None,
         groups: ArrayLike | None = None,
-        positive: str | None = None,
+        positive: int | float | str | None = None,
         covariates: pd.DataFrame | ArrayLike | None = None,
     ) -> None:
         instances = without_tensors(instances)
@@ -248,6 +248,17 @@ class Bags:
     ) -> Bags:
         """The same bags, described by other columns."""
         return Bags(instances, self.sizes, features, self.groups, covariates=self.covariates)
+
+    def for_class_codes(self) -> Bags:
+        """Return the bags to fit on class codes, in which 1 always marks the positive class.
+
+        A `positive` label of 0 is dropped, since `fit` would take it for the code 0.
+        """
+        if str(self.positive) != "0":
+            return self
+        bags = copy(self)
+        bags.positive = None
+        return bags
 
     def loaded(self) -> Bags:
         """The same bags in memory, as float64; this very object if they are so already."""

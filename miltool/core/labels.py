@@ -1,6 +1,8 @@
 """Labels, targets and weights as users give them, and which of two labels is the positive one."""
 
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Bags, Floats, Ints, without_tensors
 from miltool.core.errors import DataError, flag, listing
+
+Label = int | bool | float | str
 
 _NEGATIVE_TO_POSITIVE = {
     "-": "+",
@@ -24,6 +28,26 @@ _NEGATIVE_TO_POSITIVE = {
 _ORDINARY = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
 _GOOD_NEWS = {"benign", "survivor", "wildtype", "wt"}  # whose negation may be the finding
 _NEGATIONS = ("non", "not", "no", "in", "un")
+
+
+def parse_labels(names: Iterable[str]) -> tuple[Label, ...]:
+    """Return the labels that these class names stand for, all of one type.
+
+    They are integers, booleans or floats if `str` gives every name back from its value. Otherwise,
+    as with "007" or "+1", they stay text. So the name of a class is always `str(label)`.
+    """
+    names = tuple(names)
+    for parse in (int, "True".__eq__, float):
+        with suppress(ValueError):
+            labels = tuple(map(parse, names))
+            if tuple(map(str, labels)) == names and np.array(labels).dtype != object:
+                return labels
+    return names
+
+
+def is_text(labels: NDArray[Any]) -> bool:
+    """Return whether the labels are strings, whichever dtype holds them."""
+    return pd.api.types.infer_dtype(labels) == "string"
 
 
 def evident_positive(first: object, second: object) -> int | None:
@@ -67,6 +91,8 @@ def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
         )
     if pd.isna(labels).any():
         raise DataError(f"bag {np.argmax(pd.isna(labels))} has no label; leave it out of training.")
+    if labels.dtype == object and not any(isinstance(label, str) for label in labels):
+        return np.array(labels.tolist())  # scikit-learn's metrics refuse numbers held as objects
     return labels
 
 
@@ -80,9 +106,9 @@ def are_measurements(labels: NDArray[Any]) -> bool:
 
 def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     """The sorted classes, and each bag's index into them."""
-    classes, codes = np.unique(_plain(labels, "labels"), return_inverse=True)
-    if "?" in classes.tolist():
+    if "?" in _plain(labels, "labels").tolist():
         raise DataError("'?' marks a bag without a label; leave those out, as `labelled()` does.")
+    classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise DataError(f"every training bag has the class '{classes[0]}'; two classes are needed.")
     if are_measurements(labels):
@@ -93,13 +119,15 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return classes, codes
 
 
-def positive_is_first(classes: NDArray[Any], chosen: object, loaded_with: str | None) -> bool:
+def positive_is_first(classes: NDArray[Any], chosen: object, loaded_with: object) -> bool:
     """Whether the positive class is the first of two: as chosen, as loaded, or as named."""
     names = classes.tolist()
     if chosen is None:
         if len(names) != 2:
             return False
-        return loaded_with == names[0] if loaded_with in names else evident_positive(*names) == 0
+        if loaded_with is not None and str(loaded_with) in map(str, names):
+            return str(loaded_with) == str(names[0])
+        return evident_positive(*names) == 0
     matches = [chosen == name or str(chosen) == str(name) for name in names]
     if not any(matches):
         raise DataError(f"positive={chosen!r} is none of the classes {listing(classes)}.")

@@ -64,11 +64,11 @@ def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):
         yield "every id and label as it is, such as blanks at its ends, or a class called unknown."
     elif len(original.classes) == 2 and (
-        original.classes[::-1] == copy.classes
+        original.class_names[::-1] == copy.class_names
         or (not has_class_order and evident_positive(*original.classes) is None)
     ):
-        yield f"which class is positive; read it with {flag('positive', original.classes[1])}."
-    elif original.classes != copy.classes:
+        yield f"which class is positive; read it with {flag('positive', original.class_names[1])}."
+    elif original.class_names != copy.class_names:
         yield "the order of the classes, or those that no bag has."
     copies = {feature.name: feature for feature in copy.bags.features or ()}
     changed = [f for f in original.bags.features or () if copies.get(f.name) != f]

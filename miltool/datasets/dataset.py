@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -15,15 +14,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Bags, Floats, Ints, rows_of
 from miltool.core.errors import DataError, flag, listing, warn
-from miltool.core.labels import evident_positive
+from miltool.core.labels import Label, evident_positive
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
-from miltool.core.whole_labels import WholeLabels
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 from miltool.datasets.copies import copy_links
 
 UNLABELLED = -1
-_WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,8 @@ class Dataset:
     bags : Bags
         The instances, the features, and the bags' groups and covariates.
     ids : tuple of n_bags str
-    classes : tuple of str
-        The labels as written. Of two, the negative one comes first.
+    classes : tuple of int, bool or str
+        The distinct labels, in the type that `labels` has. Of two, the negative one comes first.
     codes : array of shape (n_bags,)
         Each bag's index into `classes`, or -1 if it has no label.
     weights : array of shape (n_bags,), optional
@@ -57,9 +54,8 @@ class Dataset:
     roles : dict
         The names of the "bag", "label", "target", "time", "event", "instance_truth" and "group"
         columns, where a header gave them.
-    label_type : type
-        What `labels` holds: str for text, int for whole numbers if every class is one. float
-        marks labels that look like measurements, which `labelled` refuses.
+    looks_like_regression : bool
+        Whether the labels look like measurements and not classes, which `labelled` refuses.
     targets : array of shape (n_bags,), optional
         The numbers to predict, NaN where unknown. With these there are no classes. For survival
         they are records of "event" and "time", and the time is NaN if either is unknown.
@@ -79,12 +75,12 @@ class Dataset:
     name: str
     bags: Bags
     ids: tuple[str, ...]
-    classes: tuple[str, ...]
+    classes: tuple[Label, ...]
     codes: Ints
     weights: Floats | None = None
     folds: tuple[str, ...] | None = None
     roles: dict[str, str] = field(default_factory=dict)
-    label_type: type = str
+    looks_like_regression: bool = False
     targets: Floats | None = None
     instance_truth: Floats | None = None
     kept: pd.DataFrame | None = None
@@ -121,7 +117,7 @@ class Dataset:
 
     @property
     def y(self) -> NDArray[Any]:
-        """What an estimator is fitted and scored on: `codes` or `targets`."""
+        """Each bag's index into `classes`, or its target. Fit an estimator on `labels` instead."""
         return self.codes if self.targets is None else self.targets
 
     @property
@@ -129,14 +125,18 @@ class Dataset:
         return self.codes != UNLABELLED if self.targets is None else self._task.is_known(self.y)
 
     @property
+    def class_names(self) -> tuple[str, ...]:
+        """The `classes` as text, which is how files, column names and messages show them."""
+        return tuple(map(str, self.classes))
+
+    @property
     def labels(self) -> NDArray[Any]:
-        """Each bag's target, or its label. If a bag has no label, that is '?' and all are text."""
+        """Each bag's target, or its label. A bag that has no label gets '?'."""
         if self.targets is not None:
             return self.targets
-        labels = np.array([*self.classes, "?"])[self.codes]
-        if self.label_type is not int or UNLABELLED in self.codes or not _are_numbers(self.classes):
-            return labels
-        return labels.astype(np.int64).view(WholeLabels)
+        if UNLABELLED in self.codes:
+            return np.array([*self.classes, "?"], dtype=object)[self.codes]
+        return np.array(self.classes)[self.codes]
 
     def labelled(self) -> Dataset:
         """Give what can be trained on: the bags that have a label and are not held out, and the
@@ -205,10 +205,11 @@ class Dataset:
         smaller = Bags(instances, sizes, bags.features, bags.groups, covariates=bags.covariates)
         return replace(self._with_rows(rows), bags=smaller, positions=positions)
 
-    def with_classes(self, classes: Sequence[str]) -> Dataset:
+    def with_classes(self, classes: Sequence[Label]) -> Dataset:
         """The same labels, coded in this order. A bag of any other class loses its label."""
-        position = {name: code for code, name in enumerate(classes)}
-        recoded = np.array([*(position.get(name, UNLABELLED) for name in self.classes), UNLABELLED])
+        position = {str(label): code for code, label in enumerate(classes)}
+        codes = [position.get(name, UNLABELLED) for name in self.class_names]
+        recoded = np.array([*codes, UNLABELLED])
         truth = self.instance_truth
         if truth is not None and recoded[:-1].tolist() == [1, 0]:
             truth = 1 - truth
@@ -239,7 +240,7 @@ class Dataset:
         return np.flatnonzero(self._is_training & self.is_labelled)
 
     @property
-    def _trained_classes(self) -> tuple[str, ...]:
+    def _trained_classes(self) -> tuple[Any, ...]:
         """The classes but for those that only held-out bags have, which come last."""
         return self.classes[: max(2, 1 + self.codes[self._is_training].max(initial=0))]
 
@@ -273,13 +274,6 @@ class Dataset:
         owners = np.searchsorted(offsets, starts, side="right") - 1
         return owners, starts - offsets[owners], np.r_[starts[1:], offsets[-1]] - offsets[owners]
 
-    def _label_values(self) -> dict[str, Any]:
-        """By their text, the classes of a column of whole numbers or of truth values; else none."""
-        if self.label_type is int and all(map(_WHOLE_NUMBER.fullmatch, self.classes)):
-            return {name: int(name) for name in self.classes}
-        are_truths = self.label_type is int and {*self.classes} == {"False", "True"}
-        return {"False": False, "True": True} if are_truths else {}
-
     def _without_unlabelled(self) -> Dataset:
         if (known := self.is_labelled).all():
             return self
@@ -307,7 +301,7 @@ class Dataset:
             )
         if len(classes) == 2 < len(self.classes) and evident_positive(*classes) == 0:
             classes.reverse()
-        if self.label_type is float:
+        if self.looks_like_regression:
             column = self.roles.get("label", "COLUMN")
             raise DataError(
                 f"{self.name}: the labels are {len(classes)} different numbers, like measurements. "
@@ -338,9 +332,3 @@ def _take(values: NDArray[Any] | None, indices: Ints) -> NDArray[Any] | None:
 
 def _take_rows(table: pd.DataFrame | None, rows: Ints) -> pd.DataFrame | None:
     return None if table is None else table.take(rows).reset_index(drop=True)
-
-
-def _are_numbers(classes: Sequence[str]) -> bool:
-    """Whether numbers say it all: of two, scikit-learn takes the larger for the positive one."""
-    whole = all(map(_WHOLE_NUMBER.fullmatch, classes))
-    return whole and (len(classes) != 2 or int(classes[0]) < int(classes[1]))

@@ -15,6 +15,7 @@ from miltool.core.errors import (
     flag,
     warn,
 )
+from miltool.core.labels import is_text, parse_labels
 from miltool.core.tasks import Task
 from miltool.datasets import checks
 from miltool.datasets.building import build_dataset
@@ -32,7 +33,7 @@ from miltool.datasets.summary import announce
 _OF_BAGS = {"group": "groups", "covariates": "covariates"}
 
 
-def load_dataset(source: str | Path, *, text_labels: bool = False, **options: Any) -> Dataset:
+def load_dataset(source: str | Path, **options: Any) -> Dataset:
     """Read a catalogued data set, or a CSV, ARFF, MATLAB, svmlight or Parquet file.
 
     Where the data leaves something open that could change a result, such as the positive class,
@@ -42,8 +43,6 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
     ----------
     source : str or Path
         A name from `miltool datasets`, or a path.
-    text_labels : bool
-        Labels are text even where all are whole numbers, as in the first release.
     **options
         bag, label, labels, on, target, threshold, time, event, positive, instance_labels,
         instance_truth, group, fold, covariates, holdout, stratify, subgroup, unrelated, use,
@@ -56,8 +55,7 @@ def load_dataset(source: str | Path, *, text_labels: bool = False, **options: An
     Dataset
         `bags` and `labels` are an estimator's X and y; `ids` names the bags.
     """
-    data = announce(_settled(source if isinstance(source, str) else Path(source), options))
-    return replace(data, label_type=str) if text_labels and data.label_type is int else data
+    return announce(_settled(source if isinstance(source, str) else Path(source), options))
 
 
 def from_frame(
@@ -186,11 +184,21 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
             raise
         raise DataError(f"{source}: {error}") from error.__cause__
     label = roles.one("label")
-    if isinstance(source, pd.DataFrame) and label in table.columns and dataset.label_type is int:
-        has_words = label.is_text and label.name not in source.select_dtypes("bool")
-        dataset = replace(dataset, label_type=str) if has_words else dataset
+    if not (label in table.columns and _holds_strings(source, label.name)):
+        classes = parse_labels(dataset.class_names)
+        # Fractions stay text, since scikit-learn takes them for the targets of a regression.
+        if not any(isinstance(one, float) and not one.is_integer() for one in classes):
+            dataset = replace(dataset, classes=classes)
     most = options.parse.max_instances
     return dataset.sampled(most) if most else dataset, questions
+
+
+def _holds_strings(source: Source, column: str) -> bool:
+    """Return whether the source is a data frame in which this column holds strings."""
+    if not isinstance(source, pd.DataFrame):
+        return False
+    matches = [values for name, values in source.items() if str(name).strip() == column]
+    return any(is_text(values.dropna().to_numpy()) for values in matches)
 
 
 def _stop_on(questions: list[str], source: Any) -> None:

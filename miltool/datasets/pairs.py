@@ -9,7 +9,7 @@ import pandas as pd
 
 from miltool.core.errors import DataError, flag
 from miltool.core.inputs import as_bags
-from miltool.core.labels import bag_labels
+from miltool.core.labels import bag_labels, is_text, parse_labels
 from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
 from miltool.datasets.checks.outcome import about_classes
 from miltool.datasets.dataset import UNLABELLED, Dataset
@@ -46,7 +46,7 @@ def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dat
         raise DataError(f"{flag('positive')} names a class, but these bags are for {task.name}.")
     classes, y = task.checked(labels, positive, bags.positive)
     if task.has_classes:
-        return Dataset("data", bags, ids, classes, y)
+        return Dataset("data", bags, ids, classes if is_text(labels) else parse_labels(classes), y)
     return Dataset("data", bags, ids, (), unlabelled)._with_targets(task, y)
 
 
@@ -56,6 +56,6 @@ def training_pair(
     """Give the data set, with its copies grouped, and the questions that it leaves open."""
     bags, positive = as_bags(X), options.get("positive")
     dataset = replace(from_pair(bags, y, task, positive), _reading=options)
-    is_chosen = positive is not None or bags.positive in dataset.classes
-    questions = list(about_classes(dataset.classes, is_chosen))
+    is_chosen = positive is not None or str(bags.positive) in dataset.class_names
+    questions = list(about_classes(dataset.class_names, is_chosen))
     return dataset if options.get("group") == NONE else with_copies_grouped(dataset), questions

@@ -24,7 +24,7 @@ def to_arff(dataset: Dataset) -> str:
         "@attribute bag relational",
         *map(_declared, features),
         "@end bag",
-        *(_declared(Feature(name, dataset.classes or None)) for name in answers),
+        *(_declared(Feature(name, dataset.class_names or None)) for name in answers),
         "@data",
     ]
     for n, labels in enumerate(zip(*answers.values(), strict=True)):
@@ -75,7 +75,7 @@ def target_names(dataset: Dataset) -> dict[str, str]:
 def _answers(dataset: Dataset, label: str) -> dict[str, list[str]]:
     """By column, each bag's label or targets; empty if it has none."""
     if dataset.targets is None:
-        return {label: np.array([*dataset.classes, ""], dtype=object)[dataset.codes].tolist()}
+        return {label: np.array([*dataset.class_names, ""], dtype=object)[dataset.codes].tolist()}
     columns, is_known = dataset._task.columns(dataset.targets), dataset.is_labelled
     return {
         name: np.where(is_known, [spell_number(float(one)) for one in columns[option]], "").tolist()

@@ -54,7 +54,7 @@ class Cell(NamedTuple):
             "repeat": np.repeat([split.repeat for split in self.splits], sizes),
             "fold": np.repeat([split.fold for split in self.splits], sizes),
             "bag": np.array(data.ids, object)[self.tested],
-            **data._task.run_columns(known.y, known.scores, known.proba, data.classes),
+            **data._task.run_columns(known.y, known.scores, known.proba, data.class_names),
         }
         groups = {} if known.groups is None else {"group": known.groups.astype(str)}
         return pd.DataFrame(columns | groups)

@@ -50,7 +50,9 @@ class Problem:
     @property
     def material(self) -> JobData:
         held_out = self.tested.bags if self.record.held_out else None
-        return JobData(self.data.bags, self.data.y, len(self.data.classes), held_out)
+        return JobData(
+            self.data.bags.for_class_codes(), self.data.y, len(self.data.classes), held_out
+        )
 
 
 def prepare(source: Source, cv: CrossValidation) -> Problem:
@@ -93,8 +95,9 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     record = DatasetRecord(
         name=source.name,
         bags=len(data.ids) + (0 if tested is data else len(tested.ids)),
-        classes=list(data.classes),
-        positive=data.bags.positive,
+        classes=list(data.class_names),
+        has_text_labels=any(isinstance(label, str) for label in data.classes),
+        positive=data.class_names[1] if len(data.classes) == 2 else None,
         protocol=protocol,
         pooled=len(splits) > 1 and not all(_can_be_scored(data, one) for one in splits),
         held_out=tested is not data,
@@ -140,7 +143,7 @@ def _design(tested: Dataset, splits: list[Split], is_given: bool) -> dict[str, A
     # Unrelated benchmarks, as Fox and Tiger, number their bags alike and list them class by class.
     is_listed = np.count_nonzero(tested.y[1:] != tested.y[:-1]) < len(tested.classes)
     sizes = tested.bags.sizes[order] if is_listed and all(map(str.isdigit, tested.ids)) else None
-    bags = _digest(sorted(tested.ids), tested.y[order], tested.classes, sizes)
+    bags = _digest(sorted(tested.ids), tested.y[order], tested.class_names, sizes)
     places = np.argsort(order)
     tests = [np.sort(places[split.test]) for split in splits]
     # Given folds are numbered as the file first shows them, which another file may not share.

@@ -13,6 +13,7 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, suggestion
+from miltool.core.labels import Label, parse_labels
 from miltool.core.metrics import METRICS
 from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
@@ -73,6 +74,7 @@ class DatasetRecord(BaseModel):
     missing: str | None = None
     bags: int = 0
     classes: list[str] = []
+    has_text_labels: bool = False  # if not, the class "1" is the label 1
     positive: str | None = None
     protocol: str = ""
     pooled: bool = False
@@ -92,6 +94,11 @@ class DatasetRecord(BaseModel):
     fold_order: list[int] = []
     same_bags_as: str = ""
     no_model: dict[str, float] = {}
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """The `classes` in the type that the user's labels had."""
+        return tuple(self.classes) if self.has_text_labels else parse_labels(self.classes)
 
 
 class CellRecord(BaseModel):

@@ -139,7 +139,7 @@ def _permuted(bags: Bags, column: int, donors: list[Ints]) -> Bags:
 
 
 def _evidence(estimator: Any, data: Dataset, bags: Bags, copies: int) -> list[Predictions]:
-    answers: Any = answers_of(estimator, bags, data.classes)
+    answers: Any = answers_of(estimator, bags, data.class_names)
     parts: Any = zip(*(np.split(one, copies) for one in answers.values()), strict=True)
     return [evidence_of(data, slice(None), dict(zip(answers, one, strict=True))) for one in parts]  # type: ignore[arg-type]
 

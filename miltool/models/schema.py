@@ -66,7 +66,7 @@ class Schema:
         reading = {"max_instances": bags._sampled_to} | data._reading | data.roles
         if len(times := as_repeated("time", data._reading.get("time"))) > 1:
             reading["time"] = list(times)
-        facts = data.classes, data.rest, _lasting(reading), seen
+        facts = data.class_names, data.rest, _lasting(reading), seen
         covariates = KnownCovariates.of(bags.covariates)
         return cls(data._task, bags.n_features, bags.features, *facts, covariates, data.left_out)
 

@@ -30,7 +30,7 @@ def score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
         for code in codes:
             order = np.argsort(of_bags[:, code or 0], kind="stable")
             lowest, highest = (
-                Query(estimator, sample.subset(np.sort(some)), data.classes, code, None)
+                Query(estimator, sample.subset(np.sort(some)), data.class_names, code, None)
                 for some in (order[:n_extreme], order[-n_extreme:])
             )
             ranges[_key(code)] = _ends(lowest, highest)

@@ -57,14 +57,14 @@ class Uncertainty:
             # The fit on all bags gives each warning once.
             with warnings.catch_warnings(action="ignore", category=MiltoolWarning), as_inner():
                 model = clone(estimator).fit(bags[train], labels[train])
-                answers = answers_of(model, bags[test], data.classes)
+                answers = answers_of(model, bags[test], data.class_names)
             parts.append(task.errors(data.y[test], answers["scores"], answers.get("proba")))
         tested, errors = np.concatenate([test for _, test in folds]), np.vstack(parts)
         order = np.lexsort(errors.T[::-1])
         tested, errors = tested[order], errors[order]
         masks = [task.strata(data.y)[tested] == code for code in range(len(data.classes) or 1)]
         counts = [_count_units(bags[tested[mask]]) for mask in masks]
-        return cls([errors[mask] for mask in masks], counts, data.classes, units)
+        return cls([errors[mask] for mask in masks], counts, data.class_names, units)
 
     def region(
         self, task: Task, answers: Answers, classes: tuple[str, ...], level: float | None
@@ -76,7 +76,7 @@ class Uncertainty:
 
     def judged(self, data: Dataset, answers: Answers, level: float | None) -> dict[str, Any]:
         """How the intervals or sets fare on labelled bags."""
-        region = self.region(data._task, answers, data.classes, level)
+        region = self.region(data._task, answers, data.class_names, level)
         is_in, widths = data._task.covered(data.y, region)
         owns = {name: is_in[data.y == code] for code, name in enumerate(data.classes)}
         by_class = {name: 100 * float(own.mean()) for name, own in owns.items() if len(own)}

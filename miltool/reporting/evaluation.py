@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import warn
+from miltool.core.labels import Label
 from miltool.core.metrics import METRICS, OF_INSTANCES, Array
 from miltool.core.scores import winners
 from miltool.core.tasks import TASKS
@@ -31,14 +32,14 @@ class Evaluation:
     task: str
     bags: int
     groups: int | None
-    positive: str | None
+    positive: Label | None
     metrics: pd.DataFrame
     confusion: pd.DataFrame | None = None
     by_class: pd.DataFrame | None = None
     subgroups: pd.DataFrame | None = None
     level: float | None = None
     coverage: float | None = None
-    coverage_by_class: dict[str, float] | None = None
+    coverage_by_class: dict[Label, float] | None = None
     width: float | None = None
     unfamiliar: float | None = None
     notes: list[str] | None = None
@@ -62,8 +63,9 @@ class Evaluation:
         intervals = bootstrap_intervals(task, names, evidence)
         metrics = pd.DataFrame(intervals.values(), pd.Index(names, name="metric"))
         if data.classes:
-            true, said = np.array(data.classes, object)[[data.y, winners(answers["scores"])]]
-            more["confusion"] = confusion_matrix(true, said, data.classes)
+            classes: Any = np.array(data.classes)
+            y_pred = classes[winners(answers["scores"])]
+            more["confusion"] = confusion_matrix(classes[data.y], y_pred, classes)
             more["by_class"] = class_figures(more["confusion"])
         if levels:
             figures, shortfalls = by_subgroup(task, names, levels, evidence)
@@ -78,11 +80,18 @@ class Evaluation:
         return cls(task.name, len(data.ids), n_groups, data.bags.positive, metrics, **more)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            name: for_json(fact) if isinstance(fact, pd.DataFrame) else fact
-            for name, fact in vars(self).items()
-            if fact is not None
-        }
+        """Return what `miltool evaluate --json` prints, in which each class is named by text."""
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        for name, value in fields.items():
+            if name in ("confusion", "by_class"):
+                fields[name] = for_json(value.rename(index=str, columns=str))
+            elif isinstance(value, pd.DataFrame):
+                fields[name] = for_json(value)
+            elif name == "coverage_by_class":
+                fields[name] = {str(label): share for label, share in value.items()}
+            elif name == "positive":
+                fields[name] = str(value)
+        return fields
 
     def to_latex(self) -> str:
         return as_latex(self._blocks())
@@ -101,7 +110,8 @@ class Evaluation:
     def _blocks(self) -> list[Block]:
         title = f"Metrics and 95% intervals on {self.bags} bags"
         title += f" in {self.groups} groups" if self.groups else ""
-        title += f", with '{self.positive}' as the positive class" if self.positive else ""
+        if self.positive is not None:
+            title += f", with '{self.positive}' as the positive class"
         rows = [
             [
                 name,
@@ -145,7 +155,7 @@ class Evaluation:
 
 
 def _against_no_model(data: Dataset, metrics: pd.DataFrame, usual: str | float | None) -> list[str]:
-    answer = data.classes.index(usual) if isinstance(usual, str) else usual
+    answer = data.class_names.index(usual) if isinstance(usual, str) else usual
     notes = []
     for name, rival in no_model_figures(data._task, data.y, answer).items():
         notes += worse_than_no_model(name, {"this model": metrics["value"][name]}, rival)
@@ -153,7 +163,7 @@ def _against_no_model(data: Dataset, metrics: pd.DataFrame, usual: str | float |
 
 
 def _undercovered(
-    data: Dataset, level: float, coverage: float, by_class: dict[str, float] | None
+    data: Dataset, level: float, coverage: float, by_class: dict[Label, float] | None
 ) -> list[str]:
     units = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
     parts = {"the bags": (coverage, units)}

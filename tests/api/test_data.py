@@ -16,9 +16,10 @@ def forms(in_an_empty_folder):
 
 
 def test_info_gives_the_commands_facts(cli, forms):
-    assert miltool.info("toy.csv") == json.loads(cli("info", "toy.csv", "--json").stdout)
+    printed = json.loads(cli("info", "toy.csv", "--json").stdout)
+    assert printed == miltool.info("toy.csv") | {"classes": {"0": 15, "1": 15}, "positive": "1"}
     for facts in map(miltool.info, forms):
-        assert (facts["instances"], facts["classes"]) == (sum(map(len, BAGS)), {"0": 15, "1": 15})
+        assert (facts["instances"], facts["classes"]) == (sum(map(len, BAGS)), {0: 15, 1: 15})
 
 
 def test_select_gives_the_commands_ranking(cli, forms):

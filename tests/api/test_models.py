@@ -158,7 +158,7 @@ def test_a_users_fit_need_not_take_the_positive_class():
         miltool.info(miltool.fit("train.csv", Narrow(), positive="inactive"))["positive"]
         == "inactive"
     )
-    assert miltool.info(miltool.fit((BAGS, Y), "minb", positive=0))["positive"] == "0"
+    assert miltool.info(miltool.fit((BAGS, Y), "minb", positive=0))["positive"] == 0
 
 
 def test_info_describes_a_model_and_its_file(cli):

@@ -1,9 +1,8 @@
-import pickle
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import confusion_matrix, f1_score
 from sklearn.model_selection import cross_val_predict
 
 import miltool
@@ -12,14 +11,27 @@ from tests.synthetic import planted_bags, write_csv
 BAGS, Y, _ = planted_bags()
 
 
-@pytest.mark.parametrize("names", [("dog", "cat"), ("1", "0")])
+@pytest.mark.parametrize("names", [("dog", "cat"), (1, 0)])
 def test_the_positive_class_that_was_loaded_reaches_the_estimator(names, tmp_path):
     path = write_csv(tmp_path / "toy.csv", BAGS, np.array(names)[Y])
     data, model = miltool.load_dataset(path, positive=names[1]), miltool.MIOptimalBall()
     expected = model.fit(BAGS[:40], Y[:40]).predict(BAGS[40:])
-    for y, positive in [(data.labels, names[1]), (data.codes, 1)]:
-        predicted = model.fit(data.bags[:40], y[:40]).predict(data.bags[40:])
-        np.testing.assert_array_equal(predicted == positive, expected)
+    predicted = model.fit(data.bags[:40], data.labels[:40]).predict(data.bags[40:])
+    np.testing.assert_array_equal(predicted == names[1], expected)
+
+
+@pytest.mark.parametrize("method", ["mioptimalball", {"type": "mioptimalball", "calibrate": True}])
+def test_a_positive_label_of_0_is_never_taken_for_the_code_0(method, tmp_path):
+    usual = write_csv(tmp_path / "usual.csv", BAGS, Y)
+    turned = write_csv(tmp_path / "turned.csv", BAGS, 1 - Y)
+    scores = [
+        [
+            *miltool.fit(path, method, positive=positive).predict(BAGS)["score"],
+            *miltool.compare(path, [method], positive=positive, folds=2).predictions["score"],
+        ]
+        for path, positive in [(usual, 1), (turned, 0)]
+    ]
+    assert scores[0] == scores[1]
 
 
 def test_a_frames_whole_number_labels_come_back_as_numbers(tmp_path):
@@ -38,69 +50,91 @@ def test_a_label_column_left_in_the_frames_is_no_feature():
         assert "label" not in miltool.MINB().fit(frames, Y).feature_names_in_
 
 
-@pytest.fixture
-def path(tmp_path):
-    return write_csv(tmp_path / "toy.csv", BAGS, Y)
+def training_data(source, labels, folder):
+    """Return the bags with these labels as a file, a frame or a pair of arrays."""
+    if source == "arrays":
+        return BAGS, labels
+    path = write_csv(folder / "toy.csv", BAGS, labels)
+    if source == "file":
+        return path
+    return pd.read_csv(path).assign(label=np.repeat(labels, [len(bag) for bag in BAGS]))
 
 
-def test_whole_labels_equal_their_text_wherever_the_comparison_can_be_seen(path, tmp_path):
-    data = miltool.load_dataset(path)
-    miltool.save_model(miltool.MINB().fit(data.bags, data.labels), tmp_path / "model")
-    model, positive = miltool.load_model(tmp_path / "model"), data.classes[1]
-    predicted = cross_val_predict(miltool.MINB(), data.bags, data.labels)
-    for labels in (data.labels, model.predict(data.bags), predicted):
-        count = np.count_nonzero(labels)
-        assert count > 20
-        assert sum(label == positive for label in labels) == count
-        assert sum(positive != label for label in labels) == len(Y) - count
-        assert list(labels).count(positive) == np.isin(labels, [positive]).sum() == count
-        assert (np.full(len(Y), positive, object) == labels).sum() == count
-        assert positive in labels
-        values, counts = np.unique(labels, return_counts=True)
-        assert counts[values == positive] == counts[np.unique(labels) == positive] == count
-        assert data.classes.index(labels[1]) == 1
-    assert np.argmax(model.classes_ == positive) == list(model.classes_).index(positive) == 1
-    assert np.array_equal(model.classes_, data.classes)
-
-
-def test_so_does_what_is_picked_from_them(path):
-    labels = miltool.load_dataset(path).labels
-    for picked in (
-        np.delete(labels, 0),
-        np.copy(labels),
-        np.append(labels[:9], labels[9:]),
-        np.where(Y, labels, labels),
-        miltool.MINB().fit(BAGS, list(labels)).predict(BAGS),
-    ):
-        assert (picked == "1").sum() == picked.sum() > 20
-    assert type(np.where(labels)[0]) is type(np.append(labels, [0.5])) is np.ndarray
-
-
-def test_and_they_are_still_numbers(path):
-    labels = miltool.load_dataset(path).labels
-    assert (labels.dtype, labels.sum(), labels[1] + 1) == (np.int64, 30, 2)
-    assert isinstance(labels[1], np.int64)
-    assert (repr(labels[1]), f"{labels[1]}", {1: "found"}[labels[1]]) == (
-        "np.int64(1)",
-        "1",
-        "found",
+@pytest.mark.parametrize("source", ["file", "frame", "arrays"])
+@pytest.mark.parametrize(
+    "classes", [(0, 1), (1, 0), (False, True), ("no", "yes"), (-1.0, 1.0), ("0", "1")], ids=str
+)
+def test_labels_have_the_users_type_everywhere(source, classes, tmp_path, cli):
+    y = np.array(classes)[Y]
+    data, options = training_data(source, y, tmp_path), {"positive": classes[1]}
+    is_parsed = (source == "file" and classes == ("0", "1")) or (
+        source != "arrays" and isinstance(classes[0], float)
     )
-    assert {type(label) for label in labels.tolist()} == {int}
-    assert np.array(list(labels)).dtype == pd.Series(list(labels)).dtype == np.int64
-    assert pickle.loads(pickle.dumps(labels[1])) == 1
-    assert [labels[1] == other for other in (1, 1.0, True, 0, None, "0")] == [1, 1, 1, 0, 0, 0]
-    assert f1_score(labels, labels) == 1
+    if is_parsed:
+        classes, y = tuple(map(int, classes)), y.astype(int)
+
+    def check(labels, expected=classes):
+        found = pd.Series(list(labels) if isinstance(labels, dict) else labels).tolist()
+        assert {(label, type(label)) for label in found} == {(one, type(one)) for one in expected}
+
+    if source != "arrays":
+        load = miltool.load_dataset if source == "file" else miltool.from_frame
+        dataset = load(data, positive=str(classes[1]))
+        assert (dataset.classes, type(dataset.labels)) == (classes, np.ndarray)
+        check(dataset.labels)
+        assert (pd.Series(dataset.labels) == dataset.classes[1]).sum() == Y.sum()
+    facts = miltool.info(data, **options)
+    check(facts["classes"])
+    check([facts["positive"]], classes[1:])
+
+    miltool.fit(data, "minb", **options).save(tmp_path / "model")
+    model, new = miltool.Model.load(tmp_path / "model"), [bag + np.sin(bag) / 5 for bag in BAGS]
+    evaluation = model.evaluate(new, y)
+    assert model.classes == classes == tuple(miltool.info(model)["classes"])
+    assert model.estimator.score(new, y) > 0.9
+    check([evaluation.positive], classes[1:])
+    for labels in (
+        model.classes,
+        model.estimator.classes_,
+        model.estimator.predict(new),
+        model.predict(new)["prediction"],
+        model.explain(new, top=1)["prediction"],
+        evaluation.confusion.index,
+        evaluation.confusion.columns,
+        evaluation.by_class.index,
+    ):
+        check(labels)
+    names = [str(label) for label in classes]
+    assert list(evaluation.to_dict()["confusion"]) == names
+    assert f"with '{names[1]}' as the positive class" in " ".join(str(evaluation).split())
+    assert json.loads(cli("info", tmp_path / "model", "--json").stdout)["classes"] == names
+
+    fresh = miltool.compare(data, ["minb"], folds=2, **options)
+    fresh.save(tmp_path / "results")
+    for results in (fresh, miltool.load_results(tmp_path / "results")):
+        assert (results.predictions["label"] == classes[1]).sum() == Y.sum()
+        check(results.by_class["class"])
+        for column in ("label", "prediction"):
+            check(results.predictions[column])
+            check(results.confusion[column])
 
 
-def test_text_labels_give_the_first_releases_behaviour(path):
-    data = miltool.load_dataset(path, text_labels=True).labelled()
-    assert (type(data.labels), data.labels.tolist()) == (np.ndarray, list(map(str, Y)))
-    predicted = miltool.MINB().fit(data.bags, data.labels).predict(data.bags)
-    assert confusion_matrix(data.labels, predicted, labels=data.classes).trace() > 55
+def test_a_bag_without_a_label_leaves_the_type_of_the_others(tmp_path):
+    data = miltool.load_dataset(write_csv(tmp_path / "toy.csv", BAGS, ["?", *Y[1:]]))
+    assert data.labels.tolist() == ["?", *Y[1:]]
+    with pytest.raises(miltool.MiltoolError, match="without a label"):
+        miltool.MINB().fit(data.bags, data.labels)
+    assert miltool.MINB().fit(BAGS[1:], data.labels[1:]).classes_.dtype == int
 
 
-def test_a_model_scores_on_labels_of_either_form(path):
-    text, whole = (miltool.load_dataset(path, text_labels=form) for form in (True, False))
-    expected = miltool.MINB().fit(BAGS, Y).score(BAGS, Y)
-    for train, test in ((text, whole), (whole, text)):
-        assert miltool.MINB().fit(BAGS, train.labels).score(BAGS, test.labels) == expected
+@pytest.mark.parametrize("names", [("+1", "-1"), ("007", "008"), ("0.5", "1.5")])
+def test_labels_that_are_not_written_as_whole_numbers_stay_text(names, tmp_path):
+    data = miltool.load_dataset(write_csv(tmp_path / "toy.csv", BAGS, np.array(names)[Y]))
+    assert {*data.classes} == {*data.labels} == {*names}
+
+
+@pytest.mark.parametrize("text", [Y.astype(str), Y.astype(str).astype(object)])
+def test_scoring_text_against_numbers_is_an_error(text):
+    for trained, tested in [(Y, text), (text, Y)]:
+        with pytest.raises(miltool.MiltoolError, match="type of the training labels"):
+            miltool.MINB().fit(BAGS, trained).score(BAGS, tested)

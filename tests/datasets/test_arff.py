@@ -45,7 +45,7 @@ BAGS = [("a", "1", [[1, 2], [0, 4]]), ("b", "0", [[5, 0]])]
 def test_other_spellings_of_one_file(read, text):
     data = read(text)
     assert contents(data) == BAGS
-    assert data.classes == ("0", "1")
+    assert data.classes == (0, 1)
 
 
 @pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("XZ", lzma)])
@@ -114,7 +114,7 @@ def test_the_header_orders_classes_whose_names_do_not_tell(read):
 
 
 def test_a_declared_class_without_bags_is_not_trained_on(read):
-    assert read(PLAIN.replace("{0,1}", "{1,2,0}")).labelled().classes == ("0", "1")
+    assert read(PLAIN.replace("{0,1}", "{1,2,0}")).labelled().classes == (0, 1)
 
 
 def test_a_plain_table_has_its_class_last(read):

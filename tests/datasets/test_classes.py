@@ -15,11 +15,11 @@ def table(*labels):
 @pytest.mark.parametrize(
     ("labels", "classes"),
     [
-        (["1", "-1"], ("-1", "1")),
+        (["1", "-1"], (-1, 1)),
         (["+1", "−1", "1.0"], ("-1", "+1")),
         (["active", "inactive"], ("inactive", "active")),
         (["TRUE", "FALSE", "?"], ("FALSE", "TRUE")),
-        (["10", "9", "2"], ("2", "9", "10")),
+        (["10", "9", "2"], (2, 9, 10)),
     ],
 )
 def test_the_order_of_classes(read, labels, classes):
@@ -30,7 +30,7 @@ def test_the_order_of_classes(read, labels, classes):
     ("labels", "positive", "classes"),
     [
         (["cat", "dog"], "cat", ("dog", "cat")),
-        (["0", "1"], 0, ("1", "0")),
+        ([0, 1], 0, (1, 0)),
         (["+1", "-1"], 1, ("-1", "+1")),
         (["no", "yes"], False, ("yes", "no")),
     ],
@@ -108,9 +108,8 @@ def test_measurements_are_classes_only_on_request(read, labels):
     assert len(read(table(*labels), label=2, nominal=2).labelled().classes) == len(labels)
 
 
-def test_whole_numbers_are_numbers_that_still_equal_their_text(read):
+def test_whole_numbers_are_integers(read):
     labels = read(table(1, -1, 1)).labels
     assert f1_score(labels, [1, 1, -1]) == 0.5
-    assert (labels == "1").tolist() == (labels == 1).tolist() == [True, False, True]
-    assert (labels[1:] != "1").tolist() == [True, False]
+    assert (labels == 1).tolist() == [True, False, True]
     assert read(table("01", "02")).labels.tolist() == ["01", "02"]

@@ -133,7 +133,7 @@ def test_a_sheets_column_can_be_ignored(given):
 
 
 def test_ignoring_a_column_of_the_bags_files_spares_the_sheets():
-    assert load("sheet.csv", files="{bag}.csv", ignore="label").classes == ("0", "1")
+    assert load("sheet.csv", files="{bag}.csv", ignore="label").classes == (0, 1)
 
 
 def test_a_number_counts_the_columns_of_a_bags_file(save):

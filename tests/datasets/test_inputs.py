@@ -57,7 +57,7 @@ def test_weights_are_kept_and_training_says_that_it_ignores_them():
 def test_unlabelled_bags_are_named_and_dropped():
     with pytest.warns(MiltoolWarning, match="'b', 'd'"):
         data = sample("12").labelled()
-    assert (data.ids, data.classes, data.codes.tolist()) == (("a", "c"), ("0", "1"), [1, 0])
+    assert (data.ids, data.classes, data.codes.tolist()) == (("a", "c"), (0, 1), [1, 0])
     assert data.bags[1].tolist() == [[7, 8], [9, 10], [11, 12]]
 
 

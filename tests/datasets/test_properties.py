@@ -53,7 +53,7 @@ def test_what_is_written_reads_back(save, write, ends):
         assert (copy.folds, copy.weights.tolist()) == (original.folds, original.weights.tolist())
         if write is to_arff:
             assert copy.bags.features == original.bags.features
-            assert set(copy.classes) == set(original.classes)
+            assert set(copy.class_names) == set(original.class_names)
 
 
 def damaged(content, rng):

@@ -54,14 +54,22 @@ def digest(value):
     return hashlib.sha256(content if is_numeric else content.encode()).hexdigest()[:12]
 
 
+def labels_as_released(data):
+    """The releases gave whole numbers only if every bag had one and, of two, the larger was
+    positive. They gave text for all other classes."""
+    labels, classes = np.asarray(data.labels), data.classes
+    are_numbers = labels.dtype.kind == "i" and (len(classes) != 2 or classes[0] < classes[1])
+    return (labels.astype(str) if classes and not are_numbers else labels).tolist()
+
+
 def record(source, **options):
     with warnings.catch_warnings(action="ignore"):
         data = miltool.load_dataset(source, **options)
     bags = data.bags
     parts = {
         "ids": data.ids,
-        "classes": data.classes,
-        "labels": np.asarray(data.labels).tolist(),
+        "classes": tuple(map(str, data.classes)),
+        "labels": labels_as_released(data),
         "sizes": bags.sizes.tolist(),
         "features": [(feature.name, feature.categories) for feature in bags.features],
         "instances": bags.instances,

@@ -66,7 +66,7 @@ def test_a_model_goes_through_every_command(cli, path):
     predicted = table(succeeds(cli, "predict", *use))
     assert len(predicted) == rows["bag"].nunique()
     if facts["classes"]:
-        assert set(predicted["prediction"]) <= set(facts["classes"])
+        assert set(predicted["prediction"].astype(str)) <= set(map(str, facts["classes"]))
     if path.parent == THIRD:
         released = table(path.with_suffix(".predicted.csv").read_text())
         pd.testing.assert_frame_equal(predicted[released.columns], released, atol=1e-4)

@@ -127,3 +127,8 @@ def test_the_second_releases_store_is_still_used(tmp_path, monkeypatch):
     results = miltool.compare(SECOND / "whole.csv", ["minb", "c45"], **options)
     stored = miltool.load_results(SECOND / "results" / "folds").folds
     assert results.folds[stored.columns].equals(stored)
+
+
+def test_the_first_releases_whole_labels_are_integers():
+    model = miltool.Model.load(FOLDER / "whole_labels.model")
+    assert (model.classes, model.predict(FOLDER / "bags.csv")["prediction"].dtype) == ((0, 1), int)

@@ -10,8 +10,9 @@ from sklearn.base import ClassifierMixin, clone
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.predictor import BagPredictor
+from miltool.core.errors import DataError, listing
 from miltool.core.inputs import as_bags
-from miltool.core.labels import encode_labels, positive_is_first
+from miltool.core.labels import encode_labels, is_text, positive_is_first
 from miltool.core.scores import (
     break_ties,
     normalised,
@@ -21,7 +22,6 @@ from miltool.core.scores import (
     winners,
 )
 from miltool.core.tasks import CLASSIFICATION
-from miltool.core.whole_labels import WholeLabels, are_whole, comparable
 
 
 class BagClassifier(ClassifierMixin, BagPredictor):
@@ -38,7 +38,6 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     _multiclass: ClassVar[bool] = False
     per_class_: Sequence["BagClassifier"] = ()
     tie_order_: Ints | None = None
-    has_whole_labels_ = False
     rest_: tuple[str, ...] | None = None  # as `Dataset.rest`; earlier releases did not keep it
 
     def fit(
@@ -67,10 +66,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         with self._fitting(given, y, sample_weight) as (bags, labels, weights):
             classes, codes = encode_labels(labels)
             self.flipped_ = positive_is_first(classes, positive, given.positive)
-            self.per_class_, self.has_whole_labels_ = (), are_whole(y)
-            self.classes_ = classes = (
-                classes.view(WholeLabels) if self.has_whole_labels_ else classes
-            )
+            self.classes_, self.per_class_ = classes, ()
             self.rest_ = given._rest
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
             self._learn_from(bags, 1 - codes if self.flipped_ else codes, weights)
@@ -86,10 +82,17 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return self.classes_[1 - codes if self.flipped_ else codes]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the bags that are predicted rightly. The label 1 equals the label "1"."""
+        """The share of the bags that are predicted rightly."""
         from sklearn.metrics import accuracy_score
 
-        return accuracy_score(*comparable(y, self.predict(X)), sample_weight=sample_weight)
+        y_pred = self.predict(X)
+        if is_text(np.ravel(y)) != is_text(y_pred):
+            held = "text" if is_text(y_pred) else "not text"
+            raise DataError(
+                f"y does not have the type of the training labels ({listing(self.classes_)}), "
+                f"which are {held}, so no prediction could match. Convert y with `astype`."
+            )
+        return accuracy_score(y, y_pred, sample_weight=sample_weight)
 
     def decision_function(self, X: Any) -> Floats:
         """Shape (n_bags,), above 0 for `classes_[1]`; with more classes, (n_bags, n_classes)."""
@@ -104,11 +107,6 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         else:
             proba = break_ties(self._ask(self._all_proba, bags), self.tie_order_).clip(max=1)
         return proba[:, ::-1] if self.flipped_ else proba
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.has_whole_labels_:  # a model file holds plain arrays
-            self.classes_ = self.classes_.view(WholeLabels)
 
     def _scores(self, bags: Bags) -> Floats:
         if type(self)._proba is BagClassifier._proba:

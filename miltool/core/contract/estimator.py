@@ -128,7 +128,7 @@ class BagEstimator(QuickEstimator):
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
             with as_inner():
-                yield self.cleaner_.clean(bags), labels, weights
+                yield self.cleaner_.clean(bags).for_class_codes(), labels, weights
         except BaseException:
             self.__dict__ = before
             raise

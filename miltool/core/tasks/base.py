@@ -45,7 +45,7 @@ class Task:
         return " and ".join(map(flag, self.options))
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
     ) -> tuple[Classes, NDArray[Any]]:
         """From a user's labels, the classes and the y that hooks get."""
         raise NotImplementedError

@@ -38,7 +38,7 @@ class Classification(Task):
         )
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
     ) -> tuple[Classes, Ints]:
         classes, codes = encode_labels(labels)
         if positive_is_first(classes, positive, loaded_with):

@@ -19,7 +19,7 @@ class Regression(Task):
     plot = "scatter"
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
     ) -> tuple[Classes, Floats]:
         return (), numeric_targets(labels)
 

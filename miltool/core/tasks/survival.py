@@ -30,7 +30,7 @@ class Survival(Task):
     predicts = "a risk"
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: str | None = None
+        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
     ) -> tuple[Classes, Records]:
         """The fields may have any names. The event comes first, unless names or types say not."""
         names = labels.dtype.names or ()

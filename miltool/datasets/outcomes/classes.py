@@ -57,15 +57,17 @@ def with_classes(
         codes = dataset.bags.pool(np.maximum, codes)
     is_declared = column.is_nominal or column.categories
     is_doubtful = not is_declared and _are_measurements(classes, codes[dataset._is_training])
-    return replace(dataset, classes=classes, codes=codes, label_type=float if is_doubtful else int)
+    return replace(dataset, classes=classes, codes=codes, looks_like_regression=is_doubtful)
 
 
 def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None) -> Dataset:
     """Put test bags in the training classes. `rest` is as in `Dataset`, or None if unknown."""
-    found = [find_class(label, classes) for label in data.classes]
-    written = [data.classes[code] for code in np.unique(data.codes) if code != UNLABELLED]
+    found = [find_class(label, classes) for label in data.class_names]
+    written = [data.class_names[code] for code in np.unique(data.codes) if code != UNLABELLED]
     unknown = [label for label in written if find_class(label, classes) is None]
-    if data.rest and data.classes[0] in written:  # a name of our making, which is not in the file
+    if (
+        data.rest and data.class_names[0] in written
+    ):  # a name of our making, which is not in the file
         unknown = [label for label in data.rest if find_class(label, classes) != 0]
     is_against_rest = bool(rest) or (rest is None and classes[0] == f"not {classes[-1]}")
     if unknown and not is_against_rest:

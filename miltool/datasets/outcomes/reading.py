@@ -71,7 +71,7 @@ def _strata(outcome: Column, members: Membership, options: Options) -> Ints:
 def _instance_truth(column: Column, dataset: Dataset) -> Floats:
     """Give 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
     bag_codes = dataset.bags.spread(np.where(dataset._is_training, dataset.codes, -1))
-    if len(classes := dataset.classes) > 2 and bag_codes.max() > 1:
+    if len(classes := dataset.class_names) > 2 and bag_codes.max() > 1:
         cure = f"{flag('positive')}, one of {listing(classes)}"
         raise DataError(f"{flag('instance_truth')} needs {cure}.")
     codes, values = column.coded

@@ -11,6 +11,7 @@ import numpy as np
 
 from miltool.core.bags import Floats
 from miltool.core.familiarity import Familiarity
+from miltool.core.labels import parse_labels
 
 
 def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, Any]:
@@ -18,6 +19,12 @@ def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, An
     if file_format >= 3:
         return contents
     model, contents = contents["model"], dict(contents)
+    # The first release read every label as text. Later ones kept some integers and booleans as
+    # text in the estimator, and then stored their values under "labels".
+    if (contents.pop("labels", None) or file_format == 1) and hasattr(model, "classes_"):
+        labels = np.array(parse_labels(map(str, model.classes_)))
+        if labels.dtype.kind in "ib":
+            model.classes_ = labels
     if "bags" in contents.get("seen", {}):
         contents["seen"] = _upgrade_record(contents["seen"])
     uncertainty = contents.get("uncertainty") or {}

@@ -74,7 +74,7 @@ _LEGACY_CLASSES = {
     "Auto": ("instance_members_", "AutoWithoutInstanceModels"),
     "MiGraphEmbedding": ("is_normalised_", "UnnormalisedMiGraphEmbedding"),
 }
-_REMOVED_IN_FORMAT_3 = {"MiGraphEmbedding": "is_normalised_"}
+_REMOVED_IN_FORMAT_3 = {"BagClassifier": "has_whole_labels_", "MiGraphEmbedding": "is_normalised_"}
 
 
 def upgrade_class_name(stored_name: str, file_format: int) -> str:
