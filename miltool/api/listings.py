@@ -75,7 +75,7 @@ def _overview_lines() -> Iterator[str]:
 
 def _documentation_lines(name: str) -> Iterator[str]:
     """Yield the docstring and the defaults of each class that goes by this name."""
-    from miltool.specs.building import default_parameters
+    from miltool.specs.parameters import default_parameters
 
     entries = [section[name] for section in _SECTIONS.values() if name in section]
     if not entries:
@@ -87,8 +87,8 @@ def _documentation_lines(name: str) -> Iterator[str]:
             spec = flow({name: defaults} if name == "select" else {"type": name} | defaults)
             yield f"{name} (in Python, {_public_name(cls)})\n\n{_docstring(cls)}\n"
             yield "\n".join(["Defaults", "--------", spec, *_default_learner_lines(cls), ""])
-        yield f"For {entry.tasks}." if len(entry.classes) > 1 else f"For {entry.tasks} only."
-        yield ""
+        only = " only" if len(entry.classes) == 1 else ""
+        yield f"For {entry.tasks_text}{only}.\n"
 
 
 def _default_learner_lines(cls: Any) -> Iterator[str]:

@@ -53,7 +53,8 @@ from miltool.models.storage.records import read_record, record_path
 from miltool.models.uncertainty import Uncertainty
 from miltool.reporting.evaluation import Evaluation
 from miltool.reporting.formats import frame_as_csv
-from miltool.specs.building import as_written, build_for_data, implied_task, warn_of_plain_learner
+from miltool.specs.building import build_for_data, implied_task, warn_of_plain_learner
+from miltool.specs.mappings import spec_record
 from miltool.specs.yaml_reading import read_spec
 
 _HOLDS_DATA = (
@@ -90,7 +91,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     if options.get("unrelated") and whole._own.holdout is None:
         warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
     schema = Schema.of_data(dataset)
-    written = as_written(spec, "method")
+    written = spec_record(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
     y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
     positive = {} if asked is None else {"positive": asked}  # a user's `fit` may not take it

@@ -1,4 +1,9 @@
-"""The `miltool` command. Each subcommand imports its heavy libraries only when it runs."""
+"""The `miltool` command, with a module for each subcommand.
+
+A subcommand parses its options, calls one function of `miltool.api`, and prints. It imports that
+function only when it runs, so that `--help` and usage errors are quick. This module finds the
+subcommands, and turns their warnings and expected errors into plain messages.
+"""
 
 import errno
 import io
@@ -7,7 +12,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -32,11 +36,13 @@ COMMANDS = (
     "datasets",
     "methods",
 )
-# Windows reports a closed pipe as EINVAL.
+# The errors of writing to a full disk or a closed pipe; Windows reports the latter as EINVAL.
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE, errno.EINVAL)
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """A group of commands that imports each one's module only when it is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -44,7 +50,7 @@ class _Commands(click.Group):
         return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        """A file or a pipe gets UTF-8 whatever the locale, and a terminal what it can show."""
+        """Run a command, writing UTF-8 to a file or pipe, and its own encoding to a terminal."""
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -52,10 +58,11 @@ class _Commands(click.Group):
         return super().main(*args, **kwargs)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _as_messages():  # --help and --version print from here
+        with _errors_as_messages():  # --help and --version print from here
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the subcommand, and print each distinct warning once, as a line on stderr."""
         shown: set[str] = set()
 
         def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -64,16 +71,17 @@ class _Commands(click.Group):
                 prefix = "" if isinstance(message, Notice) else "Warning: "
                 click.echo(f"{prefix}{message}", file=sys.stderr)
 
-        ctx.call_on_close(partial(IN_SHELL.reset, IN_SHELL.set(True)))
-        with warnings.catch_warnings(), _as_messages():
+        token = IN_SHELL.set(True)  # messages then spell an option as --flag
+        ctx.call_on_close(lambda: IN_SHELL.reset(token))
+        with warnings.catch_warnings(), _errors_as_messages():
             warnings.simplefilter("always", MiltoolWarning)
             warnings.showwarning = show_once
             return super().invoke(ctx)
 
 
 @contextmanager
-def _as_messages() -> Iterator[None]:
-    """Turn what is no fault of the program into a message."""
+def _errors_as_messages() -> Iterator[None]:
+    """Raise the errors that are not bugs as `ClickException`, which prints without a traceback."""
     try:
         yield
     except MiltoolError as error:
@@ -83,9 +91,9 @@ def _as_messages() -> Iterator[None]:
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
     except RuntimeError as error:
-        if not (shortage := gpu_shortage(error)):
+        if not (message := gpu_shortage(error)):  # PyTorch raises no MemoryError
             raise
-        raise click.ClickException(shortage) from error
+        raise click.ClickException(message) from error
     except OSError as error:
         if error.filename is None and error.errno not in _WRITE_ERRORS:
             raise
@@ -94,11 +102,11 @@ def _as_messages() -> Iterator[None]:
         except OSError:  # unless it is closed, Python tries again on its way out, and complains
             with suppress(OSError):
                 sys.stdout.close()
-        place = os.fsdecode(error.filename) if error.filename else "cannot write the output"
-        raise click.ClickException(f"{place}: {error.strerror}.") from error
+        subject = os.fsdecode(error.filename) if error.filename else "cannot write the output"
+        raise click.ClickException(f"{subject}: {error.strerror}.") from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="miltool")
 def main() -> None:
     """Multiple-instance learning: compare methods, train one, and explain its predictions.

@@ -1,3 +1,8 @@
+"""`miltool compare`, which passes its options to `miltool.compare` and prints the tables.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 import shlex
 from pathlib import Path
 from typing import Any
@@ -6,7 +11,7 @@ import click
 
 from miltool.cli.data_options import data_options_with_several_outcomes
 from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
-from miltool.cli.running import print_run
+from miltool.cli.running import run_and_print
 
 
 @click.command()
@@ -23,14 +28,16 @@ from miltool.cli.running import print_run
     "metrics",
     multiple=True,
     metavar="NAME",
-    help="A metric to show; repeatable. auto aims at the first.  [default: by the task]",
+    help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
 )
 @out_option
 @option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
 @reuse_option
-@option("--repeats", type=click.IntRange(1), metavar="N", help="Of the folds.  [default: 3]")
-@option("--folds", type=click.IntRange(2), metavar="N", help="Stratified.  [default: 10]")
-@option("--seed", type=click.IntRange(0), metavar="N", help="Of the folds.  [default: 0]")
+@option(
+    "--repeats", type=click.IntRange(1), metavar="N", help="Repeats of the folds.  [default: 3]"
+)
+@option("--folds", type=click.IntRange(2), metavar="N", help="Stratified folds.  [default: 10]")
+@option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the folds.  [default: 0]")
 @option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
 @option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
 @jobs_option
@@ -49,17 +56,20 @@ def compare(
     """
     from miltool.api.experiments import compare
 
-    given = {name: value for name, value in settings.items() if value is not None}
+    settings = {name: value for name, value in settings.items() if value is not None}
+    # A data set is named after its file's stem, unless that would give two of them one name.
     stems = {Path(source).name.partition(".")[0] for source in data}
-    named = {source: source for source in data} if len(stems) < len({*data}) else data
-    print_run(lambda: compare(named, specs or None, out=out, **given, **reading), out)
-    config = out / given["name"] / "compare.yaml"
-    click.echo(f"To repeat or change it: {_command(config, out)}", err=True)
+    sources = {source: source for source in data} if len(stems) < len(set(data)) else data
+    run_and_print(lambda: compare(sources, specs or None, out=out, **settings, **reading), out)
+    config = out / settings["name"] / "compare.yaml"
+    click.echo(f"To repeat or change it: {_run_command(config, out)}", err=True)
 
 
-def _command(config: Path, out: Path) -> str:
+def _run_command(config: Path, out: Path) -> str:
+    """Return the command line that runs this config with the present --out and plugins."""
     words = ["miltool", "run", config.as_posix()]
-    words += ["--out", out.as_posix()] * (out != Path("results"))
+    if out != Path("results"):
+        words += ["--out", out.as_posix()]
     for plugin in click.get_current_context().meta["plugins"]:
         words += ["--plugin", plugin]
     return shlex.join(words)

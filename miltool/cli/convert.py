@@ -1,3 +1,8 @@
+"""`miltool convert`, which passes its options to `miltool.convert`.
+
+`reading` holds the flags of `data_options` that were typed.
+"""
+
 from pathlib import Path
 from typing import Any
 
@@ -19,5 +24,5 @@ def convert(source: str, output: Path, force: bool, reading: dict[str, Any]) -> 
     """
     from miltool.api.data import convert
 
-    written = convert(source, output, force=force, **reading)
-    click.echo(f"Wrote {len(written.bags)} bags to {output}.", err=True)
+    dataset = convert(source, output, force=force, **reading)
+    click.echo(f"Wrote {len(dataset.bags)} bags to {output}.", err=True)

@@ -108,12 +108,13 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
         reading = {name: value for name, value in values.items() if value not in (None, ())}
         return command(reading=reading, **arguments)
 
-    for name, attributes in reversed(_FLAGS):
+    decorated: Any = with_reading
+    for name, attributes in reversed(_FLAGS):  # as decorators apply from the bottom up
         if name.removeprefix("--") in per_outcome:
             help = f"{attributes['help']} Repeat it for several outcomes."
             attributes = attributes | {"multiple": True, "help": help}
-        option(name, refuse_repeats=True, **attributes)(with_reading)
-    return with_reading
+        decorated = option(name, refuse_repeats=True, **attributes)(decorated)
+    return decorated
 
 
 def data_options_with_several_outcomes(command: Callable[..., Any]) -> Any:

@@ -1,3 +1,5 @@
+"""`miltool datasets`, which lists the catalogue of data sets and can download them."""
+
 import click
 
 from miltool.cli.options import option

@@ -1,3 +1,8 @@
+"""`miltool evaluate`, which loads a model and prints the result of `Model.evaluate`.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 import json
 from pathlib import Path
 from typing import Any

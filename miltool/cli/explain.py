@@ -1,3 +1,8 @@
+"""`miltool explain`, which loads a model and prints the table of `Model.explain`.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +23,10 @@ from miltool.cli.options import (
 @click.command()
 @model_argument
 @click.argument("data")
-@click.argument("more", nargs=-1, metavar="")  # the y of `--keep x y`
+@click.argument("more_keep", nargs=-1, metavar="")  # click leaves the y of `--keep x y` here
 @option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
-@option("--top", type=click.IntRange(0), metavar="N", help="Instances a bag.  [default: all]")
-@option("--features", type=click.IntRange(0), metavar="N", help="Features a bag.  [default: 5]")
+@option("--top", type=click.IntRange(0), metavar="N", help="Instances per bag.  [default: all]")
+@option("--features", type=click.IntRange(0), metavar="N", help="Features per bag.  [default: 5]")
 @option("--keep", multiple=True, metavar="COLUMN...", help="Copy these columns to the output.")
 @option(
     "--by",
@@ -73,7 +78,7 @@ from miltool.cli.options import (
 def explain(
     model: Path,
     data: str,
-    more: tuple[str, ...],
+    more_keep: tuple[str, ...],
     keep: tuple[str, ...],
     reading: dict[str, Any],
     **settings: Any,
@@ -85,11 +90,11 @@ def explain(
     more than two classes, for the predicted one; --positive names another. For minb and miccllr the
     features that moved the score most are listed too.
     """
-    if more and not keep:
-        raise click.UsageError(f"Got unexpected extra argument ({more[0]})")
+    if more_keep and not keep:
+        raise click.UsageError(f"Got unexpected extra argument ({more_keep[0]})")
 
     from miltool.api.models import Model
     from miltool.reporting.formats import frame_as_csv
 
-    table = Model.load(model).explain(data, keep=keep + more, **settings, **reading)
+    table = Model.load(model).explain(data, keep=keep + more_keep, **settings, **reading)
     click.echo(frame_as_csv(table), nl=False)

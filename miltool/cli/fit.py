@@ -1,3 +1,8 @@
+"""`miltool fit`, which passes its options to `miltool.fit` and saves the model.
+
+`reading` holds the flags of `data_options` that were typed.
+"""
+
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +26,7 @@ from miltool.cli.options import OUTPUT_FILE, force_option, option, plugin_option
 @option(
     "--uncertainty",
     is_flag=True,
-    help="Also learn how far to trust a prediction, by ten more fits.",
+    help="Also learn prediction intervals, or sets of classes, by ten more fits.",
 )
 @force_option
 @plugin_option

@@ -1,3 +1,8 @@
+"""`miltool importance`, which loads a model and prints the table of `Model.importance`.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +36,7 @@ from miltool.cli.options import (
 @plugin_option
 @data_options
 def importance(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:
-    """Rank the features and covariates by how much a saved model needs them, as CSV.
+    """Print the permutation importance of a saved model's features and covariates, as CSV.
 
     DATA holds labelled bags that the model was not trained on. A feature's importance is how much
     worse the metric gets when each bag has another bag's values of it. `low` and `high` bound a 95%

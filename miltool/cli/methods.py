@@ -1,3 +1,5 @@
+"""`miltool methods`, which lists the names that `--method` and configs can use."""
+
 import click
 
 from miltool.cli.options import plugin_option

@@ -1,3 +1,8 @@
+"""`miltool predict`, which loads a model and prints the table of `Model.predict`.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 from pathlib import Path
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`miltool rank`, which passes its options to `miltool.rank` and prints the ranks and tests."""
+
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from miltool.core.errors import warn_ignored_option
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
 @option(
     "--format",
-    "kind",
+    "output_format",
     type=click.Choice(["text", "md", "csv", "latex", "json"]),
     default="text",
     show_default=True,
@@ -39,7 +41,7 @@ from miltool.core.errors import warn_ignored_option
 @option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
 @force_option
 def rank(
-    paths: tuple[Path, ...], kind: str, diagram: Path | None, force: bool, **settings: Any
+    paths: tuple[Path, ...], output_format: str, diagram: Path | None, force: bool, **settings: Any
 ) -> None:
     """Rank methods, and test whether they differ.
 
@@ -52,7 +54,7 @@ def rank(
     from miltool.api.ranking import rank
 
     results = rank(*paths, **settings)
-    if kind == "csv":
+    if output_format == "csv":
         for name in ["baseline"] if diagram else ["baseline", "alpha"]:
             source = click.get_current_context().get_parameter_source(name)
             if source is ParameterSource.COMMANDLINE:
@@ -60,4 +62,4 @@ def rank(
     if diagram:
         results.diagram(diagram, force=force)
     # As bytes, so that a redirected file is UTF-8 whatever the locale.
-    click.echo(results._ranking(kind).encode(errors="replace"), nl=False)
+    click.echo(results._ranking(output_format).encode(errors="replace"), nl=False)

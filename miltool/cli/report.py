@@ -1,3 +1,5 @@
+"""`miltool report`, which opens saved results and calls `Results.report`."""
+
 from pathlib import Path
 
 import click

@@ -1,10 +1,12 @@
+"""`miltool run`, which passes its options to `miltool.run` and prints the tables."""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
-from miltool.cli.running import print_run
+from miltool.cli.running import run_and_print
 
 
 @click.command()
@@ -27,4 +29,4 @@ def run(config: str, out: Path, **settings: Any) -> None:
     """
     from miltool.api.experiments import run
 
-    print_run(lambda: run(config, out, **settings), out)
+    run_and_print(lambda: run(config, out, **settings), out)

@@ -1,4 +1,4 @@
-"""What `run` and `compare` share: an experiment in a terminal."""
+"""Runs an experiment for the commands `run` and `compare`, and prints how it ended."""
 
 import warnings
 from collections.abc import Callable
@@ -10,7 +10,12 @@ import click
 from miltool.core.errors import AllFailedError, ResultsWarning, UnsavedError
 
 
-def print_run(run: Callable[[], Any], out: Path) -> None:
+def run_and_print(run: Callable[[], Any], out: Path) -> None:
+    """Call `run`, which returns `Results` and saves them under `out`, and print their tables.
+
+    The command then fails if any method failed on any data set. After Ctrl-C it says how to resume,
+    and exits with the shell's status for an interrupt.
+    """
     from miltool.api.experiments import isolating_crashes
 
     try:
@@ -30,6 +35,6 @@ def print_run(run: Callable[[], Any], out: Path) -> None:
         raise SystemExit(130) from None
     click.echo(results)
     click.echo(f"The results are in {out / results._stored.run.name}.", err=True)
-    if failed := results.failures:
-        more = f" {len(failed) - 1} more cells failed." if len(failed) > 1 else ""
-        raise click.ClickException(failed[0] + more)
+    if failures := results.failures:  # one for each cell of the table of methods by data sets
+        others = f" {len(failures) - 1} more cells failed." if len(failures) > 1 else ""
+        raise click.ClickException(failures[0] + others)

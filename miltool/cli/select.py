@@ -1,3 +1,8 @@
+"""`miltool select`, which passes its options to `miltool.select` and prints the ranking.
+
+`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
+"""
+
 import json
 from typing import Any
 
@@ -20,7 +25,7 @@ from miltool.cli.options import json_option, option
 @option(
     "--discretisation",
     type=click.Choice(["sigma", "binary", "quantile"]),
-    help="How mutual information cuts a measurement.  [default: sigma]",
+    help="How features are binned for mutual information.  [default: sigma]",
 )
 @option(
     "--sigmas",
@@ -33,12 +38,12 @@ from miltool.cli.options import json_option, option
 def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -> None:
     """Rank features by minimum redundancy and maximum relevance.
 
-    DATA holds bags, or is a plain table (--bag none). The ranking uses every label in it, so to
-    measure the accuracy of the selected features, use `select:` in an experiment instead.
+    DATA holds bags, or single rows (--bag none). The ranking uses every label in it, so to measure
+    the accuracy of the selected features, use `select:` in an experiment instead.
     """
     from miltool.api.data import select
     from miltool.reporting.descriptions import selection_text
 
-    ranked = select(data, **settings, **reading)
-    record = ranked.attrs | {"features": ranked.to_dict("records")}
-    click.echo(json.dumps(record, indent=2) if as_json else selection_text(ranked))
+    ranking = select(data, **settings, **reading)
+    record = ranking.attrs | {"features": ranking.to_dict("records")}
+    click.echo(json.dumps(record, indent=2) if as_json else selection_text(ranking))

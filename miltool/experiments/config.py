@@ -25,7 +25,8 @@ from miltool.experiments.config_file import ConfigFile
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
 from miltool.experiments.sources import Source, named_briefly, sources_of, task_of
 from miltool.experiments.validation import refuse_twins, validated
-from miltool.specs.building import aimed_at, as_written, build_for_data, with_selection
+from miltool.specs.building import aimed_at, build_for_data
+from miltool.specs.mappings import spec_record, with_selection
 
 _FOLDER = re.compile(
     r'(?!\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$))[^/\\:*?"<>|\x00-\x1f\ud800-\udfff]{1,100}',
@@ -187,7 +188,7 @@ def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[Name
                 label,
                 *(f"{key}={flow(plain(value))}".lstrip("=") for key, value in settings),
             ]
-            record = MethodRecord(label=" ".join(words), spec=as_written(filled, where))
+            record = MethodRecord(label=" ".join(words), spec=spec_record(filled, where))
             numeric = [at for at, (_, v) in enumerate(settings, 1) if type(v) in (int, float)]
             if numeric:  # the last numeric parameter is the curve's x axis
                 key, value = settings[numeric[-1] - 1]

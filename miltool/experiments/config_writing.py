@@ -15,7 +15,8 @@ from miltool.experiments.config import Experiment, contenders, label_of
 from miltool.experiments.config_file import relative
 from miltool.experiments.sources import Source, name_of
 from miltool.methods.neural.own import is_module
-from miltool.specs.building import default_parameters, make_method
+from miltool.specs.building import make_method
+from miltool.specs.parameters import default_parameters
 from miltool.specs.registry import LEARNERS, METHODS
 from miltool.specs.yaml_reading import read_yaml
 

@@ -1,11 +1,16 @@
-"""The built-in names: each with its module, and there its class for each of the `TASKS` in turn.
+"""The tables of miltool's built-in estimators. To add a method, add a row to `METHODS`.
 
-They are text, so that listing them imports nothing heavy.
+A row has the name that a spec (a method as YAML writes it) uses, the module, and then the class in
+that module for classification, for regression and for survival. None, or a row that ends early,
+means that the name does not serve that task. `registry` reads these tables. They hold only text,
+so that listing the names imports nothing heavy.
 """
 
 Rows = list[tuple[str | None, ...]]
-TASKS = {"classification": "C", "regression": "R", "survival": "T"}  # and their marks in listings
+# The tasks in the order of a row's classes, each with its letter in `miltool methods`.
+TASKS = {"classification": "C", "regression": "R", "survival": "T"}
 
+# Estimators that are fitted on bags. Their modules are in miltool.methods.
 METHODS: Rows = [
     ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor", "AutoSurvival"),
     ("minb", "instance.minb", "MINB"),
@@ -47,6 +52,7 @@ METHODS: Rows = [
     ("network", "neural.network", "Network", "NetworkRegressor", "NetworkSurvival"),
 ]
 
+# Estimators that are fitted on single rows, for use inside a method.
 LEARNERS: Rows = [
     ("c45", "miltool.learners.c45.tree", "C45"),
     ("adtree", "miltool.learners.adtree", "ADTree"),
@@ -73,7 +79,8 @@ LEARNERS: Rows = [
     ("knn", "sklearn.neighbors", "KNeighborsClassifier", "KNeighborsRegressor"),
 ]
 
-# What a key of a spec puts around a method or a learner, and the row that covariates add.
+# The class that each key of a spec puts around an estimator; the modules are in miltool.
+# "covariates" is no key, but the baseline that an experiment adds if its data has covariates.
 WRAPPERS: Rows = [
     ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor", "TunedSurvival"),
     (
@@ -102,6 +109,7 @@ WRAPPERS: Rows = [
     ),
 ]
 
+# The public classes that have no name in specs: embeddings of bags, and the feature selector.
 TRANSFORMERS = [
     "miltool.embeddings.ccllr.CCLLR",
     "miltool.embeddings.statistics.StatisticsEmbedding",

@@ -1,4 +1,8 @@
-"""Runs the user's code that registers methods: files that they name, and installed packages."""
+"""Runs plugins: the user's code that calls `miltool.register` to add methods.
+
+A plugin is a file that `--plugin` names, or an installed package with an entry point. A run records
+the checksums of such code, so that its results say which version gave them.
+"""
 
 import hashlib
 import re
@@ -14,14 +18,19 @@ from typing import Any
 from miltool.core.errors import ConfigError, warn
 from miltool.core.grids import children
 from miltool.core.resources import source_checksum
-from miltool.specs.registry import SOURCES, register
+from miltool.specs.registry import REGISTERED_CHECKSUMS, register
 
-_NO_PLUGINS = {"miltool", "sklearn", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
-_loaded: dict[str, tuple[str, str]] = {}  # by module: its file's name, and the checksum of what ran
+_LIBRARIES = {"miltool", "sklearn", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
+# By the name of the module that each plugin file became: the file's name, and its checksum then.
+_loaded: dict[str, tuple[str, str]] = {}
 
 
 def load_plugin(path: str | Path) -> None:
-    """Run a Python file as a module. Workers get its classes by value, so they need no copy."""
+    """Run a Python file as a module, and raise any error in it as a `ConfigError` with its line.
+
+    The module does not stay in `sys.modules`. Its classes are therefore pickled by value, and
+    worker processes need no copy of the file.
+    """
     file = Path(path).resolve()
     module = types.ModuleType("miltool_plugin_" + re.sub(r"\W", "_", file.stem))
     module.__file__ = str(file)
@@ -29,44 +38,56 @@ def load_plugin(path: str | Path) -> None:
     if str(file.parent) not in sys.path:
         sys.path.append(str(file.parent))  # so it can import its neighbours, as a script can
     try:
-        exec(compile(code := file.read_bytes(), file, "exec"), vars(module))
+        source = file.read_bytes()
+        exec(compile(source, file, "exec"), vars(module))
     except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
-        place = f", line {frames[-1].lineno}" if frames else ""
-        raise ConfigError(f"the plugin {path}{place}: {type(error).__name__}: {error}") from error
+        frames = traceback.extract_tb(error.__traceback__)
+        line_numbers = [frame.lineno for frame in frames if frame.filename == str(file)]
+        line = f", line {line_numbers[-1]}" if line_numbers else ""
+        raise ConfigError(f"the plugin {path}{line}: {type(error).__name__}: {error}") from error
     finally:
-        del sys.modules[module.__name__]  # or they would be pickled by its name
-    _loaded[module.__name__] = file.name, hashlib.sha256(code).hexdigest()
+        del sys.modules[module.__name__]
+    _loaded[module.__name__] = file.name, hashlib.sha256(source).hexdigest()
 
 
 def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
-    """The checksum of each plugin file, and of each other module of the user's that these methods
-    come from; None for a notebook, or where the file may not be what runs."""
-    found: dict[str, str | None] = dict(_loaded.values())
-    parts = list(methods)
-    for part in parts:  # grows on the way
-        parts += [child for _, child in children(part)]
-        home = str(getattr(part, "__module__", "builtins"))
-        if home not in _loaded | found and home.partition(".")[0] not in _NO_PLUGINS:
-            found[home] = now = source_checksum(home)
-            if SOURCES.get(home, now) != now:
-                warn(
-                    f"the file of {home} has changed since its class was registered, so the run "
-                    "records no checksum of it. Reload it, and register the class again."
-                )
-                found[home] = None
-    return found
+    """Return the checksums of the user's code that these estimators may run.
+
+    There is one for each plugin file, by the file's name, and one for each other module of the
+    user's that an estimator or a nested parameter comes from, by the module's name. It is None for
+    a notebook, and for a module whose file may no longer be the code that runs.
+    """
+    checksums: dict[str, str | None] = dict(_loaded.values())
+    queue = list(methods)
+    for value in queue:  # which grows by each value's parameters and items
+        queue += [child for _, child in children(value)]
+        module = str(getattr(value, "__module__", "builtins"))
+        if module in _loaded or module in checksums or module.partition(".")[0] in _LIBRARIES:
+            continue
+        checksums[module] = source_checksum(module)
+        if module in REGISTERED_CHECKSUMS and REGISTERED_CHECKSUMS[module] != checksums[module]:
+            warn(
+                f"the file of {module} has changed since its class was registered, so the run "
+                "records no checksum of it. Reload it, and register the class again."
+            )
+            checksums[module] = None
+    return checksums
 
 
 @cache
 def load_installed() -> None:
-    """An entry point of `miltool.methods` is a class, or a module or function that registers."""
-    for point in entry_points(group="miltool.methods"):
+    """Register the methods of installed packages, once in each process.
+
+    An entry point of the group `miltool.methods` is either a class, which gets the entry point's
+    name, or a module or function that calls `register` itself.
+    """
+    for entry_point in entry_points(group="miltool.methods"):
+        name = entry_point.name
         try:
-            target = point.load()
+            target = entry_point.load()
             if isinstance(target, type):
-                register(point.name, target)
+                register(name, target)
             elif callable(target):
                 target()
         except (Exception, SystemExit) as error:  # one broken package must not stop the others
-            warn(f"the installed plugin '{point.name}' ({point.value}) failed: {error}")
+            warn(f"the installed plugin '{name}' ({entry_point.value}) failed: {error}")

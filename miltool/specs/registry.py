@@ -1,4 +1,8 @@
-"""The names that YAML, the command line and `import miltool` know. It imports nothing heavy."""
+"""The registry of the names by which specs, commands and `import miltool` find classes.
+
+It starts with the names in `builtin`, and `register` adds the user's. This module imports nothing
+heavy, since `import miltool` and every command load it.
+"""
 
 import re
 from collections.abc import Iterable
@@ -13,54 +17,85 @@ from miltool.specs import builtin
 
 @dataclass
 class Entry:
-    """A name's class by the name of each task that it serves; a built-in one as its dotted path."""
+    """A name in the registry, and the classes that go by it.
+
+    Attributes
+    ----------
+    name : str
+        The name as a spec writes it, such as "mind".
+    classes : dict
+        The class for each task that the name serves, by the task's name. A built-in class is given
+        by its dotted path, so that it is imported only when it is needed.
+    """
 
     name: str
     classes: dict[str, str | type] = field(default_factory=dict)
 
     @property
-    def tasks(self) -> str:
-        """For a sentence."""
-        return " and ".join(", ".join(self.classes).rsplit(", ", 1))
+    def tasks_text(self) -> str:
+        """The tasks as words for a message, such as "classification, regression and survival"."""
+        *others, last = self.classes
+        return f"{', '.join(others)} and {last}" if others else last
 
     def load(self, task: str) -> Any:
-        kind = self.classes[task]
-        return resolve_name(":".join(kind.rsplit(".", 1))) if isinstance(kind, str) else kind
+        """Return the class for this task, and import it if need be."""
+        cls = self.classes[task]
+        return resolve_name(":".join(cls.rsplit(".", 1))) if isinstance(cls, str) else cls
 
-    def holds(self, kind: type) -> bool:
-        """Only a built-in class of that name is imported to tell."""
-        alike = (task for task, one in self.classes.items() if kind.__name__ in str(one))
-        return any(self.load(task) is kind for task in alike)
-
-
-def _table(prefix: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, Entry]:
-    table = {}
-    for name, module, *kinds in rows:
-        pairs = zip(builtin.TASKS, kinds, strict=False)
-        table[name] = Entry(name, {task: f"{prefix}{module}.{one}" for task, one in pairs if one})
-    return table
+    def holds(self, cls: type) -> bool:
+        """Return whether `cls` goes by this name. Only classes of a like name are imported."""
+        tasks = (task for task, path in self.classes.items() if cls.__name__ in str(path))
+        return any(self.load(task) is cls for task in tasks)
 
 
-METHODS = _table("miltool.methods.", builtin.METHODS)
-LEARNERS = _table("", builtin.LEARNERS)
-WRAPPERS = _table("miltool.", builtin.WRAPPERS)
+def _entries(package: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, Entry]:
+    """Return the entries for a table of `builtin`, whose modules' names follow on `package`."""
+    entries = {}
+    for name, module, *class_names in rows:
+        by_task = zip(builtin.TASKS, class_names, strict=False)
+        paths: dict[str, Any] = {task: f"{package}{module}.{cls}" for task, cls in by_task if cls}
+        entries[name] = Entry(name, paths)
+    return entries
+
+
+METHODS = _entries("miltool.methods.", builtin.METHODS)  # fitted on bags
+LEARNERS = _entries("", builtin.LEARNERS)  # fitted on single rows, inside a method
+WRAPPERS = _entries("miltool.", builtin.WRAPPERS)  # by the key of a spec that asks for each
+# The dotted path of each of miltool's own classes that a spec or a public name can give.
 OUR_CLASSES = [
     str(path)
-    for table in (METHODS, LEARNERS, WRAPPERS)
-    for entry in table.values()
+    for entry in (*METHODS.values(), *LEARNERS.values(), *WRAPPERS.values())
     for path in entry.classes.values()
     if str(path).startswith("miltool.")
 ] + [*builtin.TRANSFORMERS, builtin.SELECTOR]
-SOURCES: dict[str, str | None] = {}  # each module's checksum when it last had a class registered
+# By a module's name, the checksum that its file had when a class from it was last registered.
+REGISTERED_CHECKSUMS: dict[str, str | None] = {}
 
 
 def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None = None) -> None:
     """Give your class a name, for use in specs, configs and commands.
 
-    A `BagClassifier`, `BagRegressor` or `BagSurvival` becomes a method; they may share a name. A
-    `torch.nn.Module` becomes a method for every task, which miltool trains. Any other estimator
-    becomes a method if it `takes` "bags", as a list of arrays, or a single-instance learner if it
-    takes "rows". Registering a name again replaces the class, but built-in names are refused.
+    Parameters
+    ----------
+    name : str
+        Letters, digits and underscores. A built-in name is refused. Registering a name again
+        replaces its class for the same task, so a classifier and a regressor may share a name.
+    estimator : class
+        A subclass of `BagClassifier`, `BagRegressor` or `BagSurvival` becomes a method. A subclass
+        of `torch.nn.Module` becomes a method for every task, which miltool trains. One of
+        scikit-learn's own estimators becomes a single-instance learner. Any other class with `fit`
+        and `predict` needs `takes`.
+    takes : {"bags", "rows"}, default=None
+        What the class is fitted on: a list of arrays, which makes it a method, or a single array
+        of rows, which makes it a learner to use inside methods.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> from sklearn.naive_bayes import BernoulliNB
+    >>> miltool.register("bernoulli_nb", BernoulliNB, takes="rows")
+    >>> miltool.make_method("{type: miwrapper, estimator: bernoulli_nb}")
+    MIWrapper(estimator=BernoulliNB())
     """
     from miltool.core.tasks import TASKS
     from miltool.methods.neural.own import is_module, method_around
@@ -73,39 +108,43 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
         raise ConfigError(f"takes must be 'bags' or 'rows', not {takes!r}.")
     if is_module(estimator):
         takes, classes = "bags", {task: method_around(estimator, task) for task in TASKS}
-    elif isinstance(estimator, type) and all(hasattr(estimator, n) for n in ("fit", "predict")):
-        takes, classes = takes or _what_it_takes(estimator), {_task_of(estimator): estimator}
+    elif isinstance(estimator, type) and {"fit", "predict"} <= set(dir(estimator)):
+        takes, classes = takes or _known_input(estimator), {_task_name(estimator): estimator}
     else:
         wanted = "a class with fit and predict, or a subclass of torch.nn.Module"
         raise ConfigError(f"register takes {wanted}, not {estimator!r}.")
-    table, other = (METHODS, LEARNERS) if takes == "bags" else (LEARNERS, METHODS)
-    other.pop(name, None)
-    table.setdefault(name, Entry(name)).classes.update(classes)
-    SOURCES[estimator.__module__] = source_checksum(estimator.__module__)
+    entries, other_entries = (METHODS, LEARNERS) if takes == "bags" else (LEARNERS, METHODS)
+    other_entries.pop(name, None)
+    entries.setdefault(name, Entry(name)).classes.update(classes)
+    REGISTERED_CHECKSUMS[estimator.__module__] = source_checksum(estimator.__module__)
 
 
-def nearest_name(wrong: object, names: Iterable[str]) -> str:
-    if re.fullmatch(r"mi[-_ ]?svm", str(wrong), re.IGNORECASE):
+def nearest_name(unknown: object, names: Iterable[str]) -> str:
+    """Return the sentences that help a user who wrote `unknown` in place of one of the `names`."""
+    if re.fullmatch(r"mi[-_ ]?svm", str(unknown), re.IGNORECASE):
         return "mi-SVM is called 'instance_svm', and MI-SVM 'witness_svm'."
-    plugin = flag("plugin") if IN_SHELL.get() else command("register")
-    return f"{suggestion(wrong, names)} A method of your own needs {plugin}."
+    how_to_register = flag("plugin") if IN_SHELL.get() else command("register")
+    return f"{suggestion(unknown, names)} A method of your own needs {how_to_register}."
 
 
-def _task_of(kind: Any) -> str:
+def _task_name(cls: type) -> str:
+    """Return the task that a class's mixins declare; without any, "classification"."""
     from miltool.core.tasks import TASKS
 
-    bases = {base.__name__ for base in kind.__mro__}
-    return next((name for name in reversed(TASKS) if TASKS[name].mixin in bases), "classification")
+    base_names = {base.__name__ for base in cls.__mro__}
+    declared = [name for name, task in TASKS.items() if task.mixin in base_names]
+    return declared[-1] if declared else "classification"
 
 
-def _what_it_takes(kind: Any) -> Any:
+def _known_input(cls: type) -> Literal["bags", "rows"]:
+    """Return what a class is fitted on, or raise if neither its base nor its package tells."""
     from miltool.core.contract.predictor import BagPredictor
 
-    if issubclass(kind, BagPredictor):
+    if issubclass(cls, BagPredictor):
         return "bags"
-    if kind.__module__.startswith("sklearn."):
+    if cls.__module__.startswith("sklearn."):
         return "rows"
     raise ConfigError(
-        f"{kind.__name__} is no subclass of BagClassifier, BagRegressor or BagSurvival, so say "
+        f"{cls.__name__} is no subclass of BagClassifier, BagRegressor or BagSurvival, so say "
         'what its fit takes: register it with takes="bags" for a list of arrays, or takes="rows".'
     )

@@ -1,6 +1,7 @@
-"""Reads YAML as people mean it, within limits, and as data only."""
+"""Reads the YAML of configs and specs: as people mean it, within limits, and as data only."""
 
 import re
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import yaml
@@ -11,98 +12,114 @@ from miltool.core.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_NODES
 # Values of these keys are names, so `positive: +1` and `name: 1.10` stay as typed.
 _TEXT_KEYS = {"name", "positive", "path", "test", "published", "separator", "decimal"}
 _TAG = "tag:yaml.org,2002:"
+_NUMBER_AND_BOOL_TAGS = {_TAG + "int", _TAG + "float", _TAG + "bool"}
 
 
 class _Loader(yaml.SafeLoader):
-    """Plain values follow YAML 1.2: `1e-3` is a number; `no`, `007` and dates are text."""
+    """A loader that reads unquoted values by YAML 1.2, where PyYAML's follows YAML 1.1.
+
+    So `1e-3` is a number, while `no`, `007` and dates are text.
+    """
 
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
+        """Return the mapping with its keys as text; raise if a key is repeated or mistyped."""
+        seen_keys = set()
         is_spec = any(key.value == "type" for key, _ in node.value)  # whose keys are parameters
         for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+            problem = None
+            if not isinstance(key, yaml.ScalarNode):
+                problem = "a key must be a plain name"
+            elif key.value in seen_keys:
                 problem = f"'{key.value}' is given twice"
-                problem = problem if isinstance(key.value, str) else "a key must be a plain name"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            if ":" in key.value and key.style is None and value.value == "":
+            elif ":" in key.value and key.style is None and value.value == "":
                 problem = f"in '{key.value}', put a space after the colon"
+            if problem:
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(key.value)
+            seen_keys.add(key.value)
             if key.tag != _TAG + "merge":
                 key.tag = _TAG + "str"
-            if (
-                not is_spec
-                and key.value in _TEXT_KEYS
-                and value.tag in (_TAG + t for t in ("int", "float", "bool"))
-            ):
+            if not is_spec and key.value in _TEXT_KEYS and value.tag in _NUMBER_AND_BOOL_TAGS:
                 value.tag = _TAG + "str"
         return super().construct_mapping(node, deep)
 
 
-for _kind, _pattern in {
+for _type_name, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
     "int": r"[-+]?(0|[1-9][0-9]{0,17})",
     "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": "<<",
 }.items():
-    _Loader.add_implicit_resolver(_TAG + _kind, re.compile(f"(?:{_pattern})\\Z"), None)
+    _Loader.add_implicit_resolver(_TAG + _type_name, re.compile(f"(?:{_pattern})\\Z"), None)
 
 
 def read_yaml(text: str | bytes) -> Any:
+    """Return the value of a YAML document, or raise a `ConfigError` that says what to mend."""
     if len(text) > MAX_YAML_BYTES:
         raise ConfigError(f"the YAML is longer than the limit of {MAX_YAML_BYTES // 1024} KiB.")
     try:
         _check_size(text)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        cure = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
+        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        hint = " Indent with spaces, not tabs." if r"'\t'" in str(error.problem) else ""
         if "\xa0" in (text if isinstance(text, str) else text.decode(errors="replace")):
-            cure += " The text has a no-break space; type a plain one."
-        raise ConfigError(f"{place}{error.problem}.{cure}") from None
+            hint += " The text has a no-break space; type a plain one."
+        raise ConfigError(f"{line}{error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise ConfigError(
             f"position {error.position} is not readable text; save the file as UTF-8."
         ) from None
-    except ConfigError:
+    except ConfigError:  # which is a ValueError too
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ConfigError(f"a value does not fit its !!tag: {error}.") from None
 
 
 def read_spec(text: str) -> Any:
-    """A method as typed on the command line."""
+    """Return the name or the mapping for a method that is typed as YAML, as after --method."""
     try:
         return read_yaml(text)
     except ConfigError as error:
         raise ConfigError(f"the method '{text[:80]}' is not valid YAML: {error}") from None
 
 
+@dataclass
+class _OpenCollection:
+    """A list or mapping whose end the parser has not reached yet."""
+
+    anchor: str | None  # the name after &, by which an alias may repeat it
+    n_nodes_before: int
+    inner_depth: int = 0  # how many levels of collections have been seen inside it
+
+
 def _check_size(text: str | bytes) -> None:
-    """Count nodes and depth as if every alias were written out, before anything is built."""
-    anchored: dict[str | None, tuple[int, int]] = {}
-    open_nodes: list[list[Any]] = []  # each one's anchor, the count at its start, its height
-    count = 0
+    """Raise if the document, with every alias written out, has too many nodes or is too deep.
+
+    This only parses, since a few lines of aliases can stand for billions of values.
+    """
+    size_and_depth: dict[str | None, tuple[int, int]] = {}  # of each anchor's collection
+    stack: list[_OpenCollection] = []
+    n_nodes = 0
     for event in yaml.parse(text, _Loader):
-        size, height = 1, 0
+        size, depth = 1, 0
         if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append([event.anchor, count, 0])
-            anchored[event.anchor] = (MAX_YAML_NODES, 0)  # an alias inside itself never ends
+            stack.append(_OpenCollection(event.anchor, n_nodes))
+            size_and_depth[event.anchor] = (MAX_YAML_NODES, 0)  # an alias inside itself never ends
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start, inner_height = open_nodes.pop()
-            size, height = 0, inner_height + 1
-            anchored[anchor] = (count - start, height)
+            closed = stack.pop()
+            size, depth = 0, closed.inner_depth + 1
+            size_and_depth[closed.anchor] = (n_nodes - closed.n_nodes_before, depth)
         elif isinstance(event, yaml.AliasEvent):
-            size, height = anchored.get(event.anchor, (1, 0))
-        count += size
-        if open_nodes:
-            open_nodes[-1][2] = max(open_nodes[-1][2], height)
-        if len(open_nodes) + height > MAX_YAML_DEPTH:
+            size, depth = size_and_depth.get(event.anchor, (1, 0))
+        n_nodes += size
+        if stack:
+            stack[-1].inner_depth = max(stack[-1].inner_depth, depth)
+        if len(stack) + depth > MAX_YAML_DEPTH:
             raise ConfigError(f"the YAML nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
-        if count > MAX_YAML_NODES:
+        if n_nodes > MAX_YAML_NODES:
             raise ConfigError(
                 f"with aliases written out, the YAML passes the limit of {MAX_YAML_NODES:,} values."
             )

@@ -1,0 +1,52 @@
+"""Operations on a spec that build no estimator.
+
+A spec describes a method: by a name such as "minb", or by a mapping such as {type: minb, bins: 5},
+of which the name is the short form. In Python an estimator may stand in place of a spec.
+"""
+
+from typing import Any
+
+from miltool.core.errors import ConfigError
+from miltool.core.grids import plain
+from miltool.methods.neural.own import is_module
+
+OBJECT_KEY = "object"  # in place of `type`, where a mapping holds an estimator that has no spec
+
+
+def as_mapping(spec: Any, where: str) -> dict[str, Any]:
+    """Return a name or a mapping as a new dict. `where` is the spec's key path, for messages."""
+    if isinstance(spec, str):
+        return {"type": spec}
+    if isinstance(spec, type):
+        raise ConfigError(f"{where}: give an instance, as in {spec.__name__}(), not the class.")
+    if is_module(type(spec)):  # an instance of torch.nn.Module
+        raise ConfigError(
+            f"{where}: give the class {type(spec).__name__}, as each fit makes its own."
+        )
+    if not isinstance(spec, dict):
+        raise ConfigError(f"{where}: expected a name, or a mapping such as {{type: minb}}.")
+    return dict(spec)
+
+
+def spec_record(spec: Any, where: str) -> dict[str, Any]:
+    """Return the spec as a mapping that JSON can hold, for results and model files to record.
+
+    An estimator is recorded by its `repr`.
+    """
+    return plain(as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec})
+
+
+def with_selection(spec: Any, select: Any) -> Any:
+    """Return the spec with the feature selection `select`, unless it has that key, even as null.
+
+    If the spec is a list of methods to tune or sweep over, each of those gets the selection.
+    """
+    if select is None:
+        return spec
+    if not isinstance(spec, str | dict):
+        return {OBJECT_KEY: spec, "select": select}
+    spec = as_mapping(spec, "")
+    for key in ("tune", "sweep"):
+        if isinstance(spec.get(key), list):
+            return spec | {key: [with_selection(candidate, select) for candidate in spec[key]]}
+    return spec | {"select": spec.get("select", select)}

@@ -1,0 +1,80 @@
+"""What a class's constructor says about the keys of its spec: their defaults and their types.
+
+A spec is a method as YAML writes it, such as {type: miccllr, estimator: c45}. Every key but `type`
+is a parameter of the constructor, whose annotation tells whether the value is itself a spec.
+"""
+
+import inspect
+import re
+from typing import Any, get_args, get_origin
+
+from sklearn.base import BaseEstimator
+
+from miltool.core.contract.calibration import SelfCalibrating
+from miltool.core.contract.predictor import Method
+from miltool.core.params import annotations
+from miltool.learners.interface import Learner
+from miltool.specs.mappings import as_mapping
+from miltool.specs.registry import LEARNERS, METHODS
+
+# Results must repeat, and a model file cannot hold the search tree of nearest neighbours.
+_SKLEARN_DEFAULTS = {"random_state": 0, "algorithm": "brute"}
+
+
+def default_parameters(cls: Any) -> dict[str, Any]:
+    """Return the value that each parameter has if a spec leaves it out.
+
+    That of a required parameter is `inspect.Parameter.empty`.
+    """
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(cls).parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+    if cls.__module__.startswith("sklearn."):
+        defaults |= {name: value for name, value in _SKLEARN_DEFAULTS.items() if name in defaults}
+    return defaults
+
+
+def constructor_keys(spec: Any, task: str) -> set[str]:
+    """Return the keys that a spec passes to its class; none if it names no class for the task.
+
+    Keys such as `select` and `cutoff` put a wrapper around the method, unless they are among these,
+    as they may be for a user's class. The `calibrate` of miltool's own classes is left out, because
+    the calibration has to go around the spec's selection and tuning.
+    """
+    name = str(spec.get("type"))
+    entry = METHODS.get(name) or LEARNERS.get(name)
+    if entry is None or task not in entry.classes:
+        return set()
+    cls = entry.load(task)
+    keys = set(default_parameters(cls))
+    return keys - {"calibrate"} if issubclass(cls, SelfCalibrating) else keys
+
+
+def parameter_type(cls: Any, name: str, value: Any) -> Any:
+    """Return the type by which to read the `value` that a spec gives for the parameter `name`.
+
+    That is its annotation. But a parameter that has none and is named like `estimator` or
+    `learner`, or that is annotated `BaseEstimator`, takes specs: its type is then `Method` or
+    `Learner`, or a list of them, according to what the value names.
+    """
+    annotation = annotations(cls).get(name, Any)
+    has_estimator_name = re.search(r"(estimator|learner)s?$", name) and not name.startswith("n_")
+    takes_specs = BaseEstimator in types_in(annotation) or (
+        annotation is Any and has_estimator_name
+    )
+    first = value[0] if isinstance(value, list) and value else value
+    if not takes_specs or not isinstance(first, str | dict):
+        return annotation
+    type_name = str(as_mapping(first, name).get("type"))
+    if type_name not in METHODS | LEARNERS:
+        return annotation
+    role = Learner if type_name in LEARNERS else Method
+    return list[role] if isinstance(value, list) else role  # type: ignore[valid-type]
+
+
+def types_in(annotation: Any) -> list[Any]:
+    """Return every type in an annotation, at any depth, and the values of any `Literal` in it."""
+    nested = [inner for argument in get_args(annotation) for inner in types_in(argument)]
+    return [get_origin(annotation) or annotation, *nested]
