@@ -1,7 +1,7 @@
 """`network` beside torchmil's ABMIL of the same size: accuracy on the same folds, and epoch time.
 
     pip install torchmil
-    python -m benchmarks.attention [accuracy] [speed] [adam]
+    python -m benchmarks.attention [accuracy] [speed]
 
 torchmil has no training loop, so it gets a usual one: standardised features, Adam at 0.001 with a
 weight decay of 0.0001, 8 padded bags a step, and the best of up to 100 epochs on a held-out fifth.
@@ -20,9 +20,7 @@ from torchmil.models import ABMIL
 
 import miltool
 from benchmarks.measuring import DATASETS
-from miltool.methods.neural.adam import newest_share, rate_for
-from miltool.methods.neural.layers import initial_layers, mapped
-from miltool.methods.neural.training import LayersTrainer, torch_set_for
+from miltool.methods.neural.training import torch_set_for
 
 WIDTH = miltool.Network().width
 
@@ -121,51 +119,7 @@ def speed():
             print(name, *(f"{1000 * seconds:.0f}" for seconds in epoch_times(bags, y)), flush=True)
 
 
-class LibraryAdam:
-    """What `AveragedAdam` does, by `torch.optim` in its quickest form."""
-
-    def __init__(self, layers, rate, decay, tensor):
-        self.layers = mapped(layers, lambda array: tensor(array).requires_grad_())
-        self.average = mapped(self.layers, lambda leaf: leaf.detach().clone())
-        self.leaves = [one for pair in self.layers.values() for one in pair]
-        self.averages = [one for pair in self.average.values() for one in pair]
-        groups = [{"params": w, "lr": rate_for(w.shape[-2], rate)} for w, _ in self.layers.values()]
-        groups.append({"params": [bias for _, bias in self.layers.values()], "weight_decay": 0})
-        self.adam, self.steps = torch.optim.AdamW(groups, rate, weight_decay=decay, fused=True), 0
-
-    def step(self, loss):
-        self.adam.zero_grad()
-        loss.backward()
-        self.adam.step()
-        self.steps += 1
-        with torch.no_grad():
-            torch._foreach_lerp_(self.averages, self.leaves, newest_share(self.steps))
-
-
-class LibraryTrainer(LayersTrainer):
-    def __init__(self, method, bags, y, weights, layers):
-        super().__init__(method, bags, y, weights, layers)
-        self.adam = LibraryAdam(layers, method.learning_rate, method.weight_decay, self.feed.tensor)
-
-    def step(self, batch):
-        self.adam.step(sum(self._loss(*piece) for piece in self.feed.pieces(batch)) / len(batch))
-
-
-def adam():
-    print("CPU ms an epoch of network: with its own Adam, with torch.optim's")
-    for name in DATASETS:
-        data, rng = miltool.load_dataset(name), np.random.default_rng(0)
-        layers = initial_layers("attention", 5, data.bags.n_features, WIDTH, 1, rng)
-        given = miltool.Network(), data.bags, data.y, np.ones((len(data.y), 5)), layers
-        trainers, order = (
-            [LayersTrainer(*given), LibraryTrainer(*given)],
-            rng.permutation(data.y.size),
-        )
-        times = [[cpu_seconds(our_epoch, one, order) for one in trainers] for _ in range(51)]
-        print(name, *(f"{1000 * seconds:.1f}" for seconds in np.median(times, axis=0)), flush=True)
-
-
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    for part in sys.argv[1:] or ["accuracy", "speed", "adam"]:
-        {"accuracy": accuracy, "speed": speed, "adam": adam}[part]()
+    for part in sys.argv[1:] or ["accuracy", "speed"]:
+        {"accuracy": accuracy, "speed": speed}[part]()

@@ -61,20 +61,23 @@ def test_training_pools_as_prediction_does(pooling):
     np.testing.assert_allclose(pooled.mean(axis=1), model.decision_function(BAGS))
 
 
-def test_steps_as_pytorchs_adamw_does():
-    from miltool.methods.neural.adam import AveragedAdam
+def test_a_wide_layer_takes_smaller_steps_and_a_bias_does_not_decay():
+    from miltool.methods.neural.optimiser import AveragedAdamW
 
     start = np.random.default_rng(0).normal(size=(128, 2)), np.ones(2)
-    ours = AveragedAdam({"only": start}, 0.1, 0.5, torch.tensor)
-    matrix, bias = (torch.tensor(array, requires_grad=True) for array in start)
-    groups = [{"params": matrix, "lr": 0.05}, {"params": bias, "weight_decay": 0}]
-    theirs = torch.optim.AdamW(groups, 0.1, weight_decay=0.5)
+    ours, theirs = ([torch.tensor(array, requires_grad=True) for array in start] for _ in range(2))
+    optimiser = AveragedAdamW(ours, [128, None], 0.1, 0.5, fused=True)
+    groups = [{"params": theirs[0], "lr": 0.05}, {"params": theirs[1], "weight_decay": 0}]
+    reference = torch.optim.AdamW(groups, 0.1, weight_decay=0.5)
     for _ in range(5):
-        ours.step(ours.gradient(torch.add(*ours.layers["only"]).sin().sum()))
-        theirs.zero_grad()
-        (matrix + bias).sin().sum().backward()
-        theirs.step()
-    torch.testing.assert_close(ours.layers["only"], (matrix, bias))
+        before = theirs[0].detach().clone()
+        reference.zero_grad()
+        for matrix, bias in (ours, theirs):
+            (matrix + bias).sin().sum().backward()
+        optimiser.step()
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(optimiser.averages[0], 0.2 * before + 0.8 * theirs[0].detach())
 
 
 @every_pooling

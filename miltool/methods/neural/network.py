@@ -78,7 +78,7 @@ class _Network(Trained):
     """
 
     _cost = "epochs × instances × features × width"
-    _revision = 3
+    _revision = 4
     _least_steps = 200
 
     pooling: Pooling = "attention"

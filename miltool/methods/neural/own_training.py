@@ -12,7 +12,7 @@ from torch import Tensor
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import ConfigError, warn
 from miltool.core.seeding import reseed, seeded
-from miltool.methods.neural.adam import newest_share, rate_for
+from miltool.methods.neural.optimiser import AveragedAdamW
 from miltool.methods.neural.training import Trainer, torch_set_for
 
 _KEEPS_RANGE = re.compile(
@@ -27,7 +27,7 @@ class ModuleTrainer(Trainer):
         super().__init__(method, bags, y, weights)
         self.means, self.scales = map(self.feed.tensor, (self.feed.means, self.feed.scales))
         self.module = _built(method, self._standardised(0))
-        self.leaves = {n: one for n, one in self.module.named_parameters() if one.requires_grad}
+        self.leaves = [one for one in self.module.parameters() if one.requires_grad]
         if not self.leaves:
             raise ConfigError(f"{type(self.module).__name__} has no parameters to train.")
         self._check_ending()
@@ -36,41 +36,30 @@ class ModuleTrainer(Trainer):
             self.has_own_loss, name = False, type(self.module).__name__
             warn(f"{name}.training_loss is not used, as Cox's loss is not one of single bags.")
         _set_to_train(self.module)
-        self.average = {name: one.detach().clone() for name, one in self.leaves.items()}
-        groups = [
-            {"params": [one], "lr": rate_for(one[0].numel(), method.learning_rate)}
-            if one.ndim > 1
-            else {"params": [one], "weight_decay": 0}
-            for one in self.leaves.values()
-        ]
-        self.adam = torch.optim.AdamW(
-            groups, method.learning_rate, weight_decay=method.weight_decay
+        n_inputs = [one[0].numel() if one.ndim > 1 else None for one in self.leaves]
+        self.optimiser = AveragedAdamW(
+            self.leaves, n_inputs, method.learning_rate, method.weight_decay
         )
-        self.steps = 0
 
     def step(self, batch: Ints) -> None:
-        self.adam.zero_grad()
         for bag in batch:
             rows = self._standardised(bag)
             # Anew in any case, as a module may change its input.
             rows = torch.randn_like(rows).mul_(self.method.noise * (self.scales > 0)).add_(rows)
             (self._loss(bag, rows) / len(batch)).backward()
-        self.adam.step()
-        self.steps += 1
-        if self.steps == 1:
+        self.optimiser.step()
+        if self.optimiser.n_steps == 1:
             self._check_state_is_whole()
-        for name, one in self.leaves.items():
-            self.average[name].lerp_(one.detach(), newest_share(self.steps))
 
     def arrays(self) -> dict[str, Any]:
         """The module's state, with the averaged weights."""
-        if not all(one.isfinite().all() for one in self.average.values()):
+        if not all(one.isfinite().all() for one in self.optimiser.averages):
             raise ConfigError(
                 "the network's training diverged. Lower its learning_rate, or see if forward can "
                 "give NaN, as the deviation of a bag of one instance is."
             )
         # By identity, as tied weights have several names.
-        averaged = {id(one): self.average[name] for name, one in self.leaves.items()}
+        averaged = dict(zip(map(id, self.leaves), self.optimiser.averages, strict=True))
         state = self.module.state_dict(keep_vars=True)
         return {
             name: averaged.get(id(one), one).numpy(force=True).copy() for name, one in state.items()

@@ -17,8 +17,8 @@ from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import ConfigError, MiltoolError, gpu_shortage
 from miltool.core.seeding import seeded
-from miltool.methods.neural.adam import AveragedAdam
 from miltool.methods.neural.layers import Layers, mapped, on_raw_features, per_instance
+from miltool.methods.neural.optimiser import AveragedAdamW
 from miltool.methods.neural.pooling import Arithmetic, pooled
 from miltool.numeric.scaling import Standardiser
 
@@ -109,26 +109,35 @@ class Trainer:
 class LayersTrainer(Trainer):
     def __init__(self, method: Any, bags: Bags, y: Any, weights: Floats, layers: Layers) -> None:
         super().__init__(method, bags, y, weights)
-        self.adam = AveragedAdam(
-            layers, method.learning_rate, method.weight_decay, self.feed.tensor
+        self.layers = mapped(layers, lambda array: self.feed.tensor(array).requires_grad_())
+        parameters, n_inputs = [], []
+        for matrix, bias in self.layers.values():
+            parameters += [matrix, bias]
+            n_inputs += [matrix.shape[-2], None]
+        self.optimiser = AveragedAdamW(
+            parameters, n_inputs, method.learning_rate, method.weight_decay, fused=True
         )
         self.rng = np.random.default_rng([method.random_state, 1])
         self.normals = torch.empty(0)
 
     def step(self, batch: Ints) -> None:
-        losses = (self._loss(*piece) for piece in self.feed.pieces(batch))
-        self.adam.step(sum(map(self.adam.gradient, losses)) / len(batch))
+        for piece in self.feed.pieces(batch):
+            (self._loss(*piece) / len(batch)).backward()
+        self.optimiser.step()
 
     def arrays(self) -> Layers:
         """The averaged layers, for features that are not scaled."""
-        layers = mapped(self.adam.average, lambda tensor: tensor.cpu().numpy().astype(float))
+        averages = [tensor.cpu().numpy().astype(float) for tensor in self.optimiser.averages]
+        layers = dict(
+            zip(self.layers, zip(averages[::2], averages[1::2], strict=True), strict=True)
+        )
         if not np.isfinite(layers["output"][0]).all():
             raise ConfigError("the network's training diverged; lower its learning_rate.")
         return on_raw_features(layers, self.feed.means, self.feed.scales)
 
     def _noisy_relu(self, sums: Tensor) -> Tensor:
         """Each unit gets the noise that noisy features would give it, with far fewer draws."""
-        spread = self.method.noise * self.adam.layers["hidden"][0].norm(dim=0)
+        spread = self.method.noise * self.layers["hidden"][0].norm(dim=0)
         return sums.addcmul(self._draws(sums.numel()).view_as(sums), spread).relu_()
 
     def _draws(self, count: int) -> Tensor:
@@ -139,7 +148,7 @@ class LayersTrainer(Trainer):
         return self.normals[first : first + count]
 
     def _loss(self, piece: Ints, rows: Tensor) -> Tensor:
-        layers = self.feed.fitting(self.adam.layers)
+        layers = self.feed.fitting(self.layers)
         parts = per_instance(layers, rows, self._noisy_relu, torch.tanh_, torch.sigmoid_)
         by = _by_bag(self.feed.bags.sizes[piece], rows.device)
         return self.summed_loss(piece, pooled(self.method.pooling, by, *parts))

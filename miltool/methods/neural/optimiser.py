@@ -1,0 +1,65 @@
+"""The optimiser of the built-in network and of a user's module: AdamW with averaged weights."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_FULL_RATE_INPUTS = 32  # a layer with no more inputs than this gets the full learning rate
+_AVERAGING_RATE = 4  # the average is mostly of the last quarter of the steps
+
+
+class AveragedAdamW:
+    """`torch.optim.AdamW`, with a running average of the parameters, which is steadier than they.
+
+    Steps add up over a unit's inputs, so a weight matrix with many gets a lower learning rate.
+    Biases get no weight decay.
+
+    Parameters
+    ----------
+    parameters : sequence of Tensor
+        The tensors to train, which are changed in place.
+    n_inputs : sequence of int or None
+        For each parameter, the number of inputs of one of its units; None for a bias.
+    learning_rate, weight_decay : float
+    fused : bool, default=False
+        Whether to use the fused implementation, which is quicker but takes fewer tensor types.
+
+    Attributes
+    ----------
+    averages : list of Tensor
+        The running average of each parameter.
+    n_steps : int
+    """
+
+    def __init__(
+        self,
+        parameters: Sequence[Tensor],
+        n_inputs: Sequence[int | None],
+        learning_rate: float,
+        weight_decay: float,
+        fused: bool = False,
+    ) -> None:
+        self.parameters, self.n_steps = parameters, 0
+        self.averages = [parameter.detach().clone() for parameter in parameters]
+        groups: dict[tuple[float, float], dict[str, Any]] = {}  # few, as each costs time
+        for parameter, count in zip(parameters, n_inputs, strict=True):
+            if count is None:
+                rate, decay = learning_rate, 0.0
+            else:
+                rate = learning_rate * min(1, (_FULL_RATE_INPUTS / count) ** 0.5)
+                decay = weight_decay
+            group = groups.setdefault(
+                (rate, decay), {"params": [], "lr": rate, "weight_decay": decay}
+            )
+            group["params"].append(parameter)
+        self._adamw = torch.optim.AdamW(groups.values(), fused=fused or None)
+
+    def step(self) -> None:
+        """Update the parameters and their averages by the summed gradients, and clear those."""
+        self._adamw.step()
+        self._adamw.zero_grad()
+        self.n_steps += 1
+        for average, parameter in zip(self.averages, self.parameters, strict=True):
+            average.lerp_(parameter.detach(), min(1, _AVERAGING_RATE / self.n_steps))
