@@ -1,4 +1,4 @@
-"""What our single-instance learners have in common."""
+"""The base classes of miltool's own classifiers of single rows."""
 
 from typing import Any, Self
 
@@ -10,27 +10,44 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.params import QuickEstimator, check_params
 from miltool.core.scores import break_ties, normalised, scores_to_proba, tie_order, winners
 from miltool.core.sorting import SortedColumns, sort_columns
-from miltool.learners.checking import checked_rows, training_rows
+from miltool.learners.validation import validate_fit_args, validate_rows
 
 TAU = 1e-6  # WEKA takes numbers this close as equal
 
 
 class BinaryLearner(ClassifierMixin, QuickEstimator):
-    """A two-class learner; more classes are taken one against the rest.
+    """The base of a two-class learner, which takes more classes one against the rest.
 
-    A subclass writes `_fit` and `_scores`. They get the labels 0 and 1, and weights above 0 at the
-    caller's scale.
+    A subclass implements `_fit` and `binary_scores`, which get validated float64 rows. With more
+    than two classes, `per_class_` holds a fitted copy for each class, and `tie_order_` lists the
+    classes in the order in which they win ties.
     """
 
     classes_: NDArray[Any]
     tie_order_: Ints | None = None
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from X of shape (n_rows, n_features), and labels and weights of shape (n_rows,)."""
-        rows, codes, weights = training_rows(self, X, y, sample_weight)
+        """Fit the classifier.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the rows, by default all 1. Rows of weight 0 are left out.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        rows, codes, weights = validate_fit_args(self, X, y, sample_weight)
         self.per_class_: list[BinaryLearner] = []
-        self.tie_order_ = _tie_order(rows, codes, weights) if len(self.classes_) > 2 else None
+        self.tie_order_ = None
         if len(self.classes_) > 2:
+            self.tie_order_ = _tie_order_by_weight(rows, codes, weights)
             self.per_class_ = [clone(self) for _ in self.classes_]
             for code, model in enumerate(self.per_class_):
                 model._fit(rows, (codes == code).astype(np.intp), weights)
@@ -39,52 +56,103 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Shape (n_rows,). A tie goes to the first of two classes, or else to the commoner."""
+        """Predict the class of each row.
+
+        A tie goes to the first of two classes or, among more, to the one that is commoner in
+        training.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted labels.
+        """
         codes = winners(self.decision_function(X))
         return self.classes_[codes]
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """Shape (n_rows,), above 0 for `classes_[1]`; with more classes, (n_rows, n_classes)."""
-        return break_ties(self._all_scores(X), self.tie_order_)
+        """Compute the score of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        y_score : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, a score above 0 stands for `classes_[1]`. With more, each class has a
+            column.
+        """
+        return break_ties(self._checked_scores(X), self.tie_order_)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """Shape (n_rows, n_classes)."""
-        scores = self._all_scores(X)
+        """Estimate the class probabilities of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        y_proba : ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
+        scores = self._checked_scores(X)
         if len(self.classes_) == 1:
             return np.ones((len(scores), 1))
-        return break_ties(self._to_proba(scores), self.tie_order_)
+        return break_ties(self.proba_from_scores(scores), self.tie_order_)
 
-    def _all_scores(self, X: ArrayLike) -> Floats:
-        rows = checked_rows(self, X)
+    def _checked_scores(self, X: ArrayLike) -> Floats:
+        """Validate X and return its scores, for any number of classes and with ties unbroken."""
+        rows = validate_rows(self, X)
         if self.per_class_:
-            return np.column_stack([model._scores(rows) for model in self.per_class_])
-        return self._scores(rows) if len(self.classes_) == 2 else np.full(len(rows), -1.0)
+            return np.column_stack([model.binary_scores(rows) for model in self.per_class_])
+        return self.binary_scores(rows) if len(self.classes_) == 2 else np.full(len(rows), -1.0)
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
+        """Learn from the labels 0 and 1, with weights above 0 at the caller's scale."""
         raise NotImplementedError
 
-    def _scores(self, X: Floats) -> Floats:
+    def binary_scores(self, X: Floats) -> Floats:
+        """Return a two-class model's scores, above 0 for class 1, without validating X."""
         raise NotImplementedError
 
-    def _to_proba(self, scores: Floats) -> Floats:
+    def proba_from_scores(self, scores: Floats) -> Floats:
+        """Convert this model's scores to class probabilities; by default they are log odds."""
         return scores_to_proba(scores)
 
 
 class SortingLearner(BinaryLearner):
-    """A learner that works on sorted columns, which its caller may reuse from fit to fit."""
+    """The base of a tree that is grown on presorted columns.
+
+    A caller that fits many trees on the same rows, as boosting does, sorts them only once and calls
+    `fit_sorted`. A subclass implements `_grow`.
+    """
 
     def fit_sorted(
         self, X: Floats, columns: SortedColumns, y: Ints, weights: Floats, counts: Ints
     ) -> Self:
-        """Learn 0/1 labels. Row i stands for `counts[i]` rows that weigh `weights[i]` in all."""
+        """Fit on the labels 0 and 1, without validation. `columns` is `sort_columns(X)`.
+
+        Row i stands for `counts[i]` rows that weigh `weights[i]` in all.
+        """
         check_params(self)
         self.__dict__.pop("feature_names_in_", None)
         self.classes_, self.per_class_, self.n_features_in_ = np.arange(2), [], X.shape[1]
-        self._grow(X, columns, _by_class(y, weights), counts)
+        self._grow(X, columns, _weights_by_class(y, weights), counts)
         return self
 
     def fit_drawn(self, X: Floats, y: Ints, weights: Floats, draws: Ints) -> Self:
-        """Learn 0/1 labels from `X[draws]`, with a weight for each draw, sorting no repeats."""
+        """Fit on the resample `X[draws]`, with the labels 0 and 1 and a weight for each draw.
+
+        A row that is drawn several times is sorted only once.
+        """
         distinct, positions = np.unique(draws, return_inverse=True)
         columns = sort_columns(X[distinct])
         columns = columns._replace(ranks=columns.ranks[positions])
@@ -92,28 +160,36 @@ class SortingLearner(BinaryLearner):
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         counts = np.ones(len(X), dtype=np.intp)
-        self._grow(X, sort_columns(X), _by_class(y, weights), counts)
+        self._grow(X, sort_columns(X), _weights_by_class(y, weights), counts)
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
-        """`weights` has shape (n_rows, 2): each row's weight stands in its class's column."""
+        """Grow the tree. Row i stands for `counts[i]` rows, which may be 0.
+
+        `weights` has shape (n_rows, 2), with each row's weight in its class's column.
+        """
         raise NotImplementedError
 
 
 class FrequencyLearner(SortingLearner):
-    """A learner whose score is P(1) − P(0), from the class frequencies of a leaf."""
+    """The base of a tree whose score is P(1) − P(0), from the class frequencies of a leaf."""
 
-    def _to_proba(self, scores: Floats) -> Floats:
+    def proba_from_scores(self, scores: Floats) -> Floats:
         if scores.ndim == 1:
             return np.column_stack([1 - scores, 1 + scores]) / 2
         return normalised(1 + scores)
 
 
-def _tie_order(X: Floats, codes: Ints, weights: Floats) -> Ints:
-    """The heaviest class first, then by its values: neither names nor the rows' order decide."""
+def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:
+    """Return the class codes in the order in which they win ties.
+
+    The class of most weight comes first, and equal weights are ordered by the sum of their feature
+    values, so that neither the classes' names nor the order of the rows decides.
+    """
     order = tie_order(codes)
     totals, sums = np.bincount(codes, weights), np.bincount(codes, weights * X.sum(axis=1))
     return order[np.lexsort([sums[order], -totals[order]])]
 
 
-def _by_class(y: Ints, weights: Floats) -> Floats:
+def _weights_by_class(y: Ints, weights: Floats) -> Floats:
+    """Return shape (n_rows, 2), with each row's weight in its class's column and 0 in the other."""
     return np.column_stack([weights * (y == 0), weights * (y == 1)])

@@ -15,34 +15,53 @@ from miltool.core.labels import checked_weights
 from miltool.core.params import NonNegative, QuickEstimator, check_params, with_constructor
 from miltool.core.survival import Records, RiskSets
 from miltool.core.tasks import SURVIVAL
-from miltool.learners.checking import checked_rows
+from miltool.learners.validation import validate_rows
 from miltool.numeric.scaling import Standardiser
 
 _PENALTIES = np.logspace(3, -3, 13)  # times the total variance of the rows
-_FOLDS = 5
+_N_FOLDS = 5
 _PATIENCE = 2  # weaker penalties that are tried after the best so far
 
 
 @with_constructor
 class Cox(SurvivalAnalysisMixin, QuickEstimator):
-    """Cox's proportional hazards with a ridge penalty, and Efron's handling of tied times.
+    """Cox's proportional hazards model with a ridge penalty, and Efron's handling of tied times.
 
-    Cox, "Regression models and life-tables", JRSS B 1972. X has shape (n_samples, n_features), and
-    y is as for `BagSurvival`.
+    It predicts from single rows, and is the default learner of the survival methods that embed
+    bags.
 
     Parameters
     ----------
-    alpha : float, optional
-        The log partial likelihood is lowered by alpha / 2 times the sum of squared coefficients.
-        By default five folds choose it, as in Verweij and van Houwelingen (1993).
-    standardise : bool
+    alpha : float, default=None
+        The log partial likelihood is lowered by alpha / 2 times the sum of squared coefficients. By
+        default five folds choose it, as in Verweij and van Houwelingen (1993).
+    standardise : bool, default=True
         Whether that sum is of the coefficients of standardised features.
 
     Attributes
     ----------
-    coef_ : array of shape (n_features,)
+    coef_ : ndarray of shape (n_features,)
         The log hazard ratio for one unit of each feature.
     alpha_ : float
+        The penalty that was used.
+    centre_ : ndarray of shape (n_features,)
+        The weighted mean of the training rows, whose predicted risk is 0.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Cox, "Regression models and life-tables", JRSS B 1972.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> X = [[1], [2], [3], [4], [5], [6]]
+    >>> events_and_times = [(True, 9), (False, 8), (True, 6), (True, 4), (True, 5), (True, 1)]
+    >>> y = np.array(events_and_times, dtype=[("event", bool), ("time", float)])
+    >>> miltool.Cox(alpha=1.0).fit(X, y).predict([[1], [6]]) > 0
+    array([False,  True])
     """
 
     alpha: NonNegative | None = None
@@ -51,13 +70,31 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Learn from n_samples rows. The folds that choose `alpha` keep `groups` whole."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            Each row's event indicator and time, as for `BagSurvival`.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the rows, by default all 1.
+        groups : array-like of shape (n_samples,), default=None
+            The folds that choose `alpha` keep the rows of a group together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
         check_params(self)
-        X, (_, known) = validate_data(self, X, dtype=np.float64), SURVIVAL.checked(np.asarray(y))
-        check_consistent_length(X, known, groups)
+        X = validate_data(self, X, dtype=np.float64)
+        _, y = SURVIVAL.checked(np.asarray(y))
+        check_consistent_length(X, y, groups)
         weights = checked_weights(sample_weight, len(X))
         groups = None if groups is None else np.asarray(groups)[weights > 0]
-        X, known, weights = X[weights > 0], known[weights > 0], weights[weights > 0]
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         scaler, scales = Standardiser(X), np.zeros(X.shape[1])
         scales[scaler.columns] = 1 / scaler.deviations if self.standardise else 1
         self.centre_ = np.average(X, axis=0, weights=weights)
@@ -65,35 +102,54 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         axes = _principal_axes(rows)
         rows, self.alpha_ = rows @ axes, self.alpha
         if self.alpha_ is None:
-            self.alpha_ = _best_penalty(rows, known, weights, dealt_folds(groups, known, _FOLDS))
-        (slopes,) = _path(rows, RiskSets(known, weights), np.array([self.alpha_]), precision=1e-14)
-        self.coef_ = scales * (axes @ slopes)
+            self.alpha_ = _best_penalty(rows, y, weights, dealt_folds(groups, y, _N_FOLDS))
+        (coefs,) = _ridge_path(rows, RiskSets(y, weights), np.array([self.alpha_]), tol=1e-14)
+        self.coef_ = scales * (axes @ coefs)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Each row's log hazard ratio to the mean training row, shape (n_samples,)."""
-        # Not by BLAS, whose rounding depends on a row's place: equal rows must tie.
-        return ((checked_rows(self, X) - self.centre_) * self.coef_).sum(axis=1)
+        """Predict the risk of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        risk : ndarray of shape (n_samples,)
+            The log hazard ratio to the mean training row. A higher risk means an earlier event.
+        """
+        # No matrix product, whose rounding depends on a row's position: equal rows must tie.
+        return ((validate_rows(self, X) - self.centre_) * self.coef_).sum(axis=1)
 
 
 def _principal_axes(rows: Floats) -> Floats:
-    """Along these the problem is nearly diagonal, and no wider than there are rows."""
-    _, lengths, axes = np.linalg.svd(rows, full_matrices=False)
-    return axes[lengths >= 1e-8 * lengths[0]].T
+    """Return the rows' principal axes, of shape (n_features, n_axes).
+
+    Along these the problem is nearly diagonal, and there are no more of them than rows.
+    """
+    _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
+    return axes[singular_values >= 1e-8 * singular_values[0]].T
 
 
 def _best_penalty(rows: Floats, y: Records, weights: Floats, folds: Ints) -> float:
-    """A fold's loss is that of all the rows less that of the others, so its risk sets are whole."""
-    penalties, whole = _PENALTIES * (rows.var(axis=0).sum() or 1), RiskSets(y, weights)
+    """Return the penalty with the least cross-validated loss, trying the strongest first.
 
-    def held_out_losses(seen: Any) -> Iterator[float]:
-        theirs = RiskSets(y[seen], weights[seen])
-        for slopes in _path(rows[seen], theirs, penalties, precision=1e-7):
-            risks = rows @ slopes
-            yield whole.loss(risks)[0] - theirs.loss(risks[seen])[0]
+    `folds` holds each row's fold. A fold's loss is that of all the rows less that of its training
+    rows, so that it is computed on whole risk sets (Verweij and van Houwelingen 1993).
+    """
+    penalties, all_sets = _PENALTIES * (rows.var(axis=0).sum() or 1), RiskSets(y, weights)
+
+    def validation_losses(is_train: Any) -> Iterator[float]:
+        train_sets = RiskSets(y[is_train], weights[is_train])
+        for coefs in _ridge_path(rows[is_train], train_sets, penalties, tol=1e-7):
+            risks = rows @ coefs
+            yield all_sets.loss(risks)[0] - train_sets.loss(risks[is_train])[0]
 
     totals: list[float] = []
-    by_fold = (held_out_losses(seen) for seen in folds != np.unique(folds)[:, None] if seen.any())
+    train_masks = folds != np.unique(folds)[:, None]
+    by_fold = [validation_losses(is_train) for is_train in train_masks if is_train.any()]
     for losses in zip(*by_fold, strict=True):
         totals.append(sum(losses))
         if len(totals) - np.argmin(totals) > _PATIENCE:
@@ -101,19 +157,24 @@ def _best_penalty(rows: Floats, y: Records, weights: Floats, folds: Ints) -> flo
     return float(penalties[np.argmin(totals or [0])])
 
 
-def _path(rows: Floats, sets: RiskSets, penalties: Floats, precision: float) -> Iterator[Floats]:
-    """The slopes at each penalty, each started from those before."""
-    weights, slopes = sets.weights, np.zeros(rows.shape[1])
+def _ridge_path(rows: Floats, sets: RiskSets, penalties: Floats, tol: float) -> Iterator[Floats]:
+    """Yield the coefficients at each penalty, each fit starting from the one before.
+
+    `sets` holds the rows' risk sets. The solver works on the coefficients divided by `scales`,
+    which makes their curvatures about equal.
+    """
+    weights, coefs = sets.weights, np.zeros(rows.shape[1])
     curvatures = (weights @ sets.is_event) * rows.var(axis=0)
 
-    def cost(steps: Floats, units: Floats, penalty: float) -> tuple[float, Floats]:
-        tried = steps * units
-        loss, pulls = sets.loss(rows @ tried)
-        slope = (weights * pulls) @ rows + penalty * tried
-        return loss + penalty * float(tried @ tried) / 2, slope * units
+    def objective(scaled_coefs: Floats, scales: Floats, penalty: float) -> tuple[float, Floats]:
+        trial = scaled_coefs * scales
+        loss, risk_gradient = sets.loss(rows @ trial)
+        gradient = (weights * risk_gradient) @ rows + penalty * trial
+        return loss + penalty * float(trial @ trial) / 2, gradient * scales
 
     for penalty in penalties:
-        units = 1 / np.sqrt(np.maximum(curvatures + penalty, 1e-300))
-        settings = {"jac": True, "method": "L-BFGS-B", "options": {"ftol": precision, "gtol": 1e-8}}
-        slopes = units * minimize(cost, slopes / units, (units, penalty), **settings).x
-        yield slopes
+        scales = 1 / np.sqrt(np.maximum(curvatures + penalty, 1e-300))
+        options = {"ftol": tol, "gtol": 1e-8}
+        start, args = coefs / scales, (scales, penalty)
+        coefs = scales * minimize(objective, start, args, "L-BFGS-B", jac=True, options=options).x
+        yield coefs

@@ -1,6 +1,12 @@
-"""Extremely randomised regression trees (Geurts, Ernst and Wehenkel 2006).
+"""Quick forests of extremely randomised regression trees (Geurts, Ernst and Wehenkel 2006).
 
-`auto` grows hundreds of small trees, on which scikit-learn's set-up costs more than the growing.
+The method `auto` grows hundreds of small trees, on which scikit-learn's set-up costs more than the
+growing. A forest is fitted as it is constructed. Each split is the best of `n_tried` random ones
+(scikit-learn's `max_features`) that leave `min_leaf` rows on both sides.
+
+A tree is a float32 array of shape (n_nodes, 3), whose row holds a node's feature, the index of its
+left child and its threshold. The right child follows the left one. A leaf has the feature −1, and
+its value in place of the threshold.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,106 +19,127 @@ from scipy.sparse import csr_array
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, read_only
 
-_TREES = 24
-_TREES_FOR_CLASSES = 72
+_N_TREES = 24
+_N_MULTICLASS_TREES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
 _MANY_ROWS = 1000
 _LEAF = -1
-_IN_STEP = 16
+_BATCH_ROWS = 16
 
 
 def extra_trees(
-    rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
+    rows: Floats, y: Floats, weights: Floats, seed: int, n_tried: int, min_leaf: int = 1
 ) -> "CentredTrees | ClassTrees":
-    """y is a number for each row, or has a column of 0 and 1 for each class."""
-    return (CentredTrees if y.ndim == 1 else ClassTrees)(rows, y, weights, seed, tried, least)
+    """Return a forest fitted to y: a number for each row, or a one-hot matrix of classes."""
+    forest_class = CentredTrees if y.ndim == 1 else ClassTrees
+    return forest_class(rows, y, weights, seed, n_tried, min_leaf)
 
 
 def extra_trees_scores(X: Floats, y: Ints, weights: Floats, X_test: Floats, seed: int) -> Floats:
-    """Score `X_test` about as scikit-learn's 100 extra trees would, on the scale of `scores_of`."""
-    tried, n_classes = isqrt(X.shape[1]), y.max() + 1
+    """Fit forests to the class codes y, and return their scores for `X_test`.
+
+    They are about those of scikit-learn's 100 extra trees: P(1) − P(0) for two classes, and else
+    the probabilities, of shape (n_test_rows, n_classes).
+    """
+    n_tried, n_classes = isqrt(X.shape[1]), y.max() + 1
     if n_classes > 2:
-        forest = ClassTrees(X, np.eye(n_classes)[y], weights, seed, tried)
+        forest = ClassTrees(X, np.eye(n_classes)[y], weights, seed, n_tried)
         return forest.predict(X_test) + forest.means
     n_forests = 3 if len(X) < _MANY_ROWS else 1
+    seeds = range(seed, seed + n_forests)
     forests = (
-        CentredTrees(X, y.astype(float), weights, seed + at, tried) for at in range(n_forests)
+        CentredTrees(X, y.astype(float), weights, forest_seed, n_tried) for forest_seed in seeds
     )
     centred = np.mean([forest.predict(X_test) for forest in forests], axis=0)
     return 2 * (centred + np.average(y, weights=weights)) - 1
 
 
 class CentredTrees:
-    """Predicts y less its mean. On labels 0 and 1, squared error is the Gini criterion.
+    """A regression forest that predicts y less its training mean.
 
-    Each split is the best of `tried` random ones that leave `least` rows on both sides. A row of
-    `nodes` has a feature, the first of two children and a threshold, or for a leaf its value.
+    On the labels 0 and 1, its squared error is the Gini criterion. `nodes` holds all the trees, one
+    after another, and `ends` the row at which each ends.
     """
 
     def __init__(
-        self, rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
+        self, rows: Floats, y: Floats, weights: Floats, seed: int, n_tried: int, min_leaf: int = 1
     ) -> None:
-        targets = [y - np.average(y, weights=weights)] * _TREES
-        trees = [tree for tree, *_ in _grown(rows, targets, weights, seed, tried, least)]
+        targets = [y - np.average(y, weights=weights)] * _N_TREES
+        trees = [tree for tree, *_ in _grow_trees(rows, targets, weights, seed, n_tried, min_leaf)]
         self.nodes, self.ends = np.vstack(trees), np.cumsum([len(tree) for tree in trees])
 
     def predict(self, rows: Floats) -> Floats:
-        sums, singles = np.zeros(len(rows)), np.array(rows, np.float32, order="C")
+        """Return the mean of the trees' predictions, of shape (n_rows,)."""
+        sums, rows32 = np.zeros(len(rows)), np.array(rows, np.float32, order="C")
         for tree in np.split(self.nodes, self.ends[:-1]):
-            sums += _leaf_values(tree, singles)
+            sums += _leaf_values(tree, rows32)
         return sums / len(self.ends)
 
 
 class ClassTrees:
-    """Predicts each class's share less its mean, at the cost of one forest however many there are.
+    """A multiclass forest that predicts each class's probability less its training frequency.
 
-    A tree is grown on a random number for each class (Joly, Geurts and Wehenkel 2014). The value
-    of a leaf is its row in the tree's `shares`.
+    It costs as much as one regression forest, however many classes there are: each tree is grown on
+    a random number for each class (Joly, Geurts and Wehenkel 2014). `shares[t]` is the sparse
+    (n_leaves, n_classes) matrix of the class frequencies in the leaves of `trees[t]`, and a leaf's
+    value is its row there. `means` holds the classes' overall frequencies.
     """
 
     def __init__(
-        self, rows: Floats, y: Floats, weights: Floats, seed: int, tried: int, least: int = 1
+        self,
+        rows: Floats,
+        y_onehot: Floats,
+        weights: Floats,
+        seed: int,
+        n_tried: int,
+        min_leaf: int = 1,
     ) -> None:
-        self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
-        # By their first rows, so that the classes' names do not matter.
-        ranks = y.argmax(axis=0).argsort().argsort()[codes]
-        numbers = np.random.default_rng(seed).standard_normal((_TREES_FOR_CLASSES, y.shape[1]))
-        targets = [one[ranks] for one in numbers]
+        self.means, codes = np.average(y_onehot, axis=0, weights=weights), y_onehot.argmax(axis=1)
+        # Classes are ranked by their first rows, so that their names do not matter.
+        ranks, n_classes = y_onehot.argmax(axis=0).argsort().argsort()[codes], len(self.means)
+        class_values = np.random.default_rng(seed).standard_normal((_N_MULTICLASS_TREES, n_classes))
+        targets = [values[ranks] for values in class_values]
         self.trees, self.shares = [], []
-        for tree, order, starts in _grown(rows, targets, weights, seed, tried, least):
+        for tree, order, starts in _grow_trees(rows, targets, weights, seed, n_tried, min_leaf):
             is_leaf = tree[:, 0] == _LEAF
-            firsts, tree[is_leaf, 2] = np.unique(starts[is_leaf], return_inverse=True)
-            offsets, mass = np.append(firsts, len(order)), weights[order]
-            mass /= np.add.reduceat(mass, firsts).repeat(np.diff(offsets))
-            shares = csr_array((mass, codes[order], offsets), (len(firsts), y.shape[1]))
+            leaf_starts, tree[is_leaf, 2] = np.unique(starts[is_leaf], return_inverse=True)
+            offsets, row_shares = np.append(leaf_starts, len(order)), weights[order]
+            row_shares /= np.add.reduceat(row_shares, leaf_starts).repeat(np.diff(offsets))
+            shares = csr_array((row_shares, codes[order], offsets), (len(leaf_starts), n_classes))
             shares.sum_duplicates()
             self.trees.append(tree)
             self.shares.append(shares)
 
     def predict(self, rows: Floats) -> Floats:
+        """Return the centred class probabilities, of shape (n_rows, n_classes)."""
         sums = np.zeros((len(rows), len(self.means)))
-        singles = np.array(rows, np.float32, order="C")
+        rows32 = np.array(rows, np.float32, order="C")
         for tree, shares in zip(self.trees, self.shares, strict=True):
-            sums += shares[_leaf_values(tree, singles).astype(np.intp)].toarray()
+            sums += shares[_leaf_values(tree, rows32).astype(np.intp)].toarray()
         return sums / len(self.trees) - self.means
 
 
 def _leaf_values(tree: Floats, rows: NDArray[np.float32]) -> Floats:
+    """Return the value of the leaf that each row reaches in one tree."""
     nodes, leaves = read_only(tree.reshape(max(1, len(tree)), 3)), np.zeros(len(rows), np.uint32)
-    _descend(nodes, rows, leaves)
+    _find_leaves(nodes, rows, leaves)
     return nodes[leaves, 2]
 
 
-def _grown(
-    rows: Floats, targets: Sequence[Floats], weights: Floats, seed: int, tried: int, least: int
+def _grow_trees(
+    rows: Floats, targets: Sequence[Floats], weights: Floats, seed: int, n_tried: int, min_leaf: int
 ) -> Iterator[tuple[Floats, Ints, Ints]]:
-    """For each target a tree's nodes, an order of the rows, and where each node's start in it."""
-    (count, width), columns = rows.shape, np.array(rows.T, np.float32, order="C")
-    order, features, spans = np.arange(count), np.arange(width), np.empty((2 * count, 3), int)
-    nodes, weights = np.empty((2 * count, 3), np.float32), np.array(weights)
+    """Grow a tree for each target vector.
+
+    Yield its nodes, an order of the rows in which each node's rows are adjacent, and where each
+    node's rows start in that order. The last two are overwritten by the next tree.
+    """
+    columns, weights = np.array(rows.T, np.float32, order="C"), np.array(weights)
+    order, features = np.arange(len(rows)), np.arange(len(columns))
+    spans, nodes = np.empty((2 * len(rows), 3), int), np.empty((2 * len(rows), 3), np.float32)
     seeds = np.random.default_rng(seed).integers(2**32, size=len(targets))
-    for y, tree_seed in zip(targets, seeds, strict=True):
-        size = _grow(columns, y, weights, tried, least, tree_seed, order, features, spans, nodes)
+    for y, state in zip(targets, seeds, strict=True):
+        size = _grow(columns, y, weights, n_tried, min_leaf, state, order, features, spans, nodes)
         yield nodes[:size].copy(), order, spans[:size, 1]
 
 
@@ -121,93 +148,106 @@ def _grow(
     columns: Floats,
     y: Floats,
     weights: Floats,
-    tried: int,
-    least: int,
+    n_tried: int,
+    min_leaf: int,
     seed: int,
     order: Ints,
     features: Ints,
     spans: Ints,
     nodes: Floats,
 ) -> int:
-    """Returns the number of nodes. `spans` gets each node's depth and its stretch of `order`."""
+    """Grow one tree into `nodes`, breadth first, and return the number of nodes.
+
+    `columns` has shape (n_features, n_rows). `order` and `features` are permutations of the rows
+    and the features, which are rearranged in place. A row of `spans` gets a node's depth, and the
+    start and the stop of its rows in `order`.
+    """
     np.random.seed(seed)  # noqa: NPY002 (numba's generator, not numpy's)
     spans[0, 0], spans[0, 1], spans[0, 2] = 0, 0, len(y)
-    node, size = 0, 1
-    while node < size:
+    node, n_nodes = 0, 1
+    while node < n_nodes:
         depth, start, stop = spans[node, 0], spans[node, 1], spans[node, 2]
-        members = order[start:stop]
-        mass, total, is_pure = 0.0, 0.0, True
-        for row in members:
-            mass, total = mass + weights[row], total + weights[row] * y[row]
-            is_pure &= y[row] == y[members[0]]
-        feature, value = _LEAF, total / mass
-        if not is_pure and len(members) >= 2 * least and depth < _MAX_DEPTH:
-            feature, value = _split(
-                columns, y, weights, tried, least, members, features, mass, value
+        rows = order[start:stop]
+        weight_sum, y_sum, is_pure = 0.0, 0.0, True
+        for row in rows:
+            weight_sum, y_sum = weight_sum + weights[row], y_sum + weights[row] * y[row]
+            is_pure &= y[row] == y[rows[0]]
+        feature, value = _LEAF, y_sum / weight_sum
+        if not is_pure and len(rows) >= 2 * min_leaf and depth < _MAX_DEPTH:
+            feature, value = _choose_split(
+                columns, y, weights, n_tried, min_leaf, rows, features, weight_sum, value
             )
-        nodes[node, 0], nodes[node, 1], nodes[node, 2] = feature, size, value
+        nodes[node, 0], nodes[node, 1], nodes[node, 2] = feature, n_nodes, value
         if feature != _LEAF:
             middle = start
-            for place in range(start, stop):
-                if columns[feature, order[place]] <= nodes[node, 2]:
-                    order[place], order[middle] = order[middle], order[place]
+            for i in range(start, stop):
+                if columns[feature, order[i]] <= nodes[node, 2]:
+                    order[i], order[middle] = order[middle], order[i]
                     middle += 1
-            spans[size, 0], spans[size, 1], spans[size, 2] = depth + 1, start, middle
-            spans[size + 1, 0], spans[size + 1, 1], spans[size + 1, 2] = depth + 1, middle, stop
-            size += 2
+            left, right = spans[n_nodes], spans[n_nodes + 1]
+            left[0], left[1], left[2] = depth + 1, start, middle
+            right[0], right[1], right[2] = depth + 1, middle, stop
+            n_nodes += 2
         node += 1
-    return size
+    return n_nodes
 
 
 @kernel
-def _split(
+def _choose_split(
     columns: Floats,
     y: Floats,
     weights: Floats,
-    tried: int,
-    least: int,
-    members: Ints,
+    n_tried: int,
+    min_leaf: int,
+    rows: Ints,
     features: Ints,
-    mass: float,
+    weight_sum: float,
     mean: float,
 ) -> tuple[int, float]:
-    """A feature and threshold, or a leaf and the mean. It tries more if the first are no use."""
+    """Return the best random split of a node's rows as (feature, threshold), or (_LEAF, mean).
+
+    It tries more than `n_tried` features if none of those gives a valid split.
+    """
     best, best_gain, best_threshold = _LEAF, -1.0, mean
     for draw in range(len(features)):
-        if draw >= tried and best != _LEAF:
+        if draw >= n_tried and best != _LEAF:
             break
         other = draw + int(np.random.random() * (len(features) - draw))  # noqa: NPY002
         features[draw], features[other] = features[other], features[draw]
         column = columns[features[draw]]
-        low = high = column[members[0]]
-        for row in members:
+        low = high = column[rows[0]]
+        for row in rows:
             low, high = min(low, column[row]), max(high, column[row])
         if low == high:
             continue
         threshold = np.float32(low + np.random.random() * (high - low))  # noqa: NPY002
-        count, left_mass, excess = 0, 0.0, 0.0
-        for row in members:
+        n_left, left_weight, left_residual = 0, 0.0, 0.0
+        for row in rows:
             is_left = column[row] <= threshold
-            count += is_left
-            left_mass += is_left * weights[row]
-            excess += is_left * weights[row] * (y[row] - mean)
-        gain = excess**2 / (left_mass * (mass - left_mass))
-        if least <= count <= len(members) - least and gain > best_gain:
+            n_left += is_left
+            left_weight += is_left * weights[row]
+            left_residual += is_left * weights[row] * (y[row] - mean)
+        gain = left_residual**2 / (left_weight * (weight_sum - left_weight))
+        if min_leaf <= n_left <= len(rows) - min_leaf and gain > best_gain:
             best, best_gain, best_threshold = features[draw], gain, float(threshold)
     return best, best_threshold
 
 
 @kernel
-def _descend(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> None:
-    """It stops at any index out of range, so a damaged model file cannot lead it astray."""
-    for first in range(0, len(rows), _IN_STEP):  # so that they need not wait on one another
-        some, places, is_moving = rows[first : first + _IN_STEP], leaves[first:], True
+def _find_leaves(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> None:
+    """Write to `leaves`, which starts at 0, the node at which each row ends.
+
+    A row stops at any index that is out of range, so that a damaged model file cannot make the loop
+    read outside its arrays.
+    """
+    for first in range(0, len(rows), _BATCH_ROWS):  # a batch's memory reads overlap
+        batch, current, is_moving = rows[first : first + _BATCH_ROWS], leaves[first:], True
         while is_moving:
             is_moving = False
-            for row in range(len(some)):
-                node = places[row]
+            for row in range(len(batch)):
+                node = current[row]
                 feature, child = np.uint32(np.int64(nodes[node, 0])), np.int64(nodes[node, 1])
-                goes_on = (feature < some.shape[1]) & (node < child) & (child < len(nodes) - 1)
-                is_right = some[row, np.uint32(feature * goes_on)] > nodes[node, 2]
-                places[row] = node + goes_on * (child + is_right - node)
-                is_moving |= goes_on
+                can_descend = (feature < batch.shape[1]) & (node < child) & (child < len(nodes) - 1)
+                is_right = batch[row, np.uint32(feature * can_descend)] > nodes[node, 2]
+                current[row] = node + can_descend * (child + is_right - node)
+                is_moving |= can_descend

@@ -1,4 +1,8 @@
-"""One way to fit and ask any single-instance learner, ours or scikit-learn's."""
+"""One way to fit any learner of single rows, ours or scikit-learn's, and to get its predictions.
+
+The multiple-instance methods call these functions rather than the learner, so that they need not
+know whether it takes weights or groups, or which methods for prediction it has.
+"""
 
 from contextlib import nullcontext, suppress
 from functools import partial
@@ -17,13 +21,16 @@ from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
 from miltool.core.tasks import Task
-from miltool.learners.guards import guarded
-from miltool.learners.splitting import keep_groups_whole
+from miltool.learners.grouped_cv import keep_groups_whole
+from miltool.learners.guards import fit_with_workarounds
 
 
 @runtime_checkable
 class Learner(Protocol, metaclass=FitsAndPredicts):
-    """Any estimator of single rows. As an annotation, it has YAML fill in a learner."""
+    """The type of any estimator of single rows.
+
+    A parameter with this annotation is filled with a learner when a method is built from YAML.
+    """
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
 
@@ -33,29 +40,35 @@ class Learner(Protocol, metaclass=FitsAndPredicts):
 def fit_learner(
     task: Task, learner: Any, X: Floats, y: NDArray[Any], weights: Floats, groups: Any = None
 ) -> Any:
-    """A fitted copy, which the methods of a fold share if their learners and rows are equal.
+    """Return a fitted copy of the learner, with the workarounds that its class needs.
 
-    A learner that makes inner folds gets `groups`, to keep the rows of each together.
+    Within one fold of a run, methods whose learners and training data are equal get the same fitted
+    model. A learner that makes inner folds gets `groups`, to keep the rows of each group together.
     """
     fit = partial(fit_copy, task, weights=weights, groups=groups)
-    return shared_fit(learner, X, y, weights, lambda: guarded(learner, X, y, fit))
+    return shared_fit(learner, X, y, weights, lambda: fit_with_workarounds(learner, X, y, fit))
 
 
 def fit_copy(
     task: Task, estimator: Any, X: Any, y: NDArray[Any], weights: Floats, groups: Any = None
 ) -> Any:
-    model, extras = clone(estimator, safe=False), {}
+    """Clone the estimator and fit it, passing the weights and the groups if it can take them.
+
+    Unequal weights that it cannot take cause a warning. A classifier always gets `classes_`.
+    """
+    model, fit_params = clone(estimator, safe=False), {}
     if groups is not None and has_fit_parameter(model, "groups"):
-        extras["groups"] = groups
+        fit_params["groups"] = groups
     elif groups is not None:
         keep_groups_whole(model, X, y, groups)
-    if not (weights == 1).all() and (key := _weight_key(model)):
-        extras[key] = _own(model, weights)
+    weight_name = None if (weights == 1).all() else _weight_parameter(model)
+    if weight_name:
+        fit_params[weight_name] = _defensive_copy(model, weights)
     elif np.ptp(weights) > 0:
         warn(f"{type(model).__name__} takes no weights, so they are ignored.")
-    # Under scikit-learn's routing, each inner step would have had to ask for the extras.
-    with config_context(enable_metadata_routing=False) if extras else nullcontext():
-        model.fit(_own(model, X), _own(model, y), **extras)
+    # Under scikit-learn's routing, each inner step would have had to request these parameters.
+    with config_context(enable_metadata_routing=False) if fit_params else nullcontext():
+        model.fit(_defensive_copy(model, X), _defensive_copy(model, y), **fit_params)
     if task.has_classes and not hasattr(model, "classes_"):
         with suppress(AttributeError):  # a pipeline asks its last step
             model.classes_ = np.unique(y)
@@ -63,14 +76,17 @@ def fit_copy(
 
 
 def with_cost(learner: Any, C: float) -> Any:
-    """A logistic regression with this C, which from scikit-learn 1.10 is given as 1/alpha."""
-    return learner.set_params(**{"alpha": 1 / C} if hasattr(learner, "alpha") else {"C": C})
+    """Set a logistic regression's C, which from scikit-learn 1.10 is given as alpha = 1/C."""
+    return learner.set_params(alpha=1 / C) if hasattr(learner, "alpha") else learner.set_params(C=C)
 
 
 def scores_of(model: Any, X: Any) -> Floats:
-    """A regressor's predictions; of a classifier, shape (n,) and above 0 for the second class or,
-    with more classes, shape (n, n_classes)."""
-    X = _own(model, X)
+    """Return a fitted model's scores, from the best method that it has for that.
+
+    A regressor's scores are its predictions. A classifier's have shape (n_rows,) and are above 0
+    for the second class or, with more classes, have shape (n_rows, n_classes).
+    """
+    X = _defensive_copy(model, X)
     if hasattr(model, "decision_function"):
         return np.asarray(model.decision_function(X))
     if hasattr(model, "predict_proba"):
@@ -80,33 +96,40 @@ def scores_of(model: Any, X: Any) -> Floats:
         return predicted
     matches = predicted.reshape(-1, 1) == model.classes_
     if not matches.any(axis=1).all():
-        stray = predicted.flat[matches.any(axis=1).argmin()]
+        bad_label = predicted.flat[matches.any(axis=1).argmin()]
         raise ConfigError(
-            f"{type(model).__name__}.predict gave {stray:g}, but it was fitted on the labels "
+            f"{type(model).__name__}.predict gave {bad_label:g}, but it was fitted on the labels "
             f"{model.classes_.tolist()}. Scores belong in decision_function."
         )
     return proba_to_scores(1.0 * matches)
 
 
 def proba_of(model: Any, X: Any) -> Floats:
-    """Shape (n, n_classes)."""
+    """Return a classifier's probabilities, of shape (n_rows, n_classes).
+
+    If it has no `predict_proba`, its scores are read as log odds.
+    """
     if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(_own(model, X)))
+        return np.asarray(model.predict_proba(_defensive_copy(model, X)))
     return scores_to_proba(scores_of(model, X))
 
 
-def _own(model: Any, values: Any) -> Any:
-    """A copy for a learner that may work in place, as with `copy=False`: others use them too."""
+def _defensive_copy(model: Any, values: Any) -> Any:
+    """Return a copy of the array if the model might overwrite it, as with `copy=False`.
+
+    Other models use the same array. miltool's own learners never write to their input.
+    """
     is_writeable = isinstance(values, np.ndarray) and values.flags.writeable
     is_ours = library_of(type(model)) == "miltool"
     return values.copy("K") if is_writeable and not is_ours else values
 
 
-def _weight_key(model: Any) -> str | None:
-    """The argument of `fit` that takes weights, also through a pipeline or a search."""
+def _weight_parameter(model: Any) -> str | None:
+    """Return the name of `fit`'s parameter for weights, also through a pipeline or a search."""
     if has_fit_parameter(model, "sample_weight"):
         return "sample_weight"
     if hasattr(model, "steps"):
-        name, last = model.steps[-1]
-        return (key := _weight_key(last)) and f"{name}__{key}"
-    return _weight_key(model.estimator) if hasattr(model, "refit") else None
+        name, last_step = model.steps[-1]
+        parameter = _weight_parameter(last_step)
+        return f"{name}__{parameter}" if parameter else None
+    return _weight_parameter(model.estimator) if hasattr(model, "refit") else None

@@ -1,4 +1,4 @@
-"""Logistic regression with almost no penalty."""
+"""Logistic regression with almost no penalty, fitted as WEKA fits it."""
 
 import math
 
@@ -11,21 +11,49 @@ from miltool.core.params import NonNegative
 from miltool.learners.base import BinaryLearner
 from miltool.numeric.quasi_newton import add_multiple, dot, minimise
 
-_OVERFLOW = -709.78
+_OVERFLOW_LOG_ODDS = -709.78  # below this, exp(−log odds) overflows
 
 
 class Logistic(BinaryLearner):
     """Ridge logistic regression on standardised features, stopping where WEKA's Logistic stops.
 
-    X has shape (n_rows, n_features). On separable data, as with fewer rows than features, that is
-    far from the optimum: use this to match WEKA, and `logistic_l2` for accuracy.
-
-    Le Cessie and van Houwelingen, "Ridge estimators in logistic regression", 1992.
+    It classifies single rows, with more than two classes one against the rest. On separable data,
+    as with fewer rows than features, it stops far from the optimum: use this to match WEKA, and
+    `logistic_l2` for accuracy.
 
     Parameters
     ----------
-    ridge : float
+    ridge : float, default=1e-08
         The penalty on the squared coefficients.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    per_class_ : list of estimators
+        With more than two classes, a fitted copy for each class against the rest, which holds the
+        attributes below. With two classes it is empty.
+    varying_ : ndarray of bool, of shape (n_features,)
+        Which features vary in training. The others are left out.
+    mean_, scale_ : ndarray of shape (n_varying,)
+        The weighted means and standard deviations of those features.
+    beta_ : ndarray of shape (1 + n_varying,)
+        The intercept and the coefficients of the standardised features. As in WEKA, they give the
+        log odds of the first class.
+
+    References
+    ----------
+    Le Cessie and van Houwelingen, "Ridge estimators in logistic regression", 1992.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> miltool.Logistic().fit(X, y).predict([[2], [12]])
+    array([0, 1])
     """
 
     def __init__(self, ridge: NonNegative = 1e-8) -> None:
@@ -45,32 +73,37 @@ class Logistic(BinaryLearner):
 
         def objective(beta: Floats) -> tuple[float, Floats]:
             gradient = np.empty_like(beta)
-            return _loss(design, signs, weights, ridge, beta, gradient), gradient
+            return _loss_and_gradient(design, signs, weights, ridge, beta, gradient), gradient
 
         start = np.zeros(design.shape[1])
         start[0] = math.log((len(y) - y.sum() + 1) / (y.sum() + 1))
         self.beta_ = minimise(objective, start)
 
-    def _scores(self, X: Floats) -> Floats:
+    def binary_scores(self, X: Floats) -> Floats:
         standardised = (X[:, self.varying_] - self.mean_) / self.scale_
         return -(self.beta_[0] + standardised @ self.beta_[1:])
 
 
 @kernel
-def _loss(
+def _loss_and_gradient(
     design: Floats, signs: Floats, weights: Floats, ridge: float, beta: Floats, gradient: Floats
 ) -> float:
-    """The penalised loss. Where that is finite, it also fills in the gradient."""
+    """Return the penalised negative log-likelihood and, where it is finite, fill in `gradient`.
+
+    `design` has shape (n_rows, 1 + n_features), with ones in the first column, whose coefficient is
+    not penalised. `signs` is 1 for class 0 and −1 for class 1. The loss is infinite where WEKA's
+    overflows, which is for very negative log odds only.
+    """
     loss = gradient[0] = 0.0
     for column in range(1, len(beta)):
         loss += ridge * beta[column] * beta[column]
         gradient[column] = 2 * ridge * beta[column]
     for row in range(len(design)):
         log_odds = dot(design[row], beta)
-        if log_odds < _OVERFLOW:  # WEKA overflows on this side only, which shapes its first steps
+        if log_odds < _OVERFLOW_LOG_ODDS:  # as in WEKA, whose first steps this shapes
             return math.inf
         margin, odds = signs[row] * log_odds, math.exp(-abs(log_odds))
         loss += weights[row] * (math.log1p(odds) - (margin if margin < 0 else 0.0))
-        error = (odds if margin > 0 else 1.0) / (1 + odds)
-        add_multiple(gradient, -weights[row] * signs[row] * error, design[row])
+        p_wrong = (odds if margin > 0 else 1.0) / (1 + odds)
+        add_multiple(gradient, -weights[row] * signs[row] * p_wrong, design[row])
     return loss

@@ -1,4 +1,4 @@
-"""A tree with one test."""
+"""The decision stump: a classification tree with one test."""
 
 import numpy as np
 
@@ -6,40 +6,66 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
-from miltool.learners.cuts import Cuts, Rules, empty_cuts, find_cuts
-from miltool.learners.tallies import Tally, midpoint, rows_where, tally_of
+from miltool.learners.histograms import Histogram, make_histogram, midpoint, rows_where
+from miltool.learners.split_search import BestCuts, CutRules, empty_cuts, find_best_cuts
 
-_TIE = 1e-12
+_TIE_TOLERANCE = 1e-12
 
 
 class Stump(FrequencyLearner):
-    """One threshold on one feature, chosen by entropy, as WEKA's DecisionStump.
+    """A classifier with one threshold on one feature, chosen by entropy, as WEKA's DecisionStump.
 
-    X has shape (n_rows, n_features). The scale of the sample weights does not matter.
+    It classifies single rows, with more than two classes one against the rest, and has no
+    parameters. The scale of the sample weights does not matter.
 
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    per_class_ : list of estimators
+        With more than two classes, a fitted copy for each class against the rest, which holds the
+        attributes below. With two classes it is empty.
+    feature_ : int
+        The index of the feature that is tested.
+    threshold_ : float
+        A row goes left if its value is at most this. It is infinite if no split gains anything.
+    side_scores_ : ndarray of shape (2,)
+        P(second class) − P(first class) on the left and on the right.
+
+    References
+    ----------
     Iba and Langley, "Induction of one-level decision trees", 1992.
-    """
 
-    def __init__(self) -> None:
-        pass
+    Examples
+    --------
+    >>> import miltool
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> stump = miltool.Stump().fit(X, y)
+    >>> stump.feature_, float(stump.threshold_)
+    (0, 6.5)
+    """
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
         weights = weights * (len(weights) / weights.sum())
-        tally = tally_of(columns, rows_where(counts > 0), weights)
+        hist = make_histogram(columns, rows_where(counts > 0), weights)
         cuts = empty_cuts(columns)
-        _find_cuts(columns.values, columns.gaps, tally, cuts)
-        column = (cuts.gains >= cuts.gains.max() - _TIE).argmax()
+        _find_best_cuts(columns.values, columns.gaps, hist, cuts)
+        column = (cuts.gains >= cuts.gains.max() - _TIE_TOLERANCE).argmax()
         cut, self.feature_ = cuts.entries[column], int(columns.features[column])
-        self.threshold_ = midpoint(columns.values, tally, cut) if cut >= 0 else np.inf
-        left = X[:, self.feature_] <= self.threshold_
-        sides = np.array([left @ weights, ~left @ weights])
-        sides[sides.sum(axis=1) == 0] = weights.sum(axis=0)
-        self.side_scores_ = (sides[:, 1] - sides[:, 0]) / sides.sum(axis=1)
+        self.threshold_ = midpoint(columns.values, hist, cut) if cut >= 0 else np.inf
+        is_left = X[:, self.feature_] <= self.threshold_
+        side_weights = np.array([is_left @ weights, ~is_left @ weights])
+        side_weights[side_weights.sum(axis=1) == 0] = weights.sum(axis=0)
+        self.side_scores_ = (side_weights[:, 1] - side_weights[:, 0]) / side_weights.sum(axis=1)
 
-    def _scores(self, X: Floats) -> Floats:
+    def binary_scores(self, X: Floats) -> Floats:
         return np.where(X[:, self.feature_] <= self.threshold_, *self.side_scores_)
 
 
 @kernel
-def _find_cuts(values: Floats, gaps: Floats, tally: Tally, cuts: Cuts) -> None:
-    find_cuts(values, gaps, tally, Rules(_TIE, 0.0, 0.0, 0.0), cuts)
+def _find_best_cuts(values: Floats, gaps: Floats, hist: Histogram, cuts: BestCuts) -> None:
+    """Search with no limit on a side's weight and no penalty, in compiled code."""
+    find_best_cuts(values, gaps, hist, CutRules(_TIE_TOLERANCE, 0.0, 0.0, 0.0), cuts)

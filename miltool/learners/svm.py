@@ -1,4 +1,4 @@
-"""The support vector machine."""
+"""The support vector machine, a classifier of single rows that behaves as WEKA's SMO."""
 
 import warnings
 from typing import Literal
@@ -18,33 +18,68 @@ from miltool.numeric.linear_svm import linear_svm
 from miltool.numeric.scaling import MinMax
 
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
-_FEW_ROWS = 200  # past them, libsvm is slow on a class too rare to be worth a margin
-_MAX_PRECOMPUTED = 3000
-_MAX_STEPS_A_ROW = 100  # the paper's folds take up to 12
+_FEW_ROWS = 200  # past so many, libsvm's linear kernel is slow on a very rare class
+_MAX_PRECOMPUTED = 3000  # rows whose whole kernel matrix is computed before solving
+_MAX_STEPS_PER_ROW = 100  # the benchmark data sets take up to 12
 
 
 class SVM(BinaryLearner):
-    """A soft-margin SVM on min-max scaled features, as WEKA's SMO.
+    """A soft-margin support vector machine on min-max scaled features, as WEKA's SMO.
 
-    X has shape (n_rows, n_features). A row's sample weight multiplies C. As in WEKA,
-    without a logistic model `predict_proba` is 0 or 1, and `decision_function` gives the margin.
-
-    Cortes and Vapnik, "Support-vector networks", 1995. The Puk kernel: Üstün, Melssen and
-    Buydens, 2006.
+    It classifies single rows, with more than two classes one against the rest. A row's sample
+    weight multiplies C. As in WEKA, without a logistic model `predict_proba` is 0 or 1, and
+    `decision_function` gives the margin.
 
     Parameters
     ----------
-    kernel : linear, puk or rbf
-        Puk takes at most 10,000 rows, and rbf 50,000. The linear one's cost is linear in them.
-    C : float
-        The price of a margin violation.
-    gamma : float
-        The RBF kernel is exp(−gamma·d²).
-    omega, sigma : float
-        The Puk kernel is (1 + 4d²(2^(1/omega) − 1)/sigma²)^(−omega).
-    logistic_model : bool
-        Fit logistic regression to the training rows' margins, as WEKA's `SMO -M`. It then gives
-        the probabilities and the predictions, and `decision_function` its log odds.
+    kernel : {"linear", "puk", "rbf"}, default="linear"
+        Puk, the Pearson VII universal kernel, takes at most 10,000 rows, and rbf 50,000. The linear
+        kernel's cost is linear in the rows.
+    C : float, default=1.0
+        The penalty on a margin violation.
+    gamma : float, default=0.01
+        The RBF kernel at the distance d is exp(−gamma·d²).
+    omega : float, default=1.0
+        The shape of the Puk kernel, which is (1 + 4d²(2^(1/omega) − 1)/sigma²)^(−omega).
+    sigma : float, default=1.0
+        The width of the Puk kernel.
+    logistic_model : bool, default=False
+        Fit logistic regression to the training rows' margins, as WEKA's `SMO -M`. It then gives the
+        probabilities and the predictions, and `decision_function` its log odds.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    per_class_ : list of estimators
+        With more than two classes, a fitted copy for each class against the rest, which holds the
+        attributes below. With two classes it is empty.
+    support_vectors_ : ndarray of shape (n_vectors, n_features)
+        The scaled support vectors or, for the linear kernel, the one normal vector.
+    dual_coef_ : ndarray of shape (n_vectors,)
+        Their coefficients.
+    intercept_ : float
+        The constant of the margin.
+    scaler_ : object
+        The min-max scaler.
+    logistic_ : Logistic
+        The model of the margins, only with `logistic_model`.
+
+    References
+    ----------
+    Cortes and Vapnik, "Support-vector networks", 1995.
+
+    Üstün, Melssen and Buydens, 2006, for the Puk kernel.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> miltool.SVM(kernel="puk").fit(X, y).predict([[2], [12]])
+    array([0, 1])
     """
 
     _revision = 2
@@ -78,22 +113,22 @@ class SVM(BinaryLearner):
             normal, self.intercept_ = linear_svm(scaled, 2.0 * y - 1, self.C * weights)
             self.support_vectors_, self.dual_coef_ = normal[None], np.ones(1)
         else:
-            with config_context(assume_finite=True, skip_parameter_validation=True):  # checked
+            with config_context(assume_finite=True, skip_parameter_validation=True):
                 margins = self._solve_dual(scaled, y, weights)
         if self.logistic_model:
             margins = self._margins(X) if margins is None else margins
             self.logistic_ = Logistic().fit(margins[:, None], y, weights)
 
     def _solve_dual(self, X: Floats, y: Ints, weights: Floats) -> Floats | None:
-        """Returns the rows' margins, if it has their kernel matrix."""
-        matrix = self._kernel(X, X) if self.kernel == "puk" or len(X) <= _MAX_PRECOMPUTED else None
-        kernel = self.kernel if matrix is None else "precomputed"
+        """Fit by libsvm; return the rows' margins if their kernel matrix was computed anyway."""
+        gram = self._kernel(X, X) if self.kernel == "puk" or len(X) <= _MAX_PRECOMPUTED else None
+        kernel = self.kernel if gram is None else "precomputed"
         # The solver holds the kernel in single precision, and can circle for ever short of 1e-6.
         # It then gets WEKA's tolerance.
-        for tolerance, most in ((1e-6, _MAX_STEPS_A_ROW * len(X)), (1e-3, -1)):
-            solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=tolerance, max_iter=most)
+        for tol, max_iter in ((1e-6, _MAX_STEPS_PER_ROW * len(X)), (1e-3, -1)):
+            solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=tol, max_iter=max_iter)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                if solver.fit(X if matrix is None else matrix, y, weights).fit_status_ == 0:
+                if solver.fit(X if gram is None else gram, y, weights).fit_status_ == 0:
                     break
         self.support_vectors_ = X[solver.support_]
         self.dual_coef_, self.intercept_ = solver.dual_coef_[0], solver.intercept_[0]
@@ -101,27 +136,29 @@ class SVM(BinaryLearner):
             self.support_vectors_ = self.dual_coef_[None] @ self.support_vectors_
             self.dual_coef_ = np.ones(1)
         coefficients = np.bincount(solver.support_, solver.dual_coef_[0], minlength=len(X))
-        return None if matrix is None else matrix @ coefficients + self.intercept_
+        return None if gram is None else gram @ coefficients + self.intercept_
 
-    def _scores(self, X: Floats) -> Floats:
+    def binary_scores(self, X: Floats) -> Floats:
         margins = self._margins(X)
-        return self.logistic_._scores(margins[:, None]) if self.logistic_model else margins
+        return self.logistic_.binary_scores(margins[:, None]) if self.logistic_model else margins
 
     def _margins(self, X: Floats) -> Floats:
+        """Return the signed margins of unscaled rows, computed in blocks of bounded size."""
         step = max(1, 2**22 // max(self.support_vectors_.shape))
         margins = [
-            self._kernel(self.scaler_.scale(X[at : at + step]), self.support_vectors_)
+            self._kernel(self.scaler_.scale(X[i : i + step]), self.support_vectors_)
             @ self.dual_coef_
-            for at in range(0, len(X), step)
+            for i in range(0, len(X), step)
         ]
         return np.concatenate(margins) + self.intercept_
 
-    def _to_proba(self, scores: Floats) -> Floats:
+    def proba_from_scores(self, scores: Floats) -> Floats:
         if self.logistic_model:
             return scores_to_proba(scores)
         return np.eye(len(self.classes_))[winners(break_ties(scores, self.tie_order_))]
 
     def _kernel(self, A: Floats, B: Floats) -> Floats:
+        """Return the kernel matrix of two sets of scaled rows, of shape (len(A), len(B))."""
         matrix = A @ B.T
         if self.kernel == "linear":
             return matrix

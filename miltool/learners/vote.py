@@ -1,4 +1,4 @@
-"""Several learners on the same rows."""
+"""Voting among several classifiers of the same rows."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
@@ -13,21 +13,22 @@ from miltool.core.params import QuickEstimator, with_constructor
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
-from miltool.learners.checking import checked_rows, training_rows
 from miltool.learners.interface import Learner, fit_learner, proba_of
 from miltool.learners.logistic import Logistic
 from miltool.learners.svm import SVM
+from miltool.learners.validation import validate_fit_args, validate_rows
 
 VoteRule = Literal["average", "majority"]
 
 
 def papers_members() -> list[Learner]:
+    """Return the five classifiers that vote by default, as in the study that miltool reproduces."""
     return [Logistic(), C45(), ADTree(), SVM("linear"), SVM("puk")]
 
 
-def combine(probas: list[Floats], rule: VoteRule) -> Floats:
-    """The members' joint verdict, shape (n, n_classes), from their probabilities."""
-    stacked = np.array(probas)
+def combine(member_probas: list[Floats], rule: VoteRule) -> Floats:
+    """Combine the members' probabilities, each of shape (n_rows, n_classes), by the rule."""
+    stacked = np.array(member_probas)
     mean = stacked.mean(axis=0)
     if rule == "average":
         return mean
@@ -38,18 +39,39 @@ def combine(probas: list[Floats], rule: VoteRule) -> Floats:
 
 @with_constructor
 class Vote(ClassifierMixin, QuickEstimator):
-    """Several learners' joint verdict, as WEKA's Vote.
+    """A classifier that combines the probabilities or the votes of several, as WEKA's Vote.
 
-    X has shape (n_rows, n_features).
-
-    Kittler, Hatef, Duin and Matas, "On combining classifiers", 1998.
+    It classifies single rows.
 
     Parameters
     ----------
-    estimators : list of learners
-        By default logistic, c45, adtree, and the svm with a linear and with a Puk kernel.
-    rule : average or majority
+    estimators : list of learners, default=None
+        The members. By default they are logistic, c45, adtree, and the svm with a linear and with a
+        Puk kernel.
+    rule : {"average", "majority"}, default="average"
         Average the probabilities, or count the votes and settle a tie by that average.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    estimators_ : list of learners
+        The fitted members.
+
+    References
+    ----------
+    Kittler, Hatef, Duin and Matas, "On combining classifiers", 1998.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> vote = miltool.Vote([miltool.Stump(), miltool.Logistic(), miltool.SVM()], rule="majority")
+    >>> vote.fit(X, y).predict([[2], [12]])
+    array([0, 1])
     """
 
     _revision = 2
@@ -60,8 +82,25 @@ class Vote(ClassifierMixin, QuickEstimator):
     def fit(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Learn from X of shape (n_rows, n_features). `groups` is for members' inner folds."""
-        rows, codes, weights = training_rows(self, X, y, sample_weight)
+        """Fit a copy of each member.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,)
+            The class labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the rows, by default all 1. Rows of weight 0 are left out.
+        groups : array-like of shape (n_samples,), default=None
+            A member that makes inner folds keeps the rows of a group together.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        rows, codes, weights = validate_fit_args(self, X, y, sample_weight)
         if groups is not None and sample_weight is not None:
             groups = np.asarray(groups)[np.asarray(sample_weight) > 0]
         members = self.estimators or papers_members()
@@ -71,9 +110,33 @@ class Vote(ClassifierMixin, QuickEstimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        rows = checked_rows(self, X)
+        """Combine the members' class probabilities, or their votes, by `rule`.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        y_proba : ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
+        rows = validate_rows(self, X)
         return combine([proba_of(member, rows) for member in self.estimators_], self.rule)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Predict the class that wins the vote for each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        y_pred : ndarray of shape (n_samples,)
+            The predicted labels.
+        """
         codes = self.predict_proba(X).argmax(axis=1)
         return self.classes_[codes]

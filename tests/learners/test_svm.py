@@ -30,7 +30,7 @@ def test_the_linear_kernel_has_no_limit():
 def test_a_solver_that_does_not_settle_gets_wekas_tolerance(monkeypatch):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(100, 20)), np.arange(100) % 2
-    monkeypatch.setattr(svm, "_MAX_STEPS_A_ROW", 1)
+    monkeypatch.setattr(svm, "_MAX_STEPS_PER_ROW", 1)
     loose = SVC(kernel="linear", C=50).fit(minmax_scale(X), y).decision_function(minmax_scale(X))
     np.testing.assert_allclose(SVM(C=50).fit(X, y).decision_function(X), loose, atol=0.01)
 

@@ -1,8 +1,9 @@
-"""Grows a C4.5 tree.
+"""The growing of an unpruned C4.5 tree for two classes.
 
 A tree is three arrays over its nodes: the feature tested, the threshold, and the left child. The
-right child follows the left one, children follow their parents, and a leaf's child is LEAF.
-Here and in pruning, X has a row for each feature.
+right child follows the left one, children follow their parents, and a leaf's child is LEAF. Here
+and in pruning, X is transposed: it has shape (n_features, n_rows). `rows` lists the training rows,
+and is rearranged in place so that the rows of each node are a slice of it.
 """
 
 from typing import Any, NamedTuple
@@ -13,27 +14,38 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import TAU
-from miltool.learners.cuts import Cuts, Rules, empty_cuts, find_cuts
-from miltool.learners.tallies import (
-    Rows,
-    Tally,
-    Weights,
-    empty_tally,
-    gather,
+from miltool.learners.histograms import (
+    Accumulator,
+    Histogram,
+    UInts,
+    accumulate,
+    empty_histogram,
+    fill_from_bins,
+    make_accumulator,
     midpoint,
-    on_grid,
-    pour,
-    take_out,
+    move_to_child,
 )
+from miltool.learners.split_search import BestCuts, CutRules, empty_cuts, find_best_cuts
 
 LEAF = -1
-_MIN_GAP = 1e-5
-_ABSENT = 2**32 - 1
+_MIN_GAP = 1e-5  # values that are closer than this are not split
+_ABSENT = 2**32 - 1  # the first row of a value that no training row has
 
 
 class Nodes(NamedTuple):
-    """The tree; and each node's training error, its slice of the rows, and the least weight on
-    each side of its test, which is 0 if it must be a leaf."""
+    """A tree, as arrays of shape (n_nodes,).
+
+    Attributes
+    ----------
+    feature, threshold, child : ndarray
+        Each node's test, and its left child or LEAF.
+    error : ndarray
+        The weight of the training rows that the node would misclassify as a leaf.
+    first, last : ndarray
+        The node's rows are `rows[first:last]`.
+    min_weight : ndarray
+        The least weight on each side of the node's test, or 0 if it must be a leaf.
+    """
 
     feature: Ints
     threshold: Floats
@@ -41,35 +53,40 @@ class Nodes(NamedTuple):
     error: Floats
     first: Ints
     last: Ints
-    min_side: Floats
+    min_weight: Floats
 
 
 class _Stack(NamedTuple):
-    """The nodes that wait, one at most on each level, with room for their tallies.
+    """The nodes that wait to be split, at most one on each level, with their histograms.
 
     The larger side of a split takes its parent's place, and the smaller one goes a level up and
-    grows first. So the rows at least halve from level to level.
+    grows first. So the rows at least halve from level to level. `nodes` is LEAF for an empty level.
+    `storage` holds the histograms of all levels, each from its entry in `offsets` on.
     """
 
     nodes: Ints
     offsets: Ints
-    room: Tally
+    storage: Histogram
 
 
 def grow(
-    X: Floats, columns: SortedColumns, rows: Rows, weights: Floats, counts: Ints, min_leaf: float
+    X: Floats, columns: SortedColumns, rows: UInts, weights: Floats, counts: Ints, min_leaf: float
 ) -> Nodes:
-    """The unpruned tree. Row i stands for `counts[i]` rows, and `rows` are those that count."""
+    """Return the unpruned tree.
+
+    Row i stands for `counts[i]` rows, and `rows` lists those whose count is above 0. `weights` has
+    shape (n_rows, 2), with each row's weight in its class's column.
+    """
     n_columns, n_levels = len(columns.features), len(rows).bit_length() + 1
     sizes = [min(len(columns.values), (len(rows) >> k) * n_columns) + 1 for k in range(n_levels)]
     sizes[0] = len(columns.values) + 1
-    room = empty_tally(n_levels * (n_columns + 1), sum(sizes))
-    stack = _Stack(np.full(n_levels, LEAF), np.cumsum([0, *sizes]), room)
-    kinds: tuple[Any, ...] = (np.intp, float, np.intp, float, np.intp, np.intp, float)
-    nodes = Nodes._make(np.zeros(2 * len(rows), dtype=kind) for kind in kinds)
+    storage = empty_histogram(n_levels * (n_columns + 1), sum(sizes))
+    stack = _Stack(np.full(n_levels, LEAF), np.cumsum([0, *sizes]), storage)
+    dtypes: tuple[Any, ...] = (np.intp, float, np.intp, float, np.intp, np.intp, float)
+    nodes = Nodes._make(np.zeros(2 * len(rows), dtype=dtype) for dtype in dtypes)
     first_rows = np.full(len(columns.values), _ABSENT, dtype=np.uint32)
-    scratch = stack, empty_cuts(columns), first_rows, np.empty_like(rows)
-    size = _grow(X, columns, rows, on_grid(weights, columns), counts, min_leaf, nodes, *scratch)
+    bins, cuts, spare = make_accumulator(weights, columns), empty_cuts(columns), np.empty_like(rows)
+    size = _grow(X, columns, rows, bins, counts, min_leaf, nodes, stack, cuts, first_rows, spare)
     return Nodes._make(array[:size] for array in nodes)
 
 
@@ -77,39 +94,45 @@ def grow(
 def _grow(
     X: Floats,
     columns: SortedColumns,
-    rows: Rows,
-    weights: Weights,
+    rows: UInts,
+    accumulator: Accumulator,
     counts: Ints,
     min_leaf: float,
     nodes: Nodes,
     stack: _Stack,
-    cuts: Cuts,
-    first_rows: Rows,
-    spare: Rows,
+    cuts: BestCuts,
+    first_rows: UInts,
+    spare: UInts,
 ) -> int:
+    """Grow the tree into `nodes`, and return the number of nodes.
+
+    `stack`, `cuts`, `first_rows` and `spare` are scratch space. `first_rows` gets, for each
+    distinct value, the first training row that has it.
+    """
     features, values, starts, gaps, ranks = columns
-    for at in range(len(rows) - 1, -1, -1):
-        row = rows[at]
+    for i in range(len(rows) - 1, -1, -1):
+        row = rows[i]
         for column in range(len(features)):
             first_rows[ranks[row, column]] = row
-    level, size, nodes.last[0], stack.nodes[0] = np.intp(0), 1, len(rows), 0
-    _weigh(nodes, level, rows, weights.by_class, counts, min_leaf)
-    tally = _tally_at(stack, level, len(starts))
-    pour(ranks, rows, weights)
-    gather(weights.cells, starts, tally)
+    level, size, nodes.last[0], stack.nodes[0] = np.intp(0), 1, len(rows), 0  # start at the root
+    _init_leaf(nodes, level, rows, accumulator.by_class, counts, min_leaf)
+    hist = _histogram_at(stack, level, len(starts))
+    accumulate(ranks, rows, accumulator)
+    fill_from_bins(accumulator.bins, starts, hist)
     while level >= 0:
         node, stack.nodes[level] = stack.nodes[level], LEAF
-        if node == LEAF or nodes.min_side[node] == 0:
+        if node == LEAF or nodes.min_weight[node] == 0:
             level -= 1
             continue
-        tally = _tally_at(stack, level, len(starts))
-        find_cuts(values, gaps, tally, Rules(TAU, nodes.min_side[node], _MIN_GAP, 1.0), cuts)
-        column = _best_column(cuts.gains, cuts.ratios)
+        hist = _histogram_at(stack, level, len(starts))
+        rules = CutRules(TAU, nodes.min_weight[node], _MIN_GAP, 1.0)
+        find_best_cuts(values, gaps, hist, rules, cuts)
+        column = _best_column(cuts.gains, cuts.gain_ratios)
         if column < 0:
             continue
-        own = slice(starts[column], starts[column + 1])
-        cut_at = midpoint(values, tally, cuts.entries[column])
-        threshold = _value_below(values[own], first_rows[own], cut_at)
+        in_column = slice(starts[column], starts[column + 1])
+        halfway = midpoint(values, hist, cuts.entries[column])
+        threshold = _snap_threshold(values[in_column], first_rows[in_column], halfway)
         first, last = nodes.first[node], nodes.last[node]
         middle = first + partition(rows[first:last], X, features[column], threshold, spare)
         if not first < middle < last:
@@ -119,60 +142,70 @@ def _grow(
         nodes.first[left], nodes.last[left] = first, middle
         nodes.first[right], nodes.last[right] = middle, last
         for side in range(left, size):
-            _weigh(nodes, side, rows, weights.by_class, counts, min_leaf)
+            _init_leaf(nodes, side, rows, accumulator.by_class, counts, min_leaf)
         small, large = (left, right) if middle - first < last - middle else (right, left)
-        if nodes.min_side[small] + nodes.min_side[large] > 0:
-            pour(ranks, rows[nodes.first[small] : nodes.last[small]], weights)
-            take_out(weights.cells, tally, _tally_at(stack, level + 1, len(starts)))
+        if nodes.min_weight[small] + nodes.min_weight[large] > 0:
+            accumulate(ranks, rows[nodes.first[small] : nodes.last[small]], accumulator)
+            move_to_child(accumulator.bins, hist, _histogram_at(stack, level + 1, len(starts)))
             stack.nodes[level], stack.nodes[level + 1] = large, small
             level += 1
     return size
 
 
 @subroutine
-def _tally_at(stack: _Stack, level: int, n_starts: int) -> Tally:
-    (starts, ranks, left0, left1), at = stack.room, stack.offsets[level]
-    return Tally(starts[level * n_starts :][:n_starts], ranks[at:], left0[at:], left1[at:])
+def _histogram_at(stack: _Stack, level: int, n_starts: int) -> Histogram:
+    """Return a view of the histogram on this level of the stack."""
+    starts, ranks, left0, left1 = stack.storage
+    i = stack.offsets[level]
+    return Histogram(starts[level * n_starts :][:n_starts], ranks[i:], left0[i:], left1[i:])
 
 
 @subroutine
-def _weigh(
-    nodes: Nodes, node: int, rows: Rows, weights: Floats, counts: Ints, min_leaf: float
+def _init_leaf(
+    nodes: Nodes, node: int, rows: UInts, weights: Floats, counts: Ints, min_leaf: float
 ) -> None:
-    """Make a new node a leaf, and say whether it may grow."""
+    """Make a new node a leaf, and set its error and its `min_weight`.
+
+    As in J48, a side needs a twentieth of the node's weight, but at most 25 and at least
+    `min_leaf`.
+    """
     total0, total1, n_rows = 0.0, 0.0, 0
-    for at in range(nodes.first[node], nodes.last[node]):
-        total0 += weights[rows[at], 0]
-        total1 += weights[rows[at], 1]
-        n_rows += counts[rows[at]]
+    for i in range(nodes.first[node], nodes.last[node]):
+        total0 += weights[rows[i], 0]
+        total1 += weights[rows[i], 1]
+        n_rows += counts[rows[i]]
     total, error = total0 + total1, total0 if total0 < total1 else total1
-    min_side = 25.0 if 0.1 * total / 2 > 25 else 0.1 * total / 2
-    min_side = min_leaf if min_leaf > min_side else min_side
-    is_final = 2 * min_leaf - total > TAU or error < TAU or 2 * min_side - n_rows > TAU
+    min_weight = 25.0 if 0.1 * total / 2 > 25 else 0.1 * total / 2
+    min_weight = min_leaf if min_leaf > min_weight else min_weight
+    must_be_leaf = 2 * min_leaf - total > TAU or error < TAU or 2 * min_weight - n_rows > TAU
     nodes.child[node], nodes.error[node] = LEAF, error
-    nodes.min_side[node] = 0.0 if is_final else min_side
+    nodes.min_weight[node] = 0.0 if must_be_leaf else min_weight
 
 
 @subroutine
-def _best_column(gains: Floats, ratios: Floats) -> int:
-    """Of the columns with at least average gain, the one with the best gain ratio, or -1."""
+def _best_column(gains: Floats, gain_ratios: Floats) -> int:
+    """Return the column with the best gain ratio among those of at least average gain, or −1."""
     gain_sum, n_usable, chosen, best_ratio = 0.0, 0, -1, 0.0
     for column in range(len(gains)):
         gain_sum += gains[column]
         n_usable += gains[column] > 0
     for column in range(len(gains)):
-        if ratios[column] - best_ratio > TAU and gains[column] >= gain_sum / n_usable - 0.001:
-            chosen, best_ratio = column, ratios[column]
+        if gain_ratios[column] - best_ratio > TAU and gains[column] >= gain_sum / n_usable - 0.001:
+            chosen, best_ratio = column, gain_ratios[column]
     return chosen
 
 
 @subroutine
-def _value_below(values: Floats, first_rows: Rows, cut_at: float) -> float:
-    """C4.5 moves a threshold down to the nearest value of the whole training set."""
+def _snap_threshold(values: Floats, first_rows: UInts, threshold: float) -> float:
+    """Return the nearest training value at or below the threshold, to which C4.5 moves it.
+
+    `values` holds one column's distinct values in the whole training set, in ascending order, and
+    `first_rows` the first row that has each.
+    """
     top, above = 0, len(values)
     while above - top > 1:
         middle = (top + above) >> 1
-        top, above = (middle, above) if goes_left(values[middle], cut_at) else (top, middle)
+        top, above = (middle, above) if goes_left(values[middle], threshold) else (top, middle)
     while first_rows[top] == _ABSENT:
         top -= 1
     # WEKA meets the values in the order of the rows, and keeps the earlier of two near equals.
@@ -190,16 +223,17 @@ def _value_below(values: Floats, first_rows: Rows, cut_at: float) -> float:
 
 @subroutine
 def goes_left(value: float, threshold: float) -> bool:
+    """Return whether the value is at most the threshold, within WEKA's tolerance."""
     return value - threshold < TAU
 
 
 @subroutine
-def partition(rows: Rows, X: Floats, feature: int, threshold: float, spare: Rows) -> int:
-    """Move the rows that go left to the front, and count them."""
-    for at in range(len(rows)):  # a loop of its own, so that the cache misses overlap
-        spare[at] = goes_left(X[feature, rows[at]], threshold)
+def partition(rows: UInts, X: Floats, feature: int, threshold: float, spare: UInts) -> int:
+    """Move the rows that go left to the front, and count them. `spare` is scratch space."""
+    for i in range(len(rows)):  # a loop of its own, so that the cache misses overlap
+        spare[i] = goes_left(X[feature, rows[i]], threshold)
     middle = np.uint64(0)
-    for at in range(len(rows)):
-        rows[at], rows[middle] = rows[middle], rows[at]
-        middle += spare[at]
+    for i in range(len(rows)):
+        rows[i], rows[middle] = rows[middle], rows[i]
+        middle += spare[i]
     return int(np.int64(middle))

@@ -1,4 +1,11 @@
-"""Prunes a C4.5 tree in place, by pessimistic error and with subtree raising."""
+"""The pruning of a C4.5 tree in place, by pessimistic error and with subtree raising.
+
+A subtree is replaced by a leaf, or by the subtree of its heavier child (*raising*), if that is
+estimated to make about as few errors. The tree is the arrays `feature`, `threshold` and `child`,
+which holds a node's left child or LEAF; the right child follows the left. X has shape (n_features,
+n_rows), and `weights` shape (n_rows, 2), with each row's weight in its class's column. A name that
+ends in 0 or 1 is a sum of weights of that class.
+"""
 
 import math
 
@@ -9,28 +16,34 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.learners.base import TAU
 from miltool.learners.c45.growing import LEAF, goes_left, partition
-from miltool.learners.tallies import Rows
+from miltool.learners.histograms import UInts
 
 _SLACK = 0.1  # the simpler tree wins unless it is estimated to make this many more errors
 
 
 def collapse(child: Ints, error: Floats) -> None:
-    """Make a leaf of each subtree that does not lower the training error."""
-    below = error.tolist()
+    """Make a leaf of each subtree that does not lower the training error.
+
+    `error` holds the training error that each node would make as a leaf.
+    """
+    subtree_error = error.tolist()
     for node in np.flatnonzero(child != LEAF)[::-1].tolist():
-        as_leaf, below[node] = below[node], below[child[node]] + below[child[node] + 1]
-        if below[node] >= as_leaf - 0.001:
+        subtree_error[node] = subtree_error[child[node]] + subtree_error[child[node] + 1]
+        if subtree_error[node] >= error[node] - 0.001:
             child[node] = LEAF
 
 
 def prune(
-    tree: tuple[Ints, Floats, Ints], X: Floats, rows: Rows, weights: Floats, confidence: float
+    tree: tuple[Ints, Floats, Ints], X: Floats, rows: UInts, weights: Floats, confidence: float
 ) -> Floats:
-    """Prune children first, and return each node's P(1) − P(0)."""
-    n, limit = len(tree[0]), (float(confidence), float(ndtri(1 - confidence)))
-    numbers, places = np.zeros((6, n)), np.zeros((4, n), dtype=np.intp)
-    _prune(*tree, X, rows, weights, limit, numbers, places, np.empty_like(rows))
-    return numbers[0]
+    """Prune the tree (feature, threshold, child), and return each node's score, P(1) − P(0).
+
+    `rows` lists the training rows, and is rearranged.
+    """
+    confidence_z = float(confidence), float(ndtri(1 - confidence))
+    floats, ints = np.zeros((6, len(tree[0]))), np.zeros((4, len(tree[0])), dtype=np.intp)
+    _prune(*tree, X, rows, weights, confidence_z, floats, ints, np.empty_like(rows))
+    return floats[0]
 
 
 @kernel
@@ -39,28 +52,35 @@ def _prune(
     threshold: Floats,
     child: Ints,
     X: Floats,
-    rows: Rows,
+    rows: UInts,
     weights: Floats,
-    limit: tuple[float, float],
-    numbers: Floats,
-    places: Ints,
-    spare: Rows,
+    confidence_z: tuple[float, float],
+    floats: Floats,
+    ints: Ints,
+    spare: UInts,
 ) -> None:
-    scores, estimates, totals, extras = numbers[0], numbers[1], numbers[2:4], numbers[4:6]
-    parent, first, last, reached = places[0], places[1], places[2], places[3]
-    node, arriving, last[0] = 0, True, len(rows)
+    """Walk the tree depth first without recursion, and prune each node after its children.
+
+    `floats` and `ints` pack arrays of shape (n_nodes,): each node's score, its estimated `errors`,
+    its class weights (`totals`), the class weights that raising would bring to it (`added`), its
+    parent, its slice of `rows` (`first`, `last`), and a list of leaves (`reached`). `spare` is
+    scratch space. A raised subtree is walked again, with all the rows of the node that it replaces.
+    """
+    scores, errors, totals, added = floats[0], floats[1], floats[2:4], floats[4:6]
+    parent, first, last, reached = ints[0], ints[1], ints[2], ints[3]
+    node, descending, last[0] = 0, True, len(rows)
     while True:
-        own, left, right = rows[first[node] : last[node]], child[node], child[node] + 1
-        if arriving:
+        subset, left, right = rows[first[node] : last[node]], child[node], child[node] + 1
+        if descending:
             total0 = total1 = 0.0
-            for at in range(len(own)):
-                total0 += weights[own[at], 0]
-                total1 += weights[own[at], 1]
+            for i in range(len(subset)):
+                total0 += weights[subset[i], 0]
+                total1 += weights[subset[i], 1]
             totals[0, node], totals[1, node], total = total0, total1, total0 + total1
             scores[node] = (total1 - total0) / total if total > TAU else scores[parent[node]]
-            estimates[node] = _estimated_errors(total0, total1, limit)
+            errors[node] = _estimated_errors(total0, total1, confidence_z)
             if left != LEAF:
-                middle = first[node] + partition(own, X, feature[node], threshold[node], spare)
+                middle = first[node] + partition(subset, X, feature[node], threshold[node], spare)
                 parent[left], first[left], last[left] = node, first[node], middle
                 parent[right], first[right], last[right] = node, middle, last[node]
                 node = left
@@ -70,25 +90,25 @@ def _prune(
             heavy, light = (left, right) if lead > TAU else (right, left)
             # The heavy side's own rows are at its leaves already: only the others are sent down.
             moved = rows[first[light] : last[light]]
-            count = _send_down(feature, threshold, child, heavy, X, moved, weights, extras, reached)
-            as_it_is, raised = estimates[left] + estimates[right], estimates[heavy]
-            for at in range(count):
-                leaf = reached[at]
-                new0, new1 = totals[0, leaf] + extras[0, leaf], totals[1, leaf] + extras[1, leaf]
-                raised += _estimated_errors(new0, new1, limit) - estimates[leaf]
-                extras[0, leaf] = extras[1, leaf] = 0.0
-            if estimates[node] - (raised if raised < as_it_is else as_it_is) - _SLACK < TAU:
+            count = _send_down(feature, threshold, child, heavy, X, moved, weights, added, reached)
+            unpruned, raised = errors[left] + errors[right], errors[heavy]
+            for i in range(count):
+                leaf = reached[i]
+                new0, new1 = totals[0, leaf] + added[0, leaf], totals[1, leaf] + added[1, leaf]
+                raised += _estimated_errors(new0, new1, confidence_z) - errors[leaf]
+                added[0, leaf] = added[1, leaf] = 0.0
+            if errors[node] - (raised if raised < unpruned else unpruned) - _SLACK < TAU:
                 child[node] = LEAF
-            elif raised - as_it_is - _SLACK < TAU:
+            elif raised - unpruned - _SLACK < TAU:
                 feature[node], threshold[node] = feature[heavy], threshold[heavy]
-                child[node], arriving = child[heavy], True
+                child[node], descending = child[heavy], True
                 continue
             else:
-                estimates[node] = as_it_is
+                errors[node] = unpruned
         if node == 0:
             return
-        arriving = node == child[parent[node]]  # on to the right sibling, or back to the parent
-        node = node + 1 if arriving else parent[node]
+        descending = node == child[parent[node]]  # on to the right sibling, or back to the parent
+        node = node + 1 if descending else parent[node]
 
 
 @subroutine
@@ -98,43 +118,51 @@ def _send_down(
     child: Ints,
     top: int,
     X: Floats,
-    rows: Rows,
+    rows: UInts,
     weights: Floats,
-    extras: Floats,
+    added: Floats,
     reached: Ints,
 ) -> int:
-    """Add the rows' weights to `extras` at their leaves below `top`; list and count the leaves."""
-    count = 0
-    for at in range(len(rows)):
-        row, node = rows[at], top
+    """Add the rows' weights to `added` at the leaves that they reach from the node `top`.
+
+    List those leaves in `reached`, and return their number.
+    """
+    n_reached = 0
+    for i in range(len(rows)):
+        row, node = rows[i], top
         while child[node] != LEAF:
             node = child[node] + (not goes_left(X[feature[node], row], threshold[node]))
-        is_new = extras[0, node] + extras[1, node] == 0
-        extras[0, node] += weights[row, 0]
-        extras[1, node] += weights[row, 1]
-        if is_new and extras[0, node] + extras[1, node] > 0:
-            reached[count] = node
-            count += 1
-    return count
+        is_new = added[0, node] + added[1, node] == 0
+        added[0, node] += weights[row, 0]
+        added[1, node] += weights[row, 1]
+        if is_new and added[0, node] + added[1, node] > 0:
+            reached[n_reached] = node
+            n_reached += 1
+    return n_reached
 
 
 @subroutine
-def _estimated_errors(total0: float, total1: float, limit: tuple[float, float]) -> float:
-    """The upper limit of a leaf's errors, given the confidence and its normal quantile."""
-    confidence, z = limit
+def _estimated_errors(total0: float, total1: float, confidence_z: tuple[float, float]) -> float:
+    """Return the upper confidence limit of the errors of a leaf with these class weights.
+
+    `confidence_z` holds the confidence and its normal quantile. Below one error, the estimate is
+    interpolated between the exact binomial limit for no errors and the limit for one.
+    """
+    confidence, z = confidence_z
     total, errors = total0 + total1, total0 if total0 < total1 else total1
     if total < TAU:
         return 0.0
     if errors >= 1:
-        return errors + _excess(total, errors, z)
-    flawless = total * (1 - math.pow(confidence, 1 / total))
-    return errors + flawless + errors * (_excess(total, 1.0, z) - flawless)
+        return errors + _added_errors(total, errors, z)
+    if_no_errors = total * (1 - math.pow(confidence, 1 / total))
+    return errors + if_no_errors + errors * (_added_errors(total, 1.0, z) - if_no_errors)
 
 
 @subroutine
-def _excess(total: float, errors: float, z: float) -> float:
+def _added_errors(total: float, errors: float, z: float) -> float:
+    """Return by how much the upper limit of Wilson's interval exceeds the observed errors."""
     if errors + 0.5 >= total:
         return total - errors if total > errors else 0.0
-    rate, zz = (errors + 0.5) / total, z * z / total
-    spread = z * math.sqrt((rate * (1 - rate) + zz / 4) / total)
-    return total * (rate + zz / 2 + spread) / (1 + zz) - errors
+    rate, z2_per_weight = (errors + 0.5) / total, z * z / total
+    spread = z * math.sqrt((rate * (1 - rate) + z2_per_weight / 4) / total)
+    return total * (rate + z2_per_weight / 2 + spread) / (1 + z2_per_weight) - errors

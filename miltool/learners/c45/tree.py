@@ -1,4 +1,4 @@
-"""Quinlan's C4.5 decision tree."""
+"""Quinlan's C4.5 decision tree, as a scikit-learn classifier."""
 
 from typing import Annotated
 
@@ -14,33 +14,74 @@ from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
 from miltool.learners.c45.growing import LEAF, goes_left, grow
 from miltool.learners.c45.pruning import collapse, prune
-from miltool.learners.checking import checked_rows
-from miltool.learners.tallies import rows_where
+from miltool.learners.histograms import rows_where
+from miltool.learners.validation import validate_rows
 
 
 @with_constructor
 class C45(FrequencyLearner):
-    """The C4.5 tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
+    """The C4.5 decision tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
 
-    X has shape (n_rows, n_features). A sample weight counts as that many rows, so the scale of
-    the weights matters.
-
-    Quinlan, "C4.5: Programs for Machine Learning", 1993.
+    It classifies single rows, with more than two classes one against the rest. A sample weight
+    counts as that many rows, so the scale of the weights matters.
 
     Parameters
     ----------
-    confidence : float, above 0 and at most 0.5
-        Lower values prune more.
-    min_leaf : int
+    confidence : float, default=0.25
+        The confidence of pruning, above 0 and at most 0.5. Lower values prune more.
+    min_leaf : int, default=2
         The least weight on each side of a test.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    per_class_ : list of estimators
+        With more than two classes, a fitted copy for each class against the rest, which holds the
+        attributes below. With two classes it is empty.
+    feature_, threshold_ : ndarray of shape (n_nodes,)
+        Each inner node's test. A row goes left if its value is at most the threshold.
+    child_ : ndarray of shape (n_nodes,)
+        Each node's left child, or -1 for a leaf. The right child follows it, and node 0 is the
+        root.
+    node_scores_ : ndarray of shape (n_nodes,)
+        P(second class) − P(first class) among each node's training rows.
+
+    References
+    ----------
+    Quinlan, "C4.5: Programs for Machine Learning", 1993.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> X = [[0], [1], [2], [3], [10], [11], [12], [13]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> tree = miltool.C45().fit(X, y)
+    >>> tree.predict([[2], [12]])
+    array([0, 1])
+    >>> float(tree.threshold_[0])
+    3.0
     """
 
     confidence: Annotated[float, Field(gt=0, le=0.5)] = 0.25
     min_leaf: Count = 2
 
     def decision_path(self, X: ArrayLike) -> NDArray[np.bool_]:
-        """Shape (n_rows, n_nodes): the nodes that each row passes, the root first."""
-        rows = checked_rows(self, X)
+        """Find the nodes that each row passes, in a tree that was fitted on two classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to predict for.
+
+        Returns
+        -------
+        path : ndarray of bool, of shape (n_samples, n_nodes)
+            Whether each row passes each node. The first column is the root.
+        """
+        rows = validate_rows(self, X)
         if len(self.classes_) != 2:
             raise DataError("decision_path needs a tree fitted on two classes.")
         path = np.zeros((len(self.child_), len(rows)), dtype=bool)
@@ -61,20 +102,21 @@ class C45(FrequencyLearner):
         self.threshold_ = threshold[kept]
         self.node_scores_ = scores[kept]
 
-    def _scores(self, X: Floats) -> Floats:
+    def binary_scores(self, X: Floats) -> Floats:
         return self.node_scores_[self._leaves(X)]
 
     def _leaves(self, X: Floats) -> Ints:
+        """Return the index of the leaf that each row reaches."""
         leaves = np.zeros(len(X), dtype=np.intp)
         rows = read_only(X.T).T if np.isfortran(X) else read_only(X)
-        _descend(self.feature_, self.threshold_, self.child_, rows, leaves)
+        _find_leaves(self.feature_, self.threshold_, self.child_, rows, leaves)
         return leaves
 
 
 def _without_pruned_nodes(child: Ints) -> tuple[list[int], Ints]:
-    """The nodes that the root still reaches, and their children's new numbers."""
+    """Return the nodes that the root still reaches, and their left children's new indices."""
     old_children, kept, new_children = child.tolist(), [0], []
-    for node in kept:  # grows on the way
+    for node in kept:  # breadth first: the list grows on the way
         left = old_children[node]
         new_children.append(LEAF if left == LEAF else len(kept))
         if left != LEAF:
@@ -83,20 +125,23 @@ def _without_pruned_nodes(child: Ints) -> tuple[list[int], Ints]:
 
 
 @kernel
-def _descend(feature: Ints, threshold: Floats, child: Ints, X: Floats, leaves: Ints) -> None:
-    # The arrays may come from a model file, so no index is taken on trust.
+def _find_leaves(feature: Ints, threshold: Floats, child: Ints, X: Floats, leaves: Ints) -> None:
+    """Write to `leaves`, which starts at 0, the leaf that each row of X reaches.
+
+    The arrays may come from a model file, so every index is checked first.
+    """
     if not len(feature) == len(threshold) == len(child) > 0:
         raise ValueError("the tree is damaged")
     for node in range(len(child)):
-        is_sound = node < child[node] < len(child) - 1 and 0 <= feature[node] < X.shape[1]
-        if child[node] != LEAF and not is_sound:
+        is_valid = node < child[node] < len(child) - 1 and 0 <= feature[node] < X.shape[1]
+        if child[node] != LEAF and not is_valid:
             raise ValueError("the tree is damaged")
-    for first in range(0, len(X), 32):  # some rows in step, so that their cache misses overlap
-        is_moving, places = True, leaves[first : first + 32]
+    for first in range(0, len(X), 32):  # in batches, so that the rows' cache misses overlap
+        is_moving, current = True, leaves[first : first + 32]
         while is_moving:
             is_moving = False
-            for row in range(len(places)):
-                node = places[row]
+            for row in range(len(current)):
+                node = current[row]
                 if child[node] != LEAF:
                     is_right = not goes_left(X[first + row, feature[node]], threshold[node])
-                    places[row], is_moving = child[node] + is_right, True
+                    current[row], is_moving = child[node] + is_right, True

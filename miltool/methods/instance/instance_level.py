@@ -38,7 +38,7 @@ def fit_on_instances(
 def instance_scores(model: Any, bags: Bags) -> Floats:
     """`scores_of` the instances. Our trees skip checking them, which costs more than the work."""
     if isinstance(model, SortingLearner):
-        return model._scores(vars(bags).get("_by_column", bags.instances))  # not worth a copy
+        return model.binary_scores(vars(bags).get("_by_column", bags.instances))  # not worth a copy
     return scores_of(model, bags.instances)
 
 
@@ -48,5 +48,5 @@ def instance_votes(model: Any, bags: Bags) -> Floats:
 
 def instance_proba(model: Any, bags: Bags) -> Floats:
     if isinstance(model, SortingLearner):
-        return model._to_proba(instance_scores(model, bags))
+        return model.proba_from_scores(instance_scores(model, bags))
     return proba_of(model, bags.instances)

@@ -1,0 +1,64 @@
+"""Keeps the rows of a group together in the inner folds of a scikit-learn estimator.
+
+A group is a bag or a patient. A learner such as `LogisticRegressionCV` makes folds of its own, and
+if they split a group, it chooses settings that overfit.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from numpy.typing import NDArray
+
+from miltool.core.errors import warn
+from miltool.core.folds import BagFolds
+from miltool.core.identity import library_of
+
+# These fit their inner estimators on exactly the rows that they get.
+_SAME_ROWS_WRAPPERS = (
+    *("Pipeline", "FeatureUnion", "ColumnTransformer", "TransformedTargetRegressor"),
+    *("VotingClassifier", "VotingRegressor", "SelectFromModel", "OneVsRestClassifier"),
+)
+
+
+def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any]) -> None:
+    """Replace each group-aware `cv` in an unfitted model by the list of its folds, in place.
+
+    Of scikit-learn's estimators only a search passes `groups` on to its splitter. How to split is
+    the user's choice, so any other way, which may cut a group, only gets a warning.
+    """
+    for estimator, has_all_rows in _nested_estimators(model, True):
+        params = estimator.get_params(deep=False)
+        cv = params.get("cv", "none")
+        if has_all_rows and (isinstance(cv, BagFolds) or "Group" in type(cv).__name__):
+            estimator.cv = list(cv.split(X, y, groups))
+        elif (_stops_early(params) or not isinstance(cv, str)) and _has_repeats(groups):
+            hint = "; give it cv=miltool.BagFolds()" if has_all_rows and "cv" in params else ""
+            warn(
+                f"the inner folds of {type(estimator).__name__} can split a bag or a group, which "
+                f"favours settings that overfit{hint}."
+            )
+
+
+def _nested_estimators(value: Any, has_all_rows: bool) -> Iterator[tuple[Any, bool]]:
+    """Yield each estimator inside `value`, and whether it will be fitted on all the rows.
+
+    miltool's own estimators are left out, as they see to their groups themselves.
+    """
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from _nested_estimators(item, has_all_rows)
+    elif hasattr(type(value), "get_params") and library_of(type(value)) != "miltool":
+        yield value, has_all_rows
+        passes_all = has_all_rows and type(value).__name__ in _SAME_ROWS_WRAPPERS
+        yield from _nested_estimators(list(value.get_params(deep=False).values()), passes_all)
+
+
+def _stops_early(params: dict[str, Any]) -> bool:
+    """Return whether these parameters turn on early stopping by a random share of the rows."""
+    is_on = params.get("early_stopping", params.get("n_iter_no_change"))
+    return bool(params.get("validation_fraction") and is_on and is_on != "auto")
+
+
+def _has_repeats(groups: NDArray[Any]) -> bool:
+    """Return whether any group has more than one row."""
+    return len(set(groups.tolist())) < len(groups)

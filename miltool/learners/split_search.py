@@ -1,0 +1,222 @@
+"""The search for each column's split with the most information gain, for C4.5 and the stump.
+
+A *cut* is a candidate threshold between two neighbouring values of a column, and is identified by
+its entry in the node's cumulative class `Histogram`. There are two classes: `left0` and `left1` are
+their weights to the left of a cut, and `total0` and `total1` their weights in the node.
+
+Logarithms are the main cost. So every cut first gets an approximate entropy, many cuts at once, and
+only those near their column's minimum get an exact one.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import entr
+
+from miltool.core.bags import Floats, Ints
+from miltool.core.compiling import rough_subroutine, subroutine
+from miltool.core.sorting import SortedColumns
+from miltool.learners.histograms import Histogram, class_totals
+
+_LN2 = math.log(2)
+_ONE_BIT = 2**24  # approximate entropies are fixed-point integers, whose minimum vectorises
+_APPROX_ERROR = _ONE_BIT // 5000  # over twice their largest error
+_NO_CUT = 2**30  # the approximate entropy of a cut that is not allowed
+_BLOCK = 2048  # cuts at a time, which stay in the cache
+_TINY = np.float32(1e-12)
+
+# A side's entropy in bits is within 8e-5 of a polynomial in 4·√(p(1 − p)) − 1.
+_T = np.cos(np.linspace(0, np.pi, 200))
+_P = (1 - np.sqrt(1 - (_T + 1) ** 2 / 4)) / 2
+_POLYNOMIAL = np.polyfit(_T, (entr(_P) + entr(1 - _P)) / _LN2, 9).astype(np.float32)
+
+
+class CutRules(NamedTuple):
+    """The constraints on the cuts.
+
+    Attributes
+    ----------
+    tolerance : float
+        A later cut displaces an earlier one only if it gains over so much more.
+    min_weight : float
+        The least weight on each side of a cut.
+    min_gap : float
+        The values on the two sides of a cut must differ by more than this.
+    mdl_factor : float
+        Choosing among K cuts costs so many times log₂K bits: the minimum description length
+        penalty.
+    """
+
+    tolerance: float
+    min_weight: float
+    min_gap: float
+    mdl_factor: float
+
+
+class BestCuts(NamedTuple):
+    """The best cut of each column, and the scratch arrays of the search.
+
+    Attributes
+    ----------
+    entries : ndarray of shape (n_columns,)
+        The histogram entry of the best cut, or −1 if no cut gains more than the penalty.
+    gains : ndarray of shape (n_columns,)
+        Its information gain in bits, less the penalty.
+    gain_ratios : ndarray of shape (n_columns,)
+        That gain over the entropy of the two sides' weights.
+    fractions : ndarray of shape (2, _BLOCK)
+        Scratch space for `left0` and `left1` as float32 fractions of the node's weight.
+    approx : ndarray of shape (n_values,)
+        Scratch space for the approximate entropy of each cut.
+    """
+
+    entries: Ints
+    gains: Floats
+    gain_ratios: Floats
+    fractions: NDArray[np.float32]
+    approx: NDArray[np.int32]
+
+
+def empty_cuts(columns: SortedColumns) -> BestCuts:
+    """Allocate the arrays that the search fills."""
+    n, size = len(columns.features), len(columns.values)
+    fractions, approx = np.empty((2, _BLOCK), dtype=np.float32), np.empty(size, dtype=np.int32)
+    return BestCuts(np.empty(n, dtype=np.intp), np.empty(n), np.empty(n), fractions, approx)
+
+
+@rough_subroutine
+def _approximate_entropies(
+    left0: Floats,
+    left1: Floats,
+    total0: float,
+    total1: float,
+    fractions: NDArray[np.float32],
+    approx: NDArray[np.int32],
+) -> None:
+    """Write to `approx` each cut's class entropy given the side, computed without logarithms."""
+    scale, fractions0, fractions1 = 1 / (total0 + total1), fractions[0], fractions[1]
+    all0, all1 = np.float32(total0 * scale), np.float32(total1 * scale)
+    for cut in range(len(approx)):  # a loop without doubles takes twice as many cuts at once
+        fractions0[cut], fractions1[cut] = left0[cut] * scale, left1[cut] * scale
+    for cut in range(len(approx)):
+        a, b = fractions0[cut], fractions1[cut]
+        entropy = _approx_weighted_entropy(a, b) + _approx_weighted_entropy(all0 - a, all1 - b)
+        approx[cut] = np.int32(entropy * np.float32(_ONE_BIT))
+
+
+@rough_subroutine
+def _approx_weighted_entropy(a: np.float32, b: np.float32) -> np.float32:
+    """Approximate `_weighted_entropy` of the two weights by the polynomial."""
+    total = a + b if a + b > _TINY else _TINY
+    t = np.float32(4) * math.sqrt(abs(a * b)) / total - np.float32(1)
+    t = t if t < np.float32(1) else np.float32(1)
+    odd, even = _POLYNOMIAL[0], _POLYNOMIAL[1]
+    for k in range(2, 10, 2):  # two short chains of products run faster than a long one
+        odd, even = odd * (t * t) + _POLYNOMIAL[k], even * (t * t) + _POLYNOMIAL[k + 1]
+    return total * (odd * t + even)
+
+
+@subroutine
+def find_best_cuts(
+    values: Floats, gaps: Floats, hist: Histogram, rules: CutRules, out: BestCuts
+) -> None:
+    """Write each column's best cut to `out`.
+
+    `values` and `gaps` are those of the `SortedColumns`: all columns' distinct values, and each
+    column's least difference between two of them. `before` and `after` are the weighted entropies
+    of the node and of its two sides.
+    """
+    starts, ranks, left0, left1 = hist
+    tolerance, min_weight, min_gap, mdl_factor = rules
+    total0, total1 = class_totals(hist)
+    total, before = total0 + total1, _weighted_entropy(total0, total1, tolerance)
+    for offset in range(0, starts[len(gaps)], _BLOCK):
+        block = out.approx[: starts[len(gaps)]][offset : offset + _BLOCK]
+        _approximate_entropies(left0[offset:], left1[offset:], total0, total1, out.fractions, block)
+    for column in range(len(gaps)):
+        out.entries[column], out.gains[column], out.gain_ratios[column] = -1, 0.0, 0.0
+        low, high = starts[column], starts[column + 1] - 1
+        while low < high and min_weight - (left0[low] + left1[low]) >= tolerance:
+            low += 1
+        while low < high and min_weight - (total - left0[high - 1] - left1[high - 1]) >= tolerance:
+            high -= 1
+        approx, below0, below1, n_cuts = out.approx[low:high], left0[low:], left1[low:], high - low
+        if gaps[column] <= 2 * min_gap:
+            lower, upper_ranks = values[ranks[low]], ranks[low + 1 :]
+            for cut in range(len(approx)):
+                if lower + min_gap >= values[upper_ranks[cut]]:
+                    approx[cut] = _NO_CUT
+                    n_cuts -= 1
+                lower = values[upper_ranks[cut]]
+        if n_cuts == 0:
+            continue
+        penalty = best_gain = mdl_factor * math.log2(n_cuts) / total
+        minimum, first, last = _find_near_minimum(approx)
+        if minimum - _APPROX_ERROR > (before / total - penalty) * _ONE_BIT:
+            continue
+        best = -1
+        for cut in range(first, last + 1):
+            if approx[cut] > minimum + _APPROX_ERROR:
+                continue
+            # Among many rows all cuts may be that near, but a gain in nats is at most χ²/total.
+            left, imbalance = below0[cut] + below1[cut], below0[cut] * total1 - below1[cut] * total0
+            needed = best_gain * _LN2 * total0 * total1 * left * (total - left)
+            if imbalance * imbalance < needed or _is_inside_one_class(approx, below0, below1, cut):
+                continue
+            after = _weighted_entropy(below0[cut], below1[cut], tolerance)
+            after += _weighted_entropy(total0 - below0[cut], total1 - below1[cut], tolerance)
+            if (before - after) / total - best_gain > tolerance:
+                best, best_gain = low + cut, (before - after) / total
+        if best >= 0:
+            out.entries[column], out.gains[column] = best, best_gain - penalty
+            left = left0[best] + left1[best]
+            split_information = _weighted_entropy(left, total - left, tolerance)
+            if split_information >= tolerance:
+                out.gain_ratios[column] = out.gains[column] * total / split_information
+
+
+@subroutine
+def _find_near_minimum(approx: NDArray[np.int32]) -> tuple[np.int32, np.int64, np.int64]:
+    """Return the least entropy, and the first and last cut near it, by loops that vectorise."""
+    minimum, first, last = np.int32(_NO_CUT), np.int32(_NO_CUT), np.int32(0)
+    for cut in range(len(approx)):
+        minimum = approx[cut] if approx[cut] < minimum else minimum
+    limit = np.int32(minimum + _APPROX_ERROR)
+    for cut in range(len(approx)):
+        as_first = np.int32(cut) if approx[cut] <= limit else np.int32(_NO_CUT)
+        as_last = np.int32(cut) if approx[cut] <= limit else np.int32(0)
+        first = as_first if as_first < first else first
+        last = as_last if as_last > last else last
+    return minimum, np.int64(first), np.int64(last)
+
+
+@subroutine
+def _is_inside_one_class(approx: NDArray[np.int32], left0: Floats, left1: Floats, cut: int) -> bool:
+    """Return whether all rows between the cuts before and after this one are of one class.
+
+    A concave impurity is then no lower at this cut than at one of those.
+    """
+    below, above = cut - 1, cut + 1
+    while below >= 0 and approx[below] == _NO_CUT:
+        below -= 1
+    while above < len(approx) and approx[above] == _NO_CUT:
+        above += 1
+    if below < 0 or above == len(approx):
+        return False
+    return left0[below] == left0[above] or left1[below] == left1[above]
+
+
+@subroutine
+def _weighted_entropy(a: float, b: float, negligible: float) -> float:
+    """Return the entropy of two weights in bits, times their sum."""
+    total = a + b
+    if total < negligible or a == 0 or b == 0:
+        return 0.0
+    nats = total * math.log(total)
+    if a >= negligible:
+        nats -= a * math.log(a)
+    if b >= negligible:
+        nats -= b * math.log(b)
+    return nats / _LN2
