@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,17 @@ from miltool.core.seals import is_sealed
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.conversion import check_format, write_dataset
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, examined
 from miltool.datasets.options import STUDY_OPTIONS
+from miltool.datasets.reading_options import ReadingOptions, with_reading_options
 from miltool.datasets.sources import files_read, locate
 from miltool.datasets.summary import groups_text
 from miltool.models.storage.format_detection import is_model_file
 
 
-def info(data: Any, **options: Any) -> dict[str, Any]:
+@with_reading_options
+def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     """What `miltool info --json` tells of a data set, or of a model or its file.
 
     `data` is as for `fit`, and `options` are as for `load_dataset`. It does not stop on what
@@ -35,6 +38,7 @@ def info(data: Any, **options: Any) -> dict[str, Any]:
             raise MiltoolError(f"{flag(name)} says how to read data, but this is a model.")
         return (Model.load(locate(data)) if is_file else data)._facts()
     dataset, questions = examined(data, options)
+    warn_of_unused_unrelated(options, dataset)
     for question in questions:
         warn(f"training would stop here: {question}")
     if dataset.looks_like_regression:
@@ -45,7 +49,10 @@ def info(data: Any, **options: Any) -> dict[str, Any]:
     return _facts(dataset) | {"questions": questions}
 
 
-def convert(data: Any, path: str | Path, *, force: bool = False, **options: Any) -> Dataset:
+@with_reading_options
+def convert(
+    data: Any, path: str | Path, *, force: bool = False, **options: Unpack[ReadingOptions]
+) -> Dataset:
     """Write data as relational ARFF for WEKA, or as CSV with one instance a row, and return it.
 
     `path` ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. An earlier conversion
@@ -61,9 +68,11 @@ def convert(data: Any, path: str | Path, *, force: bool = False, **options: Any)
     purpose = f"conversion of {origin}"
     destination = Destination(path, purpose, inputs=inputs, force=force, is_kept=is_sealed)
     write_dataset(dataset := as_dataset(data, options), destination)
+    warn_of_unused_unrelated(options, dataset)
     return dataset
 
 
+@with_reading_options
 def select(
     data: Any,
     k: int | None = None,
@@ -72,7 +81,7 @@ def select(
     discretisation: str | None = None,
     sigmas: float | None = None,
     bins: int | None = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
     """Rank the features of data in any form by mRMR, as `miltool select` does.
 
@@ -97,7 +106,9 @@ def select(
         )
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
-    dataset = as_dataset(data, options).labelled()
+    dataset = as_dataset(data, options)
+    warn_of_unused_unrelated(options, dataset)
+    dataset = dataset.labelled()
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name in (name for name, value in cuts.items() if value is not None):

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from miltool.core.errors import ConfigError, as_config_keys, flag
+from miltool.datasets.reading_options import ReadingOptions, with_reading_options
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config_file import read_config
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _ISOLATE_CRASHES = ContextVar("isolate_crashes", default=False)
 
 
+@with_reading_options
 def compare(
     data: Any,
     methods: Any = None,
@@ -33,7 +35,7 @@ def compare(
     name: str = "compare",
     reuse: bool = False,
     select: Any = None,
-    **options: Any,
+    **options: Unpack[ReadingOptions],
 ) -> Results:
     """Cross-validate methods on the same folds.
 

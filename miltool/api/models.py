@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -35,9 +35,11 @@ from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_readable, refuse_options
 from miltool.datasets.options import as_repeated, read_options
 from miltool.datasets.pairs import is_pair
+from miltool.datasets.reading_options import ReadingOptions, with_reading_options
 from miltool.datasets.sources import files_read
 from miltool.datasets.summary import summary
 from miltool.experiments.computing.progress import progress_bar
@@ -62,7 +64,10 @@ _HOLDS_DATA = (
 )
 
 
-def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Any) -> "Model":
+@with_reading_options
+def fit(
+    data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Unpack[ReadingOptions]
+) -> "Model":
     """Train a method on all of the data, as `miltool fit` does.
 
     Parameters
@@ -88,8 +93,7 @@ def fit(data: Any, method: Any = "auto", *, uncertainty: bool = False, **options
     dataset = (whole := loaded or as_dataset(data, options)).labelled()
     for name in options.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
-    if options.get("unrelated") and whole._own.holdout is None:
-        warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
+    warn_of_unused_unrelated(options, whole)
     schema = Schema.of_data(dataset)
     written = spec_record(spec, "method")
     warn_of_plain_learner(written, dataset.bags)
@@ -188,6 +192,7 @@ class Model:
                 "tests can leave them out. Share the model without it."
             )
 
+    @with_reading_options
     def predict(
         self,
         data: Any,
@@ -195,7 +200,7 @@ class Model:
         level: float | None = None,
         embeddings: str | Path | None = None,
         force: bool = False,
-        **options: Any,
+        **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """A row for each bag, with its `bag` id and `prediction`; for survival, its `risk`.
 
@@ -236,7 +241,8 @@ class Model:
             vectors_file.write(frame_as_csv(self._embedded(new.ids, new.bags)))
         return table
 
-    def embed(self, data: Any, **options: Any) -> pd.DataFrame:
+    @with_reading_options
+    def embed(self, data: Any, **options: Unpack[ReadingOptions]) -> pd.DataFrame:
         """A row for each bag: its `bag` id, and the vector that the method makes of its instances.
 
         `network` has one, and so has each method that fits a learner on such vectors.
@@ -244,8 +250,14 @@ class Model:
         new, _ = self._read(data, options)
         return self._embedded(new.ids, new.bags)
 
+    @with_reading_options
     def evaluate(
-        self, data: Any, y: Any = None, *, level: float | None = None, **options: Any
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        level: float | None = None,
+        **options: Unpack[ReadingOptions],
     ) -> Evaluation:
         """Score the model on held-out bags. Bags that are given as arrays need their labels, `y`.
 
@@ -282,6 +294,7 @@ class Model:
             trust["unfamiliar"] = 100 * float(marked.mean())
         return Evaluation.of(tested, answers, levels, self._usual, **trust)
 
+    @with_reading_options
     def importance(
         self,
         data: Any,
@@ -292,7 +305,7 @@ class Model:
         repeats: int = 5,
         plot: str | Path | None = None,
         force: bool = False,
-        **options: Any,
+        **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """How much the model needs each feature and covariate, on held-out bags as for `evaluate`.
 
@@ -330,7 +343,7 @@ class Model:
         names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
         inputs = chosen_inputs(names, covariates, wanted, tested.bags)
         with (
-            progress_bar("importance", always=False, unit="features") as advance,
+            progress_bar("importance", unit="features") as advance,
             blaming(f"{self._name} on {_name(data, tested)}"),
         ):
             table = permutation_importance(
@@ -342,6 +355,7 @@ class Model:
             picture.write(draw_importance(table, METRICS[metric], picture.kind))
         return table
 
+    @with_reading_options
     def explain(
         self,
         data: Any,
@@ -359,7 +373,7 @@ class Model:
         bounds: tuple[float, float] | None = None,
         embeddings: str | Path | None = None,
         force: bool = False,
-        **options: Any,
+        **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """For each bag its instances, and then its features, the most telling first.
 

@@ -42,10 +42,7 @@ class Results:
 
     Where a `metric` is not named, it is the experiment's first. Every metric of the task can be
     asked for, in the units that tables show: accuracy, for one, in per cent.
-    `results["verdict"]` is short for `results.tests()["verdict"]`.
     """
-
-    __iter__ = None
 
     def __init__(
         self, results: RunResults | list[ScoreTable], recipe: "Recipe | None" = None
@@ -175,9 +172,6 @@ class Results:
             beside = {recipe.file: text} if recipe.is_config else {}
         files = beside | stored.files(outputs.output_files(stored))
         write_folder(Path(folder), stored, files, recipe.file if recipe else "", self._inputs)
-
-    def __getitem__(self, key: str) -> Any:
-        return self.tests()[key]
 
     def __repr__(self) -> str:
         return self._ranking("text") if self._is_ranked else outputs.summary(self._stored)

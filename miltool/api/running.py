@@ -48,7 +48,7 @@ def run_experiment(
     plan = plan.with_baseline()  # which the recipe need not name
     told = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE)
-    with progress_bar(name, always=False) as advance:
+    with progress_bar(name) as advance:
         stored = score(plan, compute(plan, workers, store, fresh, advance), published)
     stored.run.config = recipe.text(Path()) if recipe else stored.run.config
     results = Results(stored, recipe)

@@ -7,6 +7,7 @@ subcommands, and turns their warnings and expected errors into plain messages.
 
 import errno
 import io
+import logging
 import os
 import sys
 import warnings
@@ -17,7 +18,7 @@ from typing import Any
 
 import click
 
-from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage
+from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage, notify
 
 # Each is a module of this package, with a click command of the same name.
 COMMANDS = (
@@ -73,10 +74,31 @@ class _LazyGroup(click.Group):
 
         token = IN_SHELL.set(True)  # messages then spell an option as --flag
         ctx.call_on_close(lambda: IN_SHELL.reset(token))
-        with warnings.catch_warnings(), _errors_as_messages():
+        with warnings.catch_warnings(), _log_as_notices(), _errors_as_messages():
             warnings.simplefilter("always", MiltoolWarning)
             warnings.showwarning = show_once
             return super().invoke(ctx)
+
+
+class _NoticeHandler(logging.Handler):
+    """A handler that issues each record as a `Notice`, the warning that prints as a plain line."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        notify(record.getMessage())
+
+
+@contextmanager
+def _log_as_notices() -> Iterator[None]:
+    """Print what miltool logs at the level INFO, such as how each data set was read."""
+    logger, handler = logging.getLogger("miltool"), _NoticeHandler()
+    previous_level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(previous_level)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """Points out the reading options and the columns that change nothing in the data at hand."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from miltool.core.errors import flag, warn_ignored_option
+from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
@@ -26,6 +27,12 @@ def warn_of_ignored_options(roles: Roles, options: Options) -> None:
             warn_ignored_option(f"{options.given(name)} has no effect here: it is for {purpose}.")
     for option, reason in () if options.expected else _idle(roles, options):
         warn_ignored_option(f"{option} has no effect here: {reason}.")
+
+
+def warn_of_unused_unrelated(options: Mapping[str, object], dataset: Dataset) -> None:
+    """Warn if the option `unrelated` is set, though the data set holds out no test bags."""
+    if options.get("unrelated") and dataset._own.holdout is None:
+        warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
 
 
 def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:

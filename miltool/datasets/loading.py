@@ -3,12 +3,11 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from miltool.core.errors import (
-    IN_SHELL,
     DataError,
     DataUnavailableError,
     MiltoolWarning,
@@ -26,6 +25,7 @@ from miltool.datasets.ignored_options import warn_of_ignored_options
 from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, read_options
 from miltool.datasets.outcomes.reading import with_outcome
 from miltool.datasets.pairs import is_pair, training_pair
+from miltool.datasets.reading_options import FrameOptions, ReadingOptions, with_reading_options
 from miltool.datasets.roles import resolve_roles
 from miltool.datasets.sources import Source, locate, read_source, reader_options
 from miltool.datasets.summary import announce
@@ -33,7 +33,8 @@ from miltool.datasets.summary import announce
 _OF_BAGS = {"group": "groups", "covariates": "covariates"}
 
 
-def load_dataset(source: str | Path, **options: Any) -> Dataset:
+@with_reading_options
+def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Dataset:
     """Read a catalogued data set, or a CSV, ARFF, MATLAB, svmlight or Parquet file.
 
     Where the data leaves something open that could change a result, such as the positive class,
@@ -44,10 +45,7 @@ def load_dataset(source: str | Path, **options: Any) -> Dataset:
     source : str or Path
         A name from `miltool datasets`, or a path.
     **options
-        bag, label, labels, on, target, threshold, time, event, positive, instance_labels,
-        instance_truth, group, fold, covariates, holdout, stratify, subgroup, unrelated, use,
-        ignore, nominal, missing, keep, files, array, max_instances, drop_empty, skip_bad_files,
-        separator, decimal, encoding and header, as docs/data.md describes them.
+        The keywords of `ReadingOptions`, which docs/data.md describes.
         `holdout` marks its bags; `Dataset.split` parts them from the others.
 
     Returns
@@ -55,14 +53,15 @@ def load_dataset(source: str | Path, **options: Any) -> Dataset:
     Dataset
         `bags` and `labels` are an estimator's X and y; `ids` names the bags.
     """
-    return announce(_settled(source if isinstance(source, str) else Path(source), options))
+    return announce(_settled(source if isinstance(source, str) else Path(source), dict(options)))
 
 
+@with_reading_options
 def from_frame(
     frame: pd.DataFrame,
     bag: str | int | None = None,
     label: str | int | None = None,
-    **options: Any,
+    **options: Unpack[FrameOptions],
 ) -> Dataset:
     """Group a frame's rows into bags, by the rules for a file.
 
@@ -71,9 +70,11 @@ def from_frame(
     frame : DataFrame
         One instance a row. Categorical columns and columns of words are nominal features.
         Named index levels count as columns.
-    bag, label : str or int, optional
-        A column's name or, if no column has that name, its number counted from 1. Evident names
-        need not be given. 'none' means that each row is a bag, or that there are no labels.
+    bag : str or int, default=None
+        The column of bag ids: its name or, if no column has that name, its number counted from 1.
+        An evident name need not be given. "none" means that each row is a bag.
+    label : str or int, default=None
+        The column of labels, given in the same way. "none" means that there are no labels.
     **options
         As for `load_dataset`.
 
@@ -100,7 +101,7 @@ def as_dataset(
     `task` settles what bare labels do not tell.
     """
     dataset = _settled(data, options, task, outcomes)
-    return dataset if dataset is data else announce(dataset, always=IN_SHELL.get())
+    return dataset if dataset is data else announce(dataset)
 
 
 def _settled(data: Any, *settings: Any) -> Dataset:

@@ -1,5 +1,6 @@
 """Says in a line how a data set was read."""
 
+import logging
 from collections.abc import Mapping
 
 from miltool.core.errors import flag, listing, notify
@@ -7,16 +8,24 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import OUTCOME_OPTIONS
 from miltool.datasets.roles import EXPECTED_REASONS
 
+_LOGGER = logging.getLogger(__name__)
 
-def announce(dataset: Dataset, always: bool = False) -> Dataset:
-    """Give the line as a notice: `always`, or else if something was done unasked."""
+
+def announce(dataset: Dataset) -> Dataset:
+    """Say how the data was read, and return it.
+
+    The line is a notice if something was done unasked. Otherwise it is logged at the level INFO,
+    which the commands print too.
+    """
     is_chosen = dataset._reading.get("group") or "joined_on" in dataset._columns
     is_grouped = dataset._grouping.ids and not is_chosen and dataset.bags.groups is not None
     has_groups = is_grouped or dataset._grouping.n_copies
     is_news = {*dataset.left_out.values()} - {*EXPECTED_REASONS}
-    if always or has_groups or is_news:
+    if has_groups or is_news:
         cure = f" {flag('use')} or {flag('covariates')} takes one in." if is_news else ""
         notify(f"{dataset.name}: {summary(dataset)}.{cure}")
+    elif _LOGGER.isEnabledFor(logging.INFO):
+        _LOGGER.info("%s: %s.", dataset.name, summary(dataset))
     return dataset
 
 

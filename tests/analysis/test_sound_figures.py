@@ -270,7 +270,7 @@ def test_so_do_an_earlier_releases_outcomes_and_a_files_folds():
     assert run.tests()["same_bags"] == [["sick", "kind"]]
     assert miltool.load_results(REFERENCE / "table1").tests()["same_bags"] == []
     folds = frame({"a": [2] * 8, "b": [1] * 8}, [f"fold_{n}" for n in range(8)])
-    assert not miltool.rank(folds.rename_axis("method"))["significant"]
+    assert not miltool.rank(folds.rename_axis("method")).tests()["significant"]
 
 
 def test_the_p_values_of_a_table_have_holms_correction():

@@ -31,7 +31,7 @@ def test_a_file_and_a_frame_get_scipys_friedman_test():
         ranked = miltool.rank(source, lower_is_better=True)
         assert ranked.tests()["friedman"]["p"] == pytest.approx(expected.pvalue)
         assert ranked.ranks().tolist() == pytest.approx(ERRORS.rank().mean(axis=1).tolist())
-        assert "poor" in ranked["better_than"]["best"]
+        assert "poor" in ranked.tests()["better_than"]["best"]
 
 
 def test_a_runs_table_of_errors_is_ranked_the_right_way_round(results):

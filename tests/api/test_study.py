@@ -217,7 +217,8 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
     assert text.startswith("new with mRMR {k: 1} against old")
     assert "a with mRMR {k: 1}: 40 bags" in new.to_markdown("summary")
     assert "{:+.2f} [{:+.2f}, {:+.2f}]".format(*expected) in text
-    lone = miltool.rank(compare("a.csv", "minb", folds=4, metrics="auc"), alone)["differences"]
+    pair = miltool.rank(compare("a.csv", "minb", folds=4, metrics="auc"), alone)
+    lone = pair.tests()["differences"]
     assert min(3 * lone["p"][0], 1) == pytest.approx(found[0]["p"])
     assert "but the folds are not" in " ".join(
         repr(miltool.rank(old, compare("a.csv", methods, folds=4, seed=1))).split()
@@ -255,7 +256,7 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     bags = results.predictions
     lda, minb = np.split(((bags["probability"] - bags["label"].astype(int)) ** 2).to_numpy(), 2)
     theirs = stats.ttest_rel(minb, lda)  # the method less the baseline, even for an error
-    ours = miltool.rank("compare")["differences"].loc[0, ["low", "high", "p"]].tolist()
+    ours = miltool.rank("compare").tests()["differences"].loc[0, ["low", "high", "p"]].tolist()
     assert ours == pytest.approx([*theirs.confidence_interval(), theirs.pvalue], rel=1e-5)
     assert pd.read_csv("compare/differences.csv")["high"][0] == pytest.approx(ours[1], rel=1e-5)
     Path("compare/predictions.csv").unlink()
@@ -327,7 +328,7 @@ def test_leave_one_out_pairs_the_bags_of_two_files_in_any_order():
     datasets = [{"path": name, "target": "t"} for name in ("a.csv", "b.csv")]
     config = {"datasets": datasets, "cv": {"splitter": "loo"}, "metrics": ["r2"]}
     results = miltool.run(config | {"methods": [LDA | {"estimator": "ridge"}]}, jobs=1)
-    assert results["differences"].loc[0, ["low", "high"]].tolist() == pytest.approx(
+    assert results.tests()["differences"].loc[0, ["low", "high"]].tolist() == pytest.approx(
         [0, 0], abs=1e-6
     )
 

@@ -71,3 +71,8 @@ def test_select_points_out_cuts_that_it_does_not_make(cli, data, options, idle):
     result = cli("select", data, *options.split())
     assert result.exit_code == 0
     assert [line.split()[1] for line in result.stderr.splitlines() if "no effect" in line] == idle
+
+
+@pytest.mark.parametrize("name", ["info", "select"])
+def test_unrelated_is_pointed_out_without_a_test_set(cli, data, name):
+    assert "--unrelated has no effect" in cli(name, data, "--unrelated").stderr

@@ -185,10 +185,10 @@ class Homebound(Watched):
         raise ImportError("not here")
 
 
-miltool.compare(DATA, {"A": Watched()}, jobs=2).save("two")
+miltool.compare(DATA, {"A": Watched()}, repeats=1, jobs=2).save("two")
 for path in Path(HERE).glob("*.pid"):
     path.unlink()
-miltool.compare(DATA, {"A": Homebound()}, jobs=2).save("one")
+miltool.compare(DATA, {"A": Homebound()}, repeats=1, jobs=2).save("one")
 """
 
 
@@ -202,7 +202,7 @@ def test_a_class_of_a_script_without_a_main_guard_runs_on_two_workers(stack, con
     write_watched(tmp_path, f"DATA = {data!r}{ENDING}")
     assert "cannot be sent to other workers" in finish(launch(stack, "watched", cwd=tmp_path))
     exec(PLUGIN, {"__name__": "local"})
-    alone = miltool.compare(data, {"A": "tallest"}, jobs=1)
+    alone = miltool.compare(data, {"A": "tallest"}, jobs=1, repeats=1)
     for name in ("two", "one"):
         assert miltool.load_results(tmp_path / name).folds.equals(alone.folds)
 

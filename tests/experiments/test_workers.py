@@ -105,7 +105,7 @@ def test_every_worker_has_one_blas_thread(jobs, monkeypatch):
     for name in ("OMP", "OPENBLAS"):
         monkeypatch.setenv(f"{name}_NUM_THREADS", "2")
     with threadpool_limits(2), pytest.warns(miltool.MiltoolWarning, match="the same class"):
-        results = miltool.compare("toy.csv", [Counting()], folds=2, jobs=jobs)
+        results = miltool.compare("toy.csv", [Counting()], folds=2, repeats=1, jobs=jobs)
     assert set(results.predictions["score"]) == {1}
 
 
@@ -129,7 +129,7 @@ def test_a_short_run_starts_no_process_and_leaves_no_file(monkeypatch, tmp_path)
     monkeypatch.setattr(pool, "_START_DELAY", 600)
     monkeypatch.setattr(pool.ProcessPoolExecutor, "submit", None)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    assert len(miltool.compare("toy.csv", ["minb"], folds=3, jobs=2).folds) == 3
+    assert len(miltool.compare("toy.csv", ["minb"], folds=3, repeats=1, jobs=2).folds) == 3
     assert not list(tmp_path.glob("miltool-*"))
 
 
@@ -150,10 +150,10 @@ def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
     )
     children = psutil.Process().children
     earlier = set(children())
-    results = miltool.compare("toy.csv", ["minb"], folds=4, jobs=2)
+    results = miltool.compare("toy.csv", ["minb"], folds=4, repeats=1, jobs=2)
     assert (len(done_here), len(submitted)) == (1, 3)
     assert not any("LokyProcess" in " ".join(c.cmdline()) for c in set(children()) - earlier)
-    alone = miltool.compare("toy.csv", ["minb"], folds=4, jobs=1)
+    alone = miltool.compare("toy.csv", ["minb"], folds=4, repeats=1, jobs=1)
     assert results.predictions.equals(alone.predictions)
 
 

@@ -10,10 +10,8 @@ from rich.markup import escape
 
 
 @contextmanager
-def progress_bar(
-    name: str, always: bool, unit: str = "folds"
-) -> Iterator[Callable[[int, int], None]]:
-    """A function of the folds done and due. Unless `always`, it shows only to someone watching."""
+def progress_bar(name: str, unit: str = "folds") -> Iterator[Callable[[int, int], None]]:
+    """A function of the folds done and due. It shows only to someone watching."""
     console = Console(stderr=True)
     if console.is_jupyter:  # where rich's bar would need ipywidgets
         yield lambda done, total: print(
@@ -27,7 +25,7 @@ def progress_bar(
         progress.TextColumn(unit),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    hidden = not (always or console.is_terminal)
+    hidden = not console.is_terminal
     with progress.Progress(*columns, console=console, redirect_stdout=False, disable=hidden) as bar:
         task = bar.add_task(escape(name), visible=False)
         yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
