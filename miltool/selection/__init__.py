@@ -1,1 +1,1 @@
-"""Feature selection by minimum redundancy and maximum relevance."""
+"""Feature selection by minimum redundancy and maximum relevance (mRMR)."""

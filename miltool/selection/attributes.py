@@ -1,4 +1,8 @@
-"""Selects among the attributes of bags' instances."""
+"""mRMR feature selection on bags, for which each instance is a row with its bag's label.
+
+It serves the methods that select features before they fit, and the command `miltool select`. A
+*nominal* feature is one whose values are codes of categories.
+"""
 
 from typing import Any
 
@@ -22,7 +26,11 @@ def fit_selector(
     weights: Floats,
     nominal: ArrayLike = (),
 ) -> MRMR:
-    """A fitted copy. An instance takes its bag's label and an equal share of its bag's weight."""
+    """Return a copy of the selector, fitted on the instances of the bags.
+
+    An instance takes its bag's label and an equal share of its bag's weight. `nominal` lists the
+    indices of the nominal features.
+    """
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     return clone(selector).fit(
         bags.instances,
@@ -35,45 +43,51 @@ def fit_selector(
 
 
 def rank_attributes(task: Task, selector: MRMR, bags: Bags, y: NDArray[Any]) -> pd.DataFrame:
-    """The selected attributes of bags as they were read, with gaps and nominal attributes.
+    """Return a table of the selected features, best first, with their relevance and redundancy.
 
-    Categories have no correlation, so for fcd and fcq each of three or more is a 0/1 feature.
+    The bags are as they were read, so they may have missing values and nominal features. Categories
+    have no correlation, so for the criteria fcd and fcq a feature with three or more of them
+    becomes a 0/1 feature for each. The column `index` is the position of the original feature.
     """
     names = bags.feature_names
-    sources = list(range(bags.n_features))
-    nominal = _categories_shown(bags)
-    if selector.criterion in CORRELATION_CRITERIA and any(len(n) > 2 for n in nominal.values()):
-        bags, names, sources = _with_indicators(bags, nominal)
+    source_columns = list(range(bags.n_features))
+    nominal = _observed_categories(bags)
+    if selector.criterion in CORRELATION_CRITERIA and any(len(c) > 2 for c in nominal.values()):
+        bags, names, source_columns = _one_hot_encode(bags, nominal)
         nominal = {}
     fitted = fit_selector(task, selector, bags, y, np.ones(len(bags)), list(nominal))
-    ranked = {
+    table = {
         "name": [names[column] for column in fitted.ranking_],
-        "index": [sources[column] for column in fitted.ranking_],
+        "index": [source_columns[column] for column in fitted.ranking_],
         "relevance": fitted.relevance_,
         "redundancy": fitted.redundancy_,
         "score": fitted.scores_,
     }
-    return pd.DataFrame(ranked, pd.RangeIndex(1, len(fitted.ranking_) + 1, name="rank"))
+    return pd.DataFrame(table, pd.RangeIndex(1, len(fitted.ranking_) + 1, name="rank"))
 
 
-def _categories_shown(bags: Bags) -> dict[int, dict[int, str]]:
-    """For each nominal column, the codes that occur, with their names."""
-    shown = {}
+def _observed_categories(bags: Bags) -> dict[int, dict[int, str]]:
+    """Return, for each nominal column, the codes that occur in it with their categories' names."""
+    seen = {}
     for column, feature in enumerate(bags.features or ()):
         if feature.categories is not None:
             codes = np.unique(bags.instances[:, column])
-            shown[column] = {int(code): feature.categories[int(code)] for code in codes[codes >= 0]}
-            if len(shown[column]) > MAX_STATES:
+            seen[column] = {int(code): feature.categories[int(code)] for code in codes[codes >= 0]}
+            if len(seen[column]) > MAX_STATES:
                 raise DataError(
-                    f"feature '{feature.name}' has {len(shown[column])} categories, "
+                    f"feature '{feature.name}' has {len(seen[column])} categories, "
                     f"too many to rank; leave it out with {flag('ignore')}."
                 )
-    return shown
+    return seen
 
 
-def _with_indicators(
+def _one_hot_encode(
     bags: Bags, nominal: dict[int, dict[int, str]]
 ) -> tuple[Bags, list[str], list[int]]:
+    """Replace each column of three or more categories by a 0/1 column for each category.
+
+    Return the new bags, the names of their columns, and the original column of each.
+    """
     columns = []
     for source, (name, values) in enumerate(zip(bags.feature_names, bags.instances.T, strict=True)):
         if len(nominal.get(source, ())) <= 2:

@@ -1,4 +1,7 @@
-"""Feature selection in front of a single-instance learner."""
+"""A pipeline of mRMR feature selection and a learner of single rows, for each task.
+
+A spec that puts `select` on a learner is built as one of these classes.
+"""
 
 from typing import Any, Self
 
@@ -11,12 +14,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from miltool.core.bags import Floats
 from miltool.core.contract.survival import SurvivalAnalysisMixin
-from miltool.core.params import check_params
+from miltool.core.params import check_params, with_constructor
 from miltool.core.tasks import CLASSIFICATION, task_of_estimator
 from miltool.learners.interface import Learner, fit_learner
 from miltool.selection.mrmr import MRMR, as_table
 
 
+@with_constructor
 class _SelectedLearner(BaseEstimator):
     """A learner that sees only the columns that mRMR selects from its training data.
 
@@ -25,22 +29,25 @@ class _SelectedLearner(BaseEstimator):
     Parameters
     ----------
     selector : MRMR
+        The unfitted feature selector.
     estimator : learner
+        The unfitted learner.
 
     Attributes
     ----------
     selector_ : MRMR
+        The fitted copy of the selector.
     estimator_ : learner
+        The copy of the learner that is fitted on the selected columns.
     """
 
-    def __init__(self, selector: MRMR, estimator: Learner) -> None:
-        self.selector = selector
-        self.estimator = estimator
+    selector: MRMR
+    estimator: Learner
 
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Learn from X of shape (n_samples, n_features). Inner folds keep `groups` whole."""
+        """Fit both steps on X of shape (n_samples, n_features). Inner folds keep `groups` whole."""
         check_params(self)
         table = as_table(X)
         validate_data(self, X, y, skip_check_array=True)
@@ -57,26 +64,28 @@ class _SelectedLearner(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Shape (n_samples,)."""
-        selected = self._selected(X)
+        """Return the learner's predictions, of shape (n_samples,)."""
+        selected = self._select_columns(X)
         return self.estimator_.predict(selected)
 
-    @available_if(lambda self: hasattr(self._learner(), "decision_function"))
+    @available_if(lambda self: hasattr(self._current_learner(), "decision_function"))
     def decision_function(self, X: Any) -> Floats:
-        """As the learner gives it."""
-        selected = self._selected(X)
+        """Return the learner's scores, of shape (n_samples,) or (n_samples, n_classes)."""
+        selected = self._select_columns(X)
         return self.estimator_.decision_function(selected)
 
-    @available_if(lambda self: hasattr(self._learner(), "predict_proba"))
+    @available_if(lambda self: hasattr(self._current_learner(), "predict_proba"))
     def predict_proba(self, X: Any) -> Floats:
-        """Shape (n_samples, n_classes)."""
-        selected = self._selected(X)
+        """Return the learner's probabilities, of shape (n_samples, n_classes)."""
+        selected = self._select_columns(X)
         return self.estimator_.predict_proba(selected)
 
-    def _learner(self) -> Any:
+    def _current_learner(self) -> Any:
+        """Return the fitted learner if there is one, and else the unfitted one."""
         return getattr(self, "estimator_", self.estimator)
 
-    def _selected(self, X: Any) -> Floats:
+    def _select_columns(self, X: Any) -> Floats:
+        """Validate X, and return its selected columns."""
         check_is_fitted(self)
         table = as_table(X)
         validate_data(self, X, reset=False, skip_check_array=True)
@@ -89,6 +98,8 @@ class _SelectedLearner(BaseEstimator):
 
 
 class SelectedLearner(ClassifierMixin, _SelectedLearner):
+    """A classifier that sees only the columns that mRMR selects from its training data."""
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # it is only as good as k features allow
@@ -96,8 +107,8 @@ class SelectedLearner(ClassifierMixin, _SelectedLearner):
 
 
 class SelectedRegressor(RegressorMixin, _SelectedLearner):
-    pass
+    """A regressor that sees only the columns that mRMR selects from its training data."""
 
 
 class SelectedSurvival(SurvivalAnalysisMixin, _SelectedLearner):
-    pass
+    """A survival model that sees only the columns that mRMR selects from its training data."""

@@ -1,4 +1,9 @@
-"""Minimum-redundancy maximum-relevance feature selection, as a scikit-learn selector."""
+"""Minimum-redundancy maximum-relevance (mRMR) feature selection, as a scikit-learn selector.
+
+Within one fold of a run, `shared(owner, key, compute)` computes a value once and hands it to all
+that ask with the same owner and key. So selectors that differ only in k, say, share their work.
+Outside a run it just calls `compute`.
+"""
 
 from typing import Annotated, Any, Self
 
@@ -26,9 +31,9 @@ from miltool.core.params import Count, Positive, check_params, with_constructor
 from miltool.core.sharing import shared, shared_by
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task, task_of_labels
 from miltool.learners.interface import Learner
+from miltool.selection.dependence import Correlation, MutualInformation
 from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, discretise
-from miltool.selection.greedy import Criterion, GreedySearch, Pick
-from miltool.selection.measures import Correlation, Information
+from miltool.selection.greedy import Criterion, GreedySearch, RankedFeature
 from miltool.selection.wrappers import Direction, WrapperSearch
 
 CORRELATION_CRITERIA = ("fcd", "fcq")
@@ -36,11 +41,11 @@ CORRELATION_CRITERIA = ("fcd", "fcq")
 
 @with_constructor
 class MRMR(SelectorMixin, BaseEstimator):
-    """Selects features that say much about the class and little about each other.
+    """A selector of features that say much about the target and little about each other (mRMR).
 
-    Ding and Peng 2005; Peng, Long and Ding 2005. The most relevant feature comes first, then each
-    step adds the one with the best score. A tie goes to the more relevant feature, then to the
-    earlier one, and constant features come last. Time is O(k × n_features × n_samples).
+    The most relevant feature comes first, then each step adds the one with the best score. A tie
+    goes to the more relevant feature, then to the earlier one, and constant features come last.
+    Time is O(k × n_features × n_samples).
 
     Parameters
     ----------
@@ -52,29 +57,54 @@ class MRMR(SelectorMixin, BaseEstimator):
         statistic and the absolute correlation. `maxrel` ranks by information alone. `maxdep` takes
         the joint information of the whole set, which can be estimated only for a few features.
     discretisation : {"sigma", "binary", "quantile"}, default="sigma"
-        For mutual information: three states cut at mean ± threshold·σ, two cut at the mean, or
-        bins of equal weight. A column is left alone if it has no more values than that, or only
-        whole numbers and at most ten of them. A missing value is a state of its own; `fcd` and
-        `fcq` read it as the mean.
+        For mutual information: three states cut at mean ± threshold·σ, two cut at the mean, or bins
+        of equal weight. A column is left alone if it has no more values than that, or only whole
+        numbers and at most ten of them. A missing value is a state of its own; `fcd` and `fcq` read
+        it as the mean.
     threshold : float, default=1.0
-        For `sigma`.
+        For `sigma`, the distance of the cuts from the mean, in standard deviations.
     bins : int, default=5
-        For `quantile`.
-    wrapper : {"forward", "backward"}, optional
-        Rank `pool` features, then add or drop one at a time, by the accuracy of `estimator` in
-        5 folds of the training data, until there are k.
+        For `quantile`, the number of bins.
+    wrapper : {"forward", "backward"}, default=None
+        If given, rank `pool` features, then add or drop one at a time, by the accuracy of
+        `estimator` in 5 folds of the training data, until there are k.
     pool : int, default=30
         How many features the wrapper chooses among.
-    estimator : learner, optional
-        The wrapper's learner; Gaussian naive Bayes by default, or ridge regression.
+    estimator : learner, default=None
+        The wrapper's learner; by default Gaussian naive Bayes, or ridge regression for a numeric
+        target.
 
     Attributes
     ----------
-    ranking_ : array of shape (k,)
+    ranking_ : ndarray of shape (k,)
         The selected columns, in order of selection. `transform` keeps their order in X.
-    relevance_, redundancy_, scores_ : arrays of shape (k,)
-        For each, its relevance, its mean redundancy with the features that mRMR ranked before it,
-        and the criterion's value. Information is in bits.
+    relevance_ : ndarray of shape (k,)
+        The relevance of each. Information is in bits.
+    redundancy_ : ndarray of shape (k,)
+        The mean redundancy of each with the features that mRMR ranked before it.
+    scores_ : ndarray of shape (k,)
+        The criterion's value for each.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Ding and Peng 2005.
+
+    Peng, Long and Ding 2005.
+
+    Examples
+    --------
+    Column 1 copies column 0, so the less relevant column 2 is taken before it.
+
+    >>> import miltool
+    >>> X = [[0, 0, 0], [0, 0, 0], [0, 0, 0], [0, 0, 1], [1, 1, 0], [1, 1, 0], [1, 1, 1], [0, 0, 1]]
+    >>> y = [0, 0, 0, 0, 1, 1, 1, 1]
+    >>> selector = miltool.MRMR(k=2).fit(X, y)
+    >>> selector.ranking_
+    array([0, 2])
+    >>> selector.transform(X).shape
+    (8, 2)
     """
 
     k: Count = 10
@@ -100,20 +130,26 @@ class MRMR(SelectorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array of shape (n_samples, n_features)
-            NaN is a missing value.
-        y : array of shape (n_samples,)
-            Of records for survival, the martingale residuals are taken as a numeric target.
-        sample_weight : array of shape (n_samples,), optional
-            Only their proportions matter.
-        groups : array of shape (n_samples,), optional
+        X : array-like of shape (n_samples, n_features)
+            The training rows. NaN is a missing value.
+        y : array-like of shape (n_samples,)
+            Labels, numeric targets or survival records. Of records, the martingale residuals are
+            taken as a numeric target.
+        sample_weight : array-like of shape (n_samples,), default=None
+            The weights of the samples. Only their proportions matter.
+        groups : array-like of shape (n_samples,), default=None
             Samples of one group, such as a bag, stay together in the wrapper's folds.
-        nominal : array of column indices, optional
-            Columns that hold codes of categories, and so are never discretised.
-        numeric : bool, optional
+        nominal : array-like of int, default=()
+            The columns that hold codes of categories, and so are never discretised.
+        numeric : bool, default=None
             Whether y is a numeric target; by default, if it holds fractions or too many different
             numbers to be classes. `fcd` and `fcq` then take the F statistic of a regression, and
             the others cut y into five equal parts.
+
+        Returns
+        -------
+        self : object
+            The fitted selector.
         """
         check_params(self)
         table = as_table(X)
@@ -121,26 +157,29 @@ class MRMR(SelectorMixin, BaseEstimator):
         self._check_sizes()
         labels = column_or_1d(y, warn=True)
         weights = unit_mean_weights(sample_weight, len(table))
-        if labels.dtype.names:  # records, for which numbers stand in
+        if labels.dtype.names:  # survival records, which are replaced by their residuals
             task, numeric = task_of_labels(labels), True
             labels = task.for_selection(task.checked(labels)[1], weights)
         task = REGRESSION if numeric else CLASSIFICATION
-        task = task_of_labels(labels, by_fractions=True) if numeric is None else task
+        if numeric is None:
+            task = task_of_labels(labels, by_fractions=True)
         if task.has_classes:
             check_classification_targets(labels)
-        units = np.arange(len(table)) if groups is None else np.asarray(groups)
-        check_consistent_length(table, labels, units)
-        codes, units = (np.unique(values, return_inverse=True)[1] for values in (labels, units))
+        groups = np.arange(len(table)) if groups is None else np.asarray(groups)
+        check_consistent_length(table, labels, groups)
+        codes = np.unique(labels, return_inverse=True)[1]
+        targets = codes if task.has_classes else labels.astype(float)
         is_nominal = np.zeros(table.shape[1], dtype=bool)
         is_nominal[np.asarray(nominal, dtype=np.intp)] = True
-        facts = (codes if task.has_classes else labels.astype(float), weights, units, is_nominal)
-        key = (_Samples, *(array.tobytes() for array in facts))
-        picks = self._search(shared(table, key, lambda: _Samples(task, table, *facts)))
-        columns = (np.array(column) for column in zip(*picks, strict=True))
-        self.ranking_, self.relevance_, self.redundancy_, self.scores_ = columns
+        arrays = (targets, weights, np.unique(groups, return_inverse=True)[1], is_nominal)
+        key = (_TrainingData, *(array.tobytes() for array in arrays))
+        ranked = self._search(shared(table, key, lambda: _TrainingData(task, table, *arrays)))
+        fields = map(np.array, zip(*ranked, strict=True))
+        self.ranking_, self.relevance_, self.redundancy_, self.scores_ = fields
         return self
 
     def _check_sizes(self) -> None:
+        """Raise if k is too large for the data or the pool, or if `estimator` would go unused."""
         if self.k > self.n_features_in_:
             raise DataError(
                 f"cannot select {self.k} features from only {self.n_features_in_} feature(s); "
@@ -156,24 +195,25 @@ class MRMR(SelectorMixin, BaseEstimator):
                 "the estimator of MRMR serves its wrapper; set wrapper to forward or backward."
             )
 
-    def _search(self, samples: "_Samples") -> list[Pick]:
-        """Each stage is kept for the other selectors of the fold, whatever their k."""
+    def _search(self, data: "_TrainingData") -> list[RankedFeature]:
+        """Return the k selected features. Each stage is shared with the fold's other selectors."""
         if self.criterion in CORRELATION_CRITERIA:
-            measure: Correlation | Information = shared(samples, Correlation, samples.correlation)
+            measure: Correlation | MutualInformation = shared(data, Correlation, data.correlation)
         else:
             scheme = (self.discretisation, self.threshold, self.bins)
-            measure = shared(samples, scheme, lambda: samples.information(*scheme))
+            measure = shared(data, scheme, lambda: data.information(*scheme))
         greedy = shared(measure, self.criterion, lambda: GreedySearch(measure, self.criterion))
-        if not (direction := self.wrapper):
-            return greedy.first(self.k)
-        pool = greedy.first(min(self.pool, max(self.k, measure.varies.sum())))
-        default = GaussianNB() if samples.task.has_classes else Ridge()
+        direction = self.wrapper
+        if not direction:
+            return greedy.top(self.k)
+        pool = greedy.top(min(self.pool, max(self.k, measure.varies.sum())))
+        default = GaussianNB() if data.task.has_classes else Ridge()
         learner = default if self.estimator is None else self.estimator
         wrapper = shared_by(
             learner,
             greedy,
             (direction, len(pool)),
-            lambda: samples.wrapper(direction, learner, [pick.feature for pick in pool]),
+            lambda: data.wrapper(direction, learner, [entry.feature for entry in pool]),
         )
         return [pool[position] for position in wrapper.best(self.k)]
 
@@ -192,14 +232,17 @@ class MRMR(SelectorMixin, BaseEstimator):
 
 
 def as_table(X: Any) -> Floats:
-    """X as a 2-D array of numbers or NaN, checked once for all the methods of a fold."""
+    """Return X as a 2-D array of numbers or NaN, validated once for all the methods of a fold."""
     return shared(
         X, as_table, lambda: check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
     )
 
 
-class _Samples:
-    """The rows that have weight, from which each stage of the search starts."""
+class _TrainingData:
+    """The samples whose weight is above 0, from which each stage of the search is made.
+
+    `nominal` is the mask of the columns that hold codes of categories.
+    """
 
     def __init__(
         self, task: Task, X: Floats, y: NDArray[Any], weights: Floats, groups: Any, nominal: Mask
@@ -211,25 +254,29 @@ class _Samples:
         if np.ptp(self.y) == 0:
             raise DataError("the samples are all of one class; selection needs two or more.")
 
-    def information(self, scheme: Scheme, threshold: float, bins: int) -> Information:
-        self._limit_categories(MAX_STATES, "leave it out")
+    def information(self, scheme: Scheme, threshold: float, bins: int) -> MutualInformation:
+        """Discretise the features, and a numeric target, and return their mutual information."""
+        self._check_categories(MAX_STATES, "leave it out")
         states = discretise(self.X, self.weights, self.nominal, scheme, threshold, bins)
         y = self.y
         if not self.task.has_classes:
             cuts = np.quantile(y, [0.2, 0.4, 0.6, 0.8])
-            # Many targets at a ceiling must not share their part with those below it.
+            # Many targets at their maximum must not share a quintile with those below it.
             y = np.searchsorted(cuts, y) + ((y == y.max()) & (y == cuts[-1]))
-        return Information(states, y, self.weights)
+        return MutualInformation(states, y, self.weights)
 
     def correlation(self) -> Correlation:
-        self._limit_categories(2, "use mid or miq, or give each category a 0/1 column")
+        """Return the measure by F statistic and correlation."""
+        self._check_categories(2, "use mid or miq, or give each category a 0/1 column")
         return Correlation(self.task, self.X, self.y, self.weights)
 
     def wrapper(self, direction: Direction, learner: Learner, pool: list[int]) -> WrapperSearch:
+        """Return the wrapper's search among the columns that `pool` lists."""
         rows = self.X[:, pool]
         return WrapperSearch(self.task, direction, learner, rows, self.y, self.weights, self.groups)
 
-    def _limit_categories(self, most: int, cure: str) -> None:
+    def _check_categories(self, limit: int, hint: str) -> None:
+        """Raise DataError, with the hint, if a nominal column has more categories than `limit`."""
         for column in np.flatnonzero(self.nominal):
-            if np.isfinite(np.unique(self.X[:, column])).sum() > most:
-                raise DataError(f"column {column} has more than {most} categories; {cure}.")
+            if np.isfinite(np.unique(self.X[:, column])).sum() > limit:
+                raise DataError(f"column {column} has more than {limit} categories; {hint}.")

@@ -1,6 +1,7 @@
-"""The second stage: a learner's cross-validated accuracy chooses among a pool of features.
+"""Wrapper feature selection: a learner's cross-validated score chooses among a pool of features.
 
-scikit-learn's SequentialFeatureSelector gives no order and cannot go on to another size.
+It is the optional second stage of `MRMR`, whose ranking gives the pool. scikit-learn's
+SequentialFeatureSelector gives no order and cannot go on to another size.
 """
 
 from typing import Any, Literal
@@ -16,11 +17,16 @@ from miltool.learners.interface import Learner, fit_learner
 
 Direction = Literal["forward", "backward"]
 
-_FOLDS = 5
+_N_FOLDS = 5
 
 
 class WrapperSearch:
-    """Adds or drops one column of `pool` at a time. A tie favours the earlier column."""
+    """A greedy search that adds (forward) or drops (backward) one column of `pool` at a time.
+
+    `pool` has shape (n_samples, n_candidates), and its missing values are replaced by their
+    column's mean. A tie favours the earlier column. `path[i]` lists the columns that are kept after
+    i steps, so that asking for another size continues the search.
+    """
 
     def __init__(
         self,
@@ -37,42 +43,44 @@ class WrapperSearch:
         self.pool = np.where(missing, means, pool)
         self.forward = direction == "forward"
         self.task, self.learner = task, learner
-        self.y = y
-        self.weights = weights
-        self.groups = groups
-        self.tests = _test_masks(y, groups)
+        self.y, self.weights, self.groups = y, weights, groups
+        self.test_masks = _test_masks(y, groups)
         self.path: list[list[int]] = [[] if self.forward else list(range(pool.shape[1]))]
 
     def best(self, k: int) -> list[int]:
-        """Positions in the pool: as they were added or, going backward, in the pool's order."""
+        """Return k columns of the pool, as they were added or, going backward, in its order."""
         steps = abs(k - len(self.path[0]))
         while len(self.path) <= steps:
-            self.path.append(max(self._neighbours(self.path[-1]), key=self._accuracy))
+            self.path.append(max(self._neighbours(self.path[-1]), key=self._cv_score))
         return self.path[steps]
 
     def _neighbours(self, kept: list[int]) -> list[list[int]]:
+        """Return each set of columns that is one step on from `kept`."""
         if self.forward:
             return [[*kept, new] for new in range(self.pool.shape[1]) if new not in kept]
         return [[other for other in kept if other != dropped] for dropped in reversed(kept)]
 
-    def _accuracy(self, columns: list[int]) -> float:
+    def _cv_score(self, columns: list[int]) -> float:
+        """Return the out-of-fold accuracy on these columns, or minus the relative squared error."""
         X = self.pool[:, columns]
-        merit = np.empty(len(X))
-        for test in self.tests:
+        scores = np.empty(len(X))
+        for test in self.test_masks:
             y, weights, groups = self.y[~test], self.weights[~test], self.groups[~test]
             model = fit_learner(self.task, self.learner, X[~test], y, weights, groups)
-            said, truth = model.predict(X[test]), self.y[test]
-            merit[test] = (
-                said == truth if self.task.has_classes else -np.square(said - truth) / self.y.var()
-            )
-        return round(np.average(merit, weights=self.weights), 12)
+            y_pred, y_true = model.predict(X[test]), self.y[test]
+            if self.task.has_classes:
+                scores[test] = y_pred == y_true
+            else:
+                scores[test] = -np.square(y_pred - y_true) / self.y.var()
+        return round(np.average(scores, weights=self.weights), 12)
 
 
 def _test_masks(y: Ints, groups: NDArray[Any]) -> list[NDArray[np.bool_]]:
-    folds = dealt_folds(groups, y, _FOLDS)
-    tests = [folds == fold for fold in np.unique(folds)]
-    if any(len(np.unique(y[~test])) < 2 for test in tests):
+    """Return the mask of each inner fold's test rows; raise if a training part has one class."""
+    folds = dealt_folds(groups, y, _N_FOLDS)
+    test_masks = [folds == fold for fold in np.unique(folds)]
+    if any(len(np.unique(y[~test])) < 2 for test in test_masks):
         raise DataError(
             "a class has too few bags for the wrapper's inner folds; leave `wrapper` out."
         )
-    return tests
+    return test_masks

@@ -10,8 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from miltool.core.sharing import sharing
 from miltool.selection import mrmr
+from miltool.selection.dependence import MutualInformation
 from miltool.selection.learner import SelectedLearner
-from miltool.selection.measures import Information
 from miltool.selection.mrmr import MRMR
 from miltool.selection.wrappers import WrapperSearch
 
@@ -38,8 +38,8 @@ def calls(monkeypatch):
 
     count(mrmr, "check_array")
     count(mrmr, "discretise")
-    count(Information, "redundancy")
-    count(WrapperSearch, "_accuracy")
+    count(MutualInformation, "redundancy")
+    count(WrapperSearch, "_cv_score")
     return counts
 
 
@@ -87,7 +87,7 @@ def test_a_sweep_runs_the_wrapper_once(data, calls, wrapper):
     with sharing():
         for k in (2, 3, 1):
             assert len(MRMR(k, wrapper=wrapper, pool=4).fit(*data).ranking_) == k
-    assert calls["_accuracy"] == 4 + 3 + 2
+    assert calls["_cv_score"] == 4 + 3 + 2
 
 
 def test_selectors_that_differ_do_not_share(data):

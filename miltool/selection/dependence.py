@@ -1,0 +1,96 @@
+"""The two measures of dependence by which mRMR ranks features: information and correlation.
+
+*Relevance* is how much a feature says about the target, and *redundancy* how much it says about
+another feature. Both classes have `relevance`, of shape (n_features,); `varies`, the mask of the
+features that are not constant; and the method `redundancy`.
+"""
+
+import numpy as np
+
+from miltool.core.bags import Floats, Ints
+from miltool.core.tasks import Task
+from miltool.selection.discretisation import States, column_blocks, standardise
+from miltool.selection.entropy import JointEntropy, entropy_terms
+
+_ROUNDING_ERROR = 1e-12
+
+
+class MutualInformation:
+    """Relevance and redundancy as mutual information, in bits.
+
+    `states` holds the discretised features, of shape (n_features, n_samples), and y class codes.
+    """
+
+    def __init__(self, states: States, y: Ints, weights: Floats) -> None:
+        self.states = states
+        self.y = y
+        self.probabilities = weights / weights.sum()
+        self.varies = np.ptp(states, axis=1) > 0
+        self.joint_entropies = JointEntropy(states, self.probabilities)
+        self.entropies = self.joint_entropies(np.zeros_like(y))
+        self.relevance = self._information_with(y)
+
+    def redundancy(self, feature: int) -> Floats:
+        """Return the mutual information of every feature with this one."""
+        return self._information_with(self.states[feature].astype(np.intp))
+
+    def mean_redundancy(self, feature: int, others: list[int]) -> float:
+        """Return one feature's mean information with a few others, without a pass over all."""
+        target = self.states[feature].astype(np.intp)
+        joint = JointEntropy(self.states[others], self.probabilities)(target)
+        return _zero_if_tiny(self.entropies[others] + self.entropies[feature] - joint).mean()
+
+    def dependency(self, features: list[int]) -> Floats:
+        """Return, for each feature, what it and `features` together say about y."""
+        joint = _joint_states(self.states[features])
+        joint_with_y = _joint_states(np.vstack([joint, self.y]))
+        conditional_entropy = self.joint_entropies(joint_with_y) - self.joint_entropies(joint)
+        return _zero_if_tiny(self._entropy(self.y) - conditional_entropy)
+
+    def _information_with(self, target: Ints) -> Floats:
+        """Return the mutual information of every feature with the target's states."""
+        marginal_sum = self.entropies + self._entropy(target)
+        return _zero_if_tiny(marginal_sum - self.joint_entropies(target))
+
+    def _entropy(self, target: Ints) -> float:
+        return entropy_terms(np.bincount(target, self.probabilities)).sum()
+
+
+class Correlation:
+    """Relevance as the F statistic, and redundancy as the absolute Pearson correlation.
+
+    X has shape (n_samples, n_features). `directions` holds each feature as a centred and weighted
+    unit vector, so that the dot product of two is their correlation.
+    """
+
+    def __init__(self, task: Task, X: Floats, y: Ints, weights: Floats) -> None:
+        p = weights / weights.sum()
+        self.directions = np.empty(X.shape[::-1])
+        for block, columns in column_blocks(X):
+            z = standardise(columns, p) * np.sqrt(p)
+            lengths = np.linalg.norm(z, axis=1, keepdims=True)
+            self.directions[block] = z / np.where(lengths > 0, lengths, 1)
+        self.varies = self.directions.any(axis=1)
+        # A numeric target is one regressor, as two classes are.
+        regressors = [y == code for code in np.unique(y)] if task.has_classes else [y - p @ y]
+        n_terms, r_squared = max(len(regressors), 2), np.zeros(X.shape[1])
+        for regressor in regressors:
+            scaled = np.sqrt(p) * regressor
+            r_squared += (self.directions @ scaled) ** 2 / (scaled @ scaled)
+        # A feature that is constant within each class gets a huge F, but one that JSON can hold.
+        variance_ratio = r_squared / np.maximum(1 - r_squared, _ROUNDING_ERROR)
+        self.relevance = _zero_if_tiny(variance_ratio * max(len(y) - n_terms, 1) / (n_terms - 1))
+
+    def redundancy(self, feature: int) -> Floats:
+        """Return the absolute correlation of every feature with this one."""
+        return np.abs(self.directions @ self.directions[feature])
+
+
+def _joint_states(states: np.ndarray) -> Ints:
+    """Return a code for each sample's combination of states; `states` has a row per variable."""
+    return np.unique(states, axis=1, return_inverse=True)[1].ravel()
+
+
+def _zero_if_tiny(values: Floats) -> Floats:
+    """Return the values, with 0 for those that are above 0 by rounding at most."""
+    return np.where(values > _ROUNDING_ERROR, values, 0.0)
