@@ -221,6 +221,12 @@ def test_only_our_own_leftovers_are_removed(make, folder):
     assert left.intersection([*ours, *others, f"{stem}.npz"]) == set(others)
 
 
+def test_a_pack_in_use_needs_no_file_of_its_own(make, folder):
+    data = load(make())
+    assert sorted(path.suffix for path in folder.glob("[0-9a-f]" * 16 + "*")) == [".npy", ".npz"]
+    assert firsts(data.bags) == [1, 2]
+
+
 def test_cleaning_spares_a_pack_that_is_being_written(make, monkeypatch):
     sheet, other, read = make(), make("other"), stacking.read_arrays
     load(other)

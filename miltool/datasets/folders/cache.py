@@ -1,17 +1,19 @@
-"""The folder of packs: which are in use, and which can go.
+"""Keeps the cache folder of packs within its limits of size and age.
 
-A *family* is one way of reading one sheet. FAMILY.npz is its index, and names its current array,
-FAMILY-ID.npy. An array is never rewritten, as workers open it by its path. Whoever uses one holds
-a lease, the locked file FAMILY-ID-ID.lock, which ends with the process at the latest.
+A *pack* holds the instances of all the files of one data set (see `packing`). It is two files:
+the index KEY.npz, where KEY is a hash of what was read and how, and the array KEY-ID.npy that the
+index names. An array is never rewritten, since a run's workers open it by its path. Packs are
+written and removed under one lock. They are read without it: the operating system knows which
+arrays are open (see `open_array`), and those are never removed.
 """
 
 import math
 import os
 import re
-import secrets
+import sys
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -19,30 +21,35 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from miltool.core.bags import Packed
 from miltool.core.errors import ConfigError, warn
 
-UNREADABLE = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
-_OURS = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16}){0,2}\.(npy|npz|tmp|lock)")
-_GUARD = "cleaning.lock"  # no lease begins while the folder is cleaned
-_MOST_IDLE_SECONDS = 30 * 24 * 3600
+if sys.platform != "win32":
+    import fcntl
+
+READ_ERRORS = (OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile)
+_CACHE_FILE = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16}){0,2}\.(npy|npz|tmp|lock)")
+_MAX_IDLE_SECONDS = 30 * 24 * 3600
 _DEFAULT_GB = 20
-_repacked: ContextVar[set[Path] | None] = ContextVar("repacked", default=None)
+_repacked_indexes: ContextVar[set[Path] | None] = ContextVar("repacked_indexes", default=None)
 
 
 @contextmanager
 def repacking() -> Iterator[None]:
-    """Inside, each pack is written afresh the first time that it is loaded."""
-    token = _repacked.set(set())
+    """Write each pack afresh the first time that it is loaded inside this context."""
+    token = _repacked_indexes.set(set())
     try:
         yield
     finally:
-        _repacked.reset(token)
+        _repacked_indexes.reset(token)
 
 
 def discard_if_repacking(index: Path) -> None:
-    if (done := _repacked.get()) is None or index in done:
+    """Remove a pack's index if it has not yet been written afresh inside `repacking`."""
+    repacked = _repacked_indexes.get()
+    if repacked is None or index in repacked:
         return
-    done.add(index)
+    repacked.add(index)
     try:
         index.unlink(missing_ok=True)
     except OSError as error:
@@ -50,27 +57,28 @@ def discard_if_repacking(index: Path) -> None:
             warn(f"the bags are not packed anew in {index.parent}: {error.strerror}.")
 
 
-def new_array(index: Path) -> Path:
-    return index.with_name(f"{index.stem}-{secrets.token_hex(8)}.npy")
+def lock(folder: Path) -> FileLock:
+    """Return the lock under which packs are written into this folder, or removed from it."""
+    return FileLock(folder / "cleaning.lock")
 
 
-def lease(array: Path) -> Callable[[], None]:
-    """Keep the array until what is returned is called. A read-only folder grants no leases."""
-    path, owner = array.with_name(f"{array.stem}-{secrets.token_hex(8)}.lock"), os.getpid()
-    lock = FileLock(path, thread_local=False)
-    with suppress(OSError), FileLock(array.with_name(_GUARD)):
-        lock.acquire()
+def open_array(path: Path) -> Packed:
+    """Return a memory map of a pack's array, which stays in the cache while any view of it lives.
 
-    def end() -> None:
-        if os.getpid() == owner:  # a forked child shares its parent's lock
-            lock.release()
-            remove(path)
-
-    return end
+    Windows does not remove a mapped file. Elsewhere the map holds a shared `flock` on it.
+    """
+    with path.open("rb") as file:
+        if sys.platform != "win32":
+            with suppress(OSError):  # some file systems have no locks
+                fcntl.flock(file, fcntl.LOCK_SH)
+        path.stat()  # raises if it was removed before the lock was granted
+        np.lib.format.read_magic(file)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        return Packed(file, dtype, "r", file.tell(), shape)
 
 
 def size_limit() -> float:
-    """In bytes."""
+    """Return the largest size of the cache folder, in bytes."""
     text = os.environ.get("MILTOOL_CACHE_GB") or _DEFAULT_GB
     with suppress(ValueError):
         if float(text) >= 0:
@@ -78,45 +86,43 @@ def size_limit() -> float:
     raise ConfigError(f"MILTOOL_CACHE_GB takes a number of gigabytes, such as 50, not '{text}'.")
 
 
-def clean(folder: Path, most_bytes: float = math.inf) -> None:
-    """Remove all but what is in use, and the most recently used packs that fit beside that."""
-    with suppress(OSError), FileLock(folder / _GUARD):
-        ours = [path for path in folder.iterdir() if _OURS.fullmatch(path.name)]
-        held = [path.stem for path in ours if path.suffix == ".lock" and _is_held(path)]
-        # A lease's name starts with those of its array and its index.
-        kept = {path for path in ours if any(name.startswith(path.stem) for name in held)}
-        room = most_bytes - sum(map(_size, kept))
-        packs = filter(None, (_live_pack(path) for path in ours if path.suffix == ".npz"))
-        for _, files in sorted(packs, reverse=True):
-            if (size := sum(map(_size, files - kept))) <= max(room, 0):
-                kept |= files
-                room -= size
-        remove(*set(ours) - kept)
+def clean(folder: Path, max_bytes: float = math.inf) -> None:
+    """Remove leftovers and stale packs, then the least recently used ones until the rest fit.
+
+    The caller holds the folder's `lock`. A pack that is in use stays, whatever its age or size.
+    """
+    packs = []
+    files = {path for path in folder.iterdir() if _CACHE_FILE.fullmatch(path.name)}
+    for index in (path for path in files if path.suffix == ".npz"):
+        with suppress(*READ_ERRORS), index.open("rb") as file, np.load(file) as stored:
+            last_used, array = index.stat().st_mtime, index.with_name(str(stored["array"]))
+            if all(map(os.path.exists, [array, *stored["sources"].tolist()])):
+                packs.append((last_used, index, array))
+    for leftover in files.difference(*(paths for _, *paths in packs)):
+        _remove_unless_in_use(leftover)
+    n_bytes = sum(map(_size, files))
+    for last_used, index, array in sorted(packs):
+        if n_bytes > max_bytes or time.time() - last_used > _MAX_IDLE_SECONDS:
+            size = _size(array) + _size(index)
+            if _remove_unless_in_use(array):
+                _remove_unless_in_use(index)
+                n_bytes -= size
 
 
-def _live_pack(index: Path) -> tuple[float, set[Path]] | None:
-    """When it was last used, and its files; None if it is of no more use."""
-    with suppress(*UNREADABLE), index.open("rb") as file, np.load(file) as stored:
-        used, array = index.stat().st_mtime, index.with_name(str(stored["array"]))
-        needed = [array, *stored["sources"].tolist()]
-        if time.time() - used < _MOST_IDLE_SECONDS and all(map(os.path.exists, needed)):
-            return used, {index, array}
-    return None
-
-
-def _is_held(lock: Path) -> bool:
-    with suppress(OSError), FileLock(lock, timeout=0):  # a timeout is an OSError too
-        return False
-    return True
+def _remove_unless_in_use(path: Path) -> bool:
+    """Remove a file unless `open_array` has it open in some process; return whether it is gone."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            path.unlink()
+        else:
+            with path.open("r+b") as file:  # on NFS, an exclusive lock needs write access
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
+        return True
+    return False
 
 
 def _size(path: Path) -> int:
     with suppress(OSError):
         return path.stat().st_size
     return 0
-
-
-def remove(*paths: Path) -> None:
-    for path in paths:
-        with suppress(OSError):
-            path.unlink()

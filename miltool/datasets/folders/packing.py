@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-import weakref
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,11 +13,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 from numpy.typing import NDArray
 
 from miltool.core import limits
-from miltool.core.bags import Floats, Packed
+from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag
 from miltool.core.resources import cache_folder
 from miltool.datasets.folders import cache, faults
@@ -93,22 +92,23 @@ def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) 
     cache.discard_if_repacking(index)
     if pack := _opened(index, state):
         # The limit waits for a new pack, or the data sets of one run would drive each other out.
-        cache.clean(index.parent)
+        with suppress(OSError), cache.lock(index.parent).acquire(timeout=0):  # busy, or read-only
+            cache.clean(index.parent)
         return pack
     about = {"state": state, "sources": [str(path.resolve()) for path in sources]}
     try:
         index.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(index.with_suffix(".lock")):
+        with cache.lock(index.parent):
             if not (pack := _opened(index, state)):  # another process may have packed meanwhile
                 index.unlink(missing_ok=True)
                 cache.clean(index.parent, limit)  # to make room
                 pack = _written(index, about, write)
+            cache.clean(index.parent, limit)
     except OSError as error:
         raise DataError(
             f"the bags cannot be packed in {index.parent}: {error.strerror or error}. Make room, "
             f"set MILTOOL_CACHE to another folder, or sample the bags with {flag('max_instances')}."
         ) from error
-    cache.clean(index.parent, limit)
     return pack
 
 
@@ -130,7 +130,7 @@ def _digest(value: object) -> str:
 
 
 def _opened(index: Path, state: str) -> Pack | None:
-    with suppress(*cache.UNREADABLE), index.open("rb") as file, np.load(file) as stored:
+    with suppress(*cache.READ_ERRORS), index.open("rb") as file, np.load(file) as stored:
         if stored["state"] == state:
             with suppress(OSError):
                 os.utime(index)  # not the array, whose times are in the keys of stored folds
@@ -139,28 +139,18 @@ def _opened(index: Path, state: str) -> Pack | None:
 
 
 def _pack(array: Path, stored: Any) -> Pack:
-    end_lease = cache.lease(array)
-    try:
-        with array.open("rb") as file:
-            np.lib.format.read_magic(file)
-            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-            instances = Packed(array, dtype, "r", file.tell(), shape)
-    except BaseException:
-        end_lease()
-        raise
-    weakref.finalize(instances.base, end_lease)  # the map itself, which every view keeps alive
     facts = json.loads(stored["facts"].item())
     extras = {
         name: stored[f"arr_{n}"] if words is None else np.array(words, object)[stored[f"arr_{n}"]]
         for n, (name, words) in enumerate(facts.pop("extras", {}).items())
     }
-    return Pack(array, instances, **facts, extras=extras)
+    return Pack(array, cache.open_array(array.resolve()), **facts, extras=extras)
 
 
 def _written(index: Path, about: dict[str, Any], write: _Writer) -> Pack:
     """The index gets its name last, so a pack that can be opened is whole."""
-    array = cache.new_array(index)
-    temporary, end_lease = array.with_suffix(".tmp"), cache.lease(array)
+    array = index.with_name(f"{index.stem}-{secrets.token_hex(8)}.npy")
+    temporary = array.with_suffix(".tmp")
     try:
         found = about | write(array)
         with temporary.open("wb") as file:
@@ -170,10 +160,10 @@ def _written(index: Path, about: dict[str, Any], write: _Writer) -> Pack:
         temporary.replace(index)
         return pack
     except BaseException:
-        cache.remove(temporary, array)
+        for path in (temporary, array):
+            with suppress(OSError):
+                path.unlink()
         raise
-    finally:
-        end_lease()
 
 
 def _write_files(
