@@ -1,6 +1,7 @@
 """Files that are downloaded once, and checked whenever they are used."""
 
 import hashlib
+import math
 import os
 import time
 from contextlib import suppress
@@ -13,9 +14,9 @@ from miltool.core.resources import cache_folder, shipped
 
 CONNECT_SECONDS = 4
 TIMEOUT_SECONDS = 20  # of silence
-_TRIES = 3
+_RETRIES = 2
 _OFFLINE_SECONDS = 60  # so that a run does not wait for the same server once for each data set
-_failed_at: dict[str, float] = {}
+_unreachable: dict[str, tuple[float, str]] = {}  # by server: when it last failed, and why
 
 
 @dataclass(frozen=True)
@@ -65,26 +66,31 @@ class Download:
         import requests
 
         server = urlsplit(self.address).netloc
-        if time.monotonic() < _failed_at.get(server, -_OFFLINE_SECONDS) + _OFFLINE_SECONDS:
-            return "no connection"
+        failed_at, problem = _unreachable.get(server, (-math.inf, ""))
+        if time.monotonic() < failed_at + _OFFLINE_SECONDS:
+            return problem
         pooch.get_logger().setLevel("WARNING")
+        registry, urls = {self.name: self.sha256}, {self.name: self.address}
         downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, TIMEOUT_SECONDS))
-        for _ in range(_TRIES):
-            try:
-                pooch.retrieve(self.address, self.sha256, self.name, folder, None, downloader)
-                return None
-            except requests.HTTPError as error:
-                return f"the server answered {error.response.status_code}"
-            except requests.Timeout:
-                break
-            except requests.RequestException:
-                continue
-            except OSError as error:
-                return f"{folder}: {error.strerror or error}"
-            except ValueError:
-                return "the download has the wrong checksum"
-        _failed_at[server] = time.monotonic()
-        return "no connection"
+        try:
+            pooch.Pooch(folder, "", registry, urls, retry_if_failed=_RETRIES).fetch(
+                self.name, downloader=downloader
+            )
+            return None
+        except requests.HTTPError as error:
+            return f"the server answered {error.response.status_code}"
+        except requests.exceptions.SSLError:
+            problem = "a certificate or TLS error; REQUESTS_CA_BUNDLE can name your network's CA"
+        except requests.exceptions.ProxyError:
+            problem = "the proxy refused or cannot be reached; check HTTPS_PROXY"
+        except requests.RequestException:
+            problem = "no connection"
+        except OSError as error:
+            return f"{folder}: {error.strerror or error}"
+        except ValueError:
+            return "the download has the wrong checksum"
+        _unreachable[server] = time.monotonic(), problem
+        return problem
 
 
 def _folders() -> list[Path]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 
@@ -88,12 +89,13 @@ def offer(monkeypatch, tmp_path):
     monkeypatch.setenv("MILTOOL_DATA", str(tmp_path / "named"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(downloading, "_failed_at", {})
+    monkeypatch.setattr(downloading, "_unreachable", {})
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda _: None))  # between tries
 
-    def add(port, name=TOY.name, sha256=None):
+    def add(port, name=TOY.name, sha256=None, scheme="http"):
         sha256 = sha256 or hashlib.sha256(TOY.read_bytes()).hexdigest()
         entry = CatalogueEntry(
-            "toy", (4, 8, 2), [Download(f"http://127.0.0.1:{port}/{name}", sha256)]
+            "toy", (4, 8, 2), [Download(f"{scheme}://127.0.0.1:{port}/{name}", sha256)]
         )
         monkeypatch.setitem(CATALOGUE, "toy", entry)
 
@@ -158,6 +160,30 @@ def test_a_silent_server_is_given_up_on(offer, monkeypatch):
         offer(silent.getsockname()[1])
         with pytest.raises(DataUnavailableError, match="no connection"):
             load_dataset("toy")
+
+
+def test_a_busy_server_is_asked_again(offer, server, monkeypatch):
+    serve = SimpleHTTPRequestHandler.do_GET
+    answers = iter([lambda handler: handler.send_error(503), serve])
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", lambda handler: next(answers)(handler))
+    offer(server.server_port)
+    assert load_dataset("toy").name == "toy"
+
+
+def test_a_failure_of_tls_is_named_each_time(offer, server):
+    server.finish_request = lambda link, _: link.recv(2**16) and link.sendall(b"this is not TLS")
+    offer(server.server_port, scheme="https")
+    for _ in range(2):
+        with pytest.raises(DataUnavailableError, match="a certificate or TLS error"):
+            load_dataset("toy")
+
+
+def test_a_proxy_that_refuses_is_named(offer, server, monkeypatch):
+    offer(server.server_port, scheme="https")
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{server.server_port}")  # has no CONNECT
+    monkeypatch.setenv("no_proxy", "other.invalid")
+    with pytest.raises(DataUnavailableError, match="the proxy refused"):
+        load_dataset("toy")
 
 
 def test_a_folder_that_cannot_be_made_is_passed_over(offer, server, tmp_path, monkeypatch):
