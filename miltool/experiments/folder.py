@@ -2,11 +2,11 @@
 
 import hashlib
 import html
+import secrets
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -114,7 +114,11 @@ def _swap(
     folder: Path, old: list[Path], files: dict[str, str | bytes], copies: dict[Path, Path]
 ) -> None:
     """Everything is written before anything is renamed, and renaming needs no space."""
-    with TemporaryDirectory(dir=folder, prefix=".") as scratch, ExitStack() as undo:
+    # Not tempfile's folder: on Windows, the files made in one can be opened only by their owner.
+    scratch = folder / f".{secrets.token_hex(8)}"
+    scratch.mkdir()
+    with ExitStack() as cleanup, ExitStack() as undo:
+        cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
         for name, content in files.items():
             Path(scratch, name).write_bytes(
                 content.encode() if isinstance(content, str) else content
