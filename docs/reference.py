@@ -12,6 +12,7 @@ import miltool
 
 ROOT = Path(__file__).parents[1]
 BASES = ("BagClassifier", "BagRegressor", "BagSurvival", "BagTransformer")
+PROSE = ("Examples", "Notes", "References")  # the sections that list no names
 
 
 def signature(function):
@@ -25,10 +26,14 @@ def signature(function):
 
 
 def markdown(docstring):
-    """The text, with each section of parameters or attributes as a list."""
-    text, *sections = re.split(r"\n(\w+)\n-{3,}\n", inspect.cleandoc(docstring or ""))
-    parts = [re.sub(r"(?ms)^(>>> .*)", r"```pycon\n\1\n```", text.strip())]
+    """The text, with examples as code and each section of parameters or attributes as a list."""
+    text, *sections = re.split(r"\n(\w[\w ]*)\n-{3,}\n", inspect.cleandoc(docstring or ""))
+    parts = [text.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
+        if title in PROSE:
+            body = re.sub(r"(?m)^(>>> .*(\n.+)*)", r"```pycon\n\1\n```", body.strip())
+            parts.append(f"{title}:\n\n" + re.sub(r"(?m)^\.\. (\[\w+\] )?", "- ", body))
+            continue
         items = []
         for entry in re.split(r"\n(?=\S)", body.strip()):
             heading, _, about = entry.partition("\n")

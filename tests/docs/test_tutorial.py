@@ -1,5 +1,6 @@
 """The tutorial does what it shows. `python -m tests.docs.test_tutorial` refreshes its figures."""
 
+import ast
 import contextlib
 import io
 import re
@@ -52,7 +53,8 @@ def test_the_commands_print_what_is_shown_and_find_the_best_conformers():
         done, poses = list(steps()), pd.read_csv("held_out.csv", index_col="conformer")
     assert len(done) == 15
     for command, shown, printed in done:
-        assert set(to_three_decimals(shown)) <= set(to_three_decimals(printed)), command
+        lines = iter(to_three_decimals(printed))  # the page leaves some out, but keeps the order
+        assert [line for line in to_three_decimals(shown) if line not in lines] == [], command
     best = poses.eval("0.8 * length - thickness - 0.4 * strain").groupby(poses["molecule"]).idxmax()
     assert pd.read_csv(io.StringIO(printed))["conformer"].isin(best).mean() > 0.8
 
@@ -61,15 +63,27 @@ def numbers(text):
     return np.array(re.findall(r"(?<![\w/])-?\d+(?:\.\d+)?(?![\w/])", text), dtype=float)
 
 
+def has_in_order(text, figures):
+    remaining = iter(numbers(text))
+    return all(any(abs(number - figure) < 1e-5 for number in remaining) for figure in figures)
+
+
 def test_a_notebook_shows_the_figures_of_each_command(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the guide to networks has the workers
     imports, *cells = blocks(TUTORIAL, "python")[0].split("\n\n")
     with in_the_example():
-        _, *outputs = run_notebook([imports, *cells], ".")
+        _, info, *outputs = run_notebook([imports, *cells], ".")
         assert "MI-SVM" in Path("report.html").read_text("utf-8")
-    for (command, shown), output in zip(shown_steps(), outputs, strict=True):
-        for figure in numbers(shown):
-            assert np.abs(numbers(output) - figure).min() < 1e-5, command
+    (_, shown), *later_steps = shown_steps()
+    info = ast.literal_eval(info)
+    counts = [info["bags"], info["instances"], *info["bag_sizes"].values(), info["features"]]
+    assert numbers(shown).tolist() == [*counts, info["missing_values"], *info["classes"].values()]
+    for (command, shown), output in zip(later_steps, outputs, strict=True):
+        lines = iter(output.splitlines())
+        for row in filter(lambda row: numbers(row).size, shown.splitlines()):
+            name = re.split("[ ,]", row)[0]
+            matches = (name in line and has_in_order(line, numbers(row)) for line in lines)
+            assert any(matches), (command, row, output)
 
 
 def test_the_example_with_scikit_learn_runs():

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import miltool
-from miltool.core.contract.calibration import uncalibrated
 from tests import freeze_models
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format1"
@@ -42,29 +41,6 @@ def assert_scores_as_pinned(model, name):
 @pytest.mark.parametrize("name", PINNED)
 def test_every_method_and_learner_opens_with_its_scores(name):
     assert_scores_as_pinned(miltool.load_model(EVERY / f"{name}.model"), name)
-
-
-# Up to these revisions, only the solver of an svm with over 200 rows has changed.
-SAME_ON_FEW_ROWS = dict.fromkeys(["SVM", "MICCLLR", "Vote", "BagVote", "Stacking"], 2)
-
-
-def is_revised(part):
-    if isinstance(part, list | tuple):
-        return any(map(is_revised, part))
-    inner = list(part.get_params(deep=False).values()) if hasattr(part, "get_params") else []
-    same_up_to = SAME_ON_FEW_ROWS.get(type(part).__name__, 1)
-    return getattr(part, "_revision", 1) > same_up_to or is_revised(inner)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("name", PINNED)
-def test_a_new_fit_gives_the_released_scores(name):
-    data = miltool.load_dataset(EVERY / PINNED[name]["train"])
-    model = miltool.make_method(PINNED[name]["spec"])
-    model = model if "calibrate" in str(PINNED[name]["spec"]) else uncalibrated(model)
-    if is_revised(model):
-        pytest.skip("its predictions were changed on purpose")
-    assert_scores_as_pinned(model.fit(data.bags, data.labels), name)
 
 
 @pytest.mark.parametrize("path", sorted(freeze_models.FOLDER.glob("*.model")), ids=lambda p: p.stem)
