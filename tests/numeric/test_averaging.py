@@ -35,8 +35,10 @@ def test_auto_keeps_no_instance_and_no_bags_summary(task, sizes):
     y = follow_up(1.0 * y, np.random.default_rng(0)) if task == "survival" else y
     packer = Packer()
     packer.pack(miltool.make_method("auto", task).fit(bags, y))
-    arrays = [one for one in packer.parts() if isinstance(one, np.ndarray) and one.ndim == 2]
-    arrays += [one.instances for one in packer.parts() if isinstance(one, miltool.Bags)]
+    arrays = [
+        one for one in packer.packed_values() if isinstance(one, np.ndarray) and one.ndim == 2
+    ]
+    arrays += [one.instances for one in packer.packed_values() if isinstance(one, miltool.Bags)]
     summaries = np.array([[bag.min(axis=0), bag.mean(axis=0), bag.max(axis=0)] for bag in bags])
     for rows in (np.vstack(bags), summaries.reshape(60, -1), summaries[:, ::2].reshape(60, -1)):
         scaled = ((rows - rows.mean(axis=0)) / rows.std(axis=0)).clip(-3, 3)

@@ -1,1 +1,1 @@
-"""Model files: how they are written, read, and checked for what they may hold."""
+"""Model files: how they are written, read, upgraded, and checked for what they may hold."""

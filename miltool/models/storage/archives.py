@@ -1,4 +1,8 @@
-"""Zip archives of one JSON document and plain arrays."""
+"""Write and read the container of model files: a zip archive of one JSON document and arrays.
+
+Each array is a .npy member and is called a *pool*, since `packing` joins all of a model's arrays
+of one dtype into it.
+"""
 
 import io
 import zipfile
@@ -14,24 +18,26 @@ from miltool.core.limits import MAX_DATA_BYTES
 Pools = Mapping[str, NDArray[Any]]
 
 
-def as_archive(document: str, text: str, pools: Pools, what: str) -> bytes:
-    """`document` is the name of the member that holds the `text`."""
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
-        with archive.open(document, "w") as member:
-            member.write(text.encode())
+def archive_bytes(json_name: str, json_text: str, pools: Pools, description: str) -> bytes:
+    """Return an archive of the JSON member and the pools. An error calls it `description`."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        with archive.open(json_name, "w") as member:
+            member.write(json_text.encode())
         for name, pool in pools.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, pool, allow_pickle=False)
-        check_size(archive, what)
-    return content.getvalue()
+        check_size(archive, description)
+    return buffer.getvalue()
 
 
-def pools_of(archive: zipfile.ZipFile) -> Pools:
+def read_pools(archive: zipfile.ZipFile) -> Pools:
+    """Return the archive's arrays, by their names without ".npy"."""
     names = [name for name in archive.namelist() if name.endswith(".npy")]
-    return {name[:-4]: np.load(io.BytesIO(archive.read(name))) for name in names}
+    return {name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name))) for name in names}
 
 
-def check_size(archive: zipfile.ZipFile, what: str) -> None:
+def check_size(archive: zipfile.ZipFile, description: str) -> None:
+    """Raise DataError if the uncompressed members together exceed the limit on data."""
     if sum(member.file_size for member in archive.filelist) > MAX_DATA_BYTES:
-        raise DataError(f"{what} is larger than the limit of {MAX_DATA_BYTES // 2**30} GiB.")
+        raise DataError(f"{description} is larger than the limit of {MAX_DATA_BYTES // 2**30} GiB.")

@@ -1,7 +1,8 @@
-"""Finds out whether a fitted method, a user's too, is made of its training data.
+"""Find out whether a fitted method, a user's included, contains its training data.
 
-It looks at what a model file would hold: bags, the rows that learners keep, and any array with a
-row that is a training instance or a bag's mean, as it is or in a usual scaling.
+Users are told so, since such a model may be shared only as the data may. This inspects what a model
+file would hold: `Bags`, the rows that SVMs and nearest neighbours keep, and any array with a row
+that is a training instance or a bag's mean, whether raw, standardised or scaled to [0, 1].
 """
 
 from collections.abc import Iterator
@@ -13,89 +14,93 @@ from scipy.spatial import KDTree
 
 from miltool.core.bags import Bags, Floats
 from miltool.datasets.copies import log_chance_of_equal_rows
+from miltool.models.storage.allowlist import DisallowedTypeError
 from miltool.models.storage.packing import Packer
-from miltool.models.storage.trust import UntrustedError
 from miltool.numeric.averaging import OWNERS_AVERAGED
 
-_MOST_ROWS = 200  # of an array, that are looked for
-_MIXTURES = 8
-_BY_CHANCE = 0.05
-_COMMON = OWNERS_AVERAGED  # a row that so many instances have tells of nobody
-_TOLERANCE = 1e-5  # in a feature's deviations; float32 meets it
+_MAX_ROWS_PER_ARRAY = 200
+_N_PROJECTIONS = 8
+_MAX_CHANCE_OF_COINCIDENCE = 0.05
+_TOLERANCE = 1e-5  # in a feature's standard deviations; float32 meets it
 
 
 def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
-    """Without the training `bags`, it goes by the kinds of the estimator's parts alone."""
+    """Return whether the fitted estimator keeps training instances or the vectors of bags.
+
+    Without the training `bags`, only the types and attribute names of its parts are looked at.
+    Prototypes that are averages over several bags do not count.
+    """
     packer = Packer()
     try:
         packer.pack(estimator)
-    except UntrustedError:  # saving will refuse it, with the reason
+    except DisallowedTypeError:  # saving will refuse it, with the reason
         return False
-    parts = packer.parts()
-    averages = {
-        id(_state(one).get("prototypes")) for one in parts if _state(one).get("is_averaged")
-    }
-    if any(_keeps_rows(part) for part in parts if id(part) not in averages):
+    parts = packer.packed_values()
+    states = map(_attributes, parts)
+    averaged_ids = {id(state.get("prototypes")) for state in states if state.get("is_averaged")}
+    if any(_stores_rows(part) for part in parts if id(part) not in averaged_ids):
         return True
     if bags is None:
         return False
-    arrays = [one for one in parts if isinstance(one, np.ndarray) and one.dtype.kind == "f"]
-    return _has_rows_of(arrays, estimator.cleaner_.clean(_in_memory(bags)))
+    if bags.is_large:  # on disk, so a sample of the instances is searched for
+        sample = bags.sample()
+        bags = Bags(sample, [len(sample)], bags.features)
+    arrays = [part for part in parts if isinstance(part, np.ndarray) and part.dtype.kind == "f"]
+    return _contain_training_rows(arrays, estimator.cleaner_.clean(bags.loaded()))
 
 
-def _keeps_rows(part: Any) -> bool:
-    """A linear machine may keep the one normal of its plane as its only support vector."""
-    if isinstance(part, Bags):
-        return True
-    state = _state(part)
-    rows = state.get("support_vectors_", state.get("_fit_X"))
-    return np.ndim(rows) == 2 and np.shape(rows)[0] > 1  # type: ignore[arg-type]
+def _stores_rows(part: Any) -> bool:
+    """Return whether it is `Bags`, or a learner with support vectors or neighbours.
+
+    One row does not count: a linear SVM may keep its plane's normal as its only support vector.
+    """
+    attributes = _attributes(part)
+    rows: Any = attributes.get("support_vectors_", attributes.get("_fit_X"))
+    return isinstance(part, Bags) or (np.ndim(rows) == 2 and np.shape(rows)[0] > 1)
 
 
-def _state(part: Any) -> dict[str, Any]:
+def _attributes(part: Any) -> dict[str, Any]:
     return {} if isinstance(part, type) else getattr(part, "__dict__", {})
 
 
-def _in_memory(bags: Bags) -> Bags:
-    if not bags.is_large:
-        return bags.loaded()
-    sample = bags.sample()
-    return Bags(sample, [len(sample)], bags.features)
-
-
-def _has_rows_of(arrays: list[NDArray[Any]], bags: Bags) -> bool:
-    instances = bags.instances
-    varying = np.flatnonzero(np.ptp(instances, axis=0) > 1e-12 * np.abs(instances[0]))
-    kept = np.vstack([np.empty((0, len(varying))), *_rows_in(arrays, varying, bags.n_features)])
-    kept = kept[np.isfinite(kept).all(axis=1)]
-    if len(varying) < 2 or not len(kept := kept[np.ptp(kept, axis=1) > 0]):
+def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
+    """Return whether a row of an array equals an instance or a bag's mean, in some scaling."""
+    X = bags.instances
+    varying = np.flatnonzero(np.ptp(X, axis=0) > 1e-12 * np.abs(X[0]))
+    rows = np.vstack([np.empty((0, len(varying))), *_sample_rows(arrays, varying, bags.n_features)])
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if len(varying) < 2 or not len(rows := rows[np.ptp(rows, axis=1) > 0]):
         return False
-    if log_chance_of_equal_rows(bags) + np.log(len(kept) * len(instances)) > np.log(_BY_CHANCE):
+    log_chance = log_chance_of_equal_rows(bags) + np.log(len(rows) * len(X))
+    if log_chance > np.log(_MAX_CHANCE_OF_COINCIDENCE):
         return False  # with a few coarse features, an average may well equal an instance
-    centre, spread = instances.mean(axis=0)[varying], instances.std(axis=0)[varying]
-    low, span = instances.min(axis=0)[varying], np.ptp(instances, axis=0)[varying]
-    unscaled = np.vstack([kept, centre + spread * kept, low + span * kept])
-    # Rows are compared by a few mixtures of their columns, which is quick for any width.
-    mixture = np.zeros((bags.n_features, _MIXTURES))
-    mixture[varying] = np.random.default_rng(0).normal(size=(len(varying), _MIXTURES))
-    mixture[varying] /= spread[:, None] * np.sqrt(len(varying))
-    points = instances @ mixture
+    mean, std = X.mean(axis=0)[varying], X.std(axis=0)[varying]
+    minimum, span = X.min(axis=0)[varying], np.ptp(X, axis=0)[varying]
+    unscaled = np.vstack([rows, mean + std * rows, minimum + span * rows])
+    # Rows are compared by a few random projections, which is quick for any number of features.
+    projection = np.zeros((bags.n_features, _N_PROJECTIONS))
+    projection[varying] = np.random.default_rng(0).normal(size=(len(varying), _N_PROJECTIONS))
+    projection[varying] /= std[:, None] * np.sqrt(len(varying))
+    points = X @ projection
     if len(bags) > 1:
         points = np.vstack([points, bags.mean(points)[bags.sizes > 1]])
-    tree = KDTree(_bounded(unscaled @ mixture[varying]))
-    distances, found = tree.query(_bounded(points), distance_upper_bound=_TOLERANCE)
-    counts = np.unique(found[np.isfinite(distances)], return_counts=True)[1]
-    return bool((counts < _COMMON).any())
+    tree = KDTree(_make_finite(unscaled @ projection[varying]))
+    distances, nearest = tree.query(_make_finite(points), distance_upper_bound=_TOLERANCE)
+    n_matches = np.unique(nearest[np.isfinite(distances)], return_counts=True)[1]
+    return bool((n_matches < OWNERS_AVERAGED).any())  # a row that many have identifies nobody
 
 
-def _bounded(points: Floats) -> Floats:
+def _make_finite(points: Floats) -> Floats:
     return np.nan_to_num(points).clip(-1e100, 1e100)
 
 
-def _rows_in(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
-    """Some rows of each array that has a column for each feature, or for each that varies."""
+def _sample_rows(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
+    """Yield some rows, in the `varying` features, of each array that could hold instances.
+
+    Such an array has a column for each feature, or for each that varies.
+    """
     for array in arrays:
         if array.ndim and array.size and array.shape[-1] in (n_features, len(varying)):
             rows = array.reshape(-1, array.shape[-1])
-            rows = rows[:: 1 + len(rows) // _MOST_ROWS]
+            rows = rows[:: 1 + len(rows) // _MAX_ROWS_PER_ARRAY]
             yield rows[:, varying] if rows.shape[1] == n_features else rows

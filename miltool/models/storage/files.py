@@ -1,4 +1,12 @@
-"""Model files: zip archives of one JSON document and plain arrays. They hold no code."""
+"""Save and load models. A model file is a zip archive of JSON and arrays, and holds no code.
+
+The JSON *document* has the file's format, the versions of the libraries that wrote it, a table of
+objects, and the *contents*: the estimator, with whatever the caller knows of its training.
+
+The contents also have the model's *probe scores*, its outputs for a few synthetic bags, under the
+key "trial". They show whether a copy behaves as the original does, both before the file is written
+and when it is loaded with another scikit-learn or with a user's own classes.
+"""
 
 import json
 import warnings
@@ -18,30 +26,67 @@ from miltool.core.destinations import Destination
 from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag, listing, warn
 from miltool.core.identity import describe
 from miltool.core.resources import check_nameable, versions
-from miltool.models.storage.archives import Pools, as_archive, check_size, pools_of
-from miltool.models.storage.format_detection import DOCUMENT, is_model_file
+from miltool.models.storage.allowlist import DisallowedTypeError, is_user_defined
+from miltool.models.storage.archives import Pools, archive_bytes, check_size, read_pools
+from miltool.models.storage.format_detection import DOCUMENT_NAME, is_model_file
 from miltool.models.storage.migrations.contents import upgrade_contents
 from miltool.models.storage.migrations.format1 import Format1Converter
 from miltool.models.storage.migrations.objects import FORMAT
 from miltool.models.storage.packing import Packer
-from miltool.models.storage.records import is_record_file, record_content, record_path
-from miltool.models.storage.trust import UntrustedError, is_users
+from miltool.models.storage.records import is_record_file, record_bytes, record_path
 from miltool.models.storage.unpacking import Unpacker
 
 
 def save_model(model: BagPredictor, path: str | Path, *, force: bool = False) -> None:
-    """Save a fitted bag method, for `load_model` and for `Model.load` and the commands.
-    A model that could not be loaded again is refused, with the reason.
+    """Save a fitted bag method to a file that holds no code.
 
-    It replaces no file but a model or, with `force`, any other.
+    `load_model`, `Model.load` and the commands can open the file. A model that could not be loaded
+    again is refused, with the reason.
+
+    Parameters
+    ----------
+    model : fitted bag method
+        A classifier, regressor or survival estimator of bags.
+    path : str or Path
+        The file to write. An existing model file is replaced.
+    force : bool, default=False
+        Whether to replace a file that is not a model.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
+    >>> model = miltool.MINB().fit(bags, [0, 0, 1, 1])
+    >>> miltool.save_model(model, "example.model")
+    >>> miltool.load_model("example.model")
+    MINB()
     """
     write_model_file(model, Path(path), describe(model), force=force)
 
 
 def load_model(path: str | Path) -> Any:
-    """Load a fitted bag method. A file that is damaged or holds an untrusted type is refused.
+    """Load a fitted bag method from a model file, without running any code from it.
 
-    Loading runs no code from the file. A class of your own must be defined or imported first.
+    The files of all earlier releases open too. A file that is damaged, or that holds a type which
+    is not allowed, is refused. A class of your own must be defined or imported first.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file that `save_model`, `Model.save` or `miltool fit` wrote.
+
+    Returns
+    -------
+    estimator : fitted bag method
+        The estimator alone. `Model.load` also restores how the training data was read.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
+    >>> miltool.save_model(miltool.MINB().fit(bags, [0, 0, 1, 1]), "example.model")
+    >>> miltool.load_model("example.model").predict([[[0.1], [0.1]], [[0.0], [5.2]]])
+    array([0, 1])
     """
     return read_model_file(Path(path))["model"]
 
@@ -49,13 +94,16 @@ def load_model(path: str | Path) -> Any:
 def destinations(
     path: Path, inputs: Iterable[object], force: bool, with_record: bool = True
 ) -> list[Destination]:
-    """Check the places of a model and of its record."""
+    """Return the destinations of a model file and of its training record, or raise.
+
+    Neither may replace one of the `inputs` nor, without `force`, a file of another kind.
+    """
     inputs = list(inputs)
-    places = [Destination(path, "model", inputs=inputs, force=force, is_own=is_model_file)]
+    checked = [Destination(path, "model", inputs=inputs, force=force, is_own=is_model_file)]
     if with_record:
-        beside, purpose = record_path(path), "record of training bags"
-        places += [Destination(beside, purpose, inputs=inputs, force=force, is_own=is_record_file)]
-    return places
+        path, purpose = record_path(path), "record of training bags"
+        checked += [Destination(path, purpose, inputs=inputs, force=force, is_own=is_record_file)]
+    return checked
 
 
 def write_model_file(
@@ -66,40 +114,48 @@ def write_model_file(
     record: dict[str, Any] | None = None,
     inputs: Iterable[object] = (),
     force: bool = False,
-    **training: Any,
+    **training_info: Any,
 ) -> None:
-    """`training` is what a `Schema` keeps of the training data. The `record` goes beside it."""
+    """Write a model with its `spec`, which is the method as a config would describe it.
+
+    `training_info` goes into the file's contents. The `record` of the training bags goes into a
+    file beside it; see `records`. `inputs` are paths that must not be overwritten.
+    """
     check_storable(model)
-    places = destinations(path, inputs, force, with_record=record is not None)
+    outputs = destinations(path, inputs, force, with_record=record is not None)
     try:
-        text, pools = _packed_and_proved(model, {"spec": spec, **training})
-    except UntrustedError as error:
+        json_text, pools = _pack_and_verify(model, {"spec": spec, **training_info})
+    except DisallowedTypeError as error:
         raise DataError(
-            f"the model {_untrusted(error)} A file can hold arrays, plain values, estimators, and "
+            f"the model {_describe(error)} A file can hold arrays, plain values, estimators, and "
             "objects of classes that are defined beside your own estimator; but no code."
         ) from None
     except Exception as error:
-        raise DataError(
-            f"the model could not be loaded again if it were saved: {error}."
-        ) from error
-    content = as_archive(DOCUMENT, text, pools, "the model")
+        problem = f"the model could not be loaded again if it were saved: {error}."
+        raise DataError(problem) from error
+    model_bytes = archive_bytes(DOCUMENT_NAME, json_text, pools, "the model")
     if record is not None:
-        places[1].write(record_content(record, content))
-    places[0].write(content)
+        outputs[1].write(record_bytes(record, model_bytes))
+    outputs[0].write(model_bytes)
     if record is None and is_record_file(record_path(path)):
-        record_path(path).unlink()  # it was of the model that is replaced
+        record_path(path).unlink()  # it belonged to the model that was replaced
 
 
 def check_storable(model: Any) -> None:
+    """Raise unless this is a fitted bag method."""
     if not isinstance(model, BagPredictor):
-        cure = " Save its best_estimator_." if hasattr(model, "best_estimator_") else ""
-        cure = " Call its own save." if hasattr(model, "save") else cure
-        raise MiltoolError(f"only bag methods can be saved, not {type(model).__name__}.{cure}")
+        hint = " Save its best_estimator_." if hasattr(model, "best_estimator_") else ""
+        hint = " Call its own save." if hasattr(model, "save") else hint
+        raise MiltoolError(f"only bag methods can be saved, not {type(model).__name__}.{hint}")
     check_is_fitted(model)
 
 
 def read_model_file(path: Path) -> dict[str, Any]:
-    """The `model`, its `spec`, the `versions` that wrote it, and whatever else was written."""
+    """Return a file's contents in today's format.
+
+    They are the "model", its "spec", the "versions" that wrote it, "seen" (the part of the training
+    record that the file may hold), and any other `training_info` of `write_model_file`.
+    """
     check_nameable(path)
     try:
         file = path.open("rb")
@@ -108,99 +164,97 @@ def read_model_file(path: Path) -> dict[str, Any]:
     try:
         with file, zipfile.ZipFile(file) as archive:
             check_size(archive, str(path))
-            document, pools = _read_archive(archive)
+            if DOCUMENT_NAME in archive.namelist():
+                document, pools = json.loads(archive.read(DOCUMENT_NAME)), read_pools(archive)
+            else:
+                document, pools = Format1Converter(archive).convert()
         if document["format"] > FORMAT:
             raise DataError(f"{path} was written by a newer miltool; upgrade to use it.")
-        contents = _checked_contents(document, pools, path)
-        if most := contents.get("reading", {}).get("max_instances"):
-            contents["model"]._sampled_to = most  # even if no training bag was larger
-        contents = upgrade_contents(contents, document["format"])
+        contents = upgrade_contents(_unpack_and_verify(document, pools, path), document["format"])
+        if max_instances := contents.get("reading", {}).get("max_instances"):
+            contents["model"]._sampled_to = max_instances  # even if no training bag was larger
         return {"seen": {}} | contents | {"versions": document["versions"]}
-    except UntrustedError as error:
+    except DisallowedTypeError as error:
         how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
-        cure = f" If that is your own class, {how}."
-        raise DataError(f"{path} {_untrusted(error)}{cure * is_users(str(error))}") from None
+        hint = f" If that is your own class, {how}." if is_user_defined(str(error)) else ""
+        raise DataError(f"{path} {_describe(error)}{hint}") from None
     except Exception as error:  # damage can surface as almost any exception
         if isinstance(error, DataError) and str(error).startswith(str(path)):
             raise
-        raise DataError(
-            f"{path} is damaged, or is not a miltool model; make one with {command('fit')}."
-        ) from error
+        problem = f"{path} is damaged, or is not a miltool model; make one with {command('fit')}."
+        raise DataError(problem) from error
 
 
-def _packed_and_proved(model: BagPredictor, facts: dict[str, Any]) -> tuple[str, Pools]:
-    """The document and the arrays, which are unpacked once to prove that they can be."""
-    packer, scores = Packer(), _trial(model)
-    is_repeatable = scores is not None and _agree(scores, _trial(model))
-    contents = facts | {"model": model, "trial": scores if is_repeatable else None}
+def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tuple[str, Pools]:
+    """Return the document and the arrays, after unpacking them once to show that they can be."""
+    packer, scores = Packer(), _probe_scores(model)
+    is_repeatable = scores is not None and _scores_agree(scores, _probe_scores(model))
+    contents = training_info | {"model": model, "trial": scores if is_repeatable else None}
     document = {
         "format": FORMAT,
         "versions": versions() | libraries_of(model),
         "contents": packer.pack(contents),
         "objects": packer.objects,
     }
-    text, pools = json.dumps(document), packer.pools()
-    own_pools = {name: pool.copy() for name, pool in pools.items()}
-    copy = Unpacker(packer.objects, own_pools, same_sklearn=True).unpack(document["contents"])
-    if is_repeatable and not _agree(scores, _trial(copy["model"])):
+    json_text, pools = json.dumps(document), packer.pools()
+    copied_pools = {name: pool.copy() for name, pool in pools.items()}
+    copy = Unpacker(packer.objects, copied_pools).unpack(document["contents"])
+    if is_repeatable and not _scores_agree(scores, _probe_scores(copy["model"])):
         raise ValueError(
             "a copy scores differently, so some of its state is not in its attributes, or its "
             "class has been defined again since it was fitted"
         )
-    return text, pools
+    return json_text, pools
 
 
-def _read_archive(archive: zipfile.ZipFile) -> tuple[dict[str, Any], Pools]:
-    if DOCUMENT not in archive.namelist():
-        converter = Format1Converter(archive)
-        return converter.document(), converter.pools()
-    return json.loads(archive.read(DOCUMENT)), pools_of(archive)
+def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> dict[str, Any]:
+    """Return the contents, after checking a model that now runs on other code than it did.
 
-
-def _checked_contents(document: dict[str, Any], pools: Pools, path: Path) -> dict[str, Any]:
-    """If the model now runs on other code than it was fitted with, it must pass its trial."""
-    ours = versions()["scikit-learn"]
-    theirs = document["versions"].get("scikit-learn", ours)
-    origin = f"{path} was fitted with scikit-learn {theirs}"
-    cure = f"Run `pip install scikit-learn=={theirs}`, or fit the model again."
-    unusable = f"{origin}, and does not work with {ours}. {cure}"
-    unpacker = Unpacker(document["objects"], pools, theirs == ours, document["format"])
+    Other probe scores are an error if scikit-learn has changed, and a warning if only a user's
+    class can have.
+    """
+    running_version = versions()["scikit-learn"]
+    stored_version = document["versions"].get("scikit-learn", running_version)
+    same_sklearn = stored_version == running_version
+    origin = f"{path} was fitted with scikit-learn {stored_version}"
+    hint = f"Run `pip install scikit-learn=={stored_version}`, or fit the model again."
+    incompatible = DataError(f"{origin}, and does not work with {running_version}. {hint}")
+    unpacker = Unpacker(document["objects"], pools, same_sklearn, document["format"])
     try:
         contents = unpacker.unpack(document["contents"])
     except Exception as error:
-        is_about_others = isinstance(error, UntrustedError) and not str(error).startswith(
-            "sklearn."
-        )
-        if theirs == ours or is_about_others:
+        is_disallowed = isinstance(error, DisallowedTypeError)
+        if same_sklearn or (is_disallowed and not str(error).startswith("sklearn.")):
             raise
-        raise DataError(unusable) from error
-    model, expected = contents["model"], contents.get("trial")
-    if not isinstance(model, BagPredictor):
+        raise incompatible from error
+    if not isinstance(contents["model"], BagPredictor):
         raise TypeError("it holds no bag method")
-    check_is_fitted(model)
-    if theirs == ours and not unpacker.users:
+    check_is_fitted(contents["model"])
+    if same_sklearn and not unpacker.user_classes:
         return contents
-    scores = _trial(model)
+    scores = _probe_scores(contents["model"])
     if "trial" in contents:
-        passes = expected is None or _agree(expected, scores)
+        passes = contents["trial"] is None or _scores_agree(contents["trial"], scores)
     else:  # format 1 recorded no scores
         passes = scores is not None
-    if not passes and theirs != ours and (unpacker.borrowed or not unpacker.users):
-        raise DataError(unusable)
+    unportable = listing(sorted(unpacker.unportable_classes))
+    if not passes and not same_sklearn and (unportable or not unpacker.user_classes):
+        raise incompatible
     if not passes:
-        names = listing(sorted(unpacker.users))
+        names = listing(sorted(unpacker.user_classes))
         warn(f"{path} scores differently than when it was saved; the code of {names} has changed.")
-    elif unpacker.borrowed:
-        names = listing(sorted(unpacker.borrowed))
-        warn(f"{origin}, and {ours} does not promise to read its {names} rightly. {cure}")
+    elif unportable:
+        risk = f"{running_version} does not promise to read its {unportable} rightly"
+        warn(f"{origin}, and {risk}. {hint}")
     return contents
 
 
-def _trial(model: BagPredictor) -> Floats | None:
-    """The model's answers on a few made-up bags near its training mean; None if it fails."""
+def _probe_scores(model: BagPredictor) -> Floats | None:
+    """Return the scores and probabilities of four bags near the training mean; None on failure."""
     means = model.cleaner_.means
-    wobble = np.sin(np.arange(12.0 * len(means)).reshape(12, -1) % 1009 * 37.7)
-    bags = Bags(means + wobble * (1 + np.abs(means)) / 2, [2, 3, 3, 4])
+    # The same on every version of NumPy, which a random generator's draws need not be.
+    noise = np.sin(np.arange(12.0 * len(means)).reshape(12, -1) % 1009 * 37.7)
+    bags = Bags(means + noise * (1 + np.abs(means)) / 2, [2, 3, 3, 4])
     if names := model._known_covariates.names:
         bags.covariates = pd.DataFrame(np.nan, range(len(bags)), names)
     hooks = [model._all_scores, getattr(model, "_all_proba", model._all_scores)]
@@ -211,10 +265,11 @@ def _trial(model: BagPredictor) -> Floats | None:
         return None
 
 
-def _agree(expected: Any, scores: Floats | None) -> bool:
-    """To a tolerance that float32 arithmetic on another machine meets."""
-    return np.shape(scores) == expected.shape and np.allclose(scores, expected, 1e-4, 1e-5, True)  # type: ignore[arg-type]
+def _scores_agree(expected: Any, scores: Any) -> bool:
+    """Compare to a tolerance that float32 arithmetic on another machine meets."""
+    same_shape = np.shape(scores) == expected.shape
+    return same_shape and np.allclose(scores, expected, rtol=1e-4, atol=1e-5, equal_nan=True)
 
 
-def _untrusted(error: UntrustedError) -> str:
-    return f"holds a type that is not on the trusted list: '{str(error).replace(':', '.')}'."
+def _describe(error: DisallowedTypeError) -> str:
+    return f"holds a type that model files do not allow: '{str(error).replace(':', '.')}'."

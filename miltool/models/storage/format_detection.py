@@ -1,4 +1,4 @@
-"""How a model file is told from any other. Nothing heavy is imported."""
+"""Tell a model file from any other file, without loading it or importing anything heavy."""
 
 import os
 import zipfile
@@ -6,19 +6,20 @@ from pathlib import Path
 
 from miltool.core.limits import MAX_DATA_BYTES
 
-DOCUMENT = "miltool.json"
-SCHEMA = "schema.json"  # of format 1
+DOCUMENT_NAME = "miltool.json"  # the member of the zip archive that describes the model
+FORMAT1_DOCUMENT_NAME = "schema.json"  # the same in format 1, which the library skops wrote
 
 
 def is_model_file(path: Path) -> bool:
-    """Whether miltool wrote it, in any format. It is not loaded, so it needs no plugin."""
-    if not os.path.isfile(path):  # noqa: PTH113 (a pipe can be read only once; Path's may raise)
+    """Return whether miltool wrote this model, in any format. It needs none of its plugins."""
+    # A pipe can be read only once, so it is left unread. `Path.is_file` may raise.
+    if not os.path.isfile(path):  # noqa: PTH113
         return False
     try:
         with zipfile.ZipFile(path) as archive:
-            if DOCUMENT in archive.namelist():
+            if DOCUMENT_NAME in archive.namelist():
                 return True
-            with archive.open(SCHEMA) as schema:
-                return b'"__module__": "miltool.' in schema.read(MAX_DATA_BYTES)
+            with archive.open(FORMAT1_DOCUMENT_NAME) as document:
+                return b'"__module__": "miltool.' in document.read(MAX_DATA_BYTES)
     except (zipfile.BadZipFile, KeyError, OSError):
         return False

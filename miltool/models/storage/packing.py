@@ -1,8 +1,9 @@
-"""Takes a model apart into JSON and plain arrays. `unpacking.py` puts it together again.
+"""Turn a fitted model into JSON values and arrays, without pickle. `unpacking` reverses it.
 
-None, numbers, text and lists stay as they are. Any other value becomes `{tag: [parts]}`. Objects
-go into a table, so that one that is held twice is stored once. Arrays of one type are joined into
-one pool, as a forest's thousands of small ones would compress badly and load slowly.
+None, numbers, text and lists stay as they are. Any other value becomes `{tag: [parts]}`, where the
+tag says how to rebuild it. An object goes into a table and is referred to by its index, so one that
+is held twice is stored once. All arrays of one dtype are joined into one flat *pool*, since the
+thousands of small ones in a forest would compress badly and load slowly.
 """
 
 from collections import Counter, OrderedDict, defaultdict
@@ -17,112 +18,131 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 
 from miltool.core.bags import Bags
-from miltool.models.storage.trust import UntrustedError, find, is_pure_python, stored_name_of
+from miltool.models.storage import allowlist
 
-# Compiled losses, which only fitting needs, and which every fit makes anew.
-_LOSSES = ("sklearn._loss._loss", "_loss", "sklearn.linear_model._sgd_fast", "_sgd_fast")
-_COLLECTIONS = (tuple, set, frozenset, bytes, bytearray)
+# scikit-learn's compiled losses are not stored: only fitting needs them, and it makes them anew.
+_LOSS_MODULES = ("sklearn._loss._loss", "_loss", "sklearn.linear_model._sgd_fast", "_sgd_fast")
 
 
 class Packer:
+    """The packing of one model, which collects its table of objects and its array pools.
+
+    Attributes
+    ----------
+    objects : list of dict
+        For each object its stored "class" name, its "state" as `__getstate__` gives it, and any
+        "items" that are needed to create it, such as those of a named tuple.
+    """
+
     def __init__(self) -> None:
         self.objects: list[dict[str, Any]] = []
-        self._pools: dict[str, list[NDArray[Any]]] = defaultdict(list)
-        self._filled: Counter[str] = Counter()
-        self._packed: dict[int, tuple[Any, Any]] = {}  # holding a value keeps its id its own
-        self._find = cache(find)
+        self._pool_parts: dict[str, list[NDArray[Any]]] = defaultdict(list)
+        self._pool_sizes: Counter[str] = Counter()
+        # Each value with its packed form. Holding the value keeps its id from being reused.
+        self._packed_by_id: dict[int, tuple[Any, Any]] = {}
+        self._find_allowed = cache(allowlist.find_allowed)
 
     def pools(self) -> dict[str, NDArray[Any]]:
-        return {name: np.concatenate(parts) for name, parts in self._pools.items()}
+        """Return the pools of all that has been packed, by name."""
+        return {name: np.concatenate(parts) for name, parts in self._pool_parts.items()}
 
-    def parts(self) -> list[Any]:
-        """The arrays, collections and objects that were packed."""
-        return [value for value, _ in self._packed.values()]
+    def packed_values(self) -> list[Any]:
+        """Return the original arrays, collections and objects that have been packed."""
+        return [value for value, _ in self._packed_by_id.values()]
 
     def pack(self, value: Any) -> Any:
-        kind = type(value)
-        if value is None or kind in (bool, int, float, str):
+        """Return the JSON form of a value, or raise DisallowedTypeError."""
+        if value is None or type(value) in (bool, int, float, str):
             return value
-        if kind is list:
+        if type(value) is list:
             return [self.pack(item) for item in value]
-        if id(value) not in self._packed:
-            self._packed[id(value)] = value, self._library_value(value) or self._object(value)
-        return self._packed[id(value)][1]
+        if id(value) not in self._packed_by_id:
+            packed = self._pack_library_value(value) or self._pack_object(value)
+            self._packed_by_id[id(value)] = value, packed
+        return self._packed_by_id[id(value)][1]
 
     def tagged(self, tag: str, *parts: Any) -> dict[str, list[Any]]:
+        """Return `{tag: [parts]}`, with the parts packed."""
         return {tag: [self.pack(part) for part in parts]}
 
-    def _library_value(self, value: Any) -> Any:
-        kind = type(value)
-        if kind in _COLLECTIONS:
-            return self.tagged(kind.__name__, list(value))
-        if kind in (dict, OrderedDict, Counter):
-            return self.tagged(kind.__name__, _pairs(value))
+    def _pack_library_value(self, value: Any) -> Any:
+        """Pack a value of a type that has a tag of its own; return None for any other."""
+        if type(value) in (tuple, set, frozenset, bytes, bytearray):
+            return self.tagged(type(value).__name__, list(value))
+        if type(value) in (dict, OrderedDict, Counter):
+            return self.tagged(type(value).__name__, _key_value_pairs(value))
         match value:
             case np.ma.MaskedArray():
                 return self.tagged("masked", value.data, np.ma.getmaskarray(value))
             case np.ndarray():
-                return self._array(np.asarray(value))
+                return self._pack_array(np.asarray(value))
             case np.generic():
                 return self.tagged("scalar", np.asarray(value))
             case np.dtype():
                 return self.tagged("dtype", np.empty(0, value))
             case defaultdict():
-                return self.tagged("defaultdict", value.default_factory, _pairs(value))
+                return self.tagged("defaultdict", value.default_factory, _key_value_pairs(value))
             case range():
                 return self.pack(tuple(value))
             case slice():
                 return self.tagged("slice", value.start, value.stop, value.step)
             case type() | FunctionType() | np.ufunc():
-                return self.tagged("named", stored_name_of(value))
+                return self.tagged("named", allowlist.stored_name_of(value))
             case np.random.RandomState():
                 return self.tagged("RandomState", value.get_state(legacy=False))
             case np.random.Generator():
                 return self.tagged("Generator", value.bit_generator.state)
             case Bags():  # always the instances themselves, and never the file that they are in
-                # The groups' names are patients' ids.
+                # Groups are stored as codes, since their names may be patients' ids.
                 codes = None if value.groups is None else pd.factorize(value.groups)[0]
-                parts = value.instances, value.sizes, value.features, codes, value.positive
-                return self.tagged("Bags", *parts)
+                arguments = value.instances, value.sizes, value.features, codes, value.positive
+                return self.tagged("Bags", *arguments)
         if issparse(value):
-            rows = csr_matrix(value)
-            return self.tagged("sparse", rows.data, rows.indices, rows.indptr, rows.shape)
+            matrix = csr_matrix(value)
+            return self.tagged("sparse", matrix.data, matrix.indices, matrix.indptr, matrix.shape)
         return None
 
-    def _array(self, array: NDArray[Any], field: str = "") -> Any:
+    def _pack_array(self, array: NDArray[Any], field: str = "") -> Any:
+        """Append an array to its pool, and return its place there.
+
+        Each `field` of a structured array has a pool of its own, which compresses better.
+        """
         if array.dtype.kind in "OT":  # objects, or text of any length
             return self.tagged("objects", list(array.flat), array.shape)
-        if names := array.dtype.names:
-            columns = [[name, self._array(array[name], name)] for name in names]
+        if array.dtype.names:
+            columns = [[name, self._pack_array(array[name], name)] for name in array.dtype.names]
             return {"records": [columns, array.dtype.isalignedstruct]}
         pool, order = f"{field}.{array.dtype.name}".strip("."), "F" if np.isfortran(array) else "C"
-        self._pools[pool].append(array.ravel(order))  # type: ignore[arg-type]
-        self._filled[pool] += array.size
-        return {"array": [pool, self._filled[pool] - array.size, list(array.shape), order]}
+        self._pool_parts[pool].append(array.ravel(order))  # type: ignore[arg-type]
+        self._pool_sizes[pool] += array.size
+        return {"array": [pool, self._pool_sizes[pool] - array.size, list(array.shape), order]}
 
-    def _object(self, value: Any) -> Any:
-        name = stored_name_of(type(value))
-        if type(value).__module__ in _LOSSES:
+    def _pack_object(self, value: Any) -> Any:
+        """Add an object to the table, and return the reference to it."""
+        name = allowlist.stored_name_of(type(value))
+        if type(value).__module__ in _LOSS_MODULES:
             return None
         entry: dict[str, Any] = {"class": name}
         self.objects.append(entry)
         reference = {"object": [len(self.objects) - 1]}
-        self._packed[id(value)] = value, reference  # before its parts, which may lead back to it
+        self._packed_by_id[id(value)] = value, reference  # before its parts, which may refer to it
         if name == "sklearn.tree:Tree":
             entry["items"] = self.pack(value.__reduce__()[1])
-        elif not (self._find(name) and is_pure_python(type(value))):
-            raise UntrustedError(name)
+        elif not (self._find_allowed(name) and allowlist.is_pure_python(type(value))):
+            raise allowlist.DisallowedTypeError(name)
         elif isinstance(value, Enum):
             entry["items"] = value.name
             return reference
-        elif isinstance(value, tuple | dict):
-            entry["items"] = self.pack(list(value) if isinstance(value, tuple) else _pairs(value))
+        elif isinstance(value, tuple):
+            entry["items"] = self.pack(list(value))
+        elif isinstance(value, dict):
+            entry["items"] = self.pack(_key_value_pairs(value))
         state = value.__getstate__()
         if name.startswith("sklearn.neighbors:") and "_fit_X" in state:
-            state = state | {"_tree": None}  # it is built again on loading
+            state = state | {"_tree": None}  # the search tree is built again on loading
         entry["state"] = self.pack(state)
         return reference
 
 
-def _pairs(mapping: dict[Any, Any]) -> list[list[Any]]:
+def _key_value_pairs(mapping: dict[Any, Any]) -> list[list[Any]]:
     return [list(pair) for pair in mapping.items()]

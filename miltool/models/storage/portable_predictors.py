@@ -1,6 +1,8 @@
-"""Plain predictors that answer for scikit-learn's, if another version of it fitted those.
+"""NumPy predictors that replace scikit-learn's when another version of it fitted those.
 
-Each is made from the stored attributes of the original, and computes with NumPy alone.
+scikit-learn does not promise that a fitted estimator works in another version. So when such a model
+file is loaded, each estimator in `PORTABLE_PREDICTORS` is replaced by a predictor from this module.
+That is made from `fitted`, a namespace of the original's stored attributes. It cannot be refitted.
 """
 
 from itertools import combinations
@@ -16,13 +18,13 @@ from sklearn.utils import gen_batches
 from miltool.core.bags import Floats
 from miltool.core.limits import CHUNK_CELLS
 from miltool.core.scores import scores_to_proba, winners
-from miltool.models.storage.validation import nodes_are_sound
+from miltool.models.storage.validation import nodes_are_valid
 
-_FIELDS = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
+_NODE_FIELDS = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
 
 
-class StandIn:
-    """It keeps the original's public fitted numbers, such as `coef_` and `classes_`."""
+class PortablePredictor:
+    """The base class. It keeps the original's numeric fitted attributes, such as `coef_`."""
 
     classes_: NDArray[Any]
     intercept_: Any
@@ -34,15 +36,16 @@ class StandIn:
                 setattr(self, name, value)
 
     @staticmethod
-    def suits(fitted: Any) -> bool:
-        """False for a rare setting that this class does not follow."""
+    def supports(fitted: Any) -> bool:
+        """Return False if the original has a rare setting that this class does not reproduce."""
         return True
 
     def _outputs(self, X: Floats) -> Floats:
-        """Shape (n_rows, n_outputs)."""
+        """Return the predictions, scores or probabilities, in shape (n_rows, n_outputs)."""
         raise NotImplementedError
 
-    def _answer(self, X: Any) -> Floats:
+    def _checked_outputs(self, X: Any) -> Floats:
+        """Validate X and return its outputs, in shape (n_rows,) if there is only one."""
         rows = np.asarray(X, dtype=float)
         if rows.shape[1:] != (self.n_features_in_,):
             raise ValueError(f"expected {self.n_features_in_} features, not shape {rows.shape}.")
@@ -50,68 +53,84 @@ class StandIn:
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs
 
     def predict(self, X: Any) -> NDArray[Any]:
-        answer = self._answer(X)
-        return self.classes_[winners(answer)] if hasattr(self, "classes_") else answer
+        outputs = self._checked_outputs(X)
+        return self.classes_[winners(outputs)] if hasattr(self, "classes_") else outputs
 
 
-class _WithMargins(StandIn):
+class _WithDecisionFunction(PortablePredictor):
+    """A classifier whose outputs are scores."""
+
     def decision_function(self, X: Any) -> Floats:
-        return self._answer(X)
+        return self._checked_outputs(X)
 
 
-class _WithLogOdds(_WithMargins):
+class _WithLogOdds(_WithDecisionFunction):
+    """A classifier whose outputs are log odds, or the logits of a softmax."""
+
     def predict_proba(self, X: Any) -> Floats:
-        return scores_to_proba(self._answer(X))
+        return scores_to_proba(self._checked_outputs(X))
 
 
-class _WithShares(StandIn):
+class _WithProbabilities(PortablePredictor):
+    """A classifier whose outputs are probabilities."""
+
     def predict_proba(self, X: Any) -> Floats:
-        return self._answer(X).reshape(len(X), -1)
+        return self._checked_outputs(X).reshape(len(X), -1)
 
 
-class PlainLinear(StandIn):
+class PortableLinear(PortablePredictor):
+    """A linear regressor."""
+
     coef_: Floats
 
     def _outputs(self, X: Floats) -> Floats:
         return (X @ self.coef_.T + self.intercept_).reshape(len(X), -1)
 
 
-class PlainLinearClassifier(PlainLinear, _WithMargins):
+class PortableLinearClassifier(PortableLinear, _WithDecisionFunction):
+    """A linear classifier without probabilities."""
+
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
-        self.classes_ = getattr(fitted, "_label_binarizer", fitted).classes_  # as ridge keeps them
+        self.classes_ = getattr(fitted, "_label_binarizer", fitted).classes_  # for ridge
 
 
-class PlainLogistic(PlainLinear, _WithLogOdds):
+class PortableLogistic(PortableLinear, _WithLogOdds):
+    """Logistic regression, or linear discriminant analysis."""
+
     @staticmethod
-    def suits(fitted: Any) -> bool:
-        is_against_rest = fitted.solver == "liblinear" and len(fitted.classes_) > 2
-        return not is_against_rest and vars(fitted).get("multi_class") not in ("ovr", "multinomial")
+    def supports(fitted: Any) -> bool:
+        is_one_vs_rest = fitted.solver == "liblinear" and len(fitted.classes_) > 2
+        return not is_one_vs_rest and vars(fitted).get("multi_class") not in ("ovr", "multinomial")
 
 
-class PlainForest(StandIn):
-    """The mean of some trees, or one tree."""
+class PortableForest(PortablePredictor):
+    """A regression tree, or the mean of several.
+
+    Each of `trees` is a tuple of arrays by node: the `_NODE_FIELDS`, and then the outputs.
+    """
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
         members = np.ravel(getattr(fitted, "estimators_", [fitted]))
         self.trees = [
-            (*(tree.nodes[name].copy() for name in _FIELDS), tree.values[:, 0])
+            (*(tree.nodes[name].copy() for name in _NODE_FIELDS), tree.values[:, 0])
             for tree in (member.tree_ for member in members)
         ]
-        self._check()
+        self._check_trees()
 
     @staticmethod
-    def suits(fitted: Any) -> bool:
+    def supports(fitted: Any) -> bool:
         return fitted.n_outputs_ == 1 and vars(fitted).get("categorical_features") is None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._check()
+        self._check_trees()
 
-    def _check(self) -> None:
+    def _check_trees(self) -> None:
+        """Raise ValueError if a damaged file has given a tree invalid indices."""
         for left, right, feature, *_ in self.trees:
-            if not nodes_are_sound(left == -1, left, right, feature, self.n_features_in_):
+            if not nodes_are_valid(left == -1, left, right, feature, self.n_features_in_):
                 raise ValueError("a tree is damaged")
 
     def _outputs(self, X: Floats) -> Floats:
@@ -119,12 +138,12 @@ class PlainForest(StandIn):
         return np.divide(sum(_leaf_values(rows, *tree) for tree in self.trees), len(self.trees))
 
 
-class PlainForestClassifier(PlainForest, _WithShares):
-    pass
+class PortableForestClassifier(PortableForest, _WithProbabilities):
+    """A classification tree, or the mean of the probabilities of several."""
 
 
-class PlainBoosting(PlainForest):
-    """Trees that add to a start, taking turns among the outputs."""
+class PortableBoosting(PortableForest):
+    """Gradient boosting: trees that add to the constant `start`, each to the next output."""
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
@@ -136,23 +155,23 @@ class PlainBoosting(PlainForest):
             self.start = logit(prior[1:]) if is_binary else np.log(prior) - np.log(prior).mean()
 
     @staticmethod
-    def suits(fitted: Any) -> bool:
-        is_usual = fitted.init is None and fitted.loss != "exponential"
-        return is_usual and vars(fitted).get("categorical_features") is None
+    def supports(fitted: Any) -> bool:
+        has_defaults = fitted.init is None and fitted.loss != "exponential"
+        return has_defaults and vars(fitted).get("categorical_features") is None
 
     def _outputs(self, X: Floats) -> Floats:
         rows, sums = X.astype(np.float32), np.tile(self.start, (len(X), 1))
-        for turn, tree in enumerate(self.trees):
-            sums[:, turn % len(self.start)] += self.learning_rate * _leaf_values(rows, *tree)[:, 0]
+        for index, tree in enumerate(self.trees):
+            sums[:, index % len(self.start)] += self.learning_rate * _leaf_values(rows, *tree)[:, 0]
         return sums
 
 
-class PlainBoostingClassifier(PlainBoosting, _WithLogOdds):
-    pass
+class PortableBoostingClassifier(PortableBoosting, _WithLogOdds):
+    """Gradient boosting for classes."""
 
 
-class PlainKernel(StandIn):
-    """A weighted sum of kernels, one at each support vector."""
+class PortableKernel(PortablePredictor):
+    """Support vector regression: a weighted sum of kernels, one at each support vector."""
 
     support_vectors_: Floats
     dual_coef_: Floats
@@ -164,15 +183,14 @@ class PlainKernel(StandIn):
         self.weights = self.dual_coef_.T
 
     @staticmethod
-    def suits(fitted: Any) -> bool:
-        is_usual = vars(fitted).get("decision_function_shape", "ovr") == "ovr"
-        return is_usual and not len(fitted._probA) and fitted.kernel != "precomputed"
+    def supports(fitted: Any) -> bool:
+        has_defaults = vars(fitted).get("decision_function_shape", "ovr") == "ovr"
+        return has_defaults and not len(fitted._probA) and fitted.kernel != "precomputed"
 
     def _outputs(self, X: Floats) -> Floats:
         blocks = gen_batches(len(X), 1 + CHUNK_CELLS // (1 + len(self.weights)))
-        return (
-            np.vstack([self._kernel(X[rows]) @ self.weights for rows in blocks]) + self.intercept_
-        )
+        sums = np.vstack([self._kernel(X[rows]) @ self.weights for rows in blocks])
+        return sums + self.intercept_
 
     def _kernel(self, X: Floats) -> Floats:
         if self.kernel == "rbf":
@@ -184,17 +202,17 @@ class PlainKernel(StandIn):
         return inner**self.degree if self.kernel == "poly" else np.tanh(inner)
 
 
-class PlainKernelClassifier(PlainKernel, _WithMargins):
-    """With more than two classes each pair votes, and the margins settle ties."""
+class PortableKernelClassifier(PortableKernel, _WithDecisionFunction):
+    """An SVM classifier. Each pair of classes votes, and the summed margins settle ties."""
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
         self.pairs = np.array(list(combinations(range(len(self.classes_)), 2)))
-        owner = np.repeat(np.arange(len(self.classes_)), fitted._n_support)
+        vector_class = np.repeat(np.arange(len(self.classes_)), fitted._n_support)
         self.weights = np.column_stack(
             [
-                self.dual_coef_[second - 1] * (owner == first)
-                + self.dual_coef_[first] * (owner == second)
+                self.dual_coef_[second - 1] * (vector_class == first)
+                + self.dual_coef_[first] * (vector_class == second)
                 for first, second in self.pairs
             ]
         )
@@ -204,24 +222,29 @@ class PlainKernelClassifier(PlainKernel, _WithMargins):
         if len(self.pairs) == 1:
             return margins
         first, second = np.eye(len(self.classes_))[self.pairs.T]
-        lead = margins @ (first - second)
-        return (margins >= 0) @ first + (margins < 0) @ second + lead / (3 * (np.abs(lead) + 1))
+        margin_sums = margins @ (first - second)
+        votes = (margins >= 0) @ first + (margins < 0) @ second
+        return votes + margin_sums / (3 * (np.abs(margin_sums) + 1))
 
 
-class PlainGaussianBayes(_WithShares):
+class PortableGaussianBayes(_WithProbabilities):
+    """Gaussian naive Bayes."""
+
     class_prior_: Floats
     theta_: Floats
     var_: Floats
 
     def _outputs(self, X: Floats) -> Floats:
-        costs = [
+        negative_log_likelihoods = [
             (np.square(X - mean) / variance + np.log(variance)).sum(axis=1) / 2
             for mean, variance in zip(self.theta_, self.var_, strict=True)
         ]
-        return softmax(np.log(self.class_prior_) - np.transpose(costs), axis=1)
+        return softmax(np.log(self.class_prior_) - np.transpose(negative_log_likelihoods), axis=1)
 
 
-class PlainCategoricalBayes(_WithShares):
+class PortableCategoricalBayes(_WithProbabilities):
+    """Categorical naive Bayes. `tables` has each feature's log probabilities by class and code."""
+
     class_log_prior_: Floats
 
     def __init__(self, fitted: Any) -> None:
@@ -229,10 +252,10 @@ class PlainCategoricalBayes(_WithShares):
         self.tables = fitted.feature_log_prob_
 
     def _outputs(self, X: Floats) -> Floats:
-        logs = sum(
+        log_likelihood = sum(
             table.T[codes] for table, codes in zip(self.tables, X.T.astype(int), strict=True)
         )
-        return softmax(logs + self.class_log_prior_, axis=1)
+        return softmax(log_likelihood + self.class_log_prior_, axis=1)
 
 
 def _is_numeric(value: Any) -> bool:
@@ -240,30 +263,31 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _leaf_values(X: NDArray[np.float32], *tree: NDArray[Any]) -> Floats:
-    left, right, feature, threshold, gap_goes_left, values = tree
-    reached, moving = np.zeros(len(X), dtype=np.intp), np.arange(len(X))
-    while len(moving := moving[left[reached[moving]] != -1]):
-        nodes = reached[moving]
-        cells = X[moving, feature[nodes]]
-        goes_left = np.where(np.isnan(cells), gap_goes_left[nodes], cells <= threshold[nodes])
-        reached[moving] = np.where(goes_left, left[nodes], right[nodes])
-    return values[reached]
+    """Return the outputs of the leaf that each row reaches, in shape (n_rows, n_outputs)."""
+    left, right, feature, threshold, missing_goes_left, values = tree
+    node_of_row, active = np.zeros(len(X), dtype=np.intp), np.arange(len(X))
+    while len(active := active[left[node_of_row[active]] != -1]):  # the rows not yet at a leaf
+        nodes = node_of_row[active]
+        x = X[active, feature[nodes]]
+        goes_left = np.where(np.isnan(x), missing_goes_left[nodes], x <= threshold[nodes])
+        node_of_row[active] = np.where(goes_left, left[nodes], right[nodes])
+    return values[node_of_row]
 
 
 _FORESTS = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
-_ORIGINALS = {
-    PlainLinear: ["LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet", "LinearSVR"],
-    PlainLinearClassifier: ["LinearSVC", "RidgeClassifier", "RidgeClassifierCV"],
-    PlainLogistic: ["LogisticRegression", "LinearDiscriminantAnalysis"],
-    PlainForest: [f"{name}Regressor" for name in _FORESTS],
-    PlainForestClassifier: [f"{name}Classifier" for name in _FORESTS],
-    PlainBoosting: ["GradientBoostingRegressor"],
-    PlainBoostingClassifier: ["GradientBoostingClassifier"],
-    PlainKernel: ["SVR", "NuSVR"],
-    PlainKernelClassifier: ["SVC", "NuSVC"],
-    PlainGaussianBayes: ["GaussianNB"],
-    PlainCategoricalBayes: ["CategoricalNB"],
+_SKLEARN_CLASSES = {
+    PortableLinear: ["LinearRegression", "Ridge", "RidgeCV", "Lasso", "ElasticNet", "LinearSVR"],
+    PortableLinearClassifier: ["LinearSVC", "RidgeClassifier", "RidgeClassifierCV"],
+    PortableLogistic: ["LogisticRegression", "LinearDiscriminantAnalysis"],
+    PortableForest: [f"{name}Regressor" for name in _FORESTS],
+    PortableForestClassifier: [f"{name}Classifier" for name in _FORESTS],
+    PortableBoosting: ["GradientBoostingRegressor"],
+    PortableBoostingClassifier: ["GradientBoostingClassifier"],
+    PortableKernel: ["SVR", "NuSVR"],
+    PortableKernelClassifier: ["SVC", "NuSVC"],
+    PortableGaussianBayes: ["GaussianNB"],
+    PortableCategoricalBayes: ["CategoricalNB"],
 }
-STAND_INS: dict[str, type[StandIn]] = {
-    name: stand_in for stand_in, names in _ORIGINALS.items() for name in names
+PORTABLE_PREDICTORS: dict[str, type[PortablePredictor]] = {
+    name: portable for portable, names in _SKLEARN_CLASSES.items() for name in names
 }

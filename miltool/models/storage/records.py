@@ -1,6 +1,8 @@
-"""The record of a model's training bags, in a file of its own beside the model's.
+"""Store a model's training record in a file of its own, beside the model file.
 
-It holds the checksum of its model file, so it is never taken for another model's.
+The *training record* holds hashes of the training bags, their ids and their groups, by which
+`miltool.models.overlap` keeps them out of a test set. It is kept apart, since it could reveal who
+was in the training data. It holds its model file's checksum, so it is never taken for another's.
 """
 
 import hashlib
@@ -10,44 +12,46 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import notify
-from miltool.models.storage.archives import as_archive, check_size, pools_of
+from miltool.models.storage.archives import archive_bytes, check_size, read_pools
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.unpacking import Unpacker
 
-_DOCUMENT = "training_bags.json"
+_DOCUMENT_NAME = "training_bags.json"
 
 
 def record_path(model_path: Path) -> Path:
+    """Return where the training record of a model file belongs."""
     return Path(f"{model_path}.record")
 
 
 def is_record_file(path: Path) -> bool:
+    """Return whether the file is a training record, of whichever model."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return _DOCUMENT in archive.namelist()
+            return _DOCUMENT_NAME in archive.namelist()
     except (zipfile.BadZipFile, OSError):
         return False
 
 
-def record_content(record: dict[str, Any], model_content: bytes) -> bytes:
+def record_bytes(record: dict[str, Any], model_bytes: bytes) -> bytes:
+    """Return the content of the record file for the model file that has these bytes."""
     packer = Packer()
-    document = {"model": hashlib.sha256(model_content).hexdigest(), "record": packer.pack(record)}
-    return as_archive(_DOCUMENT, json.dumps(document), packer.pools(), "the record")
+    document = {"model": hashlib.sha256(model_bytes).hexdigest(), "record": packer.pack(record)}
+    return archive_bytes(_DOCUMENT_NAME, json.dumps(document), packer.pools(), "the record")
 
 
 def read_record(model_path: Path) -> dict[str, Any]:
-    """Give the record that lies beside this model and belongs to it, or else an empty one."""
+    """Return the record that lies beside this model file and belongs to it, or an empty dict."""
     model_path = model_path.resolve() if model_path.is_symlink() else model_path
     if not is_record_file(path := record_path(model_path)):
         return {}
     try:
-        with zipfile.ZipFile(path) as archive, model_path.open("rb") as model:
+        with zipfile.ZipFile(path) as archive, model_path.open("rb") as model_file:
             check_size(archive, str(path))
-            document = json.loads(archive.read(_DOCUMENT))
-            if document["model"] == hashlib.file_digest(model, "sha256").hexdigest():
-                return dict(Unpacker([], pools_of(archive), True).unpack(document["record"]))
+            document = json.loads(archive.read(_DOCUMENT_NAME))
+            if document["model"] == hashlib.file_digest(model_file, "sha256").hexdigest():
+                return dict(Unpacker([], read_pools(archive)).unpack(document["record"]))
+        notify(f"{path} belongs to another model, so it is not used.")
     except Exception:  # damage can surface as almost any exception
         notify(f"{path} is damaged, so it is not used.")
-        return {}
-    notify(f"{path} belongs to another model, so it is not used.")
     return {}

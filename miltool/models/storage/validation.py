@@ -1,4 +1,8 @@
-"""Finds the wild indices and shapes of a damaged model, which compiled code would follow."""
+"""Check the indices and array shapes in the estimators of a loaded model.
+
+Compiled code follows a tree's or an SVM's indices without checking them, so a damaged file could
+crash the process. `Unpacker` runs these checks before a loaded model is used.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -8,68 +12,78 @@ from sklearn.base import BaseEstimator
 
 
 def check_indices(objects: Iterable[Any]) -> None:
-    """Raise ValueError if any is unsound. They are told by the attribute that holds the indices."""
-    objects = [part for part in objects if isinstance(part, BaseEstimator)]
-    for attribute, is_sound in _CHECKS.items():
-        for part in objects:
-            if attribute in vars(part) and not is_sound(part):
-                raise ValueError(f"the indices or shapes of {type(part).__name__} are unsound")
+    """Raise ValueError if an estimator among the objects has invalid indices or shapes."""
+    estimators = [item for item in objects if isinstance(item, BaseEstimator)]
+    for attribute, is_valid in _CHECK_BY_ATTRIBUTE.items():
+        for estimator in estimators:
+            if attribute in vars(estimator) and not is_valid(estimator):
+                raise ValueError(f"the indices or shapes of {type(estimator).__name__} are invalid")
 
 
-def nodes_are_sound(is_leaf: Any, left: Any, right: Any, feature: Any, n_features: int) -> bool:
-    """Whether every path through a tree ends, and reads only columns that there are."""
-    inner = np.flatnonzero(~is_leaf)
-    children, tested = np.array([left, right])[:, inner], feature[inner]
-    in_order = len(is_leaf) > 0 and ((inner < children) & (children < len(is_leaf))).all()
-    return bool(in_order and ((tested >= 0) & (tested < n_features)).all())
+def nodes_are_valid(is_leaf: Any, left: Any, right: Any, feature: Any, n_features: int) -> bool:
+    """Return whether every path through a tree ends, and tests only features that exist.
+
+    The arrays have an entry for each node. `left` and `right` are the indices of its children.
+    """
+    splits = np.flatnonzero(~is_leaf)
+    children, features = np.array([left, right])[:, splits], feature[splits]
+    is_acyclic = len(is_leaf) > 0 and ((splits < children) & (children < len(is_leaf))).all()
+    return bool(is_acyclic and ((features >= 0) & (features < n_features)).all())
 
 
-def _c45_is_sound(learner: Any) -> bool:
+def _c45_is_valid(learner: Any) -> bool:
+    """Return True or raise: miltool's C4.5 checks its own indices whenever it descends."""
     if type(learner).__name__ == "C45":
-        learner._leaves(np.zeros((1, learner.feature_.max() + 1)))  # it checks as it descends
+        learner._leaves(np.zeros((1, learner.feature_.max() + 1)))
     return True
 
 
-def _tree_is_sound(learner: Any) -> bool:
+def _tree_is_valid(learner: Any) -> bool:
+    """Check a scikit-learn decision tree. Another kind of `tree_` passes."""
     tree = learner.tree_
     if not hasattr(tree, "node_count"):
         return True
     if not 0 < tree.node_count <= tree.capacity:
         return False
     left, right = tree.children_left, tree.children_right
-    return nodes_are_sound(left == -1, left, right, tree.feature, learner.n_features_in_)
+    return nodes_are_valid(left == -1, left, right, tree.feature, learner.n_features_in_)
 
 
-def _ensemble_is_sound(ensemble: Any) -> bool:
-    """scikit-learn checks new data against the ensemble or its first tree, and not the others."""
+def _ensemble_is_valid(ensemble: Any) -> bool:
+    """Check that every tree of a scikit-learn ensemble expects the features that it will get.
+
+    scikit-learn checks new data against the ensemble or its first tree, and not the others.
+    """
     if not hasattr(ensemble, "_make_estimator"):
         return True
-    members, width = ensemble.estimators_, ensemble.n_features_in_
-    if hasattr(ensemble, "_raw_predict_init"):
-        start = ensemble._raw_predict_init(np.zeros((1, width), np.float32))
-        if members.shape[1] != start.shape[1]:
+    members, n_features = ensemble.estimators_, ensemble.n_features_in_
+    if hasattr(ensemble, "_raw_predict_init"):  # gradient boosting, with a tree for each output
+        initial_scores = ensemble._raw_predict_init(np.zeros((1, n_features), np.float32))
+        if members.shape[1] != initial_scores.shape[1]:
             return False
         members = members.ravel()
-    subsets = getattr(ensemble, "estimators_features_", [range(width)] * len(members))
+    subsets = getattr(ensemble, "estimators_features_", [range(n_features)] * len(members))
     return all(
-        member.n_features_in_ == len(subset) <= width
-        for member, subset in zip(members, subsets, strict=True)
+        member.n_features_in_ == len(features) <= n_features
+        for member, features in zip(members, subsets, strict=True)
         if hasattr(member, "tree_")
     )
 
 
-def _histogram_trees_are_sound(booster: Any) -> bool:
-    width = booster.n_features_in_
+def _hist_gradient_boosting_is_valid(booster: Any) -> bool:
+    """Check its trees. Categorical splits cannot be checked, so they count as invalid."""
+    n_features = booster.n_features_in_
     return getattr(booster, "_preprocessor", None) is None and all(
         not nodes["is_categorical"].any()
-        and nodes_are_sound(
-            nodes["is_leaf"] != 0, nodes["left"], nodes["right"], nodes["feature_idx"], width
+        and nodes_are_valid(
+            nodes["is_leaf"] != 0, nodes["left"], nodes["right"], nodes["feature_idx"], n_features
         )
         for nodes in (tree.nodes for trees in booster._predictors for tree in trees)
     )
 
 
-def _libsvm_is_sound(svm: Any) -> bool:
+def _libsvm_is_valid(svm: Any) -> bool:
+    """Check that the arrays which scikit-learn hands to libsvm agree in their shapes."""
     n_classes, n_vectors = len(svm._n_support), len(svm.support_)
     n_pairs = n_classes * (n_classes - 1) // 2
     is_classifier = svm._impl in ("c_svc", "nu_svc")
@@ -84,10 +98,10 @@ def _libsvm_is_sound(svm: Any) -> bool:
     )
 
 
-_CHECKS = {
-    "child_": _c45_is_sound,
-    "tree_": _tree_is_sound,
-    "_predictors": _histogram_trees_are_sound,
-    "_dual_coef_": _libsvm_is_sound,
-    "estimators_": _ensemble_is_sound,  # last, as it may ask the others
+_CHECK_BY_ATTRIBUTE = {
+    "child_": _c45_is_valid,
+    "tree_": _tree_is_valid,
+    "_predictors": _hist_gradient_boosting_is_valid,
+    "_dual_coef_": _libsvm_is_valid,
+    "estimators_": _ensemble_is_valid,  # last, as it may predict with a member
 }

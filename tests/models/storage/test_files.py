@@ -26,10 +26,10 @@ import miltool
 from miltool.core.errors import DataError, MiltoolWarning
 from miltool.core.inputs import as_bags
 from miltool.models.storage import files
+from miltool.models.storage.allowlist import DisallowedTypeError, find_allowed
 from miltool.models.storage.migrations.objects import FORMAT
-from miltool.models.storage.portable_predictors import STAND_INS, StandIn
-from miltool.models.storage.trust import UntrustedError, find
-from miltool.models.storage.unpacking import _sparse
+from miltool.models.storage.portable_predictors import PORTABLE_PREDICTORS, PortablePredictor
+from miltool.models.storage.unpacking import _sparse_matrix
 from miltool.specs.registry import LEARNERS
 from tests.synthetic import planted_bags
 
@@ -49,7 +49,7 @@ def edit(path, old, new):
     """Replace a pattern in the file's document."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    members[files.DOCUMENT], count = re.subn(old, new, members[files.DOCUMENT].decode())
+    members[files.DOCUMENT_NAME], count = re.subn(old, new, members[files.DOCUMENT_NAME].decode())
     assert count
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in members.items():
@@ -99,7 +99,7 @@ def test_a_newer_format_says_so(path):
 def test_what_could_not_be_loaded_is_not_saved(extra, path):
     model = miltool.MINB().fit(BAGS, Y)
     model.extra_ = extra
-    with pytest.raises(DataError, match="not on the trusted list"):
+    with pytest.raises(DataError, match="model files do not allow"):
         miltool.save_model(model, path)
     assert not path.exists()
 
@@ -122,10 +122,10 @@ def test_what_could_not_be_loaded_is_not_saved(extra, path):
         "colorsys:Anything",
     ],
 )
-def test_functions_and_strangers_classes_are_not_trusted(name, monkeypatch):
+def test_functions_and_strangers_classes_are_not_allowed(name, monkeypatch):
     monkeypatch.delitem(sys.modules, "colorsys", raising=False)
-    with pytest.raises(UntrustedError):
-        find(name)
+    with pytest.raises(DisallowedTypeError):
+        find_allowed(name)
     assert "colorsys" not in sys.modules
 
 
@@ -151,7 +151,7 @@ def test_bags_on_disk_are_stored_by_value(path, tmp_path):
     kept = miltool.load_model(path).kept_
     assert (kept.file, kept.instances.argmax(axis=1).tolist()) == (None, [1, 2, 0])
     edit(path, "miltool:Cleaner", "miltool:Bags")  # whose own state could name a file
-    with pytest.raises(DataError, match="not on the trusted list"):
+    with pytest.raises(DataError, match="model files do not allow"):
         miltool.load_model(path)
 
 
@@ -183,7 +183,7 @@ def test_a_wild_index_is_refused(learner, damage, path, monkeypatch):
     damage(model.estimator_)
     with monkeypatch.context() as unchecked:
         unchecked.setattr("miltool.models.storage.unpacking.check_indices", lambda objects: None)
-        unchecked.setattr(files, "_trial", lambda model: None)
+        unchecked.setattr(files, "_probe_scores", lambda model: None)
         miltool.save_model(model, path)
     with pytest.raises(DataError, match="damaged"):
         miltool.load_model(path)
@@ -220,11 +220,11 @@ def test_any_scikit_learn_learner_opens_again(learner, labels, path):
 
 
 def plain_learners():
-    for name in STAND_INS:
+    for name in PORTABLE_PREDICTORS:
         for package in ("linear_model", "tree", "ensemble", "svm", "naive_bayes"):
             try:
-                learner = find(f"sklearn.{package}:{name}")()
-            except UntrustedError:
+                learner = find_allowed(f"sklearn.{package}:{name}")()
+            except DisallowedTypeError:
                 continue
             few = {"n_estimators": 3} if hasattr(learner, "n_estimators") else {}
             if name != "CategoricalNB":
@@ -242,9 +242,9 @@ def test_under_another_scikit_learn_plain_arrays_give_the_same_answers(learner, 
         model = miltool.MINB().fit(BAGS, Y)
         model.learner_ = original = clone(learner).fit(X, LABELS[labels])
         save_as_of_another_sklearn(model, path)
-        miltool.save_model(miltool.load_model(path), path)  # a stand-in can be saved too
+        miltool.save_model(miltool.load_model(path), path)  # a portable predictor can be saved too
         plain = miltool.load_model(path).learner_
-        assert isinstance(getattr(plain, "model_", plain), StandIn)
+        assert isinstance(getattr(plain, "model_", plain), PortablePredictor)
         for name in ("decision_function", "predict_proba", "classes_"):
             assert hasattr(plain, name) == hasattr(original, name)
         for name in ("decision_function", "predict_proba", "predict")[: 2 + (labels != "three")]:
@@ -333,11 +333,12 @@ def test_state_that_a_copy_would_lose_is_refused(path, monkeypatch):
 def test_the_file_names_no_module_of_ours(path):
     miltool.save_model(miltool.MInD().fit(BAGS, Y), path)
     names = {
-        one["class"] for one in json.loads(zipfile.ZipFile(path).read(files.DOCUMENT))["objects"]
+        one["class"]
+        for one in json.loads(zipfile.ZipFile(path).read(files.DOCUMENT_NAME))["objects"]
     }
     assert {"miltool:MInD", "sklearn.linear_model:LogisticRegression"} <= names
 
 
 def test_a_sparse_matrix_whose_rows_run_backwards_is_refused():
     with pytest.raises(ValueError, match="damaged"):
-        _sparse(np.ones(0), np.zeros(0, int), np.array([0, 10**6, 0]), (2, 2))
+        _sparse_matrix(np.ones(0), np.zeros(0, int), np.array([0, 10**6, 0]), (2, 2))

@@ -13,9 +13,9 @@ from zipfile import ZipFile
 import numpy as np
 from scipy.sparse import load_npz
 
-from miltool.models.storage.format_detection import SCHEMA
+from miltool.models.storage.allowlist import DisallowedTypeError, stored_name
+from miltool.models.storage.format_detection import FORMAT1_DOCUMENT_NAME
 from miltool.models.storage.packing import Packer
-from miltool.models.storage.trust import UntrustedError, stored_name
 
 
 class Format1Converter(Packer):
@@ -26,16 +26,17 @@ class Format1Converter(Packer):
         self._archive = archive
         self._references: dict[int, Any] = {}  # by skops' id of each object converted so far
 
-    def document(self) -> dict[str, Any]:
-        """Return the file's document. Afterwards `pools` has the arrays that it refers to."""
-        contents = dict(self._convert(json.loads(self._archive.read(SCHEMA)))["dict"][0])
+    def convert(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return the file's document, and the pools of arrays that it refers to."""
+        root = json.loads(self._archive.read(FORMAT1_DOCUMENT_NAME))
+        contents = dict(self._convert(root)["dict"][0])
         contents.pop("labels", None)  # a list of the classes, which the estimator has too
         return {
             "format": contents["format"],
             "versions": dict(contents["versions"]["dict"][0]) if "versions" in contents else {},
             "contents": {"dict": [list(map(list, contents.items()))]},
             "objects": self.objects,
-        }
+        }, self.pools()
 
     def _convert(self, node: dict[str, Any]) -> Any:
         """Return the packed form of a node's value."""
@@ -76,7 +77,7 @@ class Format1Converter(Packer):
                 return {"Bags": [self._convert(item) for item in content["content"]]}
             case "Object" | "Tree" | "Cached":
                 return self._convert_object(node, name)
-        raise UntrustedError(name)
+        raise DisallowedTypeError(name)
 
     def _convert_object(self, node: dict[str, Any], class_name: str) -> Any:
         """Add an object to the table of objects unless it is there, and return its reference."""

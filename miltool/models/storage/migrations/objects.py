@@ -21,7 +21,19 @@ FORMAT = 3  # of the model files that are written today
 State = dict[str, Any]
 
 # {"OldClass": "NewClass"}
-RENAMED_CLASSES: dict[str, str] = {}
+RENAMED_CLASSES: dict[str, str] = {
+    "PlainLinear": "PortableLinear",
+    "PlainLinearClassifier": "PortableLinearClassifier",
+    "PlainLogistic": "PortableLogistic",
+    "PlainForest": "PortableForest",
+    "PlainForestClassifier": "PortableForestClassifier",
+    "PlainBoosting": "PortableBoosting",
+    "PlainBoostingClassifier": "PortableBoostingClassifier",
+    "PlainKernel": "PortableKernel",
+    "PlainKernelClassifier": "PortableKernelClassifier",
+    "PlainGaussianBayes": "PortableGaussianBayes",
+    "PlainCategoricalBayes": "PortableCategoricalBayes",
+}
 
 # {"Class": {"old_attribute": "new_attribute"}}
 RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {}
