@@ -15,7 +15,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import miltool
-from miltool.methods.compose.covariates import CovariatesAlone
+from miltool.methods.compose.covariates_baseline import CovariatesAlone
 
 RULES = {
     "a key and an age over 55": lambda key, age, luck: key & (age > 55),

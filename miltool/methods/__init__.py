@@ -1,1 +1,5 @@
-"""Bag classifiers."""
+"""The built-in multiple-instance methods, for classification, regression and survival.
+
+A method is a scikit-learn estimator whose samples are bags of instances. `specs/builtin.py` gives
+each the name that configs and commands use.
+"""

@@ -12,7 +12,7 @@ TASKS = {"classification": "C", "regression": "R", "survival": "T"}
 
 # Estimators that are fitted on bags. Their modules are in miltool.methods.
 METHODS: Rows = [
-    ("auto", "ensemble.auto.recipe", "Auto", "AutoRegressor", "AutoSurvival"),
+    ("auto", "ensemble.auto.estimators", "Auto", "AutoRegressor", "AutoSurvival"),
     ("minb", "instance.minb", "MINB"),
     ("miccllr", "embedded.miccllr", "MICCLLR"),
     ("miwrapper", "instance.wrapper", "MIWrapper", "MIWrapperRegressor"),
@@ -102,7 +102,7 @@ WRAPPERS: Rows = [
     ("cutoff", "methods.compose.cutoff", "Cutoff"),
     (
         "covariates",
-        "methods.compose.covariates",
+        "methods.compose.covariates_baseline",
         "CovariatesAlone",
         "CovariatesAloneRegressor",
         "CovariatesAloneSurvival",

@@ -103,7 +103,7 @@ def test_a_model_samples_new_bags_as_it_did_its_own(cli):
 def test_max_bag_size_samples_each_bag_under_every_method(name):
     model = miltool.make_method({"type": name, "max_bag_size": 2}).fit(BAGS, Y)
     assert model.estimator.get_params() == miltool.make_method(name).get_params()
-    assert set(model._view(miltool.Bags(np.ones((9, 5)), [4, 5])).sizes) == {2}
+    assert set(model._transform_bags(miltool.Bags(np.ones((9, 5)), [4, 5])).sizes) == {2}
 
 
 def test_max_instances_is_only_for_methods_that_have_that_parameter():

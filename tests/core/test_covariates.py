@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, r2_score, recall_score, roc
 import miltool
 from miltool import Bags, MiltoolError, make_method
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
-from miltool.methods.compose.covariates import CovariatesAlone, CovariatesAloneRegressor
+from miltool.methods.compose.covariates_baseline import CovariatesAlone, CovariatesAloneRegressor
 
 
 def cohort(n, seed):

@@ -73,7 +73,7 @@ def test_another_method_refuses_until_the_bags_are_sampled(bags):
         with pytest.raises(miltool.MiltoolError, match=r"MIWrapper cannot stream.*max_instances"):
             miltool.make_method(spec).fit(bags, Y)
     model = miltool.make_method("{type: miwrapper, max_bag_size: 3}").fit(bags, Y)
-    assert model._view(bags).n_instances == 3 * len(Y)
+    assert model._transform_bags(bags).n_instances == 3 * len(Y)
     assert list(map(len, model.instance_scores(bags))) == SIZES
     assert model.decision_function(bags[5:6]) == model.decision_function(bags)[5]
 

@@ -6,20 +6,20 @@ from scipy.stats import norm
 
 from miltool import APR, MILBoost
 from miltool.core.inputs import as_bags
-from miltool.methods.instance.apr import _discriminating, _grow
-from miltool.methods.instance.milboost import _Likelihood
+from miltool.methods.instance.apr import _discriminating_features, _grow_box
+from miltool.methods.instance.milboost import _NoisyOrLikelihood
 from tests.synthetic import planted_bags
 
 
 def test_backfitting_takes_back_a_greedy_choice():
     # From 0 the nearest is −1, but once 3 is needed, 2 makes the smaller box.
     bags = as_bags([[[0.0]], [[-1.0], [2.0]], [[3.0], [9.0]]])
-    assert _grow(bags, bags.instances.copy(), seed=0).ravel().tolist() == [0, 2, 3]
+    assert _grow_box(bags, bags.instances.copy(), seed_row=0).ravel().tolist() == [0, 2, 3]
 
 
 def test_a_feature_is_kept_if_it_shuts_out_by_the_margin_or_furthest():
     outside = np.array([[3, 2, 0, 0], [0, 2, 3, 0], [0.1, 0.2, 0, 0.5], [-1, -1, -1, -1]])
-    assert _discriminating(outside, margin=1).tolist() == [1, 3]
+    assert _discriminating_features(outside, margin=1).tolist() == [1, 3]
 
 
 def test_apr_finds_the_side_that_matters_and_expands_it_as_the_paper_says():
@@ -57,7 +57,7 @@ def test_milboost_weights_instances_as_the_paper_does():
     bags = as_bags(bags)
     log_odds = bags.instances[:, 0] - 2
     p = 1 - bags.pool(np.multiply, 1 - expit(log_odds))
-    likelihood = _Likelihood(bags, y, np.ones(6))
+    likelihood = _NoisyOrLikelihood(bags, y, np.ones(6))
     loss, slopes = likelihood.loss(log_odds)
     assert loss == pytest.approx(-np.log(np.where(y, p, 1 - p)).sum())
     np.testing.assert_allclose(-slopes, bags.spread((y - p) / p) * expit(log_odds))

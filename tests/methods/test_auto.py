@@ -12,7 +12,7 @@ from miltool.embeddings import similarities
 from miltool.embeddings.similarities import SetSimilarities
 from miltool.learners.extra_trees import CentredTrees, ClassTrees
 from miltool.methods.ensemble.auto import ridges
-from miltool.methods.ensemble.auto.blending import log_odds
+from miltool.methods.ensemble.auto.blending import platt_scaling
 from miltool.specs.building import aimed_at
 from tests.synthetic import planted_bags
 
@@ -106,7 +106,7 @@ def test_each_objective_has_the_best_threshold_for_its_metric():
         "f1": f1_score,
     }
     for name, metric in metrics.items():
-        slope, intercept = log_odds(scores, y, weights := np.ones(len(y)))
+        slope, intercept = platt_scaling(scores, y, weights := np.ones(len(y)))
         intercept -= thresholds_for(name, slope * scores[:, None] + intercept, y, weights)
         best = max(metric(y, scores > threshold) for threshold in np.arange(0, 3, 0.2))
         assert metric(y, slope * scores + intercept > 0) > best - 0.005

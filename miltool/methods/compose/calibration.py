@@ -1,4 +1,7 @@
-"""Calibrate any classifier."""
+"""The meta-estimator that calibrates the probabilities of any classifier of bags.
+
+It is what a method becomes when its config has `calibrate: true`.
+"""
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import Sigmoid
@@ -11,40 +14,62 @@ from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 
 class Calibrated(Wrapper, BagClassifier):
-    """What a spec with `calibrate: true` becomes: Platt scaling (1999) on held-out training bags.
+    """A classifier of bags whose scores are turned into log odds by Platt scaling (1999).
 
-    The curve is fitted to the scores of inner folds, and applied to a model of all the training
-    bags. It always rises, so the order of the bags stays. Predictions follow the probabilities,
-    unless the method has an `objective`.
+    The curve is fitted to out-of-fold scores, and applied to a model of all the training bags. It
+    is increasing, so the ranking of the bags stays. Predictions follow the probabilities, unless
+    the classifier has an `objective`: a metric that its decision threshold is to be set for.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The classifier of bags.
+    folds : int, default=5
+        The number of inner folds.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The classifier, fitted on all the training bags.
+    spread_, slopes_, intercepts_, bounds_
+        The fields of the fitted curve, a `Sigmoid`: the scale of the scores, the slope and the
+        intercept for each column of scores, and the lower and upper bounds on the log odds.
+    thresholds_ : ndarray of shape (1,) or (n_classes,)
+        The decision threshold, in log odds.
     """
 
     _takes_covariates = True
     _revision = 2
-    thresholds_: Floats  # in log odds
 
     def __init__(self, estimator: Method, folds: Folds = 5) -> None:
         self.estimator = estimator
         self.folds = folds
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit the curve and the threshold on out-of-fold scores, and the classifier on all bags."""
         method = as_method(self.estimator, self._task)
-        rows, scores = held_out_scores(method, bags, y, weights, self.folds)
-        sigmoid = Sigmoid.fit(scores, y[rows], weights[rows])
+        indices, scores = held_out_scores(method, bags, y, weights, self.folds)
+        sigmoid = Sigmoid.fit(scores, y[indices], weights[indices])
         self.spread_, self.slopes_, self.intercepts_, *self.bounds_ = sigmoid
         self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
-        log_odds = sigmoid.log_odds(scores)
-        self.thresholds_ = thresholds_for(self._threshold_aim(), log_odds, y[rows], weights[rows])
+        objective, log_odds = self._threshold_aim(), sigmoid.log_odds(scores)
+        self.thresholds_ = thresholds_for(objective, log_odds, y[indices], weights[indices])
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the calibrated log odds less the decision threshold."""
         sigmoid = Sigmoid(self.spread_, self.slopes_, self.intercepts_, *self.bounds_)
+        # The curve was fitted to scores without the classifier's own threshold subtracted.
         scores = super()._scores(bags) + self.estimator_._thresholds()
         return sigmoid.log_odds(scores) - self.thresholds_
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return the calibrated probabilities, which do not depend on the threshold."""
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)
 
     def _own_thresholds(self) -> Floats | float:
+        """Return the decision threshold, which `_scores` has subtracted from the log odds."""
         return self.thresholds_
 
     def _threshold_aim(self) -> Objective:
+        """Return the metric that the decision threshold is set for."""
         return super()._threshold_aim() or "accuracy"

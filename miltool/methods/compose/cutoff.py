@@ -1,4 +1,7 @@
-"""Moves a classifier's threshold to a wanted sensitivity or specificity."""
+"""The meta-estimator that sets a classifier's threshold for a target sensitivity or specificity.
+
+It is what a method becomes when its config has, for example, `cutoff: {sensitivity: 0.9}`.
+"""
 
 from typing import Annotated
 
@@ -14,63 +17,95 @@ from miltool.core.errors import ConfigError, DataError, flag, warn
 from miltool.core.params import Folds, with_constructor
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
-Share = Annotated[float, Field(gt=0, le=1)]
+Rate = Annotated[float, Field(gt=0, le=1)]
 
 
 @with_constructor
 class Cutoff(Wrapper, BagClassifier):
-    """What a spec with `cutoff` becomes. Inner folds set the threshold, for a model of all the
-    training bags. Scores are shifted so that it lies at 0; the probabilities stay as they are."""
+    """A binary classifier of bags whose decision threshold meets a sensitivity or a specificity.
+
+    The threshold is set on out-of-fold scores, and applied to a model of all the training bags. The
+    scores are shifted so that it lies at 0. The probabilities stay as they are.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The classifier of bags.
+    sensitivity : float, default=None
+        The fraction of new positive bags that should be called positive.
+    specificity : float, default=None
+        The fraction of new negative bags that should be called negative. Exactly one of the two
+        must be given.
+    folds : int, default=5
+        The number of inner folds.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The classifier, fitted on all the training bags.
+    threshold_ : float
+        What is subtracted from its scores.
+    """
 
     _takes_covariates = True
 
     estimator: Method
-    sensitivity: Share | None = None
-    specificity: Share | None = None
+    sensitivity: Rate | None = None
+    specificity: Rate | None = None
     folds: Folds = 5
 
     def _check_settings(self) -> None:
+        """Raise ConfigError unless exactly one of the two targets is given."""
         super()._check_settings()
         if (self.sensitivity is None) == (self.specificity is None):
             raise ConfigError("give one of sensitivity and specificity, as in {sensitivity: 0.9}.")
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit the classifier, and put the threshold at a quantile of one class's scores."""
         if y.max() > 1:
             raise DataError(f"a cutoff takes two classes; set one apart with {flag('positive')}.")
         self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
-        held_out, scores = self._held_out_scores(bags, y, weights)
-        name, wanted = self._aim()
-        sign = 1 if name == "sensitivity" else -1  # so that the class to be caught scores high
-        scores, is_aimed = sign * scores[:, 0], y[held_out] == (sign > 0)
-        caught, others = np.sort(scores[is_aimed]), scores[~is_aimed]
-        # A new bag falls under the k-th lowest of n with the chance k / (n + 1).
-        rank = int((len(caught) + 1) * (1 - wanted) + 1e-9)
+        indices, scores = self._out_of_fold_scores(bags, y, weights)
+        metric, target = self._metric_and_target()
+        sign = 1 if metric == "sensitivity" else -1  # so that the class to be recalled scores high
+        scores, in_class = sign * scores[:, 0], y[indices] == (sign > 0)
+        class_scores, other_scores = np.sort(scores[in_class]), scores[~in_class]
+        # A new bag falls under the k-th lowest of n with the probability k / (n + 1).
+        rank = int((len(class_scores) + 1) * (1 - target) + 1e-9)
         if rank < 1:
-            kind = "positive" if sign > 0 else "negative"
-            warn(f"there are too few {kind} training bags to assure a {name} of {wanted:g}.")
-        lowest = caught[np.clip(rank, 1, len(caught)) - 1]
-        # Down to the next bag of the other class, catching more costs nothing.
-        below = others[others < lowest]
-        self.threshold_ = sign * (lowest + (below.max() if len(below) else lowest - 1e-6)) / 2
+            label = "positive" if sign > 0 else "negative"
+            warn(f"there are too few {label} training bags to assure a {metric} of {target:g}.")
+        lowest_recalled = class_scores[np.clip(rank, 1, len(class_scores)) - 1]
+        # Down to the next bag of the other class, a lower threshold costs nothing.
+        scores_below = other_scores[other_scores < lowest_recalled]
+        next_below = scores_below.max() if len(scores_below) else lowest_recalled - 1e-6
+        self.threshold_ = sign * (lowest_recalled + next_below) / 2
 
-    def _held_out_scores(self, bags: Bags, y: Ints, weights: Floats) -> tuple[Ints, Floats]:
-        """Give them on the scale of the model of all the bags."""
+    def _out_of_fold_scores(self, bags: Bags, y: Ints, weights: Floats) -> tuple[Ints, Floats]:
+        """Return the indices of the bags that inner folds test, and a column of their scores.
+
+        The scores are on the scale of `estimator_`, which must be fitted already.
+        """
         method = as_method(self.estimator, self._task)
         if not calibrates_itself(method) or bags.covariates is not None:
-            rows, scores = held_out_scores(method, bags, y, weights, self.folds)
-            return rows, scores - self.estimator_._thresholds()
-        # Each inner fold's own curve would put its scores on a scale of their own.
-        rows, scores = held_out_scores(uncalibrated(method), bags, y, weights, self.folds)
-        return rows, self.estimator_._calibrated(scores)
+            indices, scores = held_out_scores(method, bags, y, weights, self.folds)
+            return indices, scores - self.estimator_._thresholds()
+        # Each inner fold's calibration curve would put its scores on a scale of their own.
+        indices, scores = held_out_scores(uncalibrated(method), bags, y, weights, self.folds)
+        return indices, self.estimator_._calibrated(scores)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the classifier's scores, shifted so that the threshold lies at 0."""
         return super()._scores(bags) - self.threshold_
 
     def _remarks(self) -> list[str]:
-        name, wanted = self._aim()
-        own = f"The cutoff for a {name} of {wanted:g} moved the scores by {-self.threshold_:+.3g}."
-        return [*super()._remarks(), own]
+        """Return the sentences that tell the user what the fit chose."""
+        metric, target = self._metric_and_target()
+        shift = -self.threshold_
+        remark = f"The cutoff for a {metric} of {target:g} moved the scores by {shift:+.3g}."
+        return [*super()._remarks(), remark]
 
-    def _aim(self) -> tuple[str, float]:
-        name = "specificity" if self.sensitivity is None else "sensitivity"
-        return name, getattr(self, name)
+    def _metric_and_target(self) -> tuple[str, float]:
+        """Return "sensitivity" or "specificity", whichever was given, and its value."""
+        metric = "specificity" if self.sensitivity is None else "sensitivity"
+        return metric, getattr(self, metric)

@@ -1,4 +1,9 @@
-"""Makes a bag method of any estimator over a list of arrays, and fits the members of a method."""
+"""Helpers for methods that contain other bag methods, which are called their members.
+
+`as_method` adapts a foreign estimator, one that is not built on miltool's base classes, so that it
+can be a member. `fit_member` fits a copy of a member. `Wrapper` is the base of the meta-estimators
+that have exactly one.
+"""
 
 from typing import Any
 
@@ -20,13 +25,18 @@ from miltool.learners.interface import fit_copy, proba_of, scores_of
 
 
 class _Foreign(BagPredictor):
-    """An estimator that is not built on miltool, such as a Pipeline. It gets a list of arrays."""
+    """An adapter that gives miltool's interface to another estimator of bags, such as a Pipeline.
+
+    The wrapped `estimator` gets a list with one array of shape (n_instances, n_features) for each
+    bag. Its fitted copy is `estimator_`.
+    """
 
     def __init__(self, estimator: Method) -> None:
         self.estimator = estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        arrays = _arrays(bags)
+        """Fit a copy, and explain the usual failure: an estimator that expects single rows."""
+        arrays = _copy_to_arrays(bags)
         try:
             self.estimator_ = fit_copy(self._task, self.estimator, arrays, y, weights, bags.groups)
         except ValueError as error:
@@ -36,94 +46,115 @@ class _Foreign(BagPredictor):
             ) from error
 
     def _scores(self, bags: Bags) -> Floats:
-        scores = scores_of(self.estimator_, _arrays(bags))
+        """Return the estimator's scores, after checking that they have one row for each bag."""
+        scores = scores_of(self.estimator_, _copy_to_arrays(bags))
         return bag_scores(scores, self, bags, type(self.estimator).__name__)
 
 
 class ForeignRegressor(_Foreign, BagRegressor):
-    pass
+    """The adapter for a foreign regressor of bags."""
 
 
 class ForeignSurvival(_Foreign, BagSurvival):
-    pass
+    """The adapter for a foreign survival model of bags."""
 
 
 class ForeignClassifier(_Foreign, BagClassifier):
+    """The adapter for a foreign classifier of bags."""
+
     def _scores(self, bags: Bags) -> Floats:
+        """Return scores that are above 0 for a positive bag."""
         scores = super()._scores(bags)
-        has_scores = ("decision_function", "predict_proba", "classes_")
-        return scores if any(hasattr(self.estimator_, n) for n in has_scores) else 2 * scores - 1
+        classifier_attributes = ("decision_function", "predict_proba", "classes_")
+        if any(hasattr(self.estimator_, name) for name in classifier_attributes):
+            return scores
+        return 2 * scores - 1  # they are what `predict` gave: the labels 0 and 1
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return the estimator's probabilities if it has any, and otherwise those of its scores."""
         if hasattr(self.estimator_, "predict_proba"):
-            return proba_of(self.estimator_, _arrays(bags))
+            return proba_of(self.estimator_, _copy_to_arrays(bags))
         return super()._proba(bags)
 
 
 def as_method(estimator: Any, task: Task) -> Any:
+    """Return the estimator itself if it is built on miltool, or else wrapped for the task."""
     if isinstance(estimator, BagPredictor):
         return estimator
-    return next(kind for kind in _Foreign.__subclasses__() if kind._task is task)(estimator)
+    adapters = {adapter._task.name: adapter for adapter in _Foreign.__subclasses__()}
+    return adapters[task.name](estimator)
 
 
 def fit_member(task: Task, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> Any:
-    """A fitted copy. The last three arguments are those of a `_fit` hook."""
+    """Return a fitted copy of a bag method. The last three arguments are those of a `_fit` hook."""
     return clone(as_method(estimator, task)).fit(bags, y, weights)
 
 
 class Wrapper(BagPredictor):
-    """A method that leaves its answers to `estimator_`, which sees the bags through `_view`."""
+    """The base of a meta-estimator that delegates its predictions to one fitted bag method.
+
+    A subclass sets `estimator_` in `_fit`. If that method is to see other bags than the ones given,
+    such as fewer features or fewer instances, the subclass overrides `_transform_bags`. The other
+    hooks below pass each request on; `BagPredictor` describes them.
+    """
 
     _multiclass = True
     _streams = True
     estimator_: Any
 
-    def _view(self, bags: Bags) -> Bags:
+    def _transform_bags(self, bags: Bags) -> Bags:
+        """Return the bags as `estimator_` is to see them."""
         return bags
 
-    def _whole_view(self, bags: Bags) -> Bags:
-        """A view that keeps every instance, for scoring those."""
-        return self._view(bags)
+    def _transform_features(self, bags: Bags) -> Bags:
+        """Do as `_transform_bags` does, but keep every instance, so that each can get a score."""
+        return self._transform_bags(bags)
 
     def _scores(self, bags: Bags) -> Floats:
-        return self.estimator_._bag_scores(self._view(bags))
+        return self.estimator_._bag_scores(self._transform_bags(bags))
 
     def _proba(self, bags: Bags) -> Floats:
-        return self.estimator_.predict_proba(self._view(bags))
+        return self.estimator_.predict_proba(self._transform_bags(bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(self._whole_view(bags)))
+        return np.concatenate(self.estimator_.instance_scores(self._transform_features(bags)))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
-        inner = self.estimator_
-        return inner._instance_scores_by_class(inner.cleaner_.clean(self._whole_view(bags)))
+        cleaned = self.estimator_.cleaner_.clean(self._transform_features(bags))
+        return self.estimator_._instance_scores_by_class(cleaned)
 
     def _all_removal_scores(self, bags: Bags) -> Floats:
-        return np.concatenate(self.estimator_.instance_scores(self._whole_view(bags), "removal"))
+        """Return how far each bag's score falls without each of its instances."""
+        transformed = self._transform_features(bags)
+        return np.concatenate(self.estimator_.instance_scores(transformed, "removal"))
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
-        inner = self.estimator_
-        return inner._all_feature_scores(inner.cleaner_.clean(self._view(bags)))
+        cleaned = self.estimator_.cleaner_.clean(self._transform_bags(bags))
+        return self.estimator_._all_feature_scores(cleaned)
 
     def _remarks(self) -> list[str]:
+        """Return the member's sentences for the user on what its fit chose."""
         return self.estimator_._all_remarks()
 
     @property
     def _needs_covariates(self) -> bool:
+        """Whether new bags must have covariates. If they are passed on, the member decides."""
         if self._takes_covariates and self._known_covariates.names:
             return bool(self.estimator_._needs_covariates)
         return super()._needs_covariates
 
     def _own_thresholds(self) -> Floats | float:
+        """Return the decision threshold, in log odds, that the member subtracts from its scores."""
         return self.estimator_._thresholds()
 
     def _threshold_aim(self) -> Objective | None:
+        """Return the metric that the member's decision threshold was set for, if any."""
         return self.estimator_._threshold_aim()
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:
-        return self.estimator_._embedded(self._view(bags))
+        return self.estimator_._embedded(self._transform_bags(bags))
 
 
-def _arrays(bags: Bags) -> list[Floats]:
-    """Copies, which the estimator is free to change."""
+def _copy_to_arrays(bags: Bags) -> list[Floats]:
+    """Return a copy of each bag's instances, which a foreign estimator is free to modify."""
     return [bag.copy() for bag in bags]

@@ -1,4 +1,7 @@
-"""Lets any method take large bags, by sampling each."""
+"""The meta-estimators that let any method take large bags, by subsampling each bag.
+
+They are what a method becomes when its config has `max_bag_size`.
+"""
 
 from typing import Any
 
@@ -16,9 +19,19 @@ from miltool.methods.compose.members import Wrapper, fit_member
 
 
 class _Sampling(Wrapper):
-    """What a spec with `max_bag_size` becomes: a method that sees at most so many of each bag.
+    """A bag method that sees a random sample of each bag, in training and in prediction.
 
-    The sample depends only on the seed and the bag's size. Every instance still gets a score.
+    The sample depends only on the seed and the bag's size. `instance_scores` still scores every
+    instance.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The bag method. Its fitted copy is `estimator_`.
+    max_instances : int
+        The maximum number of instances that it sees of one bag.
+    random_state : int, default=0
+        The seed for the sampling.
     """
 
     def __init__(self, estimator: Method, max_instances: Count, random_state: Seed = 0) -> None:
@@ -27,37 +40,42 @@ class _Sampling(Wrapper):
         self.random_state = random_state
 
     def _bag_members(self) -> list[Any]:
-        return []  # so it streams, whether its estimator does or not
+        """Return no member that gets whole bags, so this streams even if `estimator` cannot."""
+        return []
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.estimator_ = fit_member(self._task, self.estimator, self._view(bags), y, weights)
-        self._out_of_fold = self.estimator_._out_of_fold  # the sample depends on no label
+        """Fit the method on the samples."""
+        sampled = self._transform_bags(bags)
+        self.estimator_ = fit_member(self._task, self.estimator, sampled, y, weights)
+        # The sample depends on no label, so the method's out-of-fold scores are valid here too.
+        self._out_of_fold = self.estimator_._out_of_fold
 
-    def _whole_view(self, bags: Bags) -> Bags:
+    def _transform_features(self, bags: Bags) -> Bags:
+        """Return the bags whole, for scoring their instances."""
         return bags
 
-    def _view(self, bags: Bags) -> Bags:
+    def _transform_bags(self, bags: Bags) -> Bags:
+        """Return the samples. Within a fold, methods with equal settings share one copy of them."""
+
         def sample() -> Bags:
-            kept = [
-                np.sort(
-                    np.random.default_rng(self.random_state).permutation(size)[: self.max_instances]
-                )
-                for size in bags.sizes
-            ]
+            kept = []
+            for size in bags.sizes:
+                order = np.random.default_rng(self.random_state).permutation(size)
+                kept.append(np.sort(order[: self.max_instances]))
             sizes = list(map(len, kept))
-            rows = bags.rows(np.concatenate(kept) + np.repeat(bags.offsets[:-1], sizes))
-            return Bags(rows, sizes, bags.features, bags.groups)
+            instances = bags.rows(np.concatenate(kept) + np.repeat(bags.offsets[:-1], sizes))
+            return Bags(instances, sizes, bags.features, bags.groups)
 
         return shared(bags, (_Sampling, self.max_instances, self.random_state), sample)
 
 
 class Sampled(_Sampling, BagClassifier):
-    pass
+    """A classifier that sees a sample of each bag."""
 
 
 class SampledRegressor(_Sampling, BagRegressor):
-    pass
+    """A regressor that sees a sample of each bag."""
 
 
 class SampledSurvival(_Sampling, BagSurvival):
-    pass
+    """A survival model that sees a sample of each bag."""

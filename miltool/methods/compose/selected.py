@@ -1,4 +1,8 @@
-"""Feature selection in front of a bag method."""
+"""The meta-estimators that put feature selection in front of a bag method.
+
+They are what a method becomes when its config has `select`. The selector is mRMR (minimum
+redundancy, maximum relevance).
+"""
 
 from typing import Any
 
@@ -18,10 +22,17 @@ from miltool.selection.mrmr import MRMR
 
 
 class _Selected(Wrapper):
-    """A method that sees only the attributes that mRMR selects from its training bags.
+    """A bag method that sees only the features that mRMR selects from its training bags.
 
-    For the selection each instance takes its bag's label and an equal share of its bag's weight.
-    Missing values are filled in first, and each category of a nominal attribute is a feature.
+    For the selection each instance takes its bag's label and an equal part of its bag's weight.
+    Missing values are imputed first, and each category of a categorical feature is a feature.
+
+    Parameters
+    ----------
+    selector : MRMR
+        The feature selector. Its fitted copy is `selector_`.
+    estimator : estimator
+        The bag method. Its fitted copy is `estimator_`.
     """
 
     _streams = False
@@ -31,23 +42,30 @@ class _Selected(Wrapper):
         self.estimator = estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Select the features, and fit the method on those."""
         self.selector_ = fit_selector(self._task, self.selector, bags, y, weights)
-        self.estimator_ = fit_member(self._task, self._member(), self._view(bags), y, weights)
+        reduced = self._transform_bags(bags)
+        self.estimator_ = fit_member(self._task, self._estimator_to_fit(), reduced, y, weights)
 
-    def _member(self) -> Method:
+    def _estimator_to_fit(self) -> Method:
         return self.estimator
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
-        if (kept := super()._feature_scores(bags)) is None:
+        """Return what each feature adds to each bag's score: 0 for one that was not selected."""
+        if (selected_scores := super()._feature_scores(bags)) is None:
             return None
         scores = np.zeros((len(bags), bags.n_features))
-        scores[:, self.selector_.get_support()] = kept
+        scores[:, self.selector_.get_support()] = selected_scores
         return scores
 
-    def _view(self, bags: Bags) -> Bags:
-        """Equal selections get the same object, so that they share their embeddings too."""
+    def _transform_bags(self, bags: Bags) -> Bags:
+        """Return the bags with only the selected features.
+
+        Within a fold, equal selections get the same object, so that the methods behind them can
+        share their embeddings too.
+        """
         columns = np.sort(self.selector_.ranking_)
-        features = None if bags.features is None else [bags.features[kept] for kept in columns]
+        features = None if bags.features is None else [bags.features[j] for j in columns]
         return shared(
             bags,
             (_Selected, columns.tobytes()),
@@ -56,26 +74,35 @@ class _Selected(Wrapper):
 
 
 class SelectedFeatures(_Selected, SelfCalibrating):
-    """It calibrates in its method's stead, as the selection has seen that one's held-out bags."""
+    """A classifier of bags behind feature selection.
+
+    If the classifier would calibrate itself, this wrapper does so in its place, and repeats the
+    selection in each inner fold. The classifier's own out-of-fold scores would be optimistic, since
+    the selection has seen all the training bags.
+    """
 
     @property
     def _calibrates(self) -> bool:
+        """Whether this wrapper fits a calibration curve."""
         return calibrates_itself(self.estimator)
 
-    def _member(self) -> Method:
+    def _estimator_to_fit(self) -> Method:
+        """Return the classifier, with its calibration turned off if this wrapper does it."""
         return uncalibrated(self.estimator) if self._calibrates else self.estimator
 
     def _own_thresholds(self) -> Floats | float:
+        """Return the decision threshold in log odds: this wrapper's, or else the classifier's."""
         return super()._own_thresholds() if self.thresholds_ is None else self.thresholds_
 
     def _threshold_aim(self) -> Objective | None:
-        member: Any = self.estimator
-        return member._threshold_aim() if self._calibrates else super()._threshold_aim()
+        """Return the metric that the classifier, as it was given, wants its threshold set for."""
+        estimator: Any = self.estimator
+        return estimator._threshold_aim() if self._calibrates else super()._threshold_aim()
 
 
 class SelectedFeaturesRegressor(_Selected, BagRegressor):
-    pass
+    """A regressor of bags behind feature selection."""
 
 
 class SelectedFeaturesSurvival(_Selected, BagSurvival):
-    pass
+    """A survival model of bags behind feature selection."""

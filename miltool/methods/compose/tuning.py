@@ -1,4 +1,8 @@
-"""A method made of whichever candidate does best inside the training bags."""
+"""The meta-estimators that choose among bag methods by cross-validation on the training bags.
+
+They are what a method becomes when a parameter in its config is `{tune: [...]}`, and play the part
+of scikit-learn's `GridSearchCV`.
+"""
 
 import re
 from typing import Any
@@ -18,18 +22,28 @@ from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 @with_constructor
 class _Tuning(Wrapper):
-    """What a spec with `{tune: [...]}` becomes. The first of equally good candidates wins.
+    """The candidate that does best in inner folds, refitted on all the training bags.
+
+    The first of equally good candidates wins.
 
     Parameters
     ----------
-    candidates : list of bag methods
+    candidates : list of estimators
+        The bag methods to choose among.
     settings : list of str
         A description of each candidate, such as "estimator.C=10".
-    folds : int
-        The inner folds; fewer if a class is small.
-    metric : str, optional
-        It decides, as a table of the inner folds would have it. By default balanced_accuracy, rmse
-        or c_index.
+    folds : int, default=5
+        The number of inner folds. There are fewer if a class is small.
+    metric : str, default=None
+        The metric that decides, computed as a table of results would for the inner folds. None
+        means balanced_accuracy, rmse or c_index, according to the task.
+
+    Attributes
+    ----------
+    chosen_ : str
+        The description of the best candidate.
+    estimator_ : estimator
+        That candidate, fitted.
     """
 
     candidates: list[Method]
@@ -38,33 +52,44 @@ class _Tuning(Wrapper):
     metric: str | None = None
 
     def _check_settings(self) -> None:
+        """Raise ConfigError if `metric` is not one of the task's."""
         super()._check_settings()
         valid = self._task.metrics
         if self.metric not in (None, *valid):
             raise ConfigError(f"metric cannot be '{self.metric}'. {suggestion(self.metric, valid)}")
 
     def _identity(self) -> dict[str, Any]:
-        """The settings are only labels; the candidates tell whether 1 and 1.0 differ."""
+        """Return the parameters that identify this method in the cache of results.
+
+        In the descriptions, "1.0" is written as "1". They are only labels, and the candidates
+        themselves tell whether the two values differ.
+        """
         settings = [re.sub(r"(?<=\d)\.0\b", "", setting) for setting in self.settings]
         return self.get_params(deep=False) | {"settings": settings}
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        methods = [as_method(one, self._task) for one in self.candidates]
+        """Cross-validate the candidates, and fit the best on all the bags."""
+        methods = [as_method(candidate, self._task) for candidate in self.candidates]
         candidates = list(zip(self.settings, methods, strict=True))
         self.chosen_, best = best_of(candidates, bags, y, weights, self.folds, self.metric)
         self.estimator_ = fit_member(self._task, best, bags, y, weights)
 
     def _remarks(self) -> list[str]:
+        """Return the sentences that tell the user what the fit chose."""
         return [f"Tuning chose {self.chosen_}.", *super()._remarks()]
 
 
 class Tuned(_Tuning, BagClassifier):
+    """The best of several classifiers of bags."""
+
     _revision = 2
 
 
 class TunedRegressor(_Tuning, BagRegressor):
+    """The best of several regressors of bags."""
+
     _revision = 3
 
 
 class TunedSurvival(_Tuning, BagSurvival):
-    pass
+    """The best of several survival models of bags."""

@@ -1,1 +1,1 @@
-"""Methods that describe each bag as a whole, and learn from those descriptions."""
+"""Methods that describe each bag as a whole, by a vector or by distances, and learn from that."""

@@ -1,4 +1,9 @@
-"""The shape of most methods: an embedding of the bags, then an ordinary learner."""
+"""The base classes of the methods that embed each bag as one vector, and fit a learner on those.
+
+The embedding is a `BagTransformer`, and the learner is an ordinary estimator of single rows. Within
+one fold of an experiment, methods with equal embeddings share the fitted embedding and its vectors,
+through the cache in `core/sharing.py`.
+"""
 
 from typing import Any, Self, TypeVar
 
@@ -26,99 +31,129 @@ AnyEmbedding = TypeVar("AnyEmbedding", bound=BagTransformer)
 
 
 class EmbeddingMethod(BagPredictor):
-    """A subclass says which embedding, and which learner stands in for `estimator=None`."""
+    """A bag method that is an embedding followed by a learner, for any task.
 
-    _kind: type[BagTransformer]  # it gets the method's parameters of the same names
+    A subclass has the parameter `estimator`, and overrides `_default_learner` to say what None
+    means there. It either sets `_embedding_class`, which is then constructed from the method's
+    parameters of the same names, or overrides `_make_embedding`. Fitting sets `embedding_` and
+    `estimator_`.
+    """
+
+    _embedding_class: type[BagTransformer]
     estimator: Learner | None
 
-    def _embedding(self) -> BagTransformer:
-        kind: Any = self._kind
-        return kind(**{name: getattr(self, name) for name in annotations(kind)})
+    def _make_embedding(self) -> BagTransformer:
+        """Return the unfitted embedding."""
+        cls: Any = self._embedding_class
+        return cls(**{name: getattr(self, name) for name in annotations(cls)})
 
     def _default_learner(self) -> Learner:
+        """Return the learner for `estimator=None`. This one serves the regressors."""
         return RidgeCV(np.logspace(-4, 2, 13))
 
-    def _learner(self) -> Learner:
+    def _learner_or_default(self) -> Learner:
         return self._default_learner() if self.estimator is None else self.estimator
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.embedding_ = fit_embedding(self, self._embedding(), bags, y, weights)
+        """Fit the embedding, and then the learner on the bags' vectors."""
+        self.embedding_ = fit_embedding(self, self._make_embedding(), bags, y, weights)
         vectors = embed(self.embedding_, bags)
-        learner, groups = self._learner(), bags.groups
+        learner, groups = self._learner_or_default(), bags.groups
         if self.estimator is None and isinstance(learner, RidgeCV) and groups is not None:
             learner, groups = _with_group_folds(learner, groups, y), None
         self.estimator_ = fit_learner(self._task, learner, vectors, y, weights, groups)
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
-        self.embedding_ = self._embedding()
+        """Fit on `bags[draws]`, a round of boosting, and return the scores of all the bags."""
+        self.embedding_ = self._make_embedding()
         self.embedding_._fit_sample(bags, y, draws)
-        vectors = embed(self.embedding_, bags)  # once, for the sample and the rest alike
+        vectors = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
         groups = draws if bags.groups is None else bags.groups[draws]
-        self.estimator_ = fit_learner(
-            self._task, self._learner(), vectors[draws], y[draws], np.ones(len(draws)), groups
-        )
+        learner, ones = self._learner_or_default(), np.ones(len(draws))
+        self.estimator_ = fit_learner(self._task, learner, vectors[draws], y[draws], ones, groups)
         return scores_of(self.estimator_, vectors)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the learner's score for each bag's vector."""
         return scores_of(self.estimator_, embed(self.embedding_, bags))
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
+        """Return the bags' vectors, with named columns."""
         names = self.embedding_._output_names(bags[:1])
         return pd.DataFrame(embed(self.embedding_, bags), columns=names)
 
     def _scores_without_each(self, bag: Bags) -> Floats | None:
+        """Return one bag's score with each instance left out, or None if there is no shortcut."""
         vectors = self.embedding_._without_each(bag)
         return None if vectors is None else scores_of(self.estimator_, vectors)
 
 
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
+    """An embedding followed by a classifier, whose probabilities are the method's."""
+
     def _proba(self, bags: Bags) -> Floats:
         return proba_of(self.estimator_, embed(self.embedding_, bags))
 
 
 class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
-    """For an embedding that uses labels at most to sample by, so inner folds need not refit it."""
+    """An embedding classifier that calibrates its scores without refitting the embedding.
+
+    Calibration needs out-of-fold scores. Here only the learner is refitted in each inner fold,
+    which is valid only for an embedding that uses the labels for nothing but stratified sampling.
+    """
 
     def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit and calibrate. `settled` is this method with any tuned parameters chosen."""
         with sharing_anyway():  # so that the bags are embedded once
             super()._fit_all(settled, bags, y, weights)
 
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
-        if self.estimator is not None:
+        """Return the indices of the bags that inner folds test, and a row of scores for each."""
+        if self.estimator is not None:  # the shortcut is for the default learner only
             return super()._calibration_scores(settled, bags, y, weights)
-        vectors, parts = embed(self.embedding_, bags), []
+        vectors, fold_scores = embed(self.embedding_, bags), []
         folds = inner_folds(self._task, y, bags.groups, self._n_folds(bags))
         for train, test in folds:
-            X = vectors[:, self._usable_columns(y, train)]
-            scores = self._inner_scores(X[train], y[train], weights[train], X[test])
-            parts.append(scores.reshape(len(test), -1))
-        return np.concatenate([test for _, test in folds]), np.vstack(parts)
+            X = vectors[:, self._columns_for_fold(y, train)]
+            scores = self._score_fold(X[train], y[train], weights[train], X[test])
+            fold_scores.append(scores.reshape(len(test), -1))
+        return np.concatenate([test for _, test in folds]), np.vstack(fold_scores)
 
-    def _usable_columns(self, y: Ints, train: Ints) -> Ints | slice:
+    def _columns_for_fold(self, y: Ints, train: Ints) -> Ints | slice:
+        """Return the embedding's columns that an inner fold with these training bags may use.
+
+        By default that is all of them. A subclass leaves out any that would give away the fold's
+        test bags.
+        """
         return slice(None)
 
-    def _inner_scores(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
+    def _score_fold(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
+        """Fit the default learner on an inner fold's training vectors, and score `X_test`."""
         return scores_of(fit_learner(self._task, self._default_learner(), X, y, weights), X_test)
 
 
 class EmbeddingSurvival(EmbeddingMethod, BagSurvival):
-    """For an embedding whose columns share one scale."""
+    """An embedding whose columns share one scale, followed by default by ridge Cox regression."""
 
     def _default_learner(self) -> Learner:
         return Cox(standardise=False)
 
 
 class KernelSVM(EmbeddingClassifier):
-    """For an embedding that gives the bags' coordinates in a kernel's feature space."""
+    """A kernel SVM on bags: a linear SVM on their coordinates in the kernel's feature space."""
 
     def _default_learner(self) -> Learner:
         return LinearSVC(C=10, dual=False)
 
 
 def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeCV:
-    """Leaving out one bag of a group would reward learning the group by heart."""
+    """Make `ridge` choose its penalty by folds that keep each group whole, and return it.
+
+    Its usual leave-one-out would test on one bag of a group and train on the others, which rewards
+    memorising the groups.
+    """
     if not 1 < len(np.unique(groups)) < len(groups):
         return ridge
     folds = PredefinedSplit(dealt_folds(groups, y, 10))
@@ -128,9 +163,9 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
 def fit_embedding(
     method: BagPredictor, embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats
 ) -> AnyEmbedding:
-    """A fitted copy, which the methods of a fold share if their embeddings are equal.
+    """Return a fitted copy of the embedding, shared by the fold's methods with an equal one.
 
-    It treats huge values as its method does, as it will get that method's bags.
+    The copy takes the outlier policy of `method`, since it will get that method's bags.
     """
 
     def fit() -> AnyEmbedding:
@@ -142,5 +177,8 @@ def fit_embedding(
 
 
 def embed(embedding: BagTransformer, bags: Bags) -> Floats:
-    """The vectors of bags that are clean already."""
+    """Return the vectors, of shape (n_bags, n_columns), of bags that are already cleaned.
+
+    The result may be shared with other methods of the fold, so it must not be modified.
+    """
     return shared(bags, embedding, lambda: embedding._vectors(bags))

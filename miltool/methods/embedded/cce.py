@@ -1,4 +1,8 @@
-"""CCE: an ensemble built on clusterings of the instances."""
+"""CCE, the constructive-clustering ensemble, a classifier of bags.
+
+The instances are clustered several times, with different numbers of clusters. Each clustering
+describes a bag by the clusters that it has instances in, and has its own classifier.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -20,23 +24,59 @@ from miltool.numeric.scaling import distance_scaler
 
 @with_constructor
 class CCE(BagClassifier):
-    """Describe a bag by the clusters that it has instances in; several clusterings then vote.
+    """CCE: a vote of classifiers, each on the clusters that a bag occupies in one clustering.
 
-    Zhou and Zhang, "Solving multi-instance problems with classifier ensemble based on constructive
-    clustering", Knowledge and Information Systems 2007. Here k-means works on scaled
-    features, and the members' mean score settles a tied vote.
+    This is the method of Zhou and Zhang [1]_. Here k-means works on scaled features, and the
+    classifiers' mean score settles a tied vote. It streams large bags from disk.
 
     Parameters
     ----------
-    estimator : learner, optional
-        Fitted on 0/1 vectors of shape (n_bags, n_clusters). By default an SVM with a Gaussian
-        kernel.
-    n_clusters : sequence of int
-        One member for each.
-    max_instances : int
-        With more training instances than this, k-means gets a sample drawn evenly from the bags.
-    random_state : int
-        Seeds that sample and k-means.
+    estimator : estimator, default=None
+        The classifier of 0/1 vectors of shape (n_bags, n_clusters). None means `SVC(kernel="rbf",
+        C=10, gamma="scale")`.
+    n_clusters : sequence of int, default=(10, 20, 40, 60, 80)
+        The number of clusters in each clustering. The ensemble has one classifier for each.
+    max_instances : int, default=5000
+        The maximum number of instances that k-means gets. Beyond it, they are drawn evenly from the
+        bags.
+    random_state : int, default=0
+        The seed for that sample and for k-means.
+
+    Attributes
+    ----------
+    centres_ : list of ndarrays of shape (n_clusters, n_scaled_features)
+        The cluster centres of each clustering.
+    estimators_ : list of estimators
+        The fitted classifier of each clustering.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of CCE
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Zhou and Zhang, "Solving multi-instance problems with classifier ensemble based on
+       constructive clustering", Knowledge and Information Systems 2007.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.CCE(n_clusters=(2, 3, 4)).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
     _streams = True
@@ -51,6 +91,7 @@ class CCE(BagClassifier):
         return SVC(C=10)
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Cluster a sample of the instances, and fit a classifier for each clustering."""
         self.scaler_ = distance_scaler(bags.sample())
         sample = self.scaler_.rows(thinned(bags, self.max_instances, self.random_state).instances)
         n_distinct = len(np.unique(sample, axis=0))
@@ -60,28 +101,30 @@ class CCE(BagClassifier):
         ]
         learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimators_ = [
-            fit_learner(self._task, learner, view, y, weights, bags.groups)
-            for view in self._views(bags)
+            fit_learner(self._task, learner, X, y, weights, bags.groups)
+            for X in self._occupancies(bags)
         ]
 
     def _scores(self, bags: Bags) -> Floats:
-        scores = np.array(list(map(scores_of, self.estimators_, self._views(bags))))
+        """Return the votes for the positive class less those against it, plus a tie-breaker."""
+        scores = np.array(list(map(scores_of, self.estimators_, self._occupancies(bags))))
         # The second term stays below 1, so it cannot overturn a majority.
         return np.where(scores > 0, 1, -1).sum(axis=0) + np.tanh(scores.mean(axis=0)) / 2
 
-    def _views(self, bags: Bags) -> list[Floats]:
-        """Each member's vectors, from one pass over the bags."""
+    def _occupancies(self, bags: Bags) -> list[Floats]:
+        """Return the `_occupancy` matrix of each clustering, from one pass over the bags."""
 
-        def side_by_side(some: Bags) -> Floats:
-            scaled = self.scaler_.bags(some)
-            return np.hstack([_occupied(scaled, centres) for centres in self.centres_])
+        def all_side_by_side(chunk: Bags) -> Floats:
+            scaled = self.scaler_.bags(chunk)
+            return np.hstack([_occupancy(scaled, centres) for centres in self.centres_])
 
-        ends = np.cumsum([len(centres) for centres in self.centres_])
-        return np.hsplit(in_chunks(side_by_side, bags), ends[:-1])
+        column_ends = np.cumsum([len(centres) for centres in self.centres_])
+        return np.hsplit(in_chunks(all_side_by_side, bags), column_ends[:-1])
 
 
-def _occupied(bags: Bags, centres: Floats) -> Floats:
+def _occupancy(bags: Bags, centres: Floats) -> Floats:
+    """Return a matrix (n_bags, n_clusters): 1 where a bag has an instance in a cluster, else 0."""
     nearest = [block.argmin(axis=1) for block in distance_blocks(bags.instances, centres)]
-    occupied = np.zeros((len(bags), len(centres)))
-    occupied[bags.spread(np.arange(len(bags))), np.concatenate(nearest)] = 1
-    return occupied
+    occupancy = np.zeros((len(bags), len(centres)))
+    occupancy[bags.spread(np.arange(len(bags))), np.concatenate(nearest)] = 1
+    return occupancy

@@ -1,4 +1,9 @@
-"""DD-SVM: an SVM on the distances to the peaks of diverse density."""
+"""DD-SVM, an SVM on each bag's distances to several concepts.
+
+A concept is a point, with a scale for each feature, that the bags of one class have instances near
+and the bags of the other do not: a local maximum of the diverse density. `ConceptEmbedding` finds
+the concepts and computes the distances.
+"""
 
 from sklearn.svm import SVC
 
@@ -6,28 +11,66 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import by_removal
 from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.ddsvm import ConceptEmbedding
-from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.interface import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier
 
 
-@other_parameters_as_in(ConceptEmbedding)
 @with_constructor
 class DDSVM(EmbeddingClassifier):
-    """Describe a bag by its distances to many peaks of diverse density, and classify that vector.
+    """DD-SVM: a classifier of each bag's distances to many local maxima of the diverse density.
 
-    Chen and Wang, "Image categorization by learning and reasoning with regions", JMLR 2004. Peaks
-    are sought for each class in turn, and weak and repeated ones dropped. The search is that of
-    `dd`: the noisy-or model from a few starts, where the paper counts only a bag's nearest
-    instance and starts from every instance.
+    This is the method of Chen and Wang [1]_. The maxima, or concepts, are sought for each class in
+    turn, and weak and repeated ones are dropped. The search is that of `DD`: the noisy-or model
+    from a few starting points, where the paper counts only a bag's nearest instance and starts from
+    every instance.
 
     Parameters
     ----------
-    estimator : learner, optional
-        Fitted on shape (n_bags, n_peaks). By default an SVM with a Gaussian kernel.
+    estimator : estimator, default=None
+        The classifier of vectors of shape (n_bags, n_concepts). None means `SVC(kernel="rbf",
+        C=1.0, gamma="scale")`.
+    n_starts : int, default=10
+        The number of local searches for each class.
+    max_iter : int, default=30
+        The maximum number of L-BFGS iterations in one search.
+    random_state : int, default=0
+        The seed for sampling the instances that are ranked as starting points.
+
+    Attributes
+    ----------
+    embedding_ : ConceptEmbedding
+        The fitted transformer from a bag to a vector.
+    estimator_ : estimator
+        The learner, fitted on those vectors.
+    per_class_ : sequence of DDSVM
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Chen and Wang, "Image categorization by learning and reasoning with regions", JMLR 2004.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.DDSVM(n_starts=3).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
-    _kind = ConceptEmbedding
+    _embedding_class = ConceptEmbedding
     _revision = 2
 
     estimator: Learner | None = None
@@ -39,5 +82,9 @@ class DDSVM(EmbeddingClassifier):
         return SVC()
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """By removal, since a lone instance is farther from the peaks than any training bag."""
+        """Return how far its bag's score falls when each instance is removed.
+
+        The usual rule, scoring an instance as a bag of its own, would mislead here: a lone instance
+        is further from the concepts than any training bag.
+        """
         return by_removal(self._scores, self._scores_without_each, self._calibrated, bags)

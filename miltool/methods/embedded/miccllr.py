@@ -1,4 +1,10 @@
-"""The paper's method: the CCLLR embedding under any learner."""
+"""MICCLLR, multiple-instance learning with class-conditional log likelihood ratios (CCLLR).
+
+The `CCLLR` embedding gives a bag one value for each feature: how much more likely the bag's values
+of that feature are in the positive class than in the negative one. An ordinary classifier is fitted
+on those vectors. Much of this module is a fast path for `AdaBoostM1`, which refits the method in
+every round.
+"""
 
 from copy import copy
 
@@ -10,7 +16,6 @@ from miltool.core.labels import unit_mean_weights
 from miltool.core.params import with_constructor
 from miltool.core.scores import Objective
 from miltool.embeddings.ccllr import CCLLR, Aggregation, Bins, Density, Floor
-from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.base import SortingLearner
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import Learner, fit_learner, scores_of
@@ -19,24 +24,79 @@ from miltool.learners.svm import SVM
 from miltool.methods.embedded.base import EmbeddingClassifier, embed
 
 
-@other_parameters_as_in(CCLLR, SelfCalibrating)
 @with_constructor
 class MICCLLR(EmbeddingClassifier, SelfCalibrating):
-    """Turns each bag into one vector of log likelihood ratios, and trains a learner on those.
+    """MICCLLR: a classifier of each bag's vector of log likelihood ratios, one for each feature.
 
-    X is a list of n_bags arrays of shape (n_instances, n_features).
-
-    EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional log
-    likelihood ratio", 2009.
+    This is the method of EL-Manzalawy and Honavar [1]_. The density of each feature in each class
+    is estimated from the instances, which take their bag's label. It streams large bags from disk.
 
     Parameters
     ----------
-    estimator : learner
-        By default the linear svm, with its margins calibrated.
+    estimator : estimator, default=None
+        The classifier of vectors of shape (n_bags, n_features). None means `SVM(kernel="linear",
+        C=1.0)`, with its margins calibrated.
+    density : {"normal", "equal_width", "equal_frequency", "kernel"}, default="normal"
+        How the distribution of each feature in each class is estimated: as a normal distribution,
+        by a histogram with one of two kinds of bins, or by a kernel density estimate.
+    aggregation : {"mean_log", "sum_log", "printed", "bounded"}, default="mean_log"
+        How the likelihood ratios r of a bag's m instances make one value. Respectively: the mean of
+        ln r; the sum of ln r, which reproduces the paper's results; the paper's Equation 8 as
+        printed, (ln Σ r)/m; or the mean of r/(1 + r).
+    bins : int, default=10
+        The number of bins of the two histogram densities.
+    floor : float, default=1e-75
+        The smallest probability that a value can be given.
+    calibrate : bool, default=None
+        Whether to turn the scores into log odds by an increasing curve that is fitted to
+        out-of-fold scores (Platt scaling). None means True, unless `estimator` is given without an
+        `objective`. False gives the method as published.
+    objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
+        The metric that the decision threshold of the calibrated scores is set for. None means an
+        experiment's first metric, and otherwise accuracy. It does not change the probabilities.
+
+    Attributes
+    ----------
+    embedding_ : CCLLR
+        The fitted transformer from a bag to a vector.
+    estimator_ : estimator
+        The learner, fitted on those vectors.
+    typical_vector_ : ndarray of shape (n_features,)
+        The mean of the training bags' vectors, the baseline for explaining a score by feature.
+    sigmoid_ : Sigmoid or None
+        The calibration curve, or None if the model is not calibrated.
+    thresholds_ : ndarray or None
+        The decision threshold in log odds (with more than two classes, one for each), or None if
+        the model is not calibrated.
+    per_class_ : sequence of MICCLLR
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional
+       log likelihood ratio", 2009.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(5 * label, size=(4, 2)) for label in y]
+    >>> model = miltool.MICCLLR().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
     _streams = True
-    _is_steady = True
+    _is_steady = True  # its scores vary little with fewer bags, so calibration takes fewer folds
     _revision = 2
 
     estimator: Learner | None = None
@@ -47,56 +107,59 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     calibrate: bool | None = None
     objective: Objective | None = None
 
-    def _embedding(self) -> CCLLR:
+    def _make_embedding(self) -> CCLLR:
         return CCLLR(self.density, self.aggregation, self.bins, self.floor)
 
     def _default_learner(self) -> Learner:
         return SVM()
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit, and record the mean vector for `_feature_scores`."""
         super()._fit(bags, y, weights)
         self.typical_vector_ = embed(self.embedding_, bags).mean(axis=0)
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
-        if not self._has_shortcut(bags):
+        """Fit on `bags[draws]`, a round of boosting by resampling, and score all the bags."""
+        if not self._has_fast_path(bags):
             return super()._fit_sample(bags, y, draws)
-        return self._boost(bags, y, np.ones(len(draws)), draws)
+        return self._fit_round_fast(bags, y, np.ones(len(draws)), draws)
 
     def _fit_weighted(self, bags: Bags, y: Ints, weights: Floats) -> Floats:
-        if not self._has_shortcut(bags):
+        """Fit on weighted bags, a round of boosting by reweighting, and score them."""
+        if not self._has_fast_path(bags):
             return super()._fit_weighted(bags, y, weights)
-        return self._boost(bags, y, weights, np.arange(len(bags)))
+        return self._fit_round_fast(bags, y, weights, np.arange(len(bags)))
 
-    def _has_shortcut(self, bags: Bags) -> bool:
-        is_summed = self.aggregation in ("sum_log", "mean_log")
-        return self.density == "normal" and is_summed and not bags.is_large
+    def _has_fast_path(self, bags: Bags) -> bool:
+        """Return whether the vectors are sums of normal log ratios, of bags that fit in memory."""
+        sums_logs = self.aggregation in ("sum_log", "mean_log")
+        return self.density == "normal" and sums_logs and not bags.is_large
 
-    def _boost(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
-        """Fit on `bags[draws]`, with a weight for each draw, and score all the bags."""
-        self.embedding_, learner = self._embedding(), self._learner()
-        vectors = self.embedding_._boost(bags, y, unit_mean_weights(weights, len(draws)), draws)
-        if isinstance(learner, SortingLearner):
-            self.estimator_ = copy(learner).fit_drawn(vectors, y, weights, draws)
+    def _fit_round_fast(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
+        """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags."""
+        self.embedding_, learner = self._make_embedding(), self._learner_or_default()
+        X = self.embedding_._boost(bags, y, unit_mean_weights(weights, len(draws)), draws)
+        if isinstance(learner, SortingLearner):  # one of miltool's trees, which take repeats
+            self.estimator_ = copy(learner).fit_drawn(X, y, weights, draws)
         else:
             groups = draws if bags.groups is None else bags.groups[draws]
-            self.estimator_ = fit_learner(
-                self._task, learner, vectors[draws], y[draws], weights, groups
-            )
-        return scores_of(self.estimator_, vectors)
+            self.estimator_ = fit_learner(self._task, learner, X[draws], y[draws], weights, groups)
+        return scores_of(self.estimator_, X)
 
     def _scores(self, bags: Bags) -> Floats:
-        if isinstance(self.estimator_, C45 | Stump) and self._has_shortcut(bags):
-            tested = np.unique(self.estimator_.feature_)
-            return scores_of(self.estimator_, self.embedding_._transform_only(bags, tested))
+        """Return the learner's scores. For a tree, only the features it splits on are embedded."""
+        if isinstance(self.estimator_, C45 | Stump) and self._has_fast_path(bags):
+            split_features = np.unique(self.estimator_.feature_)
+            return scores_of(self.estimator_, self.embedding_._transform_only(bags, split_features))
         return super()._scores(bags)
 
     def _feature_scores(self, bags: Bags) -> Floats:
-        """How far the score falls when a meta-feature is set to its training mean."""
+        """Return how far each bag's score falls when each ratio is set to its training mean."""
         vectors = embed(self.embedding_, bags)
         scores = self._calibrated(scores_of(self.estimator_, vectors))
-        falls, changed = np.empty_like(vectors), vectors.copy()
-        for column, typical in enumerate(self.typical_vector_):
-            changed[:, column] = typical
-            falls[:, column] = scores - self._calibrated(scores_of(self.estimator_, changed))
-            changed[:, column] = vectors[:, column]
-        return falls
+        drops, ablated = np.empty_like(vectors), vectors.copy()
+        for column, training_mean in enumerate(self.typical_vector_):
+            ablated[:, column] = training_mean
+            drops[:, column] = scores - self._calibrated(scores_of(self.estimator_, ablated))
+            ablated[:, column] = vectors[:, column]
+        return drops

@@ -1,4 +1,8 @@
-"""MILES: multiple-instance learning via embedded instance selection."""
+"""MILES, multiple-instance learning via embedded instance selection.
+
+The training instances serve as prototypes, and a bag is described by its similarity to each. A
+sparse linear model on those similarities selects the few prototypes that matter.
+"""
 
 from typing import Any
 
@@ -21,23 +25,7 @@ from miltool.numeric.scaling import distance_scaler
 
 @with_constructor
 class _MILES(BagPredictor):
-    """Describe a bag by its similarity to every training instance; a 1-norm SVM selects a few.
-
-    Chen, Bi and Wang, "MILES: multiple-instance learning via embedded instance selection", IEEE
-    TPAMI 2006. The similarity is exp(−γ·distance²) to the bag's nearest instance. Here the features
-    are scaled, and an error costs the same in both classes (the paper's μ is ½).
-
-    Parameters
-    ----------
-    gamma : float, optional
-        The paper's 1/σ². By default 1 over the number of features that vary.
-    C : float
-        The cost of slack against the 1-norm of the coefficients: the paper's 1/(2λ).
-    max_prototypes : int
-        With more training instances than this, the prototypes are drawn evenly from the bags.
-    random_state : int
-        Seeds that sample.
-    """
+    """The parameters and the similarities that `MILES` and `MILESRegressor` share."""
 
     _revision = 2
 
@@ -47,48 +35,156 @@ class _MILES(BagPredictor):
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Fit the sparse model on all the prototypes, and keep those that it selects."""
         self.scaler_ = distance_scaler(bags.instances)
-        points = self.scaler_.rows(thinned(bags, self.max_prototypes, self.random_state).instances)
-        refuse_large_matrix(len(bags), len(points))
-        self.map_ = KernelMap("rbf", self.gamma, points)
-        coefficients, self.intercept_ = self._solve(self._similarities(bags), y, weights)
-        self.map_ = KernelMap("rbf", self.gamma, points[coefficients != 0])
+        sample = thinned(bags, self.max_prototypes, self.random_state)
+        prototypes = self.scaler_.rows(sample.instances)
+        refuse_large_matrix(len(bags), len(prototypes))
+        self.map_ = KernelMap("rbf", self.gamma, prototypes)
+        coefficients, self.intercept_ = self._fit_sparse(self._similarities(bags), y, weights)
+        self.map_ = KernelMap("rbf", self.gamma, prototypes[coefficients != 0])
         self.coefficients_ = coefficients[coefficients != 0]
 
-    def _solve(self, X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, float]:
-        """Sparse coefficients, and the intercept."""
+    def _fit_sparse(self, X: Floats, y: NDArray[Any], weights: Floats) -> tuple[Floats, float]:
+        """Fit a linear model with an L1 penalty, and return its coefficients and its intercept."""
         raise NotImplementedError
 
     def _similarities(self, bags: Bags) -> Floats:
-        distances = nearest_distances(self.scaler_.bags(bags), self.map_.points)
-        return np.exp(-self.map_.gamma * distances)
+        """Return each bag's highest Gaussian kernel with each prototype: (n_bags, n_prototypes)."""
+        squared_distances = nearest_distances(self.scaler_.bags(bags), self.map_.points)
+        return np.exp(-self.map_.gamma * squared_distances)
 
     def _scores(self, bags: Bags) -> Floats:
         return self._similarities(bags) @ self.coefficients_ + self.intercept_
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score with each of its instances left out in turn."""
         similarities = self.map_.matrix(self.scaler_.rows(bag.instances))
         return without_each_max(similarities) @ self.coefficients_ + self.intercept_
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        rows = self.scaler_.rows(bags.instances)
-        return self.map_.combine(rows, self.coefficients_) + self.intercept_
+        """Return the score that each instance would have as a bag of its own."""
+        scaled = self.scaler_.rows(bags.instances)
+        return self.map_.combine(scaled, self.coefficients_) + self.intercept_
 
 
 class MILES(_MILES, BagClassifier):
-    __doc__ = _MILES.__doc__
+    """MILES: a 1-norm SVM on each bag's similarities to the training instances.
 
-    def _solve(self, X: Floats, y: Ints, weights: Floats) -> tuple[Floats, float]:
+    This is the method of Chen et al. [1]_. A bag's similarity to a training instance, or prototype,
+    is exp(−γ·distance²) from the bag's nearest instance. The SVM selects a few prototypes. Here the
+    features are scaled, and an error costs the same in both classes (the paper's μ is ½).
+
+    Parameters
+    ----------
+    gamma : float, default=None
+        The γ of the similarity, which is the paper's 1/σ². None means 1 over the number of features
+        that vary.
+    C : float, default=1.0
+        The cost of slack against the 1-norm of the coefficients: the paper's 1/(2λ).
+    max_prototypes : int, default=2000
+        The maximum number of training instances that serve as prototypes. Beyond it, they are drawn
+        evenly from the bags.
+    random_state : int, default=0
+        The seed for sampling the prototypes.
+
+    Attributes
+    ----------
+    map_ : KernelMap
+        The Gaussian kernel, with the selected prototypes, scaled, as its `points`.
+    coefficients_ : ndarray of shape (n_selected_prototypes,)
+        The coefficient of the similarity to each.
+    intercept_ : float
+        The constant in a bag's score.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of MILES
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Chen, Bi and Wang, "MILES: multiple-instance learning via embedded instance selection",
+       IEEE TPAMI 2006.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.MILES().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
+    """
+
+    def _fit_sparse(self, X: Floats, y: Ints, weights: Floats) -> tuple[Floats, float]:
         return OneNormSVM(2.0 * y - 1).fit(X, self.C * weights)
 
 
 class MILESRegressor(_MILES, BagRegressor):
-    """`MILES` for a numeric target, with the same parameters. The lasso selects the instances.
+    """MILES for a numeric target: the lasso on each bag's similarities to the training instances.
 
-    C is the cost of a squared error, in units of the targets' variance.
+    The similarities are those of `MILES` [1]_, and the lasso selects a few prototypes.
+
+    Parameters
+    ----------
+    gamma : float, default=None
+        The γ of the similarity, which is the paper's 1/σ². None means 1 over the number of features
+        that vary.
+    C : float, default=1.0
+        The cost of a squared error, in units of the targets' variance, against the 1-norm of the
+        coefficients.
+    max_prototypes : int, default=2000
+        The maximum number of training instances that serve as prototypes. Beyond it, they are drawn
+        evenly from the bags.
+    random_state : int, default=0
+        The seed for sampling the prototypes.
+
+    Attributes
+    ----------
+    map_ : KernelMap
+        The Gaussian kernel, with the selected prototypes, scaled, as its `points`.
+    coefficients_ : ndarray of shape (n_selected_prototypes,)
+        The coefficient of the similarity to each.
+    intercept_ : float
+        The constant in a bag's score.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Chen, Bi and Wang, "MILES: multiple-instance learning via embedded instance selection",
+       IEEE TPAMI 2006.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([1.0, 2.0, 3.0], 9)
+    >>> bags = [rng.normal(target, 0.1, size=(4, 2)) for target in y]
+    >>> model = miltool.MILESRegressor().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).round().tolist()
+    [1.0, 2.0, 3.0]
     """
 
-    def _solve(self, X: Floats, y: Floats, weights: Floats) -> tuple[Floats, float]:
-        penalty = (y.std() or 1) / (2 * self.C * len(y))
-        lasso = Lasso(penalty, max_iter=5000, tol=0.01).fit(X, y, weights)
+    def _fit_sparse(self, X: Floats, y: Floats, weights: Floats) -> tuple[Floats, float]:
+        alpha = (y.std() or 1) / (2 * self.C * len(y))
+        lasso = Lasso(alpha, max_iter=5000, tol=0.01).fit(X, y, weights)
         return lasso.coef_, float(lasso.intercept_)

@@ -1,1 +1,1 @@
-"""Methods made of several others."""
+"""Methods that combine several models of the same bags: boosting, voting, stacking and `auto`."""

@@ -1,4 +1,8 @@
-"""AdaBoost.M1 over whole bags."""
+"""AdaBoost.M1 with whole bags as its examples, and any classifier of bags as its weak learner.
+
+It reproduces WEKA's AdaBoostM1 exactly, so it uses Java's random numbers, sums weights from left to
+right, and takes numbers within `TAU` of each other as equal.
+"""
 
 import math
 from copy import copy
@@ -20,27 +24,59 @@ from miltool.methods.embedded.miccllr import MICCLLR
 from miltool.numeric.java_random import JavaRandom
 from miltool.numeric.resampling import total, weighted_sample
 
-_TRIES = 10
+_MAX_RESAMPLING_TRIES = 10
 
 
 @with_constructor
 class AdaBoostM1(BagClassifier):
-    """Boosts any bag method, as WEKA's AdaBoostM1, down to the bags that it draws.
+    """AdaBoost.M1 over any classifier of bags, as WEKA's, down to the bags that it draws.
 
-    X is a list of n_bags arrays of shape (n_instances, n_features).
-
-    Freund and Schapire, "Experiments with a new boosting algorithm", 1996.
+    This is the algorithm of Freund and Schapire [1]_. Each round raises the weights of the bags
+    that the last classifier got wrong. The rounds' classifiers are not calibrated.
 
     Parameters
     ----------
-    estimator : bag method
-        By default miccllr over c45.
-    n_estimators : int
-        The most rounds. Boosting ends early at a training error of 0, or of a half or more.
-    mode : resample or reweight
-        Train each round on bags drawn by weight, or pass the weights to the method.
-    random_state : int
-        The seed of the draws; 1 is WEKA's default.
+    estimator : estimator, default=None
+        The classifier of bags to boost. None means `MICCLLR(C45())`.
+    n_estimators : int, default=10
+        The maximum number of rounds. Boosting ends early at a training error of 0, or of a half or
+        more.
+    mode : {"resample", "reweight"}, default="resample"
+        Whether to train each round on bags drawn by weight, or to pass the weights to the
+        classifier.
+    random_state : int, default=1
+        The seed for the draws. 1 is WEKA's default.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted classifier of each round.
+    votes_ : list of float
+        The weight of each in the vote, as scikit-learn's `estimator_weights_`.
+    per_class_ : sequence of AdaBoostM1
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Freund and Schapire, "Experiments with a new boosting algorithm", 1996.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(5 * label, size=(4, 2)) for label in y]
+    >>> model = miltool.AdaBoostM1().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
     estimator: Method | None = None
@@ -52,57 +88,63 @@ class AdaBoostM1(BagClassifier):
         return MICCLLR(C45())
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        chosen = self._default_learner() if self.estimator is None else self.estimator
-        template = clone(as_method(chosen, self._task))
+        """Run the rounds of boosting, starting from the sample weights."""
+        estimator = self._default_learner() if self.estimator is None else self.estimator
+        template = clone(as_method(estimator, self._task))
         template._check_settings()
-        # The rounds call the hooks alone; with these a member also predicts as a fitted model does.
+        # The rounds bypass `fit` for speed. With what it would have set, their models can predict.
         for name in ("classes_", "flipped_", "cleaner_", "n_features_in_"):
             setattr(template, name, getattr(self, name, None))
         if self.mode == "reweight" and not template.bag_tags().takes_weights:
             raise ConfigError(f"{type(template).__name__} takes no weights; use mode: resample.")
-        generator = JavaRandom(int(self.random_state))
+        rng = JavaRandom(int(self.random_state))
         if self.mode == "resample":
             weights = weights / total(weights)
         self.estimators_: list[BagClassifier] = []
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
-            with sharing(False):  # no other method has this round's bags and weights
-                model, wrong = self._round(template, bags, y, weights, generator)
-            error = total(weights * wrong) / total(weights)
+            with sharing(False):  # cache nothing: no other method has this round's bags and weights
+                model, is_wrong = self._fit_round(template, bags, y, weights, rng)
+            error = total(weights * is_wrong) / total(weights)
             if error < TAU or 0.5 - error < TAU:
                 if not self.estimators_:
                     self.estimators_, self.votes_ = [model], [1.0]
                 break
             self.estimators_.append(model)
             self.votes_.append(math.log((1 - error) / error))
-            raised = np.where(wrong, weights * ((1 - error) / error), weights)
-            weights = raised * total(weights) / total(raised)
+            new_weights = np.where(is_wrong, weights * ((1 - error) / error), weights)
+            weights = new_weights * total(weights) / total(new_weights)
 
-    def _round(
-        self, template: BagClassifier, bags: Bags, y: Ints, weights: Floats, generator: JavaRandom
+    def _fit_round(
+        self, template: BagClassifier, bags: Bags, y: Ints, weights: Floats, rng: JavaRandom
     ) -> tuple[BagClassifier, Ints]:
-        """A new model, and a mask of the bags that it gets wrong."""
-        model, wrong = copy(template), None
+        """Return a fitted copy of `template`, and a mask of the bags that it misclassifies."""
+        model, is_wrong = copy(template), None
         if self.mode == "resample":
-            needed = min(2, np.bincount(y).min())  # inner folds take two bags of each class
-            for _ in range(_TRIES):  # a flawless model would end boosting, so WEKA draws again
-                draws = weighted_sample(weights, generator)
-                if np.bincount(y[np.bincount(draws).nonzero()], minlength=2).min() >= needed:
-                    wrong = (model._fit_sample(bags, y, draws) > 0) != y
-                    if weights[wrong].sum() >= TAU:
+            min_per_class = min(2, np.bincount(y).min())  # inner folds need two bags of each class
+            for _ in range(_MAX_RESAMPLING_TRIES):
+                draws = weighted_sample(weights, rng)
+                distinct_draws = np.bincount(draws).nonzero()
+                if np.bincount(y[distinct_draws], minlength=2).min() >= min_per_class:
+                    is_wrong = (model._fit_sample(bags, y, draws) > 0) != y
+                    # A model without errors would end boosting, so WEKA draws again.
+                    if weights[is_wrong].sum() >= TAU:
                         break
-        if wrong is None:  # reweighting, or a class too rare to be drawn
-            wrong = (model._fit_weighted(bags, y, weights / weights.mean()) > 0) != y
-        return model, wrong
+        if is_wrong is None:  # the mode is "reweight", or a class was too rare to be drawn
+            is_wrong = (model._fit_weighted(bags, y, weights / weights.mean()) > 0) != y
+        return model, is_wrong
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the weighted sum of the models' votes, each ±1, or a lone model's own scores."""
         if len(self.estimators_) == 1:
             return self.estimators_[0]._scores(bags)
-        models = tuple(self.estimators_)  # an experiment asks for scores, then for probabilities
-        verdicts = shared(bags, models, lambda: np.array([one._scores(bags) > 0 for one in models]))
-        return np.array(self.votes_) @ (2.0 * verdicts - 1)
+        models = tuple(self.estimators_)
+        # This is cached, since an experiment asks for the scores and then for the probabilities.
+        y_pred = shared(bags, models, lambda: np.array([m._scores(bags) > 0 for m in models]))
+        return np.array(self.votes_) @ (2.0 * y_pred - 1)
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return a lone model's own probabilities, or else read the scores as log odds."""
         if len(self.estimators_) == 1:
             return self.estimators_[0]._proba(bags)
         return super()._proba(bags)

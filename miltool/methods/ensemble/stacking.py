@@ -1,4 +1,8 @@
-"""Stacking: a learner that weighs the verdicts of several bag methods."""
+"""Stacking, in which a final estimator learns to combine the predictions of several bag methods.
+
+The bag methods are called the members. `Committee`, the base class in `vote.py`, fits them and
+supplies the default ones.
+"""
 
 from typing import Any
 
@@ -14,29 +18,17 @@ from miltool.core.folds import inner_folds
 from miltool.core.params import Folds, Seed, with_constructor
 from miltool.core.sharing import sharing
 from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
-from miltool.methods.ensemble.vote import Committee, Members, members_instance_scores
+from miltool.methods.ensemble.vote import (
+    Committee,
+    Members,
+    mean_instance_scores,
+)
 from miltool.numeric.scaling import standard_targets
 
 
 @with_constructor
 class _Stacking(Committee):
-    """Learn how to combine bag methods, from their verdicts on training bags held out from them.
-
-    Wolpert, "Stacked generalization", Neural Networks 1992. The MICCLLR paper proposes it as the
-    step after its vote.
-
-    Parameters
-    ----------
-    estimators : list of bag methods, optional
-        By default those of `vote`.
-    final_estimator : learner, optional
-        Fitted on the members' probabilities, shape (n_bags, n_members). By default logistic
-        regression with an L2 penalty.
-    folds : int
-        The inner folds; fewer if a class is small.
-    random_state : int
-        Seeds the inner folds.
-    """
+    """The parameters and the training that `Stacking` and `StackingRegressor` share."""
 
     _streams = True
 
@@ -46,59 +38,156 @@ class _Stacking(Committee):
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
+        """Return the final estimator for `final_estimator=None`."""
         return LogisticRegression() if self._task.has_classes else LinearRegression(positive=True)
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        verdicts: list[Floats] = []
-        held_out: list[int] = []
+        """Fit the final estimator on out-of-fold predictions, then the members on all the bags."""
+        fold_features: list[Floats] = []
+        tested: list[int] = []  # the indices of the bags, in the order of those predictions
         for train, test in inner_folds(self._task, y, bags.groups, self.folds, self.random_state):
-            with sharing():
-                members = self._fitted_members(bags[train], y[train], weights[train])
-                verdicts.append(self._verdicts(members, bags[test]))
-            held_out.extend(test)
-        if self._task.has_classes and len(np.unique(y[held_out])) < 2:
+            with sharing():  # lets the members reuse each other's embeddings
+                members = self._fit_members(bags[train], y[train], weights[train])
+                fold_features.append(self._meta_features(members, bags[test]))
+            tested.extend(test)
+        if self._task.has_classes and len(np.unique(y[tested])) < 2:
             raise DataError("the groups leave too few inner folds for stacking; use vote.")
-        final = self._default_learner() if self.final_estimator is None else self.final_estimator
-        groups = None if bags.groups is None else bags.groups[held_out]
-        self.final_ = fit_learner(
-            self._task, final, np.vstack(verdicts), y[held_out], weights[held_out], groups
-        )
+        learner = self._default_learner() if self.final_estimator is None else self.final_estimator
+        X, groups = np.vstack(fold_features), None if bags.groups is None else bags.groups[tested]
+        self.final_ = fit_learner(self._task, learner, X, y[tested], weights[tested], groups)
         super()._fit(bags, y, weights)
 
-    def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
+    def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
+        """Return the final estimator's input: the predictions, of shape (n_bags, n_members)."""
         return np.column_stack([member.predict(bags) for member in members])
 
     def _scores(self, bags: Bags) -> Floats:
-        return scores_of(self.final_, self._verdicts(self.estimators_, bags))
+        return scores_of(self.final_, self._meta_features(self.estimators_, bags))
 
 
 class Stacking(_Stacking, BagClassifier):
-    __doc__ = _Stacking.__doc__
+    """A classifier that learns to combine several bag methods from their out-of-fold predictions.
+
+    This is the stacked generalization of Wolpert [1]_. The MICCLLR paper proposes it as the step
+    after its vote.
+
+    Parameters
+    ----------
+    estimators : list of estimators, default=None
+        The members, which are classifiers of bags. None means those of `BagVote`: `MICCLLR` over
+        each of `Logistic()`, `C45()`, `ADTree()`, `SVM(kernel="linear")` and `SVM(kernel="puk")`.
+    final_estimator : estimator, default=None
+        The classifier of the members' probabilities, which have shape (n_bags, n_members). None
+        means `LogisticRegression(C=1.0)`, with an L2 penalty.
+    folds : int, default=5
+        The number of inner folds. There are fewer if a class is small.
+    random_state : int, default=0
+        The seed for the inner folds.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The members, fitted on all the training bags.
+    final_ : estimator
+        The final estimator, fitted on the members' out-of-fold predictions.
+    per_class_ : sequence of Stacking
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Wolpert, "Stacked generalization", Neural Networks 1992.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(5 * label, size=(4, 2)) for label in y]
+    >>> model = miltool.Stacking([miltool.MINB(), miltool.MILES()], folds=3).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    """
+
     _revision = 2
 
-    def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
+    def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
+        """Return each member's probability of the positive class: (n_bags, n_members)."""
         return np.column_stack([member.predict_proba(bags)[:, 1] for member in members])
 
     def _proba(self, bags: Bags) -> Floats:
-        return proba_of(self.final_, self._verdicts(self.estimators_, bags))
+        return proba_of(self.final_, self._meta_features(self.estimators_, bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        return members_instance_scores(self.estimators_, bags)
+        return mean_instance_scores(self.estimators_, bags)
 
 
 class StackingRegressor(_Stacking, BagRegressor):
-    """`Stacking` for a numeric target, with the same parameters.
+    """A regressor that learns to combine several bag methods from their out-of-fold predictions.
 
-    By default least squares gives each member a weight of 0 or more. Another `final_estimator`
-    sees the members' predictions in standard deviations of the target, from its median.
+    This is `Stacking` [1]_ for a numeric target.
+
+    Parameters
+    ----------
+    estimators : list of estimators, default=None
+        The members, which are regressors of bags. None means `BagStatisticsRegressor()`,
+        `MInDRegressor()` and `MIWrapperRegressor()`.
+    final_estimator : estimator, default=None
+        The regressor of the members' predictions, which have shape (n_bags, n_members). None means
+        `LinearRegression(positive=True)`, which gives each member a weight of 0 or more. Any other
+        sees the predictions in standard deviations of the target, from its median.
+    folds : int, default=5
+        The number of inner folds. There are fewer if there are few bags or groups.
+    random_state : int, default=0
+        The seed for the inner folds.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The members, fitted on all the training bags.
+    final_ : estimator
+        The final estimator, fitted on the members' out-of-fold predictions.
+    centre_ : float
+        What is subtracted from the members' predictions: 0 for the default final estimator.
+    spread_ : float
+        What they are then divided by: 1 for the default final estimator.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Wolpert, "Stacked generalization", Neural Networks 1992.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([1.0, 2.0, 3.0], 9)
+    >>> bags = [rng.normal(target, 0.1, size=(4, 2)) for target in y]
+    >>> members = [miltool.MInDRegressor(), miltool.MILESRegressor()]
+    >>> model = miltool.StackingRegressor(members).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).round().tolist()
+    [1.0, 2.0, 3.0]
     """
 
     _revision = 2
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        is_default = self.final_estimator is None
-        self.centre_, self.spread_ = (0.0, 1.0) if is_default else standard_targets(y)[1:]
+        """Choose the scaling of the members' predictions, and fit."""
+        self.centre_, self.spread_ = 0.0, 1.0
+        if self.final_estimator is not None:
+            _, self.centre_, self.spread_ = standard_targets(y)
         super()._fit(bags, y, weights)
 
-    def _verdicts(self, members: list[Any], bags: Bags) -> Floats:
-        return (super()._verdicts(members, bags) - self.centre_) / self.spread_
+    def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
+        return (super()._meta_features(members, bags) - self.centre_) / self.spread_

@@ -1,4 +1,7 @@
-"""Several bag methods on the same bags."""
+"""Voting ensembles, which fit several bag methods on the same bags and average their predictions.
+
+The bag methods are called the members. `stacking.py` builds on `Committee` too.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -24,9 +27,12 @@ Members = Annotated[Sequence[Method], Field(min_length=1)] | None
 
 
 class Committee(BagPredictor):
+    """The base of an ensemble that fits each of `estimators` on all its bags, as `estimators_`."""
+
     estimators: Members
 
     def _bag_members(self) -> list[Any]:
+        """Return the unfitted members: those given, or else the task's defaults."""
         return self._default_members() if self.estimators is None else list(self.estimators)
 
     def _default_members(self) -> list[Any]:
@@ -35,28 +41,54 @@ class Committee(BagPredictor):
         return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.estimators_ = self._fitted_members(bags, y, weights)
+        self.estimators_ = self._fit_members(bags, y, weights)
 
-    def _fitted_members(self, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
-        return [fit_member(self._task, one, bags, y, weights) for one in self._bag_members()]
+    def _fit_members(self, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
+        """Return a fitted copy of each member."""
+        return [fit_member(self._task, member, bags, y, weights) for member in self._bag_members()]
 
 
 @with_constructor
 class BagVote(Committee, BagClassifier):
-    """Several bag methods' joint verdict.
+    """A vote of several classifiers of bags, by their mean probability or by majority.
 
-    X is a list of n_bags arrays of shape (n_instances, n_features).
-
-    EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional log
-    likelihood ratio", 2009.
+    The default members are those of the ensemble in the MICCLLR paper [1]_.
 
     Parameters
     ----------
-    estimators : list of bag methods
-        By default miccllr over logistic, c45, adtree, and the svm with a linear and
-        with a Puk kernel.
-    rule : average or majority
-        Average the probabilities, or count the votes and settle a tie by that average.
+    estimators : list of estimators, default=None
+        The members, which are classifiers of bags. None means `MICCLLR` over each of `Logistic()`,
+        `C45()`, `ADTree()`, `SVM(kernel="linear")` and `SVM(kernel="puk")`.
+    rule : {"average", "majority"}, default="average"
+        Whether to average the probabilities, or to count the votes and settle a tie by that
+        average.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted members.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional
+       log likelihood ratio", 2009.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(5 * label, size=(4, 2)) for label in y]
+    >>> model = miltool.BagVote([miltool.MINB(), miltool.MILES()]).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
     _multiclass = True
@@ -70,32 +102,60 @@ class BagVote(Committee, BagClassifier):
         return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)
 
     def _scores(self, bags: Bags) -> Floats:
-        """A member with an aim votes by its odds against its own threshold."""
-        votes = [
-            log_odds_to_proba(member._bag_scores(bags))
-            if member._threshold_aim() and np.any(member._thresholds())
-            else member.predict_proba(bags)
-            for member in self.estimators_
-        ]
+        """Return the scores of the vote, in which each member's decision threshold is respected.
+
+        A member whose threshold was moved for an objective, such as F1, votes by its log odds less
+        that threshold, and not by its probabilities.
+        """
+        votes = []
+        for member in self.estimators_:
+            if member._threshold_aim() and np.any(member._thresholds()):
+                votes.append(log_odds_to_proba(member._bag_scores(bags)))
+            else:
+                votes.append(member.predict_proba(bags))
         return proba_to_scores(combine(votes, self.rule))
 
     def _threshold_aim(self) -> Objective | None:
-        aims = {member._threshold_aim() for member in self.estimators_}
-        return aims.pop() if len(aims) == 1 else None
+        """Return the metric that the members' thresholds were set for, if they all agree."""
+        objectives = {member._threshold_aim() for member in self.estimators_}
+        return objectives.pop() if len(objectives) == 1 else None
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Average the members' instance scores or, with over two classes, vote on each instance."""
         if len(self.estimators_[0].classes_) > 2:
             return super()._instance_scores(bags)
-        return members_instance_scores(self.estimators_, bags)
+        return mean_instance_scores(self.estimators_, bags)
 
 
 class BagVoteRegressor(Committee, BagRegressor):
-    """The mean prediction of several bag methods.
+    """The mean prediction of several regressors of bags.
 
     Parameters
     ----------
-    estimators : list of bag methods
-        By default statistics, mind and miwrapper.
+    estimators : list of estimators, default=None
+        The members, which are regressors of bags. None means `BagStatisticsRegressor()`,
+        `MInDRegressor()` and `MIWrapperRegressor()`.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted members.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([1.0, 2.0, 3.0], 9)
+    >>> bags = [rng.normal(target, 0.1, size=(4, 2)) for target in y]
+    >>> members = [miltool.MInDRegressor(), miltool.MILESRegressor()]
+    >>> model = miltool.BagVoteRegressor(members).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).round().tolist()
+    [1.0, 2.0, 3.0]
     """
 
     _revision = 2
@@ -107,9 +167,14 @@ class BagVoteRegressor(Committee, BagRegressor):
         return np.mean([member.predict(bags) for member in self.estimators_], axis=0)
 
     def _all_removal_scores(self, bags: Bags) -> Floats:
+        """Return how far each bag's prediction falls without each of its instances."""
         return np.mean([member._all_removal_scores(bags) for member in self.estimators_], axis=0)
 
 
-def members_instance_scores(members: list[Any], bags: Bags) -> Floats:
-    """Their mean, as votes would tie; squashed, so that no member's large scale rules it."""
+def mean_instance_scores(members: list[Any], bags: Bags) -> Floats:
+    """Return the mean of the fitted members' scores for each instance, of shape (n_instances,).
+
+    Scores are averaged because votes would often tie. They are first squashed by arcsinh, so that
+    no member with a large scale dominates.
+    """
     return np.mean([np.arcsinh(np.hstack(member.instance_scores(bags))) for member in members], 0)

@@ -1,1 +1,1 @@
-"""Methods that model the instances, and pool their scores."""
+"""Methods that score each instance of a bag, and pool those scores into the bag's score."""

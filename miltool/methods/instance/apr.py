@@ -1,4 +1,9 @@
-"""An axis-parallel rectangle, by iterated discrimination."""
+"""APR, a classifier that calls a bag positive if an instance lies in an axis-parallel rectangle.
+
+The rectangle is called the box here. It is grown from one instance of a positive bag, its seed
+(which has nothing to do with `random_state`). The innermost loops, at the end of the module, are
+compiled by numba through `@kernel` and `@subroutine`, and allocate no arrays.
+"""
 
 from typing import Annotated, Literal
 
@@ -18,42 +23,82 @@ from miltool.numeric.scaling import Standardiser
 from miltool.numeric.witnesses import witnesses
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
-Box = tuple[Ints, Floats, Floats]  # the columns, and their lower and upper bounds
-_NEGATIVES = 500  # the sample from which a further seed must be far
-_LEAST_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
+Box = tuple[Ints, Floats, Floats]  # the columns that it bounds, and their lower and upper bounds
+_MAX_SAMPLED_NEGATIVES = 500  # the instances from which the further seeds must be far
+_MIN_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
 
 
 @with_constructor
 class APR(BagClassifier):
-    """Find a small box that holds an instance of every positive bag, and none of a negative one.
+    """An axis-parallel box that holds an instance of every positive bag, and none of any other.
 
-    Dietterich, Lathrop and Lozano-Pérez, "Solving the multiple instance problem with axis-parallel
-    rectangles", Artificial Intelligence 1997. It alternates two steps until the features settle:
-    grow the tightest box from a seed, greedily with backfitting, and keep the few features that
-    shut out the negative instances. Then it expands each side by a kernel density estimate. Here
-    the features are scaled, and an instance scores by how deep inside the box it lies. As the box
-    must reach every positive bag, one wrong label can spoil it.
+    This is the iterated discrimination algorithm of Dietterich et al. [1]_. It alternates two steps
+    until the features settle: grow the tightest box from a seed instance, greedily with
+    backfitting, and keep the few features that exclude the negative instances. Then it expands each
+    side by a kernel density estimate. Unlike in the paper, the features are scaled, and an instance
+    scores by how deep inside the box it lies. As the box must reach every positive bag, one wrong
+    label can spoil it. Sample weights are ignored.
 
     Parameters
     ----------
-    margin : float
-        A feature shuts out an instance that lies this many standard deviations outside the box, or
-        further outside on it than on any other. The paper has 1 Å, about one deviation on Musk.
-    tau : float
-        Sets the density's kernel: centred in the box, it would have this much of its mass inside.
-    epsilon : float
-        The mass of the density that is left outside the expanded box, on each feature.
-    n_seeds : int
-        The first seed is the paper's, and leads to the background if all bags share one. The others
-        are far from the negative instances. The box with the fewest training errors is kept.
-    max_positives : int
-        With more positive bags than this, the box is grown on a sample of them.
-    random_state : int
-        Seeds the sampling.
-    scale : "each" or "shared"
-        "each" standardises each feature. "shared" divides all by one deviation, the root of their
-        mean variance, and so keeps their relative sizes, as the paper does. It suits features that
-        have one unit.
+    margin : float, default=1.0
+        A feature excludes an instance that lies this many standard deviations outside the box, or
+        further outside on it than on any other. The paper has 1 Å, about one standard deviation on
+        the Musk data.
+    tau : float, default=0.999
+        The setting for the width of the density's kernel: centred in the box, the kernel would have
+        this fraction of its mass inside.
+    epsilon : float, default=0.01
+        The probability mass of the density that is left outside the expanded box, on each feature.
+    n_seeds : int, default=4
+        The number of seed instances to try. The first is the paper's, and leads to the background
+        if all bags share one. The others are far from the negative instances. The box with the
+        fewest training errors is kept.
+    max_positives : int, default=200
+        The maximum number of positive bags that the box is grown on. Beyond it, they are sampled.
+    random_state : int, default=0
+        The seed for sampling the positive bags and the negative instances.
+    scale : {"each", "shared"}, default="each"
+        "each" standardises each feature. "shared" divides all by one standard deviation, the root
+        of their mean variance, and so keeps their relative sizes, as the paper does. It suits
+        features that have one unit.
+
+    Attributes
+    ----------
+    box_ : tuple of three ndarrays of shape (n_bounded_features,)
+        The indices of the scaled features that the box bounds, their lower bounds, and their upper
+        bounds.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of APR
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Dietterich, Lathrop and Lozano-Pérez, "Solving the multiple instance problem with
+       axis-parallel rectangles", Artificial Intelligence 1997.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.APR().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     _takes_weights = False
@@ -67,133 +112,164 @@ class APR(BagClassifier):
     scale: Literal["each", "shared"] = "each"
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit a box from each seed, and keep the one with the fewest training errors."""
         self.scaler_ = Standardiser(bags.instances)
         if self.scale == "shared":
             self.scaler_.deviations[:] = np.sqrt(np.mean(self.scaler_.deviations**2))
         scaled = self.scaler_.bags(bags)
         positives = scaled[y == 1][even_sample(y[y == 1], self.max_positives, self.random_state)]
         negatives = scaled[y == 0]
-        far = _far_rows(positives, thinned(negatives, _NEGATIVES, self.random_state))
-        boxes = [self._box(positives, negatives, seed) for seed in [None, *far][: self.n_seeds]]
+        negative_sample = thinned(negatives, _MAX_SAMPLED_NEGATIVES, self.random_state)
+        seed_rows = [None, *_rows_far_from_negatives(positives, negative_sample)]
+        boxes = [self._fit_box(positives, negatives, row) for row in seed_rows[: self.n_seeds]]
 
-        def errors(box: Box) -> int:
-            return np.sum((bags.pool(np.maximum, _depths(scaled.instances, box)) > 0) != y)
+        def n_errors(box: Box) -> int:
+            return np.sum((bags.pool(np.maximum, _depth_in_box(scaled.instances, box)) > 0) != y)
 
-        self.box_ = min(boxes, key=errors)
+        self.box_ = min(boxes, key=n_errors)
 
-    def _box(self, positives: Bags, negatives: Bags, seed: int | None) -> Box:
+    def _fit_box(self, positives: Bags, negatives: Bags, seed_row: int | None) -> Box:
+        """Grow a box and select its features until they settle, then expand its sides.
+
+        `seed_row` is a row of `positives.instances`. None means the paper's seed, which is chosen
+        again for each set of features.
+        """
         columns = np.arange(positives.n_features)
         while True:
-            rows = positives.instances.take(columns, axis=1)
-            held = _grow(positives, rows, _minimax_row(positives, rows) if seed is None else seed)
-            bounds = held.min(axis=0), held.max(axis=0)
-            kept = _discriminating(_outside(negatives.instances[:, columns], *bounds), self.margin)
+            X = positives.instances.take(columns, axis=1)
+            first_row = _minimax_row(positives, X) if seed_row is None else seed_row
+            chosen = _grow_box(positives, X, first_row)
+            lows, highs = chosen.min(axis=0), chosen.max(axis=0)
+            distances = _distance_outside(negatives.instances[:, columns], lows, highs)
+            kept = _discriminating_features(distances, self.margin)
             if len(kept) in (0, len(columns)):
                 break
             columns = columns[kept]
-        inside = rows[_outside(rows, *bounds).max(axis=1) <= 0].T
-        lows = np.array([self._lower_bound(values) for values in inside])
-        return columns, lows, np.array([-self._lower_bound(-values) for values in inside])
+        X_inside = X[_distance_outside(X, lows, highs).max(axis=1) <= 0]
+        lows = np.array([self._expanded_lower_bound(values) for values in X_inside.T])
+        highs = np.array([-self._expanded_lower_bound(-values) for values in X_inside.T])
+        return columns, lows, highs
 
-    def _lower_bound(self, values: Floats) -> float:
-        """Where the values' estimated density has ε/2 of its mass below."""
-        deviation = max(np.ptp(values), _LEAST_WIDTH) / 2 / ndtri((1 + self.tau) / 2)
+    def _expanded_lower_bound(self, values: Floats) -> float:
+        """Return the `epsilon` / 2 quantile of a Gaussian kernel density estimate of the values."""
+        bandwidth = max(np.ptp(values), _MIN_WIDTH) / 2 / ndtri((1 + self.tau) / 2)
 
-        def excess(bound: float) -> float:
-            return ndtr((bound - values) / deviation).mean() - self.epsilon / 2
+        def cdf_error(bound: float) -> float:
+            return ndtr((bound - values) / bandwidth).mean() - self.epsilon / 2
 
-        return brentq(excess, values.min() - 40 * deviation, values.max() + deviation)
+        return brentq(cdf_error, values.min() - 40 * bandwidth, values.max() + bandwidth)
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        return _depths(self.scaler_.rows(bags.instances), self.box_)
+        """Return how deep inside the box each instance lies."""
+        return _depth_in_box(self.scaler_.rows(bags.instances), self.box_)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score with each of its instances left out in turn."""
         return without_each_max(self._instance_scores(bag))
 
 
-def _outside(rows: Floats, lows: Floats, highs: Floats) -> Floats:
-    """How far each value lies outside its bounds; below 0 inside them."""
-    return np.maximum(lows - rows, rows - highs)
+def _distance_outside(X: Floats, lows: Floats, highs: Floats) -> Floats:
+    """Return how far each value of X lies outside its column's bounds; it is negative inside."""
+    return np.maximum(lows - X, X - highs)
 
 
-def _depths(rows: Floats, box: Box) -> Floats:
+def _depth_in_box(X: Floats, box: Box) -> Floats:
+    """Return each row's distance to the nearest side of the box; it is negative outside."""
     columns, lows, highs = box
-    return -_outside(rows[:, columns], lows, highs).max(axis=1)
+    return -_distance_outside(X[:, columns], lows, highs).max(axis=1)
 
 
-def _far_rows(positives: Bags, negatives: Bags) -> Ints:
-    """Each bag's instance that is furthest from any negative one, the furthest first."""
+def _rows_far_from_negatives(positives: Bags, negatives: Bags) -> Ints:
+    """Return the row of each positive bag that is furthest from all negatives, furthest first."""
     blocks = distance_blocks(positives.instances, negatives.instances)
     distances = np.concatenate([block.min(axis=1) for block in blocks])
     rows = witnesses(positives, distances)
     return rows[np.argsort(-distances[rows], kind="stable")]
 
 
-def _minimax_row(bags: Bags, rows: Floats) -> int:
-    """The instance nearest to the minimax box, whose bounds any box that holds all bags reaches."""
-    lows, highs = bags.pool(np.maximum, rows).min(axis=0), bags.pool(np.minimum, rows).max(axis=0)
-    return int(_outside(rows, lows, highs).clip(min=0).sum(axis=1).argmin())
+def _minimax_row(bags: Bags, X: Floats) -> int:
+    """Return the row of X (the bags' instances) that is nearest to the minimax box.
+
+    Any box that holds an instance of every bag must reach the bounds of the minimax box.
+    """
+    lows, highs = bags.pool(np.maximum, X).min(axis=0), bags.pool(np.minimum, X).max(axis=0)
+    return int(_distance_outside(X, lows, highs).clip(min=0).sum(axis=1).argmin())
 
 
-def _discriminating(outside: Floats, margin: float) -> Ints:
-    """Few features that together shut out every negative instance that the box does."""
-    furthest = outside == outside.max(axis=1, keepdims=True)
-    shuts_out = (outside > margin) | (furthest & (outside > 0))
+def _discriminating_features(distances: Floats, margin: float) -> Ints:
+    """Greedily pick a few columns that together exclude every negative instance outside the box.
+
+    `distances` has shape (n_negative_instances, n_columns), as `_distance_outside` gives it.
+    """
+    is_furthest = distances == distances.max(axis=1, keepdims=True)
+    excludes = (distances > margin) | (is_furthest & (distances > 0))
     kept = []
-    while shuts_out.any():
-        kept.append(shuts_out.sum(axis=0).argmax())
-        shuts_out = shuts_out[~shuts_out[:, kept[-1]]]
+    while excludes.any():
+        kept.append(excludes.sum(axis=0).argmax())
+        excludes = excludes[~excludes[:, kept[-1]]]
     return np.sort(np.array(kept, dtype=np.intp))
 
 
-def _grow(bags: Bags, rows: Floats, seed: int) -> Floats:
-    """One row of each bag, for a box with a small sum of sides."""
-    owners, chosen = bags.spread(np.arange(len(bags))), np.full(len(bags), seed)
-    is_open, scratch = owners != owners[seed], np.empty((len(bags) + 1, 2, rows.shape[1]))
-    for count in range(1, len(bags)):
-        held = rows[chosen[:count]]
-        bounds = np.array([held.min(axis=0), held.max(axis=0)])
-        chosen[count] = _cheapest(rows, np.flatnonzero(is_open), bounds)
-        is_open &= owners != owners[chosen[count]]
-        _backfit(rows, bags.offsets, owners, np.arange(len(rows)), chosen[: count + 1], scratch)
-    return rows[chosen]
+def _grow_box(bags: Bags, X: Floats, seed_row: int) -> Floats:
+    """Return one row of X for each bag, such that their bounding box has a small sum of sides.
+
+    X holds the bags' instances, in the selected features. Each step adds the row that enlarges the
+    box least, of a bag that has none yet, and then revisits the earlier choices.
+    """
+    bag_index, chosen = bags.spread(np.arange(len(bags))), np.full(len(bags), seed_row)
+    is_candidate = bag_index != bag_index[seed_row]
+    scratch = np.empty((len(bags) + 1, 2, X.shape[1]))
+    for n_chosen in range(1, len(bags)):
+        X_chosen = X[chosen[:n_chosen]]
+        bounds = np.array([X_chosen.min(axis=0), X_chosen.max(axis=0)])
+        chosen[n_chosen] = _least_growth_row(X, np.flatnonzero(is_candidate), bounds)
+        is_candidate &= bag_index != bag_index[chosen[n_chosen]]
+        _backfit(X, bags.offsets, bag_index, np.arange(len(X)), chosen[: n_chosen + 1], scratch)
+    return X[chosen]
 
 
 @kernel
 def _backfit(
-    rows: Floats, offsets: Ints, owners: Ints, numbers: Ints, chosen: Ints, bounds: Floats
+    X: Floats, offsets: Ints, bag_index: Ints, all_rows: Ints, chosen: Ints, bounds: Floats
 ) -> None:
-    """Revisit each choice in turn, for the row of the same bag that adds least to the others."""
-    earlier = bounds[len(chosen)]
-    earlier[0], earlier[1] = np.inf, -np.inf
-    for place in range(len(chosen) - 1, 0, -1):  # bounds[i] are those of chosen[i:]
-        _join(bounds[place + 1], rows[chosen[place]], rows[chosen[place]], bounds[place])
-    for place in range(len(chosen)):
-        _join(bounds[place + 1], earlier[0], earlier[1], bounds[0])
-        bag = owners[chosen[place]]
-        chosen[place] = _cheapest(rows, numbers[offsets[bag] : offsets[bag + 1]], bounds[0])
-        _join(earlier, rows[chosen[place]], rows[chosen[place]], earlier)
+    """Replace each of `chosen`, in turn, by the row of its bag that adds least to the others' box.
+
+    Row r of X is in bag `bag_index[r]`, bag b starts at row `offsets[b]`, and `all_rows` is
+    `arange(len(X))`. `bounds` is scratch space for at least len(chosen) + 1 boxes, each of shape
+    (2, n_features): the lower bounds, then the upper ones.
+    """
+    revisited = bounds[len(chosen)]  # the box of the choices revisited so far: empty at first
+    revisited[0], revisited[1] = np.inf, -np.inf
+    for i in range(len(chosen) - 1, 0, -1):  # bounds[i] becomes the box of chosen[i:]
+        _union(bounds[i + 1], X[chosen[i]], X[chosen[i]], bounds[i])
+    for i in range(len(chosen)):
+        _union(bounds[i + 1], revisited[0], revisited[1], bounds[0])  # all but chosen[i]
+        bag = bag_index[chosen[i]]
+        chosen[i] = _least_growth_row(X, all_rows[offsets[bag] : offsets[bag + 1]], bounds[0])
+        _union(revisited, X[chosen[i]], X[chosen[i]], revisited)
 
 
 @subroutine
-def _join(bounds: Floats, lows: Floats, highs: Floats, out: Floats) -> None:
+def _union(bounds: Floats, lows: Floats, highs: Floats, out: Floats) -> None:
+    """Write to `out` the smallest box that holds both `bounds` and the box (`lows`, `highs`)."""
     for j in range(len(lows)):
         out[0, j], out[1, j] = min(bounds[0, j], lows[j]), max(bounds[1, j], highs[j])
 
 
 @kernel
-def _cheapest(rows: Floats, candidates: Ints, bounds: Floats) -> int:
-    """The candidate that adds least to the box's sides."""
-    best, least = candidates[0], np.inf
+def _least_growth_row(X: Floats, candidates: Ints, bounds: Floats) -> int:
+    """Return the candidate row of X that adds least to the sum of the sides of the box `bounds`."""
+    best_row, min_growth = candidates[0], np.inf
     for row in candidates:
         growth = 0.0
-        for j in range(rows.shape[1]):
-            growth += max(bounds[0, j] - rows[row, j], rows[row, j] - bounds[1, j], 0.0)
-            if growth >= least:
+        for j in range(X.shape[1]):
+            growth += max(bounds[0, j] - X[row, j], X[row, j] - bounds[1, j], 0.0)
+            if growth >= min_growth:
                 break
-        if growth < least:
-            best, least = row, growth
-    return best
+        if growth < min_growth:
+            best_row, min_growth = row, growth
+    return best_row

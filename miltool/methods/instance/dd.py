@@ -1,54 +1,100 @@
-"""Diverse Density."""
+"""Diverse Density, a classifier that looks for one region which only positive bags reach.
+
+The region is called the concept. It is stored as one vector: a point t, followed by a scale s for
+each feature. An instance x matches it with the probability exp(−Σ s²(x − t)²). The diverse density
+of a concept is the likelihood of the training labels under it.
+"""
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.concepts import DiverseDensity, concept_distances, log_misses
 from miltool.numeric.noisy_or import log_odds_of_some, without_each_sum
 from miltool.numeric.scaling import distance_scaler
 
 
+@with_constructor
 class DD(BagClassifier):
-    """Find the point, and the scale of each feature, that is near positive bags and no others.
+    """Diverse Density: the point that is near an instance of every positive bag and of no other.
 
-    Maron and Lozano-Pérez, "A framework for multiple-instance learning", 1998, with the
-    noisy-or model. The paper climbs from every positive instance. Here up to 500 are ranked by
-    their diverse density, and the best few are climbed from, on scaled features.
+    This is the method of Maron and Lozano-Pérez [1]_ with the noisy-or model, under which a bag is
+    positive unless each of its instances fails to match. It learns the point together with a scale
+    for each feature. The paper starts a search from every positive instance. Here up to 500 are
+    ranked by their diverse density and the best few are started from, on scaled features.
 
     Parameters
     ----------
-    n_starts : int
-        The number of climbs, each from another positive bag.
-    max_iter : int
-        The most steps of a climb.
-    random_state : int
-        Seeds the sample of instances to rank.
+    n_starts : int, default=10
+        The number of local searches, each of which starts in a different positive bag.
+    max_iter : int, default=100
+        The maximum number of L-BFGS iterations in one search.
+    random_state : int, default=0
+        The seed for sampling the instances that are ranked as starting points.
+
+    Attributes
+    ----------
+    concept_ : ndarray of shape (2 * n_scaled_features,)
+        The best point that was found, followed by the scale of each feature.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of DD
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Maron and Lozano-Pérez, "A framework for multiple-instance learning", 1998.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.DD(n_starts=3).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     _revision = 2
 
-    def __init__(self, n_starts: Count = 10, max_iter: Count = 100, random_state: Seed = 0) -> None:
-        self.n_starts = n_starts
-        self.max_iter = max_iter
-        self.random_state = random_state
+    n_starts: Count = 10
+    max_iter: Count = 100
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Search from each starting point, and keep the concept with the lowest loss."""
         self.scaler_ = distance_scaler(bags.instances)
         density = DiverseDensity(self.scaler_.bags(bags), y, weights)
         starts = density.starts(self.n_starts, self.random_state)
-        peaks = [self._climb(density, start) for start in starts]
-        _, self.concept_ = min(peaks, key=lambda peak: peak[0])
+        optima = [self._local_search(density, start) for start in starts]
+        _, self.concept_ = min(optima, key=lambda loss_and_concept: loss_and_concept[0])
 
-    def _climb(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
+    def _local_search(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
+        """Improve `concept`; return the negative log diverse density and the concept reached."""
         return density.climb(concept, self.max_iter)
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the log probability that each instance matches: minus its squared distance."""
         return -concept_distances(self.scaler_.rows(bags.instances), self.concept_)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the log odds that at least one instance of each bag matches the concept."""
         return log_odds_of_some(bags.pool(np.add, log_misses(-self._instance_scores(bags))))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score with each of its instances left out in turn."""
         return log_odds_of_some(without_each_sum(log_misses(-self._instance_scores(bag))))

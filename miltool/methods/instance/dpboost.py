@@ -1,4 +1,11 @@
-"""DPBoost: boosting by a relaxed disjunctive programme."""
+"""DPBoost, linear-programming boosting in which each positive bag needs one instance with a margin.
+
+"At least one instance" is a disjunction, which the linear programme relaxes to a convex hull: each
+instance of a positive bag gets a copy of the classifiers' weights, and the copies sum to the
+weights. A reduction, the paper's term, is a constraint that tightens this relaxation: it makes the
+copies of one positive bag also give a margin to one negative instance. `numeric/hull_relaxation.py`
+solves the programmes, and this module chooses their columns (weak classifiers) and reductions.
+"""
 
 from typing import Annotated, Any
 
@@ -24,40 +31,81 @@ _TOLERANCE = 1e-6
 
 @with_constructor
 class DPBoost(BagClassifier):
-    """Boost by linear programming, for a margin on each negative instance and on one of each bag.
+    """Boosting for a margin on every negative instance and on one instance of each positive bag.
 
-    Andrews and Hofmann, "Multiple instance learning via disjunctive programming boosting", 2004. It
-    minimises the weak classifiers' total weight plus C times the slack. "One of each positive bag"
-    is relaxed to a convex hull. Weak classifiers are added by column generation, and then parallel
-    reductions tighten the hull. That relaxation, with its reductions, is reconstructed from the
-    paper's text, as its equation could not be read; no published figure checks it.
+    This follows Andrews and Hofmann [1]_. A linear programme minimises the weak classifiers' total
+    weight plus C times the slack. "One instance of each positive bag" is relaxed to a convex hull.
+    Weak classifiers are added by column generation, and then parallel reductions tighten the hull.
+    That relaxation, with its reductions, is reconstructed from the paper's text without its
+    equation, and no published result checks it.
 
-    The limits below are ours, and stop it well short of the optimum. So the threshold is not 0, but
-    the one with the fewest training errors. Also unlike the paper's text: the two constant
-    classifiers are always present; unused classifiers are dropped before the first reduction; a
-    round adds reductions and a classifier together; and a negative instance costs C times the root
-    of the ratio of positive bags to negative instances. The search for a classifier is our own.
+    The limits below are not the paper's, and stop it well short of the optimum. So the threshold is
+    not 0, but the one with the fewest training errors. Also unlike the paper's text: the two
+    constant classifiers are always present; unused classifiers are dropped before the first
+    reduction; a round adds reductions and a classifier together; and a negative instance costs C
+    times the root of the ratio of positive bags to negative instances. The search for a classifier
+    is miltool's own.
 
     Parameters
     ----------
-    estimator : learner, optional
-        Fitted on weighted instances; only its labels count. By default a stump.
-    C : float
+    estimator : estimator, default=None
+        The weak classifier, which is fitted on weighted instances. Only its predicted labels are
+        used. None means `Stump()`.
+    C : float, default=1.0
         The cost of a positive bag's slack.
-    n_estimators : int
-        The most weak classifiers that are added before the first reduction.
-    n_rounds : int
-        The most rounds of reductions. Each is slower than the last.
-    n_reductions : int
-        Each round, each positive bag gets this many: those that it violates most.
-    bag_size : int
-        For the reductions, a positive bag keeps this many instances: the best so far.
-    max_positives : int
-        With more positive bags than this, it learns from a sample of them.
-    max_negatives : int
-        With more instances than this in the negative bags, the largest of those bags are thinned.
-    random_state : int
-        Seeds the sampling.
+    n_estimators : int, default=25
+        The maximum number of weak classifiers that are added before the first reduction.
+    n_rounds : int, default=2
+        The maximum number of rounds of reductions. Each is slower than the last.
+    n_reductions : int, default=3
+        The number of reductions that each positive bag gets in a round: those it violates most.
+    bag_size : int, default=3
+        The number of instances that a positive bag keeps for the reductions: the best so far.
+    max_positives : int, default=100
+        The maximum number of positive bags to learn from. Beyond it, they are sampled.
+    max_negatives : int, default=500
+        The maximum number of instances used from the negative bags. Beyond it, the largest of those
+        bags are subsampled.
+    random_state : int, default=0
+        The seed for sampling the positive bags and the negative instances.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted weak classifiers that have a weight above 0.
+    alphas_ : ndarray of shape (len(estimators_),)
+        The weight of each in the vote.
+    intercept_ : float
+        The constant in an instance's score.
+    per_class_ : sequence of DPBoost
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Andrews and Hofmann, "Multiple instance learning via disjunctive programming boosting",
+       2004.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.integers(3, size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = 8
+    >>> model = miltool.DPBoost().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     estimator: Learner | None = None
@@ -74,135 +122,163 @@ class DPBoost(BagClassifier):
         return Stump()
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        owners = bags.spread(np.arange(len(bags)))
-        rows, chosen = np.flatnonzero(y[owners] == 0), np.flatnonzero(y == 1)
-        rows = rows[even_sample(owners[rows], self.max_negatives, self.random_state)]
-        chosen = chosen[even_sample(y[chosen], self.max_positives, self.random_state)]
-        costs = self.C * weights[owners[rows]] * np.sqrt(len(chosen) / len(rows))
+        """Sample the training data, solve the programme, and choose the threshold."""
+        bag_index, seed = bags.spread(np.arange(len(bags))), self.random_state
+        neg_rows, pos_bags = np.flatnonzero(y[bag_index] == 0), np.flatnonzero(y == 1)
+        neg_rows = neg_rows[even_sample(bag_index[neg_rows], self.max_negatives, seed)]
+        pos_bags = pos_bags[even_sample(y[pos_bags], self.max_positives, seed)]
+        neg_costs = self.C * weights[bag_index[neg_rows]] * np.sqrt(len(pos_bags) / len(neg_rows))
         learner = self._default_learner() if self.estimator is None else self.estimator
-        ensemble = _Ensemble(learner, bags, rows, chosen, costs, self.C * weights[chosen])
-        ensemble.grow(self.n_estimators)
+        costs = np.append(neg_costs, self.C * weights[pos_bags])
+        solver = _Solver(learner, bags, neg_rows, pos_bags, costs)
+        solver.generate_columns(self.n_estimators)
         if self.n_rounds:
-            ensemble.narrow(self.bag_size)
-            ensemble.tighten(self.n_rounds, self.n_reductions)
-        alphas = ensemble.alphas[2:]
-        self.estimators_ = [ensemble.members[k] for k in np.flatnonzero(alphas > 0)]
+            solver.prune(self.bag_size)
+            solver.add_reductions(self.n_rounds, self.n_reductions)
+        alphas = solver.alphas[2:]  # the first two belong to the constant classifiers
+        self.estimators_ = [solver.estimators[k] for k in np.flatnonzero(alphas > 0)]
         self.alphas_ = alphas[alphas > 0]
-        self.intercept_ = float(ensemble.alphas[0] - ensemble.alphas[1])
+        self.intercept_ = float(solver.alphas[0] - solver.alphas[1])
         self.intercept_ -= _best_threshold(self._scores(bags), y, weights)
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        members = zip(self.estimators_, self.alphas_, strict=True)
-        start = np.full(bags.n_instances, self.intercept_)
-        return sum((alpha * instance_votes(member, bags) for member, alpha in members), start)
+        """Return the intercept plus the weighted votes, each ±1, for each instance."""
+        scores = np.full(bags.n_instances, self.intercept_)
+        for model, alpha in zip(self.estimators_, self.alphas_, strict=True):
+            scores += alpha * instance_votes(model, bags)
+        return scores
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score with each of its instances left out in turn."""
         return without_each_max(self._instance_scores(bag))
 
 
-class _Ensemble:
-    """The weak classifiers so far. `margins` on the negative instances and `votes` on the positive
-    bags have a column for the constants 1 and −1, and then one for each of the `members`."""
+class _Solver:
+    """The state of the linear programme while weak classifiers and reductions are added to it.
+
+    It learns from the rows `neg_rows` of `bags.instances`, which are negative, and from the
+    positive bags with the indices `pos_bags`. `costs` has the cost of slack for each, in that
+    order. The programme has a column for each of the constant classifiers 1 and −1, and then one
+    for each of `estimators`.
+
+    Attributes
+    ----------
+    estimators : list of estimators
+        The fitted weak classifiers.
+    alphas : ndarray of shape (n_columns,)
+        The weight of each column in the latest solution.
+    margins : ndarray of shape (n_negative_instances, n_columns)
+        1 where a column calls a negative instance negative, and otherwise −1.
+    votes : Bags
+        The positive bags, in which an instance's features are the columns' votes on it, each ±1.
+    singletons : Bags
+        The negative instances and then those of the positive bags, each as a bag of its own, for
+        fitting weak classifiers.
+    distances : ndarray of shape (votes.n_instances,)
+        The squared distance from each instance of a positive bag to the nearest negative one.
+    """
 
     def __init__(
-        self,
-        learner: Learner,
-        bags: Bags,
-        rows: Ints,
-        chosen: Ints,
-        costs: Floats,
-        bag_costs: Floats,
+        self, learner: Learner, bags: Bags, neg_rows: Ints, pos_bags: Ints, costs: Floats
     ) -> None:
-        self.learner, self.costs, self.bag_costs = learner, costs, bag_costs
-        positives = bags[chosen]
+        self.learner, self.costs, positives = learner, costs, bags[pos_bags]
         groups = np.arange(len(bags)) if bags.groups is None else bags.groups
-        groups = np.append(bags.spread(groups)[rows], positives.spread(groups[chosen]))
-        instances = np.vstack([bags.instances[rows], positives.instances])
-        self.alone = Bags(instances, np.ones(len(instances)), groups=groups)
-        scaled = np.split(distance_scaler(instances).rows(instances), [len(rows)])
-        blocks = distance_blocks(scaled[1], scaled[0])
+        groups = np.append(bags.spread(groups)[neg_rows], positives.spread(groups[pos_bags]))
+        instances = np.vstack([bags.instances[neg_rows], positives.instances])
+        self.singletons = Bags(instances, np.ones(len(instances)), groups=groups)
+        X_neg, X_pos = np.split(distance_scaler(instances).rows(instances), [len(neg_rows)])
+        blocks = distance_blocks(X_pos, X_neg)
         self.distances = np.concatenate([block.min(axis=1) for block in blocks])
-        self.members: list[Learner] = []
-        self.margins = np.tile([-1.0, 1.0], (len(rows), 1))
+        self.estimators: list[Learner] = []
+        self.margins = np.tile([-1.0, 1.0], (len(neg_rows), 1))
         self.votes = positives.with_instances(np.tile([1.0, -1.0], (positives.n_instances, 1)))
 
-    def grow(self, most: int) -> None:
-        """Without reductions the hull lets each classifier vote on the instance that suits it. So a
-        bag is one example, with each classifier's best vote, and the programme is small."""
-        n, costs = len(self.margins), np.append(self.costs, self.bag_costs)
-        none = sparse.csr_array((self.votes.n_instances, n))
+    def generate_columns(self, max_estimators: int) -> None:
+        """Add weak classifiers while they lower the objective, with no reductions yet.
+
+        Without reductions the hull lets each classifier vote on the instance that suits it. So a
+        bag is one example, with each classifier's best vote, and the programme is small.
+        """
+        n_neg = len(self.margins)
+        no_reductions = sparse.csr_array((self.votes.n_instances, n_neg))
         while True:
-            best = self.votes.pool(np.maximum, self.votes.instances)
-            self.alphas, duals = solve_margins(np.vstack([self.margins, best]), costs)
-            instance_duals = self.votes.spread(duals[n:])
-            if len(self.members) == most or not self._add(duals[:n], instance_duals, none):
+            best_votes = self.votes.pool(np.maximum, self.votes.instances)
+            self.alphas, duals = solve_margins(np.vstack([self.margins, best_votes]), self.costs)
+            if len(self.estimators) == max_estimators:
+                return
+            if not self._add_column(duals[:n_neg], self.votes.spread(duals[n_neg:]), no_reductions):
                 return
 
-    def narrow(self, size: int) -> None:
-        """Keep the classifiers in use, and each positive bag's best instances."""
-        votes, n = self.votes, len(self.margins)
+    def prune(self, bag_size: int) -> None:
+        """Keep only the classifiers in use, and the `bag_size` best instances of each bag."""
+        votes, n_neg = self.votes, len(self.margins)
         order = np.lexsort((-votes.instances @ self.alphas, votes.spread(np.arange(len(votes)))))
-        rows = order[np.arange(len(order)) - votes.spread(votes.offsets[:-1]) < size]
+        rows = order[np.arange(len(order)) - votes.spread(votes.offsets[:-1]) < bag_size]
         used = np.flatnonzero(self.alphas[2:] > 0)
-        self.members, columns = [self.members[k] for k in used], np.r_[0, 1, used + 2]
+        self.estimators, columns = [self.estimators[k] for k in used], np.r_[0, 1, used + 2]
         self.alphas, self.margins = self.alphas[columns], self.margins[:, columns]
-        self.votes = Bags(votes.instances[np.ix_(rows, columns)], np.minimum(votes.sizes, size))
-        self.alone = self.alone[np.append(np.arange(n), n + rows)]
+        self.votes = Bags(votes.instances[np.ix_(rows, columns)], np.minimum(votes.sizes, bag_size))
+        self.singletons = self.singletons[np.append(np.arange(n_neg), n_neg + rows)]
         self.distances = self.distances[rows]
 
-    def tighten(self, n_rounds: int, n_reductions: int) -> None:
-        """Add the most violated reductions and a classifier, and solve again."""
-        reduced = np.zeros((len(self.votes), len(self.margins)), dtype=bool)
-        for left in range(n_rounds, -1, -1):
-            found = solve_hulls(self.margins, self.costs, self.votes, self.bag_costs, reduced)
-            self.alphas = found.alphas
-            if not left:
+    def add_reductions(self, n_rounds: int, n_reductions: int) -> None:
+        """In each round, add each bag's most violated reductions and a classifier; solve again."""
+        active = np.zeros((len(self.votes), len(self.margins)), dtype=bool)  # bags by negatives
+        neg_costs, pos_costs = np.split(self.costs, [len(self.margins)])
+        for n_done in range(n_rounds + 1):
+            result = solve_hulls(self.margins, neg_costs, self.votes, pos_costs, active)
+            self.alphas = result.alphas
+            if n_done == n_rounds:
                 return
-            violations = np.where(reduced, 0, found.violations)
-            places = np.argsort(-violations, axis=1, kind="stable").argsort(axis=1)
-            new = (violations > _TOLERANCE) & (places < n_reductions)
-            reduced |= new
-            added = self._add(found.duals, found.instance_duals, found.reduction_duals)
-            if not added and not new.any():
+            violations = np.where(active, 0, result.violations)
+            ranks = np.argsort(-violations, axis=1, kind="stable").argsort(axis=1)
+            is_new = (violations > _TOLERANCE) & (ranks < n_reductions)
+            active |= is_new
+            added = self._add_column(result.duals, result.instance_duals, result.reduction_duals)
+            if not added and not is_new.any():
                 return
 
-    def _add(self, duals: Floats, instance_duals: Floats, reduction_duals: Any) -> bool:
-        """Add a classifier that would lower the objective, if one is found.
+    def _add_column(self, neg_duals: Floats, pos_duals: Floats, reduction_duals: Any) -> bool:
+        """Add a weak classifier that would lower the objective; return whether one was found.
 
-        Its gain counts each bag's best copy, which depends on the classifier. So the search
-        alternates between the two. It starts from all the instances, from the best so far, and from
-        those furthest from any negative one, without which large bags hide their keys.
+        The arguments are the dual values of the margins on the negative instances, of those on the
+        positive bags' instances, and of the reductions, the last in shape (len(pos_duals),
+        len(neg_duals)).
+
+        A classifier's gain counts each bag's best instance, which depends on the classifier. So the
+        search alternates between the two. It starts three times: from all the instances, from the
+        best so far, and from those furthest from any negative one, without which the key instances
+        of large bags are missed.
         """
-        bags, n = self.votes, len(self.margins)
-        labels, tried = np.repeat([0, 1], [n, bags.n_instances]), []
+        bags, n_neg = self.votes, len(self.margins)
+        y, candidates = np.repeat([0, 1], [n_neg, bags.n_instances]), []
         for gains in (np.zeros(bags.n_instances), bags.instances @ self.alphas, self.distances):
             for _ in range(2):
                 is_best = 1.0 * (gains >= bags.spread(bags.pool(np.maximum, gains)) - _TOLERANCE)
-                shares = is_best / bags.spread(bags.pool(np.add, is_best))
-                pulls = np.append(duals + shares @ reduction_duals, shares * instance_duals)
-                pulls = pulls.clip(min=1e-12)
-                member = fit_on_instances(
-                    CLASSIFICATION, self.learner, self.alone, labels, pulls / pulls.mean()
-                )
-                votes = instance_votes(member, self.alone)
-                gains = instance_duals * votes[n:] - reduction_duals @ votes[:n]
-                tried.append(
-                    (bags.pool(np.maximum, gains).sum() - duals @ votes[:n], member, votes)
-                )
-        gain, member, votes = max(tried, key=lambda one: one[0])
-        if gain <= 1 + _TOLERANCE:
+                fractions = is_best / bags.spread(bags.pool(np.add, is_best))
+                weights = np.append(neg_duals + fractions @ reduction_duals, fractions * pos_duals)
+                weights = weights.clip(min=1e-12)
+                weights /= weights.mean()
+                model = fit_on_instances(CLASSIFICATION, self.learner, self.singletons, y, weights)
+                votes = instance_votes(model, self.singletons)
+                gains = pos_duals * votes[n_neg:] - reduction_duals @ votes[:n_neg]
+                total_gain = bags.pool(np.maximum, gains).sum() - neg_duals @ votes[:n_neg]
+                candidates.append((total_gain, model, votes))
+        total_gain, model, votes = max(candidates, key=lambda candidate: candidate[0])
+        if total_gain <= 1 + _TOLERANCE:  # a unit of weight costs 1 in the objective
             return False
-        self.members.append(member)
-        self.margins = np.column_stack([self.margins, -votes[:n]])
-        self.votes = bags.with_instances(np.column_stack([bags.instances, votes[n:]]))
+        self.estimators.append(model)
+        self.margins = np.column_stack([self.margins, -votes[:n_neg]])
+        self.votes = bags.with_instances(np.column_stack([bags.instances, votes[n_neg:]]))
         return True
 
 
-def _best_threshold(scores: Floats, y: Ints, weights: Floats) -> float:
-    """Halfway between two of the scores, where the errors weigh least."""
-    levels, places = np.unique(scores.round(6), return_inverse=True)
-    errors = np.cumsum(np.bincount(places, weights * (2 * y - 1)))[:-1]  # but for a constant
-    return float((levels[:-1] + levels[1:])[errors.argmin()] / 2) if len(errors) else 0.0
+def _best_threshold(scores: Floats, y: Ints, sample_weight: Floats) -> float:
+    """Return the midpoint of two consecutive scores that has the lowest weighted error."""
+    values, ranks = np.unique(scores.round(6), return_inverse=True)
+    errors = np.cumsum(np.bincount(ranks, sample_weight * (2 * y - 1)))[:-1]  # up to a constant
+    return float((values[:-1] + values[1:])[errors.argmin()] / 2) if len(errors) else 0.0

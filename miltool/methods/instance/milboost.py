@@ -1,4 +1,8 @@
-"""MILBoost: boosting under the noisy-or."""
+"""MILBoost, gradient boosting of a classifier of instances under the noisy-or model.
+
+Under the noisy-or, each instance is positive independently of the others, and a bag is positive
+unless all of its instances are negative.
+"""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -12,26 +16,64 @@ from miltool.learners.stump import Stump
 from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
 from miltool.numeric.noisy_or import log_complement, log_odds_of_some, without_each_sum
 
-_LEAST_LOG_ODDS = -500  # above it, no probability rounds to 0
+_MIN_LOG_ODDS = -500  # above it, no probability rounds to 0
 
 
 @with_constructor
 class MILBoost(BagClassifier):
-    """Boost a classifier of instances, so that each positive bag has a likely one and no other has.
+    """Boosting of an instance classifier, so that only positive bags have a likely instance.
 
-    Viola, Platt and Zhang, "Multiple instance boosting for object detection", NIPS 2005, in its
-    noisy-or form. Each round weights an instance by the slope of the bags' log likelihood, fits a
-    weak classifier, and searches for its step. Here the step is bounded, and a constant is searched
-    for with it: from odds of 1, every large bag would seem surely positive and teach nothing.
+    This is the noisy-or form of the method of Viola et al. [1]_. Each round weights the instances
+    by the gradient of the bags' log likelihood, fits a weak classifier, and finds its step size by
+    a line search. Unlike in the paper, the step size is bounded, and an intercept is optimised with
+    it: starting from odds of 1, every large bag would seem surely positive and teach nothing.
 
     Parameters
     ----------
-    estimator : learner, optional
-        Fitted on weighted instances; only its labels count. By default a stump.
-    n_estimators : int
-        The most rounds.
-    max_step : float
+    estimator : estimator, default=None
+        The weak classifier, which is fitted on weighted instances. Only its predicted labels are
+        used. None means `Stump()`.
+    n_estimators : int, default=100
+        The maximum number of boosting rounds.
+    max_step : float, default=0.5
         The most that one round may add to, or take from, an instance's log odds.
+
+    Attributes
+    ----------
+    estimators_ : list of estimators
+        The fitted weak classifiers.
+    steps_ : list of float
+        The step size of each: what its vote adds to, or takes from, an instance's log odds.
+    intercept_ : float
+        The constant in an instance's log odds.
+    per_class_ : sequence of MILBoost
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Viola, Platt and Zhang, "Multiple instance boosting for object detection", NIPS 2005.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.integers(3, size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = 8
+    >>> model = miltool.MILBoost(n_estimators=20).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     estimator: Learner | None = None
@@ -42,61 +84,75 @@ class MILBoost(BagClassifier):
         return Stump()
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Add weak classifiers until one no longer raises the likelihood."""
         learner = self._default_learner() if self.estimator is None else self.estimator
         groups = bags.spread(np.arange(len(bags)) if bags.groups is None else bags.groups)
-        alone = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
-        likelihood, sums = _Likelihood(bags, y, weights), np.zeros(bags.n_instances)
+        # As a bag of its own, each instance can have its own weight.
+        singletons = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
+        likelihood = _NoisyOrLikelihood(bags, y, weights)
+        scores = np.zeros(bags.n_instances)  # the log odds so far, without the intercept
         self.estimators_, self.steps_ = [], []
-        _, self.intercept_ = likelihood.search(sums, sums, -np.log(bags.sizes.mean()), 0)
+        _, intercept = likelihood.line_search(scores, scores, -np.log(bags.sizes.mean()), 0)
         for _ in range(self.n_estimators):
-            pulls = np.abs(likelihood.loss(sums + self.intercept_)[1]).clip(min=1e-12)
-            member = fit_on_instances(
-                self._task, learner, alone, bags.spread(y), pulls / pulls.mean()
-            )
-            votes = instance_votes(member, bags)
-            step, self.intercept_ = likelihood.search(sums, votes, self.intercept_, self.max_step)
+            _, gradient = likelihood.loss(scores + intercept)
+            sample_weight = np.abs(gradient).clip(min=1e-12)
+            sample_weight /= sample_weight.mean()
+            model = fit_on_instances(self._task, learner, singletons, bags.spread(y), sample_weight)
+            votes = instance_votes(model, bags)
+            step, intercept = likelihood.line_search(scores, votes, intercept, self.max_step)
             if step < 1e-6:
                 break
-            sums += step * votes
-            self.estimators_.append(member)
+            scores += step * votes
+            self.estimators_.append(model)
             self.steps_.append(step)
+        self.intercept_ = intercept
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        members = zip(self.estimators_, self.steps_, strict=True)
-        start = np.full(bags.n_instances, self.intercept_)
-        return sum((step * instance_votes(member, bags) for member, step in members), start)
+        """Return each instance's log odds of being positive."""
+        log_odds = np.full(bags.n_instances, self.intercept_)
+        for model, step in zip(self.estimators_, self.steps_, strict=True):
+            log_odds += step * instance_votes(model, bags)
+        return log_odds
 
     def _scores(self, bags: Bags) -> Floats:
-        return log_odds_of_some(bags.pool(np.add, _log_misses(self._instance_scores(bags))))
+        """Return the log odds that at least one instance of each bag is positive."""
+        return log_odds_of_some(bags.pool(np.add, _log_p_negative(self._instance_scores(bags))))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
-        return log_odds_of_some(without_each_sum(_log_misses(self._instance_scores(bag))))
+        """Return one bag's score with each of its instances left out in turn."""
+        return log_odds_of_some(without_each_sum(_log_p_negative(self._instance_scores(bag))))
 
 
-class _Likelihood:
-    def __init__(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self.bags, self.positive, self.weights = bags, y == 1, weights
+class _NoisyOrLikelihood:
+    """The weighted likelihood of the bags' labels, as a function of the instances' log odds."""
+
+    def __init__(self, bags: Bags, y: Ints, sample_weight: Floats) -> None:
+        self.bags, self.is_positive, self.sample_weight = bags, y == 1, sample_weight
 
     def loss(self, log_odds: Floats) -> tuple[float, Floats]:
-        """The negative log likelihood of the bags, and its slope by each instance's log odds."""
-        log_none = self.bags.pool(np.add, _log_misses(log_odds))
-        log_some = log_complement(log_none)
-        by_bag = self.weights * np.where(self.positive, -np.exp(log_none - log_some), 1)
-        loss = -self.weights @ np.where(self.positive, log_some, log_none)
-        return float(loss), self.bags.spread(by_bag) * expit(log_odds)
+        """Return the negative log likelihood, and its gradient, of shape (n_instances,)."""
+        log_p_neg = self.bags.pool(np.add, _log_p_negative(log_odds))
+        log_p_pos = log_complement(log_p_neg)
+        loss = -self.sample_weight @ np.where(self.is_positive, log_p_pos, log_p_neg)
+        bag_factors = np.where(self.is_positive, -np.exp(log_p_neg - log_p_pos), 1)
+        return float(loss), self.bags.spread(self.sample_weight * bag_factors) * expit(log_odds)
 
-    def search(
-        self, sums: Floats, votes: Floats, intercept: float, max_step: float
+    def line_search(
+        self, scores: Floats, votes: Floats, intercept: float, max_step: float
     ) -> tuple[float, float]:
-        """The best step along the votes, and the best constant with it."""
+        """Return the step and intercept that minimise the loss of scores + step·votes + intercept.
 
-        def along(point: Floats) -> tuple[float, Floats]:
-            loss, slopes = self.loss(sums + point[0] * votes + point[1])
-            return loss, np.array([slopes @ votes, slopes.sum()])
+        The step lies between 0 and `max_step`. The search starts from the `intercept` given.
+        """
 
-        best = minimize(along, [0, intercept], jac=True, bounds=[(0, max_step), (None, None)]).x
+        def objective(parameters: Floats) -> tuple[float, Floats]:
+            loss, gradient = self.loss(scores + parameters[0] * votes + parameters[1])
+            return loss, np.array([gradient @ votes, gradient.sum()])
+
+        best = minimize(objective, [0, intercept], jac=True, bounds=[(0, max_step), (None, None)]).x
         return float(best[0]), float(best[1])
 
 
-def _log_misses(log_odds: Floats) -> Floats:
-    return -np.logaddexp(0, log_odds.clip(min=_LEAST_LOG_ODDS))
+def _log_p_negative(log_odds: Floats) -> Floats:
+    """Return the log probability of being negative, given the log odds of being positive."""
+    return -np.logaddexp(0, log_odds.clip(min=_MIN_LOG_ODDS))

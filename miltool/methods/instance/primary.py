@@ -1,4 +1,8 @@
-"""Primary-instance regression."""
+"""Primary-instance regression, which assumes that one instance of each bag sets its target.
+
+That instance is the bag's primary instance. Which one it is must be learnt along with the regressor
+of instances.
+"""
 
 from typing import Literal
 
@@ -16,27 +20,55 @@ from miltool.numeric.witnesses import witnesses
 
 @with_constructor
 class PrimaryInstanceRegressor(BagRegressor):
-    """One instance of each bag sets its target; alternate between finding those and fitting them.
+    """Regression in which one unknown instance of each bag, the primary one, sets its target.
 
-    X is a list of n_bags arrays of shape (n_instances, n_features).
-
-    Ray and Page, "Multiple instance regression", ICML 2001. Each round fits the chosen instances,
-    then chooses in each bag the one predicted nearest to its target, while the squared error
-    falls. The paper leaves open how a new bag is predicted, whose primary instance is unknown.
-    Here the features are standardised, and the first starts fit the bags' means and extremes.
+    This is the method of Ray and Page [1]_. Each iteration fits the chosen instances, then chooses
+    in each bag the one that is predicted nearest to the bag's target, while the squared error
+    falls. The paper leaves open how to predict a new bag, whose primary instance is unknown; see
+    `pooling`. Unlike in the paper, the features are standardised, and the first three starts fit
+    the bags' means, maxima and minima.
 
     Parameters
     ----------
-    estimator : learner, optional
-        By default ridge regression.
-    pooling : "max", "min" or "mean", optional
-        How the instances' predictions make the bag's; by default what fits the training bags best.
-    n_starts : int
-        The number of starts; all but the first three are from random instances.
-    max_iter : int
-        The most rounds from one start.
-    random_state : int
-        Seeds the starts.
+    estimator : estimator, default=None
+        The regressor of instances. None means `Ridge(alpha=1.0)`.
+    pooling : {"max", "min", "mean"}, default=None
+        How the instances' predictions make the bag's. None means the one that fits the training
+        bags best.
+    n_starts : int, default=10
+        The number of starts. All but the first three are from random instances.
+    max_iter : int, default=20
+        The maximum number of iterations from one start.
+    random_state : int, default=0
+        The seed for the random starts.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The regressor of standardised instances from the best start.
+    pooling_ : str
+        The pooling that is used for prediction.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Ray and Page, "Multiple instance regression", ICML 2001.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([1.0, 2.0, 3.0], 9)
+    >>> bags = [rng.normal(target, 0.1, size=(4, 2)) for target in y]
+    >>> model = miltool.PrimaryInstanceRegressor(n_starts=3).fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).round().tolist()
+    [1.0, 2.0, 3.0]
     """
 
     estimator: Learner | None = None
@@ -49,48 +81,58 @@ class PrimaryInstanceRegressor(BagRegressor):
         return Ridge()
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
+        """Keep the regressor from the best start, then choose the pooling."""
         self.scaler_ = Standardiser(bags.instances)
         scaled = self.scaler_.bags(bags)
-        rng, rows = np.random.default_rng(self.random_state), scaled.instances
-        starts = [scaled.mean(rows), scaled.pool(np.maximum, rows), scaled.pool(np.minimum, rows)]
-        starts += [
-            rows[bags.offsets[:-1] + rng.integers(bags.sizes)] for _ in range(3, self.n_starts)
-        ]
-        fits = [self._alternate(scaled, y, weights, start) for start in starts[: self.n_starts]]
-        _, self.estimator_ = min(fits, key=lambda fit: fit[0])
+        rng, X = np.random.default_rng(self.random_state), scaled.instances
+        starts = [scaled.mean(X), scaled.pool(np.maximum, X), scaled.pool(np.minimum, X)]
+        for _ in range(3, self.n_starts):
+            starts.append(X[bags.offsets[:-1] + rng.integers(bags.sizes)])
+        fits = [self._fit_from(scaled, y, weights, start) for start in starts[: self.n_starts]]
+        _, self.estimator_ = min(fits, key=lambda loss_and_model: loss_and_model[0])
         scores = self._instance_scores(bags)
-        rules: list[str] = [self.pooling] if self.pooling else ["max", "min", "mean"]
-        errors = [weights @ np.square(_pooled(rule, bags, scores) - y) for rule in rules]
-        self.pooling_ = rules[np.argmin(errors)]
+        poolings: list[str] = [self.pooling] if self.pooling else ["max", "min", "mean"]
+        losses = [weights @ np.square(_pool(pooling, bags, scores) - y) for pooling in poolings]
+        self.pooling_ = poolings[np.argmin(losses)]
 
-    def _alternate(
-        self, bags: Bags, y: Floats, weights: Floats, primaries: Floats
+    def _fit_from(
+        self, bags: Bags, y: Floats, sample_weight: Floats, X_primary: Floats
     ) -> tuple[float, Learner]:
+        """Alternate between fitting the primary instances and choosing them again.
+
+        `X_primary` is the first guess, of shape (n_bags, n_features). Return the lowest weighted
+        sum of squared errors that was reached, and the fitted regressor that reached it.
+        """
         learner = self._default_learner() if self.estimator is None else self.estimator
-        best = (np.inf, learner)
+        best_loss, best_model = np.inf, learner
         for _ in range(self.max_iter):
-            model = fit_learner(self._task, learner, primaries, y, weights, bags.groups)
-            errors = np.square(scores_of(model, bags.instances) - bags.spread(y))
-            chosen = witnesses(bags, -errors)
-            if weights @ errors[chosen] >= best[0]:
+            model = fit_learner(self._task, learner, X_primary, y, sample_weight, bags.groups)
+            squared_errors = np.square(scores_of(model, bags.instances) - bags.spread(y))
+            primary_rows = witnesses(bags, -squared_errors)
+            loss = float(sample_weight @ squared_errors[primary_rows])
+            if loss >= best_loss:
                 break
-            best, primaries = (float(weights @ errors[chosen]), model), bags.instances[chosen]
-        return best
+            best_loss, best_model, X_primary = loss, model, bags.instances[primary_rows]
+        return best_loss, best_model
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the regressor's prediction for each instance."""
         return scores_of(self.estimator_, self.scaler_.rows(bags.instances))
 
     def _scores(self, bags: Bags) -> Floats:
-        return _pooled(self.pooling_, bags, self._instance_scores(bags))
+        """Return the pooled prediction for each bag."""
+        return _pool(self.pooling_, bags, self._instance_scores(bags))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
-        scores, sign = self._instance_scores(bag), -1 if self.pooling_ == "min" else 1
+        """Return one bag's prediction with each of its instances left out in turn."""
+        scores = self._instance_scores(bag)
         if self.pooling_ == "mean":
             return without_each_mean(scores)
-        return sign * without_each_max(sign * scores)
+        return without_each_max(scores) if self.pooling_ == "max" else -without_each_max(-scores)
 
 
-def _pooled(rule: str, bags: Bags, scores: Floats) -> Floats:
-    if rule == "mean":
+def _pool(pooling: str, bags: Bags, scores: Floats) -> Floats:
+    """Return the "mean", "max" or "min" of the instance scores in each bag."""
+    if pooling == "mean":
         return bags.mean(scores)
-    return bags.pool(np.maximum if rule == "max" else np.minimum, scores)
+    return bags.pool(np.maximum if pooling == "max" else np.minimum, scores)

@@ -1,4 +1,8 @@
-"""MIWrapper: an instance classifier whose probabilities are pooled."""
+"""MIWrapper, which trains an ordinary learner on instances and pools its predictions by bag.
+
+A learner is an estimator of single rows, such as any of scikit-learn's. In training, each instance
+takes the label or the target of its bag.
+"""
 
 from typing import Literal
 
@@ -10,34 +14,73 @@ from miltool.core.contract.instance_scores import without_each_max, without_each
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import with_constructor
 from miltool.core.scores import Objective, normalised
-from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.learners.c45.tree import C45
 from miltool.learners.interface import Learner, scores_of
 from miltool.methods.instance.instance_level import fit_on_instances, instance_proba
 
 Weighting = Literal["balanced", "per_bag", "unit"]
 
-_WITHOUT_EACH = {"mean": without_each_mean, "max": without_each_max}
+_LEAVE_ONE_OUT_POOLING = {"mean": without_each_mean, "max": without_each_max}
 
 
-@other_parameters_as_in(SelfCalibrating)
 @with_constructor
 class MIWrapper(SelfCalibrating):
-    """Labels each instance as its bag, trains a learner on them, and pools its probabilities.
+    """A classifier of instances, trained on their bags' labels, whose probabilities are pooled.
 
-    X is a list of n_bags arrays of shape (n_instances, n_features).
-
-    Frank and Xu, "Applying propositional learning algorithms to multi-instance data", 2003.
+    This is the method of Frank and Xu [1]_. It suits data in which most instances share their bag's
+    label.
 
     Parameters
     ----------
-    estimator : learner
-        By default c45.
-    weighting : balanced, per_bag or unit
-        The weight of an instance in a bag of n, with M bags of N instances in all: N/(M·n), 1/n
-        or 1. A bag's sample weight multiplies it.
-    pooling : geometric, mean or max
-        How the instances' probabilities make the bag's.
+    estimator : estimator, default=None
+        The classifier of instances. None means `C45(confidence=0.25, min_leaf=2)`.
+    weighting : {"balanced", "per_bag", "unit"}, default="balanced"
+        The weight of an instance in a bag of n, with M bags of N instances in total: N/(M·n), 1/n
+        or 1 respectively. It is multiplied by the bag's sample weight.
+    pooling : {"geometric", "mean", "max"}, default="geometric"
+        How the instances' probabilities make the bag's: by their normalised geometric mean, by
+        their arithmetic mean, or by the highest probability of the positive class.
+    calibrate : bool, default=None
+        Whether to turn the scores into log odds by an increasing curve that is fitted to
+        out-of-fold scores (Platt scaling). None means True, unless `estimator` is given without an
+        `objective`. False gives the method as published.
+    objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
+        The metric that the decision threshold of the calibrated scores is set for. None means an
+        experiment's first metric, and otherwise accuracy. It does not change the probabilities.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted classifier of instances.
+    sigmoid_ : Sigmoid or None
+        The calibration curve, or None if the model is not calibrated.
+    thresholds_ : ndarray or None
+        The decision threshold in log odds (with more than two classes, one for each), or None if
+        the model is not calibrated.
+    per_class_ : sequence of MIWrapper
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Frank and Xu, "Applying propositional learning algorithms to multi-instance data", 2003.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(5 * label, size=(4, 2)) for label in y]
+    >>> model = miltool.MIWrapper().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
     """
 
     estimator: Learner | None = None
@@ -50,52 +93,85 @@ class MIWrapper(SelfCalibrating):
         return C45()
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self._fit_repeated(bags, y, weights, np.ones(len(bags), dtype=np.intp))
+        self._fit_with_counts(bags, y, weights, np.ones(len(bags), dtype=np.intp))
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
-        self._fit_repeated(bags, y, np.ones(len(bags)), np.bincount(draws, minlength=len(bags)))
+        """Fit on `bags[draws]`, a round of boosting, without copying them; score all the bags."""
+        self._fit_with_counts(bags, y, np.ones(len(bags)), np.bincount(draws, minlength=len(bags)))
         return self._scores(bags)
 
-    def _fit_repeated(self, bags: Bags, y: Ints, weights: Floats, counts: Ints) -> None:
-        weights = _shared_out(self.weighting, bags, weights, counts)
+    def _fit_with_counts(self, bags: Bags, y: Ints, sample_weight: Floats, counts: Ints) -> None:
+        """Fit the learner as if bag i occurred `counts[i]` times."""
+        instance_weight = _weight_per_instance(self.weighting, bags, sample_weight, counts)
         learner = self._default_learner() if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights, counts)
+        self.estimator_ = fit_on_instances(self._task, learner, bags, y, instance_weight, counts)
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return the pooled probabilities, of shape (n_bags, 2)."""
         proba = instance_proba(self.estimator_, bags)
         if self.pooling == "mean":
             return bags.mean(proba)
         if self.pooling == "geometric":
             # Added one by one, the terms round as WEKA's do, which settles evenly split bags alike.
-            terms = np.log(proba.clip(0.001, 0.999)).T / bags.spread(bags.sizes)
-            owners = bags.spread(np.arange(len(bags)))
-            return normalised(np.exp([np.bincount(owners, column) for column in terms]).T)
-        positive = bags.pool(np.maximum, proba[:, 1])
-        return np.column_stack([1 - positive, positive])
+            log_terms = np.log(proba.clip(0.001, 0.999)).T / bags.spread(bags.sizes)
+            bag_index = bags.spread(np.arange(len(bags)))
+            return normalised(np.exp([np.bincount(bag_index, terms) for terms in log_terms]).T)
+        positive_proba = bags.pool(np.maximum, proba[:, 1])
+        return np.column_stack([1 - positive_proba, positive_proba])
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score, 2·P(positive) − 1, with each instance left out in turn."""
         proba = instance_proba(self.estimator_, bag)
         if self.pooling == "geometric":
-            logs = without_each_mean(np.log(proba.clip(0.001, 0.999)))
-            return 2 * normalised(np.exp(logs))[:, 1] - 1
-        return 2 * _WITHOUT_EACH[self.pooling](proba[:, 1]) - 1
+            mean_log_proba = without_each_mean(np.log(proba.clip(0.001, 0.999)))
+            return 2 * normalised(np.exp(mean_log_proba))[:, 1] - 1
+        return 2 * _LEAVE_ONE_OUT_POOLING[self.pooling](proba[:, 1]) - 1
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the learner's score for each instance."""
         return scores_of(self.estimator_, bags.instances)
 
 
 @with_constructor
 class MIWrapperRegressor(BagRegressor):
-    """`MIWrapper` for a numeric target: each instance takes its bag's, and predictions are pooled.
+    """A regressor of instances, trained on their bags' targets, whose predictions are pooled.
+
+    This is `MIWrapper` [1]_ for a numeric target.
 
     Parameters
     ----------
-    estimator : learner
-        By default 100 extra trees.
-    weighting : balanced, per_bag or unit
-        As for `MIWrapper`.
-    pooling : mean or max
+    estimator : estimator, default=None
+        The regressor of instances. None means `ExtraTreesRegressor(n_estimators=100,
+        max_features=1/3, random_state=0)`.
+    weighting : {"balanced", "per_bag", "unit"}, default="balanced"
+        The weight of an instance in a bag of n, with M bags of N instances in total: N/(M·n), 1/n
+        or 1 respectively. It is multiplied by the bag's sample weight.
+    pooling : {"mean", "max"}, default="mean"
         How the instances' predictions make the bag's.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        The fitted regressor of instances.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Frank and Xu, "Applying propositional learning algorithms to multi-instance data", 2003.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([1.0, 2.0, 3.0], 9)
+    >>> bags = [rng.normal(target, 0.1, size=(4, 2)) for target in y]
+    >>> model = miltool.MIWrapperRegressor().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).round().tolist()
+    [1.0, 2.0, 3.0]
     """
 
     _revision = 2
@@ -105,28 +181,36 @@ class MIWrapperRegressor(BagRegressor):
     pooling: Literal["mean", "max"] = "mean"
 
     def _default_learner(self) -> Learner:
-        from sklearn.ensemble import ExtraTreesRegressor  # slow to import; Table 2 does without
+        from sklearn.ensemble import ExtraTreesRegressor  # slow to import; MIWrapper needs none
 
         return ExtraTreesRegressor(max_features=1 / 3, random_state=0)
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        weights = _shared_out(self.weighting, bags, weights, np.ones(len(bags), dtype=np.intp))
+        """Fit the learner on the instances, each with its bag's target."""
         learner = self._default_learner() if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(self._task, learner, bags, y, weights)
+        counts = np.ones(len(bags), dtype=np.intp)
+        instance_weight = _weight_per_instance(self.weighting, bags, weights, counts)
+        self.estimator_ = fit_on_instances(self._task, learner, bags, y, instance_weight)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the pooled prediction for each bag."""
         scores = self._instance_scores(bags)
         return bags.mean(scores) if self.pooling == "mean" else bags.pool(np.maximum, scores)
 
     def _scores_without_each(self, bag: Bags) -> Floats:
-        return _WITHOUT_EACH[self.pooling](self._instance_scores(bag))
+        """Return one bag's prediction with each of its instances left out in turn."""
+        return _LEAVE_ONE_OUT_POOLING[self.pooling](self._instance_scores(bag))
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the learner's prediction for each instance."""
         return scores_of(self.estimator_, bags.instances)
 
 
-def _shared_out(weighting: Weighting, bags: Bags, weights: Floats, counts: Ints) -> Floats:
-    """For each bag, the weight of one of its instances. Bag i is there `counts[i]` times."""
+def _weight_per_instance(weighting: Weighting, bags: Bags, weights: Floats, counts: Ints) -> Floats:
+    """Return, in shape (n_bags,), the weight that each instance of a bag gets.
+
+    Bag i has the sample weight `weights[i]`, and occurs `counts[i]` times in the training set.
+    """
     if weighting == "balanced":
         return weights * (counts @ bags.sizes) / (counts.sum() * bags.sizes)
     return weights / bags.sizes if weighting == "per_bag" else weights

@@ -1,4 +1,8 @@
-"""From the members' held-out scores, of shape (n_bags, n_scores), to one prediction."""
+"""The last step of `auto`, the default ensemble method: from its models' scores to one prediction.
+
+`blend` fits a linear combination of the models' out-of-fold scores. `platt_scaling` and
+`log_hazard_slope` then put that blend on the scale of log odds or of log hazards.
+"""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,59 +18,85 @@ from miltool.core.contract.calibration import least_slope
 from miltool.core.survival import Records
 from miltool.learners.cox import Cox
 
-_LEAST_SLOPE = 0.05
+_MIN_HAZARD_SLOPE = 0.05
 
 
-def each_column(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[tuple[Any, ...]]:
-    """The arguments or, if y has a column for each class, their part for each against the rest.
+def one_vs_rest(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[tuple[Any, ...]]:
+    """Yield (y, weights, *scores) for each class against the rest, or once if y is a vector.
 
-    Weights that are even between the classes become even between the class and the rest.
+    A two-dimensional y is one-hot, and then each of `scores` has the classes on its second axis.
+    Weights that are balanced between all classes become balanced between the class and the rest.
     """
     if y.ndim == 1:
         yield y, weights, *scores
         return
-    for code, column in enumerate(y.T):
-        evened = weights * (1 + column * (y.shape[1] - 2))
-        yield column, evened / evened.mean(), *(one[:, code] for one in scores)
+    for k, y_binary in enumerate(y.T):
+        balanced_weight = weights * (1 + y_binary * (y.shape[1] - 2))
+        yield y_binary, balanced_weight / balanced_weight.mean(), *(array[:, k] for array in scores)
 
 
 def blend(
-    y: NDArray[Any], weights: Floats, held_out: Floats, folds: Ints, trust: float, prior: Any = 0
+    y: NDArray[Any], weights: Floats, scores: Floats, fold_ids: Ints, n_prior: float, prior: Any = 0
 ) -> tuple[Floats, Floats]:
-    """Each score's share, and the blend of each bag's scores with shares learnt from other folds.
+    """Fit a linear combination of out-of-fold scores to y, by non-negative ridge regression.
 
-    The shares are by non-negative ridge regression, so one strong member can outweigh many weak
-    ones. They are drawn towards the parts in `prior`, which counts as `trust` bags. The blend is
-    about 0 on average.
+    Unlike an average, it lets one strong model outweigh many weak ones.
+
+    Parameters
+    ----------
+    y : ndarray of shape (n_bags,)
+        The targets, or labels of 0 and 1.
+    weights : ndarray of shape (n_bags,)
+        The sample weights.
+    scores : ndarray of shape (n_bags, n_scores)
+        The models' out-of-fold scores.
+    fold_ids : ndarray of shape (n_bags,)
+        The inner fold of each bag.
+    n_prior : float
+        The strength of the penalty, as the number of bags that the prior counts as.
+    prior : float or ndarray of shape (n_scores,), default=0
+        What each coefficient is shrunk towards, as a fraction of the coefficient that its score
+        would get alone.
+
+    Returns
+    -------
+    coefs : ndarray of shape (n_scores,)
+        The coefficient of each centred score, fitted on all the bags.
+    blended : ndarray of shape (n_bags,)
+        Each bag's blend, with coefficients fitted on the other folds. Its mean is about 0.
     """
     weights = weights * weights.sum() / (weights @ weights)  # to the effective number of bags
-    centred = held_out - np.average(held_out, axis=0, weights=weights)
-    spreads = np.sqrt(np.average(centred**2, axis=0, weights=weights))
-    spreads[spreads < 1e-9] = np.inf
-    scores, targets = centred / spreads, y - np.average(y, weights=weights)
-    expected = prior * np.average(scores.T * targets, axis=1, weights=weights)
+    centred = scores - np.average(scores, axis=0, weights=weights)
+    stds = np.sqrt(np.average(centred**2, axis=0, weights=weights))
+    stds[stds < 1e-9] = np.inf  # a constant score becomes 0
+    X, y_centred = centred / stds, y - np.average(y, weights=weights)
+    prior_coefs = prior * np.average(X.T * y_centred, axis=1, weights=weights)
 
-    def shares(seen: Ints | slice) -> Floats:
-        roots = np.sqrt(np.r_[weights[seen], np.full(len(expected), trust)])
-        rows = np.vstack([scores[seen], np.eye(len(expected))])
-        return nnls(roots[:, None] * rows, roots * np.r_[targets[seen], expected])[0]
+    def fit_coefs(train: Ints | slice) -> Floats:
+        # The penalty enters as one more row for each coefficient.
+        sqrt_weights = np.sqrt(np.r_[weights[train], np.full(len(prior_coefs), n_prior)])
+        design = sqrt_weights[:, None] * np.vstack([X[train], np.eye(len(prior_coefs))])
+        return nnls(design, sqrt_weights * np.r_[y_centred[train], prior_coefs])[0]
 
     blended = np.empty(len(y))
-    for seen in folds != np.unique(folds)[:, None]:
-        blended[~seen] = scores[~seen] @ shares(seen)
-    return shares(slice(None)) / spreads, blended
+    for train in fold_ids != np.unique(fold_ids)[:, None]:
+        blended[~train] = X[~train] @ fit_coefs(train)
+    return fit_coefs(slice(None)) / stds, blended
 
 
-def log_odds(blended: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
-    """Platt's slope and intercept."""
-    spread = float(blended.std()) or 1.0
-    line = LogisticRegression().fit(blended[:, None] / spread, y, weights)
-    slope, intercept = line.coef_.item() / spread, line.intercept_.item()
-    if slope < (least := least_slope(blended, y, weights)):
-        slope, intercept = least, logit(np.average(y, weights=weights))
+def platt_scaling(blended: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
+    """Return the slope and the intercept that turn the blend into the log odds of y being 1.
+
+    The slope is kept above a positive minimum, its standard error on noise.
+    """
+    std = float(blended.std()) or 1.0
+    model = LogisticRegression().fit(blended[:, None] / std, y, weights)
+    slope, intercept = model.coef_.item() / std, model.intercept_.item()
+    if slope < (min_slope := least_slope(blended, y, weights)):
+        slope, intercept = min_slope, logit(np.average(y, weights=weights))
     return slope, intercept
 
 
 def log_hazard_slope(blended: Floats, y: Records, weights: Floats) -> float:
-    """Cox's; but above 0, as a ranking is better than none."""
-    return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _LEAST_SLOPE)
+    """Return the blend's Cox coefficient, kept above 0 since any ranking is better than none."""
+    return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _MIN_HAZARD_SLOPE)

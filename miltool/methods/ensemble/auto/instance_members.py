@@ -1,219 +1,259 @@
-"""The members of `auto` that score instances, and read the bags a few at a time."""
+"""The witness searches: the models in `auto` for a label that depends on a few instances.
+
+`auto` is the default method, an ensemble. A witness is an instance that makes its bag positive, or
+its target high. A search looks for a direction in feature space along which witnesses score high.
+The base class, `InstanceMember`, fits one model for each inner fold, and pools the instances'
+scores into three for each bag. `train_masks` always has shape (n_folds, n_bags), and marks each
+fold's training bags.
+"""
 
 from functools import partial
-from math import isqrt
-from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.scores import normalised
 from miltool.embeddings.similarities import bounded
-from miltool.learners.extra_trees import extra_trees
-from miltool.methods.ensemble.auto.blending import each_column
-from miltool.methods.ensemble.auto.witness_search import (
-    ROUNDS,
-    discriminants,
-    penalised_gram,
-    penalty_for,
-    searched,
-    tilted_means,
-    with_deviation_1,
-)
+from miltool.methods.ensemble.auto.blending import one_vs_rest
+from miltool.methods.ensemble.auto.members import InstanceMember
 from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
 from miltool.numeric.kernel_map import KernelMap, nystroem
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
-LANDMARKS = 200
-_FEW_MEANS = 2**19
-_ORDINARY = 1000  # instances, against which the witnesses are set
-_EDGE, _EDGE_WIDTH = 0.6, 0.1  # on the way from an ordinary instance's score to a witness's
-POOLINGS = ("mean", "soft maximum", "maximum")
-_CHUNK = 2500
-_POOLING_SHARPNESS = 2.5
-
-
-class InstanceMember:
-    """A model of instances for each fold, fitted without that fold's bags.
-
-    It gives a bag a score for each of the `POOLINGS` of its instances' scores.
-    A subclass writes `_fit`, and `_by_fold`, whose scores have a deviation of about 1.
-    If y has a column for each class, all scores have an axis for those after their first.
-    """
-
-    def fit(self, bags: Bags, y: Floats, weights: Floats, folds: Ints, seed: int) -> Floats:
-        """Returns held-out scores, of shape (n_bags, 3)."""
-        seen = folds != np.unique(folds)[:, None]
-        self._fit_features(bags, seed)
-        described = self._features(bags)
-        self._fit(described, y, weights, seen, seed)
-        held_out = np.empty((*y.shape, len(POOLINGS)))
-        for fold, unseen in enumerate(~seen):
-            chunks, its_own = described[unseen].chunks(_CHUNK), slice(fold, fold + 1)
-            held_out[unseen] = np.vstack([self._pooled(some, its_own) for some in chunks])
-        return held_out
-
-    def scores(self, bags: Bags) -> Floats:
-        chunks = map(self._features, bags.chunks(_CHUNK))
-        return np.vstack([self._pooled(some, slice(None)) for some in chunks])
-
-    def instance_scores(self, bags: Bags) -> Floats:
-        chunks = map(self._features, bags.chunks(_CHUNK))
-        return np.concatenate(
-            [self._by_fold(some.instances, slice(None)).mean(-1) for some in chunks]
-        )
-
-    def _pooled(self, bags: Bags, folds: slice) -> Floats:
-        """Each fold's model is pooled alone, or the maxima would fall short of held-out ones."""
-        scores = self._by_fold(bags.instances, folds)
-        highest = bags.pool(np.maximum, scores)
-        closeness = bags.mean(np.exp(_POOLING_SHARPNESS * (scores - bags.spread(highest))))
-        soft = highest + np.log(closeness) / _POOLING_SHARPNESS
-        return np.stack([bags.mean(scores), soft, highest], axis=-1).mean(axis=-2)
-
-    def _fit_features(self, bags: Bags, seed: int) -> None:
-        pass
-
-    def _features(self, bags: Bags) -> Bags:
-        """The bags as `_fit` and `_by_fold` get them."""
-        return bags
-
-    def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
-        """`seen`, of shape (n_folds, n_bags), marks each fold's training bags."""
-        raise NotImplementedError
-
-    def _by_fold(self, rows: Floats, folds: slice) -> Floats:
-        """Shape (n_rows, n_folds)."""
-        raise NotImplementedError
-
-
-class InstanceForest(InstanceMember):
-    """Extra trees on a sample of the instances, each with its bag's label."""
-
-    def __init__(self, is_noisy: bool) -> None:
-        self.is_noisy = is_noisy
-
-    def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
-        rng, owners = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
-        shares, most = bags.instance_weights(weights), np.clip(5 * len(bags), 1000, 10_000)
-        # A class or an event tells little of one instance, and wants more smoothing than a target.
-        root = isqrt(bags.n_features)
-        tried, least = (root, 3) if self.is_noisy else (6 * root, 1)
-        self.unit = _deviation(y, weights) / 2 or 1.0
-        self.forests = []
-        for fold, training in enumerate(seen):
-            drawn, mass = _priority_sample(shares * training[owners], most, rng)
-            rows, labels = bags.rows(drawn), y[owners[drawn]]
-            self.forests.append(extra_trees(rows, labels, mass, seed + fold, tried, least))
-
-    def _by_fold(self, rows: Floats, folds: slice) -> Floats:
-        return np.stack([forest.predict(rows) for forest in self.forests[folds]], -1) / self.unit
+N_LANDMARKS = 200  # the maximum number of points in the Nyström approximation
+_SHARPNESS_BY_ROUND = (1, 1.5, 2, 2)  # the inverse temperature of the softmax over a bag
+_MIN_PENALTY = 0.03
+_MAX_JOINT_CELLS = 2**19  # bags × features, from which the folds are searched one at a time
+_MAX_BACKGROUND = 1000  # the ordinary instances that witnesses are contrasted with
+# An instance counts as a witness by a sigmoid of its score, where a typical witness has 1.
+_WITNESS_CUTOFF, _WITNESS_CUTOFF_WIDTH = 0.6, 0.1
 
 
 class WitnessSearch(InstanceMember):
-    """A linear score of instances, for a label that hangs on a few of them.
+    """A linear score of instances, for a label that depends on a few of them.
 
-    Ridge regression on the bags' means gives a first direction. Each round then averages every
-    bag again, with more weight on the instances that score highest, and fits again. Over large bags
-    a round is one pass, for all folds at once, and copies none of them.
+    Ridge regression on the bags' means gives a first direction. Each round then averages every bag
+    again, with more weight on the instances that score highest, and refits. Over large bags a round
+    is one pass, for all folds at once, and copies none of them.
+
+    Attributes
+    ----------
+    directions : ndarray of shape (n_features, n_folds)
+        The coefficients of each fold's model.
+    centres : ndarray of shape (n_folds,)
+        The mean instance's projection on each direction, which is subtracted from the scores.
     """
 
-    def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
+    def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
         sample = bags.sample()
-        units = self._units(sample)
-        means = bags._map(lambda some: some.mean(axis=1)) / units
-        search: Any = partial(searched, bags, sample, units, means, penalty_for(means))
-        # Many small bags' means for all the folds at once would take several times their memory.
-        parts = [seen] if bags.is_large or means.size < _FEW_MEANS else seen[:, None]
-        found = [search(part, *column) for column in each_column(y, weights) for part in parts]
-        self.directions = np.hstack(found).reshape(len(units), *y.shape[1:], len(seen))
+        scales = self._feature_scales(sample)
+        means = bags._map(lambda stacked_bags: stacked_bags.mean(axis=1)) / scales
+        search = partial(_search_directions, bags, sample, scales, means, _ridge_penalty(means))
+        # The means of many small bags, for all folds at once, would outweigh the bags in memory.
+        all_at_once = bags.is_large or means.size < _MAX_JOINT_CELLS
+        batches, directions = [train_masks] if all_at_once else train_masks[:, None], []
+        for y_binary, binary_weight in one_vs_rest(y, weights):
+            directions += [search(masks, y_binary, binary_weight) for masks in batches]
+        self.directions = np.hstack(directions).reshape(len(scales), *y.shape[1:], len(train_masks))
         self.centres = np.tensordot(sample.mean(axis=0), self.directions, 1)
 
-    def _units(self, sample: Floats) -> Floats:
-        scaler, units = Standardiser(sample), np.full(sample.shape[1], np.inf)
-        units[scaler.columns] = scaler.deviations
-        return units
+    def _feature_scales(self, sample: Floats) -> Floats:
+        """Return what to divide each feature by: its standard deviation, or inf if constant."""
+        scaler, scales = Standardiser(sample), np.full(sample.shape[1], np.inf)
+        scales[scaler.columns] = scaler.deviations
+        return scales
 
-    def _by_fold(self, rows: Floats, folds: slice) -> Floats:
-        return np.tensordot(rows, self.directions[..., folds], 1) - self.centres[..., folds]
+    def _fold_scores(self, X: Floats, folds: slice) -> Floats:
+        return np.tensordot(X, self.directions[..., folds], 1) - self.centres[..., folds]
 
 
 class ScaledWitnessSearch(WitnessSearch):
-    """The search on a copy of the bags, scaled as for distances."""
+    """The witness search on a copy of the bags, scaled and clipped as they are for distances."""
 
-    def _fit_features(self, bags: Bags, seed: int) -> None:
+    def _fit_transformation(self, bags: Bags, seed: int) -> None:
         self.scaler = distance_scaler(bags.instances)
 
-    def _features(self, bags: Bags) -> Bags:
+    def _transform(self, bags: Bags) -> Bags:
         return bags.with_instances(bounded(self.scaler, bags.instances))
 
-    def _units(self, sample: Floats) -> Floats:
+    def _feature_scales(self, sample: Floats) -> Floats:
         return np.ones(sample.shape[1])
 
 
 class KernelWitnessSearch(ScaledWitnessSearch):
-    """The search under a Gaussian kernel, by Nyström's method on means of a few instances."""
+    """The witness search in the feature space of a Gaussian kernel, by Nyström's approximation.
 
-    def _fit_features(self, bags: Bags, seed: int) -> None:
-        super()._fit_features(bags, seed)
-        most = OWNERS_AVERAGED * LANDMARKS
-        drawn = np.random.default_rng(seed).permutation(bags.n_instances)[:most]
-        rows = bounded(self.scaler, bags.rows(drawn))
-        points, _ = averaged(rows, bags.spread(owners_of(bags))[drawn])
-        self.kernel = KernelMap("rbf", 1 / (rows.var(axis=0).sum() or 1), points)
-        self.projection = nystroem(self.kernel.matrix(points))
+    Each landmark is the mean of a few similar instances from different bags or groups, so that the
+    model holds no training instance.
+    """
 
-    def _features(self, bags: Bags) -> Bags:
-        rows = super()._features(bags).instances
-        return bags.with_instances(self.kernel.combine(rows, self.projection))
+    def _fit_transformation(self, bags: Bags, seed: int) -> None:
+        super()._fit_transformation(bags, seed)
+        max_rows = OWNERS_AVERAGED * N_LANDMARKS
+        rows = np.random.default_rng(seed).permutation(bags.n_instances)[:max_rows]
+        X = bounded(self.scaler, bags.rows(rows))
+        landmarks, _ = averaged(X, bags.spread(owners_of(bags))[rows])
+        self.kernel = KernelMap("rbf", 1 / (X.var(axis=0).sum() or 1), landmarks)
+        self.projection = nystroem(self.kernel.matrix(landmarks))
+
+    def _transform(self, bags: Bags) -> Bags:
+        scaled = super()._transform(bags).instances
+        return bags.with_instances(self.kernel.combine(scaled, self.projection))
 
 
 class WitnessCount(WitnessSearch):
-    """Counts the instances that are like those which a finished search points to.
+    """A count of the instances that resemble the witnesses of an already fitted `search`.
 
-    Noisy labels give only a rough direction. But the top instances of the bags with high labels,
-    set against ordinary ones, give a sharp one. A bag's scores are their share, their number, and
-    the highest score.
+    Noisy labels, such as survival times, give the search only a rough direction. Fisher's
+    discriminant between the top instances of the bags with a high y and ordinary instances gives a
+    sharp one. In place of the usual poolings, a bag's three scores are the fraction of its
+    instances that are witnesses, their number, and its highest instance score.
+
+    Attributes
+    ----------
+    heights : ndarray of shape (n_folds,)
+        The score of the mean witness under each fold's model. An ordinary instance scores 0.
     """
 
     def __init__(self, search: WitnessSearch) -> None:
         self.search = search
 
-    def _features(self, bags: Bags) -> Bags:
-        return self.search._features(bags)
+    def _transform(self, bags: Bags) -> Bags:
+        return self.search._transform(bags)
 
-    def _fit(self, bags: Bags, y: Floats, weights: Floats, seen: Ints, seed: int) -> None:
+    def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
         sample = bags.sample()
-        units, centre = self.search._units(sample), sample.mean(axis=0)
-        ordinary = (sample[:: 1 + len(sample) // _ORDINARY] - centre) / units
-        gram = penalised_gram(ordinary, penalty_for(ordinary))
-        # A row for each fold: the share that each bag has in what a witness is.
-        shares = normalised(seen * weights * (y > np.average(y, weights=weights)))
+        scales, centre = self.search._feature_scales(sample), sample.mean(axis=0)
+        background = (sample[:: 1 + len(sample) // _MAX_BACKGROUND] - centre) / scales
+        gram = _penalised_gram(background, _ridge_penalty(background))
+        # For each fold, each bag's weight in the mean witness: 0 unless its y is above average.
+        bag_weights = normalised(train_masks * weights * (y > np.average(y, weights=weights)))
         self.directions = self.search.directions
-        for sharpness in ROUNDS[-2:]:
-            means = bags._map(partial(tilted_means, sharpness * self.directions))
-            witnesses = np.einsum("fb,bfd->fd", shares, means) - centre
-            found = discriminants(ordinary, gram, witnesses / units) / units[:, None]
-            self.directions = with_deviation_1(found, sample)
+        for sharpness in _SHARPNESS_BY_ROUND[-2:]:
+            means = bags._map(partial(_softmax_means, sharpness * self.directions))
+            mean_witness = np.einsum("fb,bfd->fd", bag_weights, means) - centre  # one for each fold
+            directions = _fisher_directions(background, gram, mean_witness / scales)
+            self.directions = _scale_to_unit_std(directions / scales[:, None], sample)
         self.centres = centre @ self.directions
-        self.heights = np.maximum(np.sum(witnesses * self.directions.T, axis=1), 1e-6)
+        self.heights = np.maximum(np.sum(mean_witness * self.directions.T, axis=1), 1e-6)
 
-    def _pooled(self, bags: Bags, folds: slice) -> Floats:
-        scores = self._by_fold(bags.instances, folds)
-        share = bags.mean(expit((scores / self.heights[folds] - _EDGE) / _EDGE_WIDTH))
-        count, highest = share * bags.sizes[:, None], bags.pool(np.maximum, scores)
-        return np.mean([share, count, highest], axis=2).T
-
-
-def _deviation(y: Floats, weights: Floats) -> float:
-    """For classes, that of one against the rest when the two weigh alike."""
-    return float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
+    def _pool(self, bags: Bags, folds: slice) -> Floats:
+        scores = self._fold_scores(bags.instances, folds)
+        past_cutoff = scores / self.heights[folds] - _WITNESS_CUTOFF
+        fraction = bags.mean(expit(past_cutoff / _WITNESS_CUTOFF_WIDTH))
+        count, maximum = fraction * bags.sizes[:, None], bags.pool(np.maximum, scores)
+        return np.mean([fraction, count, maximum], axis=2).T
 
 
-def _priority_sample(weights: Floats, most: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """At most so many indices, and weights that stand for all (Duffield, Lund and Thorup 2007)."""
-    priorities = weights / (1 - rng.random(len(weights)))
-    threshold = np.sort(priorities)[-most - 1] if len(weights) > most else 0
-    drawn = np.flatnonzero(priorities > threshold)
-    return drawn, np.maximum(weights[drawn], threshold)
+def _search_directions(
+    bags: Bags,
+    sample: Floats,
+    scales: Floats,
+    bag_means: Floats,
+    penalty: float,
+    train_masks: Ints,
+    y: Floats,
+    weights: Floats,
+) -> Floats:
+    """Run the search on the training bags of each fold.
+
+    Parameters
+    ----------
+    bags : Bags
+        All the bags.
+    sample : ndarray of shape (n_sampled_instances, n_features)
+        Instances on which the scores are to have a standard deviation of 1.
+    scales : ndarray of shape (n_features,)
+        What each feature is divided by for the ridge regression.
+    bag_means : ndarray of shape (n_bags, n_features)
+        The mean of each bag, already divided by `scales`.
+    penalty : float
+        The ridge penalty, as a fraction of the total variance.
+    train_masks : ndarray of bool, of shape (n_folds, n_bags)
+        The training bags of each fold.
+    y, weights : ndarray of shape (n_bags,)
+        The targets, or labels of 0 and 1, and the sample weights.
+
+    Returns
+    -------
+    directions : ndarray of shape (n_features, n_folds)
+        Each fold's coefficients, which apply to the unscaled features.
+    """
+
+    def fit_directions(X: Floats) -> Floats:
+        """Regress y on each fold's vectors of the bags; X is (n_bags, n_folds, n_features)."""
+        coefs = []
+        for fold, train in enumerate(train_masks):
+            coefs.append(_ridge(X[train, fold], y[train], weights[train], penalty))
+        return _scale_to_unit_std((coefs / scales).T, sample)
+
+    shape = (len(bags), len(train_masks), len(scales))
+    directions = fit_directions(np.broadcast_to(bag_means[:, None], shape))
+    for sharpness in _SHARPNESS_BY_ROUND:
+        means = bags._map(partial(_softmax_means, sharpness * directions))
+        directions = fit_directions(np.divide(means, scales, out=means))
+    return directions
+
+
+def _scale_to_unit_std(directions: Floats, sample: Floats) -> Floats:
+    """Scale each column so that `sample` has a standard deviation of 1 along it, or else to 0."""
+    stds = (sample @ directions).std(axis=0)
+    return directions / np.where(stds > 1e-12, stds, np.inf)
+
+
+def _fisher_directions(X: Floats, gram: Floats, means: Floats) -> Floats:
+    """Return Fisher's discriminant from the centred rows X to each row of `means`, up to a factor.
+
+    `gram` is the `_penalised_gram` of X. The result has shape (n_features, len(means)).
+    """
+    if len(gram) < X.shape[1]:  # it is the Gram matrix of the rows, so use Woodbury's identity
+        return means.T - X.T @ np.linalg.solve(gram, X @ means.T)
+    return np.asarray(np.linalg.solve(gram, means.T))
+
+
+def _softmax_means(directions: Floats, bags: Floats) -> Floats:
+    """Return each bag's mean instance, weighted by the softmax of its scores on each direction.
+
+    `directions` has shape (n_features, n_directions), and `bags` stacks bags of one size in shape
+    (n_bags, size, n_features). The result has shape (n_bags, n_directions, n_features).
+    """
+    scores = bags.reshape(-1, len(directions)) @ directions.astype(bags.dtype)
+    scores = np.ascontiguousarray(scores.reshape(*bags.shape[:2], -1).transpose(0, 2, 1))
+    return softmax(scores, axis=2) @ bags
+
+
+def _ridge_penalty(X: Floats) -> float:
+    """Return a penalty for regression on X, as a fraction of its total variance.
+
+    It grows as the correlations between the features look more like chance, by the oracle
+    approximating shrinkage of Chen, Wiesel, Eldar and Hero (2010).
+    """
+    (n_rows, n_features), gram = X.shape, _smaller_gram(X - X.mean(axis=0))
+    sum_sq, trace_sq = np.sum(gram**2), np.trace(gram) ** 2
+    inverse_shrinkage = (n_rows + 1) * (sum_sq - trace_sq / n_features) / (sum_sq + trace_sq or 1)
+    shrinkage = 1 / max(inverse_shrinkage, 1.001)
+    return _MIN_PENALTY + shrinkage / (1 - shrinkage) / n_features
+
+
+def _ridge(X: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
+    """Return the coefficients of weighted ridge regression on centred data. X is overwritten."""
+    sqrt_weights = np.sqrt(weights / weights.sum())
+    X -= sqrt_weights**2 @ X
+    X *= sqrt_weights[:, None]
+    y_centred = sqrt_weights * (y - sqrt_weights**2 @ y)
+    gram = _penalised_gram(X, penalty)
+    if len(gram) < X.shape[1]:  # fewer rows than features, so solve the dual
+        return X.T @ np.linalg.solve(gram, y_centred)
+    return np.linalg.solve(gram, X.T @ y_centred)
+
+
+def _penalised_gram(X: Floats, penalty: float) -> Floats:
+    """Return the smaller Gram matrix of X, with `penalty` times its trace added to the diagonal."""
+    gram = _smaller_gram(X)
+    return gram + np.eye(len(gram)) * (penalty * np.trace(gram) + 1e-12)
+
+
+def _smaller_gram(X: Floats) -> Floats:
+    """Return X·Xᵀ or Xᵀ·X, whichever is smaller."""
+    return X @ X.T if X.shape[0] < X.shape[1] else X.T @ X

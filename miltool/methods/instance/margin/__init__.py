@@ -1,1 +1,1 @@
-"""Kernel machines under which a bag scores as its best instance."""
+"""Kernel classifiers of instances, under which a bag's score is that of its best instance."""

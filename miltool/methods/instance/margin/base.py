@@ -1,9 +1,13 @@
-"""What mi-SVM, MI-SVM, MICA and CH-FD share: a bag scores as its best instance."""
+"""The base class and the helpers of mi-SVM, MI-SVM, MICA and CH-FD.
+
+All four learn a kernel function that scores single instances, and give a bag the score of its
+highest-scoring instance, which is called its witness. They differ in how they train that function
+when only the bags' labels are known.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import config_context
 from sklearn.svm import SVC
 
@@ -16,29 +20,33 @@ from miltool.numeric.scaling import distance_scaler
 
 
 @dataclass
-class Training:
-    """Scaled: the positive bags, whole, and instances of the negative ones."""
+class TrainingSet:
+    """The training data, with scaled features and split by class.
+
+    Attributes
+    ----------
+    positives : Bags
+        The positive bags, with all their instances.
+    negatives : ndarray of shape (n_negative_instances, n_features)
+        Instances of the negative bags. They need no bags, since each is known to be negative.
+    positive_weights : ndarray of shape (n_positive_bags,)
+        The sample weight of each positive bag.
+    negative_weights : ndarray of shape (n_negative_instances,)
+        The sample weight of the bag that each negative instance came from.
+    """
 
     positives: Bags
     negatives: Floats
-    positive_weights: Floats  # one for each bag
-    negative_weights: Floats  # one for each instance
+    positive_weights: Floats
+    negative_weights: Floats
 
 
 class InstanceKernelClassifier(BagClassifier):
-    """A subclass writes `_learn`, which ends by calling `_keep`.
+    """A binary classifier whose score for a bag is the maximum of a kernel function over it.
 
-    Parameters
-    ----------
-    kernel : "rbf" or "linear"
-    gamma : float, optional
-        The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
-    max_iter : int
-        The most rounds of alternation.
-    max_negatives : int
-        With more instances than this in the negative bags, the largest of those bags are thinned.
-    random_state : int
-        Seeds the sampling.
+    An instance x scores Σ coefficientᵢ·kernel(x, pointᵢ) + intercept. A subclass declares the
+    parameters annotated below, and implements `_fit_scaled`, which stores its solution by calling
+    `_set_solution`.
     """
 
     _revision = 2
@@ -48,62 +56,70 @@ class InstanceKernelClassifier(BagClassifier):
     max_negatives: int
     random_state: int
 
-    def _learn(self, data: Training) -> None:
+    def _fit_scaled(self, data: TrainingSet) -> None:
+        """Train the kernel function on the scaled data, and pass it to `_set_solution`."""
         raise NotImplementedError
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Scale the features, subsample the negative instances, and call `_fit_scaled`."""
         self.scaler_ = distance_scaler(bags.instances)
-        # Only negative bags are thinned, for a positive one might lose its key instance.
-        rows = np.flatnonzero(bags.spread(y == 0))
-        owners = bags.spread(np.arange(len(bags)))[rows]
-        kept = even_sample(owners, self.max_negatives, self.random_state)
+        # Only negative bags are subsampled, since a positive one might lose its key instance.
+        negative_rows = np.flatnonzero(bags.spread(y == 0))
+        bag_index = bags.spread(np.arange(len(bags)))[negative_rows]
+        kept = even_sample(bag_index, self.max_negatives, self.random_state)
         positives = self.scaler_.bags(bags[y == 1])
-        negatives = self.scaler_.rows(bags.instances[rows[kept]])
-        self._learn(Training(positives, negatives, weights[y == 1], weights[owners[kept]]))
+        negatives = self.scaler_.rows(bags.instances[negative_rows[kept]])
+        data = TrainingSet(positives, negatives, weights[y == 1], weights[bag_index[kept]])
+        self._fit_scaled(data)
 
-    def _map(self, points: Floats) -> KernelMap:
+    def _kernel_map(self, points: Floats) -> KernelMap:
+        """Return the map from an instance to its kernel values with these points."""
         return KernelMap(self.kernel, self.gamma, points)
 
-    def _reduced_map(self, data: Training, max_prototypes: int) -> KernelMap:
-        """The features themselves, or the kernel with instances drawn evenly from both classes."""
+    def _reduced_kernel_map(self, data: TrainingSet, max_prototypes: int) -> KernelMap:
+        """Return a map with few enough columns to train a linear model on.
+
+        For the linear kernel the columns are the features themselves. For the Gaussian kernel they
+        are the kernel values with at most `max_prototypes` instances, drawn evenly from both
+        classes.
+        """
         if self.kernel == "linear":
             n_features = data.positives.n_features
             refuse_large_matrix(n_features, n_features)
-            return self._map(np.eye(n_features))
+            return self._kernel_map(np.eye(n_features))
         points = np.vstack([data.positives.instances, data.negatives])
-        negative = (np.arange(len(points)) >= data.positives.n_instances).astype(np.intp)
-        return self._map(points[even_sample(negative, max_prototypes, self.random_state)])
+        is_negative = (np.arange(len(points)) >= data.positives.n_instances).astype(np.intp)
+        return self._kernel_map(points[even_sample(is_negative, max_prototypes, self.random_state)])
 
-    def _keep(self, points: Floats, coefficients: Floats, intercept: float) -> None:
-        used = coefficients != 0
-        self.map_ = self._map(points[used])
-        self.coefficients_ = coefficients[used]
+    def _set_solution(self, points: Floats, coefficients: Floats, intercept: float) -> None:
+        """Store the kernel function, without the points whose coefficient is 0."""
+        is_used = coefficients != 0
+        self.map_ = self._kernel_map(points[is_used])
+        self.coefficients_ = coefficients[is_used]
         self.intercept_ = intercept
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        rows = self.scaler_.rows(bags.instances)
-        return self.map_.combine(rows, self.coefficients_) + self.intercept_
+        """Return the kernel function's value for each instance."""
+        scaled = self.scaler_.rows(bags.instances)
+        return self.map_.combine(scaled, self.coefficients_) + self.intercept_
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
     def _scores_without_each(self, bag: Bags) -> Floats:
+        """Return one bag's score with each of its instances left out in turn."""
         return without_each_max(self._instance_scores(bag))
 
 
-def solve_svm(kernel: Floats, labels: Ints, costs: Floats) -> tuple[Floats, float]:
-    """The soft-margin SVM's coefficient for each row of the kernel matrix, and its intercept."""
-    with config_context(assume_finite=True):  # saves a pass over the matrix in every round
-        svm = SVC(kernel="precomputed").fit(kernel, labels, sample_weight=costs)
+def solve_svm(gram: Floats, labels: Ints, costs: Floats) -> tuple[Floats, float]:
+    """Fit a soft-margin SVM to a square kernel matrix, with a cost of slack for each row.
+
+    Return the signed dual coefficient of each row, which is 0 unless the row is a support vector,
+    and the intercept.
+    """
+    with config_context(assume_finite=True):  # saves a pass over the matrix in every iteration
+        svm = SVC(kernel="precomputed").fit(gram, labels, sample_weight=costs)
     coefficients = np.zeros(len(labels))
     coefficients[svm.support_] = svm.dual_coef_[0]
     return coefficients, float(svm.intercept_[0])
-
-
-def balanced(costs: Floats, positive: NDArray[np.bool_]) -> Floats:
-    """Costs for a first round, with the negative ones scaled to the positive ones' total.
-
-    The means of positive bags lie among the far more numerous negative instances. At full cost the
-    best classifier would call everything negative, and point to no witness.
-    """
-    return np.where(positive, costs, costs * costs[positive].sum() / costs[~positive].sum())

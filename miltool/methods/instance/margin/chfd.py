@@ -1,4 +1,8 @@
-"""CH-FD: Fisher's discriminant on one point of each positive bag's convex hull."""
+"""CH-FD, the convex-hull Fisher discriminant, a classifier of bags of instances.
+
+Each positive bag is represented by one point in the convex hull of its instances. The base class
+scales the data, and scores a bag by its highest-scoring instance.
+"""
 
 import numpy as np
 from scipy.linalg import solve
@@ -6,30 +10,82 @@ from scipy.optimize import brentq
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.embeddings.docstrings import other_parameters_as_in
-from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training
+from miltool.methods.instance.margin.base import InstanceKernelClassifier, TrainingSet
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.witnesses import witnesses
 
 
-@other_parameters_as_in(InstanceKernelClassifier)
 @with_constructor
 class CHFD(InstanceKernelClassifier):
-    """Let each positive bag be the point of its convex hull that suits Fisher's discriminant best.
+    """CH-FD: Fisher's discriminant on one point of each positive bag's convex hull.
 
-    Fung, Dundar, Krishnapuram and Rao, "Multiple instance learning for computer aided diagnosis",
-    2007. From the bags' means, it alternates between the discriminant and the points that
-    minimise the scatter along it at the same gap between the classes. Many points do; the paper
-    chooses by a penalty, and we take the one between the bag's mean and its extreme instance. The
-    threshold makes the fewest errors on the training bags. The features are scaled, and the
-    kernel is reduced.
+    This is the method of Fung et al. [1]_. Starting from the bags' means, it alternates between
+    fitting the discriminant and moving the points so as to minimise their scatter along it, at the
+    same distance between the classes' means. Many points do that. The paper chooses among them by a
+    penalty, and this class takes the one between the bag's mean and its extreme instance. The
+    threshold is the one with the fewest errors on the training bags. The features are scaled, and
+    the kernel is reduced to a sample of instances.
 
     Parameters
     ----------
-    ridge : float
-        Added to the diagonal of the within-class scatter, as a share of that diagonal's mean.
-    max_prototypes : int
-        The Gaussian kernel is taken with this many instances, drawn evenly from both classes.
+    kernel : {"rbf", "linear"}, default="rbf"
+        The kernel between instances.
+    gamma : float, default=None
+        The γ of the Gaussian kernel, exp(−γ·distance²). None means 1 over the number of features
+        that vary.
+    ridge : float, default=0.01
+        What is added to the diagonal of the within-class scatter matrix, as a fraction of that
+        diagonal's mean.
+    max_prototypes : int, default=400
+        The maximum number of instances that the Gaussian kernel is evaluated against. They are
+        drawn evenly from both classes.
+    max_iter : int, default=10
+        The maximum number of alternations.
+    max_negatives : int, default=2000
+        The maximum number of instances used from the negative bags. Beyond it, the largest of those
+        bags are subsampled.
+    random_state : int, default=0
+        The seed for sampling the prototypes and the negative instances.
+
+    Attributes
+    ----------
+    map_ : KernelMap
+        The kernel, with the scaled points that have a nonzero coefficient.
+    coefficients_ : ndarray of shape (n_points,)
+        The coefficient of each of those points in an instance's score.
+    intercept_ : float
+        The constant in an instance's score.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of CHFD
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Fung, Dundar, Krishnapuram and Rao, "Multiple instance learning for computer aided
+       diagnosis", 2007.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.CHFD().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     kernel: Kernel = "rbf"
@@ -40,62 +96,69 @@ class CHFD(InstanceKernelClassifier):
     max_negatives: Count = 2000
     random_state: Seed = 0
 
-    def _learn(self, data: Training) -> None:
-        positives = data.positives
-        kernel_map = self._reduced_map(data, self.max_prototypes)
-        hulls = positives.with_instances(kernel_map.matrix(positives.instances))
-        points = means = hulls.mean(hulls.instances)
-        centre, scatter = _moments(kernel_map.matrix(data.negatives), data.negative_weights)
-        spread = np.mean(scatter.diagonal() + hulls.instances.var(axis=0))
-        scatter += np.eye(len(scatter)) * self.ridge * max(spread, 1e-12)
+    def _fit_scaled(self, data: TrainingSet) -> None:
+        """Alternate between the discriminant's direction and the positive bags' points."""
+        positives, sample_weight = data.positives, data.positive_weights
+        kernel_map = self._reduced_kernel_map(data, self.max_prototypes)
+        mapped = positives.with_instances(kernel_map.matrix(positives.instances))
+        points = bag_means = mapped.mean(mapped.instances)
+        neg_mean, neg_cov = _moments(kernel_map.matrix(data.negatives), data.negative_weights)
+        mean_variance = np.mean(neg_cov.diagonal() + mapped.instances.var(axis=0))
+        neg_cov += np.eye(len(neg_cov)) * self.ridge * max(mean_variance, 1e-12)
         for _ in range(self.max_iter):
-            positive_centre, positive_scatter = _moments(points, data.positive_weights)
-            direction = solve(scatter + positive_scatter, positive_centre - centre, assume_a="pos")
-            level = positive_centre @ direction
-            moved = _tightest_points(hulls, means, direction, level, data.positive_weights)
+            mean, cov = _moments(points, sample_weight)
+            direction = solve(neg_cov + cov, mean - neg_mean, assume_a="pos")
+            moved = _tightest_points(mapped, bag_means, direction, mean @ direction, sample_weight)
             if np.allclose(moved, points, atol=1e-4):
                 break
             points = moved
-        self._keep(kernel_map.points, direction, 0.0)
+        self._set_solution(kernel_map.points, direction, 0.0)
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit the discriminant, then choose the intercept that puts the best threshold at 0."""
         super()._fit(bags, y, weights)
         self.intercept_ = -_best_threshold(self._scores(bags), y, weights)
 
 
-def _moments(rows: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The weighted mean and covariance."""
-    centre = np.average(rows, axis=0, weights=weights)
-    deviations = (rows - centre) * np.sqrt(weights / weights.sum())[:, None]
-    return centre, deviations.T @ deviations
+def _moments(X: Floats, sample_weight: Floats) -> tuple[Floats, Floats]:
+    """Return the weighted mean and the weighted covariance matrix of the rows of X."""
+    mean = np.average(X, axis=0, weights=sample_weight)
+    deviations = (X - mean) * np.sqrt(sample_weight / sample_weight.sum())[:, None]
+    return mean, deviations.T @ deviations
 
 
 def _tightest_points(
-    hulls: Bags, means: Floats, direction: Floats, level: float, weights: Floats
+    bags: Bags, bag_means: Floats, direction: Floats, target_mean: float, sample_weight: Floats
 ) -> Floats:
-    """A point of each hull, whose projections have the mean `level` and the least variance."""
-    scores = hulls.instances @ direction
-    lowest, highest = witnesses(hulls, -scores), witnesses(hulls, scores)
+    """Return one point in each bag's convex hull, such that the points vary least on `direction`.
+
+    The weighted mean of their projections on `direction` must equal `target_mean`. Each point lies
+    between its bag's mean and the instance with the bag's highest or lowest projection. Like
+    `bag_means`, the result has shape (n_bags, n_features).
+    """
+    scores = bags.instances @ direction
+    lowest, highest = witnesses(bags, -scores), witnesses(bags, scores)
 
     # At the optimum each projection is as near to one common value as its hull allows.
-    def projections(common: float) -> Floats:
-        return np.clip(common, scores[lowest], scores[highest])
+    def projections(common_value: float) -> Floats:
+        return np.clip(common_value, scores[lowest], scores[highest])
 
-    def excess(common: float) -> float:
-        return np.average(projections(common), weights=weights) - level
+    def mean_error(common_value: float) -> float:
+        return np.average(projections(common_value), weights=sample_weight) - target_mean
 
-    if not excess(scores.min()) < 0 < excess(scores.max()):
-        return means
-    starts = means @ direction
-    steps = projections(brentq(excess, scores.min(), scores.max())) - starts
-    extremes = np.where(steps > 0, highest, lowest)
-    reaches = scores[extremes] - starts
-    shares = np.divide(steps, reaches, out=np.zeros(len(steps)), where=reaches != 0)
-    return means + shares.clip(0, 1)[:, None] * (hulls.instances[extremes] - means)
+    if not mean_error(scores.min()) < 0 < mean_error(scores.max()):
+        return bag_means
+    mean_scores = bag_means @ direction
+    steps = projections(brentq(mean_error, scores.min(), scores.max())) - mean_scores
+    extreme_rows = np.where(steps > 0, highest, lowest)
+    max_steps = scores[extreme_rows] - mean_scores
+    fractions = np.divide(steps, max_steps, out=np.zeros(len(steps)), where=max_steps != 0)
+    return bag_means + fractions.clip(0, 1)[:, None] * (bags.instances[extreme_rows] - bag_means)
 
 
-def _best_threshold(scores: Floats, y: Ints, weights: Floats) -> float:
-    levels, ranks = np.unique(scores, return_inverse=True)
-    extra_errors = np.cumsum(np.bincount(ranks, np.where(y == 1, weights, -weights)))
-    cuts = np.append((levels[:-1] + levels[1:]) / 2, levels[-1] + 1)
-    return float(cuts[extra_errors.argmin()])
+def _best_threshold(scores: Floats, y: Ints, sample_weight: Floats) -> float:
+    """Return the threshold with the lowest weighted error: between two scores, or above all."""
+    values, ranks = np.unique(scores, return_inverse=True)
+    extra_errors = np.cumsum(np.bincount(ranks, np.where(y == 1, sample_weight, -sample_weight)))
+    thresholds = np.append((values[:-1] + values[1:]) / 2, values[-1] + 1)
+    return float(thresholds[extra_errors.argmin()])

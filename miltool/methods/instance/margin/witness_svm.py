@@ -1,34 +1,92 @@
-"""MI-SVM: an SVM that sees one witness for each positive bag."""
+"""MI-SVM, an SVM that sees one instance of each positive bag.
+
+That instance is the bag's witness: the one that scores highest. The base class scales the data, and
+gives a new bag the score of its witness.
+"""
 
 import numpy as np
 
 from miltool.core.bags import Bags
 from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.embeddings.docstrings import other_parameters_as_in
-from miltool.methods.instance.margin.base import InstanceKernelClassifier, Training, solve_svm
+from miltool.methods.instance.margin.base import (
+    InstanceKernelClassifier,
+    TrainingSet,
+    solve_svm,
+)
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.prototypes import thinned
 from miltool.numeric.witnesses import witnesses
 
-_CENTROID_INSTANCES = 2000  # the centroids are estimated from this many in all
+_MAX_CENTROID_INSTANCES = 2000  # the first centroids are estimated from this many in total
 
 
-@other_parameters_as_in(InstanceKernelClassifier)
 @with_constructor
 class WitnessSVM(InstanceKernelClassifier):
-    """MI-SVM: maximise the margin of the bags, where a bag's margin is its best instance's.
+    """MI-SVM: an SVM between the negative instances and the best instance of each positive bag.
 
-    Andrews, Tsochantaridis and Hofmann, "Support vector machines for multiple-instance learning",
-    NIPS 2002. A positive bag starts as its centroid, taken in the kernel's feature space. Each
-    round fits an SVM against the negative instances and makes each bag's best instance its witness,
-    until no witness changes. Here the features are scaled, and each negative instance has a
-    slack of its own, where the paper shares one in a bag. More than 8,192 witnesses and negative
-    instances together are refused.
+    This is the bag-level method of Andrews et al. [1]_, in which a bag's margin is that of its best
+    instance, the witness. A positive bag starts as its centroid in the kernel's feature space. Each
+    iteration fits an SVM against the negative instances and chooses the witnesses again, until none
+    changes. Unlike in the paper, the features are scaled, and each negative instance has its own
+    slack, where the paper has one for each bag. More than 8,192 witnesses and negative instances
+    together are refused.
 
     Parameters
     ----------
-    C : float
-        The cost of an instance's slack.
+    kernel : {"rbf", "linear"}, default="rbf"
+        The kernel between instances.
+    gamma : float, default=None
+        The γ of the Gaussian kernel, exp(−γ·distance²). None means 1 over the number of features
+        that vary.
+    C : float, default=10.0
+        The cost of an instance's slack. A lower value regularises more.
+    max_iter : int, default=20
+        The maximum number of times that the witnesses are chosen.
+    max_negatives : int, default=2000
+        The maximum number of instances used from the negative bags. Beyond it, the largest of those
+        bags are subsampled.
+    random_state : int, default=0
+        The seed for sampling the negative instances, and the instances that give the centroids.
+
+    Attributes
+    ----------
+    map_ : KernelMap
+        The kernel, with the scaled points that have a nonzero coefficient.
+    coefficients_ : ndarray of shape (n_points,)
+        The coefficient of each of those points in an instance's score.
+    intercept_ : float
+        The constant in an instance's score.
+    scaler_ : Standardiser
+        The scaling of the features, learnt from the training instances.
+    per_class_ : sequence of WitnessSVM
+        With more than two classes, the one-vs-rest model of each class, which then holds the
+        attributes above. It is empty for two classes.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Andrews, Tsochantaridis and Hofmann, "Support vector machines for multiple-instance
+       learning", NIPS 2002.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> y = np.tile([0, 1], 14)
+    >>> bags = [rng.normal(size=(4, 2)) for _ in y]
+    >>> for bag in bags[1::2]:  # each positive bag gets one key instance
+    ...     bag[0] = rng.normal(8, 0.5, size=2)
+    >>> model = miltool.WitnessSVM().fit(bags[:24], y[:24])
+    >>> model.predict(bags[24:]).tolist()
+    [0, 1, 0, 1]
+    >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
+    0
     """
 
     kernel: Kernel = "rbf"
@@ -38,30 +96,32 @@ class WitnessSVM(InstanceKernelClassifier):
     max_negatives: Count = 2000
     random_state: Seed = 0
 
-    def _learn(self, data: Training) -> None:
+    def _fit_scaled(self, data: TrainingSet) -> None:
+        """Alternate between fitting an SVM and choosing each positive bag's witness."""
         positives = data.positives
         costs = self.C * np.append(data.positive_weights, data.negative_weights)
         labels = np.repeat([1, 0], [len(positives), len(data.negatives)])
+        # The kernel matrix is computed once. Only the positive bags' rows and columns change.
         points = np.vstack([np.zeros((len(positives), positives.n_features)), data.negatives])
-        kernel = self._map(points).matrix(points)
-        standing = slice(len(positives))
+        gram = self._kernel_map(points).matrix(points)
+        positive_rows = slice(len(positives))
 
-        def refit(stand_ins: Bags) -> None:
-            """Each positive bag enters as the centroid, in feature space, of its stand-ins."""
-            points = np.vstack([stand_ins.instances, data.negatives])
-            sizes = np.append(stand_ins.sizes, np.ones(len(data.negatives), dtype=np.intp))
-            rows = stand_ins.mean(self._map(points).matrix(stand_ins.instances))
-            kernel[:, standing] = Bags(points, sizes).mean(rows.T)
-            kernel[standing] = kernel[:, standing].T
-            coefficients, intercept = solve_svm(kernel, labels, costs)
-            self._keep(points, np.repeat(coefficients / sizes, sizes), intercept)
+        def refit(subsets: Bags) -> None:
+            """Fit the SVM with each positive bag as the feature-space centroid of its subset."""
+            points = np.vstack([subsets.instances, data.negatives])
+            sizes = np.append(subsets.sizes, np.ones(len(data.negatives), dtype=np.intp))
+            centroid_kernel = subsets.mean(self._kernel_map(points).matrix(subsets.instances))
+            gram[:, positive_rows] = Bags(points, sizes).mean(centroid_kernel.T)
+            gram[positive_rows] = gram[:, positive_rows].T
+            coefficients, intercept = solve_svm(gram, labels, costs)
+            self._set_solution(points, np.repeat(coefficients / sizes, sizes), intercept)
 
-        refit(thinned(positives, max(_CENTROID_INSTANCES, len(positives)), self.random_state))
-        previous = None
+        refit(thinned(positives, max(_MAX_CENTROID_INSTANCES, len(positives)), self.random_state))
+        previous_rows = None
         for _ in range(self.max_iter):
             scores = self.map_.combine(positives.instances, self.coefficients_)
-            chosen = witnesses(positives, scores)
-            if previous is not None and (chosen == previous).all():
+            witness_rows = witnesses(positives, scores)
+            if previous_rows is not None and (witness_rows == previous_rows).all():
                 break
-            refit(Bags(positives.instances[chosen], np.ones(len(chosen))))
-            previous = chosen
+            refit(Bags(positives.instances[witness_rows], np.ones(len(witness_rows))))
+            previous_rows = witness_rows

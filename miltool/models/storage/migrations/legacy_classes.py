@@ -11,7 +11,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.predictor import BagPredictor
 from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
 from miltool.embeddings.similarities import SetSimilarities
-from miltool.methods.ensemble.auto.recipe import Auto
+from miltool.methods.ensemble.auto.estimators import Auto
 from miltool.numeric.pairwise import self_kernel_norms
 
 

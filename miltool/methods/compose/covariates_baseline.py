@@ -1,0 +1,84 @@
+"""The baseline that predicts from the covariates alone, and ignores the instances.
+
+Covariates are values that describe a whole bag, such as a patient's age. An experiment that has
+them adds this baseline to its table, to show what the methods gain from the instances.
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from miltool.core.bags import Bags, Floats
+from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.covariates import CovariateModel
+from miltool.core.contract.predictor import BagPredictor
+from miltool.core.contract.regressor import BagRegressor
+from miltool.core.contract.survival import BagSurvival
+from miltool.core.params import with_constructor
+from miltool.core.scores import Objective, scores_to_proba
+
+
+class _CovariatesAlone(BagPredictor):
+    """A penalised linear model of the covariates, stored in `model_`.
+
+    It is the same `CovariateModel` that combines the covariates with any method's score, here
+    without a score. So a method and this baseline differ only in that score.
+    """
+
+    _multiclass = True
+    _streams = True
+    _takes_covariates = True
+
+    def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        table, objective = _covariate_table(bags), self._threshold_aim()
+        self.model_ = CovariateModel(self._task, table, None, y, weights, bags.groups, objective)
+
+    def _scores(self, bags: Bags) -> Floats:
+        """Return the model's scores, with 0 in place of a method's score for each bag."""
+        return self.model_.scores(_covariate_table(bags), np.zeros(len(bags)))
+
+    def _instance_scores(self, bags: Bags) -> Floats:
+        """Return zeros, since no instance affects a prediction."""
+        return np.zeros(bags.n_instances)
+
+
+@with_constructor
+class CovariatesAlone(_CovariatesAlone, BagClassifier):
+    """The covariates-only baseline for classification.
+
+    Parameters
+    ----------
+    objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
+        The metric that the decision threshold is set for. None means accuracy.
+    """
+
+    _revision = 2
+
+    objective: Objective | None = None
+
+    def _proba(self, bags: Bags) -> Floats:
+        """Return the probabilities, which do not depend on the decision threshold."""
+        return scores_to_proba(self._scores(bags) + self._own_thresholds())
+
+    def _own_thresholds(self) -> Floats | float:
+        """Return the decision threshold, which `_scores` has subtracted from the log odds."""
+        return self.model_.thresholds
+
+    def _threshold_aim(self) -> Objective:
+        """Return the metric that the decision threshold is set for."""
+        return self.objective or "accuracy"
+
+
+class CovariatesAloneRegressor(_CovariatesAlone, BagRegressor):
+    """The covariates-only baseline for a numeric target."""
+
+
+class CovariatesAloneSurvival(_CovariatesAlone, BagSurvival):
+    """The covariates-only baseline for the time to an event."""
+
+
+def _covariate_table(bags: Bags) -> pd.DataFrame:
+    """Return the covariates, or a constant column if this data set of the experiment has none."""
+    return pd.DataFrame(np.zeros(len(bags))) if bags.covariates is None else bags.covariates
