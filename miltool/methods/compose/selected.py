@@ -81,6 +81,8 @@ class SelectedFeatures(_Selected, SelfCalibrating):
     the selection has seen all the training bags.
     """
 
+    calibrate = None  # the base class reads it; here it is no parameter, as `estimator` decides
+
     @property
     def _calibrates(self) -> bool:
         """Whether this wrapper fits a calibration curve."""
