@@ -1,1 +1,1 @@
-"""Maps from a bag to one vector."""
+"""Embeddings: transformers that describe each bag by one vector, for a learner of single rows."""

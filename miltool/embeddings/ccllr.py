@@ -1,4 +1,9 @@
-"""The class-conditional log likelihood ratio embedding: Algorithm 1 and Equation 8."""
+"""The class-conditional log likelihood ratio (CCLLR) embedding of the method MICCLLR.
+
+Each feature's distribution is estimated in the instances of positive and of negative bags. An
+instance's value then has the log ratio ln(p₁/p₀), and a bag's vector aggregates these ratios,
+feature by feature. This is Algorithm 1 and Equation 8 of the paper that `CCLLR` cites.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -15,7 +20,7 @@ from miltool.embeddings.densities import BinnedDensity, KernelDensity
 from miltool.embeddings.normal_density import (
     NormalDensity,
     cell_widths,
-    residues,
+    rounding_residues,
     sample_cell_widths,
 )
 
@@ -24,33 +29,59 @@ Aggregation = Literal["mean_log", "sum_log", "printed", "bounded"]
 Bins = Annotated[int, Field(ge=2, le=10_000)]
 Floor = Annotated[float, Field(ge=1e-300, lt=1)]
 
-_TERMS = {"printed": np.exp, "bounded": expit}  # what is summed, if not the log ratio itself
+_TERM_FUNCTIONS = {"printed": np.exp, "bounded": expit}  # what is summed, if not the log ratio
 
 
 @with_constructor
 class CCLLR(BagTransformer):
-    """Describes a bag by how much each feature's values favour the positive class.
+    """An embedding of a bag by how much each feature's values favour the positive class.
 
-    Instances take their bag's label and the weight N/(M·nᵢ). `transform` has shape
+    The name stands for class-conditional log likelihood ratio. Instances take their bag's label and
+    the weight N/(M·nᵢ), for N instances in M bags and nᵢ in their own bag. `transform` gives shape
     (n_bags, n_features); with more than two classes, one such block for each against the rest.
 
-    Bags too large for memory are read in chunks. The normal density's grid, and the other
-    densities altogether, then come from evenly spaced instances of each bag.
-
-    EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional log
-    likelihood ratio", 2009.
+    Bags too large for memory are read in chunks. The normal density's grid, and the other densities
+    altogether, then come from evenly spaced instances of each bag.
 
     Parameters
     ----------
-    density : normal, equal_width, equal_frequency or kernel
+    density : {"normal", "equal_width", "equal_frequency", "kernel"}, default="normal"
         How each feature's distribution in each class is estimated.
-    aggregation : mean_log, sum_log, printed or bounded
-        With r the ratios of a bag's m instances: the mean of ln r; their sum, which reproduces the
-        paper; Equation 8 as printed, (ln Σ r)/m; or the mean of r/(1 + r).
-    bins : int
+    aggregation : {"mean_log", "sum_log", "printed", "bounded"}, default="mean_log"
+        With r the likelihood ratios of a bag's m instances: the mean of ln r; their sum, which
+        reproduces the paper; the paper's Equation 8 as printed, (ln Σ r)/m; or the mean of r/(1 +
+        r).
+    bins : int, default=10
         The number of bins of the two binned densities.
-    floor : float
+    floor : float, default=1e-75
         The least probability that a value can have.
+
+    Attributes
+    ----------
+    densities_ : list
+        The estimated distributions: one pair for two classes, and else a pair for each class
+        against the rest.
+    residues_ : ndarray of shape (n_outputs,)
+        Only for "sum_log": the log ratio, 0 or about ±1e-16, that WEKA's rounding gives each
+        constant feature.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    EL-Manzalawy and Honavar, "MICCLLR: Multiple-instance learning using class conditional log
+    likelihood ratio", 2009.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0, 0], [1, 0]], [[0, 1], [1, 1], [0, 0]], [[0, 1], [8, 9]], [[9, 8], [1, 0]]]
+    >>> y = [0, 0, 1, 1]
+    >>> vectors = miltool.CCLLR().fit_transform(bags, y)
+    >>> vectors.shape
+    (4, 2)
+    >>> vectors.sum(axis=1) > 0
+    array([False, False,  True,  True])
     """
 
     _needs_classes = True
@@ -62,93 +93,148 @@ class CCLLR(BagTransformer):
     floor: Floor = 1e-75
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        positives = [1] if y.max() == 1 else range(y.max() + 1)
-        labels = [(y == code).astype(np.intp) for code in positives]
-        settings = (self.density, self.bins, y.tobytes(), weights.tobytes())
-        self.densities_ = shared(bags, settings, lambda: self._estimate(bags, labels, weights))
+        positive_codes = [1] if y.max() == 1 else range(y.max() + 1)
+        ys = [(y == code).astype(np.intp) for code in positive_codes]
+        key = (self.density, self.bins, y.tobytes(), weights.tobytes())
+        self.densities_ = shared(bags, key, lambda: self._fit_densities(bags, ys, weights))
         if self.aggregation == "sum_log":
             X = bags.instances if not bags.is_large else np.zeros((1, bags.n_features))
             constants = np.where(np.not_equal(X, X[0]).any(axis=0), 0, X[0])
-            shares = bags.instance_weights(weights)
-            self.residues_ = np.hstack(
-                [residues(constants, bags.spread(one), shares) for one in labels]
-            )
+            row_weights = bags.instance_weights(weights)
+            instance_labels = map(bags.spread, ys)
+            per_class = [rounding_residues(constants, y, row_weights) for y in instance_labels]
+            self.residues_ = np.hstack(per_class)
 
-    def _estimate(self, bags: Bags, labels: list[Ints], weights: Floats) -> list[Any]:
-        sample = _thinned(bags) if bags.is_large else bags
+    def _fit_densities(self, bags: Bags, ys: list[Ints], weights: Floats) -> list[Any]:
+        """Return a fitted density for each of `ys`, which are vectors of the bags' 0/1 labels."""
+        sample = _subsample(bags) if bags.is_large else bags
         if self.density == "normal":
             widths = cell_widths(sample.instances)
-            return [NormalDensity(bags, y, _shares(bags, weights), widths) for y in labels]
-        X, shares = sample.instances, sample.instance_weights(weights)
+            return [NormalDensity(bags, y, _instance_weight(bags, weights), widths) for y in ys]
+        X, row_weights = sample.instances, sample.instance_weights(weights)
+        instance_labels = map(sample.spread, ys)
         if self.density == "kernel":
-            return [KernelDensity(X, sample.spread(y), shares) for y in labels]
+            return [KernelDensity(X, y, row_weights) for y in instance_labels]
         equal_width = self.density == "equal_width"
-        return [BinnedDensity(X, sample.spread(y), shares, self.bins, equal_width) for y in labels]
+        return [BinnedDensity(X, y, row_weights, self.bins, equal_width) for y in instance_labels]
 
     def _boost(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
-        """Fit the normal density on `bags[draws]`, weighted, and transform all the bags.
+        """Fit the normal density for one round of boosting, and transform all the bags.
 
-        The rounds of boosting sort the columns once, and weigh a bag instead of repeating it.
+        It is a shortcut for `MICCLLR`, and validates nothing. The columns are sorted once for all
+        rounds, and a bag is weighted instead of being repeated.
+
+        Parameters
+        ----------
+        bags : Bags
+            All the training bags.
+        y : ndarray of shape (n_bags,)
+            Their labels, 0 or 1.
+        weights : ndarray of shape (n_draws,)
+            The weight of each draw.
+        draws : ndarray of shape (n_draws,)
+            The indices of the bags to fit on, which may repeat.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_bags, n_features)
+            The vectors of all the bags.
         """
         columns, sizes = bags.sorted_columns, bags.sizes[draws]
-        totals = np.bincount(draws, weights, minlength=len(bags))
-        widths = sample_cell_widths(columns, bags.n_features, bags.spread(totals > 0).nonzero()[0])
-        self.densities_ = [NormalDensity(bags, y, totals / bags.sizes, widths)]
+        bag_weights = np.bincount(draws, weights, minlength=len(bags))
+        drawn_rows = np.flatnonzero(bags.spread(bag_weights > 0))
+        widths = sample_cell_widths(columns, bags.n_features, drawn_rows)
+        self.densities_ = [NormalDensity(bags, y, bag_weights / bags.sizes, widths)]
         if self.aggregation == "sum_log":
             constants = bags.instances[0].copy()
             constants[columns.features] = 0
-            shares = np.repeat(weights * sizes.sum() / weights.sum() / sizes, sizes)
-            self.residues_ = residues(constants, np.repeat(y[draws], sizes), shares)
-        return self._from_sums(self.densities_[0].sums_of_sorted(bags, self.floor), bags.sizes)
+            row_weights = np.repeat(weights * sizes.sum() / weights.sum() / sizes, sizes)
+            self.residues_ = rounding_residues(constants, np.repeat(y[draws], sizes), row_weights)
+        sums = self.densities_[0].summed_training_log_ratios(bags, self.floor)
+        return self._aggregate(sums, bags.sizes)
 
     def _transform(self, bags: Bags) -> Floats:
-        return self._from_sums(self._sums(bags), bags.sizes)
+        return self._aggregate(self._sum_terms(bags), bags.sizes)
 
     def _transform_only(self, bags: Bags, features: Ints) -> Floats:
-        """Vectors of a normal density's log ratios that are right in these features alone."""
-        sums, X = np.zeros((len(bags), bags.n_features)), bags.instances.take(features, axis=1)
-        sums[:, features] = self.densities_[0].only(features).sums(X, bags.offsets, self.floor)
-        return self._from_sums(sums, bags.sizes)
+        """Transform the bags in some features only, for a normal density of two classes.
 
-    def _sums(self, bags: Bags) -> Floats:
-        """Each bag's sum of the aggregation's terms."""
-        term = _TERMS.get(self.aggregation)
+        It is a shortcut for a tree that tests few of the features, and validates nothing.
+
+        Parameters
+        ----------
+        bags : Bags
+            The bags to transform.
+        features : ndarray of int
+            The indices of the features to compute.
+
+        Returns
+        -------
+        vectors : ndarray of shape (n_bags, n_features)
+            The bags' vectors, whose other columns are meaningless.
+        """
+        sums, X = np.zeros((len(bags), bags.n_features)), bags.instances.take(features, axis=1)
+        density = self.densities_[0].for_features(features)
+        sums[:, features] = density.summed_log_ratios(X, bags.offsets, self.floor)
+        return self._aggregate(sums, bags.sizes)
+
+    def _sum_terms(self, bags: Bags) -> Floats:
+        """Return each bag's sum of the aggregation's terms, computed once per fold of a run."""
+        term = _TERM_FUNCTIONS.get(self.aggregation)
 
         def compute() -> Floats:
             if term is None and self.density == "normal":
-                X, offsets = bags.instances, bags.offsets
-                return np.hstack([one.sums(X, offsets, self.floor) for one in self.densities_])
-            parts = ((chunk, self._log_ratios(chunk)) for chunk in bags.chunks())
-            return np.vstack([c.pool(np.add, term(r) if term else r) for c, r in parts])
+                args = bags.instances, bags.offsets, self.floor
+                return np.hstack([density.summed_log_ratios(*args) for density in self.densities_])
+            sums = []
+            for chunk in bags.chunks():
+                log_ratios = self._log_ratios(chunk)
+                sums.append(chunk.pool(np.add, term(log_ratios) if term else log_ratios))
+            return np.vstack(sums)
 
         return shared(bags, (*self.densities_, self.floor, term), compute)
 
     def _without_each(self, bag: Bags) -> Floats | None:
-        if self.aggregation == "printed":  # its sum can be all one instance's, and cancel
+        """Return the bag's vector without each of its instances in turn, or None if unstable."""
+        if self.aggregation == "printed":  # one term can dwarf the sum of the others
             return None
         terms = self._log_ratios(bag)
         terms = expit(terms) if self.aggregation == "bounded" else terms
-        return self._from_sums(terms.sum(axis=0) - terms, bag.spread(bag.sizes - 1))
+        return self._aggregate(terms.sum(axis=0) - terms, bag.spread(bag.sizes - 1))
 
-    def _from_sums(self, sums: Floats, sizes: Ints) -> Floats:
+    def _aggregate(self, sums: Floats, sizes: Ints) -> Floats:
+        """Return the bags' vectors from their sums of terms and their sizes."""
         if self.aggregation == "sum_log":
             return sums + sizes[:, None] * self.residues_
         return (np.log(sums) if self.aggregation == "printed" else sums) / sizes[:, None]
 
     def _instance_log_ratios(self, bags: Bags) -> Floats:
-        """Shape (n_instances,): each instance's log ratios, summed over the features."""
+        """Score each instance by the sum of its features' log ratios, without validation.
+
+        Parameters
+        ----------
+        bags : Bags
+            The bags whose instances are scored.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_instances,)
+            The sums, for one bag's instances after another's.
+        """
         return np.hstack([self._log_ratios(chunk).sum(axis=1) for chunk in bags.chunks()])
 
     def _log_ratios(self, bags: Bags) -> Floats:
-        return np.hstack([one.log_ratios(bags.instances, self.floor) for one in self.densities_])
+        """Return the log ratio of every value, of shape (n_instances, n_outputs)."""
+        return np.hstack([d.log_ratios(bags.instances, self.floor) for d in self.densities_])
 
 
-def _shares(bags: Bags, weights: Floats) -> Floats:
+def _instance_weight(bags: Bags, weights: Floats) -> Floats:
+    """Return, for each bag, the weight of one of its instances, at mean 1 over all instances."""
     return weights * bags.n_instances / weights.sum() / bags.sizes
 
 
-def _thinned(bags: Bags) -> Bags:
-    """Evenly spaced instances of each bag: about one chunk in all, and at least one a bag."""
-    most = max(1, limits.CHUNK_CELLS // (bags.n_features * len(bags)))
-    parts = [bag[:: -(-len(bag) // most)] for bag in bags]
+def _subsample(bags: Bags) -> Bags:
+    """Return evenly spaced instances of each bag: about one chunk in all, and one or more a bag."""
+    max_size = max(1, limits.CHUNK_CELLS // (bags.n_features * len(bags)))
+    parts = [bag[:: -(-len(bag) // max_size)] for bag in bags]
     return Bags(np.concatenate(parts, dtype=np.float64), [len(part) for part in parts])

@@ -1,7 +1,9 @@
-"""The search for concepts of high diverse density, shared by DD, EM-DD and DD-SVM.
+"""The search for concepts of high diverse density, shared by the methods DD, EM-DD and DD-SVM.
 
-A concept is one vector: a point t, then a scale s for each feature. An instance x matches it with
-the probability exp(−Σ s²(x − t)²).
+A *concept* is one vector: a point t, then a scale s for each feature. An instance x *matches* it
+with the probability exp(−d), where d = Σ s²(x − t)² is their distance. Under the noisy-or model a
+bag is positive if any of its instances matches, and a concept's *diverse density* is the likelihood
+that it gives to the bags' labels.
 """
 
 import numpy as np
@@ -12,27 +14,29 @@ from miltool.numeric.noisy_or import log_complement
 from miltool.numeric.pairwise import nearest_distances
 from miltool.numeric.prototypes import even_sample
 
-_CANDIDATES = 500
+_MAX_CANDIDATES = 500
 # Between these distances neither a probability nor its complement rounds to 0.
-_NEAREST, _FARTHEST = 1e-10, 500
+_MIN_DISTANCE, _MAX_DISTANCE = 1e-10, 500
 
 
 def concept_distances(rows: Floats, concept: Floats) -> Floats:
+    """Return the scaled squared distance of each row from the concept, of shape (n_rows,)."""
     point, scales = concept.reshape(2, -1)
     return np.square(rows - point) @ np.square(scales)
 
 
 def log_misses(distances: Floats) -> Floats:
-    """For each instance, the log probability that it does not match."""
-    return log_complement(-distances.clip(_NEAREST, _FARTHEST))
+    """Return, from each instance's distance, the log probability that it does not match."""
+    return log_complement(-distances.clip(_MIN_DISTANCE, _MAX_DISTANCE))
 
 
 def match_log_odds(distances: Floats) -> Floats:
-    return -distances - log_complement(-distances.clip(min=_NEAREST))
+    """Return, from each instance's distance, the log odds that it matches."""
+    return -distances - log_complement(-distances.clip(min=_MIN_DISTANCE))
 
 
 class DiverseDensity:
-    """The likelihood of the bags' labels given a concept, under the noisy-or model."""
+    """The diverse density of weighted bags with 0/1 labels, as a function of the concept."""
 
     def __init__(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.bags = bags
@@ -41,41 +45,50 @@ class DiverseDensity:
         self.squares = np.square(bags.instances)
 
     def distances(self, concept: Floats) -> Floats:
-        """As `concept_distances`, but expanded into products, which is several times faster."""
+        """Return `concept_distances` of all instances, several times faster, by matrix products."""
         point, scales = concept.reshape(2, -1)
-        pulls = scales**2 * point
-        return self.squares @ scales**2 - 2 * (self.bags.instances @ pulls) + pulls @ point
+        scaled_point = scales**2 * point
+        cross_terms = self.bags.instances @ scaled_point
+        return self.squares @ scales**2 - 2 * cross_terms + scaled_point @ point
 
     def loss(self, concept: Floats) -> tuple[float, Floats]:
-        """The negative log of the diverse density, and its gradient."""
+        """Return the negative log of the diverse density, and its gradient by the concept.
+
+        `log_p0` and `log_p1` are each bag's log probability of being negative and positive, and
+        `slopes` the derivatives of the loss by the instances' distances.
+        """
         point, scales = concept.reshape(2, -1)
-        distances = self.distances(concept).clip(_NEAREST, _FARTHEST)
-        log_none = self.bags.pool(np.add, log_misses(distances))
-        log_some = log_complement(log_none)
-        loss = -self.weights @ np.where(self.positive, log_some, log_none)
-        by_bag = self.weights * np.where(self.positive, np.exp(log_none - log_some), -1)
-        slopes = self.bags.spread(by_bag) / np.expm1(distances)
-        total, first, second = slopes.sum(), slopes @ self.bags.instances, slopes @ self.squares
-        by_point = scales**2 * (total * point - first)
-        by_scale = scales * (second - 2 * point * first + total * point**2)
-        return float(loss), 2 * np.concatenate([by_point, by_scale])
+        distances = self.distances(concept).clip(_MIN_DISTANCE, _MAX_DISTANCE)
+        log_p0 = self.bags.pool(np.add, log_misses(distances))
+        log_p1 = log_complement(log_p0)
+        loss = -self.weights @ np.where(self.positive, log_p1, log_p0)
+        bag_factors = self.weights * np.where(self.positive, np.exp(log_p0 - log_p1), -1)
+        slopes = self.bags.spread(bag_factors) / np.expm1(distances)
+        moment0, moment1 = slopes.sum(), slopes @ self.bags.instances
+        moment2 = slopes @ self.squares
+        point_gradient = scales**2 * (moment0 * point - moment1)
+        scale_gradient = scales * (moment2 - 2 * point * moment1 + moment0 * point**2)
+        return float(loss), 2 * np.concatenate([point_gradient, scale_gradient])
 
     def climb(self, concept: Floats, max_iter: int) -> tuple[float, Floats]:
-        """The loss and the concept at which a quasi-Newton search from this one stops."""
+        """Return the loss and the concept at which a quasi-Newton search from this one stops."""
         options = {"maxiter": max_iter, "ftol": 1e-6}
         result = minimize(self.loss, concept, jac=True, method="L-BFGS-B", options=options)
         return float(result.fun), result.x
 
     def starts(self, n_starts: int, seed: int) -> Floats:
-        """Concepts at the most promising instances of positive bags, at most one from a bag."""
+        """Return starting concepts at the most promising instances of the positive bags.
+
+        At most one comes from each bag. The shape is (at most n_starts, 2 * n_features).
+        """
         bags = self.bags
         rows = np.flatnonzero(bags.spread(self.positive))
-        owners = bags.spread(np.arange(len(bags)))
-        rows = rows[even_sample(owners[rows], _CANDIDATES, seed)]
+        bag_ids = bags.spread(np.arange(len(bags)))
+        rows = rows[even_sample(bag_ids[rows], _MAX_CANDIDATES, seed)]
         scale = 1 / np.sqrt(bags.n_features)
         distances = (scale**2 * nearest_distances(bags, bags.instances[rows])).clip(min=0.01)
         losses = np.where(self.positive[:, None], distances, -log_complement(-distances))
         ranked = rows[np.argsort(self.weights @ losses, kind="stable")]
-        firsts = np.sort(np.unique(owners[ranked], return_index=True)[1])
-        points = bags.instances[ranked[firsts[:n_starts]]]
+        best_of_bag = np.sort(np.unique(bag_ids[ranked], return_index=True)[1])
+        points = bags.instances[ranked[best_of_bag[:n_starts]]]
         return np.hstack([points, np.full_like(points, scale)])

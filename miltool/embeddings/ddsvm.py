@@ -1,4 +1,8 @@
-"""Describes a bag by its distances to the peaks of diverse density."""
+"""The embedding of the method DD-SVM: a bag's distances to the peaks of diverse density.
+
+A *concept* is a point with a scale for each feature. Its diverse density is high if every bag of
+one class, and no bag of the other, has an instance near it.
+"""
 
 import numpy as np
 
@@ -6,37 +10,58 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import without_each_max
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import DataError
-from miltool.core.params import Count, Seed
+from miltool.core.params import Count, Seed, with_constructor
 from miltool.embeddings.concepts import DiverseDensity, concept_distances
 from miltool.numeric.scaling import distance_scaler
 
-_ALIKE = 0.05  # the paper's β
+_DUPLICATE_DISTANCE = 0.05  # relative to a concept's length; Chen and Wang's β
 
 
+@with_constructor
 class ConceptEmbedding(BagTransformer):
-    """For each concept of either class, the scaled distance to the bag's nearest instance.
+    """An embedding of a bag by the distance from each learnt concept to its nearest instance.
 
-    Chen and Wang, "Image categorization by learning and reasoning with regions", JMLR 2004. The
-    concepts are peaks of diverse density, for two classes. `transform` gives shape
-    (n_bags, n_concepts).
+    The concepts are peaks of diverse density, for either of two classes; each is a point with a
+    scale for each feature. `transform` gives shape (n_bags, n_concepts).
 
     Parameters
     ----------
-    n_starts : int
-        The number of climbs for each class.
-    max_iter : int
-        The most steps of a climb.
-    random_state : int
-        Seeds the sample of instances to start from.
+    n_starts : int, default=10
+        The number of searches for a peak, for each class.
+    max_iter : int, default=30
+        The most steps of one search.
+    random_state : int, default=0
+        The seed of the sample of instances to start from.
+
+    Attributes
+    ----------
+    concepts_ : ndarray of shape (n_concepts, 2 * n_scaled_features)
+        Each concept's point, and then its scales, in the space of the scaled features.
+    scaler_ : object
+        The scaler of the features.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Chen and Wang, "Image categorization by learning and reasoning with regions", JMLR 2004.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0, 0], [1, 0]], [[0, 1], [1, 1], [0, 0]], [[0, 1], [8, 9]], [[9, 8], [1, 0]]]
+    >>> y = [0, 0, 1, 1]
+    >>> embedding = miltool.ConceptEmbedding(n_starts=1).fit(bags, y)
+    >>> embedding.transform(bags).shape  # one concept for each class
+    (4, 2)
     """
 
     _needs_classes = True
     _revision = 2
 
-    def __init__(self, n_starts: Count = 10, max_iter: Count = 30, random_state: Seed = 0) -> None:
-        self.n_starts = n_starts
-        self.max_iter = max_iter
-        self.random_state = random_state
+    n_starts: Count = 10
+    max_iter: Count = 30
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         if y.max() > 1:
@@ -44,18 +69,18 @@ class ConceptEmbedding(BagTransformer):
         self.scaler_ = distance_scaler(bags.instances)
         bags = self.scaler_.bags(bags)
         self.concepts_ = np.vstack(
-            [self._concepts(DiverseDensity(bags, labels, weights)) for labels in (y, 1 - y)]
+            [self._find_concepts(DiverseDensity(bags, labels, weights)) for labels in (y, 1 - y)]
         )
 
-    def _concepts(self, density: DiverseDensity) -> list[Floats]:
-        """The distinct peaks in the better half of the range of log diverse density."""
+    def _find_concepts(self, density: DiverseDensity) -> list[Floats]:
+        """Return the distinct peaks in the better half of the range of log diverse density."""
         starts = density.starts(self.n_starts, self.random_state)
         peaks = [density.climb(start, self.max_iter) for start in starts]
         peaks.sort(key=lambda peak: peak[0])
         threshold = (peaks[0][0] + peaks[-1][0]) / 2
         kept: list[Floats] = []
         for loss, concept in peaks:
-            if loss <= threshold and not any(_alike(better, concept) for better in kept):
+            if loss <= threshold and not any(_is_duplicate(better, concept) for better in kept):
                 kept.append(concept)
         return kept
 
@@ -63,15 +88,17 @@ class ConceptEmbedding(BagTransformer):
         return bags.pool(np.minimum, self._distances(bags))
 
     def _without_each(self, bag: Bags) -> Floats:
+        """Return the bag's vector without each of its instances in turn."""
         return -without_each_max(-self._distances(bag))
 
     def _distances(self, bags: Bags) -> Floats:
+        """Return each instance's distance to each concept, of shape (n_instances, n_concepts)."""
         rows = self.scaler_.rows(bags.instances)
         return np.sqrt(np.column_stack([concept_distances(rows, c) for c in self.concepts_]))
 
 
-def _alike(better: Floats, other: Floats) -> bool:
-    ours, theirs = (
-        point * np.abs(scales) for point, scales in np.reshape([better, other], (2, 2, -1))
-    )
-    return bool(np.linalg.norm(ours - theirs) <= _ALIKE * np.linalg.norm(ours))
+def _is_duplicate(better: Floats, other: Floats) -> bool:
+    """Return whether two concepts nearly coincide, once each point is multiplied by its scales."""
+    points, scales = np.reshape([better, other], (2, 2, -1)).swapaxes(0, 1)
+    first, second = points * np.abs(scales)
+    return bool(np.linalg.norm(first - second) <= _DUPLICATE_DISTANCE * np.linalg.norm(first))

@@ -1,7 +1,8 @@
-"""Binned and kernel estimates of each feature's distribution in the two classes.
+"""Binned and kernel estimates of each feature's distribution in two classes, for `CCLLR`.
 
-Each class is made from instances X of shape (n, n_features), their 0/1 labels and their weights.
-`log_ratios` gives ln(p₁/p₀) for every value of new instances, with each p at least `floor`.
+Each estimator is fitted as it is constructed, from instances X of shape (n_instances, n_features),
+their 0/1 labels and their weights. Its `log_ratios` gives ln(p₁/p₀) for every value of new
+instances, where p₁ and p₀ are the value's probabilities in the two classes, each at least `floor`.
 """
 
 import math
@@ -14,11 +15,15 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.embeddings.normal_density import cell_widths, normal_cdf
 
-_STEPS, _REACH = 128, 4.5  # of the table of the normal curve: per deviation, and in deviations
+_ROWS_PER_STD, _MAX_Z = 128, 4.5  # the resolution and the range of `_cdf_table`
 
 
 class BinnedDensity:
-    """Weighted frequencies of bins, with Laplace's correction. A cut is in the lower bin."""
+    """Histograms of equal width or equal frequency, weighted and with Laplace's correction.
+
+    For each feature, `cuts` holds the edges between its bins, and `masses` their probabilities in
+    the two classes, of shape (n_bins, 2). A value on an edge is in the lower bin.
+    """
 
     def __init__(self, X: Floats, y: Ints, weights: Floats, bins: int, equal_width: bool) -> None:
         self.cuts, self.masses = [], []
@@ -36,6 +41,7 @@ class BinnedDensity:
             self.masses.append(counts / counts.sum(axis=0))
 
     def log_ratios(self, X: Floats, floor: float) -> Floats:
+        """Return the log likelihood ratio of every value, in the shape of X."""
         columns = []
         for values, cuts, masses in zip(X.T, self.cuts, self.masses, strict=True):
             negative, positive = np.log(np.maximum(masses, floor)).T
@@ -44,7 +50,11 @@ class BinnedDensity:
 
 
 class KernelDensity:
-    """WEKA's kernel estimator: a narrow normal curve on each grid cell that holds a value."""
+    """WEKA's kernel estimator: a narrow normal curve on each grid cell that holds a value.
+
+    A feature's values are rounded to multiples of its cell width, the mean gap between its distinct
+    values. `cells[feature][c]` holds the occupied cells of class c, and their weights.
+    """
 
     def __init__(self, X: Floats, y: Ints, weights: Floats) -> None:
         self.cell_widths = np.maximum(cell_widths(X), 1e-6)
@@ -54,70 +64,82 @@ class KernelDensity:
         ]
 
     def log_ratios(self, X: Floats, floor: float) -> Floats:
+        """Return the log likelihood ratio of every value, in the shape of X."""
         columns = []
         for values, width, by_class in zip(X.T, self.cell_widths, self.cells, strict=True):
             distinct, positions = np.unique(values / width, return_inverse=True)
-            masses = np.empty((2, len(distinct)))
-            for cells, own in zip(by_class, masses, strict=True):
-                _kernel_masses(distinct, cells, cells[1].cumsum()[-1], _cdf_table(), own)
-            negative, positive = np.log(np.maximum(masses, floor))
+            p = np.empty((2, len(distinct)))
+            for cells, out in zip(by_class, p, strict=True):
+                _kernel_probabilities(distinct, cells, cells[1].cumsum()[-1], _cdf_table(), out)
+            negative, positive = np.log(np.maximum(p, floor))
             columns.append((positive - negative)[positions])
         return np.column_stack(columns)
 
 
 def _occupied_cells(values: Floats, weights: Floats) -> Floats:
-    """Two rows: the cells that hold a value, in ascending order, and their weights."""
+    """Return two rows: the cells that hold a value, in ascending order, and their weights."""
     cells, positions = np.unique(np.rint(values), return_inverse=True)
     return np.array([cells, np.bincount(positions, weights)])
 
 
 @cache
 def _cdf_table() -> Floats:
-    """Taylor's coefficients of the normal distribution function, good to 1e-11 between rows."""
-    z = np.arange(2 * _REACH * _STEPS + 1) / _STEPS - _REACH
-    slope = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
-    terms = np.column_stack([ndtr(z), slope, -z * slope / 2, (z * z - 1) * slope / 6])
-    return terms / _STEPS ** np.arange(4)
+    """Return four Taylor coefficients of the normal distribution function at evenly spaced z.
+
+    Interpolation between the rows is good to 1e-11.
+    """
+    z = np.arange(2 * _MAX_Z * _ROWS_PER_STD + 1) / _ROWS_PER_STD - _MAX_Z
+    pdf = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+    terms = np.column_stack([ndtr(z), pdf, -z * pdf / 2, (z * z - 1) * pdf / 6])
+    return terms / _ROWS_PER_STD ** np.arange(4)
 
 
 @subroutine
-def _cdf(z: float, table: Floats, width: float) -> float:
-    if width < 1 or not -_REACH < z < _REACH:  # narrow curves take few terms, and round as WEKA's
+def _cdf(z: float, table: Floats, bandwidth: float) -> float:
+    """Return the normal distribution function at z, from the table where that is worthwhile.
+
+    With a bandwidth under one cell it is exact: such sums have few terms, and must round as WEKA's.
+    """
+    if bandwidth < 1 or not -_MAX_Z < z < _MAX_Z:
         return normal_cdf(z)
-    place = (z + _REACH) * _STEPS
-    row, rest = np.uint64(np.int64(np.rint(place))), place - np.rint(place)
-    return table[row, 0] + rest * (table[row, 1] + rest * (table[row, 2] + rest * table[row, 3]))
+    position = (z + _MAX_Z) * _ROWS_PER_STD
+    row, dx = np.uint64(np.int64(np.rint(position))), position - np.rint(position)
+    return table[row, 0] + dx * (table[row, 1] + dx * (table[row, 2] + dx * table[row, 3]))
 
 
 @kernel
-def _kernel_masses(
-    queries: Floats, occupied: Floats, total: float, table: Floats, masses: Floats
+def _kernel_probabilities(
+    queries: Floats, occupied: Floats, total: float, table: Floats, out: Floats
 ) -> None:
-    """As in WEKA, each sum runs up and then down from the query until the rest is under 1%."""
+    """Write to `out` the probability of the cell-wide interval around each query.
+
+    `queries` are ascending and in units of cells, `occupied` comes from `_occupied_cells`, and
+    `total` is the sum of its weights. As in WEKA, each sum runs up and then down from the query,
+    until the rest is under 1%.
+    """
     if occupied.shape[0] != 2 or occupied.shape[1] == 0:
         raise ValueError("the density is damaged")
     cells, weights = occupied[0], occupied[1]
-    width = max((cells[-1] - cells[0]) / math.sqrt(total), 1 / 6)
+    bandwidth = max((cells[-1] - cells[0]) / math.sqrt(total), 1 / 6)
     above = 0
     for query in range(len(queries)):
         while above < len(cells) and cells[above] < queries[query]:
             above += 1
-        mass, unvisited = 0.0, total
+        weighted_sum, unvisited = 0.0, total
         for step in (1, -1):
-            at = above if step == 1 else above - 1
+            i = above if step == 1 else above - 1
             edge, cdf_at_edge = np.nan, 0.0
-            while 0 <= at < len(cells):
+            while 0 <= i < len(cells):
                 # Neighbouring cells share an edge, which halves the work.
-                if cells[at] - step / 2 != edge:
-                    cdf_at_edge = _cdf(
-                        (cells[at] - step / 2 - queries[query]) / width, table, width
-                    )
-                edge = cells[at] + step / 2
-                cdf = _cdf((edge - queries[query]) / width, table, width)
+                if cells[i] - step / 2 != edge:
+                    z = (cells[i] - step / 2 - queries[query]) / bandwidth
+                    cdf_at_edge = _cdf(z, table, bandwidth)
+                edge = cells[i] + step / 2
+                cdf = _cdf((edge - queries[query]) / bandwidth, table, bandwidth)
                 term, cdf_at_edge = abs(cdf - cdf_at_edge), cdf
-                mass += weights[at] * term
-                unvisited -= weights[at]
-                if term * unvisited < 0.01 * mass:
+                weighted_sum += weights[i] * term
+                unvisited -= weights[i]
+                if term * unvisited < 0.01 * weighted_sum:
                     break
-                at += step
-        masses[query] = mass / total
+                i += step
+        out[query] = weighted_sum / total

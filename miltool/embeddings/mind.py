@@ -1,4 +1,4 @@
-"""Describes a bag by its dissimilarity to each training bag."""
+"""The embedding of the method MInD: a bag's dissimilarity to each of some training bags."""
 
 import numpy as np
 
@@ -6,27 +6,49 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import without_each_mean
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import Count, Seed, with_constructor
-from miltool.numeric.pairwise import distance_blocks, pool_columns, set_distances
+from miltool.numeric.pairwise import column_pooler, distance_blocks, set_distances
 from miltool.numeric.prototypes import scaled_prototypes
 
 
 @with_constructor
 class DissimilarityEmbedding(BagTransformer):
-    """For each prototype bag, the mean squared distance to its nearest instance ("meanmin").
+    """An embedding of a bag by its dissimilarity to each of some training bags, the prototypes.
 
-    Cheplygina, Tax and Loog, "Multiple instance learning with bag dissimilarities", Pattern
-    Recognition 2015. The features are scaled, and the distances divided by their number.
-    `transform` gives shape (n_bags, n_prototypes).
+    The dissimilarity is the mean, over the bag's instances, of the squared distance to the
+    prototype's nearest instance ("meanmin"). The features are scaled, and the distances divided by
+    their number. `transform` gives shape (n_bags, n_prototypes).
 
     Parameters
     ----------
-    max_prototypes : int
+    max_prototypes : int, default=500
         With more training bags than this, the prototypes are drawn evenly from the classes.
-    max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
-        On training data of over 2²⁶ values they keep a quarter as many, in single precision.
-    random_state : int
-        Seeds both samples.
+    max_instances : int, default=4000
+        With more instances than this in all prototypes, the largest prototypes are subsampled. On
+        training data of over 2²⁶ values they keep a quarter as many, in single precision.
+    random_state : int, default=0
+        The seed of both samples.
+
+    Attributes
+    ----------
+    prototypes_ : Bags
+        The scaled prototype bags.
+    scaler_ : object
+        The scaler of the features.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Cheplygina, Tax and Loog, "Multiple instance learning with bag dissimilarities", Pattern
+    Recognition 2015.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0, 0], [1, 0]], [[0, 1], [1, 1], [0, 0]], [[0, 1], [8, 9]], [[9, 8], [1, 0]]]
+    >>> y = [0, 0, 1, 1]
+    >>> miltool.DissimilarityEmbedding(max_prototypes=2).fit_transform(bags, y).shape
+    (4, 2)
     """
 
     _streams = True
@@ -47,6 +69,7 @@ class DissimilarityEmbedding(BagTransformer):
         return sums / (bags.sizes[:, None] * self.prototypes_.n_features)
 
     def _without_each(self, bag: Bags) -> Floats:
+        """Return the bag's vector without each of its instances in turn."""
         blocks = distance_blocks(self.scaler_.rows(bag.instances), self.prototypes_.instances)
-        nearest = np.vstack(list(map(pool_columns(self.prototypes_, np.minimum), blocks)))
+        nearest = np.vstack(list(map(column_pooler(self.prototypes_, np.minimum), blocks)))
         return without_each_mean(nearest.astype(float)) / self.prototypes_.n_features

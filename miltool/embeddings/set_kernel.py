@@ -1,17 +1,20 @@
-"""Gives each bag coordinates in the feature space of the normalised set kernel."""
+"""The embedding of bags in the feature space of the normalised set kernel.
+
+The set kernel of two bags is the mean of the Gaussian kernel over their pairs of instances. It is
+normalised by each bag's *norm*, the root of its kernel with itself. Nyström's method turns a bag's
+kernel values with some training bags, the prototypes, into coordinates.
+"""
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import Count, Positive, Seed
-from miltool.embeddings.docstrings import other_parameters_as_in
-from miltool.embeddings.mind import DissimilarityEmbedding
+from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.numeric.kernel_map import nystroem
 from miltool.numeric.pairwise import (
+    column_pooler,
     gaussian_blocks,
     mean_kernel,
-    pool_columns,
     self_kernel_norms,
     self_kernel_sums,
 )
@@ -20,34 +23,64 @@ from miltool.numeric.prototypes import is_huge, scaled_prototypes
 _HUGE_NORM_SAMPLE = 64  # instances, from which a bag of huge data has its norm estimated
 
 
-@other_parameters_as_in(DissimilarityEmbedding)
+@with_constructor
 class SetKernelEmbedding(BagTransformer):
-    """Nyström's map: the inner product of a bag's vector and a prototype's is their kernel.
+    """An embedding of bags whose inner products approximate the normalised set kernel.
 
-    Gärtner, Flach, Kowalczyk and Smola, "Multi-instance kernels", ICML 2002. While every training
-    bag is a whole prototype, a linear SVM on it is the kernel SVM. `transform` gives shape
-    (n_bags, at most n_prototypes).
+    The set kernel is the mean Gaussian kernel over two bags' pairs of instances. By Nyström's
+    method, the inner product of a bag's vector and a prototype's is their kernel. While every
+    training bag is a whole prototype, a linear SVM on the vectors is the kernel SVM. `transform`
+    gives shape (n_bags, at most n_prototypes).
 
     Parameters
     ----------
-    gamma : float, optional
+    gamma : float, default=None
         The γ of exp(−γ·distance²) on scaled features. By default 1 over the number that vary.
+    max_prototypes : int, default=500
+        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
+        from the classes.
+    max_instances : int, default=2000
+        With more instances than this in all prototypes, the largest prototypes are subsampled. On
+        training data of over 2²⁶ values they keep a quarter as many, in single precision.
+    random_state : int, default=0
+        The seed of both samples.
+
+    Attributes
+    ----------
+    gamma_ : float
+        The γ that is used.
+    projection_ : ndarray of shape (n_prototypes, n_components)
+        The matrix that turns kernel values with the prototypes into coordinates.
+    norm_sample_ : int or None
+        For huge training data, the number of instances from which a bag's norm is estimated.
+    prototypes_ : Bags
+        The scaled prototype bags.
+    scaler_ : object
+        The scaler of the features.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Gärtner, Flach, Kowalczyk and Smola, "Multi-instance kernels", ICML 2002.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0, 0], [1, 0]], [[0, 1], [1, 1], [0, 0]], [[0, 1], [8, 9]], [[9, 8], [1, 0]]]
+    >>> y = [0, 0, 1, 1]
+    >>> vectors = miltool.SetKernelEmbedding().fit_transform(bags, y)
+    >>> (vectors**2).sum(axis=1).round(3)  # each bag's normalised kernel with itself
+    array([1., 1., 1., 1.])
     """
 
     _streams = True
     _revision = 2
 
-    def __init__(
-        self,
-        gamma: Positive | None = None,
-        max_prototypes: Count = 500,
-        max_instances: Count = 2000,
-        random_state: Seed = 0,
-    ) -> None:
-        self.gamma = gamma
-        self.max_prototypes = max_prototypes
-        self.max_instances = max_instances
-        self.random_state = random_state
+    gamma: Positive | None = None
+    max_prototypes: Count = 500
+    max_instances: Count = 2000
+    random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_, self.prototypes_ = scaled_prototypes(
@@ -60,17 +93,23 @@ class SetKernelEmbedding(BagTransformer):
         self.projection_ = nystroem(kernel / np.outer(norms, norms)) / norms[:, None]
 
     def _transform(self, bags: Bags) -> Floats:
-        bags, most = self._scaled(bags), self.norm_sample_ or self.max_instances
-        norms = self_kernel_norms(bags, self.gamma_, most)
+        bags, max_sample = self._scaled(bags), self.norm_sample_ or self.max_instances
+        norms = self_kernel_norms(bags, self.gamma_, max_sample)
         return mean_kernel(bags, self.prototypes_, self.gamma_) @ self.projection_ / norms[:, None]
 
     def _without_each(self, bag: Bags) -> Floats:
+        """Return the bag's vector without each of its instances in turn.
+
+        `terms` holds each instance's mean kernel with each prototype, and `norms` the root of the
+        summed kernel within each reduced bag.
+        """
         rows, prototypes = self._scaled(bag).instances, self.prototypes_
         blocks = gaussian_blocks(rows, prototypes.instances, self.gamma_)
-        shares = np.vstack(list(map(pool_columns(prototypes, np.add), blocks))) / prototypes.sizes
-        own = self_kernel_sums(rows, self.gamma_, self.norm_sample_ or self.max_instances)
-        masses = np.sqrt(np.maximum(own.sum(dtype=float) - 2 * own + 1, len(rows) - 1))
-        return (shares.sum(axis=0) - shares) @ self.projection_ / masses[:, None]
+        terms = np.vstack(list(map(column_pooler(prototypes, np.add), blocks))) / prototypes.sizes
+        self_sums = self_kernel_sums(rows, self.gamma_, self.norm_sample_ or self.max_instances)
+        norms = np.sqrt(np.maximum(self_sums.sum(dtype=float) - 2 * self_sums + 1, len(rows) - 1))
+        return (terms.sum(axis=0) - terms) @ self.projection_ / norms[:, None]
 
     def _scaled(self, bags: Bags) -> Bags:
+        """Return the bags with scaled features, in the precision of the prototypes."""
         return self.scaler_.bags(bags, self.prototypes_.dtype)

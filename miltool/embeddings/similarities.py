@@ -1,4 +1,10 @@
-"""The comparisons between bags that `auto` uses, each as coordinates for a linear model."""
+"""The similarities between bags on which the method `auto` fits its ridge regressions.
+
+Each class here compares bags with *prototypes*, in one or more ways. A *comparison* is one such
+matrix of shape (n_bags, n_prototypes): a kernel or a dissimilarity. Multiplied by its *basis*, it
+gives the features of one linear model. The prototypes are averages over several bags or patients,
+so that a saved model holds no training instance.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -10,88 +16,105 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import in_chunks
 from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
 from miltool.numeric.kernel_map import nystroem
-from miltool.numeric.pairwise import distance_blocks, pool_columns
+from miltool.numeric.pairwise import column_pooler, distance_blocks
 from miltool.numeric.prototypes import even_sample, thinned
-from miltool.numeric.runs import pool_runs
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
+from miltool.numeric.segments import pool_segments
 
 _MAX_BAGS = 400
 _MAX_INSTANCES = 2000
-_MAX_DEVIATIONS = 3
-_MAX_KEPT = 3000  # training bags; the comparisons of more are made again when they are needed
+_MAX_Z_SCORE = 3
+_MAX_KEPT = 3000  # training bags whose comparisons are cached; those of more are made on each pass
 
-Passes = Callable[[], Iterable[list[Floats]]]  # each call gives what `Similarities.compared` does
+Passes = Callable[[], Iterable[list[Floats]]]  # each call iterates over the chunks' comparisons
 
 
 def bounded(scaler: Standardiser, rows: Floats) -> Floats:
-    """The scaled rows, clipped where a rare feature, once standardised, would rule a distance."""
+    """Return the scaled rows, clipped to 3 standard deviations unless the data is sparse.
+
+    A rare feature, once standardised, would otherwise rule a distance.
+    """
     scaled = scaler.rows(rows)
     if isinstance(scaler, SparseScaler):
         return scaled
-    return scaled.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=scaled)
+    return scaled.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE, out=scaled)
 
 
 class Similarities:
-    """Compares bags with prototypes, each of which averages a few training bags that are alike.
+    """The base of a set of comparisons of bags with prototypes, each an average of a few bags.
 
-    A subclass writes `_comparisons`. Distances are in units of the prototypes' total variance.
+    A subclass implements `_comparisons`, which gives `_n_kernels` kernels and then
+    `_n_dissimilarities` dissimilarities. Squared distances are in units of `variance`, the total
+    variance of the scaled training sample. `projections` holds each kernel's Nyström projection.
     """
 
     _n_kernels, _n_dissimilarities = 1, 0
     is_averaged: bool  # tells `holds_training_data` that the prototypes are not training bags
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
-        """Returns the training bags' comparisons."""
-        self.scaler = self._scaler(bags.instances)
+        """Learn the scaling and the prototypes; `strata` holds the bags' classes or the like.
+
+        Return a function that iterates over the training bags' comparisons each time it is called.
+        """
+        self.scaler = self._fit_scaler(bags.instances)
         self._choose_prototypes(bags, strata, seed)
-        return self._passes(bags, np.float32)
+        return self._make_passes(bags, np.float32)
 
     def compared(self, bags: Bags, dtype: type = np.float64) -> Iterator[list[Floats]]:
-        """For a few bags at a time, each comparison's rows.
+        """Yield the list of comparisons for one chunk of the bags after another.
 
-        float32 is quicker, but its rounding depends on which bags come together: not for scores.
+        float32 is quicker, but its rounding depends on which bags come together, so it is for
+        fitting and not for scores.
         """
-        for some in map(self._scaled, bags.chunks(_MAX_INSTANCES)):
-            yield self._comparisons(some.with_instances(some.instances.astype(dtype, copy=False)))
+        for chunk in map(self._scaled, bags.chunks(_MAX_INSTANCES)):
+            yield self._comparisons(chunk.with_instances(chunk.instances.astype(dtype, copy=False)))
 
     def bases(self) -> list[Floats]:
-        """For each comparison, the matrix that turns its rows into a view's coordinates."""
-        return [*self.projections, *[np.eye(len(self.prototypes))] * self._n_dissimilarities]
+        """Return, for each comparison, the matrix that turns its rows into a model's features."""
+        identities = [np.eye(len(self.prototypes)) for _ in range(self._n_dissimilarities)]
+        return [*self.projections, *identities]
 
     def _choose_prototypes(self, bags: Bags, strata: Ints, seed: int) -> None:
-        sample, owners = self._sample(bags, strata, seed)
+        """Set `variance`, `prototypes` and `projections` from a sample of the bags."""
+        sample, group_ids = self._sample(bags, strata, seed)
         self.variance = float(sample.instances.var(axis=0).sum()) or 1.0
-        self.prototypes, self.is_averaged = self._averaged(sample, owners), True
+        self.prototypes, self.is_averaged = self._make_prototypes(sample, group_ids), True
         kernels = self._comparisons(self.prototypes)[: self._n_kernels]
         self.projections = [nystroem(kernel) for kernel in kernels]
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
-        """Give the scaled bags to make the prototypes of, and their owners."""
+        """Return the scaled bags to make the prototypes from, and the group of each."""
         chosen = even_sample(strata, OWNERS_AVERAGED * _MAX_BAGS, seed)
         return self._scaled(bags[chosen]), owners_of(bags)[chosen]
 
-    def _averaged(self, sample: Bags, owners: Ints) -> Bags:
-        means, _ = averaged(sample.instances, owners)
+    def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
+        """Return the means of small clusters of the sample's rows, as bags of one instance."""
+        means, _ = averaged(sample.instances, group_ids)
         return Bags(means, np.ones(len(means)))
 
-    def _passes(self, bags: Bags, dtype: type) -> Passes:
-        kept = list(self.compared(bags, dtype)) if len(bags) <= _MAX_KEPT else None
-        return lambda: kept or self.compared(bags, dtype)
+    def _make_passes(self, bags: Bags, dtype: type) -> Passes:
+        """Return a function that iterates over the comparisons, which are cached for few bags."""
+        cached = list(self.compared(bags, dtype)) if len(bags) <= _MAX_KEPT else None
+        return lambda: cached or self.compared(bags, dtype)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
-        """Each of shape (n_bags, n_prototypes), the kernels first. It gets the prototypes first."""
+        """Return the comparisons of scaled bags, each of shape (n_bags, n_prototypes).
+
+        Its first call is with the prototypes themselves, from which it may learn its scales.
+        """
         raise NotImplementedError
 
-    def _scaler(self, rows: Floats) -> Standardiser:
-        """Summaries are standardised even if sparse: one rare word of a bag can be telling."""
+    def _fit_scaler(self, rows: Floats) -> Standardiser:
+        """Return a standardiser, even for sparse summaries: a bag's one rare word can matter."""
         return Standardiser(rows)
 
     def _scaled(self, bags: Bags) -> Bags:
+        """Return the bags in the form in which they are compared."""
         return bags.with_instances(bounded(self.scaler, bags.instances))
 
 
 class SummarySimilarities(Similarities):
-    """A Gaussian kernel, for bags that are one summary each."""
+    """A Gaussian kernel, for bags that are each one row of summary statistics."""
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         distances = np.vstack(list(distance_blocks(bags.instances, self.prototypes.instances)))
@@ -99,7 +122,7 @@ class SummarySimilarities(Similarities):
 
 
 class AdditiveSimilarities(Similarities):
-    """A Laplacian and a linear kernel, for bags that are one summary each."""
+    """A Laplacian and a linear kernel, for bags that are each one row of summary statistics."""
 
     _n_kernels = 2
 
@@ -114,20 +137,23 @@ class AdditiveSimilarities(Similarities):
 class SteadySimilarities(Similarities):
     """An exponential kernel on the bags' means, which discounts what varies within a bag.
 
-    A molecule's conformers share one activity, so their differences say nothing about it.
+    A molecule's conformers share one activity, so their differences say nothing about it. `axes`
+    holds the principal axes of the variation within bags, and `discounts` the share by which a mean
+    is shrunk along each: a regularised whitening.
     """
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
-        means = in_chunks(lambda some: some.mean(some.instances), bags)
-        owners = bags.spread(np.arange(len(bags)))
-        drawn = np.random.default_rng(seed).permutation(len(owners))[:_MAX_INSTANCES]
+        means = in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
+        bag_ids = bags.spread(np.arange(len(bags)))
+        drawn = np.random.default_rng(seed).permutation(len(bag_ids))[:_MAX_INSTANCES]
         self.scaler = distance_scaler(bags.sample())
-        strays = bounded(self.scaler, bags.rows(drawn)) - bounded(self.scaler, means[owners[drawn]])
-        _, spreads, self.axes = np.linalg.svd(strays, full_matrices=False)
-        floor = 0.3 * np.sum(spreads**2) / strays.shape[1] + 1e-9
-        self.discounts = 1 - np.sqrt(floor / (spreads**2 + floor))
+        centres = bounded(self.scaler, means[bag_ids[drawn]])
+        residuals = bounded(self.scaler, bags.rows(drawn)) - centres
+        _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
+        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
+        self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
         self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
-        return self._passes(bags, np.float64)
+        return self._make_passes(bags, np.float64)
 
     def _scaled(self, bags: Bags) -> Bags:
         rows = bounded(self.scaler, bags.mean(bags.instances))
@@ -141,37 +167,40 @@ class SteadySimilarities(Similarities):
 class SetSimilarities(Similarities):
     """Four kernels and two dissimilarities, from one pass over the distances between instances.
 
-    The set kernel compares all pairs of instances. The matching kernel, after MInD, compares each
-    instance with its nearest in the other bag. A linear and a Gaussian kernel, after MILES, compare
-    how near two bags come to each of the prototypes' instances. The dissimilarities are MInD's
-    "minmin" and "maxmin": the distances of a bag's best and worst matched instances.
+    The set kernel compares all pairs of instances. The matching kernel, after the method MInD,
+    compares each instance with its nearest in the other bag. A linear and a Gaussian kernel, after
+    the method MILES, compare two bags' *profiles*: how near each comes to each point. The
+    dissimilarities are MInD's "minmin" and "maxmin": the distances of a bag's best and worst
+    matched instances.
 
     A prototype is a training bag in which each instance has become its mean with near instances of
-    other bags. So the same few points make up all the prototypes.
+    other bags. So the same few means, the *points*, make up all the prototypes. `points[i]` is the
+    point of the prototypes' instance i, and `distinct[p]` is an instance at point p. `centre` is
+    the prototypes' mean profile, and `profiles` holds theirs less it.
     """
 
     _n_kernels, _n_dissimilarities = 4, 2
-    # Of the prototypes' instances: one for each point, and the point that each is.
     distinct: Ints
     points: Ints
 
-    def _scaler(self, rows: Floats) -> Standardiser:
+    def _fit_scaler(self, rows: Floats) -> Standardiser:
         return distance_scaler(rows)
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
         chosen = even_sample(strata, _MAX_BAGS, seed)
         return self._scaled(thinned(bags[chosen], _MAX_INSTANCES, seed)), owners_of(bags)[chosen]
 
-    def _averaged(self, sample: Bags, owners: Ints) -> Bags:
-        means, self.points = averaged(sample.instances, sample.spread(owners))
+    def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
+        means, self.points = averaged(sample.instances, sample.spread(group_ids))
         self.distinct = np.unique(self.points, return_index=True)[1]
         return sample.with_instances(means[self.points])
 
-    def _by_prototype(self, ufunc: np.ufunc, by_point: Floats) -> Floats:
-        return pool_columns(self.prototypes, ufunc)(by_point.take(self.points, axis=1))
+    def _pool_by_prototype(self, ufunc: np.ufunc, by_point: Floats) -> Floats:
+        """Reduce a matrix with a column for each point to one with a column for each prototype."""
+        return column_pooler(self.prototypes, ufunc)(by_point.take(self.points, axis=1))
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
-        overlaps, outward, worst, nearest = self._compare(bags)
+        pair_sums, match_sums, worst, nearest = self._pool_distances(bags)
         if bags is self.prototypes:
             self.typical_distance = float(nearest.mean()) if nearest.max() > 1e-9 else 1.0
         nearness = np.exp(-nearest / self.typical_distance)
@@ -179,36 +208,43 @@ class SetSimilarities(Similarities):
             self.centre = nearness.mean(axis=0)
             self.profiles = nearness - self.centre
         profiles = np.subtract(nearness, self.centre.astype(bags.dtype), out=nearness)
-        pair = profiles, self.profiles.astype(bags.dtype, copy=False)
-        products = pair[0] @ pair[1].T / len(self.centre)
-        ours, theirs = (np.einsum("ij,ij->i", some, some) / len(self.centre) for some in pair)
-        inward = self._by_prototype(np.add, np.exp(-2 * nearest)) / self.prototypes.sizes
-        best = self._by_prototype(np.minimum, nearest)
+        references = self.profiles.astype(bags.dtype, copy=False)
+        products = profiles @ references.T / len(self.centre)
+        norms = np.einsum("ij,ij->i", profiles, profiles) / len(self.centre)
+        ref_norms = np.einsum("ij,ij->i", references, references) / len(self.centre)
+        reverse = self._pool_by_prototype(np.add, np.exp(-2 * nearest)) / self.prototypes.sizes
+        best = self._pool_by_prototype(np.minimum, nearest)
         return [
-            overlaps / np.outer(bags.sizes, self.prototypes.sizes),
-            (outward / bags.sizes[:, None] + inward) / 2,
+            pair_sums / np.outer(bags.sizes, self.prototypes.sizes),
+            (match_sums / bags.sizes[:, None] + reverse) / 2,
             products,
-            np.exp((products - (ours[:, None] + theirs) / 2) / max(theirs.mean(), 1e-12)),
-            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # below is rounding
+            np.exp((products - (norms[:, None] + ref_norms) / 2) / max(ref_norms.mean(), 1e-12)),
+            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # less is rounding
         ]
 
-    def _compare(self, bags: Bags) -> tuple[Floats, Floats, Floats, Floats]:
-        """By bag and prototype, the sums over all pairs and over the bag's best matches, and its
-        worst match; and by bag and point, the least squared distance."""
-        prototypes, owners, done = self.prototypes, bags.spread(np.arange(len(bags))), 0
-        overlaps, outward, worst = np.zeros((3, len(bags), len(prototypes)))
+    def _pool_distances(self, bags: Bags) -> tuple[Floats, Floats, Floats, Floats]:
+        """Return four summaries of the squared distances d from the instances to the points.
+
+        The first three have shape (n_bags, n_prototypes): the sum of exp(−d) over all pairs of
+        instances; the sum of exp(−2d) over the bag's instances and their nearest in the prototype;
+        and the largest such nearest d. The last is each bag's least d to each point: (n_bags,
+        n_points).
+        """
+        prototypes, bag_ids, start = self.prototypes, bags.spread(np.arange(len(bags))), 0
+        pair_sums, match_sums, worst = np.zeros((3, len(bags), len(prototypes)))
         unit = self.variance**0.5
         points = (prototypes.instances[self.distinct] / unit).astype(bags.dtype, copy=False)
         nearest = np.full((len(bags), len(points)), np.inf, bags.dtype)
         for block in distance_blocks(bags.instances / unit, points):
-            first, last = owners[done], owners[done + len(block) - 1]
-            runs = (bags.offsets[first : last + 2] - done).clip(0, len(block))
-            by_bag, some = partial(pool_runs, offsets=runs, axis=0), slice(first, last + 1)
-            done += len(block)
-            matches = self._by_prototype(np.minimum, block)
-            outward[some] += by_bag(np.add, np.exp(-2 * matches))
-            np.maximum(worst[some], -by_bag(np.minimum, -matches), out=worst[some])
-            np.minimum(nearest[some], by_bag(np.minimum, block), out=nearest[some])
+            first, last = bag_ids[start], bag_ids[start + len(block) - 1]
+            offsets = (bags.offsets[first : last + 2] - start).clip(0, len(block))
+            by_bag = partial(pool_segments, offsets=offsets, axis=0)
+            in_block = slice(first, last + 1)
+            start += len(block)
+            matches = self._pool_by_prototype(np.minimum, block)
+            match_sums[in_block] += by_bag(np.add, np.exp(-2 * matches))
+            np.maximum(worst[in_block], -by_bag(np.minimum, -matches), out=worst[in_block])
+            np.minimum(nearest[in_block], by_bag(np.minimum, block), out=nearest[in_block])
             np.exp(np.negative(block, out=block), out=block)
-            overlaps[some] += self._by_prototype(np.add, by_bag(np.add, block))
-        return overlaps, outward, worst, nearest
+            pair_sums[in_block] += self._pool_by_prototype(np.add, by_bag(np.add, block))
+        return pair_sums, match_sums, worst, nearest

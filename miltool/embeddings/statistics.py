@@ -1,4 +1,4 @@
-"""Describes a bag by statistics of each feature."""
+"""The embedding of a bag by summary statistics of each feature."""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
@@ -9,71 +9,94 @@ from pydantic import Field
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import without_each_max, without_each_mean
 from miltool.core.contract.transformer import BagTransformer
+from miltool.core.params import with_constructor
 
 Statistics = Annotated[
     Sequence[Literal["min", "mean", "max", "median", "std", "sum"]], Field(min_length=1)
 ]
 
 
+@with_constructor
 class StatisticsEmbedding(BagTransformer):
-    """Summarises each feature over the bag (Gärtner et al. 2002).
+    """An embedding of a bag by statistics of each feature over its instances.
 
-    `transform` has shape (n_bags, n_statistics × n_features): all features' first statistic, then
-    the next.
+    `transform` gives shape (n_bags, n_statistics × n_features): all features' first statistic, then
+    the next. It needs no labels.
 
     Parameters
     ----------
-    statistics : sequence of "min", "mean", "max", "median", "std", "sum"
+    statistics : sequence of str, default=("min", "mean", "max")
+        Any of "min", "mean", "max", "median", "std" and "sum".
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Gärtner, Flach, Kowalczyk and Smola, "Multi-instance kernels", ICML 2002.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[1, 10], [3, 30]], [[5, 50]]]
+    >>> miltool.StatisticsEmbedding(["mean", "max"]).fit_transform(bags)
+    array([[ 2., 20.,  3., 30.],
+           [ 5., 50.,  5., 50.]])
     """
 
     _streams = True
 
-    def __init__(self, statistics: Statistics = ("min", "mean", "max")) -> None:
-        self.statistics = statistics
+    statistics: Statistics = ("min", "mean", "max")
 
     def _vectors(self, bags: Bags) -> Floats:
-        return self._transform(bags)  # which reads a few bags at a time anyway
+        return self._transform(bags)  # no chunks: it reads a few bags at a time anyway
 
     def _transform(self, bags: Bags) -> Floats:
         return bags._map(self._summaries)
 
     def _output_names(self, bag: Bags) -> list[str]:
-        return [f"{one}({name})" for one in self.statistics for name in bag.feature_names]
+        return [f"{stat}({name})" for stat in self.statistics for name in bag.feature_names]
 
-    def _summaries(self, some: Floats) -> Floats:
-        low, high, total = some.min(axis=1), some.max(axis=1), some.sum(axis=1, dtype=float)
-        values: dict[str, Callable[[], Floats]] = {
+    def _summaries(self, stack: Floats) -> Floats:
+        """Return the vectors of bags of one size, stacked as (n_bags, size, n_features)."""
+        low, high, total = stack.min(axis=1), stack.max(axis=1), stack.sum(axis=1, dtype=float)
+        compute: dict[str, Callable[[], Floats]] = {
             "min": lambda: low,
             # Clipped, so that rounding cannot make a constant feature vary with the bag's size.
-            "mean": lambda: np.minimum(np.maximum(total / some.shape[1], low), high),
+            "mean": lambda: np.minimum(np.maximum(total / stack.shape[1], low), high),
             "max": lambda: high,
-            "median": lambda: np.median(some, axis=1),
-            "std": lambda: (some - some[:, :1]).std(axis=1, dtype=float),
+            "median": lambda: np.median(stack, axis=1),
+            "std": lambda: (stack - stack[:, :1]).std(axis=1, dtype=float),
             "sum": lambda: total,
         }
-        return np.hstack([values[name]() for name in self.statistics])
+        return np.hstack([compute[name]() for name in self.statistics])
 
     def _without_each(self, bag: Bags) -> Floats:
-        return np.hstack([_WITHOUT_EACH[name](bag.instances) for name in self.statistics])
+        """Return the bag's vector without each of its instances in turn."""
+        return np.hstack([_LEAVE_ONE_OUT[name](bag.instances) for name in self.statistics])
 
 
 def _medians_without_each(rows: Floats) -> Floats:
+    """Return the columns' medians without each row in turn, in the shape of `rows`."""
     ordered = np.sort(rows, axis=0)
     # The k-th of the rest is the k-th of all if the row left out lies above it, else the next.
     middles = ((len(rows) - 2) // 2, (len(rows) - 1) // 2)
     return np.mean([np.where(rows > ordered[k], ordered[k], ordered[k + 1]) for k in middles], 0)
 
 
-def _deviations_without_each(rows: Floats) -> Floats:
+def _stds_without_each(rows: Floats) -> Floats:
+    """Return the columns' standard deviations without each row in turn, in the shape of `rows`."""
     centred = rows - np.median(rows, axis=0)
     return np.sqrt((without_each_mean(centred**2) - without_each_mean(centred) ** 2).clip(min=0))
 
 
-_WITHOUT_EACH: dict[str, Callable[[Floats], Floats]] = {
+_LEAVE_ONE_OUT: dict[str, Callable[[Floats], Floats]] = {
     "min": lambda rows: -without_each_max(-rows),
     "mean": lambda rows: rows[0] + without_each_mean(rows - rows[0]),
     "max": without_each_max,
     "median": _medians_without_each,
-    "std": _deviations_without_each,
+    "std": _stds_without_each,
     "sum": lambda rows: rows.sum(axis=0) - rows,
 }

@@ -120,11 +120,33 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         raise NotImplementedError
 
     def binary_scores(self, X: Floats) -> Floats:
-        """Return a two-class model's scores, above 0 for class 1, without validating X."""
+        """Compute the scores of a model that was fitted on two classes, without validation.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+            Finite float64 rows.
+
+        Returns
+        -------
+        y_score : ndarray of shape (n_samples,)
+            The scores, which are above 0 for the second class.
+        """
         raise NotImplementedError
 
     def proba_from_scores(self, scores: Floats) -> Floats:
-        """Convert this model's scores to class probabilities; by default they are log odds."""
+        """Convert this model's scores to class probabilities. By default they are log odds.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+            The scores, as `decision_function` gives them.
+
+        Returns
+        -------
+        y_proba : ndarray of shape (n_samples, n_classes)
+            The probabilities, in the order of `classes_`.
+        """
         return scores_to_proba(scores)
 
 
@@ -138,9 +160,25 @@ class SortingLearner(BinaryLearner):
     def fit_sorted(
         self, X: Floats, columns: SortedColumns, y: Ints, weights: Floats, counts: Ints
     ) -> Self:
-        """Fit on the labels 0 and 1, without validation. `columns` is `sort_columns(X)`.
+        """Fit on rows whose columns are already sorted, without validation.
 
-        Row i stands for `counts[i]` rows that weigh `weights[i]` in all.
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+            The training rows.
+        columns : SortedColumns
+            The result of `sort_columns(X)`.
+        y : ndarray of shape (n_samples,)
+            The labels, 0 or 1.
+        weights : ndarray of shape (n_samples,)
+            The total weight of all the copies of each row.
+        counts : ndarray of shape (n_samples,)
+            How many copies each row stands for.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         check_params(self)
         self.__dict__.pop("feature_names_in_", None)
@@ -149,9 +187,23 @@ class SortingLearner(BinaryLearner):
         return self
 
     def fit_drawn(self, X: Floats, y: Ints, weights: Floats, draws: Ints) -> Self:
-        """Fit on the resample `X[draws]`, with the labels 0 and 1 and a weight for each draw.
+        """Fit on the resample `X[draws]`, without validation, and sorting each row only once.
 
-        A row that is drawn several times is sorted only once.
+        Parameters
+        ----------
+        X : ndarray of shape (n_samples, n_features)
+            The rows to draw from.
+        y : ndarray of shape (n_samples,)
+            Their labels, 0 or 1.
+        weights : ndarray of shape (n_draws,)
+            The weight of each draw.
+        draws : ndarray of shape (n_draws,)
+            The indices of the drawn rows, which may repeat.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
         """
         distinct, positions = np.unique(draws, return_inverse=True)
         columns = sort_columns(X[distinct])

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.params import Positive
+from miltool.core.params import Positive, with_constructor
 from miltool.core.scores import break_ties, scores_to_proba, winners
 from miltool.learners.base import BinaryLearner
 from miltool.learners.logistic import Logistic
@@ -23,6 +23,7 @@ _MAX_PRECOMPUTED = 3000  # rows whose whole kernel matrix is computed before sol
 _MAX_STEPS_PER_ROW = 100  # the benchmark data sets take up to 12
 
 
+@with_constructor
 class SVM(BinaryLearner):
     """A soft-margin support vector machine on min-max scaled features, as WEKA's SMO.
 
@@ -83,23 +84,13 @@ class SVM(BinaryLearner):
     """
 
     _revision = 2
-    logistic_model = False  # for models saved before it was a parameter
 
-    def __init__(
-        self,
-        kernel: Literal["linear", "puk", "rbf"] = "linear",
-        C: Positive = 1.0,
-        gamma: Positive = 0.01,
-        omega: Positive = 1.0,
-        sigma: Positive = 1.0,
-        logistic_model: bool = False,
-    ) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.omega = omega
-        self.sigma = sigma
-        self.logistic_model = logistic_model
+    kernel: Literal["linear", "puk", "rbf"] = "linear"
+    C: Positive = 1.0
+    gamma: Positive = 0.01
+    omega: Positive = 1.0
+    sigma: Positive = 1.0
+    logistic_model: bool = False
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
         if len(X) > _MAX_ROWS[self.kernel]:

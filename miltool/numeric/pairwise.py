@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.numeric.runs import pool_runs
+from miltool.numeric.segments import pool_segments
 
 BLOCK_CELLS = 2**20  # the largest number of values in a block
 _SMALL_BAG = 30  # instances; for such a bag a Python call costs more than its own kernel
@@ -49,7 +49,7 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
     start = 0
     for block in blocks:
         bag_starts = np.flatnonzero(np.diff(bag_ids[start : start + len(block)], prepend=-1))
-        pooled = pool_runs(ufunc, block, np.append(bag_starts, len(block)), axis=0)
+        pooled = pool_segments(ufunc, block, np.append(bag_starts, len(block)), axis=0)
         if start and bag_ids[start] == bag_ids[start - 1]:
             pooled[0] = ufunc(pooled[0], pooled_blocks[-1][-1])
             pooled_blocks[-1] = pooled_blocks[-1][:-1]
@@ -58,9 +58,9 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
     return np.concatenate(pooled_blocks)
 
 
-def pool_columns(bags: Bags, ufunc: np.ufunc) -> Callable[[Floats], Floats]:
+def column_pooler(bags: Bags, ufunc: np.ufunc) -> Callable[[Floats], Floats]:
     """Return a function that reduces a block's columns, one for each instance, bag by bag."""
-    return lambda block: pool_runs(ufunc, block, bags.offsets, axis=1)
+    return lambda block: pool_segments(ufunc, block, bags.offsets, axis=1)
 
 
 def nearest_distances(bags: Bags, points: Floats) -> Floats:
@@ -78,13 +78,13 @@ def set_distances(bags: Bags, others: Bags, ufunc: np.ufunc) -> Floats:
     bag by `ufunc`. With `np.maximum` that is the squared directed Hausdorff distance.
     """
     blocks = distance_blocks(bags.instances, others.instances)
-    return pool_rows(bags, ufunc, map(pool_columns(others, np.minimum), blocks)).clip(min=0)
+    return pool_rows(bags, ufunc, map(column_pooler(others, np.minimum), blocks)).clip(min=0)
 
 
 def mean_kernel(bags: Bags, others: Bags, gamma: float) -> Floats:
     """Return the Gaussian kernel averaged over two bags' pairs of instances: (n_bags, n_others)."""
     blocks = gaussian_blocks(bags.instances, others.instances, gamma)
-    sums = pool_rows(bags, np.add, map(pool_columns(others, np.add), blocks))
+    sums = pool_rows(bags, np.add, map(column_pooler(others, np.add), blocks))
     return sums / np.outer(bags.sizes, others.sizes)
 
 

@@ -67,7 +67,7 @@ def thinned(bags: Bags, max_total: int, seed: int) -> Bags:
     return Bags(bags.rows(kept), np.unique(bag_ids[kept], return_counts=True)[1])
 
 
-def capped(bags: Bags, max_bag_size: int) -> Bags:
+def cap_bag_sizes(bags: Bags, max_bag_size: int) -> Bags:
     """Return the bags with at most `max_bag_size` instances each, whatever their order.
 
     The instances are sorted by their projection on a fixed direction, and evenly spaced ones are

@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from miltool.core.inputs import as_bags
 from miltool.numeric import pairwise
-from miltool.numeric.runs import pool_runs
+from miltool.numeric.segments import pool_segments
 from tests.synthetic import planted_bags
 
 
@@ -43,10 +43,10 @@ def test_runs_are_pooled_as_numpy_does(ufunc, axis, dtype):
     values = np.random.default_rng(0).normal(size=(40, 40)).astype(dtype)
     offsets = np.array([0, 1, 4, 5, 30, 40])
     expected = ufunc.reduceat(values, offsets[:-1], axis)
-    np.testing.assert_allclose(pool_runs(ufunc, values, offsets, axis), expected, atol=1e-5)
+    np.testing.assert_allclose(pool_segments(ufunc, values, offsets, axis), expected, atol=1e-5)
     for damaged in ([0, 41], [-5, 40], [0, 2**62, -(2**63), 40]):
         with pytest.raises(ValueError, match="do not fit"):
-            pool_runs(ufunc, values, np.array(damaged), axis)
+            pool_segments(ufunc, values, np.array(damaged), axis)
 
 
 def test_a_bags_norm_is_the_root_of_its_mean_kernel():

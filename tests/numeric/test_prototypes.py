@@ -1,7 +1,7 @@
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.numeric.prototypes import capped, even_sample, prototype_bags, thinned
+from miltool.numeric.prototypes import cap_bag_sizes, even_sample, prototype_bags, thinned
 
 
 def test_a_rare_stratum_is_kept_whole():
@@ -23,5 +23,5 @@ def test_prototypes_keep_to_both_limits():
 
 def test_a_capped_bag_keeps_the_same_spread_of_instances_in_any_order():
     values = np.random.default_rng(0).permutation(np.arange(100.0))
-    bags = capped(Bags(np.append(values, [7, 3])[:, None], [100, 2]), 5)
+    bags = cap_bag_sizes(Bags(np.append(values, [7, 3])[:, None], [100, 2]), 5)
     assert [bag.ravel().tolist() for bag in bags] == [[10, 30, 50, 70, 90], [3, 7]]

@@ -1,1 +1,1 @@
-"""Kernels that compare two whole bags, each as vectors for a linear model."""
+"""Embeddings by kernels that compare two whole bags, for use under a linear model."""

@@ -1,13 +1,18 @@
-"""What the kernels between whole bags share: prototypes, and a bound on the size of a bag."""
+"""The base of the embeddings that compare each bag with some training bags, the prototypes.
+
+Comparing two bags is costly, so both the number of prototypes and the size of a bag are bounded.
+"""
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
-from miltool.numeric.prototypes import capped, prototype_bags
+from miltool.numeric.prototypes import cap_bag_sizes, prototype_bags
 from miltool.numeric.scaling import distance_scaler
 
 
 class BagKernelEmbedding(BagTransformer):
-    """A subclass writes `_prepare`, which learns from `prototypes_`, and `_compare`.
+    """The base of an embedding by a kernel between a bag and each prototype bag.
+
+    A subclass has the parameters below, and implements `_fit_kernel` and `_embed`.
 
     Parameters
     ----------
@@ -16,9 +21,9 @@ class BagKernelEmbedding(BagTransformer):
     max_prototypes : int
         With more training bags than this, the prototypes are drawn evenly from the classes.
     max_instances : int
-        With more instances than this in all prototypes, the largest prototypes are thinned.
+        With more instances than this in all prototypes, the largest prototypes are subsampled.
     random_state : int
-        Seeds the sampling.
+        The seed of the sampling.
     """
 
     _streams = True
@@ -27,24 +32,24 @@ class BagKernelEmbedding(BagTransformer):
     max_instances: int
     random_state: int
 
-    def _prepare(self) -> None:
+    def _fit_kernel(self) -> None:
+        """Learn whatever the kernel needs from `prototypes_`."""
         raise NotImplementedError
 
-    def _compare(self, bags: Bags) -> Floats:
-        """The vectors of bags that are scaled and capped as the prototypes are."""
+    def _embed(self, bags: Bags) -> Floats:
+        """Return the vectors of bags that are capped and scaled as the prototypes are."""
         raise NotImplementedError
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         self.scaler_ = distance_scaler(bags.sample())
-        self.prototypes_ = self._reduced(
-            prototype_bags(
-                bags, self._strata(y), self.max_prototypes, self.max_instances, self.random_state
-            )
-        )
-        self._prepare()
+        strata, seed = self._strata(y), self.random_state
+        prototypes = prototype_bags(bags, strata, self.max_prototypes, self.max_instances, seed)
+        self.prototypes_ = self._cap_and_scale(prototypes)
+        self._fit_kernel()
 
     def _transform(self, bags: Bags) -> Floats:
-        return self._compare(self._reduced(bags))
+        return self._embed(self._cap_and_scale(bags))
 
-    def _reduced(self, bags: Bags) -> Bags:
-        return self.scaler_.bags(capped(bags, self.bag_size))
+    def _cap_and_scale(self, bags: Bags) -> Bags:
+        """Return the bags with at most `bag_size` instances each, and with scaled features."""
+        return self.scaler_.bags(cap_bag_sizes(bags, self.bag_size))

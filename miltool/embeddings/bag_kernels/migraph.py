@@ -1,27 +1,64 @@
-"""Gives each bag coordinates in the feature space of the miGraph kernel."""
+"""The embedding of bags in the feature space of the miGraph kernel."""
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.params import Count, Positive, Seed, with_constructor
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
-from miltool.embeddings.docstrings import other_parameters_as_in
 from miltool.numeric.kernel_map import nystroem
-from miltool.numeric.pairwise import gaussian_blocks, pool_columns
+from miltool.numeric.pairwise import column_pooler, gaussian_blocks
 
 
-@other_parameters_as_in(BagKernelEmbedding)
 @with_constructor
 class MiGraphEmbedding(BagKernelEmbedding):
-    """Nyström's map of a normalised set kernel in which each clique of like instances counts once.
+    """An embedding of bags whose inner products approximate the miGraph kernel.
 
-    Zhou, Sun and Li, "Multi-instance learning by treating instances as non-i.i.d. samples", ICML
-    2009; see `MiGraph`. `transform` gives shape (n_bags, at most n_prototypes).
+    That is a normalised set kernel in which each clique of similar instances counts once; see
+    `MiGraph`. Nyström's method turns a bag's kernel values with the prototypes into coordinates.
+    `transform` gives shape (n_bags, at most n_prototypes).
 
     Parameters
     ----------
-    gamma : float, optional
+    gamma : float, default=None
         The γ of exp(−γ·distance²). By default 1 over the number of features that vary.
+    bag_size : int, default=500
+        A larger bag is represented by this many instances, spread evenly over it.
+    max_prototypes : int, default=500
+        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
+        from the classes.
+    max_instances : int, default=4000
+        With more instances than this in all prototypes, the largest prototypes are subsampled.
+    random_state : int, default=0
+        The seed of the sampling.
+
+    Attributes
+    ----------
+    gamma_ : float
+        The γ that is used.
+    shares_ : ndarray of shape (n_prototype_instances,)
+        The weight of each instance in its prototype.
+    projection_ : ndarray of shape (n_prototypes, n_components)
+        The matrix that turns kernel values with the prototypes into coordinates.
+    prototypes_ : Bags
+        The scaled prototype bags.
+    scaler_ : object
+        The scaler of the features.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+
+    References
+    ----------
+    Zhou, Sun and Li, "Multi-instance learning by treating instances as non-i.i.d. samples", ICML
+    2009.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0, 0], [1, 0]], [[0, 1], [1, 1], [0, 0]], [[0, 1], [8, 9]], [[9, 8], [1, 0]]]
+    >>> y = [0, 0, 1, 1]
+    >>> vectors = miltool.MiGraphEmbedding().fit_transform(bags, y)
+    >>> (vectors**2).sum(axis=1).round(3)  # each bag's normalised kernel with itself
+    array([1., 1., 1., 1.])
     """
 
     _revision = 2
@@ -32,25 +69,30 @@ class MiGraphEmbedding(BagKernelEmbedding):
     max_instances: Count = 4000
     random_state: Seed = 0
 
-    def _prepare(self) -> None:
+    def _fit_kernel(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
-        self.shares_ = np.concatenate([self._shares(bag) for bag in self.prototypes_])
+        self.shares_ = np.concatenate([self._clique_weights(bag) for bag in self.prototypes_])
         self.projection_ = nystroem(self._kernel(self.prototypes_))
 
-    def _compare(self, bags: Bags) -> Floats:
+    def _embed(self, bags: Bags) -> Floats:
         return self._kernel(bags) @ self.projection_
 
     def _kernel(self, bags: Bags) -> Floats:
+        """Return the miGraph kernel, of shape (n_bags, n_prototypes)."""
         points = self.prototypes_.instances
-        sums = np.array([self._shares(bag) @ self._gaussian(bag, points) for bag in bags])
-        return pool_columns(self.prototypes_, np.add)(sums * self.shares_)
+        sums = np.array([self._clique_weights(bag) @ self._gaussian(bag, points) for bag in bags])
+        return column_pooler(self.prototypes_, np.add)(sums * self.shares_)
 
-    def _shares(self, bag: Floats) -> Floats:
-        """One over each instance's number of neighbours, scaled so that k(bag, bag) is 1."""
-        likeness = self._gaussian(bag, bag)
-        weights = 1 / (likeness > likeness.mean() - 1e-9).sum(axis=1).clip(min=1)
-        # Rounding can wipe out a huge instance's likeness to itself.
-        return weights / np.sqrt(max(weights @ likeness @ weights, weights @ weights))
+    def _clique_weights(self, bag: Floats) -> Floats:
+        """Return one over each instance's number of neighbours, scaled so that k(bag, bag) is 1.
+
+        Two instances are neighbours if their similarity is at least the mean in the bag.
+        """
+        similarity = self._gaussian(bag, bag)
+        weights = 1 / (similarity > similarity.mean() - 1e-9).sum(axis=1).clip(min=1)
+        # Rounding can wipe out a huge instance's similarity to itself.
+        return weights / np.sqrt(max(weights @ similarity @ weights, weights @ weights))
 
     def _gaussian(self, rows: Floats, points: Floats) -> Floats:
+        """Return the Gaussian kernel between instances, of shape (n_rows, n_points)."""
         return np.vstack(list(gaussian_blocks(rows, points, self.gamma_)))

@@ -52,6 +52,6 @@ class UnnormalisedMiGraphEmbedding(MiGraphEmbedding):
     `MiGraphEmbedding` scales them so that the kernel of a bag with itself is 1.
     """
 
-    def _shares(self, bag: Floats) -> Floats:
-        weights = super()._shares(bag)
+    def _clique_weights(self, bag: Floats) -> Floats:
+        weights = super()._clique_weights(bag)
         return weights / weights.sum()

@@ -12,7 +12,7 @@ from miltool.core.compiling import kernel, read_only
 _IS_SUM = {np.add: True, np.minimum: False}
 
 
-def pool_runs(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
+def pool_segments(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
     """Reduce each segment, from one offset to the next along the axis, by `ufunc`.
 
     The offsets are checked, as they may come from a model file and the kernels check no bounds.
