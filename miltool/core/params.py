@@ -17,8 +17,7 @@ from typing import (
 )
 
 import numpy as np
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError
-from pydantic_core import SchemaError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from sklearn.base import BaseEstimator
 
 from miltool.core.errors import ConfigError
@@ -110,7 +109,7 @@ def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
         if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:
             is_optional = parameters[name].default is None  # as in `gamma: float = None`
             allowed: Any = Optional[hint] if is_optional else hint  # noqa: UP045
-            with suppress(PydanticUserError, SchemaError):  # such as a Protocol: it goes unchecked
+            with suppress(Exception):  # what pydantic cannot check, such as a Protocol, is skipped
                 validators[name] = TypeAdapter(allowed, config=config)
     return validators
 

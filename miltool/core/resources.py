@@ -4,7 +4,6 @@ import hashlib
 import os
 import platform
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -54,7 +53,10 @@ def check_writable(path: Path) -> None:
     """Fail before the work, as `write_atomically` would after it. This leaves nothing behind."""
     with _writing(path):
         nearest = next(folder for folder in path.absolute().parents if folder.exists())
-        tempfile.TemporaryFile(dir=nearest).close()
+        # On Windows, `tempfile` retries for hours in a folder that cannot be written.
+        probe = nearest / f".{uuid.uuid4().hex}.tmp"
+        probe.touch(exist_ok=False)
+        probe.unlink()
 
 
 def check_nameable(path: str | Path) -> None:
