@@ -1,7 +1,8 @@
-"""How the numeric loops are compiled.
+"""Decorators that compile numeric loops with numba.
 
-Kernels allocate nothing: their callers pass the arrays to fill. That shortens the time to compile
-them, which every new installation pays once.
+A *kernel* is a compiled function that Python calls, and a *subroutine* is one that is inlined into
+kernels. Neither may allocate: the caller passes the arrays to fill. That shortens the time to
+compile them, which every new installation pays once.
 """
 
 import inspect
@@ -16,36 +17,42 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SOURCES: dict[Callable[..., Any], str] = {}  # the file of each subroutine
+_NUMBA_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_SUBROUTINE_FILES: dict[Callable[..., Any], str] = {}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use and keep the machine code on disk. Division follows numpy's rules."""
-    # numba notices changes to the kernel's own file alone, and files its code under this name.
-    imported = filter(inspect.isfunction, function.__globals__.values())
-    for source in sorted({_SOURCES[one] for one in imported if one in _SOURCES}):
+    """Compile a function on first use, and cache its machine code on disk.
+
+    Division by zero follows NumPy's rules, and raises nothing.
+    """
+    # numba's cache watches only the kernel's own file, and is keyed by the function's name. So
+    # the name gets a checksum of each other file from which subroutines are imported.
+    functions = filter(inspect.isfunction, function.__globals__.values())
+    for source in sorted(
+        {_SUBROUTINE_FILES[callee] for callee in functions if callee in _SUBROUTINE_FILES}
+    ):
         if source != inspect.getfile(function):
             function.__qualname__ += f"_{zlib.crc32(Path(source).read_bytes()):x}"
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = numba.njit(nogil=True, **_NUMBA_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
         compiled.enable_caching()
     return compiled
 
 
 def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """A function that kernels may call. Called from Python, it is plain Python."""
-    _SOURCES[function] = inspect.getfile(function)
-    return register_jitable(**_OPTIONS, forceinline=True, **options)(function)
+    """Let kernels call this function. Called from Python, it runs uncompiled."""
+    _SUBROUTINE_FILES[function] = inspect.getfile(function)
+    return register_jitable(**_NUMBA_OPTIONS, forceinline=True, **options)(function)
 
 
 def rough_subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """One whose last bits may differ between processors, for the sake of speed."""
+    """Do as `subroutine`, with fast arithmetic whose last bits may differ between processors."""
     return subroutine(function, fastmath=True)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A contiguous read-only view, for numba compiles again for each layout and writability."""
+    """Return a contiguous read-only view, as numba recompiles for each layout and writability."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view

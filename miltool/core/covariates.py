@@ -1,4 +1,8 @@
-"""What a fitted method remembers of its training bags' covariates."""
+"""What a fitted method remembers of the covariates of its training bags.
+
+A *covariate* describes a whole bag, as a patient's age does. A model compares the covariates of new
+bags with this summary, to match them by name and to notice unusual values.
+"""
 
 from dataclasses import dataclass, field
 
@@ -8,28 +12,39 @@ from miltool.core.bags import Feature
 from miltool.core.inputs import as_rows
 from miltool.core.rounding import widened
 
-COVARIATES_UNUSED = "The covariates did not help, and have no weight."  # stored results hold it
+# Stored results are searched for this very text.
+COVARIATES_UNUSED = "The covariates did not help, and have no weight."
 
 
 @dataclass(frozen=True)
 class KnownCovariates:
-    """`ranges` has the rounded range of each that is a number, and `missing` each one's share of
-    bags without a value."""
+    """A summary of the training covariates. It is empty if there were none.
+
+    Attributes
+    ----------
+    features : tuple of Feature
+        The name of each covariate, with its categories if it is not numeric.
+    ranges : dict of str to (float, float)
+        The minimum and maximum of each numeric covariate, rounded outwards.
+    missing : tuple of float
+        For each covariate, the fraction of bags that had no value.
+    """
 
     features: tuple[Feature, ...] = ()
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     missing: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, table: pd.DataFrame | None) -> "KnownCovariates":
-        if table is None:
+    def of(cls, covariates: pd.DataFrame | None) -> "KnownCovariates":
+        """Summarise a table that has a row for each bag and a column for each covariate."""
+        if covariates is None:
             return cls()
-        rows = as_rows(table)
+        rows = as_rows(covariates)
         features, values = rows.features or (), pd.DataFrame(rows.instances)
         lows, highs = widened(values.min().to_numpy(), values.max().to_numpy())
-        ends = zip(features, lows.tolist(), highs.tolist(), strict=True)
+        bounds = zip(features, lows.tolist(), highs.tolist(), strict=True)
         ranges = {
-            feature.name: (low, high) for feature, low, high in ends if not feature.categories
+            feature.name: (low, high) for feature, low, high in bounds if not feature.categories
         }
         return cls(features, ranges, tuple(values.isna().mean().tolist()))
 

@@ -1,4 +1,4 @@
-"""The guard of every file that a user names to be written."""
+"""Write the files that a user names, without ever destroying an input or someone's work."""
 
 import glob
 import itertools
@@ -13,43 +13,59 @@ from miltool.core.seals import is_sealed, write_sealed
 
 
 class Destination:
-    """A file to write. Making one checks the place, so make it before the work.
+    """A file that is to be written. The constructor checks the path, so call it before the work.
 
-    It replaces only what miltool wrote for the same `purpose` and is unchanged since; with `force`,
-    any file but an input. `purpose` is a noun, such as "heat map", and `kinds` are the endings that
-    are allowed. Of `inputs` only paths count: files, folders, and patterns with {braces}.
-    `is_own` tells miltool's own file in place of a seal. A file that `is_kept` is no reason to
-    stop, but stays under another name.
+    An existing file is replaced only if miltool wrote it for the same purpose and it is unchanged
+    since, as its checksum shows.
+
+    Parameters
+    ----------
+    path : str or Path
+    purpose : str
+        What the file is, as a noun for messages, such as "heat map".
+    *extensions : str
+        The extensions that are allowed, without their dots. By default any is.
+    inputs : iterable, default=()
+        What the work reads, which is never replaced. Only paths count: files, folders, and
+        patterns with {braces}.
+    force : bool, default=False
+        Whether to replace any file that is not an input.
+    is_own : callable, default=None
+        Tells whether miltool wrote the existing file. It is used in place of a checksum.
+    is_kept : callable, default=always False
+        Tells whether an existing file that may not be replaced should be copied to another name,
+        and so is no reason to raise.
     """
 
     def __init__(
         self,
         path: str | Path,
         purpose: str,
-        *kinds: str,
+        *extensions: str,
         inputs: Iterable[object] = (),
         force: bool = False,
         is_own: Callable[[Path], bool] | None = None,
         is_kept: Callable[[Path], bool] = lambda path: False,
     ) -> None:
-        self.path, self.kind = Path(path), kind_of(path, *kinds) if kinds else ""
+        self.path, self.kind = Path(path), kind_of(path, *extensions) if extensions else ""
         self._purpose, self._force, self._is_own = purpose, force, is_own
-        self._inputs, self._is_kept = _paths_of(inputs), is_kept
+        self._inputs, self._is_kept = _paths_among(inputs), is_kept
         self.check()
 
     def write(self, content: str | bytes) -> None:
-        needs_copy = self.check()  # the work may have taken hours
+        """Check the path again, back up an earlier file if need be, and write the content."""
+        needs_backup = self.check()  # the work may have taken hours
         content = content.encode(errors="replace") if isinstance(content, str) else content
-        if needs_copy and (earlier := self.path.read_bytes()) != content:
-            write_atomically(copy := name_for_copy(self.path), earlier)
-            notify(f"The earlier {self.path.name} is kept as {copy}.")
+        if needs_backup and (earlier := self.path.read_bytes()) != content:
+            write_atomically(backup := name_for_copy(self.path), earlier)
+            notify(f"The earlier {self.path.name} is kept as {backup}.")
         if self._is_own:
             write_atomically(self.path, content)
         else:
             write_sealed(self.path, content, self._purpose)
 
     def check(self) -> bool:
-        """Stop if the file may not be replaced. Say whether it must be copied first."""
+        """Raise if the file may not be replaced, and return whether it must be backed up first."""
         check_writable(self.path)
         if self.path.is_dir():
             raise MiltoolError(f"{self.path} is a folder; name a file.")
@@ -58,7 +74,7 @@ class Destination:
         refuse_input(self.path, self._inputs)
         is_own = self._is_own(self.path) if self._is_own else is_sealed(self.path, self._purpose)
         for source in self._inputs:
-            if not is_own and _is_among(self.path, source):
+            if not is_own and _is_part_of(self.path, source):
                 raise MiltoolError(
                     f"{self.path} is part of the input {source}; choose another name."
                 )
@@ -75,35 +91,37 @@ class Destination:
 def refuse_input(
     path: Path, inputs: Iterable[object], cure: str = "choose another name for the output"
 ) -> None:
-    """Stop if the path leads to one of these files, by whichever link or spelling."""
-    if any(_is_same(path, source) for source in _paths_of(inputs)):
+    """Raise if the path leads to one of the inputs, by whichever link or spelling."""
+    if any(_is_same_file(path, source) for source in _paths_among(inputs)):
         raise MiltoolError(f"{path} is an input, and would be replaced; {cure}.")
 
 
 def name_for_copy(path: Path) -> Path:
-    """A free name beside the file, such as summary.kept-1.tex."""
+    """Return an unused path beside the file for a backup of it, such as summary.kept-1.tex."""
     names = (path.with_stem(f"{path.stem}.kept-{number}") for number in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))
 
 
-def _paths_of(inputs: Iterable[object]) -> list[str]:
-    paths = (os.fspath(one) for one in inputs if isinstance(one, str | os.PathLike))
-    return [os.path.expanduser(one) for one in paths]  # noqa: PTH111 (Path's raises on ~$a.csv)
+def _paths_among(inputs: Iterable[object]) -> list[str]:
+    """Return those of the inputs that are paths, with ~ expanded."""
+    paths = (os.fspath(source) for source in inputs if isinstance(source, str | os.PathLike))
+    return [os.path.expanduser(path) for path in paths]  # noqa: PTH111 (Path's raises on ~$a.csv)
 
 
-def _is_among(path: Path, source: str) -> bool:
-    is_inside = any(_is_same(folder, source) for folder in path.resolve().parents)
-    return is_inside or any(_is_same(path, file) for file in _files_of(source))
+def _is_part_of(path: Path, source: str) -> bool:
+    """Return whether the file lies in the folder `source`, or matches it as a pattern."""
+    is_inside = any(_is_same_file(folder, source) for folder in path.resolve().parents)
+    return is_inside or any(_is_same_file(path, file) for file in _matching_files(source))
 
 
-def _files_of(source: str) -> Iterator[str]:
-    """List what a pattern may stand for, or a folder holds; any of it may link to elsewhere."""
+def _matching_files(source: str) -> Iterator[str]:
+    """Yield the files that match a pattern or lie in a folder. Any of them may be a link."""
     parts = [glob.escape(part) for part in re.split(r"\{[^{}]+\}", source)]
     pattern = "*".join(parts) if len(parts) > 1 else f"{parts[0]}/*"
     return glob.iglob(pattern) if source else iter(())  # noqa: PTH207 (it may be absolute)
 
 
-def _is_same(path: Path, other: str) -> bool:
+def _is_same_file(path: Path, other: str) -> bool:
     try:
         return path.samefile(other)
     except (OSError, ValueError):

@@ -1,4 +1,8 @@
-"""What miltool raises and warns with, and helpers for wording it."""
+"""miltool's exceptions and warnings, and helpers for the wording of their messages.
+
+A message names an option as the user would write it. That depends on whether the call came from the
+command line, from a config file or from Python, which context variables record.
+"""
 
 import difflib
 import json
@@ -11,12 +15,25 @@ from contextvars import ContextVar
 
 IN_SHELL = ContextVar("in_shell", default=False)  # whether the user typed a command
 _CONFIG_KEYS: ContextVar[Collection[str]] = ContextVar("config_keys", default=())
-_REPEATED_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}
-_GPU_IS_FULL = re.compile("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
+_SINGULAR_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}  # by argument
+_GPU_OUT_OF_MEMORY = re.compile("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
 
 
 class MiltoolError(ValueError):
-    """A mistake that the user can mend. The message names the place and the cure."""
+    """The base of all errors that the user can put right, such as bad data or a bad option.
+
+    The message says where the problem lies and how to solve it. The command line prints it without
+    a traceback. It is a `ValueError`, as scikit-learn's errors for bad input are.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> try:
+    ...     miltool.Bags([[1.0], [2.0]], sizes=[2, 0])
+    ... except miltool.MiltoolError as error:
+    ...     print(error)
+    bag 1 has no instances; remove it.
+    """
 
 
 class DataError(MiltoolError):
@@ -48,9 +65,24 @@ class AllFailedError(RunError):
 
 
 class MiltoolWarning(UserWarning):
-    """Something that the user should know, though the work goes on."""
+    """The category of all warnings that miltool issues, for use with the `warnings` module.
 
-    _is_idle = False
+    It reports something that the user should know, though the work goes on.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import warnings
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"bag": list("abc"), "label": ["no", "yes", None], "size": [1, 5, 3]})
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", miltool.MiltoolWarning)
+    ...     data = miltool.from_frame(rows).labelled()
+    >>> print(caught[-1].message)
+    data...: left out the bags that have no label: 'c'.
+    """
+
+    _is_idle = False  # if True, no result is in doubt, so tables do not repeat the message
 
 
 class ResultsWarning(MiltoolWarning):
@@ -58,40 +90,51 @@ class ResultsWarning(MiltoolWarning):
 
 
 class Notice(MiltoolWarning):
-    """What was done unasked. It threatens no figure, so a command prints it as a plain line."""
+    """A report of something done unasked. No result is in doubt, so it is printed as a remark."""
 
     _is_idle = True
 
 
 def warn(message: str) -> None:
+    """Issue a `MiltoolWarning`, about something that may make a result misleading."""
     warnings.warn(message, MiltoolWarning, stacklevel=3)
 
 
 def notify(message: str) -> None:
+    """Issue a `Notice`, about something harmless that was done unasked."""
     warnings.warn(message, Notice, stacklevel=3)
 
 
 def warn_ignored_option(message: str) -> None:
-    """Of an option that changes nothing. That threatens no figure, so no table notes it."""
+    """Warn of an option that has no effect. No result is in doubt, so no table notes it."""
     warning = MiltoolWarning(message)
     warning._is_idle = True
     warnings.warn(warning, stacklevel=3)
 
 
 def flag(name: str, value: object = None) -> str:
-    """An argument as the user would give it: `--drop-empty` in a shell, `drop_empty=` in Python."""
+    """Return an option as the user would write it, with its value if one is given.
+
+    That is `--drop-empty` on the command line, `drop_empty=` in Python, and `drop_empty:` in a
+    config file.
+    """
     if name in _CONFIG_KEYS.get():
-        written = "" if value is None else f" {json.dumps(value, ensure_ascii=False, default=str)}"
-        return f"`{name}:{written}`"
+        suffix = "" if value is None else f" {json.dumps(value, ensure_ascii=False, default=str)}"
+        return f"`{name}:{suffix}`"
     if not IN_SHELL.get():
         return f"`{name}={'' if value is None else repr(value)}`"
-    word = f"--{'no-' * (value is False)}{_REPEATED_FLAGS.get(name, name).replace('_', '-')}"
-    return word if value is None or isinstance(value, bool) else f"{word} {shlex.quote(str(value))}"
+    prefix = "--no-" if value is False else "--"
+    option = prefix + _SINGULAR_FLAGS.get(name, name).replace("_", "-")
+    return (
+        option
+        if value is None or isinstance(value, bool)
+        else f"{option} {shlex.quote(str(value))}"
+    )
 
 
 @contextmanager
 def as_config_keys(names: Collection[str]) -> Iterator[None]:
-    """Inside this block, `flag` spells these options as a config has them."""
+    """Have `flag` spell these options as keys of a config file, inside this block."""
     token = _CONFIG_KEYS.set(names)
     try:
         yield
@@ -100,17 +143,25 @@ def as_config_keys(names: Collection[str]) -> Iterator[None]:
 
 
 def how_to_install(library: str, extra: str) -> str:
+    """Return the commands that install an optional library, alone or as an extra of miltool."""
     return f'pip install {library}, or in a clone of miltool pip install ".[{extra}]"'
 
 
 def command(name: str) -> str:
+    """Return a command's name as the user would call it, on the command line or in Python."""
     return f"`miltool {name}`" if IN_SHELL.get() else f"`miltool.{name}`"
 
 
 def gpu_shortage(error: BaseException) -> str:
-    """What to tell the user if PyTorch ran out of a GPU's memory, which is no `MemoryError`."""
-    is_named = type(error).__name__ == "OutOfMemoryError"
-    if not (isinstance(error, RuntimeError) and (is_named or _GPU_IS_FULL.search(str(error)))):
+    """Return advice if the error says that a GPU ran out of memory, and otherwise "".
+
+    PyTorch raises a `RuntimeError` for that, and not a `MemoryError`.
+    """
+    is_torch_error = type(error).__name__ == "OutOfMemoryError"
+    if not (
+        isinstance(error, RuntimeError)
+        and (is_torch_error or _GPU_OUT_OF_MEMORY.search(str(error)))
+    ):
         return ""
     return (
         "the GPU ran out of memory. Give the method `device: cpu`, sample the bags with "
@@ -119,33 +170,37 @@ def gpu_shortage(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(culprit: str) -> Iterator[None]:
-    """Pass on what a learner, perhaps scikit-learn's, objects to as our own error."""
+def blaming(prefix: str) -> Iterator[None]:
+    """Re-raise what an estimator rejects inside this block as a `DataError` with this prefix.
+
+    That covers bad values, arithmetic errors, a full GPU and calls of `sys.exit`, whether the
+    estimator is miltool's, scikit-learn's or the user's. Other exceptions pass unchanged.
+    """
     try:
         yield
     except (ValueError, ArithmeticError) as error:
-        raise DataError(f"{culprit}: {error}") from error
+        raise DataError(f"{prefix}: {error}") from error
     except RuntimeError as error:
-        if not (shortage := gpu_shortage(error)):
+        if not (hint := gpu_shortage(error)):
             raise
-        raise DataError(f"{culprit}: {shortage}") from error
+        raise DataError(f"{prefix}: {hint}") from error
     except SystemExit as error:  # which would end the command as if all were well
-        raise DataError(f"{culprit}: it called sys.exit({error.code!r}).") from error
+        raise DataError(f"{prefix}: it called sys.exit({error.code!r}).") from error
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """Quote the first few names, and count the rest."""
+    """Return the first few names in quotes, and the number of the others: "'a', 'b' and 3 more"."""
     quoted = [f"'{name}'" for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    remainder = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + remainder
 
 
 def suggestion(wrong: object, valid: Iterable[str]) -> str:
-    """The nearest valid name as a question or, if none is near, the choices."""
+    """Return "Did you mean ...?" with the closest valid name or, if none is close, the choices."""
     by_lower_case = {name.lower(): name for name in valid}
-    near = difflib.get_close_matches(str(wrong).lower()[:100], by_lower_case, n=1)
-    if near:
-        return f"Did you mean '{by_lower_case[near[0]]}'?"
+    matches = difflib.get_close_matches(str(wrong).lower()[:100], by_lower_case, n=1)
+    if matches:
+        return f"Did you mean '{by_lower_case[matches[0]]}'?"
     if not by_lower_case:
         return "There are none to choose from."
     return f"Choose from {listing(by_lower_case.values(), most=40)}."

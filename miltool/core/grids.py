@@ -1,4 +1,10 @@
-"""Expands `{tune: [...]}` and `{sweep: [...]}`, in a spec or in an estimator's parameters."""
+"""Expand the grids of parameter values that `{tune: [...]}` and `{sweep: [...]}` mark.
+
+A *spec* is a method as YAML describes it, in nested dicts and lists. Any value in a spec, or any
+parameter of an estimator, may be replaced by a dict with one *marker* key and a list of values.
+"tune" chooses among them by inner cross-validation, and "sweep" reports a result for each. A *key
+path* locates such a value, as ("estimator", "C") does, and a *choice* maps key paths to values.
+"""
 
 import itertools
 import math
@@ -16,26 +22,30 @@ _MARKERS = ("sweep", "tune")
 
 
 def expand(spec: Any, marker: str, where: str) -> list[tuple[dict[KeyPath, Any], Any]]:
-    """Every combination of the marked values, each with the spec that has them filled in."""
-    axes = dict(_axes(spec, marker, where, ()))
+    """Return a (choice, spec) pair for each combination of the values that have this marker.
+
+    Each returned spec has its choice filled in. `where` names the spec in messages.
+    """
+    axes = dict(_find_axes(spec, marker, where, ()))
     if not axes:
         return [({}, spec)]
     refuse_large_grid(spec, where)
     choices = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
-    return [
-        ({path: _filled(value, inner, path) for path, value in choice.items()}, filled)
+    return [  # a chosen value may hold markers of its own, hence the recursion
+        ({path: _substitute(value, inner_choice, path) for path, value in choice.items()}, filled)
         for choice in choices
-        for inner, filled in expand(_filled(spec, choice, ()), marker, where)  # lists in lists
+        for inner_choice, filled in expand(_substitute(spec, choice, ()), marker, where)
     ]
 
 
 def refuse_large_grid(spec: Any, where: str) -> None:
-    if (size := _size(spec)) > MAX_GRID:
+    """Raise if the spec expands to more than `MAX_GRID` combinations."""
+    if (size := _grid_size(spec)) > MAX_GRID:
         raise ConfigError(f"{where}: {size:,} combinations pass the limit of {MAX_GRID:,}.")
 
 
 def setting_of(choice: dict[KeyPath, Any]) -> str:
-    """Such as "estimator.C=10, pooling=max"."""
+    """Return a choice as text, such as "estimator.C=10, pooling=max"."""
     return ", ".join(f"{dotted(path) or 'method'}={flow(value)}" for path, value in choice.items())
 
 
@@ -44,7 +54,7 @@ def dotted(path: KeyPath) -> str:
 
 
 def flow(value: Any) -> str:
-    """A value as one line of YAML."""
+    """Return a value as one line of YAML, in flow style."""
     text = yaml.safe_dump(
         [plain(value)],
         default_flow_style=True,
@@ -56,7 +66,7 @@ def flow(value: Any) -> str:
 
 
 def plain(value: Any) -> Any:
-    """What YAML can hold, with a description in place of any other object."""
+    """Return a value as YAML can hold it, with a description in place of any other object."""
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
@@ -65,11 +75,12 @@ def plain(value: Any) -> Any:
         return value.tolist()
     if isinstance(value, str | int | float | None):
         return value
-    shown = type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
-    return " ".join(str(getattr(value, "__name__", shown)).split())
+    description = type(value).__name__ if type(value).__repr__ is object.__repr__ else repr(value)
+    return " ".join(str(getattr(value, "__name__", description)).split())
 
 
 def children(node: Any) -> list[tuple[Any, Any]]:
+    """Return the (key, value) pairs of a dict, list, tuple or estimator, and none of a leaf."""
     if isinstance(node, dict):
         return list(node.items())
     if is_estimator(node):
@@ -81,24 +92,30 @@ def is_estimator(node: Any) -> bool:
     return hasattr(type(node), "get_params")
 
 
-def _values(marked: Any) -> list[Any]:
+def _marked_values(marked: Any) -> list[Any]:
+    """Return what stands under a marker as a list, which is empty unless that is a sequence."""
     values = marked.tolist() if hasattr(marked, "tolist") else marked
     return list(values) if isinstance(values, list | tuple | range) else []
 
 
-def _size(node: Any) -> int:
+def _grid_size(node: Any) -> int:
+    """Return the number of combinations under a node, counting both markers."""
     for marker in _MARKERS:
-        if isinstance(node, dict) and (values := _values(node.get(marker))):
-            return sum(map(_size, values))
-    return math.prod(_size(child) for _, child in children(node))
+        if isinstance(node, dict) and (values := _marked_values(node.get(marker))):
+            return sum(map(_grid_size, values))
+    return math.prod(_grid_size(child) for _, child in children(node))
 
 
-def _axes(
+def _find_axes(
     node: Any, marker: str, where: str | None, path: KeyPath
 ) -> Iterator[tuple[KeyPath, list[Any]]]:
-    """Inside an object there is no `where`, as any other dict may be a parameter's own value."""
+    """Yield the key path and the values of each place under `node` that has the marker.
+
+    `where` names the spec in the error for a misplaced marker. It is None inside an estimator,
+    where any other dict may be a parameter's real value.
+    """
     is_marked = isinstance(node, dict) and marker in node
-    if is_marked and len(node) == 1 and (values := _values(node[marker])):
+    if is_marked and len(node) == 1 and (values := _marked_values(node[marker])):
         yield path, values
     elif is_marked and where is not None:
         raise ConfigError(
@@ -107,15 +124,18 @@ def _axes(
         )
     else:
         for key, child in children(node):
-            yield from _axes(child, marker, None if is_estimator(node) else where, (*path, key))
+            yield from _find_axes(
+                child, marker, None if is_estimator(node) else where, (*path, key)
+            )
 
 
-def _filled(node: Any, choice: dict[KeyPath, Any], path: KeyPath) -> Any:
+def _substitute(node: Any, choice: dict[KeyPath, Any], path: KeyPath) -> Any:
+    """Return a copy of the node at `path` with the choice filled in, sharing what is unchanged."""
     if path in choice:
         return choice[path]
     if not any(chosen[: len(path)] == path for chosen in choice):
         return node
-    filled = {key: _filled(child, choice, (*path, key)) for key, child in children(node)}
+    filled = {key: _substitute(child, choice, (*path, key)) for key, child in children(node)}
     if is_estimator(node):
         return copy(node).set_params(**filled)
     return filled if isinstance(node, dict) else type(node)(filled.values())

@@ -1,7 +1,8 @@
-"""When two estimators are known to be the same.
+"""Decide when two estimators are the same, so that cached or stored results can be reused.
 
-No fingerprint of arbitrary code can be complete: it may read any module, global or file. So only
-*plain* estimators are ever taken for equal.
+No fingerprint of arbitrary code can be complete, since it may read any module, global or file. So
+estimators are only ever taken for equal if they are *fingerprintable*: made wholly of miltool's and
+scikit-learn's unfitted classes, with numbers and text as parameters.
 """
 
 import hashlib
@@ -18,74 +19,82 @@ import sklearn
 from miltool.core.params import annotations
 
 _SCALARS = (str, bool, int, float, type(None))
-_SKLEARN_REVISION = 2  # as `_revision`, for a change in how scikit-learn's learners are fitted
+_SKLEARN_REVISION = 2  # raise it on a change in how scikit-learn's learners are fitted
 
 
 def is_plain(value: Any) -> bool:
-    """Whether it is made wholly of miltool's and scikit-learn's unfitted classes, numbers and text.
-
-    Of such a value, `describe` leaves nothing out.
-    """
-    kind = type(value)
-    if kind in _SCALARS:
+    """Return whether a value is fingerprintable, so that `describe` leaves nothing of it out."""
+    cls = type(value)
+    if cls in _SCALARS:
         return True
-    if kind in (list, tuple, dict):
-        return all(map(is_plain, value.items() if kind is dict else value))
-    if kind is np.ndarray or isinstance(value, np.generic):
-        return value.dtype.kind in "biufU"
-    if library_of(kind) is None or not hasattr(value, "__dict__"):
+    if cls in (list, tuple, dict):
+        return all(map(is_plain, value.items() if cls is dict else value))
+    if cls is np.ndarray or isinstance(value, np.generic):
+        return value.dtype.cls in "biufU"
+    if library_of(cls) is None or not hasattr(value, "__dict__"):
         return False
-    return all(name == name.strip("_") and is_plain(one) for name, one in vars(value).items())
+    # An attribute with an underscore at either end is private or fitted state.
+    return all(name == name.strip("_") and is_plain(item) for name, item in vars(value).items())
 
 
-def library_of(kind: type) -> str | None:
-    """The package of miltool's and scikit-learn's very own classes; None for any other."""
-    library = str(kind.__module__).partition(".")[0]
-    is_its_own = getattr(sys.modules.get(kind.__module__), kind.__qualname__, None) is kind
-    return library if is_its_own and library in ("miltool", "sklearn") else None
+def library_of(cls: type) -> str | None:
+    """Return "miltool" or "sklearn" for a class that such a library defines, and otherwise None."""
+    library = str(cls.__module__).partition(".")[0]
+    is_defined_there = getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls
+    return library if is_defined_there and library in ("miltool", "sklearn") else None
 
 
 def describe(value: Any) -> Any:
-    """An estimator's class, revision and parameters, as nested plain values. Code is only named."""
+    """Return an estimator's class, revision and parameters, as nested lists, dicts and scalars.
+
+    The revision is a number that a class raises when its predictions change. Functions and other
+    objects are only named.
+    """
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if isinstance(value, dict):
-        return {_key(key): describe(item) for key, item in value.items()}
+        return {_describe_key(key): describe(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return describe(value.tolist())
     if isinstance(value, _SCALARS):
         return value
-    kind: Any = type(value)
-    if hasattr(kind, "get_params"):
-        is_ours = library_of(kind) == "miltool" and hasattr(kind, "_identity")
-        given = value._identity() if is_ours else value.get_params(deep=False)
-        parameters = {
-            name: float(one) if type(one) is int and _means_a_float(kind, name) else one
-            for name, one in given.items()
+    cls: Any = type(value)
+    if hasattr(cls, "get_params"):
+        has_identity = library_of(cls) == "miltool" and hasattr(cls, "_identity")
+        params = value._identity() if has_identity else value.get_params(deep=False)
+        normalised = {
+            name: float(param) if type(param) is int and _is_float_parameter(cls, name) else param
+            for name, param in params.items()
         }
-        revision = _SKLEARN_REVISION if library_of(kind) == "sklearn" else 1
-        return [kind.__name__, getattr(kind, "_revision", revision), describe(parameters)]
-    if hasattr(value, "__dict__") and (hasattr(kind, "fit") or is_plain(value)):
-        return [kind.__name__, describe(vars(value))]
+        revision = _SKLEARN_REVISION if library_of(cls) == "sklearn" else 1
+        return [cls.__name__, getattr(cls, "_revision", revision), describe(normalised)]
+    if hasattr(value, "__dict__") and (hasattr(cls, "fit") or is_plain(value)):
+        return [cls.__name__, describe(vars(value))]
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def method_key(method: Any, label: str) -> str:
-    """Of a plain method, equal for equal parameters and revisions, whatever the label or spelling.
+    """Return the hash under which a method's results are stored.
 
-    Any other may differ in what no key can show, so its label tells it from the others.
+    Fingerprintable methods with equal parameters and revisions have one key, whatever their labels.
+    Any other method may differ in ways that no hash can show, so its label is hashed too.
     """
-    parts = [describe(method), sklearn.__version__, *([] if is_plain(method) else [label])]
+    parts = [describe(method), sklearn.__version__]
+    if not is_plain(method):
+        parts.append(label)
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def _key(key: Any) -> str:
+def _describe_key(key: Any) -> str:
     return key if isinstance(key, str) else f"{type(key).__name__} {key}"
 
 
 @cache
-def _means_a_float(kind: Any, name: str) -> bool:
-    """Whether 1 is 1.0 to this parameter. To some, as to a forest's max_features, it is not."""
-    if constraints := getattr(kind, "_parameter_constraints", {}).get(name):
-        return all(getattr(one, "type", one) is not Integral for one in constraints)
-    return "float" in (hint := str(annotations(kind).get(name))) and not re.search(r"\bint\b", hint)
+def _is_float_parameter(cls: Any, name: str) -> bool:
+    """Return whether 1 means 1.0 to this parameter. To a forest's max_features it does not."""
+    if constraints := getattr(cls, "_parameter_constraints", {}).get(name):
+        return all(
+            getattr(constraint, "type", constraint) is not Integral for constraint in constraints
+        )
+    hint = str(annotations(cls).get(name))
+    return "float" in hint and not re.search(r"\bint\b", hint)

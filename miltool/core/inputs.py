@@ -1,4 +1,4 @@
-"""From what Python users pass as X to `Bags`."""
+"""Convert the X that Python users pass, such as a list of arrays or data frames, to `Bags`."""
 
 import re
 from copy import copy
@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy.sparse import issparse
 
 from miltool.core.bags import Bags, Feature, without_tensors
 from miltool.core.errors import DataError, listing, notify
 from miltool.core.limits import MAX_CELLS
 
-_NUMERIC = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
-_NO_FEATURES = ("label", "class", "target", "bag")
+_NUMERIC_DTYPES = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
+_RESERVED_NAMES = ("label", "class", "target", "bag")
 
 
 def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
-    """Accept `Bags`, or a sequence of 2-D arrays, sparse matrices, tensors or data frames."""
+    """Return X as `Bags`, with these `groups` if any are given.
+
+    X is `Bags` already, or a sequence of 2-D arrays, sparse matrices, tensors or data frames.
+    """
     if groups is not None:
         grouped = copy(as_bags(X))
         grouped.groups = np.asarray(groups)
@@ -34,12 +38,12 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
         )
     if isinstance(X, str) or not hasattr(X, "__iter__") or not (bags := list(X)):
         raise DataError("expected a non-empty list of bags, each a 2-D array of instances.")
-    are_frames = [isinstance(bag, pd.DataFrame) for bag in bags]
-    if all(are_frames):
+    is_frame = [isinstance(bag, pd.DataFrame) for bag in bags]
+    if all(is_frame):
         return _from_frames(bags)
-    if any(are_frames):
+    if any(is_frame):
         raise DataError(
-            f"bag {are_frames.index(True)} is a data frame and bag {are_frames.index(False)} is "
+            f"bag {is_frame.index(True)} is a data frame and bag {is_frame.index(False)} is "
             "not, so their columns cannot be matched by name. Give all as frames, or all as arrays."
         )
     if sum(np.prod(bag.shape) for bag in bags if issparse(bag)) > MAX_CELLS:
@@ -54,19 +58,20 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
 
 
 def has_telling_names(bags: Bags) -> bool:
-    """Whether the features have names that do more than count them, as f1, f2, f3 do."""
+    """Return whether the features have names that do more than number them, as f1, f2, f3 do."""
     if bags.features is None or bags.n_features == 1:
         return False
-    if not (first := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", bags.features[0].name)):
+    if not (match := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", bags.features[0].name)):
         return True
-    stem, start, ending = first.groups()
+    prefix, start, suffix = match.groups()
     return any(
-        name != f"{stem}{number:0{len(start)}d}{ending}"
+        name != f"{prefix}{number:0{len(start)}d}{suffix}"
         for number, name in enumerate(bags.feature_names, int(start))
     )
 
 
 def _as_array(bag: Any, position: int) -> NDArray[Any]:
+    """Return one bag as a 2-D array of floats. `position` is its index, for messages."""
     try:
         array = np.asarray(bag.toarray() if issparse(bag) else without_tensors(bag))
         array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
@@ -81,15 +86,16 @@ def _as_array(bag: Any, position: int) -> NDArray[Any]:
 
 
 def _from_frames(frames: list[pd.DataFrame]) -> Bags:
+    """Return the bags of a list of data frames, leaving out any columns of labels or ids."""
     for position, frame in enumerate(frames):
-        if odd := set(frame.columns) ^ set(frames[0].columns):
-            raise DataError(f"bags 0 and {position} differ in the columns {listing(odd)}.")
+        if unshared := set(frame.columns) ^ set(frames[0].columns):
+            raise DataError(f"bags 0 and {position} differ in the columns {listing(unshared)}.")
     table = pd.concat(frames, ignore_index=True).infer_objects()
-    if stray := [name for name in table if str(name).strip().lower() in _NO_FEATURES]:
-        notify(f"left out {listing(stray)}; to learn from such a column, give it another name.")
-        table = table.drop(columns=stray)
-    owners = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
-    if ids := [name for name, column in table.items() if _names_bags(column, owners)]:
+    if reserved := [name for name in table if str(name).strip().lower() in _RESERVED_NAMES]:
+        notify(f"left out {listing(reserved)}; to learn from such a column, give it another name.")
+        table = table.drop(columns=reserved)
+    bag_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
+    if ids := [name for name, column in table.items() if _is_id_column(column, bag_of_row)]:
         notify(f"left out {listing(ids)}, as those are ids of the bags or their patients.")
         table = table.drop(columns=ids)
     if table.columns.empty:
@@ -98,25 +104,24 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
     return Bags(rows.instances, [len(frame) for frame in frames], rows.features)
 
 
-def _names_bags(column: pd.Series, owners: NDArray[Any]) -> bool:
-    """Whether it has one word a bag, which only a few bags share."""
-    if pd.api.types.infer_dtype(column) != "string":
+def _is_id_column(column: pd.Series, bag_of_row: NDArray[Any]) -> bool:
+    """Return whether a column holds text that is constant within a bag, and that few bags share."""
+    if infer_dtype(column) != "string":
         return False
-    is_constant = (column.groupby(owners).nunique() <= 1).all()
-    return bool(is_constant and column.nunique() >= max(10, owners[-1] / 5))
+    is_constant = (column.groupby(bag_of_row).nunique() <= 1).all()
+    return bool(is_constant and column.nunique() >= max(10, bag_of_row[-1] / 5))
 
 
 def as_rows(table: pd.DataFrame) -> Bags:
-    """A bag for each row. Words are categories, and times are seconds."""
+    """Return a table as bags of one instance each. Text becomes categories, and times seconds."""
     features, columns = [], []
     for name, column in table.items():
         if column.dtype.kind in "Mm":
-            start = (
-                pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else pd.Timedelta(0)
-            )
-            column = (column - start).dt.total_seconds()
-        # A gap turns a column of booleans or numbers into one of objects.
-        if pd.api.types.is_numeric_dtype(column) or pd.api.types.infer_dtype(column) in _NUMERIC:
+            is_date = column.dtype.kind == "M"
+            origin = pd.Timestamp(0, tz=column.dt.tz) if is_date else pd.Timedelta(0)
+            column = (column - origin).dt.total_seconds()
+        # A missing value turns a column of booleans or numbers into one of objects.
+        if is_numeric_dtype(column) or infer_dtype(column) in _NUMERIC_DTYPES:
             features.append(Feature(str(name)))
             columns.append(column.to_numpy(dtype=float, na_value=np.nan))
         else:

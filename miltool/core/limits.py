@@ -1,18 +1,21 @@
-"""Input past these limits is refused at once. docs/config.md states them."""
+"""Limits on the size of input, past which it is refused or handled in chunks.
+
+A *cell* is one value of one feature in one instance. docs/config.md states these limits to users.
+"""
 
 MAX_DATA_BYTES = 4 * 2**30  # a data or model file, after decompression
 MAX_FEATURES = 100_000
 MAX_CELLS = 2**30  # instances × features, which is 8 GiB in memory
 MAX_LOADED_CELLS = 2**25  # of bags on disk; past this they are read in chunks, or refused
-CHUNK_CELLS = 2**22
+CHUNK_CELLS = 2**22  # what is processed at a time, where data is taken in chunks
 MAX_TABLE_BYTES = 16 * 2**20  # a methods-by-data-sets CSV
 MAX_TABLE_CELLS = 200_000
 MAX_YAML_BYTES = 64 * 2**10
 MAX_YAML_DEPTH = 32
 MAX_YAML_NODES = 50_000  # with every alias expanded
 MAX_GRID = 1_000  # the combinations that one method tunes or sweeps over
-MAX_REMOVAL = 300  # instances a bag, where explaining by removal is quadratic
-MAX_REPEATS = 1_000
-MAX_SUBGROUPS = 50  # of one column
-MAX_PERMUTED_FEATURES = 300
+MAX_REMOVAL = 300  # instances per bag, if the bag must be scored again without each one
+MAX_REPEATS = 1_000  # of a cross-validation, or of a feature's permutation
+MAX_SUBGROUPS = 50  # distinct values in a column that splits the results
+MAX_PERMUTED_FEATURES = 300  # in permutation importance
 MAX_PERMUTED_CELLS = 2**33  # instances × features, over all the passes of `importance`

@@ -1,40 +1,45 @@
-"""The words for a missing value. One list serves every column."""
+"""Recognise the words that stand for a missing value in a table's cells, such as "NA".
+
+One list of words serves every column of every file format.
+"""
 
 from collections.abc import Collection
 
-_WORDS = frozenset(
+_MISSING_WORDS = frozenset(
     {"", "?", ".", "-", "--", "---", "'--", "–", "—", "na", "n/a", "n.a", "#n/a", "nan", "nat"}
     | {"null", "nd", "n/d", "n.d", "unk", "unknown", "missing", "unlabelled", "unlabeled"}
     | {"not available", "not applicable", "not determined", "not done", "not evaluated"}
     | {"not known", "not recorded", "not reported", "discrepancy", "pending", "untested"}
     | {"not tested", "not assessed", "not evaluable", "not performed", "not specified"}
 )
-_ANSWERS = {"yes", "no", "true", "false"}
+_BOOLEAN_WORDS = {"yes", "no", "true", "false"}
 
 
 def is_missing_word(cell: str) -> bool:
-    """Whether a cell stands for a missing value, in any case and with or without brackets."""
+    """Return whether a cell stands for a missing value, in any case and even in brackets."""
     word = cell.strip().casefold().replace("_", " ").strip("[]<>")
-    return word in _WORDS or word.removesuffix(".") in _WORDS
+    return word in _MISSING_WORDS or word.removesuffix(".") in _MISSING_WORDS
 
 
 def is_missing_number(cell: str) -> bool:
-    """Whether a cell among numbers stands for a missing one."""
+    """Return whether a cell of a numeric column stands for a missing value, as "none" does too."""
     return is_missing_word(cell) or cell.strip().casefold() == "none"
 
 
 def missing_among(values: Collection[str]) -> set[str]:
-    """Pick the values of a column of categories that stand for a missing one.
+    """Return those of a categorical column's distinct values that stand for a missing value.
 
-    Two words depend on their company: '-' is a category beside '+', and 'none' is one beside any
-    word but yes and no.
+    Two words depend on the column's other values. "-" is a category beside "+". "none" is missing
+    only beside at least two other values that are all numbers or words for yes and no.
     """
     missing = set(filter(is_missing_word, values))
     if any(value.endswith("+") for value in values):
         missing -= {"-", "--", "–"}
     nones = {value for value in values if value.casefold() == "none"}
     others = (value.casefold() for value in {*values} - missing - nones)
-    are_answers = [
-        word in _ANSWERS or word.strip("+-").replace(".", "").isdigit() for word in others
+    is_boolean_or_number = [
+        word in _BOOLEAN_WORDS or word.strip("+-").replace(".", "").isdigit() for word in others
     ]
-    return missing | nones if len(are_answers) > 1 and all(are_answers) else missing
+    return (
+        missing | nones if len(is_boolean_or_number) > 1 and all(is_boolean_or_number) else missing
+    )

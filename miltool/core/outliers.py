@@ -1,6 +1,7 @@
-"""Values that dwarf the rest of their feature, such as a descriptor that overflowed.
+"""Find and replace *huge values*: those that dwarf the rest of their feature.
 
-One of them would rule every scale and distance, or pass the range of float32.
+A molecular descriptor that overflowed is an example. One such value would dominate every scale and
+distance, or pass the range of float32. The `OutlierPolicy` says how it is replaced.
 """
 
 from typing import Literal
@@ -9,74 +10,95 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.rounding import rounded, widened
+from miltool.core.rounding import round_within_span, widened
 
 OutlierPolicy = Literal["capped", "taken as unknown"]
 
-_FEWEST_BAGS = 10  # fewer say too little of what is usual
-_REACH, _SHARED_REACH, _MOST_REACH = 100, 1e6, 1e7  # in usual ranges
-_SPARSE_REACH, _MOST_SPARSE_REACH = 1e4, 1e15
-_GAP = 10  # in ranges of the other values
+_MIN_BAGS = 10  # fewer say too little of what is usual
+# How far outside the usual range a value may lie, in multiples of that range.
+_TOLERANCE, _SHARED_TOLERANCE, _MAX_TOLERANCE = 100, 1e6, 1e7
+_SPARSE_TOLERANCE, _MAX_SPARSE_TOLERANCE = 1e4, 1e15  # for a feature that seldom varies
+_MIN_SEPARATION = 10  # of a huge value from all others, in multiples of their range
 
 
 class UsualRange:
-    """Each feature's range without the tenth of the bags that go furthest at either end.
+    """The bounds beyond which a feature's values are huge, learnt from the training bags.
 
-    A value is huge if it lies 100 such ranges outside, and far from all that do not. Where several
-    bags lie that far they may be a rare kind, so it takes a million. A feature with a long tail is
-    allowed more too: by the square of that range over the range without a quarter. One that seldom
-    varies has no such range, and is judged by how far it goes when it does.
+    A feature's usual range leaves out the tenth of the bags that go furthest at either end. A
+    value is huge if it lies 100 such ranges outside, and far from all values that do not. Where
+    several bags lie that far out they may be a rare class, so it takes a million ranges. A feature
+    with a long tail is allowed more too, by the square of the ratio of its usual range to the range
+    that leaves out a quarter. One that seldom varies has no usual range, and is judged by how far
+    it goes when it does vary.
+
+    Attributes
+    ----------
+    floor, ceiling : ndarray of shape (n_features,)
+        Values below the floor or above the ceiling are huge.
+    least, most : ndarray of shape (n_features,)
+        The minimum and maximum of the values that are not huge, rounded outwards.
+    middle : ndarray of shape (n_features,)
+        The rounded centre of the range that leaves out a quarter of the bags at either end.
     """
 
     def __init__(self, bags: Bags) -> None:
         lows, highs = bags._extremes
-        (low, inner_low), (high, inner_high) = _trimmed(lows), -_trimmed(-highs)
+        (low, inner_low), (high, inner_high) = _trimmed_minima(lows), -_trimmed_minima(-highs)
         with np.errstate(all="ignore"):
             span = high - low
-            self.middle = rounded((inner_low + inner_high) / 2, span)
-            reach = span * np.fmin(_REACH * np.square(span / (inner_high - inner_low)), _MOST_REACH)
-            outside = np.fmax(low - lows, highs - high)
-            if (is_flat := ~(span > 0)).any():
-                sparse = _SPARSE_REACH * np.fmax(1, _usual_step(outside[:, is_flat]))
-                reach[is_flat] = np.fmin(sparse, _MOST_SPARSE_REACH)
-            if len(bags) < _FEWEST_BAGS:
-                reach = _MOST_SPARSE_REACH * np.fmax(1, np.fmin(np.abs(low), np.abs(high)))
-            far = np.fmax(reach, _SHARED_REACH * np.where(is_flat, 1, span))
-            within = np.where(((outside > reach) & (outside <= far)).sum(axis=0) > 1, far, reach)
-            least, most = _ends_within(lows, highs, low - within, high + within)
-            floor = np.fmin(low - reach, least - _GAP * (most - least))
-            ceiling = np.fmax(high + reach, most + _GAP * (most - least))
+            self.middle = round_within_span((inner_low + inner_high) / 2, span)
+            tail_factor = np.square(span / (inner_high - inner_low))
+            margin = span * np.fmin(_TOLERANCE * tail_factor, _MAX_TOLERANCE)
+            excess = np.fmax(low - lows, highs - high)
+            if (is_sparse := ~(span > 0)).any():
+                sparse_margin = _SPARSE_TOLERANCE * np.fmax(1, _median_excess(excess[:, is_sparse]))
+                margin[is_sparse] = np.fmin(sparse_margin, _MAX_SPARSE_TOLERANCE)
+            if len(bags) < _MIN_BAGS:
+                margin = _MAX_SPARSE_TOLERANCE * np.fmax(1, np.fmin(np.abs(low), np.abs(high)))
+            shared_margin = np.fmax(margin, _SHARED_TOLERANCE * np.where(is_sparse, 1, span))
+            is_shared = ((excess > margin) & (excess <= shared_margin)).sum(axis=0) > 1
+            kept_margin = np.where(is_shared, shared_margin, margin)
+            kept_low, kept_high = _range_within(lows, highs, low - kept_margin, high + kept_margin)
+            floor = np.fmin(low - margin, kept_low - _MIN_SEPARATION * (kept_high - kept_low))
+            ceiling = np.fmax(high + margin, kept_high + _MIN_SEPARATION * (kept_high - kept_low))
         self.floor, self.ceiling = widened(floor, ceiling)
-        self.least, self.most = widened(*_ends_within(lows, highs, self.floor, self.ceiling))
+        self.least, self.most = widened(*_range_within(lows, highs, self.floor, self.ceiling))
 
     def exceeded_by(self, bags: Bags) -> NDArray[np.bool_]:
-        """Shape (n_bags, n_features): where there is a huge value."""
+        """Return a mask of shape (n_bags, n_features) of where a bag has a huge value."""
         lows, highs = bags._extremes
         return (lows < self.floor) | (highs > self.ceiling)
 
-    def tamed(self, bags: Bags, taming: OutlierPolicy) -> Bags:
-        """With each huge value one range beyond all others, or else in the middle of them."""
-        step = np.where(self.most > self.least, self.most - self.least, 1)
-        low, high = self.least - step, self.most + step
-        if taming == "taken as unknown":
+    def tamed(self, bags: Bags, policy: OutlierPolicy) -> Bags:
+        """Return the bags with their huge values replaced.
+
+        "capped" puts each one range beyond all other values, and "taken as unknown" puts it in
+        their middle.
+        """
+        span = np.where(self.most > self.least, self.most - self.least, 1)
+        low, high = self.least - span, self.most + span
+        if policy == "taken as unknown":
             low = high = self.middle
         return bags._capped(self.floor, self.ceiling, low, high)
 
 
-def _ends_within(lows: Floats, highs: Floats, floor: Floats, ceiling: Floats) -> tuple[Floats, ...]:
-    least = np.fmin.reduce(np.where(lows < floor, np.nan, lows))
-    return least, np.fmax.reduce(np.where(highs > ceiling, np.nan, highs))
+def _range_within(
+    lows: Floats, highs: Floats, floor: Floats, ceiling: Floats
+) -> tuple[Floats, ...]:
+    """Return each feature's minimum and maximum, of the bags' extremes within these bounds."""
+    minima = np.fmin.reduce(np.where(lows < floor, np.nan, lows))
+    return minima, np.fmax.reduce(np.where(highs > ceiling, np.nan, highs))
 
 
-def _usual_step(outside: Floats) -> Floats:
-    """The lower median of each column's values above 0; NaN if it has none."""
-    steps = np.sort(np.where(outside > 0, outside, np.nan), axis=0)
-    places = np.maximum((outside > 0).sum(axis=0) - 1, 0) // 2
-    return np.take_along_axis(steps, places[None], axis=0)[0]
+def _median_excess(excess: Floats) -> Floats:
+    """Return the lower median of each column's positive values, or NaN if it has none."""
+    ordered = np.sort(np.where(excess > 0, excess, np.nan), axis=0)
+    middle = np.maximum((excess > 0).sum(axis=0) - 1, 0) // 2
+    return np.take_along_axis(ordered, middle[None], axis=0)[0]
 
 
-def _trimmed(lows: Floats) -> Floats:
-    """Each column's least value without its lowest tenth, and without its lowest quarter."""
-    known = (~np.isnan(lows)).sum(axis=0)
-    places = np.minimum(np.maximum([known // 10, known // 4], 1), np.maximum(known - 1, 0) // 2)
-    return np.take_along_axis(np.sort(lows, axis=0), places, axis=0)
+def _trimmed_minima(lows: Floats) -> Floats:
+    """Return two rows: each column's minimum without its lowest tenth, and its lowest quarter."""
+    n_known = (~np.isnan(lows)).sum(axis=0)
+    rows = np.minimum(np.maximum([n_known // 10, n_known // 4], 1), np.maximum(n_known - 1, 0) // 2)
+    return np.take_along_axis(np.sort(lows, axis=0), rows, axis=0)

@@ -1,4 +1,9 @@
-"""Checks an estimator's parameters against the annotations of its constructor."""
+"""Declare the parameters of an estimator by type annotations, and validate their values.
+
+The decorators write a scikit-learn style `__init__` from annotated class fields. `check_params`,
+which every `fit` calls, has pydantic compare each value with its annotation. The aliases at the top
+are annotations for common numeric ranges.
+"""
 
 import inspect
 from collections.abc import Callable
@@ -32,20 +37,27 @@ Kind = TypeVar("Kind", bound=type[Any])
 
 
 class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
-    """From Python 3.12, `runtime_checkable` misses what `__getattr__` hands on, as wrappers do."""
+    """A metaclass for protocols, under which any object with `fit` and `predict` is an instance.
+
+    From Python 3.12, `runtime_checkable` misses attributes that come from `__getattr__`, as those
+    of wrappers do.
+    """
 
     def __instancecheck__(cls, instance: object) -> bool:
         return hasattr(instance, "fit") and hasattr(instance, "predict")
 
 
 class QuickEstimator(BaseEstimator):
-    """`BaseEstimator` reads its signature at every `get_params`, and is copied as it is pickled.
-    Both show in quick fits."""
+    """A `BaseEstimator` with less overhead, which shows in fits that take milliseconds.
+
+    The base class inspects its signature at every `get_params`, and `copy.copy` takes it through
+    the pickling protocol. This class caches the one and bypasses the other.
+    """
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(self.__dict__)
-        return twin
+        duplicate = object.__new__(type(self))
+        duplicate.__dict__.update(self.__dict__)
+        return duplicate
 
     @classmethod
     @cache
@@ -54,46 +66,47 @@ class QuickEstimator(BaseEstimator):
 
 
 @dataclass_transform(eq_default=False)
-def with_constructor(kind: Kind) -> Kind:
-    """Give a class the `__init__` that stores the fields annotated in its body, as a dataclass's.
+def with_constructor(cls: Kind) -> Kind:
+    """Give a class an `__init__` that stores the fields annotated in its body, as a dataclass has.
 
-    It does not become a dataclass, which pydantic and subclasses would notice, and the defaults do
-    not stay on it, where they would hide a parameter that a subclass forgot to store.
+    The class does not become a dataclass, which pydantic and subclasses would notice. The defaults
+    are removed from it, since there they would hide a parameter that a subclass forgot to store.
     """
-    fields = inspect.get_annotations(kind)
-    defaults = {name: vars(kind)[name] for name in fields if name in vars(kind)}
-    body = {"__module__": kind.__module__, "__annotations__": fields, **defaults}
-    twin: Any = dataclass(type(kind.__name__, (), body))
-    kind.__init__ = twin.__init__
+    fields = inspect.get_annotations(cls)
+    defaults = {name: vars(cls)[name] for name in fields if name in vars(cls)}
+    namespace = {"__module__": cls.__module__, "__annotations__": fields, **defaults}
+    as_dataclass: Any = dataclass(type(cls.__name__, (), namespace))
+    cls.__init__ = as_dataclass.__init__
     for name in defaults:
-        delattr(kind, name)
-    return kind
+        delattr(cls, name)
+    return cls
 
 
 @dataclass_transform(eq_default=False)
-def with_more_parameters(kind: Kind) -> Kind:
+def with_more_parameters(cls: Kind) -> Kind:
     """Give a subclass the parameters of its base, followed by the fields annotated in its body."""
-    inherited = annotations.__wrapped__(kind)  # not to be cached, as the constructor will change
-    kind.__annotations__ = inherited | inspect.get_annotations(kind)
-    for name, parameter in inspect.signature(kind).parameters.items():
-        if name not in vars(kind):
-            setattr(kind, name, parameter.default)
-    return with_constructor(kind)
+    inherited = annotations.__wrapped__(cls)  # not to be cached, as the constructor will change
+    cls.__annotations__ = inherited | inspect.get_annotations(cls)
+    for name, parameter in inspect.signature(cls).parameters.items():
+        if name not in vars(cls):
+            setattr(cls, name, parameter.default)
+    return with_constructor(cls)
 
 
-def with_defaults(**changed: Any) -> Callable[[Kind], Kind]:
+def with_defaults(**defaults: Any) -> Callable[[Kind], Kind]:
     """Give a subclass the parameters of its base, with other defaults for some."""
 
-    def decorate(kind: Kind) -> Kind:
-        for name, default in changed.items():
-            setattr(kind, name, default)
-        return with_more_parameters(kind)
+    def decorate(cls: Kind) -> Kind:
+        for name, default in defaults.items():
+            setattr(cls, name, default)
+        return with_more_parameters(cls)
 
     return decorate
 
 
 @cache
 def annotations(estimator_type: Any) -> dict[str, Any]:
+    """Return the annotation of each parameter of the class's `__init__`, by name."""
     try:
         hints = get_type_hints(estimator_type.__init__, include_extras=True)
     except (NameError, TypeError):  # a user's may name types that only a type checker knows
@@ -103,14 +116,15 @@ def annotations(estimator_type: Any) -> dict[str, Any]:
 
 @cache
 def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
+    """Return a strict pydantic validator for each annotated parameter, by name."""
     config = ConfigDict(strict=True, arbitrary_types_allowed=True)
     validators, parameters = {}, inspect.signature(estimator_type.__init__).parameters
     for name, hint in annotations(estimator_type).items():
         if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:
             is_optional = parameters[name].default is None  # as in `gamma: float = None`
-            allowed: Any = Optional[hint] if is_optional else hint  # noqa: UP045
+            annotation: Any = Optional[hint] if is_optional else hint  # noqa: UP045
             with suppress(Exception):  # what pydantic cannot check, such as a Protocol, is skipped
-                validators[name] = TypeAdapter(allowed, config=config)
+                validators[name] = TypeAdapter(annotation, config=config)
     return validators
 
 
@@ -124,7 +138,7 @@ def check_params(estimator: Any) -> None:
             validator.validate_python(value.item() if isinstance(value, np.generic) else value)
         except ValidationError as error:
             reasons = dict.fromkeys(problem["msg"] for problem in error.errors())
-            wanted = ", or ".join(reasons).replace("Input should", "it should")
+            requirement = ", or ".join(reasons).replace("Input should", "it should")
             raise ConfigError(
-                f"{name} of {type(estimator).__name__} cannot be {value!r}: {wanted}."
+                f"{name} of {type(estimator).__name__} cannot be {value!r}: {requirement}."
             ) from None

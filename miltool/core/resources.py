@@ -1,4 +1,4 @@
-"""The installation: its shipped files, its versions, and how it writes files."""
+"""Locate miltool's own files, report installed versions, and write files safely."""
 
 import hashlib
 import os
@@ -17,14 +17,17 @@ _distributions, _version = cache(metadata.packages_distributions), cache(metadat
 
 
 def shipped(folder: str) -> Path:
-    """The `data` or `configs` folder: inside the package in a wheel, beside it in a checkout."""
+    """Return the path of the "data" or "configs" folder that is distributed with miltool.
+
+    It lies inside the package in an installed wheel, and beside the package in a checkout.
+    """
     package = Path(__file__).parents[1]
-    installed = package / "shipped" / folder
-    return installed if installed.is_dir() else package.parent / folder
+    in_wheel = package / "shipped" / folder
+    return in_wheel if in_wheel.is_dir() else package.parent / folder
 
 
 def cache_folder() -> Path:
-    """Where downloads, packs of bags and seals are kept."""
+    """Return the folder for downloads, bags packed on disk, and checksums of written files."""
     import pooch  # slow to import
 
     return Path(os.environ.get("MILTOOL_CACHE") or pooch.os_cache("miltool")).expanduser()
@@ -33,7 +36,7 @@ def cache_folder() -> Path:
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Write under a temporary name and rename, so that no reader sees half a file."""
     temporary = path.parent / f".{uuid.uuid4().hex}.tmp"
-    with _writing(path):
+    with _reporting_write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             temporary.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -42,25 +45,25 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def kind_of(path: str | Path, *kinds: str) -> str:
-    """Which of these endings a file that is to be written has."""
-    if (kind := Path(path).suffix[1:].lower()) not in kinds:
-        raise MiltoolError(f"{path} must end in {' or '.join(f'.{one}' for one in kinds)}.")
-    return kind
+def kind_of(path: str | Path, *allowed: str) -> str:
+    """Return the file's extension without its dot, and raise unless it is one of `allowed`."""
+    if (extension := Path(path).suffix[1:].lower()) not in allowed:
+        raise MiltoolError(f"{path} must end in {' or '.join(f'.{name}' for name in allowed)}.")
+    return extension
 
 
 def check_writable(path: Path) -> None:
-    """Fail before the work, as `write_atomically` would after it. This leaves nothing behind."""
-    with _writing(path):
-        nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    """Raise now if `write_atomically` would fail after the work. This leaves no file behind."""
+    with _reporting_write_errors(path):
+        existing_parent = next(folder for folder in path.absolute().parents if folder.exists())
         # On Windows, `tempfile` retries for hours in a folder that cannot be written.
-        probe = nearest / f".{uuid.uuid4().hex}.tmp"
+        probe = existing_parent / f".{uuid.uuid4().hex}.tmp"
         probe.touch(exist_ok=False)
         probe.unlink()
 
 
 def check_nameable(path: str | Path) -> None:
-    """Fail if the locale's encoding of file names lacks one of the path's letters."""
+    """Raise if the locale's encoding of file names lacks one of the path's characters."""
     try:
         os.fsencode(path)
     except UnicodeEncodeError:
@@ -71,7 +74,8 @@ def check_nameable(path: str | Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _reporting_write_errors(path: Path) -> Iterator[None]:
+    """Check the path, and turn an `OSError` inside the block into a `MiltoolError`."""
     check_nameable(path)
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
@@ -84,18 +88,21 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 def versions() -> dict[str, str]:
-    """The versions that all results depend on."""
+    """Return the versions of Python and of the libraries that all results depend on."""
     libraries = ("miltool", "numpy", "scipy", "scikit-learn", "numba", "pandas")
     return {"python": platform.python_version()} | {name: _version(name) for name in libraries}
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
-    """The version of each installed distribution that holds one of these packages."""
-    found = (name for package in packages for name in _distributions().get(package, ()))
-    return {name: _version(name) for name in sorted(filter(None, found))}
+    """Return the version of each installed distribution that provides one of these packages."""
+    names = (name for package in packages for name in _distributions().get(package, ()))
+    return {name: _version(name) for name in sorted(filter(None, names))}
 
 
 def source_checksum(module: str) -> str | None:
-    """The SHA-256 of a loaded module's file as it is now; None if it has none, as a notebook."""
+    """Return the SHA-256 of a loaded module's file, or None if it has none, as in a notebook.
+
+    The file is read as it is now, which may differ from what was imported.
+    """
     file = Path(getattr(sys.modules.get(module), "__file__", None) or "")
     return hashlib.sha256(file.read_bytes()).hexdigest() if file.is_file() else None

@@ -1,22 +1,25 @@
-"""Rounds what a model keeps of a feature's range, so that no end of it is one patient's value."""
+"""Round the feature ranges that a model stores, so that no bound reveals one patient's value."""
 
 import numpy as np
 
 from miltool.core.bags import Floats
 
-_STEPS = 32  # at least so many in a range
+_MIN_STEPS = 32  # of the rounding grid, across a span
 
 
-def rounded(values: Floats, span: Floats, how: np.ufunc = np.rint) -> Floats:
-    """Round to a small part of the `span`. Values whose span is 0 or unknown stay as they are."""
+def round_within_span(values: Floats, span: Floats, rounding: np.ufunc = np.rint) -> Floats:
+    """Round values to a power of two that is at most 1/32 of their `span`.
+
+    Values whose span is 0 or NaN stay as they are.
+    """
     with np.errstate(all="ignore"):
-        step = np.exp2(np.floor(np.log2(span / _STEPS)))
-        coarse = how(values / step) * step
+        step = np.exp2(np.floor(np.log2(span / _MIN_STEPS)))
+        coarse = rounding(values / step) * step
     return np.where(np.isfinite(coarse), coarse, values)
 
 
 def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
-    """Round the ends of each range outwards."""
+    """Return the ranges with `low` rounded down and `high` rounded up."""
     with np.errstate(all="ignore"):
         span = high - low
-    return rounded(low, span, np.floor), rounded(high, span, np.ceil)
+    return round_within_span(low, span, np.floor), round_within_span(high, span, np.ceil)

@@ -1,4 +1,9 @@
-"""Scores, probabilities and winners, and the ways between them."""
+"""Convert between a classifier's scores, probabilities and predicted classes.
+
+Scores are those of `decision_function`. For two classes they have the shape (n,), and are above 0
+for class 1. For more they have the shape (n, n_classes), as probabilities always do. An *objective*
+is the metric for which a decision threshold is chosen.
+"""
 
 from typing import Literal
 
@@ -11,11 +16,12 @@ Objective = Literal["accuracy", "balanced_accuracy", "f1"]
 
 
 def proba_to_scores(proba: Floats) -> Floats:
+    """Return the margin of class 1 over class 0 or, for more classes, the probabilities."""
     return proba[:, 1] - proba[:, 0] if proba.shape[1] == 2 else proba
 
 
 def scores_to_proba(scores: Floats) -> Floats:
-    """Read the scores as log odds."""
+    """Return probabilities, taking the scores for log odds or, of more classes, for logits."""
     if scores.ndim == 1:
         return np.column_stack([expit(-scores), expit(scores)])
     return softmax(scores, axis=1)
@@ -29,56 +35,72 @@ def log_odds_to_proba(log_odds: Floats) -> Floats:
 
 
 def winners(scores: Floats) -> Ints:
-    """The index of the best class; a tie goes to the first, as in WEKA."""
+    """Return the index of the best class for each row. A tie goes to the first, as in WEKA."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def thresholds_for(objective: Objective, log_odds: Floats, y: Ints, weights: Floats) -> Floats:
-    """Find the log odds from which a bag is best given a class, for each column of `log_odds`.
+def thresholds_for(
+    objective: Objective, log_odds: Floats, y: Ints, sample_weight: Floats
+) -> Floats:
+    """Return, for each column of `log_odds`, the threshold that is best for the objective.
 
-    The shape is (n_bags, 1) for two classes, and else (n_bags, n_classes).
+    `log_odds` has the shape (n_bags, 1) for two classes, and otherwise (n_bags, n_classes). The
+    thresholds are log odds too.
     """
     codes = [1] if log_odds.shape[1] == 1 else range(log_odds.shape[1])
     return logit(
         [
-            _best_threshold(objective, expit(column), y == code, weights)
+            _best_threshold(objective, expit(column), y == code, sample_weight)
             for column, code in zip(log_odds.T, codes, strict=True)
         ]
     )
 
 
-def _best_threshold(objective: Objective, chances: Floats, y: Ints, weights: Floats) -> float:
-    """Find it from the fitted `chances`, as a search over a few bags' labels would be noise.
+def _best_threshold(objective: Objective, proba: Floats, y: Ints, sample_weight: Floats) -> float:
+    """Return the probability above which a bag is best predicted positive.
 
-    For F1 it is half the best F1 to expect (Lipton et al. 2014).
+    It is derived from the fitted probabilities, as a search over the labels of a few bags would be
+    noise. For F1 it is half the best F1 to expect (Lipton et al. 2014).
     """
-    rate = float(np.average(y, weights=weights))
-    order = np.argsort(-chances)
-    hits, called = np.cumsum((weights * chances)[order]), np.cumsum(weights[order])
-    best_f1 = float(np.max(2 * hits / (called + hits[-1])))
-    return {"accuracy": 0.5, "balanced_accuracy": rate, "f1": best_f1 / 2}[objective]
+    prevalence = float(np.average(y, weights=sample_weight))
+    order = np.argsort(-proba)
+    expected_hits, n_predicted = (
+        np.cumsum((sample_weight * proba)[order]),
+        np.cumsum(sample_weight[order]),
+    )
+    best_f1 = float(np.max(2 * expected_hits / (n_predicted + expected_hits[-1])))
+    return {"accuracy": 0.5, "balanced_accuracy": prevalence, "f1": best_f1 / 2}[objective]
 
 
-def normalised(shares: Floats) -> Floats:
-    """Rows that sum to 1; a row of zeros becomes uniform."""
-    shares = np.where(shares.any(axis=1, keepdims=True), shares, 1.0)
-    return shares / shares.sum(axis=1, keepdims=True)
+def normalised(values: Floats) -> Floats:
+    """Return the rows scaled to sum to 1. A row of zeros becomes uniform."""
+    values = np.where(values.any(axis=1, keepdims=True), values, 1.0)
+    return values / values.sum(axis=1, keepdims=True)
 
 
 def tie_order(codes: Ints) -> Ints:
-    """The classes from the commonest in training, then as first seen: not by their names."""
-    _, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    return np.lexsort([firsts, -counts])
+    """Return the class codes in the order in which they win ties: the commonest first.
+
+    Equally common classes go in the order of their first appearance, so their names play no part.
+    """
+    _, first_seen, counts = np.unique(codes, return_index=True, return_counts=True)
+    return np.lexsort([first_seen, -counts])
 
 
 def break_ties(scores: Floats, order: Ints | None) -> Floats:
-    """Scores of shape (n, n_classes) in which the first in `order` of the tied best is ahead."""
+    """Return the scores with each tie for the best class broken by a tiny margin.
+
+    `scores` has the shape (n, n_classes), and the tied class that comes first in `order` wins.
+    Without an `order`, the scores are returned as they are.
+    """
     if order is None:
         return scores
     best = scores.max(axis=1, keepdims=True)
     margin = 1e-12 * np.maximum(np.abs(best), 1)
     is_best = scores >= best - margin
-    tied = np.flatnonzero(is_best.sum(axis=1) > 1)
+    tied_rows = np.flatnonzero(is_best.sum(axis=1) > 1)
     scores = scores.copy()
-    scores[tied, order[is_best[tied][:, order].argmax(axis=1)]] = (best + margin)[tied, 0]
+    scores[tied_rows, order[is_best[tied_rows][:, order].argmax(axis=1)]] = (best + margin)[
+        tied_rows, 0
+    ]
     return scores

@@ -1,7 +1,9 @@
-"""How miltool knows a file again that it wrote, for which purpose, and that nobody has changed.
+"""Recognise a file that miltool wrote, for which purpose, and that nobody has edited since.
 
-A *seal* is a checksum of the purpose and the content. It lies in the file, where no reader minds
-it. A format without such a place, as CSV is, has its seal in the cache folder instead.
+Such a file may be overwritten without asking. Its *checksum* is a hash of the purpose, such as
+"heat map", followed by a hash of the content. The checksum is embedded in the file as a comment or
+the like, where no reader minds it. For a format without such a place, as CSV is, it is kept in the
+cache folder.
 """
 
 import hashlib
@@ -14,76 +16,85 @@ from pathlib import Path
 from miltool.core.errors import MiltoolError
 from miltool.core.resources import cache_folder, write_atomically
 
-_SEAL = re.compile(rb"miltool-seal:([0-9a-f]{32})")
-_HALF = 16  # of its digits are for the purpose, and as many for the content
-_TAIL = 200  # bytes at a file's end, among which its seal lies
-_COMMENT = b"<!-- %s -->\n"
-_MEMBER = b', "generator": "%s"'
-# By a file's ending: what the seal stands in front of, if anything, and how it is written.
-_PLACES = {
-    ".html": (b"", _COMMENT),
-    ".htm": (b"", _COMMENT),
-    ".svg": (b"", _COMMENT),
+_CHECKSUM = re.compile(rb"miltool-seal:([0-9a-f]{32})")
+_DIGEST_LENGTH = 16  # hexadecimal digits for the purpose, and as many for the content
+_TAIL_BYTES = 200  # at a file's end, which are searched for its checksum
+_XML_COMMENT = b"<!-- %s -->\n"
+_JSON_MEMBER = b', "generator": "%s"'
+# By extension: the bytes that the checksum goes in front of (b"" is the end), and its template.
+_EMBEDDINGS = {
+    ".html": (b"", _XML_COMMENT),
+    ".htm": (b"", _XML_COMMENT),
+    ".svg": (b"", _XML_COMMENT),
     ".pdf": (b"startxref", b"%%%s\n"),
-    ".geojson": (b"}", _MEMBER),
-    ".json": (b"}", _MEMBER),
+    ".geojson": (b"}", _JSON_MEMBER),
+    ".json": (b"}", _JSON_MEMBER),
     ".png": (b"\0\0\0\0IEND", b"%s"),
 }
 
 
 def write_sealed(path: Path, content: bytes, purpose: str) -> None:
-    seal = _seal_of(content, purpose)
-    if (ending := path.suffix.lower()) in _PLACES:
-        place = content.rindex(_PLACES[ending][0])
-        write_atomically(path, content[:place] + _as_written(seal, ending) + content[place:])
+    """Write the file, with a checksum of its purpose and content."""
+    checksum = _checksum_of(content, purpose)
+    if (extension := path.suffix.lower()) in _EMBEDDINGS:
+        position = content.rindex(_EMBEDDINGS[extension][0])
+        write_atomically(
+            path, content[:position] + _embedded_form(checksum, extension) + content[position:]
+        )
         return
     write_atomically(path, content)
-    with suppress(MiltoolError):  # without it, the file only counts as the user's
-        write_atomically(_place_in_cache(path), seal)
+    with suppress(MiltoolError):  # then the file merely counts as the user's
+        write_atomically(_path_in_cache(path), checksum)
 
 
 def is_sealed(path: Path, purpose: str | None = None) -> bool:
-    """Whether the file is just as `write_sealed` left it, for this purpose or else for any."""
+    """Return whether the file is just as `write_sealed` left it.
+
+    If a `purpose` is given, the file must also have been written for that.
+    """
     try:
-        seal, content = _opened(path)
+        checksum, content = _split_checksum(path)
     except OSError:
         return False
-    is_unchanged = bool(seal) and seal[_HALF:] == _digest(content)
-    return is_unchanged and (purpose is None or seal == _seal_of(content, purpose))
+    is_unchanged = bool(checksum) and checksum[_DIGEST_LENGTH:] == _digest(content)
+    return is_unchanged and (purpose is None or checksum == _checksum_of(content, purpose))
 
 
 def has_seal(path: Path) -> bool:
-    """Whether there is one in the file, though it may no longer fit."""
-    return bool(_SEAL.search(path.read_bytes()))
+    """Return whether a checksum is embedded in the file, even one that no longer matches."""
+    return bool(_CHECKSUM.search(path.read_bytes()))
 
 
-def _opened(path: Path) -> tuple[bytes, bytes]:
-    """Give the seal, which may be empty, and the content without it."""
-    if (ending := path.suffix.lower()) not in _PLACES:
-        return _place_in_cache(path).read_bytes(), path.read_bytes()
+def _split_checksum(path: Path) -> tuple[bytes, bytes]:
+    """Return the file's checksum, which is empty if it has none, and the content without it."""
+    if (extension := path.suffix.lower()) not in _EMBEDDINGS:
+        return _path_in_cache(path).read_bytes(), path.read_bytes()
     content = path.read_bytes()
-    if not (found := _SEAL.search(content[-_TAIL:])):
+    if not (match := _CHECKSUM.search(content[-_TAIL_BYTES:])):
         return b"", content
-    before, _, after = content.rpartition(_as_written(found[1], ending))
-    return found[1], before + after
+    before, _, after = content.rpartition(_embedded_form(match[1], extension))
+    return match[1], before + after
 
 
-def _seal_of(content: bytes, purpose: str) -> bytes:
+def _checksum_of(content: bytes, purpose: str) -> bytes:
     return _digest(purpose.encode(errors="backslashreplace")) + _digest(content)
 
 
 def _digest(content: bytes) -> bytes:
-    return hashlib.sha256(content).hexdigest()[:_HALF].encode()
+    return hashlib.sha256(content).hexdigest()[:_DIGEST_LENGTH].encode()
 
 
-def _as_written(seal: bytes, ending: str) -> bytes:
-    text = _PLACES[ending][1] % (b"miltool-seal:" + seal)
-    if ending != ".png":
+def _embedded_form(checksum: bytes, extension: str) -> bytes:
+    """Return the bytes that carry the checksum in a file with this extension."""
+    text = _EMBEDDINGS[extension][1] % (b"miltool-seal:" + checksum)
+    if extension != ".png":
         return text
     chunk = b"tEXt" + b"Comment\0" + text
+    # A PNG chunk is the length of its data, its four-byte type and data, and their CRC.
     return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
 
 
-def _place_in_cache(path: Path) -> Path:
+def _path_in_cache(path: Path) -> Path:
+    """Return where the checksum is kept of a file that cannot embed it."""
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
     return cache_folder() / "seals" / name

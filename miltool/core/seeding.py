@@ -1,4 +1,7 @@
-"""The generators that a whole process shares. A user's code may draw from any of them."""
+"""Seed the global random generators of Python, NumPy and PyTorch.
+
+A user's method may draw from any of them, so they are seeded to make its results repeatable.
+"""
 
 import random
 import sys
@@ -10,31 +13,34 @@ import numpy as np
 
 
 def reseed(seed: int) -> None:
-    """Seed Python's, NumPy's and, if it is loaded, PyTorch's."""
+    """Seed the global generators. PyTorch's are seeded only if it is imported already."""
     random.seed(int(seed))
-    np.random.seed(seed)  # noqa: NPY002 (that is the shared one)
+    np.random.seed(seed)  # noqa: NPY002 (the global generator is meant)
     for generator in _torch_generators():
         generator.manual_seed(int(seed))
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Afterwards the generators are as they were."""
-    of_python, of_numpy = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
-    of_torch = [(generator, generator.get_state()) for generator in _torch_generators()]
+    """Seed the global generators inside this block, and restore their states afterwards."""
+    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
+    torch_states = [(generator, generator.get_state()) for generator in _torch_generators()]
     try:
         reseed(seed)
         yield
     finally:
-        random.setstate(of_python)
-        np.random.set_state(of_numpy)  # noqa: NPY002
-        for generator, state in of_torch:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        for generator, state in torch_states:
             generator.set_state(state)
 
 
 def _torch_generators() -> list[Any]:
-    """A GPU has one only once CUDA has started. `torch.manual_seed` would leave a note for it,
-    and so seed the user's later work."""
+    """Return PyTorch's default generators: the CPU's, and each GPU's once CUDA has started.
+
+    `torch.manual_seed` is avoided because it queues a seed for a later start of CUDA, and so would
+    seed the user's later work.
+    """
     torch: Any = sys.modules.get("torch")
     if not hasattr(torch, "default_generator"):
         return []

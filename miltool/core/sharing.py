@@ -1,4 +1,9 @@
-"""Lets the methods of one fold share equal work, such as an embedding or a feature ranking."""
+"""A temporary cache, by which the methods fitted on one fold avoid repeating equal work.
+
+Several methods often need the same embedding, feature ranking or fitted learner. The experiment
+runner opens a `sharing` block around each fold, as tuning does around each inner fold. Inside it,
+results are cached by the identity of their data. Outside any block, nothing is cached.
+"""
 
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,54 +14,62 @@ from miltool.core.identity import describe, is_plain
 
 T = TypeVar("T")
 
-_results: ContextVar[dict[Hashable, Any] | None] = ContextVar("shared_results", default=None)
+_CACHE: ContextVar[dict[Hashable, Any] | None] = ContextVar("cache", default=None)
 
 
 @contextmanager
 def sharing(enabled: bool = True) -> Iterator[None]:
-    """Inside this block `shared` remembers, afresh; with `enabled=False` it does not."""
-    token = _results.set({} if enabled else None)
+    """Start an empty cache for this block or, with `enabled=False`, suspend caching in it."""
+    token = _CACHE.set({} if enabled else None)
     try:
         yield
     finally:
-        _results.reset(token)
+        _CACHE.reset(token)
 
 
 def is_sharing() -> bool:
-    return _results.get() is not None
+    """Return whether a cache is active."""
+    return _CACHE.get() is not None
 
 
 def sharing_anyway() -> AbstractContextManager[None]:
-    """Go on with the `sharing` block around this one or, if there is none, start one."""
+    """Return a context that keeps the active cache, or starts one if there is none."""
     return nullcontext() if is_sharing() else sharing()
 
 
 def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
-    """`compute()`, done once per `sharing` block for this very `data` object and equal `settings`.
+    """Return `compute()`, cached by the identity of `data` and the value of `settings`.
 
     Neither the data nor the result may be changed afterwards.
     """
-    results = _results.get()
-    if results is None:
+    cache = _CACHE.get()
+    if cache is None:
         return compute()
     key = (id(data), settings)
-    if key not in results:
-        results[key] = (data, compute())  # holding the data keeps its id from being reused
-    return results[key][1]
+    if key not in cache:
+        cache[key] = (data, compute())  # holding the data keeps its id from being reused
+    return cache[key][1]
 
 
 def shared_answer(fitted: object, data: object, compute: Callable[[], T]) -> T:
-    """As `shared`, for this very `fitted` object: a model, or a part that each fit makes anew."""
-    return shared(data, id(fitted), lambda: (fitted, compute()))[1]  # held, for its id's sake
+    """Return `compute()`, cached by the identities of `fitted` and `data`.
+
+    `fitted` is a fitted model, or any part of one that each fit creates anew. The cache holds it,
+    so that its id cannot be reused.
+    """
+    return shared(data, id(fitted), lambda: (fitted, compute()))[1]
 
 
 def shared_by(estimator: Any, data: object, settings: Hashable, compute: Callable[[], T]) -> T:
-    """As `shared`, for work that an estimator does: shared only between equal, plain ones."""
-    if _results.get() is None or not is_plain(estimator):
+    """Return `compute()`, cached as by `shared` and also by the estimator's class and parameters.
+
+    Nothing is cached for an estimator that holds a user's code, as that cannot be compared.
+    """
+    if _CACHE.get() is None or not is_plain(estimator):
         return compute()
     return shared(data, (repr(describe(estimator)), settings), compute)
 
 
-def shared_fit(estimator: Any, X: Any, y: Any, weights: Any, fit: Callable[[], T]) -> T:
-    """`fit()`, done once for equal estimators, labels and weights on this very X."""
-    return shared_by(estimator, X, (y.tobytes(), weights.tobytes()), fit)
+def shared_fit(estimator: Any, X: Any, y: Any, sample_weight: Any, fit: Callable[[], T]) -> T:
+    """Return `fit()`, cached for equal estimators, y and weights on this very X."""
+    return shared_by(estimator, X, (y.tobytes(), sample_weight.tobytes()), fit)

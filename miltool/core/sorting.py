@@ -1,4 +1,4 @@
-"""Columns sorted once, for every tree and every round of boosting that is fitted on them."""
+"""Sort the columns of a matrix once, for every tree and boosting round that is fitted on it."""
 
 from typing import Any, NamedTuple
 
@@ -9,10 +9,19 @@ from miltool.core.compiling import kernel
 
 
 class SortedColumns(NamedTuple):
-    """The columns that vary, as indices into their distinct values.
+    """The non-constant columns of a matrix, encoded as indices into their sorted distinct values.
 
-    Column k is feature `features[k]`. Its distinct values, ascending and at least `gaps[k]` apart,
-    are `values[starts[k]:starts[k + 1]]`, and row i has the value `values[ranks[i, k]]`.
+    Attributes
+    ----------
+    features : ndarray of shape (n_columns,)
+        The index in the matrix of each column that is kept.
+    values : ndarray of shape (n_distinct,)
+        The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`.
+    starts : ndarray of shape (n_columns + 1,)
+    gaps : ndarray of shape (n_columns,)
+        The smallest difference between two distinct values of each column.
+    ranks : ndarray of shape (n_rows, n_columns)
+        Row i has the value `values[ranks[i, k]]` in column k.
     """
 
     features: NDArray[np.intp]
@@ -23,31 +32,36 @@ class SortedColumns(NamedTuple):
 
 
 def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
+    """Return the sorted columns of X. If all are constant, the first is kept."""
     varies = np.not_equal(X, X[0]).any(axis=0)
     features = np.flatnonzero(varies) if varies.any() else np.zeros(1, dtype=np.intp)
     ranks = np.empty((len(X), len(features)), dtype=np.uint32)
     starts, gaps = np.zeros(len(features) + 1, dtype=np.intp), np.empty(len(features))
-    values, step = [], max(8, 2**16 // len(X))
-    for first in range(0, len(features), step):
-        block = np.ascontiguousarray(X.T[features[first : first + step]], dtype=np.float64)
+    values, block_size = [], max(8, 2**16 // len(X))
+    for first in range(0, len(features), block_size):
+        block = np.ascontiguousarray(X.T[features[first : first + block_size]], dtype=np.float64)
         distinct = np.empty(block.size + 1)
-        count = _rank(block, block.argsort(axis=1), first, distinct, starts, gaps, ranks)
-        values.append(distinct[:count].copy())
+        n_distinct = _rank_block(block, block.argsort(axis=1), first, distinct, starts, gaps, ranks)
+        values.append(distinct[:n_distinct].copy())
     return SortedColumns(features, np.concatenate(values), starts, gaps, ranks)
 
 
 @kernel
-def _rank(
+def _rank_block(
     block: Any, orders: Any, first: int, distinct: Any, starts: Any, gaps: Any, ranks: Any
 ) -> int:
-    """Fill in the columns from `first` on, which are the block's rows. Counts their values."""
-    count = 0
-    for at in range(len(block)):
-        below, gap = -np.inf, np.inf
-        for row in orders[at]:
-            value = distinct[count] = block[at, row]
-            gap = min(gap, value - below if value > below else gap)
-            count, below = count + (value > below), value
-            ranks[row, first + at] = starts[first] + count - 1
-        starts[first + at + 1], gaps[first + at] = starts[first] + count, gap
-    return count
+    """Rank a block of columns, and return the number of their distinct values.
+
+    `block` has a row for each column, from the column `first` on, and `orders` is its argsort. The
+    values are written to `distinct`, and the rest to the arrays of `SortedColumns`.
+    """
+    n_distinct = 0
+    for column in range(len(block)):
+        previous, min_diff = -np.inf, np.inf
+        for row in orders[column]:
+            value = distinct[n_distinct] = block[column, row]
+            min_diff = min(min_diff, value - previous if value > previous else min_diff)
+            n_distinct, previous = n_distinct + (value > previous), value
+            ranks[row, first + column] = starts[first] + n_distinct - 1
+        starts[first + column + 1], gaps[first + column] = starts[first] + n_distinct, min_diff
+    return n_distinct

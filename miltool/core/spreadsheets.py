@@ -1,4 +1,4 @@
-"""A CSV's cells: text that must not run as a formula, and decimals."""
+"""Write CSV that is safe to open in a spreadsheet, which would run some text as a formula."""
 
 import csv
 import re
@@ -8,22 +8,25 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_HARMLESS = re.compile(r"[+-](\d*\.?\d*([eE][+-]?\d+)?)")
+_SIGNED_NUMBER = re.compile(r"[+-](\d*\.?\d*([eE][+-]?\d+)?)")
 
 
 def as_cell(text: str) -> str:
-    """Put an apostrophe before what could be a formula. Signed numbers stay as they are."""
-    return f"'{text}" if _FORMULA.match(text) and not _HARMLESS.fullmatch(text) else text
+    """Return the text with an apostrophe in front if it could be a formula, unless a number."""
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
 def from_cell(cell: str) -> str:
-    """Undo `as_cell`."""
+    """Return the text of a cell without the apostrophe that `as_cell` may have added."""
     return cell[1:] if cell[:1] == "'" and as_cell(cell[1:]) == cell else cell
 
 
-def digits_for(largest: float, usual: int) -> int:
-    """The significant digits that leave six decimals to numbers far from 0, such as timestamps."""
-    return min(max(usual, len(f"{largest:.0f}") + 6), 17)
+def digits_for(largest: float, min_digits: int) -> int:
+    """Return the significant digits that keep six decimals of numbers as large as `largest`.
+
+    Numbers far from 0, such as timestamps, need more than `min_digits`.
+    """
+    return min(max(min_digits, len(f"{largest:.0f}") + 6), 17)
 
 
 def csv_text(frame: "pd.DataFrame", digits: int) -> str:

@@ -1,4 +1,9 @@
-"""Times to an event, of which some are censored: their records, Cox's loss and the concordance."""
+"""The arithmetic of survival analysis: Harrell's concordance and Cox's partial likelihood.
+
+Survival outcomes are a structured array with a record for each bag. Its field "event" says whether
+the event was observed, and "time" is the time to it or, for a censored bag, to the end of
+follow-up.
+"""
 
 import re
 from typing import Any
@@ -9,94 +14,146 @@ from numpy.typing import ArrayLike, NDArray
 from miltool.core.bags import Floats
 
 Records = NDArray[Any]
-_FEW_BAGS = 300  # for which a matrix of all pairs is quicker, as in each resample of a bootstrap
-_LEAST_LOG = -600  # of a hazard beside the greatest, so that no risk set's sum is 0
-_NO_EVENT = re.compile(
+_MAX_BAGS_FOR_MATRIX = 300  # up to which a matrix of all pairs is quicker, as in a bootstrap
+_MIN_LOG_HAZARD = -600  # relative to the greatest, so that no risk set's sum is 0
+_CENSORING_NAME = re.compile(
     r"\b(is ?)?([cz]ens|cnsr|alive|living|vital|life|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
     r"|censor|free\b|survival( status)?$"
 )
 
 
 def may_mark_censoring(name: str) -> bool:
-    """Under such a name 1 often stands for no event, as in CLAM's, CDISC's and METABRIC's data."""
-    return bool(_NO_EVENT.search(words_of(name)))
+    """Return whether a column's name suggests that 1 stands for censoring, and not for an event.
+
+    The data of CLAM, CDISC and METABRIC have such columns.
+    """
+    return bool(_CENSORING_NAME.search(words_of(name)))
 
 
 def words_of(name: str) -> str:
+    """Return a name in lower case, with spaces at its punctuation and camelCase boundaries."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
 
 
 def records(event: ArrayLike, time: ArrayLike) -> Records:
-    """As scikit-survival has them. An unknown outcome has the time NaN."""
+    """Return survival outcomes in scikit-survival's layout. An unknown one has the time NaN."""
     y = np.empty(np.shape(time), [("event", bool), ("time", float)])
     y["event"], y["time"] = event, time
     return y
 
 
 def places(y: Records) -> NDArray[np.intp]:
-    """From 0, in the order of time. A bag that is censored at the time of an event outlives it."""
+    """Return the dense rank of each bag's time, from 0.
+
+    A bag that is censored at the time of another's event ranks after it.
+    """
     ranks = 2 * np.unique(y["time"], return_inverse=True)[1] + ~y["event"]
     return np.unique(ranks, return_inverse=True)[1]
 
 
 def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None) -> float:
-    """Harrell's: of the pairs in which one bag's event is known to come first, the share in which
-    that bag has the higher risk. Equal risks count a half. NaN if there is no such pair. With
-    `folds`, a pair is of one fold."""
-    place, is_event, count = places(y), y["event"], len(y)
-    if count <= _FEW_BAGS:
-        is_pair = place[is_event, None] < place
+    """Return Harrell's C-index of the risks, or NaN if no pair of bags is comparable.
+
+    A pair is comparable if one bag's event is known to come first. The index is the fraction of
+    such pairs in which that bag has the higher risk, with equal risks counting a half. If `folds`
+    gives each bag's fold, only pairs within a fold count.
+    """
+    time_rank, is_event, n_bags = places(y), y["event"], len(y)
+    if n_bags <= _MAX_BAGS_FOR_MATRIX:
+        is_pair = time_rank[is_event, None] < time_rank
         if folds is not None:
             is_pair &= folds[is_event, None] == folds
-        own = risks[is_event, None]
-        right = sum(np.count_nonzero(is_pair & side) for side in (own > risks, own >= risks)) / 2
-        return float(right / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
-    rank = np.unique(risks, return_inverse=True)[1]
-    apart = 0 if folds is None else folds * count**2
-    pairs = halves = 0
-    # Each pair is met once, at the first bit in which their places differ; so time is n·log²n.
-    for bit in range(int(place.max(initial=0)).bit_length()):
-        keys, is_late = apart + (place >> bit + 1) * count + rank, (place >> bit) % 2 == 1
+        event_risks = risks[is_event, None]
+        n_concordant = (
+            sum(
+                np.count_nonzero(is_pair & is_higher)
+                for is_higher in (event_risks > risks, event_risks >= risks)
+            )
+            / 2
+        )
+        return float(n_concordant / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
+    risk_rank = np.unique(risks, return_inverse=True)[1]
+    fold_offset = 0 if folds is None else folds * n_bags**2
+    n_pairs = n_half_points = 0
+    # Each pair is counted at the highest bit in which its time ranks differ, in O(n log² n).
+    # The keys sort by fold, then by the higher bits of the time rank (a block), then by risk.
+    for bit in range(int(time_rank.max(initial=0)).bit_length()):
+        keys, is_late = (
+            fold_offset + (time_rank >> bit + 1) * n_bags + risk_rank,
+            (time_rank >> bit) % 2 == 1,
+        )
         early, late = np.sort(keys[is_event & ~is_late]), np.sort(keys[is_late])
-        firsts = early - early % count
-        start, end = late.searchsorted(firsts), late.searchsorted(firsts + count)
-        pairs += (end - start).sum()
-        halves += (late.searchsorted(early) + late.searchsorted(early, "right") - 2 * start).sum()
-    return halves / (2 * pairs) if pairs else np.nan
+        block_starts = early - early % n_bags
+        start, end = late.searchsorted(block_starts), late.searchsorted(block_starts + n_bags)
+        n_pairs += (end - start).sum()
+        n_half_points += (
+            late.searchsorted(early) + late.searchsorted(early, "right") - 2 * start
+        ).sum()
+    return n_half_points / (2 * n_pairs) if n_pairs else np.nan
 
 
 class RiskSets:
-    """For each event, the bags that were still at risk. Ties are handled as by Efron (1977)."""
+    """The risk set of each event: the bags that were still at risk at its time.
+
+    Tied event times are handled as by Efron (1977).
+
+    Attributes
+    ----------
+    weights, is_event : ndarray of shape (n_bags,)
+    time_index : ndarray of shape (n_bags,)
+        The index of each bag's time among the sorted distinct times.
+    event_times : ndarray of shape (n_events,)
+        The `time_index` of each event, ascending.
+    tie_fractions : ndarray of shape (n_events,)
+        Efron's j / d, for the j-th of d tied events, counting from 0.
+    event_weights : ndarray of shape (n_events,)
+        The mean weight of the events that are tied with each event.
+    total_weights : ndarray of shape (n_events,)
+        The weight of each risk set.
+    """
 
     def __init__(self, y: Records, weights: Floats) -> None:
         self.weights, self.is_event = weights, y["event"]
-        self.moment = np.unique(y["time"], return_inverse=True)[1]
-        self.ends = np.sort(self.moment[self.is_event])  # a moment for each event
-        ties = np.bincount(self.ends)[self.ends]
-        self.gone = (np.arange(len(ties)) - self.ends.searchsorted(self.ends)) / ties
-        self.masses = np.bincount(self.moment, weights * self.is_event)[self.ends] / ties
-        self.sizes = self._sums(weights)
+        self.time_index = np.unique(y["time"], return_inverse=True)[1]
+        self.event_times = np.sort(self.time_index[self.is_event])
+        n_tied = np.bincount(self.event_times)[self.event_times]
+        self.tie_fractions = (
+            np.arange(len(n_tied)) - self.event_times.searchsorted(self.event_times)
+        ) / n_tied
+        self.event_weights = (
+            np.bincount(self.time_index, weights * self.is_event)[self.event_times] / n_tied
+        )
+        self.total_weights = self._risk_set_sums(weights)
 
     def loss(self, risks: Floats) -> tuple[float, Floats]:
-        """Minus Cox's log partial likelihood of these log hazards; and its slope by each, over that
-        bag's weight. It is 0 for equal risks, so that the losses of few and of many bags compare.
+        """Return Cox's negative log partial likelihood of these log hazards, and its gradient.
+
+        Each bag's gradient is divided by its weight. The loss is shifted to be 0 for equal risks,
+        so that the losses of few and of many bags can be compared.
         """
-        logs = np.maximum(risks - risks.max(), _LEAST_LOG)
-        sums = self._sums(self.weights * np.exp(logs))
-        value = self.masses @ np.log(sums / self.sizes) - (self.weights * self.is_event) @ logs
-        steps, spared = (
-            np.bincount(self.ends, share * self.masses / sums, len(logs))
-            for share in (1, self.gone)
+        log_hazards = np.maximum(risks - risks.max(), _MIN_LOG_HAZARD)
+        sums = self._risk_set_sums(self.weights * np.exp(log_hazards))
+        loss = (
+            self.event_weights @ np.log(sums / self.total_weights)
+            - (self.weights * self.is_event) @ log_hazards
         )
-        exposure = steps.cumsum()[self.moment] - self.is_event * spared[self.moment]
-        return float(value), np.exp(logs) * exposure - self.is_event
+        increments, tie_corrections = (
+            np.bincount(self.event_times, fraction * self.event_weights / sums, len(log_hazards))
+            for fraction in (1, self.tie_fractions)
+        )
+        cumulative_hazard = (
+            increments.cumsum()[self.time_index] - self.is_event * tie_corrections[self.time_index]
+        )
+        return float(loss), np.exp(log_hazards) * cumulative_hazard - self.is_event
 
     def residuals(self) -> Floats:
-        """Martingale residuals: each bag's event, 1 or 0, less the number expected in its time."""
+        """Return the martingale residuals: each bag's event indicator less its expected events."""
         return -self.loss(np.zeros(len(self.weights)))[1]
 
-    def _sums(self, values: Floats) -> Floats:
-        """For each event, over its risk set."""
-        ending = np.bincount(self.moment, values * self.is_event)
-        remaining = np.bincount(self.moment, values)[::-1].cumsum()[::-1]
-        return np.maximum(remaining[self.ends] - self.gone * ending[self.ends], 1e-300)
+    def _risk_set_sums(self, values: Floats) -> Floats:
+        """Return the sum of the values over each event's risk set, with Efron's correction."""
+        of_events = np.bincount(self.time_index, values * self.is_event)
+        at_risk = np.bincount(self.time_index, values)[::-1].cumsum()[::-1]
+        return np.maximum(
+            at_risk[self.event_times] - self.tie_fractions * of_events[self.event_times], 1e-300
+        )
