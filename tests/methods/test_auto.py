@@ -60,7 +60,7 @@ def test_its_trees_predict_as_scikit_learns_do():
     rng = np.random.default_rng(0)
     rows, new = rng.normal(size=(2, 400, 4))
     y, weights = np.sin(2 * rows[:, 0]) + rows[:, 1] * rows[:, 2], rng.uniform(0.5, 2, 400)
-    ours = CentredTrees(rows, y, weights, seed=0, tried=3).predict(new)
+    ours = CentredTrees(rows, y, weights, seed=0, n_tried=3).predict(new)
     theirs = ExtraTreesRegressor(30, max_features=3, random_state=0).fit(rows, y, weights)
     assert r2_score(theirs.predict(new), ours + np.average(y, weights=weights)) > 0.9
 
@@ -69,7 +69,7 @@ def test_its_trees_share_out_classes_as_scikit_learns_do():
     rng = np.random.default_rng(0)
     rows, new = rng.normal(size=(2, 400, 4))
     y, weights = (rows + rng.normal(size=(400, 4)) / 2).argmax(axis=1), rng.uniform(0.1, 3, 400)
-    ours = ClassTrees(rows, np.eye(4)[y], weights, seed=0, tried=2, least=3)
+    ours = ClassTrees(rows, np.eye(4)[y], weights, seed=0, n_tried=2, min_leaf=3)
     theirs = ExtraTreesClassifier(60, min_samples_leaf=3, random_state=0).fit(rows, y, weights)
     shares = ours.predict(new) + np.bincount(y, weights) / weights.sum()
     np.testing.assert_allclose(shares.sum(axis=1), 1)

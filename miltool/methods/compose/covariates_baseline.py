@@ -32,6 +32,7 @@ class _CovariatesAlone(BagPredictor):
     _takes_covariates = True
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Fit the model on the covariates, with None in place of a method's scores."""
         table, objective = _covariate_table(bags), self._threshold_aim()
         self.model_ = CovariateModel(self._task, table, None, y, weights, bags.groups, objective)
 

@@ -111,15 +111,19 @@ class Wrapper(BagPredictor):
         return self._transform_bags(bags)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the member's score for each bag."""
         return self.estimator_._bag_scores(self._transform_bags(bags))
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return the member's class probabilities."""
         return self.estimator_.predict_proba(self._transform_bags(bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the member's score for each instance, in one array for all the bags."""
         return np.concatenate(self.estimator_.instance_scores(self._transform_features(bags)))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
+        """Return the member's instance scores for every class, or None if it has none."""
         cleaned = self.estimator_.cleaner_.clean(self._transform_features(bags))
         return self.estimator_._instance_scores_by_class(cleaned)
 
@@ -129,6 +133,7 @@ class Wrapper(BagPredictor):
         return np.concatenate(self.estimator_.instance_scores(transformed, "removal"))
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
+        """Return what each feature adds to each bag's score, or None if the member cannot tell."""
         cleaned = self.estimator_.cleaner_.clean(self._transform_bags(bags))
         return self.estimator_._all_feature_scores(cleaned)
 
@@ -152,6 +157,7 @@ class Wrapper(BagPredictor):
         return self.estimator_._threshold_aim()
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:
+        """Return the member's vector for each bag, or None if it makes none."""
         return self.estimator_._embedded(self._transform_bags(bags))
 
 

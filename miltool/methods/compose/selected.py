@@ -48,6 +48,7 @@ class _Selected(Wrapper):
         self.estimator_ = fit_member(self._task, self._estimator_to_fit(), reduced, y, weights)
 
     def _estimator_to_fit(self) -> Method:
+        """Return the unfitted method that is to get the selected features."""
         return self.estimator
 
     def _feature_scores(self, bags: Bags) -> Floats | None:

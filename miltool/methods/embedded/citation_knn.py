@@ -126,6 +126,7 @@ class CitationKNNRegressor(_CitationKNN, BagRegressor):
     """
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
+        """Store the training bags and their targets."""
         super()._fit(bags, y, weights)
         self.targets_ = y
 
@@ -189,6 +190,7 @@ class CitationKNN(_CitationKNN, BagClassifier):
     """
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Store the training bags and their labels."""
         super()._fit(bags, y, weights)
         self.positive_ = y == 1
 

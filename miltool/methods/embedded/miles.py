@@ -55,6 +55,7 @@ class _MILES(BagPredictor):
         return np.exp(-self.map_.gamma * squared_distances)
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the linear model's output on each bag's similarities."""
         return self._similarities(bags) @ self.coefficients_ + self.intercept_
 
     def _scores_without_each(self, bag: Bags) -> Floats:
@@ -130,6 +131,7 @@ class MILES(_MILES, BagClassifier):
     """
 
     def _fit_sparse(self, X: Floats, y: Ints, weights: Floats) -> tuple[Floats, float]:
+        """Fit the 1-norm SVM, which takes the labels as −1 and 1."""
         return OneNormSVM(2.0 * y - 1).fit(X, self.C * weights)
 
 
@@ -185,6 +187,7 @@ class MILESRegressor(_MILES, BagRegressor):
     """
 
     def _fit_sparse(self, X: Floats, y: Floats, weights: Floats) -> tuple[Floats, float]:
+        """Fit the lasso, with a penalty that makes C independent of the target's unit."""
         alpha = (y.std() or 1) / (2 * self.C * len(y))
         lasso = Lasso(alpha, max_iter=5000, tol=0.01).fit(X, y, weights)
         return lasso.coef_, float(lasso.intercept_)

@@ -62,6 +62,7 @@ class _Stacking(Committee):
         return np.column_stack([member.predict(bags) for member in members])
 
     def _scores(self, bags: Bags) -> Floats:
+        """Return the final estimator's score on the members' predictions for each bag."""
         return scores_of(self.final_, self._meta_features(self.estimators_, bags))
 
 
@@ -190,4 +191,5 @@ class StackingRegressor(_Stacking, BagRegressor):
         super()._fit(bags, y, weights)
 
     def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
+        """Return the members' predictions, centred and scaled."""
         return (super()._meta_features(members, bags) - self.centre_) / self.spread_

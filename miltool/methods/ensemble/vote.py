@@ -36,6 +36,7 @@ class Committee(BagPredictor):
         return self._default_members() if self.estimators is None else list(self.estimators)
 
     def _default_members(self) -> list[Any]:
+        """Return the members for `estimators=None`. For classes they are the MICCLLR paper's."""
         if self._task.has_classes:
             return [MICCLLR(learner) for learner in papers_members()]
         return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]

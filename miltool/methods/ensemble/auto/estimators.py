@@ -45,13 +45,6 @@ from miltool.methods.ensemble.auto.blending import (
     one_vs_rest,
     platt_scaling,
 )
-from miltool.methods.ensemble.auto.instance_members import (
-    N_LANDMARKS,
-    KernelWitnessSearch,
-    ScaledWitnessSearch,
-    WitnessCount,
-    WitnessSearch,
-)
 from miltool.methods.ensemble.auto.members import (
     POOLINGS,
     ForestMember,
@@ -59,6 +52,13 @@ from miltool.methods.ensemble.auto.members import (
     InstanceMember,
 )
 from miltool.methods.ensemble.auto.ridges import fit_ridges, ridge_scores
+from miltool.methods.ensemble.auto.witness_search import (
+    N_LANDMARKS,
+    KernelWitnessSearch,
+    ScaledWitnessSearch,
+    WitnessCount,
+    WitnessSearch,
+)
 from miltool.numeric.scaling import standard_targets
 
 _PRIOR_STRENGTH = 20  # the number of bags that the blend's prior counts as

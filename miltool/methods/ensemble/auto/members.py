@@ -149,6 +149,7 @@ class InstanceForest(InstanceMember):
         self.is_noisy = is_noisy
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
+        """Grow each fold's forest on a weighted sample of its training bags' instances."""
         rng, bag_index = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
         instance_weight = bags.instance_weights(weights)
         max_rows, n_root = np.clip(5 * len(bags), 1000, 10_000), isqrt(bags.n_features)
@@ -162,6 +163,7 @@ class InstanceForest(InstanceMember):
             self.forests.append(forest)
 
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:
+        """Return the scaled predictions of these folds' forests for the instances X."""
         return np.stack([forest.predict(X) for forest in self.forests[folds]], -1) / self.unit
 
 

@@ -46,6 +46,7 @@ class WitnessSearch(InstanceMember):
     """
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
+        """Search for a direction in each fold and, with over two classes, for each class."""
         sample = bags.sample()
         scales = self._feature_scales(sample)
         means = bags._map(lambda stacked_bags: stacked_bags.mean(axis=1)) / scales
@@ -65,6 +66,7 @@ class WitnessSearch(InstanceMember):
         return scales
 
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:
+        """Return the centred projections of the instances X on these folds' directions."""
         return np.tensordot(X, self.directions[..., folds], 1) - self.centres[..., folds]
 
 
@@ -75,9 +77,11 @@ class ScaledWitnessSearch(WitnessSearch):
         self.scaler = distance_scaler(bags.instances)
 
     def _transform(self, bags: Bags) -> Bags:
+        """Return the bags with scaled features, and extreme values clipped."""
         return bags.with_instances(bounded(self.scaler, bags.instances))
 
     def _feature_scales(self, sample: Floats) -> Floats:
+        """Return ones, since `_transform` has scaled the features."""
         return np.ones(sample.shape[1])
 
 
@@ -89,6 +93,7 @@ class KernelWitnessSearch(ScaledWitnessSearch):
     """
 
     def _fit_transformation(self, bags: Bags, seed: int) -> None:
+        """Fit the scaler, choose the landmarks, and compute the Nyström projection."""
         super()._fit_transformation(bags, seed)
         max_rows = OWNERS_AVERAGED * N_LANDMARKS
         rows = np.random.default_rng(seed).permutation(bags.n_instances)[:max_rows]
@@ -98,6 +103,7 @@ class KernelWitnessSearch(ScaledWitnessSearch):
         self.projection = nystroem(self.kernel.matrix(landmarks))
 
     def _transform(self, bags: Bags) -> Bags:
+        """Return the bags with each instance as its coordinates in the kernel's feature space."""
         scaled = super()._transform(bags).instances
         return bags.with_instances(self.kernel.combine(scaled, self.projection))
 
@@ -123,6 +129,7 @@ class WitnessCount(WitnessSearch):
         return self.search._transform(bags)
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
+        """Sharpen the search's directions by two rounds of Fisher's discriminant."""
         sample = bags.sample()
         scales, centre = self.search._feature_scales(sample), sample.mean(axis=0)
         background = (sample[:: 1 + len(sample) // _MAX_BACKGROUND] - centre) / scales
@@ -139,6 +146,7 @@ class WitnessCount(WitnessSearch):
         self.heights = np.maximum(np.sum(mean_witness * self.directions.T, axis=1), 1e-6)
 
     def _pool(self, bags: Bags, folds: slice) -> Floats:
+        """Return each bag's fraction of witnesses, their number, and its highest score."""
         scores = self._fold_scores(bags.instances, folds)
         past_cutoff = scores / self.heights[folds] - _WITNESS_CUTOFF
         fraction = bags.mean(expit(past_cutoff / _WITNESS_CUTOFF_WIDTH))
