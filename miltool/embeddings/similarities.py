@@ -24,7 +24,7 @@ from miltool.numeric.segments import pool_segments
 _MAX_BAGS = 400
 _MAX_INSTANCES = 2000
 _MAX_Z_SCORE = 3
-_MAX_KEPT = 3000  # training bags whose comparisons are cached; those of more are made on each pass
+_MAX_CACHED_BAGS = 3000  # the comparisons of more training bags are made again on each pass
 
 Passes = Callable[[], Iterable[list[Floats]]]  # each call iterates over the chunks' comparisons
 
@@ -94,7 +94,7 @@ class Similarities:
 
     def _make_passes(self, bags: Bags, dtype: type) -> Passes:
         """Return a function that iterates over the comparisons, which are cached for few bags."""
-        cached = list(self.compared(bags, dtype)) if len(bags) <= _MAX_KEPT else None
+        cached = list(self.compared(bags, dtype)) if len(bags) <= _MAX_CACHED_BAGS else None
         return lambda: cached or self.compared(bags, dtype)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:

@@ -11,6 +11,7 @@ its value in place of the threshold.
 
 from collections.abc import Iterator, Sequence
 from math import isqrt
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ from miltool.core.compiling import kernel, read_only
 _N_TREES = 24
 _N_MULTICLASS_TREES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
-_MANY_ROWS = 1000
+_MANY_ROWS = 1000  # with fewer rows, `extra_trees_scores` averages three forests
 _LEAF = -1
 _BATCH_ROWS = 16
 
@@ -46,10 +47,8 @@ def extra_trees_scores(X: Floats, y: Ints, weights: Floats, X_test: Floats, seed
         forest = ClassTrees(X, np.eye(n_classes)[y], weights, seed, n_tried)
         return forest.predict(X_test) + forest.means
     n_forests = 3 if len(X) < _MANY_ROWS else 1
-    seeds = range(seed, seed + n_forests)
-    forests = (
-        CentredTrees(X, y.astype(float), weights, forest_seed, n_tried) for forest_seed in seeds
-    )
+    targets = y.astype(float)
+    forests = (CentredTrees(X, targets, weights, seed + i, n_tried) for i in range(n_forests))
     centred = np.mean([forest.predict(X_test) for forest in forests], axis=0)
     return 2 * (centred + np.average(y, weights=weights)) - 1
 
@@ -86,17 +85,12 @@ class ClassTrees:
     """
 
     def __init__(
-        self,
-        rows: Floats,
-        y_onehot: Floats,
-        weights: Floats,
-        seed: int,
-        n_tried: int,
-        min_leaf: int = 1,
+        self, rows: Floats, y: Floats, weights: Floats, seed: int, n_tried: int, min_leaf: int = 1
     ) -> None:
-        self.means, codes = np.average(y_onehot, axis=0, weights=weights), y_onehot.argmax(axis=1)
+        """Fit to y, the one-hot matrix of the rows' classes, of shape (n_rows, n_classes)."""
+        self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
         # Classes are ranked by their first rows, so that their names do not matter.
-        ranks, n_classes = y_onehot.argmax(axis=0).argsort().argsort()[codes], len(self.means)
+        ranks, n_classes = y.argmax(axis=0).argsort().argsort()[codes], len(self.means)
         class_values = np.random.default_rng(seed).standard_normal((_N_MULTICLASS_TREES, n_classes))
         targets = [values[ranks] for values in class_values]
         self.trees, self.shares = [], []
@@ -128,7 +122,7 @@ def _leaf_values(tree: Floats, rows: NDArray[np.float32]) -> Floats:
 
 def _grow_trees(
     rows: Floats, targets: Sequence[Floats], weights: Floats, seed: int, n_tried: int, min_leaf: int
-) -> Iterator[tuple[Floats, Ints, Ints]]:
+) -> Iterator[tuple[NDArray[Any], Ints, Ints]]:
     """Grow a tree for each target vector.
 
     Yield its nodes, an order of the rows in which each node's rows are adjacent, and where each
@@ -138,9 +132,9 @@ def _grow_trees(
     order, features = np.arange(len(rows)), np.arange(len(columns))
     spans, nodes = np.empty((2 * len(rows), 3), int), np.empty((2 * len(rows), 3), np.float32)
     seeds = np.random.default_rng(seed).integers(2**32, size=len(targets))
-    for y, state in zip(targets, seeds, strict=True):
-        size = _grow(columns, y, weights, n_tried, min_leaf, state, order, features, spans, nodes)
-        yield nodes[:size].copy(), order, spans[:size, 1]
+    for y, rng_seed in zip(targets, seeds, strict=True):
+        n = _grow(columns, y, weights, n_tried, min_leaf, rng_seed, order, features, spans, nodes)
+        yield nodes[:n].copy(), order, spans[:n, 1]
 
 
 @kernel

@@ -22,7 +22,7 @@ from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.sharing import shared_fit
 from miltool.core.tasks import Task
 from miltool.learners.grouped_cv import keep_groups_whole
-from miltool.learners.guards import fit_with_workarounds
+from miltool.learners.workarounds import fit_with_workarounds
 
 
 @runtime_checkable

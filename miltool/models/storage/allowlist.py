@@ -27,7 +27,7 @@ _HELPER_MODULES = """
     miltool.core.outliers miltool.core.sorting miltool.core.covariates
     miltool.core.contract.covariates miltool.core.contract.estimator
     miltool.core.contract.calibration miltool.numeric.kernel_map miltool.numeric.scaling
-    miltool.learners.extra_trees miltool.learners.guards miltool.embeddings.concepts
+    miltool.learners.extra_trees miltool.learners.workarounds miltool.embeddings.concepts
     miltool.embeddings.densities miltool.embeddings.normal_density miltool.embeddings.similarities
     miltool.methods.compose.members miltool.methods.ensemble.auto.instance_members
     miltool.methods.ensemble.auto.members miltool.models.storage.portable_predictors
