@@ -29,7 +29,7 @@ _HELPER_MODULES = """
     miltool.core.contract.calibration miltool.numeric.kernel_map miltool.numeric.scaling
     miltool.learners.extra_trees miltool.learners.workarounds miltool.embeddings.concepts
     miltool.embeddings.densities miltool.embeddings.normal_density miltool.embeddings.similarities
-    miltool.methods.compose.members miltool.methods.ensemble.auto.instance_members
+    miltool.methods.compose.members miltool.methods.ensemble.auto.witness_search
     miltool.methods.ensemble.auto.members miltool.models.storage.portable_predictors
 """.split()  # noqa: SIM905
 _MODULE_BY_CLASS = {name: module for module, name in (path.rsplit(".", 1) for path in OUR_CLASSES)}
