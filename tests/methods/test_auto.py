@@ -60,7 +60,7 @@ def test_its_trees_predict_as_scikit_learns_do():
     rng = np.random.default_rng(0)
     rows, new = rng.normal(size=(2, 400, 4))
     y, weights = np.sin(2 * rows[:, 0]) + rows[:, 1] * rows[:, 2], rng.uniform(0.5, 2, 400)
-    ours = CentredTrees(rows, y, weights, seed=0, n_n_tried=3).predict(new)
+    ours = CentredTrees(rows, y, weights, seed=0, n_tried=3).predict(new)
     theirs = ExtraTreesRegressor(30, max_features=3, random_state=0).fit(rows, y, weights)
     assert r2_score(theirs.predict(new), ours + np.average(y, weights=weights)) > 0.9
 
