@@ -9,10 +9,13 @@ from typing import Any
 
 from miltool.specs import builtin, registry
 
+# The dotted path of each public name. The estimators come from the tables in `specs.builtin`.
 _PUBLIC = (
     *(f"miltool.api.experiments.{name}" for name in ("compare", "run")),
-    *(f"miltool.api.ranking.{name}" for name in ("load_results", "rank", "Results")),
-    *(f"miltool.api.models.{name}" for name in ("fit", "Model")),
+    *(f"miltool.api.ranking.{name}" for name in ("load_results", "rank")),
+    "miltool.api.results.Results",
+    "miltool.api.fitting.fit",
+    "miltool.api.models.Model",
     *(f"miltool.api.data.{name}" for name in ("info", "convert", "select")),
     "miltool.datasets.loading.load_dataset",
     "miltool.datasets.loading.from_frame",
@@ -40,6 +43,7 @@ __all__ = list(_PATHS)
 
 
 def __getattr__(name: str) -> Any:
+    """Import and return a public name. Python calls this for a name that the module lacks."""
     if name == "__version__":
         return resolve_name("importlib.metadata:version")("miltool")
     if name not in _PATHS:

@@ -5,11 +5,11 @@ from miltool.api.data import info as info
 from miltool.api.data import select as select
 from miltool.api.experiments import compare as compare
 from miltool.api.experiments import run as run
+from miltool.api.fitting import fit as fit
 from miltool.api.models import Model as Model
-from miltool.api.models import fit as fit
-from miltool.api.ranking import Results as Results
 from miltool.api.ranking import load_results as load_results
 from miltool.api.ranking import rank as rank
+from miltool.api.results import Results as Results
 from miltool.core.bags import Bags as Bags
 from miltool.core.contract.classifier import BagClassifier as BagClassifier
 from miltool.core.contract.regressor import BagRegressor as BagRegressor
@@ -62,9 +62,9 @@ from miltool.methods.embedded.statistics import BagStatisticsRegressor as BagSta
 from miltool.methods.embedded.statistics import BagStatisticsSurvival as BagStatisticsSurvival
 from miltool.methods.embedded.tlc import TLC as TLC
 from miltool.methods.ensemble.adaboost import AdaBoostM1 as AdaBoostM1
-from miltool.methods.ensemble.auto.recipe import Auto as Auto
-from miltool.methods.ensemble.auto.recipe import AutoRegressor as AutoRegressor
-from miltool.methods.ensemble.auto.recipe import AutoSurvival as AutoSurvival
+from miltool.methods.ensemble.auto.estimators import Auto as Auto
+from miltool.methods.ensemble.auto.estimators import AutoRegressor as AutoRegressor
+from miltool.methods.ensemble.auto.estimators import AutoSurvival as AutoSurvival
 from miltool.methods.ensemble.stacking import Stacking as Stacking
 from miltool.methods.ensemble.stacking import StackingRegressor as StackingRegressor
 from miltool.methods.ensemble.vote import BagVote as BagVote

@@ -1,1 +1,4 @@
-"""What `import miltool` offers above the estimators. Each command calls one of these."""
+"""The public functions above the estimators, with `Model` and `Results`, which they return.
+
+Each command of the command line calls one of these functions.
+"""

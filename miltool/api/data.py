@@ -1,4 +1,4 @@
-"""Looks at data without training on it: `info`, `convert` and `select`."""
+"""`info`, `convert` and `select`: the public functions that use data but train no method."""
 
 import os
 from pathlib import Path
@@ -25,19 +25,39 @@ from miltool.models.storage.format_detection import is_model_file
 
 @with_reading_options
 def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
-    """What `miltool info --json` tells of a data set, or of a model or its file.
+    """Describe a data set or a model, as `miltool info --json` does.
 
-    `data` is as for `fit`, and `options` are as for `load_dataset`. It does not stop on what
-    training would, but lists that under "questions".
+    Where training would stop because the data leaves something open, this warns and goes on.
+
+    Parameters
+    ----------
+    data : str, Path, Dataset, DataFrame, tuple of (bags, labels) or Model
+        Data as for `fit`, or else a model or its file.
+    **options
+        How to read the data: the keywords of `ReadingOptions`. A model takes none.
+
+    Returns
+    -------
+    facts : dict
+        Of data: the numbers of "bags", "instances" and "features", the "classes" with their
+        sizes, the "columns" by their roles, and more. "questions" lists what would stop training.
+        Of a model: its "method", "task", "feature_names", "classes", "versions", and more.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> facts = miltool.info("musk1")
+    >>> facts["bags"], facts["instances"], facts["features"]
+    (92, 476, 166)
     """
     is_file = isinstance(data, str | Path) and data not in CATALOGUE and is_model_file(locate(data))
-    if is_file or hasattr(data, "_facts"):
-        from miltool.api.models import Model  # scikit-learn is slow to import
+    if is_file or hasattr(type(data), "explain"):  # a Model, whose module is slow to import
+        from miltool.api.models import Model, describe_model
 
-        for name in options:
-            raise MiltoolError(f"{flag(name)} says how to read data, but this is a model.")
-        return (Model.load(locate(data)) if is_file else data)._facts()
-    dataset, questions = examined(data, options)
+        if options:
+            raise MiltoolError(f"{flag(min(options))} says how to read data, but this is a model.")
+        return describe_model(Model.load(locate(data)) if is_file else data)
+    dataset, questions = examined(data, dict(options))
     warn_of_unused_unrelated(options, dataset)
     for question in questions:
         warn(f"training would stop here: {question}")
@@ -46,29 +66,53 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
             f"the labels look like measurements; to predict them, name them with {flag('target')}."
         )
     dataset.warn_of_huge_values()
-    return _facts(dataset) | {"questions": questions}
+    return _describe_dataset(dataset) | {"questions": questions}
 
 
 @with_reading_options
 def convert(
     data: Any, path: str | Path, *, force: bool = False, **options: Unpack[ReadingOptions]
 ) -> Dataset:
-    """Write data as relational ARFF for WEKA, or as CSV with one instance a row, and return it.
+    """Write data as relational ARFF for WEKA, or as CSV with one instance a row.
 
-    `path` ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. An earlier conversion
-    of the same file is replaced, and with `force` any file but an input. `options` are as for
-    `load_dataset`.
+    Parameters
+    ----------
+    data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
+        A name from `miltool datasets`, a file, or data in memory.
+    path : str or Path
+        The file to write. It ends in .arff, .csv or .tsv, and then perhaps in .gz, .bz2 or .xz. An
+        earlier conversion of the same file is replaced.
+    force : bool, default=False
+        Replace any other file too, but never an input.
+    **options
+        How to read the data: the keywords of `ReadingOptions`. Every bag and column is converted,
+        so `holdout`, `stratify`, `subgroup` and `covariates` are refused.
+
+    Returns
+    -------
+    dataset : Dataset
+        The data that was written.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.5, 1.0], [1.5, 2.0]], [[2.5, 3.0]]]
+    >>> dataset = miltool.convert((bags, ["no", "yes"]), "toy.arff")
+    >>> miltool.load_dataset("toy.arff").bags.sizes.tolist()
+    [2, 1]
     """
-    check_format(path := Path(path))
-    for name in options.keys() & {*STUDY_OPTIONS}:
-        raise MiltoolError(f"{flag(name)} does not apply: every bag and column is converted.")
-    inputs = files_read(data, options)
+    path, reading = Path(path), dict(options)
+    check_format(path)
+    if refused := [name for name in reading if name in STUDY_OPTIONS]:
+        raise MiltoolError(f"{flag(refused[0])} does not apply: every bag and column is converted.")
+    inputs = files_read(data, reading)
     origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
-    # A conversion of other data is kept, as it may be all that is left of that data.
+    # A conversion of other data is kept by another name; it may be all that is left of that data.
     purpose = f"conversion of {origin}"
     destination = Destination(path, purpose, inputs=inputs, force=force, is_kept=is_sealed)
-    write_dataset(dataset := as_dataset(data, options), destination)
-    warn_of_unused_unrelated(options, dataset)
+    dataset = as_dataset(data, reading)
+    warn_of_unused_unrelated(reading, dataset)
+    write_dataset(dataset, destination)
     return dataset
 
 
@@ -83,22 +127,46 @@ def select(
     bins: int | None = None,
     **options: Unpack[ReadingOptions],
 ) -> pd.DataFrame:
-    """Rank the features of data in any form by mRMR, as `miltool select` does.
+    """Rank the features by minimum redundancy and maximum relevance, as `miltool select` does.
 
     It uses every label, so to measure the accuracy of a selection, put `select` in a spec instead.
-    The settings are those of `MRMR`, with `sigmas` for its `threshold`; by default up to 10
-    features, by "mid" for classes and else by "fcq". `options` are as for `load_dataset`.
+
+    Parameters
+    ----------
+    data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
+        A name from `miltool datasets`, a file, or data in memory.
+    k : int, default=None
+        How many features to rank. None means 10, or all if there are fewer.
+    criterion : {"mid", "miq", "fcd", "fcq", "maxrel", "maxdep"}, default=None
+        As for `MRMR`. None means "mid" for classes, and else "fcq".
+    discretisation : {"sigma", "binary", "quantile"}, default=None
+        How features are binned for mutual information, as for `MRMR`. None means "sigma".
+    sigmas : float, default=None
+        "sigma" cuts at so many standard deviations from the mean; it is the `threshold` of `MRMR`.
+        None means 1.
+    bins : int, default=None
+        How many bins "quantile" makes. None means 5.
+    **options
+        How to read the data: the keywords of `ReadingOptions`.
 
     Returns
     -------
-    DataFrame
+    ranking : DataFrame
         By rank, each feature's `name`, its `index` from 0, and its `relevance`, `redundancy` and
         `score`. The `attrs` name the data set and the criterion.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"noise": [0.3, 0.1, 0.2, 0.4], "dose": [0.1, 0.2, 5.1, 5.3]})
+    >>> rows["label"] = ["no", "no", "yes", "yes"]
+    >>> miltool.select(rows, k=1, criterion="fcq", bag="none")["name"].tolist()
+    ['dose']
     """
     from miltool.selection.attributes import rank_attributes
     from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
 
-    cuts = {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}
     if "threshold" in options and "target" not in options:
         raise ConfigError(
             f"{flag('threshold')} splits a {flag('target')} into classes; to say where the "
@@ -106,47 +174,42 @@ def select(
         )
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
-    dataset = as_dataset(data, options)
+    dataset = as_dataset(data, dict(options))
     warn_of_unused_unrelated(options, dataset)
     dataset = dataset.labelled()
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     criterion = criterion or ("mid" if dataset.classes else "fcq")
-    for name in (name for name, value in cuts.items() if value is not None):
-        if criterion in CORRELATION_CRITERIA:
+    for name, value in {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}.items():
+        if value is not None and criterion in CORRELATION_CRITERIA:
             warn_ignored_option(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
-        elif name == "sigmas" and discretisation not in (None, "sigma"):
+        elif value is not None and name == "sigmas" and discretisation not in (None, "sigma"):
             warn_ignored_option(
                 f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}."
             )
-    given = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
+    params = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
     selector = MRMR(min(10, dataset.bags.n_features)).set_params(criterion=criterion)
-    selector.set_params(**{name: value for name, value in given.items() if value is not None})
-    ranked = rank_attributes(dataset._task, selector, dataset.bags.loaded(), dataset.y)
-    ranked.attrs = {"dataset": dataset.name, "criterion": criterion}
-    return ranked
+    selector.set_params(**{name: value for name, value in params.items() if value is not None})
+    ranking = rank_attributes(dataset._task, selector, dataset.bags.loaded(), dataset.y)
+    ranking.attrs = {"dataset": dataset.name, "criterion": criterion}
+    return ranking
 
 
-def _facts(dataset: Dataset) -> dict[str, Any]:
-    bags = dataset.bags
-    counts = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
-    truth, known = dataset.instance_truth, dataset.y[dataset.is_labelled]
-    return {
+def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
+    """Return the facts about a data set that `info` gives, by the keys of its JSON."""
+    bags, y_known = dataset.bags, dataset.y[dataset.is_labelled]
+    # A bag without a label has the code -1, which the shift and the slice leave out.
+    class_sizes = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
+    facts: dict[str, Any] = {
         "name": dataset.name,
         "bags": len(bags),
         "instances": bags.n_instances,
         "features": bags.n_features,
         "task": dataset.task,
         "target": None,
-        "classes": dict(zip(dataset.classes, counts, strict=True)),
-        "positive": dataset.classes[1] if len(counts) == 2 else None,
+        "classes": dict(zip(dataset.classes, class_sizes, strict=True)),
+        "positive": dataset.classes[1] if len(class_sizes) == 2 else None,
         "unlabelled": int((~dataset.is_labelled).sum()),
-        "instance_truth": None
-        if truth is None
-        else {
-            "positive": int((truth == 1).sum()),
-            "negative": int((truth == 0).sum()),
-            "unknown": int(np.isnan(truth).sum()),
-        },
+        "instance_truth": None,
         "bag_sizes": {"min": int(bags.sizes.min()), "max": int(bags.sizes.max())},
         "missing_values": sum(int(np.isnan(bag).sum()) for bag in bags),
         "feature_names": bags.feature_names,
@@ -157,17 +220,27 @@ def _facts(dataset: Dataset) -> dict[str, Any]:
         "weighted": dataset.weights is not None,
         "columns": dataset._columns,
         "left_out": dataset.left_out,
-        "covariates": {} if bags.covariates is None else _covariates(bags.covariates),
-        **(dataset._task.facts(known, dataset.roles) if known.size else {}),
-        **({} if dataset._files is None else {"files": dataset._files["file"].nunique()}),
-        **({"held_out": int(own.is_held_out.sum())} if (own := dataset._own).holdout else {}),
+        "covariates": {} if bags.covariates is None else _describe_covariates(bags.covariates),
     }
+    if (y_instances := dataset.instance_truth) is not None:
+        facts["instance_truth"] = {
+            "positive": int((y_instances == 1).sum()),
+            "negative": int((y_instances == 0).sum()),
+            "unknown": int(np.isnan(y_instances).sum()),
+        }
+    if y_known.size:  # the range of a target, or the events of survival
+        facts |= dataset._task.facts(y_known, dataset.roles)
+    if dataset._files is not None:
+        facts["files"] = dataset._files["file"].nunique()
+    if dataset._own.holdout:
+        facts["held_out"] = int(dataset._own.is_held_out.sum())
+    return facts
 
 
-def _covariates(table: pd.DataFrame) -> dict[str, Any]:
+def _describe_covariates(covariates: pd.DataFrame) -> dict[str, Any]:
+    """Return each covariate's categories, if it has any, and its number of missing values."""
+    features, n_missing = as_rows(covariates).features or (), covariates.isna().sum()
     return {
-        str(name): {"categories": list(feature.categories or ()), "missing": int(gaps.sum())}
-        for (name, gaps), feature in zip(
-            table.isna().items(), as_rows(table).features or (), strict=True
-        )
+        str(name): {"categories": list(feature.categories or ()), "missing": int(count)}
+        for (name, count), feature in zip(n_missing.items(), features, strict=True)
     }

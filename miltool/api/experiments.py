@@ -1,4 +1,8 @@
-"""`compare` and `run`. The heavy imports wait until a worker is starting beside them."""
+"""`compare` and `run`, which cross-validate methods on data sets, from arguments or from a config.
+
+Both first start the worker processes and only then import the heavy libraries, so that the two
+take their time together.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config_file import read_config
 
 if TYPE_CHECKING:
-    from miltool.api.ranking import Results
+    from miltool.api.results import Results
 
 _ISOLATE_CRASHES = ContextVar("isolate_crashes", default=False)
 
@@ -37,48 +41,76 @@ def compare(
     select: Any = None,
     **options: Unpack[ReadingOptions],
 ) -> Results:
-    """Cross-validate methods on the same folds.
+    """Cross-validate methods on the same folds, as `miltool compare` does.
 
     Parameters
     ----------
-    data : name, path, data set, data frame or pair (bags, labels); or a list or dict of those
-        A pair is a regression if its labels are floats of more than two values, or if the
-        methods are regressors. A structured array of events and times is for survival.
-    methods : list of specs, estimators or PyTorch module classes, or a dict by label, optional
-        By default those of `miltool compare`.
-    folds, repeats, seed : int
-        Stratified folds that keep groups whole. The default gives way to a class of under 10 bags.
-    jobs : int, optional
-        Worker processes; by default one a core. With 1, all runs in this process, for a debugger.
-    out : path, optional
+    data : str, Path, Dataset, DataFrame or tuple of (bags, labels), or a list or dict of those
+        A name from `miltool datasets`, a file, or data in memory. A pair is a regression if its
+        labels are floats of more than two values, or if the methods are regressors. A structured
+        array of events and times is for survival.
+    methods : list, or dict by label, default=None
+        Specs as for `make_method`, estimators, or subclasses of `torch.nn.Module`. None means
+        `auto` and a few others that suit the data.
+    folds : int, default=None
+        The number of stratified folds, which keep groups whole. None means 10, or the size of the
+        smallest class if that is less.
+    repeats : int, default=None
+        How often to draw the folds anew. None means 3, unless a test set or a column of folds
+        fixes the split.
+    seed : int, default=0
+        Seeds the folds.
+    jobs : int, default=None
+        The number of worker processes. None means one for each core. With 1, everything runs in
+        this process, for a debugger.
+    out : str or Path, default=None
         Write the results to out/<name>, and keep finished folds in out/.store for later calls.
         Without it nothing is written.
-    metrics : list of str, optional
-        Those to show. The first is also what `auto` aims at.
-    test : path, data set, data frame or pair, optional
+    metrics : str or list of str, default=None
+        The metrics to show. The first is also the one that `auto` optimises. None means the
+        task's usual ones.
+    test : str, Path, Dataset, DataFrame or tuple of (bags, labels), default=None
         Fit on all of `data` and score these bags, in place of cross-validation.
-    scheduler : str, optional
+    scheduler : str, default=None
         The address of a Dask cluster to run on.
-    name : str
-        Of the tables, and of their folder in `out`.
-    reuse : bool
-        Take the folds in `out` of a method that holds your own code, too. Nothing can tell whether
-        that code has changed, so by default such a method is computed afresh.
-    select : dict, optional
-        Feature selection in front of every method, as in {"k": 20}.
+    name : str, default="compare"
+        The name of the tables, and of their folder in `out`.
+    reuse : bool, default=False
+        Take the stored folds in `out` for a method that holds your own code, too. Nothing can tell
+        whether that code has changed, so by default such a method is computed afresh.
+    select : dict, default=None
+        Feature selection by mRMR in front of every method, as in {"k": 20}.
     **options
-        How to read the files, as for `load_dataset`; among them `covariates`, `holdout`,
-        `stratify` and `subgroup`. A list for `label` or `target` gives a column for each outcome.
+        How to read the data: the keywords of `ReadingOptions`. A list for `label` or `target`
+        gives a column of the tables for each outcome.
+
+    Returns
+    -------
+    results : Results
+        A method that fails has NaN there, and brings a warning. If all fail, that is an error.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[centre + step / 10], [centre]] for centre in (0, 5) for step in range(4)]
+    >>> labels = [0] * 4 + [1] * 4
+    >>> results = miltool.compare((bags, labels), ["minb", "milr"], folds=2, repeats=1, jobs=1)
+    >>> results.table("auc")
+             data
+    method
+    minb    100.0
+    milr    100.0
     """
     cv = {"folds": folds, "repeats": repeats, "seed": seed}
     cv = {key: value for key, value in cv.items() if value is not None}
-    shown = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
-    with _workers(jobs, scheduler) as workers:
+    metrics = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
+    name, reading = name or "compare", dict(options)
+    with _make_workers(jobs, scheduler) as workers:
         from miltool.api.running import run_experiment
         from miltool.experiments.comparison import plan_comparison
 
-        plan = plan_comparison(name or "compare", data, methods, cv, shown, select, test, options)
-        return run_experiment(plan, workers, out, reuse=reuse, config="compare.yaml")
+        plan = plan_comparison(name, data, methods, cv, metrics, select, test, reading)
+        return run_experiment(plan, workers, out, reuse=reuse, config_name="compare.yaml")
 
 
 def run(
@@ -94,28 +126,52 @@ def run(
     datasets: str | Sequence[str] = (),
     methods: str | Sequence[str] = (),
 ) -> Results:
-    """Run an experiment, as `miltool run` does.
+    """Run the experiment that a config describes, as `miltool run` does.
 
     Parameters
     ----------
-    config : path, name of a shipped experiment, or dict
-        A dict has a config's keys, and may hold loaded data sets, data frames and estimators.
-    out, jobs, scheduler, reuse
-        As for `compare`.
-    fresh : bool
+    config : str, Path or dict
+        A YAML file, or the name of a shipped experiment such as "table1". A dict has a config's
+        keys, and may hold loaded data sets, data frames and estimators.
+    out : str or Path, default=None
+        Write the results to out/<the experiment's name>, and keep finished folds in out/.store for
+        later calls. Without it nothing is written.
+    jobs : int, default=None
+        The number of worker processes. None means one for each core. With 1, everything runs in
+        this process, for a debugger.
+    scheduler : str, default=None
+        The address of a Dask cluster to run on.
+    reuse : bool, default=False
+        Take the stored folds in `out` for a method that holds your own code, too.
+    fresh : bool, default=False
         Read the data and compute the stored folds again.
-    strict : bool
-        Stop if a data set cannot be had.
-    repeats : int, optional
-        In place of the config's.
-    datasets, methods : list of str, optional
-        Only those of the config with these names.
+    strict : bool, default=False
+        Stop if a data set can neither be found nor downloaded, rather than go on without it.
+    repeats : int, default=None
+        The repeats of the cross-validation, in place of the config's.
+    datasets : str or list of str, default=()
+        Run only on the config's data sets of these names.
+    methods : str or list of str, default=()
+        Run only the config's methods with these labels.
+
+    Returns
+    -------
+    results : Results
+
+    Examples
+    --------
+    >>> import miltool
+    >>> config = {"datasets": ["musk1"], "methods": ["minb"], "cv": {"folds": 2}}
+    >>> miltool.run(config, jobs=1).folds[["method", "dataset", "fold"]]
+      method dataset  fold
+    0   minb   musk1     1
+    1   minb   musk1     2
     """
     if fresh and reuse:
-        both = f"{flag('fresh', True)} uses no stored fold and {flag('reuse', True)} all"
-        raise ConfigError(f"{both}; give one of them.")
-    given = config if isinstance(config, dict) else read_config(config)
-    with _workers(jobs, scheduler) as workers:
+        conflict = f"{flag('fresh', True)} uses no stored fold and {flag('reuse', True)} all"
+        raise ConfigError(f"{conflict}; give one of them.")
+    source = config if isinstance(config, dict) else read_config(config)
+    with _make_workers(jobs, scheduler) as workers:
         from miltool.api.running import run_experiment
         from miltool.datasets.folders.cache import repacking
         from miltool.datasets.options import OPTION_NAMES
@@ -123,16 +179,15 @@ def run(
         from miltool.experiments.narrowing import narrowed
         from miltool.experiments.runner import make_plan
 
-        name = "experiment.yaml" if isinstance(given, dict) else ""
-        with as_config_keys((*OPTION_NAMES, "test")):
-            whole = (
-                experiment_from(given, Path(name))
-                if isinstance(given, dict)
-                else load_experiment(given)
-            )
-            with repacking() if fresh else nullcontext():
-                plan = make_plan(narrowed(whole, repeats, datasets, methods), strict)
-        return run_experiment(plan, workers, out, fresh, reuse or whole.reuse, name)
+        config_name = "experiment.yaml" if isinstance(source, dict) else ""
+        with as_config_keys((*OPTION_NAMES, "test")):  # messages spell these as a config does
+            if isinstance(source, dict):
+                experiment = experiment_from(source, Path(config_name))
+            else:
+                experiment = load_experiment(source)
+            with repacking() if fresh else nullcontext():  # which passes over the cache of bags
+                plan = make_plan(narrowed(experiment, repeats, datasets, methods), strict)
+        return run_experiment(plan, workers, out, fresh, reuse or experiment.reuse, config_name)
 
 
 @contextmanager
@@ -149,6 +204,6 @@ def isolating_crashes() -> Iterator[None]:
         _ISOLATE_CRASHES.reset(token)
 
 
-def _workers(jobs: int | None, scheduler: str | None) -> Workers:
-    """In Python, one job means this very process, for a debugger's sake."""
+def _make_workers(jobs: int | None, scheduler: str | None) -> Workers:
+    """Return the workers; `jobs=1` means this very process, unless crashes are to be isolated."""
     return Workers(jobs, scheduler, in_process=jobs == 1 and not _ISOLATE_CRASHES.get())

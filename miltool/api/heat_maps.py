@@ -1,4 +1,8 @@
-"""The files that `explain` writes beside its table: a plot, and tiles for QuPath."""
+"""The heat maps that `Model.explain` writes beside its table: a plot, and GeoJSON for QuPath.
+
+They are for bags whose instances are the tiles of microscope slides, with x and y coordinates. A
+bag may have several slides.
+"""
 
 import math
 import re
@@ -24,8 +28,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class HeatMaps:
-    """As the arguments of `Model.explain`, which are checked before the work. `inputs` are the
-    files that must not be replaced."""
+    """The heat maps that the user asks for, which are checked before any work is done.
+
+    The fields are the parameters of `Model.explain` of the same names, but for `inputs`, the files
+    that must not be replaced.
+    """
 
     plot: str | Path | None
     image: str | Path | None
@@ -45,32 +52,38 @@ class HeatMaps:
         if self.plot and self.image and Path(self.image).resolve() == Path(self.plot).resolve():
             raise MiltoolError(f"{flag('plot')} would replace {self.image}; choose another name.")
         if self.plot:
-            self._plot_file(self.plot)
+            self._plot_file(self.plot)  # which raises if it cannot be written
         if self.geojson:  # its files' names depend on the slides
             kind_of(self.geojson, "geojson", "json")
             check_writable(Path(self.geojson))
         for name in ("image_scale", "tile_size", "pixel_size"):
             size = getattr(self, name)
-            if size is not None and not (_is_number(size) and size > 0):
+            if size is not None and not (_is_finite(size) and size > 0):
                 raise MiltoolError(f"{flag(name)} takes a number above 0, not {size!r}.")
-        if self.bounds is not None and not _is_pair(self.bounds):
+        if self.bounds is not None and not _is_point(self.bounds):
             raise MiltoolError(f"{flag('bounds')} takes two numbers, x and y, not {self.bounds!r}.")
-        for name, needed in (
+        for name, needed_option in (
             ("image_scale", "image"),
             ("tile_size", "plot" if self.plot else "geojson"),
             ("pixel_size", "geojson"),
             ("bounds", "geojson"),
         ):
-            if getattr(self, name) is not None and not getattr(self, needed):
-                warn_ignored_option(f"{flag(name)} has no effect without {flag(needed)}.")
+            if getattr(self, name) is not None and not getattr(self, needed_option):
+                warn_ignored_option(f"{flag(name)} has no effect without {flag(needed_option)}.")
 
-    def __bool__(self) -> bool:
+    @property
+    def are_wanted(self) -> bool:
+        """Whether there is any file to write."""
         return bool(self.plot or self.geojson)
 
     def write(
         self, query: Query, scores: Floats, by: InstanceRule | None, ranges: ScoreRanges
     ) -> None:
-        """`scores` has shape (n_instances,). Nothing is written until every slide is checked."""
+        """Write the plot and the GeoJSON files, but nothing until every slide has been checked.
+
+        `query` holds the model and the bags. `scores`, of shape (n_instances,), were computed by
+        the rule `by`. `ranges` are those of the training instances' scores, which set the colours.
+        """
         from miltool.reporting import geojson  # matplotlib is slow to import
         from miltool.reporting.colours import colours_for
         from miltool.reporting.heat_map import heat_maps
@@ -80,23 +93,25 @@ class HeatMaps:
         slides, ids = slides_of(query.data, scores, self.tile_size), query.data.ids
 
         def picture_of(slide: "Slide") -> "Picture | None":
+            """Return the picture to draw under this slide's tiles, if the user gave any."""
             path = self.image and _path_for(slide, self.image, ids)
             return picture_under(slide, path, self.image_scale) if path else None
 
-        if self.image and not _tells_apart(slides, self.image, ids):
+        if self.image and not _gives_distinct_paths(slides, self.image, ids):
             example = flag("image", "thumbnails/{slide}.png")
-            other = f" Or choose one with {flag('ids')}." * (len(slides) == len(ids))
+            names = listing((slide.name for slide in slides), 3)
+            hint = f" Or choose one with {flag('ids')}." if len(slides) == len(ids) else ""
             raise MiltoolError(
-                f"there are {len(slides)} slides ({listing((one.name for one in slides), 3)}), and "
-                f"each needs its own picture, as in {example}.{other}"
+                f"there are {len(slides)} slides ({names}), and "
+                f"each needs its own picture, as in {example}.{hint}"
             )
         tile_files: list[tuple[Slide, Destination, float]] = []
         if self.geojson:
             geojson.check_bounds(slides, self.bounds)
-            sizes = geojson.pixel_sizes(slides, self.pixel_size)
-            pattern = _for_each(slides, Path(self.geojson), ids)
+            pixel_sizes = geojson.pixel_sizes(slides, self.pixel_size)
+            pattern = _geojson_pattern(slides, Path(self.geojson), ids)
             files = [self._tile_file(_path_for(slide, pattern, ids)) for slide in slides]
-            tile_files = list(zip(slides, files, sizes, strict=True))
+            tile_files = list(zip(slides, files, pixel_sizes, strict=True))
         colours = colours_for(query, scores, by, ranges)
         if self.plot:
             plot = self._plot_file(self.plot)
@@ -105,42 +120,52 @@ class HeatMaps:
             file.write(geojson.as_geojson(slide, colours, pixel_size, self.bounds))
 
     def _plot_file(self, path: str | Path) -> Destination:
+        """Return the checked place for the plot."""
         inputs = [*self.inputs, self.image]
         return Destination(path, "heat map", "png", "svg", "pdf", inputs=inputs, force=self.force)
 
     def _tile_file(self, path: Path) -> Destination:
+        """Return the checked place for one slide's GeoJSON."""
         return Destination(path, "file of tiles", inputs=self.inputs, force=self.force)
 
 
-def _is_number(value: object) -> bool:
+def _is_finite(value: object) -> bool:
     return isinstance(value, Real) and math.isfinite(value)
 
 
-def _is_pair(values: object) -> bool:
-    return isinstance(values, tuple | list) and len(values) == 2 and all(map(_is_number, values))
+def _is_point(values: object) -> bool:
+    """Return whether these are two finite numbers."""
+    return isinstance(values, tuple | list) and len(values) == 2 and all(map(_is_finite, values))
 
 
-def _for_each(slides: list["Slide"], path: Path, ids: tuple[str, ...]) -> Path:
-    """QuPath lays a file over one slide."""
-    own = (path.with_stem(path.stem + more) for more in ("", "_{slide}", "_{bag}_{slide}"))
-    if (pattern := next((one for one in own if _tells_apart(slides, one, ids)), None)) is None:
-        raise MiltoolError(
-            f"{flag('geojson')}: some slides have one name; choose with {flag('ids')}."
-        )
-    if pattern != path:
-        notify(f"there are {len(slides)} slides, so each gets its own file, {pattern}.")
-    return pattern
+def _geojson_pattern(slides: list["Slide"], path: Path, ids: tuple[str, ...]) -> Path:
+    """Return `path`, with placeholders added if need be, so that each slide gets its own file.
+
+    QuPath lays a file over one slide. `ids` are those of the bags.
+    """
+    for suffix in ("", "_{slide}", "_{bag}_{slide}"):
+        pattern = path.with_stem(path.stem + suffix)
+        if _gives_distinct_paths(slides, pattern, ids):
+            if suffix:
+                notify(f"there are {len(slides)} slides, so each gets its own file, {pattern}.")
+            return pattern
+    raise MiltoolError(f"{flag('geojson')}: some slides have one name; choose with {flag('ids')}.")
 
 
-def _tells_apart(slides: list["Slide"], pattern: str | Path, ids: tuple[str, ...]) -> bool:
+def _gives_distinct_paths(slides: list["Slide"], pattern: str | Path, ids: tuple[str, ...]) -> bool:
+    """Return whether the pattern gives each slide a path of its own."""
     return len({_path_for(slide, pattern, ids) for slide in slides}) == len(slides)
 
 
 def _path_for(slide: "Slide", pattern: str | Path, ids: tuple[str, ...]) -> Path:
-    """Braces are as in the pattern of the files; any other word there is the slide's name."""
+    """Return the pattern with its placeholders filled in for this slide.
 
-    def name(found: re.Match[str]) -> str:
-        text = ids[slide.bag] if found[1] == "bag" else slide.names.get(found[1], slide.name)
+    {bag} is the id of the slide's bag. A column that the reading option `files` names in braces is
+    the slide's value there, and any other word in braces is the slide's name.
+    """
+
+    def fill(match: re.Match[str]) -> str:
+        text = ids[slide.bag] if match[1] == "bag" else slide.names.get(match[1], slide.name)
         return re.sub(r"[/\\:]|^\.", "_", text)  # an id must not lead to another folder
 
-    return Path(re.sub(PLACEHOLDER, name, str(pattern)))
+    return Path(re.sub(PLACEHOLDER, fill, str(pattern)))

@@ -1,7 +1,11 @@
-"""`fit`, and the `Model` that it gives."""
+"""`Model`: a fitted bag method that reads new data, and predicts, evaluates and explains it.
 
-import warnings
-from collections.abc import Iterable, Sequence
+A model's `Schema` holds the task, features and classes of training and how that data was read. Its
+`seen` holds fingerprints of the training bags, which are saved apart, in the *record* file.
+A bag is *unfamiliar* if it is unlike the training bags, and *blank* if it has no value at all.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -9,12 +13,11 @@ from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from miltool.api.heat_maps import HeatMaps
+from miltool.api.new_data import read_new_data
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.contract.splits import forget_training_bags
 from miltool.core.destinations import Destination
 from miltool.core.errors import (
     DataError,
@@ -35,160 +38,131 @@ from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.ignored_options import warn_of_unused_unrelated
-from miltool.datasets.loading import as_dataset, is_readable, refuse_options
-from miltool.datasets.options import as_repeated, read_options
-from miltool.datasets.pairs import is_pair
+from miltool.datasets.loading import is_readable
+from miltool.datasets.options import as_repeated
 from miltool.datasets.reading_options import ReadingOptions, with_reading_options
 from miltool.datasets.sources import files_read
-from miltool.datasets.summary import summary
 from miltool.experiments.computing.progress import progress_bar
-from miltool.models import explaining, given_options, holdout, overlap, unfamiliar
+from miltool.models import explaining, overlap, unfamiliar
 from miltool.models.answers import answers_of
 from miltool.models.importance import chosen_inputs, permutation_importance, refuse_many_features
-from miltool.models.no_model import usual_answer
 from miltool.models.schema import Schema
-from miltool.models.score_ranges import ScoreRanges, score_ranges
+from miltool.models.score_ranges import ScoreRanges
 from miltool.models.storage import files
 from miltool.models.storage.contents import holds_training_data
 from miltool.models.storage.records import read_record, record_path
 from miltool.models.uncertainty import Uncertainty
 from miltool.reporting.evaluation import Evaluation
 from miltool.reporting.formats import frame_as_csv
-from miltool.specs.building import build_for_data, implied_task, warn_of_plain_learner
-from miltool.specs.mappings import spec_record
-from miltool.specs.yaml_reading import read_spec
-
-_HOLDS_DATA = (
-    "The model holds training instances or bags' vectors; share it only as you would the data."
-)
-
-
-@with_reading_options
-def fit(
-    data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Unpack[ReadingOptions]
-) -> "Model":
-    """Train a method on all of the data, as `miltool fit` does.
-
-    Parameters
-    ----------
-    data : name, path, data set, data frame or pair (bags, labels)
-    method : spec, estimator or PyTorch module class
-        An estimator is copied, and itself stays as it is.
-    uncertainty : bool
-        Also learn, by ten more fits, how far to trust a prediction; see `Model.predict`.
-    **options
-        How to read the data, as for `load_dataset`. The model remembers them for new data.
-        Bags that `holdout` names are left out, for `Model.evaluate` to score.
-    """
-    spec = read_spec(method) if isinstance(method, str) else method
-    loaded = None if is_readable(data) else as_dataset(data, options, implied_task([spec]))
-    task = loaded._task if loaded else read_options(options).roles.task
-    if uncertainty and not task.has_regions:
-        raise MiltoolError(
-            f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
-            f"{task.predicts} is never observed. Leave the option out."
-        )
-    estimator = clone(build_for_data(spec, "method", task))  # its faults need not wait for the data
-    dataset = (whole := loaded or as_dataset(data, options)).labelled()
-    for name in options.keys() & {"stratify", "subgroup"}:
-        warn(f"here {flag(name)} only keeps its column out of the features.")
-    warn_of_unused_unrelated(options, whole)
-    schema = Schema.of_data(dataset)
-    written = spec_record(spec, "method")
-    warn_of_plain_learner(written, dataset.bags)
-    y, asked = (data[1], options.get("positive")) if is_pair(data) else (dataset.labels, None)
-    positive = {} if asked is None else {"positive": asked}  # a user's `fit` may not take it
-    with blaming(f"{plain(method)} failed on {_name(data, dataset)}"):
-        trust = vars(Uncertainty.learn(estimator, dataset)) if uncertainty else None
-        estimator.fit(dataset.bags, y, **positive)
-    forget_training_bags(estimator)  # a model checks its test bags by its record, and only those
-    seen = schema.seen | holdout.remembered(whole)
-    known: dict[str, Any] = {"spec": written, "reading": schema.reading, "seen": seen}
-    known |= {"summary": summary(whole), "left_out": whole.left_out}
-    usual = usual_answer(dataset._task, dataset.y)
-    known |= {"usual": dataset.class_names[int(usual)] if dataset.classes else usual}
-    known |= {"uncertainty": trust, "score_ranges": score_ranges(estimator, dataset)}
-    with warnings.catch_warnings(action="ignore"):  # of cleaning, which the fit has given
-        known |= {"holds_data": holds_training_data(estimator, dataset.bags)}
-    model = Model._of(estimator, known)
-    model._inputs = [path.absolute() for path in files_read(data, options)]
-    return model
 
 
 class Model:
-    """A fitted method, with what it knows of its training data. `fit` and `Model.load` give one.
+    """A fitted bag method, with what it knows of its training data.
 
-    Each `data` is a name, a path, a data set, a data frame, or bags. The path may be a folder of
-    bags' files, or one of them. Files and frames are read as the training data was, with their
-    features and covariates matched by name; reading `options` win over that.
-    `positive` names the class that scores and metrics speak for. A model of plain arrays takes
-    named columns only with `by_position=True`. `force=True` lets an output replace a file that
-    miltool did not write, but never an input.
+    `fit` and `Model.load` return one. Files and data frames that are given to it are read as the
+    training data was, and their features and covariates are matched by name.
 
     Parameters
     ----------
-    estimator : fitted bag method
-        It stays at hand under this name.
+    estimator : BagClassifier, BagRegressor or BagSurvival
+        A method that has been fitted.
+
+    Attributes
+    ----------
+    estimator : BagClassifier, BagRegressor or BagSurvival
+        The fitted method itself.
+    classes : tuple
+        The training labels; of two, the positive one comes second. Empty unless it classifies.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.1], [0.2]], [[0.3], [0.0]], [[5.1], [4.9]], [[5.3], [4.8]]]
+    >>> model = miltool.Model(miltool.MINB().fit(bags, ["no", "no", "yes", "yes"]))
+    >>> model.save("toy.model")
+    >>> miltool.Model.load("toy.model").predict([[[5.0], [5.2]]])[["bag", "prediction"]]
+      bag prediction
+    0   0        yes
     """
 
     def __init__(self, estimator: Any) -> None:
         if isinstance(estimator, str | Path):
             raise MiltoolError("Model takes a fitted estimator; open a file with Model.load.")
         files.check_storable(estimator)
-        self.estimator, self._name = estimator, "the model"
-        self._spec: Any = None
-        self._summary = ""
+        self.estimator = estimator
+        self._name = "the model"  # for messages; that of a loaded model is its path
+        self._spec: Any = None  # the method as the user wrote it
+        self._reading_summary = ""  # a line on how the training data was read
         self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
         self._uncertainty: Uncertainty | None = None
-        self._usual: str | float | None = None  # the commonest class or the mean target
-        self._score_ranges: ScoreRanges = {}
-        self._holds_data = False  # if that was found with the training bags at hand
-        self._inputs: list[Path] = []  # the files of its training data
-        self._file: Path | None = None
+        self._baseline: str | float | None = None  # the commonest class, or the mean target
+        self._score_ranges: ScoreRanges = {}  # of the training instances, to colour heat maps
+        self._holds_data = False  # whether training data was found in the estimator, by `fit`
+        self._training_files: list[Path] = []
+        self._file: Path | None = None  # from which it was loaded
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The training labels, with the negative one first if there are two; else empty."""
+        """The training labels, if it classifies; of two, the positive one comes second."""
         labels = np.asarray(getattr(self.estimator, "classes_", ())).tolist()
         return tuple(labels[::-1] if getattr(self.estimator, "flipped_", False) else labels)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Open a file that `save`, `save_model` or `miltool fit` wrote. No code in it is run."""
+        """Open a model file. No code in it is run.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file that `save`, `save_model` or `miltool fit` wrote. The record of the training
+            bags is read too, if it lies beside the file.
+
+        Returns
+        -------
+        model : Model
+        """
         stored = files.read_model_file(Path(path))
         stored["seen"] |= read_record(Path(path))
-        model = cls._of(stored["model"], stored)
+        model = cls(stored["model"])
+        model._set_metadata(stored)
         model._name, model._versions = str(path), stored["versions"]
         model._file = Path(path).absolute()
         return model
 
     def save(self, path: str | Path, *, force: bool = False) -> None:
-        """Write the model file, which holds no id. It replaces no file but a model, unless forced.
+        """Write the model to a file, which holds no id of a bag.
 
         The record of the training bags, by which `evaluate` leaves them out, goes beside it with
         the further ending .record. Ids can be tested against that file, so keep it with the data.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file to write. An earlier model there is replaced.
+        force : bool, default=False
+            Replace any other file too, but never the training data.
         """
-        schema, seen = self._schema, self._schema.seen
-        known: dict[str, Any] = {"reading": schema.reading, "seen": overlap.public_part(seen)}
-        known |= {"left_out": schema.left_out, "summary": self._summary}
-        known |= {"usual": self._usual, "holds_data": self._holds_data}
-        known |= {"score_ranges": self._score_ranges}
-        known |= {"uncertainty": vars(self._uncertainty)} if self._uncertainty else {}
+        seen = self._schema.seen
+        metadata: dict[str, Any] = {
+            "reading": self._schema.reading,
+            "seen": overlap.public_part(seen),
+            "left_out": self._schema.left_out,
+            "summary": self._reading_summary,
+            "usual": self._baseline,
+            "holds_data": self._holds_data,
+            "score_ranges": self._score_ranges,
+        }
+        if self._uncertainty:
+            metadata["uncertainty"] = vars(self._uncertainty)
         spec = describe(self.estimator) if self._spec is None else self._spec
+        path, inputs = Path(path), self._training_files
         record = seen if overlap.has_record(seen) else None
         files.write_model_file(
-            self.estimator,
-            Path(path),
-            spec,
-            record=record,
-            inputs=self._inputs,
-            force=force,
-            **known,
+            self.estimator, path, spec, record=record, inputs=inputs, force=force, **metadata
         )
         if record:
             notify(
-                f"{record_path(Path(path))} records the training bags and their ids, so that "
+                f"{record_path(path)} records the training bags and their ids, so that "
                 "tests can leave them out. Share the model without it."
             )
 
@@ -199,56 +173,94 @@ class Model:
         *,
         level: float | None = None,
         embeddings: str | Path | None = None,
+        by_position: bool = False,
         force: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """A row for each bag, with its `bag` id and `prediction`; for survival, its `risk`.
+        """Predict each bag's class, target or risk.
 
-        Classes add a probability `p_<class>` for each and, if there are two, a `score` that is
-        above 0 for the positive one.
+        Parameters
+        ----------
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The bags, which need no labels. A path may also be a folder with a file for each bag,
+            or one such file.
+        level : float, default=None
+            For a model that was fitted with `uncertainty`: the share of new bags, and of each
+            class, whose interval or set of classes is to hold the true value. None means 0.9.
+        embeddings : str or Path, default=None
+            Also write what `embed` returns to this .csv file.
+        by_position : bool, default=False
+            For a model that was fitted on arrays, take named columns as its features, in order.
+        force : bool, default=False
+            Let an output replace a file that miltool did not write, but never an input.
+        **options
+            How to read the data: the keywords of `ReadingOptions`, which override those of
+            training. Here `positive` names the class that scores and metrics refer to.
 
-        `unfamiliar` marks a bag that is unlike the training bags, and whose prediction is not to be
-        trusted. A bag without any value gets none.
+        Returns
+        -------
+        predictions : DataFrame
+            A row for each bag, with its `bag` id and `prediction`, or for survival its `risk`. A
+            bag without any value gets none. Classes add a probability `p_<class>` for each and, if
+            there are two, a `score` that is above 0 for the positive one. `unfamiliar` marks a bag
+            that is unlike the training bags, and whose prediction is not to be trusted.
 
-        A model that was fitted with `uncertainty` adds `low` and `high` for a target, or else the
-        `classes` that cannot be ruled out, joined by "|". These hold the truth for a share `level`
-        of new bags, 0.9 by default, and of each class; but not for unfamiliar ones.
-
-        `embeddings` names a .csv file for what `embed` gives.
+            `uncertainty` adds `low` and `high` for a target, or else the `classes` that cannot be
+            ruled out, joined by "|". Their `level` does not hold for unfamiliar bags.
         """
         self._check_level(level)
-        vectors_file = self._vectors_file(embeddings, data, options, force)
-        new, asked = self._read(data, options)
-        estimator, task, classes = self.estimator, self._schema.task, self._classes(asked)
-        with blaming(f"{self._name} failed on {_name(data, new)}"):
-            answers = answers_of(estimator, new.bags, classes)
-            said = np.asarray(estimator.predict(new.bags)) if classes else answers["scores"]
-        labels = map(str, getattr(estimator, "classes_", ()))
-        proba = {name: answers["proba"][:, classes.index(name)] for name in labels}
-        more: dict[str, Any] = task.model_columns(answers["scores"], proba)
-        if trust := self._uncertainty:
-            more |= task.region_columns(trust.region(task, answers, classes, level), classes)
-        table = pd.DataFrame({"bag": new.ids, task.answer: said, **more})
-        if (is_blank := unfamiliar.is_blank(new.bags)).any():
-            names = listing(np.array(new.ids)[is_blank], 3)
-            warn(f"{new.name}: the bags {names} have no values, so they get no prediction.")
-        table = _emptied(table, is_blank)
-        table["unfamiliar"] = marked = self._is_unfamiliar(new)
-        unfamiliar.warn_if_many(new, marked & ~is_blank)
-        if self.estimator._familiarity is None:  # an earlier release's cannot vouch for the others
-            table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(marked)
-        if vectors_file:
-            vectors_file.write(frame_as_csv(self._embedded(new.ids, new.bags)))
+        embeddings_file = self._embeddings_file(embeddings, data, options, force)
+        estimator, task, classes = self.estimator, self._schema.task, self._schema.classes
+        dataset, positive_index = read_new_data(estimator, self._schema, data, options, by_position)
+        if positive_index == 0:
+            classes = classes[::-1]
+        with blaming(f"{self._name} failed on {source_name(data, dataset)}"):
+            outputs = answers_of(estimator, dataset.bags, classes)
+            y_pred = np.asarray(estimator.predict(dataset.bags)) if classes else outputs["scores"]
+        class_names = map(str, getattr(estimator, "classes_", ()))
+        y_proba = {name: outputs["proba"][:, classes.index(name)] for name in class_names}
+        columns: dict[str, Any] = task.model_columns(outputs["scores"], y_proba)
+        if self._uncertainty:
+            region = self._uncertainty.region(task, outputs, classes, level)
+            columns |= task.region_columns(region, classes)
+        table = pd.DataFrame({"bag": dataset.ids, task.answer: y_pred, **columns})
+        is_blank = unfamiliar.is_blank(dataset.bags)
+        if is_blank.any():
+            names = listing(np.array(dataset.ids)[is_blank], 3)
+            warn(f"{dataset.name}: the bags {names} have no values, so they get no prediction.")
+        table = _mask_rows(table, is_blank)
+        table["unfamiliar"] = is_unfamiliar = self._is_unfamiliar(dataset)
+        unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank)
+        if estimator._familiarity is None:  # without that, it cannot call any bag familiar
+            table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(is_unfamiliar)
+        if embeddings_file:
+            embeddings_file.write(frame_as_csv(self._embedding_table(dataset.ids, dataset.bags)))
         return table
 
     @with_reading_options
-    def embed(self, data: Any, **options: Unpack[ReadingOptions]) -> pd.DataFrame:
-        """A row for each bag: its `bag` id, and the vector that the method makes of its instances.
+    def embed(
+        self, data: Any, *, by_position: bool = False, **options: Unpack[ReadingOptions]
+    ) -> pd.DataFrame:
+        """Return the vector that the method makes of each bag's instances.
 
-        `network` has one, and so has each method that fits a learner on such vectors.
+        `network` makes one, and so does each method that fits a learner on such vectors.
+
+        Parameters
+        ----------
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The bags, as for `predict`.
+        by_position : bool, default=False
+            As for `predict`.
+        **options
+            How to read the data, as for `predict`.
+
+        Returns
+        -------
+        embeddings : DataFrame
+            A row for each bag, with its `bag` id and a column for each component of the vector.
         """
-        new, _ = self._read(data, options)
-        return self._embedded(new.ids, new.bags)
+        dataset, _ = read_new_data(self.estimator, self._schema, data, options, by_position)
+        return self._embedding_table(dataset.ids, dataset.bags)
 
     @with_reading_options
     def evaluate(
@@ -257,42 +269,41 @@ class Model:
         y: Any = None,
         *,
         level: float | None = None,
+        by_position: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> Evaluation:
-        """Score the model on held-out bags. Bags that are given as arrays need their labels, `y`.
+        """Score the model on labelled bags that it was not trained on, with 95% intervals.
 
-        Copies of training bags are left out. Of the training file, it scores what `fit` held out.
+        Parameters
+        ----------
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The test bags. Copies of training bags are left out. Of the training file, the bags
+            that `fit` held out are scored.
+        y : array-like of shape (n_bags,), default=None
+            The true labels or targets, for bags that are given as arrays.
+        level : float, default=None
+            As for `predict`. The coverage of the intervals or sets at this level is measured.
+        by_position : bool, default=False
+            As for `predict`.
+        **options
+            How to read the data, as for `predict`. `subgroup` adds the metrics of each subgroup.
 
         Returns
         -------
-        metrics : DataFrame
-            A row for each metric, in the units that tables show: its `value`, and the `low` and
-            `high` of a 95% interval from resampling the bags, or whole groups if there are any.
-        confusion, by_class : DataFrame or None
-            The number of bags, with a row for each true class and a column for each predicted one;
-            and the figures of each class against the rest.
-        subgroups : DataFrame or None
-            With the option `subgroup`, a row for each of its columns' values and each metric.
-        unfamiliar : float or None
-            The per cent of the bags that `predict` would mark.
-        level, coverage, coverage_by_class, width : float, dict or None
-            With `uncertainty`, as in `predict`: the per cent of the bags whose interval or set
-            holds the truth, the same for each class, and its mean width or size.
-        notes : list of str or None
-            Where the model is worse than no model, or covers far less than the level.
-        to_latex(), to_markdown(), to_dict()
-            The tables for a paper; and all that `miltool evaluate --json` prints.
+        evaluation : Evaluation
+            The metrics with their intervals, and for classes the confusion matrix.
         """
         self._check_level(level)
-        tested = self._tested(data, y, options)
-        has_truth = tested.instance_truth is not None and len(tested.classes) <= 2
-        levels = tested._own.levels()
-        with blaming(f"{self._name} failed on {_name(data, tested)}"):
-            answers = answers_of(self.estimator, tested.bags, tested.class_names, has_truth)
-        trust = self._uncertainty.judged(tested, answers, level) if self._uncertainty else {}
-        if (marked := self._is_unfamiliar(tested)).any() or self.estimator._familiarity:
-            trust["unfamiliar"] = 100 * float(marked.mean())
-        return Evaluation.of(tested, answers, levels, self._usual, **trust)
+        test = self._read_test_set(data, y, options, by_position)
+        scores_instances = test.instance_truth is not None and len(test.classes) <= 2
+        subgroups = test._own.levels()  # too many are refused, so this comes before the work
+        with blaming(f"{self._name} failed on {source_name(data, test)}"):
+            outputs = answers_of(self.estimator, test.bags, test.class_names, scores_instances)
+        reliability = self._uncertainty.judged(test, outputs, level) if self._uncertainty else {}
+        is_unfamiliar = self._is_unfamiliar(test)
+        if is_unfamiliar.any() or self.estimator._familiarity:
+            reliability["unfamiliar"] = 100 * float(is_unfamiliar.mean())
+        return Evaluation.of(test, outputs, subgroups, self._baseline, **reliability)
 
     @with_reading_options
     def importance(
@@ -304,55 +315,72 @@ class Model:
         feature: str | Sequence[str] = (),
         repeats: int = 5,
         plot: str | Path | None = None,
+        by_position: bool = False,
         force: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """How much the model needs each feature and covariate, on held-out bags as for `evaluate`.
+        """Compute the permutation importance of each feature and covariate.
 
-        The `importance` of a `feature` is how much worse the metric gets, in the units that tables
-        show, when each bag has another bag's values of it. `low` and `high` bound a 95% interval.
-        The most important comes first.
+        That is how much worse the metric gets when each bag has another bag's values of it.
 
         Parameters
         ----------
-        metric : str, optional
-            By default "auc", or "rmse" for a target, or "c_index" for survival.
-        feature : str or list of str, optional
-            Only these. By default all, which may be up to 300.
-        repeats : int
-            The permutations of each feature.
-        plot : path, optional
-            Draw the first 20 features to a .png, .svg or .pdf file.
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The test bags, as for `evaluate`.
+        y : array-like of shape (n_bags,), default=None
+            The true labels or targets, for bags that are given as arrays.
+        metric : str, default=None
+            None means "auc" for classes, "rmse" for a target, and "c_index" for survival.
+        feature : str or list of str, default=()
+            Only these features or covariates. By default all, of which there may be up to 300.
+        repeats : int, default=5
+            The number of permutations of each feature.
+        plot : str or Path, default=None
+            Draw the 20 most important features to this .png, .svg or .pdf file.
+        by_position : bool, default=False
+            As for `predict`.
+        force : bool, default=False
+            As for `predict`.
+        **options
+            How to read the data, as for `predict`.
+
+        Returns
+        -------
+        importances : DataFrame
+            A row for each `feature`, the most important first. Its `importance` is in the units
+            that tables show, and `low` and `high` bound a 95% interval.
         """
-        task, wanted = self._schema.task, [*map(str, as_repeated("feature", feature))]
-        if (metric := metric or task.judged_by[0]) not in task.metrics:
+        schema, task = self._schema, self._schema.task
+        wanted = [str(name) for name in as_repeated("feature", feature)]
+        metric = metric or task.judged_by[0]
+        if metric not in task.metrics:
             hint = suggestion(metric, task.metrics)
             raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")
         if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
             raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
-        if not (covariates := self._schema.covariates.names):  # before the reading
-            refuse_many_features(len(wanted) or self._schema.n_features)
-        read, kinds = self._files_read(data, options), ("png", "svg", "pdf")
-        picture = plot and Destination(
-            plot, "plot of importances", *kinds, inputs=read, force=force
+        if not schema.covariates.names:  # the count is then known before the data is read
+            refuse_many_features(len(wanted) or schema.n_features)
+        inputs = self._input_files(data, options)
+        plot_file = plot and Destination(
+            plot, "plot of importances", "png", "svg", "pdf", inputs=inputs, force=force
         )
-        tested = self._tested(data, y, options)
-        unfamiliar.warn_if_many(tested, self._is_unfamiliar(tested))
+        test = self._read_test_set(data, y, options, by_position)
+        unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
         if options.get("subgroup"):
             warn_ignored_option(f"{flag('subgroup')} has no effect here.")
-        names = [one.name for one in self._schema.features or ()] or tested.bags.feature_names
-        inputs = chosen_inputs(names, covariates, wanted, tested.bags)
+        names = [column.name for column in schema.features or ()] or test.bags.feature_names
+        to_permute = chosen_inputs(names, schema.covariates.names, wanted, test.bags)
         with (
             progress_bar("importance", unit="features") as advance,
-            blaming(f"{self._name} on {_name(data, tested)}"),
+            blaming(f"{self._name} on {source_name(data, test)}"),
         ):
             table = permutation_importance(
-                self.estimator, tested, *inputs, metric, repeats, advance
+                self.estimator, test, *to_permute, metric, repeats, advance
             )
-        if picture:
+        if plot_file:
             from miltool.reporting.importance_plot import draw_importance  # slow to import
 
-            picture.write(draw_importance(table, METRICS[metric], picture.kind))
+            plot_file.write(draw_importance(table, METRICS[metric], plot_file.kind))
         return table
 
     @with_reading_options
@@ -372,60 +400,82 @@ class Model:
         pixel_size: float | None = None,
         bounds: tuple[float, float] | None = None,
         embeddings: str | Path | None = None,
+        by_position: bool = False,
         force: bool = False,
         **options: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
-        """For each bag its instances, and then its features, the most telling first.
-
-        The columns are `bag`, `prediction`, `kind`, `rank`, `item` and `score`, and those that
-        the option `keep` names. Instances count from 1 within their bag. Where a bag may have
-        several files, `file` and `file_item` tell which, and the place there.
+        """Rank each bag's instances, and then its features, by how much they mattered.
 
         Parameters
         ----------
-        top : int, optional
-            So many instances of each bag; by default all.
-        ids : list of str, optional
-            Only these bags.
-        features : int, optional
-            So many features of each bag, if the method scores them; by default 5.
-        by : "alone" or "removal", optional
-            As for `instance_scores`.
-        plot : path, optional
-            Draw the scores on the instances' x and y, to a .png, .svg or .pdf file.
-        image : path, optional
+        data : str, Path, Dataset, DataFrame, Bags or list of arrays
+            The bags, as for `predict`.
+        top : int, default=None
+            How many instances of each bag to list. None means all.
+        ids : list of str, default=()
+            Explain only the bags with these ids.
+        features : int, default=None
+            How many features of each bag to list, if the method scores them. None means 5.
+        by : {"alone", "removal"}, default=None
+            Score an instance as a bag of its own, or by how far its bag's score falls without it.
+            None means the method's own scores of instances if it has any, and else "alone".
+        plot : str or Path, default=None
+            Draw the scores on the instances' x and y, to this .png, .svg or .pdf file.
+        image : str or Path, default=None
             A picture of the slide to draw them on. In the path, {slide} stands for each one's name.
-        image_scale : float, optional
-            The slide's width over the picture's. Needed unless the slide's file has its size.
-        geojson : path, optional
-            Write each slide's tiles with their scores, for QuPath. It may hold {slide} too.
-        tile_size : float, optional
-            In the units of the coordinates. By default the file's, or the step between neighbours.
-        pixel_size : float, optional
+        image_scale : float, default=None
+            The slide's width over the picture's. It is needed unless the slide's file has its size.
+        geojson : str or Path, default=None
+            Write each slide's tiles with their scores, for QuPath. The path may hold {slide} too.
+        tile_size : float, default=None
+            A tile's width in the units of the coordinates. None means the file's, or else the step
+            between neighbours.
+        pixel_size : float, default=None
             For `geojson`, a pixel's width if the coordinates have another unit.
-        bounds : (x, y), optional
+        bounds : tuple of (float, float), default=None
             For `geojson`, the pixels that QuPath crops off the slide's left and top.
-        embeddings : path, optional
+        embeddings : str or Path, default=None
             As for `predict`.
+        by_position : bool, default=False
+            As for `predict`.
+        force : bool, default=False
+            As for `predict`.
+        **options
+            How to read the data, as for `predict`. `keep` names columns to copy to the result.
+
+        Returns
+        -------
+        explanations : DataFrame
+            A row for each listed instance or feature, with the columns `bag`, `prediction`,
+            `kind`, `rank`, `item` and `score`. Instances count from 1 within their bag. Where a
+            bag may have several files, `file` and `file_item` tell which, and the place there.
         """
         for name, count in {"top": top, "features": features}.items():
             if count is not None and not (isinstance(count, Integral) and count >= 0):
                 raise MiltoolError(f"{flag(name)} takes a whole number from 0, not {count!r}.")
-        vectors_file = self._vectors_file(embeddings, data, options, force)
-        places: tuple[str, ...] = ()
-        sizes, read = (tile_size, pixel_size), self._files_read(data, options)
-        if maps := HeatMaps(plot, image, image_scale, geojson, *sizes, bounds, force, read):
-            keep = as_repeated("keep", options.get("keep"))
-            places = tuple(n for n in "xy" if len(keep) < 2 and n not in keep and is_readable(data))
-            options |= {"keep": keep + places} if places else {}
-        new, asked = self._read(data, options, places, explained=True)
-        sample = None if "max_instances" in options else self._schema.reading.get("max_instances")
-        new = unfamiliar.without_blanks(_only(ids, new))
-        query = explaining.Query(self.estimator, new, self._schema.classes, asked, sample)
-        as_predicted = new.sampled(sample) if sample else new
-        unfamiliar.tell_of_unfamiliar(new, self._is_unfamiliar(as_predicted))
-        vectors = self._embedded(new.ids, as_predicted.bags) if vectors_file else None
-        with blaming(f"{self._name} failed on {_name(data, new)}"):
+        estimator, schema = self.estimator, self._schema
+        embeddings_file = self._embeddings_file(embeddings, data, options, force)
+        inputs = self._input_files(data, options)
+        heat_maps = HeatMaps(
+            plot, image, image_scale, geojson, tile_size, pixel_size, bounds, force, inputs
+        )
+        # A heat map needs coordinates. Unless two columns are kept already, look for x and y.
+        keep = as_repeated("keep", options.get("keep"))
+        coordinates: tuple[str, ...] = ()
+        if heat_maps.are_wanted and len(keep) < 2 and is_readable(data):
+            coordinates = tuple(name for name in ("x", "y") if name not in keep)
+            options["keep"] = keep + coordinates
+        dataset, positive_index = read_new_data(
+            estimator, schema, data, options, by_position, coordinates, for_explaining=True
+        )
+        dataset = unfamiliar.without_blanks(_select_bags(dataset, ids))
+        # Every instance is scored, but a prediction is of a sample of the bag, as in training.
+        sample_size = None if "max_instances" in options else schema.reading.get("max_instances")
+        query = explaining.Query(estimator, dataset, schema.classes, positive_index, sample_size)
+        sampled = dataset.sampled(sample_size) if sample_size else dataset
+        unfamiliar.tell_of_unfamiliar(dataset, self._is_unfamiliar(sampled))
+        vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
+        with blaming(f"{self._name} failed on {source_name(data, dataset)}"):
             by_instance = explaining.scores_by_instance(query, by)
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanations(query, by_instance, by_feature, top, features or 5)
@@ -433,37 +483,55 @@ class Model:
             warn_ignored_option(
                 f"{flag('features')} has no effect, as this method does not score features."
             )
-        if maps:
-            maps.write(query, by_instance, by, self._score_ranges)
-        if vectors_file and vectors is not None:
-            vectors_file.write(frame_as_csv(vectors))
+        if heat_maps.are_wanted:
+            heat_maps.write(query, by_instance, by, self._score_ranges)
+        if embeddings_file and vectors is not None:
+            embeddings_file.write(frame_as_csv(vectors))
         return table.reset_index(drop=True)
 
     def __repr__(self) -> str:
-        facts, classes = self._facts(), self._schema.classes
-        bags = f" on {facts['bags']} bags" if facts["bags"] else ""
-        answer = f"It predicts {self._schema.task.predicts}."
-        answer = f"It tells {len(classes)} classes apart." if classes else answer
-        answer = f"The positive class is '{classes[1]}'." if len(classes) == 2 else answer
-        trained = f"Trained{bags} with {facts['features']} features."
-        return " ".join([trained, answer, *facts["remarks"]])
+        facts, classes = describe_model(self), self._schema.classes
+        on_bags = f" on {facts['bags']} bags" if facts["bags"] else ""
+        if len(classes) == 2:
+            outcome = f"The positive class is '{classes[1]}'."
+        elif classes:
+            outcome = f"It tells {len(classes)} classes apart."
+        else:
+            outcome = f"It predicts {self._schema.task.predicts}."
+        training = f"Trained{on_bags} with {facts['features']} features."
+        return " ".join([training, outcome, *facts["remarks"]])
 
-    @classmethod
-    def _of(cls, estimator: Any, known: dict[str, Any]) -> Self:
-        """`known` is what a model file holds beside the estimator; an earlier one lacks some."""
-        model = cls(estimator)
-        model._spec = known.get("spec", {})
-        if known.get("uncertainty"):
-            model._uncertainty = Uncertainty(**known["uncertainty"])
-        reading, seen = known.get("reading", {}), known.get("seen", {})
-        schema = Schema.of_estimator(estimator, reading, seen)
-        model._summary = known.get("summary", "")
-        model._usual, model._score_ranges = known.get("usual"), known.get("score_ranges", {})
-        model._holds_data = known.get("holds_data", False)
-        model._schema = replace(schema, left_out=known.get("left_out", {}))
-        return model
+    def _set_metadata(self, metadata: dict[str, Any]) -> None:
+        """Take on what `fit` learnt beside the estimator, by the keys that a model file uses.
 
-    def _embedded(self, ids: Sequence[str], bags: Bags) -> pd.DataFrame:
+        Any key may be absent, as in a file that `save_model` wrote of a bare estimator.
+        """
+        self._spec = metadata.get("spec", {})
+        if metadata.get("uncertainty"):
+            self._uncertainty = Uncertainty(**metadata["uncertainty"])
+        reading, seen = metadata.get("reading", {}), metadata.get("seen", {})
+        schema = Schema.of_estimator(self.estimator, reading, seen)
+        self._schema = replace(schema, left_out=metadata.get("left_out", {}))
+        self._reading_summary, self._baseline = metadata.get("summary", ""), metadata.get("usual")
+        self._score_ranges = metadata.get("score_ranges", {})
+        self._holds_data = metadata.get("holds_data", False)
+
+    def _read_test_set(
+        self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
+    ) -> Dataset:
+        """Return the labelled bags to score, less any training bags, in the model's classes."""
+        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
+            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
+        source = data if y is None else (data, y)
+        dataset, positive_index = read_new_data(
+            self.estimator, self._schema, source, options, by_position, for_scoring=True
+        )
+        test = self._schema.held_out(dataset, dict(options))
+        classes = self.classes[::-1] if positive_index == 0 else self.classes
+        return test.with_classes(classes) if classes else test
+
+    def _embedding_table(self, ids: Sequence[str], bags: Bags) -> pd.DataFrame:
+        """Return a row for each bag with its id and its vector; raise if the method makes none."""
         with blaming(f"{self._name} failed"):
             vectors = self.estimator._embedded(bags)
         if vectors is None:
@@ -472,129 +540,98 @@ class Model:
                 "mind and miccllr are among the methods that do."
             )
         table = pd.concat([pd.Series(ids, name="bag"), vectors], axis=1)
-        return _emptied(table, unfamiliar.is_blank(bags))
+        return _mask_rows(table, unfamiliar.is_blank(bags))
 
     def _is_unfamiliar(self, data: Dataset) -> Mask:
+        """Return for each bag whether its instances or covariates are unlike those of training."""
         return unfamiliar.is_unfamiliar(data, self.estimator._familiarity, self._schema.covariates)
 
-    def _files_read(self, data: Any, options: dict[str, Any]) -> list[Path]:
-        given = {name: value for name, value in options.items() if value is not None}
-        own = [self._file, record_path(self._file)] if self._file else []
-        return [*files_read(data, self._schema.reading | given), *self._inputs, *own]
+    def _input_files(self, data: Any, options: Mapping[str, Any]) -> list[Path]:
+        """Return the files that no output may replace: the new data's, and the model's own."""
+        model_files = [self._file, record_path(self._file)] if self._file else []
+        data_files = files_read(data, {**self._schema.reading, **options})
+        return [*data_files, *self._training_files, *model_files]
 
-    def _vectors_file(
-        self, path: str | Path | None, data: Any, options: dict[str, Any], force: bool
+    def _embeddings_file(
+        self, path: str | Path | None, data: Any, options: Mapping[str, Any], force: bool
     ) -> Destination | None:
+        """Return the checked place for the table of embeddings, if a `path` is given."""
         if not path:
             return None
-        inputs = self._files_read(data, options)
+        inputs = self._input_files(data, options)
         return Destination(path, "table of embeddings", "csv", inputs=inputs, force=force)
 
-    def _facts(self) -> dict[str, Any]:
-        schema, spec = self._schema, self._spec
-        has_spec = isinstance(spec, dict) and "type" in spec
-        tuned = [f"Tuning chose {self.estimator.chosen_}."] if self.estimator._to_tune else []
-        holds_data = self._holds_data or holds_training_data(self.estimator)
-        return {
-            "method": flow(spec) if has_spec else plain(self.estimator),
-            "task": schema.task.name,
-            "bags": schema.seen.get("n_bags"),
-            "features": schema.n_features,
-            "feature_names": [feature.name for feature in schema.features or ()],
-            "covariates": self.estimator._known_covariates.names,
-            "classes": list(self.classes),
-            "positive": self.classes[1] if len(self.classes) == 2 else None,
-            "reading": plain(schema.reading),
-            "read_as": self._summary,
-            "left_out": schema.left_out,
-            "remarks": tuned + self.estimator._all_remarks() + [_HOLDS_DATA] * holds_data,
-            "holds_training_data": holds_data,
-            "record": overlap.has_record(schema.seen),
-            "uncertainty": self._uncertainty is not None,
-            "versions": self._versions,
-        }
-
-    def _classes(self, asked: int | None) -> tuple[str, ...]:
-        """Of two, the one that was asked for comes last."""
-        return self._schema.classes[:: -1 if asked == 0 else 1]
-
-    def _read(
-        self,
-        data: Any,
-        given: dict[str, Any],
-        optional: tuple[str, ...] = (),
-        scoring: bool = False,
-        explained: bool = False,
-    ) -> tuple[Dataset, int | None]:
-        """The new bags, and the code of the class that was asked for."""
-        given = {name: value for name, value in given.items() if value is not None}
-        by_position = bool(given.pop("by_position", False))
-        is_species = isinstance(data, str) and data == "birds"  # where each is a data set
-        is_of_reading = self._schema.task.has_positive and not self._schema.classes
-        positive = None if is_species or is_of_reading else given.pop("positive", None)
-        asked = given_options.asked_class(self._schema, positive, one_of_many=explained)
-        schema, trained = self._schema, self.estimator._known_covariates.names
-        given = given_options.without_idle_covariates(schema, trained, given)
-        given_options.refuse_options_of_fit(schema, given)
-        if not is_readable(data):
-            refuse_options(given)
-        finds_holdout = scoring and is_readable(data)
-        options = holdout.with_its_column(schema.seen, given) if finds_holdout else given
-        new = schema.read(data, options, optional, whole=explained, scored=scoring)
-        given_options.check_followed(schema, given, new, scoring)
-        if by_position and schema.features:
-            warn_ignored_option(
-                f"{flag('by_position', True)} has no effect, as the model's features have names."
-            )
-        new = schema.matched(new, by_position, cure=f"add {flag('by_position', True)}")
-        new = holdout.only_held_out(schema.seen, new, given) if finds_holdout else new
-        return new._for_testing(), asked
-
-    def _tested(self, data: Any, y: Any, options: dict[str, Any]) -> Dataset:
-        """The labelled bags, with the class that was asked for as the positive one."""
-        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
-            raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
-        new, asked = self._read(data if y is None else (data, y), options, scoring=True)
-        tested, classes = (
-            self._schema.held_out(new, options),
-            self.classes[:: -1 if asked == 0 else 1],
-        )
-        return tested.with_classes(classes) if classes else tested
-
     def _check_level(self, level: float | None) -> None:
+        """Raise unless the model can give intervals or sets at this level, or none is asked for."""
         if self._uncertainty:
             self._uncertainty.checked(level)
         elif level is not None:
-            cure = f"fit it again with {flag('uncertainty', True)}"
             raise MiltoolError(
-                f"{flag('level')}: {self._name} knows nothing of its errors; {cure}."
+                f"{flag('level')}: {self._name} knows nothing of its errors; "
+                f"fit it again with {flag('uncertainty', True)}."
             )
 
 
-def check_destination(
-    path: Path, data: Any, options: dict[str, Any], plugins: Iterable[str], force: bool
-) -> None:
-    """Fail before a fit on this data, as `Model.save` would after it."""
-    files.destinations(path, [*files_read(data, options), *plugins], force)
+def assemble_model(estimator: Any, metadata: dict[str, Any], data_files: Iterable[Path]) -> Model:
+    """Return the `Model` of an estimator that `fit` has just trained on these files.
+
+    `metadata` is what a model file holds beside the estimator, by the keys that it has there.
+    """
+    model = Model(estimator)
+    model._set_metadata(metadata)
+    model._training_files = [path.absolute() for path in data_files]
+    return model
 
 
-def _emptied(table: pd.DataFrame, rows: Mask) -> pd.DataFrame:
-    """Give the table with nothing but the bags' ids in these rows."""
-    if not rows.any():
-        return table
-    for name in table.columns[1:]:
-        # As objects, whole numbers and truth values stay what they are beside a gap.
+def describe_model(model: Model) -> dict[str, Any]:
+    """Return the facts about a model that `miltool.info` gives."""
+    estimator, schema, spec = model.estimator, model._schema, model._spec
+    remarks = [f"Tuning chose {estimator.chosen_}."] if estimator._to_tune else []
+    remarks += estimator._all_remarks()
+    holds_data = model._holds_data or holds_training_data(estimator)
+    if holds_data:
+        remarks.append(
+            "The model holds training instances or bags' vectors; "
+            "share it only as you would the data."
+        )
+    return {
+        "method": flow(spec) if isinstance(spec, dict) and "type" in spec else plain(estimator),
+        "task": schema.task.name,
+        "bags": schema.seen.get("n_bags"),
+        "features": schema.n_features,
+        "feature_names": [feature.name for feature in schema.features or ()],
+        "covariates": estimator._known_covariates.names,
+        "classes": list(model.classes),
+        "positive": model.classes[1] if len(model.classes) == 2 else None,
+        "reading": plain(schema.reading),
+        "read_as": model._reading_summary,
+        "left_out": schema.left_out,
+        "remarks": remarks,
+        "holds_training_data": holds_data,
+        "record": overlap.has_record(schema.seen),
+        "uncertainty": model._uncertainty is not None,
+        "versions": model._versions,
+    }
+
+
+def source_name(source: Any, dataset: Dataset) -> str:
+    """Return what a message calls the data: the path as it was given, or the data set's name."""
+    return str(source) if isinstance(source, str | Path) else dataset.name
+
+
+def _mask_rows(table: pd.DataFrame, rows: Mask) -> pd.DataFrame:
+    """Set these rows to missing values in every column but the first, and return the table."""
+    for name in table.columns[1:] if rows.any() else ():
+        # As objects, integers and booleans keep their type beside a missing value.
         column = table[name] if table[name].dtype.kind == "f" else table[name].astype(object)
         table[name] = column.mask(rows)
     return table
 
 
-def _name(given: Any, data: Dataset) -> str:
-    return str(given) if isinstance(given, str | Path) else data.name
-
-
-def _only(ids: Any, data: Dataset) -> Dataset:
-    wanted = {str(one) for one in np.atleast_1d(ids)}
-    for name in sorted(wanted.difference(data.ids)):
-        raise DataError(f"{data.name} has no bag '{name}'. {suggestion(name, data.ids)}")
-    return data.subset([name in wanted for name in data.ids]) if wanted else data
+def _select_bags(dataset: Dataset, ids: Any) -> Dataset:
+    """Return the bags with these ids, or all if there are none; raise for an id that is unknown."""
+    wanted = {str(bag_id) for bag_id in np.atleast_1d(ids)}
+    if unknown := sorted(wanted.difference(dataset.ids)):
+        hint = suggestion(unknown[0], dataset.ids)
+        raise DataError(f"{dataset.name} has no bag '{unknown[0]}'. {hint}")
+    return dataset.subset([bag_id in wanted for bag_id in dataset.ids]) if wanted else dataset

@@ -1,4 +1,7 @@
-"""From a plan to results: computes, scores, saves and tells."""
+"""Carries out a planned experiment for `compare` and `run`: fits, scores, warns and saves.
+
+A `Plan` is an experiment whose data sets have been read and split into folds.
+"""
 
 import warnings
 from pathlib import Path
@@ -6,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from miltool.analysis.table_csv import read_scores
-from miltool.api.ranking import Results
+from miltool.api.results import Results
 from miltool.core.errors import (
     AllFailedError,
     ConfigError,
@@ -34,29 +37,50 @@ def run_experiment(
     out: str | Path | None,
     fresh: bool = False,
     reuse: bool = False,
-    config: str = "",
+    config_name: str = "",
 ) -> Results:
-    """An experiment that is no file is left with its results, under the name `config`."""
+    """Fit and score each method on each split, and save the results if `out` is given.
+
+    Parameters
+    ----------
+    plan : Plan
+    workers : Workers
+        The processes that do the fits.
+    out : str, Path or None
+        The results go to out/<the experiment's name>, and finished folds to the store in `out`.
+    fresh : bool
+        Compute even the folds that the store has.
+    reuse : bool
+        Take stored folds even for methods that hold the user's own code.
+    config_name : str
+        For an experiment that did not come from a file, the name of the config file that is
+        written with the results, so that it can be repeated.
+
+    Raises
+    ------
+    UnsavedError, AllFailedError
+        If the results cannot be written, or hold no score. Either carries the results.
+    """
     plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
         check_nameable(folder / name)
-        written = (folder / name / file for file in possible_names())
-        refuse_inputs(written, plan.experiment.inputs)
-    published = _published(plan.experiment)
-    recipe = Recipe(plan.experiment, config) if config else None
-    plan = plan.with_baseline()  # which the recipe need not name
-    told = [note for record in plan.records for note in record.notes]
+        refuse_inputs((folder / name / file for file in possible_names()), plan.experiment.inputs)
+    published = _published_scores(plan.experiment)
+    recipe = Recipe(plan.experiment, config_name) if config_name else None
+    plan = plan.with_baseline()  # only now, as the written config need not name it
+    already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE)
     with progress_bar(name) as advance:
-        stored = score(plan, compute(plan, workers, store, fresh, advance), published)
-    stored.run.config = recipe.text(Path()) if recipe else stored.run.config
-    results = Results(stored, recipe)
-    late = [note for record in stored.run.datasets for note in record.notes if note not in told]
-    for message in late:
-        warn(message)
-    if not stored.scores.empty:
-        for message in [*stored.run.notes, *results.failures]:
+        scored = score(plan, compute(plan, workers, store, fresh, advance), published)
+    if recipe:
+        scored.run.config = recipe.text(Path())
+    results = Results(scored, recipe, recipe.inputs if recipe else ())
+    for note in (note for record in scored.run.datasets for note in record.notes):
+        if note not in already_warned:
+            warn(note)
+    if not scored.scores.empty:
+        for message in [*scored.run.notes, *results.failures]:
             warnings.warn(message, ResultsWarning, stacklevel=2)
     if folder is not None:
         try:
@@ -64,12 +88,13 @@ def run_experiment(
                 results.save(folder / name)
         except (MiltoolError, OSError) as error:
             raise UnsavedError(str(error), results) from error
-    if stored.scores.empty:
+    if scored.scores.empty:
         raise AllFailedError(results.failures[0], results)
     return results
 
 
-def _published(experiment: Experiment) -> dict[str, dict[str, float]]:
+def _published_scores(experiment: Experiment) -> dict[str, dict[str, float]]:
+    """Return the scores in the experiment's `published` file, by method and then by data set."""
     if experiment.published is None:
         return {}
     table = read_scores(experiment.published).values

@@ -38,7 +38,7 @@ def fit(
 
     The model holds no id. MODEL.record, beside it, lets `evaluate` leave out the training bags.
     """
-    from miltool.api.models import check_destination, fit
+    from miltool.api.fitting import check_destination, fit
 
     plugins = click.get_current_context().meta["plugins"]
     check_destination(output, data, reading, plugins, force)

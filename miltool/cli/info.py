@@ -1,3 +1,8 @@
+"""`miltool info`, which passes its options to `miltool.info` and prints the facts.
+
+`reading` holds the flags of `data_options` that were typed.
+"""
+
 import json
 from typing import Any
 
@@ -18,12 +23,15 @@ def info(data: str, as_json: bool, reading: dict[str, Any]) -> None:
     from miltool.reporting.descriptions import info_text, left_out_line
 
     facts = info(data, **reading)
-    if as_json and (left_out := left_out_line(facts)):
+    if not as_json:
+        click.echo(info_text(facts))
+        return
+    if left_out := left_out_line(facts):
         click.echo(left_out, err=True)
-    if as_json:  # which names each class by its text, as every file does
-        if isinstance(classes := facts["classes"], dict):
-            facts["classes"] = {str(label): count for label, count in classes.items()}
-        else:
-            facts["classes"] = [str(label) for label in classes]
-        facts["positive"] = None if facts["positive"] is None else str(facts["positive"])
-    click.echo(json.dumps(facts, indent=2) if as_json else info_text(facts))
+    # The JSON names each class by its text, as every file does. A model's classes have no counts.
+    if isinstance(facts["classes"], dict):
+        facts["classes"] = {str(label): count for label, count in facts["classes"].items()}
+    else:
+        facts["classes"] = [str(label) for label in facts["classes"]]
+    facts["positive"] = None if facts["positive"] is None else str(facts["positive"])
+    click.echo(json.dumps(facts, indent=2))

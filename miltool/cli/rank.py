@@ -52,6 +52,7 @@ def rank(
     method is tested against itself wherever the bags and folds are the same.
     """
     from miltool.api.ranking import rank
+    from miltool.api.results import format_ranking
 
     results = rank(*paths, **settings)
     if output_format == "csv":
@@ -62,4 +63,4 @@ def rank(
     if diagram:
         results.diagram(diagram, force=force)
     # As bytes, so that a redirected file is UTF-8 whatever the locale.
-    click.echo(results._ranking(output_format).encode(errors="replace"), nl=False)
+    click.echo(format_ranking(results, output_format).encode(errors="replace"), nl=False)

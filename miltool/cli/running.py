@@ -33,8 +33,10 @@ def run_and_print(run: Callable[[], Any], out: Path) -> None:
             err=True,
         )
         raise SystemExit(130) from None
+    from miltool.api.results import run_of  # slow to import, so not before the workers start
+
     click.echo(results)
-    click.echo(f"The results are in {out / results._stored.run.name}.", err=True)
+    click.echo(f"The results are in {out / run_of(results).run.name}.", err=True)
     if failures := results.failures:  # one for each cell of the table of methods by data sets
         others = f" {len(failures) - 1} more cells failed." if len(failures) > 1 else ""
         raise click.ClickException(failures[0] + others)

@@ -14,6 +14,7 @@ from miltool.analysis.differences import behind_the_best
 from miltool.analysis.guessing import past_the_bias
 from miltool.analysis.resampled import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
+from miltool.api.results import run_of
 from miltool.core.metrics import Predictions, measure
 from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
@@ -211,7 +212,7 @@ def test_spearmans_rho_is_of_the_ranks_within_each_fold():
         for _, one in results.predictions.groupby("fold")
     ]
     assert results.table("spearman").iloc[0, 0] == pytest.approx(np.mean(each), abs=6e-5)
-    stored = results._stored
+    stored = run_of(results)
     ends = past_the_bias("spearman", 0.2, 0.5, stored, stored.run.datasets[0])
     assert ends == pytest.approx((0.2, 0.55))
 
@@ -219,7 +220,7 @@ def test_spearmans_rho_is_of_the_ranks_within_each_fold():
 def test_a_test_set_has_the_log_rank_test_with_holms_correction():
     split = {"data": (NOISE[:20], TIMES[:20]), "test": (NOISE[20:], TIMES[20:])}
     methods = [f"{{type: cox, alpha: {alpha}}}" for alpha in (1, 2)]
-    grid, notes = log_rank_blocks(compared(methods=methods, **split)._stored)
+    grid, notes = log_rank_blocks(run_of(compared(methods=methods, **split)))
     raw = stats.chi2.sf([float(row[-2]) for row in grid.rows], 1)
     assert [float(row[-1]) for row in grid.rows] == pytest.approx(holm(raw), abs=0.02)
     assert "Holm" in notes.lines[0]
@@ -230,7 +231,7 @@ def test_rmse_is_pooled_and_its_spread_is_called_that_of_the_repeats():
     repeats = results.predictions.groupby("repeat")
     each = [metrics.root_mean_squared_error(one["label"], one["score"]) for _, one in repeats]
     assert results.table().iloc[0, 0] == pytest.approx(np.mean(each), abs=6e-5)
-    assert distributions(ScoreTable.from_results(results._stored, "r2")).over == "repeats"
+    assert distributions(ScoreTable.from_results(run_of(results), "r2")).over == "repeats"
 
 
 def test_the_interval_of_rmse_allows_for_the_tail_that_forty_bags_miss():

@@ -8,6 +8,7 @@ import pytest
 
 import miltool
 from miltool import MiltoolError, MiltoolWarning
+from miltool.api.results import run_of
 from miltool.core import limits
 from miltool.core.folds import joint_folds
 
@@ -133,7 +134,7 @@ def test_several_targets_and_a_class_for_each_label():
     results = miltool.compare(ROWS, "statistics", target=["age", "key"], ignore="old", **QUICK)
     assert list(results.table()) == ["age", "key"]
     two = {"label": ["key", "old"], "ignore": "age", "positive": [0, 1]}
-    records = miltool.compare(ROWS, "minb", **two, **QUICK)._stored.run.datasets
+    records = run_of(miltool.compare(ROWS, "minb", **two, **QUICK)).run.datasets
     assert [record.positive for record in records] == ["0", "1"]
     with pytest.raises(MiltoolError, match="Only `miltool compare` and configs take several"):
         miltool.fit(ROWS, "minb", label=["key", "old"])

@@ -12,6 +12,7 @@ from sklearn import metrics
 
 import miltool
 from miltool.analysis.operating import GRID, mean_curves
+from miltool.api.results import run_of
 from tests.synthetic import planted_bags, write_csv
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
@@ -314,7 +315,7 @@ def test_the_curves_of_three_classes_have_the_tables_area_where_probabilities_ti
     random, y = np.random.default_rng(0), np.arange(60) % 3
     bags = [random.normal(code / 25, 1 + random.random(), (150, 60)) for code in y]
     results = compare((bags, y), ["minb"], folds=2, out=".")
-    stored = miltool.load_results("compare")._stored
+    stored = run_of(miltool.load_results("compare"))
     curves = mean_curves(stored.predictions, stored.run.datasets[0])
     assert 100 * np.trapezoid(curves.roc, GRID) == pytest.approx(
         results.summary()["auc"].item(), abs=0.3

@@ -12,6 +12,7 @@ import pytest
 
 import miltool
 from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
+from miltool.api.results import run_of
 from miltool.core.survival import concordance, records
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.survival_curves import log_rank_blocks
@@ -195,6 +196,6 @@ def test_the_report_has_the_curves_and_the_numbers_at_risk_but_no_test_over_fold
     ticks = [float(one) for one in texts[: texts.index("time")]]
     counts = [str((bags["time"][side] >= at).sum()) for side in (~is_high, is_high) for at in ticks]
     assert texts[texts.index("number at risk") + 1 :][: len(counts)] == counts
-    seen, blind = log_rank_blocks(results._stored)[0].rows
+    seen, blind = log_rank_blocks(run_of(results))[0].rows
     assert seen[3] == f"{bags['event'][is_high].sum():.0f} of 60"
     assert blind[3:] == ["0 of 0"]

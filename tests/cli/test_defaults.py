@@ -20,7 +20,7 @@ CALLS = {
     "compare": ("x", "experiments.compare"),
     "rank": ("x", "ranking.rank"),
     "report": ("x", "ranking.rank"),
-    "fit": ("x -o new.model", "models.fit"),
+    "fit": ("x -o new.model", "fitting.fit"),
     "predict": ("x x", "models.Model.predict"),
     "explain": ("x x", "models.Model.explain"),
     "evaluate": ("x x", "models.Model.evaluate"),

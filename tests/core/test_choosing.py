@@ -7,6 +7,7 @@ from sklearn.linear_model import Ridge
 from sklearn.tree import DecisionTreeClassifier
 
 import miltool
+from miltool.api.results import run_of
 from tests.synthetic import planted_bags
 
 BAGS, Y, _ = planted_bags(n_bags=40)
@@ -62,7 +63,7 @@ def test_an_object_and_its_spec_give_one_table(y):
     )
     results = miltool.compare((BAGS, y), methods, folds=2, repeats=1, jobs=1)
     assert results.table("auc")["data"].nunique() == 1
-    assert all("estimator.max_depth=" in str(cell.choices) for cell in results._stored.run.cells)
+    assert all("estimator.max_depth=" in str(cell.choices) for cell in run_of(results).run.cells)
 
 
 def test_a_bad_value_is_named_before_anything_is_fitted():

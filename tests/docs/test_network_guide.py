@@ -20,7 +20,8 @@ MODULE, STUDY, TORCHMIL = blocks(GUIDE, "python")
 @pytest.mark.usefixtures("own_registry", "in_an_empty_folder")
 def test_a_module_works_in_a_notebook_and_its_model_with_the_plugin(cli):
     shutil.copytree(ROOT / "data" / "example", ".", dirs_exist_ok=True)
-    questions = ["print(results.table('auc').to_csv())", "print(results._stored.run.cells)"]
+    cells = "miltool.api.results.run_of(results).run.cells"
+    questions = ["print(results.table('auc').to_csv())", f"print({cells})"]
     _, explained, aucs, summary = run_notebook([MODULE, STUDY, *questions], ".")
     assert pd.read_csv(io.StringIO(aucs), index_col=0).loc["ours", "molecules"] > 70
     assert "width=" in summary

@@ -1,0 +1,111 @@
+"""`miltool.fit`, which reads a data set, trains a method on it, and returns a `Model`."""
+
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Unpack
+
+from sklearn.base import clone
+
+from miltool.api.models import Model, assemble_model, source_name
+from miltool.core.contract.splits import forget_training_bags
+from miltool.core.errors import MiltoolError, blaming, flag, warn
+from miltool.core.grids import plain
+from miltool.datasets.ignored_options import warn_of_unused_unrelated
+from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.options import read_options
+from miltool.datasets.pairs import is_pair
+from miltool.datasets.reading_options import ReadingOptions, with_reading_options
+from miltool.datasets.sources import files_read
+from miltool.datasets.summary import summary
+from miltool.models import holdout
+from miltool.models.no_model import usual_answer
+from miltool.models.schema import Schema
+from miltool.models.score_ranges import score_ranges
+from miltool.models.storage import files
+from miltool.models.storage.contents import holds_training_data
+from miltool.models.uncertainty import Uncertainty
+from miltool.specs.building import build_for_data, implied_task, warn_of_plain_learner
+from miltool.specs.mappings import spec_record
+from miltool.specs.yaml_reading import read_spec
+
+
+@with_reading_options
+def fit(
+    data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Unpack[ReadingOptions]
+) -> Model:
+    """Train a method on all the labelled bags of a data set, as `miltool fit` does.
+
+    Parameters
+    ----------
+    data : str, Path, Dataset, DataFrame or tuple of (bags, labels)
+        A name from `miltool datasets`, a file, or data in memory.
+    method : str, dict, estimator or subclass of torch.nn.Module, default="auto"
+        A spec, as for `make_method`. An estimator is cloned, and itself stays as it is.
+    uncertainty : bool, default=False
+        Also learn, by ten more fits, the prediction intervals or the sets of possible classes that
+        `Model.predict` then gives. It is not for survival.
+    **options
+        How to read the data: the keywords of `ReadingOptions`. The model remembers them for new
+        data. The bags that `holdout` names are left out, for `Model.evaluate` to score.
+
+    Returns
+    -------
+    model : Model
+        The fitted method, with what it needs to read new data.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.1], [0.2]], [[0.3], [0.0]], [[5.1], [4.9]], [[5.3], [4.8]]]
+    >>> model = miltool.fit((bags, ["no", "no", "yes", "yes"]), "minb")
+    >>> model.predict([[[5.0], [5.2]], [[0.2]]])["prediction"].tolist()
+    ['yes', 'no']
+    """
+    spec, reading = read_spec(method) if isinstance(method, str) else method, dict(options)
+    # Reading a file may take long, so the method is checked first; the options tell the task.
+    in_memory = None if is_readable(data) else as_dataset(data, reading, implied_task([spec]))
+    task = in_memory._task if in_memory else read_options(reading).roles.task
+    if uncertainty and not task.has_regions:
+        raise MiltoolError(
+            f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
+            f"{task.predicts} is never observed. Leave the option out."
+        )
+    estimator = clone(build_for_data(spec, "method", task))
+    dataset = in_memory or as_dataset(data, reading)
+    train = dataset.labelled()  # which also leaves out the bags that are held out
+    for name in reading.keys() & {"stratify", "subgroup"}:
+        warn(f"here {flag(name)} only keeps its column out of the features.")
+    warn_of_unused_unrelated(reading, dataset)
+    schema, recorded_spec = Schema.of_data(train), spec_record(spec, "method")
+    warn_of_plain_learner(recorded_spec, train.bags)
+    y, fit_params = train.labels, {}
+    if is_pair(data):
+        y = data[1]
+        if "positive" in reading:  # only then, as a user's `fit` may not take it
+            fit_params["positive"] = reading["positive"]
+    with blaming(f"{plain(method)} failed on {source_name(data, train)}"):
+        conformal_bounds = vars(Uncertainty.learn(estimator, train)) if uncertainty else None
+        estimator.fit(train.bags, y, **fit_params)
+    forget_training_bags(estimator)  # a Model finds them among test bags by its own record instead
+    baseline = usual_answer(train._task, train.y)  # the commonest class's code, or the mean target
+    metadata = {
+        "spec": recorded_spec,
+        "reading": schema.reading,
+        "seen": schema.seen | holdout.remembered(dataset),
+        "summary": summary(dataset),
+        "left_out": dataset.left_out,
+        "usual": train.class_names[int(baseline)] if train.classes else baseline,
+        "uncertainty": conformal_bounds,
+        "score_ranges": score_ranges(estimator, train),
+    }
+    with warnings.catch_warnings(action="ignore"):  # it would repeat the fit's warnings of cleaning
+        metadata["holds_data"] = holds_training_data(estimator, train.bags)
+    return assemble_model(estimator, metadata, files_read(data, reading))
+
+
+def check_destination(
+    path: Path, data: Any, options: dict[str, Any], plugins: Iterable[str], force: bool
+) -> None:
+    """Raise before a fit on this data if `Model.save` would refuse to write to `path` after it."""
+    files.destinations(path, [*files_read(data, options), *plugins], force)

@@ -1,0 +1,69 @@
+"""Reads the data that is given to a fitted `Model`, so that it matches the training data.
+
+The model's `Schema` knows the features and classes of training, and how that data was read.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from miltool.core.errors import flag, warn_ignored_option
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.loading import is_readable, refuse_options
+from miltool.models import given_options, holdout
+from miltool.models.schema import Schema
+
+
+def read_new_data(
+    estimator: Any,
+    schema: Schema,
+    data: Any,
+    options: Mapping[str, Any],
+    by_position: bool,
+    optional_columns: tuple[str, ...] = (),
+    for_scoring: bool = False,
+    for_explaining: bool = False,
+) -> tuple[Dataset, int | None]:
+    """Return the new bags, and the index in `schema.classes` of the class that `positive` names.
+
+    Parameters
+    ----------
+    estimator : fitted bag method
+    schema : Schema
+    data : str, Path, Dataset, DataFrame, bags or tuple of (bags, labels)
+    options : dict
+        The user's reading options, which override those that the schema remembers. Any that
+        contradicts the training is refused. Without `positive`, the index returned is None.
+    by_position : bool
+        Take named columns in their order, for a model that was fitted on arrays.
+    optional_columns : tuple of str
+        Columns of the option `keep` that the data may lack.
+    for_scoring : bool
+        The bags need their outcomes. Of the training file, only those held out are returned.
+    for_explaining : bool
+        Large bags are not sampled down, and `positive` may name one of more than two classes.
+    """
+    options, positive = dict(options), None
+    # `positive` stays a reading option where it names a species of "birds", or survival's event.
+    names_species = isinstance(data, str) and data == "birds"
+    names_event = schema.task.has_positive and not schema.classes
+    if not (names_species or names_event):
+        positive = options.pop("positive", None)
+    positive_index = given_options.asked_class(schema, positive, one_of_many=for_explaining)
+    options = given_options.without_idle_covariates(
+        schema, estimator._known_covariates.names, options
+    )
+    given_options.refuse_options_of_fit(schema, options)
+    if not is_readable(data):
+        refuse_options(options)
+    may_hold_out = for_scoring and is_readable(data)
+    reading = holdout.with_its_column(schema.seen, options) if may_hold_out else options
+    dataset = schema.read(data, reading, optional_columns, whole=for_explaining, scored=for_scoring)
+    given_options.check_followed(schema, options, dataset, for_scoring)
+    if by_position and schema.features:
+        warn_ignored_option(
+            f"{flag('by_position', True)} has no effect, as the model's features have names."
+        )
+    dataset = schema.matched(dataset, by_position, f"add {flag('by_position', True)}")
+    if may_hold_out:
+        dataset = holdout.only_held_out(schema.seen, dataset, options)
+    return dataset._for_testing(), positive_index

@@ -1,0 +1,418 @@
+"""`Results`, from which users get the tables, tests, plots and files of an experiment.
+
+It wraps one or more `ScoreTable`s, each of methods by data sets for one metric. A table that comes
+from a run refers to that run's `RunResults`, which hold the folds and the predictions; one that was
+read from a CSV file has none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from miltool.analysis.predictions import by_class, confusion_table
+from miltool.analysis.summary import is_alone, summary_of
+from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
+from miltool.core.destinations import Destination
+from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion
+from miltool.experiments.authorship import REPORT, Author, author_of_report
+from miltool.experiments.folder import write_folder
+from miltool.experiments.results import PREDICTIONS_FILE, RunResults
+from miltool.reporting import outputs, study
+from miltool.reporting.blocks import Block
+from miltool.reporting.breakdowns import subgroup_blocks
+from miltool.reporting.formats import as_markdown
+from miltool.reporting.latex import as_latex
+from miltool.reporting.runs import Gathering
+from miltool.reporting.uncertainty import paper_blocks
+
+if TYPE_CHECKING:
+    from miltool.analysis.significance import RankTests
+    from miltool.experiments.config_writing import Recipe
+
+
+class Results:
+    """The scores of methods on data sets, with the tables and tests that can be made of them.
+
+    `compare`, `run`, `load_results` and `rank` return one; it is not meant to be constructed
+    otherwise. In a notebook it shows as a table. Every metric of the task can be asked for, in the
+    units that tables show: accuracy, for one, in per cent.
+
+    Parameters
+    ----------
+    source : RunResults or list of ScoreTable
+        A run, or the tables that `rank` has gathered.
+    recipe : Recipe, default=None
+        For a run that came from arguments or a dict, the config that repeats it.
+    inputs : list of Path, default=()
+        The files that were read, which no output may replace.
+    baseline : str, default=None
+        The default of `tests` for the method that each other is tested against.
+    alpha : float, default=0.05
+        The default level of significance.
+    gathering : Gathering, default=None
+        For `rank`, the names of its sources, and whether they are two runs or a folder of runs.
+
+    Attributes
+    ----------
+    folds : DataFrame
+        A row for each method, data set, repeat and fold, with a column for each metric.
+    predictions : DataFrame
+        A row for each tested bag, with its label, prediction, score and probability.
+    confusion, by_class : DataFrame
+        For classes, the confusion matrices, and the metrics of each class against the rest.
+    subgroups : DataFrame
+        With the option `subgroup`, the metrics for each of its values.
+    failures : list of str
+        A sentence for each method and data set that has no score because of an error.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[centre + step / 10], [centre]] for centre in (0, 5) for step in range(4)]
+    >>> results = miltool.compare((bags, [0] * 4 + [1] * 4), "minb", folds=2, repeats=1, jobs=1)
+    >>> results.table("accuracy")
+             data
+    method
+    minb    100.0
+    >>> len(results.folds), len(results.predictions)
+    (2, 8)
+    """
+
+    def __init__(
+        self,
+        source: RunResults | list[ScoreTable],
+        recipe: "Recipe | None" = None,
+        inputs: Sequence[Path] = (),
+        baseline: str | None = None,
+        alpha: float = 0.05,
+        gathering: Gathering | None = None,
+    ) -> None:
+        self._is_from_rank = isinstance(source, list)
+        self._tables = source if isinstance(source, list) else [ScoreTable.from_results(source)]
+        self._recipe, self._inputs = recipe, inputs
+        self._baseline, self._alpha, self._gathering = baseline, alpha, gathering or Gathering({})
+
+    def summary(self, metrics: str | Sequence[str] = (), intervals: bool = False) -> pd.DataFrame:
+        """Return the table of methods by metrics, for a run on one data set.
+
+        Parameters
+        ----------
+        metrics : str or list of str, default=()
+            The metrics. By default those that the run shows.
+        intervals : bool, default=False
+            Return the long table of summary.csv instead: a row for each `method` and `metric`,
+            with the `value`, and the `low` and `high` of its 95% interval.
+
+        Returns
+        -------
+        summary : DataFrame
+        """
+        names = [metrics] if isinstance(metrics, str) else metrics
+        long = summary_of(study.metric_tables(self._run_on_one_dataset(), names))
+        if intervals:
+            return long
+        wide = long.pivot(index="method", columns="metric", values="value")
+        return wide.loc[long["method"].unique(), long["metric"].unique()].rename_axis(columns=None)
+
+    def table(self, metric: str | None = None) -> pd.DataFrame:
+        """Return the table of methods by data sets, as in <metric>.csv.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            None means the experiment's first metric.
+
+        Returns
+        -------
+        table : DataFrame of shape (n_methods, n_datasets)
+            A cell that failed or is missing is NaN. `attrs["metric"]` names the metric.
+        """
+        table = self._table(metric)
+        values = table.values.rename_axis("method")
+        values.attrs["metric"] = table.metric
+        return values
+
+    def ranks(self, metric: str | None = None) -> pd.Series:
+        """Return each method's average rank over the data sets.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            None means the experiment's first metric.
+
+        Returns
+        -------
+        ranks : Series of shape (n_methods,)
+            The best rank is 1.
+        """
+        return self._table(metric).average_ranks.rename("average rank").rename_axis("method")
+
+    def tests(
+        self, baseline: str | None = None, alpha: float | None = None, metric: str | None = None
+    ) -> dict[str, Any]:
+        """Test whether the methods differ.
+
+        Parameters
+        ----------
+        baseline : str, default=None
+            The label of the method to test each other against.
+        alpha : float, default=None
+            The level of significance. None means that given to `rank`, or else 0.05.
+        metric : str, default=None
+            None means the experiment's first metric.
+
+        Returns
+        -------
+        tests : dict
+            What `miltool rank --format json` holds, with a data frame for each of its tables.
+            Several tables, as of a folder of runs, are listed under "tables". Two runs, or data
+            sets of one run, on the same bags and folds are tested against each other in
+            "differences".
+        """
+        from miltool.reporting.ranking import ranking_record
+
+        return ranking_record(self._rank_tests(baseline, alpha, metric), self._gathering)
+
+    def diagram(
+        self,
+        path: str | Path,
+        metric: str | None = None,
+        alpha: float | None = None,
+        *,
+        force: bool = False,
+    ) -> None:
+        """Draw the critical-difference diagram of the methods' average ranks.
+
+        Parameters
+        ----------
+        path : str or Path
+            The .svg, .pdf or .png file to write.
+        metric : str, default=None
+            None means the experiment's first metric.
+        alpha : float, default=None
+            The level of significance, as for `tests`.
+        force : bool, default=False
+            Replace a file that miltool did not write.
+        """
+        from miltool.reporting.diagram import draw_diagram  # matplotlib is slow to import
+
+        file = Destination(path, "diagram", "svg", "pdf", "png", inputs=self._inputs, force=force)
+        self._table(metric)  # which raises unless there is just one
+        file.write(draw_diagram(self._rank_tests(None, alpha, metric)[0], file.kind))
+
+    @property
+    def folds(self) -> pd.DataFrame:
+        """A row for each method, data set, repeat and fold, with a column for each metric."""
+        return run_of(self).scores.copy()
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each tested bag: its label, prediction, score and probability.
+
+        Score and probability are those of the positive class or, with more than two classes, of
+        the predicted one; `p_<class>` has each class's probability. Labels have their own type, and
+        bag ids are text; bags given as a list count from 0. Survival has the columns `time`,
+        `event` and `risk`.
+        """
+        return self._with_labels(self._run_with_predictions().predictions, "label", "prediction")
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The number of bags for each method, data set, label and prediction, over all repeats."""
+        counts = confusion_table(self._run_with_predictions())
+        return self._with_labels(counts, "label", "prediction")
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """Each class's sensitivity, specificity, precision and F1, as in classes.csv."""
+        return self._with_labels(by_class(self._run_with_predictions()), "class")
+
+    @property
+    def subgroups(self) -> pd.DataFrame:
+        """With the option `subgroup`, the metrics for each of its values, as in subgroups.csv."""
+        return run_of(self).subgroups
+
+    @property
+    def failures(self) -> list[str]:
+        """A sentence for each method and data set that has no score because of an error."""
+        failed = (cell for cell in run_of(self).run.cells if cell.failure)
+        return [f"{cell.method} failed on {cell.dataset}: {cell.failure}" for cell in failed]
+
+    def to_latex(self, metric: str | None = None) -> str:
+        """Return a table for a paper in LaTeX, as in <metric>.tex.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            None means the experiment's first metric, and "summary" the table of summary.tex.
+
+        Returns
+        -------
+        latex : str
+        """
+        return as_latex(self._paper_blocks(metric))
+
+    def to_markdown(self, metric: str | None = None) -> str:
+        """Return a table for a paper in Markdown, as in <metric>.md.
+
+        Parameters
+        ----------
+        metric : str, default=None
+            None means the experiment's first metric, and "summary" the table of summary.md.
+
+        Returns
+        -------
+        markdown : str
+        """
+        return as_markdown(self._paper_blocks(metric))
+
+    def report(self, path: str | Path, *, force: bool = False) -> None:
+        """Write the self-contained HTML page of `miltool report`.
+
+        Parameters
+        ----------
+        path : str or Path
+            The .html file to write.
+        force : bool, default=False
+            Replace a file that miltool did not write.
+        """
+
+        def may_be_edited(page: Path) -> bool:  # a page without a checksum is kept, by another name
+            return author_of_report(page) is Author.UNSURE
+
+        file = Destination(
+            path, REPORT, "html", "htm", inputs=self._inputs, force=force, is_kept=may_be_edited
+        )
+        from miltool.reporting.page import render_page  # slow to import, so after the checks
+
+        file.write(render_page(self._tables))
+
+    def save(self, folder: str | Path) -> None:
+        """Write a results folder, which `load_results`, `rank` and `miltool report` read.
+
+        A run from arguments or a dict also leaves a config that repeats it, if its data are files
+        and its methods have names.
+
+        Parameters
+        ----------
+        folder : str or Path
+            The folder, which is made if need be. An earlier run's tables in it are replaced.
+        """
+        results, recipe, config_file = run_of(self), self._recipe, {}
+        if recipe:
+            config = recipe.text(Path(folder))  # whose paths start at the folder
+            results = replace(results, run=results.run.model_copy(update={"config": config}))
+            config_file = {recipe.file: config} if recipe.is_config else {}
+        files = config_file | results.files(outputs.output_files(results))
+        write_folder(Path(folder), results, files, recipe.file if recipe else "", self._inputs)
+
+    def __repr__(self) -> str:
+        return format_ranking(self, "text") if self._is_from_rank else outputs.summary(run_of(self))
+
+    def _repr_html_(self) -> str:
+        from miltool.reporting.page import as_html
+
+        first, *others = self._tables
+        if first.results and is_alone(first.results) and not others:  # one run, on one data set
+            return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
+        blocks = [block for table in self._tables for block in paper_blocks(table)]
+        if not others:
+            blocks += study.dataset_blocks(first)
+        return as_html(blocks + self._gathering.paired_blocks(self._tables, self._alpha))
+
+    def _with_labels(self, table: Any, *columns: str) -> pd.DataFrame:
+        """Return a copy of the table, with labels in place of the class names in these columns."""
+        table, datasets = table.copy(), run_of(self).run.datasets
+        labels = {(data.name, str(label)): label for data in datasets for label in data.labels}
+        for column in columns if labels else ():
+            table[column] = [labels[key] for key in table[["dataset", column]].itertuples(False)]
+        return table
+
+    def _paper_blocks(self, metric: str | None) -> list[Block]:
+        """Return a metric's table, or the summary, with its notes, ready for any text format."""
+        if metric == "summary":
+            return study.summary_blocks(self._run_on_one_dataset())
+        return paper_blocks(self._table(metric))
+
+    def _run_on_one_dataset(self) -> RunResults:
+        """Return the run, or raise if it has several data sets."""
+        results = run_of(self)
+        if not is_alone(results):
+            count = len(results.run.datasets)
+            raise MiltoolError(f"a summary is of one data set, and here are {count}; use table().")
+        return results
+
+    def _run_with_predictions(self) -> RunResults:
+        """Return the run, or raise if its folder lacks the file of predictions."""
+        results = run_of(self)
+        if results.predictions is None:
+            hint = "Run the experiment again."
+            raise DataError(f"{PREDICTIONS_FILE} is not with these results. {hint}")
+        return results
+
+    def _tables_for(self, metric: str | None) -> list[ScoreTable]:
+        """Return the tables of this metric, made from the runs if need be; all tables for None."""
+        if tables := [table for table in self._tables if metric in (None, table.metric)]:
+            return tables
+        runs = dict.fromkeys(table.results for table in self._tables)
+        if None in runs:
+            raise MiltoolError(f"a table of scores is read by one metric; give '{metric}' to rank.")
+        return [ScoreTable.from_results(run, metric) for run in runs if run]
+
+    def _table(self, metric: str | None) -> ScoreTable:
+        """Return the table of this metric, or raise if there are several."""
+        tables = self._tables_for(metric)
+        if len(tables) > 1:
+            raise MiltoolError(
+                f"this takes one table, but there are {len(tables)}. Name one run or file, such as "
+                f"that of {tables[0].name}, and at most one metric."
+            )
+        return tables[0]
+
+    def _rank_tests(
+        self, baseline: str | None, alpha: float | None, metric: str | None
+    ) -> list["RankTests"]:
+        """Return the tests of each table of this metric. None stands for this object's defaults."""
+        tables, alpha = self._tables_for(metric), self._alpha if alpha is None else alpha
+        check_alpha(alpha)
+        baseline = baseline_label(tables, self._baseline if baseline is None else baseline)
+        from miltool.analysis.significance import RankTests  # slow to import, so after the checks
+
+        return [RankTests(table, alpha, baseline) for table in tables]
+
+
+def run_of(results: Results) -> RunResults:
+    """Return the run that the results come from; raise if they are of several, or of a CSV file."""
+    runs = {table.results for table in results._tables}
+    run = runs.pop()
+    if runs or run is None:
+        names = listing(dict.fromkeys(table.name for table in results._tables))
+        raise MiltoolError(f"this takes the folds of one run, and {names} is not one.")
+    return run
+
+
+def format_ranking(results: Results, output_format: str) -> str:
+    """Return the ranks and tests as `miltool rank` prints them, in one of its formats."""
+    from miltool.reporting.ranking import render_ranking
+
+    return render_ranking(results._rank_tests(None, None, None), output_format, results._gathering)
+
+
+def check_alpha(alpha: float) -> None:
+    """Raise unless `alpha` is a sensible level of significance."""
+    if not 1e-6 <= alpha <= 0.5:
+        raise MiltoolError(f"{flag('alpha')} must lie between 0.000001 and 0.5; 5% is 0.05.")
+
+
+def baseline_label(tables: list[ScoreTable], baseline: str | None) -> str | None:
+    """Return the label of the baseline's row, which has a suffix if it quotes published scores."""
+    labels = [label for table in tables for label in table.values.index]
+    if baseline is None or baseline in labels:
+        return baseline
+    if f"{baseline}{PUBLISHED_MARK}" not in labels:
+        hint = suggestion(baseline, labels)
+        raise MiltoolError(f"{flag('baseline')}: no method '{baseline}'. {hint}")
+    return baseline + PUBLISHED_MARK
