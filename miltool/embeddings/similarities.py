@@ -143,6 +143,7 @@ class SteadySimilarities(Similarities):
     """
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
+        """Learn the variation within bags from a sample, and then prototypes from the means."""
         means = in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
         bag_ids = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(bag_ids))[:_MAX_INSTANCES]
@@ -156,6 +157,7 @@ class SteadySimilarities(Similarities):
         return self._make_passes(bags, np.float64)
 
     def _scaled(self, bags: Bags) -> Bags:
+        """Return each bag as one instance: its scaled mean, shrunk along the `axes`."""
         rows = bounded(self.scaler, bags.mean(bags.instances))
         return Bags(rows - (rows @ self.axes.T * self.discounts) @ self.axes, np.ones(len(bags)))
 
@@ -187,10 +189,12 @@ class SetSimilarities(Similarities):
         return distance_scaler(rows)
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
+        """Return a scaled sample of the bags and of their instances, and the group of each bag."""
         chosen = even_sample(strata, _MAX_BAGS, seed)
         return self._scaled(thinned(bags[chosen], _MAX_INSTANCES, seed)), owners_of(bags)[chosen]
 
     def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
+        """Return the sample with each instance replaced by its point, and record the points."""
         means, self.points = averaged(sample.instances, sample.spread(group_ids))
         self.distinct = np.unique(self.points, return_index=True)[1]
         return sample.with_instances(means[self.points])
@@ -200,6 +204,11 @@ class SetSimilarities(Similarities):
         return column_pooler(self.prototypes, ufunc)(by_point.take(self.points, axis=1))
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
+        """Return the set, matching, linear and Gaussian kernels, and then minmin and maxmin.
+
+        `match_sums` matches each instance of a bag to the prototype, and `inward` the other way
+        round.
+        """
         pair_sums, match_sums, worst, nearest = self._pool_distances(bags)
         if bags is self.prototypes:
             self.typical_distance = float(nearest.mean()) if nearest.max() > 1e-9 else 1.0
@@ -212,11 +221,11 @@ class SetSimilarities(Similarities):
         products = profiles @ references.T / len(self.centre)
         norms = np.einsum("ij,ij->i", profiles, profiles) / len(self.centre)
         ref_norms = np.einsum("ij,ij->i", references, references) / len(self.centre)
-        reverse = self._pool_by_prototype(np.add, np.exp(-2 * nearest)) / self.prototypes.sizes
+        inward = self._pool_by_prototype(np.add, np.exp(-2 * nearest)) / self.prototypes.sizes
         best = self._pool_by_prototype(np.minimum, nearest)
         return [
             pair_sums / np.outer(bags.sizes, self.prototypes.sizes),
-            (match_sums / bags.sizes[:, None] + reverse) / 2,
+            (match_sums / bags.sizes[:, None] + inward) / 2,
             products,
             np.exp((products - (norms[:, None] + ref_norms) / 2) / max(ref_norms.mean(), 1e-12)),
             *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # less is rounding

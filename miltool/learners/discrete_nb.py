@@ -122,6 +122,7 @@ class DiscreteNB(ClassifierMixin, BaseEstimator):
         return self.model_.predict_proba(self._to_categories(X))
 
     def _to_categories(self, X: Floats) -> Ints:
+        """Return the index of each value's category, in the shape of X."""
         return np.column_stack(list(map(np.searchsorted, self.cuts_, X.T)))
 
 

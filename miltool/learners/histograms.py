@@ -44,7 +44,7 @@ class Accumulator(NamedTuple):
     by_class : ndarray of shape (n_rows, 2)
         Each row's weight in its class's column, and 0 in the other.
     quantum : float
-        Accumulator are rounded to multiples of this, so that they add and subtract without error.
+        Weights are rounded to multiples of this, so that they add and subtract without error.
     bins : ndarray of shape (2 * n_values,)
         The weight of class c at the value of rank r is added to `bins[2 * r + c]`. All are 0
         between uses.
@@ -81,6 +81,7 @@ def rows_where(mask: NDArray[np.bool_]) -> UInts:
 
 @kernel
 def _fill(ranks: UInts, starts: Ints, rows: UInts, acc: Accumulator, out: Histogram) -> None:
+    """Add the rows to the accumulator, and turn its bins into the histogram `out`."""
     accumulate(ranks, rows, acc)
     fill_from_bins(acc.bins, starts, out)
 

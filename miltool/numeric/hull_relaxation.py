@@ -49,7 +49,7 @@ def solve_margins(margins: Floats, costs: Floats) -> tuple[Floats, Floats]:
     """Minimise Σα + costs·ξ subject to margins·α + ξ ≥ 1, and return α and the dual values.
 
     `margins` has shape (J, K): each classifier's vote on each example, times the example's sign.
-    The dual is solve_lp, as it has only one row per classifier.
+    The dual is solved, as it has only one row per classifier.
     """
     bounds = np.column_stack([np.zeros(len(costs)), costs])
     limits = np.ones(margins.shape[1])

@@ -13,7 +13,7 @@ class OneNormSVM:
     """An exact solver for the minimum of ‖w‖₁ + Σ costᵢ·max(0, 1 − signᵢ·(xᵢ·w + b)).
 
     `signs` holds each row's class as −1 or 1. Few rows and columns matter at the optimum, so this
-    linear programme is solve_lp by row and column generation: on a small working set, which then
+    linear programme is solved by row and column generation: on a small working set, which then
     grows by the rows and columns whose constraints the solution violates, until there are none.
     `rows` and `columns` keep the (nearly) active ones, from which a second fit starts.
     """
