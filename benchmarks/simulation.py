@@ -402,7 +402,7 @@ def worst(values):
 
 def main(parts, trials, details):
     warnings.simplefilter("ignore", miltool.MiltoolWarning)
-    intervals._RESAMPLES = 200
+    intervals._N_RESAMPLES = 200
     misses = 0
     for part in parts:
         rows = simulated(part, trials)

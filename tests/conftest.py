@@ -70,7 +70,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def few_resamples(monkeypatch):
     """For tests in which the ends of a bootstrap's intervals matter little."""
-    monkeypatch.setattr("miltool.models.intervals._RESAMPLES", 100)
+    monkeypatch.setattr("miltool.models.intervals._N_RESAMPLES", 100)
 
 
 @pytest.fixture

@@ -1,1 +1,1 @@
-"""Saving, loading and explaining fitted models."""
+"""What is done with a fitted estimator: predicting, evaluating, explaining, saving and loading."""

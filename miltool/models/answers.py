@@ -1,4 +1,7 @@
-"""What a fitted estimator says of some bags. Test folds, test files and new bags all come here."""
+"""Collect a fitted estimator's scores and probabilities for some bags, in one form for every task.
+
+Test folds, test files and a model's new bags are all predicted through this module.
+"""
 
 from collections.abc import Sequence
 from typing import Any, TypedDict
@@ -10,11 +13,16 @@ from miltool.core.errors import MiltoolError
 from miltool.core.metrics import Predictions
 from miltool.datasets.dataset import Dataset
 
-_NEVER = -1e300  # the score of a class that the training bags lack
+_UNSEEN_CLASS_SCORE = -1e300  # of a class that the training bags lack
 
 
 class Answers(TypedDict, total=False):
-    """As the parts of `Predictions` with these names."""
+    """An estimator's outputs for some bags, without their true labels.
+
+    `scores` is from `decision_function` for classes, and else from `predict`. Its shape is
+    (n_bags,) or, with more than two classes, (n_bags, n_classes). `proba`, only for classes, has
+    shape (n_bags, n_classes), and `instance_scores`, only on request, (n_instances,).
+    """
 
     scores: Floats
     proba: Floats
@@ -24,39 +32,46 @@ class Answers(TypedDict, total=False):
 def answers_of(
     estimator: Any, bags: Bags, classes: Sequence[str], with_instances: bool = False
 ) -> Answers:
-    """`classes` are the estimator's labels as text, and perhaps more, in the order that is wanted.
-    Of two, the scores speak for the second."""
+    """Return a fitted estimator's outputs for the bags, with its instance scores if asked.
+
+    `classes` are the labels as text, in the order wanted for the columns; they may include some
+    that training lacked, and are empty for other tasks. Of two classes, a score above 0 speaks for
+    the second.
+    """
     scores = estimator.decision_function(bags) if classes else estimator.predict(bags)
     if np.isnan(scores).any():
         raise MiltoolError("it gave a score that is not a number.")
-    answers, is_turned = Answers(scores=scores), False
+    outputs, positive_differs = Answers(scores=scores), False
     if classes:
-        own = [classes.index(str(label)) for label in estimator.classes_]
-        answers["proba"] = np.zeros((len(bags), len(classes)))
-        answers["proba"][:, own] = estimator.predict_proba(bags)
+        columns = [classes.index(str(label)) for label in estimator.classes_]
+        outputs["proba"] = np.zeros((len(bags), len(classes)))
+        outputs["proba"][:, columns] = estimator.predict_proba(bags)
     if len(classes) > 2:
-        answers["scores"] = np.full_like(answers["proba"], _NEVER)
-        answers["scores"][:, own] = scores if len(own) > 2 else np.column_stack([-scores, scores])
+        outputs["scores"] = np.full_like(outputs["proba"], _UNSEEN_CLASS_SCORE)
+        by_class = scores if len(columns) > 2 else np.column_stack([-scores, scores])
+        outputs["scores"][:, columns] = by_class
     elif classes:
-        answers["scores"] = scores if own[1] else -scores
-        if is_turned := bool(own[1]) == estimator.flipped_:  # a tie stays with the predicted class
-            answers["scores"][scores == 0] = np.finfo(float).tiny
+        outputs["scores"] = scores if columns[1] else -scores
+        # `flipped_` means that the estimator's positive class is the first of its `classes_`.
+        positive_differs = bool(columns[1]) == estimator.flipped_
+        if positive_differs:  # a tie must stay with the class that the estimator predicts
+            outputs["scores"][scores == 0] = np.finfo(float).tiny
     if with_instances:
-        flat = np.concatenate(estimator.instance_scores(bags), dtype=float)
-        if flat.shape != (bags.n_instances,) or np.isnan(flat).any():
+        instance_scores = np.concatenate(estimator.instance_scores(bags), dtype=float)
+        if instance_scores.shape != (bags.n_instances,) or np.isnan(instance_scores).any():
             raise MiltoolError("it did not give a number for each instance.")
-        answers["instance_scores"] = -flat if is_turned else flat
-    return answers
+        outputs["instance_scores"] = -instance_scores if positive_differs else instance_scores
+    return outputs
 
 
-def evidence_of(data: Dataset, tested: Any, answers: Answers) -> Predictions:
-    """The answers beside the truth. `tested` picks the bags that they are about."""
-    groups = None if data.bags.groups is None else data.bags.groups[tested]
-    evidence = Predictions(data.y[tested], answers["scores"], answers.get("proba"), groups)
-    if data.instance_truth is None or "instance_scores" not in answers:
-        return evidence
-    return evidence._replace(
-        instance_truth=data.subset(tested).instance_truth,
-        instance_scores=answers["instance_scores"],
-        sizes=data.bags.sizes[tested],
+def evidence_of(data: Dataset, test_index: Any, outputs: Answers) -> Predictions:
+    """Pair the outputs with the true labels of the bags of `data` that `test_index` selects."""
+    groups = None if data.bags.groups is None else data.bags.groups[test_index]
+    predictions = Predictions(data.y[test_index], outputs["scores"], outputs.get("proba"), groups)
+    if data.instance_truth is None or "instance_scores" not in outputs:
+        return predictions
+    return predictions._replace(
+        instance_truth=data.subset(test_index).instance_truth,
+        instance_scores=outputs["instance_scores"],
+        sizes=data.bags.sizes[test_index],
     )

@@ -1,7 +1,7 @@
-"""Widens an interval near the ends of its metric, where the bags' own spread says too little.
+"""Widen a metric's 95% interval near the metric's bounds, by Wilson's interval for a proportion.
 
-Forty bags without a mistake have no spread at all, yet a method that errs on one bag in twenty
-gives them one time in eight.
+There the test bags' own spread says too little. Forty bags without a mistake have no spread at
+all, yet a method that errs on one bag in twenty gives them one time in eight.
 """
 
 import math
@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from miltool.core.metrics import Metric
 
-_Z = 1.959963984540054
-_FEW = 10  # mistakes, or successes
+_Z_95 = 1.959963984540054
+_FEW_ERRORS = 10  # or successes; with fewer, an interval is at least as wide as Wilson's
 
 
 def widened(
@@ -19,32 +19,37 @@ def widened(
     low: float,
     high: float,
     counts: Sequence[int],
-    groups: int | None,
-    worth: float = 1,
+    n_groups: int | None,
+    bag_weight: float = 1,
 ) -> tuple[float, float]:
-    """In the units that tables show. `counts` are the tested bags of each class, or of no class;
-    for a metric that counts those `called` so, it is by the predicted class. Each bag is
-    `worth` so much of an independent one."""
-    is_point = math.isclose(low, high, abs_tol=1e-9)
-    if (
-        metric.ends is None
-        or math.isnan(value + low)
-        or (metric.is_pooled and not (is_point or metric.counts))
-    ):
+    """Return the interval from `low` to `high` around `value`, widened where it is too narrow.
+
+    All three are in the units that tables show. The interval of an unbounded metric is unchanged.
+    `counts` has the number of test bags of each class, or of all if there are no classes; for
+    precision it is by predicted class. `n_groups` is the number of independent groups of bags, if
+    known. Each bag counts as `bag_weight` of an independent one.
+    """
+    has_no_width = math.isclose(low, high, abs_tol=1e-9)
+    needs_no_widening = metric.is_pooled and not (has_no_width or metric.counts)
+    if metric.ends is None or math.isnan(value + low) or needs_no_widening:
         return low, high
-    least, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
-    share, trials = min((value - least) / span, 1), max(worth * _trials(metric, counts), 1)
-    # No result is surer than a flawless one would be, were the bags of a group all alike.
-    independent = trials * (groups or sum(counts)) / sum(counts)
-    lowest, highest = wilson(1, independent)[0], wilson(0, independent)[1]
-    if is_point or (metric.counts and trials * min(share, 1 - share) < _FEW):
-        below, above = wilson(share, trials)
-        lowest, highest = min(lowest, below), max(highest, above)
-    return min(low, least + span * lowest), max(high, least + span * highest)
+    minimum, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
+    proportion = min((value - minimum) / span, 1)
+    n_trials = max(bag_weight * _effective_sample_size(metric, counts), 1)
+    # No result is surer than a perfect one would be, were the bags of a group all alike.
+    n_independent = n_trials * (n_groups or sum(counts)) / sum(counts)
+    lowest, highest = wilson(1, n_independent)[0], wilson(0, n_independent)[1]
+    if has_no_width or (metric.counts and n_trials * min(proportion, 1 - proportion) < _FEW_ERRORS):
+        wilson_low, wilson_high = wilson(proportion, n_trials)
+        lowest, highest = min(lowest, wilson_low), max(highest, wilson_high)
+    return min(low, minimum + span * lowest), max(high, minimum + span * highest)
 
 
-def _trials(metric: Metric, counts: Sequence[int]) -> float:
-    """The number of bags on which accuracy would be as uncertain as this metric is."""
+def _effective_sample_size(metric: Metric, counts: Sequence[int]) -> float:
+    """Return the number of bags on which accuracy would be as uncertain as this metric is.
+
+    That depends on which bags the metric is a proportion of, as `Metric` records it.
+    """
     if len(counts) <= 2 and metric.counts in ("positive", "called", "negative"):
         return counts[0] if metric.counts == "negative" else sum(counts[1:])
     counts = [count for count in counts if count]
@@ -52,12 +57,12 @@ def _trials(metric: Metric, counts: Sequence[int]) -> float:
         return min(2 * counts[1], sum(counts))
     if metric.counts in (None, "bags", "negative"):
         return sum(counts)
-    return len(counts) ** 2 / sum(1 / count for count in counts)
+    return len(counts) ** 2 / sum(1 / count for count in counts)  # for a mean over the classes
 
 
-def wilson(share: float, trials: float) -> tuple[float, float]:
-    """Wilson's (1927) score interval."""
-    added = _Z**2 / trials
-    reach = math.sqrt(added * share * (1 - share) + added**2 / 4)
-    centre = share + added / 2
-    return max((centre - reach) / (1 + added), 0), min((centre + reach) / (1 + added), 1)
+def wilson(proportion: float, n_trials: float) -> tuple[float, float]:
+    """Return Wilson's (1927) 95% score interval for an observed proportion of successes."""
+    shrinkage = _Z_95**2 / n_trials
+    margin = math.sqrt(shrinkage * proportion * (1 - proportion) + shrinkage**2 / 4)
+    centre = proportion + shrinkage / 2
+    return max((centre - margin) / (1 + shrinkage), 0), min((centre + margin) / (1 + shrinkage), 1)

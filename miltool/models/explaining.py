@@ -1,4 +1,9 @@
-"""Which instances and features a model's predictions rest on, as a table."""
+"""Build the table of `Model.explain`: which instances and features each prediction rests on.
+
+The estimator's private methods are used here: `_ask(function, bags)` cleans the bags as in
+training and calls the function on them, and `per_class_` has the one-against-the-rest models of a
+method that is not itself multiclass.
+"""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,31 +21,43 @@ from miltool.datasets.dataset import Dataset
 
 @dataclass(frozen=True)
 class Query:
-    """A fitted estimator, and the bags to explain.
+    """What is to be explained: a fitted estimator's predictions for some bags.
 
-    `classes` are as in its `Schema`, and `asked` is the code of the one to speak for. `sample` is
-    the size that training cut its bags down to, as `data` has whole bags all the same.
+    Attributes
+    ----------
+    model : fitted bag method
+    data : Dataset
+        The bags, with all of their instances.
+    classes : tuple of str
+        The model's classes, the positive one second if there are two; empty for other tasks.
+    class_index : int or None
+        The class that the scores are to speak for; by default the positive or the predicted one.
+    max_instances : int or None
+        The size that the training bags were sampled down to, if they were.
     """
 
     model: Any
     data: Dataset
     classes: tuple[str, ...]
     asked: int | None
-    sample: int | None
+    max_instances: int | None
 
     @property
     def bags(self) -> Bags:
-        """As the model is to see them."""
-        return (self.data.sampled(self.sample) if self.sample else self.data).bags
+        """The bags as the model predicts them: sampled as in training."""
+        return (self.data.sampled(self.max_instances) if self.max_instances else self.data).bags
 
     @property
     def sign(self) -> int:
-        """-1 if the model's scores speak against the class that was asked for."""
+        """The factor that makes the model's scores speak for the chosen one of two classes."""
         return -1 if self.asked == 0 and len(self.classes) == 2 else 1
 
 
 def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
-    """Shape (n_instances,): how strongly each speaks for the class that was asked for."""
+    """Return how strongly each instance speaks for the query's class, in shape (n_instances,).
+
+    `by` is as for the estimator's `instance_scores`.
+    """
     model, bags = query.model, query.data.bags
     if query.asked is None or len(query.classes) == 2:
         return query.sign * np.concatenate(model.instance_scores(bags, by))
@@ -48,93 +65,95 @@ def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
         member = model.per_class_[query.asked]
         return model._ask(lambda clean: np.concatenate(member.instance_scores(clean, by)), bags)
 
-    def score_bags(some: Bags) -> Floats:
-        return model._all_scores(some)[:, query.asked]
-
-    def of_class(scores: Floats) -> Floats:
+    def class_score(scores: Floats) -> Floats:
         return model._calibrated(scores)[:, query.asked]
 
-    def score_instances(some: Bags) -> Floats:
-        scores = None if by else model._instance_scores_by_class(some)
-        return scores_alone(score_bags, some) if scores is None else scores[:, query.asked]
+    def score_instances(clean: Bags) -> Floats:
+        scores = None if by else model._instance_scores_by_class(clean)
+        if scores is None:
+            return scores_alone(lambda singles: model._all_scores(singles)[:, query.asked], clean)
+        return scores[:, query.asked]
 
-    if by == "removal":
-        return model._ask(
-            partial(by_removal, model._scores, model._scores_without_each, of_class), bags
-        )
-    return model._ask(score_instances, bags)
+    score_removals = partial(by_removal, model._scores, model._scores_without_each, class_score)
+    return model._ask(score_removals if by == "removal" else score_instances, bags)
 
 
 def scores_by_feature(query: Query) -> pd.DataFrame | None:
-    """A row a bag and a column a feature; None unless the method can tell what each adds."""
+    """Return what each feature adds to each bag's score, or None if the method cannot tell."""
     model, bags = query.model, query.bags
     hook = model._all_feature_scores
     if query.asked is not None and len(query.classes) > 2:
-        hook = model.per_class_[query.asked]._feature_scores if model.per_class_ else lambda _: None
-    sample = model.cleaner_.clean(Bags(bags[0][:1].copy(), [1], bags.features))
-    if hook(sample) is None:
+        if not model.per_class_:
+            return None
+        hook = model.per_class_[query.asked]._feature_scores
+    # One clean instance shows whether there are such scores, and names the encoded features.
+    probe = model.cleaner_.clean(Bags(bags[0][:1].copy(), [1], bags.features))
+    if hook(probe) is None:
         return None
-    return pd.DataFrame(query.sign * model._ask(hook, bags), columns=sample.feature_names)
+    return pd.DataFrame(query.sign * model._ask(hook, bags), columns=probe.feature_names)
 
 
 def explanations(
     query: Query,
-    by_instance: Floats,
-    by_feature: pd.DataFrame | None,
-    most_instances: int | None,
-    most_features: int,
+    instance_scores: Floats,
+    feature_scores: pd.DataFrame | None,
+    n_top_instances: int | None,
+    n_top_features: int,
 ) -> pd.DataFrame:
-    """For each bag, its instances and then its features, the most telling first.
+    """Return a table with, for each bag, a row for each of its top instances and then features.
 
-    Instances count from 1 within their bag. Features are ranked by the size of their score.
+    Instances are ranked by their score, and numbered from 1 within their bag. Features are ranked
+    by their absolute score.
     """
-    parts = [_instance_rows(query, by_instance, most_instances)]
-    if by_feature is not None:
-        parts.append(_feature_rows(by_feature, most_features))
+    parts = [_instance_rows(query.data, instance_scores, n_top_instances)]
+    if feature_scores is not None:
+        parts.append(_feature_rows(feature_scores, n_top_features))
     table = pd.concat(parts).sort_values("bag", kind="stable")
     table.insert(1, "prediction", np.asarray(query.model.predict(query.bags))[table["bag"]])
     return table.assign(bag=np.array(query.data.ids, dtype=object)[table["bag"]])
 
 
-def _instance_rows(query: Query, scores: Floats, most: int | None) -> pd.DataFrame:
-    data, bags = query.data, query.data.bags
-    owner = bags.spread(np.arange(len(bags)))
-    place = np.arange(bags.n_instances) - bags.offsets[owner]
-    shown = place < (np.inf if most is None else most)
-    rows = np.lexsort([-scores, owner])[shown]
-    items = (place if data.positions is None else data.positions)[rows] + 1
-    table = _rows(owner[rows], "instance", place[shown] + 1, items, scores[rows])
+def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataFrame:
+    """Return the rows of each bag's top instances, with their files and the columns of `keep`."""
+    bag_index = data.bags.spread(np.arange(len(data.bags)))
+    position = np.arange(data.bags.n_instances) - data.bags.offsets[bag_index]
+    # Once each bag's instances are sorted by score, a position within the bag is also a rank.
+    is_top = position < (np.inf if n_top is None else n_top)
+    rows = np.lexsort([-scores, bag_index])[is_top]
+    numbers = (position if data.positions is None else data.positions)[rows] + 1
+    table = _table(bag_index[rows], "instance", position[is_top] + 1, numbers, scores[rows])
     if data._files is not None:
         origins = data._files[["file", "file_item"]].take(rows).reset_index(drop=True)
         table = table.join(origins.astype(object))
     if data.kept is None:
         return table
     # As objects, so that no digit is rounded away, nor a whole number turned into a fraction.
-    kept = data.kept.apply(_as_numbers).take(rows).reset_index(drop=True)
-    kept = kept.convert_dtypes().astype(object)
-    clashes = {name: f"{name}_kept" for name in (*table, "prediction")}
-    return table.join(kept.rename(columns=clashes))
+    kept_columns = data.kept.apply(_parse_numbers).take(rows).reset_index(drop=True)
+    kept_columns = kept_columns.convert_dtypes().astype(object)
+    new_names = {name: f"{name}_kept" for name in (*table, "prediction")}  # where names clash
+    return table.join(kept_columns.rename(columns=new_names))
 
 
-def _as_numbers(column: pd.Series) -> pd.Series:
-    """A text file's column, if its numbers print just as they were written."""
+def _parse_numbers(column: pd.Series) -> pd.Series:
+    """Return a column of text as numbers if those print just as they were written; else as is."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         texts = column.cat.categories
-        for kind in (np.int64, float):
+        for dtype in (np.int64, float):
             with suppress(ValueError, OverflowError):
-                numbers = np.array(texts.tolist(), kind)
+                numbers = np.array(texts.tolist(), dtype)
                 if np.isfinite(numbers).all() and list(map(str, numbers.tolist())) == list(texts):
                     return column.cat.rename_categories(numbers)
     return column
 
 
-def _feature_rows(table: pd.DataFrame, most: int) -> pd.DataFrame:
-    ranking = np.argsort(-np.abs(table.to_numpy()), axis=1, kind="stable")[:, :most]
-    scores = np.take_along_axis(table.to_numpy(), ranking, axis=1)
-    owner, rank = np.nonzero(scores)
-    names = table.columns.to_numpy()[ranking[owner, rank]]
-    return _rows(owner, "feature", rank + 1, names, scores[owner, rank])
+def _feature_rows(feature_scores: pd.DataFrame, n_top: int) -> pd.DataFrame:
+    """Return the rows of each bag's top features, without those that score 0."""
+    ranking = np.argsort(-np.abs(feature_scores.to_numpy()), axis=1, kind="stable")[:, :n_top]
+    scores = np.take_along_axis(feature_scores.to_numpy(), ranking, axis=1)
+    bag_index, rank = np.nonzero(scores)
+    names = feature_scores.columns.to_numpy()[ranking[bag_index, rank]]
+    return _table(bag_index, "feature", rank + 1, names, scores[bag_index, rank])
 
 
-def _rows(owner: Ints, kind: str, rank: Ints, item: np.ndarray, score: Floats) -> pd.DataFrame:
-    return pd.DataFrame({"bag": owner, "kind": kind, "rank": rank, "item": item, "score": score})
+def _table(bag: Ints, kind: str, rank: Ints, item: np.ndarray, score: Floats) -> pd.DataFrame:
+    return pd.DataFrame({"bag": bag, "kind": kind, "rank": rank, "item": item, "score": score})

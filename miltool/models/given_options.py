@@ -1,4 +1,8 @@
-"""A user's options beside a model: one that cannot be followed is refused, and an idle one told."""
+"""Check the reading options that a user passes along with new data for a fitted model.
+
+An option that contradicts how the model was trained is refused, and one that has no effect gets a
+warning. `schema` is what the model knows of its training data, and `options` are the user's.
+"""
 
 from miltool.core.errors import (
     DataError,
@@ -20,7 +24,10 @@ _ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgrou
 
 
 def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int | None:
-    """The code of the class that `positive` names."""
+    """Return the index in `schema.classes` of the class that `positive` names, if it is given.
+
+    Of more than two classes, one may be named only where the caller can single it out.
+    """
     if positive is None:
         return None
     if not schema.classes:
@@ -31,63 +38,73 @@ def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int 
         hint = suggestion(positive, schema.classes)
         raise MiltoolError(f"the model has no class '{positive}' ({flag('positive')}). {hint}")
     if len(schema.classes) > 2 and not one_of_many:
-        raise _for_fit("positive", f"tells {len(schema.classes)} classes apart")
+        raise _conflict_error("positive", f"tells {len(schema.classes)} classes apart")
     return code
 
 
-def without_idle_covariates(schema: Schema, trained: list[str], given: Options) -> Options:
-    """Let the user name the covariates of training even if they got no weight."""
-    named = {str(name).casefold() for name in as_repeated("", given.get("covariates"))}
-    if schema.covariates.names or named != {*map(str.casefold, trained)}:
-        return given
-    return {name: value for name, value in given.items() if name != "covariates"}
+def without_idle_covariates(schema: Schema, trained_with: list[str], options: Options) -> Options:
+    """Drop the option `covariates` if it names those of training, and the fit gave them no weight.
+
+    The model then needs none, but naming them is no mistake.
+    """
+    if schema.covariates.names or _named_covariates(options) != {*map(str.casefold, trained_with)}:
+        return options
+    return {name: value for name, value in options.items() if name != "covariates"}
 
 
-def refuse_options_of_fit(schema: Schema, given: Options) -> None:
-    if "threshold" in given and not schema.classes:
-        raise _for_fit("threshold", f"predicts {schema.task.predicts}, not classes")
-    named = {str(name).casefold() for name in as_repeated("", given.get("covariates"))} - {NONE}
-    if named and named != {*map(str.casefold, schema.covariates.names)}:
-        own = listing(schema.covariates.names)
-        raise _for_fit("covariates", f"was trained with {own or 'none'}")
+def refuse_options_of_fit(schema: Schema, options: Options) -> None:
+    """Raise if an option would change the model's task, its covariates or its features."""
+    if "threshold" in options and not schema.classes:
+        raise _conflict_error("threshold", f"predicts {schema.task.predicts}, not classes")
+    covariates, needed = _named_covariates(options) - {NONE}, schema.covariates.names
+    if covariates and covariates != {*map(str.casefold, needed)}:
+        raise _conflict_error("covariates", f"was trained with {listing(needed) or 'none'}")
     features = {feature.name.casefold(): feature for feature in schema.features or ()}
-    for column in map(str, as_repeated("use", given.get("use"))):
-        is_name = "*" not in column and not column.isdigit()
+    for column in map(str, as_repeated("use", options.get("use"))):
+        is_name = "*" not in column and not column.isdigit()  # not a pattern or a position
         if features and is_name and column.casefold() not in features:
-            raise _for_fit("use", f"was trained without '{column}'")
-    for option in given.keys() & {"ignore", "nominal"}:
-        for column in as_repeated(option, given[option]):
+            raise _conflict_error("use", f"was trained without '{column}'")
+    for option in options.keys() & {"ignore", "nominal"}:
+        for column in as_repeated(option, options[option]):
             feature = features.get(str(column).casefold())
             if feature and (option == "ignore" or not feature.categories):
-                raise _for_fit(option, f"was trained with '{feature.name}' as it is")
+                raise _conflict_error(option, f"was trained with '{feature.name}' as it is")
 
 
-def check_followed(schema: Schema, given: Options, data: Dataset, scoring: bool) -> None:
-    missing = [
-        role
-        for role in (*OUTCOME_OPTIONS, "instance_truth")
-        if (column := str(as_repeated(role, given.get(role, NONE))[0])) != NONE
-        and data.roles
-        and data.name not in CATALOGUE
-        and not column.isdigit()
-        and data.roles.get(role, "").casefold() != column.strip().casefold()
-    ]
-    missing += ["group"] if given.get("group", NONE) != NONE and data.bags.groups is None else []
-    for role in missing:
-        columns = listing(as_repeated(role, given[role]))
-        problem = f"{flag(role)}: {data.name} has no usable column {columns}"
-        if scoring:
+def check_followed(schema: Schema, options: Options, data: Dataset, for_scoring: bool) -> None:
+    """Report the options that had no effect on `data`, which was read with them.
+
+    A named column that was not found is an error if the bags are to be scored, and else a warning.
+    """
+    not_found = []
+    if data.roles and data.name not in CATALOGUE:  # it was read from a table of the user's
+        for option in (*OUTCOME_OPTIONS, "instance_truth"):
+            column = str(as_repeated(option, options.get(option, NONE))[0])
+            was_read = data.roles.get(option, "").casefold() == column.strip().casefold()
+            if column != NONE and not column.isdigit() and not was_read:
+                not_found.append(option)
+    if options.get("group", NONE) != NONE and data.bags.groups is None:
+        not_found.append("group")
+    for option in not_found:
+        columns = listing(as_repeated(option, options[option]))
+        problem = f"{flag(option)}: {data.name} has no usable column {columns}"
+        if for_scoring:
             raise DataError(f"{problem}.")
         warn(f"{problem}, and needs none.")
-    idle = ("fold", "stratify", *(() if scoring else _ONLY_FOR_SCORING))
-    for option in idle if schema.features and data.roles else ():  # else they mark a non-feature
-        is_wanted = given.get("keep") or given.get("holdout") or schema.covariates.names
-        may_be_kept = option == "labels" and is_wanted
-        if option in given and option not in missing and not may_be_kept:
+    if not (schema.features and data.roles):
+        return  # where features go by position, an option serves to keep its column out of them
+    needs_metadata = options.get("keep") or options.get("holdout") or schema.covariates.names
+    for option in ("fold", "stratify", *(() if for_scoring else _ONLY_FOR_SCORING)):
+        is_used = option == "labels" and needs_metadata  # `labels` names the metadata table
+        if option in options and option not in not_found and not is_used:
             warn_ignored_option(f"{flag(option)} has no effect here.")
 
 
-def _for_fit(option: str, fact: str) -> MiltoolError:
+def _named_covariates(options: Options) -> set[str]:
+    return {str(name).casefold() for name in as_repeated("", options.get("covariates"))}
+
+
+def _conflict_error(option: str, reason: str) -> MiltoolError:
     return MiltoolError(
-        f"{flag(option)}: the model {fact}. Leave the option out, or give it to {command('fit')}."
+        f"{flag(option)}: the model {reason}. Leave the option out, or give it to {command('fit')}."
     )

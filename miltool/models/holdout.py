@@ -1,4 +1,9 @@
-"""Lets a model remember which bags its training left out, and find them again."""
+"""Let a model remember which bags were held out of its training, and find them again.
+
+With the option `holdout`, such as "site=B", `fit` leaves those bags out. If the same file is later
+given to `Model.evaluate`, only they are scored. The column and its values are kept in the model's
+training record, which `overlap` describes.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -12,59 +17,63 @@ from miltool.datasets.formats.cells import meaning
 from miltool.datasets.options import IfPresent, as_repeated
 from miltool.models.overlap import Fingerprints, are_copies, has_record
 
-_ENOUGH = 100  # bags, to know the training data again
-_LEAST_SHARERS = 5  # a value that fewer bags or groups have may point to a patient
+_MAX_BAGS_CHECKED = 100  # enough to recognise the training data
+_MIN_BAGS_PER_VALUE = 5  # a value that fewer bags or groups have may identify a patient
 
 
-def remembered(whole: Dataset) -> Fingerprints:
-    """Give the column and its held values, as a part of the record of the training bags.
+def remembered(data: Dataset) -> Fingerprints:
+    """Return the entry of the training record for the holdout: `[column, *held_out_values]`.
 
-    They are public, and so go into the model file, only if they cannot be ids.
+    `data` still includes the held-out bags. The key is "holdout", which goes into the model file.
+    If the values might be ids it is "held_ids", which does not.
     """
-    own = whole._own
-    if own.holdout is None or own.holdout.isdigit():
+    metadata = data._own
+    if metadata.holdout is None or metadata.holdout.isdigit():  # a column's number may change
         return {}
-    units = np.arange(len(whole.ids)) if whole.bags.groups is None else whole.bags.groups
-    cells = own.table[own.holdout].to_numpy()
-    sharers = min(len(set(units[cells == value])) for value in own.held_values)
-    is_id = own.holdout in whole._columns.values() or names.is_patient(own.holdout)
-    part = "held_ids" if is_id or sharers < _LEAST_SHARERS else "holdout"
-    return {part: [own.holdout, *own.held_values]}
+    groups = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
+    column = metadata.table[metadata.holdout].to_numpy()
+    smallest_count = min(len(set(groups[column == value])) for value in metadata.held_values)
+    is_id = metadata.holdout in data._columns.values() or names.is_patient(metadata.holdout)
+    key = "held_ids" if is_id or smallest_count < _MIN_BAGS_PER_VALUE else "holdout"
+    return {key: [metadata.holdout, *metadata.held_values]}
 
 
-def with_its_column(seen: Fingerprints, options: dict[str, Any]) -> dict[str, Any]:
-    """Give reading options that also fetch the remembered column, if the data has it."""
-    if not (held := _held(seen)) or options.get("holdout"):
+def with_its_column(record: Fingerprints, options: dict[str, Any]) -> dict[str, Any]:
+    """Return reading options that also fetch the holdout column, as a last subgroup, if present."""
+    if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return options
     subgroups = as_repeated("subgroup", options.get("subgroup"))
-    return options | {"subgroup": (*subgroups, IfPresent(held[0]))}
+    return options | {"subgroup": (*subgroups, IfPresent(holdout[0]))}
 
 
-def only_held_out(seen: Fingerprints, data: Dataset, options: dict[str, Any]) -> Dataset:
-    """Of data that was read `with_its_column`, give the held-out bags if it is that of training.
+def only_held_out(record: Fingerprints, data: Dataset, options: dict[str, Any]) -> Dataset:
+    """Return only the held-out bags if `data` is the training data, and else all of it.
 
-    Without a record to tell that by, it is if it has such bags.
+    `data` must have been read with the holdout column added to the user's `options`. It is the
+    training data if it has held-out bags, and some of its other bags are in the record. Without a
+    record of the bags, the first condition alone decides.
     """
-    if not (held := _held(seen)) or options.get("holdout"):
+    if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return data
-    own, wanted = data._own, {meaning(value) for value in held[1:]}
-    n_asked = len(set(as_repeated("subgroup", options.get("subgroup"))))
-    data = replace(data, _own=replace(own, subgroups=own.subgroups[:n_asked]))
-    column = next((name for name in own.subgroups if name.casefold() == held[0].casefold()), None)
-    if column is None:
+    metadata, (column_name, *values) = data._own, holdout
+    n_user_subgroups = len(set(as_repeated("subgroup", options.get("subgroup"))))
+    data = replace(data, _own=replace(metadata, subgroups=metadata.subgroups[:n_user_subgroups]))
+    columns = [name for name in metadata.subgroups if name.casefold() == column_name.casefold()]
+    if not columns:
         return data
-    is_held = np.array([meaning(cell) in wanted for cell in own.table[column]])
+    normalised_values = set(map(meaning, values))  # so that any spelling of a value matches
+    is_held = np.array([meaning(cell) in normalised_values for cell in metadata.table[columns[0]]])
     if is_held.all() or not is_held.any():
         return data
-    others = np.flatnonzero(~is_held & data.is_labelled)[:_ENOUGH]
-    if has_record(seen) and not (len(others) and are_copies(seen, data.subset(others)).any()):
+    others = np.flatnonzero(~is_held & data.is_labelled)[:_MAX_BAGS_CHECKED]
+    if has_record(record) and not (len(others) and are_copies(record, data.subset(others)).any()):
         return data
     notify(
-        f"{data.name}: took only the {is_held.sum()} bags with {column}={'|'.join(held[1:])}, "
+        f"{data.name}: took only the {is_held.sum()} bags with {columns[0]}={'|'.join(values)}, "
         f"which training held out, and left out the other {(~is_held).sum()}."
     )
     return data.subset(is_held)
 
 
-def _held(seen: Fingerprints) -> list[str]:
-    return seen.get("holdout") or seen.get("held_ids") or []
+def _stored_holdout(record: Fingerprints) -> list[str]:
+    return record.get("holdout") or record.get("held_ids") or []

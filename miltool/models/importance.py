@@ -1,4 +1,8 @@
-"""Permutation importance (Breiman 2001), with whole bags as the units that are permuted."""
+"""Permutation importance (Breiman 2001) of features and covariates, for `Model.importance`.
+
+Whole bags are permuted: each bag takes one feature's values from another bag, its *donor*. That
+keeps how the feature varies within a bag, which shuffling the instances would not.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -8,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core import limits
-from miltool.core.bags import Bags, Ints
+from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import DataError, MiltoolError, flag, suggestion, warn
 from miltool.core.metrics import METRICS, Predictions, shown
 from miltool.core.sharing import sharing
@@ -17,33 +21,36 @@ from miltool.models.answers import answers_of, evidence_of
 from miltool.models.jackknife import standard_error, t_test, without_each
 from miltool.models.tails import skew_allowance
 
-_PARTS = 30  # of the bags, for the jackknife
-_Trials = Iterator[tuple[str, list[Predictions]]]  # by name, what each permutation leads to
+_JACKKNIFE_BLOCKS = 30
 
 
 def chosen_inputs(
-    features: Sequence[str], covariates: Sequence[str], wanted: Sequence[str], bags: Bags
+    features: Sequence[str], covariates: Sequence[str], requested: Sequence[str], bags: Bags
 ) -> tuple[dict[str, int], list[str]]:
-    """The features' columns by name, and the covariates: those `wanted`, or all that can be."""
-    for name in (name for name in wanted if name not in (*features, *covariates)):
-        hint = suggestion(name, [*covariates, *features])
-        raise MiltoolError(f"the model has no feature '{name}'. {hint}")
+    """Return what to permute: the features' column indices by name, and the covariates' names.
+
+    They are the `requested` ones or, if there are none, all that the limits allow.
+    """
+    if unknown := [name for name in requested if name not in (*features, *covariates)]:
+        hint = suggestion(unknown[0], [*covariates, *features])
+        raise MiltoolError(f"the model has no feature '{unknown[0]}'. {hint}")
     is_too_much = len(features) > limits.MAX_PERMUTED_FEATURES or bool(bags.file and bags.is_large)
-    if covariates and is_too_much and not wanted:
-        warn(
-            "only the covariates are ranked, as the features are too many or too large to permute."
-        )
+    if covariates and is_too_much and not requested:
+        reason = "the features are too many or too large to permute"
+        warn(f"only the covariates are ranked, as {reason}.")
         return {}, list(covariates)
-    columns = {name: at for at, name in enumerate(features) if name in wanted or not wanted}
+    selected = set(requested or [*features, *covariates])
+    columns = {name: column for column, name in enumerate(features) if name in selected}
     refuse_many_features(len(columns))
-    return columns, [name for name in covariates if name in wanted or not wanted]
+    return columns, [name for name in covariates if name in selected]
 
 
-def refuse_many_features(count: int) -> None:
-    if count > limits.MAX_PERMUTED_FEATURES:
+def refuse_many_features(n_features: int) -> None:
+    """Raise DataError if these are too many features to permute one by one."""
+    if n_features > limits.MAX_PERMUTED_FEATURES:
         raise DataError(
-            f"{count} features pass the limit of {limits.MAX_PERMUTED_FEATURES}, as each takes "
-            f"several passes over the bags. Name some with {flag('feature')}. The single "
+            f"{n_features} features pass the limit of {limits.MAX_PERMUTED_FEATURES}, as each takes"
+            f" several passes over the bags. Name some with {flag('feature')}. The single "
             "dimensions of an embedding tell little; `explain` shows the instances that matter."
         )
 
@@ -54,97 +61,120 @@ def permutation_importance(
     columns: dict[str, int],
     covariates: Sequence[str],
     metric: str,
-    repeats: int,
+    n_repeats: int,
     on_progress: Callable[[int, int], None],
 ) -> pd.DataFrame:
-    """How much worse the metric gets when each bag has another bag's values of one feature.
+    """Return how much worse the metric gets when each feature or covariate is permuted.
 
-    That keeps how a feature varies within a bag, which shuffling the instances would not.
+    The table has the columns "feature", "importance", and "low" and "high" for a 95% jackknife
+    interval, with the most important first. `columns` maps the features' names to their indices.
+    `on_progress` gets the number done and the total.
     """
     if len(data.bags) < 2:
         raise DataError("there is only one bag, and none to swap its values with.")
     if columns:
-        _refuse_much_work(data.bags, len(columns) * repeats)
+        _check_work_limit(data.bags, len(columns) * n_repeats)
     with sharing():  # the instances are then scored once for all covariates
-        before = _figures(metric, _evidence(estimator, data, data.bags, 1))
+        before = _jackknife_scores(metric, _predict_copies(estimator, data, data.bags, 1))
         if np.isnan(before[0]):
             title = METRICS[metric].title
             raise DataError(f"these bags give no {title}; choose another with {flag('metric')}.")
-        by_covariate = list(_by_covariate(estimator, data, covariates, repeats))
+        by_covariate = list(_permute_covariates(estimator, data, covariates, n_repeats))
     rows: list[tuple[Any, ...]] = []
-    on_progress(0, count := len(columns) + len(covariates))
-    for name, after in chain(by_covariate, _by_feature(estimator, data, columns, repeats)):
-        sign = 1 if METRICS[metric].lower_is_better else -1
-        loss, *left_out = sign * (_figures(metric, after) - before).round(12) + 0.0
-        error = float(standard_error(np.array(left_out))) * skew_allowance(metric, data.y)
-        rows.append((name, *t_test(loss, error, len(left_out) - 1)[:3]))
-        on_progress(len(rows), count)
+    total, sign = len(columns) + len(covariates), 1 if METRICS[metric].lower_is_better else -1
+    on_progress(0, total)
+    for name, repeats in chain(
+        by_covariate, _permute_features(estimator, data, columns, n_repeats)
+    ):
+        # Adding 0.0 turns -0.0 into 0.0.
+        losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0
+        error = float(standard_error(losses[1:])) * skew_allowance(metric, data.y)
+        test = t_test(losses[0], error, len(losses) - 2)
+        rows.append((name, test.difference, test.low, test.high))
+        on_progress(len(rows), total)
     table = pd.DataFrame(rows, columns=["feature", "importance", "low", "high"])
     return table.sort_values("importance", ascending=False, kind="stable", ignore_index=True)
 
 
-def _by_feature(estimator: Any, data: Dataset, columns: dict[str, int], repeats: int) -> _Trials:
+def _permute_features(
+    estimator: Any, data: Dataset, columns: dict[str, int], n_repeats: int
+) -> Iterator[tuple[str, list[Predictions]]]:
+    """Yield each feature's name, with the predictions after each of its permutations."""
     if not columns:
         return
-    bags, random = data.bags.loaded(), np.random.default_rng(0)
-    donors = [_donor_rows(bags, random) for _ in range(repeats)]
-    together = max(1, limits.CHUNK_CELLS // bags.instances.size)  # as a call has its own cost
-    batches = [donors[start : start + together] for start in range(0, repeats, together)]
+    bags, rng = data.bags.loaded(), np.random.default_rng(0)
+    donor_rows = [_donor_rows(bags, rng) for _ in range(n_repeats)]
+    batch_size = max(1, limits.CHUNK_CELLS // bags.instances.size)  # as each call has an overhead
     for name, column in columns.items():
-        copies = ((_permuted(bags, column, batch), len(batch)) for batch in batches)
-        yield name, [one for pair in copies for one in _evidence(estimator, data, *pair)]
+        repeats = []
+        for start in range(0, n_repeats, batch_size):
+            batch = donor_rows[start : start + batch_size]
+            repeats += _predict_copies(estimator, data, _permuted(bags, column, batch), len(batch))
+        yield name, repeats
 
 
-def _by_covariate(estimator: Any, data: Dataset, names: Sequence[str], repeats: int) -> _Trials:
+def _permute_covariates(
+    estimator: Any, data: Dataset, names: Sequence[str], n_repeats: int
+) -> Iterator[tuple[str, list[Predictions]]]:
+    """Yield each covariate's name, with the predictions after each of its permutations."""
     table: Any = data.bags.covariates
-    random = np.random.default_rng(0)
-    donors = [_donors(len(data.bags), random) for _ in range(repeats)]
+    rng = np.random.default_rng(0)
+    permutations = [_donor_bags(len(data.bags), rng) for _ in range(n_repeats)]
     for name in names:
-        tables = (table.assign(**{name: table[name].array.take(donor)}) for donor in donors)
-        copies = map(data.bags._with_covariates, tables)
-        shown = f"{name} (covariate)" if name in data.bags.feature_names else name
-        yield shown, [one for bags in copies for one in _evidence(estimator, data, bags, 1)]
+        repeats = []
+        for donors in permutations:
+            permuted = table.assign(**{name: table[name].array.take(donors)})
+            repeats += _predict_copies(estimator, data, data.bags._with_covariates(permuted), 1)
+        yield f"{name} (covariate)" if name in data.bags.feature_names else name, repeats
 
 
-def _refuse_much_work(bags: Bags, passes: int) -> None:
+def _check_work_limit(bags: Bags, n_passes: int) -> None:
+    """Raise DataError if the bags do not fit in memory, or so many passes would take too long."""
     bags.refuse_if_large("their features cannot be permuted there")
-    if (cells := passes * bags.n_instances * bags.n_features) > limits.MAX_PERMUTED_CELLS:
+    if (n_values := n_passes * bags.n_instances * bags.n_features) > limits.MAX_PERMUTED_CELLS:
         raise DataError(
-            f"{passes} passes over these bags would read {cells:.1e} values, and the limit is "
+            f"{n_passes} passes over these bags would read {n_values:.1e} values, and the limit is "
             f"{limits.MAX_PERMUTED_CELLS:.1e}. Name fewer with {flag('feature')}, or lower "
             f"{flag('repeats')} or {flag('max_instances')}."
         )
 
 
-def _donors(n_bags: int, random: np.random.Generator) -> Ints:
-    """For each bag, another."""
-    order = random.permutation(n_bags)
+def _donor_bags(n_bags: int, rng: np.random.Generator) -> Ints:
+    """Return a random permutation in which no bag keeps its place."""
+    order = rng.permutation(n_bags)
     return np.roll(order, 1)[np.argsort(order)]
 
 
-def _donor_rows(bags: Bags, random: np.random.Generator) -> Ints:
-    """For each instance, one of another bag. A larger bag takes some of its donor's twice."""
-    donor, owner = _donors(len(bags), random), bags.spread(np.arange(len(bags)))
-    shuffled = np.lexsort([random.random(len(owner)), owner])
-    place = np.arange(len(owner)) - bags.offsets[owner]
-    return shuffled[bags.offsets[donor[owner]] + place % bags.sizes[donor[owner]]]
+def _donor_rows(bags: Bags, rng: np.random.Generator) -> Ints:
+    """Return for each instance a random one of its bag's donor. A larger bag takes some twice."""
+    bag_index = bags.spread(np.arange(len(bags)))
+    donor = _donor_bags(len(bags), rng)[bag_index]
+    shuffled_within_bags = np.lexsort([rng.random(len(bag_index)), bag_index])
+    position = np.arange(len(bag_index)) - bags.offsets[bag_index]
+    return shuffled_within_bags[bags.offsets[donor] + position % bags.sizes[donor]]
 
 
-def _permuted(bags: Bags, column: int, donors: list[Ints]) -> Bags:
-    """The bags once for each of the donors, one copy after the other."""
-    instances = np.tile(bags.instances, (len(donors), 1))
-    instances[:, column] = bags.instances[np.concatenate(donors), column]
-    covariates = None if bags.covariates is None else pd.concat([bags.covariates] * len(donors))
-    return Bags(instances, np.tile(bags.sizes, len(donors)), bags.features, covariates=covariates)
+def _permuted(bags: Bags, column: int, donor_rows: list[Ints]) -> Bags:
+    """Return one copy of the bags for each of `donor_rows`, with that column from those rows."""
+    n_copies = len(donor_rows)
+    instances = np.tile(bags.instances, (n_copies, 1))
+    instances[:, column] = bags.instances[np.concatenate(donor_rows), column]
+    covariates = None if bags.covariates is None else pd.concat([bags.covariates] * n_copies)
+    return Bags(instances, np.tile(bags.sizes, n_copies), bags.features, covariates=covariates)
 
 
-def _evidence(estimator: Any, data: Dataset, bags: Bags, copies: int) -> list[Predictions]:
-    answers: Any = answers_of(estimator, bags, data.class_names)
-    parts: Any = zip(*(np.split(one, copies) for one in answers.values()), strict=True)
-    return [evidence_of(data, slice(None), dict(zip(answers, one, strict=True))) for one in parts]  # type: ignore[arg-type]
+def _predict_copies(estimator: Any, data: Dataset, bags: Bags, n_copies: int) -> list[Predictions]:
+    """Predict `bags`, which are consecutive copies of those of `data`, and split by copy."""
+    outputs: Any = answers_of(estimator, bags, data.class_names)
+    parts = {name: np.split(array, n_copies) for name, array in outputs.items()}
+    by_copy: Any = [{name: parts[name][copy] for name in parts} for copy in range(n_copies)]
+    return [evidence_of(data, slice(None), copy_outputs) for copy_outputs in by_copy]
 
 
-def _figures(metric: str, copies: Sequence[Predictions]) -> Any:
-    """The metric on all bags and then without each part of them, as means over the copies."""
-    each = [[*shown([metric], one), *without_each([metric], one, _PARTS)[:, 0]] for one in copies]
-    return np.mean(each, axis=0)
+def _jackknife_scores(metric: str, repeats: Sequence[Predictions]) -> Floats:
+    """Return the metric on all bags and then without each block of them, as means over repeats."""
+    scores = [
+        [*shown([metric], repeat), *without_each([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0]]
+        for repeat in repeats
+    ]
+    return np.mean(scores, axis=0)

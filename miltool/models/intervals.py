@@ -1,4 +1,9 @@
-"""95% intervals of metrics on held-out bags, the confusion matrix, and figures by class."""
+"""Bootstrap 95% intervals of metrics on test bags, the confusion matrix, and metrics by class.
+
+Metric values are in the units that tables show, such as per cent. A *unit* is what is resampled: a
+group of bags if there are groups, and else a bag. The percentile interval is too narrow near a
+metric's bounds, for small classes and for skewed targets, and is widened for each of these.
+"""
 
 from collections.abc import Sequence
 from itertools import cycle, islice
@@ -7,20 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import METRICS, Predictions, shown
+from miltool.core.metrics import METRICS, Metric, Predictions, shown
 from miltool.core.scores import winners
 from miltool.core.tasks import Task
 from miltool.models.ceiling import widened
-from miltool.models.jackknife import overlap
-from miltool.models.small_classes import reach_by_class, without_excess
+from miltool.models.jackknife import fold_overlap_factor
+from miltool.models.small_classes import per_class_margins, without_excess
 from miltool.models.tails import upper_end, with_an_outlier
 
-_RESAMPLES, _FEWER_RESAMPLES, _MANY = 1000, 200, 50_000  # fewer for many bags or instances
-_FEW_RIGHT = 3  # bags of one class
+_N_RESAMPLES = 1000
+_LARGE_DATA, _N_RESAMPLES_IF_LARGE = 50_000, 200  # large in bags, or in instances with scores
+_MIN_CORRECT_PER_CLASS = 3
 
 
 class Interval(NamedTuple):
-    """In the units that tables show. What the data cannot give is NaN."""
+    """A metric's value with the ends of its 95% interval. What the data cannot give is NaN."""
 
     value: float
     low: float
@@ -28,88 +34,117 @@ class Interval(NamedTuple):
 
 
 def bootstrap_intervals(
-    task: Task, names: Sequence[str], *repeats: Predictions, share: float = 1
+    task: Task, metrics: Sequence[str], *repeats: Predictions, test_share: float = 1
 ) -> dict[str, Interval]:
-    """Percentile intervals, from resampling the bags, or whole groups if there are any.
+    """Return each named metric's value and interval.
 
-    Several `repeats` are about the same bags, in one order: the value is their mean, and the
-    resamples take them in turn. A repeat or resample that lacks a metric is passed over. Near a
-    metric's ends the interval is `widened`, and that of a target's errors allows for a long tail.
-    Bags that several folds tested are this `share` of all the bags.
+    Several `repeats` of a cross-validation are about the same bags, in one order. The value is
+    their mean, and the resamples take them in turn. A repeat or resample on which a metric is
+    undefined is passed over. If several folds tested the bags, these are `test_share` of all bags.
     """
     first, units = repeats[0], repeats[0].units()
-    n_units, random = units.max() + 1, np.random.default_rng(0)
+    n_units, rng = units.max() + 1, np.random.default_rng(0)
 
-    def resample(evidence: Predictions) -> list[float]:
-        draws = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
-        return shown(names, evidence.repeated(draws[units]))
+    def score_resample(predictions: Predictions) -> list[float]:
+        times_drawn = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
+        return shown(metrics, predictions.repeated(times_drawn[units]))
 
-    is_large = len(first.y if first.instance_scores is None else first.instance_scores) > _MANY
-    turns = islice(cycle(repeats), _FEWER_RESAMPLES if is_large else _RESAMPLES)
-    resampled = pd.DataFrame(map(resample, turns))
+    n_scores = len(first.y if first.instance_scores is None else first.instance_scores)
+    n_resamples = _N_RESAMPLES_IF_LARGE if n_scores > _LARGE_DATA else _N_RESAMPLES
+    resampled = pd.DataFrame(map(score_resample, islice(cycle(repeats), n_resamples)))
     if n_units < 2:  # every resample is then the same, which says nothing of the spread
         resampled *= np.nan
-    ends = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
-    values = pd.DataFrame([shown(names, evidence) for evidence in repeats]).mean().tolist()
-    stretch, outlying = overlap(first, share), with_an_outlier(task, *repeats)
+    percentiles = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
+    values = pd.DataFrame([shown(metrics, repeat) for repeat in repeats]).mean().tolist()
+    inflation, with_outlier = (
+        fold_overlap_factor(first, test_share),
+        with_an_outlier(task, *repeats),
+    )
     intervals = {}
-    for name, value, pair, centre in zip(names, values, ends, resampled.mean(), strict=True):
-        metric = METRICS[name]
-        low, high = (metric.clipped(value + stretch * (end - value)) for end in pair)
-        counted = winners(first.scores) if metric.counts == "called" else task.strata(first.y)
-        counts = np.bincount(counted, minlength=first.scores[0].size).tolist()
-        worth = 1 / stretch**2
-        if metric.ranks and first.folds is not None:
-            worth *= _share_compared(name, first)
-        is_sparse = metric.counts == "classes" and not metric.ranks and _is_sparse(first)
-        if is_sparse or metric.counts in ("positive", "negative"):  # then at least Wilson's
-            least = widened(metric, value, value, value, counts, n_units, worth)
-            low, high = min(low, least[0]), max(high, least[1])
-        if name in ("precision", "f1") and _is_sparse(first):
-            below, above = reach_by_class(name, first, worth * n_units / len(units))
-            low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
-        if name == "average_precision" and not np.isnan(low):
-            low = max(low - max(centre - value, 0), 0)  # the resamples' own bias
-            if first.folds is None:  # within folds, the metric itself allows for the excess
-                low = without_excess(low, np.array(counts), len(units))
-        low, high = widened(metric, value, low, high, counts, n_units, worth)
-        intervals[name] = Interval(value, low, upper_end(name, value, high, outlying, n_units))
+    for name, value, ends, mean in zip(metrics, values, percentiles, resampled.mean(), strict=True):
+        low, high = (METRICS[name].clipped(value + inflation * (end - value)) for end in ends)
+        interval, bias = Interval(value, low, high), mean - value
+        low, high = _widen_for_few_bags(task, METRICS[name], first, interval, bias, inflation)
+        intervals[name] = Interval(value, low, upper_end(name, value, high, with_outlier, n_units))
     return intervals
 
 
-def _is_sparse(evidence: Predictions) -> bool:
-    """Whether hardly a bag of some class is classed rightly, which resampling cannot make up."""
-    right = np.bincount(evidence.y, winners(evidence.scores) == evidence.y)
-    return bool(right[np.unique(evidence.y)].min() < _FEW_RIGHT)
+def _widen_for_few_bags(
+    task: Task,
+    metric: Metric,
+    predictions: Predictions,
+    interval: Interval,
+    bootstrap_bias: float,
+    inflation: float,
+) -> tuple[float, float]:
+    """Return the ends of a percentile interval, widened for few errors or small classes.
+
+    `inflation` is the factor by which overlapping training folds have raised the standard error.
+    """
+    (value, low, high), n_bags, n_units = (
+        interval,
+        len(predictions.y),
+        predictions.units().max() + 1,
+    )
+    classes = (
+        winners(predictions.scores) if metric.counts == "called" else task.strata(predictions.y)
+    )
+    counts = np.bincount(classes, minlength=predictions.scores[0].size).tolist()
+    bag_weight = 1 / inflation**2  # what a bag is worth of an independent one
+    if metric.ranks and predictions.folds is not None:
+        bag_weight *= _share_ranked(metric.name, predictions)
+    is_class_mean = metric.counts == "classes" and not metric.ranks
+    if metric.counts in ("positive", "negative") or (
+        is_class_mean and _misses_a_class(predictions)
+    ):
+        # An interval without width becomes Wilson's.
+        wilson_low, wilson_high = widened(metric, value, value, value, counts, n_units, bag_weight)
+        low, high = min(low, wilson_low), max(high, wilson_high)
+    if metric.name in ("precision", "f1") and _misses_a_class(predictions):
+        below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
+        low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
+    if metric.name == "average_precision" and not np.isnan(low):
+        low = max(low - max(bootstrap_bias, 0), 0)
+        if predictions.folds is None:  # within folds, the metric itself corrects this bias
+            low = without_excess(low, np.array(counts), n_bags)
+    return widened(metric, value, low, high, counts, n_units, bag_weight)
 
 
-def _share_compared(name: str, evidence: Predictions) -> float:
-    """Of the bags, in the folds that give the metric. A fold's first bag has none to be set
-    against, so it does not count."""
-    folds: Any = evidence.folds
-    parts = (evidence.of(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
-    counts = [len(one.y) - 1 for one in parts if not np.isnan(shown([name], one)[0])]
+def _misses_a_class(predictions: Predictions) -> bool:
+    """Return whether some class has hardly a correct prediction, which no resample can add."""
+    n_correct = np.bincount(predictions.y, winners(predictions.scores) == predictions.y)
+    return bool(n_correct[np.unique(predictions.y)].min() < _MIN_CORRECT_PER_CLASS)
+
+
+def _share_ranked(metric: str, predictions: Predictions) -> float:
+    """Return the share of the bags that a metric of ranks compares with others in their fold.
+
+    Folds without a value of the metric do not count, nor does the first bag of each fold.
+    """
+    folds: Any = predictions.folds
+    by_fold = (predictions.of(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
+    counts = [len(fold.y) - 1 for fold in by_fold if not np.isnan(shown([metric], fold)[0])]
     return sum(counts) / len(folds)
 
 
-def confusion_matrix(labels: Any, predictions: Any, classes: Sequence[str]) -> pd.DataFrame:
-    """The number of bags: a row for each true one of the `classes`, a column for each predicted."""
-    names = pd.Index(classes)
-    shape = len(names), len(names)
-    cells = np.ravel_multi_index([names.get_indexer(one) for one in (labels, predictions)], shape)
-    return pd.DataFrame(np.bincount(cells, minlength=len(names) ** 2).reshape(shape), names, names)
+def confusion_matrix(y_true: Any, y_pred: Any, classes: Sequence[str]) -> pd.DataFrame:
+    """Return the counts of bags, with true classes as rows and predicted ones as columns."""
+    index = pd.Index(classes)
+    shape = len(index), len(index)
+    cells = np.ravel_multi_index([index.get_indexer(y_true), index.get_indexer(y_pred)], shape)
+    return pd.DataFrame(np.bincount(cells, minlength=len(index) ** 2).reshape(shape), index, index)
 
 
 def class_figures(confusion: pd.DataFrame) -> pd.DataFrame:
-    """From a confusion matrix, a row for each class against the rest, in per cent."""
+    """Return each class's number of bags, and its metrics against the rest in per cent."""
     counts = confusion.to_numpy()
-    true, said, right = counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()
+    n_true, n_predicted, n_correct = counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()
     with np.errstate(invalid="ignore"):
-        figures = {
-            "bags": true,
-            "sensitivity": 100 * right / true,
-            "specificity": 100 - 100 * (said - right) / (true.sum() - true),
-            "precision": 100 * right / said,
-            "f1": 200 * right / (true + said),
+        columns = {
+            "bags": n_true,
+            "sensitivity": 100 * n_correct / n_true,
+            "specificity": 100 - 100 * (n_predicted - n_correct) / (n_true.sum() - n_true),
+            "precision": 100 * n_correct / n_predicted,
+            "f1": 200 * n_correct / (n_true + n_predicted),
         }
-    return pd.DataFrame(figures, confusion.index.rename("class"))
+    return pd.DataFrame(columns, confusion.index.rename("class"))

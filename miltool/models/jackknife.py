@@ -1,6 +1,9 @@
-"""Standard errors from leaving out each bag in turn, or each group; and the paired test on them.
+"""Jackknife standard errors of metrics, and the paired test of two methods that rests on them.
 
-For a mean over the bags, as accuracy or MAE is, that test is Student's paired t-test. For AUC its
+Each *unit* is left out in turn: a group of bags if there are groups, and else a bag. Many units are
+first joined at random into *blocks*. Metric values are in the units that tables show.
+
+For a mean over the bags, as accuracy or MAE is, the test is Student's paired t-test. For AUC its
 variance is that of DeLong, DeLong and Clarke-Pearson (1988), but for a term of order 1/n.
 """
 
@@ -14,11 +17,11 @@ from scipy import special
 from miltool.core.metrics import METRICS, Array, Predictions, shown
 from miltool.core.scores import winners
 
-_MOST_PARTS, _FEWER_PARTS, _MANY_BAGS = 1000, 200, 10_000
+_MANY_BAGS, _MAX_BLOCKS_IF_MANY = 10_000, 200
 
 
 class Difference(NamedTuple):
-    """With its interval, and the two-sided p-value of there being none."""
+    """An estimated difference, with its confidence interval and its two-sided p-value."""
 
     difference: float
     low: float
@@ -26,61 +29,80 @@ class Difference(NamedTuple):
     p: float
 
 
-def without_each(names: Sequence[str], evidence: Predictions, most: int = _MOST_PARTS) -> Array:
-    """Shape (n_parts, n_names): the metrics less each unit; past `most` units, less a few."""
-    units = evidence.units()
-    most = most if len(units) <= _MANY_BAGS else min(most, _FEWER_PARTS)
-    parts = (np.random.default_rng(0).permutation(units.max() + 1) % most)[units]
-    return without_parts(names, evidence, parts)
+def without_each(metrics: Sequence[str], predictions: Predictions, max_blocks: int = 1000) -> Array:
+    """Return the metrics with each block of units left out, in shape (n_blocks, n_metrics)."""
+    units = predictions.units()
+    if len(units) > _MANY_BAGS:
+        max_blocks = min(max_blocks, _MAX_BLOCKS_IF_MANY)
+    blocks = (np.random.default_rng(0).permutation(units.max() + 1) % max_blocks)[units]
+    return without_parts(metrics, predictions, blocks)
 
 
-def without_parts(names: Sequence[str], evidence: Predictions, parts: Array) -> Array:
-    """The same, where `parts` has each bag's part, counted from 0."""
-    if not parts.any():
-        return np.full((1, len(names)), np.nan)
-    return np.array(
-        [shown(names, evidence.repeated(1 * (parts != part))) for part in range(parts.max() + 1)]
-    )
+def without_parts(metrics: Sequence[str], predictions: Predictions, blocks: Array) -> Array:
+    """Return the metrics with each block left out, given each bag's block, counted from 0."""
+    if not blocks.any():  # nothing is left without the only block
+        return np.full((1, len(metrics)), np.nan)
+    copies = ((blocks != block).astype(int) for block in range(blocks.max() + 1))
+    return np.array([shown(metrics, predictions.repeated(n_copies)) for n_copies in copies])
 
 
-def overlap(evidence: Predictions, share: float = 1) -> float:
-    """How many times its standard error grows if each bag also trained the other folds' models, as
-    in Nadeau and Bengio's correction. The evidence is about this `share` of all the bags."""
-    return 1.0 if evidence.folds is None else math.sqrt(1 + share)
+def fold_overlap_factor(predictions: Predictions, test_share: float = 1) -> float:
+    """Return the factor on a standard error if each bag also trained the other folds' models.
+
+    It follows Nadeau and Bengio's correction. The predictions are of `test_share` of all the bags.
+    """
+    return 1.0 if predictions.folds is None else math.sqrt(1 + test_share)
 
 
-def standard_error(left_out: Array) -> Array:
-    """From the values of `without_each`, along the first axis."""
-    return np.sqrt((len(left_out) - 1) * left_out.var(axis=0))
+def standard_error(jackknife_values: Array) -> Array:
+    """Return the jackknife standard error, from the values with each block (axis 0) left out."""
+    return np.sqrt((len(jackknife_values) - 1) * jackknife_values.var(axis=0))
 
 
 def t_test(
-    difference: float, error: float, freedom: int, alpha: float = 0.05, least_p: float = 0.0
+    difference: float, std_error: float, df: int, alpha: float = 0.05, min_p: float = 0.0
 ) -> Difference:
-    """Where p would fall under `least_p`, the interval is widened to agree with that."""
-    if difference and least_p:
-        error = max(error, abs(difference / special.stdtrit(freedom, least_p / 2)))
-    reach = float(special.stdtrit(freedom, 1 - alpha / 2) * error)
-    t = abs(difference) / error if error else math.inf if difference else 0
-    p = float(2 * special.stdtr(freedom, -t))
-    return Difference(difference, difference - reach, difference + reach, p)
+    """Test a difference with `df` degrees of freedom, and give its 1 - `alpha` interval.
+
+    Where p would fall under `min_p`, the standard error is raised so that it does not.
+    """
+    if difference and min_p:
+        std_error = max(std_error, abs(difference / special.stdtrit(df, min_p / 2)))
+    margin = float(special.stdtrit(df, 1 - alpha / 2) * std_error)
+    if std_error:
+        p = float(2 * special.stdtr(df, -abs(difference) / std_error))
+    else:
+        p = float(2 * special.stdtr(df, -math.inf if difference else 0))
+    return Difference(difference, difference - margin, difference + margin, p)
 
 
 def paired_test(
-    name: str, difference: float, gaps: Array, first: Predictions, second: Predictions, alpha: float
+    metric: str,
+    difference: float,
+    jackknife_differences: Array,
+    first: Predictions,
+    second: Predictions,
+    alpha: float,
 ) -> Difference:
-    """`gaps` are the metric's differences between two methods in the values of `without_each`."""
-    error, floor = float(standard_error(gaps)) * overlap(first), _least_p(name, first, second)
-    return t_test(difference, error, len(gaps) - 1, alpha, floor)
+    """Test the `difference` in a metric between two methods' predictions of the same bags.
+
+    `jackknife_differences` is that difference with each block left out.
+    """
+    std_error = float(standard_error(jackknife_differences)) * fold_overlap_factor(first)
+    min_p = _sign_test_min_p(metric, first, second)
+    return t_test(difference, std_error, len(jackknife_differences) - 1, alpha, min_p)
 
 
-def _least_p(name: str, first: Predictions, second: Predictions) -> float:
-    """Two methods that class only four bags differently cannot be told apart, even if one is
-    right on all four: that is the sign test's p-value, which the t-test would go under."""
-    metric = METRICS[name]
+def _sign_test_min_p(metric_name: str, first: Predictions, second: Predictions) -> float:
+    """Return the least p-value of a sign test on the units that two classifiers disagree on.
+
+    Two methods that classify only four bags differently cannot be told apart, even if one is right
+    on all four; yet the t-test would. It is 0 for a metric that is not of predicted classes.
+    """
+    metric = METRICS[metric_name]
     if not metric.counts or metric.ranks:
         return 0.0
-    differ = winners(first.scores) != winners(second.scores)
-    if first.scores.ndim == 1 and metric.counts in ("positive", "negative"):
-        differ &= first.y == (metric.counts == "positive")
-    return 2.0 ** (1 - max(len(np.unique(first.units()[differ])), 2))
+    disagree = winners(first.scores) != winners(second.scores)
+    if first.scores.ndim == 1 and metric.counts in ("positive", "negative"):  # of one class alone
+        disagree &= first.y == (metric.counts == "positive")
+    return 2.0 ** (1 - max(len(np.unique(first.units()[disagree])), 2))

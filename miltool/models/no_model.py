@@ -1,7 +1,9 @@
-"""What bags score without a model: by the training mean, the majority class, or chance."""
+"""The baselines that need no model: the majority class, the training mean, and chance.
 
-import math
-from collections.abc import Mapping, Sequence
+Results and evaluations have a note wherever a method is worse than its baseline.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,50 +11,53 @@ from miltool.core.errors import listing
 from miltool.core.metrics import METRICS, Array, Predictions, shown
 from miltool.core.tasks import Task
 
-_RIVALS = {
+_BASELINE_BY_METRIC = {
     "accuracy": "the majority class",
     "auc": "chance",
     "rmse": "the training mean",
     "c_index": "chance",
 }
-_MOST_NAMED = 3
 
 
-def usual_answer(task: Task, y: Array) -> float:
-    """From the training bags: the code of the commonest class, the mean target, or no risk."""
+def usual_answer(task: Task, y_train: Array) -> float:
+    """Return the constant prediction: the majority class's code, the mean target, or risk 0."""
     if task.has_classes:
-        return float(np.bincount(y).argmax())
-    return 0.0 if task.is_relative else float(y.mean())
+        return float(np.bincount(y_train).argmax())
+    return 0.0 if task.is_relative else float(y_train.mean())
 
 
-def no_model_figures(task: Task, y: Array, usual: float | Array | None) -> dict[str, float]:
-    """What these test bags score if each gets the `usual` answer. Chance is known without it."""
-    figures = {
-        name: METRICS[name].scale / 2 for name in task.metrics if _RIVALS.get(name) == "chance"
-    }
-    if usual is not None and task.has_classes:
-        figures["accuracy"] = 100 * float(np.mean(y == usual))
-    elif usual is not None and "rmse" in task.metrics:
-        (figures["rmse"],) = shown(["rmse"], Predictions(y, np.broadcast_to(usual, len(y))))
-    return figures
+def no_model_figures(task: Task, y_true: Array, y_pred: float | Array | None) -> dict[str, float]:
+    """Return the baselines' scores on these test bags by metric, in the units that tables show.
+
+    `y_pred` is the constant prediction, or one for each bag if they are from several folds. If it
+    is unknown, only the scores of chance are returned.
+    """
+    by_chance = [name for name in task.metrics if _BASELINE_BY_METRIC.get(name) == "chance"]
+    scores = {name: METRICS[name].scale / 2 for name in by_chance}
+    if y_pred is not None and task.has_classes:
+        scores["accuracy"] = 100 * float(np.mean(y_true == y_pred))
+    elif y_pred is not None and "rmse" in task.metrics:
+        predictions = Predictions(y_true, np.broadcast_to(y_pred, len(y_true)))
+        scores["rmse"] = shown(["rmse"], predictions)[0]
+    return scores
 
 
-def worse_than_no_model(name: str, values: Mapping[str, float], rival: float) -> list[str]:
-    """A sentence, if any of the methods' `values` of the metric is behind the `rival` as shown."""
-    metric = METRICS[name]
-    digits, sign = metric.decimals_for(rival), -1 if metric.lower_is_better else 1
+def worse_than_no_model(
+    metric_name: str, score_by_method: Mapping[str, float], baseline: float
+) -> list[str]:
+    """Return one note on the methods that are worse than the baseline as printed, or no note."""
+    metric = METRICS[metric_name]
+    digits, sign = metric.decimals_for(baseline), -1 if metric.lower_is_better else 1
     worse = {
-        label: value
-        for label, value in values.items()
-        if not math.isnan(value) and sign * round(value, digits) < sign * round(rival, digits)
+        method: score
+        for method, score in score_by_method.items()
+        if sign * round(score, digits) < sign * round(baseline, digits)  # never for NaN
     }
     if not worse:
         return []
+    lowest, highest = f"{min(worse.values()):.{digits}f}", f"{max(worse.values()):.{digits}f}"
+    span = lowest if lowest == highest else f"{lowest} to {highest}"
     return [
-        f"Worse than no model: {metric.title} {_span(list(worse.values()), digits)} for "
-        f"{listing(worse, _MOST_NAMED)}, against {rival:.{digits}f} for {_RIVALS[name]}."
+        f"Worse than no model: {metric.title} {span} for {listing(worse, 3)}, "
+        f"against {baseline:.{digits}f} for {_BASELINE_BY_METRIC[metric_name]}."
     ]
-
-
-def _span(values: Sequence[float], digits: int) -> str:
-    return " to ".join(dict.fromkeys(f"{end:.{digits}f}" for end in (min(values), max(values))))

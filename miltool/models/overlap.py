@@ -1,6 +1,18 @@
-"""Keeps the training bags and their groups out of a test set, by a record of them.
+"""Keep a model's training bags and their groups out of a test set, by a record of them.
 
-An id or a bag can be tested against the record, so it never goes into a model file.
+The *training record* is a dict, made when the model is fitted:
+
+- "n_bags": the number of training bags;
+- "digests": a hash of each bag's values, or 0 for a bag so simple that another may equal it by
+  chance. Those are hashed together with their ids, under "named_digests";
+- "sketches" and "samples": what recognises a copy that was rounded, or has only some instances;
+- "groups" and "ids": hashes of the group ids and the bag ids;
+- "possible_ids": by metadata column that looks like ids, the hashes of its values;
+- "holdout" or "held_ids": which bags were held out; see `holdout`;
+- "first_rows", in the record of an old model: an earlier kind of digest.
+
+An id or a bag can be tested against the record, so it is saved beside the model file. That file
+gets only the parts that tell of no single bag.
 """
 
 import hashlib
@@ -21,50 +33,53 @@ from miltool.datasets.names import without_zeros
 from miltool.models.storage.migrations.contents import first_rows_as_bytes
 
 Fingerprints = dict[str, Any]
-_PUBLIC = ("n_bags", "holdout")  # the parts that tell of no single bag
-_EFFECT = "which would make the scores too good"
+_CONSEQUENCE = "which would make the scores too good"
 
 
 def fingerprints(data: Dataset) -> Fingerprints:
-    """Record each bag and each of its files, its group and its id."""
-    parts = [bags for bags, _ in _wholes_and_files(data)]
-    hashed = [digests(bags, among=bags) for bags in parts]
-    is_plain = hashed[0] == 0  # another bag may equal it by chance
-    possible_ids = {name: _hashes(_ids(data, name)) for name in data._own.possible_ids}
+    """Return the training record of these bags."""
+    bag_sets = [bags for bags, _ in _bags_and_files(data)]
+    set_digests = [digests(bags, among=bags) for bags in bag_sets]
+    is_simple = set_digests[0] == 0
+    id_columns = {name: _hashes(_ids_in_column(data, name)) for name in data._own.possible_ids}
     return {
         "n_bags": len(data.ids),
-        "digests": np.concatenate(hashed),
-        "sketches": [vars(sketch) for sketch in map(Sketch.of, parts) if sketch],
-        "samples": [vars(sample) for sample in map(InstanceSample.of, parts) if sample],
-        "named_digests": _named_digests(data.subset(is_plain)) if is_plain.any() else hashed[0][:0],
-        "groups": _hashes(map(_plain, filter(None, _group_ids(data)))),
-        "ids": _hashes(map(_plain, _own_ids(data))),
-        "possible_ids": {name: hashes for name, hashes in possible_ids.items() if len(hashes)},
+        "digests": np.concatenate(set_digests),
+        "sketches": [vars(sketch) for sketch in map(Sketch.of, bag_sets) if sketch],
+        "samples": [vars(sample) for sample in map(InstanceSample.of, bag_sets) if sample],
+        "named_digests": _id_digests(data.subset(is_simple)) if is_simple.any() else _hashes([]),
+        "groups": _id_hashes(filter(None, _group_ids(data))),
+        "ids": _id_hashes(_bag_ids(data)),
+        "possible_ids": {name: hashes for name, hashes in id_columns.items() if len(hashes)},
     }
 
 
-def public_part(seen: Fingerprints) -> Fingerprints:
-    """Give what a model file may hold of a record."""
-    return {name: seen[name] for name in _PUBLIC if name in seen}
+def public_part(record: Fingerprints) -> Fingerprints:
+    """Return the parts of a record that a model file may hold."""
+    return {name: record[name] for name in ("n_bags", "holdout") if name in record}
 
 
-def has_record(seen: Fingerprints) -> bool:
-    return len(seen) > len(public_part(seen))
+def has_record(record: Fingerprints) -> bool:
+    """Return whether the record can recognise bags: whether it has more than its public part."""
+    return len(record) > len(public_part(record))
 
 
-def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
-    """Leave out the copies of training bags. Ask about bags that only share an id or a group with
-    one, unless the user has said that they `are_unrelated`."""
-    if not has_record(seen):
+def drop_training_bags(record: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
+    """Return the test data without the copies of training bags, with a warning if it had any.
+
+    Raise DataError for bags that only share an id or a group with a training bag, unless the user
+    has said that they `are_unrelated`.
+    """
+    if not has_record(record):
         notify(
             f"{data.name} cannot be checked for training bags, as the model has no record of them. "
             "That is the file with the further ending .record, which was saved beside it."
         )
         return data
-    is_copy = are_copies(seen, data)
+    is_copy = are_copies(record, data)
     if is_copy.all():
         raise DataError(
-            f"all the bags of {data.name} are copies of training bags, {_EFFECT}. Give "
+            f"all the bags of {data.name} are copies of training bags, {_CONSEQUENCE}. Give "
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
     if is_copy.any():
@@ -73,105 +88,117 @@ def unseen(seen: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
         warn(f"{data.name}: left out {copies}, as they are copies of training bags.")
         data = data.subset(~is_copy)
     if not are_unrelated:
-        _refuse_shared_ids(seen, data)
+        _check_no_shared_ids(record, data)
     return data
 
 
-def are_copies(seen: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
-    found = np.zeros(len(data.ids), bool)
-    for bags, owners in _wholes_and_files(data):
-        if "digests" in seen:
-            found[owners[np.isin(digests(bags), seen["digests"])]] = True
-        for sketch in seen.get("sketches", ()):
-            found[owners[Sketch(**sketch).originals(bags) >= 0]] = True
-        for sample in seen.get("samples", ()):
-            found[owners[InstanceSample(**sample).have_originals(bags)]] = True
-        if "first_rows" in seen:
-            found[owners[np.isin(_hashes(map(first_rows_as_bytes, bags)), seen["first_rows"])]] = (
-                True
-            )
-    if len(seen.get("named_digests", ())):
-        # Small bags of discrete features may be equal by chance, but not id after id.
-        is_equal = found | np.isin(_named_digests(data), seen["named_digests"])
-        n_namesakes = np.isin(_hashes(map(_plain, _own_ids(data))), seen["ids"]).sum()
-        if is_equal.sum() >= max(3, 0.9 * (n_namesakes or min(len(found), seen["n_bags"]))):
-            found |= is_equal
-    return found
+def are_copies(record: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
+    """Mark the bags that are copies of training bags, or that have a file which is."""
+    is_copy = np.zeros(len(data.ids), bool)
+    for bags, bag_index in _bags_and_files(data):
+        if "digests" in record:
+            is_copy[bag_index[np.isin(digests(bags), record["digests"])]] = True
+        for sketch in record.get("sketches", ()):
+            is_copy[bag_index[Sketch(**sketch).originals(bags) >= 0]] = True
+        for sample in record.get("samples", ()):
+            is_copy[bag_index[InstanceSample(**sample).have_originals(bags)]] = True
+        if "first_rows" in record:
+            old_digests = _hashes(map(first_rows_as_bytes, bags))
+            is_copy[bag_index[np.isin(old_digests, record["first_rows"])]] = True
+    if len(record.get("named_digests", ())):
+        # Small bags of discrete features may be equal by chance, but not for nearly every id.
+        is_equal = is_copy | np.isin(_id_digests(data), record["named_digests"])
+        n_shared_ids = np.isin(_id_hashes(_bag_ids(data)), record["ids"]).sum()
+        if is_equal.sum() >= max(3, 0.9 * (n_shared_ids or min(len(is_copy), record["n_bags"]))):
+            is_copy |= is_equal
+    return is_copy
 
 
-def _refuse_shared_ids(seen: Fingerprints, data: Dataset) -> None:
-    groups = [one for one in dict.fromkeys(_group_ids(data)) if one]
-    known = seen.get("groups", ())
-    # Earlier releases hashed a group as it was written.
-    is_shared = np.isin(_hashes(map(_plain, groups)), known) | np.isin(_hashes(groups), known)
-    _ask_about(data, np.array(groups)[is_shared], "the groups ")
-    if len(known) and groups and (question := next(about_missing_groups(data), None)):
-        raise DataError(f"{data.name}: {question}")
-    for name, trained in seen.get("possible_ids", {}).items():
-        own = np.array(sorted(set(data._own.table.get(name, ())) - {UNKNOWN}), dtype=str)
-        if len(shared := own[np.isin(_hashes(own), trained)]) >= max(3, len(own) / 4):
-            _ask_about(data, shared, place=f" in '{name}'")
-    if len(known) and groups and data._grouping.column != data._columns.get("bag"):
-        return  # the bags of other patients are others, whatever they are called
-    ids = np.array(_own_ids(data), dtype=str)
-    _ask_about(data, ids[np.isin(_hashes(map(_plain, ids)), seen.get("ids", ()))], "the bag ids ")
-    if len(known) and not groups:
+def _check_no_shared_ids(record: Fingerprints, data: Dataset) -> None:
+    """Raise DataError if the test bags share groups or ids with training, or might unnoticed."""
+    groups = [group for group in dict.fromkeys(_group_ids(data)) if group]
+    train_groups = record.get("groups", ())
+    both_have_groups = len(train_groups) and groups
+    # An old record has the hashes of the ids as they were written.
+    is_shared = np.isin(_id_hashes(groups), train_groups) | np.isin(_hashes(groups), train_groups)
+    _raise_if_any(data, np.array(groups)[is_shared], "the groups {}")
+    if both_have_groups and (problem := next(about_missing_groups(data), None)):
+        raise DataError(f"{data.name}: {problem}")
+    for column, train_ids in record.get("possible_ids", {}).items():
+        ids = np.array(sorted(set(data._own.table.get(column, ())) - {UNKNOWN}), dtype=str)
+        shared = ids[np.isin(_hashes(ids), train_ids)]
+        if len(shared) >= max(3, len(ids) / 4):
+            _raise_if_any(data, shared, f"{{}} in '{column}'")
+    if both_have_groups and data._grouping.column != data._columns.get("bag"):
+        return  # bags of other groups are other bags, whatever their ids
+    ids = np.array(_bag_ids(data), dtype=str)
+    _raise_if_any(data, ids[np.isin(_id_hashes(ids), record.get("ids", ()))], "the bag ids {}")
+    if len(train_groups) and not groups:
         raise DataError(
             "the training bags had groups, such as patients, and the test bags have none, so they "
-            f"may be of the same groups, {_EFFECT}. Give them that column, or name one with "
+            f"may be of the same groups, {_CONSEQUENCE}. Give them that column, or name one with "
             f"{flag('group')}. If none is of a training group, add {flag('unrelated', True)}."
         )
 
 
-def _ask_about(data: Dataset, shared: NDArray[Any], kind: str = "", place: str = "") -> None:
-    if len(shared):
-        names = f"{kind}{listing(shared, 3)}{place}"
+def _raise_if_any(data: Dataset, shared_ids: NDArray[Any], phrase: str) -> None:
+    """Raise DataError if there are shared ids, which take the place of "{}" in the phrase."""
+    if len(shared_ids):
+        shared = phrase.replace("{}", listing(shared_ids, 3), 1)
         raise DataError(
-            f"{data.name} shares {names} with the training data, {_EFFECT}. "
+            f"{data.name} shares {shared} with the training data, {_CONSEQUENCE}. "
             "Leave their bags out; if only the ids are the same, as when two cohorts count from "
             f"1, give them others or add {flag('unrelated', True)}."
         )
 
 
-def _named_digests(data: Dataset) -> Hashes:
+def _id_digests(data: Dataset) -> Hashes:
+    """Return a hash of each bag's values together with its id."""
     return digests(data.bags) + _hashes(data.ids)
 
 
-def _wholes_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
-    """List the bags and, if some have several, the files; each with the index of its bag.
+def _bags_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
+    """Return the bags and, if some consist of several files, the files as bags of their own.
 
-    A slide may be a bag on one side, and part of a patient's on the other.
+    Each set comes with the index of the bag that each of its members belongs to. A slide may be a
+    bag in one data set, and part of a patient's bag in the other.
     """
-    runs, wholes = data._file_runs(), (data.bags, np.arange(len(data.ids)))
-    if len(runs[0]) == len(data.ids):
-        return [wholes]
-    return [wholes, (data.bags._pieces(*runs), runs[0])]
+    bag_of_file, starts, ends = data._file_runs()
+    bag_sets = [(data.bags, np.arange(len(data.ids)))]
+    if len(bag_of_file) != len(data.ids):
+        bag_sets.append((data.bags._pieces(bag_of_file, starts, ends), bag_of_file))
+    return bag_sets
 
 
 def _group_ids(data: Dataset) -> tuple[str, ...]:
-    """Bags that were not read from a table have only their own groups."""
+    """Return the group ids as they were read or, for bags given in Python, `Bags.groups`."""
     if data._grouping.ids or data._grouping.n_copies or data._columns or data.bags.groups is None:
         return data._grouping.ids
     return tuple(map(str, data.bags.groups))
 
 
-def _ids(data: Dataset, column: str) -> set[str]:
-    """Give none if many bags share theirs, or if they count from 1, as another file's may too."""
+def _ids_in_column(data: Dataset, column: str) -> set[str]:
+    """Return a metadata column's values if they identify bags, and else none.
+
+    They do not if many bags share a value, or if they count from 0 or 1, as another file's may too.
+    """
     ids = set(data._own.table[column])
-    counts = any(re.fullmatch(r"\D*[01]", without_zeros(one)) for one in ids)
-    return set() if counts or len(ids) < max(10, 0.8 * len(data.ids)) else ids
+    is_counter = any(re.fullmatch(r"\D*[01]", without_zeros(value)) for value in ids)
+    return set() if is_counter or len(ids) < max(10, 0.8 * len(data.ids)) else ids
 
 
-def _own_ids(data: Dataset) -> tuple[str, ...]:
-    """Give none if the bags are numbered only by their places."""
-    are_given = "bag" in data._columns or not all(map(str.isdigit, data.ids))
-    return data.ids if are_given else ()
+def _bag_ids(data: Dataset) -> tuple[str, ...]:
+    """Return the bag ids, or none if the bags are numbered only by their positions."""
+    are_from_data = "bag" in data._columns or not all(map(str.isdigit, data.ids))
+    return data.ids if are_from_data else ()
 
 
-def _plain(group: str) -> str:
-    return without_zeros(group.casefold())
+def _id_hashes(ids: Iterable[str]) -> Hashes:
+    """Hash ids so that letter case and leading zeros make no difference."""
+    return _hashes(without_zeros(text.casefold()) for text in ids)
 
 
 def _hashes(texts: Iterable[str | bytes]) -> Hashes:
+    """Return the first 64 bits of each text's SHA-256."""
     encoded = (text.encode() if isinstance(text, str) else text for text in texts)
-    return np.frombuffer(b"".join(hashlib.sha256(one).digest()[:8] for one in encoded), "<u8")
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in encoded), "<u8")

@@ -1,4 +1,7 @@
-"""What a model knows of its training data, and how that makes new bags fit it."""
+"""What a model knows of its training data, and the reading of new bags so that they match it.
+
+A `Model` has a `Schema`, and so has an experiment with a separate test set.
+"""
 
 from collections.abc import Collection
 from copy import copy
@@ -29,25 +32,42 @@ from miltool.datasets.options import (
 )
 from miltool.datasets.outcomes.classes import in_classes
 from miltool.datasets.pairs import from_pair, is_bag, is_pair
-from miltool.models.covariates import are_unknown, conformed
-from miltool.models.overlap import Fingerprints, fingerprints, unseen
+from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
+from miltool.models.overlap import Fingerprints, drop_training_bags, fingerprints
 from miltool.models.unfamiliar import without_blanks
 
-Options = dict[str, Any]
+Options = dict[str, Any]  # reading options by name, as `load_dataset` takes them
 
-# Another file may differ in every other way, and in its columns' numbers.
-_REMEMBERED = (
+# The reading options that also hold for new data. Another file may differ in every other way.
+_REMEMBERED_OPTIONS = (
     *("bag", *OUTCOME_OPTIONS, "instance_truth", "group", "missing", "on"),
     *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
-_GOES_WITH = {"threshold": "target", "instance_labels": "label"}
+_PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # which it only qualifies
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Bags that were given as arrays have no `features`. `classes`, `rest` and `left_out` are as in
-    `Dataset`, though models of earlier releases lack the last two. `reading` holds reading options,
-    and `covariates` are those that the model needs.
+    """A description of a model's training data.
+
+    Attributes
+    ----------
+    task : Task
+    n_features : int
+    features : tuple of Feature, or None
+        Their names and categories; None if the bags were given as arrays.
+    classes : tuple of str
+        The labels as text, the positive one second if there are two; empty for other tasks.
+    rest : tuple of str, or None
+        The labels that were merged into the negative class; None if that is not known.
+    reading_options : dict
+        The options of reading that also hold for new data.
+    record : dict
+        The training record, by which `overlap` recognises training bags.
+    covariates : KnownCovariates
+        The covariates that the model needs.
+    left_out : dict
+        The columns that were not taken as features, each with the reason.
     """
 
     task: Task
@@ -62,16 +82,25 @@ class Schema:
 
     @classmethod
     def of_data(cls, data: Dataset) -> "Schema":
-        bags, seen = data.bags, fingerprints(data)
-        reading = {"max_instances": bags._sampled_to} | data._reading | data.roles
-        if len(times := as_repeated("time", data._reading.get("time"))) > 1:
-            reading["time"] = list(times)
-        facts = data.class_names, data.rest, _lasting(reading), seen
-        covariates = KnownCovariates.of(bags.covariates)
-        return cls(data._task, bags.n_features, bags.features, *facts, covariates, data.left_out)
+        """Describe a data set that is about to be trained on."""
+        options = {"max_instances": data.bags._sampled_to} | data._reading | data.roles
+        if len(time_columns := as_repeated("time", data._reading.get("time"))) > 1:
+            options["time"] = list(time_columns)
+        return cls(
+            data._task,
+            data.bags.n_features,
+            data.bags.features,
+            data.class_names,
+            data.rest,
+            _options_to_remember(options),
+            fingerprints(data),
+            KnownCovariates.of(data.bags.covariates),
+            data.left_out,
+        )
 
     @classmethod
-    def of_estimator(cls, estimator: Any, reading: Options, seen: Fingerprints) -> "Schema":
+    def of_estimator(cls, estimator: Any, options: Options, record: Fingerprints) -> "Schema":
+        """Describe a fitted estimator's training data, given its reading options and record."""
         classes = tuple(map(str, getattr(estimator, "classes_", ())))
         return cls(
             estimator._task,
@@ -79,45 +108,50 @@ class Schema:
             estimator.cleaner_.features,
             classes[::-1] if getattr(estimator, "flipped_", False) else classes,
             getattr(estimator, "rest_", None),
-            _lasting({"max_instances": estimator._sampled_to} | reading),
-            seen,
+            _options_to_remember({"max_instances": estimator._sampled_to} | options),
+            record,
             estimator._known_covariates if estimator._needs_covariates else KnownCovariates(),
         )
 
     def read(
         self,
         source: Any,
-        given: Options,
+        user_options: Options,
         optional: Collection[str] = (),
         whole: bool = False,
         scored: bool = False,
     ) -> Dataset:
-        """Read new bags from a file, a frame, a data set, a pair or a list.
+        """Read new bags from a file, a data frame, a data set, a pair (X, y) or a list.
 
-        The `given` options win over those of training, and must hold unless they are `optional`.
-        Bags are sampled as in training, unless they are wanted `whole`. Their outcome may be
-        flawed, unless they are to be `scored`.
+        The user's options win over those of training, and the columns that they name must exist
+        unless the option is `optional`. Bags are sampled as in training, unless `whole_bags` is
+        set. Invalid outcomes are an error only if the bags are read `for_scoring`.
         """
-        asked = [task.options for task in TASKS.values() if given.keys() & task.options]
-        replaced = {name for own in asked for name in OUTCOME_OPTIONS if name not in own}
-        options = {
-            n: one for n, one in self.reading.items() if _GOES_WITH.get(n, n) not in replaced
-        }
-        if given.get("event", options.get("event")) != options.get("event"):
+        # If the user names one task's outcome, training's options for any other task's are dropped.
+        tasks = [task for task in TASKS.values() if user_options.keys() & task.options]
+        dropped = {name for task in tasks for name in OUTCOME_OPTIONS if name not in task.options}
+        options = {k: v for k, v in self.reading.items() if _PARENT_OPTION.get(k, k) not in dropped}
+        if user_options.get("event", options.get("event")) != options.get("event"):
             options.pop("positive", None)  # which was a value of the other column
         if whole:
             options.pop("max_instances", None)
         if is_readable(source):
-            data = self._loaded(source, options, given, optional, scored)
-            return conformed(data, self.covariates, are_unknown(given))
-        data = source if isinstance(source, Dataset) else self._from_python(source)
-        data = data.sampled(most) if (most := options.get("max_instances")) else data
+            data = self._load(source, options, user_options, optional, scored)
+            return match_covariates(data, self.covariates, covariates_are_withheld(user_options))
+        data = source if isinstance(source, Dataset) else self._from_arrays(source)
+        if options.get("max_instances"):
+            data = data.sampled(options["max_instances"])
         if self.features and data.bags.features not in (None, self.features):
             data = replace(data, bags=align(data.bags, self.features, keeps_new=True))
-        return conformed(self._as_wide(data), self.covariates)
+        self._check_features(data)
+        return match_covariates(data, self.covariates)
 
     def matched(self, data: Dataset, by_position: bool, cure: str) -> Dataset:
-        """Ask before named columns stand for features that had no names, unless `by_position`."""
+        """Return the data without its features' names, if the training features had none.
+
+        The columns can then be matched only by position, so this raises, with the `hint`, unless
+        the user has allowed it by `by_position`.
+        """
         if self.features or not has_telling_names(data.bags):
             return data
         if not by_position:
@@ -130,8 +164,11 @@ class Schema:
         bags.features = tuple(Feature(f"x{column}") for column in range(bags.n_features))
         return replace(data, bags=bags)
 
-    def held_out(self, data: Dataset, given: Options) -> Dataset:
-        """Of new bags, those that can be scored, in the training bags' classes."""
+    def held_out(self, data: Dataset, user_options: Options) -> Dataset:
+        """Return the new bags that can be scored, with their labels coded as in training.
+
+        Bags without an outcome or without any value are left out, and so are training bags.
+        """
         if not data.is_labelled.any() or data._task is not self.task:
             raise DataError(
                 f"{data.name} has no {self.task.truths} to compare the "
@@ -140,38 +177,48 @@ class Schema:
             )
         data = without_blanks(data._without_unlabelled())
         data = in_classes(data, self.classes, self.rest) if self.classes else data
-        is_said = (data._reading | given).get("unrelated") is True
-        are_unrelated = is_said or given.get("group") == NONE
-        data = unseen(self.seen, data, are_unrelated)
-        refuse_codes(data, as_repeated("missing", (self.reading | given).get("missing")))
-        if self.task.is_relative:  # then even scoring takes bags that differ
+        are_unrelated = (data._reading | user_options).get("unrelated") is True
+        data = drop_training_bags(
+            self.seen, data, are_unrelated or user_options.get("group") == NONE
+        )
+        refuse_codes(data, as_repeated("missing", (self.reading | user_options).get("missing")))
+        if self.task.is_relative:  # a risk is scored by comparing bags, so outcomes must differ
             data._refuse_flaw()
         return data
 
-    def _loaded(
-        self, source: Any, ours: Options, given: Options, optional: Any, scored: bool
+    def _load(
+        self,
+        source: Any,
+        defaults: Options,
+        user_options: Options,
+        optional: Any,
+        for_scoring: bool,
     ) -> Dataset:
+        """Load a file or a data frame. `defaults` are training's options, and are changed here."""
         if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):
-            ours["positive"] = self.classes[1]  # or an ARFF header's order would decide
-        if "target" not in ours | given:
-            ours.pop("threshold", None)
-        elif "threshold" not in ours | given:
-            ours.pop("positive", None)
-        if self.covariates.names and not are_unknown(given):
-            ours["covariates"] = self.covariates.names
-            given = {name: value for name, value in given.items() if name != "covariates"}
-        lenient = frozenset({*optional, *ours.keys() - given.keys()})
-        known = (*self.left_out,), self.classes, self.rest or ()
-        expected = Expected(self.n_features, self.features, *known, lenient, scored)
-        options = replace(read_options(ours | given), expected=expected)
+            defaults["positive"] = self.classes[1]  # or an ARFF header's order would decide
+        if "target" not in defaults | user_options:
+            defaults.pop("threshold", None)
+        elif "threshold" not in defaults | user_options:
+            defaults.pop("positive", None)
+        if self.covariates.names and not covariates_are_withheld(user_options):
+            defaults["covariates"] = self.covariates.names
+            user_options = {k: v for k, v in user_options.items() if k != "covariates"}
+        optional = frozenset({*optional, *defaults.keys() - user_options.keys()})
+        left_out, rest = tuple(self.left_out), self.rest or ()
+        expected = Expected(
+            self.n_features, self.features, left_out, self.classes, rest, optional, for_scoring
+        )
+        options = replace(read_options(defaults | user_options), expected=expected)
         data = load_new(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:
-            # Features without names cannot be told from kept columns, but by their number.
+            # Too few features are left, so the columns of `keep` must also have been features.
             data = replace(load_new(source, options.updated(keep=())), kept=data.kept)
-        return self._as_wide(data)
+        self._check_features(data)
+        return data
 
-    def _from_python(self, source: Any) -> Dataset:
-        """Test bags may well be of one class, which training bags cannot."""
+    def _from_arrays(self, source: Any) -> Dataset:
+        """Make a data set of X or (X, y). Unlike training bags, these may all be of one class."""
         X, y = source if is_pair(source) and not is_bag(source[0]) else (source, None)
         data = from_pair(X, None if self.classes else y, self.task)
         if y is None or not self.classes:
@@ -179,32 +226,30 @@ class Schema:
         codes, classes = pd.factorize(bag_labels(y, data.bags), sort=True)
         return replace(data, classes=tuple(map(str, classes)), codes=codes)
 
-    def _as_wide(self, data: Dataset) -> Dataset:
-        features = data.bags.features or ()
+    def _check_features(self, data: Dataset) -> None:
+        """Raise unless the bags have as many features as in training, all numeric if unnamed."""
         if self.features and data.bags.n_features != self.n_features:
             raise DataError(
                 f"the model takes {self.n_features} features, but the bags have "
-                f"{data.bags.n_features}. Give {listing(one.name for one in self.features)}."
+                f"{data.bags.n_features}. Give {listing(f.name for f in self.features)}."
             )
-        words = [] if self.features else [one.name for one in features if one.categories]
-        if words or data.bags.n_features != self.n_features:
-            names = listing(words or data.bags.feature_names)
-            found = f"words in {names}" if words else f"{data.bags.n_features} ({names})"
+        categorical = [feature.name for feature in data.bags.features or () if feature.categories]
+        if not self.features and (categorical or data.bags.n_features != self.n_features):
+            names = listing(categorical or data.bags.feature_names)
+            actual = f"words in {names}" if categorical else f"{data.bags.n_features} ({names})"
             raise DataError(
                 f"the features have no names, so the model takes {self.n_features} columns of"
-                f" numbers in their order, but {data.name} has {found}. Leave out any others with"
+                f" numbers in their order, but {data.name} has {actual}. Leave out any others with"
                 f" {flag('ignore')}."
             )
-        return data
 
 
-def _lasting(reading: Options) -> Options:
-    return {
-        name: str(value) if isinstance(value, Path) else value
-        for name, value in reading.items()
-        if name in _REMEMBERED
-        and value is not None
-        and not (
-            name in ROLE_OPTIONS and any(str(one).isdigit() for one in as_repeated(name, value))
-        )
-    }
+def _options_to_remember(options: Options) -> Options:
+    """Return the options that hold for new data. A column that is given by number does not."""
+    remembered = {}
+    for name, value in options.items():
+        if name in _REMEMBERED_OPTIONS and value is not None:
+            columns = as_repeated(name, value) if name in ROLE_OPTIONS else ()
+            if not any(str(column).isdigit() for column in columns):
+                remembered[name] = str(value) if isinstance(value, Path) else value
+    return remembered

@@ -1,4 +1,8 @@
-"""Which scores of instances are low and high for a model, so that all its heat maps agree."""
+"""Measure which instance scores are low and high for a model, so that all its heat maps agree.
+
+`fit` measures the ranges on a few training bags, and they are saved with the model. They are the
+ends of the colour scale in every heat map that the model draws.
+"""
 
 import warnings
 from contextlib import suppress
@@ -11,69 +15,75 @@ from miltool.core.contract.predictor import InstanceRule
 from miltool.datasets.dataset import Dataset
 from miltool.models.explaining import Query, scores_by_instance
 
-ScoreRanges = dict[str, list[float]]  # a low and a high end, by `_key`
-PREDICTIONS = "predictions"  # the key for the bags' own targets or risks
+ScoreRanges = dict[str, list[float]]  # [low, high], by `_class_key`
+PREDICTIONS = "predictions"  # the key for the range of whole bags' predicted targets or risks
 
-_MOST_BAGS, _FEWEST_BAGS = 32, 8
-_MOST_INSTANCES = 2**16
+_MIN_BAGS, _MAX_BAGS = 8, 32
+_MAX_INSTANCES = 2**16
 
 
 def score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
-    """Measure them on a few training bags. A method that cannot score instances gets none."""
-    chosen, n_extreme = _sample(data)
-    sample, ranges = data.subset(chosen), {}
-    codes = range(len(data.classes)) if len(data.classes) > 2 else [None]
+    """Return the ranges of a fitted estimator. One that cannot score instances gets none."""
+    indices, n_extreme = _sample_bags(data)
+    sample, ranges = data.subset(indices), {}
+    class_indices = range(len(data.classes)) if len(data.classes) > 2 else [None]
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        of_bags = estimator._ask(estimator._all_scores, sample.bags).reshape(len(chosen), -1)
+        bag_scores = estimator._ask(estimator._all_scores, sample.bags).reshape(len(indices), -1)
         if not data.classes:
             ranges[PREDICTIONS] = np.quantile(estimator.predict(sample.bags), [0.1, 0.9]).tolist()
-        for code in codes:
-            order = np.argsort(of_bags[:, code or 0], kind="stable")
-            lowest, highest = (
-                Query(estimator, sample.subset(np.sort(some)), data.class_names, code, None)
-                for some in (order[:n_extreme], order[-n_extreme:])
+        for index in class_indices:
+            order = np.argsort(bag_scores[:, index or 0], kind="stable")
+            low_bags, high_bags = (
+                Query(estimator, sample.subset(np.sort(extreme)), data.class_names, index, None)
+                for extreme in (order[:n_extreme], order[-n_extreme:])
             )
-            ranges[_key(code)] = _ends(lowest, highest)
+            ranges[_class_key(index)] = _scale_ends(low_bags, high_bags)
     return {key: ends for key, ends in ranges.items() if 0 < ends[1] - ends[0] < np.inf}
 
 
 def range_for(ranges: ScoreRanges, query: Query, by: InstanceRule | None) -> list[float] | None:
-    """Give the ends for the scores that `scores_by_instance` gives, if the model knows them.
+    """Return the [low, high] of the instance scores that the query asks for, if that is known.
 
-    It has none for a rule that is asked for, as measuring those would slow every fit.
+    It is not known for an explicit rule `by`, as measuring those would slow every fit.
     """
     if by is not None:
         return None
-    codes: Any = [None]
+    class_indices: Any = [None]
     if len(query.classes) > 2:
-        codes = range(len(query.classes)) if query.asked is None else [query.asked]
-    known = [ranges[key] for code in codes if (key := _key(code)) in ranges]
-    return sorted((query.sign * np.mean(known, axis=0)).tolist()) if known else None
+        class_indices = range(len(query.classes)) if query.asked is None else [query.asked]
+    ends = [ranges[key] for key in map(_class_key, class_indices) if key in ranges]
+    return sorted((query.sign * np.mean(ends, axis=0)).tolist()) if ends else None
 
 
-def _key(code: int | None) -> str:
-    return f"class {code or 0}"
+def _class_key(class_index: int | None) -> str:
+    """Return the key of a class's range. The single range of any other model is "class 0"."""
+    return f"class {class_index or 0}"
 
 
-def _sample(data: Dataset) -> tuple[Ints, int]:
-    """Choose whole bags, as telling instances may be rare, and as many of each class. Also say how
-    many of them are to count as the highest, and as the lowest."""
-    total = int(np.clip(_MOST_INSTANCES / data.bags.sizes.mean(), _FEWEST_BAGS, _MOST_BAGS))
+def _sample_bags(data: Dataset) -> tuple[Ints, int]:
+    """Return a sample's indices, and how many of its bags are to count as high, and as low.
+
+    Whole bags are drawn, since the decisive instances may be rare, and equally from each class.
+    """
+    n_bags = int(np.clip(_MAX_INSTANCES / data.bags.sizes.mean(), _MIN_BAGS, _MAX_BAGS))
     rng, codes = np.random.default_rng(0), np.unique(data.codes)
-    count = max(2, total // len(codes))
-    parts = [rng.permutation(np.flatnonzero(data.codes == code))[:count] for code in codes]
-    fewest = min(map(len, parts))
-    return np.sort(np.concatenate(parts)), fewest if data.classes else max(1, fewest // 4)
+    n_per_class = max(2, n_bags // len(codes))
+    by_class = [rng.permutation(np.flatnonzero(data.codes == code))[:n_per_class] for code in codes]
+    fewest = min(map(len, by_class))
+    return np.sort(np.concatenate(by_class)), fewest if data.classes else max(1, fewest // 4)
 
 
-def _ends(lowest: Query, highest: Query) -> list[float]:
-    """The scale ends at the best instance of a usual high bag. For a class it starts at an ordinary
-    instance, and else at the lowest one of a usual low bag, which may be protective."""
-    start = np.median if lowest.classes else np.min
-    starts = [start(scores) for scores in _by_bag(lowest)]
-    tops = [scores.max() for scores in _by_bag(highest)]
-    return [float(np.median(starts)), float(np.median(tops))]
+def _scale_ends(low_bags: Query, high_bags: Query) -> list[float]:
+    """Return the ends of the colour scale, as medians over the low and the high bags.
+
+    It ends at a high bag's top instance. For classes it starts at a low bag's median instance, and
+    for a target or a risk at its lowest, which may be protective.
+    """
+    statistic = np.median if low_bags.classes else np.min
+    lows = [statistic(scores) for scores in _instance_scores_by_bag(low_bags)]
+    highs = [scores.max() for scores in _instance_scores_by_bag(high_bags)]
+    return [float(np.median(lows)), float(np.median(highs))]
 
 
-def _by_bag(query: Query) -> list[Floats]:
+def _instance_scores_by_bag(query: Query) -> list[Floats]:
     return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])

@@ -1,54 +1,61 @@
-"""Allows in an interval for a class with few bags, which biases some metrics of classes.
+"""Correct the intervals of average precision, precision and F1 for classes that have few bags.
 
-Resampling the bags cannot make up for that: it has the same bias again.
+A small class biases these metrics. The bootstrap cannot make up for that, since each resample has
+the same bias. `class_counts` is the number of bags of each class, the negative one first.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from miltool.core.bags import Floats
+from miltool.core.bags import Floats, Ints
 from miltool.core.metrics import Predictions, guessed_precision
 from miltool.core.scores import winners
 from miltool.models.ceiling import wilson
 
 
-def excess_precision(counts: NDArray[np.intp], bags: int) -> float:
-    """Tell how far the average precision of a guess on so many `bags` is above its true one.
+def excess_precision(class_counts: Ints, n_bags: int) -> float:
+    """Return how far the average precision of a random ranking of `n_bags` is above its limit.
 
-    The classes are in the proportions of the `counts`.
+    The limit, for infinitely many bags, is the prevalence. The result is a fraction.
     """
-    shares = _positive_shares(counts)
-    return float(np.mean(guessed_precision(np.maximum(shares * bags, 1), bags) - shares))
+    prevalences = _prevalences(class_counts)
+    expected = guessed_precision(np.maximum(prevalences * n_bags, 1), n_bags)
+    return float(np.mean(expected - prevalences))
 
 
-def without_excess(precision: float, counts: NDArray[np.intp], bags: int) -> float:
-    """Lower an average precision, in per cent, by the part that a guess owes to having few bags."""
-    if not (lack := 1 - _positive_shares(counts).mean()):
-        return precision
-    left = lack - excess_precision(counts, bags)
-    return max(100 - (100 - precision) * lack / left, 0) if left > 0 else 0
+def without_excess(average_precision: float, class_counts: Ints, n_bags: int) -> float:
+    """Lower an average precision, in per cent, by the part that is owed to having few bags.
 
-
-def reach_by_class(name: str, evidence: Predictions, worth: float) -> tuple[float, float]:
-    """Give how far "precision" or "f1" may be off, below and above, in per cent.
-
-    That goes by each class's own Wilson interval. A bag is `worth` so much of an independent one.
+    The correction is linear: 100 stays, and a random ranking's expected value becomes the
+    prevalence.
     """
-    y, said = evidence.y, winners(evidence.scores)
-    codes = [1] if evidence.scores.ndim == 1 else np.union1d(y, said)
-    reaches = []
+    if not (true_headroom := 1 - _prevalences(class_counts).mean()):
+        return average_precision
+    headroom = true_headroom - excess_precision(class_counts, n_bags)
+    return max(100 - (100 - average_precision) * true_headroom / headroom, 0) if headroom > 0 else 0
+
+
+def per_class_margins(metric: str, predictions: Predictions, bag_weight: float) -> Floats:
+    """Return how far "precision" or "f1" may be off, below and above, in per cent.
+
+    The margins of each class's Wilson interval are added in quadrature. Each bag counts as
+    `bag_weight` of an independent one.
+    """
+    y_true, y_pred = predictions.y, winners(predictions.scores)
+    codes = [1] if predictions.scores.ndim == 1 else np.union1d(y_true, y_pred)
+    margins = []
     for code in codes:
-        is_called, is_true = said == code, y == code
-        trials = np.sum(is_called if name == "precision" else is_called | is_true)
-        share = np.sum(is_called & is_true) / max(trials, 1)
-        figures = np.array([share, *(wilson(share, worth * trials) if trials else (0, 1))])
-        if name == "f1":  # the share was Jaccard's
-            figures = 2 * figures / (1 + figures)
-        reaches.append(figures[1:] - figures[0])
-    below, above = 100 * np.linalg.norm(reaches, axis=0) / len(codes)
-    return below, above
+        is_predicted, is_true = y_pred == code, y_true == code
+        n_trials = np.sum(is_predicted if metric == "precision" else is_predicted | is_true)
+        proportion = np.sum(is_predicted & is_true) / max(n_trials, 1)
+        ends = wilson(proportion, bag_weight * n_trials) if n_trials else (0, 1)
+        value_and_ends = np.array([proportion, *ends])
+        if metric == "f1":  # the proportion is the Jaccard index J, and F1 = 2J / (1 + J)
+            value_and_ends = 2 * value_and_ends / (1 + value_and_ends)
+        margins.append(value_and_ends[1:] - value_and_ends[0])
+    return 100 * np.linalg.norm(margins, axis=0) / len(codes)
 
 
-def _positive_shares(counts: NDArray[np.intp]) -> Floats:
-    """Give the share of the positive class or, with more than two, of each that has bags."""
-    return (counts[1:] if len(counts) == 2 else counts[counts > 0]) / counts.sum()
+def _prevalences(class_counts: Ints) -> Floats:
+    """Return the share of the positive class or, with more than two, of each that has bags."""
+    counts = class_counts[1:] if len(class_counts) == 2 else class_counts[class_counts > 0]
+    return counts / class_counts.sum()

@@ -1,4 +1,8 @@
-"""Figures for each subgroup of the tested bags, and which subgroups are clearly worse."""
+"""Score each subgroup of the test bags, and find the subgroups on which a method is clearly worse.
+
+A subgroup is the bags that have one value, its *level*, in a metadata column, such as site=B.
+Metric values are in the units that tables show.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,13 +17,15 @@ from miltool.models.jackknife import standard_error, without_each
 
 Level = tuple[str, str]  # a column, and one of its values
 
-_CHANCE = 0.01  # of a warning about a method that is as good on every subgroup
-_FEWEST = 5  # bags or groups, for a subgroup to be judged
-_PARTS = 40  # of the other bags, for their jackknife
-_UNKNOWN = Interval(np.nan, np.nan, np.nan)
+_FAMILYWISE_ALPHA = 0.01  # the chance of any warning for a method that is equally good on all
+_MIN_GROUPS = 5  # or bags if there are no groups, for a subgroup to be tested
+_JACKKNIFE_BLOCKS = 40
+_UNDEFINED = Interval(np.nan, np.nan, np.nan)
 
 
 class SubgroupFigure(NamedTuple):
+    """One metric's value on one subgroup, with its 95% interval. `bags` is the subgroup's size."""
+
     column: str
     level: str
     bags: int
@@ -30,69 +36,81 @@ class SubgroupFigure(NamedTuple):
 
 
 class Shortfall(NamedTuple):
-    """A subgroup's figure, and that of all the other bags."""
+    """A subgroup that is clearly worse: its `value` of a metric, and that of all the other bags."""
 
     level: Level
     metric: str
     value: float
-    others: float
+    others_value: float
 
     def __str__(self) -> str:
         metric = METRICS[self.metric]
-        digits = 1 if metric.scale == 100 else metric.decimals_for(self.others)
-        return f"{metric.title} {self.value:.{digits}f} against {self.others:.{digits}f}"
+        digits = 1 if metric.scale == 100 else metric.decimals_for(self.others_value)
+        return f"{metric.title} {self.value:.{digits}f} against {self.others_value:.{digits}f}"
 
 
 def by_subgroup(
-    task: Task, names: Sequence[str], levels: dict[Level, Array], *repeats: Predictions
+    task: Task, metrics: Sequence[str], masks: dict[Level, Array], *repeats: Predictions
 ) -> tuple[list[SubgroupFigure], list[Shortfall]]:
-    """`levels` has each subgroup's mask. The `repeats` are as for `bootstrap_intervals`."""
-    figures: list[SubgroupFigure] = []
+    """Return the value of each metric on each subgroup, and the subgroups that are clearly worse.
+
+    `masks` marks each subgroup's bags. The `repeats` are as for `bootstrap_intervals`.
+    """
+    rows: list[SubgroupFigure] = []
     shortfalls: list[Shortfall] = []
-    strata = task.strata(repeats[0].y) * task.has_classes
-    chance = _CHANCE / (len(levels) * len(task.judged_by))
-    for level, is_in in levels.items():
-        own, share = [one.of(is_in) for one in repeats], float(is_in.mean())
-        found = bootstrap_intervals(task, names, *own, share=share) if names else {}
-        if task.has_classes and not np.ptp(strata[is_in]):  # a mean over the classes takes two
-            found |= {name: _UNKNOWN for name in names if METRICS[name].counts == "classes"}
-        figures += [SubgroupFigure(*level, int(is_in.sum()), name, *found[name]) for name in names]
-        # A site of controls alone is set against the other controls.
-        is_shared = np.isin(strata, np.intersect1d(strata[is_in], strata[~is_in]))
-        own, others = ([one.of(side & is_shared) for one in repeats] for side in (is_in, ~is_in))
-        known = found if is_shared[is_in].all() else {}
-        if worse := _worse(task, own, others, known, chance, share):
+    labels = repeats[0].y if task.has_classes else np.zeros(len(repeats[0].y), int)
+    alpha = _FAMILYWISE_ALPHA / (len(masks) * len(task.judged_by))  # Bonferroni's correction
+    for level, mask in masks.items():
+        inside, share = [repeat.of(mask) for repeat in repeats], float(mask.mean())
+        intervals = bootstrap_intervals(task, metrics, *inside, test_share=share) if metrics else {}
+        if task.has_classes and not np.ptp(labels[mask]):  # a mean over the classes takes two
+            intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].counts == "classes"}
+        for name in metrics:
+            rows.append(SubgroupFigure(*level, int(mask.sum()), name, *intervals[name]))
+        # Only the classes on both sides are compared: a site of controls with the other controls.
+        is_comparable = np.isin(labels, np.intersect1d(labels[mask], labels[~mask]))
+        inside = [repeat.of(mask & is_comparable) for repeat in repeats]
+        outside = [repeat.of(~mask & is_comparable) for repeat in repeats]
+        reusable = intervals if is_comparable[mask].all() else {}
+        if worse := _first_worse_metric(task, inside, outside, reusable, alpha, share):
             shortfalls.append(Shortfall(level, *worse))
-    return figures, shortfalls
+    return rows, shortfalls
 
 
-def warning_of(level: Level, evidence: str) -> str:
-    return f"the bags with {level[0]}={level[1]} fare clearly worse than the rest: {evidence}."
+def warning_of(level: Level, details: str) -> str:
+    """Return the text of the warning about a subgroup that is clearly worse."""
+    return f"the bags with {level[0]}={level[1]} fare clearly worse than the rest: {details}."
 
 
-def _worse(
+def _first_worse_metric(
     task: Task,
-    own: list[Predictions],
-    others: list[Predictions],
-    known: dict[str, Interval],
-    chance: float,
-    share: float,
+    inside: list[Predictions],
+    outside: list[Predictions],
+    intervals: dict[str, Interval],
+    alpha: float,
+    test_share: float,
 ) -> tuple[str, float, float] | None:
-    """The first metric in which a subgroup is so far behind that luck has but this chance."""
-    units = min(len(np.unique(side[0].units())) for side in (own, others))
-    if units < _FEWEST:
+    """Return the first metric that is significantly worse inside a subgroup, with both values.
+
+    The test is a one-sided t-test at level `alpha`. The subgroup's standard error is taken from
+    its bootstrap `intervals`, which are computed if they are lacking, and that of the bags outside
+    from the jackknife.
+    """
+    n_groups = min(len(np.unique(side[0].units())) for side in (inside, outside))
+    if n_groups < _MIN_GROUPS:
         return None
-    names = ("accuracy",) if task.has_classes and not np.ptp(own[0].y) else task.judged_by
-    found = known
-    if not known.keys() >= {*names}:
-        found = bootstrap_intervals(task, names, *own, share=share)
-    bar = special.stdtrit(units - 1, 1 - chance)
-    theirs = np.mean([shown(names, one) for one in others], axis=0).tolist()
-    errors = standard_error(without_each(names, others[0], _PARTS))
-    for name, other, error in zip(names, theirs, errors, strict=True):
-        value, low, high = found[name]
-        is_cost = METRICS[name].lower_is_better
-        gap, room = (value - other, value - low) if is_cost else (other - value, high - value)
-        if gap > bar * np.hypot(room / special.ndtri(0.975), error):
+    metrics = ("accuracy",) if task.has_classes and not np.ptp(inside[0].y) else task.judged_by
+    if not intervals.keys() >= {*metrics}:
+        intervals = bootstrap_intervals(task, metrics, *inside, test_share=test_share)
+    critical_t = special.stdtrit(n_groups - 1, 1 - alpha)
+    outside_values = np.mean([shown(metrics, repeat) for repeat in outside], axis=0).tolist()
+    outside_errors = standard_error(without_each(metrics, outside[0], _JACKKNIFE_BLOCKS))
+    for name, other, other_error in zip(metrics, outside_values, outside_errors, strict=True):
+        value, low, high = intervals[name]
+        if METRICS[name].lower_is_better:
+            deficit, margin = value - other, value - low
+        else:
+            deficit, margin = other - value, high - value
+        if deficit > critical_t * np.hypot(margin / special.ndtri(0.975), other_error):
             return name, value, other
     return None

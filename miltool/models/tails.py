@@ -1,7 +1,8 @@
-"""Allows for the tail of a skewed target, which a few bags mostly miss.
+"""Widen the intervals of regression metrics for a skewed target, whose tail a test set may miss.
 
 Most samples of 40 log-normal targets have far less than the true mean squared error, and no
-resampling of them can tell.
+resampling of them can tell. So the upper end of an interval also allows for one more bag, an
+imagined outlier. A *unit* is a group of bags if there are groups, and else a bag.
 """
 
 import math
@@ -12,45 +13,55 @@ import numpy as np
 from miltool.core.metrics import Array, Predictions, shown
 from miltool.core.tasks import Task
 
-_OF_ERRORS = ("rmse", "mae")
-# Set by simulation, for a log-normal target with σ = 1.
-_REACH_BY_SKEWNESS, _REACH_OF_ONE_BAG = 5, 30
+_ERROR_METRICS = ("rmse", "mae")
+# They set the outlier's error, and were found by simulation of a log-normal target with σ = 1.
+_FACTOR_PER_SQUARED_SKEWNESS, _MAX_FACTOR_OF_ONE_UNIT = 5, 30
 
 
 def with_an_outlier(task: Task, *repeats: Predictions) -> dict[str, float]:
-    """What the means of a target's errors would be with one more bag, far out in the tail."""
-    if not (names := [name for name in task.metrics if name in _OF_ERRORS]):
+    """Return RMSE and MAE with the outlier added, as means over repeats; none for other tasks."""
+    if not (names := [name for name in task.metrics if name in _ERROR_METRICS]):
         return {}
-    values = np.mean([shown(names, _extended(one)) for one in repeats], axis=0)
-    return {name: float(one) for name, one in zip(names, values, strict=True) if np.isfinite(one)}
+    means = np.mean([shown(names, _add_outlier(repeat)) for repeat in repeats], axis=0)
+    return {name: float(mean) for name, mean in zip(names, means, strict=True) if np.isfinite(mean)}
 
 
 def upper_end(
-    name: str, value: float, high: float, outlying: Mapping[str, float], units: int
+    metric: str, value: float, high: float, with_outlier: Mapping[str, float], n_units: int
 ) -> float:
-    """Of a metric's interval, given the figures `with_an_outlier` of so many bags or groups."""
-    if name in outlying:
-        return value + math.hypot(high - value, max(outlying[name] - value, 0))
-    if name == "r2" and outlying:  # it divides by the bags' own variance, which is mostly too small
-        return 1 - (1 - high) * max(units - 3, 0) / units
+    """Return the upper end `high` of the interval around `value`, raised for a skewed target.
+
+    `with_outlier` has the metrics with the outlier added. Only those and R² are changed.
+    """
+    if metric in with_outlier:
+        return value + math.hypot(high - value, max(with_outlier[metric] - value, 0))
+    if metric == "r2" and with_outlier:  # it divides by the sample variance, mostly too small
+        return 1 - (1 - high) * max(n_units - 3, 0) / n_units
     return high
 
 
-def skew_allowance(name: str, y: Array) -> float:
-    """How many times wider an interval of a change in error must be, as its skewed bags have
-    mostly too little spread."""
-    return 1 + _skewness(y) / math.sqrt(len(y)) if name in _OF_ERRORS else 1.0
+def skew_allowance(metric: str, y_true: Array) -> float:
+    """Return the factor by which the standard error of a change in RMSE or MAE must grow.
+
+    A sample of skewed targets mostly has too little spread. For other metrics it is 1.
+    """
+    return 1 + _abs_skewness(y_true) / math.sqrt(len(y_true)) if metric in _ERROR_METRICS else 1.0
 
 
-def _extended(evidence: Predictions) -> Predictions:
-    """The new bag lies the further out, the more skewed the bags are and the fewer."""
-    y, errors = evidence.y, evidence.y - evidence.scores
-    skewness, units = max(_skewness(y), _skewness(errors)), len(np.unique(evidence.units()))
-    reach = 1 + min(_REACH_BY_SKEWNESS * skewness**2, _REACH_OF_ONE_BAG / np.sqrt(units))
-    error, copies = reach * np.abs(errors).max(), round(len(y) / units)
-    return Predictions(np.r_[errors, [error] * copies], np.zeros(len(y) + copies))
+def _add_outlier(predictions: Predictions) -> Predictions:
+    """Return the residuals, as targets that were predicted as 0, with one outlying unit added.
+
+    Its error is a multiple of the largest one: the more skewed and the fewer the bags, the higher.
+    """
+    y_true, residuals = predictions.y, predictions.y - predictions.scores
+    skewness = max(_abs_skewness(y_true), _abs_skewness(residuals))
+    n_units = len(np.unique(predictions.units()))
+    max_factor = _MAX_FACTOR_OF_ONE_UNIT / np.sqrt(n_units)
+    factor = 1 + min(_FACTOR_PER_SQUARED_SKEWNESS * skewness**2, max_factor)
+    outlier = np.full(round(len(y_true) / n_units), factor * np.abs(residuals).max())
+    return Predictions(np.r_[residuals, outlier], np.zeros(len(residuals) + len(outlier)))
 
 
-def _skewness(values: Array) -> float:
-    spread = values.std()
-    return abs(np.mean(((values - values.mean()) / spread) ** 3)) if spread else 0.0
+def _abs_skewness(values: Array) -> float:
+    std = values.std()
+    return abs(np.mean(((values - values.mean()) / std) ** 3)) if std else 0.0

@@ -1,7 +1,8 @@
-"""How far a model's predictions can be trusted, from how it does on held-out training bags.
+"""Conformal prediction: intervals for targets, and sets of classes, that hold the true outcome.
 
-It is conformal prediction with the errors of inner folds, put around the model of all the
-bags. Each class has a bound of its own (Vovk 2012), or a rare one would hardly be covered.
+The errors of out-of-fold predictions on the training bags bound those of the model that is fitted
+on all of them. Each class has a bound of its own (Vovk 2012), or a rare one would hardly be
+covered. The *level* is the share of new bags to cover, and a *region* is an interval or a set.
 
 CV+ would keep a model for each fold, and its interval need not hold the prediction. MAPIE
 takes only rows of numbers, and a model file could not hold its objects.
@@ -26,18 +27,28 @@ from miltool.core.tasks import Task
 from miltool.datasets.dataset import Dataset
 from miltool.models.answers import Answers, answers_of
 
-_LEVEL = 0.9
-_FOLDS = 10
-_UNLIKELY, _LEAST_GAP = 0.01, 0.05  # of a coverage that is worth a remark
-_RISK = 0.02  # that the luck of its few training bags has a class missed twice as often as asked
+_DEFAULT_LEVEL = 0.9
+_N_FOLDS = 10
+# The accepted chance that a class's few training bags have it missed twice as often as allowed.
+_UNDERCOVERAGE_RISK = 0.02
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """`errors` has an array for each of the `classes`, or else one for all bags. That has a row for
-    each held-out training bag, from the least error to the greatest, as `Task.errors` gives them.
+    """The out-of-fold errors of a method on its training bags. Model files store these fields.
 
-    `units` counts each array's bags or, if there are any, their groups; `all_units` those of all.
+    A *unit* is what counts as independent: a group of bags if there are groups, and else a bag.
+
+    Attributes
+    ----------
+    errors : list of ndarray
+        One array for each class or, without classes, one for all bags. It has a row for each bag,
+        as `Task.errors` gives it, from the least error to the greatest.
+    units : list of int
+        The number of units in each of those arrays.
+    classes : tuple of str
+    all_units : int
+        The number of units in all the training data.
     """
 
     errors: list[Floats]
@@ -47,75 +58,76 @@ class Uncertainty:
 
     @classmethod
     def learn(cls, estimator: Any, data: Dataset) -> "Uncertainty":
-        """`estimator` is unfitted, and is fitted once for each inner fold."""
+        """Measure the errors by fitting a clone of the estimator for each inner fold."""
         bags, task, labels = data.bags, data._task, data.labels
-        if (units := _count_units(bags)) < _FOLDS:
-            noun = "bags" if bags.groups is None else "groups"
-            raise DataError(f"{flag('uncertainty', True)} needs {_FOLDS} {noun}, and has {units}.")
-        folds, parts = inner_folds(task, data.y, bags.groups, _FOLDS), []
+        if (n_units := _count_units(bags)) < _N_FOLDS:
+            needed = f"{_N_FOLDS} bags" if bags.groups is None else f"{_N_FOLDS} groups"
+            raise DataError(f"{flag('uncertainty', True)} needs {needed}, and has {n_units}.")
+        folds, fold_errors = inner_folds(task, data.y, bags.groups, _N_FOLDS), []
         for train, test in folds:
             # The fit on all bags gives each warning once.
             with warnings.catch_warnings(action="ignore", category=MiltoolWarning), as_inner():
                 model = clone(estimator).fit(bags[train], labels[train])
-                answers = answers_of(model, bags[test], data.class_names)
-            parts.append(task.errors(data.y[test], answers["scores"], answers.get("proba")))
-        tested, errors = np.concatenate([test for _, test in folds]), np.vstack(parts)
+                outputs = answers_of(model, bags[test], data.class_names)
+            fold_errors.append(task.errors(data.y[test], outputs["scores"], outputs.get("proba")))
+        indices, errors = np.concatenate([test for _, test in folds]), np.vstack(fold_errors)
         order = np.lexsort(errors.T[::-1])
-        tested, errors = tested[order], errors[order]
-        masks = [task.strata(data.y)[tested] == code for code in range(len(data.classes) or 1)]
-        counts = [_count_units(bags[tested[mask]]) for mask in masks]
-        return cls([errors[mask] for mask in masks], counts, data.class_names, units)
+        indices, errors = indices[order], errors[order]
+        masks = [task.strata(data.y)[indices] == code for code in range(len(data.classes) or 1)]
+        class_units = [_count_units(bags[indices[mask]]) for mask in masks]
+        return cls([errors[mask] for mask in masks], class_units, data.class_names, n_units)
 
     def region(
-        self, task: Task, answers: Answers, classes: tuple[str, ...], level: float | None
+        self, task: Task, outputs: Answers, classes: tuple[str, ...], level: float | None
     ) -> NDArray[Any]:
-        """Each bag's interval or set, as in `Task.region`. The answers are about `classes`."""
-        places = [self.classes.index(name) for name in classes] if self.classes else [0]
-        bounds = np.array([self._bound(place, self.checked(level)) for place in places])
-        return task.region(answers["scores"], answers.get("proba"), bounds)
+        """Return each bag's region, as `Task.region` does. The outputs follow `classes`."""
+        class_indices = [self.classes.index(name) for name in classes] if self.classes else [0]
+        bounds = np.array([self._error_bound(i, self.checked(level)) for i in class_indices])
+        return task.region(outputs["scores"], outputs.get("proba"), bounds)
 
-    def judged(self, data: Dataset, answers: Answers, level: float | None) -> dict[str, Any]:
-        """How the intervals or sets fare on labelled bags."""
-        region = self.region(data._task, answers, data.class_names, level)
-        is_in, widths = data._task.covered(data.y, region)
-        owns = {name: is_in[data.y == code] for code, name in enumerate(data.classes)}
-        by_class = {name: 100 * float(own.mean()) for name, own in owns.items() if len(own)}
+    def judged(self, data: Dataset, outputs: Answers, level: float | None) -> dict[str, Any]:
+        """Return the regions' coverage of labelled bags, in per cent, and their mean size."""
+        region = self.region(data._task, outputs, data.class_names, level)
+        is_covered, widths = data._task.covered(data.y, region)
+        by_class = {name: is_covered[data.y == code] for code, name in enumerate(data.classes)}
+        coverages = {name: 100 * float(hits.mean()) for name, hits in by_class.items() if len(hits)}
         return {
             "level": self.checked(level),
-            "coverage": 100 * float(is_in.mean()),
-            "coverage_by_class": by_class or None,
+            "coverage": 100 * float(is_covered.mean()),
+            "coverage_by_class": coverages or None,
             "width": float(widths.mean()),
         }
 
     def checked(self, level: float | None) -> float:
-        """Give the level that is meant, if the training bags allow it."""
-        level = _LEVEL if level is None else level
+        """Return the level or its default. Raise if the training bags are too few for it."""
+        level = _DEFAULT_LEVEL if level is None else level
         if not (isinstance(level, Real) and 0 < level < 1):
             raise MiltoolError(f"{flag('level')} must lie between 0 and 1; 90% is 0.9.")
         if level * (self.all_units + 1) / self.all_units > 1 + 1e-9:
-            most = math.floor(1000 * self.all_units / (self.all_units + 1)) / 1000
+            max_level = math.floor(1000 * self.all_units / (self.all_units + 1)) / 1000
             raise MiltoolError(
                 f"{flag('level', level)}: the model's {self.all_units} training bags or groups "
-                f"allow at most {most:g}."
+                f"allow at most {max_level:g}."
             )
         return level
 
-    def _bound(self, place: int, level: float) -> Floats:
-        """The error that this share of new bags stays within; none, if the bags are too few."""
-        errors, units = self.errors[place], self.units[place]
-        rank = level * (units + 1)  # the new bag is one more
-        if rank > units + 1e-9:
+    def _error_bound(self, class_index: int, level: float) -> Floats:
+        """Return the error that this share of new bags stays within; infinite for too few bags."""
+        errors, n_units = self.errors[class_index], self.units[class_index]
+        rank = level * (n_units + 1)  # the new bag is one more
+        if rank > n_units + 1e-9:
             return np.full(errors.shape[1], np.inf)
         if self.classes and level > 0.5:
-            is_safe = bdtr(np.arange(units), units, 2 * level - 1) >= 1 - _RISK
-            rank = max(rank, 1 + int(is_safe.argmax()) if is_safe.any() else units)
-        return errors[max(math.ceil(rank / units * len(errors) - 1e-6), 1) - 1]
+            # The ranks at which the true coverage is unlikely to be under 1 - 2 * (1 - level).
+            is_safe = bdtr(np.arange(n_units), n_units, 2 * level - 1) >= 1 - _UNDERCOVERAGE_RISK
+            rank = max(rank, 1 + int(is_safe.argmax()) if is_safe.any() else n_units)
+        return errors[max(math.ceil(rank / n_units * len(errors) - 1e-6), 1) - 1]
 
 
 def covers_too_little(coverage: float, level: float, n_units: int) -> bool:
-    """Whether a coverage, in per cent, falls further below the level than luck would take it."""
-    is_unlikely = bdtr(round(coverage / 100 * n_units), n_units, level) < _UNLIKELY
-    return bool(is_unlikely and coverage / 100 < level - _LEAST_GAP)
+    """Return whether a coverage, in per cent, is over 5 points below the level, at p < 0.01."""
+    p_value = bdtr(round(coverage / 100 * n_units), n_units, level)
+    return bool(p_value < 0.01 and coverage / 100 < level - 0.05)
 
 
 def _count_units(bags: Bags) -> int:

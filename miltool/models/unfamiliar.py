@@ -1,4 +1,8 @@
-"""Finds the new bags that do not fit a model, and says how many there are."""
+"""Find the new bags that a model cannot be relied on for, and tell the user of them.
+
+A bag is *blank* if all of its values are missing. It is *unfamiliar* if it is blank, or if its
+features or covariates are unlike the training bags'. Each mask has shape (n_bags,).
+"""
 
 import numpy as np
 from scipy.special import bdtrc
@@ -8,52 +12,53 @@ from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import DataError, listing, notify, warn
 from miltool.core.familiarity import Familiarity, Mask, blank_features
 from miltool.datasets.dataset import Dataset
-from miltool.models.covariates import has_odd_covariate
+from miltool.models.covariate_checks import has_unfamiliar_covariate
 
-_USUAL, _MANY = 0.03, 0.1  # shares of the bags that are marked
+_FALSE_ALARM_RATE = 0.03  # the share of ordinary bags that are taken for unfamiliar
+_MIN_SHARE_FOR_WARNING = 0.1
 
 
 def is_blank(bags: Bags) -> Mask:
-    """Tell the bags that have no value at all."""
+    """Mark the bags that have no value at all."""
     return np.asarray(blank_features(bags).all(axis=1))
 
 
 def without_blanks(data: Dataset) -> Dataset:
-    """Leave out the bags that have no value, as nothing can be said of them."""
+    """Return the data without its blank bags, with a warning. Raise if all are blank."""
     if not (blank := is_blank(data.bags)).any():
         return data
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
-    names = listing(np.array(data.ids)[blank], 3)
-    warn(
-        f"{data.name}: left out {blank.sum()} of its {len(blank)} bags ({names}), "
-        "as they have no values."
-    )
+    count = f"{blank.sum()} of its {len(blank)} bags ({listing(np.array(data.ids)[blank], 3)})"
+    warn(f"{data.name}: left out {count}, as they have no values.")
     return data.subset(~blank)
 
 
-def is_unfamiliar(data: Dataset, familiarity: Familiarity | None, known: KnownCovariates) -> Mask:
-    """Without a `familiarity`, only blank bags and odd covariates can be told."""
-    is_odd = is_blank(data.bags) | has_odd_covariate(data.bags, known)
-    return is_odd if familiarity is None else is_odd | familiarity.is_unfamiliar(data.bags)
+def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: KnownCovariates) -> Mask:
+    """Mark the unfamiliar bags. Without a `detector`, their features' values are not judged."""
+    mask = is_blank(data.bags) | has_unfamiliar_covariate(data.bags, covariates)
+    return mask if detector is None else mask | detector.is_unfamiliar(data.bags)
 
 
-def are_many(count: int, n_bags: int) -> bool:
-    """Whether more are marked than ordinary bags would be, even by chance."""
-    return count > _MANY * n_bags and bool(bdtrc(count - 1, n_bags, _USUAL) < 0.01)
+def are_many(n_unfamiliar: int, n_bags: int) -> bool:
+    """Return whether over a tenth are unfamiliar, and a binomial test rules out false alarms."""
+    is_large_share = n_unfamiliar > _MIN_SHARE_FOR_WARNING * n_bags
+    return is_large_share and bool(bdtrc(n_unfamiliar - 1, n_bags, _FALSE_ALARM_RATE) < 0.01)
 
 
-def warn_if_many(data: Dataset, marked: Mask) -> None:
-    if are_many(int(marked.sum()), len(marked)):
-        warn(f"{_line(data, marked)} Do not trust what is said of them; check units and columns.")
+def warn_if_many(data: Dataset, mask: Mask) -> None:
+    """Warn if the mask marks many bags as unfamiliar."""
+    if are_many(int(mask.sum()), len(mask)):
+        warn(f"{_summary(data, mask)} Do not trust their predictions; check units and columns.")
 
 
-def tell_of_unfamiliar(data: Dataset, marked: Mask) -> None:
-    warn_if_many(data, marked)
-    if marked.any() and not are_many(int(marked.sum()), len(marked)):
-        notify(_line(data, marked))
+def tell_of_unfamiliar(data: Dataset, mask: Mask) -> None:
+    """Warn if the mask marks many bags as unfamiliar, and give a notice if it marks a few."""
+    warn_if_many(data, mask)
+    if mask.any() and not are_many(int(mask.sum()), len(mask)):
+        notify(_summary(data, mask))
 
 
-def _line(data: Dataset, marked: Mask) -> str:
-    count = f"{marked.sum()} of {len(marked)} bags ({listing(np.array(data.ids)[marked], 3)})"
+def _summary(data: Dataset, mask: Mask) -> str:
+    count = f"{mask.sum()} of {len(mask)} bags ({listing(np.array(data.ids)[mask], 3)})"
     return f"{data.name}: {count} are unfamiliar, or unlike the training bags."
