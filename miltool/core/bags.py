@@ -1,4 +1,9 @@
-"""The container that every method works on."""
+"""`Bags`, the container of multiple-instance data that every method works on.
+
+A *bag* is a set of *instances*, each a row of features, and it is the bag that has a label. The
+instances of all bags lie in one read-only array, which may be a memory map. Subsets share that
+array, so a `Bags` records where in it each of its own bags starts.
+"""
 
 from __future__ import annotations
 
@@ -23,10 +28,10 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 
-_STACK_CELLS = 2**16  # few enough to stay in the cache
-_OF_BAGS = ("groups", "positive", "covariates")
-_OF_READING = ("_rest", "_sampled_to")
-_KNOWN = ("is_finite", "_extremes", "_caps")  # of bags on disk, which workers need not read again
+_STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
+_CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
+_READING_FIELDS = ("_rest", "_sampled_to")
+_PICKLED_WITH_FILE = ("is_finite", "_extremes", "_transforms")  # so workers need not read it again
 
 CUT_GROUPS = (
     "this split has bags of one group on both sides, which would make the scores too good. "
@@ -38,46 +43,84 @@ CUT_GROUPS = (
 
 @dataclass(frozen=True)
 class Feature:
-    """A column. A nominal one lists its categories, and its values are indices into that list."""
+    """The description of one column of the instances.
+
+    Parameters
+    ----------
+    name : str
+        The name by which the column is matched at prediction.
+    categories : tuple of str, default=None
+        The categories of a nominal feature, whose values are then indices into this tuple. None
+        for a numeric feature.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> features = [miltool.Feature("size"), miltool.Feature("colour", ("red", "green"))]
+    >>> bags = miltool.Bags([[1.5, 0], [2.5, 1]], sizes=[2], features=features)
+    >>> bags.feature_names
+    ['size', 'colour']
+    >>> bags.features[1].categories[int(bags[0][1, 1])]
+    'green'
+    """
 
     name: str
     categories: tuple[str, ...] | None = None
 
 
 class Packed(np.memmap):
-    """A map that `Bags` leaves on disk even as float16, and widens to float32 as it is read."""
+    """A memory map that `Bags` leaves on disk even as float16, and widens as it is read."""
 
 
 class Bags:
-    """Bags of instances: one read-only array of all instances, and where each bag starts.
+    """A sequence of bags of instances, held as one read-only array.
 
-    It indexes like a sequence of 2-D arrays, so scikit-learn's model selection can split it. A
-    subset shares the array.
+    It indexes like a list of 2-D arrays, so scikit-learn's model selection can split it. An integer
+    gives one bag's array. A slice, a mask or an array of indices gives `Bags` that share the array.
 
     Parameters
     ----------
-    instances : array of shape (n_instances, n_features)
+    instances : array-like of shape (n_instances, n_features)
         The instances, bag after bag. NaN is a missing value. float32 stays float32, and a memory
         map, as from `np.load(path, mmap_mode="r")`, stays on disk.
-    sizes : array of shape (n_bags,)
-        The number of instances in each bag.
-    features : sequence of Feature, optional
-        Names and categories. Named features are matched by name at prediction.
-    groups : array of shape (n_bags,), optional
+    sizes : array-like of shape (n_bags,)
+        The number of instances in each bag. No bag may be empty.
+    features : sequence of Feature, default=None
+        The names and categories of the columns. Named features are matched by name at prediction.
+    groups : array-like of shape (n_bags,), default=None
         Bags of one group, such as a patient's, stay on one side of every split that miltool
         makes. For scikit-learn's tools, pass `cv=miltool.BagFolds()`.
-    positive : label, optional
-        The positive class's label, for `fit` to take unless it is told another.
-    covariates : DataFrame or array of shape (n_bags, n_covariates), optional
+    positive : label, default=None
+        The positive class, which `fit` takes unless it is given another.
+    covariates : DataFrame or array-like of shape (n_bags, n_covariates), default=None
         Numbers or categories that describe whole bags, such as the age, with NaN where unknown.
         Every method weighs them beside its own score.
+
+    Attributes
+    ----------
+    offsets : ndarray of shape (n_bags + 1,)
+        Bag i is `instances[offsets[i]:offsets[i + 1]]`.
+    file : tuple or None
+        The path, byte offset, shape and dtype of the memory map, if the bags are on disk.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> bags = miltool.Bags([[1.0, 0.0], [3.0, 2.0], [5.0, 4.0]], sizes=[2, 1])
+    >>> bags
+    Bags(2 bags, 3 instances, 2 features)
+    >>> bags[1]
+    array([[5., 4.]])
+    >>> bags.pool(np.maximum, bags.instances[:, 0])
+    array([3., 5.])
     """
 
     covariates: pd.DataFrame | None = None
-    _caps: tuple[Floats, ...] = ()  # the steps of `_capped` and `_scaled`, taken as rows are read
+    _transforms: tuple[Floats, ...] = ()  # capping and scaling, to be applied as rows are read
     _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
     _last_taken: NDArray[np.bool_] | None = None  # the bags that scikit-learn last asked for
-    _sampled_to: int | None = None  # the size that larger bags were cut down to, if any was
+    _sampled_to: int | None = None  # the size that larger bags were sampled down to, if any was
 
     def __init__(
         self,
@@ -93,10 +136,10 @@ class Bags:
         dtype = instances.dtype if isinstance(instances, Packed) else dtype
         self._array: NDArray[Any] = np.ascontiguousarray(instances, dtype=dtype).view()
         self._array.flags.writeable = False
-        self.file = _file_behind(instances, dtype)
+        self.file = _memmap_location(instances, dtype)
         self.sizes: Ints = np.array(sizes, dtype=np.intp)
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.sizes)])
-        self._starts = self.offsets[:-1]
+        self._starts = self.offsets[:-1]  # in the array; a subset's differ from its offsets
         self.features = None if features is None else tuple(features)
         self.groups = None if groups is None else np.asarray(groups)
         self.positive = positive
@@ -113,51 +156,59 @@ class Bags:
             raise DataError("the instances have no features.")
         if self.features is not None and len(self.features) != self.n_features:
             raise DataError(f"{len(self.features)} features describe {self.n_features} columns.")
-        for noun, own in {"groups": self.groups, "rows of covariates": self.covariates}.items():
-            if own is not None and len(own) != len(self):
-                raise DataError(f"there are {len(own)} {noun} for {len(self)} bags.")
+        for noun, values in {"groups": self.groups, "rows of covariates": self.covariates}.items():
+            if values is not None and len(values) != len(self):
+                raise DataError(f"there are {len(values)} {noun} for {len(self)} bags.")
 
     @property
     def shape(self) -> tuple[int]:
+        """The tuple (n_bags,), which scikit-learn reads."""
         return (len(self),)
 
     @property
     def n_instances(self) -> int:
+        """The number of instances in all the bags."""
         return int(self.offsets[-1])
 
     @property
     def n_features(self) -> int:
+        """The number of features of each instance."""
         return self._array.shape[1]
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The dtype of the instances as they are read: float32 or float64."""
         return np.promote_types(self._array.dtype, np.float32)
 
     @property
     def is_large(self) -> bool:
-        """Whether there is too much, on disk or as float32, to be loaded whole as float64."""
+        """Whether the bags are on disk or float32, and too many values to load whole as float64."""
         is_loaded = self.file is None and self.dtype == np.float64
         return not is_loaded and self._is_many
 
     @property
     def _is_many(self) -> bool:
-        """As `is_large` by size alone, for a choice that must be the same on disk as in memory."""
+        """Whether the bags pass the size limit of `is_large`, wherever and however they are held.
+
+        It serves choices that must be the same on disk as in memory.
+        """
         return self.n_instances * self.n_features > limits.MAX_LOADED_CELLS
 
     @cached_property
     def instances(self) -> Floats:
-        """Shape (n_instances, n_features). A subset gathers them when it is first asked."""
-        if not self._caps and (np.diff(self._starts) == self.sizes[:-1]).all():
+        """All instances, of shape (n_instances, n_features). A subset gathers them on first use."""
+        if not self._transforms and (np.diff(self._starts) == self.sizes[:-1]).all():
             first = self._starts[0] if len(self) else 0
-            instances = self._as_read(self._array[first : first + self.n_instances])
+            instances = self._transformed(self._array[first : first + self.n_instances])
         else:
             self.refuse_if_large("all instances cannot be gathered at once")
-            instances = self._as_read(self._array.take(self._positions(), axis=0))
+            instances = self._transformed(self._array.take(self._storage_rows(), axis=0))
         instances.flags.writeable = False
         return instances
 
     @property
     def feature_names(self) -> list[str]:
+        """The name of each feature: "x0", "x1" and so on if they have none."""
         if self.features is None:
             return [f"x{column}" for column in range(self.n_features)]
         return [feature.name for feature in self.features]
@@ -170,24 +221,25 @@ class Bags:
 
     @cached_property
     def _extremes(self) -> tuple[Floats, Floats]:
-        """Each bag's lowest and highest known values, both of shape (n_bags, n_features)."""
+        """Each bag's minima and maxima, ignoring NaN, both of shape (n_bags, n_features)."""
 
-        def of_some(some: Floats) -> Floats:
-            by_place = np.ascontiguousarray(some.swapaxes(0, 1))  # quicker for few features
-            return np.hstack([np.fmin.reduce(by_place), np.fmax.reduce(by_place)])
+        def batch_extremes(batch: Floats) -> Floats:
+            by_position = np.ascontiguousarray(batch.swapaxes(0, 1))  # quicker for few features
+            return np.hstack([np.fmin.reduce(by_position), np.fmax.reduce(by_position)])
 
-        ends = self._map(of_some)
-        return ends[:, : self.n_features], ends[:, self.n_features :]
+        extremes = self._map(batch_extremes)
+        return extremes[:, : self.n_features], extremes[:, self.n_features :]
 
     @cached_property
     def sorted_columns(self) -> SortedColumns:
+        """The instances with each column sorted once, for the tree learners."""
         from miltool.core.sorting import sort_columns  # numba is slow to import
 
         return sort_columns(self._by_column)
 
     @cached_property
     def _by_column(self) -> Floats:
-        """`instances` with each column in one piece, as trees read them."""
+        """`instances` in Fortran order, with each column in one piece, as trees read them."""
         return np.asfortranarray(self.instances)
 
     def __len__(self) -> int:
@@ -197,41 +249,43 @@ class Bags:
         return (self[bag] for bag in range(len(self)))
 
     def __getitem__(self, key: Any) -> Any:
-        """One bag's array for an integer; `Bags` for a slice, a mask or an array of indices."""
+        """Return one bag's array for an integer, and `Bags` for a slice, a mask or indices."""
         if isinstance(key, tuple):  # scikit-learn indexes with (rows, ...)
             key = key[0]
             self._refuse_cut_groups(key)
         if isinstance(key, int | np.integer):
             start = self._starts[key]
-            return self._as_read(self._array[start : start + self.sizes[key]])
-        chosen = np.arange(len(self))[key]
-        subset = self._without_caches()
+            return self._transformed(self._array[start : start + self.sizes[key]])
+        indices = np.arange(len(self))[key]
+        subset = self._copy_without_caches()
         if "_extremes" in vars(self):
-            vars(subset)["_extremes"] = tuple(end[chosen] for end in self._extremes)
-        subset._starts, subset.sizes = self._starts[chosen], self.sizes[chosen]
+            vars(subset)["_extremes"] = tuple(extreme[indices] for extreme in self._extremes)
+        subset._starts, subset.sizes = self._starts[indices], self.sizes[indices]
         subset.offsets = np.concatenate([[0], np.cumsum(subset.sizes)])
-        subset.groups = None if self.groups is None else self.groups[chosen]
-        subset.covariates = self._covariates_of(chosen)
+        subset.groups = None if self.groups is None else self.groups[indices]
+        subset.covariates = self._covariates_of(indices)
         return subset
 
     def __copy__(self) -> Bags:
-        twin = object.__new__(Bags)
-        vars(twin).update(vars(self))
-        return twin
+        bags = object.__new__(Bags)
+        vars(bags).update(vars(self))
+        return bags
 
     def __getstate__(self) -> dict[str, Any]:
-        """Bags on disk travel as their path, and the others as just their own instances."""
-        names = ("sizes", "features", *_OF_BAGS, *_OF_READING)
+        """Pickle bags on disk as their path, and any others as just their own instances."""
+        names = (*_CONSTRUCTOR_FIELDS, *_READING_FIELDS)
         state = {name: getattr(self, name) for name in names}
         if self.file is None:
             return state | {"instances": self.instances}
-        known = {name: value for name, value in vars(self).items() if name in _KNOWN}
-        return state | known | {"file": self.file, "_starts": self._starts, "offsets": self.offsets}
+        cached = {name: value for name, value in vars(self).items() if name in _PICKLED_WITH_FILE}
+        return (
+            state | cached | {"file": self.file, "_starts": self._starts, "offsets": self.offsets}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "file" not in state:  # asarray, as the map that a worker may get is not ours to keep
+        if "file" not in state:  # joblib may hand over a temporary map, so do not record its file
             state["instances"] = np.asarray(state["instances"])
-            vars(self).update({name: state.pop(name) for name in state.keys() & {*_OF_READING}})
+            vars(self).update({name: state.pop(name) for name in state.keys() & {*_READING_FIELDS}})
             Bags.__init__(self, **state)
             return
         vars(self).update(state)
@@ -246,7 +300,17 @@ class Bags:
     def with_instances(
         self, instances: ArrayLike, features: Sequence[Feature] | None = None
     ) -> Bags:
-        """The same bags, described by other columns."""
+        """Return the same bags, groups and covariates, with other columns for the instances.
+
+        Parameters
+        ----------
+        instances : array-like of shape (n_instances, n_new_features)
+        features : sequence of Feature, default=None
+
+        Returns
+        -------
+        Bags
+        """
         return Bags(instances, self.sizes, features, self.groups, covariates=self.covariates)
 
     def for_class_codes(self) -> Bags:
@@ -261,66 +325,116 @@ class Bags:
         return bags
 
     def loaded(self) -> Bags:
-        """The same bags in memory, as float64; this very object if they are so already."""
+        """Return the bags in memory and as float64, which is this very object if they are so.
+
+        Returns
+        -------
+        Bags
+        """
         if self.file is None and self.dtype == np.float64:
             return self
         self.refuse_if_large("they cannot be loaded")
         instances = np.concatenate(list(self), dtype=np.float64)
-        twin = self.with_instances(instances, self.features)
-        vars(twin).update({name: getattr(self, name) for name in ("positive", *_OF_READING)})
-        return twin
+        bags = self.with_instances(instances, self.features)
+        vars(bags).update({name: getattr(self, name) for name in ("positive", *_READING_FIELDS)})
+        return bags
 
-    def _pieces(self, owners: Ints, starts: Ints, ends: Ints) -> Bags:
-        """Runs of instances as bags of their own. Each lies within one of these bags."""
-        twin = self._without_caches()
-        twin._starts, twin.sizes = self._starts[owners] + starts, ends - starts
-        twin.offsets = np.concatenate([[0], np.cumsum(twin.sizes)])
-        twin.groups = twin.covariates = None
-        return twin
+    def _pieces(self, bag_indices: Ints, starts: Ints, ends: Ints) -> Bags:
+        """Return runs of instances as bags of their own, without groups or covariates.
 
-    def _with_covariates(self, table: pd.DataFrame | None) -> Bags:
-        twin = copy(self)
-        twin.covariates = table
-        return twin
+        Run i is `self[bag_indices[i]][starts[i]:ends[i]]`.
+        """
+        bags = self._copy_without_caches()
+        bags._starts, bags.sizes = self._starts[bag_indices] + starts, ends - starts
+        bags.offsets = np.concatenate([[0], np.cumsum(bags.sizes)])
+        bags.groups = bags.covariates = None
+        return bags
+
+    def _with_covariates(self, covariates: pd.DataFrame | None) -> Bags:
+        """Return the same bags with other covariates, or with none."""
+        bags = copy(self)
+        bags.covariates = covariates
+        return bags
 
     def _capped(self, floor: Floats, ceiling: Floats, low: Floats, high: Floats) -> Bags:
-        """With `low` for each value under its column's floor, and `high` for each over its
-        ceiling. Nothing is copied until it is read."""
-        twin = self._without_caches()
-        twin._caps = (*self._caps, np.array([floor, ceiling, low, high, np.ones(len(low))]))
-        return twin
+        """Return the bags with `low` for values under `floor`, and `high` for those over `ceiling`.
+
+        Each argument has a value for each feature. Nothing is copied until it is read.
+        """
+        bags = self._copy_without_caches()
+        bags._transforms = (
+            *self._transforms,
+            np.array([floor, ceiling, low, high, np.ones(len(low))]),
+        )
+        return bags
 
     def _scaled(self, factors: Floats) -> Bags:
-        """With each column times its factor. Nothing is copied until it is read."""
-        twin, endless = self._without_caches(), np.full(len(factors), np.inf)
-        twin._caps = (*self._caps, np.array([-endless, endless, -endless, endless, factors]))
-        return twin
+        """Return the bags with each feature times its factor, which is applied as rows are read."""
+        bags, infinity = self._copy_without_caches(), np.full(len(factors), np.inf)
+        bags._transforms = (
+            *self._transforms,
+            np.array([-infinity, infinity, -infinity, infinity, factors]),
+        )
+        return bags
 
     def refuse_if_large(self, problem: str) -> None:
+        """Raise if the bags are on disk and too large to load.
+
+        Parameters
+        ----------
+        problem : str
+            What cannot be done for that reason, as a clause of the message.
+        """
         if self.file is not None and self.is_large:
-            most = max(1, limits.MAX_LOADED_CELLS // (len(self) * self.n_features))
+            max_instances = max(1, limits.MAX_LOADED_CELLS // (len(self) * self.n_features))
             raise DataError(
                 f"the bags are on disk and too large for memory, and {problem}. Sample each bag "
-                f"with the reading option {flag('max_instances', most)}, or use a method "
+                f"with the reading option {flag('max_instances', max_instances)}, or use a method "
                 "that streams."
             )
 
     def rows(self, indices: Ints) -> Floats:
-        """`instances[indices]` as float64, reading no others."""
+        """Return `instances[indices]` as float64, without reading any other instance.
+
+        Parameters
+        ----------
+        indices : array-like of int
+
+        Returns
+        -------
+        ndarray of shape (n_indices, n_features)
+        """
         indices = np.arange(self.n_instances)[indices]
-        owners = self.offsets.searchsorted(indices, side="right") - 1
-        rows = self._as_read(self._array[indices + (self._starts - self.offsets[:-1])[owners]])
+        bag_of_row = self.offsets.searchsorted(indices, side="right") - 1
+        rows = self._transformed(
+            self._array[indices + (self._starts - self.offsets[:-1])[bag_of_row]]
+        )
         return rows.astype(np.float64, copy=False)
 
     def sample(self) -> Floats:
-        """All instances or, of large bags, evenly spaced ones: enough to estimate a scale from."""
+        """Return all instances or, of large bags, enough evenly spaced ones to estimate a scale.
+
+        Returns
+        -------
+        ndarray of shape (n_sampled, n_features)
+        """
         if not self.is_large:
             return self.instances
-        count = max(100, limits.CHUNK_CELLS // self.n_features)
-        return self.rows(np.unique(np.linspace(0, self.n_instances - 1, count).astype(np.intp)))
+        n_rows = max(100, limits.CHUNK_CELLS // self.n_features)
+        return self.rows(np.unique(np.linspace(0, self.n_instances - 1, n_rows).astype(np.intp)))
 
     def chunks(self, instances: int | None = None) -> Iterator[Bags]:
-        """Runs of whole bags with about so many instances each, in memory and as float64."""
+        """Iterate over runs of whole bags, each in memory and as float64.
+
+        Parameters
+        ----------
+        instances : int, default=None
+            Roughly how many instances a chunk has. By default it has about four million values.
+
+        Yields
+        ------
+        Bags
+        """
         step = max(1, limits.CHUNK_CELLS // self.n_features if instances is None else instances)
         starts = np.flatnonzero(np.diff(self.offsets[:-1] // step, prepend=-1))
         for first, last in zip(starts, [*starts[1:], len(self)], strict=True):
@@ -332,61 +446,111 @@ class Bags:
             yield Bags(np.asarray(rows, np.float64), sizes, self.features, covariates=covariates)
 
     def spread(self, per_bag: NDArray[Any]) -> NDArray[Any]:
-        """Give each instance its bag's value."""
+        """Repeat each bag's value for each of its instances.
+
+        Parameters
+        ----------
+        per_bag : ndarray of shape (n_bags, ...)
+
+        Returns
+        -------
+        ndarray of shape (n_instances, ...)
+        """
         return np.repeat(per_bag, self.sizes, axis=0)
 
     def pool(self, ufunc: np.ufunc, per_instance: NDArray[Any]) -> NDArray[Any]:
-        """Reduce the instances' values (the first axis) bag by bag, say with `np.maximum`."""
+        """Reduce the instances' values bag by bag.
+
+        Parameters
+        ----------
+        ufunc : numpy.ufunc
+            The reduction, such as `np.maximum` or `np.add`.
+        per_instance : ndarray of shape (n_instances, ...)
+
+        Returns
+        -------
+        ndarray of shape (n_bags, ...)
+        """
         return ufunc.reduceat(per_instance, self.offsets[:-1], axis=0)
 
     def mean(self, per_instance: NDArray[Any]) -> Floats:
-        """Average the instances' values (the first axis) bag by bag."""
+        """Average the instances' values bag by bag.
+
+        Parameters
+        ----------
+        per_instance : ndarray of shape (n_instances, ...)
+
+        Returns
+        -------
+        ndarray of shape (n_bags, ...)
+        """
         return (self.pool(np.add, per_instance.astype(float, copy=False)).T / self.sizes).T
 
     def instance_weights(self, bag_weights: Floats) -> Floats:
-        """Share each bag's weight among its instances, at mean 1: N/(M·nᵢ) for equal bags."""
+        """Divide each bag's weight equally among its instances, and scale the result to mean 1.
+
+        Parameters
+        ----------
+        bag_weights : ndarray of shape (n_bags,)
+
+        Returns
+        -------
+        ndarray of shape (n_instances,)
+        """
         return self.spread(bag_weights * self.n_instances / bag_weights.sum() / self.sizes)
 
     def _map(self, function: Callable[[Floats], Floats]) -> Floats:
-        """An answer for each bag, from a function of bags of one size: (n_some, size, n_features).
+        """Return a row for each bag, computed by `function` on batches of bags of one size.
 
-        It takes neither a Python call for each small bag, nor a copy of a large one.
+        `function` takes an array of shape (n_batch, size, n_features), and returns a row for each
+        of its bags. So there is neither a Python call for each small bag, nor a copy of a large
+        one.
         """
-        order, answers = self.sizes.argsort(kind="stable"), np.empty(0)
-        for alike in np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1):
-            size = self.sizes[alike[0]]
-            step = max(1, _STACK_CELLS // (size * self.n_features))
-            for first in range(0, len(alike), step):
-                if len(some := alike[first : first + step]) == 1:
-                    part = function(self[some[0]][None])
+        order, results = self.sizes.argsort(kind="stable"), np.empty(0)
+        for same_size in np.split(order, np.flatnonzero(np.diff(self.sizes[order])) + 1):
+            size = self.sizes[same_size[0]]
+            batch_size = max(1, _STACK_CELLS // (size * self.n_features))
+            for first in range(0, len(same_size), batch_size):
+                batch = same_size[first : first + batch_size]
+                if len(batch) == 1:
+                    batch_results = function(self[batch[0]][None])
                 else:
-                    rows = self._starts[some, None] + np.arange(size)
-                    part = function(self._as_read(self._array.take(rows, axis=0)))
-                answers = answers if len(answers) else np.empty((len(self), *part.shape[1:]))
-                answers[some] = part
-        return answers
+                    rows = self._starts[batch, None] + np.arange(size)
+                    batch_results = function(self._transformed(self._array.take(rows, axis=0)))
+                results = (
+                    results if len(results) else np.empty((len(self), *batch_results.shape[1:]))
+                )
+                results[batch] = batch_results
+        return results
 
-    def _covariates_of(self, bags: Ints | slice) -> pd.DataFrame | None:
-        return None if self.covariates is None else self.covariates.iloc[bags]
+    def _covariates_of(self, indices: Ints | slice) -> pd.DataFrame | None:
+        return None if self.covariates is None else self.covariates.iloc[indices]
 
-    def _without_caches(self) -> Bags:
-        twin = copy(self)
+    def _copy_without_caches(self) -> Bags:
+        """Return a shallow copy without what was computed from the values.
+
+        That they are all finite stays true of any subset, so it is kept.
+        """
+        bags = copy(self)
         for name in ("instances", "sorted_columns", "_by_column", "_extremes", "_last_taken"):
-            vars(twin).pop(name, None)
+            vars(bags).pop(name, None)
         if not vars(self).get("is_finite"):
-            vars(twin).pop("is_finite", None)
-        return twin
+            vars(bags).pop("is_finite", None)
+        return bags
 
-    def _as_read(self, rows: Floats) -> Floats:
+    def _transformed(self, rows: Floats) -> Floats:
+        """Return rows of the array as callers see them: at least float32, capped and scaled."""
         rows = rows.astype(np.float32) if rows.dtype == np.float16 else rows
-        for floor, ceiling, low, high, factors in self._caps:
-            if (under := rows < floor).any() | (over := rows > ceiling).any():
+        for floor, ceiling, low, high, factors in self._transforms:
+            under, over = rows < floor, rows > ceiling
+            if under.any() or over.any():
                 rows = np.select([under, over], [low, high], rows).astype(self.dtype)
             if (factors != 1).any():
                 rows = (rows * factors).astype(self.dtype, copy=False)
         return rows
 
-    def _positions(self) -> Ints:
+    def _storage_rows(self) -> Ints:
+        """Return the row of the shared array at which each instance lies."""
         return np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
 
     def _refuse_cut_groups(self, key: Any) -> None:
@@ -406,22 +570,26 @@ class Bags:
             raise DataError(CUT_GROUPS)
 
 
-def rows_of(sizes: Ints, chosen: Ints) -> Ints:
-    """Where the chosen bags' instances lie, among those of all bags with these sizes."""
-    own = sizes[chosen]
-    return np.arange(own.sum()) + np.repeat(np.cumsum(sizes)[chosen] - np.cumsum(own), own)
+def rows_of(sizes: Ints, indices: Ints) -> Ints:
+    """Return the rows of the instances of the bags `indices`, among all bags of these `sizes`."""
+    chosen_sizes = sizes[indices]
+    shifts = np.cumsum(sizes)[indices] - np.cumsum(chosen_sizes)
+    return np.arange(chosen_sizes.sum()) + np.repeat(shifts, chosen_sizes)
 
 
 def without_tensors(values: Any) -> Any:
-    """A PyTorch tensor as an array, wherever it lies and whether or not it has a gradient."""
+    """Return a PyTorch tensor as an array, from any device, and anything else as it is."""
     if not hasattr(values, "requires_grad"):
         return values
-    is_narrow = values.is_floating_point() and values.element_size() < 4
-    return (values.float() if is_narrow else values).numpy(force=True)
+    is_half_precision = values.is_floating_point() and values.element_size() < 4
+    return (values.float() if is_half_precision else values).numpy(force=True)
 
 
-def _file_behind(array: Any, dtype: Any) -> tuple[str, int, tuple[int, ...], str] | None:
-    """The path, offset, shape and type of a whole memory map that can be used as it is."""
+def _memmap_location(array: Any, dtype: Any) -> tuple[str, int, tuple[int, ...], str] | None:
+    """Return the path, offset, shape and dtype of a whole memory map that is usable as it is.
+
+    For any other array, return None.
+    """
     is_map = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
     if is_map and array.mode != "c" and array.flags.c_contiguous and array.dtype == dtype:
         return str(array.filename), array.offset, array.shape, array.dtype.str

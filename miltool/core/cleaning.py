@@ -1,4 +1,8 @@
-"""Turns untidy bags into complete numeric ones, from what the training bags show."""
+"""Impute missing values, one-hot encode categories, and deal with extreme values and units.
+
+Every estimator's `fit` builds a `Cleaner` from its training bags, and passes all bags through it.
+So the code of a method only ever sees complete numeric data.
+"""
 
 from collections.abc import Sequence
 
@@ -12,80 +16,106 @@ from miltool.core.outliers import OutlierPolicy, UsualRange
 from miltool.core.sharing import shared
 
 NEW_CATEGORY = "(new to the model)"
-_TINY_SPAN, _SMALL_SPAN = 1e-4, 1e-2  # tree learners take values within 1e-7, or 1e-5, for equal
+_TINY_SPAN, _SMALL_SPAN = 1e-4, 1e-2  # tree learners take values within 1e-7, or 1e-5, as equal
 
 
 class Cleaner:
-    """Matches features by name, gives each category a 0/1 column, and fills gaps with the mean.
+    """The preprocessing of bags that is learnt from the training bags.
 
-    Only the categories that the training bags hold get a column; any other counts as missing.
-    Huge values are named and, unless `taming` is None, replaced. If it `rescales`, features in
-    a tiny or a vast unit are multiplied by their `factors`.
+    `clean` matches features by name, replaces huge values, rescales features, gives each category
+    a 0/1 column, and fills missing values with the mean. Only the categories that the training bags
+    hold get a column, and any other counts as missing.
+
+    Parameters
+    ----------
+    bags : Bags
+        The training bags.
+    outlier_policy : "capped", "taken as unknown" or None, default=None
+        How values that dwarf the rest of their feature are replaced. With None they stay, and only
+        get a warning.
+    rescales : bool, default=True
+        Whether features in a tiny or a vast unit are multiplied by a power of ten.
+
+    Attributes
+    ----------
+    features, n_features
+        Those of the training bags.
+    usual : UsualRange
+        The bounds beyond which values are huge.
+    factors : ndarray of shape (n_features,) or None
+        What each feature is multiplied by, if any is rescaled.
+    seen : list of (int, ndarray)
+        The column of each nominal feature, with the category codes that occurred in training.
+    means : ndarray of shape (n_encoded_features,)
+        What is imputed in each column, after the encoding.
     """
 
     def __init__(
-        self, bags: Bags, taming: OutlierPolicy | None = None, rescales: bool = True
+        self, bags: Bags, outlier_policy: OutlierPolicy | None = None, rescales: bool = True
     ) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
-        self.usual, self.taming = UsualRange(bags), taming
+        self.usual, self.taming = UsualRange(bags), outlier_policy
         self.factors: Floats | None = None
-        bags = self._tamed(bags)
+        bags = self._replace_huge(bags)
         factors = unit_factors(bags)
-        if taming is None and (factors != 1).any():  # a huge value that stays must not set a unit
+        if outlier_policy is None and (factors != 1).any():  # a huge value must not set a unit
             factors[self.usual.exceeded_by(bags).any(axis=0)] = 1
-        if rescales and (is_odd := factors != 1).any():
+        if rescales and (is_rescaled := factors != 1).any():
             notify(
-                f"the unit of {listing(np.array(bags.feature_names)[is_odd], 3)} is too small or "
-                "too large for some learners, so they are rescaled by powers of ten."
+                f"the unit of {listing(np.array(bags.feature_names)[is_rescaled], 3)} is too small "
+                "or too large for some learners, so they are rescaled by powers of ten."
             )
             self.factors = factors
-            bags = self._rescaled(bags)
+            bags = self._rescale(bags)
         if bags.is_large:
-            bags = Bags(sample := bags.sample(), [len(sample)], bags.features)
-        self.seen = [
-            (column, np.unique(codes[~np.isnan(codes)]))
-            for column, feature in enumerate(bags.features or ())
-            if feature.categories is not None
-            for codes in [bags.instances[:, column]]
-        ]
-        encoded = self._encode(bags)
+            sample = bags.sample()
+            bags = Bags(sample, [len(sample)], bags.features)
+        self.seen = []
+        for column, feature in enumerate(bags.features or ()):
+            if feature.categories is not None:
+                codes = bags.instances[:, column]
+                self.seen.append((column, np.unique(codes[~np.isnan(codes)])))
+        encoded = self._one_hot(bags)
         lows, highs = encoded._extremes
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         # Rounding must not make a constant column vary, for scaling would blow that up.
-        self.means = np.where(low == high, low, _known_means(encoded))
+        self.means = np.where(low == high, low, _nanmeans(encoded))
 
     @staticmethod
-    def of(bags: Bags, taming: OutlierPolicy | None, rescales: bool = True) -> "Cleaner":
+    def of(bags: Bags, outlier_policy: OutlierPolicy | None, rescales: bool = True) -> "Cleaner":
+        """Return a cleaner for these training bags, which the methods of one fold share."""
         return shared(
             bags,
-            (Cleaner, taming, rescales),
-            lambda: Cleaner(bags if bags.is_large else bags.loaded(), taming, rescales),
+            (Cleaner, outlier_policy, rescales),
+            lambda: Cleaner(bags if bags.is_large else bags.loaded(), outlier_policy, rescales),
         )
 
     def clean(self, bags: Bags) -> Bags:
-        """The very same object if there is nothing to do."""
+        """Return the bags as complete numeric ones; the very same object if they are so already."""
         if bags.is_large and self.needs_no_copy(bags):
-            return self._rescaled(self._tamed(bags))
+            return self._rescale(self._replace_huge(bags))
         bags.refuse_if_large("their gaps or categories cannot be filled in there")
 
         def cleaned() -> Bags:
-            in_range = self._rescaled(self._tamed(self._align(bags.loaded())))
-            return self._fill(self._encode(in_range))
+            in_range = self._rescale(self._replace_huge(self._align(bags.loaded())))
+            return self._impute(self._one_hot(in_range))
 
         return shared(bags, self, cleaned)
 
     def needs_no_copy(self, bags: Bags) -> bool:
+        """Return whether the bags need no alignment, encoding or imputation, so no copy."""
         is_aligned = bags.n_features == self.n_features and (
             None in (bags.features, self.features) or bags.features == self.features
         )
         return is_aligned and not self.seen and bags.is_finite
 
-    def _tamed(self, bags: Bags) -> Bags:
+    def _replace_huge(self, bags: Bags) -> Bags:
+        """Warn of any huge values, and return the bags with them replaced as the policy says."""
         _refuse_infinity(bags)
         if not (is_huge := self.usual.exceeded_by(bags).any(axis=0)).any():
             return bags
-        names = [one.name for one in self.features] if self.features else bags.feature_names
+        names = [feature.name for feature in self.features or ()] or bags.feature_names
         problem = f"some values of {listing(np.array(names)[is_huge], 3)} dwarf all others"
         if self.taming is None:
             warn(f"{problem}, and are left so for a method that holds code or objects of your own.")
@@ -93,10 +123,11 @@ class Cleaner:
         warn(f"{problem}, so they are {self.taming}.")
         return self.usual.tamed(bags, self.taming)
 
-    def _rescaled(self, bags: Bags) -> Bags:
+    def _rescale(self, bags: Bags) -> Bags:
         return bags if self.factors is None else bags._scaled(self.factors)
 
     def _align(self, bags: Bags) -> Bags:
+        """Return the bags with the training features, matched by name if both sides have names."""
         if self.features is not None and bags.features is not None:
             return align(bags, self.features)
         if bags.n_features != self.n_features:
@@ -106,32 +137,34 @@ class Cleaner:
             )
         return bags
 
-    def _encode(self, bags: Bags) -> Bags:
+    def _one_hot(self, bags: Bags) -> Bags:
+        """Return the bags with a 0/1 column for each category, all NaN where it is not known."""
         if not self.seen or self.features is None:
             return bags
-        width = self.n_features + sum(len(codes) for _, codes in self.seen)
-        if width * bags.n_instances > MAX_CELLS:
+        n_columns = self.n_features + sum(len(codes) for _, codes in self.seen)
+        if n_columns * bags.n_instances > MAX_CELLS:
             column, codes = max(self.seen, key=lambda pair: len(pair[1]))
             raise DataError(
                 f"feature '{self.features[column].name}' has {len(codes)} categories, "
                 f"too many to encode; leave it out with {flag('ignore')}."
             )
-        seen = dict(self.seen)
+        codes_by_column = dict(self.seen)
         blocks, features = [], []
         for column, feature in enumerate(self.features):
             values = bags.instances[:, [column]]
-            if feature.categories is None or not len(seen[column]):
+            if feature.categories is None or not len(codes_by_column[column]):
                 blocks.append(values)
                 features.append(Feature(feature.name))
                 continue
-            matches = values == seen[column]
+            matches = values == codes_by_column[column]
             blocks.append(np.where(matches.any(axis=1, keepdims=True), matches, np.nan))
             features += [
-                Feature(f"{feature.name}={feature.categories[int(code)]}") for code in seen[column]
+                Feature(f"{feature.name}={feature.categories[int(code)]}")
+                for code in codes_by_column[column]
             ]
         return bags.with_instances(np.hstack(blocks), features)
 
-    def _fill(self, bags: Bags) -> Bags:
+    def _impute(self, bags: Bags) -> Bags:
         if bags.is_finite:
             return bags
         filled = np.where(np.isnan(bags.instances), self.means, bags.instances)
@@ -139,9 +172,10 @@ class Cleaner:
 
 
 def align(bags: Bags, features: Sequence[Feature], keeps_new: bool = False) -> Bags:
-    """The bags with just these features, in this order and with these category codes.
+    """Return the bags with just these features, in this order and with these category codes.
 
-    Other categories count as missing or, if it `keeps_new` ones, share one more code.
+    Other categories count as missing or, with `keeps_new`, share one more code, named
+    `NEW_CATEGORY`.
     """
     if bags.features is None or bags.features == tuple(features):
         return bags
@@ -151,76 +185,87 @@ def align(bags: Bags, features: Sequence[Feature], keeps_new: bool = False) -> B
     order = [columns[feature.name] for feature in features]
     instances = bags.instances[:, order]
     aligned = list(features)
-    for column, (wanted, source) in enumerate(zip(features, order, strict=True)):
-        if wanted != bags.features[source]:
-            new = len(wanted.categories) if keeps_new and wanted.categories else np.nan
-            instances[:, column] = _recode(instances[:, column], bags.features[source], wanted, new)
-            if (instances[:, column] == new).any():
-                aligned[column] = Feature(wanted.name, (*(wanted.categories or ()), NEW_CATEGORY))
+    for column, (feature, source) in enumerate(zip(features, order, strict=True)):
+        if feature != bags.features[source]:
+            new_code = len(feature.categories) if keeps_new and feature.categories else np.nan
+            values = _recode(instances[:, column], bags.features[source], feature, new_code)
+            instances[:, column] = values
+            if (values == new_code).any():
+                aligned[column] = Feature(feature.name, (*(feature.categories or ()), NEW_CATEGORY))
     return bags.with_instances(instances, aligned)
 
 
-def _recode(values: Floats, found: Feature, wanted: Feature, new: float) -> Floats:
-    known = ~np.isnan(values)
-    distinct, positions = np.unique(values[known], return_inverse=True)
-    if found.categories is None:  # categories such as 1, 2, 3 that a new file shows as numbers
-        names = [_plain(str(value)) for value in distinct]
+def _recode(values: Floats, source: Feature, target: Feature, new_code: float) -> Floats:
+    """Convert a column from the coding of the feature `source` to that of `target`.
+
+    Either may be numeric or nominal. A category that `target` lacks gets `new_code`.
+    """
+    is_known = ~np.isnan(values)
+    distinct, positions = np.unique(values[is_known], return_inverse=True)
+    if source.categories is None:  # categories such as 1, 2, 3 that a new file shows as numbers
+        names = [_canonical(str(value)) for value in distinct]
     else:
-        names = [found.categories[int(code)] for code in distinct]
-    if wanted.categories is None:
+        names = [source.categories[int(code)] for code in distinct]
+    if target.categories is None:
         try:
             replacements = [
-                np.nan if is_missing_number(name) else float(_plain(name)) for name in names
+                np.nan if is_missing_number(name) else float(_canonical(name)) for name in names
             ]
         except ValueError:
             raise DataError(
-                f"feature '{wanted.name}' was numeric in training, but holds {listing(names)}."
+                f"feature '{target.name}' was numeric in training, but holds {listing(names)}."
             ) from None
     else:
-        codes = {_plain(name): code for code, name in enumerate(wanted.categories)}
-        codes |= {name: code for code, name in enumerate(wanted.categories)}
-        others = {name: np.nan if is_missing_number(name) else new for name in names}
-        replacements = [codes.get(name, codes.get(_plain(name), others[name])) for name in names]
+        codes = {_canonical(name): code for code, name in enumerate(target.categories)}
+        codes |= {name: code for code, name in enumerate(target.categories)}
+        replacements = []
+        for name in names:
+            fallback = np.nan if is_missing_number(name) else new_code
+            replacements.append(codes.get(name, codes.get(_canonical(name), fallback)))
     recoded = values.copy()
-    recoded[known] = np.array(replacements, dtype=float)[positions]
+    recoded[is_known] = np.array(replacements, dtype=float)[positions]
     return recoded
 
 
-def _plain(name: str) -> str:
-    """One spelling for a category in any case, and for a number written 1, 01, 1.0 or True."""
+def _canonical(name: str) -> str:
+    """Return one spelling for a category in any case, and for 1, 01, 1.0 and True alike."""
     try:
         return repr(float({"true": "1", "false": "0"}.get(name.lower(), name)))
     except ValueError:
         return name.strip().casefold()
 
 
-def _known_means(bags: Bags) -> Floats:
+def _nanmeans(bags: Bags) -> Floats:
+    """Return each feature's mean over the values that are not missing, or 0 if all are."""
     if bags.is_finite:
         return bags.instances.mean(axis=0)
-    known = (~np.isnan(bags.instances)).sum(axis=0)
-    return np.nansum(bags.instances, axis=0) / np.maximum(known, 1)
+    n_known = (~np.isnan(bags.instances)).sum(axis=0)
+    return np.nansum(bags.instances, axis=0) / np.maximum(n_known, 1)
 
 
 def unit_factors(bags: Bags) -> Floats:
-    """For each feature, the power of ten that brings a tiny or a vast one into range, or else 1.
+    """Return for each feature the power of ten that brings a tiny or vast one into range, or 1.
 
-    Small features go along with tiny ones, and are rescaled anyway if all are small. They then
-    first share a factor, which keeps the proportions of distances.
+    If any feature is tiny, the small ones are rescaled too. They are also rescaled if all are
+    small. Then they share one factor where that is enough, which keeps the proportions of
+    distances.
     """
     low, high = np.fmin.reduce(bags._extremes[0]), np.fmax.reduce(bags._extremes[1])
-    is_number = np.array([not one.categories for one in bags.features or ()] or True)
+    is_number = np.array([not feature.categories for feature in bags.features or ()] or True)
     with np.errstate(all="ignore"):
-        span, size = high.astype(float) - low, np.fmax(high, -low).astype(float)
-        varies = is_number & (span > 1e-9 * size)  # a span of mere rounding must stay invisible
-        own = -np.floor(np.log10(span)).clip(-300, 300)
+        span, magnitude = high.astype(float) - low, np.fmax(high, -low).astype(float)
+        varies = is_number & (
+            span > 1e-9 * magnitude
+        )  # a span of mere rounding must stay invisible
+        own_power = -np.floor(np.log10(span)).clip(-300, 300)
     is_small = varies & (span < _SMALL_SPAN)
-    powers = np.where(varies & (size > np.finfo(np.float32).max), own, 0)
+    powers = np.where(varies & (magnitude > np.finfo(np.float32).max), own_power, 0)
     if is_small.any() and (is_small == varies).all():
-        common = own[varies].min()
-        is_enough = span >= _SMALL_SPAN / 10.0**common
-        powers = np.where(varies, np.where(is_enough, common, own), 0)
+        common_power = own_power[varies].min()
+        is_enough = span >= _SMALL_SPAN / 10.0**common_power
+        powers = np.where(varies, np.where(is_enough, common_power, own_power), 0)
     elif (is_small & (span < _TINY_SPAN)).any():
-        powers = np.where(is_small, own, powers)
+        powers = np.where(is_small, own_power, powers)
     return 10.0**powers
 
 

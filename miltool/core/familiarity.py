@@ -1,7 +1,12 @@
-"""Tells the bags that are unlike the training bags, whatever the method and the task.
+"""Detect new bags that are unlike the training bags, whatever the method and the task.
 
-It sees the values as they were read: a method's own cleaning would make a wild bag look tame. It
-keeps only figures of whole features, and none of a single bag.
+A model marks such a bag as *unfamiliar*, since its prediction is not to be trusted. Each bag gets
+seven novelty scores, and is unfamiliar if one passes a limit that was set by cross-validation on
+the training bags. All of a batch is unfamiliar if a feature has shifted, gone constant or gone
+missing throughout it. A feature is *blank* in a bag if all its values there are missing.
+
+The detector sees the values as they were read, as a method's cleaning would hide an extreme bag. It
+stores only statistics of whole features, and nothing of any single bag.
 """
 
 from dataclasses import dataclass, field, replace
@@ -17,19 +22,21 @@ from miltool.core.folds import dealt_folds, pairs_of
 from miltool.core.rounding import widened
 
 Mask = NDArray[np.bool_]
-_FOLDS, _NEIGHBOURS = 5, 3
-_MOST_BAGS, _MOST_INSTANCES = 2000, 512  # that it learns from; of a bag, for its means
-_RARE = 0.01  # the share of held-out training bags that each sign may mark
-_DEAD = 0.2  # of a feature's `narrowest` span
-_ENOUGH_TO_VARY = 10  # bags
-_ENOUGH_FOR_A_RANGE = 20  # training bags
+_N_FOLDS, _N_NEIGHBOURS = 5, 3
+_MAX_BAGS, _MAX_BAG_SIZE = 2000, 512  # past these, the bags or a bag's instances are sampled
+_FALSE_ALARM_RATE = 0.01  # of each novelty score, on out-of-fold training bags
+_CONSTANT_FRACTION = 0.2  # a feature has gone constant within this much of its `narrowest` span
+_MIN_BATCH, _MIN_BAGS_FOR_RANGES = 10, 20  # to judge new bags as a whole; to learn `bag_ranges`
 _MEANS_MARGIN, _DEVIATIONS_FACTOR = 0.25, 1.5  # by which the `bag_ranges` exceed those of training
-_MARGIN = 0.2  # of the way from a sign's median to there
-_LEAST_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each sign, in case it hardly varied
+_MARGIN = 0.2  # of a limit over a score's top quantile, relative to that one's lead over the median
+_MIN_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each score, in case it hardly varied
 
 
-class _Summaries(NamedTuple):
-    """Each of shape (n_bags, n_numeric_features), and NaN where a bag has no value."""
+class _BagStats(NamedTuple):
+    """Each bag's means, variances, minima and maxima of the numeric features.
+
+    Each has the shape (n_bags, n_numeric_features), and is NaN where a feature is blank.
+    """
 
     means: Floats
     variances: Floats
@@ -38,22 +45,35 @@ class _Summaries(NamedTuple):
 
     @property
     def moments(self) -> Floats:
-        """The means, and beside them the deviations."""
+        """The means and, in further columns, the standard deviations."""
         return np.hstack([self.means, np.sqrt(self.variances)])
 
-    def of(self, bags: NDArray[np.intp]) -> "_Summaries":
-        return _Summaries(*(part[bags] for part in self))
+    def subset(self, indices: NDArray[np.intp]) -> "_BagStats":
+        return _BagStats(*(statistic[indices] for statistic in self))
 
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """Each numeric feature's mean, deviation and rounded range over the training bags, and the
-    `limits` of the signs in `_signs`.
+    """What the training bags were like. `learn` builds it, and `is_unfamiliar` applies it.
 
-    `landmarks` has the usual bag's place, in such deviations. `blank` has each feature's share of
-    bags without a value, and `categories` the codes that training saw, by nominal column.
-    `narrowest` is the least span that holds the means of a quarter of the bags. `bag_ranges` are
-    the least and the most that is usual for a bag's `moments`.
+    Attributes
+    ----------
+    centre, scale : ndarray of shape (n_numeric_features,)
+        The mean and standard deviation. The scale of a constant feature is NaN.
+    low, high : ndarray of shape (n_numeric_features,)
+        The range, rounded outwards. `low` is NaN for a feature that seldom varies.
+    landmarks : ndarray of shape (n_landmarks, n_numeric_features)
+        Typical bag means, standardised and damped by arcsinh. `learn` stores one, their average.
+    limits : ndarray of shape (7,)
+        The value of each novelty score above which a bag is unfamiliar.
+    blank : ndarray of shape (n_features,)
+        The fraction of the training bags in which each feature was blank.
+    categories : dict of int to ndarray
+        By the column of each nominal feature, the category codes that occurred.
+    narrowest : ndarray of shape (n_numeric_features,)
+        The shortest span that holds the means of a quarter of the bags.
+    bag_ranges : tuple of two ndarrays of shape (2 * n_numeric_features,)
+        The lower and upper bounds of what is usual for a bag's means and standard deviations.
     """
 
     centre: Floats
@@ -69,114 +89,128 @@ class Familiarity:
 
     @classmethod
     def learn(cls, bags: Bags) -> "Familiarity":
-        """The limits are set by how the bags of each fold look from the others."""
-        categories = _categories(bags)
-        if len(bags) > _MOST_BAGS:
-            bags = bags[np.sort(np.random.default_rng(0).permutation(len(bags))[:_MOST_BAGS])]
-        folds = pairs_of(dealt_folds(bags.groups, np.zeros(len(bags)), _FOLDS, 0))
+        """Fit the detector, with limits from how each fold's bags score against the other folds."""
+        categories = _seen_categories(bags)
+        if len(bags) > _MAX_BAGS:
+            bags = bags[np.sort(np.random.default_rng(0).permutation(len(bags))[:_MAX_BAGS])]
+        splits = pairs_of(dealt_folds(bags.groups, np.zeros(len(bags)), _N_FOLDS, 0))
         with np.errstate(all="ignore"):
-            whole = _summaries(bags, categories)
-            signs = np.vstack(
-                [cls._of(whole.of(a if len(a) else b))._signs(whole.of(b)) for a, b in folds]
-            )
-            signs = np.nan_to_num(signs, posinf=1e300, neginf=-1e300)
-            rare, usual = np.quantile(signs, [1 - _RARE, 0.5], axis=0, method="higher")
-            margin = _MARGIN + 12 / len(signs)  # few bags show little of the tail
-            bounds = rare + np.fmax(margin * (rare - usual), _LEAST_MARGINS)
+            stats = _bag_stats(bags, categories)
+            by_fold = []
+            for train, test in splits:
+                detector = cls._from_stats(stats.subset(train if len(train) else test))
+                by_fold.append(detector._novelty_scores(stats.subset(test)))
+            scores = np.nan_to_num(np.vstack(by_fold), posinf=1e300, neginf=-1e300)
+            top, median = np.quantile(scores, [1 - _FALSE_ALARM_RATE, 0.5], axis=0, method="higher")
+            margin = _MARGIN + 12 / len(scores)  # few bags show little of the tail
+            bounds = top + np.fmax(margin * (top - median), _MIN_MARGINS)
             blank = blank_features(bags).mean(axis=0)
-            known = replace(cls._of(whole), narrowest=_narrowest(whole.means))
-            if len(bags) >= _ENOUGH_FOR_A_RANGE:
-                known = replace(known, bag_ranges=_bag_ranges(whole, known.scale))
-            return replace(known, limits=bounds, blank=blank, categories=categories)
+            detector = replace(cls._from_stats(stats), narrowest=_narrowest_span(stats.means))
+            if len(bags) >= _MIN_BAGS_FOR_RANGES:
+                detector = replace(detector, bag_ranges=_bag_ranges(stats, detector.scale))
+            return replace(detector, limits=bounds, blank=blank, categories=categories)
 
     def is_unfamiliar(self, bags: Bags) -> Mask:
-        """The bags must have the training features, in their order."""
+        """Return a mask of the unfamiliar bags, which must have the training features in order."""
         is_blank = blank_features(bags)
-        step = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
-        marks, n_beyond, (least, most) = [], np.zeros((2, 1), int), self.bag_ranges
+        chunk_size = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
+        flags, n_beyond, (lower, upper) = [], np.zeros((2, 1), int), self.bag_ranges
         with np.errstate(all="ignore"):
-            for first in range(0, len(bags), step):
-                part = _summaries(bags[first : first + step], self.categories)
-                marks.append((self._signs(part) > self.limits).any(axis=1))
-                unmarked = part.moments[~marks[-1]]
-                n_beyond = n_beyond + np.sum([unmarked < least, unmarked > most], axis=1)
-        is_odd = np.concatenate(marks)
-        has_moved = len(bags) >= _ENOUGH_TO_VARY and n_beyond.max(initial=0) > np.sum(~is_odd) / 2
-        is_odd |= has_moved or self._has_dead_feature(bags) or lacks_a_column(is_blank, self.blank)
-        for column, seen in self.categories.items():
-            is_odd |= is_blank[:, column] & (self.blank[column] == 0)
-            is_odd |= np.concatenate([_has_other(part, column, seen) for part in bags.chunks()])
-        return np.asarray(is_odd)
+            for first in range(0, len(bags), chunk_size):
+                chunk = _bag_stats(bags[first : first + chunk_size], self.categories)
+                flags.append((self._novelty_scores(chunk) > self.limits).any(axis=1))
+                moments = chunk.moments[~flags[-1]]
+                n_beyond = n_beyond + np.sum([moments < lower, moments > upper], axis=1)
+        is_flagged = np.concatenate(flags)
+        has_shifted = len(bags) >= _MIN_BATCH and n_beyond.max(initial=0) > np.sum(~is_flagged) / 2
+        if has_shifted or self._has_constant_feature(bags) or lacks_a_column(is_blank, self.blank):
+            is_flagged[:] = True
+        for column, codes in self.categories.items():
+            is_flagged |= is_blank[:, column] & (self.blank[column] == 0)
+            is_new = [_has_new_category(chunk, column, codes) for chunk in bags.chunks()]
+            is_flagged |= np.concatenate(is_new)
+        return is_flagged
 
-    def _has_dead_feature(self, bags: Bags) -> bool:
-        """Tell whether a feature that varied from bag to bag is all but constant in all these."""
-        lows, highs = (np.delete(ends, list(self.categories), axis=1) for ends in bags._extremes)
+    def _has_constant_feature(self, bags: Bags) -> bool:
+        """Return whether a feature that varied between training bags is all but constant here."""
+        lows, highs = (np.delete(part, list(self.categories), axis=1) for part in bags._extremes)
         spans = np.fmax.reduce(highs) - np.fmin.reduce(lows)
-        return len(bags) >= _ENOUGH_TO_VARY and bool((spans < _DEAD * self.narrowest).any())
+        return len(bags) >= _MIN_BATCH and bool((spans < _CONSTANT_FRACTION * self.narrowest).any())
 
     @classmethod
-    def _of(cls, bags: _Summaries) -> "Familiarity":
-        centre = _known_mean(bags.means)
-        scale = np.sqrt(_known_mean(bags.variances + np.square(bags.means - centre)))
-        low, high = widened(np.fmin.reduce(bags.lows), np.fmax.reduce(bags.highs))
+    def _from_stats(cls, stats: _BagStats) -> "Familiarity":
+        """Return a detector that can compute novelty scores, but has no limits for them yet."""
+        centre = _nanmean(stats.means)
+        scale = np.sqrt(_nanmean(stats.variances + np.square(stats.means - centre)))
+        low, high = widened(np.fmin.reduce(stats.lows), np.fmax.reduce(stats.highs))
         scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # NaN: a constant
-        places = np.sort(np.arcsinh(_finite((bags.means - centre) / scale)), axis=0)
+        z_scores = np.sort(np.arcsinh(_finite((stats.means - centre) / scale)), axis=0)
         # A feature that seldom varies has no range to speak of.
-        is_dense = places[3 * len(places) // 4] > places[len(places) // 4]
-        low, usual = np.where(is_dense, low, np.nan), places.mean(axis=0, keepdims=True)
-        return cls(centre, scale, low, high, usual, np.zeros(0), np.isnan(bags.lows).mean(axis=0))
+        is_dense = z_scores[3 * len(z_scores) // 4] > z_scores[len(z_scores) // 4]
+        low, mean = np.where(is_dense, low, np.nan), z_scores.mean(axis=0, keepdims=True)
+        return cls(centre, scale, low, high, mean, np.zeros(0), np.isnan(stats.lows).mean(axis=0))
 
-    def _signs(self, bags: _Summaries) -> Floats:
-        """Shape (n_bags, 7); the higher, the stranger. The first and third damp single features, as
-        one with a long tail would drown all others."""
-        places = _finite((bags.means - self.centre) / self.scale)
-        distances = np.sort(cdist(np.arcsinh(places), self.landmarks), axis=1)
-        outside = np.fmax(self.low - bags.lows, bags.highs - self.high) / (self.high - self.low)
-        squares = np.square(places) + _finite(bags.variances / np.square(self.scale))
-        usual = np.square(self.centre) + np.square(self.scale)
-        sizes = (np.square(bags.means) + bags.variances) / usual
-        is_blank, is_constant = np.isnan(bags.lows), np.isnan(self.scale)
-        sizes = np.where(np.isnan(bags.means), 1, _finite(sizes))
-        has_moved = (bags.lows < self.high) | (bags.highs > self.high)
+    def _novelty_scores(self, stats: _BagStats) -> Floats:
+        """Return the seven scores of each bag, of shape (n_bags, 7). Higher is less familiar.
+
+        The first and third damp single features, as one with a long tail would drown all the
+        others.
+        """
+        z_scores = _finite((stats.means - self.centre) / self.scale)
+        distances = np.sort(cdist(np.arcsinh(z_scores), self.landmarks), axis=1)
+        outside = np.fmax(self.low - stats.lows, stats.highs - self.high) / (self.high - self.low)
+        squares = np.square(z_scores) + _finite(stats.variances / np.square(self.scale))
+        usual_power = np.square(self.centre) + np.square(self.scale)
+        power = (np.square(stats.means) + stats.variances) / usual_power
+        is_blank, is_constant = np.isnan(stats.lows), np.isnan(self.scale)
+        power = np.where(np.isnan(stats.means), 1, _finite(power))
+        differs = (stats.lows < self.high) | (stats.highs > self.high)
         is_complete = np.delete(self.blank, list(self.categories)) == 0
-        width = max(len(self.centre), 1)
-        signs = [
-            distances[:, :_NEIGHBOURS].mean(axis=1),  # its mean is far from the usual one
+        n_features = max(len(self.centre), 1)
+        scores = [
+            distances[:, :_N_NEIGHBOURS].mean(axis=1),  # its mean is far from the usual one
             _finite(outside).max(axis=1, initial=0),  # a value is outside its feature's range
-            np.log(squares + 0.01).sum(axis=1) / width,  # its instances are far from the centre
-            -np.log(sizes.sum(axis=1) / width + 1e-12),  # or near 0
-            (has_moved & is_constant).sum(axis=1),  # features that never varied do
+            np.log(squares + 0.01).sum(axis=1) / n_features,  # instances lie far from the centre
+            -np.log(power.sum(axis=1) / n_features + 1e-12),  # or near 0
+            (differs & is_constant).sum(axis=1),  # features that were constant differ
             (is_blank & ~is_constant).sum(axis=1) / max((~is_constant).sum(), 1),  # many are blank
-            (is_blank & is_complete & ~is_constant).sum(axis=1),  # or one that never was
+            (is_blank & is_complete & ~is_constant).sum(axis=1),  # or any that never was
         ]
-        return np.column_stack(signs)
+        return np.column_stack(scores)
 
 
 def blank_features(bags: Bags) -> Mask:
-    """Shape (n_bags, n_features): where a bag has no value in any instance."""
+    """Return a mask of shape (n_bags, n_features) of where a bag has only missing values."""
     return np.isnan(bags._extremes[0])
 
 
-def lacks_a_column(is_blank: Mask, shares: Floats) -> bool:
-    """Whether all of several bags lack a column, which its `shares` of blanks cannot explain."""
-    is_lost = is_blank.all(axis=0) & (shares ** len(is_blank) < _RARE)
+def lacks_a_column(is_blank: Mask, blank_rates: Floats) -> bool:
+    """Return whether a column is blank in all of several bags, more than chance can explain.
+
+    `blank_rates` has the fraction of the training bags in which each column was blank.
+    """
+    is_lost = is_blank.all(axis=0) & (blank_rates ** len(is_blank) < _FALSE_ALARM_RATE)
     return len(is_blank) > 1 and bool(is_lost.any())
 
 
-def _categories(bags: Bags) -> dict[int, Floats]:
-    columns = [at for at, feature in enumerate(bags.features or ()) if feature.categories]
+def _seen_categories(bags: Bags) -> dict[int, Floats]:
+    """Return the category codes that occur, by the column of each nominal feature."""
+    columns = [column for column, feature in enumerate(bags.features or ()) if feature.categories]
     rows = bags.sample() if columns else np.empty((0, 0))
-    return {at: np.unique(rows[~np.isnan(rows[:, at]), at]) for at in columns}
+    return {column: np.unique(rows[~np.isnan(rows[:, column]), column]) for column in columns}
 
 
-def _has_other(bags: Bags, column: int, seen: Floats) -> Mask:
+def _has_new_category(bags: Bags, column: int, known_codes: Floats) -> Mask:
+    """Return a mask of the bags that have a category in this column that training lacked."""
     codes = bags.instances[:, column]
-    return bags.pool(np.logical_or, ~(np.isin(codes, seen) | np.isnan(codes)))
+    return bags.pool(np.logical_or, ~(np.isin(codes, known_codes) | np.isnan(codes)))
 
 
-def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
-    def moments(some: Floats) -> Floats:
-        values = some[:, :: 1 + (some.shape[1] - 1) // _MOST_INSTANCES].astype(float)
+def _bag_stats(bags: Bags, categories: dict[int, Floats]) -> _BagStats:
+    """Return the statistics of each bag, without the columns that have `categories`."""
+
+    def moments(batch: Floats) -> Floats:
+        values = batch[:, :: 1 + (batch.shape[1] - 1) // _MAX_BAG_SIZE].astype(float)
         is_known = ~np.isnan(values)
         counts = is_known.sum(axis=1)
         means = values.sum(axis=1, where=is_known) / counts
@@ -184,33 +218,40 @@ def _summaries(bags: Bags, categories: dict[int, Floats]) -> _Summaries:
         return np.hstack([means, _finite(squares) / counts])
 
     parts = (*np.hsplit(bags._map(moments), 2), *bags._extremes)
-    return _Summaries(*(np.delete(one, list(categories), axis=1).astype(float) for one in parts))
+    return _BagStats(*(np.delete(part, list(categories), axis=1).astype(float) for part in parts))
 
 
-def _bag_ranges(bags: _Summaries, scale: Floats) -> tuple[Floats, Floats]:
-    """One feature can move by less than marks a single bag, and still turn every prediction. That
-    shows as most new bags' being beyond all training bags. A constant's ends are NaN."""
-    moments = bags.moments
-    ends = widened(np.fmin.reduce(moments), np.fmax.reduce(moments))
-    (least_mean, least_deviation), (most_mean, most_deviation) = (np.split(end, 2) for end in ends)
-    margin = _MEANS_MARGIN * (most_mean - least_mean)
-    least = np.concatenate([least_mean - margin, least_deviation / _DEVIATIONS_FACTOR])
-    most = np.concatenate([most_mean + margin, most_deviation * _DEVIATIONS_FACTOR])
+def _bag_ranges(stats: _BagStats, scale: Floats) -> tuple[Floats, Floats]:
+    """Return the lower and upper bounds of what is usual for a bag's means and deviations.
+
+    A feature can shift by too little to flag any single bag, and still change every prediction.
+    That shows as most new bags lying beyond all training bags. A constant feature's bounds are NaN.
+    """
+    moments = stats.moments
+    extremes = widened(np.fmin.reduce(moments), np.fmax.reduce(moments))
+    (min_mean, min_std), (max_mean, max_std) = (np.split(extreme, 2) for extreme in extremes)
+    margin = _MEANS_MARGIN * (max_mean - min_mean)
+    lower = np.concatenate([min_mean - margin, min_std / _DEVIATIONS_FACTOR])
+    upper = np.concatenate([max_mean + margin, max_std * _DEVIATIONS_FACTOR])
     rounding = 1e-4 * np.tile(scale, 2)
-    return least - rounding, most + rounding
+    return lower - rounding, upper + rounding
 
 
-def _narrowest(means: Floats) -> Floats:
-    """Unlike a deviation, it is not swollen by a few wild values."""
-    ordered, quarter = np.sort(means, axis=0), max(len(means) // 4, _ENOUGH_TO_VARY // 2)
+def _narrowest_span(means: Floats) -> Floats:
+    """Return each feature's shortest span that holds a quarter of the bags' means.
+
+    Unlike a standard deviation, it is not inflated by a few extreme values.
+    """
+    ordered, quarter = np.sort(means, axis=0), max(len(means) // 4, _MIN_BATCH // 2)
     spans = np.fmin.reduce(ordered[quarter:] - ordered[:-quarter], initial=np.inf)
     return np.where(np.isfinite(spans), spans, 0)
 
 
-def _known_mean(values: Floats) -> Floats:
+def _nanmean(values: Floats) -> Floats:
+    """Return each column's mean without NaN. Unlike `np.nanmean`, it does not warn of no values."""
     return np.nansum(values, axis=0) / (~np.isnan(values)).sum(axis=0)
 
 
 def _finite(values: Floats) -> Floats:
-    """What is unknown counts as usual, and what overflows as far off."""
+    """Return the values with 0, which is usual, for NaN, and a far-off number for infinities."""
     return np.nan_to_num(values, posinf=1e150, neginf=-1e150)

@@ -1,4 +1,8 @@
-"""Folds of bags that keep groups whole."""
+"""Split bags into cross-validation folds that keep each group, such as a patient, on one side.
+
+A *unit* is what must stay together: a group or, without groups, a single bag. The *strata* are what
+folds are balanced on: the classes, or whether a bag's event was observed.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -20,112 +24,148 @@ from miltool.core.errors import DataError
 from miltool.core.tasks import Task, task_of_labels
 
 TrainAndTest = tuple[Ints, Ints]
-_STRATA_COUNT = 4  # times as much as the other column, in `balanced_folds`
+_STRATA_WEIGHT = 4  # relative to that of the other column, in `balanced_folds`
 
 
 def shuffled_folds(
-    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int
+    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, n_folds: int, seed: int
 ) -> list[TrainAndTest]:
-    """(train, test) indices."""
-    plain, grouped = (
+    """Return the (train, test) indices of scikit-learn's shuffled folds, less any empty ones.
+
+    They are stratified if the task has strata.
+    """
+    ungrouped, grouped = (
         (StratifiedKFold, StratifiedGroupKFold) if task.stratum else (KFold, GroupKFold)
     )
-    splitter = (plain if groups is None else grouped)(folds, shuffle=True, random_state=seed)
+    splitter = (ungrouped if groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         if not task.has_classes:  # then a fold need not have every stratum
             warnings.filterwarnings("ignore", "The least populated class")
-        return [pair for pair in splitter.split(y, task.strata(y), groups) if len(pair[1])]
+        return [split for split in splitter.split(y, task.strata(y), groups) if len(split[1])]
 
 
 def scarcest(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
-    """Of the kinds that every fold needs, the fewest bags or groups, and that kind's place."""
+    """Return the fewest units in any stratum that every fold needs, and that stratum's index."""
     units = np.arange(len(y)) if groups is None else groups
-    return min((len(np.unique(units[kind])), at) for at, kind in enumerate(task.needed(y)))
+    return min((len(np.unique(units[mask])), index) for index, mask in enumerate(task.needed(y)))
 
 
 def balanced_folds(
-    strata: Ints, kinds: Ints, groups: NDArray[Any] | None, folds: int, seed: int
+    strata: Ints, column: Ints, groups: NDArray[Any] | None, n_folds: int, seed: int
 ) -> list[TrainAndTest]:
-    """As `shuffled_folds`, balanced on the `kinds` as well. scikit-learn's splitters take one
-    label, and given each pair of stratum and kind as that, they leave the strata uneven."""
-    pairs = strata * (kinds.max() + 1) + kinds
-    fold = dealt_folds(None, pairs, folds, seed)
+    """Return (train, test) indices that are balanced on the strata and on a column of codes.
+
+    scikit-learn's splitters take one label. Given each pair of a stratum and a code as that label,
+    they leave the strata uneven.
+    """
+    pair_codes = strata * (column.max() + 1) + column
+    fold = dealt_folds(None, pair_codes, n_folds, seed)
     if groups is not None:
-        marks = np.column_stack([0 * strata, 1 + strata, 2 + strata.max() + kinds])
-        weights = 1 / np.bincount(marks.ravel()).clip(min=1)
-        weights[1 : 2 + strata.max()] *= _STRATA_COUNT
-        units = sorted(_shuffled_units(groups, seed), key=lambda bags: (-len(bags), pairs[bags[0]]))
-        fold = _spread_evenly(units, marks, weights, folds)
+        categories = np.column_stack([np.zeros_like(strata), 1 + strata, 2 + strata.max() + column])
+        weights = 1 / np.bincount(categories.ravel()).clip(min=1)
+        weights[1 : 2 + strata.max()] *= _STRATA_WEIGHT
+        units = _shuffled_units(groups, seed)
+        units.sort(key=lambda bags: (-len(bags), pair_codes[bags[0]]))
+        fold = _assign_greedily(units, categories, weights, n_folds)
     return pairs_of(fold)
 
 
-def joint_folds(columns: Ints, groups: NDArray[Any] | None, folds: int, seed: int) -> Ints:
-    """Each bag's fold, balanced on several columns of codes at once, the rarest codes first.
+def joint_folds(columns: Ints, groups: NDArray[Any] | None, n_folds: int, seed: int) -> Ints:
+    """Return each bag's fold, balanced on several columns of codes at once, the rarest first.
 
-    After Sechidis, Tsoumakas and Vlahavas, "On the stratification of multi-label data", 2011.
+    `columns` has the shape (n_bags, n_columns). The method follows Sechidis, Tsoumakas and
+    Vlahavas, "On the stratification of multi-label data", 2011.
     """
     codes = columns - columns.min(axis=0)
-    counts = codes.max(axis=0) + 1
-    marks = np.column_stack([np.zeros(len(codes), int), 1 + codes + np.cumsum(counts) - counts])
-    weights = 1 / np.bincount(marks.ravel()).clip(min=1)
+    n_codes = codes.max(axis=0) + 1
+    first_category = 1 + np.cumsum(n_codes) - n_codes  # of each column
+    categories = np.column_stack([np.zeros(len(codes), int), codes + first_category])
+    weights = 1 / np.bincount(categories.ravel()).clip(min=1)
     units = _shuffled_units(np.arange(len(codes)) if groups is None else groups, seed)
-    units.sort(key=lambda bags: (-weights[marks[bags]].max(), -len(bags)))
-    return _spread_evenly(units, marks, weights**2, folds)
+    units.sort(key=lambda bags: (-weights[categories[bags]].max(), -len(bags)))
+    return _assign_greedily(units, categories, weights**2, n_folds)
 
 
 def pairs_of(fold: Ints) -> list[TrainAndTest]:
+    """Return the (train, test) indices of each fold, given the fold of each bag."""
     return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
 
 
 def _shuffled_units(groups: NDArray[Any], seed: int) -> list[Ints]:
+    """Return the indices of each group's bags, with the groups in a random order."""
     units: list[Any] = list(pd.Series(groups).groupby(groups).indices.values())
-    return [units[at] for at in np.random.default_rng(seed).permutation(len(units))]
+    return [units[index] for index in np.random.default_rng(seed).permutation(len(units))]
 
 
-def _spread_evenly(units: list[Ints], marks: Ints, weights: Floats, folds: int) -> Ints:
-    """Each bag's fold. The units go in turn to the fold that has least of their bags' marks."""
-    fold, held = np.empty(len(marks), np.intp), np.zeros((folds, len(weights)))
+def _assign_greedily(units: list[Ints], categories: Ints, weights: Floats, n_folds: int) -> Ints:
+    """Return each bag's fold, giving each unit in turn to the fold with least of its categories.
+
+    `categories` has a row for each bag, with the index of each category that it belongs to. All
+    bags belong to category 0, which balances the folds' sizes. `weights` has one for each category.
+    """
+    fold, counts = np.empty(len(categories), np.intp), np.zeros((n_folds, len(weights)))
     for bags in units:
-        own = marks[bags].ravel()
-        fold[bags] = best = (held[:, own] @ weights[own]).argmin()
-        np.add.at(held[best], own, 1)
+        unit_categories = categories[bags].ravel()
+        fold[bags] = best = (counts[:, unit_categories] @ weights[unit_categories]).argmin()
+        np.add.at(counts[best], unit_categories, 1)
     return fold
 
 
 def inner_folds(
-    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, folds: int, seed: int = 0
+    task: Task, y: NDArray[Any], groups: NDArray[Any] | None, n_folds: int, seed: int = 0
 ) -> list[TrainAndTest]:
-    """Folds inside the training bags: fewer if a class is small, and none that lacks a class."""
-    needed, (rarest, _) = task.needed(y), scarcest(task, y, groups)
-    if rarest < 2:
-        whose = "a class has" if task.has_classes else "there is"
+    """Return (train, test) indices within the training bags, for tuning or calibration.
+
+    There are fewer than `n_folds` if a class is small, and no training part lacks a class.
+    """
+    needed, (n_rarest, _) = task.needed(y), scarcest(task, y, groups)
+    if n_rarest < 2:
+        subject = "a class has" if task.has_classes else "there is"
         unit = ("bag" if groups is None else "group") + task.needed_ones
-        raise DataError(f"{whose} only one training {unit}, too few for inner folds.")
-    pairs = shuffled_folds(task, y, groups, min(folds, rarest), seed)
-    return [pair for pair in pairs if all(kind[pair[0]].any() for kind in needed)]
+        raise DataError(f"{subject} only one training {unit}, too few for inner folds.")
+    splits = shuffled_folds(task, y, groups, min(n_folds, n_rarest), seed)
+    return [split for split in splits if all(mask[split[0]].any() for mask in needed)]
 
 
 def dealt_folds(
-    groups: NDArray[Any] | None, y: NDArray[Any], folds: int, seed: int | None = None
+    groups: NDArray[Any] | None, y: NDArray[Any], n_folds: int, seed: int | None = None
 ) -> Ints:
-    """Each row's fold, with groups dealt out in the order of y. This never refuses."""
+    """Return each row's fold, dealing the units out in turn like cards, in the order of y.
+
+    A group goes by the y of its first row, and a `seed` shuffles units of equal y. Unlike
+    scikit-learn's splitters this never raises, however few the rows. A single group is ignored.
+    """
     has_groups = groups is not None and len(np.unique(groups)) > 1
     units = np.asarray(groups) if has_groups else np.arange(len(y))
-    _, firsts, members = np.unique(units, return_index=True, return_inverse=True)
-    among_equals = [] if seed is None else [np.random.default_rng(seed).random(len(firsts))]
-    ranks = np.unique(y[firsts], return_inverse=True)[1]
-    return (np.argsort(np.lexsort([*among_equals, ranks])) % folds)[members]
+    _, first_rows, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+    tie_breakers = [] if seed is None else [np.random.default_rng(seed).random(len(first_rows))]
+    ranks = np.unique(y[first_rows], return_inverse=True)[1]
+    return (np.argsort(np.lexsort([*tie_breakers, ranks])) % n_folds)[unit_of_row]
 
 
 class BagFolds(BaseCrossValidator):
-    """A splitter for scikit-learn's tools that keeps the groups of `Bags` whole.
+    """A cross-validation splitter for scikit-learn's tools that keeps the groups of `Bags` whole.
 
-    Pass it as `cv`. Classes are stratified.
+    Pass it as `cv`, since scikit-learn's own splitters do not read `Bags.groups`. The folds are
+    shuffled, and stratified on the classes or, for survival, on the events.
 
     Parameters
     ----------
-    n_splits : int
-    random_state : int
+    n_splits : int, default=5
+        The number of folds.
+    random_state : int, default=0
+        The seed of the shuffle.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> patients = np.repeat(["a", "b", "c", "d"], 2)
+    >>> bags = miltool.Bags(np.arange(8.0)[:, None], sizes=[1] * 8, groups=patients)
+    >>> for train, test in miltool.BagFolds(2).split(bags, [0, 0, 0, 0, 1, 1, 1, 1]):
+    ...     print(len(test), set(patients[train]) & set(patients[test]))
+    4 set()
+    4 set()
     """
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
@@ -137,14 +177,38 @@ class BagFolds(BaseCrossValidator):
     def split(
         self, X: Any, y: ArrayLike, groups: ArrayLike | None = None
     ) -> Iterator[TrainAndTest]:
-        """The (train, test) indices of each fold."""
-        task = task_of_labels(labels := np.asarray(y), by_fractions=True)
+        """Generate the indices of each fold's training and test bags.
+
+        Parameters
+        ----------
+        X : Bags or list of n_bags arrays
+        y : array-like of shape (n_bags,)
+            Labels, targets or survival records.
+        groups : array-like of shape (n_bags,), default=None
+            By default those of `X`, if it has any.
+
+        Returns
+        -------
+        iterator of (train, test)
+        """
+        labels = np.asarray(y)
+        task = task_of_labels(labels, by_fractions=True)
         _, codes = task.checked(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
         units = getattr(X, "groups", None) if groups is None else np.asarray(groups)
         return iter(shuffled_folds(task, codes, units, self.n_splits, self.random_state))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of folds."""
+        """Return the number of folds.
+
+        Parameters
+        ----------
+        X, y, groups : default=None
+            As for `split`. With them, folds that would be empty are not counted.
+
+        Returns
+        -------
+        int
+        """
         return self.n_splits if y is None else len(list(self.split(X, y, groups)))
 
     def __repr__(self) -> str:

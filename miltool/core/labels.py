@@ -1,4 +1,8 @@
-"""Labels, targets and weights as users give them, and which of two labels is the positive one."""
+"""Validate the labels, targets and weights that users give, and find the positive class.
+
+Of two classes, the *positive* one is that whose bags contain the key instances. Many methods treat
+the two differently, so it matters which it is. Unless the user says, the names may tell.
+"""
 
 import re
 from collections.abc import Iterable
@@ -25,8 +29,17 @@ _NEGATIVE_TO_POSITIVE = {
     "negative": "positive",
     "no": "yes",
 }
-_ORDINARY = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
-_GOOD_NEWS = {"benign", "survivor", "wildtype", "wt"}  # whose negation may be the finding
+_ALWAYS_NEGATIVE = {
+    "background",
+    "control",
+    "healthy",
+    "negative",
+    "none",
+    "normal",
+    "other",
+    "rest",
+}
+_FAVOURABLE = {"benign", "survivor", "wildtype", "wt"}  # so "non-survivor" may be positive
 _NEGATIONS = ("non", "not", "no", "in", "un")
 
 
@@ -51,43 +64,45 @@ def is_text(labels: NDArray[Any]) -> bool:
 
 
 def evident_positive(first: object, second: object) -> int | None:
-    """The position (0 or 1) of the positive label, or None if the two names do not tell."""
+    """Return the position (0 or 1) of the positive label, or None if the names do not tell.
+
+    Of two numbers the larger is positive.
+    """
     names = [str(label).strip().lower() for label in (first, second)]
     try:
         return int(float(names[1]) > float(names[0]))
     except ValueError:
-        verdicts = [_opposes(names[1], names[0]), _opposes(names[0], names[1])]
-        return verdicts.index(True) if verdicts.count(True) == 1 else None
+        is_positive = [_is_negative_of(names[1], names[0]), _is_negative_of(names[0], names[1])]
+        return is_positive.index(True) if is_positive.count(True) == 1 else None
 
 
-def _opposes(negative: str, positive: str) -> bool:
-    if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _ORDINARY:
+def _is_negative_of(negative: str, positive: str) -> bool:
+    """Return whether the first name reads as the negative class beside the second."""
+    if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _ALWAYS_NEGATIVE:
         return True
     negative, positive = (re.sub(r"^is\b|[\W_]", "", name) for name in (negative, positive))
-    if positive in _GOOD_NEWS:
+    if positive in _FAVOURABLE:
         return False
     return any(negative == prefix + positive for prefix in _NEGATIONS)
 
 
 def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
-    """y as an array with one known value for each bag."""
-    is_ragged = isinstance(y, list | tuple) and len({np.shape(one) for one in y}) > 1
+    """Return y as an array, and raise unless it has one known value for each bag."""
+    is_ragged = isinstance(y, list | tuple) and len({np.shape(item) for item in y}) > 1
     labels = np.empty(0) if is_ragged else np.asarray(without_tensors(y))
-    if labels.dtype.names:  # records, which their task checks
+    if labels.dtype.names:  # survival records, which their task checks
         if labels.shape != (len(bags),):
             raise DataError(f"expected one record for each of {len(bags)} bags, not {labels.size}.")
         return labels
     if labels.shape != (len(bags),) or np.ndim(labels[0]):
         is_nested = is_ragged or any(map(np.ndim, labels.ravel()[:1]))
-        by_instance = is_nested or labels.size == bags.n_instances
+        is_per_instance = is_nested or labels.size == bags.n_instances
+        expected = f"expected one label for each of {len(bags)} bags"
+        if not is_per_instance or labels.shape == (len(bags), 1):
+            raise DataError(f"{expected}, not shape {labels.shape}.")
         raise DataError(
-            f"expected one label for each of {len(bags)} bags"
-            + (
-                ", not one for each instance. If a bag is positive when any instance is, pass "
-                "[max(labels) for labels in y], or use from_frame(..., instance_labels=True)."
-                if by_instance and labels.shape != (len(bags), 1)
-                else f", not shape {labels.shape}."
-            )
+            f"{expected}, not one for each instance. If a bag is positive when any instance is, "
+            "pass [max(labels) for labels in y], or use from_frame(..., instance_labels=True)."
         )
     if pd.isna(labels).any():
         raise DataError(f"bag {np.argmax(pd.isna(labels))} has no label; leave it out of training.")
@@ -97,7 +112,7 @@ def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
 
 
 def are_measurements(labels: NDArray[Any]) -> bool:
-    """Whether the labels are too many different numbers to be classes."""
+    """Return whether the labels are too many different numbers to be classes."""
     if labels.dtype.kind not in "fiu":
         return False
     distinct = np.unique(labels)
@@ -105,8 +120,9 @@ def are_measurements(labels: NDArray[Any]) -> bool:
 
 
 def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
-    """The sorted classes, and each bag's index into them."""
-    if "?" in _plain(labels, "labels").tolist():
+    """Return the sorted classes and each bag's *code*, which is its index into them."""
+    _refuse_survival_records(labels, "labels")
+    if "?" in labels.tolist():
         raise DataError("'?' marks a bag without a label; leave those out, as `labelled()` does.")
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
@@ -119,41 +135,47 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     return classes, codes
 
 
-def positive_is_first(classes: NDArray[Any], chosen: object, loaded_with: object) -> bool:
-    """Whether the positive class is the first of two: as chosen, as loaded, or as named."""
-    names = classes.tolist()
-    if chosen is None:
-        if len(names) != 2:
+def positive_is_first(classes: NDArray[Any], positive: object, default_positive: object) -> bool:
+    """Return whether the positive class is the first of two sorted classes.
+
+    It is `positive` if that is given, as a label or its text. Otherwise it is `default_positive`,
+    which the bags were loaded with, if that is one of the two. Failing both, the names decide.
+    """
+    labels = classes.tolist()
+    if positive is None:
+        if len(labels) != 2:
             return False
-        if loaded_with is not None and str(loaded_with) in map(str, names):
-            return str(loaded_with) == str(names[0])
-        return evident_positive(*names) == 0
-    matches = [chosen == name or str(chosen) == str(name) for name in names]
+        if default_positive is not None and str(default_positive) in map(str, labels):
+            return str(default_positive) == str(labels[0])
+        return evident_positive(*labels) == 0
+    matches = [positive == label or str(positive) == str(label) for label in labels]
     if not any(matches):
-        raise DataError(f"positive={chosen!r} is none of the classes {listing(classes)}.")
-    if len(names) != 2:
+        raise DataError(f"positive={positive!r} is none of the classes {listing(classes)}.")
+    if len(labels) != 2:
         raise DataError("`positive` needs two classes; for one against the rest, fit y == it.")
     return matches[0]
 
 
 def numeric_targets(labels: NDArray[Any]) -> Floats:
-    targets = pd.to_numeric(pd.Series(_plain(labels, "targets")), errors="coerce").to_numpy(float)
+    """Return the targets of a regression as floats, and raise unless all are finite numbers."""
+    _refuse_survival_records(labels, "targets")
+    targets = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(float)
     if not np.isfinite(targets).all():
         bag = np.argmin(np.isfinite(targets))
         raise DataError(f"the target of bag {bag} is '{labels[bag]}', which is not a number.")
     return targets
 
 
-def _plain(labels: NDArray[Any], wanted: str) -> NDArray[Any]:
+def _refuse_survival_records(labels: NDArray[Any], expected: str) -> None:
     if fields := labels.dtype.names:
         raise DataError(
-            f"this takes {wanted}, but y holds records of {listing(fields)}. Use a method for "
+            f"this takes {expected}, but y holds records of {listing(fields)}. Use a method for "
             "survival, such as AutoSurvival."
         )
-    return labels
 
 
 def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
+    """Return `n` weights as floats, all 1 for None. Raise if any is negative or all are 0."""
     if sample_weight is None:
         return np.ones(n)
     weights = np.asarray(without_tensors(sample_weight), dtype=float)
@@ -165,6 +187,6 @@ def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
 
 
 def unit_mean_weights(sample_weight: ArrayLike | None, n_bags: int) -> Floats:
-    """Bag weights at mean 1, since C4.5, ADTree and the SVM depend on their scale."""
+    """Return the weights scaled to mean 1, since C4.5, ADTree and the SVM depend on their scale."""
     weights = checked_weights(sample_weight, n_bags)
     return np.ones(n_bags) if np.ptp(weights) == 0 else weights / weights.mean()

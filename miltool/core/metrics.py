@@ -1,13 +1,14 @@
-"""The one table of metrics, which tuning, experiments, ranks and `evaluate` all use.
+"""The table of metrics, `METRICS`, which tuning, experiments, rankings and `evaluate` all use.
 
-They equal scikit-learn's, whose input checks would take longer than a fold of Table 1. With two
-classes, a metric of one class, such as AUC or sensitivity, is that of class 1. With more it is the
-mean over the classes in y (for F1 and precision, also those predicted), each against the rest,
-with the bags ranked by their probabilities. A metric that the bags cannot give, as AUC with one
-class, is NaN.
+The values equal scikit-learn's, whose input checks would take longer than many fits do. Classes are
+codes from 0. With two classes, a one-class metric such as AUC or sensitivity is that of class 1.
+With more, it is the macro average over the classes in `y_true` (for F1 and precision, also those
+predicted), and bags are ranked by their probabilities. A metric that the bags cannot give, such as
+AUC with one class, is NaN.
 
-Only one model's scores are compared with each other. Each fold's model leans away from that fold's
-own bags, so a metric that ranks the scores of several folds sets a bag against its fold alone.
+Only one model's scores are compared with each other. The model of a fold is trained without that
+fold's bags, which biases its scores against their labels. So a ranking metric that pools several
+folds compares each bag only with those of its own fold.
 """
 
 import math
@@ -27,11 +28,23 @@ Array = NDArray[Any]
 
 
 class Predictions(NamedTuple):
-    """The truth about some bags, and what was said of them.
+    """The true outcomes of some bags, with a model's predictions of them.
 
-    Scores are `decision_function`'s, or else the predictions. The instances' truth is 1, 0 or
-    NaN; it and their scores are flat, with `sizes` instances for each bag. If several models gave
-    the scores, `folds` has a code from 0 for each bag's.
+    Attributes
+    ----------
+    y : ndarray of shape (n_bags,)
+        Class codes, targets or survival records.
+    scores : ndarray of shape (n_bags,) or (n_bags, n_classes)
+        What `decision_function` gives or, for other tasks, what `predict` gives.
+    proba : ndarray of shape (n_bags, n_classes) or None
+    groups : ndarray of shape (n_bags,) or None
+    instance_truth : ndarray of shape (n_instances,) or None
+        1 for a positive instance, 0 for a negative one and NaN if unknown, bag after bag.
+    instance_scores : ndarray of shape (n_instances,) or None
+    sizes : ndarray of shape (n_bags,) or None
+        The number of instances in each bag, if there are `instance_scores`.
+    folds : ndarray of shape (n_bags,) or None
+        If several models gave the scores, a code from 0 for the one that scored each bag.
     """
 
     y: Array
@@ -45,55 +58,79 @@ class Predictions(NamedTuple):
 
     @property
     def ranked(self) -> Array:
-        """What the bags are ordered by. A softmax's scores do not compare across bags, so they only
-        break ties, as between probabilities that round to 1: complex numbers sort that way."""
+        """The values by which ranking metrics order the bags.
+
+        With more than two classes these are the probabilities, as logits do not compare across
+        bags. The scores only break ties, such as those between probabilities that round to 1. They
+        are put in the imaginary part, since complex numbers sort by the real part first.
+        """
         if np.ndim(self.scores) == 1 or self.proba is None:
             return self.scores
         return self.proba + 1j * np.nan_to_num(self.scores)
 
-    def of(self, chosen: Array) -> "Predictions":
-        """About these bags alone, by a mask or by their indices."""
-        bags = np.arange(len(self.y))[chosen]
-        some = Predictions(*(None if part is None else part[bags] for part in self[:4]))  # type: ignore[arg-type]
-        some = some._replace(folds=None if self.folds is None else self.folds[bags])
+    def of(self, indices: Array) -> "Predictions":
+        """Return the predictions of these bags alone, given as a mask or as indices."""
+        bags = np.arange(len(self.y))[indices]
+        subset = Predictions(*(None if field is None else field[bags] for field in self[:4]))  # type: ignore[arg-type]
+        subset = subset._replace(folds=None if self.folds is None else self.folds[bags])
         if self.instance_scores is None:
-            return some
+            return subset
         rows = rows_of(self.sizes, bags)
         truth, scores = self.instance_truth[rows], self.instance_scores[rows]
-        return some._replace(instance_truth=truth, instance_scores=scores, sizes=self.sizes[bags])
+        return subset._replace(instance_truth=truth, instance_scores=scores, sizes=self.sizes[bags])
 
     def units(self) -> Array:
-        """A code from 0 for each bag's group or, without groups, for the bag itself."""
+        """Return a code from 0 for each bag's group or, without groups, for the bag itself."""
         if self.groups is None:
             return np.arange(len(self.y))
         return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
-    def repeated(self, copies: Array) -> "Predictions":
-        """With each bag there so many times."""
-        proba = None if self.proba is None else self.proba.repeat(copies, axis=0)
-        folds = None if self.folds is None else self.folds.repeat(copies)
-        scores = self.scores.repeat(copies, axis=0)
-        drawn = Predictions(self.y.repeat(copies), scores, proba, folds=folds)
+    def repeated(self, counts: Array) -> "Predictions":
+        """Return a resample that has each bag as often as `counts` says. It has no groups."""
+        proba = None if self.proba is None else self.proba.repeat(counts, axis=0)
+        folds = None if self.folds is None else self.folds.repeat(counts)
+        scores = self.scores.repeat(counts, axis=0)
+        resample = Predictions(self.y.repeat(counts), scores, proba, folds=folds)
         if self.instance_scores is None:
-            return drawn
-        sizes, copies = np.repeat(self.sizes, copies), copies.repeat(self.sizes)
-        truth, scores = self.instance_truth.repeat(copies), self.instance_scores.repeat(copies)
-        return drawn._replace(instance_truth=truth, instance_scores=scores, sizes=sizes)
+            return resample
+        sizes, counts = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
+        truth, scores = self.instance_truth.repeat(counts), self.instance_scores.repeat(counts)
+        return resample._replace(instance_truth=truth, instance_scores=scores, sizes=sizes)
 
 
 def fold_codes(sizes: Sequence[int]) -> Array | None:
-    """The `folds` of evidence that was joined from test folds of these sizes."""
+    """Return `Predictions.folds` for test folds of these sizes, end to end; None for just one."""
     return np.repeat(np.arange(len(sizes)), sizes) if len(sizes) > 1 else None
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`function` takes the truth and the part of `Predictions` that the metric `reads`.
+    """A metric, with what tables and statistical tests need to know of it.
 
-    Tables show `scale` times its value. A metric that a small fold biases `is_pooled` over all
-    folds. One that `ranks` the scores takes the `folds` too. `ends` are its least and greatest
-    values. A share of successes `counts` all bags alike, or all classes alike, or mostly the
-    positive bags; or only the positive ones, the negative ones, or those called positive.
+    Attributes
+    ----------
+    name, title : str
+        Its key in options and files, and its heading in tables.
+    function : callable
+        Computes it from the true outcomes and the field of `Predictions` that it needs.
+    scale : int
+        Tables show its value times this, which is 100 for a percentage.
+    lower_is_better : bool
+    reads : str
+        The field of `Predictions` that it needs.
+    is_pooled : bool
+        Whether it is computed once from the bags of all folds, as small folds would bias it.
+    ranks : bool
+        Whether it depends on the order of the scores. Then `function` also takes the folds.
+    has_units : bool
+        Whether it is in the units of the target.
+    ends : (int, int) or None
+        Its least and greatest possible values.
+    counts : str or None
+        For a proportion, which bags are its trials, as a binomial interval needs to know:
+        "bags" (all alike), "classes" (all, with the classes alike), "positives" (mostly the
+        positive ones), "positive" or "negative" (only those), or "called" (those predicted to be
+        positive).
     """
 
     name: str
@@ -108,219 +145,257 @@ class Metric:
     ends: tuple[int, int] | None = None
     counts: Literal["bags", "classes", "positives", "positive", "negative", "called"] | None = None
 
-    def decimals_for(self, least: float) -> int:
-        """For figures of which this is the least above 0."""
-        if not (self.has_units and 0 < least < 1):
+    def decimals_for(self, smallest: float) -> int:
+        """Return the decimals to show, so that the `smallest` positive value keeps three digits."""
+        if not (self.has_units and 0 < smallest < 1):
             return self.decimals
-        return int(np.clip(2 - np.floor(np.log10(least)), self.decimals, 30))
+        return int(np.clip(2 - np.floor(np.log10(smallest)), self.decimals, 30))
 
     @property
     def decimals(self) -> int:
+        """The usual number of decimals in tables."""
         return 2 if self.scale == 100 else 4
 
     def clipped(self, value: float) -> float:
-        """Within what the metric can be, in the units that tables show."""
+        """Return a value, in the units that tables show, clipped to what the metric can be."""
         if self.lower_is_better:
             return max(value, 0)
-        least = self.ends[0] * self.scale if self.ends else -math.inf
-        return min(max(value, least), self.scale)
+        minimum = self.ends[0] * self.scale if self.ends else -math.inf
+        return min(max(value, minimum), self.scale)
 
 
-def measure(names: Iterable[str], evidence: Predictions) -> dict[str, float]:
-    """The named metrics in their own units; NaN where the evidence lacks what one reads."""
+def measure(names: Iterable[str], predictions: Predictions) -> dict[str, float]:
+    """Return the named metrics, unscaled. One is NaN if the predictions lack what it needs."""
     values = {}
     for name in names:
-        metric, truth, folds = METRICS[name], evidence.y, evidence.folds
-        if (said := getattr(evidence, metric.reads)) is None:
+        metric, y_true, folds = METRICS[name], predictions.y, predictions.folds
+        output = getattr(predictions, metric.reads)
+        if output is None:
             values[name] = np.nan
         elif metric.reads == "instance_scores":
-            folds = None if folds is None else folds.repeat(evidence.sizes)
-            values[name] = float(metric.function(evidence.instance_truth, said, folds))
+            folds = None if folds is None else folds.repeat(predictions.sizes)
+            values[name] = float(metric.function(predictions.instance_truth, output, folds))
         elif metric.ranks:
-            values[name] = float(metric.function(truth, evidence.ranked, folds))
+            values[name] = float(metric.function(y_true, predictions.ranked, folds))
         else:
-            values[name] = float(metric.function(truth, said))
+            values[name] = float(metric.function(y_true, output))
     return values
 
 
-def shown(names: Iterable[str], evidence: Predictions) -> list[float]:
-    """As `measure`, in the units that tables show."""
-    return [METRICS[name].scale * value for name, value in measure(names, evidence).items()]
+def shown(names: Iterable[str], predictions: Predictions) -> list[float]:
+    """Return the values of the named metrics in the units that tables show, such as per cent."""
+    return [METRICS[name].scale * value for name, value in measure(names, predictions).items()]
 
 
-def _balanced_accuracy(y: Array, scores: Array) -> float:
-    counts, right = np.bincount(y), np.bincount(y, winners(scores) == y)
-    return float(np.mean(right[counts > 0] / counts[counts > 0]))
+def _balanced_accuracy(y_true: Array, y_score: Array) -> float:
+    counts, n_correct = np.bincount(y_true), np.bincount(y_true, winners(y_score) == y_true)
+    return float(np.mean(n_correct[counts > 0] / counts[counts > 0]))
 
 
-def guessed_precision(positives: Any, bags: Any) -> Any:
-    """The average precision of a random order, which on few bags is well above their share of
-    positive ones (Bestgen 2015)."""
-    harmonic = np.cumsum(1 / np.arange(1, np.max(bags) + 1))[bags - 1]
-    return (positives - 1 + harmonic * (bags - positives) / bags) / (bags - 1)
+def guessed_precision(n_positive: Any, n_bags: Any) -> Any:
+    """Return the expected average precision of a random order (Bestgen 2015).
+
+    On few bags it is well above the fraction of positive ones.
+    """
+    harmonic = np.cumsum(1 / np.arange(1, np.max(n_bags) + 1))[n_bags - 1]
+    return (n_positive - 1 + harmonic * (n_bags - n_positive) / n_bags) / (n_bags - 1)
 
 
-def _by_class(function: Callable[..., float]) -> Callable[..., float]:
-    def mean(y: Array, scores: Array, folds: Array | None = None) -> float:
-        if scores.ndim == 1:
-            return function(y == 1, scores, folds)
-        each = [function(y == code, scores[:, code], folds) for code in np.unique(y)]
-        known = [value for value in each if not math.isnan(value)]
-        return float(np.mean(known)) if known else np.nan
+def _macro_averaged(function: Callable[..., float]) -> Callable[..., float]:
+    """Extend a binary ranking metric to more classes, by its mean over each against the rest."""
 
-    return mean
+    def averaged(y_true: Array, y_score: Array, folds: Array | None = None) -> float:
+        if y_score.ndim == 1:
+            return function(y_true == 1, y_score, folds)
+        per_class = [
+            function(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)
+        ]
+        defined = [value for value in per_class if not math.isnan(value)]
+        return float(np.mean(defined)) if defined else np.nan
+
+    return averaged
 
 
-def _keys(values: Array, folds: Array) -> Array:
-    """Whole numbers that sort by the fold, and then as the values do."""
+def _fold_sort_keys(values: Array, folds: Array) -> Array:
+    """Return integers that sort by the fold, and then as the values do."""
     return folds * len(values) + np.sort(values).searchsorted(values)
 
 
-def _auc(is_positive: Array, scores: Array, folds: Array | None) -> float:
-    """The share of the pairs of a positive and a negative bag that are in the right order."""
-    keys = scores if folds is None else _keys(scores, folds)
+def _auc(is_positive: Array, y_score: Array, folds: Array | None) -> float:
+    """Return the fraction of pairs of a positive and a negative bag that are in the right order.
+
+    A tie counts a half. With `folds`, only pairs within a fold count.
+    """
+    keys = y_score if folds is None else _fold_sort_keys(y_score, folds)
     positives, negatives = keys[is_positive], np.sort(keys[~is_positive])
-    halves = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
-    pairs = len(positives) * len(negatives)
+    n_half_points = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right"))
+    n_pairs = len(positives) * len(negatives)
     if folds is not None:
-        counts = np.bincount(folds[~is_positive], minlength=folds.max(initial=0) + 1)
-        pairs = counts[folds[is_positive]].sum()
-        halves -= 2 * (counts.cumsum() - counts)[folds[is_positive]].sum()  # of earlier folds
-    return halves / (2 * pairs) if pairs else np.nan
+        n_negative = np.bincount(folds[~is_positive], minlength=folds.max(initial=0) + 1)
+        n_pairs = n_negative[folds[is_positive]].sum()
+        n_half_points -= (
+            2 * (n_negative.cumsum() - n_negative)[folds[is_positive]].sum()
+        )  # of earlier folds
+    return n_half_points / (2 * n_pairs) if n_pairs else np.nan
 
 
-def _instance_auc(truth: Array, scores: Array, folds: Array | None = None) -> float:
-    known = ~np.isnan(truth)
-    return _auc(truth[known] == 1, scores[known], None if folds is None else folds[known])
+def _instance_auc(y_true: Array, y_score: Array, folds: Array | None = None) -> float:
+    is_known = ~np.isnan(y_true)
+    return _auc(
+        y_true[is_known] == 1, y_score[is_known], None if folds is None else folds[is_known]
+    )
 
 
-def _average_precision(is_positive: Array, scores: Array, folds: Array | None) -> float:
+def _average_precision(is_positive: Array, y_score: Array, folds: Array | None) -> float:
     if not is_positive.any():
         return np.nan
     if folds is not None:
-        return _precision_within_folds(is_positive, scores, folds)
-    hits, everything = np.sort(-scores[is_positive]), np.sort(-scores)
-    precisions = hits.searchsorted(hits, "right") / everything.searchsorted(hits, "right")
+        return _precision_within_folds(is_positive, y_score, folds)
+    positives, ordered = np.sort(-y_score[is_positive]), np.sort(-y_score)
+    precisions = positives.searchsorted(positives, "right") / ordered.searchsorted(
+        positives, "right"
+    )
     return float(precisions.mean())
 
 
-def _precision_within_folds(is_positive: Array, scores: Array, folds: Array) -> float:
-    """What the folds lack of a perfect order, as a share of what guessing would lack in them. It
-    is scaled so that guessing gets the share of positive bags, however small the folds are."""
-    bags, positives = np.bincount(folds), np.bincount(folds, is_positive)
-    if not (is_mixed := (positives > 0) & (positives < bags)).any():
+def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) -> float:
+    """Return an average precision for which bags are ranked only within their folds.
+
+    The folds' shortfall from a perfect order is taken relative to that of a random order in them.
+    It is scaled so that a random order gets the fraction of positive bags, however small the folds
+    are.
+    """
+    n_bags, n_positive = np.bincount(folds), np.bincount(folds, is_positive)
+    if not (is_mixed := (n_positive > 0) & (n_positive < n_bags)).any():
         return np.nan
-    keys = _keys(-scores, folds)
-    hits, everything = np.sort(keys[is_positive]), np.sort(keys)
-    firsts = hits - hits % len(keys)
-    right, called = (
-        one.searchsorted(hits, "right") - one.searchsorted(firsts) for one in (hits, everything)
+    keys = _fold_sort_keys(-y_score, folds)
+    positives, ordered = np.sort(keys[is_positive]), np.sort(keys)
+    fold_starts = positives - positives % len(keys)
+    n_correct, n_retrieved = (
+        ranks.searchsorted(positives, "right") - ranks.searchsorted(fold_starts)
+        for ranks in (positives, ordered)
     )
-    guessed = guessed_precision(positives[is_mixed], bags[is_mixed])
-    lack = np.sum(1 - right / called) / (positives[is_mixed] @ (1 - guessed))
-    return max(1 - lack * (1 - is_positive.mean()), 0)
+    by_chance = guessed_precision(n_positive[is_mixed], n_bags[is_mixed])
+    shortfall = np.sum(1 - n_correct / n_retrieved) / (n_positive[is_mixed] @ (1 - by_chance))
+    return max(1 - shortfall * (1 - is_positive.mean()), 0)
 
 
-def _f1(y: Array, scores: Array) -> float:
-    predicted = winners(scores)
-    codes = np.array([1]) if scores.ndim == 1 else np.union1d(y, predicted)
-    truth, said = y == codes[:, None], predicted == codes[:, None]
-    totals = truth.sum(axis=1) + said.sum(axis=1)
-    return np.mean(2 * (truth & said).sum(axis=1) / totals) if totals.all() else np.nan
+def _f1(y_true: Array, y_score: Array) -> float:
+    y_pred = winners(y_score)
+    codes = np.array([1]) if y_score.ndim == 1 else np.union1d(y_true, y_pred)
+    is_true, is_predicted = y_true == codes[:, None], y_pred == codes[:, None]
+    totals = is_true.sum(axis=1) + is_predicted.sum(axis=1)
+    return np.mean(2 * (is_true & is_predicted).sum(axis=1) / totals) if totals.all() else np.nan
 
 
-def _sensitivity(y: Array, scores: Array) -> float:
-    return _share_of(y == 1, scores > 0) if scores.ndim == 1 else _balanced_accuracy(y, scores)
+def _sensitivity(y_true: Array, y_score: Array) -> float:
+    if y_score.ndim == 1:
+        return _fraction_correct(y_true == 1, y_score > 0)
+    return _balanced_accuracy(y_true, y_score)
 
 
-def _specificity(y: Array, scores: Array) -> float:
-    said, codes = winners(scores), [1] if scores.ndim == 1 else np.unique(y)
-    return float(np.mean([_share_of(y != code, said != code) for code in codes]))
+def _specificity(y_true: Array, y_score: Array) -> float:
+    y_pred, codes = winners(y_score), [1] if y_score.ndim == 1 else np.unique(y_true)
+    return float(np.mean([_fraction_correct(y_true != code, y_pred != code) for code in codes]))
 
 
-def _precision(y: Array, scores: Array) -> float:
-    """Of more than two classes, one that is never predicted counts as 0."""
-    if scores.ndim == 1:
-        return _share_of(scores > 0, y == 1)
-    said = winners(scores)
-    return np.nan_to_num(
-        [_share_of(said == code, y == code) for code in np.union1d(y, said)]
-    ).mean()
+def _precision(y_true: Array, y_score: Array) -> float:
+    """Return the precision. Of more than two classes, one that is never predicted counts as 0."""
+    if y_score.ndim == 1:
+        return _fraction_correct(y_score > 0, y_true == 1)
+    y_pred = winners(y_score)
+    codes = np.union1d(y_true, y_pred)
+    per_class = [_fraction_correct(y_pred == code, y_true == code) for code in codes]
+    return np.nan_to_num(per_class).mean()
 
 
-def _share_of(among: Array, is_right: Array) -> float:
-    count = np.count_nonzero(among)
-    return np.count_nonzero(among & is_right) / count if count else np.nan
+def _fraction_correct(mask: Array, is_correct: Array) -> float:
+    """Return the fraction of the bags in `mask` that are correct, or NaN if there are none."""
+    count = np.count_nonzero(mask)
+    return np.count_nonzero(mask & is_correct) / count if count else np.nan
 
 
-def _mcc(y: Array, scores: Array) -> float:
-    predicted = winners(scores)
-    size = max(y.max(), predicted.max()) + 1
-    true, said = (np.bincount(codes, minlength=size) / len(y) for codes in (y, predicted))
-    spread = np.sqrt((1 - true @ true) * (1 - said @ said))
-    return (np.mean(y == predicted) - true @ said) / spread if spread > 1e-12 else 0.0
+def _mcc(y_true: Array, y_score: Array) -> float:
+    """Return Matthews' correlation coefficient, or 0 if either side has only one class."""
+    y_pred = winners(y_score)
+    n_classes = max(y_true.max(), y_pred.max()) + 1
+    p_true = np.bincount(y_true, minlength=n_classes) / len(y_true)
+    p_pred = np.bincount(y_pred, minlength=n_classes) / len(y_true)
+    denominator = np.sqrt((1 - p_true @ p_true) * (1 - p_pred @ p_pred))
+    covariance = np.mean(y_true == y_pred) - p_true @ p_pred
+    return covariance / denominator if denominator > 1e-12 else 0.0
 
 
-def _brier(y: Array, proba: Array) -> float:
-    squares = np.square(proba - np.eye(proba.shape[1])[y]).sum(axis=1).mean()
-    return squares / 2 if proba.shape[1] == 2 else squares
+def _brier(y_true: Array, y_proba: Array) -> float:
+    error = np.square(y_proba - np.eye(y_proba.shape[1])[y_true]).sum(axis=1).mean()
+    return error / 2 if y_proba.shape[1] == 2 else error
 
 
-def _rmse(y: Array, predicted: Array) -> float:
-    return np.square(y - predicted).mean() ** 0.5
+def _rmse(y_true: Array, y_pred: Array) -> float:
+    return np.square(y_true - y_pred).mean() ** 0.5
 
 
-def _r2(y: Array, predicted: Array) -> float:
-    return 1 - np.square(y - predicted).mean() / y.var() if np.ptp(y) else np.nan
+def _mae(y_true: Array, y_pred: Array) -> float:
+    return np.abs(y_true - y_pred).mean()
 
 
-def _spearman(y: Array, predicted: Array, folds: Array | None = None) -> float:
-    """Predictions that are all alike count as 0, so that one such fold leaves a mean."""
-    folds = np.zeros(len(y), np.intp) if folds is None else folds
-    true, said = _centred_ranks(y, folds), _centred_ranks(predicted, folds)
-    if not true.any():
+def _r2(y_true: Array, y_pred: Array) -> float:
+    return 1 - np.square(y_true - y_pred).mean() / y_true.var() if np.ptp(y_true) else np.nan
+
+
+def _spearman(y_true: Array, y_pred: Array, folds: Array | None = None) -> float:
+    """Return the rank correlation within folds.
+
+    Constant predictions give 0 and not NaN, so that one such fold leaves a mean over the folds.
+    """
+    folds = np.zeros(len(y_true), np.intp) if folds is None else folds
+    r_true, r_pred = _centred_ranks(y_true, folds), _centred_ranks(y_pred, folds)
+    if not r_true.any():
         return np.nan
-    return true @ said / np.sqrt((true @ true) * (said @ said)) if said.any() else 0.0
+    return r_true @ r_pred / np.sqrt((r_true @ r_true) * (r_pred @ r_pred)) if r_pred.any() else 0.0
 
 
 def _centred_ranks(values: Array, folds: Array) -> Array:
-    """The share of a bag's fold that lies below it, less the share that lies above."""
-    keys, sizes = _keys(values, folds), np.bincount(folds)
-    order, middles = np.sort(keys), 2 * sizes.cumsum() - sizes
-    ranks = order.searchsorted(keys) + order.searchsorted(keys, "right")
+    """Return the fraction of each bag's fold that lies below it, less the fraction above it."""
+    keys, sizes = _fold_sort_keys(values, folds), np.bincount(folds)
+    ordered, middles = np.sort(keys), 2 * sizes.cumsum() - sizes
+    ranks = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right")
     return (ranks - middles[folds]) / sizes[folds]
 
 
-def _share(name: str, title: str, function: Callable[..., float], **more: Any) -> Metric:
-    return Metric(name, title, function, scale=100, ends=(0, 1), **more)
+def _percent(name: str, title: str, function: Callable[..., float], **fields: Any) -> Metric:
+    """Return a metric from 0 to 1 that tables show in per cent."""
+    return Metric(name, title, function, scale=100, ends=(0, 1), **fields)
 
 
 METRICS = {
     metric.name: metric
     for metric in (
-        _share("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
-        _share("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
-        _share("auc", "AUC", _by_class(_auc), counts="classes", ranks=True),
-        _share("f1", "F1", _f1, counts="positives"),
+        _percent("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
+        _percent("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
+        _percent("auc", "AUC", _macro_averaged(_auc), counts="classes", ranks=True),
+        _percent("f1", "F1", _f1, counts="positives"),
         Metric("mcc", "MCC", _mcc, ends=(-1, 1), counts="classes"),
-        _share(
+        _percent(
             "average_precision",
             "average precision",
-            _by_class(_average_precision),
+            _macro_averaged(_average_precision),
             counts="positives",
             ranks=True,
         ),
-        Metric("brier", "Brier score", _brier, 1, True, reads="proba", ends=(0, 1)),
-        _share("sensitivity", "sensitivity", _sensitivity, counts="positive"),
-        _share("specificity", "specificity", _specificity, counts="negative"),
-        _share("precision", "precision", _precision, counts="called", is_pooled=True),
-        _share("instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True),
-        Metric("rmse", "RMSE", _rmse, 1, True, is_pooled=True, has_units=True),
-        Metric("mae", "MAE", lambda y, p: np.abs(y - p).mean(), 1, True, has_units=True),
+        Metric("brier", "Brier score", _brier, lower_is_better=True, reads="proba", ends=(0, 1)),
+        _percent("sensitivity", "sensitivity", _sensitivity, counts="positive"),
+        _percent("specificity", "specificity", _specificity, counts="negative"),
+        _percent("precision", "precision", _precision, counts="called", is_pooled=True),
+        _percent(
+            "instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True
+        ),
+        Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
+        Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
         Metric("r2", "R²", _r2, is_pooled=True),
         Metric("spearman", "Spearman's ρ", _spearman, is_pooled=True, ranks=True, ends=(-1, 1)),
         Metric("c_index", "C-index", concordance, ranks=True, ends=(0, 1), counts="positives"),
     )
 }
-# These serve any task, if the data has the truth about its instances.
+# These serve any task, if the data has labels for its instances.
 OF_INSTANCES = [name for name, metric in METRICS.items() if metric.reads == "instance_scores"]

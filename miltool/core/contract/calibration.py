@@ -1,4 +1,9 @@
-"""Turn a classifier's scores into probabilities that can be believed, by Platt scaling (1999)."""
+"""Calibrate a classifier's scores into probabilities, by Platt scaling (Platt 1999).
+
+The curve is fitted on out-of-fold scores of the training bags. A calibrated score is the log odds
+less a decision threshold, which is chosen for an *objective* such as balanced accuracy. So the
+objective moves the predictions, and never the probabilities.
+"""
 
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -16,16 +21,25 @@ from miltool.core.folds import scarcest
 from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
 from miltool.core.sharing import shared_answer
 
-_FEWEST_TO_HOLD_OUT = 3  # bags, or groups, of the rarest class
-_LEAST_BOUND = logit(0.9)
-_SLACK = 0.2  # past a bound, the log odds grow by this times a logarithm
+_MIN_CLASS_SIZE = 3  # in bags or groups; below it, the training scores calibrate
+_MIN_BOUND = logit(0.9)  # the curve never levels off before this certainty
+_TAIL_SLOPE = 0.2  # past a bound, the log odds grow by this times a logarithm
 
 
 class Sigmoid(NamedTuple):
-    """A rising curve from a score to the log odds; of more than two classes, one for each.
+    """An increasing curve from a score to the log odds; for more than two classes, one for each.
 
-    Scores are first squashed by asinh, as some methods' run into the thousands. The curve
+    Scores are first squashed by arcsinh, as those of some methods run into the thousands. The curve
     all but levels off at the certainty that the bags with the most extreme scores bear out.
+
+    Attributes
+    ----------
+    spread : float
+        The typical magnitude of the scores, by which they are divided before the squashing.
+    slopes, intercepts : ndarray of shape (n_curves,)
+        The straight line from the squashed score to the log odds.
+    lows, highs : ndarray of shape (n_curves,)
+        The log odds past which the curve levels off.
     """
 
     spread: float
@@ -36,45 +50,57 @@ class Sigmoid(NamedTuple):
 
     @classmethod
     def fit(cls, scores: Floats, y: Ints, weights: Floats) -> Self:
-        """Fit to scores of shape (n_bags, 1) or (n_bags, n_classes)."""
+        """Fit the curves to scores of shape (n_bags, 1) or (n_bags, n_classes)."""
         spread = float(np.median(np.abs(scores)) or scores.std() or 1)
         codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])
         curves = []
         for column, code in zip(scores.T, codes, strict=True):
-            slope, intercept = _platt(np.arcsinh(column / spread), y == code, weights)
-            low, high = -_most_certain(-column, y != code), _most_certain(column, y == code)
+            slope, intercept = _fit_platt(np.arcsinh(column / spread), y == code, weights)
+            low, high = -_max_log_odds(-column, y != code), _max_log_odds(column, y == code)
             curves.append([slope, intercept, low, high])
         return cls(spread, *np.transpose(curves))
 
     def log_odds(self, scores: Floats) -> Floats:
-        line = np.arcsinh(scores / self.spread) * self.slopes + self.intercepts
-        bounded = line.clip(self.lows, self.highs)
-        excess = line - bounded
-        return bounded + np.sign(excess) * _SLACK * np.log1p(np.abs(excess) / _SLACK)
+        """Return the calibrated log odds of these scores, in their shape."""
+        linear = np.arcsinh(scores / self.spread) * self.slopes + self.intercepts
+        bounded = linear.clip(self.lows, self.highs)
+        excess = linear - bounded
+        return bounded + np.sign(excess) * _TAIL_SLOPE * np.log1p(np.abs(excess) / _TAIL_SLOPE)
 
 
 class SelfCalibrating(BagClassifier):
     """A classifier that calibrates the scores of its hooks, unless it is given a learner.
 
+    A subclass may set `_is_steady` if it scores much the same when fitted on a third fewer bags. It
+    is then calibrated with three folds in place of five.
+
     Parameters
     ----------
-    calibrate : bool, optional
-        Whether to turn the scores into log odds by a rising curve, fitted on held-out training
-        bags. By default it does, unless it is given a learner. False is the method as published.
-    objective : "accuracy", "balanced_accuracy" or "f1", optional
-        What the threshold of the calibrated scores aims at. By default an experiment's metric, and
-        else accuracy. It does not change the probabilities.
+    calibrate : bool, default=None
+        Whether to turn the scores into log odds by an increasing curve, fitted on out-of-fold
+        scores. By default it does, unless it is given a learner. False is the method as published.
+    objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
+        The metric for which the threshold of the calibrated scores is chosen. By default an
+        experiment's metric, and otherwise accuracy. It does not change the probabilities.
+
+    Attributes
+    ----------
+    sigmoid_ : Sigmoid or None
+        The calibration curve.
+    thresholds_ : ndarray of shape (1,) or (n_classes,), or None
+        The decision thresholds, in log odds.
     """
 
     calibrate: bool | None
     objective: Objective | None = None  # also of a subclass that lacks this parameter
     sigmoid_: Sigmoid | None = None
-    thresholds_: Floats | None = None  # in log odds
-    _is_steady: ClassVar[bool] = False  # whether it scores much the same with a third fewer bags
+    thresholds_: Floats | None = None
+    _is_steady: ClassVar[bool] = False
 
     @property
     def _calibrates(self) -> bool:
-        if "calibrate" not in self._get_param_names():  # then no copy could be told not to
+        """Whether `fit` will calibrate, given the parameters."""
+        if "calibrate" not in self._get_param_names():  # its clones could not be told not to
             return False
         if self.calibrate is None:
             return self.objective is not None or getattr(self, "estimator", None) is None
@@ -86,43 +112,50 @@ class SelfCalibrating(BagClassifier):
             raise ConfigError("with an objective it calibrates; drop `calibrate`.")
 
     def _identity(self) -> dict[str, Any]:
-        """Describe an uncalibrated method without the two parameters that do nothing for it."""
+        """Return the parameters that identify the method, less those that have no effect."""
         parameters = self.get_params(deep=False)
         unused = () if self._calibrates else ("calibrate", "objective")
         return {name: value for name, value in parameters.items() if name not in unused}
 
-    def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+    def _fit_all(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit the method, and then the curve and the thresholds."""
         self.sigmoid_ = self.thresholds_ = self._out_of_fold = None
-        super()._fit_all(settled, bags, y, weights)
+        super()._fit_all(tuned, bags, y, weights)
         if not self._calibrates:
             return
         if self.per_class_:  # each has calibrated itself
             self.thresholds_ = np.hstack([vars(model)["thresholds_"] for model in self.per_class_])
             return
-        is_held_out = scarcest(self._task, y, bags.groups)[0] >= _FEWEST_TO_HOLD_OUT
-        if not is_held_out:
+        is_out_of_fold = scarcest(self._task, y, bags.groups)[0] >= _MIN_CLASS_SIZE
+        if not is_out_of_fold:
             rows, scores = self._training_scores(bags)
         elif self.calibrate:
-            rows, scores = held_out_scores(uncalibrated(settled), bags, y, weights, INNER_FOLDS)
+            rows, scores = held_out_scores(uncalibrated(tuned), bags, y, weights, INNER_FOLDS)
         else:
-            rows, scores = self._calibration_scores(settled, bags, y, weights)
+            rows, scores = self._calibration_scores(tuned, bags, y, weights)
         self.sigmoid_ = Sigmoid.fit(scores, y[rows], weights[rows])
-        log_odds, aim = self.sigmoid_.log_odds(scores), self._threshold_aim() or "accuracy"
-        self.thresholds_ = thresholds_for(aim, log_odds, y[rows], weights[rows])
-        if is_held_out and len(rows) == len(y):
+        log_odds, objective = self.sigmoid_.log_odds(scores), self._threshold_aim() or "accuracy"
+        self.thresholds_ = thresholds_for(objective, log_odds, y[rows], weights[rows])
+        if is_out_of_fold and len(rows) == len(y):
             self._out_of_fold = log_odds[np.argsort(rows)]
 
     def _calibration_scores(
-        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+        self, tuned: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
-        """Give some bags and their held-out scores. It follows `_fit`, and may reuse its work."""
-        return held_out_scores(uncalibrated(settled), bags, y, weights, self._n_folds(bags))
+        """Return the indices of some training bags, and their out-of-fold scores.
+
+        It is called after `_fit`, so a subclass may override it to reuse that work.
+        """
+        return held_out_scores(uncalibrated(tuned), bags, y, weights, self._n_folds(bags))
 
     def _n_folds(self, bags: Bags) -> int:
         return QUICK_FOLDS if self._is_steady or bags._is_many else INNER_FOLDS
 
     def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
-        """Stand in for held-out scores. Platt's softened targets keep a few bags' curve flat."""
+        """Return in-sample scores, for a class too small for folds.
+
+        Platt's smoothed targets keep the curve flat when there are so few bags.
+        """
         return np.arange(len(bags)), self._all_scores(bags).reshape(len(bags), -1)
 
     def _calibrated(self, scores: Floats) -> Floats:
@@ -148,17 +181,18 @@ class SelfCalibrating(BagClassifier):
         return (self.objective or "accuracy") if self._calibrates else None
 
     def _all_remarks(self) -> list[str]:
-        aim = self._threshold_aim() if self._calibrates else "accuracy"
-        own = [] if aim == "accuracy" else [f"Its threshold is set for {aim}."]
-        return [*super()._all_remarks(), *own]
+        if not self._calibrates or self._threshold_aim() == "accuracy":
+            return super()._all_remarks()
+        return [*super()._all_remarks(), f"Its threshold is set for {self._threshold_aim()}."]
 
 
 def calibrates_itself(method: Any) -> bool:
+    """Return whether this is a method that will calibrate its own scores."""
     return isinstance(method, SelfCalibrating) and method._calibrates
 
 
 def uncalibrated(method: Any) -> Any:
-    """Copy a method, so that no part of it calibrates itself."""
+    """Return a clone of the method in which no part calibrates itself."""
     method = clone(method)
     for part in method._with_nested():
         if calibrates_itself(part):
@@ -166,38 +200,40 @@ def uncalibrated(method: Any) -> Any:
     return method
 
 
-def _most_certain(scores: Floats, is_positive: Ints) -> float:
-    """Give the highest log odds of the bags from any score upwards, by Laplace's rule.
+def _max_log_odds(scores: Floats, is_positive: Ints) -> float:
+    """Return the highest log odds that the bags from any score upwards bear out.
 
-    One more mistake allows for the choice of the best score.
+    The estimate is Laplace's rule of succession, with one more mistake to allow for the choice of
+    the best score.
     """
     order = np.lexsort([is_positive, -scores])  # among equal scores, the mistakes count first
-    hits = np.cumsum(is_positive[order])
-    misses = np.arange(1, len(order) + 1) - hits
-    return max(float(np.log((hits + 1) / (misses + 2)).max()), _LEAST_BOUND)
+    n_positive = np.cumsum(is_positive[order])
+    n_negative = np.arange(1, len(order) + 1) - n_positive
+    return max(float(np.log((n_positive + 1) / (n_negative + 2)).max()), _MIN_BOUND)
 
 
 def least_slope(scores: Floats, is_positive: Ints, weights: Floats) -> float:
-    """Give a slope's standard error on noise, as the bags cannot show that it is any flatter.
+    """Return the lower bound of a calibration curve's slope: its standard error on noise.
 
-    A flatter curve would answer the training majority even where that leads by one bag. Under
-    leave-one-out, that is always the wrong class.
+    The bags cannot show that the curve is any flatter. A flatter one would predict the training
+    majority even where that leads by one bag, which under leave-one-out is always the wrong class.
     """
-    rate = np.average(is_positive, weights=weights)
-    information = len(scores) * rate * (1 - rate) * scores.var()
+    prevalence = np.average(is_positive, weights=weights)
+    information = len(scores) * prevalence * (1 - prevalence) * scores.var()
     return float(1 / np.sqrt(information)) if information > 1e-18 else 1.0
 
 
-def _platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
-    """Fit a slope and an intercept. Softened targets keep both finite on separable scores."""
-    positives, negatives = is_positive.sum(), len(scores) - is_positive.sum()
-    targets = np.where(is_positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+def _fit_platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
+    """Return a slope and an intercept. Smoothed targets keep both finite on separable scores."""
+    n_positive, n_negative = is_positive.sum(), len(scores) - is_positive.sum()
+    targets = np.where(is_positive, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
     design = np.column_stack([scores, np.ones(len(scores))])
 
-    def loss(line: Floats) -> tuple[float, Floats]:
-        log_odds = design @ line
+    def loss(coefs: Floats) -> tuple[float, Floats]:
+        log_odds = design @ coefs
         value = weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
         return float(value), (weights * (expit(log_odds) - targets)) @ design
 
-    least = least_slope(scores, is_positive, weights)
-    return minimize(loss, [max(1, least), 0], jac=True, bounds=[(least, None), (None, None)]).x
+    min_slope = least_slope(scores, is_positive, weights)
+    bounds = [(min_slope, None), (None, None)]
+    return minimize(loss, [max(1, min_slope), 0], jac=True, bounds=bounds).x

@@ -1,4 +1,7 @@
-"""Cross-validation inside the training bags: held-out scores, and the choice among settings."""
+"""Cross-validation within the training bags, for out-of-fold scores and for tuning.
+
+The estimators here are bag methods, and y is already in the form that their hooks get.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,60 +18,65 @@ from miltool.core.sharing import sharing
 
 INNER_FOLDS = 5
 QUICK_FOLDS = 3  # where more would be slow
-_MAX_SHARING = 50  # what is shared stays in memory until the inner fold ends
+_MAX_CACHED_CANDIDATES = 50  # their cached work stays in memory until the inner fold ends
 
 
 def held_out_scores(
-    method: Any, bags: Bags, y: NDArray[Any], weights: Floats, folds: int
+    method: Any, bags: Bags, y: NDArray[Any], sample_weight: Floats, n_folds: int
 ) -> tuple[Ints, Floats]:
-    """The bags that inner folds hold out, and a row of the bag method's scores for each.
+    """Return the indices of the bags that inner folds test, and a row of scores for each.
 
-    The scores are without the shift for a threshold's aim, so that none depends on the aim.
+    Each bag is scored by a clone of the method that was fitted without it. Any shift of the scores
+    for a decision threshold is undone, so they do not depend on the method's objective.
     """
-    parts, tests = [], []
-    for train, test in inner_folds(method._task, y, bags.groups, folds):
+    all_scores, all_tests = [], []
+    for train, test in inner_folds(method._task, y, bags.groups, n_folds):
         with sharing():
-            model = clone(method).fit(bags[train], y[train], weights[train])
+            model = clone(method).fit(bags[train], y[train], sample_weight[train])
             scores = model._bag_scores(bags[test]) + model._thresholds()
-            parts.append(scores.reshape(len(test), -1))
-        tests.append(test)
-    return np.concatenate(tests), np.vstack(parts)
+            all_scores.append(scores.reshape(len(test), -1))
+        all_tests.append(test)
+    return np.concatenate(all_tests), np.vstack(all_scores)
 
 
 def best_of(
     candidates: Sequence[tuple[str, Any]],
     bags: Bags,
     y: NDArray[Any],
-    weights: Floats,
+    sample_weight: Floats,
     n_folds: int = INNER_FOLDS,
     metric_name: str | None = None,
 ) -> tuple[str, Any]:
-    """Each candidate is a setting in words and its bag method. The first of equals wins."""
+    """Return the candidate with the best metric in inner cross-validation, the first if tied.
+
+    Each candidate is a description of its setting and an unfitted method. The metric is by default
+    that of the task.
+    """
     task = candidates[0][1]._task
     metric = METRICS[metric_name or task.tuned_by]
     folds = inner_folds(task, y, bags.groups, n_folds)
-    answers: list[list[Predictions]] = [[] for _ in candidates]
+    predictions: list[list[Predictions]] = [[] for _ in candidates]
     for train, test in folds:
-        seen, unseen = bags[train], bags[test]
-        with sharing(len(candidates) <= _MAX_SHARING):
-            for own, (setting, method) in zip(answers, candidates, strict=True):
+        X_train, X_test = bags[train], bags[test]
+        with sharing(len(candidates) <= _MAX_CACHED_CANDIDATES):
+            for by_fold, (setting, method) in zip(predictions, candidates, strict=True):
                 with blaming(f"tuning failed at {setting}"):
-                    model = clone(method).fit(seen, y[train], weights[train])
-                    scores = model._ask(model._all_scores, unseen)
+                    model = clone(method).fit(X_train, y[train], sample_weight[train])
+                    scores = model._ask(model._all_scores, X_test)
                     needs_proba = metric.reads == "proba" or (metric.ranks and scores.ndim > 1)
-                    proba = model._ask(model._all_proba, unseen) if needs_proba else None
-                    own.append(Predictions(y[test], scores, proba))
-    quality = np.array([_quality(metric, own) for own in answers])
-    return candidates[np.isclose(quality, quality.max(), rtol=1e-12, atol=0).argmax()]
+                    proba = model._ask(model._all_proba, X_test) if needs_proba else None
+                    by_fold.append(Predictions(y[test], scores, proba))
+    values = np.array([_validation_score(metric, by_fold) for by_fold in predictions])
+    return candidates[np.isclose(values, values.max(), rtol=1e-12, atol=0).argmax()]
 
 
-def _quality(metric: Metric, folds: list[Predictions]) -> float:
-    """Over the inner folds; higher is better."""
+def _validation_score(metric: Metric, folds: list[Predictions]) -> float:
+    """Return the metric over the inner folds, signed so that higher is better."""
     if any(np.isnan(getattr(fold, metric.reads)).any() for fold in folds):
-        return -np.inf  # or it would pass for a fold without an AUC
+        return -np.inf  # or NaN scores would be skipped like a fold that has no AUC
     if metric.is_pooled:
-        y, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
-        codes = fold_codes(list(map(len, y)))
-        folds = [Predictions(np.concatenate(y), np.concatenate(scores), folds=codes)]
+        y_true, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
+        codes = fold_codes(list(map(len, y_true)))
+        folds = [Predictions(np.concatenate(y_true), np.concatenate(scores), folds=codes)]
     value = float(np.nansum([measure([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

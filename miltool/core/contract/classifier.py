@@ -1,4 +1,4 @@
-"""The base of every method for classes."""
+"""The base class of all classifiers of bags. It encodes the labels, and does one-vs-rest."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -25,20 +25,52 @@ from miltool.core.tasks import CLASSIFICATION
 
 
 class BagClassifier(ClassifierMixin, BagPredictor):
-    """A scikit-learn classifier of bags, and the base of your own.
+    """The base class of scikit-learn classifiers of bags, and of your own.
 
-    A subclass writes `_fit(bags, y, weights)` and at least one of `_scores(bags)`, of shape
-    (n_bags,) and above 0 for a positive bag, and `_proba(bags)`, of shape (n_bags, 2). These hooks
-    get `Bags` that are numeric with nothing missing, weights above 0 at mean 1, and the labels 0
-    and 1, with 1 the positive class. More classes are taken one against the rest, unless
+    A subclass writes `_fit(bags, y, weights)` and at least one of two hooks: `_scores(bags)`, of
+    shape (n_bags,) and above 0 for a positive bag, and `_proba(bags)`, of shape (n_bags, 2). The
+    hooks get `Bags` that are numeric with nothing missing, positive weights at mean 1, and the
+    labels 0 and 1, with 1 the positive class. More classes are taken one against the rest, unless
     `_multiclass` is set. `_instance_scores(bags)`, of shape (n_instances,), is optional.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels, in the type of the y that `fit` got.
+    flipped_ : bool
+        Whether the positive class is the first of two `classes_`, and not the second.
+    per_class_ : sequence of BagClassifier
+        The one-vs-rest model of each class. It is empty unless those were needed.
+    tie_order_ : ndarray of shape (n_classes,) or None
+        With more than two classes, their indices in the order in which they win ties.
+    rest_ : tuple of str
+        The labels that make up the negative class, if the data was loaded as one against the rest.
+    n_features_in_ : int
+        The number of features of the training instances.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> class Tallest(miltool.BagClassifier):
+    ...     def _fit(self, bags, y, weights):
+    ...         self.threshold_ = bags[y == 0].instances.max()
+    ...
+    ...     def _scores(self, bags):
+    ...         return bags.pool(np.maximum, bags.instances[:, 0]) - self.threshold_
+    >>> bags = [[[1.0], [2.0]], [[3.0]], [[2.0], [8.0]], [[9.0], [1.0]]]
+    >>> model = Tallest().fit(bags, ["no", "no", "yes", "yes"])
+    >>> model.predict([[[2.5]], [[1.0], [7.0]]]).tolist()
+    ['no', 'yes']
     """
 
     _task = CLASSIFICATION
     _multiclass: ClassVar[bool] = False
     per_class_: Sequence["BagClassifier"] = ()
     tie_order_: Ints | None = None
-    rest_: tuple[str, ...] | None = None  # as `Dataset.rest`; earlier releases did not keep it
+    rest_: tuple[str, ...] | None = None
 
     def fit(
         self,
@@ -48,80 +80,129 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         positive: object = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn from labelled bags.
+        """Fit the classifier on labelled bags.
 
         Parameters
         ----------
-        X : Bags, or a list of n_bags arrays or data frames of shape (n_instances, n_features)
-        y : array of shape (n_bags,)
-        sample_weight : array of shape (n_bags,), optional
-        positive : label, optional
-            Which of two classes the key instances mark. By default the one that the data was
-            loaded with, or that the names suggest (1 over 0, "active" over "inactive"), or else
-            the one that sorts last.
-        groups : array of shape (n_bags,), optional
+        X : Bags, or list of n_bags arrays or data frames of shape (bag_size, n_features)
+        y : array-like of shape (n_bags,)
+            The label of each bag.
+        sample_weight : array-like of shape (n_bags,), default=None
+            The weight of each bag.
+        positive : label, default=None
+            Which of two classes the key instances mark, as a label or its text. By default the one
+            that the data was loaded with, or that the names suggest (1 over 0, "active" over
+            "inactive"), or else the one that sorts last.
+        groups : array-like of shape (n_bags,), default=None
             Inner folds keep the bags of one group together. By default those of `Bags`.
+
+        Returns
+        -------
+        self
         """
-        given = as_bags(X, groups)
-        with self._fitting(given, y, sample_weight) as (bags, labels, weights):
+        all_bags = as_bags(X, groups)
+        with self._fitting(all_bags, y, sample_weight) as (bags, labels, weights):
             classes, codes = encode_labels(labels)
-            self.flipped_ = positive_is_first(classes, positive, given.positive)
+            self.flipped_ = positive_is_first(classes, positive, all_bags.positive)
             self.classes_, self.per_class_ = classes, ()
-            self.rest_ = given._rest
+            self.rest_ = all_bags._rest
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
-            self._learn_from(bags, 1 - codes if self.flipped_ else codes, weights)
+            self._fit_with_covariates(bags, 1 - codes if self.flipped_ else codes, weights)
             self.classes_ = classes  # out of habit, a user's hook may have set it to the codes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each bag's label, shape (n_bags,).
+        """Predict the label of each bag.
 
         A tie goes to the negative class or, with more than two, to the commoner in training.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags,)
         """
-        codes = winners(self._bag_scores(self._with_its_covariates(X)))
+        codes = winners(self._bag_scores(self._check_covariates(X)))
         return self.classes_[1 - codes if self.flipped_ else codes]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the bags that are predicted rightly."""
+        """Return the accuracy: the fraction of the bags that are predicted correctly.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+        y : array-like of shape (n_bags,)
+            The true labels. They must be text if, and only if, the training labels were.
+        sample_weight : array-like of shape (n_bags,), default=None
+
+        Returns
+        -------
+        float
+        """
         from sklearn.metrics import accuracy_score
 
         y_pred = self.predict(X)
         if is_text(np.ravel(y)) != is_text(y_pred):
-            held = "text" if is_text(y_pred) else "not text"
+            label_type = "text" if is_text(y_pred) else "not text"
             raise DataError(
                 f"y does not have the type of the training labels ({listing(self.classes_)}), "
-                f"which are {held}, so no prediction could match. Convert y with `astype`."
+                f"which are {label_type}, so no prediction could match. Convert y with `astype`."
             )
         return accuracy_score(y, y_pred, sample_weight=sample_weight)
 
     def decision_function(self, X: Any) -> Floats:
-        """Shape (n_bags,), above 0 for `classes_[1]`; with more classes, (n_bags, n_classes)."""
-        scores = self._bag_scores(self._with_its_covariates(X))
+        """Return the score of each bag.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags,) or (n_bags, n_classes)
+            For two classes, above 0 where `classes_[1]` is predicted.
+        """
+        scores = self._bag_scores(self._check_covariates(X))
         return -scores if self.flipped_ else scores
 
     def predict_proba(self, X: Any) -> Floats:
-        """Shape (n_bags, n_classes), in the order of `classes_`."""
-        bags = self._with_its_covariates(X)
-        if self._joins_covariates:
+        """Return the probability of each class for each bag.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags, n_classes)
+            The columns are in the order of `classes_`.
+        """
+        bags = self._check_covariates(X)
+        if self._has_covariate_effect:
             proba = scores_to_proba(self._bag_scores(bags) + self._thresholds())
         else:
             proba = break_ties(self._ask(self._all_proba, bags), self.tie_order_).clip(max=1)
         return proba[:, ::-1] if self.flipped_ else proba
 
     def _scores(self, bags: Bags) -> Floats:
+        """Derive the scores from `_proba`, for a subclass that writes only that."""
         if type(self)._proba is BagClassifier._proba:
             return super()._scores(bags)
         return proba_to_scores(self._proba(bags))
 
     def _proba(self, bags: Bags) -> Floats:
+        """Derive the probabilities from `_scores`, for a subclass that writes only that."""
         return scores_to_proba(np.asarray(self._scores(bags), dtype=float))
 
-    def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+    def _fit_all(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit the hooks once or, if they cannot take this many classes, a clone for each class."""
         if len(self.classes_) == 2 or self._multiclass:
             self._fit(bags, y, weights)
             return
         self.per_class_ = [
-            clone(settled).fit(bags, (y == code).astype(np.intp), weights)
+            clone(tuned).fit(bags, (y == code).astype(np.intp), weights)
             for code in range(len(self.classes_))
         ]
         columns: list[Any] = [model._out_of_fold for model in self.per_class_]
@@ -129,6 +210,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         self._out_of_fold = np.column_stack(columns) if has_all else None
 
     def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:
+        """Return the bags' vectors, those of one-vs-rest models side by side if they differ."""
         if not self.per_class_:
             return self._bag_embedding(bags)
         parts: list[Any] = [model._bag_embedding(bags) for model in self.per_class_]
@@ -145,37 +227,42 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return break_ties(scores, self.tie_order_)
 
     def _all_proba(self, bags: Bags) -> Floats:
+        """Return the probabilities, of which the highest always belongs to the predicted class."""
         if not self.per_class_:
             return self._proba(bags)
-        shares = np.column_stack([model._proba(bags)[:, 1] for model in self.per_class_])
+        proba = np.column_stack([model._proba(bags)[:, 1] for model in self.per_class_])
         scores = self._all_scores(bags)
-        # Shares of 0 or 1 often tie. The scores then decide, as they do in `predict`.
-        is_tied = (shares == shares.max(axis=1, keepdims=True)).sum(axis=1) > 1
-        agree = ~is_tied & (winners(shares) == winners(scores))
-        return np.where(agree[:, None], normalised(shares), scores_to_proba(scores))
+        # Probabilities of 0 or 1 often tie. The scores then decide, as they do in `predict`.
+        is_tied = (proba == proba.max(axis=1, keepdims=True)).sum(axis=1) > 1
+        agree = ~is_tied & (winners(proba) == winners(scores))
+        return np.where(agree[:, None], normalised(proba), scores_to_proba(scores))
 
     def _all_instance_scores(self, bags: Bags) -> Floats:
-        return self._by_explainer(bags, lambda model, some: model._instance_scores(some))
+        return self._explain_instances(bags, lambda model, subset: model._instance_scores(subset))
 
     def _all_removal_scores(self, bags: Bags) -> Floats:
-        return self._by_explainer(bags, BagPredictor._all_removal_scores)
+        return self._explain_instances(bags, BagPredictor._all_removal_scores)
 
     def _all_feature_scores(self, bags: Bags) -> Floats | None:
         scores = np.empty((len(bags), bags.n_features))
-        for model, chosen in self._explainers(bags):
-            if (part := model._feature_scores(bags[chosen])) is None:
+        for model, mask in self._explaining_models(bags):
+            if (part := model._feature_scores(bags[mask])) is None:
                 return None
-            scores[chosen] = part
+            scores[mask] = part
         return scores
 
-    def _by_explainer(self, bags: Bags, score: Callable[["BagClassifier", Bags], Floats]) -> Floats:
+    def _explain_instances(self, bags: Bags, score: Callable[[Any, Bags], Floats]) -> Floats:
+        """Return each instance's score, as `score` gives it for the model that explains its bag."""
         scores = np.empty(bags.n_instances)
-        for model, chosen in self._explainers(bags):
-            scores[bags.spread(chosen)] = score(model, bags if chosen.all() else bags[chosen])
+        for model, mask in self._explaining_models(bags):
+            scores[bags.spread(mask)] = score(model, bags if mask.all() else bags[mask])
         return scores
 
-    def _explainers(self, bags: Bags) -> list[tuple["BagClassifier", NDArray[np.bool_]]]:
-        """Which model explains which bags: with one for each class, that of the predicted class."""
+    def _explaining_models(self, bags: Bags) -> list[tuple["BagClassifier", NDArray[np.bool_]]]:
+        """Return pairs of a model and a mask of the bags that it explains.
+
+        Among one-vs-rest models, a bag is explained by that of its predicted class.
+        """
         if not self.per_class_:
             return [(self, np.ones(len(bags), dtype=bool))]
         predicted = winners(self._all_scores(bags))

@@ -1,7 +1,7 @@
-"""Weighs what is known of whole bags, such as the age, beside a method's score of their instances.
+"""Combine a method's score of each bag with its covariates, such as a patient's age.
 
-It is a linear model under the task's loss, with an elastic net on the covariates and none on the
-score. scikit-learn's would penalise the score too, and could give it a negative weight.
+This is a linear model under the task's loss, with an elastic net penalty on the covariates and none
+on the score. scikit-learn's would penalise the score too, and could give it a negative weight.
 """
 
 from typing import Any, NamedTuple
@@ -19,26 +19,47 @@ from miltool.core.scores import Objective, thresholds_for, winners
 from miltool.core.tasks import Task
 
 _PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covariate's slope
-_BEND_COST = 2  # times that of a straight line
-_FOLDS = 10
-_LEANINGS = np.linspace(0, 1, 11)  # from the threshold for accuracy to that for balanced accuracy
-_LEAST_WEIGHT = 1e-3  # of the score, so that it always ranks the bags that are otherwise alike
+_KINK_PENALTY = 2  # of a covariate's kink, relative to that of its slope
+_N_FOLDS = 10
+_BALANCES = np.linspace(0, 1, 11)  # from the threshold for accuracy to that for balanced accuracy
+_MIN_SCORE_WEIGHT = 1e-3  # of the score, so that it always ranks the bags that are otherwise alike
 
 
 class CovariateModel:
-    """`scores` must be of bags that their model has not seen, in the shape (n_bags, n_outputs).
+    """A fitted linear model of the outcome, from a method's scores and the covariates.
 
-    Without them it is a model of the covariates alone. With them it `is_used` only if the
-    covariates clearly lower the loss of held-out bags. The threshold between classes is set for
-    the `objective` or, without one, so that each class is predicted as often as by the scores.
+    Parameters
+    ----------
+    task : Task
+    covariates : DataFrame of shape (n_bags, n_covariates)
+    scores : ndarray of shape (n_bags, n_outputs) or None
+        The method's out-of-fold scores. With None this is a model of the covariates alone.
+    y, weights, groups : ndarray of shape (n_bags,)
+        The outcomes, the sample weights, and the groups if there are any.
+    objective : str or None
+        The metric for which the threshold between classes is chosen. With None, each class is
+        predicted about as often as by the scores.
+
+    Attributes
+    ----------
+    is_used : bool
+        Whether the covariates clearly lower the cross-validated loss, or there are no scores.
+    weight, intercepts, slopes
+        The coefficient of the standardised score, the intercepts, and those of the `columns`.
+    columns : CovariateColumns
+    scale : ScoreScale
+    centre, unit : float
+        The shift and the factor from the model's outputs to the units of y.
+    thresholds : ndarray or float
+        The decision thresholds in log odds, which are already subtracted from the intercepts.
     """
 
-    thresholds: Floats | float = 0.0  # in log odds
+    thresholds: Floats | float = 0.0
 
     def __init__(
         self,
         task: Task,
-        table: pd.DataFrame,
+        covariates: pd.DataFrame,
         scores: Floats | None,
         y: NDArray[Any],
         weights: Floats,
@@ -46,53 +67,78 @@ class CovariateModel:
         objective: Objective | None,
     ) -> None:
         y, self.centre, self.unit = task.standardised(y)
-        raw = np.zeros((len(y), task.n_outputs(y))) if scores is None else scores
-        self.columns, self.scale = CovariateColumns(table), ScoreScale(raw, task.has_classes)
-        problem = _Problem(
-            task, self.columns(table), self.scale(raw), y, weights, self.columns.costs
+        inputs = np.zeros((len(y), task.n_outputs(y))) if scores is None else scores
+        self.columns, self.scale = (
+            CovariateColumns(covariates),
+            ScoreScale(inputs, task.has_classes),
         )
-        best, helps = problem.best_penalty(dealt_folds(groups, y, _FOLDS, 0))
+        design = self.columns(covariates)
+        problem = _ElasticNet(task, design, self.scale(inputs), y, weights, self.columns.costs)
+        best, helps = problem.best_penalty(dealt_folds(groups, y, _N_FOLDS, 0))
         self.is_used = helps or scores is None
-        # Where only the order counts, the faintest guess is better than none.
-        last = len(_PENALTIES) if scores is None and task.is_relative else best + 1
-        fits = [problem.unpacked(solution) for solution in problem.path(last)[best:]]
+        # Where only the order counts, any slope beats none, so weaken the penalty until one shows.
+        n_steps = len(_PENALTIES) if scores is None and task.is_relative else best + 1
+        fits = [problem.split_solution(solution) for solution in problem.path(n_steps)[best:]]
         self.weight, self.intercepts, self.slopes = max(fits, key=lambda fit: fit[2].any())
         if task.has_classes:
-            outputs = self._outputs(table, raw)
-            self.thresholds = _thresholds(objective, outputs, raw, y, weights)
+            outputs = self._linear_outputs(covariates, inputs)
+            self.thresholds = _decision_thresholds(objective, outputs, inputs, y, weights)
             self.intercepts -= self.thresholds
 
-    def scores(self, table: pd.DataFrame | None, scores: Floats) -> Floats:
-        """In the shape of a method's own. Bags without a `table` count as average."""
-        joined = self.centre + self.unit * self._outputs(table, scores.reshape(len(scores), -1))
-        return joined[:, 0] if joined.shape[1] == 1 else joined
+    def scores(self, covariates: pd.DataFrame | None, scores: Floats) -> Floats:
+        """Return combined scores in the shape of `scores`. Absent covariates count as average."""
+        outputs = self._linear_outputs(covariates, scores.reshape(len(scores), -1))
+        combined = self.centre + self.unit * outputs
+        return combined[:, 0] if combined.shape[1] == 1 else combined
 
-    def _outputs(self, table: pd.DataFrame | None, scores: Floats) -> Floats:
-        own = 0 if table is None else self.columns(table) @ self.slopes
-        return self.weight * self.scale(scores) + self.intercepts + own
+    def _linear_outputs(self, covariates: pd.DataFrame | None, scores: Floats) -> Floats:
+        effect = 0 if covariates is None else self.columns(covariates) @ self.slopes
+        return self.weight * self.scale(scores) + self.intercepts + effect
 
 
 class CovariateColumns:
-    """Each number and category, standardised; then each number's distance from its mean, which lets
-    its line bend there. `costs` are the columns' shares of the penalty."""
+    """The encoding of covariates as the columns of a design matrix, which a call returns.
 
-    def __init__(self, table: pd.DataFrame) -> None:
-        self.cleaner = Cleaner(rows := as_rows(table), "capped")
+    First come the standardised numbers and the indicators of the categories. Then comes each
+    number's absolute distance from its mean, which lets its effect have a kink there.
+
+    Attributes
+    ----------
+    cleaner : Cleaner
+        Imputes the covariates, and encodes their categories.
+    scales : ndarray of shape (n_encoded,)
+        What each encoded column is divided by; infinite if it is constant.
+    is_bent : ndarray of shape (n_encoded,)
+        Whether a column has enough distinct values for a kink.
+    distances : ndarray of shape (n_encoded,)
+        The mean absolute standardised value, which centres the column of a kink.
+    costs : ndarray of shape (n_columns,)
+        The relative penalty of each column.
+    """
+
+    def __init__(self, covariates: pd.DataFrame) -> None:
+        rows = as_rows(covariates)
+        self.cleaner = Cleaner(rows, "capped")
         values, means = self.cleaner.clean(rows).instances, self.cleaner.means
-        counts = np.array([len({*own} - {mean}) for own, mean in zip(values.T, means, strict=True)])
+        # The number of distinct values, but for the mean that was imputed.
+        counts = np.array([len({*x} - {mean}) for x, mean in zip(values.T, means, strict=True)])
         # By its own deviation, a rare category would count for as much as a common one.
         scales = np.where(counts > 2, values.std(axis=0), np.ptp(values, axis=0) / 2)
         self.scales, self.is_bent = np.where(scales > 0, scales, np.inf), counts > 3
         self.distances = np.abs((values - means) / self.scales).mean(axis=0)
-        self.costs = np.repeat([1, _BEND_COST], [len(counts), self.is_bent.sum()])
+        self.costs = np.repeat([1, _KINK_PENALTY], [len(counts), self.is_bent.sum()])
 
-    def __call__(self, table: pd.DataFrame) -> Floats:
-        lines = (self.cleaner.clean(as_rows(table)).instances - self.cleaner.means) / self.scales
-        return np.hstack([lines, 2 * (np.abs(lines) - self.distances)[:, self.is_bent]])
+    def __call__(self, covariates: pd.DataFrame) -> Floats:
+        z = (self.cleaner.clean(as_rows(covariates)).instances - self.cleaner.means) / self.scales
+        return np.hstack([z, 2 * (np.abs(z) - self.distances)[:, self.is_bent]])
 
 
 class ScoreScale:
-    """Standardises scores. A classifier's may run into the thousands, and are squashed first."""
+    """The standardisation of a method's scores, which a call applies.
+
+    A classifier's scores may run into the thousands. So if it `squashes`, they are first divided by
+    `usual`, their median magnitude, and passed through arcsinh.
+    """
 
     def __init__(self, scores: Floats, squashes: bool) -> None:
         self.usual = float(np.median(np.abs(scores)) or 1) if squashes else None
@@ -106,8 +152,13 @@ class ScoreScale:
         return scores if self.usual is None else np.arcsinh(np.nan_to_num(scores / self.usual))
 
 
-class _Problem(NamedTuple):
-    """A solution is the score's weight, the intercepts, and the slopes' parts above and below 0."""
+class _ElasticNet(NamedTuple):
+    """The penalised fit of the combined model on some bags.
+
+    `columns` is the design matrix of the covariates, and `costs` the relative penalty of each of
+    its columns. A *solution* is one vector: the score's weight, the intercepts, and then the
+    positive and the negative parts of the slopes, which makes the L1 penalty smooth.
+    """
 
     task: Task
     columns: Floats
@@ -117,78 +168,93 @@ class _Problem(NamedTuple):
     costs: NDArray[Any]
 
     def best_penalty(self, folds: NDArray[Any]) -> tuple[int, bool]:
-        """Its place among the `_PENALTIES`, by the loss of each fold's bags; and whether the
-        covariates then gain more than a standard error, or more than the score itself does."""
-        losses = np.array(
-            [
-                [self._of(~seen)._loss(one)[0] for one in self._of(seen).path(len(_PENALTIES))]
-                for seen in folds != np.unique(folds)[:, None]
-            ]
-        )
+        """Return the index of the best of `_PENALTIES`, and whether the covariates then help.
+
+        `folds` has each bag's fold. They help if they lower the cross-validated loss by more than a
+        standard error, or by more than the score itself does.
+        """
+        by_fold = []
+        for fold in np.unique(folds):
+            train, test = self._subset(folds != fold), self._subset(folds == fold)
+            by_fold.append([test._loss(solution)[0] for solution in train.path(len(_PENALTIES))])
+        losses = np.array(by_fold)
         best = 1 + int(losses[:, 1:].mean(axis=0).argmin())
         gains = losses[:, 0] - losses[:, best]
-        blind = self._replace(scores=0 * self.scores)
-        of_score = blind._loss(blind.path(1)[0])[0] - losses[:, 0].mean()
-        return best, bool(gains.mean() > np.clip(of_score, 0, gains.std() / np.sqrt(len(gains))))
+        null_model = self._replace(scores=0 * self.scores)
+        score_gain = null_model._loss(null_model.path(1)[0])[0] - losses[:, 0].mean()
+        return best, bool(gains.mean() > np.clip(score_gain, 0, gains.std() / np.sqrt(len(gains))))
 
-    def path(self, steps: int) -> list[Floats]:
-        """The solutions at the first so many `_PENALTIES`, each started from the one before."""
-        width = self.scores.shape[1]
-        solutions = [self._solved(np.r_[1, np.zeros(width * (1 + 2 * len(self.costs)))], np.inf)]
-        error = np.sqrt(np.mean(self._loss(solutions[0])[1] ** 2) / len(self.y))
-        for penalty in _PENALTIES[1:steps]:
-            solutions.append(self._solved(solutions[-1], penalty * error))
+    def path(self, n_steps: int) -> list[Floats]:
+        """Return the solutions at the first `n_steps` penalties, each started from the last."""
+        start = np.r_[1, np.zeros(self.scores.shape[1] * (1 + 2 * len(self.costs)))]
+        solutions = [self._solve(start, np.inf)]
+        std_error = np.sqrt(np.mean(self._loss(solutions[0])[1] ** 2) / len(self.y))
+        for penalty in _PENALTIES[1:n_steps]:
+            solutions.append(self._solve(solutions[-1], penalty * std_error))
         return solutions
 
-    def unpacked(self, solution: Floats) -> tuple[float, Floats, Floats]:
-        width = self.scores.shape[1]
-        above, below = solution[1 + width :].reshape(2, -1, width)
-        return float(solution[0]), solution[1 : 1 + width], above - below
+    def split_solution(self, solution: Floats) -> tuple[float, Floats, Floats]:
+        """Return the score's weight, the intercepts, and slopes of shape (n_columns, n_outputs)."""
+        n_outputs = self.scores.shape[1]
+        positive, negative = solution[1 + n_outputs :].reshape(2, -1, n_outputs)
+        return float(solution[0]), solution[1 : 1 + n_outputs], positive - negative
 
-    def _of(self, bags: NDArray[np.bool_]) -> "_Problem":
+    def _subset(self, mask: NDArray[np.bool_]) -> "_ElasticNet":
         names = ("columns", "scores", "y", "weights")
-        return self._replace(**{name: getattr(self, name)[bags] for name in names})
+        return self._replace(**{name: getattr(self, name)[mask] for name in names})
 
     def _loss(self, solution: Floats) -> tuple[float, Floats]:
-        weight, intercepts, slopes = self.unpacked(solution)
+        """Return the unpenalised loss of a solution, and its gradient by each bag's outputs."""
+        weight, intercepts, slopes = self.split_solution(solution)
         outputs = weight * self.scores + intercepts + self.columns @ slopes
         return self.task.loss(self.y, outputs, self.weights / self.weights.sum())
 
-    def _solved(self, start: Floats, penalty: float) -> Floats:
-        width, shares = self.scores.shape[1], self.weights / self.weights.sum()
-        most, penalty = (0, 0) if np.isinf(penalty) else (None, penalty)
-        costs = np.tile(np.repeat(self.costs, width), 2)
-        lasso = np.r_[np.zeros(1 + width), penalty * costs]
+    def _solve(self, start: Floats, penalty: float) -> Floats:
+        """Return the solution at this penalty. An infinite one holds every slope at 0."""
+        n_outputs, weights = self.scores.shape[1], self.weights / self.weights.sum()
+        max_slope, penalty = (0, 0) if np.isinf(penalty) else (None, penalty)
+        costs = np.tile(np.repeat(self.costs, n_outputs), 2)
+        lasso = np.r_[np.zeros(1 + n_outputs), penalty * costs]
         # The score and the intercepts get just enough to stay finite on separable classes.
-        ridge = np.r_[np.full(1 + width, 0.01 / len(shares)), np.full(len(costs), penalty / 2)]
+        ridge = np.r_[np.full(1 + n_outputs, 0.01 / len(weights)), np.full(len(costs), penalty / 2)]
 
-        def cost(solution: Floats) -> tuple[float, Floats]:
-            loss, slopes = self._loss(solution)
-            pulls = shares[:, None] * slopes
-            by_column = (self.columns.T @ pulls).ravel()
-            own = [[np.sum(pulls * self.scores)], pulls.sum(axis=0), by_column, -by_column]
-            fine = (lasso + ridge * solution / 2) @ solution
-            return loss + fine, np.concatenate(own) + lasso + ridge * solution
+        def objective(solution: Floats) -> tuple[float, Floats]:
+            loss, output_gradient = self._loss(solution)
+            weighted = weights[:, None] * output_gradient
+            by_column = (self.columns.T @ weighted).ravel()
+            gradient = [
+                [np.sum(weighted * self.scores)],
+                weighted.sum(axis=0),
+                by_column,
+                -by_column,
+            ]
+            cost = (lasso + ridge * solution / 2) @ solution
+            return loss + cost, np.concatenate(gradient) + lasso + ridge * solution
 
-        bounds = [(_LEAST_WEIGHT, None), *[(None, None)] * width, *[(0, most)] * len(costs)]
-        return minimize(cost, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+        bounds = [(_MIN_SCORE_WEIGHT, None), *[(None, None)] * n_outputs]
+        bounds += [(0, max_slope)] * len(costs)
+        return minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
 
 
-def _thresholds(
-    objective: Objective | None, outputs: Floats, own: Floats, y: NDArray[Any], weights: Floats
+def _decision_thresholds(
+    objective: Objective | None, outputs: Floats, method_scores: Floats, y: Any, weights: Floats
 ) -> Floats:
-    """Find what to take from the joined `outputs`, given the method's `own` scores."""
+    """Return what to subtract from the combined model's `outputs`, to put the threshold at 0.
+
+    Without an objective, it is chosen so that each class is predicted about as often as by the
+    method's scores.
+    """
     if objective is not None and outputs.shape[1] == 1:
         return thresholds_for(objective, outputs, y, weights)
-    log_rates = np.log(np.bincount(y, weights) / weights.sum())
-    balancing = np.diff(log_rates) if outputs.shape[1] == 1 else log_rates
+    log_priors = np.log(np.bincount(y, weights) / weights.sum())
+    balanced = np.diff(log_priors) if outputs.shape[1] == 1 else log_priors
     if objective is not None:
-        return 0 * balancing if objective == "accuracy" else balancing
+        return 0 * balanced if objective == "accuracy" else balanced
 
-    def predicted(scores: Floats) -> NDArray[Any]:
+    def class_counts(scores: Floats) -> NDArray[Any]:
         codes = winners(scores[:, 0] if scores.shape[1] == 1 else scores)
-        return np.bincount(codes, weights, len(log_rates))
+        return np.bincount(codes, weights, len(log_priors))
 
-    counts = np.array([predicted(outputs - leaning * balancing) for leaning in _LEANINGS])
-    misses = np.abs(counts - predicted(own)).sum(axis=1)
-    return _LEANINGS[np.argmin(misses)] * balancing
+    counts = np.array([class_counts(outputs - balance * balanced) for balance in _BALANCES])
+    mismatch = np.abs(counts - class_counts(method_scores)).sum(axis=1)
+    return _BALANCES[np.argmin(mismatch)] * balanced

@@ -1,4 +1,8 @@
-"""What all methods and transformers of bags have in common."""
+"""The base class of all methods and transformers of bags, which validates and cleans their input.
+
+An estimator is *inner* while another one calls it, as an ensemble calls its members. It *streams*
+if it can read bags that are too large for memory a chunk at a time.
+"""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -31,7 +35,17 @@ _IS_INNER = ContextVar("is_inner", default=False)  # whether another estimator i
 
 @dataclass(frozen=True)
 class BagTags:
-    """What an estimator can do. A transformer has no `task`."""
+    """What an estimator can do, as `bag_tags` reports it.
+
+    Attributes
+    ----------
+    task : str or None
+        "classification", "regression" or "survival"; None for a transformer.
+    takes_weights : bool
+        Whether `fit` uses `sample_weight`.
+    streams : bool
+        Whether it can be fitted on bags that are too large for memory.
+    """
 
     task: str | None
     takes_weights: bool
@@ -39,120 +53,157 @@ class BagTags:
 
 
 class BagEstimator(QuickEstimator):
-    """The hooks of a subclass get clean bags, numeric and with nothing missing, and weights above 0
-    at mean 1. The bags are float64 and in memory, unless `_streams` is set and they are large."""
+    """The base of every estimator of bags. A subclass writes hooks, such as `_fit`.
+
+    The hooks get clean bags, numeric and with nothing missing, and positive weights at mean 1. The
+    bags are float64 and in memory, unless they are large and the class streams.
+
+    A subclass may override these class attributes:
+
+    - `_takes_weights`: whether `_fit` uses its weights.
+    - `_streams`: whether the hooks can read large bags, through `Bags.chunks`.
+    - `_revision`: raise it when the predictions change, so that stored results are not reused.
+    - `_libraries`: the optional packages that it runs on, whose versions are recorded.
+    - `_huge_values`: how values that dwarf the rest of their feature are replaced. The default caps
+      them, as a rare class may well depend on them.
+    - `_keeps_units`: whether features in tiny or vast units must not be rescaled.
+
+    Attributes
+    ----------
+    cleaner_ : Cleaner
+        The preprocessing that was learnt from the training bags.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Only if the training features had names.
+    """
 
     _takes_weights: ClassVar[bool] = True
     _streams: ClassVar[bool] = False
-    _revision: ClassVar[int] = 1  # raise it when predictions change, to outdate stored results
-    _libraries: ClassVar[tuple[str, ...]] = ()  # the optional ones that it runs on
-    _huge_values: OutlierPolicy | None = "capped"  # a rare class may well hang on them
-    _keeps_units: ClassVar[bool] = False  # whether tiny and vast features must not be rescaled
-    _sampled_to: int | None = None  # as that of the training `Bags`
-    _familiarity: Familiarity | None = None  # of a method that may become a model
+    _revision: ClassVar[int] = 1
+    _libraries: ClassVar[tuple[str, ...]] = ()
+    _huge_values: OutlierPolicy | None = "capped"
+    _keeps_units: ClassVar[bool] = False
+    _sampled_to: int | None = None  # the size that the training bags were sampled down to, if any
+    _familiarity: Familiarity | None = None  # the detector of unfamiliar bags; only if outermost
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         check_hooks(cls)
 
     def bag_tags(self) -> BagTags:
-        """The task, and whether it takes weights and streams bags from disk."""
-        members = (one for one in self._bag_members() if isinstance(one, BagEstimator))
+        """Return what the estimator can do.
+
+        Returns
+        -------
+        BagTags
+            Its `task`, and whether it `takes_weights` and `streams` bags from disk.
+        """
+        members = (item for item in self._bag_members() if isinstance(item, BagEstimator))
         streams = self._streams and all(member.bag_tags().streams for member in members)
         return BagTags(None, self._takes_weights, streams)
 
     def _bag_members(self) -> list[Any]:
-        """The nested estimators that get the bags as they are."""
+        """Return the nested estimators that get the bags as they are, so must stream them too."""
         return self._nested()
 
     def _nested(self) -> list[Any]:
-        """The estimators among the parameters."""
-        values = self.get_params(deep=False).values()
-        flat = (
-            one
-            for value in values
-            for one in (value if isinstance(value, list | tuple) else [value])
-        )
-        return [one for one in flat if hasattr(type(one), "__sklearn_tags__")]
+        """Return the estimators among the parameters, also those in a list."""
+        items: list[Any] = []
+        for value in self.get_params(deep=False).values():
+            items += value if isinstance(value, list | tuple) else [value]
+        return [item for item in items if hasattr(type(item), "__sklearn_tags__")]
 
     def _with_nested(self) -> list[Any]:
-        """This estimator and those inside it, at any depth."""
+        """Return this estimator and all those inside it, at any depth."""
         parts: list[Any] = [self]
-        for part in parts:  # grows on the way
+        for part in parts:  # the list grows as it is read
             parts += part._nested() if isinstance(part, BagEstimator) else []
         return parts
 
-    def _is_all_ours(self) -> bool:
-        """Whether it holds no code or object of the user's."""
+    def _is_built_in_throughout(self) -> bool:
+        """Return whether the estimator holds no code or object of the user's."""
         return library_of(type(self)) is not None and is_plain(self.get_params(deep=False))
 
     def _candidates(self) -> list[tuple[str, Self]]:
-        """The settings to choose among, each in words and as an estimator."""
+        """Return the settings to tune among, each as a description and an estimator."""
         return [("", self)]
 
     def _device(self) -> str:
-        """Where a fit would run: cuda if any part of it takes a GPU, or else cpu."""
-        parts = (part._device() for part in self._nested() if isinstance(part, BagEstimator))
-        return next((device for device in parts if device != "cpu"), "cpu")
+        """Return where a fit would run: "cuda" if any part of it takes a GPU, and else "cpu"."""
+        devices = (part._device() for part in self._nested() if isinstance(part, BagEstimator))
+        return next((device for device in devices if device != "cpu"), "cpu")
 
     @contextmanager
     def _fitting(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> Iterator[tuple[Bags, NDArray[Any], Floats]]:
-        """The clean bags that have weight, their labels and weights. A failure changes nothing."""
+        """Prepare a fit, and yield the clean bags that have weight, their labels and their weights.
+
+        If the block raises, the estimator is restored to its state before the call.
+        """
         for _, candidate in self._candidates():
             candidate._check_settings()
-        bags = given = as_bags(X)
+        bags = all_bags = as_bags(X)
         labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
-        if not (kept := weights > 0).all():
-            bags, labels = bags[kept], labels[kept]
-            weights = unit_mean_weights(weights[kept], len(bags))
+        has_weight = weights > 0
+        if not has_weight.all():
+            bags, labels = bags[has_weight], labels[has_weight]
+            weights = unit_mean_weights(weights[has_weight], len(bags))
         if not self._takes_weights and np.ptp(weights) > 0:
             warn(f"{type(self).__name__} takes no bag weights, so they are ignored.")
             weights = np.ones(len(bags))
         if bags.is_large and not self.bag_tags().streams:
-            bags.refuse_if_large(f"{self._cannot_stream()} cannot stream them")
+            bags.refuse_if_large(f"{self._non_streaming_name()} cannot stream them")
             bags = bags.loaded()
-        before = dict(vars(self))
-        taming = self._huge_values if self._is_all_ours() else None
-        predicts = self.bag_tags().task is not None  # a transformer's vectors keep their units
+        state = dict(vars(self))
+        outlier_policy = self._huge_values if self._is_built_in_throughout() else None
+        is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
         keeps_units = any(getattr(part, "_keeps_units", False) for part in self._with_nested())
-        # Neither a member of another method nor a fold of an experiment reaches the user.
-        is_kept = not (_IS_INNER.get() or is_sharing())
+        # The user never gets a member of another method, nor the model of an experiment's fold.
+        is_outermost = not (_IS_INNER.get() or is_sharing())
         try:
             self.n_features_in_ = bags.n_features
-            self.cleaner_ = Cleaner.of(bags, taming, rescales=predicts and not keeps_units)
-            self._sampled_to = given._sampled_to
-            self._familiarity = Familiarity.learn(bags) if predicts and is_kept else None
+            self.cleaner_ = Cleaner.of(
+                bags, outlier_policy, rescales=is_predictor and not keeps_units
+            )
+            self._sampled_to = all_bags._sampled_to
+            self._familiarity = Familiarity.learn(bags) if is_predictor and is_outermost else None
             self.__dict__.pop("feature_names_in_", None)
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
             with as_inner():
                 yield self.cleaner_.clean(bags).for_class_codes(), labels, weights
         except BaseException:
-            self.__dict__ = before
+            self.__dict__ = state
             raise
-        if is_kept:
-            note_training_bags(self, given)
+        if is_outermost:
+            note_training_bags(self, all_bags)
 
     def _check_settings(self) -> None:
+        """Raise `ConfigError` if the parameters are not valid. A subclass may add checks."""
         check_params(self)
 
-    def _cannot_stream(self) -> str:
+    def _non_streaming_name(self) -> str:
+        """Return the name of the class that keeps this estimator from streaming."""
         for member in self._bag_members() if self._streams else ():
             if isinstance(member, BagEstimator) and not member.bag_tags().streams:
-                return member._cannot_stream()
+                return member._non_streaming_name()
         return type(self).__name__
 
     def _ask(self, hook: Callable[[Bags], Floats], X: Any, by_instance: bool = False) -> Floats:
-        """A hook's answer on new bags. If need be, large ones are taken a few at a time."""
+        """Validate and clean new bags, and return what `hook` gives for them.
+
+        Large bags are passed a chunk at a time if need be. `by_instance` says that the hook scores
+        instances, for which bags larger than those of training are no problem.
+        """
         check_is_fitted(self)
         bags = as_bags(X)
         refuse_cut_groups(self, bags)
-        if (most := self._sampled_to) and bags.sizes.max() > most and not by_instance:
+        limit = self._sampled_to
+        if limit and bags.sizes.max() > limit and not by_instance:
             warn(
-                f"the model learnt from samples of {most} instances a bag, and larger bags can "
-                f"mislead it; load them with max_instances={most}."
+                f"the model learnt from samples of {limit} instances a bag, and larger bags can "
+                f"mislead it; load them with max_instances={limit}."
             )
         if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
             raise DataError(
@@ -177,7 +228,7 @@ class BagEstimator(QuickEstimator):
 
 @contextmanager
 def as_inner() -> Iterator[None]:
-    """Inside this block, estimators serve another one, and get their bags from it."""
+    """Mark the estimators that are called inside this block as inner ones."""
     token = _IS_INNER.set(True)
     try:
         yield
@@ -186,15 +237,23 @@ def as_inner() -> Iterator[None]:
 
 
 def libraries_of(estimator: BagEstimator) -> dict[str, str]:
-    """The versions of the optional libraries that it runs on; for a user's code, of all loaded."""
+    """Return the versions of the optional libraries that the estimator runs on.
+
+    If it holds a user's code, that may be any, so all imported libraries count.
+    """
     parts = [part for part in estimator._with_nested() if isinstance(part, BagEstimator)]
     declared = [name for part in parts for name in part._libraries]
-    return versions_of(declared if estimator._is_all_ours() else [*declared, *sys.modules])
+    return versions_of(
+        declared if estimator._is_built_in_throughout() else [*declared, *sys.modules]
+    )
 
 
 def in_chunks(function: Callable[[Bags], Floats], bags: Bags) -> Floats:
-    """`function(bags)`, whose rows are bags or instances; large bags are loaded a few at a time."""
+    """Return `function(bags)`, loading large bags a chunk at a time.
+
+    The result must have a row for each bag or for each instance.
+    """
     if not bags.is_large:
         return function(bags)
-    with sharing(False):  # or every chunk would be kept
+    with sharing(False):  # or the cache would keep every chunk in memory
         return np.concatenate([function(chunk) for chunk in bags.chunks()])

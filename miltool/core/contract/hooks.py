@@ -1,4 +1,8 @@
-"""Checks what the hooks of a user's class return, so that no caller has to."""
+"""Validate what the hooks of a user's estimator class return, so that no caller has to.
+
+A *hook* is a private method, such as `_scores`, that a subclass of one of miltool's base classes
+writes. When the subclass is defined, each of its hooks is wrapped in a check of its output.
+"""
 
 from collections.abc import Callable
 from functools import wraps
@@ -11,79 +15,87 @@ from miltool.core.errors import ConfigError
 
 Hook = Callable[[Any, Bags], Any]
 
-_POOL = "pool the instances' values, as with bags.pool(np.maximum, values)"
+_POOL_HINT = "pool the instances' values, as with bags.pool(np.maximum, values)"
 
 
-def is_built_in(code: Any) -> bool:
-    return getattr(code, "__module__", "").startswith("miltool.")
+def is_built_in(definition: Any) -> bool:
+    """Return whether a class or function is miltool's own, and not a user's."""
+    return getattr(definition, "__module__", "").startswith("miltool.")
 
 
-def check_hooks(kind: type) -> None:
-    """Have each hook that a user wrote return an array of the right shape, or say what is wrong."""
-    bases = [base for base in kind.__mro__ if is_built_in(base)]
+def check_hooks(cls: type) -> None:
+    """Wrap each hook that a user wrote, so that it raises unless its output is a valid array."""
+    bases = [base for base in cls.__mro__ if is_built_in(base)]
     for name in _CHECKS:
-        hook = getattr(kind, name, None)
-        # What is a hook of one base, as a transformer's `_transform`, is a helper under another.
+        hook = getattr(cls, name, None)
+        # A name is a hook only if a base has it: a classifier's `_transform` is just a helper.
         is_hook = any(name in vars(base) for base in bases) and callable(hook)
         if is_hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
-            setattr(kind, name, _checked(hook, name))  # type: ignore[arg-type]
+            setattr(cls, name, _with_check(hook, name))  # type: ignore[arg-type]
 
 
-def bag_scores(answer: Any, model: Any, bags: Bags, source: str) -> Floats:
-    """Shape (n_bags,) or, with more than two classes, (n_bags, n_classes)."""
-    scores, n_classes = _numbers(answer, source), len(getattr(model, "classes_", ()))
+def bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    """Return scores of shape (n_bags,) or, for more than two classes, (n_bags, n_classes).
+
+    `output` is what the model gave, and `hook_name` names its source in the error if it is invalid.
+    """
+    scores, n_classes = _as_floats(output, hook_name), len(getattr(model, "classes_", ()))
     if n_classes > 2:
-        return _shaped(scores, (len(bags), n_classes), source, "give each class a column")
+        return _with_shape(scores, (len(bags), n_classes), hook_name, "give each class a column")
     if n_classes == 2 and scores.shape == (len(bags), 2):
         return scores[:, 1] - scores[:, 0]
-    return _shaped(scores, (len(bags),), source, _POOL)
+    return _with_shape(scores, (len(bags),), hook_name, _POOL_HINT)
 
 
-def _proba(answer: Any, model: Any, bags: Bags, source: str) -> Floats:
+def _check_proba(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
     shape = (len(bags), len(model.classes_))
-    return _shaped(_numbers(answer, source), shape, source, "give each class a column")
+    return _with_shape(_as_floats(output, hook_name), shape, hook_name, "give each class a column")
 
 
-def _instance_scores(answer: Any, model: Any, bags: Bags, source: str) -> Floats:
-    if isinstance(answer, list) and len(answer) == len(bags):  # an array for each bag
-        answer = np.hstack(answer)
-    return _shaped(_numbers(answer, source), (bags.n_instances,), source, "score each instance")
+def _check_instance_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    if isinstance(output, list) and len(output) == len(bags):  # an array for each bag
+        output = np.hstack(output)
+    scores = _as_floats(output, hook_name)
+    return _with_shape(scores, (bags.n_instances,), hook_name, "score each instance")
 
 
-def _vectors(answer: Any, model: Any, bags: Bags, source: str) -> Floats:
-    vectors = np.asarray(answer, dtype=float)  # NaN is for the next step to take or refuse
+def _check_vectors(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    vectors = np.asarray(output, dtype=float)  # NaN is for the next step to take or refuse
     vectors = vectors[:, None] if vectors.ndim == 1 else vectors
-    return _shaped(vectors, (len(bags), *vectors.shape[-1:]), source, _POOL)
+    return _with_shape(vectors, (len(bags), *vectors.shape[-1:]), hook_name, _POOL_HINT)
 
 
 _CHECKS = {
     "_scores": bag_scores,
-    "_proba": _proba,
-    "_instance_scores": _instance_scores,
-    "_transform": _vectors,
+    "_proba": _check_proba,
+    "_instance_scores": _check_instance_scores,
+    "_transform": _check_vectors,
 }
 
 
-def _checked(hook: Hook, name: str) -> Hook:
+def _with_check(hook: Hook, name: str) -> Hook:
+    """Return the hook, wrapped so that its output goes through the check for its `name`."""
+
     @wraps(hook)
     def checked(model: Any, bags: Bags, *args: Any, **kwargs: Any) -> Floats:
-        source = f"{type(model).__name__}.{name}"
-        return _CHECKS[name](hook(model, bags, *args, **kwargs), model, bags, source)
+        hook_name = f"{type(model).__name__}.{name}"
+        return _CHECKS[name](hook(model, bags, *args, **kwargs), model, bags, hook_name)
 
     checked.is_checked = True  # type: ignore[attr-defined]
     return checked
 
 
-def _numbers(answer: Any, source: str) -> Floats:
-    if answer is None:
-        raise ConfigError(f"{source} returned nothing.")
-    numbers = np.asarray(answer, dtype=float)
+def _as_floats(output: Any, hook_name: str) -> Floats:
+    if output is None:
+        raise ConfigError(f"{hook_name} returned nothing.")
+    numbers = np.asarray(output, dtype=float)
     if np.isnan(numbers).any():
-        raise ConfigError(f"{source} gave NaN, which is no score.")
+        raise ConfigError(f"{hook_name} gave NaN, which is no score.")
     return numbers
 
 
-def _shaped(values: Floats, shape: tuple[int, ...], source: str, cure: str) -> Floats:
+def _with_shape(values: Floats, shape: tuple[int, ...], hook_name: str, hint: str) -> Floats:
+    """Return the values in this shape, and raise unless they have it but for a last axis of 1."""
     if values.shape not in (shape, (*shape, 1)):
-        raise ConfigError(f"{source} gave shape {values.shape}, not {shape}; {cure}.")
+        raise ConfigError(f"{hook_name} gave shape {values.shape}, not {shape}; {hint}.")
     return values.reshape(shape)

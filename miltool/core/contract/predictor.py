@@ -1,4 +1,10 @@
-"""What the methods of every task have in common."""
+"""The base class of the bag methods of every task, with tuning, covariates and instance scores.
+
+Scores are built in three layers. The hooks of a subclass, such as `_scores`, give raw scores for
+clean bags. `_all_scores` and its like calibrate them and, in a classifier, combine the one-vs-rest
+models. `_bag_scores` takes new bags as they come, and adds the effect of any covariates, which are
+values that describe a whole bag.
+"""
 
 from copy import copy
 from dataclasses import replace
@@ -29,7 +35,10 @@ InstanceRule = Literal["alone", "removal"]
 
 @runtime_checkable
 class Method(Protocol, metaclass=FitsAndPredicts):
-    """Any estimator over a list of arrays. As an annotation, it has YAML fill in a bag method."""
+    """The protocol of a bag method: any estimator that is fitted on a list of 2-D arrays.
+
+    A parameter with this annotation is filled from a nested spec, when a method is built from YAML.
+    """
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
 
@@ -37,35 +46,78 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 
 
 class BagPredictor(BagEstimator):
-    """In `_fit`, y is as its task's `checked` gives it."""
+    """The base of classifiers, regressors and survival models of bags.
+
+    A subclass sets `_task`, and writes the hooks `_fit` and `_scores`. A parameter given as
+    `{"tune": [...]}` is tuned by inner cross-validation during `fit`.
+
+    Attributes
+    ----------
+    chosen_ : str
+        The setting that tuning chose, such as "C=10". Only if a parameter was tuned.
+    """
 
     _task: ClassVar[Task]
-    _to_tune: dict[str, Any] | None = None  # the parameters as given, while the chosen stand in
-    _takes_covariates: ClassVar[bool] = False  # into its hooks; otherwise they join its scores
+    _to_tune: dict[str, Any] | None = None  # the parameters as given, while tuned ones replace them
+    _takes_covariates: ClassVar[bool] = False  # whether the hooks use them; else the base does
     _known_covariates = KnownCovariates()
     _covariate_model: CovariateModel | None = None
-    _out_of_fold: Floats | None = None  # as `held_out_scores` gives them, if `_fit` has them
+    _out_of_fold: Floats | None = None  # out-of-fold scores, if the fit computed them anyway
 
     def bag_tags(self) -> BagTags:
-        """The task, and whether it takes weights and streams bags from disk."""
+        """Return what the estimator can do.
+
+        Returns
+        -------
+        BagTags
+            Its `task`, and whether it `takes_weights` and `streams` bags from disk.
+        """
         return replace(super().bag_tags(), task=self._task.name)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return BagEstimator.get_params(copy(self)._as_given() if self._to_tune else self, deep)
-
-    def set_params(self, **params: Any) -> Self:
-        return BagEstimator.set_params(self._as_given(), **params)
-
-    def instance_scores(self, X: Any, by: InstanceRule | None = None) -> list[Floats]:
-        """For each bag, how strongly each instance speaks for the positive class or a high target.
-
-        With more than two classes: for the class predicted for the bag.
+        """Return the parameters as they were given, with any `{"tune": [...]}` in place.
 
         Parameters
         ----------
-        by : "alone" or "removal", optional
-            The instance's score as a bag of its own, or how far its bag's score falls without it.
-            By default the method's own model of instances if it has one, and else "alone".
+        deep : bool, default=True
+            Whether to include the parameters of nested estimators.
+
+        Returns
+        -------
+        dict
+        """
+        return BagEstimator.get_params(copy(self)._restore_grids() if self._to_tune else self, deep)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, and forget what tuning chose.
+
+        Parameters
+        ----------
+        **params : dict
+            Those of a nested estimator are named as in `estimator__C`.
+
+        Returns
+        -------
+        self
+        """
+        return BagEstimator.set_params(self._restore_grids(), **params)
+
+    def instance_scores(self, X: Any, by: InstanceRule | None = None) -> list[Floats]:
+        """Score how strongly each instance speaks for the positive class, or for a high outcome.
+
+        With more than two classes, the score is for the class that is predicted for the bag.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+        by : {"alone", "removal"}, default=None
+            "alone" scores each instance as a bag of its own, and "removal" by how far its bag's
+            score falls without it. By default the method's own model of instances is used if it has
+            one, and otherwise "alone".
+
+        Returns
+        -------
+        list of n_bags ndarrays of shape (bag_size,)
         """
         hooks = {
             None: self._all_instance_scores,
@@ -78,12 +130,14 @@ class BagPredictor(BagEstimator):
         return np.split(self._ask(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the training bags' scores, which only `fit` needs."""
-        return {name: one for name, one in super().__getstate__().items() if name != "_out_of_fold"}
+        """Leave out the scores of the training bags, which only `fit` needs."""
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name != "_out_of_fold"}
 
-    def _as_given(self) -> Self:
-        if given := self.__dict__.pop("_to_tune", None):
-            self.__dict__.update(given)
+    def _restore_grids(self) -> Self:
+        """Put the parameters as they were given back in place of the tuned ones. Return self."""
+        if params := self.__dict__.pop("_to_tune", None):
+            self.__dict__.update(params)
             del self.chosen_
         return self
 
@@ -91,31 +145,37 @@ class BagPredictor(BagEstimator):
         grid = expand(self, "tune", type(self).__name__)
         return [(setting_of(choice), method) for choice, method in grid]
 
-    def _tuned(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
-        """Give each parameter that is `{"tune": [...]}` its best value. Returns one to clone."""
-        if (candidates := self._candidates())[0][1] is self:
+    def _tune(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
+        """Give each parameter that is `{"tune": [...]}` its best value.
+
+        Return an estimator with those values whose clones will not tune again. It is this one if
+        there is nothing to tune.
+        """
+        candidates = self._candidates()
+        if candidates[0][1] is self:
             return self
-        given = self.get_params(deep=False)
+        params = self.get_params(deep=False)
         self.chosen_, best = best_of(candidates, bags, y, weights)
-        self.__dict__.update(clone(best).get_params(deep=False), _to_tune=given)
+        self.__dict__.update(clone(best).get_params(deep=False), _to_tune=params)
         return best
 
-    def _learn_from(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        """Tune, fit, and weigh any covariates against the scores of held-out bags."""
-        table, self._covariate_model = bags.covariates, None
-        self._known_covariates = KnownCovariates.of(table)
-        if table is None or self._takes_covariates:
-            self._fit_all(self._tuned(bags, y, weights), bags, y, weights)
+    def _fit_with_covariates(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Tune and fit the method, then a model of its out-of-fold scores and any covariates."""
+        covariates, self._covariate_model = bags.covariates, None
+        self._known_covariates = KnownCovariates.of(covariates)
+        if covariates is None or self._takes_covariates:
+            self._fit_all(self._tune(bags, y, weights), bags, y, weights)
             return
-        bare = shared(bags, "without covariates", lambda: bags._with_covariates(None))
-        self._fit_all(settled := self._tuned(bare, y, weights), bare, y, weights)
+        without = shared(bags, "without covariates", lambda: bags._with_covariates(None))
+        tuned = self._tune(without, y, weights)
+        self._fit_all(tuned, without, y, weights)
         rows, scores = np.arange(len(y)), self._out_of_fold
         if scores is None:
-            folds = QUICK_FOLDS if bags._is_many else INNER_FOLDS
-            rows, scores = held_out_scores(settled, bare, y, weights, folds)
+            n_folds = QUICK_FOLDS if bags._is_many else INNER_FOLDS
+            rows, scores = held_out_scores(tuned, without, y, weights, n_folds)
         self._covariate_model = CovariateModel(
             self._task,
-            table.iloc[rows],
+            covariates.iloc[rows],
             scores.reshape(len(rows), -1),
             y[rows],
             weights[rows],
@@ -123,7 +183,8 @@ class BagPredictor(BagEstimator):
             self._threshold_aim(),
         )
 
-    def _with_its_covariates(self, X: Any) -> Bags:
+    def _check_covariates(self, X: Any) -> Bags:
+        """Return X as `Bags`, and raise if they lack the covariates that the model needs."""
         bags = as_bags(X)
         if self._needs_covariates and bags.covariates is None:
             names = listing(self._known_covariates.names)
@@ -135,34 +196,35 @@ class BagPredictor(BagEstimator):
 
     @property
     def _needs_covariates(self) -> bool:
-        """Whether it was fitted with covariates, and they have a part in its scores."""
-        is_used = self._takes_covariates or self._joins_covariates
+        """Whether the method was fitted with covariates, and they have a part in its scores."""
+        is_used = self._takes_covariates or self._has_covariate_effect
         return is_used and bool(self._known_covariates.names)
 
     @property
-    def _joins_covariates(self) -> bool:
+    def _has_covariate_effect(self) -> bool:
+        """Whether the covariate model found the covariates useful, and so adjusts the scores."""
         return self._covariate_model is not None and self._covariate_model.is_used
 
     def _bag_scores(self, bags: Bags) -> Floats:
-        """Of new bags, from their instances and their covariates."""
-        if not (self._covariate_model and self._joins_covariates):
+        """Return the final scores of new, uncleaned bags, from their instances and covariates."""
+        if not (self._covariate_model and self._has_covariate_effect):
             return self._ask(self._all_scores, bags)
-        # Bags that differ only in their covariates have the very same offsets.
-        own = shared_answer(self, bags.offsets, lambda: self._ask(self._all_scores, bags))
-        return self._covariate_model.scores(bags.covariates, own + self._own_thresholds())
+        # Bags that differ only in their covariates share one offsets array, so it keys the cache.
+        scores = shared_answer(self, bags.offsets, lambda: self._ask(self._all_scores, bags))
+        return self._covariate_model.scores(bags.covariates, scores + self._own_thresholds())
 
     def _own_thresholds(self) -> Floats | float:
-        """Give what `_all_scores` takes from the log odds, to meet the threshold's aim at 0."""
+        """Return what `_all_scores` subtracts from the log odds, to put the threshold at 0."""
         return 0.0
 
     def _thresholds(self) -> Floats | float:
-        """Give the same for `_bag_scores`."""
-        if self._covariate_model and self._joins_covariates:
+        """Return what `_bag_scores` subtracts from the log odds, to put the threshold at 0."""
+        if self._covariate_model and self._has_covariate_effect:
             return self._covariate_model.thresholds
         return self._own_thresholds()
 
     def _embedded(self, bags: Bags) -> pd.DataFrame | None:
-        """Of new bags, what `_bag_embedding` gives."""
+        """Return the vector of each new, uncleaned bag, or None if the method makes none."""
         with sharing(False):
             chunks = bags.chunks() if bags.is_large else [bags]
             parts = (self._all_embeddings(self.cleaner_.clean(chunk)) for chunk in chunks)
@@ -170,81 +232,97 @@ class BagPredictor(BagEstimator):
             return None if first is None else pd.concat([first, *parts], ignore_index=True)
 
     def _all_remarks(self) -> list[str]:
+        """Return the sentences that tell the user what the fit chose, also of the covariates."""
         if self._covariate_model is None:
             return self._remarks()
-        use = "The covariates join the score." if self._joins_covariates else COVARIATES_UNUSED
-        return [*self._remarks(), use]
+        if self._has_covariate_effect:
+            return [*self._remarks(), "The covariates join the score."]
+        return [*self._remarks(), COVARIATES_UNUSED]
 
     def _check_settings(self) -> None:
+        """Also raise if a nested estimator of a built-in method is for another task."""
         super()._check_settings()
         # A user's classifier may well be made of regressors, as boosting is.
         for member in self._nested() if is_built_in(type(self).__init__) else ():
-            if (task := task_of_estimator(member) or self._task) is not self._task:
-                theirs = f"{type(member).__name__} is a {task.estimator_type}"
-                raise ConfigError(f"{theirs}, but {type(self).__name__} is for {self._task.name}.")
+            task = task_of_estimator(member) or self._task
+            if task is not self._task:
+                problem = f"{type(member).__name__} is a {task.estimator_type}"
+                raise ConfigError(f"{problem}, but {type(self).__name__} is for {self._task.name}.")
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Learn from clean bags. y holds class codes, targets or survival records."""
         raise NotImplementedError(f"{type(self).__name__} must define _fit(bags, y, weights).")
 
     def _scores(self, bags: Bags) -> Floats:
-        """Shape (n_bags,): above 0 for a positive bag, or the predicted target."""
+        """Return a score for each bag: above 0 if positive, or else its target or its risk."""
         raise NotImplementedError(f"{type(self).__name__} must define _scores(bags).")
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """Shape (n_instances,). A method that scores instances itself overrides this."""
-        return scores_alone(lambda some: self._calibrated(self._scores(some)), bags)
+        """Return a score for each instance. A method with a model of instances overrides this."""
+        return scores_alone(lambda singletons: self._calibrated(self._scores(singletons)), bags)
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
-        """Shape (n_instances, n_classes), for a method with one model of them for many classes."""
+        """Return scores of shape (n_instances, n_classes), if one model gives them all."""
         return None
 
     def _scores_without_each(self, bag: Bags) -> Floats | None:
-        """One bag's score less each of its instances in turn, where there is a shortcut to it."""
+        """Return one bag's score without each instance in turn, if there is a shortcut to that."""
         return None
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
-        """Shape (n_bags, n_features), for a method that can tell what each feature adds."""
+        """Return what each feature adds to a score, as (n_bags, n_features), if that is known."""
         return None
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:
-        """A row for each bag, for a method that makes one vector of it."""
+        """Return a row for each bag, if the method makes one vector of a bag."""
         return None
 
     def _threshold_aim(self) -> Objective | None:
-        """What the threshold was set for, if the method sets one."""
+        """Return the metric for which the decision threshold is chosen, if one is chosen."""
         return None
 
     def _calibrated(self, scores: Floats) -> Floats:
-        """Turn what the hooks give for bags into the scores that the user sees."""
+        """Return the scores that the user sees, given the raw scores of `_scores`."""
         return scores
 
     def _remarks(self) -> list[str]:
-        """What the fit chose that a user should be told, in sentences."""
+        """Return sentences that tell the user what the fit chose."""
         return []
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
-        """Fit on `bags[draws]` and score all the bags: a round of boosting, open to shortcuts."""
+        """Fit on `bags[draws]`, and return the scores of all the bags.
+
+        This is one round of boosting by resampling. A subclass may override it to reuse work.
+        """
         sample = bags[draws]
         if sample.groups is None:
             sample.groups = draws  # or inner folds would test on copies of their training bags
-        self._unshare_parameters()
+        self._clone_parameters()
         self._fit(sample, y[draws], np.ones(len(draws)))
         return self._scores(bags)
 
     def _fit_weighted(self, bags: Bags, y: Ints, weights: Floats) -> Floats:
-        """Fit and score the same bags: a round of boosting by reweighting, open to shortcuts."""
-        self._unshare_parameters()
+        """Fit on the weighted bags, and return their scores.
+
+        This is one round of boosting by reweighting. A subclass may override it to reuse work.
+        """
+        self._clone_parameters()
         self._fit(bags, y, weights)
         return self._scores(bags)
 
-    def _unshare_parameters(self) -> None:
-        """The rounds' models are shallow copies, and a user's may fit its parameter in place."""
+    def _clone_parameters(self) -> None:
+        """Give a user's method its own copies of its parameters.
+
+        The models of boosting's rounds are shallow copies, and a user's may fit a parameter in
+        place.
+        """
         if not is_built_in(type(self)):
             self.set_params(**clone(self.get_params(deep=False), safe=False))
 
-    # A classifier overrides these, to join its models of each class against the rest.
+    # These wrap the hooks. A classifier overrides them, to combine its one-vs-rest models.
 
-    def _fit_all(self, settled: Self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+    def _fit_all(self, tuned: Self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Fit the whole method. `tuned` is an estimator to clone, should further fits be needed."""
         self._fit(bags, y, weights)
 
     def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:

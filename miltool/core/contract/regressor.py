@@ -1,4 +1,4 @@
-"""The base of every method for a numeric target."""
+"""The base class of all regressors of bags, and what it shares with that of survival models."""
 
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from miltool.core.tasks import REGRESSION
 
 
 class NumberPredictor(BagPredictor):
-    """A method whose prediction is its score."""
+    """The base of methods that predict their score itself: a target, or a risk."""
 
     def fit(
         self,
@@ -22,24 +22,66 @@ class NumberPredictor(BagPredictor):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Learn from bags, with y, weights and groups of shape (n_bags,)."""
+        """Fit the method on bags and their outcomes.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames of shape (bag_size, n_features)
+        y : array-like of shape (n_bags,)
+            The target of each bag or, for a survival model, its record of event and time.
+        sample_weight : array-like of shape (n_bags,), default=None
+            The weight of each bag.
+        groups : array-like of shape (n_bags,), default=None
+            Inner folds keep the bags of one group together. By default those of `Bags`.
+
+        Returns
+        -------
+        self
+        """
         with self._fitting(as_bags(X, groups), y, sample_weight) as (bags, labels, weights):
-            self._learn_from(bags, self._task.checked(labels)[1], weights)
+            self._fit_with_covariates(bags, self._task.checked(labels)[1], weights)
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Each bag's number, shape (n_bags,)."""
-        return self._bag_scores(self._with_its_covariates(X))
+        """Predict the target of each bag or, for a survival model, its risk.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags,)
+        """
+        return self._bag_scores(self._check_covariates(X))
 
 
 class BagRegressor(RegressorMixin, NumberPredictor):
-    """A scikit-learn regressor of bags, and the base of your own.
+    """The base class of scikit-learn regressors of bags, and of your own.
 
     A subclass writes `_fit(bags, y, weights)`, where y holds the targets, and `_scores(bags)`,
-    which gives the predictions in shape (n_bags,). The rest is as for `BagClassifier`.
+    which returns the predictions in the shape (n_bags,). The rest is as for `BagClassifier`.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of features of the training instances.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> class SizeRegressor(miltool.BagRegressor):
+    ...     def _fit(self, bags, y, weights):
+    ...         self.per_instance_ = y.sum() / bags.n_instances
+    ...
+    ...     def _scores(self, bags):
+    ...         return self.per_instance_ * bags.sizes
+    >>> model = SizeRegressor().fit([[[0.0]], [[1.0], [2.0]]], [10.0, 20.0])
+    >>> model.predict([[[0.0], [1.0], [2.0]]])
+    array([30.])
     """
 
     _task = REGRESSION
-    _huge_values: OutlierPolicy | None = (
-        "taken as unknown"  # one far-off prediction would rule the RMSE
-    )
+    _huge_values: OutlierPolicy | None = "taken as unknown"  # one wild prediction dominates RMSE

@@ -1,4 +1,4 @@
-"""The base of every method for the time to an event."""
+"""The base class of all survival models of bags, which predict the risk of an event."""
 
 from typing import Any
 
@@ -14,14 +14,26 @@ from miltool.core.tasks import SURVIVAL
 
 
 class SurvivalAnalysisMixin:
-    """For methods and learners whose `predict` gives a risk."""
+    """A mixin for methods and learners whose `predict` returns a risk, as in scikit-survival."""
 
     def score(self, X: Any, y: ArrayLike) -> float:
-        """Harrell's concordance of the risks with the records in y: 0.5 is chance, 1 is perfect."""
-        known, risks = SURVIVAL.checked(np.asarray(y))[1], self.predict(X)  # type: ignore[attr-defined]
-        if len(known) != len(risks):
-            raise DataError(f"expected {len(risks)} records in y, not {len(known)}.")
-        return float(concordance(known, risks))
+        """Return Harrell's concordance index of the predicted risks.
+
+        Parameters
+        ----------
+        X : what `predict` takes
+        y : structured array of shape (n_samples,)
+            Whether the event was observed, and the time to it or to the end of follow-up.
+
+        Returns
+        -------
+        float
+            0.5 is chance, and 1 is a perfect order.
+        """
+        records, risks = SURVIVAL.checked(np.asarray(y))[1], self.predict(X)  # type: ignore[attr-defined]
+        if len(records) != len(risks):
+            raise DataError(f"expected {len(risks)} records in y, not {len(records)}.")
+        return float(concordance(records, risks))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -30,24 +42,49 @@ class SurvivalAnalysisMixin:
 
 
 class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
-    """A model of the time to an event for bags, and the base of your own.
+    """The base class of survival models of bags, and of your own.
 
     As in scikit-survival, y is a structured array of shape (n_bags,): first whether the event was
-    seen, then the time to it or to the end of follow-up. `predict` gives a risk, which is higher
-    for an earlier event. The built-in methods give a shrunken log hazard ratio to an average bag.
+    observed, then the time to it or to the end of follow-up. `predict` gives a risk, higher for an
+    earlier event. The built-in methods give a shrunken log hazard ratio to an average bag.
 
     A subclass writes `_fit(bags, y, weights)`, where y has the fields "event" and "time", and
-    `_scores(bags)`, which gives the risks in shape (n_bags,). The rest is as for `BagClassifier`.
+    `_scores(bags)`, which gives the risks in the shape (n_bags,). The rest is as for
+    `BagClassifier`.
+
+    Attributes
+    ----------
+    rest_ : tuple of str
+        The values that stood for a censored time in the file that the bags were loaded from.
+    n_features_in_ : int
+        The number of features of the training instances.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> class MeanRisk(miltool.BagSurvival):
+    ...     def _fit(self, bags, y, weights):
+    ...         self.centre_ = bags.instances.mean()
+    ...
+    ...     def _scores(self, bags):
+    ...         return bags.mean(bags.instances[:, 0]) - self.centre_
+    >>> bags = [[[5.0], [7.0]], [[3.0]], [[1.0], [0.0]]]
+    >>> y = np.rec.fromarrays([[True, True, False], [2.0, 6.0, 9.0]], names="event,time")
+    >>> MeanRisk().fit(bags, y).score(bags, y)
+    1.0
     """
 
     _task = SURVIVAL
-    rest_: tuple[str, ...] | None = None  # as `Dataset.rest`
+    rest_: tuple[str, ...] | None = None
 
     def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        known, self.rest_ = SURVIVAL.checked(np.asarray(y))[1], X._rest
-        return super()._fitting(X, known, sample_weight)
+        records, self.rest_ = SURVIVAL.checked(np.asarray(y))[1], X._rest
+        return super()._fitting(X, records, sample_weight)
 
-    def _learn_from(self, bags: Bags, y: Records, weights: Floats) -> None:
+    def _fit_with_covariates(self, bags: Bags, y: Records, weights: Floats) -> None:
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")
-        super()._learn_from(bags, y, weights)
+        super()._fit_with_covariates(bags, y, weights)

@@ -1,4 +1,4 @@
-"""The base of every embedding of bags into vectors."""
+"""The base class of all embeddings, which turn each bag into one vector."""
 
 from typing import Any, ClassVar, Self
 
@@ -16,16 +16,36 @@ from miltool.core.tasks import CLASSIFICATION, REGRESSION, TASKS, Task, task_of_
 
 
 class BagTransformer(TransformerMixin, BagEstimator):
-    """A scikit-learn transformer from each bag to one vector, and the base of your own.
+    """The base class of scikit-learn transformers from a bag to a vector, and of your own.
 
     A subclass writes `_transform(bags)`, of shape (n_bags, n_outputs), and `_fit(bags, y, weights)`
-    if it learns. y holds class codes, of two with 1 the positive class; or numeric targets as
-    floats; or the records of survival; or zeros if `fit` got none. One that sets `_needs_classes`
-    gets only class codes.
+    if it learns. There y holds class codes, of two with 1 the positive class; or targets as floats;
+    or survival records; or zeros if `fit` got no y. A subclass that sets `_needs_classes` only ever
+    gets class codes.
+
+    Attributes
+    ----------
+    task_ : str
+        What y was taken for: "classification", "regression" or "survival".
+    n_features_in_ : int
+        The number of features of the training instances.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import numpy as np
+    >>> class Maxima(miltool.BagTransformer):
+    ...     def _transform(self, bags):
+    ...         return bags.pool(np.maximum, bags.instances)
+    >>> Maxima().fit_transform([[[1.0, 5.0], [2.0, 4.0]], [[3.0, 0.0]]])
+    array([[2., 5.],
+           [3., 0.]])
     """
 
     _needs_classes: ClassVar[bool] = False
-    task_ = CLASSIFICATION.name  # boosting calls the hooks alone
+    task_ = CLASSIFICATION.name  # a default, as boosting calls the hooks without `fit`
 
     def fit(
         self,
@@ -34,7 +54,22 @@ class BagTransformer(TransformerMixin, BagEstimator):
         sample_weight: ArrayLike | None = None,
         positive: object = None,
     ) -> Self:
-        """Learn from n_bags bags. The arguments are as for `BagClassifier.fit`."""
+        """Fit the transformer on bags.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames of shape (bag_size, n_features)
+        y : array-like of shape (n_bags,), default=None
+            Labels, targets or survival records. Only a supervised transformer needs them.
+        sample_weight : array-like of shape (n_bags,), default=None
+            The weight of each bag.
+        positive : label, default=None
+            Which of two classes is the positive one, as for `BagClassifier.fit`.
+
+        Returns
+        -------
+        self
+        """
         bags = as_bags(X)
         if y is None and self._needs_classes:
             raise DataError(f"{type(self).__name__} learns from the bags' classes; pass them as y.")
@@ -44,47 +79,70 @@ class BagTransformer(TransformerMixin, BagEstimator):
         return self._fit_for(task, bags, y, sample_weight, positive)
 
     def transform(self, X: Any) -> Floats:
-        """One row for each bag: shape (n_bags, n_outputs)."""
+        """Return the vector of each bag.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags, n_outputs)
+        """
         return self._ask(self._vectors, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """A name for each column of `transform`, as `set_output` needs."""
+        """Return a name for each column that `transform` gives.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            The names of the instances' features. They must be those of training, if it had any.
+
+        Returns
+        -------
+        ndarray of shape (n_outputs,)
+        """
         check_is_fitted(self)
-        blank = Bags(np.full((1, self.n_features_in_), np.nan), [1], self.cleaner_.features)
+        dummy = Bags(np.full((1, self.n_features_in_), np.nan), [1], self.cleaner_.features)
         if input_features is not None:
-            known = getattr(self, "feature_names_in_", input_features)
-            if len(input_features) != blank.n_features or list(known) != list(input_features):
+            names = getattr(self, "feature_names_in_", input_features)
+            if len(input_features) != dummy.n_features or list(names) != list(input_features):
                 raise DataError("input_features are not the features of the training bags.")
-            if blank.features is None:
-                blank.features = tuple(Feature(str(name)) for name in input_features)
-        return np.array(self._output_names(self.cleaner_.clean(blank)), dtype=object)
+            if dummy.features is None:
+                dummy.features = tuple(Feature(str(name)) for name in input_features)
+        return np.array(self._output_names(self.cleaner_.clean(dummy)), dtype=object)
 
     def _fit_for(self, task: Task, X: Bags, y: Any, weights: Any, positive: object = None) -> Self:
+        """Fit with y taken as an outcome of this task, and not of one guessed from its values."""
         with self._fitting(X, y, weights) as (bags, labels, weights):
             self.task_ = task.name
             self._fit(bags, task.checked(labels, positive, X.positive)[1], weights)
         return self
 
     def _strata(self, y: NDArray[Any]) -> Ints:
+        """Return the stratum of each training bag, on which a sample of them should be balanced."""
         return TASKS[self.task_].strata(y)
 
     def _output_names(self, bag: Bags) -> list[str]:
+        """Return the names of the output columns, given one clean dummy bag."""
         return [f"{type(self).__name__.lower()}{n}" for n in range(self._vectors(bag).shape[1])]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        pass
+        """Learn from clean bags. By default there is nothing to learn."""
 
     def _transform(self, bags: Bags) -> Floats:
-        """It gets large bags a few at a time."""
+        """Return the vectors of clean bags. Large bags come a chunk at a time."""
         raise NotImplementedError(f"{type(self).__name__} must define _transform(bags).")
 
     def _vectors(self, bags: Bags) -> Floats:
+        """Return the vectors of clean bags of any size, as one contiguous array."""
         return np.ascontiguousarray(in_chunks(self._transform, bags))
 
     def _without_each(self, bag: Bags) -> Floats | None:
-        """One bag's vector less each of its instances in turn, where there is a shortcut to it."""
+        """Return one bag's vector without each instance in turn, if there is a shortcut to that."""
         return None
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> None:
-        """Fit on `bags[draws]`: a round of boosting, open to shortcuts."""
+        """Fit on `bags[draws]`, for a round of boosting. An override may reuse earlier work."""
         self._fit(bags[draws], y[draws], np.ones(len(draws)))

@@ -1,4 +1,8 @@
-"""The tasks. Data, estimators and results each hold theirs, and hand it on."""
+"""The three kinds of prediction task: classification, regression and survival analysis.
+
+Each is a single `Task` object. A data set, an estimator and a run's results each hold theirs, and
+ask it for whatever depends on the task.
+"""
 
 from typing import Any
 
@@ -18,8 +22,11 @@ TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 def task_of_labels(labels: NDArray[Any], by_fractions: bool = False) -> Task:
-    """For bare labels from Python, where nothing else tells. Floats are a target if they have more
-    than two values or, `by_fractions` as scikit-learn's tools have it, if any has a fraction."""
+    """Guess the task from bare labels given in Python, where nothing else tells.
+
+    Floats are a regression target if they have more than two values. With `by_fractions`, which is
+    the rule of scikit-learn's tools, they are one if any has a fraction.
+    """
     if labels.dtype.names:
         return SURVIVAL
     is_target = labels.dtype.kind == "f" and (
@@ -29,7 +36,7 @@ def task_of_labels(labels: NDArray[Any], by_fractions: bool = False) -> Task:
 
 
 def task_of_estimator(estimator: Any) -> Task | None:
-    """None if it does not say."""
+    """Return the task that an estimator's scikit-learn tags declare, or None if they do not."""
     has_tags = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    kind = estimator.__sklearn_tags__().estimator_type if has_tags else None
-    return next((task for task in TASKS.values() if task.estimator_type == kind), None)
+    estimator_type = estimator.__sklearn_tags__().estimator_type if has_tags else None
+    return {task.estimator_type: task for task in TASKS.values()}.get(estimator_type or "")

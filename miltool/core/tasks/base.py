@@ -1,4 +1,8 @@
-"""What every task declares."""
+"""The base class of the tasks, which gathers all that depends on what is predicted of a bag.
+
+Here y is the outcome in the form that methods are fitted on: class codes, targets or survival
+records. A *region* is a conformal prediction: an interval for a target, or a set of classes.
+"""
 
 from collections.abc import Mapping, Sequence, Sized
 from pkgutil import resolve_name
@@ -10,131 +14,174 @@ from numpy.typing import NDArray
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import flag
 
-Classes = tuple[str, ...]  # in the order of their codes; of two, the negative one first
+Classes = tuple[str, ...]  # their names, in the order of their codes; of two, the negative first
 
 
 class Task:
-    """What is to be predicted of a bag. The defaults suit a task whose answer is one number."""
+    """A kind of prediction problem. The defaults suit a task that predicts one number.
 
-    name: str  # as files and users know it
-    estimator_type: str  # scikit-learn's word for its estimators
-    mixin: str  # the name of the base class that marks them
-    options: tuple[str, ...]  # the reading options that name the columns of y
-    has_classes = False
-    has_positive = False  # whether that option applies
-    has_regions = True  # whether an interval or a set can hold the truth
-    is_relative = False  # whether a score means something only beside other bags'
-    stratum = ""  # what `strata` tells apart, if folds are stratified
-    metrics: tuple[str, ...]  # every run computes these
+    Attributes
+    ----------
+    name : str
+        Its name in files and for users.
+    estimator_type, mixin : str
+        scikit-learn's tag for its estimators, and the name of the base class that marks them.
+    options : tuple of str
+        The reading options that name the columns of y.
+    has_classes, has_positive : bool
+        Whether y holds class codes, and whether the option `positive` applies.
+    has_regions : bool
+        Whether conformal prediction applies, which needs y to be observed.
+    is_relative : bool
+        Whether a score means something only beside those of other bags, as a risk does.
+    stratum : str
+        For messages, what folds are stratified on. It is empty if they are not.
+    metrics : tuple of str
+        The metrics that every run computes.
+    shown_by_run, shown_by_compare : tuple of str
+        Those that `run` and `compare` show by default.
+    tuned_by : str
+        The metric that tuning optimises by default.
+    judged_by : tuple of str
+        The metrics by which a subgroup is judged. The first is also that of feature importance.
+    plot : str
+        Which plot of the predictions the report draws.
+    answer : str
+        The column of `Model.predict` that holds the prediction.
+    truths, high, needed_ones, predicts : str
+        Phrases for messages: what y holds, what a high score speaks for, which bags every fold
+        needs, and what a model predicts.
+    """
+
+    name: str
+    estimator_type: str
+    mixin: str
+    options: tuple[str, ...]
+    has_classes = has_positive = is_relative = False
+    has_regions = True
+    stratum = ""
+    metrics: tuple[str, ...]
     shown_by_run: tuple[str, ...]
     shown_by_compare: tuple[str, ...]
     tuned_by: str
-    judged_by: tuple[str, ...]  # whether a subgroup is worse; the first also weighs the features
-    plot: str  # which of its plots the report draws
-    answer = "prediction"  # the column in which a model gives it
-    # For messages: what y holds, what a high score speaks for, and which bags are `needed`.
+    judged_by: tuple[str, ...]
+    plot: str
+    answer = "prediction"
     truths, high, needed_ones = "targets", "a high target", ""
     predicts = "a number"
 
     def shown_alone(self, classes: Sized) -> tuple[str, ...]:
-        """The metrics that a run on one data set shows, unless it names its own."""
+        """Return the metrics that a run on one data set shows, unless it names its own."""
         return self.shown_by_compare
 
     def asked_by(self) -> str:
-        """The reading options that ask for it, for a message."""
+        """Return the reading options that select this task, as text for a message."""
         return " and ".join(map(flag, self.options))
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
+        self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, NDArray[Any]]:
-        """From a user's labels, the classes and the y that hooks get."""
+        """Validate a user's labels, and return the names of the classes and y.
+
+        `positive` is the class that the caller chose, and `default_positive` the one that the bags
+        were loaded with.
+        """
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """There is one of each, in any process."""
+        """Pickle by name, so that each task stays a single object in any process."""
         return resolve_name, (f"miltool.core.tasks:{self.name.upper()}",)
 
     def __repr__(self) -> str:
         return self.name.upper()
 
     def columns(self, y: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """y as plain numbers or truth values, by the option that names each column."""
+        """Return y as columns of numbers or booleans, by the option that names each column."""
         return {self.options[0]: y}
 
     def is_known(self, y: NDArray[Any]) -> NDArray[np.bool_]:
+        """Return a mask of the bags whose outcome is not missing."""
         return ~np.isnan(y)
 
     def flaw(self, y: NDArray[Any]) -> str:
-        """Why nothing can be learnt from these bags, if so."""
+        """Return why nothing can be learnt from this y, or "" if something can."""
         return "" if len(np.unique(y)) > 1 else "the target never varies"
 
-    def facts(self, y: NDArray[Any], names: Mapping[str, str]) -> dict[str, Any]:
-        """What `info` tells of the known y. `names` are its columns', by option."""
+    def facts(self, y: NDArray[Any], column_names: Mapping[str, str]) -> dict[str, Any]:
+        """Return the statistics of y that `info` reports. `column_names` is keyed by option."""
         return {}
 
-    def counted(self, strata: Sequence[int]) -> str:
-        """What a table's title adds, from the number of bags in each stratum."""
+    def counted(self, counts: Sequence[int]) -> str:
+        """Return what a table's title adds, given the number of bags in each stratum."""
         return ""
 
     def made_up(self, levels: Floats) -> NDArray[Any]:
-        """A y for bags whose scores should rise with these levels, from 0 to 1."""
+        """Return a synthetic y for bags whose scores should rise with these levels, from 0 to 1."""
         return levels
 
-    def for_selection(self, y: NDArray[Any], weights: Floats) -> NDArray[Any]:
-        """The classes or the numbers that features are ranked by."""
+    def for_selection(self, y: NDArray[Any], sample_weight: Floats) -> NDArray[Any]:
+        """Return the classes or numbers against which feature selection ranks the features."""
         return y
 
     def needed(self, y: NDArray[Any]) -> list[NDArray[np.bool_]]:
-        """A mask for each kind of bag that no fold can do without."""
+        """Return a mask for each stratum of which every fold needs a bag."""
         strata = self.strata(y)
         return [strata == code for code in np.unique(strata)]
 
     def strata(self, y: NDArray[Any]) -> Ints:
-        """What folds and samples of the bags are balanced on."""
+        """Return each bag's stratum, a code on which folds and samples are balanced."""
         return np.zeros(len(y), dtype=np.intp)
 
     def standardised(self, y: NDArray[Any]) -> tuple[NDArray[Any], float, float]:
-        """y as `loss` takes it; and the centre and the unit that turn outputs into scores."""
-        centre, unit = float(y.mean()), float(y.std())
-        return (y - centre) / (unit or 1), centre, unit
+        """Return y as `loss` takes it, and the centre and scale that turn outputs into scores."""
+        centre, scale = float(y.mean()), float(y.std())
+        return (y - centre) / (scale or 1), centre, scale
 
     def n_outputs(self, y: NDArray[Any]) -> int:
+        """Return the number of outputs per bag that a model trained under `loss` has."""
         return 1
 
-    def loss(self, y: NDArray[Any], outputs: Floats, shares: Floats) -> tuple[float, Floats]:
-        """Of outputs in the shape (n_bags, n_outputs), the mean loss by the bags' shares; and its
-        slope by each output, over that bag's share."""
+    def loss(self, y: NDArray[Any], outputs: Floats, weights: Floats) -> tuple[float, Floats]:
+        """Return the weighted mean loss of the outputs, and its gradient. Here it is squared error.
+
+        `outputs` has the shape (n_bags, n_outputs), and the `weights` of the bags sum to 1. Each
+        row of the gradient is divided by its bag's weight.
+        """
         errors = outputs - y[:, None]
-        return float(shares @ errors[:, 0] ** 2), 2 * errors
+        return float(weights @ errors[:, 0] ** 2), 2 * errors
 
     def run_columns(
-        self, y: NDArray[Any], scores: Floats, proba: Floats | None, classes: Classes
+        self, y: NDArray[Any], y_score: Floats, y_proba: Floats | None, classes: Classes
     ) -> dict[str, Any]:
-        """What a run's predictions hold of each tested bag."""
-        return {"label": y, "prediction": scores, "score": scores, "probability": np.nan}
+        """Return the columns that a run's table of predictions has for these test bags."""
+        return {"label": y, "prediction": y_score, "score": y_score, "probability": np.nan}
 
     def y_in(self, predictions: Any) -> NDArray[Any]:
-        """From a table with the `run_columns`, unless those name classes."""
+        """Return y from a run's table of predictions. This is not for classification."""
         return predictions["label"].to_numpy()
 
-    def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
-        """What a model says of each new bag beside its prediction. `proba` is by class."""
+    def model_columns(self, y_score: Floats, y_proba: dict[str, Floats]) -> dict[str, Floats]:
+        """Return the further columns of `Model.predict`. `y_proba` is keyed by class name."""
         return {}
 
-    def errors(self, y: NDArray[Any], scores: Floats, proba: Any) -> Floats:
-        """A row for each bag: how far the answer is from y. Later columns break ties."""
-        return np.abs(y - scores)[:, None]
+    def errors(self, y: NDArray[Any], y_score: Floats, y_proba: Any) -> Floats:
+        """Return a row for each bag with its nonconformity score: how far the prediction is from y.
 
-    def region(self, scores: Floats, proba: Any, bounds: Floats) -> NDArray[Any]:
-        """A row for each bag: every y whose error would be within the bound. Here, its two ends.
-
-        `bounds` has a row for each class, or else one.
+        Any columns after the first break ties.
         """
-        return np.column_stack([scores - bounds[0, 0], scores + bounds[0, 0]])
+        return np.abs(y - y_score)[:, None]
+
+    def region(self, y_score: Floats, y_proba: Any, bounds: Floats) -> NDArray[Any]:
+        """Return a row for each bag that describes every y whose nonconformity is within bounds.
+
+        Here the row is the two ends of an interval. `bounds` has a row for each class, or else one.
+        """
+        return np.column_stack([y_score - bounds[0, 0], y_score + bounds[0, 0]])
 
     def region_columns(self, region: NDArray[Any], classes: Classes) -> dict[str, Any]:
+        """Return the columns in which `Model.predict` shows the regions."""
         return {"low": region[:, 0], "high": region[:, 1]}
 
     def covered(self, y: NDArray[Any], region: NDArray[Any]) -> tuple[NDArray[np.bool_], Any]:
-        """Whether each bag's region holds its y, and how wide it is."""
+        """Return whether each bag's region holds its y, and the width or size of each region."""
         return (region[:, 0] <= y) & (y <= region[:, 1]), region[:, 1] - region[:, 0]

@@ -1,4 +1,4 @@
-"""One of two or more classes for each bag."""
+"""The task of predicting one of two or more classes for each bag."""
 
 from collections.abc import Sized
 from itertools import compress
@@ -14,34 +14,40 @@ from miltool.core.labels import encode_labels, positive_is_first
 from miltool.core.scores import winners
 from miltool.core.tasks.base import Classes, Task
 
+_BY_CLASS = ("sensitivity", "specificity", "precision")
+
 
 class Classification(Task):
+    """Classification, in which y holds class codes. Of two classes, 1 is the positive one.
+
+    `Task` documents the attributes and methods. Scores have the shape (n_bags,) for two classes,
+    and otherwise (n_bags, n_classes).
+    """
+
     name, estimator_type, mixin = "classification", "classifier", "ClassifierMixin"
     options = ("label",)
     has_classes = has_positive = True
     stratum, truths = "class", "labels"
-    metrics = (
-        *("accuracy", "balanced_accuracy", "auc", "f1", "mcc", "average_precision", "brier"),
-        *("sensitivity", "specificity", "precision"),
-    )
-    shown_by_run, shown_by_compare = metrics[:1], metrics[:3]
+    shown_by_run, shown_by_compare = ("accuracy",), ("accuracy", "balanced_accuracy", "auc")
+    metrics = (*shown_by_compare, "f1", "mcc", "average_precision", "brier", *_BY_CLASS)
     tuned_by = "balanced_accuracy"
     judged_by = ("auc", "balanced_accuracy")
     plot = "reliability"
 
     def shown_alone(self, classes: Sized) -> tuple[str, ...]:
-        return (*self.shown_by_compare, *["sensitivity", "specificity"] * (len(classes) == 2))
+        if len(classes) == 2:
+            return (*self.shown_by_compare, "sensitivity", "specificity")
+        return self.shown_by_compare
 
     def asked_by(self) -> str:
-        return "{}, {} for a second table, or {} with {}".format(
-            *map(flag, ("label", "labels", "target", "threshold"))
-        )
+        label, labels, target, threshold = map(flag, ("label", "labels", "target", "threshold"))
+        return f"{label}, {labels} for a second table, or {target} with {threshold}"
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
+        self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Ints]:
         classes, codes = encode_labels(labels)
-        if positive_is_first(classes, positive, loaded_with):
+        if positive_is_first(classes, positive, default_positive):
             classes, codes = classes[::-1], 1 - codes
         return tuple(map(str, classes)), codes
 
@@ -60,55 +66,65 @@ class Classification(Task):
     def n_outputs(self, y: Ints) -> int:
         return int(y.max()) + 1 if y.max() > 1 else 1
 
-    def loss(self, y: Ints, outputs: Floats, shares: Floats) -> tuple[float, Floats]:
-        """The outputs are log odds."""
-        odds = outputs if outputs.shape[1] > 1 else outputs * [0, 1]
-        logs, is_true = log_softmax(odds, axis=1), y[:, None] == np.arange(odds.shape[1])
-        return float(-shares @ logs[is_true]), (np.exp(logs) - is_true)[:, -outputs.shape[1] :]
+    def loss(self, y: Ints, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
+        """Return the cross-entropy and its gradient. The outputs are log odds, or logits."""
+        logits = outputs if outputs.shape[1] > 1 else outputs * [0, 1]
+        log_proba, is_true = log_softmax(logits, axis=1), y[:, None] == np.arange(logits.shape[1])
+        gradient = (np.exp(log_proba) - is_true)[:, -outputs.shape[1] :]
+        return float(-weights @ log_proba[is_true]), gradient
 
     def run_columns(
-        self, y: Ints, scores: Floats, proba: Floats | None, classes: Classes
+        self, y: Ints, y_score: Floats, y_proba: Floats | None, classes: Classes
     ) -> dict[str, Any]:
-        """Score and probability are the positive class's or, of more, the predicted one's."""
-        names, said, bags = np.array(classes, object), winners(scores), np.arange(len(y))
-        each = {"p": proba} | ({"score": scores} if scores.ndim > 1 else {})
-        return {
+        """Return the columns of a run's predictions, with a probability for each class.
+
+        "score" and "probability" are the positive class's or, of more than two, the predicted
+        one's.
+        """
+        names, y_pred, rows = np.array(classes, object), winners(y_score), np.arange(len(y))
+        is_binary = y_score.ndim == 1
+        y_proba = np.full((len(y), len(classes)), np.nan) if y_proba is None else y_proba
+        columns = {
             "label": names[y],
-            "prediction": names[said],
-            "score": scores if scores.ndim == 1 else scores[bags, said],
-            "probability": np.nan
-            if proba is None
-            else proba[bags, 1 if scores.ndim == 1 else said],
-            **{
-                f"{kind}_{name}": np.nan if values is None else values[:, code]
-                for kind, values in each.items()
-                for code, name in enumerate(classes)
-            },
+            "prediction": names[y_pred],
+            "score": y_score if is_binary else y_score[rows, y_pred],
+            "probability": y_proba[:, 1] if is_binary else y_proba[rows, y_pred],
         }
+        columns |= {f"p_{name}": y_proba[:, code] for code, name in enumerate(classes)}
+        if not is_binary:
+            columns |= {f"score_{name}": y_score[:, code] for code, name in enumerate(classes)}
+        return columns
 
-    def model_columns(self, scores: Floats, proba: dict[str, Floats]) -> dict[str, Floats]:
-        columns = {f"p_{name}": column for name, column in proba.items()}
-        shown = np.where(scores == np.finfo(float).tiny, 0, scores)  # which marks a tie
-        return {"score": shown, **columns} if scores.ndim == 1 else columns
+    def model_columns(self, y_score: Floats, y_proba: dict[str, Floats]) -> dict[str, Floats]:
+        columns = {f"p_{name}": column for name, column in y_proba.items()}
+        score = np.where(y_score == np.finfo(float).tiny, 0, y_score)  # which stands for a tie
+        return {"score": score, **columns} if y_score.ndim == 1 else columns
 
-    def errors(self, y: Ints, scores: Floats, proba: Floats) -> Floats:
-        """Scores break ties, as many methods give probabilities of exactly 0 or 1."""
-        by_class = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        return -np.column_stack([one[np.arange(len(y)), y] for one in (proba, by_class)])
+    def errors(self, y: Ints, y_score: Floats, y_proba: Floats) -> Floats:
+        """Return minus the true class's probability and, to break ties, minus its score.
 
-    def region(self, scores: Floats, proba: Floats, bounds: Floats) -> NDArray[np.bool_]:
-        """A column for each class. The predicted one is always in, and so is the most probable."""
+        Ties are common, as many methods give probabilities of exactly 0 or 1.
+        """
+        by_class = np.column_stack([-y_score, y_score]) if y_score.ndim == 1 else y_score
+        return -np.column_stack([values[np.arange(len(y)), y] for values in (y_proba, by_class)])
+
+    def region(self, y_score: Floats, y_proba: Floats, bounds: Floats) -> NDArray[np.bool_]:
+        """Return a mask of shape (n_bags, n_classes) of the classes in each bag's set.
+
+        The predicted class is always in it, and so is the most probable one.
+        """
         columns = []
-        for code, bound in enumerate(np.broadcast_to(bounds, (proba.shape[1], 2))):
-            first, second = self.errors(np.full(len(scores), code), scores, proba).T
-            is_within = (first < bound[0]) | ((first == bound[0]) & (second <= bound[1]))
-            is_first = (winners(scores) == code) | (proba[:, code] == proba.max(axis=1))
-            columns.append(is_within | is_first)
+        for code, bound in enumerate(np.broadcast_to(bounds, (y_proba.shape[1], 2))):
+            error, tie_breaker = self.errors(np.full(len(y_score), code), y_score, y_proba).T
+            is_within = (error < bound[0]) | ((error == bound[0]) & (tie_breaker <= bound[1]))
+            is_best = (winners(y_score) == code) | (y_proba[:, code] == y_proba.max(axis=1))
+            columns.append(is_within | is_best)
         return np.column_stack(columns)
 
     def region_columns(self, region: NDArray[np.bool_], classes: Classes) -> dict[str, Any]:
-        for name in (name for name in classes if "|" in name):
-            warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
+        for name in classes:
+            if "|" in name:
+                warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
         return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
 
     def covered(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:

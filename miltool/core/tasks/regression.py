@@ -1,4 +1,4 @@
-"""A number for each bag."""
+"""The task of predicting a number, the target, for each bag."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +11,8 @@ from miltool.core.tasks.base import Classes, Task
 
 
 class Regression(Task):
+    """Regression, in which y holds floats. `Task` documents the attributes and methods."""
+
     name, estimator_type, mixin = "regression", "regressor", "RegressorMixin"
     options = ("target",)
     metrics = shown_by_run = shown_by_compare = ("rmse", "mae", "r2", "spearman")
@@ -19,10 +21,10 @@ class Regression(Task):
     plot = "scatter"
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
+        self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Floats]:
         return (), numeric_targets(labels)
 
-    def facts(self, y: Floats, names: Mapping[str, str]) -> dict[str, Any]:
-        figures = {"min": y.min(), "max": y.max(), "mean": y.mean(), "std": y.std()}
-        return {"target": {"name": names.get("target", "target"), **figures}}
+    def facts(self, y: Floats, column_names: Mapping[str, str]) -> dict[str, Any]:
+        statistics = {"min": y.min(), "max": y.max(), "mean": y.mean(), "std": y.std()}
+        return {"target": {"name": column_names.get("target", "target"), **statistics}}

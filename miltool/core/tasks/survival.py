@@ -1,4 +1,4 @@
-"""For each bag the time to an event, or to the end of its follow-up. The answer is a risk."""
+"""The task of predicting each bag's risk, from times to an event of which some are censored."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,6 +16,12 @@ _EXAMPLE = "np.rec.fromarrays([events, times], names='event,time')"
 
 
 class Survival(Task):
+    """Survival analysis, in which y holds records with the fields "event" and "time".
+
+    A bag is censored, with "event" False, if its follow-up ended before any event. `Task` documents
+    the attributes and methods.
+    """
+
     name, estimator_type = "survival", "survival model"
     mixin = "SurvivalAnalysisMixin"  # as in scikit-survival, so that its learners can be registered
     options = ("time", "event")
@@ -30,14 +36,18 @@ class Survival(Task):
     predicts = "a risk"
 
     def checked(
-        self, labels: NDArray[Any], positive: object = None, loaded_with: object = None
+        self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Records]:
-        """The fields may have any names. The event comes first, unless names or types say not."""
-        names = labels.dtype.names or ()
-        if len(names) != 2 or labels.ndim != 1:
+        """Validate a structured array of two fields, and return no classes and the records.
+
+        The fields may have any names. The event comes first, unless their names or types say
+        otherwise.
+        """
+        fields = labels.dtype.names or ()
+        if len(fields) != 2 or labels.ndim != 1:
             raise DataError(f"for survival, y has a record for each bag, as from {_EXAMPLE}.")
-        is_turned = names[0] == "time" or names[1] == "event" or labels.dtype[1].kind == "b"
-        event, time = names[::-1] if is_turned else names
+        is_time_first = fields[0] == "time" or fields[1] == "event" or labels.dtype[1].kind == "b"
+        event, time = fields[::-1] if is_time_first else fields
         events, times = labels[event], labels[time]
         if times.dtype.kind in "Mm":
             raise DataError(f"'{time}' holds dates or spans; give numbers, such as the days.")
@@ -46,15 +56,17 @@ class Survival(Task):
                 f"True in '{event}' may mean an event or the lack of one. Call the field 'event', "
                 f"with True where one was seen, as in {_EXAMPLE}."
             )
-        if not (is_clear := pd.Series(events.tolist()).isin([0, 1]).to_numpy()).all():
-            bag = is_clear.argmin()
+        is_boolean = pd.Series(events.tolist()).isin([0, 1]).to_numpy()
+        if not is_boolean.all():
+            bag = is_boolean.argmin()
             raise DataError(
                 f"the event of bag {bag} is '{events[bag]}'. Write True or 1 for an event, and "
                 "False or 0 if censored; for R's coding, status == 2."
             )
         numbers = pd.to_numeric(pd.Series(times.tolist()), errors="coerce").to_numpy(float)
-        if not (is_time := np.isfinite(numbers) & (numbers >= 0)).all():
-            bag = is_time.argmin()
+        is_valid = np.isfinite(numbers) & (numbers >= 0)
+        if not is_valid.all():
+            bag = is_valid.argmin()
             raise DataError(f"the time of bag {bag} is '{times[bag]}', and not a number from 0.")
         return (), records(events, numbers)
 
@@ -67,24 +79,24 @@ class Survival(Task):
     def flaw(self, y: Records) -> str:
         if not y["event"].any():
             return "no bag has an event"
-        order = places(y)
-        return "no bag outlives another's event" * int(order[y["event"]].min() == order.max())
+        ranks = places(y)
+        return "no bag outlives another's event" if ranks[y["event"]].min() == ranks.max() else ""
 
-    def facts(self, y: Records, names: Mapping[str, str]) -> dict[str, Any]:
-        times, events = y["time"], int(y["event"].sum())
-        figures = {"min": times.min(), "max": times.max(), "mean": times.mean()}
-        time = {"name": names.get("time", "time"), **figures}
-        return {"time": time, "events": events, "censored": len(y) - events}
+    def facts(self, y: Records, column_names: Mapping[str, str]) -> dict[str, Any]:
+        times, n_events = y["time"], int(y["event"].sum())
+        statistics = {"min": times.min(), "max": times.max(), "mean": times.mean()}
+        time = {"name": column_names.get("time", "time"), **statistics}
+        return {"time": time, "events": n_events, "censored": len(y) - n_events}
 
-    def counted(self, strata: Sequence[int]) -> str:
-        return f"{sum(strata[1:])} events"
+    def counted(self, counts: Sequence[int]) -> str:
+        return f"{sum(counts[1:])} events"
 
     def made_up(self, levels: Floats) -> Records:
         return records(np.arange(len(levels)) % 4 > 0, 2 - levels)
 
-    def for_selection(self, y: Records, weights: Floats) -> Floats:
-        """A feature's covariance with these residuals is its score in Cox's model."""
-        return RiskSets(y, weights).residuals()
+    def for_selection(self, y: Records, sample_weight: Floats) -> Floats:
+        """Return the martingale residuals. A feature's covariance with them is its Cox score."""
+        return RiskSets(y, sample_weight).residuals()
 
     def needed(self, y: Records) -> list[NDArray[np.bool_]]:
         return [y["event"]]
@@ -95,15 +107,15 @@ class Survival(Task):
     def standardised(self, y: Records) -> tuple[Records, float, float]:
         return y, 0.0, 1.0
 
-    def loss(self, y: Records, outputs: Floats, shares: Floats) -> tuple[float, Floats]:
-        """The outputs are log hazards."""
-        loss, slopes = RiskSets(y, shares).loss(outputs[:, 0])
-        return loss, slopes[:, None]
+    def loss(self, y: Records, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
+        """Return Cox's negative log partial likelihood of these log hazards, and its gradient."""
+        loss, gradient = RiskSets(y, weights).loss(outputs[:, 0])
+        return loss, gradient[:, None]
 
     def run_columns(
-        self, y: Records, scores: Floats, proba: Floats | None, classes: Classes
+        self, y: Records, y_score: Floats, y_proba: Floats | None, classes: Classes
     ) -> dict[str, Any]:
-        return {"time": y["time"], "event": 1.0 * y["event"], "risk": scores, "score": scores}
+        return {"time": y["time"], "event": 1.0 * y["event"], "risk": y_score, "score": y_score}
 
     def y_in(self, predictions: Any) -> Records:
         return records(predictions["event"], predictions["time"])
