@@ -13,6 +13,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -63,7 +64,7 @@ class _LazyGroup(click.Group):
             return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        """Run the subcommand, and print each distinct warning once, as a line on stderr."""
+        """Run the subcommand, and print each distinct warning or log record once on stderr."""
         shown: set[str] = set()
 
         def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -73,8 +74,13 @@ class _LazyGroup(click.Group):
                 click.echo(f"{prefix}{message}", file=sys.stderr)
 
         token = IN_SHELL.set(True)  # messages then spell an option as --flag
-        ctx.call_on_close(lambda: IN_SHELL.reset(token))
-        with warnings.catch_warnings(), _log_as_notices(), _errors_as_messages():
+        ctx.call_on_close(partial(IN_SHELL.reset, token))
+        logger, handler = logging.getLogger("miltool"), _NoticeHandler()
+        ctx.call_on_close(partial(logger.setLevel, logger.level))
+        ctx.call_on_close(partial(logger.removeHandler, handler))
+        logger.setLevel(logging.INFO)  # at which it says how each data set was read
+        logger.addHandler(handler)
+        with warnings.catch_warnings(), _errors_as_messages():
             warnings.simplefilter("always", MiltoolWarning)
             warnings.showwarning = show_once
             return super().invoke(ctx)
@@ -85,20 +91,6 @@ class _NoticeHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         notify(record.getMessage())
-
-
-@contextmanager
-def _log_as_notices() -> Iterator[None]:
-    """Print what miltool logs at the level INFO, such as how each data set was read."""
-    logger, handler = logging.getLogger("miltool"), _NoticeHandler()
-    previous_level = logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
-        yield
-    finally:
-        logger.removeHandler(handler)
-        logger.setLevel(previous_level)
 
 
 @contextmanager

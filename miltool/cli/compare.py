@@ -1,16 +1,16 @@
-"""`miltool compare`, which passes its options to `miltool.compare` and prints the tables.
-
-`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
-"""
+"""`miltool compare`, which passes its options to `miltool.compare` and prints the tables."""
 
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from miltool.cli.data_options import data_options_with_several_outcomes
-from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
+import miltool
+from miltool.cli import options
+from miltool.cli.data_options import data_options
+from miltool.cli.options import option
 from miltool.cli.running import run_and_print
 
 
@@ -30,37 +30,30 @@ from miltool.cli.running import run_and_print
     metavar="NAME",
     help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
 )
-@out_option
+@options.out_option
 @option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
-@reuse_option
+@options.reuse_option
 @option(
     "--repeats", type=click.IntRange(1), metavar="N", help="Repeats of the folds.  [default: 3]"
 )
 @option("--folds", type=click.IntRange(2), metavar="N", help="Stratified folds.  [default: 10]")
-@option("--seed", type=click.IntRange(0), metavar="N", help="Seeds the folds.  [default: 0]")
+@option(
+    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the folds.  [default: 0]"
+)
 @option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
 @option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
-@jobs_option
-@plugin_option
-@data_options_with_several_outcomes
-def compare(
-    data: tuple[str, ...],
-    specs: tuple[str, ...],
-    out: Path,
-    reading: dict[str, Any],
-    **settings: Any,
-) -> None:
+@options.jobs_option
+@options.plugin_option
+@partial(data_options, per_outcome=("--label", "--target", "--positive"))
+def compare(data: tuple[str, ...], specs: tuple[str, ...], out: Path, **settings: Any) -> None:
     """Compare methods on your data, without a YAML file.
 
     It leaves DIR/NAME/compare.yaml, which you can edit and give to `miltool run`.
     """
-    from miltool.api.experiments import compare
-
-    settings = {name: value for name, value in settings.items() if value is not None}
     # A data set is named after its file's stem, unless that would give two of them one name.
     stems = {Path(source).name.partition(".")[0] for source in data}
     sources = {source: source for source in data} if len(stems) < len(set(data)) else data
-    run_and_print(lambda: compare(sources, specs or None, out=out, **settings, **reading), out)
+    run_and_print(lambda: miltool.compare(sources, specs or None, out=out, **settings), out)
     config = out / settings["name"] / "compare.yaml"
     click.echo(f"To repeat or change it: {_run_command(config, out)}", err=True)
 

@@ -1,27 +1,18 @@
-"""`miltool explain`, which loads a model and prints the table of `Model.explain`.
-
-`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
-"""
+"""`miltool explain`, which loads a model and prints the table of `Model.explain`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+import miltool
+from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import (
-    OUTPUT_FILE,
-    by_position_option,
-    embeddings_option,
-    force_option,
-    model_argument,
-    option,
-    plugin_option,
-)
+from miltool.cli.options import option
 
 
 @click.command()
-@model_argument
+@options.model_argument
 @click.argument("data")
 @click.argument("more_keep", nargs=-1, metavar="")  # click leaves the y of `--keep x y` here
 @option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
@@ -36,7 +27,7 @@ from miltool.cli.options import (
 )
 @option(
     "--plot",
-    type=OUTPUT_FILE,
+    type=options.OUTPUT_FILE,
     metavar="FILE",
     help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.",
 )
@@ -70,18 +61,13 @@ from miltool.cli.options import (
     metavar="X Y",
     help="For --geojson, OpenSlide's bounds-x and bounds-y, which QuPath crops off.",
 )
-@embeddings_option
-@by_position_option
-@force_option
-@plugin_option
+@options.embeddings_option
+@options.by_position_option
+@options.force_option
+@options.plugin_option
 @data_options
 def explain(
-    model: Path,
-    data: str,
-    more_keep: tuple[str, ...],
-    keep: tuple[str, ...],
-    reading: dict[str, Any],
-    **settings: Any,
+    model: Path, data: str, more_keep: tuple[str, ...], keep: tuple[str, ...], **settings: Any
 ) -> None:
     """Rank each bag's instances by how much they mattered, as CSV.
 
@@ -93,8 +79,7 @@ def explain(
     if more_keep and not keep:
         raise click.UsageError(f"Got unexpected extra argument ({more_keep[0]})")
 
-    from miltool.api.models import Model
     from miltool.reporting.formats import frame_as_csv
 
-    table = Model.load(model).explain(data, keep=keep + more_keep, **settings, **reading)
+    table = miltool.Model.load(model).explain(data, keep=keep + more_keep, **settings)
     click.echo(frame_as_csv(table), nl=False)

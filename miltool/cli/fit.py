@@ -1,15 +1,13 @@
-"""`miltool fit`, which passes its options to `miltool.fit` and saves the model.
-
-`reading` holds the flags of `data_options` that were typed.
-"""
+"""`miltool fit`, which passes its options to `miltool.fit` and saves the model."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import OUTPUT_FILE, force_option, option, plugin_option
+from miltool.cli.options import option
 
 
 @click.command()
@@ -19,7 +17,7 @@ from miltool.cli.options import OUTPUT_FILE, force_option, option, plugin_option
     "-o",
     "--output",
     required=True,
-    type=OUTPUT_FILE,
+    type=options.OUTPUT_FILE,
     metavar="MODEL",
     help="The model file to write.",
 )
@@ -28,11 +26,11 @@ from miltool.cli.options import OUTPUT_FILE, force_option, option, plugin_option
     is_flag=True,
     help="Also learn prediction intervals, or sets of classes, by ten more fits.",
 )
-@force_option
-@plugin_option
+@options.force_option
+@options.plugin_option
 @data_options
 def fit(
-    data: str, spec: str, output: Path, uncertainty: bool, force: bool, reading: dict[str, Any]
+    data: str, spec: str, output: Path, uncertainty: bool, force: bool, **settings: Any
 ) -> None:
     """Train a method on all of DATA, and save the model.
 
@@ -41,7 +39,7 @@ def fit(
     from miltool.api.fitting import check_destination, fit
 
     plugins = click.get_current_context().meta["plugins"]
-    check_destination(output, data, reading, plugins, force)
-    model = fit(data, spec, uncertainty=uncertainty, **reading)
+    check_destination(output, data, settings, plugins, force)
+    model = fit(data, spec, uncertainty=uncertainty, **settings)
     model.save(output, force=force)
     click.echo(f"{model} Saved {output}.")

@@ -1,28 +1,25 @@
-"""`miltool info`, which passes its options to `miltool.info` and prints the facts.
-
-`reading` holds the flags of `data_options` that were typed.
-"""
+"""`miltool info`, which passes its options to `miltool.info` and prints the facts."""
 
 import json
 from typing import Any
 
 import click
 
+import miltool
+from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import json_option, plugin_option
 
 
 @click.command()
 @click.argument("data")
-@json_option
-@plugin_option
+@options.json_option
+@options.plugin_option
 @data_options
-def info(data: str, as_json: bool, reading: dict[str, Any]) -> None:
+def info(data: str, as_json: bool, **settings: Any) -> None:
     """Count the bags, instances, features and classes or targets of DATA, or describe a model."""
-    from miltool.api.data import info
     from miltool.reporting.descriptions import info_text, left_out_line
 
-    facts = info(data, **reading)
+    facts = miltool.info(data, **settings)
     if not as_json:
         click.echo(info_text(facts))
         return

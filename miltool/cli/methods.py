@@ -2,12 +2,12 @@
 
 import click
 
-from miltool.cli.options import plugin_option
+from miltool.cli import options
 
 
 @click.command()
 @click.argument("name", required=False)
-@plugin_option
+@options.plugin_option
 def methods(name: str | None) -> None:
     """List the methods, or document one with its parameters."""
     from miltool.api.listings import method_lines

@@ -1,34 +1,25 @@
-"""`miltool predict`, which loads a model and prints the table of `Model.predict`.
-
-`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
-"""
+"""`miltool predict`, which loads a model and prints the table of `Model.predict`."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+import miltool
+from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import (
-    by_position_option,
-    embeddings_option,
-    force_option,
-    level_option,
-    model_argument,
-    plugin_option,
-)
 
 
 @click.command()
-@model_argument
+@options.model_argument
 @click.argument("data")
-@level_option
-@embeddings_option
-@by_position_option
-@force_option
-@plugin_option
+@options.level_option
+@options.embeddings_option
+@options.by_position_option
+@options.force_option
+@options.plugin_option
 @data_options
-def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) -> None:
+def predict(model: Path, data: str, **settings: Any) -> None:
     """Predict each bag's label, target or risk with a saved model, as CSV.
 
     DATA may also be a folder with a file for each bag, or one such file. The bags need no labels,
@@ -39,7 +30,6 @@ def predict(model: Path, data: str, reading: dict[str, Any], **settings: Any) ->
     `unfamiliar` marks a bag that is unlike the training bags. After `fit --uncertainty`, there are
     also `low` and `high` for a target, or the `classes` that cannot be ruled out.
     """
-    from miltool.api.models import Model
     from miltool.reporting.formats import frame_as_csv
 
-    click.echo(frame_as_csv(Model.load(model).predict(data, **settings, **reading)), nl=False)
+    click.echo(frame_as_csv(miltool.Model.load(model).predict(data, **settings)), nl=False)

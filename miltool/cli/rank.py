@@ -6,7 +6,9 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from miltool.cli.options import force_option, option
+import miltool
+from miltool.cli import options
+from miltool.cli.options import option
 from miltool.core.errors import warn_ignored_option
 
 
@@ -39,7 +41,7 @@ from miltool.core.errors import warn_ignored_option
 @option("--transpose", is_flag=True, help="A CSV's rows are data sets, not methods.")
 @option("--encoding", help="A CSV's encoding.  [default: utf-8]")
 @option("--decimal", type=click.Choice([".", ","]), help="A CSV's decimal mark, if unclear.")
-@force_option
+@options.force_option
 def rank(
     paths: tuple[Path, ...], output_format: str, diagram: Path | None, force: bool, **settings: Any
 ) -> None:
@@ -51,10 +53,9 @@ def rank(
     A folder of runs gives a line for each, and the latest in full. With two runs, OLD and NEW, each
     method is tested against itself wherever the bags and folds are the same.
     """
-    from miltool.api.ranking import rank
     from miltool.api.results import format_ranking
 
-    results = rank(*paths, **settings)
+    results = miltool.rank(*paths, **settings)
     if output_format == "csv":
         for name in ["baseline"] if diagram else ["baseline", "alpha"]:
             source = click.get_current_context().get_parameter_source(name)

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
-from miltool.cli.options import force_option, option
+import miltool
+from miltool.cli import options
+from miltool.cli.options import option
 
 
 @click.command()
@@ -16,14 +18,12 @@ from miltool.cli.options import force_option, option
     type=Path,
     help="Where to write the page.  [default: report.html in PATH]",
 )
-@force_option
+@options.force_option
 def report(path: Path, output: Path | None, force: bool) -> None:
     """Write results as one self-contained HTML page.
 
     PATH is a run's folder or a folder of runs.
     """
-    from miltool.api.ranking import rank
-
     output = output or (path if path.is_dir() else path.parent) / "report.html"
-    rank(path).report(output, force=force)
+    miltool.rank(path).report(output, force=force)
     click.echo(output)

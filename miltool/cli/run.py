@@ -5,28 +5,28 @@ from typing import Any
 
 import click
 
-from miltool.cli.options import jobs_option, option, out_option, plugin_option, reuse_option
+import miltool
+from miltool.cli import options
+from miltool.cli.options import option
 from miltool.cli.running import run_and_print
 
 
 @click.command()
 @click.argument("config")
-@out_option
-@jobs_option
+@options.out_option
+@options.jobs_option
 @option("--repeats", type=click.IntRange(1), metavar="N", help="Instead of the config's repeats.")
 @option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set.")
 @option("--method", "methods", multiple=True, metavar="LABEL", help="Only this method.")
 @option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")
-@reuse_option
+@options.reuse_option
 @option("--strict", is_flag=True, help="Stop if a data set cannot be had.")
 @option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@plugin_option
+@options.plugin_option
 def run(config: str, out: Path, **settings: Any) -> None:
     """Run an experiment from a YAML file.
 
     CONFIG is a file, or the name of a shipped experiment, such as table1. An interrupted run goes
     on where it stopped. --dataset and --method may be given more than once.
     """
-    from miltool.api.experiments import run
-
-    run_and_print(lambda: run(config, out, **settings), out)
+    run_and_print(lambda: miltool.run(config, out, **settings), out)

@@ -1,15 +1,14 @@
-"""`miltool select`, which passes its options to `miltool.select` and prints the ranking.
-
-`reading` holds the flags of `data_options` that were typed, and `settings` the other options.
-"""
+"""`miltool select`, which passes its options to `miltool.select` and prints the ranking."""
 
 import json
 from typing import Any
 
 import click
 
+import miltool
+from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import json_option, option
+from miltool.cli.options import option
 
 
 @click.command()
@@ -27,23 +26,18 @@ from miltool.cli.options import json_option, option
     type=click.Choice(["sigma", "binary", "quantile"]),
     help="How features are binned for mutual information.  [default: sigma]",
 )
-@option(
-    "--sigmas",
-    type=float,
-    help="sigma cuts at mean ± this × σ.  [default: 1]",
-)
+@option("--sigmas", type=float, help="sigma cuts at mean ± this × σ.  [default: 1]")
 @option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
-@json_option
+@options.json_option
 @data_options
-def select(data: str, as_json: bool, reading: dict[str, Any], **settings: Any) -> None:
+def select(data: str, as_json: bool, **settings: Any) -> None:
     """Rank features by minimum redundancy and maximum relevance.
 
     DATA holds bags, or single rows (--bag none). The ranking uses every label in it, so to measure
     the accuracy of the selected features, use `select:` in an experiment instead.
     """
-    from miltool.api.data import select
     from miltool.reporting.descriptions import selection_text
 
-    ranking = select(data, **settings, **reading)
+    ranking = miltool.select(data, **settings)
     record = ranking.attrs | {"features": ranking.to_dict("records")}
     click.echo(json.dumps(record, indent=2) if as_json else selection_text(ranking))

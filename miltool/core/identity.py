@@ -30,7 +30,7 @@ def is_plain(value: Any) -> bool:
     if cls in (list, tuple, dict):
         return all(map(is_plain, value.items() if cls is dict else value))
     if cls is np.ndarray or isinstance(value, np.generic):
-        return value.dtype.cls in "biufU"
+        return value.dtype.kind in "biufU"
     if library_of(cls) is None or not hasattr(value, "__dict__"):
         return False
     # An attribute with an underscore at either end is private or fitted state.

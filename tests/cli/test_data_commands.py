@@ -33,11 +33,11 @@ def test_warnings_and_errors_go_to_stderr(cli):
     assert (failed.exit_code, failed.stdout, "line 6" in failed.stderr) == (1, "", True)
 
 
-def test_a_command_gets_only_the_options_that_were_given():
+def test_a_command_gets_none_for_each_option_that_was_not_given():
     @click.command()
     @data_options
-    def show(reading):
-        click.echo(json.dumps(reading))
+    def show(**options):
+        click.echo(json.dumps({key: value for key, value in options.items() if value is not None}))
 
     assert {p.name for p in show.params} == {*OPTION_NAMES} - {"keep"}
     assert CliRunner().invoke(show).stdout == "{}\n"

@@ -1,6 +1,7 @@
 """Options that are repeated, or do not apply."""
 
 import json
+from functools import partial
 
 import click
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from miltool.cli import COMMANDS, main
 from miltool.cli.info import info
 
-READING = [p for p in info.params[3:] if p.callback and not p.is_flag]
+READING = [p for p in info.params[3:] if isinstance(p.callback, partial) and not p.is_flag]
 
 
 @pytest.fixture
