@@ -1,1 +1,4 @@
-"""Readers, writers and the catalogue."""
+"""Reading files and frames into a `Dataset`, writing one, and the catalogue of named data sets.
+
+Start at `loading`, which calls the other modules in order.
+"""

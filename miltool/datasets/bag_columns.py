@@ -1,4 +1,8 @@
-"""The columns that describe whole bags, such as the site, and what a study does with them."""
+"""The columns that describe whole bags, such as the site, for the design of a study.
+
+They decide which bags are held out, how folds are balanced, and for which subgroups metrics are
+reported. A `Dataset` keeps them beside its bags, and no method ever sees them.
+"""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,14 +17,30 @@ from miltool.core.limits import MAX_SUBGROUPS
 from miltool.datasets.formats.cells import in_order, to_number
 
 UNKNOWN = "(missing)"
-_MOST_STRATA, _RANGES = 20, 5  # numbers with more values than the first are cut into the second
+_MAX_STRATA, _N_QUANTILES = 20, 5
 
 
 @dataclass(frozen=True, eq=False)
 class BagColumns:
-    """`table` has a row of text for each bag. The other fields name its columns; the bags with
-    one of the `held_values` in the `holdout` column are the test set. If an experiment has
-    several `outcomes`, each has a column of the bags' classes there, with -1 for no label."""
+    """A table with a row for each bag, and what the study uses each of its columns for.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Strings, with "(missing)" where a bag has no value.
+    holdout : str or None
+        The column that marks the test set.
+    held_out_values : tuple of str
+        The values of that column whose bags are the test set.
+    stratify : str or None
+        The column on which folds are balanced.
+    subgroups : tuple of str
+        The columns for whose values metrics are reported separately.
+    possible_ids : tuple of str
+        Unused columns that may identify patients. A test set is checked for overlap in them.
+    outcomes : array of shape (n_bags, n_outcomes) or None
+        If an experiment predicts several outcomes, each bag's class in each; -1 for no label.
+    """
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     holdout: str | None = None
@@ -31,36 +51,40 @@ class BagColumns:
     outcomes: Ints | None = None
 
     def take(self, bags: Ints) -> "BagColumns":
+        """Return the rows of the bags with these indices."""
         table = self.table if self.table.empty else self.table.take(bags)
         outcomes = None if self.outcomes is None else self.outcomes[bags]
         return replace(self, table=table, outcomes=outcomes)
 
     @property
     def is_held_out(self) -> NDArray[np.bool_]:
+        """A mask of the bags in the test set. `holdout` must be set."""
         return self.table[self.holdout].isin(self.held_values).to_numpy()
 
     @property
     def held_name(self) -> str:
+        """The test set's name in messages and tables, such as "site=B|C"."""
         return f"{self.holdout}={'|'.join(self.held_values)}"
 
     def strata(self) -> Ints:
-        """A code for each bag's value of `stratify`, or for its range if those are measurements."""
+        """Return a code for each bag's value of `stratify`; many numbers are cut into quantiles."""
         codes, values = pd.factorize(self.table[self.stratify], sort=True)
         numbers = [np.nan if value == UNKNOWN else to_number(value) for value in values]
-        if len(values) <= _MOST_STRATA or None in numbers:
+        if len(values) <= _MAX_STRATA or None in numbers:
             return codes
-        ranges = pd.qcut(np.array(numbers)[codes], _RANGES, labels=False, duplicates="drop")
-        return np.nan_to_num(ranges, nan=_RANGES).astype(np.intp)
+        bins = pd.qcut(np.array(numbers)[codes], _N_QUANTILES, labels=False, duplicates="drop")
+        return np.nan_to_num(bins, nan=_N_QUANTILES).astype(np.intp)
 
     def levels(self) -> dict[tuple[str, str], NDArray[Any]]:
-        """By column and value, which bags are of that subgroup."""
-        found: dict[tuple[str, str], NDArray[Any]] = {}
+        """Return a mask of the bags in each subgroup, by its column and its value."""
+        masks: dict[tuple[str, str], NDArray[Any]] = {}
         for column in self.subgroups:
             cells = self.table[column].to_numpy()
-            if len(values := in_order(set(cells))) > MAX_SUBGROUPS:
+            values = in_order(set(cells))
+            if len(values) > MAX_SUBGROUPS:
                 raise DataError(
                     f"{flag('subgroup', column)}: it has {len(values)} values, and the limit is "
                     f"{MAX_SUBGROUPS}. Add a column that sorts them into a few ranges or kinds."
                 )
-            found |= {(column, value): cells == value for value in values}
-        return found
+            masks |= {(column, value): cells == value for value in values}
+        return masks

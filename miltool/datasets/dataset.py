@@ -1,4 +1,8 @@
-"""A data set as the readers return it."""
+"""`Dataset`, which loading a file returns: bags with their ids, their outcome and their metadata.
+
+The *outcome* is what is predicted of a bag: a class, a number, or a survival time. Bags that the
+option `holdout` names are *held out*: they stay in the data set, marked, until it is split.
+"""
 
 from __future__ import annotations
 
@@ -18,15 +22,25 @@ from miltool.core.labels import Label, evident_positive
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
-from miltool.datasets.copies import copy_links
+from miltool.datasets.copies import copy_codes
 
 UNLABELLED = -1
 
 
 @dataclass(frozen=True)
 class Grouping:
-    """`ids` has each bag's patient or the like from this `column`, or '', even if no two bags
-    share one. So many more groups were joined to others, as they hold copies."""
+    """Where a data set's groups came from.
+
+    Attributes
+    ----------
+    ids : tuple of n_bags str
+        Each bag's patient or sample, or '' if it has none. It is kept even if no two bags share
+        one, and is empty if there is no such column.
+    column : str
+        The name of that column.
+    n_copies : int
+        How many groups were merged into others because they hold copies of the same bag.
+    """
 
     ids: tuple[str, ...] = ()
     column: str = ""
@@ -35,41 +49,69 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Bags with their ids and labels, in the order in which the file first shows them.
+    """Bags with their ids and their labels or targets, as `load_dataset` and `from_frame` give.
+
+    The bags are in the order in which the file first shows them. A data set never changes; its
+    methods return new ones. To train, pass `bags` and `labels` of `labelled()` to an estimator.
 
     Attributes
     ----------
     name : str
+        The name in the catalogue, or the file's without its suffix.
     bags : Bags
         The instances, the features, and the bags' groups and covariates.
     ids : tuple of n_bags str
+        The bags' ids.
     classes : tuple of int, bool or str
         The distinct labels, in the type that `labels` has. Of two, the negative one comes first.
-    codes : array of shape (n_bags,)
+    codes : ndarray of shape (n_bags,)
         Each bag's index into `classes`, or -1 if it has no label.
-    weights : array of shape (n_bags,), optional
+    weights : ndarray of shape (n_bags,) or None
         The file's bag weights. They are kept for `convert`; training ignores them.
-    folds : tuple of n_bags str, optional
+    folds : tuple of n_bags str, or None
         Each bag's test fold, if a column gives it.
     roles : dict
         The names of the "bag", "label", "target", "time", "event", "instance_truth" and "group"
         columns, where a header gave them.
     looks_like_regression : bool
         Whether the labels look like measurements and not classes, which `labelled` refuses.
-    targets : array of shape (n_bags,), optional
+    targets : ndarray of shape (n_bags,) or None
         The numbers to predict, NaN where unknown. With these there are no classes. For survival
         they are records of "event" and "time", and the time is NaN if either is unknown.
-    instance_truth : array of shape (n_instances,), optional
+    instance_truth : ndarray of shape (n_instances,) or None
         1 for an instance of the positive class, 0 for another, NaN if unknown. For scoring only.
-    kept : DataFrame, optional
-        The columns that `keep` named, with a row for each instance.
-    positions : array of shape (n_instances,), optional
-        If `max_instances` left some out, each instance's place in its whole bag, from 0.
+    kept : DataFrame or None
+        The columns that the option `keep` named, with a row for each instance.
+    positions : ndarray of shape (n_instances,) or None
+        If `max_instances` left some out, each instance's index in its whole bag.
     rest : tuple of str
-        If `positive` set one class against the others, the labels that the negative class joins.
+        If `positive` set one class against the rest, the labels that the negative class merges.
         For survival, the values that stood for a censored time.
     left_out : dict
         By name, why each column that has no role is no feature either.
+    grouping : Grouping
+        Where the groups came from. This and the attributes below are for miltool's own use.
+    reading_options : dict
+        The options that it was loaded with, which a model remembers.
+    bag_columns : BagColumns
+        The columns that the options `holdout`, `stratify` and `subgroup` named.
+    role_columns : dict
+        As `roles`, but also for a file without a header, and with "fold", "weight" and "joined_on".
+    instance_files : DataFrame or None
+        If a bag may have several files, each instance's "file" and its number "file_item" there;
+        and under a name such as "{slide}", each value that filled the pattern of the files.
+    file_paths : dict
+        The path of each "file" of `instance_files`, or else of each bag's file by the bag's id.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> data = miltool.load_dataset("musk1")
+    >>> data.task, data.classes, data.labels.shape
+    ('classification', (0, 1), (92,))
+    >>> first = data.subset([0, 1])
+    >>> first.ids, first.bags.sizes.tolist()
+    (('MUSK-188', 'MUSK-190'), [4, 4])
     """
 
     name: str
@@ -89,16 +131,14 @@ class Dataset:
     left_out: dict[str, str] = field(default_factory=dict)
     _grouping: Grouping = field(default=Grouping(), repr=False)
     _task_of_targets: Task = field(default=REGRESSION, repr=False)
-    _reading: dict[str, Any] = field(default_factory=dict, repr=False)  # for a model to remember
+    _reading: dict[str, Any] = field(default_factory=dict, repr=False)
     _own: BagColumns = field(default_factory=BagColumns, repr=False)
-    _columns: dict[str, str] = field(default_factory=dict, repr=False)  # that took each role
-    # If a bag may have several files: each instance's `file` and `file_item` there, and under a
-    # name such as {slide} each value that the pattern of the files was filled with.
+    _columns: dict[str, str] = field(default_factory=dict, repr=False)
     _files: pd.DataFrame | None = field(default=None, repr=False)
-    # Where each `file` of `_files` lies or, failing those, each bag's file by its id.
     _paths: dict[str, Path] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
+        # An estimator only gets the bags, so they carry what its `fit` must know of the reading.
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
         bags._rest = self.rest
@@ -108,11 +148,12 @@ class Dataset:
 
     @property
     def task(self) -> str:
-        """Its name, such as "classification" or "regression"."""
+        """The name of the task: "classification", "regression" or "survival"."""
         return self._task.name
 
     @property
     def _task(self) -> Task:
+        """The task as an object, which knows its metrics and how to check y."""
         return CLASSIFICATION if self.targets is None else self._task_of_targets
 
     @property
@@ -122,6 +163,7 @@ class Dataset:
 
     @property
     def is_labelled(self) -> NDArray[np.bool_]:
+        """A mask of the bags whose label or target is known."""
         return self.codes != UNLABELLED if self.targets is None else self._task.is_known(self.y)
 
     @property
@@ -138,12 +180,40 @@ class Dataset:
             return np.array([*self.classes, "?"], dtype=object)[self.codes]
         return np.array(self.classes)[self.codes]
 
+    @property
+    def is_training(self) -> NDArray[np.bool_]:
+        """A mask of the bags that are not held out.
+
+        A bag without a value in the column of `holdout` may belong to the test set, and so is not
+        for training either, unless that column has values for the test set alone.
+        """
+        if self._own.holdout is None:
+            return np.ones(len(self.ids), bool)
+        not_held_out = ~self._own.is_held_out
+        has_other_value = not_held_out & (self._own.table[self._own.holdout] != UNKNOWN).to_numpy()
+        return has_other_value if has_other_value.any() else not_held_out
+
+    @property
+    def training_indices(self) -> Ints:
+        """The indices of the bags that have a label and are not held out."""
+        return np.flatnonzero(self.is_training & self.is_labelled)
+
+    @property
+    def training_classes(self) -> tuple[Any, ...]:
+        """The `classes` without those that only held-out bags have, which come last."""
+        return self.classes[: max(2, 1 + self.codes[self.is_training].max(initial=0))]
+
     def labelled(self) -> Dataset:
-        """Give what can be trained on: the bags that have a label and are not held out, and the
-        classes that have such a bag."""
+        """Return the part that can be trained on, or raise if it cannot be learnt from.
+
+        Returns
+        -------
+        Dataset
+            The bags that have a label and are not held out, and the classes that have such a bag.
+        """
         if self._own.holdout is not None:
-            return self._for_training().labelled()
-        dataset = self._with_used_classes() if self.targets is None else self
+            return self._training_part().labelled()
+        dataset = self._drop_empty_classes() if self.targets is None else self
         if self.targets is not None:
             self._refuse_flaw()
         if self.weights is not None:
@@ -151,23 +221,42 @@ class Dataset:
         return replace(dataset._without_unlabelled(), weights=None)
 
     def split(self) -> tuple[Dataset, Dataset]:
-        """Give the training bags and those that `holdout` named, as two data sets.
+        """Separate the bags that the option `holdout` named from the others.
 
-        A held-out bag that is a copy of a training bag is in neither.
+        A held-out bag that is a copy of a training bag is left out of both parts.
+
+        Returns
+        -------
+        training : Dataset
+            The bags that are not held out.
+        test : Dataset
+            The held-out bags, under a name such as "site=B".
         """
         if self._own.holdout is None:
             raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
-        training, held = self._for_training(), self._for_testing()
-        links = copy_links(self.bags) if self.bags.groups is None else [self.bags.groups]
-        sides = ((one[self._own.is_held_out], one[self._is_training]) for one in links)
-        if (is_copy := np.any([np.isin(*pair) for pair in sides], axis=0)).any():
-            copies = listing(np.array(held.ids)[is_copy], 3)
+        training, test = self._training_part(), self._for_testing()
+        is_copy = np.zeros(len(test.ids), bool)
+        for codes in copy_codes(self.bags) if self.bags.groups is None else [self.bags.groups]:
+            is_copy |= np.isin(codes[self._own.is_held_out], codes[self.is_training])
+        if is_copy.any():
+            copies = listing(np.array(test.ids)[is_copy], 3)
             warn(f"{self.name}: left out the held-out copies of training bags: {copies}.")
-            held = held.subset(~is_copy)
-        return training, replace(held, name=self._own.held_name)
+            test = test.subset(~is_copy)
+        return training, replace(test, name=self._own.held_name)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
-        """Whether any value dwarfs its feature's others, here or in the training data `beside`."""
+        """Warn of values that are orders of magnitude beyond the others of their feature.
+
+        Parameters
+        ----------
+        beside : Dataset, default=None
+            The training data, whose values set the usual range. By default this data set itself.
+
+        Returns
+        -------
+        bool
+            Whether there are any such values.
+        """
         is_huge = UsualRange((beside or self).bags).exceeded_by(self.bags)
         if is_huge.any():
             features = listing(np.array(self.bags.feature_names)[is_huge.any(axis=0)], 3)
@@ -179,11 +268,22 @@ class Dataset:
         return bool(is_huge.any())
 
     def subset(self, indices: ArrayLike) -> Dataset:
-        """These bags, by their indices or a mask, with all that belongs to them."""
+        """Select bags, with their labels and all else that belongs to them.
+
+        Parameters
+        ----------
+        indices : array-like of int or bool
+            The bags' indices, or a mask.
+
+        Returns
+        -------
+        Dataset
+            Those bags, in that order.
+        """
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
-        ids = self._grouping.ids
+        group_ids = self._grouping.ids and tuple(self._grouping.ids[bag] for bag in chosen)
         return replace(
-            self._with_rows(rows_of(self.bags.sizes, chosen)),
+            self._take_instance_data(rows_of(self.bags.sizes, chosen)),
             bags=self.bags[chosen],
             ids=tuple(self.ids[bag] for bag in chosen),
             codes=self.codes[chosen],
@@ -191,11 +291,22 @@ class Dataset:
             folds=self.folds and tuple(self.folds[bag] for bag in chosen),
             targets=_take(self.targets, chosen),
             _own=self._own.take(chosen),
-            _grouping=replace(self._grouping, ids=tuple(ids[bag] for bag in chosen) if ids else ()),
+            _grouping=replace(self._grouping, ids=group_ids),
         )
 
     def sampled(self, most: int) -> Dataset:
-        """With no more than so many instances a bag, and always the same ones."""
+        """Sample the instances of large bags. The same bag always gives the same sample.
+
+        Parameters
+        ----------
+        most : int
+            The largest number of instances that a bag keeps.
+
+        Returns
+        -------
+        Dataset
+            The smaller bags. Its `positions` say which instances were kept.
+        """
         bags = self.bags
         if bags.sizes.max() <= most:
             return self
@@ -203,101 +314,99 @@ class Dataset:
         sizes = np.minimum(bags.sizes, most)
         instances = bags.rows(rows).astype(bags.dtype, copy=False)
         smaller = Bags(instances, sizes, bags.features, bags.groups, covariates=bags.covariates)
-        return replace(self._with_rows(rows), bags=smaller, positions=positions)
+        return replace(self._take_instance_data(rows), bags=smaller, positions=positions)
 
     def with_classes(self, classes: Sequence[Label]) -> Dataset:
-        """The same labels, coded in this order. A bag of any other class loses its label."""
-        position = {str(label): code for code, label in enumerate(classes)}
-        codes = [position.get(name, UNLABELLED) for name in self.class_names]
-        recoded = np.array([*codes, UNLABELLED])
-        truth = self.instance_truth
-        if truth is not None and recoded[:-1].tolist() == [1, 0]:
-            truth = 1 - truth
-        return replace(
-            self, classes=tuple(classes), codes=recoded[self.codes], instance_truth=truth
-        )
+        """Code the same labels by another list of classes.
 
-    def _with_targets(self, task: Task, y: NDArray[Any]) -> Dataset:
+        Parameters
+        ----------
+        classes : sequence of labels
+            The classes in their new order. A bag of any other class loses its label.
+
+        Returns
+        -------
+        Dataset
+            The recoded data. If two classes change places, `instance_truth` is inverted too.
+        """
+        position = {str(label): code for code, label in enumerate(classes)}
+        new_codes = [position.get(name, UNLABELLED) for name in self.class_names]
+        codes, instance_truth = np.array([*new_codes, UNLABELLED])[self.codes], self.instance_truth
+        if instance_truth is not None and new_codes == [1, 0]:
+            instance_truth = 1 - instance_truth
+        return replace(self, classes=tuple(classes), codes=codes, instance_truth=instance_truth)
+
+    def with_targets(self, task: Task, y: NDArray[Any]) -> Dataset:
+        """Return the data set with `y` as the targets of a task without classes."""
         return replace(self, targets=y, _task_of_targets=task)
 
     def _refuse_flaw(self) -> None:
-        if flaw := self._task.flaw(self.y[self.is_labelled]):
-            options = *self._task.options, *["positive"] * self._task.has_positive
-            raise DataError(f"{self.name}: {flaw}. Check {', '.join(map(flag, options))}.")
-
-    @property
-    def _is_training(self) -> NDArray[np.bool_]:
-        """A bag without a value in the `holdout` column may belong to the held-out ones, unless
-        that column only marks those."""
-        if self._own.holdout is None:
-            return np.ones(len(self.ids), bool)
-        is_other = ~self._own.is_held_out
-        is_known = (self._own.table[self._own.holdout] != UNKNOWN).to_numpy()
-        return is_other & is_known if (is_other & is_known).any() else is_other
-
-    @property
-    def _trained_bags(self) -> Ints:
-        return np.flatnonzero(self._is_training & self.is_labelled)
-
-    @property
-    def _trained_classes(self) -> tuple[Any, ...]:
-        """The classes but for those that only held-out bags have, which come last."""
-        return self.classes[: max(2, 1 + self.codes[self._is_training].max(initial=0))]
-
-    def _for_training(self) -> Dataset:
-        """Give the bags that are not held out."""
-        if (is_held := self._own.is_held_out).all():
-            held = flag("holdout", self._own.held_name)
-            raise DataError(f"{self.name}: {held} leaves no bag to train on.")
-        if unknown := (~is_held & ~self._is_training).sum():
-            bags = f"the {unknown} bags that have no '{self._own.holdout}'"
-            warn(f"{self.name}: left out {bags}, as they may belong to the held-out ones.")
-        return replace(self._unmarked(self._is_training), classes=self._trained_classes)
+        """Raise if the task cannot use the known outcomes, as when all targets are equal."""
+        if problem := self._task.flaw(self.y[self.is_labelled]):
+            options = self._task.options + (("positive",) if self._task.has_positive else ())
+            raise DataError(f"{self.name}: {problem}. Check {', '.join(map(flag, options))}.")
 
     def _for_testing(self) -> Dataset:
-        """Give the bags that are held out or, if none are named, all."""
+        """Return the held-out bags, or all bags if the option `holdout` was not given."""
         if self._own.holdout is None:
             return self
-        if not (is_held := self._own.is_held_out).any():
+        if not self._own.is_held_out.any():
             raise DataError(f"{self.name} has no bag with {self._own.held_name}.")
-        return self._unmarked(is_held)
-
-    def _unmarked(self, side: NDArray[np.bool_]) -> Dataset:
-        return replace(self, _own=replace(self._own, holdout=None)).subset(side)
+        return self._unmarked_subset(self._own.is_held_out)
 
     def _file_runs(self) -> tuple[Ints, Ints, Ints]:
-        """For each file, or failing those each bag: its bag, and its first and last rows there."""
+        """Return for each file its bag's index, and the start and the stop of its rows in that bag.
+
+        Without `instance_files`, each bag counts as one file.
+        """
         offsets = self.bags.offsets
         starts = offsets[:-1]
         if self._files is not None:
             starts = np.flatnonzero(np.diff(self._files["file"].cat.codes, prepend=-1))
-        owners = np.searchsorted(offsets, starts, side="right") - 1
-        return owners, starts - offsets[owners], np.r_[starts[1:], offsets[-1]] - offsets[owners]
+        bags = np.searchsorted(offsets, starts, side="right") - 1
+        return bags, starts - offsets[bags], np.r_[starts[1:], offsets[-1]] - offsets[bags]
 
     def _without_unlabelled(self) -> Dataset:
-        if (known := self.is_labelled).all():
+        """Return the bags that have a label or a target, and warn of the others."""
+        if self.is_labelled.all():
             return self
-        dropped = listing(self.ids[bag] for bag in np.flatnonzero(~known))
+        dropped = listing(self.ids[bag] for bag in np.flatnonzero(~self.is_labelled))
         warn(f"{self.name}: left out the bags that have no label: {dropped}.")
-        return self.subset(known)
+        return self.subset(self.is_labelled)
 
-    def _with_rows(self, rows: Ints) -> Dataset:
+    def _training_part(self) -> Dataset:
+        """Return the bags that are not held out, and warn of those that are on neither side."""
+        if self._own.is_held_out.all():
+            option = flag("holdout", self._own.held_name)
+            raise DataError(f"{self.name}: {option} leaves no bag to train on.")
+        if n_unknown := (~self._own.is_held_out & ~self.is_training).sum():
+            bags = f"the {n_unknown} bags that have no '{self._own.holdout}'"
+            warn(f"{self.name}: left out {bags}, as they may belong to the held-out ones.")
+        return replace(self._unmarked_subset(self.is_training), classes=self.training_classes)
+
+    def _unmarked_subset(self, mask: NDArray[np.bool_]) -> Dataset:
+        """Return these bags, with none of them marked as held out any longer."""
+        return replace(self, _own=replace(self._own, holdout=None)).subset(mask)
+
+    def _take_instance_data(self, rows: Ints) -> Dataset:
+        """Select these rows of each attribute that has a row an instance, except for `bags`."""
         return replace(
             self,
             instance_truth=_take(self.instance_truth, rows),
-            kept=_take_rows(self.kept, rows),
-            _files=_take_rows(self._files, rows),
+            kept=_take(self.kept, rows),
+            _files=_take(self._files, rows),
             positions=_take(self.positions, rows),
         )
 
-    def _with_used_classes(self) -> Dataset:
+    def _drop_empty_classes(self) -> Dataset:
+        """Keep the classes that have a bag. Raise if they are under two, or are measurements."""
         codes = self.codes[self.is_labelled]
         classes = [self.classes[code] for code in np.unique(codes)]
         if len(classes) < 2:
-            found = f"every label is {listing(classes)}" if classes else "no bag has a label"
-            cause = flag("threshold" if "target" in self.roles else "label")
+            problem = f"every label is {listing(classes)}" if classes else "no bag has a label"
+            option = flag("threshold" if "target" in self.roles else "label")
             raise DataError(
-                f"{self.name}: {found}, but learning takes at least two classes. Check {cause}."
+                f"{self.name}: {problem}, but learning takes at least two classes. Check {option}."
             )
         if len(classes) == 2 < len(self.classes) and evident_positive(*classes) == 0:
             classes.reverse()
@@ -310,25 +419,27 @@ class Dataset:
                 "classes."
             )
         if len(classes) > max(10, len(codes) / 2):
-            found = f"{len(codes)} bags have {len(classes)} classes"
-            warn(f"{self.name}: {found}; check {flag('label')}.")
+            problem = f"{len(codes)} bags have {len(classes)} classes"
+            warn(f"{self.name}: {problem}; check {flag('label')}.")
         return self.with_classes(classes)
 
 
-def sample_places(size: int, most: int) -> Ints:
-    """Which of a bag's instances a sample keeps. It depends on no other bag."""
-    return np.sort(np.random.default_rng(size).permutation(size)[:most])
+def sample_places(size: int, max_size: int) -> Ints:
+    """Return the sorted indices of the instances that a sample keeps of a bag of this size.
+
+    The size is also the seed, so the sample depends on no other bag.
+    """
+    return np.sort(np.random.default_rng(size).permutation(size)[:max_size])
 
 
-def sample_rows(sizes: Ints, most: int) -> tuple[Ints, Ints]:
-    """Give the rows that a sample keeps of bags of these sizes, and each one's place in its bag."""
-    positions = np.concatenate([sample_places(size, most) for size in sizes])
-    return positions + np.repeat(np.cumsum(sizes) - sizes, np.minimum(sizes, most)), positions
+def sample_rows(sizes: Ints, max_size: int) -> tuple[Ints, Ints]:
+    """Return the rows that sampling keeps of bags of these sizes, and their indices in the bags."""
+    positions = np.concatenate([sample_places(size, max_size) for size in sizes])
+    return positions + np.repeat(np.cumsum(sizes) - sizes, np.minimum(sizes, max_size)), positions
 
 
-def _take(values: NDArray[Any] | None, indices: Ints) -> NDArray[Any] | None:
-    return None if values is None else values[indices]
-
-
-def _take_rows(table: pd.DataFrame | None, rows: Ints) -> pd.DataFrame | None:
-    return None if table is None else table.take(rows).reset_index(drop=True)
+def _take(values: Any, rows: Ints) -> Any:
+    """Select rows of an array or of a data frame. None stays None."""
+    if isinstance(values, pd.DataFrame):
+        return values.take(rows).reset_index(drop=True)
+    return None if values is None else values[rows]

@@ -1,4 +1,8 @@
-"""Keeps together the bags that are not independent: a patient's, and the copies of one bag."""
+"""Groups the bags that are not independent, so that cross-validation keeps them in one fold.
+
+Those are the bags of one patient or sample, and the copies of one bag. The patients come from the
+option `group`, or are detected by a column's name or by the form of the ids.
+"""
 
 import re
 from dataclasses import replace
@@ -11,125 +15,142 @@ from miltool.core.inputs import as_bags
 from miltool.core.labels import evident_positive
 from miltool.core.missing import missing_among
 from miltool.datasets import names
-from miltool.datasets.copies import copy_links
+from miltool.datasets.copies import copy_codes
 from miltool.datasets.dataset import Dataset, Grouping
-from miltool.datasets.formats.column import Column, texts
-from miltool.datasets.options import TRUTH_OPTIONS
+from miltool.datasets.formats.column import Column, Factorized, texts
+from miltool.datasets.options import Y_OPTIONS
 from miltool.datasets.roles import Roles
 
-_FEWEST_SAMPLES = 6  # fewer may be kinds of sample, or each patient's first and second
-_PREFIXED = re.compile(r"(p(?:a?t)?[-_]?\d+)[-_. ]", re.IGNORECASE)  # as in P01_slide2
-_Ids = dict[Column, tuple[str, ...]]
+_MIN_SAMPLES = 6  # fewer values may be types of sample, or each patient's first and second
+_PATIENT_PREFIX = re.compile(r"(p(?:a?t)?[-_]?\d+)[-_. ]", re.IGNORECASE)  # as in P01_slide2
+_Ids = tuple[str, ...]  # one for each bag, or '' if it has none
 
 
 def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
-    """Group the bags by the column that is named, or by an evident one that some bags share."""
-    named = roles.one("group")
-    column, ids = (named, _ids(roles.members.of_bags(named))) if named else _evident(roles)
+    """Group the bags by the option `group`, or by a detected column of ids that some bags share.
+
+    A detected column is given the role "group" in `roles`.
+    """
+    named = roles.column("group")
+    column, ids = (named, _ids_per_bag(named, roles)) if named else _detect_groups(roles)
     if column is None:
         return dataset
     dataset = replace(dataset, _grouping=Grouping(ids, column.name))
-    if not (named or 1 < _count(ids) < len(ids)):
+    if not (named or _are_shared(ids)):
         return dataset
-    if column is not roles.one("bag") or named:
-        roles.named["group"] = [column]
+    if column is not roles.column("bag") or named:
+        roles.by_role["group"] = [column]
         roles.left_out.pop(column, None)
-    groups = np.array([one or bag for one, bag in zip(ids, dataset.ids, strict=True)])
-    return replace(dataset, bags=as_bags(dataset.bags, groups[_first_linked([_codes(ids)])]))
+    groups = np.array([group or bag_id for group, bag_id in zip(ids, dataset.ids, strict=True)])
+    return replace(dataset, bags=as_bags(dataset.bags, groups[_first_linked([_group_codes(ids)])]))
 
 
 def with_copies_grouped(dataset: Dataset) -> Dataset:
-    """Join the groups that hold copies of one bag, or bags whose ids differ only in case.
+    """Merge the groups that hold copies of one bag, or bags whose ids differ only in case.
 
-    Without other groups, a copy also takes the given fold of its original.
+    If there were no groups before, a copy also moves to the predefined fold of its original.
     """
-    given, folds = dataset.bags.groups, dataset.folds
-    codes = _codes(dataset.ids) if given is None else pd.factorize(given)[0]
-    firsts = _first_linked([codes, *copy_links(dataset.bags)])
-    n_before = len(codes) if given is None else codes.max() + 1
-    if not (n_joined := n_before - len(np.unique(firsts))):
+    groups, folds = dataset.bags.groups, dataset.folds
+    codes = _group_codes(dataset.ids) if groups is None else pd.factorize(groups)[0]
+    first_bags = _first_linked([codes, *copy_codes(dataset.bags)])
+    n_merged = (len(codes) if groups is None else codes.max() + 1) - len(np.unique(first_bags))
+    if not n_merged:
         return dataset
-    return replace(
-        dataset,
-        bags=as_bags(dataset.bags, (np.array(dataset.ids) if given is None else given)[firsts]),
-        folds=tuple(folds[first] for first in firsts) if folds and given is None else folds,
-        _grouping=replace(dataset._grouping, n_copies=int(n_joined)),
-    )
+    if groups is None:
+        groups, folds = np.array(dataset.ids), folds and tuple(folds[bag] for bag in first_bags)
+    grouping = replace(dataset._grouping, n_copies=int(n_merged))
+    bags = as_bags(dataset.bags, groups[first_bags])
+    return replace(dataset, bags=bags, folds=folds, _grouping=grouping)
 
 
-def evident_ids(roles: Roles) -> tuple[_Ids, _Ids]:
-    """Find the columns that name the bags' patients, and those that may name samples."""
-    members, bag, patients, samples = roles.members, roles.one("bag"), {}, {}
-    busy = roles.all(*TRUTH_OPTIONS, "outcomes", "covariates", "stratify")
-    for column in members.table.all_columns:
-        is_id = column in (bag, members.table.joined_on) or names.is_id_name(column.name)
-        is_id = is_id or (column.is_text and bool(names.patient_in(column.cells[0])))
-        if not is_id or column.is_feature or column in busy or column.has_fractions:
+def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids]]:
+    """Return the columns that identify patients, and those that may identify samples.
+
+    Each comes with an id for each bag. That may be only the start of the cell, as in a barcode.
+    """
+    table, bag_column, patients, samples = roles.table, roles.column("bag"), {}, {}
+    taken = roles.columns(*Y_OPTIONS, "outcomes", "covariates", "stratify")
+    for column in table.all_columns:
+        is_id = column in (bag_column, table.joined_on) or names.is_id_name(column.name)
+        is_id = is_id or (column.is_text and bool(names.patient_prefix(column.cells[0])))
+        if not is_id or column.is_feature or column in taken or column.has_fractions:
             continue
-        if column is not bag and not members.describes(column):
+        if column is not bag_column and not roles.bag_rows.is_bag_level(column):
             continue
-        ids = members.ids if column is bag else _ids(members.of_bags(column))
-        if any(0 < len(names.patient_in(one)) < len(one) for one in ids[:100]):
-            patients[column] = tuple(names.patient_in(one) or one for one in ids)
-        elif names.is_patient(column.name) and not _are_answers(sorted({*ids} - {""})):
+        ids = roles.bag_rows.ids if column is bag_column else _ids_per_bag(column, roles)
+        if any(0 < len(names.patient_prefix(value)) < len(value) for value in ids[:100]):
+            patients[column] = tuple(names.patient_prefix(value) or value for value in ids)
+        elif names.is_patient(column.name) and not _is_case_control(sorted({*ids} - {""})):
             patients[column] = ids
-        elif column is bag or names.is_sample(column.name):
-            starts = tuple(found[1] if (found := _PREFIXED.match(one)) else one for one in ids)
-            if column is bag:
-                starts = tuple(members.table.repeated_ids.get(one, one) for one in starts)
-            if starts != ids and _count(starts) >= _FEWEST_SAMPLES:
-                samples[column] = starts
-            elif column is not bag and _FEWEST_SAMPLES <= _count(ids) < len(ids):
+        elif column is bag_column or names.is_sample_name(column.name):
+            prefixes = tuple(match[1] if (match := _PATIENT_PREFIX.match(v)) else v for v in ids)
+            if column is bag_column:
+                prefixes = tuple(table.original_ids.get(value, value) for value in prefixes)
+            if prefixes != ids and _n_groups(prefixes) >= _MIN_SAMPLES:
+                samples[column] = prefixes
+            elif column is not bag_column and _MIN_SAMPLES <= _n_groups(ids) < len(ids):
                 samples[column] = ids
     return patients, samples
 
 
-def _evident(roles: Roles) -> tuple[Column | None, tuple[str, ...]]:
-    """Of the columns that name patients, take the coarsest; failing that, of those for samples."""
-    (patients, samples), members, bag = evident_ids(roles), roles.members, roles.one("bag")
-    key = members.table.joined_on
-    if key and key not in (bag, *patients, *roles.all("covariates")) and members.describes(key):
-        patients[key] = _ids(members.of_bags(key))
-    shared = (
-        {column: ids for column, ids in kind.items() if 1 < _count(ids) < len(ids)}
-        for kind in (patients, samples)
-    )
-    found = next(filter(None, shared), patients or samples)
-    best = min(found, key=lambda column: (_count(found[column]), column is bag), default=None)
-    return best, found[best] if best else ()
+def _detect_groups(roles: Roles) -> tuple[Column | None, _Ids]:
+    """Return the coarsest column of patients, or failing that of samples, and each bag's id.
+
+    Columns whose ids some bags share come first. The key of a join counts as one of patients.
+    """
+    patients, samples = find_id_columns(roles)
+    bag_column, join_key = roles.column("bag"), roles.table.joined_on
+    taken = (bag_column, *patients, *roles.columns("covariates"))
+    if join_key and join_key not in taken and roles.bag_rows.is_bag_level(join_key):
+        patients[join_key] = _ids_per_bag(join_key, roles)
+    shared_patients = {column: ids for column, ids in patients.items() if _are_shared(ids)}
+    shared_samples = {column: ids for column, ids in samples.items() if _are_shared(ids)}
+    candidates = shared_patients or shared_samples or patients or samples
+    best = min(candidates, key=lambda c: (_n_groups(candidates[c]), c is bag_column), default=None)
+    return best, candidates[best] if best else ()
 
 
-def _ids(column: Column) -> tuple[str, ...]:
-    codes, values = column.ids
-    missing = set() if column.is_literal or column.categories else missing_among(values)
-    known = tuple("" if value in missing else names.without_fraction(value) for value in values)
-    return tuple(texts((codes, known)))
+def _ids_per_bag(column: Column, roles: Roles) -> _Ids:
+    """Return each bag's id in this column, with '' for a word such as NA."""
+    codes, values = roles.bag_rows.per_bag(column).ids
+    missing = set() if column.is_verbatim or column.categories else missing_among(values)
+    cleaned = tuple("" if v in missing else names.strip_zero_fraction(v) for v in values)
+    return tuple(texts(Factorized(codes, cleaned)))
 
 
-def _are_answers(values: list[str]) -> bool:
-    """Whether a column such as `case` tells cases from controls, and names nobody."""
+def _is_case_control(values: list[str]) -> bool:
+    """Return whether a column such as `case` tells cases from controls, and identifies nobody."""
     if len(values) != 2 or all(map(str.isdigit, values)):
         return values in ([], ["0", "1"])
     return evident_positive(*values) is not None
 
 
-def _codes(ids: tuple[str, ...]) -> Ints:
-    """Give ids that differ only in case one code, and each bag without an id its own."""
-    codes = pd.factorize(np.array([one.casefold() or None for one in ids], object))[0]
+def _group_codes(ids: _Ids) -> Ints:
+    """Give ids that differ only in case one code, and each bag without an id a code of its own."""
+    codes = pd.factorize(np.array([value.casefold() or None for value in ids], object))[0]
     return np.where(codes < 0, len(ids) + np.arange(len(ids)), codes)
 
 
-def _count(ids: tuple[str, ...]) -> int:
-    return len(np.unique(_codes(ids)))
+def _n_groups(ids: _Ids) -> int:
+    return len(np.unique(_group_codes(ids)))
 
 
-def _first_linked(links: list[Ints]) -> Ints:
-    """For each bag, find the first that it is linked to by any chain of shared codes."""
-    firsts, before = np.arange(len(links[0])), None
-    while not np.array_equal(firsts, before):  # type: ignore[arg-type]
-        before = firsts
-        for codes in links:
-            np.minimum.at(least := np.full(codes.max() + 1, len(firsts)), codes, firsts)
-            firsts = least[codes]
-        firsts = firsts[firsts]
-    return firsts
+def _are_shared(ids: _Ids) -> bool:
+    """Return whether some bags have the same id, but not all."""
+    return 1 < _n_groups(ids) < len(ids)
+
+
+def _first_linked(codings: list[Ints]) -> Ints:
+    """Return for each bag the first bag of its connected component.
+
+    Each coding has a code for each bag. Two bags are connected if they share a code in any coding.
+    """
+    first_bags, previous = np.arange(len(codings[0])), np.arange(0)
+    while not np.array_equal(first_bags, previous):
+        previous = first_bags
+        for codes in codings:
+            first_of_code = np.full(codes.max() + 1, len(first_bags))
+            np.minimum.at(first_of_code, codes, first_bags)
+            first_bags = first_of_code[codes]
+        first_bags = first_bags[first_bags]
+    return first_bags

@@ -1,4 +1,7 @@
-"""Points out the reading options and the columns that change nothing in the data at hand."""
+"""Warns of reading options that have no effect on the data at hand.
+
+Such an option is usually a mistake, as is `separator` for an ARFF file.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,7 +10,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
-# What each is for. A reader lists those that it follows in `Table.follows`.
+# The options that only some formats have, and what each is for. A reader notes those it applies.
 _FORMAT_OPTIONS = {
     "separator": "CSV files",
     "header": "CSV files",
@@ -20,13 +23,18 @@ _FORMAT_OPTIONS = {
 
 
 def warn_of_ignored_options(roles: Roles, options: Options) -> None:
-    """The roles of new bags may be those that a model remembers, so they are not pointed out."""
-    table = roles.members.table
+    """Warn of each option that the user has set to no effect.
+
+    For a model's new data, options about columns are not checked, as the model may have
+    remembered them from training.
+    """
     for name, purpose in _FORMAT_OPTIONS.items():
-        if options.given(name) and name not in table.follows and not options.is_optional(name):
-            warn_ignored_option(f"{options.given(name)} has no effect here: it is for {purpose}.")
-    for option, reason in () if options.expected else _idle(roles, options):
-        warn_ignored_option(f"{option} has no effect here: {reason}.")
+        option = options.flag_if_set(name)
+        if option and name not in roles.table.follows and not options.is_optional(name):
+            warn_ignored_option(f"{option} has no effect here: it is for {purpose}.")
+    if not options.expected:
+        for option, reason in _ignored_column_options(roles, options):
+            warn_ignored_option(f"{option} has no effect here: {reason}.")
 
 
 def warn_of_unused_unrelated(options: Mapping[str, object], dataset: Dataset) -> None:
@@ -35,20 +43,24 @@ def warn_of_unused_unrelated(options: Mapping[str, object], dataset: Dataset) ->
         warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
 
 
-def _idle(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
-    table, busy = roles.members.table, roles.all()
-    for option in filter(None, map(options.given, ("positive", "instance_labels"))):
-        if not roles.all(*OUTCOME_OPTIONS):
+def _ignored_column_options(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
+    """Yield each option about columns that has no effect, as the user wrote it, with the reason."""
+    table = roles.table
+    for option in map(options.flag_if_set, ("positive", "instance_labels")):
+        if option and not roles.columns(*OUTCOME_OPTIONS):
             yield option, "there are no labels"
-    role_of = {roles.one(role): role for role in reversed(ROLE_OPTIONS)}
-    role_of.pop(None if options.roles.group else roles.one("group"), None)
-    for wanted in options.roles.ignore:
-        if (column := table.look_up(wanted, own_first=True)) and column in role_of:
-            yield flag("ignore", wanted), f"that column serves as {flag(role_of[column])}"
-    for wanted in options.roles.nominal:
-        if table.look_up(wanted) in (*roles.left_out, *roles.all("target")):
-            cure = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
-            yield flag("nominal", wanted), f"that column is no feature and no label. {cure}"
-    if table.joined_on and not {*table.sheets[0].table.columns} & {*busy, *roles.asked}:
-        cure = f"To predict one, name it with {flag('label')}"
-        yield flag("labels"), f"none of its columns is used. {cure}"
+    role_of = {roles.column(role): role for role in reversed(ROLE_OPTIONS)}
+    if not options.roles.group:  # ignoring a column that was detected as the group does no harm
+        role_of.pop(roles.column("group"), None)
+    for name in options.roles.ignore:
+        column = table.look_up(name, data_first=True)
+        if column and column in role_of:
+            yield flag("ignore", name), f"that column serves as {flag(role_of[column])}"
+    for name in options.roles.nominal:
+        if table.look_up(name) in (*roles.left_out, *roles.columns("target")):
+            hint = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
+            yield flag("nominal", name), f"that column is no feature and no label. {hint}"
+    used = {*roles.columns(), *roles.requested}
+    if table.joined_on and used.isdisjoint(table.sheets[0].table.columns):
+        hint = f"To predict one, name it with {flag('label')}"
+        yield flag("labels"), f"none of its columns is used. {hint}"

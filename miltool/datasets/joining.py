@@ -1,7 +1,9 @@
-"""Joins a second table, of the bags or the patients, to the data.
+"""Joins a metadata table, with a row for each bag or each patient, to the table of instances.
 
-A wrong join gives bags the labels of others. Numbers match by chance, so they are only joined
-under one name; and where two joins could be right, neither is taken.
+The metadata table is the file of the option `labels`. The columns to join on come from the option
+`on`, or are detected. A wrong join would give bags the labels of others, so detection is cautious:
+numbers match by chance, and are only joined if both columns have one name; and where two joins
+could be right, the user is asked.
 """
 
 import re
@@ -15,156 +17,186 @@ from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets import names
 from miltool.datasets.formats.cells import to_number
-from miltool.datasets.formats.column import Column, texts
+from miltool.datasets.formats.column import Column, Factorized, texts
 from miltool.datasets.formats.table import Sheet, Table
-from miltool.datasets.names import is_counter
+from miltool.datasets.names import is_counter, is_id_name
 from miltool.datasets.options import Options, split_pair
 from miltool.datasets.roles import evident_column, may_hold_ids
 
-_MOST_COLUMNS = 64
+_MAX_CANDIDATES = 64
 
 
 class _Join:
-    """A column of the data, and one of the second table. Case and a file's ending do not count."""
+    """A possible join of the data's column `left` with the metadata's column `right`.
 
-    def __init__(self, own: Column, theirs: Column, ignores_zeros: bool = False) -> None:
-        self.own, self.theirs = own, theirs
-        ids, self.listed = (_spelled(column, ignores_zeros) for column in (own, theirs))
-        known = set(self.listed)
-        self.ids = [one if one in known else _start_in(one, known) for one in ids]
-        self.found = known.intersection(self.ids)
-        self.share = sum(one in known for one in self.ids) / max(len(ids), 1)
-        self.is_by_name = _stem(own.name) == _stem(theirs.name) != ""
-        self.is_by_text = 2 * sum(to_number(one) is None for one in self.found) > len(self.found)
-        self.option = flag("on", f"{own.name or 1}={theirs.name or 1}")
+    Ids are compared without their case and any file suffix, and with `ignore_zeros` also without
+    leading zeros. A barcode on the left matches its patient's id on the right.
+
+    Attributes
+    ----------
+    left_ids, right_ids : sequence of str
+        The distinct ids of each column, as they are compared.
+    matched : set of str
+        The ids that both have.
+    coverage : float
+        The share of the left ids that are matched.
+    same_name, matches_text : bool
+        Whether the columns are called alike; whether most matched ids are no numbers.
+    option : str
+        How the user would ask for this join.
+    """
+
+    def __init__(self, left: Column, right: Column, ignore_zeros: bool = False) -> None:
+        self.left, self.right = left, right
+        normalize = names.without_zeros if ignore_zeros else str
+        left_ids, self.right_ids = (tuple(map(normalize, c.normalized_ids)) for c in (left, right))
+        listed = set(self.right_ids)
+        self.left_ids = [v if v in listed else _longest_prefix_in(v, listed) for v in left_ids]
+        self.matched = listed.intersection(self.left_ids)
+        self.coverage = sum(value in listed for value in self.left_ids) / max(len(left_ids), 1)
+        self.same_name = _name_stem(left.name) == _name_stem(right.name) != ""
+        self.matches_text = 2 * sum(to_number(v) is None for v in self.matched) > len(self.matched)
+        self.option = flag("on", f"{left.name or 1}={right.name or 1}")
 
     @cached_property
     def first_rows(self) -> Ints:
-        """For each row of the second table, the first with its id."""
-        codes = pd.factorize(texts((self.theirs.ids[0], self.listed)))[0]
+        """For each row of the metadata, the first row with the same id."""
+        codes = pd.factorize(texts(Factorized(self.right.ids.codes, self.right_ids)))[0]
         return np.unique(codes, return_index=True)[1][codes]
 
     @cached_property
     def rows(self) -> Ints:
-        """For each row of the data, the first row of the second table with its id, or -1."""
-        row_of = dict(zip(texts((self.theirs.ids[0], self.listed)), self.first_rows, strict=True))
-        return np.array([*(row_of.get(one, -1) for one in self.ids), -1])[self.own.ids[0]]
+        """For each row of the data, the first row of the metadata with its id, or -1."""
+        id_of_row = texts(Factorized(self.right.ids.codes, self.right_ids))
+        row_of = dict(zip(id_of_row, self.first_rows, strict=True))
+        return np.array([*(row_of.get(v, -1) for v in self.left_ids), -1])[self.left.ids.codes]
 
-    def without_zeros(self) -> "_Join":
-        return _Join(self.own, self.theirs, ignores_zeros=True)
+    def ignoring_zeros(self) -> "_Join":
+        return _Join(self.left, self.right, ignore_zeros=True)
 
     def contradicts(self, other: "_Join") -> bool:
-        """By another column of the second table, one may find rows where the other finds none."""
-        counts = ((self.rows >= 0) & (other.rows >= 0)) | (self.theirs is other.theirs)
-        return bool((np.append(other.first_rows, -1)[self.rows] != other.rows)[counts].any())
+        """Return whether the two joins give any row of the data different rows of metadata.
+
+        If they use different columns of the metadata, one may match where the other does not.
+        """
+        is_compared = ((self.rows >= 0) & (other.rows >= 0)) | (self.right is other.right)
+        return bool((np.append(other.first_rows, -1)[self.rows] != other.rows)[is_compared].any())
 
 
-def joined(table: Table, second: Table, name: str, options: Options) -> Table:
-    """Give the data the second table, which has this name, as a sheet."""
-    wanted = None if options.parse.files else options.roles.bag
-    bag = (wanted and table.look_up(wanted)) or evident_column(table, "bag")
-    join = _given_join(table, second, bag, options) or _evident_join(table, second, bag)
-    things = "bags" if bag in (join.own, None) else f"'{join.own.name}' values"
-    if absent := listing(pd.unique(texts(join.own.ids)[join.rows < 0])):
-        warn(f"{name} has no row for the {things} {absent}.")
-    unused = {*texts(join.theirs.ids)[~np.isin(join.first_rows, join.rows)]} - {""}
+def join_metadata(table: Table, metadata: Table, file_name: str, options: Options) -> Table:
+    """Return `table` with `metadata` attached, and warn of ids that only one of them has."""
+    bag_name = None if options.parse.files else options.roles.bag
+    bag = (bag_name and table.look_up(bag_name)) or evident_column(table, "bag")
+    join = _requested_join(table, metadata, bag, options) or _detect_join(table, metadata, bag)
+    noun = "bags" if bag in (join.left, None) else f"'{join.left.name}' values"
+    if absent := listing(pd.unique(texts(join.left.ids)[join.rows < 0])):
+        warn(f"{file_name} has no row for the {noun} {absent}.")
+    unused = {*texts(join.right.ids)[~np.isin(join.first_rows, join.rows)]} - {""}
     if unused and options.expected is None:
-        warn(f"{name} also lists {things} that are not in this file: {listing(sorted(unused))}.")
+        warn(f"{file_name} also lists {noun} that are not in this file: {listing(sorted(unused))}.")
 
-    def place(row: int) -> str:
-        return f"{second.place(row) if row >= 0 else 'no row'} of {name}"
+    def locate(row: int) -> str:
+        return f"{metadata.place(row) if row >= 0 else 'no row'} of {file_name}"
 
-    sheet = Sheet(replace(second, place=place), join.rows, [join.theirs], join.first_rows)
-    follows = table.follows | (second.follows & {"decimal", "encoding"}) | {"on"}
-    return replace(table, sheets=[sheet], joined_on=join.own, bag=bag or join.own, follows=follows)
+    linked = Sheet(replace(metadata, place=locate), join.rows, [join.right], join.first_rows)
+    table = replace(table, sheets=[linked], joined_on=join.left, bag=bag or join.left)
+    table.follows = table.follows | (metadata.follows & {"decimal", "encoding"}) | {"on"}
+    return table
 
 
-def _given_join(table: Table, second: Table, bag: Column | None, options: Options) -> _Join | None:
-    """Follow `on`; or `bag`, if that names a column of the second table alone."""
-    own, theirs = split_pair(options.parse.on or "")
-    wanted, theirs = options.roles.bag, theirs or own
-    if own and (not options.is_optional("on") or (table.look_up(own) and second.look_up(theirs))):
-        join = _Join(table.find(own, "on"), second.find(theirs, "on"))
-    elif bag and wanted and not table.look_up(wanted) and not options.is_optional("bag"):
-        join = _Join(bag, second.find(wanted, "bag"))
+def _requested_join(
+    table: Table, metadata: Table, bag: Column | None, options: Options
+) -> _Join | None:
+    """Return the join that `on` asks for; or `bag`, if only the metadata has that column."""
+    left, right = split_pair(options.parse.on or "")
+    bag_name, right = options.roles.bag, right or left
+    both_exist = table.look_up(left) and metadata.look_up(right)
+    if left and (both_exist or not options.is_optional("on")):
+        join = _Join(table.find(left, "on"), metadata.find(right, "on"))
+    elif bag and bag_name and not table.look_up(bag_name) and not options.is_optional("bag"):
+        join = _Join(bag, metadata.find(bag_name, "bag"))
     else:
         return None
-    join = max(join, join.without_zeros(), key=lambda one: one.share)
-    if not join.found:
-        raise _unjoined([join])
+    join = max(join, join.ignoring_zeros(), key=lambda candidate: candidate.coverage)
+    if not join.matched:
+        raise _no_join_error([join])
     return join
 
 
-def _evident_join(table: Table, second: Table, bag: Column | None) -> _Join:
-    """Join on the bag ids if both tables call them alike. Else take the ids that they call alike,
-    or that are the same text."""
-    listed = [c for c in second.columns if may_hold_ids(c)] or second.columns[:1]
-    direct = [c for c in listed if bag and _stem(c.name) == _stem(bag.name) != ""][:1]
-    if bag and direct and not is_counter(bag.name) and _Join(bag, direct[0]).found:
-        listed, others = direct, []
-    else:
-        others = [c for c in table.columns if not (c is bag or c.is_feature) and may_hold_ids(c)]
-    if len(others) > _MOST_COLUMNS:  # then most hold counts or categories
-        others = [c for c in others if names.is_id_name(c.name) or second.look_up(c.name)]
-    joins = [
-        _Join(own, theirs)
-        for own in filter(None, [bag, *others])
-        for theirs in listed
-        if own is bag or names.is_id_name(own.name) or _is_unique(theirs)
+def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[_Join]:
+    """Pair the columns that may hold ids. If both tables have the bag ids, that is the one pair."""
+    rights = [c for c in metadata.columns if may_hold_ids(c)] or metadata.columns[:1]
+    same_name = [c for c in rights if bag and _name_stem(c.name) == _name_stem(bag.name) != ""]
+    direct = _Join(bag, same_name[0]) if bag and same_name and not is_counter(bag.name) else None
+    if direct and direct.matched:
+        return [direct]
+    lefts = [c for c in table.columns if not (c is bag or c.is_feature) and may_hold_ids(c)]
+    if len(lefts) > _MAX_CANDIDATES:  # then most hold counts or categories
+        lefts = [c for c in lefts if is_id_name(c.name) or metadata.look_up(c.name)]
+    return [
+        _Join(left, right)
+        for left in filter(None, [bag, *lefts])
+        for right in rights
+        if left is bag or is_id_name(left.name) or _is_nearly_unique(right)
     ]
-    named = [j for j in joins if j.is_by_name and (j.own is bag or not is_counter(j.own.name))]
-    likely = [join for join in joins if join.found and (join in named or join.is_by_text)]
-    if named and named[0].own is bag and named[0].found:
-        # Two tables of a database each have an `id` of their own.
-        likely += [j for j in joins if j.theirs is named[0].theirs and names.is_id_name(j.own.name)]
-    most = max((join.share for join in likely), default=0)
-    likely = [j for j in likely if 2 * j.share > most or (j.own is bag and j.is_by_text)]
-    likely = [join for join in likely if _is_unique(join.theirs)] or likely
-    best = max(likely, key=lambda join: (join.own is bag, join.share), default=None)
-    if padded := [j for j in ([best] if best else named) if j.without_zeros().share > j.share]:
-        raise DataError(
-            f"some of its ids differ from those in '{padded[0].own.name}' only by leading zeros "
-            f"or a dash. If they are the same, add {padded[0].option}."
-        )
+
+
+def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
+    """Return the join on columns of one name or with the same text; raise if it is in doubt."""
+    joins = _candidate_joins(table, metadata, bag)
+    by_name = [j for j in joins if j.same_name and (j.left is bag or not is_counter(j.left.name))]
+    likely = [join for join in joins if join.matched and (join in by_name or join.matches_text)]
+    if by_name and by_name[0].left is bag and by_name[0].matched:
+        # Two tables of a database each have an `id` of their own, so other ids are rivals.
+        likely += [j for j in joins if j.right is by_name[0].right and is_id_name(j.left.name)]
+    cutoff = max((join.coverage for join in likely), default=0) / 2
+    likely = [j for j in likely if j.coverage > cutoff or (j.left is bag and j.matches_text)]
+    likely = [join for join in likely if _is_nearly_unique(join.right)] or likely
+    best = max(likely, key=lambda join: (join.left is bag, join.coverage), default=None)
+    for join in [best] if best else by_name:
+        if join.ignoring_zeros().coverage > join.coverage:
+            raise DataError(
+                f"some of its ids differ from those in '{join.left.name}' only by leading zeros "
+                f"or a dash. If they are the same, add {join.option}."
+            )
     if best is None:
-        raise _unjoined([*named, *joins])
+        raise _no_join_error([*by_name, *joins])
     if rivals := [join for join in likely if best.contradicts(join)]:
-        ways = " or ".join(dict.fromkeys(join.option for join in (best, *rivals)))
-        raise DataError(f"it could be joined in several ways. Choose with {ways}.")
+        choices = " or ".join(dict.fromkeys(join.option for join in (best, *rivals)))
+        raise DataError(f"it could be joined in several ways. Choose with {choices}.")
     return best
 
 
-def _is_unique(column: Column) -> bool:
-    """Whether it has an id for nearly each row; a few may be listed twice."""
-    return len(column.ids[1]) >= 0.8 * int(np.count_nonzero(column.ids[0] >= 0))
+def _is_nearly_unique(column: Column) -> bool:
+    """Return whether nearly each row has an id of its own; a few may be listed twice."""
+    return len(column.ids.values) >= 0.8 * int(np.count_nonzero(column.ids.codes >= 0))
 
 
-def _stem(name: str) -> str:
-    """Give `slide` and `Slide ID` one name, and a column's number none."""
+def _name_stem(name: str) -> str:
+    """Return "slide" for both `slide` and `Slide ID`, and '' for a column's number."""
     return "" if name.isdigit() else re.sub("(?<=.)(id|name)$", "", names.key(name))
 
 
-def _spelled(column: Column, ignores_zeros: bool) -> tuple[str, ...]:
-    return tuple(map(names.without_zeros, column.bare_ids)) if ignores_zeros else column.bare_ids
+def _longest_prefix_in(barcode: str, listed: set[str]) -> str:
+    """Return a barcode's longest listed prefix, down to its patient's id; or else the barcode."""
+    min_length = len(names.patient_prefix(barcode)) or len(barcode)
+    for end in range(len(barcode) - 1, min_length - 1, -1):
+        if not barcode[end].isalnum() and barcode[:end] in listed:
+            return barcode[:end]
+    return barcode
 
 
-def _start_in(barcode: str, listed: set[str]) -> str:
-    """Find the longest start of a barcode that is listed, such as its patient's id."""
-    least = len(names.patient_in(barcode)) or len(barcode)
-    ends = range(len(barcode) - 1, least - 1, -1)
-    starts = (barcode[:end] for end in ends if not barcode[end].isalnum())
-    return next((start for start in starts if start in listed), barcode)
-
-
-def _unjoined(joins: list[_Join]) -> DataError:
-    loose = (join.without_zeros() for join in joins if _is_unique(join.theirs))
-    if possible := sorted((join for join in loose if join.share > 0.5), key=lambda j: -j.share):
+def _no_join_error(joins: list[_Join]) -> DataError:
+    """Return an error that suggests those of the rejected `joins` that would match most ids."""
+    relaxed = (join.ignoring_zeros() for join in joins if _is_nearly_unique(join.right))
+    if possible := sorted((j for j in relaxed if j.coverage > 0.5), key=lambda j: -j.coverage):
         return DataError(
             "no name tells which ids to join on, and numbers can match by chance. Name the columns "
             f"that hold the same ids, as in {' or '.join(j.option for j in possible[:4])}."
         )
-    theirs, own = (listing(c.ids[1], 3) for c in (joins[0].theirs, joins[0].own)) if joins else "??"
+    right_ids = listing(joins[0].right.ids.values, 3) if joins else "?"
+    left_ids = listing(joins[0].left.ids.values, 3) if joins else "?"
     return DataError(
-        f"its ids ({theirs}) match none of the bags' ({own}). Spell them alike, or name the two "
-        f"columns with {flag('on', 'DATA_COLUMN=SHEET_COLUMN')}."
+        f"its ids ({right_ids}) match none of the bags' ({left_ids}). Spell them alike, or name "
+        f"the two columns with {flag('on', 'DATA_COLUMN=SHEET_COLUMN')}."
     )

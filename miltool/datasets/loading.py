@@ -1,4 +1,10 @@
-"""The one road from a file or a frame to a data set: read, join, resolve roles, build, check."""
+"""Loads a file or a frame as a `Dataset`. Every command and public function reads data here.
+
+`_load` runs the steps: read one table (`sources`), give its columns their roles (`roles`), build
+the bags (`building`), add the outcome (`outcomes`), and check the result (`checks`). The checks
+give *ambiguities*: messages on what only the user can settle, such as which class is positive.
+Only `miltool info` and `convert` go on despite them.
+"""
 
 import warnings
 from dataclasses import replace
@@ -7,13 +13,7 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from miltool.core.errors import (
-    DataError,
-    DataUnavailableError,
-    MiltoolWarning,
-    flag,
-    warn,
-)
+from miltool.core.errors import DataError, DataUnavailableError, MiltoolWarning, flag, warn
 from miltool.core.labels import is_text, parse_labels
 from miltool.core.tasks import Task
 from miltool.datasets import checks
@@ -24,36 +24,57 @@ from miltool.datasets.formats.readers import read_file
 from miltool.datasets.ignored_options import warn_of_ignored_options
 from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, read_options
 from miltool.datasets.outcomes.reading import with_outcome
-from miltool.datasets.pairs import is_pair, training_pair
+from miltool.datasets.pairs import is_pair, training_data_from_xy
 from miltool.datasets.reading_options import FrameOptions, ReadingOptions, with_reading_options
 from miltool.datasets.roles import resolve_roles
-from miltool.datasets.sources import Source, locate, read_source, reader_options
-from miltool.datasets.summary import announce
+from miltool.datasets.sources import Source, locate, read_source
+from miltool.datasets.summary import report_summary
 
-_OF_BAGS = {"group": "groups", "covariates": "covariates"}
+_BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # by the option they replace
 
 
 @with_reading_options
 def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Dataset:
-    """Read a catalogued data set, or a CSV, ARFF, MATLAB, svmlight or Parquet file.
+    """Load a data set from a file, from a folder of files, or by its name in the catalogue.
 
-    Where the data leaves something open that could change a result, such as the positive class,
-    this raises an error that names the option to add. `info` lists such questions without stopping.
+    The file may be CSV, ARFF, MATLAB, svmlight or Parquet, and may be compressed. Its layout and
+    the roles of its columns are detected. Where the data leaves something open that could change
+    a result, such as the positive class, this raises an error that names the option to add.
+    `info` lists such questions without stopping.
 
     Parameters
     ----------
     source : str or Path
-        A name from `miltool datasets`, or a path.
+        A path, or a name that `miltool datasets` lists, such as "musk1".
     **options
         The keywords of `ReadingOptions`, which docs/data.md describes.
-        `holdout` marks its bags; `Dataset.split` parts them from the others.
+        `holdout` only marks its bags; `Dataset.split` separates them from the others.
 
     Returns
     -------
     Dataset
-        `bags` and `labels` are an estimator's X and y; `ids` names the bags.
+        Its `bags` and `labels` are an estimator's X and y, and its `ids` name the bags.
+
+    See Also
+    --------
+    from_frame : Group the rows of a data frame into bags.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> data = miltool.load_dataset("musk1")
+    >>> len(data.bags), data.bags.n_instances, data.bags.n_features
+    (92, 476, 166)
+
+    A CSV file has one instance a row:
+
+    >>> from pathlib import Path
+    >>> _ = Path("scans.csv").write_text("scan,size,ill\\na,0.5,no\\na,0.7,no\\nb,2.5,yes\\n")
+    >>> data = miltool.load_dataset("scans.csv", bag="scan", label="ill")
+    >>> data.ids, data.labels.tolist()
+    (('a', 'b'), ['no', 'yes'])
     """
-    return announce(_settled(source if isinstance(source, str) else Path(source), dict(options)))
+    return as_dataset(source if isinstance(source, str) else Path(source), dict(options))
 
 
 @with_reading_options
@@ -63,16 +84,16 @@ def from_frame(
     label: str | int | None = None,
     **options: Unpack[FrameOptions],
 ) -> Dataset:
-    """Group a frame's rows into bags, by the rules for a file.
+    """Group the rows of a data frame into bags, by the same rules as for a file.
 
     Parameters
     ----------
     frame : DataFrame
-        One instance a row. Categorical columns and columns of words are nominal features.
-        Named index levels count as columns.
+        One instance a row. Categorical columns and columns of words are nominal features. A column
+        of lists of numbers gives a feature for each position. Named index levels count as columns.
     bag : str or int, default=None
         The column of bag ids: its name or, if no column has that name, its number counted from 1.
-        An evident name need not be given. "none" means that each row is a bag.
+        A standard name such as "bag" need not be given. "none" means that each row is a bag.
     label : str or int, default=None
         The column of labels, given in the same way. "none" means that there are no labels.
     **options
@@ -81,48 +102,66 @@ def from_frame(
     Returns
     -------
     Dataset
-        `bags` and `labels` are an estimator's X and y; `ids` names the bags.
+        Its `bags` and `labels` are an estimator's X and y, and its `ids` name the bags.
+
+    See Also
+    --------
+    load_dataset : Load a data set from a file or from the catalogue.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame(
+    ...     {"scan": ["a", "a", "b"], "size": [0.5, 0.7, 2.5], "ill": [0, 0, 1]}
+    ... )
+    >>> data = miltool.from_frame(frame, bag="scan", label="ill")
+    >>> data.ids, data.bags.sizes.tolist(), data.labels.tolist()
+    (('a', 'b'), [2, 1], [0, 1])
     """
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"expected a pandas DataFrame, not {type(frame).__name__}.")
-    return announce(_settled(frame, {"bag": bag, "label": label, **options}))
+    return as_dataset(frame, {"bag": bag, "label": label, **options})
 
 
 def is_readable(data: Any) -> bool:
-    """Whether reading options apply to it."""
+    """Return whether this is a name, a path or a frame, to which reading options apply."""
     return isinstance(data, Source)
 
 
 def as_dataset(
     data: Any, options: dict[str, Any], task: Task | None = None, outcomes: Names = ()
 ) -> Dataset:
-    """Take training data in any form that users give, or stop on what it leaves open.
+    """Return training data as a `Dataset`, and say how it was read; raise on any ambiguity.
 
-    `task` settles what bare labels do not tell.
+    The parameters are those of `load_with_ambiguities`.
     """
-    dataset = _settled(data, options, task, outcomes)
-    return dataset if dataset is data else announce(dataset)
-
-
-def _settled(data: Any, *settings: Any) -> Dataset:
-    dataset, questions = examined(data, *settings)
-    _stop_on(questions, data)
+    dataset, ambiguities = examined(data, options, task, outcomes)
+    _raise_on_ambiguities(ambiguities, data)
+    if dataset is not data:
+        report_summary(dataset)
     return dataset
 
 
 def examined(
     data: Any, options: dict[str, Any], task: Task | None = None, outcomes: Names = ()
 ) -> tuple[Dataset, list[str]]:
-    """Give training data, and the questions that it leaves open."""
+    """Return training data as a `Dataset`, with a message for each ambiguity.
+
+    `data` is a catalogue name, a path, a frame, a pair (X, y) or a `Dataset`, and `options` are
+    the user's reading options. `task` is for a pair, whose y may not show it. `outcomes` are all
+    the columns that one experiment predicts, none of which may become a feature.
+    """
     if isinstance(data, pd.DataFrame):
-        options = options | {n: _by_name(data, options[n]) for n in COLUMN_OPTIONS & options.keys()}
-        outcomes = tuple(_by_name(data, outcomes))
+        names = COLUMN_OPTIONS & options.keys()
+        options = options | {name: _numbers_as_names(data, options[name]) for name in names}
+        outcomes = tuple(_numbers_as_names(data, outcomes))
     if is_readable(data):
-        dataset, questions = _load(data, replace(read_options(options), outcomes=outcomes))
-        return replace(dataset, _reading=options), questions
+        dataset, ambiguities = _load(data, replace(read_options(options), outcomes=outcomes))
+        return replace(dataset, _reading=options), ambiguities
     if is_pair(data):
-        refuse_options({name: one for name, one in options.items() if name != "positive"})
-        return training_pair(data[0], data[1], task, options)
+        refuse_options({name: value for name, value in options.items() if name != "positive"})
+        return training_data_from_xy(data[0], data[1], task, options)
     if not isinstance(data, Dataset):
         raise DataError(
             "data is a catalogue name, a path, a loaded data set, a data frame or a pair "
@@ -133,41 +172,44 @@ def examined(
 
 
 def load_new(source: Source, options: Options) -> Dataset:
-    """Read bags for a model, as `options.expected` describes it. They need no labels."""
-    dataset, questions = _load(source, options)
-    _stop_on(questions, source)
+    """Load new data for a fitted model, which `options.expected` describes. It needs no labels."""
+    dataset, ambiguities = _load(source, options)
+    _raise_on_ambiguities(ambiguities, source)
     return dataset
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Refuse reading options for loaded bags, but for those that only lift checks."""
+    """Raise on reading options for data that is loaded already, unless they only lift a check."""
     for name, value in options.items():
         if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
             continue
-        read_options({name: None})  # is there such an option?
-        other = f", or write Bags(..., {_OF_BAGS[name]}=)" if name in _OF_BAGS else ""
+        read_options({name: None})  # raises if there is no such option
+        hint = f", or write Bags(..., {_BAGS_KEYWORDS[name]}=)" if name in _BAGS_KEYWORDS else ""
         raise DataError(
             f"{flag(name)} says how to read a file, but these bags are loaded; "
-            f"give it to load_dataset or from_frame{other}."
+            f"give it to load_dataset or from_frame{hint}."
         )
 
 
 def labels_of(source: Any, options: dict[str, Any]) -> list[str]:
-    """List all that a file marks as labels, if it has several, and if they are asked for or there
-    is no other."""
+    """Return the names of a multi-label file's labels, each to become a data set of its own.
+
+    The list is empty for any other source, and for a file that has a default label, unless the
+    option `label` is "all".
+    """
     if not isinstance(source, str | Path) or source in CATALOGUE:
         return []
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # it is read again
-            reading = reader_options(read_options(options | {"label": None}))
-            table = read_file(locate(source), reading)
+            table = read_file(locate(source), read_options(options | {"label": None}).for_table())
     except DataError:
         return []
-    has_one = options.get("label") != ALL and (table.label or options.get("labels"))
-    return [] if has_one or table.look_up(ALL) else [column.name for column in table.labels]
+    has_default = options.get("label") != ALL and (table.label or options.get("labels"))
+    return [] if has_default or table.look_up(ALL) else [c.name for c in table.label_columns]
 
 
 def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
+    """Run every step from a source to its data set and its ambiguities. Errors name the source."""
     try:
         name, table, options = read_source(source, options)
         roles = resolve_roles(table, options)
@@ -179,19 +221,19 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
                 raise
             warn(f"the labels are not used: {error}")
         warn_of_ignored_options(roles, options)
-        questions = checks.questions(dataset, roles, options)
+        ambiguities = checks.find_ambiguities(dataset, roles, options)
     except DataError as error:
         if isinstance(error, DataUnavailableError) or isinstance(source, pd.DataFrame):
             raise
         raise DataError(f"{source}: {error}") from error.__cause__
-    label = roles.one("label")
+    label = roles.column("label")
     if not (label in table.columns and _holds_strings(source, label.name)):
         classes = parse_labels(dataset.class_names)
         # Fractions stay text, since scikit-learn takes them for the targets of a regression.
-        if not any(isinstance(one, float) and not one.is_integer() for one in classes):
+        if not any(isinstance(value, float) and not value.is_integer() for value in classes):
             dataset = replace(dataset, classes=classes)
-    most = options.parse.max_instances
-    return dataset.sampled(most) if most else dataset, questions
+    max_instances = options.parse.max_instances
+    return dataset.sampled(max_instances) if max_instances else dataset, ambiguities
 
 
 def _holds_strings(source: Source, column: str) -> bool:
@@ -202,15 +244,16 @@ def _holds_strings(source: Source, column: str) -> bool:
     return any(is_text(values.dropna().to_numpy()) for values in matches)
 
 
-def _stop_on(questions: list[str], source: Any) -> None:
-    if questions:
-        text = "\n  ".join([f"{len(questions)} things need an answer:", *questions])
-        place = f"{source}: " if isinstance(source, str | Path) else ""
-        raise DataError(place + (text if questions[1:] else questions[0]))
+def _raise_on_ambiguities(ambiguities: list[str], source: Any) -> None:
+    if len(ambiguities) > 1:
+        ambiguities = [f"{len(ambiguities)} things need an answer:", *ambiguities]
+    if ambiguities:
+        prefix = f"{source}: " if isinstance(source, str | Path) else ""
+        raise DataError(prefix + "\n  ".join(ambiguities))
 
 
-def _by_name(frame: pd.DataFrame, wanted: Any) -> Any:
-    """A frame's columns may have numbers for names, which then come before positions."""
-    if isinstance(wanted, list | tuple):
-        return [_by_name(frame, column) for column in wanted]
-    return str(wanted) if isinstance(wanted, int) and wanted in frame.columns else wanted
+def _numbers_as_names(frame: pd.DataFrame, columns: Any) -> Any:
+    """Turn integers that are names of the frame's columns into text, lest they count positions."""
+    if isinstance(columns, list | tuple):
+        return [_numbers_as_names(frame, column) for column in columns]
+    return str(columns) if isinstance(columns, int) and columns in frame.columns else columns

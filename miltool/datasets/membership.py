@@ -1,4 +1,8 @@
-"""Which rows make up which bag, and what a column says of whole bags."""
+"""Groups a table's rows into bags, and converts columns to a value a bag or a value an instance.
+
+A column may be of the table of instances or of one of its metadata tables, whose rows describe
+whole bags, patients or files. The methods here take either.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,87 +15,109 @@ from numpy.typing import NDArray
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.table import Table, agreed
+from miltool.datasets.formats.table import Table, pick_row_per_group
 
-_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 class Membership:
-    """The bags in the order in which the rows first show them; a bag's rows may lie apart."""
+    """Which rows of a table make up which bag, by a column of bag ids.
 
-    def __init__(self, table: Table, column: Column) -> None:
-        codes, values = column.ids
-        _refuse_totals(table)
+    The bags are numbered in the order of their first rows. A bag's rows need not be adjacent.
+
+    Attributes
+    ----------
+    table : Table
+    ids : tuple of n_bags str
+    bag_of_row : array of shape (n_rows,)
+        Each row's bag.
+    sizes : array of shape (n_bags,)
+    order : array of shape (n_rows,)
+        The rows, sorted by bag.
+    starts : array of shape (n_bags,)
+        Where each bag starts in `order`.
+    """
+
+    def __init__(self, table: Table, id_column: Column) -> None:
+        codes, values = id_column.ids
+        _check_no_totals(table)
         if (codes < 0).any():
-            place, cure = column.place(int(codes.argmin())), "delete the row if it is not data"
-            raise DataError(f"{place}, column '{column.name}' is empty. Fill it in, or {cure}.")
-        sheet = table.sheet_of(column)
+            cell = f"{id_column.place(int(codes.argmin()))}, column '{id_column.name}'"
+            raise DataError(f"{cell} is empty. Fill it in, or delete the row if it is not data.")
+        metadata = table.metadata_of(id_column)
         self.table = table
-        self.bag_of_row, used = pd.factorize(codes[sheet.rows] if sheet else codes)
-        self.ids = tuple(values[code] for code in used)
+        self.bag_of_row, used_codes = pd.factorize(codes[metadata.rows] if metadata else codes)
+        self.ids = tuple(values[code] for code in used_codes)
         self.sizes = np.bincount(self.bag_of_row)
-        self.order = np.argsort(self.bag_of_row, kind="stable")  # the rows, bag after bag
+        self.order = np.argsort(self.bag_of_row, kind="stable")
         self.starts = np.cumsum(self.sizes) - self.sizes
 
     @property
-    def shows_constancy(self) -> bool:
-        """Whether enough bags have several instances to tell which columns have one value a bag."""
+    def is_multi_instance(self) -> bool:
+        """Whether enough bags have several instances to show which columns are constant in bags."""
         return int(np.count_nonzero(self.sizes > 1)) >= max(2, len(self.sizes) / 10)
 
-    def of_bags(self, column: Column, what: str = "", cure: str = "") -> Column:
-        """Give each bag its one value, which some of its rows may leave blank."""
-        merged, sheet = self.table.merged(column), self.table.sheet_of(column)
-        codes, values = merged.coded
-        own = sheet.rows if sheet else codes
-        # Only the rows at which the bag or the value changes tell anything.
-        at = np.flatnonzero(np.append(True, (np.diff(own) | np.diff(self.bag_of_row)) != 0))
-        at = at[own[at] >= 0] if sheet else at
-        rows, owners = own[at] if sheet else at, self.bag_of_row[at]
-        chosen, clash = agreed(codes, rows, owners, len(self.ids))
-        if clash:
-            first, second = (f"{values[codes[row]]} ({merged.place(row)})" for row in clash)
-            what = what or f"the '{column.name}' values"
-            bag = self.ids[owners[rows == clash[0]][0]]
-            cure = cure or "A bag can have only one."
-            raise DataError(f"bag '{bag}' has {what} {first} and {second}. {cure}")
-        return self._naming_bags(merged.take(chosen), np.arange(len(self.ids)))
+    def per_bag(self, column: Column, noun: str = "", hint: str = "") -> Column:
+        """Return a column with each bag's one value, which some of its rows may leave blank.
 
-    def describes(self, column: Column) -> bool:
-        """Whether no bag has two values of the column."""
+        A bag with two values is an error, whose message calls them `noun` and ends in `hint`.
+        """
+        merged, metadata = self.table.merge_repeated_rows(column), self.table.metadata_of(column)
+        codes, values = merged.as_categories
+        keys = metadata.rows if metadata else codes
+        # Only the rows at which the bag or the value changes need to be looked at.
+        changes = np.flatnonzero(np.append(True, (np.diff(keys) | np.diff(self.bag_of_row)) != 0))
+        changes = changes[keys[changes] >= 0] if metadata else changes
+        rows, bags = keys[changes] if metadata else changes, self.bag_of_row[changes]
+        chosen_rows, conflict = pick_row_per_group(codes, rows, bags, len(self.ids))
+        if conflict:
+            first, second = (f"{values[codes[row]]} ({merged.place(row)})" for row in conflict)
+            noun, hint = noun or f"the '{column.name}' values", hint or "A bag can have only one."
+            bag_id = self.ids[bags[rows == conflict[0]][0]]
+            raise DataError(f"bag '{bag_id}' has {noun} {first} and {second}. {hint}")
+        return self._add_bag_to_location(merged.take(chosen_rows), np.arange(len(self.ids)))
+
+    def is_bag_level(self, column: Column) -> bool:
+        """Return whether no bag has two values of the column."""
         try:
-            self.of_bags(column)
+            self.per_bag(column)
         except DataError:
             return False
         return True
 
-    def firsts(self, column: Column) -> Column:
-        """Give each bag the value of its first row, which is quick."""
-        sheet, rows = self.table.sheet_of(column), self.order[self.starts]
-        return column.take(sheet.rows[rows] if sheet else rows)
+    def first_per_bag(self, column: Column) -> Column:
+        """Return the value of each bag's first row. Unlike `per_bag`, this checks nothing."""
+        metadata, rows = self.table.metadata_of(column), self.order[self.starts]
+        return column.take(metadata.rows[rows] if metadata else rows)
 
-    def of_rows(self, column: Column) -> Column:
-        """Give a column a row for each instance, and messages that name its bag."""
-        return self._naming_bags(self.table.by_instance(column), self.bag_of_row)
+    def per_instance(self, column: Column) -> Column:
+        """Return a column with a value for each instance, in the order of the table's rows."""
+        if metadata := self.table.metadata_of(column):
+            column = self.table.merge_repeated_rows(column).take(metadata.rows)
+        return self._add_bag_to_location(column, self.bag_of_row)
 
-    def arrange(self, columns: Sequence[Floats]) -> NDArray[Any]:
-        """Gather the instances, bag after bag."""
-        if self.table.store and (stored := self.table.store(columns)) is not None:
-            return stored
-        dtype = np.result_type(np.float32, *{column.dtype for column in columns})
-        instances = np.empty((len(self.order), len(columns)), dtype)
+    def gather_instances(self, features: Sequence[Floats]) -> NDArray[Any]:
+        """Stack features of shape (n_rows,) into a matrix whose rows are sorted by bag."""
+        if self.table.store and (on_disk := self.table.store(features)) is not None:
+            return on_disk
+        dtype = np.result_type(np.float32, *{feature.dtype for feature in features})
+        instances = np.empty((len(self.order), len(features)), dtype)
         is_sorted = (np.diff(self.bag_of_row) >= 0).all()
-        step = max(256, 2**16 // len(columns))  # a block at a time stays in the processor's cache
-        for block in (slice(start, start + step) for start in range(0, len(instances), step)):
+        step = max(256, 2**16 // len(features))  # a block at a time stays in the processor's cache
+        for start in range(0, len(instances), step):
+            block = slice(start, start + step)
             rows = block if is_sorted else self.order[block]
-            instances[block] = np.array([column[rows] for column in columns]).T
+            instances[block] = np.array([feature[rows] for feature in features]).T
         return instances
 
-    def _naming_bags(self, column: Column, owners: Ints) -> Column:
-        return replace(column, place=lambda n: f"bag '{self.ids[owners[n]]}', {column.place(n)}")
+    def _add_bag_to_location(self, column: Column, bags: Ints) -> Column:
+        """Make the column's error messages name each row's bag, which `bags` gives."""
+        return replace(column, place=lambda i: f"bag '{self.ids[bags[i]]}', {column.place(i)}")
 
 
-def _refuse_totals(table: Table) -> None:
+def _check_no_totals(table: Table) -> None:
+    """Raise if the last row is a spreadsheet's row of totals, which would be read as a bag."""
     for column in filter(lambda column: column.is_text, table.columns[:3]):
-        last, place = column.cells[-1], table.place(len(table) - 1)
-        if last.strip(" :").lower() in _TOTALS and np.count_nonzero(column.cells == last) == 1:
-            raise DataError(f"{place} ('{last.strip()}') looks like a row of totals; delete it.")
+        last, location = column.cells[-1], table.place(len(table) - 1)
+        if last.strip(" :").lower() in _TOTAL_WORDS and np.count_nonzero(column.cells == last) == 1:
+            raise DataError(f"{location} ('{last.strip()}') looks like a row of totals; delete it.")

@@ -1,4 +1,9 @@
-"""What the name of a column, or the form of an id, tells."""
+"""What a column's name, or the form of an id, suggests about it.
+
+These heuristics let miltool find the bag ids, the label and the patients without options, and
+leave ids, dates and coordinates out of the features. Most patterns are matched against a name in
+lower case, without blanks and punctuation.
+"""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +12,8 @@ from functools import lru_cache
 from miltool.core.survival import words_of
 
 COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")
-# The names that need no option, as `key` spells them. An earlier set wins over a later one.
-EVIDENT = {
+# By role, the names that need no option (the manual's "evident names"). An earlier set wins.
+STANDARD_NAMES = {
     "bag": ({"bag", "bagid", "bagname"}, {"molecule", "moleculeid", "moleculename"}, {"id"}),
     "label": ({"baglabel", "bagclass"}, {"label", "class", "classlabel", "target"}),
     "group": ({"baggroup"},),
@@ -16,33 +21,33 @@ EVIDENT = {
     "weight": ({"bagweight"},),
     "instance_truth": ({"instancetruth"},),
 }
-_NUMBER = "((submitter|uu?)?ids?|identifier|name|no|nr|num|number|idx|index|(bar)?code|key)"
+_ID_WORD = "((submitter|uu?)?ids?|identifier|name|no|nr|num|number|idx|index|(bar)?code|key)"
 _PATIENT = re.compile(
     "(bcr|study|unique|anon)?(patient|u?subj(ect)?|donor|participant|person|individual|case|mouse)"
-    f"{_NUMBER}?|(p|pt|pat)id|animal{_NUMBER}"
+    f"{_ID_WORD}?|(p|pt|pat)id|animal{_ID_WORD}"
 )
 _SAMPLE = re.compile(
-    f"(animal|sample|specimen|biopsy|slide|scan|molecule|compound|group){_NUMBER}?"
+    f"(animal|sample|specimen|biopsy|slide|scan|molecule|compound|group){_ID_WORD}?"
 )
 _BOOKKEEPING = re.compile(
-    rf"|unnamed\d+|index|name|fold|(comment|note|remark)s?|(conform(ation|er)|file|instance){_NUMBER}?"
-    f"|(row|event|cell|tile|patch|pose|frame|object)(no|nr|num|number|idx|index)"
+    rf"|unnamed\d+|index|name|fold|(comment|note|remark)s?|(conform(ation|er)|file|instance)"
+    f"{_ID_WORD}?|(row|event|cell|tile|patch|pose|frame|object)(no|nr|num|number|idx|index)"
 )
 _COUNTER = re.compile(r"(row|serial|seq|enrol\w*)?(id|index|n|no|nr|number)?|.*order|unnamed\d+")
 _ID = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)")
-_PLACE = "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array"
-_PLACE += "|min|max)"
-_COORDINATE = re.compile(f"{_PLACE}*(?P<axis>[xyz]|row|col)(umn)?{_PLACE}*([uμmn]m|px|pixels?)?")
-_CLOCK = re.compile("(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt")
-_ORIGIN = "site|cent(re|er)|hospital|institution|country|cohort|batch|scanner|stain|age|sex|gender"
-_ORIGIN += "|race|ethnicity"
+_WHERE = "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array"
+_WHERE += "|min|max)"
+_COORDINATE = re.compile(f"{_WHERE}*(?P<axis>[xyz]|row|col)(umn)?{_WHERE}*([uμmn]m|px|pixels?)?")
+_TIMESTAMP = re.compile("(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt")
+_BACKGROUND = "site|cent(re|er)|hospital|institution|country|cohort|batch|scanner|stain|age|sex"
+_BACKGROUND += "|gender|race|ethnicity"
 _TRAIT = re.compile(
-    rf"\b({_ORIGIN}|stage|grade|(sub)?type|score|date|year|(day|week|month|year)s"
+    rf"\b({_BACKGROUND}|stage|grade|(sub)?type|score|date|year|(day|week|month|year)s"
     r"|(icd|histolog|morpholog|diagnos)\w*|disease|treatment|therapy)\b"
 )
 _SPLIT = re.compile(r"(data|cv|k)?(splits?|set|subset|partition|folds?)(\d*|no|idx)|is(train|test)")
 _SPLIT_VALUE = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|holdout")
-_ENDING = re.compile(
+_FILE_SUFFIX = re.compile(
     r"\.(ome\.)?(svs|ndpi|tiff?|btf|mrxs|scn|vms|vmu|vsi|bif|czi|qptiff|isyntax|dcm|png|jpe?g"
     r"|h5|hdf5|pth?|np[yz]|parquet|csv)$",
     re.IGNORECASE,
@@ -56,95 +61,104 @@ _BARCODE = re.compile(
 
 @lru_cache(maxsize=2**17)  # a wide table asks for each name many times
 def key(name: str) -> str:
-    """Spell a name without its case, blanks and punctuation."""
+    """Return a name in lower case, without blanks and punctuation."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
 def is_evident(name: str, *roles: str) -> bool:
-    plain = key(name)
-    return any(plain in names for role in roles for names in EVIDENT[role])
+    """Return whether this is one of the `STANDARD_NAMES` of any of these roles."""
+    normalized = key(name)
+    return any(normalized in names for role in roles for names in STANDARD_NAMES[role])
 
 
 def is_patient(name: str) -> bool:
+    """Return whether a column is called like the ids of people or animals."""
     return bool(_PATIENT.fullmatch(key(name)))
 
 
-def is_sample(name: str) -> bool:
+def is_sample_name(name: str) -> bool:
+    """Return whether a column is called like the ids of specimens, slides, scans or molecules."""
     return bool(_SAMPLE.fullmatch(key(name)))
 
 
 def is_id_name(name: str) -> bool:
-    return (
-        bool(_ID.fullmatch(name)) or is_patient(name) or is_sample(name) or is_evident(name, "bag")
-    )
+    """Return whether a column's name ends in "id", or is one for patients, samples or bags."""
+    is_subject = is_patient(name) or is_sample_name(name)
+    return bool(_ID.fullmatch(name)) or is_subject or is_evident(name, "bag")
 
 
 @lru_cache(maxsize=2**17)
 def is_bookkeeping(name: str) -> bool:
-    """Whether a column is called as ids, notes and the columns with a role are."""
-    return bool(_BOOKKEEPING.fullmatch(key(name))) or is_id_name(name) or is_evident(name, *EVIDENT)
+    """Return whether a column has no name, or one for ids, notes or a role such as the label."""
+    is_note = bool(_BOOKKEEPING.fullmatch(key(name)))
+    return is_note or is_id_name(name) or is_evident(name, *STANDARD_NAMES)
 
 
 def is_counter(name: str) -> bool:
-    """Whether any table may have a column of this name that counts its own rows."""
+    """Return whether any table could number its own rows under this name, such as "id" or "no"."""
     return bool(_COUNTER.fullmatch(key(name)))
 
 
 def axis_of(name: str) -> str | None:
-    """Give x, y, z, row or col for the name of a coordinate, such as 'Centroid X µm'."""
+    """Return x, y, z, row or col for the name of a coordinate, such as 'Centroid X µm'."""
     if key(name) in ("centroid0", "centroid1"):  # as scikit-image calls them
-        return "yx"[int(key(name)[-1])]
-    return found["axis"] if (found := _COORDINATE.fullmatch(key(name))) else None
+        return "y" if key(name) == "centroid0" else "x"
+    match = _COORDINATE.fullmatch(key(name))
+    return match["axis"] if match else None
 
 
 def is_clock(name: str) -> bool:
-    return bool(_CLOCK.fullmatch(key(name)))
+    """Return whether a column is called like the time of a measurement, as in a cytometer."""
+    return bool(_TIMESTAMP.fullmatch(key(name)))
 
 
-def names_a_date(name: str) -> bool:
+def is_date_name(name: str) -> bool:
+    """Return whether "date" is one of the name's words. The first test only saves time."""
     return "date" in key(name) and "date" in words_of(name).split()
 
 
-def names_a_label(name: str) -> bool:
+def is_label_name(name: str) -> bool:
+    """Return whether this is a standard name of the label, or ends in "label"."""
     return is_evident(name, "label") or key(name).endswith(("label", "labels"))
 
 
-def is_origin(name: str) -> bool:
-    """Whether a column tells where or whom a bag is from, which is seldom to be predicted."""
-    return bool(re.fullmatch(rf"({_ORIGIN})( \w)*", words_of(name)))
+def is_background_name(name: str) -> bool:
+    """Return whether a column gives a bag's site, batch or demographics, seldom to be predicted."""
+    return bool(re.fullmatch(rf"({_BACKGROUND})( \w)*", words_of(name)))
 
 
-def is_trait(name: str) -> bool:
-    """Whether a column holds what unrelated bags have in common, such as an age or a site."""
+def is_trait_name(name: str) -> bool:
+    """Return whether a column holds what unrelated bags may share, such as an age or a stage."""
     return bool(_TRAIT.search(words_of(name)))
 
 
-def may_be_no_feature(name: str) -> bool:
-    """Whether its name may rule a column out, before its values are known."""
-    return is_bookkeeping(name) or names_a_date(name) or names_a_label(name)
+def suggests_non_feature(name: str) -> bool:
+    """Return whether its name alone may rule a column out as a feature."""
+    return is_bookkeeping(name) or is_date_name(name) or is_label_name(name)
 
 
-def is_split(name: str, values: Sequence[str]) -> bool:
-    """Whether a column tells training bags from test bags, by its name or by its values."""
-    are_parts = len(values) > 1 and all(_SPLIT_VALUE.fullmatch(key(value)) for value in values)
-    return are_parts or bool(_SPLIT.fullmatch(key(name)))
+def is_train_test_split(name: str, values: Sequence[str]) -> bool:
+    """Return whether a column tells training bags from test bags, by its name or its values."""
+    has_split_values = len(values) > 1 and all(_SPLIT_VALUE.fullmatch(key(v)) for v in values)
+    return has_split_values or bool(_SPLIT.fullmatch(key(name)))
 
 
-def without_fraction(value: str) -> str:
-    """Undo what pandas does to the id 7 if its column has a missing value, which is 7.0."""
+def strip_zero_fraction(value: str) -> str:
+    """Turn 7.0 into 7. pandas writes whole ids that way if their column has a missing value."""
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", value) if value.endswith("0") else value
 
 
 def without_zeros(value: str) -> str:
-    """Spell P007 and P-7 as P7."""
+    """Remove the leading zeros and the dash before an id's number: P007 and P-7 become P7."""
     return re.sub(r"(?<=[^\W\d])[-_ ]0*(?=\d)|(?<!\d)0+(?=\d)", "", value)
 
 
 def bare_id(value: str) -> str:
-    """Spell an id as its file is called. Sheets often add the ending of the image, such as .svs."""
-    return _ENDING.sub("", without_fraction(value))
+    """Return an id without a file's suffix such as .svs, which metadata tables often add."""
+    return _FILE_SUFFIX.sub("", strip_zero_fraction(value))
 
 
-def patient_in(barcode: str) -> str:
-    """Give the start of an id that names the patient, as TCGA's barcodes have; or else ''."""
-    return found[0] if (found := _BARCODE.match(barcode.rpartition("/")[2])) else ""
+def patient_prefix(barcode: str) -> str:
+    """Return the start of an id that names the patient, as in TCGA's barcodes; or else ''."""
+    match = _BARCODE.match(barcode.rpartition("/")[2])
+    return match[0] if match else ""

@@ -1,4 +1,9 @@
-"""How data is to be read. Each field is a config key, a flag and an argument in Python."""
+"""The options that say how to read a data set, checked and sorted into three records.
+
+`ParseOptions` is about the files, `ColumnRoles` about what their columns mean, and `StudyDesign`
+about how the bags are evaluated. Each field of these is a config key, a flag and a keyword in
+Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
+"""
 
 import math
 import re
@@ -15,28 +20,28 @@ from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 Name = str | int  # of a column, or its number counted from 1
 Names = tuple[Name, ...]
 
-NONE = "none"  # each row is a bag; there are no labels, no groups, no codes for missing values
+NONE = "none"  # as an option's value: there are no bag ids, labels, groups or missing codes
 ALL = "all"  # as `label` of an experiment: each of a file's several labels
 OUTCOME_OPTIONS = tuple(name for task in TASKS.values() for name in task.options)
-SEVERAL_OUTCOMES = ("label", "target")  # an experiment may repeat these
-TRUTH_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")
-ROLE_OPTIONS = ("bag", *TRUTH_OPTIONS, "group", "fold")
+SEVERAL_OUTCOMES = ("label", "target")  # an experiment may give several of these
+Y_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")  # their columns are never features
+ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
 REPEATABLE = {*STUDY_OPTIONS, *INSTANCE_OPTIONS, "time", "missing"} - {"stratify", "instance_truth"}
-PATH_OPTIONS = ("labels",)  # `files` is relative to the sheet instead
-PLACEHOLDER = r"\{([^{}]+)\}"  # in a pattern of paths
+PATH_OPTIONS = ("labels",)  # `files` is instead relative to the table that lists the files
+PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 class IfPresent(str):
-    """The name of a column that the file may lack."""
+    """A column's name, marked so that it is no error if the file lacks that column."""
 
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """Where the tables are, and how they are written. docs/data.md describes each option."""
+    """The options that say where the files are, and how they are written."""
 
     separator: str | None = None
     decimal: str | None = None
@@ -58,9 +63,9 @@ class ParseOptions:
                 raise DataError(f"{flag('separator')} takes {choices}, not {self.separator!r}.")
         if self.decimal not in (None, ".", ","):
             raise DataError(f"{flag('decimal')} takes '.' or ',', not {self.decimal!r}.")
-        most = self.max_instances
-        if most is not None and not (isinstance(most, Integral) and most > 0):
-            raise DataError(f"{flag('max_instances')} takes 1 or more, not {most!r}.")
+        limit = self.max_instances
+        if limit is not None and not (isinstance(limit, Integral) and limit > 0):
+            raise DataError(f"{flag('max_instances')} takes 1 or more, not {limit!r}.")
         if self.files is not None and not re.search(PLACEHOLDER, self.files):
             raise DataError(
                 f"{flag('files')} needs {{bag}} for a bag's id, as in 'h5/{{bag}}.h5', or the name "
@@ -70,26 +75,34 @@ class ParseOptions:
 
 @dataclass(frozen=True)
 class ReaderOptions(ParseOptions):
-    """What a reader of a format is told. It gives no column a role.
+    """What a reader of a file format is told. A reader gives no column a role.
 
-    The `named` columns are kept as they are written, so that 007 does not become 7, and so are all
-    if `as_text`. `owner` is the MATLAB variable that ties the instances to their bags' values.
-    The `ignored` columns do not count towards the limit of features.
+    Attributes
+    ----------
+    named_columns : tuple of str
+        The columns that any option names, in lower case or as numbers from 1. A reader keeps them
+        as they are written, so that 007 does not become 7.
+    as_text : bool
+        Whether to keep all columns as they are written.
+    bag_variable : str
+        The MATLAB variable that the option `bag` names.
+    ignored : tuple of str
+        The columns of the option `ignore`, which do not count towards the limit on features.
     """
 
     named: tuple[str, ...] = ()
     as_text: bool = False
-    owner: str = ""
+    bag_variable: str = ""
     ignored: tuple[str, ...] = ()
 
     def names(self, name: str, index: int) -> bool:
-        """Whether the column with this name and position is among the `named`."""
+        """Return whether an option names the column with this name and this index from 0."""
         return name.casefold() in self.named or str(index + 1) in self.named
 
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """What the columns mean. A model remembers these for new data."""
+    """The options that say what the columns mean. A model remembers them for new data."""
 
     bag: Name | None = None
     label: Name | None = None
@@ -110,49 +123,50 @@ class ColumnRoles:
     missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        _check_pairs(self.missing, flag("missing", "age=999"))
+        _check_column_value_pairs(self.missing, flag("missing", "age=999"))
         if self.threshold is not None:
             if not (isinstance(self.threshold, Real) and math.isfinite(self.threshold)):
                 raise DataError(f"{flag('threshold')} takes a number, not {self.threshold!r}.")
             if self.target is None:
-                cure = f"{flag('target')}, the column that it splits"
-                raise DataError(f"{flag('threshold')} needs {cure}.")
-        asked = [task for task in TASKS.values() if self.outcome.keys() & task.options]
-        if len(asked) > 1:
-            first, second = (f"{Task.asked_by(task)} ({task.name})" for task in asked[:2])
+                hint = f"{flag('target')}, the column that it splits"
+                raise DataError(f"{flag('threshold')} needs {hint}.")
+        tasks = [task for task in TASKS.values() if self.outcome.keys() & task.options]
+        if len(tasks) > 1:
+            first, second = (f"{Task.asked_by(task)} ({task.name})" for task in tasks[:2])
             raise DataError(f"give {first} or {second}, not both.")
         task, n_named = self.task, sum(names != (NONE,) for names in self.outcome.values())
         if len(task.options) > max(n_named, 1):
             raise DataError(f"{task.name} takes both {task.asked_by()}; name a column with each.")
-        cure = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
+        hint = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
         if self.positive is not None and not task.has_positive:
-            raise DataError(f"{flag('positive')} is for classes{cure}.")
+            raise DataError(f"{flag('positive')} is for classes{hint}.")
         if self.instance_labels and not task.has_classes:
-            raise DataError(f"{flag('instance_labels', True)} is for classes{cure}.")
+            raise DataError(f"{flag('instance_labels', True)} is for classes{hint}.")
 
     @property
     def outcome(self) -> dict[str, Names]:
-        """The columns of y by option. A label of 'none' yields to any other outcome."""
-        given = {name: as_repeated(name, getattr(self, name)) for name in OUTCOME_OPTIONS}
-        given = {option: names for option, names in given.items() if names}
-        if len(given) > 1 and self.label == NONE:
-            del given["label"]
-        return given
+        """The columns of y, by the option that names them. A label of "none" yields to others."""
+        columns = {option: as_repeated(option, getattr(self, option)) for option in OUTCOME_OPTIONS}
+        columns = {option: names for option, names in columns.items() if names}
+        if len(columns) > 1 and self.label == NONE:
+            del columns["label"]
+        return columns
 
     @property
-    def has_labels(self) -> bool:
-        """Whether no other outcome stands in place of a label."""
+    def uses_label(self) -> bool:
+        """Whether the outcome is a column of labels, since no target or survival is asked for."""
         return self.outcome.keys() <= {"label"}
 
     @property
     def task(self) -> Task:
-        asked = (task for task in reversed(TASKS.values()) if self.outcome.keys() & task.options)
-        return next(asked, CLASSIFICATION) if self.threshold is None else CLASSIFICATION
+        """The task that the options ask for. A target with a threshold is classification."""
+        tasks = [task for task in TASKS.values() if self.outcome.keys() & task.options]
+        return tasks[-1] if tasks and self.threshold is None else CLASSIFICATION
 
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """Which bags are tested on, how the folds are balanced, and which figures are broken down."""
+    """The options for the test set, the balance of the folds, and the metrics by subgroup."""
 
     holdout: tuple[str, ...] = ()
     stratify: Name | None = None
@@ -160,18 +174,27 @@ class StudyDesign:
     unrelated: bool = False
 
     def __post_init__(self) -> None:
-        _check_pairs(self.holdout, flag("holdout", "site=B"))
+        _check_column_value_pairs(self.holdout, flag("holdout", "site=B"))
         if len({split_pair(pair)[0].casefold() for pair in self.holdout}) > 1:
             raise DataError(f"{flag('holdout')} may name several values, but only of one column.")
 
 
 @dataclass(frozen=True)
 class Expected:
-    """What a model expects of new bags.
+    """What a fitted model expects of new data.
 
-    `features` is None if it was fitted on arrays. `left_out`, `classes` and `rest` are as in its
-    `Dataset`. The `optional` options and kept columns hold only where the new data suits them.
-    Bags that are not `scored` need no outcome, so a flaw in theirs does not stop the reading.
+    Attributes
+    ----------
+    n_features : int
+    features : tuple of Feature or None
+        None if the model was fitted on arrays, whose features have no names.
+    left_out, classes, rest : tuple of str
+        As in the training `Dataset`.
+    optional : frozenset
+        The options, and the columns to keep, that are only remembered from training. They apply
+        only where the new data suits them.
+    is_scored : bool
+        Whether the outcome is needed. If not, a problem with it is only a warning.
     """
 
     n_features: int
@@ -185,8 +208,17 @@ class Expected:
 
 @dataclass(frozen=True)
 class Options:
-    """All that has a say in the reading. `outcomes` are all the labels or targets that one
-    experiment predicts of these bags. Without `expected`, the bags are for training."""
+    """Everything that decides how one source is loaded.
+
+    Attributes
+    ----------
+    parse, roles, design
+        The user's options.
+    outcomes : tuple
+        All the labels or targets that one experiment predicts of these bags.
+    expected : ExpectedData or None
+        Set if the data is for a fitted model, and None if it is for training.
+    """
 
     parse: ParseOptions = field(default_factory=ParseOptions)
     roles: ColumnRoles = field(default_factory=ColumnRoles)
@@ -195,75 +227,101 @@ class Options:
     expected: Expected | None = None
 
     def is_optional(self, name: Name) -> bool:
-        return self.expected is not None and name in self.expected.optional
+        """Return whether this option or column applies only if the data suits it.
 
-    def given(self, name: str) -> str:
-        """Spell an option as the user would, if it is set."""
-        part = self.parse if hasattr(self.parse, name) else self.roles
-        is_set = (value := getattr(part, name)) is not getattr(type(part), name)
-        return flag(name, value if name == "header" else None) if is_set else ""
+        That is so if it is only remembered from a model's training, or is marked `IfPresent`.
+        """
+        return isinstance(name, IfPresent) or bool(self.expected and name in self.expected.optional)
+
+    def flag_if_set(self, name: str) -> str:
+        """Return the option as the user writes it, such as --bag; or '' if it has its default."""
+        record = self.parse if hasattr(self.parse, name) else self.roles
+        value, default = getattr(record, name), getattr(type(record), name)
+        return "" if value is default else flag(name, value if name == "header" else None)
 
     def updated(self, **changes: Any) -> "Options":
-        """Copy the options, with these values by their keys."""
-        parts: dict[str, Any] = {}
+        """Return a copy with these options changed, in whichever record each belongs to."""
+        records: dict[str, Any] = {}
         for name in ("parse", "roles", "design"):
-            part = getattr(self, name)
-            parts[name] = replace(part, **{n: changes[n] for n in changes.keys() & vars(part)})
-        return replace(self, **parts)
+            record = getattr(self, name)
+            records[name] = replace(record, **{k: changes[k] for k in vars(record) if k in changes})
+        return replace(self, **records)
 
     def columns(self, option: str) -> Names:
-        """List the columns that an option names."""
-        given = (vars(self.roles) | vars(self.design))[option]
+        """Return the columns that an option names. "none" names no column."""
         if option in ("holdout", "missing"):
-            return tuple(dict.fromkeys(split_pair(pair)[0] for pair in given))
-        return tuple(name for name in as_repeated(option, given) if name != NONE)
+            return tuple(dict.fromkeys(column for column, _ in self.pairs(option)))
+        value = (vars(self.roles) | vars(self.design))[option]
+        return tuple(name for name in as_repeated(option, value) if name != NONE)
 
-    def for_reader(self, options: Iterable[str], *more: Name) -> ReaderOptions:
-        """Tell a reader to spare the spelling of the columns that these options name."""
-        named = [*more, *(name for option in options for name in self.columns(option))]
+    def pairs(self, option: str) -> list[tuple[str, str]]:
+        """Return each column and value that the option `holdout` or `missing` names."""
+        return [split_pair(pair) for pair in (vars(self.roles) | vars(self.design))[option]]
+
+    def for_reader(self, options: Iterable[str], *other_columns: Name) -> ReaderOptions:
+        """Return a reader's options, by which it keeps some columns as they are written.
+
+        Those are the columns of these `options`, the `other_columns`, and a model's categorical
+        features.
+        """
+        names = [*other_columns, *(name for option in options for name in self.columns(option))]
         features = self.expected.features if self.expected else None
-        named += [feature.name for feature in features or () if feature.categories]
-        spelled = {str(name).strip().casefold() for name in named}
-        spelled |= {"x", "y"} if "coords" in spelled else set()
+        names += [feature.name for feature in features or () if feature.categories]
+        caseless = {str(name).strip().casefold() for name in names}
+        caseless |= {"x", "y"} if "coords" in caseless else set()
         ignored = ("*",) if self.expected else tuple(map(str, self.roles.ignore))
-        return ReaderOptions(**vars(self.parse), named=tuple(sorted(spelled)), ignored=ignored)
+        return ReaderOptions(**vars(self.parse), named=tuple(sorted(caseless)), ignored=ignored)
+
+    def for_table(self, *join_keys: str) -> ReaderOptions:
+        """Return the reader's options for a table of data or metadata, and not one bag's file.
+
+        All columns that have a role, or that a metadata table may be joined on, stay as written.
+        """
+        keys = filter(None, [*split_pair(self.parse.on or ""), *join_keys])
+        role_options = (COLUMN_OPTIONS | {"holdout"}) - {"use", "ignore"}
+        reader = self.for_reader(role_options, *self.outcomes, *keys)
+        return replace(reader, as_text=bool(self.parse.files), bag_variable=str(self.roles.bag))
 
 
 OPTION_KINDS = (ParseOptions, ColumnRoles, StudyDesign)
-OPTION_NAMES = tuple(one.name for kind in OPTION_KINDS for one in fields(kind))
+OPTION_NAMES = tuple(option.name for record in OPTION_KINDS for option in fields(record))
 
 
-def read_options(given: dict[str, Any]) -> Options:
-    """Check the options as a user gives them, and sort them into their kinds."""
-    tidied = {}
-    for name, value in given.items():
+def read_options(keywords: dict[str, Any]) -> Options:
+    """Check the options as a user gives them, and sort them into their records."""
+    values = {}
+    for name, value in keywords.items():
         if name not in OPTION_NAMES:
             raise DataError(f"'{name}' is not a reading option. {suggestion(name, OPTION_NAMES)}")
         if name in REPEATABLE:
             value = as_repeated(name, value)
         elif name in ROLE_OPTIONS and isinstance(value, list | tuple):
-            several = f" Only {command('compare')} and configs take several."
-            hint = several if name in SEVERAL_OUTCOMES else ""
+            hint = f" Only {command('compare')} and configs take several."
+            hint = hint if name in SEVERAL_OUTCOMES else ""
             raise DataError(f"{flag(name)} takes one column here.{hint}")
-        tidied[name] = str(value) if isinstance(value, Path) else value
-    return Options().updated(**tidied)
+        values[name] = str(value) if isinstance(value, Path) else value
+    return Options().updated(**values)
 
 
-def as_repeated(option: str, given: Any) -> tuple[Any, ...]:
-    """Give one value or several as a tuple. Pairs of a column and a value may also be a mapping."""
-    if option in ("holdout", "missing") and isinstance(given, dict):
-        return tuple(f"{name}={one}" for name in given for one in as_repeated("", given[name]))
-    is_many = isinstance(given, Iterable) and not isinstance(given, str | dict)
-    return tuple(given) if is_many else () if given is None else (given,)
+def as_repeated(option: str, value: Any) -> tuple[Any, ...]:
+    """Return an option's value as a tuple of none, one or several.
+
+    For `holdout` and `missing`, a dict from columns to values becomes strings "COLUMN=VALUE".
+    """
+    if option in ("holdout", "missing") and isinstance(value, dict):
+        return tuple(f"{name}={item}" for name in value for item in as_repeated("", value[name]))
+    if isinstance(value, Iterable) and not isinstance(value, str | dict):
+        return tuple(value)
+    return () if value is None else (value,)
 
 
 def split_pair(pair: str) -> tuple[str, str]:
-    """Split COLUMN=VALUE."""
+    """Split "COLUMN=VALUE" into its column and its value."""
     column, _, value = pair.partition("=")
     return column.strip(), value.strip()
 
 
-def _check_pairs(pairs: Iterable[Any], example: str) -> None:
+def _check_column_value_pairs(pairs: Iterable[Any], example: str) -> None:
     for pair in pairs:
         if not (isinstance(pair, str) and all(split_pair(pair))):
             raise DataError(f"write a column and its value, as in {example}, not {pair!r}.")

@@ -1,4 +1,10 @@
-"""Gives each column its role, by an option or an evident name. The rest may be features."""
+"""Decides what each column of a table is for: bag ids, label, group, feature, or nothing.
+
+A column gets its *role* from the option of that name, from the file format, or from a standard
+name such as "label". Columns without a role are candidates for features, unless an option or their
+name rules them out; `features` then looks at their values. When a fitted model reads new data,
+`options.expected` is set, and the features are simply those of the model.
+"""
 
 import re
 from collections.abc import Collection
@@ -7,184 +13,218 @@ from itertools import combinations, count, product
 from math import inf
 
 from miltool.core.errors import DataError, command, flag, listing, warn
-from miltool.datasets import known, names
-from miltool.datasets.formats.cells import numbered
+from miltool.datasets import names
+from miltool.datasets.feature_matching import match_by_name, match_by_position
+from miltool.datasets.formats.cells import row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
 from miltool.datasets.membership import Membership
-from miltool.datasets.options import (
-    NONE,
-    ROLE_OPTIONS,
-    STUDY_OPTIONS,
-    TRUTH_OPTIONS,
-    IfPresent,
-    Options,
-    split_pair,
-)
+from miltool.datasets.options import NONE, ROLE_OPTIONS, STUDY_OPTIONS, Y_OPTIONS, Options
 
-# Why a column is no feature. The first two are never news to the user.
-IGNORED, APART = EXPECTED_REASONS = ("ignored", "apart from the instances' values")
+# The reasons for which a column is left out. The first two will not surprise the user.
+IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = ("ignored", "apart from the instances' values")
 IDS, DATES, OTHER_LABELS = "ids or notes", "dates", "other labels"
 
 
 @dataclass
 class Roles:
-    """By role, the `named` columns. The `features` may still be left out for their shape, but for
-    those that the user or a model has `asked` for."""
+    """What each column of a table is used for.
 
-    members: Membership
-    named: dict[str, list[Column]]
+    Attributes
+    ----------
+    table : Table
+    bag_rows : BagRows
+        Which rows make up which bag.
+    by_role : dict
+        The columns of each role. The keys are names of options, such as "label", and also
+        "weight", and "outcomes" for all that one experiment predicts.
+    features : list of Column
+        The candidates for features. Some may still be left out for their values.
+    requested : set of Column
+        The features that the user or a model has asked for, which are never left out.
+    left_out : dict
+        For each column that has no role and is no feature, the reason.
+    """
+
+    table: Table
+    bag_rows: Membership
+    by_role: dict[str, list[Column]]
     features: list[Column] = field(default_factory=list)
-    asked: set[Column] = field(default_factory=set)
+    requested: set[Column] = field(default_factory=set)
     left_out: dict[Column, str] = field(default_factory=dict)
 
-    def one(self, role: str) -> Column | None:
-        return next(iter(self.named.get(role, ())), None)
+    def column(self, role: str) -> Column | None:
+        """Return the first column with this role, or None."""
+        return next(iter(self.by_role.get(role, ())), None)
 
-    def all(self, *roles: str) -> list[Column]:
-        """List the columns with these roles or, if none is given, with any."""
-        return [column for role in roles or self.named for column in self.named.get(role, ())]
+    def columns(self, *roles: str) -> list[Column]:
+        """Return the columns with these roles or, if none is given, with any role."""
+        return [column for role in roles or self.by_role for column in self.by_role.get(role, ())]
 
 
 def resolve_roles(table: Table, options: Options) -> Roles:
-    _blank_missing_codes(table, options)
+    """Give each column its role, and group the rows into bags.
+
+    This changes the table's columns in place: it applies the options `missing` and `nominal`, and
+    names the columns of a file without a header.
+    """
+    _apply_missing_codes(table, options)
     expected = options.expected
-    features = known.by_name(table, expected) if expected and table.has_header else []
-    named = {
-        option: [*dict.fromkeys(_named(table, options, option, features))]
+    features = match_by_name(table, expected) if expected and table.has_header else []
+    by_role = {
+        option: [*dict.fromkeys(_columns_of_option(table, options, option, features))]
         for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep")
     }
-    named["outcomes"] = [table.find(name, "label") for name in options.outcomes]
-    taken = {*features, *(table.look_up(name, own_first=True) for name in options.roles.ignore)}
-    taken.update(*(named[role] for role in TRUTH_OPTIONS))
+    by_role["outcomes"] = [table.find(name, "label") for name in options.outcomes]
+    taken = {*features, *(table.look_up(name, data_first=True) for name in options.roles.ignore)}
+    taken.update(*(by_role[role] for role in Y_OPTIONS))
     for role in ("bag", "fold", "weight", "instance_truth", "group"):
-        if not named.get(role) and getattr(options.roles, role, None) != NONE:
-            named[role] = _evident(table, role, taken - {table.bag})
-    if not named["bag"] and options.columns("bag"):
+        if not by_role.get(role) and getattr(options.roles, role, None) != NONE:
+            by_role[role] = _detect_role(table, role, taken - {table.bag})
+    if not by_role["bag"] and options.columns("bag"):
         raise DataError(
             f"the bag ids are not in column '{options.roles.bag}'. Name their column with "
             f"{flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
         )
-    roles = Roles(Membership(table, (named["bag"] or [_row_names(table)])[0]), named)
-    if not named["label"] and options.roles.label != NONE and options.roles.has_labels:
-        named["label"] = _evident_label(roles, options, {*taken, *roles.all()})
+    id_column = by_role["bag"][0] if by_role["bag"] else _row_ids(table)
+    roles = Roles(table, Membership(table, id_column), by_role)
+    if not by_role["label"] and options.roles.label != NONE and options.roles.uses_label:
+        by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
     _check_outcome(roles, options)
     if not table.has_header:
         unnamed = _name_by_position(roles, options)
-        features = known.by_position(table, unnamed, expected) if expected else []
-    roles.features, roles.asked = features, set(features)
+        features = match_by_position(table, unnamed, expected) if expected else []
+    roles.features, roles.requested = features, set(features)
     if not features:
-        _sort_features(roles, options)
+        _choose_candidate_features(roles, options)
     return roles
 
 
 def evident_column(table: Table, role: str, taken: Collection[object] = ()) -> Column | None:
-    """Find the column that the format or its name gives this role."""
-    if (usual := getattr(table, role, None)) and usual not in taken:
-        return usual
+    """Return the column that the file format or a standard name gives this role, or None.
+
+    Columns that are `taken` do not count, nor do those of metadata tables.
+    """
+    from_format = getattr(table, role, None)  # a table has `bag` and `label`
+    if from_format and from_format not in taken:
+        return from_format
     free = [column for column in table.columns if not (column.is_feature or column in taken)]
-    for spellings in names.EVIDENT[role]:
-        if len(found := [column for column in free if names.key(column.name) in spellings]) > 1:
-            choices = listing(column.name for column in found)
+    for spellings in names.STANDARD_NAMES[role]:
+        matches = [column for column in free if names.key(column.name) in spellings]
+        if len(matches) > 1:
+            choices = listing(column.name for column in matches)
             raise DataError(f"any of {choices} could be the {role}; choose with {flag(role)}.")
-        if found:
-            return found[0]
+        if matches:
+            return matches[0]
     return None
 
 
 def may_hold_ids(column: Column) -> bool:
-    """Whether it holds no measurements, dates or traits, which unrelated bags have in common."""
-    is_other = column.array or names.is_trait(column.name) or column.has_fractions
-    return not (is_other or column.holds_dates)
+    """Return whether it holds no measurements, dates, or traits that unrelated bags may share."""
+    is_attribute = column.array or names.is_trait_name(column.name) or column.has_fractions
+    return not (is_attribute or column.holds_dates)
 
 
 def looks_like_ids(column: Column) -> bool:
-    """Whether it is called so, or holds long numbers or codes such as A17."""
-    are_codes = all(re.search(r"\d{4}|[^\W\d].*\d\d", value) for value in column.coded[1])
+    """Return whether it is called like ids, or holds only long numbers or codes such as A17."""
+    are_codes = all(re.search(r"\d{4}|[^\W\d].*\d\d", v) for v in column.as_categories.values)
     return are_codes or names.is_id_name(column.name)
 
 
-def _blank_missing_codes(table: Table, options: Options) -> None:
-    for name, code in map(split_pair, options.roles.missing):
-        columns = {*table.matching(name), *filter(None, [table.look_up(name)])}
-        for column in columns if columns or options.expected else [table.find(name, "missing")]:
+def _apply_missing_codes(table: Table, options: Options) -> None:
+    """Blank the cells that the option `missing` names. New data may lack such a column."""
+    for name, code in options.pairs("missing"):
+        matches = _find_matches(table, options, name, "missing")
+        for column in {*matches, *filter(None, [table.look_up(name)])}:
             column.set_missing(None if code == NONE else code)
 
 
-def _named(table: Table, options: Options, option: str, features: list[Column]) -> list[Column]:
-    """Find the columns that an option names. New bags may lack their outcome, group and folds."""
-    found, own_first = [], option in ("bag", "instance_truth", "keep")
-    for wanted in options.columns(option):
-        column = table.look_up(wanted, own_first)
-        if option == "bag" and table.sheets:
-            return []  # the join or the pattern of files has followed the option
+def _columns_of_option(
+    table: Table, options: Options, option: str, model_features: list[Column]
+) -> list[Column]:
+    """Return the columns that an option names. New data may lack its outcome, group and folds."""
+    if option == "bag" and table.sheets:
+        return []  # the join or the pattern of files has already applied the option
+    columns, data_first = [], option in ("bag", "instance_truth", "keep")
+    for name in options.columns(option):
+        column = table.look_up(name, data_first)
         if options.expected and option in ROLE_OPTIONS:
-            # A number may be from the layout of another file, and yields to evident names here.
-            is_other = str(wanted).isdigit() and table.has_header and evident_column(table, "bag")
-            if column and not is_other and (column not in features or option == "group"):
-                found.append(column)
-        elif option == "keep" and (columns := table.matching(wanted)):
-            found += columns
+            # A number may be from the layout of another file, and yields to standard names here.
+            is_stale = str(name).isdigit() and table.has_header and evident_column(table, "bag")
+            if column and not is_stale and (column not in model_features or option == "group"):
+                columns.append(column)
+        elif option == "keep" and (matches := table.find_all(name)):
+            columns += matches
         elif not column and option == "covariates" and options.is_optional(option):
             raise DataError(
-                f"the model needs the covariate '{wanted}'. Add that column, or name a table "
+                f"the model needs the covariate '{name}'. Add that column, or name a table "
                 f"that has it with {flag('labels')}. {flag(option, NONE)} takes all as unknown."
             )
-        elif column or not (isinstance(wanted, IfPresent) or options.is_optional(wanted)):
-            found.append(table.find(wanted, option, own_first))
-    return found
+        elif column or not options.is_optional(name):
+            columns.append(table.find(name, option, data_first))
+    return columns
 
 
-def _evident(table: Table, role: str, taken: Collection[object]) -> list[Column]:
-    sheets = [] if role in ("bag", "instance_truth") else [sheet.table for sheet in table.sheets]
-    return [*filter(None, (evident_column(one, role, taken) for one in [*sheets, table]))][:1]
+def _detect_role(table: Table, role: str, taken: Collection[object]) -> list[Column]:
+    """Return the column that has this role without an option, if any. Metadata comes first."""
+    tables = [] if role in ("bag", "instance_truth") else [m.table for m in table.sheets]
+    matches = [evident_column(candidate, role, taken) for candidate in [*tables, table]]
+    return [column for column in matches if column][:1]
 
 
-def _evident_label(roles: Roles, options: Options, taken: Collection[object]) -> list[Column]:
-    """Go by an evident name. Failing that, a sheet's only column without a use is the label."""
-    table = roles.members.table
-    found = _evident(table, "label", taken)
+def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> list[Column]:
+    """Return the label that no option names, as a list of one column or none.
+
+    A standard name decides. The data's own label stands, unless the metadata has one of the same
+    name or one called "label". Failing all that, the metadata's only unused column is the label.
+    """
+    table, is_bag_level = roles.table, roles.bag_rows.is_bag_level
+    detected = _detect_role(table, "label", taken)
     if not table.sheets or options.roles.instance_labels:
-        return found
-    own = evident_column(table, "label", taken) if found else None
-    if own and "label" not in names.key(found[0].name) and roles.members.describes(own):
-        return found if names.key(found[0].name) == names.key(own.name) else [own]
-    if found and (table.sheet_of(found[0]) or roles.members.describes(found[0])):
-        return found
-    sheet = table.sheets[0]
-    free = [c for c in sheet.table.columns if not (c in taken or c in sheet.ids)]
-    free = [column for column in free if not names.is_bookkeeping(column.name)]
-    is_lone = len(free) == 1 and not names.is_origin(free[0].name)
-    return free if is_lone and not names.is_split(free[0].name, free[0].coded[1]) else found
+        return detected
+    if detected:
+        key, in_data = names.key(detected[0].name), evident_column(table, "label", taken)
+        if in_data and "label" not in key and is_bag_level(in_data):
+            return detected if key == names.key(in_data.name) else [in_data]
+        if table.metadata_of(detected[0]) or is_bag_level(detected[0]):
+            return detected
+    metadata = table.sheets[0]
+    unused = [c for c in metadata.table.columns if not (c in taken or c in metadata.id_columns)]
+    unused = [column for column in unused if not names.is_bookkeeping(column.name)]
+    if len(unused) != 1 or names.is_background_name(unused[0].name):
+        return detected
+    is_split = names.is_train_test_split(unused[0].name, unused[0].as_categories.values)
+    return detected if is_split else unused
 
 
-def _row_names(table: Table) -> Column:
-    """Give ids to bags of one row: a first column of names, or the rows' numbers."""
+def _row_ids(table: Table) -> Column:
+    """Return ids for bags of one row each: a first column of names, or else the rows' numbers."""
     first = table.columns[0]
-    has_names = _reason(table, first) == IDS and len(first.ids[1]) == len(table)
-    return first if has_names else Column("bag", numbered(len(table)))
+    has_names = _reason_to_leave_out(table, first) == IDS and len(first.ids.values) == len(table)
+    return first if has_names else Column("bag", row_numbers(len(table)))
 
 
 def _check_outcome(roles: Roles, options: Options) -> None:
-    table = roles.members.table
-    pairs = (*product(["bag"], TRUTH_OPTIONS), *combinations(options.roles.task.options, 2))
-    for one, other in pairs:
-        if (column := roles.one(one)) and column is roles.one(other):
-            raise DataError(f"{flag(one)} and {flag(other)} both name '{column.name}'.")
-    truths = {column.name.casefold() for column in roles.all(*TRUTH_OPTIONS, "outcomes")}
-    if clash := listing(c.name for c in roles.all("covariates") if c.name.casefold() in truths):
-        raise DataError(f"{clash} is to be predicted, so it cannot be a covariate.")
+    """Raise if the outcome's column has another role too, or if training data has no outcome."""
+    table = roles.table
+    pairs = (*product(["bag"], Y_OPTIONS), *combinations(options.roles.task.options, 2))
+    for first, second in pairs:
+        if (column := roles.column(first)) and column is roles.column(second):
+            raise DataError(f"{flag(first)} and {flag(second)} both name '{column.name}'.")
+    y_names = {column.name.casefold() for column in roles.columns(*Y_OPTIONS, "outcomes")}
+    if both := listing(c.name for c in roles.columns("covariates") if c.name.casefold() in y_names):
+        raise DataError(f"{both} is to be predicted, so it cannot be a covariate.")
     if options.expected or options.roles.outcome:
         return
-    several = (
-        f"it has the labels {listing(column.name for column in table.labels)}; choose with "
+    multi_label = (
+        f"it has the labels {listing(column.name for column in table.label_columns)}; choose with "
         f"{flag('label')}. {command('compare')} takes them all with {flag('label', 'all')}."
     )
-    if label := roles.one("label"):
-        if label in table.labels:
-            warn(f"took '{label.name}', but {several}")
-    elif table.labels:
-        raise DataError(several)
+    if label := roles.column("label"):
+        if label in table.label_columns:
+            warn(f"took '{label.name}', but {multi_label}")
+    elif table.label_columns:
+        raise DataError(multi_label)
     elif not (table.has_header or table.sheets):
         raise DataError(
             f"there is no header, so give the columns by number, as in {flag('label', 1)} "
@@ -200,58 +240,70 @@ def _check_outcome(roles: Roles, options: Options) -> None:
 
 
 def _name_by_position(roles: Roles, options: Options) -> list[Column]:
-    """Call the columns without a name or a role f1, f2 and so on."""
-    table, numbers = roles.members.table, (n for n in options.roles.ignore if str(n).isdigit())
-    if arrays := [column for column in table.columns if column.is_feature]:
-        return arrays
-    taken = {*roles.all(), *(table.look_up(number, own_first=True) for number in numbers)}
-    free = count(1)
+    """In a file without a header, call the columns without a role f1, f2... and return them."""
+    table = roles.table
+    if declared_features := [column for column in table.columns if column.is_feature]:
+        return declared_features
+    ignored = (table.look_up(n, data_first=True) for n in options.roles.ignore if str(n).isdigit())
+    taken, feature_numbers = {*roles.columns(), *ignored}, count(1)
     for number, column in enumerate(table.columns, 1):
-        column.name = str(number) if column in taken else f"f{next(free)}"
+        column.name = str(number) if column in taken else f"f{next(feature_numbers)}"
     return [column for column in table.columns if column not in taken]
 
 
-def _sort_features(roles: Roles, options: Options) -> None:
-    """Tell the columns that may be features from those that an option or a name rules out."""
-    table, busy = roles.members.table, set(roles.all())
-    used, ignored, nominal = (_select(table, options, n) for n in ("use", "ignore", "nominal"))
+def _choose_candidate_features(roles: Roles, options: Options) -> None:
+    """Sort the columns without a role into `roles.features` and `roles.left_out`.
+
+    Where both `use` and `ignore` match a column, the more specific wins. A column with a role is
+    a feature too only if `use` has its exact name.
+    """
+    table, taken = roles.table, set(roles.columns())
+    used, ignored, nominal = (_specificity(table, options, o) for o in ("use", "ignore", "nominal"))
     for column in (*nominal, *filter(None, map(table.look_up, options.roles.nominal))):
         column.is_nominal = True
-    if clash := listing(c.name for c in roles.all(*TRUTH_OPTIONS) if used.get(c) == inf):
-        raise DataError(f"{clash} is to be predicted, so {flag('use')} cannot make it a feature.")
-    sheets = dict.fromkeys(table.sheet_columns)
-    for column in (*table.columns, *sheets):
-        closeness = used.get(column, -1)
-        if closeness > ignored.get(column, -1) and (column not in busy or closeness == inf):
-            roles.asked.add(column)
-        elif column in busy:
+    if both := listing(c.name for c in roles.columns(*Y_OPTIONS) if used.get(c) == inf):
+        raise DataError(f"{both} is to be predicted, so {flag('use')} cannot make it a feature.")
+    metadata_columns = dict.fromkeys(table.metadata_columns)
+    for column in (*table.columns, *metadata_columns):
+        specificity = used.get(column, -1)
+        if specificity > ignored.get(column, -1) and (column not in taken or specificity == inf):
+            roles.requested.add(column)
+        elif column in taken:
             continue
-        elif column in ignored or column in sheets or column.is_extra:
-            roles.left_out[column] = IGNORED if column in ignored else APART
-        elif column not in nominal and (reason := _reason(table, column)):
+        elif column in ignored or column in metadata_columns or column.is_extra:
+            roles.left_out[column] = IGNORED if column in ignored else NOT_INSTANCE_DATA
+        elif column not in nominal and (reason := _reason_to_leave_out(table, column)):
             roles.left_out[column] = reason
         if column not in roles.left_out:
             roles.features.append(column)
 
 
-def _select(table: Table, options: Options, option: str) -> dict[Column, float]:
-    """Find the columns that an option names, and how closely: by the length of its pattern."""
-    found: dict[Column, float] = {}
-    for wanted in options.columns(option):
-        if not (columns := table.matching(wanted)) and not options.expected:
-            table.find(wanted, option)
-        closeness = len(str(wanted)) if "*" in str(wanted) else inf
-        found |= {column: max(closeness, found.get(column, 0)) for column in columns}
-    return found
+def _specificity(table: Table, options: Options, option: str) -> dict[Column, float]:
+    """Return the columns that an option matches, each with how specific the match is.
+
+    That is the length of a pattern with *, or infinity for an exact name.
+    """
+    matches: dict[Column, float] = {}
+    for name in options.columns(option):
+        specificity = len(str(name)) if "*" in str(name) else inf
+        for column in _find_matches(table, options, name, option):
+            matches[column] = max(specificity, matches.get(column, 0))
+    return matches
 
 
-def _reason(table: Table, column: Column) -> str:
-    """Say why a column is no feature, if its name or its format tells."""
+def _find_matches(table: Table, options: Options, name: str | int, option: str) -> list[Column]:
+    """Return the columns that a name or pattern matches. Only a model's new data may have none."""
+    matches = table.find_all(name)
+    return matches if matches or options.expected else [table.find(name, option)]
+
+
+def _reason_to_leave_out(table: Table, column: Column) -> str:
+    """Return why its name or its format rules a column out as a feature, or ''."""
     if column.array or column.is_feature:
         return DATES if column.is_date else ""
-    if column.holds_dates or names.names_a_date(column.name):
+    if column.holds_dates or names.is_date_name(column.name):
         return DATES
-    if column in (table.label, *table.labels) or names.names_a_label(column.name):
+    if column in (table.label, *table.label_columns) or names.is_label_name(column.name):
         return OTHER_LABELS
     is_id = names.is_bookkeeping(column.name) and not (column.name and column.has_fractions)
     return IDS if is_id or column in (table.bag, table.joined_on) else ""

@@ -1,4 +1,10 @@
-"""Looks at training data for what only the user can settle. Each question names its answer."""
+"""Checks a freshly read data set for *ambiguities*: doubts that only the user can settle.
+
+Examples are an unclear positive class, a column that may hold patients' ids, and a feature that
+seems to leak the label. Each check yields messages, and each message names the option that settles
+it. Training stops on any of them, while `miltool info` lists them as its "questions". No check
+changes the data, and none looks at the label of a held-out bag.
+"""
 
 from miltool.core.errors import warn
 from miltool.datasets.checks import codes, ids, leaks, outcome, tables
@@ -7,21 +13,27 @@ from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
 
 
-def questions(dataset: Dataset, roles: Roles, options: Options) -> list[str]:
-    """List what a command that trains must stop on. No held-out label has a say."""
-    for doubt in outcome.about_instance_truth(dataset, roles) if options.expected else ():
-        warn(doubt)  # the model has settled the positive class
-    of_tables = [*tables.about_absent_bags(roles, options), *tables.about_namesakes(roles, options)]
-    if (unclear := list(ids.about_bags(dataset, roles, options))) or options.expected:
-        return of_tables + unclear
-    label = roles.one("label")
+def find_ambiguities(dataset: Dataset, roles: Roles, options: Options) -> list[str]:
+    """Run the checks, and return their messages.
+
+    For a fitted model's new data (`options.expected`), and while the bag ids themselves are in
+    doubt, only the tables and the bag ids are checked.
+    """
+    if options.expected:  # the model has settled the positive class, so this is only a warning
+        for message in outcome.check_instance_truth(dataset, roles):
+            warn(message)
+    messages = [*tables.check_absent_bags(roles, options), *tables.check_conflicts(roles, options)]
+    bag_id_messages = list(ids.check_bag_ids(dataset, roles, options))
+    if bag_id_messages or options.expected:
+        return messages + bag_id_messages
+    label = roles.column("label")
     is_chosen = options.roles.positive is not None or not label or label.categories is not None
     return [
-        *of_tables,
-        *outcome.about_classes(dataset._trained_classes, is_chosen),
-        *outcome.about_instance_truth(dataset, roles),
-        *outcome.about_censoring(roles),
-        *codes.about_codes(dataset, roles),
-        *ids.about_groups(dataset, roles, options),
-        *leaks.about_features(dataset, roles),
+        *messages,
+        *outcome.check_classes(dataset.training_classes, is_positive_chosen=is_chosen),
+        *outcome.check_instance_truth(dataset, roles),
+        *outcome.check_censoring(roles),
+        *codes.check_missing_codes(dataset, roles),
+        *ids.check_groups(dataset, roles, options),
+        *leaks.check_leaks(dataset, roles),
     ]

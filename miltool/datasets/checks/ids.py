@@ -1,4 +1,9 @@
-"""Asks about ids: which column holds the bags', and which bags must stay together."""
+"""Checks of ids: whether the rows were grouped into the right bags, and the bags into groups.
+
+A *group* is a set of bags, such as one patient's, that must stay on one side of every split into
+training and test bags. Each `check_` function yields messages for the user, who must answer with
+an option before training goes on.
+"""
 
 from collections.abc import Iterator
 from itertools import filterfalse
@@ -11,50 +16,56 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.errors import flag, listing, warn
 from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.features import FEW
+from miltool.datasets.features import MIN_VALUES
 from miltool.datasets.formats.column import Column
-from miltool.datasets.groups import evident_ids
+from miltool.datasets.groups import find_id_columns
 from miltool.datasets.options import NONE, Names, Options
-from miltool.datasets.outcomes.endpoints import may_be_half
+from miltool.datasets.outcomes.endpoints import has_survival_name
 from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
-_MOST_FEATURES = 64  # of a plain table; among more, whole numbers are counts
-_MOST_PAIRS, _SHUFFLES = 500, 2000
+_MAX_FEATURES = 64  # among more features, whole numbers are taken for counts and not for ids
+_MAX_PAIRS, _N_PERMUTATIONS = 500, 2000
 
 
-def about_bags(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
-    """Take each row for a bag only if no column could be grouping the rows."""
-    table, bag = roles.members.table, roles.one("bag")
-    is_told = options.roles.bag is not None or table.bag or (bag and names.key(bag.name) != "id")
-    if is_told or len(dataset.ids) < len(table):
+def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
+    """If each row was read as a bag unasked, ask about a column that may hold the bag ids.
+
+    That is one whose values repeat, each with only one label. If there is none, only warn.
+    """
+    table, bag = roles.table, roles.column("bag")
+    is_certain = options.roles.bag is not None or table.bag or (bag and names.key(bag.name) != "id")
+    if is_certain or len(dataset.ids) < len(table):
         return
-    cure = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
-    has_labels = dataset._trained_bags.size
-    rows = dataset._trained_bags if has_labels else np.arange(len(table))
+    hint = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
+    has_labels = dataset.training_indices.size
+    rows = dataset.training_indices if has_labels else np.arange(len(table))
     labels = np.unique(dataset.y[rows], return_inverse=True)[1] if has_labels else 0 * rows
-    busy, features = {*roles.all(), *roles.asked}, set(roles.features)
-    busy.difference_update(roles.all("group") if options.roles.group is None else ())
+    taken, features = {*roles.columns(), *roles.requested}, set(roles.features)
+    if options.roles.group is None:  # a column that was detected as the group may be the bag
+        taken.difference_update(roles.columns("group"))
     for column in table.columns:
-        if column not in busy and not column.is_feature and (has_labels or column not in features):
-            codes, values = (own := column.take(rows)).ids
-            n_pairs = len(np.unique(labels * (len(values) + 1) + codes))
-            repeats = min(labels.max() + 1, FEW) < len(values) == n_pairs <= 0.75 * len(rows)
-            is_like_ids = column not in features or own.holds_words or (np.diff(codes) >= 0).all()
-            if repeats and is_like_ids and not own.has_fractions:
-                yield f"column '{column.name}' may or may not hold bag ids. {cure}"
+        if column not in taken and not column.is_feature and (has_labels or column not in features):
+            cells = column.take(rows)
+            codes, values = cells.ids
+            fixes_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
+            has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
+            is_id_like = column not in features or cells.holds_words or (np.diff(codes) >= 0).all()
+            if has_repeats and fixes_label and is_id_like and not cells.has_fractions:
+                yield f"column '{column.name}' may or may not hold bag ids. {hint}"
                 return
-    warn(f"no column groups the rows, so each row is read as a bag. {cure}")
+    warn(f"no column groups the rows, so each row is read as a bag. {hint}")
 
 
-def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
+def check_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
+    """Ask about group ids that nearly match, are missing or are split, and about unnoticed ones."""
     if options.roles.group == NONE:
         return
-    ids, name, none = dataset._grouping.ids, dataset._grouping.column, flag("group", NONE)
-    distinct = pd.Series(sorted({one.casefold(): one for one in ids}.values()), dtype=object)
-    plain = distinct.map(str.casefold).map(names.without_zeros)
-    is_literal = any(column.is_nominal for column in roles.all("group", "bag"))
-    if plain.duplicated().any() and not is_literal:
-        pair = listing(distinct[plain == plain[plain.duplicated()].iloc[0]])
+    ids, name = dataset._grouping.ids, dataset._grouping.column
+    distinct = pd.Series(sorted({value.casefold(): value for value in ids}.values()), dtype=object)
+    unpadded = distinct.map(str.casefold).map(names.without_zeros)
+    is_nominal = any(column.is_nominal for column in roles.columns("group", "bag"))
+    if unpadded.duplicated().any() and not is_nominal:
+        pair = listing(distinct[unpadded == unpadded[unpadded.duplicated()].iloc[0]])
         yield (
             f"in '{name}', {pair} differ only by leading zeros or a dash. If they are the same, "
             f"spell them alike; if they are not, add {flag('nominal', name)}."
@@ -62,119 +73,135 @@ def about_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
     yield from about_missing_groups(dataset)
     if not (options.design.unrelated and options.design.holdout):
         yield from about_cut_groups(dataset)
-    table = roles.members.table
     if options.roles.group is not None:
-        yield from _about_parted_patients(dataset, roles, options.roles.ignore)
-    elif column := _hidden_id(dataset, roles):
-        is_grouped = len({*ids}) < len(ids)
+        yield from _check_split_patients(dataset, roles, options.roles.ignore)
+    elif column := _find_unnoticed_group(dataset, roles):
+        option = flag("group", roles.table.name_in_options(column))
         yield (
             f"bags that share a value of '{column.name}' also share their outcome, as a patient's "
-            f"do. To keep them in one fold, add {flag('group', table.option_value(column))}; if "
-            f"they are unrelated, {flag('group', name) if is_grouped else none}."
+            f"do. To keep them in one fold, add {option}; if they are unrelated, "
+            f"{flag('group', name if len({*ids}) < len(ids) else NONE)}."
         )
 
 
-def _about_parted_patients(dataset: Dataset, roles: Roles, ignored: Names) -> Iterator[str]:
-    """Hold the groups that the user has named to the evident patients."""
+def _check_split_patients(dataset: Dataset, roles: Roles, ignored: Names) -> Iterator[str]:
+    """Ask if the option `group` puts the bags of one detected patient in different groups."""
+    groups, patients = dataset.bags.groups, find_id_columns(roles)[0]
     settled = {str(name).casefold() for name in (*ignored, dataset._grouping.column)}
-    for column, ids in evident_ids(roles)[0].items() if dataset.bags.groups is not None else ():
-        if column.name.casefold() not in settled and (cut := _cut(ids, dataset.bags.groups)):
+    for column, ids in patients.items():
+        if column.name.casefold() not in settled and (split := _list_split_groups(ids, groups)):
             yield (
-                f"{flag('group', dataset._grouping.column)} parts the bags of {cut} in "
+                f"{flag('group', dataset._grouping.column)} parts the bags of {split} in "
                 f"'{column.name}'. Leave that option out or, if those bags are unrelated, add "
                 f"{flag('ignore', column.name)}."
             )
 
 
 def about_missing_groups(dataset: Dataset) -> Iterator[str]:
-    """Ask about bags without a group, which may be those of a patient on the other side."""
-    ids, used = dataset._grouping.ids, np.flatnonzero(dataset.is_labelled | ~dataset._is_training)
-    if unknown := listing((dataset.ids[bag] for bag in used if ids and not ids[bag]), 3):
+    """Ask about bags without a group id, which may be of a patient on the other side of a split."""
+    ids, used = dataset._grouping.ids, np.flatnonzero(dataset.is_labelled | ~dataset.is_training)
+    if ungrouped := listing((dataset.ids[bag] for bag in used if ids and not ids[bag]), 3):
         yield (
-            f"the bags {unknown} have no '{dataset._grouping.column}'. Fill it in, with a new id "
+            f"the bags {ungrouped} have no '{dataset._grouping.column}'. Fill it in, with a new id "
             f"for an unrelated bag; or, if all bags are unrelated, add {flag('group', NONE)}."
         )
 
 
 def about_cut_groups(dataset: Dataset) -> Iterator[str]:
-    """Hold given folds and held-out bags to the groups. Held-out copies are left out instead."""
-    groups, sides, where = dataset.bags.groups, dataset.folds, "in several of the given folds"
-    cure = flag("group", NONE)
-    if dataset._own.holdout is not None:
-        cure = flag("unrelated", True)
-        groups, sides = dataset._grouping.ids, dataset._own.is_held_out  # type: ignore[assignment]
+    """Ask about groups that the option `holdout` or the predefined folds would split.
+
+    Held-out copies of training bags are not asked about, as `Dataset.split` leaves them out.
+    """
+    if dataset._own.holdout is None:
+        split = _list_split_groups(dataset.bags.groups, dataset.folds)
+        where, hint = "in several of the given folds", flag("group", NONE)
+    else:
+        split = _list_split_groups(dataset._grouping.ids, dataset._own.is_held_out)
         where = f"on both sides of {flag('holdout', dataset._own.held_name)}"
-    if groups is not None and sides is not None and len(groups) and (cut := _cut(groups, sides)):
+        hint = flag("unrelated", True)
+    if split:
         yield (
-            f"the groups {cut} have bags {where}, which would make the scores too good. Put each "
-            f"group on one side; if its bags are unrelated, add {cure}."
+            f"the groups {split} have bags {where}, which would make the scores too good. Put each "
+            f"group on one side; if its bags are unrelated, add {hint}."
         )
 
 
-def _cut(groups: Any, sides: Any) -> str:
-    """List some of the groups that have bags on several sides."""
+def _list_split_groups(groups: Any, sides: Any) -> str:
+    """Quote a few groups whose bags are on several sides. Both have a value a bag, or are None."""
+    if groups is None or sides is None or not len(groups):
+        return ""
     bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
-    is_cut = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
-    return listing(bags["group"][is_cut].unique(), 3)
+    is_split = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
+    return listing(bags["group"][is_split].unique(), 3)
 
 
-def _hidden_id(dataset: Dataset, roles: Roles) -> Column | None:
-    """Find a column without a role whose many shared values go with the outcome."""
-    members, bags, columns = roles.members, dataset._trained_bags, list(roles.left_out)
+def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
+    """Return a column without a role that behaves like patients' ids, or None.
+
+    It has many values, and bags that share one have more alike outcomes than chance allows. The
+    bar is lower for a column that also looks like ids.
+    """
+    bag_rows, bags, columns = roles.bag_rows, dataset.training_indices, list(roles.left_out)
     if dataset.bags.groups is not None:  # one bag stands for its group
         bags = bags[np.sort(np.unique(dataset.bags.groups[bags], return_index=True)[1])]
-    if not members.shows_constancy:  # then an id may have been taken for a feature
-        free = [column for column in roles.features if column not in roles.asked]
-        columns += [column for column in free if column.is_text or len(free) <= _MOST_FEATURES]
-    suspects = {}
-    for column in filter(may_hold_ids, filterfalse(may_be_half, columns)):
-        own = members.firsts(column).take(bags)
-        n_values, n_known = len(own.coded[1]), np.count_nonzero(own.coded[0] >= 0)
-        if max(6, 0 if looks_like_ids(own) else n_known**0.5) <= n_values < n_known:
-            suspects[column] = own
-    outcome = _standardised(dataset, bags) if suspects else np.empty(0)
-    for column, own in sorted(suspects.items(), key=lambda pair: not looks_like_ids(pair[1])):
-        least, level = (0.3, 0.01) if looks_like_ids(own) else (0.5, 0.002)
-        agreement = _agreement(own.coded[0], outcome, least, level / len(suspects))
-        # Ids that were given out class by class look like a scale, but agree almost fully.
-        is_id = looks_like_ids(own) and agreement > 0.8
-        if agreement and (is_id or not _is_a_scale(own, outcome)) and members.describes(column):
+    if not bag_rows.is_multi_instance:  # then an id may have been taken for a feature
+        features = [column for column in roles.features if column not in roles.requested]
+        columns += [c for c in features if c.is_text or len(features) <= _MAX_FEATURES]
+    candidates = {}
+    for column in filter(may_hold_ids, filterfalse(has_survival_name, columns)):
+        per_bag = bag_rows.first_per_bag(column).take(bags)
+        codes, values = per_bag.as_categories
+        n_known = np.count_nonzero(codes >= 0)
+        if max(6, 0 if looks_like_ids(per_bag) else n_known**0.5) <= len(values) < n_known:
+            candidates[column] = per_bag
+    y = _standardize_outcome(dataset, bags) if candidates else np.empty(0)
+    for column, per_bag in sorted(candidates.items(), key=lambda item: not looks_like_ids(item[1])):
+        threshold, alpha = (0.3, 0.01) if looks_like_ids(per_bag) else (0.5, 0.002)
+        codes = per_bag.as_categories.codes
+        correlation = _intraclass_correlation(codes, y, threshold, alpha / len(candidates))
+        # Ids that were given out class by class look ordinal, but correlate almost fully.
+        is_id = looks_like_ids(per_bag) and correlation > 0.8
+        if correlation and (is_id or not _is_ordinal(per_bag, y)) and bag_rows.is_bag_level(column):
             return column
     return None
 
 
-def _standardised(dataset: Dataset, bags: Ints) -> Floats:
-    """Give the outcome of these bags as columns with mean 0, and a variance of 1 in all."""
+def _standardize_outcome(dataset: Dataset, bags: Ints) -> Floats:
+    """Return these bags' outcome as ranks or one-hot columns, centred, of total variance 1."""
     blocks = [
-        pd.Series(one).rank() if one.dtype.kind == "f" else pd.get_dummies(one.clip(max=50))
-        for one in dataset._task.columns(dataset.y[bags]).values()
+        pd.Series(part).rank() if part.dtype.kind == "f" else pd.get_dummies(part.clip(max=50))
+        for part in dataset._task.columns(dataset.y[bags]).values()
     ]
-    outcome = pd.concat(blocks, axis=1).to_numpy(float)
-    deviations = outcome.std(axis=0) * np.sqrt(outcome.shape[1])
-    return (outcome - outcome.mean(axis=0)) / np.where(deviations, deviations, 1)
+    y = pd.concat(blocks, axis=1).to_numpy(float)
+    scale = y.std(axis=0) * np.sqrt(y.shape[1])
+    return (y - y.mean(axis=0)) / np.where(scale, scale, 1)
 
 
-def _agreement(codes: Ints, outcome: Floats, least: float, level: float) -> float:
-    """Correlate the outcomes of bags with one code. Give 0 if that is weak, or may be chance."""
+def _intraclass_correlation(codes: Ints, y: Floats, threshold: float, alpha: float) -> float:
+    """Return the correlation of the standardized outcome `y` between bags with the same code.
+
+    Return 0 if it is below `threshold`, or not significant at `alpha` in a permutation test.
+    """
     order = np.argsort(codes, kind="stable")
-    starts = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MOST_PAIRS]
-    bags, (first, second) = np.unique(order[[starts, starts + 1]], return_inverse=True)
+    pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MAX_PAIRS]
+    bags, (first, second) = np.unique(order[[pairs, pairs + 1]], return_inverse=True)
 
-    def agreement(own: Floats) -> float:
-        return (own[first] * own[second]).sum(axis=1).mean()
+    def correlation(values: Floats) -> float:
+        return (values[first] * values[second]).sum(axis=1).mean()
 
-    if (seen := agreement(outcome[bags])) < least:
+    if (observed := correlation(y[bags])) < threshold:
         return 0
     rng = np.random.default_rng(0)
-    draws = (rng.choice(outcome, len(bags), replace=False) for _ in range(_SHUFFLES))
-    return seen if sum(agreement(draw) > seen - 1e-9 for draw in draws) <= level * _SHUFFLES else 0
+    draws = (rng.choice(y, len(bags), replace=False) for _ in range(_N_PERMUTATIONS))
+    n_as_high = sum(correlation(draw) > observed - 1e-9 for draw in draws)
+    return observed if n_as_high <= alpha * _N_PERMUTATIONS else 0
 
 
-def _is_a_scale(column: Column, outcome: Floats) -> bool:
-    """Whether it holds measurements, whose neighbouring values have alike outcomes too."""
-    codes, values = column.coded
-    is_adjacent = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
-    if column.holds_words or is_adjacent or names.is_id_name(column.name):
+def _is_ordinal(column: Column, y: Floats) -> bool:
+    """Return whether it is a measurement, whose neighbouring values have alike outcomes too."""
+    codes, values = column.as_categories
+    comes_in_runs = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
+    if column.holds_words or comes_in_runs or names.is_id_name(column.name):
         return False
-    means = pd.DataFrame(outcome[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
+    means = pd.DataFrame(y[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
     return bool((means[1:] * means[:-1]).sum() > 0.5 * (means**2).sum())

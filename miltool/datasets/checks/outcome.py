@@ -1,4 +1,8 @@
-"""Asks what the outcome's column leaves open."""
+"""Checks of the outcome: an unclear positive class, swapped classes, and ignored censoring.
+
+Each `check_` function yields messages for the user, who must answer with an option before
+training goes on.
+"""
 
 from collections.abc import Iterator
 
@@ -6,15 +10,17 @@ import numpy as np
 
 from miltool.core.errors import flag, listing, warn
 from miltool.core.labels import evident_positive
-from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.column import Column
-from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, is_event, may_be_half
-from miltool.datasets.outcomes.survival import other_halves
+from miltool.datasets.names import is_trait_name
+from miltool.datasets.outcomes import endpoints
+from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role
+from miltool.datasets.outcomes.survival import find_survival_columns
 from miltool.datasets.roles import DATES, IGNORED, Roles
 
 
-def about_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
+def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
+    """Ask about a label such as #REF!, or else which of two classes is the positive one."""
     if errors := listing(name for name in classes if name[:1] == "#" and name[-1] in "!?"):
         yield f"the label {errors} is a spreadsheet's error. Mend it, or leave the cell empty."
     elif len(classes) == 2 and not is_positive_chosen and evident_positive(*classes) is None:
@@ -24,13 +30,13 @@ def about_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
         )
 
 
-def about_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
-    """Ask if the key instances all lie in negative bags, as the classes are then swapped."""
-    column, classes = roles.one("instance_truth"), dataset.classes[:2]
+def check_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
+    """Ask if all positive instances lie in negative bags, as the classes are then swapped."""
+    column, classes = roles.column("instance_truth"), dataset.classes[:2]
     if not (column and classes) or dataset.instance_truth is None:
         return
-    has_keys = dataset.bags.pool(np.logical_or, dataset.instance_truth == 1)
-    if set(dataset.codes[has_keys & dataset._is_training]) == {0}:
+    has_positive_instance = dataset.bags.pool(np.logical_or, dataset.instance_truth == 1)
+    if set(dataset.codes[has_positive_instance & dataset.is_training]) == {0}:
         yield (
             f"every instance that '{column.name}' calls positive is in a '{classes[0]}' bag, but "
             f"the positive class is '{classes[-1]}'. Add {flag('positive', classes[0])}, or write "
@@ -38,37 +44,44 @@ def about_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
         )
 
 
-def about_censoring(roles: Roles) -> Iterator[str]:
-    """Ask before the time of a survival study is taken for a target. Its event may be a label."""
-    column = roles.one("target") or roles.one("label")
-    if not (column and may_be_half(column) and (half := half_of(roles.members.firsts(column)))):
+def check_censoring(roles: Roles) -> Iterator[str]:
+    """Ask before a survival time is predicted as an ordinary target, which ignores censoring.
+
+    It only warns if there is no column of events, or if it is the event that is taken for a label.
+    It is silent if the user has ignored the other column of the pair.
+    """
+    column = roles.column("target") or roles.column("label")
+    if not (column and endpoints.has_survival_name(column)):
         return
-    lacking, endpoints = "event" if half == "time" else "time", (endpoint_of(column), None)
-    others = other_halves(roles, lacking)
-    others = [one for one in others if endpoint_of(one) in endpoints or not endpoints[0]]
-    is_sure_time = half_of(roles.members.firsts(column), is_sure=True) == "time"
-    others = others or (_unnamed_events(roles) if is_sure_time else [])
-    other = min(others, key=lambda one: endpoint_of(one) != endpoints[0], default=None)
-    pair = {half: column.name, lacking: other.name if other else "COLUMN"}
-    doubt = (
-        f"'{column.name}' looks like the {half} of a survival study, and alone it ignores the "
-        f"{lacking}. For survival, use {flag('time', pair['time'])} {flag('event', pair['event'])}."
+    per_bag, endpoint = roles.bag_rows.first_per_bag(column), endpoint_of(column)
+    if not (role := guess_survival_role(per_bag)):
+        return
+    other_role = "event" if role == "time" else "time"
+    partners = find_survival_columns(roles, other_role)
+    partners = [c for c in partners if endpoint_of(c) in (endpoint, None) or not endpoint]
+    is_surely_time = guess_survival_role(per_bag, strict=True) == "time"
+    partners = partners or (_find_unnamed_events(roles) if is_surely_time else [])
+    partner = min(partners, key=lambda c: endpoint_of(c) != endpoint, default=None)
+    pair = {role: column.name, other_role: partner.name if partner else "COLUMN"}
+    message = (
+        f"'{column.name}' looks like the {role} of a survival study, and alone it ignores the "
+        f"{other_role}. For survival, use {' '.join(flag(r, pair[r]) for r in ('time', 'event'))}."
     )
-    if other and roles.left_out.get(other) == IGNORED:
+    if partner and roles.left_out.get(partner) == IGNORED:
         return
-    if other and half == "time":
-        yield f"{doubt} To predict it all the same, add {flag('ignore', other.name)}."
-    elif other or is_sure_time:
-        warn(doubt)
+    if partner and role == "time":
+        yield f"{message} To predict it all the same, add {flag('ignore', partner.name)}."
+    elif partner or is_surely_time:
+        warn(message)
 
 
-def _unnamed_events(roles: Roles) -> list[Column]:
-    """List the columns that hold what events do, under a name that tells nothing else."""
-    members, found = roles.members, []
+def _find_unnamed_events(roles: Roles) -> list[Column]:
+    """Return the left-out columns whose values could be events, though their names do not tell."""
+    bag_rows, columns = roles.bag_rows, []
     for column, reason in roles.left_out.items():
-        if column.array or reason == DATES or names.is_trait(column.name) or endpoint_of(column):
+        if column.array or reason == DATES or is_trait_name(column.name) or endpoint_of(column):
             continue
-        values = members.firsts(column).coded[1]
-        if {*map(is_event, values)} == {True, False} and members.describes(column):
-            found.append(column)
-    return sorted(found, key=lambda column: roles.left_out[column] != IGNORED)
+        values = bag_rows.first_per_bag(column).as_categories.values
+        if {*map(endpoints.parse_event, values)} == {True, False} and bag_rows.is_bag_level(column):
+            columns.append(column)
+    return sorted(columns, key=lambda column: roles.left_out[column] != IGNORED)

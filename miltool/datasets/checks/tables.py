@@ -1,4 +1,7 @@
-"""Asks about tables that lack bags, or that contradict each other."""
+"""Checks of the files themselves: one that is cut short, or two that contradict each other.
+
+Each function yields messages for the user, who must answer with an option before training goes on.
+"""
 
 from collections.abc import Iterator
 
@@ -6,43 +9,47 @@ from miltool.core.errors import DataError, flag, listing, warn
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
 
-_FEW = 2  # bags, whose values may have been corrected however small the table is
+_TOLERATED_CORRECTIONS = 2  # bags, however small the table is
 
 
-def about_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
-    if not (absent := roles.members.table.absent):
+def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
+    """Ask about an ARFF file that ends before the last bags that its header declares."""
+    if not roles.table.absent_bags:
         return
-    doubt = f"the header's last bags are absent: {listing(absent)}."
+    problem = f"the header's last bags are absent: {listing(roles.table.absent_bags)}."
     if options.parse.drop_empty:
-        warn(f"{doubt} The others are read.")
+        warn(f"{problem} The others are read.")
     else:
-        yield f"{doubt} Is the file cut short? If it is whole, add {flag('drop_empty', True)}."
+        yield f"{problem} Is the file cut short? If it is whole, add {flag('drop_empty', True)}."
 
 
-def about_namesakes(roles: Roles, options: Options) -> Iterator[str]:
-    """A second table may correct a few of the data's values. Many are a sign of a wrong join."""
-    members, table = roles.members, roles.members.table
-    second = table.sheets[0].table.columns if table.joined_on else []
-    own = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in second}
-    ignored = [column for name in options.roles.ignore for column in table.matching(name)]
-    for column in (column for column in roles.all() if column in second):
-        twin = None if column.name.isdigit() else own.get(column.name.casefold())
-        if not (twin and members.describes(twin) and members.describes(column)):
+def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
+    """Ask about a column in use that both the data and the joined metadata have, and differ in.
+
+    The metadata may correct a few values, with a warning. Many are a sign of a wrong join.
+    """
+    bag_rows, table = roles.bag_rows, roles.table
+    metadata = table.sheets[0].table.columns if table.joined_on else []
+    data_by_name = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in metadata}
+    ignored = [column for name in options.roles.ignore for column in table.find_all(name)]
+    for column in (column for column in roles.columns() if column in metadata):
+        namesake = None if column.name.isdigit() else data_by_name.get(column.name.casefold())
+        if not (namesake and bag_rows.is_bag_level(namesake) and bag_rows.is_bag_level(column)):
             continue
-        ours, theirs = members.of_bags(twin), members.of_bags(column)
-        if not (odd := ours.differs_from(theirs)).size:
+        in_data, in_metadata = bag_rows.per_bag(namesake), bag_rows.per_bag(column)
+        if not (differing := in_data.rows_differing_from(in_metadata)).size:
             continue
-        places = f"{ours.place(odd[0])} differs from {theirs.place(odd[0])}"
-        others = f", as in {odd.size - 1} more bags" * (odd.size > 1)
-        clash = f"both tables have '{column.name}', and {places}{others}."
+        example = f"{in_data.place(differing[0])} differs from {in_metadata.place(differing[0])}"
+        more = f", as in {differing.size - 1} more bags" if differing.size > 1 else ""
+        problem = f"both tables have '{column.name}', and {example}{more}."
         if options.is_optional("labels"):  # a test file, whose own values come first
-            raise DataError(f"{clash} Give the test file all its columns itself.")
-        if twin in ignored:
+            raise DataError(f"{problem} Give the test file all its columns itself.")
+        if namesake in ignored:
             continue
-        if odd.size <= max(_FEW, len(members.ids) / 10):
-            warn(f"{clash} The second table's values are used.")
+        if differing.size <= max(_TOLERATED_CORRECTIONS, len(bag_rows.ids) / 10):
+            warn(f"{problem} The second table's values are used.")
         else:
             yield (
-                f"{clash} Check that the two belong together. To take the second table's values, "
-                f"add {flag('ignore', twin.name)}."
+                f"{problem} Check that the two belong together. To take the second table's values, "
+                f"add {flag('ignore', namesake.name)}."
             )

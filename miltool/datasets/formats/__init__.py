@@ -1,1 +1,1 @@
-"""A reader for each file format."""
+"""The readers of file formats, and the `Table` of `Column` objects that each of them returns."""

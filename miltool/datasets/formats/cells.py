@@ -1,4 +1,8 @@
-"""How single cells of text are understood and spelled."""
+"""Parsing, comparing and formatting the text in single cells of a table.
+
+People write one value in many ways. These functions say whether a cell is a number or a date, and
+whether two cells mean the same.
+"""
 
 import re
 import unicodedata
@@ -14,10 +18,9 @@ from miltool.core.bags import Floats
 from miltool.core.errors import listing, warn
 from miltool.core.missing import is_missing_number
 
-TEXT = np.dtypes.StringDType()
-# Also what is meant as a quantity but cannot be read as one: 1,234.5  (3)  12%  $5  4 kg
+STRING_DTYPE = np.dtypes.StringDType()
 _QUANTITY = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|[^\W\d]{1,3})?")
-_GRADE = re.compile(r"\d+|\b(?:[ivx]+[a-c]?|[^\W\d]{1,2})\b|[-+−]$")
+_GRADE = re.compile(r"\d+|\b(?:[ivx]+[a-c]?|[^\W\d]{1,2})\b|[-+−]$")  # such as 2, IIb, A or +
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d\d?:\d\d.*"
 _DATE = re.compile(
@@ -29,78 +32,91 @@ _DATE = re.compile(
 
 
 def to_number(cell: str) -> float | None:
+    """Return the number that a cell spells, or None. Unlike `float`, this rejects 1_2."""
     try:
-        return None if "_" in cell else float(cell.replace("−", "-"))  # 1_2 is not twelve
+        return None if "_" in cell else float(cell.replace("−", "-"))
     except ValueError:
         return None
 
 
 def spell_number(value: float) -> str:
-    """Give the shortest text that reads back as the same number."""
+    """Return the shortest text that reads back as the same number."""
     return repr(value).removesuffix(".0")
 
 
 def is_quantity(cell: str) -> bool:
+    """Return whether a cell is meant as a number, even if written as 1,234.5, (3), 12% or 4 kg."""
     return bool(_QUANTITY.fullmatch(cell[:60]))
 
 
 def is_date(cell: str) -> bool:
+    """Return whether a cell looks like a date, a time of day or a duration."""
     return bool(_DATE.fullmatch(cell[:60]))
 
 
 def meaning(cell: str, decimal: str = ".") -> str | float:
-    """Give what the spellings of one category share: 1, +1 and 1.0 do, and so do yes and 'Yes.'."""
-    if (number := to_number(cell.replace(decimal, "."))) is not None and abs(number) < 2**53:
+    """Return a value that is equal for all spellings of one category.
+
+    That is the float 1.0 for 1, +1 and 1.0, and the string "yes" for yes and "Yes.". A number
+    too long for a float to hold exactly stays text.
+    """
+    number = to_number(cell.replace(decimal, "."))
+    if number is not None and abs(number) < 2**53:
         return number
     return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
 
 
-def looks_misspelt(word: str, right: str) -> bool:
-    """Whether a word is another but for a slip or a variant, as 'tumor' is 'tumour'.
+def looks_misspelt(word: str, correct: str) -> bool:
+    """Return whether two words differ by one letter at most, as 'tumor' and 'tumour' do.
 
-    Words that differ in a number, a grade such as 'II', or their start are different words.
+    Short words, and words that differ in a number, in a grade such as 'II' or in their first two
+    letters, are taken to be different words.
     """
-    one, other = (re.sub(r"[\W_]", "", text).casefold() for text in (word, right))
-    marks = [_GRADE.findall(text.casefold().replace("_", " ")) for text in (word, right)]
-    if min(len(one), len(other)) < 4 or one[:2] != other[:2] or marks[0] != marks[1]:
+    first, second = (re.sub(r"[\W_]", "", text).casefold() for text in (word, correct))
+    grades = [_GRADE.findall(text.casefold().replace("_", " ")) for text in (word, correct)]
+    if min(len(first), len(second)) < 4 or first[:2] != second[:2] or grades[0] != grades[1]:
         return False
-    edits = SequenceMatcher(None, one[:100], other[:100]).get_opcodes()
-    return sum(max(b - a, d - c) for kind, a, b, c, d in edits if kind != "equal") <= 1
+    edits = SequenceMatcher(None, first[:100], second[:100]).get_opcodes()
+    return sum(max(i2 - i1, j2 - j1) for tag, i1, i2, j1, j2 in edits if tag != "equal") <= 1
 
 
 def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np.bool_]]:
-    """Give the numbers, and which cells are neither a number nor a word for a missing one."""
+    """Parse an array of strings, with NaN for those that are no numbers.
+
+    Also return a mask of the invalid cells: neither a number nor a word for a missing one.
+    """
     try:
-        texts = cells.astype(TEXT, copy=False)
-        if decimal == "." and not (np.strings.find(texts, "_") >= 0).any():
-            return texts.astype(float), np.zeros(len(cells), dtype=bool)
+        strings = cells.astype(STRING_DTYPE, copy=False)
+        if decimal == "." and not (np.strings.find(strings, "_") >= 0).any():
+            return strings.astype(float), np.zeros(len(cells), dtype=bool)
     except ValueError:
         pass
-    # Beside a decimal comma, a point is a thousands separator or a slip, and must not pass.
-    marks = str.maketrans(",.", "._") if decimal == "," else {}
+    # Beside a decimal comma, a point is a thousands separator or a typo. As _ it fails to parse.
+    translation = str.maketrans(",.", "._") if decimal == "," else {}
     codes, distinct = pd.factorize(cells.astype(object))
-    numbers = [to_number(cell.translate(marks)) for cell in distinct]
+    numbers = [to_number(cell.translate(translation)) for cell in distinct]
     pairs = zip(distinct, numbers, strict=True)
-    unread = np.array([number is None and not is_missing_number(cell) for cell, number in pairs])
-    return np.array(numbers, dtype=float)[codes], unread[codes]
+    is_invalid = np.array([value is None and not is_missing_number(cell) for cell, value in pairs])
+    return np.array(numbers, dtype=float)[codes], is_invalid[codes]
 
 
 def in_order(values: Iterable[str]) -> tuple[str, ...]:
-    """Sort numbers by size, and then words by alphabet."""
+    """Sort strings: first those that spell numbers, by size, and then the others by alphabet."""
 
-    def rank(text: str) -> tuple[float, str]:
+    def sort_key(text: str) -> tuple[float, str]:
         number = to_number(text)
         return np.inf if number is None or np.isnan(number) else number, text
 
-    return tuple(sorted(values, key=rank))
+    return tuple(sorted(values, key=sort_key))
 
 
-def numbered(n_rows: int) -> NDArray[Any]:
-    return np.arange(1, n_rows + 1).astype(TEXT)
+def row_numbers(n_rows: int) -> NDArray[Any]:
+    """Return the strings "1" to `n_rows`, to serve as ids."""
+    return np.arange(1, n_rows + 1).astype(STRING_DTYPE)
 
 
-def made_unique(names: Sequence[str], what: str = "") -> list[str]:
-    """Tell equal names apart as x, x.2, x.3, with a warning that says `what` they name."""
+def made_unique(names: Sequence[str], noun: str = "") -> list[str]:
+    """Rename repeated names to x, x.2, x.3. Given a `noun` such as "features", warn of that."""
     taken, unique = set(names), []
     count: dict[str, int] = {}
     for name in names:
@@ -108,6 +124,6 @@ def made_unique(names: Sequence[str], what: str = "") -> list[str]:
         while count[name] > 1 and f"{name}.{count[name]}" in taken:
             count[name] += 1
         unique.append(name if count[name] == 1 else f"{name}.{count[name]}")
-    if what and (repeated := [name for name in count if count[name] > 1]):
-        warn(f"several {what} are called {listing(repeated)}; the later ones get .2, .3 and so on.")
+    if noun and (repeated := [name for name in count if count[name] > 1]):
+        warn(f"several {noun} are called {listing(repeated)}; the later ones get .2, .3 and so on.")
     return unique

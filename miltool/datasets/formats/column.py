@@ -1,10 +1,14 @@
-"""A column of a table, and the three ways to read it: as ids, as categories and as numbers."""
+"""One column of a table that has been read, before it is known what the column is for.
+
+Its cells are kept as the file has them. They can then be read in three ways: as ids, where 007
+and 7 differ; as categories, where 1, 1.0 and +1 are the same; and as numbers.
+"""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,119 +18,160 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError, flag
 from miltool.core.missing import is_missing_number, missing_among
 from miltool.core.spreadsheets import from_cell
-from miltool.datasets.formats import cells as spelling
-from miltool.datasets.names import COORDINATE_ARRAYS, bare_id, without_fraction
+from miltool.datasets.formats import cells as cell_text
+from miltool.datasets.formats.cells import meaning
+from miltool.datasets.names import COORDINATE_ARRAYS, bare_id, strip_zero_fraction
 
-Coded = tuple[Ints, tuple[str, ...]]  # each row's index into the values, or -1; and the values
-_SAMPLE = 200  # cells, which tell dates and measurements
+_SAMPLE_SIZE = 200  # cells, from which dates and measurements are recognised
+
+
+class Factorized(NamedTuple):
+    """A column's distinct `values`, and in `codes` each row's index into them, or -1 if missing."""
+
+    codes: Ints
+    values: tuple[str, ...]
 
 
 @dataclass(eq=False)
 class Column:
-    """Floats, or text in which an empty cell is missing, and what the file declares about them."""
+    """A column's cells, and what its file or an option declares about them.
+
+    Attributes
+    ----------
+    name : str
+    cells : array of shape (n_rows,)
+        Floats, of which NaN is missing; or strings, of which the empty one is missing.
+    is_numeric : bool or None
+        Whether the file declares it to hold numbers; None if the file declares no types.
+    categories : tuple of str or None
+        The values that the file declares, in their order, as an ARFF header does.
+    array : str
+        The name of the matrix that it is a column of, if any.
+    is_feature : bool
+        Whether the format makes it a feature, whatever its name suggests.
+    is_nominal : bool
+        Whether it holds categories, whatever its cells look like.
+    is_extra : bool
+        Whether it is no feature unless the user asks for it. It may still be the label, say.
+    is_verbatim : bool
+        Whether all values are real, so that no word such as "NA" stands for a missing one.
+    is_date : bool
+        Whether the file declares it to hold dates.
+    decimal : str
+        The decimal mark of numbers that are written as text.
+    fault : str
+        The error to raise if it is used as a feature; empty if it can be.
+    locate : callable
+        Maps a row's index to the words that messages use for it. Its `Table` sets this.
+    """
 
     name: str
     cells: NDArray[Any]
-    numeric: bool | None = None  # None: the file does not say
+    numeric: bool | None = None
     categories: tuple[str, ...] | None = None
-    array: str = ""  # the matrix that it is a column of
-    is_feature: bool = False  # whatever its name suggests
-    is_nominal: bool = False  # whatever its cells suggest
-    is_extra: bool = False  # it may have a role, but is no feature unless that is asked for
-    is_literal: bool = False  # no word or code in it stands for a missing value
+    array: str = ""
+    is_feature: bool = False
+    is_nominal: bool = False
+    is_extra: bool = False
+    is_verbatim: bool = False
     is_date: bool = False
     decimal: str = "."
-    fault: str = ""  # why it cannot be a feature
-    place: Callable[[int], str] = str  # where a row is, such as "line 7"; its table sets that
+    fault: str = ""
+    place: Callable[[int], str] = str
 
     @property
     def is_text(self) -> bool:
+        """Whether the cells are stored as strings. They may still spell numbers."""
         return self.cells.dtype.kind != "f"
 
     def take(self, rows: Ints) -> "Column":
-        """Pick these rows; -1 gives a missing value."""
+        """Return a column of these rows, where -1 gives a missing value."""
         cells = self.cells[rows]
         cells[rows < 0] = "" if self.is_text else np.nan
         return replace(self, cells=cells, place=lambda row: self.place(rows[row]))
 
-    def set_missing(self, code: str | None) -> None:
-        """Make missing values of the cells with this code. With None, no word stands for one."""
-        (codes, values), wanted = self.ids, code and spelling.meaning(code)
-        is_code = np.array([*(spelling.meaning(v, self.decimal) == wanted for v in values), False])
-        self.cells = np.where(is_code[codes], "" if self.is_text else np.nan, self.cells)
-        self.is_literal |= code is None
-        for derived in ("ids", "bare_ids", "coded", "holds_words", "_sample"):
-            vars(self).pop(derived, None)
+    def set_missing(self, missing_code: str | None) -> None:
+        """Blank the cells that hold a code such as 999. None sets `is_verbatim` instead."""
+        codes, values = self.ids
+        target = missing_code and meaning(missing_code)
+        is_missing = np.array([*(meaning(v, self.decimal) == target for v in values), False])
+        self.cells = np.where(is_missing[codes], "" if self.is_text else np.nan, self.cells)
+        self.is_verbatim |= missing_code is None
+        for cached in vars(self).keys() - {field.name for field in fields(self)}:
+            delattr(self, cached)
 
     def error(self, row: int | np.integer, problem: str) -> DataError:
+        """Return an error that says where the cell with this problem is."""
         return DataError(f"{self.place(int(row))}, column '{self.name}': {problem}")
 
     @cached_property
-    def ids(self) -> Coded:
-        """The cells as they are written. The values are as declared, or as first seen."""
+    def ids(self) -> Factorized:
+        """The cells as they are written. Values come in the declared order, or as first seen."""
         cells = self.cells.astype(object if self.is_text else float, copy=False)
-        starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))  # of equal runs
+        # Ids come in long runs of equal cells, so only the first of each run is hashed.
+        starts = np.flatnonzero(np.append(len(cells) > 0, cells[1:] != cells[:-1]))
         codes, distinct = pd.factorize(cells[starts])
-        found = [self._spell(cell) for cell in distinct.tolist()]
-        values = self.categories or tuple(filter(None, dict.fromkeys(found)))
-        if self.categories and (undeclared := set(found) - {"", *values}):
-            code = min(map(found.index, undeclared))
+        written = [self._cell_to_text(cell) for cell in distinct.tolist()]
+        values = self.categories or tuple(filter(None, dict.fromkeys(written)))
+        if self.categories and (undeclared := set(written) - {"", *values}):
+            code = min(map(written.index, undeclared))
             declared = ",".join(values[:10]) + (",..." if len(values) > 10 else "")
-            problem = f"{self.name} value '{found[code]}' is not in {{{declared}}}."
+            problem = f"{self.name} value '{written[code]}' is not in {{{declared}}}."
             raise DataError(f"{self.place(starts[(codes == code).argmax()])}: {problem}")
-        codes = codes if tuple(found) == values else recoded(codes, found, values)
-        return codes.repeat(np.diff(starts, append=len(cells))), values
+        codes = codes if tuple(written) == values else recode(codes, written, values)
+        return Factorized(codes.repeat(np.diff(starts, append=len(cells))), values)
 
     @cached_property
-    def bare_ids(self) -> tuple[str, ...]:
-        """The different ids, without their case and the ending of an image."""
-        return tuple(bare_id(one).casefold() for one in self.ids[1])
+    def normalized_ids(self) -> tuple[str, ...]:
+        """The distinct ids in lower case, without a file's suffix such as .svs."""
+        return tuple(bare_id(value).casefold() for value in self.ids.values)
 
     @cached_property
-    def coded(self) -> Coded:
-        """The cells as categories, which are sorted unless they are declared."""
-        return self.coded_by(slice(None))
+    def as_categories(self) -> Factorized:
+        """The cells as categories, which are sorted unless the file declares their order."""
+        return self.categorize(slice(None))
 
-    def coded_by(self, rows: Any, known: Collection[str] = ()) -> Coded:
-        """Let these rows decide each category's spelling, and which words stand for a missing
-        value. No `known` category does."""
-        codes, written = self.ids
+    def categorize(self, training_rows: Any, known: Collection[str] = ()) -> Factorized:
+        """Read the cells as categories, merging spellings such as 1 and 1.0, or yes and Yes.
+
+        Only the `training_rows` (a mask or a slice) decide which spelling names a category, and
+        which of their words stand for a missing value. A `known` category is never missing.
+        """
         if self.categories is not None:
-            return codes, written
-        counts = np.bincount(codes[rows] + 1, minlength=len(written) + 1)[1:]
-        deciding = {*compress(written, counts)}
-        missing = missing_among(deciding)
-        if others := set(written) - deciding:
-            missing |= missing_among(written) & others
-        missing = set() if self.is_literal else missing.difference(known)
-        meanings = [spelling.meaning(value, self.decimal) for value in written]
+            return self.ids
+        codes, written = self.ids
+        counts = np.bincount(codes[training_rows] + 1, minlength=len(written) + 1)[1:]
+        in_training = set(compress(written, counts))
+        missing = missing_among(in_training)
+        if unseen := set(written) - in_training:
+            missing |= missing_among(written) & unseen
+        missing = set() if self.is_verbatim else missing.difference(known)
+        canonical = [meaning(value, self.decimal) for value in written]
         name_of: dict[str | float, str] = {}
-        for code in np.argsort(-counts, kind="stable").tolist():
+        for code in np.argsort(-counts, kind="stable").tolist():  # the commonest spelling wins
             if (name := written[code]) not in missing:
-                if isinstance(meanings[code], float):  # C4.5's files write "1."
-                    name = without_fraction(name.rstrip(".").replace("−", "-"))
-                name_of.setdefault(meanings[code], name)
-        values = spelling.in_order(name_of.values())
-        return recoded(codes, [name_of.get(one, "") for one in meanings], values), values
+                if isinstance(canonical[code], float):  # C4.5's files write "1."
+                    name = strip_zero_fraction(name.rstrip(".").replace("−", "-"))
+                name_of.setdefault(canonical[code], name)
+        values = cell_text.in_order(name_of.values())
+        return Factorized(recode(codes, [name_of.get(v, "") for v in canonical], values), values)
 
-    def differs_from(self, other: "Column") -> Ints:
-        """Find the rows in which both have a value, and not the same."""
-        own, theirs = (
-            np.array([*(spelling.meaning(v, c.decimal) for v in c.coded[1]), None])[c.coded[0]]
-            for c in (self, other)
-        )
-        return np.flatnonzero(pd.notna(own) & pd.notna(theirs) & (own != theirs))
+    def rows_differing_from(self, other: "Column") -> Ints:
+        """Return the rows in which both columns have a value, but not the same one."""
+        left, right = self._canonical_cells(), other._canonical_cells()
+        return np.flatnonzero(pd.notna(left) & pd.notna(right) & (left != right))
 
     def numbers(self) -> Floats:
-        """Read the cells as numbers, among which a word is a fault."""
+        """Read the cells as floats. Raise at a word, unless it stands for a missing value."""
         if not self.is_text:
             return self.cells
-        values, unread = spelling.parse_numbers(self.cells, self.decimal)
-        if unread.any():
-            raise self._not_a_number(int(unread.argmax()))
+        values, is_invalid = cell_text.parse_numbers(self.cells, self.decimal)
+        if is_invalid.any():
+            raise self._not_a_number_error(int(is_invalid.argmax()))
         return values
 
     def finite_numbers(self) -> Floats:
+        """Read the cells as floats, and raise at an infinite one. NaN is allowed."""
         values = self.numbers()
         if (is_infinite := np.isinf(values)).any():
             problem = "the value is infinite; write a number, or ? for missing."
@@ -135,67 +180,76 @@ class Column:
 
     @cached_property
     def holds_words(self) -> bool:
-        """Whether it holds categories: it is declared so, or half its values are no quantities."""
+        """Whether it is declared categorical, or at least half its values are no quantities."""
         if self.is_nominal or self.numeric is not None or not self.is_text:
             return self.is_nominal or self.numeric is False
-        if self._sample and all(map(spelling.is_quantity, self._sample[:20])):
+        if self._sample and all(map(cell_text.is_quantity, self._sample[:20])):
             return False
-        values = [value for value in self.ids[1] if not is_missing_number(value)]
+        values = [value for value in self.ids.values if not is_missing_number(value)]
         if not values:
-            return bool(self.coded[1])  # 'none' throughout is a category
-        return not self.has_fractions and 2 * sum(map(spelling.is_quantity, values)) <= len(values)
+            return bool(self.as_categories.values)  # 'none' throughout is a category
+        return not self.has_fractions and 2 * sum(map(cell_text.is_quantity, values)) <= len(values)
 
     @property
     def holds_dates(self) -> bool:
+        """Whether it is declared to hold dates, or most of its values look like dates."""
         values = self._sample if self.is_text and not self.numeric else []
-        return self.is_date or 2 * sum(map(spelling.is_date, values)) > len(values)
+        return self.is_date or 2 * sum(map(cell_text.is_date, values)) > len(values)
 
     @property
     def has_fractions(self) -> bool:
-        """Whether it holds measurements, and so no ids."""
-        meanings = (spelling.meaning(value, self.decimal) for value in self._sample)
-        return any(isinstance(number, float) and number % 1 for number in meanings)
+        """Whether a sample of it has numbers that are not whole, which rules out ids."""
+        values = (meaning(value, self.decimal) for value in self._sample)
+        return any(isinstance(value, float) and value % 1 for value in values)
 
     @cached_property
     def _sample(self) -> list[str]:
-        """Some of its different values, from all over the column."""
-        values = self.take(np.arange(0, len(self.cells), 1 + len(self.cells) // _SAMPLE)).ids[1]
-        return [value for value in values if not is_missing_number(value)]
+        """Some of its distinct values, from evenly spaced rows."""
+        rows = np.arange(0, len(self.cells), 1 + len(self.cells) // _SAMPLE_SIZE)
+        return [value for value in self.take(rows).ids.values if not is_missing_number(value)]
 
-    def _not_a_number(self, row: int) -> DataError:
-        cell, other = self.cells[row].strip(), "," if self.decimal == "." else "."
-        cure = "Correct it, write ? if it is missing, or delete the row if it is not data."
+    def _canonical_cells(self) -> NDArray[Any]:
+        """Return each row's value in a form that ignores its spelling, or None if missing."""
+        codes, values = self.as_categories
+        return np.array([*(meaning(value, self.decimal) for value in values), None])[codes]
+
+    def _not_a_number_error(self, row: int) -> DataError:
+        cell, other_mark = self.cells[row].strip(), "," if self.decimal == "." else "."
+        hint = "Correct it, write ? if it is missing, or delete the row if it is not data."
         if not self.numeric:
-            cure += f" For a column of text, use {flag('nominal')} or {flag('ignore')}."
-            if other in cell:
-                cure = f"Write no thousands separators; if '{other}' is the decimal mark, "
-                cure += f"use {flag('decimal', other)}. For categories, use {flag('nominal')}."
-        return self.error(row, f"{cell[:60]!r} is not a number. {cure}")
+            hint += f" For a column of text, use {flag('nominal')} or {flag('ignore')}."
+            if other_mark in cell:
+                hint = f"Write no thousands separators; if '{other_mark}' is the decimal mark, "
+                hint += f"use {flag('decimal', other_mark)}. For categories, use {flag('nominal')}."
+        return self.error(row, f"{cell[:60]!r} is not a number. {hint}")
 
-    def _spell(self, cell: str | float) -> str:
+    def _cell_to_text(self, cell: str | float) -> str:
         if not isinstance(cell, str):
-            return spelling.spell_number(cell)
+            return cell_text.spell_number(cell)
         return from_cell(cell.strip()) if self.numeric is None else cell
 
 
-def recoded(codes: Ints, found: Any, values: tuple[str, ...]) -> Ints:
-    """Turn indices into `found` into indices into `values`; -1 for what those lack."""
-    position = {value: code for code, value in enumerate(values) if value}
-    return np.array([*(position.get(value, -1) for value in found), -1])[codes]
+def recode(codes: Ints, old_values: Any, new_values: tuple[str, ...]) -> Ints:
+    """Turn indices into `old_values` into indices into `new_values`; -1 for what those lack."""
+    position = {value: code for code, value in enumerate(new_values) if value}
+    return np.array([*(position.get(value, -1) for value in old_values), -1])[codes]
 
 
-def texts(coded: Coded, missing: str = "") -> NDArray[Any]:
-    """Give each row its value."""
-    codes, values = coded
-    return np.array([*values, missing], dtype=object)[codes]
+def texts(factorized: Factorized, missing: str = "") -> NDArray[Any]:
+    """Return each row's value as a string, with `missing` for a row that has none."""
+    return np.array([*factorized.values, missing], dtype=object)[factorized.codes]
 
 
 def columns_of(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Column]:
-    """Name a matrix's columns by the prefix, or else by the array, and a number."""
+    """Split the matrix called `array` into numeric columns, named by `prefix` and a number.
+
+    The prefix defaults to the array's name. The columns are features, unless that name is one for
+    coordinates: those are called x, y and z.
+    """
     width, prefix = matrix.shape[1], prefix or array
-    names = [prefix if width == 1 and prefix == array else f"{prefix}{n + 1}" for n in range(width)]
-    is_place = prefix.rpartition("/")[2].lower() in COORDINATE_ARRAYS and width <= 3
+    names = [prefix if width == 1 and prefix == array else f"{prefix}{i + 1}" for i in range(width)]
+    is_xyz = prefix.rpartition("/")[2].lower() in COORDINATE_ARRAYS and width <= 3
     return [
-        Column(name, cells, numeric=True, array=array, is_feature=not is_place, is_extra=is_place)
-        for name, cells in zip("xyz" if is_place else names, matrix.T, strict=False)
+        Column(name, cells, numeric=True, array=array, is_feature=not is_xyz, is_extra=is_xyz)
+        for name, cells in zip("xyz" if is_xyz else names, matrix.T, strict=False)
     ]

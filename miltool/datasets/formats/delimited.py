@@ -1,7 +1,8 @@
-"""CSV and its kin, with or without a header.
+"""The reader of CSV and other delimited text, with or without a header.
 
-pandas parses every file. It passes over faults that we report, so a file that shows any sign of
-one is first gone through row by row, and tidied.
+`layout` works out the separator, the header and the decimal mark, and pandas parses the rows.
+pandas silently accepts faults that miltool must report, such as a row that is too short. So a
+file that shows any sign of one is first checked row by row, and rewritten as a regular CSV file.
 """
 
 import csv
@@ -19,105 +20,106 @@ from miltool.core.errors import DataError
 from miltool.core.spreadsheets import from_cell
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.files import File, check_columns, check_names
+from miltool.datasets.formats.files import File, check_header_width, check_table_shape
 from miltool.datasets.formats.table import NoRowsError, Table
 from miltool.datasets.names import is_bookkeeping
 from miltool.datasets.options import ReaderOptions
 
-_Cells = list[NDArray[Any]]
+_Arrays = list[NDArray[Any]]  # one for each column, of floats or of strings
 # Any other word for a missing value leaves its column as text, which is slower to read.
-_USUALLY_MISSING = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_NA_VALUES = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 # Before 3.1, pandas is a bit off in the 17th digit unless it is told otherwise.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
-_EXACT: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
+_PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 
 
 def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Table:
+    """Read a delimited file. A short row is an error, unless `pad_short_rows` is set.
+
+    Columns that start with numbers are parsed as floats, which is fast. Those that may hold ids
+    stay text, so that 007 keeps its zeros.
+    """
     separator = options.separator or layout.find_separator(file.head)
     records, head = layout.records(file.utf8, separator), []
-    for record in islice(records, layout.HEAD):
-        check_columns(1, len(record[1]))
+    for record in islice(records, layout.N_HEAD_ROWS):
+        check_table_shape(1, len(record[1]))
         head.append(record)
     header, body = layout.split_head(head, options) if head else (None, [])
     if not body:
         raise NoRowsError
-    (start, first), decimal = body[0], options.decimal or layout.find_decimal(body, separator)
-    if header is None and _is_uci_musk(first):
-        header = ["molecule", "conformation", *(f"f{n}" for n in range(1, len(first) - 2)), "class"]
-    names = [from_cell(name.strip()) for name in header] if header else [""] * len(first)
-    check_columns(n_line_ends := _count(file.utf8, "\n"), len(names))
-    check_names(names if header else [f"f{n}" for n in range(len(names))], options)
+    first_line, first_row = body[0]
+    decimal, width = options.decimal or layout.find_decimal(body, separator), len(first_row)
+    if header is None and _is_uci_musk(first_row):
+        header = ["molecule", "conformation", *(f"f{i}" for i in range(1, width - 2)), "class"]
+    names = [from_cell(name.strip()) for name in header] if header else [""] * width
+    n_newlines = _count(file.utf8, "\n")
+    check_table_shape(n_newlines, len(names))
+    check_header_width(names if header else [f"f{i}" for i in range(len(names))], options)
 
+    numeric = []
     # pandas would let a point pass beside decimal commas.
     has_point = decimal == "," and file.utf8.partition(b"\n")[2].count(b".")
-    columns_above = zip(names, *(row for _, row in body[:3]), strict=False)
-    numeric = [
-        n
-        for n, (name, *cells) in enumerate(
-            columns_above if not (options.as_text or has_point) else ()
-        )
-        if all(layout.is_number(cell) or cell in _USUALLY_MISSING for cell in cells)
-        and not (n == 0 or options.names(name, n) or (name and is_bookkeeping(name)))
-    ]
-    shape = n_line_ends + 2 - start, len(names)
-    cells = _parse_as_is(file.utf8, start, shape, header or names, separator, decimal, numeric)
-    lines: Sequence[int] = range(start, start + shape[0])
-    if cells is None:
-        lines, tidy = _tidied(chain(body, records), header, len(names), pad_short_rows)
-        cells = _parse(
-            tidy, 0, len(names), numeric, sep=",", decimal=decimal, skip_blank_lines=False
-        )
+    if not (options.as_text or has_point):
+        for i, (name, *cells) in enumerate(zip(names, *(row for _, row in body[:3]), strict=False)):
+            may_be_id = i == 0 or options.names(name, i) or (name and is_bookkeeping(name))
+            if not may_be_id and all(layout.is_number(c) or c in _NA_VALUES for c in cells):
+                numeric.append(i)
+    all_lines = range(first_line, n_newlines + 2)
+    lines: Sequence[int] = all_lines
+    arrays = _parse_if_regular(file.utf8, all_lines, header or names, separator, decimal, numeric)
+    if arrays is None:
+        lines, content = _regularize(chain(body, records), header, len(names), pad_short_rows)
+        arrays = _parse(content, 0, len(names), numeric, decimal=decimal, skip_blank_lines=False)
     columns = [
-        Column(name if header else str(n + 1), cells[n], decimal=decimal)
-        for n, name in enumerate(names)
+        Column(name if header else str(i + 1), arrays[i], decimal=decimal)
+        for i, name in enumerate(names)
     ]
-    while columns and not names[len(columns) - 1] and not columns[-1].ids[1]:
-        columns.pop()  # a separator at the end of every row
-    follows = {"separator", "decimal", "header"}
-    return Table(columns, lambda row: f"line {lines[row]}", header is not None, follows=follows)
+    while columns and not names[len(columns) - 1] and not columns[-1].ids.values:
+        columns.pop()  # every row ends in a separator
+    applied = {"separator", "decimal", "header"}
+    return Table(columns, lambda row: f"line {lines[row]}", header is not None, follows=applied)
 
 
-def _parse(content: bytes, start: int, width: int, numeric: list[int], **dialect: Any) -> _Cells:
-    """Read from this byte on. Those of the `numeric` columns that hold only numbers are floats."""
+def _parse(content: bytes, offset: int, width: int, numeric: list[int], **dialect: Any) -> _Arrays:
+    """Parse `width` columns with pandas, from the byte at `offset` on.
+
+    The columns whose indices are in `numeric` become floats if they hold only numbers. All others
+    are strings. `dialect` is passed to `pandas.read_csv`.
+    """
     stream = io.BytesIO(content)
 
-    def parsed(**settings: Any) -> pd.DataFrame:
-        stream.seek(start)
+    def read_csv(**settings: Any) -> pd.DataFrame:
+        stream.seek(offset)
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(stream, header=None, keep_default_na=False, **dialect, **settings)
 
-    as_text = dict.fromkeys({*range(width)}.difference(numeric), object)
-    frame = parsed(dtype=as_text, na_values=dict.fromkeys(numeric, _USUALLY_MISSING), **_EXACT)
-    cells = [column.to_numpy() for _, column in frame.items()]
-    if mixed := [n for n in numeric if n < len(cells) and cells[n].dtype.kind not in "if"]:
-        for n, column in parsed(dtype=object, usecols=mixed).items():
-            cells[n] = column.to_numpy()
-    return [own if own.dtype == object else own.astype(float, copy=False) for own in cells]
+    text_dtypes = dict.fromkeys({*range(width)}.difference(numeric), object)
+    frame = read_csv(dtype=text_dtypes, na_values=dict.fromkeys(numeric, _NA_VALUES), **_PRECISION)
+    arrays = [column.to_numpy() for _, column in frame.items()]
+    if mixed := [i for i in numeric if i < len(arrays) and arrays[i].dtype.kind not in "if"]:
+        for i, column in read_csv(dtype=object, usecols=mixed).items():
+            arrays[i] = column.to_numpy()
+    return [array if array.dtype == object else array.astype(float, copy=False) for array in arrays]
 
 
-def _parse_as_is(
-    content: bytes,
-    start: int,
-    shape: tuple[int, int],
-    header: list[str],
-    separator: str,
-    decimal: str,
-    numeric: list[int],
-) -> _Cells | None:
-    """Read a file with a whole row on each line from `start` on; give None if that is in doubt."""
-    above, end = b"".join(islice(io.BytesIO(content), start - 1)), content[-4096:]
-    n_rows, width = shape[0] - end.count(b"\n", len(end.rstrip())), shape[1]
-    has_quotes, has_lone_returns = b'"' in content, above.count(b"\r") != above.count(b"\r\n")
-    if (
-        has_lone_returns
-        or not separator.isascii()
-        or (has_quotes and _has_stray_quote(content, separator))
-    ):
+def _parse_if_regular(
+    content: bytes, lines: range, names: list[str], separator: str, decimal: str, numeric: list[int]
+) -> _Arrays | None:
+    """Parse a file that has one whole row on each of these `lines`; return None if in doubt.
+
+    `lines` counts from 1, and runs from the first row of data to the end of the file.
+    """
+    preamble, tail = b"".join(islice(io.BytesIO(content), lines.start - 1)), content[-4096:]
+    n_rows, width = len(lines) - tail.count(b"\n", len(tail.rstrip())), len(names)
+    has_quotes = b'"' in content
+    if preamble.count(b"\r") != preamble.count(b"\r\n") or not separator.isascii():
+        return None
+    if has_quotes and _has_stray_quote(content, separator):
         return None
     try:
-        cells = _parse(
+        arrays = _parse(
             content,
-            len(above),
+            len(preamble),
             width,
             numeric,
             sep=r"\s+" if separator == " " else separator,
@@ -127,30 +129,33 @@ def _parse_as_is(
         )
     except (ValueError, OverflowError):
         return None
-    if (len(cells[0]), len(cells)) != (n_rows, width):
+    if (len(arrays[0]), len(arrays)) != (n_rows, width):
         return None
-    if {"", header[0].strip()} & {*map(str.strip, set(cells[0].tolist()))}:
+    if {"", names[0].strip()} & {*map(str.strip, set(arrays[0].tolist()))}:
         return None  # perhaps an empty row, or the header again
-    if (cells[-1] == "" if cells[-1].dtype == object else np.isnan(cells[-1])).any():
-        # A row that is too short ends in the same way.
-        n_quoted = sum("".join(own).count(separator) for own in cells if own.dtype == object)
-        if _count(content, separator) - _count(above, separator) - n_quoted != n_rows * (width - 1):
+    if (arrays[-1] == "" if arrays[-1].dtype == object else np.isnan(arrays[-1])).any():
+        # A row that is too short also ends in a missing value, so count the separators.
+        n_quoted = sum("".join(array).count(separator) for array in arrays if array.dtype == object)
+        n_separators = _count(content, separator) - _count(preamble, separator) - n_quoted
+        if n_separators != n_rows * (width - 1):
             return None
-    return cells
+    return arrays
 
 
-def _tidied(
+def _regularize(
     records: Iterable[layout.Record], header: list[str] | None, width: int, pad_short_rows: bool
 ) -> tuple[list[int], bytes]:
-    """Give the lines that hold data, and their rows as a CSV of this width."""
-    least = max(n for n, name in enumerate(header, 1) if name.strip()) if header else width
-    lines, writer = [], csv.writer(text := io.StringIO())
+    """Check each row's length. Return the rows' line numbers, and a CSV file of this width."""
+    min_width = max(i for i, name in enumerate(header, 1) if name.strip()) if header else width
+    lines, text = [], io.StringIO()
+    writer = csv.writer(text)
     for line, cells in records:
         if cells == header:  # files joined end to end
             continue
-        if (len(cells) < least and not pad_short_rows) or any(map(str.strip, cells[width:])):
+        if (len(cells) < min_width and not pad_short_rows) or any(map(str.strip, cells[width:])):
+            noun = "value" if len(cells) == 1 else "values"
             raise DataError(
-                f"line {line} has {len(cells)} value{'s' * (len(cells) != 1)}, expected {least}. "
+                f"line {line} has {len(cells)} {noun}, expected {min_width}. "
                 "Is the file cut short, or is a separator missing or inside a value without quotes?"
             )
         lines.append(line)
@@ -161,18 +166,19 @@ def _tidied(
 
 
 def _has_stray_quote(content: bytes, separator: str) -> bool:
-    """Whether anything follows a closing quote in its cell."""
-    codes = np.frombuffer(content, np.uint8)
-    following = codes.take(np.flatnonzero(codes == ord('"'))[1::2] + 1, mode="clip")
-    return not np.isin(following, list(f'"\r\n{separator}'.encode())).all()
+    """Return whether anything follows a closing quote in its cell."""
+    octets = np.frombuffer(content, np.uint8)
+    after_closing = octets.take(np.flatnonzero(octets == ord('"'))[1::2] + 1, mode="clip")
+    return not np.isin(after_closing, list(f'"\r\n{separator}'.encode())).all()
 
 
 def _count(content: bytes, character: str) -> int:
-    codes, step = np.frombuffer(content, np.uint8), 2**18  # several times as fast as bytes.count
-    blocks = (codes[at : at + step] for at in range(0, len(codes), step))
+    """Count an ASCII character, several times as fast as `bytes.count` does."""
+    octets, step = np.frombuffer(content, np.uint8), 2**18
+    blocks = (octets[start : start + step] for start in range(0, len(octets), step))
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
 
 
 def _is_uci_musk(cells: list[str]) -> bool:
-    """Whether a row has the UCI repository's layout: molecule, conformation, features, class."""
+    """Return whether a row is of UCI's Musk files: molecule, conformation, features, class."""
     return len(cells) > 3 and cells[0].startswith(("MUSK-", "NON-MUSK-")) and "_" in cells[1]

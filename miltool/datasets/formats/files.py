@@ -1,4 +1,8 @@
-"""A file's content, unpacked if it is compressed, within the limits."""
+"""Reading a file's bytes and text, and the limits on the size of data.
+
+Every reader of a format gets a `File` made here. Compressed files are unpacked step by step, so
+that one that is too large is refused before it fills the memory.
+"""
 
 import bz2
 import gzip
@@ -16,27 +20,29 @@ from typing import IO, Any
 from miltool.core.errors import DataError, flag, how_to_install, listing
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 from miltool.datasets.formats.table import NoRowsError
-from miltool.datasets.names import may_be_no_feature
+from miltool.datasets.names import suggests_non_feature
 from miltool.datasets.options import ReaderOptions
 
-_STEP = 2**24
-# Past its first few steps, a file that swells more than this is taken for a decompression bomb.
-_MAX_SWELLING = 500
-_MOST_OTHERS = 16  # columns beside the features, in a table that is at the limit
-_DAMAGED = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_CHUNK_BYTES = 2**24
+_MAX_COMPRESSION_RATIO = 500
+_MAX_NON_FEATURES = 16  # columns of ids, labels and the like, beyond the limit on features
+_READ_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class MissingExtraError(DataError):
-    """No fault of the file's."""
+    """An optional package that a format needs is not installed. The file itself may be valid."""
 
 
 class NotTextError(DataError):
-    """A file that cannot be decoded as text."""
+    """A file cannot be decoded as text."""
 
 
 @dataclass
 class File:
-    """What a reader is given."""
+    """A file's uncompressed `content`, which is decoded only when a reader asks for text.
+
+    `encoding` is the user's option of that name; None stands for UTF-8.
+    """
 
     content: bytes
     suffix: str = ""
@@ -44,44 +50,41 @@ class File:
 
     @cached_property
     def text(self) -> str:
-        """The text, with one kind of line end and one spelling of each accented letter."""
-        cure = (
+        """The decoded text in Unicode's form NFC, with Unix line ends and no byte order mark."""
+        hint = (
             f"Name its encoding, as in {flag('encoding', 'cp1252')} or utf-16. If it is no text "
             "file, save the data as CSV."
         )
         try:
-            text = self.content.decode(self.encoding or "utf-8")
+            text = self.content.decode(self.encoding or "utf-8").removeprefix("\ufeff")
         except LookupError:
             problem = "is not a known text encoding"
             raise DataError(f"{flag('encoding', self.encoding)} {problem}.") from None
         except UnicodeError as error:
             line = self.content.count(b"\n", 0, getattr(error, "start", 0)) + 1
             problem = f"line {line} is not {self.encoding or 'UTF-8'} text"
-            raise NotTextError(f"{problem}. {cure}") from None
+            raise NotTextError(f"{problem}. {hint}") from None
         if "\0" in text:
-            raise NotTextError(f"it holds a NUL character. {cure}")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        text = text.removeprefix("\ufeff")
+            raise NotTextError(f"it holds a NUL character. {hint}")
         if not text or text.isspace():
             raise NoRowsError("the file is empty.")
-        return unicodedata.normalize("NFC", text)
+        return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
     @cached_property
     def utf8(self) -> bytes:
-        """The text, with any line ends. Most large files are spared two copies."""
-        is_plain = self.encoding is None and self.content.isascii() and b"\0" not in self.content
-        return self.content if is_plain else self.text.encode()
+        """The text as UTF-8, with any line ends. ASCII is not decoded, which saves two copies."""
+        is_ascii = self.encoding is None and self.content.isascii() and b"\0" not in self.content
+        is_blank = not self.content or self.content.isspace()  # then `text` raises
+        return self.content if is_ascii and not is_blank else self.text.encode()
 
     @cached_property
     def head(self) -> str:
-        """Enough of the text to tell its format by."""
-        if not self.utf8 or self.utf8.isspace():
-            raise NoRowsError("the file is empty.")
+        """The first 2 MiB of the text, which are enough to detect its format."""
         return self.utf8[: 2**21].decode(errors="ignore").replace("\r", "\n")
 
 
 def _open_zip(file: IO[bytes]) -> IO[bytes]:
+    """Open the only file in a zip archive. Folders and macOS's metadata do not count."""
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and "MACOSX" not in name]
     if len(names) != 1:
@@ -93,48 +96,57 @@ _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open
 
 
 def plain_name(path: Path) -> Path:
-    """Give the file's name without the suffix of its compression."""
+    """Return the file's name without the suffix of its compression: a.csv for a.csv.gz."""
     return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's content, decompressed if its suffix says so.
+
+    Content over the limit on size is refused. So is a likely decompression bomb: a file that,
+    past its first few chunks, has grown by more than `_MAX_COMPRESSION_RATIO`.
+    """
     try:
-        check_bytes(size := path.stat().st_size)
+        size = path.stat().st_size
+        check_bytes(size)
         with path.open("rb") as file:
             opener = _OPENERS.get(path.suffix.lower())
-            if size and not opener:
+            if size and not opener:  # a pipe has the size 0, and is read in chunks
                 return file.read()
-            stream, steps = opener(file) if opener else file, list[bytes]()
-            while step := stream.read(_STEP):
-                steps.append(step)
-                check_bytes(unpacked := sum(map(len, steps)))
-                if opener and len(steps) > 4 and unpacked > _MAX_SWELLING * file.tell():
+            stream, chunks = opener(file) if opener else file, list[bytes]()
+            while chunk := stream.read(_CHUNK_BYTES):
+                chunks.append(chunk)
+                n_bytes = sum(map(len, chunks))
+                check_bytes(n_bytes)
+                if opener and len(chunks) > 4 and n_bytes > _MAX_COMPRESSION_RATIO * file.tell():
                     raise DataError(
-                        f"it unpacks to more than the limit of {_MAX_SWELLING} times its size. "
-                        "If you trust it, unpack it yourself."
+                        f"it unpacks to more than the limit of {_MAX_COMPRESSION_RATIO} times its "
+                        "size. If you trust it, unpack it yourself."
                     )
-            return b"".join(steps)
-    except _DAMAGED as error:
+            return b"".join(chunks)
+    except _READ_ERRORS as error:
         reason = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise DataError(f"cannot be read: {reason}.") from error
 
 
 def import_extra(module: str, extra: str) -> Any:
+    """Import an optional module, or raise an error that names the pip `extra` that has it."""
     try:
         return importlib.import_module(module)
     except ImportError:
         library = module.partition(".")[0]
-        raise MissingExtraError(
-            f"reading it takes {library}: {how_to_install(library, extra)}"
-        ) from None
+        hint = how_to_install(library, extra)
+        raise MissingExtraError(f"reading it takes {library}: {hint}") from None
 
 
 def check_bytes(size: float) -> None:
+    """Raise if this many bytes are over the limit."""
     if size > MAX_DATA_BYTES:
         raise DataError(f"the data takes more than the limit of {MAX_DATA_BYTES >> 30} GiB.")
 
 
 def check_shape(n_instances: int, n_features: int) -> None:
+    """Raise if a matrix of instances would have too many features or too many values."""
     if n_features > MAX_FEATURES:
         raise DataError(f"there are more features than the limit of {MAX_FEATURES:,}.")
     if n_instances * n_features > MAX_CELLS:
@@ -144,16 +156,20 @@ def check_shape(n_instances: int, n_features: int) -> None:
         )
 
 
-def check_columns(n_rows: int, n_columns: int) -> None:
-    """Check the shape before it is known which few columns are no features."""
-    check_shape(n_rows, n_columns - _MOST_OTHERS)
+def check_table_shape(n_rows: int, n_columns: int) -> None:
+    """Raise if a table is too large even if a few of its columns turn out to be no features."""
+    check_shape(n_rows, n_columns - _MAX_NON_FEATURES)
 
 
-def check_names(names: Sequence[str], options: ReaderOptions) -> None:
-    """Refuse a table by its header if too few of its columns could be anything but features."""
+def check_header_width(names: Sequence[str], options: ReaderOptions) -> None:
+    """Raise if a table's column names alone show that it has too many features.
+
+    This spares reading the rows. Columns that an option names or ignores do not count, nor do
+    those at either end whose names suggest ids, dates or labels.
+    """
     if len(names) <= MAX_FEATURES or any("*" in name for name in options.ignored):
         return
-    others = {n for n, name in enumerate(names) if options.names(name, n)}
-    ends = (*range(_MOST_OTHERS), *range(len(names) - _MOST_OTHERS, len(names)))
-    others.update(n for n in ends if may_be_no_feature(names[n]))
-    check_shape(0, len(names) - len(others) - len(options.ignored))
+    non_features = {i for i, name in enumerate(names) if options.names(name, i)}
+    ends = (*range(_MAX_NON_FEATURES), *range(len(names) - _MAX_NON_FEATURES, len(names)))
+    non_features.update(i for i in ends if suggests_non_feature(names[i]))
+    check_shape(0, len(names) - len(non_features) - len(options.ignored))

@@ -1,4 +1,4 @@
-"""A pandas data frame as a table."""
+"""Converts a pandas data frame to a `Table`, for `from_frame` and for readers built on pandas."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,56 +9,58 @@ import pandas as pd
 
 from miltool.core.errors import flag
 from miltool.datasets.formats.column import Column, columns_of
-from miltool.datasets.formats.files import check_names
+from miltool.datasets.formats.files import check_header_width
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
 
 def read_frame(
-    frame: pd.DataFrame, options: ReaderOptions, place: Callable[[int], str] | None = None
+    frame: pd.DataFrame, options: ReaderOptions, locate: Callable[[int], str] | None = None
 ) -> Table:
-    """Named index levels count as columns, and a column of lists as many.
+    """Return a frame with one instance a row as a table.
 
-    If `array` names such a column, it alone holds features.
+    Named index levels count as columns. A column of lists of numbers is split into a column for
+    each position; if the option `array` names it, it alone holds the features. `locate` words
+    a row's position for messages; by default they quote the frame's index.
     """
-    check_names([str(name) for name in frame.columns], options)
-    levels = [(name, n) for n, name in enumerate(frame.index.names) if name not in (None, *frame)]
-    series = [*frame.items(), *((m, pd.Series(frame.index.get_level_values(n))) for m, n in levels)]
-    columns = [column for name, values in series for column in _columns(str(name).strip(), values)]
-    follows = {"decimal"} if any(column.is_text for column in columns) else set()
+    check_header_width([str(name) for name in frame.columns], options)
+    series = list(frame.items())
+    for level, name in enumerate(frame.index.names):
+        if name not in (None, *frame):
+            series.append((name, pd.Series(frame.index.get_level_values(level))))
+    columns = [c for name, values in series for c in _expand_lists(str(name).strip(), values)]
+    applied = {"decimal"} if any(column.is_text for column in columns) else set()
     if options.array and any(column.array == options.array for column in columns):
-        follows.add("array")
+        applied.add("array")
     for column in columns:
         column.decimal = options.decimal or "."
-        column.is_extra |= "array" in follows and column.array != options.array
-    return Table(columns, place or (lambda row: f"row {frame.index[row]}"), follows=follows)
+        column.is_extra |= "array" in applied and column.array != options.array
+    return Table(columns, locate or (lambda row: f"row {frame.index[row]}"), follows=applied)
 
 
 def column_of(name: str, values: pd.Series) -> Column:
-    # A long id has more digits than a float keeps.
-    fits = values.dtype.kind in "iu" and not (values.astype(float).abs() >= 2**53).any()
-    if values.dtype.kind == "f" or fits:
+    """Return a series of scalars as a column: of floats if they hold it exactly, else of text."""
+    fits_float = values.dtype.kind in "iu" and not (values.astype(float).abs() >= 2**53).any()
+    if values.dtype.kind == "f" or fits_float:
         dtype = np.float32 if values.dtype == np.float32 else float
         return Column(name, values.to_numpy(dtype=dtype, na_value=np.nan), numeric=True)
-    return Column(
-        name,
-        np.where(values.isna(), "", values.astype(object).map(str)).astype(object),
-        is_nominal=isinstance(values.dtype, pd.CategoricalDtype),
-        is_date=values.dtype.kind in "Mm",
-    )
+    cells = np.where(values.isna(), "", values.astype(object).map(str)).astype(object)
+    is_nominal = isinstance(values.dtype, pd.CategoricalDtype)
+    return Column(name, cells, is_nominal=is_nominal, is_date=values.dtype.kind in "Mm")
 
 
-def _columns(name: str, values: pd.Series) -> list[Column]:
-    is_plain = values.dtype.kind != "O" or isinstance(values.dtype, pd.StringDtype)
-    first: Any = None if is_plain else next(iter(values.dropna()), None)
+def _expand_lists(name: str, values: pd.Series) -> list[Column]:
+    """Return one column for a series of scalars, or several for a series of lists of numbers."""
+    holds_scalars = values.dtype.kind != "O" or isinstance(values.dtype, pd.StringDtype)
+    first: Any = None if holds_scalars else next(iter(values.dropna()), None)
     if not (isinstance(first, list | tuple) or np.ndim(first) == 1):
         return [column_of(name, values)]
     try:
         matrix = np.stack(list(values.to_numpy())).reshape(len(values), len(first))
         return columns_of(matrix if matrix.dtype == np.float32 else matrix.astype(float), name)
     except (TypeError, ValueError):
-        fault = (
+        problem = (
             f"column '{name}' must hold as many numbers in every row; if it holds no features, "
             f"leave it out with {flag('ignore', name)}."
         )
-        return [replace(column_of(name, values.map(str, "ignore")), array=name, fault=fault)]
+        return [replace(column_of(name, values.map(str, "ignore")), array=name, fault=problem)]

@@ -1,4 +1,8 @@
-"""What the first rows of a CSV file tell: separator, header and decimal mark."""
+"""Detects the layout of a delimited file from its first rows: separator, header and decimal mark.
+
+`csv.Sniffer` guesses silently. Here a layout that could be read in two ways raises an error that
+names the option which settles it.
+"""
 
 import csv
 import io
@@ -14,14 +18,14 @@ from miltool.datasets.formats.cells import to_number
 from miltool.datasets.names import is_evident
 from miltool.datasets.options import ReaderOptions
 
-Record = tuple[int, list[str]]  # a line's number and its cells
-HEAD = 40  # rows
+Record = tuple[int, list[str]]  # the number of the line on which a row starts, and its cells
+N_HEAD_ROWS = 40  # from which the layout is detected
 _FRACTION = re.compile(r"[-+]?\d*([.,])\d+(?:[eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d?\d?[.,]\d{3}")
 
 
 def records(text: str | bytes, separator: str) -> Iterator[Record]:
-    """The rows that hold anything. Bytes are UTF-8."""
+    """Yield the rows that are not blank, each with its line number. Bytes must be UTF-8."""
     content = text.encode() if isinstance(text, str) else text
     lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(content), "utf-8")
     if separator == " ":
@@ -30,85 +34,100 @@ def records(text: str | bytes, separator: str) -> Iterator[Record]:
     line = 1
     try:
         for cells in reader:
-            is_fence = len(cells) == 1 and cells[0].startswith("```")  # pasted from Markdown
-            if any(map(str.strip, cells)) and not is_fence:
+            is_code_fence = len(cells) == 1 and cells[0].startswith("```")  # pasted from Markdown
+            if any(map(str.strip, cells)) and not is_code_fence:
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        cure = f"Check its quotes, and {flag('separator')}."
-        raise DataError(f"line {line} cannot be split into values ({error}). {cure}") from error
+        hint = f"Check its quotes, and {flag('separator')}."
+        raise DataError(f"line {line} cannot be split into values ({error}). {hint}") from error
 
 
 def find_separator(text: str) -> str:
-    """The one that splits the most rows alike. Commas come late, as they may be decimal marks."""
-    start = text[: 2**21].encode()
+    """Return the separator that splits the most rows into equally many cells.
 
-    def regular_rows(separator: str) -> int:
+    The comma loses a tie, as it may be the decimal mark. The blank must do twice as well as any
+    other, as it also occurs inside values.
+    """
+    head = text[: 2**21].encode()
+
+    def count_regular_rows(separator: str) -> int:
         widths: Counter[int] = Counter()
         with suppress(DataError):
-            for _, cells in islice(records(start, separator), HEAD):
+            for _, cells in islice(records(head, separator), N_HEAD_ROWS):
                 widths[len(cells)] += len(cells) > 1 and not _is_comment(cells)
         return max(widths.values(), default=0)
 
-    scores = {separator: regular_rows(separator) for separator in "\t;|,"}
-    best = max(scores, key=scores.__getitem__)
-    return " " if regular_rows(" ") > 2 * scores[best] else best if scores[best] else ","
+    counts = {separator: count_regular_rows(separator) for separator in "\t;|,"}
+    best = max(counts, key=counts.__getitem__)
+    if count_regular_rows(" ") > 2 * counts[best]:
+        return " "
+    return best if counts[best] else ","
 
 
 def find_decimal(rows: list[Record], separator: str) -> str:
-    """The mark of the first number that leaves no doubt, as 1,234 and 1.234 do."""
-    doubtful = None
+    """Return the decimal mark of the first number that shows it beyond doubt.
+
+    1,234 and 1.234 do not, as they may have a thousands separator. If there are only such numbers
+    in a file with semicolons, the user must say which it is.
+    """
+    ambiguous = None
     for line, cells in rows:
         for cell in map(str.strip, cells):
             if fraction := _FRACTION.fullmatch(cell):
                 if not _THOUSANDS.fullmatch(cell):
                     return fraction[1]
-                doubtful = doubtful or f"line {line}: '{cell}'"
-    if doubtful and separator == ";":
+                ambiguous = ambiguous or f"line {line}: '{cell}'"
+    if ambiguous and separator == ";":
         raise DataError(
-            f"{doubtful} may have decimals or thousands. Give the decimal mark with "
+            f"{ambiguous} may have decimals or thousands. Give the decimal mark with "
             f"{flag('decimal')}, and write no thousands separators."
         )
     return "."
 
 
 def split_head(head: list[Record], options: ReaderOptions) -> tuple[list[str] | None, list[Record]]:
-    """The header, if there is one, and the rows of data. Comments and titles above are passed."""
-    below = list(dropwhile(lambda record: _is_comment(record[1]), head))
-    if len(below) > 1 and _names_roles(below, options):  # such comments may look like rows
-        head = below
+    """Split a file's first rows into its header, or None, and its rows of data.
+
+    Comments and titles above the table are skipped. The table starts at the first row that names
+    a role's column, or that has about as many filled cells as most rows.
+    """
+    uncommented = list(dropwhile(lambda record: _is_comment(record[1]), head))
+    if len(uncommented) > 1 and _names_a_role(uncommented, options):
+        head = uncommented  # even if the comments look like rows
     while len(head) > 1 and _is_comment(head[0][1]):
-        as_wide = len(head[0][1]) == len(head[-1][1])
-        if as_wide and (head[0][1][0] not in ("%", "#") or _names_roles(head, options)):
+        is_full_width = len(head[0][1]) == len(head[-1][1])
+        if is_full_width and (head[0][1][0] not in ("%", "#") or _names_a_role(head, options)):
             break  # such as an id #1, or NumPy's header
         head = head[1:]
-    for n, (line, cells) in enumerate(head[:5] if options.header is not False else []):
-        if _lacks_a_name(head[n:]):
-            head = [*head[:n], (line, ["", *cells]), *head[n + 1 :]]
-    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
-    usual = sorted(filled)[len(filled) // 2]
+    for i, (line, cells) in enumerate(head[:5]):
+        if options.header is not False and _has_unnamed_index(head[i:]):
+            head = [*head[:i], (line, ["", *cells]), *head[i + 1 :]]
+    n_filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
+    median_filled = sorted(n_filled)[len(n_filled) // 2]
     for start, (_, cells) in enumerate(head):
-        named = 2 * filled[start] > usual and _names_roles(head[start:], options)
-        if named or filled[start] >= usual - (not cells[0].strip()):
+        names_a_role = 2 * n_filled[start] > median_filled and _names_a_role(head[start:], options)
+        if names_a_role or n_filled[start] >= median_filled - (0 if cells[0].strip() else 1):
             break
     has_header = options.header
     if has_header is None:
-        has_header = named or _is_header(head[start:])
-    if not has_header:  # a row with gaps may then be data, so only a lone title is passed
-        start = next((n for n in range(start) if filled[n] > 1), start)
+        has_header = names_a_role or _starts_with_header(head[start:])
+    if not has_header:  # a row with missing values may then be data, so only skip a lone title
+        start = next((i for i in range(start) if n_filled[i] > 1), start)
     if start:
         warn(f"the table starts on line {head[start][0]}; what stands above it is left out.")
     return (head[start][1], head[start + 1 :]) if has_header else (None, head[start:])
 
 
 def is_number(cell: str) -> bool:
+    """Return whether a cell is a number with either decimal mark."""
     return to_number(cell.replace(",", ".")) is not None
 
 
-def _lacks_a_name(rows: list[Record]) -> bool:
-    """Whether the rows have names, and the header has no cell for those, as R writes a table."""
+def _has_unnamed_index(rows: list[Record]) -> bool:
+    """Return whether the first row is a header that has no cell for the row names, as in R."""
     names, *body = (cells for _, cells in rows)
-    n_names = max(n for n, name in enumerate(names, 1) if name.strip() or n == 1)
+    n_names = max(i for i, name in enumerate(names, 1) if name.strip() or i == 1)
     return (
         n_names > 1
         and {len(cells) for cells in body} == {len(names) + 1}
@@ -122,44 +141,48 @@ def _is_comment(cells: list[str]) -> bool:
     return cells[0].startswith(("%", "#", "sep="))
 
 
-def _first_over_rest(rows: list[Record]) -> Iterator[tuple[str, list[str]]]:
-    """Each cell of the first row, with the cells below it."""
+def _split_columns(rows: list[Record]) -> list[tuple[str, list[str]]]:
+    """Return each cell of the first row with the cells below it, skipping very short rows."""
     first = rows[0][1]
-    below = [cells for _, cells in rows if cells != first and len(cells) > len(first) // 2]
-    return ((cell.strip(), rest) for cell, *rest in zip(first, *below, strict=False))
+    body = [cells for _, cells in rows if cells != first and len(cells) > len(first) // 2]
+    return [(top.strip(), below) for top, *below in zip(first, *body, strict=False)]
 
 
-def _names_roles(rows: list[Record], options: ReaderOptions) -> bool:
-    """Whether the first row names a column that has a role, and is not given by number."""
+def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
+    """Return whether the first row has a name such as "bag" or "label", or one from an option.
+
+    A word that recurs below does not count, nor does one in a column that is given by number.
+    """
     return any(
-        not is_number(cell)
-        and (cell.casefold() in options.named or is_evident(cell, "bag", "label"))
-        and cell not in rest
+        not is_number(top)
+        and (top.casefold() in options.named or is_evident(top, "bag", "label"))
+        and top not in below
         and str(number) not in options.named
-        for number, (cell, rest) in enumerate(_first_over_rest(rows), 1)
+        for number, (top, below) in enumerate(_split_columns(rows), 1)
     )
 
 
-def _is_header(rows: list[Record]) -> bool:
+def _starts_with_header(rows: list[Record]) -> bool:
+    """Return whether the first row differs from the rest as a header does; raise if unclear."""
     line, first = rows[0]
     names = first if first[0] else first[1:]
-    pairs = list(_first_over_rest(rows))
-    question = f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
-    counts = [[str(n + start) for n in range(len(names))] for start in (0, 1)]
-    if len(names) > 1 and names in counts:
+    columns = _split_columns(rows)
+    hint = f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
+    numberings = [[str(i + start) for i in range(len(names))] for start in (0, 1)]
+    if len(names) > 1 and names in numberings:
         # pandas and R number the columns. As data, those numbers would be the only whole ones.
-        below = [rest for _, rest in pairs if rest]
-        n_fractional = sum(all(_FRACTION.fullmatch(c.strip()) for c in rest) for rest in below)
+        bodies = [below for _, below in columns if below]
+        n_fractional = sum(all(_FRACTION.fullmatch(c.strip()) for c in below) for below in bodies)
         if n_fractional >= (1 if len(names) > 2 else 2) or (len(names) > 3 and names[0] == "0"):
             return True
         if len(names) > 2:
-            raise DataError(f"line {line} counts the columns. {question}")
-    over_numbers = [cell for cell, rest in pairs if rest and all(map(is_number, rest))]
-    words = [cell for cell in over_numbers if not is_number(cell) and not is_missing_number(cell)]
+            raise DataError(f"line {line} counts the columns. {hint}")
+    above_numbers = [top for top, below in columns if below and all(map(is_number, below))]
+    words = [top for top in above_numbers if not is_number(top) and not is_missing_number(top)]
     if any(map(is_number, first)):
         if words:
             problem = f"has words, such as '{words[0]}', where other rows have numbers"
-            raise DataError(f"line {line} {problem}. {question}")
+            raise DataError(f"line {line} {problem}. {hint}")
         return False
-    has_gaps = len(over_numbers) > len(first) - len(names)
-    return bool(words) or not (has_gaps or any(cell in rest for cell, rest in pairs if cell))
+    has_missing = len(above_numbers) > len(first) - len(names)
+    return bool(words) or not (has_missing or any(top in below for top, below in columns if top))

@@ -71,7 +71,7 @@ def bag_file_suffixes() -> list[str]:
 
 def read_file(path: Path, options: ReaderOptions) -> Table:
     """Read a file, which may be compressed, or a folder with the parts of one Parquet table."""
-    if os.path.isdir(path) and parquet.parts_of(path):  # noqa: PTH112 (Path's may raise)
+    if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (Path's may raise)
         return parquet.read_parts(path, options)
     file_format = format_by_suffix(path)
     if file_format is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
@@ -79,9 +79,7 @@ def read_file(path: Path, options: ReaderOptions) -> Table:
     return read_content(read_bytes(path), options, file_format)
 
 
-def read_content(
-    content: bytes, options: ReaderOptions, file_format: Format | None = None
-) -> Table:
+def read_content(content: bytes, options: ReaderOptions, file_format: Format | None) -> Table:
     """Read a file's bytes in the given format, or else in the one that they show.
 
     A file that is named like a CSV file is looked into too, as .txt may stand for any format.

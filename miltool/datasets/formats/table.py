@@ -1,4 +1,9 @@
-"""What every reader yields: columns with one instance a row, and the sheets that describe them."""
+"""The `Table` that every reader returns: named columns with one instance a row.
+
+A table may carry *metadata tables*, whose rows describe whole bags, patients or files. They are
+not merged into it; each instance only points at its row in them. The functions here find the
+column that a user's option names, in the table itself or in its metadata.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -17,7 +22,7 @@ from miltool.datasets.names import COORDINATE_ARRAYS
 
 
 class NoRowsError(DataError):
-    """A file without data, which among files for each bag is an empty bag."""
+    """A file has no data. Where each file is one bag, that means an empty bag."""
 
     def __init__(self, message: str = "there are no rows of data.") -> None:
         super().__init__(message)
@@ -25,36 +30,77 @@ class NoRowsError(DataError):
 
 @dataclass(eq=False)
 class Sheet:
-    """A table of files, bags or patients beside one of instances.
+    """A metadata table of files, bags or patients, and its link to a table of instances.
 
-    `rows` has each instance's row here, or -1. The `ids` are the columns that tie it to the
-    instances. Rows that stand for one thing have the first of them in `first_rows`.
+    Attributes
+    ----------
+    table : Table
+        The metadata itself.
+    rows : array of shape (n_instances,)
+        Each instance's row in `table`, or -1 if it has none.
+    id_columns : list of Column
+        The columns of `table` that link it to the instances.
+    first_rows : array of shape (len(table),)
+        For each row of `table`, the first row with the same id, as an id may be listed twice.
     """
 
     table: "Table"
     rows: Ints
-    ids: list[Column]
+    id_columns: list[Column]
     first_rows: Ints
 
 
 @dataclass(eq=False)
 class Table:
-    """Columns of equal length. `bag` and `label` are those that the format gives that role."""
+    """Columns of equal length, and what the file format says about them.
+
+    A reader must give the first two attributes; the others are for formats that know more.
+
+    Attributes
+    ----------
+    columns : list of Column
+    locate : callable
+        Maps a row's index to the words that messages use for it, such as "line 7".
+    has_header : bool
+        Whether the file names its columns. If not, they are called "1", "2" and so on.
+    bag, label : Column or None
+        The columns that the format itself marks as the bag ids and as the label.
+    bag_weights : array of shape (n_rows,) or None
+        The weight of each row's bag.
+    label_columns : list of Column
+        The labels of a multi-label file, of which the user must choose one.
+    absent_bags : tuple of str
+        The bags that the header declares, but that the file ends before.
+    original_ids : dict
+        If repeated bag ids were made unique, each id as it is written, by its new spelling.
+    is_sparse : bool
+        Whether a feature that is always 0 may have no column.
+    used_options : set of str
+        Which of the options that only some formats have apply here. Others get a warning.
+    metadata : list of MetadataTable
+        First that of the option `labels`, if given; then the list of the bags' files, if any.
+    joined_on : Column or None
+        The data's column on which the table of the option `labels` was joined.
+    pack_features : callable or None
+        Only set if each bag was read from a file of its own. It takes the chosen features' values
+        and returns them as a matrix on disk, or None if it cannot.
+    positions, instance_files, file_paths
+        Only set if each bag was read from a file of its own. They are as in `Dataset`.
+    """
 
     columns: list[Column]
-    place: Callable[[int], str]  # where a row is, such as "line 7"
+    place: Callable[[int], str]
     has_header: bool = True
     bag: Column | None = None
     label: Column | None = None
-    weights: Floats | None = None  # each row's bag's
-    labels: list[Column] = field(default_factory=list)  # if there are several to choose from
-    absent: tuple[str, ...] = ()  # the bags that a header announces, and the file then lacks
-    repeated_ids: dict[str, str] = field(default_factory=dict)  # as written, by their new names
-    is_sparse: bool = False  # a feature that is always 0 may have no column
-    follows: set[str] = field(default_factory=set)  # the options that only some formats have
-    sheets: list[Sheet] = field(default_factory=list)  # the second table first
-    joined_on: Column | None = None  # the data's side of the join
-    # Of a folder: what keeps these features on disk, if it can; and as in a `Dataset`.
+    bag_weights: Floats | None = None
+    label_columns: list[Column] = field(default_factory=list)
+    absent_bags: tuple[str, ...] = ()
+    original_ids: dict[str, str] = field(default_factory=dict)
+    is_sparse: bool = False
+    follows: set[str] = field(default_factory=set)
+    sheets: list[Sheet] = field(default_factory=list)
+    joined_on: Column | None = None
     store: Callable[[Sequence[Floats]], NDArray[Any] | None] | None = None
     positions: Ints | None = None
     files: Any = None
@@ -71,98 +117,116 @@ class Table:
 
     @property
     def all_columns(self) -> list[Column]:
-        return [*self.sheet_columns, *self.columns]
+        """The columns of the metadata tables, and then those of this table."""
+        return [*self.metadata_columns, *self.columns]
 
     @property
-    def sheet_columns(self) -> list[Column]:
-        return [c for sheet in self.sheets for c in sheet.table.columns if c not in self._keys]
+    def metadata_columns(self) -> list[Column]:
+        """The columns of the metadata tables, except for the key of the join."""
+        return [c for m in self.sheets for c in m.table.columns if c not in self._join_keys]
 
     @property
-    def _keys(self) -> list[Column]:
-        """The second table's side of the join, which may lack ids that the data's side has."""
-        return self.sheets[0].ids if self.joined_on else []
+    def _join_keys(self) -> list[Column]:
+        """The metadata's side of the join, which may lack ids that the data's side has."""
+        return self.sheets[0].id_columns if self.joined_on else []
 
-    def sheet_of(self, column: Column) -> Sheet | None:
-        return next((sheet for sheet in self.sheets if column in sheet.table.columns), None)
+    def metadata_of(self, column: Column) -> Sheet | None:
+        """Return the metadata table that has this column, or None for a column of instances."""
+        return next((m for m in self.sheets if column in m.table.columns), None)
 
-    def look_up(self, wanted: str | int, own_first: bool = False) -> Column | None:
-        """Find a column in the sheets or else here.
+    def look_up(self, name: str | int, data_first: bool = False) -> Column | None:
+        """Return the column with this name or this number, counted from 1; or None.
 
-        Text is a name before it is a number, and an exact name comes before one in another case.
+        The metadata tables are searched before this table, unless `data_first` is set. A string
+        is tried as an exact name, then as a name in another case, and then as a number.
         """
-        tables = [sheet.table for sheet in self.sheets]
-        tables.insert(0 if own_first else len(tables), self)
-        for spell in (str, str.casefold) if isinstance(wanted, str) else ():
-            name = spell(str(wanted).strip())
-            named = [c for table in tables for c in table.columns if spell(c.name) == name]
-            if named and (not name.isdigit() or all(table.has_header for table in tables)):
-                return min(named, key=lambda c: (c in self._keys, c.is_feature and not own_first))
-        number = int(wanted) if re.fullmatch("[0-9]{1,9}", str(wanted)) else 0
-        if self.store and self.columns[0].array:  # a number then counts the sheet's columns
+        tables = [metadata.table for metadata in self.sheets]
+        tables = [self, *tables] if data_first else [*tables, self]
+        if isinstance(name, str):
+            for normalize in (str, str.casefold):
+                key = normalize(name.strip())
+                matches = [c for table in tables for c in table.columns if normalize(c.name) == key]
+                if matches and (not key.isdigit() or all(table.has_header for table in tables)):
+                    return min(
+                        matches,
+                        key=lambda c: (c in self._join_keys, c.is_feature and not data_first),
+                    )
+        number = int(name) if re.fullmatch("[0-9]{1,9}", str(name)) else 0
+        if self.store and self.columns[0].array:  # a number then counts the metadata's columns
             tables.remove(self)
         return next((t.columns[number - 1] for t in tables if 1 <= number <= len(t.columns)), None)
 
-    def find(self, wanted: str | int, option: str, own_first: bool = False) -> Column:
-        """Look up a column that must be there."""
-        if column := self.look_up(wanted, own_first):
+    def find(self, name: str | int, option: str, data_first: bool = False) -> Column:
+        """Return the column as `look_up` does, or raise an error that names the `option`."""
+        if column := self.look_up(name, data_first):
             return column
         hint = f"Give a number from 1 to {len(self.columns)}."
-        if self.has_header and not str(wanted).isdigit():
-            hint = suggestion(wanted, [column.name for column in self.all_columns])
-        if "," in str(wanted) and all(map(self.look_up, str(wanted).split(","))):
+        if self.has_header and not str(name).isdigit():
+            hint = suggestion(name, [column.name for column in self.all_columns])
+        if "," in str(name) and all(map(self.look_up, str(name).split(","))):
             hint = f"For several, give {flag(option)} once for each."
-        raise DataError(f"there is no column '{wanted}' for {flag(option)}. {hint}")
+        raise DataError(f"there is no column '{name}' for {flag(option)}. {hint}")
 
-    def option_value(self, column: Column) -> str:
-        """Say how an option names the column: by its number, if the file has no header."""
+    def name_in_options(self, column: Column) -> str:
+        """Return what the user must write for the column: its number, if there is no header."""
         is_numbered = not (self.has_header or self.store) and column in self.columns
         return str(self.columns.index(column) + 1) if is_numbered else column.name
 
-    def matching(self, wanted: str | int) -> list[Column]:
-        """List the columns that a name stands for. It may be an array's, or have * for any text."""
-        name = str(wanted).strip().casefold()
-        if column := self.look_up(wanted, own_first=True):
+    def find_all(self, name: str | int) -> list[Column]:
+        """Return the columns for a column's name, an array's name, or a pattern with *."""
+        if column := self.look_up(name, data_first=True):
             return [column]
-        if name in COORDINATE_ARRAYS and (axes := [*filter(None, map(self.look_up, "xy"))]):
-            return axes
-        pattern = re.sub(r"[?[]", r"[\g<0>]", name)  # only * is special
-        own, of_sheets = (
-            [c for c in columns if fnmatchcase(c.name.casefold(), pattern)]
-            for columns in (self.columns, self.sheet_columns)
+        key = str(name).strip().casefold()
+        axes = [*filter(None, map(self.look_up, "xy"))] if key in COORDINATE_ARRAYS else []
+        pattern = re.sub(r"[?[]", r"[\g<0>]", key)  # only * is special
+        return (
+            axes
+            or [c for c in self.columns if fnmatchcase(c.name.casefold(), pattern)]
+            or [c for c in self.columns if key == c.array.casefold()]
+            or [c for c in self.metadata_columns if fnmatchcase(c.name.casefold(), pattern)]
         )
-        return own or [c for c in self.columns if name == c.array.casefold()] or of_sheets
 
-    def merged(self, column: Column) -> Column:
-        """Give each row of a sheet the value that the rows of its id have, or leave blank."""
-        sheet = self.sheet_of(column)
-        if sheet is None or (sheet.first_rows == np.arange(len(column.cells))).all():
+    def merge_repeated_rows(self, column: Column) -> Column:
+        """Put the value of metadata rows that share an id in the first of them.
+
+        Some of those rows may be blank; two different values are an error. A column that is not
+        of the metadata, or whose table repeats no id, is returned as it is.
+        """
+        metadata, n_rows = self.metadata_of(column), len(column.cells)
+        if metadata is None or (metadata.first_rows == np.arange(n_rows)).all():
             return column
-        rows = np.flatnonzero(np.isin(sheet.first_rows, sheet.rows))
-        chosen, clash = agreed(column.coded[0], rows, sheet.first_rows[rows], len(column.cells))
-        if clash:
-            first, second = (f"'{column.cells[row]}' ({column.place(row)})" for row in clash)
+        rows = np.flatnonzero(np.isin(metadata.first_rows, metadata.rows))
+        codes = column.as_categories.codes
+        chosen_rows, conflict = pick_row_per_group(codes, rows, metadata.first_rows[rows], n_rows)
+        if conflict:
+            first, second = (f"'{column.cells[row]}' ({column.place(row)})" for row in conflict)
             raise DataError(
-                f"'{sheet.ids[0].cells[clash[0]]}' has two rows that differ in '{column.name}': "
-                f"{first} and {second}. Mend them, or remove one."
+                f"'{metadata.id_columns[0].cells[conflict[0]]}' has two rows that differ in "
+                f"'{column.name}': {first} and {second}. Mend them, or remove one."
             )
-        return column.take(chosen)
-
-    def by_instance(self, column: Column) -> Column:
-        """Give a column a row for each instance, if it is a sheet's."""
-        sheet = self.sheet_of(column)
-        return self.merged(column).take(sheet.rows) if sheet else column
+        return column.take(chosen_rows)
 
 
-def agreed(
-    codes: Ints, rows: Ints, owners: Ints, n_owners: int
+def pick_row_per_group(
+    codes: Ints, rows: Ints, groups: Ints, n_groups: int
 ) -> tuple[Ints, tuple[int, int] | None]:
-    """Of these rows, find each owner's first with a value or else its first, or -1 if it has none.
+    """Choose the row that gives each group of rows its value, and check that the others agree.
 
-    Also give two rows of one owner that differ, if there are any.
+    `codes` has a code for each row of a column, with -1 for a missing value. Only `rows` are
+    considered, and `groups` has the group of each of those.
+
+    Returns
+    -------
+    chosen_rows : array of shape (n_groups,)
+        Each group's first row with a value, or else its first row, or -1 if it has no rows.
+    conflict : tuple of two int, or None
+        Two rows of one group that have different values.
     """
-    chosen, is_known = np.full(n_owners, -1), codes[rows] >= 0
-    chosen[owners[::-1]] = rows[::-1]
-    rows, owners = rows[is_known], owners[is_known]
-    chosen[owners[::-1]] = rows[::-1]
-    clashes = np.flatnonzero(codes[rows] != codes[chosen[owners]])
-    return chosen, (chosen[owners[clashes[0]]], rows[clashes[0]]) if clashes.size else None
+    chosen_rows, has_value = np.full(n_groups, -1), codes[rows] >= 0
+    chosen_rows[groups[::-1]] = rows[::-1]  # reversed, as the last assignment counts
+    rows, groups = rows[has_value], groups[has_value]
+    chosen_rows[groups[::-1]] = rows[::-1]
+    conflicts = np.flatnonzero(codes[rows] != codes[chosen_rows[groups]])
+    if not conflicts.size:
+        return chosen_rows, None
+    return chosen_rows, (chosen_rows[groups[conflicts[0]]], rows[conflicts[0]])

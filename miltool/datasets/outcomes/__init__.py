@@ -1,1 +1,1 @@
-"""Reads what is to be predicted: classes, targets, times and events, and the instances' labels."""
+"""Reading what is to be predicted: classes, targets, survival times, and the instances' labels."""

@@ -1,4 +1,9 @@
-"""What the words of a survival study mean, in the names of columns and in their cells."""
+"""The vocabulary of survival studies, in the names of columns and in their cells.
+
+Survival takes two columns, with the *roles* "time" and "event". An *endpoint* is the type of event
+that a pair of them is about, known by its abbreviation: OS for overall survival, PFS for
+progression-free survival, and so on. Names are matched as lower-case words with blanks between.
+"""
 
 import re
 
@@ -9,71 +14,79 @@ from miltool.datasets.names import key
 
 DEATH = "dead|deaths?|died|deceased|expired|exitus|dod"
 RELAPSE = "relapsed?|recurrence|recurred|progression|progressed"
-CODED = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
-_HAPPENED = f"event|{DEATH}|{RELAPSE}"
-_EVENT = re.compile(f"({_HAPPENED})+|failure|failed")
-_NO_EVENT = re.compile(
-    f"alive|living|survived|censor(ed)?|losttofollowup|(no|not|non)({_HAPPENED})"
-    f"|(disease|{_HAPPENED})free"
+CODE_AND_WORD = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
+_ANY_EVENT = f"event|{DEATH}|{RELAPSE}"
+_EVENT_VALUE = re.compile(f"({_ANY_EVENT})+|failure|failed")
+_CENSORED_VALUE = re.compile(
+    f"alive|living|survived|censor(ed)?|losttofollowup|(no|not|non)({_ANY_EVENT})"
+    f"|(disease|{_ANY_EVENT})free"
 )
-_YES_OR_NO = dict.fromkeys(["true", "yes", "t", "y"], True)
-_YES_OR_NO |= dict.fromkeys(["false", "no", "f", "n"], False)
+_BOOLEANS = dict.fromkeys(["true", "yes", "t", "y"], True)
+_BOOLEANS |= dict.fromkeys(["false", "no", "f", "n"], False)
 
 _ENDPOINT = re.compile(r"\b(os|pfs|dfs|dss|rfs|efs|dmfs|pfi|dfi)\b")
-_STUDY = rf"{_ENDPOINT.pattern}|\bsurv(ival)?\b"
+_SURVIVAL = rf"{_ENDPOINT.pattern}|\bsurv(ival)?\b"
 _UNIT = r"\b(time|duration|days|weeks|months|years)\b"
-_FOLLOW_UP, _TIMES = "follow ?up|last contact", "futime|survtime|tte|last contact"
-# The first of each pair of patterns leaves little doubt. The second needs a partner beside it.
-_NAMES = {
+_FOLLOW_UP, _TIME_NAMES = "follow ?up|last contact", "futime|survtime|tte|last contact"
+# By role, a strict pattern that leaves little doubt, and a loose one that needs a partner column.
+_NAME_PATTERNS = {
     "time": (
-        rf"(?=.*{_UNIT}).*({_STUDY}|{_FOLLOW_UP}|\b({_HAPPENED})\b)|({_TIMES})$",
-        rf"({_UNIT}| |in)+$|aval$|.*({_STUDY}|({_FOLLOW_UP})$)",
+        rf"(?=.*{_UNIT}).*({_SURVIVAL}|{_FOLLOW_UP}|\b({_ANY_EVENT})\b)|({_TIME_NAMES})$",
+        rf"({_UNIT}| |in)+$|aval$|.*({_SURVIVAL}|({_FOLLOW_UP})$)",
     ),
     "event": (
-        rf".*({_STUDY}|\b(?!event)({_HAPPENED}|vital|alive|fustat)\b)",
+        rf".*({_SURVIVAL}|\b(?!event)({_ANY_EVENT}|vital|alive|fustat)\b)",
         r".*\b(event|cens\w*|cnsr)\b|status$",
     ),
 }
-_EITHER = re.compile("|".join(pattern for pair in _NAMES.values() for pattern in pair))
+_ANY_NAME = re.compile("|".join(pattern for pair in _NAME_PATTERNS.values() for pattern in pair))
 
 
-def is_event(value: str, is_name_doubtful: bool = False) -> bool | None:
-    """Whether a value says that the event was seen; None if it does not tell."""
-    if coded := CODED.fullmatch(value):
-        by_code, by_word = coded[1] == "1", is_event(coded[2], is_name_doubtful)
-        is_doubtful = is_name_doubtful or (by_code and may_mark_censoring(coded[2]))
-        return by_code if by_word == by_code or (by_word is None and not is_doubtful) else None
-    if _EVENT.fullmatch(word := key(value)) or _NO_EVENT.fullmatch(word):
-        return bool(_EVENT.fullmatch(word))
-    if is_name_doubtful:
+def parse_event(value: str, words_only: bool = False) -> bool | None:
+    """Return True if a cell says that the event was seen, False if censored, and None if unclear.
+
+    With `words_only`, 1 and "yes" are unclear, as they are in a column called "censored".
+    """
+    if match := CODE_AND_WORD.fullmatch(value):
+        by_code, by_word = match[1] == "1", parse_event(match[2], words_only)
+        needs_word = words_only or (by_code and may_mark_censoring(match[2]))
+        return by_code if by_word == by_code or (by_word is None and not needs_word) else None
+    word, number = key(value), to_number(value)
+    if _EVENT_VALUE.fullmatch(word) or _CENSORED_VALUE.fullmatch(word):
+        return bool(_EVENT_VALUE.fullmatch(word))
+    if words_only:
         return None
-    return bool(number) if (number := to_number(value)) in (0, 1) else _YES_OR_NO.get(word)
+    return bool(number) if number in (0, 1) else _BOOLEANS.get(word)
 
 
-def may_be_half(column: Column) -> bool:
-    """Whether its name alone allows `half_of` to find anything."""
-    return not column.array and bool(_EITHER.match(words_of(column.name)))
+def has_survival_name(column: Column) -> bool:
+    """Return whether its name could be that of a time or an event. This reads no cell."""
+    return not column.array and bool(_ANY_NAME.match(words_of(column.name)))
 
 
-def half_of(column: Column, is_sure: bool = False) -> str | None:
-    """Say whether a column with a row for each bag looks like the "time" or like the "event"."""
-    values = column.coded[1]
-    if all(is_event(value) is not None or to_number(value) == 2 for value in values):
-        half = "event"
+def guess_survival_role(column: Column, strict: bool = False) -> str | None:
+    """Return "time" or "event" if both its values and its name suggest that, and else None.
+
+    The column has a row for each bag. With `strict`, a vague name such as "status" is not enough.
+    """
+    values = column.as_categories.values
+    if all(parse_event(value) is not None or to_number(value) == 2 for value in values):
+        role = "event"  # R codes it as 1 and 2
     elif all(isinstance(meaning(value, column.decimal), float) for value in values):
-        half = "time"
+        role = "time"
     else:
         return None
-    patterns = _NAMES[half][: 1 if is_sure else 2] if values else ()
-    return half if any(re.match(pattern, words_of(column.name)) for pattern in patterns) else None
+    patterns = _NAME_PATTERNS[role][:1] if strict else _NAME_PATTERNS[role]
+    return role if values and any(re.match(p, words_of(column.name)) for p in patterns) else None
 
 
 def endpoint_of(column: Column) -> str | None:
-    """Give the abbreviation in its name, such as 'os' for overall survival."""
-    return found[0] if (found := _ENDPOINT.search(words_of(column.name))) else None
+    """Return the endpoint's abbreviation in the column's name, such as "os", or None."""
+    match = _ENDPOINT.search(words_of(column.name))
+    return match[0] if match else None
 
 
-def kinds_of(column: Column) -> set[str]:
-    """Tell by its name whether it is about death or about a relapse."""
-    kinds = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
-    return {kind for kind in kinds if re.search(rf"\b({kinds[kind]})\b", words_of(column.name))}
+def event_types(column: Column) -> set[str]:
+    """Return which of "death" and "relapse" the column's name is about."""
+    patterns = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
+    return {name for name, p in patterns.items() if re.search(rf"\b({p})\b", words_of(column.name))}

@@ -1,4 +1,8 @@
-"""Gives built bags their outcome, and their instances any labels."""
+"""Adds the outcome to a data set whose bags have been built: labels, targets or survival.
+
+Labels are read in `classes` and survival in `survival`. Numeric targets are read here, and so is
+the *instance truth*: optional labels of single instances, which are only ever used for scoring.
+"""
 
 from dataclasses import replace
 
@@ -17,102 +21,109 @@ from miltool.datasets.outcomes.classes import find_class, with_classes
 from miltool.datasets.outcomes.survival import warn_of_missing, with_survival
 from miltool.datasets.roles import Roles
 
-_YES, _NO = ("1", "true", "yes"), ("0", "-1", "false", "no")
+_TRUE_WORDS, _FALSE_WORDS = ("1", "true", "yes"), ("0", "-1", "false", "no")
 
 
 def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
-    members, label, truth = roles.members, roles.one("label"), roles.one("instance_truth")
+    """Return the data set with the outcome of the task that the options ask for."""
+    bag_rows, instance_truth = roles.bag_rows, roles.column("instance_truth")
     if options.roles.task is SURVIVAL:
         dataset = with_survival(dataset, roles, options)
-    elif target := roles.one("target"):
-        dataset = _with_targets(dataset, target, members, options)
-    elif options.roles.task is REGRESSION:
+    elif target := roles.column("target"):
+        dataset = _with_targets(dataset, target, bag_rows, options)
+    elif options.roles.task is REGRESSION:  # new data without its targets
         dataset = replace(dataset, targets=np.full(len(dataset.ids), np.nan))
-    elif label:
-        dataset = with_classes(dataset, label, members, options)
-        truth = truth or (label if options.roles.instance_labels else None)
-    if several := roles.all("outcomes"):
-        strata = np.column_stack([_strata(column, members, options) for column in several])
+    elif label := roles.column("label"):
+        dataset = with_classes(dataset, label, bag_rows, options)
+        instance_truth = instance_truth or (label if options.roles.instance_labels else None)
+    if outcomes := roles.columns("outcomes"):
+        strata = np.column_stack([_strata(column, bag_rows, options) for column in outcomes])
         dataset = replace(dataset, _own=replace(dataset._own, outcomes=strata))
-    if truth:
-        of_instances = members.of_rows(truth).take(members.order)
-        dataset = replace(dataset, instance_truth=_instance_truth(of_instances, dataset))
+    if instance_truth:
+        per_instance = bag_rows.per_instance(instance_truth).take(bag_rows.order)
+        dataset = replace(dataset, instance_truth=_read_instance_truth(per_instance, dataset))
     return dataset
 
 
-def _with_targets(
-    dataset: Dataset, column: Column, members: Membership, options: Options
-) -> Dataset:
-    """Read a number for each bag, or the class of being at least the threshold."""
-    threshold, cure = options.roles.threshold, f"A bag can have only one; check {flag('bag')}."
+def _with_targets(dataset: Dataset, column: Column, rows: Membership, options: Options) -> Dataset:
+    """Read each bag's number or, with the option `threshold`, whether it is at least that."""
+    threshold, hint = options.roles.threshold, f"A bag can have only one; check {flag('bag')}."
     if threshold is None:
-        column = members.of_bags(column, "the targets", cure)
+        column = rows.per_bag(column, "the targets", hint)
         values = replace(column, numeric=True).finite_numbers().astype(float)
         if options.expected is None:
             warn_of_missing(column, values, "target")
         return replace(dataset, targets=values)
-    values = replace(members.of_rows(column), numeric=True).finite_numbers()
+    values = replace(rows.per_instance(column), numeric=True).finite_numbers()
     labels = np.where(np.isnan(values), np.nan, values >= threshold)
-    split = Column(column.name, labels, categories=("0", "1"), place=members.table.place)
-    return with_classes(dataset, split, members, options)
+    binary = Column(column.name, labels, categories=("0", "1"), place=rows.table.place)
+    return with_classes(dataset, binary, rows, options)
 
 
-def _strata(outcome: Column, members: Membership, options: Options) -> Ints:
-    """Give each bag its class, or 0 for a target; -1 if it has none."""
-    column, threshold = members.of_rows(outcome), options.roles.threshold
+def _strata(outcome: Column, bag_rows: Membership, options: Options) -> Ints:
+    """Return each bag's class in one of an experiment's several outcomes, to balance shared folds.
+
+    A target without a threshold counts as class 0. A bag without a value gets -1.
+    """
+    column, threshold = bag_rows.per_instance(outcome), options.roles.threshold
     if options.roles.target is None:
-        codes = column.coded[0]
+        codes = column.as_categories.codes
     else:
-        values, least = column.numbers(), np.inf if threshold is None else threshold
-        codes = np.where(np.isnan(values), -1, values >= least)
-    return np.maximum.reduceat(codes[members.order], members.starts)
+        values, threshold = column.numbers(), np.inf if threshold is None else threshold
+        codes = np.where(np.isnan(values), -1, values >= threshold)
+    return np.maximum.reduceat(codes[bag_rows.order], bag_rows.starts)
 
 
-def _instance_truth(column: Column, dataset: Dataset) -> Floats:
-    """Give 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
-    bag_codes = dataset.bags.spread(np.where(dataset._is_training, dataset.codes, -1))
-    if len(classes := dataset.class_names) > 2 and bag_codes.max() > 1:
-        cure = f"{flag('positive')}, one of {listing(classes)}"
-        raise DataError(f"{flag('instance_truth')} needs {cure}.")
-    codes, values = column.coded
-    in_negative_bags = set(np.unique(codes[bag_codes == 0]).tolist())
-    suspects = [code for code in range(len(values)) if code not in in_negative_bags]
-    positive = _positive_value(column, classes[:2], suspects)
+def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
+    """Return 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
+    class_of_bag = dataset.bags.spread(np.where(dataset.is_training, dataset.codes, -1))
+    if len(dataset.classes) > 2 and class_of_bag.max() > 1:
+        hint = f"{flag('positive')}, one of {listing(dataset.class_names)}"
+        raise DataError(f"{flag('instance_truth')} needs {hint}.")
+    codes, values = column.as_categories
+    in_negative_bags = set(np.unique(codes[class_of_bag == 0]).tolist())
+    candidates = [value for code, value in enumerate(values) if code not in in_negative_bags]
+    positive = _positive_code(column, dataset.class_names[:2], candidates)
     return np.where(codes < 0, np.nan, codes == positive)
 
 
-def _positive_value(column: Column, classes: tuple[str, ...], suspects: list[int]) -> int | None:
-    """Go by the bags' own class names, then by the values' meaning, then by where they occur."""
-    values = column.coded[1]
-    if len(classes) == 2 and (named := find_class(classes[1], values)) is not None:
+def _positive_code(column: Column, classes: tuple[str, ...], candidates: list[str]) -> int | None:
+    """Return the code of the value that marks a positive instance, or None if all are negative.
+
+    It is the name of the bags' positive class, or else a word such as "yes", or else the only one
+    of the `candidates`, which are the values that no negative training bag has.
+    """
+    values = column.as_categories.values
+    if len(classes) == 2 and (code := find_class(classes[1], values)) is not None:
         if len(values) > 2 and classes[0] != f"not {classes[1]}":
-            others = values[:named] + values[named + 1 :]
-            _check_negatives(column, classes, others, [values[code] for code in suspects])
-        return named
-    if len(values) == 2 and (evident := evident_positive(*values)) is not None:
-        return evident
-    if all(value.lower() in _NO or (value,) == classes[:1] for value in values):
+            _check_other_values(column, classes, values[:code] + values[code + 1 :], candidates)
+        return code
+    if len(values) == 2 and (code := evident_positive(*values)) is not None:
+        return code
+    if all(value.lower() in _FALSE_WORDS or value in classes[:1] for value in values):
         return None
-    if len(suspects) == 1 and (len(values) > 1 or values[0].lower() in _YES):
-        return suspects[0]
+    if len(candidates) == 1 and (len(values) > 1 or values[0].lower() in _TRUE_WORDS):
+        return values.index(candidates[0])
     raise DataError(
         f"it is not evident which of {listing(values)} in '{column.name}' is positive. Write the "
         "instances' labels as the bags' are written, or as 1 and 0, and leave unknown ones empty."
     )
 
 
-def _check_negatives(
-    column: Column, classes: tuple[str, ...], others: tuple[str, ...], suspects: list[str]
+def _check_other_values(
+    column: Column, classes: tuple[str, ...], others: tuple[str, ...], candidates: list[str]
 ) -> None:
-    """Take a word that negative bags hold for a kind of negative instance, and ask about the rest.
+    """Raise unless the `others`, the instance labels that are not positive, are clearly negative.
 
-    The `suspects` are in no negative training bag. A third number is often a code for unknown.
+    A word that negative bags hold is a type of negative instance. Not so one of the `candidates`,
+    which they lack, or a misspelling of the positive class, or a third number, which is often a
+    code for unknown.
     """
     doubtful = [
         value
         for value in others
         if find_class(value, classes) is None
-        if value in suspects or to_number(value) is not None or looks_misspelt(value, classes[1])
+        if value in candidates or to_number(value) is not None or looks_misspelt(value, classes[1])
     ]
     if doubtful:
         raise DataError(

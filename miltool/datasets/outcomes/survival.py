@@ -1,8 +1,13 @@
-"""Reads each bag's time and event, as people write them, and refuses a pair that would mislead."""
+"""Reads each bag's survival time and event indicator, as people write them.
+
+It refuses columns that would silently bias the results: dates for times, times that are missing
+because of the event, a time and an event of different endpoints (such as overall and
+progression-free survival), and codes that could mean either "event" or "censored".
+"""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,176 +22,196 @@ from miltool.datasets.formats.column import Column
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes import endpoints
 from miltool.datasets.outcomes.classes import find_class
-from miltool.datasets.outcomes.endpoints import endpoint_of, half_of, is_event, may_be_half
+from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role, parse_event
 from miltool.datasets.roles import Roles
 
-_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_FEW = 2  # bags, whose missing values may be slips
-_HARM = "and leaving them out would bias every figure"
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
+_TOLERATED_MISSING = 2  # bags, whose missing values may be accidents
+_BIAS = "and leaving them out would bias every figure"
 
 
 def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
-    """A bag that lacks its time or its event has the time NaN. New bags may lack the columns."""
-    time = np.full(len(dataset.ids), np.nan)
-    if not (roles.one("time") and (column := roles.one("event"))):
-        return dataset._with_targets(SURVIVAL, records(False, time))
-    cure = f"Check {flag('bag')}."
-    events = roles.members.of_bags(column, "the events", cure)
-    times = [roles.members.of_bags(one, "the times", cure) for one in roles.named["time"]]
-    for one in times:
-        time = np.where(np.isnan(time), _times(one), time)
-    codes, values = events.coded_by(dataset._is_training)
-    used = tuple(values[code] for code in np.unique(codes[codes >= 0]))
-    meanings = _meanings(used, column.name, options)
-    event = np.array([*(meanings.get(value, np.nan) for value in values), np.nan], float)[codes]
-    for side in (dataset._is_training, ~dataset._is_training):
-        _check_missing(time, np.where(side, event, -1), roles)
+    """Return the data set with a record of "event" and "time" for each bag.
+
+    Of several columns of times, a bag takes the first that it has. A bag that lacks its time or
+    its event gets the time NaN, and so do all if new data lacks the columns.
+    """
+    time, hint = np.full(len(dataset.ids), np.nan), f"Check {flag('bag')}."
+    if not (roles.column("time") and roles.column("event")):
+        return dataset.with_targets(SURVIVAL, records(False, time))
+    event_column = roles.bag_rows.per_bag(roles.by_role["event"][0], "the events", hint)
+    time_columns = [roles.bag_rows.per_bag(c, "the times", hint) for c in roles.by_role["time"]]
+    for column in time_columns:
+        time = np.where(np.isnan(time), _read_times(column), time)
+    codes, values = event_column.categorize(dataset.is_training)
+    used_values = tuple(values[code] for code in np.unique(codes[codes >= 0]))
+    is_event = _decode_events(used_values, event_column.name, options)
+    event = np.array([*(is_event.get(value, np.nan) for value in values), np.nan], float)[codes]
+    for in_part in (dataset.is_training, ~dataset.is_training):
+        _check_missing(time, np.where(in_part, event, -1), roles)
     if options.expected is None:
         _check_endpoints(roles)
-        warn_of_missing(times[0], time, "time")
-        warn_of_missing(events, event, "event")
+        warn_of_missing(time_columns[0], time, "time")
+        warn_of_missing(event_column, event, "event")
     y = records(event == 1, np.where(np.isnan(event), np.nan, time))
-    censored = tuple(values[code] for code in np.unique(codes[dataset._is_training & (event == 0)]))
-    return replace(dataset._with_targets(SURVIVAL, y), rest=censored)
+    censored = tuple(values[code] for code in np.unique(codes[dataset.is_training & (event == 0)]))
+    return replace(dataset.with_targets(SURVIVAL, y), rest=censored)
 
 
 def warn_of_missing(column: Column, values: Floats, role: str) -> None:
-    """Name the first bag without a value, and count the others."""
+    """Warn of the first bag whose value is NaN, and count the others."""
     if (missing := np.flatnonzero(np.isnan(values))).size:
-        others = f", as in {missing.size - 1} more bags" if missing.size > 1 else ""
-        warn(f"{column.place(missing[0])}: the {role} '{column.name}' is missing{others}.")
+        more = f", as in {missing.size - 1} more bags" if missing.size > 1 else ""
+        warn(f"{column.place(missing[0])}: the {role} '{column.name}' is missing{more}.")
 
 
-def other_halves(roles: Roles, half: str) -> list[Column]:
-    """List the columns without a role that look like each bag's "time", or like its "event"."""
-    members, busy = roles.members, roles.all()
-    named = (c for c in members.table.all_columns if may_be_half(c) and c not in busy)
-    return [c for c in named if members.describes(c) and half_of(members.of_bags(c)) == half]
+def find_survival_columns(roles: Roles, role: str) -> list[Column]:
+    """Return the unused columns that look as if they had this role, "time" or "event"."""
+    bag_rows, taken = roles.bag_rows, roles.columns()
+    columns = [c for c in roles.table.all_columns if endpoints.has_survival_name(c)]
+    columns = [c for c in columns if c not in taken and bag_rows.is_bag_level(c)]
+    return [c for c in columns if guess_survival_role(bag_rows.per_bag(c)) == role]
 
 
-def _times(column: Column) -> Floats:
-    if column.holds_dates or (column.coded[1] and all(map(_DATE.fullmatch, column.coded[1]))):
-        cure = "write the time that passed, such as the days since diagnosis"
-        raise DataError(f"'{column.name}' holds dates; for {flag('time')}, {cure}.")
+def _read_times(column: Column) -> Floats:
+    """Return a column's durations, and raise if it holds dates or a negative number."""
+    values = column.as_categories.values
+    if column.holds_dates or (values and all(map(_COMPACT_DATE.fullmatch, values))):
+        hint = "write the time that passed, such as the days since diagnosis"
+        raise DataError(f"'{column.name}' holds dates; for {flag('time')}, {hint}.")
     times = replace(column, numeric=True).finite_numbers().astype(float)
     if (is_negative := times < 0).any():
-        spelled = spell_number(float(times[is_negative][0]))
-        cure = f"If it stands for unknown, add {flag('missing', f'{column.name}={spelled}')}."
-        raise column.error(is_negative.argmax(), f"the time {spelled} is negative. {cure}")
-    return times + 0.0  # no −0
+        value = spell_number(float(times[is_negative][0]))
+        hint = f"If it stands for unknown, add {flag('missing', f'{column.name}={value}')}."
+        raise column.error(is_negative.argmax(), f"the time {value} is negative. {hint}")
+    return times + 0.0  # turns −0 into 0
 
 
 def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
-    """Refuse times that are missing because of the event, as TCGA's days_to_death are."""
-    given, lacks_time = roles.named["time"], np.isnan(time)
-    for kind, own, others in (("censored bags", 0, 1), ("bags with an event", 1, 0)):
-        if _is_lopsided(lacks_time[event == own], lacks_time[event == others]):
-            is_lacking = lacks_time & (event == own)
-            filler = (
+    """Raise if values are missing because of the event, as TCGA's days_to_death are for the living.
+
+    `event` is 1, 0 or NaN for each bag to check, and -1 for the others.
+    """
+    time_names, lacks_time = [column.name for column in roles.by_role["time"]], np.isnan(time)
+    per_bag = roles.bag_rows.per_bag
+    for status, noun in enumerate(("censored bags", "bags with an event")):
+        if _is_missing_more_often(lacks_time[event == status], lacks_time[event == 1 - status]):
+            is_lacking = lacks_time & (event == status)
+            fillers = [  # unused columns that have most of the missing times
                 column.name
-                for column in other_halves(roles, "time")
-                if np.mean(roles.members.of_bags(column).coded[0][is_lacking] >= 0) > 0.5
-            )
-            order = [column.name for column in given]
-            order.insert(0 if own else len(given), next(filler, "COLUMN"))
-            both = " ".join(flag("time", name) for name in order)
+                for column in find_survival_columns(roles, "time")
+                if np.mean(per_bag(column).as_categories.codes[is_lacking] >= 0) > 0.5
+            ]
+            filler = fillers[0] if fillers else "COLUMN"
+            suggested = [filler, *time_names] if status else [*time_names, filler]
             raise DataError(
-                f"{is_lacking.sum()} of the {(event == own).sum()} {kind} have no "
-                f"'{given[0].name}', {_HARM}. Fill it in, or take the first of two times that a "
-                f"bag has: {both}."
+                f"{is_lacking.sum()} of the {(event == status).sum()} {noun} have no "
+                f"'{time_names[0]}', {_BIAS}. Fill it in, or take the first of two times that a "
+                f"bag has: {' '.join(flag('time', name) for name in suggested)}."
             )
-    if not (event == 0).any() and (blank := np.isnan(event[~lacks_time]).sum()) > _FEW:
+    n_without_event = np.isnan(event[~lacks_time]).sum()
+    if n_without_event > _TOLERATED_MISSING and not (event == 0).any():
         raise DataError(
-            f"no bag is censored, but {blank} with a time have no "
-            f"'{roles.named['event'][0].name}', {_HARM}. If they are censored, write 0 there."
+            f"no bag is censored, but {n_without_event} with a time have no "
+            f"'{roles.by_role['event'][0].name}', {_BIAS}. If they are censored, write 0 there."
         )
 
 
-def _is_lopsided(lacking: NDArray[np.bool_], others_lacking: NDArray[np.bool_]) -> bool:
-    """Whether far more of these bags lack a time than of the others, and not by chance."""
-    usual = others_lacking.sum() / max(len(others_lacking), 1)
-    if lacking.sum() <= _FEW or lacking.mean() < max(0.1, 2 * usual):
+def _is_missing_more_often(is_missing: NDArray[np.bool_], in_others: NDArray[np.bool_]) -> bool:
+    """Return whether far more of these bags lack a time than of the others, and not by chance."""
+    other_rate = in_others.sum() / max(len(in_others), 1)
+    if is_missing.sum() <= _TOLERATED_MISSING or is_missing.mean() < max(0.1, 2 * other_rate):
         return False
     from scipy.stats import fisher_exact  # slow to import
 
-    counts = [[own.sum(), (~own).sum()] for own in (lacking, others_lacking)]
-    return lacking.mean() > 0.5 or fisher_exact(counts, "greater")[1] < 0.02
+    counts = [[mask.sum(), (~mask).sum()] for mask in (is_missing, in_others)]
+    return is_missing.mean() > 0.5 or fisher_exact(counts, "greater")[1] < 0.02
 
 
 def _check_endpoints(roles: Roles) -> None:
-    """Refuse the time of one endpoint with the event of another."""
-    time, event = roles.named["time"][0], roles.named["event"][0]
-    kinds = endpoints.kinds_of(time), endpoints.kinds_of(event)
-    are_opposed = all(kinds) and kinds[0].isdisjoint(kinds[1])
-    if endpoint_of(time) == endpoint_of(event) and not are_opposed:
+    """Raise if the names show the time to be of one endpoint, and the event of another."""
+    time, event = roles.by_role["time"][0], roles.by_role["event"][0]
+    time_types, event_types = endpoints.event_types(time), endpoints.event_types(event)
+    types_differ = time_types and event_types and time_types.isdisjoint(event_types)
+    if endpoint_of(time) == endpoint_of(event) and not types_differ:
         return
-    cures = [
-        flag(half, column.name)
-        for half, partner in (("time", event), ("event", time))
-        for column in other_halves(roles, half)
+    alternatives = [
+        flag(role, column.name)
+        for role, partner in (("time", event), ("event", time))
+        for column in find_survival_columns(roles, role)
         if endpoint_of(column) == endpoint_of(partner) and endpoint_of(partner)
     ]
-    if cures or are_opposed or (endpoint_of(time) and endpoint_of(event)):
-        cure = f"Use {' or '.join(cures)}. " if cures else ""
+    if alternatives or types_differ or (endpoint_of(time) and endpoint_of(event)):
+        hint = f"Use {' or '.join(alternatives)}. " if alternatives else ""
         raise DataError(
-            f"'{time.name}' and '{event.name}' are of different endpoints. {cure}"
+            f"'{time.name}' and '{event.name}' are of different endpoints. {hint}"
             "If they do belong together, rename one."
         )
 
 
-def _meanings(values: tuple[str, ...], name: str, options: Options) -> Mapping[str, bool | None]:
-    """The `positive` of training holds for new bags only if they are coded as those were."""
+def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict[str, Any]:
+    """Return for each value of the event column `name` whether it means that the event was seen.
+
+    The option `positive` names the value that does. If a model only remembers that option from
+    training, it holds for new data only if that is coded in the same way.
+    """
     if (positive := options.roles.positive) is None:
-        return _evident(values, name)
-    events = [value for value in values if _is_spelled(positive, value)]
-    others = [value for value in values if value not in events]
+        return _infer_events(values, name)
+    events = [value for value in values if _matches_positive(positive, value)]
+    censored = [value for value in values if value not in events]
     if options.expected and options.is_optional("positive"):
-        if any(find_class(value, options.expected.rest) is None for value in others):
-            return _evident(values, name, f"'{name}' is not coded as in training, and ")
+        if any(find_class(value, options.expected.rest) is None for value in censored):
+            return _infer_events(values, name, f"'{name}' is not coded as in training, and ")
     elif not (events or options.expected):
         hint = suggestion(positive, values)
         raise DataError(f"no bag has the event '{positive}' ({flag('positive')}). {hint}")
-    elif wrong := [value for value in others if events and _contradicts(events[0], value)]:
+    elif wrong := [value for value in censored if events and _means_same_event(value, events[0])]:
         raise DataError(
             f"{flag('positive', positive)} would count {listing(wrong)} as censored. Leave the "
             "option out if the words are plain, or write the event in one way."
         )
-    elif len(others) > 1 or any(is_event(value, is_name_doubtful=True) for value in others):
-        warn(f"took {listing(others)} for censored, and only '{positive}' for an event.")
+    elif len(censored) > 1 or any(parse_event(value, words_only=True) for value in censored):
+        warn(f"took {listing(censored)} for censored, and only '{positive}' for an event.")
     return {value: value in events for value in values}
 
 
-def _contradicts(event: str, censored: str) -> bool:
-    """Whether a word for an event would count as censored, and it is no competing event."""
-    if looks_misspelt(censored, event):
+def _means_same_event(value: str, event: str) -> bool:
+    """Return whether `value` names the event too, and so must not count as censored.
+
+    `event` is the value that the user chose. A competing event, such as a death beside a relapse,
+    may count as censored.
+    """
+    if looks_misspelt(value, event):
         return True
-    kinds = (re.compile(kind, re.IGNORECASE) for kind in (endpoints.DEATH, endpoints.RELAPSE))
-    is_same = any(kind.search(event) and kind.search(censored) for kind in kinds)
-    given, other = (is_event(word, is_name_doubtful=True) for word in (event, censored))
-    if other is None:  # such as 'died of disease' beside 'dead'
-        return bool(is_same and given and not re.search(r"(?i)\b(other|not?)\b", censored))
-    return other and (is_same or given is False or isinstance(meaning(event), float))
+    patterns = (re.compile(words, re.IGNORECASE) for words in (endpoints.DEATH, endpoints.RELAPSE))
+    is_same_type = any(pattern.search(event) and pattern.search(value) for pattern in patterns)
+    event_says, value_says = (parse_event(word, words_only=True) for word in (event, value))
+    if value_says is None:  # such as 'died of disease' beside 'dead'
+        return bool(is_same_type and event_says and not re.search(r"(?i)\b(other|not?)\b", value))
+    return value_says and (is_same_type or event_says is False or isinstance(meaning(event), float))
 
 
-def _evident(values: tuple[str, ...], name: str, why: str = "") -> dict[str, bool | None]:
-    is_doubtful = may_mark_censoring(name)
-    meanings = {value: is_event(value, is_doubtful) for value in values}
-    if None in meanings.values():
+def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict[str, Any]:
+    """Decode the events by their words alone, or raise an error that starts with `context`."""
+    words_only = may_mark_censoring(name)
+    is_event = {value: parse_event(value, words_only) for value in values}
+    if None in is_event.values():
         hint = ""
-        if None not in map(is_event, values):
+        if None not in map(parse_event, values):
             hint = "; under this name it could be either"
         elif "cnsr" in name.casefold():
             hint = "; in CDISC's coding that is 0"
-        elif {*map(to_number, values)} == {1, 2} and not is_doubtful:
+        elif {*map(to_number, values)} == {1, 2} and not words_only:
             hint = "; in R's coding that is 2"
-        cure = "Code the files alike, or name" if why else "Name"
+        action = "Code the files alike, or name" if context else "Name"
         raise DataError(
-            f"{why}it is not evident which of {listing(values)} in '{name}' means that the event "
-            f"was seen. {cure} that value with {flag('positive')}{hint}."
+            f"{context}it is not evident which of {listing(values)} in '{name}' means that the "
+            f"event was seen. {action} that value with {flag('positive')}{hint}."
         )
-    return meanings
+    return is_event
 
 
-def _is_spelled(positive: str | float, value: str) -> bool:
-    parts = coded.groups() if (coded := endpoints.CODED.fullmatch(value)) else ()
-    return find_class(positive, (value, *parts)) is not None
+def _matches_positive(positive: str | float, value: str) -> bool:
+    """Return whether the option names this value, or either part of one such as 1:DECEASED."""
+    match = endpoints.CODE_AND_WORD.fullmatch(value)
+    return find_class(positive, (value, *match.groups()) if match else (value,)) is not None
