@@ -11,7 +11,11 @@ from miltool.api.ranking import load_results as load_results
 from miltool.api.ranking import rank as rank
 from miltool.api.results import Results as Results
 from miltool.core.bags import Bags as Bags
+from miltool.core.bags import Feature as Feature
 from miltool.core.contract.classifier import BagClassifier as BagClassifier
+from miltool.core.contract.estimator import BagTags as BagTags
+from miltool.core.contract.predictor import BagPredictor as BagPredictor
+from miltool.core.contract.predictor import Method as Method
 from miltool.core.contract.regressor import BagRegressor as BagRegressor
 from miltool.core.contract.survival import BagSurvival as BagSurvival
 from miltool.core.contract.transformer import BagTransformer as BagTransformer
@@ -34,6 +38,7 @@ from miltool.learners.adtree import ADTree as ADTree
 from miltool.learners.c45.tree import C45 as C45
 from miltool.learners.cox import Cox as Cox
 from miltool.learners.discrete_nb import DiscreteNB as DiscreteNB
+from miltool.learners.interface import Learner as Learner
 from miltool.learners.logistic import Logistic as Logistic
 from miltool.learners.stump import Stump as Stump
 from miltool.learners.svm import SVM as SVM
@@ -91,6 +96,7 @@ from miltool.methods.neural.network import NetworkSurvival as NetworkSurvival
 from miltool.models.checks import check_method as check_method
 from miltool.models.storage.files import load_model as load_model
 from miltool.models.storage.files import save_model as save_model
+from miltool.reporting.evaluation import Evaluation as Evaluation
 from miltool.selection.mrmr import MRMR as MRMR
 from miltool.specs.building import make_method as make_method
 from miltool.specs.registry import register as register

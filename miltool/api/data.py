@@ -34,7 +34,7 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     data : str, Path, Dataset, DataFrame, tuple of (bags, labels) or Model
         Data as for `fit`, or else a model or its file.
     **options
-        How to read the data: the keywords of `ReadingOptions`. A model takes none.
+        How to read the data, as described in docs/data.md. A model takes none.
 
     Returns
     -------
@@ -85,7 +85,7 @@ def convert(
     force : bool, default=False
         Replace any other file too, but never an input.
     **options
-        How to read the data: the keywords of `ReadingOptions`. Every bag and column is converted,
+        How to read the data, as described in docs/data.md. Every bag and column is converted,
         so `holdout`, `stratify`, `subgroup` and `covariates` are refused.
 
     Returns
@@ -147,7 +147,7 @@ def select(
     bins : int, default=None
         How many bins "quantile" makes. None means 5.
     **options
-        How to read the data: the keywords of `ReadingOptions`.
+        How to read the data, as described in docs/data.md.
 
     Returns
     -------

@@ -81,7 +81,7 @@ def compare(
     select : dict, default=None
         Feature selection by mRMR in front of every method, as in {"k": 20}.
     **options
-        How to read the data: the keywords of `ReadingOptions`. A list for `label` or `target`
+        How to read the data, as described in docs/data.md. A list for `label` or `target`
         gives a column of the tables for each outcome.
 
     Returns

@@ -30,6 +30,13 @@ class Learner(Protocol, metaclass=FitsAndPredicts):
     """The type of any estimator of single rows.
 
     A parameter with this annotation is filled with a learner when a method is built from YAML.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> from sklearn.linear_model import Ridge
+    >>> isinstance(Ridge(), miltool.Learner), isinstance("ridge", miltool.Learner)
+    (True, False)
     """
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
