@@ -27,13 +27,13 @@ from scipy.special import ndtr
 
 import miltool
 from miltool.analysis.differences import (
-    behind_the_best,
-    between_datasets,
-    between_methods,
-    between_runs,
+    compare_datasets,
+    compare_methods,
+    compare_runs,
+    is_worse_than_best,
 )
-from miltool.analysis.predictions import evidence_in
-from miltool.analysis.resampled import fold_intervals, held_out_intervals
+from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
+from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
@@ -149,11 +149,11 @@ def judged(results, truth, has_signal, where):
     """The intervals and the paired tests of a run on one data set."""
     for name in (name for name in scored_metrics(results) if name in truth):
         table = ScoreTable.from_results(results, name)
-        found = fold_intervals(table) | held_out_intervals(table)
+        found = fold_intervals(table) | stored_intervals(table)
         if own := found.get(("m0", "d0")):
             yield f"{where}: intervals", COVERS, name, own.low <= truth[name] <= own.high
         if name in (*results.run.metrics, "f1"):
-            differs = any_differs(between_methods(table, "m0", ALPHA))
+            differs = any_differs(compare_methods(table, "m0", ALPHA))
             yield f"{where}: paired tests", ALARMS, name, differs
         if name in CHANCE and found and not has_signal:
             best = max(found.values())
@@ -165,7 +165,10 @@ def judged(results, truth, has_signal, where):
 def of_subgroups(results, truth, has_signal, where):
     """Two halves of the bags, on which the first method is as good."""
     task, bags = results.task, results.predictions.query("method == 'm0'").sort_values("bag")
-    repeats = [evidence_in(one, results.run.datasets[0], task) for _, one in bags.groupby("repeat")]
+    repeats = [
+        predictions_from_rows(one, results.run.datasets[0], task)
+        for _, one in bags.groupby("repeat")
+    ]
     is_first = np.arange(len(repeats[0].y)) % 2 == 0
     levels = {("site", "A"): is_first, ("site", "B"): ~is_first}
     figures, shortfalls = by_subgroup(task, results.run.metrics, levels, *repeats)
@@ -185,7 +188,7 @@ def folds(task, size, has_signal, rng):
     yield from judged(results, truth, has_signal, FOLDS)
     yield from of_subgroups(results, truth, has_signal, FOLDS)
     table = ScoreTable.from_results(results, task.judged_by[0])
-    is_marked = any(behind_the_best(table, ALPHA).values())
+    is_marked = any(is_worse_than_best(table, ALPHA).values())
     yield f"{FOLDS}: the mark †", ALARMS, table.metric, is_marked
 
 
@@ -296,11 +299,11 @@ def pairs(task, size, has_signal, rng):
     X, y = draw(task, size, has_signal, rng)
     name, runs = task.judged_by[0], [experiment(task, [(one, y)], 2)[0] for one in (X, X[:, 2:])]
     old, new = (ScoreTable.from_results(results, name) for results in runs)
-    yield "two runs", ALARMS, name, any_differs(between_runs(old, new, ALPHA))
+    yield "two runs", ALARMS, name, any_differs(compare_runs(old, new, ALPHA))
     X = np.concatenate([X[:, [0] * 3, :1], rng.normal(size=(size, 3, FEATURES))], axis=2)
     X[:, 0, 1:] = 0
     table = ScoreTable.from_results(experiment(task, [(X, y)], 3, fit=with_covariate)[0], name)
-    helps = any(one.outcome == "win" for one in between_methods(table, "m0", ALPHA))
+    helps = any(one.outcome == "win" for one in compare_methods(table, "m0", ALPHA))
     yield "instances of noise beat the covariates", ALARMS, name, helps
 
 
@@ -316,15 +319,15 @@ def data_sets(task, size, has_signal, rng):
     for name, differs in {
         "Friedman": tests.significant,
         "Iman–Davenport": tests.iman_davenport.p <= ALPHA,
-        "Nemenyi": bool(tests.beaten),
+        "Nemenyi": bool(tests.better_than),
         "Wilcoxon": two.significant,
-        "Wilcoxon–Holm": any(pair.holm_p <= ALPHA for pair in tests.pairs),
+        "Wilcoxon–Holm": any(pair.holm_p <= ALPHA for pair in tests.pairwise),
     }.items():
         yield f"{where}: tests of ranks", ALARMS, name, differs
     for name, differs in {
-        "wins and losses": any_differs(between_methods(table, "m0", ALPHA)),
-        "†": any(behind_the_best(table, ALPHA).values()),
-        "variants": any_differs(between_datasets(table, ALPHA)),
+        "wins and losses": any_differs(compare_methods(table, "m0", ALPHA)),
+        "†": any(is_worse_than_best(table, ALPHA).values()),
+        "variants": any_differs(compare_datasets(table, ALPHA)),
     }.items():
         yield f"{where}: paired tests", ALARMS, name, differs
 

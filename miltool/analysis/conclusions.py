@@ -1,4 +1,12 @@
-"""Whether a run bears out the claims of the paper that it repeats. Each is a rule that can fail."""
+"""Checks whether a run supports the conclusions of the paper that it reproduces.
+
+`configs/published/claims.yaml` lists the claims. Each names the rows (methods) and columns (data
+sets) of the accuracy table that it is about, one of the rules below, and the checksums of the
+configs that it applies to. The rules describe the table; they are not significance tests.
+
+Every rule takes those accuracies and the labels of the quoted methods, whose scores were copied
+from the paper and not run. It returns whether the claim holds, and a sentence that says why.
+"""
 
 import hashlib
 import json
@@ -16,7 +24,10 @@ from miltool.specs.yaml_reading import read_yaml
 
 @dataclass(frozen=True)
 class Conclusion:
-    """`holds` is None if cells are missing."""
+    """A claim of the paper, whether it `holds`, and the `evidence` as a sentence.
+
+    `holds` is None if the run lacks a score that the claim needs.
+    """
 
     claim: str
     holds: bool | None
@@ -24,18 +35,21 @@ class Conclusion:
 
 
 def judge_conclusions(table: ScoreTable) -> list[Conclusion]:
-    """Empty unless this is the accuracy of an experiment that `claims.yaml` knows."""
+    """Check the claims that apply to a run. Only accuracy tables of known configs have any."""
     if table.results is None or table.metric != "accuracy":
         return []
     run = table.results.run
-    figures = table.values.rename(index={row + PUBLISHED_MARK: row for row in run.quoted})
+    scores = table.values.rename(index={label + PUBLISHED_MARK: label for label in run.quoted})
     claims = read_yaml((shipped("configs") / "published" / "claims.yaml").read_bytes())
     design = _design_checksum(run.config)
-    return [_judge(claim, figures, run.quoted) for claim in claims if design in claim["designs"]]
+    return [_judge(claim, scores, run.quoted) for claim in claims if design in claim["designs"]]
 
 
 def _design_checksum(config: str) -> str:
-    """Of all in a config that sets its figures, whatever its comments, order or place."""
+    """Hash the settings of a config's text that decide its scores; "" if it cannot be parsed.
+
+    Comments, the order of the keys and the file's location make no difference.
+    """
     try:
         settings = read_yaml(config.encode())
         design = {key: settings.get(key) for key in ("datasets", "cv", "methods", "quote")}
@@ -45,44 +59,50 @@ def _design_checksum(config: str) -> str:
         return ""
 
 
-def _judge(claim: dict[str, Any], figures: pd.DataFrame, quoted: list[str]) -> Conclusion:
-    cells = figures.reindex(index=claim["rows"], columns=claim["columns"])
-    if not (holes := cells.isna()).any(axis=None):
-        return Conclusion(claim["claim"], *_RULES[claim["rule"]](cells, quoted))
-    whole = holes.drop(index=quoted, errors="ignore").all()
-    lacking = [*cells.columns[whole], *cells.index[holes.loc[:, ~whole].any(axis=1)]]
-    return Conclusion(claim["claim"], None, f"Cells are missing for {listing(lacking)}.")
+def _judge(claim: dict[str, Any], all_scores: pd.DataFrame, quoted: list[str]) -> Conclusion:
+    """Apply a claim's rule, or name the data sets and methods whose scores are missing."""
+    scores = all_scores.reindex(index=claim["rows"], columns=claim["columns"])
+    is_missing = scores.isna()
+    if not is_missing.any(axis=None):
+        return Conclusion(claim["claim"], *_RULES[claim["rule"]](scores, quoted))
+    not_run = is_missing.drop(index=quoted, errors="ignore").all()
+    names = [*scores.columns[not_run], *scores.index[is_missing.loc[:, ~not_run].any(axis=1)]]
+    return Conclusion(claim["claim"], None, f"Cells are missing for {listing(names)}.")
 
 
-def _none_wins_everywhere(cells: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
-    best = cells == cells.max()
-    winners = [f"{' and '.join(cells.index[best[name]])} on {name}" for name in cells]
-    return not best.all(axis=1).any(), f"The best is {', '.join(winners)}."
+def _none_wins_everywhere(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
+    """Check that no method is best, or joint best, on every data set."""
+    is_best = scores == scores.max()
+    winners = [f"{' and '.join(scores.index[is_best[name]])} on {name}" for name in scores]
+    return not is_best.all(axis=1).any(), f"The best is {', '.join(winners)}."
 
 
-def _last_ranks_best(cells: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
-    ranks = cells.rank(ascending=False).mean(axis=1)
-    own, others = ranks.iloc[-1], ranks.iloc[:-1]
-    return bool(own < others.min()), (
-        f"Its average rank is {own:.2f}; the best of the others is "
-        f"{others.idxmin()}, with {others.min():.2f}."
+def _last_ranks_best(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
+    """Check that the method in the last row has the best average rank."""
+    ranks = scores.rank(ascending=False).mean(axis=1)
+    last_rank, other_ranks = ranks.iloc[-1], ranks.iloc[:-1]
+    return bool(last_rank < other_ranks.min()), (
+        f"Its average rank is {last_rank:.2f}; the best of the others is "
+        f"{other_ranks.idxmin()}, with {other_ranks.min():.2f}."
     )
 
 
-def _first_of_each_pair_wins(cells: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
-    wins, total = (cells[::2] > cells[1::2].to_numpy()).sum(axis=1), cells.shape[1]
+def _first_of_each_pair_wins(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
+    """Check that in each pair of rows, labelled <booster>_<learner>, the first mostly wins."""
+    wins, total = (scores[::2] > scores[1::2].to_numpy()).sum(axis=1), scores.shape[1]
     counts = [f"{count} of {total} under {row.rpartition('_')[0]}" for row, count in wins.items()]
     return bool(wins.min() > total / 2), (
         f"It must be ahead on most data sets under each booster, and is on {', '.join(counts)}."
     )
 
 
-def _last_matches_the_quoted(cells: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
-    ranks = cells.rank(ascending=False).mean(axis=1)
-    own, median = ranks.iloc[-1], ranks[quoted].median()
-    return bool(own <= median), (
+def _last_matches_the_quoted(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
+    """Check that the last row's average rank is no worse than the quoted methods' median."""
+    ranks = scores.rank(ascending=False).mean(axis=1)
+    rank, median = ranks.iloc[-1], ranks[quoted].median()
+    return bool(rank <= median), (
         f"Its average rank must be no worse than the median of the {len(quoted)} rivals', "
-        f"{median:.2f}. It is {own:.2f}, in place {(ranks < own).sum() + 1} of {len(ranks)}."
+        f"{median:.2f}. It is {rank:.2f}, in place {(ranks < rank).sum() + 1} of {len(ranks)}."
     )
 
 

@@ -1,5 +1,12 @@
-"""Paired tests of two cells that were scored on the same bags and folds: two methods, one method on
-two sets of features, or in two runs."""
+"""Paired significance tests between cells that were scored on the same bags and folds.
+
+A *cell* is one method on one data set. The two cells of a test are two methods on one data set,
+one method on two data sets that differ only in their features, or one method in two runs.
+
+Cells with a score for each fold get the corrected resampled t-test. Others, such as those of a
+holdout test set or of leave-one-out, get a jackknife t-test on the stored predictions. Pairs that
+allow neither are left out. `alpha` is always the significance level.
+"""
 
 import math
 from collections.abc import Iterable
@@ -8,22 +15,26 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from miltool.analysis.guessing import p_of_guessing
-from miltool.analysis.predictions import evidence_in
-from miltool.analysis.resampled import FoldScores, fold_difference, holm, scores_by_fold
+from miltool.analysis.chance import p_values_against_chance
+from miltool.analysis.fold_statistics import FoldScores, fold_difference, holm, scores_by_fold
+from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.table import ScoreTable, cell_means
 from miltool.core.metrics import METRICS, Array, Predictions
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
 from miltool.models.jackknife import Difference, paired_test, without_each
 
-_Outcome = Literal["win", "tie", "loss"]
-Cell = tuple[str, str]  # a method and a data set
-_ADDED = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method
+_Verdict = Literal["win", "tie", "loss"]
+Cell = tuple[str, str]  # a method's label and a data set's name
+_WRAPPER_KEYS = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method
 
 
 class PairedTest(NamedTuple):
-    """A cell against its baseline. The difference is `value` less `baseline_value`. `p` and the
-    `outcome` have Holm's correction for all the tests of one table."""
+    """The test of a cell against a baseline cell, which is a row of `differences.csv`.
+
+    `difference` is `value` minus `baseline_value`, whichever way is better; `low` and `high` are
+    its confidence interval. `outcome` is "win" or "loss" if the cell is significantly better or
+    worse. `p` and `outcome` have Holm's correction for all the tests that were returned together.
+    """
 
     method: str
     dataset: str
@@ -36,206 +47,231 @@ class PairedTest(NamedTuple):
     low: float
     high: float
     p: float
-    outcome: _Outcome
+    outcome: _Verdict
 
 
-def between_methods(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
+def compare_methods(table: ScoreTable, baseline: str, alpha: float) -> list[PairedTest]:
+    """Test every other method against the `baseline` method, on each data set."""
     if table.results is None:
         return []
-    side, others = _Side(table, table.results), table.values.index.drop(baseline, errors="ignore")
+    cells, others = _Cells(table, table.results), table.values.index.drop(baseline, errors="ignore")
     pairs = (((method, name), (baseline, name)) for method in others for name in table.values)
-    return _contrasts(side, side, pairs, alpha)
+    return _test_pairs(cells, cells, pairs, alpha)
 
 
-def between_datasets(table: ScoreTable, alpha: float) -> list[PairedTest]:
-    """Each data set against the run's first that has its bags and folds."""
+def compare_datasets(table: ScoreTable, alpha: float) -> list[PairedTest]:
+    """Test each method on each data set against itself on the first with those bags and folds."""
     if table.results is None:
         return []
-    side, datasets = _Side(table, table.results), table.results.run.datasets
-    twins = [(one, next((o for o in datasets if _are_paired(one, o)), one)) for one in datasets]
-    pairs = (
-        ((method, one.name), (method, first.name))
-        for one, first in twins
-        if one is not first
-        for method in table.values.index
-    )
-    return _contrasts(side, side, pairs, alpha)
+    cells, datasets, pairs = _Cells(table, table.results), table.results.run.datasets, []
+    for index, dataset in enumerate(datasets):
+        if earlier := [other.name for other in datasets[:index] if _are_paired(dataset, other)]:
+            pairs += [((label, dataset.name), (label, earlier[0])) for label in table.values.index]
+    return _test_pairs(cells, cells, pairs, alpha)
 
 
-def between_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedTest]:
-    """Each cell of the new run against the same method on the same bags and folds in the old."""
+def compare_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedTest]:
+    """Test each cell of the new run against the same method, bags and folds in the old run."""
     if old.results is None or new.results is None:
         return []
-    before, after = old.results.run, new.results.run
-    twins = []
-    for one in after.datasets:
-        paired = [other for other in before.datasets if _are_paired(one, other)]
-        if paired and _taken_as(old, one) == _taken_as(new, one):
-            twin = max(paired, key=lambda o: (o.name == one.name, o.data_sha256 == one.data_sha256))
-            twins.append((one.name, twin.name))
+    old_run, new_run, old_names = old.results.run, new.results.run, {}
+    for data in new_run.datasets:
+        paired = [other for other in old_run.datasets if _are_paired(data, other)]
+        if paired and _pooling(old, data) == _pooling(new, data):
+            # Prefer the data set of the same name, and then one with the same features.
+            match = max(
+                paired, key=lambda d: (d.name == data.name, d.data_sha256 == data.data_sha256)
+            )
+            old_names[data.name] = match.name
     pairs = (
-        ((method, name), (earlier, twin))
-        for method, earlier in same_methods(before.methods, after.methods).items()
-        for name, twin in twins
+        ((label, name), (old_label, old_name))
+        for label, old_label in match_methods(old_run.methods, new_run.methods).items()
+        for name, old_name in old_names.items()
     )
-    return _contrasts(_Side(new, new.results), _Side(old, old.results), pairs, alpha)
+    return _test_pairs(_Cells(new, new.results), _Cells(old, old.results), pairs, alpha)
 
 
-def behind_the_best(table: ScoreTable, alpha: float) -> dict[Cell, bool]:
-    """For each cell that can be tested, whether it is significantly worse than its column's best.
+def is_worse_than_best(table: ScoreTable, alpha: float) -> dict[Cell, bool]:
+    """Return whether each cell is significantly worse than the best method on its data set.
 
-    Any method could have come out best, so Holm's correction is for all pairs of every column.
+    Only cells with scores by fold are tested. Any method could have come out best, so Holm's
+    correction is for all pairs of methods on every data set.
     """
     if table.results is None:
         return {}
-    p, pairs, side = {}, 0, _Side(table, table.results)
+    p_values, n_pairs, cells = {}, 0, _Cells(table, table.results)
     best_of = min if table.lower_is_better else max
-    for data, scores, _ in scores_by_fold(table):
-        pairs += math.comb(len(scores), 2)
-        best = best_of(scores, key=lambda method: scores[method].mean), data.name
-        for cell in [(method, data.name) for method in scores]:
-            if cell != best and (test := _test(side, cell, side, best, alpha)):
-                p[cell] = test.p
-    return dict(zip(p, (holm(np.array([*p.values()]), pairs) <= alpha).tolist(), strict=True))
+    for dataset, scores, _ in scores_by_fold(table):
+        n_pairs += math.comb(len(scores), 2)
+        best = best_of(scores, key=lambda method: scores[method].mean), dataset.name
+        for cell in [(method, dataset.name) for method in scores]:
+            if cell != best and (test := _test_pair(cells, cell, cells, best, alpha)):
+                p_values[cell] = test.p
+    is_worse = holm(np.array([*p_values.values()]), n_pairs) <= alpha
+    return dict(zip(p_values, is_worse.tolist(), strict=True))
 
 
-def same_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str, str]:
-    """By a new method's label, that of the old one: it has the same label or, but for what was put
-    around it, the same spec. Runs of one method each are always matched."""
-    found = {}
-    for one in new:
-        named = [other for other in old if other.label == one.label]
-        alike = named or [other for other in old if _core(other) == _core(one)]
-        if len(alike) == 1 or len(old) == len(new) == 1:
-            found[one.label] = (alike or old)[0].label
-    return found
+def match_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str, str]:
+    """Map the labels of a new run's methods to those of the same methods in an old run.
+
+    Methods match by label, or else by their specs (their settings as a config gives them) without
+    feature selection, calibration and cutoff. Runs of one method each always match.
+    """
+    old_labels = {}
+    for method in new:
+        same_label = [other for other in old if other.label == method.label]
+        matches = same_label or [other for other in old if _bare_spec(other) == _bare_spec(method)]
+        if len(matches) == 1 or len(old) == len(new) == 1:
+            old_labels[method.label] = (matches or old)[0].label
+    return old_labels
 
 
-def with_other_folds(records: Iterable[DatasetRecord]) -> list[str]:
-    """The data sets that have the bags of an earlier one, but cannot be paired with it."""
-    firsts: dict[str, DatasetRecord] = {}
-    known = [(one, firsts.setdefault(one.bags_sha256, one)) for one in records if one.bags_sha256]
-    return [one.name for one, first in known if not _are_paired(one, first)]
+def datasets_with_other_folds(datasets: Iterable[DatasetRecord]) -> list[str]:
+    """Return the names of the data sets that have the bags of a preceding one but not its folds."""
+    checksummed = [dataset for dataset in datasets if dataset.bags_sha256]
+    first = {dataset.bags_sha256: dataset for dataset in reversed(checksummed)}
+    return [data.name for data in checksummed if not _are_paired(data, first[data.bags_sha256])]
 
 
-def tests_used(found: Iterable[PairedTest], table: ScoreTable) -> str:
-    by_fold = {data.name for data, _, _ in scores_by_fold(table)}
-    names = {
-        "the corrected resampled t-test"
-        if one.dataset in by_fold
-        else "the paired jackknife t-test"
-        for one in found
-    }
-    return " or ".join(sorted(names))
+def describe_tests(tests: Iterable[PairedTest], table: ScoreTable) -> str:
+    """Return the names of the statistical tests that gave these results, for a title."""
+    by_fold = {dataset.name for dataset, _, _ in scores_by_fold(table)}
+    names = {True: "the corrected resampled t-test", False: "the paired jackknife t-test"}
+    return " or ".join(sorted({names[test.dataset in by_fold] for test in tests}))
 
 
-def _taken_as(table: ScoreTable, data: DatasetRecord) -> tuple[bool, bool]:
-    """Whether the figure is pooled over folds, and whether it ranks the scores of several."""
+def _pooling(table: ScoreTable, dataset: DatasetRecord) -> tuple[bool, bool]:
+    """Return whether the metric is pooled over folds, and whether it ranks scores across them."""
     assert table.results
-    is_pooled = data.pooled or (table.is_pooled and not data.held_out)
-    ranks = METRICS[str(table.metric)].ranks
-    return is_pooled, is_pooled and ranks and not table.results.run.ranks_within_folds
+    is_pooled = dataset.pooled or (table.is_pooled and not dataset.held_out)
+    uses_ranks = METRICS[str(table.metric)].ranks
+    return is_pooled, is_pooled and uses_ranks and not table.results.run.ranks_within_folds
 
 
-def _core(method: MethodRecord) -> dict[str, Any]:
-    return {key: value for key, value in method.spec.items() if key not in _ADDED}
+def _bare_spec(method: MethodRecord) -> dict[str, Any]:
+    return {key: value for key, value in method.spec.items() if key not in _WRAPPER_KEYS}
 
 
-def _are_paired(one: DatasetRecord, other: DatasetRecord) -> bool:
-    """Without a checksum of the design, the features must be the same too."""
-    if one.design_sha256 and other.design_sha256:
-        return (one.design_sha256, one.held_out) == (other.design_sha256, other.held_out)
-    return bool(one.folds_sha256) and one.folds_sha256 == other.folds_sha256
+def _are_paired(first: DatasetRecord, second: DatasetRecord) -> bool:
+    """Return whether two data sets are known to have the same test bags in the same folds.
+
+    Where `design_sha256` is unknown, `folds_sha256` decides, which also covers the features.
+    """
+    if first.design_sha256 and second.design_sha256:
+        return (first.design_sha256, first.held_out) == (second.design_sha256, second.held_out)
+    return bool(first.folds_sha256) and first.folds_sha256 == second.folds_sha256
 
 
-class _Side:
-    """What the cells of one table bring to a test."""
+class _Cells:
+    """What the paired tests need of the cells of one table, each part computed at most once."""
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
         self.table, self.results, self.metric = table, results, str(table.metric)
-        self.datasets = {data.name: data for data in results.run.datasets}
-        self._left_out: dict[Cell, tuple[Predictions, Array] | None] = {}
+        self.datasets = {dataset.name: dataset for dataset in results.run.datasets}
+        self._jackknives: dict[Cell, tuple[Predictions, Array] | None] = {}
 
     @cached_property
-    def values(self) -> dict[Cell, float]:
+    def means(self) -> dict[Cell, float]:
+        """The unrounded score of each cell that has one."""
         return cell_means(self.results, self.metric).stack().dropna().to_dict()
 
     @cached_property
     def by_fold(self) -> dict[Cell, tuple[FoldScores, float]]:
+        """The scores by fold, where a cell has them, and its ratio of test to training bags."""
         return {
-            (method, data.name): (own, ratio)
-            for data, scores, ratio in scores_by_fold(self.table)
-            for method, own in scores.items()
+            (method, dataset.name): (scores, test_to_train)
+            for dataset, by_method, test_to_train in scores_by_fold(self.table)
+            for method, scores in by_method.items()
         }
 
     @cached_property
-    def guessing(self) -> dict[Cell, float]:
-        return p_of_guessing(self.results, METRICS[self.metric])
+    def p_against_chance(self) -> dict[Cell, float]:
+        return p_values_against_chance(self.results, METRICS[self.metric])
 
-    def in_order(self, cell: Cell, other: DatasetRecord) -> FoldScores:
-        """For pairing with the `other`. One without a design checksum has the same numbering."""
-        own, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
-        return own._replace(folds=own.folds[order]) if order and other.design_sha256 else own
+    def aligned_scores(self, cell: Cell, other: DatasetRecord) -> FoldScores:
+        """Return a cell's scores by fold, in an order that pairs them with the `other` data set's.
 
-    def left_out(self, cell: Cell) -> tuple[Predictions, Array] | None:
-        """The first repeat's evidence, and the jackknife of the mean over the repeats."""
-        data = self.datasets[cell[1]]
-        if _taken_as(self.table, data)[1]:
+        Data sets that were paired without a design checksum already number their folds alike.
+        """
+        scores, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
+        if order and other.design_sha256:
+            return scores._replace(folds=scores.folds[order])
+        return scores
+
+    def jackknife(self, cell: Cell) -> tuple[Predictions, Array] | None:
+        """Return the first repeat's predictions, and the metric with each bag or group left out.
+
+        The values are means over the repeats. Return None if the cell cannot be tested this way.
+        """
+        dataset, task = self.datasets[cell[1]], self.results.task
+        _, ranks_across_folds = _pooling(self.table, dataset)
+        if ranks_across_folds or not (dataset.held_out or dataset.pooled):
             return None
-        if cell not in self._left_out and (data.held_out or data.pooled) and cell in self._bags:
-            by_repeat = self._bags[cell].sort_values("bag").groupby("repeat")
-            repeats = [evidence_in(bags, data, self.results.task) for _, bags in by_repeat]
-            values = np.mean([without_each([self.metric], one)[:, 0] for one in repeats], axis=0)
-            self._left_out[cell] = (repeats[0], values) if np.isfinite(values).all() else None
-        return self._left_out.get(cell)
+        if cell not in self._jackknives and cell in self._prediction_rows:
+            by_repeat = self._prediction_rows[cell].sort_values("bag").groupby("repeat")
+            repeats = [predictions_from_rows(rows, dataset, task) for _, rows in by_repeat]
+            values = np.mean([without_each([self.metric], each)[:, 0] for each in repeats], axis=0)
+            self._jackknives[cell] = (repeats[0], values) if np.isfinite(values).all() else None
+        return self._jackknives.get(cell)
 
     @cached_property
-    def _bags(self) -> dict[Any, Any]:
-        bags = self.results.predictions
-        return {} if bags is None else dict(list(bags.groupby(["method", "dataset"])))
+    def _prediction_rows(self) -> dict[Any, Any]:
+        rows = self.results.predictions
+        return {} if rows is None else dict(list(rows.groupby(["method", "dataset"])))
 
 
-def _contrasts(
-    new: _Side, old: _Side, pairs: Iterable[tuple[Cell, Cell]], alpha: float
+def _test_pairs(
+    new: _Cells, old: _Cells, pairs: Iterable[tuple[Cell, Cell]], alpha: float
 ) -> list[PairedTest]:
-    """Those of the pairs that can be tested."""
-    tests = {
-        (cell, other): found
-        for cell, other in pairs
-        if cell in new.values and other in old.values
-        if (found := _test(new, cell, old, other, alpha))
-    }
-    raw = [found.p for found in tests.values()]
-    corrected, contrasts = holm(np.array(raw)).tolist(), []
-    metric = METRICS[new.metric]
-    widest = float(metric.scale * np.ptp(metric.ends)) if metric.ends else np.inf
-    for ((cell, other), found), p in zip(tests.items(), corrected, strict=True):
-        is_ahead = (found.difference < 0) == new.table.lower_is_better
-        outcome: _Outcome = "tie" if p > alpha else "win" if is_ahead else "loss"
-        low, high = max(found.low, -widest), min(found.high, widest)
-        figures = new.values[cell], old.values[other], found.difference, low, high
-        contrasts.append(PairedTest(*cell, *other, new.metric, *figures, p, outcome))
-    return contrasts
+    """Test pairs of a cell of `new` and a baseline cell of `old`, with Holm's correction."""
+    uncorrected = {}
+    for cell, baseline in pairs:
+        is_scored = cell in new.means and baseline in old.means
+        if is_scored and (test := _test_pair(new, cell, old, baseline, alpha)):
+            uncorrected[cell, baseline] = test
+    p_values = holm(np.array([test.p for test in uncorrected.values()])).tolist()
+    metric, tests = METRICS[new.metric], []
+    max_difference = float(metric.scale * np.ptp(metric.ends)) if metric.ends else np.inf
+    for ((cell, baseline), test), p in zip(uncorrected.items(), p_values, strict=True):
+        verdict: _Verdict = "win" if (test.difference < 0) == new.table.lower_is_better else "loss"
+        if p > alpha:
+            verdict = "tie"
+        low, high = max(test.low, -max_difference), min(test.high, max_difference)
+        estimates = new.means[cell], old.means[baseline], test.difference, low, high
+        tests.append(PairedTest(*cell, *baseline, new.metric, *estimates, p, verdict))
+    return tests
 
 
-def _test(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:
-    if not (test := _difference(new, cell, old, other, alpha)):
+def _test_pair(
+    new: _Cells, cell: Cell, old: _Cells, baseline: Cell, alpha: float
+) -> Difference | None:
+    """Test one cell against a baseline cell, or return None if no test is possible.
+
+    The p-value is no smaller than that of the better of the two cells against chance.
+    """
+    test: Difference | None
+    if cell in new.by_fold and baseline in old.by_fold:
+        dataset, (_, test_to_train) = new.datasets[cell[1]], new.by_fold[cell]
+        scores = new.aligned_scores(cell, old.datasets[baseline[1]])
+        baseline_scores = old.aligned_scores(baseline, dataset)
+        test = fold_difference(new.table, dataset, scores, baseline_scores, test_to_train, alpha)
+    else:
+        test = _jackknife_test(new, cell, old, baseline, alpha)
+    min_p = min(new.p_against_chance.get(cell, 0), old.p_against_chance.get(baseline, 0))
+    return None if test is None else test._replace(p=max(test.p, min_p))
+
+
+def _jackknife_test(
+    new: _Cells, cell: Cell, old: _Cells, baseline: Cell, alpha: float
+) -> Difference | None:
+    """Test two cells on their predictions, or return None if those are absent or do not pair."""
+    if not ((first := new.jackknife(cell)) and (second := old.jackknife(baseline))):
         return None
-    floor = min(new.guessing.get(cell, 0), old.guessing.get(other, 0))
-    return test._replace(p=max(test.p, floor))
-
-
-def _difference(new: _Side, cell: Cell, old: _Side, other: Cell, alpha: float) -> Difference | None:
-    if cell in new.by_fold and other in old.by_fold:
-        own = new.in_order(cell, old.datasets[other[1]])
-        theirs = old.in_order(other, data := new.datasets[cell[1]])
-        return fold_difference(new.table, data, own, theirs, new.by_fold[cell][1], alpha)
-    if not ((first := new.left_out(cell)) and (second := old.left_out(other))):
+    (predictions, values), (baseline_predictions, baseline_values) = first, second
+    if not np.array_equal(predictions.units(), baseline_predictions.units()):  # only one has groups
         return None
-    if not np.array_equal(first[0].units(), second[0].units()):  # only one of them has groups
-        return None
-    difference, gaps = new.values[cell] - old.values[other], first[1] - second[1]
-    if new.metric == "rmse" and (total := new.values[cell] + old.values[other]) > 0:
-        # This tests the squared errors. A root's jackknife is too sure where one error is large.
-        gaps *= (first[1] + second[1]) / total
-    return paired_test(new.metric, difference, gaps, first[0], second[0], alpha)
+    difference, left_out = new.means[cell] - old.means[baseline], values - baseline_values
+    if new.metric == "rmse" and (total := new.means[cell] + old.means[baseline]) > 0:
+        # Test the squared errors: the jackknife of their root is too sure if one error is large.
+        left_out *= (values + baseline_values) / total
+    return paired_test(new.metric, difference, left_out, predictions, baseline_predictions, alpha)

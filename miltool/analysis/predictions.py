@@ -1,4 +1,8 @@
-"""What a run's predictions tell that its scores do not."""
+"""Statistics that need a run's predictions for single bags, and not only its scores by fold.
+
+`RunResults.predictions` is the table of `predictions.csv`, with a row for each method, data set,
+repeat and test bag. If it is absent, or the task has no classes, the tables here are empty.
+"""
 
 from functools import lru_cache
 
@@ -10,59 +14,63 @@ from miltool.core.tasks import Task
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.models.intervals import class_figures, confusion_matrix
 
-_CELL = ["method", "dataset"]
+_KEYS = ["method", "dataset"]
 
 
-@lru_cache(maxsize=1)  # a run's files and page each ask several times
-def confusions(results: RunResults) -> dict[tuple[str, str], pd.DataFrame]:
-    """The confusion matrix of each method on each data set, summed over the repeats."""
-    classes = {data.name: data.classes for data in results.run.datasets}
+@lru_cache(maxsize=1)  # writing a run's files or its report asks several times
+def confusion_matrices(results: RunResults) -> dict[tuple[str, str], pd.DataFrame]:
+    """Return the confusion matrix of each method on each data set, summed over the repeats."""
+    classes = {dataset.name: dataset.classes for dataset in results.run.datasets}
     if not results.task.has_classes or results.predictions is None:
         return {}
     return {
-        (method, name): confusion_matrix(bags["label"], bags["prediction"], classes[name])
-        for (method, name), bags in results.predictions.groupby(_CELL, sort=False)
+        (method, name): confusion_matrix(rows["label"], rows["prediction"], classes[name])
+        for (method, name), rows in results.predictions.groupby(_KEYS, sort=False)
     }
 
 
 def confusion_table(results: RunResults) -> pd.DataFrame:
-    """All the matrices, with a row for each of their cells."""
+    """Return all confusion matrices as one long table, with a row for each of their entries."""
     rows = [
-        (*cell, label, said, bags)
-        for cell, counts in confusions(results).items()
-        for label, row in zip(counts.index, counts.to_numpy().tolist(), strict=True)
-        for said, bags in zip(counts.columns, row, strict=True)
+        (method, dataset, label, predicted, n_bags)
+        for (method, dataset), matrix in confusion_matrices(results).items()
+        for label, counts in zip(matrix.index, matrix.to_numpy().tolist(), strict=True)
+        for predicted, n_bags in zip(matrix.columns, counts, strict=True)
     ]
-    return pd.DataFrame(rows, columns=[*_CELL, "label", "prediction", "bags"])
+    return pd.DataFrame(rows, columns=[*_KEYS, "label", "prediction", "bags"])
 
 
 def by_class(results: RunResults) -> pd.DataFrame:
-    """A row for each method, data set and class, over the predictions of all folds and repeats."""
-    repeats = results.scores.groupby("dataset")["repeat"].max().to_dict()
+    """Return one-vs-rest metrics for each method, data set and class, over all the predictions."""
+    n_repeats = results.scores.groupby("dataset")["repeat"].max().to_dict()
     rows = [
-        (*cell, name, bags // repeats[cell[1]], *figures)
-        for cell, counts in confusions(results).items()
-        for name, bags, *figures in class_figures(counts).itertuples()
+        (method, dataset, label, n_bags // n_repeats[dataset], *values)
+        for (method, dataset), matrix in confusion_matrices(results).items()
+        for label, n_bags, *values in class_figures(matrix).itertuples()
     ]
-    figures = ["bags", "sensitivity", "specificity", "precision", "f1"]
-    return pd.DataFrame(rows, columns=[*_CELL, "class", *figures])
+    metrics = ["sensitivity", "specificity", "precision", "f1"]
+    return pd.DataFrame(rows, columns=[*_KEYS, "class", "bags", *metrics])
 
 
-def evidence_in(bags: pd.DataFrame, data: DatasetRecord, task: Task) -> Predictions:
-    """From some rows of the predictions."""
-    groups = None if data.groups is None else bags["group"].to_numpy()
-    folds = None if data.held_out else bags["fold"].to_numpy()
-    if not data.classes:
-        return Predictions(task.y_in(bags), bags["score"].to_numpy(), groups=groups, folds=folds)
-    y, said = (pd.Index(data.classes).get_indexer(bags[one]) for one in ("label", "prediction"))
-    if len(data.classes) == 2:
-        scores, chance = bags["score"].to_numpy(), bags["probability"].to_numpy()
-        proba = np.column_stack([1 - chance, chance])
+def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task) -> Predictions:
+    """Convert rows of one method on one data set to the arrays that the metrics take.
+
+    With more than two classes, the columns `p_<class>` and `score_<class>` may be absent. There are
+    then no probabilities, and the scores tell only which class was predicted.
+    """
+    groups = None if dataset.groups is None else rows["group"].to_numpy()
+    folds = None if dataset.held_out else rows["fold"].to_numpy()
+    if not dataset.classes:
+        return Predictions(task.y_in(rows), rows["score"].to_numpy(), groups=groups, folds=folds)
+    classes = pd.Index(dataset.classes)
+    y_true, y_pred = classes.get_indexer(rows["label"]), classes.get_indexer(rows["prediction"])
+    if len(classes) == 2:
+        y_score, p_positive = rows["score"].to_numpy(), rows["probability"].to_numpy()
+        y_proba = np.column_stack([1 - p_positive, p_positive])
     else:
-        proba, scores = (
-            bags.reindex(columns=[f"{kind}_{name}" for name in data.classes]).to_numpy(float)
-            for kind in ("p", "score")
-        )
-        scores = np.nan_to_num(scores)
-        scores[np.arange(len(y)), said] = np.nextafter(scores.max(axis=1), np.inf)  # as it won ties
-    return Predictions(y, scores, None if np.isnan(proba).any() else proba, groups, folds=folds)
+        y_proba = rows.reindex(columns="p_" + classes).to_numpy(float)
+        y_score = np.nan_to_num(rows.reindex(columns="score_" + classes).to_numpy(float))
+        # The predicted class must stay the highest where the stored scores tie.
+        y_score[np.arange(len(y_true)), y_pred] = np.nextafter(y_score.max(axis=1), np.inf)
+    has_proba = not np.isnan(y_proba).any()
+    return Predictions(y_true, y_score, y_proba if has_proba else None, groups, folds=folds)

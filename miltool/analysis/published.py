@@ -1,17 +1,21 @@
-"""Our accuracies beside published ones."""
+"""Compares the accuracies of a run with those that a paper published for the same methods.
+
+A config names the published table, and the run stores it as `Run.published`.
+"""
 
 from dataclasses import dataclass
 
 import pandas as pd
 
-from miltool.analysis.table import ScoreTable, rounded, without_holes
+from miltool.analysis.table import ScoreTable, drop_incomplete, round_half_up
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
-    """The methods and data sets that have both figures. Quoted rows take no part.
+class PublishedComparison:
+    """The run's accuracies (`ours`) and the `published` ones, both as methods by data sets.
 
-    `ranks` has the columns `ours` and `published`: average ranks among just these methods.
+    Only methods and data sets that have both are included, so methods that were not run are not.
+    `ranks` has the columns "ours" and "published": the average ranks among just these methods.
     """
 
     ours: pd.DataFrame
@@ -19,42 +23,40 @@ class Comparison:
     ranks: pd.DataFrame
 
     @property
-    def gaps(self) -> pd.DataFrame:
-        """Ours minus published."""
-        return rounded(self.ours - self.published)
+    def differences(self) -> pd.DataFrame:
+        """Our accuracy minus the published one, in points. Reports call this the gap."""
+        return round_half_up(self.ours - self.published)
 
     @property
-    def cell_gaps(self) -> pd.Series:
-        return self.gaps.stack().dropna()
+    def cell_differences(self) -> pd.Series:
+        """The `differences` that are known, indexed by method and data set."""
+        return self.differences.stack().dropna()
 
     @property
-    def mean_absolute_gap(self) -> float:
-        return float(rounded(self.cell_gaps.abs().mean()))
+    def mean_absolute_difference(self) -> float:
+        return float(round_half_up(self.cell_differences.abs().mean()))
 
     @property
     def rank_correlation(self) -> float | None:
-        """Spearman's correlation of the two orders; None if there is no order to speak of."""
+        """Spearman's correlation of the average ranks; None for under 3 methods or all ties."""
         if len(self.ranks) < 3 or self.ranks.nunique().min() < 2:
             return None
         order = self.ranks.rank()
         return float(order["ours"].corr(order["published"]))
 
 
-def compare_with_published(table: ScoreTable) -> Comparison | None:
-    """None if no cell has both figures."""
+def compare_with_published(table: ScoreTable) -> PublishedComparison | None:
+    """Return the comparison, or None unless the table has an accuracy that was also published."""
     if table.results is None or table.metric != "accuracy":
         return None
-    figures = pd.DataFrame(table.results.run.published, dtype=float).T
-    published = rounded(figures.reindex_like(table.values))
-    shared = published.notna() & table.values.notna()
-    if not shared.any(axis=None):
+    all_published = pd.DataFrame(table.results.run.published, dtype=float).T
+    ours, published = table.values, round_half_up(all_published.reindex_like(table.values))
+    has_both = published.notna() & ours.notna()
+    if not has_both.any(axis=None):
         return None
-    rows, columns = shared.any(axis=1), shared.any()
-    sides = {"ours": table.values, "published": published}
     ranks = {
-        side: without_holes(values[shared]).rank(ascending=False).mean(axis=1)
-        for side, values in sides.items()
+        source: drop_incomplete(values[has_both]).rank(ascending=False).mean(axis=1)
+        for source, values in {"ours": ours, "published": published}.items()
     }
-    return Comparison(
-        table.values.loc[rows, columns], published.loc[rows, columns], pd.DataFrame(ranks)
-    )
+    shared = has_both.any(axis=1), has_both.any()
+    return PublishedComparison(ours.loc[shared], published.loc[shared], pd.DataFrame(ranks))

@@ -1,4 +1,8 @@
-"""Splits held-out bags into low and high risk, and tests whether those fare differently."""
+"""Splits the test bags of a survival run into low and high risk, and compares the two groups.
+
+The HTML report shows their Kaplan-Meier curves and log-rank tests. Survival outcomes are `Records`:
+structured arrays with the fields `time` and `event`, which is False for a censored time.
+"""
 
 import warnings
 from typing import NamedTuple
@@ -7,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.resampled import holm
+from miltool.analysis.fold_statistics import holm
 from miltool.core.bags import Floats
 from miltool.core.survival import Records
 from miltool.core.tasks import SURVIVAL
@@ -15,61 +19,65 @@ from miltool.experiments.results import DatasetRecord, RunResults
 
 
 class RiskGroups(NamedTuple):
+    """The observed outcomes of the bags with a `low` and with a `high` predicted risk."""
+
     low: Records
     high: Records
 
     @classmethod
-    def of(cls, bags: pd.DataFrame, data: DatasetRecord) -> "RiskGroups":
-        """From a cell's first repeat. Each fold has its own model, so it is cut at its own median.
+    def from_rows(cls, rows: pd.DataFrame, dataset: DatasetRecord) -> "RiskGroups":
+        """Split the first repeat of one method's rows of `predictions.csv` at the median risk.
 
-        Groups that have one outcome each, as a patient's slides do, count once, by their mean risk.
-        A fold of one cannot be cut, and is left out.
+        Each fold has its own model, so it is split at its own median; a fold of one bag cannot be
+        split, and is left out. If every group of bags has a single outcome, as a patient's slides
+        do, a group counts once, with its mean risk.
         """
-        bags, outcome = bags[bags["repeat"] == 1], ["time", "event"]
-        if data.groups == len(bags.reindex(columns=["group", *outcome]).drop_duplicates()):
-            bags = bags.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
-        bags = bags[bags.duplicated("fold", keep=False)]
-        risks = bags.groupby("fold")["risk"]
-        # By mean ranks, so that risks which tie at the median go to the side that has fewer.
+        rows, outcome = rows[rows["repeat"] == 1], ["time", "event"]
+        if dataset.groups == len(rows.reindex(columns=["group", *outcome]).drop_duplicates()):
+            rows = rows.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
+        rows = rows[rows.duplicated("fold", keep=False)]
+        risks = rows.groupby("fold")["risk"]
+        # With mean ranks, risks that tie at the median go to the side that has fewer bags.
         is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
-        y = SURVIVAL.y_in(bags)
+        y = SURVIVAL.y_in(rows)
         return cls(y[~is_high], y[is_high])
 
     def log_rank(self) -> tuple[float, float]:
-        """Mantel's χ², with one degree of freedom, and its p. NaN if they cannot be compared."""
-        if not all(map(len, self)):
+        """Return Mantel's χ² (1 degree of freedom) and its p-value; NaN if they are undefined."""
+        if not (len(self.low) and len(self.high)):
             return np.nan, np.nan
         with np.errstate(invalid="ignore", divide="ignore"):
-            test = stats.logrank(*map(_censored, self))
+            test = stats.logrank(_as_censored_data(self.low), _as_censored_data(self.high))
         return float(test.statistic**2), float(test.pvalue)
 
 
 def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, float]]:
-    """By method and data set, χ² and its p after Holm's correction.
+    """Return χ² and its p-value after Holm's correction, by method and data set.
 
-    Only a test set has one. The models of folds share training bags, and their risk groups then
-    differ on noise three times as often as the level allows.
+    Only holdout test sets are tested. In cross-validation the models share training bags, and
+    their risk groups then differ on noise three times as often as the level allows.
     """
-    held_out = {data.name: data for data in results.run.datasets if data.held_out}
+    held_out = {dataset.name: dataset for dataset in results.run.datasets if dataset.held_out}
     if results.predictions is None:
         return {}
     tests: dict[tuple[str, str], tuple[float, float]] = {}
-    for (method, name), bags in results.predictions.groupby(["method", "dataset"]):
+    for (method, name), rows in results.predictions.groupby(["method", "dataset"]):
         if name in held_out:
-            chi, p = RiskGroups.of(bags, held_out[name]).log_rank()
-            tests |= {} if np.isnan(p) else {(method, name): (chi, p)}
+            chi_square, p = RiskGroups.from_rows(rows, held_out[name]).log_rank()
+            if not np.isnan(p):
+                tests[method, name] = chi_square, p
     adjusted = holm(np.array([p for _, p in tests.values()]))
-    return {cell: (tests[cell][0], float(p)) for cell, p in zip(tests, adjusted, strict=True)}
+    return {key: (tests[key][0], float(p)) for key, p in zip(tests, adjusted, strict=True)}
 
 
 def kaplan_meier(y: Records) -> tuple[Floats, Floats, Floats, Floats]:
-    """The times from 0; and from each on, the share without an event and its 95% interval."""
-    curve = stats.ecdf(_censored(y)).sf
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # none at 0 or 1
-        low, high = (end.probabilities for end in curve.confidence_interval(method="log-log"))
-    share, low, high = (np.r_[1, part] for part in (curve.probabilities, low, high))
-    return np.r_[0, curve.quantiles], share, np.fmin(low, share), np.fmax(high, share)
+    """Return the times from 0, the survival function from each time on, and its 95% bounds."""
+    curve = stats.ecdf(_as_censored_data(y)).sf
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # no bounds at 0 or 1
+        low, high = (bound.probabilities for bound in curve.confidence_interval(method="log-log"))
+    survival, low, high = np.r_[1, curve.probabilities], np.r_[1, low], np.r_[1, high]
+    return np.r_[0, curve.quantiles], survival, np.fmin(low, survival), np.fmax(high, survival)
 
 
-def _censored(y: Records) -> stats.CensoredData:
+def _as_censored_data(y: Records) -> stats.CensoredData:
     return stats.CensoredData.right_censored(y["time"], ~y["event"])

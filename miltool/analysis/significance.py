@@ -1,4 +1,8 @@
-"""Tests of several methods over several data sets, after Demšar (2006)."""
+"""Rank tests that compare several methods over several data sets, after Demšar (2006).
+
+`RankTests` applies them to a table of scores: Friedman's test of whether any methods differ, then
+Nemenyi's and Wilcoxon's tests of which do. Tests on a single data set are in `differences`.
+"""
 
 import itertools
 import math
@@ -9,23 +13,28 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.resampled import holm
-from miltool.analysis.table import ScoreTable, rounded
+from miltool.analysis.fold_statistics import holm
+from miltool.analysis.table import ScoreTable, round_half_up
 
-MOST_METHODS_IN_PAIRS = 100  # beyond this, Wilcoxon's test needs a baseline
-_MOST_EXACT = 50
+MAX_PAIRWISE_METHODS = 100  # with more, Wilcoxon's test is done only against a baseline
+_MAX_EXACT_SIZE = 50  # with more differences, Wilcoxon's test uses the normal approximation
 
 
 @dataclass(frozen=True)
-class Statistic:
+class OmnibusTest:
+    """A test of whether any of the methods differ: its statistic, degrees of freedom and p."""
+
     statistic: float
     df: tuple[int, ...]
     p: float
 
 
 @dataclass(frozen=True)
-class Pair:
-    """Wilcoxon's test of two methods. `better` has the larger sum of ranks."""
+class WilcoxonTest:
+    """Wilcoxon's signed-rank test of two methods, of which `better` has the larger sum of ranks.
+
+    `holm_p` is `p` after Holm's correction for all the pairs that were tested.
+    """
 
     better: str
     worse: str
@@ -33,53 +42,55 @@ class Pair:
     holm_p: float
 
 
-def friedman(ranks: pd.DataFrame) -> Statistic:
-    """Dividing by the ranks' own spread is the correction for ties."""
-    methods = len(ranks)
-    centred = ranks.to_numpy() - (methods + 1) / 2
-    spread = np.square(centred).sum()
-    statistic = (methods - 1) * np.square(centred.sum(axis=1)).sum() / spread if spread else 0.0
-    return Statistic(float(statistic), (methods - 1,), float(stats.chi2.sf(statistic, methods - 1)))
+def friedman(ranks: pd.DataFrame) -> OmnibusTest:
+    """Return Friedman's χ² test, corrected for ties, from ranks of methods by data sets."""
+    df = len(ranks) - 1
+    centred = ranks.to_numpy() - (len(ranks) + 1) / 2
+    total = np.square(centred).sum()  # dividing by this is the correction for ties
+    statistic = df * np.square(centred.sum(axis=1)).sum() / total if total else 0.0
+    return OmnibusTest(float(statistic), (df,), float(stats.chi2.sf(statistic, df)))
 
 
-def iman_davenport(chi_square: float, methods: int, datasets: int) -> Statistic:
-    """Infinite if all data sets agree on the order."""
-    df = (methods - 1, (methods - 1) * (datasets - 1))
-    disagreement = datasets * (methods - 1) - chi_square
-    statistic = (datasets - 1) * chi_square / disagreement if disagreement > 1e-9 else math.inf
-    return Statistic(statistic, df, float(stats.f.sf(statistic, *df)))
+def iman_davenport(chi_square: float, n_methods: int, n_datasets: int) -> OmnibusTest:
+    """Return the F test made from Friedman's χ². F is infinite if all data sets rank alike."""
+    df = (n_methods - 1, (n_methods - 1) * (n_datasets - 1))
+    disagreement = n_datasets * (n_methods - 1) - chi_square
+    statistic = (n_datasets - 1) * chi_square / disagreement if disagreement > 1e-9 else math.inf
+    return OmnibusTest(statistic, df, float(stats.f.sf(statistic, *df)))
 
 
-def critical_difference(methods: int, datasets: int, alpha: float) -> float:
-    """Nemenyi's: two average ranks further apart than this differ significantly."""
-    quantile = stats.studentized_range.isf(alpha, methods, np.inf)
-    return float(quantile * math.sqrt(methods * (methods + 1) / (12 * datasets)))
+def critical_difference(n_methods: int, n_datasets: int, alpha: float) -> float:
+    """Return the distance beyond which two average ranks differ by Nemenyi's test."""
+    quantile = stats.studentized_range.isf(alpha, n_methods, np.inf)
+    return float(quantile * math.sqrt(n_methods * (n_methods + 1) / (12 * n_datasets)))
 
 
 def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
-    """The sum of signed ranks and the two-sided p-value. Zeros are dropped.
+    """Return the sum of signed ranks and its two-sided p-value. Zeros are dropped.
 
     SciPy's exact test under ties tries every pattern of signs, which is too slow for all pairs.
     """
     differences = differences[differences != 0]
     ranks = stats.rankdata(abs(differences))
-    signed = float(ranks @ np.sign(differences))
-    if len(ranks) > _MOST_EXACT:
-        return signed, float(2 * stats.norm.sf(abs(signed) / np.linalg.norm(ranks)))
-    steps = np.rint(2 * ranks).astype(int)  # shared ranks end in .5
-    ways = np.zeros(steps.sum() + 1)  # ways[s]: how many sets of ranks add up to s / 2
-    ways[0] = 1
-    for step in steps:
-        ways[step:] += ways[:-step].copy()
-    smaller_side = round(ranks.sum() - abs(signed))
-    return signed, min(1.0, float(2 * ways[: smaller_side + 1].sum() / ways.sum()))
+    signed_sum = float(ranks @ np.sign(differences))
+    if len(ranks) > _MAX_EXACT_SIZE:
+        return signed_sum, float(2 * stats.norm.sf(abs(signed_sum) / np.linalg.norm(ranks)))
+    doubled_ranks = np.rint(2 * ranks).astype(int)  # tied ranks can end in .5
+    n_subsets = np.zeros(doubled_ranks.sum() + 1)  # [s]: subsets of the ranks that sum to s / 2
+    n_subsets[0] = 1
+    for rank in doubled_ranks:
+        n_subsets[rank:] += n_subsets[:-rank].copy()
+    smaller_sum = round(ranks.sum() - abs(signed_sum))  # doubled, too
+    return signed_sum, min(1.0, float(2 * n_subsets[: smaller_sum + 1].sum() / n_subsets.sum()))
 
 
 @dataclass(frozen=True, eq=False)
 class RankTests:
-    """The tests on a table's ranked part. The text and the diagram both read their verdict here.
+    """The rank tests of one table, from which both the text and the diagram take their verdict.
 
-    Data sets on the same bags share their luck, so they count as one, by each method's mean score.
+    Only the part of the table without missing scores is tested. Data sets on the same bags are not
+    independent, so they count as one, with each method's mean score. `alpha` is the significance
+    level, and `baseline` the label of a method that the user wants the others tested against.
     """
 
     table: ScoreTable
@@ -87,116 +98,119 @@ class RankTests:
     baseline: str | None = None
 
     @property
-    def methods(self) -> int:
-        return self.table.complete.shape[0]
+    def n_methods(self) -> int:
+        return len(self.table.ranked_values)
 
     @property
-    def datasets(self) -> int:
-        return len(self.table.families)
+    def n_datasets(self) -> int:
+        """The number of independent data sets."""
+        return len(self.table.dataset_groups)
 
     @property
-    def joined(self) -> list[list[str]]:
-        """The data sets that count as one."""
-        return [names for names in self.table.families if len(names) > 1]
+    def merged_datasets(self) -> list[list[str]]:
+        """The names in each group of several data sets that count as one."""
+        return [names for names in self.table.dataset_groups if len(names) > 1]
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """A column for each independent data set."""
-        table = self.table
-        means = {names[0]: table.complete[names].mean(axis=1) for names in table.families}
-        return rounded(pd.DataFrame(means), table.decimals)
+        """A row for each method, and a column for each independent data set."""
+        values, groups = self.table.ranked_values, self.table.dataset_groups
+        means = {names[0]: values[names].mean(axis=1) for names in groups}
+        return round_half_up(pd.DataFrame(means), self.table.decimals)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
         return self.scores.rank(ascending=self.table.lower_is_better)
 
     @property
-    def possible(self) -> bool:
-        return self.methods > 1 and self.datasets > 1
+    def is_testable(self) -> bool:
+        return self.n_methods > 1 and self.n_datasets > 1
 
     @cached_property
-    def order(self) -> pd.Series:
-        """The average ranks, best first."""
+    def average_ranks(self) -> pd.Series:
+        """Each method's average rank, sorted with the best first."""
         return self.ranks.mean(axis=1).sort_values(kind="stable")
 
     @cached_property
-    def friedman(self) -> Statistic:
+    def friedman(self) -> OmnibusTest:
         return friedman(self.ranks)
 
     @cached_property
-    def iman_davenport(self) -> Statistic:
-        return iman_davenport(self.friedman.statistic, self.methods, self.datasets)
+    def iman_davenport(self) -> OmnibusTest:
+        return iman_davenport(self.friedman.statistic, self.n_methods, self.n_datasets)
 
     @cached_property
     def critical_difference(self) -> float:
-        return critical_difference(self.methods, self.datasets, self.alpha)
+        return critical_difference(self.n_methods, self.n_datasets, self.alpha)
 
     @cached_property
-    def pairs(self) -> list[Pair]:
-        """Each method against the baseline or, without one, against every other."""
-        names = list(self.order.index)
+    def pairwise(self) -> list[WilcoxonTest]:
+        """Wilcoxon's test of each method against the baseline or, without one, every other."""
+        names = list(self.average_ranks.index)
         if self.baseline is not None and self.baseline in names:
             pairs = [(name, self.baseline) for name in names if name != self.baseline]
-        elif self.methods <= MOST_METHODS_IN_PAIRS:
+        elif self.n_methods <= MAX_PAIRWISE_METHODS:
             pairs = list(itertools.combinations(names, 2))
         else:
             return []
-        # In units of the last printed digit, so that equal differences are exactly equal.
-        unit = 10.0**self.table.decimals * (-1 if self.table.lower_is_better else 1)
-        scores = dict(zip(names, np.rint(self.scores.loc[names].to_numpy() * unit), strict=True))
-        signed, p = np.transpose([wilcoxon(scores[one] - scores[other]) for one, other in pairs])
-        pairs = [
-            pair if lead >= 0 else pair[::-1] for pair, lead in zip(pairs, signed, strict=True)
-        ]
-        return [
-            Pair(better, worse, float(raw), float(adjusted))
-            for (better, worse), raw, adjusted in zip(pairs, p, holm(p), strict=True)
-        ]
+        # Count in units of the last printed digit, so that equal differences are exactly equal.
+        scale = 10.0**self.table.decimals * (-1 if self.table.lower_is_better else 1)
+        scores = dict(zip(names, np.rint(self.scores.loc[names].to_numpy() * scale), strict=True))
+        signed_sums, p_values = np.transpose([wilcoxon(scores[a] - scores[b]) for a, b in pairs])
+        tests = []
+        for pair, lead, p, holm_p in zip(pairs, signed_sums, p_values, holm(p_values), strict=True):
+            better, worse = pair if lead >= 0 else pair[::-1]
+            tests.append(WilcoxonTest(better, worse, float(p), float(holm_p)))
+        return tests
 
     @property
-    def too_few(self) -> bool:
+    def too_few_datasets(self) -> bool:
         """Whether even the same order on every data set would not be significant."""
-        if not self.possible:
+        if not self.is_testable:
             return True
-        by_chance = math.exp(-(self.datasets - 1) * math.lgamma(self.methods + 1))
-        approximated = stats.chi2.sf(self.datasets * (self.methods - 1), self.methods - 1)
-        return bool(max(by_chance, approximated if self.methods > 2 else 0) > self.alpha)
+        exact_p = math.exp(-(self.n_datasets - 1) * math.lgamma(self.n_methods + 1))
+        friedman_p = stats.chi2.sf(self.n_datasets * (self.n_methods - 1), self.n_methods - 1)
+        return bool(max(exact_p, friedman_p if self.n_methods > 2 else 0) > self.alpha)
 
     @property
-    def too_few_for_pairs(self) -> bool:
+    def too_few_for_pairwise(self) -> bool:
         """Whether even a win on every data set would not survive Holm's correction."""
-        return len(self.pairs) * 0.5 ** (self.datasets - 1) > self.alpha
+        return len(self.pairwise) * 0.5 ** (self.n_datasets - 1) > self.alpha
 
     @cached_property
     def significant(self) -> bool:
-        """Friedman's test decides, but Wilcoxon's if there are just two methods."""
-        if self.too_few:
+        """Whether any methods differ: by Friedman's test, or by Wilcoxon's if there are two."""
+        if self.too_few_datasets:
             return False
-        return (self.pairs[0].p if self.methods == 2 else self.friedman.p) <= self.alpha
+        return (self.pairwise[0].p if self.n_methods == 2 else self.friedman.p) <= self.alpha
 
     @cached_property
-    def beaten(self) -> dict[str, list[str]]:
-        """The methods that each is shown to be better than, by Nemenyi's test if there are many."""
+    def better_than(self) -> dict[str, list[str]]:
+        """The methods that each one significantly beats; with over two, by Nemenyi's test."""
         if not self.significant:
             return {}
-        if self.methods == 2:
-            return {self.pairs[0].better: [self.pairs[0].worse]}
+        if self.n_methods == 2:
+            return {self.pairwise[0].better: [self.pairwise[0].worse]}
+        ranks = self.average_ranks
         beaten = {
-            name: list(self.order.index[self.order - rank > self.critical_difference])
-            for name, rank in self.order.items()
+            name: list(ranks.index[ranks - rank > self.critical_difference])
+            for name, rank in ranks.items()
         }
         return {name: worse for name, worse in beaten.items() if worse}
 
     @property
-    def groups(self) -> list[list[str]]:
-        """The longest runs of methods, in order of rank, within which none beats another."""
-        if self.methods == 2 and self.significant:
+    def cliques(self) -> list[list[str]]:
+        """The longest sequences of methods, in order of rank, within which none beats another.
+
+        The critical-difference diagram joins each with a bar.
+        """
+        if self.n_methods == 2 and self.significant:
             return []
-        names = list(self.order.index)
-        groups, reached = [], 0
+        names = list(self.average_ranks.index)
+        cliques, previous_end = [], 0
         for start, name in enumerate(names):
-            end = len(names) - len(self.beaten.get(name, ()))
-            if end > max(reached, start + 1):
-                groups.append(names[start:end])
-                reached = end
-        return groups
+            end = len(names) - len(self.better_than.get(name, ()))
+            if end > max(previous_end, start + 1):
+                cliques.append(names[start:end])
+                previous_end = end
+        return cliques

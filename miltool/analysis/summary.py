@@ -1,4 +1,4 @@
-"""A run on one data set, as methods by metrics."""
+"""Summarises a run on a single data set as methods by metrics, with confidence intervals."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,23 +7,28 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.resampled import fold_intervals, held_out_intervals
-from miltool.analysis.table import ScoreTable, rounded
+from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
+from miltool.analysis.table import ScoreTable, round_half_up
 from miltool.experiments.results import RunResults
 from miltool.models.intervals import Interval
 
 
 def is_alone(results: RunResults | None) -> bool:
-    """Whether this is a run on one data set."""
+    """Return whether these are the results of a run on exactly one data set."""
     return results is not None and len(results.run.datasets) == 1
 
 
 def summary_of(tables: Sequence[ScoreTable]) -> pd.DataFrame:
-    """From each metric's table, a row for each method and metric, rounded as it is printed."""
-    by_method = defaultdict(list)
+    """Return the rows of `summary.csv`, from a table of one data set for each metric.
+
+    The columns are method, metric, value, and the low and high of its 95% interval, which are NaN
+    if there is none. The numbers are rounded as they are printed.
+    """
+    rows = defaultdict(list)  # by method, so that each method's rows stay together
     for table in tables:
-        intervals, (dataset,) = fold_intervals(table) | held_out_intervals(table), table.values
+        intervals, (dataset,) = fold_intervals(table) | stored_intervals(table), table.values
         for method, value in table.values[dataset].items():
-            ends = np.array(intervals.get((method, dataset), [np.nan] * 3)[1:])
-            by_method[method].append((method, table.metric, value, *rounded(ends, table.decimals)))
-    return pd.DataFrame(chain(*by_method.values()), columns=["method", "metric", *Interval._fields])
+            _, low, high = intervals.get((method, dataset), [np.nan] * 3)
+            low, high = round_half_up(np.array([low, high]), table.decimals)
+            rows[method].append((method, table.metric, value, low, high))
+    return pd.DataFrame(chain(*rows.values()), columns=["method", "metric", *Interval._fields])

@@ -1,4 +1,9 @@
-"""A methods-by-data-sets table, and its ranks."""
+"""`ScoreTable`: the scores of methods by data sets for one metric, with their ranks.
+
+It is made from a run's results here, or from a CSV file in `table_csv`. The tests and reports all
+start from it. A *cell* is one method on one data set. A *published row* holds scores that were
+copied from a paper, for a method that was not run.
+"""
 
 import math
 from collections import defaultdict
@@ -10,21 +15,40 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.notes import notes_of
+from miltool.analysis.notes import table_notes
 from miltool.core.errors import MiltoolError, listing, suggestion
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run, RunResults
 
-PUBLISHED_MARK = " (published)"
-FAILED, MISSING, ABSENT = "failed", "missing", "n/a"
+PUBLISHED_MARK = " (published)"  # ends the label of a published row
+FAILED, MISSING, NOT_AVAILABLE = "failed", "missing", "n/a"  # shown in a cell without a score
+_PUBLISHED_NOTE = (
+    "Rows marked (published) were not run here. They come from other folds, so they "
+    "are compared by data set only, never fold by fold."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class ScoreTable:
-    """`values` has a row a method and a column a data set, rounded to `decimals`, as printed.
+    """The scores of methods by data sets, for one metric.
 
-    A cell without a figure is NaN, and `holes` may say why. A table read from a CSV has no
-    `results`, and a `metric` only if the file names one.
+    Attributes
+    ----------
+    name : str
+        The name of the run or of the file.
+    values : DataFrame
+        A row for each method and a column for each data set, rounded to `decimals` as they are
+        printed. A cell without a score is NaN.
+    metric : str or None
+        The metric's name. A CSV file need not give one.
+    empty_reasons : dict
+        Why a cell has no score, by method and data set: `FAILED`, or `MISSING` for absent data.
+    notes : tuple of str
+        Sentences that belong under the table.
+    results : RunResults or None
+        The run that the scores come from; None for a CSV file.
+    has_folds_as_datasets : bool
+        Whether the columns of a CSV file are really folds of one data set.
     """
 
     name: str
@@ -32,86 +56,85 @@ class ScoreTable:
     metric: str | None = None
     decimals: int = 2
     lower_is_better: bool = False
-    holes: dict[tuple[str, str], str] = field(default_factory=dict)
+    empty_reasons: dict[tuple[str, str], str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     results: RunResults | None = None
     has_folds_as_datasets: bool = False
 
     @classmethod
     def from_results(cls, results: RunResults, metric: str | None = None) -> "ScoreTable":
-        """By default, of the run's first metric."""
+        """Return a run's mean scores for a metric, which by default is the run's first."""
         run = results.run
         metric = metric or run.metrics[0]
-        if metric not in run.metrics and metric not in (scored := scored_metrics(results)):
-            raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, scored)}")
-        judged = (name for data in run.datasets for name in data.no_model)
-        means = {name: cell_means(results, name) for name in {metric, *judged}}
-        notes, values = tuple(notes_of(results, metric, means)), means[metric]
-        for label in run.quoted if metric == "accuracy" else ():
-            figures = pd.Series(run.published.get(label, {}), dtype=float)
-            values.loc[label + PUBLISHED_MARK] = figures.reindex(values.columns)
-        holes = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
-        holes |= {(method.label, name): MISSING for method in run.methods for name in _missing(run)}
-        decimals = METRICS[metric].decimals_for(
-            min((v for v in values.to_numpy().flat if v > 0), default=0)
-        )
-        is_cost = METRICS[metric].lower_is_better
-        return cls(
-            run.name, rounded(values, decimals), metric, decimals, is_cost, holes, notes, results
-        )
+        if metric not in run.metrics and metric not in (available := scored_metrics(results)):
+            raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, available)}")
+        with_baseline = (name for dataset in run.datasets for name in dataset.no_model)
+        means = {name: cell_means(results, name) for name in {metric, *with_baseline}}
+        notes, values = tuple(table_notes(results, metric, means)), means[metric]
+        if metric == "accuracy":
+            for label in run.quoted:
+                published = pd.Series(run.published.get(label, {}), dtype=float)
+                values.loc[label + PUBLISHED_MARK] = published.reindex(values.columns)
+        reasons = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
+        reasons |= {(m.label, name): MISSING for m in run.methods for name in _missing_data(run)}
+        smallest = min((value for value in values.to_numpy().flat if value > 0), default=0)
+        decimals = METRICS[metric].decimals_for(smallest)
+        values, lower_is_better = round_half_up(values, decimals), METRICS[metric].lower_is_better
+        return cls(run.name, values, metric, decimals, lower_is_better, reasons, notes, results)
 
     @property
-    def quantity(self) -> str:
-        """What the figures are, for a title."""
+    def metric_title(self) -> str:
+        """What the scores are, in words for a title, such as "accuracy in per cent"."""
         if self.results is None or self.metric is None:
             return self.metric or "scores"
-        return METRICS[self.metric].title + " in per cent" * (METRICS[self.metric].scale == 100)
+        metric = METRICS[self.metric]
+        return f"{metric.title} in per cent" if metric.scale == 100 else metric.title
 
     @property
-    def selection(self) -> str:
-        """What follows the name in a title, as the methods' labels do not tell of it."""
+    def selection_suffix(self) -> str:
+        """Words for a title on the run's feature selection, which the methods' labels omit."""
         select = self.results and self.results.run.select
         return f" with mRMR {select}" if select else ""
 
     @property
     def is_pooled(self) -> bool:
-        """Whether the metric is taken over all the folds of a repeat."""
+        """Whether the metric is computed from all folds of a repeat at once, and not by fold."""
         return self.results is not None and self.metric in self.results.run.pooled_metrics
 
-    def heading(self, dataset: str) -> str:
-        """What a reader is shown for a column. The data's name stays its key, as in the CSV."""
+    def column_title(self, dataset: str) -> str:
+        """Return the heading of a data set's column, which names its test set if it has one."""
         records = self.results.run.datasets if self.results else ()
-        test = next((data.test_name for data in records if data.name == dataset), None)
-        return dataset if test in (None, dataset) else f"{test} (trained on {dataset})"
+        test_name = {record.name: record.test_name for record in records}.get(dataset)
+        return dataset if test_name in (None, dataset) else f"{test_name} (trained on {dataset})"
 
     @property
-    def quoted(self) -> list[str]:
-        """The rows that hold published figures."""
-        run = {method.label for method in self.results.run.methods} if self.results else set()
+    def published_rows(self) -> list[str]:
+        """The labels of the rows that hold published scores."""
+        were_run = {method.label for method in self.results.run.methods} if self.results else set()
         marked = (label for label in self.values.index if label.endswith(PUBLISHED_MARK))
-        return [label for label in marked if label not in run]
+        return [label for label in marked if label not in were_run]
 
     @cached_property
-    def complete(self) -> pd.DataFrame:
-        """The part that is ranked."""
-        measured = self.values.drop(index=self.quoted).dropna(how="all")
+    def ranked_values(self) -> pd.DataFrame:
+        """The part of `values` that is ranked, in which no score is missing."""
+        measured = self.values.drop(index=self.published_rows).dropna(how="all")
         was_run = measured.notna().any() | measured.empty
-        return without_holes(self.values.loc[:, was_run])
+        return drop_incomplete(self.values.loc[:, was_run])
 
     @cached_property
-    def families(self) -> list[list[str]]:
-        """The ranked data sets, with those together that are on the same bags."""
+    def dataset_groups(self) -> list[list[str]]:
+        """The names of the ranked data sets, in groups of those that are on the same bags."""
         records = self.results.run.datasets if self.results else ()
-        keys = {data.name: data.same_bags_as for data in records if data.same_bags_as}
-        found = defaultdict(list)
-        for name in self.complete:
-            found["" if self.has_folds_as_datasets else keys.get(name, name)].append(name)
-        return list(found.values())
+        keys = {record.name: record.same_bags_as for record in records if record.same_bags_as}
+        groups = defaultdict(list)
+        for name in self.ranked_values:
+            groups["" if self.has_folds_as_datasets else keys.get(name, name)].append(name)
+        return list(groups.values())
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        """The rank of each cell of `complete`. 1 is best, and ties share their mean rank."""
-        return self.complete.rank(ascending=self.lower_is_better)
+        """The rank of each cell of `ranked_values` in its column. 1 is best; ties are averaged."""
+        return self.ranked_values.rank(ascending=self.lower_is_better)
 
     @cached_property
     def average_ranks(self) -> pd.Series:
@@ -119,94 +142,97 @@ class ScoreTable:
 
     @cached_property
     def averages(self) -> pd.Series:
-        return rounded(self.complete.mean(axis=1), self.decimals)
+        """Each ranked method's mean score over the ranked data sets."""
+        return round_half_up(self.ranked_values.mean(axis=1), self.decimals)
 
     @cached_property
-    def deviations(self) -> pd.DataFrame | None:
-        """The standard deviation of each cell's scores, if any cell has several.
+    def stds(self) -> pd.DataFrame | None:
+        """The standard deviation of each cell over its folds, or None if no cell has several.
 
-        Of a pooled metric, it is over the repeats.
+        For a pooled metric it is over the repeats.
         """
         if self.results is None or self.metric is None:
             return None
-        deviations = rounded(_by_cell(self.results, self.metric, _deviation), self.decimals)
+        stds = round_half_up(_aggregate_cells(self.results, self.metric, _std), self.decimals)
         has_folds = self.is_pooled and (self.results.scores["fold"] > 1).any()
-        return deviations if has_folds or deviations.notna().any(axis=None) else None
+        return stds if has_folds or stds.notna().any(axis=None) else None
 
     @property
-    def caveats(self) -> list[str]:
-        """All that a reader must know to read the ranks rightly."""
-        caveats = list(self.notes)
-        methods = self.values.index.difference(self.complete.index, sort=False)
-        datasets = self.values.columns.difference(self.complete.columns, sort=False)
-        datasets = datasets.drop(_missing(self.results.run) if self.results else [])
-        if self.complete.empty:
-            caveats.append("Nothing is ranked, as too many cells have no figure.")
+    def ranking_notes(self) -> list[str]:
+        """The `notes`, followed by those on what was left out of the ranks or was not run."""
+        notes = list(self.notes)
+        methods = self.values.index.difference(self.ranked_values.index, sort=False)
+        datasets = self.values.columns.difference(self.ranked_values.columns, sort=False)
+        datasets = datasets.drop(_missing_data(self.results.run) if self.results else [])
+        if self.ranked_values.empty:
+            notes.append("Nothing is ranked, as too many cells have no figure.")
         elif len(methods) or len(datasets):
             names = listing([*datasets, *methods], most=20)
-            caveats.append(f"Left out of the ranks and averages, for lack of figures: {names}.")
-        return caveats + self.quoted_notes
+            notes.append(f"Left out of the ranks and averages, for lack of figures: {names}.")
+        return notes + self.published_notes
 
     @property
-    def quoted_notes(self) -> list[str]:
-        return [
-            "Rows marked (published) were not run here. They come from other folds, so they "
-            "are compared by data set only, never fold by fold."
-        ] * bool(self.quoted)
+    def published_notes(self) -> list[str]:
+        """The note on published rows, if there are any."""
+        return [_PUBLISHED_NOTE] if self.published_rows else []
 
 
 def scored_metrics(results: RunResults) -> list[str]:
-    """The run's own metrics, then the others that it has any figure of."""
+    """Return the metrics that the run asked for, then the others for which it has any score."""
     scores = results.scores
     others = (name for name in results.metrics if name == "accuracy" or scores[name].notna().any())
     return list(dict.fromkeys([*results.run.metrics, *others]))
 
 
-def without_holes(values: pd.DataFrame) -> pd.DataFrame:
-    """Drop the incomplete methods or the incomplete data sets, whichever keeps more cells."""
+def drop_incomplete(values: pd.DataFrame) -> pd.DataFrame:
+    """Drop either the rows or the columns that have a NaN, whichever keeps more cells.
+
+    A choice that keeps at least two rows is preferred, as only those can be ranked.
+    """
     values = values.dropna(how="all").dropna(axis=1, how="all")
     choices = values.dropna(), values.dropna(axis=1)
     kept = max(choices, key=lambda choice: (len(choice) > 1 and choice.size > 0, choice.size))
     return kept if kept.size else values.iloc[:0, :0]
 
 
-def rounded(values: Any, decimals: int = 2) -> Any:
-    """Round halves away from zero, whatever noise lies in a mean's last bits."""
-    if isinstance(values, pd.DataFrame):  # each step would be slow on a frame
-        return pd.DataFrame(rounded(values.to_numpy(float), decimals), values.index, values.columns)
+def round_half_up(values: Any, decimals: int = 2) -> Any:
+    """Round a number, array or data frame, with halves away from zero despite rounding errors."""
+    if isinstance(values, pd.DataFrame):  # each step would be slow on a data frame
+        array = round_half_up(values.to_numpy(float), decimals)
+        return pd.DataFrame(array, values.index, values.columns)
     scale = 10.0**decimals
-    return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0
+    return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0  # no -0
 
 
 def cell_means(results: RunResults, metric: str) -> pd.DataFrame:
-    """Methods by data sets, not rounded."""
-    return _by_cell(results, metric, _mean)
+    """Return the unrounded mean scores of a run, as methods by data sets."""
+    return _aggregate_cells(results, metric, _mean)
 
 
-def _by_cell(
+def _aggregate_cells(
     results: RunResults, metric: str, statistic: Callable[[list[float]], float]
 ) -> pd.DataFrame:
-    """A metric that is undefined on one fold gives its cell no figure."""
+    """Apply a statistic to each cell's scores. A NaN on one fold makes the whole cell NaN."""
     run, scores = results.run, results.scores
-    if metric in run.pooled_metrics:
+    if metric in run.pooled_metrics:  # every fold's row holds the value of its repeat
         scores = scores.drop_duplicates(["method", "dataset", "repeat"])
     by_cell: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for method, name, value in zip(
-        *(scores[one].tolist() for one in ("method", "dataset", metric)), strict=True
-    ):
-        by_cell[method, name].append(value)
-    methods, datasets = [m.label for m in run.methods], [data.name for data in run.datasets]
-    cells = [[statistic(by_cell[method, name]) for name in datasets] for method in methods]
-    return pd.DataFrame(cells, methods, datasets, float)
+    columns = (scores[name].tolist() for name in ("method", "dataset", metric))
+    for method, dataset, value in zip(*columns, strict=True):
+        by_cell[method, dataset].append(value)
+    methods, datasets = [m.label for m in run.methods], [dataset.name for dataset in run.datasets]
+    values = [[statistic(by_cell[method, dataset]) for dataset in datasets] for method in methods]
+    return pd.DataFrame(values, methods, datasets, float)
 
 
 def _mean(values: list[float]) -> float:
     return sum(values) / len(values) if values else math.nan
 
 
-def _deviation(values: list[float]) -> float:
+def _std(values: list[float]) -> float:
     return float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
 
 
-def _missing(run: Run) -> list[str]:
-    return [data.name for data in run.datasets if data.missing]
+def _missing_data(run: Run) -> list[str]:
+    """Return the names of the data sets that were not run because their files are absent."""
+    return [dataset.name for dataset in run.datasets if dataset.missing]

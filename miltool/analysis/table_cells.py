@@ -1,4 +1,8 @@
-"""The cells and figures of a CSV of scores, as scripts, spreadsheets and people write it."""
+"""Reads the text of a user's CSV of scores, and parses its cells as numbers, for `table_csv`.
+
+The reader of data files splits the file into columns. This module adds what tables of scores need:
+numbers as papers print them, such as "77.1 ± 2.3*", and decimal commas and thousands separators.
+"""
 
 import re
 import warnings
@@ -16,117 +20,128 @@ from miltool.datasets.formats.files import File
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.options import ReaderOptions
 
-LAYOUT = "It needs a header such as 'method,musk1,musk2', then a row such as 'MINB,77.1,77.9'."
-# A figure as papers print it: perhaps with a rank or a deviation after it, or a star.
-_FIGURE = re.compile(
+HEADER_HINT = "It needs a header such as 'method,musk1,musk2', then a row such as 'MINB,77.1,77.9'."
+NO_SCORES = f"it holds no figures. {HEADER_HINT}"
+# A number, perhaps followed by a standard deviation, a rank in parentheses, or stars.
+_SCORE = re.compile(
     r"(?P<number>[+−-]?[.,]?\d[\d.,]{0,40}(?:[eE][+-]?\d{1,3})?) ?(?P<percent>%?)"
     r"(?: ?(?:±|\+/?-) ?[\d.,]+ ?%?)?(?: ?\(±? ?[\d.,]+\))? ?[*†]{0,3}"
 )
-_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
-_LARGEST = 1e15
-# These match names as `words` gives them.
-SUMMARY = r"(avg|average|mean|median|total|sum|std|sd)( (rank|acc|accuracy))?|rank"
-DEVIATION = r"\b(std|stdev|stddev|stderr|deviation)\b"
-SHORT_DEVIATION = r"\b(sd|se|sem)\b"
+# By separator, an integer whose digits are grouped in thousands.
+_THOUSANDS = {sep: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{sep}]\d{{3}})+") for sep in ".,"}
+_MAX_SCORE = 1e15
 
 
-def read_cells(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
-    """The columns of text, named by the header and indexed by line; and the lines of one cell."""
+def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
+    """Return the columns of a CSV file as text, and the lines that have only a first cell.
+
+    Each column is named by its header, and indexed by the place in the file for error messages.
+    Comments and empty columns without a header are dropped.
+    """
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
-    file = File(content.rstrip(b"\x1a"), ".csv", encoding)
+    file = File(content.rstrip(b"\x1a"), ".csv", encoding)  # DOS ends a file with that byte
     _check_size(max(map(file.text.count, "\t;|,\n")))
     try:
-        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # of a title
+        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # about a title
             options = ReaderOptions(header=True, decimal=".", as_text=True)
             table = delimited.read(file, options, pad_short_rows=True)
     except NoRowsError:
-        raise DataError(f"it holds no figures. {LAYOUT}") from None
+        raise DataError(NO_SCORES) from None
     _check_size(len(table) * len(table.columns))
     names = [" ".join(column.name.split()) for column in table.columns]
-    if any(is_figure(name) and not name.isdigit() for name in names[1:]):
-        raise DataError(f"its first row has figures where the header belongs. {LAYOUT}")
+    if any(is_score(name) and not name.isdigit() for name in names[1:]):
+        raise DataError(f"its first row has figures where the header belongs. {HEADER_HINT}")
     rows = pd.DataFrame(dict(enumerate(column.cells for column in table.columns)), dtype=object)
     rows = rows.map(lambda cell: from_cell(" ".join(cell.split())))
     rows.index = pd.Index(map(table.place, range(len(table))))
-    is_bare = (rows.iloc[:, 1:] == "").all(axis=1)
-    is_comment = rows[0].str.startswith("#") & ~rows.iloc[:, 1:].map(is_figure).any(axis=1)
-    if (body := rows[~(is_bare | is_comment)]).empty:
-        raise DataError(f"it holds no figures. {LAYOUT}")
-    columns = [
-        body[n].astype(object).rename(name) for n, name in enumerate(names) if name or any(body[n])
-    ]
-    return columns, rows.loc[is_bare & ~is_comment, 0].tolist()
+    has_one_cell = (rows.iloc[:, 1:] == "").all(axis=1)
+    is_comment = rows[0].str.startswith("#") & ~rows.iloc[:, 1:].map(is_score).any(axis=1)
+    body = rows[~(has_one_cell | is_comment)]
+    if body.empty:
+        raise DataError(NO_SCORES)
+    columns = [body[index].astype(object).rename(name) for index, name in enumerate(names)]
+    columns = [column for column in columns if column.name or any(column)]
+    return columns, rows.loc[has_one_cell & ~is_comment, 0].tolist()
 
 
-def words(name: object) -> str:
+def normalise_name(name: object) -> str:
+    """Return a name's words in lower case with single spaces: "Test_AUC" gives "test auc"."""
     return " ".join(re.findall(r"[^\W_]+", str(name).lower()))
 
 
 def is_text(column: pd.Series) -> bool:
+    """Return whether a column holds some text and no scores."""
     filled = [cell for cell in column if not is_blank(cell)]
-    return bool(filled) and not any(map(is_figure, filled))
+    return bool(filled) and not any(map(is_score, filled))
 
 
 def is_blank(cell: str) -> bool:
+    """Return whether a cell says that there is no score, as "", "NA" and "failed" do."""
     return is_missing_number(cell) or cell.lower() in (FAILED, MISSING)
 
 
-def is_figure(cell: str) -> bool:
-    return _FIGURE.fullmatch(cell) is not None
+def is_score(cell: str) -> bool:
+    return _SCORE.fullmatch(cell) is not None
 
 
-def read_figures(cells: pd.DataFrame, decimal: str | None) -> list[float]:
-    """The number in each `text`, or NaN. `line` and `column` say where it stands."""
+def parse_scores(cells: pd.DataFrame, decimal: str | None) -> list[float]:
+    """Return the number in each cell, or NaN for a blank one. Raise for any other text.
 
-    def fault(place: int, what: str) -> DataError:
-        line, column, text = cells.iloc[place][["line", "column", "text"]]
-        return DataError(f"{line}, column '{column}': '{text[:40]}' {what}")
+    `cells` has a row for each cell, with its `text`, and its `line` and `column` for messages.
+    If `decimal` is None, the decimal mark is inferred from all the numbers together.
+    """
 
-    written, in_percent = {}, dict[str, str]()
-    for place, (column, text) in enumerate(zip(cells["column"], cells["text"], strict=True)):
-        if match := _FIGURE.fullmatch(text):
-            written[place] = match["number"].replace("−", "-")
-            if in_percent.setdefault(column, match["percent"]) != match["percent"]:
-                raise fault(place, "is unlike the others: write % in all its cells or in none.")
+    def cell_error(index: int, problem: str) -> DataError:
+        line, column, text = cells.iloc[index][["line", "column", "text"]]
+        return DataError(f"{line}, column '{column}': '{text[:40]}' {problem}")
+
+    texts, percent_signs = {}, dict[str, str]()
+    for index, (column, text) in enumerate(zip(cells["column"], cells["text"], strict=True)):
+        if match := _SCORE.fullmatch(text):
+            texts[index] = match["number"].replace("−", "-")
+            if percent_signs.setdefault(column, match["percent"]) != match["percent"]:
+                problem = "is unlike the others: write % in all its cells or in none."
+                raise cell_error(index, problem)
         elif not is_blank(text):
-            raise fault(place, "is not a number. Leave the cell empty if it has none.")
+            raise cell_error(index, "is not a number. Leave the cell empty if it has none.")
 
-    decimal = decimal or _decimal_mark(list(written.values()))
+    decimal = decimal or _infer_decimal_mark(list(texts.values()))
     if decimal is None:
-        raise fault(
-            next(place for place, text in written.items() if re.search("[.,]", text)),
+        raise cell_error(
+            min(index for index, text in texts.items() if re.search("[.,]", text)),
             "could hold a decimal mark or a thousands separator. "
             f"Name the decimal mark: {flag('decimal', '.')} or {flag('decimal', ',')}",
         )
     numbers = [np.nan] * len(cells)
-    for place, text in written.items():
-        numbers[place] = _parsed(text, decimal)
-        if not abs(numbers[place]) <= _LARGEST:
-            raise fault(place, f"is not a score with '{decimal}' as its decimal mark.")
+    for index, text in texts.items():
+        numbers[index] = _parse_number(text, decimal)
+        if not abs(numbers[index]) <= _MAX_SCORE:  # true of NaN too
+            raise cell_error(index, f"is not a score with '{decimal}' as its decimal mark.")
     return numbers
 
 
-def _check_size(cells: int) -> None:
-    if cells > MAX_TABLE_CELLS:
+def _check_size(n_cells: int) -> None:
+    if n_cells > MAX_TABLE_CELLS:
         raise DataError(f"it has more than {MAX_TABLE_CELLS:,} cells, a table's limit.")
 
 
-def _decimal_mark(written: list[str]) -> str | None:
-    """None if the figures read well either way: 1,250 does, and so does 1.250 beside 980."""
-    marked = [text for text in written if "." in text or "," in text]
-    for text in marked:
-        if not any(grouped.fullmatch(text) for grouped in _GROUPED.values()):
+def _infer_decimal_mark(numbers: list[str]) -> str | None:
+    """Return "." or ",", or None if both would do: they do for 1,250, and for 1.250 beside 980."""
+    punctuated = [text for text in numbers if "." in text or "," in text]
+    for text in punctuated:
+        if not any(pattern.fullmatch(text) for pattern in _THOUSANDS.values()):
             return max(".,", key=text.rfind)
-    only_points = not any("," in text for text in marked)
-    return "." if only_points and len(marked) in (0, len(written)) else None
+    only_points = not any("," in text for text in punctuated)
+    return "." if only_points and len(punctuated) in (0, len(numbers)) else None
 
 
-def _parsed(text: str, decimal: str) -> float:
-    thousands = ".,".replace(decimal, "")
-    whole, mark, fraction = text.partition(decimal)
-    if _GROUPED[thousands].fullmatch(whole):
-        whole = whole.replace(thousands, "")
-    if re.search("[.,]", whole + fraction):
+def _parse_number(text: str, decimal: str) -> float:
+    """Return the number, or NaN if its points and commas do not fit the decimal mark."""
+    separator = ".,".replace(decimal, "")
+    integer, mark, fraction = text.partition(decimal)
+    if _THOUSANDS[separator].fullmatch(integer):
+        integer = integer.replace(separator, "")
+    if re.search("[.,]", integer + fraction):
         return np.nan
-    return float(f"{whole}.{fraction}" if mark else whole)
+    return float(f"{integer}.{fraction}" if mark else integer)

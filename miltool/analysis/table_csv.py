@@ -1,46 +1,40 @@
-"""Reads a CSV of scores, wide or long, by what its header calls the columns.
+"""Reads a user's CSV of scores into a `ScoreTable`, working out its layout from its header.
 
-Some columns name a score's method, data set, metric or fold. The headers of the others name the
-first of these that is lacking.
+Each score has up to three *axes*: its method, its data set and its metric. *Key columns* hold the
+names along an axis, or number the folds. The headers of the remaining columns, which hold scores,
+name the first axis that has no key column. So `method,musk1,musk2` is a wide table,
+`method,dataset,auc,f1` has a column for each metric, and `method,dataset,metric,value` is long.
+
+Every layout is first turned into `cells`, a data frame with a row for each score. Functions that
+take `notes` append a sentence to it for whatever they guess or ignore; those go under the table.
 """
 
 import re
-from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.table import FAILED, MISSING, ScoreTable, rounded
-from miltool.analysis.table_cells import (
-    DEVIATION,
-    LAYOUT,
-    SHORT_DEVIATION,
-    SUMMARY,
-    is_blank,
-    is_figure,
-    is_text,
-    read_cells,
-    read_figures,
-    words,
-)
-from miltool.analysis.table_folds import FOLD, are_folds, as_keys, folds_as_rows, without_totals
+from miltool.analysis import table_cells, table_folds
+from miltool.analysis.table import FAILED, MISSING, ScoreTable, round_half_up
+from miltool.analysis.table_cells import NO_SCORES, is_blank, is_score, is_text, normalise_name
+from miltool.analysis.table_folds import SHORT_STD_NAME, STD_NAME, SUMMARY_NAME
 from miltool.core.errors import DataError, blaming, flag, listing, suggestion
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
 from miltool.core.metrics import METRICS
 
-# These match headers as `words` gives them.
+# Patterns for headers, after `normalise_name`.
 _AXES = {
     "method": r"method|classifier|algo(rithm)?|model|estimator|learner|regressor|approach",
     "dataset": r"data( ?set)?|problem|benchmark|task",
     "metric": r"metric|measure",
 }
-_INDEX = r"|no|index|unnamed 0"
-_SCORE = rf"\b({'|'.join(METRICS).replace('_', ' ')}|acc|score|value|mean|result)\b"
-_TEST = r"\b[pq] ?val(ue)?s?\b|^p( adj\w*| holm)?$|^(padj|fdr|significance)$"
+_INDEX_NAME = r"|no|index|unnamed 0"
+_SCORE_NAME = rf"\b({'|'.join(METRICS).replace('_', ' ')}|acc|score|value|mean|result)\b"
+_P_VALUE_NAME = r"\b[pq] ?val(ue)?s?\b|^p( adj\w*| holm)?$|^(padj|fdr|significance)$"
 _SIGNIFICANT_DIGITS = 6
-_FOLDS_AS_DATASETS = (
+_FOLDS_AS_DATASETS_NOTE = (
     "The data sets look like folds, which share their training bags, so they count as one in the "
     "tests. For the means, give each fold a row, with its number in a column 'fold'."
 )
@@ -53,163 +47,189 @@ def read_scores(
     transpose: bool = False,
     metric: str | None = None,
 ) -> ScoreTable:
-    """`transpose` says that rows are data sets. `metric` picks among a long table's scores."""
+    """Read a table of scores from a CSV file or a data frame. Scores by fold are averaged.
+
+    `transpose` says that the rows are data sets. `metric` chooses among several in the table.
+    Whether lower scores are better is decided afterwards, in `direction`.
+    """
     if isinstance(source, Path):
-        with (path := source).open("rb") as file:
+        path = source
+        with path.open("rb") as file:
             content = file.read(MAX_TABLE_BYTES + 1)
     else:
-        path = Path(source.attrs.get("metric") or "scores")  # which may tell what is better
+        path = Path(source.attrs.get("metric") or "scores")  # the name may tell what is better
         content, encoding = source.to_csv().encode(), "utf-8"
     with blaming(str(path)):
-        columns, bare = read_cells(content, encoding)
-        notes = _ignored("lines without figures", bare)
-        cells = _cells(columns, transpose, notes)
+        columns, lines_without_scores = table_cells.read_columns(content, encoding)
+        notes = _ignored_note("lines without figures", lines_without_scores)
+        cells = _melt(columns, transpose, notes)
         if "metric" in cells:
-            metric = _chosen_metric(list(cells["metric"].unique()), metric, notes)
+            metric = _choose_metric(list(cells["metric"].unique()), metric, notes)
             cells = cells[cells["metric"] == metric]
-        elif metric is not None and words(metric) != words(path.stem):
+        elif metric is not None and normalise_name(metric) != normalise_name(path.stem):
             needed = "a run's folder or a long table"
             raise DataError(f"{flag('metric')} needs {needed}; this has one score.")
-        cells, totals = without_totals(cells)
-        notes += _ignored("rows that are no folds", totals)
-        _check_names(cells)
-        values = _means(cells.assign(value=read_figures(cells, decimal)), notes)
-        values = _without_summaries(values, notes)
-        notes += [_FOLDS_AS_DATASETS] * are_folds(values.columns)
+        cells, summary_rows = table_folds.drop_fold_summaries(cells)
+        notes += _ignored_note("rows that are no folds", summary_rows)
+        _check_cells(cells)
+        values = _pivot_means(cells.assign(value=table_cells.parse_scores(cells, decimal)), notes)
+        values = _drop_summaries(values, notes)
+        if are_folds := table_folds.are_fold_names(values.columns):
+            notes.append(_FOLDS_AS_DATASETS_NOTE)
         if not values.notna().any(axis=None):
-            raise DataError(f"it holds no figures. {LAYOUT}")
-    named = cells[cells["text"].isin([FAILED, MISSING])]
-    holes = named.set_index(["method", "dataset"])["text"].to_dict()
-    decimals = _decimals(values)
-    table = ScoreTable(
-        path.stem, rounded(values, decimals), metric, decimals, False, holes, tuple(notes)
+            raise DataError(NO_SCORES)
+    empty = cells[cells["text"].isin([FAILED, MISSING])]
+    reasons = empty.set_index(["method", "dataset"])["text"].to_dict()
+    decimals = _count_decimals(values)
+    values = round_half_up(values, decimals)
+    return ScoreTable(
+        path.stem, values, metric, decimals, False, reasons, tuple(notes), None, are_folds
     )
-    return replace(table, has_folds_as_datasets=are_folds(values.columns))
 
 
-def _ignored(what: str, names: list[str]) -> list[str]:
-    return [f"Ignored, as {what}: {listing(names)}."] if names else []
+def _ignored_note(reason: str, names: list[str]) -> list[str]:
+    """Return a list with the note that these rows or columns were ignored, if there are any."""
+    return [f"Ignored, as {reason}: {listing(names)}."] if names else []
 
 
-def _is_count(column: pd.Series, header: str) -> bool:
-    is_whole = (cell.removesuffix(".0").isdigit() for cell in column)
-    return bool(re.fullmatch(header, words(column.name))) and all(is_whole)
+def _is_integer_column(column: pd.Series, header_pattern: str = ".*") -> bool:
+    are_integers = (cell.removesuffix(".0").isdigit() for cell in column)
+    return bool(re.fullmatch(header_pattern, normalise_name(column.name))) and all(are_integers)
 
 
-def _deviations(columns: list[pd.Series]) -> list[str]:
-    """In capitals, SD and SE count only if many headers have them: SE-ResNet is a name."""
-    capitals = sum(bool(re.search(SHORT_DEVIATION, words(column.name))) for column in columns)
-    flags = re.IGNORECASE if 3 * capitals >= len(columns) else re.NOFLAG
-    marker = re.compile(rf"±|\+/?-|(?i:{DEVIATION})|{SHORT_DEVIATION}", flags)
-    found = [
+def _std_columns(columns: list[pd.Series]) -> list[str]:
+    """Return the names of the columns that hold standard deviations, unless all of them seem to.
+
+    In capitals, SD and SE count only if many headers have them, as SE-ResNet is a method's name.
+    """
+    n_short = sum(bool(re.search(SHORT_STD_NAME, normalise_name(c.name))) for c in columns)
+    flags = re.IGNORECASE if 3 * n_short >= len(columns) else re.NOFLAG
+    pattern = re.compile(rf"±|\+/?-|(?i:{STD_NAME})|{SHORT_STD_NAME}", flags)
+    names = [
         column.name
         for column in columns
-        if marker.search(column.name.replace("_", " "))
-        and not any("±" in cell or "+/-" in cell for cell in column)  # these hold both
+        if pattern.search(column.name.replace("_", " "))
+        and not any("±" in cell or "+/-" in cell for cell in column)  # these hold the score too
     ]
-    return found if len(found) < len(columns) else []
+    return names if len(names) < len(columns) else []
 
 
-def _cells(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.DataFrame:
-    """A row for each score, with its place in the file, its text and its names."""
-    unindexed = [column for column in columns if not _is_count(column, _INDEX)]
+def _melt(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.DataFrame:
+    """Return a row for each score, with its `text`, its `line` and `column`, and its keys.
+
+    The keys are `method`, `dataset`, perhaps `metric`, and any that number the folds.
+    """
+    without_index = [column for column in columns if not _is_integer_column(column, _INDEX_NAME)]
     is_wide = not (transpose or any(_axis_of(column) for column in columns))
-    folds = folds_as_rows(unindexed) if is_wide else []
-    columns = unindexed if folds or any(map(is_text, columns)) else columns
-    keys = as_keys(folds) or _keys(columns, transpose, notes)
+    fold_columns = table_folds.find_fold_columns(without_index) if is_wide else []
+    if fold_columns or any(map(is_text, columns)):  # or else the index is all that names the rows
+        columns = without_index
+    keys = table_folds.as_fold_keys(fold_columns) or _find_key_columns(columns, transpose, notes)
     others = [column for column in columns if not any(column is key for key in keys.values())]
-    notes += _ignored("columns without figures", [each.name for each in others if is_text(each)])
-    others = [column for column in others if not is_text(column)]
-    notes += _ignored("deviations", deviations := _deviations(others))
-    tests = [column.name for column in others if re.search(_TEST, words(column.name))]
-    notes += _ignored("p-values", tests)
-    if not (scores := [column for column in others if column.name not in (*deviations, *tests)]):
-        raise DataError(f"it holds no figures. {LAYOUT}")
+    notes += _ignored_note("columns without figures", [c.name for c in others if is_text(c)])
+    numeric = [column for column in others if not is_text(column)]
+    stds = _std_columns(numeric)
+    p_values = [c.name for c in numeric if re.search(_P_VALUE_NAME, normalise_name(c.name))]
+    notes += _ignored_note("deviations", stds) + _ignored_note("p-values", p_values)
+    scores = [column for column in numeric if column.name not in (*stds, *p_values)]
+    if not scores:
+        raise DataError(NO_SCORES)
 
-    lines = columns[0].index
+    lines, headers = columns[0].index, [column.name for column in scores]
     cells = pd.DataFrame({axis: np.tile(key, len(scores)) for axis, key in keys.items()})
     cells["line"], cells["text"] = np.tile(lines, len(scores)), np.concatenate(scores)
-    cells["column"] = np.repeat([column.name for column in scores], len(lines))
-    if lacking := [axis for axis in _AXES if axis not in keys]:
-        cells[lacking[0]] = cells["column"]
+    cells["column"] = np.repeat(headers, len(lines))
+    if axes_without_key := [axis for axis in _AXES if axis not in keys]:
+        cells[axes_without_key[0]] = cells["column"]
         if "dataset" not in cells:
             cells["dataset"] = "score"
     elif len(scores) > 1:  # such as value, low and high
-        name = _chosen_metric([column.name for column in scores], None, notes=[])
-        notes += _ignored("further figures", [each.name for each in scores if each.name != name])
-        return cells[cells["column"] == name]
+        chosen = _choose_metric(headers, None, notes=[])
+        notes += _ignored_note("further figures", [name for name in headers if name != chosen])
+        return cells[cells["column"] == chosen]
     return cells
 
 
-def _keys(columns: list[pd.Series], transpose: bool, notes: list[str]) -> dict[str, pd.Series]:
-    """The columns that name the scores, by what they name."""
-    texts = [column for column in columns if is_text(column)] or columns[:1]
-    repeats = not texts[0].is_unique
+def _find_key_columns(
+    columns: list[pd.Series], transpose: bool, notes: list[str]
+) -> dict[str, pd.Series]:
+    """Return the key columns by their axis. Without a telling header, the first names methods."""
+    text_columns = [column for column in columns if is_text(column)] or columns[:1]
+    names_repeat = not text_columns[0].is_unique  # as in a long table, or one with folds
     keys = {}
-    for column in reversed(columns):
-        has_names = any(not is_figure(cell) and not is_blank(cell) for cell in column)
-        if has_names or column is columns[0] or (repeats and _is_count(column, ".*")):
+    for column in reversed(columns):  # so that the first of two for one axis wins
+        has_names = any(not is_score(cell) and not is_blank(cell) for cell in column)
+        if has_names or column is columns[0] or (names_repeat and _is_integer_column(column)):
             if axis := _axis_of(column):
                 keys[axis] = column
-            if repeats and re.fullmatch(FOLD, _header(column)):
-                keys |= as_keys([column])
+            if names_repeat and re.fullmatch(table_folds.FOLD_NAME, _header(column)):
+                keys |= table_folds.as_fold_keys([column])
 
-    named = [axis for axis in ("method", "dataset") if axis in keys]
-    if transpose and len(named) == 2:
+    named_axes = [axis for axis in ("method", "dataset") if axis in keys]
+    if transpose and len(named_axes) == 2:
         raise DataError(f"it names both methods and data sets; drop {flag('transpose', True)}.")
-    spare = [each for each in columns if not any(each is key for key in keys.values())]
-    if not named and spare:
-        keys["method"] = spare.pop(0)
-    unnamed = [column for column in spare if is_text(column)]
-    if len(named) < 2 and len(unnamed) == 1 and repeats and not unnamed[0].is_unique:
-        keys["dataset" if "method" in keys else "method"] = unnamed[0]
-        notes.append(f"Read as a row for each score, as '{unnamed[0].name}' holds names too.")
-    if transpose and named != ["dataset"]:
-        turned = {"method": "dataset", "dataset": "method"}
-        keys = {turned.get(axis, axis): column for axis, column in keys.items()}
+    unused = [column for column in columns if not any(column is key for key in keys.values())]
+    if not named_axes and unused:
+        keys["method"] = unused.pop(0)
+    texts = [column for column in unused if is_text(column)]
+    if len(named_axes) < 2 and len(texts) == 1 and names_repeat and not texts[0].is_unique:
+        keys["dataset" if "method" in keys else "method"] = texts[0]
+        notes.append(f"Read as a row for each score, as '{texts[0].name}' holds names too.")
+    if transpose and named_axes != ["dataset"]:
+        swapped = {"method": "dataset", "dataset": "method"}
+        keys = {swapped.get(axis, axis): column for axis, column in keys.items()}
     if "method" not in keys:
         notes.append("Each row was read as a data set.")
-    elif not named and not transpose:
-        first = listing(keys["method"].unique(), most=2)
-        cure = f"If these are data sets, give {flag('transpose', True)}"
-        cure += "; if folds, call their column 'fold'" * _is_count(keys["method"], ".*")
-        notes.append(f"Read as methods: {first}. {cure}.")
+    elif not named_axes and not transpose:
+        hint = f"If these are data sets, give {flag('transpose', True)}"
+        if _is_integer_column(keys["method"]):
+            hint += "; if folds, call their column 'fold'"
+        notes.append(f"Read as methods: {listing(keys['method'].unique(), most=2)}. {hint}.")
     if not keys.keys() & {"method", "dataset"}:
-        raise DataError(f"no column names the methods. {LAYOUT}")
+        raise DataError(f"no column names the methods. {table_cells.HEADER_HINT}")
     return keys
 
 
 def _header(column: pd.Series) -> str:
-    return words(re.split(r"[\\/]", column.name)[0])  # a corner may name both axes
+    """Return the normalised header. Of a corner such as "method / dataset", the first part."""
+    return normalise_name(re.split(r"[\\/]", column.name)[0])
 
 
 def _axis_of(column: pd.Series) -> str | None:
-    header = _header(column)
+    """Return the axis that a column's header names, if any."""
     for axis, synonyms in _AXES.items():
-        if re.fullmatch(f"({synonyms})s?( ?(name|id))?", header):
+        if re.fullmatch(f"({synonyms})s?( ?(name|id))?", _header(column)):
             return axis
     return None
 
 
-def _chosen_metric(names: list[str], wanted: str | None, notes: list[str]) -> str:
-    if wanted is not None:
-        if not (found := [name for name in names if words(name) == words(wanted)]):
-            raise DataError(f"{flag('metric')}: it has no '{wanted}'. {suggestion(wanted, names)}")
-        return found[0]
-    tested = [name for name in names if "train" not in name.lower() and "time" not in name.lower()]
+def _choose_metric(names: list[str], requested: str | None, notes: list[str]) -> str:
+    """Return the requested name, or else the first that looks like a score on test data."""
+    if requested is not None:
+        for name in names:
+            if normalise_name(name) == normalise_name(requested):
+                return name
+        hint = suggestion(requested, names)
+        raise DataError(f"{flag('metric')}: it has no '{requested}'. {hint}")
     if len(names) == 1:
         return names[0]
-    if not (found := [name for name in tested if re.search(_SCORE, words(name))]):
+    on_test_data = [name for name in names if not re.search("train|time", name.lower())]
+    if not (scores := [n for n in on_test_data if re.search(_SCORE_NAME, normalise_name(n))]):
         raise DataError(f"it has several scores, {listing(names)}. Choose with {flag('metric')}.")
-    others = listing(name for name in names if name != found[0])
-    notes.append(f"Ranked by '{found[0]}'. {flag('metric')} chooses among the others: {others}.")
-    return found[0]
+    others = listing(name for name in names if name != scores[0])
+    notes.append(f"Ranked by '{scores[0]}'. {flag('metric')} chooses among the others: {others}.")
+    return scores[0]
 
 
-def _check_names(cells: pd.DataFrame) -> None:
-    for cell in cells[(cells["method"] == "") | (cells["dataset"] == "")].itertuples():
-        raise DataError(f"{cell.line}: a method or data set has no name. Give it one.")
-    for cell in cells[cells.drop(columns=["line", "text"]).duplicated()].itertuples():
+def _check_cells(cells: pd.DataFrame) -> None:
+    """Raise if a score has no method or data set or is there twice, or if there are too many."""
+    unnamed = cells[(cells["method"] == "") | (cells["dataset"] == "")]
+    if len(unnamed):
+        line = unnamed["line"].iloc[0]
+        raise DataError(f"{line}: a method or data set has no name. Give it one.")
+    duplicates = cells[cells.drop(columns=["line", "text"]).duplicated()]
+    if len(duplicates):
+        cell = duplicates.iloc[0]
         raise DataError(
             f"{cell.line}: '{cell.method}' on '{cell.dataset}' is there twice. Rename one "
             "or, for their mean, number them in a column called 'fold'."
@@ -218,34 +238,41 @@ def _check_names(cells: pd.DataFrame) -> None:
         raise DataError(f"it makes more than {MAX_TABLE_CELLS:,} cells, a table's limit.")
 
 
-def _means(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """Methods by data sets, in the file's order. As in a run, one empty fold empties its cell."""
-    by_cell = cells.groupby(["method", "dataset"])["value"]
-    sizes = by_cell.size()
+def _pivot_means(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Return the mean scores as methods by data sets, in the order of the file.
+
+    As in a run, one fold without a score makes the mean NaN.
+    """
+    grouped = cells.groupby(["method", "dataset"])["value"]
+    sizes = grouped.size()
     if sizes.max() > 1:
         count = " to ".join(map(str, sorted({sizes.min(), sizes.max()})))
         notes.append(f"Each score is the mean of {count} rows.")
-    means = by_cell.mean().where(by_cell.count() == sizes).unstack()
+    means = grouped.mean().where(grouped.count() == sizes).unstack()
     means = means.loc[list(cells["method"].unique()), list(cells["dataset"].unique())]
     return means.rename_axis(index=None, columns=None)
 
 
-def _decimals(values: pd.DataFrame) -> int:
-    """As many as the file has, so that 0.851 and 0.854 do not tie, but not a float's seventeen."""
-    shortest = (f"{value:.{_SIGNIFICANT_DIGITS}g}" for value in values.stack().dropna())
-    return min(max([2, *(-int(Decimal(text).as_tuple().exponent) for text in shortest)]), 15)
+def _count_decimals(values: pd.DataFrame) -> int:
+    """Return the decimals to show: the file's, so that 0.851 and 0.854 do not tie, but not 17."""
+    texts = (f"{value:.{_SIGNIFICANT_DIGITS}g}" for value in values.stack().dropna())
+    return min(max([2, *(-int(Decimal(text).as_tuple().exponent) for text in texts)]), 15)
 
 
-def _without_summaries(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A method may well be called 'mean', so a row must also have a summary's figures."""
-    summaries = [name for name in values if re.search(f"^({SUMMARY})$|{DEVIATION}", words(name))]
+def _drop_summaries(values: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Drop the columns and the last row that summarise the others, such as "average".
+
+    A method may well be called "mean", so a row must also have the values of a summary.
+    """
+    pattern = f"^({SUMMARY_NAME})$|{STD_NAME}"
+    summaries = [name for name in values if re.search(pattern, normalise_name(name))]
     if len(summaries) == values.shape[1]:
         summaries = []
     values = values.drop(columns=summaries)
     last, others = values.iloc[-1], values.iloc[:-1]
-    if re.fullmatch(SUMMARY, words(last.name)) and len(others) > 1:
-        totals = others.mean(), others.median(), others.sum(), others.std()
-        if any(np.allclose(last, total, rtol=1e-3, equal_nan=True) for total in totals):
+    if re.fullmatch(SUMMARY_NAME, normalise_name(last.name)) and len(others) > 1:
+        statistics = others.mean(), others.median(), others.sum(), others.std()
+        if any(np.allclose(last, row, rtol=1e-3, equal_nan=True) for row in statistics):
             values, summaries = others, [*summaries, last.name]
-    notes += _ignored("summaries of the other figures", summaries)
+    notes += _ignored_note("summaries of the other figures", summaries)
     return values

@@ -1,69 +1,94 @@
-"""The folds in a CSV of scores: the columns that number them, and the rows that sum them up."""
+"""Recognises cross-validation folds in a user's CSV of scores, for `table_csv`.
+
+Such a file may have a row for each fold or seed, followed by rows such as "mean" and "std". This
+module finds the columns that number the folds, and drops the rows that only summarise them.
+Columns are Series of text, named by their headers.
+"""
 
 import re
 from collections.abc import Iterable
 
 import pandas as pd
 
-from miltool.analysis.table_cells import DEVIATION, SHORT_DEVIATION, SUMMARY, is_text, words
+from miltool.analysis.table_cells import is_text, normalise_name
 
-FOLD = r"(cv )?(fold|repeat|repetition|rep|run|seed|split|resample|iteration|trial)s?( id| no)?"
-_NUMBER = rf"({FOLD})? ?\d+( 0)?"
-_REMARK = r"(comment|note|remark)s?"
-_KEY = "fold: "
+# Patterns for names of rows and columns, after `normalise_name`.
+SUMMARY_NAME = r"(avg|average|mean|median|total|sum|std|sd)( (rank|acc|accuracy))?|rank"
+STD_NAME = r"\b(std|stdev|stddev|stderr|deviation)\b"
+SHORT_STD_NAME = r"\b(sd|se|sem)\b"
+FOLD_NAME = (
+    r"(cv )?(fold|repeat|repetition|rep|run|seed|split|resample|iteration|trial)s?( id| no)?"
+)
+_FOLD_NUMBER = rf"({FOLD_NAME})? ?\d+( 0)?"  # "3", "fold 3", or "3.0" after `normalise_name`
+_COMMENT_NAME = r"(comment|note|remark)s?"
+_KEY_PREFIX = "fold: "
 
 
-def as_keys(folds: list[pd.Series]) -> dict[str, pd.Series]:
-    return {f"{_KEY}{column.name}": column for column in folds}
+def as_fold_keys(columns: list[pd.Series]) -> dict[str, pd.Series]:
+    """Return the columns under names by which `drop_fold_summaries` knows that they hold folds."""
+    return {f"{_KEY_PREFIX}{column.name}": column for column in columns}
 
 
-def folds_as_rows(columns: list[pd.Series]) -> list[pd.Series]:
-    """The columns that number the rows as folds, if no other one names the rows."""
-    folds = [column for column in columns if _numbers_folds(column)]
+def find_fold_columns(columns: list[pd.Series]) -> list[pd.Series]:
+    """Return the columns that number the rows as folds, unless another column names the rows."""
+    folds = [column for column in columns if _is_fold_column(column)]
     others = [column for column in columns if not any(column is fold for fold in folds)]
-    if not folds or any(map(_names_rows, others)):
+    if not folds or any(map(_holds_row_names, others)):
         return []
-    # Or else the first column names the methods, and a seed only says how they were run.
-    are_rows = not (is_text(columns[0]) or pd.concat(folds, axis=1).duplicated().any())
-    return folds if folds[0] is columns[0] or are_rows else []
+    # Otherwise the first column names the methods, and a seed only says how they were run.
+    identify_rows = not (is_text(columns[0]) or pd.concat(folds, axis=1).duplicated().any())
+    return folds if folds[0] is columns[0] or identify_rows else []
 
 
-def without_totals(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Of each score's rows, those most like folds; and what the others are called."""
-    folds = cells[[name for name in cells if name.startswith(_KEY)]]
+def drop_fold_summaries(cells: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Keep, for each method and data set, the rows that look most like single folds.
+
+    `cells` has a row for each score, with the columns `method`, `dataset` and those named by
+    `as_fold_keys`. Return the rows that are kept, and the labels of the others, such as "mean".
+    """
+    folds = cells[[name for name in cells if name.startswith(_KEY_PREFIX)]]
     if folds.empty:
         return cells, []
-    names = pd.Series(list(map(tuple, folds.to_numpy())), cells.index)
-    likeness = names.map({one: _likeness(one) for one in set(names)})
-    is_kept = likeness == likeness.groupby([cells["method"], cells["dataset"]]).transform("max")
-    return cells[is_kept], [" ".join(one).strip() for one in names[~is_kept].unique()]
+    labels = pd.Series(list(map(tuple, folds.to_numpy())), cells.index)
+    priority = labels.map({label: _priority(label) for label in set(labels)})
+    is_kept = priority == priority.groupby([cells["method"], cells["dataset"]]).transform("max")
+    return cells[is_kept], [" ".join(label).strip() for label in labels[~is_kept].unique()]
 
 
-def are_folds(names: Iterable[str]) -> bool:
-    """Whether they are called as folds are, as in fold_0."""
-    return all(_is_number(name) and not words(name)[0].isdigit() for name in names)
+def are_fold_names(names: Iterable[str]) -> bool:
+    """Return whether all the names are like "fold_0". A bare number does not count."""
+    return all(_is_fold_number(name) and not normalise_name(name)[0].isdigit() for name in names)
 
 
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(_NUMBER, words(cell))) and "%" not in cell  # pandas' quartiles
+def _is_fold_number(cell: str) -> bool:
+    """Return whether a cell is like "3" or "fold 3", and not a quartile of `describe()`."""
+    return bool(re.fullmatch(_FOLD_NUMBER, normalise_name(cell))) and "%" not in cell
 
 
-def _numbers_folds(column: pd.Series) -> bool:
-    """pandas gives its index no header, but only folds are numbered above a mean."""
-    has_total = not column.name and any(re.fullmatch(SUMMARY, words(cell)) for cell in column)
-    is_named = bool(re.fullmatch(FOLD, words(column.name)))
-    return (is_named or has_total) and sum(map(_is_number, column)) > 1
+def _is_fold_column(column: pd.Series) -> bool:
+    """Return whether a column numbers folds, by its header or by a row such as "mean".
+
+    pandas gives its index no header, but only folds are numbered above a mean.
+    """
+    summaries = (re.fullmatch(SUMMARY_NAME, normalise_name(cell)) for cell in column)
+    has_summary = not column.name and any(summaries)
+    is_named = bool(re.fullmatch(FOLD_NAME, normalise_name(column.name)))
+    return (is_named or has_summary) and sum(map(_is_fold_number, column)) > 1
 
 
-def _names_rows(column: pd.Series) -> bool:
-    is_remark = re.fullmatch(_REMARK, words(column.name)) or not column.all()
-    return is_text(column) and column.nunique() > 1 and not is_remark
+def _holds_row_names(column: pd.Series) -> bool:
+    """Return whether a column has varied text in every row, and is not headed as comments."""
+    is_comment = re.fullmatch(_COMMENT_NAME, normalise_name(column.name)) or not column.all()
+    return is_text(column) and column.nunique() > 1 and not is_comment
 
 
-def _likeness(names: tuple[str, ...]) -> int:
-    """A mean stands for folds that are not listed, and a deviation does not."""
-    if any(re.fullmatch(f"{DEVIATION}|{SHORT_DEVIATION}", words(name)) for name in names):
+def _priority(label: tuple[str, ...]) -> int:
+    """Rate a row by its cells in the fold columns: 3 if numbered, 1 for a mean, 0 for a deviation.
+
+    Any other row gets 2. So a mean is used only where the folds themselves are not listed.
+    """
+    if any(re.fullmatch(f"{STD_NAME}|{SHORT_STD_NAME}", normalise_name(cell)) for cell in label):
         return 0
-    if any(re.match(rf"({SUMMARY})\b", words(name)) for name in names):
+    if any(re.match(rf"({SUMMARY_NAME})\b", normalise_name(cell)) for cell in label):
         return 1
-    return 2 + any(map(_is_number, names))
+    return 3 if any(map(_is_fold_number, label)) else 2

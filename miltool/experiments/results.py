@@ -1,4 +1,12 @@
-"""The outcome of an experiment, and its stored form: `run.json`, `folds.csv` and predictions."""
+"""The results of an experiment (a *run*), and the three files that store them.
+
+`run.json` describes the run, as the pydantic records below; their field names are its keys.
+`folds.csv` has the metrics of each test fold, and `predictions.csv` a row for each test bag. All
+other tables and plots are made from these. `migrations` upgrades older files as they are opened.
+
+A *cell* is one method on one data set. A *repeat* is one round of cross-validation. A metric is
+*pooled* if it is computed once from all the folds of a repeat, and not for each fold.
+"""
 
 import hashlib
 import io
@@ -27,21 +35,21 @@ SCORES_FILE = "folds.csv"
 PREDICTIONS_FILE = "predictions.csv"
 FOLD_COLUMNS = ("method", "dataset", "repeat", "fold", "n_train", "n_test")
 _DIGITS = 10  # significant digits of stored scores
-_CURE = "Run the experiment again; finished folds are not recomputed."
+_HINT = "Run the experiment again; finished folds are not recomputed."
 
 
-def _known_metric(name: str) -> str:
+def _check_metric_name(name: str) -> str:
     if name not in METRICS:
         raise ValueError(f"there is no such metric. {suggestion(name, METRICS)}")
     return name
 
 
 TaskName = Annotated[str, Field(pattern=f"^({'|'.join(TASKS)})$")]
-MetricName = Annotated[str, AfterValidator(_known_metric)]
+MetricName = Annotated[str, AfterValidator(_check_metric_name)]
 
 
 class CurvePoint(BaseModel):
-    """The place of a swept method on its curve."""
+    """Where a method lies in a parameter sweep: on the line `series`, at `parameter` = `value`."""
 
     series: str
     parameter: str
@@ -49,25 +57,54 @@ class CurvePoint(BaseModel):
 
 
 class MethodRecord(BaseModel):
+    """A method's `label` in tables, and its `spec`: its type and settings as a config has them."""
+
     label: str
     spec: dict[str, Any]
     curve: CurvePoint | None = None
 
 
 class DatasetRecord(BaseModel):
-    """`missing` says why a data set was not run, and how to supply it.
+    """A data set of a run, and how it was split. Whatever is not known is empty.
 
-    If `pooled`, some test fold could not be scored alone (as in leave-one-out), so each repeat is
-    scored once, from all its folds, and its row in the scores has fold 0. If `held_out`, the
-    one split is a fixed test set, called `test_name`. `tested` counts the tested bags by class,
-    and `groups` their groups. `notes` are sentences that belong under every table.
-    `columns` names those of y, by option. `read_as` says what was taken for the bag, the outcome
-    and the group, and `left_out` why each column without a role was no feature.
-
-    Whatever their features, data sets have one `bags_sha256` if their tested bags have the same ids
-    and labels, and one `design_sha256` if they also have the same folds: as they are numbered or,
-    if there is a `fold_order`, in that order. Those with one `same_bags_as` are on much the same
-    bags, whatever their outcomes. `no_model` has the figures that a method must not be behind.
+    Attributes
+    ----------
+    missing : str or None
+        If the data set was not run, why not, and how to supply it.
+    bags, groups : int
+        The number of all bags, and of the groups (such as patients) among the test bags.
+    classes, positive : str
+        The classes and the positive class, as text.
+    protocol : str
+        How the bags were split, in words.
+    pooled : bool
+        Whether some fold could not be scored alone, as in leave-one-out. Every metric is then
+        pooled, and each repeat has one row of scores, whose fold is 0.
+    held_out : bool
+        Whether the only split is a fixed test set, which is called `test_name`.
+    tested : list of int
+        The number of test bags in each class; for survival, the censored ones and then the events.
+    covariates : list of str
+        The names of the bag-level variables, such as age, that the methods could use.
+    columns : dict
+        The columns that hold the outcome, by their option, such as "label" or "time".
+    read_as : str
+        Which columns were taken for the bag, the outcome and the group, in words.
+    left_out : dict
+        For each column without a role, why it was not a feature.
+    notes : list of str
+        Sentences that belong under every table.
+    data_sha256, folds_sha256 : str
+        A checksum of the data with its features, and one of that together with the splits.
+    bags_sha256, design_sha256 : str
+        A checksum of the test bags' ids and outcomes, and one of those together with the folds.
+        Neither depends on the features, so they tell which data sets allow a paired test.
+    fold_order : list of int
+        The order in which `design_sha256` takes the folds, unless that is how they are numbered.
+    same_bags_as : str
+        The name of the run's first data set on much the same bags, whatever their outcomes.
+    no_model : dict
+        By metric, the score of a trivial prediction, such as the majority class.
     """
 
     name: str
@@ -102,15 +139,31 @@ class DatasetRecord(BaseModel):
 
 
 class CellRecord(BaseModel):
-    """One method on one data set.
+    """What a run records of one method on one data set, apart from its scores.
 
-    `tuned` counts the folds that chose each setting. `remarks` are what the fits most often said
-    they chose, and `choices` has all that they said, each with its folds, as in "1.1 2.5".
-    `intervals` are each metric's 95% bounds where there are no scores by fold. `without_fold` has,
-    for a pooled metric and each repeat, the value with each fold left out in turn; `called` then
-    counts a repeat's bags by their predicted class. `subgroups` are rows of `SubgroupFigure`.
-    An interval over folds allows for the figure `with_an_outlier`. `constant_folds` counts those in
-    which all test bags got one score.
+    Attributes
+    ----------
+    failure : str or None
+        The error message, if the method failed.
+    tuned : dict
+        The number of folds in which tuning chose each setting.
+    remarks : list of str
+        The choices that the fitted models reported most often, as sentences.
+    intervals : dict
+        Each metric's 95% bootstrap interval, if the cell has no scores by fold.
+    without_fold : dict
+        For each pooled metric and each repeat, the value with each fold left out in turn.
+    called : list of int
+        With `without_fold`, the number of a repeat's bags that were predicted as each class.
+    with_an_outlier : dict
+        What each error metric of a regression would be with one more bag far out in the target's
+        tail. Intervals over folds are widened by it.
+    constant_folds : int
+        The number of folds in which all test bags got the same score.
+    choices : dict
+        Every reported choice, with its splits as <repeat>.<fold>, such as "1.1 2.5".
+    subgroups : list of tuple
+        The metrics on subgroups of the test bags, such as sites, as rows of `RunResults.subgroups`.
     """
 
     method: str
@@ -128,16 +181,37 @@ class CellRecord(BaseModel):
 
 
 class Run(BaseModel):
-    """All that describes a run but its scores.
+    """The contents of `run.json`: all that describes a run, apart from its scores.
 
-    `published` holds published accuracies by method and data set. `quoted` names those of its
-    rows that were not run, and are ranked beside ours. `notes` say how the run was cut down.
-    `files` are those that were written with this one, and `checksums` tell whether they have been
-    edited since. Of the `pooled_metrics`, every fold's row holds the value of its whole repeat.
-    `plugins` has the SHA-256 of each file of the user's code. `select` is that which was put in
-    front of all the methods, as YAML. `baseline` labels the row of the covariates alone, if there
-    are any. Unless it `ranks_within_folds`, its pooled figures
-    and subgroups set the scores of different folds against each other.
+    Attributes
+    ----------
+    metrics : list of str
+        The metrics that the user asked to see. The first is the main one.
+    pooled_metrics : list of str
+        The metrics for which every fold's row holds the value of its whole repeat.
+    ranks_within_folds : bool
+        Whether pooled rank metrics, such as the AUC, compare bags only within a fold. If not, they
+        and the subgroups' metrics compare the scores of different folds' models, which biases them.
+    widens_best_interval : bool
+        Whether the tables widen the best method's interval, to allow for its selection.
+    notes : list of str
+        Sentences for every table, such as how the run was cut down from its config.
+    published : dict
+        Accuracies from a paper, by method and data set.
+    quoted : list of str
+        The methods in `published` that were not run, but are ranked beside those that were.
+    select : str
+        The feature selection that was put in front of all the methods, as YAML.
+    baseline : str
+        The label of the model that uses only the covariates, if there are any.
+    config : str
+        The text of a config that repeats the run.
+    plugins : dict
+        The SHA-256 of each file of the user's code.
+    files, checksums
+        The files that were written with this one, and their checksums, which reveal later edits.
+    scores_sha256, predictions_sha256 : str
+        The checksums of `folds.csv` and `predictions.csv`.
     """
 
     format: Literal[2] = FORMAT
@@ -166,7 +240,7 @@ class Run(BaseModel):
 
     @classmethod
     def from_json(cls, text: str, scores: pd.DataFrame | None = None) -> "Run":
-        """Parse `run.json` of any release. Without the `scores`, intervals stay as stored.
+        """Parse and upgrade `run.json`. Without the `scores`, intervals stay as stored.
 
         Raises ValueError if the text is damaged.
         """
@@ -182,10 +256,11 @@ class Run(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class RunResults:
-    """A run and its scores: a row for each test fold, with FOLD_COLUMNS and then each metric that
-    was computed, in the units that tables show.
+    """A run with its scores and, read only when needed, its predictions.
 
-    Repeats and folds count from 1. A cell that failed or is missing has no rows.
+    `scores` is the table of `folds.csv`: a row for each cell and test fold, with FOLD_COLUMNS and
+    then each metric, in the units that tables show. Repeats and folds count from 1. A cell that
+    failed or whose data is missing has no rows. `get_predictions` computes or reads `predictions`.
     """
 
     run: Run
@@ -198,12 +273,12 @@ class RunResults:
 
     @property
     def metrics(self) -> list[str]:
-        """Those that were computed, which are more than the run asked to see."""
+        """The names of all metrics that were computed, which are more than `run.metrics`."""
         return [name for name in self.scores.columns if name not in FOLD_COLUMNS]
 
     @cached_property
     def predictions(self) -> pd.DataFrame | None:
-        """A row for each tested bag; None if the file is absent, or is another run's.
+        """A row for each cell, repeat and test bag; None if the file is absent or another run's.
 
         The columns are method, dataset, repeat, fold, bag, label, prediction, score, probability,
         group if any data set has groups, p_<class> and, of more than two, score_<class>. Score and
@@ -213,56 +288,60 @@ class RunResults:
 
     @property
     def subgroups(self) -> pd.DataFrame:
-        rows = [(one.method, one.dataset, *row) for one in self.run.cells for row in one.subgroups]
+        """A row for each cell, subgroup and metric, as in `subgroups.csv`."""
+        rows = [(c.method, c.dataset, *row) for c in self.run.cells for row in c.subgroups]
         table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupFigure._fields])
         return table.astype(dict.fromkeys(Interval._fields, float))
 
     def files(self, tables: dict[str, str | bytes] | None = None) -> dict[str, str | bytes]:
-        """The stored form by file name, after the given tables; the run's own file comes last."""
-        scores = csv_text(self.scores, _DIGITS)
-        files = {**(tables or {}), SCORES_FILE: scores}
-        stamps: dict[str, Any] = {"scores_sha256": checksum(scores), "predictions_sha256": ""}
+        """Return the contents of a results folder by file name, including the given `tables`.
+
+        `run.json` comes last, and holds the checksums of all the others.
+        """
+        files = {**(tables or {}), SCORES_FILE: csv_text(self.scores, _DIGITS)}
         if self.predictions is not None:
-            files[PREDICTIONS_FILE] = text = csv_text(self.predictions, _DIGITS)
-            stamps["predictions_sha256"] = checksum(text)
-        stamps["checksums"] = {name: checksum(files[name]) for name in sorted(files)}
-        run = self.run.model_copy(update={**stamps, "files": sorted(files)})
+            files[PREDICTIONS_FILE] = csv_text(self.predictions, _DIGITS)
+        run = self.run.model_copy(update={"files": sorted(files)})
+        run.checksums = {name: checksum(files[name]) for name in run.files}
+        run.scores_sha256 = run.checksums[SCORES_FILE]
+        run.predictions_sha256 = run.checksums.get(PREDICTIONS_FILE, "")
         return files | {RUN_FILE: run.model_dump_json(indent=1) + "\n"}
 
     @classmethod
     def load(cls, folder: Path) -> "RunResults":
+        """Read a results folder. Raise `DataError` if it is damaged, or its format is too new."""
         try:
             run_json = (folder / RUN_FILE).read_text(encoding="utf-8-sig")
-            text = (folder / SCORES_FILE).read_text(encoding="utf-8")
+            scores_csv = (folder / SCORES_FILE).read_text(encoding="utf-8")
             stored = json.loads(run_json)
             if stored["format"] > FORMAT:
                 raise DataError(f"{folder} was written by a newer miltool; upgrade to read it.")
-            if checksum(text) != stored["scores_sha256"]:
-                raise DataError(f"{folder}: {SCORES_FILE} does not belong to {RUN_FILE}. {_CURE}")
-            scores = _from_csv(text, ["method", "dataset"])
+            if checksum(scores_csv) != stored["scores_sha256"]:
+                raise DataError(f"{folder}: {SCORES_FILE} does not belong to {RUN_FILE}. {_HINT}")
+            scores = _parse_csv(scores_csv, ["method", "dataset"])
             run = Run.from_json(run_json, scores)
         except DataError:
             raise
         except (OSError, ValueError, LookupError, TypeError) as error:
-            raise DataError(
-                f"{folder}: {RUN_FILE} or {SCORES_FILE} is missing or damaged. {_CURE}"
-            ) from error
+            problem = f"{RUN_FILE} or {SCORES_FILE} is missing or damaged"
+            raise DataError(f"{folder}: {problem}. {_HINT}") from error
         path = folder.absolute() / PREDICTIONS_FILE
         return cls(run, scores, partial(_read_predictions, path, run, scores, stored["format"]))
 
 
 def checksum_of(scores: pd.DataFrame) -> str:
-    """That of the file that they are saved to."""
+    """Return the checksum that `folds.csv` will have with these scores."""
     return checksum(csv_text(scores, _DIGITS))
 
 
 def _read_predictions(
     path: Path, run: Run, scores: pd.DataFrame, stored_format: int
 ) -> pd.DataFrame | None:
+    """Return the table of `predictions.csv`, or None if it is unreadable or not this run's."""
     labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:
         text = path.read_text(encoding="utf-8")
-        frame = _from_csv(text, ["method", "dataset", "bag", "group", *labels])
+        frame = _parse_csv(text, ["method", "dataset", "bag", "group", *labels])
         if checksum(text) == run.predictions_sha256:
             return frame
         return recover_predictions(frame, scores, stored_format)
@@ -270,8 +349,8 @@ def _read_predictions(
         return None
 
 
-def _from_csv(text: str, text_columns: list[str]) -> pd.DataFrame:
-    """A name such as NA or None stays text, and a whole score a float."""
+def _parse_csv(text: str, text_columns: list[str]) -> pd.DataFrame:
+    """Parse a stored table. Names such as NA or None stay text, and every score is a float."""
     frame = pd.read_csv(
         io.StringIO(text),
         converters=dict.fromkeys(text_columns, from_cell),
@@ -284,6 +363,6 @@ def _from_csv(text: str, text_columns: list[str]) -> pd.DataFrame:
 
 
 def checksum(content: str | bytes) -> str:
-    """Of the file as it is read back, whatever git made of its line ends."""
+    """Return the SHA-256 of a file's content, whatever git has made of its line endings."""
     data = content.encode() if isinstance(content, str) else content
     return hashlib.sha256(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).hexdigest()

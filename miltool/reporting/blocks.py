@@ -1,4 +1,8 @@
-"""The parts of a document, in plain text. Each format escapes them in its own way."""
+"""The parts that a report is made of, independent of its output format.
+
+A document is a list of blocks. They hold unescaped text; `formats.py`, `latex.py` and the HTML
+templates each escape and lay it out in their own way.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -15,46 +19,59 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Notes:
+    """A bulleted list of sentences, usually about the table before it."""
+
     lines: list[str]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """The first `labels` columns are text, the rest figures. `bold` holds (row, column) pairs.
-    If it `stacks`, each interval goes under its figure where a line would be too long."""
+    """A table whose cells are already formatted as text.
+
+    The first `n_label_columns` name the rows, and the other columns hold numbers. `bold` has the
+    (row, column) indices of the cells to emphasise. With `can_stack`, a cell such as
+    "77.1 [70.2, 84.0]" may be split over two rows if the table would otherwise be too wide.
+    """
 
     title: str
     header: list[str]
     rows: list[list[str]]
-    labels: int = 1
+    n_label_columns: int = 1
     bold: set[tuple[int, int]] = field(default_factory=set)
-    stacks: bool = False
+    can_stack: bool = False
 
-    def within(self, letters: int, gap: int = 0) -> "Grid":
-        """Stacked, if it may be and the columns of figures would take more than so many letters."""
-        widths = [
-            max(map(len, column)) + gap for column in zip(self.header, *self.rows, strict=True)
-        ]
-        if not self.stacks or sum(widths[self.labels :]) <= letters:
+    @property
+    def number_widths(self) -> list[int]:
+        """The width in characters of each column of numbers."""
+        columns = list(zip(self.header, *self.rows, strict=True))[self.n_label_columns :]
+        return [max(map(len, column)) for column in columns]
+
+    def fit_to_width(self, max_width: int, padding: int = 0) -> "Grid":
+        """Move each interval under its number, if that is allowed and the numbers are too wide.
+
+        `max_width` is in characters, and each column takes `padding` more. Return this same object
+        if nothing needs to change.
+        """
+        if not self.can_stack or sum(width + padding for width in self.number_widths) <= max_width:
             return self
-        rows = []
+        rows, start = [], self.n_label_columns
         for row in self.rows:
-            parts = [cell.partition(" [") for cell in row[self.labels :]]
-            rows.append(row[: self.labels] + [figure for figure, _, _ in parts])
-            rows.append([""] * self.labels + [mark.strip() + rest for _, mark, rest in parts])
+            parts = [cell.partition(" [") for cell in row[start:]]
+            rows.append(row[:start] + [number for number, _, _ in parts])
+            rows.append([""] * start + [bracket.strip() + bounds for _, bracket, bounds in parts])
         return replace(self, rows=rows, bold={(2 * row, column) for row, column in self.bold})
 
 
 Block = Heading | Paragraph | Notes | Grid
 
 
-def without_repeats(blocks: list[Block]) -> list[Block]:
-    """Each note only where it first stands."""
-    said: list[str] = []
+def drop_repeated_notes(blocks: list[Block]) -> list[Block]:
+    """Return the blocks without the notes that an earlier block already has."""
+    seen: list[str] = []
     kept = []
     for block in blocks:
         if isinstance(block, Notes):
-            block = Notes([line for line in block.lines if line not in said])
-            said += block.lines
+            block = Notes([line for line in block.lines if line not in seen])
+            seen += block.lines
         kept.append(block)
     return kept

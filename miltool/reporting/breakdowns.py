@@ -1,106 +1,118 @@
-"""Tables that break a score down: by true and predicted class, by class, and by subgroup."""
+"""Tables that break a score down: confusion matrices, metrics by class, and metrics by subgroup.
+
+A *subgroup* is the test bags with one value of a column, such as `site=A`. The `*_grid` functions
+format one data frame, for a run or for a model's `Evaluation`. The `*_blocks` functions choose the
+tables to show for a run.
+"""
 
 import pandas as pd
 
-from miltool.analysis.predictions import by_class, confusions
+from miltool.analysis.predictions import by_class, confusion_matrices
 from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
-from miltool.reporting.tables import figure, headings, with_interval
+from miltool.reporting.tables import format_number, format_with_interval, metric_headings
 
-_MOST_CLASSES = 12  # of a table that is shown; the CSV files hold any
-_ACROSS_FOLDS = (
+_MAX_CLASSES = 12  # in a table that is shown; the CSV files hold any number
+_RANKED_ACROSS_FOLDS_NOTE = (
     "This run ranked a subgroup's bags by the scores of different folds' models, which "
     "biases these figures downwards. Run the experiment again to have them within the folds."
 )
-_NO_PAIRS = (
+_NO_PAIRS_NOTE = (
     "n/a: no test fold has two bags of that subgroup to set against each other, such as one of "
     "each class. If the subgroup has such bags, use fewer folds, or a test set."
 )
 
 
-def confusion_grid(counts: pd.DataFrame, title: str) -> Grid:
-    rows = [[str(label), *map(str, row)] for label, row in counts.iterrows()]
-    return Grid(title, ["true class", *(f"predicted {label}" for label in counts.columns)], rows)
+def confusion_grid(matrix: pd.DataFrame, title: str) -> Grid:
+    """Format a confusion matrix, which has a row for each true class."""
+    rows = [[str(label), *map(str, counts)] for label, counts in matrix.iterrows()]
+    return Grid(title, ["true class", *(f"predicted {label}" for label in matrix.columns)], rows)
 
 
-def class_grid(figures: pd.DataFrame, title: str) -> Grid:
-    """The columns before `bags` name each row."""
-    labels = figures.columns.get_loc("bags")
+def class_grid(frame: pd.DataFrame, title: str) -> Grid:
+    """Format one-vs-rest metrics. Columns before `bags` name the rows; those after are metrics."""
+    n_labels = frame.columns.get_loc("bags")
     rows = [
-        [*map(str, row[: labels + 1]), *map(figure, row[labels + 1 :])]
-        for row in figures.itertuples(index=False)
+        [*map(str, row[: n_labels + 1]), *map(format_number, row[n_labels + 1 :])]
+        for row in frame.itertuples(index=False)
     ]
-    header = [METRICS[name].title if name in METRICS else name for name in figures]
-    return Grid(f"{title}, each against the rest, in per cent", header, rows, labels)
+    header = [METRICS[name].title if name in METRICS else name for name in frame]
+    return Grid(f"{title}, each against the rest, in per cent", header, rows, n_labels)
 
 
-def subgroup_grid(figures: pd.DataFrame, title: str) -> Grid:
-    """From a row for each `SubgroupFigure`, which earlier columns may name further."""
-    names = list(figures.columns[: figures.columns.get_loc("column")])
-    metrics = list(figures["metric"].unique())
-    sizes = figures["value"].where(figures["value"] > 0).groupby(figures["metric"]).min()
+def subgroup_grid(frame: pd.DataFrame, title: str) -> Grid:
+    """Format metrics by subgroup, with a column for each metric.
+
+    `frame` has a row for each subgroup and metric: `column`, `level` (its value), `bags`, `metric`,
+    `value`, `low` and `high`. Any columns before those, such as `method`, also name the rows.
+    """
+    labels = list(frame.columns[: frame.columns.get_loc("column")])
+    smallest = frame["value"].where(frame["value"] > 0).groupby(frame["metric"]).min()
+    decimals = {name: METRICS[name].decimals_for(value) for name, value in smallest.items()}
     rows = []
-    for key, own in figures.groupby([*names, "column", "level", "bags"], sort=False):
+    for key, subgroup in frame.groupby([*labels, "column", "level", "bags"], sort=False):
+        *names, column, level, n_bags = key
         cells = [
-            with_interval(one.value, one.low, one.high, METRICS[name].decimals_for(sizes[name]))
-            for name, one in zip(own["metric"], own.itertuples(), strict=True)
+            format_with_interval(row.value, row.low, row.high, decimals[row.metric])
+            for row in subgroup.itertuples()
         ]
-        rows.append([*key[:-3], f"{key[-3]}={key[-2]}", str(key[-1]), *cells])
-    titles, unit = headings(metrics)
-    header = [*names, "subgroup", "bags", *titles]
-    return Grid(f"{title}{unit}, with 95% intervals", header, rows, len(names) + 1, stacks=True)
+        rows.append([*names, f"{column}={level}", str(n_bags), *cells])
+    headings, unit = metric_headings(list(frame["metric"].unique()))
+    header = [*labels, "subgroup", "bags", *headings]
+    return Grid(f"{title}{unit}, with 95% intervals", header, rows, len(labels) + 1, can_stack=True)
 
 
 def subgroup_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
-    """In brief, by the run's first metric and the one that subgroups are first judged by."""
-    if (figures := results.subgroups).empty:
+    """Return a table of subgroups for each data set that has any.
+
+    A brief table has only the run's first metric and the task's main one, such as the AUC.
+    """
+    run, frame = results.run, results.subgroups
+    if frame.empty:
         return []
-    heading = ScoreTable.from_results(results).heading
+    table = ScoreTable.from_results(results)
     if is_brief:
-        figures = figures[
-            figures["metric"].isin([results.run.metrics[0], results.task.judged_by[0]])
-        ]
+        frame = frame[frame["metric"].isin([run.metrics[0], results.task.judged_by[0]])]
     blocks: list[Block] = [
-        subgroup_grid(own.drop(columns="dataset"), f"{heading(name)}: subgroups")
-        for name, own in figures.groupby("dataset", sort=False)
+        subgroup_grid(rows.drop(columns="dataset"), f"{table.column_title(name)}: subgroups")
+        for name, rows in frame.groupby("dataset", sort=False)
     ]
-    folded = [data.name for data in results.run.datasets if not data.held_out]
-    ranks = [name for name, metric in METRICS.items() if metric.ranks]
-    ranked = figures[figures["dataset"].isin(folded) & figures["metric"].isin(ranks)]
-    if len(ranked) and not results.run.ranks_within_folds:
-        blocks.append(Notes([_ACROSS_FOLDS]))
+    cross_validated = [dataset.name for dataset in run.datasets if not dataset.held_out]
+    rank_metrics = [name for name, metric in METRICS.items() if metric.ranks]
+    ranked = frame[frame["dataset"].isin(cross_validated) & frame["metric"].isin(rank_metrics)]
+    if len(ranked) and not run.ranks_within_folds:
+        blocks.append(Notes([_RANKED_ACROSS_FOLDS_NOTE]))
     elif ranked["value"].isna().any():
-        blocks.append(Notes([_NO_PAIRS]))
+        blocks.append(Notes([_NO_PAIRS_NOTE]))
     return blocks
 
 
 def confusion_blocks(results: RunResults) -> list[Block]:
-    """Of a test set, or of a run's only data set; confusion.csv has them all."""
-    run, heading = results.run, ScoreTable.from_results(results).heading
-    shown = [data.name for data in run.datasets if data.held_out or is_alone(results)]
-    repeats = results.scores.groupby("dataset")["repeat"].max()
-    return [
-        confusion_grid(
-            counts,
-            f"{method} on {heading(name)}: confusion matrix of the test bags"
-            + f", summed over {repeats[name]} repeats" * int(repeats[name] > 1),
-        )
-        for (method, name), counts in (confusions(results) if shown else {}).items()
-        if name in shown and len(counts) <= _MOST_CLASSES
-    ]
+    """Return the confusion matrices of holdout test sets, or of a run's only data set.
+
+    `confusion.csv` has those of every data set.
+    """
+    shown = [data.name for data in results.run.datasets if data.held_out or is_alone(results)]
+    if not shown:
+        return []
+    table, blocks = ScoreTable.from_results(results), list[Block]()
+    n_repeats = results.scores.groupby("dataset")["repeat"].max()
+    for (method, name), matrix in confusion_matrices(results).items():
+        if name in shown and len(matrix) <= _MAX_CLASSES:
+            title = f"{method} on {table.column_title(name)}: confusion matrix of the test bags"
+            if n_repeats[name] > 1:
+                title += f", summed over {n_repeats[name]} repeats"
+            blocks.append(confusion_grid(matrix, title))
+    return blocks
 
 
 def class_blocks(results: RunResults) -> list[Block]:
-    """Of a run's only data set."""
-    first, *others = results.run.datasets
-    if others or len(first.classes) > _MOST_CLASSES or (figures := by_class(results)).empty:
+    """Return the table of metrics by class, for a run on one data set."""
+    dataset, *others = results.run.datasets
+    if others or len(dataset.classes) > _MAX_CLASSES or (frame := by_class(results)).empty:
         return []
-    return [
-        class_grid(
-            figures.drop(columns="dataset"),
-            f"{first.name}: figures by class, over all the predictions",
-        )
-    ]
+    title = f"{dataset.name}: figures by class, over all the predictions"
+    return [class_grid(frame.drop(columns="dataset"), title)]

@@ -1,4 +1,9 @@
-"""The colours of tiles. They never depend on which other bags are drawn."""
+"""Maps the scores of instances to colours, for heat maps and GeoJSON files of slides.
+
+A tile's colour never depends on which other bags are drawn with it. It comes from the range of
+instance scores that the model stored in training or, if there is none, from the tile's own bag.
+A `Query` holds the fitted model, the bags to explain, and the class that the user asked about.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,66 +25,84 @@ _COLOUR_MAP = "viridis"
 
 
 @dataclass(frozen=True)
-class Colours:
-    """In each bag, the scores from `lows` to `highs` go from the darkest colour to the share
-    `tops` of the way to the brightest. The other fields describe the colour bar."""
+class ColourScale:
+    """A linear map from instance scores to colours, which may differ between bags.
+
+    `lows`, `highs` and `max_brightness` have shape (n_bags,). A bag's low score gets the darkest
+    colour, and its high score the colour at `max_brightness` (0 to 1) along the colour map.
+    `mappable`, `label` and `extend` are the arguments of matplotlib's colour bar.
+    """
 
     lows: Floats
     highs: Floats
-    tops: Floats
-    scale: ScalarMappable
+    max_brightness: Floats
+    mappable: ScalarMappable
     label: str
-    ends: Literal["both", "neither"]
+    extend: Literal["both", "neither"]
 
-    def of(self, slide: Slide, opacity: float | None = None) -> Floats:
-        """Shape (n_tiles, 4)."""
+    def rgba(self, slide: Slide, opacity: float | None = None) -> Floats:
+        """Return the colours of a slide's tiles, with shape (n_tiles, 4)."""
         low, high = self.lows[slide.bag], self.highs[slide.bag]
-        shares = np.interp(slide.scores, [low, high], [0, self.tops[slide.bag]])
-        return colormaps[_COLOUR_MAP](shares, opacity)
+        brightness = np.interp(slide.scores, [low, high], [0, self.max_brightness[slide.bag]])
+        return colormaps[_COLOUR_MAP](brightness, opacity)
 
 
 def colours_for(
-    query: Query, scores: Floats, by: InstanceRule | None, ranges: ScoreRanges
-) -> Colours:
-    """Use the model's own scale. Failing that, a bag is only as bright as its prediction."""
+    query: Query, scores: Floats, rule: InstanceRule | None, ranges: ScoreRanges
+) -> ColourScale:
+    """Return the colour scale for instance `scores`, which have shape (n_instances,).
+
+    `ranges` are the model's stored ranges, and `rule` is how the instances were scored, if the user
+    chose that. Without a stored range, each bag is scaled alone and dimmed by its prediction.
+    """
     bags, ones = query.data.bags, np.ones(len(query.data.ids))
-    meaning = f"score for {_subject(query)}"
-    if ends := range_for(ranges, query, by):
-        scale = ScalarMappable(Normalize(ends[0], ends[1]), _COLOUR_MAP)
-        return Colours(ends[0] * ones, ends[1] * ones, ones, scale, meaning, "both")
-    tops, how = _bag_levels(query, ranges)
-    cure = f" A model from today's {command('fit')} has one." if not ranges else ""
-    scale_of = f" for {flag('by', by)}" if by else ""
+    label = f"score for {_describe_target(query)}"
+    if stored := range_for(ranges, query, rule):
+        mappable = ScalarMappable(Normalize(stored[0], stored[1]), _COLOUR_MAP)
+        return ColourScale(stored[0] * ones, stored[1] * ones, ones, mappable, label, "both")
+    max_brightness, dimmed_by = _bag_brightness(query, ranges)
+    for_rule = f" for {flag('by', rule)}" if rule else ""
+    dimming = f", dimmed by its {dimmed_by}" if dimmed_by else ""
+    hint = "" if ranges else f" A model from today's {command('fit')} has one."
     notify(
-        f"The model has no scale of colours{scale_of}, so each bag's go from its own lowest score "
-        f"to its highest{how and f', dimmed by its {how}'}.{cure}"
+        f"The model has no scale of colours{for_rule}, so each bag's go from its own lowest score "
+        f"to its highest{dimming}.{hint}"
     )
+    label += ", from 0 to 1 within its bag"
+    if dimmed_by:
+        label += f",\ntimes the bag's {dimmed_by}"
     finite = np.nan_to_num(scores, posinf=1e300, neginf=-1e300)
     lows, highs = bags.pool(np.minimum, finite), bags.pool(np.maximum, finite)
-    scale = ScalarMappable(Normalize(0, 1), _COLOUR_MAP)
-    label = f"{meaning}, from 0 to 1 within its bag" + (how and f",\ntimes the bag's {how}")
-    return Colours(lows, highs, tops, scale, label, "neither")
+    mappable = ScalarMappable(Normalize(0, 1), _COLOUR_MAP)
+    return ColourScale(lows, highs, max_brightness, mappable, label, "neither")
 
 
-def class_of(query: Query) -> str | None:
-    """That which the scores speak for; None if it is each bag's predicted one, or there is none."""
-    if query.asked is not None or len(query.classes) == 2:
-        return query.classes[1 if query.asked is None else query.asked]
-    return None
+def explained_class(query: Query) -> str | None:
+    """Return the class that high scores favour: the one asked about, or else the positive one.
+
+    Return None if it is each bag's predicted class, or if the task has no classes.
+    """
+    if query.asked is not None:
+        return query.classes[query.asked]
+    return query.classes[1] if len(query.classes) == 2 else None
 
 
-def _subject(query: Query) -> str:
-    if name := class_of(query):
+def _describe_target(query: Query) -> str:
+    """Return what a high score stands for, in words for the colour bar."""
+    if name := explained_class(query):
         return f"'{name}'"
     return "the predicted class" if query.classes else query.model._task.high
 
 
-def _bag_levels(query: Query, ranges: ScoreRanges) -> tuple[Floats, str]:
-    """Each bag's prediction from 0 to 1, and what that is; or ones, if nothing can tell."""
+def _bag_brightness(query: Query, ranges: ScoreRanges) -> tuple[Floats, str]:
+    """Return each bag's prediction on a scale from 0 to 1, and the name of that quantity.
+
+    Return ones and "" if there are neither probabilities nor a stored range of predictions.
+    """
     if not (query.classes or PREDICTIONS in ranges):
         return np.ones(len(query.data.ids)), ""
-    answers = answers_of(query.model, query.bags, query.classes)
+    predictions = answers_of(query.model, query.bags, query.classes)
     if not query.classes:
-        return np.interp(answers["scores"], ranges[PREDICTIONS], [0, 1]), "relative prediction"
-    proba, name = answers["proba"], class_of(query)
-    return proba[:, query.classes.index(name)] if name else proba.max(axis=1), "probability"
+        return np.interp(predictions["scores"], ranges[PREDICTIONS], [0, 1]), "relative prediction"
+    y_proba, name = predictions["proba"], explained_class(query)
+    return y_proba[:, query.classes.index(name)] if name else y_proba.max(axis=1), "probability"

@@ -1,4 +1,9 @@
-"""The curves of swept methods: a panel a data set, a line a series."""
+"""Plots scores against a swept parameter, such as accuracy against the number of features.
+
+A *sweep* in a config expands to one method for each value of a parameter. Each such method has a
+`curve` record: its `series` (the line that it lies on), the `parameter` and its `value`. There is a
+panel for each data set. Methods that were not swept are drawn as horizontal lines.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -13,130 +18,138 @@ from matplotlib.ticker import MaxNLocator
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run, RunResults
-from miltool.reporting.figures import COLOURS, GREY, INK, legend_above, panel_grid, render
 from miltool.reporting.formats import one_line
+from miltool.reporting.plotting import COLOURS, GREY, INK, legend_above, panel_grid, render
 
-_MOST_COLUMNS = 5
-_MOST_TICKS = 8
+_MAX_COLUMNS = 5
+_MAX_TICKS = 8
 _MARKERS = "os^Dv"
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 
 
 @dataclass
-class _Row:
-    """The lines that share panels, by their name in the legend, with their methods' labels."""
+class _PanelRow:
+    """The lines that share a row of panels, each under its name in the legend.
+
+    `curves` maps the parameter's values to methods' labels; `horizontal` has one label for a line.
+    """
 
     parameter: str
     title: str
     curves: dict[str, dict[float, str]] = field(default_factory=dict)
-    flat: dict[str, str] = field(default_factory=dict)
+    horizontal: dict[str, str] = field(default_factory=dict)
 
 
-def draw_curves(results: RunResults, kind: str) -> bytes:
-    return render(lambda figure: _draw(figure, results), kind)
+def draw_curves(results: RunResults, file_format: str) -> bytes:
+    """Return the plot of a run's sweeps as an svg, pdf or png file."""
+    return render(lambda figure: _draw(figure, results), file_format)
 
 
 def _draw(figure: Figure, results: RunResults) -> None:
+    """Draw a panel for each `_PanelRow` and data set. Many data sets wrap onto further rows."""
     run = results.run
-    rows = _rows(run)
-    styles = _styles(rows)
-    datasets = [data for data in run.datasets if not data.missing] or run.datasets
-    depth = math.ceil(len(datasets) / _MOST_COLUMNS)
-    columns = math.ceil(len(datasets) / depth)
-    grid = panel_grid(figure, depth * len(rows), columns, max(1.4, 2.2 / (depth * len(rows))))
+    rows = _panel_rows(run)
+    styles = _line_styles(rows)
+    datasets = [dataset for dataset in run.datasets if not dataset.missing] or run.datasets
+    n_wraps = math.ceil(len(datasets) / _MAX_COLUMNS)
+    n_rows, n_columns = n_wraps * len(rows), math.ceil(len(datasets) / n_wraps)
+    grid = panel_grid(figure, n_rows, n_columns, max(1.4, 2.2 / n_rows))
     panels = grid.subplots(squeeze=False).reshape(len(rows), -1)
     for unused in panels[:, len(datasets) :].flat:
         unused.remove()
 
-    for place, data in enumerate(datasets):
-        values, quantity = _plotted(results, data)
-        for row, axes in zip(rows, panels[:, place], strict=True):
-            axes.sharey(panels[0, place])
+    for index, dataset in enumerate(datasets):
+        values, y_label = _y_values(results, dataset)
+        for row, axes in zip(rows, panels[:, index], strict=True):
+            axes.sharey(panels[0, index])
             _draw_panel(axes, row, values, styles)
-            axes.set_title(one_line(f"{data.name}: {row.title}" if row.title else data.name))
-            axes.set_ylabel(quantity)
-            if len(datasets) == 1 and quantity == "accuracy (%)":  # more panels leave no room
-                _count_errors(axes, results.scores["n_test"].mean())
+            axes.set_title(one_line(f"{dataset.name}: {row.title}" if row.title else dataset.name))
+            axes.set_ylabel(y_label)
+            if len(datasets) == 1 and y_label == "accuracy (%)":  # more panels leave no room
+                _add_error_axis(axes, results.scores["n_test"].mean())
 
     handles = [Line2D([], [], **style) for style in styles.values()]
-    legend_above(figure, handles, styles, columns + 1)
+    legend_above(figure, handles, styles, n_columns + 1)
 
 
-def _rows(run: Run) -> list[_Row]:
-    """A row for each swept parameter and, where the lines would crowd, for each first word."""
+def _panel_rows(run: Run) -> list[_PanelRow]:
+    """Return a row for each swept parameter.
+
+    If there are many series, named like "svm mrmr" and "lda mrmr", each first word gets its own.
+    """
     swept = [(method.label, method.curve) for method in run.methods if method.curve]
     series = {point.series for _, point in swept}
-    split = len(series) > 4 and all(" " in name for name in series)
-    split = split and 1 < len({name.partition(" ")[0] for name in series}) <= len(series) / 2
-    rows: dict[tuple[str, str], _Row] = {}
+    n_prefixes = len({name.partition(" ")[0] for name in series})
+    by_prefix = len(series) > 4 and 1 < n_prefixes <= len(series) / 2
+    by_prefix = by_prefix and all(" " in name for name in series)
+    rows: dict[tuple[str, str], _PanelRow] = {}
     for label, point in swept:
-        title, name = point.series.split(" ", 1) if split else ("", point.series)
-        row = rows.setdefault((point.parameter, title), _Row(point.parameter, title))
+        title, name = point.series.split(" ", 1) if by_prefix else ("", point.series)
+        row = rows.setdefault((point.parameter, title), _PanelRow(point.parameter, title))
         row.curves.setdefault(name, {})[point.value] = label
     for label in (method.label for method in run.methods if not method.curve):
-        word, _, rest = label.partition(" ")
-        own_rows = [row for row in rows.values() if split and row.title == word]
-        for row in own_rows or rows.values():
-            name = (rest or "not swept") if own_rows else label
-            is_curve = any(name in other.curves for other in rows.values())
-            row.flat[f"{name} (not swept)" if is_curve else name] = label
+        prefix, _, suffix = label.partition(" ")
+        matching_rows = [row for row in rows.values() if by_prefix and row.title == prefix]
+        name = (suffix or "not swept") if matching_rows else label
+        if any(name in row.curves for row in rows.values()):
+            name += " (not swept)"
+        for row in matching_rows or rows.values():
+            row.horizontal[name] = label
     return list(rows.values())
 
 
-def _styles(rows: list[_Row]) -> dict[str, dict[str, Any]]:
+def _line_styles(rows: list[_PanelRow]) -> dict[str, dict[str, Any]]:
+    """Return matplotlib's keyword arguments for each line, by its name in the legend."""
     styles: dict[str, dict[str, Any]] = {}
     for index, name in enumerate(dict.fromkeys(name for row in rows for name in row.curves)):
-        styles[name] = {
-            "color": COLOURS[index % len(COLOURS)],
-            "marker": _MARKERS[index % len(_MARKERS)],
-            "markersize": 3.5,
-            "linewidth": 1.4,
-        }
-    for index, name in enumerate(dict.fromkeys(name for row in rows for name in row.flat)):
-        styles[name] = {
-            "color": (INK, GREY, "#8c564b")[index % 3],
-            "linestyle": _DASHES[index % len(_DASHES)],
-            "linewidth": 1.1,
-        }
+        colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
+        styles[name] = {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.4}
+    for index, name in enumerate(dict.fromkeys(name for row in rows for name in row.horizontal)):
+        colour, dashes = (INK, GREY, "#8c564b")[index % 3], _DASHES[index % len(_DASHES)]
+        styles[name] = {"color": colour, "linestyle": dashes, "linewidth": 1.1}
     return styles
 
 
-def _plotted(results: RunResults, data: DatasetRecord) -> tuple[pd.Series, str]:
-    """Each method's height in this data set's panels, and the name of the axis."""
-    if data.protocol.startswith("leave-one-out") and results.task.has_classes:
-        accuracy = ScoreTable.from_results(results, "accuracy").values[data.name]
-        return ((100 - accuracy) * data.bags / 100).round(), f"errors of {data.bags}"
+def _y_values(results: RunResults, dataset: DatasetRecord) -> tuple[pd.Series, str]:
+    """Return each method's value on a data set, and the label of the y axis.
+
+    That is the run's first metric or, for leave-one-out, the number of misclassified bags.
+    """
+    if dataset.protocol.startswith("leave-one-out") and results.task.has_classes:
+        accuracy = ScoreTable.from_results(results, "accuracy").values[dataset.name]
+        return ((100 - accuracy) * dataset.bags / 100).round(), f"errors of {dataset.bags}"
     metric = METRICS[results.run.metrics[0]]
     unit = " (%)" if metric.scale == 100 else ""
-    return ScoreTable.from_results(results).values[data.name], metric.title + unit
+    return ScoreTable.from_results(results).values[dataset.name], metric.title + unit
 
 
-def _count_errors(axes: Axes, n_test: float) -> None:
-    """A second scale, which reads an accuracy as the errors on a test fold of the mean size."""
+def _add_error_axis(axes: Axes, n_test: float) -> None:
+    """Add a second y axis that shows accuracy as the number of errors on `n_test` bags."""
     if n_test > 0:
-        scales = (lambda right: (100 - right) * n_test / 100, lambda n: 100 - 100 * n / n_test)
-        axes.secondary_yaxis("right", scales).set_ylabel(f"errors of {n_test:.0f}")
+        functions = (lambda acc: (100 - acc) * n_test / 100, lambda n: 100 - 100 * n / n_test)
+        axes.secondary_yaxis("right", functions).set_ylabel(f"errors of {n_test:.0f}")
 
 
 def _draw_panel(
-    axes: Axes, row: _Row, values: pd.Series, styles: dict[str, dict[str, Any]]
+    axes: Axes, row: _PanelRow, values: pd.Series, styles: dict[str, dict[str, Any]]
 ) -> None:
-    for name, label in row.flat.items():
+    """Draw one row's lines, given each method's value. Skewed x values get a logarithmic axis."""
+    for name, label in row.horizontal.items():
         if not math.isnan(values[label]):
             axes.axhline(values[label], **styles[name])
-    for name, points in row.curves.items():
-        steps = sorted(points)
-        axes.plot(steps, [values[points[step]] for step in steps], **styles[name])
+    for name, labels in row.curves.items():
+        xs = sorted(labels)
+        axes.plot(xs, [values[labels[x]] for x in xs], **styles[name])
 
-    steps = sorted({step for points in row.curves.values() for step in points})
-    if steps[0] > 0 and steps[len(steps) // 2] < steps[0] + (steps[-1] - steps[0]) / 3:
+    xs = sorted({x for labels in row.curves.values() for x in labels})
+    if xs[0] > 0 and xs[len(xs) // 2] < xs[0] + (xs[-1] - xs[0]) / 3:
         axes.set_xscale("log")
-        ticks = steps[:: math.ceil(len(steps) / _MOST_TICKS)]
+        ticks = xs[:: math.ceil(len(xs) / _MAX_TICKS)]
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         axes.minorticks_off()
     else:
-        whole = all(float(step).is_integer() for step in steps)
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+        are_integers = all(float(x).is_integer() for x in xs)
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=are_integers))
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=values.max() > 3))
     axes.set_xlabel(one_line(row.parameter))
     axes.grid(axis="y")

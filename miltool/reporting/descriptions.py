@@ -1,4 +1,8 @@
-"""What `info` and `select` give, as text for a terminal."""
+"""Formats the output of the commands `miltool info` and `miltool select` for a terminal.
+
+`info` is the dict that `miltool info --json` prints. It describes a saved model if it has the key
+"method", and otherwise a data set.
+"""
 
 from typing import Any
 
@@ -11,86 +15,86 @@ from miltool.datasets.summary import left_out_text
 from miltool.reporting.formats import one_line
 
 
-def info_text(facts: dict[str, Any]) -> str:
-    rows = _model_rows(facts) if "method" in facts else _data_rows(facts)
+def info_text(info: dict[str, Any]) -> str:
+    """Return a line for each property of a model or data set, omitting the empty ones."""
+    rows = _model_rows(info) if "method" in info else _dataset_rows(info)
     return "\n".join(f"{name:17}{one_line(str(value))}" for name, value in rows.items() if value)
 
 
-def left_out_line(facts: dict[str, Any]) -> str:
-    """Name the columns of a data set that were left out unasked, if any were."""
-    unasked = {name: why for name, why in facts["left_out"].items() if why not in EXPECTED_REASONS}
-    return f"Left out {left_out_text(unasked)}." if unasked and "method" not in facts else ""
+def left_out_line(info: dict[str, Any]) -> str:
+    """Return a sentence on the columns that unexpectedly became no features, or "" if none did."""
+    dropped = {name: why for name, why in info["left_out"].items() if why not in EXPECTED_REASONS}
+    return f"Left out {left_out_text(dropped)}." if dropped and "method" not in info else ""
 
 
-def selection_text(ranked: pd.DataFrame) -> str:
-    rows = [["rank", "feature", *ranked.columns[1:]]]
-    for rank, name, column, *figures in ranked.itertuples():
-        rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in figures)])
+def selection_text(ranking: pd.DataFrame) -> str:
+    """Format selected features, indexed by rank: a name, a column number and three scores each."""
+    rows = [["rank", "feature", *ranking.columns[1:]]]
+    for rank, name, column, *scores in ranking.itertuples():
+        rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in scores)])
     alignment = ["right", "left", "right", "right", "right", "right"]
     return tabulate(rows, tablefmt="plain", disable_numparse=True, colalign=alignment)
 
 
-def _model_rows(facts: dict[str, Any]) -> dict[str, Any]:
-    classes = (
-        f"'{name}'" + " (positive)" * (name == facts["positive"]) for name in facts["classes"]
-    )
-    names = listing(facts["feature_names"], most=5) or "by position"
+def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
+    names = listing(info["feature_names"], most=5) or "by position"
     return {
-        "method": facts["method"],
-        "task": facts["task"],
-        "training bags": facts["bags"],
-        "features": f"{facts['features']} ({names})",
-        "covariates": listing(facts["covariates"], most=20),
-        "classes": ", ".join(classes),
-        "reading": ", ".join(f"{name}: {value}" for name, value in facts["reading"].items()),
-        "read as": facts["read_as"],
-        "remarks": " ".join(facts["remarks"]),
-        "uncertainty": facts["uncertainty"] and "predictions come with intervals or sets",
-        "record": facts["record"] and "present, so tests leave out the training bags",
-        "versions": ", ".join(f"{name} {one}" for name, one in facts["versions"].items()),
+        "method": info["method"],
+        "task": info["task"],
+        "training bags": info["bags"],
+        "features": f"{info['features']} ({names})",
+        "covariates": listing(info["covariates"], most=20),
+        "classes": ", ".join(f"'{name}'{_positive_mark(name, info)}" for name in info["classes"]),
+        "reading": ", ".join(f"{name}: {value}" for name, value in info["reading"].items()),
+        "read as": info["read_as"],
+        "remarks": " ".join(info["remarks"]),
+        "uncertainty": info["uncertainty"] and "predictions come with intervals or sets",
+        "record": info["record"] and "present, so tests leave out the training bags",
+        "versions": ", ".join(f"{name} {version}" for name, version in info["versions"].items()),
     }
 
 
-def _data_rows(facts: dict[str, Any]) -> dict[str, Any]:
-    classes = [
-        f"'{name}': {count}" + " (positive)" * (name == facts["positive"])
-        for name, count in facts["classes"].items()
-    ]
-    target, truth = facts["target"], facts["instance_truth"]
-    sizes = " to ".join(map(str, sorted({*facts["bag_sizes"].values()})))
+def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
+    classes = [f"'{name}': {n}{_positive_mark(name, info)}" for name, n in info["classes"].items()]
+    columns = [f"{role.replace('_', ' ')}: '{name}'" for role, name in info["columns"].items()]
+    instance_labels = [f"{n} {label}" for label, n in (info["instance_truth"] or {}).items() if n]
+    sizes = " to ".join(map(str, sorted({*info["bag_sizes"].values()})))
     return {
-        "name": facts["name"],
-        "columns": ", ".join(
-            f"{role.replace('_', ' ')}: '{name}'" for role, name in facts["columns"].items()
-        ),
-        "bags": facts["bags"],
-        "files": facts.get("files"),
-        "instances": f"{facts['instances']} ({sizes} a bag)",
-        "features": f"{facts['features']} ({listing(facts['feature_names'], most=5)})",
-        "nominal": listing(facts["nominal"]),
-        "left out": left_out_text(facts["left_out"], most=12),
-        "missing values": facts["missing_values"],
-        "covariates": ", ".join(_covariate(*pair) for pair in facts["covariates"].items()),
+        "name": info["name"],
+        "columns": ", ".join(columns),
+        "bags": info["bags"],
+        "files": info.get("files"),
+        "instances": f"{info['instances']} ({sizes} a bag)",
+        "features": f"{info['features']} ({listing(info['feature_names'], most=5)})",
+        "nominal": listing(info["nominal"]),
+        "left out": left_out_text(info["left_out"], most=12),
+        "missing values": info["missing_values"],
+        "covariates": ", ".join(_describe_covariate(*item) for item in info["covariates"].items()),
         "classes": ", ".join(classes),
-        "target": target and _range(target),
-        "time": "time" in facts and _range(facts["time"]),
-        "events": "events" in facts and "{events} seen, {censored} censored".format(**facts),
-        "instance truth": truth and ", ".join(f"{n} {kind}" for kind, n in truth.items() if n),
-        "unlabelled bags": facts["unlabelled"],
-        "groups": (facts["grouped"] or "").replace(" groups", "", 1),
-        "folds": facts["folds"],
-        "held out": facts.get("held_out"),
-        "bag weights": facts["weighted"] and "present; training ignores them",
+        "target": info["target"] and _describe_range(info["target"]),
+        "time": "time" in info and _describe_range(info["time"]),
+        "events": "events" in info and "{events} seen, {censored} censored".format(**info),
+        "instance truth": ", ".join(instance_labels),
+        "unlabelled bags": info["unlabelled"],
+        "groups": (info["grouped"] or "").replace(" groups", "", 1),
+        "folds": info["folds"],
+        "held out": info.get("held_out"),
+        "bag weights": info["weighted"] and "present; training ignores them",
     }
 
 
-def _covariate(name: str, facts: dict[str, Any]) -> str:
-    kind = f"{len(facts['categories'])} categories" if facts["categories"] else "numbers"
-    gaps = f", {facts['missing']} missing" if facts["missing"] else ""
-    return f"'{name}' ({kind}{gaps})"
+def _positive_mark(name: str, info: dict[str, Any]) -> str:
+    return " (positive)" if name == info["positive"] else ""
 
 
-def _range(target: dict[str, Any]) -> str:
-    digits = max(6, len(f"{abs(target['mean']):.0f}") + 3)
-    low, high, mean = (f"{target[key]:.{digits}g}" for key in ("min", "max", "mean"))
-    return f"{target['name']}: {low} to {high}, mean {mean}"
+def _describe_covariate(name: str, summary: dict[str, Any]) -> str:
+    values = f"{len(summary['categories'])} categories" if summary["categories"] else "numbers"
+    missing = f", {summary['missing']} missing" if summary["missing"] else ""
+    return f"'{name}' ({values}{missing})"
+
+
+def _describe_range(summary: dict[str, Any]) -> str:
+    """Format a column's minimum, maximum and mean, with enough digits for large values."""
+    digits = max(6, len(f"{abs(summary['mean']):.0f}") + 3)
+    low, high, mean = (f"{summary[key]:.{digits}g}" for key in ("min", "max", "mean"))
+    return f"{summary['name']}: {low} to {high}, mean {mean}"

@@ -1,50 +1,57 @@
-"""The spread of each cell's scores over the folds or the repeats, as small box plots."""
+"""The numbers behind the HTML report's small box plots of scores over folds or repeats.
+
+The macro `box_plots` in `templates/blocks.html` draws them, as a table of methods by data sets.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from miltool.analysis.notes import some
+from miltool.analysis.notes import join_names
 from miltool.analysis.table import ScoreTable
 
 
 @dataclass(frozen=True)
 class Box:
-    """The minimum, quartiles and maximum, and their places from 0 to 100 across the column."""
+    """The minimum, quartiles and maximum: as `scores`, and as `positions` from 0 to 100."""
 
     scores: list[float]
-    places: list[int]
+    positions: list[int]
 
 
 @dataclass(frozen=True)
-class Distributions:
-    over: str
+class BoxPlots:
+    """The `boxes` of one metric, by method and then by data set.
+
+    `ranges` has each data set's lowest and highest score, which are its positions 0 and 100.
+    `varies_over` completes the heading "Spread over the ...", with "folds" or "repeats".
+    """
+
+    varies_over: str
     ranges: dict[str, tuple[float, float]]
     boxes: dict[str, dict[str, Box]]
 
 
-def distributions(table: ScoreTable) -> Distributions | None:
-    """Each data set has its own scale. None if no cell has several scores."""
+def make_box_plots(table: ScoreTable) -> BoxPlots | None:
+    """Return the box plots of a run's table, or None if no method has several scores."""
     if table.results is None:
         return None
-    scores = table.results.scores.dropna(subset=table.metric)
-    if table.is_pooled:  # every fold's row then holds the figure of its repeat
+    run, scores = table.results.run, table.results.scores.dropna(subset=table.metric)
+    if table.is_pooled:  # every fold's row then holds the value of its whole repeat
         scores = scores.drop_duplicates(["method", "dataset", "repeat"])
     ranges = {}
-    boxes: dict[str, dict[str, Box]] = {method.label: {} for method in table.results.run.methods}
+    boxes: dict[str, dict[str, Box]] = {method.label: {} for method in run.methods}
     for dataset in table.values.columns:
-        own = scores[scores["dataset"] == dataset]
-        if not own["method"].duplicated().any():
+        rows = scores[scores["dataset"] == dataset]
+        if not rows["method"].duplicated().any():
             continue
-        low, high = ranges[dataset] = own[table.metric].min(), own[table.metric].max()
-        for method, values in own.groupby("method")[table.metric]:
-            five = np.percentile(values, [0, 25, 50, 75, 100])
-            places = np.rint(100 * (five - low) / (high - low or 1)).astype(int)
-            boxes[method][dataset] = Box(five.tolist(), places.tolist())
-    whole = [
-        data.name for data in table.results.run.datasets if data.pooled and data.name in ranges
-    ]
-    over = f"folds (the repeats for {some(whole)})" if whole else "folds"
-    if table.is_pooled or len(whole) == len(ranges):
-        over = "repeats"
-    return Distributions(over, ranges, boxes) if ranges else None
+        low, high = ranges[dataset] = rows[table.metric].min(), rows[table.metric].max()
+        for method, values in rows.groupby("method")[table.metric]:
+            quantiles = np.percentile(values, [0, 25, 50, 75, 100])
+            positions = np.rint(100 * (quantiles - low) / (high - low or 1)).astype(int)
+            boxes[method][dataset] = Box(quantiles.tolist(), positions.tolist())
+    by_repeat = [data.name for data in run.datasets if data.pooled and data.name in ranges]
+    varies_over = f"folds (the repeats for {join_names(by_repeat)})" if by_repeat else "folds"
+    if table.is_pooled or len(by_repeat) == len(ranges):
+        varies_over = "repeats"
+    return BoxPlots(varies_over, ranges, boxes) if ranges else None

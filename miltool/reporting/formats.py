@@ -1,4 +1,8 @@
-"""Documents as terminal text, Markdown and CSV, and tables for JSON."""
+"""Renders the blocks of a report (`blocks.py`) as terminal text or Markdown.
+
+It also converts tables to CSV and to data for JSON. Labels come from the user's files, so every
+format escapes them.
+"""
 
 import re
 import textwrap
@@ -11,59 +15,68 @@ from tabulate import tabulate
 from miltool.core.spreadsheets import csv_text
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 
-_LINE_LENGTH, _FIGURES_A_LINE = 100, 84
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_LINE_WIDTH = 100
+_MAX_NUMBERS_WIDTH = 84  # characters, for all of a table's columns of numbers
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # An underscore between letters or digits is no markup, and is common in labels.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=\s|-|$)")
 
 
 def one_line(text: str) -> str:
-    return _CONTROL.sub(" ", text)
+    """Replace line breaks and other control characters by spaces."""
+    return _CONTROL_CHARACTERS.sub(" ", text)
 
 
 def as_text(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_text, blocks))) + "\n"
+    """Return the blocks as text for a terminal, ending in a newline."""
+    return "\n\n".join(filter(None, map(_block_as_text, blocks))) + "\n"
 
 
 def as_markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_markdown, blocks))) + "\n"
+    """Return the blocks as Markdown, ending in a newline."""
+    return "\n\n".join(filter(None, map(_block_as_markdown, blocks))) + "\n"
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
+    """Return rows that are already formatted as CSV. The first row is the header."""
     header, *body = rows
     return frame_as_csv(pd.DataFrame(body, columns=header, dtype=object))
 
 
-def frame_as_csv(table: pd.DataFrame) -> str:
-    return csv_text(table, digits=8)
+def frame_as_csv(frame: pd.DataFrame) -> str:
+    """Return a data frame as CSV, without its index and safe to open in a spreadsheet."""
+    return csv_text(frame, digits=8)
 
 
-def for_json(table: pd.DataFrame | pd.Series) -> Any:
-    """A table with named rows as a mapping, and any other as a list of rows."""
+def to_json_data(table: pd.DataFrame | pd.Series) -> Any:
+    """Return a table as a dict by row name or, if its rows have no names, as a list of dicts.
+
+    NaN becomes None.
+    """
     values = table.astype(object).where(table.notna(), None)
     if isinstance(values, pd.Series):
         return values.to_dict()
     return values.to_dict("records" if isinstance(table.index, pd.RangeIndex) else "index")
 
 
-def _text(block: Block) -> str:
+def _block_as_text(block: Block) -> str:
     match block:
         case Heading(text):
             return f"{one_line(text)}\n{'=' * len(text)}"
         case Paragraph(text):
             return _wrap(text)
         case Notes(lines):
-            return "\n".join(_wrap(line, "- ") for line in lines)
+            return "\n".join(_wrap(line, bullet="- ") for line in lines)
         case Grid():
-            grid = block.within(_FIGURES_A_LINE, gap=2)
+            grid = block.fit_to_width(_MAX_NUMBERS_WIDTH, padding=2)
             cells = [[one_line(cell) for cell in row] for row in (grid.header, *grid.rows)]
-            cells = _with_figures_in_line(cells, grid.labels) if grid is block else cells
-            table = _tabulated(cells, grid.labels, "simple")
-            return f"{_wrap(block.title)}\n\n{table}"
+            if grid is block:  # its intervals were not moved to rows of their own
+                _align_numbers(cells[1:], range(grid.n_label_columns, len(grid.header)))
+            return f"{_wrap(block.title)}\n\n{_tabulate(cells, grid.n_label_columns, 'simple')}"
 
 
-def _markdown(block: Block) -> str:
+def _block_as_markdown(block: Block) -> str:
     match block:
         case Heading(text):
             return f"## {_escape(text)}"
@@ -75,42 +88,46 @@ def _markdown(block: Block) -> str:
             cells = [[_escape(cell) for cell in row] for row in (block.header, *block.rows)]
             for row, column in block.bold:
                 cells[row + 1][column] = f"**{cells[row + 1][column]}**"
-            return f"{_escape_line(block.title)}\n\n{_tabulated(cells, block.labels, 'pipe')}"
+            table = _tabulate(cells, block.n_label_columns, "pipe")
+            return f"{_escape_line(block.title)}\n\n{table}"
 
 
 def _escape(text: str) -> str:
+    """Escape the characters that Markdown would take as inline markup."""
     return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 
 def _escape_line(text: str) -> str:
+    """Escape text that starts a line, where "1." or "-" would also start a list."""
     return _LIST_MARKER.sub(r"\1\\\2", _escape(text).strip())
 
 
-def _wrap(text: str, marker: str = "") -> str:
+def _wrap(text: str, bullet: str = "") -> str:
     return textwrap.fill(
         one_line(text),
-        _LINE_LENGTH,
-        initial_indent=marker,
-        subsequent_indent=" " * len(marker),
+        _LINE_WIDTH,
+        initial_indent=bullet,
+        subsequent_indent=" " * len(bullet),
         break_long_words=False,
         break_on_hyphens=False,
     )
 
 
-def _with_figures_in_line(cells: list[list[str]], labels: int) -> list[list[str]]:
-    """Pad what follows each figure, such as its rank, so that the decimal points line up."""
-    header, *rows = cells
-    for column in range(labels, len(header)):
-        tails = [len(row[column]) - len(row[column].partition(" ")[0]) for row in rows]
-        longest = max(tails, default=0)
-        for row, tail in zip(rows, tails, strict=True):
-            row[column] += " " * (longest - tail)
-    return [header, *rows]
+def _align_numbers(rows: list[list[str]], columns: range) -> None:
+    """Pad cells such as "77.10 (1.5)" in place, so that their first numbers line up on the right.
+
+    tabulate can align on the decimal point only if a cell holds nothing but a number.
+    """
+    for column in columns:
+        suffix_widths = [len(row[column]) - len(row[column].partition(" ")[0]) for row in rows]
+        for row, width in zip(rows, suffix_widths, strict=True):
+            row[column] += " " * (max(suffix_widths) - width)
 
 
-def _tabulated(cells: list[list[str]], labels: int, style: str) -> str:
+def _tabulate(cells: list[list[str]], n_label_columns: int, style: str) -> str:
+    """Lay out a header and its rows, with labels on the left and numbers on the right."""
     header, *rows = cells
-    sides = ["left"] * labels + ["right"] * (len(header) - labels)
+    alignment = ["left"] * n_label_columns + ["right"] * (len(header) - n_label_columns)
     return tabulate(
-        rows, header, style, disable_numparse=True, colalign=sides, preserve_whitespace=True
+        rows, header, style, disable_numparse=True, colalign=alignment, preserve_whitespace=True
     )

@@ -1,4 +1,8 @@
-"""A slide's tiles as GeoJSON (RFC 7946), with the properties that QuPath reads from version 0.4."""
+"""Writes the scored tiles of a slide as GeoJSON (RFC 7946), for `miltool explain --geojson`.
+
+The properties are those that the slide viewer QuPath reads from version 0.4. QuPath takes
+coordinates as pixels of the full-size slide, from its top left corner, so others are converted.
+"""
 
 import json
 
@@ -6,67 +10,76 @@ import numpy as np
 
 from miltool.core.errors import DataError, flag, listing, notify, warn_ignored_option
 from miltool.datasets.folders.geometry import PIXELS
-from miltool.reporting.colours import Colours
+from miltool.reporting.colours import ColourScale
 from miltool.reporting.tiles import Slide
 
-Bounds = tuple[float, float]
-_CROPPED = (".mrxs", ".scn")  # OpenSlide gives these formats bounds
+Bounds = tuple[float, float]  # the x and y, in pixels, at which a slide's scanned region starts
+_CROPPED_FORMATS = (".mrxs", ".scn")  # OpenSlide gives these bounds, and QuPath crops to them
 
 
-def pixel_sizes(slides: list[Slide], given: float | None) -> list[float]:
-    """Give each slide's width of a pixel, in the unit of its coordinates, or ask for it."""
-    sizes = [_pixel_size(slide, given) for slide in slides]
-    if given and (names := listing((s.name for s in slides if s.geometry.unit == PIXELS), 3)):
+def pixel_sizes(slides: list[Slide], requested: float | None) -> list[float]:
+    """Return the width of a pixel of each slide, in the unit of its coordinates.
+
+    `requested` is the user's option. Raise if a slide needs it and it is None.
+    """
+    sizes = [_pixel_size(slide, requested) for slide in slides]
+    if requested and (names := listing((s.name for s in slides if s.geometry.unit == PIXELS), 3)):
         warn_ignored_option(
             f"{flag('pixel_size')} has no effect on {names}, whose coordinates are pixels."
         )
-    if not given and not all(slide.geometry.unit for slide in slides):
+    if not requested and not all(slide.geometry.unit for slide in slides):
         notify(f"Took the whole coordinates for pixels; for another unit add {flag('pixel_size')}.")
     return sizes
 
 
-def _pixel_size(slide: Slide, given: float | None) -> float:
+def _pixel_size(slide: Slide, requested: float | None) -> float:
+    """Return one slide's pixel size. Integer coordinates without a unit are taken as pixels."""
     unit = slide.geometry.unit
-    if size := 1.0 if unit == PIXELS else given or slide.geometry.pixel_size:
-        return size
-    if not unit and not (slide.places % 1).any(axis=None):
+    if unit == PIXELS:
         return 1.0
-    found = f"are in {unit}" if unit else "have fractions"
-    other = "" if unit else f", or {flag('pixel_size', 1)} if they are pixels"
+    if size := requested or slide.geometry.pixel_size:
+        return size
+    if not unit and not (slide.coordinates % 1).any(axis=None):
+        return 1.0
+    problem = f"are in {unit}" if unit else "have fractions"
+    hint = "" if unit else f", or {flag('pixel_size', 1)} if they are pixels"
     raise DataError(
-        f"QuPath needs pixels, but the coordinates of '{slide.name}' {found}. Add the width of one "
-        f"of the slide's pixels in that unit, as in {flag('pixel_size', 0.25)}{other}."
+        f"QuPath needs pixels, but the coordinates of '{slide.name}' {problem}. Add the width of "
+        f"one of the slide's pixels in that unit, as in {flag('pixel_size', 0.25)}{hint}."
     )
 
 
 def check_bounds(slides: list[Slide], bounds: Bounds | None) -> None:
-    """QuPath crops some scans to what was scanned, and the files of features do not."""
+    """Raise if a slide needs `bounds` and there are none, or if several slides would share them.
+
+    QuPath crops some formats to the scanned region, but the tiles' coordinates are not cropped.
+    """
     if bounds and any(bounds) and len(slides) > 1:
         raise DataError(
             f"{flag('bounds')} holds for one slide, but there are {len(slides)}. Choose one with "
             f"{flag('ids')}, or give its file as the data."
         )
-    for slide in slides if bounds is None else ():
-        names = (*slide.written.values(), *slide.geometry.notes)
-        if scan := next((name for name in names if name.lower().endswith(_CROPPED)), None):
-            raise DataError(
-                f"QuPath crops a slide such as '{scan}', which would displace its tiles. Give its "
-                f"openslide.bounds-x and openslide.bounds-y as {flag('bounds')}, or two zeros if "
-                "you open it in QuPath with --no-crop."
-            )
+    names = [name for s in slides for name in (*s.placeholders.values(), *s.geometry.notes)]
+    cropped = [name for name in names if name.lower().endswith(_CROPPED_FORMATS)]
+    if cropped and bounds is None:
+        raise DataError(
+            f"QuPath crops a slide such as '{cropped[0]}', which would displace its tiles. Give "
+            f"its openslide.bounds-x and openslide.bounds-y as {flag('bounds')}, or two zeros if "
+            "you open it in QuPath with --no-crop."
+        )
 
 
-def as_geojson(slide: Slide, colours: Colours, pixel_size: float, bounds: Bounds | None) -> str:
-    """QuPath takes coordinates for pixels of the full-size slide, from its top left corner."""
-    rings = (slide.squares() / pixel_size - (bounds or 0))[:, [0, 1, 2, 3, 0]].tolist()
+def as_geojson(slide: Slide, scale: ColourScale, pixel_size: float, bounds: Bounds | None) -> str:
+    """Return a feature collection with a coloured square for each tile, which holds its score."""
+    rings = (slide.corners() / pixel_size - (bounds or 0))[:, [0, 1, 2, 3, 0]].tolist()
     scores = np.nan_to_num(slide.scores).tolist()  # JSON has no infinity
-    shades = (255 * colours.of(slide)[:, :3]).astype(int).tolist()
+    colours = (255 * scale.rgba(slide)[:, :3]).astype(int).tolist()
     features = [
         {
             "type": "Feature",
             "geometry": {"type": "Polygon", "coordinates": [ring]},
-            "properties": {"objectType": "tile", "color": shade, "measurements": {"score": score}},
+            "properties": {"objectType": "tile", "color": rgb, "measurements": {"score": score}},
         }
-        for ring, shade, score in zip(rings, shades, scores, strict=True)
+        for ring, rgb, score in zip(rings, colours, scores, strict=True)
     ]
     return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"

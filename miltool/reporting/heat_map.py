@@ -1,4 +1,8 @@
-"""Draws the scores of a bag's instances where the instances lie, as the tiles of a slide do."""
+"""Draws heat maps for `miltool explain --plot`: each instance as a square coloured by its score.
+
+The instances are usually the tiles of a microscope slide, and may be drawn over its thumbnail.
+A `Query` holds the fitted model, the bags to explain, and the class that the user asked about.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,82 +17,88 @@ from miltool.core.errors import flag, notify
 from miltool.datasets.names import bare_id
 from miltool.models.answers import answers_of
 from miltool.models.explaining import Query
-from miltool.reporting.colours import Colours, class_of
-from miltool.reporting.figures import render
+from miltool.reporting.colours import ColourScale, explained_class
 from miltool.reporting.pictures import Picture
+from miltool.reporting.plotting import render
 from miltool.reporting.tiles import Slide
 
-_MOST_PANELS = 12
-_LINE = 30  # characters, over a small panel
-_OPACITY = 0.65  # of the tiles on a picture
+_MAX_PANELS = 12
+_TITLE_WIDTH = 30  # characters on a line, over a small panel
+_OPACITY = 0.65  # of tiles that lie over a thumbnail
 
 
 def heat_maps(
     query: Query,
     slides: list[Slide],
-    colours: Colours,
-    picture_of: Callable[[Slide], Picture | None],
-    kind: str,
+    scale: ColourScale,
+    get_thumbnail: Callable[[Slide], Picture | None],
+    file_format: str,
 ) -> bytes:
-    """Draw a panel for each slide."""
-    best = np.argsort([-slide.scores.max() for slide in slides], kind="stable")[:_MOST_PANELS]
-    shown = [slides[at] for at in np.sort(best)]
+    """Return an svg, pdf or png file with a panel for each slide.
+
+    Of many slides, only those with the highest instance scores are drawn.
+    """
+    highest = np.argsort([-slide.scores.max() for slide in slides], kind="stable")[:_MAX_PANELS]
+    shown = [slides[index] for index in np.sort(highest)]
     if len(shown) < len(slides):
         noun = "bags" if len(slides) == len(query.data.ids) else "files"
         notify(
             f"{flag('plot')} draws {len(shown)} of the {len(slides)} {noun}, those with the "
             f"highest scores of instances; choose others with {flag('ids')}."
         )
-    panels = list(zip(shown, _titles(query, shown), map(picture_of, shown), strict=True))
+    panels = list(zip(shown, _titles(query, shown), map(get_thumbnail, shown), strict=True))
     n_columns = math.ceil(len(shown) ** 0.5)
     n_rows = math.ceil(len(shown) / n_columns)
 
     def draw(figure: Figure) -> None:
         side = 6 if len(shown) == 1 else 3.2
         figure.set(size_inches=(side * n_columns + 1, side * n_rows), layout_engine="constrained")
-        for number, (slide, title, picture) in enumerate(panels, 1):
+        for number, (slide, title, thumbnail) in enumerate(panels, 1):
             axes = figure.add_subplot(n_rows, n_columns, number, title=title)
-            _draw_slide(axes, slide, colours, picture)
+            _draw_slide(axes, slide, scale, thumbnail)
         bar = figure.colorbar(
-            colours.scale, ax=figure.axes, aspect=20 * n_rows, extend=colours.ends
+            scale.mappable, ax=figure.axes, aspect=20 * n_rows, extend=scale.extend
         )
-        bar.set_label(colours.label)
+        bar.set_label(scale.label)
 
-    return render(draw, kind)
+    return render(draw, file_format)
 
 
 def _titles(query: Query, slides: list[Slide]) -> list[str]:
-    """The whole bag's prediction, and its probability of the class that the colours are for."""
-    owners, places = np.unique([slide.bag for slide in slides], return_inverse=True)
-    model, bags, titles = query.model, query.bags[owners], []
-    said = model.predict(bags)
-    proba = answers_of(model, bags, query.classes).get("proba")
-    for slide, at in zip(slides, places, strict=True):
-        bag = query.data.ids[slide.bag]
-        whose = bag if slide.name == bare_id(bag) else f"{bag}, {slide.name}"
-        verb = model._task.answer.replace("prediction", "predicted")
-        lines = [f"{whose}: {verb} {said[at] if query.classes else f'{said[at]:.4g}'}"]
-        if proba is not None:
-            name = class_of(query) or str(said[at])
-            lines.append(f"probability of '{name}': {proba[at, query.classes.index(name)]:.2f}")
-        titles.append("\n".join(fill(line, _LINE * (1 + (len(slides) == 1))) for line in lines))
+    """Return each slide's title: its bag's prediction, and the probability of the class shown."""
+    bag_indices, slide_rows = np.unique([slide.bag for slide in slides], return_inverse=True)
+    model, bags, titles = query.model, query.bags[bag_indices], []
+    y_pred, y_proba = model.predict(bags), answers_of(model, bags, query.classes).get("proba")
+    quantity = model._task.answer.replace("prediction", "predicted")
+    width = 2 * _TITLE_WIDTH if len(slides) == 1 else _TITLE_WIDTH
+    for slide, row in zip(slides, slide_rows, strict=True):
+        bag_id = query.data.ids[slide.bag]
+        name = bag_id if slide.name == bare_id(bag_id) else f"{bag_id}, {slide.name}"
+        prediction = y_pred[row] if query.classes else f"{y_pred[row]:.4g}"
+        lines = [f"{name}: {quantity} {prediction}"]
+        if y_proba is not None:
+            label = explained_class(query) or str(prediction)
+            probability = y_proba[row, query.classes.index(label)]
+            lines.append(f"probability of '{label}': {probability:.2f}")
+        titles.append("\n".join(fill(line, width) for line in lines))
     return titles
 
 
-def _draw_slide(axes: Axes, slide: Slide, colours: Colours, picture: Picture | None) -> None:
-    visible = np.ptp(slide.places.to_numpy(float), axis=0).max() / 500
+def _draw_slide(axes: Axes, slide: Slide, scale: ColourScale, thumbnail: Picture | None) -> None:
+    coordinates = slide.coordinates
+    min_visible_width = np.ptp(coordinates.to_numpy(float), axis=0).max() / 500
     order = np.argsort(slide.scores)  # where squares overlap, the highest score shows
     squares = PolyCollection(
-        slide.squares(visible)[order],  # type: ignore[arg-type]
-        facecolors=colours.of(slide, _OPACITY if picture else None)[order],
+        slide.corners(min_visible_width)[order],  # type: ignore[arg-type]
+        facecolors=scale.rgba(slide, _OPACITY if thumbnail else None)[order],
         linewidths=0,
         antialiaseds=False,
-        rasterized=len(order) > 2000,  # or a vector file grows by the tile
+        rasterized=len(order) > 2000,  # or a vector file grows with every tile
     )
     axes.add_collection(squares)
     axes.autoscale_view()
     axes.invert_yaxis()  # as in an image
-    if picture:
-        axes.imshow(picture.pixels, extent=(0, picture.width, picture.height, 0))
-        axes.set(xlim=(0, picture.width), ylim=(picture.height, 0))
-    axes.set(aspect="equal", xlabel=slide.places.columns[0], ylabel=slide.places.columns[1])
+    if thumbnail:
+        axes.imshow(thumbnail.pixels, extent=(0, thumbnail.width, thumbnail.height, 0))
+        axes.set(xlim=(0, thumbnail.width), ylim=(thumbnail.height, 0))
+    axes.set(aspect="equal", xlabel=coordinates.columns[0], ylabel=coordinates.columns[1])

@@ -1,4 +1,8 @@
-"""Documents as LaTeX, to be `\\input` where the booktabs package is loaded."""
+"""Renders the blocks of a report (`blocks.py`) as LaTeX.
+
+The result is a fragment, to be `\\input` into a document that loads the booktabs package. LaTeX
+lets what does not fit run off the page, so a large table is split into several.
+"""
 
 import itertools
 import math
@@ -10,10 +14,10 @@ from pylatexenc import latexencode
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 from miltool.reporting.formats import one_line
 
-_ROWS_A_PAGE = 36
-_LETTERS_A_LINE = 84  # of figures
-_OWN_ESCAPES = {
-    **{letter: f"{{{letter}}}" for letter in "[]*`"},  # after \\ these would be syntax
+_MAX_ROWS = 36
+_MAX_NUMBERS_WIDTH = 84  # characters, for all of a table's columns of numbers
+_EXTRA_ESCAPES = {
+    **{char: f"{{{char}}}" for char in "[]*`"},  # after \\ these would be syntax
     "|": r"\textbar{}",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
@@ -22,7 +26,7 @@ _OWN_ESCAPES = {
 _ENCODER = latexencode.UnicodeToLatexEncoder(
     conversion_rules=[
         latexencode.UnicodeToLatexConversionRule(
-            latexencode.RULE_DICT, {ord(letter): code for letter, code in _OWN_ESCAPES.items()}
+            latexencode.RULE_DICT, {ord(char): code for char, code in _EXTRA_ESCAPES.items()}
         ),
         "defaults",
     ],
@@ -31,7 +35,7 @@ _ENCODER = latexencode.UnicodeToLatexEncoder(
 
 
 def as_latex(blocks: Sequence[Block]) -> str:
-    """The notes that follow a table stay with it, wherever it floats."""
+    """Return the blocks as LaTeX. The notes that follow a table go inside its float."""
     parts = [r"% Needs \usepackage{booktabs}"]
     for before, block, after in zip([None, *blocks], blocks, [*blocks[1:], None], strict=False):
         match block:
@@ -42,53 +46,60 @@ def as_latex(blocks: Sequence[Block]) -> str:
             case Notes(lines) if not isinstance(before, Grid):
                 parts += map(_escape, lines)
             case Grid():
-                grid = block.within(_LETTERS_A_LINE - 14)  # a first column is often that wide
+                grid = block.fit_to_width(_MAX_NUMBERS_WIDTH - 14)  # labels are often that wide
                 notes = after.lines if isinstance(after, Notes) else []
                 pieces = itertools.product(
-                    _spans(range(len(grid.rows)), _ROWS_A_PAGE, len(grid.rows) > len(block.rows)),
-                    _spans(range(grid.labels, len(grid.header)), _columns_a_line(grid)),
+                    _split(range(len(grid.rows)), _MAX_ROWS, keep_pairs=grid is not block),
+                    _split(range(grid.n_label_columns, len(grid.header)), _max_columns(grid)),
                 )
-                parts += [_table(grid, rows, figures, notes) for rows, figures in pieces]
+                parts += [_table(grid, rows, columns, notes) for rows, columns in pieces]
     return "\n\n".join(parts) + "\n"
 
 
-def _columns_a_line(grid: Grid) -> int:
-    widths = [max(map(len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
-    figures = widths[grid.labels :]
-    return max(1, _LETTERS_A_LINE * len(figures) // max(sum(figures), 1))
+def _max_columns(grid: Grid) -> int:
+    """Return how many columns of numbers, of their average width, fit across a page."""
+    widths = grid.number_widths
+    return max(1, _MAX_NUMBERS_WIDTH * len(widths) // max(sum(widths), 1))
 
 
-def _spans(whole: range, most: int, in_pairs: bool = False) -> list[range]:
-    """Even pieces, since LaTeX lets what does not fit run off the page."""
-    if not whole:
-        return [whole]
-    size = math.ceil(len(whole) / math.ceil(len(whole) / most))
-    size += size % 2 * in_pairs
-    return [whole[start : start + size] for start in range(0, len(whole), size)]
+def _split(indices: range, max_size: int, keep_pairs: bool = False) -> list[range]:
+    """Split a range into pieces of similar size.
+
+    `keep_pairs` makes the size even, so that a row stays with the row of its intervals.
+    """
+    if not indices:
+        return [indices]
+    size = math.ceil(len(indices) / math.ceil(len(indices) / max_size))
+    if keep_pairs:
+        size += size % 2
+    return [indices[start : start + size] for start in range(0, len(indices), size)]
 
 
-def _table(grid: Grid, rows: range, figures: range, notes: list[str]) -> str:
-    def line(cells: list[str], row: int) -> str:
-        shown = [_escape(cell) for cell in cells[: grid.labels]]
-        for column in figures:
-            cell = _escape(cells[column]) if row < 0 else _figure(cells[column])
-            shown.append(rf"\textbf{{{cell}}}" if (row, column) in grid.bold else cell)
-        return " & ".join(shown) + r" \\"
+def _table(grid: Grid, rows: range, columns: range, notes: list[str]) -> str:
+    """Return a table environment with the grid's labels, and these rows and columns of numbers."""
 
-    # Where a rank or a deviation follows, the figures line up on the left.
-    followed = [any(re.match(r"[^[]* ", row[column]) for row in grid.rows) for column in figures]
-    columns = "l" * grid.labels + "".join("l" if each else "r" for each in followed)
-    continued = rows.start > 0 or figures.start > grid.labels
+    def format_row(cells: list[str], row: int | None) -> str:
+        """Format one row; `row` is None for the header."""
+        texts = [_escape(cell) for cell in cells[: grid.n_label_columns]]
+        for column in columns:
+            text = _escape(cells[column]) if row is None else _escape_number(cells[column])
+            texts.append(rf"\textbf{{{text}}}" if (row, column) in grid.bold else text)
+        return " & ".join(texts) + r" \\"
+
+    alignment = "l" * grid.n_label_columns
+    for column in columns:  # numbers that a rank or a deviation follows line up on the left
+        alignment += "l" if any(re.match(r"[^[]* ", row[column]) for row in grid.rows) else "r"
+    is_continued = rows.start > 0 or columns.start > grid.n_label_columns
     return "\n".join(
         [
             r"\begin{table}[htbp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}\setlength{\belowcaptionskip}{4pt}",
-            rf"\caption{{{_escape(grid.title)}{' (continued)' if continued else ''}}}",
-            rf"\makebox[\linewidth]{{\begin{{tabular}}{{{columns}}}",  # centred even if too wide
+            rf"\caption{{{_escape(grid.title)}{' (continued)' if is_continued else ''}}}",
+            rf"\makebox[\linewidth]{{\begin{{tabular}}{{{alignment}}}",  # centred even if too wide
             r"\toprule",
-            line(grid.header, -1),
+            format_row(grid.header, None),
             r"\midrule",
-            *(line(grid.rows[row], row) for row in rows),
+            *(format_row(grid.rows[row], row) for row in rows),
             r"\bottomrule",
             r"\end{tabular}}",
             *(rf"\par\smallskip{{\raggedright {_escape(note)}\par}}" for note in notes),
@@ -97,7 +108,8 @@ def _table(grid: Grid, rows: range, figures: range, notes: list[str]) -> str:
     )
 
 
-def _figure(cell: str) -> str:
+def _escape_number(cell: str) -> str:
+    """Escape a cell of numbers, with true minus signs and thin spaces around ±."""
     return re.sub(r"-(?=\d)", "$-$", _escape(cell)).replace(r" $\pm$ ", r"\,$\pm$\,")
 
 

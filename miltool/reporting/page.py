@@ -1,4 +1,8 @@
-"""The HTML report: one page, with no script and nothing to fetch."""
+"""Builds the HTML report: one self-contained page, with no script and nothing to fetch.
+
+This module gathers the tables (as blocks, see `blocks.py`) and plots (as data URIs) of each run.
+`templates/report.html` lays them out, and reads the fields of the two classes here.
+"""
 
 from dataclasses import dataclass, field
 
@@ -12,65 +16,78 @@ from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
-from miltool.reporting.blocks import Block, Notes, without_repeats
+from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
 from miltool.reporting.curves import draw_curves
 from miltool.reporting.diagram import draw_diagram
-from miltool.reporting.distributions import Distributions, distributions
-from miltool.reporting.figures import embedded
+from miltool.reporting.distributions import BoxPlots, make_box_plots
+from miltool.reporting.plotting import data_uri
 from miltool.reporting.prediction_plots import draw_predictions
 from miltool.reporting.survival_curves import log_rank_blocks
 
 
 @dataclass(frozen=True)
 class _MetricPart:
-    """A run by one metric."""
+    """What the page shows of one metric, for methods on several data sets.
+
+    A table that `is_long` is collapsed, and has no plots or intervals. `verdict` is the conclusion
+    of the rank tests, and `significance` has their details. `diagram` is the critical-difference
+    diagram, `baseline` the paired tests against one method, and `stds` the table of mean ± std.
+    """
 
     title: str
-    long: bool
+    is_long: bool
     table: list[Block]
     verdict: str
     significance: list[Block]
     diagram: str | None
     baseline: list[Block]
-    distributions: Distributions | None
-    deviations: list[Block]
+    box_plots: BoxPlots | None
+    stds: list[Block]
     intervals: list[Block]
 
 
 @dataclass
 class _Section:
+    """What the page shows of one run, or of a CSV of scores, which has only the first three fields.
+
+    A run on a single data set has a `summary` and `box_plots` in place of `metrics`. `curves` is
+    the plot of parameter sweeps, and `plots` has the caption and image of each plot of predictions.
+    `published` compares the accuracies with a paper's, from which they differ on average by
+    `published_difference`; `conclusions` pairs each of the paper's claims with a verdict.
+    """
+
     name: str
     table: ScoreTable
-    scores: list[_MetricPart]
+    metrics: list[_MetricPart]
     run: Run | None = None
     curves: str | None = None
     summary: list[Block] = field(default_factory=list)
     differences: list[Block] = field(default_factory=list)
-    spread: Distributions | None = None
+    box_plots: BoxPlots | None = None
     subgroups: list[Block] = field(default_factory=list)
     plots: list[tuple[str, str]] = field(default_factory=list)
     classes: list[Block] = field(default_factory=list)
     confusions: list[Block] = field(default_factory=list)
-    comparison: list[Block] = field(default_factory=list)
-    gap: float | None = None
+    published: list[Block] = field(default_factory=list)
+    published_difference: float | None = None
     conclusions: list[tuple[str, str]] = field(default_factory=list)
     tuning: list[Block] = field(default_factory=list)
 
 
-def render_page(found: list[ScoreTable]) -> str:
-    """A section for each table's run, with all its metrics. The paper's tables come first."""
-    sections = sorted(map(_section, found), key=lambda section: not section.conclusions)
-    return _templates().get_template("report.html").render(sections=sections)
+def render_page(score_tables: list[ScoreTable]) -> str:
+    """Return the page, with a section for each table's run. Reproductions of a paper come first."""
+    sections = sorted(map(_section, score_tables), key=lambda section: not section.conclusions)
+    return _environment().get_template("report.html").render(sections=sections)
 
 
 def as_html(blocks: list[Block]) -> str:
-    """A fragment, with the little style that it needs."""
+    """Return the blocks as an HTML fragment with its own style, for a notebook."""
     template = '{% from "blocks.html" import show %}<style>td.best { font-weight: 700; }</style>'
     template += "{{ show(blocks) }}"
-    return _templates().from_string(template).render(blocks=blocks)
+    return _environment().from_string(template).render(blocks=blocks)
 
 
-def _templates() -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("miltool.reporting"),
         autoescape=True,
@@ -79,56 +96,59 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["class_name"] = lambda block: type(block).__name__
     return environment
 
 
 def _section(table: ScoreTable) -> _Section:
+    """Gather the section of a table's run, with all of that run's metrics."""
     results = table.results
     if results is None:
-        return _Section(table.name, table, [_scores(table)])
+        return _Section(table.name, table, [_metric_part(table)])
     run = results.run
     accuracy = ScoreTable.from_results(results, "accuracy" if results.task.has_classes else None)
     comparison = compare_with_published(accuracy)
-    long = len(run.methods) > tables.LONG_TABLE
-    swept = any(method.curve for method in run.methods)
-    shown, alone = study.metric_tables(results), is_alone(results)
-    baseline = verdicts.fold_baseline(RankTests(table)) if alone else None
-    by_method = study.covariate_blocks(results, shown) or study.method_blocks(table, baseline, 0.05)
+    is_long = len(run.methods) > tables.MAX_DETAILED_METHODS
+    has_sweep = any(method.curve for method in run.methods)
+    metric_tables, has_one_dataset = study.metric_tables(results), is_alone(results)
+    baseline = verdicts.choose_baseline(RankTests(table)) if has_one_dataset else None
+    method_tests = study.covariate_blocks(results, metric_tables)
+    method_tests = method_tests or study.method_blocks(table, baseline, alpha=0.05)
     return _Section(
         run.name,
         table,
-        [] if alone else list(map(_scores, shown)),
+        [] if has_one_dataset else list(map(_metric_part, metric_tables)),
         run,
-        summary=study.summary_blocks(results, shown) if alone else [],
-        differences=by_method + study.dataset_blocks(table),
-        spread=distributions(table) if alone and not long else None,
+        summary=study.summary_blocks(results, metric_tables) if has_one_dataset else [],
+        differences=method_tests + study.dataset_blocks(table),
+        box_plots=make_box_plots(table) if has_one_dataset and not is_long else None,
         subgroups=breakdowns.subgroup_blocks(results),
-        curves=embedded(draw_curves(results, "svg")) if swept else None,
-        plots=[] if long else draw_predictions(table),
-        classes=[] if long else breakdowns.class_blocks(results) + log_rank_blocks(results),
-        confusions=[] if long else breakdowns.confusion_blocks(results),
-        comparison=tables.comparison_blocks(accuracy),
-        gap=comparison.mean_absolute_gap if comparison else None,
+        curves=data_uri(draw_curves(results, "svg")) if has_sweep else None,
+        plots=[] if is_long else draw_predictions(table),
+        classes=[] if is_long else breakdowns.class_blocks(results) + log_rank_blocks(results),
+        confusions=[] if is_long else breakdowns.confusion_blocks(results),
+        published=tables.published_blocks(accuracy),
+        published_difference=comparison.mean_absolute_difference if comparison else None,
         conclusions=[(c.claim, tables.VERDICTS[c.holds]) for c in judge_conclusions(accuracy)],
         tuning=tables.tuning_blocks(run),
     )
 
 
-def _scores(table: ScoreTable) -> _MetricPart:
+def _metric_part(table: ScoreTable) -> _MetricPart:
     tests = RankTests(table)
-    long = len(table.values) > tables.LONG_TABLE
-    name = METRICS[table.metric].title if table.results and table.metric else table.quantity
-    deviations = without_repeats([Notes(table.caveats), *uncertainty.paper_blocks(table)])[1:]
+    is_long = len(table.values) > tables.MAX_DETAILED_METHODS
+    name = METRICS[table.metric].title if table.results and table.metric else table.metric_title
+    # The table of scores already shows these notes, so they are dropped from the one below it.
+    stds = drop_repeated_notes([Notes(table.ranking_notes), *uncertainty.paper_blocks(table)])[1:]
     return _MetricPart(
         title=name[0].upper() + name[1:],
-        long=long,
+        is_long=is_long,
         table=tables.score_blocks(table),
         verdict=verdicts.verdict(tests),
         significance=verdicts.significance_blocks(tests),
-        diagram=embedded(draw_diagram(tests, "svg")) if tests.possible and not long else None,
+        diagram=data_uri(draw_diagram(tests, "svg")) if tests.is_testable and not is_long else None,
         baseline=verdicts.baseline_blocks(tests),
-        distributions=None if long else distributions(table),
-        deviations=[] if table.deviations is None else deviations,
-        intervals=[] if long else uncertainty.interval_blocks(table),
+        box_plots=None if is_long else make_box_plots(table),
+        stds=[] if table.stds is None else stds,
+        intervals=[] if is_long else uncertainty.interval_blocks(table),
     )

@@ -1,4 +1,8 @@
-"""A small picture of a whole slide, and how it lies under the slide's tiles."""
+"""Loads the thumbnail of a whole slide, and scales it to lie under the tiles of a heat map.
+
+The *extent* of a thumbnail is the width and height that it spans in the unit of the tiles'
+coordinates. It comes from the slide's size, if the data records that, or from the user's `scale`.
+"""
 
 import warnings
 from pathlib import Path
@@ -11,13 +15,13 @@ from PIL import Image, ImageOps
 from miltool.core.errors import DataError, flag
 from miltool.reporting.tiles import Slide
 
-_MOST_PIXELS = (1600, 1600)  # that are drawn
-_WHITES = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
-_SLACK = 0.02  # of the picture's size, by which tiles may overhang or fall short of its edge
+_MAX_DRAWN_SIZE = (1600, 1600)  # pixels
+_WHITE_LEVELS = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
+_TOLERANCE = 0.02  # the share of the extent by which tiles may overhang or miss the edge
 
 
 class Picture(NamedTuple):
-    """Its `width` and `height` are in the units of the tiles' coordinates."""
+    """A thumbnail: RGB `pixels` of shape (rows, columns, 3), and its extent."""
 
     pixels: NDArray[Any]
     width: float
@@ -25,24 +29,28 @@ class Picture(NamedTuple):
 
 
 def picture_under(slide: Slide, path: Path, scale: float | None) -> Picture:
-    """`scale` is the units of the coordinates in one of its pixels."""
-    size, pixels = _read(path)
+    """Load a slide's thumbnail, with the parts under tiles in grey. Raise if they do not match.
+
+    `scale` is the width of one pixel of the file, in the unit of the tiles' coordinates.
+    """
+    size, pixels = _read_image(path)
     extent = _extent(slide, path, size, scale)
-    corners = slide.squares()
+    corners = slide.corners()
     # A tile at the edge may hang over it, but must not lie wholly beyond it.
-    is_beyond = (corners[:, 0] > (1 + _SLACK) * extent) | (corners[:, 2] < -_SLACK * extent)
-    if is_beyond.any():
-        cure = f"Check {flag('image')} and {flag('image_scale')}" if scale else "Check the file"
+    top_left, bottom_right = corners[:, 0], corners[:, 2]
+    is_outside = (top_left > (1 + _TOLERANCE) * extent) | (bottom_right < -_TOLERANCE * extent)
+    if is_outside.any():
+        hint = f"Check {flag('image')} and {flag('image_scale')}" if scale else "Check the file"
         raise DataError(
-            f"{is_beyond.any(axis=1).sum()} of the {len(corners)} tiles of '{slide.name}' would "
-            f"lie outside {path}, which spans {_by(extent)}. {cure}."
+            f"{is_outside.any(axis=1).sum()} of the {len(corners)} tiles of '{slide.name}' would "
+            f"lie outside {path}, which spans {_format_size(extent)}. {hint}."
         )
-    drawn = extent / pixels.shape[1::-1]  # the size of a pixel that is drawn
-    return Picture(_grey_under(np.rint(corners / drawn).astype(int), pixels), *extent)
+    pixel_size = extent / pixels.shape[1::-1]
+    return Picture(_desaturate_tiles(np.rint(corners / pixel_size).astype(int), pixels), *extent)
 
 
 def _extent(slide: Slide, path: Path, size: NDArray[Any], scale: float | None) -> NDArray[Any]:
-    """The width and the height that a picture of this `size` spans."""
+    """Return the extent of an image with this `size` in pixels, or raise if it cannot be told."""
     if slide.geometry.slide_size is None:
         if scale is None:
             unit = slide.geometry.unit or "the unit of the coordinates"
@@ -52,46 +60,48 @@ def _extent(slide: Slide, path: Path, size: NDArray[Any], scale: float | None) -
                 f"divided by the picture's {size[0]} pixels."
             )
         return scale * size
-    whole = np.array(slide.geometry.slide_size)
+    slide_size = np.array(slide.geometry.slide_size)
 
-    def spans_it(scale: float) -> bool:
-        """A thumbnail's size was rounded to whole pixels."""
-        return bool((np.abs(scale * size - whole) <= _SLACK * whole + scale).all())
+    def spans_slide(scale: float) -> bool:
+        """Allow one pixel more, as a thumbnail's size was rounded."""
+        return bool((np.abs(scale * size - slide_size) <= _TOLERANCE * slide_size + scale).all())
 
-    if not spans_it(whole.max() / size.max()):
+    if not spans_slide(slide_size.max() / size.max()):
         raise DataError(
-            f"{path} cannot show the whole of '{slide.name}': it is {_by(size)}, and the slide "
-            f"{_by(whole)}. Give {flag('image')} a thumbnail that is neither cropped nor turned."
+            f"{path} cannot show the whole of '{slide.name}': it is {_format_size(size)}, and the "
+            f"slide {_format_size(slide_size)}. Give {flag('image')} a thumbnail that is neither "
+            "cropped nor turned."
         )
-    if scale and not spans_it(scale):
+    if scale and not spans_slide(scale):
         raise DataError(
-            f"at {flag('image_scale', scale)}, {path} spans {_by(scale * size)}, but the file of "
-            f"'{slide.name}' says {_by(whole)}. Leave the option out."
+            f"at {flag('image_scale', scale)}, {path} spans {_format_size(scale * size)}, but the "
+            f"file of '{slide.name}' says {_format_size(slide_size)}. Leave the option out."
         )
-    return whole
+    return slide_size
 
 
-def _by(size: NDArray[Any]) -> str:
+def _format_size(size: NDArray[Any]) -> str:
     return f"{size[0]:g} by {size[1]:g}"
 
 
-def _grey_under(corners: NDArray[Any], pixels: NDArray[Any]) -> NDArray[Any]:
-    """The stain's colours would falsify those of the tiles."""
-    is_under = np.zeros((*pixels.shape[:2], 1), bool)
+def _desaturate_tiles(corners: NDArray[Any], pixels: NDArray[Any]) -> NDArray[Any]:
+    """Turn the pixels under the tiles grey, as the stain would falsify the tiles' colours."""
+    is_covered = np.zeros((*pixels.shape[:2], 1), bool)
     for (left, top), _, (right, bottom), _ in corners.clip(min=0).tolist():
-        is_under[top:bottom, left:right] = True
-    return np.where(is_under, pixels.mean(axis=2, keepdims=True).astype(np.uint8), pixels)
+        is_covered[top:bottom, left:right] = True
+    return np.where(is_covered, pixels.mean(axis=2, keepdims=True).astype(np.uint8), pixels)
 
 
-def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+def _read_image(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return an image's original width and height, and its RGB pixels at a size fit for drawing."""
     try:
-        bombs = Image.DecompressionBombWarning
-        with warnings.catch_warnings(action="error", category=bombs), Image.open(path) as file:
-            image = _in_eight_bits(ImageOps.exif_transpose(file))
+        too_large = Image.DecompressionBombWarning
+        with warnings.catch_warnings(action="error", category=too_large), Image.open(path) as file:
+            image = _to_rgba(ImageOps.exif_transpose(file))
             size = np.array(image.size)
-            image.thumbnail(_MOST_PIXELS)
-            glass = Image.new("RGBA", image.size, "white")  # where nothing was scanned
-            return size, np.asarray(Image.alpha_composite(glass, image).convert("RGB"))
+            image.thumbnail(_MAX_DRAWN_SIZE)
+            background = Image.new("RGBA", image.size, "white")  # shows where nothing was scanned
+            return size, np.asarray(Image.alpha_composite(background, image).convert("RGB"))
     except Exception as error:  # each format's decoder has errors of its own
         reason = getattr(error, "strerror", None) or "it is no picture, or too large a one"
         raise DataError(
@@ -99,10 +109,13 @@ def _read(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
         ) from error
 
 
-def _in_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow would clip deeper values. A camera often uses fewer bits than its file has."""
+def _to_rgba(image: Image.Image) -> Image.Image:
+    """Convert to 8-bit RGBA, scaling deeper values, which Pillow would clip.
+
+    A camera often uses fewer bits than its file has, so white is the lowest level that fits.
+    """
     if image.mode.startswith(("I", "F")):
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
-        white = next((one for one in _WHITES if values.max() <= one), values.max())
+        white = min((n for n in _WHITE_LEVELS if values.max() <= n), default=values.max())
         image = Image.fromarray(np.rint(255 * values / white).astype(np.uint8))
     return image.convert("RGBA")

@@ -1,4 +1,8 @@
-"""What `miltool rank` prints, in each of its formats."""
+"""Renders what `miltool rank` prints, as text, Markdown, LaTeX, CSV or JSON.
+
+The input is a `RankTests` for each table, so for each metric of each run or CSV file, and an
+object that tells how those sources relate: as the runs in a folder, or as an old and a new run.
+"""
 
 import json
 import math
@@ -9,115 +13,123 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.conclusions import Conclusion, judge_conclusions
-from miltool.analysis.differences import PairedTest, between_datasets, between_methods
+from miltool.analysis.differences import PairedTest, compare_datasets, compare_methods
 from miltool.analysis.published import compare_with_published
-from miltool.analysis.significance import Pair, RankTests, Statistic
+from miltool.analysis.significance import OmnibusTest, RankTests, WilcoxonTest
 from miltool.analysis.summary import is_alone
 from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, warn
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
-from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph, without_repeats
-from miltool.reporting.formats import as_csv, as_markdown, as_text, for_json
+from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph, drop_repeated_notes
+from miltool.reporting.formats import as_csv, as_markdown, as_text, to_json_data
 from miltool.reporting.latex import as_latex
 from miltool.reporting.runs import Gathering, source_of
 
 
-def render_ranking(tested: list[RankTests], kind: str, gathering: Gathering) -> str:
-    if kind == "json":
-        record = ranking_record(tested, gathering)
-        return (
-            json.dumps(record, indent=2, ensure_ascii=False, allow_nan=False, default=for_json)
-            + "\n"
-        )
-    found = [tests.table for tests in tested]
-    if kind == "csv":
-        if gathering.contrasts(found, tested[0].alpha):
+def render_ranking(all_tests: list[RankTests], output_format: str, sources: Gathering) -> str:
+    """Return the output of `rank` in the format "text", "md", "latex", "csv" or "json".
+
+    Text is kept short. Of a folder of runs, it has an overview and the latest run. Of two runs of
+    the same methods, it has only the tests between them.
+    """
+    if output_format == "json":
+        data = ranking_record(all_tests, sources)
+        text = json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False, default=to_json_data)
+        return text + "\n"
+    score_tables, alpha = [tests.table for tests in all_tests], all_tests[0].alpha
+    if output_format == "csv":
+        if sources.paired_tests(score_tables, alpha):
             warn(f"a CSV holds no tests; {flag('format', 'json')} has those of the two runs.")
-        return _csv(found)
-    blocks, shown = gathering.paired_blocks(found, tested[0].alpha), tested
-    if gathering.latest:
-        blocks.append(gathering.overview(found))
-    if gathering.latest and kind == "text":
-        name = gathering.names[gathering.latest]
+        return _ranking_csv(score_tables)
+    blocks, shown = sources.paired_blocks(score_tables, alpha), all_tests
+    has_paired_tests = any(isinstance(block, Grid) for block in blocks)
+    if sources.latest:
+        blocks.append(sources.overview(score_tables))
+    if output_format == "text" and sources.latest:
+        name = sources.names[sources.latest]
         blocks.append(Paragraph(f"The latest, {name}, follows. For another, name its folder."))
-        shown = [tests for tests in tested if source_of(tests.table) is gathering.latest]
-    elif (
-        kind == "text"
-        and gathering.is_before_and_after
-        and any(isinstance(one, Grid) for one in blocks)
-    ):
+        shown = [tests for tests in all_tests if source_of(tests.table) is sources.latest]
+    elif output_format == "text" and has_paired_tests and sources.pair_has_same_methods:
         shown = []
     for _, group in groupby(shown, lambda tests: source_of(tests.table)):
-        blocks += _blocks(list(group), kind, headed=len(tested) > 1)
-    return {"text": as_text, "md": as_markdown, "latex": as_latex}[kind](blocks)
+        blocks += _source_blocks(list(group), output_format, has_headings=len(all_tests) > 1)
+    return {"text": as_text, "md": as_markdown, "latex": as_latex}[output_format](blocks)
 
 
-def ranking_record(tested: list[RankTests], gathering: Gathering) -> dict[str, Any]:
-    records = [_record(tests) for tests in tested]
-    if gathering.pair:
-        found = gathering.contrasts([tests.table for tests in tested], tested[0].alpha)
-        return {"tables": records, "differences": pd.DataFrame(found, columns=PairedTest._fields)}
+def ranking_record(all_tests: list[RankTests], sources: Gathering) -> dict[str, Any]:
+    """Return the contents of the JSON output, with tables still as data frames."""
+    records = [_table_record(tests) for tests in all_tests]
+    if sources.pair:
+        paired = sources.paired_tests([tests.table for tests in all_tests], all_tests[0].alpha)
+        return {"tables": records, "differences": pd.DataFrame(paired, columns=PairedTest._fields)}
     return records[0] if len(records) == 1 else {"tables": records}
 
 
-def _blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
-    """The tables of one run or file."""
-    first, shown = tested[0].table, [str(tests.table.metric) for tests in tested]
-    blocks: list[Block] = []
-    if first.results and is_alone(first.results):
-        blocks += [Heading(first.name)] if headed else []
-        columns = study.metric_tables(first.results, [*first.results.run.metrics, *shown])
-        blocks += study.summary_blocks(first.results, columns)
-        for tests in tested:
-            blocks += study.method_blocks(tests.table, verdicts.fold_baseline(tests), tests.alpha)
-            blocks += tables.comparison_blocks(tests.table)
+def _source_blocks(
+    by_metric: list[RankTests], output_format: str, has_headings: bool
+) -> list[Block]:
+    """Return the tables of one run or file. A run on one data set has a summary, and no ranks."""
+    results, metrics = by_metric[0].table.results, [str(tests.table.metric) for tests in by_metric]
+    if results and is_alone(results):
+        blocks: list[Block] = [Heading(by_metric[0].table.name)] if has_headings else []
+        columns = study.metric_tables(results, [*results.run.metrics, *metrics])
+        blocks += study.summary_blocks(results, columns)
+        for tests in by_metric:
+            blocks += study.method_blocks(tests.table, verdicts.choose_baseline(tests), tests.alpha)
+            blocks += tables.published_blocks(tests.table)
     else:
-        blocks += _ranked_blocks(tested, kind, headed)
-    if first.results:
-        blocks += breakdowns.subgroup_blocks(first.results, is_brief=kind == "text")
-        others = [name for name in first.results.run.metrics if name not in shown]
-        if others and (kind == "text" or not is_alone(first.results)):
-            names = " or ".join([flag("metric", others[0]), *others[1:]])
-            blocks.append(Paragraph(f"To rank by another metric, use {names}."))
+        blocks = _rank_blocks(by_metric, output_format, has_headings)
+    if results:
+        blocks += breakdowns.subgroup_blocks(results, is_brief=output_format == "text")
+        others = [name for name in results.run.metrics if name not in metrics]
+        if others and (output_format == "text" or not is_alone(results)):
+            options = " or ".join([flag("metric", others[0]), *others[1:]])
+            blocks.append(Paragraph(f"To rank by another metric, use {options}."))
     return blocks
 
 
-def _ranked_blocks(tested: list[RankTests], kind: str, headed: bool) -> list[Block]:
-    """In a terminal, a note stands only under the first table."""
+def _rank_blocks(by_metric: list[RankTests], output_format: str, has_headings: bool) -> list[Block]:
+    """Return each metric's ranked table and tests. In text, no note is repeated between tables."""
     blocks: list[Block] = []
-    said: set[str] = set()
-    for tests in tested:
+    seen_notes: set[str] = set()
+    for tests in by_metric:
         table = tests.table
-        blocks += [Heading(table.name)] if headed else []
-        ranked = tables.score_blocks(table)
-        if kind == "text":
-            ranked[-1] = Notes([caveat for caveat in table.caveats if caveat not in said])
-            said.update(table.caveats)
+        if has_headings:
+            blocks.append(Heading(table.name))
+        scores = tables.score_blocks(table)
+        if output_format == "text":
+            scores[-1] = Notes([note for note in table.ranking_notes if note not in seen_notes])
+            seen_notes.update(table.ranking_notes)
         elif table.results:
-            ranked += uncertainty.paper_blocks(table, tests.alpha)
-        blocks += ranked if kind == "latex" else without_repeats(ranked)  # LaTeX's tables float
+            scores += uncertainty.paper_blocks(table, tests.alpha)
+        # LaTeX's tables float apart, so each keeps all its notes.
+        blocks += scores if output_format == "latex" else drop_repeated_notes(scores)
         blocks += verdicts.significance_blocks(tests)
         blocks += verdicts.baseline_blocks(tests)
         blocks += study.dataset_blocks(table, tests.alpha)
-        blocks += tables.comparison_blocks(table)
+        blocks += tables.published_blocks(table)
     return blocks
 
 
-def _csv(found: list[ScoreTable]) -> str:
-    """Several tables share one header, and each row starts with its table and metric."""
-    datasets = list(dict.fromkeys(name for table in found for name in table.values.columns))
+def _ranking_csv(score_tables: list[ScoreTable]) -> str:
+    """Return the scores and average ranks as CSV, and show the notes as warnings.
+
+    Several tables share one header, and each row then starts with its table and metric.
+    """
+    datasets = list(dict.fromkeys(name for table in score_tables for name in table.values.columns))
     rows = [["table", "metric", "method", *datasets, "average", "average rank"]]
-    for table in found:
-        for caveat in table.caveats:
-            warn(f"{table.name}: {caveat}")
-        for cells in tables.plain_rows(table, table.values.reindex(columns=datasets))[1:]:
-            average = tables.figure(table.averages.get(cells[0], math.nan), table.decimals)
-            rank = tables.figure(table.average_ranks.get(cells[0], math.nan))
-            rows.append([table.name, table.metric or "", *cells, average, rank])
-    return as_csv(rows if len(found) > 1 else (row[2:] for row in rows))
+    for table in score_tables:
+        for note in table.ranking_notes:
+            warn(f"{table.name}: {note}")
+        for method, *cells in tables.text_rows(table, table.values.reindex(columns=datasets))[1:]:
+            average = tables.format_number(table.averages.get(method, math.nan), table.decimals)
+            rank = tables.format_number(table.average_ranks.get(method, math.nan))
+            rows.append([table.name, table.metric or "", method, *cells, average, rank])
+    return as_csv(rows if len(score_tables) > 1 else (row[2:] for row in rows))
 
 
-def _record(tests: RankTests) -> dict[str, Any]:
+def _table_record(tests: RankTests) -> dict[str, Any]:
+    """Return the JSON output for one table. Its keys are public."""
     table = tests.table
     record = {
         "name": table.name,
@@ -127,34 +139,35 @@ def _record(tests: RankTests) -> dict[str, Any]:
         "ranks": table.ranks.rename_axis("method"),
         "average": table.averages.copy(),
         "average_rank": table.average_ranks.copy(),
-        "notes": table.caveats,
+        "notes": table.ranking_notes,
         "alpha": tests.alpha,
-        "same_bags": tests.joined,
+        "same_bags": tests.merged_datasets,
         "significant": tests.significant,
         "verdict": verdicts.verdict(tests),
-        "friedman": _statistic(tests.friedman if tests.possible else None),
-        "iman_davenport": _statistic(tests.iman_davenport if tests.possible else None),
-        "critical_difference": tests.critical_difference if tests.possible else None,
-        "better_than": tests.beaten,
-        "wilcoxon_holm": _frame(Pair, tests.pairs if tests.possible else []),
+        "friedman": _omnibus_record(tests.friedman if tests.is_testable else None),
+        "iman_davenport": _omnibus_record(tests.iman_davenport if tests.is_testable else None),
+        "critical_difference": tests.critical_difference if tests.is_testable else None,
+        "better_than": tests.better_than,
+        "wilcoxon_holm": _as_frame(WilcoxonTest, tests.pairwise if tests.is_testable else []),
     }
-    paired = between_datasets(table, tests.alpha)
-    if (baseline := verdicts.fold_baseline(tests)) is not None:
+    paired, baseline = compare_datasets(table, tests.alpha), verdicts.choose_baseline(tests)
+    if baseline is not None:
         record["baseline"] = baseline
-        paired = between_methods(table, baseline, tests.alpha) + paired
+        paired = compare_methods(table, baseline, tests.alpha) + paired
     if paired or baseline is not None:
         record["differences"] = pd.DataFrame(paired, columns=PairedTest._fields)
     if comparison := compare_with_published(table):
         record["published"] = {
-            "gaps": comparison.gaps,
-            "mean_absolute_gap": comparison.mean_absolute_gap,
+            "gaps": comparison.differences,
+            "mean_absolute_gap": comparison.mean_absolute_difference,
             "rank_correlation": comparison.rank_correlation,
-            "conclusions": _frame(Conclusion, judge_conclusions(table)),
+            "conclusions": _as_frame(Conclusion, judge_conclusions(table)),
         }
     return record
 
 
-def _statistic(test: Statistic | None) -> dict[str, Any]:
+def _omnibus_record(test: OmnibusTest | None) -> dict[str, Any]:
+    """Return a test as a dict, with None for what is undefined, as JSON has no infinity."""
     if test is None:
         return {"statistic": None, "df": None, "p": None}
     if math.isinf(test.statistic):
@@ -162,5 +175,6 @@ def _statistic(test: Statistic | None) -> dict[str, Any]:
     return asdict(test)
 
 
-def _frame(kind: Any, rows: list[Any]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=[field.name for field in fields(kind)])
+def _as_frame(row_type: Any, rows: list[Any]) -> pd.DataFrame:
+    """Return instances of a dataclass as a data frame, which has its columns even if empty."""
+    return pd.DataFrame(rows, columns=[field.name for field in fields(row_type)])

@@ -1,29 +1,37 @@
-"""Several runs side by side: a line for each, and a new run against an old one."""
+"""What `miltool rank` adds when it is given several runs.
+
+For a folder of runs, that is an overview with a row for each. For exactly two runs, it is paired
+tests of the second (the new run) against the first (the old run).
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from miltool.analysis.differences import PairedTest, between_runs, same_methods, with_other_folds
-from miltool.analysis.notes import some
+from miltool.analysis import differences
+from miltool.analysis.notes import join_names
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
 from miltool.reporting.blocks import Block, Grid, Paragraph
-from miltool.reporting.study import contrast_blocks, other_folds
-from miltool.reporting.tables import figure
+from miltool.reporting.study import other_folds_message, paired_test_blocks
+from miltool.reporting.tables import format_number
 
-Source = RunResults | ScoreTable  # a run, or else the table of a CSV
+Source = RunResults | ScoreTable  # a run, or the table of a CSV file
 
 
 def source_of(table: ScoreTable) -> Source:
+    """Return what a table was read from, by which the tables of one run can be grouped."""
     return table.results or table
 
 
 @dataclass(frozen=True)
 class Gathering:
-    """How `rank` came by its tables. It `names` each source as the user knows it. If they are a
-    folder's, one is the `latest`; two runs that were named one by one are a `pair`, old and new."""
+    """The sources of the tables that are ranked together, and how they relate.
+
+    `names` has the name under which the user knows each. If they were found in one folder, `latest`
+    is the newest. If the user named exactly two runs, `pair` holds the old and the new one.
+    """
 
     names: dict[Source, str]
     latest: Source | None = None
@@ -31,100 +39,101 @@ class Gathering:
 
     @classmethod
     def of(
-        cls, n_given: int, found: list[Any], tables: list[list[ScoreTable]], baseline: str | None
+        cls, n_args: int, inputs: list[Any], tables: list[list[ScoreTable]], baseline: str | None
     ) -> "Gathering":
-        """From so many arguments, the paths or objects that were `found`, and each one's tables."""
-        pairs = [(place, one) for place, own in zip(found, tables, strict=True) for one in own]
-        places = {source_of(table): place for place, table in pairs}
-        names = {source_of(table): table.name for _, table in pairs}
-        if n_given == 1 < len(found):  # a folder
-            names |= {source: place.name for source, place in places.items() if place.is_dir()}
-            able = (source_of(one) for _, one in pairs if baseline in (None, *one.values.index))
-            return cls(names, max(able, key=lambda source: _written(places[source])))
+        """Work out how the sources relate.
+
+        The user gave `n_args` arguments, which expanded to the paths or objects in `inputs`.
+        `tables` has the tables of each. With a `baseline` method, the latest source must have it.
+        """
+        input_of, names, candidates = {}, {}, []
+        for item, item_tables in zip(inputs, tables, strict=True):
+            for table in item_tables:
+                input_of[source_of(table)], names[source_of(table)] = item, table.name
+                if baseline is None or baseline in table.values.index:
+                    candidates.append(source_of(table))
+        if n_args == 1 and len(inputs) > 1:  # a folder
+            names |= {source: path.name for source, path in input_of.items() if path.is_dir()}
+            return cls(names, max(candidates, key=lambda source: _modified_time(input_of[source])))
         runs = [source for source in names if isinstance(source, RunResults)]
-        if not n_given == len(found) == len(runs) == 2:
+        if not n_args == len(inputs) == len(runs) == 2:
             return cls(names)
         if runs[0].run.name == runs[1].run.name:
-            for run, age in zip(runs, ("the old run", "the new run"), strict=True):
-                names[run] = places[run].as_posix() if isinstance(places[run], Path) else age
+            for run, role in zip(runs, ("the old run", "the new run"), strict=True):
+                names[run] = input_of[run].as_posix() if isinstance(input_of[run], Path) else role
         return cls(names, pair=(runs[0], runs[1]))
 
     @property
-    def is_before_and_after(self) -> bool:
-        """Whether the pair are one experiment, with something changed."""
+    def pair_has_same_methods(self) -> bool:
+        """Whether the pair looks like one experiment before and after a change."""
         if self.pair is None:
             return False
         old, new = (results.run.methods for results in self.pair)
-        return len(same_methods(old, new)) == len(old) == len(new)
+        return len(differences.match_methods(old, new)) == len(old) == len(new)
 
     def overview(self, tables: list[ScoreTable]) -> Grid:
+        """Return a row for each table, with its best-ranked method and that method's mean score."""
         rows = []
         for table in tables:
             name, ranks = self.names[source_of(table)], table.average_ranks
             datasets, best = list(table.values.columns), None if ranks.empty else ranks.idxmin()
-            data = table.heading(datasets[0]) if len(datasets) == 1 else f"{len(datasets)} sets"
-            metric = METRICS[table.metric].title if table.metric in METRICS else table.quantity
-            score = "" if best is None else figure(table.averages[best], table.decimals)
-            counts = map(str, (len(table.values), len(table.notes) or ""))
-            rows.append([name, data, metric, best or "", score, *counts])
+            data = f"{len(datasets)} sets" if datasets[1:] else table.column_title(datasets[0])
+            metric = METRICS[table.metric].title if table.metric in METRICS else table.metric_title
+            score = "" if best is None else format_number(table.averages[best], table.decimals)
+            n_methods, n_notes = str(len(table.values)), str(len(table.notes) or "")
+            rows.append([name, data, metric, best or "", score, n_methods, n_notes])
         header = ["run", "data", "metric", "first by rank", "score", "methods", "notes"]
-        return Grid(f"{len(self.names)} runs", header, rows, labels=4)
+        return Grid(f"{len(self.names)} runs", header, rows, n_label_columns=4)
 
-    def contrasts(self, tables: list[ScoreTable], alpha: float) -> list[PairedTest]:
-        return [one for pair in self._pairs(tables) for one in between_runs(*pair, alpha)]
+    def paired_tests(self, tables: list[ScoreTable], alpha: float) -> list[differences.PairedTest]:
+        """Return the tests of the new run against the old one, for every metric."""
+        pairs = self._table_pairs(tables)
+        return [test for old, new in pairs for test in differences.compare_runs(old, new, alpha)]
 
     def paired_blocks(self, tables: list[ScoreTable], alpha: float) -> list[Block]:
-        """Without a `Grid` if nothing could be tested."""
+        """Return those tests as tables, or only a paragraph that says why there are none."""
         blocks: list[Block] = []
-        for old, new in self._pairs(tables):
-            names = [self.names[source_of(table)] for table in (new, old)]
-            if not (found := between_runs(old, new, alpha)):
-                return [
-                    Paragraph("{} is not tested against {}: {}".format(*names, self._why_not()))
-                ]
-            tested = {(one.method, one.dataset) for one in found}
-            cells = new.values.drop(index=new.quoted).stack().dropna().index
-            rest = [" on ".join(cell) for cell in cells if cell not in tested]
-            lacking = [f"Without a partner in {names[1]}: {some(rest)}."] if rest else []
-            notes = (
-                f"{name}: {note}"
-                for name, one in zip(names, (new, old), strict=True)
-                for note in one.notes
-            )
-            title = " against ".join(
-                name + one.selection for name, one in zip(names, (new, old), strict=True)
-            )
-            blocks += contrast_blocks(found, new, title, alpha, notes=[*lacking, *notes])
+        for old, new in self._table_pairs(tables):
+            old_name, new_name = self.names[source_of(old)], self.names[source_of(new)]
+            if not (tests := differences.compare_runs(old, new, alpha)):
+                reason = self._why_untested()
+                return [Paragraph(f"{new_name} is not tested against {old_name}: {reason}")]
+            tested = {(test.method, test.dataset) for test in tests}
+            scored = new.values.drop(index=new.published_rows).stack().dropna().index
+            notes = []
+            if untested := [" on ".join(cell) for cell in scored if cell not in tested]:
+                notes.append(f"Without a partner in {old_name}: {join_names(untested)}.")
+            notes += [f"{new_name}: {note}" for note in new.notes]
+            notes += [f"{old_name}: {note}" for note in old.notes]
+            title = f"{new_name}{new.selection_suffix} against {old_name}{old.selection_suffix}"
+            blocks += paired_test_blocks(tests, new, title, alpha, notes=notes)
         return blocks
 
-    def _pairs(self, tables: list[ScoreTable]) -> list[tuple[ScoreTable, ScoreTable]]:
-        """The old and the new table of each metric that the old run is ranked by."""
+    def _table_pairs(self, tables: list[ScoreTable]) -> list[tuple[ScoreTable, ScoreTable]]:
+        """Return the old and the new table of each metric that the old run is ranked by."""
         if self.pair is None:
             return []
         old, new = self.pair
-        own = (table for table in tables if table.results is old and table.metric in new.metrics)
-        return [(table, ScoreTable.from_results(new, table.metric)) for table in own]
+        shared = (table for table in tables if table.results is old and table.metric in new.metrics)
+        return [(table, ScoreTable.from_results(new, table.metric)) for table in shared]
 
-    def _why_not(self) -> str:
+    def _why_untested(self) -> str:
+        """Return the likeliest reason why the two runs allow no paired test."""
         assert self.pair
         old, new = (results.run for results in self.pair)
-        if not same_methods(old.methods, new.methods):
+        if not differences.match_methods(old.methods, new.methods):
             return "they have no method in common. Give a method the same label in both."
-        if with_other_folds([*old.datasets, *new.datasets]):
-            return other_folds()
-        if (old.pooled_metrics, old.ranks_within_folds) != (
-            new.pooled_metrics,
-            new.ranks_within_folds,
-        ):
+        if differences.datasets_with_other_folds([*old.datasets, *new.datasets]):
+            return other_folds_message()
+        pool_alike = old.pooled_metrics == new.pooled_metrics
+        if not pool_alike or old.ranks_within_folds != new.ranks_within_folds:
             return "the two runs took this metric differently. Run the older one again."
-        if any(
-            one.predictions is None
-            for one in self.pair
-            if any(d.held_out for d in one.run.datasets)
-        ):
-            return f"on a test set that takes the {PREDICTIONS_FILE} of both."
+        for results in self.pair:
+            if any(data.held_out for data in results.run.datasets) and results.predictions is None:
+                return f"on a test set that takes the {PREDICTIONS_FILE} of both."
         return "no data set has the same bags, labels, positive class, groups and folds in both."
 
 
-def _written(source: Path) -> float:
-    return (source / RUN_FILE if source.is_dir() else source).stat().st_mtime
+def _modified_time(path: Path) -> float:
+    """Return when a run's folder or a CSV file was written."""
+    return (path / RUN_FILE if path.is_dir() else path).stat().st_mtime

@@ -1,4 +1,7 @@
-"""Kaplan-Meier curves of the held-out risk groups, and the table of their log-rank tests."""
+"""The HTML report's Kaplan-Meier plots of a survival run, and its table of log-rank tests.
+
+Both compare the test bags with a low predicted risk to those with a high one.
+"""
 
 import math
 from functools import partial
@@ -11,97 +14,106 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from miltool.analysis.risk_groups import RiskGroups, kaplan_meier, log_rank_tests
-from miltool.analysis.table import ABSENT
+from miltool.analysis.table import NOT_AVAILABLE
 from miltool.core.survival import Records
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
-from miltool.reporting.figures import COLOURS, legend_above, panel_grid
 from miltool.reporting.formats import one_line
-from miltool.reporting.tables import p_figure, p_phrase
+from miltool.reporting.plotting import COLOURS, legend_above, panel_grid
+from miltool.reporting.tables import describe_p, format_p
 
-KAPLAN_MEIER = (
+KAPLAN_MEIER_CAPTION = (
     "Kaplan-Meier curves of the test bags, each fold or test set cut at the median of its "
     "predicted risks, with 95% bands and the numbers at risk. A tick marks a censored time. Of "
     "several repeats this is the first, and a group with one outcome counts once."
 )
-_OVER_FOLDS = (
+_NO_TEST_NOTE = (
     "Over folds there is no log-rank test: their models share training bags, so it would find a "
     "difference too often. Judge by the interval of the C-index, or use a test set."
 )
-_TOO_SMALL = "A fold of one bag, as in leave-one-out, cannot be cut into risk groups."
-_COLUMNS, _HEIGHT, _WIDTH = 3, 2.0, 2.5  # inches
-_MOST_TICKS = 300  # of one curve
+_SMALL_FOLD_NOTE = "A fold of one bag, as in leave-one-out, cannot be cut into risk groups."
+_MAX_COLUMNS = 3
+_HEIGHT, _WIDTH = 2.0, 2.5  # of a panel, in inches
+_MAX_CENSORING_MARKS = 300  # a curve with more censored times shows none
 
 
 def draw_survival(
     results: RunResults,
-    predictions: list[tuple[DatasetRecord, dict[str, pd.DataFrame]]],
+    plot_data: list[tuple[DatasetRecord, dict[str, pd.DataFrame]]],
     methods: list[str],
     figure: Figure,
 ) -> None:
-    cells = [(data, *pair) for data, by_method in predictions for pair in by_method.items()]
+    """Draw a panel for each data set and method.
+
+    `plot_data` has each data set with its rows of `predictions.csv` by method.
+    """
+    panels = [(data, *item) for data, by_method in plot_data for item in by_method.items()]
     tests = log_rank_tests(results)
-    columns = math.ceil(len(methods) / math.ceil(len(methods) / _COLUMNS))
-    grid = panel_grid(figure, math.ceil(len(cells) / columns), columns, _HEIGHT, _WIDTH, down=1.5)
-    for place, (data, method, bags) in enumerate(cells):
-        title = f"{data.name}: " * (len(predictions) > 1) + method
-        axes = figure.add_subplot(grid[place], title=one_line(title))
-        axes.set(
-            xlabel=one_line(data.columns.get("time", "time")), ylabel="share without the event"
-        )
-        _draw_panel(axes, RiskGroups.of(bags, data))
-        if test := tests.get((method, data.name)):
-            text, blank = f"log-rank {p_phrase(test[1])}", Line2D([], [], visible=False)
-            axes.legend([blank], [text], loc="best", handlelength=0)  # clear of the curves
+    n_cols = math.ceil(len(methods) / math.ceil(len(methods) / _MAX_COLUMNS))
+    grid = panel_grid(figure, math.ceil(len(panels) / n_cols), n_cols, _HEIGHT, _WIDTH, v_pad=1.5)
+    for index, (dataset, method, rows) in enumerate(panels):
+        title = f"{dataset.name}: {method}" if len(plot_data) > 1 else method
+        axes = figure.add_subplot(grid[index], title=one_line(title))
+        time_column = one_line(dataset.columns.get("time", "time"))
+        axes.set(xlabel=time_column, ylabel="share without the event")
+        _draw_panel(axes, RiskGroups.from_rows(rows, dataset))
+        if test := tests.get((method, dataset.name)):
+            text, no_line = f"log-rank {describe_p(test[1])}", Line2D([], [], visible=False)
+            axes.legend([no_line], [text], loc="best", handlelength=0)  # keeps clear of the curves
     lines = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
-    legend_above(figure, lines, (f"{name} risk" for name in RiskGroups._fields), 2)
+    legend_above(figure, lines, ["low risk", "high risk"], 2)
 
 
 def log_rank_blocks(results: RunResults) -> list[Block]:
+    """Return the events in each risk group and, for a holdout test set, the log-rank test."""
     if results.task is not SURVIVAL or results.predictions is None:
         return []
-    datasets, rows = {data.name: data for data in results.run.datasets}, []
+    datasets, table_rows = {dataset.name: dataset for dataset in results.run.datasets}, []
     tests, notes = log_rank_tests(results), []
-    for (name, method), bags in results.predictions.groupby(["dataset", "method"], sort=False):
-        groups = RiskGroups.of(bags, datasets[name])
-        rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
-        if test := tests.get((method, name)):
-            rows[-1] += [f"{test[0]:.2f}", p_figure(test[1])]
+    for (name, method), rows in results.predictions.groupby(["dataset", "method"], sort=False):
+        groups = RiskGroups.from_rows(rows, datasets[name])
+        table_rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
+        if (method, name) in tests:
+            chi_square, p = tests[method, name]
+            table_rows[-1] += [f"{chi_square:.2f}", format_p(p)]
         elif tests:
-            rows[-1] += [ABSENT] * 2
+            table_rows[-1] += [NOT_AVAILABLE, NOT_AVAILABLE]
         if not datasets[name].held_out:
-            notes.append(_OVER_FOLDS if len(groups.low) else _TOO_SMALL)
+            notes.append(_NO_TEST_NOTE if len(groups.low) else _SMALL_FOLD_NOTE)
     if len(tests) > 1:
         notes.append(f"The p-values have Holm's correction for these {len(tests)} tests.")
+    title = "Low and high risk"
     header = ["method", "data set", "events at low risk", "events at high risk"]
-    title = "The log-rank test of low against high risk" if tests else "Low and high risk"
-    grid = Grid(title, header + ["χ²", "p"] * bool(tests), rows, labels=2)
-    return [grid, Notes(list(dict.fromkeys(notes)))]
+    if tests:
+        title, header = "The log-rank test of low against high risk", [*header, "χ²", "p"]
+    return [Grid(title, header, table_rows, n_label_columns=2), Notes(list(dict.fromkeys(notes)))]
 
 
 def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
-    end = max(y["time"].max(initial=0) for y in groups) or 1
-    marks = [
-        at for at in MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, end) if 0 <= at <= end
-    ]
-    axes.set(xlim=(-0.04 * end, 1.02 * end), ylim=(-0.02, 1.02), xticks=marks)
-    under = partial(
+    """Draw the curves of both groups, with the numbers at risk under the time axis."""
+    max_time = max(y["time"].max(initial=0) for y in groups) or 1
+    ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, max_time)
+    times = [time for time in ticks if 0 <= time <= max_time]
+    axes.set(xlim=(-0.04 * max_time, 1.02 * max_time), ylim=(-0.02, 1.02), xticks=times)
+    annotate_below = partial(
         axes.annotate, xycoords=axes.get_xaxis_transform(), textcoords="offset points", fontsize=8
     )
-    under("number at risk", (0, 0), (-8, -40))
+    annotate_below("number at risk", (0, 0), (-8, -40))
     for row, (y, colour) in enumerate(zip(groups, COLOURS, strict=False)):
         if len(y):
             _draw_curve(axes, y, colour)
-        for at in marks:
-            count = str((y["time"] >= at).sum())
-            under(count, (at, 0), (0, -51 - 11 * row), color=colour, ha="center")
+        for time in times:
+            n_at_risk = str((y["time"] >= time).sum())
+            annotate_below(n_at_risk, (time, 0), (0, -51 - 11 * row), color=colour, ha="center")
 
 
 def _draw_curve(axes: Axes, y: Records, colour: str) -> None:
-    times, share, low, high = kaplan_meier(y)
+    """Draw one Kaplan-Meier curve with its 95% band, and mark the censored times."""
+    times, survival, low, high = kaplan_meier(y)
     axes.fill_between(times, low, high, step="post", color=colour, alpha=0.15, linewidth=0)
-    axes.step(times, share, where="post", color=colour, linewidth=1.3)
-    if len(ticks := np.unique(y["time"][~y["event"]])) <= _MOST_TICKS:
-        heights = share[times.searchsorted(ticks, "right") - 1]
-        axes.plot(ticks, heights, "|", color=colour, markersize=4, markeredgewidth=0.6)
+    axes.step(times, survival, where="post", color=colour, linewidth=1.3)
+    censored = np.unique(y["time"][~y["event"]])
+    if len(censored) <= _MAX_CENSORING_MARKS:
+        heights = survival[times.searchsorted(censored, "right") - 1]
+        axes.plot(censored, heights, "|", color=colour, markersize=4, markeredgewidth=0.6)

@@ -1,4 +1,8 @@
-"""The tables of a run: scores, deviations, tuned values, and ours beside published."""
+"""Formats numbers, and builds a run's basic tables: scores, tuned values and published scores.
+
+Functions named `*_blocks` return parts of a report (see `blocks.py`). Those named `*_rows` return
+lists of rows, which are written as CSV. The other modules of this package reuse the formatting.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,118 +10,124 @@ from collections.abc import Sequence
 import pandas as pd
 
 from miltool.analysis.conclusions import judge_conclusions
-from miltool.analysis.published import Comparison, compare_with_published
-from miltool.analysis.table import ABSENT, ScoreTable, rounded
+from miltool.analysis.notes import pluralise
+from miltool.analysis.published import PublishedComparison, compare_with_published
+from miltool.analysis.table import NOT_AVAILABLE, ScoreTable, round_half_up
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 
-VERDICTS = {True: "borne out", False: "not borne out", None: "cannot be judged"}
-LONG_TABLE = 24  # with more methods than this, details are shown only on request
-_SETTINGS_SHOWN = 3
+VERDICTS = {True: "borne out", False: "not borne out", None: "cannot be judged"}  # of a claim
+MAX_DETAILED_METHODS = 24  # with more, intervals, plots and paired tests are shown only on request
+_MAX_SETTINGS = 3
 
 
-def figure(value: float, decimals: int = 2, sign: str = "") -> str:
-    return ABSENT if math.isnan(value) else f"{rounded(value, decimals):{sign}.{decimals}f}"
+def format_number(value: float, decimals: int = 2, sign: str = "") -> str:
+    """Return a rounded number, or "n/a" for NaN. With `sign="+"` it always has a sign."""
+    if math.isnan(value):
+        return NOT_AVAILABLE
+    return f"{round_half_up(value, decimals):{sign}.{decimals}f}"
 
 
-def p_figure(p: float) -> str:
-    """For a table's cell."""
+def format_p(p: float) -> str:
+    """Return a p-value for a cell of a table."""
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def p_phrase(p: float) -> str:
+def describe_p(p: float) -> str:
+    """Return a p-value for a sentence."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def with_interval(value: float, low: float, high: float, decimals: int, sign: str = "") -> str:
-    text, *ends = (figure(one, decimals, sign) for one in (value, low, high))
-    return text if math.isnan(value + low + high) else f"{text} [{', '.join(ends)}]"
+def format_with_interval(value: float, low: float, high: float, places: int, sign: str = "") -> str:
+    """Return "value [low, high]" with these decimal `places`, or only the value if any is NaN."""
+    text, *bounds = (format_number(number, places, sign) for number in (value, low, high))
+    return text if math.isnan(value + low + high) else f"{text} [{', '.join(bounds)}]"
 
 
-def headings(metrics: Sequence[str]) -> tuple[list[str], str]:
-    """The metrics as columns; and their unit, for the title, if they all have the same."""
-    are_shares = [METRICS[name].scale == 100 for name in metrics]
-    if all(are_shares):
-        return [METRICS[name].title for name in metrics], ", in per cent"
-    return [METRICS[name].title + " (%)" * (METRICS[name].scale == 100) for name in metrics], ""
+def metric_headings(names: Sequence[str]) -> tuple[list[str], str]:
+    """Return a column heading for each metric, and a suffix for the table's title.
+
+    If all are percentages, the suffix says so. Otherwise each heading does.
+    """
+    metrics = [METRICS[name] for name in names]
+    if all(metric.scale == 100 for metric in metrics):
+        return [metric.title for metric in metrics], ", in per cent"
+    return [f"{m.title} (%)" if m.scale == 100 else m.title for m in metrics], ""
 
 
-def shown_metrics(run: Run) -> list[str]:
-    """The run's metrics, and accuracy if published rows are to be ranked by it."""
-    return list(dict.fromkeys([*run.metrics, *(["accuracy"] if run.quoted else [])]))
+def text_rows(table: ScoreTable, values: pd.DataFrame) -> list[list[str]]:
+    """Format `values`, methods by data sets, as a header and a row for each method.
 
-
-def plain_rows(table: ScoreTable, values: pd.DataFrame) -> list[list[str]]:
-    """A header and a row a method, with the reason in each cell that has no figure."""
+    The `table` gives the decimals, and the reason that stands in a cell without a score.
+    """
     datasets = list(values.columns)
     rows = [["method", *datasets]]
-    for method, figures in zip(values.index, values.to_numpy().tolist(), strict=True):
+    for method, scores in zip(values.index, values.to_numpy().tolist(), strict=True):
         cells = [
-            table.holes.get((method, dataset)) or figure(value, table.decimals)
-            for dataset, value in zip(datasets, figures, strict=True)
+            table.empty_reasons.get((method, dataset)) or format_number(score, table.decimals)
+            for dataset, score in zip(datasets, scores, strict=True)
         ]
         rows.append([method, *cells])
     return rows
 
 
 def score_blocks(table: ScoreTable) -> list[Block]:
-    """As in the paper: each score with its rank, and the averages last."""
-    header, *rows = plain_rows(table, table.values)
+    """Return a table of each score with its rank in parentheses, averages last; then its notes."""
+    header, *rows = text_rows(table, table.values)
     ranks = table.ranks.reindex_like(table.values)
     ranks.insert(ranks.shape[1], None, table.average_ranks)
-    bold = set()
-    best = ranks.min().tolist()
+    best_ranks, bold = ranks.min().tolist(), set()
     for row, (cells, row_ranks) in enumerate(zip(rows, ranks.to_numpy().tolist(), strict=True)):
-        cells.append(figure(table.averages.get(cells[0], math.nan), table.decimals))
+        cells.append(format_number(table.averages.get(cells[0], math.nan), table.decimals))
         for column, rank in enumerate(row_ranks, 1):
             if not math.isnan(rank):
-                cells[column] += f" ({f'{rounded(rank):.2f}'.rstrip('0').rstrip('.')})"
-            if rank == best[column - 1] and len(table.complete) > 1:
+                cells[column] += f" ({round_half_up(rank):.10g})"
+            if rank == best_ranks[column - 1] and len(table.ranked_values) > 1:
                 bold.add((row, column))
-    title = title_of(table, ", with ranks in parentheses")
-    return [
-        Grid(title, [*map(table.heading, header), "average"], rows, bold=bold),
-        Notes(table.caveats),
-    ]
+    title = table_title(table, ", with ranks in parentheses")
+    grid = Grid(title, [*map(table.column_title, header), "average"], rows, bold=bold)
+    return [grid, Notes(table.ranking_notes)]
 
 
-def title_of(table: ScoreTable, detail: str) -> str:
-    return (
-        f"{table.name}{table.selection}: {table.quantity}{detail}"
-        + "; lower is better" * table.lower_is_better
-    )
+def table_title(table: ScoreTable, detail: str) -> str:
+    """Return a title with the table's name and metric, followed by the `detail`."""
+    title = f"{table.name}{table.selection_suffix}: {table.metric_title}{detail}"
+    return f"{title}; lower is better" if table.lower_is_better else title
 
 
 def tuning_rows(run: Run) -> list[tuple[str, str, str, int]]:
-    """Method, data set, setting and folds; each cell's most frequent setting comes first."""
+    """Return each method, data set and tuned setting, with the number of folds that chose it.
+
+    For each method and data set, the most frequent setting comes first.
+    """
     return [
-        (cell.method, cell.dataset, setting, folds)
+        (cell.method, cell.dataset, setting, n_folds)
         for cell in run.cells
-        for setting, folds in sorted(cell.tuned.items(), key=lambda item: (-item[1], item[0]))
+        for setting, n_folds in sorted(cell.tuned.items(), key=lambda item: (-item[1], item[0]))
     ]
 
 
 def tuning_blocks(run: Run) -> list[Block]:
+    """Return a table of the settings that tuning chose most often, if anything was tuned."""
     chosen: dict[tuple[str, str], list[str]] = {}
-    for method, dataset, setting, folds in tuning_rows(run):
-        chosen.setdefault((method, dataset), []).append(f"{setting} ({folds})")
-    rows = []
-    for cell, settings in chosen.items():
-        rest = len(settings) - _SETTINGS_SHOWN
-        more = [f"{rest} more in tuning.csv"] if rest > 0 else []
-        rows.append([*cell, "; ".join(settings[:_SETTINGS_SHOWN] + more)])
+    for method, dataset, setting, n_folds in tuning_rows(run):
+        chosen.setdefault((method, dataset), []).append(f"{setting} ({n_folds})")
+    for settings in chosen.values():
+        if len(settings) > _MAX_SETTINGS:
+            settings[_MAX_SETTINGS:] = [f"{len(settings) - _MAX_SETTINGS} more in tuning.csv"]
+    rows = [[*cell, "; ".join(settings)] for cell, settings in chosen.items()]
     title = f"{run.name}: tuned values, with the number of training folds that chose each"
-    return [Grid(title, ["method", "data set", "chosen"], rows, labels=3)] if rows else []
+    return [Grid(title, ["method", "data set", "chosen"], rows, n_label_columns=3)] if rows else []
 
 
-def comparison_blocks(table: ScoreTable) -> list[Block]:
-    """Ours beside published, and the paper's conclusions where they apply."""
+def published_blocks(table: ScoreTable) -> list[Block]:
+    """Return the run's accuracies beside the published ones, and check the paper's conclusions."""
     if table.results is None or table.metric != "accuracy" or not table.results.run.published:
         return []
     blocks: list[Block]
     if comparison := compare_with_published(table):
-        blocks = [_comparison_grid(table, comparison), Paragraph(_closeness(comparison))]
+        blocks = [_published_grid(table, comparison), Paragraph(_describe_agreement(comparison))]
     else:
         blocks = [Paragraph(f"No cell that {table.name} ran has a published figure to compare.")]
     if conclusions := judge_conclusions(table):
@@ -126,42 +136,42 @@ def comparison_blocks(table: ScoreTable) -> list[Block]:
     return blocks
 
 
-def comparison_rows(table: ScoreTable) -> list[list[str]]:
+def published_csv_rows(table: ScoreTable) -> list[list[str]]:
+    """Return the header and rows of `comparison.csv`. The gap is ours minus published."""
     rows = [["method", "dataset", "ours", "published", "gap"]]
     if comparison := compare_with_published(table):
-        for cell, gap in comparison.cell_gaps.items():
-            figures = comparison.ours.loc[cell], comparison.published.loc[cell], gap
-            rows.append([*cell, *map(figure, figures)])
+        for cell, difference in comparison.cell_differences.items():
+            numbers = comparison.ours.loc[cell], comparison.published.loc[cell], difference
+            rows.append([*cell, *map(format_number, numbers)])
     return rows
 
 
-def _comparison_grid(table: ScoreTable, comparison: Comparison) -> Grid:
-    header, *ours = plain_rows(table, comparison.ours)
-    gaps, ranks = comparison.gaps, comparison.ranks.reindex(comparison.ours.index)
+def _published_grid(table: ScoreTable, comparison: PublishedComparison) -> Grid:
+    """Return three rows for each method: our accuracies, the published ones, and the difference."""
+    header, *ours = text_rows(table, comparison.ours)
+    differences, ranks = comparison.differences, comparison.ranks.reindex(comparison.ours.index)
     rows = []
     for method, *cells in ours:
-        published = map(figure, comparison.published.loc[method])
+        published = map(format_number, comparison.published.loc[method])
         rows += [
-            [method, "ours", *cells, figure(ranks.loc[method, "ours"])],
-            ["", "published", *published, figure(ranks.loc[method, "published"])],
-            ["", "gap", *(figure(gap, sign="+") for gap in gaps.loc[method]), ""],
+            [method, "ours", *cells, format_number(ranks.loc[method, "ours"])],
+            ["", "published", *published, format_number(ranks.loc[method, "published"])],
+            ["", "gap", *(format_number(value, sign="+") for value in differences.loc[method]), ""],
         ]
     title = f"{table.name}: our accuracy beside the published, ranked among these rows"
-    return Grid(title, ["method", "", *header[1:], "average rank"], rows, labels=2)
+    return Grid(title, ["method", "", *header[1:], "average rank"], rows, n_label_columns=2)
 
 
-def _closeness(comparison: Comparison) -> str:
-    gaps = comparison.cell_gaps
-    method, dataset = gaps.abs().idxmax()
-    text = (
-        f"Mean absolute gap: {comparison.mean_absolute_gap:.2f} points over {len(gaps)} "
-        f"cell{'s' * (len(gaps) > 1)}."
-    )
-    if gaps.any():
-        text += f" Largest: {gaps[method, dataset]:+.2f}, for {method} on {dataset}."
+def _describe_agreement(comparison: PublishedComparison) -> str:
+    """Return sentences on how close the run's accuracies and ranks are to the published ones."""
+    differences, mean = comparison.cell_differences, comparison.mean_absolute_difference
+    method, dataset = differences.abs().idxmax()
+    text = f"Mean absolute gap: {mean:.2f} points over {pluralise(len(differences), 'cell')}."
+    if differences.any():
+        text += f" Largest: {differences[method, dataset]:+.2f}, for {method} on {dataset}."
     if (correlation := comparison.rank_correlation) is not None:
         text += (
             f" Spearman correlation of the {len(comparison.ranks)} average ranks: "
-            f"{figure(correlation)}."
+            f"{format_number(correlation)}."
         )
     return text

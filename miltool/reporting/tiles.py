@@ -1,4 +1,9 @@
-"""The instances of each slide as tiles: where they lie, and how wide they are."""
+"""Arranges the instances of bags as square tiles on slides, for heat maps and GeoJSON files.
+
+In pathology a bag is a microscope slide, or several slides of one patient, and each instance is a
+tile cut from it. The tiles' coordinates are among the columns that were *kept* beside the features
+when the data was read. Their size comes from the user, from the file, or from their spacing.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,78 +21,104 @@ from miltool.datasets.formats.frame import column_of
 from miltool.datasets.formats.layout import find_decimal
 from miltool.datasets.names import axis_of, bare_id
 
-_ID = r"0\d|\d{19}|\d+[eE]\d"  # such as 007 or the well 1e3, which can be read as numbers
-_CORNERS = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+_NUMERIC_ID = r"0\d|\d{19}|\d+[eE]\d"  # ids that parse as numbers, such as 007 or the well 1e3
+_UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
 class Slide(NamedTuple):
-    """One file of a bag or, failing files, the whole bag. `bag` is that bag's index, and `written`
-    are the values that the pattern of the files was filled with, by their columns."""
+    """The tiles of one file of a bag or, if the data did not come as such files, of a whole bag.
+
+    Attributes
+    ----------
+    bag : int
+        The index of the bag in its data set.
+    placeholders : dict
+        What filled each placeholder in the pattern of the files, such as `{slide}` in
+        "features/{slide}.h5". Without such a pattern it maps "bag" to the bag's id.
+    coordinates : DataFrame of shape (n_tiles, 2)
+        The x and y of each tile.
+    scores : ndarray of shape (n_tiles,)
+        The score that the model gave each tile.
+    tile_width : float
+        In the unit of the coordinates.
+    geometry : Geometry
+        What the file or the columns' names tell of units and sizes.
+    """
 
     bag: int
-    written: dict[str, str]
-    places: pd.DataFrame
+    placeholders: dict[str, str]
+    coordinates: pd.DataFrame
     scores: Floats
-    width: float  # of a tile
+    tile_width: float
     geometry: Geometry
 
     @property
     def names(self) -> dict[str, str]:
-        return {column: bare_id(value) for column, value in self.written.items()}
+        """The values of the placeholders, without a file extension such as .svs."""
+        return {key: bare_id(value) for key, value in self.placeholders.items()}
 
     @property
     def name(self) -> str:
         return "-".join(self.names.values())
 
-    def squares(self, least_width: float = 0) -> Floats:
-        """Shape (n_tiles, 4, 2), clockwise from the top left corner."""
-        corners = _CORNERS - 0.5 * self.geometry.is_centred
-        return self.places.to_numpy(float)[:, None] + max(self.width, least_width) * corners
+    def corners(self, min_width: float = 0) -> Floats:
+        """Return the tiles' corners, clockwise from the top left, with shape (n_tiles, 4, 2)."""
+        square = _UNIT_SQUARE - 0.5 if self.geometry.is_centred else _UNIT_SQUARE
+        return self.coordinates.to_numpy(float)[:, None] + max(self.tile_width, min_width) * square
 
 
 def slides_of(data: Dataset, scores: Floats, tile_size: float | None) -> list[Slide]:
-    """`scores` has shape (n_instances,)."""
-    places, slides = _coordinates(data.kept), []
-    cells = None if data._files is None else data._files.filter(like="{")
+    """Split a data set into slides, given `scores` of shape (n_instances,).
+
+    A slide whose tile width cannot be told, as it has one tile, gets the smallest of the others.
+    """
+    all_coordinates, slides = _find_coordinates(data.kept), []
+    placeholders = None if data._files is None else data._files.filter(like="{")
     for bag, start, end in zip(*data._file_runs(), strict=True):
         rows = slice(data.bags.offsets[bag] + start, data.bags.offsets[bag] + end)
-        filled: Any = {"bag": data.ids[bag]} if cells is None else cells.iloc[rows.start]
-        written = {column.strip("{}"): value for column, value in filled.items()}
+        row: Any = {"bag": data.ids[bag]} if placeholders is None else placeholders.iloc[rows.start]
+        values = {column.strip("{}"): value for column, value in row.items()}
         file = data.ids[bag] if data._files is None else data._files["file"].iloc[rows.start]
-        geometry = _geometry(data._paths.get(file), str(places.columns[0]))
-        width = tile_size or geometry.tile_size or _step(places.iloc[rows])
-        slides.append(Slide(int(bag), written, places.iloc[rows], scores[rows], width, geometry))
-    usual = min((slide.width for slide in slides if slide.width), default=1.0)
-    return [slide._replace(width=slide.width or usual) for slide in slides]
+        coordinates = all_coordinates.iloc[rows]
+        geometry = _find_geometry(data._paths.get(file), str(coordinates.columns[0]))
+        width = tile_size or geometry.tile_size or _tile_spacing(coordinates)
+        slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry))
+    default_width = min((slide.tile_width for slide in slides if slide.tile_width), default=1.0)
+    return [slide._replace(tile_width=slide.tile_width or default_width) for slide in slides]
 
 
-def _geometry(path: Path | None, column: str) -> Geometry:
-    """A file speaks only of its own coordinates, which are called x and y."""
-    return geometry_of_file(path) if path and column == "x" else geometry_of_name(column)
+def _find_geometry(path: Path | None, x_column: str) -> Geometry:
+    """Read the geometry from the file, whose own coordinates are called x and y, or by the name."""
+    return geometry_of_file(path) if path and x_column == "x" else geometry_of_name(x_column)
 
 
-def _step(places: pd.DataFrame) -> float:
-    """Between near neighbours, so that tiles on a grid meet, however sparse; 0 of one tile."""
-    distinct = np.unique(places.to_numpy(float), axis=0)
-    steps = KDTree(distinct).query(distinct, k=2, p=np.inf)[0][:, 1] if len(distinct) > 1 else 0
-    return float(np.quantile(steps, 0.1, method="lower"))
+def _tile_spacing(coordinates: pd.DataFrame) -> float:
+    """Return the distance between close neighbours, or 0 for a single tile.
+
+    Tiles of this width meet if they lie on a grid, however sparsely it is filled.
+    """
+    points = np.unique(coordinates.to_numpy(float), axis=0)
+    distances = KDTree(points).query(points, k=2, p=np.inf)[0][:, 1] if len(points) > 1 else 0
+    return float(np.quantile(distances, 0.1, method="lower"))
 
 
-def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
-    """The kept columns x and y or, failing those, the only two that hold numbers."""
+def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
+    """Return the kept columns x and y as numbers or, failing those, the only two numeric ones."""
     if kept is None or kept.shape[1] < 2:
         raise DataError(
             f"a heat map needs the instances' coordinates, but the data has no columns "
             f"x and y, nor an array coords with a row for each. Name two with {flag('keep')}."
         )
-    named = {str(name).casefold(): name for name in kept}
-    coded = {name: values.astype("category").cat for name, values in kept.items()}
-    numbers = {name: _numbers(coded[name].categories) for name in kept}
-    numeric = [name for name in kept if np.isfinite(numbers[name]).all()]
-    if {"x", "y"} <= set(named):
-        chosen = [named["x"], named["y"]]
-    elif len(chosen := numeric) > 2:
-        chosen = [n for n in numeric if not coded[n].categories.astype(str).str.match(_ID).any()]
+    by_lower_name = {str(name).casefold(): name for name in kept}
+    # As categories, each distinct value is parsed only once.
+    columns = {name: values.astype("category").cat for name, values in kept.items()}
+    numbers = {name: _parse_numbers(columns[name].categories) for name in kept}
+    chosen = numeric = [name for name in kept if np.isfinite(numbers[name]).all()]
+    if {"x", "y"} <= set(by_lower_name):
+        chosen = [by_lower_name["x"], by_lower_name["y"]]
+    elif len(numeric) > 2:
+        texts = {name: columns[name].categories.astype(str) for name in numeric}
+        chosen = [name for name in numeric if not texts[name].str.match(_NUMERIC_ID).any()]
     if len(chosen) != 2 or not set(chosen) <= set(numeric):
         raise DataError(
             f"a heat map needs two columns of numbers for coordinates, but {flag('keep')} gave "
@@ -97,11 +128,14 @@ def _coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
         raise DataError(f"for a heat map, some instances have no value for {listing(chosen)}.")
     if [axis_of(str(name)) for name in chosen] in (["y", "x"], ["row", "col"]):
         chosen.reverse()
-    return pd.DataFrame({name: numbers[name][coded[name].codes] for name in chosen})
+    return pd.DataFrame({name: numbers[name][columns[name].codes] for name in chosen})
 
 
-def _numbers(values: pd.Index) -> Floats:
-    """NaN for words. A text file's columns are kept as written, perhaps with a decimal comma."""
+def _parse_numbers(values: pd.Index) -> Floats:
+    """Return the values as numbers, or all NaN if any is not one.
+
+    A text file's kept columns are as they were written, perhaps with a decimal comma.
+    """
     column = column_of("", values.to_series())
     if column.is_text:
         column.decimal = find_decimal([(0, column.cells.tolist())], separator="")

@@ -1,174 +1,181 @@
-"""The significance tests in plain sentences."""
+"""Puts the results of significance tests into sentences, for `rank` and the HTML report.
+
+The input is a `RankTests`: Friedman's, Nemenyi's and Wilcoxon's tests of methods over data sets.
+`baseline_blocks` adds a table of wins, ties and losses against one method on each data set.
+"""
 
 import math
 from collections import Counter
 
-from miltool.analysis.differences import PairedTest, between_methods, tests_used
-from miltool.analysis.notes import MOST_NAMED, some
-from miltool.analysis.significance import MOST_METHODS_IN_PAIRS, RankTests
-from miltool.analysis.table import ABSENT, ScoreTable
+from miltool.analysis.differences import PairedTest, compare_methods, describe_tests
+from miltool.analysis.notes import MAX_NAMES, join_names
+from miltool.analysis.significance import MAX_PAIRWISE_METHODS, RankTests
+from miltool.analysis.table import NOT_AVAILABLE, ScoreTable
 from miltool.core.errors import IN_SHELL, flag
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
-from miltool.reporting.tables import LONG_TABLE, figure, p_phrase
+from miltool.reporting.tables import MAX_DETAILED_METHODS, describe_p, format_number
 
 _FEW_DATASETS = 10
 
 
 def verdict(tests: RankTests) -> str:
-    """What can be concluded across the data sets."""
-    if tests.methods < 2:
+    """Return a few sentences on what can be concluded across the data sets."""
+    if tests.n_methods < 2:
         return "Fewer than two methods are ranked, so there is nothing to test."
-    joined = [f"{some(names)} are on the same bags, and count as one." for names in tests.joined]
-    return " ".join([*joined, _finding(tests)])
+    groups = map(join_names, tests.merged_datasets)
+    sentences = [f"{names} are on the same bags, and count as one." for names in groups]
+    return " ".join([*sentences, _conclusion(tests)])
 
 
-def _finding(tests: RankTests) -> str:
-    if tests.datasets == 1:
+def _conclusion(tests: RankTests) -> str:
+    """Say which method ranks best, and whether any differences are significant."""
+    if tests.n_datasets == 1:
         return "One data set is too few to conclude anything from the ranks."
-    first = list(tests.order.index[tests.order == tests.order.iloc[0]])
-    lead = (
-        f"{some(first)} {'has' if len(first) == 1 else 'share'} the best average rank "
-        f"({figure(tests.order.iloc[0])})"
-    )
+    ranks = tests.average_ranks
+    best = list(ranks.index[ranks == ranks.iloc[0]])
+    verb = "has" if len(best) == 1 else "share"
+    opening = f"{join_names(best)} {verb} the best average rank ({format_number(ranks.iloc[0])})"
     level = f"at the {tests.alpha:g} level"
-    if tests.too_few:
+    if tests.too_few_datasets:
         return (
-            f"{lead}, but {tests.datasets} data sets are too few to conclude anything: even the "
-            f"same order on all of them would not be significant {level}."
+            f"{opening}, but {tests.n_datasets} data sets are too few to conclude anything: even "
+            f"the same order on all of them would not be significant {level}."
         )
     if not tests.significant:
         return (
-            f"{lead}, but the differences over these {tests.datasets} data sets are not "
+            f"{opening}, but the differences over these {tests.n_datasets} data sets are not "
             f"significant {level}: they may be chance."
         )
-    text = f"{lead}. The methods differ significantly {level}"
-    if not tests.beaten:
+    text = f"{opening}. The methods differ significantly {level}"
+    if not tests.better_than:
         return f"{text}, but Nemenyi's test cannot say which."
-    test = "Wilcoxon" if tests.methods == 2 else "Nemenyi"
-    return f"{text}. By {test}'s test, {_victories(tests.beaten)}."
+    test_name = "Wilcoxon" if tests.n_methods == 2 else "Nemenyi"
+    return f"{text}. By {test_name}'s test, {_describe_wins(tests.better_than)}."
 
 
 def significance_blocks(tests: RankTests) -> list[Block]:
-    """The verdict, and the figures behind it."""
-    if not tests.possible:
+    """Return the verdict, followed by the statistics of each test as notes."""
+    if not tests.is_testable:
         return [Paragraph(verdict(tests))]
-    lines = [_wilcoxon(tests)] if tests.methods == 2 else _omnibus(tests)
-    if tests.datasets <= _FEW_DATASETS and not tests.significant and not tests.too_few:
-        lines.append("With so few data sets the tests are weak, and may miss a real difference.")
-    return [Paragraph(verdict(tests)), Notes(lines)]
+    notes = _describe_omnibus(tests) if tests.n_methods > 2 else []
+    notes.append(_describe_wilcoxon(tests))
+    if tests.n_datasets <= _FEW_DATASETS and not tests.significant and not tests.too_few_datasets:
+        notes.append("With so few data sets the tests are weak, and may miss a real difference.")
+    return [Paragraph(verdict(tests)), Notes(notes)]
 
 
-def fold_baseline(tests: RankTests) -> str | None:
-    """The baseline of the t-tests: the one asked for, the covariates alone or, as in WEKA, a small
-    run's first method."""
+def choose_baseline(tests: RankTests) -> str | None:
+    """Return the method that the others get paired tests against, if any.
+
+    It is the one that the user asked for, or else the run's model of the covariates alone. Failing
+    those, a small run uses its first method, as WEKA does.
+    """
     if tests.baseline is not None or tests.table.results is None:
         return tests.baseline
     run = tests.table.results.run
-    small = 1 < len(run.methods) <= LONG_TABLE and len(run.datasets) <= _FEW_DATASETS
-    return run.baseline or (run.methods[0].label if small else None)
+    is_small = 1 < len(run.methods) <= MAX_DETAILED_METHODS and len(run.datasets) <= _FEW_DATASETS
+    return run.baseline or (run.methods[0].label if is_small else None)
 
 
 def baseline_blocks(tests: RankTests) -> list[Block]:
-    """Wins, ties and losses by the paired tests."""
-    table, baseline = tests.table, fold_baseline(tests)
+    """Return each method's lead over the baseline on each data set, with wins, ties and losses."""
+    table, baseline = tests.table, choose_baseline(tests)
     if baseline is None:
         return []
     if baseline not in table.values.index:
         return [Paragraph(f"{table.name} has no method {baseline} to compare against.")]
-    duels = between_methods(table, baseline, tests.alpha)
-    if not duels:
-        why = (
-            "its scores on each fold are not known"
-            if table.results is None or baseline in table.quoted
-            else "no data set has its and another method's scores by fold, or their predictions"
-        )
-        return [Paragraph(f"No t-test against {baseline}: {why}.")] if tests.baseline else []
+    paired = compare_methods(table, baseline, tests.alpha)
+    if not paired:
+        reason = "no data set has its and another method's scores by fold, or their predictions"
+        if table.results is None or baseline in table.published_rows:
+            reason = "its scores on each fold are not known"
+        return [Paragraph(f"No t-test against {baseline}: {reason}.")] if tests.baseline else []
 
     by_method: dict[str, dict[str, PairedTest]] = {}
-    for duel in duels:
-        by_method.setdefault(duel.method, {})[duel.dataset] = duel
-    datasets = list(table.values.columns)
-    rows = []
-    for method, own in by_method.items():
-        count = Counter(duel.outcome for duel in own.values())
-        cells = [_duel(own[name], table) if name in own else ABSENT for name in datasets]
-        rows.append([method, *cells, f"{count['win']}/{count['tie']}/{count['loss']}"])
-    notes = [f"A win or a loss is significant at the {tests.alpha:g} level."]
-    if len(duels) > 1:
-        notes[0] = f"{notes[0][:-1]}, with Holm's correction for the table's {len(duels)} tests."
+    for test in paired:
+        by_method.setdefault(test.method, {})[test.dataset] = test
+    datasets, rows = list(table.values.columns), []
+    for method, by_dataset in by_method.items():
+        counts = Counter(test.outcome for test in by_dataset.values())
+        cells = [_format_lead(by_dataset.get(name), table) for name in datasets]
+        rows.append([method, *cells, f"{counts['win']}/{counts['tie']}/{counts['loss']}"])
+    holm = f", with Holm's correction for the table's {len(paired)} tests" if paired[1:] else ""
+    notes = [f"A win or a loss is significant at the {tests.alpha:g} level{holm}."]
     if table.lower_is_better:
-        notes.append(f"A lead above 0 is a lower {table.quantity} than that of {baseline}.")
-    if len(duels) < len(rows) * len(datasets):
-        notes.append(
-            f"{ABSENT}: no scores by fold, and no predictions to test (failed or missing)."
-        )
-    title = f"{table.name}: lead over {baseline} in {table.quantity}, by {tests_used(duels, table)}"
+        notes.append(f"A lead above 0 is a lower {table.metric_title} than that of {baseline}.")
+    if len(paired) < len(rows) * len(datasets):
+        notes.append("n/a: no scores by fold, and no predictions to test (failed or missing).")
+    title = f"{table.name}: lead over {baseline} in {table.metric_title}"
+    title += f", by {describe_tests(paired, table)}"
     return [Grid(title, ["method", *datasets, "win/tie/loss"], rows), Notes(notes)]
 
 
-def _omnibus(tests: RankTests) -> list[str]:
-    chi, f = tests.friedman, tests.iman_davenport
-    lines = [
-        f"Friedman, corrected for ties: χ² = {chi.statistic:.2f}, df = {chi.df[0]}, "
-        f"{p_phrase(chi.p)}."
+def _describe_omnibus(tests: RankTests) -> list[str]:
+    """Return a note each for the tests of Friedman, of Iman and Davenport, and of Nemenyi."""
+    chi2, f = tests.friedman, tests.iman_davenport
+    notes = [
+        f"Friedman, corrected for ties: χ² = {chi2.statistic:.2f}, df = {chi2.df[0]}, "
+        f"{describe_p(chi2.p)}."
     ]
     if math.isinf(f.statistic):
-        lines.append("Iman–Davenport: F is undefined, as all data sets give the same order.")
+        notes.append("Iman–Davenport: F is undefined, as all data sets give the same order.")
     else:
-        lines.append(
-            f"Iman–Davenport: F = {f.statistic:.2f}, df = {f.df[0]} and {f.df[1]}, {p_phrase(f.p)}."
-        )
-        if not tests.too_few and (f.p <= tests.alpha) != tests.significant:
-            lines[-1] += " The two disagree; the verdict follows Friedman's test."
-    lines.append(f"Nemenyi: the critical difference is {tests.critical_difference:.2f} ranks.")
+        df = f"{f.df[0]} and {f.df[1]}"
+        notes.append(f"Iman–Davenport: F = {f.statistic:.2f}, df = {df}, {describe_p(f.p)}.")
+        if not tests.too_few_datasets and (f.p <= tests.alpha) != tests.significant:
+            notes[-1] += " The two disagree; the verdict follows Friedman's test."
+    notes.append(f"Nemenyi: the critical difference is {tests.critical_difference:.2f} ranks.")
     if not tests.significant:
-        lines[-1] += " It applies only if the methods differ."
-    return [*lines, _wilcoxon(tests)]
+        notes[-1] += " It applies only if the methods differ."
+    return notes
 
 
-def _wilcoxon(tests: RankTests) -> str:
-    if tests.methods == 2:
-        return (
-            f"Wilcoxon's signed-rank test, as there are two methods: {p_phrase(tests.pairs[0].p)}."
-        )
-    if not tests.pairs:
-        return (
-            f"Wilcoxon–Holm: with over {MOST_METHODS_IN_PAIRS} methods, name a {flag('baseline')}."
-        )
-    name = f"Wilcoxon–Holm on all {len(tests.pairs)} pairs"
-    if tests.baseline in tests.order.index:
+def _describe_wilcoxon(tests: RankTests) -> str:
+    """Return the note on Wilcoxon's signed-rank tests of pairs of methods."""
+    pairs = tests.pairwise
+    if tests.n_methods == 2:
+        return f"Wilcoxon's signed-rank test, as there are two methods: {describe_p(pairs[0].p)}."
+    if not pairs:
+        hint = f"name a {flag('baseline')}"
+        return f"Wilcoxon–Holm: with over {MAX_PAIRWISE_METHODS} methods, {hint}."
+    name = f"Wilcoxon–Holm on all {len(pairs)} pairs"
+    if tests.baseline in tests.average_ranks.index:
         name = f"Wilcoxon–Holm against {tests.baseline}"
-    if tests.too_few_for_pairs:
-        return f"{name}: {tests.datasets} data sets are too few for any pair to differ."
-    beaten: dict[str, list[str]] = {}
-    for pair in tests.pairs:
+    if tests.too_few_for_pairwise:
+        return f"{name}: {tests.n_datasets} data sets are too few for any pair to differ."
+    better_than: dict[str, list[str]] = {}
+    for pair in pairs:
         if pair.holm_p <= tests.alpha:
-            beaten.setdefault(pair.better, []).append(pair.worse)
-    if not beaten:
-        return f"{name}: no pair differs (at best, {p_phrase(min(p.holm_p for p in tests.pairs))})."
-    return f"{name}, which also weighs the size of each lead: {_victories(beaten)}."
+            better_than.setdefault(pair.better, []).append(pair.worse)
+    if not better_than:
+        return f"{name}: no pair differs (at best, {describe_p(min(p.holm_p for p in pairs))})."
+    return f"{name}, which also weighs the size of each lead: {_describe_wins(better_than)}."
 
 
-def _victories(beaten: dict[str, list[str]]) -> str:
-    """Methods that beat the same others share a clause."""
-    alike: dict[tuple[str, ...], list[str]] = {}
-    for name, worse in beaten.items():
-        alike.setdefault(tuple(worse), []).append(name)
-    clauses = [
-        f"{some(names)} {'is' if len(names) == 1 else 'are'} better than {some(list(worse))}"
-        for worse, names in alike.items()
-    ]
-    shortened = len(clauses) > MOST_NAMED or any(
-        len(names) > MOST_NAMED + 1 for pair in alike.items() for names in pair
-    )
-    total = sum(map(len, beaten.values()))
-    full = flag("format", "json") if IN_SHELL.get() else "`tests()`"
-    rest = f" ({full} lists all {total} pairs)" if shortened else ""
-    return "; ".join(clauses[:MOST_NAMED]) + rest
+def _describe_wins(better_than: dict[str, list[str]]) -> str:
+    """Return clauses such as "a and b are better than c", given the methods that each beats.
+
+    Methods that beat the same others share a clause. A long list is cut short.
+    """
+    winners_over: dict[tuple[str, ...], list[str]] = {}
+    for name, losers in better_than.items():
+        winners_over.setdefault(tuple(losers), []).append(name)
+    clauses, longest_list = [], 0
+    for beaten, winners in winners_over.items():
+        verb = "is" if len(winners) == 1 else "are"
+        clauses.append(f"{join_names(winners)} {verb} better than {join_names(list(beaten))}")
+        longest_list = max(longest_list, len(winners), len(beaten))
+    text = "; ".join(clauses[:MAX_NAMES])
+    if len(clauses) > MAX_NAMES or longest_list > MAX_NAMES + 1:
+        full_output = flag("format", "json") if IN_SHELL.get() else "`tests()`"
+        text += f" ({full_output} lists all {sum(map(len, better_than.values()))} pairs)"
+    return text
 
 
-def _duel(duel: PairedTest, table: ScoreTable) -> str:
-    lead = figure(
-        -duel.difference if table.lower_is_better else duel.difference, table.decimals, sign="+"
-    )
-    return lead if duel.outcome == "tie" else f"{lead} {duel.outcome}"
+def _format_lead(test: PairedTest | None, table: ScoreTable) -> str:
+    """Return the difference, signed so that above 0 is better, and any "win" or "loss"."""
+    if test is None:
+        return NOT_AVAILABLE
+    lead = -test.difference if table.lower_is_better else test.difference
+    text = format_number(lead, table.decimals, sign="+")
+    return text if test.outcome == "tie" else f"{text} {test.outcome}"

@@ -20,8 +20,8 @@ def test_gaps_and_the_correlation_of_the_ranks():
     comparison = compare_with_published(
         ScoreTable.from_results(paper_run("table1", theirs + noise))
     )
-    np.testing.assert_allclose(comparison.gaps, noise)
-    assert comparison.mean_absolute_gap == pytest.approx(abs(noise).mean(), abs=0.005)
+    np.testing.assert_allclose(comparison.differences, noise)
+    assert comparison.mean_absolute_difference == pytest.approx(abs(noise).mean(), abs=0.005)
     orders = [(-side).round(2).rank().mean(axis=1) for side in (theirs + noise, theirs)]
     assert comparison.rank_correlation == pytest.approx(stats.spearmanr(*orders).statistic)
 
@@ -32,13 +32,13 @@ def test_only_cells_with_both_figures_are_compared():
     comparison = compare_with_published(
         ScoreTable.from_results(results_of(means, published=figures))
     )
-    assert comparison.cell_gaps.to_dict() == {("a", "d1"): -1, ("b", "d2"): 3}
-    assert (comparison.mean_absolute_gap, comparison.rank_correlation) == (2, None)
+    assert comparison.cell_differences.to_dict() == {("a", "d1"): -1, ("b", "d2"): 3}
+    assert (comparison.mean_absolute_difference, comparison.rank_correlation) == (2, None)
 
 
 def test_quoted_rows_do_not_flatter_the_gap():
     table = ScoreTable.from_results(paper_run("table3", published("table3") + 1))
-    assert compare_with_published(table).mean_absolute_gap == 1
+    assert compare_with_published(table).mean_absolute_difference == 1
 
 
 @pytest.mark.parametrize(("name", "count"), [("table1", 2), ("table2", 1), ("table3", 1)])

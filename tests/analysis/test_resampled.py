@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from miltool.analysis.differences import between_methods
-from miltool.analysis.resampled import corrected_t_test
+from miltool.analysis.differences import compare_methods
+from miltool.analysis.fold_statistics import corrected_t_test
 from miltool.analysis.table import ScoreTable
 from miltool.experiments.results import RunResults
 from tests.made_up_results import frame, paper_run, results_of
@@ -12,7 +12,7 @@ MEANS = frame({"base": [70, 70, 70], "other": [85, 70.5, 55]})
 
 
 def paired_tests(results, baseline="base"):
-    return between_methods(ScoreTable.from_results(results), baseline, 0.05)
+    return compare_methods(ScoreTable.from_results(results), baseline, 0.05)
 
 
 def test_it_is_the_paired_t_test_with_a_wider_variance():

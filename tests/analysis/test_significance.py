@@ -55,7 +55,9 @@ def test_nemenyi_agrees_with_scikit_posthocs(seed):
     tests = RankTests(random_table(seed))
     p = posthocs.posthoc_nemenyi_friedman(tests.table.values.T)
     expected = {frozenset(pair) for pair, value in p.stack().items() if value < 0.05}
-    found = {frozenset((name, other)) for name, worse in tests.beaten.items() for other in worse}
+    found = {
+        frozenset((name, other)) for name, worse in tests.better_than.items() for other in worse
+    }
     assert found == expected != set()
 
 
@@ -64,7 +66,7 @@ def test_wilcoxon_holm_agrees_with_scikit_posthocs(seed):
     posthocs = pytest.importorskip("scikit_posthocs")
     values = random_table(seed, decimals=6).values
     p = posthocs.posthoc_wilcoxon(values.to_numpy().tolist(), p_adjust="holm").to_numpy()
-    pairs = RankTests(ScoreTable("t", values, decimals=6)).pairs
+    pairs = RankTests(ScoreTable("t", values, decimals=6)).pairwise
     assert len(pairs) == 10
     for pair in pairs:
         assert pair.holm_p == pytest.approx(p[int(pair.better[1]), int(pair.worse[1])])
@@ -78,13 +80,13 @@ def test_wilcoxon_with_ties_and_zeros_agrees_with_scipy(size):
 
 def test_equal_printed_differences_tie_in_wilcoxons_test():
     table = ScoreTable("t", frame({"a": [0.3, 70.1, 50.2, 9], "b": [0.2, 70.2, 50.1, 1]}))
-    assert RankTests(table).pairs[0].p == pytest.approx(stats.wilcoxon([1, -1, 1, 80]).pvalue)
+    assert RankTests(table).pairwise[0].p == pytest.approx(stats.wilcoxon([1, -1, 1, 80]).pvalue)
 
 
 def test_a_baseline_shrinks_holms_family():
     tests = RankTests(random_table(0), baseline="m0")
-    assert [pair.worse for pair in tests.pairs] == ["m0"] * 4
-    best = min(tests.pairs, key=lambda pair: pair.p)
+    assert [pair.worse for pair in tests.pairwise] == ["m0"] * 4
+    best = min(tests.pairwise, key=lambda pair: pair.p)
     assert best.holm_p == pytest.approx(4 * best.p)
 
 
@@ -92,25 +94,25 @@ def test_a_baseline_shrinks_holms_family():
 def test_two_methods_need_six_data_sets_though_chi_square_would_pass_four(datasets, significant):
     tests = RankTests(random_table(0, methods=2, datasets=datasets, step=20))
     assert tests.friedman.p < 0.05
-    assert (tests.significant, tests.too_few) == (significant, not significant)
-    assert tests.beaten == ({"m1": ["m0"]} if significant else {})
+    assert (tests.significant, tests.too_few_datasets) == (significant, not significant)
+    assert tests.better_than == ({"m1": ["m0"]} if significant else {})
 
 
 def test_lower_is_better_turns_every_result_round():
     values = random_table(0).values
     errors = RankTests(ScoreTable("t", 100 - values, lower_is_better=True))
     scores = RankTests(ScoreTable("t", values))
-    assert (errors.beaten, errors.pairs) == (scores.beaten, scores.pairs)
+    assert (errors.better_than, errors.pairwise) == (scores.better_than, scores.pairwise)
 
 
 def test_identical_methods_do_not_differ():
     tests = RankTests(ScoreTable("t", frame({name: [1] * 8 for name in "abc"})))
-    assert (tests.friedman.p, tests.pairs[0].holm_p, tests.significant) == (1, 1, False)
+    assert (tests.friedman.p, tests.pairwise[0].holm_p, tests.significant) == (1, 1, False)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_two_methods_share_a_group_just_when_neither_beats_the_other(seed):
     tests = RankTests(random_table(seed, 2 + seed % 8, 3 + seed, step=seed % 3))
-    for one, other in itertools.combinations(tests.order.index, 2):
-        differ = other in tests.beaten.get(one, ()) or one in tests.beaten.get(other, ())
-        assert differ != any(one in group and other in group for group in tests.groups)
+    for one, other in itertools.combinations(tests.average_ranks.index, 2):
+        differ = other in tests.better_than.get(one, ()) or one in tests.better_than.get(other, ())
+        assert differ != any(one in group and other in group for group in tests.cliques)

@@ -10,9 +10,9 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
-from miltool.analysis.differences import behind_the_best
-from miltool.analysis.guessing import past_the_bias
-from miltool.analysis.resampled import fold_intervals, holm
+from miltool.analysis.chance import widen_for_small_folds
+from miltool.analysis.differences import is_worse_than_best
+from miltool.analysis.fold_statistics import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.api.results import run_of
 from miltool.core.metrics import Predictions, measure
@@ -20,7 +20,7 @@ from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.tails import skew_allowance
-from miltool.reporting.distributions import distributions
+from miltool.reporting.distributions import make_box_plots
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.made_up_results import frame, results_of
 from tests.synthetic import follow_up, planted_bags, write_csv
@@ -150,7 +150,7 @@ def test_calling_more_bags_positive_is_a_difference_only_if_a_method_beats_chanc
     for y, differs in ((np.arange(200) % 2, False), (np.ravel(x) > 0, True)):
         results = compared((list(x), y), methods, metrics=metric)
         assert (results.tests()["differences"]["outcome"] != "tie").item() == differs
-        assert any(behind_the_best(results._table(metric), 0.05).values()) == differs
+        assert any(is_worse_than_best(results._table(metric), 0.05).values()) == differs
 
 
 def test_leave_one_outs_lean_against_the_majority_is_no_difference():
@@ -213,7 +213,7 @@ def test_spearmans_rho_is_of_the_ranks_within_each_fold():
     ]
     assert results.table("spearman").iloc[0, 0] == pytest.approx(np.mean(each), abs=6e-5)
     stored = run_of(results)
-    ends = past_the_bias("spearman", 0.2, 0.5, stored, stored.run.datasets[0])
+    ends = widen_for_small_folds("spearman", 0.2, 0.5, stored, stored.run.datasets[0])
     assert ends == pytest.approx((0.2, 0.55))
 
 
@@ -231,7 +231,7 @@ def test_rmse_is_pooled_and_its_spread_is_called_that_of_the_repeats():
     repeats = results.predictions.groupby("repeat")
     each = [metrics.root_mean_squared_error(one["label"], one["score"]) for _, one in repeats]
     assert results.table().iloc[0, 0] == pytest.approx(np.mean(each), abs=6e-5)
-    assert distributions(ScoreTable.from_results(run_of(results), "r2")).over == "repeats"
+    assert make_box_plots(ScoreTable.from_results(run_of(results), "r2")).varies_over == "repeats"
 
 
 def test_the_interval_of_rmse_allows_for_the_tail_that_forty_bags_miss():

@@ -110,7 +110,7 @@ def test_fractions_keep_the_digits_that_tell_them_apart(read):
 def test_cells_without_a_figure(read):
     table = read("method,a,b,c\nx,1,NA,failed\ny,2,,–\nz,3,4\n")
     assert table.values.count(axis=1).tolist() == [1, 1, 2]
-    assert table.holes == {("x", "c"): "failed"}
+    assert table.empty_reasons == {("x", "c"): "failed"}
 
 
 def test_options_settle_what_is_ambiguous(read):

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
-from miltool.analysis.operating import GRID, mean_curves
+from miltool.analysis.roc_curves import GRID, mean_curves
 from miltool.api.results import run_of
 from tests.synthetic import planted_bags, write_csv
 

@@ -167,16 +167,21 @@ def test_the_curves_and_the_log_rank_test_are_those_of_lifelines(name):
 def test_risk_groups_are_cut_in_each_fold_and_count_a_patient_once():
     bags = pd.DataFrame({"fold": [1, 1, 2, 2], "risk": [1, 2, 30, 40], "time": [9, 1, 8, 2]})
     bags = pd.concat(bags.assign(event=1, repeat=n, group=list("abcd")) for n in (1, 1, 2))
-    by_patient = RiskGroups.of(bags, DatasetRecord(name="", groups=4))
+    by_patient = RiskGroups.from_rows(bags, DatasetRecord(name="", groups=4))
     assert [y["time"].tolist() for y in by_patient] == [[9, 8], [1, 2]]
-    by_site = RiskGroups.of(bags.assign(group=bags["fold"]), DatasetRecord(name="", groups=2))
+    by_site = RiskGroups.from_rows(
+        bags.assign(group=bags["fold"]), DatasetRecord(name="", groups=2)
+    )
     assert len(by_site.low) == len(by_site.high) == 4
 
 
 @pytest.mark.parametrize("n_high", [3, 5, 7])
 def test_a_risk_of_two_values_is_cut_between_them(n_high):
     bags = pd.DataFrame({"risk": 1.0 * (np.arange(10) < n_high), "time": 1, "event": 1})
-    assert len(RiskGroups.of(bags.assign(fold=1, repeat=1), DatasetRecord(name="")).high) == n_high
+    assert (
+        len(RiskGroups.from_rows(bags.assign(fold=1, repeat=1), DatasetRecord(name="")).high)
+        == n_high
+    )
 
 
 def test_the_report_has_the_curves_and_the_numbers_at_risk_but_no_test_over_folds():

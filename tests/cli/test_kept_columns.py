@@ -92,7 +92,9 @@ def test_a_feature_of_the_bags_files_can_be_kept(explain):
 def test_the_plot_gets_numbers(explain, monkeypatch, arguments, place):
     Path("commas.csv").write_text(TABLE.to_csv(index=False, sep=";").replace(".", ","))
     drawn = []
-    monkeypatch.setattr(heat_map, "_draw_slide", lambda _, slide, *rest: drawn.append(slide.places))
+    monkeypatch.setattr(
+        heat_map, "_draw_slide", lambda _, slide, *rest: drawn.append(slide.coordinates)
+    )
     explain(*arguments, "--plot", "map.svg", "--id", "s")
     assert drawn[-1].to_numpy().tolist() == [place]
 

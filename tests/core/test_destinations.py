@@ -9,7 +9,7 @@ from PIL import Image
 
 from miltool.core.destinations import Destination
 from miltool.core.errors import MiltoolError
-from miltool.reporting.figures import render
+from miltool.reporting.plotting import render
 
 pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
 

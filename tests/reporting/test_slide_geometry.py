@@ -180,7 +180,7 @@ def test_a_slide_has_its_colours_whatever_is_drawn_with_it(model, kind):
 
 def test_the_colour_bar_is_the_models(model, monkeypatch):
     bars = []
-    monkeypatch.setattr(heat_map, "_draw_slide", lambda *given: bars.append(given[2].scale.norm))
+    monkeypatch.setattr(heat_map, "_draw_slide", lambda *given: bars.append(given[2].mappable.norm))
     for shift in (0, 50):
         write(features=tiles(50, shift))
         model.explain("s.h5", plot="p.svg")

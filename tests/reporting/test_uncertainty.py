@@ -7,8 +7,8 @@ from scipy import stats
 from sklearn import calibration, metrics
 
 from miltool import Results
-from miltool.analysis.differences import behind_the_best, between_methods
-from miltool.analysis.operating import GRID, mean_curves, reliability
+from miltool.analysis.differences import compare_methods, is_worse_than_best
+from miltool.analysis.roc_curves import GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
 from miltool.reporting.breakdowns import confusion_blocks
 from miltool.reporting.formats import as_text
@@ -44,9 +44,9 @@ def test_daggers_are_corrected_for_all_the_pairs_of_the_table():
     table = ScoreTable.from_results(
         results_of(frame({"best": [80], "b": [74], "c": [79], "d": [79]}))
     )
-    p = min(test.p for test in between_methods(table, "best", 0.05)) / 3
-    assert not behind_the_best(table, 5.9 * p)["b", "d1"]
-    assert behind_the_best(table, 6.1 * p)["b", "d1"]
+    p = min(test.p for test in compare_methods(table, "best", 0.05)) / 3
+    assert not is_worse_than_best(table, 5.9 * p)["b", "d1"]
+    assert is_worse_than_best(table, 6.1 * p)["b", "d1"]
 
 
 def test_the_lowest_error_is_the_best():
@@ -66,7 +66,7 @@ def test_errors_in_tiny_units_do_not_tie():
     results.scores["rmse"] *= 1e-9
     table = ScoreTable.from_results(results, "rmse")
     assert table.average_ranks.to_dict() == {"good": 1, "poor": 2}
-    assert behind_the_best(table, 0.05) == {("poor", "d1"): True}
+    assert is_worse_than_best(table, 0.05) == {("poor", "d1"): True}
 
 
 def test_a_test_file_gets_a_confusion_matrix_and_its_stored_intervals():
@@ -88,8 +88,8 @@ def test_reliability_is_scikit_learns_calibration_curve_with_scipys_intervals():
     true, said = calibration.calibration_curve(
         bags["label"] == "no", bags["probability"], n_bins=4, strategy="quantile"
     )
-    found = reliability(pd.concat([bags, bags.assign(repeat=2)]), results.run.datasets[0])
-    assert np.allclose(found[["said", "true"]].T, [said, true])
+    found = reliability_curve(pd.concat([bags, bags.assign(repeat=2)]), results.run.datasets[0])
+    assert np.allclose(found[["predicted", "observed"]].T, [said, true])
     ends = stats.binomtest(round(15 * true[0]), 15).proportion_ci(method="wilson")
     assert found[["low", "high"]].iloc[0].tolist() == pytest.approx(ends)
 

@@ -1,0 +1,85 @@
+"""The matplotlib style and helpers of all plots. The same plot always gives the same bytes."""
+
+import base64
+import io
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
+from matplotlib.gridspec import GridSpec
+from matplotlib.lines import Line2D
+
+from miltool.reporting.formats import one_line
+
+INK, GREY = "#1c2430", "#77808c"  # for text and main lines, and for minor lines
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+
+# None removes the dates and versions that matplotlib would write into a file.
+_EMPTY_METADATA: dict[str, dict[str, Any]] = {
+    "svg": {"Date": None, "Creator": None, "Type": None, "Format": None},
+    "pdf": {"CreationDate": None},
+    "png": {"Software": None},
+}
+_STYLE = {
+    "text.parse_math": False,  # a $ in a user's label is no formula
+    "svg.hashsalt": "miltool",
+    "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titley": 1.0,  # finding each title's place is slow
+    "axes.formatter.useoffset": False,
+    "grid.color": "#e6e9ed",
+    "legend.frameon": False,
+}
+
+
+def render(draw: Callable[[Figure], None], file_format: str) -> bytes:
+    """Call `draw` on a new figure, and return that as an svg, pdf or png file.
+
+    The user's matplotlibrc has no effect.
+    """
+    file, metadata = io.BytesIO(), _EMPTY_METADATA[file_format]
+    with matplotlib.style.context(_STYLE, after_reset=True):
+        figure = Figure()
+        draw(figure)
+        figure.savefig(file, format=file_format, dpi=130, bbox_inches="tight", metadata=metadata)
+    return file.getvalue()
+
+
+def panel_grid(
+    figure: Figure, n_rows: int, n_cols: int, height: float, width: float = 1.7, v_pad: float = 0.9
+) -> GridSpec:
+    """Size the figure for a grid of panels, and return the grid.
+
+    `height` and `width` are a panel's, and `v_pad` is the space between rows, all in inches. With
+    few columns the panels are wider. A layout engine would double the time that a plot takes.
+    """
+    width, h_pad = max(width, 4.6 / n_cols - 0.7), 0.7
+    figure.set_size_inches(n_cols * (width + h_pad) - h_pad, n_rows * (height + v_pad) - v_pad)
+    spacing = {"wspace": h_pad / width, "hspace": v_pad / height}
+    return figure.add_gridspec(n_rows, n_cols, left=0, right=1, bottom=0, top=1, **spacing)
+
+
+def legend_above(figure: Figure, lines: list[Line2D], names: Iterable[str], n_cols: int) -> None:
+    """Put one legend above all the panels of a figure."""
+    corner = 0, 1 + 0.25 / figure.get_figheight()
+    labels = [one_line(name) for name in names]
+    figure.legend(lines, labels, loc="lower left", bbox_to_anchor=corner, ncols=n_cols)
+
+
+def data_uri(image: bytes) -> str:
+    """Return a PNG or SVG file as the `src` of an HTML image.
+
+    Unlike inline SVG, its ids and styles then cannot clash with those of another plot.
+    """
+    if image.startswith(b"\x89PNG"):
+        return "data:image/png;base64," + base64.b64encode(image).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(b" ".join(image.split())).decode()
