@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.cleaning import unit_factors
 from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import (
     DataError,
@@ -77,8 +76,9 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
                 known = Familiarity.learn(data.bags), KnownCovariates.of(data.bags.covariates)
                 tell_of_unfamiliar(tested, is_unfamiliar(tested, *known))
             tested._own.levels()  # too many are refused before the work
-            is_capped = data.warn_of_huge_values()
-            is_capped |= tested is not data and tested.warn_of_huge_values(beside=data)
+            data.warn_of_huge_values()
+            if tested is not data:
+                tested.warn_of_huge_values(beside=data)
             for split in splits:
                 if flaw := data._task.flaw(data.y[split.train]):
                     raise DataError(f"of the training bags of fold {split.fold}, {flaw}.")
@@ -87,11 +87,7 @@ def prepare(source: Source, cv: CrossValidation) -> Problem:
     data_key = _fingerprint(data)
     if tested is not data:
         data_key = _digest(data_key, _fingerprint(tested))
-    # Earlier releases treated these in other ways, and their stored folds must not be reused.
-    revision = ["capped at round values"] * is_capped
-    revision += ["rescaled"] * bool((unit_factors(data.bags) != 1).any())
-    revision += ["thresholds with covariates"] * (data.bags.covariates is not None)
-    keys = [_digest(data_key, split.train, split.test, *revision) for split in splits]
+    keys = [_digest(data_key, split.train, split.test) for split in splits]
     record = DatasetRecord(
         name=source.name,
         bags=len(data.ids) + (0 if tested is data else len(tested.ids)),

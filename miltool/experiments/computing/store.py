@@ -16,7 +16,7 @@ from miltool.core.errors import warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.evaluation import Outcome
 
-FORMAT = 1
+FORMAT = 2  # files of any other are passed over, and their folds are computed again
 
 
 class Store:
