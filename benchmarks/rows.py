@@ -17,7 +17,7 @@ import miltool
 from benchmarks.measuring import DATASETS, measure, prepare_weka
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import read_config
-from miltool.experiments.evaluation import Job, JobData, do_job
+from miltool.experiments.evaluation import Job, JobData, run_job
 from miltool.experiments.folds import Split, weka_folds
 
 TABLE1 = {"MINB": "MINBposterior"}
@@ -36,7 +36,7 @@ def time_ours(method, data, folds):
     splits = [Split(1, 1, *pair) for pair in weka_folds(y, 10, 1)][:folds]
     for split in [splits[0], *splits]:
         start = time.process_time()
-        outcome = do_job(JobData(data.bags, y, 2), Job("", "", split, {"": method}))[1][""]
+        outcome = run_job(JobData(data.bags, y, 2), Job("", "", split, {"": method}))[1][""]
         right = (np.array(outcome["scores"]) > 0) == y[split.test]
         cells.append([100 * right.mean(), time.process_time() - start])
     return np.mean(cells[1:], axis=0)

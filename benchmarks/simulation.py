@@ -43,7 +43,7 @@ from miltool.core.survival import records
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from miltool.datasets.loading import as_dataset
 from miltool.experiments.config import experiment_from
-from miltool.experiments.evaluation import _as_outcome
+from miltool.experiments.evaluation import to_fold_result
 from miltool.experiments.runner import make_plan
 from miltool.experiments.scoring import score
 from miltool.experiments.sources import Source
@@ -97,7 +97,7 @@ def answers(task, scores):
 
 
 def as_stored(said):
-    return _as_outcome(said) | {"tuned": None, "warnings": []}
+    return to_fold_result(said) | {"tuned": None, "warnings": []}
 
 
 def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
@@ -129,16 +129,26 @@ def experiment(task, sets, methods, n_folds=10, repeats=1, test=None, fit=line, 
     new_bags = dataset(*test) if test else None
     sources = [Source(f"d{at}", dataset(*one), {}, new_bags) for at, one in enumerate(sets)]
     plan = make_plan(replace(blank(task, methods, n_folds, repeats), sources=sources))
-    work, lines = {}, []
-    for problem, (X, y, *_) in zip(plan.problems, sets, strict=True):
-        new = test[0] if test else X
-        for key, split in zip(problem.split_keys, problem.splits, strict=True):
-            work[key] = {}
-            for at, method in enumerate(plan.experiment.methods):
-                model = fit(task, X[split.train, at], y[split.train])
-                lines += [model] if at == 0 else []
-                work[key][method.key] = as_stored(answers(task, model(new[split.test, at])))
-    return score(plan, work.items(), {}), lines
+    lines = []
+
+    def predict(set_index, split, method_index):
+        X, y, *_ = sets[set_index]
+        model = fit(task, X[split.train, method_index], y[split.train])
+        if method_index == 0:
+            lines.append(model)
+        return answers(task, model((test[0] if test else X)[split.test, method_index]))
+
+    return scored(plan, predict), lines
+
+
+def scored(plan, predict):
+    """Return a plan's results, with `predict(set_index, split, method_index)` in place of a job."""
+    results = defaultdict(dict)
+    for set_index, dataset in enumerate(plan.datasets):
+        for key, split in zip(dataset.split_keys, dataset.splits, strict=True):
+            for index, method in enumerate(plan.experiment.methods):
+                results[key][method.key] = as_stored(predict(set_index, split, index))
+    return score(plan, results.items(), {})
 
 
 def any_differs(contrasts):
@@ -274,14 +284,14 @@ def instances(task, size, has_signal, rng):
         FOLDS: Source("d0", data, {}),
         "a test set": Source("d0", labelled_instances(40, has_signal, rng)[0], {}, data),
     }
+
+    def predict(_, split, method_index):
+        by_instance = scores[method_index, split.test]
+        return answers(task, by_instance.max(axis=1)) | {"instance_scores": by_instance.ravel()}
+
     for where, source in sources.items():
         plan = make_plan(replace(blank(task, 2, 10, 3), sources=[source]))
-        work, (problem,) = defaultdict(dict), plan.problems
-        for key, split in zip(problem.split_keys, problem.splits, strict=True):
-            for method, own in zip(plan.experiment.methods, scores[:, split.test], strict=True):
-                said = answers(task, own.max(axis=1)) | {"instance_scores": own.ravel()}
-                work[key][method.key] = as_stored(said)
-        results = score(plan, work.items(), {})
+        results = scored(plan, predict)
         only = {"instance_auc": truth}
         yield from judged(results, only, has_signal, f"instances, {where}")
 

@@ -1,4 +1,4 @@
-"""The experiment that `compare` stands for, from its arguments in any of their forms."""
+"""Builds the experiment that `miltool.compare` runs, from its arguments in any of their forms."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,21 +11,22 @@ from miltool.core.tasks import TASKS, Task
 from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import NONE
 from miltool.datasets.pairs import is_pair
-from miltool.experiments.config import (
-    CrossValidation,
-    Experiment,
-    chosen_metrics,
-    contenders,
-    folder_name,
-)
+from miltool.experiments import config
+from miltool.experiments.config import CrossValidation, Experiment
 from miltool.experiments.runner import Plan, make_plan
-from miltool.experiments.sources import Source, located, name_of, named_briefly, task_of
-from miltool.experiments.validation import validated
+from miltool.experiments.sources import (
+    Source,
+    common_task,
+    default_name,
+    resolve_source,
+    shorten_names,
+)
+from miltool.experiments.validation import validate_keys
 from miltool.specs.building import implied_task, make_method
 from miltool.specs.registry import METHODS
 from miltool.specs.yaml_reading import read_spec, read_yaml
 
-_USUAL = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
+_DEFAULT_METHODS = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
 _FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")
 
 
@@ -48,66 +49,84 @@ def plan_comparison(
     test: Any,
     reading: dict[str, Any],
 ) -> Plan:
-    """Without `methods` or `metrics`, the data decides."""
-    specs = [] if methods is None else _specs(methods)
-    of_metrics = (task for task in TASKS.values() if metrics and metrics[0] in task.metrics)
-    hint = implied_task(specs.values() if isinstance(specs, dict) else specs) or next(
-        of_metrics, None
-    )
-    sources = _sources(data, test, reading, hint)
-    task = task_of(sources)
-    shown = chosen_metrics(metrics or task.shown_by_compare, task)
-    specs = _serving(task, _USUAL) if methods is None else specs
+    """Return the experiment with its data loaded and split.
+
+    The arguments are those of `compare`. `cv` holds whichever of `folds`, `repeats` and `seed` were
+    given, and `reading` the options for `load_dataset`. Without `methods` or `metrics`, the
+    defaults for the data's task apply; on bags too large for memory, only methods that can stream
+    them.
+    """
+    specs = [] if methods is None else _parse_specs(methods)
+    task_hint = implied_task(specs.values() if isinstance(specs, dict) else specs)
+    for candidate in TASKS.values():
+        if not task_hint and metrics and metrics[0] in candidate.metrics:
+            task_hint = candidate
+    sources = _make_sources(data, test, reading, task_hint)
+    task = common_task(sources)
+    metric_names = config.check_metrics(metrics or task.shown_by_compare, task)
+    specs = _supporting(task, _DEFAULT_METHODS) if methods is None else specs
     select = read_yaml(select.encode()) if isinstance(select, str) else select
-    chosen = contenders(specs, task, shown[0], select)
-    folds = validated(CrossValidation, plain(cv), "")
+    estimators = config.build_methods(specs, task, metric_names[0], select)
+    splitting = validate_keys(CrossValidation, plain(cv), "")
     if "repeats" not in cv:
-        folds = _RepeatedByDefault(**plain(cv))
-    experiment = Experiment(folder_name(name), sources, chosen, folds, task, shown, specs)
-    plan = make_plan(replace(experiment, select=select, names_metrics=bool(metrics)))
+        splitting = _RepeatedByDefault(**plain(cv))
+    name = config.check_name(name)
+    experiment = Experiment(name, sources, estimators, splitting, task, metric_names, specs)
+    plan = make_plan(replace(experiment, select=select, has_explicit_metrics=bool(metrics)))
     # The config that repeats this comparison must state the repeats, but only if folds are drawn.
-    is_fixed = all(problem.record.held_out or problem.data.folds for problem in plan.problems)
-    used = {} if is_fixed else folds.model_dump(exclude_unset=True) | {"repeats": folds.repeats}
-    plan = plan.with_settings(cv=CrossValidation(**used))
-    if methods is not None or not any(problem.data.bags.is_large for problem in plan.problems):
+    cv_used = splitting.model_dump(exclude_unset=True) | {"repeats": splitting.repeats}
+    is_fixed = all(dataset.has_fixed_splits for dataset in plan.datasets)
+    plan = plan.with_settings(cv=CrossValidation() if is_fixed else CrossValidation(**cv_used))
+    if methods is not None or not any(d.train_data.bags.is_large for d in plan.datasets):
         return plan
-    able = [
-        n for n in _serving(task, _FOR_LARGE_BAGS) if make_method(n, task.name).bag_tags().streams
-    ]
+    candidates = _supporting(task, _FOR_LARGE_BAGS)
+    specs = [spec for spec in candidates if make_method(spec, task.name).bag_tags().streams]
     note = (
-        f"The bags are large, so only methods that stream them are compared: {', '.join(able)}. "
+        f"The bags are large, so only methods that stream them are compared: {', '.join(specs)}. "
         f"For others, sample the bags with {flag('max_instances')}."
     )
-    chosen = contenders(able, task, shown[0], select)
-    return plan.with_settings(methods=chosen, specs=able, notes=(note,))
+    estimators = config.build_methods(specs, task, metric_names[0], select)
+    return plan.with_settings(methods=estimators, specs=specs, notes=(note,))
 
 
-def _serving(task: Task, names: Sequence[str]) -> list[str]:
+def _supporting(task: Task, names: Sequence[str]) -> list[str]:
+    """Return the names of those methods that have a class for this task."""
     return [name for name in names if task.name in METHODS[name].classes]
 
 
-def _specs(methods: Any) -> list[Any] | dict[Any, Any]:
-    def read(spec: Any) -> Any:
+def _parse_specs(methods: Any) -> list[Any] | dict[Any, Any]:
+    """Return one method or several as a list, or a dict by label, with any text parsed as YAML."""
+
+    def parse(spec: Any) -> Any:
         return read_spec(spec) if isinstance(spec, str) else spec
 
     if isinstance(methods, Mapping) and "type" not in methods:
-        return {label: read(spec) for label, spec in methods.items()}
-    return [read(spec) for spec in (methods if isinstance(methods, list | tuple) else [methods])]
+        return {label: parse(spec) for label, spec in methods.items()}
+    return [parse(spec) for spec in (methods if isinstance(methods, list | tuple) else [methods])]
 
 
-def _sources(data: Any, test: Any, reading: dict[str, Any], task: Task | None) -> list[Source]:
-    is_many = isinstance(data, list | tuple) and not is_pair(data)
-    given = list(data.values() if isinstance(data, Mapping) else data if is_many else [data])
-    if not given:
+def _make_sources(data: Any, test: Any, reading: dict[str, Any], task: Task | None) -> list[Source]:
+    """Return the sources of one data set, a list of them or a dict by name.
+
+    Data in memory, such as a pair `(bags, y)`, becomes a `Dataset` here, for `task` if it is known.
+    """
+    if isinstance(data, Mapping):
+        names, locations = list(data), list(data.values())
+    else:
+        locations = list(data) if isinstance(data, list | tuple) and not is_pair(data) else [data]
+        names = [default_name(location) for location in locations]
+        names = [  # equal names become "data 1", "data 2"
+            f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
+            for i, name in enumerate(names)
+        ]
+    if not locations:
         raise DataError("there is no data set to compare the methods on.")
-    own = [name_of(one) for one in given]
-    names = [f"{n} {own[: at + 1].count(n)}" if own.count(n) > 1 else n for at, n in enumerate(own)]
     sources = []
-    for name, one in zip(data if isinstance(data, Mapping) else names, given, strict=True):
+    for name, location in zip(names, locations, strict=True):
         options = dict(reading)
-        if not is_readable(one):
-            positive = {"positive": options.pop("positive", None)} if is_pair(one) else {}
-            waiver = {"group": NONE} if options.get("group") == NONE else {}
-            one = as_dataset(one, positive | waiver, task)
-        sources += located(Source(str(name), one, options, test), Path())
-    return named_briefly(sources)
+        if not is_readable(location):
+            positive = {"positive": options.pop("positive", None)} if is_pair(location) else {}
+            no_groups = {"group": NONE} if options.get("group") == NONE else {}
+            location = as_dataset(location, positive | no_groups, task)
+        sources += resolve_source(Source(str(name), location, options, test), Path())
+    return shorten_names(sources)

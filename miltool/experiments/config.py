@@ -1,11 +1,12 @@
-"""An experiment's settings, checked as a whole before anything is fitted.
+"""Turns a config's settings into an `Experiment`, checked as a whole before anything is fitted.
 
-From Python, a loaded data set may stand for a path, and an estimator for a spec.
+A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters. From
+Python, a loaded data set may stand for a path, and an estimator for a spec.
 """
 
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -23,19 +24,24 @@ from miltool.datasets.options import STUDY_OPTIONS
 from miltool.datasets.sources import files_read
 from miltool.experiments.config_file import ConfigFile
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
-from miltool.experiments.sources import Source, named_briefly, sources_of, task_of
-from miltool.experiments.validation import refuse_twins, validated
+from miltool.experiments.sources import Source, common_task, parse_entry, shorten_names
+from miltool.experiments.validation import check_unique, validate_keys
 from miltool.specs.building import aimed_at, build_for_data
 from miltool.specs.mappings import spec_record, with_selection
 
-_FOLDER = re.compile(
+_UNUSED_BY_SPLITTER = {"loo": ("folds", "repeats", "seed"), "weka": ("seed",)}
+_PORTABLE_FOLDER_NAME = re.compile(
     r'(?!\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$))[^/\\:*?"<>|\x00-\x1f\ud800-\udfff]{1,100}',
     re.IGNORECASE,
 )
 
 
 class CrossValidation(BaseModel, frozen=True, strict=True):
-    """Without `folds` there are 10, or as many as the rarest class allows."""
+    """A config's `cv` section.
+
+    Without `folds` there are 10, or as many as the smallest class allows. The splitter "weka" gives
+    the folds of WEKA's Experimenter, and "loo" leaves one bag or group out.
+    """
 
     splitter: Literal["stratified", "weka", "loo"] = "stratified"
     folds: Folds | None = None
@@ -43,7 +49,9 @@ class CrossValidation(BaseModel, frozen=True, strict=True):
     seed: Seed = 0
 
 
-class _File(BaseModel):
+class _ConfigKeys(BaseModel):
+    """The top-level keys of a config, with their types."""
+
     name: str | None = None
     datasets: Annotated[list[Any], Field(min_length=1)]
     methods: Any
@@ -53,26 +61,55 @@ class _File(BaseModel):
     quote: list[str] = []
     reuse: StrictBool = False
     select: dict[str, Any] | None = None
-    holdout: Any = None  # these four are for each data set that does not have its own
+    holdout: Any = None  # these four are defaults for the data sets' options of the same names
     stratify: Any = None
     subgroup: Any = None
     covariates: Any = None
 
 
 class NamedEstimator(NamedTuple):
+    """An unfitted estimator, with the record of its label and spec that goes into run.json."""
+
     record: MethodRecord
     estimator: BagPredictor
 
     @property
     def key(self) -> str:
+        """The hash under which the store of finished folds keeps this method's results."""
         return method_key(self.estimator, self.record.label)
 
 
 @dataclasses.dataclass(frozen=True)
 class Experiment:
-    """`specs` are the methods as they were given, before `select` was put in each, and `text` is
-    the config if it was a file. Unless it `names_metrics`, the data may add some. `baseline` labels
-    the method that covariates add."""
+    """All that a run needs to know, before its data is loaded.
+
+    Attributes
+    ----------
+    name : str
+        The title of the tables, and the name of their folder.
+    sources, methods, cv, task
+        The data sets, the estimators, how the data is split, and what is predicted.
+    metrics : list of str
+        The metrics that the tables show. Methods that tune themselves aim at the first.
+    specs : list or dict
+        The methods as they were given, before `select` was put into each.
+    published : Path or None
+        A CSV of a paper's accuracies, to compare with.
+    quoted : sequence of str
+        The rows of `published` that are not run, but are ranked beside the methods.
+    text : str
+        The config as it was written, if it was a file.
+    reuse : bool
+        Whether stored folds are used even for methods that hold the user's code.
+    notes : tuple of str
+        Sentences to print under the tables, such as how the run was cut down.
+    select : dict or None
+        The feature selection in front of every method.
+    has_explicit_metrics : bool
+        Whether the user named the metrics. If not, the data may change them.
+    baseline : str
+        The label of the added method that uses the covariates alone, if there is one.
+    """
 
     name: str
     sources: list[Source]
@@ -87,20 +124,21 @@ class Experiment:
     reuse: bool = False
     notes: tuple[str, ...] = ()
     select: Any = None
-    names_metrics: bool = True
+    has_explicit_metrics: bool = True
     baseline: str = ""
 
     @property
     def inputs(self) -> list[Path]:
-        """The files that it reads."""
-        found = [self.published] if self.published else []
+        """The files that the experiment reads, which its output must not replace."""
+        paths = [self.published] if self.published else []
         for source in self.sources:
-            found += files_read(source.location, source.reading)
-            found += files_read(source.test, source.reading)
-        return [path.absolute() for path in found]
+            paths += files_read(source.location, source.reading)
+            paths += files_read(source.test, source.reading)
+        return [path.absolute() for path in paths]
 
 
 def load_experiment(config: ConfigFile) -> Experiment:
+    """Return the experiment of a parsed config file; any error names that file."""
     try:
         return experiment_from(config.settings, config.path, config.text)
     except ConfigError as error:
@@ -108,98 +146,113 @@ def load_experiment(config: ConfigFile) -> Experiment:
 
 
 def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Experiment:
-    """`path` gives the default name, and the folder that other paths are relative to."""
-    file = validated(_File, settings, "")
-    name = folder_name(path.stem if file.name is None else file.name)
-    for key in file.cv.keys() & {*STUDY_OPTIONS}:
-        raise ConfigError(f"cv.{key}: it names a column; put it beside `cv`, or in a data set.")
-    cv = validated(CrossValidation, plain(file.cv), "cv.")
-    idle = {"loo": {"folds", "repeats", "seed"}, "weka": {"seed"}}.get(cv.splitter, set())
-    for key in idle & file.cv.keys():
-        if (key, file.cv[key]) != ("repeats", 1):
+    """Check a config's settings, and return the experiment with its estimators built.
+
+    `path` gives the default name, and the folder that other paths are relative to. `text` is the
+    config as it was written, if it was a file.
+    """
+    config = validate_keys(_ConfigKeys, settings, "")
+    name = check_name(path.stem if config.name is None else config.name)
+    if misplaced := [key for key in config.cv if key in STUDY_OPTIONS]:
+        hint = "put it beside `cv`, or in a data set"
+        raise ConfigError(f"cv.{misplaced[0]}: it names a column; {hint}.")
+    cv = validate_keys(CrossValidation, plain(config.cv), "cv.")
+    for key, value in config.cv.items():
+        if key in _UNUSED_BY_SPLITTER.get(cv.splitter, ()) and (key, value) != ("repeats", 1):
             raise ConfigError(f"cv.{key}: the {cv.splitter} splitter has no use for it; remove it.")
-    if file.quote and file.published is None:
+    if config.quote and config.published is None:
         raise ConfigError("quote: it names rows of the `published` file, but none is given.")
-    shared = {key: settings[key] for key in STUDY_OPTIONS if settings.get(key) is not None}
-    sources = [
-        source
-        for n, entry in enumerate(file.datasets)
-        for source in sources_of(entry, shared, path.parent, f"datasets.{n}")
-    ]
-    sources = named_briefly(sources)
-    task = task_of(sources)
-    metrics = chosen_metrics(file.metrics or task.shown_by_run, task)
-    if file.published is not None and "accuracy" not in task.metrics:
+    defaults = {key: settings[key] for key in STUDY_OPTIONS if settings.get(key) is not None}
+    sources = []
+    for index, entry in enumerate(config.datasets):
+        sources += parse_entry(entry, defaults, path.parent, f"datasets.{index}")
+    sources = shorten_names(sources)
+    task = common_task(sources)
+    metrics = check_metrics(config.metrics or task.shown_by_run, task)
+    if config.published is not None and "accuracy" not in task.metrics:
         raise ConfigError(f"published: it holds accuracies, but the data is for {task.name}.")
-    methods = contenders(file.methods, task, metrics[0], file.select, file.quote)
-    published = None if file.published is None else path.parent / file.published
     return Experiment(
-        name,
-        sources,
-        methods,
-        cv,
-        task,
-        metrics,
-        file.methods,
-        published,
-        file.quote,
-        text,
-        file.reuse,
-        select=file.select,
-        names_metrics=bool(file.metrics),
+        name=name,
+        sources=sources,
+        methods=build_methods(config.methods, task, metrics[0], config.select, config.quote),
+        cv=cv,
+        task=task,
+        metrics=metrics,
+        specs=config.methods,
+        published=None if config.published is None else path.parent / config.published,
+        quoted=config.quote,
+        text=text,
+        reuse=config.reuse,
+        select=config.select,
+        has_explicit_metrics=bool(config.metrics),
     )
 
 
-def folder_name(name: str) -> str:
-    if not _FOLDER.fullmatch(name):
+def check_name(name: str) -> str:
+    """Return an experiment's name, or raise if some system would not take it for a folder's."""
+    if not _PORTABLE_FOLDER_NAME.fullmatch(name):
         raise ConfigError(f"name: '{name}' cannot be a folder's name everywhere; choose another.")
     return name
 
 
-def chosen_metrics(wanted: Sequence[str], task: Task) -> list[str]:
-    for name in wanted:
-        if name not in (valid := [*task.metrics, *OF_INSTANCES]):
+def check_metrics(names: Sequence[str], task: Task) -> list[str]:
+    """Return the metrics' names without repetitions, or raise if the task lacks one of them."""
+    valid = [*task.metrics, *OF_INSTANCES]
+    for name in names:
+        if name not in valid:
             raise ConfigError(f"metrics: {task.name} has no '{name}'. {suggestion(name, valid)}")
-    return list(dict.fromkeys(wanted))
+    return list(dict.fromkeys(names))
 
 
-def contenders(
-    listed: Any, task: Task, metric: str, select: Any = None, quoted: Sequence[str] = ()
+def build_methods(
+    specs: Any, task: Task, objective: str, select: Any = None, quoted: Sequence[str] = ()
 ) -> list[NamedEstimator]:
-    """The methods of a list or mapping of specs, with every sweep spread out."""
-    methods = list(_methods(listed, task, metric, select))
+    """Return an estimator for each spec of a list or mapping, or for each value of its `sweep`.
+
+    A method that tunes itself does so for the metric `objective`. `select` is a feature selection
+    to put in front of each. `quoted` are the labels of published rows, which no method may share.
+    """
+    if not isinstance(specs, dict | list) or not specs:
+        raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
+    if isinstance(specs, list) and any(map(_lacks_type, specs)):
+        raise ConfigError("methods: a spec needs a `type`; to give labels, drop the dashes.")
+    pairs = specs.items() if isinstance(specs, dict) else [(default_label(s), s) for s in specs]
+    methods = []
+    for label, spec in pairs:
+        where = f"methods.{label}"
+        for swept, filled_spec in expand(with_selection(spec, select), "sweep", where):
+            record = _method_record(str(label), swept, spec_record(filled_spec, where))
+            estimator = aimed_at(build_for_data(filled_spec, where, task), objective)
+            methods.append(NamedEstimator(record, estimator))
     labels = [*(method.record.label for method in methods), *quoted]
-    refuse_twins(labels, "methods", "give each its own label")
+    check_unique(labels, "methods", "give each its own label")
     return methods
 
 
-def _methods(listed: Any, task: Task, metric: str, select: Any) -> Iterator[NamedEstimator]:
-    if not isinstance(listed, dict | list) or not listed:
-        raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
-    for spec in listed if isinstance(listed, list) else ():
-        if isinstance(spec, dict) and not {"type", "tune", "sweep"} & spec.keys():
-            raise ConfigError("methods: a spec needs a `type`; to give labels, drop the dashes.")
-    pairs = listed.items() if isinstance(listed, dict) else [(label_of(s), s) for s in listed]
-    for label, spec in pairs:
-        label, where = str(label), f"methods.{label}"
-        for choice, filled in expand(with_selection(spec, select), "sweep", where):
-            settings = [(str(path[-1]) if path else "", value) for path, value in choice.items()]
-            words = [
-                label,
-                *(f"{key}={flow(plain(value))}".lstrip("=") for key, value in settings),
-            ]
-            record = MethodRecord(label=" ".join(words), spec=spec_record(filled, where))
-            numeric = [at for at, (_, v) in enumerate(settings, 1) if type(v) in (int, float)]
-            if numeric:  # the last numeric parameter is the curve's x axis
-                key, value = settings[numeric[-1] - 1]
-                series = " ".join(word for at, word in enumerate(words) if at != numeric[-1])
-                record.curve = CurvePoint(series=series, parameter=key, value=value)
-            yield NamedEstimator(record, aimed_at(build_for_data(filled, where, task), metric))
+def _lacks_type(spec: Any) -> bool:
+    return isinstance(spec, dict) and not {"type", "tune", "sweep"} & spec.keys()
 
 
-def label_of(spec: Any) -> str:
-    """A label for a spec that was given none, such as "miccllr(estimator: c45)"."""
+def _method_record(label: str, swept: dict[Any, Any], spec: dict[str, Any]) -> MethodRecord:
+    """Return a method's record, with the values of its sweep added to the label, as in "SVM C=10".
+
+    `swept` has each value by its path of keys in the spec. The last numeric one is the x axis of a
+    curve, whose series goes by the rest of the label.
+    """
+    settings = [(str(path[-1]) if path else "", value) for path, value in swept.items()]
+    words = [f"{key}={flow(plain(value))}".lstrip("=") for key, value in settings]
+    record = MethodRecord(label=" ".join([label, *words]), spec=spec)
+    numeric = [i for i, (_, value) in enumerate(settings) if type(value) in (int, float)]
+    if numeric:
+        key, value = settings[numeric[-1]]
+        del words[numeric[-1]]
+        record.curve = CurvePoint(series=" ".join([label, *words]), parameter=key, value=value)
+    return record
+
+
+def default_label(spec: Any) -> str:
+    """Return the label of a spec that was given none, such as "miccllr(estimator: c45)"."""
     if not isinstance(spec, dict):
         return str(plain(spec)).removesuffix("()")
-    rest = flow({key: value for key, value in plain(spec).items() if key != "type"})[1:-1]
-    return f"{spec.get('type', '')}({rest})".removesuffix("()")
+    parameters = flow({key: value for key, value in plain(spec).items() if key != "type"})[1:-1]
+    return f"{spec.get('type', '')}({parameters})".removesuffix("()")

@@ -1,4 +1,7 @@
-"""Finds and reads an experiment's file. Nothing heavy is imported, so that refusal is quick."""
+"""Finds an experiment's YAML file and parses it; `config` then checks what it says.
+
+Nothing heavy is imported here, so that a bad file is refused quickly.
+"""
 
 import os
 from pathlib import Path
@@ -12,7 +15,10 @@ from miltool.specs.yaml_reading import read_yaml
 
 
 class ConfigFile(NamedTuple):
-    """`path` gives the default name, and the folder that other paths are relative to."""
+    """A config's text, and the mapping that it holds.
+
+    `path` gives the experiment's default name, and the folder that other paths are relative to.
+    """
 
     path: Path
     text: str
@@ -20,28 +26,30 @@ class ConfigFile(NamedTuple):
 
 
 def read_config(config: str | Path) -> ConfigFile:
-    """Read a YAML file, or a shipped experiment by its name."""
-    check_nameable(path := Path(config))
+    """Read a YAML file, or one of the configs that ship with miltool by its name."""
+    path = Path(config)
+    check_nameable(path)
     if not path.is_file():
-        known = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
-        if str(config) not in known:
+        shipped_files = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
+        if str(config) not in shipped_files:
             if path.is_dir():
-                inside = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
-                raise ConfigError(f"{config} is a folder; name {inside} instead.")
-            hint = suggestion(path.stem, known)
+                candidates = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
+                raise ConfigError(f"{config} is a folder; name {candidates} instead.")
+            hint = suggestion(path.stem, shipped_files)
             raise ConfigError(f"{config} is neither a file nor a shipped experiment. {hint}")
-        path = known[str(config)]
+        path = shipped_files[str(config)]
     with path.open("rb") as file:
-        return config_from(file.read(MAX_YAML_BYTES + 1), path)
+        return parse_config(file.read(MAX_YAML_BYTES + 1), path)
 
 
-def relative(path: Path, folder: Path) -> Path:
-    """The way from a folder to a path; the whole path where there is none, as across drives."""
-    whole, start = path.absolute(), folder.resolve()
-    return Path(os.path.relpath(whole, start)) if whole.anchor == start.anchor else whole
+def relative_path(path: Path, folder: Path) -> Path:
+    """Return `path` relative to `folder`, or absolute if it lies on another drive."""
+    absolute, start = path.absolute(), folder.resolve()
+    return Path(os.path.relpath(absolute, start)) if absolute.anchor == start.anchor else absolute
 
 
-def config_from(content: bytes, path: Path) -> ConfigFile:
+def parse_config(content: bytes, path: Path) -> ConfigFile:
+    """Parse a config's bytes. Raise if they are no mapping, or a method's grid is too large."""
     try:
         settings = read_yaml(content)
         if not isinstance(settings, dict):
@@ -50,5 +58,5 @@ def config_from(content: bytes, path: Path) -> ConfigFile:
             refuse_large_grid(spec, f"methods.{label}")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # YAML's other encoding
-    return ConfigFile(path, content.decode("utf-16" if is_wide else "utf-8-sig"), settings)
+    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return ConfigFile(path, content.decode("utf-16" if is_utf16 else "utf-8-sig"), settings)

@@ -1,4 +1,7 @@
-"""Writes an experiment that came from arguments as a config that repeats it."""
+"""Writes an experiment that came from arguments, and not from a file, as a config that repeats it.
+
+A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters.
+"""
 
 import warnings
 from contextlib import suppress
@@ -11,9 +14,9 @@ from miltool.core.errors import MiltoolError
 from miltool.core.grids import children, is_estimator, plain
 from miltool.core.identity import is_plain
 from miltool.datasets.options import PATH_OPTIONS
-from miltool.experiments.config import Experiment, contenders, label_of
-from miltool.experiments.config_file import relative
-from miltool.experiments.sources import Source, name_of
+from miltool.experiments.config import Experiment, build_methods, default_label
+from miltool.experiments.config_file import relative_path
+from miltool.experiments.sources import Source, default_name
 from miltool.methods.neural.own import is_module
 from miltool.specs.building import make_method
 from miltool.specs.parameters import default_parameters
@@ -22,71 +25,76 @@ from miltool.specs.yaml_reading import read_yaml
 
 
 class Recipe:
-    """With data in memory or a method that has no name it is a mere record, and not `is_config`.
+    """The config of such an experiment, which is saved beside its results as `file_name`.
 
-    It keeps no data and no estimator, as the results hold on to it.
+    With data in memory, or a method that has no registered name, it is only a record for run.json,
+    and `is_runnable` is false. `inputs` are the files that the experiment reads. It keeps no data
+    and no estimator, since the results hold on to it.
     """
 
     def __init__(self, experiment: Experiment, file: str) -> None:
-        specs = _written_specs(experiment)
-        places = [one for source in experiment.sources for one in (source.location, source.test)]
-        are_files = all(isinstance(one, str | Path | None) for one in places)
-        self.file, self.is_config = file, specs is not None and are_files
+        specs, sources = _specs_for_yaml(experiment), experiment.sources
+        locations = [place for source in sources for place in (source.location, source.test)]
+        is_on_disk = all(isinstance(location, str | Path | None) for location in locations)
+        self.file, self.is_config = file, specs is not None and is_on_disk
         self.inputs = experiment.inputs
-        wholes = {id(one.part_of or one): one.part_of or one for one in experiment.sources}
-        self._settings = {
+        # A file's several outcomes are written as the one entry that named them.
+        entries = {id(source.parent or source): source.parent or source for source in sources}
+        settings = {
             "name": experiment.name,
-            "datasets": [_entry(one) for one in wholes.values()],
+            "datasets": [_dataset_entry(source) for source in entries.values()],
             "cv": experiment.cv.model_dump(exclude_unset=True),
             "metrics": experiment.metrics,
             "select": experiment.select,
             "methods": plain(specs or experiment.specs),
-            "published": _place(experiment.published),
+            "published": _path_or_name(experiment.published),
             "quote": experiment.quoted,
         }
+        self._settings = {key: value for key, value in settings.items() if value}
 
     def text(self, folder: Path) -> str:
-        """With its paths as seen from this folder."""
-        return _yaml(_seen_from(folder, {key: one for key, one in self._settings.items() if one}))
+        """Return the config as YAML, with its paths relative to `folder`."""
+        return _to_yaml(_with_relative_paths(self._settings, folder))
 
 
-def _entry(source: Source) -> Any:
-    entry = {"path": _place(source.location), **source.reading}
+def _dataset_entry(source: Source) -> Any:
+    """Return a source as an entry of `datasets`: a mapping, or its path if that says it all."""
+    entry = {"path": _path_or_name(source.location), **source.reading}
     for key in entry.keys() & {*PATH_OPTIONS}:
-        entry[key] = entry[key] and _place(Path(entry[key]))
+        entry[key] = entry[key] and Path(entry[key]).absolute()
     if source.test is not None:
-        entry["test"] = _place(source.test)
-    if source.name != name_of(source.location):
+        entry["test"] = _path_or_name(source.test)
+    if source.name != default_name(source.location):
         entry["name"] = source.name
     return entry if len(entry) > 1 else entry["path"]
 
 
-def _place(place: Any) -> Path | str | None:
-    if isinstance(place, Path):
-        return place.absolute()
-    return place if isinstance(place, str | None) else name_of(place)
+def _path_or_name(location: Any) -> Path | str | None:
+    """Return a file's absolute path, or the name of a set in the catalogue or in memory."""
+    if isinstance(location, Path):
+        return location.absolute()
+    return location if isinstance(location, str | None) else default_name(location)
 
 
-def _seen_from(folder: Path, value: Any) -> Any:
+def _with_relative_paths(value: Any, folder: Path) -> Any:
+    """Return nested settings with each `Path` in them as text, relative to `folder`."""
     if isinstance(value, Path):
-        return relative(value, folder).as_posix()
-    parts = {key: _seen_from(folder, child) for key, child in children(value)}
-    return parts if isinstance(value, dict) else list(parts.values()) or value
+        return relative_path(value, folder).as_posix()
+    items = {key: _with_relative_paths(child, folder) for key, child in children(value)}
+    return items if isinstance(value, dict) else list(items.values()) or value
 
 
-def _written_specs(experiment: Experiment) -> Any:
-    """The methods as YAML can hold them; None unless those build the very same estimators."""
-    given = experiment.specs
-    specs = _as_spec(given)
-    if is_plain(given) and not _holds_estimator(given):
+def _specs_for_yaml(experiment: Experiment) -> Any:
+    """Return the methods as YAML can hold them; None unless it builds the same estimators."""
+    methods, specs = experiment.specs, _to_spec(experiment.specs)
+    if is_plain(methods) and not _holds_estimator(methods):
         return specs
-    if isinstance(given, list):
-        specs = dict(zip(map(label_of, given), specs, strict=True))
+    if isinstance(methods, list):
+        specs = dict(zip(map(default_label, methods), specs, strict=True))
     with suppress(MiltoolError), warnings.catch_warnings(action="ignore"):
-        again = contenders(
-            read_yaml(_yaml(specs)), experiment.task, experiment.metrics[0], experiment.select
-        )
-        if [one.key for one in again] == [one.key for one in experiment.methods]:
+        reread = read_yaml(_to_yaml(specs))
+        rebuilt = build_methods(reread, experiment.task, experiment.metrics[0], experiment.select)
+        if [method.key for method in rebuilt] == [method.key for method in experiment.methods]:
             return specs
     return None
 
@@ -95,20 +103,22 @@ def _holds_estimator(value: Any) -> bool:
     return is_estimator(value) or any(_holds_estimator(child) for _, child in children(value))
 
 
-def _as_spec(value: Any) -> Any:
+def _to_spec(value: Any) -> Any:
+    """Return nested settings with each registered estimator as its `type` and changed parameters.
+
+    Any other object becomes a description of itself. A PyTorch module counts as its estimator.
+    """
     value = make_method(value) if is_module(value) else value
-    parts = {key: _as_spec(child) for key, child in children(value)}
+    items = {key: _to_spec(child) for key, child in children(value)}
     if not is_estimator(value):
-        return parts if isinstance(value, dict) else list(parts.values()) or plain(value)
-    kind = type(value)
+        return items if isinstance(value, dict) else list(items.values()) or plain(value)
     entries = [*METHODS.values(), *LEARNERS.values()]
-    names = [entry.name for entry in entries if entry.holds(kind)]
-    usual = plain(default_parameters(kind))
-    changed = {key: part for key, part in parts.items() if part != usual.get(key)}
+    names = [entry.name for entry in entries if entry.holds(type(value))]
+    defaults = plain(default_parameters(type(value)))
+    changed = {key: item for key, item in items.items() if item != defaults.get(key)}
     return {"type": names[0], **changed} if names else plain(value)
 
 
-def _yaml(settings: Any) -> str:
-    return yaml.safe_dump(
-        plain(settings), sort_keys=False, default_flow_style=None, allow_unicode=True
-    )
+def _to_yaml(settings: Any) -> str:
+    values = plain(settings)
+    return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -1,4 +1,7 @@
-"""What a worker does: fits some methods on one training set and scores its test bags."""
+"""Runs one job: fits some methods on a split's training bags and predicts its test bags.
+
+This is all that a worker does. No metric is computed here; `scoring` does that from the results.
+"""
 
 import base64
 import sysconfig
@@ -24,38 +27,68 @@ from miltool.core.sharing import sharing
 from miltool.experiments.folds import Split
 from miltool.models.answers import Answers, answers_of
 
-_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
+_LIBRARY_FOLDERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
+_thread_controller = cache(ThreadpoolController)  # finding the BLAS libraries is slow
 
 
 class JobData(NamedTuple):
-    """All that a worker knows of a data set: neither instance truth nor a test file's labels."""
+    """All that a worker gets of a data set: no instance labels, and no labels of a fixed test set.
+
+    `y` has a class code, a target or a survival record for each of `bags`. `n_classes` is 0 unless
+    the task is classification. A split's test indices refer to `test_bags` if there are any, and
+    otherwise to `bags`.
+    """
 
     bags: Bags
     y: NDArray[Any]
     n_classes: int
-    held_out: Bags | None = None
+    test_bags: Bags | None = None
 
     @property
     def n_values(self) -> int:
+        """The number of feature values in `bags`, as a rough measure of a job's cost."""
         return self.bags.n_instances * self.bags.n_features
 
 
 class Job(NamedTuple):
-    """`methods` maps each method's key in the store to its estimator. One that `is_risky` has a
-    single method, which may crash the process that runs it."""
+    """Some methods to evaluate on one split of the data set whose name is `dataset`.
+
+    `split_key` is the split's hash in the store, and `methods` maps each method's hash to its
+    unfitted estimator. A job that `has_user_code` has a single method, which may crash the process
+    that runs it. `in_shell` says whether messages name options as a command line does.
+    """
 
     dataset: str
-    key: str
+    split_key: str
     split: Split
     methods: dict[str, BagPredictor]
-    with_instances: bool = False
-    is_risky: bool = False
-    in_shell: bool = False  # for the wording of messages
+    with_instance_scores: bool = False
+    has_user_code: bool = False
+    in_shell: bool = False
 
 
-class Outcome(TypedDict, total=False):
-    """Either `failure`, or the rest. `scores` are `decision_function`'s, or predicted targets.
-    `versions` are of the optional libraries that the fit ran on, and `plugins` as in a `Run`."""
+class FoldResult(TypedDict, total=False):
+    """One method's result on one split, as the store holds it: either `failure`, or the other keys.
+
+    Attributes
+    ----------
+    scores, proba : list
+        For each test bag, its `decision_function` or predicted target, and its class probabilities.
+    instances : str
+        The test instances' scores, as little-endian float64 in base64, since they may be millions.
+    tuned : str or None
+        The settings that tuning chose.
+    remarks, warnings : list of str
+        What else the fit says that it chose, and the first line of each warning.
+    versions : dict
+        The versions of the optional libraries that the fit ran on.
+    device : str
+        Where it ran, such as "cpu".
+    plugins : dict
+        The checksum of each file of the user's code, by its name.
+    failure : str
+        Why the method gave no predictions.
+    """
 
     scores: list[Any]
     proba: list[list[float]]
@@ -69,87 +102,87 @@ class Outcome(TypedDict, total=False):
     failure: str
 
 
-Finished = tuple[str, dict[str, Outcome]]
+JobResult = tuple[str, dict[str, FoldResult]]  # the split's key, and the results by method key
 
 
-def do_job(material: JobData, job: Job) -> Finished:
-    """The job's key, and each method's outcome."""
-    bags, y, n_classes, held_out = material
-    _ = bags.is_finite, bags._extremes  # each bag's own, so found once and inherited by every fold
-    train, labels = bags[job.split.train], y[job.split.train]
-    test = (held_out or bags)[job.split.test]
+def run_job(data: JobData, job: Job) -> JobResult:
+    """Evaluate each of the job's methods. One that raises gets a result with a `failure`."""
+    bags, y, n_classes, test_bags = data
+    _ = bags.is_finite, bags._extremes  # cached here once, and inherited by every fold's subset
+    train, y_train = bags[job.split.train], y[job.split.train]
+    test = (test_bags or bags)[job.split.test]
     classes = list(map(str, range(n_classes)))
     IN_SHELL.set(job.in_shell)
     # A method that seeds nothing draws by its fold, and not by what its worker did before.
     seed = zlib.crc32(np.asarray(job.split.train, "<i8").tobytes())
-    outcomes = {}
+    results = {}
     # One BLAS thread everywhere: sums then round alike for any number of workers.
-    with sharing(), _thread_pools().limit(limits=1):
+    with sharing(), _thread_controller().limit(limits=1):
         for key, method in job.methods.items():
             with seeded(seed):
-                outcomes[key] = _attempt(method, train, labels, test, classes, job.with_instances)
-    return job.key, outcomes
+                results[key] = _attempt(method, train, y_train, test, classes, job)
+    return job.split_key, results
 
 
-def answers_in(outcomes: Sequence[Outcome]) -> Answers:
-    """Those of several folds, joined. Stored folds may lack what no metric asked of them."""
-    answers = Answers(scores=np.concatenate([one["scores"] for one in outcomes]))
-    if all("proba" in one for one in outcomes):
-        answers["proba"] = np.concatenate([one["proba"] for one in outcomes])
-    if all("instances" in one for one in outcomes):
-        packed = b"".join(base64.b64decode(one["instances"]) for one in outcomes)
-        answers["instance_scores"] = np.frombuffer(packed, "<f8")
-    return answers
+def to_fold_result(outputs: Answers) -> FoldResult:
+    """Return a model's output arrays in the form that JSON can hold."""
+    result = FoldResult(scores=outputs["scores"].tolist())
+    if "proba" in outputs:
+        result["proba"] = outputs["proba"].tolist()
+    if "instance_scores" in outputs:
+        raw = outputs["instance_scores"].astype("<f8").tobytes()
+        result["instances"] = base64.b64encode(raw).decode()
+    return result
+
+
+def concatenate_outputs(results: Sequence[FoldResult]) -> Answers:
+    """Return the output arrays of several folds, joined, but for any that some fold lacks.
+
+    A stored fold may lack what no metric of its run asked for.
+    """
+    outputs = Answers(scores=np.concatenate([result["scores"] for result in results]))
+    if all("proba" in result for result in results):
+        outputs["proba"] = np.concatenate([result["proba"] for result in results])
+    if all("instances" in result for result in results):
+        raw = b"".join(base64.b64decode(result["instances"]) for result in results)
+        outputs["instance_scores"] = np.frombuffer(raw, "<f8")
+    return outputs
 
 
 def _attempt(
-    method: BagPredictor, train: Bags, y: Ints, test: Bags, classes: list[str], with_instances: bool
-) -> Outcome:
+    method: BagPredictor, train: Bags, y_train: Ints, test: Bags, classes: list[str], job: Job
+) -> FoldResult:
+    """Fit a clone of the method and predict the test bags, recording any warnings or failure."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
-            model = clone(method).fit(train, y)
-            outcome = _as_outcome(answers_of(model, test, classes, with_instances))
-            tuned = outcome["tuned"] = getattr(model, "chosen_", None)
+            model = clone(method).fit(train, y_train)
+            result = to_fold_result(answers_of(model, test, classes, job.with_instance_scores))
+            tuned = result["tuned"] = getattr(model, "chosen_", None)
             remarks = model._all_remarks()
-            outcome["remarks"] = [one for one in remarks if not tuned or tuned not in one]
-            outcome["versions"], outcome["device"] = libraries_of(method), method._device()
+            result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
+            result["versions"], result["device"] = libraries_of(method), method._device()
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # not even its sys.exit() may end the experiment
-            return {"failure": _described(error)}
-    outcome["warnings"] = sorted({str(warning.message).split("\n")[0] for warning in caught})
-    return outcome
+            return {"failure": _describe_failure(error)}
+    result["warnings"] = sorted({str(warning.message).split("\n")[0] for warning in caught})
+    return result
 
 
-def _as_outcome(answers: Answers) -> Outcome:
-    outcome = Outcome(scores=answers["scores"].tolist())
-    if "proba" in answers:
-        outcome["proba"] = answers["proba"].tolist()
-    if "instance_scores" in answers:  # they may be millions, so they are kept as bytes
-        packed = answers["instance_scores"].astype("<f8").tobytes()
-        outcome["instances"] = base64.b64encode(packed).decode()
-    return outcome
-
-
-def _described(error: BaseException) -> str:
-    """With the last place in the user's own code that it passed, if any."""
-    if shortage := gpu_shortage(error):
-        return shortage
+def _describe_failure(error: BaseException) -> str:
+    """Return the error's message, with the last line of the user's code that it passed, if any."""
+    if message := gpu_shortage(error):
+        return message
     if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)
-    places = [
-        f" ({Path(file).name}, line {line})"
-        for frame, line in traceback.walk_tb((error.__cause__ or error).__traceback__)
-        # Code that came by value has lost its file's name, but its module's is kept.
-        for file in [frame.f_globals.get("__file__") or frame.f_code.co_qualname]
-        if not file.startswith(_LIBRARIES)
-    ]
-    what = str(error) if isinstance(error, MiltoolError) else f"{type(error).__name__}: {error}"
-    what = f"it called sys.exit({error.code!r})" if isinstance(error, SystemExit) else what
-    return what + "".join(places[-1:])
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+    location = ""
+    for frame, line in traceback.walk_tb((error.__cause__ or error).__traceback__):
+        # Code that was pickled by value has lost its file's name, but its module's is kept.
+        file = frame.f_globals.get("__file__") or frame.f_code.co_qualname
+        if not file.startswith(_LIBRARY_FOLDERS):
+            location = f" ({Path(file).name}, line {line})"
+    if isinstance(error, SystemExit):
+        return f"it called sys.exit({error.code!r}){location}"
+    prefix = "" if isinstance(error, MiltoolError) else f"{type(error).__name__}: "
+    return f"{prefix}{error}{location}"

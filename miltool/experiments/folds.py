@@ -1,4 +1,4 @@
-"""Splits of a data set's bags into training and test bags."""
+"""Splits a data set's bags into the training and test folds of an experiment's cross-validation."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,7 +25,7 @@ _DEFAULT_FOLDS = 10
 
 
 class Split(NamedTuple):
-    """Repeats and folds count from 1."""
+    """The indices of the training and test bags of one fold. Repeats and folds count from 1."""
 
     repeat: int
     fold: int
@@ -34,16 +34,19 @@ class Split(NamedTuple):
 
 
 def make_splits(
-    data: Dataset, cv: CrossValidation, whole: Dataset | None = None
+    data: Dataset, cv: CrossValidation, all_bags: Dataset | None = None
 ) -> tuple[list[Split], str]:
-    """The splits, and their description. A data set's own fold column overrides `cv`.
+    """Return the splits, and a description of them for the tables' captions.
 
-    `whole` also has the bags without a label, which other outcomes may have one for.
+    A data set's own fold column overrides `cv`, and a group of bags is never divided. `data` has
+    the labelled bags. `all_bags` also has those without a label, which other outcomes of the same
+    file may have one for.
     """
-    y, groups, column = data.y, data.bags.groups, data._own.stratify
-    if column and (data.folds is not None or cv.splitter != "stratified"):
+    y, groups, stratify_column = data.y, data.bags.groups, data._own.stratify
+    if stratify_column and (data.folds is not None or cv.splitter != "stratified"):
+        option = flag("stratify")
         warn_ignored_option(
-            f"{flag('stratify')} has no effect on these folds, which are not drawn by a seed."
+            f"{option} has no effect on these folds, which are not drawn by a seed."
         )
     if data.folds is not None:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
@@ -55,96 +58,117 @@ def make_splits(
         if "" in data.folds:
             bag = data.ids[data.folds.index("")]
             raise DataError(f"bag '{bag}' has no fold. Fill it in, or leave out {flag('fold')}.")
-        if question := next(about_cut_groups(data), None):
-            raise DataError(question)
-        splits = _leave_out(y, np.array(data.folds), "fold")
+        if problems := list(about_cut_groups(data)):
+            raise DataError(problems[0])
+        splits = _leave_one_unit_out(y, np.array(data.folds), "fold")
         return splits, f"{len(splits)} given folds"
     if cv.splitter == "loo":
         if groups is not None:
-            return _leave_out(y, groups, "group"), "leave-one-out by group"
-        return _leave_out(y, np.arange(len(y)), "bag"), "leave-one-out"
+            return _leave_one_unit_out(y, groups, "group"), "leave-one-out by group"
+        return _leave_one_unit_out(y, np.arange(len(y)), "bag"), "leave-one-out"
     if cv.splitter == "weka" and groups is not None:
         raise DataError(
             "WEKA's folds do not keep groups whole; use splitter: stratified, or group: none."
         )
     if cv.splitter == "weka" and not data._task.has_classes:
         raise DataError("WEKA's folds are for classes; leave `splitter` out.")
-    folds = _fold_count(data, cv.folds)
+    n_folds = _fold_count(data, cv.folds)
     splits = []
     for repeat in range(1, cv.repeats + 1):
         if cv.splitter == "weka":
-            pairs = list(weka_folds(y, folds, repeat))
+            pairs = list(weka_folds(y, n_folds, repeat))
         else:
             # Each repeat has its own seed, so adding repeats leaves the earlier ones as they were.
             seed = int(np.random.SeedSequence([cv.seed, repeat]).generate_state(1)[0])
-            shared = _shared_folds(data, whole or data, folds, seed)
-            pairs = shared or _drawn_folds(data, folds, seed)
+            pairs = _shared_folds(data, all_bags or data, n_folds, seed)
+            pairs = pairs or _random_folds(data, n_folds, seed)
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
-    order = "stratified" if data._task.stratum else "shuffled"
-    if column:
-        order = f"stratified by {' and '.join(filter(None, [data._task.stratum, column]))}"
-    how = "WEKA's folds" if cv.splitter == "weka" else f"{order}, seed {cv.seed}"
-    return splits, f"{cv.repeats}×{folds}-fold CV, {how}{'' if groups is None else ', by group'}"
+    scheme = "stratified" if data._task.stratum else "shuffled"
+    if stratify_column:
+        scheme = "stratified by " + " and ".join(
+            filter(None, [data._task.stratum, stratify_column])
+        )
+    scheme = "WEKA's folds" if cv.splitter == "weka" else f"{scheme}, seed {cv.seed}"
+    grouping = "" if groups is None else ", by group"
+    return splits, f"{cv.repeats}×{n_folds}-fold CV, {scheme}{grouping}"
 
 
-def weka_folds(y: Ints, folds: int, run: int) -> Iterator[tuple[Ints, Ints]]:
-    """One run of WEKA's Experimenter, down to the training bags' order, which resampling feels."""
+def weka_folds(y: Ints, n_folds: int, run: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield the training and test indices of each fold in one run of WEKA's Experimenter.
+
+    Even the order of the training bags is WEKA's, since methods that resample depend on it.
+    """
     generator = JavaRandom(run)
     rows = list(range(len(y)))
     generator.shuffle(rows)
-    grouped = 0
-    while grouped < len(rows):  # gather each class by swapping, which is not a stable sort
-        label = y[rows[grouped]]
-        for position in range(grouped, len(rows)):
+    n_grouped = 0
+    while n_grouped < len(rows):  # gather each class by swapping, which is not a stable sort
+        label = y[rows[n_grouped]]
+        for position in range(n_grouped, len(rows)):
             if y[rows[position]] == label:
-                rows[grouped], rows[position] = rows[position], rows[grouped]
-                grouped += 1
-    for fold in range(folds):
-        train = [row for other in range(folds) if other != fold for row in rows[other::folds]]
+                rows[n_grouped], rows[position] = rows[position], rows[n_grouped]
+                n_grouped += 1
+    for fold in range(n_folds):
+        train = [row for other in range(n_folds) if other != fold for row in rows[other::n_folds]]
         generator.shuffle(train)
-        yield np.array(train), np.array(rows[fold::folds])
+        yield np.array(train), np.array(rows[fold::n_folds])
 
 
-def _shared_folds(data: Dataset, whole: Dataset, folds: int, seed: int) -> list[TrainAndTest]:
-    """The same for each of several outcomes; none if there is but one, or if it cannot use them."""
-    if (columns := whole._own.outcomes) is None:
+def _shared_folds(data: Dataset, all_bags: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
+    """Return folds that are the same for each of a file's several outcomes.
+
+    The list is empty if there is only one outcome, or if this one has a class too rare for them.
+    """
+    columns = all_bags._own.outcomes
+    if columns is None:
         return []
-    if whole._own.stratify is not None:
-        columns = np.column_stack([columns, whole._own.strata()])
-    fold = joint_folds(columns, whole.bags.groups, folds, seed)[np.isin(whole.ids, data.ids)]
-    if all(len(set(fold[kind])) == folds for kind in data._task.needed(data.y)):
-        return pairs_of(fold)
+    if all_bags._own.stratify is not None:
+        columns = np.column_stack([columns, all_bags._own.strata()])
+    fold_of_bag = joint_folds(columns, all_bags.bags.groups, n_folds, seed)
+    fold_of_bag = fold_of_bag[np.isin(all_bags.ids, data.ids)]
+    # Every fold needs some bags of each class or, for survival, some with an event.
+    if all(len(set(fold_of_bag[subset])) == n_folds for subset in data._task.needed(data.y)):
+        return pairs_of(fold_of_bag)
     warn("a class is too rare for the folds of the other outcomes, so this one has its own.")
     return []
 
 
-def _drawn_folds(data: Dataset, folds: int, seed: int) -> list[TrainAndTest]:
+def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
+    """Return folds that are balanced on the outcome, and on any `stratify` column."""
     task, groups = data._task, data.bags.groups
     if data._own.stratify is None:
-        return shuffled_folds(task, data.y, groups, folds, seed)
-    return balanced_folds(task.strata(data.y), data._own.strata(), groups, folds, seed)
+        return shuffled_folds(task, data.y, groups, n_folds, seed)
+    return balanced_folds(task.strata(data.y), data._own.strata(), groups, n_folds, seed)
 
 
-def _fold_count(data: Dataset, wanted: int | None) -> int:
+def _fold_count(data: Dataset, requested: int | None) -> int:
+    """Return the requested number of folds, or by default 10, or fewer if a class is too small.
+
+    Raises DataError if the smallest class has fewer bags, or groups, than there are to be folds.
+    """
     task, noun = data._task, "bag" if data.bags.groups is None else "group"
-    count, code = scarcest(task, data.y, data.bags.groups)
-    whose = f"class '{data.classes[code]}'" if data.classes else "the data"
-    scarcity = f"{whose} has only {count} {noun}{'s' * (count > 1)}{task.needed_ones}"
+    count, class_index = scarcest(task, data.y, data.bags.groups)
+    subject = f"class '{data.classes[class_index]}'" if data.classes else "the data"
+    scarcity = f"{subject} has only {count} {noun}{'s' if count > 1 else ''}{task.needed_ones}"
     if count < 2:
         raise DataError(f"{scarcity}, too few for cross-validation, which needs at least 2.")
-    if wanted is None and count < _DEFAULT_FOLDS:
-        apart = " It shares none with an outcome that has more." * (data._own.outcomes is not None)
-        warn(
-            f"{data.name}: {scarcity}, so there are {count} folds and not {_DEFAULT_FOLDS}.{apart}"
-        )
-    if wanted is not None and count < wanted:
+    if requested is None and count < _DEFAULT_FOLDS:
+        message = f"{data.name}: {scarcity}, so there are {count} folds and not {_DEFAULT_FOLDS}."
+        if data._own.outcomes is not None:
+            message += " It shares none with an outcome that has more."
+        warn(message)
+    if requested is not None and count < requested:
         raise DataError(
-            f"{scarcity}, too few for {wanted} folds; use {count}, or a config's splitter: loo."
+            f"{scarcity}, too few for {requested} folds; use {count}, or a config's splitter: loo."
         )
-    return wanted or min(count, _DEFAULT_FOLDS)
+    return requested or min(count, _DEFAULT_FOLDS)
 
 
-def _leave_out(y: Ints, units: Ints, noun: str) -> list[Split]:
+def _leave_one_unit_out(y: Ints, units: Ints, noun: str) -> list[Split]:
+    """Return a split for each distinct value of `units`, in the order of first appearance.
+
+    `units` has each bag's fold, group or own index, and `noun` says which, for the message.
+    """
     if len(set(units)) < 2:
         raise DataError(f"there is only one {noun}; cross-validation needs at least 2.")
     first_seen = {unit: code for code, unit in enumerate(dict.fromkeys(units))}

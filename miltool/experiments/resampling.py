@@ -1,4 +1,9 @@
-"""What a cell's record holds beyond its scores by fold: intervals, jackknives and subgroups."""
+"""Computes what run.json holds of one method on one data set, beyond its scores by fold.
+
+Those are bootstrap intervals, jackknife values and scores by subgroup. They need the predictions,
+which need not be kept, so `scoring` has them computed at once and put in the pair's `CellRecord`.
+A *pooled* metric is one that is taken over all the folds of a repeat together.
+"""
 
 from collections import defaultdict
 
@@ -7,7 +12,7 @@ import numpy as np
 from miltool.core.errors import listing
 from miltool.core.metrics import METRICS
 from miltool.core.scores import winners
-from miltool.experiments.cells import Cell, as_stored
+from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.results import CellRecord
 from miltool.experiments.runner import Plan
 from miltool.models.intervals import bootstrap_intervals
@@ -16,58 +21,73 @@ from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
 from miltool.models.tails import with_an_outlier
 
 
-def add_intervals(record: CellRecord, cell: Cell, plan: Plan, metrics: list[str]) -> None:
-    """It takes time, which a table of many data sets spends only on the metrics that it shows."""
-    data, task = cell.problem.record, plan.experiment.task
-    named, is_alone, resampled = plan.experiment.metrics, len(plan.records) == 1, metrics
-    if not data.held_out:
-        wanted = metrics if is_alone else [*named, *task.shown_by_run]
-        pooled = [name for name in metrics if METRICS[name].is_pooled and name in wanted]
-        record.without_fold = _without_each_fold(cell, pooled)
-        if any(METRICS[name].counts == "called" for name in pooled):
-            counts = np.bincount(winners(cell.evidence().scores), minlength=len(data.classes))
-            record.called = (counts // cell.splits[-1].repeat).tolist()
+def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: list[str]) -> None:
+    """Put into `record` the confidence intervals of the metrics, or what they are later made from.
+
+    A fixed test set gets bootstrap intervals. Cross-validation gets a jackknife over the folds for
+    its pooled metrics, and the bootstrap only where a lone data set has no scores by fold. This
+    takes time, which a run on several data sets spends only on the metrics that its tables show.
+    """
+    dataset, task, requested = folds.dataset.record, plan.experiment.task, plan.experiment.metrics
+    is_only_dataset = len(plan.records) == 1
+    to_bootstrap = metrics if dataset.held_out else []
+    if not dataset.held_out:
+        displayed = metrics if is_only_dataset else [*requested, *task.shown_by_run]
+        pooled = [name for name in metrics if METRICS[name].is_pooled and name in displayed]
+        record.without_fold = _jackknife_over_folds(folds, pooled) if pooled else {}
+        if any(METRICS[name].counts == "called" for name in pooled):  # a share of a predicted class
+            y_pred, n_repeats = winners(folds.predictions().scores), folds.splits[-1].repeat
+            record.called = (
+                np.bincount(y_pred, minlength=len(dataset.classes)) // n_repeats
+            ).tolist()
         if not task.has_classes:
-            outlying = with_an_outlier(task, *(one.evidence() for one in cell.repeats()))
-            record.with_an_outlier = {name: as_stored(one) for name, one in outlying.items()}
-        is_needed = is_alone and data.pooled
-        resampled = [name for name in named if is_needed and name not in record.without_fold]
-    if resampled:
-        found = bootstrap_intervals(task, resampled, *cell.aligned()).items()
-        record.intervals = {name: one[1:] for name, one in found if np.isfinite(one).all()}
+            errors = with_an_outlier(task, *(repeat.predictions() for repeat in folds.repeats()))
+            record.with_an_outlier = {name: round_as_stored(errors[name]) for name in errors}
+        if is_only_dataset and dataset.pooled:
+            to_bootstrap = [name for name in requested if name not in record.without_fold]
+    if to_bootstrap:
+        intervals = bootstrap_intervals(task, to_bootstrap, *folds.predictions_by_repeat())
+        for name, interval in intervals.items():
+            if np.isfinite(interval).all():
+                record.intervals[name] = interval.low, interval.high
 
 
-def add_subgroups(record: CellRecord, cell: Cell, metrics: list[str]) -> list[Shortfall]:
-    data = cell.problem.tested
+def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) -> list[Shortfall]:
+    """Put each subgroup's scores into `record`, and return those on which the method does worse."""
+    data = folds.dataset.test_data
     if not (levels := data._own.levels()):
         return []
-    figures, shortfalls = by_subgroup(data._task, metrics, levels, *cell.aligned())
-    record.subgroups = [
-        (*one[:4], as_stored(one.value), as_stored(one.low), as_stored(one.high)) for one in figures
-    ]
+    rows, shortfalls = by_subgroup(data._task, metrics, levels, *folds.predictions_by_repeat())
+    for column, level, n_bags, metric, *estimate in rows:
+        value, low, high = map(round_as_stored, estimate)
+        record.subgroups.append((column, level, n_bags, metric, value, low, high))
     return shortfalls
 
 
 def subgroup_notes(by_method: dict[str, list[Shortfall]]) -> list[str]:
-    """One for each subgroup, with the figures of the first method that fares worse on it."""
+    """Return a note for each subgroup on which methods do worse, with the first one's scores."""
     by_level: dict[Level, dict[str, Shortfall]] = defaultdict(dict)
     for label, shortfalls in by_method.items():
-        for one in shortfalls:
-            by_level[one.level][label] = one
+        for shortfall in shortfalls:
+            by_level[shortfall.level][label] = shortfall
     notes = []
-    for level, found in by_level.items():
-        first, *others = found
-        more = f"; so too for {listing(others)}" * bool(others)
-        notes.append(warning_of(level, f"{found[first]} for '{first}'{more}"))
+    for level, shortfall_of in by_level.items():
+        first, *others = shortfall_of
+        also = f"; so too for {listing(others)}" if others else ""
+        notes.append(warning_of(level, f"{shortfall_of[first]} for '{first}'{also}"))
     return notes
 
 
-def _without_each_fold(cell: Cell, metrics: list[str]) -> dict[str, list[list[float]]]:
-    """The jackknife of each metric, unless some fold leaves too little for it."""
-    found: dict[str, list[list[float]]] = {name: [] for name in metrics}
-    for repeat in cell.repeats() if metrics else ():
-        known, sizes = repeat.evidence(), [len(split.test) for split in repeat.splits]
-        fold = np.repeat(np.arange(len(sizes)), sizes)
-        for name, own in zip(metrics, without_parts(metrics, known, fold).T, strict=True):
-            found[name].append(list(map(as_stored, own)))
-    return {name: one for name, one in found.items() if np.isfinite(np.concatenate(one)).all()}
+def _jackknife_over_folds(folds: MethodFolds, metrics: list[str]) -> dict[str, list[list[float]]]:
+    """Return each metric's values with one fold left out, of shape (n_repeats, n_folds).
+
+    A metric is omitted if it cannot be taken without some fold.
+    """
+    values: dict[str, list[list[float]]] = {name: [] for name in metrics}
+    for repeat in folds.repeats():
+        sizes = [len(split.test) for split in repeat.splits]
+        fold_of_bag = np.repeat(np.arange(len(sizes)), sizes)
+        by_metric = without_parts(metrics, repeat.predictions(), fold_of_bag).T
+        for name, by_fold in zip(metrics, by_metric, strict=True):
+            values[name].append(list(map(round_as_stored, by_fold)))
+    return {name: rows for name, rows in values.items() if np.isfinite(np.concatenate(rows)).all()}

@@ -1,4 +1,8 @@
-"""Runs an experiment: whatever the store lacks is computed, and the rest is read."""
+"""Loads an experiment's data, and gets every method's result on every split.
+
+A result is read from the store of finished folds if it is there, and is otherwise computed by the
+workers. `api.running` calls `make_plan`, and hands what `compute_folds` yields to `scoring`.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -12,34 +16,40 @@ from miltool.datasets import catalogue
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment, NamedEstimator
-from miltool.experiments.evaluation import Finished, Job, Outcome
-from miltool.experiments.problems import Problem, prepare
+from miltool.experiments.evaluation import FoldResult, Job, JobResult
+from miltool.experiments.fold_cache import FoldCache
+from miltool.experiments.preparation import PreparedDataset, prepare_dataset
 from miltool.experiments.results import DatasetRecord, MethodRecord
-from miltool.experiments.reuse import FoldCache
 from miltool.experiments.same_bags import mark_same_bags
 from miltool.specs.building import aimed_at, warn_of_plain_learner
 from miltool.specs.registry import WRAPPERS
 
-_LAST = 32  # jobs
+_N_FINAL_JOBS = 32  # sorted largest first, so that no worker waits long for another at the end
 
 
 @dataclass(frozen=True)
 class Plan:
-    """An experiment with its data. `records` has the missing data sets too."""
+    """An experiment with its data sets loaded and split.
+
+    `records` describes every data set for run.json, including those that could not be obtained and
+    so are not among `datasets`.
+    """
 
     experiment: Experiment
-    problems: list[Problem]
+    datasets: list[PreparedDataset]
     records: list[DatasetRecord]
 
     def with_settings(self, **changes: Any) -> "Plan":
+        """Return a copy in which these fields of the experiment are replaced."""
         return replace(self, experiment=replace(self.experiment, **changes))
 
     def with_baseline(self) -> "Plan":
-        """With a last row for the covariates alone, if there are any."""
+        """Return a copy with a last method that uses the covariates alone, if there are any."""
         if not any(record.covariates for record in self.records):
             return self
-        methods, label = self.experiment.methods, "covariates"
-        label += " alone" * any(method.record.label == label for method in methods)
+        methods = self.experiment.methods
+        is_taken = any(method.record.label == "covariates" for method in methods)
+        label = "covariates alone" if is_taken else "covariates"
         estimator = WRAPPERS["covariates"].load(self.experiment.task.name)()
         record = MethodRecord(label=label, spec={"type": "covariates"})
         baseline = NamedEstimator(record, aimed_at(estimator, self.experiment.metrics[0]))
@@ -47,34 +57,39 @@ class Plan:
 
 
 def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
-    problems, causes = {}, {}
+    """Load and split the experiment's data sets, and settle the metrics that depend on them.
+
+    A data set that cannot be downloaded is recorded as missing, or raises if `strict`.
+    """
+    prepared, errors = {}, {}
     for source in experiment.sources:
         try:
-            problems[source.name] = prepare(source, experiment.cv)
+            prepared[source.name] = prepare_dataset(source, experiment.cv)
         except DataUnavailableError as error:
             if strict:
                 raise
             is_absent = source.test is None and not catalogue.is_available(str(source.location))
-            causes[source.name] = "" if is_absent else str(error)
-    absent = catalogue.missing_notice(name for name, cause in causes.items() if not cause)
-    notices = {name: cause or absent for name, cause in causes.items()}
-    notice = " ".join(dict.fromkeys(notices.values()))
-    if not problems:
-        raise DataUnavailableError(f"nothing was run: {notice}")
-    if notice:
-        warn(notice)
-    records = [
-        problems[name].record
-        if name in problems
-        else DatasetRecord(name=name, missing=notices[name])
-        for name in (source.name for source in experiment.sources)
-    ]
-    _warn_of_idle_cv(experiment, list(problems.values()))
-    mark_same_bags(list(problems.values()))
-    if len(records) == 1 and not experiment.names_metrics:
+            errors[source.name] = "" if is_absent else str(error)
+    # The catalogue's sets that are merely absent share one notice of how to supply them.
+    absence_notice = catalogue.missing_notice(name for name, error in errors.items() if not error)
+    notices = {name: error or absence_notice for name, error in errors.items()}
+    message = " ".join(dict.fromkeys(notices.values()))
+    if not prepared:
+        raise DataUnavailableError(f"nothing was run: {message}")
+    if message:
+        warn(message)
+    datasets = list(prepared.values())
+    by_name = {name: DatasetRecord(name=name, missing=notice) for name, notice in notices.items()}
+    by_name |= {name: dataset.record for name, dataset in prepared.items()}
+    records = [by_name[source.name] for source in experiment.sources]
+    cv_options = ", ".join(experiment.cv.model_dump(exclude_defaults=True))
+    if cv_options and all(dataset.has_fixed_splits for dataset in datasets):
+        warn(f"a test set or a fold column fixes the split, so these are not used: {cv_options}.")
+    mark_same_bags(datasets)
+    if len(records) == 1 and not experiment.has_explicit_metrics:
         experiment = replace(experiment, metrics=[*experiment.task.shown_alone(records[0].classes)])
-    metrics = _with_metrics_of_instances(experiment, problems)
-    return Plan(replace(experiment, metrics=metrics), list(problems.values()), records)
+    metrics = _with_instance_metrics(experiment, datasets)
+    return Plan(replace(experiment, metrics=metrics), datasets, records)
 
 
 def compute(
@@ -83,77 +98,82 @@ def compute(
     store: Store | None,
     fresh: bool,
     on_progress: Callable[[int, int], None],
-) -> Iterator[Finished]:
-    """Every method's outcome on every split, as they come. Progress counts the jobs to do."""
-    for method, problem in product(plan.experiment.methods, plan.problems):
+) -> Iterator[JobResult]:
+    """Yield every method's result on every split: the stored ones, then the others as they finish.
+
+    With `fresh`, no stored result is used. `on_progress` gets the number of finished jobs and the
+    number of all that had to be run.
+    """
+    for method, dataset in product(plan.experiment.methods, plan.datasets):
         if method.record.label != plan.experiment.baseline:
-            warn_of_plain_learner(method.record.spec, problem.data.bags)
+            warn_of_plain_learner(method.record.spec, dataset.train_data.bags)
         if not method.estimator.bag_tags().streams:
             try:
-                problem.data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
+                dataset.train_data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
             except DataError as error:
-                raise DataError(f"{problem.record.name}: {error}") from None
-    shelves = FoldCache(store, plan.experiment, plan.problems, fresh)
-    outcomes, jobs = _stored_and_pending(plan, shelves)
-    yield from outcomes.items()
+                raise DataError(f"{dataset.record.name}: {error}") from None
+    fold_cache = FoldCache(store, plan.experiment, plan.datasets, fresh)
+    stored, jobs = _stored_results_and_jobs(plan, fold_cache)
+    yield from stored.items()
     if not jobs:
         return
     on_gpu = any(method.estimator._device() != "cpu" for method in plan.experiment.methods)
-    materials = {problem.record.name: problem.material for problem in plan.problems}
-    # With the shortest jobs last, no worker waits long for another at the end.
-    jobs[-_LAST:] = sorted(jobs[-_LAST:], key=lambda job: -materials[job.dataset].n_values)
+    job_data = {dataset.record.name: dataset.job_data for dataset in plan.datasets}
+    final_jobs = jobs[-_N_FINAL_JOBS:]
+    jobs[-_N_FINAL_JOBS:] = sorted(final_jobs, key=lambda job: -job_data[job.dataset].n_values)
     on_progress(0, len(jobs))
-    with closing(workers.run(jobs, materials, on_gpu)) as work:
-        for done, (key, finished) in enumerate(work, 1):
-            shelves.save(key, finished)
-            on_progress(done, len(jobs))
-            yield key, finished
+    with closing(workers.run(jobs, job_data, on_gpu)) as job_results:
+        for n_done, (split_key, results) in enumerate(job_results, 1):
+            fold_cache.save(split_key, results)
+            on_progress(n_done, len(jobs))
+            yield split_key, results
 
 
-def _stored_and_pending(
-    plan: Plan, shelves: FoldCache
-) -> tuple[dict[str, dict[str, Outcome]], list[Job]]:
-    read = {METRICS[name].reads for name in plan.experiment.metrics}
-    methods = {one.key: one.estimator for one in plan.experiment.methods}
-    with_truth = {
-        p.record.data_sha256 for p in plan.problems if p.tested.instance_truth is not None
-    }
-    outcomes: dict[str, dict[str, Outcome]] = {}
-    queues: list[list[Job]] = [[] for _ in plan.problems]
-    for problem, queue in zip(plan.problems, queues, strict=True):
-        with_instances = "instance_scores" in read and problem.record.data_sha256 in with_truth
-        with_proba = "proba" in read or len(problem.data.classes) > 2  # whose AUC goes by them
-        needed = {"scores", *["proba"] * with_proba, *["instances"] * with_instances}
-        for split, key in zip(problem.splits, problem.split_keys, strict=True):
-            if key in outcomes:  # the same data under another name
+def _stored_results_and_jobs(
+    plan: Plan, fold_cache: FoldCache
+) -> tuple[dict[str, dict[str, FoldResult]], list[Job]]:
+    """Return the usable stored results, by split key and method key, and the jobs for the rest."""
+    metric_inputs = {METRICS[name].reads for name in plan.experiment.metrics}
+    methods = {method.key: method.estimator for method in plan.experiment.methods}
+    # By checksum, since the same data under another name shares its folds.
+    instance_labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
+    stored: dict[str, dict[str, FoldResult]] = {}
+    queues: list[list[Job]] = [[] for _ in plan.datasets]
+    for dataset, queue in zip(plan.datasets, queues, strict=True):
+        record, needed = dataset.record, {"scores"}
+        if "instance_scores" in metric_inputs and record.data_sha256 in instance_labelled:
+            needed.add("instances")
+        if "proba" in metric_inputs or len(record.classes) > 2:  # multiclass AUC needs them too
+            needed.add("proba")
+        for split, split_key in zip(dataset.splits, dataset.split_keys, strict=True):
+            if split_key in stored:  # the same data under another name
                 continue
-            known = shelves.load(key)
-            outcomes[key] = {k: known[k] for k in methods if needed <= {*known.get(k, ())}}
-            pending = {k: one for k, one in methods.items() if k not in outcomes[key]}
-            job = Job(problem.record.name, key, split, {}, with_instances, in_shell=IN_SHELL.get())
-            own = [k for k in pending if k in shelves.own]
-            queue += [job._replace(methods={k: pending.pop(k)}, is_risky=True) for k in own]
-            # A fold's methods share work, but a lone split would then keep only one worker busy.
-            parts = [{k: pending[k]} for k in pending] if problem.record.held_out else [pending]
-            queue += [job._replace(methods=part) for part in parts if part]
+            cached = fold_cache.load(split_key)
+            stored[split_key] = {k: cached[k] for k in methods if needed <= {*cached.get(k, ())}}
+            pending = {key: methods[key] for key in methods if key not in stored[split_key]}
+            job = Job(
+                record.name, split_key, split, {}, "instances" in needed, in_shell=IN_SHELL.get()
+            )
+            for key in [key for key in pending if key in fold_cache.user_methods]:
+                queue.append(job._replace(methods={key: pending.pop(key)}, has_user_code=True))
+            # A job's methods share work, but a lone split would then keep only one worker busy.
+            batches = [{key: pending[key]} for key in pending] if record.held_out else [pending]
+            queue += [job._replace(methods=batch) for batch in batches if batch]
     # Taking the data sets in turn keeps the estimate of the time left steady.
-    return outcomes, [job for job in chain(*zip_longest(*queues)) if job is not None]
+    return stored, [job for job in chain(*zip_longest(*queues)) if job is not None]
 
 
-def _with_metrics_of_instances(experiment: Experiment, problems: dict[str, Problem]) -> list[str]:
-    """Instance truth brings its metrics, unless a benchmark set among others merely has some."""
-    have = {name for name, one in problems.items() if one.tested.instance_truth is not None}
-    own = {source.name for source in experiment.sources if not isinstance(source.location, str)}
-    if not (asked := [name for name in experiment.metrics if name in OF_INSTANCES]):
-        is_wanted = bool(have & own) or len(have) == len(experiment.sources)
-        return experiment.metrics + OF_INSTANCES * is_wanted
-    if not have:
+def _with_instance_metrics(experiment: Experiment, datasets: list[PreparedDataset]) -> list[str]:
+    """Return the experiment's metrics, and those of instances if the data has instance labels.
+
+    They are not added merely because one of several sets from the catalogue has such labels.
+    """
+    labelled = {dataset.record.name for dataset in datasets if dataset.has_instance_labels}
+    user_sets = {s.name for s in experiment.sources if not isinstance(s.location, str)}
+    requested = [name for name in experiment.metrics if name in OF_INSTANCES]
+    if requested and not labelled:
         option = flag("instance_truth")
-        raise ConfigError(f"{asked[0]} needs the instances' labels; name them with {option}.")
+        raise ConfigError(f"{requested[0]} needs the instances' labels; name them with {option}.")
+    if not requested and (labelled & user_sets or len(labelled) == len(experiment.sources)):
+        return experiment.metrics + OF_INSTANCES
     return experiment.metrics
-
-
-def _warn_of_idle_cv(experiment: Experiment, problems: list[Problem]) -> None:
-    given = ", ".join(experiment.cv.model_dump(exclude_defaults=True))
-    if given and all(one.record.held_out or one.data.folds for one in problems):
-        warn(f"a test set or a fold column fixes the split, so these are not used: {given}.")

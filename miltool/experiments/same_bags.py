@@ -1,79 +1,92 @@
-"""Which data sets of a run are on the same bags, as variants of one set and its outcomes are."""
+"""Finds the data sets of a run that consist of much the same bags.
+
+Such are two feature sets of one cohort, or several outcomes of one file. They are not independent,
+so the significance tests over data sets count them as one. Nothing declares this; it is inferred
+from the bags' contents, ids, sizes and outcomes.
+"""
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from miltool.datasets.dataset import Dataset
-from miltool.experiments.problems import Problem
+from miltool.experiments.preparation import PreparedDataset
 
-_NEARLY_ALL = 0.9
-_MOST = 0.75  # Fox and Tiger draw their negative bags from one pool, and share 57% of all
-_LONGEST_PERIOD = 20
-_RUNNING_NUMBER = re.compile(r"\D*\d{1,5}")
-
-
-def mark_same_bags(problems: Sequence[Problem]) -> None:
-    """Each record gets the name of the first data set that it is tied to, perhaps its own."""
-    tables = [_bags_of(problem) for problem in problems] if len(problems) > 1 else []
-    firsts = list(range(len(problems)))
-    for at, problem in enumerate(problems):
-        for earlier in range(at):
-            is_twin = problem.record.bags_sha256 == problems[earlier].record.bags_sha256
-            if firsts[at] != firsts[earlier] and _agree(tables[at], tables[earlier], is_twin):
-                kept, gone = sorted((firsts[at], firsts[earlier]))
-                firsts = [kept if first == gone else first for first in firsts]
-    for problem, first in zip(problems, firsts, strict=True):
-        problem.record.same_bags_as = problems[first].record.name
+_MIN_AGREEMENT = 0.9  # of a correlation, or of an agreement corrected for chance
+_MIN_SHARED_BAGS = (
+    0.75  # Fox and Tiger draw their negative bags from one pool, and share 57% of all
+)
+_MAX_PERIOD = 20  # of values that repeat in a cycle, such as 0, 1, 0, 1
+_SERIAL_ID = re.compile(r"\D*\d{1,5}")  # such as "bag17"
 
 
-def _bags_of(problem: Problem) -> pd.DataFrame:
-    """A row for each training and test bag, by its id."""
-    parts = [problem.data, problem.tested] if problem.record.held_out else [problem.data]
-    table = pd.concat(map(_described, parts))
+def mark_same_bags(datasets: Sequence[PreparedDataset]) -> None:
+    """Set each record's `same_bags_as` to the name of the first data set of its cluster.
+
+    Data sets that share their bags, directly or through others, form a cluster.
+    """
+    tables = [_describe_bags(dataset) for dataset in datasets] if len(datasets) > 1 else []
+    cluster_of = list(range(len(datasets)))  # the index of each cluster's first data set
+    for i, dataset in enumerate(datasets):
+        for j in range(i):
+            same_checksum = dataset.record.bags_sha256 == datasets[j].record.bags_sha256
+            if cluster_of[i] != cluster_of[j] and _share_bags(tables[i], tables[j], same_checksum):
+                kept, merged = sorted((cluster_of[i], cluster_of[j]))
+                cluster_of = [kept if cluster == merged else cluster for cluster in cluster_of]
+    for dataset, first in zip(datasets, cluster_of, strict=True):
+        dataset.record.same_bags_as = datasets[first].record.name
+
+
+def _describe_bags(dataset: PreparedDataset) -> pd.DataFrame:
+    """Return each training and test bag's outcome, size and hash of its first instance, by id."""
+
+    def describe(data: Dataset) -> pd.DataFrame:
+        outcome, *_ = data._task.columns(data.y).values()
+        hashes = [hash(bag[0].tobytes()) for bag in data.bags]
+        return pd.DataFrame({"outcome": outcome, "size": data.bags.sizes, "hash": hashes}, data.ids)
+
+    test_sets = [dataset.test_data] if dataset.record.held_out else []
+    table = pd.concat(map(describe, [dataset.train_data, *test_sets]))
     return table[~table.index.duplicated()]
 
 
-def _described(data: Dataset) -> pd.DataFrame:
-    outcome = next(iter(data._task.columns(data.y).values()))
-    firsts = [hash(bag[0].tobytes()) for bag in data.bags]
-    return pd.DataFrame({"outcome": outcome, "size": data.bags.sizes, "first": firsts}, data.ids)
+def _share_bags(left: pd.DataFrame, right: pd.DataFrame, same_checksum: bool) -> bool:
+    """Return whether two tables from `_describe_bags` are of much the same bags.
 
-
-def _agree(one: pd.DataFrame, other: pd.DataFrame, is_twin: bool) -> bool:
-    """Unrelated data sets often number their bags alike, so such ids alone tell nothing. Twins have
-    the same ids and outcomes."""
-    fewer = min(len(one), len(other))
-    contents = (set(zip(table["size"], table["first"], strict=True)) for table in (one, other))
-    if len(set.intersection(*contents)) >= _MOST * fewer:
+    Unrelated data sets often number their bags alike, so serial ids alone prove nothing.
+    `same_checksum` says that the two have the same ids and outcomes.
+    """
+    n_smaller = min(len(left), len(right))
+    contents = (set(zip(table["size"], table["hash"], strict=True)) for table in (left, right))
+    if len(set.intersection(*contents)) >= _MIN_SHARED_BAGS * n_smaller:
         return True
-    ids = one.index[one.index.isin(other.index)]
-    if len(ids) < fewer / 2:
+    ids = left.index[left.index.isin(right.index)]
+    if len(ids) < n_smaller / 2:
         return False
-    if not all(map(_RUNNING_NUMBER.fullmatch, ids)):
+    if not all(map(_SERIAL_ID.fullmatch, ids)):
         return True
-    one, other = one.loc[ids], other.loc[ids]
-    if is_twin and not _are_unrelated(one["size"].to_numpy(), other["size"].to_numpy()):
+    left, right = left.loc[ids], right.loc[ids]
+    if same_checksum and not _are_uncorrelated(left["size"].to_numpy(), right["size"].to_numpy()):
         return True
-    return any(_cannot_be_chance(one[name].to_numpy(), other[name].to_numpy()) for name in one)
+    return any(_agree_beyond_chance(left[name].to_numpy(), right[name].to_numpy()) for name in left)
 
 
-def _are_unrelated(sizes: Any, others: Any) -> bool:
-    """As those of two draws of generated bags are."""
-    if not (np.ptp(sizes) and np.ptp(others)):
+def _are_uncorrelated(left: np.ndarray, right: np.ndarray) -> bool:
+    """Return whether bag sizes vary independently, as in two draws of generated bags."""
+    if not (np.ptp(left) and np.ptp(right)):
         return False
-    return bool(np.corrcoef(sizes, others)[0, 1] < min(4 / np.sqrt(len(sizes)), _NEARLY_ALL))
+    return bool(np.corrcoef(left, right)[0, 1] < min(4 / np.sqrt(len(left)), _MIN_AGREEMENT))
 
 
-def _cannot_be_chance(one: Any, other: Any) -> bool:
-    """Whether the values agree, though they are neither listed kind by kind nor taken in turn."""
-    kinds, counts = np.unique(one, return_counts=True)
-    is_listed = len(kinds) < len(one) / 2 and np.count_nonzero(one[1:] != one[:-1]) < len(kinds)
-    periods = range(1, min(_LONGEST_PERIOD, len(one) // 2) + 1)
-    if is_listed or any(np.array_equal(one[step:], one[:-step]) for step in periods):
+def _agree_beyond_chance(left: np.ndarray, right: np.ndarray) -> bool:
+    """Return whether two columns agree, though they are neither listed in blocks nor periodic."""
+    values, counts = np.unique(left, return_counts=True)
+    n_changes = np.count_nonzero(left[1:] != left[:-1])
+    is_in_blocks = n_changes < len(values) < len(left) / 2
+    periods = range(1, min(_MAX_PERIOD, len(left) // 2) + 1)
+    if is_in_blocks or any(np.array_equal(left[period:], left[:-period]) for period in periods):
         return False
-    by_chance = np.square(counts / len(one)).sum()
-    return bool(np.mean(one == other) - by_chance >= _NEARLY_ALL * (1 - by_chance))
+    by_chance = np.square(counts / len(left)).sum()
+    return bool(np.mean(left == right) - by_chance >= _MIN_AGREEMENT * (1 - by_chance))

@@ -1,10 +1,15 @@
-"""From each fold's outcomes to an experiment's results."""
+"""Turns every method's result on every split into a run's results: scores, records and predictions.
+
+Scores have a row for each fold. A *pooled* metric is taken over all the folds of a repeat together,
+and that value stands in each fold's row. On a *pooled* data set, whose folds are too small to score
+alone, every metric is taken so, and there is one row for each repeat, with fold number 0.
+"""
 
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 from statistics import fmean
 from typing import Any
 
@@ -16,9 +21,9 @@ from miltool.core.grids import flow
 from miltool.core.metrics import METRICS
 from miltool.core.resources import versions
 from miltool.core.scores import winners
-from miltool.experiments.cells import Cell, as_stored
-from miltool.experiments.evaluation import Finished, Outcome
-from miltool.experiments.problems import Problem
+from miltool.experiments.evaluation import FoldResult, JobResult
+from miltool.experiments.method_folds import MethodFolds, round_as_stored
+from miltool.experiments.preparation import PreparedDataset
 from miltool.experiments.resampling import add_intervals, add_subgroups, subgroup_notes
 from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, checksum_of
 from miltool.experiments.runner import Plan
@@ -26,169 +31,181 @@ from miltool.models.no_model import no_model_figures, usual_answer
 from miltool.models.subgroups import Shortfall
 from miltool.specs.plugins import plugins_behind
 
-Row = tuple[float, ...]
-_MOST_REMARKS = 3
-_READERS = ("h5py", "pyarrow")
+Row = tuple[float, ...]  # repeat, fold, n_train, n_test, and then each metric
+_MAX_REMARKS = 3
+_READER_LIBRARIES = ("h5py", "pyarrow")
 
 
 def score(
-    plan: Plan, work: Iterable[Finished], published: dict[str, dict[str, float]]
+    plan: Plan, job_results: Iterable[JobResult], published: dict[str, dict[str, float]]
 ) -> RunResults:
+    """Score the jobs' results as they arrive, and return the results of the whole run.
+
+    `published` holds a paper's accuracies, by method and data set, and is only recorded.
+    """
     experiment = plan.experiment
     metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
-    pooled = [name for name in metrics if METRICS[name].is_pooled]
-    outcomes, fold_rows = _gather(plan.problems, work, metrics)
-    records, cells, rows = [], [], []
+    results, fold_rows = _collect(plan.datasets, job_results, metrics)
+    records, succeeded, rows = [], [], []
     shortfalls: dict[str, dict[str, list[Shortfall]]] = defaultdict(dict)
-    for method in experiment.methods:
-        label, key = method.record.label, method.key
-        for problem in plan.problems:
-            folds = [outcomes[split, key] for split in problem.split_keys]
-            records.append(record := _record(label, problem, folds))
-            if record.failure is not None:
-                continue
-            cells.append((label, cell := Cell(problem, problem.splits, folds)))
-            own = sorted(fold_rows[record.dataset, key])
-            rows += [(label, record.dataset, *row) for row in _rows(cell, metrics, own)]
-            add_intervals(record, cell, plan, metrics)
-            shortfalls[record.dataset][label] = add_subgroups(record, cell, experiment.metrics)
-    for problem in plan.problems:
-        name = problem.record.name
-        notes = [*_constant_answers(problem, cells), *subgroup_notes(shortfalls[name])]
-        problem.record.notes += [f"{name}: {note}" for note in notes]
-        problem.record.no_model = _no_model(problem)
+    for method, dataset in product(experiment.methods, plan.datasets):
+        label, key, name = method.record.label, method.key, dataset.record.name
+        folds = MethodFolds(dataset, dataset.splits, [results[s, key] for s in dataset.split_keys])
+        record = _make_record(label, folds)
+        records.append(record)
+        if record.failure is None:
+            succeeded.append((label, folds))
+            rows += [(label, name, *row) for row in _rows(folds, metrics, fold_rows[name, key])]
+            add_intervals(record, folds, plan, metrics)
+            shortfalls[name][label] = add_subgroups(record, folds, experiment.metrics)
+    for dataset in plan.datasets:
+        name = dataset.record.name
+        notes = [*_single_class_notes(dataset, succeeded), *subgroup_notes(shortfalls[name])]
+        dataset.record.notes += [f"{name}: {note}" for note in notes]
+        dataset.record.no_model = _dummy_scores(dataset)
     plugins = plugins_behind(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
         name=experiment.name,
         task=experiment.task.name,
         metrics=experiment.metrics,
-        pooled_metrics=pooled,
-        ranks_within_folds=True,
+        pooled_metrics=[name for name in metrics if METRICS[name].is_pooled],
         methods=[method.record for method in experiment.methods],
         datasets=plan.records,
         cells=records,
-        notes=[*experiment.notes, *_notes_of_changed_code(outcomes.values(), plugins)],
+        notes=[*experiment.notes, *_changed_code_notes(results.values(), plugins)],
         published=published,
         quoted=list(experiment.quoted),
         select="" if experiment.select is None else flow(experiment.select),
         baseline=experiment.baseline,
         config=experiment.text,
-        versions=_versions(outcomes.values()),
-        device=", ".join(sorted({one.get("device", "cpu") for one in outcomes.values()})),
+        versions=_library_versions(results.values()),
+        device=", ".join(sorted({result.get("device", "cpu") for result in results.values()})),
         plugins=plugins,
         scores_sha256=checksum_of(scores),
     )
-    return RunResults(
-        run, scores, partial(_predictions, [cell.predictions(label) for label, cell in cells])
-    )
+    frames = [folds.to_frame(label) for label, folds in succeeded]
+    return RunResults(run, scores, partial(_concatenate_predictions, frames))
 
 
-def _notes_of_changed_code(outcomes: Iterable[Outcome], now: dict[str, str | None]) -> list[str]:
-    then = {pair for one in outcomes for pair in one.get("plugins", {}).items()}
-    changed = sorted({name for name, checksum in then if checksum != now.get(name, checksum)})
+def _changed_code_notes(results: Iterable[FoldResult], current: dict[str, str | None]) -> list[str]:
+    """Return a note for each file of the user's whose `current` checksum is not a stored fold's."""
+    stored = {pair for result in results for pair in result.get("plugins", {}).items()}
+    changed = sorted({name for name, checksum in stored if checksum != current.get(name, checksum)})
     return [f"Stored folds were reused, though {name} has changed since." for name in changed]
 
 
-def _versions(outcomes: Iterable[Outcome]) -> dict[str, str]:
-    """Stored folds, or a cluster's, may have run on several versions of one library."""
-    used = sorted({pair for one in outcomes for pair in one.get("versions", {}).items()})
+def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
+    """Return each library's version, or several if stored folds or a cluster's ran on others."""
+    used = sorted({pair for result in results for pair in result.get("versions", {}).items()})
     by_name = groupby(used, lambda pair: pair[0])
     optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
-    readers = {name: sys.modules[name].__version__ for name in _READERS if sys.modules.get(name)}
-    return versions() | readers | optional
+    readers = filter(None, map(sys.modules.get, _READER_LIBRARIES))
+    return versions() | {module.__name__: module.__version__ for module in readers} | optional
 
 
-def _gather(
-    problems: list[Problem], work: Iterable[Finished], metrics: list[str]
-) -> tuple[dict[tuple[str, str], Outcome], dict[tuple[str, str], list[Row]]]:
-    """Outcomes by split and method; rows by data set and method, made while the workers go on."""
-    places = defaultdict(list)
-    for problem in (problem for problem in problems if not problem.record.pooled):
-        for split, key in zip(problem.splits, problem.split_keys, strict=True):
-            places[key].append((problem, split))
-    outcomes, rows = {}, defaultdict(list)
-    for key, finished in work:
-        for method, outcome in finished.items():
-            outcomes[key, method] = outcome
-            for problem, split in () if "failure" in outcome else places[key]:
-                figures = Cell(problem, [split], [outcome]).figures(metrics)
-                rows[problem.record.name, method].append((split.repeat, split.fold, *figures))
-    return outcomes, rows
+def _collect(
+    datasets: list[PreparedDataset], job_results: Iterable[JobResult], metrics: list[str]
+) -> tuple[dict[tuple[str, str], FoldResult], dict[tuple[str, str], list[Row]]]:
+    """Return the results by (split key, method key), and rows by (data set name, method key).
+
+    Each fold's row is made as its result arrives, while the workers go on.
+    """
+    splits_of_key = defaultdict(list)  # several, if the same data has several names
+    for dataset in (dataset for dataset in datasets if not dataset.record.pooled):
+        for split, split_key in zip(dataset.splits, dataset.split_keys, strict=True):
+            splits_of_key[split_key].append((dataset, split))
+    results, rows = {}, defaultdict(list)
+    for split_key, by_method in job_results:
+        for method_key, result in by_method.items():
+            results[split_key, method_key] = result
+            if "failure" in result:
+                continue
+            for dataset, split in splits_of_key[split_key]:
+                values = MethodFolds(dataset, [split], [result]).sizes_and_scores(metrics)
+                rows[dataset.record.name, method_key].append((split.repeat, split.fold, *values))
+    return results, rows
 
 
-def _record(label: str, problem: Problem, folds: list[Outcome]) -> CellRecord:
-    record = CellRecord(method=label, dataset=problem.record.name)
-    record.failure = next((fold["failure"] for fold in folds if "failure" in fold), None)
-    if record.failure is None:
-        record.constant_folds = sum(_is_constant(fold["scores"]) for fold in folds)
-        record.tuned = dict(Counter(filter(None, (f["tuned"] for f in folds))).most_common())
-        remarks = Counter(one for fold in folds for one in dict.fromkeys(fold.get("remarks", ())))
-        record.remarks = [
-            text
-            if count == len(folds)
-            else f"{text.rstrip('.')} (in {count} of {len(folds)} folds)."
-            for text, count in remarks.most_common(_MOST_REMARKS)
-        ]
-        for split, fold in zip(problem.splits, folds, strict=True):
-            tuned = [f"Tuning chose {fold['tuned']}."] if fold["tuned"] else []
-            for choice in dict.fromkeys([*tuned, *fold.get("remarks", ())]):
-                so_far = record.choices.get(choice, "")
-                record.choices[choice] = f"{so_far} {split.repeat}.{split.fold}".lstrip()
-        for message in sorted({message for fold in folds for message in fold["warnings"]}):
-            warn(f"{label}: {message}")
+def _make_record(label: str, folds: MethodFolds) -> CellRecord:
+    """Return a method's first failure on a data set, or else what its fits chose and remarked.
+
+    The fits' warnings are issued here, each once.
+    """
+    record, results = CellRecord(method=label, dataset=folds.dataset.record.name), folds.results
+    if failures := [result["failure"] for result in results if "failure" in result]:
+        record.failure = failures[0]
+        return record
+    record.constant_folds = sum(_is_constant(result["scores"]) for result in results)
+    record.tuned = dict(Counter(filter(None, (r["tuned"] for r in results))).most_common())
+    remarks = Counter(text for r in results for text in dict.fromkeys(r.get("remarks", ())))
+    for text, count in remarks.most_common(_MAX_REMARKS):
+        with_count = f"{text.rstrip('.')} (in {count} of {len(results)} folds)."
+        record.remarks.append(text if count == len(results) else with_count)
+    for split, result in zip(folds.splits, results, strict=True):
+        tuned = [f"Tuning chose {result['tuned']}."] if result["tuned"] else []
+        for choice in dict.fromkeys([*tuned, *result.get("remarks", ())]):
+            earlier_folds = record.choices.get(choice, "")
+            record.choices[choice] = f"{earlier_folds} {split.repeat}.{split.fold}".lstrip()
+    for message in sorted({message for result in results for message in result["warnings"]}):
+        warn(f"{label}: {message}")
     return record
 
 
-def _rows(cell: Cell, metrics: list[str], by_fold: list[Row]) -> list[Row]:
-    """A row a fold, with its repeat's value of each pooled metric; or else a row a repeat."""
-    is_pooled = [False] * 4 + [METRICS[name].is_pooled for name in metrics]
-    wholes: dict[float, Row] = {
-        one.splits[0].repeat: (one.splits[0].repeat, 0, *one.figures(metrics))
-        for one in (cell.repeats() if cell.problem.record.pooled or any(is_pooled) else ())
-    }
-    if cell.problem.record.pooled:
-        return list(wholes.values())
+def _rows(folds: MethodFolds, metrics: list[str], fold_rows: list[Row]) -> list[Row]:
+    """Return a method's rows: `fold_rows` with the pooled metrics filled in, or one a repeat."""
+    is_pooled = [False, False, False, False, *(METRICS[name].is_pooled for name in metrics)]
+    repeat_rows: dict[float, Row] = {}
+    if folds.dataset.record.pooled or any(is_pooled):
+        for number, repeat in enumerate(folds.repeats(), 1):
+            repeat_rows[number] = number, 0, *repeat.sizes_and_scores(metrics)
+    if folds.dataset.record.pooled:
+        return list(repeat_rows.values())
     return [
-        tuple(wholes[row[0]][at] if is_pooled[at] else value for at, value in enumerate(row))
-        for row in by_fold
+        tuple(repeat_rows[row[0]][i] if is_pooled[i] else value for i, value in enumerate(row))
+        for row in sorted(fold_rows)
     ]
 
 
-def _is_constant(scores: list[Any]) -> bool:
-    return len(scores) > 1 and all(one == scores[0] for one in scores)
+def _is_constant(y_score: list[Any]) -> bool:
+    return len(y_score) > 1 and all(value == y_score[0] for value in y_score)
 
 
-def _no_model(problem: Problem) -> dict[str, float]:
-    """Averaged as a method's figures are: over the folds or, if pooled, over the repeats."""
-    task, y, parts = problem.data._task, problem.data.y, defaultdict(list)
-    for split in problem.splits:
-        # Of even classes, a training fold's majority is just the one that its test fold lacks.
-        usual = usual_answer(task, y if task.has_classes else y[split.train])
-        is_alone = task.has_classes and not problem.record.pooled
-        part = problem.tested.y[split.test], np.full(len(split.test), usual)
-        parts[split.repeat, split.fold * is_alone].append(part)
-    each = [
-        no_model_figures(task, *map(np.concatenate, zip(*part, strict=True)))
-        for part in parts.values()
+def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
+    """Return the scores of a constant prediction, such as the majority class or the training mean.
+
+    They are averaged as a method's are: over the folds or, where those are pooled, the repeats.
+    """
+    task, y, pairs_by_row = dataset.train_data._task, dataset.train_data.y, defaultdict(list)
+    is_by_fold = task.has_classes and not dataset.record.pooled
+    for split in dataset.splits:
+        # Of balanced classes, a training fold's majority is just the one that its test fold lacks.
+        constant = usual_answer(task, y if task.has_classes else y[split.train])
+        y_true, y_pred = dataset.test_data.y[split.test], np.full(len(split.test), constant)
+        pairs_by_row[split.repeat, split.fold if is_by_fold else 0].append((y_true, y_pred))
+    rows = [
+        no_model_figures(task, *map(np.concatenate, zip(*pairs, strict=True)))
+        for pairs in pairs_by_row.values()
     ]
-    return {name: as_stored(fmean(one[name] for one in each)) for name in each[0]}
+    return {name: round_as_stored(fmean(row[name] for row in rows)) for name in rows[0]}
 
 
-def _constant_answers(problem: Problem, cells: list[tuple[str, Cell]]) -> list[str]:
-    if not (problem.data.classes and np.ptp(problem.tested.y)):
+def _single_class_notes(dataset: PreparedDataset, ran: list[tuple[str, MethodFolds]]) -> list[str]:
+    """Return a note of the methods that predicted one class for all the data set's bags, if any."""
+    if not (dataset.train_data.classes and np.ptp(dataset.test_data.y)):
         return []
-    constant = [
+    labels = [
         label
-        for label, cell in cells
-        if cell.problem is problem
-        and not np.ptp(winners(np.concatenate([fold["scores"] for fold in cell.outcomes])))
+        for label, folds in ran
+        if folds.dataset is dataset
+        and not np.ptp(winners(np.concatenate([result["scores"] for result in folds.results])))
     ]
-    return [f"{listing(constant)} gave every bag the same class."] if constant else []
+    return [f"{listing(labels)} gave every bag the same class."] if labels else []
 
 
-def _predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
+def _concatenate_predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:
+    """Return one table of all methods' predictions, with the columns for each class last."""
     if not frames:
         return None
     table = pd.concat(frames, ignore_index=True).fillna({"group": ""})
-    return table[sorted(table, key=lambda name: name.startswith(("p_", "score_")))]  # come last
+    return table[sorted(table, key=lambda name: name.startswith(("p_", "score_")))]

@@ -1,50 +1,60 @@
-"""The data sets of an experiment: where each lies, and how it is to be read."""
+"""Resolves the data sets that an experiment names: where each lies, and how it is to be read.
 
-import dataclasses
+An *outcome* is a label or target column. A file with several counts as one data set for each. No
+data is loaded here, but for a look at which labels a file offers.
+"""
+
 import os
 import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import BaseModel, Field, InstanceOf
 
-from miltool.core.errors import ConfigError, MiltoolError, suggestion
+from miltool.core.errors import ConfigError, MiltoolError, flag, suggestion
 from miltool.core.resources import check_nameable
 from miltool.core.tasks import Task
 from miltool.datasets.catalogue import CATALOGUE, LISTED
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import is_readable, refuse_options
+from miltool.datasets.formats.files import plain_name
+from miltool.datasets.loading import is_readable, labels_of, refuse_options
 from miltool.datasets.options import (
+    ALL,
+    NONE,
     OPTION_KINDS,
     OPTION_NAMES,
+    OUTCOME_OPTIONS,
     PATH_OPTIONS,
     REPEATABLE,
+    SEVERAL_OUTCOMES,
     Names,
     as_repeated,
     read_options,
 )
-from miltool.experiments.config_file import relative
-from miltool.experiments.outcomes import by_outcome
-from miltool.experiments.validation import refuse_twins, validated
+from miltool.experiments.config_file import relative_path
+from miltool.experiments.validation import check_unique, validate_keys
 
 Text = Annotated[str, Field(min_length=1)]
 Location = Text | InstanceOf[Path] | InstanceOf[Dataset] | InstanceOf[pd.DataFrame]
 
 
 class _SourceKeys(BaseModel):
-    """A data set's keys but for its reading options."""
+    """The keys of an entry in a config's `datasets`, other than its reading options."""
 
     path: Location | None = None
     name: Text | None = None
     test: Location | None = None
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Source:
-    """A data set of an experiment: a name, a path, a frame or loaded bags, and how to read it.
+    """A data set of an experiment, before it is loaded.
 
-    If it is one of several `outcomes`, it is `part_of` the source that names them all.
+    `location`, and `test` for a fixed test set, are each a name in the catalogue, a path, a data
+    frame or a loaded `Dataset`. `reading` holds options as for `load_dataset`. If it is one of a
+    file's several outcomes, `outcomes` lists them all, and `parent` is the source that named them.
     """
 
     name: str
@@ -52,96 +62,139 @@ class Source:
     reading: dict[str, Any]
     test: Any = None
     outcomes: Names = ()
-    part_of: "Source | None" = None
+    parent: "Source | None" = None
 
     @property
     def task(self) -> Task:
+        """Whether the data is for classification, regression or survival."""
         if isinstance(self.location, Dataset):
             return self.location._task
         return read_options(self.reading).roles.task
 
 
-def task_of(sources: list[Source]) -> Task:
-    refuse_twins((source.name for source in sources), "datasets", "give each its own `name`")
-    if len(tasks := {source.task: source.name for source in sources}) > 1:
-        kinds = " and ".join(f"'{name}' is for {task.name}" for task, name in tasks.items())
-        raise ConfigError(f"datasets: {kinds}; give each kind an experiment of its own.")
+def common_task(sources: list[Source]) -> Task:
+    """Return the sources' task. Raise if they have several, or if two have the same name."""
+    check_unique((source.name for source in sources), "datasets", "give each its own `name`")
+    tasks = {source.task: source.name for source in sources}
+    if len(tasks) > 1:
+        examples = " and ".join(f"'{name}' is for {task.name}" for task, name in tasks.items())
+        raise ConfigError(f"datasets: {examples}; give each kind an experiment of its own.")
     return sources[0].task
 
 
-def name_of(location: Any) -> str:
+def default_name(location: Any) -> str:
+    """Return the name of a data set that was given none: its file's stem, its own, or "data"."""
     if isinstance(location, str | Path):
         stem = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", str(location))).stem
         return re.sub("[\ud800-\udfff]", "?", stem)  # bytes that the locale cannot read
     return location.name if isinstance(location, Dataset) else "data"
 
 
-def sources_of(entry: Any, shared: dict[str, Any], folder: Path, where: str) -> list[Source]:
-    reading = shared | (entry if isinstance(entry, dict) else {"path": entry})
+def parse_entry(entry: Any, defaults: dict[str, Any], folder: Path, where: str) -> list[Source]:
+    """Return the sources of one entry of a config's `datasets`: a path, a name or a mapping.
+
+    `defaults` are reading options that the entry may override. Paths are relative to `folder`, and
+    `where` names the entry in messages.
+    """
+    options = defaults | (entry if isinstance(entry, dict) else {"path": entry})
     keys = tuple(_SourceKeys.model_fields)
-    own = validated(
-        _SourceKeys, {key: reading.pop(key) for key in keys if key in reading}, f"{where}."
-    )
-    if (path := own.name if own.path is None else own.path) is None:
+    values = {key: options.pop(key) for key in keys if key in options}
+    fields = validate_keys(_SourceKeys, values, f"{where}.")
+    path = fields.name if fields.path is None else fields.path
+    if path is None:
         raise ConfigError(f"{where}: 'path' is missing; give a file or a catalogue name.")
     try:
-        return located(Source(own.name or name_of(path), path, reading, own.test), folder, keys)
+        source = Source(fields.name or default_name(path), path, options, fields.test)
+        return resolve_source(source, folder, keys)
     except MiltoolError as error:
         raise ConfigError(f"{where}: {error}") from None
 
 
-def located(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> list[Source]:
-    """One for each outcome, with its options checked and its files found from this folder."""
-    reading = dict(source.reading)
-    for key, value in reading.items():
+def resolve_source(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> list[Source]:
+    """Return a source for each outcome, with its options checked and its files found from `folder`.
+
+    `other_keys` are suggested too if an option is misspelt.
+    """
+    options = dict(source.reading)
+    for key, value in options.items():
         if key in PATH_OPTIONS and isinstance(value, str | Path):
-            reading[key] = str(_beside(folder, value))
+            options[key] = str(_join_path(folder, value))
         elif key in REPEATABLE:
-            reading[key] = as_repeated(key, value)
-    for own in by_outcome(None, reading).values():  # before any file is looked for
-        _validated_options(own, other_keys)
+            options[key] = as_repeated(key, value)
+    for outcome_options in _options_by_outcome(None, options).values():
+        _validate_options(outcome_options, other_keys)  # before any file is looked for
     if isinstance(source.location, Dataset) and not is_readable(source.test):
-        refuse_options(reading)
-    whole = Source(
-        source.name, _found(source.location, folder), reading, _found(source.test, folder)
-    )
-    sources, readings = [], by_outcome(whole.location, reading)
-    for outcome, own in readings.items():
-        one = dataclasses.replace(whole, reading=_validated_options(own))
-        if outcome is not None:
-            name = f"{whole.name}, {outcome}"
-            one = dataclasses.replace(one, name=name, outcomes=(*readings,), part_of=whole)
-        sources.append(one)
-    return sources
+        refuse_options(options)
+    location, test = _locate(source.location, folder), _locate(source.test, folder)
+    parent = Source(source.name, location, options, test)
+    by_outcome = _options_by_outcome(location, options)
+    if None in by_outcome:
+        return [replace(parent, reading=_validate_options(by_outcome[None]))]
+    outcomes = tuple(by_outcome)
+    return [
+        Source(
+            f"{parent.name}, {column}", location, _validate_options(opts), test, outcomes, parent
+        )
+        for column, opts in by_outcome.items()
+    ]
 
 
-def named_briefly(sources: list[Source]) -> list[Source]:
-    """The outcomes of an experiment's only file go by their own names."""
+def shorten_names(sources: list[Source]) -> list[Source]:
+    """Return the sources, named by their outcomes alone if all are outcomes of one file."""
     if len(sources) != len(sources[0].outcomes):
         return sources
     pairs = zip(sources, sources[0].outcomes, strict=True)
-    return [dataclasses.replace(source, name=str(outcome)) for source, outcome in pairs]
+    return [replace(source, name=str(outcome)) for source, outcome in pairs]
 
 
-def _validated_options(reading: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
+def _options_by_outcome(location: Any, options: dict[str, Any]) -> dict[Any, dict[str, Any]]:
+    """Return the reading options for each label or target column; under None if there is just one.
+
+    `positive` may name one class for all the columns, or one for each.
+    """
+    lists = {name: as_repeated(name, options.get(name)) for name in (*SEVERAL_OUTCOMES, "positive")}
+    role = "target" if lists["target"] else "label"
+    columns, positives = list(dict.fromkeys(lists[role])), lists["positive"]
+    # Without `label`, an ARFF file's last one is taken, but a MATLAB file has no such default.
+    is_matlab = isinstance(location, Path) and plain_name(location).suffix.lower() == ".mat"
+    names_outcome = columns or any(options.get(name) for name in OUTCOME_OPTIONS)
+    if role == "label" and (columns == [ALL] or (is_matlab and not names_outcome)):
+        overrides = {"label": ALL if columns else None, "positive": None}
+        columns = labels_of(location, options | overrides) or columns
+    if len(positives) > 1 and len(positives) != len(columns):
+        raise ConfigError(f"give {flag('positive')} once, or once for each {flag(role)}.")
+    if len(columns) > 1 and NONE in columns:
+        raise ConfigError(f"{flag(role, NONE)} cannot be one of several.")
+    common = options | {name: values[0] for name, values in lists.items() if values}
+    if len(columns) < 2:
+        return {None: common}
+    by_column = {column: common | {role: column} for column in columns}
+    for column, positive in zip(columns, positives, strict=False):
+        by_column[column]["positive"] = positive
+    return by_column
+
+
+def _validate_options(options: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Return the reading options as their option classes convert them. Raise on a bad one."""
     checked: dict[str, Any] = {}
-    for kind in OPTION_KINDS:
-        others = {*OPTION_NAMES} - {*kind.__annotations__}
-        own = {key: one for key, one in reading.items() if key not in others}
-        checked |= vars(validated(kind, own, "", (*OPTION_NAMES, *other_keys)))
-    return {key: checked[key] for key in reading}
+    for option_class in OPTION_KINDS:
+        of_other_classes = {*OPTION_NAMES} - {*option_class.__annotations__}
+        values = {key: value for key, value in options.items() if key not in of_other_classes}
+        checked |= vars(validate_keys(option_class, values, "", (*OPTION_NAMES, *other_keys)))
+    return {key: checked[key] for key in options}
 
 
-def _found(given: Any, folder: Path) -> Any:
-    if not isinstance(given, str | Path) or given in CATALOGUE:
-        return given
-    if not (path := _beside(folder, given)).exists():
-        near = "" if path.suffix else f" {suggestion(given, LISTED)}"
-        raise ConfigError(f"{path} is neither a file nor in the catalogue.{near}")
+def _locate(location: Any, folder: Path) -> Any:
+    """Return a file's existing path as seen from `folder`, and any other location as it is."""
+    if not isinstance(location, str | Path) or location in CATALOGUE:
+        return location
+    if not (path := _join_path(folder, location)).exists():
+        hint = "" if path.suffix else f" {suggestion(location, LISTED)}"
+        raise ConfigError(f"{path} is neither a file nor in the catalogue.{hint}")
     return path
 
 
-def _beside(folder: Path, name: str | Path) -> Path:
+def _join_path(folder: Path, name: str | Path) -> Path:
     check_nameable(name)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
-    return relative(path.resolve(), Path()) if ".." in path.parts else path
+    return relative_path(path.resolve(), Path()) if ".." in path.parts else path

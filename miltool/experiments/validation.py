@@ -1,4 +1,4 @@
-"""Checks the keys of a config, and names the one at fault."""
+"""Checks a mapping from an experiment's config, and words pydantic's errors for the user."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,26 +11,34 @@ from miltool.core.errors import ConfigError, suggestion
 T = TypeVar("T")
 
 
-def validated(kind: type[T], value: dict[str, Any], where: str, also: tuple[str, ...] = ()) -> T:
-    valid = [*kind.__annotations__, *also]
-    for key in value:
-        if key not in valid:
-            raise ConfigError(f"{where}{key}: there is no such key. {suggestion(key, valid)}")
+def validate_keys(
+    schema: type[T], values: dict[str, Any], where: str, other_keys: tuple[str, ...] = ()
+) -> T:
+    """Return `values` as an instance of `schema`, a pydantic model or a dataclass.
+
+    Raises ConfigError for the first key that is unknown, missing or has a bad value. `where` goes
+    before that key in the message, as in "cv.". `other_keys` count as known too.
+    """
+    known = [*schema.__annotations__, *other_keys]
+    for key in values:
+        if key not in known:
+            raise ConfigError(f"{where}{key}: there is no such key. {suggestion(key, known)}")
     try:
-        return TypeAdapter(kind).validate_python(value)
+        return TypeAdapter(schema).validate_python(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        if not problem["loc"]:
+        if not problem["loc"]:  # it is about several keys together
             raise ConfigError(problem["ctx"]["error"]) from None
-        place = f"{where}{problem['loc'][0]}"
+        full_key = f"{where}{problem['loc'][0]}"
         if problem["type"] == "missing":
-            raise ConfigError(f"{place}: this key is required.") from None
-        wanted = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
-        stop = "" if wanted.endswith((".", "?")) else "."
-        raise ConfigError(f"{place} cannot be {problem['input']!r}: {wanted}{stop}") from None
+            raise ConfigError(f"{full_key}: this key is required.") from None
+        reason = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
+        sentence = reason if reason.endswith((".", "?")) else f"{reason}."
+        raise ConfigError(f"{full_key} cannot be {problem['input']!r}: {sentence}") from None
 
 
-def refuse_twins(names: Iterable[str], where: str, cure: str) -> None:
+def check_unique(names: Iterable[str], where: str, hint: str) -> None:
+    """Raise ConfigError if a name occurs twice under the config key `where`."""
     for name, count in Counter(names).items():
         if count > 1:
-            raise ConfigError(f"{where}: {count} entries are called '{name}'; {cure}.")
+            raise ConfigError(f"{where}: {count} entries are called '{name}'; {hint}.")

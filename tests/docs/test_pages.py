@@ -13,7 +13,7 @@ import pytest
 
 import miltool
 from miltool.experiments.config import load_experiment
-from miltool.experiments.config_file import config_from
+from miltool.experiments.config_file import parse_config
 from miltool.specs.registry import METHODS, Entry
 
 ROOT = Path(__file__).parents[2]
@@ -51,7 +51,7 @@ def test_the_api_reference_and_the_stub_are_up_to_date():
 
 def test_the_config_references_first_example_is_valid():
     text = blocks((ROOT / "docs" / "config.md").read_text(encoding="utf-8"), "yaml")[0]
-    config = config_from(text.encode(), ROOT / "data" / "example" / "any.yaml")
+    config = parse_config(text.encode(), ROOT / "data" / "example" / "any.yaml")
     assert len(load_experiment(config).methods) == 6
 
 

@@ -6,7 +6,7 @@ import pytest
 from miltool.core.errors import ConfigError
 from miltool.core.resources import shipped
 from miltool.experiments.config import load_experiment
-from miltool.experiments.config_file import config_from, read_config
+from miltool.experiments.config_file import parse_config, read_config
 from miltool.experiments.narrowing import narrowed
 from tests.extras import runnable
 
@@ -17,7 +17,7 @@ PLAIN = START + "cv: {folds: 5}\nmethods:\n  café: {type: miccllr, floor: 1e-3}
 
 
 def parse(text, encoding="utf-8"):
-    return load_experiment(config_from(text.encode(encoding), Path("toy.yaml")))
+    return load_experiment(parse_config(text.encode(encoding), Path("toy.yaml")))
 
 
 @pytest.mark.parametrize(
@@ -98,5 +98,5 @@ def test_the_store_knows_a_method_by_its_meaning():
 
 def test_a_second_table_of_labels_is_beside_the_config(tmp_path):
     text = b"datasets: [{path: musk1, labels: sheet.csv}]\nmethods: [minb]"
-    (source,) = load_experiment(config_from(text, tmp_path / "toy.yaml")).sources
+    (source,) = load_experiment(parse_config(text, tmp_path / "toy.yaml")).sources
     assert source.reading == {"labels": str(tmp_path / "sheet.csv")}

@@ -140,11 +140,11 @@ def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
         while len(submitted) < 3:
             assert time.monotonic() < deadline
             time.sleep(0.02)
-        return do_job(data, job)
+        return run_job(data, job)
 
-    done_here, submitted, do_job, submit = [], [], pool.do_job, pool.ProcessPool._submit
+    done_here, submitted, run_job, submit = [], [], pool.run_job, pool.ProcessPool._submit
     monkeypatch.setattr(pool, "_START_DELAY", 0)
-    monkeypatch.setattr(pool, "do_job", long_job)
+    monkeypatch.setattr(pool, "run_job", long_job)
     monkeypatch.setattr(
         pool.ProcessPool, "_submit", lambda self, job: submitted.append(job) or submit(self, job)
     )

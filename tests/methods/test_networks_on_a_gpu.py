@@ -7,7 +7,7 @@ import pytest
 
 import miltool
 from miltool.core.inputs import as_bags
-from miltool.experiments.evaluation import Job, JobData, do_job
+from miltool.experiments.evaluation import Job, JobData, run_job
 from miltool.experiments.folds import Split
 from tests.methods.test_own_network import BAGS, Maximum, Y, method, scores
 from tests.synthetic import write_csv
@@ -92,7 +92,7 @@ def test_a_full_gpu_is_named_with_its_cure(name, cli, monkeypatch):
     with pytest.raises(miltool.MiltoolError, match="`device: cpu`"):
         miltool.fit("toy.csv", name)
     material, split = JobData(as_bags(BAGS), Y, 2), Split(1, 1, np.arange(8), np.arange(8))
-    _, outcomes = do_job(material, Job("toy", "", split, {name: miltool.make_method(name)}))
+    _, outcomes = run_job(material, Job("toy", "", split, {name: miltool.make_method(name)}))
     assert "`device: cpu`" in outcomes[name]["failure"]
 
 

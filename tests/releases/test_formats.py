@@ -95,14 +95,14 @@ def test_the_second_releases_results_give_their_tables(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*single-instance")
-def test_the_second_releases_store_is_still_used(tmp_path, monkeypatch):
+def test_the_second_releases_store_is_passed_over(tmp_path, monkeypatch, fits):
     shutil.copytree(SECOND / "store", tmp_path / ".store")
     monkeypatch.setattr("sklearn.__version__", "1.9.1")  # which is part of a method's key
-    monkeypatch.setattr("miltool.experiments.evaluation._attempt", None)
     options = {"folds": 3, "repeats": 2, "jobs": 1, "out": tmp_path}
     results = miltool.compare(SECOND / "whole.csv", ["minb", "c45"], **options)
     stored = miltool.load_results(SECOND / "results" / "folds").folds
     assert results.folds[stored.columns].equals(stored)
+    assert len(fits) == len(stored)
 
 
 def test_the_first_releases_whole_labels_are_integers():

@@ -1,1 +1,1 @@
-"""Where folds are computed and kept: processes, a cluster, the progress bar and the store."""
+"""Where folds are computed and kept: a process pool, a Dask cluster, and the store on disk."""

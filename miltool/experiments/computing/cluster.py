@@ -1,4 +1,7 @@
-"""Runs jobs on a Dask cluster, and yields them as they finish."""
+"""Runs an experiment's jobs on a Dask cluster, in place of the local process pool.
+
+A job fits and scores some methods on one train/test split.
+"""
 
 import pickle
 import random
@@ -14,15 +17,20 @@ import cloudpickle
 
 from miltool.core.errors import MiltoolError, flag, notify, warn
 from miltool.core.resources import versions
-from miltool.experiments.evaluation import Finished, Job, JobData, Outcome, do_job
+from miltool.experiments.evaluation import FoldResult, Job, JobData, JobResult, run_job
 
 # A worker's threads share the random generators, the filters of warnings and the BLAS settings.
-_TURN = Lock()
+_ONE_JOB_AT_A_TIME = Lock()
 
 
 def run_on_cluster(
-    jobs: list[Job], materials: dict[str, JobData], address: str
-) -> Iterator[Finished]:
+    jobs: list[Job], job_data: dict[str, JobData], address: str
+) -> Iterator[JobResult]:
+    """Send the jobs to the Dask scheduler at `address`, and yield their results as they finish.
+
+    `job_data` holds the data sets by name. A method with the user's code that kills its workers
+    gets a failure as its result. Any other failure of the cluster raises.
+    """
     try:
         import distributed
     except ImportError:
@@ -35,64 +43,78 @@ def run_on_cluster(
         raise MiltoolError(f"no Dask scheduler answers at {address}: {error}") from error
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        if not (threads := client.nthreads()):
+        if not (n_threads := client.nthreads()):
             warn(f"{address} has no workers yet; waiting for `dask worker`.")
-        elif max(threads.values()) > 1:
+        elif max(n_threads.values()) > 1:
             notify(
                 "A worker does one fold at a time, whatever its threads. To use every core, start "
                 "`dask worker` with --nworkers -1 --nthreads 1."
             )
-        # As a job's result, a data set is sent once and survives the loss of every worker.
-        held = {
-            name: client.submit(_opened, _Parcel(materials[name]), pure=False)
+        # As a Dask task's result, a data set is sent once and survives the loss of every worker.
+        remote_data = {
+            name: client.submit(_unpickle, _Pickled(job_data[name]), pure=False)
             for name in {job.dataset for job in jobs}
         }
         futures = {
-            client.submit(_errand, held[job.dataset], _Parcel(job), pure=False): job for job in jobs
+            client.submit(_run_on_worker, remote_data[job.dataset], _Pickled(job), pure=False): job
+            for job in jobs
         }
         for future in distributed.as_completed(futures, loop=client.loop):
             try:
-                finished = future.result()
+                result = future.result()
             except Exception as error:
                 job = futures[future]
-                if not (job.is_risky and isinstance(error, distributed.KilledWorker)):
+                if not (job.has_user_code and isinstance(error, distributed.KilledWorker)):
                     raise MiltoolError(
                         f"the cluster failed: {error} Stored folds are kept; run it again to go on."
                     ) from error
-                crash: Outcome = {"failure": "it crashed the workers that ran it."}
-                finished = job.key, dict.fromkeys(job.methods, crash)
-            yield finished
+                crash = FoldResult(failure="it crashed the workers that ran it.")
+                result = job.split_key, dict.fromkeys(job.methods, crash)
+            yield result
 
 
-class _Parcel:
-    """Passes the scheduler whole and unopened: it has neither a user's classes nor their files."""
+class _Pickled:
+    """An object that is already pickled, with the versions of the sender's libraries.
+
+    The scheduler passes it on unopened, as it has neither a user's classes nor their files.
+    """
 
     def __init__(self, content: Any) -> None:
         self.content, self.versions = cloudpickle.dumps(content), versions()
 
 
-def _opened(parcel: _Parcel) -> Any:
+def _unpickle(pickled: _Pickled) -> Any:
+    """Return the object, on a worker. Raise if its library versions are not the sender's."""
     for name in ("miltool", "scikit-learn"):
-        if (own := versions()[name]) != parcel.versions[name]:
-            raise MiltoolError(f"a worker has {name} {own}, not {parcel.versions[name]}.")
+        version = versions()[name]
+        if version != pickled.versions[name]:
+            raise MiltoolError(f"a worker has {name} {version}, not {pickled.versions[name]}.")
     try:
-        return pickle.loads(parcel.content)
+        return pickle.loads(pickled.content)
     except FileNotFoundError as error:
         raise MiltoolError(f"a worker cannot see the bags in {error.filename}.") from None
 
 
-def _errand(material: JobData, job: _Parcel) -> Finished:
-    with _TURN:
+def _run_on_worker(data: JobData, job: _Pickled) -> JobResult:
+    """Run a job in one of a Dask worker's threads, while the others wait."""
+    with _ONE_JOB_AT_A_TIME:
         _give_dask_its_own_generator()
-        return do_job(material, _opened(job))
+        return run_job(data, _unpickle(job))
 
 
 @cache
 def _give_dask_its_own_generator() -> None:
-    """Dask draws from Python's for its messages, in a thread of its own, while a method runs."""
+    """Make Dask's modules use a private copy of the `random` module, once in each process.
+
+    Dask draws random numbers for its messages in another thread, which would otherwise disturb the
+    seeded draws of a running method.
+    """
     spec: Any = random.__spec__
-    spec.loader.exec_module(own := module_from_spec(spec))
+    random_copy = module_from_spec(spec)
+    spec.loader.exec_module(random_copy)
     for name, module in list(sys.modules.items()):
-        is_of_dask = name.partition(".")[0] in ("dask", "distributed")
-        if is_of_dask and vars(module).get("random") is random:
-            vars(module)["random"] = own
+        if (
+            name.partition(".")[0] in ("dask", "distributed")
+            and vars(module).get("random") is random
+        ):
+            vars(module)["random"] = random_copy

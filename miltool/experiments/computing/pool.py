@@ -25,7 +25,7 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from miltool.core.errors import MiltoolError, warn
 from miltool.experiments.computing.worker_process import TransferError, initialize, run_job_file
-from miltool.experiments.evaluation import Finished, Job, JobData, Outcome, do_job
+from miltool.experiments.evaluation import FoldResult, Job, JobData, JobResult, run_job
 
 _START_DELAY = 1.0  # seconds; a run that ends sooner starts no worker
 _POLL_INTERVAL = 0.2  # seconds; on Windows, a wait without a timeout ignores Ctrl-C
@@ -49,7 +49,7 @@ class ProcessPool(ExitStack):
         self._n_workers, self._job_data = n_workers, job_data
         self._waiting = deque(jobs)
         self._submitted: dict[Future[Path], Job] = {}  # in the order of submission
-        self._crashes: dict[tuple[str, str], Outcome] = {}  # by data set and method key
+        self._crashes: dict[tuple[str, str], FoldResult] = {}  # by data set and method key
         self._data_files: dict[str, Path] = {}
         self._file_numbers = count()
         temporary = TemporaryDirectory(prefix="miltool-", ignore_cleanup_errors=True)
@@ -57,10 +57,10 @@ class ProcessPool(ExitStack):
         self._workers_end, self._parents_end = map(self.enter_context, Pipe(duplex=False))
         self._executor = self._new_executor()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
-        if any(job.is_risky for job in jobs):
+        if any(job.has_user_code for job in jobs):
             self._pickle_user_modules_by_value()
 
-    def run_here_until_ready(self) -> Iterator[Finished]:
+    def run_here_until_ready(self) -> Iterator[JobResult]:
         """Run jobs in this process until a worker is ready, and yield their results.
 
         A worker takes a second or two to import its libraries, which is longer than many runs last.
@@ -79,12 +79,12 @@ class ProcessPool(ExitStack):
             starting = thread.submit(start_workers)
             try:
                 while not stop.is_set() and (job := self._pop_waiting()):
-                    yield do_job(self._job_data[job.dataset], job)
+                    yield run_job(self._job_data[job.dataset], job)
             finally:
                 stop.set()
         starting.result()
 
-    def run(self) -> Iterator[Finished]:
+    def run(self) -> Iterator[JobResult]:
         """Run the remaining jobs on the workers, and yield their results as they finish."""
         while self._waiting or self._submitted:
             try:
@@ -121,7 +121,7 @@ class ProcessPool(ExitStack):
         future = Future[Path]()
         crashes = {key: self._crashes.get((job.dataset, key)) for key in job.methods}
         if all(crashes.values()):  # these methods have failed on this data set in any case
-            future.set_result(self._dump((job.key, crashes)))
+            future.set_result(self._dump((job.split_key, crashes)))
             return future
         try:
             if job.dataset not in self._data_files:
@@ -139,7 +139,7 @@ class ProcessPool(ExitStack):
             cloudpickle.dump(content, stream)
         return path
 
-    def _result(self, future: Future[Path], job: Job) -> Finished:
+    def _result(self, future: Future[Path], job: Job) -> JobResult:
         """Wait for a job's result. A job that did not reach a worker runs in this process."""
         while not future.done():
             wait([future], _POLL_INTERVAL)
@@ -150,12 +150,12 @@ class ProcessPool(ExitStack):
                 "a method cannot be sent to other workers, so it runs in this process, "
                 f"where a crash of it would end the run: {error}"
             )
-            return do_job(self._job_data[job.dataset], job)
+            return run_job(self._job_data[job.dataset], job)
         result = pickle.loads(result_file.read_bytes())
         result_file.unlink()
         return result
 
-    def _recover(self, error: BrokenProcessPool) -> Iterator[Finished]:
+    def _recover(self, error: BrokenProcessPool) -> Iterator[JobResult]:
         """Replace a pool in which a worker died, and yield the results of the jobs that it ran.
 
         loky does not tell which job was to blame, but it starts jobs in order. So the first
@@ -173,20 +173,20 @@ class ProcessPool(ExitStack):
         n_known_crashes = len(self._crashes)
         for _ in unfinished[: self._n_workers]:
             job = self._waiting.popleft()
-            yield job.key, {key: self._run_alone(job, key) for key in job.methods}
+            yield job.split_key, {key: self._run_alone(job, key) for key in job.methods}
             if len(self._crashes) > n_known_crashes:
                 return
         cause = _cause_of_death(error)
         warn(f"a worker died ({cause}), perhaps for lack of memory; its fold was done again.")
 
-    def _run_alone(self, job: Job, method_key: str) -> Outcome:
+    def _run_alone(self, job: Job, method_key: str) -> FoldResult:
         """Run one method of a job on the idle pool, and record a crash as that method's failure."""
         job = job._replace(methods={method_key: job.methods[method_key]})
         try:
             _, results = self._result(self._submit(job), job)
             return results[method_key]
         except BrokenProcessPool as error:
-            crash = Outcome(
+            crash = FoldResult(
                 failure=f"it crashed the process that ran it ({_cause_of_death(error)})."
             )
         self._crashes[job.dataset, method_key] = crash

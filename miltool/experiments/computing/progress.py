@@ -1,4 +1,4 @@
-"""Shows how many folds are done."""
+"""Shows the progress of a long computation, such as an experiment's folds, on standard error."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,11 +11,14 @@ from rich.markup import escape
 
 @contextmanager
 def progress_bar(name: str, unit: str = "folds") -> Iterator[Callable[[int, int], None]]:
-    """A function of the folds done and due. It shows only to someone watching."""
+    """Yield a function `update(done, total)` that redraws a progress bar with this name.
+
+    The bar shows only in a terminal or a notebook, and not before the first update.
+    """
     console = Console(stderr=True)
     if console.is_jupyter:  # where rich's bar would need ipywidgets
         yield lambda done, total: print(
-            f"\r{name}: {done}/{total} {unit}", end="\n" * (done == total), file=sys.stderr
+            f"\r{name}: {done}/{total} {unit}", end="\n" if done == total else "", file=sys.stderr
         )
         return
     columns = (

@@ -43,13 +43,13 @@ def initialize(parent_pipe: Connection, folder: Path) -> None:
 
 def run_job_file(job_file: Path, data_file: Path) -> Path:
     """Run the pickled job on the pickled data set, and return the file of its pickled result."""
-    from miltool.experiments.evaluation import do_job
+    from miltool.experiments.evaluation import run_job
 
     try:
         job, data = pickle.loads(job_file.read_bytes()), _load_once(data_file)
     except Exception as error:
         raise TransferError(str(error)) from None
-    job_file.write_bytes(pickle.dumps(do_job(data, job)))
+    job_file.write_bytes(pickle.dumps(run_job(data, job)))
     sys.stdout.flush()  # what a method printed would be lost when the pool kills this process
     return job_file
 

@@ -15,7 +15,7 @@ from loky import cpu_count
 from miltool.core.errors import ConfigError, flag, warn
 
 if TYPE_CHECKING:
-    from miltool.experiments.evaluation import Finished, Job, JobData
+    from miltool.experiments.evaluation import Job, JobData, JobResult
 
 _DEFAULT_WORKERS_ON_GPU = 2
 _MAX_SMALL_VALUES = 10**7  # instances × features of a data set on which a run may be very short
@@ -47,7 +47,7 @@ class Workers(ExitStack):
 
     def run(
         self, jobs: list[Job], job_data: dict[str, JobData], on_gpu: bool = False
-    ) -> Generator[Finished, None, None]:
+    ) -> Generator[JobResult, None, None]:
         """Run the jobs, and yield each one's result as it finishes.
 
         `job_data` holds the data sets by name. Each process keeps a context of its own on a GPU,
@@ -55,17 +55,17 @@ class Workers(ExitStack):
         """
         from miltool.experiments.computing.cluster import run_on_cluster
         from miltool.experiments.computing.pool import ProcessPool
-        from miltool.experiments.evaluation import do_job
+        from miltool.experiments.evaluation import run_job
 
         n_workers = min(self.jobs or cpu_count(), len(jobs))
         if on_gpu and self.jobs is None:
             n_workers = min(n_workers, _DEFAULT_WORKERS_ON_GPU)
-        has_user_code = any(job.is_risky for job in jobs)
+        has_user_code = any(job.has_user_code for job in jobs)
         if self.scheduler:
             yield from run_on_cluster(jobs, job_data, self.scheduler)
         elif self.in_process or (n_workers == 1 and not has_user_code):
             for job in jobs:
-                yield do_job(job_data[job.dataset], job)
+                yield run_job(job_data[job.dataset], job)
         else:
             pool = self.enter_context(ProcessPool(n_workers, jobs, job_data))
             # This process may still be on a job when the workers begin, which takes extra memory.

@@ -1,0 +1,90 @@
+"""Decides which results in the store of finished folds a run may use in place of computing them."""
+
+from miltool.core.errors import ConfigError, flag, warn
+from miltool.core.identity import is_plain
+from miltool.experiments.computing.store import Store
+from miltool.experiments.config import Experiment
+from miltool.experiments.evaluation import FoldResult
+from miltool.experiments.preparation import PreparedDataset
+from miltool.specs.plugins import plugins_behind
+
+
+class FoldCache:
+    """One run's view of the store. Without a store it loads and saves nothing.
+
+    A built-in method, made only of miltool's and scikit-learn's classes, is fully described by its
+    key, so its folds are reused unless the run is `fresh`. Any other holds the user's code, which
+    may have changed, so its folds are reused only if the experiment asks for `reuse`. They lie in
+    stores of their own, which are cleared when the first new fold is saved. That is late, as the
+    user may yet stop and ask for them, but the folds of two runs never mix.
+
+    Attributes
+    ----------
+    user_methods : dict
+        The label of each method that holds the user's code, by its key.
+    """
+
+    def __init__(
+        self, store: Store | None, experiment: Experiment, data: list[PreparedDataset], fresh: bool
+    ) -> None:
+        if experiment.reuse and store is None:
+            raise ConfigError("reuse: no folds are stored without `out`; name that folder.")
+        methods = experiment.methods
+        self.user_methods = {m.key: m.record.label for m in methods if not is_plain(m.estimator)}
+        self._builtin_keys = {method.key for method in methods} - self.user_methods.keys()
+        self._store, self._fresh, self._reuse = store, fresh, experiment.reuse and not fresh
+        self._data_key_of = {key: d.record.data_sha256 for d in data for key in d.split_keys}
+        data_keys = set(self._data_key_of.values())
+        self._user_stores = {  # by method key, and then by the data set's checksum
+            key: {sha: store.for_user_method(experiment.name, key, sha) for sha in data_keys}
+            for key in self.user_methods
+            if store
+        }
+        self._plugins = plugins_behind(method.estimator for method in methods)
+        self._keys_to_clear = set() if self._reuse else set(self._user_stores)
+        for key in self._user_stores:
+            if fresh:
+                self._clear(key)
+            elif not self._reuse:
+                self._warn_if_reusable(key)
+
+    def load(self, split_key: str) -> dict[str, FoldResult]:
+        """Return the results on this split that the run may use, by method key."""
+        if self._store is None:
+            return {}
+        if self._fresh:
+            self._store.invalidate(split_key, self._builtin_keys)
+            return {}
+        results = self._builtin_only(self._store.load(split_key))
+        if self._reuse:
+            for stores in self._user_stores.values():
+                results |= stores[self._data_key_of[split_key]].load(split_key)
+        return results
+
+    def save(self, split_key: str, results: dict[str, FoldResult]) -> None:
+        """Store new results on this split, which are given by method key."""
+        if self._store is None:
+            return
+        self._store.save(split_key, self._builtin_only(results))
+        for key in results.keys() & self.user_methods:
+            if key in self._keys_to_clear and "failure" not in results[key]:
+                self._clear(key)
+            result = results[key] | FoldResult(plugins=self._plugins)
+            self._user_stores[key][self._data_key_of[split_key]].save(split_key, {key: result})
+
+    def _builtin_only(self, results: dict[str, FoldResult]) -> dict[str, FoldResult]:
+        return {key: result for key, result in results.items() if key in self._builtin_keys}
+
+    def _clear(self, method_key: str) -> None:
+        self._keys_to_clear.discard(method_key)
+        for store in self._user_stores[method_key].values():
+            store.clear()
+
+    def _warn_if_reusable(self, method_key: str) -> None:
+        stores, splits = self._user_stores[method_key], self._data_key_of.items()
+        if n_stored := sum(bool(stores[data_key].load(split)) for split, data_key in splits):
+            warn(
+                f"{self.user_methods[method_key]} holds your own code, so it is computed afresh, "
+                f"although {n_stored} of its {len(splits)} folds are stored. If nothing that it "
+                f"uses has changed, {flag('reuse', True)} resumes from those."
+            )

@@ -1,0 +1,75 @@
+"""Joins one method's fold results on one data set to the true outcomes, so metrics can be taken."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from miltool.core.metrics import Predictions, fold_codes, shown
+from miltool.experiments.evaluation import FoldResult, concatenate_outputs
+from miltool.experiments.folds import Split
+from miltool.experiments.preparation import PreparedDataset
+from miltool.models.answers import evidence_of
+
+
+class MethodFolds(NamedTuple):
+    """One method's `results` on a data set, one for each of `splits`: all its splits, or some."""
+
+    dataset: PreparedDataset
+    splits: Sequence[Split]
+    results: Sequence[FoldResult]
+
+    @property
+    def test_indices(self) -> np.ndarray:
+        """The indices of the test bags, split after split."""
+        return np.concatenate([split.test for split in self.splits])
+
+    def predictions(self) -> Predictions:
+        """Return the test bags' true outcomes, the method's outputs for them, and their folds."""
+        outputs = concatenate_outputs(self.results)
+        predictions = evidence_of(self.dataset.test_data, self.test_indices, outputs)
+        return predictions._replace(folds=fold_codes([len(split.test) for split in self.splits]))
+
+    def repeats(self) -> Iterator["MethodFolds"]:
+        """Yield the folds of each repeat of the cross-validation."""
+        pairs = zip(self.splits, self.results, strict=True)
+        for _, group in groupby(pairs, lambda pair: pair[0].repeat):
+            splits, results = zip(*group, strict=True)
+            yield MethodFolds(self.dataset, splits, results)
+
+    def predictions_by_repeat(self) -> list[Predictions]:
+        """Return each repeat's predictions, sorted into the order of the data set's bags."""
+        return [part.predictions().of(np.argsort(part.test_indices)) for part in self.repeats()]
+
+    def sizes_and_scores(self, metrics: list[str]) -> tuple[float, ...]:
+        """Return the first split's number of training bags, that of all test bags, and each metric.
+
+        The metrics are taken over all the splits together, in the units that tables show.
+        """
+        predictions = self.predictions()
+        scores = map(round_as_stored, shown(metrics, predictions))
+        return len(self.splits[0].train), len(predictions.y), *scores
+
+    def to_frame(self, method_label: str) -> pd.DataFrame:
+        """Return the rows of predictions.csv: one for each test bag of each split."""
+        data, predictions = self.dataset.test_data, self.predictions()
+        y_true, y_score, y_proba = predictions.y, predictions.scores, predictions.proba
+        sizes = [len(split.test) for split in self.splits]
+        columns = {
+            "method": method_label,
+            "dataset": self.dataset.record.name,
+            "repeat": np.repeat([split.repeat for split in self.splits], sizes),
+            "fold": np.repeat([split.fold for split in self.splits], sizes),
+            "bag": np.array(data.ids, object)[self.test_indices],
+            **data._task.run_columns(y_true, y_score, y_proba, data.class_names),
+        }
+        if predictions.groups is not None:
+            columns["group"] = predictions.groups.astype(str)
+        return pd.DataFrame(columns)
+
+
+def round_as_stored(value: float) -> float:
+    """Round as folds.csv does, so that a table is the same before and after saving."""
+    return float(f"{value:.10g}")

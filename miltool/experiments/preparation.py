@@ -1,0 +1,264 @@
+"""Loads one data set of an experiment, splits it, and computes the checksums that identify it.
+
+The checksums are the keys of its folds in the store, and tell later whether two runs were tested on
+the same bags and folds. `runner.make_plan` calls `prepare_dataset` for each data set.
+"""
+
+import hashlib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from miltool.core.bags import Bags
+from miltool.core.covariates import KnownCovariates
+from miltool.core.errors import (
+    DataError,
+    MiltoolWarning,
+    Notice,
+    flag,
+    notify,
+    warn,
+    warn_ignored_option,
+)
+from miltool.core.familiarity import Familiarity
+from miltool.core.inputs import as_rows
+from miltool.datasets.dataset import Dataset
+from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.options import IfPresent
+from miltool.datasets.summary import summary
+from miltool.experiments.config import CrossValidation
+from miltool.experiments.evaluation import JobData
+from miltool.experiments.folds import Split, make_splits
+from miltool.experiments.results import DatasetRecord
+from miltool.experiments.sources import Source
+from miltool.models.schema import Schema
+from miltool.models.unfamiliar import is_unfamiliar, tell_of_unfamiliar
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedDataset:
+    """A data set that is loaded, checked and split.
+
+    A split's training indices refer to `train_data`, and its test indices to `test_data`. Under
+    cross-validation the two are one object. `split_keys` has each split's key in the store, and
+    `record` describes the data set in run.json.
+    """
+
+    train_data: Dataset
+    test_data: Dataset
+    splits: list[Split]
+    split_keys: list[str]
+    record: DatasetRecord
+
+    @property
+    def job_data(self) -> JobData:
+        """The part of the data that the workers get."""
+        data, test_bags = self.train_data, self.test_data.bags if self.record.held_out else None
+        return JobData(data.bags.for_class_codes(), data.y, len(data.classes), test_bags)
+
+    @property
+    def has_fixed_splits(self) -> bool:
+        """Whether a test set or a fold column gives the splits, so that none are drawn."""
+        return self.record.held_out or bool(self.train_data.folds)
+
+    @property
+    def has_instance_labels(self) -> bool:
+        return self.test_data.instance_truth is not None
+
+
+def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
+    """Load a data set, and split it by `cv` or into its training and test sets.
+
+    Bags without a label are left out. Raises DataError if some split cannot be trained on.
+    """
+    with _warnings_as_notes(f"{source.name}: ") as notes:
+        data, options = source.location, source.reading
+        if source.test is not None and "subgroup" in options:  # only the test bags need those
+            options = options | {"subgroup": tuple(map(IfPresent, options["subgroup"]))}
+        if not isinstance(data, Dataset):
+            data = as_dataset(data, options, outcomes=source.outcomes)
+        all_bags = replace(data, name=source.name)
+        data = test = all_bags.labelled()
+        try:
+            if source.test is None and all_bags._own.holdout is None:
+                if options.get("unrelated"):
+                    option = flag("unrelated", True)
+                    warn_ignored_option(f"{option} has no effect, as there is no test set.")
+                splits, protocol = make_splits(data, cv, all_bags)
+            else:
+                test, protocol = _test_set(all_bags, data, source)
+                splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(test.ids)))]
+                known_covariates = KnownCovariates.of(data.bags.covariates)
+                is_unlike = is_unfamiliar(test, Familiarity.learn(data.bags), known_covariates)
+                tell_of_unfamiliar(test, is_unlike)
+            test._own.levels()  # raises now, before the work, if there are too many subgroups
+            data.warn_of_huge_values()
+            if test is not data:
+                test.warn_of_huge_values(beside=data)
+            for split in splits:
+                if problem := data._task.flaw(data.y[split.train]):
+                    raise DataError(f"of the training bags of fold {split.fold}, {problem}.")
+        except DataError as error:
+            raise type(error)(f"{source.name}: {error}") from None
+    data_key = _fingerprint(data)
+    if test is not data:
+        data_key = _digest(data_key, _fingerprint(test))
+    split_keys = [_digest(data_key, split.train, split.test) for split in splits]
+    record = DatasetRecord(
+        name=source.name,
+        bags=len(data.ids) + (0 if test is data else len(test.ids)),
+        classes=list(data.class_names),
+        has_text_labels=any(isinstance(label, str) for label in data.classes),
+        positive=data.class_names[1] if len(data.classes) == 2 else None,
+        protocol=protocol,
+        pooled=len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits),
+        held_out=test is not data,
+        test_name=None if test is data else test.name,
+        tested=np.bincount(data._task.strata(test.y)).tolist(),
+        groups=None if test.bags.groups is None else len(set(test.bags.groups)),
+        covariates=[] if data.bags.covariates is None else list(map(str, data.bags.covariates)),
+        columns={role: data.roles[role] for role in data._task.options if role in data.roles},
+        read_as=summary(all_bags),
+        left_out=all_bags.left_out,
+        notes=notes,
+        data_sha256=data_key,
+        folds_sha256=_digest(split_keys),
+        **_design_checksums(test, splits, is_fixed=data.folds is not None or cv.splitter == "loo"),
+    )
+    return PreparedDataset(data, test, splits, split_keys, record)
+
+
+def _can_be_scored(data: Dataset, split: Split) -> bool:
+    """Return whether every metric can be taken on this split's test bags alone."""
+    y = data.y[split.test]
+    return len(np.unique(y)) >= len(data.classes) and not data._task.flaw(y)
+
+
+def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Dataset, str]:
+    """Return the fixed test set, and a few words on how it was chosen.
+
+    `all_bags` has the training bags and any that the `holdout` option sets aside.
+    """
+    if train.folds is not None:
+        warn("its fold column is not used, as there is a test set.")
+    if train._own.stratify is not None:
+        option = flag("stratify")
+        warn_ignored_option(f"{option} has no effect, as there is a test set and no folds.")
+    if all_bags._own.holdout is None:
+        return _read_test_set(train, source), "fixed test file"
+    if source.test is not None:
+        raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
+    holdout = replace(all_bags._for_testing(), name=all_bags._own.held_name)
+    return Schema.of_data(train).held_out(holdout, source.reading), f"{holdout.name} held out"
+
+
+def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
+    """Return the record's fields that show if another data set has the same test bags and folds.
+
+    They ignore the features and the order of the bags. `is_fixed` says that the folds were not
+    drawn at random, but come from a column or from leaving one out.
+    """
+    order = np.argsort(test.ids)
+    # Unrelated benchmarks, as Fox and Tiger, number their bags alike and list them class by class.
+    is_by_class = np.count_nonzero(test.y[1:] != test.y[:-1]) < len(test.classes)
+    is_ambiguous = is_by_class and all(map(str.isdigit, test.ids))
+    sizes = test.bags.sizes[order] if is_ambiguous else None
+    bags_key = _digest(sorted(test.ids), test.y[order], test.class_names, sizes)
+    rank_by_id = np.argsort(order)
+    test_folds = [np.sort(rank_by_id[split.test]) for split in splits]
+    # Given folds are numbered as the file first shows them, which another file may not share.
+    fold_order = list(range(len(splits)))
+    if is_fixed:
+        fold_order.sort(key=lambda fold: test_folds[fold][0])
+    return {
+        "bags_sha256": bags_key,
+        "design_sha256": _digest(bags_key, *(test_folds[fold] for fold in fold_order)),
+        "fold_order": [] if fold_order == sorted(fold_order) else fold_order,
+    }
+
+
+def _read_test_set(train: Dataset, source: Source) -> Dataset:
+    """Read the source's test set, with the features and classes of the training set.
+
+    The reading options may be meant for the training file alone, and a test file finds its own
+    evidently named columns. It may also hold the classes that a threshold made of the training
+    targets.
+    """
+    train_options = train._reading if train._reading.get("threshold") is None else {}
+    role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
+    roles = {role: train.roles[role] for role in role_names}
+    schema = Schema.of_data(replace(train, _reading=train_options, roles=roles))
+    options = source.reading | {"fold": None, "stratify": None}
+    if is_readable(source.test):  # test bags that are already loaded have their own subgroups
+        options = {"subgroup": train._own.subgroups} | options
+    test = schema.read(source.test, options, optional=options, scored=True)
+    hint = "give both as arrays, or name the features of both"
+    test = schema.held_out(schema.matched(test, by_position=False, cure=hint), options)
+    if train.instance_truth is not None and test.instance_truth is None:
+        warn("the test file has no labels of instances, so there is no instance AUC.")
+    return test
+
+
+@contextmanager
+def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
+    """Yield a list that receives miltool's warnings from inside the block, each with this prefix.
+
+    They are shown as well, when the block ends. The notes go under the tables, whose readers must
+    know too. Warnings of an ignored option are only shown.
+    """
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield notes
+    finally:
+        by_note: dict[str, MiltoolWarning] = {}
+        for entry in caught:
+            if isinstance(entry.message, MiltoolWarning):
+                by_note[prefix + str(entry.message).removeprefix(prefix)] = entry.message
+            else:
+                warnings.warn_explicit(entry.message, entry.category, entry.filename, entry.lineno)
+        for note, warning in by_note.items():
+            emit = notify if isinstance(warning, Notice) else warn
+            emit(note)
+        notes += [note for note, warning in by_note.items() if not warning._is_idle]
+
+
+def _fingerprint(data: Dataset) -> str:
+    """Return a checksum of all that a fit sees: the bags, y, categories, groups and covariates."""
+    bags = data.bags
+    categories = [feature.categories for feature in bags.features or ()]
+    groups = None if bags.groups is None else bags.groups.tolist()
+    content: Any = bags
+    if bags.file is not None and bags.is_large:  # hashing would take longer than some methods do
+        status = Path(bags.file[0]).stat()
+        state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+        content = _digest(bags.file, *state, bags._starts)
+    parts = [content, bags.sizes, data.y, categories, groups]
+    if bags.covariates is not None:
+        covariates = as_rows(bags.covariates)
+        parts += [covariates, covariates.features]
+    return _digest(*parts)
+
+
+def _digest(*parts: Any) -> str:
+    """Return the SHA-256 of bags, arrays and other values, which is the same on any platform."""
+    digest = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Bags):
+            digest.update(repr((part.n_instances, part.n_features)).encode())
+            for chunk in part.chunks():
+                digest.update(np.ascontiguousarray(chunk.instances, "<f8").data)
+        elif isinstance(part, np.ndarray) and part.dtype.names:
+            digest.update(part.tobytes())
+        elif isinstance(part, np.ndarray):
+            digest.update(repr(part.shape).encode())
+            dtype = "<f8" if part.dtype.kind == "f" else "<i8"
+            digest.update(np.ascontiguousarray(part, dtype).data)
+        else:
+            digest.update(repr(part).encode())
+    return digest.hexdigest()
