@@ -41,7 +41,7 @@ def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[s
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     try:
-        file = File(content.rstrip(b"\x1a"), ".csv", encoding)  # DOS ends a file with that byte
+        file = File(content.rstrip(b"\x1a"), encoding)  # DOS ends a file with that byte
         _check_size(max(map(file.text.count, "\t;|,\n")))
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # about a title
             options = ReaderOptions(header=True, decimal=".", as_text=True)

@@ -2,6 +2,7 @@
 
 It has the features, covariates, groups, folds and the columns for the study's design. The outcome
 is added afterwards, by `outcomes`, so that no label can influence which features are chosen.
+`options.expected` is None for training data, and describes the model if the data is for one.
 """
 
 import re

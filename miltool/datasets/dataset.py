@@ -111,7 +111,7 @@ class Dataset:
     ('classification', (0, 1), (92,))
     >>> first = data.subset([0, 1])
     >>> first.ids, first.bags.sizes.tolist()
-    (('MUSK-188', 'MUSK-190'), [4, 4])
+    (('1', '2'), [4, 4])
     """
 
     name: str

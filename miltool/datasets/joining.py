@@ -3,7 +3,7 @@
 The metadata table is the file of the option `labels`. The columns to join on come from the option
 `on`, or are detected. A wrong join would give bags the labels of others, so detection is cautious:
 numbers match by chance, and are only joined if both columns have one name; and where two joins
-could be right, the user is asked.
+could be right, the user is asked. `bag` is the data's column of bag ids, if that is known.
 """
 
 import re

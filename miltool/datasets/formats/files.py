@@ -45,7 +45,6 @@ class File:
     """
 
     content: bytes
-    suffix: str = ""
     encoding: str | None = None
 
     @cached_property

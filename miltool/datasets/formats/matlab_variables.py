@@ -5,6 +5,7 @@ are vectors with a value for each instance or for each bag. They are recognised 
 options, by their names and by their shapes; if that leaves a doubt, the user is asked.
 
 Throughout, `bag_of_row` is each instance's bag as a number from 0, or None if that is unknown.
+`x_name` is the name of the instances' variable.
 """
 
 import re

@@ -84,7 +84,7 @@ def read_content(content: bytes, options: ReaderOptions, file_format: Format | N
 
     A file that is named like a CSV file is looked into too, as .txt may stand for any format.
     """
-    file = File(content, encoding=options.encoding)
+    file = File(content, options.encoding)
     try:
         if file_format is None or file_format is CSV:
             file_format = _detect_format(file)

@@ -3,6 +3,7 @@
 Of two classes the positive one comes last. If the option `positive` names one of more than two,
 the problem becomes that class against the rest: the classes are then "not X" and "X", and
 `Dataset.rest` lists the labels that were merged. Here classes are always text.
+`options.expected` is None for training data, and describes the model if the data is for one.
 """
 
 from dataclasses import replace

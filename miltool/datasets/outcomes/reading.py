@@ -2,6 +2,7 @@
 
 Labels are read in `classes` and survival in `survival`. Numeric targets are read here, and so is
 the *instance truth*: optional labels of single instances, which are only ever used for scoring.
+`options.expected` is None for training data, and describes the model if the data is for one.
 """
 
 from dataclasses import replace

@@ -3,6 +3,7 @@
 It refuses columns that would silently bias the results: dates for times, times that are missing
 because of the event, a time and an event of different endpoints (such as overall and
 progression-free survival), and codes that could mean either "event" or "censored".
+`options.expected` is None for training data, and describes the model if the data is for one.
 """
 
 import re
@@ -27,7 +28,7 @@ from miltool.datasets.roles import Roles
 
 _COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 _TOLERATED_MISSING = 2  # bags, whose missing values may be accidents
-_BIAS = "and leaving them out would bias every figure"
+_BIAS = "and leaving them out would bias every metric"
 
 
 def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
