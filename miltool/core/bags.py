@@ -31,7 +31,8 @@ Ints = NDArray[np.intp]
 _STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
 _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
 _READING_FIELDS = ("_rest", "_sampled_to")
-_PICKLED_WITH_FILE = ("is_finite", "_extremes", "_transforms")  # so workers need not read it again
+# These include what was computed from the file, so that workers need not read it again.
+_PICKLED_WITH_FILE = ("file", "_starts", "offsets", "_transforms", "is_finite", "_extremes")
 
 CUT_GROUPS = (
     "this split has bags of one group on both sides, which would make the scores too good. "
@@ -202,7 +203,8 @@ class Bags:
             instances = self._transformed(self._array[first : first + self.n_instances])
         else:
             self.refuse_if_large("all instances cannot be gathered at once")
-            instances = self._transformed(self._array.take(self._storage_rows(), axis=0))
+            rows = np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
+            instances = self._transformed(self._array.take(rows, axis=0))
         instances.flags.writeable = False
         return instances
 
@@ -273,14 +275,11 @@ class Bags:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle bags on disk as their path, and any others as just their own instances."""
-        names = (*_CONSTRUCTOR_FIELDS, *_READING_FIELDS)
-        state = {name: getattr(self, name) for name in names}
+        state = {name: getattr(self, name) for name in _CONSTRUCTOR_FIELDS + _READING_FIELDS}
         if self.file is None:
             return state | {"instances": self.instances}
-        cached = {name: value for name, value in vars(self).items() if name in _PICKLED_WITH_FILE}
-        return (
-            state | cached | {"file": self.file, "_starts": self._starts, "offsets": self.offsets}
-        )
+        on_disk = {name: value for name, value in vars(self).items() if name in _PICKLED_WITH_FILE}
+        return state | on_disk
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "file" not in state:  # joblib may hand over a temporary map, so do not record its file
@@ -362,19 +361,13 @@ class Bags:
         Each argument has a value for each feature. Nothing is copied until it is read.
         """
         bags = self._copy_without_caches()
-        bags._transforms = (
-            *self._transforms,
-            np.array([floor, ceiling, low, high, np.ones(len(low))]),
-        )
+        bags._transforms += (np.array([floor, ceiling, low, high, np.ones(len(low))]),)
         return bags
 
     def _scaled(self, factors: Floats) -> Bags:
         """Return the bags with each feature times its factor, which is applied as rows are read."""
         bags, infinity = self._copy_without_caches(), np.full(len(factors), np.inf)
-        bags._transforms = (
-            *self._transforms,
-            np.array([-infinity, infinity, -infinity, infinity, factors]),
-        )
+        bags._transforms += (np.array([-infinity, infinity, -infinity, infinity, factors]),)
         return bags
 
     def refuse_if_large(self, problem: str) -> None:
@@ -406,10 +399,8 @@ class Bags:
         """
         indices = np.arange(self.n_instances)[indices]
         bag_of_row = self.offsets.searchsorted(indices, side="right") - 1
-        rows = self._transformed(
-            self._array[indices + (self._starts - self.offsets[:-1])[bag_of_row]]
-        )
-        return rows.astype(np.float64, copy=False)
+        rows = self._array[indices + (self._starts - self.offsets[:-1])[bag_of_row]]
+        return self._transformed(rows).astype(np.float64, copy=False)
 
     def sample(self) -> Floats:
         """Return all instances or, of large bags, enough evenly spaced ones to estimate a scale.
@@ -517,9 +508,8 @@ class Bags:
                 else:
                     rows = self._starts[batch, None] + np.arange(size)
                     batch_results = function(self._transformed(self._array.take(rows, axis=0)))
-                results = (
-                    results if len(results) else np.empty((len(self), *batch_results.shape[1:]))
-                )
+                if not len(results):
+                    results = np.empty((len(self), *batch_results.shape[1:]))
                 results[batch] = batch_results
         return results
 
@@ -548,10 +538,6 @@ class Bags:
             if (factors != 1).any():
                 rows = (rows * factors).astype(self.dtype, copy=False)
         return rows
-
-    def _storage_rows(self) -> Ints:
-        """Return the row of the shared array at which each instance lies."""
-        return np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
 
     def _refuse_cut_groups(self, key: Any) -> None:
         """Stop a split that has a group on both sides; scikit-learn takes one after the other.

@@ -93,8 +93,6 @@ def _describe_key(key: Any) -> str:
 def _is_float_parameter(cls: Any, name: str) -> bool:
     """Return whether 1 means 1.0 to this parameter. To a forest's max_features it does not."""
     if constraints := getattr(cls, "_parameter_constraints", {}).get(name):
-        return all(
-            getattr(constraint, "type", constraint) is not Integral for constraint in constraints
-        )
+        return all(getattr(rule, "type", rule) is not Integral for rule in constraints)
     hint = str(annotations(cls).get(name))
     return "float" in hint and not re.search(r"\bint\b", hint)

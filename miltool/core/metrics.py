@@ -76,8 +76,8 @@ class Predictions(NamedTuple):
         if self.instance_scores is None:
             return subset
         rows = rows_of(self.sizes, bags)
-        truth, scores = self.instance_truth[rows], self.instance_scores[rows]
-        return subset._replace(instance_truth=truth, instance_scores=scores, sizes=self.sizes[bags])
+        y, scores = self.instance_truth[rows], self.instance_scores[rows]
+        return subset._replace(instance_truth=y, instance_scores=scores, sizes=self.sizes[bags])
 
     def units(self) -> Array:
         """Return a code from 0 for each bag's group or, without groups, for the bag itself."""
@@ -94,8 +94,8 @@ class Predictions(NamedTuple):
         if self.instance_scores is None:
             return resample
         sizes, counts = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
-        truth, scores = self.instance_truth.repeat(counts), self.instance_scores.repeat(counts)
-        return resample._replace(instance_truth=truth, instance_scores=scores, sizes=sizes)
+        y, scores = self.instance_truth.repeat(counts), self.instance_scores.repeat(counts)
+        return resample._replace(instance_truth=y, instance_scores=scores, sizes=sizes)
 
 
 def fold_codes(sizes: Sequence[int]) -> Array | None:
@@ -207,10 +207,8 @@ def _macro_averaged(function: Callable[..., float]) -> Callable[..., float]:
     def averaged(y_true: Array, y_score: Array, folds: Array | None = None) -> float:
         if y_score.ndim == 1:
             return function(y_true == 1, y_score, folds)
-        per_class = [
-            function(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)
-        ]
-        defined = [value for value in per_class if not math.isnan(value)]
+        values = [function(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)]
+        defined = [value for value in values if not math.isnan(value)]
         return float(np.mean(defined)) if defined else np.nan
 
     return averaged
@@ -233,17 +231,14 @@ def _auc(is_positive: Array, y_score: Array, folds: Array | None) -> float:
     if folds is not None:
         n_negative = np.bincount(folds[~is_positive], minlength=folds.max(initial=0) + 1)
         n_pairs = n_negative[folds[is_positive]].sum()
-        n_half_points -= (
-            2 * (n_negative.cumsum() - n_negative)[folds[is_positive]].sum()
-        )  # of earlier folds
+        n_in_earlier_folds = n_negative.cumsum() - n_negative
+        n_half_points -= 2 * n_in_earlier_folds[folds[is_positive]].sum()
     return n_half_points / (2 * n_pairs) if n_pairs else np.nan
 
 
 def _instance_auc(y_true: Array, y_score: Array, folds: Array | None = None) -> float:
-    is_known = ~np.isnan(y_true)
-    return _auc(
-        y_true[is_known] == 1, y_score[is_known], None if folds is None else folds[is_known]
-    )
+    known = ~np.isnan(y_true)
+    return _auc(y_true[known] == 1, y_score[known], None if folds is None else folds[known])
 
 
 def _average_precision(is_positive: Array, y_score: Array, folds: Array | None) -> float:
@@ -252,10 +247,8 @@ def _average_precision(is_positive: Array, y_score: Array, folds: Array | None) 
     if folds is not None:
         return _precision_within_folds(is_positive, y_score, folds)
     positives, ordered = np.sort(-y_score[is_positive]), np.sort(-y_score)
-    precisions = positives.searchsorted(positives, "right") / ordered.searchsorted(
-        positives, "right"
-    )
-    return float(precisions.mean())
+    n_correct = positives.searchsorted(positives, "right")
+    return float(np.mean(n_correct / ordered.searchsorted(positives, "right")))
 
 
 def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) -> float:
@@ -266,15 +259,14 @@ def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) ->
     are.
     """
     n_bags, n_positive = np.bincount(folds), np.bincount(folds, is_positive)
-    if not (is_mixed := (n_positive > 0) & (n_positive < n_bags)).any():
+    is_mixed = (n_positive > 0) & (n_positive < n_bags)
+    if not is_mixed.any():
         return np.nan
     keys = _fold_sort_keys(-y_score, folds)
     positives, ordered = np.sort(keys[is_positive]), np.sort(keys)
     fold_starts = positives - positives % len(keys)
-    n_correct, n_retrieved = (
-        ranks.searchsorted(positives, "right") - ranks.searchsorted(fold_starts)
-        for ranks in (positives, ordered)
-    )
+    n_correct = positives.searchsorted(positives, "right") - positives.searchsorted(fold_starts)
+    n_retrieved = ordered.searchsorted(positives, "right") - ordered.searchsorted(fold_starts)
     by_chance = guessed_precision(n_positive[is_mixed], n_bags[is_mixed])
     shortfall = np.sum(1 - n_correct / n_retrieved) / (n_positive[is_mixed] @ (1 - by_chance))
     return max(1 - shortfall * (1 - is_positive.mean()), 0)
@@ -363,33 +355,26 @@ def _centred_ranks(values: Array, folds: Array) -> Array:
     return (ranks - middles[folds]) / sizes[folds]
 
 
-def _percent(name: str, title: str, function: Callable[..., float], **fields: Any) -> Metric:
+def _rate(name: str, title: str, function: Callable[..., float], **fields: Any) -> Metric:
     """Return a metric from 0 to 1 that tables show in per cent."""
     return Metric(name, title, function, scale=100, ends=(0, 1), **fields)
 
 
+_macro_ap = _macro_averaged(_average_precision)
 METRICS = {
     metric.name: metric
     for metric in (
-        _percent("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
-        _percent("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
-        _percent("auc", "AUC", _macro_averaged(_auc), counts="classes", ranks=True),
-        _percent("f1", "F1", _f1, counts="positives"),
+        _rate("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
+        _rate("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
+        _rate("auc", "AUC", _macro_averaged(_auc), counts="classes", ranks=True),
+        _rate("f1", "F1", _f1, counts="positives"),
         Metric("mcc", "MCC", _mcc, ends=(-1, 1), counts="classes"),
-        _percent(
-            "average_precision",
-            "average precision",
-            _macro_averaged(_average_precision),
-            counts="positives",
-            ranks=True,
-        ),
+        _rate("average_precision", "average precision", _macro_ap, counts="positives", ranks=True),
         Metric("brier", "Brier score", _brier, lower_is_better=True, reads="proba", ends=(0, 1)),
-        _percent("sensitivity", "sensitivity", _sensitivity, counts="positive"),
-        _percent("specificity", "specificity", _specificity, counts="negative"),
-        _percent("precision", "precision", _precision, counts="called", is_pooled=True),
-        _percent(
-            "instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True
-        ),
+        _rate("sensitivity", "sensitivity", _sensitivity, counts="positive"),
+        _rate("specificity", "specificity", _specificity, counts="negative"),
+        _rate("precision", "precision", _precision, counts="called", is_pooled=True),
+        _rate("instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True),
         Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
         Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
         Metric("r2", "R²", _r2, is_pooled=True),

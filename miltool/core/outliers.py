@@ -82,12 +82,10 @@ class UsualRange:
         return bags._capped(self.floor, self.ceiling, low, high)
 
 
-def _range_within(
-    lows: Floats, highs: Floats, floor: Floats, ceiling: Floats
-) -> tuple[Floats, ...]:
+def _range_within(lows: Floats, highs: Floats, floor: Floats, ceiling: Floats) -> list[Floats]:
     """Return each feature's minimum and maximum, of the bags' extremes within these bounds."""
     minima = np.fmin.reduce(np.where(lows < floor, np.nan, lows))
-    return minima, np.fmax.reduce(np.where(highs > ceiling, np.nan, highs))
+    return [minima, np.fmax.reduce(np.where(highs > ceiling, np.nan, highs))]
 
 
 def _median_excess(excess: Floats) -> Floats:

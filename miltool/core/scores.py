@@ -39,35 +39,26 @@ def winners(scores: Floats) -> Ints:
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def thresholds_for(
-    objective: Objective, log_odds: Floats, y: Ints, sample_weight: Floats
-) -> Floats:
+def thresholds_for(objective: Objective, log_odds: Floats, y: Ints, weights: Floats) -> Floats:
     """Return, for each column of `log_odds`, the threshold that is best for the objective.
 
     `log_odds` has the shape (n_bags, 1) for two classes, and otherwise (n_bags, n_classes). The
     thresholds are log odds too.
     """
     codes = [1] if log_odds.shape[1] == 1 else range(log_odds.shape[1])
-    return logit(
-        [
-            _best_threshold(objective, expit(column), y == code, sample_weight)
-            for column, code in zip(log_odds.T, codes, strict=True)
-        ]
-    )
+    columns = zip(expit(log_odds).T, codes, strict=True)
+    return logit([_best_threshold(objective, proba, y == code, weights) for proba, code in columns])
 
 
-def _best_threshold(objective: Objective, proba: Floats, y: Ints, sample_weight: Floats) -> float:
+def _best_threshold(objective: Objective, proba: Floats, y: Ints, weights: Floats) -> float:
     """Return the probability above which a bag is best predicted positive.
 
     It is derived from the fitted probabilities, as a search over the labels of a few bags would be
     noise. For F1 it is half the best F1 to expect (Lipton et al. 2014).
     """
-    prevalence = float(np.average(y, weights=sample_weight))
+    prevalence = float(np.average(y, weights=weights))
     order = np.argsort(-proba)
-    expected_hits, n_predicted = (
-        np.cumsum((sample_weight * proba)[order]),
-        np.cumsum(sample_weight[order]),
-    )
+    expected_hits, n_predicted = np.cumsum((weights * proba)[order]), np.cumsum(weights[order])
     best_f1 = float(np.max(2 * expected_hits / (n_predicted + expected_hits[-1])))
     return {"accuracy": 0.5, "balanced_accuracy": prevalence, "f1": best_f1 / 2}[objective]
 
@@ -100,7 +91,6 @@ def break_ties(scores: Floats, order: Ints | None) -> Floats:
     is_best = scores >= best - margin
     tied_rows = np.flatnonzero(is_best.sum(axis=1) > 1)
     scores = scores.copy()
-    scores[tied_rows, order[is_best[tied_rows][:, order].argmax(axis=1)]] = (best + margin)[
-        tied_rows, 0
-    ]
+    preferred = order[is_best[tied_rows][:, order].argmax(axis=1)]
+    scores[tied_rows, preferred] = (best + margin)[tied_rows, 0]
     return scores

@@ -64,31 +64,23 @@ def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None
         if folds is not None:
             is_pair &= folds[is_event, None] == folds
         event_risks = risks[is_event, None]
-        n_concordant = (
-            sum(
-                np.count_nonzero(is_pair & is_higher)
-                for is_higher in (event_risks > risks, event_risks >= risks)
-            )
-            / 2
-        )
-        return float(n_concordant / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
+        n_half_points = np.count_nonzero(is_pair & (event_risks > risks))
+        n_half_points += np.count_nonzero(is_pair & (event_risks >= risks))
+        return float(n_half_points / 2 / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
     risk_rank = np.unique(risks, return_inverse=True)[1]
     fold_offset = 0 if folds is None else folds * n_bags**2
     n_pairs = n_half_points = 0
     # Each pair is counted at the highest bit in which its time ranks differ, in O(n log² n).
     # The keys sort by fold, then by the higher bits of the time rank (a block), then by risk.
     for bit in range(int(time_rank.max(initial=0)).bit_length()):
-        keys, is_late = (
-            fold_offset + (time_rank >> bit + 1) * n_bags + risk_rank,
-            (time_rank >> bit) % 2 == 1,
-        )
+        keys = fold_offset + (time_rank >> bit + 1) * n_bags + risk_rank
+        is_late = (time_rank >> bit) % 2 == 1
         early, late = np.sort(keys[is_event & ~is_late]), np.sort(keys[is_late])
         block_starts = early - early % n_bags
         start, end = late.searchsorted(block_starts), late.searchsorted(block_starts + n_bags)
         n_pairs += (end - start).sum()
-        n_half_points += (
-            late.searchsorted(early) + late.searchsorted(early, "right") - 2 * start
-        ).sum()
+        lower, not_higher = late.searchsorted(early), late.searchsorted(early, "right")
+        n_half_points += (lower + not_higher - 2 * start).sum()
     return n_half_points / (2 * n_pairs) if n_pairs else np.nan
 
 
@@ -115,14 +107,10 @@ class RiskSets:
     def __init__(self, y: Records, weights: Floats) -> None:
         self.weights, self.is_event = weights, y["event"]
         self.time_index = np.unique(y["time"], return_inverse=True)[1]
-        self.event_times = np.sort(self.time_index[self.is_event])
-        n_tied = np.bincount(self.event_times)[self.event_times]
-        self.tie_fractions = (
-            np.arange(len(n_tied)) - self.event_times.searchsorted(self.event_times)
-        ) / n_tied
-        self.event_weights = (
-            np.bincount(self.time_index, weights * self.is_event)[self.event_times] / n_tied
-        )
+        self.event_times = times = np.sort(self.time_index[self.is_event])
+        n_tied = np.bincount(times)[times]
+        self.tie_fractions = (np.arange(len(times)) - times.searchsorted(times)) / n_tied
+        self.event_weights = np.bincount(self.time_index, weights * self.is_event)[times] / n_tied
         self.total_weights = self._risk_set_sums(weights)
 
     def loss(self, risks: Floats) -> tuple[float, Floats]:
@@ -133,18 +121,14 @@ class RiskSets:
         """
         log_hazards = np.maximum(risks - risks.max(), _MIN_LOG_HAZARD)
         sums = self._risk_set_sums(self.weights * np.exp(log_hazards))
-        loss = (
-            self.event_weights @ np.log(sums / self.total_weights)
-            - (self.weights * self.is_event) @ log_hazards
-        )
-        increments, tie_corrections = (
-            np.bincount(self.event_times, fraction * self.event_weights / sums, len(log_hazards))
-            for fraction in (1, self.tie_fractions)
-        )
-        cumulative_hazard = (
-            increments.cumsum()[self.time_index] - self.is_event * tie_corrections[self.time_index]
-        )
-        return float(loss), np.exp(log_hazards) * cumulative_hazard - self.is_event
+        loss = self.event_weights @ np.log(sums / self.total_weights)
+        loss -= (self.weights * self.is_event) @ log_hazards
+        # Each bag's cumulative baseline hazard, less Efron's correction for its own tied event.
+        times, weights = self.event_times, self.event_weights
+        increments = np.bincount(times, weights / sums, len(risks))
+        corrections = np.bincount(times, self.tie_fractions * weights / sums, len(risks))
+        hazard = increments.cumsum()[self.time_index] - self.is_event * corrections[self.time_index]
+        return float(loss), np.exp(log_hazards) * hazard - self.is_event
 
     def residuals(self) -> Floats:
         """Return the martingale residuals: each bag's event indicator less its expected events."""
@@ -152,8 +136,6 @@ class RiskSets:
 
     def _risk_set_sums(self, values: Floats) -> Floats:
         """Return the sum of the values over each event's risk set, with Efron's correction."""
-        of_events = np.bincount(self.time_index, values * self.is_event)
-        at_risk = np.bincount(self.time_index, values)[::-1].cumsum()[::-1]
-        return np.maximum(
-            at_risk[self.event_times] - self.tie_fractions * of_events[self.event_times], 1e-300
-        )
+        tied = np.bincount(self.time_index, values * self.is_event)[self.event_times]
+        at_risk = np.bincount(self.time_index, values)[::-1].cumsum()[::-1][self.event_times]
+        return np.maximum(at_risk - self.tie_fractions * tied, 1e-300)

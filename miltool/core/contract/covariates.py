@@ -22,7 +22,7 @@ _PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covaria
 _KINK_PENALTY = 2  # of a covariate's kink, relative to that of its slope
 _N_FOLDS = 10
 _BALANCES = np.linspace(0, 1, 11)  # from the threshold for accuracy to that for balanced accuracy
-_MIN_SCORE_WEIGHT = 1e-3  # of the score, so that it always ranks the bags that are otherwise alike
+_MIN_SCORE_WEIGHT = 1e-3  # so that the score always ranks the bags that are otherwise alike
 
 
 class CovariateModel:
@@ -68,10 +68,8 @@ class CovariateModel:
     ) -> None:
         y, self.centre, self.unit = task.standardised(y)
         inputs = np.zeros((len(y), task.n_outputs(y))) if scores is None else scores
-        self.columns, self.scale = (
-            CovariateColumns(covariates),
-            ScoreScale(inputs, task.has_classes),
-        )
+        self.columns = CovariateColumns(covariates)
+        self.scale = ScoreScale(inputs, task.has_classes)
         design = self.columns(covariates)
         problem = _ElasticNet(task, design, self.scale(inputs), y, weights, self.columns.costs)
         best, helps = problem.best_penalty(dealt_folds(groups, y, _N_FOLDS, 0))
@@ -222,16 +220,12 @@ class _ElasticNet(NamedTuple):
             loss, output_gradient = self._loss(solution)
             weighted = weights[:, None] * output_gradient
             by_column = (self.columns.T @ weighted).ravel()
-            gradient = [
-                [np.sum(weighted * self.scores)],
-                weighted.sum(axis=0),
-                by_column,
-                -by_column,
-            ]
+            by_score = np.sum(weighted * self.scores)
+            gradient = np.concatenate([[by_score], weighted.sum(axis=0), by_column, -by_column])
             cost = (lasso + ridge * solution / 2) @ solution
-            return loss + cost, np.concatenate(gradient) + lasso + ridge * solution
+            return loss + cost, gradient + lasso + ridge * solution
 
-        bounds = [(_MIN_SCORE_WEIGHT, None), *[(None, None)] * n_outputs]
+        bounds: list[Any] = [(_MIN_SCORE_WEIGHT, None), *[(None, None)] * n_outputs]
         bounds += [(0, max_slope)] * len(costs)
         return minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
 
