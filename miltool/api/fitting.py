@@ -8,9 +8,9 @@ from typing import Any, Unpack
 from sklearn.base import clone
 
 from miltool.api.models import Model, assemble_model, source_name
-from miltool.core.contract.splits import forget_training_bags
 from miltool.core.errors import MiltoolError, blaming, flag, warn
 from miltool.core.grids import plain
+from miltool.core.group_leaks import forget_training_bags
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import read_options

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core import limits
 from miltool.core.errors import DataError, flag
+from miltool.core.group_leaks import check_subset_pair
 
 if TYPE_CHECKING:
     from miltool.core.sorting import SortedColumns
@@ -33,13 +34,6 @@ _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
 _READING_FIELDS = ("_rest", "_sampled_to")
 # These include what was computed from the file, so that workers need not read it again.
 _PICKLED_WITH_FILE = ("file", "_starts", "offsets", "_transforms", "is_finite", "_extremes")
-
-CUT_GROUPS = (
-    "this split has bags of one group on both sides, which would make the scores too good. "
-    "scikit-learn's splitters do not read Bags.groups; pass cv=miltool.BagFolds(), or take "
-    "`train, test = next(miltool.BagFolds(5).split(bags, y))`. If the bags of a group are "
-    "unrelated, set bags.groups = None before you split them."
-)
 
 
 @dataclass(frozen=True)
@@ -120,7 +114,7 @@ class Bags:
     covariates: pd.DataFrame | None = None
     _transforms: tuple[Floats, ...] = ()  # capping and scaling, to be applied as rows are read
     _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
-    _last_taken: NDArray[np.bool_] | None = None  # the bags that scikit-learn last asked for
+    _last_taken: NDArray[np.bool_] | None = None  # a mask of what scikit-learn last indexed
     _sampled_to: int | None = None  # the size that larger bags were sampled down to, if any was
 
     def __init__(
@@ -254,7 +248,7 @@ class Bags:
         """Return one bag's array for an integer, and `Bags` for a slice, a mask or indices."""
         if isinstance(key, tuple):  # scikit-learn indexes with (rows, ...)
             key = key[0]
-            self._refuse_cut_groups(key)
+            check_subset_pair(self, key)
         if isinstance(key, int | np.integer):
             start = self._starts[key]
             return self._transformed(self._array[start : start + self.sizes[key]])
@@ -538,22 +532,6 @@ class Bags:
             if (factors != 1).any():
                 rows = (rows * factors).astype(self.dtype, copy=False)
         return rows
-
-    def _refuse_cut_groups(self, key: Any) -> None:
-        """Stop a split that has a group on both sides; scikit-learn takes one after the other.
-
-        One part alone may cut a group without harm, as the training bags of a learning curve do.
-        """
-        if self.groups is None or not np.ndim(key):
-            return
-        taken = np.zeros(len(self), dtype=bool)
-        taken[key] = True
-        before, self._last_taken = self._last_taken, taken
-        if before is None or (before & taken).any():
-            return
-        self._last_taken = None
-        if np.isin(self.groups[taken], self.groups[before]).any():
-            raise DataError(CUT_GROUPS)
 
 
 def rows_of(sizes: Ints, indices: Ints) -> Ints:

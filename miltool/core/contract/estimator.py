@@ -19,9 +19,9 @@ from sklearn.utils.validation import check_is_fitted
 from miltool.core.bags import Bags, Floats
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
-from miltool.core.contract.splits import note_training_bags, refuse_cut_groups
 from miltool.core.errors import DataError, listing, warn
 from miltool.core.familiarity import Familiarity
+from miltool.core.group_leaks import check_test_bags, note_training_bags
 from miltool.core.identity import is_plain, library_of
 from miltool.core.inputs import as_bags, has_telling_names
 from miltool.core.labels import bag_labels, unit_mean_weights
@@ -198,7 +198,7 @@ class BagEstimator(QuickEstimator):
         """
         check_is_fitted(self)
         bags = as_bags(X)
-        refuse_cut_groups(self, bags)
+        check_test_bags(self, bags)
         limit = self._sampled_to
         if limit and bags.sizes.max() > limit and not by_instance:
             warn(
