@@ -40,11 +40,11 @@ class Cleaner:
     ----------
     features, n_features
         Those of the training bags.
-    usual : UsualRange
+    usual_range : UsualRange
         The bounds beyond which values are huge.
     factors : ndarray of shape (n_features,) or None
         What each feature is multiplied by, if any is rescaled.
-    seen : list of (int, ndarray)
+    category_codes : list of (int, ndarray)
         The column of each nominal feature, with the category codes that occurred in training.
     means : ndarray of shape (n_encoded_features,)
         What is imputed in each column, after the encoding.
@@ -61,7 +61,8 @@ class Cleaner:
         factors = unit_factors(bags)
         if outlier_policy is None and (factors != 1).any():  # a huge value must not set a unit
             factors[self.usual.exceeded_by(bags).any(axis=0)] = 1
-        if rescales and (is_rescaled := factors != 1).any():
+        is_rescaled = factors != 1
+        if rescales and is_rescaled.any():
             notify(
                 f"the unit of {listing(np.array(bags.feature_names)[is_rescaled], 3)} is too small "
                 "or too large for some learners, so they are rescaled by powers of ten."
@@ -148,20 +149,18 @@ class Cleaner:
                 f"feature '{self.features[column].name}' has {len(codes)} categories, "
                 f"too many to encode; leave it out with {flag('ignore')}."
             )
-        codes_by_column = dict(self.seen)
+        codes_of = dict(self.seen)
         blocks, features = [], []
         for column, feature in enumerate(self.features):
             values = bags.instances[:, [column]]
-            if feature.categories is None or not len(codes_by_column[column]):
+            if feature.categories is None or not len(codes_of[column]):
                 blocks.append(values)
                 features.append(Feature(feature.name))
                 continue
-            matches = values == codes_by_column[column]
+            matches = values == codes_of[column]
             blocks.append(np.where(matches.any(axis=1, keepdims=True), matches, np.nan))
-            features += [
-                Feature(f"{feature.name}={feature.categories[int(code)]}")
-                for code in codes_by_column[column]
-            ]
+            for code in codes_of[column]:
+                features.append(Feature(f"{feature.name}={feature.categories[int(code)]}"))
         return bags.with_instances(np.hstack(blocks), features)
 
     def _impute(self, bags: Bags) -> Bags:
@@ -254,9 +253,7 @@ def unit_factors(bags: Bags) -> Floats:
     is_number = np.array([not feature.categories for feature in bags.features or ()] or True)
     with np.errstate(all="ignore"):
         span, magnitude = high.astype(float) - low, np.fmax(high, -low).astype(float)
-        varies = is_number & (
-            span > 1e-9 * magnitude
-        )  # a span of mere rounding must stay invisible
+        varies = is_number & (span > 1e-9 * magnitude)  # rounding noise must not be scaled up
         own_power = -np.floor(np.log10(span)).clip(-300, 300)
     is_small = varies & (span < _SMALL_SPAN)
     powers = np.where(varies & (magnitude > np.finfo(np.float32).max), own_power, 0)
@@ -270,8 +267,9 @@ def unit_factors(bags: Bags) -> Floats:
 
 
 def _refuse_infinity(bags: Bags) -> None:
-    if (columns := np.flatnonzero(np.isinf(bags._extremes).any(axis=(0, 1)))).size:
+    is_infinite = np.isinf(bags._extremes).any(axis=(0, 1))
+    if is_infinite.any():
         raise DataError(
-            f"feature '{bags.feature_names[columns[0]]}' has an infinite value; "
+            f"feature '{bags.feature_names[is_infinite.argmax()]}' has an infinite value; "
             "replace it with a number or mark it as missing."
         )

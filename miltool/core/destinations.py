@@ -30,9 +30,9 @@ class Destination:
         patterns with {braces}.
     force : bool, default=False
         Whether to replace any file that is not an input.
-    is_own : callable, default=None
+    is_ours : callable, default=None
         Tells whether miltool wrote the existing file. It is used in place of a checksum.
-    is_kept : callable, default=always False
+    needs_backup : callable, default=always False
         Tells whether an existing file that may not be replaced should be copied to another name,
         and so is no reason to raise.
     """
@@ -48,8 +48,8 @@ class Destination:
         is_kept: Callable[[Path], bool] = lambda path: False,
     ) -> None:
         self.path, self.kind = Path(path), kind_of(path, *extensions) if extensions else ""
-        self._purpose, self._force, self._is_own = purpose, force, is_own
-        self._inputs, self._is_kept = _paths_among(inputs), is_kept
+        self._purpose, self._force, self._is_ours = purpose, force, is_own
+        self._inputs, self._needs_backup = _paths_among(inputs), is_kept
         self.check()
 
     def write(self, content: str | bytes) -> None:
@@ -57,9 +57,10 @@ class Destination:
         needs_backup = self.check()  # the work may have taken hours
         content = content.encode(errors="replace") if isinstance(content, str) else content
         if needs_backup and (earlier := self.path.read_bytes()) != content:
-            write_atomically(backup := name_for_copy(self.path), earlier)
+            backup = name_for_copy(self.path)
+            write_atomically(backup, earlier)
             notify(f"The earlier {self.path.name} is kept as {backup}.")
-        if self._is_own:
+        if self._is_ours:
             write_atomically(self.path, content)
         else:
             write_sealed(self.path, content, self._purpose)
@@ -72,15 +73,15 @@ class Destination:
         if not self.path.exists():
             return False
         refuse_input(self.path, self._inputs)
-        is_own = self._is_own(self.path) if self._is_own else is_sealed(self.path, self._purpose)
+        is_ours = self._is_ours(self.path) if self._is_ours else is_sealed(self.path, self._purpose)
         for source in self._inputs:
-            if not is_own and _is_part_of(self.path, source):
+            if not is_ours and _is_part_of(self.path, source):
                 raise MiltoolError(
                     f"{self.path} is part of the input {source}; choose another name."
                 )
-        if is_own or self._force or not self.path.stat().st_size:
+        if is_ours or self._force or not self.path.stat().st_size:
             return False
-        if not self._is_kept(self.path):
+        if not self._needs_backup(self.path):
             raise MiltoolError(
                 f"{self.path} exists, and is not miltool's unchanged {self._purpose}. Choose "
                 f"another name, or replace it with {flag('force', True)}."

@@ -125,11 +125,8 @@ def flag(name: str, value: object = None) -> str:
         return f"`{name}={'' if value is None else repr(value)}`"
     prefix = "--no-" if value is False else "--"
     option = prefix + _SINGULAR_FLAGS.get(name, name).replace("_", "-")
-    return (
-        option
-        if value is None or isinstance(value, bool)
-        else f"{option} {shlex.quote(str(value))}"
-    )
+    takes_value = value is not None and not isinstance(value, bool)
+    return f"{option} {shlex.quote(str(value))}" if takes_value else option
 
 
 @contextmanager
@@ -157,11 +154,8 @@ def gpu_shortage(error: BaseException) -> str:
 
     PyTorch raises a `RuntimeError` for that, and not a `MemoryError`.
     """
-    is_torch_error = type(error).__name__ == "OutOfMemoryError"
-    if not (
-        isinstance(error, RuntimeError)
-        and (is_torch_error or _GPU_OUT_OF_MEMORY.search(str(error)))
-    ):
+    is_full = type(error).__name__ == "OutOfMemoryError" or _GPU_OUT_OF_MEMORY.search(str(error))
+    if not (isinstance(error, RuntimeError) and is_full):
         return ""
     return (
         "the GPU ran out of memory. Give the method `device: cpu`, sample the bags with "

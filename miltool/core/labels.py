@@ -29,16 +29,7 @@ _NEGATIVE_TO_POSITIVE = {
     "negative": "positive",
     "no": "yes",
 }
-_ALWAYS_NEGATIVE = {
-    "background",
-    "control",
-    "healthy",
-    "negative",
-    "none",
-    "normal",
-    "other",
-    "rest",
-}
+_NEGATIVE = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
 _FAVOURABLE = {"benign", "survivor", "wildtype", "wt"}  # so "non-survivor" may be positive
 _NEGATIONS = ("non", "not", "no", "in", "un")
 
@@ -50,7 +41,7 @@ def parse_labels(names: Iterable[str]) -> tuple[Label, ...]:
     as with "007" or "+1", they stay text. So the name of a class is always `str(label)`.
     """
     names = tuple(names)
-    for parse in (int, "True".__eq__, float):
+    for parse in (int, lambda name: name == "True", float):
         with suppress(ValueError):
             labels = tuple(map(parse, names))
             if tuple(map(str, labels)) == names and np.array(labels).dtype != object:
@@ -77,8 +68,8 @@ def evident_positive(first: object, second: object) -> int | None:
 
 
 def _is_negative_of(negative: str, positive: str) -> bool:
-    """Return whether the first name reads as the negative class beside the second."""
-    if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _ALWAYS_NEGATIVE:
+    """Return whether the first name is the opposite of the second, or negative beside any."""
+    if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _NEGATIVE:
         return True
     negative, positive = (re.sub(r"^is\b|[\W_]", "", name) for name in (negative, positive))
     if positive in _FAVOURABLE:

@@ -112,12 +112,12 @@ class Metric:
     name, title : str
         Its key in options and files, and its heading in tables.
     function : callable
-        Computes it from the true outcomes and the field of `Predictions` that it needs.
+        Computes it from the true outcomes and the model's output that it needs.
     scale : int
         Tables show its value times this, which is 100 for a percentage.
     lower_is_better : bool
     reads : str
-        The field of `Predictions` that it needs.
+        Which output of a model it needs: "scores", "proba" or "instance_scores".
     is_pooled : bool
         Whether it is computed once from the bags of all folds, as small folds would bias it.
     ranks : bool
@@ -145,6 +145,11 @@ class Metric:
     ends: tuple[int, int] | None = None
     counts: Literal["bags", "classes", "positives", "positive", "negative", "called"] | None = None
 
+    def output_in(self, predictions: Predictions) -> Any:
+        """Return the model's output from which the metric is computed, or None if it is absent."""
+        by_bag = {"scores": predictions.scores, "proba": predictions.proba}
+        return by_bag.get(self.reads, predictions.instance_scores)
+
     def decimals_for(self, smallest: float) -> int:
         """Return the decimals to show, so that the `smallest` positive value keeps three digits."""
         if not (self.has_units and 0 < smallest < 1):
@@ -169,7 +174,7 @@ def measure(names: Iterable[str], predictions: Predictions) -> dict[str, float]:
     values = {}
     for name in names:
         metric, y_true, folds = METRICS[name], predictions.y, predictions.folds
-        output = getattr(predictions, metric.reads)
+        output = metric.output_in(predictions)
         if output is None:
             values[name] = np.nan
         elif metric.reads == "instance_scores":

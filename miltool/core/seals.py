@@ -22,7 +22,7 @@ _TAIL_BYTES = 200  # at a file's end, which are searched for its checksum
 _XML_COMMENT = b"<!-- %s -->\n"
 _JSON_MEMBER = b', "generator": "%s"'
 # By extension: the bytes that the checksum goes in front of (b"" is the end), and its template.
-_EMBEDDINGS = {
+_LOCATIONS = {
     ".html": (b"", _XML_COMMENT),
     ".htm": (b"", _XML_COMMENT),
     ".svg": (b"", _XML_COMMENT),
@@ -36,8 +36,8 @@ _EMBEDDINGS = {
 def write_sealed(path: Path, content: bytes, purpose: str) -> None:
     """Write the file, with a checksum of its purpose and content."""
     checksum = _checksum_of(content, purpose)
-    if (extension := path.suffix.lower()) in _EMBEDDINGS:
-        position = content.rindex(_EMBEDDINGS[extension][0])
+    if (extension := path.suffix.lower()) in _LOCATIONS:
+        position = content.rindex(_LOCATIONS[extension][0])
         write_atomically(
             path, content[:position] + _embedded_form(checksum, extension) + content[position:]
         )
@@ -67,7 +67,7 @@ def has_seal(path: Path) -> bool:
 
 def _split_checksum(path: Path) -> tuple[bytes, bytes]:
     """Return the file's checksum, which is empty if it has none, and the content without it."""
-    if (extension := path.suffix.lower()) not in _EMBEDDINGS:
+    if (extension := path.suffix.lower()) not in _LOCATIONS:
         return _path_in_cache(path).read_bytes(), path.read_bytes()
     content = path.read_bytes()
     if not (match := _CHECKSUM.search(content[-_TAIL_BYTES:])):
@@ -86,7 +86,7 @@ def _digest(content: bytes) -> bytes:
 
 def _embedded_form(checksum: bytes, extension: str) -> bytes:
     """Return the bytes that carry the checksum in a file with this extension."""
-    text = _EMBEDDINGS[extension][1] % (b"miltool-seal:" + checksum)
+    text = _LOCATIONS[extension][1] % (b"miltool-seal:" + checksum)
     if extension != ".png":
         return text
     chunk = b"tEXt" + b"Comment\0" + text

@@ -18,7 +18,7 @@ class SortedColumns(NamedTuple):
     values : ndarray of shape (n_distinct,)
         The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`.
     starts : ndarray of shape (n_columns + 1,)
-    gaps : ndarray of shape (n_columns,)
+    min_steps : ndarray of shape (n_columns,)
         The smallest difference between two distinct values of each column.
     ranks : ndarray of shape (n_rows, n_columns)
         Row i has the value `values[ranks[i, k]]` in column k.

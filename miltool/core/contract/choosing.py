@@ -72,7 +72,7 @@ def best_of(
 
 def _validation_score(metric: Metric, folds: list[Predictions]) -> float:
     """Return the metric over the inner folds, signed so that higher is better."""
-    if any(np.isnan(getattr(fold, metric.reads)).any() for fold in folds):
+    if any(np.isnan(metric.output_in(fold)).any() for fold in folds):
         return -np.inf  # or NaN scores would be skipped like a fold that has no AUC
     if metric.is_pooled:
         y_true, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)

@@ -98,7 +98,7 @@ class BagEstimator(QuickEstimator):
         BagTags
             Its `task`, and whether it `takes_weights` and `streams` bags from disk.
         """
-        members = (item for item in self._bag_members() if isinstance(item, BagEstimator))
+        members = (part for part in self._bag_members() if isinstance(part, BagEstimator))
         streams = self._streams and all(member.bag_tags().streams for member in members)
         return BagTags(None, self._takes_weights, streams)
 

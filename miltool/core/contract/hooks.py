@@ -13,8 +13,6 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.core.errors import ConfigError
 
-Hook = Callable[[Any, Bags], Any]
-
 _POOL_HINT = "pool the instances' values, as with bags.pool(np.maximum, values)"
 
 
@@ -31,7 +29,7 @@ def check_hooks(cls: type) -> None:
         # A name is a hook only if a base has it: a classifier's `_transform` is just a helper.
         is_hook = any(name in vars(base) for base in bases) and callable(hook)
         if is_hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
-            setattr(cls, name, _with_check(hook, name))  # type: ignore[arg-type]
+            setattr(cls, name, _with_check(hook, name))
 
 
 def bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
@@ -48,11 +46,13 @@ def bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
 
 
 def _check_proba(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    """Return the output of `_proba` in the shape (n_bags, n_classes)."""
     shape = (len(bags), len(model.classes_))
     return _with_shape(_as_floats(output, hook_name), shape, hook_name, "give each class a column")
 
 
 def _check_instance_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    """Return the output of `_instance_scores` in the shape (n_instances,)."""
     if isinstance(output, list) and len(output) == len(bags):  # an array for each bag
         output = np.hstack(output)
     scores = _as_floats(output, hook_name)
@@ -60,6 +60,7 @@ def _check_instance_scores(output: Any, model: Any, bags: Bags, hook_name: str) 
 
 
 def _check_vectors(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+    """Return the output of `_transform` in the shape (n_bags, n_outputs)."""
     vectors = np.asarray(output, dtype=float)  # NaN is for the next step to take or refuse
     vectors = vectors[:, None] if vectors.ndim == 1 else vectors
     return _with_shape(vectors, (len(bags), *vectors.shape[-1:]), hook_name, _POOL_HINT)
@@ -73,7 +74,7 @@ _CHECKS = {
 }
 
 
-def _with_check(hook: Hook, name: str) -> Hook:
+def _with_check(hook: Callable[..., Any], name: str) -> Callable[..., Floats]:
     """Return the hook, wrapped so that its output goes through the check for its `name`."""
 
     @wraps(hook)

@@ -156,7 +156,8 @@ class BagPredictor(BagEstimator):
             return self
         params = self.get_params(deep=False)
         self.chosen_, best = best_of(candidates, bags, y, weights)
-        self.__dict__.update(clone(best).get_params(deep=False), _to_tune=params)
+        self.__dict__.update(clone(best).get_params(deep=False))
+        self._to_tune = params
         return best
 
     def _fit_with_covariates(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:

@@ -30,25 +30,25 @@ class Task:
         The reading options that name the columns of y.
     has_classes, has_positive : bool
         Whether y holds class codes, and whether the option `positive` applies.
-    has_regions : bool
+    supports_conformal : bool
         Whether conformal prediction applies, which needs y to be observed.
     is_relative : bool
         Whether a score means something only beside those of other bags, as a risk does.
-    stratum : str
+    stratum_noun : str
         For messages, what folds are stratified on. It is empty if they are not.
     metrics : tuple of str
         The metrics that every run computes.
-    shown_by_run, shown_by_compare : tuple of str
+    run_metrics, compare_metrics : tuple of str
         Those that `run` and `compare` show by default.
-    tuned_by : str
+    tuning_metric : str
         The metric that tuning optimises by default.
-    judged_by : tuple of str
+    main_metrics : tuple of str
         The metrics by which a subgroup is judged. The first is also that of feature importance.
     plot : str
         Which plot of the predictions the report draws.
-    answer : str
+    prediction_column : str
         The column of `Model.predict` that holds the prediction.
-    truths, high, needed_ones, predicts : str
+    outcome_noun, high_score_meaning, required_bags_phrase, prediction_noun : str
         Phrases for messages: what y holds, what a high score speaks for, which bags every fold
         needs, and what a model predicts.
     """
