@@ -179,7 +179,7 @@ def test_a_bag_that_the_labels_lack_does_not_take_its_siblings(save):
         data = load_dataset(
             save("bag,patient,v\na,p,1\nb,p,2\nc,q,3\n"), labels=labels, group="patient"
         )
-    assert data.labels.tolist() == ["0", "?", "1"]
+    assert data.labels.tolist() == [0, "?", 1]
 
 
 @strict

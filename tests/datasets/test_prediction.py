@@ -69,7 +69,7 @@ def test_the_options_for_a_csv_do_not_upset_an_arff_file():
     path, known = INPUTS / "12_unlabeled_bags.arff", [Feature("x"), Feature("y")]
     with pytest.warns(MiltoolWarning, match="--separator has no effect"):
         data = load_new(path, known, label=1, bag=2, separator=";")
-    assert (data.ids, data.labels.tolist()) == (tuple("abcd"), ["1", "?", "0", "?"])
+    assert (data.ids, data.labels.tolist()) == (tuple("abcd"), [1, "?", 0, "?"])
 
 
 def test_without_names_from_a_model_the_file_s_own_features_are_read(save):
