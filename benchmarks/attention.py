@@ -20,7 +20,7 @@ from torchmil.models import ABMIL
 
 import miltool
 from benchmarks.measuring import DATASETS
-from miltool.methods.neural.training import torch_set_for
+from miltool.methods.neural.training import reproducible_torch
 
 WIDTH = miltool.Network().width
 
@@ -91,15 +91,16 @@ def cpu_seconds(function, *arguments):
 
 
 def our_epoch(trainer, order):
-    for first in range(0, len(order), trainer.method.batch_size):
-        trainer.step(order[first : first + trainer.method.batch_size])
-    trainer.arrays()
+    for first in range(0, len(order), trainer.estimator.batch_size):
+        trainer.step(order[first : first + trainer.estimator.batch_size])
+    trainer.parameters()
 
 
 def epoch_times(bags, y):
     """Medians of 7 epochs each, taken in turn. torchmil gets its tensors ready and standardised."""
     rng = np.random.default_rng(0)
-    trainers = [miltool.Network()._trainer(bags, y, np.ones((len(y), n)), 1, rng) for n in (5, 1)]
+    network = miltool.Network()
+    trainers = [network._make_trainer(bags, y, np.ones((len(y), n)), 1, rng) for n in (5, 1)]
     scaler = StandardScaler().fit(bags.sample())
     tensors = [torch.tensor(scaler.transform(bag), dtype=torch.float32) for bag in bags]
     order, targets = rng.permutation(len(y)), torch.tensor(y).float()
@@ -115,7 +116,7 @@ def speed():
     tiles = np.random.default_rng(0).standard_normal((16 * 4000, 1024), dtype=np.float32)
     cases["16 slides"] = miltool.Bags(tiles, [4000] * 16), np.arange(16) % 2
     for name, (bags, y) in cases.items():
-        with torch_set_for(bags, seed=0):
+        with reproducible_torch(bags, seed=0):
             print(name, *(f"{1000 * seconds:.0f}" for seconds in epoch_times(bags, y)), flush=True)
 
 

@@ -53,11 +53,11 @@ def test_gated_attention_is_the_papers_formula_with_the_outputs_lead():
 
 @every_pooling
 def test_training_pools_as_prediction_does(pooling):
-    from miltool.methods.neural.training import _by_bag
+    from miltool.methods.neural.training import _torch_bag_reducer
 
     model, bags = Network(pooling, epochs=2, calibrate=False).fit(BAGS, Y), as_bags(BAGS)
-    parts = map(torch.tensor, model._per_instance(bags))
-    pooled = poolings.pooled(pooling, _by_bag(bags.sizes, "cpu"), *parts)
+    parts = map(torch.tensor, model._forward(bags))
+    pooled = poolings.pool(pooling, _torch_bag_reducer(bags.sizes, "cpu"), *parts)
     np.testing.assert_allclose(pooled.mean(axis=1), model.decision_function(BAGS))
 
 

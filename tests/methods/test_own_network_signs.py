@@ -83,5 +83,5 @@ def test_a_protective_instance_comes_last(module, task):
 
 def test_so_it_does_for_a_model_of_an_earlier_release():
     model = fitted(Attending, "regression")
-    del model.usual_output_, model.attends_to_both_
+    model.usual_output_, model.attends_to_both_ = None, False  # as its file is upgraded
     assert_signed(model)

@@ -1,7 +1,15 @@
-"""The network's layers. They take NumPy arrays in prediction, and tensors in training.
+"""The layers of the built-in network: their initial weights and their forward pass.
 
-The members of a fit are computed together: their hidden units lie side by side, and each later
-layer has a first axis for them.
+The same code runs on NumPy arrays in prediction, and on tensors in training. A fit trains several
+networks at once, its *members*. Their hidden units lie side by side in one matrix, and each later
+layer has a first axis for the members. The layers are:
+
+- "hidden": from an instance's features to its hidden ReLUs;
+- "output": from those to the instance's outputs;
+- "query", "gate" and "attention": the V, U and w of Ilse et al.'s attention, w·(tanh(Vh) ⊙ σ(Uh));
+- "lead": a factor by which the instance's own output is added to its log attention.
+
+Max and mean pooling have only the first two, and only gated attention has "gate".
 """
 
 from collections.abc import Callable
@@ -11,72 +19,66 @@ import numpy as np
 
 from miltool.methods.neural.pooling import Pooling
 
-Layers = dict[str, tuple[Any, Any]]  # each layer's weights, of shape (inputs, outputs), and bias
+Layers = dict[str, tuple[Any, Any]]  # by name: weights of shape (..., inputs, outputs), and bias
 
 
 def initial_layers(
     pooling: Pooling, n_members: int, n_features: int, width: int, n_outputs: int, rng: Any
 ) -> Layers:
+    """Return the layers before training, with `width` hidden units a member and biases of 0."""
     shapes = {"output": (width, n_outputs)}
     if pooling in ("attention", "gated"):
         shapes |= {"query": (width, width), "attention": (width, 1)}
     if pooling == "gated":
         shapes["gate"] = (width, width)
-    layers = {
+    matrices = {
         name: rng.uniform(-1, 1, (n_members, *shape)) / np.sqrt(shape[0])
         for name, shape in shapes.items()
     }
-    if "attention" in layers:
-        # Attention that follows the output cannot settle on the wrong instances before the keys are
-        # found. Attention that is free suits other labels better, so every other member's is.
-        follows = (np.arange(n_members) % 2 == 0)[:, None, None]
-        layers["query"] = np.tile(np.eye(width), (n_members, 1, 1))
-        layers["attention"] = 3 * layers["output"][..., :1] * ~follows
-        layers["lead"] = 1.0 * follows
+    if "attention" in matrices:
+        # Attention that follows the output cannot settle on the wrong instances before the
+        # witnesses are found. Free attention suits other labels, so every other member's is free.
+        follows_output = (np.arange(n_members) % 2 == 0)[:, None, None]
+        matrices["query"] = np.tile(np.eye(width), (n_members, 1, 1))
+        matrices["attention"] = 3 * matrices["output"][..., :1] * ~follows_output
+        matrices["lead"] = follows_output.astype(float)
     hidden = rng.uniform(-1, 1, (n_features, n_members * width)) / np.sqrt(n_features)
-    layers = {"hidden": hidden} | layers
-    return {name: (one, np.zeros_like(one[..., :1, :])) for name, one in layers.items()}
+    matrices = {"hidden": hidden} | matrices
+    return {name: (matrix, np.zeros_like(matrix[..., :1, :])) for name, matrix in matrices.items()}
 
 
-def per_instance(
-    layers: Layers,
-    rows: Any,
-    relu: Callable[[Any], Any],
-    tanh: Callable[[Any], Any],
-    sigmoid: Callable[[Any], Any],
+def forward_instances(
+    layers: Layers, X: Any, relu: Any, tanh: Any, sigmoid: Any
 ) -> tuple[Any, Any]:
-    """Outputs and log attention, both of shape (n_instances, n_members × n_outputs).
+    """Return the outputs and log attention, both of shape (n_instances, n_members × n_outputs).
 
-    The output layer is linear, so pooling its outputs equals pooling the hidden units, for less.
+    The activation functions are NumPy's or PyTorch's, to suit `X`. The output layer is linear, so
+    pooling its outputs equals pooling the hidden units, and is cheaper.
     """
 
-    def layer(name: str, inputs: Any) -> Any:
+    def linear(name: str, inputs: Any) -> Any:
         weights, bias = layers[name]
         return inputs @ weights + bias
 
     width = layers["output"][0].shape[-2]
-    hidden = relu(layer("hidden", rows)).reshape(len(rows), -1, width).swapaxes(0, 1)
-    outputs = layer("output", hidden)
+    hidden = relu(linear("hidden", X)).reshape(len(X), -1, width).swapaxes(0, 1)
+    outputs = linear("output", hidden)  # shape (n_members, n_instances, n_outputs)
     attention = outputs * layers["lead"][0] + layers["lead"][1] if "lead" in layers else 0 * outputs
     if "attention" in layers:
-        query = tanh(layer("query", hidden))
+        query = tanh(linear("query", hidden))
         if "gate" in layers:
-            query = query * sigmoid(layer("gate", hidden))
-        attention = attention + layer("attention", query)
-    return _by_instance(outputs), _by_instance(attention)
+            query = query * sigmoid(linear("gate", hidden))
+        attention = attention + linear("attention", query)
+    return outputs.swapaxes(0, 1).reshape(len(X), -1), attention.swapaxes(0, 1).reshape(len(X), -1)
 
 
-def _by_instance(values: Any) -> Any:
-    """The members' values side by side, in a row for each instance."""
-    return values.swapaxes(0, 1).reshape(values.shape[1], -1)
+def map_layers(layers: Layers, function: Callable[[Any], Any]) -> Layers:
+    """Return the layers with the function applied to each weight matrix and each bias."""
+    return {name: (function(weights), function(bias)) for name, (weights, bias) in layers.items()}
 
 
-def mapped(layers: Layers, change: Callable[[Any], Any]) -> Layers:
-    return {name: (change(weights), change(bias)) for name, (weights, bias) in layers.items()}
-
-
-def on_raw_features(layers: Layers, means: Any, scales: Any) -> Layers:
-    """The layers that do to `rows` what these do to `(rows - means) * scales`."""
+def absorb_scaling(layers: Layers, means: Any, scales: Any) -> Layers:
+    """Return layers that do to `X` what the given ones do to `(X - means) * scales`."""
     weights, bias = layers["hidden"]
     weights = scales[:, None] * weights
     return layers | {"hidden": (weights, bias - means @ weights)}

@@ -1,4 +1,8 @@
-"""A multiple-instance network with attention, gated, max or mean pooling."""
+"""The built-in neural network of bags, with attention, gated, max or mean pooling.
+
+A fit trains several small networks at once, its *members*, and averages them. `layers` has their
+forward pass, `pooling` the step from instances to bags, and `base` the training loop.
+"""
 
 from collections.abc import Iterable
 from functools import partial
@@ -23,63 +27,30 @@ from miltool.core.params import (
     with_more_parameters,
 )
 from miltool.core.scores import Objective
-from miltool.embeddings.docstrings import other_parameters_as_in
-from miltool.methods.neural.layers import Layers, initial_layers, mapped, per_instance
-from miltool.methods.neural.pooling import Pooling, by_bag, pooled, pooled_without_each
-from miltool.methods.neural.trained import Device, Trained, mean_of_members
+from miltool.methods.neural.base import Device, TorchPredictor, mean_of_members, signed_log_product
+from miltool.methods.neural.layers import Layers, forward_instances, initial_layers, map_layers
+from miltool.methods.neural.pooling import Pooling, bag_reducer, pool, pool_leave_one_out
 from miltool.numeric.scaling import SparseScaler, distance_scaler
 
-_MEMBERS = 5
-_RARE = 0.25  # of the commonest class's bags
-_BLOCK = 2000  # instances
+_DEFAULT_N_MEMBERS = 5
+_RARE_CLASS_RATIO = 0.25  # of the number of bags in the largest class
+_BLOCK_SIZE = 2000  # instances
 
 
 @with_constructor
-class _Network(Trained):
-    """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
+class _Network(TorchPredictor):
+    """What the networks for classes, targets and survival share; see `Network`.
 
-    Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018. It is
-    trained by AdamW on scaled features, which needs PyTorch; predicting does not. Here several
-    such networks, its members, are trained together and averaged. In every other one the attention
-    starts by following the instance's own output, which keeps a fit from staying at chance.
-
-    An instance's score is the logarithm of its attention times its probability of the class:
-    attention alone is also drawn to what speaks against. For a target or a risk it is the attention
-    times the instance's lead over the median instance, on a signed log scale. The attention is
-    taken before it is shared out in the bag, so scores compare across bags. With max or mean
-    pooling it is 1.
-
-    Parameters
+    Attributes
     ----------
-    pooling : "attention", "gated", "max" or "mean"
-        Of the instances' outputs. "max" is the network of Ramon and De Raedt (2000).
-    width : int
-        The units of the hidden layer, and of the attention layer.
-    epochs : int
-        The most passes over the training bags.
-    patience : int or None
-        Each member holds out another fifth of the training bags, in whole groups. After the first
-        200 steps, training stops once their loss has fallen by under 0.005 in so many epochs, and
-        the best epoch is kept. With None, or too few bags to spare, all bags are trained on for
-        all `epochs`.
-    batch_size : int
-        The bags of one step. Memory does not grow with it.
-    learning_rate : float
-    weight_decay : float
-    noise : float
-        In training, each hidden unit gets the Gaussian noise that it would if every feature had
-        noise of so many standard deviations. This keeps it from learning instances by heart.
-    device : "auto", "cpu" or "cuda"
-        Where to train. "auto" takes a GPU if PyTorch finds one.
-    random_state : int
-        Seeds the first weights, the bags held out, the order of the others and the noise.
-    n_members : int, optional
-        By default 5, or 1 on more than 2²⁵ values (instances × features).
+    scaler_ : SparseScaler or None
+        The scaler of sparse features. Any other scaling is part of the first of `layers_`.
+    usual_output_ : ndarray of shape (n_members,)
+        For a target or a risk, the median output of the training instances.
     """
 
-    _cost = "epochs × instances × features × width"
     _revision = 4
-    _least_steps = 200
+    _warmup_steps = 200
 
     pooling: Pooling = "attention"
     width: Count = 32
@@ -94,81 +65,161 @@ class _Network(Trained):
     n_members: Count | None = None
 
     def _n_members(self, bags: Bags) -> int:
-        return self.n_members or (1 if bags._is_many else _MEMBERS)
+        return self.n_members or (1 if bags._is_many else _DEFAULT_N_MEMBERS)
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
         scaler = None if bags._is_many else distance_scaler(bags.instances)
         scaler = scaler if isinstance(scaler, SparseScaler) else None
-        self.scaler_, self._is_scaled = None, scaler is not None  # once, and not in every epoch
+        # Sparse bags are scaled once, here, and not each time that training scores them.
+        self.scaler_, self._is_scaled = None, scaler is not None
         super()._fit(scaler.bags(bags) if scaler else bags, y, weights)
         self.scaler_ = scaler
         if not self._task.has_classes:
-            rows = bags.sample()
-            self.usual_output_ = np.median(self._per_instance(Bags(rows, [len(rows)]))[0], axis=0)
+            sample = bags.sample()
+            self.usual_output_ = np.median(self._forward(Bags(sample, [len(sample)]))[0], axis=0)
 
-    def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
+    def _make_trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
         from miltool.methods.neural.training import LayersTrainer
 
-        sizes = weights.shape[1], bags.n_features, self.width, n_outputs
-        return LayersTrainer(self, bags, y, weights, initial_layers(self.pooling, *sizes, rng))
+        n_members, n_features = weights.shape[1], bags.n_features
+        layers = initial_layers(self.pooling, n_members, n_features, self.width, n_outputs, rng)
+        return LayersTrainer(self, bags, y, weights, layers)
 
-    def _adopt(self, fitted: Layers) -> None:
-        self.layers_ = fitted
+    def _set_parameters(self, parameters: Layers) -> None:
+        self.layers_ = parameters
 
-    def _shift(self, by: Floats) -> None:
+    def _shift_outputs(self, shift: Floats) -> None:
         matrix, bias = self.layers_["output"]
-        self.layers_["output"] = matrix, bias + by
+        self.layers_["output"] = matrix, bias + shift
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
-        """Each member's hidden units, pooled as its outputs are."""
+        """Return each member's hidden units, pooled as its outputs are."""
         width = self.layers_["output"][0].shape[-2]
-        hidden, _ = self._per_instance(bags, output=(np.eye(width), np.zeros(width)))
-        attention = self._by_member(self._per_instance(bags)[1]).max(axis=2)
-        units = pooled(self.pooling, by_bag(bags), hidden, attention.repeat(width, axis=1))
-        return pd.DataFrame(units).add_prefix("unit")
+        hidden, _ = self._forward(bags, output=(np.eye(width), np.zeros(width)))
+        log_attention = self._split_members(self._forward(bags)[1]).max(axis=2)
+        pooled = pool(self.pooling, bag_reducer(bags), hidden, log_attention.repeat(width, axis=1))
+        return pd.DataFrame(pooled).add_prefix("unit")
 
-    def _per_instance(self, bags: Bags, **others: Any) -> tuple[Floats, Floats]:
-        layers = mapped(self.layers_ | others, lambda array: array.astype(bags.dtype))
-        cuts = range(_BLOCK, bags.n_instances, _BLOCK)
-        blocks: Iterable[Floats] = bags if bags.is_large else np.split(bags.instances, cuts)
+    def _forward(self, bags: Bags, **replaced_layers: Any) -> tuple[Floats, Floats]:
+        """Return the outputs and log attention, in shape (n_instances, n_members × n_outputs)."""
+        layers = map_layers(self.layers_ | replaced_layers, lambda array: array.astype(bags.dtype))
+        splits = range(_BLOCK_SIZE, bags.n_instances, _BLOCK_SIZE)
+        blocks: Iterable[Floats] = bags if bags.is_large else np.split(bags.instances, splits)
         blocks = map(self.scaler_.rows, blocks) if self.scaler_ else blocks
         relu = partial(np.maximum, 0)
-        parts = [per_instance(layers, rows, relu, np.tanh, expit) for rows in blocks]
-        outputs, attention = zip(*parts, strict=True)
-        return np.concatenate(outputs, dtype=float), np.concatenate(attention, dtype=float)
+        by_block = [forward_instances(layers, X, relu, np.tanh, expit) for X in blocks]
+        outputs, log_attention = zip(*by_block, strict=True)
+        return np.concatenate(outputs, dtype=float), np.concatenate(log_attention, dtype=float)
 
-    def _by_member(self, rows: Floats) -> Floats:
+    def _split_members(self, rows: Floats) -> Floats:
+        """Reshape from (n_rows, n_members × n_outputs) to (n_rows, n_members, n_outputs)."""
         return rows.reshape(len(rows), -1, self.layers_["output"][0].shape[-1])
 
     def _member_outputs(self, bags: Bags) -> Floats:
-        return self._by_member(pooled(self.pooling, by_bag(bags), *self._per_instance(bags)))
+        return self._split_members(pool(self.pooling, bag_reducer(bags), *self._forward(bags)))
 
     def _instance_scores(self, bags: Bags) -> Floats:
         scores = self._instance_scores_by_class(bags)
-        return (
-            scores[:, 0] if scores.shape[1] == 1 else of_predicted(scores, bags, self._scores(bags))
-        )
+        if scores.shape[1] == 1:
+            return scores[:, 0]
+        return of_predicted(scores, bags, self._scores(bags))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
-        outputs, attention = map(self._by_member, self._per_instance(bags))
+        outputs, log_attention = map(self._split_members, self._forward(bags))
         if not self._task.has_classes:
-            leads = outputs - np.reshape(self.usual_output_, (-1, 1))
-            scores = np.sign(leads) * np.logaddexp(0, attention + np.log(np.abs(leads) + 1e-300))
+            scores = signed_log_product(log_attention, outputs - self.usual_output_.reshape(-1, 1))
         elif outputs.shape[2] == 1:
-            scores = attention + log_expit(outputs)
+            scores = log_attention + log_expit(outputs)
         else:
-            scores = attention + log_softmax(outputs, axis=2)
+            scores = log_attention + log_softmax(outputs, axis=2)
         return scores.mean(axis=1)
 
     def _scores_without_each(self, bag: Bags) -> Floats:
-        outputs = pooled_without_each(self.pooling, *self._per_instance(bag))
-        return self._in_units(self._by_member(outputs).mean(axis=1))
+        outputs = pool_leave_one_out(self.pooling, *self._forward(bag))
+        return self._unstandardise(self._split_members(outputs).mean(axis=1))
 
 
-@other_parameters_as_in(SelfCalibrating)
 @with_more_parameters
 class Network(_Network, SelfCalibrating):
-    __doc__ = _Network.__doc__
+    """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
+
+    It is trained by AdamW on scaled features, which needs PyTorch; predicting does not. Several
+    such networks, its members, are trained together and averaged. In every other one the attention
+    starts by following the instance's own output, which keeps a fit from staying at chance. Time
+    grows as epochs × instances × features × width.
+
+    An instance's score is the logarithm of its attention times its probability of the class:
+    attention alone is also drawn to what speaks against. The attention is taken before it is
+    normalised within the bag, so scores compare across bags. With max or mean pooling it is 1.
+
+    Parameters
+    ----------
+    pooling : {"attention", "gated", "max", "mean"}, default="attention"
+        How the instances' outputs are pooled. "max" is the network of Ramon and De Raedt (2000).
+    width : int, default=32
+        The number of units in the hidden layer, and in the attention layer.
+    epochs : int, default=100
+        The maximum number of passes over the training bags.
+    patience : int or None, default=10
+        Each member keeps another fifth of the training bags, in whole groups, for validation. After
+        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
+        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
+        trained on for all `epochs`.
+    batch_size : int, default=16
+        The number of bags in one step. Memory does not grow with it.
+    learning_rate : float, default=0.01
+        AdamW's learning rate. A layer with n > 32 inputs gets √(32/n) of it.
+    weight_decay : float, default=0.1
+        AdamW's weight decay, which the biases do not get.
+    noise : float, default=1.0
+        In training, each hidden unit gets the Gaussian noise that it would if every feature had
+        noise of so many standard deviations. This keeps it from learning instances by heart.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to train. "auto" takes a GPU if PyTorch finds one.
+    random_state : int, default=0
+        The seed for the initial weights, the validation bags, the order of batches and the noise.
+    n_members : int, default=None
+        The number of networks that are trained together and averaged. None means 5, or 1 on more
+        than 2²⁵ values (instances × features).
+    calibrate : bool, default=None
+        Whether to turn the scores into log odds by an increasing curve that is fitted to
+        out-of-fold scores (Platt scaling). None means True. False gives the method as published.
+    objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
+        The metric that the decision threshold of the calibrated scores is set for. None means an
+        experiment's first metric, and otherwise accuracy. It does not change the probabilities.
+
+    Attributes
+    ----------
+    layers_ : dict
+        Each layer's weights and bias, by name.
+    epoch_ : int
+        The epoch whose weights were kept.
+    losses_ : list of float
+        The validation loss after each epoch from the 200th step on; empty without validation.
+    sigmoid_ : Sigmoid or None
+        The calibration curve, or None if the model is not calibrated.
+    thresholds_ : ndarray or None
+        The decision thresholds in log odds, or None if the model is not calibrated.
+    classes_ : ndarray of shape (n_classes,)
+        The class labels.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
+    >>> y = [0, 0, 1, 1]
+    >>> model = miltool.Network(epochs=30, noise=0.0).fit(bags, y)
+    >>> model.predict([[[0.1], [0.1]], [[0.0], [5.2]]])
+    array([0, 1])
+    """
 
     calibrate: bool | None = None
     objective: Objective | None = None
@@ -176,37 +227,158 @@ class Network(_Network, SelfCalibrating):
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
-        """Score each bag by the members that held it out, if any did.
+        """Return the validation bags, with their scores by the members that did not train on them.
 
-        One member learns a rare class much worse than they all do, so that takes inner folds.
+        One member learns a rare class much worse than they all do, so then inner folds are used.
         """
-        held = self._held_out_by_member(bags, y)
-        has_rare_class = np.bincount(y).min() < _RARE * np.bincount(y).max() and not bags._is_many
-        if has_rare_class or not held.any():
+        is_validation, counts = self._validation_mask(bags, y), np.bincount(y)
+        has_rare_class = counts.min() < _RARE_CLASS_RATIO * counts.max() and not bags._is_many
+        if has_rare_class or not is_validation.any():
             return super()._calibration_scores(settled, bags, y, weights)
         outputs = self._member_outputs(bags)
-        # Each member has a level and a spread of its own, and the curve is for those of their mean.
-        levels, spreads = _level_and_spread(outputs)
-        level, spread = _level_and_spread(outputs.mean(axis=1, keepdims=True))
-        aligned = level + spread * (outputs - levels) / np.where(spreads > 0, spreads, 1)
-        rows = np.flatnonzero(held.any(axis=1))
-        return rows, mean_of_members(aligned[rows], held[rows])
+        # Each member has a location and a scale of its own, but the curve is for their mean's.
+        locations, scales = _location_and_scale(outputs)
+        location, scale = _location_and_scale(outputs.mean(axis=1, keepdims=True))
+        aligned = location + scale * (outputs - locations) / np.where(scales > 0, scales, 1)
+        indices = np.flatnonzero(is_validation.any(axis=1))
+        return indices, mean_of_members(aligned[indices], is_validation[indices])
 
 
-def _level_and_spread(outputs: Floats) -> tuple[Floats, Floats]:
-    """Give the bags' median, and their mean distance from it, which a rare class sways little."""
+def _location_and_scale(outputs: Floats) -> tuple[Floats, Floats]:
+    """Return the bags' median and their mean distance from it, which a rare class sways little."""
     median = np.median(outputs, axis=0)
     return median, np.abs(outputs - median).mean(axis=0)
 
 
 class NetworkRegressor(_Network, BagRegressor):
-    """`Network` for a numeric target, with the same parameters."""
+    """The attention network of `Network` for a numeric target, trained on the squared error.
+
+    An instance's score is its attention times how far its output lies above the median
+    instance's, on a signed log scale.
+
+    Parameters
+    ----------
+    pooling : {"attention", "gated", "max", "mean"}, default="attention"
+        How the instances' outputs are pooled. "max" is the network of Ramon and De Raedt (2000).
+    width : int, default=32
+        The number of units in the hidden layer, and in the attention layer.
+    epochs : int, default=100
+        The maximum number of passes over the training bags.
+    patience : int or None, default=10
+        Each member keeps another fifth of the training bags, in whole groups, for validation. After
+        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
+        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
+        trained on for all `epochs`.
+    batch_size : int, default=16
+        The number of bags in one step. Memory does not grow with it.
+    learning_rate : float, default=0.01
+        AdamW's learning rate. A layer with n > 32 inputs gets √(32/n) of it.
+    weight_decay : float, default=0.1
+        AdamW's weight decay, which the biases do not get.
+    noise : float, default=1.0
+        In training, each hidden unit gets the Gaussian noise that it would if every feature had
+        noise of so many standard deviations. This keeps it from learning instances by heart.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to train. "auto" takes a GPU if PyTorch finds one.
+    random_state : int, default=0
+        The seed for the initial weights, the validation bags, the order of batches and the noise.
+    n_members : int, default=None
+        The number of networks that are trained together and averaged. None means 5, or 1 on more
+        than 2²⁵ values (instances × features).
+
+    Attributes
+    ----------
+    layers_ : dict
+        Each layer's weights and bias, by name.
+    epoch_ : int
+        The epoch whose weights were kept.
+    losses_ : list of float
+        The validation loss after each epoch from the 200th step on; empty without validation.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
+    >>> y = [1.0, 1.2, 9.0, 8.8]
+    >>> model = miltool.NetworkRegressor(epochs=30, noise=0.0).fit(bags, y)
+    >>> model.predict([[[0.1], [0.1]], [[0.0], [5.2]]]) > 5
+    array([False,  True])
+    """
 
 
 @with_defaults(epochs=30, patience=None, noise=4.0)
 class NetworkSurvival(_Network, BagSurvival):
-    """`Network` for survival, with the same parameters, under Cox's loss (Katzman et al. 2018).
+    """The attention network of `Network` for survival, under Cox's loss (Katzman et al. 2018).
 
     A time says little about its bag, and a fifth of the bags too little about when to stop. So by
     default it has more noise, and trains on all bags for a fixed number of epochs.
+
+    An instance's score is its attention times how far its output lies above the median
+    instance's, on a signed log scale.
+
+    Parameters
+    ----------
+    pooling : {"attention", "gated", "max", "mean"}, default="attention"
+        How the instances' outputs are pooled. "max" is the network of Ramon and De Raedt (2000).
+    width : int, default=32
+        The number of units in the hidden layer, and in the attention layer.
+    epochs : int, default=30
+        The maximum number of passes over the training bags.
+    patience : int or None, default=None
+        Each member keeps another fifth of the training bags, in whole groups, for validation. After
+        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
+        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
+        trained on for all `epochs`.
+    batch_size : int, default=16
+        The number of bags in one step. Memory does not grow with it.
+    learning_rate : float, default=0.01
+        AdamW's learning rate. A layer with n > 32 inputs gets √(32/n) of it.
+    weight_decay : float, default=0.1
+        AdamW's weight decay, which the biases do not get.
+    noise : float, default=4.0
+        In training, each hidden unit gets the Gaussian noise that it would if every feature had
+        noise of so many standard deviations. This keeps it from learning instances by heart.
+    device : {"auto", "cpu", "cuda"}, default="auto"
+        Where to train. "auto" takes a GPU if PyTorch finds one.
+    random_state : int, default=0
+        The seed for the initial weights, the validation bags, the order of batches and the noise.
+    n_members : int, default=None
+        The number of networks that are trained together and averaged. None means 5, or 1 on more
+        than 2²⁵ values (instances × features).
+
+    Attributes
+    ----------
+    layers_ : dict
+        Each layer's weights and bias, by name.
+    epoch_ : int
+        The epoch whose weights were kept.
+    losses_ : list of float
+        The validation loss after each epoch from the 200th step on; empty without validation.
+    n_features_in_ : int
+        The number of features seen during `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of those features. It is defined only if the training bags had names.
+
+    References
+    ----------
+    .. [1] Ilse, Tomczak and Welling, "Attention-based deep multiple instance learning", ICML 2018.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
+    >>> import numpy as np
+    >>> y = np.rec.fromarrays([[False, True, True, True], [9.0, 8.0, 1.0, 2.0]], names="event,time")
+    >>> model = miltool.NetworkSurvival(noise=0.0).fit(bags, y)
+    >>> low_risk, high_risk = model.predict([[[0.1], [0.1]], [[0.0], [5.2]]])
+    >>> bool(low_risk < high_risk)
+    True
     """

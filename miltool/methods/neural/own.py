@@ -1,4 +1,9 @@
-"""Makes a bag method of a user's `torch.nn.Module`. Only its use imports PyTorch."""
+"""Make a bag estimator of a user's `torch.nn.Module` class. Only its use imports PyTorch.
+
+The module takes `n_features` and `n_outputs` in its constructor. Its `forward` maps one bag to the
+bag's outputs, and may also return a score, such as the attention, for each instance. The rules for
+it are in docs/own-network.md.
+"""
 
 import inspect
 import sys
@@ -15,190 +20,209 @@ from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError, MiltoolError, listing, warn
 from miltool.core.params import annotations
+from miltool.methods.neural.base import TorchPredictor, signed_log_product
 from miltool.methods.neural.network import NetworkRegressor
-from miltool.methods.neural.trained import Trained
 
-_BASES = {base._task.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
-_SIZES = ("n_features", "n_outputs")
-_COPIES = 16
-_SAMPLE = 64  # instances or bags
-_BLOCK = 256  # instances
-_SETTINGS = {
-    name: one.replace(annotation=annotations(NetworkRegressor)[name])
-    for name, one in inspect.signature(NetworkRegressor).parameters.items()
+_BASE_BY_TASK = {base._task.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
+_SIZE_PARAMETERS = ("n_features", "n_outputs")
+_N_COPIES = 16  # of an instance, in the bag that scores it alone
+_SAMPLE_SIZE = 64  # instances or bags
+_BLOCK_SIZE = 256  # instances
+_DOC_END = "miltool trains it, with the settings of `network`. The noise is added to the features."
+_TRAINING_PARAMETERS = {
+    name: parameter.replace(annotation=annotations(NetworkRegressor)[name])
+    for name, parameter in inspect.signature(NetworkRegressor).parameters.items()
     if name not in ("pooling", "width", "n_members")
 }
 
 
-def is_module(kind: Any) -> bool:
-    """A module that has `fit` and `predict` trains itself, as any other estimator does."""
-    base = getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ())
-    is_estimator = hasattr(kind, "fit") and hasattr(kind, "predict")
-    return isinstance(kind, type) and issubclass(kind, base) and not is_estimator
+def is_module(cls: Any) -> bool:
+    """Return whether this is a PyTorch module class for miltool to train.
+
+    One that has `fit` and `predict` trains itself, as any other estimator does.
+    """
+    torch_nn = getattr(sys.modules.get("torch"), "nn", None)  # there is no module before its import
+    is_estimator = hasattr(cls, "fit") and hasattr(cls, "predict")
+    is_subclass = isinstance(cls, type) and issubclass(cls, getattr(torch_nn, "Module", ()))
+    return is_subclass and not is_estimator
 
 
 @cache
 def method_around(module: Any, task: str) -> Any:
-    """An estimator class with the module's own parameters, and then `network`'s for training."""
-    own = _own_parameters(module)
-    parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (own | _SETTINGS).values()]
+    """Create the estimator class for a module class and the name of a task.
+
+    Its parameters are the module's, and then those of `Network` that concern training. Its
+    `__init__` gets their signature, since scikit-learn reads an estimator's parameters from that.
+    """
+    module_parameters = _module_parameters(module)
+    parameters = [*module_parameters.values(), *_TRAINING_PARAMETERS.values()]
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     signature = inspect.Signature(parameters)
 
-    def __init__(self: Any, **given: Any) -> None:
-        arguments = signature.bind(**given)
+    def __init__(self: Any, **kwargs: Any) -> None:
+        arguments = signature.bind(**kwargs)
         arguments.apply_defaults()
         vars(self).update(arguments.arguments)
 
-    itself = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    __init__.__signature__ = inspect.Signature([itself, *parameters])  # type: ignore[attr-defined]
-    hints = annotations(module) | {name: one.annotation for name, one in _SETTINGS.items()}
+    first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    __init__.__signature__ = inspect.Signature([first, *parameters])  # type: ignore[attr-defined]
+    hints = annotations(module) | {name: p.annotation for name, p in _TRAINING_PARAMETERS.items()}
     __init__.__annotations__ = {name: hints[name] for name in hints if name in signature.parameters}
-    about = {
+    namespace = {
         "__init__": __init__,
         "__module__": module.__module__,
-        "__doc__": (
-            f"{inspect.cleandoc(module.__doc__ or 'A PyTorch module.')}\n\n{_OwnNetwork.__doc__}"
-        ),
+        "__doc__": f"{inspect.cleandoc(module.__doc__ or 'A PyTorch module.')}\n\n{_DOC_END}",
         "_module": module,
-        "_arguments": tuple(own),
+        "_module_parameter_names": tuple(module_parameters),
         "_multiclass": getattr(module, "_multiclass", True),
     }
-    base = _BASES[task]
-    return type(module.__name__ + base.__name__.removeprefix("Bag"), (_OwnNetwork, base), about)
+    base = _BASE_BY_TASK[task]
+    name = module.__name__ + base.__name__.removeprefix("Bag")
+    return type(name, (_ModuleEstimator, base), namespace)
 
 
-class _OwnNetwork(Trained):
-    """miltool trains it, with the settings of `network`. The noise is added to the features."""
+class _ModuleEstimator(TorchPredictor):
+    """The base of the estimator classes that wrap a user's module class, `_module`.
+
+    Attributes
+    ----------
+    sizes_ : dict
+        The module's arguments "n_features" and "n_outputs".
+    means_, scales_ : ndarray of shape (n_features,)
+        The module gets `(X - means_) * scales_`.
+    state_ : dict
+        The module's `state_dict`, as arrays.
+    shift_ : ndarray of shape (n_outputs,)
+        What is added to the module's outputs.
+    usual_output_ : float or None
+        The median output of training instances, each taken alone. If it is None, the output of the
+        mean instance is used.
+    attends_to_both_ : bool
+        Whether the module also attends to instances that speak against the positive class.
+    """
 
     _module: ClassVar[Any]
-    _arguments: ClassVar[tuple[str, ...]]
-    usual_output_: float | None  # of the median training instance; else the mean one serves
-    attends_to_both_: bool  # whether its best instances in negative bags speak against the class
+    _module_parameter_names: ClassVar[tuple[str, ...]]
 
-    def _trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
-        from miltool.methods.neural.own_training import ModuleTrainer
+    def _make_trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
+        from miltool.methods.neural.module_training import ModuleTrainer
 
-        self.sizes_ = dict(zip(_SIZES, (bags.n_features, n_outputs), strict=True))
+        self.sizes_ = {"n_features": bags.n_features, "n_outputs": n_outputs}
         self.shift_ = np.zeros(n_outputs)
         trainer = ModuleTrainer(self, bags, y, weights)
-        self.means_, self.scales_ = trainer.feed.means, trainer.feed.scales
+        self.means_, self.scales_ = trainer.loader.means, trainer.loader.scales
         return trainer
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
-        with self._blamed():
+        with self._attributing_errors():
             super()._fit(bags, y, weights)
         outputs = self._outputs(bags[:: 1 + len(bags) // 20])
         if not (self._task.flaw(y) or np.ptp(outputs, axis=0).any()):
             warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
-        with suppress(ConfigError):  # a module that fails on such bags can still predict
-            self._prepare_signs(bags, y)
+        with suppress(ConfigError):  # a module that fails on bags of copies can still predict
+            self._fit_instance_signs(bags, y)
 
-    def _adopt(self, fitted: dict[str, Any]) -> None:
-        self.state_ = fitted
+    def _set_parameters(self, parameters: dict[str, Any]) -> None:
+        self.state_ = parameters
 
-    def _shift(self, by: Floats) -> None:
-        self.shift_ = by
+    def _shift_outputs(self, shift: Floats) -> None:
+        self.shift_ = shift
 
     def _new_module(self) -> Any:
-        return self._module(
-            **self.sizes_, **{name: getattr(self, name) for name in self._arguments}
-        )
+        arguments = {name: getattr(self, name) for name in self._module_parameter_names}
+        return self._module(**self.sizes_, **arguments)
 
-    def _answers(self, bags: Bags) -> list[tuple[Floats, Floats | None]]:
-        from miltool.methods.neural.own_training import forward_each
+    def _forward(self, bags: Bags) -> list[tuple[Floats, Any]]:
+        """Return for each bag the module's outputs, and its instance scores or None."""
+        from miltool.methods.neural.module_training import predict_bags
 
-        with self._blamed():
-            return forward_each(self, bags)
+        with self._attributing_errors():
+            return predict_bags(self, bags)
 
     def _member_outputs(self, bags: Bags) -> Floats:
-        return np.array([[outputs] for outputs, _ in self._answers(bags)]) + self.shift_
+        return np.array([[outputs] for outputs, _ in self._forward(bags)]) + self.shift_
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        if not self._scores_instances(bags):
+        """Return the module's own scores, with a sign wherever attention alone would mislead."""
+        if not self._gives_instance_scores(bags):
             return super()._instance_scores(bags)
-        scores: Any = [scores for _, scores in self._answers(bags)]
+        by_bag = [scores for _, scores in self._forward(bags)]
         if self._task.has_classes and not self.attends_to_both_:
-            return np.concatenate(scores)
-        # Attention is drawn to what lowers the output as much as to what raises it. Less attention
-        # than is usual weakens no lead, as the scores may have had a sign of their own.
-        attention = np.concatenate([np.maximum(0, one - np.median(one)) for one in scores])
-        alone = [self._outputs_alone(chunk.instances) for chunk in bags.chunks()]
-        leads = np.concatenate(alone) - self._usual_output()
-        return np.sign(leads) * np.logaddexp(0, attention + np.log(np.abs(leads) + 1e-300))
+            return np.concatenate(by_bag)
+        # Attention is drawn to what lowers the output as much as to what raises it. Attention below
+        # the bag's median is not held against an instance, as the scores may already have a sign.
+        attention = np.concatenate([np.maximum(0, scores - np.median(scores)) for scores in by_bag])
+        outputs = np.concatenate([self._outputs_alone(chunk.instances) for chunk in bags.chunks()])
+        if self.usual_output_ is None:
+            return signed_log_product(attention, outputs - self._outputs_alone(self.means_[None]))
+        return signed_log_product(attention, outputs - self.usual_output_)
 
-    def _scores_instances(self, bags: Bags) -> bool:
-        return self._answers(bags[:1])[0][1] is not None
+    def _gives_instance_scores(self, bags: Bags) -> bool:
+        return self._forward(bags[:1])[0][1] is not None
 
-    def _outputs_alone(self, rows: Floats) -> Floats:
-        """Each row makes a bag of copies, as a module may need several instances."""
+    def _outputs_alone(self, X: Floats) -> Floats:
+        """Return each instance's output in a bag of its copies, as a module may need several."""
         outputs = []
-        for some in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
-            copies = Bags(some.repeat(_COPIES, axis=0), np.full(len(some), _COPIES))
+        for block in np.split(X, range(_BLOCK_SIZE, len(X), _BLOCK_SIZE)):
+            copies = Bags(block.repeat(_N_COPIES, axis=0), np.full(len(block), _N_COPIES))
             outputs.append(self._outputs(copies)[:, 0])
         return np.concatenate(outputs)
 
-    def _usual_output(self) -> float:
-        if self.usual_output_ is None:
-            return self._outputs_alone(self.means_[None])[0]
-        return self.usual_output_
+    def _fit_instance_signs(self, bags: Bags, y: Any) -> None:
+        """Set `usual_output_` and `attends_to_both_`, by which instance scores get a sign.
 
-    def _prepare_signs(self, bags: Bags, y: Any) -> None:
-        """Learn what `_instance_scores` needs to tell for from against."""
-        self.usual_output_, self.attends_to_both_ = None, False
-        if self.sizes_["n_outputs"] > 1 or not self._scores_instances(bags):
+        A module attends to both if, in most negative bags, its top instance has a low output alone.
+        """
+        self.usual_output_: float | None = None
+        self.attends_to_both_ = False
+        if self.sizes_["n_outputs"] > 1 or not self._gives_instance_scores(bags):
             return
         rng = np.random.default_rng(0)
-        usual = self._outputs_alone(bags.rows(rng.integers(bags.n_instances, size=_SAMPLE)))
-        self.usual_output_ = float(np.median(usual))
+        outputs = self._outputs_alone(bags.rows(rng.integers(bags.n_instances, size=_SAMPLE_SIZE)))
+        self.usual_output_ = float(np.median(outputs))
         if self._task.has_classes:
-            negatives = bags[rng.permutation(np.flatnonzero(y == 0))[:_SAMPLE]]
-            pairs: Any = zip(negatives, self._answers(negatives), strict=True)
-            best = np.array([bag[scores.argmax()] for bag, (_, scores) in pairs])
-            speaks_against = self._outputs_alone(best) < np.quantile(usual, 0.25)
+            negatives = bags[rng.permutation(np.flatnonzero(y == 0))[:_SAMPLE_SIZE]]
+            results = zip(negatives, self._forward(negatives), strict=True)
+            top_instances = np.array([bag[scores.argmax()] for bag, (_, scores) in results])
+            speaks_against = self._outputs_alone(top_instances) < np.quantile(outputs, 0.25)
             self.attends_to_both_ = bool(speaks_against.mean() > 0.5)
 
     def _remarks(self) -> list[str]:
-        signed = (
-            "It also attends to what speaks against the class, so instances' scores get a sign."
-        )
-        return super()._remarks() + [signed] * self.attends_to_both_
+        note = "It also attends to what speaks against the class, so instances' scores get a sign."
+        return [*super()._remarks(), note] if self.attends_to_both_ else super()._remarks()
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
-        """A mistake in the module must not pass for a fault of miltool."""
+    def _attributing_errors(self) -> Iterator[None]:
+        """Raise an unexpected error under the module's name, so that it is not taken for ours."""
         try:
             yield
         except (MiltoolError, MemoryError):
             raise
         except Exception as error:
-            raise ConfigError(
-                f"{self._module.__name__}: {type(error).__name__}: {error}"
-            ) from error
+            message = f"{self._module.__name__}: {type(error).__name__}: {error}"
+            raise ConfigError(message) from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """This class is made on demand, so it is the module's that pickle is to find."""
-        if "_module" not in vars(type(self)):
+        """Pickle by the module's class, since pickle cannot find a class that is made on demand."""
+        if "_module" not in vars(type(self)):  # an ordinary subclass of such a class
             return object.__new__, (type(self),), vars(self)
-        return _blank, (self._module, self._task.name), vars(self)
+        return _new_estimator, (self._module, self._task.name), vars(self)
 
 
-def _blank(module: Any, task: str) -> Any:
+def _new_estimator(module: Any, task: str) -> Any:
     return object.__new__(method_around(module, task))
 
 
-def _own_parameters(module: Any) -> dict[str, inspect.Parameter]:
-    parameters = inspect.signature(module.__init__).parameters
-    own = {
-        name: one
-        for name, one in list(parameters.items())[1:]
-        if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
-    }
-    if not own.keys() >= {*_SIZES}:
+def _module_parameters(module: Any) -> dict[str, inspect.Parameter]:
+    """Return the named parameters of the module's constructor, other than its two sizes."""
+    _, *after_self = inspect.signature(module.__init__).parameters.values()
+    named = {p.name: p for p in after_self if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
+    if not named.keys() >= {*_SIZE_PARAMETERS}:
         raise ConfigError(
             f"{module.__name__} must take its sizes: __init__(self, n_features, n_outputs, ...)."
         )
-    if taken := [name for name in own if name in _SETTINGS or hasattr(BagClassifier, name)]:
+    if taken := [n for n in named if n in _TRAINING_PARAMETERS or hasattr(BagClassifier, n)]:
         raise ConfigError(
             f"miltool has its own use for {listing(taken)}; rename that in {module.__name__}."
         )
-    return {name: one for name, one in own.items() if name not in _SIZES}
+    return {name: parameter for name, parameter in named.items() if name not in _SIZE_PARAMETERS}

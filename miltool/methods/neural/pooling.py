@@ -1,4 +1,8 @@
-"""The built-in poolings. Each is written once, for any way to `reduce` the instances of a bag."""
+"""Pool the outputs of the built-in network's instances into outputs of bags.
+
+`pool` is written once. The `Reducer` that it is given decides which instances go together, and
+whether NumPy or PyTorch computes. `outputs` and `log_attention` have a row for each instance.
+"""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -10,47 +14,53 @@ from miltool.core.bags import Bags, Floats
 Pooling = Literal["attention", "gated", "max", "mean"]
 
 
-class Arithmetic(NamedTuple):
-    """`reduce` takes the "sum" or the "amax" of rows. `shares` turns log attention into weights."""
+class Reducer(NamedTuple):
+    """The two operations on sets of instances that pooling needs.
+
+    `reduce(how, rows)` gives a row for each set: its "sum" or its "amax" (maximum). `exp` turns log
+    attention into weights, up to a factor within each set that keeps them from overflowing.
+    """
 
     reduce: Callable[[str, Any], Any]
-    shares: Callable[[Any], Any]
+    exp: Callable[[Any], Any]
 
 
-def pooled(pooling: Pooling, by: Arithmetic, outputs: Any, attention: Any) -> Any:
-    """From the instances' outputs and log attention, which for "mean" is the same everywhere."""
+def pool(pooling: Pooling, reducer: Reducer, outputs: Any, log_attention: Any) -> Any:
+    """Return each set's maximum output, or its mean weighted by attention (uniform for "mean")."""
     if pooling == "max":
-        return by.reduce("amax", outputs)
-    shares = by.shares(attention)
-    return by.reduce("sum", shares * outputs) / by.reduce("sum", shares)
+        return reducer.reduce("amax", outputs)
+    weights = reducer.exp(log_attention)
+    return reducer.reduce("sum", weights * outputs) / reducer.reduce("sum", weights)
 
 
-def by_bag(bags: Bags) -> Arithmetic:
-    return Arithmetic(
+def bag_reducer(bags: Bags) -> Reducer:
+    """Return the NumPy reducer whose sets are these bags."""
+    return Reducer(
         lambda how, rows: bags.pool(np.add if how == "sum" else np.maximum, rows),
-        lambda attention: np.exp(attention - bags.spread(bags.pool(np.maximum, attention))),
+        lambda logs: np.exp(logs - bags.spread(bags.pool(np.maximum, logs))),
     )
 
 
-def pooled_without_each(pooling: Pooling, outputs: Floats, attention: Floats) -> Floats:
-    """Of one bag, a row for each instance that is left out."""
-    columns = zip(outputs.T[..., None], attention.T[..., None], strict=True)
-    return np.hstack([_without_each(pooling, *column) for column in columns])
+def pool_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats) -> Floats:
+    """Return one bag's pooled outputs with each instance left out, in the shape of `outputs`."""
+    columns = zip(outputs.T[..., None], log_attention.T[..., None], strict=True)
+    return np.hstack([_pool_column_leave_one_out(pooling, *column) for column in columns])
 
 
-def _without_each(pooling: Pooling, outputs: Floats, attention: Floats) -> Floats:
-    others = Arithmetic(_of_the_others, lambda logs: np.exp(logs - logs.max()))
+def _pool_column_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats) -> Floats:
+    reducer = Reducer(_reduce_other_rows, lambda logs: np.exp(logs - logs.max()))
     with np.errstate(invalid="ignore"):
-        scores = pooled(pooling, others, outputs, attention)
-    # Beside the instance with the most attention, all the others' shares may round to 0.
-    rest = np.arange(len(outputs)) != attention.argmax()
-    bag = by_bag(Bags(outputs[rest], [rest.sum()]))
-    scores[~rest] = pooled(pooling, bag, outputs[rest], attention[rest])
-    return scores
+        pooled = pool(pooling, reducer, outputs, log_attention)
+    # Beside the instance with the most attention, all the others' weights may round to 0. So the
+    # bag without that instance is pooled anew.
+    others = np.arange(len(outputs)) != log_attention.argmax()
+    reducer = bag_reducer(Bags(outputs[others], [others.sum()]))
+    pooled[~others] = pool(pooling, reducer, outputs[others], log_attention[others])
+    return pooled
 
 
-def _of_the_others(how: str, rows: Floats) -> Floats:
-    """For each row, those before it joined with those after it."""
-    join, nothing = (np.add, 0) if how == "sum" else (np.maximum, -np.inf)
-    padded = np.pad(rows, [(1, 1), (0, 0)], constant_values=nothing)
-    return join(join.accumulate(padded[:-2]), join.accumulate(padded[:1:-1])[::-1])
+def _reduce_other_rows(how: str, rows: Floats) -> Floats:
+    """Return for each row the sum or maximum of all the others: those before it and after it."""
+    ufunc, identity = (np.add, 0) if how == "sum" else (np.maximum, -np.inf)
+    padded = np.pad(rows, [(1, 1), (0, 0)], constant_values=identity)
+    return ufunc(ufunc.accumulate(padded[:-2]), ufunc.accumulate(padded[:1:-1])[::-1])

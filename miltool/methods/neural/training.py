@@ -1,4 +1,8 @@
-"""Gradient descent on the layers: the part that needs PyTorch."""
+"""Gradient descent on bags with PyTorch: loading batches, the losses, and the built-in network.
+
+`base.TorchPredictor` runs the epochs, and calls a `Trainer` for each step. Several networks, the
+*members* of a fit, may be trained at once; see `layers`.
+"""
 
 import os
 import warnings
@@ -17,199 +21,218 @@ from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import ConfigError, MiltoolError, gpu_shortage
 from miltool.core.seeding import seeded
-from miltool.methods.neural.layers import Layers, mapped, on_raw_features, per_instance
+from miltool.methods.neural.layers import Layers, absorb_scaling, forward_instances, map_layers
 from miltool.methods.neural.optimiser import AveragedAdamW
-from miltool.methods.neural.pooling import Arithmetic, pooled
+from miltool.methods.neural.pooling import Reducer, pool
 from miltool.numeric.scaling import Standardiser
 
-_RECENT = 128  # bags
-_TURN = RLock()
+_COX_MEMORY_SIZE = 128  # bags
+_LOCK = RLock()
 
 
-class Feed:
-    """Hands bags to the device as float32, one after another and without padding."""
+class BagLoader:
+    """The training bags as float32 tensors on the device, concatenated and without padding.
+
+    Standardised features are `(X - means) * scales`, which changes nothing if the bags came
+    `is_scaled`. Float64 bags are standardised here, as they must be centred before rounding.
+    Float32 bags are not, which saves a copy: then `gives_raw_features`, and the caller must do it.
+    """
 
     def __init__(self, bags: Bags, device: str, is_scaled: bool) -> None:
         self.bags, self.device = bags, device
         self.means, self.scales = np.zeros((2, bags.n_features))
         if is_scaled:
             self.scales[:] = 1
-        else:
+        else:  # a constant feature keeps the scale 0
             standardiser = Standardiser(bags.sample())
             self.means[standardiser.columns] = standardiser.means
             self.scales[standardiser.columns] = 1 / standardiser.deviations
-        # Scaling the first layer instead saves a copy, but float64 must be centred before rounding.
-        self.is_raw = bags.dtype == np.float32
-        self.kept = None if bags.is_large else [self._rows(bag) for bag in range(len(bags))]
+        self.gives_raw_features = bags.dtype == np.float32
+        self._cache = None if bags.is_large else [self._load(index) for index in range(len(bags))]
 
-    def pieces(self, chosen: Ints) -> Iterator[tuple[Ints, Tensor]]:
-        """The chosen bags' indices and instances, in runs small enough to hold."""
-        sizes = self.bags.sizes[chosen]
-        runs = (np.cumsum(sizes) - 1) * self.bags.n_features // (limits.CHUNK_CELLS // 4)
-        for piece in np.split(chosen, np.flatnonzero(np.diff(runs)) + 1):
-            rows = [self.kept[bag] if self.kept else self._rows(bag) for bag in piece]
-            yield piece, torch.cat(rows) if len(rows) > 1 else rows[0]
-
-    def fitting(self, layers: Layers) -> Layers:
-        """Layers for standardised features, adapted to the instances that `pieces` gives."""
-        if not self.is_raw:
-            return layers
-        return on_raw_features(layers, self.tensor(self.means), self.tensor(self.scales))
+    def chunks(self, batch: Ints) -> Iterator[tuple[Ints, Tensor]]:
+        """Yield the indices and the instances of a batch's bags, in chunks that fit in memory."""
+        sizes = self.bags.sizes[batch]
+        chunk_of_bag = (np.cumsum(sizes) - 1) * self.bags.n_features // (limits.CHUNK_CELLS // 4)
+        for indices in np.split(batch, np.flatnonzero(np.diff(chunk_of_bag)) + 1):
+            bags = [self._cache[index] if self._cache else self._load(index) for index in indices]
+            yield indices, torch.cat(bags) if len(bags) > 1 else bags[0]
 
     def tensor(self, values: NDArray[Any]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
-    def _rows(self, bag: int) -> Tensor:
-        rows = self.bags[bag]
-        return self.tensor(rows if self.is_raw else (rows - self.means) * self.scales)
+    def _load(self, index: int) -> Tensor:
+        X = self.bags[index]
+        return self.tensor(X if self.gives_raw_features else (X - self.means) * self.scales)
 
 
 class Trainer:
-    """Descends the weighted log loss, the squared error or Cox's loss.
+    """The base of a fit's training state, with the weighted log loss, squared error or Cox loss.
 
-    A subclass writes `step`, on a batch of bags, and `arrays`, which gives the weights so far.
-    The bags' `weights` have a column for each member, with 0 for the bags that it holds out.
+    A subclass writes `step(batch)`, which updates the network from the bags with these indices, and
+    `parameters()`, which returns its weights so far as NumPy arrays.
+
+    Parameters
+    ----------
+    estimator : TorchPredictor
+        The estimator that is being fitted, whose settings are used.
+    bags : Bags
+    y : ndarray of shape (n_bags,)
+    weights : ndarray of shape (n_bags, n_members)
+        The sample weights, with 0 for the bags that a member keeps for validation.
     """
 
-    def __init__(self, method: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.method, self.y, self.weights = method, y, weights
-        if method.device == "cuda" and method._device() == "cpu":
+    def __init__(self, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        self.estimator, self.task, self.y, self.weights = estimator, estimator._task, y, weights
+        if estimator.device == "cuda" and estimator._device() == "cpu":
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
-        self.feed = Feed(bags, method._device(), method._is_scaled)
-        self.recent: dict[int, list[float]] = {}  # the latest bags' outputs, the oldest first
+        self.loader = BagLoader(bags, estimator._device(), estimator._is_scaled)
+        self._recent_outputs: dict[int, list[float]] = {}  # by bag index, the oldest first
 
-    def summed_loss(self, chosen: Ints, scores: Tensor) -> Tensor:
-        """`scores` has shape (n_chosen, n_members × n_outputs)."""
-        weights = self.weights[chosen]
-        if self.method._task.is_relative:
-            slopes = self._slopes_among_recent(chosen, scores.tolist())
-            return scores.ravel() @ self.feed.tensor(slopes * weights).ravel()
-        scores = scores.reshape(weights.size, -1)
-        y = self.feed.tensor(self.y[chosen].repeat(weights.shape[1]))
-        if not self.method._task.has_classes:
-            losses = (scores[:, 0] - y) ** 2
-        elif scores.shape[1] == 1:
-            losses = functional.binary_cross_entropy_with_logits(scores[:, 0], y, reduction="none")
+    def summed_loss(self, indices: Ints, outputs: Tensor) -> Tensor:
+        """Return these bags' loss, from outputs of shape (len(indices), n_members × n_outputs).
+
+        For survival it is a linear function that has the Cox loss's gradient.
+        """
+        weights = self.weights[indices]
+        if self.task.is_relative:
+            gradient = self._cox_gradient(indices, outputs.tolist())
+            return outputs.ravel() @ self.loader.tensor(gradient * weights).ravel()
+        logits = outputs.reshape(weights.size, -1)
+        y = self.loader.tensor(self.y[indices].repeat(weights.shape[1]))
+        if not self.task.has_classes:
+            losses = (logits[:, 0] - y) ** 2
+        elif logits.shape[1] == 1:
+            losses = functional.binary_cross_entropy_with_logits(logits[:, 0], y, reduction="none")
         else:
-            losses = functional.cross_entropy(scores, y.long(), reduction="none")
-        return losses @ self.feed.tensor(weights.ravel())
+            losses = functional.cross_entropy(logits, y.long(), reduction="none")
+        return losses @ self.loader.tensor(weights.ravel())
 
-    def _slopes_among_recent(self, chosen: Ints, outputs: list[list[float]]) -> Floats:
-        """Cox's loss sets a bag against others. Their last outputs stand in for them, so that a
-        step needs only its own bags, however few of those fit in memory or have an event."""
-        own = dict(zip(chosen.tolist(), outputs, strict=True))
-        others = [pair for pair in self.recent.items() if pair[0] not in own]
-        self.recent = dict(others[-_RECENT:]) | own
-        bags, values = list(self.recent), np.array([*self.recent.values()])
-        members = zip(values.T[..., None], self.weights[bags].T, strict=True)
-        slopes = [self.method._task.loss(self.y[bags], *member)[1] for member in members]
-        return np.hstack(slopes)[-len(own) :]
+    def _cox_gradient(self, indices: Ints, outputs: list[list[float]]) -> Floats:
+        """Return the Cox loss's gradient at these outputs, in shape (len(indices), n_members).
+
+        That loss compares a bag with others. The remembered outputs of recent bags serve for those,
+        so a step needs only its own bags, however few of them fit in memory or have an event.
+        """
+        current = dict(zip(indices.tolist(), outputs, strict=True))
+        others = [item for item in self._recent_outputs.items() if item[0] not in current]
+        self._recent_outputs = dict(others[-_COX_MEMORY_SIZE:]) | current
+        recent, risks = list(self._recent_outputs), np.array([*self._recent_outputs.values()])
+        by_member = zip(risks.T[..., None], self.weights[recent].T, strict=True)
+        gradients = [self.task.loss(self.y[recent], risk, weight)[1] for risk, weight in by_member]
+        return np.hstack(gradients)[-len(current) :]
 
 
 class LayersTrainer(Trainer):
-    def __init__(self, method: Any, bags: Bags, y: Any, weights: Floats, layers: Layers) -> None:
-        super().__init__(method, bags, y, weights)
-        self.layers = mapped(layers, lambda array: self.feed.tensor(array).requires_grad_())
-        parameters, n_inputs = [], []
+    """The trainer of the built-in network, which starts from the given `layers`."""
+
+    def __init__(self, estimator: Any, bags: Bags, y: Any, weights: Floats, layers: Layers) -> None:
+        super().__init__(estimator, bags, y, weights)
+        self.layers = map_layers(layers, lambda array: self.loader.tensor(array).requires_grad_())
+        tensors, n_inputs = [], []
         for matrix, bias in self.layers.values():
-            parameters += [matrix, bias]
+            tensors += [matrix, bias]
             n_inputs += [matrix.shape[-2], None]
         self.optimiser = AveragedAdamW(
-            parameters, n_inputs, method.learning_rate, method.weight_decay, fused=True
+            tensors, n_inputs, estimator.learning_rate, estimator.weight_decay, fused=True
         )
-        self.rng = np.random.default_rng([method.random_state, 1])
-        self.normals = torch.empty(0)
+        self._rng, self._noise = np.random.default_rng([estimator.random_state, 1]), torch.empty(0)
 
     def step(self, batch: Ints) -> None:
-        for piece in self.feed.pieces(batch):
-            (self._loss(*piece) / len(batch)).backward()
+        """Take one step of gradient descent on the mean loss of these bags."""
+        for indices, X in self.loader.chunks(batch):
+            (self._loss(indices, X) / len(batch)).backward()
         self.optimiser.step()
 
-    def arrays(self) -> Layers:
-        """The averaged layers, for features that are not scaled."""
-        averages = [tensor.cpu().numpy().astype(float) for tensor in self.optimiser.averages]
-        layers = dict(
-            zip(self.layers, zip(averages[::2], averages[1::2], strict=True), strict=True)
-        )
+    def parameters(self) -> Layers:
+        """Return the running average of the layers, adapted to features that are not scaled."""
+        arrays = (tensor.cpu().numpy().astype(float) for tensor in self.optimiser.averages)
+        layers = {name: (next(arrays), next(arrays)) for name in self.layers}  # matrix and bias
         if not np.isfinite(layers["output"][0]).all():
             raise ConfigError("the network's training diverged; lower its learning_rate.")
-        return on_raw_features(layers, self.feed.means, self.feed.scales)
+        return absorb_scaling(layers, self.loader.means, self.loader.scales)
 
-    def _noisy_relu(self, sums: Tensor) -> Tensor:
-        """Each unit gets the noise that noisy features would give it, with far fewer draws."""
-        spread = self.method.noise * self.layers["hidden"][0].norm(dim=0)
-        return sums.addcmul(self._draws(sums.numel()).view_as(sums), spread).relu_()
+    def _noisy_relu(self, inputs: Tensor) -> Tensor:
+        """Apply ReLU after adding the noise that noisy features would give each hidden unit.
 
-    def _draws(self, count: int) -> Tensor:
-        """A random stretch of a stock of normal numbers, as new ones take a tenth of a step."""
-        if len(self.normals) < 2 * count:
-            self.normals = self.feed.tensor(self.rng.standard_normal(3 * count + 2**16))
-        first = self.rng.integers(len(self.normals) - count)
-        return self.normals[first : first + count]
+        That takes far fewer random numbers than noise on the features. They are a random stretch of
+        a buffer, since drawing new ones would take a tenth of a step.
+        """
+        std, size = self.estimator.noise * self.layers["hidden"][0].norm(dim=0), inputs.numel()
+        if len(self._noise) < 2 * size:
+            self._noise = self.loader.tensor(self._rng.standard_normal(3 * size + 2**16))
+        start = self._rng.integers(len(self._noise) - size)
+        return inputs.addcmul(self._noise[start : start + size].view_as(inputs), std).relu_()
 
-    def _loss(self, piece: Ints, rows: Tensor) -> Tensor:
-        layers = self.feed.fitting(self.layers)
-        parts = per_instance(layers, rows, self._noisy_relu, torch.tanh_, torch.sigmoid_)
-        by = _by_bag(self.feed.bags.sizes[piece], rows.device)
-        return self.summed_loss(piece, pooled(self.method.pooling, by, *parts))
+    def _loss(self, indices: Ints, X: Tensor) -> Tensor:
+        """Return the summed loss of the bags whose concatenated instances are `X`."""
+        layers, loader = self.layers, self.loader
+        if loader.gives_raw_features:
+            layers = absorb_scaling(layers, *map(loader.tensor, (loader.means, loader.scales)))
+        by_instance = forward_instances(layers, X, self._noisy_relu, torch.tanh_, torch.sigmoid_)
+        reducer = _torch_bag_reducer(loader.bags.sizes[indices], X.device)
+        return self.summed_loss(indices, pool(self.estimator.pooling, reducer, *by_instance))
 
 
-def _by_bag(sizes: Ints, device: Any) -> Arithmetic:
-    owners = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=device)
+def _torch_bag_reducer(sizes: Ints, device: Any) -> Reducer:
+    """Return the reducer that pools tensors within consecutive bags of these sizes."""
+    bag_index = torch.as_tensor(np.repeat(np.arange(len(sizes)), sizes), device=device)
 
     def reduce(how: str, rows: Tensor) -> Tensor:
-        blank, places = rows.new_zeros(len(sizes), rows.shape[1]), owners[:, None].expand_as(rows)
-        return blank.scatter_reduce(0, places, rows, how, include_self=False)
+        out, index = rows.new_zeros(len(sizes), rows.shape[1]), bag_index[:, None].expand_as(rows)
+        return out.scatter_reduce(0, index, rows, how, include_self=False)
 
-    def shares(attention: Tensor) -> Tensor:
-        peaks = reduce("amax", attention.detach())[owners]
-        return (attention - peaks).clamp(min=-30).exp()  # subnormal floats are slow
+    def exp(log_attention: Tensor) -> Tensor:
+        maxima = reduce("amax", log_attention.detach())[bag_index]
+        return (log_attention - maxima).clamp(min=-30).exp()  # subnormal floats are slow
 
-    return Arithmetic(reduce, shares)
+    return Reducer(reduce, exp)
 
 
 @contextmanager
-def torch_set_for(bags: Bags, seed: int, device: str = "cpu") -> Iterator[None]:
-    """Small bags get one thread, so that their sums do not depend on the number of cores.
+def reproducible_torch(bags: Bags, seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed and configure PyTorch so that work on these bags repeats, and restore it afterwards.
 
-    Threads take turns, as they share the generators and the settings. Afterwards those are as they
-    were.
+    Bags that fit in memory get one thread, so that sums do not depend on the number of cores.
+    Python threads take turns, as they share the generators and the settings. Running out of memory
+    is raised as an error that says so.
     """
-    with _TURN, _naming_shortages(), _repeatable_gpu() if device == "cuda" else nullcontext():
-        threads = torch.get_num_threads()
-        torch.set_num_threads(threads if bags.is_large else 1)
+    with _LOCK, _memory_errors(), _deterministic_cuda() if device == "cuda" else nullcontext():
+        n_threads = torch.get_num_threads()
+        torch.set_num_threads(n_threads if bags.is_large else 1)
         try:
             with torch.enable_grad(), seeded(seed), warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The given NumPy array is not writable")
                 yield
         finally:
-            torch.set_num_threads(threads)
+            torch.set_num_threads(n_threads)
 
 
 @contextmanager
-def _repeatable_gpu() -> Iterator[None]:
-    """By default CUDA adds in any order. An operation that has no other way gets a warning."""
+def _deterministic_cuda() -> Iterator[None]:
+    """Keep CUDA from adding in any order. An operation that has no other way gets a warning."""
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as cuBLAS asks, to repeat
     torch.cuda.init()  # until then there is no generator to seed
-    was_on = torch.are_deterministic_algorithms_enabled()
-    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
-    timed_kernels = torch.backends.cudnn.benchmark
-    torch.use_deterministic_algorithms(True, warn_only=only_warned or not was_on)
+    was_enabled = torch.are_deterministic_algorithms_enabled()
+    was_warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    was_benchmarking = torch.backends.cudnn.benchmark
+    torch.use_deterministic_algorithms(True, warn_only=was_warn_only or not was_enabled)
     torch.backends.cudnn.benchmark = False
     try:
         yield
     finally:
-        torch.use_deterministic_algorithms(was_on, warn_only=only_warned)
-        torch.backends.cudnn.benchmark = timed_kernels
+        torch.use_deterministic_algorithms(was_enabled, warn_only=was_warn_only)
+        torch.backends.cudnn.benchmark = was_benchmarking
 
 
 @contextmanager
-def _naming_shortages() -> Iterator[None]:
+def _memory_errors() -> Iterator[None]:
+    """Turn PyTorch's RuntimeError for a lack of memory into MiltoolError (GPU) or MemoryError."""
     try:
         yield
     except RuntimeError as error:
-        if shortage := gpu_shortage(error):
-            raise MiltoolError(shortage) from error
+        if message := gpu_shortage(error):
+            raise MiltoolError(message) from error
         if "DefaultCPUAllocator" in str(error):
             raise MemoryError(str(error)) from error
         raise

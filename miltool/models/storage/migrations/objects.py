@@ -36,7 +36,9 @@ RENAMED_CLASSES: dict[str, str] = {
 }
 
 # {"Class": {"old_attribute": "new_attribute"}}
-RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {}
+RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {
+    "TorchPredictor": {"unjudged_": "n_warmup_epochs_"},
+}
 
 
 def _range_without_outliers(state: State) -> UsualRange:
@@ -73,11 +75,11 @@ _ADDED_IN_FORMAT_3: dict[str, State] = {
     "Similarities": {"is_averaged": False},
     "StackingRegressor": {"centre_": 0.0, "spread_": 1.0},
     "SVM": {"logistic_model": False},
-    "Trained": {"mean_": 0.0, "deviation_": 1.0, "unjudged_": 0},
+    "TorchPredictor": {"mean_": 0.0, "deviation_": 1.0, "unjudged_": 0},
     "_Auto": {"by_summaries_": None, "instance_members_": ()},
     # The layers of its single member lack the axis of members, which broadcasting supplies.
     "_Network": {"n_members": 1, "usual_output_": lambda state: np.zeros(1), "scaler_": None},
-    "_OwnNetwork": {"usual_output_": None, "attends_to_both_": False},
+    "_ModuleEstimator": {"usual_output_": None, "attends_to_both_": False},
 }
 
 # A fitted object in format 1 or 2 that lacks the attribute becomes one of `legacy_classes`.
