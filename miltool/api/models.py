@@ -194,7 +194,7 @@ class Model:
         force : bool, default=False
             Let an output replace a file that miltool did not write, but never an input.
         **options
-            How to read the data: the keywords of `ReadingOptions`, which override those of
+            How to read the data, as described in docs/data.md. These override the options of
             training. Here `positive` names the class that scores and metrics refer to.
 
         Returns

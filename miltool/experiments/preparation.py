@@ -28,6 +28,7 @@ from miltool.core.errors import (
 from miltool.core.familiarity import Familiarity
 from miltool.core.inputs import as_rows
 from miltool.datasets.dataset import Dataset
+from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_readable
 from miltool.datasets.options import IfPresent
 from miltool.datasets.summary import summary
@@ -86,9 +87,7 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
         data = test = all_bags.labelled()
         try:
             if source.test is None and all_bags._own.holdout is None:
-                if options.get("unrelated"):
-                    option = flag("unrelated", True)
-                    warn_ignored_option(f"{option} has no effect, as there is no test set.")
+                warn_of_unused_unrelated(options, all_bags)
                 splits, protocol = make_splits(data, cv, all_bags)
             else:
                 test, protocol = _test_set(all_bags, data, source)

@@ -37,7 +37,7 @@ _IS_INNER = ContextVar("is_inner", default=False)  # whether another estimator i
 class BagTags:
     """What an estimator can do, as `bag_tags` reports it.
 
-    Attributes
+    Parameters
     ----------
     task : str or None
         "classification", "regression" or "survival"; None for a transformer.
@@ -45,6 +45,13 @@ class BagTags:
         Whether `fit` uses `sample_weight`.
     streams : bool
         Whether it can be fitted on bags that are too large for memory.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> tags = miltool.MInDRegressor().bag_tags()
+    >>> tags.task, tags.streams
+    ('regression', True)
     """
 
     task: str | None

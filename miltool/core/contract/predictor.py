@@ -38,6 +38,12 @@ class Method(Protocol, metaclass=FitsAndPredicts):
     """The protocol of a bag method: any estimator that is fitted on a list of 2-D arrays.
 
     A parameter with this annotation is filled from a nested spec, when a method is built from YAML.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> isinstance(miltool.MINB(), miltool.Method), isinstance("minb", miltool.Method)
+    (True, False)
     """
 
     def fit(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -55,6 +61,14 @@ class BagPredictor(BagEstimator):
     ----------
     chosen_ : str
         The setting that tuning chose, such as "C=10". Only if a parameter was tuned.
+
+    Examples
+    --------
+    >>> import miltool
+    >>> isinstance(miltool.MINB(), miltool.BagPredictor)
+    True
+    >>> isinstance(miltool.CCLLR(), miltool.BagPredictor)  # a transformer
+    False
     """
 
     _task: ClassVar[Task]
