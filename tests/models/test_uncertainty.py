@@ -144,7 +144,8 @@ def test_a_rare_class_is_covered_too_and_evaluate_tells_each_classes_coverage(fe
     assert min(by_class["0"], by_class["1"]) > 85
     assert judged.width < 1.8
     assert f"{by_class['1']:.1f}% of '1'" in " ".join(str(judged).split())
-    assert fitted.evaluate(*rare_class(1000, 0.3, 1), positive=0).coverage_by_class == by_class
+    turned = fitted.evaluate(*rare_class(1000, 0.3, 1), positive=0)
+    assert turned.coverage_by_class == {0: by_class["0"], 1: by_class["1"]}
 
 
 def test_a_class_too_rare_for_the_level_is_never_ruled_out():
