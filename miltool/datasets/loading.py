@@ -47,7 +47,7 @@ def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Datas
     source : str or Path
         A path, or a name that `miltool datasets` lists, such as "musk1".
     **options
-        The keywords of `ReadingOptions`, which docs/data.md describes.
+        How to read the data, as described in docs/data.md.
         `holdout` only marks its bags; `Dataset.split` separates them from the others.
 
     Returns
