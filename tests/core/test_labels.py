@@ -27,7 +27,9 @@ def test_a_positive_label_of_0_is_never_taken_for_the_code_0(method, tmp_path):
     scores = [
         [
             *miltool.fit(path, method, positive=positive).predict(BAGS)["score"],
-            *miltool.compare(path, [method], positive=positive, folds=2).predictions["score"],
+            *miltool.compare(path, [method], positive=positive, folds=2, repeats=1).predictions[
+                "score"
+            ],
         ]
         for path, positive in [(usual, 1), (turned, 0)]
     ]
@@ -109,7 +111,7 @@ def test_labels_have_the_users_type_everywhere(source, classes, tmp_path, cli):
     assert f"with '{names[1]}' as the positive class" in " ".join(str(evaluation).split())
     assert json.loads(cli("info", tmp_path / "model", "--json").stdout)["classes"] == names
 
-    fresh = miltool.compare(data, ["minb"], folds=2, **options)
+    fresh = miltool.compare(data, ["minb"], folds=2, repeats=1, **options)
     fresh.save(tmp_path / "results")
     for results in (fresh, miltool.load_results(tmp_path / "results")):
         assert (results.predictions["label"] == classes[1]).sum() == Y.sum()
