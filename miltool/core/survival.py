@@ -64,9 +64,9 @@ def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None
         if folds is not None:
             is_pair &= folds[is_event, None] == folds
         event_risks = risks[is_event, None]
-        n_half_points = np.count_nonzero(is_pair & (event_risks > risks))
-        n_half_points += np.count_nonzero(is_pair & (event_risks >= risks))
-        return float(n_half_points / 2 / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
+        n_higher = np.count_nonzero(is_pair & (event_risks > risks))
+        n_concordant = (n_higher + np.count_nonzero(is_pair & (event_risks >= risks))) / 2
+        return float(n_concordant / np.count_nonzero(is_pair)) if is_pair.any() else np.nan
     risk_rank = np.unique(risks, return_inverse=True)[1]
     fold_offset = 0 if folds is None else folds * n_bags**2
     n_pairs = n_half_points = 0

@@ -25,7 +25,7 @@ def check_hooks(cls: type) -> None:
     """Wrap each hook that a user wrote, so that it raises unless its output is a valid array."""
     bases = [base for base in cls.__mro__ if is_built_in(base)]
     for name in _CHECKS:
-        hook = getattr(cls, name, None)
+        hook: Any = getattr(cls, name, None)
         # A name is a hook only if a base has it: a classifier's `_transform` is just a helper.
         is_hook = any(name in vars(base) for base in bases) and callable(hook)
         if is_hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
