@@ -2,6 +2,7 @@
 
 import csv
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -42,7 +43,13 @@ def csv_text(frame: "pd.DataFrame", digits: int) -> str:
         elif column.dtype.kind not in "iub":
             escaped = {value: as_cell(str(value)) for value in column.dropna().unique()}
             cells.isetitem(index, column.map(escaped))
-    text = cells.to_csv(index=False, lineterminator="\n")
+    return cells_to_csv(cells)
+
+
+def cells_to_csv(cells: "pd.DataFrame", separator: str = ",", header: bool = True) -> str:
+    """Return cells that have been through `as_cell` as CSV, without their index."""
+    to_csv = partial(cells.to_csv, sep=separator, header=header, index=False, lineterminator="\n")
+    text = to_csv()
     if "\r" in text:  # Python may leave a cell with a bare CR unquoted, which splits its row
-        return cells.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        return to_csv(quoting=csv.QUOTE_ALL)
     return text
