@@ -1,4 +1,4 @@
-"""Writes a data set in another format, and says what that format could not carry."""
+"""Writes a data set in another format, for `miltool convert`, and says what is lost."""
 
 import bz2
 import gzip
@@ -21,7 +21,7 @@ _WRITERS: dict[str, Callable[[Dataset], str]] = {
     ".csv": to_csv,
     ".tsv": partial(to_csv, separator="\t"),
 }
-_PACKERS: dict[str, Callable[[bytes], bytes]] = {
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": partial(gzip.compress, compresslevel=6, mtime=0),
     ".bz2": bz2.compress,
     ".xz": lzma.compress,
@@ -29,32 +29,43 @@ _PACKERS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def check_format(path: Path) -> None:
+    """Raise unless the name ends in a format that can be written, and perhaps in a compression."""
     if plain_name(path).suffix.lower() not in _WRITERS or path.suffix.lower() == ".zip":
         raise DataError(
             f"{path}: end the name in one of {listing(_WRITERS)}, "
-            f"and then, to compress it, in one of {listing(_PACKERS)}."
+            f"and then, to compress it, in one of {listing(_COMPRESSORS)}."
         )
 
 
 def write_dataset(dataset: Dataset, destination: Destination) -> None:
-    check_format(path := destination.path)
+    """Write the data set as ARFF, CSV or TSV, by the name of the destination.
+
+    The file is then read back, and each difference from the original gives a warning.
+    """
+    path = destination.path
+    check_format(path)
     dataset.bags.refuse_if_large("they cannot be written as text")
     suffix = plain_name(path).suffix.lower()
     content = _WRITERS[suffix](dataset).encode(errors="replace")
-    destination.write(_PACKERS.get(path.suffix.lower(), bytes)(content))
+    compress = _COMPRESSORS.get(path.suffix.lower())
+    destination.write(compress(content) if compress else content)
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
             copy, _ = examined(path, target_names(dataset))
     except DataError as error:
         warn(f"{path} has every value, but needs options to be read: {error}")
         return
-    for loss in _losses(dataset, copy, has_class_order=suffix == ".arff"):
+    for loss in _describe_losses(dataset, copy, has_class_order=suffix == ".arff"):
         warn(f"{path} cannot carry {loss}")
 
 
-def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator[str]:
-    if given := " ".join(flag(*pair) for pair in target_names(original).items()):
-        yield f"that the labels are {original._task.truths}; read it with {given}."
+def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator[str]:
+    """Yield what the `copy` that was read back lacks, each as the end of "FILE cannot carry ...".
+
+    `has_class_order` says whether the format records the order of the classes, as ARFF does.
+    """
+    if options := " ".join(flag(*pair) for pair in target_names(original).items()):
+        yield f"that the labels are {original._task.truths}; read it with {options}."
     if original.bags.covariates is not None:
         yield "the covariates."
     if original._own.holdout is not None:
@@ -70,12 +81,12 @@ def _losses(original: Dataset, copy: Dataset, has_class_order: bool) -> Iterator
         yield f"which class is positive; read it with {flag('positive', original.class_names[1])}."
     elif original.class_names != copy.class_names:
         yield "the order of the classes, or those that no bag has."
-    copies = {feature.name: feature for feature in copy.bags.features or ()}
-    changed = [f for f in original.bags.features or () if copies.get(f.name) != f]
-    if lost := [f.name for f in changed if f.name not in copies]:
+    copied_features = {feature.name: feature for feature in copy.bags.features or ()}
+    changed = [f for f in original.bags.features or () if copied_features.get(f.name) != f]
+    if lost := [f.name for f in changed if f.name not in copied_features]:
         yield f"that {listing(lost)} are features; read it with {flag('use')}."
-    kept = [feature.name for feature in changed if feature.name in copies]
-    if numeric := [name for name in kept if copies[name].categories is None]:
+    kept = [feature.name for feature in changed if feature.name in copied_features]
+    if numeric := [name for name in kept if copied_features[name].categories is None]:
         yield f"that {listing(numeric)} are nominal; read it with {flag('nominal')}."
-    if reordered := [name for name in kept if copies[name].categories is not None]:
+    if reordered := [name for name in kept if copied_features[name].categories is not None]:
         yield f"the order of the categories of {listing(reordered)}, or those that do not occur."

@@ -1,4 +1,4 @@
-"""Files that are downloaded once, and checked whenever they are used."""
+"""Downloads the files of the catalogue's data sets once, and checks them whenever they are used."""
 
 import hashlib
 import math
@@ -13,7 +13,7 @@ from miltool.core.errors import DataUnavailableError
 from miltool.core.resources import cache_folder, shipped
 
 CONNECT_SECONDS = 4
-TIMEOUT_SECONDS = 20  # of silence
+TIMEOUT_SECONDS = 20  # without a byte from the server
 _RETRIES = 2
 _OFFLINE_SECONDS = 60  # so that a run does not wait for the same server once for each data set
 _unreachable: dict[str, tuple[float, str]] = {}  # by server: when it last failed, and why
@@ -21,7 +21,10 @@ _unreachable: dict[str, tuple[float, str]] = {}  # by server: when it last faile
 
 @dataclass(frozen=True)
 class Download:
-    """Without a checksum the file is shipped, and `address` is just its name."""
+    """A file of a catalogued data set, with its URL and checksum.
+
+    Without a checksum the file ships with miltool, and `address` is just its name.
+    """
 
     address: str
     sha256: str | None = None
@@ -31,29 +34,37 @@ class Download:
         return self.address.rpartition("/")[2]
 
     def on_disk(self) -> Path | None:
-        folders = _folders() if self.sha256 else [shipped("data")]
-        paths = [folder / self.name for folder in folders]
-        return next((path for path in paths if os.access(path, os.R_OK)), None)
+        """Return the file's path if it is on this machine, or else None."""
+        folders = _data_folders() if self.sha256 else [shipped("data")]
+        for folder in folders:
+            if os.access(folder / self.name, os.R_OK):
+                return folder / self.name
+        return None
 
     def fetch(self, dataset: str) -> Path:
+        """Return the file's path, after downloading it if need be and verifying its checksum.
+
+        Raises DataUnavailableError, which names `dataset` and says how to supply the file by hand.
+        """
         path = self.on_disk() or self._download(dataset)
         if self.sha256 is not None:
             with path.open("rb") as file:
-                found = hashlib.file_digest(file, "sha256").hexdigest()
-            if found != self.sha256:
+                checksum = hashlib.file_digest(file, "sha256").hexdigest()
+            if checksum != self.sha256:
                 raise DataUnavailableError(
-                    f"{dataset}: {path} has the wrong checksum (SHA-256 {found}, expected "
+                    f"{dataset}: {path} has the wrong checksum (SHA-256 {checksum}, expected "
                     f"{self.sha256}). Delete it, or replace it with {self.address}"
                 )
         return path
 
     def _download(self, dataset: str) -> Path:
-        folder = next(filter(_is_writable, _folders()), None)
-        fault = self._save_in(folder) if folder else f"{_folders()[0]} cannot be written to"
-        path = (folder or _folders()[0]) / self.name
-        if fault:
+        """Download the file into the first data folder that can be written to; return its path."""
+        folder = next(filter(_is_writable, _data_folders()), None)
+        problem = self._save_in(folder) if folder else f"{_data_folders()[0]} cannot be written to"
+        path = (folder or _data_folders()[0]) / self.name
+        if problem:
             raise DataUnavailableError(
-                f"{dataset} is not on this machine and could not be downloaded ({fault}). Save "
+                f"{dataset} is not on this machine and could not be downloaded ({problem}). Save "
                 f"{self.address} as {path}, or set MILTOOL_DATA to a folder that holds {self.name}."
             )
         with suppress(OSError):  # pooch leaves it private, though the folder may be shared
@@ -61,7 +72,7 @@ class Download:
         return path
 
     def _save_in(self, folder: Path) -> str | None:
-        """What went wrong, if anything did."""
+        """Download the file into this folder, and return None, or else what went wrong."""
         import pooch
         import requests
 
@@ -71,11 +82,10 @@ class Download:
             return problem
         pooch.get_logger().setLevel("WARNING")
         registry, urls = {self.name: self.sha256}, {self.name: self.address}
+        fetcher = pooch.Pooch(folder, "", registry, urls, retry_if_failed=_RETRIES)
         downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, TIMEOUT_SECONDS))
         try:
-            pooch.Pooch(folder, "", registry, urls, retry_if_failed=_RETRIES).fetch(
-                self.name, downloader=downloader
-            )
+            fetcher.fetch(self.name, downloader=downloader)
             return None
         except requests.HTTPError as error:
             return f"the server answered {error.response.status_code}"
@@ -93,12 +103,14 @@ class Download:
         return problem
 
 
-def _folders() -> list[Path]:
-    named = os.environ.get("MILTOOL_DATA")
-    return [*([Path(named).expanduser()] if named else []), cache_folder()]
+def _data_folders() -> list[Path]:
+    """Return the folders for downloaded files: that of MILTOOL_DATA if set, and then the cache."""
+    user_folder = os.environ.get("MILTOOL_DATA")
+    return [Path(user_folder).expanduser(), cache_folder()] if user_folder else [cache_folder()]
 
 
 def _is_writable(folder: Path) -> bool:
+    """Make the folder if it is missing, and return whether files can be written there."""
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return os.access(folder, os.W_OK) and folder.is_dir()

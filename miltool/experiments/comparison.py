@@ -74,7 +74,7 @@ def plan_comparison(
     experiment = Experiment(name, sources, estimators, splitting, task, metric_names, specs)
     plan = make_plan(replace(experiment, select=select, has_explicit_metrics=bool(metrics)))
     # The config that repeats this comparison must state the repeats, but only if folds are drawn.
-    cv_used = splitting.model_dump(exclude_unset=True) | {"repeats": splitting.repeats}
+    cv_used: Any = splitting.model_dump(exclude_unset=True) | {"repeats": splitting.repeats}
     is_fixed = all(dataset.has_fixed_splits for dataset in plan.datasets)
     plan = plan.with_settings(cv=CrossValidation() if is_fixed else CrossValidation(**cv_used))
     if methods is not None or not any(d.train_data.bags.is_large for d in plan.datasets):

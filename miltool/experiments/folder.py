@@ -94,9 +94,8 @@ def _files_to_replace(
     """
     earlier = EarlierRun(folder)
     needed = {*files, config_name} if earlier.run else {*files}
-    if runs_in_report(folder / REPORT_FILE) and not _has_content(
-        folder / RUN_FILE, files[RUN_FILE]
-    ):
+    is_same_run = _has_content(folder / RUN_FILE, files[RUN_FILE])
+    if runs_in_report(folder / REPORT_FILE) and not is_same_run:
         needed.add(REPORT_FILE)
     authors = {}
     for path in sorted(folder.iterdir()):

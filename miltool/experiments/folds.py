@@ -44,10 +44,8 @@ def make_splits(
     """
     y, groups, stratify_column = data.y, data.bags.groups, data._own.stratify
     if stratify_column and (data.folds is not None or cv.splitter != "stratified"):
-        option = flag("stratify")
-        warn_ignored_option(
-            f"{option} has no effect on these folds, which are not drawn by a seed."
-        )
+        reason = "has no effect on these folds, which are not drawn by a seed."
+        warn_ignored_option(f"{flag('stratify')} {reason}")
     if data.folds is not None:
         if {"train", "training"} & {fold.lower() for fold in data.folds}:
             raise DataError(
@@ -85,9 +83,8 @@ def make_splits(
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
     scheme = "stratified" if data._task.stratum else "shuffled"
     if stratify_column:
-        scheme = "stratified by " + " and ".join(
-            filter(None, [data._task.stratum, stratify_column])
-        )
+        strata = filter(None, [data._task.stratum, stratify_column])
+        scheme = "stratified by " + " and ".join(strata)
     scheme = "WEKA's folds" if cv.splitter == "weka" else f"{scheme}, seed {cv.seed}"
     grouping = "" if groups is None else ", by group"
     return splits, f"{cv.repeats}×{n_folds}-fold CV, {scheme}{grouping}"

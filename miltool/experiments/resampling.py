@@ -37,9 +37,8 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
         record.without_fold = _jackknife_over_folds(folds, pooled) if pooled else {}
         if any(METRICS[name].counts == "called" for name in pooled):  # a share of a predicted class
             y_pred, n_repeats = winners(folds.predictions().scores), folds.splits[-1].repeat
-            record.called = (
-                np.bincount(y_pred, minlength=len(dataset.classes)) // n_repeats
-            ).tolist()
+            counts = np.bincount(y_pred, minlength=len(dataset.classes))
+            record.called = (counts // n_repeats).tolist()
         if not task.has_classes:
             errors = with_an_outlier(task, *(repeat.predictions() for repeat in folds.repeats()))
             record.with_an_outlier = {name: round_as_stored(errors[name]) for name in errors}

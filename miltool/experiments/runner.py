@@ -135,13 +135,14 @@ def _stored_results_and_jobs(
     """Return the usable stored results, by split key and method key, and the jobs for the rest."""
     metric_inputs = {METRICS[name].reads for name in plan.experiment.metrics}
     methods = {method.key: method.estimator for method in plan.experiment.methods}
-    # By checksum, since the same data under another name shares its folds.
-    instance_labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
+    # The sets with instance labels, by checksum: the same data under another name shares its folds.
+    labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
     stored: dict[str, dict[str, FoldResult]] = {}
     queues: list[list[Job]] = [[] for _ in plan.datasets]
     for dataset, queue in zip(plan.datasets, queues, strict=True):
         record, needed = dataset.record, {"scores"}
-        if "instance_scores" in metric_inputs and record.data_sha256 in instance_labelled:
+        with_instances = "instance_scores" in metric_inputs and record.data_sha256 in labelled
+        if with_instances:
             needed.add("instances")
         if "proba" in metric_inputs or len(record.classes) > 2:  # multiclass AUC needs them too
             needed.add("proba")
@@ -151,9 +152,7 @@ def _stored_results_and_jobs(
             cached = fold_cache.load(split_key)
             stored[split_key] = {k: cached[k] for k in methods if needed <= {*cached.get(k, ())}}
             pending = {key: methods[key] for key in methods if key not in stored[split_key]}
-            job = Job(
-                record.name, split_key, split, {}, "instances" in needed, in_shell=IN_SHELL.get()
-            )
+            job = Job(record.name, split_key, split, {}, with_instances, in_shell=IN_SHELL.get())
             for key in [key for key in pending if key in fold_cache.user_methods]:
                 queue.append(job._replace(methods={key: pending.pop(key)}, has_user_code=True))
             # A job's methods share work, but a lone split would then keep only one worker busy.

@@ -15,9 +15,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.experiments.preparation import PreparedDataset
 
 _MIN_AGREEMENT = 0.9  # of a correlation, or of an agreement corrected for chance
-_MIN_SHARED_BAGS = (
-    0.75  # Fox and Tiger draw their negative bags from one pool, and share 57% of all
-)
+_MIN_SHARED_BAGS = 0.75  # Fox and Tiger draw their negative bags from one pool, and share 57%
 _MAX_PERIOD = 20  # of values that repeat in a cycle, such as 0, 1, 0, 1
 _SERIAL_ID = re.compile(r"\D*\d{1,5}")  # such as "bag17"
 

@@ -1,4 +1,7 @@
-"""One bag's file of named arrays, and what any bag's file gives."""
+"""Reads one bag's file of arrays: NumPy's, HDF5 or PyTorch's. No other Python object is loaded.
+
+`bag_tables` reads a bag's file that is a table, such as a CSV. Both return a `FileContent`.
+"""
 
 import os
 import zipfile
@@ -19,14 +22,24 @@ from miltool.datasets.names import COORDINATE_ARRAYS
 from miltool.datasets.options import ParseOptions
 
 _FEATURE_ARRAYS = ("features", "feats", "embeddings", "x")
-_WIDEST_EXTRA = 4  # such as a bounding box
+_MAX_EXTRA_WIDTH = 4  # columns of another array that is kept, such as a bounding box
 
 
 @dataclass
-class BagFile:
-    """A file's measurements, and what else it has for each instance, such as a coordinate.
+class FileContent:
+    """What one bag's file holds.
 
-    Of a table, `features` names the measurements, and `columns` has what it declares of each.
+    Attributes
+    ----------
+    instances : array of shape (n_instances, n_features)
+        The numbers that may be features.
+    extras : dict of arrays of shape (n_instances,)
+        Whatever else it has for each instance, such as a coordinate, by name.
+    features : list of str
+        The names of the columns of `instances`. Empty unless the file is a table.
+    columns : dict
+        For each column of a table, the fields of its `Column` that the file's format declares, such
+        as whether it is nominal. Empty unless the file is a table.
     """
 
     instances: NDArray[Any]
@@ -35,50 +48,55 @@ class BagFile:
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
-    def others(self) -> set[str]:
-        """The names of a table's columns that are no measurements."""
+    def non_features(self) -> set[str]:
+        """The names of a table's columns that are not in `instances`."""
         return self.columns.keys() - self.features
 
 
 def holds_arrays(path: Path) -> bool:
+    """Return whether the suffix is that of a file of arrays, and not of a table."""
     return path.suffix.lower() in _OPENERS
 
 
-def index_beside(path: Path) -> Path | None:
-    """Find the file in which slideflow keeps the centres of this bag's tiles."""
+def slideflow_index(path: Path) -> Path | None:
+    """Return the file in which slideflow keeps the centres of this bag's tiles, if there is one."""
     if path.suffix.lower() != ".pt":
         return None
     index = path.with_suffix(".index.npz")
     return index if os.path.isfile(index) else None  # noqa: PTH113 (Path's raises on a long name)
 
 
-def attributes_of(path: Path) -> dict[str, Any]:
-    """Give those of an HDF5 file and of its coordinates. Other files have none."""
-    if _OPENERS.get(path.suffix.lower()) is not _hdf5:
+def hdf5_attributes(path: Path) -> dict[str, Any]:
+    """Return the attributes of an HDF5 file and of its coordinates. Other files have none."""
+    if _OPENERS.get(path.suffix.lower()) is not _open_hdf5:
         return {}
-    found: dict[str, Any] = {}
+    attributes: dict[str, Any] = {}
 
-    def gather(name: str, item: Any) -> None:
+    def add_attributes(name: str, item: Any) -> None:
         if not name or name.rpartition("/")[2].lower() in COORDINATE_ARRAYS:
             for attribute in item.attrs:
                 with suppress(OSError, TypeError):  # of a type that h5py cannot read
                     value = item.attrs[attribute]
                     is_bytes = isinstance(value, bytes)
-                    found[attribute] = value.decode(errors="replace") if is_bytes else value
+                    attributes[attribute] = value.decode(errors="replace") if is_bytes else value
 
     with import_extra("h5py", "h5").File(path) as file:
-        gather("", file)
-        file.visititems(gather)
-    return found
+        add_attributes("", file)
+        file.visititems(add_attributes)
+    return attributes
 
 
-def read_arrays(path: Path, options: ParseOptions) -> BagFile:
+def read_arrays(path: Path, options: ParseOptions) -> FileContent:
+    """Read a file of arrays.
+
+    Raises NoRowsError if it has no instances, and DataError if it is bad.
+    """
     try:
         arrays = _OPENERS[path.suffix.lower()](path)
-        if index := index_beside(path):
+        if index := slideflow_index(path):
             arrays.pop("coords", None)
             with suppress(Exception):  # only a heat map needs it, and says so
-                arrays["coords"] = _npz(index)["arr_0"]
+                arrays["coords"] = _open_npz(index)["arr_0"]
         return _from_arrays(arrays, options)
     except DataError:
         raise
@@ -89,11 +107,11 @@ def read_arrays(path: Path, options: ParseOptions) -> BagFile:
         raise DataError(f"{problem}. Save it again as plain arrays.") from error
 
 
-def _npy(path: Path) -> dict[str, Any]:
+def _open_npy(path: Path) -> dict[str, Any]:
     return {"features": np.load(path, mmap_mode="r", allow_pickle=False)}
 
 
-def _npz(path: Path) -> dict[str, Any]:
+def _open_npz(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()))
     arrays = {}
@@ -104,19 +122,21 @@ def _npz(path: Path) -> dict[str, Any]:
     return arrays
 
 
-def _hdf5(path: Path) -> dict[str, Any]:
+def _open_hdf5(path: Path) -> dict[str, Any]:
     h5py = import_extra("h5py", "h5")
     items: dict[str, Any] = {}
-    h5py.File(path).visititems(items.__setitem__)  # it closes when its last array is let go
+    h5py.File(path).visititems(items.__setitem__)  # it closes when its last array is released
     return {name: item for name, item in items.items() if isinstance(item, h5py.Dataset)}
 
 
-def _tensors(path: Path) -> dict[str, Any]:
+def _open_torch(path: Path) -> dict[str, Any]:
     torch = import_extra("torch", "torch")
-    rebuild = np.empty(0).__reduce__()[0]
-    numbers = [type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efd"]
-    of_numpy = [rebuild, (rebuild, "numpy.core.multiarray._reconstruct"), np.ndarray, np.dtype]
-    with torch.serialization.safe_globals([*of_numpy, *numbers, bytes]):  # as an empty array has
+    # Beside tensors, only NumPy's arrays of numbers may be unpickled.
+    reconstruct = np.empty(0).__reduce__()[0]
+    dtypes = [type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efd"]
+    numpy1_name = "numpy.core.multiarray._reconstruct"
+    allowed = [reconstruct, (reconstruct, numpy1_name), np.ndarray, np.dtype]
+    with torch.serialization.safe_globals([*allowed, *dtypes, bytes]):  # bytes, for an empty array
         stored = torch.load(path, map_location="cpu", weights_only=True)
     named = stored if isinstance(stored, dict) else {"features": stored}
     arrays = {str(name): value for name, value in named.items() if isinstance(value, np.ndarray)}
@@ -128,21 +148,22 @@ def _tensors(path: Path) -> dict[str, Any]:
 
 
 _OPENERS: dict[str, Callable[[Path], dict[str, Any]]] = {
-    ".npy": _npy,
-    ".npz": _npz,
-    ".h5": _hdf5,
-    ".hdf5": _hdf5,
-    ".pt": _tensors,
-    ".pth": _tensors,
+    ".npy": _open_npy,
+    ".npz": _open_npz,
+    ".h5": _open_hdf5,
+    ".hdf5": _open_hdf5,
+    ".pt": _open_torch,
+    ".pth": _open_torch,
 }
 
 
-def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> BagFile:
-    name = options.array or _features_name(arrays)
+def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> FileContent:
+    """Return the array of features, checked, and as extras any others with a row per instance."""
+    name = options.array or _find_feature_array(arrays)
     if name not in arrays:
         raise DataError(f"it has no array '{name}' ({flag('array')}). {suggestion(name, arrays)}")
     array = arrays.pop(name)
-    shape = _unbatched(array.shape)
+    shape = _without_batch_axis(array.shape)
     if shape[:1] == (0,):
         raise NoRowsError
     if len(shape) == 1:  # one vector for a whole slide
@@ -154,38 +175,45 @@ def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> BagFile:
         )
     check_shape(*shape)
     extras: dict[str, NDArray[Any]] = {}
-    for other, values in arrays.items():
+    for extra_name, values in arrays.items():
         is_batched = array.ndim == 3 and values.shape[:2] == array.shape[:2]
-        own = values.shape[1:] if is_batched else _unbatched(values.shape)
-        if own == shape[:1]:
-            extras[other] = np.asarray(values).ravel()
-        elif own[:-1] == shape[:1] and own[-1] <= _WIDEST_EXTRA:
-            extras |= {c.name: c.cells for c in columns_of(np.asarray(values).reshape(own), other)}
+        extra_shape = values.shape[1:] if is_batched else _without_batch_axis(values.shape)
+        if extra_shape == shape[:1]:
+            extras[extra_name] = np.asarray(values).ravel()
+        elif extra_shape[:-1] == shape[:1] and extra_shape[-1] <= _MAX_EXTRA_WIDTH:
+            columns = columns_of(np.asarray(values).reshape(extra_shape), extra_name)
+            extras |= {column.name: column.cells for column in columns}
     instances = np.asarray(array).reshape(shape)
-    if not (finite := np.isfinite(instances)).all():
+    finite = np.isfinite(instances)
+    if not finite.all():
         row, column = np.unravel_index(finite.argmin(), shape)
         value = "NaN" if np.isnan(instances[row, column]) else "infinite"
-        place = f"feature {column + 1} of instance {row + 1}"
-        raise DataError(f"{place} is {value}; mend or remove it.")
-    return BagFile(instances, extras)
+        where = f"feature {column + 1} of instance {row + 1}"
+        raise DataError(f"{where} is {value}; mend or remove it.")
+    return FileContent(instances, extras)
 
 
-def _unbatched(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Some tools save each array as a batch of one."""
+def _without_batch_axis(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return the shape less a leading axis of length 1, as some tools save a batch of one bag."""
     return shape[1:] if len(shape) == 3 and shape[0] == 1 else shape
 
 
-def _features_name(arrays: dict[str, Any]) -> str:
-    last = {name: name.rpartition("/")[2].lower() for name in arrays}
-    others = [name for name in arrays if last[name] not in COORDINATE_ARRAYS]
-    if arrays and not others:
+def _find_feature_array(arrays: dict[str, Any]) -> str:
+    """Return the name of the array of features, or raise if no single one stands out.
+
+    That is the only array; or else the only matrix with a standard name; or the only array with
+    such a name, but for "x", which may be a coordinate; or the only matrix.
+    """
+    base_names = {name: name.rpartition("/")[2].lower() for name in arrays}
+    candidates = [name for name in arrays if base_names[name] not in COORDINATE_ARRAYS]
+    if arrays and not candidates:
         raise DataError("it holds coordinates, but no features yet. Extract those first.")
-    evident = [name for name in others if last[name] in _FEATURE_ARRAYS]
-    matrices = [name for name in others if arrays[name].ndim > 1]
-    vectors = [name for name in evident if last[name] != "x"]
-    alone = others if len(arrays) == 1 else []
-    for names in (alone, [name for name in matrices if name in evident], vectors, matrices):
+    standard = [name for name in candidates if base_names[name] in _FEATURE_ARRAYS]
+    matrices = [name for name in candidates if arrays[name].ndim > 1]
+    vectors = [name for name in standard if base_names[name] != "x"]
+    only_array = candidates if len(arrays) == 1 else []
+    for names in (only_array, [name for name in matrices if name in standard], vectors, matrices):
         if len(names) == 1:
             return names[0]
-    found = listing(arrays) or "no arrays"
-    raise DataError(f"it holds {found}; name the features with {flag('array')}.")
+    contents = listing(arrays) or "no arrays"
+    raise DataError(f"it holds {contents}; name the features with {flag('array')}.")

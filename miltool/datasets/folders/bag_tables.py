@@ -1,6 +1,7 @@
-"""One bag's table: its measurements go to the pack's array, and its other columns beside that.
+"""Reads one bag's file that is a table, such as a CSV with a row for each instance.
 
-Which of them are features is decided later, as for a table of all bags.
+Its numeric columns go into the array that all the bags share on disk, and its other columns are
+kept beside that. Which of them are features is decided later, as for one table of all the bags.
 """
 
 import warnings
@@ -13,7 +14,7 @@ import numpy as np
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, MiltoolWarning
-from miltool.datasets.folders.bag_files import BagFile, holds_arrays
+from miltool.datasets.folders.bag_files import FileContent, holds_arrays
 from miltool.datasets.formats import layout
 from miltool.datasets.formats.cells import in_order, made_unique
 from miltool.datasets.formats.column import Column
@@ -23,73 +24,93 @@ from miltool.datasets.formats.table import Table
 from miltool.datasets.names import axis_of, is_bookkeeping, is_clock
 from miltool.datasets.options import ReaderOptions
 
-_COMPARED = 10  # files, whose first lines tell whether those are headers
-_DECLARED = ("array", "is_feature", "is_nominal", "is_extra", "is_date", "decimal", "fault")
+_N_FILES_COMPARED = 10  # their first lines tell whether those are headers
+_DECLARED_FIELDS = ("array", "is_feature", "is_nominal", "is_extra", "is_date", "decimal", "fault")
 
 
-def holds_text(path: Path) -> bool:
+def is_text_file(path: Path) -> bool:
+    """Return whether the file is a table in text, as one with an unknown suffix is taken to be."""
     return not holds_arrays(path) and (format_by_suffix(path) or CSV).is_text
 
 
 def has_header(
-    paths: Sequence[Path], options: ReaderOptions, wanted: Collection[str]
+    paths: Sequence[Path], options: ReaderOptions, model_features: Collection[str]
 ) -> bool | None:
-    """`header` may be meant for the sheet alone, so it holds only where the files bear it out."""
-    lines = []
-    for path in islice(filter(holds_text, paths), _COMPARED):
+    """Return whether the text files begin with a header, or None to let each file's reader decide.
+
+    The option `header` may be meant for the table that lists the files, so it holds only where the
+    files bear it out. `model_features` are a fitted model's feature names in lower case, if any.
+    """
+    first_lines = []
+    for path in islice(filter(is_text_file, paths), _N_FILES_COMPARED):
         with suppress(DataError, StopIteration):
             head = File(read_bytes(path), encoding=options.encoding).head
-            lines.append(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
-    if len(firsts := set(lines)) != 1:
-        are_numbers = all(any(map(layout.is_number, row)) for row in firsts)
+            first_lines.append(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
+    distinct = set(first_lines)
+    if len(distinct) != 1:
+        are_numbers = all(any(map(layout.is_number, row)) for row in distinct)
         return False if options.header is False and are_numbers else None
-    names = [name for name in firsts.pop() if name]
+    names = [name for name in distinct.pop() if name]
     # Numbers are names if they rise alike in each file, as wavelengths and pandas' own do.
-    rise = all(map(layout.is_number, names)) and tuple(names) == in_order({*names})
-    are_known = lines[1:] or names[:1] == ["0"] or (wanted and {*wanted} <= {*names})
-    return True if options.header or (len(names) > 1 and rise and are_known) else None
+    are_ascending = all(map(layout.is_number, names)) and tuple(names) == in_order({*names})
+    suits_model = model_features and {*model_features} <= {*names}
+    is_confirmed = len(first_lines) > 1 or names[:1] == ["0"] or suits_model
+    return True if options.header or (len(names) > 1 and are_ascending and is_confirmed) else None
 
 
 def read_table(
-    path: Path, options: ReaderOptions, wanted: Collection[str], usual: BagFile | None
-) -> BagFile:
-    """Columns are spelled and sorted as in the `usual` file. If a model has `wanted` features,
-    only those count as measurements."""
-    with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # once for every bag
+    path: Path,
+    options: ReaderOptions,
+    model_features: Collection[str],
+    reference: FileContent | None,
+) -> FileContent:
+    """Read a bag's table, with its columns spelt and ordered as in the `reference` bag's file.
+
+    If there are `model_features`, a fitted model's feature names in lower case, only those columns
+    go into `instances`.
+    """
+    with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # or each bag warns
         table = read_file(path, options)
-    _name_columns(table, set(usual.columns if usual else ()))
-    aside, measured = usual.others if usual else set(), {}
+    _name_columns(table, set(reference.columns if reference else ()))
+    excluded, numeric = reference.non_features if reference else set(), {}
     for index, column in enumerate(table.columns):
+        name = column.name.casefold()
         is_named = options.names(column.name, index) or column.array.casefold() in options.named
-        is_wanted = column.name.casefold() in wanted if wanted else _may_be_measured(column)
-        is_measured = is_wanted and not is_named and column.name not in aside
-        if is_measured and (values := _measurements(column, options)) is not None:
-            measured[column.name] = values
-    order = {name: at for at, name in enumerate(usual.features if usual else ())}
-    features = sorted(measured, key=lambda name: order.get(name, len(order)))
-    instances = np.array([measured[name] for name in features]).reshape(len(features), len(table)).T
-    extras = {c.name: c.cells for c in table.columns if c.name not in measured}
-    declared = {c.name: {name: getattr(c, name) for name in _DECLARED} for c in table.columns}
-    return BagFile(instances, extras, features, declared)
+        is_feature = name in model_features if model_features else _may_be_feature(column)
+        is_kept = is_feature and not is_named and column.name not in excluded
+        values = _numeric_values(column, options) if is_kept else None
+        if values is not None:
+            numeric[column.name] = values
+    order = {name: index for index, name in enumerate(reference.features if reference else ())}
+    features = sorted(numeric, key=lambda name: order.get(name, len(order)))
+    instances = np.array([numeric[name] for name in features]).reshape(len(features), len(table)).T
+    extras = {c.name: c.cells for c in table.columns if c.name not in numeric}
+    declared = {c.name: {key: getattr(c, key) for key in _DECLARED_FIELDS} for c in table.columns}
+    return FileContent(instances, extras, features, declared)
 
 
-def _name_columns(table: Table, usual: Collection[str]) -> None:
+def _name_columns(table: Table, reference: Collection[str]) -> None:
+    """Give the columns unique names: f1, f2... without a header, and in the reference's case."""
     names = [column.name for column in table.columns]
     names = names if table.has_header else [f"f{n}" for n in range(1, len(names) + 1)]
-    by_case = {name.casefold(): name for name in sorted({*usual} - {*names})}
-    names = [name if name in usual else by_case.pop(name.casefold(), name) for name in names]
+    by_lower = {name.casefold(): name for name in sorted({*reference} - {*names})}
+    names = [name if name in reference else by_lower.pop(name.casefold(), name) for name in names]
     for column, name in zip(table.columns, made_unique(names), strict=True):
         column.name = name
 
 
-def _may_be_measured(column: Column) -> bool:
-    """Go by the name. This only spares the array the columns that are seldom features."""
+def _may_be_feature(column: Column) -> bool:
+    """Return whether the name allows a feature.
+
+    It decides nothing for good, and only keeps columns that are seldom features out of the array.
+    """
     name = column.name
-    is_other = is_bookkeeping(name) or axis_of(name) or is_clock(name)
-    return not column.is_extra and (column.is_feature or not is_other)
+    has_other_use = is_bookkeeping(name) or axis_of(name) or is_clock(name)
+    return not column.is_extra and (column.is_feature or not has_other_use)
 
 
-def _measurements(column: Column, options: ReaderOptions) -> Floats | None:
+def _numeric_values(column: Column, options: ReaderOptions) -> Floats | None:
+    """Return the column as finite numbers, or None if it holds dates or categories."""
     if column.holds_dates or column.holds_words:
         return None
     try:
@@ -97,4 +118,4 @@ def _measurements(column: Column, options: ReaderOptions) -> Floats | None:
     except DataError:
         if len(column.ids[1]) > 1 and not any("*" in name for name in options.named):
             raise
-        return None  # it describes the bag, as '12%' may, or a pattern may rule it out
+        return None  # it may describe the whole bag, as '12%' can, or a wildcard may ignore it

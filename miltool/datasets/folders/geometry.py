@@ -1,4 +1,8 @@
-"""What a slide's file says of its coordinates, as STAMP, TRIDENT, CLAM or slideflow write it."""
+"""Reads the unit and scale of the tile coordinates in a whole-slide image's file of features.
+
+Heat maps and GeoJSON need them. The attributes are those that the tools STAMP, TRIDENT, CLAM and
+slideflow write. "Level 0" is a slide's full resolution.
+"""
 
 import math
 import re
@@ -9,91 +13,104 @@ from typing import Any
 
 import numpy as np
 
-from miltool.datasets.folders.bag_files import attributes_of, index_beside
+from miltool.datasets.folders.bag_files import hdf5_attributes, slideflow_index
 from miltool.datasets.names import axis_of, key
 
 PIXELS = "pixels"
-_MICROMETRES = {"nanometres": 1e-3, "micrometres": 1.0, "millimetres": 1e3}
-_UNITS = {
+_MICROMETRES_PER_UNIT = {"nanometres": 1e-3, "micrometres": 1.0, "millimetres": 1e3}
+_SPELLINGS = {
     PIXELS: "px|pixels?",
     "nanometres": "nm",
     "micrometres": "[uμ]m|microns?|micromet(re|er)s?",
     "millimetres": "mm",
 }
-# A bare `mpp` is left out, as it is as often that of the resized tiles.
-_PIXEL_SIZES = ("level0_mpp", "mpp_level0", "base_mpp", "native_mpp", "openslide.mpp-x")
-_OF_PIXELS = ("patch_size_level0", "patch_level", "level0_width", "level_dim")
+# The attributes for micrometres per pixel. A bare `mpp` is left out,
+# as it is as often that of the resized tiles.
+_MPP_KEYS = ("level0_mpp", "mpp_level0", "base_mpp", "native_mpp", "openslide.mpp-x")
+_PIXEL_KEYS = ("patch_size_level0", "patch_level", "level0_width", "level_dim")  # imply px
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """The sizes are in the coordinates' unit. What is not known is empty, or None."""
+    """How tile coordinates lie on a slide. What is not known is empty, or None.
+
+    `tile_size` is a tile's width, `pixel_size` that of a pixel at full resolution, and `slide_size`
+    the slide's width and height, all in the coordinates' `unit`.
+    """
 
     unit: str = ""
     tile_size: float | None = None
     pixel_size: float | None = None
     slide_size: tuple[float, float] | None = None
-    is_centred: bool = False  # or else a tile's place is its top left corner
+    is_centred: bool = False  # whether coordinates give a tile's centre, or its top left corner
     notes: tuple[str, ...] = ()  # the attributes that are text, such as the scan's path
 
 
 def geometry_of_name(name: str) -> Geometry:
-    """Go by the name of a column, such as 'Centroid X µm'."""
+    """Return what a coordinate column's name tells, such as 'Centroid X µm'."""
     if not axis_of(name):
         return Geometry()
-    units = (unit for unit, words in _UNITS.items() if re.fullmatch(f".+({words})", key(name)))
-    unit = next(units, "")
+    unit = _match_unit(key(name), prefix=".+")
     is_centred = bool(re.search("cent(roid|er|re)", key(name)))
     return Geometry(unit, pixel_size=1.0 if unit == PIXELS else None, is_centred=is_centred)
 
 
 def geometry_of_file(path: Path) -> Geometry:
-    if index_beside(path):
+    """Return what a bag's file tells by its HDF5 attributes, or by slideflow's index beside it."""
+    if slideflow_index(path):
         return Geometry(PIXELS, pixel_size=1.0, is_centred=True)
-    facts = attributes_of(path)
-    unit = _unit(facts)
+    attrs = hdf5_attributes(path)
+    unit = _coordinate_unit(attrs)
     pixel_size = 1.0 if unit == PIXELS else None
     tile_size = None
-    if micrometres := _MICROMETRES.get(unit):
-        pixel_size = _number(facts, *_PIXEL_SIZES) / micrometres or None
-        tile_size = _number(facts, "tile_size_um") / micrometres or _number(facts, "tile_size")
-    tile_pixels, slide_pixels = _sizes_in_pixels(facts)
+    if micrometres := _MICROMETRES_PER_UNIT.get(unit):
+        pixel_size = _positive(attrs, *_MPP_KEYS) / micrometres or None
+        tile_size = _positive(attrs, "tile_size_um") / micrometres or _positive(attrs, "tile_size")
+    tile_pixels, slide_pixels = _sizes_in_pixels(attrs)
     slide_size = None
     if pixel_size:
         tile_size = tile_size or tile_pixels * pixel_size
         width, height = (side * pixel_size for side in slide_pixels)
         slide_size = (width, height) if width and height else None
-    notes = tuple(value for value in facts.values() if isinstance(value, str))
+    notes = tuple(value for value in attrs.values() if isinstance(value, str))
     return Geometry(unit, tile_size or None, pixel_size, slide_size, notes=notes)
 
 
-def _unit(facts: dict[str, Any]) -> str:
-    written = facts.get("unit", facts.get("units"))
-    if isinstance(written, str) and written.strip():
-        units = (unit for unit, words in _UNITS.items() if re.fullmatch(words, key(written)))
-        return next(units, f"'{written}'")
-    if facts.keys() & _OF_PIXELS:
+def _match_unit(text: str, prefix: str = "") -> str:
+    """Return the unit that the text spells after the regular expression `prefix`, or else ""."""
+    units = [unit for unit, regex in _SPELLINGS.items() if re.fullmatch(f"{prefix}({regex})", text)]
+    return units[0] if units else ""
+
+
+def _coordinate_unit(attrs: dict[str, Any]) -> str:
+    """Return the unit that the attributes state or imply; an unknown one comes back in quotes."""
+    stated = attrs.get("unit", attrs.get("units"))
+    if isinstance(stated, str) and stated.strip():
+        return _match_unit(key(stated)) or f"'{stated}'"
+    if attrs.keys() & _PIXEL_KEYS:
         return PIXELS
-    return "micrometres" if "tile_size_um" in facts else ""
+    return "micrometres" if "tile_size_um" in attrs else ""
 
 
-def _sizes_in_pixels(facts: dict[str, Any]) -> tuple[float, tuple[float, float]]:
-    """A tile's width and the slide's size at full resolution, or zeros."""
-    shrinking = _number(facts, "downsample")  # of the level that CLAM cut its tiles from
-    if target := _number(facts, "target_magnification"):
-        shrinking = _number(facts, "level0_magnification") / target
-    tile = _number(facts, "patch_size_level0") or _number(facts, "patch_size") * shrinking
-    width, height = (
-        _number(facts, name) or _number(facts, "level_dim", at=at) * _number(facts, "downsample")
-        for at, name in enumerate(("level0_width", "level0_height"))
-    )
+def _sizes_in_pixels(attrs: dict[str, Any]) -> tuple[float, tuple[float, float]]:
+    """Return a tile's width, and the slide's width and height, at full resolution; 0 if unknown."""
+    scale = downsample = _positive(attrs, "downsample")  # of the level that CLAM tiled
+    if magnification := _positive(attrs, "target_magnification"):
+        scale = _positive(attrs, "level0_magnification") / magnification
+    tile = _positive(attrs, "patch_size_level0") or _positive(attrs, "patch_size") * scale
+    width = _positive(attrs, "level0_width") or _positive(attrs, "level_dim") * downsample
+    height = _positive(attrs, "level0_height") or _positive(attrs, "level_dim", i=1) * downsample
     return tile, (width, height)
 
 
-def _number(facts: dict[str, Any], *names: str, at: int = 0) -> float:
-    """The first of these that is a number above 0; else 0."""
+def _positive(attrs: dict[str, Any], *names: str, i: int = 0) -> float:
+    """Return the first of these attributes that is a finite number above 0, or else 0.
+
+    Of an attribute that is an array, the entry at index `i` counts.
+    """
     for name in names:
         with suppress(KeyError, IndexError, TypeError, ValueError):
-            if 0 < (value := float(np.ravel(facts[name])[at])) < math.inf:
+            value = float(np.ravel(attrs[name])[i])
+            if 0 < value < math.inf:
                 return value
     return 0.0

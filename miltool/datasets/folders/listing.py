@@ -1,4 +1,8 @@
-"""The sheet that a folder of bags' files, or one such file, does without."""
+"""Makes a file list for data that comes without one: a folder of bags' files, or one such file.
+
+A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
+labels. New bags for a fitted model need no labels, and so often have none.
+"""
 
 import re
 from pathlib import Path
@@ -6,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from miltool.core.errors import DataError, flag, listing, warn
-from miltool.datasets.folders.bag_files import holds_arrays, index_beside
+from miltool.datasets.folders.bag_files import holds_arrays, slideflow_index
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import plain_name
 from miltool.datasets.formats.readers import bag_file_suffixes
@@ -15,42 +19,49 @@ from miltool.datasets.options import PLACEHOLDER, Options
 
 
 def sheet_for(path: Path, options: Options) -> tuple[Table, Options]:
-    """A row for each file, whose name is its bag's id; and options that lead from the folder there.
+    """Return a file list with a row for each file, and options whose `files` pattern finds them.
 
-    In a folder, the last part of any pattern in `files` tells which files are meant.
+    A bag's id is taken from its file's name. In a folder, the last part of any pattern in the
+    option `files` tells which files are meant.
     """
     if options.roles.bag is not None and not options.is_optional("bag"):
         raise DataError(f"each file is a bag here, so {flag('bag')} needs a sheet that lists them.")
-    start, end = _around_ids(path, options) if path.is_dir() else ("", _ending(path))
-    names = sorted(file.name for file in _files(path)) if path.is_dir() else [path.name]
-    names = [name for name in names if name.startswith(start) and name.endswith(end)]
-    ids = [name.removeprefix(start).removesuffix(end) for name in names]
+    prefix, suffix = _name_affixes(path, options) if path.is_dir() else ("", _full_suffix(path))
+    names = sorted(file.name for file in _visible_files(path)) if path.is_dir() else [path.name]
+    names = [name for name in names if name.startswith(prefix) and name.endswith(suffix)]
+    ids = [name.removeprefix(prefix).removesuffix(suffix) for name in names]
     if not ids:
-        raise DataError(f"this folder has no file like {start}*{end}. Check {flag('files')}.")
-    named = {name.casefold() for name in re.findall(PLACEHOLDER, options.parse.files or "{bag}")}
-    if options.is_optional("files") and not named & {"bag", str(options.roles.bag).casefold()}:
+        raise DataError(f"this folder has no file like {prefix}*{suffix}. Check {flag('files')}.")
+    placeholders = map(str.casefold, re.findall(PLACEHOLDER, options.parse.files or "{bag}"))
+    had_one_file_a_bag = {"bag", str(options.roles.bag).casefold()}.intersection(placeholders)
+    if options.is_optional("files") and not had_one_file_a_bag:
         warn(
             f"each file is taken for a bag, but the model learnt from all the files of a "
             f"'{options.roles.bag}' together. For that, give a sheet that lists them."
         )
-    sheet = Table([Column("bag", np.array(ids, object), numeric=False)], lambda row: ids[row])
-    sheet.follows = {"header"}
-    return sheet, options.updated(bag=None, files=f"{start}{{bag}}{end}")
+    file_list = Table([Column("bag", np.array(ids, object), numeric=False)], lambda row: ids[row])
+    file_list.follows = {"header"}
+    return file_list, options.updated(bag=None, files=f"{prefix}{{bag}}{suffix}")
 
 
-def _around_ids(folder: Path, options: Options) -> tuple[str, str]:
-    """What the files' names have before and after their ids."""
+def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
+    """Return the text that the files' names have before and after the bags' ids.
+
+    That is the pattern's if it fits, and otherwise the one suffix that the folder's bag files have.
+    """
     name = Path(options.parse.files or "").name
-    start, *_, end = re.split(PLACEHOLDER, name) if "{" in name else ("", "")
-    is_given = options.parse.files is not None and not options.is_optional("files")
-    files = _files(folder)
-    if end and (is_given or any(f.name.startswith(start) and f.name.endswith(end) for f in files)):
-        return start, end
-    tables = bag_file_suffixes()
-    kinds = [f for f in files if holds_arrays(f) or plain_name(f).suffix.lower() in tables]
-    endings = sorted({*map(_ending, [f for f in kinds if holds_arrays(f)] or kinds)})
+    prefix, *_, suffix = re.split(PLACEHOLDER, name) if "{" in name else ("", "")
+    is_explicit = options.parse.files is not None and not options.is_optional("files")
+    files = _visible_files(folder)
+    has_match = any(f.name.startswith(prefix) and f.name.endswith(suffix) for f in files)
+    if suffix and (is_explicit or has_match):
+        return prefix, suffix
+    table_suffixes = bag_file_suffixes()
+    table_files = [file for file in files if plain_name(file).suffix.lower() in table_suffixes]
+    array_files = [file for file in files if holds_arrays(file)]  # preferred to any tables
+    endings = sorted({*map(_full_suffix, array_files or table_files)})
     if not endings:
-        suffixes = ", ".join([".h5", ".pt", ".npy", *tables])
+        suffixes = ", ".join([".h5", ".pt", ".npy", *table_suffixes])
         raise DataError(f"this folder holds no file of a bag, such as {suffixes}.")
     if len(endings) > 1:
         example = flag("files", f"{{bag}}{endings[0]}")
@@ -58,11 +69,13 @@ def _around_ids(folder: Path, options: Options) -> tuple[str, str]:
     return "", endings[0]
 
 
-def _files(folder: Path) -> list[Path]:
+def _visible_files(folder: Path) -> list[Path]:
+    """Return the folder's files, but for hidden ones and slideflow's indexes of tiles."""
     files = [file for file in folder.glob("[!.]*") if not file.is_dir()]
-    indices = set(map(index_beside, files))
-    return [file for file in files if file not in indices]
+    index_files = set(map(slideflow_index, files))
+    return [file for file in files if file not in index_files]
 
 
-def _ending(file: Path) -> str:
+def _full_suffix(file: Path) -> str:
+    """Return a file's suffix together with that of any compression, such as ".csv.gz"."""
     return file.name.removeprefix(plain_name(file).stem)

@@ -1,4 +1,9 @@
-"""Bags' files as one array in the cache folder, which later loads and workers share."""
+"""Copies the bags' files into a *pack* in the cache folder, which later loads and workers share.
+
+A pack is one .npy array of all the instances, which is memory-mapped, and an .npz *index* with all
+else that the files held. The index is named by a hash of what was read and how. It also records the
+files' *state*, their sizes and times, so that a change to any of them is noticed.
+"""
 
 import hashlib
 import json
@@ -19,26 +24,33 @@ from miltool.core import limits
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag
 from miltool.core.resources import cache_folder
-from miltool.datasets.folders import cache, faults
-from miltool.datasets.folders.bag_files import holds_arrays, index_beside
-from miltool.datasets.folders.patterns import Part
-from miltool.datasets.folders.stacking import Stack, stacked, write_header
+from miltool.datasets.folders import cache
+from miltool.datasets.folders.bad_files import check_files
+from miltool.datasets.folders.bag_files import holds_arrays, slideflow_index
+from miltool.datasets.folders.patterns import ListedFile
+from miltool.datasets.folders.stacking import Stacker, stack_into, write_header
 from miltool.datasets.names import is_bookkeeping
 from miltool.datasets.options import Options
 
-_LAYOUT = 5  # raise it when a pack's content changes
-_WITNESSES = 100  # so many files tell whether a pack's sources are gone; all would be slow
-_Writer = Callable[[Path], dict[str, Any]]  # writes the array, and gives what the index says of it
+_PACK_VERSION = 5  # raise it when a pack's content changes
+_N_WATCHED_FILES = 100  # they tell whether a pack's sources are gone; all would be slow to check
+_VERBATIM_OPTIONS = ("ignore", "nominal", "keep", "instance_truth", "missing")  # read as written
+_Writer = Callable[[Path], dict[str, Any]]  # writes the array, and returns entries for the index
 
 
 @dataclass
 class Pack:
-    """It holds the files that can be used. The last three fields are as in a `BagFile`."""
+    """The instances of all the usable files, as a memory map of the array at `path`.
+
+    `sizes` and `problems` have an entry for every listed file: its number of instances before any
+    sampling, and why it is unusable, or "". The last three fields are as in a `FileContent`, for
+    all the files together.
+    """
 
     path: Path
-    instances: NDArray[Any]  # on disk
-    sizes: list[int] = field(default_factory=list)  # of each file, unsampled; 0 if it has a fault
-    faults: list[str] = field(default_factory=list)
+    instances: NDArray[Any]
+    sizes: list[int] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     extras: dict[str, NDArray[Any]] = field(default_factory=dict)
     features: list[str] = field(default_factory=list)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -48,61 +60,75 @@ class Pack:
         return self.instances.shape[1]
 
 
-def packed(sheet: Path, parts: Sequence[Part], options: Options) -> Pack:
-    """Read the files, but only if one has changed since they were packed."""
+def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options) -> Pack:
+    """Return the pack of these files, which are read only if one has changed since it was written.
+
+    `list_path` is the table, or the folder, that lists them.
+    """
     parse, features = options.parse, options.expected and options.expected.features
-    has_several = len({part.bag for part in parts}) < len(parts)
-    recipe = [sheet.resolve(), parse.files, parse.array, parse.max_instances]
-    recipe += [has_several and str(options.roles.bag)]
-    of_sheet: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
-    group = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
-    reading = options.for_reader(["ignore", "nominal", "keep", "instance_truth", "missing"], *group)
-    reading = replace(reading, **of_sheet)
-    wanted = sorted(feature.name.casefold() for feature in features or ())
-    if not all(holds_arrays(part.path) for part in parts):
-        recipe += [repr(reading), repr(wanted)]
-    files = [part.path for part in parts if part.exists]
-    sources = [sheet, *files[:: 1 + len(files) // _WITNESSES]]
-    write = partial(_write_files, parts, Stack(reading, set(wanted)), options)
-    return _cached(recipe, _digest([_state(part) for part in parts]), sources, write)
+    has_split_bags = len({file.bag for file in files}) < len(files)
+    key_parts = [list_path.resolve(), parse.files, parse.array, parse.max_instances]
+    key_parts.append(str(options.roles.bag) if has_split_bags else False)
+    # What concerns only the file list must not make a new pack.
+    list_options: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
+    group_columns = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
+    reading = options.for_reader(_VERBATIM_OPTIONS, *group_columns)
+    reading = replace(reading, **list_options)
+    model_features = sorted(feature.name.casefold() for feature in features or ())
+    if not all(holds_arrays(file.path) for file in files):
+        key_parts += [repr(reading), repr(model_features)]
+    paths = [file.path for file in files if file.exists]
+    sources = [list_path, *paths[:: 1 + len(paths) // _N_WATCHED_FILES]]
+    write = partial(_write_files, files, Stacker(reading, set(model_features)), options)
+    state = _digest([_listed_state(file) for file in files])
+    return _open_or_write(key_parts, state, sources, write)
 
 
-def stored_features(
-    pack: Pack, measured: Sequence[Floats], features: Sequence[Floats]
+def pack_features(
+    pack: Pack, pack_columns: Sequence[Floats], features: Sequence[Floats]
 ) -> NDArray[Any] | None:
-    """Give the features as an array on disk: the pack's, whose columns are `measured`, or else a
-    new one. Give None if that would be needed, but they fit in memory."""
-    places = {id(cells): at for at, cells in enumerate(measured)}
-    if [places.get(id(cells)) for cells in features] == [*range(pack.width)]:
+    """Return the chosen feature columns as an array on disk, or None to build it in memory.
+
+    If `features` are the very arrays `pack_columns`, that is the pack's own array. Otherwise a
+    second pack is written, unless the features are small enough for memory.
+    """
+    index_of = {id(cells): index for index, cells in enumerate(pack_columns)}
+    if [index_of.get(id(cells)) for cells in features] == [*range(pack.width)]:
         return pack.instances
     if len(pack.instances) * len(features) <= limits.MAX_LOADED_CELLS:
         return None
-    recipe = [
-        places[id(cells)] if id(cells) in places else hashlib.sha256(cells.tobytes()).hexdigest()
+    key_parts = [
+        index_of[id(cells)]
+        if id(cells) in index_of
+        else hashlib.sha256(cells.tobytes()).hexdigest()
         for cells in features
     ]
     write = partial(_write_columns, features)
-    return _cached([pack.path, *recipe], "", [pack.path], write).instances
+    return _open_or_write([pack.path, *key_parts], "", [pack.path], write).instances
 
 
-def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
-    """Open this recipe's pack, unless its `state` has changed. It lasts while its sources do."""
-    index = cache_folder() / "bags" / f"{_digest([_LAYOUT, *recipe])}.npz"
+def _open_or_write(key_parts: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
+    """Open the pack with this key, or write it if there is none with this `state`.
+
+    The cache keeps it only as long as the files in `sources` exist.
+    """
+    index = cache_folder() / "bags" / f"{_digest([_PACK_VERSION, *key_parts])}.npz"
     limit = cache.size_limit()
     cache.discard_if_repacking(index)
-    if pack := _opened(index, state):
+    if pack := _open_if_current(index, state):
         # The limit waits for a new pack, or the data sets of one run would drive each other out.
         with suppress(OSError), cache.lock(index.parent).acquire(timeout=0):  # busy, or read-only
             cache.clean(index.parent)
         return pack
-    about = {"state": state, "sources": [str(path.resolve()) for path in sources]}
+    entries = {"state": state, "sources": [str(path.resolve()) for path in sources]}
     try:
         index.parent.mkdir(parents=True, exist_ok=True)
         with cache.lock(index.parent):
-            if not (pack := _opened(index, state)):  # another process may have packed meanwhile
+            pack = _open_if_current(index, state)  # another process may have packed meanwhile
+            if not pack:
                 index.unlink(missing_ok=True)
                 cache.clean(index.parent, limit)  # to make room
-                pack = _written(index, about, write)
+                pack = _write_pack(index, entries, write)
             cache.clean(index.parent, limit)
     except OSError as error:
         raise DataError(
@@ -112,15 +138,16 @@ def _cached(recipe: list[Any], state: str, sources: list[Path], write: _Writer) 
     return pack
 
 
-def _state(part: Part) -> tuple[Any, ...]:
-    if not part.exists:
-        return (part.bag,)
-    index = index_beside(part.path)
-    return part.bag, *_file_state(part.path), *(_file_state(index) if index else ())
+def _listed_state(file: ListedFile) -> tuple[Any, ...]:
+    """Return what changes when a listed file does, or slideflow's index of its tiles."""
+    if not file.exists:
+        return (file.bag,)
+    state, tile_index = (file.bag, *_file_state(file.path)), slideflow_index(file.path)
+    return state + _file_state(tile_index) if tile_index else state
 
 
 def _file_state(path: Path) -> tuple[Any, ...]:
-    """A copy or a move can keep a file's size and mtime, but not its ctime and inode."""
+    """Return a file's identity: a copy or move can keep its mtime, but not its ctime and inode."""
     status = path.stat()
     return path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
@@ -129,34 +156,37 @@ def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-def _opened(index: Path, state: str) -> Pack | None:
-    with suppress(*cache.READ_ERRORS), index.open("rb") as file, np.load(file) as stored:
+def _open_if_current(index: Path, state: str) -> Pack | None:
+    """Return the pack and mark it as used; None if it is missing, damaged or of another state."""
+    with suppress(*cache.READ_ERRORS), index.open("rb") as stream, np.load(stream) as stored:
         if stored["state"] == state:
             with suppress(OSError):
                 os.utime(index)  # not the array, whose times are in the keys of stored folds
-            return _pack(index.with_name(str(stored["array"])), stored)
+            return _load_pack(index.with_name(str(stored["array"])), stored)
     return None
 
 
-def _pack(array: Path, stored: Any) -> Pack:
-    facts = json.loads(stored["facts"].item())
-    extras = {
-        name: stored[f"arr_{n}"] if words is None else np.array(words, object)[stored[f"arr_{n}"]]
-        for n, (name, words) in enumerate(facts.pop("extras", {}).items())
-    }
-    return Pack(array, cache.open_array(array.resolve()), **facts, extras=extras)
+def _load_pack(array: Path, stored: Any) -> Pack:
+    """Return the pack of this array and its loaded index, `stored`."""
+    summary = json.loads(stored["facts"].item())
+    extras = {}
+    for n, (name, categories) in enumerate(summary.pop("extras", {}).items()):
+        values = stored[f"arr_{n}"]
+        extras[name] = values if categories is None else np.array(categories, object)[values]
+    instances, problems = cache.open_array(array.resolve()), summary.pop("faults", [])
+    return Pack(array, instances, **summary, problems=problems, extras=extras)
 
 
-def _written(index: Path, about: dict[str, Any], write: _Writer) -> Pack:
-    """The index gets its name last, so a pack that can be opened is whole."""
+def _write_pack(index: Path, entries: dict[str, Any], write: _Writer) -> Pack:
+    """Write a new array and its index. The index is named last, so a pack that opens is whole."""
     array = index.with_name(f"{index.stem}-{secrets.token_hex(8)}.npy")
     temporary = array.with_suffix(".tmp")
     try:
-        found = about | write(array)
-        with temporary.open("wb") as file:
-            np.savez(file, **found, array=array.name)
+        all_entries = entries | write(array)
+        with temporary.open("wb") as stream:
+            np.savez(stream, **all_entries, array=array.name)
         with np.load(temporary) as stored:
-            pack = _pack(array, stored)
+            pack = _load_pack(array, stored)
         temporary.replace(index)
         return pack
     except BaseException:
@@ -167,34 +197,37 @@ def _written(index: Path, about: dict[str, Any], write: _Writer) -> Pack:
 
 
 def _write_files(
-    parts: Sequence[Part], stack: Stack, options: Options, array: Path
+    files: Sequence[ListedFile], stacker: Stacker, options: Options, array: Path
 ) -> dict[str, Any]:
-    stack = stacked(array, parts, stack)
-    if not any(stack.sizes):
-        faults.report(parts, stack.sizes, stack.faults, options.parse)
-    assert stack.usual
-    extras = {name: _storable(values) for name, values in pd.concat(stack.extras).items()}
-    facts: dict[str, Any] = {"extras": {name: words for name, (_, words) in extras.items()}}
-    facts |= {"sizes": stack.sizes, "faults": stack.faults}
-    facts |= {"features": stack.usual.features, "columns": stack.columns}
-    columns = {f"arr_{n}": numbers for n, (numbers, _) in enumerate(extras.values())}
-    never_valid = {"state": ""} if stack.may_pass else {}
-    return {"facts": json.dumps(facts).encode(), **columns, **never_valid}
+    """Stack the files into `array`, and return the index's entries. Raise if none is usable."""
+    stacker = stack_into(array, files, stacker)
+    if not any(stacker.sizes):
+        check_files(files, stacker.sizes, stacker.problems, options.parse)
+    assert stacker.reference
+    extras = {name: _encode(values) for name, values in pd.concat(stacker.extras).items()}
+    categories = {name: of_column for name, (_, of_column) in extras.items()}
+    summary = {"extras": categories, "sizes": stacker.sizes, "faults": stacker.problems}
+    summary |= {"features": stacker.reference.features, "columns": stacker.columns}
+    entries: dict[str, Any] = {f"arr_{n}": values for n, (values, _) in enumerate(extras.values())}
+    if stacker.has_transient_problem:
+        entries["state"] = ""  # which matches no files, so that the next load tries again
+    return entries | {"facts": json.dumps(summary).encode()}
 
 
 def _write_columns(columns: Sequence[Floats], array: Path) -> dict[str, Any]:
-    like = np.empty((0, len(columns)), np.result_type(*{column.dtype for column in columns}))
+    """Write the columns side by side into `array`, some rows at a time."""
+    template = np.empty((0, len(columns)), np.result_type(*{column.dtype for column in columns}))
     step = max(1, limits.CHUNK_CELLS // len(columns))
-    with array.open("wb") as file:
-        write_header(file, like, len(columns[0]))
+    with array.open("wb") as stream:
+        write_header(stream, template, len(columns[0]))
         for start in range(0, len(columns[0]), step):
-            file.write(np.array([column[start : start + step] for column in columns]).T.tobytes())
+            stream.write(np.array([column[start : start + step] for column in columns]).T.tobytes())
     return {"facts": b"{}"}
 
 
-def _storable(values: pd.Series) -> tuple[NDArray[Any], list[str] | None]:
-    """Give numbers, which need no pickle: for text, codes and the words that they stand for."""
+def _encode(values: pd.Series) -> tuple[NDArray[Any], list[str] | None]:
+    """Return a column as numbers, which need no pickle; for text, codes and their categories."""
     if values.dtype.kind in "iuf":
         return values.to_numpy(), None
-    codes, words = pd.factorize(values.astype(object).where(values.notna(), ""))
-    return codes, [w.decode(errors="replace") if isinstance(w, bytes) else str(w) for w in words]
+    codes, distinct = pd.factorize(values.astype(object).where(values.notna(), ""))
+    return codes, [v.decode(errors="replace") if isinstance(v, bytes) else str(v) for v in distinct]

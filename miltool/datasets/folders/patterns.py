@@ -1,5 +1,10 @@
-"""Which files a sheet's rows stand for, by a pattern such as 'h5/{slide_id}.h5'."""
+"""Finds the files that the rows of a file list stand for, by a pattern such as 'h5/{slide_id}.h5'.
 
+A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
+labels. The pattern is the reading option `files`.
+"""
+
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -18,18 +23,22 @@ from miltool.datasets.names import bare_id, is_counter, is_evident
 from miltool.datasets.options import OUTCOME_OPTIONS, PLACEHOLDER, Options
 from miltool.datasets.roles import evident_column
 
-_TRIED = 20  # ids of each column, which rule out most at little cost
+_N_TRIAL_IDS = 20  # tried first for each column, which rules out most columns at little cost
 
 
-class Part(NamedTuple):
-    """One file of a bag. `written` is its path as the pattern gives it, and `cells` are the values
-    of the columns that it names."""
+class ListedFile(NamedTuple):
+    """One file of a bag, which may or may not exist.
+
+    `bag` is the bag's id, and `row` the row of the file list. `as_written` is the path as the
+    pattern gives it, before the folder is put in front. `column_values` holds that row's values in
+    the columns that the pattern names.
+    """
 
     bag: str
     row: int
     path: Path
-    written: str
-    cells: dict[str, str]
+    as_written: str
+    column_values: dict[str, str]
 
     @property
     def exists(self) -> bool:
@@ -37,98 +46,120 @@ class Part(NamedTuple):
 
 
 class Pattern:
-    """{bag} stands for a bag's id, and the name of any other column for its value."""
+    """A pattern of paths, relative to `folder`, that is filled in from each row of a file list.
 
-    def __init__(self, text: str, folder: Path, sheet: Table) -> None:
-        self.text, self.folder, self.sheet = text, folder, sheet
+    {bag} stands for a bag's id, and the name of any other column for its value. `columns` holds
+    those other columns by their names in the pattern.
+    """
+
+    def __init__(self, text: str, folder: Path, file_list: Table) -> None:
+        self.text, self.folder, self.file_list = text, folder, file_list
         names = dict.fromkeys(re.findall(PLACEHOLDER, text))
-        found = {name: sheet.look_up(name) for name in names if name != "bag"}
-        self.columns = {name: column for name, column in found.items() if column}
-        self.has_bag = "bag" in names
-        self._unknown = [name for name, column in found.items() if not column]
+        by_name = {name: file_list.look_up(name) for name in names if name != "bag"}
+        self.columns = {name: column for name, column in by_name.items() if column}
+        self.uses_bag_id = "bag" in names
+        self._unknown_names = [name for name, column in by_name.items() if not column]
         self._cells = {name: texts(column.ids) for name, column in self.columns.items()}
 
     def id_column(self, options: Options) -> Column:
-        """Find the bags' ids: by the option, by an evident name, or as those that lead to files."""
-        if self._unknown and not self.has_bag:  # or else the braces may be the path's
-            hint = suggestion(self._unknown[0], ["bag", *(c.name for c in self.sheet.columns)])
-            raise DataError(f"there is no column '{self._unknown[0]}' for {flag('files')}. {hint}")
-        if (bag := options.roles.bag) is not None:
-            if options.is_optional("bag") and not self.sheet.look_up(bag):
+        """Return the column of the bags' ids.
+
+        It is the one that the option `bag` names, or one with a standard name, or else the one
+        whose values lead to files. Raises DataError if that is in doubt.
+        """
+        columns, bag = self.file_list.columns, options.roles.bag
+        if self._unknown_names and not self.uses_bag_id:  # with {bag}, other braces may be literal
+            name = self._unknown_names[0]
+            hint = suggestion(name, ["bag", *(column.name for column in columns)])
+            raise DataError(f"there is no column '{name}' for {flag('files')}. {hint}")
+        if bag is not None:
+            if options.is_optional("bag") and not self.file_list.look_up(bag):
                 raise DataError(
                     f"the model's bags go by '{bag}', which is no column here. Name the one that "
                     f"has the same meaning with {flag('bag')}."
                 )
-            return self.sheet.find(bag, "bag")
-        evident = evident_column(self.sheet, "bag")
-        if evident and not is_counter(evident.name):
-            return evident
-        if not self.has_bag:
+            return self.file_list.find(bag, "bag")
+        detected = evident_column(self.file_list, "bag")
+        if detected and not is_counter(detected.name):
+            return detected
+        if not self.uses_bag_id:
             return max(self.columns.values(), key=lambda column: len(column.ids[1]))
-        named = chain(*map(options.columns, (*OUTCOME_OPTIONS, "covariates")), options.outcomes)
-        taken = [self.sheet.look_up(name) for name in named]
-        free = [c for c in self.sheet.columns if c not in taken and not is_evident(c.name, "label")]
-        free = sorted(free, key=lambda column: not column.name) or self.sheet.columns
-        return self._leading([c for c in free if self.n_files(c, _TRIED)] or free[:1])
+        with_role = chain(*map(options.columns, (*OUTCOME_OPTIONS, "covariates")), options.outcomes)
+        taken = [self.file_list.look_up(name) for name in with_role]
+        candidates = [c for c in columns if c not in taken and not is_evident(c.name, "label")]
+        candidates = sorted(candidates, key=lambda c: not c.name) or columns  # the unnamed last
+        promising = [column for column in candidates if self.n_files(column, _N_TRIAL_IDS)]
+        return self._best_id_column(promising or candidates[:1])
 
-    def n_files(self, ids: Column, most: int | None = None) -> int:
-        """Count the files if this column holds the bags' ids, going by at most so many rows."""
+    def n_files(self, ids: Column, max_rows: int | None = None) -> int:
+        """Count the files that exist if this column holds the ids, trying at most `max_rows`."""
         rows = {bag: row for row, bag in enumerate(texts(ids.ids))}
-        step = -(-len(rows) // most) if most else 1
-        parts = (self._part(bag, rows[bag]) for bag in list(rows)[::step])
-        return len({part.path for part in parts if part.exists})
+        step = math.ceil(len(rows) / max_rows) if max_rows else 1
+        files = (self._find_file(bag, rows[bag]) for bag in list(rows)[::step])
+        return len({file.path for file in files if file.exists})
 
-    def parts(self, ids: Column) -> tuple[list[Part], Ints]:
-        """List the files bag after bag, and for each row the first one that has its file."""
-        members, first_rows = Membership(self.sheet, ids), np.arange(len(self.sheet))
-        found: dict[tuple[Path, str], Part] = {}
-        for row in members.order.tolist():
-            part = self._part(members.ids[members.bag_of_row[row]], row)
-            first = found.setdefault((part.path, "" if part.exists else part.bag), part)
+    def list_files(self, ids: Column) -> tuple[list[ListedFile], Ints]:
+        """Return the files, bag after bag, and for each row the first row that names its file.
+
+        Raises DataError if two bags have the same file.
+        """
+        bag_rows, first_rows = Membership(self.file_list, ids), np.arange(len(self.file_list))
+        files: dict[tuple[Path, str], ListedFile] = {}
+        for row in bag_rows.order.tolist():
+            file = self._find_file(bag_rows.ids[bag_rows.bag_of_row[row]], row)
+            first = files.setdefault((file.path, "" if file.exists else file.bag), file)
             first_rows[row] = first.row
-            if first.bag != part.bag:
+            if first.bag != file.bag:
                 raise DataError(
-                    f"the bags '{first.bag}' and '{part.bag}' both have the file {part.path} "
+                    f"the bags '{first.bag}' and '{file.bag}' both have the file {file.path} "
                     f"({ids.place(first.row)} and {ids.place(row)}). Mend the sheet, or "
                     f"check {flag('files')} and {flag('bag')}."
                 )
-        return list(found.values()), first_rows
+        return list(files.values()), first_rows
 
-    def _leading(self, columns: list[Column]) -> Column:
-        """Take the column that finds the most files, unless another comes near.
+    def _best_id_column(self, columns: list[Column]) -> Column:
+        """Return the column that finds the most files, or raise if a rival finds over half as many.
 
-        One with far fewer ids is no rival, nor is a count of rows that is unnamed or finds fewer.
+        A column with far fewer distinct ids is no rival. Nor is a column of row numbers that is
+        unnamed or finds fewer files.
         """
-        found = {column: self.n_files(column) for column in columns}
-        best = max(found, key=found.__getitem__)
-        counts = [[str(row + start) for row in range(len(self.sheet))] for start in (0, 1)]
-        bare = {column: [*map(bare_id, texts(column.ids))] for column in columns}
-        rivals = [
-            column
-            for column in columns
-            if 2 * found[column] > found[best]
-            and len(column.ids[1]) >= 0.8 * len(best.ids[1])
-            and bare[column] != bare[best]
-            and (bare[column] not in counts or (column.name and found[column] == found[best]))
-        ]
+        n_found = {column: self.n_files(column) for column in columns}
+        best = max(n_found, key=n_found.__getitem__)
+        row_numbers = [[str(row + start) for row in range(len(self.file_list))] for start in (0, 1)]
+        best_ids, rivals = [*map(bare_id, texts(best.ids))], []
+        for column in columns:
+            ids = [*map(bare_id, texts(column.ids))]
+            is_close = 2 * n_found[column] > n_found[best]
+            has_enough_ids = len(column.ids[1]) >= 0.8 * len(best.ids[1])
+            is_credible = ids not in row_numbers or (
+                column.name and n_found[column] == n_found[best]
+            )
+            if is_close and has_enough_ids and is_credible and ids != best_ids:
+                rivals.append(column)
         if rivals:
             names = listing(column.name for column in columns if column in (best, *rivals))
             raise DataError(f"any of {names} could name the files; choose with {flag('bag')}.")
         return best
 
-    def _part(self, bag: str, row: int) -> Part:
-        """Take the first spelling that leads to a file or, if none does, that of the sheet."""
-        first, *others = self._spellings(bag, row)
-        return first if first.exists else next((one for one in others if one.exists), first)
+    def _find_file(self, bag: str, row: int) -> ListedFile:
+        """Return the first spelling of a row's path that exists, or else the literal one."""
+        spellings = list(self._spellings(bag, row))
+        for file in spellings:
+            if file.exists:
+                return file
+        return spellings[0]
 
-    def _spellings(self, bag: str, row: int) -> Iterator[Part]:
-        own = {name: cells[row] for name, cells in self._cells.items()}
-        given = own | ({"bag": bag} if self.has_bag else {})
-        for values in product(*(dict.fromkeys([one, bare_id(one)]) for one in given.values())):
-            written = filled(self.text, dict(zip(given, values, strict=True)))
-            path = self.folder / os.path.expanduser(written)  # noqa: PTH111 (Path's may raise)
-            yield Part(bag, row, path, written, own)
+    def _spellings(self, bag: str, row: int) -> Iterator[ListedFile]:
+        """Yield a row's path with each value as it is, and also without any file suffix in it."""
+        column_values = {name: cells[row] for name, cells in self._cells.items()}
+        placeholders = column_values | ({"bag": bag} if self.uses_bag_id else {})
+        variants = [dict.fromkeys([cell, bare_id(cell)]) for cell in placeholders.values()]
+        for values in product(*variants):
+            as_written = _fill_placeholders(self.text, dict(zip(placeholders, values, strict=True)))
+            path = self.folder / os.path.expanduser(as_written)  # noqa: PTH111 (Path's may raise)
+            yield ListedFile(bag, row, path, as_written, column_values)
 
 
-def filled(pattern: str, values: dict[str, str]) -> str:
-    return re.sub(PLACEHOLDER, lambda found: values.get(found[1], found[0]), pattern)
+def _fill_placeholders(pattern: str, values: dict[str, str]) -> str:
+    """Return the pattern with each {name} replaced by its value; unknown names stay as they are."""
+    return re.sub(PLACEHOLDER, lambda match: values.get(match[1], match[0]), pattern)

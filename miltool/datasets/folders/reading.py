@@ -1,4 +1,9 @@
-"""From a sheet, with a row for each file, to a table of instances that stays on disk."""
+"""Reads the files that a file list names, as one table of instances that stays on disk.
+
+A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
+labels. The files' numbers are stacked once into a *pack*, an array in the cache folder. From the
+table that is returned, loading goes on as for a single file.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,93 +17,103 @@ import pandas as pd
 from miltool.core import limits
 from miltool.core.bags import Ints
 from miltool.datasets.dataset import sample_rows
-from miltool.datasets.folders import faults
+from miltool.datasets.folders.bad_files import check_files
 from miltool.datasets.folders.bag_files import holds_arrays
-from miltool.datasets.folders.bag_tables import holds_text
-from miltool.datasets.folders.packing import Pack, packed, stored_features
-from miltool.datasets.folders.patterns import Part, Pattern
+from miltool.datasets.folders.bag_tables import is_text_file
+from miltool.datasets.folders.packing import Pack, open_or_pack, pack_features
+from miltool.datasets.folders.patterns import ListedFile, Pattern
 from miltool.datasets.formats.column import Column, columns_of
 from miltool.datasets.formats.frame import column_of
 from miltool.datasets.formats.table import Sheet, Table
 from miltool.datasets.options import Options
 
 
-def stack_files(path: Path, sheet: Table, pattern: Pattern, options: Options) -> Table:
-    """Read the files that the sheet at this path lists. It, and any table that it was joined to,
-    become the sheets of the result."""
-    assert sheet.bag
-    parts, first_rows = pattern.parts(sheet.bag)
-    if options.parse.max_instances and _are_wanted_whole(parts, options):
-        options = options.updated(max_instances=None)
-    pack = packed(path, parts, options)
-    faults.report(parts, pack.sizes, pack.faults, options.parse)
-    follows = sheet.follows | {"drop_empty", "skip_bad_files", "array"}
-    if any(holds_text(part.path) for part in parts):
-        follows |= {"decimal", "encoding", "header"}
+def stack_files(path: Path, file_list: Table, pattern: Pattern, options: Options) -> Table:
+    """Return the instances of all the usable files of the file list at `path`.
 
-    parts, sizes = list(compress(parts, pack.sizes)), np.array([*filter(None, pack.sizes)])
-    positions, part_of, items = _origins(parts, sizes, options.parse.max_instances)
-    rows = np.array([part.row for part in parts])[part_of]
-    ids = [sheet.bag, *pattern.columns.values(), *filter(None, [sheet.joined_on])]
-    sheets = [replace(second, rows=second.rows[rows]) for second in sheet.sheets]
-    columns = _columns(pack)
-    measured = [columns[name].cells for name in pack.features or list(columns)[: pack.width]]
-    has_several = bool({*pattern.columns.values()} - {sheet.bag})
+    The file list, and any table that it was joined to, become the result's metadata tables. Raises
+    DataError for bad or empty files, unless the options say to leave them out.
+    """
+    assert file_list.bag
+    files, first_rows = pattern.list_files(file_list.bag)
+    if options.parse.max_instances and _must_pack_all_rows(files, options):
+        options = options.updated(max_instances=None)
+    pack = open_or_pack(path, files, options)
+    check_files(files, pack.sizes, pack.problems, options.parse)
+    used_options = file_list.follows | {"drop_empty", "skip_bad_files", "array"}
+    if any(is_text_file(file.path) for file in files):
+        used_options |= {"decimal", "encoding", "header"}
+
+    files, sizes = list(compress(files, pack.sizes)), np.array([*filter(None, pack.sizes)])
+    positions, file_of_row, row_in_file = _row_origins(files, sizes, options.parse.max_instances)
+    rows = np.array([file.row for file in files])[file_of_row]
+    id_columns = [file_list.bag, *pattern.columns.values(), *filter(None, [file_list.joined_on])]
+    joined = [replace(table, rows=table.rows[rows]) for table in file_list.sheets]
+    columns = _pack_columns(pack)
+    pack_columns = [columns[name].cells for name in pack.features or list(columns)[: pack.width]]
+    is_by_file = bool({*pattern.columns.values()} - {file_list.bag})
     return Table(
         list(columns.values()),
-        lambda row: f"instance {items[row]} of {parts[part_of[row]].path}",
+        lambda row: f"instance {row_in_file[row]} of {files[file_of_row[row]].path}",
         has_header=bool(pack.columns),
-        bag=sheet.bag,
-        follows=follows,
-        sheets=[*sheets, Sheet(sheet, rows, ids, first_rows)],
-        joined_on=sheet.joined_on,
-        store=partial(stored_features, pack, measured),
+        bag=file_list.bag,
+        follows=used_options,
+        sheets=[*joined, Sheet(file_list, rows, id_columns, first_rows)],
+        joined_on=file_list.joined_on,
+        store=partial(pack_features, pack, pack_columns),
         positions=positions,
-        files=_files(parts, part_of, items) if has_several else None,
-        paths={part.written if has_several else part.bag: part.path.absolute() for part in parts},
+        files=_instance_files(files, file_of_row, row_in_file) if is_by_file else None,
+        paths={file.as_written if is_by_file else file.bag: file.path.absolute() for file in files},
     )
 
 
-def _are_wanted_whole(parts: Sequence[Part], options: Options) -> bool:
-    """Whether to sample later, as one table is: all rows have a say in a column's role and a bag's
-    label. Arrays and large tables are sampled as they are packed, to spare the disk."""
-    tables = [part.path for part in parts if part.exists and not holds_arrays(part.path)]
-    size = sum(table.stat().st_size for table in tables)
-    return options.roles.instance_labels or 0 < size < 4 * limits.MAX_LOADED_CELLS
+def _must_pack_all_rows(files: Sequence[ListedFile], options: Options) -> bool:
+    """Return whether `max_instances` must wait until after packing, as it does for a single table.
+
+    All rows then have a say in a column's role and a bag's label. Arrays and large tables are
+    sampled as they are packed, to spare the disk.
+    """
+    tables = [file.path for file in files if file.exists and not holds_arrays(file.path)]
+    n_bytes = sum(table.stat().st_size for table in tables)
+    return options.roles.instance_labels or 0 < n_bytes < 4 * limits.MAX_LOADED_CELLS
 
 
-def _columns(pack: Pack) -> dict[str, Column]:
-    """By name, in the order of the usual file. An array's features come before its extras."""
+def _pack_columns(pack: Pack) -> dict[str, Column]:
+    """Return the pack's columns by name: in the tables' order, or an array's features first."""
     extras = {name: column_of(name, pd.Series(cells)) for name, cells in pack.extras.items()}
     if not pack.columns:
         features = {column.name: column for column in columns_of(pack.instances, "features", "f")}
         others = {name: replace(column, is_extra=True) for name, column in extras.items()}
-        return features | others | features
+        return features | others | features  # on a clash of names, the feature wins
     pairs = zip(pack.features, pack.instances.T, strict=True)
-    found = extras | {name: Column(name, cells, numeric=True) for name, cells in pairs}
+    by_name = extras | {name: Column(name, cells, numeric=True) for name, cells in pairs}
     return {
-        name: replace(found[name], **declared)
+        name: replace(by_name[name], **declared)
         for name, declared in pack.columns.items()
-        if name in found
+        if name in by_name
     }
 
 
-def _origins(
-    parts: Sequence[Part], sizes: Ints, most: int | None
+def _row_origins(
+    files: Sequence[ListedFile], sizes: Ints, max_instances: int | None
 ) -> tuple[Ints | None, Ints, Ints]:
-    """For each row, give its place in its bag if those were sampled, its index among the parts,
-    and its place in that file, from 1."""
-    owners = pd.factorize(pd.Index([part.bag for part in parts]))[0]
-    whole = np.bincount(owners, sizes).astype(np.intp)
-    rows, positions = np.arange(whole.sum()), None
-    if most and most < whole.max():
-        rows, positions = sample_rows(whole, most)
-    part_of = np.repeat(np.arange(len(sizes)), sizes)[rows]
-    return positions, part_of, rows - (np.cumsum(sizes) - sizes)[part_of] + 1
+    """Return three arrays that tell where each row of the pack came from.
+
+    They are its index in its bag, or None if no bag was sampled; the index of its file; and its row
+    in that file, from 1. `sizes` has each file's number of instances before sampling.
+    """
+    bag_of_file = pd.factorize(pd.Index([file.bag for file in files]))[0]
+    bag_sizes = np.bincount(bag_of_file, sizes).astype(np.intp)
+    rows, positions = np.arange(bag_sizes.sum()), None
+    if max_instances and max_instances < bag_sizes.max():
+        rows, positions = sample_rows(bag_sizes, max_instances)
+    file_of_row = np.repeat(np.arange(len(sizes)), sizes)[rows]
+    return positions, file_of_row, rows - (np.cumsum(sizes) - sizes)[file_of_row] + 1
 
 
-def _files(parts: Sequence[Part], part_of: Ints, items: Ints) -> pd.DataFrame:
-    """Give what a `Dataset` keeps as `_files`."""
-    cells = [{f"{{{n}}}": cell for n, cell in p.cells.items()} | {"file": p.written} for p in parts]
-    table = pd.DataFrame(cells, dtype="category").take(part_of).reset_index(drop=True)
-    return table.assign(file_item=items)
+def _instance_files(files: list[ListedFile], file_of_row: Ints, row_in_file: Ints) -> pd.DataFrame:
+    """Return a row for each instance: its file's placeholders, that file, and its row there."""
+    rows = [{f"{{{name}}}": value for name, value in f.column_values.items()} for f in files]
+    rows = [row | {"file": file.as_written} for row, file in zip(rows, files, strict=True)]
+    table = pd.DataFrame(rows, dtype="category").take(file_of_row).reset_index(drop=True)
+    return table.assign(file_item=row_in_file)

@@ -1,6 +1,10 @@
-"""Writes the bags' files into one array, one after the other."""
+"""Writes the instances of all the bags' files into one .npy array, a file at a time.
 
-from collections import Counter
+The array's width and type must be chosen before all the files are seen. So the first file serves as
+the reference, and a second pass is made if that turns out to have been a poor choice.
+"""
+
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -13,126 +17,170 @@ from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, listing
 from miltool.datasets.dataset import sample_places
-from miltool.datasets.folders.bag_files import BagFile, holds_arrays, read_arrays
+from miltool.datasets.folders.bad_files import MISSING
+from miltool.datasets.folders.bag_files import FileContent, holds_arrays, read_arrays
 from miltool.datasets.folders.bag_tables import has_header, read_table
-from miltool.datasets.folders.faults import MISSING
-from miltool.datasets.folders.patterns import Part
+from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.formats.files import MissingExtraError
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.options import ReaderOptions
 
 
 @dataclass
-class Stack:
-    """One pass over the files. They must be like the `usual` one, that of `whose` bag.
+class Stacker:
+    """One pass over the files, and what it found.
 
-    `sizes` and `faults` have an entry for each file. `extras` are the other columns of the rows,
-    and `columns` is as in a `BagFile`, of all the files together.
+    Attributes
+    ----------
+    options : ReaderOptions
+        How each file is read.
+    model_features : collection of str
+        A fitted model's feature names in lower case, if the files are new data for one.
+    reference, reference_bag : FileContent or None, str
+        The features and type that every file must have, without rows; and that file's bag.
+    sizes, problems : list
+        For each file, its number of instances before sampling, and why it is unusable, or "".
+    extras : list of DataFrame
+        For each usable file, the columns that are not in the array.
+    columns : dict
+        As in `FileContent`, for all the files together.
+    has_transient_problem : bool
+        Whether some problem was the system's, such as a lack of memory, and need not come again.
     """
 
     options: ReaderOptions
-    wanted: Collection[str]  # a model's features, in lower case
-    usual: BagFile | None = None
-    whose: str = ""
+    model_features: Collection[str]
+    reference: FileContent | None = None
+    reference_bag: str = ""
     sizes: list[int] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
     extras: list[pd.DataFrame] = field(default_factory=list)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
-    may_pass: bool = False  # whether a fault was the system's, and need not come again
-    _seen: list[tuple[str, BagFile]] = field(default_factory=list)  # without their rows
+    has_transient_problem: bool = False
+    _outlines: list[tuple[str, FileContent]] = field(default_factory=list)  # by bag, without rows
 
-    def write(self, path: Path, parts: Sequence[Part]) -> None:
-        most = self.options.max_instances
-        with path.open("wb") as file:
-            write_header(file, np.empty((0, 0)), 0)
-            for _, own in groupby(parts, lambda part: part.bag):
-                bags = filter(None, map(self._read, own))
-                for instances, extras in _sampled(list(bags), most) if most else bags:
-                    file.write(instances.ravel().data)
+    def write(self, path: Path, files: Sequence[ListedFile]) -> None:
+        """Write the usable files' instances to `path`, and fill in the attributes.
+
+        A bag's files must follow each other. Each bag is sampled if the options have
+        `max_instances`.
+        """
+        max_instances = self.options.max_instances
+        with path.open("wb") as stream:
+            write_header(stream, np.empty((0, 0)), 0)  # replaced once the shape is known
+            for _, bag_files in groupby(files, lambda file: file.bag):
+                contents = filter(None, map(self._read, bag_files))
+                if max_instances:
+                    contents = _sample_bag(list(contents), max_instances)
+                for instances, extras in contents:
+                    stream.write(instances.ravel().data)
                     self.extras.append(extras)
-            file.seek(0)
-            if self.usual:
-                write_header(file, self.usual.instances, sum(map(len, self.extras)))
+            stream.seek(0)
+            if self.reference:
+                write_header(stream, self.reference.instances, sum(map(len, self.extras)))
 
-    def amended(self) -> "Stack | None":
-        """Start anew if the first file was unlike most, had too narrow a type for others, or had
-        numbers where others have words."""
-        if not self.usual:
+    def second_pass(self) -> "Stacker | None":
+        """Return a new stacker with a better reference, or None if this pass's array will do.
+
+        It will not if the first file was unlike most, had too narrow a type for others, or had
+        numbers in a column where others have text.
+        """
+        if not self.reference:
             return None
-        anywhere = {name for _, bag in self._seen for name in bag.others}
-        kind = Counter(_kind(bag, anywhere) for _, bag in self._seen).most_common(1)[0][0]
-        alike = [(name, bag) for name, bag in self._seen if _kind(bag, anywhere) == kind]
-        (whose, first), others = alike[0], {name for _, bag in alike for name in bag.others}
-        dtype = np.result_type(*{bag.instances.dtype for _, bag in alike})
-        features = [name for name in first.features if name not in others]
-        if first is self.usual and (features, dtype) == (first.features, first.instances.dtype):
+        all_non_features = {name for _, content in self._outlines for name in content.non_features}
+        by_layout = defaultdict(list)
+        for bag, content in self._outlines:
+            by_layout[_layout(content, all_non_features)].append((bag, content))
+        majority = max(by_layout.values(), key=len)
+        reference_bag, first = majority[0]
+        non_features = {name for _, content in majority for name in content.non_features}
+        dtype = np.result_type(*{content.instances.dtype for _, content in majority})
+        features = [name for name in first.features if name not in non_features]
+        if first is self.reference and (features, dtype) == (first.features, first.instances.dtype):
             return None
         width = len(features) if first.columns else first.instances.shape[1]
-        usual = replace(first, instances=np.empty((0, width), dtype), features=features)
-        return Stack(self.options, self.wanted, usual, whose)
+        reference = replace(first, instances=np.empty((0, width), dtype), features=features)
+        return Stacker(self.options, self.model_features, reference, reference_bag)
 
-    def _read(self, part: Part) -> tuple[NDArray[Any], pd.DataFrame] | None:
-        size, fault, found = 0, "" if part.exists else MISSING, None
+    def _read(self, file: ListedFile) -> tuple[NDArray[Any], pd.DataFrame] | None:
+        """Return a file's instances and extras; record an empty or bad one, and return None."""
+        size, rows, problem = 0, None, ""
         try:
-            if not fault:
-                if holds_arrays(part.path):
-                    bag = read_arrays(part.path, self.options)
-                else:
-                    bag = read_table(part.path, self.options, self.wanted, self.usual)
-                instances = self._conformed(bag, part.bag)
-                size, self.columns = len(instances), self.columns | bag.columns | self.columns
-                found = instances, pd.DataFrame(bag.extras, index=range(size))
+            if not file.exists:
+                raise DataError(MISSING)
+            if holds_arrays(file.path):
+                content = read_arrays(file.path, self.options)
+            else:
+                content = read_table(file.path, self.options, self.model_features, self.reference)
+            instances = self._conform(content, file.bag)
+            size = len(instances)
+            self.columns = self.columns | content.columns | self.columns  # earlier files prevail
+            rows = instances, pd.DataFrame(content.extras, index=range(size))
         except NoRowsError:
             pass
         except MissingExtraError:
             raise
         except DataError as error:
-            cause, fault = error.__cause__, str(error)
-            self.may_pass |= isinstance(cause, MemoryError) or bool(getattr(cause, "errno", None))
+            cause, problem = error.__cause__, str(error)
+            if isinstance(cause, MemoryError) or getattr(cause, "errno", None):
+                self.has_transient_problem = True
         self.sizes.append(size)
-        self.faults.append(fault)
-        return found
+        self.problems.append(problem)
+        return rows
 
-    def _conformed(self, bag: BagFile, name: str) -> NDArray[Any]:
-        dtype = np.promote_types(bag.instances.dtype, np.float16)
+    def _conform(self, content: FileContent, bag: str) -> NDArray[Any]:
+        """Return the instances in the reference's type, or raise if the features are not the same.
+
+        The first file that is read becomes the reference, unless there is one.
+        """
+        width = content.instances.shape[1]
+        dtype = np.promote_types(content.instances.dtype, np.float16)
         dtype = dtype if dtype.itemsize <= 8 else np.dtype(float)
-        outline = replace(bag, instances=np.empty((0, bag.instances.shape[1]), dtype), extras={})
-        if self.usual and bag.columns == self.usual.columns:
-            outline.columns = self.usual.columns  # once, for thousands of files
-        self._seen.append((name, outline))
-        if self.usual is None:
-            self.usual, self.whose = outline, name
-        if odd := listing(sorted(set(bag.features) ^ set(self.usual.features))):
-            raise DataError(f"its features and those of bag '{self.whose}' differ in {odd}.")
-        if (found := bag.instances.shape[1]) != (usual := self.usual.instances.shape[1]):
-            raise DataError(f"it has {found} features, but bag '{self.whose}' has {usual}.")
-        with np.errstate(over="ignore"):  # too narrow a type is `amended`
-            return np.ascontiguousarray(bag.instances, dtype=self.usual.instances.dtype)
+        outline = replace(content, instances=np.empty((0, width), dtype), extras={})
+        if self.reference and content.columns == self.reference.columns:
+            outline.columns = self.reference.columns  # shared, as there may be thousands of files
+        self._outlines.append((bag, outline))
+        if self.reference is None:
+            self.reference, self.reference_bag = outline, bag
+        other_bag, other_width = self.reference_bag, self.reference.instances.shape[1]
+        if differing := listing(sorted(set(content.features) ^ set(self.reference.features))):
+            raise DataError(f"its features and those of bag '{other_bag}' differ in {differing}.")
+        if width != other_width:
+            raise DataError(f"it has {width} features, but bag '{other_bag}' has {other_width}.")
+        with np.errstate(over="ignore"):  # too narrow a type leads to a second pass
+            return np.ascontiguousarray(content.instances, dtype=self.reference.instances.dtype)
 
 
-def stacked(path: Path, parts: Sequence[Part], stack: Stack) -> Stack:
-    header = has_header([part.path for part in parts if part.exists], stack.options, stack.wanted)
-    stack.options = replace(stack.options, header=header)
-    stack.write(path, parts)
-    if again := stack.amended():
-        again.write(path, parts)
-    return again or stack
+def stack_into(path: Path, files: Sequence[ListedFile], stacker: Stacker) -> Stacker:
+    """Write the files into one array at `path`, and return the stacker of the last pass."""
+    paths = [file.path for file in files if file.exists]
+    header = has_header(paths, stacker.options, stacker.model_features)
+    stacker.options = replace(stacker.options, header=header)
+    stacker.write(path, files)
+    if second := stacker.second_pass():
+        second.write(path, files)
+    return second or stacker
 
 
-def _kind(bag: BagFile, others: set[str]) -> frozenset[str] | int:
-    return frozenset(bag.features) - others if bag.columns else bag.instances.shape[1]
+def _layout(content: FileContent, non_features: set[str]) -> frozenset[str] | int:
+    """Return what files must share to be stacked: a table's feature names, or an array's width."""
+    names = frozenset(content.features) - non_features
+    return names if content.columns else content.instances.shape[1]
 
 
-def _sampled(files: list[tuple[NDArray[Any], pd.DataFrame]], most: int) -> Any:
-    """From all the files of one bag."""
-    places = sample_places(sum(len(rows) for rows, _ in files), most)
-    for instances, extras in files:
-        own = places[(places >= 0) & (places < len(instances))]
-        yield instances[own], extras.iloc[own]
-        places = places - len(instances)
+def _sample_bag(contents: list[tuple[NDArray[Any], pd.DataFrame]], max_instances: int) -> Any:
+    """Yield the instances and extras of each of a bag's files, cut to a sample of the whole bag."""
+    indices = sample_places(sum(len(rows) for rows, _ in contents), max_instances)
+    for instances, extras in contents:
+        in_file = indices[(indices >= 0) & (indices < len(instances))]
+        yield instances[in_file], extras.iloc[in_file]
+        indices = indices - len(instances)
 
 
-def write_header(file: IO[bytes], like: NDArray[Any], n_rows: int) -> None:
-    """NumPy pads it, so its length does not depend on the shape."""
-    header = np.lib.format.header_data_from_array_1_0(like)
-    np.lib.format.write_array_header_1_0(file, header | {"shape": (n_rows, like.shape[1])})
+def write_header(file: IO[bytes], template: NDArray[Any], n_rows: int) -> None:
+    """Write the .npy header of `n_rows` rows with the template's type and width.
+
+    NumPy pads it, so its length does not depend on the shape.
+    """
+    header = np.lib.format.header_data_from_array_1_0(template)
+    np.lib.format.write_array_header_1_0(file, header | {"shape": (n_rows, template.shape[1])})

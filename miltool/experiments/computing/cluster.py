@@ -113,8 +113,6 @@ def _give_dask_its_own_generator() -> None:
     random_copy = module_from_spec(spec)
     spec.loader.exec_module(random_copy)
     for name, module in list(sys.modules.items()):
-        if (
-            name.partition(".")[0] in ("dask", "distributed")
-            and vars(module).get("random") is random
-        ):
+        is_dask_module = name.partition(".")[0] in ("dask", "distributed")
+        if is_dask_module and vars(module).get("random") is random:
             vars(module)["random"] = random_copy

@@ -186,10 +186,8 @@ class ProcessPool(ExitStack):
             _, results = self._result(self._submit(job), job)
             return results[method_key]
         except BrokenProcessPool as error:
-            crash = FoldResult(
-                failure=f"it crashed the process that ran it ({_cause_of_death(error)})."
-            )
-        self._crashes[job.dataset, method_key] = crash
+            failure = f"it crashed the process that ran it ({_cause_of_death(error)})."
+        crash = self._crashes[job.dataset, method_key] = FoldResult(failure=failure)
         self._restart()
         return crash
 
