@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import os
 import signal
 
@@ -23,6 +24,19 @@ def _seals_apart(tmp_path_factory):
         folder = tmp_path_factory.mktemp("seals")
         patch.setattr("miltool.core.seals.cache_folder", lambda: folder)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _quick_workers(request, monkeypatch):
+    """Workers are forked from a server that has imported the libraries, which saves seconds each.
+
+    The tests that are marked `new_workers`, and all runs in processes of their own, start them as
+    users do.
+    """
+    can_fork = "forkserver" in multiprocessing.get_all_start_methods()
+    if can_fork and not request.node.get_closest_marker("new_workers"):
+        multiprocessing.set_forkserver_preload(["miltool.experiments.evaluation"])
+        monkeypatch.setattr("loky.backend.context._DEFAULT_START_METHOD", "forkserver")
 
 
 @pytest.fixture

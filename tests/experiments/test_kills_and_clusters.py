@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -25,15 +26,25 @@ pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"
 
 CONFIG = """
 datasets: [toy.csv]
-cv: {folds: 5, repeats: 8}
-methods: {A: minb, B: {type: statistics, estimator: {type: extra_trees, n_estimators: 15}}}
+cv: {folds: 5, repeats: 4}
+methods: {A: minb, B: {type: statistics, estimator: {type: extra_trees, n_estimators: 3}}}
 """
-N_FOLDS = 40
-ON_WORKERS = """
+N_FOLDS = 20
+PAUSING = """
+import itertools, time
+
 from miltool.cli import main
-from miltool.experiments.computing import workers
+from miltool.experiments.computing import store, workers
+
+
+def save_then_pause(*arguments, save=store.Store.save, count=itertools.count(1)):
+    save(*arguments)
+    if next(count) == 3:
+        time.sleep(120)
+
 
 workers._MAX_SMALL_VALUES = 0
+store.Store.save = save_then_pause
 main()
 """
 
@@ -49,8 +60,7 @@ def config(tmp_path_factory):
 @pytest.fixture(scope="module")
 def expected(config):
     """The results of an undisturbed run with one worker."""
-    with ExitStack() as stack:
-        finish(launch(stack, "miltool", "run", config, "--out", config.parent, "--jobs", 1))
+    miltool.run(config, config.parent, jobs=1)
     return results(config.parent)
 
 
@@ -67,13 +77,14 @@ def stack():
 
 
 @pytest.fixture
-def start(stack, config, tmp_path, monkeypatch):
-    """Start a run that is left to the workers, however short, with temporary files in `tmp`."""
+def paused_run(stack, config, tmp_path, monkeypatch):
+    """A run on two workers that has stored three folds, with its temporary files in `tmp`."""
     (tmp_path / "tmp").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
-    (tmp_path / "on_workers.py").write_text(ON_WORKERS)
-    command = "on_workers", "run", config, "--out", tmp_path
-    return lambda *options: launch(stack, *command, *options, cwd=tmp_path)
+    (tmp_path / "pausing.py").write_text(PAUSING)
+    run = launch(stack, "pausing", "run", config, "--out", tmp_path, "--jobs", 2, cwd=tmp_path)
+    wait_until(lambda: len(stored(tmp_path)) >= 3)
+    return run
 
 
 def launch(stack, *command, cwd=None):
@@ -123,9 +134,10 @@ def have_ended(processes):
 
 
 @pytest.mark.parametrize("how", ["SIGKILL", "Ctrl-C"])
-def test_a_stopped_run_leaves_no_workers_and_resumes(how, start, tmp_path, expected):
-    run = start("--jobs", 2)
-    wait_until(lambda: len(stored(tmp_path)) >= 3)
+def test_a_stopped_run_leaves_no_workers_and_resumes(
+    how, paused_run, cli, config, tmp_path, expected, fits
+):
+    run = paused_run
     workers = psutil.Process(run.pid).children(recursive=True)
     assert workers
     if how == "SIGKILL":
@@ -138,24 +150,32 @@ def test_a_stopped_run_leaves_no_workers_and_resumes(how, start, tmp_path, expec
     kept = stored(tmp_path)
     assert len(kept) < N_FOLDS
     assert not (tmp_path / "toy").exists()
-    assert f"/{N_FOLDS - len(kept)} folds" in finish(start("--jobs", 1))
+    assert cli("run", config, "--out", tmp_path, "--jobs", 1).exit_code == 0
+    assert fits.count("MINB") == N_FOLDS - len(kept)
     assert kept <= stored(tmp_path)
     assert results(tmp_path) == expected
 
 
-def test_two_runs_at_once_on_one_folder(start, tmp_path, expected, cli):
-    for run in [start("--jobs", 1), start("--jobs", 1)]:
+def test_two_runs_at_once_on_one_folder(stack, config, tmp_path, expected, cli):
+    command = "miltool", "run", config, "--out", tmp_path, "--jobs", 1
+    for run in [launch(stack, *command), launch(stack, *command)]:
         finish(run)
     assert results(tmp_path) == expected
     assert cli("rank", tmp_path).exit_code == 0
 
 
-def test_a_dead_workers_fold_is_done_again(start, tmp_path, expected):
-    run = start("--jobs", 2)
-    wait_until(lambda: len(stored(tmp_path)) >= 3)
-    children = psutil.Process(run.pid).children()
-    next(one for one in children if "LokyProcess" in " ".join(one.cmdline())).kill()
-    assert "a worker died" in finish(run)
+def test_a_dead_workers_fold_is_done_again(cli, config, tmp_path, expected, monkeypatch):
+    save, saved = Store.save, itertools.count(1)
+
+    def save_then_kill(*arguments):
+        save(*arguments)
+        if next(saved) == 3:
+            os.kill(multiprocessing.active_children()[0].pid, signal.SIGKILL)
+
+    monkeypatch.setattr(Store, "save", save_then_kill)
+    monkeypatch.setattr("miltool.experiments.computing.workers._MAX_SMALL_VALUES", 0)
+    result = cli("run", config, "--out", tmp_path, "--jobs", 2)
+    assert (result.exit_code, "a worker died" in result.stderr) == (0, True)
     assert results(tmp_path) == expected
 
 

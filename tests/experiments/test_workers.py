@@ -88,6 +88,7 @@ def test_an_exit_in_fit_or_in_a_plugin_is_an_error(cli):
     assert (result.exit_code, "mine.py, line 1" in result.stderr) == (1, True)
 
 
+@pytest.mark.new_workers
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_every_worker_has_one_blas_thread(jobs, monkeypatch):
     class Counting(miltool.BagClassifier):
@@ -133,6 +134,7 @@ def test_a_short_run_starts_no_process_and_leaves_no_file(monkeypatch, tmp_path)
     assert not list(tmp_path.glob("miltool-*"))
 
 
+@pytest.mark.new_workers
 def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
     def long_job(data, job):
         done_here.append(job)
