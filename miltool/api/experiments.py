@@ -1,7 +1,6 @@
 """`compare` and `run`, which cross-validate methods on data sets, from arguments or from a config.
 
-Both first start the worker processes and only then import the heavy libraries, so that the two
-take their time together.
+Both import the heavy libraries late, so that a bad argument or config is refused quickly.
 """
 
 from __future__ import annotations
