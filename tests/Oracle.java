@@ -5,8 +5,13 @@ import weka.core.*;
 
 /** Reads "train, test, command" lines; writes one line of test probabilities for each. */
 public class Oracle {
-  static Instances read(String path) throws IOException {
-    Instances data = new Instances(new BufferedReader(new FileReader(path)));
+  static final Map<String, Instances> FILES = new HashMap<>();
+
+  /** Returns a deep copy of the file's data, as a classifier may change them. */
+  static Instances read(String path) throws Exception {
+    if (!FILES.containsKey(path))
+      FILES.put(path, new Instances(new BufferedReader(new FileReader(path))));
+    Instances data = (Instances) new SerializedObject(FILES.get(path)).getObject();
     data.setClassIndex(data.numAttributes() - 1);
     return data;
   }

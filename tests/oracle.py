@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -24,22 +25,36 @@ def weka_proba(jobs):
     and its options, such as "trees.J48 -M 2"; `train` and `test` are 2-D arrays, or lists of them
     for bags; y is 0/1; weights may be None.
     """
+    jobs = list(jobs)  # which keeps their data alive, so that no `id` is used twice
     with tempfile.TemporaryDirectory() as folder:
         lines = []
-        for number, (command, train, y, weights, test) in enumerate(jobs):
-            paths = [Path(folder, f"{number}-{part}.arff") for part in ("train", "test")]
-            n_ids = len(train) + len(test)
-            paths[0].write_text(_arff(train, y, weights, 0, n_ids))
-            paths[1].write_text(_arff(test, np.zeros(len(test), int), None, len(train), n_ids))
+        for command, train, y, weights, test in jobs:
+            # Jobs on the very same objects share their files, which are slow to write and to read.
+            stem = "-".join(str(id(data)) for data in (train, y, weights, test))
+            paths = [Path(folder, f"{stem}-{part}.arff") for part in ("train", "test")]
+            if not paths[0].exists():
+                n_ids = len(train) + len(test)
+                paths[0].write_text(_arff(train, y, weights, 0, n_ids))
+                paths[1].write_text(_arff(test, np.zeros(len(test), int), None, len(train), n_ids))
             lines.append(f"{paths[0]}\t{paths[1]}\tweka.classifiers.{command}\n")
         answers = Path(folder, "answers")
-        program = ["java", "-cp", JAR, Path(__file__).with_name("Oracle.java"), answers]
+        class_path = f"{JAR}{os.pathsep}{_compiled_oracle().name}"
+        program = ["java", "-XX:+UseSerialGC", "-cp", class_path, "Oracle", answers]
         done = subprocess.run(program, input="".join(lines), text=True, capture_output=True)
         assert done.returncode == 0, done.stderr
         return [
             np.array(line.split(), float).reshape(-1, 2)
             for line in answers.read_text().splitlines()
         ]
+
+
+@cache
+def _compiled_oracle():
+    """Return a temporary directory with Oracle.class, which lasts as long as this process."""
+    folder, source = tempfile.TemporaryDirectory(), Path(__file__).with_name("Oracle.java")
+    quick_start = "-J-XX:TieredStopAtLevel=1"
+    subprocess.run(["javac", quick_start, "-cp", JAR, "-d", folder.name, source], check=True)
+    return folder
 
 
 def _arff(items, y, weights, first_id, n_ids):

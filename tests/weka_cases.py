@@ -51,12 +51,18 @@ def _data(name):
 
 def cases(command, name, run):
     """(train, y, weights, test) for three folds; a learner gets weights in the second."""
+    return _folds(name, run, on_bags=command in METHODS, has_weights=command in LEARNERS)
+
+
+@cache
+def _folds(name, run, on_bags, has_weights):
     bags, means, y = _data(name)
-    X = bags if command in METHODS else means
+    X, folds = bags if on_bags else means, []
     for fold, (train, test) in enumerate(weka_folds(y, 3, run)):
-        weighted = command in LEARNERS and fold == 1
+        weighted = has_weights and fold == 1
         weights = 0.2 + np.sqrt(train % 17) / 2 if weighted else None
-        yield X[train], y[train], weights, X[test]
+        folds.append((X[train], y[train], weights, X[test]))
+    return folds
 
 
 def our_proba(command, name, run):

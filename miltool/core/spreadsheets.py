@@ -35,15 +35,19 @@ def csv_text(frame: "pd.DataFrame", digits: int) -> str:
 
     Floats get at least `digits` significant digits. Missing values become empty cells.
     """
-    cells = frame.rename(columns=lambda name: as_cell(str(name)))
-    for index, (_, column) in enumerate(frame.items()):
-        if column.dtype.kind == "f":
-            template = f"{{:.{digits_for(column.abs().max(), digits)}g}}"
-            cells.isetitem(index, column.map(template.format, na_action="ignore"))
-        elif column.dtype.kind not in "iub":
-            escaped = {value: as_cell(str(value)) for value in column.dropna().unique()}
-            cells.isetitem(index, column.map(escaped))
-    return cells_to_csv(cells)
+    import pandas as pd  # slow to import
+
+    cells = frame.astype(object).to_numpy(copy=True)  # as pandas takes long over each column
+    for column, dtype, is_known in zip(cells.T, frame.dtypes, pd.notna(cells).T, strict=True):
+        values = column[is_known]
+        if dtype.kind == "f":
+            template = f"{{:.{digits_for(max(map(abs, values), default=0), digits)}g}}"
+            column[is_known] = list(map(template.format, values))
+        elif dtype.kind not in "iub":
+            escaped = {value: as_cell(str(value)) for value in dict.fromkeys(values)}
+            column[is_known] = list(map(escaped.get, values))
+    header = [as_cell(str(name)) for name in frame.columns]
+    return cells_to_csv(pd.DataFrame(cells, columns=header, dtype=object))
 
 
 def cells_to_csv(cells: "pd.DataFrame", separator: str = ",", header: bool = True) -> str:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from miltool.core.errors import ConfigError, suggestion
 
 T = TypeVar("T")
+_type_adapter = cache(TypeAdapter)  # making one takes far longer than using it
 
 
 def validate_keys(
@@ -24,7 +26,7 @@ def validate_keys(
         if key not in known:
             raise ConfigError(f"{where}{key}: there is no such key. {suggestion(key, known)}")
     try:
-        return TypeAdapter(schema).validate_python(values)
+        return _type_adapter(schema).validate_python(values)
     except ValidationError as error:
         problem = error.errors()[0]
         if not problem["loc"]:  # it is about several keys together

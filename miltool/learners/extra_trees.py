@@ -109,7 +109,9 @@ class ClassTrees:
         sums = np.zeros((len(rows), len(self.means)))
         rows32 = np.array(rows, np.float32, order="C")
         for tree, shares in zip(self.trees, self.shares, strict=True):
-            sums += shares[_leaf_values(tree, rows32).astype(np.intp)].toarray()
+            leaves = _leaf_values(tree, rows32).astype(np.intp)
+            is_small = shares.shape[0] * shares.shape[1] < 50_000  # then dense indexing is quicker
+            sums += shares.toarray()[leaves] if is_small else shares[leaves].toarray()
         return sums / len(self.trees) - self.means
 
 

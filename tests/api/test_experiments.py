@@ -16,7 +16,7 @@ from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags(n_bags=30, shift=1.5)
 TARGETS = np.array([bag[:, 0].mean() for bag in BAGS])
-pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
 
 
 class Broken(miltool.BagClassifier):

@@ -97,7 +97,7 @@ def test_folds_too_small_to_score_still_give_intervals_and_a_test():
     assert len(results.tests()["differences"]) == 1
 
 
-def test_a_holdout_is_a_test_file_in_compare_fit_and_evaluate(cli):
+def test_a_holdout_is_a_test_file_in_compare_fit_and_evaluate(cli, few_resamples):
     table = pd.read_csv(sites())
     table[table["site"] != "C"].drop(columns="site").to_csv("train.csv", index=False)
     table[table["site"] == "C"].drop(columns="site").to_csv("test.csv", index=False)
@@ -174,7 +174,7 @@ def test_subgroups_have_their_own_figures_and_only_the_bad_one_is_named():
     assert "site=B fare" in repr(miltool.load_results("experiment"))
 
 
-def test_evaluate_takes_subgroups_from_a_second_table_or_from_a_feature(cli):
+def test_evaluate_takes_subgroups_from_a_second_table_or_from_a_feature(cli, few_resamples):
     bags, y, _ = planted_bags(40, n_features=3, shift=3, seed=1)
     miltool.fit(write_csv("train.csv", bags, y, "t", site=list("AABB") * 10), "minb").save("m")
     table = pd.read_csv(sites())
@@ -230,7 +230,7 @@ def test_a_config_with_select_is_tested_against_the_one_without(cli):
     assert sum(": 40 bags" in line for line in lines) == 1
 
 
-def test_two_sets_of_features_are_paired_bag_by_bag_whatever_their_order():
+def test_two_sets_of_features_are_paired_bag_by_bag_whatever_their_order(few_resamples):
     table = pd.read_csv(
         write_csv("a.csv", *planted_bags(40, shift=2)[:2], part=np.arange(40) // 10)
     )
@@ -252,7 +252,7 @@ def test_two_sets_of_features_are_paired_bag_by_bag_whatever_their_order():
     )
 
 
-def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
+def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric(few_resamples):
     results = compare(sites(), holdout="site=A", metrics="brier", out=".")
     bags = results.predictions
     lda, minb = np.split(((bags["probability"] - bags["label"].astype(int)) ** 2).to_numpy(), 2)
@@ -264,7 +264,7 @@ def test_methods_are_tested_on_a_test_set_in_the_direction_of_the_metric():
     assert "No paired test against lda" in repr(miltool.rank("compare"))
 
 
-def test_rmse_is_tested_by_the_squared_errors():
+def test_rmse_is_tested_by_the_squared_errors(few_resamples):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(100, 3, 2)), random.lognormal(size=100)
     methods = {
@@ -287,7 +287,7 @@ def test_fit_refuses_held_out_patients_that_it_would_train_on_and_warns_of_blank
     assert "40 bags that have no 'part'" in str(caught[-1].message)
 
 
-def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():
+def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table(few_resamples):
     sites(age=np.arange(120), part=["test", "", "train"] * 40)
     with pytest.warns(miltool.MiltoolWarning, match="stratify.* has no effect"):
         text = repr(compare("sites.csv", ["minb"], holdout="part=test", stratify="age"))
@@ -295,7 +295,7 @@ def test_an_idle_option_is_warned_of_but_is_no_note_under_the_table():
     assert "no effect" not in text
 
 
-def test_only_a_test_file_needs_the_column_of_subgroups():
+def test_only_a_test_file_needs_the_column_of_subgroups(few_resamples):
     write_csv("train.csv", *planted_bags(40, n_features=3, seed=1)[:2], "t")
     with warnings.catch_warnings(action="ignore"):
         results = compare("train.csv", ["minb"], test=sites(), subgroup="site", metrics="auc")

@@ -19,11 +19,12 @@ from miltool.reporting.survival_curves import log_rank_blocks
 from tests.survival_cases import DESIGNS, RECORDED, case
 from tests.synthetic import follow_up, hazardous_bags, without_record, write_csv
 
-pytestmark = pytest.mark.usefixtures("in_an_empty_folder")
+pytestmark = pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
 ORACLE = json.loads(RECORDED.read_text())
 BAGS, Y, KEYS = hazardous_bags()
 OPTIONS = {"time": "months", "event": "status"}
 FLAGS = ("--time", "months", "--event", "status")
+QUICK_COX = {"cox": {"type": "cox", "alpha": 1}}  # searching for the penalty takes most of a fit
 SITES = np.array(list("ABC"))[np.arange(120) % 3]
 
 
@@ -35,8 +36,8 @@ def c_index(bags):
     return concordance(records(bags["event"], bags["time"]), bags["risk"].to_numpy())
 
 
-def compared(data, methods=("cox",), **options):
-    return miltool.compare(data, list(methods), jobs=1, **{"repeats": 1} | options)
+def compared(data, methods="cox", **options):
+    return miltool.compare(data, methods, jobs=1, **{"repeats": 1} | options)
 
 
 def test_folds_are_stratified_by_event_keep_groups_and_are_scored_one_by_one():
@@ -59,7 +60,7 @@ def test_folds_are_stratified_by_event_keep_groups_and_are_scored_one_by_one():
 def test_stored_folds_are_not_taken_for_other_events(fits):
     other = np.rec.fromarrays([np.r_[~Y.event[:1], Y.event[1:]], Y.time], names="event,time")
     for y in (Y, Y, other):
-        compared(cohort(y=y, part=SITES), **OPTIONS, fold="part", out="out")
+        compared(cohort(y=y, part=SITES), QUICK_COX, **OPTIONS, fold="part", out="out")
     assert len(fits) == 6
 
 
@@ -78,7 +79,7 @@ def test_the_output_says_whether_the_instances_add_to_the_covariates(instances_m
     rng = np.random.default_rng(0)
     age = rng.normal(60, 10, 120)
     y = follow_up(age / 10 + KEYS * instances_matter, rng)
-    results = compared(cohort(y=y, age=age), **OPTIONS, covariates="age", folds=5)
+    results = compared(cohort(y=y, age=age), QUICK_COX, **OPTIONS, covariates="age", folds=5)
     table = results.table()["data"]
     assert table["covariates"] == pytest.approx(concordance(y, age), abs=0.03)
     assert table["cox"] > concordance(y, age + 10 * KEYS * instances_matter) - 0.05
@@ -146,7 +147,7 @@ def test_a_test_set_without_events_is_refused():
 
 def test_faint_covariates_still_rank_the_bags():
     noise = np.random.default_rng(0).normal(size=120)
-    bags = compared(cohort(noise=noise), **OPTIONS, covariates="noise").predictions
+    bags = compared(cohort(noise=noise), QUICK_COX, **OPTIONS, covariates="noise").predictions
     assert bags.query("method == 'covariates'").groupby("fold")["risk"].nunique().min() > 1
 
 

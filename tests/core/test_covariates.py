@@ -34,11 +34,16 @@ def auc(method, bags, y=BOTH, truth=TEST_BOTH):
     return roc_auc_score(truth, method.fit(bags, y).decision_function(TEST))
 
 
+@pytest.fixture(scope="module")
+def auc_of_covariates():
+    return auc(CovariatesAlone(), TRAIN)
+
+
 @pytest.mark.parametrize(
     "spec", ["auto", "milr", "{type: miccllr, select: {k: 2}}", "{type: minb, calibrate: true}"]
 )
-def test_both_beat_either_alone(spec):
-    alone = max(auc(make_method(spec), BARE), auc(CovariatesAlone(), TRAIN))
+def test_both_beat_either_alone(spec, auc_of_covariates):
+    alone = max(auc(make_method(spec), BARE), auc_of_covariates)
     assert auc(make_method(spec), TRAIN) > alone + 0.04
 
 

@@ -66,7 +66,7 @@ def training_data(source, labels, folder):
 @pytest.mark.parametrize(
     "classes", [(0, 1), (1, 0), (False, True), ("no", "yes"), (-1.0, 1.0), ("0", "1")], ids=str
 )
-def test_labels_have_the_users_type_everywhere(source, classes, tmp_path, cli):
+def test_labels_have_the_users_type_everywhere(source, classes, tmp_path, cli, few_resamples):
     y = np.array(classes)[Y]
     data, options = training_data(source, y, tmp_path), {"positive": classes[1]}
     is_parsed = (source == "file" and classes == ("0", "1")) or (

@@ -88,7 +88,8 @@ def test_float32_in_memory_gives_the_results_of_float64():
 
 @pytest.mark.parametrize("name", runnable(n for n in METHODS if "regression" in METHODS[n].classes))
 def test_a_regressor_streams_exactly_if_it_says_so(bags, name):
-    model = miltool.make_method(name, "regression")
+    spec = "{type: network, epochs: 3}" if name == "network" else name
+    model = miltool.make_method(spec, "regression")
     if model.bag_tags().streams:
         assert np.isfinite(model.fit(bags[::-2], np.arange(30.0)).predict(bags[:3])).all()
     else:

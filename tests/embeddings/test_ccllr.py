@@ -180,7 +180,8 @@ def test_large_bags_are_read_in_chunks(method, tmp_path, monkeypatch):
     np.save(tmp_path / "rows.npy", rows.reshape(-1, 8).astype(np.float32))
     bags = miltool.Bags(np.load(tmp_path / "rows.npy", mmap_mode="r"), np.full(30, 2000))
     train, test = bags[np.arange(30) % 3 > 0], bags[np.arange(30) % 3 == 0]
-    method.fit(train[:4], y[1:5]).predict(test[:1])  # compiling would count as memory
+    few = miltool.Bags(np.load(tmp_path / "rows.npy", mmap_mode="r")[:400], np.full(4, 100))
+    method.fit(few, y[:4]).predict(few[:1])  # compiling would count as memory
     monkeypatch.setattr(limits, "MAX_LOADED_CELLS", 100_000)
     monkeypatch.setattr(limits, "CHUNK_CELLS", 2**14)
     tracemalloc.start()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.optimize import linprog
 from sklearn.preprocessing import minmax_scale
 from sklearn.svm import SVC
 
@@ -35,11 +36,18 @@ def test_a_solver_that_does_not_settle_gets_wekas_tolerance(monkeypatch):
     np.testing.assert_allclose(SVM(C=50).fit(X, y).decision_function(X), loose, atol=0.01)
 
 
+def margins_of_least_hinge_loss(X, y):
+    """Solve the SVM of infinite cost as a linear programme in the slope, bias and slacks."""
+    n_rows, design = len(X), np.column_stack([X, np.ones(len(X))])
+    constraints = np.hstack([np.where(y, -1, 1)[:, None] * design, -np.eye(n_rows)])
+    costs, bounds = np.r_[0, 0, np.ones(n_rows)], [(None, None)] * 2 + [(0, None)] * n_rows
+    return design @ linprog(costs, constraints, -np.ones(n_rows), bounds=bounds).x[:2]
+
+
 def test_a_huge_cost_on_repeated_columns_gives_the_margins_of_one_column():
     for seed in range(20):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(300, 1))
         y = X[:, 0] + rng.normal(size=300) > 0
-        exact = SVC(kernel="linear", C=1e4, tol=1e-6).fit(minmax_scale(X), y)
         margins = SVM(C=1e9).fit(X.repeat(30, axis=1), y).decision_function(X.repeat(30, axis=1))
-        np.testing.assert_allclose(margins, exact.decision_function(minmax_scale(X)), 0.05, 0.05)
+        np.testing.assert_allclose(margins, margins_of_least_hinge_loss(X, y), 0.05, 0.05)

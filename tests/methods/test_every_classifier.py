@@ -33,6 +33,17 @@ COMPOSED = [
     "{type: miccllr, estimator: {type: svm, select: {k: 3}}}",
     "{type: milr, calibrate: true, max_bag_size: 50}",
 ]
+# Less work for the slow methods, in the tests to which it does not matter how well they learn.
+QUICK_SETTINGS = {
+    "network": {"epochs": 3},
+    "stacking": {"folds": 2},
+    "milboost": {"n_estimators": 10},
+    "dpboost": {"n_estimators": 5},
+    "cce": {"n_clusters": (5, 10)},
+    "dd": {"n_starts": 2},
+    "emdd": {"n_starts": 2},
+    "ddsvm": {"n_starts": 2},
+}
 BAGS, Y, _ = planted_bags(n_bags=60)
 NEW_BAGS, NEW_Y, NEW_KEYS = planted_bags(n_bags=100, seed=1)
 FEW_BAGS, FEW_Y = BAGS[:16], Y[:16]
@@ -52,19 +63,27 @@ def fitted(spec):
     return miltool.make_method(spec).fit(BAGS, Y)
 
 
+@cache
+def on_new_bags(spec, method):
+    return getattr(fitted(spec), method)(NEW_BAGS)
+
+
+def quick(spec):
+    return miltool.make_method(spec).set_params(**QUICK_SETTINGS.get(spec, {}))
+
+
 @every_method
 def test_learns_a_planted_concept(spec):
-    assert roc_auc_score(NEW_Y, fitted(spec).decision_function(NEW_BAGS)) > 0.85
+    assert roc_auc_score(NEW_Y, on_new_bags(spec, "decision_function")) > 0.85
 
 
 @every_method
 def test_scores_probabilities_and_labels_agree(spec):
-    model = fitted(spec)
-    proba, predicted = model.predict_proba(NEW_BAGS), model.predict(NEW_BAGS)
+    proba, predicted = on_new_bags(spec, "predict_proba"), on_new_bags(spec, "predict")
     assert proba.shape == (len(NEW_BAGS), 2)
     assert (proba >= 0).all()
     np.testing.assert_allclose(proba.sum(axis=1), 1)
-    np.testing.assert_array_equal(predicted, model.decision_function(NEW_BAGS) > 0)
+    np.testing.assert_array_equal(predicted, on_new_bags(spec, "decision_function") > 0)
     np.testing.assert_array_equal(predicted, proba.argmax(axis=1))
 
 
@@ -72,7 +91,7 @@ def test_scores_probabilities_and_labels_agree(spec):
 def test_a_bag_is_scored_alike_alone_and_with_its_instances_reversed(spec):
     model = fitted(spec)
     alone = [model.decision_function([bag[::-1]])[0] for bag in NEW_BAGS[:6]]
-    np.testing.assert_allclose(alone, model.decision_function(NEW_BAGS)[:6], atol=1e-6)
+    np.testing.assert_allclose(alone, on_new_bags(spec, "decision_function")[:6], atol=1e-6)
 
 
 @every_method
@@ -106,7 +125,7 @@ def test_a_saved_model_predicts_identically(spec, tmp_path):
     miltool.save_model(model, tmp_path / "model")
     for copy in (miltool.load_model(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         for method in ("predict", "decision_function", "predict_proba"):
-            expected = getattr(model, method)(NEW_BAGS)
+            expected = on_new_bags(spec, method)
             np.testing.assert_array_equal(getattr(copy, method)(NEW_BAGS), expected)
 
 
@@ -115,8 +134,8 @@ def test_returns_the_users_labels_whichever_sorts_first(spec):
     words = np.array(["inactive", "active"])
     model = miltool.make_method(spec).fit(as_bags(BAGS), words[Y])
     assert list(model.classes_) == ["active", "inactive"]
-    np.testing.assert_array_equal(model.predict(NEW_BAGS), words[fitted(spec).predict(NEW_BAGS)])
-    expected = fitted(spec).decision_function(NEW_BAGS)
+    np.testing.assert_array_equal(model.predict(NEW_BAGS), words[on_new_bags(spec, "predict")])
+    expected = on_new_bags(spec, "decision_function")
     np.testing.assert_array_equal(model.decision_function(NEW_BAGS), -expected)
 
 
@@ -124,6 +143,7 @@ def test_returns_the_users_labels_whichever_sorts_first(spec):
 def test_works_in_scikit_learns_tools(spec):
     model = miltool.make_method(spec)
     assert repr(clone(model)) == repr(model)
+    model = quick(spec)
     pipeline = make_pipeline(FunctionTransformer(as_bags), model)
     assert np.isfinite(cross_val_score(pipeline, FEW_BAGS, FEW_Y, cv=2, scoring="roc_auc")).all()
     name, value = next(iter(model.get_params(deep=False).items()), (None, None))
@@ -143,8 +163,9 @@ def test_three_classes(spec):
     assert np.isfinite(model.instance_scores(bags[:3])).all()
 
 
-@every_method
-def test_missing_values_and_nominal_features(spec):
+@pytest.fixture(scope="module")
+def frames_with_missing_values():
+    """Training frames and their labels, then test frames with reordered columns and theirs."""
     rng = np.random.default_rng(0)
     y = np.arange(50) % 2
     frames = [
@@ -157,9 +178,15 @@ def test_missing_values_and_nominal_features(spec):
         )
         for label in y
     ]
-    model = miltool.make_method(spec).fit(frames[:30], y[:30])
     reordered = [frame[["colour", "blank", "size"]] for frame in frames[30:]]
-    assert roc_auc_score(y[30:], model.decision_function(reordered)) > 0.8
+    return frames[:30], y[:30], reordered, y[30:]
+
+
+@every_method
+def test_missing_values_and_nominal_features(spec, frames_with_missing_values):
+    train, y_train, test, y_test = frames_with_missing_values
+    model = miltool.make_method(spec).fit(train, y_train)
+    assert roc_auc_score(y_test, model.decision_function(test)) > 0.8
 
 
 @every_method
@@ -177,8 +204,8 @@ def test_awkward_data_gives_finite_scores(spec, case):
 @every_method
 def test_a_bag_of_weight_zero_has_no_influence(spec):
     weights = np.r_[np.ones(len(FEW_Y)), 0]
-    with_it = miltool.make_method(spec).fit([*FEW_BAGS, BAGS[0] + 99], [*FEW_Y, 1], weights)
-    without = miltool.make_method(spec).fit(FEW_BAGS, FEW_Y)
+    with_it = quick(spec).fit([*FEW_BAGS, BAGS[0] + 99], [*FEW_Y, 1], weights)
+    without = quick(spec).fit(FEW_BAGS, FEW_Y)
     np.testing.assert_array_equal(with_it.decision_function(BAGS), without.decision_function(BAGS))
 
 

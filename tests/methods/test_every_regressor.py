@@ -18,6 +18,14 @@ SPECS = {name: name for name, entry in METHODS.items() if "regression" in entry.
     "selected": "{type: mind, select: {k: 2, criterion: fcq}}",
     "wrapped": "{type: statistics, estimator: {type: ridge, select: {k: 2, wrapper: forward}}}",
 }
+# Less work for the slow methods, since the contract does not ask how well they learn.
+QUICK_SPECS = {
+    "statistics": f"{{type: statistics, {FEW_TREES}}}",
+    "miwrapper": f"{{type: miwrapper, {FEW_TREES}}}",
+    "vote": f"{{type: vote, estimators: [mind, {{type: miwrapper, {FEW_TREES}}}]}}",
+    "network": "{type: network, epochs: 3}",
+    "primary_instance": "{type: primary_instance, n_starts: 2}",
+}
 every_method = pytest.mark.parametrize("name", runnable(SPECS))
 
 
@@ -48,10 +56,8 @@ def test_learns_a_planted_target_in_its_own_units(name):
 @every_method
 def test_keeps_the_contract(name):
     method = fitted(name)
-    if name in ("statistics", "miwrapper", "vote"):  # a hundred trees only make it slow
-        small = f"{{type: {'miwrapper' if name == 'vote' else name}, {FEW_TREES}}}"
-        spec = f"{{type: vote, estimators: [mind, {small}]}}" if name == "vote" else small
-        method = miltool.make_method(spec, "regression")
+    if name in QUICK_SPECS:
+        method = miltool.make_method(QUICK_SPECS[name], "regression")
     assert miltool.check_method(method) is None
 
 

@@ -21,6 +21,12 @@ SPECS = dict(zip(NAMES, NAMES, strict=True)) | {
     "sampled": "{type: mind, max_bag_size: 11}",
     "learner": "cox",
 }
+# Less work for the slow methods, in the tests that do not ask how well they learn. With little
+# noise the network learns its bags by heart sooner, so a leak of outcomes would still show.
+QUICK_SPECS = {
+    "network": "{type: network, epochs: 6, noise: 0.1}",
+    "tuned": "{type: set_kernel, gamma: {tune: [1000, 0.1]}, tuning: {folds: 2}}",
+}
 every_method = pytest.mark.parametrize("name", runnable(SPECS))
 (BAGS, Y, _), (NEW, NEW_Y, KEYS) = hazardous_bags(), hazardous_bags(300, seed=1)
 BEST = concordance(NEW_Y, KEYS)
@@ -29,6 +35,12 @@ BEST = concordance(NEW_Y, KEYS)
 @cache
 def fitted(name):
     return miltool.make_method(SPECS[name], "survival").fit(BAGS, Y)
+
+
+def quick(name):
+    if name in QUICK_SPECS:
+        return miltool.make_method(QUICK_SPECS[name], "survival")
+    return fitted(name)
 
 
 @every_method
@@ -41,7 +53,7 @@ def test_learns_a_planted_log_hazard_ratio(name):
 
 @every_method
 def test_keeps_the_contract(name):
-    assert miltool.check_method(fitted(name)) is None
+    assert miltool.check_method(quick(name)) is None
 
 
 @pytest.mark.parametrize("name", runnable(["auto", "network"]))
@@ -53,7 +65,7 @@ def test_finds_the_instances_that_set_the_hazard(name):
 @pytest.mark.parametrize("name", runnable(NAMES))
 def test_is_at_chance_on_shuffled_outcomes(name):
     shuffles = [np.random.default_rng(seed).permutation(Y) for seed in range(4)]
-    scores = [cross_val_score(fitted(name), BAGS, y, cv=miltool.BagFolds(2)) for y in shuffles]
+    scores = [cross_val_score(quick(name), BAGS, y, cv=miltool.BagFolds(2)) for y in shuffles]
     assert np.mean(scores) == pytest.approx(0.5, abs=0.06)  # about three standard errors
 
 

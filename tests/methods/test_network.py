@@ -1,5 +1,6 @@
 import sys
 import tracemalloc
+from functools import cache
 
 import numpy as np
 import pytest
@@ -24,6 +25,11 @@ every_pooling = pytest.mark.parametrize("pooling", ["attention", "gated", "max",
 
 def scores(bags=BAGS, new=NEW_BAGS, **settings):
     return Network(epochs=3, **settings).fit(bags, Y).decision_function(new)
+
+
+@cache
+def default_scores():
+    return scores()
 
 
 @every_pooling
@@ -104,7 +110,7 @@ def test_predicts_a_target_in_any_unit():
 
 def test_the_features_units_do_not_matter():
     bags, new = ([1e9 + bag * [1, 1e3, 1, 1e6, 1] for bag in some] for some in (BAGS, NEW_BAGS))
-    np.testing.assert_allclose(scores(bags, new), scores(), atol=1e-3)
+    np.testing.assert_allclose(scores(bags, new), default_scores(), atol=1e-3)
 
 
 def test_weights_decide_between_bags_that_disagree():
@@ -174,8 +180,9 @@ def test_on_sparse_counts_it_goes_by_direction_and_is_saved_so(tmp_path):
     ],
 )
 def test_is_repeatable_and_heeds_each_setting(change):
-    np.testing.assert_array_equal(scores(**change), scores(**change))
-    assert not np.allclose(scores(**change), scores(), atol=1e-3)
+    changed = scores(**change)
+    np.testing.assert_array_equal(changed, scores(**change))
+    assert not np.allclose(changed, default_scores(), atol=1e-3)
 
 
 def test_leaves_pytorch_as_it_was():
@@ -207,7 +214,7 @@ def test_streams_float32_from_disk_to_the_same_model(tmp_path, monkeypatch):
 
 def test_without_pytorch_it_predicts_but_does_not_train(tmp_path, monkeypatch):
     miltool.save_model(Network(epochs=3).fit(BAGS, Y), tmp_path / "model")
-    expected = scores()
+    expected = default_scores()
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "miltool.methods.neural.training")
     loaded = miltool.load_model(tmp_path / "model")

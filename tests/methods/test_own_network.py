@@ -86,8 +86,9 @@ def test_its_own_loss_is_the_one_descended():
 @pytest.mark.parametrize("change", [{"random_state": 1}, {"width": 4}, {"noise": 0}])
 def test_it_is_repeatable_and_heeds_each_setting(change):
     state = torch.get_rng_state()
-    np.testing.assert_array_equal(scores(**change), scores(**change))
-    assert not np.allclose(scores(**change), scores(), atol=1e-3)
+    changed = scores(**change)
+    np.testing.assert_array_equal(changed, scores(**change))
+    assert not np.allclose(changed, scores(), atol=1e-3)
     assert torch.equal(torch.get_rng_state(), state)
 
 

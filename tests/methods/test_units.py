@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -33,13 +34,22 @@ COMPOSED = [
     "{type: primary_instance, estimator: cart, n_starts: 2}",
     "{type: stacking, estimators: [mind, cart], final_estimator: svr, folds: 2}",
 ]
+# Less work for the slow ones: a dependence on the unit shows in the first epoch, start or tree.
+QUICK_SPECS = {
+    "network": "{type: network, epochs: 5}",
+    "primary_instance": "{type: primary_instance, n_starts: 2}",
+    "gradient_boosting": "{type: gradient_boosting, n_estimators: 30}",
+    "random_forest": "{type: random_forest, n_estimators: 30}",
+    "extra_trees": "{type: extra_trees, n_estimators: 30}",
+}
 
 
 @pytest.mark.filterwarnings("ignore:.*takes no weights")
 @pytest.mark.parametrize("spec", runnable([*sorted({*REGRESSORS} - {"stacking"}), *COMPOSED]))
 def test_no_regressor_depends_on_the_targets_unit_or_offset(spec):
     def predicted(unit, offset):
-        model = miltool.make_method(spec, "regression").fit(BAGS, unit * TARGET + offset)
+        model = miltool.make_method(QUICK_SPECS.get(spec, spec), "regression")
+        model.fit(BAGS, unit * TARGET + offset)
         return (model.predict(NEW) - offset) / unit
 
     plain = predicted(1, 0)
@@ -102,6 +112,21 @@ def spoilt(bags, value, column=0):
     return frames
 
 
+MANY, MANY_Y, _ = planted_bags(n_bags=200, shift=3, seed=1)
+OUTCOMES = {
+    "classification": (Y, MANY_Y),
+    "regression": (TARGET, [bag[:, 0].max() for bag in MANY]),
+}
+
+
+@cache
+def fitted_on_clean_bags(name, task):
+    """The model, its score on the first 40 of the many new bags, and that on all of them."""
+    y, new_y = OUTCOMES[task]
+    model = miltool.make_method(name, task).fit(named(BAGS), y)
+    return model, model.score(MANY[:40], new_y[:40]), model.score(MANY, new_y)
+
+
 @pytest.mark.parametrize("value", [9999, 1e20, -1e40, 1e300])
 @pytest.mark.parametrize(
     ("name", "task"),
@@ -111,15 +136,14 @@ def spoilt(bags, value, column=0):
     ],
 )
 def test_one_huge_value_is_named_and_ruins_no_default_method(name, task, value):
-    new, new_y, _ = planted_bags(n_bags=200, shift=3, seed=1)
-    y, new_y = (TARGET, [bag[:, 0].max() for bag in new]) if task == "regression" else (Y, new_y)
-    clean = miltool.make_method(name, task).fit(named(BAGS), y)
+    y, new_y = OUTCOMES[task]
+    clean, clean_score_on_40, clean_score = fitted_on_clean_bags(name, task)
     with pytest.warns(miltool.MiltoolWarning, match="'Ipc' dwarf"):
         trained = miltool.make_method(name, task).fit(spoilt(BAGS, value), y)
     with pytest.warns(miltool.MiltoolWarning, match="'Ipc' dwarf"):
-        tested = clean.score(spoilt(new[:40], value), new_y[:40])
-    assert tested > clean.score(new[:40], new_y[:40]) - 0.1
-    assert trained.score(new, new_y) > clean.score(new, new_y) - 0.1
+        tested = clean.score(spoilt(MANY[:40], value), new_y[:40])
+    assert tested > clean_score_on_40 - 0.1
+    assert trained.score(MANY, new_y) > clean_score - 0.1
 
 
 def with_column(bags, values):
@@ -159,7 +183,9 @@ def test_svr_is_unitless_by_itself_too():
 
 
 @pytest.mark.parametrize(("unit", "offset"), [(1e-9, 0), (1e-18, 0), (1, 1.7e9)])
-def test_what_is_printed_keeps_the_targets_digits(cli, tmp_path, monkeypatch, unit, offset):
+def test_what_is_printed_keeps_the_targets_digits(
+    cli, tmp_path, monkeypatch, few_resamples, unit, offset
+):
     monkeypatch.chdir(tmp_path)
     y = unit * TARGET + offset
     write_csv("toy.csv", BAGS, y)
