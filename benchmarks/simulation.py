@@ -37,18 +37,18 @@ from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.risk_groups import kaplan_meier, log_rank_tests
 from miltool.analysis.significance import RankTests
 from miltool.analysis.table import ScoreTable, scored_metrics
-from miltool.core.metrics import Predictions, shown
+from miltool.core.metrics import Predictions, scaled_metrics
 from miltool.core.scores import scores_to_proba
-from miltool.core.survival import records
+from miltool.core.survival import survival_records
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from miltool.datasets.loading import as_dataset
-from miltool.experiments.config import experiment_from
+from miltool.experiments.config import build_experiment
 from miltool.experiments.evaluation import to_fold_result
 from miltool.experiments.runner import make_plan
-from miltool.experiments.scoring import score
+from miltool.experiments.scoring import score_experiment
 from miltool.experiments.sources import Source
 from miltool.models import intervals
-from miltool.models.subgroups import by_subgroup
+from miltool.models.subgroups import score_subgroups
 
 TASKS = {"classes": CLASSIFICATION, "target": REGRESSION, "survival": SURVIVAL}
 SIZES, METHODS, FEATURES, POPULATION, ALPHA = (40, 200), 6, 3, 10_000, 0.05
@@ -69,7 +69,7 @@ def draw(task, size, has_signal, rng, cuts=TWO_CLASSES):
     if task is REGRESSION:
         return X, np.exp(cause)
     time, end = rng.exponential(np.exp(-cause)), rng.exponential(2.3, size)
-    return X, records(time < end, np.minimum(time, end))
+    return X, survival_records(time < end, np.minimum(time, end))
 
 
 @cache
@@ -103,7 +103,9 @@ def as_stored(said):
 def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     """By metric, the mean over these lines of the first method."""
     X, y = population(task, has_signal, cuts)
-    each = [shown(task.metrics, Predictions(y, **answers(task, one(X[:, 0])))) for one in lines]
+    each = [
+        scaled_metrics(task.metrics, Predictions(y, **answers(task, one(X[:, 0])))) for one in lines
+    ]
     return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
 
 
@@ -117,7 +119,7 @@ def blank(task, methods, n_folds, repeats):
     X, y = population(task, True)
     specs = {f"m{at}": {"type": "mind", "random_state": at} for at in range(methods)}
     data, cv = as_dataset((bags_of(X), y), {}, task), {"folds": n_folds, "repeats": repeats}
-    return experiment_from({"datasets": [data], "methods": specs, "cv": cv}, Path("trial.yaml"))
+    return build_experiment({"datasets": [data], "methods": specs, "cv": cv}, Path("trial.yaml"))
 
 
 def experiment(task, sets, methods, n_folds=10, repeats=1, test=None, fit=line, given=None):
@@ -148,7 +150,7 @@ def scored(plan, predict):
         for key, split in zip(dataset.split_keys, dataset.splits, strict=True):
             for index, method in enumerate(plan.experiment.methods):
                 results[key][method.key] = as_stored(predict(set_index, split, index))
-    return score(plan, results.items(), {})
+    return score_experiment(plan, results.items(), {})
 
 
 def any_differs(contrasts):
@@ -179,9 +181,9 @@ def of_subgroups(results, truth, has_signal, where):
         predictions_from_rows(one, results.run.datasets[0], task)
         for _, one in bags.groupby("repeat")
     ]
-    is_first = np.arange(len(repeats[0].y)) % 2 == 0
+    is_first = np.arange(len(repeats[0].y_true)) % 2 == 0
     levels = {("site", "A"): is_first, ("site", "B"): ~is_first}
-    figures, shortfalls = by_subgroup(task, results.run.metrics, levels, *repeats)
+    figures, shortfalls = score_subgroups(task, results.run.metrics, levels, *repeats)
     yield f"{where}: a subgroup is called worse", ALARMS, task.name, bool(shortfalls)
     for one in (one for one in figures if not np.isnan(one.low)):
         holds = one.low <= truth[one.metric] <= one.high
@@ -197,7 +199,7 @@ def folds(task, size, has_signal, rng):
     truth = truth_of(task, has_signal, lines[::11])
     yield from judged(results, truth, has_signal, FOLDS)
     yield from of_subgroups(results, truth, has_signal, FOLDS)
-    table = ScoreTable.from_results(results, task.judged_by[0])
+    table = ScoreTable.from_results(results, task.main_metrics[0])
     is_marked = any(is_worse_than_best(table, ALPHA).values())
     yield f"{FOLDS}: the mark †", ALARMS, table.metric, is_marked
 
@@ -307,7 +309,7 @@ def with_covariate(task, X, y):
 def pairs(task, size, has_signal, rng):
     """Other features of the same bags, in another run; and features of noise beside a covariate."""
     X, y = draw(task, size, has_signal, rng)
-    name, runs = task.judged_by[0], [experiment(task, [(one, y)], 2)[0] for one in (X, X[:, 2:])]
+    name, runs = task.main_metrics[0], [experiment(task, [(one, y)], 2)[0] for one in (X, X[:, 2:])]
     old, new = (ScoreTable.from_results(results, name) for results in runs)
     yield "two runs", ALARMS, name, any_differs(compare_runs(old, new, ALPHA))
     X = np.concatenate([X[:, [0] * 3, :1], rng.normal(size=(size, 3, FEATURES))], axis=2)
@@ -359,7 +361,7 @@ def importances(task, size, has_signal, rng):
     model, truths = trained(task)
     found = importance(model, *draw(task, size, has_signal, rng))
     for holds in truths[has_signal].between(found["low"], found["high"]):
-        yield "importance's intervals", COVERS, task.judged_by[0], holds
+        yield "importance's intervals", COVERS, task.main_metrics[0], holds
 
 
 PARTS = {

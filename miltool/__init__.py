@@ -31,7 +31,7 @@ _PUBLIC = (
     "miltool.core.contract.survival.BagSurvival",
     "miltool.core.contract.transformer.BagTransformer",
     *(f"miltool.core.contract.predictor.{name}" for name in ("BagPredictor", "Method")),
-    "miltool.learners.interface.Learner",
+    "miltool.learners.fitting.Learner",
     "miltool.core.contract.estimator.BagTags",
     "miltool.specs.registry.register",
     "miltool.models.checks.check_method",

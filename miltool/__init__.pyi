@@ -38,7 +38,7 @@ from miltool.learners.adtree import ADTree as ADTree
 from miltool.learners.c45.tree import C45 as C45
 from miltool.learners.cox import Cox as Cox
 from miltool.learners.discrete_nb import DiscreteNB as DiscreteNB
-from miltool.learners.interface import Learner as Learner
+from miltool.learners.fitting import Learner as Learner
 from miltool.learners.logistic import Logistic as Logistic
 from miltool.learners.stump import Stump as Stump
 from miltool.learners.svm import SVM as SVM

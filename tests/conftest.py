@@ -22,7 +22,7 @@ def _seals_apart(tmp_path_factory):
     """The seals of the tests' files stay out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("seals")
-        patch.setattr("miltool.core.seals.cache_folder", lambda: folder)
+        patch.setattr("miltool.core.checksums.cache_folder", lambda: folder)
         yield
 
 

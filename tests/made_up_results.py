@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from miltool.core.metrics import METRICS, Predictions, measure
-from miltool.core.resources import shipped, write_atomically
+from miltool.core.metrics import METRICS, Predictions, compute_metrics
+from miltool.core.resources import shipped_folder, write_atomically
 from miltool.core.tasks import TASKS
 from miltool.experiments.results import (
     FOLD_COLUMNS,
@@ -29,7 +29,7 @@ class MadeUp(RunResults):
 
 
 def published(name):
-    return pd.read_csv(shipped("configs") / "published" / f"{name}.csv", index_col=0)
+    return pd.read_csv(shipped_folder("configs") / "published" / f"{name}.csv", index_col=0)
 
 
 def frame(rows, datasets=None):
@@ -70,7 +70,7 @@ def paper_run(name, means=None, **run):
     figures = published(name)
     quoted = list(figures.index[:7]) if name == "table3" else []
     means = (figures if means is None else means).drop(index=quoted)
-    run = {"config": (shipped("configs") / f"{name}.yaml").read_text("utf-8")} | run
+    run = {"config": (shipped_folder("configs") / f"{name}.yaml").read_text("utf-8")} | run
     return results_of(means, name, published=figures.to_dict("index"), quoted=quoted, **run)
 
 
@@ -113,7 +113,7 @@ def predicted(task, classes=("yes", "no"), folds=1, bags=80, **record):
         frames.append(pd.DataFrame({**place, "bag": np.arange(bags).astype(str), **bag}))
         for number in range(1, folds + 1):
             own = fold == number
-            values = measure(names, Predictions(y, scores, proba).repeated(1 * own))
+            values = compute_metrics(names, Predictions(y, scores, proba).resample(1 * own))
             shown = [METRICS[name].scale * value for name, value in values.items()]
             rows.append((method, "d1", 1, number, 4 * own.sum(), own.sum(), *shown))
     run = results_of(frame({"good": [0], "poor": [0]}), task=task, metrics=names[:1]).run

@@ -13,7 +13,7 @@ from scipy import special
 
 from miltool.core.metrics import METRICS, Metric
 from miltool.experiments.results import DatasetRecord, RunResults
-from miltool.models.small_classes import excess_precision, without_excess
+from miltool.models.small_classes import average_precision_excess, debias_average_precision
 
 _CHANCE_LEVELS = {"auc": 50, "c_index": 0.5, "spearman": 0}
 _MIN_Z = 2.5  # standard errors by which a method must exceed chance to be clearly better
@@ -46,9 +46,9 @@ def p_values_against_chance(results: RunResults, metric: Metric) -> dict[tuple[s
     biased against their test bags, it moves any proportion. So a difference in such a `metric` is
     no more certain than that one of the two methods beats chance. Other cases are left out.
     """
-    if metric.ranks or not metric.counts or "balanced_accuracy" not in results.scores:
+    if metric.is_rank_based or not metric.trials or "balanced_accuracy" not in results.scores:
         return {}
-    favours_one_class = metric.counts in ("positive", "negative", "positives")
+    favours_one_class = metric.trials in ("positive", "negative", "positives")
     p_values = {}
     for dataset in results.run.datasets:
         counts = np.array([count for count in dataset.tested if count])
@@ -78,7 +78,9 @@ def average_precision_bias(results: RunResults, dataset: DatasetRecord) -> float
     """Return how far random scores' average precision on one fold exceeds the prevalence."""
     if len(dataset.tested) < 2:
         return 0.0
-    return excess_precision(np.array(dataset.tested), round(_mean_fold_size(results, dataset)))
+    return average_precision_excess(
+        np.array(dataset.tested), round(_mean_fold_size(results, dataset))
+    )
 
 
 def widen_for_small_folds(
@@ -90,7 +92,7 @@ def widen_for_small_folds(
         return max(min(low, factor * low), -1), min(max(high, factor * high), 1)
     if metric == "average_precision" and len(dataset.tested) > 1:
         fold_size = round(_mean_fold_size(results, dataset))
-        return without_excess(low, np.array(dataset.tested), fold_size), high
+        return debias_average_precision(low, np.array(dataset.tested), fold_size), high
     return low, high
 
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import pandas as pd
 
-from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
-from miltool.core.errors import listing
-from miltool.core.resources import shipped
+from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
+from miltool.core.errors import quoted_list
+from miltool.core.resources import shipped_folder
 from miltool.datasets.options import STUDY_OPTIONS
 from miltool.specs.yaml_reading import read_yaml
 
@@ -39,8 +39,8 @@ def judge_conclusions(table: ScoreTable) -> list[Conclusion]:
     if table.results is None or table.metric != "accuracy":
         return []
     run = table.results.run
-    scores = table.values.rename(index={label + PUBLISHED_MARK: label for label in run.quoted})
-    claims = read_yaml((shipped("configs") / "published" / "claims.yaml").read_bytes())
+    scores = table.values.rename(index={label + PUBLISHED_SUFFIX: label for label in run.quoted})
+    claims = read_yaml((shipped_folder("configs") / "published" / "claims.yaml").read_bytes())
     design = _design_checksum(run.config)
     return [_judge(claim, scores, run.quoted) for claim in claims if design in claim["designs"]]
 
@@ -67,7 +67,7 @@ def _judge(claim: dict[str, Any], all_scores: pd.DataFrame, quoted: list[str]) -
         return Conclusion(claim["claim"], *_RULES[claim["rule"]](scores, quoted))
     not_run = is_missing.drop(index=quoted, errors="ignore").all()
     names = [*scores.columns[not_run], *scores.index[is_missing.loc[:, ~not_run].any(axis=1)]]
-    return Conclusion(claim["claim"], None, f"Cells are missing for {listing(names)}.")
+    return Conclusion(claim["claim"], None, f"Cells are missing for {quoted_list(names)}.")
 
 
 def _none_wins_everywhere(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:

@@ -21,7 +21,7 @@ from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.table import ScoreTable, cell_means
 from miltool.core.metrics import METRICS, Array, Predictions
 from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
-from miltool.models.jackknife import Difference, paired_test, without_each
+from miltool.models.jackknife import Difference, jackknife_metrics, paired_test
 
 _Verdict = Literal["win", "tie", "loss"]
 Cell = tuple[str, str]  # a method's label and a data set's name
@@ -144,7 +144,7 @@ def _pooling(table: ScoreTable, dataset: DatasetRecord) -> tuple[bool, bool]:
     """Return whether the metric is pooled over folds, and whether it ranks scores across them."""
     assert table.results
     is_pooled = dataset.pooled or (table.is_pooled and not dataset.held_out)
-    uses_ranks = METRICS[str(table.metric)].ranks
+    uses_ranks = METRICS[str(table.metric)].is_rank_based
     return is_pooled, is_pooled and uses_ranks and not table.results.run.ranks_within_folds
 
 
@@ -210,7 +210,9 @@ class _Cells:
         if cell not in self._jackknives and cell in self._prediction_rows:
             by_repeat = self._prediction_rows[cell].sort_values("bag").groupby("repeat")
             repeats = [predictions_from_rows(rows, dataset, task) for _, rows in by_repeat]
-            values = np.mean([without_each([self.metric], each)[:, 0] for each in repeats], axis=0)
+            values = np.mean(
+                [jackknife_metrics([self.metric], each)[:, 0] for each in repeats], axis=0
+            )
             self._jackknives[cell] = (repeats[0], values) if np.isfinite(values).all() else None
         return self._jackknives.get(cell)
 
@@ -231,7 +233,7 @@ def _test_pairs(
             uncorrected[cell, baseline] = test
     p_values = holm(np.array([test.p for test in uncorrected.values()])).tolist()
     metric, tests = METRICS[new.metric], []
-    max_difference = float(metric.scale * np.ptp(metric.ends)) if metric.ends else np.inf
+    max_difference = float(metric.scale * np.ptp(metric.bounds)) if metric.bounds else np.inf
     for ((cell, baseline), test), p in zip(uncorrected.items(), p_values, strict=True):
         verdict: _Verdict = "win" if (test.difference < 0) == new.table.lower_is_better else "loss"
         if p > alpha:
@@ -268,7 +270,9 @@ def _jackknife_test(
     if not ((first := new.jackknife(cell)) and (second := old.jackknife(baseline))):
         return None
     (predictions, values), (baseline_predictions, baseline_values) = first, second
-    if not np.array_equal(predictions.units(), baseline_predictions.units()):  # only one has groups
+    if not np.array_equal(
+        predictions.unit_codes(), baseline_predictions.unit_codes()
+    ):  # only one has groups
         return None
     difference, left_out = new.means[cell] - old.means[baseline], values - baseline_values
     if new.metric == "rmse" and (total := new.means[cell] + old.means[baseline]) > 0:

@@ -29,7 +29,7 @@ _SCORE_NAMES = [normalise_name(name) for name in METRICS if not METRICS[name].lo
 _HIGHER_IS_BETTER = re.compile(rf"\b({'|'.join(_SCORE_NAMES)}|acc)\b")
 
 
-def directed(table: ScoreTable, lower_is_better: bool, higher_is_better: bool) -> ScoreTable:
+def with_direction(table: ScoreTable, lower_is_better: bool, higher_is_better: bool) -> ScoreTable:
     """Return the table with its `lower_is_better` set, from the user's options or by its names.
 
     Higher is better if nothing says otherwise. Raise if the options contradict each other or a

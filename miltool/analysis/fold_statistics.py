@@ -20,10 +20,10 @@ from miltool.analysis import chance
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run
-from miltool.models.ceiling import widened
 from miltool.models.intervals import Interval
 from miltool.models.jackknife import Difference
-from miltool.models.tails import upper_end
+from miltool.models.skewed_targets import upper_end_for_skew
+from miltool.models.wilson import widen_near_bounds
 
 _Transform = tuple[Callable[[Any], Any], Callable[[Any], Any]]  # a function and its inverse
 _IDENTITY: _Transform = np.float64, float
@@ -95,7 +95,7 @@ def fold_difference(
     """
     differences, (transform, inverse) = scores.folds - baseline.folds, _transform(table)
     metric, n_test = METRICS[str(table.metric)], dataset.bags * test_to_train / (1 + test_to_train)
-    share = min(abs(differences.mean()) / metric.scale, 1) if metric.counts else 0
+    share = min(abs(differences.mean()) / metric.scale, 1) if metric.trials else 0
     binomial_std = metric.scale * math.sqrt(share * (1 - share) / max(n_test, 1))
     decimals = table.decimals if transform is _IDENTITY[0] else _TRANSFORMED_DECIMALS
     redundant_repeats = max(scores.redundant_repeats, baseline.redundant_repeats)
@@ -130,12 +130,12 @@ def fold_intervals(table: ScoreTable) -> dict[tuple[str, str], Interval]:
             low = metric.clipped(inverse(transform(mean) - below))
             high = metric.clipped(inverse(transform(mean) + above))
             low, high = chance.widen_for_small_folds(metric.name, low, high, table.results, data)
-            counts = cell.called if metric.counts == "called" else class_counts
+            counts = cell.called if metric.trials == "called" else class_counts
             bag_weight = 1 if redundant_repeats == 1 else 0.5  # near chance, noise counts twice
             low, high = min(low, mean), max(high, mean)
-            low, high = widened(metric, mean, low, high, counts, data.groups, bag_weight)
+            low, high = widen_near_bounds(metric, mean, low, high, counts, data.groups, bag_weight)
             n_independent = data.groups or data.bags
-            high = upper_end(metric.name, mean, high, cell.with_an_outlier, n_independent)
+            high = upper_end_for_skew(metric.name, mean, high, cell.with_an_outlier, n_independent)
             intervals[method, data.name] = Interval(mean, low, high)
     return intervals
 

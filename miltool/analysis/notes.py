@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping
 import pandas as pd
 
 from miltool.analysis.chance import average_precision_bias
-from miltool.core.covariates import COVARIATES_UNUSED
 from miltool.core.errors import flag
+from miltool.core.known_covariates import COVARIATES_UNUSED
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
-from miltool.models.no_model import worse_than_no_model
+from miltool.models.baselines import below_baseline_notes
 
 MAX_NAMES = 5
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
@@ -48,10 +48,10 @@ def table_notes(
         yield f"Left out, as the data is missing: {names}. {RUN_FILE} says how to get it."
     for dataset in run.datasets:
         for name, baseline in dataset.no_model.items():
-            for note in worse_than_no_model(name, means[name][dataset.name].to_dict(), baseline):
+            for note in below_baseline_notes(name, means[name][dataset.name].to_dict(), baseline):
                 yield f"{dataset.name}: {note}" if len(run.datasets) > 1 else note
     yield from _biased_metric_notes(run, metric)
-    if METRICS[metric].ranks and run.ranks_within_folds:
+    if METRICS[metric].is_rank_based and run.ranks_within_folds:
         yield from _small_fold_notes(results, metric, means[metric])
     yield from _covariate_notes(results)
     yield from _failure_notes(run)
@@ -67,7 +67,7 @@ def _biased_metric_notes(run: Run, metric: str) -> Iterator[str]:
             "downwards. Run the experiment again to have it pooled."
         )
     pooled = [data.name for data in with_folds if data.pooled or is_pooled]
-    if pooled and METRICS[metric].ranks and not run.ranks_within_folds:
+    if pooled and METRICS[metric].is_rank_based and not run.ranks_within_folds:
         yield (
             f"On {join_names(pooled)} this run took {title} over the scores of different folds' "
             "models, which biases it downwards. Run the experiment again to have it within the "

@@ -12,7 +12,7 @@ import pandas as pd
 from miltool.core.metrics import Predictions
 from miltool.core.tasks import Task
 from miltool.experiments.results import DatasetRecord, RunResults
-from miltool.models.intervals import class_figures, confusion_matrix
+from miltool.models.intervals import confusion_matrix, metrics_by_class
 
 _KEYS = ["method", "dataset"]
 
@@ -40,13 +40,13 @@ def confusion_table(results: RunResults) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_KEYS, "label", "prediction", "bags"])
 
 
-def by_class(results: RunResults) -> pd.DataFrame:
+def class_metrics_table(results: RunResults) -> pd.DataFrame:
     """Return one-vs-rest metrics for each method, data set and class, over all the predictions."""
     n_repeats = results.scores.groupby("dataset")["repeat"].max().to_dict()
     rows = [
         (method, dataset, label, n_bags // n_repeats[dataset], *values)
         for (method, dataset), matrix in confusion_matrices(results).items()
-        for label, n_bags, *values in class_figures(matrix).itertuples()
+        for label, n_bags, *values in metrics_by_class(matrix).itertuples()
     ]
     metrics = ["sensitivity", "specificity", "precision", "f1"]
     return pd.DataFrame(rows, columns=[*_KEYS, "class", "bags", *metrics])
@@ -61,7 +61,9 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     groups = None if dataset.groups is None else rows["group"].to_numpy()
     folds = None if dataset.held_out else rows["fold"].to_numpy()
     if not dataset.classes:
-        return Predictions(task.y_in(rows), rows["score"].to_numpy(), groups=groups, folds=folds)
+        return Predictions(
+            task.outcome_from_table(rows), rows["score"].to_numpy(), groups=groups, folds=folds
+        )
     classes = pd.Index(dataset.classes)
     y_true, y_pred = classes.get_indexer(rows["label"]), classes.get_indexer(rows["prediction"])
     if len(classes) == 2:

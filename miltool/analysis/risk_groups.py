@@ -1,7 +1,8 @@
 """Splits the test bags of a survival run into low and high risk, and compares the two groups.
 
-The HTML report shows their Kaplan-Meier curves and log-rank tests. Survival outcomes are `Records`:
-structured arrays with the fields `time` and `event`, which is False for a censored time.
+The HTML report shows their Kaplan-Meier curves and log-rank tests. Survival outcomes are
+`SurvivalRecords`: structured arrays with the fields `time` and `event`, which is False for a
+censored time.
 """
 
 import warnings
@@ -13,7 +14,7 @@ from scipy import stats
 
 from miltool.analysis.fold_statistics import holm
 from miltool.core.bags import Floats
-from miltool.core.survival import Records
+from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
 
@@ -21,8 +22,8 @@ from miltool.experiments.results import DatasetRecord, RunResults
 class RiskGroups(NamedTuple):
     """The observed outcomes of the bags with a `low` and with a `high` predicted risk."""
 
-    low: Records
-    high: Records
+    low: SurvivalRecords
+    high: SurvivalRecords
 
     @classmethod
     def from_rows(cls, rows: pd.DataFrame, dataset: DatasetRecord) -> "RiskGroups":
@@ -39,7 +40,7 @@ class RiskGroups(NamedTuple):
         risks = rows.groupby("fold")["risk"]
         # With mean ranks, risks that tie at the median go to the side that has fewer bags.
         is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
-        y = SURVIVAL.y_in(rows)
+        y = SURVIVAL.outcome_from_table(rows)
         return cls(y[~is_high], y[is_high])
 
     def log_rank(self) -> tuple[float, float]:
@@ -70,7 +71,7 @@ def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, fl
     return {key: (tests[key][0], float(p)) for key, p in zip(tests, adjusted, strict=True)}
 
 
-def kaplan_meier(y: Records) -> tuple[Floats, Floats, Floats, Floats]:
+def kaplan_meier(y: SurvivalRecords) -> tuple[Floats, Floats, Floats, Floats]:
     """Return the times from 0, the survival function from each time on, and its 95% bounds."""
     curve = stats.ecdf(_as_censored_data(y)).sf
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # no bounds at 0 or 1
@@ -79,5 +80,5 @@ def kaplan_meier(y: Records) -> tuple[Floats, Floats, Floats, Floats]:
     return np.r_[0, curve.quantiles], survival, np.fmin(low, survival), np.fmax(high, survival)
 
 
-def _as_censored_data(y: Records) -> stats.CensoredData:
+def _as_censored_data(y: SurvivalRecords) -> stats.CensoredData:
     return stats.CensoredData.right_censored(y["time"], ~y["event"])

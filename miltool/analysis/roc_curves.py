@@ -14,7 +14,7 @@ from miltool.analysis.predictions import predictions_from_rows
 from miltool.core.metrics import Array
 from miltool.core.tasks import CLASSIFICATION
 from miltool.experiments.results import DatasetRecord
-from miltool.models.ceiling import wilson
+from miltool.models.wilson import wilson_interval
 
 GRID = np.linspace(0, 1, 201)  # the x values of every curve
 _MAX_BINS, _BAGS_PER_BIN = 10, 15
@@ -40,13 +40,15 @@ def mean_curves(rows: pd.DataFrame, dataset: DatasetRecord) -> Curves | None:
     """
     predictions = predictions_from_rows(rows, dataset, CLASSIFICATION)
     is_multiclass = len(dataset.classes) > 2
-    if is_multiclass and predictions.proba is None:
+    if is_multiclass and predictions.y_proba is None:
         return None
     folds = rows.groupby(["repeat", "fold"]).indices.values()
-    scores = dict(enumerate(predictions.ranked.T)) if is_multiclass else {1: predictions.scores}
+    scores = (
+        dict(enumerate(predictions.ranking_values.T)) if is_multiclass else {1: predictions.y_score}
+    )
     by_class = []
     for class_index, y_score in scores.items():
-        y_true = predictions.y == class_index
+        y_true = predictions.y_true == class_index
         n_pairs = [y_true[fold].sum() * (~y_true[fold]).sum() for fold in folds]
         by_fold = [_fold_curves(y_true[fold], y_score[fold]) for fold in compress(folds, n_pairs)]
         if by_fold:
@@ -71,7 +73,7 @@ def reliability_curve(rows: pd.DataFrame, dataset: DatasetRecord) -> pd.DataFram
     centres = pairs.groupby(quantile_bins)["predicted"].transform("mean")
     by_bin = pairs.groupby(np.ceil(centres * _MAX_BINS).clip(lower=1))  # merges bins that crowd
     bins = by_bin.mean().assign(bags=by_bin.size() / n_repeats)
-    bounds = np.reshape(list(map(wilson, bins["observed"], bins["bags"])), (-1, 2))
+    bounds = np.reshape(list(map(wilson_interval, bins["observed"], bins["bags"])), (-1, 2))
     return bins.assign(low=bounds[:, 0], high=bounds[:, 1])
 
 

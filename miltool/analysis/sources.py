@@ -11,9 +11,9 @@ from typing import Any
 
 from miltool.analysis.table import ScoreTable
 from miltool.analysis.table_csv import read_scores
-from miltool.core.errors import DataError, MiltoolError, command, flag, notify, warn
+from miltool.core.errors import DataError, MiltoolError, as_command, flag, notify, warn
 from miltool.core.metrics import METRICS
-from miltool.core.resources import check_nameable
+from miltool.core.resources import check_path_encoding
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE_FOLDER = "reference"  # in a clone of the repository, the runs that the manual quotes
@@ -34,7 +34,7 @@ def find_sources(path: Path) -> list[Path]:
 
     In a folder, other CSV files count only if it holds no runs.
     """
-    check_nameable(path)
+    check_path_encoding(path)
     if not path.exists():
         raise DataError(f"{path} does not exist. Name a results folder or a CSV file.")
     if path.name in (RUN_FILE, SCORES_FILE, "summary.csv") and (path.parent / RUN_FILE).exists():
@@ -48,7 +48,7 @@ def find_sources(path: Path) -> list[Path]:
         return [metric_file]
     sources = sources or [file for file in _list(path) if file.suffix.lower() in (".csv", ".tsv")]
     if not sources:
-        raise DataError(f"{path} holds no results. {command('run')} writes some.")
+        raise DataError(f"{path} holds no results. {as_command('run')} writes some.")
     return sources
 
 

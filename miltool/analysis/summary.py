@@ -13,12 +13,12 @@ from miltool.experiments.results import RunResults
 from miltool.models.intervals import Interval
 
 
-def is_alone(results: RunResults | None) -> bool:
+def has_single_dataset(results: RunResults | None) -> bool:
     """Return whether these are the results of a run on exactly one data set."""
     return results is not None and len(results.run.datasets) == 1
 
 
-def summary_of(tables: Sequence[ScoreTable]) -> pd.DataFrame:
+def summary_frame(tables: Sequence[ScoreTable]) -> pd.DataFrame:
     """Return the rows of `summary.csv`, from a table of one data set for each metric.
 
     The columns are method, metric, value, and the low and high of its 95% interval, which are NaN

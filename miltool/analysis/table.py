@@ -16,11 +16,11 @@ import numpy as np
 import pandas as pd
 
 from miltool.analysis.notes import table_notes
-from miltool.core.errors import MiltoolError, listing, suggestion
+from miltool.core.errors import MiltoolError, did_you_mean, quoted_list
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run, RunResults
 
-PUBLISHED_MARK = " (published)"  # ends the label of a published row
+PUBLISHED_SUFFIX = " (published)"  # ends the label of a published row
 FAILED, MISSING, NOT_AVAILABLE = "failed", "missing", "n/a"  # shown in a cell without a score
 _PUBLISHED_NOTE = (
     "Rows marked (published) were not run here. They come from other folds, so they "
@@ -67,14 +67,14 @@ class ScoreTable:
         run = results.run
         metric = metric or run.metrics[0]
         if metric not in run.metrics and metric not in (available := scored_metrics(results)):
-            raise MiltoolError(f"{run.name} has no '{metric}'. {suggestion(metric, available)}")
+            raise MiltoolError(f"{run.name} has no '{metric}'. {did_you_mean(metric, available)}")
         with_baseline = (name for dataset in run.datasets for name in dataset.no_model)
         means = {name: cell_means(results, name) for name in {metric, *with_baseline}}
         notes, values = tuple(table_notes(results, metric, means)), means[metric]
         if metric == "accuracy":
             for label in run.quoted:
                 published = pd.Series(run.published.get(label, {}), dtype=float)
-                values.loc[label + PUBLISHED_MARK] = published.reindex(values.columns)
+                values.loc[label + PUBLISHED_SUFFIX] = published.reindex(values.columns)
         reasons = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
         reasons |= {(m.label, name): MISSING for m in run.methods for name in _missing_data(run)}
         smallest = min((value for value in values.to_numpy().flat if value > 0), default=0)
@@ -111,7 +111,7 @@ class ScoreTable:
     def published_rows(self) -> list[str]:
         """The labels of the rows that hold published scores."""
         were_run = {method.label for method in self.results.run.methods} if self.results else set()
-        marked = (label for label in self.values.index if label.endswith(PUBLISHED_MARK))
+        marked = (label for label in self.values.index if label.endswith(PUBLISHED_SUFFIX))
         return [label for label in marked if label not in were_run]
 
     @cached_property
@@ -167,7 +167,7 @@ class ScoreTable:
         if self.ranked_values.empty:
             notes.append("Nothing is ranked, as too many cells have no figure.")
         elif len(methods) or len(datasets):
-            names = listing([*datasets, *methods], most=20)
+            names = quoted_list([*datasets, *methods], max_shown=20)
             notes.append(f"Left out of the ranks and averages, for lack of figures: {names}.")
         return notes + self.published_notes
 

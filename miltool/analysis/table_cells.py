@@ -13,7 +13,7 @@ import pandas as pd
 from miltool.analysis.table import FAILED, MISSING
 from miltool.core.errors import DataError, MiltoolWarning, flag
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
-from miltool.core.missing import is_missing_number
+from miltool.core.missing import is_missing_numeric_cell
 from miltool.core.spreadsheets import from_cell
 from miltool.datasets.formats import delimited
 from miltool.datasets.formats.files import File
@@ -54,7 +54,7 @@ def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[s
         raise DataError(f"its first row has figures where the header belongs. {HEADER_HINT}")
     rows = pd.DataFrame(dict(enumerate(column.cells for column in table.columns)), dtype=object)
     rows = rows.map(lambda cell: from_cell(" ".join(cell.split())))
-    rows.index = pd.Index(map(table.place, range(len(table))))
+    rows.index = pd.Index(map(table.locate, range(len(table))))
     has_one_cell = (rows.iloc[:, 1:] == "").all(axis=1)
     is_comment = rows[0].str.startswith("#") & ~rows.iloc[:, 1:].map(is_score).any(axis=1)
     body = rows[~(has_one_cell | is_comment)]
@@ -78,7 +78,7 @@ def is_text(column: pd.Series) -> bool:
 
 def is_blank(cell: str) -> bool:
     """Return whether a cell says that there is no score, as "", "NA" and "failed" do."""
-    return is_missing_number(cell) or cell.lower() in (FAILED, MISSING)
+    return is_missing_numeric_cell(cell) or cell.lower() in (FAILED, MISSING)
 
 
 def is_score(cell: str) -> bool:

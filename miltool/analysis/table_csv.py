@@ -20,7 +20,7 @@ from miltool.analysis import table_cells, table_folds
 from miltool.analysis.table import FAILED, MISSING, ScoreTable, round_half_up
 from miltool.analysis.table_cells import NO_SCORES, is_blank, is_score, is_text, normalise_name
 from miltool.analysis.table_folds import SHORT_STD_NAME, STD_NAME, SUMMARY_NAME
-from miltool.core.errors import DataError, blaming, flag, listing, suggestion
+from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
 from miltool.core.metrics import METRICS
 
@@ -59,7 +59,7 @@ def read_scores(
     else:
         path = Path(source.attrs.get("metric") or "scores")  # the name may tell what is better
         content, encoding = source.to_csv().encode(), "utf-8"
-    with blaming(str(path)):
+    with prefix_errors(str(path)):
         columns, lines_without_scores = table_cells.read_columns(content, encoding)
         notes = _ignored_note("lines without figures", lines_without_scores)
         cells = _melt(columns, transpose, notes)
@@ -89,7 +89,7 @@ def read_scores(
 
 def _ignored_note(reason: str, names: list[str]) -> list[str]:
     """Return a list with the note that these rows or columns were ignored, if there are any."""
-    return [f"Ignored, as {reason}: {listing(names)}."] if names else []
+    return [f"Ignored, as {reason}: {quoted_list(names)}."] if names else []
 
 
 def _is_integer_column(column: pd.Series, header_pattern: str = ".*") -> bool:
@@ -184,7 +184,9 @@ def _find_key_columns(
         hint = f"If these are data sets, give {flag('transpose', True)}"
         if _is_integer_column(keys["method"]):
             hint += "; if folds, call their column 'fold'"
-        notes.append(f"Read as methods: {listing(keys['method'].unique(), most=2)}. {hint}.")
+        notes.append(
+            f"Read as methods: {quoted_list(keys['method'].unique(), max_shown=2)}. {hint}."
+        )
     if not keys.keys() & {"method", "dataset"}:
         raise DataError(f"no column names the methods. {table_cells.HEADER_HINT}")
     return keys
@@ -209,14 +211,16 @@ def _choose_metric(names: list[str], requested: str | None, notes: list[str]) ->
         for name in names:
             if normalise_name(name) == normalise_name(requested):
                 return name
-        hint = suggestion(requested, names)
+        hint = did_you_mean(requested, names)
         raise DataError(f"{flag('metric')}: it has no '{requested}'. {hint}")
     if len(names) == 1:
         return names[0]
     on_test_data = [name for name in names if not re.search("train|time", name.lower())]
     if not (scores := [n for n in on_test_data if re.search(_SCORE_NAME, normalise_name(n))]):
-        raise DataError(f"it has several scores, {listing(names)}. Choose with {flag('metric')}.")
-    others = listing(name for name in names if name != scores[0])
+        raise DataError(
+            f"it has several scores, {quoted_list(names)}. Choose with {flag('metric')}."
+        )
+    others = quoted_list(name for name in names if name != scores[0])
     notes.append(f"Ranked by '{scores[0]}'. {flag('metric')} chooses among the others: {others}.")
     return scores[0]
 

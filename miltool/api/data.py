@@ -7,18 +7,18 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from miltool.core.checksums import matches_checksum
 from miltool.core.destinations import Destination
 from miltool.core.errors import ConfigError, MiltoolError, flag, warn, warn_ignored_option
-from miltool.core.inputs import as_rows
-from miltool.core.seals import is_sealed
+from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.catalogue import CATALOGUE
-from miltool.datasets.conversion import check_format, write_dataset
+from miltool.datasets.conversion import check_output_format, write_dataset
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
-from miltool.datasets.loading import as_dataset, examined
+from miltool.datasets.loading import as_dataset, load_with_ambiguities
 from miltool.datasets.options import STUDY_OPTIONS
 from miltool.datasets.reading_options import ReadingOptions, with_reading_options
-from miltool.datasets.sources import files_read, locate
+from miltool.datasets.sources import input_paths, locate
 from miltool.datasets.summary import groups_text
 from miltool.models.storage.format_detection import is_model_file
 
@@ -57,7 +57,7 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
         if options:
             raise MiltoolError(f"{flag(min(options))} says how to read data, but this is a model.")
         return describe_model(Model.load(locate(data)) if is_file else data)
-    dataset, questions = examined(data, dict(options))
+    dataset, questions = load_with_ambiguities(data, dict(options))
     warn_of_unused_unrelated(options, dataset)
     for question in questions:
         warn(f"training would stop here: {question}")
@@ -102,14 +102,16 @@ def convert(
     [2, 1]
     """
     path, reading = Path(path), dict(options)
-    check_format(path)
+    check_output_format(path)
     if refused := [name for name in reading if name in STUDY_OPTIONS]:
         raise MiltoolError(f"{flag(refused[0])} does not apply: every bag and column is converted.")
-    inputs = files_read(data, reading)
+    inputs = input_paths(data, reading)
     origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
     # A conversion of other data is kept by another name; it may be all that is left of that data.
     purpose = f"conversion of {origin}"
-    destination = Destination(path, purpose, inputs=inputs, force=force, is_kept=is_sealed)
+    destination = Destination(
+        path, purpose, inputs=inputs, force=force, needs_backup=matches_checksum
+    )
     dataset = as_dataset(data, reading)
     warn_of_unused_unrelated(reading, dataset)
     write_dataset(dataset, destination)
@@ -164,8 +166,8 @@ def select(
     >>> miltool.select(rows, k=1, criterion="fcq", bag="none")["name"].tolist()
     ['dose']
     """
-    from miltool.selection.attributes import rank_attributes
     from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
+    from miltool.selection.on_bags import rank_features
 
     if "threshold" in options and "target" not in options:
         raise ConfigError(
@@ -189,7 +191,7 @@ def select(
     params = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
     selector = MRMR(min(10, dataset.bags.n_features)).set_params(criterion=criterion)
     selector.set_params(**{name: value for name, value in params.items() if value is not None})
-    ranking = rank_attributes(dataset._task, selector, dataset.bags.loaded(), dataset.y)
+    ranking = rank_features(dataset.task_type, selector, dataset.bags.loaded(), dataset.y)
     ranking.attrs = {"dataset": dataset.name, "criterion": criterion}
     return ranking
 
@@ -218,7 +220,7 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
         "grouped": None if bags.groups is None else groups_text(dataset),
         "folds": dataset.folds and len(set(dataset.folds) - {""}),
         "weighted": dataset.weights is not None,
-        "columns": dataset._columns,
+        "columns": dataset.role_columns,
         "left_out": dataset.left_out,
         "covariates": {} if bags.covariates is None else _describe_covariates(bags.covariates),
     }
@@ -229,17 +231,17 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
             "unknown": int(np.isnan(y_instances).sum()),
         }
     if y_known.size:  # the range of a target, or the events of survival
-        facts |= dataset._task.facts(y_known, dataset.roles)
-    if dataset._files is not None:
-        facts["files"] = dataset._files["file"].nunique()
-    if dataset._own.holdout:
-        facts["held_out"] = int(dataset._own.is_held_out.sum())
+        facts |= dataset.task_type.describe_outcome(y_known, dataset.roles)
+    if dataset.instance_files is not None:
+        facts["files"] = dataset.instance_files["file"].nunique()
+    if dataset.bag_columns.holdout:
+        facts["held_out"] = int(dataset.bag_columns.is_held_out.sum())
     return facts
 
 
 def _describe_covariates(covariates: pd.DataFrame) -> dict[str, Any]:
     """Return each covariate's categories, if it has any, and its number of missing values."""
-    features, n_missing = as_rows(covariates).features or (), covariates.isna().sum()
+    features, n_missing = as_singleton_bags(covariates).features or (), covariates.isna().sum()
     return {
         str(name): {"categories": list(feature.categories or ()), "missing": int(count)}
         for (name, count), feature in zip(n_missing.items(), features, strict=True)

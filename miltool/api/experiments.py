@@ -174,18 +174,18 @@ def run(
         from miltool.api.running import run_experiment
         from miltool.datasets.folders.cache import repacking
         from miltool.datasets.options import OPTION_NAMES
-        from miltool.experiments.config import experiment_from, load_experiment
-        from miltool.experiments.narrowing import narrowed
+        from miltool.experiments.config import build_experiment, load_experiment
         from miltool.experiments.runner import make_plan
+        from miltool.experiments.subsetting import subset_experiment
 
         config_name = "experiment.yaml" if isinstance(source, dict) else ""
         with as_config_keys((*OPTION_NAMES, "test")):  # messages spell these as a config does
             if isinstance(source, dict):
-                experiment = experiment_from(source, Path(config_name))
+                experiment = build_experiment(source, Path(config_name))
             else:
                 experiment = load_experiment(source)
             with repacking() if fresh else nullcontext():  # which passes over the cache of bags
-                plan = make_plan(narrowed(experiment, repeats, datasets, methods), strict)
+                plan = make_plan(subset_experiment(experiment, repeats, datasets, methods), strict)
         return run_experiment(plan, workers, out, fresh, reuse or experiment.reuse, config_name)
 
 

@@ -8,24 +8,24 @@ from typing import Any, Unpack
 from sklearn.base import clone
 
 from miltool.api.models import Model, assemble_model, source_name
-from miltool.core.errors import MiltoolError, blaming, flag, warn
-from miltool.core.grids import plain
+from miltool.core.errors import MiltoolError, flag, prefix_errors, warn
 from miltool.core.group_leaks import forget_training_bags
+from miltool.core.param_grids import to_yaml_value
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
-from miltool.datasets.loading import as_dataset, is_readable
-from miltool.datasets.options import read_options
-from miltool.datasets.pairs import is_pair
+from miltool.datasets.loading import as_dataset, is_source
+from miltool.datasets.options import parse_options
 from miltool.datasets.reading_options import ReadingOptions, with_reading_options
-from miltool.datasets.sources import files_read
-from miltool.datasets.summary import summary
+from miltool.datasets.sources import input_paths
+from miltool.datasets.summary import reading_summary
+from miltool.datasets.xy_pairs import is_xy_pair
 from miltool.models import holdout
-from miltool.models.no_model import usual_answer
+from miltool.models.baselines import constant_prediction
 from miltool.models.schema import Schema
-from miltool.models.score_ranges import score_ranges
+from miltool.models.score_ranges import measure_score_ranges
 from miltool.models.storage import files
-from miltool.models.storage.contents import holds_training_data
+from miltool.models.storage.training_data import holds_training_data
 from miltool.models.uncertainty import Uncertainty
-from miltool.specs.building import build_for_data, implied_task, warn_of_plain_learner
+from miltool.specs.building import build_for_data, implied_task, warn_if_instance_learner
 from miltool.specs.mappings import spec_record
 from miltool.specs.yaml_reading import read_spec
 
@@ -64,12 +64,12 @@ def fit(
     """
     spec, reading = read_spec(method) if isinstance(method, str) else method, dict(options)
     # Reading a file may take long, so the method is checked first; the options tell the task.
-    in_memory = None if is_readable(data) else as_dataset(data, reading, implied_task([spec]))
-    task = in_memory._task if in_memory else read_options(reading).roles.task
-    if uncertainty and not task.has_regions:
+    in_memory = None if is_source(data) else as_dataset(data, reading, implied_task([spec]))
+    task = in_memory.task_type if in_memory else parse_options(reading).roles.task
+    if uncertainty and not task.supports_conformal:
         raise MiltoolError(
             f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
-            f"{task.predicts} is never observed. Leave the option out."
+            f"{task.prediction_noun} is never observed. Leave the option out."
         )
     estimator = clone(build_for_data(spec, "method", task))
     dataset = in_memory or as_dataset(data, reading)
@@ -77,35 +77,37 @@ def fit(
     for name in reading.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
     warn_of_unused_unrelated(reading, dataset)
-    schema, recorded_spec = Schema.of_data(train), spec_record(spec, "method")
-    warn_of_plain_learner(recorded_spec, train.bags)
+    schema, recorded_spec = Schema.from_dataset(train), spec_record(spec, "method")
+    warn_if_instance_learner(recorded_spec, train.bags)
     y, fit_params = train.labels, {}
-    if is_pair(data):
+    if is_xy_pair(data):
         y = data[1]
         if "positive" in reading:  # only then, as a user's `fit` may not take it
             fit_params["positive"] = reading["positive"]
-    with blaming(f"{plain(method)} failed on {source_name(data, train)}"):
-        conformal_bounds = vars(Uncertainty.learn(estimator, train)) if uncertainty else None
+    with prefix_errors(f"{to_yaml_value(method)} failed on {source_name(data, train)}"):
+        conformal_bounds = vars(Uncertainty.fit(estimator, train)) if uncertainty else None
         estimator.fit(train.bags, y, **fit_params)
     forget_training_bags(estimator)  # a Model finds them among test bags by its own record instead
-    baseline = usual_answer(train._task, train.y)  # the commonest class's code, or the mean target
+    baseline = constant_prediction(
+        train.task_type, train.y
+    )  # the commonest class's code, or the mean target
     metadata = {
         "spec": recorded_spec,
-        "reading": schema.reading,
-        "seen": schema.seen | holdout.remembered(dataset),
-        "summary": summary(dataset),
+        "reading": schema.reading_options,
+        "seen": schema.record | holdout.record_entry(dataset),
+        "summary": reading_summary(dataset),
         "left_out": dataset.left_out,
         "usual": train.class_names[int(baseline)] if train.classes else baseline,
         "uncertainty": conformal_bounds,
-        "score_ranges": score_ranges(estimator, train),
+        "score_ranges": measure_score_ranges(estimator, train),
     }
     with warnings.catch_warnings(action="ignore"):  # it would repeat the fit's warnings of cleaning
         metadata["holds_data"] = holds_training_data(estimator, train.bags)
-    return assemble_model(estimator, metadata, files_read(data, reading))
+    return assemble_model(estimator, metadata, input_paths(data, reading))
 
 
 def check_destination(
     path: Path, data: Any, options: dict[str, Any], plugins: Iterable[str], force: bool
 ) -> None:
     """Raise before a fit on this data if `Model.save` would refuse to write to `path` after it."""
-    files.destinations(path, [*files_read(data, options), *plugins], force)
+    files.model_destinations(path, [*input_paths(data, options), *plugins], force)

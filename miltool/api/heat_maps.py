@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
-from miltool.core.errors import MiltoolError, flag, listing, notify, warn_ignored_option
-from miltool.core.resources import check_writable, kind_of
+from miltool.core.errors import MiltoolError, flag, notify, quoted_list, warn_ignored_option
+from miltool.core.resources import check_extension, check_writable
 from miltool.datasets.options import PLACEHOLDER
-from miltool.models.explaining import Query
+from miltool.models.explaining import ExplanationQuery
 from miltool.models.score_ranges import ScoreRanges
 
 if TYPE_CHECKING:
-    from miltool.reporting.pictures import Picture
+    from miltool.reporting.thumbnails import Thumbnail
     from miltool.reporting.tiles import Slide
 
 
@@ -54,7 +54,7 @@ class HeatMaps:
         if self.plot:
             self._plot_file(self.plot)  # which raises if it cannot be written
         if self.geojson:  # its files' names depend on the slides
-            kind_of(self.geojson, "geojson", "json")
+            check_extension(self.geojson, "geojson", "json")
             check_writable(Path(self.geojson))
         for name in ("image_scale", "tile_size", "pixel_size"):
             size = getattr(self, name)
@@ -77,7 +77,7 @@ class HeatMaps:
         return bool(self.plot or self.geojson)
 
     def write(
-        self, query: Query, scores: Floats, by: InstanceRule | None, ranges: ScoreRanges
+        self, query: ExplanationQuery, scores: Floats, by: InstanceRule | None, ranges: ScoreRanges
     ) -> None:
         """Write the plot and the GeoJSON files, but nothing until every slide has been checked.
 
@@ -85,21 +85,21 @@ class HeatMaps:
         the rule `by`. `ranges` are those of the training instances' scores, which set the colours.
         """
         from miltool.reporting import geojson  # matplotlib is slow to import
-        from miltool.reporting.colours import colours_for
-        from miltool.reporting.heat_map import heat_maps
-        from miltool.reporting.pictures import picture_under
-        from miltool.reporting.tiles import slides_of
+        from miltool.reporting.colours import make_colour_scale
+        from miltool.reporting.heat_map import draw_heat_maps
+        from miltool.reporting.thumbnails import load_thumbnail
+        from miltool.reporting.tiles import split_into_slides
 
-        slides, ids = slides_of(query.data, scores, self.tile_size), query.data.ids
+        slides, ids = split_into_slides(query.data, scores, self.tile_size), query.data.ids
 
-        def picture_of(slide: "Slide") -> "Picture | None":
+        def picture_of(slide: "Slide") -> "Thumbnail | None":
             """Return the picture to draw under this slide's tiles, if the user gave any."""
             path = self.image and _path_for(slide, self.image, ids)
-            return picture_under(slide, path, self.image_scale) if path else None
+            return load_thumbnail(slide, path, self.image_scale) if path else None
 
         if self.image and not _gives_distinct_paths(slides, self.image, ids):
             example = flag("image", "thumbnails/{slide}.png")
-            names = listing((slide.name for slide in slides), 3)
+            names = quoted_list((slide.name for slide in slides), 3)
             hint = f" Or choose one with {flag('ids')}." if len(slides) == len(ids) else ""
             raise MiltoolError(
                 f"there are {len(slides)} slides ({names}), and "
@@ -112,10 +112,10 @@ class HeatMaps:
             pattern = _geojson_pattern(slides, Path(self.geojson), ids)
             files = [self._tile_file(_path_for(slide, pattern, ids)) for slide in slides]
             tile_files = list(zip(slides, files, pixel_sizes, strict=True))
-        colours = colours_for(query, scores, by, ranges)
+        colours = make_colour_scale(query, scores, by, ranges)
         if self.plot:
             plot = self._plot_file(self.plot)
-            plot.write(heat_maps(query, slides, colours, picture_of, plot.kind))
+            plot.write(draw_heat_maps(query, slides, colours, picture_of, plot.extension))
         for slide, file, pixel_size in tile_files:
             file.write(geojson.as_geojson(slide, colours, pixel_size, self.bounds))
 

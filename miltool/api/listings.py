@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from miltool.core.errors import ConfigError, DataUnavailableError
-from miltool.core.grids import flow
+from miltool.core.param_grids import inline_yaml
 from miltool.specs import builtin
-from miltool.specs.plugins import load_installed, load_plugin
-from miltool.specs.registry import LEARNERS, METHODS, Entry, nearest_name
+from miltool.specs.plugins import load_installed_plugins, load_plugin
+from miltool.specs.registry import LEARNERS, METHODS, RegistryEntry, nearest_name
 
 __all__ = ["dataset_lines", "load_plugin", "method_lines"]
 
@@ -21,7 +21,7 @@ _SECTIONS = {
     "Bag methods": METHODS,
     "Single-instance learners, to use inside them": LEARNERS,
     "A key that puts mRMR in front of any of these": {
-        "select": Entry("select", dict.fromkeys(builtin.TASKS, builtin.SELECTOR))
+        "select": RegistryEntry("select", dict.fromkeys(builtin.TASKS, builtin.SELECTOR))
     },
 }
 
@@ -35,7 +35,7 @@ def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
     from miltool.datasets import catalogue
 
     failed = []
-    for name in catalogue.LISTED if fetch else ():
+    for name in catalogue.LISTED_NAMES if fetch else ():
         if not catalogue.is_available(name):
             report(f"Downloading {name}")
         try:
@@ -45,19 +45,21 @@ def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
             failed.append(name)
     format_row = "{:19}{:>5}{:>11}{:>10}  {:13}{}".format
     yield format_row("name", "bags", "instances", "features", "status", "about")
-    for name in catalogue.LISTED:
+    for name in catalogue.LISTED_NAMES:
         entry = catalogue.CATALOGUE[name]
         status = "here" if catalogue.is_available(name) else "to download"
         if not entry.files[0].sha256:  # only a download has a checksum
             status = "shipped"
-        yield format_row(name, *entry.shape, "failed" if name in failed else status, entry.about)
+        yield format_row(
+            name, *entry.shape, "failed" if name in failed else status, entry.description
+        )
     if failed:
         raise DataUnavailableError(f"could not get {', '.join(failed)}; see above.")
 
 
 def method_lines(name: str | None) -> Iterator[str]:
     """Yield the documentation of the method or learner with this name, or a list of them all."""
-    load_installed()
+    load_installed_plugins()
     return _overview_lines() if name is None else _documentation_lines(name)
 
 
@@ -84,7 +86,7 @@ def _documentation_lines(name: str) -> Iterator[str]:
     for entry in entries:
         for cls in dict.fromkeys(map(entry.load, entry.classes)):  # one may serve several tasks
             defaults = default_parameters(cls)
-            spec = flow({name: defaults} if name == "select" else {"type": name} | defaults)
+            spec = inline_yaml({name: defaults} if name == "select" else {"type": name} | defaults)
             yield f"{name} (in Python, {_public_name(cls)})\n\n{_docstring(cls)}\n"
             yield "\n".join(["Defaults", "--------", spec, *_default_learner_lines(cls), ""])
         only = " only" if len(entry.classes) == 1 else ""
@@ -109,7 +111,7 @@ def _default_learner_lines(cls: Any) -> Iterator[str]:
         yield f"The default learner: {text}"
 
 
-def _letters(entry: Entry) -> str:
+def _letters(entry: RegistryEntry) -> str:
     """Return a letter for each task that a name serves, and one more if it streams bags."""
     streams = [_streams_by_default(entry.load(task)) for task in entry.classes]
     letters = "".join(builtin.TASKS[task] for task in entry.classes)

@@ -22,35 +22,35 @@ from miltool.core.destinations import Destination
 from miltool.core.errors import (
     DataError,
     MiltoolError,
-    blaming,
+    did_you_mean,
     flag,
-    listing,
     notify,
-    suggestion,
+    prefix_errors,
+    quoted_list,
     warn,
     warn_ignored_option,
 )
 from miltool.core.familiarity import Mask
-from miltool.core.grids import flow, plain
-from miltool.core.identity import describe
+from miltool.core.identity import describe_estimator
 from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
+from miltool.core.param_grids import inline_yaml, to_yaml_value
 from miltool.core.resources import versions
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import is_readable
-from miltool.datasets.options import as_repeated
+from miltool.datasets.loading import is_source
+from miltool.datasets.options import as_tuple
 from miltool.datasets.reading_options import ReadingOptions, with_reading_options
-from miltool.datasets.sources import files_read
+from miltool.datasets.sources import input_paths
 from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, overlap, unfamiliar
-from miltool.models.answers import answers_of
-from miltool.models.importance import chosen_inputs, permutation_importance, refuse_many_features
+from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
+from miltool.models.outputs import predict_outputs
 from miltool.models.schema import Schema
 from miltool.models.score_ranges import ScoreRanges
 from miltool.models.storage import files
-from miltool.models.storage.contents import holds_training_data
 from miltool.models.storage.records import read_record, record_path
+from miltool.models.storage.training_data import holds_training_data
 from miltool.models.uncertainty import Uncertainty
 from miltool.reporting.evaluation import Evaluation
 from miltool.reporting.formats import frame_as_csv
@@ -93,7 +93,7 @@ class Model:
         self._name = "the model"  # for messages; that of a loaded model is its path
         self._spec: Any = None  # the method as the user wrote it
         self._reading_summary = ""  # a line on how the training data was read
-        self._schema, self._versions = Schema.of_estimator(estimator, {}, {}), versions()
+        self._schema, self._versions = Schema.from_estimator(estimator, {}, {}), versions()
         self._uncertainty: Uncertainty | None = None
         self._baseline: str | float | None = None  # the commonest class, or the mean target
         self._score_ranges: ScoreRanges = {}  # of the training instances, to colour heat maps
@@ -142,9 +142,9 @@ class Model:
         force : bool, default=False
             Replace any other file too, but never the training data.
         """
-        seen = self._schema.seen
+        seen = self._schema.record
         metadata: dict[str, Any] = {
-            "reading": self._schema.reading,
+            "reading": self._schema.reading_options,
             "seen": overlap.public_part(seen),
             "left_out": self._schema.left_out,
             "summary": self._reading_summary,
@@ -154,9 +154,9 @@ class Model:
         }
         if self._uncertainty:
             metadata["uncertainty"] = vars(self._uncertainty)
-        spec = describe(self.estimator) if self._spec is None else self._spec
+        spec = describe_estimator(self.estimator) if self._spec is None else self._spec
         path, inputs = Path(path), self._training_files
-        record = seen if overlap.has_record(seen) else None
+        record = seen if overlap.can_recognise_bags(seen) else None
         files.write_model_file(
             self.estimator, path, spec, record=record, inputs=inputs, force=force, **metadata
         )
@@ -214,8 +214,8 @@ class Model:
         dataset, positive_index = read_new_data(estimator, self._schema, data, options, by_position)
         if positive_index == 0:
             classes = classes[::-1]
-        with blaming(f"{self._name} failed on {source_name(data, dataset)}"):
-            outputs = answers_of(estimator, dataset.bags, classes)
+        with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
+            outputs = predict_outputs(estimator, dataset.bags, classes)
             y_pred = np.asarray(estimator.predict(dataset.bags)) if classes else outputs["scores"]
         class_names = map(str, getattr(estimator, "classes_", ()))
         y_proba = {name: outputs["proba"][:, classes.index(name)] for name in class_names}
@@ -223,15 +223,15 @@ class Model:
         if self._uncertainty:
             region = self._uncertainty.region(task, outputs, classes, level)
             columns |= task.region_columns(region, classes)
-        table = pd.DataFrame({"bag": dataset.ids, task.answer: y_pred, **columns})
+        table = pd.DataFrame({"bag": dataset.ids, task.prediction_column: y_pred, **columns})
         is_blank = unfamiliar.is_blank(dataset.bags)
         if is_blank.any():
-            names = listing(np.array(dataset.ids)[is_blank], 3)
+            names = quoted_list(np.array(dataset.ids)[is_blank], 3)
             warn(f"{dataset.name}: the bags {names} have no values, so they get no prediction.")
         table = _mask_rows(table, is_blank)
         table["unfamiliar"] = is_unfamiliar = self._is_unfamiliar(dataset)
         unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank)
-        if estimator._familiarity is None:  # without that, it cannot call any bag familiar
+        if estimator.familiarity_ is None:  # without that, it cannot call any bag familiar
             table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(is_unfamiliar)
         if embeddings_file:
             embeddings_file.write(frame_as_csv(self._embedding_table(dataset.ids, dataset.bags)))
@@ -296,14 +296,18 @@ class Model:
         self._check_level(level)
         test = self._read_test_set(data, y, options, by_position)
         scores_instances = test.instance_truth is not None and len(test.classes) <= 2
-        subgroups = test._own.levels()  # too many are refused, so this comes before the work
-        with blaming(f"{self._name} failed on {source_name(data, test)}"):
-            outputs = answers_of(self.estimator, test.bags, test.class_names, scores_instances)
-        reliability = self._uncertainty.judged(test, outputs, level) if self._uncertainty else {}
+        subgroups = (
+            test.bag_columns.subgroup_masks()
+        )  # too many are refused, so this comes before the work
+        with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
+            outputs = predict_outputs(self.estimator, test.bags, test.class_names, scores_instances)
+        reliability = (
+            self._uncertainty.evaluate_coverage(test, outputs, level) if self._uncertainty else {}
+        )
         is_unfamiliar = self._is_unfamiliar(test)
-        if is_unfamiliar.any() or self.estimator._familiarity:
+        if is_unfamiliar.any() or self.estimator.familiarity_:
             reliability["unfamiliar"] = 100 * float(is_unfamiliar.mean())
-        return Evaluation.of(test, outputs, subgroups, self._baseline, **reliability)
+        return Evaluation.from_predictions(test, outputs, subgroups, self._baseline, **reliability)
 
     @with_reading_options
     def importance(
@@ -351,15 +355,15 @@ class Model:
             that tables show, and `low` and `high` bound a 95% interval.
         """
         schema, task = self._schema, self._schema.task
-        wanted = [str(name) for name in as_repeated("feature", feature)]
-        metric = metric or task.judged_by[0]
+        wanted = [str(name) for name in as_tuple("feature", feature)]
+        metric = metric or task.main_metrics[0]
         if metric not in task.metrics:
-            hint = suggestion(metric, task.metrics)
+            hint = did_you_mean(metric, task.metrics)
             raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")
         if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
             raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
         if not schema.covariates.names:  # the count is then known before the data is read
-            refuse_many_features(len(wanted) or schema.n_features)
+            check_feature_count(len(wanted) or schema.n_features)
         inputs = self._input_files(data, options)
         plot_file = plot and Destination(
             plot, "plot of importances", "png", "svg", "pdf", inputs=inputs, force=force
@@ -369,10 +373,10 @@ class Model:
         if options.get("subgroup"):
             warn_ignored_option(f"{flag('subgroup')} has no effect here.")
         names = [column.name for column in schema.features or ()] or test.bags.feature_names
-        to_permute = chosen_inputs(names, schema.covariates.names, wanted, test.bags)
+        to_permute = select_inputs(names, schema.covariates.names, wanted, test.bags)
         with (
             progress_bar("importance", unit="features") as advance,
-            blaming(f"{self._name} on {source_name(data, test)}"),
+            prefix_errors(f"{self._name} on {source_name(data, test)}"),
         ):
             table = permutation_importance(
                 self.estimator, test, *to_permute, metric, repeats, advance
@@ -380,7 +384,7 @@ class Model:
         if plot_file:
             from miltool.reporting.importance_plot import draw_importance  # slow to import
 
-            plot_file.write(draw_importance(table, METRICS[metric], plot_file.kind))
+            plot_file.write(draw_importance(table, METRICS[metric], plot_file.extension))
         return table
 
     @with_reading_options
@@ -460,25 +464,29 @@ class Model:
             plot, image, image_scale, geojson, tile_size, pixel_size, bounds, force, inputs
         )
         # A heat map needs coordinates. Unless two columns are kept already, look for x and y.
-        keep = as_repeated("keep", options.get("keep"))
+        keep = as_tuple("keep", options.get("keep"))
         coordinates: tuple[str, ...] = ()
-        if heat_maps.are_wanted and len(keep) < 2 and is_readable(data):
+        if heat_maps.are_wanted and len(keep) < 2 and is_source(data):
             coordinates = tuple(name for name in ("x", "y") if name not in keep)
             options["keep"] = keep + coordinates
         dataset, positive_index = read_new_data(
             estimator, schema, data, options, by_position, coordinates, for_explaining=True
         )
-        dataset = unfamiliar.without_blanks(_select_bags(dataset, ids))
+        dataset = unfamiliar.drop_blank_bags(_select_bags(dataset, ids))
         # Every instance is scored, but a prediction is of a sample of the bag, as in training.
-        sample_size = None if "max_instances" in options else schema.reading.get("max_instances")
-        query = explaining.Query(estimator, dataset, schema.classes, positive_index, sample_size)
+        sample_size = (
+            None if "max_instances" in options else schema.reading_options.get("max_instances")
+        )
+        query = explaining.ExplanationQuery(
+            estimator, dataset, schema.classes, positive_index, sample_size
+        )
         sampled = dataset.sampled(sample_size) if sample_size else dataset
-        unfamiliar.tell_of_unfamiliar(dataset, self._is_unfamiliar(sampled))
+        unfamiliar.report_unfamiliar(dataset, self._is_unfamiliar(sampled))
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
-        with blaming(f"{self._name} failed on {source_name(data, dataset)}"):
+        with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
             by_instance = explaining.scores_by_instance(query, by)
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
-            table = explaining.explanations(query, by_instance, by_feature, top, features or 5)
+            table = explaining.explanation_table(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:
             warn_ignored_option(
                 f"{flag('features')} has no effect, as this method does not score features."
@@ -497,7 +505,7 @@ class Model:
         elif classes:
             outcome = f"It tells {len(classes)} classes apart."
         else:
-            outcome = f"It predicts {self._schema.task.predicts}."
+            outcome = f"It predicts {self._schema.task.prediction_noun}."
         training = f"Trained{on_bags} with {facts['features']} features."
         return " ".join([training, outcome, *facts["remarks"]])
 
@@ -510,7 +518,7 @@ class Model:
         if metadata.get("uncertainty"):
             self._uncertainty = Uncertainty(**metadata["uncertainty"])
         reading, seen = metadata.get("reading", {}), metadata.get("seen", {})
-        schema = Schema.of_estimator(self.estimator, reading, seen)
+        schema = Schema.from_estimator(self.estimator, reading, seen)
         self._schema = replace(schema, left_out=metadata.get("left_out", {}))
         self._reading_summary, self._baseline = metadata.get("summary", ""), metadata.get("usual")
         self._score_ranges = metadata.get("score_ranges", {})
@@ -520,20 +528,20 @@ class Model:
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
     ) -> Dataset:
         """Return the labelled bags to score, less any training bags, in the model's classes."""
-        if y is not None and (is_readable(data) or isinstance(data, Dataset)):
+        if y is not None and (is_source(data) or isinstance(data, Dataset)):
             raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         source = data if y is None else (data, y)
         dataset, positive_index = read_new_data(
             self.estimator, self._schema, source, options, by_position, for_scoring=True
         )
-        test = self._schema.held_out(dataset, dict(options))
+        test = self._schema.scorable_bags(dataset, dict(options))
         classes = self.classes[::-1] if positive_index == 0 else self.classes
         return test.with_classes(classes) if classes else test
 
     def _embedding_table(self, ids: Sequence[str], bags: Bags) -> pd.DataFrame:
         """Return a row for each bag with its id and its vector; raise if the method makes none."""
-        with blaming(f"{self._name} failed"):
-            vectors = self.estimator._embedded(bags)
+        with prefix_errors(f"{self._name} failed"):
+            vectors = self.estimator.embed_new_bags(bags)
         if vectors is None:
             raise MiltoolError(
                 f"{self._name} makes no single vector of a bag. network, statistics, set_kernel, "
@@ -544,12 +552,12 @@ class Model:
 
     def _is_unfamiliar(self, data: Dataset) -> Mask:
         """Return for each bag whether its instances or covariates are unlike those of training."""
-        return unfamiliar.is_unfamiliar(data, self.estimator._familiarity, self._schema.covariates)
+        return unfamiliar.is_unfamiliar(data, self.estimator.familiarity_, self._schema.covariates)
 
     def _input_files(self, data: Any, options: Mapping[str, Any]) -> list[Path]:
         """Return the files that no output may replace: the new data's, and the model's own."""
         model_files = [self._file, record_path(self._file)] if self._file else []
-        data_files = files_read(data, {**self._schema.reading, **options})
+        data_files = input_paths(data, {**self._schema.reading_options, **options})
         return [*data_files, *self._training_files, *model_files]
 
     def _embeddings_file(
@@ -564,7 +572,7 @@ class Model:
     def _check_level(self, level: float | None) -> None:
         """Raise unless the model can give intervals or sets at this level, or none is asked for."""
         if self._uncertainty:
-            self._uncertainty.checked(level)
+            self._uncertainty.check_level(level)
         elif level is not None:
             raise MiltoolError(
                 f"{flag('level')}: {self._name} knows nothing of its errors; "
@@ -586,8 +594,8 @@ def assemble_model(estimator: Any, metadata: dict[str, Any], data_files: Iterabl
 def describe_model(model: Model) -> dict[str, Any]:
     """Return the facts about a model that `miltool.info` gives."""
     estimator, schema, spec = model.estimator, model._schema, model._spec
-    remarks = [f"Tuning chose {estimator.chosen_}."] if estimator._to_tune else []
-    remarks += estimator._all_remarks()
+    remarks = [f"Tuning chose {estimator.chosen_}."] if estimator.untuned_params_ else []
+    remarks += estimator.fit_remarks()
     holds_data = model._holds_data or holds_training_data(estimator)
     if holds_data:
         remarks.append(
@@ -595,20 +603,22 @@ def describe_model(model: Model) -> dict[str, Any]:
             "share it only as you would the data."
         )
     return {
-        "method": flow(spec) if isinstance(spec, dict) and "type" in spec else plain(estimator),
+        "method": inline_yaml(spec)
+        if isinstance(spec, dict) and "type" in spec
+        else to_yaml_value(estimator),
         "task": schema.task.name,
-        "bags": schema.seen.get("n_bags"),
+        "bags": schema.record.get("n_bags"),
         "features": schema.n_features,
         "feature_names": [feature.name for feature in schema.features or ()],
-        "covariates": estimator._known_covariates.names,
+        "covariates": estimator.known_covariates_.names,
         "classes": list(model.classes),
         "positive": model.classes[1] if len(model.classes) == 2 else None,
-        "reading": plain(schema.reading),
+        "reading": to_yaml_value(schema.reading_options),
         "read_as": model._reading_summary,
         "left_out": schema.left_out,
         "remarks": remarks,
         "holds_training_data": holds_data,
-        "record": overlap.has_record(schema.seen),
+        "record": overlap.can_recognise_bags(schema.record),
         "uncertainty": model._uncertainty is not None,
         "versions": model._versions,
     }
@@ -632,6 +642,6 @@ def _select_bags(dataset: Dataset, ids: Any) -> Dataset:
     """Return the bags with these ids, or all if there are none; raise for an id that is unknown."""
     wanted = {str(bag_id) for bag_id in np.atleast_1d(ids)}
     if unknown := sorted(wanted.difference(dataset.ids)):
-        hint = suggestion(unknown[0], dataset.ids)
+        hint = did_you_mean(unknown[0], dataset.ids)
         raise DataError(f"{dataset.name} has no bag '{unknown[0]}'. {hint}")
     return dataset.subset([bag_id in wanted for bag_id in dataset.ids]) if wanted else dataset

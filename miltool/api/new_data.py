@@ -8,8 +8,8 @@ from typing import Any
 
 from miltool.core.errors import flag, warn_ignored_option
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import is_readable, refuse_options
-from miltool.models import given_options, holdout
+from miltool.datasets.loading import is_source, refuse_options
+from miltool.models import holdout, option_checks
 from miltool.models.schema import Schema
 
 
@@ -48,22 +48,26 @@ def read_new_data(
     names_event = schema.task.has_positive and not schema.classes
     if not (names_species or names_event):
         positive = options.pop("positive", None)
-    positive_index = given_options.asked_class(schema, positive, one_of_many=for_explaining)
-    options = given_options.without_idle_covariates(
-        schema, estimator._known_covariates.names, options
+    positive_index = option_checks.requested_class_index(
+        schema, positive, allow_multiclass=for_explaining
     )
-    given_options.refuse_options_of_fit(schema, options)
-    if not is_readable(data):
+    options = option_checks.drop_unused_covariates(
+        schema, estimator.known_covariates_.names, options
+    )
+    option_checks.check_no_conflicts(schema, options)
+    if not is_source(data):
         refuse_options(options)
-    may_hold_out = for_scoring and is_readable(data)
-    reading = holdout.with_its_column(schema.seen, options) if may_hold_out else options
-    dataset = schema.read(data, reading, optional_columns, whole=for_explaining, scored=for_scoring)
-    given_options.check_followed(schema, options, dataset, for_scoring)
+    may_hold_out = for_scoring and is_source(data)
+    reading = holdout.add_holdout_column(schema.record, options) if may_hold_out else options
+    dataset = schema.read(
+        data, reading, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
+    )
+    option_checks.check_options_applied(schema, options, dataset, for_scoring)
     if by_position and schema.features:
         warn_ignored_option(
             f"{flag('by_position', True)} has no effect, as the model's features have names."
         )
-    dataset = schema.matched(dataset, by_position, f"add {flag('by_position', True)}")
+    dataset = schema.match_by_position(dataset, by_position, f"add {flag('by_position', True)}")
     if may_hold_out:
-        dataset = holdout.only_held_out(schema.seen, dataset, options)
-    return dataset._for_testing(), positive_index
+        dataset = holdout.select_held_out(schema.record, dataset, options)
+    return dataset.test_part(), positive_index

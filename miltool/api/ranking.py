@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from miltool.analysis.direction import directed
+from miltool.analysis.direction import with_direction
 from miltool.analysis.sources import CsvOptions, find_sources, load_tables
 from miltool.api.results import Results, baseline_label, check_alpha, run_of
 from miltool.core.errors import DataError, flag, warn_ignored_option
 from miltool.experiments.results import RunResults
-from miltool.reporting.runs import Gathering
+from miltool.reporting.runs import RankedSources
 
 
 def load_results(folder: str | Path) -> Results:
@@ -106,7 +106,7 @@ def rank(
     tables_by_source = []
     for source in resolved:
         loaded = load_tables(source, metrics, csv_options)
-        oriented = [directed(table, lower_is_better, higher_is_better) for table in loaded]
+        oriented = [with_direction(table, lower_is_better, higher_is_better) for table in loaded]
         tables_by_source.append(oriented)
     tables = [table for source_tables in tables_by_source for table in source_tables]
     csv_files = [source for source in resolved if isinstance(source, Path) and source.is_file()]
@@ -115,5 +115,5 @@ def rank(
             warn_ignored_option(f"{flag(name)} has no effect here: it is for CSV files.")
     check_alpha(alpha)
     baseline = baseline_label(tables, baseline)
-    gathering = Gathering.of(len(arguments), resolved, tables_by_source, baseline)
+    gathering = RankedSources.from_inputs(len(arguments), resolved, tables_by_source, baseline)
     return Results(tables, inputs=csv_files, baseline=baseline, alpha=alpha, gathering=gathering)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from miltool.analysis.predictions import by_class, confusion_table
-from miltool.analysis.summary import is_alone, summary_of
-from miltool.analysis.table import PUBLISHED_MARK, ScoreTable
+from miltool.analysis.predictions import class_metrics_table, confusion_table
+from miltool.analysis.summary import has_single_dataset, summary_frame
+from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
 from miltool.core.destinations import Destination
-from miltool.core.errors import DataError, MiltoolError, flag, listing, suggestion
-from miltool.experiments.authorship import REPORT, Author, author_of_report
+from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, quoted_list
+from miltool.experiments.file_authors import REPORT_PURPOSE, FileAuthor, author_of_report
 from miltool.experiments.folder import write_folder
 from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.reporting import outputs, study
@@ -25,12 +25,12 @@ from miltool.reporting.blocks import Block
 from miltool.reporting.breakdowns import subgroup_blocks
 from miltool.reporting.formats import as_markdown
 from miltool.reporting.latex import as_latex
-from miltool.reporting.runs import Gathering
+from miltool.reporting.runs import RankedSources
 from miltool.reporting.uncertainty import paper_blocks
 
 if TYPE_CHECKING:
     from miltool.analysis.significance import RankTests
-    from miltool.experiments.config_writing import Recipe
+    from miltool.experiments.config_writing import GeneratedConfig
 
 
 class Results:
@@ -44,7 +44,7 @@ class Results:
     ----------
     source : RunResults or list of ScoreTable
         A run, or the tables that `rank` has gathered.
-    recipe : Recipe, default=None
+    recipe : GeneratedConfig, default=None
         For a run that came from arguments or a dict, the config that repeats it.
     inputs : list of Path, default=()
         The files that were read, which no output may replace.
@@ -52,7 +52,7 @@ class Results:
         The default of `tests` for the method that each other is tested against.
     alpha : float, default=0.05
         The default level of significance.
-    gathering : Gathering, default=None
+    gathering : RankedSources, default=None
         For `rank`, the names of its sources, and whether they are two runs or a folder of runs.
 
     Attributes
@@ -84,16 +84,20 @@ class Results:
     def __init__(
         self,
         source: RunResults | list[ScoreTable],
-        recipe: "Recipe | None" = None,
+        recipe: "GeneratedConfig | None" = None,
         inputs: Sequence[Path] = (),
         baseline: str | None = None,
         alpha: float = 0.05,
-        gathering: Gathering | None = None,
+        gathering: RankedSources | None = None,
     ) -> None:
         self._is_from_rank = isinstance(source, list)
         self._tables = source if isinstance(source, list) else [ScoreTable.from_results(source)]
         self._recipe, self._inputs = recipe, inputs
-        self._baseline, self._alpha, self._gathering = baseline, alpha, gathering or Gathering({})
+        self._baseline, self._alpha, self._gathering = (
+            baseline,
+            alpha,
+            gathering or RankedSources({}),
+        )
 
     def summary(self, metrics: str | Sequence[str] = (), intervals: bool = False) -> pd.DataFrame:
         """Return the table of methods by metrics, for a run on one data set.
@@ -111,7 +115,7 @@ class Results:
         summary : DataFrame
         """
         names = [metrics] if isinstance(metrics, str) else metrics
-        long = summary_of(study.metric_tables(self._run_on_one_dataset(), names))
+        long = summary_frame(study.metric_tables(self._run_on_one_dataset(), names))
         if intervals:
             return long
         wide = long.pivot(index="method", columns="metric", values="value")
@@ -201,7 +205,7 @@ class Results:
 
         file = Destination(path, "diagram", "svg", "pdf", "png", inputs=self._inputs, force=force)
         self._table(metric)  # which raises unless there is just one
-        file.write(draw_diagram(self._rank_tests(None, alpha, metric)[0], file.kind))
+        file.write(draw_diagram(self._rank_tests(None, alpha, metric)[0], file.extension))
 
     @property
     def folds(self) -> pd.DataFrame:
@@ -228,7 +232,7 @@ class Results:
     @property
     def by_class(self) -> pd.DataFrame:
         """Each class's sensitivity, specificity, precision and F1, as in classes.csv."""
-        return self._with_labels(by_class(self._run_with_predictions()), "class")
+        return self._with_labels(class_metrics_table(self._run_with_predictions()), "class")
 
     @property
     def subgroups(self) -> pd.DataFrame:
@@ -281,10 +285,16 @@ class Results:
         """
 
         def may_be_edited(page: Path) -> bool:  # a page without a checksum is kept, by another name
-            return author_of_report(page) is Author.UNSURE
+            return author_of_report(page) is FileAuthor.UNVERIFIED
 
         file = Destination(
-            path, REPORT, "html", "htm", inputs=self._inputs, force=force, is_kept=may_be_edited
+            path,
+            REPORT_PURPOSE,
+            "html",
+            "htm",
+            inputs=self._inputs,
+            force=force,
+            needs_backup=may_be_edited,
         )
         from miltool.reporting.page import render_page  # slow to import, so after the checks
 
@@ -303,20 +313,26 @@ class Results:
         """
         results, recipe, config_file = run_of(self), self._recipe, {}
         if recipe:
-            config = recipe.text(Path(folder))  # whose paths start at the folder
+            config = recipe.to_yaml(Path(folder))  # whose paths start at the folder
             results = replace(results, run=results.run.model_copy(update={"config": config}))
-            config_file = {recipe.file: config} if recipe.is_config else {}
+            config_file = {recipe.file_name: config} if recipe.is_runnable else {}
         files = config_file | results.files(outputs.output_files(results))
-        write_folder(Path(folder), results, files, recipe.file if recipe else "", self._inputs)
+        write_folder(Path(folder), results, files, recipe.file_name if recipe else "", self._inputs)
 
     def __repr__(self) -> str:
-        return format_ranking(self, "text") if self._is_from_rank else outputs.summary(run_of(self))
+        return (
+            format_ranking(self, "text")
+            if self._is_from_rank
+            else outputs.summary_text(run_of(self))
+        )
 
     def _repr_html_(self) -> str:
         from miltool.reporting.page import as_html
 
         first, *others = self._tables
-        if first.results and is_alone(first.results) and not others:  # one run, on one data set
+        if (
+            first.results and has_single_dataset(first.results) and not others
+        ):  # one run, on one data set
             return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         if not others:
@@ -340,7 +356,7 @@ class Results:
     def _run_on_one_dataset(self) -> RunResults:
         """Return the run, or raise if it has several data sets."""
         results = run_of(self)
-        if not is_alone(results):
+        if not has_single_dataset(results):
             count = len(results.run.datasets)
             raise MiltoolError(f"a summary is of one data set, and here are {count}; use table().")
         return results
@@ -389,7 +405,7 @@ def run_of(results: Results) -> RunResults:
     runs = {table.results for table in results._tables}
     run = runs.pop()
     if runs or run is None:
-        names = listing(dict.fromkeys(table.name for table in results._tables))
+        names = quoted_list(dict.fromkeys(table.name for table in results._tables))
         raise MiltoolError(f"this takes the folds of one run, and {names} is not one.")
     return run
 
@@ -412,7 +428,7 @@ def baseline_label(tables: list[ScoreTable], baseline: str | None) -> str | None
     labels = [label for table in tables for label in table.values.index]
     if baseline is None or baseline in labels:
         return baseline
-    if f"{baseline}{PUBLISHED_MARK}" not in labels:
-        hint = suggestion(baseline, labels)
+    if f"{baseline}{PUBLISHED_SUFFIX}" not in labels:
+        hint = did_you_mean(baseline, labels)
         raise MiltoolError(f"{flag('baseline')}: no method '{baseline}'. {hint}")
-    return baseline + PUBLISHED_MARK
+    return baseline + PUBLISHED_SUFFIX

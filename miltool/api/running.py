@@ -16,19 +16,19 @@ from miltool.core.errors import (
     MiltoolError,
     ResultsWarning,
     UnsavedError,
-    suggestion,
+    did_you_mean,
     warn,
 )
-from miltool.core.resources import check_nameable
+from miltool.core.resources import check_path_encoding
 from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
-from miltool.experiments.config_writing import Recipe
-from miltool.experiments.folder import STORE, refuse_inputs
-from miltool.experiments.runner import Plan, compute
-from miltool.experiments.scoring import score
-from miltool.reporting.outputs import possible_names
+from miltool.experiments.config_writing import GeneratedConfig
+from miltool.experiments.folder import STORE_FOLDER, check_not_inputs
+from miltool.experiments.runner import Plan, compute_folds
+from miltool.experiments.scoring import score_experiment
+from miltool.reporting.outputs import possible_file_names
 
 
 def run_experiment(
@@ -64,17 +64,21 @@ def run_experiment(
     plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
-        check_nameable(folder / name)
-        refuse_inputs((folder / name / file for file in possible_names()), plan.experiment.inputs)
+        check_path_encoding(folder / name)
+        check_not_inputs(
+            (folder / name / file for file in possible_file_names()), plan.experiment.inputs
+        )
     published = _published_scores(plan.experiment)
-    recipe = Recipe(plan.experiment, config_name) if config_name else None
+    recipe = GeneratedConfig(plan.experiment, config_name) if config_name else None
     plan = plan.with_baseline()  # only now, as the written config need not name it
     already_warned = [note for record in plan.records for note in record.notes]
-    store = None if folder is None else Store.create(folder / STORE)
+    store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with progress_bar(name) as advance:
-        scored = score(plan, compute(plan, workers, store, fresh, advance), published)
+        scored = score_experiment(
+            plan, compute_folds(plan, workers, store, fresh, advance), published
+        )
     if recipe:
-        scored.run.config = recipe.text(Path())
+        scored.run.config = recipe.to_yaml(Path())
     results = Results(scored, recipe, recipe.inputs if recipe else ())
     for note in (note for record in scored.run.datasets for note in record.notes):
         if note not in already_warned:
@@ -84,7 +88,7 @@ def run_experiment(
             warnings.warn(message, ResultsWarning, stacklevel=2)
     if folder is not None:
         try:
-            with FileLock(folder / STORE / "lock"):  # two runs must not mix their files
+            with FileLock(folder / STORE_FOLDER / "lock"):  # two runs must not mix their files
                 results.save(folder / name)
         except (MiltoolError, OSError) as error:
             raise UnsavedError(str(error), results) from error
@@ -100,6 +104,6 @@ def _published_scores(experiment: Experiment) -> dict[str, dict[str, float]]:
     table = read_scores(experiment.published).values
     for label in experiment.quoted:
         if label not in table.index:
-            hint = suggestion(label, table.index)
+            hint = did_you_mean(label, table.index)
             raise ConfigError(f"quote: {experiment.published} has no row '{label}'. {hint}")
     return {label: row.dropna().to_dict() for label, row in table.iterrows()}

@@ -19,7 +19,14 @@ from typing import Any
 
 import click
 
-from miltool.core.errors import IN_SHELL, MiltoolError, MiltoolWarning, Notice, gpu_shortage, notify
+from miltool.core.errors import (
+    IN_SHELL,
+    MiltoolError,
+    MiltoolWarning,
+    Notice,
+    gpu_memory_hint,
+    notify,
+)
 
 # Each is a module of this package, with a click command of the same name.
 COMMANDS = (
@@ -105,7 +112,7 @@ def _errors_as_messages() -> Iterator[None]:
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
     except RuntimeError as error:
-        if not (message := gpu_shortage(error)):  # PyTorch raises no MemoryError
+        if not (message := gpu_memory_hint(error)):  # PyTorch raises no MemoryError
             raise
         raise click.ClickException(message) from error
     except OSError as error:

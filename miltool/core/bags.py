@@ -31,9 +31,9 @@ Ints = NDArray[np.intp]
 
 _STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
 _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
-_READING_FIELDS = ("_rest", "_sampled_to")
+_READING_FIELDS = ("rest_labels", "sampled_size")
 # These include what was computed from the file, so that workers need not read it again.
-_PICKLED_WITH_FILE = ("file", "_starts", "offsets", "_transforms", "is_finite", "_extremes")
+_PICKLED_WITH_FILE = ("file", "storage_starts", "offsets", "_transforms", "is_finite", "min_max")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Feature:
     categories: tuple[str, ...] | None = None
 
 
-class Packed(np.memmap):
+class PackedMemmap(np.memmap):
     """A memory map that `Bags` leaves on disk even as float16, and widens as it is read."""
 
 
@@ -113,9 +113,11 @@ class Bags:
 
     covariates: pd.DataFrame | None = None
     _transforms: tuple[Floats, ...] = ()  # capping and scaling, to be applied as rows are read
-    _rest: tuple[str, ...] = ()  # the labels that make up the negative class, if there are several
-    _last_taken: NDArray[np.bool_] | None = None  # a mask of what scikit-learn last indexed
-    _sampled_to: int | None = None  # the size that larger bags were sampled down to, if any was
+    rest_labels: tuple[
+        str, ...
+    ] = ()  # the labels that make up the negative class, if there are several
+    last_indexed: NDArray[np.bool_] | None = None  # a mask of what scikit-learn last indexed
+    sampled_size: int | None = None  # the size that larger bags were sampled down to, if any was
 
     def __init__(
         self,
@@ -126,15 +128,15 @@ class Bags:
         positive: int | float | str | None = None,
         covariates: pd.DataFrame | ArrayLike | None = None,
     ) -> None:
-        instances = without_tensors(instances)
+        instances = tensor_to_array(instances)
         dtype: Any = np.float32 if getattr(instances, "dtype", None) == np.float32 else np.float64
-        dtype = instances.dtype if isinstance(instances, Packed) else dtype
-        self._array: NDArray[Any] = np.ascontiguousarray(instances, dtype=dtype).view()
-        self._array.flags.writeable = False
+        dtype = instances.dtype if isinstance(instances, PackedMemmap) else dtype
+        self.storage: NDArray[Any] = np.ascontiguousarray(instances, dtype=dtype).view()
+        self.storage.flags.writeable = False
         self.file = _memmap_location(instances, dtype)
         self.sizes: Ints = np.array(sizes, dtype=np.intp)
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.sizes)])
-        self._starts = self.offsets[:-1]  # in the array; a subset's differ from its offsets
+        self.storage_starts = self.offsets[:-1]  # in the array; a subset's differ from its offsets
         self.features = None if features is None else tuple(features)
         self.groups = None if groups is None else np.asarray(groups)
         self.positive = positive
@@ -142,10 +144,10 @@ class Bags:
             self.covariates = pd.DataFrame(covariates)
         if (self.sizes < 1).any():
             raise DataError(f"bag {np.argmax(self.sizes < 1)} has no instances; remove it.")
-        if self._array.ndim != 2 or len(self._array) != self.offsets[-1]:
+        if self.storage.ndim != 2 or len(self.storage) != self.offsets[-1]:
             raise DataError(
                 f"the sizes add up to {self.offsets[-1]} instances, "
-                f"but the array of instances has shape {self._array.shape}."
+                f"but the array of instances has shape {self.storage.shape}."
             )
         if self.n_features == 0:
             raise DataError("the instances have no features.")
@@ -168,21 +170,21 @@ class Bags:
     @property
     def n_features(self) -> int:
         """The number of features of each instance."""
-        return self._array.shape[1]
+        return self.storage.shape[1]
 
     @property
     def dtype(self) -> np.dtype[Any]:
         """The dtype of the instances as they are read: float32 or float64."""
-        return np.promote_types(self._array.dtype, np.float32)
+        return np.promote_types(self.storage.dtype, np.float32)
 
     @property
     def is_large(self) -> bool:
         """Whether the bags are on disk or float32, and too many values to load whole as float64."""
         is_loaded = self.file is None and self.dtype == np.float64
-        return not is_loaded and self._is_many
+        return not is_loaded and self.exceeds_load_limit
 
     @property
-    def _is_many(self) -> bool:
+    def exceeds_load_limit(self) -> bool:
         """Whether the bags pass the size limit of `is_large`, wherever and however they are held.
 
         It serves choices that must be the same on disk as in memory.
@@ -192,13 +194,15 @@ class Bags:
     @cached_property
     def instances(self) -> Floats:
         """All instances, of shape (n_instances, n_features). A subset gathers them on first use."""
-        if not self._transforms and (np.diff(self._starts) == self.sizes[:-1]).all():
-            first = self._starts[0] if len(self) else 0
-            instances = self._transformed(self._array[first : first + self.n_instances])
+        if not self._transforms and (np.diff(self.storage_starts) == self.sizes[:-1]).all():
+            first = self.storage_starts[0] if len(self) else 0
+            instances = self._transformed(self.storage[first : first + self.n_instances])
         else:
             self.refuse_if_large("all instances cannot be gathered at once")
-            rows = np.arange(self.n_instances) + self.spread(self._starts - self.offsets[:-1])
-            instances = self._transformed(self._array.take(rows, axis=0))
+            rows = np.arange(self.n_instances) + self.spread(
+                self.storage_starts - self.offsets[:-1]
+            )
+            instances = self._transformed(self.storage.take(rows, axis=0))
         instances.flags.writeable = False
         return instances
 
@@ -216,14 +220,14 @@ class Bags:
         return all(np.isfinite(part.sum()) or np.isfinite(part).all() for part in parts)
 
     @cached_property
-    def _extremes(self) -> tuple[Floats, Floats]:
+    def min_max(self) -> tuple[Floats, Floats]:
         """Each bag's minima and maxima, ignoring NaN, both of shape (n_bags, n_features)."""
 
         def batch_extremes(batch: Floats) -> Floats:
             by_position = np.ascontiguousarray(batch.swapaxes(0, 1))  # quicker for few features
             return np.hstack([np.fmin.reduce(by_position), np.fmax.reduce(by_position)])
 
-        extremes = self._map(batch_extremes)
+        extremes = self.map_by_size(batch_extremes)
         return extremes[:, : self.n_features], extremes[:, self.n_features :]
 
     @cached_property
@@ -231,10 +235,10 @@ class Bags:
         """The instances with each column sorted once, for the tree learners."""
         from miltool.core.sorting import sort_columns  # numba is slow to import
 
-        return sort_columns(self._by_column)
+        return sort_columns(self.instances_by_column)
 
     @cached_property
-    def _by_column(self) -> Floats:
+    def instances_by_column(self) -> Floats:
         """`instances` in Fortran order, with each column in one piece, as trees read them."""
         return np.asfortranarray(self.instances)
 
@@ -250,13 +254,13 @@ class Bags:
             key = key[0]
             check_subset_pair(self, key)
         if isinstance(key, int | np.integer):
-            start = self._starts[key]
-            return self._transformed(self._array[start : start + self.sizes[key]])
+            start = self.storage_starts[key]
+            return self._transformed(self.storage[start : start + self.sizes[key]])
         indices = np.arange(len(self))[key]
         subset = self._copy_without_caches()
-        if "_extremes" in vars(self):
-            vars(subset)["_extremes"] = tuple(extreme[indices] for extreme in self._extremes)
-        subset._starts, subset.sizes = self._starts[indices], self.sizes[indices]
+        if "min_max" in vars(self):
+            vars(subset)["min_max"] = tuple(extreme[indices] for extreme in self.min_max)
+        subset.storage_starts, subset.sizes = self.storage_starts[indices], self.sizes[indices]
         subset.offsets = np.concatenate([[0], np.cumsum(subset.sizes)])
         subset.groups = None if self.groups is None else self.groups[indices]
         subset.covariates = self._covariates_of(indices)
@@ -285,7 +289,7 @@ class Bags:
         path, offset, shape, dtype = state["file"]
         if not Path(path).is_file():
             raise DataError(f"these bags lay in {path}, which is not there; load them again.")
-        self._array = np.asarray(np.memmap(path, dtype, "r", offset, shape))
+        self.storage = np.asarray(np.memmap(path, dtype, "r", offset, shape))
 
     def __repr__(self) -> str:
         return f"Bags({len(self)} bags, {self.n_instances} instances, {self.n_features} features)"
@@ -332,24 +336,24 @@ class Bags:
         vars(bags).update({name: getattr(self, name) for name in ("positive", *_READING_FIELDS)})
         return bags
 
-    def _pieces(self, bag_indices: Ints, starts: Ints, ends: Ints) -> Bags:
+    def split_into_runs(self, bag_indices: Ints, starts: Ints, ends: Ints) -> Bags:
         """Return runs of instances as bags of their own, without groups or covariates.
 
         Run i is `self[bag_indices[i]][starts[i]:ends[i]]`.
         """
         bags = self._copy_without_caches()
-        bags._starts, bags.sizes = self._starts[bag_indices] + starts, ends - starts
+        bags.storage_starts, bags.sizes = self.storage_starts[bag_indices] + starts, ends - starts
         bags.offsets = np.concatenate([[0], np.cumsum(bags.sizes)])
         bags.groups = bags.covariates = None
         return bags
 
-    def _with_covariates(self, covariates: pd.DataFrame | None) -> Bags:
+    def with_covariates(self, covariates: pd.DataFrame | None) -> Bags:
         """Return the same bags with other covariates, or with none."""
         bags = copy(self)
         bags.covariates = covariates
         return bags
 
-    def _capped(self, floor: Floats, ceiling: Floats, low: Floats, high: Floats) -> Bags:
+    def with_caps(self, floor: Floats, ceiling: Floats, low: Floats, high: Floats) -> Bags:
         """Return the bags with `low` for values under `floor`, and `high` for those over `ceiling`.
 
         Each argument has a value for each feature. Nothing is copied until it is read.
@@ -358,7 +362,7 @@ class Bags:
         bags._transforms += (np.array([floor, ceiling, low, high, np.ones(len(low))]),)
         return bags
 
-    def _scaled(self, factors: Floats) -> Bags:
+    def with_scaling(self, factors: Floats) -> Bags:
         """Return the bags with each feature times its factor, which is applied as rows are read."""
         bags, infinity = self._copy_without_caches(), np.full(len(factors), np.inf)
         bags._transforms += (np.array([-infinity, infinity, -infinity, infinity, factors]),)
@@ -393,7 +397,7 @@ class Bags:
         """
         indices = np.arange(self.n_instances)[indices]
         bag_of_row = self.offsets.searchsorted(indices, side="right") - 1
-        rows = self._array[indices + (self._starts - self.offsets[:-1])[bag_of_row]]
+        rows = self.storage[indices + (self.storage_starts - self.offsets[:-1])[bag_of_row]]
         return self._transformed(rows).astype(np.float64, copy=False)
 
     def sample(self) -> Floats:
@@ -484,7 +488,7 @@ class Bags:
         """
         return self.spread(bag_weights * self.n_instances / bag_weights.sum() / self.sizes)
 
-    def _map(self, function: Callable[[Floats], Floats]) -> Floats:
+    def map_by_size(self, function: Callable[[Floats], Floats]) -> Floats:
         """Return a row for each bag, computed by `function` on batches of bags of one size.
 
         `function` takes an array of shape (n_batch, size, n_features), and returns a row for each
@@ -500,8 +504,8 @@ class Bags:
                 if len(batch) == 1:
                     batch_results = function(self[batch[0]][None])
                 else:
-                    rows = self._starts[batch, None] + np.arange(size)
-                    batch_results = function(self._transformed(self._array.take(rows, axis=0)))
+                    rows = self.storage_starts[batch, None] + np.arange(size)
+                    batch_results = function(self._transformed(self.storage.take(rows, axis=0)))
                 if not len(results):
                     results = np.empty((len(self), *batch_results.shape[1:]))
                 results[batch] = batch_results
@@ -516,7 +520,13 @@ class Bags:
         That they are all finite stays true of any subset, so it is kept.
         """
         bags = copy(self)
-        for name in ("instances", "sorted_columns", "_by_column", "_extremes", "_last_taken"):
+        for name in (
+            "instances",
+            "sorted_columns",
+            "instances_by_column",
+            "min_max",
+            "last_indexed",
+        ):
             vars(bags).pop(name, None)
         if not vars(self).get("is_finite"):
             vars(bags).pop("is_finite", None)
@@ -534,14 +544,14 @@ class Bags:
         return rows
 
 
-def rows_of(sizes: Ints, indices: Ints) -> Ints:
+def instance_rows(sizes: Ints, indices: Ints) -> Ints:
     """Return the rows of the instances of the bags `indices`, among all bags of these `sizes`."""
     chosen_sizes = sizes[indices]
     shifts = np.cumsum(sizes)[indices] - np.cumsum(chosen_sizes)
     return np.arange(chosen_sizes.sum()) + np.repeat(shifts, chosen_sizes)
 
 
-def without_tensors(values: Any) -> Any:
+def tensor_to_array(values: Any) -> Any:
     """Return a PyTorch tensor as an array, from any device, and anything else as it is."""
     if not hasattr(values, "requires_grad"):
         return values

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from miltool.core.bags import Bags, Feature, Floats
-from miltool.core.errors import DataError, flag, listing, notify, warn
+from miltool.core.caching import cached
+from miltool.core.errors import DataError, flag, notify, quoted_list, warn
 from miltool.core.limits import MAX_CELLS
-from miltool.core.missing import is_missing_number
+from miltool.core.missing import is_missing_numeric_cell
 from miltool.core.outliers import OutlierPolicy, UsualRange
-from miltool.core.sharing import shared
 
 NEW_CATEGORY = "(new to the model)"
 _TINY_SPAN, _SMALL_SPAN = 1e-4, 1e-2  # tree learners take values within 1e-7, or 1e-5, as equal
@@ -55,38 +55,40 @@ class Cleaner:
     ) -> None:
         self.features = bags.features
         self.n_features = bags.n_features
-        self.usual, self.taming = UsualRange(bags), outlier_policy
+        self.usual_range, self.outlier_policy = UsualRange(bags), outlier_policy
         self.factors: Floats | None = None
         bags = self._replace_huge(bags)
-        factors = unit_factors(bags)
+        factors = rescaling_factors(bags)
         if outlier_policy is None and (factors != 1).any():  # a huge value must not set a unit
-            factors[self.usual.exceeded_by(bags).any(axis=0)] = 1
+            factors[self.usual_range.exceeded_by(bags).any(axis=0)] = 1
         is_rescaled = factors != 1
         if rescales and is_rescaled.any():
             notify(
-                f"the unit of {listing(np.array(bags.feature_names)[is_rescaled], 3)} is too small "
-                "or too large for some learners, so they are rescaled by powers of ten."
+                f"the unit of {quoted_list(np.array(bags.feature_names)[is_rescaled], 3)} is too "
+                "small or too large for some learners, so they are rescaled by powers of ten."
             )
             self.factors = factors
             bags = self._rescale(bags)
         if bags.is_large:
             sample = bags.sample()
             bags = Bags(sample, [len(sample)], bags.features)
-        self.seen = []
+        self.category_codes = []
         for column, feature in enumerate(bags.features or ()):
             if feature.categories is not None:
                 codes = bags.instances[:, column]
-                self.seen.append((column, np.unique(codes[~np.isnan(codes)])))
+                self.category_codes.append((column, np.unique(codes[~np.isnan(codes)])))
         encoded = self._one_hot(bags)
-        lows, highs = encoded._extremes
+        lows, highs = encoded.min_max
         low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
         # Rounding must not make a constant column vary, for scaling would blow that up.
         self.means = np.where(low == high, low, _nanmeans(encoded))
 
     @staticmethod
-    def of(bags: Bags, outlier_policy: OutlierPolicy | None, rescales: bool = True) -> "Cleaner":
+    def fit_cached(
+        bags: Bags, outlier_policy: OutlierPolicy | None, rescales: bool = True
+    ) -> "Cleaner":
         """Return a cleaner for these training bags, which the methods of one fold share."""
-        return shared(
+        return cached(
             bags,
             (Cleaner, outlier_policy, rescales),
             lambda: Cleaner(bags if bags.is_large else bags.loaded(), outlier_policy, rescales),
@@ -94,7 +96,7 @@ class Cleaner:
 
     def clean(self, bags: Bags) -> Bags:
         """Return the bags as complete numeric ones; the very same object if they are so already."""
-        if bags.is_large and self.needs_no_copy(bags):
+        if bags.is_large and self.is_already_clean(bags):
             return self._rescale(self._replace_huge(bags))
         bags.refuse_if_large("their gaps or categories cannot be filled in there")
 
@@ -102,35 +104,35 @@ class Cleaner:
             in_range = self._rescale(self._replace_huge(self._align(bags.loaded())))
             return self._impute(self._one_hot(in_range))
 
-        return shared(bags, self, cleaned)
+        return cached(bags, self, cleaned)
 
-    def needs_no_copy(self, bags: Bags) -> bool:
+    def is_already_clean(self, bags: Bags) -> bool:
         """Return whether the bags need no alignment, encoding or imputation, so no copy."""
         is_aligned = bags.n_features == self.n_features and (
             None in (bags.features, self.features) or bags.features == self.features
         )
-        return is_aligned and not self.seen and bags.is_finite
+        return is_aligned and not self.category_codes and bags.is_finite
 
     def _replace_huge(self, bags: Bags) -> Bags:
         """Warn of any huge values, and return the bags with them replaced as the policy says."""
         _refuse_infinity(bags)
-        if not (is_huge := self.usual.exceeded_by(bags).any(axis=0)).any():
+        if not (is_huge := self.usual_range.exceeded_by(bags).any(axis=0)).any():
             return bags
         names = [feature.name for feature in self.features or ()] or bags.feature_names
-        problem = f"some values of {listing(np.array(names)[is_huge], 3)} dwarf all others"
-        if self.taming is None:
+        problem = f"some values of {quoted_list(np.array(names)[is_huge], 3)} dwarf all others"
+        if self.outlier_policy is None:
             warn(f"{problem}, and are left so for a method that holds code or objects of your own.")
             return bags
-        warn(f"{problem}, so they are {self.taming}.")
-        return self.usual.tamed(bags, self.taming)
+        warn(f"{problem}, so they are {self.outlier_policy}.")
+        return self.usual_range.replace_huge(bags, self.outlier_policy)
 
     def _rescale(self, bags: Bags) -> Bags:
-        return bags if self.factors is None else bags._scaled(self.factors)
+        return bags if self.factors is None else bags.with_scaling(self.factors)
 
     def _align(self, bags: Bags) -> Bags:
         """Return the bags with the training features, matched by name if both sides have names."""
         if self.features is not None and bags.features is not None:
-            return align(bags, self.features)
+            return align_features(bags, self.features)
         if bags.n_features != self.n_features:
             raise DataError(
                 f"the bags have {bags.n_features} features, "
@@ -140,16 +142,16 @@ class Cleaner:
 
     def _one_hot(self, bags: Bags) -> Bags:
         """Return the bags with a 0/1 column for each category, all NaN where it is not known."""
-        if not self.seen or self.features is None:
+        if not self.category_codes or self.features is None:
             return bags
-        n_columns = self.n_features + sum(len(codes) for _, codes in self.seen)
+        n_columns = self.n_features + sum(len(codes) for _, codes in self.category_codes)
         if n_columns * bags.n_instances > MAX_CELLS:
-            column, codes = max(self.seen, key=lambda pair: len(pair[1]))
+            column, codes = max(self.category_codes, key=lambda pair: len(pair[1]))
             raise DataError(
                 f"feature '{self.features[column].name}' has {len(codes)} categories, "
                 f"too many to encode; leave it out with {flag('ignore')}."
             )
-        codes_of = dict(self.seen)
+        codes_of = dict(self.category_codes)
         blocks, features = [], []
         for column, feature in enumerate(self.features):
             values = bags.instances[:, [column]]
@@ -170,23 +172,27 @@ class Cleaner:
         return bags.with_instances(filled, bags.features)
 
 
-def align(bags: Bags, features: Sequence[Feature], keeps_new: bool = False) -> Bags:
+def align_features(
+    bags: Bags, features: Sequence[Feature], keep_new_categories: bool = False
+) -> Bags:
     """Return the bags with just these features, in this order and with these category codes.
 
-    Other categories count as missing or, with `keeps_new`, share one more code, named
+    Other categories count as missing or, with `keep_new_categories`, share one more code, named
     `NEW_CATEGORY`.
     """
     if bags.features is None or bags.features == tuple(features):
         return bags
     columns = {feature.name: column for column, feature in enumerate(bags.features)}
     if missing := [feature.name for feature in features if feature.name not in columns]:
-        raise DataError(f"the training data had features that are missing: {listing(missing)}.")
+        raise DataError(f"the training data had features that are missing: {quoted_list(missing)}.")
     order = [columns[feature.name] for feature in features]
     instances = bags.instances[:, order]
     aligned = list(features)
     for column, (feature, source) in enumerate(zip(features, order, strict=True)):
         if feature != bags.features[source]:
-            new_code = len(feature.categories) if keeps_new and feature.categories else np.nan
+            new_code = (
+                len(feature.categories) if keep_new_categories and feature.categories else np.nan
+            )
             values = _recode(instances[:, column], bags.features[source], feature, new_code)
             instances[:, column] = values
             if (values == new_code).any():
@@ -208,18 +214,19 @@ def _recode(values: Floats, source: Feature, target: Feature, new_code: float) -
     if target.categories is None:
         try:
             replacements = [
-                np.nan if is_missing_number(name) else float(_canonical(name)) for name in names
+                np.nan if is_missing_numeric_cell(name) else float(_canonical(name))
+                for name in names
             ]
         except ValueError:
             raise DataError(
-                f"feature '{target.name}' was numeric in training, but holds {listing(names)}."
+                f"feature '{target.name}' was numeric in training, but holds {quoted_list(names)}."
             ) from None
     else:
         codes = {_canonical(name): code for code, name in enumerate(target.categories)}
         codes |= {name: code for code, name in enumerate(target.categories)}
         replacements = []
         for name in names:
-            fallback = np.nan if is_missing_number(name) else new_code
+            fallback = np.nan if is_missing_numeric_cell(name) else new_code
             replacements.append(codes.get(name, codes.get(_canonical(name), fallback)))
     recoded = values.copy()
     recoded[is_known] = np.array(replacements, dtype=float)[positions]
@@ -242,14 +249,14 @@ def _nanmeans(bags: Bags) -> Floats:
     return np.nansum(bags.instances, axis=0) / np.maximum(n_known, 1)
 
 
-def unit_factors(bags: Bags) -> Floats:
+def rescaling_factors(bags: Bags) -> Floats:
     """Return for each feature the power of ten that brings a tiny or vast one into range, or 1.
 
     If any feature is tiny, the small ones are rescaled too. They are also rescaled if all are
     small. Then they share one factor where that is enough, which keeps the proportions of
     distances.
     """
-    low, high = np.fmin.reduce(bags._extremes[0]), np.fmax.reduce(bags._extremes[1])
+    low, high = np.fmin.reduce(bags.min_max[0]), np.fmax.reduce(bags.min_max[1])
     is_number = np.array([not feature.categories for feature in bags.features or ()] or True)
     with np.errstate(all="ignore"):
         span, magnitude = high.astype(float) - low, np.fmax(high, -low).astype(float)
@@ -267,7 +274,7 @@ def unit_factors(bags: Bags) -> Floats:
 
 
 def _refuse_infinity(bags: Bags) -> None:
-    is_infinite = np.isinf(bags._extremes).any(axis=(0, 1))
+    is_infinite = np.isinf(bags.min_max).any(axis=(0, 1))
     if is_infinite.any():
         raise DataError(
             f"feature '{bags.feature_names[is_infinite.argmax()]}' has an infinite value; "

@@ -46,7 +46,7 @@ def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., An
     return register_jitable(**_NUMBA_OPTIONS, forceinline=True, **options)(function)
 
 
-def rough_subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+def fastmath_subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Do as `subroutine`, with fast arithmetic whose last bits may differ between processors."""
     return subroutine(function, fastmath=True)
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from miltool.core.checksums import matches_checksum, write_with_checksum
 from miltool.core.errors import MiltoolError, flag, notify
-from miltool.core.resources import check_writable, kind_of, write_atomically
-from miltool.core.seals import is_sealed, write_sealed
+from miltool.core.resources import check_extension, check_writable, write_atomically
 
 
 class Destination:
@@ -44,12 +44,15 @@ class Destination:
         *extensions: str,
         inputs: Iterable[object] = (),
         force: bool = False,
-        is_own: Callable[[Path], bool] | None = None,
-        is_kept: Callable[[Path], bool] = lambda path: False,
+        is_ours: Callable[[Path], bool] | None = None,
+        needs_backup: Callable[[Path], bool] = lambda path: False,
     ) -> None:
-        self.path, self.kind = Path(path), kind_of(path, *extensions) if extensions else ""
-        self._purpose, self._force, self._is_ours = purpose, force, is_own
-        self._inputs, self._needs_backup = _paths_among(inputs), is_kept
+        self.path, self.extension = (
+            Path(path),
+            check_extension(path, *extensions) if extensions else "",
+        )
+        self._purpose, self._force, self._is_ours = purpose, force, is_ours
+        self._inputs, self._needs_backup = _paths_among(inputs), needs_backup
         self.check()
 
     def write(self, content: str | bytes) -> None:
@@ -57,13 +60,13 @@ class Destination:
         needs_backup = self.check()  # the work may have taken hours
         content = content.encode(errors="replace") if isinstance(content, str) else content
         if needs_backup and (earlier := self.path.read_bytes()) != content:
-            backup = name_for_copy(self.path)
+            backup = backup_path(self.path)
             write_atomically(backup, earlier)
             notify(f"The earlier {self.path.name} is kept as {backup}.")
         if self._is_ours:
             write_atomically(self.path, content)
         else:
-            write_sealed(self.path, content, self._purpose)
+            write_with_checksum(self.path, content, self._purpose)
 
     def check(self) -> bool:
         """Raise if the file may not be replaced, and return whether it must be backed up first."""
@@ -72,8 +75,12 @@ class Destination:
             raise MiltoolError(f"{self.path} is a folder; name a file.")
         if not self.path.exists():
             return False
-        refuse_input(self.path, self._inputs)
-        is_ours = self._is_ours(self.path) if self._is_ours else is_sealed(self.path, self._purpose)
+        check_not_input(self.path, self._inputs)
+        is_ours = (
+            self._is_ours(self.path)
+            if self._is_ours
+            else matches_checksum(self.path, self._purpose)
+        )
         for source in self._inputs:
             if not is_ours and _is_part_of(self.path, source):
                 raise MiltoolError(
@@ -89,15 +96,15 @@ class Destination:
         return True
 
 
-def refuse_input(
-    path: Path, inputs: Iterable[object], cure: str = "choose another name for the output"
+def check_not_input(
+    path: Path, inputs: Iterable[object], hint: str = "choose another name for the output"
 ) -> None:
     """Raise if the path leads to one of the inputs, by whichever link or spelling."""
     if any(_is_same_file(path, source) for source in _paths_among(inputs)):
-        raise MiltoolError(f"{path} is an input, and would be replaced; {cure}.")
+        raise MiltoolError(f"{path} is an input, and would be replaced; {hint}.")
 
 
-def name_for_copy(path: Path) -> Path:
+def backup_path(path: Path) -> Path:
     """Return an unused path beside the file for a backup of it, such as summary.kept-1.tex."""
     names = (path.with_stem(f"{path.stem}.kept-{number}") for number in itertools.count(1))
     return next(name for name in names if not os.path.lexists(name))

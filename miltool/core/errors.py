@@ -82,7 +82,7 @@ class MiltoolWarning(UserWarning):
     data...: left out the bags that have no label: 'c'.
     """
 
-    _is_idle = False  # if True, no result is in doubt, so tables do not repeat the message
+    is_harmless = False  # if True, no result is in doubt, so tables do not repeat the message
 
 
 class ResultsWarning(MiltoolWarning):
@@ -92,7 +92,7 @@ class ResultsWarning(MiltoolWarning):
 class Notice(MiltoolWarning):
     """A report of something done unasked. No result is in doubt, so it is printed as a remark."""
 
-    _is_idle = True
+    is_harmless = True
 
 
 def warn(message: str) -> None:
@@ -108,7 +108,7 @@ def notify(message: str) -> None:
 def warn_ignored_option(message: str) -> None:
     """Warn of an option that has no effect. No result is in doubt, so no table notes it."""
     warning = MiltoolWarning(message)
-    warning._is_idle = True
+    warning.is_harmless = True
     warnings.warn(warning, stacklevel=3)
 
 
@@ -139,17 +139,17 @@ def as_config_keys(names: Collection[str]) -> Iterator[None]:
         _CONFIG_KEYS.reset(token)
 
 
-def how_to_install(library: str, extra: str) -> str:
+def install_hint(library: str, extra: str) -> str:
     """Return the commands that install an optional library, alone or as an extra of miltool."""
     return f'pip install {library}, or in a clone of miltool pip install ".[{extra}]"'
 
 
-def command(name: str) -> str:
+def as_command(name: str) -> str:
     """Return a command's name as the user would call it, on the command line or in Python."""
     return f"`miltool {name}`" if IN_SHELL.get() else f"`miltool.{name}`"
 
 
-def gpu_shortage(error: BaseException) -> str:
+def gpu_memory_hint(error: BaseException) -> str:
     """Return advice if the error says that a GPU ran out of memory, and otherwise "".
 
     PyTorch raises a `RuntimeError` for that, and not a `MemoryError`.
@@ -164,7 +164,7 @@ def gpu_shortage(error: BaseException) -> str:
 
 
 @contextmanager
-def blaming(prefix: str) -> Iterator[None]:
+def prefix_errors(prefix: str) -> Iterator[None]:
     """Re-raise what an estimator rejects inside this block as a `DataError` with this prefix.
 
     That covers bad values, arithmetic errors, a full GPU and calls of `sys.exit`, whether the
@@ -175,21 +175,21 @@ def blaming(prefix: str) -> Iterator[None]:
     except (ValueError, ArithmeticError) as error:
         raise DataError(f"{prefix}: {error}") from error
     except RuntimeError as error:
-        if not (hint := gpu_shortage(error)):
+        if not (hint := gpu_memory_hint(error)):
             raise
         raise DataError(f"{prefix}: {hint}") from error
     except SystemExit as error:  # which would end the command as if all were well
         raise DataError(f"{prefix}: it called sys.exit({error.code!r}).") from error
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
+def quoted_list(names: Iterable[object], max_shown: int = 8) -> str:
     """Return the first few names in quotes, and the number of the others: "'a', 'b' and 3 more"."""
     quoted = [f"'{name}'" for name in names]
-    remainder = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + remainder
+    remainder = f" and {len(quoted) - max_shown} more" if len(quoted) > max_shown else ""
+    return ", ".join(quoted[:max_shown]) + remainder
 
 
-def suggestion(wrong: object, valid: Iterable[str]) -> str:
+def did_you_mean(wrong: object, valid: Iterable[str]) -> str:
     """Return "Did you mean ...?" with the closest valid name or, if none is close, the choices."""
     by_lower_case = {name.lower(): name for name in valid}
     matches = difflib.get_close_matches(str(wrong).lower()[:100], by_lower_case, n=1)
@@ -197,4 +197,4 @@ def suggestion(wrong: object, valid: Iterable[str]) -> str:
         return f"Did you mean '{by_lower_case[matches[0]]}'?"
     if not by_lower_case:
         return "There are none to choose from."
-    return f"Choose from {listing(by_lower_case.values(), most=40)}."
+    return f"Choose from {quoted_list(by_lower_case.values(), max_shown=40)}."

@@ -18,8 +18,8 @@ from scipy.spatial.distance import cdist
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats
-from miltool.core.folds import dealt_folds, pairs_of
-from miltool.core.rounding import widened
+from miltool.core.folds import round_robin_folds, splits_from_folds
+from miltool.core.rounding import round_outwards
 
 Mask = NDArray[np.bool_]
 _N_FOLDS, _N_NEIGHBOURS = 5, 3
@@ -54,7 +54,7 @@ class _BagStats(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """What the training bags were like. `learn` builds it, and `is_unfamiliar` applies it.
+    """What the training bags were like. `fit` builds it, and `is_unfamiliar` applies it.
 
     Attributes
     ----------
@@ -63,7 +63,7 @@ class Familiarity:
     low, high : ndarray of shape (n_numeric_features,)
         The range, rounded outwards. `low` is NaN for a feature that seldom varies.
     landmarks : ndarray of shape (n_landmarks, n_numeric_features)
-        Typical bag means, standardised and damped by arcsinh. `learn` stores one, their average.
+        Typical bag means, standardised and damped by arcsinh. `fit` stores one, their average.
     limits : ndarray of shape (7,)
         The value of each novelty score above which a bag is unfamiliar.
     blank : ndarray of shape (n_features,)
@@ -88,12 +88,12 @@ class Familiarity:
     bag_ranges: tuple[Floats | float, Floats | float] = (-np.inf, np.inf)
 
     @classmethod
-    def learn(cls, bags: Bags) -> "Familiarity":
+    def fit(cls, bags: Bags) -> "Familiarity":
         """Fit the detector, with limits from how each fold's bags score against the other folds."""
         categories = _seen_categories(bags)
         if len(bags) > _MAX_BAGS:
             bags = bags[np.sort(np.random.default_rng(0).permutation(len(bags))[:_MAX_BAGS])]
-        splits = pairs_of(dealt_folds(bags.groups, np.zeros(len(bags)), _N_FOLDS, 0))
+        splits = splits_from_folds(round_robin_folds(bags.groups, np.zeros(len(bags)), _N_FOLDS, 0))
         with np.errstate(all="ignore"):
             stats = _bag_stats(bags, categories)
             by_fold = []
@@ -123,7 +123,7 @@ class Familiarity:
                 n_beyond = n_beyond + np.sum([moments < lower, moments > upper], axis=1)
         is_flagged = np.concatenate(flags)
         has_shifted = len(bags) >= _MIN_BATCH and n_beyond.max(initial=0) > np.sum(~is_flagged) / 2
-        if has_shifted or self._has_constant_feature(bags) or lacks_a_column(is_blank, self.blank):
+        if has_shifted or self._has_constant_feature(bags) or has_lost_column(is_blank, self.blank):
             is_flagged[:] = True
         for column, codes in self.categories.items():
             is_flagged |= is_blank[:, column] & (self.blank[column] == 0)
@@ -133,7 +133,7 @@ class Familiarity:
 
     def _has_constant_feature(self, bags: Bags) -> bool:
         """Return whether a feature that varied between training bags is all but constant here."""
-        lows, highs = (np.delete(part, list(self.categories), axis=1) for part in bags._extremes)
+        lows, highs = (np.delete(part, list(self.categories), axis=1) for part in bags.min_max)
         spans = np.fmax.reduce(highs) - np.fmin.reduce(lows)
         return len(bags) >= _MIN_BATCH and bool((spans < _CONSTANT_FRACTION * self.narrowest).any())
 
@@ -142,7 +142,7 @@ class Familiarity:
         """Return a detector that can compute novelty scores, but has no limits for them yet."""
         centre = _nanmean(stats.means)
         scale = np.sqrt(_nanmean(stats.variances + np.square(stats.means - centre)))
-        low, high = widened(np.fmin.reduce(stats.lows), np.fmax.reduce(stats.highs))
+        low, high = round_outwards(np.fmin.reduce(stats.lows), np.fmax.reduce(stats.highs))
         scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # NaN: a constant
         z_scores = np.sort(np.arcsinh(_finite((stats.means - centre) / scale)), axis=0)
         # A feature that seldom varies has no range to speak of.
@@ -181,10 +181,10 @@ class Familiarity:
 
 def blank_features(bags: Bags) -> Mask:
     """Return a mask of shape (n_bags, n_features) of where a bag has only missing values."""
-    return np.isnan(bags._extremes[0])
+    return np.isnan(bags.min_max[0])
 
 
-def lacks_a_column(is_blank: Mask, blank_rates: Floats) -> bool:
+def has_lost_column(is_blank: Mask, blank_rates: Floats) -> bool:
     """Return whether a column is blank in all of several bags, more than chance can explain.
 
     `blank_rates` has the fraction of the training bags in which each column was blank.
@@ -217,7 +217,7 @@ def _bag_stats(bags: Bags, categories: dict[int, Floats]) -> _BagStats:
         squares = np.square(values - means[:, None]).sum(axis=1, where=is_known)
         return np.hstack([means, _finite(squares) / counts])
 
-    parts = (*np.hsplit(bags._map(moments), 2), *bags._extremes)
+    parts = (*np.hsplit(bags.map_by_size(moments), 2), *bags.min_max)
     return _BagStats(*(np.delete(part, list(categories), axis=1).astype(float) for part in parts))
 
 
@@ -228,7 +228,7 @@ def _bag_ranges(stats: _BagStats, scale: Floats) -> tuple[Floats, Floats]:
     That shows as most new bags lying beyond all training bags. A constant feature's bounds are NaN.
     """
     moments = stats.moments
-    extremes = widened(np.fmin.reduce(moments), np.fmax.reduce(moments))
+    extremes = round_outwards(np.fmin.reduce(moments), np.fmax.reduce(moments))
     (min_mean, min_std), (max_mean, max_std) = (np.split(extreme, 2) for extreme in extremes)
     margin = _MEANS_MARGIN * (max_mean - min_mean)
     lower = np.concatenate([min_mean - margin, min_std / _DEVIATIONS_FACTOR])

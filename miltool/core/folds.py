@@ -35,7 +35,7 @@ def shuffled_folds(
     They are stratified if the task has strata.
     """
     ungrouped, grouped = (
-        (StratifiedKFold, StratifiedGroupKFold) if task.stratum else (KFold, GroupKFold)
+        (StratifiedKFold, StratifiedGroupKFold) if task.stratum_noun else (KFold, GroupKFold)
     )
     splitter = (ungrouped if groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
@@ -44,10 +44,12 @@ def shuffled_folds(
         return [split for split in splitter.split(y, task.strata(y), groups) if len(split[1])]
 
 
-def scarcest(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
+def rarest_stratum(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
     """Return the fewest units in any stratum that every fold needs, and that stratum's index."""
     units = np.arange(len(y)) if groups is None else groups
-    return min((len(np.unique(units[mask])), index) for index, mask in enumerate(task.needed(y)))
+    return min(
+        (len(np.unique(units[mask])), index) for index, mask in enumerate(task.required_strata(y))
+    )
 
 
 def balanced_folds(
@@ -59,7 +61,7 @@ def balanced_folds(
     they leave the strata uneven.
     """
     pair_codes = strata * (column.max() + 1) + column
-    fold = dealt_folds(None, pair_codes, n_folds, seed)
+    fold = round_robin_folds(None, pair_codes, n_folds, seed)
     if groups is not None:
         categories = np.column_stack([np.zeros_like(strata), 1 + strata, 2 + strata.max() + column])
         weights = 1 / np.bincount(categories.ravel()).clip(min=1)
@@ -67,10 +69,10 @@ def balanced_folds(
         units = _shuffled_units(groups, seed)
         units.sort(key=lambda bags: (-len(bags), pair_codes[bags[0]]))
         fold = _assign_greedily(units, categories, weights, n_folds)
-    return pairs_of(fold)
+    return splits_from_folds(fold)
 
 
-def joint_folds(columns: Ints, groups: NDArray[Any] | None, n_folds: int, seed: int) -> Ints:
+def multilabel_folds(columns: Ints, groups: NDArray[Any] | None, n_folds: int, seed: int) -> Ints:
     """Return each bag's fold, balanced on several columns of codes at once, the rarest first.
 
     `columns` has the shape (n_bags, n_columns). The method follows Sechidis, Tsoumakas and
@@ -86,7 +88,7 @@ def joint_folds(columns: Ints, groups: NDArray[Any] | None, n_folds: int, seed: 
     return _assign_greedily(units, categories, weights**2, n_folds)
 
 
-def pairs_of(fold: Ints) -> list[TrainAndTest]:
+def splits_from_folds(fold: Ints) -> list[TrainAndTest]:
     """Return the (train, test) indices of each fold, given the fold of each bag."""
     return [(np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in np.unique(fold)]
 
@@ -118,16 +120,16 @@ def inner_folds(
 
     There are fewer than `n_folds` if a class is small, and no training part lacks a class.
     """
-    needed, (n_rarest, _) = task.needed(y), scarcest(task, y, groups)
+    needed, (n_rarest, _) = task.required_strata(y), rarest_stratum(task, y, groups)
     if n_rarest < 2:
         subject = "a class has" if task.has_classes else "there is"
-        unit = ("bag" if groups is None else "group") + task.needed_ones
+        unit = ("bag" if groups is None else "group") + task.required_bags_phrase
         raise DataError(f"{subject} only one training {unit}, too few for inner folds.")
     splits = shuffled_folds(task, y, groups, min(n_folds, n_rarest), seed)
     return [split for split in splits if all(mask[split[0]].any() for mask in needed)]
 
 
-def dealt_folds(
+def round_robin_folds(
     groups: NDArray[Any] | None, y: NDArray[Any], n_folds: int, seed: int | None = None
 ) -> Ints:
     """Return each row's fold, dealing the units out in turn like cards, in the order of y.
@@ -193,7 +195,9 @@ class BagFolds(BaseCrossValidator):
         """
         labels = np.asarray(y)
         task = task_of_labels(labels, by_fractions=True)
-        _, codes = task.checked(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
+        _, codes = (
+            task.encode_outcome(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
+        )
         units = getattr(X, "groups", None) if groups is None else np.asarray(groups)
         return iter(shuffled_folds(task, codes, units, self.n_splits, self.random_state))
 

@@ -41,9 +41,9 @@ def check_subset_pair(bags: Any, indices: Any) -> None:
         return
     mask = np.zeros(len(bags), dtype=bool)
     mask[indices] = True
-    previous, bags._last_taken = bags._last_taken, mask
+    previous, bags.last_indexed = bags.last_indexed, mask
     if previous is not None and not (previous & mask).any():
-        bags._last_taken = None
+        bags.last_indexed = None
         if np.isin(bags.groups[mask], bags.groups[previous]).any():
             raise DataError(_MESSAGE)
 
@@ -52,7 +52,7 @@ def note_training_bags(estimator: object, bags: Any) -> None:
     """Remember which bags the estimator was last fitted on, for as long as it lives."""
     forget_training_bags(estimator)
     if bags.groups is not None:
-        _TRAINING_BAGS[id(estimator)] = weakref.ref(bags._array), bags._starts, bags.groups
+        _TRAINING_BAGS[id(estimator)] = weakref.ref(bags.storage), bags.storage_starts, bags.groups
         weakref.finalize(estimator, _TRAINING_BAGS.pop, id(estimator), None)
 
 
@@ -65,6 +65,6 @@ def check_test_bags(estimator: object, bags: Any) -> None:
     """Raise if these are other bags from the training bags' array, and share a group with them."""
     if bags.groups is not None and id(estimator) in _TRAINING_BAGS:
         array, starts, groups = _TRAINING_BAGS[id(estimator)]
-        is_test_set = array() is bags._array and not np.isin(bags._starts, starts).any()
+        is_test_set = array() is bags.storage and not np.isin(bags.storage_starts, starts).any()
         if is_test_set and np.isin(bags.groups, groups).any():
             raise DataError(_MESSAGE)

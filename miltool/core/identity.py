@@ -16,25 +16,27 @@ from typing import Any
 import numpy as np
 import sklearn
 
-from miltool.core.params import annotations
+from miltool.core.params import init_annotations
 
 _SCALARS = (str, bool, int, float, type(None))
 _SKLEARN_REVISION = 2  # raise it on a change in how scikit-learn's learners are fitted
 
 
-def is_plain(value: Any) -> bool:
-    """Return whether a value is fingerprintable, so that `describe` leaves nothing of it out."""
+def is_fingerprintable(value: Any) -> bool:
+    """Return whether a value is fingerprintable: `describe_estimator` leaves none of it out."""
     cls = type(value)
     if cls in _SCALARS:
         return True
     if cls in (list, tuple, dict):
-        return all(map(is_plain, value.items() if cls is dict else value))
+        return all(map(is_fingerprintable, value.items() if cls is dict else value))
     if cls is np.ndarray or isinstance(value, np.generic):
         return value.dtype.kind in "biufU"
     if library_of(cls) is None or not hasattr(value, "__dict__"):
         return False
     # An attribute with an underscore at either end is private or fitted state.
-    return all(name == name.strip("_") and is_plain(item) for name, item in vars(value).items())
+    return all(
+        name == name.strip("_") and is_fingerprintable(item) for name, item in vars(value).items()
+    )
 
 
 def library_of(cls: type) -> str | None:
@@ -44,32 +46,32 @@ def library_of(cls: type) -> str | None:
     return library if is_defined_there and library in ("miltool", "sklearn") else None
 
 
-def describe(value: Any) -> Any:
+def describe_estimator(value: Any) -> Any:
     """Return an estimator's class, revision and parameters, as nested lists, dicts and scalars.
 
     The revision is a number that a class raises when its predictions change. Functions and other
     objects are only named.
     """
     if isinstance(value, list | tuple):
-        return [describe(item) for item in value]
+        return [describe_estimator(item) for item in value]
     if isinstance(value, dict):
-        return {_describe_key(key): describe(item) for key, item in value.items()}
+        return {_describe_key(key): describe_estimator(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return describe(value.tolist())
+        return describe_estimator(value.tolist())
     if isinstance(value, _SCALARS):
         return value
     cls: Any = type(value)
     if hasattr(cls, "get_params"):
-        has_identity = library_of(cls) == "miltool" and hasattr(cls, "_identity")
-        params = value._identity() if has_identity else value.get_params(deep=False)
+        has_identity = library_of(cls) == "miltool" and hasattr(cls, "effective_params")
+        params = value.effective_params() if has_identity else value.get_params(deep=False)
         normalised = {
             name: float(param) if type(param) is int and _is_float_parameter(cls, name) else param
             for name, param in params.items()
         }
         revision = _SKLEARN_REVISION if library_of(cls) == "sklearn" else 1
-        return [cls.__name__, getattr(cls, "_revision", revision), describe(normalised)]
-    if hasattr(value, "__dict__") and (hasattr(cls, "fit") or is_plain(value)):
-        return [cls.__name__, describe(vars(value))]
+        return [cls.__name__, getattr(cls, "_revision", revision), describe_estimator(normalised)]
+    if hasattr(value, "__dict__") and (hasattr(cls, "fit") or is_fingerprintable(value)):
+        return [cls.__name__, describe_estimator(vars(value))]
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
@@ -79,8 +81,8 @@ def method_key(method: Any, label: str) -> str:
     Fingerprintable methods with equal parameters and revisions have one key, whatever their labels.
     Any other method may differ in ways that no hash can show, so its label is hashed too.
     """
-    parts = [describe(method), sklearn.__version__]
-    if not is_plain(method):
+    parts = [describe_estimator(method), sklearn.__version__]
+    if not is_fingerprintable(method):
         parts.append(label)
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -94,5 +96,5 @@ def _is_float_parameter(cls: Any, name: str) -> bool:
     """Return whether 1 means 1.0 to this parameter. To a forest's max_features it does not."""
     if constraints := getattr(cls, "_parameter_constraints", {}).get(name):
         return all(getattr(rule, "type", rule) is not Integral for rule in constraints)
-    hint = str(annotations(cls).get(name))
+    hint = str(init_annotations(cls).get(name))
     return "float" in hint and not re.search(r"\bint\b", hint)

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import infer_dtype, is_numeric_dtype
 from scipy.sparse import issparse
 
-from miltool.core.bags import Bags, Feature, without_tensors
-from miltool.core.errors import DataError, listing, notify
+from miltool.core.bags import Bags, Feature, tensor_to_array
+from miltool.core.errors import DataError, notify, quoted_list
 from miltool.core.limits import MAX_CELLS
 
 _NUMERIC_DTYPES = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
@@ -57,7 +57,7 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
     return Bags(np.concatenate(arrays), [len(array) for array in arrays])
 
 
-def has_telling_names(bags: Bags) -> bool:
+def has_meaningful_names(bags: Bags) -> bool:
     """Return whether the features have names that do more than number them, as f1, f2, f3 do."""
     if bags.features is None or bags.n_features == 1:
         return False
@@ -73,7 +73,7 @@ def has_telling_names(bags: Bags) -> bool:
 def _as_array(bag: Any, position: int) -> NDArray[Any]:
     """Return one bag as a 2-D array of floats. `position` is its index, for messages."""
     try:
-        array = np.asarray(bag.toarray() if issparse(bag) else without_tensors(bag))
+        array = np.asarray(bag.toarray() if issparse(bag) else tensor_to_array(bag))
         array = array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise DataError(f"bag {position} is not an array of numbers: {error}") from error
@@ -89,18 +89,20 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
     """Return the bags of a list of data frames, leaving out any columns of labels or ids."""
     for position, frame in enumerate(frames):
         if unshared := set(frame.columns) ^ set(frames[0].columns):
-            raise DataError(f"bags 0 and {position} differ in the columns {listing(unshared)}.")
+            raise DataError(f"bags 0 and {position} differ in the columns {quoted_list(unshared)}.")
     table = pd.concat(frames, ignore_index=True).infer_objects()
     if reserved := [name for name in table if str(name).strip().lower() in _RESERVED_NAMES]:
-        notify(f"left out {listing(reserved)}; to learn from such a column, give it another name.")
+        notify(
+            f"left out {quoted_list(reserved)}; to learn from such a column, give it another name."
+        )
         table = table.drop(columns=reserved)
     bag_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     if ids := [name for name, column in table.items() if _is_id_column(column, bag_of_row)]:
-        notify(f"left out {listing(ids)}, as those are ids of the bags or their patients.")
+        notify(f"left out {quoted_list(ids)}, as those are ids of the bags or their patients.")
         table = table.drop(columns=ids)
     if table.columns.empty:
         raise DataError("the instances have no features.")
-    rows = as_rows(table)
+    rows = as_singleton_bags(table)
     return Bags(rows.instances, [len(frame) for frame in frames], rows.features)
 
 
@@ -112,7 +114,7 @@ def _is_id_column(column: pd.Series, bag_of_row: NDArray[Any]) -> bool:
     return bool(is_constant and column.nunique() >= max(10, bag_of_row[-1] / 5))
 
 
-def as_rows(table: pd.DataFrame) -> Bags:
+def as_singleton_bags(table: pd.DataFrame) -> Bags:
     """Return a table as bags of one instance each. Text becomes categories, and times seconds."""
     features, columns = [], []
     for name, column in table.items():

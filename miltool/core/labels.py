@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from miltool.core.bags import Bags, Floats, Ints, without_tensors
-from miltool.core.errors import DataError, flag, listing
+from miltool.core.bags import Bags, Floats, Ints, tensor_to_array
+from miltool.core.errors import DataError, flag, quoted_list
 
 Label = int | bool | float | str
 
@@ -54,7 +54,7 @@ def is_text(labels: NDArray[Any]) -> bool:
     return pd.api.types.infer_dtype(labels) == "string"
 
 
-def evident_positive(first: object, second: object) -> int | None:
+def positive_by_name(first: object, second: object) -> int | None:
     """Return the position (0 or 1) of the positive label, or None if the names do not tell.
 
     Of two numbers the larger is positive.
@@ -77,10 +77,10 @@ def _is_negative_of(negative: str, positive: str) -> bool:
     return any(negative == prefix + positive for prefix in _NEGATIONS)
 
 
-def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
+def check_bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
     """Return y as an array, and raise unless it has one known value for each bag."""
     is_ragged = isinstance(y, list | tuple) and len({np.shape(item) for item in y}) > 1
-    labels = np.empty(0) if is_ragged else np.asarray(without_tensors(y))
+    labels = np.empty(0) if is_ragged else np.asarray(tensor_to_array(y))
     if labels.dtype.names:  # survival records, which their task checks
         if labels.shape != (len(bags),):
             raise DataError(f"expected one record for each of {len(bags)} bags, not {labels.size}.")
@@ -102,7 +102,7 @@ def bag_labels(y: ArrayLike, bags: Bags) -> NDArray[Any]:
     return labels
 
 
-def are_measurements(labels: NDArray[Any]) -> bool:
+def look_like_targets(labels: NDArray[Any]) -> bool:
     """Return whether the labels are too many different numbers to be classes."""
     if labels.dtype.kind not in "fiu":
         return False
@@ -118,7 +118,7 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:
         raise DataError(f"every training bag has the class '{classes[0]}'; two classes are needed.")
-    if are_measurements(labels):
+    if look_like_targets(labels):
         raise DataError(
             f"the labels are {len(classes)} different numbers, which are measurements and not "
             f"classes. Use a regressor, such as AutoRegressor, or name them with {flag('target')}."
@@ -138,10 +138,10 @@ def positive_is_first(classes: NDArray[Any], positive: object, default_positive:
             return False
         if default_positive is not None and str(default_positive) in map(str, labels):
             return str(default_positive) == str(labels[0])
-        return evident_positive(*labels) == 0
+        return positive_by_name(*labels) == 0
     matches = [positive == label or str(positive) == str(label) for label in labels]
     if not any(matches):
-        raise DataError(f"positive={positive!r} is none of the classes {listing(classes)}.")
+        raise DataError(f"positive={positive!r} is none of the classes {quoted_list(classes)}.")
     if len(labels) != 2:
         raise DataError("`positive` needs two classes; for one against the rest, fit y == it.")
     return matches[0]
@@ -160,16 +160,16 @@ def numeric_targets(labels: NDArray[Any]) -> Floats:
 def _refuse_survival_records(labels: NDArray[Any], expected: str) -> None:
     if fields := labels.dtype.names:
         raise DataError(
-            f"this takes {expected}, but y holds records of {listing(fields)}. Use a method for "
-            "survival, such as AutoSurvival."
+            f"this takes {expected}, but y holds records of {quoted_list(fields)}. Use a method "
+            "for survival, such as AutoSurvival."
         )
 
 
-def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
+def check_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
     """Return `n` weights as floats, all 1 for None. Raise if any is negative or all are 0."""
     if sample_weight is None:
         return np.ones(n)
-    weights = np.asarray(without_tensors(sample_weight), dtype=float)
+    weights = np.asarray(tensor_to_array(sample_weight), dtype=float)
     if weights.shape != (n,) or not np.isfinite(weights).all() or (weights < 0).any():
         raise DataError(f"sample_weight must be {n} finite numbers, none negative.")
     if not weights.any():
@@ -179,5 +179,5 @@ def checked_weights(sample_weight: ArrayLike | None, n: int) -> Floats:
 
 def unit_mean_weights(sample_weight: ArrayLike | None, n_bags: int) -> Floats:
     """Return the weights scaled to mean 1, since C4.5, ADTree and the SVM depend on their scale."""
-    weights = checked_weights(sample_weight, n_bags)
+    weights = check_weights(sample_weight, n_bags)
     return np.ones(n_bags) if np.ptp(weights) == 0 else weights / weights.mean()

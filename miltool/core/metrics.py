@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.bags import rows_of
-from miltool.core.scores import winners
+from miltool.core.bags import instance_rows
+from miltool.core.scores import predicted_codes
 from miltool.core.survival import concordance
 
 Array = NDArray[Any]
@@ -32,11 +32,11 @@ class Predictions(NamedTuple):
 
     Attributes
     ----------
-    y : ndarray of shape (n_bags,)
+    y_true : ndarray of shape (n_bags,)
         Class codes, targets or survival records.
-    scores : ndarray of shape (n_bags,) or (n_bags, n_classes)
+    y_score : ndarray of shape (n_bags,) or (n_bags, n_classes)
         What `decision_function` gives or, for other tasks, what `predict` gives.
-    proba : ndarray of shape (n_bags, n_classes) or None
+    y_proba : ndarray of shape (n_bags, n_classes) or None
     groups : ndarray of shape (n_bags,) or None
     instance_truth : ndarray of shape (n_instances,) or None
         1 for a positive instance, 0 for a negative one and NaN if unknown, bag after bag.
@@ -47,9 +47,9 @@ class Predictions(NamedTuple):
         If several models gave the scores, a code from 0 for the one that scored each bag.
     """
 
-    y: Array
-    scores: Array
-    proba: Array | None = None
+    y_true: Array
+    y_score: Array
+    y_proba: Array | None = None
     groups: Array | None = None
     instance_truth: Any = None
     instance_scores: Array | None = None
@@ -57,40 +57,40 @@ class Predictions(NamedTuple):
     folds: Array | None = None
 
     @property
-    def ranked(self) -> Array:
+    def ranking_values(self) -> Array:
         """The values by which ranking metrics order the bags.
 
         With more than two classes these are the probabilities, as logits do not compare across
         bags. The scores only break ties, such as those between probabilities that round to 1. They
         are put in the imaginary part, since complex numbers sort by the real part first.
         """
-        if np.ndim(self.scores) == 1 or self.proba is None:
-            return self.scores
-        return self.proba + 1j * np.nan_to_num(self.scores)
+        if np.ndim(self.y_score) == 1 or self.y_proba is None:
+            return self.y_score
+        return self.y_proba + 1j * np.nan_to_num(self.y_score)
 
-    def of(self, indices: Array) -> "Predictions":
+    def subset(self, indices: Array) -> "Predictions":
         """Return the predictions of these bags alone, given as a mask or as indices."""
-        bags = np.arange(len(self.y))[indices]
+        bags = np.arange(len(self.y_true))[indices]
         subset = Predictions(*(None if field is None else field[bags] for field in self[:4]))  # type: ignore[arg-type]
         subset = subset._replace(folds=None if self.folds is None else self.folds[bags])
         if self.instance_scores is None:
             return subset
-        rows = rows_of(self.sizes, bags)
+        rows = instance_rows(self.sizes, bags)
         y, scores = self.instance_truth[rows], self.instance_scores[rows]
         return subset._replace(instance_truth=y, instance_scores=scores, sizes=self.sizes[bags])
 
-    def units(self) -> Array:
+    def unit_codes(self) -> Array:
         """Return a code from 0 for each bag's group or, without groups, for the bag itself."""
         if self.groups is None:
-            return np.arange(len(self.y))
+            return np.arange(len(self.y_true))
         return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
-    def repeated(self, counts: Array) -> "Predictions":
-        """Return a resample that has each bag as often as `counts` says. It has no groups."""
-        proba = None if self.proba is None else self.proba.repeat(counts, axis=0)
+    def resample(self, counts: Array) -> "Predictions":
+        """Return a resample that has each bag as often as `trials` says. It has no groups."""
+        proba = None if self.y_proba is None else self.y_proba.repeat(counts, axis=0)
         folds = None if self.folds is None else self.folds.repeat(counts)
-        scores = self.scores.repeat(counts, axis=0)
-        resample = Predictions(self.y.repeat(counts), scores, proba, folds=folds)
+        scores = self.y_score.repeat(counts, axis=0)
+        resample = Predictions(self.y_true.repeat(counts), scores, proba, folds=folds)
         if self.instance_scores is None:
             return resample
         sizes, counts = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
@@ -116,17 +116,17 @@ class Metric:
     scale : int
         Tables show its value times this, which is 100 for a percentage.
     lower_is_better : bool
-    reads : str
+    needs : str
         Which output of a model it needs: "scores", "proba" or "instance_scores".
     is_pooled : bool
         Whether it is computed once from the bags of all folds, as small folds would bias it.
-    ranks : bool
+    is_rank_based : bool
         Whether it depends on the order of the scores. Then `function` also takes the folds.
     has_units : bool
         Whether it is in the units of the target.
-    ends : (int, int) or None
+    bounds : (int, int) or None
         Its least and greatest possible values.
-    counts : str or None
+    trials : str or None
         For a proportion, which bags are its trials, as a binomial interval needs to know:
         "bags" (all alike), "classes" (all, with the classes alike), "positives" (mostly the
         positive ones), "positive" or "negative" (only those), or "called" (those predicted to be
@@ -138,17 +138,17 @@ class Metric:
     function: Callable[..., float]
     scale: int = 1
     lower_is_better: bool = False
-    reads: Literal["scores", "proba", "instance_scores"] = "scores"
+    needs: Literal["scores", "proba", "instance_scores"] = "scores"
     is_pooled: bool = False
-    ranks: bool = False
+    is_rank_based: bool = False
     has_units: bool = False
-    ends: tuple[int, int] | None = None
-    counts: Literal["bags", "classes", "positives", "positive", "negative", "called"] | None = None
+    bounds: tuple[int, int] | None = None
+    trials: Literal["bags", "classes", "positives", "positive", "negative", "called"] | None = None
 
     def output_in(self, predictions: Predictions) -> Any:
         """Return the model's output from which the metric is computed, or None if it is absent."""
-        by_bag = {"scores": predictions.scores, "proba": predictions.proba}
-        return by_bag.get(self.reads, predictions.instance_scores)
+        by_bag = {"scores": predictions.y_score, "proba": predictions.y_proba}
+        return by_bag.get(self.needs, predictions.instance_scores)
 
     def decimals_for(self, smallest: float) -> int:
         """Return the decimals to show, so that the `smallest` positive value keeps three digits."""
@@ -165,39 +165,41 @@ class Metric:
         """Return a value, in the units that tables show, clipped to what the metric can be."""
         if self.lower_is_better:
             return max(value, 0)
-        minimum = self.ends[0] * self.scale if self.ends else -math.inf
+        minimum = self.bounds[0] * self.scale if self.bounds else -math.inf
         return min(max(value, minimum), self.scale)
 
 
-def measure(names: Iterable[str], predictions: Predictions) -> dict[str, float]:
+def compute_metrics(names: Iterable[str], predictions: Predictions) -> dict[str, float]:
     """Return the named metrics, unscaled. One is NaN if the predictions lack what it needs."""
     values = {}
     for name in names:
-        metric, y_true, folds = METRICS[name], predictions.y, predictions.folds
+        metric, y_true, folds = METRICS[name], predictions.y_true, predictions.folds
         output = metric.output_in(predictions)
         if output is None:
             values[name] = np.nan
-        elif metric.reads == "instance_scores":
+        elif metric.needs == "instance_scores":
             folds = None if folds is None else folds.repeat(predictions.sizes)
             values[name] = float(metric.function(predictions.instance_truth, output, folds))
-        elif metric.ranks:
-            values[name] = float(metric.function(y_true, predictions.ranked, folds))
+        elif metric.is_rank_based:
+            values[name] = float(metric.function(y_true, predictions.ranking_values, folds))
         else:
             values[name] = float(metric.function(y_true, output))
     return values
 
 
-def shown(names: Iterable[str], predictions: Predictions) -> list[float]:
+def scaled_metrics(names: Iterable[str], predictions: Predictions) -> list[float]:
     """Return the values of the named metrics in the units that tables show, such as per cent."""
-    return [METRICS[name].scale * value for name, value in measure(names, predictions).items()]
+    return [
+        METRICS[name].scale * value for name, value in compute_metrics(names, predictions).items()
+    ]
 
 
 def _balanced_accuracy(y_true: Array, y_score: Array) -> float:
-    counts, n_correct = np.bincount(y_true), np.bincount(y_true, winners(y_score) == y_true)
+    counts, n_correct = np.bincount(y_true), np.bincount(y_true, predicted_codes(y_score) == y_true)
     return float(np.mean(n_correct[counts > 0] / counts[counts > 0]))
 
 
-def guessed_precision(n_positive: Any, n_bags: Any) -> Any:
+def chance_average_precision(n_positive: Any, n_bags: Any) -> Any:
     """Return the expected average precision of a random order (Bestgen 2015).
 
     On few bags it is well above the fraction of positive ones.
@@ -272,13 +274,13 @@ def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) ->
     fold_starts = positives - positives % len(keys)
     n_correct = positives.searchsorted(positives, "right") - positives.searchsorted(fold_starts)
     n_retrieved = ordered.searchsorted(positives, "right") - ordered.searchsorted(fold_starts)
-    by_chance = guessed_precision(n_positive[is_mixed], n_bags[is_mixed])
+    by_chance = chance_average_precision(n_positive[is_mixed], n_bags[is_mixed])
     shortfall = np.sum(1 - n_correct / n_retrieved) / (n_positive[is_mixed] @ (1 - by_chance))
     return max(1 - shortfall * (1 - is_positive.mean()), 0)
 
 
 def _f1(y_true: Array, y_score: Array) -> float:
-    y_pred = winners(y_score)
+    y_pred = predicted_codes(y_score)
     codes = np.array([1]) if y_score.ndim == 1 else np.union1d(y_true, y_pred)
     is_true, is_predicted = y_true == codes[:, None], y_pred == codes[:, None]
     totals = is_true.sum(axis=1) + is_predicted.sum(axis=1)
@@ -292,7 +294,7 @@ def _sensitivity(y_true: Array, y_score: Array) -> float:
 
 
 def _specificity(y_true: Array, y_score: Array) -> float:
-    y_pred, codes = winners(y_score), [1] if y_score.ndim == 1 else np.unique(y_true)
+    y_pred, codes = predicted_codes(y_score), [1] if y_score.ndim == 1 else np.unique(y_true)
     return float(np.mean([_fraction_correct(y_true != code, y_pred != code) for code in codes]))
 
 
@@ -300,7 +302,7 @@ def _precision(y_true: Array, y_score: Array) -> float:
     """Return the precision. Of more than two classes, one that is never predicted counts as 0."""
     if y_score.ndim == 1:
         return _fraction_correct(y_score > 0, y_true == 1)
-    y_pred = winners(y_score)
+    y_pred = predicted_codes(y_score)
     codes = np.union1d(y_true, y_pred)
     per_class = [_fraction_correct(y_pred == code, y_true == code) for code in codes]
     return np.nan_to_num(per_class).mean()
@@ -314,7 +316,7 @@ def _fraction_correct(mask: Array, is_correct: Array) -> float:
 
 def _mcc(y_true: Array, y_score: Array) -> float:
     """Return Matthews' correlation coefficient, or 0 if either side has only one class."""
-    y_pred = winners(y_score)
+    y_pred = predicted_codes(y_score)
     n_classes = max(y_true.max(), y_pred.max()) + 1
     p_true = np.bincount(y_true, minlength=n_classes) / len(y_true)
     p_pred = np.bincount(y_pred, minlength=n_classes) / len(y_true)
@@ -362,30 +364,39 @@ def _centred_ranks(values: Array, folds: Array) -> Array:
 
 def _rate(name: str, title: str, function: Callable[..., float], **fields: Any) -> Metric:
     """Return a metric from 0 to 1 that tables show in per cent."""
-    return Metric(name, title, function, scale=100, ends=(0, 1), **fields)
+    return Metric(name, title, function, scale=100, bounds=(0, 1), **fields)
 
 
 _macro_ap = _macro_averaged(_average_precision)
 METRICS = {
     metric.name: metric
     for metric in (
-        _rate("accuracy", "accuracy", lambda y, s: np.mean(winners(s) == y), counts="bags"),
-        _rate("balanced_accuracy", "balanced accuracy", _balanced_accuracy, counts="classes"),
-        _rate("auc", "AUC", _macro_averaged(_auc), counts="classes", ranks=True),
-        _rate("f1", "F1", _f1, counts="positives"),
-        Metric("mcc", "MCC", _mcc, ends=(-1, 1), counts="classes"),
-        _rate("average_precision", "average precision", _macro_ap, counts="positives", ranks=True),
-        Metric("brier", "Brier score", _brier, lower_is_better=True, reads="proba", ends=(0, 1)),
-        _rate("sensitivity", "sensitivity", _sensitivity, counts="positive"),
-        _rate("specificity", "specificity", _specificity, counts="negative"),
-        _rate("precision", "precision", _precision, counts="called", is_pooled=True),
-        _rate("instance_auc", "instance AUC", _instance_auc, reads="instance_scores", ranks=True),
+        _rate("accuracy", "accuracy", lambda y, s: np.mean(predicted_codes(s) == y), trials="bags"),
+        _rate("balanced_accuracy", "balanced accuracy", _balanced_accuracy, trials="classes"),
+        _rate("auc", "AUC", _macro_averaged(_auc), trials="classes", is_rank_based=True),
+        _rate("f1", "F1", _f1, trials="positives"),
+        Metric("mcc", "MCC", _mcc, bounds=(-1, 1), trials="classes"),
+        _rate("average_precision", "average precision", _macro_ap, trials="positives", is_rank_based=True),
+        Metric("brier", "Brier score", _brier, lower_is_better=True, needs="proba", bounds=(0, 1)),
+        _rate("sensitivity", "sensitivity", _sensitivity, trials="positive"),
+        _rate("specificity", "specificity", _specificity, trials="negative"),
+        _rate("precision", "precision", _precision, trials="called", is_pooled=True),
+        _rate("instance_auc", "instance AUC", _instance_auc, needs="instance_scores", is_rank_based=True),
         Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
         Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
         Metric("r2", "R²", _r2, is_pooled=True),
-        Metric("spearman", "Spearman's ρ", _spearman, is_pooled=True, ranks=True, ends=(-1, 1)),
-        Metric("c_index", "C-index", concordance, ranks=True, ends=(0, 1), counts="positives"),
+        Metric(
+            "spearman",
+            "Spearman's ρ",
+            _spearman,
+            is_pooled=True,
+            is_rank_based=True,
+            bounds=(-1, 1),
+        ),
+        Metric(
+            "c_index", "C-index", concordance, is_rank_based=True, bounds=(0, 1), trials="positives"
+        ),
     )
 }
 # These serve any task, if the data has labels for its instances.
-OF_INSTANCES = [name for name, metric in METRICS.items() if metric.reads == "instance_scores"]
+INSTANCE_METRICS = [name for name, metric in METRICS.items() if metric.needs == "instance_scores"]

@@ -21,12 +21,12 @@ def is_missing_word(cell: str) -> bool:
     return word in _MISSING_WORDS or word.removesuffix(".") in _MISSING_WORDS
 
 
-def is_missing_number(cell: str) -> bool:
+def is_missing_numeric_cell(cell: str) -> bool:
     """Return whether a cell of a numeric column stands for a missing value, as "none" does too."""
     return is_missing_word(cell) or cell.strip().casefold() == "none"
 
 
-def missing_among(values: Collection[str]) -> set[str]:
+def missing_categories(values: Collection[str]) -> set[str]:
     """Return those of a categorical column's distinct values that stand for a missing value.
 
     Two words depend on the column's other values. "-" is a category beside "+". "none" is missing

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.rounding import round_within_span, widened
+from miltool.core.rounding import round_outwards, round_within_span
 
 OutlierPolicy = Literal["capped", "taken as unknown"]
 
@@ -42,7 +42,7 @@ class UsualRange:
     """
 
     def __init__(self, bags: Bags) -> None:
-        lows, highs = bags._extremes
+        lows, highs = bags.min_max
         (low, inner_low), (high, inner_high) = _trimmed_minima(lows), -_trimmed_minima(-highs)
         with np.errstate(all="ignore"):
             span = high - low
@@ -61,15 +61,17 @@ class UsualRange:
             kept_low, kept_high = _range_within(lows, highs, low - kept_margin, high + kept_margin)
             floor = np.fmin(low - margin, kept_low - _MIN_SEPARATION * (kept_high - kept_low))
             ceiling = np.fmax(high + margin, kept_high + _MIN_SEPARATION * (kept_high - kept_low))
-        self.floor, self.ceiling = widened(floor, ceiling)
-        self.least, self.most = widened(*_range_within(lows, highs, self.floor, self.ceiling))
+        self.floor, self.ceiling = round_outwards(floor, ceiling)
+        self.least, self.most = round_outwards(
+            *_range_within(lows, highs, self.floor, self.ceiling)
+        )
 
     def exceeded_by(self, bags: Bags) -> NDArray[np.bool_]:
         """Return a mask of shape (n_bags, n_features) of where a bag has a huge value."""
-        lows, highs = bags._extremes
+        lows, highs = bags.min_max
         return (lows < self.floor) | (highs > self.ceiling)
 
-    def tamed(self, bags: Bags, policy: OutlierPolicy) -> Bags:
+    def replace_huge(self, bags: Bags, policy: OutlierPolicy) -> Bags:
         """Return the bags with their huge values replaced.
 
         "capped" puts each one range beyond all other values, and "taken as unknown" puts it in
@@ -79,7 +81,7 @@ class UsualRange:
         low, high = self.least - span, self.most + span
         if policy == "taken as unknown":
             low = high = self.middle
-        return bags._capped(self.floor, self.ceiling, low, high)
+        return bags.with_caps(self.floor, self.ceiling, low, high)
 
 
 def _range_within(lows: Floats, highs: Floats, floor: Floats, ceiling: Floats) -> list[Floats]:

@@ -27,13 +27,13 @@ from sklearn.base import BaseEstimator
 
 from miltool.core.errors import ConfigError
 
-Count = Annotated[int, Field(ge=1)]
-Folds = Annotated[int, Field(ge=2)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+PositiveInt = Annotated[int, Field(ge=1)]
+FoldCount = Annotated[int, Field(ge=2)]
+PositiveFloat = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NonNegativeFloat = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-Kind = TypeVar("Kind", bound=type[Any])
+ClassT = TypeVar("ClassT", bound=type[Any])
 
 
 class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
@@ -66,7 +66,7 @@ class QuickEstimator(BaseEstimator):
 
 
 @dataclass_transform(eq_default=False)
-def with_constructor(cls: Kind) -> Kind:
+def init_from_fields(cls: ClassT) -> ClassT:
     """Give a class an `__init__` that stores the fields annotated in its body, as a dataclass has.
 
     The class does not become a dataclass, which pydantic and subclasses would notice. The defaults
@@ -83,20 +83,22 @@ def with_constructor(cls: Kind) -> Kind:
 
 
 @dataclass_transform(eq_default=False)
-def with_more_parameters(cls: Kind) -> Kind:
+def with_more_parameters(cls: ClassT) -> ClassT:
     """Give a subclass the parameters of its base, followed by the fields annotated in its body."""
-    inherited = annotations.__wrapped__(cls)  # not to be cached, as the constructor will change
+    inherited = init_annotations.__wrapped__(
+        cls
+    )  # not to be cached, as the constructor will change
     cls.__annotations__ = inherited | inspect.get_annotations(cls)
     for name, parameter in inspect.signature(cls).parameters.items():
         if name not in vars(cls):
             setattr(cls, name, parameter.default)
-    return with_constructor(cls)
+    return init_from_fields(cls)
 
 
-def with_defaults(**defaults: Any) -> Callable[[Kind], Kind]:
+def with_defaults(**defaults: Any) -> Callable[[ClassT], ClassT]:
     """Give a subclass the parameters of its base, with other defaults for some."""
 
-    def decorate(cls: Kind) -> Kind:
+    def decorate(cls: ClassT) -> ClassT:
         for name, default in defaults.items():
             setattr(cls, name, default)
         return with_more_parameters(cls)
@@ -105,7 +107,7 @@ def with_defaults(**defaults: Any) -> Callable[[Kind], Kind]:
 
 
 @cache
-def annotations(estimator_type: Any) -> dict[str, Any]:
+def init_annotations(estimator_type: Any) -> dict[str, Any]:
     """Return the annotation of each parameter of the class's `__init__`, by name."""
     try:
         hints = get_type_hints(estimator_type.__init__, include_extras=True)
@@ -119,7 +121,7 @@ def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
     """Return a strict pydantic validator for each annotated parameter, by name."""
     config = ConfigDict(strict=True, arbitrary_types_allowed=True)
     validators, parameters = {}, inspect.signature(estimator_type.__init__).parameters
-    for name, hint in annotations(estimator_type).items():
+    for name, hint in init_annotations(estimator_type).items():
         if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:
             is_optional = parameters[name].default is None  # as in `gamma: float = None`
             annotation: Any = Optional[hint] if is_optional else hint  # noqa: UP045

@@ -16,7 +16,7 @@ from miltool.core.errors import MiltoolError
 _distributions, _version = cache(metadata.packages_distributions), cache(metadata.version)
 
 
-def shipped(folder: str) -> Path:
+def shipped_folder(folder: str) -> Path:
     """Return the path of the "data" or "configs" folder that is distributed with miltool.
 
     It lies inside the package in an installed wheel, and beside the package in a checkout.
@@ -45,7 +45,7 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
-def kind_of(path: str | Path, *allowed: str) -> str:
+def check_extension(path: str | Path, *allowed: str) -> str:
     """Return the file's extension without its dot, and raise unless it is one of `allowed`."""
     if (extension := Path(path).suffix[1:].lower()) not in allowed:
         raise MiltoolError(f"{path} must end in {' or '.join(f'.{name}' for name in allowed)}.")
@@ -62,7 +62,7 @@ def check_writable(path: Path) -> None:
         probe.unlink()
 
 
-def check_nameable(path: str | Path) -> None:
+def check_path_encoding(path: str | Path) -> None:
     """Raise if the locale's encoding of file names lacks one of the path's characters."""
     try:
         os.fsencode(path)
@@ -76,7 +76,7 @@ def check_nameable(path: str | Path) -> None:
 @contextmanager
 def _reporting_write_errors(path: Path) -> Iterator[None]:
     """Check the path, and turn an `OSError` inside the block into a `MiltoolError`."""
-    check_nameable(path)
+    check_path_encoding(path)
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(None, "it is a device or a pipe, which a file would replace")

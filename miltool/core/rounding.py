@@ -18,7 +18,7 @@ def round_within_span(values: Floats, span: Floats, rounding: np.ufunc = np.rint
     return np.where(np.isfinite(coarse), coarse, values)
 
 
-def widened(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+def round_outwards(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """Return the ranges with `low` rounded down and `high` rounded up."""
     with np.errstate(all="ignore"):
         span = high - low

@@ -34,12 +34,12 @@ def log_odds_to_proba(log_odds: Floats) -> Floats:
     return softmax(log_expit(log_odds), axis=1)
 
 
-def winners(scores: Floats) -> Ints:
+def predicted_codes(scores: Floats) -> Ints:
     """Return the index of the best class for each row. A tie goes to the first, as in WEKA."""
     return (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
 
 
-def thresholds_for(objective: Objective, log_odds: Floats, y: Ints, weights: Floats) -> Floats:
+def best_thresholds(objective: Objective, log_odds: Floats, y: Ints, weights: Floats) -> Floats:
     """Return, for each column of `log_odds`, the threshold that is best for the objective.
 
     `log_odds` has the shape (n_bags, 1) for two classes, and otherwise (n_bags, n_classes). The
@@ -63,7 +63,7 @@ def _best_threshold(objective: Objective, proba: Floats, y: Ints, weights: Float
     return {"accuracy": 0.5, "balanced_accuracy": prevalence, "f1": best_f1 / 2}[objective]
 
 
-def normalised(values: Floats) -> Floats:
+def normalise_rows(values: Floats) -> Floats:
     """Return the rows scaled to sum to 1. A row of zeros becomes uniform."""
     values = np.where(values.any(axis=1, keepdims=True), values, 1.0)
     return values / values.sum(axis=1, keepdims=True)

@@ -27,7 +27,7 @@ class SortedColumns(NamedTuple):
     features: NDArray[np.intp]
     values: NDArray[np.float64]
     starts: NDArray[np.intp]
-    gaps: NDArray[np.float64]
+    min_steps: NDArray[np.float64]
     ranks: NDArray[np.uint32]
 
 

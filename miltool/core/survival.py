@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from miltool.core.bags import Floats
 
-Records = NDArray[Any]
+SurvivalRecords = NDArray[Any]
 _MAX_BAGS_FOR_MATRIX = 300  # up to which a matrix of all pairs is quicker, as in a bootstrap
 _MIN_LOG_HAZARD = -600  # relative to the greatest, so that no risk set's sum is 0
 _CENSORING_NAME = re.compile(
@@ -27,22 +27,22 @@ def may_mark_censoring(name: str) -> bool:
 
     The data of CLAM, CDISC and METABRIC have such columns.
     """
-    return bool(_CENSORING_NAME.search(words_of(name)))
+    return bool(_CENSORING_NAME.search(split_words(name)))
 
 
-def words_of(name: str) -> str:
+def split_words(name: str) -> str:
     """Return a name in lower case, with spaces at its punctuation and camelCase boundaries."""
     return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()
 
 
-def records(event: ArrayLike, time: ArrayLike) -> Records:
+def survival_records(event: ArrayLike, time: ArrayLike) -> SurvivalRecords:
     """Return survival outcomes in scikit-survival's layout. An unknown one has the time NaN."""
     y = np.empty(np.shape(time), [("event", bool), ("time", float)])
     y["event"], y["time"] = event, time
     return y
 
 
-def places(y: Records) -> NDArray[np.intp]:
+def time_ranks(y: SurvivalRecords) -> NDArray[np.intp]:
     """Return the dense rank of each bag's time, from 0.
 
     A bag that is censored at the time of another's event ranks after it.
@@ -51,14 +51,14 @@ def places(y: Records) -> NDArray[np.intp]:
     return np.unique(ranks, return_inverse=True)[1]
 
 
-def concordance(y: Records, risks: Floats, folds: NDArray[np.intp] | None = None) -> float:
+def concordance(y: SurvivalRecords, risks: Floats, folds: NDArray[np.intp] | None = None) -> float:
     """Return Harrell's C-index of the risks, or NaN if no pair of bags is comparable.
 
     A pair is comparable if one bag's event is known to come first. The index is the fraction of
     such pairs in which that bag has the higher risk, with equal risks counting a half. If `folds`
     gives each bag's fold, only pairs within a fold count.
     """
-    time_rank, is_event, n_bags = places(y), y["event"], len(y)
+    time_rank, is_event, n_bags = time_ranks(y), y["event"], len(y)
     if n_bags <= _MAX_BAGS_FOR_MATRIX:
         is_pair = time_rank[is_event, None] < time_rank
         if folds is not None:
@@ -104,7 +104,7 @@ class RiskSets:
         The weight of each risk set.
     """
 
-    def __init__(self, y: Records, weights: Floats) -> None:
+    def __init__(self, y: SurvivalRecords, weights: Floats) -> None:
         self.weights, self.is_event = weights, y["event"]
         self.time_index = np.unique(y["time"], return_inverse=True)[1]
         self.event_times = times = np.sort(self.time_index[self.is_event])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag
 from miltool.core.limits import MAX_SUBGROUPS
-from miltool.datasets.formats.cells import in_order, to_number
+from miltool.datasets.formats.cells import sort_values, to_number
 
 UNKNOWN = "(missing)"
 _MAX_STRATA, _N_QUANTILES = 20, 5
@@ -44,7 +44,7 @@ class BagColumns:
 
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     holdout: str | None = None
-    held_values: tuple[str, ...] = ()
+    held_out_values: tuple[str, ...] = ()
     stratify: str | None = None
     subgroups: tuple[str, ...] = ()
     possible_ids: tuple[str, ...] = ()
@@ -59,12 +59,12 @@ class BagColumns:
     @property
     def is_held_out(self) -> NDArray[np.bool_]:
         """A mask of the bags in the test set. `holdout` must be set."""
-        return self.table[self.holdout].isin(self.held_values).to_numpy()
+        return self.table[self.holdout].isin(self.held_out_values).to_numpy()
 
     @property
-    def held_name(self) -> str:
+    def holdout_name(self) -> str:
         """The test set's name in messages and tables, such as "site=B|C"."""
-        return f"{self.holdout}={'|'.join(self.held_values)}"
+        return f"{self.holdout}={'|'.join(self.held_out_values)}"
 
     def strata(self) -> Ints:
         """Return a code for each bag's value of `stratify`; many numbers are cut into quantiles."""
@@ -75,12 +75,12 @@ class BagColumns:
         bins = pd.qcut(np.array(numbers)[codes], _N_QUANTILES, labels=False, duplicates="drop")
         return np.nan_to_num(bins, nan=_N_QUANTILES).astype(np.intp)
 
-    def levels(self) -> dict[tuple[str, str], NDArray[Any]]:
+    def subgroup_masks(self) -> dict[tuple[str, str], NDArray[Any]]:
         """Return a mask of the bags in each subgroup, by its column and its value."""
         masks: dict[tuple[str, str], NDArray[Any]] = {}
         for column in self.subgroups:
             cells = self.table[column].to_numpy()
-            values = in_order(set(cells))
+            values = sort_values(set(cells))
             if len(values) > MAX_SUBGROUPS:
                 raise DataError(
                     f"{flag('subgroup', column)}: it has {len(values)} values, and the limit is "

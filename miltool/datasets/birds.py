@@ -5,7 +5,7 @@ the data set `birds-N`, a recording is positive if any of its segments is of spe
 """
 
 from miltool.core.errors import DataError, flag, warn
-from miltool.datasets.names import key
+from miltool.datasets.names import name_key
 from miltool.datasets.options import Options
 
 SPECIES = {
@@ -39,7 +39,9 @@ def choose_species(options: Options) -> tuple[str, Options]:
         )
         return "birds-1", options
     for number, (code, name) in enumerate(SPECIES.items(), 1):
-        if str(species) == str(number) or key(str(species)) in map(key, (code, name, code + name)):
+        if str(species) == str(number) or name_key(str(species)) in map(
+            name_key, (code, name, code + name)
+        ):
             return f"birds-{number}", options.updated(**{option: None})
     choices = ", ".join(f"{number} {name}" for number, name in enumerate(SPECIES.values(), 1))
     raise DataError(f"there is no species '{species}' ({flag(option)}). Choose from {choices}.")

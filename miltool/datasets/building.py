@@ -14,12 +14,12 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, flag, suggestion, warn
+from miltool.core.errors import DataError, did_you_mean, flag, warn
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.features import MIN_VALUES, build_bags
-from miltool.datasets.formats.cells import meaning, spell_number
-from miltool.datasets.formats.column import Column, texts
+from miltool.datasets.formats.cells import format_number, parse_cell
+from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.groups import with_copies_grouped, with_groups
 from miltool.datasets.options import NONE, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
@@ -40,17 +40,17 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
     fold = roles.column("fold") if is_training else None
     dataset = Dataset(
         name,
-        bags._with_covariates(pd.DataFrame(covariates) if covariates else None),
+        bags.with_covariates(pd.DataFrame(covariates) if covariates else None),
         bag_rows.ids,
         classes=(),
         codes=np.full(len(bags), UNLABELLED),
         weights=_read_weights(roles) if is_training else None,
-        folds=tuple(texts(bag_rows.per_bag(fold).as_categories)) if fold else None,
+        folds=tuple(row_values(bag_rows.per_bag(fold).as_categories)) if fold else None,
         kept=pd.DataFrame(kept) if kept else None,
         positions=roles.table.positions,
-        _own=_read_bag_columns(roles, options),
-        _files=roles.table.files,
-        _paths=roles.table.paths,
+        bag_columns=_read_bag_columns(roles, options),
+        instance_files=roles.table.instance_files,
+        file_paths=roles.table.file_paths,
     )
     if options.roles.group != NONE:
         dataset = with_copies_grouped(with_groups(dataset, roles))
@@ -63,22 +63,24 @@ def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
     names = {role: c.name for role in (*ROLE_OPTIONS, "weight") if (c := roles.column(role))}
     for_new_data = {role: name for role, name in names.items() if role not in ("fold", "weight")}
     if table.joined_on:
-        join_keys = (table.joined_on, table.sheets[0].id_columns[0])
+        join_keys = (table.joined_on, table.metadata[0].id_columns[0])
         names["joined_on"] = " = ".join(dict.fromkeys(c.name or _UNNAMED for c in join_keys))
     left_out = (column for column in table.all_columns if column in roles.left_out)
     return replace(
         dataset,
-        roles=for_new_data if table.has_header or table.sheets else {},
+        roles=for_new_data if table.has_header or table.metadata else {},
         left_out={column.name or _UNNAMED: roles.left_out[column] for column in left_out},
-        _columns=names,
+        role_columns=names,
     )
 
 
 def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:
     """Return a number or a category for each bag. In new data, the model judges stray words."""
     per_bag = roles.bag_rows.per_bag(column, hint="A covariate has one value for each bag.")
-    codes, values = per_bag.as_categories if is_training else per_bag.ids
-    all_differ = per_bag.holds_words and len(values) == np.count_nonzero(codes >= 0) >= MIN_VALUES
+    codes, values = per_bag.as_categories if is_training else per_bag.as_ids
+    all_differ = (
+        per_bag.is_categorical and len(values) == np.count_nonzero(codes >= 0) >= MIN_VALUES
+    )
     if is_training and (column is roles.column("bag") or all_differ or per_bag.holds_dates):
         raise DataError(
             f"'{column.name}' holds dates, or no two bags share a value of it, so as a covariate "
@@ -87,7 +89,7 @@ def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:
     if is_training and len(values) < 2:
         warn(f"the covariate '{column.name}' {'never varies' if values else 'has no values'}.")
     try:
-        if not per_bag.holds_words:
+        if not per_bag.is_categorical:
             return per_bag.finite_numbers().astype(float)
     except DataError:
         if is_training:
@@ -103,11 +105,15 @@ def _read_bag_columns(roles: Roles, options: Options) -> BagColumns:
         for name, column in zip(names[option], roles.columns(option), strict=True):
             hint = f"For {flag(option)} a bag can have only one."
             per_bag = roles.bag_rows.per_bag(column, hint=hint)
-            cells[name] = texts(per_bag.as_categories, UNKNOWN).tolist()
+            cells[name] = row_values(per_bag.as_categories, UNKNOWN).tolist()
     holdout, stratify = (next(iter(names[option]), None) for option in ("holdout", "stratify"))
     values = (value for _, value in options.pairs("holdout"))
     held_out = tuple(dict.fromkeys(_match_holdout_value(v, cells[str(holdout)]) for v in values))
-    ids = {c.name: texts(c.as_categories, UNKNOWN) for c in _possible_ids(roles, options) if c.name}
+    ids = {
+        c.name: row_values(c.as_categories, UNKNOWN)
+        for c in _possible_ids(roles, options)
+        if c.name
+    }
     table = pd.DataFrame({**ids, **cells})
     return BagColumns(table, holdout, held_out, stratify, names["subgroup"], tuple(ids))
 
@@ -124,9 +130,9 @@ def _possible_ids(roles: Roles, options: Options) -> Iterator[Column]:
 def _match_holdout_value(value: str, cells: list[str]) -> str:
     """Return the column's spelling of the user's value, which may be in another case, or 2.0."""
     distinct = list(dict.fromkeys(cells))
-    if matches := [cell for cell in distinct if meaning(cell) == meaning(value)]:
+    if matches := [cell for cell in distinct if parse_cell(cell) == parse_cell(value)]:
         return value if value in matches else matches[0]
-    hint = suggestion(value, distinct)
+    hint = did_you_mean(value, distinct)
     if "," in value:
         hint = f"For several values, repeat {flag('holdout')}."
     raise DataError(f"{flag('holdout')}: no bag has the value '{value}'. {hint}")
@@ -147,7 +153,7 @@ def _kept_values(column: Column, infer_numbers: bool) -> Any:
 
     With `infer_numbers`, text becomes numbers if those would be written back in the same way.
     """
-    codes, values = column.ids
+    codes, values = column.as_ids
     if column.is_text and not infer_numbers:  # a subset of the bags then still knows all the values
         return pd.Categorical.from_codes(codes, values)
     written = [value.replace(column.decimal, ".") for value in values]
@@ -155,6 +161,6 @@ def _kept_values(column: Column, infer_numbers: bool) -> Any:
         numbers = np.array(written, dtype=float if set(".e") & set("".join(written)) else np.int64)
         stored = (numbers.astype(float) if -1 in codes else numbers).tolist()
         # Whole numbers may be written as 1 or as 1.0, if all are written the same way.
-        if not column.is_text or written in ([*map(repr, stored)], [*map(spell_number, stored)]):
+        if not column.is_text or written in ([*map(repr, stored)], [*map(format_number, stored)]):
             return pd.api.extensions.take(numbers, codes, allow_fill=True)
     return pd.api.extensions.take(np.array(values, dtype=object), codes, allow_fill=True)

@@ -43,7 +43,7 @@ class CatalogueEntry:
         Takes the bytes of each file, and returns those of one table in a format that miltool reads.
     """
 
-    about: str
+    description: str
     shape: tuple[int, int, int]
     files: list[Download]
     options: dict[str, Any] = field(default_factory=dict)
@@ -122,12 +122,12 @@ CATALOGUE = {
         _transpose_genes,
     ),
 }
-LISTED = [name for name in CATALOGUE if not name.startswith("birds-")]
+LISTED_NAMES = [name for name in CATALOGUE if not name.startswith("birds-")]
 
 
 def is_available(name: str) -> bool:
     """Return whether the data set is on this machine. This never uses the network."""
-    return all(file.on_disk() for file in CATALOGUE[name].files)
+    return all(file.local_path() for file in CATALOGUE[name].files)
 
 
 def fetch(name: str) -> list[Path]:

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from miltool.core.destinations import Destination
-from miltool.core.errors import DataError, MiltoolWarning, flag, listing, warn
-from miltool.core.labels import evident_positive
+from miltool.core.errors import DataError, MiltoolWarning, flag, quoted_list, warn
+from miltool.core.labels import positive_by_name
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.files import plain_name
-from miltool.datasets.loading import examined
+from miltool.datasets.formats.files import uncompressed_name
+from miltool.datasets.loading import load_with_ambiguities
 from miltool.datasets.writers import target_names, to_arff, to_csv
 
 _WRITERS: dict[str, Callable[[Dataset], str]] = {
@@ -28,12 +28,12 @@ _COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def check_format(path: Path) -> None:
+def check_output_format(path: Path) -> None:
     """Raise unless the name ends in a format that can be written, and perhaps in a compression."""
-    if plain_name(path).suffix.lower() not in _WRITERS or path.suffix.lower() == ".zip":
+    if uncompressed_name(path).suffix.lower() not in _WRITERS or path.suffix.lower() == ".zip":
         raise DataError(
-            f"{path}: end the name in one of {listing(_WRITERS)}, "
-            f"and then, to compress it, in one of {listing(_COMPRESSORS)}."
+            f"{path}: end the name in one of {quoted_list(_WRITERS)}, "
+            f"and then, to compress it, in one of {quoted_list(_COMPRESSORS)}."
         )
 
 
@@ -43,15 +43,15 @@ def write_dataset(dataset: Dataset, destination: Destination) -> None:
     The file is then read back, and each difference from the original gives a warning.
     """
     path = destination.path
-    check_format(path)
+    check_output_format(path)
     dataset.bags.refuse_if_large("they cannot be written as text")
-    suffix = plain_name(path).suffix.lower()
+    suffix = uncompressed_name(path).suffix.lower()
     content = _WRITERS[suffix](dataset).encode(errors="replace")
     compress = _COMPRESSORS.get(path.suffix.lower())
     destination.write(compress(content) if compress else content)
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
-            copy, _ = examined(path, target_names(dataset))
+            copy, _ = load_with_ambiguities(path, target_names(dataset))
     except DataError as error:
         warn(f"{path} has every value, but needs options to be read: {error}")
         return
@@ -65,10 +65,10 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
     `has_class_order` says whether the format records the order of the classes, as ARFF does.
     """
     if options := " ".join(flag(*pair) for pair in target_names(original).items()):
-        yield f"that the labels are {original._task.truths}; read it with {options}."
+        yield f"that the labels are {original.task_type.outcome_noun}; read it with {options}."
     if original.bags.covariates is not None:
         yield "the covariates."
-    if original._own.holdout is not None:
+    if original.bag_columns.holdout is not None:
         yield "which bags are held out; convert the two parts that `Dataset.split` gives."
     if original.instance_truth is not None and copy.instance_truth is None:
         yield "the instances' labels."
@@ -76,7 +76,7 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
         yield "every id and label as it is, such as blanks at its ends, or a class called unknown."
     elif len(original.classes) == 2 and (
         original.class_names[::-1] == copy.class_names
-        or (not has_class_order and evident_positive(*original.classes) is None)
+        or (not has_class_order and positive_by_name(*original.classes) is None)
     ):
         yield f"which class is positive; read it with {flag('positive', original.class_names[1])}."
     elif original.class_names != copy.class_names:
@@ -84,9 +84,9 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
     copied_features = {feature.name: feature for feature in copy.bags.features or ()}
     changed = [f for f in original.bags.features or () if copied_features.get(f.name) != f]
     if lost := [f.name for f in changed if f.name not in copied_features]:
-        yield f"that {listing(lost)} are features; read it with {flag('use')}."
+        yield f"that {quoted_list(lost)} are features; read it with {flag('use')}."
     kept = [feature.name for feature in changed if feature.name in copied_features]
     if numeric := [name for name in kept if copied_features[name].categories is None]:
-        yield f"that {listing(numeric)} are nominal; read it with {flag('nominal')}."
+        yield f"that {quoted_list(numeric)} are nominal; read it with {flag('nominal')}."
     if reordered := [name for name in kept if copied_features[name].categories is not None]:
-        yield f"the order of the categories of {listing(reordered)}, or those that do not occur."
+        yield f"the order of the categories of {quoted_list(reordered)}, or any that do not occur."

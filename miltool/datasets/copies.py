@@ -59,10 +59,10 @@ class Sketch:
     tolerance: float = 0.0
 
     @classmethod
-    def of(cls, bags: Bags) -> "Sketch | None":
+    def from_bags(cls, bags: Bags) -> "Sketch | None":
         """Sketch the bags. Return None if they are few, or too few of their features vary."""
         step, n_bounds = 1 + len(bags) // 200, 1 if (bags.sizes == 1).all() else 2
-        sample = np.hstack([bound[::step] for bound in bags._extremes[:n_bounds]])
+        sample = np.hstack([bound[::step] for bound in bags.min_max[:n_bounds]])
         ordered, quarter = np.sort(sample, axis=0), len(sample) // 4 + 1
         is_varied = (ordered[quarter:] > ordered[:-quarter]).all(axis=0)  # no value is that common
         columns = _thin_out(np.flatnonzero(is_varied), _MAX_COLUMNS)
@@ -77,7 +77,7 @@ class Sketch:
         sketch.tolerance = _RELATIVE_TOLERANCE * float(np.median(distances))
         return sketch
 
-    def originals(self, bags: Bags | None = None) -> Ints:
+    def find_originals(self, bags: Bags | None = None) -> Ints:
         """Return for each bag the first sketched bag that it is a copy of, or -1.
 
         By default the sketched bags themselves are looked up.
@@ -96,7 +96,7 @@ class Sketch:
     def _project(self, bags: Bags) -> tuple[Floats, NDArray[np.bool_]]:
         """Return `points` and `is_coarse` for these bags."""
         is_maximum, features = np.divmod(self.columns, bags.n_features)
-        minima, maxima = bags._extremes
+        minima, maxima = bags.min_max
         values = np.where(is_maximum, maxima[:, features], minima[:, features])
         centred = np.where(np.isnan(values), 0, values - self.centre)
         projected = np.einsum("ij,jk", centred, self.weights)
@@ -116,14 +116,14 @@ class InstanceSample:
     owners: Ints
 
     @classmethod
-    def of(cls, bags: Bags) -> "InstanceSample | None":
+    def from_bags(cls, bags: Bags) -> "InstanceSample | None":
         """Sample the bags. Return None if it is usual for them to share instances."""
         rows = _distinct_instances(bags).sort_values("hash").groupby("bag").head(_SAMPLE_SIZE)
         if rows["hash"].duplicated().mean() > _MAX_DUPLICATES:
             return None
         return cls(rows["hash"].to_numpy(), rows["bag"].to_numpy())
 
-    def have_originals(self, bags: Bags) -> NDArray[np.bool_]:
+    def find_copies(self, bags: Bags) -> NDArray[np.bool_]:
         """Return a mask of the bags that are mostly part of a sampled bag, or hold most of one."""
         sample = pd.DataFrame({"hash": self.hashes, "original": self.owners})
         rows = _distinct_instances(bags)
@@ -144,16 +144,16 @@ def copy_codes(bags: Bags) -> list[Ints]:
     extremes, equal, rounded = _hash_extremes(bags), np.arange(len(bags)), np.arange(len(bags))
     candidates = np.flatnonzero(pd.Series(extremes).duplicated(keep=False))
     if candidates.size:
-        hashes = digests(bags[candidates], bags)
+        hashes = bag_hashes(bags[candidates], bags)
         equal[candidates[hashes > 0]] = len(bags) + pd.factorize(hashes[hashes > 0])[0]
-    if sketch := Sketch.of(bags):
-        originals = sketch.originals()
+    if sketch := Sketch.from_bags(bags):
+        originals = sketch.find_originals()
         # Exactly equal extremes may be chance, which only the hashes above can rule out.
         rounded = np.where((originals >= 0) & (extremes[originals] != extremes), originals, rounded)
     return [equal, rounded]
 
 
-def digests(bags: Bags, among: Bags | None = None) -> Hashes:
+def bag_hashes(bags: Bags, among: Bags | None = None) -> Hashes:
     """Return a hash of each bag that does not depend on the order of its instances.
 
     If `among` is the whole data set, a bag gets 0 where another in it could well be equal by
@@ -191,7 +191,7 @@ def _distinct_instances(bags: Bags) -> pd.DataFrame:
 
 def _hash_extremes(bags: Bags) -> Hashes:
     """Hash each bag's size and extremes, which is quick and tells most bags apart."""
-    low, high = map(_hash_rows, bags._extremes)
+    low, high = map(_hash_rows, bags.min_max)
     return low + pd.util.hash_array(high + bags.sizes.astype(np.uint64))
 
 

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from miltool.core.bags import Bags, Floats, Ints, rows_of
-from miltool.core.errors import DataError, flag, listing, warn
-from miltool.core.labels import Label, evident_positive
+from miltool.core.bags import Bags, Floats, Ints, instance_rows
+from miltool.core.errors import DataError, flag, quoted_list, warn
+from miltool.core.labels import Label, positive_by_name
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
@@ -129,30 +129,30 @@ class Dataset:
     positions: Ints | None = None
     rest: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)
-    _grouping: Grouping = field(default=Grouping(), repr=False)
+    grouping: Grouping = field(default=Grouping(), repr=False)
     _task_of_targets: Task = field(default=REGRESSION, repr=False)
-    _reading: dict[str, Any] = field(default_factory=dict, repr=False)
-    _own: BagColumns = field(default_factory=BagColumns, repr=False)
-    _columns: dict[str, str] = field(default_factory=dict, repr=False)
-    _files: pd.DataFrame | None = field(default=None, repr=False)
-    _paths: dict[str, Path] = field(default_factory=dict, repr=False)
+    reading_options: dict[str, Any] = field(default_factory=dict, repr=False)
+    bag_columns: BagColumns = field(default_factory=BagColumns, repr=False)
+    role_columns: dict[str, str] = field(default_factory=dict, repr=False)
+    instance_files: pd.DataFrame | None = field(default=None, repr=False)
+    file_paths: dict[str, Path] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         # An estimator only gets the bags, so they carry what its `fit` must know of the reading.
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
-        bags._rest = self.rest
+        bags.rest_labels = self.rest
         if self.positions is not None and len(bags):
-            bags._sampled_to = bags._sampled_to or int(bags.sizes.max())
+            bags.sampled_size = bags.sampled_size or int(bags.sizes.max())
         object.__setattr__(self, "bags", bags)
 
     @property
     def task(self) -> str:
         """The name of the task: "classification", "regression" or "survival"."""
-        return self._task.name
+        return self.task_type.name
 
     @property
-    def _task(self) -> Task:
+    def task_type(self) -> Task:
         """The task as an object, which knows its metrics and how to check y."""
         return CLASSIFICATION if self.targets is None else self._task_of_targets
 
@@ -164,7 +164,7 @@ class Dataset:
     @property
     def is_labelled(self) -> NDArray[np.bool_]:
         """A mask of the bags whose label or target is known."""
-        return self.codes != UNLABELLED if self.targets is None else self._task.is_known(self.y)
+        return self.codes != UNLABELLED if self.targets is None else self.task_type.is_known(self.y)
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -187,10 +187,12 @@ class Dataset:
         A bag without a value in the column of `holdout` may belong to the test set, and so is not
         for training either, unless that column has values for the test set alone.
         """
-        if self._own.holdout is None:
+        if self.bag_columns.holdout is None:
             return np.ones(len(self.ids), bool)
-        not_held_out = ~self._own.is_held_out
-        has_other_value = not_held_out & (self._own.table[self._own.holdout] != UNKNOWN).to_numpy()
+        not_held_out = ~self.bag_columns.is_held_out
+        has_other_value = (
+            not_held_out & (self.bag_columns.table[self.bag_columns.holdout] != UNKNOWN).to_numpy()
+        )
         return has_other_value if has_other_value.any() else not_held_out
 
     @property
@@ -211,14 +213,14 @@ class Dataset:
         Dataset
             The bags that have a label and are not held out, and the classes that have such a bag.
         """
-        if self._own.holdout is not None:
+        if self.bag_columns.holdout is not None:
             return self._training_part().labelled()
         dataset = self._drop_empty_classes() if self.targets is None else self
         if self.targets is not None:
-            self._refuse_flaw()
+            self.check_outcome()
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
-        return replace(dataset._without_unlabelled(), weights=None)
+        return replace(dataset.drop_unlabelled(), weights=None)
 
     def split(self) -> tuple[Dataset, Dataset]:
         """Separate the bags that the option `holdout` named from the others.
@@ -232,17 +234,17 @@ class Dataset:
         test : Dataset
             The held-out bags, under a name such as "site=B".
         """
-        if self._own.holdout is None:
+        if self.bag_columns.holdout is None:
             raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
-        training, test = self._training_part(), self._for_testing()
+        training, test = self._training_part(), self.test_part()
         is_copy = np.zeros(len(test.ids), bool)
         for codes in copy_codes(self.bags) if self.bags.groups is None else [self.bags.groups]:
-            is_copy |= np.isin(codes[self._own.is_held_out], codes[self.is_training])
+            is_copy |= np.isin(codes[self.bag_columns.is_held_out], codes[self.is_training])
         if is_copy.any():
-            copies = listing(np.array(test.ids)[is_copy], 3)
+            copies = quoted_list(np.array(test.ids)[is_copy], 3)
             warn(f"{self.name}: left out the held-out copies of training bags: {copies}.")
             test = test.subset(~is_copy)
-        return training, replace(test, name=self._own.held_name)
+        return training, replace(test, name=self.bag_columns.holdout_name)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
         """Warn of values that are orders of magnitude beyond the others of their feature.
@@ -259,8 +261,8 @@ class Dataset:
         """
         is_huge = UsualRange((beside or self).bags).exceeded_by(self.bags)
         if is_huge.any():
-            features = listing(np.array(self.bags.feature_names)[is_huge.any(axis=0)], 3)
-            bags = listing(np.array(self.ids)[is_huge.any(axis=1)], 3)
+            features = quoted_list(np.array(self.bags.feature_names)[is_huge.any(axis=0)], 3)
+            bags = quoted_list(np.array(self.ids)[is_huge.any(axis=1)], 3)
             warn(
                 f"{self.name}: the values of {features} in {bags} dwarf all others. Built-in "
                 f"methods replace them; mend them, take a logarithm, or use {flag('ignore')}."
@@ -281,17 +283,17 @@ class Dataset:
             Those bags, in that order.
         """
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
-        group_ids = self._grouping.ids and tuple(self._grouping.ids[bag] for bag in chosen)
+        group_ids = self.grouping.ids and tuple(self.grouping.ids[bag] for bag in chosen)
         return replace(
-            self._take_instance_data(rows_of(self.bags.sizes, chosen)),
+            self._take_instance_data(instance_rows(self.bags.sizes, chosen)),
             bags=self.bags[chosen],
             ids=tuple(self.ids[bag] for bag in chosen),
             codes=self.codes[chosen],
             weights=_take(self.weights, chosen),
             folds=self.folds and tuple(self.folds[bag] for bag in chosen),
             targets=_take(self.targets, chosen),
-            _own=self._own.take(chosen),
-            _grouping=replace(self._grouping, ids=group_ids),
+            bag_columns=self.bag_columns.take(chosen),
+            grouping=replace(self.grouping, ids=group_ids),
         )
 
     def sampled(self, most: int) -> Dataset:
@@ -340,53 +342,55 @@ class Dataset:
         """Return the data set with `y` as the targets of a task without classes."""
         return replace(self, targets=y, _task_of_targets=task)
 
-    def _refuse_flaw(self) -> None:
+    def check_outcome(self) -> None:
         """Raise if the task cannot use the known outcomes, as when all targets are equal."""
-        if problem := self._task.flaw(self.y[self.is_labelled]):
-            options = self._task.options + (("positive",) if self._task.has_positive else ())
+        if problem := self.task_type.outcome_problem(self.y[self.is_labelled]):
+            options = self.task_type.options + (
+                ("positive",) if self.task_type.has_positive else ()
+            )
             raise DataError(f"{self.name}: {problem}. Check {', '.join(map(flag, options))}.")
 
-    def _for_testing(self) -> Dataset:
+    def test_part(self) -> Dataset:
         """Return the held-out bags, or all bags if the option `holdout` was not given."""
-        if self._own.holdout is None:
+        if self.bag_columns.holdout is None:
             return self
-        if not self._own.is_held_out.any():
-            raise DataError(f"{self.name} has no bag with {self._own.held_name}.")
-        return self._unmarked_subset(self._own.is_held_out)
+        if not self.bag_columns.is_held_out.any():
+            raise DataError(f"{self.name} has no bag with {self.bag_columns.holdout_name}.")
+        return self._unmarked_subset(self.bag_columns.is_held_out)
 
-    def _file_runs(self) -> tuple[Ints, Ints, Ints]:
+    def file_ranges(self) -> tuple[Ints, Ints, Ints]:
         """Return for each file its bag's index, and the start and the stop of its rows in that bag.
 
         Without `instance_files`, each bag counts as one file.
         """
         offsets = self.bags.offsets
         starts = offsets[:-1]
-        if self._files is not None:
-            starts = np.flatnonzero(np.diff(self._files["file"].cat.codes, prepend=-1))
+        if self.instance_files is not None:
+            starts = np.flatnonzero(np.diff(self.instance_files["file"].cat.codes, prepend=-1))
         bags = np.searchsorted(offsets, starts, side="right") - 1
         return bags, starts - offsets[bags], np.r_[starts[1:], offsets[-1]] - offsets[bags]
 
-    def _without_unlabelled(self) -> Dataset:
+    def drop_unlabelled(self) -> Dataset:
         """Return the bags that have a label or a target, and warn of the others."""
         if self.is_labelled.all():
             return self
-        dropped = listing(self.ids[bag] for bag in np.flatnonzero(~self.is_labelled))
+        dropped = quoted_list(self.ids[bag] for bag in np.flatnonzero(~self.is_labelled))
         warn(f"{self.name}: left out the bags that have no label: {dropped}.")
         return self.subset(self.is_labelled)
 
     def _training_part(self) -> Dataset:
         """Return the bags that are not held out, and warn of those that are on neither side."""
-        if self._own.is_held_out.all():
-            option = flag("holdout", self._own.held_name)
+        if self.bag_columns.is_held_out.all():
+            option = flag("holdout", self.bag_columns.holdout_name)
             raise DataError(f"{self.name}: {option} leaves no bag to train on.")
-        if n_unknown := (~self._own.is_held_out & ~self.is_training).sum():
-            bags = f"the {n_unknown} bags that have no '{self._own.holdout}'"
+        if n_unknown := (~self.bag_columns.is_held_out & ~self.is_training).sum():
+            bags = f"the {n_unknown} bags that have no '{self.bag_columns.holdout}'"
             warn(f"{self.name}: left out {bags}, as they may belong to the held-out ones.")
         return replace(self._unmarked_subset(self.is_training), classes=self.training_classes)
 
     def _unmarked_subset(self, mask: NDArray[np.bool_]) -> Dataset:
         """Return these bags, with none of them marked as held out any longer."""
-        return replace(self, _own=replace(self._own, holdout=None)).subset(mask)
+        return replace(self, bag_columns=replace(self.bag_columns, holdout=None)).subset(mask)
 
     def _take_instance_data(self, rows: Ints) -> Dataset:
         """Select these rows of each attribute that has a row an instance, except for `bags`."""
@@ -394,7 +398,7 @@ class Dataset:
             self,
             instance_truth=_take(self.instance_truth, rows),
             kept=_take(self.kept, rows),
-            _files=_take(self._files, rows),
+            instance_files=_take(self.instance_files, rows),
             positions=_take(self.positions, rows),
         )
 
@@ -403,12 +407,12 @@ class Dataset:
         codes = self.codes[self.is_labelled]
         classes = [self.classes[code] for code in np.unique(codes)]
         if len(classes) < 2:
-            problem = f"every label is {listing(classes)}" if classes else "no bag has a label"
+            problem = f"every label is {quoted_list(classes)}" if classes else "no bag has a label"
             option = flag("threshold" if "target" in self.roles else "label")
             raise DataError(
                 f"{self.name}: {problem}, but learning takes at least two classes. Check {option}."
             )
-        if len(classes) == 2 < len(self.classes) and evident_positive(*classes) == 0:
+        if len(classes) == 2 < len(self.classes) and positive_by_name(*classes) == 0:
             classes.reverse()
         if self.looks_like_regression:
             column = self.roles.get("label", "COLUMN")
@@ -424,7 +428,7 @@ class Dataset:
         return self.with_classes(classes)
 
 
-def sample_places(size: int, max_size: int) -> Ints:
+def sample_indices(size: int, max_size: int) -> Ints:
     """Return the sorted indices of the instances that a sample keeps of a bag of this size.
 
     The size is also the seed, so the sample depends on no other bag.
@@ -434,7 +438,7 @@ def sample_places(size: int, max_size: int) -> Ints:
 
 def sample_rows(sizes: Ints, max_size: int) -> tuple[Ints, Ints]:
     """Return the rows that sampling keeps of bags of these sizes, and their indices in the bags."""
-    positions = np.concatenate([sample_places(size, max_size) for size in sizes])
+    positions = np.concatenate([sample_indices(size, max_size) for size in sizes])
     return positions + np.repeat(np.cumsum(sizes) - sizes, np.minimum(sizes, max_size)), positions
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from miltool.core.errors import DataUnavailableError
-from miltool.core.resources import cache_folder, shipped
+from miltool.core.resources import cache_folder, shipped_folder
 
 CONNECT_SECONDS = 4
 TIMEOUT_SECONDS = 20  # without a byte from the server
@@ -33,9 +33,9 @@ class Download:
     def name(self) -> str:
         return self.address.rpartition("/")[2]
 
-    def on_disk(self) -> Path | None:
+    def local_path(self) -> Path | None:
         """Return the file's path if it is on this machine, or else None."""
-        folders = _data_folders() if self.sha256 else [shipped("data")]
+        folders = _data_folders() if self.sha256 else [shipped_folder("data")]
         for folder in folders:
             if os.access(folder / self.name, os.R_OK):
                 return folder / self.name
@@ -46,7 +46,7 @@ class Download:
 
         Raises DataUnavailableError, which names `dataset` and says how to supply the file by hand.
         """
-        path = self.on_disk() or self._download(dataset)
+        path = self.local_path() or self._download(dataset)
         if self.sha256 is not None:
             with path.open("rb") as file:
                 checksum = hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,14 +8,14 @@ import re
 
 import numpy as np
 
-from miltool.core.errors import DataError, flag, listing
-from miltool.datasets.formats.cells import made_unique
+from miltool.core.errors import DataError, flag, quoted_list
+from miltool.datasets.formats.cells import make_unique
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import NONE, Expected
+from miltool.datasets.options import NONE, ExpectedData
 
 
-def match_by_name(table: Table, expected: Expected) -> list[Column]:
+def match_by_name(table: Table, expected: ExpectedData) -> list[Column]:
     """Match each feature by its exact name, or failing that by its name in another case.
 
     A sparse file has no column for a feature that is always 0, so that is added to the table.
@@ -25,19 +25,19 @@ def match_by_name(table: Table, expected: Expected) -> list[Column]:
         absent = set(names) - {column.name for column in table.columns}
         table.columns += [Column(name, np.zeros(len(table)), is_feature=True) for name in absent]
     columns = [*sorted(table.columns, key=lambda c: not c.is_feature), *table.metadata_columns]
-    by_name = dict(zip(made_unique([column.name for column in columns]), columns, strict=True))
+    by_name = dict(zip(make_unique([column.name for column in columns]), columns, strict=True))
     caseless = {name.casefold(): by_name[name] for name in by_name.keys() - names}
     matches = [by_name.get(name) or caseless.pop(name.strip().casefold(), None) for name in names]
     if missing := [name for name, column in zip(names, matches, strict=True) if column is None]:
-        raise DataError(f"the model needs features that are missing: {listing(missing)}.")
+        raise DataError(f"the model needs features that are missing: {quoted_list(missing)}.")
     # The names f1, f2... were given by position, so one more column would shift them unnoticed.
     is_positional = names[:1] == ["f1"] and any(map(str.isdigit, expected.left_out))
-    if is_positional and table.store and len(table.columns) > len(names):
+    if is_positional and table.pack_features and len(table.columns) > len(names):
         raise DataError(f"the bags have more columns than the model's {len(names)} features.")
     return [column for column in matches if column]
 
 
-def match_by_position(table: Table, unnamed: list[Column], expected: Expected) -> list[Column]:
+def match_by_position(table: Table, unnamed: list[Column], expected: ExpectedData) -> list[Column]:
     """Match the `unnamed` columns of a file without a header, which are called f1, f2 and so on.
 
     They are counted first, as one too few or too many would shift every feature.
@@ -47,10 +47,10 @@ def match_by_position(table: Table, unnamed: list[Column], expected: Expected) -
     if not names or len(unnamed) == len(numbered):
         return match_by_name(table, expected)
     if len(unnamed) == len(names):
-        return unnamed if table.store or numbered else match_by_name(table, expected)
+        return unnamed if table.pack_features or numbered else match_by_name(table, expected)
     hint = (
         f" There is no header, so give the numbers of other columns to {flag('bag')}, "
         f"{flag('label')} and {flag('ignore')}, or say {flag('label', NONE)}."
     )
     counts = f"the bags have {len(unnamed)} features, but the model needs {len(numbered or names)}."
-    raise DataError(counts if table.store else counts + hint)
+    raise DataError(counts if table.pack_features else counts + hint)

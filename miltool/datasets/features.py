@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from miltool.core import limits
 from miltool.core.bags import Bags, Feature, Floats, Ints
 from miltool.core.cleaning import NEW_CATEGORY
-from miltool.core.errors import DataError, flag, listing, warn
-from miltool.core.missing import is_missing_number
+from miltool.core.errors import DataError, flag, quoted_list, warn
+from miltool.core.missing import is_missing_numeric_cell
 from miltool.datasets import names
-from miltool.datasets.formats.cells import made_unique, meaning
-from miltool.datasets.formats.column import Column, recode, texts
+from miltool.datasets.bag_rows import BagRows
+from miltool.datasets.formats.cells import make_unique, parse_cell
+from miltool.datasets.formats.column import Column, recode, row_values
 from miltool.datasets.formats.files import check_shape
-from miltool.datasets.membership import Membership
-from miltool.datasets.options import Expected
+from miltool.datasets.options import ExpectedData
 from miltool.datasets.roles import IDS, Roles
 
 _BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
@@ -31,10 +31,10 @@ _Mask = NDArray[np.bool_]
 _Encoded = tuple[tuple[str, ...] | None, Floats]  # a feature's categories if any, and its values
 
 
-def build_bags(roles: Roles, expected: Expected | None) -> Bags:
+def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
     """Return the bags. Columns that turn out to be no features move to `roles.left_out`."""
     bag_rows = roles.bag_rows
-    check_shape(0 if roles.table.store else len(roles.table), len(roles.features))
+    check_shape(0 if roles.table.pack_features else len(roles.table), len(roles.features))
     if expected and expected.features:
         pairs = zip(roles.features, expected.features, strict=True)
         encoded = {c: _encode_as_in_training(bag_rows.per_instance(c), f) for c, f in pairs}
@@ -49,8 +49,8 @@ def build_bags(roles: Roles, expected: Expected | None) -> Bags:
     roles.left_out |= left_out
     roles.features = [column for column in roles.features if column not in left_out]
     if bags is None:
-        hint, use = f"check {flag('separator')} and {flag('ignore')}", flag("use", "*")
-        if constant := listing(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
+        hint, use = (f"check {flag('separator')} and {flag('ignore')}", flag("use", "*"))
+        if constant := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
             hint = f"{constant} do not vary within a bag; to learn from them, add {use}"
         raise DataError(f"no feature is left: {hint}.")
     return bags
@@ -61,7 +61,7 @@ def _find_coordinates(columns: list[Column]) -> list[Column]:
     axes = {column: names.axis_of(column.name) for column in columns}
     systems = (("x", "y", "z"), ("row", "col"))
     paired = [axis for system in systems if {*system[:2]} <= {*axes.values()} for axis in system]
-    return [c for c in columns if axes[c] in paired or names.is_clock(c.name)]
+    return [c for c in columns if axes[c] in paired or names.is_timestamp_name(c.name)]
 
 
 def _select_features(
@@ -96,32 +96,32 @@ def _encode(column: Column, roles: Roles) -> _Encoded | str:
     values = bag_rows.per_instance(column)
     if is_requested and values.holds_dates and not values.is_nominal:
         return None, _days_since_epoch(values)
-    if not values.holds_words:
+    if not values.is_categorical:
         try:
             return None, values.numbers()
         except DataError:  # a typo does no harm in a column that is left out anyway
             if is_requested or not (bag_rows.is_multi_instance and bag_rows.is_bag_level(column)):
                 raise
             return _BAG_LEVEL
-    if not (is_requested or column.is_nominal) and _is_id_like(values.ids.codes, bag_rows):
+    if not (is_requested or column.is_nominal) and _is_id_like(values.as_ids.codes, bag_rows):
         return IDS
     codes, categories = values.as_categories
     if not is_requested and names.is_train_test_split("", categories):
         return IDS
-    if roles.table.store and len(codes) * len(roles.features) > limits.MAX_LOADED_CELLS:
+    if roles.table.pack_features and len(codes) * len(roles.features) > limits.MAX_LOADED_CELLS:
         return "words, in bags too large for memory"
     return categories or None, np.where(codes < 0, np.nan, codes)
 
 
 def _to_bags(
-    encoded: dict[Column, _Encoded], bag_rows: Membership, feature_names: list[str] | None = None
+    encoded: dict[Column, _Encoded], bag_rows: BagRows, feature_names: list[str] | None = None
 ) -> Bags:
     """Stack encoded columns into bags, and raise at an infinite value."""
     categories, values = zip(*encoded.values(), strict=True)
-    feature_names = feature_names or made_unique([column.name for column in encoded], "features")
+    feature_names = feature_names or make_unique([column.name for column in encoded], "features")
     features = list(map(Feature, feature_names, categories))
     bags = Bags(bag_rows.gather_instances(values), bag_rows.sizes, features)
-    is_infinite = np.any([np.isinf(bound).any(axis=0) for bound in bags._extremes], axis=0)
+    is_infinite = np.any([np.isinf(bound).any(axis=0) for bound in bags.min_max], axis=0)
     if is_infinite.any():
         bag_rows.per_instance(list(encoded)[is_infinite.argmax()]).finite_numbers()  # raises
     return bags
@@ -133,7 +133,7 @@ def _is_bag_level(bags: Bags) -> _Mask:
     A typo in a cell does not hide that: one bag may vary for every ten that have a constant value
     other than the commonest.
     """
-    low, high = bags._extremes
+    low, high = bags.min_max
     n_varying = np.count_nonzero(low < high, axis=0)
     is_same_in_all = ((low == low[0]) | (np.isnan(low) & np.isnan(low[0]))).all(axis=0)
     is_bag_level = (n_varying == 0) & ~is_same_in_all
@@ -170,7 +170,7 @@ def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> 
     return is_counter
 
 
-def _is_id_like(codes: Ints, bag_rows: Membership) -> bool:
+def _is_id_like(codes: Ints, bag_rows: BagRows) -> bool:
     """Return whether most rows have a value that no other bag has, as ids and notes do."""
     codes, bags = codes[codes >= 0], bag_rows.bag_of_row[codes >= 0]
     last_bag_of_code = np.full(codes.max(initial=0) + 1, -1)
@@ -181,7 +181,7 @@ def _is_id_like(codes: Ints, bag_rows: Membership) -> bool:
 
 def _days_since_epoch(column: Column) -> Floats:
     """Read ISO dates as the days since 1970."""
-    strings = texts(column.as_categories)
+    strings = row_values(column.as_categories)
     dates: Any = pd.to_datetime(strings, format="ISO8601", errors="coerce", utc=True)
     if (is_invalid := dates.isna() & (column.as_categories.codes >= 0)).any():
         raise column.error(is_invalid.argmax(), "to learn from dates, write them as 2024-01-31.")
@@ -195,12 +195,12 @@ def _encode_as_in_training(column: Column, feature: Feature) -> _Encoded:
         if np.isnan(values[0]) and np.isnan(values).all():
             warn(f"feature '{feature.name}' has no values, so its training mean stands in.")
         return None, values
-    codes, written = column.ids
+    codes, written = column.as_ids
     categories, known = feature.categories, set(feature.categories)
-    by_value = {meaning(name): name for name in categories}
-    matches = [v if v in known else by_value.get(meaning(v, column.decimal)) for v in written]
+    by_value = {parse_cell(name): name for name in categories}
+    matches = [v if v in known else by_value.get(parse_cell(v, column.decimal)) for v in written]
     pairs = list(zip(written, matches, strict=True))
-    if unseen := {v for v, match in pairs if match is None and not is_missing_number(v)}:
+    if unseen := {v for v, match in pairs if match is None and not is_missing_numeric_cell(v)}:
         warn(f"feature '{feature.name}' has categories new to the model; they count as missing.")
         categories += (NEW_CATEGORY,)  # so that their bags can be marked as unfamiliar
         matches = [NEW_CATEGORY if value in unseen else match for value, match in pairs]

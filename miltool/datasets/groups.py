@@ -12,12 +12,12 @@ import pandas as pd
 
 from miltool.core.bags import Ints
 from miltool.core.inputs import as_bags
-from miltool.core.labels import evident_positive
-from miltool.core.missing import missing_among
+from miltool.core.labels import positive_by_name
+from miltool.core.missing import missing_categories
 from miltool.datasets import names
 from miltool.datasets.copies import copy_codes
 from miltool.datasets.dataset import Dataset, Grouping
-from miltool.datasets.formats.column import Column, Factorized, texts
+from miltool.datasets.formats.column import Column, Factorized, row_values
 from miltool.datasets.options import Y_OPTIONS
 from miltool.datasets.roles import Roles
 
@@ -35,7 +35,7 @@ def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
     column, ids = (named, _ids_per_bag(named, roles)) if named else _detect_groups(roles)
     if column is None:
         return dataset
-    dataset = replace(dataset, _grouping=Grouping(ids, column.name))
+    dataset = replace(dataset, grouping=Grouping(ids, column.name))
     if not (named or _are_shared(ids)):
         return dataset
     if column is not roles.column("bag") or named:
@@ -58,9 +58,9 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
         return dataset
     if groups is None:
         groups, folds = np.array(dataset.ids), folds and tuple(folds[bag] for bag in first_bags)
-    grouping = replace(dataset._grouping, n_copies=int(n_merged))
+    grouping = replace(dataset.grouping, n_copies=int(n_merged))
     bags = as_bags(dataset.bags, groups[first_bags])
-    return replace(dataset, bags=bags, folds=folds, _grouping=grouping)
+    return replace(dataset, bags=bags, folds=folds, grouping=grouping)
 
 
 def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids]]:
@@ -80,7 +80,7 @@ def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids
         ids = roles.bag_rows.ids if column is bag_column else _ids_per_bag(column, roles)
         if any(0 < len(names.patient_prefix(value)) < len(value) for value in ids[:100]):
             patients[column] = tuple(names.patient_prefix(value) or value for value in ids)
-        elif names.is_patient(column.name) and not _is_case_control(sorted({*ids} - {""})):
+        elif names.is_patient_name(column.name) and not _is_case_control(sorted({*ids} - {""})):
             patients[column] = ids
         elif column is bag_column or names.is_sample_name(column.name):
             prefixes = tuple(match[1] if (match := _PATIENT_PREFIX.match(v)) else v for v in ids)
@@ -112,17 +112,17 @@ def _detect_groups(roles: Roles) -> tuple[Column | None, _Ids]:
 
 def _ids_per_bag(column: Column, roles: Roles) -> _Ids:
     """Return each bag's id in this column, with '' for a word such as NA."""
-    codes, values = roles.bag_rows.per_bag(column).ids
-    missing = set() if column.is_verbatim or column.categories else missing_among(values)
+    codes, values = roles.bag_rows.per_bag(column).as_ids
+    missing = set() if column.is_verbatim or column.categories else missing_categories(values)
     cleaned = tuple("" if v in missing else names.strip_zero_fraction(v) for v in values)
-    return tuple(texts(Factorized(codes, cleaned)))
+    return tuple(row_values(Factorized(codes, cleaned)))
 
 
 def _is_case_control(values: list[str]) -> bool:
     """Return whether a column such as `case` tells cases from controls, and identifies nobody."""
     if len(values) != 2 or all(map(str.isdigit, values)):
         return values in ([], ["0", "1"])
-    return evident_positive(*values) is not None
+    return positive_by_name(*values) is not None
 
 
 def _group_codes(ids: _Ids) -> Ints:

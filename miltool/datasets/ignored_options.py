@@ -30,7 +30,7 @@ def warn_of_ignored_options(roles: Roles, options: Options) -> None:
     """
     for name, purpose in _FORMAT_OPTIONS.items():
         option = options.flag_if_set(name)
-        if option and name not in roles.table.follows and not options.is_optional(name):
+        if option and name not in roles.table.used_options and not options.is_optional(name):
             warn_ignored_option(f"{option} has no effect here: it is for {purpose}.")
     if not options.expected:
         for option, reason in _ignored_column_options(roles, options):
@@ -39,7 +39,7 @@ def warn_of_ignored_options(roles: Roles, options: Options) -> None:
 
 def warn_of_unused_unrelated(options: Mapping[str, object], dataset: Dataset) -> None:
     """Warn if the option `unrelated` is set, though the data set holds out no test bags."""
-    if options.get("unrelated") and dataset._own.holdout is None:
+    if options.get("unrelated") and dataset.bag_columns.holdout is None:
         warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
 
 
@@ -61,6 +61,6 @@ def _ignored_column_options(roles: Roles, options: Options) -> Iterator[tuple[st
             hint = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
             yield flag("nominal", name), f"that column is no feature and no label. {hint}"
     used = {*roles.columns(), *roles.requested}
-    if table.joined_on and used.isdisjoint(table.sheets[0].table.columns):
+    if table.joined_on and used.isdisjoint(table.metadata[0].table.columns):
         hint = f"To predict one, name it with {flag('label')}"
         yield flag("labels"), f"none of its columns is used. {hint}"

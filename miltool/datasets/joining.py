@@ -14,14 +14,14 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets import names
 from miltool.datasets.formats.cells import to_number
-from miltool.datasets.formats.column import Column, Factorized, texts
-from miltool.datasets.formats.table import Sheet, Table
-from miltool.datasets.names import is_counter, is_id_name
+from miltool.datasets.formats.column import Column, Factorized, row_values
+from miltool.datasets.formats.table import MetadataTable, Table
+from miltool.datasets.names import is_counter_name, is_id_name
 from miltool.datasets.options import Options, split_pair
-from miltool.datasets.roles import evident_column, may_hold_ids
+from miltool.datasets.roles import detect_column, may_hold_ids
 
 _MAX_CANDIDATES = 64
 
@@ -48,7 +48,7 @@ class _Join:
 
     def __init__(self, left: Column, right: Column, ignore_zeros: bool = False) -> None:
         self.left, self.right = left, right
-        normalize = names.without_zeros if ignore_zeros else str
+        normalize = names.strip_leading_zeros if ignore_zeros else str
         left_ids, self.right_ids = (tuple(map(normalize, c.normalized_ids)) for c in (left, right))
         listed = set(self.right_ids)
         self.left_ids = [v if v in listed else _longest_prefix_in(v, listed) for v in left_ids]
@@ -61,15 +61,15 @@ class _Join:
     @cached_property
     def first_rows(self) -> Ints:
         """For each row of the metadata, the first row with the same id."""
-        codes = pd.factorize(texts(Factorized(self.right.ids.codes, self.right_ids)))[0]
+        codes = pd.factorize(row_values(Factorized(self.right.as_ids.codes, self.right_ids)))[0]
         return np.unique(codes, return_index=True)[1][codes]
 
     @cached_property
     def rows(self) -> Ints:
         """For each row of the data, the first row of the metadata with its id, or -1."""
-        id_of_row = texts(Factorized(self.right.ids.codes, self.right_ids))
+        id_of_row = row_values(Factorized(self.right.as_ids.codes, self.right_ids))
         row_of = dict(zip(id_of_row, self.first_rows, strict=True))
-        return np.array([*(row_of.get(v, -1) for v in self.left_ids), -1])[self.left.ids.codes]
+        return np.array([*(row_of.get(v, -1) for v in self.left_ids), -1])[self.left.as_ids.codes]
 
     def ignoring_zeros(self) -> "_Join":
         return _Join(self.left, self.right, ignore_zeros=True)
@@ -86,21 +86,28 @@ class _Join:
 def join_metadata(table: Table, metadata: Table, file_name: str, options: Options) -> Table:
     """Return `table` with `metadata` attached, and warn of ids that only one of them has."""
     bag_name = None if options.parse.files else options.roles.bag
-    bag = (bag_name and table.look_up(bag_name)) or evident_column(table, "bag")
+    bag = (bag_name and table.look_up(bag_name)) or detect_column(table, "bag")
     join = _requested_join(table, metadata, bag, options) or _detect_join(table, metadata, bag)
     noun = "bags" if bag in (join.left, None) else f"'{join.left.name}' values"
-    if absent := listing(pd.unique(texts(join.left.ids)[join.rows < 0])):
+    if absent := quoted_list(pd.unique(row_values(join.left.as_ids)[join.rows < 0])):
         warn(f"{file_name} has no row for the {noun} {absent}.")
-    unused = {*texts(join.right.ids)[~np.isin(join.first_rows, join.rows)]} - {""}
+    unused = {*row_values(join.right.as_ids)[~np.isin(join.first_rows, join.rows)]} - {""}
     if unused and options.expected is None:
-        warn(f"{file_name} also lists {noun} that are not in this file: {listing(sorted(unused))}.")
+        warn(
+            f"{file_name} also lists {noun} that are not in this file: "
+            f"{quoted_list(sorted(unused))}."
+        )
 
     def locate(row: int) -> str:
-        return f"{metadata.place(row) if row >= 0 else 'no row'} of {file_name}"
+        return f"{metadata.locate(row) if row >= 0 else 'no row'} of {file_name}"
 
-    linked = Sheet(replace(metadata, place=locate), join.rows, [join.right], join.first_rows)
-    table = replace(table, sheets=[linked], joined_on=join.left, bag=bag or join.left)
-    table.follows = table.follows | (metadata.follows & {"decimal", "encoding"}) | {"on"}
+    linked = MetadataTable(
+        replace(metadata, locate=locate), join.rows, [join.right], join.first_rows
+    )
+    table = replace(table, metadata=[linked], joined_on=join.left, bag=bag or join.left)
+    table.used_options = (
+        table.used_options | (metadata.used_options & {"decimal", "encoding"}) | {"on"}
+    )
     return table
 
 
@@ -127,7 +134,9 @@ def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[
     """Pair the columns that may hold ids. If both tables have the bag ids, that is the one pair."""
     rights = [c for c in metadata.columns if may_hold_ids(c)] or metadata.columns[:1]
     same_name = [c for c in rights if bag and _name_stem(c.name) == _name_stem(bag.name) != ""]
-    direct = _Join(bag, same_name[0]) if bag and same_name and not is_counter(bag.name) else None
+    direct = (
+        _Join(bag, same_name[0]) if bag and same_name and not is_counter_name(bag.name) else None
+    )
     if direct and direct.matched:
         return [direct]
     lefts = [c for c in table.columns if not (c is bag or c.is_feature) and may_hold_ids(c)]
@@ -144,7 +153,9 @@ def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[
 def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
     """Return the join on columns of one name or with the same text; raise if it is in doubt."""
     joins = _candidate_joins(table, metadata, bag)
-    by_name = [j for j in joins if j.same_name and (j.left is bag or not is_counter(j.left.name))]
+    by_name = [
+        j for j in joins if j.same_name and (j.left is bag or not is_counter_name(j.left.name))
+    ]
     likely = [join for join in joins if join.matched and (join in by_name or join.matches_text)]
     if by_name and by_name[0].left is bag and by_name[0].matched:
         # Two tables of a database each have an `id` of their own, so other ids are rivals.
@@ -169,12 +180,12 @@ def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
 
 def _is_nearly_unique(column: Column) -> bool:
     """Return whether nearly each row has an id of its own; a few may be listed twice."""
-    return len(column.ids.values) >= 0.8 * int(np.count_nonzero(column.ids.codes >= 0))
+    return len(column.as_ids.values) >= 0.8 * int(np.count_nonzero(column.as_ids.codes >= 0))
 
 
 def _name_stem(name: str) -> str:
     """Return "slide" for both `slide` and `Slide ID`, and '' for a column's number."""
-    return "" if name.isdigit() else re.sub("(?<=.)(id|name)$", "", names.key(name))
+    return "" if name.isdigit() else re.sub("(?<=.)(id|name)$", "", names.name_key(name))
 
 
 def _longest_prefix_in(barcode: str, listed: set[str]) -> str:
@@ -194,8 +205,8 @@ def _no_join_error(joins: list[_Join]) -> DataError:
             "no name tells which ids to join on, and numbers can match by chance. Name the columns "
             f"that hold the same ids, as in {' or '.join(j.option for j in possible[:4])}."
         )
-    right_ids = listing(joins[0].right.ids.values, 3) if joins else "?"
-    left_ids = listing(joins[0].left.ids.values, 3) if joins else "?"
+    right_ids = quoted_list(joins[0].right.as_ids.values, 3) if joins else "?"
+    left_ids = quoted_list(joins[0].left.as_ids.values, 3) if joins else "?"
     return DataError(
         f"its ids ({right_ids}) match none of the bags' ({left_ids}). Spell them alike, or name "
         f"the two columns with {flag('on', 'DATA_COLUMN=SHEET_COLUMN')}."

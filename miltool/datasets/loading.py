@@ -22,13 +22,13 @@ from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.readers import read_file
 from miltool.datasets.ignored_options import warn_of_ignored_options
-from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, read_options
+from miltool.datasets.options import ALL, COLUMN_OPTIONS, NONE, Names, Options, parse_options
 from miltool.datasets.outcomes.reading import with_outcome
-from miltool.datasets.pairs import is_pair, training_data_from_xy
 from miltool.datasets.reading_options import FrameOptions, ReadingOptions, with_reading_options
 from miltool.datasets.roles import resolve_roles
 from miltool.datasets.sources import Source, locate, read_source
 from miltool.datasets.summary import report_summary
+from miltool.datasets.xy_pairs import is_xy_pair, training_data_from_xy
 
 _BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # by the option they replace
 
@@ -124,7 +124,7 @@ def from_frame(
     return as_dataset(frame, {"bag": bag, "label": label, **options})
 
 
-def is_readable(data: Any) -> bool:
+def is_source(data: Any) -> bool:
     """Return whether this is a name, a path or a frame, to which reading options apply."""
     return isinstance(data, Source)
 
@@ -136,14 +136,14 @@ def as_dataset(
 
     The parameters are those of `load_with_ambiguities`.
     """
-    dataset, ambiguities = examined(data, options, task, outcomes)
+    dataset, ambiguities = load_with_ambiguities(data, options, task, outcomes)
     _raise_on_ambiguities(ambiguities, data)
     if dataset is not data:
         report_summary(dataset)
     return dataset
 
 
-def examined(
+def load_with_ambiguities(
     data: Any, options: dict[str, Any], task: Task | None = None, outcomes: Names = ()
 ) -> tuple[Dataset, list[str]]:
     """Return training data as a `Dataset`, with a message for each ambiguity.
@@ -156,10 +156,10 @@ def examined(
         names = COLUMN_OPTIONS & options.keys()
         options = options | {name: _numbers_as_names(data, options[name]) for name in names}
         outcomes = tuple(_numbers_as_names(data, outcomes))
-    if is_readable(data):
-        dataset, ambiguities = _load(data, replace(read_options(options), outcomes=outcomes))
-        return replace(dataset, _reading=options), ambiguities
-    if is_pair(data):
+    if is_source(data):
+        dataset, ambiguities = _load(data, replace(parse_options(options), outcomes=outcomes))
+        return replace(dataset, reading_options=options), ambiguities
+    if is_xy_pair(data):
         refuse_options({name: value for name, value in options.items() if name != "positive"})
         return training_data_from_xy(data[0], data[1], task, options)
     if not isinstance(data, Dataset):
@@ -171,7 +171,7 @@ def examined(
     return data, []
 
 
-def load_new(source: Source, options: Options) -> Dataset:
+def load_for_model(source: Source, options: Options) -> Dataset:
     """Load new data for a fitted model, which `options.expected` describes. It needs no labels."""
     dataset, ambiguities = _load(source, options)
     _raise_on_ambiguities(ambiguities, source)
@@ -183,7 +183,7 @@ def refuse_options(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
             continue
-        read_options({name: None})  # raises if there is no such option
+        parse_options({name: None})  # raises if there is no such option
         hint = f", or write Bags(..., {_BAGS_KEYWORDS[name]}=)" if name in _BAGS_KEYWORDS else ""
         raise DataError(
             f"{flag(name)} says how to read a file, but these bags are loaded; "
@@ -191,7 +191,7 @@ def refuse_options(options: dict[str, Any]) -> None:
         )
 
 
-def labels_of(source: Any, options: dict[str, Any]) -> list[str]:
+def list_label_columns(source: Any, options: dict[str, Any]) -> list[str]:
     """Return the names of a multi-label file's labels, each to become a data set of its own.
 
     The list is empty for any other source, and for a file that has a default label, unless the
@@ -201,7 +201,7 @@ def labels_of(source: Any, options: dict[str, Any]) -> list[str]:
         return []
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # it is read again
-            table = read_file(locate(source), read_options(options | {"label": None}).for_table())
+            table = read_file(locate(source), parse_options(options | {"label": None}).for_table())
     except DataError:
         return []
     has_default = options.get("label") != ALL and (table.label or options.get("labels"))
@@ -217,7 +217,7 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
         try:
             dataset = with_outcome(dataset, roles, options)
         except DataError as error:
-            if options.expected is None or options.expected.scored:
+            if options.expected is None or options.expected.is_scored:
                 raise
             warn(f"the labels are not used: {error}")
         warn_of_ignored_options(roles, options)

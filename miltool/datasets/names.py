@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from miltool.core.survival import words_of
+from miltool.core.survival import split_words
 
 COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")
 # By role, the names that need no option (the manual's "evident names"). An earlier set wins.
@@ -60,76 +60,76 @@ _BARCODE = re.compile(
 
 
 @lru_cache(maxsize=2**17)  # a wide table asks for each name many times
-def key(name: str) -> str:
+def name_key(name: str) -> str:
     """Return a name in lower case, without blanks and punctuation."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def is_evident(name: str, *roles: str) -> bool:
+def is_standard_name(name: str, *roles: str) -> bool:
     """Return whether this is one of the `STANDARD_NAMES` of any of these roles."""
-    normalized = key(name)
+    normalized = name_key(name)
     return any(normalized in names for role in roles for names in STANDARD_NAMES[role])
 
 
-def is_patient(name: str) -> bool:
+def is_patient_name(name: str) -> bool:
     """Return whether a column is called like the ids of people or animals."""
-    return bool(_PATIENT.fullmatch(key(name)))
+    return bool(_PATIENT.fullmatch(name_key(name)))
 
 
 def is_sample_name(name: str) -> bool:
     """Return whether a column is called like the ids of specimens, slides, scans or molecules."""
-    return bool(_SAMPLE.fullmatch(key(name)))
+    return bool(_SAMPLE.fullmatch(name_key(name)))
 
 
 def is_id_name(name: str) -> bool:
     """Return whether a column's name ends in "id", or is one for patients, samples or bags."""
-    is_subject = is_patient(name) or is_sample_name(name)
-    return bool(_ID.fullmatch(name)) or is_subject or is_evident(name, "bag")
+    is_subject = is_patient_name(name) or is_sample_name(name)
+    return bool(_ID.fullmatch(name)) or is_subject or is_standard_name(name, "bag")
 
 
 @lru_cache(maxsize=2**17)
 def is_bookkeeping(name: str) -> bool:
     """Return whether a column has no name, or one for ids, notes or a role such as the label."""
-    is_note = bool(_BOOKKEEPING.fullmatch(key(name)))
-    return is_note or is_id_name(name) or is_evident(name, *STANDARD_NAMES)
+    is_note = bool(_BOOKKEEPING.fullmatch(name_key(name)))
+    return is_note or is_id_name(name) or is_standard_name(name, *STANDARD_NAMES)
 
 
-def is_counter(name: str) -> bool:
+def is_counter_name(name: str) -> bool:
     """Return whether any table could number its own rows under this name, such as "id" or "no"."""
-    return bool(_COUNTER.fullmatch(key(name)))
+    return bool(_COUNTER.fullmatch(name_key(name)))
 
 
 def axis_of(name: str) -> str | None:
     """Return x, y, z, row or col for the name of a coordinate, such as 'Centroid X µm'."""
-    if key(name) in ("centroid0", "centroid1"):  # as scikit-image calls them
-        return "y" if key(name) == "centroid0" else "x"
-    match = _COORDINATE.fullmatch(key(name))
+    if name_key(name) in ("centroid0", "centroid1"):  # as scikit-image calls them
+        return "y" if name_key(name) == "centroid0" else "x"
+    match = _COORDINATE.fullmatch(name_key(name))
     return match["axis"] if match else None
 
 
-def is_clock(name: str) -> bool:
+def is_timestamp_name(name: str) -> bool:
     """Return whether a column is called like the time of a measurement, as in a cytometer."""
-    return bool(_TIMESTAMP.fullmatch(key(name)))
+    return bool(_TIMESTAMP.fullmatch(name_key(name)))
 
 
 def is_date_name(name: str) -> bool:
     """Return whether "date" is one of the name's words. The first test only saves time."""
-    return "date" in key(name) and "date" in words_of(name).split()
+    return "date" in name_key(name) and "date" in split_words(name).split()
 
 
 def is_label_name(name: str) -> bool:
     """Return whether this is a standard name of the label, or ends in "label"."""
-    return is_evident(name, "label") or key(name).endswith(("label", "labels"))
+    return is_standard_name(name, "label") or name_key(name).endswith(("label", "labels"))
 
 
 def is_background_name(name: str) -> bool:
     """Return whether a column gives a bag's site, batch or demographics, seldom to be predicted."""
-    return bool(re.fullmatch(rf"({_BACKGROUND})( \w)*", words_of(name)))
+    return bool(re.fullmatch(rf"({_BACKGROUND})( \w)*", split_words(name)))
 
 
 def is_trait_name(name: str) -> bool:
     """Return whether a column holds what unrelated bags may share, such as an age or a stage."""
-    return bool(_TRAIT.search(words_of(name)))
+    return bool(_TRAIT.search(split_words(name)))
 
 
 def suggests_non_feature(name: str) -> bool:
@@ -139,8 +139,8 @@ def suggests_non_feature(name: str) -> bool:
 
 def is_train_test_split(name: str, values: Sequence[str]) -> bool:
     """Return whether a column tells training bags from test bags, by its name or its values."""
-    has_split_values = len(values) > 1 and all(_SPLIT_VALUE.fullmatch(key(v)) for v in values)
-    return has_split_values or bool(_SPLIT.fullmatch(key(name)))
+    has_split_values = len(values) > 1 and all(_SPLIT_VALUE.fullmatch(name_key(v)) for v in values)
+    return has_split_values or bool(_SPLIT.fullmatch(name_key(name)))
 
 
 def strip_zero_fraction(value: str) -> str:
@@ -148,12 +148,12 @@ def strip_zero_fraction(value: str) -> str:
     return re.sub(r"^(-?\d+)[.,]0$", r"\1", value) if value.endswith("0") else value
 
 
-def without_zeros(value: str) -> str:
+def strip_leading_zeros(value: str) -> str:
     """Remove the leading zeros and the dash before an id's number: P007 and P-7 become P7."""
     return re.sub(r"(?<=[^\W\d])[-_ ]0*(?=\d)|(?<!\d)0+(?=\d)", "", value)
 
 
-def bare_id(value: str) -> str:
+def strip_file_suffix(value: str) -> str:
     """Return an id without a file's suffix such as .svs, which metadata tables often add."""
     return _FILE_SUFFIX.sub("", strip_zero_fraction(value))
 

@@ -2,7 +2,7 @@
 
 `ParseOptions` is about the files, `ColumnRoles` about what their columns mean, and `StudyDesign`
 about how the bags are evaluated. Each field of these is a config key, a flag and a keyword in
-Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
+Python; `reading_options` and docs/data.md describe them one by one. `OptionDict` holds all three.
 """
 
 import math
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.bags import Feature
-from miltool.core.errors import DataError, command, flag, suggestion
+from miltool.core.errors import DataError, as_command, did_you_mean, flag
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 
 Name = str | int  # of a column, or its number counted from 1
@@ -23,13 +23,16 @@ Names = tuple[Name, ...]
 NONE = "none"  # as an option's value: there are no bag ids, labels, groups or missing codes
 ALL = "all"  # as `label` of an experiment: each of a file's several labels
 OUTCOME_OPTIONS = tuple(name for task in TASKS.values() for name in task.options)
-SEVERAL_OUTCOMES = ("label", "target")  # an experiment may give several of these
+MULTI_OUTCOME_OPTIONS = ("label", "target")  # an experiment may give several of these
 Y_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")  # their columns are never features
 ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
-REPEATABLE = {*STUDY_OPTIONS, *INSTANCE_OPTIONS, "time", "missing"} - {"stratify", "instance_truth"}
+REPEATABLE_OPTIONS = {*STUDY_OPTIONS, *INSTANCE_OPTIONS, "time", "missing"} - {
+    "stratify",
+    "instance_truth",
+}
 PATH_OPTIONS = ("labels",)  # `files` is instead relative to the table that lists the files
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -90,14 +93,14 @@ class ReaderOptions(ParseOptions):
         The columns of the option `ignore`, which do not count towards the limit on features.
     """
 
-    named: tuple[str, ...] = ()
+    named_columns: tuple[str, ...] = ()
     as_text: bool = False
     bag_variable: str = ""
     ignored: tuple[str, ...] = ()
 
-    def names(self, name: str, index: int) -> bool:
+    def is_named(self, name: str, index: int) -> bool:
         """Return whether an option names the column with this name and this index from 0."""
-        return name.casefold() in self.named or str(index + 1) in self.named
+        return name.casefold() in self.named_columns or str(index + 1) in self.named_columns
 
 
 @dataclass(frozen=True)
@@ -132,11 +135,13 @@ class ColumnRoles:
                 raise DataError(f"{flag('threshold')} needs {hint}.")
         tasks = [task for task in TASKS.values() if self.outcome.keys() & task.options]
         if len(tasks) > 1:
-            first, second = (f"{Task.asked_by(task)} ({task.name})" for task in tasks[:2])
+            first, second = (f"{Task.options_hint(task)} ({task.name})" for task in tasks[:2])
             raise DataError(f"give {first} or {second}, not both.")
         task, n_named = self.task, sum(names != (NONE,) for names in self.outcome.values())
         if len(task.options) > max(n_named, 1):
-            raise DataError(f"{task.name} takes both {task.asked_by()}; name a column with each.")
+            raise DataError(
+                f"{task.name} takes both {task.options_hint()}; name a column with each."
+            )
         hint = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
         if self.positive is not None and not task.has_positive:
             raise DataError(f"{flag('positive')} is for classes{hint}.")
@@ -146,7 +151,7 @@ class ColumnRoles:
     @property
     def outcome(self) -> dict[str, Names]:
         """The columns of y, by the option that names them. A label of "none" yields to others."""
-        columns = {option: as_repeated(option, getattr(self, option)) for option in OUTCOME_OPTIONS}
+        columns = {option: as_tuple(option, getattr(self, option)) for option in OUTCOME_OPTIONS}
         columns = {option: names for option, names in columns.items() if names}
         if len(columns) > 1 and self.label == NONE:
             del columns["label"]
@@ -180,7 +185,7 @@ class StudyDesign:
 
 
 @dataclass(frozen=True)
-class Expected:
+class ExpectedData:
     """What a fitted model expects of new data.
 
     Attributes
@@ -203,7 +208,7 @@ class Expected:
     classes: tuple[str, ...] = ()
     rest: tuple[str, ...] = ()
     optional: frozenset[Name] = frozenset()
-    scored: bool = False
+    is_scored: bool = False
 
 
 @dataclass(frozen=True)
@@ -224,7 +229,7 @@ class Options:
     roles: ColumnRoles = field(default_factory=ColumnRoles)
     design: StudyDesign = field(default_factory=StudyDesign)
     outcomes: Names = ()
-    expected: Expected | None = None
+    expected: ExpectedData | None = None
 
     def is_optional(self, name: Name) -> bool:
         """Return whether this option or column applies only if the data suits it.
@@ -252,7 +257,7 @@ class Options:
         if option in ("holdout", "missing"):
             return tuple(dict.fromkeys(column for column, _ in self.pairs(option)))
         value = (vars(self.roles) | vars(self.design))[option]
-        return tuple(name for name in as_repeated(option, value) if name != NONE)
+        return tuple(name for name in as_tuple(option, value) if name != NONE)
 
     def pairs(self, option: str) -> list[tuple[str, str]]:
         """Return each column and value that the option `holdout` or `missing` names."""
@@ -270,7 +275,9 @@ class Options:
         caseless = {str(name).strip().casefold() for name in names}
         caseless |= {"x", "y"} if "coords" in caseless else set()
         ignored = ("*",) if self.expected else tuple(map(str, self.roles.ignore))
-        return ReaderOptions(**vars(self.parse), named=tuple(sorted(caseless)), ignored=ignored)
+        return ReaderOptions(
+            **vars(self.parse), named_columns=tuple(sorted(caseless)), ignored=ignored
+        )
 
     def for_table(self, *join_keys: str) -> ReaderOptions:
         """Return the reader's options for a table of data or metadata, and not one bag's file.
@@ -283,33 +290,33 @@ class Options:
         return replace(reader, as_text=bool(self.parse.files), bag_variable=str(self.roles.bag))
 
 
-OPTION_KINDS = (ParseOptions, ColumnRoles, StudyDesign)
-OPTION_NAMES = tuple(option.name for record in OPTION_KINDS for option in fields(record))
+OPTION_CLASSES = (ParseOptions, ColumnRoles, StudyDesign)
+OPTION_NAMES = tuple(option.name for record in OPTION_CLASSES for option in fields(record))
 
 
-def read_options(keywords: dict[str, Any]) -> Options:
+def parse_options(keywords: dict[str, Any]) -> Options:
     """Check the options as a user gives them, and sort them into their records."""
     values = {}
     for name, value in keywords.items():
         if name not in OPTION_NAMES:
-            raise DataError(f"'{name}' is not a reading option. {suggestion(name, OPTION_NAMES)}")
-        if name in REPEATABLE:
-            value = as_repeated(name, value)
+            raise DataError(f"'{name}' is not a reading option. {did_you_mean(name, OPTION_NAMES)}")
+        if name in REPEATABLE_OPTIONS:
+            value = as_tuple(name, value)
         elif name in ROLE_OPTIONS and isinstance(value, list | tuple):
-            hint = f" Only {command('compare')} and configs take several."
-            hint = hint if name in SEVERAL_OUTCOMES else ""
+            hint = f" Only {as_command('compare')} and configs take several."
+            hint = hint if name in MULTI_OUTCOME_OPTIONS else ""
             raise DataError(f"{flag(name)} takes one column here.{hint}")
         values[name] = str(value) if isinstance(value, Path) else value
     return Options().updated(**values)
 
 
-def as_repeated(option: str, value: Any) -> tuple[Any, ...]:
+def as_tuple(option: str, value: Any) -> tuple[Any, ...]:
     """Return an option's value as a tuple of none, one or several.
 
     For `holdout` and `missing`, a dict from columns to values becomes strings "COLUMN=VALUE".
     """
     if option in ("holdout", "missing") and isinstance(value, dict):
-        return tuple(f"{name}={item}" for name in value for item in as_repeated("", value[name]))
+        return tuple(f"{name}={item}" for name in value for item in as_tuple("", value[name]))
     if isinstance(value, Iterable) and not isinstance(value, str | dict):
         return tuple(value)
     return () if value is None else (value,)

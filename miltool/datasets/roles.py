@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 from itertools import combinations, count, product
 from math import inf
 
-from miltool.core.errors import DataError, command, flag, listing, warn
+from miltool.core.errors import DataError, as_command, flag, quoted_list, warn
 from miltool.datasets import names
+from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.feature_matching import match_by_name, match_by_position
 from miltool.datasets.formats.cells import row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
-from miltool.datasets.membership import Membership
 from miltool.datasets.options import NONE, ROLE_OPTIONS, STUDY_OPTIONS, Y_OPTIONS, Options
 
 # The reasons for which a column is left out. The first two will not surprise the user.
@@ -47,7 +47,7 @@ class Roles:
     """
 
     table: Table
-    bag_rows: Membership
+    bag_rows: BagRows
     by_role: dict[str, list[Column]]
     features: list[Column] = field(default_factory=list)
     requested: set[Column] = field(default_factory=set)
@@ -87,7 +87,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
             f"{flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
         )
     id_column = by_role["bag"][0] if by_role["bag"] else _row_ids(table)
-    roles = Roles(table, Membership(table, id_column), by_role)
+    roles = Roles(table, BagRows(table, id_column), by_role)
     if not by_role["label"] and options.roles.label != NONE and options.roles.uses_label:
         by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
     _check_outcome(roles, options)
@@ -100,7 +100,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
     return roles
 
 
-def evident_column(table: Table, role: str, taken: Collection[object] = ()) -> Column | None:
+def detect_column(table: Table, role: str, taken: Collection[object] = ()) -> Column | None:
     """Return the column that the file format or a standard name gives this role, or None.
 
     Columns that are `taken` do not count, nor do those of metadata tables.
@@ -110,9 +110,9 @@ def evident_column(table: Table, role: str, taken: Collection[object] = ()) -> C
         return from_format
     free = [column for column in table.columns if not (column.is_feature or column in taken)]
     for spellings in names.STANDARD_NAMES[role]:
-        matches = [column for column in free if names.key(column.name) in spellings]
+        matches = [column for column in free if names.name_key(column.name) in spellings]
         if len(matches) > 1:
-            choices = listing(column.name for column in matches)
+            choices = quoted_list(column.name for column in matches)
             raise DataError(f"any of {choices} could be the {role}; choose with {flag(role)}.")
         if matches:
             return matches[0]
@@ -143,14 +143,14 @@ def _columns_of_option(
     table: Table, options: Options, option: str, model_features: list[Column]
 ) -> list[Column]:
     """Return the columns that an option names. New data may lack its outcome, group and folds."""
-    if option == "bag" and table.sheets:
+    if option == "bag" and table.metadata:
         return []  # the join or the pattern of files has already applied the option
     columns, data_first = [], option in ("bag", "instance_truth", "keep")
     for name in options.columns(option):
         column = table.look_up(name, data_first)
         if options.expected and option in ROLE_OPTIONS:
             # A number may be from the layout of another file, and yields to standard names here.
-            is_stale = str(name).isdigit() and table.has_header and evident_column(table, "bag")
+            is_stale = str(name).isdigit() and table.has_header and detect_column(table, "bag")
             if column and not is_stale and (column not in model_features or option == "group"):
                 columns.append(column)
         elif option == "keep" and (matches := table.find_all(name)):
@@ -167,8 +167,8 @@ def _columns_of_option(
 
 def _detect_role(table: Table, role: str, taken: Collection[object]) -> list[Column]:
     """Return the column that has this role without an option, if any. Metadata comes first."""
-    tables = [] if role in ("bag", "instance_truth") else [m.table for m in table.sheets]
-    matches = [evident_column(candidate, role, taken) for candidate in [*tables, table]]
+    tables = [] if role in ("bag", "instance_truth") else [m.table for m in table.metadata]
+    matches = [detect_column(candidate, role, taken) for candidate in [*tables, table]]
     return [column for column in matches if column][:1]
 
 
@@ -180,15 +180,15 @@ def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> 
     """
     table, is_bag_level = roles.table, roles.bag_rows.is_bag_level
     detected = _detect_role(table, "label", taken)
-    if not table.sheets or options.roles.instance_labels:
+    if not table.metadata or options.roles.instance_labels:
         return detected
     if detected:
-        key, in_data = names.key(detected[0].name), evident_column(table, "label", taken)
+        key, in_data = names.name_key(detected[0].name), detect_column(table, "label", taken)
         if in_data and "label" not in key and is_bag_level(in_data):
-            return detected if key == names.key(in_data.name) else [in_data]
+            return detected if key == names.name_key(in_data.name) else [in_data]
         if table.metadata_of(detected[0]) or is_bag_level(detected[0]):
             return detected
-    metadata = table.sheets[0]
+    metadata = table.metadata[0]
     unused = [c for c in metadata.table.columns if not (c in taken or c in metadata.id_columns)]
     unused = [column for column in unused if not names.is_bookkeeping(column.name)]
     if len(unused) != 1 or names.is_background_name(unused[0].name):
@@ -200,7 +200,7 @@ def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> 
 def _row_ids(table: Table) -> Column:
     """Return ids for bags of one row each: a first column of names, or else the rows' numbers."""
     first = table.columns[0]
-    has_names = _reason_to_leave_out(table, first) == IDS and len(first.ids.values) == len(table)
+    has_names = _reason_to_leave_out(table, first) == IDS and len(first.as_ids.values) == len(table)
     return first if has_names else Column("bag", row_numbers(len(table)))
 
 
@@ -212,28 +212,30 @@ def _check_outcome(roles: Roles, options: Options) -> None:
         if (column := roles.column(first)) and column is roles.column(second):
             raise DataError(f"{flag(first)} and {flag(second)} both name '{column.name}'.")
     y_names = {column.name.casefold() for column in roles.columns(*Y_OPTIONS, "outcomes")}
-    if both := listing(c.name for c in roles.columns("covariates") if c.name.casefold() in y_names):
+    if both := quoted_list(
+        c.name for c in roles.columns("covariates") if c.name.casefold() in y_names
+    ):
         raise DataError(f"{both} is to be predicted, so it cannot be a covariate.")
     if options.expected or options.roles.outcome:
         return
     multi_label = (
-        f"it has the labels {listing(column.name for column in table.label_columns)}; choose with "
-        f"{flag('label')}. {command('compare')} takes them all with {flag('label', 'all')}."
+        f"it has the labels {quoted_list(column.name for column in table.label_columns)}; choose "
+        f"with {flag('label')}. {as_command('compare')} takes them all with {flag('label', 'all')}."
     )
     if label := roles.column("label"):
         if label in table.label_columns:
             warn(f"took '{label.name}', but {multi_label}")
     elif table.label_columns:
         raise DataError(multi_label)
-    elif not (table.has_header or table.sheets):
+    elif not (table.has_header or table.metadata):
         raise DataError(
             f"there is no header, so give the columns by number, as in {flag('label', 1)} "
             f"{flag('bag', 2)} ({flag('bag', NONE)} if each row is a bag)."
         )
     else:
         raise DataError(
-            f"none of the columns {listing(c.name for c in table.all_columns if not c.array)} is "
-            f"evidently the label. Name it with {flag('label')}, a number to predict with "
+            f"none of the columns {quoted_list(c.name for c in table.all_columns if not c.array)} "
+            f"is evidently the label. Name it with {flag('label')}, a number to predict with "
             f"{flag('target')}, or a second table with {flag('labels')}. Survival takes "
             f"{flag('time')} and {flag('event')}. Use {flag('label', NONE)} if there is none."
         )
@@ -261,7 +263,7 @@ def _choose_candidate_features(roles: Roles, options: Options) -> None:
     used, ignored, nominal = (_specificity(table, options, o) for o in ("use", "ignore", "nominal"))
     for column in (*nominal, *filter(None, map(table.look_up, options.roles.nominal))):
         column.is_nominal = True
-    if both := listing(c.name for c in roles.columns(*Y_OPTIONS) if used.get(c) == inf):
+    if both := quoted_list(c.name for c in roles.columns(*Y_OPTIONS) if used.get(c) == inf):
         raise DataError(f"{both} is to be predicted, so {flag('use')} cannot make it a feature.")
     metadata_columns = dict.fromkeys(table.metadata_columns)
     for column in (*table.columns, *metadata_columns):

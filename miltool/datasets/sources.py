@@ -14,23 +14,23 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from miltool.core.errors import DataError, blaming, flag, listing, suggestion, warn
-from miltool.core.resources import check_nameable
+from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
+from miltool.core.resources import check_path_encoding
 from miltool.datasets import birds, catalogue
 from miltool.datasets.catalogue import CATALOGUE
-from miltool.datasets.folders.bag_files import holds_arrays
-from miltool.datasets.folders.listing import sheet_for
-from miltool.datasets.folders.patterns import Pattern
-from miltool.datasets.folders.reading import stack_files
-from miltool.datasets.formats.files import plain_name
+from miltool.datasets.folders.bag_files import is_array_file
+from miltool.datasets.folders.listing import make_file_list
+from miltool.datasets.folders.patterns import FilePattern
+from miltool.datasets.folders.reading import read_listed_files
+from miltool.datasets.formats.files import uncompressed_name
 from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.parquet import list_parts
 from miltool.datasets.formats.readers import read_content, read_file
 from miltool.datasets.formats.table import Table
 from miltool.datasets.joining import join_metadata
-from miltool.datasets.names import is_counter, is_id_name
+from miltool.datasets.names import is_counter_name, is_id_name
 from miltool.datasets.options import NONE, STUDY_OPTIONS, Options
-from miltool.datasets.roles import evident_column
+from miltool.datasets.roles import detect_column
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _CSV_OPTIONS = ("separator", "decimal", "encoding", "header")
@@ -52,12 +52,18 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
     else:
         path = locate(source)
         if not os.access(path, os.F_OK):
-            hint = f", nor such a data set. {suggestion(source, catalogue.LISTED)}"
+            hint = f", nor such a data set. {did_you_mean(source, catalogue.LISTED_NAMES)}"
             raise DataError(f"there is no such file{hint if str(source) == path.stem else '.'}")
         table, options = _read_path(path, options)
-        name = plain_name(path).stem or path.resolve().name
-    if options.parse.array and "array" not in table.follows and not options.is_optional("array"):
-        arrays = listing(dict.fromkeys(column.array for column in table.columns if column.array))
+        name = uncompressed_name(path).stem or path.resolve().name
+    if (
+        options.parse.array
+        and "array" not in table.used_options
+        and not options.is_optional("array")
+    ):
+        arrays = quoted_list(
+            dict.fromkeys(column.array for column in table.columns if column.array)
+        )
         hint = f"It has {arrays}." if arrays else f"Is {flag('files')} missing?"
         raise DataError(f"there is no array '{options.parse.array}' for {flag('array')}. {hint}")
     return name, table, options
@@ -67,18 +73,18 @@ def locate(source: str | Path) -> Path:
     """Return the file behind a catalogue name, downloading it if need be; or the expanded path."""
     if isinstance(source, str) and source in CATALOGUE:
         return catalogue.fetch(source)[0]
-    check_nameable(source)
+    check_path_encoding(source)
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
 
 
-def files_read(source: object, options: dict[str, Any]) -> list[Path]:
+def input_paths(source: object, options: dict[str, Any]) -> list[Path]:
     """Return the files, folders and patterns of files that loading `source` would open.
 
     Commands use this so as never to overwrite an input.
     """
     paths: list[Path] = []
     if isinstance(source, str) and source in CATALOGUE:
-        paths += filter(None, (file.on_disk() for file in CATALOGUE[source].files))
+        paths += filter(None, (file.local_path() for file in CATALOGUE[source].files))
     elif isinstance(source, str | Path):
         path, pattern = locate(source), options.get("files")
         paths.append(path)
@@ -93,9 +99,9 @@ def files_read(source: object, options: dict[str, Any]) -> list[Path]:
 def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     """Read a table of instances, a list of bags' files, a folder of those, or one of them."""
     is_folder, metadata = path.is_dir() and not list_parts(path), _read_metadata(options)
-    if is_folder or holds_arrays(path):
+    if is_folder or is_array_file(path):
         if options.expected or (is_folder and metadata):
-            return _read_bag_files(path, *sheet_for(path, options), metadata)
+            return _read_bag_files(path, *make_file_list(path, options), metadata)
         example = next(path.glob("[!.]*.*"), Path("a.npy")) if is_folder else path
         pattern = flag("files", f"{example.parent.name or 'bags'}/{{bag}}{example.suffix}")
         problem = "a folder" if is_folder else "a file of arrays, without bag ids or labels"
@@ -106,7 +112,7 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     if options.parse.files is not None and not _holds_instances(path, table, options):
         return _read_bag_files(path, table, options, metadata)
     if options.parse.files is not None and _is_single_bag(table, options):
-        return _read_bag_files(path, *sheet_for(path, options), metadata)
+        return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
     return _attach_metadata(table, metadata, options), options
 
@@ -115,14 +121,16 @@ def _read_bag_files(
     path: Path, file_list: Table, options: Options, metadata: Table | None
 ) -> tuple[Table, Options]:
     """Read the file of each row of `file_list`, and stack them into one table of instances."""
-    pattern = Pattern(str(options.parse.files), path if path.is_dir() else path.parent, file_list)
+    pattern = FilePattern(
+        str(options.parse.files), path if path.is_dir() else path.parent, file_list
+    )
     file_list.bag = pattern.id_column(options)
     file_list = _attach_metadata(file_list, metadata, options)
-    if holds_arrays(Path(pattern.text)) and not options.expected:
+    if is_array_file(Path(pattern.text)) and not options.expected:
         # Arrays hold no outcome, so a wrong name for it can be refused before they are all read.
         for option, names in options.roles.outcome.items():
             file_list.find(1 if names == (NONE,) else names[0], option)
-    return stack_files(path, file_list, pattern, options), options
+    return read_listed_files(path, file_list, pattern, options), options
 
 
 def _read_metadata(options: Options) -> Table | None:
@@ -130,7 +138,7 @@ def _read_metadata(options: Options) -> Table | None:
     if (path := options.parse.labels) is None:
         return None
     reading = options.updated(array=None, header=None, separator=None).for_table()
-    with blaming(f"{path} ({flag('labels')})"):
+    with prefix_errors(f"{path} ({flag('labels')})"):
         return read_file(locate(Path(path)), replace(reading, as_text=True))
 
 
@@ -139,12 +147,12 @@ def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> 
     if metadata is None:
         return table
     has_outcome = any(table.look_up(n) for names in options.roles.outcome.values() for n in names)
-    if options.is_optional("labels") and (has_outcome or evident_column(table, "label")):
+    if options.is_optional("labels") and (has_outcome or detect_column(table, "label")):
         # A test file with its own outcome is another cohort, whose ids may well be the same.
         needed = (name for option in STUDY_OPTIONS for name in options.columns(option))
         if all(map(table.look_up, needed)):
             return table
-    with blaming(f"{options.parse.labels} ({flag('labels')})"):
+    with prefix_errors(f"{options.parse.labels} ({flag('labels')})"):
         return join_metadata(table, metadata, Path(str(options.parse.labels)).name, options)
 
 
@@ -162,8 +170,8 @@ def _holds_instances(path: Path, table: Table, options: Options) -> bool:
     others = [c.take(np.zeros(1, int)) for c in table.columns if c.name.casefold() not in features]
     if not others:
         return True
-    pattern = Pattern(str(options.parse.files), path.parent, Table(others, table.place))
-    return not any(map(pattern.n_files, others))
+    pattern = FilePattern(str(options.parse.files), path.parent, Table(others, table.locate))
+    return not any(map(pattern.count_files, others))
 
 
 def _is_single_bag(table: Table, options: Options) -> bool:
@@ -171,11 +179,13 @@ def _is_single_bag(table: Table, options: Options) -> bool:
     if options.roles.bag is not None and not options.is_optional("bag"):
         return False
     first = table.columns[0]
-    id_columns = (c for c in table.columns if is_id_name(c.name) or (c is first and c.holds_words))
-    has_repeated_ids = any(1 < len(column.ids.values) < len(table) for column in id_columns)
-    detected = evident_column(table, "bag")
+    id_columns = (
+        c for c in table.columns if is_id_name(c.name) or (c is first and c.is_categorical)
+    )
+    has_repeated_ids = any(1 < len(column.as_ids.values) < len(table) for column in id_columns)
+    detected = detect_column(table, "bag")
     is_named = options.roles.bag is not None and table.look_up(options.roles.bag)
-    return not (has_repeated_ids or is_named or (detected and not is_counter(detected.name)))
+    return not (has_repeated_ids or is_named or (detected and not is_counter_name(detected.name)))
 
 
 def _with_catalogue_layout(options: Options, name: str) -> Options:

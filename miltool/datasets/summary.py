@@ -6,7 +6,7 @@ For example: "bag 'slide', label 'tumour', 40 groups by 'patient'; left out 'x',
 import logging
 from collections.abc import Mapping
 
-from miltool.core.errors import flag, listing, notify
+from miltool.core.errors import flag, notify, quoted_list
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import OUTCOME_OPTIONS
 from miltool.datasets.roles import EXPECTED_REASONS
@@ -19,25 +19,25 @@ def report_summary(dataset: Dataset) -> None:
 
     Otherwise it is logged at the level INFO, which the commands print too.
     """
-    asked_for_groups = dataset._reading.get("group") or "joined_on" in dataset._columns
-    is_grouped = dataset._grouping.ids and dataset.bags.groups is not None
-    has_detected_groups = (is_grouped and not asked_for_groups) or dataset._grouping.n_copies
+    asked_for_groups = dataset.reading_options.get("group") or "joined_on" in dataset.role_columns
+    is_grouped = dataset.grouping.ids and dataset.bags.groups is not None
+    has_detected_groups = (is_grouped and not asked_for_groups) or dataset.grouping.n_copies
     has_surprises = {*dataset.left_out.values()} - {*EXPECTED_REASONS}
     if has_detected_groups or has_surprises:
         hint = f" {flag('use')} or {flag('covariates')} takes one in." if has_surprises else ""
-        notify(f"{dataset.name}: {summary(dataset)}.{hint}")
+        notify(f"{dataset.name}: {reading_summary(dataset)}.{hint}")
     elif _LOGGER.isEnabledFor(logging.INFO):
-        _LOGGER.info("%s: %s.", dataset.name, summary(dataset))
+        _LOGGER.info("%s: %s.", dataset.name, reading_summary(dataset))
 
 
-def summary(dataset: Dataset) -> str:
+def reading_summary(dataset: Dataset) -> str:
     """Return the line: the columns of the bags and the outcome, the groups, and what is unused."""
-    columns, classes = dataset._columns, dataset.training_classes
+    columns, classes = dataset.role_columns, dataset.training_classes
     parts = [f"{role} '{columns[role]}'" for role in ("bag", *OUTCOME_OPTIONS) if role in columns]
     if columns and "bag" not in columns:
         parts.insert(0, "each row a bag")
     if len(classes) == 2:
-        against = f" against {listing(dataset.rest, 5)}" if dataset.rest else ""
+        against = f" against {quoted_list(dataset.rest, 5)}" if dataset.rest else ""
         parts.append(f"positive class '{classes[1]}'{against}")
     parts.append(groups_text(dataset))
     return f"{', '.join(parts)}; left out {left_out_text(dataset.left_out) or 'no column'}"
@@ -47,8 +47,8 @@ def groups_text(dataset: Dataset) -> str:
     """Return how many groups there are, and where they come from."""
     if dataset.bags.groups is None:
         return "no groups"
-    grouping, text = dataset._grouping, f"{len(set(dataset.bags.groups))} groups"
-    if "group" in dataset._columns:
+    grouping, text = dataset.grouping, f"{len(set(dataset.bags.groups))} groups"
+    if "group" in dataset.role_columns:
         text += f" by '{grouping.column}'"
     elif grouping.column and len({*grouping.ids}) < len(dataset.ids):
         text += f" by the patient in '{grouping.column}'"
@@ -57,9 +57,11 @@ def groups_text(dataset: Dataset) -> str:
     return text
 
 
-def left_out_text(left_out: Mapping[str, str], most: int = 5) -> str:
+def left_out_text(left_out: Mapping[str, str], max_shown: int = 5) -> str:
     """List the first few left-out columns for each reason. `left_out` maps names to reasons."""
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
-    return ", ".join(f"{listing(names, most)} ({reason})" for reason, names in by_reason.items())
+    return ", ".join(
+        f"{quoted_list(names, max_shown)} ({reason})" for reason, names in by_reason.items()
+    )

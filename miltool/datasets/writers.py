@@ -11,8 +11,8 @@ import pandas as pd
 from miltool.core.bags import Feature, Floats
 from miltool.core.spreadsheets import as_cell, cells_to_csv
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import spell_number
-from miltool.datasets.names import is_evident
+from miltool.datasets.formats.cells import format_number
+from miltool.datasets.names import is_standard_name
 
 _CELLS_PER_BLOCK = 2**18  # a cell takes far more memory as a Python string than as CSV
 
@@ -38,7 +38,7 @@ def to_arff(dataset: Dataset) -> str:
         row += [_arff_quote(instances, always=True)]
         row += [_arff_quote(label) if label else "?" for label in labels]
         if dataset.weights is not None:
-            row.append(f"{{{spell_number(float(dataset.weights[n]))}}}")
+            row.append(f"{{{format_number(float(dataset.weights[n]))}}}")
         lines.append(",".join(row))
     return "\n".join(lines) + "\n"
 
@@ -51,7 +51,7 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
     bags = dataset.bags
     features = bags.features or [Feature(name) for name in bags.feature_names]
     # The longer name wins over any feature that is called label or class.
-    has_clash = any(is_evident(name, "label") for name in bags.feature_names)
+    has_clash = any(is_standard_name(name, "label") for name in bags.feature_names)
     outcomes = _outcome_cells(dataset, "bag_label" if has_clash else "label")
     per_bag = {"bag": dataset.ids, **outcomes, **_group_and_fold(dataset)}
     if dataset.instance_truth is not None and "instance_truth" in dataset.roles:
@@ -59,7 +59,7 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
         instances = np.column_stack([bags.instances, dataset.instance_truth])
         bags = bags.with_instances(instances, features)
     if dataset.weights is not None:
-        per_bag["bag_weight"] = [spell_number(weight) for weight in dataset.weights.tolist()]
+        per_bag["bag_weight"] = [format_number(weight) for weight in dataset.weights.tolist()]
     header = [as_cell(name) for name in (*per_bag, *bags.feature_names)]
     cells_by_bag = (list(map(as_cell, values)) for values in zip(*per_bag.values(), strict=True))
     rows = (
@@ -80,7 +80,7 @@ def target_names(dataset: Dataset) -> dict[str, str]:
     It is empty for classes. A true/false column, such as `event`, is written as 1 and 0 and goes by
     its option's name, since its old name might say the opposite.
     """
-    columns = {} if dataset.targets is None else dataset._task.columns(dataset.targets)
+    columns = {} if dataset.targets is None else dataset.task_type.columns(dataset.targets)
     names = {option: dataset.roles.get(option, option) for option in columns}
     for option, values in columns.items():
         taken = {*dataset.bags.feature_names, *(names[other] for other in names.keys() - {option})}
@@ -93,9 +93,9 @@ def _outcome_cells(dataset: Dataset, label: str) -> dict[str, list[str]]:
     """Return each bag's label, in the column `label`, or its targets, as text; "" if unknown."""
     if dataset.targets is None:
         return {label: np.array([*dataset.class_names, ""], dtype=object)[dataset.codes].tolist()}
-    columns, is_known = dataset._task.columns(dataset.targets), dataset.is_labelled
+    columns, is_known = dataset.task_type.columns(dataset.targets), dataset.is_labelled
     return {
-        name: np.where(is_known, [spell_number(float(y)) for y in columns[option]], "").tolist()
+        name: np.where(is_known, [format_number(float(y)) for y in columns[option]], "").tolist()
         for option, name in target_names(dataset).items()
     }
 
@@ -115,7 +115,7 @@ def _format_rows(
     def format_cell(value: float, feature: Feature) -> str:
         if math.isnan(value):
             return missing
-        return quote(feature.categories[int(value)]) if feature.categories else spell_number(value)
+        return quote(feature.categories[int(value)]) if feature.categories else format_number(value)
 
     return (list(map(format_cell, row, features)) for row in bag.tolist())
 

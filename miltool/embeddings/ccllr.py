@@ -13,9 +13,9 @@ from scipy.special import expit
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import cached
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import with_constructor
-from miltool.core.sharing import shared
+from miltool.core.params import init_from_fields
 from miltool.embeddings.densities import BinnedDensity, KernelDensity
 from miltool.embeddings.normal_density import (
     NormalDensity,
@@ -32,7 +32,7 @@ Floor = Annotated[float, Field(ge=1e-300, lt=1)]
 _TERM_FUNCTIONS = {"printed": np.exp, "bounded": expit}  # what is summed, if not the log ratio
 
 
-@with_constructor
+@init_from_fields
 class CCLLR(BagTransformer):
     """An embedding of a bag by how much each feature's values favour the positive class.
 
@@ -96,7 +96,7 @@ class CCLLR(BagTransformer):
         positive_codes = [1] if y.max() == 1 else range(y.max() + 1)
         ys = [(y == code).astype(np.intp) for code in positive_codes]
         key = (self.density, self.bins, y.tobytes(), weights.tobytes())
-        self.densities_ = shared(bags, key, lambda: self._fit_densities(bags, ys, weights))
+        self.densities_ = cached(bags, key, lambda: self._fit_densities(bags, ys, weights))
         if self.aggregation == "sum_log":
             X = bags.instances if not bags.is_large else np.zeros((1, bags.n_features))
             constants = np.where(np.not_equal(X, X[0]).any(axis=0), 0, X[0])
@@ -118,7 +118,7 @@ class CCLLR(BagTransformer):
         equal_width = self.density == "equal_width"
         return [BinnedDensity(X, y, row_weights, self.bins, equal_width) for y in instance_labels]
 
-    def _boost(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
+    def fit_boosting_round(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
         """Fit the normal density for one round of boosting, and transform all the bags.
 
         It is a shortcut for `MICCLLR`, and validates nothing. The columns are sorted once for all
@@ -156,7 +156,7 @@ class CCLLR(BagTransformer):
     def _transform(self, bags: Bags) -> Floats:
         return self._aggregate(self._sum_terms(bags), bags.sizes)
 
-    def _transform_only(self, bags: Bags, features: Ints) -> Floats:
+    def transform_features(self, bags: Bags, features: Ints) -> Floats:
         """Transform the bags in some features only, for a normal density of two classes.
 
         It is a shortcut for a tree that tests few of the features, and validates nothing.
@@ -192,9 +192,9 @@ class CCLLR(BagTransformer):
                 sums.append(chunk.pool(np.add, term(log_ratios) if term else log_ratios))
             return np.vstack(sums)
 
-        return shared(bags, (*self.densities_, self.floor, term), compute)
+        return cached(bags, (*self.densities_, self.floor, term), compute)
 
-    def _without_each(self, bag: Bags) -> Floats | None:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats | None:
         """Return the bag's vector without each of its instances in turn, or None if unstable."""
         if self.aggregation == "printed":  # one term can dwarf the sum of the others
             return None
@@ -208,7 +208,7 @@ class CCLLR(BagTransformer):
             return sums + sizes[:, None] * self.residues_
         return (np.log(sums) if self.aggregation == "printed" else sums) / sizes[:, None]
 
-    def _instance_log_ratios(self, bags: Bags) -> Floats:
+    def instance_log_ratios(self, bags: Bags) -> Floats:
         """Score each instance by the sum of its features' log ratios, without validation.
 
         Parameters

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.numeric.noisy_or import log_complement
 from miltool.numeric.pairwise import nearest_distances
-from miltool.numeric.prototypes import even_sample
+from miltool.numeric.prototypes import balanced_sample
 
 _MAX_CANDIDATES = 500
 # Between these distances neither a probability nor its complement rounds to 0.
@@ -25,7 +25,7 @@ def concept_distances(rows: Floats, concept: Floats) -> Floats:
     return np.square(rows - point) @ np.square(scales)
 
 
-def log_misses(distances: Floats) -> Floats:
+def log_miss_probabilities(distances: Floats) -> Floats:
     """Return, from each instance's distance, the log probability that it does not match."""
     return log_complement(-distances.clip(_MIN_DISTANCE, _MAX_DISTANCE))
 
@@ -59,7 +59,7 @@ class DiverseDensity:
         """
         point, scales = concept.reshape(2, -1)
         distances = self.distances(concept).clip(_MIN_DISTANCE, _MAX_DISTANCE)
-        log_p0 = self.bags.pool(np.add, log_misses(distances))
+        log_p0 = self.bags.pool(np.add, log_miss_probabilities(distances))
         log_p1 = log_complement(log_p0)
         loss = -self.weights @ np.where(self.positive, log_p1, log_p0)
         bag_factors = self.weights * np.where(self.positive, np.exp(log_p0 - log_p1), -1)
@@ -70,13 +70,13 @@ class DiverseDensity:
         scale_gradient = scales * (moment2 - 2 * point * moment1 + moment0 * point**2)
         return float(loss), 2 * np.concatenate([point_gradient, scale_gradient])
 
-    def climb(self, concept: Floats, max_iter: int) -> tuple[float, Floats]:
+    def maximise(self, concept: Floats, max_iter: int) -> tuple[float, Floats]:
         """Return the loss and the concept at which a quasi-Newton search from this one stops."""
         options = {"maxiter": max_iter, "ftol": 1e-6}
         result = minimize(self.loss, concept, jac=True, method="L-BFGS-B", options=options)
         return float(result.fun), result.x
 
-    def starts(self, n_starts: int, seed: int) -> Floats:
+    def starting_concepts(self, n_starts: int, seed: int) -> Floats:
         """Return starting concepts at the most promising instances of the positive bags.
 
         At most one comes from each bag. The shape is (at most n_starts, 2 * n_features).
@@ -84,7 +84,7 @@ class DiverseDensity:
         bags = self.bags
         rows = np.flatnonzero(bags.spread(self.positive))
         bag_ids = bags.spread(np.arange(len(bags)))
-        rows = rows[even_sample(bag_ids[rows], _MAX_CANDIDATES, seed)]
+        rows = rows[balanced_sample(bag_ids[rows], _MAX_CANDIDATES, seed)]
         scale = 1 / np.sqrt(bags.n_features)
         distances = (scale**2 * nearest_distances(bags, bags.instances[rows])).clip(min=0.01)
         losses = np.where(self.positive[:, None], distances, -log_complement(-distances))

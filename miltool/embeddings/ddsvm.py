@@ -7,17 +7,17 @@ one class, and no bag of the other, has an instance near it.
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.instance_scores import without_each_max
+from miltool.core.contract.instance_scores import leave_one_out_max
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import DataError
-from miltool.core.params import Count, Seed, with_constructor
+from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.embeddings.concepts import DiverseDensity, concept_distances
 from miltool.numeric.scaling import distance_scaler
 
 _DUPLICATE_DISTANCE = 0.05  # relative to a concept's length; Chen and Wang's β
 
 
-@with_constructor
+@init_from_fields
 class ConceptEmbedding(BagTransformer):
     """An embedding of a bag by the distance from each learnt concept to its nearest instance.
 
@@ -59,23 +59,23 @@ class ConceptEmbedding(BagTransformer):
     _needs_classes = True
     _revision = 2
 
-    n_starts: Count = 10
-    max_iter: Count = 30
+    n_starts: PositiveInt = 10
+    max_iter: PositiveInt = 30
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         if y.max() > 1:
             raise DataError("ConceptEmbedding takes two classes; fit it on each against the rest.")
         self.scaler_ = distance_scaler(bags.instances)
-        bags = self.scaler_.bags(bags)
+        bags = self.scaler_.transform_bags(bags)
         self.concepts_ = np.vstack(
             [self._find_concepts(DiverseDensity(bags, labels, weights)) for labels in (y, 1 - y)]
         )
 
     def _find_concepts(self, density: DiverseDensity) -> list[Floats]:
         """Return the distinct peaks in the better half of the range of log diverse density."""
-        starts = density.starts(self.n_starts, self.random_state)
-        peaks = [density.climb(start, self.max_iter) for start in starts]
+        starts = density.starting_concepts(self.n_starts, self.random_state)
+        peaks = [density.maximise(start, self.max_iter) for start in starts]
         peaks.sort(key=lambda peak: peak[0])
         threshold = (peaks[0][0] + peaks[-1][0]) / 2
         kept: list[Floats] = []
@@ -87,13 +87,13 @@ class ConceptEmbedding(BagTransformer):
     def _transform(self, bags: Bags) -> Floats:
         return bags.pool(np.minimum, self._distances(bags))
 
-    def _without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""
-        return -without_each_max(-self._distances(bag))
+        return -leave_one_out_max(-self._distances(bag))
 
     def _distances(self, bags: Bags) -> Floats:
         """Return each instance's distance to each concept, of shape (n_instances, n_concepts)."""
-        rows = self.scaler_.rows(bags.instances)
+        rows = self.scaler_.transform(bags.instances)
         return np.sqrt(np.column_stack([concept_distances(rows, c) for c in self.concepts_]))
 
 

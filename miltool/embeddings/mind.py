@@ -3,14 +3,14 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.instance_scores import without_each_mean
+from miltool.core.contract.instance_scores import leave_one_out_mean
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import Count, Seed, with_constructor
+from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.numeric.pairwise import column_pooler, distance_blocks, set_distances
 from miltool.numeric.prototypes import scaled_prototypes
 
 
-@with_constructor
+@init_from_fields
 class DissimilarityEmbedding(BagTransformer):
     """An embedding of a bag by its dissimilarity to each of some training bags, the prototypes.
 
@@ -54,8 +54,8 @@ class DissimilarityEmbedding(BagTransformer):
     _streams = True
     _revision = 2
 
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
@@ -64,12 +64,12 @@ class DissimilarityEmbedding(BagTransformer):
         )
 
     def _transform(self, bags: Bags) -> Floats:
-        scaled = self.scaler_.bags(bags, self.prototypes_.dtype)
+        scaled = self.scaler_.transform_bags(bags, self.prototypes_.dtype)
         sums = set_distances(scaled, self.prototypes_, np.add)
         return sums / (bags.sizes[:, None] * self.prototypes_.n_features)
 
-    def _without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""
-        blocks = distance_blocks(self.scaler_.rows(bag.instances), self.prototypes_.instances)
+        blocks = distance_blocks(self.scaler_.transform(bag.instances), self.prototypes_.instances)
         nearest = np.vstack(list(map(column_pooler(self.prototypes_, np.minimum), blocks)))
-        return without_each_mean(nearest.astype(float)) / self.prototypes_.n_features
+        return leave_one_out_mean(nearest.astype(float)) / self.prototypes_.n_features

@@ -9,8 +9,8 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.numeric.kernel_map import nystroem
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.pairwise import (
     column_pooler,
     gaussian_blocks,
@@ -23,7 +23,7 @@ from miltool.numeric.prototypes import is_huge, scaled_prototypes
 _HUGE_NORM_SAMPLE = 64  # instances, from which a bag of huge data has its norm estimated
 
 
-@with_constructor
+@init_from_fields
 class SetKernelEmbedding(BagTransformer):
     """An embedding of bags whose inner products approximate the normalised set kernel.
 
@@ -77,9 +77,9 @@ class SetKernelEmbedding(BagTransformer):
     _streams = True
     _revision = 2
 
-    gamma: Positive | None = None
-    max_prototypes: Count = 500
-    max_instances: Count = 2000
+    gamma: PositiveFloat | None = None
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 2000
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
@@ -90,14 +90,14 @@ class SetKernelEmbedding(BagTransformer):
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
         kernel = mean_kernel(self.prototypes_, self.prototypes_, self.gamma_)
         norms = np.sqrt(kernel.diagonal())
-        self.projection_ = nystroem(kernel / np.outer(norms, norms)) / norms[:, None]
+        self.projection_ = nystroem_projection(kernel / np.outer(norms, norms)) / norms[:, None]
 
     def _transform(self, bags: Bags) -> Floats:
         bags, max_sample = self._scaled(bags), self.norm_sample_ or self.max_instances
         norms = self_kernel_norms(bags, self.gamma_, max_sample)
         return mean_kernel(bags, self.prototypes_, self.gamma_) @ self.projection_ / norms[:, None]
 
-    def _without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn.
 
         `terms` holds each instance's mean kernel with each prototype, and `norms` the root of the
@@ -112,4 +112,4 @@ class SetKernelEmbedding(BagTransformer):
 
     def _scaled(self, bags: Bags) -> Bags:
         """Return the bags with scaled features, in the precision of the prototypes."""
-        return self.scaler_.bags(bags, self.prototypes_.dtype)
+        return self.scaler_.transform_bags(bags, self.prototypes_.dtype)

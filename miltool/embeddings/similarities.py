@@ -13,11 +13,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.estimator import in_chunks
-from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
-from miltool.numeric.kernel_map import nystroem
+from miltool.core.contract.estimator import apply_in_chunks
+from miltool.numeric.kernel_map import nystroem_projection
+from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED, group_or_bag_ids, microaggregate
 from miltool.numeric.pairwise import column_pooler, distance_blocks
-from miltool.numeric.prototypes import even_sample, thinned
+from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 from miltool.numeric.segments import pool_segments
 
@@ -26,15 +26,17 @@ _MAX_INSTANCES = 2000
 _MAX_Z_SCORE = 3
 _MAX_CACHED_BAGS = 3000  # the comparisons of more training bags are made again on each pass
 
-Passes = Callable[[], Iterable[list[Floats]]]  # each call iterates over the chunks' comparisons
+ComparisonPasses = Callable[
+    [], Iterable[list[Floats]]
+]  # each call iterates over the chunks' comparisons
 
 
-def bounded(scaler: Standardiser, rows: Floats) -> Floats:
+def scale_and_clip(scaler: Standardiser, rows: Floats) -> Floats:
     """Return the scaled rows, clipped to 3 standard deviations unless the data is sparse.
 
     A rare feature, once standardised, would otherwise rule a distance.
     """
-    scaled = scaler.rows(rows)
+    scaled = scaler.transform(rows)
     if isinstance(scaler, SparseScaler):
         return scaled
     return scaled.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE, out=scaled)
@@ -51,7 +53,7 @@ class Similarities:
     _n_kernels, _n_dissimilarities = 1, 0
     is_averaged: bool  # tells `holds_training_data` that the prototypes are not training bags
 
-    def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
         """Learn the scaling and the prototypes; `strata` holds the bags' classes or the like.
 
         Return a function that iterates over the training bags' comparisons each time it is called.
@@ -60,7 +62,7 @@ class Similarities:
         self._choose_prototypes(bags, strata, seed)
         return self._make_passes(bags, np.float32)
 
-    def compared(self, bags: Bags, dtype: type = np.float64) -> Iterator[list[Floats]]:
+    def iter_comparisons(self, bags: Bags, dtype: type = np.float64) -> Iterator[list[Floats]]:
         """Yield the list of comparisons for one chunk of the bags after another.
 
         float32 is quicker, but its rounding depends on which bags come together, so it is for
@@ -80,22 +82,22 @@ class Similarities:
         self.variance = float(sample.instances.var(axis=0).sum()) or 1.0
         self.prototypes, self.is_averaged = self._make_prototypes(sample, group_ids), True
         kernels = self._comparisons(self.prototypes)[: self._n_kernels]
-        self.projections = [nystroem(kernel) for kernel in kernels]
+        self.projections = [nystroem_projection(kernel) for kernel in kernels]
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
         """Return the scaled bags to make the prototypes from, and the group of each."""
-        chosen = even_sample(strata, OWNERS_AVERAGED * _MAX_BAGS, seed)
-        return self._scaled(bags[chosen]), owners_of(bags)[chosen]
+        chosen = balanced_sample(strata, MIN_GROUPS_AVERAGED * _MAX_BAGS, seed)
+        return self._scaled(bags[chosen]), group_or_bag_ids(bags)[chosen]
 
     def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
         """Return the means of small clusters of the sample's rows, as bags of one instance."""
-        means, _ = averaged(sample.instances, group_ids)
+        means, _ = microaggregate(sample.instances, group_ids)
         return Bags(means, np.ones(len(means)))
 
-    def _make_passes(self, bags: Bags, dtype: type) -> Passes:
+    def _make_passes(self, bags: Bags, dtype: type) -> ComparisonPasses:
         """Return a function that iterates over the comparisons, which are cached for few bags."""
-        cached = list(self.compared(bags, dtype)) if len(bags) <= _MAX_CACHED_BAGS else None
-        return lambda: cached or self.compared(bags, dtype)
+        cached = list(self.iter_comparisons(bags, dtype)) if len(bags) <= _MAX_CACHED_BAGS else None
+        return lambda: cached or self.iter_comparisons(bags, dtype)
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         """Return the comparisons of scaled bags, each of shape (n_bags, n_prototypes).
@@ -110,7 +112,7 @@ class Similarities:
 
     def _scaled(self, bags: Bags) -> Bags:
         """Return the bags in the form in which they are compared."""
-        return bags.with_instances(bounded(self.scaler, bags.instances))
+        return bags.with_instances(scale_and_clip(self.scaler, bags.instances))
 
 
 class SummarySimilarities(Similarities):
@@ -134,7 +136,7 @@ class AdditiveSimilarities(Similarities):
         return [np.exp(-distances / self.typical_distance), products / self.variance]
 
 
-class SteadySimilarities(Similarities):
+class WhitenedMeanSimilarities(Similarities):
     """An exponential kernel on the bags' means, which discounts what varies within a bag.
 
     A molecule's conformers share one activity, so their differences say nothing about it. `axes`
@@ -142,14 +144,14 @@ class SteadySimilarities(Similarities):
     is shrunk along each: a regularised whitening.
     """
 
-    def fit(self, bags: Bags, strata: Ints, seed: int) -> Passes:
+    def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
         """Learn the variation within bags from a sample, and then prototypes from the means."""
-        means = in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
+        means = apply_in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
         bag_ids = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(bag_ids))[:_MAX_INSTANCES]
         self.scaler = distance_scaler(bags.sample())
-        centres = bounded(self.scaler, means[bag_ids[drawn]])
-        residuals = bounded(self.scaler, bags.rows(drawn)) - centres
+        centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
+        residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
         ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
         self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
@@ -158,7 +160,7 @@ class SteadySimilarities(Similarities):
 
     def _scaled(self, bags: Bags) -> Bags:
         """Return each bag as one instance: its scaled mean, shrunk along the `axes`."""
-        rows = bounded(self.scaler, bags.mean(bags.instances))
+        rows = scale_and_clip(self.scaler, bags.mean(bags.instances))
         return Bags(rows - (rows @ self.axes.T * self.discounts) @ self.axes, np.ones(len(bags)))
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
@@ -190,12 +192,14 @@ class SetSimilarities(Similarities):
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
         """Return a scaled sample of the bags and of their instances, and the group of each bag."""
-        chosen = even_sample(strata, _MAX_BAGS, seed)
-        return self._scaled(thinned(bags[chosen], _MAX_INSTANCES, seed)), owners_of(bags)[chosen]
+        chosen = balanced_sample(strata, _MAX_BAGS, seed)
+        return self._scaled(
+            subsample_instances(bags[chosen], _MAX_INSTANCES, seed)
+        ), group_or_bag_ids(bags)[chosen]
 
     def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
         """Return the sample with each instance replaced by its point, and record the points."""
-        means, self.points = averaged(sample.instances, sample.spread(group_ids))
+        means, self.points = microaggregate(sample.instances, sample.spread(group_ids))
         self.distinct = np.unique(self.points, return_index=True)[1]
         return sample.with_instances(means[self.points])
 

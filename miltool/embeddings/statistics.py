@@ -7,16 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.instance_scores import without_each_max, without_each_mean
+from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import with_constructor
+from miltool.core.params import init_from_fields
 
 Statistics = Annotated[
     Sequence[Literal["min", "mean", "max", "median", "std", "sum"]], Field(min_length=1)
 ]
 
 
-@with_constructor
+@init_from_fields
 class StatisticsEmbedding(BagTransformer):
     """An embedding of a bag by statistics of each feature over its instances.
 
@@ -50,11 +50,11 @@ class StatisticsEmbedding(BagTransformer):
 
     statistics: Statistics = ("min", "mean", "max")
 
-    def _vectors(self, bags: Bags) -> Floats:
+    def transform_clean(self, bags: Bags) -> Floats:
         return self._transform(bags)  # no chunks: it reads a few bags at a time anyway
 
     def _transform(self, bags: Bags) -> Floats:
-        return bags._map(self._summaries)
+        return bags.map_by_size(self._summaries)
 
     def _output_names(self, bag: Bags) -> list[str]:
         return [f"{stat}({name})" for stat in self.statistics for name in bag.feature_names]
@@ -73,7 +73,7 @@ class StatisticsEmbedding(BagTransformer):
         }
         return np.hstack([compute[name]() for name in self.statistics])
 
-    def _without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""
         return np.hstack([_LEAVE_ONE_OUT[name](bag.instances) for name in self.statistics])
 
@@ -89,13 +89,13 @@ def _medians_without_each(rows: Floats) -> Floats:
 def _stds_without_each(rows: Floats) -> Floats:
     """Return the columns' standard deviations without each row in turn, in the shape of `rows`."""
     centred = rows - np.median(rows, axis=0)
-    return np.sqrt((without_each_mean(centred**2) - without_each_mean(centred) ** 2).clip(min=0))
+    return np.sqrt((leave_one_out_mean(centred**2) - leave_one_out_mean(centred) ** 2).clip(min=0))
 
 
 _LEAVE_ONE_OUT: dict[str, Callable[[Floats], Floats]] = {
-    "min": lambda rows: -without_each_max(-rows),
-    "mean": lambda rows: rows[0] + without_each_mean(rows - rows[0]),
-    "max": without_each_max,
+    "min": lambda rows: -leave_one_out_max(-rows),
+    "mean": lambda rows: rows[0] + leave_one_out_mean(rows - rows[0]),
+    "max": leave_one_out_max,
     "median": _medians_without_each,
     "std": _stds_without_each,
     "sum": lambda rows: rows.sum(axis=0) - rows,

@@ -7,7 +7,7 @@ from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import DataError
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.c45.tree import C45
-from miltool.learners.interface import fit_learner
+from miltool.learners.fitting import fit_learner
 from miltool.numeric.pairwise import pool_rows
 
 _BATCH_ROWS = 1024
@@ -54,6 +54,6 @@ class RegionCounts(BagTransformer):
         paths = (self.tree_.decision_path(rows).astype(float) for rows in batches)
         return pool_rows(bags, np.add, paths)
 
-    def _without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""
         return self._transform(bag) - self.tree_.decision_path(bag.instances)

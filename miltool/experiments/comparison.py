@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import DataError, flag
-from miltool.core.grids import plain
+from miltool.core.param_grids import to_yaml_value
 from miltool.core.tasks import TASKS, Task
-from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.loading import as_dataset, is_source
 from miltool.datasets.options import NONE
-from miltool.datasets.pairs import is_pair
+from miltool.datasets.xy_pairs import is_xy_pair
 from miltool.experiments import config
 from miltool.experiments.config import CrossValidation, Experiment
 from miltool.experiments.runner import Plan, make_plan
@@ -63,13 +63,13 @@ def plan_comparison(
             task_hint = candidate
     sources = _make_sources(data, test, reading, task_hint)
     task = common_task(sources)
-    metric_names = config.check_metrics(metrics or task.shown_by_compare, task)
+    metric_names = config.check_metrics(metrics or task.compare_metrics, task)
     specs = _supporting(task, _DEFAULT_METHODS) if methods is None else specs
     select = read_yaml(select.encode()) if isinstance(select, str) else select
     estimators = config.build_methods(specs, task, metric_names[0], select)
-    splitting = validate_keys(CrossValidation, plain(cv), "")
+    splitting = validate_keys(CrossValidation, to_yaml_value(cv), "")
     if "repeats" not in cv:
-        splitting = _RepeatedByDefault(**plain(cv))
+        splitting = _RepeatedByDefault(**to_yaml_value(cv))
     name = config.check_name(name)
     experiment = Experiment(name, sources, estimators, splitting, task, metric_names, specs)
     plan = make_plan(replace(experiment, select=select, has_explicit_metrics=bool(metrics)))
@@ -113,7 +113,9 @@ def _make_sources(data: Any, test: Any, reading: dict[str, Any], task: Task | No
     if isinstance(data, Mapping):
         names, locations = list(data), list(data.values())
     else:
-        locations = list(data) if isinstance(data, list | tuple) and not is_pair(data) else [data]
+        locations = (
+            list(data) if isinstance(data, list | tuple) and not is_xy_pair(data) else [data]
+        )
         names = [default_name(location) for location in locations]
         names = [  # equal names become "data 1", "data 2"
             f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
@@ -124,8 +126,8 @@ def _make_sources(data: Any, test: Any, reading: dict[str, Any], task: Task | No
     sources = []
     for name, location in zip(names, locations, strict=True):
         options = dict(reading)
-        if not is_readable(location):
-            positive = {"positive": options.pop("positive", None)} if is_pair(location) else {}
+        if not is_source(location):
+            positive = {"positive": options.pop("positive", None)} if is_xy_pair(location) else {}
             no_groups = {"group": NONE} if options.get("group") == NONE else {}
             location = as_dataset(location, positive | no_groups, task)
         sources += resolve_source(Source(str(name), location, options, test), Path())

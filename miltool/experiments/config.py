@@ -13,20 +13,20 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import BaseModel, Field, StrictBool
 
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import ConfigError, suggestion
-from miltool.core.grids import expand, flow, plain
+from miltool.core.errors import ConfigError, did_you_mean
 from miltool.core.identity import method_key
 from miltool.core.limits import MAX_REPEATS
-from miltool.core.metrics import OF_INSTANCES
-from miltool.core.params import Folds, Seed
+from miltool.core.metrics import INSTANCE_METRICS
+from miltool.core.param_grids import expand_grid, inline_yaml, to_yaml_value
+from miltool.core.params import FoldCount, Seed
 from miltool.core.tasks import Task
 from miltool.datasets.options import STUDY_OPTIONS
-from miltool.datasets.sources import files_read
+from miltool.datasets.sources import input_paths
 from miltool.experiments.config_file import ConfigFile
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
 from miltool.experiments.sources import Source, common_task, parse_entry, shorten_names
 from miltool.experiments.validation import check_unique, validate_keys
-from miltool.specs.building import aimed_at, build_for_data
+from miltool.specs.building import build_for_data, with_objective
 from miltool.specs.mappings import spec_record, with_selection
 
 _UNUSED_BY_SPLITTER = {"loo": ("folds", "repeats", "seed"), "weka": ("seed",)}
@@ -44,7 +44,7 @@ class CrossValidation(BaseModel, frozen=True, strict=True):
     """
 
     splitter: Literal["stratified", "weka", "loo"] = "stratified"
-    folds: Folds | None = None
+    folds: FoldCount | None = None
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
     seed: Seed = 0
 
@@ -132,20 +132,20 @@ class Experiment:
         """The files that the experiment reads, which its output must not replace."""
         paths = [self.published] if self.published else []
         for source in self.sources:
-            paths += files_read(source.location, source.reading)
-            paths += files_read(source.test, source.reading)
+            paths += input_paths(source.location, source.reading)
+            paths += input_paths(source.test, source.reading)
         return [path.absolute() for path in paths]
 
 
 def load_experiment(config: ConfigFile) -> Experiment:
     """Return the experiment of a parsed config file; any error names that file."""
     try:
-        return experiment_from(config.settings, config.path, config.text)
+        return build_experiment(config.settings, config.path, config.text)
     except ConfigError as error:
         raise ConfigError(f"{config.path}: {error}") from None
 
 
-def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Experiment:
+def build_experiment(settings: dict[str, Any], path: Path, text: str = "") -> Experiment:
     """Check a config's settings, and return the experiment with its estimators built.
 
     `path` gives the default name, and the folder that other paths are relative to. `text` is the
@@ -156,7 +156,7 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
     if misplaced := [key for key in config.cv if key in STUDY_OPTIONS]:
         hint = "put it beside `cv`, or in a data set"
         raise ConfigError(f"cv.{misplaced[0]}: it names a column; {hint}.")
-    cv = validate_keys(CrossValidation, plain(config.cv), "cv.")
+    cv = validate_keys(CrossValidation, to_yaml_value(config.cv), "cv.")
     for key, value in config.cv.items():
         if key in _UNUSED_BY_SPLITTER.get(cv.splitter, ()) and (key, value) != ("repeats", 1):
             raise ConfigError(f"cv.{key}: the {cv.splitter} splitter has no use for it; remove it.")
@@ -168,7 +168,7 @@ def experiment_from(settings: dict[str, Any], path: Path, text: str = "") -> Exp
         sources += parse_entry(entry, defaults, path.parent, f"datasets.{index}")
     sources = shorten_names(sources)
     task = common_task(sources)
-    metrics = check_metrics(config.metrics or task.shown_by_run, task)
+    metrics = check_metrics(config.metrics or task.run_metrics, task)
     if config.published is not None and "accuracy" not in task.metrics:
         raise ConfigError(f"published: it holds accuracies, but the data is for {task.name}.")
     return Experiment(
@@ -197,10 +197,10 @@ def check_name(name: str) -> str:
 
 def check_metrics(names: Sequence[str], task: Task) -> list[str]:
     """Return the metrics' names without repetitions, or raise if the task lacks one of them."""
-    valid = [*task.metrics, *OF_INSTANCES]
+    valid = [*task.metrics, *INSTANCE_METRICS]
     for name in names:
         if name not in valid:
-            raise ConfigError(f"metrics: {task.name} has no '{name}'. {suggestion(name, valid)}")
+            raise ConfigError(f"metrics: {task.name} has no '{name}'. {did_you_mean(name, valid)}")
     return list(dict.fromkeys(names))
 
 
@@ -220,9 +220,9 @@ def build_methods(
     methods = []
     for label, spec in pairs:
         where = f"methods.{label}"
-        for swept, filled_spec in expand(with_selection(spec, select), "sweep", where):
+        for swept, filled_spec in expand_grid(with_selection(spec, select), "sweep", where):
             record = _method_record(str(label), swept, spec_record(filled_spec, where))
-            estimator = aimed_at(build_for_data(filled_spec, where, task), objective)
+            estimator = with_objective(build_for_data(filled_spec, where, task), objective)
             methods.append(NamedEstimator(record, estimator))
     labels = [*(method.record.label for method in methods), *quoted]
     check_unique(labels, "methods", "give each its own label")
@@ -240,7 +240,7 @@ def _method_record(label: str, swept: dict[Any, Any], spec: dict[str, Any]) -> M
     curve, whose series goes by the rest of the label.
     """
     settings = [(str(path[-1]) if path else "", value) for path, value in swept.items()]
-    words = [f"{key}={flow(plain(value))}".lstrip("=") for key, value in settings]
+    words = [f"{key}={inline_yaml(to_yaml_value(value))}".lstrip("=") for key, value in settings]
     record = MethodRecord(label=" ".join([label, *words]), spec=spec)
     numeric = [i for i, (_, value) in enumerate(settings) if type(value) in (int, float)]
     if numeric:
@@ -253,6 +253,8 @@ def _method_record(label: str, swept: dict[Any, Any], spec: dict[str, Any]) -> M
 def default_label(spec: Any) -> str:
     """Return the label of a spec that was given none, such as "miccllr(estimator: c45)"."""
     if not isinstance(spec, dict):
-        return str(plain(spec)).removesuffix("()")
-    parameters = flow({key: value for key, value in plain(spec).items() if key != "type"})[1:-1]
+        return str(to_yaml_value(spec)).removesuffix("()")
+    parameters = inline_yaml(
+        {key: value for key, value in to_yaml_value(spec).items() if key != "type"}
+    )[1:-1]
     return f"{spec.get('type', '')}({parameters})".removesuffix("()")

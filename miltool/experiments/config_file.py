@@ -7,10 +7,10 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from miltool.core.errors import ConfigError, listing, suggestion
-from miltool.core.grids import children, refuse_large_grid
+from miltool.core.errors import ConfigError, did_you_mean, quoted_list
 from miltool.core.limits import MAX_YAML_BYTES
-from miltool.core.resources import check_nameable, shipped
+from miltool.core.param_grids import child_nodes, refuse_large_grid
+from miltool.core.resources import check_path_encoding, shipped_folder
 from miltool.specs.yaml_reading import read_yaml
 
 
@@ -28,14 +28,16 @@ class ConfigFile(NamedTuple):
 def read_config(config: str | Path) -> ConfigFile:
     """Read a YAML file, or one of the configs that ship with miltool by its name."""
     path = Path(config)
-    check_nameable(path)
+    check_path_encoding(path)
     if not path.is_file():
-        shipped_files = {file.stem: file for file in sorted(shipped("configs").glob("*.yaml"))}
+        shipped_files = {
+            file.stem: file for file in sorted(shipped_folder("configs").glob("*.yaml"))
+        }
         if str(config) not in shipped_files:
             if path.is_dir():
-                candidates = listing(sorted(path.glob("*.yaml"))) or "a YAML file"
+                candidates = quoted_list(sorted(path.glob("*.yaml"))) or "a YAML file"
                 raise ConfigError(f"{config} is a folder; name {candidates} instead.")
-            hint = suggestion(path.stem, shipped_files)
+            hint = did_you_mean(path.stem, shipped_files)
             raise ConfigError(f"{config} is neither a file nor a shipped experiment. {hint}")
         path = shipped_files[str(config)]
     with path.open("rb") as file:
@@ -54,7 +56,7 @@ def parse_config(content: bytes, path: Path) -> ConfigFile:
         settings = read_yaml(content)
         if not isinstance(settings, dict):
             raise ConfigError("expected a mapping with the keys `datasets` and `methods`.")
-        for label, spec in children(settings.get("methods")):
+        for label, spec in child_nodes(settings.get("methods")):
             refuse_large_grid(spec, f"methods.{label}")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None

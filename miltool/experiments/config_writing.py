@@ -11,20 +11,20 @@ from typing import Any
 import yaml
 
 from miltool.core.errors import MiltoolError
-from miltool.core.grids import children, is_estimator, plain
-from miltool.core.identity import is_plain
+from miltool.core.identity import is_fingerprintable
+from miltool.core.param_grids import child_nodes, is_estimator, to_yaml_value
 from miltool.datasets.options import PATH_OPTIONS
 from miltool.experiments.config import Experiment, build_methods, default_label
 from miltool.experiments.config_file import relative_path
 from miltool.experiments.sources import Source, default_name
-from miltool.methods.neural.own import is_module
+from miltool.methods.neural.user_module import is_torch_module
 from miltool.specs.building import make_method
 from miltool.specs.parameters import default_parameters
 from miltool.specs.registry import LEARNERS, METHODS
 from miltool.specs.yaml_reading import read_yaml
 
 
-class Recipe:
+class GeneratedConfig:
     """The config of such an experiment, which is saved beside its results as `file_name`.
 
     With data in memory, or a method that has no registered name, it is only a record for run.json,
@@ -36,7 +36,7 @@ class Recipe:
         specs, sources = _specs_for_yaml(experiment), experiment.sources
         locations = [place for source in sources for place in (source.location, source.test)]
         is_on_disk = all(isinstance(location, str | Path | None) for location in locations)
-        self.file, self.is_config = file, specs is not None and is_on_disk
+        self.file_name, self.is_runnable = file, specs is not None and is_on_disk
         self.inputs = experiment.inputs
         # A file's several outcomes are written as the one entry that named them.
         entries = {id(source.parent or source): source.parent or source for source in sources}
@@ -46,13 +46,13 @@ class Recipe:
             "cv": experiment.cv.model_dump(exclude_unset=True),
             "metrics": experiment.metrics,
             "select": experiment.select,
-            "methods": plain(specs or experiment.specs),
+            "methods": to_yaml_value(specs or experiment.specs),
             "published": _path_or_name(experiment.published),
             "quote": experiment.quoted,
         }
         self._settings = {key: value for key, value in settings.items() if value}
 
-    def text(self, folder: Path) -> str:
+    def to_yaml(self, folder: Path) -> str:
         """Return the config as YAML, with its paths relative to `folder`."""
         return _to_yaml(_with_relative_paths(self._settings, folder))
 
@@ -80,14 +80,14 @@ def _with_relative_paths(value: Any, folder: Path) -> Any:
     """Return nested settings with each `Path` in them as text, relative to `folder`."""
     if isinstance(value, Path):
         return relative_path(value, folder).as_posix()
-    items = {key: _with_relative_paths(child, folder) for key, child in children(value)}
+    items = {key: _with_relative_paths(child, folder) for key, child in child_nodes(value)}
     return items if isinstance(value, dict) else list(items.values()) or value
 
 
 def _specs_for_yaml(experiment: Experiment) -> Any:
     """Return the methods as YAML can hold them; None unless it builds the same estimators."""
     methods, specs = experiment.specs, _to_spec(experiment.specs)
-    if is_plain(methods) and not _holds_estimator(methods):
+    if is_fingerprintable(methods) and not _holds_estimator(methods):
         return specs
     if isinstance(methods, list):
         specs = dict(zip(map(default_label, methods), specs, strict=True))
@@ -100,7 +100,7 @@ def _specs_for_yaml(experiment: Experiment) -> Any:
 
 
 def _holds_estimator(value: Any) -> bool:
-    return is_estimator(value) or any(_holds_estimator(child) for _, child in children(value))
+    return is_estimator(value) or any(_holds_estimator(child) for _, child in child_nodes(value))
 
 
 def _to_spec(value: Any) -> Any:
@@ -108,17 +108,17 @@ def _to_spec(value: Any) -> Any:
 
     Any other object becomes a description of itself. A PyTorch module counts as its estimator.
     """
-    value = make_method(value) if is_module(value) else value
-    items = {key: _to_spec(child) for key, child in children(value)}
+    value = make_method(value) if is_torch_module(value) else value
+    items = {key: _to_spec(child) for key, child in child_nodes(value)}
     if not is_estimator(value):
-        return items if isinstance(value, dict) else list(items.values()) or plain(value)
+        return items if isinstance(value, dict) else list(items.values()) or to_yaml_value(value)
     entries = [*METHODS.values(), *LEARNERS.values()]
-    names = [entry.name for entry in entries if entry.holds(type(value))]
-    defaults = plain(default_parameters(type(value)))
+    names = [entry.name for entry in entries if entry.has_class(type(value))]
+    defaults = to_yaml_value(default_parameters(type(value)))
     changed = {key: item for key, item in items.items() if item != defaults.get(key)}
-    return {"type": names[0], **changed} if names else plain(value)
+    return {"type": names[0], **changed} if names else to_yaml_value(value)
 
 
 def _to_yaml(settings: Any) -> str:
-    values = plain(settings)
+    values = to_yaml_value(settings)
     return yaml.safe_dump(values, sort_keys=False, default_flow_style=None, allow_unicode=True)

@@ -19,13 +19,13 @@ from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
 from miltool.core.bags import Bags, Ints
-from miltool.core.contract.estimator import libraries_of
+from miltool.core.caching import cache_scope
+from miltool.core.contract.estimator import library_versions
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import IN_SHELL, MiltoolError, gpu_shortage
+from miltool.core.errors import IN_SHELL, MiltoolError, gpu_memory_hint
 from miltool.core.seeding import seeded
-from miltool.core.sharing import sharing
 from miltool.experiments.folds import Split
-from miltool.models.answers import Answers, answers_of
+from miltool.models.outputs import ModelOutputs, predict_outputs
 
 _LIBRARY_FOLDERS = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 _thread_controller = cache(ThreadpoolController)  # finding the BLAS libraries is slow
@@ -108,7 +108,7 @@ JobResult = tuple[str, dict[str, FoldResult]]  # the split's key, and the result
 def run_job(data: JobData, job: Job) -> JobResult:
     """Evaluate each of the job's methods. One that raises gets a result with a `failure`."""
     bags, y, n_classes, test_bags = data
-    _ = bags.is_finite, bags._extremes  # cached here once, and inherited by every fold's subset
+    _ = bags.is_finite, bags.min_max  # cached here once, and inherited by every fold's subset
     train, y_train = bags[job.split.train], y[job.split.train]
     test = (test_bags or bags)[job.split.test]
     classes = list(map(str, range(n_classes)))
@@ -117,14 +117,14 @@ def run_job(data: JobData, job: Job) -> JobResult:
     seed = zlib.crc32(np.asarray(job.split.train, "<i8").tobytes())
     results = {}
     # One BLAS thread everywhere: sums then round alike for any number of workers.
-    with sharing(), _thread_controller().limit(limits=1):
+    with cache_scope(), _thread_controller().limit(limits=1):
         for key, method in job.methods.items():
             with seeded(seed):
                 results[key] = _attempt(method, train, y_train, test, classes, job)
     return job.split_key, results
 
 
-def to_fold_result(outputs: Answers) -> FoldResult:
+def to_fold_result(outputs: ModelOutputs) -> FoldResult:
     """Return a model's output arrays in the form that JSON can hold."""
     result = FoldResult(scores=outputs["scores"].tolist())
     if "proba" in outputs:
@@ -135,12 +135,12 @@ def to_fold_result(outputs: Answers) -> FoldResult:
     return result
 
 
-def concatenate_outputs(results: Sequence[FoldResult]) -> Answers:
+def concatenate_outputs(results: Sequence[FoldResult]) -> ModelOutputs:
     """Return the output arrays of several folds, joined, but for any that some fold lacks.
 
     A stored fold may lack what no metric of its run asked for.
     """
-    outputs = Answers(scores=np.concatenate([result["scores"] for result in results]))
+    outputs = ModelOutputs(scores=np.concatenate([result["scores"] for result in results]))
     if all("proba" in result for result in results):
         outputs["proba"] = np.concatenate([result["proba"] for result in results])
     if all("instances" in result for result in results):
@@ -157,11 +157,11 @@ def _attempt(
         warnings.simplefilter("always", UserWarning)
         try:
             model = clone(method).fit(train, y_train)
-            result = to_fold_result(answers_of(model, test, classes, job.with_instance_scores))
+            result = to_fold_result(predict_outputs(model, test, classes, job.with_instance_scores))
             tuned = result["tuned"] = getattr(model, "chosen_", None)
-            remarks = model._all_remarks()
+            remarks = model.fit_remarks()
             result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
-            result["versions"], result["device"] = libraries_of(method), method._device()
+            result["versions"], result["device"] = library_versions(method), method.fit_device()
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # not even its sys.exit() may end the experiment
@@ -172,7 +172,7 @@ def _attempt(
 
 def _describe_failure(error: BaseException) -> str:
     """Return the error's message, with the last line of the user's code that it passed, if any."""
-    if message := gpu_shortage(error):
+    if message := gpu_memory_hint(error):
         return message
     if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)

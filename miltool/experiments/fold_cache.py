@@ -1,12 +1,12 @@
 """Decides which results in the store of finished folds a run may use in place of computing them."""
 
 from miltool.core.errors import ConfigError, flag, warn
-from miltool.core.identity import is_plain
+from miltool.core.identity import is_fingerprintable
 from miltool.experiments.computing.store import Store
 from miltool.experiments.config import Experiment
 from miltool.experiments.evaluation import FoldResult
 from miltool.experiments.preparation import PreparedDataset
-from miltool.specs.plugins import plugins_behind
+from miltool.specs.plugins import plugin_checksums
 
 
 class FoldCache:
@@ -30,7 +30,9 @@ class FoldCache:
         if experiment.reuse and store is None:
             raise ConfigError("reuse: no folds are stored without `out`; name that folder.")
         methods = experiment.methods
-        self.user_methods = {m.key: m.record.label for m in methods if not is_plain(m.estimator)}
+        self.user_methods = {
+            m.key: m.record.label for m in methods if not is_fingerprintable(m.estimator)
+        }
         self._builtin_keys = {method.key for method in methods} - self.user_methods.keys()
         self._store, self._fresh, self._reuse = store, fresh, experiment.reuse and not fresh
         self._data_key_of = {key: d.record.data_sha256 for d in data for key in d.split_keys}
@@ -40,7 +42,7 @@ class FoldCache:
             for key in self.user_methods
             if store
         }
-        self._plugins = plugins_behind(method.estimator for method in methods)
+        self._plugins = plugin_checksums(method.estimator for method in methods)
         self._keys_to_clear = set() if self._reuse else set(self._user_stores)
         for key in self._user_stores:
             if fresh:

@@ -11,20 +11,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from miltool.core.destinations import name_for_copy, refuse_input
-from miltool.core.errors import DataError, MiltoolError, flag, listing, notify, warn
-from miltool.core.resources import check_nameable, write_atomically
-from miltool.experiments.authorship import (
+from miltool.core.destinations import backup_path, check_not_input
+from miltool.core.errors import DataError, MiltoolError, flag, notify, quoted_list, warn
+from miltool.core.resources import check_path_encoding, write_atomically
+from miltool.experiments.config_file import relative_path
+from miltool.experiments.file_authors import (
     REPORT_FILE,
-    Author,
     EarlierRun,
+    FileAuthor,
     author_of_report,
     runs_in_report,
 )
-from miltool.experiments.config_file import relative_path
 from miltool.experiments.results import FOLD_COLUMNS, RUN_FILE, RunResults, checksum
 
-STORE = ".store"  # the folder of finished folds and replaced tables, beside the runs' folders
+STORE_FOLDER = (
+    ".store"  # the folder of finished folds and replaced tables, beside the runs' folders
+)
 
 
 def write_folder(
@@ -41,7 +43,7 @@ def write_folder(
     generated config, `config_name`, goes even if there is no new one, as it would not repeat this
     run. `inputs` are the files that the run read, none of which may be replaced.
     """
-    check_nameable(folder)
+    check_path_encoding(folder)
     try:
         lost = _describe_loss(RunResults.load(folder), results)
     except DataError:
@@ -49,13 +51,13 @@ def write_folder(
     try:
         folder.mkdir(parents=True, exist_ok=True)
         authors = _files_to_replace(folder, results, files, config_name)
-        refuse_inputs(authors, inputs)
+        check_not_inputs(authors, inputs)
         replaces_scores = bool(lost)
-        if authors.get(folder / config_name) is Author.USER:
+        if authors.get(folder / config_name) is FileAuthor.USER:
             lost = lost or f"an edited {config_name}"
-        has_unverified = Author.UNSURE in authors.values()
+        has_unverified = FileAuthor.UNVERIFIED in authors.values()
         backup = _back_up(folder, list(authors)) if lost or has_unverified else None
-        renamed = {path: name_for_copy(path) for path in authors if authors[path] is Author.USER}
+        renamed = {path: backup_path(path) for path in authors if authors[path] is FileAuthor.USER}
         _swap_files(folder, list(authors), files, renamed)
     except OSError as error:
         raise MiltoolError(
@@ -70,7 +72,7 @@ def write_folder(
     elif has_unverified:
         notify(f"The earlier tables had no checksums to show edits, so they are kept in {backup}.")
     if renamed:
-        names = listing(copy.name for copy in renamed.values())
+        names = quoted_list(copy.name for copy in renamed.values())
         warn(f"what you wrote or edited in {folder} was in the way, and is kept as {names}.")
     report = folder / REPORT_FILE
     if report in authors and report not in renamed:
@@ -79,15 +81,15 @@ def write_folder(
         _remove_overall_report(folder, results.run.name)
 
 
-def refuse_inputs(paths: Iterable[Path], inputs: Sequence[object]) -> None:
+def check_not_inputs(paths: Iterable[Path], inputs: Sequence[object]) -> None:
     """Raise if a file that a run would replace is also one that it reads."""
     for path in paths:
-        refuse_input(path, inputs, "give the run another name or folder")
+        check_not_input(path, inputs, "give the run another name or folder")
 
 
 def _files_to_replace(
     folder: Path, results: RunResults, files: dict[str, str | bytes], config_name: str
-) -> dict[Path, Author]:
+) -> dict[Path, FileAuthor]:
     """Return the files that must give way, each with who last wrote it.
 
     One of the user's gives way only if its name is needed.
@@ -105,8 +107,8 @@ def _files_to_replace(
         if path.name == config_name:
             known_contents += [results.run.config, earlier.run.config if earlier.run else ""]
         is_unedited = any(_has_content(path, content) for content in known_contents)
-        author = Author.MILTOOL if is_unedited else earlier.author_of(path)
-        if author is not Author.USER or path.name in needed:
+        author = FileAuthor.MILTOOL if is_unedited else earlier.author_of(path)
+        if author is not FileAuthor.USER or path.name in needed:
             authors[path] = author
         else:
             notify(f"{path} is from the earlier run; as you have edited it, it stays.")
@@ -147,7 +149,7 @@ def _remove_overall_report(folder: Path, name: str) -> None:
     if name not in map(html.unescape, runs_in_report(report)):
         return
     with suppress(OSError, MiltoolError):
-        if author_of_report(report) is not Author.USER:
+        if author_of_report(report) is not FileAuthor.USER:
             backup = _back_up(folder, [report])
             report.unlink()
             notify(f"{report} showed the earlier run, and is moved to {backup}.")
@@ -156,7 +158,7 @@ def _remove_overall_report(folder: Path, name: str) -> None:
 def _back_up(folder: Path, paths: list[Path]) -> Path:
     """Copy these files to a folder under .store/replaced, and return that folder."""
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:8]
-    store = relative_path(folder.resolve().parent / STORE, Path())
+    store = relative_path(folder.resolve().parent / STORE_FOLDER, Path())
     write_atomically(store / ".gitignore", "*\n")
     backup = store / "replaced" / f"{folder.resolve().name}-{digest}"
     backup.mkdir(parents=True, exist_ok=True)
@@ -171,13 +173,13 @@ def _describe_loss(earlier: RunResults, results: RunResults) -> str:
     losses = []
     for column, noun in (("dataset", "data sets"), ("method", "methods")):
         if len(dropped := old[column][~old[column].isin(new[column])].unique()):
-            losses.append(f"the {noun} {listing(dropped, 5)}")
+            losses.append(f"the {noun} {quoted_list(dropped, 5)}")
     if old["repeat"].max() > new["repeat"].max():
         losses.append(f"{old['repeat'].max()} repeats")
     old_data = {data.name: data.data_sha256 for data in earlier.run.datasets if not data.missing}
     new_data = {data.name: data.data_sha256 for data in results.run.datasets if not data.missing}
     if changed := [name for name, sha in old_data.items() if new_data.get(name, sha) != sha]:
-        losses.append(f"other bags or labels of {listing(changed, 5)}")
+        losses.append(f"other bags or labels of {quoted_list(changed, 5)}")
     if not losses and _scores_differ(old, new):
         return "other figures"
     return "; ".join(losses)

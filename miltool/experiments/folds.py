@@ -11,12 +11,12 @@ from miltool.core.errors import DataError, flag, warn, warn_ignored_option
 from miltool.core.folds import (
     TrainAndTest,
     balanced_folds,
-    joint_folds,
-    pairs_of,
-    scarcest,
+    multilabel_folds,
+    rarest_stratum,
     shuffled_folds,
+    splits_from_folds,
 )
-from miltool.datasets.checks.ids import about_cut_groups
+from miltool.datasets.checks.ids import check_split_groups
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
 from miltool.numeric.java_random import JavaRandom
@@ -42,7 +42,7 @@ def make_splits(
     the labelled bags. `all_bags` also has those without a label, which other outcomes of the same
     file may have one for.
     """
-    y, groups, stratify_column = data.y, data.bags.groups, data._own.stratify
+    y, groups, stratify_column = data.y, data.bags.groups, data.bag_columns.stratify
     if stratify_column and (data.folds is not None or cv.splitter != "stratified"):
         reason = "has no effect on these folds, which are not drawn by a seed."
         warn_ignored_option(f"{flag('stratify')} {reason}")
@@ -56,7 +56,7 @@ def make_splits(
         if "" in data.folds:
             bag = data.ids[data.folds.index("")]
             raise DataError(f"bag '{bag}' has no fold. Fill it in, or leave out {flag('fold')}.")
-        if problems := list(about_cut_groups(data)):
+        if problems := list(check_split_groups(data)):
             raise DataError(problems[0])
         splits = _leave_one_unit_out(y, np.array(data.folds), "fold")
         return splits, f"{len(splits)} given folds"
@@ -68,7 +68,7 @@ def make_splits(
         raise DataError(
             "WEKA's folds do not keep groups whole; use splitter: stratified, or group: none."
         )
-    if cv.splitter == "weka" and not data._task.has_classes:
+    if cv.splitter == "weka" and not data.task_type.has_classes:
         raise DataError("WEKA's folds are for classes; leave `splitter` out.")
     n_folds = _fold_count(data, cv.folds)
     splits = []
@@ -81,9 +81,9 @@ def make_splits(
             pairs = _shared_folds(data, all_bags or data, n_folds, seed)
             pairs = pairs or _random_folds(data, n_folds, seed)
         splits += [Split(repeat, fold, *pair) for fold, pair in enumerate(pairs, 1)]
-    scheme = "stratified" if data._task.stratum else "shuffled"
+    scheme = "stratified" if data.task_type.stratum_noun else "shuffled"
     if stratify_column:
-        strata = filter(None, [data._task.stratum, stratify_column])
+        strata = filter(None, [data.task_type.stratum_noun, stratify_column])
         scheme = "stratified by " + " and ".join(strata)
     scheme = "WEKA's folds" if cv.splitter == "weka" else f"{scheme}, seed {cv.seed}"
     grouping = "" if groups is None else ", by group"
@@ -116,26 +116,29 @@ def _shared_folds(data: Dataset, all_bags: Dataset, n_folds: int, seed: int) -> 
 
     The list is empty if there is only one outcome, or if this one has a class too rare for them.
     """
-    columns = all_bags._own.outcomes
+    columns = all_bags.bag_columns.outcomes
     if columns is None:
         return []
-    if all_bags._own.stratify is not None:
-        columns = np.column_stack([columns, all_bags._own.strata()])
-    fold_of_bag = joint_folds(columns, all_bags.bags.groups, n_folds, seed)
+    if all_bags.bag_columns.stratify is not None:
+        columns = np.column_stack([columns, all_bags.bag_columns.strata()])
+    fold_of_bag = multilabel_folds(columns, all_bags.bags.groups, n_folds, seed)
     fold_of_bag = fold_of_bag[np.isin(all_bags.ids, data.ids)]
     # Every fold needs some bags of each class or, for survival, some with an event.
-    if all(len(set(fold_of_bag[subset])) == n_folds for subset in data._task.needed(data.y)):
-        return pairs_of(fold_of_bag)
+    if all(
+        len(set(fold_of_bag[subset])) == n_folds
+        for subset in data.task_type.required_strata(data.y)
+    ):
+        return splits_from_folds(fold_of_bag)
     warn("a class is too rare for the folds of the other outcomes, so this one has its own.")
     return []
 
 
 def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
     """Return folds that are balanced on the outcome, and on any `stratify` column."""
-    task, groups = data._task, data.bags.groups
-    if data._own.stratify is None:
+    task, groups = data.task_type, data.bags.groups
+    if data.bag_columns.stratify is None:
         return shuffled_folds(task, data.y, groups, n_folds, seed)
-    return balanced_folds(task.strata(data.y), data._own.strata(), groups, n_folds, seed)
+    return balanced_folds(task.strata(data.y), data.bag_columns.strata(), groups, n_folds, seed)
 
 
 def _fold_count(data: Dataset, requested: int | None) -> int:
@@ -143,15 +146,17 @@ def _fold_count(data: Dataset, requested: int | None) -> int:
 
     Raises DataError if the smallest class has fewer bags, or groups, than there are to be folds.
     """
-    task, noun = data._task, "bag" if data.bags.groups is None else "group"
-    count, class_index = scarcest(task, data.y, data.bags.groups)
+    task, noun = data.task_type, "bag" if data.bags.groups is None else "group"
+    count, class_index = rarest_stratum(task, data.y, data.bags.groups)
     subject = f"class '{data.classes[class_index]}'" if data.classes else "the data"
-    scarcity = f"{subject} has only {count} {noun}{'s' if count > 1 else ''}{task.needed_ones}"
+    scarcity = (
+        f"{subject} has only {count} {noun}{'s' if count > 1 else ''}{task.required_bags_phrase}"
+    )
     if count < 2:
         raise DataError(f"{scarcity}, too few for cross-validation, which needs at least 2.")
     if requested is None and count < _DEFAULT_FOLDS:
         message = f"{data.name}: {scarcity}, so there are {count} folds and not {_DEFAULT_FOLDS}."
-        if data._own.outcomes is not None:
+        if data.bag_columns.outcomes is not None:
             message += " It shares none with an outcome that has more."
         warn(message)
     if requested is not None and count < requested:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import Predictions, fold_codes, shown
+from miltool.core.metrics import Predictions, fold_codes, scaled_metrics
 from miltool.experiments.evaluation import FoldResult, concatenate_outputs
 from miltool.experiments.folds import Split
 from miltool.experiments.preparation import PreparedDataset
-from miltool.models.answers import evidence_of
+from miltool.models.outputs import make_predictions
 
 
 class MethodFolds(NamedTuple):
@@ -29,7 +29,7 @@ class MethodFolds(NamedTuple):
     def predictions(self) -> Predictions:
         """Return the test bags' true outcomes, the method's outputs for them, and their folds."""
         outputs = concatenate_outputs(self.results)
-        predictions = evidence_of(self.dataset.test_data, self.test_indices, outputs)
+        predictions = make_predictions(self.dataset.test_data, self.test_indices, outputs)
         return predictions._replace(folds=fold_codes([len(split.test) for split in self.splits]))
 
     def repeats(self) -> Iterator["MethodFolds"]:
@@ -41,7 +41,7 @@ class MethodFolds(NamedTuple):
 
     def predictions_by_repeat(self) -> list[Predictions]:
         """Return each repeat's predictions, sorted into the order of the data set's bags."""
-        return [part.predictions().of(np.argsort(part.test_indices)) for part in self.repeats()]
+        return [part.predictions().subset(np.argsort(part.test_indices)) for part in self.repeats()]
 
     def sizes_and_scores(self, metrics: list[str]) -> tuple[float, ...]:
         """Return the first split's number of training bags, that of all test bags, and each metric.
@@ -49,13 +49,13 @@ class MethodFolds(NamedTuple):
         The metrics are taken over all the splits together, in the units that tables show.
         """
         predictions = self.predictions()
-        scores = map(round_as_stored, shown(metrics, predictions))
-        return len(self.splits[0].train), len(predictions.y), *scores
+        scores = map(round_as_stored, scaled_metrics(metrics, predictions))
+        return len(self.splits[0].train), len(predictions.y_true), *scores
 
     def to_frame(self, method_label: str) -> pd.DataFrame:
         """Return the rows of predictions.csv: one for each test bag of each split."""
         data, predictions = self.dataset.test_data, self.predictions()
-        y_true, y_score, y_proba = predictions.y, predictions.scores, predictions.proba
+        y_true, y_score, y_proba = predictions.y_true, predictions.y_score, predictions.y_proba
         sizes = [len(split.test) for split in self.splits]
         columns = {
             "method": method_label,
@@ -63,7 +63,7 @@ class MethodFolds(NamedTuple):
             "repeat": np.repeat([split.repeat for split in self.splits], sizes),
             "fold": np.repeat([split.fold for split in self.splits], sizes),
             "bag": np.array(data.ids, object)[self.test_indices],
-            **data._task.run_columns(y_true, y_score, y_proba, data.class_names),
+            **data.task_type.run_columns(y_true, y_score, y_proba, data.class_names),
         }
         if predictions.groups is not None:
             columns["group"] = predictions.groups.astype(str)

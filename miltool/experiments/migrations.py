@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.metrics import METRICS
-from miltool.models.ceiling import widened
+from miltool.models.wilson import widen_near_bounds
 
 _FORMAT_1_FILES = ("comparison.csv", "comparison.md", "tuning.csv", "curves.png", "predictions.csv")
 _FORMAT_1_SUFFIXES = (".csv", ".md", ".tex", "_std.csv")
@@ -61,7 +61,7 @@ def upgrade_intervals(run: dict[str, Any], scores: pd.DataFrame) -> None:
         for name, (low, high) in cell["intervals"].items():
             metric, mean = METRICS[name], float(rows[name].mean())
             printed = round(mean + math.copysign(1e-9, mean), metric.decimals)  # halves go outwards
-            cell["intervals"][name] = widened(metric, printed, low, high, counts, None)
+            cell["intervals"][name] = widen_near_bounds(metric, printed, low, high, counts, None)
 
 
 def recover_predictions(

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.covariates import KnownCovariates
 from miltool.core.errors import (
     DataError,
     MiltoolWarning,
@@ -26,19 +25,20 @@ from miltool.core.errors import (
     warn_ignored_option,
 )
 from miltool.core.familiarity import Familiarity
-from miltool.core.inputs import as_rows
+from miltool.core.inputs import as_singleton_bags
+from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
-from miltool.datasets.loading import as_dataset, is_readable
+from miltool.datasets.loading import as_dataset, is_source
 from miltool.datasets.options import IfPresent
-from miltool.datasets.summary import summary
+from miltool.datasets.summary import reading_summary
 from miltool.experiments.config import CrossValidation
 from miltool.experiments.evaluation import JobData
 from miltool.experiments.folds import Split, make_splits
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.sources import Source
 from miltool.models.schema import Schema
-from miltool.models.unfamiliar import is_unfamiliar, tell_of_unfamiliar
+from miltool.models.unfamiliar import is_unfamiliar, report_unfamiliar
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,21 +86,21 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
         all_bags = replace(data, name=source.name)
         data = test = all_bags.labelled()
         try:
-            if source.test is None and all_bags._own.holdout is None:
+            if source.test is None and all_bags.bag_columns.holdout is None:
                 warn_of_unused_unrelated(options, all_bags)
                 splits, protocol = make_splits(data, cv, all_bags)
             else:
                 test, protocol = _test_set(all_bags, data, source)
                 splits = [Split(1, 1, np.arange(len(data.ids)), np.arange(len(test.ids)))]
-                known_covariates = KnownCovariates.of(data.bags.covariates)
-                is_unlike = is_unfamiliar(test, Familiarity.learn(data.bags), known_covariates)
-                tell_of_unfamiliar(test, is_unlike)
-            test._own.levels()  # raises now, before the work, if there are too many subgroups
+                known_covariates = KnownCovariates.from_table(data.bags.covariates)
+                is_unlike = is_unfamiliar(test, Familiarity.fit(data.bags), known_covariates)
+                report_unfamiliar(test, is_unlike)
+            test.bag_columns.subgroup_masks()  # to refuse too many subgroups before the work
             data.warn_of_huge_values()
             if test is not data:
                 test.warn_of_huge_values(beside=data)
             for split in splits:
-                if problem := data._task.flaw(data.y[split.train]):
+                if problem := data.task_type.outcome_problem(data.y[split.train]):
                     raise DataError(f"of the training bags of fold {split.fold}, {problem}.")
         except DataError as error:
             raise type(error)(f"{source.name}: {error}") from None
@@ -118,11 +118,11 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
         pooled=len(splits) > 1 and not all(_can_be_scored(data, split) for split in splits),
         held_out=test is not data,
         test_name=None if test is data else test.name,
-        tested=np.bincount(data._task.strata(test.y)).tolist(),
+        tested=np.bincount(data.task_type.strata(test.y)).tolist(),
         groups=None if test.bags.groups is None else len(set(test.bags.groups)),
         covariates=[] if data.bags.covariates is None else list(map(str, data.bags.covariates)),
-        columns={role: data.roles[role] for role in data._task.options if role in data.roles},
-        read_as=summary(all_bags),
+        columns={role: data.roles[role] for role in data.task_type.options if role in data.roles},
+        read_as=reading_summary(all_bags),
         left_out=all_bags.left_out,
         notes=notes,
         data_sha256=data_key,
@@ -135,7 +135,7 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
 def _can_be_scored(data: Dataset, split: Split) -> bool:
     """Return whether every metric can be taken on this split's test bags alone."""
     y = data.y[split.test]
-    return len(np.unique(y)) >= len(data.classes) and not data._task.flaw(y)
+    return len(np.unique(y)) >= len(data.classes) and not data.task_type.outcome_problem(y)
 
 
 def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Dataset, str]:
@@ -145,15 +145,17 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
     """
     if train.folds is not None:
         warn("its fold column is not used, as there is a test set.")
-    if train._own.stratify is not None:
+    if train.bag_columns.stratify is not None:
         option = flag("stratify")
         warn_ignored_option(f"{option} has no effect, as there is a test set and no folds.")
-    if all_bags._own.holdout is None:
+    if all_bags.bag_columns.holdout is None:
         return _read_test_set(train, source), "fixed test file"
     if source.test is not None:
         raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
-    holdout = replace(all_bags._for_testing(), name=all_bags._own.held_name)
-    return Schema.of_data(train).held_out(holdout, source.reading), f"{holdout.name} held out"
+    holdout = replace(all_bags.test_part(), name=all_bags.bag_columns.holdout_name)
+    return Schema.from_dataset(train).scorable_bags(
+        holdout, source.reading
+    ), f"{holdout.name} held out"
 
 
 def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
@@ -188,16 +190,18 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
     evidently named columns. It may also hold the classes that a threshold made of the training
     targets.
     """
-    train_options = train._reading if train._reading.get("threshold") is None else {}
+    train_options = train.reading_options if train.reading_options.get("threshold") is None else {}
     role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
     roles = {role: train.roles[role] for role in role_names}
-    schema = Schema.of_data(replace(train, _reading=train_options, roles=roles))
+    schema = Schema.from_dataset(replace(train, reading_options=train_options, roles=roles))
     options = source.reading | {"fold": None, "stratify": None}
-    if is_readable(source.test):  # test bags that are already loaded have their own subgroups
-        options = {"subgroup": train._own.subgroups} | options
-    test = schema.read(source.test, options, optional=options, scored=True)
+    if is_source(source.test):  # test bags that are already loaded have their own subgroups
+        options = {"subgroup": train.bag_columns.subgroups} | options
+    test = schema.read(source.test, options, optional=options, for_scoring=True)
     hint = "give both as arrays, or name the features of both"
-    test = schema.held_out(schema.matched(test, by_position=False, cure=hint), options)
+    test = schema.scorable_bags(
+        schema.match_by_position(test, by_position=False, hint=hint), options
+    )
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")
     return test
@@ -224,7 +228,7 @@ def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
         for note, warning in by_note.items():
             emit = notify if isinstance(warning, Notice) else warn
             emit(note)
-        notes += [note for note, warning in by_note.items() if not warning._is_idle]
+        notes += [note for note, warning in by_note.items() if not warning.is_harmless]
 
 
 def _fingerprint(data: Dataset) -> str:
@@ -236,10 +240,10 @@ def _fingerprint(data: Dataset) -> str:
     if bags.file is not None and bags.is_large:  # hashing would take longer than some methods do
         status = Path(bags.file[0]).stat()
         state = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-        content = _digest(bags.file, *state, bags._starts)
+        content = _digest(bags.file, *state, bags.storage_starts)
     parts = [content, bags.sizes, data.y, categories, groups]
     if bags.covariates is not None:
-        covariates = as_rows(bags.covariates)
+        covariates = as_singleton_bags(bags.covariates)
         parts += [covariates, covariates.features]
     return _digest(*parts)
 

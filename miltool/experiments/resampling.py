@@ -9,16 +9,16 @@ from collections import defaultdict
 
 import numpy as np
 
-from miltool.core.errors import listing
+from miltool.core.errors import quoted_list
 from miltool.core.metrics import METRICS
-from miltool.core.scores import winners
+from miltool.core.scores import predicted_codes
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.results import CellRecord
 from miltool.experiments.runner import Plan
 from miltool.models.intervals import bootstrap_intervals
-from miltool.models.jackknife import without_parts
-from miltool.models.subgroups import Level, Shortfall, by_subgroup, warning_of
-from miltool.models.tails import with_an_outlier
+from miltool.models.jackknife import jackknife_metrics_by_block
+from miltool.models.skewed_targets import errors_with_outlier
+from miltool.models.subgroups import Shortfall, Subgroup, score_subgroups, shortfall_message
 
 
 def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: list[str]) -> None:
@@ -32,15 +32,20 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
     is_only_dataset = len(plan.records) == 1
     to_bootstrap = metrics if dataset.held_out else []
     if not dataset.held_out:
-        displayed = metrics if is_only_dataset else [*requested, *task.shown_by_run]
+        displayed = metrics if is_only_dataset else [*requested, *task.run_metrics]
         pooled = [name for name in metrics if METRICS[name].is_pooled and name in displayed]
         record.without_fold = _jackknife_over_folds(folds, pooled) if pooled else {}
-        if any(METRICS[name].counts == "called" for name in pooled):  # a share of a predicted class
-            y_pred, n_repeats = winners(folds.predictions().scores), folds.splits[-1].repeat
+        if any(METRICS[name].trials == "called" for name in pooled):  # a share of a predicted class
+            y_pred, n_repeats = (
+                predicted_codes(folds.predictions().y_score),
+                folds.splits[-1].repeat,
+            )
             counts = np.bincount(y_pred, minlength=len(dataset.classes))
             record.called = (counts // n_repeats).tolist()
         if not task.has_classes:
-            errors = with_an_outlier(task, *(repeat.predictions() for repeat in folds.repeats()))
+            errors = errors_with_outlier(
+                task, *(repeat.predictions() for repeat in folds.repeats())
+            )
             record.with_an_outlier = {name: round_as_stored(errors[name]) for name in errors}
         if is_only_dataset and dataset.pooled:
             to_bootstrap = [name for name in requested if name not in record.without_fold]
@@ -54,9 +59,11 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
 def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) -> list[Shortfall]:
     """Put each subgroup's scores into `record`, and return those on which the method does worse."""
     data = folds.dataset.test_data
-    if not (levels := data._own.levels()):
+    if not (levels := data.bag_columns.subgroup_masks()):
         return []
-    rows, shortfalls = by_subgroup(data._task, metrics, levels, *folds.predictions_by_repeat())
+    rows, shortfalls = score_subgroups(
+        data.task_type, metrics, levels, *folds.predictions_by_repeat()
+    )
     for column, level, n_bags, metric, *estimate in rows:
         value, low, high = map(round_as_stored, estimate)
         record.subgroups.append((column, level, n_bags, metric, value, low, high))
@@ -65,15 +72,15 @@ def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) ->
 
 def subgroup_notes(by_method: dict[str, list[Shortfall]]) -> list[str]:
     """Return a note for each subgroup on which methods do worse, with the first one's scores."""
-    by_level: dict[Level, dict[str, Shortfall]] = defaultdict(dict)
+    by_level: dict[Subgroup, dict[str, Shortfall]] = defaultdict(dict)
     for label, shortfalls in by_method.items():
         for shortfall in shortfalls:
-            by_level[shortfall.level][label] = shortfall
+            by_level[shortfall.subgroup][label] = shortfall
     notes = []
     for level, shortfall_of in by_level.items():
         first, *others = shortfall_of
-        also = f"; so too for {listing(others)}" if others else ""
-        notes.append(warning_of(level, f"{shortfall_of[first]} for '{first}'{also}"))
+        also = f"; so too for {quoted_list(others)}" if others else ""
+        notes.append(shortfall_message(level, f"{shortfall_of[first]} for '{first}'{also}"))
     return notes
 
 
@@ -86,7 +93,7 @@ def _jackknife_over_folds(folds: MethodFolds, metrics: list[str]) -> dict[str, l
     for repeat in folds.repeats():
         sizes = [len(split.test) for split in repeat.splits]
         fold_of_bag = np.repeat(np.arange(len(sizes)), sizes)
-        by_metric = without_parts(metrics, repeat.predictions(), fold_of_bag).T
+        by_metric = jackknife_metrics_by_block(metrics, repeat.predictions(), fold_of_bag).T
         for name, by_fold in zip(metrics, by_metric, strict=True):
             values[name].append(list(map(round_as_stored, by_fold)))
     return {name: rows for name, rows in values.items() if np.isfinite(np.concatenate(rows)).all()}

@@ -20,14 +20,14 @@ from typing import Annotated, Any, Literal
 import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
-from miltool.core.errors import DataError, suggestion
+from miltool.core.errors import DataError, did_you_mean
 from miltool.core.labels import Label, parse_labels
 from miltool.core.metrics import METRICS
 from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
 from miltool.experiments.migrations import recover_predictions, upgrade_intervals, upgrade_run
 from miltool.models.intervals import Interval
-from miltool.models.subgroups import SubgroupFigure
+from miltool.models.subgroups import SubgroupScore
 
 FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
@@ -40,7 +40,7 @@ _HINT = "Run the experiment again; finished folds are not recomputed."
 
 def _check_metric_name(name: str) -> str:
     if name not in METRICS:
-        raise ValueError(f"there is no such metric. {suggestion(name, METRICS)}")
+        raise ValueError(f"there is no such metric. {did_you_mean(name, METRICS)}")
     return name
 
 
@@ -290,7 +290,7 @@ class RunResults:
     def subgroups(self) -> pd.DataFrame:
         """A row for each cell, subgroup and metric, as in `subgroups.csv`."""
         rows = [(c.method, c.dataset, *row) for c in self.run.cells for row in c.subgroups]
-        table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupFigure._fields])
+        table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupScore._fields])
         return table.astype(dict.fromkeys(Interval._fields, float))
 
     def files(self, tables: dict[str, str | bytes] | None = None) -> dict[str, str | bytes]:
@@ -329,7 +329,7 @@ class RunResults:
         return cls(run, scores, partial(_read_predictions, path, run, scores, stored["format"]))
 
 
-def checksum_of(scores: pd.DataFrame) -> str:
+def scores_checksum(scores: pd.DataFrame) -> str:
     """Return the checksum that `folds.csv` will have with these scores."""
     return checksum(csv_text(scores, _DIGITS))
 

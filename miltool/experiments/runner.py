@@ -11,7 +11,7 @@ from itertools import chain, product, zip_longest
 from typing import Any
 
 from miltool.core.errors import IN_SHELL, ConfigError, DataError, DataUnavailableError, flag, warn
-from miltool.core.metrics import METRICS, OF_INSTANCES
+from miltool.core.metrics import INSTANCE_METRICS, METRICS
 from miltool.datasets import catalogue
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
@@ -21,7 +21,7 @@ from miltool.experiments.fold_cache import FoldCache
 from miltool.experiments.preparation import PreparedDataset, prepare_dataset
 from miltool.experiments.results import DatasetRecord, MethodRecord
 from miltool.experiments.same_bags import mark_same_bags
-from miltool.specs.building import aimed_at, warn_of_plain_learner
+from miltool.specs.building import warn_if_instance_learner, with_objective
 from miltool.specs.registry import WRAPPERS
 
 _N_FINAL_JOBS = 32  # sorted largest first, so that no worker waits long for another at the end
@@ -52,7 +52,7 @@ class Plan:
         label = "covariates alone" if is_taken else "covariates"
         estimator = WRAPPERS["covariates"].load(self.experiment.task.name)()
         record = MethodRecord(label=label, spec={"type": "covariates"})
-        baseline = NamedEstimator(record, aimed_at(estimator, self.experiment.metrics[0]))
+        baseline = NamedEstimator(record, with_objective(estimator, self.experiment.metrics[0]))
         return self.with_settings(methods=[*methods, baseline], baseline=label)
 
 
@@ -87,12 +87,14 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
         warn(f"a test set or a fold column fixes the split, so these are not used: {cv_options}.")
     mark_same_bags(datasets)
     if len(records) == 1 and not experiment.has_explicit_metrics:
-        experiment = replace(experiment, metrics=[*experiment.task.shown_alone(records[0].classes)])
+        experiment = replace(
+            experiment, metrics=[*experiment.task.summary_metrics(records[0].classes)]
+        )
     metrics = _with_instance_metrics(experiment, datasets)
     return Plan(replace(experiment, metrics=metrics), datasets, records)
 
 
-def compute(
+def compute_folds(
     plan: Plan,
     workers: Workers,
     store: Store | None,
@@ -106,7 +108,7 @@ def compute(
     """
     for method, dataset in product(plan.experiment.methods, plan.datasets):
         if method.record.label != plan.experiment.baseline:
-            warn_of_plain_learner(method.record.spec, dataset.train_data.bags)
+            warn_if_instance_learner(method.record.spec, dataset.train_data.bags)
         if not method.estimator.bag_tags().streams:
             try:
                 dataset.train_data.bags.refuse_if_large(f"{method.record.label} cannot stream them")
@@ -117,7 +119,7 @@ def compute(
     yield from stored.items()
     if not jobs:
         return
-    on_gpu = any(method.estimator._device() != "cpu" for method in plan.experiment.methods)
+    on_gpu = any(method.estimator.fit_device() != "cpu" for method in plan.experiment.methods)
     job_data = {dataset.record.name: dataset.job_data for dataset in plan.datasets}
     final_jobs = jobs[-_N_FINAL_JOBS:]
     jobs[-_N_FINAL_JOBS:] = sorted(final_jobs, key=lambda job: -job_data[job.dataset].n_values)
@@ -133,7 +135,7 @@ def _stored_results_and_jobs(
     plan: Plan, fold_cache: FoldCache
 ) -> tuple[dict[str, dict[str, FoldResult]], list[Job]]:
     """Return the usable stored results, by split key and method key, and the jobs for the rest."""
-    metric_inputs = {METRICS[name].reads for name in plan.experiment.metrics}
+    metric_inputs = {METRICS[name].needs for name in plan.experiment.metrics}
     methods = {method.key: method.estimator for method in plan.experiment.methods}
     # The sets with instance labels, by checksum: the same data under another name shares its folds.
     labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
@@ -169,10 +171,10 @@ def _with_instance_metrics(experiment: Experiment, datasets: list[PreparedDatase
     """
     labelled = {dataset.record.name for dataset in datasets if dataset.has_instance_labels}
     user_sets = {s.name for s in experiment.sources if not isinstance(s.location, str)}
-    requested = [name for name in experiment.metrics if name in OF_INSTANCES]
+    requested = [name for name in experiment.metrics if name in INSTANCE_METRICS]
     if requested and not labelled:
         option = flag("instance_truth")
         raise ConfigError(f"{requested[0]} needs the instances' labels; name them with {option}.")
     if not requested and (labelled & user_sets or len(labelled) == len(experiment.sources)):
-        return experiment.metrics + OF_INSTANCES
+        return experiment.metrics + INSTANCE_METRICS
     return experiment.metrics

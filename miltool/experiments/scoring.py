@@ -16,27 +16,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miltool.core.errors import listing, warn
-from miltool.core.grids import flow
+from miltool.core.errors import quoted_list, warn
 from miltool.core.metrics import METRICS
+from miltool.core.param_grids import inline_yaml
 from miltool.core.resources import versions
-from miltool.core.scores import winners
+from miltool.core.scores import predicted_codes
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.preparation import PreparedDataset
 from miltool.experiments.resampling import add_intervals, add_subgroups, subgroup_notes
-from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, checksum_of
+from miltool.experiments.results import FOLD_COLUMNS, CellRecord, Run, RunResults, scores_checksum
 from miltool.experiments.runner import Plan
-from miltool.models.no_model import no_model_figures, usual_answer
+from miltool.models.baselines import baseline_scores, constant_prediction
 from miltool.models.subgroups import Shortfall
-from miltool.specs.plugins import plugins_behind
+from miltool.specs.plugins import plugin_checksums
 
 Row = tuple[float, ...]  # repeat, fold, n_train, n_test, and then each metric
 _MAX_REMARKS = 3
 _READER_LIBRARIES = ("h5py", "pyarrow")
 
 
-def score(
+def score_experiment(
     plan: Plan, job_results: Iterable[JobResult], published: dict[str, dict[str, float]]
 ) -> RunResults:
     """Score the jobs' results as they arrive, and return the results of the whole run.
@@ -63,7 +63,7 @@ def score(
         notes = [*_single_class_notes(dataset, succeeded), *subgroup_notes(shortfalls[name])]
         dataset.record.notes += [f"{name}: {note}" for note in notes]
         dataset.record.no_model = _dummy_scores(dataset)
-    plugins = plugins_behind(method.estimator for method in experiment.methods)
+    plugins = plugin_checksums(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
         name=experiment.name,
@@ -76,13 +76,13 @@ def score(
         notes=[*experiment.notes, *_changed_code_notes(results.values(), plugins)],
         published=published,
         quoted=list(experiment.quoted),
-        select="" if experiment.select is None else flow(experiment.select),
+        select="" if experiment.select is None else inline_yaml(experiment.select),
         baseline=experiment.baseline,
         config=experiment.text,
         versions=_library_versions(results.values()),
         device=", ".join(sorted({result.get("device", "cpu") for result in results.values()})),
         plugins=plugins,
-        scores_sha256=checksum_of(scores),
+        scores_sha256=scores_checksum(scores),
     )
     frames = [folds.to_frame(label) for label, folds in succeeded]
     return RunResults(run, scores, partial(_concatenate_predictions, frames))
@@ -176,15 +176,15 @@ def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
 
     They are averaged as a method's are: over the folds or, where those are pooled, the repeats.
     """
-    task, y, pairs_by_row = dataset.train_data._task, dataset.train_data.y, defaultdict(list)
+    task, y, pairs_by_row = dataset.train_data.task_type, dataset.train_data.y, defaultdict(list)
     is_by_fold = task.has_classes and not dataset.record.pooled
     for split in dataset.splits:
         # Of balanced classes, a training fold's majority is just the one that its test fold lacks.
-        constant = usual_answer(task, y if task.has_classes else y[split.train])
+        constant = constant_prediction(task, y if task.has_classes else y[split.train])
         y_true, y_pred = dataset.test_data.y[split.test], np.full(len(split.test), constant)
         pairs_by_row[split.repeat, split.fold if is_by_fold else 0].append((y_true, y_pred))
     rows = [
-        no_model_figures(task, *map(np.concatenate, zip(*pairs, strict=True)))
+        baseline_scores(task, *map(np.concatenate, zip(*pairs, strict=True)))
         for pairs in pairs_by_row.values()
     ]
     return {name: round_as_stored(fmean(row[name] for row in rows)) for name in rows[0]}
@@ -198,9 +198,11 @@ def _single_class_notes(dataset: PreparedDataset, ran: list[tuple[str, MethodFol
         label
         for label, folds in ran
         if folds.dataset is dataset
-        and not np.ptp(winners(np.concatenate([result["scores"] for result in folds.results])))
+        and not np.ptp(
+            predicted_codes(np.concatenate([result["scores"] for result in folds.results]))
+        )
     ]
-    return [f"{listing(labels)} gave every bag the same class."] if labels else []
+    return [f"{quoted_list(labels)} gave every bag the same class."] if labels else []
 
 
 def _concatenate_predictions(frames: list[pd.DataFrame]) -> pd.DataFrame | None:

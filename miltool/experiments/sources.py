@@ -13,25 +13,25 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BaseModel, Field, InstanceOf
 
-from miltool.core.errors import ConfigError, MiltoolError, flag, suggestion
-from miltool.core.resources import check_nameable
+from miltool.core.errors import ConfigError, MiltoolError, did_you_mean, flag
+from miltool.core.resources import check_path_encoding
 from miltool.core.tasks import Task
-from miltool.datasets.catalogue import CATALOGUE, LISTED
+from miltool.datasets.catalogue import CATALOGUE, LISTED_NAMES
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.files import plain_name
-from miltool.datasets.loading import is_readable, labels_of, refuse_options
+from miltool.datasets.formats.files import uncompressed_name
+from miltool.datasets.loading import is_source, list_label_columns, refuse_options
 from miltool.datasets.options import (
     ALL,
+    MULTI_OUTCOME_OPTIONS,
     NONE,
-    OPTION_KINDS,
+    OPTION_CLASSES,
     OPTION_NAMES,
     OUTCOME_OPTIONS,
     PATH_OPTIONS,
-    REPEATABLE,
-    SEVERAL_OUTCOMES,
+    REPEATABLE_OPTIONS,
     Names,
-    as_repeated,
-    read_options,
+    as_tuple,
+    parse_options,
 )
 from miltool.experiments.config_file import relative_path
 from miltool.experiments.validation import check_unique, validate_keys
@@ -68,8 +68,8 @@ class Source:
     def task(self) -> Task:
         """Whether the data is for classification, regression or survival."""
         if isinstance(self.location, Dataset):
-            return self.location._task
-        return read_options(self.reading).roles.task
+            return self.location.task_type
+        return parse_options(self.reading).roles.task
 
 
 def common_task(sources: list[Source]) -> Task:
@@ -119,11 +119,11 @@ def resolve_source(source: Source, folder: Path, other_keys: tuple[str, ...] = (
     for key, value in options.items():
         if key in PATH_OPTIONS and isinstance(value, str | Path):
             options[key] = str(_join_path(folder, value))
-        elif key in REPEATABLE:
-            options[key] = as_repeated(key, value)
+        elif key in REPEATABLE_OPTIONS:
+            options[key] = as_tuple(key, value)
     for outcome_options in _options_by_outcome(None, options).values():
         _validate_options(outcome_options, other_keys)  # before any file is looked for
-    if isinstance(source.location, Dataset) and not is_readable(source.test):
+    if isinstance(source.location, Dataset) and not is_source(source.test):
         refuse_options(options)
     location, test = _locate(source.location, folder), _locate(source.test, folder)
     parent = Source(source.name, location, options, test)
@@ -152,15 +152,17 @@ def _options_by_outcome(location: Any, options: dict[str, Any]) -> dict[Any, dic
 
     `positive` may name one class for all the columns, or one for each.
     """
-    lists = {name: as_repeated(name, options.get(name)) for name in (*SEVERAL_OUTCOMES, "positive")}
+    lists = {
+        name: as_tuple(name, options.get(name)) for name in (*MULTI_OUTCOME_OPTIONS, "positive")
+    }
     role = "target" if lists["target"] else "label"
     columns, positives = list(dict.fromkeys(lists[role])), lists["positive"]
     # Without `label`, an ARFF file's last one is taken, but a MATLAB file has no such default.
-    is_matlab = isinstance(location, Path) and plain_name(location).suffix.lower() == ".mat"
+    is_matlab = isinstance(location, Path) and uncompressed_name(location).suffix.lower() == ".mat"
     names_outcome = columns or any(options.get(name) for name in OUTCOME_OPTIONS)
     if role == "label" and (columns == [ALL] or (is_matlab and not names_outcome)):
         overrides = {"label": ALL if columns else None, "positive": None}
-        columns = labels_of(location, options | overrides) or columns
+        columns = list_label_columns(location, options | overrides) or columns
     if len(positives) > 1 and len(positives) != len(columns):
         raise ConfigError(f"give {flag('positive')} once, or once for each {flag(role)}.")
     if len(columns) > 1 and NONE in columns:
@@ -177,7 +179,7 @@ def _options_by_outcome(location: Any, options: dict[str, Any]) -> dict[Any, dic
 def _validate_options(options: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     """Return the reading options as their option classes convert them. Raise on a bad one."""
     checked: dict[str, Any] = {}
-    for option_class in OPTION_KINDS:
+    for option_class in OPTION_CLASSES:
         of_other_classes = {*OPTION_NAMES} - {*option_class.__annotations__}
         values = {key: value for key, value in options.items() if key not in of_other_classes}
         checked |= vars(validate_keys(option_class, values, "", (*OPTION_NAMES, *other_keys)))
@@ -189,12 +191,12 @@ def _locate(location: Any, folder: Path) -> Any:
     if not isinstance(location, str | Path) or location in CATALOGUE:
         return location
     if not (path := _join_path(folder, location)).exists():
-        hint = "" if path.suffix else f" {suggestion(location, LISTED)}"
+        hint = "" if path.suffix else f" {did_you_mean(location, LISTED_NAMES)}"
         raise ConfigError(f"{path} is neither a file nor in the catalogue.{hint}")
     return path
 
 
 def _join_path(folder: Path, name: str | Path) -> Path:
-    check_nameable(name)
+    check_path_encoding(name)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
     return relative_path(path.resolve(), Path()) if ".." in path.parts else path

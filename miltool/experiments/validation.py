@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from miltool.core.errors import ConfigError, suggestion
+from miltool.core.errors import ConfigError, did_you_mean
 
 T = TypeVar("T")
 _type_adapter = cache(TypeAdapter)  # making one takes far longer than using it
@@ -24,7 +24,7 @@ def validate_keys(
     known = [*schema.__annotations__, *other_keys]
     for key in values:
         if key not in known:
-            raise ConfigError(f"{where}{key}: there is no such key. {suggestion(key, known)}")
+            raise ConfigError(f"{where}{key}: there is no such key. {did_you_mean(key, known)}")
     try:
         return _type_adapter(schema).validate_python(values)
     except ValidationError as error:

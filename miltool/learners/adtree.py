@@ -18,9 +18,9 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel
-from miltool.core.params import Count, with_constructor
+from miltool.core.params import PositiveInt, init_from_fields
 from miltool.core.sorting import SortedColumns
-from miltool.learners.base import TAU, SortingLearner
+from miltool.learners.base import WEKA_EPS, PresortedLearner
 from miltool.learners.histograms import UInts
 
 _TIE_TOLERANCE = 1e-12
@@ -50,8 +50,8 @@ class _Split(NamedTuple):
     threshold: float = 0.0
 
 
-@with_constructor
-class ADTree(SortingLearner):
+@init_from_fields
+class ADTree(PresortedLearner):
     """A boosted tree whose score sums over all the paths that a row takes, as WEKA's ADTree.
 
     It classifies single rows, with more than two classes one against the rest. The scale of the
@@ -89,7 +89,7 @@ class ADTree(SortingLearner):
     array([0, 1])
     """
 
-    n_estimators: Count = 10
+    n_estimators: PositiveInt = 10
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
         weights = weights.copy()
@@ -186,7 +186,7 @@ def _best_test(
                 continue
             below, above = values[ranks[order[i], column]], values[ranks[next_rows[i], column]]
             z = 2 * (math.sqrt(left) + math.sqrt(right))
-            if below + TAU < above and z < best_z - _TIE_TOLERANCE * (total0 + total1):
+            if below + WEKA_EPS < above and z < best_z - _TIE_TOLERANCE * (total0 + total1):
                 best_z, best_column, middle = z, column, (below + above) / 2
                 threshold = middle if middle < above else below
     return best_z, best_column, threshold

@@ -8,11 +8,17 @@ from sklearn.base import ClassifierMixin, clone
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.params import QuickEstimator, check_params
-from miltool.core.scores import break_ties, normalised, scores_to_proba, tie_order, winners
+from miltool.core.scores import (
+    break_ties,
+    normalise_rows,
+    predicted_codes,
+    scores_to_proba,
+    tie_order,
+)
 from miltool.core.sorting import SortedColumns, sort_columns
 from miltool.learners.validation import validate_fit_args, validate_rows
 
-TAU = 1e-6  # WEKA takes numbers this close as equal
+WEKA_EPS = 1e-6  # WEKA takes numbers this close as equal
 
 
 class BinaryLearner(ClassifierMixin, QuickEstimator):
@@ -71,7 +77,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         y_pred : ndarray of shape (n_samples,)
             The predicted labels.
         """
-        codes = winners(self.decision_function(X))
+        codes = predicted_codes(self.decision_function(X))
         return self.classes_[codes]
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -150,7 +156,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         return scores_to_proba(scores)
 
 
-class SortingLearner(BinaryLearner):
+class PresortedLearner(BinaryLearner):
     """The base of a tree that is grown on presorted columns.
 
     A caller that fits many trees on the same rows, as boosting does, sorts them only once and calls
@@ -186,7 +192,7 @@ class SortingLearner(BinaryLearner):
         self._grow(X, columns, _weights_by_class(y, weights), counts)
         return self
 
-    def fit_drawn(self, X: Floats, y: Ints, weights: Floats, draws: Ints) -> Self:
+    def fit_resampled(self, X: Floats, y: Ints, weights: Floats, draws: Ints) -> Self:
         """Fit on the resample `X[draws]`, without validation, and sorting each row only once.
 
         Parameters
@@ -222,13 +228,13 @@ class SortingLearner(BinaryLearner):
         raise NotImplementedError
 
 
-class FrequencyLearner(SortingLearner):
+class FrequencyLearner(PresortedLearner):
     """The base of a tree whose score is P(1) − P(0), from the class frequencies of a leaf."""
 
     def proba_from_scores(self, scores: Floats) -> Floats:
         if scores.ndim == 1:
             return np.column_stack([1 - scores, 1 + scores]) / 2
-        return normalised(1 + scores)
+        return normalise_rows(1 + scores)
 
 
 def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:

@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.contract.survival import SurvivalAnalysisMixin
-from miltool.core.folds import dealt_folds
-from miltool.core.labels import checked_weights
-from miltool.core.params import NonNegative, QuickEstimator, check_params, with_constructor
-from miltool.core.survival import Records, RiskSets
+from miltool.core.folds import round_robin_folds
+from miltool.core.labels import check_weights
+from miltool.core.params import NonNegativeFloat, QuickEstimator, check_params, init_from_fields
+from miltool.core.survival import RiskSets, SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.learners.validation import validate_rows
 from miltool.numeric.scaling import Standardiser
@@ -23,7 +23,7 @@ _N_FOLDS = 5
 _PATIENCE = 2  # weaker penalties that are tried after the best so far
 
 
-@with_constructor
+@init_from_fields
 class Cox(SurvivalAnalysisMixin, QuickEstimator):
     """Cox's proportional hazards model with a ridge penalty, and Efron's handling of tied times.
 
@@ -64,7 +64,7 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
     array([False,  True])
     """
 
-    alpha: NonNegative | None = None
+    alpha: NonNegativeFloat | None = None
     standardise: bool = True
 
     def fit(
@@ -90,9 +90,9 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         """
         check_params(self)
         X = validate_data(self, X, dtype=np.float64)
-        _, y = SURVIVAL.checked(np.asarray(y))
+        _, y = SURVIVAL.encode_outcome(np.asarray(y))
         check_consistent_length(X, y, groups)
-        weights = checked_weights(sample_weight, len(X))
+        weights = check_weights(sample_weight, len(X))
         groups = None if groups is None else np.asarray(groups)[weights > 0]
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         scaler, scales = Standardiser(X), np.zeros(X.shape[1])
@@ -102,7 +102,7 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         axes = _principal_axes(rows)
         rows, self.alpha_ = rows @ axes, self.alpha
         if self.alpha_ is None:
-            self.alpha_ = _best_penalty(rows, y, weights, dealt_folds(groups, y, _N_FOLDS))
+            self.alpha_ = _best_penalty(rows, y, weights, round_robin_folds(groups, y, _N_FOLDS))
         (coefs,) = _ridge_path(rows, RiskSets(y, weights), np.array([self.alpha_]), tol=1e-14)
         self.coef_ = scales * (axes @ coefs)
         return self
@@ -133,7 +133,7 @@ def _principal_axes(rows: Floats) -> Floats:
     return axes[singular_values >= 1e-8 * singular_values[0]].T
 
 
-def _best_penalty(rows: Floats, y: Records, weights: Floats, folds: Ints) -> float:
+def _best_penalty(rows: Floats, y: SurvivalRecords, weights: Floats, folds: Ints) -> float:
     """Return the penalty with the least cross-validated loss, trying the strongest first.
 
     `folds` holds each row's fold. A fold's loss is that of all the rows less that of its training

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.labels import unit_mean_weights
-from miltool.core.params import Positive, check_params, with_constructor
+from miltool.core.params import PositiveFloat, check_params, init_from_fields
 
 
-@with_constructor
+@init_from_fields
 class DiscreteNB(ClassifierMixin, BaseEstimator):
     """Naive Bayes for features with a few values, as in Ding and Peng 2005.
 
@@ -54,7 +54,7 @@ class DiscreteNB(ClassifierMixin, BaseEstimator):
     array([0, 1])
     """
 
-    alpha: Positive = 1.0
+    alpha: PositiveFloat = 1.0
     bins: Annotated[int, Field(ge=2)] = 10
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -28,7 +28,7 @@ _LEAF = -1
 _BATCH_ROWS = 16
 
 
-def extra_trees(
+def fit_extra_trees(
     rows: Floats, y: Floats, weights: Floats, seed: int, n_tried: int, min_leaf: int = 1
 ) -> "CentredTrees | ClassTrees":
     """Return a forest fitted to y: a number for each row, or a one-hot matrix of classes."""

@@ -7,7 +7,7 @@ import numpy as np
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel
 from miltool.core.errors import DataError
-from miltool.core.params import NonNegative
+from miltool.core.params import NonNegativeFloat
 from miltool.learners.base import BinaryLearner
 from miltool.numeric.quasi_newton import add_multiple, dot, minimise
 
@@ -56,7 +56,7 @@ class Logistic(BinaryLearner):
     array([0, 1])
     """
 
-    def __init__(self, ridge: NonNegative = 1e-8) -> None:
+    def __init__(self, ridge: NonNegativeFloat = 1e-8) -> None:
         self.ridge = ridge
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import rough_subroutine, subroutine
+from miltool.core.compiling import fastmath_subroutine, subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.histograms import Histogram, class_totals
 
@@ -86,7 +86,7 @@ def empty_cuts(columns: SortedColumns) -> BestCuts:
     return BestCuts(np.empty(n, dtype=np.intp), np.empty(n), np.empty(n), fractions, approx)
 
 
-@rough_subroutine
+@fastmath_subroutine
 def _approximate_entropies(
     left0: Floats,
     left1: Floats,
@@ -106,7 +106,7 @@ def _approximate_entropies(
         approx[cut] = np.int32(entropy * np.float32(_ONE_BIT))
 
 
-@rough_subroutine
+@fastmath_subroutine
 def _approx_weighted_entropy(a: np.float32, b: np.float32) -> np.float32:
     """Approximate `_weighted_entropy` of the two weights by the polynomial."""
     total = a + b if a + b > _TINY else _TINY

@@ -52,7 +52,7 @@ class Stump(FrequencyLearner):
         weights = weights * (len(weights) / weights.sum())
         hist = make_histogram(columns, rows_where(counts > 0), weights)
         cuts = empty_cuts(columns)
-        _find_best_cuts(columns.values, columns.gaps, hist, cuts)
+        _find_best_cuts(columns.values, columns.min_steps, hist, cuts)
         column = (cuts.gains >= cuts.gains.max() - _TIE_TOLERANCE).argmax()
         cut, self.feature_ = cuts.entries[column], int(columns.features[column])
         self.threshold_ = midpoint(columns.values, hist, cut) if cut >= 0 else np.inf

@@ -10,8 +10,8 @@ from sklearn.svm import SVC
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.params import Positive, with_constructor
-from miltool.core.scores import break_ties, scores_to_proba, winners
+from miltool.core.params import PositiveFloat, init_from_fields
+from miltool.core.scores import break_ties, predicted_codes, scores_to_proba
 from miltool.learners.base import BinaryLearner
 from miltool.learners.logistic import Logistic
 from miltool.numeric.linear_svm import linear_svm
@@ -23,7 +23,7 @@ _MAX_PRECOMPUTED = 3000  # rows whose whole kernel matrix is computed before sol
 _MAX_STEPS_PER_ROW = 100  # the benchmark data sets take up to 12
 
 
-@with_constructor
+@init_from_fields
 class SVM(BinaryLearner):
     """A soft-margin support vector machine on min-max scaled features, as WEKA's SMO.
 
@@ -86,10 +86,10 @@ class SVM(BinaryLearner):
     _revision = 2
 
     kernel: Literal["linear", "puk", "rbf"] = "linear"
-    C: Positive = 1.0
-    gamma: Positive = 0.01
-    omega: Positive = 1.0
-    sigma: Positive = 1.0
+    C: PositiveFloat = 1.0
+    gamma: PositiveFloat = 0.01
+    omega: PositiveFloat = 1.0
+    sigma: PositiveFloat = 1.0
     logistic_model: bool = False
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
@@ -99,7 +99,7 @@ class SVM(BinaryLearner):
                 f"{_MAX_ROWS[self.kernel]:,} rows, not {len(X):,}. The linear kernel scales."
             )
         self.scaler_ = MinMax(X)
-        scaled, margins = self.scaler_.scale(X), None
+        scaled, margins = self.scaler_.transform(X), None
         if self.kernel == "linear" and len(X) > max(_FEW_ROWS, 2 * X.shape[1]):
             normal, self.intercept_ = linear_svm(scaled, 2.0 * y - 1, self.C * weights)
             self.support_vectors_, self.dual_coef_ = normal[None], np.ones(1)
@@ -137,7 +137,7 @@ class SVM(BinaryLearner):
         """Return the signed margins of unscaled rows, computed in blocks of bounded size."""
         step = max(1, 2**22 // max(self.support_vectors_.shape))
         margins = [
-            self._kernel(self.scaler_.scale(X[i : i + step]), self.support_vectors_)
+            self._kernel(self.scaler_.transform(X[i : i + step]), self.support_vectors_)
             @ self.dual_coef_
             for i in range(0, len(X), step)
         ]
@@ -146,7 +146,7 @@ class SVM(BinaryLearner):
     def proba_from_scores(self, scores: Floats) -> Floats:
         if self.logistic_model:
             return scores_to_proba(scores)
-        return np.eye(len(self.classes_))[winners(break_ties(scores, self.tie_order_))]
+        return np.eye(len(self.classes_))[predicted_codes(break_ties(scores, self.tie_order_))]
 
     def _kernel(self, A: Floats, B: Floats) -> Floats:
         """Return the kernel matrix of two sets of scaled rows, of shape (len(A), len(B))."""

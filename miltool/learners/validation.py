@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.labels import checked_weights
+from miltool.core.labels import check_weights
 from miltool.core.params import check_params
 
 
@@ -29,7 +29,7 @@ def validate_fit_args(
     else:
         X, y = validate_data(learner, X, y, dtype=np.float64, order="C")
         check_classification_targets(y)
-    weights = checked_weights(sample_weight, len(X))
+    weights = check_weights(sample_weight, len(X))
     if not weights.all():
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     learner.classes_, codes = np.unique(y, return_inverse=True)

@@ -9,11 +9,11 @@ from pydantic import Field
 from sklearn.base import ClassifierMixin
 
 from miltool.core.bags import Floats
-from miltool.core.params import QuickEstimator, with_constructor
+from miltool.core.params import QuickEstimator, init_from_fields
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
-from miltool.learners.interface import Learner, fit_learner, proba_of
+from miltool.learners.fitting import Learner, fit_learner, predict_probabilities
 from miltool.learners.logistic import Logistic
 from miltool.learners.svm import SVM
 from miltool.learners.validation import validate_fit_args, validate_rows
@@ -21,12 +21,12 @@ from miltool.learners.validation import validate_fit_args, validate_rows
 VoteRule = Literal["average", "majority"]
 
 
-def papers_members() -> list[Learner]:
+def default_voters() -> list[Learner]:
     """Return the five classifiers that vote by default, as in the study that miltool reproduces."""
     return [Logistic(), C45(), ADTree(), SVM("linear"), SVM("puk")]
 
 
-def combine(member_probas: list[Floats], rule: VoteRule) -> Floats:
+def combine_votes(member_probas: list[Floats], rule: VoteRule) -> Floats:
     """Combine the members' probabilities, each of shape (n_rows, n_classes), by the rule."""
     stacked = np.array(member_probas)
     mean = stacked.mean(axis=0)
@@ -37,7 +37,7 @@ def combine(member_probas: list[Floats], rule: VoteRule) -> Floats:
     return shares / shares.sum(axis=1, keepdims=True)
 
 
-@with_constructor
+@init_from_fields
 class Vote(ClassifierMixin, QuickEstimator):
     """A classifier that combines the probabilities or the votes of several, as WEKA's Vote.
 
@@ -103,7 +103,7 @@ class Vote(ClassifierMixin, QuickEstimator):
         rows, codes, weights = validate_fit_args(self, X, y, sample_weight)
         if groups is not None and sample_weight is not None:
             groups = np.asarray(groups)[np.asarray(sample_weight) > 0]
-        members = self.estimators or papers_members()
+        members = self.estimators or default_voters()
         self.estimators_ = [
             fit_learner(CLASSIFICATION, member, rows, codes, weights, groups) for member in members
         ]
@@ -123,7 +123,9 @@ class Vote(ClassifierMixin, QuickEstimator):
             The probabilities, in the order of `classes_`.
         """
         rows = validate_rows(self, X)
-        return combine([proba_of(member, rows) for member in self.estimators_], self.rule)
+        return combine_votes(
+            [predict_probabilities(member, rows) for member in self.estimators_], self.rule
+        )
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the class that wins the vote for each row.

@@ -15,7 +15,7 @@ from sklearn.base import is_regressor
 from miltool.core.bags import Floats
 from miltool.core.errors import warn
 from miltool.core.identity import library_of
-from miltool.numeric.scaling import standard_targets
+from miltool.numeric.scaling import standardise_targets
 
 FitFunction = Callable[[Any, Floats, NDArray[Any]], Any]
 
@@ -68,7 +68,7 @@ def _fit_trees(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunction) -> An
     offsets = np.where((np.abs(low) > _MAX_OFFSET * span) & (span > 1e-12 * np.abs(low)), low, 0)
     rows = X - offsets if offsets.any() else X
     if is_regressor(learner) and not _depends_on_target_scale(learner):
-        targets, centre, spread = standard_targets(y)
+        targets, centre, spread = standardise_targets(y)
         model = fit(learner, rows, targets)
         _restore_units(model, centre, spread)
     else:

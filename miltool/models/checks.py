@@ -16,7 +16,7 @@ from miltool.core.bags import Floats
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import MiltoolError
-from miltool.core.identity import describe
+from miltool.core.identity import describe_estimator
 from miltool.core.metrics import METRICS
 from miltool.core.tasks import CLASSIFICATION, task_of_estimator
 from miltool.models.storage.files import load_model, save_model
@@ -81,7 +81,11 @@ class _TestCase:
         bags = [rng.normal(size=(rng.integers(2, 7), n_features)) for _ in signals]
         for bag, signal in zip(bags, signals, strict=True):
             bag[rng.integers(len(bag)), :2] += 4 * signal
-        self.X_train, self.y_train, self.X_test = bags[:24], task.made_up(signals[:24]), bags[24:]
+        self.X_train, self.y_train, self.X_test = (
+            bags[:24],
+            task.synthetic_outcome(signals[:24]),
+            bags[24:],
+        )
 
     @cached_property
     def fitted(self) -> Any:
@@ -126,10 +130,10 @@ def _check_fit(case: _TestCase) -> None:
 def _check_parameters_unchanged(case: _TestCase) -> None:
     """`fit` leaves the parameters as they are."""
     model = clone(case.method)
-    before = repr(describe(model))
+    before = repr(describe_estimator(model))
     model = model.fit(case.X_train, case.y_train)
-    _require(repr(describe(model)) == before, f"after fitting it is {model!r}")
-    for nested in model._nested():
+    _require(repr(describe_estimator(model)) == before, f"after fitting it is {model!r}")
+    for nested in model.nested_estimators():
         if any(name.endswith("_") and name[0] != "_" for name in vars(nested)):
             raise MiltoolError(f"its {type(nested).__name__} was fitted; fit a sklearn.clone of it")
 

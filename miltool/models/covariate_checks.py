@@ -11,22 +11,22 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Bags, Feature
-from miltool.core.cleaning import align
-from miltool.core.covariates import KnownCovariates
-from miltool.core.errors import DataError, flag, listing, warn
-from miltool.core.familiarity import Mask, lacks_a_column
-from miltool.core.inputs import as_rows
-from miltool.core.missing import is_missing_number
+from miltool.core.cleaning import align_features
+from miltool.core.errors import DataError, flag, quoted_list, warn
+from miltool.core.familiarity import Mask, has_lost_column
+from miltool.core.inputs import as_singleton_bags
+from miltool.core.known_covariates import KnownCovariates
+from miltool.core.missing import is_missing_numeric_cell
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.cells import to_number
-from miltool.datasets.options import NONE, as_repeated
+from miltool.datasets.options import NONE, as_tuple
 
 _RARELY_MISSING = 0.02  # the largest share of training bags for which a missing value is unusual
 
 
 def covariates_are_withheld(options: dict[str, Any]) -> bool:
     """Return whether the reading options say `covariates="none"`, so that all count as missing."""
-    return as_repeated("covariates", options.get("covariates")) == (NONE,)
+    return as_tuple("covariates", options.get("covariates")) == (NONE,)
 
 
 def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = False) -> Dataset:
@@ -43,17 +43,17 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
         table = table.rename(columns=lambda name: spelling.get(str(name).casefold(), name))
     if table is None or not set(names) <= set(table):
         raise DataError(
-            f"the model needs the covariates {listing(names)}; read the bags with "
+            f"the model needs the covariates {quoted_list(names)}; read the bags with "
             f"{flag('covariates')}, or write Bags(..., covariates=)."
         )
     for feature in training.features:
         _check_values(table[feature.name], feature, data.name)
-    bags = data.bags._with_covariates(table[names])
+    bags = data.bags.with_covariates(table[names])
     for name, is_far in _far_out_of_range(bags, training).items():
         if is_far.any():
             low, high = training.ranges[name]
             warn(
-                f"the '{name}' of {listing(np.array(data.ids)[is_far], 3)} lies far outside "
+                f"the '{name}' of {quoted_list(np.array(data.ids)[is_far], 3)} lies far outside "
                 f"training's {low:g} to {high:g}. Check its unit, and leave unknown ones empty."
             )
     return replace(data, bags=bags)
@@ -63,12 +63,14 @@ def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
     """Mark the bags with a number far out of range, a new category, or an unusual missing value."""
     if bags.covariates is None or not training.names:
         return np.zeros(len(bags), bool)
-    values = align(as_rows(bags.covariates), training.features, keeps_new=True).instances
-    # `align` gives a new category the code after the last. A number has no such limit.
+    values = align_features(
+        as_singleton_bags(bags.covariates), training.features, keep_new_categories=True
+    ).instances
+    # `align_features` gives a new category the code after the last. A number has no such limit.
     new_codes = [len(feature.categories or ()) or np.inf for feature in training.features]
     is_missing, missing_shares = np.isnan(values), np.array(training.missing)
     is_unusual = (values >= new_codes) | (is_missing & (missing_shares <= _RARELY_MISSING))
-    is_unfamiliar = is_unusual.any(axis=1) | lacks_a_column(is_missing, missing_shares)
+    is_unfamiliar = is_unusual.any(axis=1) | has_lost_column(is_missing, missing_shares)
     return np.any([is_unfamiliar, *_far_out_of_range(bags, training).values()], axis=0)
 
 
@@ -76,7 +78,9 @@ def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:
     """Mark, by numeric covariate, the bags further outside its training range than that is wide."""
     if bags.covariates is None or not training.ranges:
         return {}
-    values = align(as_rows(bags.covariates), list(map(Feature, training.ranges))).instances
+    values = align_features(
+        as_singleton_bags(bags.covariates), list(map(Feature, training.ranges))
+    ).instances
     return {
         name: (column < 2 * low - high) | (column > 2 * high - low)
         for column, (name, (low, high)) in zip(values.T, training.ranges.items(), strict=True)
@@ -88,10 +92,12 @@ def _check_values(values: pd.Series, feature: Feature, data_name: str) -> None:
     distinct, subject = values.dropna().drop_duplicates(), f"the covariate '{feature.name}'"
     if feature.categories is None:
         texts = (text for text in distinct if isinstance(text, str) and to_number(text) is None)
-        if words := listing(text for text in texts if not is_missing_number(text)):
+        if words := quoted_list(text for text in texts if not is_missing_numeric_cell(text)):
             raise DataError(f"{data_name}: {subject} was a number in training, but has {words}.")
     elif len(distinct):
-        codes = align(as_rows(distinct.to_frame()), [feature]).instances[:, 0]
+        codes = align_features(as_singleton_bags(distinct.to_frame()), [feature]).instances[:, 0]
         unknown = distinct[np.isnan(codes)]
-        if new := listing(value for value in unknown if not is_missing_number(str(value))):
+        if new := quoted_list(
+            value for value in unknown if not is_missing_numeric_cell(str(value))
+        ):
             warn(f"{subject} has {new}, which training lacked; that counts as unknown.")

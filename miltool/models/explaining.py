@@ -1,6 +1,6 @@
 """Build the table of `Model.explain`: which instances and features each prediction rests on.
 
-The estimator's private methods are used here: `_ask(function, bags)` cleans the bags as in
+The estimator's private methods are used here: `call_hook(function, bags)` cleans the bags as in
 training and calls the function on them, and `per_class_` has the one-against-the-rest models of a
 method that is not itself multiclass.
 """
@@ -14,13 +14,13 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.instance_scores import by_removal, scores_alone
+from miltool.core.contract.instance_scores import removal_scores, singleton_scores
 from miltool.core.contract.predictor import InstanceRule
 from miltool.datasets.dataset import Dataset
 
 
 @dataclass(frozen=True)
-class Query:
+class ExplanationQuery:
     """What is to be explained: a fitted estimator's predictions for some bags.
 
     Attributes
@@ -39,7 +39,7 @@ class Query:
     model: Any
     data: Dataset
     classes: tuple[str, ...]
-    asked: int | None
+    class_index: int | None
     max_instances: int | None
 
     @property
@@ -50,51 +50,57 @@ class Query:
     @property
     def sign(self) -> int:
         """The factor that makes the model's scores speak for the chosen one of two classes."""
-        return -1 if self.asked == 0 and len(self.classes) == 2 else 1
+        return -1 if self.class_index == 0 and len(self.classes) == 2 else 1
 
 
-def scores_by_instance(query: Query, by: InstanceRule | None) -> Floats:
+def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None) -> Floats:
     """Return how strongly each instance speaks for the query's class, in shape (n_instances,).
 
     `by` is as for the estimator's `instance_scores`.
     """
     model, bags = query.model, query.data.bags
-    if query.asked is None or len(query.classes) == 2:
+    if query.class_index is None or len(query.classes) == 2:
         return query.sign * np.concatenate(model.instance_scores(bags, by))
     if model.per_class_:
-        member = model.per_class_[query.asked]
-        return model._ask(lambda clean: np.concatenate(member.instance_scores(clean, by)), bags)
+        member = model.per_class_[query.class_index]
+        return model.call_hook(
+            lambda clean: np.concatenate(member.instance_scores(clean, by)), bags
+        )
 
     def class_score(scores: Floats) -> Floats:
-        return model._calibrated(scores)[:, query.asked]
+        return model.calibrate_scores(scores)[:, query.class_index]
 
     def score_instances(clean: Bags) -> Floats:
         scores = None if by else model._instance_scores_by_class(clean)
         if scores is None:
-            return scores_alone(lambda singles: model._all_scores(singles)[:, query.asked], clean)
-        return scores[:, query.asked]
+            return singleton_scores(
+                lambda singles: model.combined_scores(singles)[:, query.class_index], clean
+            )
+        return scores[:, query.class_index]
 
-    score_removals = partial(by_removal, model._scores, model._scores_without_each, class_score)
-    return model._ask(score_removals if by == "removal" else score_instances, bags)
+    score_removals = partial(
+        removal_scores, model._scores, model._leave_one_out_scores, class_score
+    )
+    return model.call_hook(score_removals if by == "removal" else score_instances, bags)
 
 
-def scores_by_feature(query: Query) -> pd.DataFrame | None:
+def scores_by_feature(query: ExplanationQuery) -> pd.DataFrame | None:
     """Return what each feature adds to each bag's score, or None if the method cannot tell."""
     model, bags = query.model, query.bags
-    hook = model._all_feature_scores
-    if query.asked is not None and len(query.classes) > 2:
+    hook = model.combined_feature_scores
+    if query.class_index is not None and len(query.classes) > 2:
         if not model.per_class_:
             return None
-        hook = model.per_class_[query.asked]._feature_scores
+        hook = model.per_class_[query.class_index]._feature_scores
     # One clean instance shows whether there are such scores, and names the encoded features.
     probe = model.cleaner_.clean(Bags(bags[0][:1].copy(), [1], bags.features))
     if hook(probe) is None:
         return None
-    return pd.DataFrame(query.sign * model._ask(hook, bags), columns=probe.feature_names)
+    return pd.DataFrame(query.sign * model.call_hook(hook, bags), columns=probe.feature_names)
 
 
-def explanations(
-    query: Query,
+def explanation_table(
+    query: ExplanationQuery,
     instance_scores: Floats,
     feature_scores: pd.DataFrame | None,
     n_top_instances: int | None,
@@ -122,8 +128,8 @@ def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataF
     rows = np.lexsort([-scores, bag_index])[is_top]
     numbers = (position if data.positions is None else data.positions)[rows] + 1
     table = _table(bag_index[rows], "instance", position[is_top] + 1, numbers, scores[rows])
-    if data._files is not None:
-        origins = data._files[["file", "file_item"]].take(rows).reset_index(drop=True)
+    if data.instance_files is not None:
+        origins = data.instance_files[["file", "file_item"]].take(rows).reset_index(drop=True)
         table = table.join(origins.astype(object))
     if data.kept is None:
         return table

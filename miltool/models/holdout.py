@@ -13,40 +13,42 @@ import numpy as np
 from miltool.core.errors import notify
 from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import meaning
-from miltool.datasets.options import IfPresent, as_repeated
-from miltool.models.overlap import Fingerprints, are_copies, has_record
+from miltool.datasets.formats.cells import parse_cell
+from miltool.datasets.options import IfPresent, as_tuple
+from miltool.models.overlap import TrainingRecord, are_copies, can_recognise_bags
 
 _MAX_BAGS_CHECKED = 100  # enough to recognise the training data
 _MIN_BAGS_PER_VALUE = 5  # a value that fewer bags or groups have may identify a patient
 
 
-def remembered(data: Dataset) -> Fingerprints:
+def record_entry(data: Dataset) -> TrainingRecord:
     """Return the entry of the training record for the holdout: `[column, *held_out_values]`.
 
     `data` still includes the held-out bags. The key is "holdout", which goes into the model file.
     If the values might be ids it is "held_ids", which does not.
     """
-    metadata = data._own
+    metadata = data.bag_columns
     if metadata.holdout is None or metadata.holdout.isdigit():  # a column's number may change
         return {}
     groups = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
     column = metadata.table[metadata.holdout].to_numpy()
-    smallest_count = min(len(set(groups[column == value])) for value in metadata.held_values)
-    is_id = metadata.holdout in data._columns.values() or names.is_patient(metadata.holdout)
+    smallest_count = min(len(set(groups[column == value])) for value in metadata.held_out_values)
+    is_id = metadata.holdout in data.role_columns.values() or names.is_patient_name(
+        metadata.holdout
+    )
     key = "held_ids" if is_id or smallest_count < _MIN_BAGS_PER_VALUE else "holdout"
-    return {key: [metadata.holdout, *metadata.held_values]}
+    return {key: [metadata.holdout, *metadata.held_out_values]}
 
 
-def with_its_column(record: Fingerprints, options: dict[str, Any]) -> dict[str, Any]:
+def add_holdout_column(record: TrainingRecord, options: dict[str, Any]) -> dict[str, Any]:
     """Return reading options that also fetch the holdout column, as a last subgroup, if present."""
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return options
-    subgroups = as_repeated("subgroup", options.get("subgroup"))
+    subgroups = as_tuple("subgroup", options.get("subgroup"))
     return options | {"subgroup": (*subgroups, IfPresent(holdout[0]))}
 
 
-def only_held_out(record: Fingerprints, data: Dataset, options: dict[str, Any]) -> Dataset:
+def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, Any]) -> Dataset:
     """Return only the held-out bags if `data` is the training data, and else all of it.
 
     `data` must have been read with the holdout column added to the user's `options`. It is the
@@ -55,18 +57,24 @@ def only_held_out(record: Fingerprints, data: Dataset, options: dict[str, Any]) 
     """
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return data
-    metadata, (column_name, *values) = data._own, holdout
-    n_user_subgroups = len(set(as_repeated("subgroup", options.get("subgroup"))))
-    data = replace(data, _own=replace(metadata, subgroups=metadata.subgroups[:n_user_subgroups]))
+    metadata, (column_name, *values) = data.bag_columns, holdout
+    n_user_subgroups = len(set(as_tuple("subgroup", options.get("subgroup"))))
+    data = replace(
+        data, bag_columns=replace(metadata, subgroups=metadata.subgroups[:n_user_subgroups])
+    )
     columns = [name for name in metadata.subgroups if name.casefold() == column_name.casefold()]
     if not columns:
         return data
-    normalised_values = set(map(meaning, values))  # so that any spelling of a value matches
-    is_held = np.array([meaning(cell) in normalised_values for cell in metadata.table[columns[0]]])
+    normalised_values = set(map(parse_cell, values))  # so that any spelling of a value matches
+    is_held = np.array(
+        [parse_cell(cell) in normalised_values for cell in metadata.table[columns[0]]]
+    )
     if is_held.all() or not is_held.any():
         return data
     others = np.flatnonzero(~is_held & data.is_labelled)[:_MAX_BAGS_CHECKED]
-    if has_record(record) and not (len(others) and are_copies(record, data.subset(others)).any()):
+    if can_recognise_bags(record) and not (
+        len(others) and are_copies(record, data.subset(others)).any()
+    ):
         return data
     notify(
         f"{data.name}: took only the {is_held.sum()} bags with {columns[0]}={'|'.join(values)}, "
@@ -75,5 +83,5 @@ def only_held_out(record: Fingerprints, data: Dataset, options: dict[str, Any]) 
     return data.subset(is_held)
 
 
-def _stored_holdout(record: Fingerprints) -> list[str]:
+def _stored_holdout(record: TrainingRecord) -> list[str]:
     return record.get("holdout") or record.get("held_ids") or []

@@ -13,18 +13,18 @@ import pandas as pd
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import DataError, MiltoolError, flag, suggestion, warn
-from miltool.core.metrics import METRICS, Predictions, shown
-from miltool.core.sharing import sharing
+from miltool.core.caching import cache_scope
+from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, warn
+from miltool.core.metrics import METRICS, Predictions, scaled_metrics
 from miltool.datasets.dataset import Dataset
-from miltool.models.answers import answers_of, evidence_of
-from miltool.models.jackknife import standard_error, t_test, without_each
-from miltool.models.tails import skew_allowance
+from miltool.models.jackknife import jackknife_metrics, standard_error, t_test
+from miltool.models.outputs import make_predictions, predict_outputs
+from miltool.models.skewed_targets import skew_factor
 
 _JACKKNIFE_BLOCKS = 30
 
 
-def chosen_inputs(
+def select_inputs(
     features: Sequence[str], covariates: Sequence[str], requested: Sequence[str], bags: Bags
 ) -> tuple[dict[str, int], list[str]]:
     """Return what to permute: the features' column indices by name, and the covariates' names.
@@ -32,7 +32,7 @@ def chosen_inputs(
     They are the `requested` ones or, if there are none, all that the limits allow.
     """
     if unknown := [name for name in requested if name not in (*features, *covariates)]:
-        hint = suggestion(unknown[0], [*covariates, *features])
+        hint = did_you_mean(unknown[0], [*covariates, *features])
         raise MiltoolError(f"the model has no feature '{unknown[0]}'. {hint}")
     is_too_much = len(features) > limits.MAX_PERMUTED_FEATURES or bool(bags.file and bags.is_large)
     if covariates and is_too_much and not requested:
@@ -41,11 +41,11 @@ def chosen_inputs(
         return {}, list(covariates)
     selected = set(requested or [*features, *covariates])
     columns = {name: column for column, name in enumerate(features) if name in selected}
-    refuse_many_features(len(columns))
+    check_feature_count(len(columns))
     return columns, [name for name in covariates if name in selected]
 
 
-def refuse_many_features(n_features: int) -> None:
+def check_feature_count(n_features: int) -> None:
     """Raise DataError if these are too many features to permute one by one."""
     if n_features > limits.MAX_PERMUTED_FEATURES:
         raise DataError(
@@ -74,7 +74,7 @@ def permutation_importance(
         raise DataError("there is only one bag, and none to swap its values with.")
     if columns:
         _check_work_limit(data.bags, len(columns) * n_repeats)
-    with sharing():  # the instances are then scored once for all covariates
+    with cache_scope():  # the instances are then scored once for all covariates
         before = _jackknife_scores(metric, _predict_copies(estimator, data, data.bags, 1))
         if np.isnan(before[0]):
             title = METRICS[metric].title
@@ -88,7 +88,7 @@ def permutation_importance(
     ):
         # Adding 0.0 turns -0.0 into 0.0.
         losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0
-        error = float(standard_error(losses[1:])) * skew_allowance(metric, data.y)
+        error = float(standard_error(losses[1:])) * skew_factor(metric, data.y)
         test = t_test(losses[0], error, len(losses) - 2)
         rows.append((name, test.difference, test.low, test.high))
         on_progress(len(rows), total)
@@ -124,7 +124,7 @@ def _permute_covariates(
         repeats = []
         for donors in permutations:
             permuted = table.assign(**{name: table[name].array.take(donors)})
-            repeats += _predict_copies(estimator, data, data.bags._with_covariates(permuted), 1)
+            repeats += _predict_copies(estimator, data, data.bags.with_covariates(permuted), 1)
         yield f"{name} (covariate)" if name in data.bags.feature_names else name, repeats
 
 
@@ -165,16 +165,19 @@ def _permuted(bags: Bags, column: int, donor_rows: list[Ints]) -> Bags:
 
 def _predict_copies(estimator: Any, data: Dataset, bags: Bags, n_copies: int) -> list[Predictions]:
     """Predict `bags`, which are consecutive copies of those of `data`, and split by copy."""
-    outputs: Any = answers_of(estimator, bags, data.class_names)
+    outputs: Any = predict_outputs(estimator, bags, data.class_names)
     parts = {name: np.split(array, n_copies) for name, array in outputs.items()}
     by_copy: Any = [{name: parts[name][copy] for name in parts} for copy in range(n_copies)]
-    return [evidence_of(data, slice(None), copy_outputs) for copy_outputs in by_copy]
+    return [make_predictions(data, slice(None), copy_outputs) for copy_outputs in by_copy]
 
 
 def _jackknife_scores(metric: str, repeats: Sequence[Predictions]) -> Floats:
     """Return the metric on all bags and then without each block of them, as means over repeats."""
     scores = [
-        [*shown([metric], repeat), *without_each([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0]]
+        [
+            *scaled_metrics([metric], repeat),
+            *jackknife_metrics([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0],
+        ]
         for repeat in repeats
     ]
     return np.mean(scores, axis=0)

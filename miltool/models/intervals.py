@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from miltool.core.metrics import METRICS, Metric, Predictions, shown
-from miltool.core.scores import winners
+from miltool.core.metrics import METRICS, Metric, Predictions, scaled_metrics
+from miltool.core.scores import predicted_codes
 from miltool.core.tasks import Task
-from miltool.models.ceiling import widened
 from miltool.models.jackknife import fold_overlap_factor
-from miltool.models.small_classes import per_class_margins, without_excess
-from miltool.models.tails import upper_end, with_an_outlier
+from miltool.models.skewed_targets import errors_with_outlier, upper_end_for_skew
+from miltool.models.small_classes import debias_average_precision, per_class_margins
+from miltool.models.wilson import widen_near_bounds
 
 _N_RESAMPLES = 1000
 _LARGE_DATA, _N_RESAMPLES_IF_LARGE = 50_000, 200  # large in bags, or in instances with scores
@@ -42,30 +42,32 @@ def bootstrap_intervals(
     their mean, and the resamples take them in turn. A repeat or resample on which a metric is
     undefined is passed over. If several folds tested the bags, these are `test_share` of all bags.
     """
-    first, units = repeats[0], repeats[0].units()
+    first, units = repeats[0], repeats[0].unit_codes()
     n_units, rng = units.max() + 1, np.random.default_rng(0)
 
     def score_resample(predictions: Predictions) -> list[float]:
         times_drawn = np.bincount(rng.integers(n_units, size=n_units), minlength=n_units)
-        return shown(metrics, predictions.repeated(times_drawn[units]))
+        return scaled_metrics(metrics, predictions.resample(times_drawn[units]))
 
-    n_scores = len(first.y if first.instance_scores is None else first.instance_scores)
+    n_scores = len(first.y_true if first.instance_scores is None else first.instance_scores)
     n_resamples = _N_RESAMPLES_IF_LARGE if n_scores > _LARGE_DATA else _N_RESAMPLES
     resampled = pd.DataFrame(map(score_resample, islice(cycle(repeats), n_resamples)))
     if n_units < 2:  # every resample is then the same, which says nothing of the spread
         resampled *= np.nan
     percentiles = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
-    values = pd.DataFrame([shown(metrics, repeat) for repeat in repeats]).mean().tolist()
+    values = pd.DataFrame([scaled_metrics(metrics, repeat) for repeat in repeats]).mean().tolist()
     inflation, with_outlier = (
         fold_overlap_factor(first, test_share),
-        with_an_outlier(task, *repeats),
+        errors_with_outlier(task, *repeats),
     )
     intervals = {}
     for name, value, ends, mean in zip(metrics, values, percentiles, resampled.mean(), strict=True):
         low, high = (METRICS[name].clipped(value + inflation * (end - value)) for end in ends)
         interval, bias = Interval(value, low, high), mean - value
         low, high = _widen_for_few_bags(task, METRICS[name], first, interval, bias, inflation)
-        intervals[name] = Interval(value, low, upper_end(name, value, high, with_outlier, n_units))
+        intervals[name] = Interval(
+            value, low, upper_end_for_skew(name, value, high, with_outlier, n_units)
+        )
     return intervals
 
 
@@ -83,22 +85,26 @@ def _widen_for_few_bags(
     """
     (value, low, high), n_bags, n_units = (
         interval,
-        len(predictions.y),
-        predictions.units().max() + 1,
+        len(predictions.y_true),
+        predictions.unit_codes().max() + 1,
     )
     classes = (
-        winners(predictions.scores) if metric.counts == "called" else task.strata(predictions.y)
+        predicted_codes(predictions.y_score)
+        if metric.trials == "called"
+        else task.strata(predictions.y_true)
     )
-    counts = np.bincount(classes, minlength=predictions.scores[0].size).tolist()
+    counts = np.bincount(classes, minlength=predictions.y_score[0].size).tolist()
     bag_weight = 1 / inflation**2  # what a bag is worth of an independent one
-    if metric.ranks and predictions.folds is not None:
+    if metric.is_rank_based and predictions.folds is not None:
         bag_weight *= _share_ranked(metric.name, predictions)
-    is_class_mean = metric.counts == "classes" and not metric.ranks
-    if metric.counts in ("positive", "negative") or (
+    is_class_mean = metric.trials == "classes" and not metric.is_rank_based
+    if metric.trials in ("positive", "negative") or (
         is_class_mean and _misses_a_class(predictions)
     ):
         # An interval without width becomes Wilson's.
-        wilson_low, wilson_high = widened(metric, value, value, value, counts, n_units, bag_weight)
+        wilson_low, wilson_high = widen_near_bounds(
+            metric, value, value, value, counts, n_units, bag_weight
+        )
         low, high = min(low, wilson_low), max(high, wilson_high)
     if metric.name in ("precision", "f1") and _misses_a_class(predictions):
         below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
@@ -106,14 +112,16 @@ def _widen_for_few_bags(
     if metric.name == "average_precision" and not np.isnan(low):
         low = max(low - max(bootstrap_bias, 0), 0)
         if predictions.folds is None:  # within folds, the metric itself corrects this bias
-            low = without_excess(low, np.array(counts), n_bags)
-    return widened(metric, value, low, high, counts, n_units, bag_weight)
+            low = debias_average_precision(low, np.array(counts), n_bags)
+    return widen_near_bounds(metric, value, low, high, counts, n_units, bag_weight)
 
 
 def _misses_a_class(predictions: Predictions) -> bool:
     """Return whether some class has hardly a correct prediction, which no resample can add."""
-    n_correct = np.bincount(predictions.y, winners(predictions.scores) == predictions.y)
-    return bool(n_correct[np.unique(predictions.y)].min() < _MIN_CORRECT_PER_CLASS)
+    n_correct = np.bincount(
+        predictions.y_true, predicted_codes(predictions.y_score) == predictions.y_true
+    )
+    return bool(n_correct[np.unique(predictions.y_true)].min() < _MIN_CORRECT_PER_CLASS)
 
 
 def _share_ranked(metric: str, predictions: Predictions) -> float:
@@ -122,8 +130,10 @@ def _share_ranked(metric: str, predictions: Predictions) -> float:
     Folds without a value of the metric do not count, nor does the first bag of each fold.
     """
     folds: Any = predictions.folds
-    by_fold = (predictions.of(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
-    counts = [len(fold.y) - 1 for fold in by_fold if not np.isnan(shown([metric], fold)[0])]
+    by_fold = (predictions.subset(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
+    counts = [
+        len(fold.y_true) - 1 for fold in by_fold if not np.isnan(scaled_metrics([metric], fold)[0])
+    ]
     return sum(counts) / len(folds)
 
 
@@ -135,7 +145,7 @@ def confusion_matrix(y_true: Any, y_pred: Any, classes: Sequence[str]) -> pd.Dat
     return pd.DataFrame(np.bincount(cells, minlength=len(index) ** 2).reshape(shape), index, index)
 
 
-def class_figures(confusion: pd.DataFrame) -> pd.DataFrame:
+def metrics_by_class(confusion: pd.DataFrame) -> pd.DataFrame:
     """Return each class's number of bags, and its metrics against the rest in per cent."""
     counts = confusion.to_numpy()
     n_true, n_predicted, n_correct = counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()

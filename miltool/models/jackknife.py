@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from miltool.core.metrics import METRICS, Array, Predictions, shown
-from miltool.core.scores import winners
+from miltool.core.metrics import METRICS, Array, Predictions, scaled_metrics
+from miltool.core.scores import predicted_codes
 
 _MANY_BAGS, _MAX_BLOCKS_IF_MANY = 10_000, 200
 
@@ -29,21 +29,27 @@ class Difference(NamedTuple):
     p: float
 
 
-def without_each(metrics: Sequence[str], predictions: Predictions, max_blocks: int = 1000) -> Array:
+def jackknife_metrics(
+    metrics: Sequence[str], predictions: Predictions, max_blocks: int = 1000
+) -> Array:
     """Return the metrics with each block of units left out, in shape (n_blocks, n_metrics)."""
-    units = predictions.units()
+    units = predictions.unit_codes()
     if len(units) > _MANY_BAGS:
         max_blocks = min(max_blocks, _MAX_BLOCKS_IF_MANY)
     blocks = (np.random.default_rng(0).permutation(units.max() + 1) % max_blocks)[units]
-    return without_parts(metrics, predictions, blocks)
+    return jackknife_metrics_by_block(metrics, predictions, blocks)
 
 
-def without_parts(metrics: Sequence[str], predictions: Predictions, blocks: Array) -> Array:
+def jackknife_metrics_by_block(
+    metrics: Sequence[str], predictions: Predictions, blocks: Array
+) -> Array:
     """Return the metrics with each block left out, given each bag's block, counted from 0."""
     if not blocks.any():  # nothing is left without the only block
         return np.full((1, len(metrics)), np.nan)
     copies = ((blocks != block).astype(int) for block in range(blocks.max() + 1))
-    return np.array([shown(metrics, predictions.repeated(n_copies)) for n_copies in copies])
+    return np.array(
+        [scaled_metrics(metrics, predictions.resample(n_copies)) for n_copies in copies]
+    )
 
 
 def fold_overlap_factor(predictions: Predictions, test_share: float = 1) -> float:
@@ -100,9 +106,9 @@ def _sign_test_min_p(metric_name: str, first: Predictions, second: Predictions) 
     on all four; yet the t-test would. It is 0 for a metric that is not of predicted classes.
     """
     metric = METRICS[metric_name]
-    if not metric.counts or metric.ranks:
+    if not metric.trials or metric.is_rank_based:
         return 0.0
-    disagree = winners(first.scores) != winners(second.scores)
-    if first.scores.ndim == 1 and metric.counts in ("positive", "negative"):  # of one class alone
-        disagree &= first.y == (metric.counts == "positive")
-    return 2.0 ** (1 - max(len(np.unique(first.units()[disagree])), 2))
+    disagree = predicted_codes(first.y_score) != predicted_codes(second.y_score)
+    if first.y_score.ndim == 1 and metric.trials in ("positive", "negative"):  # of one class alone
+        disagree &= first.y_true == (metric.trials == "positive")
+    return 2.0 ** (1 - max(len(np.unique(first.unit_codes()[disagree])), 2))

@@ -24,29 +24,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Ints
-from miltool.core.errors import DataError, flag, listing, notify, warn
+from miltool.core.errors import DataError, flag, notify, quoted_list, warn
 from miltool.datasets.bag_columns import UNKNOWN
-from miltool.datasets.checks.ids import about_missing_groups
-from miltool.datasets.copies import Hashes, InstanceSample, Sketch, digests
+from miltool.datasets.checks.ids import check_missing_groups
+from miltool.datasets.copies import Hashes, InstanceSample, Sketch, bag_hashes
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.names import without_zeros
+from miltool.datasets.names import strip_leading_zeros
 from miltool.models.storage.migrations.contents import first_rows_as_bytes
 
-Fingerprints = dict[str, Any]
+TrainingRecord = dict[str, Any]
 _CONSEQUENCE = "which would make the scores too good"
 
 
-def fingerprints(data: Dataset) -> Fingerprints:
+def make_training_record(data: Dataset) -> TrainingRecord:
     """Return the training record of these bags."""
     bag_sets = [bags for bags, _ in _bags_and_files(data)]
-    set_digests = [digests(bags, among=bags) for bags in bag_sets]
+    set_digests = [bag_hashes(bags, among=bags) for bags in bag_sets]
     is_simple = set_digests[0] == 0
-    id_columns = {name: _hashes(_ids_in_column(data, name)) for name in data._own.possible_ids}
+    id_columns = {
+        name: _hashes(_ids_in_column(data, name)) for name in data.bag_columns.possible_ids
+    }
     return {
         "n_bags": len(data.ids),
         "digests": np.concatenate(set_digests),
-        "sketches": [vars(sketch) for sketch in map(Sketch.of, bag_sets) if sketch],
-        "samples": [vars(sample) for sample in map(InstanceSample.of, bag_sets) if sample],
+        "sketches": [vars(sketch) for sketch in map(Sketch.from_bags, bag_sets) if sketch],
+        "samples": [vars(sample) for sample in map(InstanceSample.from_bags, bag_sets) if sample],
         "named_digests": _id_digests(data.subset(is_simple)) if is_simple.any() else _hashes([]),
         "groups": _id_hashes(filter(None, _group_ids(data))),
         "ids": _id_hashes(_bag_ids(data)),
@@ -54,23 +56,23 @@ def fingerprints(data: Dataset) -> Fingerprints:
     }
 
 
-def public_part(record: Fingerprints) -> Fingerprints:
+def public_part(record: TrainingRecord) -> TrainingRecord:
     """Return the parts of a record that a model file may hold."""
     return {name: record[name] for name in ("n_bags", "holdout") if name in record}
 
 
-def has_record(record: Fingerprints) -> bool:
+def can_recognise_bags(record: TrainingRecord) -> bool:
     """Return whether the record can recognise bags: whether it has more than its public part."""
     return len(record) > len(public_part(record))
 
 
-def drop_training_bags(record: Fingerprints, data: Dataset, are_unrelated: bool) -> Dataset:
+def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: bool) -> Dataset:
     """Return the test data without the copies of training bags, with a warning if it had any.
 
     Raise DataError for bags that only share an id or a group with a training bag, unless the user
     has said that they `are_unrelated`.
     """
-    if not has_record(record):
+    if not can_recognise_bags(record):
         notify(
             f"{data.name} cannot be checked for training bags, as the model has no record of them. "
             "That is the file with the further ending .record, which was saved beside it."
@@ -83,7 +85,7 @@ def drop_training_bags(record: Fingerprints, data: Dataset, are_unrelated: bool)
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
     if is_copy.any():
-        names = listing(np.array(data.ids)[is_copy], 3)
+        names = quoted_list(np.array(data.ids)[is_copy], 3)
         copies = f"{is_copy.sum()} of its {len(is_copy)} bags ({names})"
         warn(f"{data.name}: left out {copies}, as they are copies of training bags.")
         data = data.subset(~is_copy)
@@ -92,16 +94,16 @@ def drop_training_bags(record: Fingerprints, data: Dataset, are_unrelated: bool)
     return data
 
 
-def are_copies(record: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
+def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
     """Mark the bags that are copies of training bags, or that have a file which is."""
     is_copy = np.zeros(len(data.ids), bool)
     for bags, bag_index in _bags_and_files(data):
         if "digests" in record:
-            is_copy[bag_index[np.isin(digests(bags), record["digests"])]] = True
+            is_copy[bag_index[np.isin(bag_hashes(bags), record["digests"])]] = True
         for sketch in record.get("sketches", ()):
-            is_copy[bag_index[Sketch(**sketch).originals(bags) >= 0]] = True
+            is_copy[bag_index[Sketch(**sketch).find_originals(bags) >= 0]] = True
         for sample in record.get("samples", ()):
-            is_copy[bag_index[InstanceSample(**sample).have_originals(bags)]] = True
+            is_copy[bag_index[InstanceSample(**sample).find_copies(bags)]] = True
         if "first_rows" in record:
             old_digests = _hashes(map(first_rows_as_bytes, bags))
             is_copy[bag_index[np.isin(old_digests, record["first_rows"])]] = True
@@ -114,7 +116,7 @@ def are_copies(record: Fingerprints, data: Dataset) -> NDArray[np.bool_]:
     return is_copy
 
 
-def _check_no_shared_ids(record: Fingerprints, data: Dataset) -> None:
+def _check_no_shared_ids(record: TrainingRecord, data: Dataset) -> None:
     """Raise DataError if the test bags share groups or ids with training, or might unnoticed."""
     groups = [group for group in dict.fromkeys(_group_ids(data)) if group]
     train_groups = record.get("groups", ())
@@ -122,14 +124,14 @@ def _check_no_shared_ids(record: Fingerprints, data: Dataset) -> None:
     # An old record has the hashes of the ids as they were written.
     is_shared = np.isin(_id_hashes(groups), train_groups) | np.isin(_hashes(groups), train_groups)
     _raise_if_any(data, np.array(groups)[is_shared], "the groups {}")
-    if both_have_groups and (problem := next(about_missing_groups(data), None)):
+    if both_have_groups and (problem := next(check_missing_groups(data), None)):
         raise DataError(f"{data.name}: {problem}")
     for column, train_ids in record.get("possible_ids", {}).items():
-        ids = np.array(sorted(set(data._own.table.get(column, ())) - {UNKNOWN}), dtype=str)
+        ids = np.array(sorted(set(data.bag_columns.table.get(column, ())) - {UNKNOWN}), dtype=str)
         shared = ids[np.isin(_hashes(ids), train_ids)]
         if len(shared) >= max(3, len(ids) / 4):
             _raise_if_any(data, shared, f"{{}} in '{column}'")
-    if both_have_groups and data._grouping.column != data._columns.get("bag"):
+    if both_have_groups and data.grouping.column != data.role_columns.get("bag"):
         return  # bags of other groups are other bags, whatever their ids
     ids = np.array(_bag_ids(data), dtype=str)
     _raise_if_any(data, ids[np.isin(_id_hashes(ids), record.get("ids", ()))], "the bag ids {}")
@@ -144,7 +146,7 @@ def _check_no_shared_ids(record: Fingerprints, data: Dataset) -> None:
 def _raise_if_any(data: Dataset, shared_ids: NDArray[Any], phrase: str) -> None:
     """Raise DataError if there are shared ids, which take the place of "{}" in the phrase."""
     if len(shared_ids):
-        shared = phrase.replace("{}", listing(shared_ids, 3), 1)
+        shared = phrase.replace("{}", quoted_list(shared_ids, 3), 1)
         raise DataError(
             f"{data.name} shares {shared} with the training data, {_CONSEQUENCE}. "
             "Leave their bags out; if only the ids are the same, as when two cohorts count from "
@@ -154,7 +156,7 @@ def _raise_if_any(data: Dataset, shared_ids: NDArray[Any], phrase: str) -> None:
 
 def _id_digests(data: Dataset) -> Hashes:
     """Return a hash of each bag's values together with its id."""
-    return digests(data.bags) + _hashes(data.ids)
+    return bag_hashes(data.bags) + _hashes(data.ids)
 
 
 def _bags_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
@@ -163,17 +165,17 @@ def _bags_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
     Each set comes with the index of the bag that each of its members belongs to. A slide may be a
     bag in one data set, and part of a patient's bag in the other.
     """
-    bag_of_file, starts, ends = data._file_runs()
+    bag_of_file, starts, ends = data.file_ranges()
     bag_sets = [(data.bags, np.arange(len(data.ids)))]
     if len(bag_of_file) != len(data.ids):
-        bag_sets.append((data.bags._pieces(bag_of_file, starts, ends), bag_of_file))
+        bag_sets.append((data.bags.split_into_runs(bag_of_file, starts, ends), bag_of_file))
     return bag_sets
 
 
 def _group_ids(data: Dataset) -> tuple[str, ...]:
     """Return the group ids as they were read or, for bags given in Python, `Bags.groups`."""
-    if data._grouping.ids or data._grouping.n_copies or data._columns or data.bags.groups is None:
-        return data._grouping.ids
+    if data.grouping.ids or data.grouping.n_copies or data.role_columns or data.bags.groups is None:
+        return data.grouping.ids
     return tuple(map(str, data.bags.groups))
 
 
@@ -182,20 +184,20 @@ def _ids_in_column(data: Dataset, column: str) -> set[str]:
 
     They do not if many bags share a value, or if they count from 0 or 1, as another file's may too.
     """
-    ids = set(data._own.table[column])
-    is_counter = any(re.fullmatch(r"\D*[01]", without_zeros(value)) for value in ids)
+    ids = set(data.bag_columns.table[column])
+    is_counter = any(re.fullmatch(r"\D*[01]", strip_leading_zeros(value)) for value in ids)
     return set() if is_counter or len(ids) < max(10, 0.8 * len(data.ids)) else ids
 
 
 def _bag_ids(data: Dataset) -> tuple[str, ...]:
     """Return the bag ids, or none if the bags are numbered only by their positions."""
-    are_from_data = "bag" in data._columns or not all(map(str.isdigit, data.ids))
+    are_from_data = "bag" in data.role_columns or not all(map(str.isdigit, data.ids))
     return data.ids if are_from_data else ()
 
 
 def _id_hashes(ids: Iterable[str]) -> Hashes:
     """Hash ids so that letter case and leading zeros make no difference."""
-    return _hashes(without_zeros(text.casefold()) for text in ids)
+    return _hashes(strip_leading_zeros(text.casefold()) for text in ids)
 
 
 def _hashes(texts: Iterable[str | bytes]) -> Hashes:

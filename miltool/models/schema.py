@@ -12,31 +12,31 @@ from typing import Any
 import pandas as pd
 
 from miltool.core.bags import Feature
-from miltool.core.cleaning import align
-from miltool.core.covariates import KnownCovariates
-from miltool.core.errors import IN_SHELL, DataError, flag, listing
-from miltool.core.inputs import has_telling_names
-from miltool.core.labels import bag_labels
+from miltool.core.cleaning import align_features
+from miltool.core.errors import IN_SHELL, DataError, flag, quoted_list
+from miltool.core.inputs import has_meaningful_names
+from miltool.core.known_covariates import KnownCovariates
+from miltool.core.labels import check_bag_labels
 from miltool.core.tasks import TASKS, Task
 from miltool.datasets.catalogue import CATALOGUE
-from miltool.datasets.checks.codes import refuse_codes
+from miltool.datasets.checks.missing_codes import check_test_targets
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import is_readable, load_new
+from miltool.datasets.loading import is_source, load_for_model
 from miltool.datasets.options import (
     NONE,
     OUTCOME_OPTIONS,
     ROLE_OPTIONS,
-    Expected,
-    as_repeated,
-    read_options,
+    ExpectedData,
+    as_tuple,
+    parse_options,
 )
-from miltool.datasets.outcomes.classes import in_classes
-from miltool.datasets.pairs import from_pair, is_bag, is_pair
+from miltool.datasets.outcomes.classes import recode_to_classes
+from miltool.datasets.xy_pairs import dataset_from_xy, is_single_bag, is_xy_pair
 from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
-from miltool.models.overlap import Fingerprints, drop_training_bags, fingerprints
-from miltool.models.unfamiliar import without_blanks
+from miltool.models.overlap import TrainingRecord, drop_training_bags, make_training_record
+from miltool.models.unfamiliar import drop_blank_bags
 
-Options = dict[str, Any]  # reading options by name, as `load_dataset` takes them
+OptionDict = dict[str, Any]  # reading options by name, as `load_dataset` takes them
 
 # The reading options that also hold for new data. Another file may differ in every other way.
 _REMEMBERED_OPTIONS = (
@@ -75,51 +75,53 @@ class Schema:
     features: tuple[Feature, ...] | None
     classes: tuple[str, ...]
     rest: tuple[str, ...] | None
-    reading: Options
-    seen: Fingerprints
+    reading_options: OptionDict
+    record: TrainingRecord
     covariates: KnownCovariates
     left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of_data(cls, data: Dataset) -> "Schema":
+    def from_dataset(cls, data: Dataset) -> "Schema":
         """Describe a data set that is about to be trained on."""
-        options = {"max_instances": data.bags._sampled_to} | data._reading | data.roles
-        if len(time_columns := as_repeated("time", data._reading.get("time"))) > 1:
+        options = {"max_instances": data.bags.sampled_size} | data.reading_options | data.roles
+        if len(time_columns := as_tuple("time", data.reading_options.get("time"))) > 1:
             options["time"] = list(time_columns)
         return cls(
-            data._task,
+            data.task_type,
             data.bags.n_features,
             data.bags.features,
             data.class_names,
             data.rest,
             _options_to_remember(options),
-            fingerprints(data),
-            KnownCovariates.of(data.bags.covariates),
+            make_training_record(data),
+            KnownCovariates.from_table(data.bags.covariates),
             data.left_out,
         )
 
     @classmethod
-    def of_estimator(cls, estimator: Any, options: Options, record: Fingerprints) -> "Schema":
+    def from_estimator(
+        cls, estimator: Any, options: OptionDict, record: TrainingRecord
+    ) -> "Schema":
         """Describe a fitted estimator's training data, given its reading options and record."""
         classes = tuple(map(str, getattr(estimator, "classes_", ())))
         return cls(
-            estimator._task,
+            estimator.task_type,
             estimator.n_features_in_,
             estimator.cleaner_.features,
             classes[::-1] if getattr(estimator, "flipped_", False) else classes,
             getattr(estimator, "rest_", None),
-            _options_to_remember({"max_instances": estimator._sampled_to} | options),
+            _options_to_remember({"max_instances": estimator.sampled_size} | options),
             record,
-            estimator._known_covariates if estimator._needs_covariates else KnownCovariates(),
+            estimator.known_covariates_ if estimator.needs_covariates else KnownCovariates(),
         )
 
     def read(
         self,
         source: Any,
-        user_options: Options,
+        user_options: OptionDict,
         optional: Collection[str] = (),
-        whole: bool = False,
-        scored: bool = False,
+        whole_bags: bool = False,
+        for_scoring: bool = False,
     ) -> Dataset:
         """Read new bags from a file, a data frame, a data set, a pair (X, y) or a list.
 
@@ -130,67 +132,73 @@ class Schema:
         # If the user names one task's outcome, training's options for any other task's are dropped.
         tasks = [task for task in TASKS.values() if user_options.keys() & task.options]
         dropped = {name for task in tasks for name in OUTCOME_OPTIONS if name not in task.options}
-        options = {k: v for k, v in self.reading.items() if _PARENT_OPTION.get(k, k) not in dropped}
+        options = {
+            k: v for k, v in self.reading_options.items() if _PARENT_OPTION.get(k, k) not in dropped
+        }
         if user_options.get("event", options.get("event")) != options.get("event"):
             options.pop("positive", None)  # which was a value of the other column
-        if whole:
+        if whole_bags:
             options.pop("max_instances", None)
-        if is_readable(source):
-            data = self._load(source, options, user_options, optional, scored)
+        if is_source(source):
+            data = self._load(source, options, user_options, optional, for_scoring)
             return match_covariates(data, self.covariates, covariates_are_withheld(user_options))
         data = source if isinstance(source, Dataset) else self._from_arrays(source)
         if options.get("max_instances"):
             data = data.sampled(options["max_instances"])
         if self.features and data.bags.features not in (None, self.features):
-            data = replace(data, bags=align(data.bags, self.features, keeps_new=True))
+            data = replace(
+                data, bags=align_features(data.bags, self.features, keep_new_categories=True)
+            )
         self._check_features(data)
         return match_covariates(data, self.covariates)
 
-    def matched(self, data: Dataset, by_position: bool, cure: str) -> Dataset:
+    def match_by_position(self, data: Dataset, by_position: bool, hint: str) -> Dataset:
         """Return the data without its features' names, if the training features had none.
 
         The columns can then be matched only by position, so this raises, with the `hint`, unless
         the user has allowed it by `by_position`.
         """
-        if self.features or not has_telling_names(data.bags):
+        if self.features or not has_meaningful_names(data.bags):
             return data
         if not by_position:
             raise DataError(
                 f"the training bags were arrays without names, so the columns of {data.name} "
-                f"({listing(data.bags.feature_names, 5)}) can only be matched by position. If they "
-                f"are in the order of training, {cure}."
+                f"({quoted_list(data.bags.feature_names, 5)}) can only be matched by position. If "
+                f"they are in the order of training, {hint}."
             )
         bags = copy(data.bags)
         bags.features = tuple(Feature(f"x{column}") for column in range(bags.n_features))
         return replace(data, bags=bags)
 
-    def held_out(self, data: Dataset, user_options: Options) -> Dataset:
+    def scorable_bags(self, data: Dataset, user_options: OptionDict) -> Dataset:
         """Return the new bags that can be scored, with their labels coded as in training.
 
         Bags without an outcome or without any value are left out, and so are training bags.
         """
-        if not data.is_labelled.any() or data._task is not self.task:
+        if not data.is_labelled.any() or data.task_type is not self.task:
             raise DataError(
-                f"{data.name} has no {self.task.truths} to compare the "
-                f"predictions with. Name them with {self.task.asked_by()}"
+                f"{data.name} has no {self.task.outcome_noun} to compare the "
+                f"predictions with. Name them with {self.task.options_hint()}"
                 + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
             )
-        data = without_blanks(data._without_unlabelled())
-        data = in_classes(data, self.classes, self.rest) if self.classes else data
-        are_unrelated = (data._reading | user_options).get("unrelated") is True
+        data = drop_blank_bags(data.drop_unlabelled())
+        data = recode_to_classes(data, self.classes, self.rest) if self.classes else data
+        are_unrelated = (data.reading_options | user_options).get("unrelated") is True
         data = drop_training_bags(
-            self.seen, data, are_unrelated or user_options.get("group") == NONE
+            self.record, data, are_unrelated or user_options.get("group") == NONE
         )
-        refuse_codes(data, as_repeated("missing", (self.reading | user_options).get("missing")))
+        check_test_targets(
+            data, as_tuple("missing", (self.reading_options | user_options).get("missing"))
+        )
         if self.task.is_relative:  # a risk is scored by comparing bags, so outcomes must differ
-            data._refuse_flaw()
+            data.check_outcome()
         return data
 
     def _load(
         self,
         source: Any,
-        defaults: Options,
-        user_options: Options,
+        defaults: OptionDict,
+        user_options: OptionDict,
         optional: Any,
         for_scoring: bool,
     ) -> Dataset:
@@ -206,24 +214,24 @@ class Schema:
             user_options = {k: v for k, v in user_options.items() if k != "covariates"}
         optional = frozenset({*optional, *defaults.keys() - user_options.keys()})
         left_out, rest = tuple(self.left_out), self.rest or ()
-        expected = Expected(
+        expected = ExpectedData(
             self.n_features, self.features, left_out, self.classes, rest, optional, for_scoring
         )
-        options = replace(read_options(defaults | user_options), expected=expected)
-        data = load_new(source, options)
+        options = replace(parse_options(defaults | user_options), expected=expected)
+        data = load_for_model(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:
             # Too few features are left, so the columns of `keep` must also have been features.
-            data = replace(load_new(source, options.updated(keep=())), kept=data.kept)
+            data = replace(load_for_model(source, options.updated(keep=())), kept=data.kept)
         self._check_features(data)
         return data
 
     def _from_arrays(self, source: Any) -> Dataset:
         """Make a data set of X or (X, y). Unlike training bags, these may all be of one class."""
-        X, y = source if is_pair(source) and not is_bag(source[0]) else (source, None)
-        data = from_pair(X, None if self.classes else y, self.task)
+        X, y = source if is_xy_pair(source) and not is_single_bag(source[0]) else (source, None)
+        data = dataset_from_xy(X, None if self.classes else y, self.task)
         if y is None or not self.classes:
             return data
-        codes, classes = pd.factorize(bag_labels(y, data.bags), sort=True)
+        codes, classes = pd.factorize(check_bag_labels(y, data.bags), sort=True)
         return replace(data, classes=tuple(map(str, classes)), codes=codes)
 
     def _check_features(self, data: Dataset) -> None:
@@ -231,11 +239,11 @@ class Schema:
         if self.features and data.bags.n_features != self.n_features:
             raise DataError(
                 f"the model takes {self.n_features} features, but the bags have "
-                f"{data.bags.n_features}. Give {listing(f.name for f in self.features)}."
+                f"{data.bags.n_features}. Give {quoted_list(f.name for f in self.features)}."
             )
         categorical = [feature.name for feature in data.bags.features or () if feature.categories]
         if not self.features and (categorical or data.bags.n_features != self.n_features):
-            names = listing(categorical or data.bags.feature_names)
+            names = quoted_list(categorical or data.bags.feature_names)
             actual = f"words in {names}" if categorical else f"{data.bags.n_features} ({names})"
             raise DataError(
                 f"the features have no names, so the model takes {self.n_features} columns of"
@@ -244,12 +252,12 @@ class Schema:
             )
 
 
-def _options_to_remember(options: Options) -> Options:
+def _options_to_remember(options: OptionDict) -> OptionDict:
     """Return the options that hold for new data. A column that is given by number does not."""
     remembered = {}
     for name, value in options.items():
         if name in _REMEMBERED_OPTIONS and value is not None:
-            columns = as_repeated(name, value) if name in ROLE_OPTIONS else ()
+            columns = as_tuple(name, value) if name in ROLE_OPTIONS else ()
             if not any(str(column).isdigit() for column in columns):
                 remembered[name] = str(value) if isinstance(value, Path) else value
     return remembered

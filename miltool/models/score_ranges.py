@@ -13,35 +13,45 @@ import numpy as np
 from miltool.core.bags import Floats, Ints
 from miltool.core.contract.predictor import InstanceRule
 from miltool.datasets.dataset import Dataset
-from miltool.models.explaining import Query, scores_by_instance
+from miltool.models.explaining import ExplanationQuery, scores_by_instance
 
 ScoreRanges = dict[str, list[float]]  # [low, high], by `_class_key`
-PREDICTIONS = "predictions"  # the key for the range of whole bags' predicted targets or risks
+PREDICTION_RANGE_KEY = (
+    "predictions"  # the key for the range of whole bags' predicted targets or risks
+)
 
 _MIN_BAGS, _MAX_BAGS = 8, 32
 _MAX_INSTANCES = 2**16
 
 
-def score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
+def measure_score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
     """Return the ranges of a fitted estimator. One that cannot score instances gets none."""
     indices, n_extreme = _sample_bags(data)
     sample, ranges = data.subset(indices), {}
     class_indices = range(len(data.classes)) if len(data.classes) > 2 else [None]
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        bag_scores = estimator._ask(estimator._all_scores, sample.bags).reshape(len(indices), -1)
+        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags).reshape(
+            len(indices), -1
+        )
         if not data.classes:
-            ranges[PREDICTIONS] = np.quantile(estimator.predict(sample.bags), [0.1, 0.9]).tolist()
+            ranges[PREDICTION_RANGE_KEY] = np.quantile(
+                estimator.predict(sample.bags), [0.1, 0.9]
+            ).tolist()
         for index in class_indices:
             order = np.argsort(bag_scores[:, index or 0], kind="stable")
             low_bags, high_bags = (
-                Query(estimator, sample.subset(np.sort(extreme)), data.class_names, index, None)
+                ExplanationQuery(
+                    estimator, sample.subset(np.sort(extreme)), data.class_names, index, None
+                )
                 for extreme in (order[:n_extreme], order[-n_extreme:])
             )
             ranges[_class_key(index)] = _scale_ends(low_bags, high_bags)
     return {key: ends for key, ends in ranges.items() if 0 < ends[1] - ends[0] < np.inf}
 
 
-def range_for(ranges: ScoreRanges, query: Query, by: InstanceRule | None) -> list[float] | None:
+def instance_score_range(
+    ranges: ScoreRanges, query: ExplanationQuery, by: InstanceRule | None
+) -> list[float] | None:
     """Return the [low, high] of the instance scores that the query asks for, if that is known.
 
     It is not known for an explicit rule `by`, as measuring those would slow every fit.
@@ -50,7 +60,9 @@ def range_for(ranges: ScoreRanges, query: Query, by: InstanceRule | None) -> lis
         return None
     class_indices: Any = [None]
     if len(query.classes) > 2:
-        class_indices = range(len(query.classes)) if query.asked is None else [query.asked]
+        class_indices = (
+            range(len(query.classes)) if query.class_index is None else [query.class_index]
+        )
     ends = [ranges[key] for key in map(_class_key, class_indices) if key in ranges]
     return sorted((query.sign * np.mean(ends, axis=0)).tolist()) if ends else None
 
@@ -73,7 +85,7 @@ def _sample_bags(data: Dataset) -> tuple[Ints, int]:
     return np.sort(np.concatenate(by_class)), fewest if data.classes else max(1, fewest // 4)
 
 
-def _scale_ends(low_bags: Query, high_bags: Query) -> list[float]:
+def _scale_ends(low_bags: ExplanationQuery, high_bags: ExplanationQuery) -> list[float]:
     """Return the ends of the colour scale, as medians over the low and the high bags.
 
     It ends at a high bag's top instance. For classes it starts at a low bag's median instance, and
@@ -85,5 +97,5 @@ def _scale_ends(low_bags: Query, high_bags: Query) -> list[float]:
     return [float(np.median(lows)), float(np.median(highs))]
 
 
-def _instance_scores_by_bag(query: Query) -> list[Floats]:
+def _instance_scores_by_bag(query: ExplanationQuery) -> list[Floats]:
     return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])

@@ -7,22 +7,22 @@ the same bias. `class_counts` is the number of bags of each class, the negative 
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.metrics import Predictions, guessed_precision
-from miltool.core.scores import winners
-from miltool.models.ceiling import wilson
+from miltool.core.metrics import Predictions, chance_average_precision
+from miltool.core.scores import predicted_codes
+from miltool.models.wilson import wilson_interval
 
 
-def excess_precision(class_counts: Ints, n_bags: int) -> float:
+def average_precision_excess(class_counts: Ints, n_bags: int) -> float:
     """Return how far the average precision of a random ranking of `n_bags` is above its limit.
 
     The limit, for infinitely many bags, is the prevalence. The result is a fraction.
     """
     prevalences = _prevalences(class_counts)
-    expected = guessed_precision(np.maximum(prevalences * n_bags, 1), n_bags)
+    expected = chance_average_precision(np.maximum(prevalences * n_bags, 1), n_bags)
     return float(np.mean(expected - prevalences))
 
 
-def without_excess(average_precision: float, class_counts: Ints, n_bags: int) -> float:
+def debias_average_precision(average_precision: float, class_counts: Ints, n_bags: int) -> float:
     """Lower an average precision, in per cent, by the part that is owed to having few bags.
 
     The correction is linear: 100 stays, and a random ranking's expected value becomes the
@@ -30,7 +30,7 @@ def without_excess(average_precision: float, class_counts: Ints, n_bags: int) ->
     """
     if not (true_headroom := 1 - _prevalences(class_counts).mean()):
         return average_precision
-    headroom = true_headroom - excess_precision(class_counts, n_bags)
+    headroom = true_headroom - average_precision_excess(class_counts, n_bags)
     return max(100 - (100 - average_precision) * true_headroom / headroom, 0) if headroom > 0 else 0
 
 
@@ -40,14 +40,14 @@ def per_class_margins(metric: str, predictions: Predictions, bag_weight: float) 
     The margins of each class's Wilson interval are added in quadrature. Each bag counts as
     `bag_weight` of an independent one.
     """
-    y_true, y_pred = predictions.y, winners(predictions.scores)
-    codes = [1] if predictions.scores.ndim == 1 else np.union1d(y_true, y_pred)
+    y_true, y_pred = predictions.y_true, predicted_codes(predictions.y_score)
+    codes = [1] if predictions.y_score.ndim == 1 else np.union1d(y_true, y_pred)
     margins = []
     for code in codes:
         is_predicted, is_true = y_pred == code, y_true == code
         n_trials = np.sum(is_predicted if metric == "precision" else is_predicted | is_true)
         proportion = np.sum(is_predicted & is_true) / max(n_trials, 1)
-        ends = wilson(proportion, bag_weight * n_trials) if n_trials else (0, 1)
+        ends = wilson_interval(proportion, bag_weight * n_trials) if n_trials else (0, 1)
         value_and_ends = np.array([proportion, *ends])
         if metric == "f1":  # the proportion is the Jaccard index J, and F1 = 2J / (1 + J)
             value_and_ends = 2 * value_and_ends / (1 + value_and_ends)

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from miltool.core.metrics import METRICS, Array, Predictions, shown
+from miltool.core.metrics import METRICS, Array, Predictions, scaled_metrics
 from miltool.core.tasks import Task
 from miltool.models.intervals import Interval, bootstrap_intervals
-from miltool.models.jackknife import standard_error, without_each
+from miltool.models.jackknife import jackknife_metrics, standard_error
 
-Level = tuple[str, str]  # a column, and one of its values
+Subgroup = tuple[str, str]  # a column, and one of its values
 
 _FAMILYWISE_ALPHA = 0.01  # the chance of any warning for a method that is equally good on all
 _MIN_GROUPS = 5  # or bags if there are no groups, for a subgroup to be tested
@@ -23,7 +23,7 @@ _JACKKNIFE_BLOCKS = 40
 _UNDEFINED = Interval(np.nan, np.nan, np.nan)
 
 
-class SubgroupFigure(NamedTuple):
+class SubgroupScore(NamedTuple):
     """One metric's value on one subgroup, with its 95% interval. `bags` is the subgroup's size."""
 
     column: str
@@ -38,7 +38,7 @@ class SubgroupFigure(NamedTuple):
 class Shortfall(NamedTuple):
     """A subgroup that is clearly worse: its `value` of a metric, and that of all the other bags."""
 
-    level: Level
+    subgroup: Subgroup
     metric: str
     value: float
     others_value: float
@@ -49,35 +49,35 @@ class Shortfall(NamedTuple):
         return f"{metric.title} {self.value:.{digits}f} against {self.others_value:.{digits}f}"
 
 
-def by_subgroup(
-    task: Task, metrics: Sequence[str], masks: dict[Level, Array], *repeats: Predictions
-) -> tuple[list[SubgroupFigure], list[Shortfall]]:
+def score_subgroups(
+    task: Task, metrics: Sequence[str], masks: dict[Subgroup, Array], *repeats: Predictions
+) -> tuple[list[SubgroupScore], list[Shortfall]]:
     """Return the value of each metric on each subgroup, and the subgroups that are clearly worse.
 
     `masks` marks each subgroup's bags. The `repeats` are as for `bootstrap_intervals`.
     """
-    rows: list[SubgroupFigure] = []
+    rows: list[SubgroupScore] = []
     shortfalls: list[Shortfall] = []
-    labels = repeats[0].y if task.has_classes else np.zeros(len(repeats[0].y), int)
-    alpha = _FAMILYWISE_ALPHA / (len(masks) * len(task.judged_by))  # Bonferroni's correction
+    labels = repeats[0].y_true if task.has_classes else np.zeros(len(repeats[0].y_true), int)
+    alpha = _FAMILYWISE_ALPHA / (len(masks) * len(task.main_metrics))  # Bonferroni's correction
     for level, mask in masks.items():
-        inside, share = [repeat.of(mask) for repeat in repeats], float(mask.mean())
+        inside, share = [repeat.subset(mask) for repeat in repeats], float(mask.mean())
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=share) if metrics else {}
         if task.has_classes and not np.ptp(labels[mask]):  # a mean over the classes takes two
-            intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].counts == "classes"}
+            intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].trials == "classes"}
         for name in metrics:
-            rows.append(SubgroupFigure(*level, int(mask.sum()), name, *intervals[name]))
+            rows.append(SubgroupScore(*level, int(mask.sum()), name, *intervals[name]))
         # Only the classes on both sides are compared: a site of controls with the other controls.
         is_comparable = np.isin(labels, np.intersect1d(labels[mask], labels[~mask]))
-        inside = [repeat.of(mask & is_comparable) for repeat in repeats]
-        outside = [repeat.of(~mask & is_comparable) for repeat in repeats]
+        inside = [repeat.subset(mask & is_comparable) for repeat in repeats]
+        outside = [repeat.subset(~mask & is_comparable) for repeat in repeats]
         reusable = intervals if is_comparable[mask].all() else {}
         if worse := _first_worse_metric(task, inside, outside, reusable, alpha, share):
             shortfalls.append(Shortfall(level, *worse))
     return rows, shortfalls
 
 
-def warning_of(level: Level, details: str) -> str:
+def shortfall_message(level: Subgroup, details: str) -> str:
     """Return the text of the warning about a subgroup that is clearly worse."""
     return f"the bags with {level[0]}={level[1]} fare clearly worse than the rest: {details}."
 
@@ -96,15 +96,19 @@ def _first_worse_metric(
     its bootstrap `intervals`, which are computed if they are lacking, and that of the bags outside
     from the jackknife.
     """
-    n_groups = min(len(np.unique(side[0].units())) for side in (inside, outside))
+    n_groups = min(len(np.unique(side[0].unit_codes())) for side in (inside, outside))
     if n_groups < _MIN_GROUPS:
         return None
-    metrics = ("accuracy",) if task.has_classes and not np.ptp(inside[0].y) else task.judged_by
+    metrics = (
+        ("accuracy",) if task.has_classes and not np.ptp(inside[0].y_true) else task.main_metrics
+    )
     if not intervals.keys() >= {*metrics}:
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=test_share)
     critical_t = special.stdtrit(n_groups - 1, 1 - alpha)
-    outside_values = np.mean([shown(metrics, repeat) for repeat in outside], axis=0).tolist()
-    outside_errors = standard_error(without_each(metrics, outside[0], _JACKKNIFE_BLOCKS))
+    outside_values = np.mean(
+        [scaled_metrics(metrics, repeat) for repeat in outside], axis=0
+    ).tolist()
+    outside_errors = standard_error(jackknife_metrics(metrics, outside[0], _JACKKNIFE_BLOCKS))
     for name, other, other_error in zip(metrics, outside_values, outside_errors, strict=True):
         value, low, high = intervals[name]
         if METRICS[name].lower_is_better:

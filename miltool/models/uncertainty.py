@@ -20,12 +20,12 @@ from scipy.special import bdtr
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.estimator import as_inner
+from miltool.core.contract.estimator import inner_estimator_scope
 from miltool.core.errors import DataError, MiltoolError, MiltoolWarning, flag
 from miltool.core.folds import inner_folds
 from miltool.core.tasks import Task
 from miltool.datasets.dataset import Dataset
-from miltool.models.answers import Answers, answers_of
+from miltool.models.outputs import ModelOutputs, predict_outputs
 
 _DEFAULT_LEVEL = 0.9
 _N_FOLDS = 10
@@ -43,7 +43,7 @@ class Uncertainty:
     ----------
     errors : list of ndarray
         One array for each class or, without classes, one for all bags. It has a row for each bag,
-        as `Task.errors` gives it, from the least error to the greatest.
+        as `Task.nonconformity` gives it, from the least error to the greatest.
     units : list of int
         The number of units in each of those arrays.
     classes : tuple of str
@@ -57,19 +57,24 @@ class Uncertainty:
     all_units: int
 
     @classmethod
-    def learn(cls, estimator: Any, data: Dataset) -> "Uncertainty":
+    def fit(cls, estimator: Any, data: Dataset) -> "Uncertainty":
         """Measure the errors by fitting a clone of the estimator for each inner fold."""
-        bags, task, labels = data.bags, data._task, data.labels
+        bags, task, labels = data.bags, data.task_type, data.labels
         if (n_units := _count_units(bags)) < _N_FOLDS:
             needed = f"{_N_FOLDS} bags" if bags.groups is None else f"{_N_FOLDS} groups"
             raise DataError(f"{flag('uncertainty', True)} needs {needed}, and has {n_units}.")
         folds, fold_errors = inner_folds(task, data.y, bags.groups, _N_FOLDS), []
         for train, test in folds:
             # The fit on all bags gives each warning once.
-            with warnings.catch_warnings(action="ignore", category=MiltoolWarning), as_inner():
+            with (
+                warnings.catch_warnings(action="ignore", category=MiltoolWarning),
+                inner_estimator_scope(),
+            ):
                 model = clone(estimator).fit(bags[train], labels[train])
-                outputs = answers_of(model, bags[test], data.class_names)
-            fold_errors.append(task.errors(data.y[test], outputs["scores"], outputs.get("proba")))
+                outputs = predict_outputs(model, bags[test], data.class_names)
+            fold_errors.append(
+                task.nonconformity(data.y[test], outputs["scores"], outputs.get("proba"))
+            )
         indices, errors = np.concatenate([test for _, test in folds]), np.vstack(fold_errors)
         order = np.lexsort(errors.T[::-1])
         indices, errors = indices[order], errors[order]
@@ -78,27 +83,29 @@ class Uncertainty:
         return cls([errors[mask] for mask in masks], class_units, data.class_names, n_units)
 
     def region(
-        self, task: Task, outputs: Answers, classes: tuple[str, ...], level: float | None
+        self, task: Task, outputs: ModelOutputs, classes: tuple[str, ...], level: float | None
     ) -> NDArray[Any]:
         """Return each bag's region, as `Task.region` does. The outputs follow `classes`."""
         class_indices = [self.classes.index(name) for name in classes] if self.classes else [0]
-        bounds = np.array([self._error_bound(i, self.checked(level)) for i in class_indices])
+        bounds = np.array([self._error_bound(i, self.check_level(level)) for i in class_indices])
         return task.region(outputs["scores"], outputs.get("proba"), bounds)
 
-    def judged(self, data: Dataset, outputs: Answers, level: float | None) -> dict[str, Any]:
+    def evaluate_coverage(
+        self, data: Dataset, outputs: ModelOutputs, level: float | None
+    ) -> dict[str, Any]:
         """Return the regions' coverage of labelled bags, in per cent, and their mean size."""
-        region = self.region(data._task, outputs, data.class_names, level)
-        is_covered, widths = data._task.covered(data.y, region)
+        region = self.region(data.task_type, outputs, data.class_names, level)
+        is_covered, widths = data.task_type.coverage(data.y, region)
         by_class = {name: is_covered[data.y == code] for code, name in enumerate(data.classes)}
         coverages = {name: 100 * float(hits.mean()) for name, hits in by_class.items() if len(hits)}
         return {
-            "level": self.checked(level),
+            "level": self.check_level(level),
             "coverage": 100 * float(is_covered.mean()),
             "coverage_by_class": coverages or None,
             "width": float(widths.mean()),
         }
 
-    def checked(self, level: float | None) -> float:
+    def check_level(self, level: float | None) -> float:
         """Return the level or its default. Raise if the training bags are too few for it."""
         level = _DEFAULT_LEVEL if level is None else level
         if not (isinstance(level, Real) and 0 < level < 1):

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import bdtrc
 
 from miltool.core.bags import Bags
-from miltool.core.covariates import KnownCovariates
-from miltool.core.errors import DataError, listing, notify, warn
+from miltool.core.errors import DataError, notify, quoted_list, warn
 from miltool.core.familiarity import Familiarity, Mask, blank_features
+from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
 from miltool.models.covariate_checks import has_unfamiliar_covariate
 
@@ -23,13 +23,13 @@ def is_blank(bags: Bags) -> Mask:
     return np.asarray(blank_features(bags).all(axis=1))
 
 
-def without_blanks(data: Dataset) -> Dataset:
+def drop_blank_bags(data: Dataset) -> Dataset:
     """Return the data without its blank bags, with a warning. Raise if all are blank."""
     if not (blank := is_blank(data.bags)).any():
         return data
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
-    count = f"{blank.sum()} of its {len(blank)} bags ({listing(np.array(data.ids)[blank], 3)})"
+    count = f"{blank.sum()} of its {len(blank)} bags ({quoted_list(np.array(data.ids)[blank], 3)})"
     warn(f"{data.name}: left out {count}, as they have no values.")
     return data.subset(~blank)
 
@@ -40,7 +40,7 @@ def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: Known
     return mask if detector is None else mask | detector.is_unfamiliar(data.bags)
 
 
-def are_many(n_unfamiliar: int, n_bags: int) -> bool:
+def many_are_unfamiliar(n_unfamiliar: int, n_bags: int) -> bool:
     """Return whether over a tenth are unfamiliar, and a binomial test rules out false alarms."""
     is_large_share = n_unfamiliar > _MIN_SHARE_FOR_WARNING * n_bags
     return is_large_share and bool(bdtrc(n_unfamiliar - 1, n_bags, _FALSE_ALARM_RATE) < 0.01)
@@ -48,17 +48,17 @@ def are_many(n_unfamiliar: int, n_bags: int) -> bool:
 
 def warn_if_many(data: Dataset, mask: Mask) -> None:
     """Warn if the mask marks many bags as unfamiliar."""
-    if are_many(int(mask.sum()), len(mask)):
+    if many_are_unfamiliar(int(mask.sum()), len(mask)):
         warn(f"{_summary(data, mask)} Do not trust their predictions; check units and columns.")
 
 
-def tell_of_unfamiliar(data: Dataset, mask: Mask) -> None:
+def report_unfamiliar(data: Dataset, mask: Mask) -> None:
     """Warn if the mask marks many bags as unfamiliar, and give a notice if it marks a few."""
     warn_if_many(data, mask)
-    if mask.any() and not are_many(int(mask.sum()), len(mask)):
+    if mask.any() and not many_are_unfamiliar(int(mask.sum()), len(mask)):
         notify(_summary(data, mask))
 
 
 def _summary(data: Dataset, mask: Mask) -> str:
-    count = f"{mask.sum()} of {len(mask)} bags ({listing(np.array(data.ids)[mask], 3)})"
+    count = f"{mask.sum()} of {len(mask)} bags ({quoted_list(np.array(data.ids)[mask], 3)})"
     return f"{data.name}: {count} are unfamiliar, or unlike the training bags."

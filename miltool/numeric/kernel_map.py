@@ -13,7 +13,7 @@ Kernel = Literal["rbf", "linear"]
 MAX_KERNEL_CELLS = 2**26  # 512 MiB
 
 
-def refuse_large_matrix(n_rows: int, n_columns: int) -> None:
+def check_matrix_size(n_rows: int, n_columns: int) -> None:
     """Raise DataError if a kernel matrix of this shape would take too much memory."""
     if n_rows * n_columns > MAX_KERNEL_CELLS:
         raise DataError(
@@ -22,7 +22,7 @@ def refuse_large_matrix(n_rows: int, n_columns: int) -> None:
         )
 
 
-def nystroem(gram: Floats) -> Floats:
+def nystroem_projection(gram: Floats) -> Floats:
     """Return the Nyström projection, which turns kernel values with prototypes into coordinates.
 
     `gram` is the kernel matrix of the prototypes, and the result has shape (n_prototypes,
@@ -49,7 +49,7 @@ class KernelMap:
 
     def matrix(self, rows: Floats) -> Floats:
         """Return the kernel values, of shape (n_rows, n_points), or raise if they are too many."""
-        refuse_large_matrix(len(rows), len(self.points))
+        check_matrix_size(len(rows), len(self.points))
         if self.kernel == "linear":
             return rows @ self.points.T
         matrix, start = np.empty((len(rows), len(self.points))), 0
@@ -58,7 +58,7 @@ class KernelMap:
             start += len(block)
         return matrix
 
-    def combine(self, rows: Floats, coefficients: Floats) -> Floats:
+    def weighted_sum(self, rows: Floats, coefficients: Floats) -> Floats:
         """Return `matrix(rows) @ coefficients` without the matrix, so for any number of rows."""
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)

@@ -16,12 +16,12 @@ def log_complement(log_probability: Floats) -> Floats:
     return np.where(log_probability > -1, near_one, near_zero)
 
 
-def log_odds_of_some(log_all_negative: Floats) -> Floats:
+def noisy_or_log_odds(log_all_negative: Floats) -> Floats:
     """Return a bag's log odds, from the log probability that all its instances are negative."""
     return log_complement(log_all_negative) - log_all_negative
 
 
-def without_each_sum(values: Floats) -> Floats:
+def leave_one_out_sums(values: Floats) -> Floats:
     """Return, for each value, the sum of all the others.
 
     Subtracting the largest value from the total instead would lose the others to rounding.

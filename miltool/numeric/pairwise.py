@@ -114,7 +114,7 @@ def self_kernel_norms(bags: Bags, gamma: float, max_sample: int) -> Floats:
         norms = dots.diagonal(axis1=1, axis2=2)
         return np.exp(gamma * (2 * dots - norms[..., None] - norms[:, None])).sum(2).mean(1)
 
-    return np.sqrt(bags._map(mean_row_sums).clip(min=1) / bags.sizes)
+    return np.sqrt(bags.map_by_size(mean_row_sums).clip(min=1) / bags.sizes)
 
 
 def _squared_norms(rows: Floats) -> Floats:

@@ -12,7 +12,7 @@ from miltool.numeric.scaling import Standardiser, distance_scaler
 _HUGE_CELLS = 2**26
 
 
-def even_sample(strata: Ints, max_size: int, seed: int) -> Ints:
+def balanced_sample(strata: Ints, max_size: int, seed: int) -> Ints:
     """Return at most `max_size` sorted indices, drawn at random from each stratum in turn.
 
     `strata` holds each item's stratum, such as its class. Taking turns ensures that a small stratum
@@ -32,8 +32,8 @@ def prototype_bags(bags: Bags, strata: Ints, max_bags: int, max_instances: int, 
 
     Bags are drawn from the strata in turn, and the largest ones are the first to lose instances.
     """
-    chosen = even_sample(strata, min(max_bags, max_instances), seed)
-    return thinned(bags[chosen], max_instances, seed)
+    chosen = balanced_sample(strata, min(max_bags, max_instances), seed)
+    return subsample_instances(bags[chosen], max_instances, seed)
 
 
 def is_huge(bags: Bags) -> bool:
@@ -54,16 +54,16 @@ def scaled_prototypes(
     if is_huge(bags):
         max_instances, dtype = -(-max_instances // 4), "float32"
     prototypes = prototype_bags(bags, strata, max_bags, max_instances, seed)
-    return scaler, scaler.bags(prototypes, dtype)
+    return scaler, scaler.transform_bags(prototypes, dtype)
 
 
-def thinned(bags: Bags, max_total: int, seed: int) -> Bags:
+def subsample_instances(bags: Bags, max_total: int, seed: int) -> Bags:
     """Return the bags with at most `max_total` instances in all, drawn from each bag in turn.
 
     Bags that are left empty are dropped.
     """
     bag_ids = bags.spread(np.arange(len(bags)))
-    kept = even_sample(bag_ids, max_total, seed)
+    kept = balanced_sample(bag_ids, max_total, seed)
     return Bags(bags.rows(kept), np.unique(bag_ids[kept], return_counts=True)[1])
 
 

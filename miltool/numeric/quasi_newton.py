@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from miltool.core.bags import Floats
-from miltool.core.compiling import kernel, rough_subroutine, subroutine
+from miltool.core.compiling import fastmath_subroutine, kernel, subroutine
 
 _TOLERANCE = 2.0**-26
 _STEPS_PER_START = 200
@@ -115,7 +115,7 @@ def _magnitude(number: float) -> float:
     return abs(number) if abs(number) > 1 else 1.0
 
 
-@rough_subroutine
+@fastmath_subroutine
 def dot(a: Floats, b: Floats) -> float:
     """Return the dot product, inside a compiled kernel."""
     total = 0.0

@@ -7,7 +7,7 @@ from miltool.core.compiling import kernel, subroutine
 from miltool.numeric.java_random import JavaRandom
 
 
-def total(weights: Floats) -> float:
+def sequential_sum(weights: Floats) -> float:
     """Return the sum from left to right, as WEKA adds: its last bit decides what is drawn."""
     return float(weights.cumsum()[-1])
 
@@ -16,7 +16,9 @@ def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
     """Return as many random indices as there are weights, by Walker's alias method."""
     n = len(weights)
     aliases, draws = np.empty(n, dtype=np.intp), np.empty(n, dtype=np.intp)
-    _draw_by_alias(n * (weights / total(weights)), n * generator.uniform(n), aliases, draws)
+    _draw_by_alias(
+        n * (weights / sequential_sum(weights)), n * generator.uniform(n), aliases, draws
+    )
     return draws
 
 

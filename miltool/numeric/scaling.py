@@ -25,7 +25,7 @@ class MinMax:
         span = X.max(axis=0) - self.low
         self.span = np.where(span > 0, span, np.inf)
 
-    def scale(self, X: Floats) -> Floats:
+    def transform(self, X: Floats) -> Floats:
         """Return a scaled copy of the rows."""
         scaled = X - self.low
         return np.divide(scaled, self.span, out=scaled)
@@ -45,7 +45,7 @@ class Standardiser:
         self.means = rows.mean(axis=0)[self.columns]
         self.deviations = np.where(varies, rows.std(axis=0), np.inf)[self.columns]
 
-    def rows(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
+    def transform(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
         """Return a scaled copy of the rows, as `dtype` or else in their own type."""
         kept = rows if len(self.columns) == rows.shape[1] else rows.take(self.columns, axis=1)
         scaled = np.subtract(
@@ -54,9 +54,9 @@ class Standardiser:
         scaled /= self.deviations.astype(scaled.dtype)
         return scaled
 
-    def bags(self, bags: Bags, dtype: DTypeLike | None = None) -> Bags:
+    def transform_bags(self, bags: Bags, dtype: DTypeLike | None = None) -> Bags:
         """Return the bags with their instances scaled."""
-        return bags.with_instances(self.rows(bags.instances, dtype))
+        return bags.with_instances(self.transform(bags.instances, dtype))
 
 
 class SparseScaler(Standardiser):
@@ -81,8 +81,8 @@ class SparseScaler(Standardiser):
         self.deviations[is_direction] = np.sqrt(variance / (1 - length_share))
         self.deviations[self.columns == rows.shape[1]] /= np.sqrt(length_share * len(rare))
 
-    def rows(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
-        return super().rows(self._to_polar(rows), dtype)
+    def transform(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
+        return super().transform(self._to_polar(rows), dtype)
 
     def _to_polar(self, rows: Floats) -> Floats:
         """Return the rows with their rare columns at unit length, and the length appended."""
@@ -92,7 +92,7 @@ class SparseScaler(Standardiser):
         return polar
 
 
-def standard_targets(y: Floats) -> tuple[Floats, float, float]:
+def standardise_targets(y: Floats) -> tuple[Floats, float, float]:
     """Return the targets in standard deviations from their median, that median and that deviation.
 
     The results are rounded to 30 bits, which makes them the same numbers in any unit of y, so that

@@ -5,7 +5,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 
 
-def witnesses(bags: Bags, scores: Floats) -> Ints:
+def witness_indices(bags: Bags, scores: Floats) -> Ints:
     """Return the index of each bag's highest-scoring instance; of equal ones, the first.
 
     `scores` has shape (n_instances,), and the indices count through the instances of all bags.

@@ -7,8 +7,8 @@ tables to show for a run.
 
 import pandas as pd
 
-from miltool.analysis.predictions import by_class, confusion_matrices
-from miltool.analysis.summary import is_alone
+from miltool.analysis.predictions import class_metrics_table, confusion_matrices
+from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
@@ -75,13 +75,13 @@ def subgroup_blocks(results: RunResults, is_brief: bool = False) -> list[Block]:
         return []
     table = ScoreTable.from_results(results)
     if is_brief:
-        frame = frame[frame["metric"].isin([run.metrics[0], results.task.judged_by[0]])]
+        frame = frame[frame["metric"].isin([run.metrics[0], results.task.main_metrics[0]])]
     blocks: list[Block] = [
         subgroup_grid(rows.drop(columns="dataset"), f"{table.column_title(name)}: subgroups")
         for name, rows in frame.groupby("dataset", sort=False)
     ]
     cross_validated = [dataset.name for dataset in run.datasets if not dataset.held_out]
-    rank_metrics = [name for name, metric in METRICS.items() if metric.ranks]
+    rank_metrics = [name for name, metric in METRICS.items() if metric.is_rank_based]
     ranked = frame[frame["dataset"].isin(cross_validated) & frame["metric"].isin(rank_metrics)]
     if len(ranked) and not run.ranks_within_folds:
         blocks.append(Notes([_RANKED_ACROSS_FOLDS_NOTE]))
@@ -95,7 +95,9 @@ def confusion_blocks(results: RunResults) -> list[Block]:
 
     `confusion.csv` has those of every data set.
     """
-    shown = [data.name for data in results.run.datasets if data.held_out or is_alone(results)]
+    shown = [
+        data.name for data in results.run.datasets if data.held_out or has_single_dataset(results)
+    ]
     if not shown:
         return []
     table, blocks = ScoreTable.from_results(results), list[Block]()
@@ -112,7 +114,11 @@ def confusion_blocks(results: RunResults) -> list[Block]:
 def class_blocks(results: RunResults) -> list[Block]:
     """Return the table of metrics by class, for a run on one data set."""
     dataset, *others = results.run.datasets
-    if others or len(dataset.classes) > _MAX_CLASSES or (frame := by_class(results)).empty:
+    if (
+        others
+        or len(dataset.classes) > _MAX_CLASSES
+        or (frame := class_metrics_table(results)).empty
+    ):
         return []
     title = f"{dataset.name}: figures by class, over all the predictions"
     return [class_grid(frame.drop(columns="dataset"), title)]

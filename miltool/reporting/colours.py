@@ -2,7 +2,8 @@
 
 A tile's colour never depends on which other bags are drawn with it. It comes from the range of
 instance scores that the model stored in training or, if there is none, from the tile's own bag.
-A `Query` holds the fitted model, the bags to explain, and the class that the user asked about.
+An `ExplanationQuery` holds the fitted model, the bags to explain, and the class that the user asked
+about.
 """
 
 from dataclasses import dataclass
@@ -15,10 +16,10 @@ from matplotlib.colors import Normalize
 
 from miltool.core.bags import Floats
 from miltool.core.contract.predictor import InstanceRule
-from miltool.core.errors import command, flag, notify
-from miltool.models.answers import answers_of
-from miltool.models.explaining import Query
-from miltool.models.score_ranges import PREDICTIONS, ScoreRanges, range_for
+from miltool.core.errors import as_command, flag, notify
+from miltool.models.explaining import ExplanationQuery
+from miltool.models.outputs import predict_outputs
+from miltool.models.score_ranges import PREDICTION_RANGE_KEY, ScoreRanges, instance_score_range
 from miltool.reporting.tiles import Slide
 
 _COLOUR_MAP = "viridis"
@@ -47,8 +48,8 @@ class ColourScale:
         return colormaps[_COLOUR_MAP](brightness, opacity)
 
 
-def colours_for(
-    query: Query, scores: Floats, rule: InstanceRule | None, ranges: ScoreRanges
+def make_colour_scale(
+    query: ExplanationQuery, scores: Floats, rule: InstanceRule | None, ranges: ScoreRanges
 ) -> ColourScale:
     """Return the colour scale for instance `scores`, which have shape (n_instances,).
 
@@ -57,13 +58,13 @@ def colours_for(
     """
     bags, ones = query.data.bags, np.ones(len(query.data.ids))
     label = f"score for {_describe_target(query)}"
-    if stored := range_for(ranges, query, rule):
+    if stored := instance_score_range(ranges, query, rule):
         mappable = ScalarMappable(Normalize(stored[0], stored[1]), _COLOUR_MAP)
         return ColourScale(stored[0] * ones, stored[1] * ones, ones, mappable, label, "both")
     max_brightness, dimmed_by = _bag_brightness(query, ranges)
     for_rule = f" for {flag('by', rule)}" if rule else ""
     dimming = f", dimmed by its {dimmed_by}" if dimmed_by else ""
-    hint = "" if ranges else f" A model from today's {command('fit')} has one."
+    hint = "" if ranges else f" A model from today's {as_command('fit')} has one."
     notify(
         f"The model has no scale of colours{for_rule}, so each bag's go from its own lowest score "
         f"to its highest{dimming}.{hint}"
@@ -77,32 +78,34 @@ def colours_for(
     return ColourScale(lows, highs, max_brightness, mappable, label, "neither")
 
 
-def explained_class(query: Query) -> str | None:
+def explained_class(query: ExplanationQuery) -> str | None:
     """Return the class that high scores favour: the one asked about, or else the positive one.
 
     Return None if it is each bag's predicted class, or if the task has no classes.
     """
-    if query.asked is not None:
-        return query.classes[query.asked]
+    if query.class_index is not None:
+        return query.classes[query.class_index]
     return query.classes[1] if len(query.classes) == 2 else None
 
 
-def _describe_target(query: Query) -> str:
+def _describe_target(query: ExplanationQuery) -> str:
     """Return what a high score stands for, in words for the colour bar."""
     if name := explained_class(query):
         return f"'{name}'"
-    return "the predicted class" if query.classes else query.model._task.high
+    return "the predicted class" if query.classes else query.model.task_type.high_score_meaning
 
 
-def _bag_brightness(query: Query, ranges: ScoreRanges) -> tuple[Floats, str]:
+def _bag_brightness(query: ExplanationQuery, ranges: ScoreRanges) -> tuple[Floats, str]:
     """Return each bag's prediction on a scale from 0 to 1, and the name of that quantity.
 
     Return ones and "" if there are neither probabilities nor a stored range of predictions.
     """
-    if not (query.classes or PREDICTIONS in ranges):
+    if not (query.classes or PREDICTION_RANGE_KEY in ranges):
         return np.ones(len(query.data.ids)), ""
-    predictions = answers_of(query.model, query.bags, query.classes)
+    predictions = predict_outputs(query.model, query.bags, query.classes)
     if not query.classes:
-        return np.interp(predictions["scores"], ranges[PREDICTIONS], [0, 1]), "relative prediction"
+        return np.interp(
+            predictions["scores"], ranges[PREDICTION_RANGE_KEY], [0, 1]
+        ), "relative prediction"
     y_proba, name = predictions["proba"], explained_class(query)
     return y_proba[:, query.classes.index(name)] if name else y_proba.max(axis=1), "probability"

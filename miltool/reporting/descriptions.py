@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from miltool.core.errors import listing
+from miltool.core.errors import quoted_list
 from miltool.datasets.roles import EXPECTED_REASONS
 from miltool.datasets.summary import left_out_text
 from miltool.reporting.formats import one_line
@@ -37,13 +37,13 @@ def selection_text(ranking: pd.DataFrame) -> str:
 
 
 def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
-    names = listing(info["feature_names"], most=5) or "by position"
+    names = quoted_list(info["feature_names"], max_shown=5) or "by position"
     return {
         "method": info["method"],
         "task": info["task"],
         "training bags": info["bags"],
         "features": f"{info['features']} ({names})",
-        "covariates": listing(info["covariates"], most=20),
+        "covariates": quoted_list(info["covariates"], max_shown=20),
         "classes": ", ".join(f"'{name}'{_positive_mark(name, info)}" for name in info["classes"]),
         "reading": ", ".join(f"{name}: {value}" for name, value in info["reading"].items()),
         "read as": info["read_as"],
@@ -65,9 +65,9 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
         "bags": info["bags"],
         "files": info.get("files"),
         "instances": f"{info['instances']} ({sizes} a bag)",
-        "features": f"{info['features']} ({listing(info['feature_names'], most=5)})",
-        "nominal": listing(info["nominal"]),
-        "left out": left_out_text(info["left_out"], most=12),
+        "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=5)})",
+        "nominal": quoted_list(info["nominal"]),
+        "left out": left_out_text(info["left_out"], max_shown=12),
         "missing values": info["missing_values"],
         "covariates": ", ".join(_describe_covariate(*item) for item in info["covariates"].items()),
         "classes": ", ".join(classes),

@@ -8,16 +8,16 @@ import pandas as pd
 
 from miltool.core.errors import warn
 from miltool.core.labels import Label
-from miltool.core.metrics import METRICS, OF_INSTANCES, Array
-from miltool.core.scores import winners
+from miltool.core.metrics import INSTANCE_METRICS, METRICS, Array
+from miltool.core.scores import predicted_codes
 from miltool.core.tasks import TASKS
 from miltool.datasets.dataset import Dataset
-from miltool.models.answers import Answers, evidence_of
-from miltool.models.intervals import bootstrap_intervals, class_figures, confusion_matrix
-from miltool.models.no_model import no_model_figures, worse_than_no_model
-from miltool.models.subgroups import Level, SubgroupFigure, by_subgroup, warning_of
+from miltool.models.baselines import baseline_scores, below_baseline_notes
+from miltool.models.intervals import bootstrap_intervals, confusion_matrix, metrics_by_class
+from miltool.models.outputs import ModelOutputs, make_predictions
+from miltool.models.subgroups import Subgroup, SubgroupScore, score_subgroups, shortfall_message
 from miltool.models.uncertainty import covers_too_little
-from miltool.models.unfamiliar import are_many
+from miltool.models.unfamiliar import many_are_unfamiliar
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.breakdowns import class_grid, confusion_grid, subgroup_grid
 from miltool.reporting.formats import as_markdown, as_text, to_json_data
@@ -95,11 +95,11 @@ class Evaluation:
     notes: list[str] | None = None
 
     @classmethod
-    def of(
+    def from_predictions(
         cls,
         data: Dataset,
-        model_output: Answers,
-        subgroups: dict[Level, Array],
+        model_output: ModelOutputs,
+        subgroups: dict[Subgroup, Array],
         trivial_prediction: str | float | None,
         **fields: Any,
     ) -> "Evaluation":
@@ -122,21 +122,21 @@ class Evaluation:
         -------
         Evaluation
         """
-        task, groups = data._task, data.bags.groups
-        predictions = evidence_of(data, slice(None), model_output)
-        names = [n for n in (*task.metrics, *OF_INSTANCES) if METRICS[n].reads in model_output]
+        task, groups = data.task_type, data.bags.groups
+        predictions = make_predictions(data, slice(None), model_output)
+        names = [n for n in (*task.metrics, *INSTANCE_METRICS) if METRICS[n].needs in model_output]
         intervals = bootstrap_intervals(task, names, predictions)
         metrics = pd.DataFrame(intervals.values(), pd.Index(names, name="metric"))
         if data.classes:
             classes: Any = np.array(data.classes)
-            y_pred = classes[winners(model_output["scores"])]
+            y_pred = classes[predicted_codes(model_output["scores"])]
             fields["confusion"] = confusion_matrix(classes[data.y], y_pred, classes)
-            fields["by_class"] = class_figures(fields["confusion"])
+            fields["by_class"] = metrics_by_class(fields["confusion"])
         if subgroups:
-            rows, shortfalls = by_subgroup(task, names, subgroups, predictions)
-            fields["subgroups"] = pd.DataFrame(rows, columns=SubgroupFigure._fields)
+            rows, shortfalls = score_subgroups(task, names, subgroups, predictions)
+            fields["subgroups"] = pd.DataFrame(rows, columns=SubgroupScore._fields)
             for shortfall in shortfalls:  # a subgroup that scores significantly worse than the rest
-                warn(warning_of(shortfall.level, str(shortfall)))
+                warn(shortfall_message(shortfall.subgroup, str(shortfall)))
         notes = _trivial_baseline_notes(data, metrics, trivial_prediction)
         if level := fields.get("level"):
             notes += _coverage_notes(data, level, fields["coverage"], fields["coverage_by_class"])
@@ -200,7 +200,7 @@ class Evaluation:
             blocks.append(class_grid(self.by_class.reset_index(), "Figures by class"))
         if self.subgroups is not None:
             classes = () if self.by_class is None else self.by_class.index
-            is_shown = self.subgroups["metric"].isin(TASKS[self.task].shown_alone(classes))
+            is_shown = self.subgroups["metric"].isin(TASKS[self.task].summary_metrics(classes))
             blocks.append(subgroup_grid(self.subgroups[is_shown], "Subgroups"))
         text = f"{self._describe_coverage()} {self._describe_unfamiliar()}".strip()
         return [*blocks, Paragraph(text)] if text else blocks
@@ -221,7 +221,7 @@ class Evaluation:
         count = round(self.unfamiliar * self.bags / 100)
         text = f"Unfamiliar bags: {count} of {self.bags} ({self.unfamiliar:.1f}%)."
         hint = " They are unlike the training bags; check their units and columns."
-        return text + hint if are_many(count, self.bags) else text
+        return text + hint if many_are_unfamiliar(count, self.bags) else text
 
 
 def _trivial_baseline_notes(
@@ -230,8 +230,8 @@ def _trivial_baseline_notes(
     """Return a note for each metric on which one constant `prediction` would beat the model."""
     encoded = data.class_names.index(prediction) if isinstance(prediction, str) else prediction
     notes = []
-    for name, baseline in no_model_figures(data._task, data.y, encoded).items():
-        notes += worse_than_no_model(name, {"this model": metrics["value"][name]}, baseline)
+    for name, baseline in baseline_scores(data.task_type, data.y, encoded).items():
+        notes += below_baseline_notes(name, {"this model": metrics["value"][name]}, baseline)
     return notes
 
 

@@ -8,7 +8,7 @@ import json
 
 import numpy as np
 
-from miltool.core.errors import DataError, flag, listing, notify, warn_ignored_option
+from miltool.core.errors import DataError, flag, notify, quoted_list, warn_ignored_option
 from miltool.datasets.folders.geometry import PIXELS
 from miltool.reporting.colours import ColourScale
 from miltool.reporting.tiles import Slide
@@ -23,7 +23,9 @@ def pixel_sizes(slides: list[Slide], requested: float | None) -> list[float]:
     `requested` is the user's option. Raise if a slide needs it and it is None.
     """
     sizes = [_pixel_size(slide, requested) for slide in slides]
-    if requested and (names := listing((s.name for s in slides if s.geometry.unit == PIXELS), 3)):
+    if requested and (
+        names := quoted_list((s.name for s in slides if s.geometry.unit == PIXELS), 3)
+    ):
         warn_ignored_option(
             f"{flag('pixel_size')} has no effect on {names}, whose coordinates are pixels."
         )
@@ -59,7 +61,9 @@ def check_bounds(slides: list[Slide], bounds: Bounds | None) -> None:
             f"{flag('bounds')} holds for one slide, but there are {len(slides)}. Choose one with "
             f"{flag('ids')}, or give its file as the data."
         )
-    names = [name for s in slides for name in (*s.placeholders.values(), *s.geometry.notes)]
+    names = [
+        name for s in slides for name in (*s.placeholders.values(), *s.geometry.text_attributes)
+    ]
     cropped = [name for name in names if name.lower().endswith(_CROPPED_FORMATS)]
     if cropped and bounds is None:
         raise DataError(

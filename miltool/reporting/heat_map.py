@@ -1,7 +1,8 @@
 """Draws heat maps for `miltool explain --plot`: each instance as a square coloured by its score.
 
 The instances are usually the tiles of a microscope slide, and may be drawn over its thumbnail.
-A `Query` holds the fitted model, the bags to explain, and the class that the user asked about.
+An `ExplanationQuery` holds the fitted model, the bags to explain, and the class that the user asked
+about.
 """
 
 import math
@@ -14,12 +15,12 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from miltool.core.errors import flag, notify
-from miltool.datasets.names import bare_id
-from miltool.models.answers import answers_of
-from miltool.models.explaining import Query
+from miltool.datasets.names import strip_file_suffix
+from miltool.models.explaining import ExplanationQuery
+from miltool.models.outputs import predict_outputs
 from miltool.reporting.colours import ColourScale, explained_class
-from miltool.reporting.pictures import Picture
 from miltool.reporting.plotting import render
+from miltool.reporting.thumbnails import Thumbnail
 from miltool.reporting.tiles import Slide
 
 _MAX_PANELS = 12
@@ -27,11 +28,11 @@ _TITLE_WIDTH = 30  # characters on a line, over a small panel
 _OPACITY = 0.65  # of tiles that lie over a thumbnail
 
 
-def heat_maps(
-    query: Query,
+def draw_heat_maps(
+    query: ExplanationQuery,
     slides: list[Slide],
     scale: ColourScale,
-    get_thumbnail: Callable[[Slide], Picture | None],
+    get_thumbnail: Callable[[Slide], Thumbnail | None],
     file_format: str,
 ) -> bytes:
     """Return an svg, pdf or png file with a panel for each slide.
@@ -64,16 +65,16 @@ def heat_maps(
     return render(draw, file_format)
 
 
-def _titles(query: Query, slides: list[Slide]) -> list[str]:
+def _titles(query: ExplanationQuery, slides: list[Slide]) -> list[str]:
     """Return each slide's title: its bag's prediction, and the probability of the class shown."""
     bag_indices, slide_rows = np.unique([slide.bag for slide in slides], return_inverse=True)
     model, bags, titles = query.model, query.bags[bag_indices], []
-    y_pred, y_proba = model.predict(bags), answers_of(model, bags, query.classes).get("proba")
-    quantity = model._task.answer.replace("prediction", "predicted")
+    y_pred, y_proba = model.predict(bags), predict_outputs(model, bags, query.classes).get("proba")
+    quantity = model.task_type.prediction_column.replace("prediction", "predicted")
     width = 2 * _TITLE_WIDTH if len(slides) == 1 else _TITLE_WIDTH
     for slide, row in zip(slides, slide_rows, strict=True):
         bag_id = query.data.ids[slide.bag]
-        name = bag_id if slide.name == bare_id(bag_id) else f"{bag_id}, {slide.name}"
+        name = bag_id if slide.name == strip_file_suffix(bag_id) else f"{bag_id}, {slide.name}"
         prediction = y_pred[row] if query.classes else f"{y_pred[row]:.4g}"
         lines = [f"{name}: {quantity} {prediction}"]
         if y_proba is not None:
@@ -84,7 +85,7 @@ def _titles(query: Query, slides: list[Slide]) -> list[str]:
     return titles
 
 
-def _draw_slide(axes: Axes, slide: Slide, scale: ColourScale, thumbnail: Picture | None) -> None:
+def _draw_slide(axes: Axes, slide: Slide, scale: ColourScale, thumbnail: Thumbnail | None) -> None:
     coordinates = slide.coordinates
     min_visible_width = np.ptp(coordinates.to_numpy(float), axis=0).max() / 500
     order = np.argsort(slide.scores)  # where squares overlap, the highest score shows

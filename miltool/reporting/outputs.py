@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.differences import PairedTest, compare_datasets, compare_methods
-from miltool.analysis.predictions import by_class, confusion_table
-from miltool.analysis.summary import is_alone, summary_of
+from miltool.analysis.predictions import class_metrics_table, confusion_table
+from miltool.analysis.summary import has_single_dataset, summary_frame
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, SCORES_FILE, Run, RunResults
@@ -36,15 +36,15 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     frames = {
         "choices.csv": _choices_frame(run),
         "confusion.csv": confusion_table(results),
-        "classes.csv": by_class(results).round(2),
+        "classes.csv": class_metrics_table(results).round(2),
         "subgroups.csv": results.subgroups,
         "differences.csv": pd.DataFrame(_paired_tests(results, metric_tables)),
     }
-    if is_alone(results):
+    if has_single_dataset(results):
         blocks = study.summary_blocks(results, metric_tables)
         files["summary.md"] = as_markdown(blocks + study.covariate_blocks(results, metric_tables))
         files["summary.tex"] = as_latex(blocks)
-        frames["summary.csv"] = summary_of(metric_tables)
+        frames["summary.csv"] = summary_frame(metric_tables)
     files |= {name: frame_as_csv(frame) for name, frame in frames.items() if len(frame)}
     if any(method.curve for method in run.methods):
         from miltool.reporting.curves import draw_curves  # matplotlib is slow to import
@@ -53,7 +53,7 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     return files
 
 
-def possible_names() -> list[str]:
+def possible_file_names() -> list[str]:
     """Return the names of all CSV files that a run could write, so that no input is overwritten."""
     suffixes = (".csv", "_std.csv", "_interval.csv")
     others = "tuning choices confusion classes subgroups differences summary comparison"
@@ -61,10 +61,10 @@ def possible_names() -> list[str]:
     return [*names, *(f"{name}.csv" for name in others.split()), SCORES_FILE, PREDICTIONS_FILE]
 
 
-def summary(results: RunResults) -> str:
+def summary_text(results: RunResults) -> str:
     """Return the text that a run prints in the terminal, without a final newline."""
     metric_tables = study.metric_tables(results)
-    if is_alone(results):
+    if has_single_dataset(results):
         blocks = study.summary_blocks(results, metric_tables)
     else:
         blocks = _blocks_by_metric(results, metric_tables)
@@ -110,7 +110,7 @@ def _paired_tests(results: RunResults, metric_tables: list[ScoreTable]) -> Itera
     for table in metric_tables:
         if run.baseline:
             yield from compare_methods(table, run.baseline, alpha=0.05)
-        if is_alone(results) and len(run.methods) <= tables.MAX_DETAILED_METHODS:
+        if has_single_dataset(results) and len(run.methods) <= tables.MAX_DETAILED_METHODS:
             yield from compare_methods(table, run.methods[0].label, alpha=0.05)
         yield from compare_datasets(table, alpha=0.05)
 

@@ -11,7 +11,7 @@ import jinja2
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import RankTests
-from miltool.analysis.summary import is_alone
+from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import Run
@@ -110,7 +110,7 @@ def _section(table: ScoreTable) -> _Section:
     comparison = compare_with_published(accuracy)
     is_long = len(run.methods) > tables.MAX_DETAILED_METHODS
     has_sweep = any(method.curve for method in run.methods)
-    metric_tables, has_one_dataset = study.metric_tables(results), is_alone(results)
+    metric_tables, has_one_dataset = study.metric_tables(results), has_single_dataset(results)
     baseline = verdicts.choose_baseline(RankTests(table)) if has_one_dataset else None
     method_tests = study.covariate_blocks(results, metric_tables)
     method_tests = method_tests or study.method_blocks(table, baseline, alpha=0.05)

@@ -16,17 +16,17 @@ from miltool.analysis.conclusions import Conclusion, judge_conclusions
 from miltool.analysis.differences import PairedTest, compare_datasets, compare_methods
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import OmnibusTest, RankTests, WilcoxonTest
-from miltool.analysis.summary import is_alone
+from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, warn
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph, drop_repeated_notes
 from miltool.reporting.formats import as_csv, as_markdown, as_text, to_json_data
 from miltool.reporting.latex import as_latex
-from miltool.reporting.runs import Gathering, source_of
+from miltool.reporting.runs import RankedSources, source_of
 
 
-def render_ranking(all_tests: list[RankTests], output_format: str, sources: Gathering) -> str:
+def render_ranking(all_tests: list[RankTests], output_format: str, sources: RankedSources) -> str:
     """Return the output of `rank` in the format "text", "md", "latex", "csv" or "json".
 
     Text is kept short. Of a folder of runs, it has an overview and the latest run. Of two runs of
@@ -56,7 +56,7 @@ def render_ranking(all_tests: list[RankTests], output_format: str, sources: Gath
     return {"text": as_text, "md": as_markdown, "latex": as_latex}[output_format](blocks)
 
 
-def ranking_record(all_tests: list[RankTests], sources: Gathering) -> dict[str, Any]:
+def ranking_record(all_tests: list[RankTests], sources: RankedSources) -> dict[str, Any]:
     """Return the contents of the JSON output, with tables still as data frames."""
     records = [_table_record(tests) for tests in all_tests]
     if sources.pair:
@@ -70,7 +70,7 @@ def _source_blocks(
 ) -> list[Block]:
     """Return the tables of one run or file. A run on one data set has a summary, and no ranks."""
     results, metrics = by_metric[0].table.results, [str(tests.table.metric) for tests in by_metric]
-    if results and is_alone(results):
+    if results and has_single_dataset(results):
         blocks: list[Block] = [Heading(by_metric[0].table.name)] if has_headings else []
         columns = study.metric_tables(results, [*results.run.metrics, *metrics])
         blocks += study.summary_blocks(results, columns)
@@ -82,7 +82,7 @@ def _source_blocks(
     if results:
         blocks += breakdowns.subgroup_blocks(results, is_brief=output_format == "text")
         others = [name for name in results.run.metrics if name not in metrics]
-        if others and (output_format == "text" or not is_alone(results)):
+        if others and (output_format == "text" or not has_single_dataset(results)):
             options = " or ".join([flag("metric", others[0]), *others[1:]])
             blocks.append(Paragraph(f"To rank by another metric, use {options}."))
     return blocks

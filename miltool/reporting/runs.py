@@ -26,7 +26,7 @@ def source_of(table: ScoreTable) -> Source:
 
 
 @dataclass(frozen=True)
-class Gathering:
+class RankedSources:
     """The sources of the tables that are ranked together, and how they relate.
 
     `names` has the name under which the user knows each. If they were found in one folder, `latest`
@@ -38,9 +38,9 @@ class Gathering:
     pair: tuple[RunResults, RunResults] | None = None
 
     @classmethod
-    def of(
+    def from_inputs(
         cls, n_args: int, inputs: list[Any], tables: list[list[ScoreTable]], baseline: str | None
-    ) -> "Gathering":
+    ) -> "RankedSources":
         """Work out how the sources relate.
 
         The user gave `n_args` arguments, which expanded to the paths or objects in `inputs`.

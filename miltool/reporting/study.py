@@ -10,9 +10,9 @@ from collections.abc import Sequence
 
 from miltool.analysis import differences
 from miltool.analysis.notes import join_names, pluralise
-from miltool.analysis.summary import summary_of
+from miltool.analysis.summary import summary_frame
 from miltool.analysis.table import NOT_AVAILABLE, ScoreTable
-from miltool.core.errors import flag, listing
+from miltool.core.errors import flag, quoted_list
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
@@ -40,7 +40,7 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     `tables` gives its columns, and is by default `metric_tables(results)`.
     """
     tables, dataset = tables or metric_tables(results), results.run.datasets[0]
-    summary = summary_of(tables)
+    summary = summary_frame(tables)
     estimates = {(row.method, row.metric): row[2:] for row in summary.itertuples(index=False)}
     methods = list(summary["method"].unique())
     rows, bold = [[method] for method in methods], set()
@@ -88,7 +88,7 @@ def covariate_blocks(results: RunResults, tables: Sequence[ScoreTable]) -> list[
 
     They use the task's main metric, such as the AUC, if it is among the tables; or else the first.
     """
-    preferred = [table for table in tables if table.metric == results.task.judged_by[0]]
+    preferred = [table for table in tables if table.metric == results.task.main_metrics[0]]
     return method_blocks((preferred or tables)[0], results.run.baseline or None, alpha=0.05)
 
 
@@ -151,12 +151,12 @@ def _describe_pair(name: str, baseline: str) -> str:
 def _describe_design(dataset: DatasetRecord, task: Task) -> str:
     """Describe the bags and how they were split, as in "92 bags, 10-fold; 'yes' is positive"."""
     details = f" in {pluralise(dataset.groups, 'group')}" if dataset.groups else ""
-    if events := task.counted(dataset.tested):
+    if events := task.format_counts(dataset.tested):
         details += f" with {events}"
     text = f"{dataset.bags} bags{details}, {dataset.protocol}"
     if dataset.held_out and dataset.tested:
         n_test = sum(dataset.tested)
         text = f"{n_test} test bags{details}, {dataset.bags - n_test} training bags"
     if dataset.covariates:
-        text += f"; every method may use the covariates {listing(dataset.covariates)}"
+        text += f"; every method may use the covariates {quoted_list(dataset.covariates)}"
     return f"{text}; '{dataset.positive}' is positive" if dataset.positive else text

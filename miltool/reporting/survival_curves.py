@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator
 
 from miltool.analysis.risk_groups import RiskGroups, kaplan_meier, log_rank_tests
 from miltool.analysis.table import NOT_AVAILABLE
-from miltool.core.survival import Records
+from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
@@ -108,7 +108,7 @@ def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
             annotate_below(n_at_risk, (time, 0), (0, -51 - 11 * row), color=colour, ha="center")
 
 
-def _draw_curve(axes: Axes, y: Records, colour: str) -> None:
+def _draw_curve(axes: Axes, y: SurvivalRecords, colour: str) -> None:
     """Draw one Kaplan-Meier curve with its 95% band, and mark the censored times."""
     times, survival, low, high = kaplan_meier(y)
     axes.fill_between(times, low, high, step="post", color=colour, alpha=0.15, linewidth=0)

@@ -14,12 +14,12 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, flag, listing
+from miltool.core.errors import DataError, flag, quoted_list
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.folders.geometry import Geometry, geometry_of_file, geometry_of_name
-from miltool.datasets.formats.frame import column_of
+from miltool.datasets.folders.geometry import Geometry, geometry_of_column, geometry_of_file
+from miltool.datasets.formats.frame import to_column
 from miltool.datasets.formats.layout import find_decimal
-from miltool.datasets.names import axis_of, bare_id
+from miltool.datasets.names import axis_of, strip_file_suffix
 
 _NUMERIC_ID = r"0\d|\d{19}|\d+[eE]\d"  # ids that parse as numbers, such as 007 or the well 1e3
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
@@ -55,7 +55,7 @@ class Slide(NamedTuple):
     @property
     def names(self) -> dict[str, str]:
         """The values of the placeholders, without a file extension such as .svs."""
-        return {key: bare_id(value) for key, value in self.placeholders.items()}
+        return {key: strip_file_suffix(value) for key, value in self.placeholders.items()}
 
     @property
     def name(self) -> str:
@@ -67,20 +67,24 @@ class Slide(NamedTuple):
         return self.coordinates.to_numpy(float)[:, None] + max(self.tile_width, min_width) * square
 
 
-def slides_of(data: Dataset, scores: Floats, tile_size: float | None) -> list[Slide]:
+def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) -> list[Slide]:
     """Split a data set into slides, given `scores` of shape (n_instances,).
 
     A slide whose tile width cannot be told, as it has one tile, gets the smallest of the others.
     """
     all_coordinates, slides = _find_coordinates(data.kept), []
-    placeholders = None if data._files is None else data._files.filter(like="{")
-    for bag, start, end in zip(*data._file_runs(), strict=True):
+    placeholders = None if data.instance_files is None else data.instance_files.filter(like="{")
+    for bag, start, end in zip(*data.file_ranges(), strict=True):
         rows = slice(data.bags.offsets[bag] + start, data.bags.offsets[bag] + end)
         row: Any = {"bag": data.ids[bag]} if placeholders is None else placeholders.iloc[rows.start]
         values = {column.strip("{}"): value for column, value in row.items()}
-        file = data.ids[bag] if data._files is None else data._files["file"].iloc[rows.start]
+        file = (
+            data.ids[bag]
+            if data.instance_files is None
+            else data.instance_files["file"].iloc[rows.start]
+        )
         coordinates = all_coordinates.iloc[rows]
-        geometry = _find_geometry(data._paths.get(file), str(coordinates.columns[0]))
+        geometry = _find_geometry(data.file_paths.get(file), str(coordinates.columns[0]))
         width = tile_size or geometry.tile_size or _tile_spacing(coordinates)
         slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry))
     default_width = min((slide.tile_width for slide in slides if slide.tile_width), default=1.0)
@@ -89,7 +93,7 @@ def slides_of(data: Dataset, scores: Floats, tile_size: float | None) -> list[Sl
 
 def _find_geometry(path: Path | None, x_column: str) -> Geometry:
     """Read the geometry from the file, whose own coordinates are called x and y, or by the name."""
-    return geometry_of_file(path) if path and x_column == "x" else geometry_of_name(x_column)
+    return geometry_of_file(path) if path and x_column == "x" else geometry_of_column(x_column)
 
 
 def _tile_spacing(coordinates: pd.DataFrame) -> float:
@@ -122,10 +126,10 @@ def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
     if len(chosen) != 2 or not set(chosen) <= set(numeric):
         raise DataError(
             f"a heat map needs two columns of numbers for coordinates, but {flag('keep')} gave "
-            f"{listing(kept)}. Keep x and y, or exactly two others."
+            f"{quoted_list(kept)}. Keep x and y, or exactly two others."
         )
     if kept[chosen].isna().any(axis=None):
-        raise DataError(f"for a heat map, some instances have no value for {listing(chosen)}.")
+        raise DataError(f"for a heat map, some instances have no value for {quoted_list(chosen)}.")
     if [axis_of(str(name)) for name in chosen] in (["y", "x"], ["row", "col"]):
         chosen.reverse()
     return pd.DataFrame({name: numbers[name][columns[name].codes] for name in chosen})
@@ -136,7 +140,7 @@ def _parse_numbers(values: pd.Index) -> Floats:
 
     A text file's kept columns are as they were written, perhaps with a decimal comma.
     """
-    column = column_of("", values.to_series())
+    column = to_column("", values.to_series())
     if column.is_text:
         column.decimal = find_decimal([(0, column.cells.tolist())], separator="")
     with suppress(DataError):

@@ -92,7 +92,7 @@ def interval_blocks(table: ScoreTable) -> list[Block]:
         notes.append("The intervals allow for the overlap of training sets (Nadeau and Bengio).")
     if from_folds and table.is_pooled:
         notes.append(_POOLED_NOTE)
-    if METRICS[str(table.metric)].counts:  # it is a proportion, such as accuracy
+    if METRICS[str(table.metric)].trials:  # it is a proportion, such as accuracy
         notes.append("With few mistakes, an interval is at least as wide as Wilson's.")
     if len(rows) > 1:
         notes.append(selection_bias_note(table))

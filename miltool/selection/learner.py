@@ -14,13 +14,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from miltool.core.bags import Floats
 from miltool.core.contract.survival import SurvivalAnalysisMixin
-from miltool.core.params import check_params, with_constructor
+from miltool.core.params import check_params, init_from_fields
 from miltool.core.tasks import CLASSIFICATION, task_of_estimator
-from miltool.learners.interface import Learner, fit_learner
+from miltool.learners.fitting import Learner, fit_learner
 from miltool.selection.mrmr import MRMR, as_table
 
 
-@with_constructor
+@init_from_fields
 class _SelectedLearner(BaseEstimator):
     """A learner that sees only the columns that mRMR selects from its training data.
 

@@ -1,6 +1,6 @@
 """Minimum-redundancy maximum-relevance (mRMR) feature selection, as a scikit-learn selector.
 
-Within one fold of a run, `shared(owner, key, compute)` computes a value once and hands it to all
+Within one fold of a run, `cached(owner, key, compute)` computes a value once and hands it to all
 that ask with the same owner and key. So selectors that differ only in k, say, share their work.
 Outside a run it just calls `compute`.
 """
@@ -25,12 +25,12 @@ from sklearn.utils.validation import (
 )
 
 from miltool.core.bags import Floats
+from miltool.core.caching import cached, cached_by_params
 from miltool.core.errors import ConfigError, DataError
 from miltool.core.labels import unit_mean_weights
-from miltool.core.params import Count, Positive, check_params, with_constructor
-from miltool.core.sharing import shared, shared_by
+from miltool.core.params import PositiveFloat, PositiveInt, check_params, init_from_fields
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task, task_of_labels
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.selection.dependence import Correlation, MutualInformation
 from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, discretise
 from miltool.selection.greedy import Criterion, GreedySearch, RankedFeature
@@ -39,7 +39,7 @@ from miltool.selection.wrappers import Direction, WrapperSearch
 CORRELATION_CRITERIA = ("fcd", "fcq")
 
 
-@with_constructor
+@init_from_fields
 class MRMR(SelectorMixin, BaseEstimator):
     """A selector of features that say much about the target and little about each other (mRMR).
 
@@ -107,13 +107,13 @@ class MRMR(SelectorMixin, BaseEstimator):
     (8, 2)
     """
 
-    k: Count = 10
+    k: PositiveInt = 10
     criterion: Criterion = "mid"
     discretisation: Scheme = "sigma"
-    threshold: Positive = 1.0
+    threshold: PositiveFloat = 1.0
     bins: Annotated[int, Field(ge=2, le=MAX_STATES)] = 5
     wrapper: Direction | None = None
-    pool: Count = 30
+    pool: PositiveInt = 30
     estimator: Learner | None = None
 
     def fit(
@@ -159,7 +159,7 @@ class MRMR(SelectorMixin, BaseEstimator):
         weights = unit_mean_weights(sample_weight, len(table))
         if labels.dtype.names:  # survival records, which are replaced by their residuals
             task, numeric = task_of_labels(labels), True
-            labels = task.for_selection(task.checked(labels)[1], weights)
+            labels = task.selection_target(task.encode_outcome(labels)[1], weights)
         task = REGRESSION if numeric else CLASSIFICATION
         if numeric is None:
             task = task_of_labels(labels, by_fractions=True)
@@ -173,7 +173,7 @@ class MRMR(SelectorMixin, BaseEstimator):
         is_nominal[np.asarray(nominal, dtype=np.intp)] = True
         arrays = (targets, weights, np.unique(groups, return_inverse=True)[1], is_nominal)
         key = (_TrainingData, *(array.tobytes() for array in arrays))
-        ranked = self._search(shared(table, key, lambda: _TrainingData(task, table, *arrays)))
+        ranked = self._search(cached(table, key, lambda: _TrainingData(task, table, *arrays)))
         fields = map(np.array, zip(*ranked, strict=True))
         self.ranking_, self.relevance_, self.redundancy_, self.scores_ = fields
         return self
@@ -198,18 +198,18 @@ class MRMR(SelectorMixin, BaseEstimator):
     def _search(self, data: "_TrainingData") -> list[RankedFeature]:
         """Return the k selected features. Each stage is shared with the fold's other selectors."""
         if self.criterion in CORRELATION_CRITERIA:
-            measure: Correlation | MutualInformation = shared(data, Correlation, data.correlation)
+            measure: Correlation | MutualInformation = cached(data, Correlation, data.correlation)
         else:
             scheme = (self.discretisation, self.threshold, self.bins)
-            measure = shared(data, scheme, lambda: data.information(*scheme))
-        greedy = shared(measure, self.criterion, lambda: GreedySearch(measure, self.criterion))
+            measure = cached(data, scheme, lambda: data.information(*scheme))
+        greedy = cached(measure, self.criterion, lambda: GreedySearch(measure, self.criterion))
         direction = self.wrapper
         if not direction:
             return greedy.top(self.k)
         pool = greedy.top(min(self.pool, max(self.k, measure.varies.sum())))
         default = GaussianNB() if data.task.has_classes else Ridge()
         learner = default if self.estimator is None else self.estimator
-        wrapper = shared_by(
+        wrapper = cached_by_params(
             learner,
             greedy,
             (direction, len(pool)),
@@ -233,7 +233,7 @@ class MRMR(SelectorMixin, BaseEstimator):
 
 def as_table(X: Any) -> Floats:
     """Return X as a 2-D array of numbers or NaN, validated once for all the methods of a fold."""
-    return shared(
+    return cached(
         X, as_table, lambda: check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
     )
 

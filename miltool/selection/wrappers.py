@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.folds import dealt_folds
+from miltool.core.folds import round_robin_folds
 from miltool.core.tasks import Task
-from miltool.learners.interface import Learner, fit_learner
+from miltool.learners.fitting import Learner, fit_learner
 
 Direction = Literal["forward", "backward"]
 
@@ -77,7 +77,7 @@ class WrapperSearch:
 
 def _test_masks(y: Ints, groups: NDArray[Any]) -> list[NDArray[np.bool_]]:
     """Return the mask of each inner fold's test rows; raise if a training part has one class."""
-    folds = dealt_folds(groups, y, _N_FOLDS)
+    folds = round_robin_folds(groups, y, _N_FOLDS)
     test_masks = [folds == fold for fold in np.unique(folds)]
     if any(len(np.unique(y[~test])) < 2 for test in test_masks):
         raise DataError(

@@ -18,18 +18,18 @@ from sklearn.base import ClassifierMixin, RegressorMixin, clone
 from miltool.core.bags import Bags
 from miltool.core.contract.calibration import SelfCalibrating, uncalibrated
 from miltool.core.contract.predictor import BagPredictor, Method
-from miltool.core.errors import ConfigError, suggestion, warn
-from miltool.core.grids import expand, setting_of
+from miltool.core.errors import ConfigError, did_you_mean, warn
 from miltool.core.identity import library_of
-from miltool.core.params import annotations, check_params
+from miltool.core.param_grids import expand_grid, format_choice
+from miltool.core.params import check_params, init_annotations
 from miltool.core.tasks import REGRESSION, TASKS, Task, task_of_estimator
-from miltool.learners.interface import Learner, with_cost
+from miltool.learners.fitting import Learner, set_logistic_c
 from miltool.methods.compose.members import as_method
-from miltool.methods.neural.own import is_module, method_around
+from miltool.methods.neural.user_module import is_torch_module, make_estimator_class
 from miltool.specs.mappings import OBJECT_KEY, as_mapping
 from miltool.specs.parameters import constructor_keys, default_parameters, parameter_type, types_in
-from miltool.specs.plugins import load_installed
-from miltool.specs.registry import LEARNERS, METHODS, WRAPPERS, Entry, nearest_name
+from miltool.specs.plugins import load_installed_plugins
+from miltool.specs.registry import LEARNERS, METHODS, WRAPPERS, RegistryEntry, nearest_name
 from miltool.specs.yaml_reading import read_spec
 
 
@@ -58,7 +58,7 @@ def make_method(spec: Any, task: str = "classification") -> Any:
     MInDRegressor()
     """
     if task not in TASKS:
-        raise ConfigError(f"task cannot be {task!r}. {suggestion(task, TASKS)}")
+        raise ConfigError(f"task cannot be {task!r}. {did_you_mean(task, TASKS)}")
     parsed = read_spec(spec) if isinstance(spec, str) else spec
     return _build(parsed, "method", task_of_estimator(spec) or TASKS[task])
 
@@ -66,9 +66,9 @@ def make_method(spec: Any, task: str = "classification") -> Any:
 def build_for_data(spec: Any, where: str, task: Task) -> Any:
     """Return the method for a parsed spec or an estimator; raise if it is for another task."""
     method = _build(spec, where, task)
-    if method._task is not task:
+    if method.task_type is not task:
         raise ConfigError(
-            f"{where}: it is for {method._task.name}, but the data is for {task.name}."
+            f"{where}: it is for {method.task_type.name}, but the data is for {task.name}."
         )
     return method
 
@@ -83,22 +83,22 @@ def implied_task(specs: Iterable[Any]) -> Task | None:
     return max(filter(None, tasks), key=list(TASKS.values()).index, default=None)
 
 
-def aimed_at(method: Any, metric: str) -> Any:
+def with_objective(method: Any, metric: str) -> Any:
     """Return a copy of the method with this metric as each `objective` that was left at None.
 
     That holds for nested estimators too, but only for those that accept the metric, and not for
     one that runs without calibration, as it was published.
     """
     method = clone(method)
-    for estimator in method._with_nested():
-        accepts_metric = metric in types_in(annotations(estimator.__class__).get("objective"))
-        is_uncalibrated = isinstance(estimator, SelfCalibrating) and not estimator._calibrates
+    for estimator in method.all_estimators():
+        accepts_metric = metric in types_in(init_annotations(estimator.__class__).get("objective"))
+        is_uncalibrated = isinstance(estimator, SelfCalibrating) and not estimator.will_calibrate
         if accepts_metric and estimator.objective is None and not is_uncalibrated:
             estimator.objective = metric
     return method
 
 
-def warn_of_plain_learner(spec: dict[str, Any], bags: Bags) -> None:
+def warn_if_instance_learner(spec: dict[str, Any], bags: Bags) -> None:
     """Warn if the spec names a single-instance learner, though some bag has several instances."""
     name = spec.get("type")
     if isinstance(name, str) and name not in METHODS and bags.sizes.max() > 1:
@@ -107,13 +107,13 @@ def warn_of_plain_learner(spec: dict[str, Any], bags: Bags) -> None:
 
 def _build(spec: Any, where: str, task: Task) -> Any:
     """Return the method for an outermost spec, which alone may hold values to tune."""
-    sweep_choice, _ = expand(spec, "sweep", where)[0]
+    sweep_choice, _ = expand_grid(spec, "sweep", where)[0]
     if sweep_choice:
         raise ConfigError(
             f"{where}: a sweep makes several methods, which only an experiment can hold; "
             "give one value, or use tune."
         )
-    load_installed()
+    load_installed_plugins()
     builder, outer_keys = _Builder(task), {}
     if isinstance(spec, dict):
         # One calibration and one cutoff go around the tuning, unless `calibrate` is itself tuned.
@@ -121,11 +121,14 @@ def _build(spec: Any, where: str, task: Task) -> Any:
         if not isinstance(spec.get("calibrate"), dict):
             keys.add("calibrate")
         outer_keys = {key: spec.pop(key, None) for key in keys - constructor_keys(spec, task.name)}
-    choices, candidate_specs = zip(*expand(spec, "tune", where), strict=True)
+    choices, candidate_specs = zip(*expand_grid(spec, "tune", where), strict=True)
     candidates = [builder.build_method(candidate, where) for candidate in candidate_specs]
     method, tuning = candidates[0], outer_keys.get("tuning")
     if choices[0]:  # it is empty if nothing is tuned
-        fixed = {"candidates": candidates, "settings": [setting_of(choice) for choice in choices]}
+        fixed = {
+            "candidates": candidates,
+            "settings": [format_choice(choice) for choice in choices],
+        }
         method = builder.construct(builder.wrapper("tune"), tuning or {}, f"{where}.tuning", fixed)
     elif tuning is not None:
         raise ConfigError(f"{where}.tuning: nothing is tuned; write C: {{tune: [1, 10]}}.")
@@ -140,8 +143,8 @@ class _Builder:
 
     def build_method(self, spec: Any, where: str) -> Any:
         """Return the bag method for a spec, inside the wrappers that its keys ask for."""
-        if is_module(spec):  # a subclass of torch.nn.Module
-            return method_around(spec, self.task.name)()
+        if is_torch_module(spec):  # a subclass of torch.nn.Module
+            return make_estimator_class(spec, self.task.name)()
         if isinstance(spec, Method) and not isinstance(spec, type):
             return as_method(spec, self.task)
         if isinstance(spec, dict) and spec.keys() == {OBJECT_KEY, "select"}:
@@ -192,7 +195,7 @@ class _Builder:
         if not isinstance(calibrate, bool | None):
             raise ConfigError(f"{where}.calibrate cannot be {calibrate!r}: write true or false.")
         if calibrate is not None:
-            nested = method._with_nested()
+            nested = method.all_estimators()
             if any(isinstance(part, SelfCalibrating) and part.objective for part in nested):
                 raise ConfigError(f"{where}: with an objective it calibrates; drop `calibrate`.")
             method = uncalibrated(method)
@@ -200,7 +203,7 @@ class _Builder:
             method = self.wrapper("calibrate")(method)
         if cutoff is None:
             return method
-        tuned_choice, _ = expand(cutoff, "tune", where)[0]
+        tuned_choice, _ = expand_grid(cutoff, "tune", where)[0]
         if tuned_choice:
             raise ConfigError(f"{where}.cutoff: it is your aim, so it cannot be tuned; sweep it.")
         fixed = {"estimator": method}
@@ -220,7 +223,7 @@ class _Builder:
             raise ConfigError(f"{where}: expected a mapping with keys from: {names}.")
         for name, value in parameters.items():
             if name not in valid_names:
-                hint = suggestion(name, [*valid_names, "select"])
+                hint = did_you_mean(name, [*valid_names, "select"])
                 if name == "max_instances":
                     hint = "To sample each bag, give the method max_bag_size."
                 raise ConfigError(f"{where}.{name}: there is no such parameter. {hint}")
@@ -239,7 +242,7 @@ class _Builder:
                 hint = " To try several values, write {tune: [...]} or {sweep: [...]}."
             raise ConfigError(f"{where}: {error}{hint}") from None
 
-    def _class_for_task(self, entry: Entry, where: str) -> Any:
+    def _class_for_task(self, entry: RegistryEntry, where: str) -> Any:
         """Return the entry's class for the task, or raise with the names that have one."""
         task = self.task.name
         if task in entry.classes:
@@ -248,7 +251,7 @@ class _Builder:
         choices = ", ".join(name for name, other in registry.items() if task in other.classes)
         served = entry.tasks_text
         if len(entry.classes) == 1:
-            served += f", which takes {TASKS[served].asked_by()}"
+            served += f", which takes {TASKS[served].options_hint()}"
         raise ConfigError(
             f"{where}: '{entry.name}' is only for {served}. For {task}, use {choices}."
         )
@@ -300,7 +303,9 @@ class _Builder:
             warn(f"{problem}; for that, move it to the outermost spec.")
 
 
-def _split_spec(spec: Any, where: str, entries: dict[str, Entry]) -> tuple[Entry, dict[str, Any]]:
+def _split_spec(
+    spec: Any, where: str, entries: dict[str, RegistryEntry]
+) -> tuple[RegistryEntry, dict[str, Any]]:
     """Return the one of the registry's `entries` that a spec names, and the spec's other keys."""
     parameters = as_mapping(spec, where)
     if "type" not in parameters:
@@ -319,7 +324,7 @@ def _instantiate(cls: Any, arguments: dict[str, Any]) -> Any:
     """Return `cls(**arguments)`, with its parameters validated now rather than in `fit`."""
     estimator = cls(**arguments)
     if isinstance(estimator, BagPredictor):
-        estimator._check_settings()
+        estimator.check_settings()
     elif hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
     elif hasattr(estimator, "get_params"):
@@ -328,5 +333,5 @@ def _instantiate(cls: Any, arguments: dict[str, Any]) -> Any:
     # same, and bring no warning, under any version.
     is_logistic = library_of(cls) == "sklearn" and cls.__name__ == "LogisticRegression"
     if is_logistic and isinstance(arguments.get("C"), Real) and arguments.get("alpha") == 1:
-        with_cost(estimator.set_params(C=default_parameters(cls)["C"]), arguments["C"])
+        set_logistic_c(estimator.set_params(C=default_parameters(cls)["C"]), arguments["C"])
     return estimator

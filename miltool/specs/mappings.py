@@ -7,8 +7,8 @@ of which the name is the short form. In Python an estimator may stand in place o
 from typing import Any
 
 from miltool.core.errors import ConfigError
-from miltool.core.grids import plain
-from miltool.methods.neural.own import is_module
+from miltool.core.param_grids import to_yaml_value
+from miltool.methods.neural.user_module import is_torch_module
 
 OBJECT_KEY = "object"  # in place of `type`, where a mapping holds an estimator that has no spec
 
@@ -19,7 +19,7 @@ def as_mapping(spec: Any, where: str) -> dict[str, Any]:
         return {"type": spec}
     if isinstance(spec, type):
         raise ConfigError(f"{where}: give an instance, as in {spec.__name__}(), not the class.")
-    if is_module(type(spec)):  # an instance of torch.nn.Module
+    if is_torch_module(type(spec)):  # an instance of torch.nn.Module
         raise ConfigError(
             f"{where}: give the class {type(spec).__name__}, as each fit makes its own."
         )
@@ -33,7 +33,9 @@ def spec_record(spec: Any, where: str) -> dict[str, Any]:
 
     An estimator is recorded by its `repr`.
     """
-    return plain(as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec})
+    return to_yaml_value(
+        as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec}
+    )
 
 
 def with_selection(spec: Any, select: Any) -> Any:

@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator
 
 from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.predictor import Method
-from miltool.core.params import annotations
-from miltool.learners.interface import Learner
+from miltool.core.params import init_annotations
+from miltool.learners.fitting import Learner
 from miltool.specs.mappings import as_mapping
 from miltool.specs.registry import LEARNERS, METHODS
 
@@ -59,7 +59,7 @@ def parameter_type(cls: Any, name: str, value: Any) -> Any:
     `learner`, or that is annotated `BaseEstimator`, takes specs: its type is then `Method` or
     `Learner`, or a list of them, according to what the value names.
     """
-    annotation = annotations(cls).get(name, Any)
+    annotation = init_annotations(cls).get(name, Any)
     has_estimator_name = re.search(r"(estimator|learner)s?$", name) and not name.startswith("n_")
     takes_specs = BaseEstimator in types_in(annotation) or (
         annotation is Any and has_estimator_name

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import ConfigError, warn
-from miltool.core.grids import children
+from miltool.core.param_grids import child_nodes
 from miltool.core.resources import source_checksum
 from miltool.specs.registry import REGISTERED_CHECKSUMS, register
 
@@ -50,7 +50,7 @@ def load_plugin(path: str | Path) -> None:
     _loaded[module.__name__] = file.name, hashlib.sha256(source).hexdigest()
 
 
-def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
+def plugin_checksums(methods: Iterable[Any]) -> dict[str, str | None]:
     """Return the checksums of the user's code that these estimators may run.
 
     There is one for each plugin file, by the file's name, and one for each other module of the
@@ -60,7 +60,7 @@ def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
     checksums: dict[str, str | None] = dict(_loaded.values())
     queue = list(methods)
     for value in queue:  # which grows by each value's parameters and items
-        queue += [child for _, child in children(value)]
+        queue += [child for _, child in child_nodes(value)]
         module = str(getattr(value, "__module__", "builtins"))
         if module in _loaded or module in checksums or module.partition(".")[0] in _LIBRARIES:
             continue
@@ -75,7 +75,7 @@ def plugins_behind(methods: Iterable[Any]) -> dict[str, str | None]:
 
 
 @cache
-def load_installed() -> None:
+def load_installed_plugins() -> None:
     """Register the methods of installed packages, once in each process.
 
     An entry point of the group `miltool.methods` is either a class, which gets the entry point's

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from miltool.core.errors import IN_SHELL, ConfigError, command, flag, suggestion
+from miltool.core.errors import IN_SHELL, ConfigError, as_command, did_you_mean, flag
 from miltool.core.resources import source_checksum
 from miltool.specs import builtin
 
 
 @dataclass
-class Entry:
+class RegistryEntry:
     """A name in the registry, and the classes that go by it.
 
     Attributes
@@ -42,19 +42,19 @@ class Entry:
         cls = self.classes[task]
         return resolve_name(":".join(cls.rsplit(".", 1))) if isinstance(cls, str) else cls
 
-    def holds(self, cls: type) -> bool:
+    def has_class(self, cls: type) -> bool:
         """Return whether `cls` goes by this name. Only classes of a like name are imported."""
         tasks = (task for task, path in self.classes.items() if cls.__name__ in str(path))
         return any(self.load(task) is cls for task in tasks)
 
 
-def _entries(package: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, Entry]:
+def _entries(package: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, RegistryEntry]:
     """Return the entries for a table of `builtin`, whose modules' names follow on `package`."""
     entries = {}
     for name, module, *class_names in rows:
         by_task = zip(builtin.TASKS, class_names, strict=False)
         paths: dict[str, Any] = {task: f"{package}{module}.{cls}" for task, cls in by_task if cls}
-        entries[name] = Entry(name, paths)
+        entries[name] = RegistryEntry(name, paths)
     return entries
 
 
@@ -62,7 +62,7 @@ METHODS = _entries("miltool.methods.", builtin.METHODS)  # fitted on bags
 LEARNERS = _entries("", builtin.LEARNERS)  # fitted on single rows, inside a method
 WRAPPERS = _entries("miltool.", builtin.WRAPPERS)  # by the key of a spec that asks for each
 # The dotted path of each of miltool's own classes that a spec or a public name can give.
-OUR_CLASSES = [
+BUILTIN_CLASS_PATHS = [
     str(path)
     for entry in (*METHODS.values(), *LEARNERS.values(), *WRAPPERS.values())
     for path in entry.classes.values()
@@ -98,7 +98,7 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
     MIWrapper(estimator=BernoulliNB())
     """
     from miltool.core.tasks import TASKS
-    from miltool.methods.neural.own import is_module, method_around
+    from miltool.methods.neural.user_module import is_torch_module, make_estimator_class
 
     if not isinstance(name, str) or not re.fullmatch(r"[^\W\d][\w.+-]*", name):
         raise ConfigError(f"{name!r} cannot be a method's name; use letters, digits and _.")
@@ -106,8 +106,8 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
         raise ConfigError(f"'{name}' is a built-in name; choose another.")
     if takes not in (None, "bags", "rows"):
         raise ConfigError(f"takes must be 'bags' or 'rows', not {takes!r}.")
-    if is_module(estimator):
-        takes, classes = "bags", {task: method_around(estimator, task) for task in TASKS}
+    if is_torch_module(estimator):
+        takes, classes = "bags", {task: make_estimator_class(estimator, task) for task in TASKS}
     elif isinstance(estimator, type) and {"fit", "predict"} <= set(dir(estimator)):
         takes, classes = takes or _known_input(estimator), {_task_name(estimator): estimator}
     else:
@@ -115,7 +115,7 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
         raise ConfigError(f"register takes {wanted}, not {estimator!r}.")
     entries, other_entries = (METHODS, LEARNERS) if takes == "bags" else (LEARNERS, METHODS)
     other_entries.pop(name, None)
-    entries.setdefault(name, Entry(name)).classes.update(classes)
+    entries.setdefault(name, RegistryEntry(name)).classes.update(classes)
     REGISTERED_CHECKSUMS[estimator.__module__] = source_checksum(estimator.__module__)
 
 
@@ -123,8 +123,8 @@ def nearest_name(unknown: object, names: Iterable[str]) -> str:
     """Return the sentences that help a user who wrote `unknown` in place of one of the `names`."""
     if re.fullmatch(r"mi[-_ ]?svm", str(unknown), re.IGNORECASE):
         return "mi-SVM is called 'instance_svm', and MI-SVM 'witness_svm'."
-    how_to_register = flag("plugin") if IN_SHELL.get() else command("register")
-    return f"{suggestion(unknown, names)} A method of your own needs {how_to_register}."
+    how_to_register = flag("plugin") if IN_SHELL.get() else as_command("register")
+    return f"{did_you_mean(unknown, names)} A method of your own needs {how_to_register}."
 
 
 def _task_name(cls: type) -> str:

@@ -6,7 +6,7 @@ from scipy import stats
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.table import ScoreTable
-from miltool.core.resources import shipped
+from miltool.core.resources import shipped_folder
 from tests.made_up_results import frame, paper_run, published, results_of
 
 
@@ -78,7 +78,9 @@ def test_conclusions_go_by_the_design_and_not_by_the_name():
 
 @pytest.mark.parametrize(("name", "count"), [("table1", 2), ("table2", 1), ("table3", 1)])
 def test_the_shipped_configs_have_the_rows_that_the_conclusions_need(name, count):
-    config = yaml.safe_load((shipped("configs") / f"{name}.yaml").read_text(encoding="utf-8"))
+    config = yaml.safe_load(
+        (shipped_folder("configs") / f"{name}.yaml").read_text(encoding="utf-8")
+    )
     labels = [*config["methods"], *config.get("quote", ())]
     results = paper_run(name, published(name).filter(labels, axis=0))
     verdicts = [each.holds for each in judge_conclusions(ScoreTable.from_results(results))]

@@ -15,11 +15,11 @@ from miltool.analysis.differences import is_worse_than_best
 from miltool.analysis.fold_statistics import fold_intervals, holm
 from miltool.analysis.table import ScoreTable
 from miltool.api.results import run_of
-from miltool.core.metrics import Predictions, measure
+from miltool.core.metrics import Predictions, compute_metrics
 from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
-from miltool.models.tails import skew_allowance
+from miltool.models.skewed_targets import skew_factor
 from miltool.reporting.distributions import make_box_plots
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.made_up_results import frame, results_of
@@ -52,14 +52,16 @@ def said(results):
 def test_moving_one_folds_scores_moves_no_metric_of_ranks(name, y):
     scores, folds = np.ravel(NOISE)[:40], np.arange(40) % 8
     moved = Predictions(y, scores * (1 + folds) + 10 * folds, folds=folds)
-    assert measure([name], moved) == pytest.approx(measure([name], moved._replace(scores=scores)))
-    assert np.isnan(measure([name], moved._replace(folds=np.arange(40)))[name])
+    assert compute_metrics([name], moved) == pytest.approx(
+        compute_metrics([name], moved._replace(y_score=scores))
+    )
+    assert np.isnan(compute_metrics([name], moved._replace(folds=np.arange(40)))[name])
 
 
 def test_nor_that_of_the_instances():
     truth, scores = np.array([0.0, 1] * 4), np.array([0, 1, 2, 3, 10, 11, 12, 13.0])
     known = Predictions(np.ones(4), np.ones(4), None, None, truth, scores, np.full(4, 2))
-    assert measure(["instance_auc"], known._replace(folds=np.array([0, 0, 1, 1]))) == {
+    assert compute_metrics(["instance_auc"], known._replace(folds=np.array([0, 0, 1, 1]))) == {
         "instance_auc": 0.75
     }
 
@@ -120,7 +122,7 @@ def test_f1_without_a_hit_reaches_as_far_as_wilsons_interval_of_the_hits():
 def test_a_guess_within_small_folds_has_the_share_of_positives_as_its_average_precision():
     random, y, folds = np.random.default_rng(2), np.arange(400) % 2, np.arange(400) // 4
     guesses = (Predictions(y, random.random(400), folds=folds) for _ in range(20))
-    found = [measure(["average_precision"], one)["average_precision"] for one in guesses]
+    found = [compute_metrics(["average_precision"], one)["average_precision"] for one in guesses]
     assert np.mean(found) == pytest.approx(0.5, abs=0.03)
 
 
@@ -244,8 +246,8 @@ def test_the_interval_of_rmse_allows_for_the_tail_that_forty_bags_miss():
 
 
 def test_so_does_that_of_an_importance():
-    assert skew_allowance("rmse", TARGETS) == pytest.approx(1 + stats.skew(TARGETS) / 40**0.5)
-    assert skew_allowance("auc", LABELS) == 1
+    assert skew_factor("rmse", TARGETS) == pytest.approx(1 + stats.skew(TARGETS) / 40**0.5)
+    assert skew_factor("auc", LABELS) == 1
 
 
 def same_bags(sets):

@@ -10,7 +10,7 @@ import miltool
 from miltool import MiltoolError, MiltoolWarning
 from miltool.api.results import run_of
 from miltool.core import limits
-from miltool.core.folds import joint_folds
+from miltool.core.folds import multilabel_folds
 
 pytestmark = pytest.mark.usefixtures("with_flags", "in_an_empty_folder")
 
@@ -159,7 +159,7 @@ def test_joint_folds_balance_every_outcome_and_keep_groups_whole(seed):
     rng = np.random.default_rng(seed)
     columns = (rng.random((150, 4)) < [0.5, 0.3, 0.15, 0.1]).astype(int)
     for groups in (None, np.arange(150) // 2):
-        fold = joint_folds(columns, groups, 5, seed)
+        fold = multilabel_folds(columns, groups, 5, seed)
         counts = pd.DataFrame(columns).groupby(fold).sum()
         assert (counts.max() - counts.min() <= [5, 4, 3, 2]).all()
         assert np.ptp(np.bincount(fold)) <= 6

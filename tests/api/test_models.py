@@ -215,5 +215,5 @@ def test_no_message_outside_the_commands_spells_a_flag():
         assert not [
             text
             for text in texts
-            if re.search(r"(^|\s)--(?!fetch|nworkers|nthreads|no-crop)[a-z]", text)
+            if re.search(r"(^|\s)--(?!fetch|nworkers|nthreads|no-crop|no-$)[a-z]", text)
         ], path

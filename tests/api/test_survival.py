@@ -13,7 +13,7 @@ import pytest
 import miltool
 from miltool.analysis.risk_groups import RiskGroups, kaplan_meier
 from miltool.api.results import run_of
-from miltool.core.survival import concordance, records
+from miltool.core.survival import concordance, survival_records
 from miltool.experiments.results import DatasetRecord
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.survival_cases import DESIGNS, RECORDED, case
@@ -33,7 +33,7 @@ def cohort(name="data.csv", y=Y, coding=(0, 1), **more):
 
 
 def c_index(bags):
-    return concordance(records(bags["event"], bags["time"]), bags["risk"].to_numpy())
+    return concordance(survival_records(bags["event"], bags["time"]), bags["risk"].to_numpy())
 
 
 def compared(data, methods="cox", **options):
@@ -67,7 +67,7 @@ def test_stored_folds_are_not_taken_for_other_events(fits):
 @pytest.mark.filterwarnings("error")
 def test_one_censored_bag_does_not_limit_the_folds_but_few_events_do():
     def with_events(count):
-        return BAGS[:40], records(np.arange(40) < count, np.arange(40))
+        return BAGS[:40], survival_records(np.arange(40) < count, np.arange(40))
 
     assert len(compared(with_events(39), ["statistics"]).folds) == 10
     with pytest.warns(miltool.MiltoolWarning, match="only 3 bags with an event, so there are 3"):
@@ -142,7 +142,9 @@ def test_the_positive_of_training_is_not_applied_to_another_column():
 
 def test_a_test_set_without_events_is_refused():
     with pytest.raises(miltool.MiltoolError, match="no bag has an event"):
-        miltool.fit((BAGS[5:], Y[5:]), "cox").evaluate(BAGS[:5], records(False, np.arange(5)))
+        miltool.fit((BAGS[5:], Y[5:]), "cox").evaluate(
+            BAGS[:5], survival_records(False, np.arange(5))
+        )
 
 
 def test_faint_covariates_still_rank_the_bags():
@@ -161,7 +163,7 @@ def test_the_curves_and_the_log_rank_test_are_those_of_lifelines(name):
     _, y, risks, _ = case(name)
     test = RiskGroups(y[risks <= 0], y[risks > 0]).log_rank()
     np.testing.assert_allclose(test, ORACLE[name]["log_rank"])
-    curve = kaplan_meier(records(y.event, y.time + 1))
+    curve = kaplan_meier(survival_records(y.event, y.time + 1))
     np.testing.assert_allclose(curve[1:], ORACLE[name]["curve"], atol=1e-12)
 
 

@@ -65,12 +65,7 @@ def test_convert_says_what_csv_cannot_carry(cli, tmp_path):
         '@attribute class {pear,apple}\n@data\na,"1,small,5",pear\nb,"2,large,6",apple\n'
     )
     said = cli("convert", tmp_path / "in.arff", tmp_path / "out.csv").stderr
-    for loss in (
-        "--positive apple",
-        "'grade' are nominal",
-        "categories of 'size'",
-        "'index' are",
-    ):
+    for loss in ("--positive apple", "'grade' are nominal", "categories of 'size'", "'index' are"):
         assert loss in said
 
 
@@ -127,7 +122,7 @@ def test_fetch_goes_on_past_a_bad_file(cli, monkeypatch, tmp_path):
     monkeypatch.setenv("MILTOOL_DATA", str(tmp_path))
     bad = catalogue.CatalogueEntry("", (1, 1, 1), [catalogue.Download("bad.csv", "0" * 64)])
     monkeypatch.setattr(catalogue, "CATALOGUE", {"bad": bad, "musk1": catalogue.CATALOGUE["musk1"]})
-    monkeypatch.setattr(catalogue, "LISTED", ["bad", "musk1"])
+    monkeypatch.setattr(catalogue, "LISTED_NAMES", ["bad", "musk1"])
     result = cli("datasets", "--fetch")
     assert (result.exit_code, "wrong checksum" in result.stderr) == (1, True)
     assert [line.split()[4] for line in result.stdout.splitlines()[1:]] == ["failed", "shipped"]

@@ -11,7 +11,7 @@ import pytest
 import miltool
 from miltool.analysis.conclusions import judge_conclusions
 from miltool.analysis.table import ScoreTable
-from miltool.core.resources import shipped
+from miltool.core.resources import shipped_folder
 from tests.made_up_results import frame, paper_run, results_of
 from tests.synthetic import planted_bags, write_csv
 
@@ -176,7 +176,7 @@ def test_only_the_papers_own_experiment_is_judged(name):
         table = ScoreTable.from_results(paper_run(name, config=config))
         return {one.holds for one in judge_conclusions(table)}
 
-    config = (shipped("configs") / f"{name}.yaml").read_text()
+    config = (shipped_folder("configs") / f"{name}.yaml").read_text()
     assert verdicts(f"# A comment.\n{config}") == {True}
     assert verdicts(config.replace("sum_log", "mean_log")) == set()
     assert verdicts(config.replace("folds: 10", "folds: 2")) == set()

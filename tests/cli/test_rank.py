@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from miltool.core.resources import shipped
+from miltool.core.resources import shipped_folder
 from tests.made_up_results import (
     AWKWARD,
     frame,
@@ -14,7 +14,7 @@ from tests.made_up_results import (
     write_outputs,
 )
 
-PUBLISHED = shipped("configs") / "published"
+PUBLISHED = shipped_folder("configs") / "published"
 MEANS = frame({"a": [70, 60], "b": [90, 61]})
 
 

@@ -6,7 +6,7 @@ from miltool.core.bags import Bags
 from miltool.core.cleaning import Cleaner
 from miltool.core.errors import DataError
 from miltool.core.inputs import as_bags
-from miltool.core.labels import evident_positive
+from miltool.core.labels import positive_by_name
 from tests.synthetic import planted_bags
 
 ARRAYS, _, _ = planted_bags(n_bags=12)
@@ -74,11 +74,11 @@ def test_infinity_is_refused_by_name():
     ],
 )
 def test_the_positive_label_is_recognised_in_either_order(pair):
-    assert (evident_positive(*pair), evident_positive(*pair[::-1])) == (1, 0)
+    assert (positive_by_name(*pair), positive_by_name(*pair[::-1])) == (1, 0)
 
 
 def test_other_labels_do_not_tell():
-    assert evident_positive("cat", "dog") is None
+    assert positive_by_name("cat", "dog") is None
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -87,7 +87,7 @@ def test_mapping_bags_by_size_answers_for_each_in_its_place(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     sizes = rng.choice([1, 2, 3, 20], 40)
     bags = Bags(rng.normal(size=(sizes.sum(), 3)), sizes)[rng.integers(40, size=30)]
-    assert bags._map(lambda some: some[:, -1]).tolist() == [bag[-1].tolist() for bag in bags]
+    assert bags.map_by_size(lambda some: some[:, -1]).tolist() == [bag[-1].tolist() for bag in bags]
 
 
 @pytest.mark.parametrize("indices", [[-1, 0], slice(1, None), np.array([True, False, True])])

@@ -7,7 +7,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import miltool
-from miltool.core.survival import RiskSets, concordance, records
+from miltool.core.survival import RiskSets, concordance, survival_records
 from miltool.core.tasks import SURVIVAL
 from tests.survival_cases import DESIGNS, RECORDED, case
 
@@ -17,7 +17,9 @@ ORACLE = json.loads(RECORDED.read_text())
 def drawn(seed):
     rng = np.random.default_rng(seed)
     n = rng.integers(2, 40)
-    return records(rng.random(n) < rng.random(), rng.integers(rng.integers(1, 30), size=n)), rng
+    return survival_records(
+        rng.random(n) < rng.random(), rng.integers(rng.integers(1, 30), size=n)
+    ), rng
 
 
 @pytest.mark.parametrize("name", DESIGNS)
@@ -36,7 +38,7 @@ def test_the_concordance_counts_every_pair_once_and_a_flaw_means_there_is_none()
             if time > y["time"][i] or (time == y["time"][i] and not event)
         ]
         np.testing.assert_allclose(concordance(y, risks), np.mean(pairs or np.nan))
-        assert bool(SURVIVAL.flaw(y)) == (not pairs)
+        assert bool(SURVIVAL.outcome_problem(y)) == (not pairs)
 
 
 def test_the_slopes_are_those_of_the_loss_which_is_0_for_equal_risks():
@@ -50,7 +52,7 @@ def test_the_slopes_are_those_of_the_loss_which_is_0_for_equal_risks():
 
 
 def test_residuals_are_events_less_the_nelson_aalen_hazard():
-    residuals = RiskSets(records([1, 0, 1, 0], [1, 2, 3, 4]), np.ones(4)).residuals()
+    residuals = RiskSets(survival_records([1, 0, 1, 0], [1, 2, 3, 4]), np.ones(4)).residuals()
     np.testing.assert_allclose(residuals, [1 - 1 / 4, -1 / 4, 1 - 3 / 4, -3 / 4])
 
 
@@ -63,18 +65,18 @@ def test_residuals_are_events_less_the_nelson_aalen_hazard():
     ],
 )
 def test_records_may_have_any_names(columns, names):
-    y = SURVIVAL.checked(np.rec.fromarrays(columns, names=names))[1]
+    y = SURVIVAL.encode_outcome(np.rec.fromarrays(columns, names=names))[1]
     assert y.tolist() == [(True, 1), (False, 0)]
 
 
 def test_a_field_that_may_mark_censoring_is_asked_about():
     with pytest.raises(miltool.MiltoolError, match="True in 'censored' may mean"):
-        SURVIVAL.checked(np.rec.fromarrays([[True], [1]], names="censored,time"))
+        SURVIVAL.encode_outcome(np.rec.fromarrays([[True], [1]], names="censored,time"))
 
 
 def test_a_time_that_comes_first_is_told_by_its_name():
     y = np.rec.fromarrays([[0, 1], [1, 0]], names="time,status")
-    assert SURVIVAL.checked(y)[1].tolist() == [(True, 0), (False, 1)]
+    assert SURVIVAL.encode_outcome(y)[1].tolist() == [(True, 0), (False, 1)]
 
 
 @pytest.mark.parametrize(
@@ -83,11 +85,11 @@ def test_a_time_that_comes_first_is_told_by_its_name():
         (np.rec.fromarrays([[1, 2], [5, 6]]), "event of bag 1 is '2'.*status == 2"),
         (np.rec.fromarrays([["dead", "alive"], [5, 6]]), "event of bag 0 is 'dead'"),
         (np.rec.fromarrays([[1, np.nan], [5, 6]]), "event of bag 1 is 'nan'"),
-        (records([1, 0], [5, -1]), "time of bag 1 is '-1.0'"),
-        (records([1, 0], [np.nan, 1]), "time of bag 0 is 'nan'"),
+        (survival_records([1, 0], [5, -1]), "time of bag 1 is '-1.0'"),
+        (survival_records([1, 0], [np.nan, 1]), "time of bag 0 is 'nan'"),
         (np.rec.fromarrays([[1, 0], np.array([5, 6], "M8[ns]")]), "holds dates"),
-        (records([0, 0], [5, 6]), "no training bag has an event"),
-        (records([1, 0, 0], [5, 6, 7]), "one record for each of 2 bags, not 3"),
+        (survival_records([0, 0], [5, 6]), "no training bag has an event"),
+        (survival_records([1, 0, 0], [5, 6, 7]), "one record for each of 2 bags, not 3"),
         ([5.0, 6.0], "fromarrays"),
         ([(True, 5.0), (False, 6.0)], "fromarrays"),
     ],
@@ -100,4 +102,4 @@ def test_a_bad_y_is_named(y, message):
 @pytest.mark.parametrize("kind", ["MInD", "MInDRegressor", "CCLLR"])
 def test_other_tasks_refuse_records(kind):
     with pytest.raises(miltool.MiltoolError, match="y holds records of 'event', 'time'"):
-        getattr(miltool, kind)().fit(np.ones((2, 1, 1)), records([1, 0], [5, 6]))
+        getattr(miltool, kind)().fit(np.ones((2, 1, 1)), survival_records([1, 0], [5, 6]))

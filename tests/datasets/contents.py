@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from miltool.datasets import loading
-from miltool.datasets.options import Expected, read_options
+from miltool.datasets.options import ExpectedData, parse_options
 
 INPUTS = Path(__file__).with_name("inputs")
 
@@ -34,5 +34,5 @@ def contents(dataset):
 
 def load_new(source, features, **options):
     """As a model with these features reads new bags."""
-    expected = Expected(len(features or ()), features and tuple(features))
-    return loading.load_new(source, replace(read_options(options), expected=expected))
+    expected = ExpectedData(len(features or ()), features and tuple(features))
+    return loading.load_for_model(source, replace(parse_options(options), expected=expected))

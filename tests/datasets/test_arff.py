@@ -10,7 +10,7 @@ import pytest
 from scipy.io import arff as scipy_arff
 
 from miltool import MiltoolError, MiltoolWarning, load_dataset
-from miltool.core.resources import shipped
+from miltool.core.resources import shipped_folder
 from tests.datasets.contents import contents, strict
 
 pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
@@ -64,7 +64,7 @@ def test_zipped(tmp_path):
 
 
 def test_musk1_is_as_scipy_reads_it():
-    text = gzip.decompress((shipped("data") / "musk1.arff.gz").read_bytes()).decode()
+    text = gzip.decompress((shipped_folder("data") / "musk1.arff.gz").read_bytes()).decode()
     rows, _ = scipy_arff.loadarff(io.StringIO(text))
     theirs = [(i.decode(), y.decode(), [list(row) for row in bag.tolist()]) for i, bag, y in rows]
     assert contents(load_dataset("musk1")) == theirs

@@ -11,7 +11,7 @@ import pytest
 from miltool import Bags, MiltoolError, load_dataset
 from miltool.core.bags import Feature
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.loading import examined
+from miltool.datasets.loading import load_with_ambiguities
 from miltool.datasets.writers import to_arff, to_csv
 from tests.datasets.contents import INPUTS, contents, lenient, load_new
 
@@ -46,7 +46,9 @@ def random_dataset(rng, ends):
 def test_what_is_written_reads_back(save, write, ends):
     for seed in range(80):
         original = random_dataset(np.random.default_rng(seed), ends)
-        copy = examined(save(write(original)), {"use": "*"})[0]  # its folds cut its groups
+        copy = load_with_ambiguities(save(write(original)), {"use": "*"})[
+            0
+        ]  # its folds cut its groups
         assert contents(copy) == contents(original), seed
         assert copy.bags.feature_names == original.bags.feature_names
         assert copy.bags.groups.tolist() == original.bags.groups.tolist()

@@ -9,7 +9,7 @@ import pytest
 
 import miltool
 from miltool.cli.info import info
-from miltool.datasets.options import OPTION_KINDS, OPTION_NAMES
+from miltool.datasets.options import OPTION_CLASSES, OPTION_NAMES
 from miltool.datasets.reading_options import ReadingOptions
 
 FUNCTIONS = ("load_dataset", "from_frame", "compare", "fit", "info", "convert", "select")
@@ -20,7 +20,7 @@ def test_the_documented_options_are_those_that_are_read_and_the_flags():
     assert set(ReadingOptions.__annotations__) == set(OPTION_NAMES)
     flags = {parameter.name for parameter in info.params} - {"data", "as_json", "plugin"}
     assert flags | {"keep"} == set(OPTION_NAMES)  # which only `explain` has as a flag
-    assert not any(field.default for cls in OPTION_KINDS for field in fields(cls))
+    assert not any(field.default for cls in OPTION_CLASSES for field in fields(cls))
 
 
 @pytest.mark.parametrize("name", FUNCTIONS + METHODS)

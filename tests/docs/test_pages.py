@@ -14,7 +14,7 @@ import pytest
 import miltool
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import parse_config
-from miltool.specs.registry import METHODS, Entry
+from miltool.specs.registry import METHODS, RegistryEntry
 
 ROOT = Path(__file__).parents[2]
 
@@ -37,7 +37,7 @@ def test_the_guide_to_your_own_method_runs(cli, tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert re.search(r"^ours & .*\\\\$", done.stdout, re.MULTILINE)
     assert "ours" in miltool.load_results("results/mine").ranks("accuracy")
-    monkeypatch.setitem(METHODS, "tallest", Entry("tallest"))  # to be taken out afterwards
+    monkeypatch.setitem(METHODS, "tallest", RegistryEntry("tallest"))  # to be taken out afterwards
     for command in blocks(guide, "console")[0].splitlines():
         result = cli(*shlex.split(command)[2:])
         assert result.exit_code == 0, result.stderr

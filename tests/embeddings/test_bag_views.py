@@ -66,7 +66,7 @@ def test_diverse_density_is_the_noisy_or_and_has_its_gradient():
 
 def test_a_column_that_varies_by_rounding_alone_is_dropped():
     rows = np.array([[0.1 + 0.2, 1e-20, 0], [0.3, 3e-20, 0]])
-    np.testing.assert_allclose(Standardiser(rows).rows(rows), [[-1], [1]])
+    np.testing.assert_allclose(Standardiser(rows).transform(rows), [[-1], [1]])
 
 
 @pytest.mark.parametrize("kind", [DissimilarityEmbedding, SetKernelEmbedding])

@@ -7,8 +7,8 @@ from sklearn.pipeline import make_pipeline
 
 import miltool
 from miltool.core import limits
+from miltool.core.caching import cache_scope
 from miltool.core.inputs import as_bags
-from miltool.core.sharing import sharing
 from miltool.embeddings.densities import KernelDensity
 from miltool.embeddings.normal_density import NormalDensity, cell_widths
 from tests.oracle import needs_weka, weka_proba
@@ -150,13 +150,15 @@ def test_removing_each_instance_in_one_pass(aggregation):
     bags, y = varied_bags(0)
     embedding, bag = miltool.CCLLR(aggregation=aggregation).fit(bags, y), max(bags, key=len)
     expected = embedding.transform([np.delete(bag, row, axis=0) for row in range(len(bag))])
-    np.testing.assert_allclose(embedding._without_each(as_bags([bag])), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        embedding._leave_one_out_vectors(as_bags([bag])), expected, atol=1e-9
+    )
 
 
 def test_the_methods_of_a_fold_share_their_densities():
     bags, y = varied_bags(0)
     bags, methods = as_bags(bags), [miltool.MINB(), miltool.MICCLLR(aggregation="sum_log")]
-    with sharing():
+    with cache_scope():
         first, second = (method.fit(bags, y).embedding_.densities_ for method in methods)
         assert first is second
         assert miltool.MINB().fit(bags, 1 - y).embedding_.densities_ is not first

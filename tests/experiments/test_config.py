@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from miltool.core.errors import ConfigError
-from miltool.core.resources import shipped
+from miltool.core.resources import shipped_folder
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import parse_config, read_config
-from miltool.experiments.narrowing import narrowed
+from miltool.experiments.subsetting import subset_experiment
 from tests.extras import runnable
 
 pytestmark = pytest.mark.usefixtures("with_flags")
@@ -21,7 +21,7 @@ def parse(text, encoding="utf-8"):
 
 
 @pytest.mark.parametrize(
-    "name", runnable(sorted(p.stem for p in shipped("configs").glob("*.yaml")))
+    "name", runnable(sorted(p.stem for p in shipped_folder("configs").glob("*.yaml")))
 )
 def test_the_shipped_experiments_are_valid(name):
     assert load_experiment(read_config(name)).name == name
@@ -76,7 +76,7 @@ def test_text_that_looks_like_something_else_stays_text():
     text = "datasets: [{path: musk1, positive: +1}]\nmethods: {no: minb, 007: mind, 1.10: miles}"
     experiment = parse(text)
     assert [method.record.label for method in experiment.methods] == ["no", "007", "1.10"]
-    assert experiment.sources[0].reading == {"positive": "+1"}
+    assert experiment.sources[0].options == {"positive": "+1"}
 
 
 def test_a_sweep_makes_a_method_for_each_value():
@@ -87,7 +87,7 @@ def test_a_sweep_makes_a_method_for_each_value():
     assert last.record.label == "A criterion=fcq k=10"
     assert (last.record.curve.series, last.record.curve.value) == ("A criterion=fcq", 10)
     assert (last.estimator.selector.k, last.estimator.selector.criterion) == (10, "fcq")
-    assert len(narrowed(experiment, None, [], ["A criterion=mid"]).methods) == 2
+    assert len(subset_experiment(experiment, None, [], ["A criterion=mid"]).methods) == 2
 
 
 def test_the_store_knows_a_method_by_its_meaning():

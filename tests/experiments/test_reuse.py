@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, StandardScaler
 
 import miltool
-from miltool.core.identity import is_plain
+from miltool.core.identity import is_fingerprintable
 from miltool.experiments import evaluation
 from miltool.experiments.computing.store import Store
 from miltool.specs import registry
@@ -145,7 +145,7 @@ def test_nor_in_a_selection_by_wrapper():
 @pytest.mark.parametrize("name", runnable([*registry.METHODS, *registry.LEARNERS]))
 def test_every_built_in_name_is_plain(name):
     for task in (registry.METHODS.get(name) or registry.LEARNERS[name]).classes:
-        assert is_plain(miltool.make_method(name, task))
+        assert is_fingerprintable(miltool.make_method(name, task))
 
 
 def test_scikit_learns_pipelines_and_searches_are_plain_until_they_are_fitted():
@@ -153,9 +153,11 @@ def test_scikit_learns_pipelines_and_searches_are_plain_until_they_are_fitted():
         learner = GridSearchCV(RidgeClassifier(), {"alpha": np.array([1.0, 9.0])}, cv=cv)
         return make_pipeline(StandardScaler(), learner)
 
-    assert is_plain(search(KFold(2)))
-    assert not is_plain(search(KFold(2)).fit(MAXIMA, Y))
-    assert not is_plain(type("MINB", (miltool.MINB,), {"__module__": miltool.MINB.__module__})())
+    assert is_fingerprintable(search(KFold(2)))
+    assert not is_fingerprintable(search(KFold(2)).fit(MAXIMA, Y))
+    assert not is_fingerprintable(
+        type("MINB", (miltool.MINB,), {"__module__": miltool.MINB.__module__})()
+    )
 
 
 def test_own_folds_are_offered_and_reused_only_on_request(fits):

@@ -27,7 +27,7 @@ def test_sorted_columns_give_back_the_rows():
     np.testing.assert_array_equal(columns.values[columns.ranks], X[:, X.std(axis=0) > 0])
     for k, values in enumerate(np.split(columns.values, columns.starts[1:-1])):
         np.testing.assert_array_equal(values, np.unique(X[:, columns.features[k]]))
-        assert columns.gaps[k] == np.diff(values).min()
+        assert columns.min_steps[k] == np.diff(values).min()
 
 
 @pytest.mark.parametrize("spread", [0, 1, 8])

@@ -49,7 +49,7 @@ def test_a_shared_scale_keeps_the_features_relative_sizes_in_any_unit():
     np.testing.assert_allclose(scores(1000 * uneven, scale="shared"), shared, atol=1e-8)
     rows = bags.instances * uneven
     scaler = APR(scale="shared").fit(bags.with_instances(rows), y).scaler_
-    np.testing.assert_allclose(scaler.rows(rows).var(axis=0), rows.var(0) / rows.var(0).mean())
+    np.testing.assert_allclose(scaler.transform(rows).var(axis=0), rows.var(0) / rows.var(0).mean())
 
 
 def test_milboost_weights_instances_as_the_paper_does():

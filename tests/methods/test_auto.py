@@ -7,13 +7,13 @@ from sklearn.metrics import balanced_accuracy_score, f1_score, r2_score, roc_auc
 import miltool
 from miltool.core import limits
 from miltool.core.inputs import as_bags
-from miltool.core.scores import thresholds_for
+from miltool.core.scores import best_thresholds
 from miltool.embeddings import similarities
 from miltool.embeddings.similarities import SetSimilarities
 from miltool.learners.extra_trees import CentredTrees, ClassTrees
 from miltool.methods.ensemble.auto import ridges
 from miltool.methods.ensemble.auto.blending import platt_scaling
-from miltool.specs.building import aimed_at
+from miltool.specs.building import with_objective
 from tests.synthetic import planted_bags
 
 
@@ -107,7 +107,7 @@ def test_each_objective_has_the_best_threshold_for_its_metric():
     }
     for name, metric in metrics.items():
         slope, intercept = platt_scaling(scores, y, weights := np.ones(len(y)))
-        intercept -= thresholds_for(name, slope * scores[:, None] + intercept, y, weights)
+        intercept -= best_thresholds(name, slope * scores[:, None] + intercept, y, weights)
         best = max(metric(y, scores > threshold) for threshold in np.arange(0, 3, 0.2))
         assert metric(y, slope * scores + intercept > 0) > best - 0.005
 
@@ -115,7 +115,7 @@ def test_each_objective_has_the_best_threshold_for_its_metric():
 def test_on_noise_it_answers_the_majority_unless_told_to_balance():
     (bags, _, _), (new, _, _) = (planted_bags(n_bags=100, shift=0, seed=seed) for seed in (0, 1))
     y = np.arange(100) < 20
-    plain, balanced = miltool.Auto(), aimed_at(miltool.Auto(), "balanced_accuracy")
+    plain, balanced = miltool.Auto(), with_objective(miltool.Auto(), "balanced_accuracy")
     assert plain.fit(bags, y).predict(new).mean() < 0.05
     assert balanced.fit(bags, y).predict(new).mean() > 0.25
     assert "balanced_accuracy" in balanced._remarks()[0]

@@ -7,7 +7,7 @@ from sklearn.metrics import brier_score_loss, recall_score
 
 import miltool
 from miltool import Bags, MiltoolError, make_method
-from miltool.specs.building import aimed_at
+from miltool.specs.building import with_objective
 from tests.extras import runnable
 
 SELF_CALIBRATING = ["mind", "set_kernel", "statistics", "miccllr", "miwrapper", "milr", "network"]
@@ -53,7 +53,7 @@ def test_on_noise_the_probabilities_stay_near_the_share_of_positives(spec):
 def test_a_named_learner_stays_as_published_and_calibration_keeps_the_order(name, learner):
     (bags, y, _), (new, _, _) = cohort(60, 0.3, 0), cohort(50, 0.3, 1)
     named = make_method({"type": name, "estimator": learner})
-    published = aimed_at(named, "balanced_accuracy").fit(bags, y).decision_function(new)
+    published = with_objective(named, "balanced_accuracy").fit(bags, y).decision_function(new)
     raw = make_method({"type": name, "calibrate": False}).fit(bags, y).decision_function(new)
     default = make_method(name).fit(bags, y).decision_function(new)
     np.testing.assert_array_equal(published, raw)
@@ -67,7 +67,7 @@ def test_an_aim_moves_the_threshold_and_never_the_probabilities(spec, has_ages):
     (bags, y, ages), (new, _, new_ages) = cohort(60, 0.2, 0, 1), cohort(200, 0.2, 1, 1)
     bags, new = (with_ages(bags, ages), with_ages(new, new_ages)) if has_ages else (bags, new)
     plain = make_method(spec).fit(bags, y)
-    aimed = aimed_at(make_method(spec), "balanced_accuracy").fit(bags, y)
+    aimed = with_objective(make_method(spec), "balanced_accuracy").fit(bags, y)
     assert aimed.predict(new).mean() > plain.predict(new).mean() + 0.1
     np.testing.assert_allclose(aimed.predict_proba(new), plain.predict_proba(new), atol=1e-9)
 
@@ -85,7 +85,7 @@ def test_among_three_classes_an_aim_leaves_the_probabilities_too(name):
 def test_calibration_keeps_the_aim():
     bags, y, _ = cohort(30, 0.2, 0, 1)
     plain = make_method("{type: auto, calibrate: true}")
-    aimed = aimed_at(plain, "balanced_accuracy").fit(bags, y)
+    aimed = with_objective(plain, "balanced_accuracy").fit(bags, y)
     np.testing.assert_allclose(aimed.predict_proba(bags), plain.fit(bags, y).predict_proba(bags))
     assert (aimed.decision_function(bags) > plain.decision_function(bags) + 1).all()
 
@@ -152,7 +152,7 @@ def test_a_rare_class_with_one_key_among_many_instances_is_called(name):
 def test_a_vote_keeps_its_members_aim():
     (bags, y, _), (new, _, _) = cohort(100, 0.1, 0, 1), cohort(300, 0.1, 1, 1)
     plain = make_method("{type: vote, estimators: [milr, mind]}")
-    aimed = aimed_at(plain, "balanced_accuracy").fit(bags, y)
+    aimed = with_objective(plain, "balanced_accuracy").fit(bags, y)
     assert aimed.predict(new).mean() > plain.fit(bags, y).predict(new).mean() + 0.15
     np.testing.assert_allclose(aimed.predict_proba(new), plain.predict_proba(new))
 
@@ -188,5 +188,5 @@ def test_feature_scores_behind_a_selection_of_small_features_are_those_of_any_un
     scores = []
     for some in (bags, bags.with_instances(bags.instances * [1e-3, 1e-3, 1, 1, 1, 1])):
         model = make_method("{type: miccllr, select: {k: 1}, calibrate: false}").fit(some, y)
-        scores.append(model._ask(model._all_feature_scores, some))
+        scores.append(model.call_hook(model.combined_feature_scores, some))
     np.testing.assert_allclose(*scores, atol=0.1)

@@ -32,7 +32,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "default_generators", ())
     monkeypatch.setattr(torch.cuda, "init", start)
     monkeypatch.setattr(torch, "as_tensor", on_cpu)
-    monkeypatch.setattr("miltool.methods.neural.base.TorchPredictor._device", lambda _: "cuda")
+    monkeypatch.setattr("miltool.methods.neural.base.TorchPredictor.fit_device", lambda _: "cuda")
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
     return generator
 

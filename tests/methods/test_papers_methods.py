@@ -4,7 +4,7 @@ import pytest
 import miltool
 from miltool.datasets.catalogue import is_available
 from miltool.experiments.folds import weka_folds
-from miltool.learners.vote import combine
+from miltool.learners.vote import combine_votes
 from tests.synthetic import planted_bags
 
 
@@ -26,9 +26,9 @@ def test_miboost_with_stumps_gives_the_papers_cell_on_tiger():
 
 def test_a_majority_outvotes_a_confident_minority_and_the_mean_settles_ties():
     probas = [np.array([[1 - p, p]]) for p in (0.4, 0.4, 1.0, 0.6)]
-    assert combine(probas[:3], "average").argmax() == 1
-    assert combine(probas[:3], "majority").argmax() == 0
-    assert combine(probas, "majority").argmax() == 1
+    assert combine_votes(probas[:3], "average").argmax() == 1
+    assert combine_votes(probas[:3], "majority").argmax() == 0
+    assert combine_votes(probas, "majority").argmax() == 1
 
 
 def test_a_vote_of_miccllrs_is_miccllr_over_a_vote():

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.model_selection import cross_val_score
 
+from miltool.core.caching import cache_scope
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.inputs import as_bags
-from miltool.core.sharing import sharing
 from miltool.methods.compose.selected import SelectedFeatures
 from miltool.methods.embedded.miccllr import MICCLLR
 from miltool.methods.instance.minb import MINB
@@ -56,12 +56,12 @@ def test_a_fold_shares_the_ranking_and_the_embedding_of_equal_selections(monkeyp
     from miltool.selection import mrmr
 
     done = []
-    fit, discretise = BagTransformer._fit_for, mrmr.discretise
-    monkeypatch.setattr(BagTransformer, "_fit_for", lambda *a: done.append("embed") or fit(*a))
+    fit, discretise = BagTransformer.fit_for_task, mrmr.discretise
+    monkeypatch.setattr(BagTransformer, "fit_for_task", lambda *a: done.append("embed") or fit(*a))
     monkeypatch.setattr(mrmr, "discretise", lambda *given: done.append("cut") or discretise(*given))
     bags, y, _ = planted_bags()
     bags = as_bags(bags)
-    with sharing():
+    with cache_scope():
         for selector in (MRMR(5), MRMR(5, "miq"), MRMR(2)):
             SelectedFeatures(selector, MICCLLR(calibrate=False)).fit(bags, y)
     assert done == ["cut", "embed", "embed"]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from miltool.core.metrics import Predictions, shown
-from miltool.models.jackknife import paired_test, standard_error, without_each
+from miltool.core.metrics import Predictions, scaled_metrics
+from miltool.models.jackknife import jackknife_metrics, paired_test, standard_error
 
 
 def paired(name, first, second):
-    gaps = (without_each([name], first) - without_each([name], second))[:, 0]
-    difference = shown([name], first)[0] - shown([name], second)[0]
+    gaps = (jackknife_metrics([name], first) - jackknife_metrics([name], second))[:, 0]
+    difference = scaled_metrics([name], first)[0] - scaled_metrics([name], second)[0]
     return paired_test(name, difference, gaps, first, second, 0.05)
 
 
@@ -65,6 +65,6 @@ def test_copies_within_a_group_add_no_certainty():
 
 def test_many_bags_are_left_out_in_parts_with_about_the_same_error():
     errors = np.random.default_rng(0).exponential(size=3000)
-    left_out = without_each(["mae"], Predictions(0 * errors, errors))
+    left_out = jackknife_metrics(["mae"], Predictions(0 * errors, errors))
     assert len(left_out) == 1000
     assert standard_error(left_out) == pytest.approx(stats.sem(errors), rel=0.07)

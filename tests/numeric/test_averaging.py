@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 import miltool
 from miltool.models.storage.packing import Packer
-from miltool.numeric.averaging import averaged
+from miltool.numeric.microaggregation import microaggregate
 from tests.synthetic import follow_up, planted_bags
 
 
@@ -15,7 +15,7 @@ def test_every_mean_is_of_three_owners_and_every_row_in_one_mean(seed):
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(rng.integers(1, 80), 3))
     owners = rng.geometric(rng.uniform(0.05, 0.9), len(rows))
-    means, clusters = averaged(rows, owners)
+    means, clusters = microaggregate(rows, owners)
     for cluster, mean in enumerate(means):
         assert len(set(owners[clusters == cluster])) >= min(3, len(set(owners)))
         np.testing.assert_allclose(mean, rows[clusters == cluster].mean(axis=0))
@@ -25,7 +25,7 @@ def test_every_mean_is_of_three_owners_and_every_row_in_one_mean(seed):
 def test_near_copies_of_a_row_are_not_averaged_into_that_row(jitter):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(40, 8)).repeat(3, axis=0) + jitter * rng.normal(size=(120, 8))
-    assert cdist(averaged(rows, np.arange(120))[0], rows).min() > 0.3
+    assert cdist(microaggregate(rows, np.arange(120))[0], rows).min() > 0.3
 
 
 @pytest.mark.parametrize("sizes", [(1, 2), (3, 8)])

@@ -1,17 +1,22 @@
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.numeric.prototypes import cap_bag_sizes, even_sample, prototype_bags, thinned
+from miltool.numeric.prototypes import (
+    balanced_sample,
+    cap_bag_sizes,
+    prototype_bags,
+    subsample_instances,
+)
 
 
 def test_a_rare_stratum_is_kept_whole():
     strata = np.random.default_rng(0).permutation(np.repeat([0, 1], [95, 5]))
-    assert np.bincount(strata[even_sample(strata, 20, seed=0)]).tolist() == [15, 5]
+    assert np.bincount(strata[balanced_sample(strata, 20, seed=0)]).tolist() == [15, 5]
 
 
 def test_only_the_largest_bags_are_thinned_and_instances_stay_in_their_bags():
     sizes = [2, 50, 3, 40]
-    sample = thinned(Bags(np.repeat(np.arange(4), sizes)[:, None], sizes), 25, seed=0)
+    sample = subsample_instances(Bags(np.repeat(np.arange(4), sizes)[:, None], sizes), 25, seed=0)
     assert [bag.ravel().tolist() for bag in sample] == [[0] * 2, [1] * 10, [2] * 3, [3] * 10]
 
 

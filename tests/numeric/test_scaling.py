@@ -26,15 +26,15 @@ def test_dense_data_is_standardised_even_with_many_rare_columns():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(300, 40)) * (rng.random((300, 40)) < np.repeat([1, 0.05], [10, 30]))
     expected = StandardScaler().fit_transform(rows)
-    np.testing.assert_allclose(distance_scaler(rows).rows(rows), expected)
+    np.testing.assert_allclose(distance_scaler(rows).transform(rows), expected)
 
 
 def test_sparse_columns_keep_their_proportions_and_a_dense_one_is_standardised():
     rows = np.vstack(posts(seed=0)[0])
     rows[:, 0] = np.linspace(1000, 5000, len(rows))
     scaler = distance_scaler(rows)
-    variances = scaler.rows(rows).var(axis=0)
+    variances = scaler.transform(rows).var(axis=0)
     assert variances[0] == pytest.approx(1)
     assert variances.sum() == pytest.approx(np.ptp(rows, axis=0).astype(bool).sum())
-    blank, post = scaler.rows(np.array([np.zeros(150), np.arange(150.0)]))[:, 1:3]
+    blank, post = scaler.transform(np.array([np.zeros(150), np.arange(150.0)]))[:, 1:3]
     assert (post - blank)[1] == pytest.approx(2 * (post - blank)[0])

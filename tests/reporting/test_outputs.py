@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from miltool import Results
 from miltool.reporting.formats import as_csv, as_text, frame_as_csv
-from miltool.reporting.outputs import output_files, summary
+from miltool.reporting.outputs import output_files, summary_text
 from miltool.reporting.tables import tuning_blocks
 from tests.made_up_results import (
     AWKWARD,
@@ -50,13 +50,13 @@ def test_accuracy_csv_holds_the_cells_and_nothing_else(tmp_path):
         "EM-DD (published),84.50,60.00,n/a",
     ]
     files = [(tmp_path / f"accuracy.{ending}").read_text() for ending in ("md", "tex")]
-    for text in [summary(results), *files]:
+    for text in [summary_text(results), *files]:
         for part in ("Cut down.", "the data is missing: d2.", "b failed on d1: it ran out"):
             assert part in text
 
 
 def test_the_summary_is_laid_out_as_in_the_paper():
-    text = " ".join(summary(paper_run("table1", published("table1") + 1)).split())
+    text = " ".join(summary_text(paper_run("table1", published("table1") + 1)).split())
     assert "MINB 78.06 (8) 78.90 (6) 82.70 (1.5) 57.80 (3) 73.00 (6) 74.09 (4.9)" in text
     assert "published 77.06 77.90 81.70 56.80 72.00 4.90 gap +1.00" in text
     assert "Mean absolute gap: 1.00 points over 40 cells" in text
@@ -82,7 +82,7 @@ def test_the_notes_of_a_run_stand_under_each_written_table_and_once_in_the_termi
     results.run.datasets[0].notes = ["The test file shares 3 bags."]
     files = output_files(results)
     written = [files[name] for name in ("accuracy.md", "accuracy.tex", "auc.md", "auc.tex")]
-    for text in [summary(results), Results(results)._repr_html_(), *written]:
+    for text in [summary_text(results), Results(results)._repr_html_(), *written]:
         for note in ("shares 3 bags", "d3 and d4"):
             assert text.count(note) == 1
         assert text.count("Left out") == 1
@@ -92,7 +92,7 @@ def test_a_run_with_no_scores_at_all(tmp_path):
     results = results_of(frame({"a": [np.nan, 1]}), missing=["d2"], published={"a": {"d1": 1}})
     write_outputs(results, tmp_path)
     assert (tmp_path / "accuracy.csv").read_text() == "method,d1,d2\na,failed,missing\n"
-    assert "Nothing is ranked" in summary(results)
+    assert "Nothing is ranked" in summary_text(results)
 
 
 def test_tuned_values_come_most_frequent_first():

@@ -63,7 +63,7 @@ def drawn(monkeypatch):
     pictures = []
     monkeypatch.setattr(heat_map, "_draw_slide", lambda *given: pictures.append(given[-1]))
     monkeypatch.setattr(heat_map.Figure, "savefig", lambda *_, **__: None)
-    monkeypatch.setattr("miltool.core.destinations.write_sealed", lambda *_: None)
+    monkeypatch.setattr("miltool.core.destinations.write_with_checksum", lambda *_: None)
     return pictures
 
 

@@ -12,7 +12,7 @@ from miltool.analysis.roc_curves import GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
 from miltool.reporting.breakdowns import confusion_blocks
 from miltool.reporting.formats import as_text
-from miltool.reporting.outputs import output_files, summary
+from miltool.reporting.outputs import output_files, summary_text
 from tests.made_up_results import frame, predicted, results_of
 
 
@@ -27,7 +27,7 @@ def test_the_interval_over_folds_is_students_with_the_corrected_variance():
     found = written(results, "accuracy_interval.csv")
     assert found.loc["a", ["low", "high"]].tolist() == pytest.approx(expected, abs=0.005)
     assert found.loc["top", "high"] == 100
-    assert "[{:.2f}, {:.2f}]".format(*expected) in summary(results)
+    assert "[{:.2f}, {:.2f}]".format(*expected) in summary_text(results)
 
 
 def test_a_paper_table_has_deviations_bold_and_daggers():

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from miltool.core.sharing import sharing
+from miltool.core.caching import cache_scope
 from miltool.selection import mrmr
 from miltool.selection.dependence import MutualInformation
 from miltool.selection.learner import SelectedLearner
@@ -73,7 +73,7 @@ def test_noise_stays_at_chance_unless_selection_sees_the_test_folds(criterion):
 
 def test_a_sweep_checks_discretises_and_ranks_once(data, calls):
     X, y = data
-    with sharing():
+    with cache_scope():
         swept = [SelectedLearner(MRMR(k), GaussianNB()).fit(X, y) for k in (2, 8, 5)]
         predictions = [model.predict_proba(X) for model in swept]
     assert calls == {"check_array": 1, "discretise": 1, "redundancy": 7}
@@ -84,7 +84,7 @@ def test_a_sweep_checks_discretises_and_ranks_once(data, calls):
 
 @pytest.mark.parametrize("wrapper", ["forward", "backward"])
 def test_a_sweep_runs_the_wrapper_once(data, calls, wrapper):
-    with sharing():
+    with cache_scope():
         for k in (2, 3, 1):
             assert len(MRMR(k, wrapper=wrapper, pool=4).fit(*data).ranking_) == k
     assert calls["_cv_score"] == 4 + 3 + 2
@@ -110,6 +110,6 @@ def test_selectors_that_differ_do_not_share(data):
     def scores():
         return [MRMR(2, **options).fit(X, *rest).scores_.tolist() for options, *rest in fits]
 
-    with sharing():
+    with cache_scope():
         together = scores()
     assert together == scores()

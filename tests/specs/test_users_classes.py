@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import miltool
-from miltool.core.identity import describe
+from miltool.core.identity import describe_estimator
 from miltool.core.inputs import as_bags
 from miltool.selection import wrappers
 from miltool.specs import plugins
@@ -108,13 +108,16 @@ def test_an_installed_package_registers_through_its_entry_point(tmp_path, monkey
     (info / "METADATA").write_text("Name: theirs\nVersion: 1\n")
     (info / "entry_points.txt").write_text("[miltool.methods]\ntheirs = their_package:Plugged\n")
     monkeypatch.syspath_prepend(tmp_path)
-    plugins.load_installed.cache_clear()
+    plugins.load_installed_plugins.cache_clear()
     assert type(miltool.make_method("theirs")).__name__ == "Plugged"
 
 
 def test_whole_numbers_are_floats_only_where_they_mean_the_same():
     def same(spec):
-        return len({repr(describe(miltool.make_method(spec % value))) for value in (1, 1.0)}) == 1
+        return (
+            len({repr(describe_estimator(miltool.make_method(spec % value))) for value in (1, 1.0)})
+            == 1
+        )
 
     assert same("{type: svm, C: %s}")
     assert same("{type: logistic_l2, C: %s}")

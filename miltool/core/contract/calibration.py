@@ -14,12 +14,12 @@ from scipy.special import expit, logit
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.choosing import INNER_FOLDS, QUICK_FOLDS, held_out_scores
+from miltool.core.caching import cached_by_model
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.inner_cv import INNER_FOLDS, QUICK_FOLDS, out_of_fold_scores
 from miltool.core.errors import ConfigError
-from miltool.core.folds import scarcest
-from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
-from miltool.core.sharing import shared_answer
+from miltool.core.folds import rarest_stratum
+from miltool.core.scores import Objective, best_thresholds, log_odds_to_proba
 
 _MIN_CLASS_SIZE = 3  # in bags or groups; below it, the training scores calibrate
 _MIN_BOUND = logit(0.9)  # the curve never levels off before this certainty
@@ -71,8 +71,8 @@ class Sigmoid(NamedTuple):
 class SelfCalibrating(BagClassifier):
     """A classifier that calibrates the scores of its hooks, unless it is given a learner.
 
-    A subclass may set `_is_steady` if it scores much the same when fitted on a third fewer bags. It
-    is then calibrated with three folds in place of five.
+    A subclass may set `_needs_few_folds` if it scores much the same when fitted on a third fewer
+    bags. It is then calibrated with three folds in place of five.
 
     Parameters
     ----------
@@ -95,10 +95,10 @@ class SelfCalibrating(BagClassifier):
     objective: Objective | None = None  # also of a subclass that lacks this parameter
     sigmoid_: Sigmoid | None = None
     thresholds_: Floats | None = None
-    _is_steady: ClassVar[bool] = False
+    _needs_few_folds: ClassVar[bool] = False
 
     @property
-    def _calibrates(self) -> bool:
+    def will_calibrate(self) -> bool:
         """Whether `fit` will calibrate, given the parameters."""
         if "calibrate" not in self._get_param_names():  # its clones could not be told not to
             return False
@@ -106,38 +106,41 @@ class SelfCalibrating(BagClassifier):
             return self.objective is not None or getattr(self, "estimator", None) is None
         return self.calibrate
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
-        if self.objective is not None and not self._calibrates:
+    def check_settings(self) -> None:
+        super().check_settings()
+        if self.objective is not None and not self.will_calibrate:
             raise ConfigError("with an objective it calibrates; drop `calibrate`.")
 
-    def _identity(self) -> dict[str, Any]:
+    def effective_params(self) -> dict[str, Any]:
         """Return the parameters that identify the method, less those that have no effect."""
         parameters = self.get_params(deep=False)
-        unused = () if self._calibrates else ("calibrate", "objective")
+        unused = () if self.will_calibrate else ("calibrate", "objective")
         return {name: value for name, value in parameters.items() if name not in unused}
 
-    def _fit_all(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+    def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Fit the method, and then the curve and the thresholds."""
-        self.sigmoid_ = self.thresholds_ = self._out_of_fold = None
-        super()._fit_all(tuned, bags, y, weights)
-        if not self._calibrates:
+        self.sigmoid_ = self.thresholds_ = self.out_of_fold_scores_ = None
+        super()._fit_combined(tuned, bags, y, weights)
+        if not self.will_calibrate:
             return
         if self.per_class_:  # each has calibrated itself
             self.thresholds_ = np.hstack([vars(model)["thresholds_"] for model in self.per_class_])
             return
-        is_out_of_fold = scarcest(self._task, y, bags.groups)[0] >= _MIN_CLASS_SIZE
+        is_out_of_fold = rarest_stratum(self.task_type, y, bags.groups)[0] >= _MIN_CLASS_SIZE
         if not is_out_of_fold:
             rows, scores = self._training_scores(bags)
         elif self.calibrate:
-            rows, scores = held_out_scores(uncalibrated(tuned), bags, y, weights, INNER_FOLDS)
+            rows, scores = out_of_fold_scores(uncalibrated(tuned), bags, y, weights, INNER_FOLDS)
         else:
             rows, scores = self._calibration_scores(tuned, bags, y, weights)
         self.sigmoid_ = Sigmoid.fit(scores, y[rows], weights[rows])
-        log_odds, objective = self.sigmoid_.log_odds(scores), self._threshold_aim() or "accuracy"
-        self.thresholds_ = thresholds_for(objective, log_odds, y[rows], weights[rows])
+        log_odds, objective = (
+            self.sigmoid_.log_odds(scores),
+            self.threshold_objective() or "accuracy",
+        )
+        self.thresholds_ = best_thresholds(objective, log_odds, y[rows], weights[rows])
         if is_out_of_fold and len(rows) == len(y):
-            self._out_of_fold = log_odds[np.argsort(rows)]
+            self.out_of_fold_scores_ = log_odds[np.argsort(rows)]
 
     def _calibration_scores(
         self, tuned: Self, bags: Bags, y: Ints, weights: Floats
@@ -146,55 +149,57 @@ class SelfCalibrating(BagClassifier):
 
         It is called after `_fit`, so a subclass may override it to reuse that work.
         """
-        return held_out_scores(uncalibrated(tuned), bags, y, weights, self._n_folds(bags))
+        return out_of_fold_scores(uncalibrated(tuned), bags, y, weights, self._n_folds(bags))
 
     def _n_folds(self, bags: Bags) -> int:
-        return QUICK_FOLDS if self._is_steady or bags._is_many else INNER_FOLDS
+        return QUICK_FOLDS if self._needs_few_folds or bags.exceeds_load_limit else INNER_FOLDS
 
     def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
         """Return in-sample scores, for a class too small for folds.
 
         Platt's smoothed targets keep the curve flat when there are so few bags.
         """
-        return np.arange(len(bags)), self._all_scores(bags).reshape(len(bags), -1)
+        return np.arange(len(bags)), self.combined_scores(bags).reshape(len(bags), -1)
 
-    def _calibrated(self, scores: Floats) -> Floats:
+    def calibrate_scores(self, scores: Floats) -> Floats:
         if self.sigmoid_ is None or self.thresholds_ is None:
             return scores
         return self.sigmoid_.log_odds(scores) - self.thresholds_
 
-    def _all_scores(self, bags: Bags) -> Floats:
+    def combined_scores(self, bags: Bags) -> Floats:
         if self.thresholds_ is None:
-            return super()._all_scores(bags)
+            return super().combined_scores(bags)
         # An experiment asks for the scores, and then for the probabilities.
-        return shared_answer(self.thresholds_, bags, partial(super()._all_scores, bags)).copy()
+        return cached_by_model(
+            self.thresholds_, bags, partial(super().combined_scores, bags)
+        ).copy()
 
-    def _all_proba(self, bags: Bags) -> Floats:
+    def combined_proba(self, bags: Bags) -> Floats:
         if self.thresholds_ is None:
-            return super()._all_proba(bags)
-        return log_odds_to_proba(self._all_scores(bags) + self.thresholds_)
+            return super().combined_proba(bags)
+        return log_odds_to_proba(self.combined_scores(bags) + self.thresholds_)
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         return 0.0 if self.thresholds_ is None else self.thresholds_
 
-    def _threshold_aim(self) -> Objective | None:
-        return (self.objective or "accuracy") if self._calibrates else None
+    def threshold_objective(self) -> Objective | None:
+        return (self.objective or "accuracy") if self.will_calibrate else None
 
-    def _all_remarks(self) -> list[str]:
-        if not self._calibrates or self._threshold_aim() == "accuracy":
-            return super()._all_remarks()
-        return [*super()._all_remarks(), f"Its threshold is set for {self._threshold_aim()}."]
+    def fit_remarks(self) -> list[str]:
+        if not self.will_calibrate or self.threshold_objective() == "accuracy":
+            return super().fit_remarks()
+        return [*super().fit_remarks(), f"Its threshold is set for {self.threshold_objective()}."]
 
 
 def calibrates_itself(method: Any) -> bool:
     """Return whether this is a method that will calibrate its own scores."""
-    return isinstance(method, SelfCalibrating) and method._calibrates
+    return isinstance(method, SelfCalibrating) and method.will_calibrate
 
 
 def uncalibrated(method: Any) -> Any:
     """Return a clone of the method in which no part calibrates itself."""
     method = clone(method)
-    for part in method._with_nested():
+    for part in method.all_estimators():
         if calibrates_itself(part):
             part.calibrate, part.objective = False, None
     return method
@@ -212,7 +217,7 @@ def _max_log_odds(scores: Floats, is_positive: Ints) -> float:
     return max(float(np.log((n_positive + 1) / (n_negative + 2)).max()), _MIN_BOUND)
 
 
-def least_slope(scores: Floats, is_positive: Ints, weights: Floats) -> float:
+def min_platt_slope(scores: Floats, is_positive: Ints, weights: Floats) -> float:
     """Return the lower bound of a calibration curve's slope: its standard error on noise.
 
     The bags cannot show that the curve is any flatter. A flatter one would predict the training
@@ -234,6 +239,6 @@ def _fit_platt(scores: Floats, is_positive: Ints, weights: Floats) -> Floats:
         value = weights @ (np.logaddexp(0, log_odds) - targets * log_odds)
         return float(value), (weights * (expit(log_odds) - targets)) @ design
 
-    min_slope = least_slope(scores, is_positive, weights)
+    min_slope = min_platt_slope(scores, is_positive, weights)
     bounds = [(min_slope, None), (None, None)]
     return minimize(loss, [max(1, min_slope), 0], jac=True, bounds=bounds).x

@@ -10,16 +10,16 @@ from sklearn.base import ClassifierMixin, clone
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import DataError, listing
+from miltool.core.errors import DataError, quoted_list
 from miltool.core.inputs import as_bags
 from miltool.core.labels import encode_labels, is_text, positive_is_first
 from miltool.core.scores import (
     break_ties,
-    normalised,
+    normalise_rows,
+    predicted_codes,
     proba_to_scores,
     scores_to_proba,
     tie_order,
-    winners,
 )
 from miltool.core.tasks import CLASSIFICATION
 
@@ -66,7 +66,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     ['no', 'yes']
     """
 
-    _task = CLASSIFICATION
+    task_type = CLASSIFICATION
     _multiclass: ClassVar[bool] = False
     per_class_: Sequence["BagClassifier"] = ()
     tie_order_: Ints | None = None
@@ -105,7 +105,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             classes, codes = encode_labels(labels)
             self.flipped_ = positive_is_first(classes, positive, all_bags.positive)
             self.classes_, self.per_class_ = classes, ()
-            self.rest_ = all_bags._rest
+            self.rest_ = all_bags.rest_labels
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
             self._fit_with_covariates(bags, 1 - codes if self.flipped_ else codes, weights)
             self.classes_ = classes  # out of habit, a user's hook may have set it to the codes
@@ -124,7 +124,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         -------
         ndarray of shape (n_bags,)
         """
-        codes = winners(self._bag_scores(self._check_covariates(X)))
+        codes = predicted_codes(self.score_new_bags(self._check_covariates(X)))
         return self.classes_[1 - codes if self.flipped_ else codes]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -147,7 +147,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         if is_text(np.ravel(y)) != is_text(y_pred):
             label_type = "text" if is_text(y_pred) else "not text"
             raise DataError(
-                f"y does not have the type of the training labels ({listing(self.classes_)}), "
+                f"y does not have the type of the training labels ({quoted_list(self.classes_)}), "
                 f"which are {label_type}, so no prediction could match. Convert y with `astype`."
             )
         return accuracy_score(y, y_pred, sample_weight=sample_weight)
@@ -164,7 +164,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         ndarray of shape (n_bags,) or (n_bags, n_classes)
             For two classes, above 0 where `classes_[1]` is predicted.
         """
-        scores = self._bag_scores(self._check_covariates(X))
+        scores = self.score_new_bags(self._check_covariates(X))
         return -scores if self.flipped_ else scores
 
     def predict_proba(self, X: Any) -> Floats:
@@ -181,9 +181,11 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         """
         bags = self._check_covariates(X)
         if self._has_covariate_effect:
-            proba = scores_to_proba(self._bag_scores(bags) + self._thresholds())
+            proba = scores_to_proba(self.score_new_bags(bags) + self.decision_thresholds())
         else:
-            proba = break_ties(self._ask(self._all_proba, bags), self.tie_order_).clip(max=1)
+            proba = break_ties(self.call_hook(self.combined_proba, bags), self.tie_order_).clip(
+                max=1
+            )
         return proba[:, ::-1] if self.flipped_ else proba
 
     def _scores(self, bags: Bags) -> Floats:
@@ -196,7 +198,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         """Derive the probabilities from `_scores`, for a subclass that writes only that."""
         return scores_to_proba(np.asarray(self._scores(bags), dtype=float))
 
-    def _fit_all(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+    def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Fit the hooks once or, if they cannot take this many classes, a clone for each class."""
         if len(self.classes_) == 2 or self._multiclass:
             self._fit(bags, y, weights)
@@ -205,11 +207,11 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             clone(tuned).fit(bags, (y == code).astype(np.intp), weights)
             for code in range(len(self.classes_))
         ]
-        columns: list[Any] = [model._out_of_fold for model in self.per_class_]
+        columns: list[Any] = [model.out_of_fold_scores_ for model in self.per_class_]
         has_all = all(column is not None for column in columns)
-        self._out_of_fold = np.column_stack(columns) if has_all else None
+        self.out_of_fold_scores_ = np.column_stack(columns) if has_all else None
 
-    def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:
+    def _combined_embeddings(self, bags: Bags) -> pd.DataFrame | None:
         """Return the bags' vectors, those of one-vs-rest models side by side if they differ."""
         if not self.per_class_:
             return self._bag_embedding(bags)
@@ -219,31 +221,31 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         named = zip(self.classes_, parts, strict=True)
         return pd.concat([part.add_suffix(f" ({name})") for name, part in named], axis=1)
 
-    def _all_scores(self, bags: Bags) -> Floats:
+    def combined_scores(self, bags: Bags) -> Floats:
         if self.per_class_:
-            scores = np.column_stack([model._all_scores(bags) for model in self.per_class_])
+            scores = np.column_stack([model.combined_scores(bags) for model in self.per_class_])
         else:
-            scores = super()._all_scores(bags)
+            scores = super().combined_scores(bags)
         return break_ties(scores, self.tie_order_)
 
-    def _all_proba(self, bags: Bags) -> Floats:
+    def combined_proba(self, bags: Bags) -> Floats:
         """Return the probabilities, of which the highest always belongs to the predicted class."""
         if not self.per_class_:
             return self._proba(bags)
         proba = np.column_stack([model._proba(bags)[:, 1] for model in self.per_class_])
-        scores = self._all_scores(bags)
+        scores = self.combined_scores(bags)
         # Probabilities of 0 or 1 often tie. The scores then decide, as they do in `predict`.
         is_tied = (proba == proba.max(axis=1, keepdims=True)).sum(axis=1) > 1
-        agree = ~is_tied & (winners(proba) == winners(scores))
-        return np.where(agree[:, None], normalised(proba), scores_to_proba(scores))
+        agree = ~is_tied & (predicted_codes(proba) == predicted_codes(scores))
+        return np.where(agree[:, None], normalise_rows(proba), scores_to_proba(scores))
 
-    def _all_instance_scores(self, bags: Bags) -> Floats:
+    def _combined_instance_scores(self, bags: Bags) -> Floats:
         return self._explain_instances(bags, lambda model, subset: model._instance_scores(subset))
 
-    def _all_removal_scores(self, bags: Bags) -> Floats:
-        return self._explain_instances(bags, BagPredictor._all_removal_scores)
+    def combined_removal_scores(self, bags: Bags) -> Floats:
+        return self._explain_instances(bags, BagPredictor.combined_removal_scores)
 
-    def _all_feature_scores(self, bags: Bags) -> Floats | None:
+    def combined_feature_scores(self, bags: Bags) -> Floats | None:
         scores = np.empty((len(bags), bags.n_features))
         for model, mask in self._explaining_models(bags):
             if (part := model._feature_scores(bags[mask])) is None:
@@ -265,5 +267,5 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         """
         if not self.per_class_:
             return [(self, np.ones(len(bags), dtype=bool))]
-        predicted = winners(self._all_scores(bags))
+        predicted = predicted_codes(self.combined_scores(bags))
         return [(self.per_class_[code], predicted == code) for code in np.unique(predicted)]

@@ -17,18 +17,18 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.caching import cache_scope, in_cache_scope
 from miltool.core.cleaning import Cleaner
 from miltool.core.contract.hooks import check_hooks
-from miltool.core.errors import DataError, listing, warn
+from miltool.core.errors import DataError, quoted_list, warn
 from miltool.core.familiarity import Familiarity
 from miltool.core.group_leaks import check_test_bags, note_training_bags
-from miltool.core.identity import is_plain, library_of
-from miltool.core.inputs import as_bags, has_telling_names
-from miltool.core.labels import bag_labels, unit_mean_weights
+from miltool.core.identity import is_fingerprintable, library_of
+from miltool.core.inputs import as_bags, has_meaningful_names
+from miltool.core.labels import check_bag_labels, unit_mean_weights
 from miltool.core.outliers import OutlierPolicy
 from miltool.core.params import QuickEstimator, check_params
 from miltool.core.resources import versions_of
-from miltool.core.sharing import is_sharing, sharing
 
 _IS_INNER = ContextVar("is_inner", default=False)  # whether another estimator is at work
 
@@ -71,8 +71,8 @@ class BagEstimator(QuickEstimator):
     - `_streams`: whether the hooks can read large bags, through `Bags.chunks`.
     - `_revision`: raise it when the predictions change, so that stored results are not reused.
     - `_libraries`: the optional packages that it runs on, whose versions are recorded.
-    - `_huge_values`: how values that dwarf the rest of their feature are replaced. The default caps
-      them, as a rare class may well depend on them.
+    - `huge_value_policy`: how values that dwarf the rest of their feature are replaced. The default
+      caps them, as a rare class may well depend on them.
     - `_keeps_units`: whether features in tiny or vast units must not be rescaled.
 
     Attributes
@@ -88,10 +88,10 @@ class BagEstimator(QuickEstimator):
     _streams: ClassVar[bool] = False
     _revision: ClassVar[int] = 1
     _libraries: ClassVar[tuple[str, ...]] = ()
-    _huge_values: OutlierPolicy | None = "capped"
+    huge_value_policy: OutlierPolicy | None = "capped"
     _keeps_units: ClassVar[bool] = False
-    _sampled_to: int | None = None  # the size that the training bags were sampled down to, if any
-    _familiarity: Familiarity | None = None  # the detector of unfamiliar bags; only if outermost
+    sampled_size: int | None = None  # the size that the training bags were sampled down to, if any
+    familiarity_: Familiarity | None = None  # the detector of unfamiliar bags; only if outermost
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -111,33 +111,37 @@ class BagEstimator(QuickEstimator):
 
     def _bag_members(self) -> list[Any]:
         """Return the nested estimators that get the bags as they are, so must stream them too."""
-        return self._nested()
+        return self.nested_estimators()
 
-    def _nested(self) -> list[Any]:
+    def nested_estimators(self) -> list[Any]:
         """Return the estimators among the parameters, also those in a list."""
         items: list[Any] = []
         for value in self.get_params(deep=False).values():
             items += value if isinstance(value, list | tuple) else [value]
         return [item for item in items if hasattr(type(item), "__sklearn_tags__")]
 
-    def _with_nested(self) -> list[Any]:
+    def all_estimators(self) -> list[Any]:
         """Return this estimator and all those inside it, at any depth."""
         parts: list[Any] = [self]
         for part in parts:  # the list grows as it is read
-            parts += part._nested() if isinstance(part, BagEstimator) else []
+            parts += part.nested_estimators() if isinstance(part, BagEstimator) else []
         return parts
 
     def _is_built_in_throughout(self) -> bool:
         """Return whether the estimator holds no code or object of the user's."""
-        return library_of(type(self)) is not None and is_plain(self.get_params(deep=False))
+        return library_of(type(self)) is not None and is_fingerprintable(
+            self.get_params(deep=False)
+        )
 
     def _candidates(self) -> list[tuple[str, Self]]:
         """Return the settings to tune among, each as a description and an estimator."""
         return [("", self)]
 
-    def _device(self) -> str:
+    def fit_device(self) -> str:
         """Return where a fit would run: "cuda" if any part of it takes a GPU, and else "cpu"."""
-        devices = (part._device() for part in self._nested() if isinstance(part, BagEstimator))
+        devices = (
+            part.fit_device() for part in self.nested_estimators() if isinstance(part, BagEstimator)
+        )
         return next((device for device in devices if device != "cpu"), "cpu")
 
     @contextmanager
@@ -149,9 +153,9 @@ class BagEstimator(QuickEstimator):
         If the block raises, the estimator is restored to its state before the call.
         """
         for _, candidate in self._candidates():
-            candidate._check_settings()
+            candidate.check_settings()
         bags = all_bags = as_bags(X)
-        labels, weights = bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
+        labels, weights = check_bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         has_weight = weights > 0
         if not has_weight.all():
             bags, labels = bags[has_weight], labels[has_weight]
@@ -163,22 +167,22 @@ class BagEstimator(QuickEstimator):
             bags.refuse_if_large(f"{self._non_streaming_name()} cannot stream them")
             bags = bags.loaded()
         state = dict(vars(self))
-        outlier_policy = self._huge_values if self._is_built_in_throughout() else None
+        outlier_policy = self.huge_value_policy if self._is_built_in_throughout() else None
         is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
-        keeps_units = any(getattr(part, "_keeps_units", False) for part in self._with_nested())
+        keeps_units = any(getattr(part, "_keeps_units", False) for part in self.all_estimators())
         # The user never gets a member of another method, nor the model of an experiment's fold.
-        is_outermost = not (_IS_INNER.get() or is_sharing())
+        is_outermost = not (_IS_INNER.get() or in_cache_scope())
         try:
             self.n_features_in_ = bags.n_features
-            self.cleaner_ = Cleaner.of(
+            self.cleaner_ = Cleaner.fit_cached(
                 bags, outlier_policy, rescales=is_predictor and not keeps_units
             )
-            self._sampled_to = all_bags._sampled_to
-            self._familiarity = Familiarity.learn(bags) if is_predictor and is_outermost else None
+            self.sampled_size = all_bags.sampled_size
+            self.familiarity_ = Familiarity.fit(bags) if is_predictor and is_outermost else None
             self.__dict__.pop("feature_names_in_", None)
             if bags.features is not None:
                 self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
-            with as_inner():
+            with inner_estimator_scope():
                 yield self.cleaner_.clean(bags).for_class_codes(), labels, weights
         except BaseException:
             self.__dict__ = state
@@ -186,7 +190,7 @@ class BagEstimator(QuickEstimator):
         if is_outermost:
             note_training_bags(self, all_bags)
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         """Raise `ConfigError` if the parameters are not valid. A subclass may add checks."""
         check_params(self)
 
@@ -197,7 +201,9 @@ class BagEstimator(QuickEstimator):
                 return member._non_streaming_name()
         return type(self).__name__
 
-    def _ask(self, hook: Callable[[Bags], Floats], X: Any, by_instance: bool = False) -> Floats:
+    def call_hook(
+        self, hook: Callable[[Bags], Floats], X: Any, by_instance: bool = False
+    ) -> Floats:
         """Validate and clean new bags, and return what `hook` gives for them.
 
         Large bags are passed a chunk at a time if need be. `by_instance` says that the hook scores
@@ -206,21 +212,21 @@ class BagEstimator(QuickEstimator):
         check_is_fitted(self)
         bags = as_bags(X)
         check_test_bags(self, bags)
-        limit = self._sampled_to
+        limit = self.sampled_size
         if limit and bags.sizes.max() > limit and not by_instance:
             warn(
                 f"the model learnt from samples of {limit} instances a bag, and larger bags can "
                 f"mislead it; load them with max_instances={limit}."
             )
-        if self.cleaner_.features is None and not _IS_INNER.get() and has_telling_names(bags):
+        if self.cleaner_.features is None and not _IS_INNER.get() and has_meaningful_names(bags):
             raise DataError(
                 "the method was fitted on arrays without names, so it can match "
-                f"{listing(bags.feature_names, 3)} only by position. If they are in the order of "
-                "training, pass arrays: [np.asarray(bag) for bag in bags]."
+                f"{quoted_list(bags.feature_names, 3)} only by position. If they are in the order "
+                "of training, pass arrays: [np.asarray(bag) for bag in bags]."
             )
-        with as_inner():
-            if bags.is_large and not (self._streams and self.cleaner_.needs_no_copy(bags)):
-                return in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
+        with inner_estimator_scope():
+            if bags.is_large and not (self._streams and self.cleaner_.is_already_clean(bags)):
+                return apply_in_chunks(lambda chunk: hook(self.cleaner_.clean(chunk)), bags)
             return hook(self.cleaner_.clean(bags))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -234,7 +240,7 @@ class BagEstimator(QuickEstimator):
 
 
 @contextmanager
-def as_inner() -> Iterator[None]:
+def inner_estimator_scope() -> Iterator[None]:
     """Mark the estimators that are called inside this block as inner ones."""
     token = _IS_INNER.set(True)
     try:
@@ -243,24 +249,24 @@ def as_inner() -> Iterator[None]:
         _IS_INNER.reset(token)
 
 
-def libraries_of(estimator: BagEstimator) -> dict[str, str]:
+def library_versions(estimator: BagEstimator) -> dict[str, str]:
     """Return the versions of the optional libraries that the estimator runs on.
 
     If it holds a user's code, that may be any, so all imported libraries count.
     """
-    parts = [part for part in estimator._with_nested() if isinstance(part, BagEstimator)]
+    parts = [part for part in estimator.all_estimators() if isinstance(part, BagEstimator)]
     declared = [name for part in parts for name in part._libraries]
     return versions_of(
         declared if estimator._is_built_in_throughout() else [*declared, *sys.modules]
     )
 
 
-def in_chunks(function: Callable[[Bags], Floats], bags: Bags) -> Floats:
+def apply_in_chunks(function: Callable[[Bags], Floats], bags: Bags) -> Floats:
     """Return `function(bags)`, loading large bags a chunk at a time.
 
     The result must have a row for each bag or for each instance.
     """
     if not bags.is_large:
         return function(bags)
-    with sharing(False):  # or the cache would keep every chunk in memory
+    with cache_scope(False):  # or the cache would keep every chunk in memory
         return np.concatenate([function(chunk) for chunk in bags.chunks()])

@@ -32,7 +32,7 @@ def check_hooks(cls: type) -> None:
             setattr(cls, name, _with_check(hook, name))
 
 
-def bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
+def check_bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
     """Return scores of shape (n_bags,) or, for more than two classes, (n_bags, n_classes).
 
     `output` is what the model gave, and `hook_name` names its source in the error if it is invalid.
@@ -67,7 +67,7 @@ def _check_vectors(output: Any, model: Any, bags: Bags, hook_name: str) -> Float
 
 
 _CHECKS = {
-    "_scores": bag_scores,
+    "_scores": check_bag_scores,
     "_proba": _check_proba,
     "_instance_scores": _check_instance_scores,
     "_transform": _check_vectors,

@@ -10,30 +10,30 @@ import numpy as np
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats
+from miltool.core.caching import cache_scope
 from miltool.core.errors import DataError
-from miltool.core.sharing import sharing
 
 _BATCH_SIZE = 2048  # instances that are scored alone in one call
 
 
-def scores_alone(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats:
+def singleton_scores(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats:
     """Return the score that each instance gets as a bag of its own."""
     batches = []
-    with sharing(False):
+    with cache_scope(False):
         for chunk in bags.chunks():
             for start in range(0, chunk.n_instances, _BATCH_SIZE):
                 rows = chunk.instances[start : start + _BATCH_SIZE]
                 batches.append(score_bags(Bags(rows, np.ones(len(rows)), bags.features)))
     scores = np.concatenate(batches)
-    return scores if scores.ndim == 1 else of_predicted(scores, bags, score_bags(bags))
+    return scores if scores.ndim == 1 else of_predicted_class(scores, bags, score_bags(bags))
 
 
-def of_predicted(instance_scores: Floats, bags: Bags, bag_scores: Floats) -> Floats:
+def of_predicted_class(instance_scores: Floats, bags: Bags, bag_scores: Floats) -> Floats:
     """Return, from each instance's row of scores by class, that of its bag's predicted class."""
     return instance_scores[np.arange(len(instance_scores)), bags.spread(bag_scores.argmax(axis=1))]
 
 
-def by_removal(
+def removal_scores(
     score_bags: Callable[[Bags], Floats],
     shortcut: Callable[[Bags], Floats | None],
     calibrate: Callable[[Floats], Floats],
@@ -46,7 +46,7 @@ def by_removal(
     a bag gets the bag's score.
     """
     drops = []
-    with sharing(False):
+    with cache_scope(False):
         bag_scores = calibrate(score_bags(bags)).reshape(len(bags), -1)
         for bag_score, bag in zip(bag_scores, bags.chunks(1), strict=True):
             if bag.n_instances == 1:
@@ -58,13 +58,13 @@ def by_removal(
     return np.concatenate(drops)
 
 
-def without_each_max(values: Floats) -> Floats:
+def leave_one_out_max(values: Floats) -> Floats:
     """Return the maximum over the first axis, leaving out each row in turn. It needs two rows."""
     second, best = np.partition(values, -2, axis=0)[-2:]
     return np.where(values == best, second, best)
 
 
-def without_each_mean(values: Floats) -> Floats:
+def leave_one_out_mean(values: Floats) -> Floats:
     """Return the mean over the first axis, leaving out each row in turn."""
     return (values.sum(axis=0) - values) / (len(values) - 1)
 

@@ -1,9 +1,9 @@
 """The base class of the bag methods of every task, with tuning, covariates and instance scores.
 
 Scores are built in three layers. The hooks of a subclass, such as `_scores`, give raw scores for
-clean bags. `_all_scores` and its like calibrate them and, in a classifier, combine the one-vs-rest
-models. `_bag_scores` takes new bags as they come, and adds the effect of any covariates, which are
-values that describe a whole bag.
+clean bags. `combined_scores` and its like calibrate them and, in a classifier, combine the
+one-vs-rest models. `score_new_bags` takes new bags as they come, and adds the effect of any
+covariates, which are values that describe a whole bag.
 """
 
 from copy import copy
@@ -16,18 +16,23 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.choosing import INNER_FOLDS, QUICK_FOLDS, best_of, held_out_scores
-from miltool.core.contract.covariates import CovariateModel
+from miltool.core.caching import cache_scope, cached, cached_by_model
+from miltool.core.contract.covariate_model import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
-from miltool.core.contract.instance_scores import by_removal, scores_alone
-from miltool.core.covariates import COVARIATES_UNUSED, KnownCovariates
-from miltool.core.errors import ConfigError, DataError, listing
-from miltool.core.grids import expand, setting_of
+from miltool.core.contract.inner_cv import (
+    INNER_FOLDS,
+    QUICK_FOLDS,
+    best_candidate,
+    out_of_fold_scores,
+)
+from miltool.core.contract.instance_scores import removal_scores, singleton_scores
+from miltool.core.errors import ConfigError, DataError, quoted_list
 from miltool.core.inputs import as_bags
+from miltool.core.known_covariates import COVARIATES_UNUSED, KnownCovariates
+from miltool.core.param_grids import expand_grid, format_choice
 from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import Objective
-from miltool.core.sharing import shared, shared_answer, sharing
 from miltool.core.tasks import Task, task_of_estimator
 
 InstanceRule = Literal["alone", "removal"]
@@ -54,7 +59,7 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 class BagPredictor(BagEstimator):
     """The base of classifiers, regressors and survival models of bags.
 
-    A subclass sets `_task`, and writes the hooks `_fit` and `_scores`. A parameter given as
+    A subclass sets `task_type`, and writes the hooks `_fit` and `_scores`. A parameter given as
     `{"tune": [...]}` is tuned by inner cross-validation during `fit`.
 
     Attributes
@@ -71,12 +76,14 @@ class BagPredictor(BagEstimator):
     False
     """
 
-    _task: ClassVar[Task]
-    _to_tune: dict[str, Any] | None = None  # the parameters as given, while tuned ones replace them
+    task_type: ClassVar[Task]
+    untuned_params_: dict[str, Any] | None = (
+        None  # the parameters as given, while tuned ones replace them
+    )
     _takes_covariates: ClassVar[bool] = False  # whether the hooks use them; else the base does
-    _known_covariates = KnownCovariates()
+    known_covariates_ = KnownCovariates()
     _covariate_model: CovariateModel | None = None
-    _out_of_fold: Floats | None = None  # out-of-fold scores, if the fit computed them anyway
+    out_of_fold_scores_: Floats | None = None  # out-of-fold scores, if the fit computed them anyway
 
     def bag_tags(self) -> BagTags:
         """Return what the estimator can do.
@@ -86,7 +93,7 @@ class BagPredictor(BagEstimator):
         BagTags
             Its `task`, and whether it `takes_weights` and `streams` bags from disk.
         """
-        return replace(super().bag_tags(), task=self._task.name)
+        return replace(super().bag_tags(), task=self.task_type.name)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters as they were given, with any `{"tune": [...]}` in place.
@@ -100,7 +107,9 @@ class BagPredictor(BagEstimator):
         -------
         dict
         """
-        return BagEstimator.get_params(copy(self)._restore_grids() if self._to_tune else self, deep)
+        return BagEstimator.get_params(
+            copy(self)._restore_grids() if self.untuned_params_ else self, deep
+        )
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, and forget what tuning chose.
@@ -134,30 +143,30 @@ class BagPredictor(BagEstimator):
         list of n_bags ndarrays of shape (bag_size,)
         """
         hooks = {
-            None: self._all_instance_scores,
-            "alone": lambda bags: scores_alone(self._all_scores, bags),
-            "removal": self._all_removal_scores,
+            None: self._combined_instance_scores,
+            "alone": lambda bags: singleton_scores(self.combined_scores, bags),
+            "removal": self.combined_removal_scores,
         }
         if by not in hooks:
             raise ConfigError(f"by must be 'alone' or 'removal', not {by!r}.")
         bags = as_bags(X)
-        return np.split(self._ask(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
+        return np.split(self.call_hook(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the scores of the training bags, which only `fit` needs."""
         state = super().__getstate__()
-        return {name: value for name, value in state.items() if name != "_out_of_fold"}
+        return {name: value for name, value in state.items() if name != "out_of_fold_scores_"}
 
     def _restore_grids(self) -> Self:
         """Put the parameters as they were given back in place of the tuned ones. Return self."""
-        if params := self.__dict__.pop("_to_tune", None):
+        if params := self.__dict__.pop("untuned_params_", None):
             self.__dict__.update(params)
             del self.chosen_
         return self
 
     def _candidates(self) -> list[tuple[str, Self]]:
-        grid = expand(self, "tune", type(self).__name__)
-        return [(setting_of(choice), method) for choice, method in grid]
+        grid = expand_grid(self, "tune", type(self).__name__)
+        return [(format_choice(choice), method) for choice, method in grid]
 
     def _tune(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
         """Give each parameter that is `{"tune": [...]}` its best value.
@@ -169,40 +178,40 @@ class BagPredictor(BagEstimator):
         if candidates[0][1] is self:
             return self
         params = self.get_params(deep=False)
-        self.chosen_, best = best_of(candidates, bags, y, weights)
+        self.chosen_, best = best_candidate(candidates, bags, y, weights)
         self.__dict__.update(clone(best).get_params(deep=False))
-        self._to_tune = params
+        self.untuned_params_ = params
         return best
 
     def _fit_with_covariates(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Tune and fit the method, then a model of its out-of-fold scores and any covariates."""
         covariates, self._covariate_model = bags.covariates, None
-        self._known_covariates = KnownCovariates.of(covariates)
+        self.known_covariates_ = KnownCovariates.from_table(covariates)
         if covariates is None or self._takes_covariates:
-            self._fit_all(self._tune(bags, y, weights), bags, y, weights)
+            self._fit_combined(self._tune(bags, y, weights), bags, y, weights)
             return
-        without = shared(bags, "without covariates", lambda: bags._with_covariates(None))
+        without = cached(bags, "without covariates", lambda: bags.with_covariates(None))
         tuned = self._tune(without, y, weights)
-        self._fit_all(tuned, without, y, weights)
-        rows, scores = np.arange(len(y)), self._out_of_fold
+        self._fit_combined(tuned, without, y, weights)
+        rows, scores = np.arange(len(y)), self.out_of_fold_scores_
         if scores is None:
-            n_folds = QUICK_FOLDS if bags._is_many else INNER_FOLDS
-            rows, scores = held_out_scores(tuned, without, y, weights, n_folds)
+            n_folds = QUICK_FOLDS if bags.exceeds_load_limit else INNER_FOLDS
+            rows, scores = out_of_fold_scores(tuned, without, y, weights, n_folds)
         self._covariate_model = CovariateModel(
-            self._task,
+            self.task_type,
             covariates.iloc[rows],
             scores.reshape(len(rows), -1),
             y[rows],
             weights[rows],
             None if bags.groups is None else bags.groups[rows],
-            self._threshold_aim(),
+            self.threshold_objective(),
         )
 
     def _check_covariates(self, X: Any) -> Bags:
         """Return X as `Bags`, and raise if they lack the covariates that the model needs."""
         bags = as_bags(X)
-        if self._needs_covariates and bags.covariates is None:
-            names = listing(self._known_covariates.names)
+        if self.needs_covariates and bags.covariates is None:
+            names = quoted_list(self.known_covariates_.names)
             raise DataError(
                 f"the model needs the covariates {names}; read the bags with `covariates=`, or "
                 "write Bags(..., covariates=)."
@@ -210,43 +219,45 @@ class BagPredictor(BagEstimator):
         return bags
 
     @property
-    def _needs_covariates(self) -> bool:
+    def needs_covariates(self) -> bool:
         """Whether the method was fitted with covariates, and they have a part in its scores."""
         is_used = self._takes_covariates or self._has_covariate_effect
-        return is_used and bool(self._known_covariates.names)
+        return is_used and bool(self.known_covariates_.names)
 
     @property
     def _has_covariate_effect(self) -> bool:
         """Whether the covariate model found the covariates useful, and so adjusts the scores."""
         return self._covariate_model is not None and self._covariate_model.is_used
 
-    def _bag_scores(self, bags: Bags) -> Floats:
+    def score_new_bags(self, bags: Bags) -> Floats:
         """Return the final scores of new, uncleaned bags, from their instances and covariates."""
         if not (self._covariate_model and self._has_covariate_effect):
-            return self._ask(self._all_scores, bags)
+            return self.call_hook(self.combined_scores, bags)
         # Bags that differ only in their covariates share one offsets array, so it keys the cache.
-        scores = shared_answer(self, bags.offsets, lambda: self._ask(self._all_scores, bags))
-        return self._covariate_model.scores(bags.covariates, scores + self._own_thresholds())
+        scores = cached_by_model(
+            self, bags.offsets, lambda: self.call_hook(self.combined_scores, bags)
+        )
+        return self._covariate_model.scores(bags.covariates, scores + self._method_thresholds())
 
-    def _own_thresholds(self) -> Floats | float:
-        """Return what `_all_scores` subtracts from the log odds, to put the threshold at 0."""
+    def _method_thresholds(self) -> Floats | float:
+        """Return what `combined_scores` subtracts from the log odds, to put the threshold at 0."""
         return 0.0
 
-    def _thresholds(self) -> Floats | float:
-        """Return what `_bag_scores` subtracts from the log odds, to put the threshold at 0."""
+    def decision_thresholds(self) -> Floats | float:
+        """Return what `score_new_bags` subtracts from the log odds, to put the threshold at 0."""
         if self._covariate_model and self._has_covariate_effect:
             return self._covariate_model.thresholds
-        return self._own_thresholds()
+        return self._method_thresholds()
 
-    def _embedded(self, bags: Bags) -> pd.DataFrame | None:
+    def embed_new_bags(self, bags: Bags) -> pd.DataFrame | None:
         """Return the vector of each new, uncleaned bag, or None if the method makes none."""
-        with sharing(False):
+        with cache_scope(False):
             chunks = bags.chunks() if bags.is_large else [bags]
-            parts = (self._all_embeddings(self.cleaner_.clean(chunk)) for chunk in chunks)
+            parts = (self._combined_embeddings(self.cleaner_.clean(chunk)) for chunk in chunks)
             first = next(parts)
             return None if first is None else pd.concat([first, *parts], ignore_index=True)
 
-    def _all_remarks(self) -> list[str]:
+    def fit_remarks(self) -> list[str]:
         """Return the sentences that tell the user what the fit chose, also of the covariates."""
         if self._covariate_model is None:
             return self._remarks()
@@ -254,15 +265,17 @@ class BagPredictor(BagEstimator):
             return [*self._remarks(), "The covariates join the score."]
         return [*self._remarks(), COVARIATES_UNUSED]
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         """Also raise if a nested estimator of a built-in method is for another task."""
-        super()._check_settings()
+        super().check_settings()
         # A user's classifier may well be made of regressors, as boosting is.
-        for member in self._nested() if is_built_in(type(self).__init__) else ():
-            task = task_of_estimator(member) or self._task
-            if task is not self._task:
+        for member in self.nested_estimators() if is_built_in(type(self).__init__) else ():
+            task = task_of_estimator(member) or self.task_type
+            if task is not self.task_type:
                 problem = f"{type(member).__name__} is a {task.estimator_type}"
-                raise ConfigError(f"{problem}, but {type(self).__name__} is for {self._task.name}.")
+                raise ConfigError(
+                    f"{problem}, but {type(self).__name__} is for {self.task_type.name}."
+                )
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Learn from clean bags. y holds class codes, targets or survival records."""
@@ -274,13 +287,15 @@ class BagPredictor(BagEstimator):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return a score for each instance. A method with a model of instances overrides this."""
-        return scores_alone(lambda singletons: self._calibrated(self._scores(singletons)), bags)
+        return singleton_scores(
+            lambda singletons: self.calibrate_scores(self._scores(singletons)), bags
+        )
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
         """Return scores of shape (n_instances, n_classes), if one model gives them all."""
         return None
 
-    def _scores_without_each(self, bag: Bags) -> Floats | None:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats | None:
         """Return one bag's score without each instance in turn, if there is a shortcut to that."""
         return None
 
@@ -292,11 +307,11 @@ class BagPredictor(BagEstimator):
         """Return a row for each bag, if the method makes one vector of a bag."""
         return None
 
-    def _threshold_aim(self) -> Objective | None:
+    def threshold_objective(self) -> Objective | None:
         """Return the metric for which the decision threshold is chosen, if one is chosen."""
         return None
 
-    def _calibrated(self, scores: Floats) -> Floats:
+    def calibrate_scores(self, scores: Floats) -> Floats:
         """Return the scores that the user sees, given the raw scores of `_scores`."""
         return scores
 
@@ -336,21 +351,21 @@ class BagPredictor(BagEstimator):
 
     # These wrap the hooks. A classifier overrides them, to combine its one-vs-rest models.
 
-    def _fit_all(self, tuned: Self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+    def _fit_combined(self, tuned: Self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the whole method. `tuned` is an estimator to clone, should further fits be needed."""
         self._fit(bags, y, weights)
 
-    def _all_embeddings(self, bags: Bags) -> pd.DataFrame | None:
+    def _combined_embeddings(self, bags: Bags) -> pd.DataFrame | None:
         return self._bag_embedding(bags)
 
-    def _all_scores(self, bags: Bags) -> Floats:
-        return self._calibrated(np.asarray(self._scores(bags), dtype=float))
+    def combined_scores(self, bags: Bags) -> Floats:
+        return self.calibrate_scores(np.asarray(self._scores(bags), dtype=float))
 
-    def _all_instance_scores(self, bags: Bags) -> Floats:
+    def _combined_instance_scores(self, bags: Bags) -> Floats:
         return self._instance_scores(bags)
 
-    def _all_removal_scores(self, bags: Bags) -> Floats:
-        return by_removal(self._scores, self._scores_without_each, self._calibrated, bags)
+    def combined_removal_scores(self, bags: Bags) -> Floats:
+        return removal_scores(self._scores, self._leave_one_out_scores, self.calibrate_scores, bags)
 
-    def _all_feature_scores(self, bags: Bags) -> Floats | None:
+    def combined_feature_scores(self, bags: Bags) -> Floats | None:
         return self._feature_scores(bags)

@@ -39,7 +39,7 @@ class NumberPredictor(BagPredictor):
         self
         """
         with self._fitting(as_bags(X, groups), y, sample_weight) as (bags, labels, weights):
-            self._fit_with_covariates(bags, self._task.checked(labels)[1], weights)
+            self._fit_with_covariates(bags, self.task_type.encode_outcome(labels)[1], weights)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -53,7 +53,7 @@ class NumberPredictor(BagPredictor):
         -------
         ndarray of shape (n_bags,)
         """
-        return self._bag_scores(self._check_covariates(X))
+        return self.score_new_bags(self._check_covariates(X))
 
 
 class BagRegressor(RegressorMixin, NumberPredictor):
@@ -83,5 +83,7 @@ class BagRegressor(RegressorMixin, NumberPredictor):
     array([30.])
     """
 
-    _task = REGRESSION
-    _huge_values: OutlierPolicy | None = "taken as unknown"  # one wild prediction dominates RMSE
+    task_type = REGRESSION
+    huge_value_policy: OutlierPolicy | None = (
+        "taken as unknown"  # one wild prediction dominates RMSE
+    )

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.regressor import NumberPredictor
 from miltool.core.errors import DataError
-from miltool.core.survival import Records, concordance
+from miltool.core.survival import SurvivalRecords, concordance
 from miltool.core.tasks import SURVIVAL
 
 
@@ -30,7 +30,7 @@ class SurvivalAnalysisMixin:
         float
             0.5 is chance, and 1 is a perfect order.
         """
-        records, risks = SURVIVAL.checked(np.asarray(y))[1], self.predict(X)  # type: ignore[attr-defined]
+        records, risks = SURVIVAL.encode_outcome(np.asarray(y))[1], self.predict(X)  # type: ignore[attr-defined]
         if len(records) != len(risks):
             raise DataError(f"expected {len(risks)} records in y, not {len(records)}.")
         return float(concordance(records, risks))
@@ -77,14 +77,14 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     1.0
     """
 
-    _task = SURVIVAL
+    task_type = SURVIVAL
     rest_: tuple[str, ...] | None = None
 
     def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        records, self.rest_ = SURVIVAL.checked(np.asarray(y))[1], X._rest
+        records, self.rest_ = SURVIVAL.encode_outcome(np.asarray(y))[1], X.rest_labels
         return super()._fitting(X, records, sample_weight)
 
-    def _fit_with_covariates(self, bags: Bags, y: Records, weights: Floats) -> None:
+    def _fit_with_covariates(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")
         super()._fit_with_covariates(bags, y, weights)

@@ -8,10 +8,10 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Feature, Floats, Ints
-from miltool.core.contract.estimator import BagEstimator, in_chunks
+from miltool.core.contract.estimator import BagEstimator, apply_in_chunks
 from miltool.core.errors import DataError
 from miltool.core.inputs import as_bags
-from miltool.core.labels import bag_labels
+from miltool.core.labels import check_bag_labels
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, TASKS, Task, task_of_labels
 
 
@@ -74,9 +74,9 @@ class BagTransformer(TransformerMixin, BagEstimator):
         if y is None and self._needs_classes:
             raise DataError(f"{type(self).__name__} learns from the bags' classes; pass them as y.")
         if y is None:
-            return self._fit_for(REGRESSION, bags, np.zeros(len(bags)), sample_weight)
-        task = CLASSIFICATION if self._needs_classes else task_of_labels(bag_labels(y, bags))
-        return self._fit_for(task, bags, y, sample_weight, positive)
+            return self.fit_for_task(REGRESSION, bags, np.zeros(len(bags)), sample_weight)
+        task = CLASSIFICATION if self._needs_classes else task_of_labels(check_bag_labels(y, bags))
+        return self.fit_for_task(task, bags, y, sample_weight, positive)
 
     def transform(self, X: Any) -> Floats:
         """Return the vector of each bag.
@@ -89,7 +89,7 @@ class BagTransformer(TransformerMixin, BagEstimator):
         -------
         ndarray of shape (n_bags, n_outputs)
         """
-        return self._ask(self._vectors, X)
+        return self.call_hook(self.transform_clean, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Return a name for each column that `transform` gives.
@@ -113,11 +113,13 @@ class BagTransformer(TransformerMixin, BagEstimator):
                 dummy.features = tuple(Feature(str(name)) for name in input_features)
         return np.array(self._output_names(self.cleaner_.clean(dummy)), dtype=object)
 
-    def _fit_for(self, task: Task, X: Bags, y: Any, weights: Any, positive: object = None) -> Self:
+    def fit_for_task(
+        self, task: Task, X: Bags, y: Any, weights: Any, positive: object = None
+    ) -> Self:
         """Fit with y taken as an outcome of this task, and not of one guessed from its values."""
         with self._fitting(X, y, weights) as (bags, labels, weights):
             self.task_ = task.name
-            self._fit(bags, task.checked(labels, positive, X.positive)[1], weights)
+            self._fit(bags, task.encode_outcome(labels, positive, X.positive)[1], weights)
         return self
 
     def _strata(self, y: NDArray[Any]) -> Ints:
@@ -126,7 +128,9 @@ class BagTransformer(TransformerMixin, BagEstimator):
 
     def _output_names(self, bag: Bags) -> list[str]:
         """Return the names of the output columns, given one clean dummy bag."""
-        return [f"{type(self).__name__.lower()}{n}" for n in range(self._vectors(bag).shape[1])]
+        return [
+            f"{type(self).__name__.lower()}{n}" for n in range(self.transform_clean(bag).shape[1])
+        ]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Learn from clean bags. By default there is nothing to learn."""
@@ -135,11 +139,11 @@ class BagTransformer(TransformerMixin, BagEstimator):
         """Return the vectors of clean bags. Large bags come a chunk at a time."""
         raise NotImplementedError(f"{type(self).__name__} must define _transform(bags).")
 
-    def _vectors(self, bags: Bags) -> Floats:
+    def transform_clean(self, bags: Bags) -> Floats:
         """Return the vectors of clean bags of any size, as one contiguous array."""
-        return np.ascontiguousarray(in_chunks(self._transform, bags))
+        return np.ascontiguousarray(apply_in_chunks(self._transform, bags))
 
-    def _without_each(self, bag: Bags) -> Floats | None:
+    def _leave_one_out_vectors(self, bag: Bags) -> Floats | None:
         """Return one bag's vector without each instance in turn, if there is a shortcut to that."""
         return None
 

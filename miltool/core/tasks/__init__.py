@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.labels import are_measurements
+from miltool.core.labels import look_like_targets
 from miltool.core.tasks.base import Task
 from miltool.core.tasks.classification import Classification
 from miltool.core.tasks.regression import Regression
@@ -32,7 +32,7 @@ def task_of_labels(labels: NDArray[Any], by_fractions: bool = False) -> Task:
     is_target = labels.dtype.kind == "f" and (
         (labels % 1).any() if by_fractions else len(np.unique(labels)) > 2
     )
-    return REGRESSION if is_target or are_measurements(labels) else CLASSIFICATION
+    return REGRESSION if is_target or look_like_targets(labels) else CLASSIFICATION
 
 
 def task_of_estimator(estimator: Any) -> Task | None:

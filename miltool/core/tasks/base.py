@@ -58,27 +58,27 @@ class Task:
     mixin: str
     options: tuple[str, ...]
     has_classes = has_positive = is_relative = False
-    has_regions = True
-    stratum = ""
+    supports_conformal = True
+    stratum_noun = ""
     metrics: tuple[str, ...]
-    shown_by_run: tuple[str, ...]
-    shown_by_compare: tuple[str, ...]
-    tuned_by: str
-    judged_by: tuple[str, ...]
+    run_metrics: tuple[str, ...]
+    compare_metrics: tuple[str, ...]
+    tuning_metric: str
+    main_metrics: tuple[str, ...]
     plot: str
-    answer = "prediction"
-    truths, high, needed_ones = "targets", "a high target", ""
-    predicts = "a number"
+    prediction_column = "prediction"
+    outcome_noun, high_score_meaning, required_bags_phrase = "targets", "a high target", ""
+    prediction_noun = "a number"
 
-    def shown_alone(self, classes: Sized) -> tuple[str, ...]:
+    def summary_metrics(self, classes: Sized) -> tuple[str, ...]:
         """Return the metrics that a run on one data set shows, unless it names its own."""
-        return self.shown_by_compare
+        return self.compare_metrics
 
-    def asked_by(self) -> str:
+    def options_hint(self) -> str:
         """Return the reading options that select this task, as text for a message."""
         return " and ".join(map(flag, self.options))
 
-    def checked(
+    def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, NDArray[Any]]:
         """Validate a user's labels, and return the names of the classes and y.
@@ -103,27 +103,27 @@ class Task:
         """Return a mask of the bags whose outcome is not missing."""
         return ~np.isnan(y)
 
-    def flaw(self, y: NDArray[Any]) -> str:
+    def outcome_problem(self, y: NDArray[Any]) -> str:
         """Return why nothing can be learnt from this y, or "" if something can."""
         return "" if len(np.unique(y)) > 1 else "the target never varies"
 
-    def facts(self, y: NDArray[Any], column_names: Mapping[str, str]) -> dict[str, Any]:
+    def describe_outcome(self, y: NDArray[Any], column_names: Mapping[str, str]) -> dict[str, Any]:
         """Return the statistics of y that `info` reports. `column_names` is keyed by option."""
         return {}
 
-    def counted(self, counts: Sequence[int]) -> str:
+    def format_counts(self, counts: Sequence[int]) -> str:
         """Return what a table's title adds, given the number of bags in each stratum."""
         return ""
 
-    def made_up(self, levels: Floats) -> NDArray[Any]:
+    def synthetic_outcome(self, levels: Floats) -> NDArray[Any]:
         """Return a synthetic y for bags whose scores should rise with these levels, from 0 to 1."""
         return levels
 
-    def for_selection(self, y: NDArray[Any], sample_weight: Floats) -> NDArray[Any]:
+    def selection_target(self, y: NDArray[Any], sample_weight: Floats) -> NDArray[Any]:
         """Return the classes or numbers against which feature selection ranks the features."""
         return y
 
-    def needed(self, y: NDArray[Any]) -> list[NDArray[np.bool_]]:
+    def required_strata(self, y: NDArray[Any]) -> list[NDArray[np.bool_]]:
         """Return a mask for each stratum of which every fold needs a bag."""
         strata = self.strata(y)
         return [strata == code for code in np.unique(strata)]
@@ -156,7 +156,7 @@ class Task:
         """Return the columns that a run's table of predictions has for these test bags."""
         return {"label": y, "prediction": y_score, "score": y_score, "probability": np.nan}
 
-    def y_in(self, predictions: Any) -> NDArray[Any]:
+    def outcome_from_table(self, predictions: Any) -> NDArray[Any]:
         """Return y from a run's table of predictions. This is not for classification."""
         return predictions["label"].to_numpy()
 
@@ -164,7 +164,7 @@ class Task:
         """Return the further columns of `Model.predict`. `y_proba` is keyed by class name."""
         return {}
 
-    def errors(self, y: NDArray[Any], y_score: Floats, y_proba: Any) -> Floats:
+    def nonconformity(self, y: NDArray[Any], y_score: Floats, y_proba: Any) -> Floats:
         """Return a row for each bag with its nonconformity score: how far the prediction is from y.
 
         Any columns after the first break ties.
@@ -182,6 +182,6 @@ class Task:
         """Return the columns in which `Model.predict` shows the regions."""
         return {"low": region[:, 0], "high": region[:, 1]}
 
-    def covered(self, y: NDArray[Any], region: NDArray[Any]) -> tuple[NDArray[np.bool_], Any]:
+    def coverage(self, y: NDArray[Any], region: NDArray[Any]) -> tuple[NDArray[np.bool_], Any]:
         """Return whether each bag's region holds its y, and the width or size of each region."""
         return (region[:, 0] <= y) & (y <= region[:, 1]), region[:, 1] - region[:, 0]

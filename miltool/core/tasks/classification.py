@@ -11,7 +11,7 @@ from scipy.special import log_softmax
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import flag, warn
 from miltool.core.labels import encode_labels, positive_is_first
-from miltool.core.scores import winners
+from miltool.core.scores import predicted_codes
 from miltool.core.tasks.base import Classes, Task
 
 _BY_CLASS = ("sensitivity", "specificity", "precision")
@@ -27,23 +27,23 @@ class Classification(Task):
     name, estimator_type, mixin = "classification", "classifier", "ClassifierMixin"
     options = ("label",)
     has_classes = has_positive = True
-    stratum, truths = "class", "labels"
-    shown_by_run, shown_by_compare = ("accuracy",), ("accuracy", "balanced_accuracy", "auc")
-    metrics = (*shown_by_compare, "f1", "mcc", "average_precision", "brier", *_BY_CLASS)
-    tuned_by = "balanced_accuracy"
-    judged_by = ("auc", "balanced_accuracy")
+    stratum_noun, outcome_noun = "class", "labels"
+    run_metrics, compare_metrics = ("accuracy",), ("accuracy", "balanced_accuracy", "auc")
+    metrics = (*compare_metrics, "f1", "mcc", "average_precision", "brier", *_BY_CLASS)
+    tuning_metric = "balanced_accuracy"
+    main_metrics = ("auc", "balanced_accuracy")
     plot = "reliability"
 
-    def shown_alone(self, classes: Sized) -> tuple[str, ...]:
+    def summary_metrics(self, classes: Sized) -> tuple[str, ...]:
         if len(classes) == 2:
-            return (*self.shown_by_compare, "sensitivity", "specificity")
-        return self.shown_by_compare
+            return (*self.compare_metrics, "sensitivity", "specificity")
+        return self.compare_metrics
 
-    def asked_by(self) -> str:
+    def options_hint(self) -> str:
         label, labels, target, threshold = map(flag, ("label", "labels", "target", "threshold"))
         return f"{label}, {labels} for a second table, or {target} with {threshold}"
 
-    def checked(
+    def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Ints]:
         classes, codes = encode_labels(labels)
@@ -51,10 +51,10 @@ class Classification(Task):
             classes, codes = classes[::-1], 1 - codes
         return tuple(map(str, classes)), codes
 
-    def flaw(self, y: Ints) -> str:
+    def outcome_problem(self, y: Ints) -> str:
         return "" if np.ptp(y) else "all have one label"
 
-    def made_up(self, levels: Floats) -> Ints:
+    def synthetic_outcome(self, levels: Floats) -> Ints:
         return levels.round().astype(np.intp)
 
     def strata(self, y: Ints) -> Ints:
@@ -81,7 +81,7 @@ class Classification(Task):
         "score" and "probability" are the positive class's or, of more than two, the predicted
         one's.
         """
-        names, y_pred, rows = np.array(classes, object), winners(y_score), np.arange(len(y))
+        names, y_pred, rows = np.array(classes, object), predicted_codes(y_score), np.arange(len(y))
         is_binary = y_score.ndim == 1
         y_proba = np.full((len(y), len(classes)), np.nan) if y_proba is None else y_proba
         columns = {
@@ -100,7 +100,7 @@ class Classification(Task):
         score = np.where(y_score == np.finfo(float).tiny, 0, y_score)  # which stands for a tie
         return {"score": score, **columns} if y_score.ndim == 1 else columns
 
-    def errors(self, y: Ints, y_score: Floats, y_proba: Floats) -> Floats:
+    def nonconformity(self, y: Ints, y_score: Floats, y_proba: Floats) -> Floats:
         """Return minus the true class's probability and, to break ties, minus its score.
 
         Ties are common, as many methods give probabilities of exactly 0 or 1.
@@ -115,9 +115,9 @@ class Classification(Task):
         """
         columns = []
         for code, bound in enumerate(np.broadcast_to(bounds, (y_proba.shape[1], 2))):
-            error, tie_breaker = self.errors(np.full(len(y_score), code), y_score, y_proba).T
+            error, tie_breaker = self.nonconformity(np.full(len(y_score), code), y_score, y_proba).T
             is_within = (error < bound[0]) | ((error == bound[0]) & (tie_breaker <= bound[1]))
-            is_best = (winners(y_score) == code) | (y_proba[:, code] == y_proba.max(axis=1))
+            is_best = (predicted_codes(y_score) == code) | (y_proba[:, code] == y_proba.max(axis=1))
             columns.append(is_within | is_best)
         return np.column_stack(columns)
 
@@ -127,5 +127,5 @@ class Classification(Task):
                 warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
         return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
 
-    def covered(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
+    def coverage(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
         return region[np.arange(len(y)), y], region.sum(axis=1)

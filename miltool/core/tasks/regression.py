@@ -15,16 +15,16 @@ class Regression(Task):
 
     name, estimator_type, mixin = "regression", "regressor", "RegressorMixin"
     options = ("target",)
-    metrics = shown_by_run = shown_by_compare = ("rmse", "mae", "r2", "spearman")
-    tuned_by = "rmse"
-    judged_by = ("rmse",)
+    metrics = run_metrics = compare_metrics = ("rmse", "mae", "r2", "spearman")
+    tuning_metric = "rmse"
+    main_metrics = ("rmse",)
     plot = "scatter"
 
-    def checked(
+    def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Floats]:
         return (), numeric_targets(labels)
 
-    def facts(self, y: Floats, column_names: Mapping[str, str]) -> dict[str, Any]:
+    def describe_outcome(self, y: Floats, column_names: Mapping[str, str]) -> dict[str, Any]:
         statistics = {"min": y.min(), "max": y.max(), "mean": y.mean(), "std": y.std()}
         return {"target": {"name": column_names.get("target", "target"), **statistics}}

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.survival import Records, RiskSets, may_mark_censoring, places, records
+from miltool.core.survival import (
+    RiskSets,
+    SurvivalRecords,
+    may_mark_censoring,
+    survival_records,
+    time_ranks,
+)
 from miltool.core.tasks.base import Classes, Task
 
 _EXAMPLE = "np.rec.fromarrays([events, times], names='event,time')"
@@ -26,18 +32,22 @@ class Survival(Task):
     mixin = "SurvivalAnalysisMixin"  # as in scikit-survival, so that its learners can be registered
     options = ("time", "event")
     has_positive = is_relative = True
-    has_regions = False
-    stratum = "event"
-    metrics = shown_by_run = shown_by_compare = judged_by = ("c_index",)
-    tuned_by = "c_index"
+    supports_conformal = False
+    stratum_noun = "event"
+    metrics = run_metrics = compare_metrics = main_metrics = ("c_index",)
+    tuning_metric = "c_index"
     plot = "survival"
-    answer = "risk"
-    truths, high, needed_ones = "times and events", "a high risk", " with an event"
-    predicts = "a risk"
+    prediction_column = "risk"
+    outcome_noun, high_score_meaning, required_bags_phrase = (
+        "times and events",
+        "a high risk",
+        " with an event",
+    )
+    prediction_noun = "a risk"
 
-    def checked(
+    def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None
-    ) -> tuple[Classes, Records]:
+    ) -> tuple[Classes, SurvivalRecords]:
         """Validate a structured array of two fields, and return no classes and the records.
 
         The fields may have any names. The event comes first, unless their names or types say
@@ -68,54 +78,56 @@ class Survival(Task):
         if not is_valid.all():
             bag = is_valid.argmin()
             raise DataError(f"the time of bag {bag} is '{times[bag]}', and not a number from 0.")
-        return (), records(events, numbers)
+        return (), survival_records(events, numbers)
 
-    def columns(self, y: Records) -> dict[str, NDArray[Any]]:
+    def columns(self, y: SurvivalRecords) -> dict[str, NDArray[Any]]:
         return {name: y[name] for name in self.options}
 
-    def is_known(self, y: Records) -> NDArray[np.bool_]:
+    def is_known(self, y: SurvivalRecords) -> NDArray[np.bool_]:
         return ~np.isnan(y["time"])
 
-    def flaw(self, y: Records) -> str:
+    def outcome_problem(self, y: SurvivalRecords) -> str:
         if not y["event"].any():
             return "no bag has an event"
-        ranks = places(y)
+        ranks = time_ranks(y)
         return "no bag outlives another's event" if ranks[y["event"]].min() == ranks.max() else ""
 
-    def facts(self, y: Records, column_names: Mapping[str, str]) -> dict[str, Any]:
+    def describe_outcome(
+        self, y: SurvivalRecords, column_names: Mapping[str, str]
+    ) -> dict[str, Any]:
         times, n_events = y["time"], int(y["event"].sum())
         statistics = {"min": times.min(), "max": times.max(), "mean": times.mean()}
         time = {"name": column_names.get("time", "time"), **statistics}
         return {"time": time, "events": n_events, "censored": len(y) - n_events}
 
-    def counted(self, counts: Sequence[int]) -> str:
+    def format_counts(self, counts: Sequence[int]) -> str:
         return f"{sum(counts[1:])} events"
 
-    def made_up(self, levels: Floats) -> Records:
-        return records(np.arange(len(levels)) % 4 > 0, 2 - levels)
+    def synthetic_outcome(self, levels: Floats) -> SurvivalRecords:
+        return survival_records(np.arange(len(levels)) % 4 > 0, 2 - levels)
 
-    def for_selection(self, y: Records, sample_weight: Floats) -> Floats:
+    def selection_target(self, y: SurvivalRecords, sample_weight: Floats) -> Floats:
         """Return the martingale residuals. A feature's covariance with them is its Cox score."""
         return RiskSets(y, sample_weight).residuals()
 
-    def needed(self, y: Records) -> list[NDArray[np.bool_]]:
+    def required_strata(self, y: SurvivalRecords) -> list[NDArray[np.bool_]]:
         return [y["event"]]
 
-    def strata(self, y: Records) -> Ints:
+    def strata(self, y: SurvivalRecords) -> Ints:
         return y["event"].astype(np.intp)
 
-    def standardised(self, y: Records) -> tuple[Records, float, float]:
+    def standardised(self, y: SurvivalRecords) -> tuple[SurvivalRecords, float, float]:
         return y, 0.0, 1.0
 
-    def loss(self, y: Records, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
+    def loss(self, y: SurvivalRecords, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return Cox's negative log partial likelihood of these log hazards, and its gradient."""
         loss, gradient = RiskSets(y, weights).loss(outputs[:, 0])
         return loss, gradient[:, None]
 
     def run_columns(
-        self, y: Records, y_score: Floats, y_proba: Floats | None, classes: Classes
+        self, y: SurvivalRecords, y_score: Floats, y_proba: Floats | None, classes: Classes
     ) -> dict[str, Any]:
         return {"time": y["time"], "event": 1.0 * y["event"], "risk": y_score, "score": y_score}
 
-    def y_in(self, predictions: Any) -> Records:
-        return records(predictions["event"], predictions["time"])
+    def outcome_from_table(self, predictions: Any) -> SurvivalRecords:
+        return survival_records(predictions["event"], predictions["time"])

@@ -7,7 +7,7 @@ changes the data, and none looks at the label of a held-out bag.
 """
 
 from miltool.core.errors import warn
-from miltool.datasets.checks import codes, ids, leaks, outcome, tables
+from miltool.datasets.checks import ids, leaks, missing_codes, outcome, tables
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
@@ -33,7 +33,7 @@ def find_ambiguities(dataset: Dataset, roles: Roles, options: Options) -> list[s
         *outcome.check_classes(dataset.training_classes, is_positive_chosen=is_chosen),
         *outcome.check_instance_truth(dataset, roles),
         *outcome.check_censoring(roles),
-        *codes.check_missing_codes(dataset, roles),
+        *missing_codes.check_missing_codes(dataset, roles),
         *ids.check_groups(dataset, roles, options),
         *leaks.check_leaks(dataset, roles),
     ]

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import flag, listing, warn
+from miltool.core.errors import flag, quoted_list, warn
 from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.features import MIN_VALUES
@@ -33,7 +33,9 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
     That is one whose values repeat, each with only one label. If there is none, only warn.
     """
     table, bag = roles.table, roles.column("bag")
-    is_certain = options.roles.bag is not None or table.bag or (bag and names.key(bag.name) != "id")
+    is_certain = (
+        options.roles.bag is not None or table.bag or (bag and names.name_key(bag.name) != "id")
+    )
     if is_certain or len(dataset.ids) < len(table):
         return
     hint = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
@@ -46,10 +48,12 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
     for column in table.columns:
         if column not in taken and not column.is_feature and (has_labels or column not in features):
             cells = column.take(rows)
-            codes, values = cells.ids
+            codes, values = cells.as_ids
             fixes_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
             has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
-            is_id_like = column not in features or cells.holds_words or (np.diff(codes) >= 0).all()
+            is_id_like = (
+                column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
+            )
             if has_repeats and fixes_label and is_id_like and not cells.has_fractions:
                 yield f"column '{column.name}' may or may not hold bag ids. {hint}"
                 return
@@ -60,19 +64,19 @@ def check_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
     """Ask about group ids that nearly match, are missing or are split, and about unnoticed ones."""
     if options.roles.group == NONE:
         return
-    ids, name = dataset._grouping.ids, dataset._grouping.column
+    ids, name = dataset.grouping.ids, dataset.grouping.column
     distinct = pd.Series(sorted({value.casefold(): value for value in ids}.values()), dtype=object)
-    unpadded = distinct.map(str.casefold).map(names.without_zeros)
+    unpadded = distinct.map(str.casefold).map(names.strip_leading_zeros)
     is_nominal = any(column.is_nominal for column in roles.columns("group", "bag"))
     if unpadded.duplicated().any() and not is_nominal:
-        pair = listing(distinct[unpadded == unpadded[unpadded.duplicated()].iloc[0]])
+        pair = quoted_list(distinct[unpadded == unpadded[unpadded.duplicated()].iloc[0]])
         yield (
             f"in '{name}', {pair} differ only by leading zeros or a dash. If they are the same, "
             f"spell them alike; if they are not, add {flag('nominal', name)}."
         )
-    yield from about_missing_groups(dataset)
+    yield from check_missing_groups(dataset)
     if not (options.design.unrelated and options.design.holdout):
-        yield from about_cut_groups(dataset)
+        yield from check_split_groups(dataset)
     if options.roles.group is not None:
         yield from _check_split_patients(dataset, roles, options.roles.ignore)
     elif column := _find_unnoticed_group(dataset, roles):
@@ -87,37 +91,37 @@ def check_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
 def _check_split_patients(dataset: Dataset, roles: Roles, ignored: Names) -> Iterator[str]:
     """Ask if the option `group` puts the bags of one detected patient in different groups."""
     groups, patients = dataset.bags.groups, find_id_columns(roles)[0]
-    settled = {str(name).casefold() for name in (*ignored, dataset._grouping.column)}
+    settled = {str(name).casefold() for name in (*ignored, dataset.grouping.column)}
     for column, ids in patients.items():
         if column.name.casefold() not in settled and (split := _list_split_groups(ids, groups)):
             yield (
-                f"{flag('group', dataset._grouping.column)} parts the bags of {split} in "
+                f"{flag('group', dataset.grouping.column)} parts the bags of {split} in "
                 f"'{column.name}'. Leave that option out or, if those bags are unrelated, add "
                 f"{flag('ignore', column.name)}."
             )
 
 
-def about_missing_groups(dataset: Dataset) -> Iterator[str]:
+def check_missing_groups(dataset: Dataset) -> Iterator[str]:
     """Ask about bags without a group id, which may be of a patient on the other side of a split."""
-    ids, used = dataset._grouping.ids, np.flatnonzero(dataset.is_labelled | ~dataset.is_training)
-    if ungrouped := listing((dataset.ids[bag] for bag in used if ids and not ids[bag]), 3):
+    ids, used = dataset.grouping.ids, np.flatnonzero(dataset.is_labelled | ~dataset.is_training)
+    if ungrouped := quoted_list((dataset.ids[bag] for bag in used if ids and not ids[bag]), 3):
         yield (
-            f"the bags {ungrouped} have no '{dataset._grouping.column}'. Fill it in, with a new id "
+            f"the bags {ungrouped} have no '{dataset.grouping.column}'. Fill it in, with a new id "
             f"for an unrelated bag; or, if all bags are unrelated, add {flag('group', NONE)}."
         )
 
 
-def about_cut_groups(dataset: Dataset) -> Iterator[str]:
+def check_split_groups(dataset: Dataset) -> Iterator[str]:
     """Ask about groups that the option `holdout` or the predefined folds would split.
 
     Held-out copies of training bags are not asked about, as `Dataset.split` leaves them out.
     """
-    if dataset._own.holdout is None:
+    if dataset.bag_columns.holdout is None:
         split = _list_split_groups(dataset.bags.groups, dataset.folds)
         where, hint = "in several of the given folds", flag("group", NONE)
     else:
-        split = _list_split_groups(dataset._grouping.ids, dataset._own.is_held_out)
-        where = f"on both sides of {flag('holdout', dataset._own.held_name)}"
+        split = _list_split_groups(dataset.grouping.ids, dataset.bag_columns.is_held_out)
+        where = f"on both sides of {flag('holdout', dataset.bag_columns.holdout_name)}"
         hint = flag("unrelated", True)
     if split:
         yield (
@@ -132,7 +136,7 @@ def _list_split_groups(groups: Any, sides: Any) -> str:
         return ""
     bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
     is_split = bags.groupby(bags["group"].str.casefold())["side"].transform("nunique") > 1
-    return listing(bags["group"][is_split].unique(), 3)
+    return quoted_list(bags["group"][is_split].unique(), 3)
 
 
 def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
@@ -170,7 +174,7 @@ def _standardize_outcome(dataset: Dataset, bags: Ints) -> Floats:
     """Return these bags' outcome as ranks or one-hot columns, centred, of total variance 1."""
     blocks = [
         pd.Series(part).rank() if part.dtype.kind == "f" else pd.get_dummies(part.clip(max=50))
-        for part in dataset._task.columns(dataset.y[bags]).values()
+        for part in dataset.task_type.columns(dataset.y[bags]).values()
     ]
     y = pd.concat(blocks, axis=1).to_numpy(float)
     scale = y.std(axis=0) * np.sqrt(y.shape[1])
@@ -201,7 +205,7 @@ def _is_ordinal(column: Column, y: Floats) -> bool:
     """Return whether it is a measurement, whose neighbouring values have alike outcomes too."""
     codes, values = column.as_categories
     comes_in_runs = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
-    if column.holds_words or comes_in_runs or names.is_id_name(column.name):
+    if column.is_categorical or comes_in_runs or names.is_id_name(column.name):
         return False
     means = pd.DataFrame(y[codes >= 0]).groupby(codes[codes >= 0]).mean().to_numpy()
     return bool((means[1:] * means[:-1]).sum() > 0.5 * (means**2).sum())

@@ -19,7 +19,7 @@ from scipy.special import gammaln
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.errors import flag
-from miltool.core.inputs import as_rows
+from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.column import Column
 from miltool.datasets.outcomes.endpoints import guess_survival_role, has_survival_name
@@ -46,7 +46,9 @@ def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
             f"before the outcome, and new bags will have it, add {flag('use', column.name)}."
         )
     if dataset.bags.covariates is not None:
-        leaks = _find_leaks(as_rows(dataset.bags.covariates), roles.columns("covariates"), dataset)
+        leaks = _find_leaks(
+            as_singleton_bags(dataset.bags.covariates), roles.columns("covariates"), dataset
+        )
         for column in [column for column in leaks if column not in roles.requested]:
             yield (
                 f"the covariate '{column.name}' {leaks[column]}, which would give the answer away. "
@@ -65,11 +67,11 @@ def _find_leaks(
     # The bags are shuffled, so that equal values are not sorted by class.
     sample = np.random.default_rng(0).permutation(dataset.training_indices)[:_MAX_BAGS]
     # A missing value can leak as much as any other, so it counts as the lowest.
-    low, high = (np.where(np.isnan(b[sample]), -np.inf, b[sample]) for b in bags._extremes)
+    low, high = (np.where(np.isnan(b[sample]), -np.inf, b[sample]) for b in bags.min_max)
     is_bag_level, phrases = (low == high).all(axis=0), np.full(len(columns), "", object)
     # By these features the bags can be put in order.
     ordinal = np.flatnonzero(is_bag_level | _is_timestamp(bags) | _is_disjoint(low[:50], high[:50]))
-    for role, values in dataset._task.columns(dataset.y[sample]).items():
+    for role, values in dataset.task_type.columns(dataset.y[sample]).items():
         y, decides = np.unique(values, return_inverse=True)[1], f"decides the {role}"
         if values.dtype.kind == "f" and y.max(initial=0) >= 9:
             phrases[ordinal[_is_monotonic(high[:, ordinal], y)]] = f"restates the {role}"

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from miltool.core.errors import flag, listing, warn
-from miltool.core.labels import evident_positive
+from miltool.core.errors import flag, quoted_list, warn
+from miltool.core.labels import positive_by_name
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import is_trait_name
@@ -21,9 +21,9 @@ from miltool.datasets.roles import DATES, IGNORED, Roles
 
 def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
     """Ask about a label such as #REF!, or else which of two classes is the positive one."""
-    if errors := listing(name for name in classes if name[:1] == "#" and name[-1] in "!?"):
+    if errors := quoted_list(name for name in classes if name[:1] == "#" and name[-1] in "!?"):
         yield f"the label {errors} is a spreadsheet's error. Mend it, or leave the cell empty."
-    elif len(classes) == 2 and not is_positive_chosen and evident_positive(*classes) is None:
+    elif len(classes) == 2 and not is_positive_chosen and positive_by_name(*classes) is None:
         yield (
             "the names of the classes do not tell which is positive, the one that a bag's key "
             f"instances show. Add {' or '.join(flag('positive', name) for name in classes)}."

@@ -5,7 +5,7 @@ Each function yields messages for the user, who must answer with an option befor
 
 from collections.abc import Iterator
 
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
 
@@ -16,7 +16,7 @@ def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
     """Ask about an ARFF file that ends before the last bags that its header declares."""
     if not roles.table.absent_bags:
         return
-    problem = f"the header's last bags are absent: {listing(roles.table.absent_bags)}."
+    problem = f"the header's last bags are absent: {quoted_list(roles.table.absent_bags)}."
     if options.parse.drop_empty:
         warn(f"{problem} The others are read.")
     else:
@@ -29,7 +29,7 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
     The metadata may correct a few values, with a warning. Many are a sign of a wrong join.
     """
     bag_rows, table = roles.bag_rows, roles.table
-    metadata = table.sheets[0].table.columns if table.joined_on else []
+    metadata = table.metadata[0].table.columns if table.joined_on else []
     data_by_name = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in metadata}
     ignored = [column for name in options.roles.ignore for column in table.find_all(name)]
     for column in (column for column in roles.columns() if column in metadata):
@@ -39,7 +39,7 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
         in_data, in_metadata = bag_rows.per_bag(namesake), bag_rows.per_bag(column)
         if not (differing := in_data.rows_differing_from(in_metadata)).size:
             continue
-        example = f"{in_data.place(differing[0])} differs from {in_metadata.place(differing[0])}"
+        example = f"{in_data.locate(differing[0])} differs from {in_metadata.locate(differing[0])}"
         more = f", as in {differing.size - 1} more bags" if differing.size > 1 else ""
         problem = f"both tables have '{column.name}', and {example}{more}."
         if options.is_optional("labels"):  # a test file, whose own values come first

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.options import ParseOptions
 
@@ -24,7 +24,9 @@ def check_files(
     empty = [file for file, size, problem in triples if not size and not problem]
     one_file_a_bag = len({file.bag for file in files}) == len(files)
     noun = "bags" if one_file_a_bag else "files"
-    names = listing((file.bag if one_file_a_bag else file.as_written for file in empty), len(empty))
+    names = quoted_list(
+        (file.bag if one_file_a_bag else file.as_written for file in empty), len(empty)
+    )
     if any(sizes) and (options.skip_bad_files or (options.drop_empty and not messages)):
         if messages:
             examples = " ".join(_truncate(messages, _MAX_SKIPPED_NAMED))

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.errors import DataError, flag, listing, suggestion
-from miltool.datasets.formats.column import columns_of
+from miltool.core.errors import DataError, did_you_mean, flag, quoted_list
+from miltool.datasets.formats.column import split_matrix
 from miltool.datasets.formats.files import check_bytes, check_shape, import_extra
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.names import COORDINATE_ARRAYS
@@ -53,7 +53,7 @@ class FileContent:
         return self.columns.keys() - self.features
 
 
-def holds_arrays(path: Path) -> bool:
+def is_array_file(path: Path) -> bool:
     """Return whether the suffix is that of a file of arrays, and not of a table."""
     return path.suffix.lower() in _OPENERS
 
@@ -161,7 +161,7 @@ def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> FileContent:
     """Return the array of features, checked, and as extras any others with a row per instance."""
     name = options.array or _find_feature_array(arrays)
     if name not in arrays:
-        raise DataError(f"it has no array '{name}' ({flag('array')}). {suggestion(name, arrays)}")
+        raise DataError(f"it has no array '{name}' ({flag('array')}). {did_you_mean(name, arrays)}")
     array = arrays.pop(name)
     shape = _without_batch_axis(array.shape)
     if shape[:1] == (0,):
@@ -181,7 +181,7 @@ def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> FileContent:
         if extra_shape == shape[:1]:
             extras[extra_name] = np.asarray(values).ravel()
         elif extra_shape[:-1] == shape[:1] and extra_shape[-1] <= _MAX_EXTRA_WIDTH:
-            columns = columns_of(np.asarray(values).reshape(extra_shape), extra_name)
+            columns = split_matrix(np.asarray(values).reshape(extra_shape), extra_name)
             extras |= {column.name: column.cells for column in columns}
     instances = np.asarray(array).reshape(shape)
     finite = np.isfinite(instances)
@@ -215,5 +215,5 @@ def _find_feature_array(arrays: dict[str, Any]) -> str:
     for names in (only_array, [name for name in matrices if name in standard], vectors, matrices):
         if len(names) == 1:
             return names[0]
-    contents = listing(arrays) or "no arrays"
+    contents = quoted_list(arrays) or "no arrays"
     raise DataError(f"it holds {contents}; name the features with {flag('array')}.")

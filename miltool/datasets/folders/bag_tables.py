@@ -14,14 +14,14 @@ import numpy as np
 
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, MiltoolWarning
-from miltool.datasets.folders.bag_files import FileContent, holds_arrays
+from miltool.datasets.folders.bag_files import FileContent, is_array_file
 from miltool.datasets.formats import layout
-from miltool.datasets.formats.cells import in_order, made_unique
+from miltool.datasets.formats.cells import make_unique, sort_values
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, read_bytes
 from miltool.datasets.formats.readers import CSV, format_by_suffix, read_file
 from miltool.datasets.formats.table import Table
-from miltool.datasets.names import axis_of, is_bookkeeping, is_clock
+from miltool.datasets.names import axis_of, is_bookkeeping, is_timestamp_name
 from miltool.datasets.options import ReaderOptions
 
 _N_FILES_COMPARED = 10  # their first lines tell whether those are headers
@@ -30,7 +30,7 @@ _DECLARED_FIELDS = ("array", "is_feature", "is_nominal", "is_extra", "is_date", 
 
 def is_text_file(path: Path) -> bool:
     """Return whether the file is a table in text, as one with an unknown suffix is taken to be."""
-    return not holds_arrays(path) and (format_by_suffix(path) or CSV).is_text
+    return not is_array_file(path) and (format_by_suffix(path) or CSV).is_text
 
 
 def has_header(
@@ -52,7 +52,7 @@ def has_header(
         return False if options.header is False and are_numbers else None
     names = [name for name in distinct.pop() if name]
     # Numbers are names if they rise alike in each file, as wavelengths and pandas' own do.
-    are_ascending = all(map(layout.is_number, names)) and tuple(names) == in_order({*names})
+    are_ascending = all(map(layout.is_number, names)) and tuple(names) == sort_values({*names})
     suits_model = model_features and {*model_features} <= {*names}
     is_confirmed = len(first_lines) > 1 or names[:1] == ["0"] or suits_model
     return True if options.header or (len(names) > 1 and are_ascending and is_confirmed) else None
@@ -75,7 +75,9 @@ def read_table(
     excluded, numeric = reference.non_features if reference else set(), {}
     for index, column in enumerate(table.columns):
         name = column.name.casefold()
-        is_named = options.names(column.name, index) or column.array.casefold() in options.named
+        is_named = (
+            options.is_named(column.name, index) or column.array.casefold() in options.named_columns
+        )
         is_feature = name in model_features if model_features else _may_be_feature(column)
         is_kept = is_feature and not is_named and column.name not in excluded
         values = _numeric_values(column, options) if is_kept else None
@@ -95,7 +97,7 @@ def _name_columns(table: Table, reference: Collection[str]) -> None:
     names = names if table.has_header else [f"f{n}" for n in range(1, len(names) + 1)]
     by_lower = {name.casefold(): name for name in sorted({*reference} - {*names})}
     names = [name if name in reference else by_lower.pop(name.casefold(), name) for name in names]
-    for column, name in zip(table.columns, made_unique(names), strict=True):
+    for column, name in zip(table.columns, make_unique(names), strict=True):
         column.name = name
 
 
@@ -105,17 +107,17 @@ def _may_be_feature(column: Column) -> bool:
     It decides nothing for good, and only keeps columns that are seldom features out of the array.
     """
     name = column.name
-    has_other_use = is_bookkeeping(name) or axis_of(name) or is_clock(name)
+    has_other_use = is_bookkeeping(name) or axis_of(name) or is_timestamp_name(name)
     return not column.is_extra and (column.is_feature or not has_other_use)
 
 
 def _numeric_values(column: Column, options: ReaderOptions) -> Floats | None:
     """Return the column as finite numbers, or None if it holds dates or categories."""
-    if column.holds_dates or column.holds_words:
+    if column.holds_dates or column.is_categorical:
         return None
     try:
         return column.finite_numbers()
     except DataError:
-        if len(column.ids[1]) > 1 and not any("*" in name for name in options.named):
+        if len(column.as_ids[1]) > 1 and not any("*" in name for name in options.named_columns):
             raise
         return None  # it may describe the whole bag, as '12%' can, or a wildcard may ignore it

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from miltool.core.bags import Packed
+from miltool.core.bags import PackedMemmap
 from miltool.core.errors import ConfigError, warn
 
 if sys.platform != "win32":
@@ -62,7 +62,7 @@ def lock(folder: Path) -> FileLock:
     return FileLock(folder / "cleaning.lock")
 
 
-def open_array(path: Path) -> Packed:
+def open_array(path: Path) -> PackedMemmap:
     """Return a memory map of a pack's array, which stays in the cache while any view of it lives.
 
     Windows does not remove a mapped file. Elsewhere the map holds a shared `flock` on it.
@@ -74,7 +74,7 @@ def open_array(path: Path) -> Packed:
         path.stat()  # raises if it was removed before the lock was granted
         np.lib.format.read_magic(file)
         shape, _, dtype = np.lib.format.read_array_header_1_0(file)
-        return Packed(file, dtype, "r", file.tell(), shape)
+        return PackedMemmap(file, dtype, "r", file.tell(), shape)
 
 
 def size_limit() -> float:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from miltool.datasets.folders.bag_files import hdf5_attributes, slideflow_index
-from miltool.datasets.names import axis_of, key
+from miltool.datasets.names import axis_of, name_key
 
 PIXELS = "pixels"
 _MICROMETRES_PER_UNIT = {"nanometres": 1e-3, "micrometres": 1.0, "millimetres": 1e3}
@@ -43,15 +43,15 @@ class Geometry:
     pixel_size: float | None = None
     slide_size: tuple[float, float] | None = None
     is_centred: bool = False  # whether coordinates give a tile's centre, or its top left corner
-    notes: tuple[str, ...] = ()  # the attributes that are text, such as the scan's path
+    text_attributes: tuple[str, ...] = ()  # the attributes that are text, such as the scan's path
 
 
-def geometry_of_name(name: str) -> Geometry:
+def geometry_of_column(name: str) -> Geometry:
     """Return what a coordinate column's name tells, such as 'Centroid X µm'."""
     if not axis_of(name):
         return Geometry()
-    unit = _match_unit(key(name), prefix=".+")
-    is_centred = bool(re.search("cent(roid|er|re)", key(name)))
+    unit = _match_unit(name_key(name), prefix=".+")
+    is_centred = bool(re.search("cent(roid|er|re)", name_key(name)))
     return Geometry(unit, pixel_size=1.0 if unit == PIXELS else None, is_centred=is_centred)
 
 
@@ -73,7 +73,7 @@ def geometry_of_file(path: Path) -> Geometry:
         width, height = (side * pixel_size for side in slide_pixels)
         slide_size = (width, height) if width and height else None
     notes = tuple(value for value in attrs.values() if isinstance(value, str))
-    return Geometry(unit, tile_size or None, pixel_size, slide_size, notes=notes)
+    return Geometry(unit, tile_size or None, pixel_size, slide_size, text_attributes=notes)
 
 
 def _match_unit(text: str, prefix: str = "") -> str:
@@ -86,7 +86,7 @@ def _coordinate_unit(attrs: dict[str, Any]) -> str:
     """Return the unit that the attributes state or imply; an unknown one comes back in quotes."""
     stated = attrs.get("unit", attrs.get("units"))
     if isinstance(stated, str) and stated.strip():
-        return _match_unit(key(stated)) or f"'{stated}'"
+        return _match_unit(name_key(stated)) or f"'{stated}'"
     if attrs.keys() & _PIXEL_KEYS:
         return PIXELS
     return "micrometres" if "tile_size_um" in attrs else ""

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from miltool.core.errors import DataError, flag, listing, warn
-from miltool.datasets.folders.bag_files import holds_arrays, slideflow_index
+from miltool.core.errors import DataError, flag, quoted_list, warn
+from miltool.datasets.folders.bag_files import is_array_file, slideflow_index
 from miltool.datasets.formats.column import Column
-from miltool.datasets.formats.files import plain_name
+from miltool.datasets.formats.files import uncompressed_name
 from miltool.datasets.formats.readers import bag_file_suffixes
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import PLACEHOLDER, Options
 
 
-def sheet_for(path: Path, options: Options) -> tuple[Table, Options]:
+def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
     """Return a file list with a row for each file, and options whose `files` pattern finds them.
 
     A bag's id is taken from its file's name. In a folder, the last part of any pattern in the
@@ -39,8 +39,10 @@ def sheet_for(path: Path, options: Options) -> tuple[Table, Options]:
             f"each file is taken for a bag, but the model learnt from all the files of a "
             f"'{options.roles.bag}' together. For that, give a sheet that lists them."
         )
-    file_list = Table([Column("bag", np.array(ids, object), numeric=False)], lambda row: ids[row])
-    file_list.follows = {"header"}
+    file_list = Table(
+        [Column("bag", np.array(ids, object), is_numeric=False)], lambda row: ids[row]
+    )
+    file_list.used_options = {"header"}
     return file_list, options.updated(bag=None, files=f"{prefix}{{bag}}{suffix}")
 
 
@@ -57,15 +59,17 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     if suffix and (is_explicit or has_match):
         return prefix, suffix
     table_suffixes = bag_file_suffixes()
-    table_files = [file for file in files if plain_name(file).suffix.lower() in table_suffixes]
-    array_files = [file for file in files if holds_arrays(file)]  # preferred to any tables
+    table_files = [
+        file for file in files if uncompressed_name(file).suffix.lower() in table_suffixes
+    ]
+    array_files = [file for file in files if is_array_file(file)]  # preferred to any tables
     endings = sorted({*map(_full_suffix, array_files or table_files)})
     if not endings:
         suffixes = ", ".join([".h5", ".pt", ".npy", *table_suffixes])
         raise DataError(f"this folder holds no file of a bag, such as {suffixes}.")
     if len(endings) > 1:
         example = flag("files", f"{{bag}}{endings[0]}")
-        raise DataError(f"this folder holds {listing(endings)} files; choose, as in {example}.")
+        raise DataError(f"this folder holds {quoted_list(endings)} files; choose, as in {example}.")
     return "", endings[0]
 
 
@@ -78,4 +82,4 @@ def _visible_files(folder: Path) -> list[Path]:
 
 def _full_suffix(file: Path) -> str:
     """Return a file's suffix together with that of any compression, such as ".csv.gz"."""
-    return file.name.removeprefix(plain_name(file).stem)
+    return file.name.removeprefix(uncompressed_name(file).stem)

@@ -26,7 +26,7 @@ from miltool.core.errors import DataError, flag
 from miltool.core.resources import cache_folder
 from miltool.datasets.folders import cache
 from miltool.datasets.folders.bad_files import check_files
-from miltool.datasets.folders.bag_files import holds_arrays, slideflow_index
+from miltool.datasets.folders.bag_files import is_array_file, slideflow_index
 from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.folders.stacking import Stacker, stack_into, write_header
 from miltool.datasets.names import is_bookkeeping
@@ -75,7 +75,7 @@ def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options)
     reading = options.for_reader(_VERBATIM_OPTIONS, *group_columns)
     reading = replace(reading, **list_options)
     model_features = sorted(feature.name.casefold() for feature in features or ())
-    if not all(holds_arrays(file.path) for file in files):
+    if not all(is_array_file(file.path) for file in files):
         key_parts += [repr(reading), repr(model_features)]
     paths = [file.path for file in files if file.exists]
     sources = [list_path, *paths[:: 1 + len(paths) // _N_WATCHED_FILES]]

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, flag, listing, suggestion
-from miltool.datasets.formats.column import Column, texts
+from miltool.core.errors import DataError, did_you_mean, flag, quoted_list
+from miltool.datasets.bag_rows import BagRows
+from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.formats.table import Table
-from miltool.datasets.membership import Membership
-from miltool.datasets.names import bare_id, is_counter, is_evident
+from miltool.datasets.names import is_counter_name, is_standard_name, strip_file_suffix
 from miltool.datasets.options import OUTCOME_OPTIONS, PLACEHOLDER, Options
-from miltool.datasets.roles import evident_column
+from miltool.datasets.roles import detect_column
 
 _N_TRIAL_IDS = 20  # tried first for each column, which rules out most columns at little cost
 
@@ -45,7 +45,7 @@ class ListedFile(NamedTuple):
         return os.path.isfile(self.path)  # noqa: PTH113 (Path's raises on too long a name)
 
 
-class Pattern:
+class FilePattern:
     """A pattern of paths, relative to `folder`, that is filled in from each row of a file list.
 
     {bag} stands for a bag's id, and the name of any other column for its value. `columns` holds
@@ -59,7 +59,7 @@ class Pattern:
         self.columns = {name: column for name, column in by_name.items() if column}
         self.uses_bag_id = "bag" in names
         self._unknown_names = [name for name, column in by_name.items() if not column]
-        self._cells = {name: texts(column.ids) for name, column in self.columns.items()}
+        self._cells = {name: row_values(column.as_ids) for name, column in self.columns.items()}
 
     def id_column(self, options: Options) -> Column:
         """Return the column of the bags' ids.
@@ -70,7 +70,7 @@ class Pattern:
         columns, bag = self.file_list.columns, options.roles.bag
         if self._unknown_names and not self.uses_bag_id:  # with {bag}, other braces may be literal
             name = self._unknown_names[0]
-            hint = suggestion(name, ["bag", *(column.name for column in columns)])
+            hint = did_you_mean(name, ["bag", *(column.name for column in columns)])
             raise DataError(f"there is no column '{name}' for {flag('files')}. {hint}")
         if bag is not None:
             if options.is_optional("bag") and not self.file_list.look_up(bag):
@@ -79,21 +79,23 @@ class Pattern:
                     f"has the same meaning with {flag('bag')}."
                 )
             return self.file_list.find(bag, "bag")
-        detected = evident_column(self.file_list, "bag")
-        if detected and not is_counter(detected.name):
+        detected = detect_column(self.file_list, "bag")
+        if detected and not is_counter_name(detected.name):
             return detected
         if not self.uses_bag_id:
-            return max(self.columns.values(), key=lambda column: len(column.ids[1]))
+            return max(self.columns.values(), key=lambda column: len(column.as_ids[1]))
         with_role = chain(*map(options.columns, (*OUTCOME_OPTIONS, "covariates")), options.outcomes)
         taken = [self.file_list.look_up(name) for name in with_role]
-        candidates = [c for c in columns if c not in taken and not is_evident(c.name, "label")]
+        candidates = [
+            c for c in columns if c not in taken and not is_standard_name(c.name, "label")
+        ]
         candidates = sorted(candidates, key=lambda c: not c.name) or columns  # the unnamed last
-        promising = [column for column in candidates if self.n_files(column, _N_TRIAL_IDS)]
+        promising = [column for column in candidates if self.count_files(column, _N_TRIAL_IDS)]
         return self._best_id_column(promising or candidates[:1])
 
-    def n_files(self, ids: Column, max_rows: int | None = None) -> int:
+    def count_files(self, ids: Column, max_rows: int | None = None) -> int:
         """Count the files that exist if this column holds the ids, trying at most `max_rows`."""
-        rows = {bag: row for row, bag in enumerate(texts(ids.ids))}
+        rows = {bag: row for row, bag in enumerate(row_values(ids.as_ids))}
         step = math.ceil(len(rows) / max_rows) if max_rows else 1
         files = (self._find_file(bag, rows[bag]) for bag in list(rows)[::step])
         return len({file.path for file in files if file.exists})
@@ -103,7 +105,7 @@ class Pattern:
 
         Raises DataError if two bags have the same file.
         """
-        bag_rows, first_rows = Membership(self.file_list, ids), np.arange(len(self.file_list))
+        bag_rows, first_rows = BagRows(self.file_list, ids), np.arange(len(self.file_list))
         files: dict[tuple[Path, str], ListedFile] = {}
         for row in bag_rows.order.tolist():
             file = self._find_file(bag_rows.ids[bag_rows.bag_of_row[row]], row)
@@ -112,7 +114,7 @@ class Pattern:
             if first.bag != file.bag:
                 raise DataError(
                     f"the bags '{first.bag}' and '{file.bag}' both have the file {file.path} "
-                    f"({ids.place(first.row)} and {ids.place(row)}). Mend the sheet, or "
+                    f"({ids.locate(first.row)} and {ids.locate(row)}). Mend the sheet, or "
                     f"check {flag('files')} and {flag('bag')}."
                 )
         return list(files.values()), first_rows
@@ -123,21 +125,21 @@ class Pattern:
         A column with far fewer distinct ids is no rival. Nor is a column of row numbers that is
         unnamed or finds fewer files.
         """
-        n_found = {column: self.n_files(column) for column in columns}
+        n_found = {column: self.count_files(column) for column in columns}
         best = max(n_found, key=n_found.__getitem__)
         row_numbers = [[str(row + start) for row in range(len(self.file_list))] for start in (0, 1)]
-        best_ids, rivals = [*map(bare_id, texts(best.ids))], []
+        best_ids, rivals = [*map(strip_file_suffix, row_values(best.as_ids))], []
         for column in columns:
-            ids = [*map(bare_id, texts(column.ids))]
+            ids = [*map(strip_file_suffix, row_values(column.as_ids))]
             is_close = 2 * n_found[column] > n_found[best]
-            has_enough_ids = len(column.ids[1]) >= 0.8 * len(best.ids[1])
+            has_enough_ids = len(column.as_ids[1]) >= 0.8 * len(best.as_ids[1])
             is_credible = ids not in row_numbers or (
                 column.name and n_found[column] == n_found[best]
             )
             if is_close and has_enough_ids and is_credible and ids != best_ids:
                 rivals.append(column)
         if rivals:
-            names = listing(column.name for column in columns if column in (best, *rivals))
+            names = quoted_list(column.name for column in columns if column in (best, *rivals))
             raise DataError(f"any of {names} could name the files; choose with {flag('bag')}.")
         return best
 
@@ -153,7 +155,9 @@ class Pattern:
         """Yield a row's path with each value as it is, and also without any file suffix in it."""
         column_values = {name: cells[row] for name, cells in self._cells.items()}
         placeholders = column_values | ({"bag": bag} if self.uses_bag_id else {})
-        variants = [dict.fromkeys([cell, bare_id(cell)]) for cell in placeholders.values()]
+        variants = [
+            dict.fromkeys([cell, strip_file_suffix(cell)]) for cell in placeholders.values()
+        ]
         for values in product(*variants):
             as_written = _fill_placeholders(self.text, dict(zip(placeholders, values, strict=True)))
             path = self.folder / os.path.expanduser(as_written)  # noqa: PTH111 (Path's may raise)

@@ -18,17 +18,19 @@ from miltool.core import limits
 from miltool.core.bags import Ints
 from miltool.datasets.dataset import sample_rows
 from miltool.datasets.folders.bad_files import check_files
-from miltool.datasets.folders.bag_files import holds_arrays
+from miltool.datasets.folders.bag_files import is_array_file
 from miltool.datasets.folders.bag_tables import is_text_file
 from miltool.datasets.folders.packing import Pack, open_or_pack, pack_features
-from miltool.datasets.folders.patterns import ListedFile, Pattern
-from miltool.datasets.formats.column import Column, columns_of
-from miltool.datasets.formats.frame import column_of
-from miltool.datasets.formats.table import Sheet, Table
+from miltool.datasets.folders.patterns import FilePattern, ListedFile
+from miltool.datasets.formats.column import Column, split_matrix
+from miltool.datasets.formats.frame import to_column
+from miltool.datasets.formats.table import MetadataTable, Table
 from miltool.datasets.options import Options
 
 
-def stack_files(path: Path, file_list: Table, pattern: Pattern, options: Options) -> Table:
+def read_listed_files(
+    path: Path, file_list: Table, pattern: FilePattern, options: Options
+) -> Table:
     """Return the instances of all the usable files of the file list at `path`.
 
     The file list, and any table that it was joined to, become the result's metadata tables. Raises
@@ -40,7 +42,7 @@ def stack_files(path: Path, file_list: Table, pattern: Pattern, options: Options
         options = options.updated(max_instances=None)
     pack = open_or_pack(path, files, options)
     check_files(files, pack.sizes, pack.problems, options.parse)
-    used_options = file_list.follows | {"drop_empty", "skip_bad_files", "array"}
+    used_options = file_list.used_options | {"drop_empty", "skip_bad_files", "array"}
     if any(is_text_file(file.path) for file in files):
         used_options |= {"decimal", "encoding", "header"}
 
@@ -48,7 +50,7 @@ def stack_files(path: Path, file_list: Table, pattern: Pattern, options: Options
     positions, file_of_row, row_in_file = _row_origins(files, sizes, options.parse.max_instances)
     rows = np.array([file.row for file in files])[file_of_row]
     id_columns = [file_list.bag, *pattern.columns.values(), *filter(None, [file_list.joined_on])]
-    joined = [replace(table, rows=table.rows[rows]) for table in file_list.sheets]
+    joined = [replace(table, rows=table.rows[rows]) for table in file_list.metadata]
     columns = _pack_columns(pack)
     pack_columns = [columns[name].cells for name in pack.features or list(columns)[: pack.width]]
     is_by_file = bool({*pattern.columns.values()} - {file_list.bag})
@@ -57,13 +59,15 @@ def stack_files(path: Path, file_list: Table, pattern: Pattern, options: Options
         lambda row: f"instance {row_in_file[row]} of {files[file_of_row[row]].path}",
         has_header=bool(pack.columns),
         bag=file_list.bag,
-        follows=used_options,
-        sheets=[*joined, Sheet(file_list, rows, id_columns, first_rows)],
+        used_options=used_options,
+        metadata=[*joined, MetadataTable(file_list, rows, id_columns, first_rows)],
         joined_on=file_list.joined_on,
-        store=partial(pack_features, pack, pack_columns),
+        pack_features=partial(pack_features, pack, pack_columns),
         positions=positions,
-        files=_instance_files(files, file_of_row, row_in_file) if is_by_file else None,
-        paths={file.as_written if is_by_file else file.bag: file.path.absolute() for file in files},
+        instance_files=_instance_files(files, file_of_row, row_in_file) if is_by_file else None,
+        file_paths={
+            file.as_written if is_by_file else file.bag: file.path.absolute() for file in files
+        },
     )
 
 
@@ -73,20 +77,20 @@ def _must_pack_all_rows(files: Sequence[ListedFile], options: Options) -> bool:
     All rows then have a say in a column's role and a bag's label. Arrays and large tables are
     sampled as they are packed, to spare the disk.
     """
-    tables = [file.path for file in files if file.exists and not holds_arrays(file.path)]
+    tables = [file.path for file in files if file.exists and not is_array_file(file.path)]
     n_bytes = sum(table.stat().st_size for table in tables)
     return options.roles.instance_labels or 0 < n_bytes < 4 * limits.MAX_LOADED_CELLS
 
 
 def _pack_columns(pack: Pack) -> dict[str, Column]:
     """Return the pack's columns by name: in the tables' order, or an array's features first."""
-    extras = {name: column_of(name, pd.Series(cells)) for name, cells in pack.extras.items()}
+    extras = {name: to_column(name, pd.Series(cells)) for name, cells in pack.extras.items()}
     if not pack.columns:
-        features = {column.name: column for column in columns_of(pack.instances, "features", "f")}
+        features = {column.name: column for column in split_matrix(pack.instances, "features", "f")}
         others = {name: replace(column, is_extra=True) for name, column in extras.items()}
         return features | others | features  # on a clash of names, the feature wins
     pairs = zip(pack.features, pack.instances.T, strict=True)
-    by_name = extras | {name: Column(name, cells, numeric=True) for name, cells in pairs}
+    by_name = extras | {name: Column(name, cells, is_numeric=True) for name, cells in pairs}
     return {
         name: replace(by_name[name], **declared)
         for name, declared in pack.columns.items()

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.errors import DataError, listing
-from miltool.datasets.dataset import sample_places
+from miltool.core.errors import DataError, quoted_list
+from miltool.datasets.dataset import sample_indices
 from miltool.datasets.folders.bad_files import MISSING
-from miltool.datasets.folders.bag_files import FileContent, holds_arrays, read_arrays
+from miltool.datasets.folders.bag_files import FileContent, is_array_file, read_arrays
 from miltool.datasets.folders.bag_tables import has_header, read_table
 from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.formats.files import MissingExtraError
@@ -108,7 +108,7 @@ class Stacker:
         try:
             if not file.exists:
                 raise DataError(MISSING)
-            if holds_arrays(file.path):
+            if is_array_file(file.path):
                 content = read_arrays(file.path, self.options)
             else:
                 content = read_table(file.path, self.options, self.model_features, self.reference)
@@ -143,7 +143,7 @@ class Stacker:
         if self.reference is None:
             self.reference, self.reference_bag = outline, bag
         other_bag, other_width = self.reference_bag, self.reference.instances.shape[1]
-        if differing := listing(sorted(set(content.features) ^ set(self.reference.features))):
+        if differing := quoted_list(sorted(set(content.features) ^ set(self.reference.features))):
             raise DataError(f"its features and those of bag '{other_bag}' differ in {differing}.")
         if width != other_width:
             raise DataError(f"it has {width} features, but bag '{other_bag}' has {other_width}.")
@@ -170,7 +170,7 @@ def _layout(content: FileContent, non_features: set[str]) -> frozenset[str] | in
 
 def _sample_bag(contents: list[tuple[NDArray[Any], pd.DataFrame]], max_instances: int) -> Any:
     """Yield the instances and extras of each of a bag's files, cut to a sample of the whole bag."""
-    indices = sample_places(sum(len(rows) for rows, _ in contents), max_instances)
+    indices = sample_indices(sum(len(rows) for rows, _ in contents), max_instances)
     for instances, extras in contents:
         in_file = indices[(indices >= 0) & (indices < len(instances))]
         yield instances[in_file], extras.iloc[in_file]

@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, flag, listing, warn
+from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.formats.arff_rows import Row, decode_rows, pop_weight, tokenize, unquote
-from miltool.datasets.formats.cells import STRING_DTYPE, made_unique, row_numbers
+from miltool.datasets.formats.cells import STRING_DTYPE, make_unique, row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, check_header_width, check_shape, check_table_shape
 from miltool.datasets.formats.table import Table
-from miltool.datasets.names import STANDARD_NAMES, is_evident
+from miltool.datasets.names import STANDARD_NAMES, is_standard_name
 from miltool.datasets.options import ReaderOptions
 
 
@@ -84,13 +84,13 @@ def read(file: File, options: ReaderOptions) -> Table:
     check_table_shape(file.text.count("\n") - len(header.outer), len(header.outer))
     check_header_width([attribute.name for attribute in header.outer], options)
     table = _read_relational(header, lines, options) if header.inner else _read_flat(header, lines)
-    table.follows = {"drop_empty"} if header.inner else set()
+    table.used_options = {"drop_empty"} if header.inner else set()
     outer = [c for c in table.columns if not c.is_feature and c is not table.bag]
     if header.output is not None:
         table.label = next((column for column in outer if column.name == header.output), None)
-    elif outer and not any(is_evident(column.name, "label") for column in outer):
+    elif outer and not any(is_standard_name(column.name, "label") for column in outer):
         last = outer[-1]  # WEKA's rule: the class comes last
-        if (header.inner or last.categories) and not is_evident(last.name, *STANDARD_NAMES):
+        if (header.inner or last.categories) and not is_standard_name(last.name, *STANDARD_NAMES):
             table.label = last
         table.label_columns = _find_label_columns(outer, header)
     return table
@@ -164,9 +164,9 @@ def _find_label_columns(outer: list[Column], header: _Header) -> list[Column]:
     In a relational file they are the bags' attributes that share one pair of values. In a flat
     file they are the {0,1} attributes at the end.
     """
-    outer = [column for column in outer if not is_evident(column.name, *STANDARD_NAMES)]
+    outer = [column for column in outer if not is_standard_name(column.name, *STANDARD_NAMES)]
     if header.inner:
-        value_sets = [set(column.ids.values) for column in outer]
+        value_sets = [set(column.as_ids.values) for column in outer]
         value_sets = [{"0", "1"} if values <= {"0", "1"} else values for values in value_sets]
         pairs = zip(outer, value_sets, strict=True)
         return [c for c, values in pairs if len(values) == 2 and value_sets.count(values) > 1]
@@ -204,10 +204,10 @@ def _read_relational(header: _Header, lines: Iterator[Row], options: ReaderOptio
             problem = "is ? (no instances)" if bag_texts[empty[0]] is None else "has no instances"
             hint = f"Use {flag('drop_empty', True)} to leave such bags out."
             raise DataError(f"{locations[empty[0]]} {problem}. {hint}")
-        warn(f"left out the bags that have no instances: {listing(ids.cells[empty])}.")
+        warn(f"left out the bags that have no instances: {quoted_list(ids.cells[empty])}.")
     check_shape(int(sizes.sum()), len(header.inner))
     is_all_numeric = all(
-        attribute.type == "numeric" and not options.names(attribute.name, i)
+        attribute.type == "numeric" and not options.is_named(attribute.name, i)
         for i, attribute in enumerate(header.inner, bag_index)
     )
     arrays = _read_numbers(len(header.inner), bags) if is_all_numeric else None
@@ -247,8 +247,8 @@ def _decode_bags(
 def _find_id_column(outer: list[Column], bag_index: int, n_bags: int) -> Column:
     """Return the bag ids: by a standard name, or from before the instances, or else 1, 2, 3..."""
     other_roles = [role for role in STANDARD_NAMES if role != "bag"]
-    candidates = [column for column in outer if is_evident(column.name, "bag")]
-    candidates += [c for c in outer[:bag_index] if not is_evident(c.name, *other_roles)]
+    candidates = [column for column in outer if is_standard_name(column.name, "bag")]
+    candidates += [c for c in outer[:bag_index] if not is_standard_name(c.name, *other_roles)]
     return candidates[0] if candidates else Column("bag", row_numbers(n_bags))
 
 
@@ -264,7 +264,7 @@ def _rename_repeated_ids(ids: Column) -> dict[str, str]:
     written = ids.cells.tolist()
     if len(set(written)) == len(written) or not all(written):
         return {}
-    unique = made_unique(written, "bags")
+    unique = make_unique(written, "bags")
     ids.cells, ids.categories = np.array(unique, dtype=STRING_DTYPE), None
     return dict(zip(unique, written, strict=True))
 

@@ -15,8 +15,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import listing, warn
-from miltool.core.missing import is_missing_number
+from miltool.core.errors import quoted_list, warn
+from miltool.core.missing import is_missing_numeric_cell
 
 STRING_DTYPE = np.dtypes.StringDType()
 _QUANTITY = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+|[^\W\d]{1,3})?")
@@ -39,7 +39,7 @@ def to_number(cell: str) -> float | None:
         return None
 
 
-def spell_number(value: float) -> str:
+def format_number(value: float) -> str:
     """Return the shortest text that reads back as the same number."""
     return repr(value).removesuffix(".0")
 
@@ -54,7 +54,7 @@ def is_date(cell: str) -> bool:
     return bool(_DATE.fullmatch(cell[:60]))
 
 
-def meaning(cell: str, decimal: str = ".") -> str | float:
+def parse_cell(cell: str, decimal: str = ".") -> str | float:
     """Return a value that is equal for all spellings of one category.
 
     That is the float 1.0 for 1, +1 and 1.0, and the string "yes" for yes and "Yes.". A number
@@ -96,11 +96,13 @@ def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np
     codes, distinct = pd.factorize(cells.astype(object))
     numbers = [to_number(cell.translate(translation)) for cell in distinct]
     pairs = zip(distinct, numbers, strict=True)
-    is_invalid = np.array([value is None and not is_missing_number(cell) for cell, value in pairs])
+    is_invalid = np.array(
+        [value is None and not is_missing_numeric_cell(cell) for cell, value in pairs]
+    )
     return np.array(numbers, dtype=float)[codes], is_invalid[codes]
 
 
-def in_order(values: Iterable[str]) -> tuple[str, ...]:
+def sort_values(values: Iterable[str]) -> tuple[str, ...]:
     """Sort strings: first those that spell numbers, by size, and then the others by alphabet."""
 
     def sort_key(text: str) -> tuple[float, str]:
@@ -115,7 +117,7 @@ def row_numbers(n_rows: int) -> NDArray[Any]:
     return np.arange(1, n_rows + 1).astype(STRING_DTYPE)
 
 
-def made_unique(names: Sequence[str], noun: str = "") -> list[str]:
+def make_unique(names: Sequence[str], noun: str = "") -> list[str]:
     """Rename repeated names to x, x.2, x.3. Given a `noun` such as "features", warn of that."""
     taken, unique = set(names), []
     count: dict[str, int] = {}
@@ -125,5 +127,8 @@ def made_unique(names: Sequence[str], noun: str = "") -> list[str]:
             count[name] += 1
         unique.append(name if count[name] == 1 else f"{name}.{count[name]}")
     if noun and (repeated := [name for name in count if count[name] > 1]):
-        warn(f"several {noun} are called {listing(repeated)}; the later ones get .2, .3 and so on.")
+        warn(
+            f"several {noun} are called {quoted_list(repeated)}; the later ones get .2, .3 and so "
+            "on."
+        )
     return unique

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError, flag
-from miltool.core.missing import is_missing_number, missing_among
+from miltool.core.missing import is_missing_numeric_cell, missing_categories
 from miltool.core.spreadsheets import from_cell
 from miltool.datasets.formats import cells as cell_text
-from miltool.datasets.formats.cells import meaning
-from miltool.datasets.names import COORDINATE_ARRAYS, bare_id, strip_zero_fraction
+from miltool.datasets.formats.cells import parse_cell
+from miltool.datasets.names import COORDINATE_ARRAYS, strip_file_suffix, strip_zero_fraction
 
 _SAMPLE_SIZE = 200  # cells, from which dates and measurements are recognised
 
@@ -67,7 +67,7 @@ class Column:
 
     name: str
     cells: NDArray[Any]
-    numeric: bool | None = None
+    is_numeric: bool | None = None
     categories: tuple[str, ...] | None = None
     array: str = ""
     is_feature: bool = False
@@ -77,7 +77,7 @@ class Column:
     is_date: bool = False
     decimal: str = "."
     fault: str = ""
-    place: Callable[[int], str] = str
+    locate: Callable[[int], str] = str
 
     @property
     def is_text(self) -> bool:
@@ -88,13 +88,13 @@ class Column:
         """Return a column of these rows, where -1 gives a missing value."""
         cells = self.cells[rows]
         cells[rows < 0] = "" if self.is_text else np.nan
-        return replace(self, cells=cells, place=lambda row: self.place(rows[row]))
+        return replace(self, cells=cells, locate=lambda row: self.locate(rows[row]))
 
     def set_missing(self, missing_code: str | None) -> None:
         """Blank the cells that hold a code such as 999. None sets `is_verbatim` instead."""
-        codes, values = self.ids
-        target = missing_code and meaning(missing_code)
-        is_missing = np.array([*(meaning(v, self.decimal) == target for v in values), False])
+        codes, values = self.as_ids
+        target = missing_code and parse_cell(missing_code)
+        is_missing = np.array([*(parse_cell(v, self.decimal) == target for v in values), False])
         self.cells = np.where(is_missing[codes], "" if self.is_text else np.nan, self.cells)
         self.is_verbatim |= missing_code is None
         for cached in vars(self).keys() - {field.name for field in fields(self)}:
@@ -102,10 +102,10 @@ class Column:
 
     def error(self, row: int | np.integer, problem: str) -> DataError:
         """Return an error that says where the cell with this problem is."""
-        return DataError(f"{self.place(int(row))}, column '{self.name}': {problem}")
+        return DataError(f"{self.locate(int(row))}, column '{self.name}': {problem}")
 
     @cached_property
-    def ids(self) -> Factorized:
+    def as_ids(self) -> Factorized:
         """The cells as they are written. Values come in the declared order, or as first seen."""
         cells = self.cells.astype(object if self.is_text else float, copy=False)
         # Ids come in long runs of equal cells, so only the first of each run is hashed.
@@ -117,14 +117,14 @@ class Column:
             code = min(map(written.index, undeclared))
             declared = ",".join(values[:10]) + (",..." if len(values) > 10 else "")
             problem = f"{self.name} value '{written[code]}' is not in {{{declared}}}."
-            raise DataError(f"{self.place(starts[(codes == code).argmax()])}: {problem}")
+            raise DataError(f"{self.locate(starts[(codes == code).argmax()])}: {problem}")
         codes = codes if tuple(written) == values else recode(codes, written, values)
         return Factorized(codes.repeat(np.diff(starts, append=len(cells))), values)
 
     @cached_property
     def normalized_ids(self) -> tuple[str, ...]:
         """The distinct ids in lower case, without a file's suffix such as .svs."""
-        return tuple(bare_id(value).casefold() for value in self.ids.values)
+        return tuple(strip_file_suffix(value).casefold() for value in self.as_ids.values)
 
     @cached_property
     def as_categories(self) -> Factorized:
@@ -138,22 +138,22 @@ class Column:
         which of their words stand for a missing value. A `known` category is never missing.
         """
         if self.categories is not None:
-            return self.ids
-        codes, written = self.ids
+            return self.as_ids
+        codes, written = self.as_ids
         counts = np.bincount(codes[training_rows] + 1, minlength=len(written) + 1)[1:]
         in_training = set(compress(written, counts))
-        missing = missing_among(in_training)
+        missing = missing_categories(in_training)
         if unseen := set(written) - in_training:
-            missing |= missing_among(written) & unseen
+            missing |= missing_categories(written) & unseen
         missing = set() if self.is_verbatim else missing.difference(known)
-        canonical = [meaning(value, self.decimal) for value in written]
+        canonical = [parse_cell(value, self.decimal) for value in written]
         name_of: dict[str | float, str] = {}
         for code in np.argsort(-counts, kind="stable").tolist():  # the commonest spelling wins
             if (name := written[code]) not in missing:
                 if isinstance(canonical[code], float):  # C4.5's files write "1."
                     name = strip_zero_fraction(name.rstrip(".").replace("−", "-"))
                 name_of.setdefault(canonical[code], name)
-        values = cell_text.in_order(name_of.values())
+        values = cell_text.sort_values(name_of.values())
         return Factorized(recode(codes, [name_of.get(v, "") for v in canonical], values), values)
 
     def rows_differing_from(self, other: "Column") -> Ints:
@@ -179,13 +179,13 @@ class Column:
         return values
 
     @cached_property
-    def holds_words(self) -> bool:
+    def is_categorical(self) -> bool:
         """Whether it is declared categorical, or at least half its values are no quantities."""
-        if self.is_nominal or self.numeric is not None or not self.is_text:
-            return self.is_nominal or self.numeric is False
+        if self.is_nominal or self.is_numeric is not None or not self.is_text:
+            return self.is_nominal or self.is_numeric is False
         if self._sample and all(map(cell_text.is_quantity, self._sample[:20])):
             return False
-        values = [value for value in self.ids.values if not is_missing_number(value)]
+        values = [value for value in self.as_ids.values if not is_missing_numeric_cell(value)]
         if not values:
             return bool(self.as_categories.values)  # 'none' throughout is a category
         return not self.has_fractions and 2 * sum(map(cell_text.is_quantity, values)) <= len(values)
@@ -193,30 +193,32 @@ class Column:
     @property
     def holds_dates(self) -> bool:
         """Whether it is declared to hold dates, or most of its values look like dates."""
-        values = self._sample if self.is_text and not self.numeric else []
+        values = self._sample if self.is_text and not self.is_numeric else []
         return self.is_date or 2 * sum(map(cell_text.is_date, values)) > len(values)
 
     @property
     def has_fractions(self) -> bool:
         """Whether a sample of it has numbers that are not whole, which rules out ids."""
-        values = (meaning(value, self.decimal) for value in self._sample)
+        values = (parse_cell(value, self.decimal) for value in self._sample)
         return any(isinstance(value, float) and value % 1 for value in values)
 
     @cached_property
     def _sample(self) -> list[str]:
         """Some of its distinct values, from evenly spaced rows."""
         rows = np.arange(0, len(self.cells), 1 + len(self.cells) // _SAMPLE_SIZE)
-        return [value for value in self.take(rows).ids.values if not is_missing_number(value)]
+        return [
+            value for value in self.take(rows).as_ids.values if not is_missing_numeric_cell(value)
+        ]
 
     def _canonical_cells(self) -> NDArray[Any]:
         """Return each row's value in a form that ignores its spelling, or None if missing."""
         codes, values = self.as_categories
-        return np.array([*(meaning(value, self.decimal) for value in values), None])[codes]
+        return np.array([*(parse_cell(value, self.decimal) for value in values), None])[codes]
 
     def _not_a_number_error(self, row: int) -> DataError:
         cell, other_mark = self.cells[row].strip(), "," if self.decimal == "." else "."
         hint = "Correct it, write ? if it is missing, or delete the row if it is not data."
-        if not self.numeric:
+        if not self.is_numeric:
             hint += f" For a column of text, use {flag('nominal')} or {flag('ignore')}."
             if other_mark in cell:
                 hint = f"Write no thousands separators; if '{other_mark}' is the decimal mark, "
@@ -225,8 +227,8 @@ class Column:
 
     def _cell_to_text(self, cell: str | float) -> str:
         if not isinstance(cell, str):
-            return cell_text.spell_number(cell)
-        return from_cell(cell.strip()) if self.numeric is None else cell
+            return cell_text.format_number(cell)
+        return from_cell(cell.strip()) if self.is_numeric is None else cell
 
 
 def recode(codes: Ints, old_values: Any, new_values: tuple[str, ...]) -> Ints:
@@ -235,12 +237,12 @@ def recode(codes: Ints, old_values: Any, new_values: tuple[str, ...]) -> Ints:
     return np.array([*(position.get(value, -1) for value in old_values), -1])[codes]
 
 
-def texts(factorized: Factorized, missing: str = "") -> NDArray[Any]:
+def row_values(factorized: Factorized, missing: str = "") -> NDArray[Any]:
     """Return each row's value as a string, with `missing` for a row that has none."""
     return np.array([*factorized.values, missing], dtype=object)[factorized.codes]
 
 
-def columns_of(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Column]:
+def split_matrix(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Column]:
     """Split the matrix called `array` into numeric columns, named by `prefix` and a number.
 
     The prefix defaults to the array's name. The columns are features, unless that name is one for
@@ -250,6 +252,6 @@ def columns_of(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Colum
     names = [prefix if width == 1 and prefix == array else f"{prefix}{i + 1}" for i in range(width)]
     is_xyz = prefix.rpartition("/")[2].lower() in COORDINATE_ARRAYS and width <= 3
     return [
-        Column(name, cells, numeric=True, array=array, is_feature=not is_xyz, is_extra=is_xyz)
+        Column(name, cells, is_numeric=True, array=array, is_feature=not is_xyz, is_extra=is_xyz)
         for name, cells in zip("xyz" if is_xyz else names, matrix.T, strict=False)
     ]

@@ -61,7 +61,7 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
     has_point = decimal == "," and file.utf8.partition(b"\n")[2].count(b".")
     if not (options.as_text or has_point):
         for i, (name, *cells) in enumerate(zip(names, *(row for _, row in body[:3]), strict=False)):
-            may_be_id = i == 0 or options.names(name, i) or (name and is_bookkeeping(name))
+            may_be_id = i == 0 or options.is_named(name, i) or (name and is_bookkeeping(name))
             if not may_be_id and all(layout.is_number(c) or c in _NA_VALUES for c in cells):
                 numeric.append(i)
     all_lines = range(first_line, n_newlines + 2)
@@ -74,10 +74,12 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
         Column(name if header else str(i + 1), arrays[i], decimal=decimal)
         for i, name in enumerate(names)
     ]
-    while columns and not names[len(columns) - 1] and not columns[-1].ids.values:
+    while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:
         columns.pop()  # every row ends in a separator
     applied = {"separator", "decimal", "header"}
-    return Table(columns, lambda row: f"line {lines[row]}", header is not None, follows=applied)
+    return Table(
+        columns, lambda row: f"line {lines[row]}", header is not None, used_options=applied
+    )
 
 
 def _parse(content: bytes, offset: int, width: int, numeric: list[int], **dialect: Any) -> _Arrays:

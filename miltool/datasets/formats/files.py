@@ -17,7 +17,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from miltool.core.errors import DataError, flag, how_to_install, listing
+from miltool.core.errors import DataError, flag, install_hint, quoted_list
 from miltool.core.limits import MAX_CELLS, MAX_DATA_BYTES, MAX_FEATURES
 from miltool.datasets.formats.table import NoRowsError
 from miltool.datasets.names import suggests_non_feature
@@ -87,14 +87,16 @@ def _open_zip(file: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and "MACOSX" not in name]
     if len(names) != 1:
-        raise DataError(f"the archive must hold one file, not {listing(names) or 0}; unpack it.")
+        raise DataError(
+            f"the archive must hold one file, not {quoted_list(names) or 0}; unpack it."
+        )
     return archive.open(names[0])
 
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _open_zip}
 
 
-def plain_name(path: Path) -> Path:
+def uncompressed_name(path: Path) -> Path:
     """Return the file's name without the suffix of its compression: a.csv for a.csv.gz."""
     return Path(path.stem if path.suffix.lower() in _OPENERS else path.name)
 
@@ -134,7 +136,7 @@ def import_extra(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         library = module.partition(".")[0]
-        hint = how_to_install(library, extra)
+        hint = install_hint(library, extra)
         raise MissingExtraError(f"reading it takes {library}: {hint}") from None
 
 
@@ -168,7 +170,7 @@ def check_header_width(names: Sequence[str], options: ReaderOptions) -> None:
     """
     if len(names) <= MAX_FEATURES or any("*" in name for name in options.ignored):
         return
-    non_features = {i for i, name in enumerate(names) if options.names(name, i)}
+    non_features = {i for i, name in enumerate(names) if options.is_named(name, i)}
     ends = (*range(_MAX_NON_FEATURES), *range(len(names) - _MAX_NON_FEATURES, len(names)))
     non_features.update(i for i in ends if suggests_non_feature(names[i]))
     check_shape(0, len(names) - len(non_features) - len(options.ignored))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import flag
-from miltool.datasets.formats.column import Column, columns_of
+from miltool.datasets.formats.column import Column, split_matrix
 from miltool.datasets.formats.files import check_header_width
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
@@ -35,15 +35,15 @@ def read_frame(
     for column in columns:
         column.decimal = options.decimal or "."
         column.is_extra |= "array" in applied and column.array != options.array
-    return Table(columns, locate or (lambda row: f"row {frame.index[row]}"), follows=applied)
+    return Table(columns, locate or (lambda row: f"row {frame.index[row]}"), used_options=applied)
 
 
-def column_of(name: str, values: pd.Series) -> Column:
+def to_column(name: str, values: pd.Series) -> Column:
     """Return a series of scalars as a column: of floats if they hold it exactly, else of text."""
     fits_float = values.dtype.kind in "iu" and not (values.astype(float).abs() >= 2**53).any()
     if values.dtype.kind == "f" or fits_float:
         dtype = np.float32 if values.dtype == np.float32 else float
-        return Column(name, values.to_numpy(dtype=dtype, na_value=np.nan), numeric=True)
+        return Column(name, values.to_numpy(dtype=dtype, na_value=np.nan), is_numeric=True)
     cells = np.where(values.isna(), "", values.astype(object).map(str)).astype(object)
     is_nominal = isinstance(values.dtype, pd.CategoricalDtype)
     return Column(name, cells, is_nominal=is_nominal, is_date=values.dtype.kind in "Mm")
@@ -54,13 +54,13 @@ def _expand_lists(name: str, values: pd.Series) -> list[Column]:
     holds_scalars = values.dtype.kind != "O" or isinstance(values.dtype, pd.StringDtype)
     first: Any = None if holds_scalars else next(iter(values.dropna()), None)
     if not (isinstance(first, list | tuple) or np.ndim(first) == 1):
-        return [column_of(name, values)]
+        return [to_column(name, values)]
     try:
         matrix = np.stack(list(values.to_numpy())).reshape(len(values), len(first))
-        return columns_of(matrix if matrix.dtype == np.float32 else matrix.astype(float), name)
+        return split_matrix(matrix if matrix.dtype == np.float32 else matrix.astype(float), name)
     except (TypeError, ValueError):
         problem = (
             f"column '{name}' must hold as many numbers in every row; if it holds no features, "
             f"leave it out with {flag('ignore', name)}."
         )
-        return [replace(column_of(name, values.map(str, "ignore")), array=name, fault=problem)]
+        return [replace(to_column(name, values.map(str, "ignore")), array=name, fault=problem)]

@@ -13,9 +13,9 @@ from contextlib import suppress
 from itertools import dropwhile, islice
 
 from miltool.core.errors import DataError, flag, warn
-from miltool.core.missing import is_missing_number
+from miltool.core.missing import is_missing_numeric_cell
 from miltool.datasets.formats.cells import to_number
-from miltool.datasets.names import is_evident
+from miltool.datasets.names import is_standard_name
 from miltool.datasets.options import ReaderOptions
 
 Record = tuple[int, list[str]]  # the number of the line on which a row starts, and its cells
@@ -155,9 +155,9 @@ def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
     """
     return any(
         not is_number(top)
-        and (top.casefold() in options.named or is_evident(top, "bag", "label"))
+        and (top.casefold() in options.named_columns or is_standard_name(top, "bag", "label"))
         and top not in below
-        and str(number) not in options.named
+        and str(number) not in options.named_columns
         for number, (top, below) in enumerate(_split_columns(rows), 1)
     )
 
@@ -178,7 +178,9 @@ def _starts_with_header(rows: list[Record]) -> bool:
         if len(names) > 2:
             raise DataError(f"line {line} counts the columns. {hint}")
     above_numbers = [top for top, below in columns if below and all(map(is_number, below))]
-    words = [top for top in above_numbers if not is_number(top) and not is_missing_number(top)]
+    words = [
+        top for top in above_numbers if not is_number(top) and not is_missing_numeric_cell(top)
+    ]
     if any(map(is_number, first)):
         if words:
             problem = f"has words, such as '{words[0]}', where other rows have numbers"

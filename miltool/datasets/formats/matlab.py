@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.errors import DataError, MiltoolWarning
-from miltool.datasets.formats.cells import made_unique, spell_number
+from miltool.datasets.formats.cells import format_number, make_unique
 from miltool.datasets.formats.files import File, check_bytes
 from miltool.datasets.formats.matlab_variables import Variables, variables_to_table
 from miltool.datasets.formats.table import Table
@@ -44,7 +44,7 @@ def read(file: File, options: ReaderOptions) -> Table:
                 simplified = loadmat(io.BytesIO(file.content), spmatrix=False, simplify_cells=True)
                 return variables_to_table(_prtools_variables(simplified[name]), options)
         pairs = [pair for name, value in variables.items() for pair in _flatten(name, value)]
-        names = made_unique([name for name, _ in pairs], "variables")
+        names = make_unique([name for name, _ in pairs], "variables")
         return variables_to_table(dict(zip(names, (v for _, v in pairs), strict=True)), options)
     except (DataError, MiltoolWarning):
         raise
@@ -137,5 +137,5 @@ def _stack_instances(bag: Any) -> Any:
 def _scalar_to_text(item: Any) -> str:
     """Return a cell's one number or string as text, which is empty for NaN or an empty cell."""
     if item.size and item.dtype.kind != "U":
-        return spell_number(float(item.item())).replace("nan", "")
+        return format_number(float(item.item())).replace("nan", "")
     return "".join(item.ravel())

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.errors import DataError, flag, listing, warn
-from miltool.datasets.formats.cells import STRING_DTYPE, made_unique, row_numbers
-from miltool.datasets.formats.column import Column, columns_of
+from miltool.core.errors import DataError, flag, quoted_list, warn
+from miltool.datasets.formats.cells import STRING_DTYPE, make_unique, row_numbers
+from miltool.datasets.formats.column import Column, split_matrix
 from miltool.datasets.formats.files import check_shape
 from miltool.datasets.formats.table import Table
-from miltool.datasets.names import is_evident, key
+from miltool.datasets.names import is_standard_name, name_key
 from miltool.datasets.options import ReaderOptions
 
 Variables = dict[str, Any]  # a matrix, dense or sparse; a vector of text; or a list of matrices
@@ -39,10 +39,12 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
     variables, label_names = _split_label_matrices(variables, x_name)
     vectors = {n: _to_vector(v) for n, v in variables.items() if n != x_name and _is_vector(v)}
     # A variable that an option names has its role from that option.
-    reserved = {name for name in options.named if not is_evident(name, "bag", "label")}
+    reserved = {
+        name for name in options.named_columns if not is_standard_name(name, "bag", "label")
+    }
     free = [name for name in vectors if name.lower() not in reserved and name not in label_names]
     label = _find_by_name(_LABEL, free)
-    bag = _find_by_name(_BAG_IDS, [name for name in free if not _LABEL.fullmatch(key(name))])
+    bag = _find_by_name(_BAG_IDS, [name for name in free if not _LABEL.fullmatch(name_key(name))])
     bag = next((name for name in vectors if name.lower() == options.bag_variable.lower()), bag)
     matrix, bag_of_row = _stack_bags(x_name, variables[x_name], vectors, bag)
     per_row = _align_with_rows(vectors, matrix.shape[0], bag_of_row)
@@ -51,9 +53,12 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
             raise _ambiguity_error(variables)
         n_rows, n_labels = matrix.shape[0], len(vectors[label])
         raise DataError(f"there are {n_rows} rows of features but {n_labels} labels.")
-    if bag and bag not in per_row and not _BAG_SIZES.fullmatch(key(bag)):
+    if bag and bag not in per_row and not _BAG_SIZES.fullmatch(name_key(bag)):
         raise _ambiguity_error(variables)
-    if not (per_row or options.array or _INSTANCES.fullmatch(key(x_name))) and bag_of_row is None:
+    if (
+        not (per_row or options.array or _INSTANCES.fullmatch(name_key(x_name)))
+        and bag_of_row is None
+    ):
         raise _ambiguity_error(variables)
     bag = bag if bag in per_row and _identifies_bags(per_row[bag], bag_of_row) else None
     unused = [name for name in free if name in per_row and name != bag]
@@ -66,7 +71,7 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
             raise _ambiguity_error(variables)
         label = unused[0]
     table = _build_table(matrix, per_row, bag_of_row, {"bag": bag, "label": label}, options)
-    table.follows = {"array"} if x_name == options.array else set()
+    table.used_options = {"array"} if x_name == options.array else set()
     table.label_columns = [c for c in table.columns if c.name in label_names and c.is_extra]
     return table
 
@@ -80,7 +85,7 @@ def _split_label_matrices(variables: Variables, x_name: str) -> tuple[Variables,
     result, bags = dict(variables), variables[x_name]
     label_names: list[str] = []
     for name, value in variables.items():
-        if name == x_name or isinstance(value, list) or not _LABEL.fullmatch(key(name)):
+        if name == x_name or isinstance(value, list) or not _LABEL.fullmatch(name_key(name)):
             continue
         if value.ndim != 2 or min(value.shape) == 1:
             continue
@@ -92,8 +97,8 @@ def _split_label_matrices(variables: Variables, x_name: str) -> tuple[Variables,
         names = [f"{name}{number}" for number in range(1, len(rows) + 1)]
         result.update(zip(names, rows, strict=True))
         for other_name, classes in variables.items():
-            if _LABEL_NAMES.fullmatch(key(other_name)) and np.shape(classes) == (len(rows),):
-                names = made_unique([*result, *map(str, classes)], "labels")[len(result) :]
+            if _LABEL_NAMES.fullmatch(name_key(other_name)) and np.shape(classes) == (len(rows),):
+                names = make_unique([*result, *map(str, classes)], "labels")[len(result) :]
                 result.update(zip(names, rows, strict=True))
                 result.pop(other_name, None)
         label_names += names
@@ -106,7 +111,7 @@ def _ambiguity_error(variables: Variables) -> DataError:
     def shape(value: Any) -> str:
         return f"{len(value)} cells" if isinstance(value, list) else "×".join(map(str, value.shape))
 
-    shapes = listing((f"{name} ({shape(value)})" for name, value in variables.items()), 20)
+    shapes = quoted_list((f"{name} ({shape(value)})" for name, value in variables.items()), 20)
     return DataError(
         f"the roles of the variables are unclear; found {shapes or 'nothing'}. Name the instances "
         f"with {flag('array')}, the bag ids with {flag('bag')} and the labels with {flag('label')}."
@@ -118,10 +123,10 @@ def _find_instances(variables: Variables, options: ReaderOptions) -> str:
     usable = {n: v for n, v in variables.items() if isinstance(v, list) or v.ndim == 2}
     if options.array in usable:
         return str(options.array)
-    non_labels = [name for name in usable if not _LABEL.fullmatch(key(name))]
-    called_x = [name for name in usable if key(name) == "x"]
+    non_labels = [name for name in usable if not _LABEL.fullmatch(name_key(name))]
+    called_x = [name for name in usable if name_key(name) == "x"]
     matrices = [name for name in non_labels if _is_matrix(usable[name])]
-    well_named = [name for name in non_labels if _INSTANCES.fullmatch(key(name))]
+    well_named = [name for name in non_labels if _INSTANCES.fullmatch(name_key(name))]
     cell_arrays = [name for name in non_labels if isinstance(usable[name], list)]
     for names in (called_x, matrices, list({*matrices} & {*well_named}), well_named, cell_arrays):
         if len(names) == 1:
@@ -156,9 +161,11 @@ def _to_dense(value: Any) -> NDArray[Any]:
 
 def _find_by_name(pattern: re.Pattern[str], names: list[str]) -> str | None:
     """Return the only name that matches. Of several, those with "bag" win, and sizes lose."""
-    matches = [name for name in names if pattern.fullmatch(key(name)) and "inst" not in key(name)]
-    matches = [name for name in matches if "bag" in key(name)] or matches
-    matches = [name for name in matches if not _BAG_SIZES.fullmatch(key(name))] or matches
+    matches = [
+        name for name in names if pattern.fullmatch(name_key(name)) and "inst" not in name_key(name)
+    ]
+    matches = [name for name in matches if "bag" in name_key(name)] or matches
+    matches = [name for name in matches if not _BAG_SIZES.fullmatch(name_key(name))] or matches
     return matches[0] if len(matches) == 1 else None
 
 
@@ -186,7 +193,7 @@ def _stack_bags(name: str, value: Any, vectors: Vectors, bag: str | None) -> tup
     check_shape(*value.shape)
     matrix = _to_dense(value)
     for vector_name, vector in vectors.items():
-        is_sizes = _BAG_SIZES.fullmatch(key(vector_name)) and len(vector) > 1
+        is_sizes = _BAG_SIZES.fullmatch(name_key(vector_name)) and len(vector) > 1
         if is_sizes and vector.sum() == len(matrix):
             return matrix, np.arange(len(vector)).repeat(vector.astype(int))
     if bag is None or len(vectors[bag]) != len(matrix):
@@ -221,7 +228,7 @@ def _build_table(
 
     Those two columns are renamed after their roles, unless an option uses the variable's name.
     """
-    columns = columns_of(matrix.astype(float, casting="same_kind"), "features", "f")
+    columns = split_matrix(matrix.astype(float, casting="same_kind"), "features", "f")
     extras = {}
     for name, vector in vectors.items():
         is_numeric = vector.dtype.kind in "biuf"
@@ -230,10 +237,10 @@ def _build_table(
     bag, label = (extras.pop(name) if name else None for name in roles.values())
     if bag is None and bag_of_row is not None:
         bag = Column("bag", bag_of_row + 1.0)
-    elif bag is None and all(name.lower() in options.named for name in extras):
+    elif bag is None and all(name.lower() in options.named_columns for name in extras):
         bag = Column("bag", row_numbers(len(matrix)))  # no vector is left that could be the ids
     for role, column in zip(roles, (bag, label), strict=True):
         if column:
-            column.name = column.name if column.name.lower() in options.named else role
+            column.name = column.name if column.name.lower() in options.named_columns else role
             columns.append(column)
     return Table([*columns, *extras.values()], lambda row: f"row {row + 1}", bag=bag, label=label)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import pandas as pd
 
-from miltool.core.errors import DataError, listing
+from miltool.core.errors import DataError, quoted_list
 from miltool.datasets.formats import files
 from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.table import Table
@@ -51,7 +51,7 @@ def read_parts(folder: Path, options: ReaderOptions) -> Table:
             frames.append(_to_frame(files.read_bytes(part), options).assign(**partition))
         except DataError as error:
             raise DataError(f"{name}: {error}") from error.__cause__
-        if unshared := listing(set(frames[0].columns) ^ set(frames[-1].columns)):
+        if unshared := quoted_list(set(frames[0].columns) ^ set(frames[-1].columns)):
             raise DataError(f"{name} and the first part differ in the columns {unshared}.")
         files.check_table_shape(sum(map(len, frames)), frames[0].shape[1])
     return read_frame(pd.concat(frames), options, _row_location)

@@ -14,7 +14,7 @@ from types import ModuleType
 
 from miltool.core.errors import DataError
 from miltool.datasets.formats import parquet
-from miltool.datasets.formats.files import File, NotTextError, plain_name, read_bytes
+from miltool.datasets.formats.files import File, NotTextError, read_bytes, uncompressed_name
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
@@ -60,7 +60,7 @@ FORMATS = (
 
 def format_by_suffix(path: Path) -> Format | None:
     """Return the format that the file's name announces, if any. Compression does not count."""
-    suffix = plain_name(path).suffix.lower()
+    suffix = uncompressed_name(path).suffix.lower()
     return next((entry for entry in FORMATS if suffix in entry.suffixes), None)
 
 
@@ -93,7 +93,7 @@ def read_content(content: bytes, options: ReaderOptions, file_format: Format | N
         raise DataError(f"{error}{known}") from None
     table = file_format.reader.read(file, options)
     if file_format.is_text:
-        table.follows.add("encoding")
+        table.used_options.add("encoding")
     return table
 
 

@@ -46,7 +46,7 @@ def read(file: File, options: ReaderOptions) -> Table:
     first_index = 0 if 0 in matrix.indices else 1  # a file may count its features from either
     check_shape(len(rows), matrix.shape[1] - first_index)
     columns = [
-        Column(f"f{i}", cells, numeric=True, array="features", is_feature=True)
+        Column(f"f{i}", cells, is_numeric=True, array="features", is_feature=True)
         for i, cells in enumerate(matrix.toarray().T[first_index:], first_index)
     ]
     bag = Column("bag", np.array(bag_ids, dtype=STRING_DTYPE)) if any(bag_ids) else None

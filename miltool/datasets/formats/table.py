@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, flag, suggestion
+from miltool.core.errors import DataError, did_you_mean, flag
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import COORDINATE_ARRAYS
 
@@ -29,7 +29,7 @@ class NoRowsError(DataError):
 
 
 @dataclass(eq=False)
-class Sheet:
+class MetadataTable:
     """A metadata table of files, bags or patients, and its link to a table of instances.
 
     Attributes
@@ -89,7 +89,7 @@ class Table:
     """
 
     columns: list[Column]
-    place: Callable[[int], str]
+    locate: Callable[[int], str]
     has_header: bool = True
     bag: Column | None = None
     label: Column | None = None
@@ -98,19 +98,19 @@ class Table:
     absent_bags: tuple[str, ...] = ()
     original_ids: dict[str, str] = field(default_factory=dict)
     is_sparse: bool = False
-    follows: set[str] = field(default_factory=set)
-    sheets: list[Sheet] = field(default_factory=list)
+    used_options: set[str] = field(default_factory=set)
+    metadata: list[MetadataTable] = field(default_factory=list)
     joined_on: Column | None = None
-    store: Callable[[Sequence[Floats]], NDArray[Any] | None] | None = None
+    pack_features: Callable[[Sequence[Floats]], NDArray[Any] | None] | None = None
     positions: Ints | None = None
-    files: Any = None
-    paths: dict[str, Path] = field(default_factory=dict)
+    instance_files: Any = None
+    file_paths: dict[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not self.columns or not len(self):
             raise NoRowsError
         for column in self.columns:
-            column.place = self.place
+            column.locate = self.locate
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -123,16 +123,16 @@ class Table:
     @property
     def metadata_columns(self) -> list[Column]:
         """The columns of the metadata tables, except for the key of the join."""
-        return [c for m in self.sheets for c in m.table.columns if c not in self._join_keys]
+        return [c for m in self.metadata for c in m.table.columns if c not in self._join_keys]
 
     @property
     def _join_keys(self) -> list[Column]:
         """The metadata's side of the join, which may lack ids that the data's side has."""
-        return self.sheets[0].id_columns if self.joined_on else []
+        return self.metadata[0].id_columns if self.joined_on else []
 
-    def metadata_of(self, column: Column) -> Sheet | None:
+    def metadata_of(self, column: Column) -> MetadataTable | None:
         """Return the metadata table that has this column, or None for a column of instances."""
-        return next((m for m in self.sheets if column in m.table.columns), None)
+        return next((m for m in self.metadata if column in m.table.columns), None)
 
     def look_up(self, name: str | int, data_first: bool = False) -> Column | None:
         """Return the column with this name or this number, counted from 1; or None.
@@ -140,7 +140,7 @@ class Table:
         The metadata tables are searched before this table, unless `data_first` is set. A string
         is tried as an exact name, then as a name in another case, and then as a number.
         """
-        tables = [metadata.table for metadata in self.sheets]
+        tables = [metadata.table for metadata in self.metadata]
         tables = [self, *tables] if data_first else [*tables, self]
         if isinstance(name, str):
             for normalize in (str, str.casefold):
@@ -152,7 +152,9 @@ class Table:
                         key=lambda c: (c in self._join_keys, c.is_feature and not data_first),
                     )
         number = int(name) if re.fullmatch("[0-9]{1,9}", str(name)) else 0
-        if self.store and self.columns[0].array:  # a number then counts the metadata's columns
+        if (
+            self.pack_features and self.columns[0].array
+        ):  # a number then counts the metadata's columns
             tables.remove(self)
         return next((t.columns[number - 1] for t in tables if 1 <= number <= len(t.columns)), None)
 
@@ -162,14 +164,14 @@ class Table:
             return column
         hint = f"Give a number from 1 to {len(self.columns)}."
         if self.has_header and not str(name).isdigit():
-            hint = suggestion(name, [column.name for column in self.all_columns])
+            hint = did_you_mean(name, [column.name for column in self.all_columns])
         if "," in str(name) and all(map(self.look_up, str(name).split(","))):
             hint = f"For several, give {flag(option)} once for each."
         raise DataError(f"there is no column '{name}' for {flag(option)}. {hint}")
 
     def name_in_options(self, column: Column) -> str:
         """Return what the user must write for the column: its number, if there is no header."""
-        is_numbered = not (self.has_header or self.store) and column in self.columns
+        is_numbered = not (self.has_header or self.pack_features) and column in self.columns
         return str(self.columns.index(column) + 1) if is_numbered else column.name
 
     def find_all(self, name: str | int) -> list[Column]:
@@ -199,7 +201,7 @@ class Table:
         codes = column.as_categories.codes
         chosen_rows, conflict = pick_row_per_group(codes, rows, metadata.first_rows[rows], n_rows)
         if conflict:
-            first, second = (f"'{column.cells[row]}' ({column.place(row)})" for row in conflict)
+            first, second = (f"'{column.cells[row]}' ({column.locate(row)})" for row in conflict)
             raise DataError(
                 f"'{metadata.id_columns[0].cells[conflict[0]]}' has two rows that differ in "
                 f"'{column.name}': {first} and {second}. Mend them, or remove one."

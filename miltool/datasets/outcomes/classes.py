@@ -11,18 +11,18 @@ from dataclasses import replace
 import numpy as np
 
 from miltool.core.bags import Ints
-from miltool.core.errors import DataError, flag, listing, suggestion, warn
-from miltool.core.labels import evident_positive
+from miltool.core.errors import DataError, did_you_mean, flag, quoted_list, warn
+from miltool.core.labels import positive_by_name
+from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.dataset import UNLABELLED, Dataset
-from miltool.datasets.formats.cells import looks_misspelt, meaning, to_number
+from miltool.datasets.formats.cells import looks_misspelt, parse_cell, to_number
 from miltool.datasets.formats.column import Column, recode
-from miltool.datasets.membership import Membership
 from miltool.datasets.options import Options
 
 _BOOLEAN_WORDS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 
 
-def with_classes(dataset: Dataset, column: Column, rows: Membership, options: Options) -> Dataset:
+def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Options) -> Dataset:
     """Return the data set with the labels in this column.
 
     The bags that are not held out alone decide what the classes are, and their order.
@@ -39,17 +39,20 @@ def with_classes(dataset: Dataset, column: Column, rows: Membership, options: Op
     codes, values = labels.categorize(is_training, known)
     training_codes = np.unique(codes[is_training & (codes >= 0)])
     trained = labels.categories or tuple(values[code] for code in training_codes)
-    missing_words = [v for v in labels.take(np.flatnonzero(codes < 0)).ids.values if v != "?"]
+    missing_words = [v for v in labels.take(np.flatnonzero(codes < 0)).as_ids.values if v != "?"]
     if missing_words and not (labels.categories or options.expected):
         hint = flag("missing", f"{column.name}=none")
-        warn(f"took {listing(missing_words)} for a missing label; if that is a class, add {hint}.")
+        warn(
+            f"took {quoted_list(missing_words)} for a missing label; if that is a class, add "
+            f"{hint}."
+        )
 
     positive = None if roles.positive is None else find_class(roles.positive, trained)
     if roles.positive is not None and positive is None and options.expected is None:
-        hint = suggestion(roles.positive, trained)
+        hint = did_you_mean(roles.positive, trained)
         raise DataError(f"no label is '{roles.positive}' ({flag('positive')}). {hint}")
     if positive is None and len(trained) == 2:
-        positive = evident_positive(*trained)
+        positive = positive_by_name(*trained)
     if positive is not None and len(trained) > 2:
         _check_not_misspelt([value for value in values if value not in trained], trained[positive])
         dataset = replace(dataset, rest=trained[:positive] + trained[positive + 1 :])
@@ -60,14 +63,18 @@ def with_classes(dataset: Dataset, column: Column, rows: Membership, options: Op
         codes = recode(codes, values, classes)
     if roles.instance_labels:
         if len(classes) > 2:
-            raise DataError(f"{instance_flag} needs {flag('positive')}, one of {listing(classes)}.")
+            raise DataError(
+                f"{instance_flag} needs {flag('positive')}, one of {quoted_list(classes)}."
+            )
         codes = dataset.bags.pool(np.maximum, codes)
     is_declared = column.is_nominal or column.categories
     is_continuous = not is_declared and _are_measurements(classes, codes[dataset.is_training])
     return replace(dataset, classes=classes, codes=codes, looks_like_regression=is_continuous)
 
 
-def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None) -> Dataset:
+def recode_to_classes(
+    data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None
+) -> Dataset:
     """Recode the labels of test data as the training `classes`, however they are spelled.
 
     `rest` is that of the training data, or None if it is unknown. A label that training lacks is
@@ -80,17 +87,20 @@ def in_classes(data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | 
     is_against_rest = bool(rest) or (rest is None and classes[0] == f"not {classes[-1]}")
     if unknown and not is_against_rest:
         raise DataError(
-            f"{data.name} has labels that training lacks: {listing(unknown)}. The classes are "
-            f"{listing(classes)}; check the label column ({flag('label')}), or remove those bags."
+            f"{data.name} has labels that training lacks: {quoted_list(unknown)}. The classes are "
+            f"{quoted_list(classes)}; check the label column ({flag('label')}), or remove those "
+            "bags."
         )
     if unseen := [label for label in unknown if find_class(label, rest or ()) is None]:
         _check_not_misspelt(unseen, classes[1])
         if all(find_class(label, classes) != 1 for label in present):
             raise DataError(
                 f"{data.name} has no '{classes[1]}', but has labels that training lacks: "
-                f"{listing(unseen)}. Write them as in training, or remove those bags."
+                f"{quoted_list(unseen)}. Write them as in training, or remove those bags."
             )
-        warn(f"{data.name}: took {listing(unseen)} for '{classes[0]}'; check that this is meant.")
+        warn(
+            f"{data.name}: took {quoted_list(unseen)} for '{classes[0]}'; check that this is meant."
+        )
     respelled = tuple(classes[find_class(label, classes) or 0] for label in data.class_names)
     return replace(data, classes=respelled).with_classes(classes)
 
@@ -100,13 +110,13 @@ def find_class(label: str | float, classes: tuple[str, ...]) -> int | None:
     if str(label) in classes:
         return classes.index(str(label))
     # YAML turns yes into True, and +1 into 1.
-    accepted = _BOOLEAN_WORDS[label] if isinstance(label, bool) else (meaning(str(label)),)
-    return next((code for code, name in enumerate(classes) if meaning(name) in accepted), None)
+    accepted = _BOOLEAN_WORDS[label] if isinstance(label, bool) else (parse_cell(str(label)),)
+    return next((code for code, name in enumerate(classes) if parse_cell(name) in accepted), None)
 
 
 def _check_not_misspelt(unseen: list[str], positive: str) -> None:
     """Raise if a test label that would count as negative looks like a typo of the positive one."""
-    if misspelt := listing(label for label in unseen if looks_misspelt(label, positive)):
+    if misspelt := quoted_list(label for label in unseen if looks_misspelt(label, positive)):
         raise DataError(
             f"the test label {misspelt} would count as negative, though it looks like "
             f"'{positive}'. Write it as in training."

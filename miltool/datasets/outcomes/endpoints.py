@@ -7,10 +7,10 @@ progression-free survival, and so on. Names are matched as lower-case words with
 
 import re
 
-from miltool.core.survival import may_mark_censoring, words_of
-from miltool.datasets.formats.cells import meaning, to_number
+from miltool.core.survival import may_mark_censoring, split_words
+from miltool.datasets.formats.cells import parse_cell, to_number
 from miltool.datasets.formats.column import Column
-from miltool.datasets.names import key
+from miltool.datasets.names import name_key
 
 DEATH = "dead|deaths?|died|deceased|expired|exitus|dod"
 RELAPSE = "relapsed?|recurrence|recurred|progression|progressed"
@@ -51,7 +51,7 @@ def parse_event(value: str, words_only: bool = False) -> bool | None:
         by_code, by_word = match[1] == "1", parse_event(match[2], words_only)
         needs_word = words_only or (by_code and may_mark_censoring(match[2]))
         return by_code if by_word == by_code or (by_word is None and not needs_word) else None
-    word, number = key(value), to_number(value)
+    word, number = name_key(value), to_number(value)
     if _EVENT_VALUE.fullmatch(word) or _CENSORED_VALUE.fullmatch(word):
         return bool(_EVENT_VALUE.fullmatch(word))
     if words_only:
@@ -61,7 +61,7 @@ def parse_event(value: str, words_only: bool = False) -> bool | None:
 
 def has_survival_name(column: Column) -> bool:
     """Return whether its name could be that of a time or an event. This reads no cell."""
-    return not column.array and bool(_ANY_NAME.match(words_of(column.name)))
+    return not column.array and bool(_ANY_NAME.match(split_words(column.name)))
 
 
 def guess_survival_role(column: Column, strict: bool = False) -> str | None:
@@ -72,21 +72,23 @@ def guess_survival_role(column: Column, strict: bool = False) -> str | None:
     values = column.as_categories.values
     if all(parse_event(value) is not None or to_number(value) == 2 for value in values):
         role = "event"  # R codes it as 1 and 2
-    elif all(isinstance(meaning(value, column.decimal), float) for value in values):
+    elif all(isinstance(parse_cell(value, column.decimal), float) for value in values):
         role = "time"
     else:
         return None
     patterns = _NAME_PATTERNS[role][:1] if strict else _NAME_PATTERNS[role]
-    return role if values and any(re.match(p, words_of(column.name)) for p in patterns) else None
+    return role if values and any(re.match(p, split_words(column.name)) for p in patterns) else None
 
 
 def endpoint_of(column: Column) -> str | None:
     """Return the endpoint's abbreviation in the column's name, such as "os", or None."""
-    match = _ENDPOINT.search(words_of(column.name))
+    match = _ENDPOINT.search(split_words(column.name))
     return match[0] if match else None
 
 
 def event_types(column: Column) -> set[str]:
     """Return which of "death" and "relapse" the column's name is about."""
     patterns = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
-    return {name for name, p in patterns.items() if re.search(rf"\b({p})\b", words_of(column.name))}
+    return {
+        name for name, p in patterns.items() if re.search(rf"\b({p})\b", split_words(column.name))
+    }

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import DataError, flag, listing, notify
-from miltool.core.labels import evident_positive
+from miltool.core.errors import DataError, flag, notify, quoted_list
+from miltool.core.labels import positive_by_name
 from miltool.core.tasks import REGRESSION, SURVIVAL
+from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.cells import looks_misspelt, to_number
 from miltool.datasets.formats.column import Column
-from miltool.datasets.membership import Membership
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes.classes import find_class, with_classes
 from miltool.datasets.outcomes.survival import warn_of_missing, with_survival
@@ -39,29 +39,29 @@ def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
         instance_truth = instance_truth or (label if options.roles.instance_labels else None)
     if outcomes := roles.columns("outcomes"):
         strata = np.column_stack([_strata(column, bag_rows, options) for column in outcomes])
-        dataset = replace(dataset, _own=replace(dataset._own, outcomes=strata))
+        dataset = replace(dataset, bag_columns=replace(dataset.bag_columns, outcomes=strata))
     if instance_truth:
         per_instance = bag_rows.per_instance(instance_truth).take(bag_rows.order)
         dataset = replace(dataset, instance_truth=_read_instance_truth(per_instance, dataset))
     return dataset
 
 
-def _with_targets(dataset: Dataset, column: Column, rows: Membership, options: Options) -> Dataset:
+def _with_targets(dataset: Dataset, column: Column, rows: BagRows, options: Options) -> Dataset:
     """Read each bag's number or, with the option `threshold`, whether it is at least that."""
     threshold, hint = options.roles.threshold, f"A bag can have only one; check {flag('bag')}."
     if threshold is None:
         column = rows.per_bag(column, "the targets", hint)
-        values = replace(column, numeric=True).finite_numbers().astype(float)
+        values = replace(column, is_numeric=True).finite_numbers().astype(float)
         if options.expected is None:
             warn_of_missing(column, values, "target")
         return replace(dataset, targets=values)
-    values = replace(rows.per_instance(column), numeric=True).finite_numbers()
+    values = replace(rows.per_instance(column), is_numeric=True).finite_numbers()
     labels = np.where(np.isnan(values), np.nan, values >= threshold)
-    binary = Column(column.name, labels, categories=("0", "1"), place=rows.table.place)
+    binary = Column(column.name, labels, categories=("0", "1"), locate=rows.table.locate)
     return with_classes(dataset, binary, rows, options)
 
 
-def _strata(outcome: Column, bag_rows: Membership, options: Options) -> Ints:
+def _strata(outcome: Column, bag_rows: BagRows, options: Options) -> Ints:
     """Return each bag's class in one of an experiment's several outcomes, to balance shared folds.
 
     A target without a threshold counts as class 0. A bag without a value gets -1.
@@ -79,7 +79,7 @@ def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
     """Return 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
     class_of_bag = dataset.bags.spread(np.where(dataset.is_training, dataset.codes, -1))
     if len(dataset.classes) > 2 and class_of_bag.max() > 1:
-        hint = f"{flag('positive')}, one of {listing(dataset.class_names)}"
+        hint = f"{flag('positive')}, one of {quoted_list(dataset.class_names)}"
         raise DataError(f"{flag('instance_truth')} needs {hint}.")
     codes, values = column.as_categories
     in_negative_bags = set(np.unique(codes[class_of_bag == 0]).tolist())
@@ -99,15 +99,16 @@ def _positive_code(column: Column, classes: tuple[str, ...], candidates: list[st
         if len(values) > 2 and classes[0] != f"not {classes[1]}":
             _check_other_values(column, classes, values[:code] + values[code + 1 :], candidates)
         return code
-    if len(values) == 2 and (code := evident_positive(*values)) is not None:
+    if len(values) == 2 and (code := positive_by_name(*values)) is not None:
         return code
     if all(value.lower() in _FALSE_WORDS or value in classes[:1] for value in values):
         return None
     if len(candidates) == 1 and (len(values) > 1 or values[0].lower() in _TRUE_WORDS):
         return values.index(candidates[0])
     raise DataError(
-        f"it is not evident which of {listing(values)} in '{column.name}' is positive. Write the "
-        "instances' labels as the bags' are written, or as 1 and 0, and leave unknown ones empty."
+        f"it is not evident which of {quoted_list(values)} in '{column.name}' is positive. Write "
+        "the instances' labels as the bags' are written, or as 1 and 0, and leave unknown ones "
+        "empty."
     )
 
 
@@ -128,11 +129,11 @@ def _check_other_values(
     ]
     if doubtful:
         raise DataError(
-            f"{listing(doubtful)} in '{column.name}' would count as negative. If that means "
+            f"{quoted_list(doubtful)} in '{column.name}' would count as negative. If that means "
             f"unknown, add {flag('missing', f'{column.name}={doubtful[0]}')}; or else write the "
             "instances' labels as the bags' are written."
         )
     notify(
-        f"in '{column.name}', {listing(others)} count as negative, as negative bags hold them. "
+        f"in '{column.name}', {quoted_list(others)} count as negative, as negative bags hold them. "
         f"If one means unknown, add {flag('missing', f'{column.name}=WORD')}."
     )

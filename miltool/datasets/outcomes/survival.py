@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, flag, listing, suggestion, warn
-from miltool.core.survival import may_mark_censoring, records
+from miltool.core.errors import DataError, did_you_mean, flag, quoted_list, warn
+from miltool.core.survival import may_mark_censoring, survival_records
 from miltool.core.tasks import SURVIVAL
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import looks_misspelt, meaning, spell_number, to_number
+from miltool.datasets.formats.cells import format_number, looks_misspelt, parse_cell, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes import endpoints
@@ -39,7 +39,7 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     """
     time, hint = np.full(len(dataset.ids), np.nan), f"Check {flag('bag')}."
     if not (roles.column("time") and roles.column("event")):
-        return dataset.with_targets(SURVIVAL, records(False, time))
+        return dataset.with_targets(SURVIVAL, survival_records(False, time))
     event_column = roles.bag_rows.per_bag(roles.by_role["event"][0], "the events", hint)
     time_columns = [roles.bag_rows.per_bag(c, "the times", hint) for c in roles.by_role["time"]]
     for column in time_columns:
@@ -54,7 +54,7 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
         _check_endpoints(roles)
         warn_of_missing(time_columns[0], time, "time")
         warn_of_missing(event_column, event, "event")
-    y = records(event == 1, np.where(np.isnan(event), np.nan, time))
+    y = survival_records(event == 1, np.where(np.isnan(event), np.nan, time))
     censored = tuple(values[code] for code in np.unique(codes[dataset.is_training & (event == 0)]))
     return replace(dataset.with_targets(SURVIVAL, y), rest=censored)
 
@@ -63,7 +63,7 @@ def warn_of_missing(column: Column, values: Floats, role: str) -> None:
     """Warn of the first bag whose value is NaN, and count the others."""
     if (missing := np.flatnonzero(np.isnan(values))).size:
         more = f", as in {missing.size - 1} more bags" if missing.size > 1 else ""
-        warn(f"{column.place(missing[0])}: the {role} '{column.name}' is missing{more}.")
+        warn(f"{column.locate(missing[0])}: the {role} '{column.name}' is missing{more}.")
 
 
 def find_survival_columns(roles: Roles, role: str) -> list[Column]:
@@ -80,9 +80,9 @@ def _read_times(column: Column) -> Floats:
     if column.holds_dates or (values and all(map(_COMPACT_DATE.fullmatch, values))):
         hint = "write the time that passed, such as the days since diagnosis"
         raise DataError(f"'{column.name}' holds dates; for {flag('time')}, {hint}.")
-    times = replace(column, numeric=True).finite_numbers().astype(float)
+    times = replace(column, is_numeric=True).finite_numbers().astype(float)
     if (is_negative := times < 0).any():
-        value = spell_number(float(times[is_negative][0]))
+        value = format_number(float(times[is_negative][0]))
         hint = f"If it stands for unknown, add {flag('missing', f'{column.name}={value}')}."
         raise column.error(is_negative.argmax(), f"the time {value} is negative. {hint}")
     return times + 0.0  # turns −0 into 0
@@ -164,15 +164,15 @@ def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict
         if any(find_class(value, options.expected.rest) is None for value in censored):
             return _infer_events(values, name, f"'{name}' is not coded as in training, and ")
     elif not (events or options.expected):
-        hint = suggestion(positive, values)
+        hint = did_you_mean(positive, values)
         raise DataError(f"no bag has the event '{positive}' ({flag('positive')}). {hint}")
     elif wrong := [value for value in censored if events and _means_same_event(value, events[0])]:
         raise DataError(
-            f"{flag('positive', positive)} would count {listing(wrong)} as censored. Leave the "
+            f"{flag('positive', positive)} would count {quoted_list(wrong)} as censored. Leave the "
             "option out if the words are plain, or write the event in one way."
         )
     elif len(censored) > 1 or any(parse_event(value, words_only=True) for value in censored):
-        warn(f"took {listing(censored)} for censored, and only '{positive}' for an event.")
+        warn(f"took {quoted_list(censored)} for censored, and only '{positive}' for an event.")
     return {value: value in events for value in values}
 
 
@@ -189,7 +189,9 @@ def _means_same_event(value: str, event: str) -> bool:
     event_says, value_says = (parse_event(word, words_only=True) for word in (event, value))
     if value_says is None:  # such as 'died of disease' beside 'dead'
         return bool(is_same_type and event_says and not re.search(r"(?i)\b(other|not?)\b", value))
-    return value_says and (is_same_type or event_says is False or isinstance(meaning(event), float))
+    return value_says and (
+        is_same_type or event_says is False or isinstance(parse_cell(event), float)
+    )
 
 
 def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict[str, Any]:
@@ -206,7 +208,7 @@ def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict
             hint = "; in R's coding that is 2"
         action = "Code the files alike, or name" if context else "Name"
         raise DataError(
-            f"{context}it is not evident which of {listing(values)} in '{name}' means that the "
+            f"{context}it is not evident which of {quoted_list(values)} in '{name}' means that the "
             f"event was seen. {action} that value with {flag('positive')}{hint}."
         )
     return is_event

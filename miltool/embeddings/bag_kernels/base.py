@@ -52,4 +52,4 @@ class BagKernelEmbedding(BagTransformer):
 
     def _cap_and_scale(self, bags: Bags) -> Bags:
         """Return the bags with at most `bag_size` instances each, and with scaled features."""
-        return self.scaler_.bags(cap_bag_sizes(bags, self.bag_size))
+        return self.scaler_.transform_bags(cap_bag_sizes(bags, self.bag_size))

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Seed, with_constructor
+from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.numeric.box_counting import log_box_counts
 from miltool.numeric.scaling import MinMax
@@ -19,7 +19,7 @@ Power = Annotated[float, Field(gt=0, le=1)]
 _MAX_LOG = 100  # a high power of a count in many dimensions would overflow
 
 
-@with_constructor
+@init_from_fields
 class BoxEmbedding(BagKernelEmbedding):
     """An embedding of a bag by the number of boxes that it shares with some training bags.
 
@@ -78,11 +78,11 @@ class BoxEmbedding(BagKernelEmbedding):
     """
 
     power: Power | None = None
-    n_levels: Count = 100
-    n_draws: Count | None = None
-    bag_size: Count = 40
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    n_levels: PositiveInt = 100
+    n_draws: PositiveInt | None = None
+    bag_size: PositiveInt = 40
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
     def _fit_kernel(self) -> None:
@@ -104,5 +104,5 @@ class BoxEmbedding(BagKernelEmbedding):
     def _on_grid(self, bags: Bags) -> Bags:
         """Return the bags with their values rounded to levels from 0 to `n_levels` − 1."""
         # Hardly any box holds a point at the edge of the grid, so the data keeps to its middle.
-        positions = (0.25 + self.range_.scale(bags.instances) / 2).clip(0, 1)
+        positions = (0.25 + self.range_.transform(bags.instances) / 2).clip(0, 1)
         return bags.with_instances(np.rint(positions * (self.n_levels - 1)))

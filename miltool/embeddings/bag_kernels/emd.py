@@ -3,13 +3,13 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
-from miltool.numeric.kernel_map import nystroem
+from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.transport import earth_movers_distances
 
 
-@with_constructor
+@init_from_fields
 class EMDEmbedding(BagKernelEmbedding):
     """An embedding of bags whose inner products approximate a kernel on the earth mover's distance.
 
@@ -58,16 +58,16 @@ class EMDEmbedding(BagKernelEmbedding):
     (4, 4)
     """
 
-    width: Positive = 1.0
-    bag_size: Count = 40
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    width: PositiveFloat = 1.0
+    bag_size: PositiveInt = 40
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
     def _fit_kernel(self) -> None:
         distances = earth_movers_distances(self.prototypes_, self.prototypes_)
         self.scale_ = self.width * (float(distances.mean()) or 1.0)
-        self.projection_ = nystroem(np.exp(-distances / self.scale_))
+        self.projection_ = nystroem_projection(np.exp(-distances / self.scale_))
 
     def _embed(self, bags: Bags) -> Floats:
         distances = earth_movers_distances(bags, self.prototypes_)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
-from miltool.numeric.kernel_map import nystroem
+from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.pairwise import column_pooler, gaussian_blocks
 
 
-@with_constructor
+@init_from_fields
 class MiGraphEmbedding(BagKernelEmbedding):
     """An embedding of bags whose inner products approximate the miGraph kernel.
 
@@ -63,16 +63,16 @@ class MiGraphEmbedding(BagKernelEmbedding):
 
     _revision = 2
 
-    gamma: Positive | None = None
-    bag_size: Count = 500
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    gamma: PositiveFloat | None = None
+    bag_size: PositiveInt = 500
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
     def _fit_kernel(self) -> None:
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
         self.shares_ = np.concatenate([self._clique_weights(bag) for bag in self.prototypes_])
-        self.projection_ = nystroem(self._kernel(self.prototypes_))
+        self.projection_ = nystroem_projection(self._kernel(self.prototypes_))
 
     def _embed(self, bags: Bags) -> Floats:
         return self._kernel(bags) @ self.projection_

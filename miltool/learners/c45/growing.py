@@ -13,7 +13,7 @@ import numpy as np
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.core.sorting import SortedColumns
-from miltool.learners.base import TAU
+from miltool.learners.base import WEKA_EPS
 from miltool.learners.histograms import (
     Accumulator,
     Histogram,
@@ -125,7 +125,7 @@ def _grow(
             level -= 1
             continue
         hist = _histogram_at(stack, level, len(starts))
-        rules = CutRules(TAU, nodes.min_weight[node], _MIN_GAP, 1.0)
+        rules = CutRules(WEKA_EPS, nodes.min_weight[node], _MIN_GAP, 1.0)
         find_best_cuts(values, gaps, hist, rules, cuts)
         column = _best_column(cuts.gains, cuts.gain_ratios)
         if column < 0:
@@ -177,7 +177,9 @@ def _init_leaf(
     total, error = total0 + total1, total0 if total0 < total1 else total1
     min_weight = 25.0 if 0.1 * total / 2 > 25 else 0.1 * total / 2
     min_weight = min_leaf if min_leaf > min_weight else min_weight
-    must_be_leaf = 2 * min_leaf - total > TAU or error < TAU or 2 * min_weight - n_rows > TAU
+    must_be_leaf = (
+        2 * min_leaf - total > WEKA_EPS or error < WEKA_EPS or 2 * min_weight - n_rows > WEKA_EPS
+    )
     nodes.child[node], nodes.error[node] = LEAF, error
     nodes.min_weight[node] = 0.0 if must_be_leaf else min_weight
 
@@ -190,7 +192,10 @@ def _best_column(gains: Floats, gain_ratios: Floats) -> int:
         gain_sum += gains[column]
         n_usable += gains[column] > 0
     for column in range(len(gains)):
-        if gain_ratios[column] - best_ratio > TAU and gains[column] >= gain_sum / n_usable - 0.001:
+        if (
+            gain_ratios[column] - best_ratio > WEKA_EPS
+            and gains[column] >= gain_sum / n_usable - 0.001
+        ):
             chosen, best_ratio = column, gain_ratios[column]
     return chosen
 
@@ -210,12 +215,12 @@ def _snap_threshold(values: Floats, first_rows: UInts, threshold: float) -> floa
         top -= 1
     # WEKA meets the values in the order of the rows, and keeps the earlier of two near equals.
     bottom, nearest = top, -np.inf
-    while bottom > 0 and values[bottom] - values[bottom - 1] <= TAU:
+    while bottom > 0 and values[bottom] - values[bottom - 1] <= WEKA_EPS:
         bottom -= 1
-    while values[top] - nearest > TAU:
+    while values[top] - nearest > WEKA_EPS:
         earliest = top
         for rank in range(bottom, top):
-            if values[rank] - nearest > TAU and first_rows[rank] < first_rows[earliest]:
+            if values[rank] - nearest > WEKA_EPS and first_rows[rank] < first_rows[earliest]:
                 earliest = rank
         nearest = values[earliest]
     return nearest
@@ -224,7 +229,7 @@ def _snap_threshold(values: Floats, first_rows: UInts, threshold: float) -> floa
 @subroutine
 def goes_left(value: float, threshold: float) -> bool:
     """Return whether the value is at most the threshold, within WEKA's tolerance."""
-    return value - threshold < TAU
+    return value - threshold < WEKA_EPS
 
 
 @subroutine

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
-from miltool.learners.base import TAU
+from miltool.learners.base import WEKA_EPS
 from miltool.learners.c45.growing import LEAF, goes_left, partition
 from miltool.learners.histograms import UInts
 
@@ -77,7 +77,7 @@ def _prune(
                 total0 += weights[subset[i], 0]
                 total1 += weights[subset[i], 1]
             totals[0, node], totals[1, node], total = total0, total1, total0 + total1
-            scores[node] = (total1 - total0) / total if total > TAU else scores[parent[node]]
+            scores[node] = (total1 - total0) / total if total > WEKA_EPS else scores[parent[node]]
             errors[node] = _estimated_errors(total0, total1, confidence_z)
             if left != LEAF:
                 middle = first[node] + partition(subset, X, feature[node], threshold[node], spare)
@@ -87,7 +87,7 @@ def _prune(
                 continue
         else:
             lead = totals[0, left] + totals[1, left] - totals[0, right] - totals[1, right]
-            heavy, light = (left, right) if lead > TAU else (right, left)
+            heavy, light = (left, right) if lead > WEKA_EPS else (right, left)
             # The heavy side's own rows are at its leaves already: only the others are sent down.
             moved = rows[first[light] : last[light]]
             count = _send_down(feature, threshold, child, heavy, X, moved, weights, added, reached)
@@ -97,9 +97,9 @@ def _prune(
                 new0, new1 = totals[0, leaf] + added[0, leaf], totals[1, leaf] + added[1, leaf]
                 raised += _estimated_errors(new0, new1, confidence_z) - errors[leaf]
                 added[0, leaf] = added[1, leaf] = 0.0
-            if errors[node] - (raised if raised < unpruned else unpruned) - _SLACK < TAU:
+            if errors[node] - (raised if raised < unpruned else unpruned) - _SLACK < WEKA_EPS:
                 child[node] = LEAF
-            elif raised - unpruned - _SLACK < TAU:
+            elif raised - unpruned - _SLACK < WEKA_EPS:
                 feature[node], threshold[node] = feature[heavy], threshold[heavy]
                 child[node], descending = child[heavy], True
                 continue
@@ -150,7 +150,7 @@ def _estimated_errors(total0: float, total1: float, confidence_z: tuple[float, f
     """
     confidence, z = confidence_z
     total, errors = total0 + total1, total0 if total0 < total1 else total1
-    if total < TAU:
+    if total < WEKA_EPS:
         return 0.0
     if errors >= 1:
         return errors + _added_errors(total, errors, z)

@@ -9,7 +9,7 @@ from pydantic import Field
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, read_only
 from miltool.core.errors import DataError
-from miltool.core.params import Count, with_constructor
+from miltool.core.params import PositiveInt, init_from_fields
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
 from miltool.learners.c45.growing import LEAF, goes_left, grow
@@ -18,7 +18,7 @@ from miltool.learners.histograms import rows_where
 from miltool.learners.validation import validate_rows
 
 
-@with_constructor
+@init_from_fields
 class C45(FrequencyLearner):
     """The C4.5 decision tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
 
@@ -66,7 +66,7 @@ class C45(FrequencyLearner):
     """
 
     confidence: Annotated[float, Field(gt=0, le=0.5)] = 0.25
-    min_leaf: Count = 2
+    min_leaf: PositiveInt = 2
 
     def decision_path(self, X: ArrayLike) -> NDArray[np.bool_]:
         """Find the nodes that each row passes, in a tree that was fitted on two classes.

@@ -5,11 +5,11 @@ It is what a method becomes when its config has `calibrate: true`.
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import Sigmoid
-from miltool.core.contract.choosing import held_out_scores
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.inner_cv import out_of_fold_scores
 from miltool.core.contract.predictor import Method
-from miltool.core.params import Folds
-from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
+from miltool.core.params import FoldCount
+from miltool.core.scores import Objective, best_thresholds, log_odds_to_proba
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 
@@ -41,35 +41,35 @@ class Calibrated(Wrapper, BagClassifier):
     _takes_covariates = True
     _revision = 2
 
-    def __init__(self, estimator: Method, folds: Folds = 5) -> None:
+    def __init__(self, estimator: Method, folds: FoldCount = 5) -> None:
         self.estimator = estimator
         self.folds = folds
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Fit the curve and the threshold on out-of-fold scores, and the classifier on all bags."""
-        method = as_method(self.estimator, self._task)
-        indices, scores = held_out_scores(method, bags, y, weights, self.folds)
+        method = as_method(self.estimator, self.task_type)
+        indices, scores = out_of_fold_scores(method, bags, y, weights, self.folds)
         sigmoid = Sigmoid.fit(scores, y[indices], weights[indices])
         self.spread_, self.slopes_, self.intercepts_, *self.bounds_ = sigmoid
-        self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
-        objective, log_odds = self._threshold_aim(), sigmoid.log_odds(scores)
-        self.thresholds_ = thresholds_for(objective, log_odds, y[indices], weights[indices])
+        self.estimator_ = fit_member(self.task_type, self.estimator, bags, y, weights)
+        objective, log_odds = self.threshold_objective(), sigmoid.log_odds(scores)
+        self.thresholds_ = best_thresholds(objective, log_odds, y[indices], weights[indices])
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the calibrated log odds less the decision threshold."""
         sigmoid = Sigmoid(self.spread_, self.slopes_, self.intercepts_, *self.bounds_)
         # The curve was fitted to scores without the classifier's own threshold subtracted.
-        scores = super()._scores(bags) + self.estimator_._thresholds()
+        scores = super()._scores(bags) + self.estimator_.decision_thresholds()
         return sigmoid.log_odds(scores) - self.thresholds_
 
     def _proba(self, bags: Bags) -> Floats:
         """Return the calibrated probabilities, which do not depend on the threshold."""
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold, which `_scores` has subtracted from the log odds."""
         return self.thresholds_
 
-    def _threshold_aim(self) -> Objective:
+    def threshold_objective(self) -> Objective:
         """Return the metric that the decision threshold is set for."""
-        return super()._threshold_aim() or "accuracy"
+        return super().threshold_objective() or "accuracy"

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.covariates import CovariateModel
+from miltool.core.contract.covariate_model import CovariateModel
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import with_constructor
+from miltool.core.params import init_from_fields
 from miltool.core.scores import Objective, scores_to_proba
 
 
@@ -33,8 +33,10 @@ class _CovariatesAlone(BagPredictor):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the model on the covariates, with None in place of a method's scores."""
-        table, objective = _covariate_table(bags), self._threshold_aim()
-        self.model_ = CovariateModel(self._task, table, None, y, weights, bags.groups, objective)
+        table, objective = _covariate_table(bags), self.threshold_objective()
+        self.model_ = CovariateModel(
+            self.task_type, table, None, y, weights, bags.groups, objective
+        )
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the model's scores, with 0 in place of a method's score for each bag."""
@@ -45,7 +47,7 @@ class _CovariatesAlone(BagPredictor):
         return np.zeros(bags.n_instances)
 
 
-@with_constructor
+@init_from_fields
 class CovariatesAlone(_CovariatesAlone, BagClassifier):
     """The covariates-only baseline for classification.
 
@@ -61,13 +63,13 @@ class CovariatesAlone(_CovariatesAlone, BagClassifier):
 
     def _proba(self, bags: Bags) -> Floats:
         """Return the probabilities, which do not depend on the decision threshold."""
-        return scores_to_proba(self._scores(bags) + self._own_thresholds())
+        return scores_to_proba(self._scores(bags) + self._method_thresholds())
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold, which `_scores` has subtracted from the log odds."""
         return self.model_.thresholds
 
-    def _threshold_aim(self) -> Objective:
+    def threshold_objective(self) -> Objective:
         """Return the metric that the decision threshold is set for."""
         return self.objective or "accuracy"
 

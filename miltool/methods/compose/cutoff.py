@@ -10,17 +10,17 @@ from pydantic import Field
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import calibrates_itself, uncalibrated
-from miltool.core.contract.choosing import held_out_scores
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.inner_cv import out_of_fold_scores
 from miltool.core.contract.predictor import Method
 from miltool.core.errors import ConfigError, DataError, flag, warn
-from miltool.core.params import Folds, with_constructor
+from miltool.core.params import FoldCount, init_from_fields
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 Rate = Annotated[float, Field(gt=0, le=1)]
 
 
-@with_constructor
+@init_from_fields
 class Cutoff(Wrapper, BagClassifier):
     """A binary classifier of bags whose decision threshold meets a sensitivity or a specificity.
 
@@ -52,11 +52,11 @@ class Cutoff(Wrapper, BagClassifier):
     estimator: Method
     sensitivity: Rate | None = None
     specificity: Rate | None = None
-    folds: Folds = 5
+    folds: FoldCount = 5
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         """Raise ConfigError unless exactly one of the two targets is given."""
-        super()._check_settings()
+        super().check_settings()
         if (self.sensitivity is None) == (self.specificity is None):
             raise ConfigError("give one of sensitivity and specificity, as in {sensitivity: 0.9}.")
 
@@ -64,7 +64,7 @@ class Cutoff(Wrapper, BagClassifier):
         """Fit the classifier, and put the threshold at a quantile of one class's scores."""
         if y.max() > 1:
             raise DataError(f"a cutoff takes two classes; set one apart with {flag('positive')}.")
-        self.estimator_ = fit_member(self._task, self.estimator, bags, y, weights)
+        self.estimator_ = fit_member(self.task_type, self.estimator, bags, y, weights)
         indices, scores = self._out_of_fold_scores(bags, y, weights)
         metric, target = self._metric_and_target()
         sign = 1 if metric == "sensitivity" else -1  # so that the class to be recalled scores high
@@ -86,13 +86,13 @@ class Cutoff(Wrapper, BagClassifier):
 
         The scores are on the scale of `estimator_`, which must be fitted already.
         """
-        method = as_method(self.estimator, self._task)
+        method = as_method(self.estimator, self.task_type)
         if not calibrates_itself(method) or bags.covariates is not None:
-            indices, scores = held_out_scores(method, bags, y, weights, self.folds)
-            return indices, scores - self.estimator_._thresholds()
+            indices, scores = out_of_fold_scores(method, bags, y, weights, self.folds)
+            return indices, scores - self.estimator_.decision_thresholds()
         # Each inner fold's calibration curve would put its scores on a scale of their own.
-        indices, scores = held_out_scores(uncalibrated(method), bags, y, weights, self.folds)
-        return indices, self.estimator_._calibrated(scores)
+        indices, scores = out_of_fold_scores(uncalibrated(method), bags, y, weights, self.folds)
+        return indices, self.estimator_.calibrate_scores(scores)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the classifier's scores, shifted so that the threshold lies at 0."""

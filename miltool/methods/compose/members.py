@@ -14,14 +14,14 @@ from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.hooks import bag_scores
+from miltool.core.contract.hooks import check_bag_scores
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import ConfigError
 from miltool.core.scores import Objective
 from miltool.core.tasks import Task
-from miltool.learners.interface import fit_copy, proba_of, scores_of
+from miltool.learners.fitting import fit_clone, predict_probabilities, predict_scores
 
 
 class _Foreign(BagPredictor):
@@ -38,7 +38,9 @@ class _Foreign(BagPredictor):
         """Fit a copy, and explain the usual failure: an estimator that expects single rows."""
         arrays = _copy_to_arrays(bags)
         try:
-            self.estimator_ = fit_copy(self._task, self.estimator, arrays, y, weights, bags.groups)
+            self.estimator_ = fit_clone(
+                self.task_type, self.estimator, arrays, y, weights, bags.groups
+            )
         except ValueError as error:
             raise ConfigError(
                 f"{type(self.estimator).__name__} failed on a list of bags: {error} If it learns "
@@ -47,8 +49,8 @@ class _Foreign(BagPredictor):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the estimator's scores, after checking that they have one row for each bag."""
-        scores = scores_of(self.estimator_, _copy_to_arrays(bags))
-        return bag_scores(scores, self, bags, type(self.estimator).__name__)
+        scores = predict_scores(self.estimator_, _copy_to_arrays(bags))
+        return check_bag_scores(scores, self, bags, type(self.estimator).__name__)
 
 
 class ForeignRegressor(_Foreign, BagRegressor):
@@ -73,7 +75,7 @@ class ForeignClassifier(_Foreign, BagClassifier):
     def _proba(self, bags: Bags) -> Floats:
         """Return the estimator's probabilities if it has any, and otherwise those of its scores."""
         if hasattr(self.estimator_, "predict_proba"):
-            return proba_of(self.estimator_, _copy_to_arrays(bags))
+            return predict_probabilities(self.estimator_, _copy_to_arrays(bags))
         return super()._proba(bags)
 
 
@@ -81,7 +83,7 @@ def as_method(estimator: Any, task: Task) -> Any:
     """Return the estimator itself if it is built on miltool, or else wrapped for the task."""
     if isinstance(estimator, BagPredictor):
         return estimator
-    adapters = {adapter._task.name: adapter for adapter in _Foreign.__subclasses__()}
+    adapters = {adapter.task_type.name: adapter for adapter in _Foreign.__subclasses__()}
     return adapters[task.name](estimator)
 
 
@@ -112,7 +114,7 @@ class Wrapper(BagPredictor):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the member's score for each bag."""
-        return self.estimator_._bag_scores(self._transform_bags(bags))
+        return self.estimator_.score_new_bags(self._transform_bags(bags))
 
     def _proba(self, bags: Bags) -> Floats:
         """Return the member's class probabilities."""
@@ -127,7 +129,7 @@ class Wrapper(BagPredictor):
         cleaned = self.estimator_.cleaner_.clean(self._transform_features(bags))
         return self.estimator_._instance_scores_by_class(cleaned)
 
-    def _all_removal_scores(self, bags: Bags) -> Floats:
+    def combined_removal_scores(self, bags: Bags) -> Floats:
         """Return how far each bag's score falls without each of its instances."""
         transformed = self._transform_features(bags)
         return np.concatenate(self.estimator_.instance_scores(transformed, "removal"))
@@ -135,30 +137,30 @@ class Wrapper(BagPredictor):
     def _feature_scores(self, bags: Bags) -> Floats | None:
         """Return what each feature adds to each bag's score, or None if the member cannot tell."""
         cleaned = self.estimator_.cleaner_.clean(self._transform_bags(bags))
-        return self.estimator_._all_feature_scores(cleaned)
+        return self.estimator_.combined_feature_scores(cleaned)
 
     def _remarks(self) -> list[str]:
         """Return the member's sentences for the user on what its fit chose."""
-        return self.estimator_._all_remarks()
+        return self.estimator_.fit_remarks()
 
     @property
-    def _needs_covariates(self) -> bool:
+    def needs_covariates(self) -> bool:
         """Whether new bags must have covariates. If they are passed on, the member decides."""
-        if self._takes_covariates and self._known_covariates.names:
-            return bool(self.estimator_._needs_covariates)
-        return super()._needs_covariates
+        if self._takes_covariates and self.known_covariates_.names:
+            return bool(self.estimator_.needs_covariates)
+        return super().needs_covariates
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold, in log odds, that the member subtracts from its scores."""
-        return self.estimator_._thresholds()
+        return self.estimator_.decision_thresholds()
 
-    def _threshold_aim(self) -> Objective | None:
+    def threshold_objective(self) -> Objective | None:
         """Return the metric that the member's decision threshold was set for, if any."""
-        return self.estimator_._threshold_aim()
+        return self.estimator_.threshold_objective()
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:
         """Return the member's vector for each bag, or None if it makes none."""
-        return self.estimator_._embedded(self._transform_bags(bags))
+        return self.estimator_.embed_new_bags(self._transform_bags(bags))
 
 
 def _copy_to_arrays(bags: Bags) -> list[Floats]:

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.caching import cached
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import Count, Seed
-from miltool.core.sharing import shared
+from miltool.core.params import PositiveInt, Seed
 from miltool.methods.compose.members import Wrapper, fit_member
 
 
@@ -34,7 +34,9 @@ class _Sampling(Wrapper):
         The seed for the sampling.
     """
 
-    def __init__(self, estimator: Method, max_instances: Count, random_state: Seed = 0) -> None:
+    def __init__(
+        self, estimator: Method, max_instances: PositiveInt, random_state: Seed = 0
+    ) -> None:
         self.estimator = estimator
         self.max_instances = max_instances
         self.random_state = random_state
@@ -46,9 +48,9 @@ class _Sampling(Wrapper):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the method on the samples."""
         sampled = self._transform_bags(bags)
-        self.estimator_ = fit_member(self._task, self.estimator, sampled, y, weights)
+        self.estimator_ = fit_member(self.task_type, self.estimator, sampled, y, weights)
         # The sample depends on no label, so the method's out-of-fold scores are valid here too.
-        self._out_of_fold = self.estimator_._out_of_fold
+        self.out_of_fold_scores_ = self.estimator_.out_of_fold_scores_
 
     def _transform_features(self, bags: Bags) -> Bags:
         """Return the bags whole, for scoring their instances."""
@@ -66,7 +68,7 @@ class _Sampling(Wrapper):
             instances = bags.rows(np.concatenate(kept) + np.repeat(bags.offsets[:-1], sizes))
             return Bags(instances, sizes, bags.features, bags.groups)
 
-        return shared(bags, (_Sampling, self.max_instances, self.random_state), sample)
+        return cached(bags, (_Sampling, self.max_instances, self.random_state), sample)
 
 
 class Sampled(_Sampling, BagClassifier):

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.caching import cached
 from miltool.core.contract.calibration import SelfCalibrating, calibrates_itself, uncalibrated
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.scores import Objective
-from miltool.core.sharing import shared
 from miltool.methods.compose.members import Wrapper, fit_member
-from miltool.selection.attributes import fit_selector
 from miltool.selection.mrmr import MRMR
+from miltool.selection.on_bags import fit_selector
 
 
 class _Selected(Wrapper):
@@ -43,9 +43,9 @@ class _Selected(Wrapper):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Select the features, and fit the method on those."""
-        self.selector_ = fit_selector(self._task, self.selector, bags, y, weights)
+        self.selector_ = fit_selector(self.task_type, self.selector, bags, y, weights)
         reduced = self._transform_bags(bags)
-        self.estimator_ = fit_member(self._task, self._estimator_to_fit(), reduced, y, weights)
+        self.estimator_ = fit_member(self.task_type, self._estimator_to_fit(), reduced, y, weights)
 
     def _estimator_to_fit(self) -> Method:
         """Return the unfitted method that is to get the selected features."""
@@ -67,7 +67,7 @@ class _Selected(Wrapper):
         """
         columns = np.sort(self.selector_.ranking_)
         features = None if bags.features is None else [bags.features[j] for j in columns]
-        return shared(
+        return cached(
             bags,
             (_Selected, columns.tobytes()),
             lambda: bags.with_instances(bags.instances.take(columns, axis=1), features),
@@ -85,22 +85,26 @@ class SelectedFeatures(_Selected, SelfCalibrating):
     calibrate = None  # the base class reads it; here it is no parameter, as `estimator` decides
 
     @property
-    def _calibrates(self) -> bool:
+    def will_calibrate(self) -> bool:
         """Whether this wrapper fits a calibration curve."""
         return calibrates_itself(self.estimator)
 
     def _estimator_to_fit(self) -> Method:
         """Return the classifier, with its calibration turned off if this wrapper does it."""
-        return uncalibrated(self.estimator) if self._calibrates else self.estimator
+        return uncalibrated(self.estimator) if self.will_calibrate else self.estimator
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold in log odds: this wrapper's, or else the classifier's."""
-        return super()._own_thresholds() if self.thresholds_ is None else self.thresholds_
+        return super()._method_thresholds() if self.thresholds_ is None else self.thresholds_
 
-    def _threshold_aim(self) -> Objective | None:
+    def threshold_objective(self) -> Objective | None:
         """Return the metric that the classifier, as it was given, wants its threshold set for."""
         estimator: Any = self.estimator
-        return estimator._threshold_aim() if self._calibrates else super()._threshold_aim()
+        return (
+            estimator.threshold_objective()
+            if self.will_calibrate
+            else super().threshold_objective()
+        )
 
 
 class SelectedFeaturesRegressor(_Selected, BagRegressor):

@@ -10,17 +10,17 @@ from typing import Any
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.choosing import INNER_FOLDS, best_of
 from miltool.core.contract.classifier import BagClassifier
+from miltool.core.contract.inner_cv import INNER_FOLDS, best_candidate
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.errors import ConfigError, suggestion
-from miltool.core.params import Folds, with_constructor
+from miltool.core.errors import ConfigError, did_you_mean
+from miltool.core.params import FoldCount, init_from_fields
 from miltool.methods.compose.members import Wrapper, as_method, fit_member
 
 
-@with_constructor
+@init_from_fields
 class _Tuning(Wrapper):
     """The candidate that does best in inner folds, refitted on all the training bags.
 
@@ -48,17 +48,19 @@ class _Tuning(Wrapper):
 
     candidates: list[Method]
     settings: list[str]
-    folds: Folds = INNER_FOLDS
+    folds: FoldCount = INNER_FOLDS
     metric: str | None = None
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         """Raise ConfigError if `metric` is not one of the task's."""
-        super()._check_settings()
-        valid = self._task.metrics
+        super().check_settings()
+        valid = self.task_type.metrics
         if self.metric not in (None, *valid):
-            raise ConfigError(f"metric cannot be '{self.metric}'. {suggestion(self.metric, valid)}")
+            raise ConfigError(
+                f"metric cannot be '{self.metric}'. {did_you_mean(self.metric, valid)}"
+            )
 
-    def _identity(self) -> dict[str, Any]:
+    def effective_params(self) -> dict[str, Any]:
         """Return the parameters that identify this method in the cache of results.
 
         In the descriptions, "1.0" is written as "1". They are only labels, and the candidates
@@ -69,10 +71,10 @@ class _Tuning(Wrapper):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Cross-validate the candidates, and fit the best on all the bags."""
-        methods = [as_method(candidate, self._task) for candidate in self.candidates]
+        methods = [as_method(candidate, self.task_type) for candidate in self.candidates]
         candidates = list(zip(self.settings, methods, strict=True))
-        self.chosen_, best = best_of(candidates, bags, y, weights, self.folds, self.metric)
-        self.estimator_ = fit_member(self._task, best, bags, y, weights)
+        self.chosen_, best = best_candidate(candidates, bags, y, weights, self.folds, self.metric)
+        self.estimator_ = fit_member(self.task_type, best, bags, y, weights)
 
     def _remarks(self) -> list[str]:
         """Return the sentences that tell the user what the fit chose."""

@@ -6,11 +6,11 @@ or ridge regression on that embedding.
 """
 
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.embeddings.bag_kernels.boxes import BoxEmbedding, Power
 from miltool.embeddings.bag_kernels.emd import EMDEmbedding
 from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
 
 
@@ -21,17 +21,17 @@ class _BagKernel(EmbeddingMethod):
     _streams = True
 
 
-@with_constructor
+@init_from_fields
 class _MiGraph(_BagKernel):
     """The parameters and the embedding that `MiGraph` and `MiGraphRegressor` share."""
 
     _embedding_class = MiGraphEmbedding
 
     estimator: Learner | None = None
-    gamma: Positive | None = None
-    bag_size: Count = 500
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    gamma: PositiveFloat | None = None
+    bag_size: PositiveInt = 500
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
 
@@ -150,17 +150,17 @@ class MiGraphRegressor(_MiGraph, BagRegressor):
     _revision = 3
 
 
-@with_constructor
+@init_from_fields
 class _EMDKernel(_BagKernel):
     """The parameters and the embedding that `EMDKernel` and `EMDKernelRegressor` share."""
 
     _embedding_class = EMDEmbedding
 
     estimator: Learner | None = None
-    width: Positive = 1.0
-    bag_size: Count = 40
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    width: PositiveFloat = 1.0
+    bag_size: PositiveInt = 40
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
 
@@ -275,7 +275,7 @@ class EMDKernelRegressor(_EMDKernel, BagRegressor):
     _revision = 2
 
 
-@with_constructor
+@init_from_fields
 class BoxKernel(_BagKernel, KernelSVM):
     """An SVM on the number of axis-parallel boxes that hold an instance of each of two bags.
 
@@ -344,9 +344,9 @@ class BoxKernel(_BagKernel, KernelSVM):
 
     estimator: Learner | None = None
     power: Power | None = None
-    n_levels: Count = 100
-    n_draws: Count | None = None
-    bag_size: Count = 40
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    n_levels: PositiveInt = 100
+    n_draws: PositiveInt | None = None
+    bag_size: PositiveInt = 40
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0

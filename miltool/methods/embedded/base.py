@@ -2,7 +2,7 @@
 
 The embedding is a `BagTransformer`, and the learner is an ordinary estimator of single rows. Within
 one fold of an experiment, methods with equal embeddings share the fitted embedding and its vectors,
-through the cache in `core/sharing.py`.
+through the cache in `core/caching.py`.
 """
 
 from typing import Any, Self, TypeVar
@@ -16,16 +16,16 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import LinearSVC
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import cached, cached_fit, ensure_cache_scope
 from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.folds import dealt_folds, inner_folds
-from miltool.core.params import annotations
-from miltool.core.sharing import shared, shared_fit, sharing_anyway
+from miltool.core.folds import inner_folds, round_robin_folds
+from miltool.core.params import init_annotations
 from miltool.learners.cox import Cox
-from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
+from miltool.learners.fitting import Learner, fit_learner, predict_probabilities, predict_scores
 
 AnyEmbedding = TypeVar("AnyEmbedding", bound=BagTransformer)
 
@@ -45,7 +45,7 @@ class EmbeddingMethod(BagPredictor):
     def _make_embedding(self) -> BagTransformer:
         """Return the unfitted embedding."""
         cls: Any = self._embedding_class
-        return cls(**{name: getattr(self, name) for name in annotations(cls)})
+        return cls(**{name: getattr(self, name) for name in init_annotations(cls)})
 
     def _default_learner(self) -> Learner:
         """Return the learner for `estimator=None`. This one serves the regressors."""
@@ -61,7 +61,7 @@ class EmbeddingMethod(BagPredictor):
         learner, groups = self._learner_or_default(), bags.groups
         if self.estimator is None and isinstance(learner, RidgeCV) and groups is not None:
             learner, groups = _with_group_folds(learner, groups, y), None
-        self.estimator_ = fit_learner(self._task, learner, vectors, y, weights, groups)
+        self.estimator_ = fit_learner(self.task_type, learner, vectors, y, weights, groups)
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, a round of boosting, and return the scores of all the bags."""
@@ -70,29 +70,31 @@ class EmbeddingMethod(BagPredictor):
         vectors = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
         groups = draws if bags.groups is None else bags.groups[draws]
         learner, ones = self._learner_or_default(), np.ones(len(draws))
-        self.estimator_ = fit_learner(self._task, learner, vectors[draws], y[draws], ones, groups)
-        return scores_of(self.estimator_, vectors)
+        self.estimator_ = fit_learner(
+            self.task_type, learner, vectors[draws], y[draws], ones, groups
+        )
+        return predict_scores(self.estimator_, vectors)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the learner's score for each bag's vector."""
-        return scores_of(self.estimator_, embed(self.embedding_, bags))
+        return predict_scores(self.estimator_, embed(self.embedding_, bags))
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
         """Return the bags' vectors, with named columns."""
         names = self.embedding_._output_names(bags[:1])
         return pd.DataFrame(embed(self.embedding_, bags), columns=names)
 
-    def _scores_without_each(self, bag: Bags) -> Floats | None:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats | None:
         """Return one bag's score with each instance left out, or None if there is no shortcut."""
-        vectors = self.embedding_._without_each(bag)
-        return None if vectors is None else scores_of(self.estimator_, vectors)
+        vectors = self.embedding_._leave_one_out_vectors(bag)
+        return None if vectors is None else predict_scores(self.estimator_, vectors)
 
 
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     """An embedding followed by a classifier, whose probabilities are the method's."""
 
     def _proba(self, bags: Bags) -> Floats:
-        return proba_of(self.estimator_, embed(self.embedding_, bags))
+        return predict_probabilities(self.estimator_, embed(self.embedding_, bags))
 
 
 class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
@@ -102,10 +104,10 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
     which is valid only for an embedding that uses the labels for nothing but stratified sampling.
     """
 
-    def _fit_all(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+    def _fit_combined(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Fit and calibrate. `settled` is this method with any tuned parameters chosen."""
-        with sharing_anyway():  # so that the bags are embedded once
-            super()._fit_all(settled, bags, y, weights)
+        with ensure_cache_scope():  # so that the bags are embedded once
+            super()._fit_combined(settled, bags, y, weights)
 
     def _calibration_scores(
         self, settled: Self, bags: Bags, y: Ints, weights: Floats
@@ -114,7 +116,7 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
         if self.estimator is not None:  # the shortcut is for the default learner only
             return super()._calibration_scores(settled, bags, y, weights)
         vectors, fold_scores = embed(self.embedding_, bags), []
-        folds = inner_folds(self._task, y, bags.groups, self._n_folds(bags))
+        folds = inner_folds(self.task_type, y, bags.groups, self._n_folds(bags))
         for train, test in folds:
             X = vectors[:, self._columns_for_fold(y, train)]
             scores = self._score_fold(X[train], y[train], weights[train], X[test])
@@ -131,7 +133,9 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
 
     def _score_fold(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
         """Fit the default learner on an inner fold's training vectors, and score `X_test`."""
-        return scores_of(fit_learner(self._task, self._default_learner(), X, y, weights), X_test)
+        return predict_scores(
+            fit_learner(self.task_type, self._default_learner(), X, y, weights), X_test
+        )
 
 
 class EmbeddingSurvival(EmbeddingMethod, BagSurvival):
@@ -156,7 +160,7 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
     """
     if not 1 < len(np.unique(groups)) < len(groups):
         return ridge
-    folds = PredefinedSplit(dealt_folds(groups, y, 10))
+    folds = PredefinedSplit(round_robin_folds(groups, y, 10))
     return ridge.set_params(cv=list(folds.split()), scoring="neg_mean_squared_error")
 
 
@@ -170,10 +174,10 @@ def fit_embedding(
 
     def fit() -> AnyEmbedding:
         copy = clone(embedding)
-        copy._huge_values = method.cleaner_.taming
-        return copy._fit_for(method._task, bags, y, weights)
+        copy.huge_value_policy = method.cleaner_.outlier_policy
+        return copy.fit_for_task(method.task_type, bags, y, weights)
 
-    return shared_fit(embedding, bags, y, weights, fit)
+    return cached_fit(embedding, bags, y, weights, fit)
 
 
 def embed(embedding: BagTransformer, bags: Bags) -> Floats:
@@ -181,4 +185,4 @@ def embed(embedding: BagTransformer, bags: Bags) -> Floats:
 
     The result may be shared with other methods of the fold, so it must not be modified.
     """
-    return shared(bags, embedding, lambda: embedding._vectors(bags))
+    return cached(bags, embedding, lambda: embedding.transform_clean(bags))

@@ -14,15 +14,15 @@ from sklearn.svm import SVC
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.estimator import in_chunks
-from miltool.core.params import Count, Seed, with_constructor
-from miltool.learners.interface import Learner, fit_learner, scores_of
+from miltool.core.contract.estimator import apply_in_chunks
+from miltool.core.params import PositiveInt, Seed, init_from_fields
+from miltool.learners.fitting import Learner, fit_learner, predict_scores
 from miltool.numeric.pairwise import distance_blocks
-from miltool.numeric.prototypes import thinned
+from miltool.numeric.prototypes import subsample_instances
 from miltool.numeric.scaling import distance_scaler
 
 
-@with_constructor
+@init_from_fields
 class CCE(BagClassifier):
     """CCE: a vote of classifiers, each on the clusters that a bag occupies in one clustering.
 
@@ -83,8 +83,8 @@ class CCE(BagClassifier):
     _revision = 2
 
     estimator: Learner | None = None
-    n_clusters: Annotated[Sequence[Count], Field(min_length=1)] = (10, 20, 40, 60, 80)
-    max_instances: Count = 5000
+    n_clusters: Annotated[Sequence[PositiveInt], Field(min_length=1)] = (10, 20, 40, 60, 80)
+    max_instances: PositiveInt = 5000
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
@@ -93,7 +93,9 @@ class CCE(BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Cluster a sample of the instances, and fit a classifier for each clustering."""
         self.scaler_ = distance_scaler(bags.sample())
-        sample = self.scaler_.rows(thinned(bags, self.max_instances, self.random_state).instances)
+        sample = self.scaler_.transform(
+            subsample_instances(bags, self.max_instances, self.random_state).instances
+        )
         n_distinct = len(np.unique(sample, axis=0))
         self.centres_ = [
             KMeans(min(k, n_distinct), random_state=self.random_state).fit(sample).cluster_centers_
@@ -101,13 +103,13 @@ class CCE(BagClassifier):
         ]
         learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimators_ = [
-            fit_learner(self._task, learner, X, y, weights, bags.groups)
+            fit_learner(self.task_type, learner, X, y, weights, bags.groups)
             for X in self._occupancies(bags)
         ]
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the votes for the positive class less those against it, plus a tie-breaker."""
-        scores = np.array(list(map(scores_of, self.estimators_, self._occupancies(bags))))
+        scores = np.array(list(map(predict_scores, self.estimators_, self._occupancies(bags))))
         # The second term stays below 1, so it cannot overturn a majority.
         return np.where(scores > 0, 1, -1).sum(axis=0) + np.tanh(scores.mean(axis=0)) / 2
 
@@ -115,11 +117,11 @@ class CCE(BagClassifier):
         """Return the `_occupancy` matrix of each clustering, from one pass over the bags."""
 
         def all_side_by_side(chunk: Bags) -> Floats:
-            scaled = self.scaler_.bags(chunk)
+            scaled = self.scaler_.transform_bags(chunk)
             return np.hstack([_occupancy(scaled, centres) for centres in self.centres_])
 
         column_ends = np.cumsum([len(centres) for centres in self.centres_])
-        return np.hsplit(in_chunks(all_side_by_side, bags), column_ends[:-1])
+        return np.hsplit(apply_in_chunks(all_side_by_side, bags), column_ends[:-1])
 
 
 def _occupancy(bags: Bags, centres: Floats) -> Floats:

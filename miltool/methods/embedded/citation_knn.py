@@ -15,7 +15,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
-from miltool.core.params import Count, with_constructor
+from miltool.core.params import PositiveInt, init_from_fields
 from miltool.numeric.pairwise import distance_blocks, set_distances
 from miltool.numeric.scaling import distance_scaler
 
@@ -25,15 +25,15 @@ _BATCH_SIZE = 1_000  # the new bags whose distances are held in memory at once
 _DISTANCE_DECIMALS = 9  # so that rounding errors do not decide between equal distances
 
 
-@with_constructor
+@init_from_fields
 class _CitationKNN(BagPredictor):
     """The parameters and the search for neighbours that the classifier and the regressor share."""
 
     _takes_weights = False
     _revision = 2
 
-    references: Count = 2
-    citers: Count = 4
+    references: PositiveInt = 2
+    citers: PositiveInt = 4
     hausdorff: Literal["minimal", "maximal"] = "minimal"
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
@@ -44,7 +44,7 @@ class _CitationKNN(BagPredictor):
                 f"bags and {_MAX_INSTANCES:,} instances. The method mind is similar, and scales."
             )
         self.scaler_ = distance_scaler(bags.instances)
-        self.bags_ = self.scaler_.bags(bags)
+        self.bags_ = self.scaler_.transform_bags(bags)
         distances = self._distances(bags)
         np.fill_diagonal(distances, np.inf)
         distances.sort(axis=1)
@@ -52,7 +52,7 @@ class _CitationKNN(BagPredictor):
 
     def _distances(self, bags: Bags) -> Floats:
         """Return the squared Hausdorff distances, of shape (n_bags, n_training_bags)."""
-        bags = self.scaler_.bags(bags)
+        bags = self.scaler_.transform_bags(bags)
         if self.hausdorff == "minimal":
             return set_distances(bags, self.bags_, np.minimum).round(_DISTANCE_DECIMALS)
         to_training = set_distances(bags, self.bags_, np.maximum)
@@ -202,6 +202,6 @@ class CitationKNN(_CitationKNN, BagClassifier):
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return how much nearer each instance is to a positive bag than to a negative one."""
         in_positive, scores = self.bags_.spread(self.positive_), []
-        for block in distance_blocks(self.scaler_.rows(bags.instances), self.bags_.instances):
+        for block in distance_blocks(self.scaler_.transform(bags.instances), self.bags_.instances):
             scores.append(block[:, ~in_positive].min(axis=1) - block[:, in_positive].min(axis=1))
         return np.concatenate(scores)

@@ -8,14 +8,14 @@ the concepts and computes the distances.
 from sklearn.svm import SVC
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.instance_scores import by_removal
-from miltool.core.params import Count, Seed, with_constructor
+from miltool.core.contract.instance_scores import removal_scores
+from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.embeddings.ddsvm import ConceptEmbedding
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier
 
 
-@with_constructor
+@init_from_fields
 class DDSVM(EmbeddingClassifier):
     """DD-SVM: a classifier of each bag's distances to many local maxima of the diverse density.
 
@@ -74,8 +74,8 @@ class DDSVM(EmbeddingClassifier):
     _revision = 2
 
     estimator: Learner | None = None
-    n_starts: Count = 10
-    max_iter: Count = 30
+    n_starts: PositiveInt = 10
+    max_iter: PositiveInt = 30
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
@@ -87,4 +87,4 @@ class DDSVM(EmbeddingClassifier):
         The usual rule, scoring an instance as a bag of its own, would mislead here: a lone instance
         is further from the concepts than any training bag.
         """
-        return by_removal(self._scores, self._scores_without_each, self._calibrated, bags)
+        return removal_scores(self._scores, self._leave_one_out_scores, self.calibrate_scores, bags)

@@ -13,18 +13,18 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.labels import unit_mean_weights
-from miltool.core.params import with_constructor
+from miltool.core.params import init_from_fields
 from miltool.core.scores import Objective
 from miltool.embeddings.ccllr import CCLLR, Aggregation, Bins, Density, Floor
-from miltool.learners.base import SortingLearner
+from miltool.learners.base import PresortedLearner
 from miltool.learners.c45.tree import C45
-from miltool.learners.interface import Learner, fit_learner, scores_of
+from miltool.learners.fitting import Learner, fit_learner, predict_scores
 from miltool.learners.stump import Stump
 from miltool.learners.svm import SVM
 from miltool.methods.embedded.base import EmbeddingClassifier, embed
 
 
-@with_constructor
+@init_from_fields
 class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """MICCLLR: a classifier of each bag's vector of log likelihood ratios, one for each feature.
 
@@ -96,7 +96,9 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """
 
     _streams = True
-    _is_steady = True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    _needs_few_folds = (
+        True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    )
     _revision = 2
 
     estimator: Learner | None = None
@@ -138,28 +140,36 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     def _fit_round_fast(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags."""
         self.embedding_, learner = self._make_embedding(), self._learner_or_default()
-        X = self.embedding_._boost(bags, y, unit_mean_weights(weights, len(draws)), draws)
-        if isinstance(learner, SortingLearner):  # one of miltool's trees, which take repeats
-            self.estimator_ = copy(learner).fit_drawn(X, y, weights, draws)
+        X = self.embedding_.fit_boosting_round(
+            bags, y, unit_mean_weights(weights, len(draws)), draws
+        )
+        if isinstance(learner, PresortedLearner):  # one of miltool's trees, which take repeats
+            self.estimator_ = copy(learner).fit_resampled(X, y, weights, draws)
         else:
             groups = draws if bags.groups is None else bags.groups[draws]
-            self.estimator_ = fit_learner(self._task, learner, X[draws], y[draws], weights, groups)
-        return scores_of(self.estimator_, X)
+            self.estimator_ = fit_learner(
+                self.task_type, learner, X[draws], y[draws], weights, groups
+            )
+        return predict_scores(self.estimator_, X)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the learner's scores. For a tree, only the features it splits on are embedded."""
         if isinstance(self.estimator_, C45 | Stump) and self._has_fast_path(bags):
             split_features = np.unique(self.estimator_.feature_)
-            return scores_of(self.estimator_, self.embedding_._transform_only(bags, split_features))
+            return predict_scores(
+                self.estimator_, self.embedding_.transform_features(bags, split_features)
+            )
         return super()._scores(bags)
 
     def _feature_scores(self, bags: Bags) -> Floats:
         """Return how far each bag's score falls when each ratio is set to its training mean."""
         vectors = embed(self.embedding_, bags)
-        scores = self._calibrated(scores_of(self.estimator_, vectors))
+        scores = self.calibrate_scores(predict_scores(self.estimator_, vectors))
         drops, ablated = np.empty_like(vectors), vectors.copy()
         for column, training_mean in enumerate(self.typical_vector_):
             ablated[:, column] = training_mean
-            drops[:, column] = scores - self._calibrated(scores_of(self.estimator_, ablated))
+            drops[:, column] = scores - self.calibrate_scores(
+                predict_scores(self.estimator_, ablated)
+            )
             ablated[:, column] = vectors[:, column]
         return drops

@@ -12,34 +12,34 @@ from sklearn.linear_model import Lasso
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import without_each_max
+from miltool.core.contract.instance_scores import leave_one_out_max
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.numeric.kernel_map import KernelMap, refuse_large_matrix
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.numeric.kernel_map import KernelMap, check_matrix_size
 from miltool.numeric.one_norm_svm import OneNormSVM
 from miltool.numeric.pairwise import nearest_distances
-from miltool.numeric.prototypes import thinned
+from miltool.numeric.prototypes import subsample_instances
 from miltool.numeric.scaling import distance_scaler
 
 
-@with_constructor
+@init_from_fields
 class _MILES(BagPredictor):
     """The parameters and the similarities that `MILES` and `MILESRegressor` share."""
 
     _revision = 2
 
-    gamma: Positive | None = None
-    C: Positive = 1.0
-    max_prototypes: Count = 2000
+    gamma: PositiveFloat | None = None
+    C: PositiveFloat = 1.0
+    max_prototypes: PositiveInt = 2000
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the sparse model on all the prototypes, and keep those that it selects."""
         self.scaler_ = distance_scaler(bags.instances)
-        sample = thinned(bags, self.max_prototypes, self.random_state)
-        prototypes = self.scaler_.rows(sample.instances)
-        refuse_large_matrix(len(bags), len(prototypes))
+        sample = subsample_instances(bags, self.max_prototypes, self.random_state)
+        prototypes = self.scaler_.transform(sample.instances)
+        check_matrix_size(len(bags), len(prototypes))
         self.map_ = KernelMap("rbf", self.gamma, prototypes)
         coefficients, self.intercept_ = self._fit_sparse(self._similarities(bags), y, weights)
         self.map_ = KernelMap("rbf", self.gamma, prototypes[coefficients != 0])
@@ -51,22 +51,22 @@ class _MILES(BagPredictor):
 
     def _similarities(self, bags: Bags) -> Floats:
         """Return each bag's highest Gaussian kernel with each prototype: (n_bags, n_prototypes)."""
-        squared_distances = nearest_distances(self.scaler_.bags(bags), self.map_.points)
+        squared_distances = nearest_distances(self.scaler_.transform_bags(bags), self.map_.points)
         return np.exp(-self.map_.gamma * squared_distances)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the linear model's output on each bag's similarities."""
         return self._similarities(bags) @ self.coefficients_ + self.intercept_
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        similarities = self.map_.matrix(self.scaler_.rows(bag.instances))
-        return without_each_max(similarities) @ self.coefficients_ + self.intercept_
+        similarities = self.map_.matrix(self.scaler_.transform(bag.instances))
+        return leave_one_out_max(similarities) @ self.coefficients_ + self.intercept_
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the score that each instance would have as a bag of its own."""
-        scaled = self.scaler_.rows(bags.instances)
-        return self.map_.combine(scaled, self.coefficients_) + self.intercept_
+        scaled = self.scaler_.transform(bags.instances)
+        return self.map_.weighted_sum(scaled, self.coefficients_) + self.intercept_
 
 
 class MILES(_MILES, BagClassifier):

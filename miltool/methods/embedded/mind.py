@@ -9,19 +9,19 @@ from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Seed, with_constructor, with_more_parameters
+from miltool.core.params import PositiveInt, Seed, init_from_fields, with_more_parameters
 from miltool.core.scores import Objective
 from miltool.embeddings.mind import DissimilarityEmbedding
-from miltool.learners.interface import Learner, with_cost
+from miltool.learners.fitting import Learner, set_logistic_c
 from miltool.methods.embedded.base import (
     CalibratedEmbeddingClassifier,
     EmbeddingMethod,
     EmbeddingSurvival,
 )
-from miltool.numeric.prototypes import even_sample
+from miltool.numeric.prototypes import balanced_sample
 
 
-@with_constructor
+@init_from_fields
 class _MInD(EmbeddingMethod):
     """The parameters and the embedding that the three MInD estimators share."""
 
@@ -31,8 +31,8 @@ class _MInD(EmbeddingMethod):
     _revision = 2
 
     estimator: Learner | None = None
-    max_prototypes: Count = 500
-    max_instances: Count = 4000
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 4000
     random_state: Seed = 0
 
 
@@ -107,7 +107,7 @@ class MInD(_MInD, CalibratedEmbeddingClassifier):
 
     def _default_learner(self) -> Learner:
         # The columns are nearly collinear, which first-order solvers are slow on.
-        return with_cost(LogisticRegression(solver="newton-cg"), 100)
+        return set_logistic_c(LogisticRegression(solver="newton-cg"), 100)
 
     def _columns_for_fold(self, y: Ints, train: Ints) -> Ints:
         """Return the columns whose prototypes are among an inner fold's training bags.
@@ -117,7 +117,7 @@ class MInD(_MInD, CalibratedEmbeddingClassifier):
         """
         n_prototypes = len(self.embedding_.prototypes_)
         # This repeats the sample that the embedding drew, to find which bag each column is.
-        in_train = np.isin(even_sample(y, n_prototypes, self.random_state), train)
+        in_train = np.isin(balanced_sample(y, n_prototypes, self.random_state), train)
         return np.flatnonzero(in_train) if in_train.any() else np.arange(n_prototypes)
 
 
@@ -176,22 +176,22 @@ class MInDRegressor(_MInD, BagRegressor):
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Record the range of each feature, and fit."""
-        lows, highs = bags._extremes
+        lows, highs = bags.min_max
         self.range_ = lows.min(axis=0), highs.max(axis=0)
         super()._fit(bags, y, weights)
 
     def _scores(self, bags: Bags) -> Floats:
         return super()._scores(self._replace_outliers(bags))
 
-    def _scores_without_each(self, bag: Bags) -> Floats | None:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats | None:
         """Return one bag's prediction with each of its instances left out in turn."""
-        return super()._scores_without_each(self._replace_outliers(bag))
+        return super()._leave_one_out_scores(self._replace_outliers(bag))
 
     def _replace_outliers(self, bags: Bags) -> Bags:
         """Return the bags with each value far outside the training range set to its middle."""
         low, high = self.range_
         middle = (low + high) / 2
-        return bags._capped(2 * low - high, 2 * high - low, middle, middle)
+        return bags.with_caps(2 * low - high, 2 * high - low, middle, middle)
 
 
 class MInDSurvival(_MInD, EmbeddingSurvival):

@@ -6,10 +6,16 @@ a kernel machine.
 """
 
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Positive, Seed, with_constructor, with_more_parameters
+from miltool.core.params import (
+    PositiveFloat,
+    PositiveInt,
+    Seed,
+    init_from_fields,
+    with_more_parameters,
+)
 from miltool.core.scores import Objective
 from miltool.embeddings.set_kernel import SetKernelEmbedding
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.methods.embedded.base import (
     CalibratedEmbeddingClassifier,
     EmbeddingMethod,
@@ -18,7 +24,7 @@ from miltool.methods.embedded.base import (
 )
 
 
-@with_constructor
+@init_from_fields
 class _SetKernel(EmbeddingMethod):
     """The parameters and the embedding that the three set-kernel estimators share."""
 
@@ -28,9 +34,9 @@ class _SetKernel(EmbeddingMethod):
     _revision = 2
 
     estimator: Learner | None = None
-    gamma: Positive | None = None
-    max_prototypes: Count = 500
-    max_instances: Count = 2000
+    gamma: PositiveFloat | None = None
+    max_prototypes: PositiveInt = 500
+    max_instances: PositiveInt = 2000
     random_state: Seed = 0
 
 
@@ -102,7 +108,9 @@ class SetKernel(_SetKernel, KernelSVM, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _is_steady = True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    _needs_few_folds = (
+        True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    )
 
     calibrate: bool | None = None
     objective: Objective | None = None

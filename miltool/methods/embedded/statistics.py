@@ -9,16 +9,16 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from miltool.core.bags import Floats, Ints
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import Seed, with_constructor, with_more_parameters
+from miltool.core.params import Seed, init_from_fields, with_more_parameters
 from miltool.core.scores import Objective
 from miltool.embeddings.statistics import Statistics, StatisticsEmbedding
 from miltool.learners.cox import Cox
 from miltool.learners.extra_trees import extra_trees_scores
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.methods.embedded.base import CalibratedEmbeddingClassifier, EmbeddingMethod
 
 
-@with_constructor
+@init_from_fields
 class _Statistics(EmbeddingMethod):
     """The parameters and the embedding that the three bag-statistics estimators share."""
 
@@ -93,7 +93,9 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _is_steady = True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    _needs_few_folds = (
+        True  # its scores vary little with fewer bags, so calibration takes fewer folds
+    )
 
     calibrate: bool | None = None
     objective: Objective | None = None

@@ -7,7 +7,7 @@ regions of the feature space. The second level classifies each bag by its counts
 from sklearn.ensemble import GradientBoostingClassifier
 
 from miltool.embeddings.tlc import RegionCounts
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.methods.embedded.base import EmbeddingClassifier
 
 

@@ -1,7 +1,7 @@
 """AdaBoost.M1 with whole bags as its examples, and any classifier of bags as its weak learner.
 
 It reproduces WEKA's AdaBoostM1 exactly, so it uses Java's random numbers, sums weights from left to
-right, and takes numbers within `TAU` of each other as equal.
+right, and takes numbers within `WEKA_EPS` of each other as equal.
 """
 
 import math
@@ -12,22 +12,22 @@ import numpy as np
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import cache_scope, cached
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.errors import ConfigError
-from miltool.core.params import Count, Seed, with_constructor
-from miltool.core.sharing import shared, sharing
-from miltool.learners.base import TAU
+from miltool.core.params import PositiveInt, Seed, init_from_fields
+from miltool.learners.base import WEKA_EPS
 from miltool.learners.c45.tree import C45
 from miltool.methods.compose.members import as_method
 from miltool.methods.embedded.miccllr import MICCLLR
 from miltool.numeric.java_random import JavaRandom
-from miltool.numeric.resampling import total, weighted_sample
+from miltool.numeric.resampling import sequential_sum, weighted_sample
 
 _MAX_RESAMPLING_TRIES = 10
 
 
-@with_constructor
+@init_from_fields
 class AdaBoostM1(BagClassifier):
     """AdaBoost.M1 over any classifier of bags, as WEKA's, down to the bags that it draws.
 
@@ -80,7 +80,7 @@ class AdaBoostM1(BagClassifier):
     """
 
     estimator: Method | None = None
-    n_estimators: Count = 10
+    n_estimators: PositiveInt = 10
     mode: Literal["resample", "reweight"] = "resample"
     random_state: Seed = 1
 
@@ -90,8 +90,8 @@ class AdaBoostM1(BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Run the rounds of boosting, starting from the sample weights."""
         estimator = self._default_learner() if self.estimator is None else self.estimator
-        template = clone(as_method(estimator, self._task))
-        template._check_settings()
+        template = clone(as_method(estimator, self.task_type))
+        template.check_settings()
         # The rounds bypass `fit` for speed. With what it would have set, their models can predict.
         for name in ("classes_", "flipped_", "cleaner_", "n_features_in_"):
             setattr(template, name, getattr(self, name, None))
@@ -99,21 +99,23 @@ class AdaBoostM1(BagClassifier):
             raise ConfigError(f"{type(template).__name__} takes no weights; use mode: resample.")
         rng = JavaRandom(int(self.random_state))
         if self.mode == "resample":
-            weights = weights / total(weights)
+            weights = weights / sequential_sum(weights)
         self.estimators_: list[BagClassifier] = []
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
-            with sharing(False):  # cache nothing: no other method has this round's bags and weights
+            with cache_scope(
+                False
+            ):  # cache nothing: no other method has this round's bags and weights
                 model, is_wrong = self._fit_round(template, bags, y, weights, rng)
-            error = total(weights * is_wrong) / total(weights)
-            if error < TAU or 0.5 - error < TAU:
+            error = sequential_sum(weights * is_wrong) / sequential_sum(weights)
+            if error < WEKA_EPS or 0.5 - error < WEKA_EPS:
                 if not self.estimators_:
                     self.estimators_, self.votes_ = [model], [1.0]
                 break
             self.estimators_.append(model)
             self.votes_.append(math.log((1 - error) / error))
             new_weights = np.where(is_wrong, weights * ((1 - error) / error), weights)
-            weights = new_weights * total(weights) / total(new_weights)
+            weights = new_weights * sequential_sum(weights) / sequential_sum(new_weights)
 
     def _fit_round(
         self, template: BagClassifier, bags: Bags, y: Ints, weights: Floats, rng: JavaRandom
@@ -128,7 +130,7 @@ class AdaBoostM1(BagClassifier):
                 if np.bincount(y[distinct_draws], minlength=2).min() >= min_per_class:
                     is_wrong = (model._fit_sample(bags, y, draws) > 0) != y
                     # A model without errors would end boosting, so WEKA draws again.
-                    if weights[is_wrong].sum() >= TAU:
+                    if weights[is_wrong].sum() >= WEKA_EPS:
                         break
         if is_wrong is None:  # the mode is "reweight", or a class was too rare to be drawn
             is_wrong = (model._fit_weighted(bags, y, weights / weights.mean()) > 0) != y
@@ -140,7 +142,7 @@ class AdaBoostM1(BagClassifier):
             return self.estimators_[0]._scores(bags)
         models = tuple(self.estimators_)
         # This is cached, since an experiment asks for the scores and then for the probabilities.
-        y_pred = shared(bags, models, lambda: np.array([m._scores(bags) > 0 for m in models]))
+        y_pred = cached(bags, models, lambda: np.array([m._scores(bags) > 0 for m in models]))
         return np.array(self.votes_) @ (2.0 * y_pred - 1)
 
     def _proba(self, bags: Bags) -> Floats:

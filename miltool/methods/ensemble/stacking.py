@@ -11,22 +11,18 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.caching import cache_scope
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
 from miltool.core.folds import inner_folds
-from miltool.core.params import Folds, Seed, with_constructor
-from miltool.core.sharing import sharing
-from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
-from miltool.methods.ensemble.vote import (
-    Committee,
-    Members,
-    mean_instance_scores,
-)
-from miltool.numeric.scaling import standard_targets
+from miltool.core.params import FoldCount, Seed, init_from_fields
+from miltool.learners.fitting import Learner, fit_learner, predict_probabilities, predict_scores
+from miltool.methods.ensemble.vote import Committee, Members, mean_instance_scores
+from miltool.numeric.scaling import standardise_targets
 
 
-@with_constructor
+@init_from_fields
 class _Stacking(Committee):
     """The parameters and the training that `Stacking` and `StackingRegressor` share."""
 
@@ -34,27 +30,31 @@ class _Stacking(Committee):
 
     estimators: Members = None
     final_estimator: Learner | None = None
-    folds: Folds = 5
+    folds: FoldCount = 5
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
         """Return the final estimator for `final_estimator=None`."""
-        return LogisticRegression() if self._task.has_classes else LinearRegression(positive=True)
+        return (
+            LogisticRegression() if self.task_type.has_classes else LinearRegression(positive=True)
+        )
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the final estimator on out-of-fold predictions, then the members on all the bags."""
         fold_features: list[Floats] = []
         tested: list[int] = []  # the indices of the bags, in the order of those predictions
-        for train, test in inner_folds(self._task, y, bags.groups, self.folds, self.random_state):
-            with sharing():  # lets the members reuse each other's embeddings
+        for train, test in inner_folds(
+            self.task_type, y, bags.groups, self.folds, self.random_state
+        ):
+            with cache_scope():  # lets the members reuse each other's embeddings
                 members = self._fit_members(bags[train], y[train], weights[train])
                 fold_features.append(self._meta_features(members, bags[test]))
             tested.extend(test)
-        if self._task.has_classes and len(np.unique(y[tested])) < 2:
+        if self.task_type.has_classes and len(np.unique(y[tested])) < 2:
             raise DataError("the groups leave too few inner folds for stacking; use vote.")
         learner = self._default_learner() if self.final_estimator is None else self.final_estimator
         X, groups = np.vstack(fold_features), None if bags.groups is None else bags.groups[tested]
-        self.final_ = fit_learner(self._task, learner, X, y[tested], weights[tested], groups)
+        self.final_ = fit_learner(self.task_type, learner, X, y[tested], weights[tested], groups)
         super()._fit(bags, y, weights)
 
     def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
@@ -63,7 +63,7 @@ class _Stacking(Committee):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the final estimator's score on the members' predictions for each bag."""
-        return scores_of(self.final_, self._meta_features(self.estimators_, bags))
+        return predict_scores(self.final_, self._meta_features(self.estimators_, bags))
 
 
 class Stacking(_Stacking, BagClassifier):
@@ -124,7 +124,7 @@ class Stacking(_Stacking, BagClassifier):
         return np.column_stack([member.predict_proba(bags)[:, 1] for member in members])
 
     def _proba(self, bags: Bags) -> Floats:
-        return proba_of(self.final_, self._meta_features(self.estimators_, bags))
+        return predict_probabilities(self.final_, self._meta_features(self.estimators_, bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
         return mean_instance_scores(self.estimators_, bags)
@@ -187,7 +187,7 @@ class StackingRegressor(_Stacking, BagRegressor):
         """Choose the scaling of the members' predictions, and fit."""
         self.centre_, self.spread_ = 0.0, 1.0
         if self.final_estimator is not None:
-            _, self.centre_, self.spread_ = standard_targets(y)
+            _, self.centre_, self.spread_ = standardise_targets(y)
         super()._fit(bags, y, weights)
 
     def _meta_features(self, members: list[Any], bags: Bags) -> Floats:

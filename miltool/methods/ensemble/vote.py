@@ -14,9 +14,9 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import BagPredictor, Method
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import with_constructor
+from miltool.core.params import init_from_fields
 from miltool.core.scores import Objective, log_odds_to_proba, proba_to_scores
-from miltool.learners.vote import VoteRule, combine, papers_members
+from miltool.learners.vote import VoteRule, combine_votes, default_voters
 from miltool.methods.compose.members import fit_member
 from miltool.methods.embedded.miccllr import MICCLLR
 from miltool.methods.embedded.mind import MInDRegressor
@@ -37,8 +37,8 @@ class Committee(BagPredictor):
 
     def _default_members(self) -> list[Any]:
         """Return the members for `estimators=None`. For classes they are the MICCLLR paper's."""
-        if self._task.has_classes:
-            return [MICCLLR(learner) for learner in papers_members()]
+        if self.task_type.has_classes:
+            return [MICCLLR(learner) for learner in default_voters()]
         return [BagStatisticsRegressor(), MInDRegressor(), MIWrapperRegressor()]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
@@ -46,10 +46,12 @@ class Committee(BagPredictor):
 
     def _fit_members(self, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
         """Return a fitted copy of each member."""
-        return [fit_member(self._task, member, bags, y, weights) for member in self._bag_members()]
+        return [
+            fit_member(self.task_type, member, bags, y, weights) for member in self._bag_members()
+        ]
 
 
-@with_constructor
+@init_from_fields
 class BagVote(Committee, BagClassifier):
     """A vote of several classifiers of bags, by their mean probability or by majority.
 
@@ -100,7 +102,7 @@ class BagVote(Committee, BagClassifier):
     rule: VoteRule = "average"
 
     def _proba(self, bags: Bags) -> Floats:
-        return combine([member.predict_proba(bags) for member in self.estimators_], self.rule)
+        return combine_votes([member.predict_proba(bags) for member in self.estimators_], self.rule)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the scores of the vote, in which each member's decision threshold is respected.
@@ -110,15 +112,15 @@ class BagVote(Committee, BagClassifier):
         """
         votes = []
         for member in self.estimators_:
-            if member._threshold_aim() and np.any(member._thresholds()):
-                votes.append(log_odds_to_proba(member._bag_scores(bags)))
+            if member.threshold_objective() and np.any(member.decision_thresholds()):
+                votes.append(log_odds_to_proba(member.score_new_bags(bags)))
             else:
                 votes.append(member.predict_proba(bags))
-        return proba_to_scores(combine(votes, self.rule))
+        return proba_to_scores(combine_votes(votes, self.rule))
 
-    def _threshold_aim(self) -> Objective | None:
+    def threshold_objective(self) -> Objective | None:
         """Return the metric that the members' thresholds were set for, if they all agree."""
-        objectives = {member._threshold_aim() for member in self.estimators_}
+        objectives = {member.threshold_objective() for member in self.estimators_}
         return objectives.pop() if len(objectives) == 1 else None
 
     def _instance_scores(self, bags: Bags) -> Floats:
@@ -167,9 +169,11 @@ class BagVoteRegressor(Committee, BagRegressor):
     def _scores(self, bags: Bags) -> Floats:
         return np.mean([member.predict(bags) for member in self.estimators_], axis=0)
 
-    def _all_removal_scores(self, bags: Bags) -> Floats:
+    def combined_removal_scores(self, bags: Bags) -> Floats:
         """Return how far each bag's prediction falls without each of its instances."""
-        return np.mean([member._all_removal_scores(bags) for member in self.estimators_], axis=0)
+        return np.mean(
+            [member.combined_removal_scores(bags) for member in self.estimators_], axis=0
+        )
 
 
 def mean_instance_scores(members: list[Any], bags: Bags) -> Floats:

@@ -15,12 +15,12 @@ from scipy.special import ndtr, ndtri
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import without_each_max
-from miltool.core.params import Count, NonNegative, Seed, with_constructor
+from miltool.core.contract.instance_scores import leave_one_out_max
+from miltool.core.params import NonNegativeFloat, PositiveInt, Seed, init_from_fields
 from miltool.numeric.pairwise import distance_blocks
-from miltool.numeric.prototypes import even_sample, thinned
+from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import Standardiser
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Box = tuple[Ints, Floats, Floats]  # the columns that it bounds, and their lower and upper bounds
@@ -28,7 +28,7 @@ _MAX_SAMPLED_NEGATIVES = 500  # the instances from which the further seeds must 
 _MIN_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
 
 
-@with_constructor
+@init_from_fields
 class APR(BagClassifier):
     """An axis-parallel box that holds an instance of every positive bag, and none of any other.
 
@@ -103,11 +103,11 @@ class APR(BagClassifier):
 
     _takes_weights = False
 
-    margin: NonNegative = 1.0
+    margin: NonNegativeFloat = 1.0
     tau: Probability = 0.999
     epsilon: Probability = 0.01
-    n_seeds: Count = 4
-    max_positives: Count = 200
+    n_seeds: PositiveInt = 4
+    max_positives: PositiveInt = 200
     random_state: Seed = 0
     scale: Literal["each", "shared"] = "each"
 
@@ -116,10 +116,12 @@ class APR(BagClassifier):
         self.scaler_ = Standardiser(bags.instances)
         if self.scale == "shared":
             self.scaler_.deviations[:] = np.sqrt(np.mean(self.scaler_.deviations**2))
-        scaled = self.scaler_.bags(bags)
-        positives = scaled[y == 1][even_sample(y[y == 1], self.max_positives, self.random_state)]
+        scaled = self.scaler_.transform_bags(bags)
+        positives = scaled[y == 1][
+            balanced_sample(y[y == 1], self.max_positives, self.random_state)
+        ]
         negatives = scaled[y == 0]
-        negative_sample = thinned(negatives, _MAX_SAMPLED_NEGATIVES, self.random_state)
+        negative_sample = subsample_instances(negatives, _MAX_SAMPLED_NEGATIVES, self.random_state)
         seed_rows = [None, *_rows_far_from_negatives(positives, negative_sample)]
         boxes = [self._fit_box(positives, negatives, row) for row in seed_rows[: self.n_seeds]]
 
@@ -161,15 +163,15 @@ class APR(BagClassifier):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return how deep inside the box each instance lies."""
-        return _depth_in_box(self.scaler_.rows(bags.instances), self.box_)
+        return _depth_in_box(self.scaler_.transform(bags.instances), self.box_)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return without_each_max(self._instance_scores(bag))
+        return leave_one_out_max(self._instance_scores(bag))
 
 
 def _distance_outside(X: Floats, lows: Floats, highs: Floats) -> Floats:
@@ -187,7 +189,7 @@ def _rows_far_from_negatives(positives: Bags, negatives: Bags) -> Ints:
     """Return the row of each positive bag that is furthest from all negatives, furthest first."""
     blocks = distance_blocks(positives.instances, negatives.instances)
     distances = np.concatenate([block.min(axis=1) for block in blocks])
-    rows = witnesses(positives, distances)
+    rows = witness_indices(positives, distances)
     return rows[np.argsort(-distances[rows], kind="stable")]
 
 

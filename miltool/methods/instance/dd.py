@@ -9,13 +9,13 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count, Seed, with_constructor
-from miltool.embeddings.concepts import DiverseDensity, concept_distances, log_misses
-from miltool.numeric.noisy_or import log_odds_of_some, without_each_sum
+from miltool.core.params import PositiveInt, Seed, init_from_fields
+from miltool.embeddings.concepts import DiverseDensity, concept_distances, log_miss_probabilities
+from miltool.numeric.noisy_or import leave_one_out_sums, noisy_or_log_odds
 from miltool.numeric.scaling import distance_scaler
 
 
-@with_constructor
+@init_from_fields
 class DD(BagClassifier):
     """Diverse Density: the point that is near an instance of every positive bag and of no other.
 
@@ -71,30 +71,34 @@ class DD(BagClassifier):
 
     _revision = 2
 
-    n_starts: Count = 10
-    max_iter: Count = 100
+    n_starts: PositiveInt = 10
+    max_iter: PositiveInt = 100
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Search from each starting point, and keep the concept with the lowest loss."""
         self.scaler_ = distance_scaler(bags.instances)
-        density = DiverseDensity(self.scaler_.bags(bags), y, weights)
-        starts = density.starts(self.n_starts, self.random_state)
+        density = DiverseDensity(self.scaler_.transform_bags(bags), y, weights)
+        starts = density.starting_concepts(self.n_starts, self.random_state)
         optima = [self._local_search(density, start) for start in starts]
         _, self.concept_ = min(optima, key=lambda loss_and_concept: loss_and_concept[0])
 
     def _local_search(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
         """Improve `concept`; return the negative log diverse density and the concept reached."""
-        return density.climb(concept, self.max_iter)
+        return density.maximise(concept, self.max_iter)
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the log probability that each instance matches: minus its squared distance."""
-        return -concept_distances(self.scaler_.rows(bags.instances), self.concept_)
+        return -concept_distances(self.scaler_.transform(bags.instances), self.concept_)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the log odds that at least one instance of each bag matches the concept."""
-        return log_odds_of_some(bags.pool(np.add, log_misses(-self._instance_scores(bags))))
+        return noisy_or_log_odds(
+            bags.pool(np.add, log_miss_probabilities(-self._instance_scores(bags)))
+        )
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return log_odds_of_some(without_each_sum(log_misses(-self._instance_scores(bag))))
+        return noisy_or_log_odds(
+            leave_one_out_sums(log_miss_probabilities(-self._instance_scores(bag)))
+        )

@@ -15,21 +15,21 @@ from scipy import sparse
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import without_each_max
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.contract.instance_scores import leave_one_out_max
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.core.tasks import CLASSIFICATION
-from miltool.learners.interface import Learner
+from miltool.learners.fitting import Learner
 from miltool.learners.stump import Stump
 from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
 from miltool.numeric.hull_relaxation import solve_hulls, solve_margins
 from miltool.numeric.pairwise import distance_blocks
-from miltool.numeric.prototypes import even_sample
+from miltool.numeric.prototypes import balanced_sample
 from miltool.numeric.scaling import distance_scaler
 
 _TOLERANCE = 1e-6
 
 
-@with_constructor
+@init_from_fields
 class DPBoost(BagClassifier):
     """Boosting for a margin on every negative instance and on one instance of each positive bag.
 
@@ -109,13 +109,13 @@ class DPBoost(BagClassifier):
     """
 
     estimator: Learner | None = None
-    C: Positive = 1.0
-    n_estimators: Count = 25
+    C: PositiveFloat = 1.0
+    n_estimators: PositiveInt = 25
     n_rounds: Annotated[int, Field(ge=0)] = 2
-    n_reductions: Count = 3
-    bag_size: Count = 3
-    max_positives: Count = 100
-    max_negatives: Count = 500
+    n_reductions: PositiveInt = 3
+    bag_size: PositiveInt = 3
+    max_positives: PositiveInt = 100
+    max_negatives: PositiveInt = 500
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
@@ -125,8 +125,8 @@ class DPBoost(BagClassifier):
         """Sample the training data, solve the programme, and choose the threshold."""
         bag_index, seed = bags.spread(np.arange(len(bags))), self.random_state
         neg_rows, pos_bags = np.flatnonzero(y[bag_index] == 0), np.flatnonzero(y == 1)
-        neg_rows = neg_rows[even_sample(bag_index[neg_rows], self.max_negatives, seed)]
-        pos_bags = pos_bags[even_sample(y[pos_bags], self.max_positives, seed)]
+        neg_rows = neg_rows[balanced_sample(bag_index[neg_rows], self.max_negatives, seed)]
+        pos_bags = pos_bags[balanced_sample(y[pos_bags], self.max_positives, seed)]
         neg_costs = self.C * weights[bag_index[neg_rows]] * np.sqrt(len(pos_bags) / len(neg_rows))
         learner = self._default_learner() if self.estimator is None else self.estimator
         costs = np.append(neg_costs, self.C * weights[pos_bags])
@@ -152,9 +152,9 @@ class DPBoost(BagClassifier):
         """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return without_each_max(self._instance_scores(bag))
+        return leave_one_out_max(self._instance_scores(bag))
 
 
 class _Solver:
@@ -190,7 +190,7 @@ class _Solver:
         groups = np.append(bags.spread(groups)[neg_rows], positives.spread(groups[pos_bags]))
         instances = np.vstack([bags.instances[neg_rows], positives.instances])
         self.singletons = Bags(instances, np.ones(len(instances)), groups=groups)
-        X_neg, X_pos = np.split(distance_scaler(instances).rows(instances), [len(neg_rows)])
+        X_neg, X_pos = np.split(distance_scaler(instances).transform(instances), [len(neg_rows)])
         blocks = distance_blocks(X_pos, X_neg)
         self.distances = np.concatenate([block.min(axis=1) for block in blocks])
         self.estimators: list[Learner] = []

@@ -8,11 +8,11 @@ training labels under it. An instance's score is minus its scaled squared distan
 import numpy as np
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.instance_scores import without_each_max
-from miltool.core.params import Count, Seed
+from miltool.core.contract.instance_scores import leave_one_out_max
+from miltool.core.params import PositiveInt, Seed
 from miltool.embeddings.concepts import DiverseDensity, match_log_odds
 from miltool.methods.instance.dd import DD
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 _MAX_M_STEP_ITER = 10  # of L-BFGS, in one maximisation step
 
@@ -71,7 +71,9 @@ class EMDD(DD):
     0
     """
 
-    def __init__(self, n_starts: Count = 10, max_iter: Count = 10, random_state: Seed = 0) -> None:
+    def __init__(
+        self, n_starts: PositiveInt = 10, max_iter: PositiveInt = 10, random_state: Seed = 0
+    ) -> None:
         super().__init__(n_starts, max_iter, random_state)
 
     def _local_search(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
@@ -79,7 +81,7 @@ class EMDD(DD):
         nearest_density = _on_nearest_instances(density, concept)
         loss, _ = nearest_density.loss(concept)
         for _ in range(self.max_iter):
-            _, new_concept = nearest_density.climb(concept, _MAX_M_STEP_ITER)
+            _, new_concept = nearest_density.maximise(concept, _MAX_M_STEP_ITER)
             nearest_density = _on_nearest_instances(density, new_concept)
             new_loss, _ = nearest_density.loss(new_concept)
             if new_loss >= loss:
@@ -91,13 +93,13 @@ class EMDD(DD):
         """Return the log odds that each bag's nearest instance matches the concept."""
         return match_log_odds(-bags.pool(np.maximum, self._instance_scores(bags)))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return match_log_odds(-without_each_max(self._instance_scores(bag)))
+        return match_log_odds(-leave_one_out_max(self._instance_scores(bag)))
 
 
 def _on_nearest_instances(density: DiverseDensity, concept: Floats) -> DiverseDensity:
     """Return the diverse density of the same bags, each cut to its instance nearest `concept`."""
-    nearest_rows = witnesses(density.bags, -density.distances(concept))
+    nearest_rows = witness_indices(density.bags, -density.distances(concept))
     singletons = Bags(density.bags.instances[nearest_rows], np.ones(len(nearest_rows)))
     return DiverseDensity(singletons, density.positive.astype(np.intp), density.weights)

@@ -1,7 +1,7 @@
 """Helpers that fit a learner on the instances of bags, and ask it about instances.
 
 A learner is an estimator of single rows. MIWrapper and the boosting methods call these helpers once
-or more in each round, so there is a fast path for a `SortingLearner`: one of miltool's own trees,
+or more in each round, so there is a fast path for a `PresortedLearner`: one of miltool's own trees,
 which can reuse the columns that `Bags` sorts once, and can skip the validation of its input.
 """
 
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.tasks import Task
-from miltool.learners.base import SortingLearner
-from miltool.learners.interface import Learner, fit_learner, proba_of, scores_of
+from miltool.learners.base import PresortedLearner
+from miltool.learners.fitting import Learner, fit_learner, predict_probabilities, predict_scores
 
 
 def fit_on_instances(
@@ -32,9 +32,11 @@ def fit_on_instances(
     A learner that makes inner folds is told to keep each bag, or each group of bags, together.
     """
     counts = np.ones(len(bags), dtype=np.intp) if counts is None else counts
-    if isinstance(learner, SortingLearner):  # takes repeats as counts, so nothing is copied
+    if isinstance(learner, PresortedLearner):  # takes repeats as counts, so nothing is copied
         y, weights, counts = bags.spread(y), bags.spread(weights * counts), bags.spread(counts)
-        return copy(learner).fit_sorted(bags._by_column, bags.sorted_columns, y, weights, counts)
+        return copy(learner).fit_sorted(
+            bags.instances_by_column, bags.sorted_columns, y, weights, counts
+        )
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     if (counts != 1).any():
         draws = np.repeat(np.arange(len(bags)), counts)
@@ -45,10 +47,10 @@ def fit_on_instances(
 
 def instance_scores(model: Any, bags: Bags) -> Floats:
     """Return a fitted learner's score for each instance, which is above 0 for a positive one."""
-    if isinstance(model, SortingLearner):  # validating the input would cost more than scoring it
+    if isinstance(model, PresortedLearner):  # validating the input would cost more than scoring it
         # The column-major copy is faster to read, but is not worth making for this alone.
-        return model.binary_scores(vars(bags).get("_by_column", bags.instances))
-    return scores_of(model, bags.instances)
+        return model.binary_scores(vars(bags).get("instances_by_column", bags.instances))
+    return predict_scores(model, bags.instances)
 
 
 def instance_votes(model: Any, bags: Bags) -> Floats:
@@ -58,6 +60,6 @@ def instance_votes(model: Any, bags: Bags) -> Floats:
 
 def instance_proba(model: Any, bags: Bags) -> Floats:
     """Return a fitted learner's class probabilities, of shape (n_instances, n_classes)."""
-    if isinstance(model, SortingLearner):
+    if isinstance(model, PresortedLearner):
         return model.proba_from_scores(instance_scores(model, bags))
-    return proba_of(model, bags.instances)
+    return predict_probabilities(model, bags.instances)

@@ -10,9 +10,9 @@ from scipy.optimize import brentq
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count
-from miltool.learners.base import TAU
-from miltool.learners.interface import Learner
+from miltool.core.params import PositiveInt
+from miltool.learners.base import WEKA_EPS
+from miltool.learners.fitting import Learner
 from miltool.learners.stump import Stump
 from miltool.methods.instance.instance_level import fit_on_instances, instance_scores
 
@@ -65,7 +65,7 @@ class MIBoost(BagClassifier):
 
     _takes_weights = False
 
-    def __init__(self, estimator: Learner | None = None, n_estimators: Count = 10) -> None:
+    def __init__(self, estimator: Learner | None = None, n_estimators: PositiveInt = 10) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
 
@@ -79,11 +79,11 @@ class MIBoost(BagClassifier):
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
             weights = weights * (bags.n_instances / weights.sum())
-            model = fit_on_instances(self._task, learner, bags, y, weights / bags.sizes)
+            model = fit_on_instances(self.task_type, learner, bags, y, weights / bags.sizes)
             is_wrong = (instance_scores(model, bags) > 0) != bags.spread(y)
             signed_errors = 2 * bags.mean(is_wrong) - 1  # from −1 (all right) to 1 (all wrong)
             estimator_weight = _best_estimator_weight(weights, signed_errors)
-            if estimator_weight < TAU:  # WEKA's tolerance for 0
+            if estimator_weight < WEKA_EPS:  # WEKA's tolerance for 0
                 if not self.estimators_:
                     self.estimators_, self.votes_ = [model], [1.0]
                 break

@@ -10,16 +10,16 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count, Positive, with_constructor
-from miltool.learners.interface import Learner
+from miltool.core.params import PositiveFloat, PositiveInt, init_from_fields
+from miltool.learners.fitting import Learner
 from miltool.learners.stump import Stump
 from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
-from miltool.numeric.noisy_or import log_complement, log_odds_of_some, without_each_sum
+from miltool.numeric.noisy_or import leave_one_out_sums, log_complement, noisy_or_log_odds
 
 _MIN_LOG_ODDS = -500  # above it, no probability rounds to 0
 
 
-@with_constructor
+@init_from_fields
 class MILBoost(BagClassifier):
     """Boosting of an instance classifier, so that only positive bags have a likely instance.
 
@@ -77,8 +77,8 @@ class MILBoost(BagClassifier):
     """
 
     estimator: Learner | None = None
-    n_estimators: Count = 100
-    max_step: Positive = 0.5
+    n_estimators: PositiveInt = 100
+    max_step: PositiveFloat = 0.5
 
     def _default_learner(self) -> Learner:
         return Stump()
@@ -97,7 +97,9 @@ class MILBoost(BagClassifier):
             _, gradient = likelihood.loss(scores + intercept)
             sample_weight = np.abs(gradient).clip(min=1e-12)
             sample_weight /= sample_weight.mean()
-            model = fit_on_instances(self._task, learner, singletons, bags.spread(y), sample_weight)
+            model = fit_on_instances(
+                self.task_type, learner, singletons, bags.spread(y), sample_weight
+            )
             votes = instance_votes(model, bags)
             step, intercept = likelihood.line_search(scores, votes, intercept, self.max_step)
             if step < 1e-6:
@@ -116,11 +118,11 @@ class MILBoost(BagClassifier):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the log odds that at least one instance of each bag is positive."""
-        return log_odds_of_some(bags.pool(np.add, _log_p_negative(self._instance_scores(bags))))
+        return noisy_or_log_odds(bags.pool(np.add, _log_p_negative(self._instance_scores(bags))))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return log_odds_of_some(without_each_sum(_log_p_negative(self._instance_scores(bag))))
+        return noisy_or_log_odds(leave_one_out_sums(_log_p_negative(self._instance_scores(bag))))
 
 
 class _NoisyOrLikelihood:

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
-from miltool.core.params import NonNegative, with_constructor
+from miltool.core.params import NonNegativeFloat, init_from_fields
 from miltool.core.scores import Objective
 from miltool.numeric.scaling import Standardiser
 
@@ -23,7 +23,7 @@ _SOFTMAX_ALPHA = 3.0  # the higher it is, the nearer softmax pooling is to the m
 _MAX_LOG_ODDS = 300  # beyond this a product of probabilities rounds to 0
 
 
-@with_constructor
+@init_from_fields
 class MILR(SelfCalibrating):
     """Logistic regression on the instances, fitted through the likelihood of the bags' labels.
 
@@ -94,7 +94,7 @@ class MILR(SelfCalibrating):
     _streams = True
 
     pooling: Pooling = "softmax"
-    ridge: NonNegative = 1.0
+    ridge: NonNegativeFloat = 1.0
     calibrate: bool | None = None
     objective: Objective | None = None
 
@@ -120,7 +120,7 @@ class MILR(SelfCalibrating):
         """Return the standardised instances: an array, or for large bags a lazy matrix."""
         if bags.is_large:
             return _StreamedMatrix(bags, self.scaler_)
-        return self.scaler_.rows(bags.instances)
+        return self.scaler_.transform(bags.instances)
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return each instance's log odds of being positive."""

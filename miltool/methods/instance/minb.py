@@ -12,13 +12,13 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import with_constructor
+from miltool.core.params import init_from_fields
 from miltool.core.scores import scores_to_proba
 from miltool.embeddings.ccllr import CCLLR, Bins, Density, Floor
 from miltool.methods.embedded.base import embed, fit_embedding
 
 
-@with_constructor
+@init_from_fields
 class MINB(BagClassifier):
     """Naive Bayes that takes a bag's instances, and their features, as independent.
 
@@ -99,7 +99,7 @@ class MINB(BagClassifier):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return each instance's log likelihood ratio, summed over the features."""
-        return self.embedding_._instance_log_ratios(bags)
+        return self.embedding_.instance_log_ratios(bags)
 
     def _feature_scores(self, bags: Bags) -> Floats:
         """Return each feature's log likelihood ratio, summed over the instances of each bag."""

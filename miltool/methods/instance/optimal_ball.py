@@ -5,7 +5,7 @@ from sklearn.utils import gen_batches
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import Count
+from miltool.core.params import PositiveInt
 from miltool.numeric.pairwise import BLOCK_CELLS, nearest_distances
 from miltool.numeric.scaling import MinMax
 
@@ -64,13 +64,13 @@ class MIOptimalBall(BagClassifier):
 
     _takes_weights = False
 
-    def __init__(self, max_centres: Count = 5000) -> None:
+    def __init__(self, max_centres: PositiveInt = 5000) -> None:
         self.max_centres = max_centres
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Find the best radius for each candidate centre, and keep the best of those balls."""
         self.scaler_ = MinMax(bags.instances)
-        scaled = self.scaler_.scale(bags.instances)
+        scaled = self.scaler_.transform(bags.instances)
         # Constant columns (of infinite span) add no distance, but at least one column must stay.
         is_used = np.isfinite(self.scaler_.span) | (np.arange(bags.n_features) == 0)
         reduced = bags.with_instances(scaled if is_used.all() else scaled.compress(is_used, axis=1))
@@ -96,7 +96,7 @@ class MIOptimalBall(BagClassifier):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return how far inside the ball each instance lies; the score is negative outside it."""
-        distances = np.linalg.norm(self.scaler_.scale(bags.instances) - self.centre_, axis=1)
+        distances = np.linalg.norm(self.scaler_.transform(bags.instances) - self.centre_, axis=1)
         return np.nextafter(self.radius_, np.inf) - distances  # the surface counts as inside
 
 

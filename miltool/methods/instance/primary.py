@@ -10,15 +10,15 @@ import numpy as np
 from sklearn.linear_model import Ridge
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.instance_scores import without_each_max, without_each_mean
+from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import Count, Seed, with_constructor
-from miltool.learners.interface import Learner, fit_learner, scores_of
+from miltool.core.params import PositiveInt, Seed, init_from_fields
+from miltool.learners.fitting import Learner, fit_learner, predict_scores
 from miltool.numeric.scaling import Standardiser
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 
-@with_constructor
+@init_from_fields
 class PrimaryInstanceRegressor(BagRegressor):
     """Regression in which one unknown instance of each bag, the primary one, sets its target.
 
@@ -73,8 +73,8 @@ class PrimaryInstanceRegressor(BagRegressor):
 
     estimator: Learner | None = None
     pooling: Literal["max", "min", "mean"] | None = None
-    n_starts: Count = 10
-    max_iter: Count = 20
+    n_starts: PositiveInt = 10
+    max_iter: PositiveInt = 20
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
@@ -83,7 +83,7 @@ class PrimaryInstanceRegressor(BagRegressor):
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Keep the regressor from the best start, then choose the pooling."""
         self.scaler_ = Standardiser(bags.instances)
-        scaled = self.scaler_.bags(bags)
+        scaled = self.scaler_.transform_bags(bags)
         rng, X = np.random.default_rng(self.random_state), scaled.instances
         starts = [scaled.mean(X), scaled.pool(np.maximum, X), scaled.pool(np.minimum, X)]
         for _ in range(3, self.n_starts):
@@ -106,9 +106,9 @@ class PrimaryInstanceRegressor(BagRegressor):
         learner = self._default_learner() if self.estimator is None else self.estimator
         best_loss, best_model = np.inf, learner
         for _ in range(self.max_iter):
-            model = fit_learner(self._task, learner, X_primary, y, sample_weight, bags.groups)
-            squared_errors = np.square(scores_of(model, bags.instances) - bags.spread(y))
-            primary_rows = witnesses(bags, -squared_errors)
+            model = fit_learner(self.task_type, learner, X_primary, y, sample_weight, bags.groups)
+            squared_errors = np.square(predict_scores(model, bags.instances) - bags.spread(y))
+            primary_rows = witness_indices(bags, -squared_errors)
             loss = float(sample_weight @ squared_errors[primary_rows])
             if loss >= best_loss:
                 break
@@ -117,18 +117,18 @@ class PrimaryInstanceRegressor(BagRegressor):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the regressor's prediction for each instance."""
-        return scores_of(self.estimator_, self.scaler_.rows(bags.instances))
+        return predict_scores(self.estimator_, self.scaler_.transform(bags.instances))
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the pooled prediction for each bag."""
         return _pool(self.pooling_, bags, self._instance_scores(bags))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's prediction with each of its instances left out in turn."""
         scores = self._instance_scores(bag)
         if self.pooling_ == "mean":
-            return without_each_mean(scores)
-        return without_each_max(scores) if self.pooling_ == "max" else -without_each_max(-scores)
+            return leave_one_out_mean(scores)
+        return leave_one_out_max(scores) if self.pooling_ == "max" else -leave_one_out_max(-scores)
 
 
 def _pool(pooling: str, bags: Bags, scores: Floats) -> Floats:

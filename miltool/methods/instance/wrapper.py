@@ -10,20 +10,20 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
-from miltool.core.contract.instance_scores import without_each_max, without_each_mean
+from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import with_constructor
-from miltool.core.scores import Objective, normalised
+from miltool.core.params import init_from_fields
+from miltool.core.scores import Objective, normalise_rows
 from miltool.learners.c45.tree import C45
-from miltool.learners.interface import Learner, scores_of
+from miltool.learners.fitting import Learner, predict_scores
 from miltool.methods.instance.instance_level import fit_on_instances, instance_proba
 
 Weighting = Literal["balanced", "per_bag", "unit"]
 
-_LEAVE_ONE_OUT_POOLING = {"mean": without_each_mean, "max": without_each_max}
+_LEAVE_ONE_OUT_POOLING = {"mean": leave_one_out_mean, "max": leave_one_out_max}
 
 
-@with_constructor
+@init_from_fields
 class MIWrapper(SelfCalibrating):
     """A classifier of instances, trained on their bags' labels, whose probabilities are pooled.
 
@@ -104,7 +104,9 @@ class MIWrapper(SelfCalibrating):
         """Fit the learner as if bag i occurred `counts[i]` times."""
         instance_weight = _weight_per_instance(self.weighting, bags, sample_weight, counts)
         learner = self._default_learner() if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(self._task, learner, bags, y, instance_weight, counts)
+        self.estimator_ = fit_on_instances(
+            self.task_type, learner, bags, y, instance_weight, counts
+        )
 
     def _proba(self, bags: Bags) -> Floats:
         """Return the pooled probabilities, of shape (n_bags, 2)."""
@@ -115,24 +117,24 @@ class MIWrapper(SelfCalibrating):
             # Added one by one, the terms round as WEKA's do, which settles evenly split bags alike.
             log_terms = np.log(proba.clip(0.001, 0.999)).T / bags.spread(bags.sizes)
             bag_index = bags.spread(np.arange(len(bags)))
-            return normalised(np.exp([np.bincount(bag_index, terms) for terms in log_terms]).T)
+            return normalise_rows(np.exp([np.bincount(bag_index, terms) for terms in log_terms]).T)
         positive_proba = bags.pool(np.maximum, proba[:, 1])
         return np.column_stack([1 - positive_proba, positive_proba])
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score, 2·P(positive) − 1, with each instance left out in turn."""
         proba = instance_proba(self.estimator_, bag)
         if self.pooling == "geometric":
-            mean_log_proba = without_each_mean(np.log(proba.clip(0.001, 0.999)))
-            return 2 * normalised(np.exp(mean_log_proba))[:, 1] - 1
+            mean_log_proba = leave_one_out_mean(np.log(proba.clip(0.001, 0.999)))
+            return 2 * normalise_rows(np.exp(mean_log_proba))[:, 1] - 1
         return 2 * _LEAVE_ONE_OUT_POOLING[self.pooling](proba[:, 1]) - 1
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the learner's score for each instance."""
-        return scores_of(self.estimator_, bags.instances)
+        return predict_scores(self.estimator_, bags.instances)
 
 
-@with_constructor
+@init_from_fields
 class MIWrapperRegressor(BagRegressor):
     """A regressor of instances, trained on their bags' targets, whose predictions are pooled.
 
@@ -190,20 +192,20 @@ class MIWrapperRegressor(BagRegressor):
         learner = self._default_learner() if self.estimator is None else self.estimator
         counts = np.ones(len(bags), dtype=np.intp)
         instance_weight = _weight_per_instance(self.weighting, bags, weights, counts)
-        self.estimator_ = fit_on_instances(self._task, learner, bags, y, instance_weight)
+        self.estimator_ = fit_on_instances(self.task_type, learner, bags, y, instance_weight)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the pooled prediction for each bag."""
         scores = self._instance_scores(bags)
         return bags.mean(scores) if self.pooling == "mean" else bags.pool(np.maximum, scores)
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's prediction with each of its instances left out in turn."""
         return _LEAVE_ONE_OUT_POOLING[self.pooling](self._instance_scores(bag))
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the learner's prediction for each instance."""
-        return scores_of(self.estimator_, bags.instances)
+        return predict_scores(self.estimator_, bags.instances)
 
 
 def _weight_per_instance(weighting: Weighting, bags: Bags, weights: Floats, counts: Ints) -> Floats:

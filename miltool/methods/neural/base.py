@@ -16,8 +16,8 @@ from scipy.optimize import OptimizeResult, minimize
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import MiltoolError, how_to_install
-from miltool.core.folds import dealt_folds
+from miltool.core.errors import MiltoolError, install_hint
+from miltool.core.folds import round_robin_folds
 from miltool.core.tasks import Task
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -76,26 +76,26 @@ class TorchPredictor(BagPredictor):
     def _outputs(self, bags: Bags) -> Floats:
         return self._member_outputs(bags).mean(axis=1)
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def check_settings(self) -> None:
+        super().check_settings()
         if find_spec("torch") is None:
-            hint = how_to_install("torch", "torch")
+            hint = install_hint("torch", "torch")
             raise MiltoolError(f"training a network needs PyTorch: {hint}")
 
-    def _device(self) -> str:
+    def fit_device(self) -> str:
         has_gpu = self.device != "cpu" and import_module("torch").cuda.is_available()
         return "cuda" if has_gpu else "cpu"
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         from miltool.methods.neural.training import reproducible_torch
 
-        y, self.mean_, self.deviation_ = self._task.standardised(y)
-        n_outputs, rng = self._task.n_outputs(y), np.random.default_rng(self.random_state)
+        y, self.mean_, self.deviation_ = self.task_type.standardised(y)
+        n_outputs, rng = self.task_type.n_outputs(y), np.random.default_rng(self.random_state)
         is_validation = self._validation_mask(bags, y)
-        with reproducible_torch(bags, self.random_state, self._device()):
+        with reproducible_torch(bags, self.random_state, self.fit_device()):
             trainer = self._make_trainer(bags, y, weights[:, None] * ~is_validation, n_outputs, rng)
             self._train(trainer, bags, y, weights, is_validation, rng)
-        self._shift_outputs(_fit_shift(self._task, self._outputs(bags), y, weights).x)
+        self._shift_outputs(_fit_shift(self.task_type, self._outputs(bags), y, weights).x)
 
     def _train(
         self, trainer: Any, bags: Bags, y: Any, weights: Floats, is_validation: Mask, rng: Any
@@ -126,19 +126,21 @@ class TorchPredictor(BagPredictor):
     def _validation_loss(self, bags: Bags, y: Any, weights: Floats, is_validation: Mask) -> float:
         """Return the loss of the bags, each predicted by the members that did not train on it."""
         outputs = self._member_outputs(bags)
-        if self._task.is_relative:  # each member's risks have an arbitrary level
+        if self.task_type.is_relative:  # each member's risks have an arbitrary level
             outputs -= outputs.mean(axis=0)
-        return _fit_shift(self._task, mean_of_members(outputs, is_validation), y, weights).fun
+        return _fit_shift(self.task_type, mean_of_members(outputs, is_validation), y, weights).fun
 
     def _validation_mask(self, bags: Bags, y: NDArray[Any]) -> Mask:
         """Mark the bags that each member keeps for validation, in shape (n_bags, n_members).
 
         A member keeps none without `patience`, or unless both sides would have every class.
         """
-        folds, masks = dealt_folds(bags.groups, y, _N_FOLDS, self.random_state), []
+        folds, masks = round_robin_folds(bags.groups, y, _N_FOLDS, self.random_state), []
         for member in range(self._n_members(bags)):
             mask = folds == (_N_FOLDS // 2 + member) % _N_FOLDS
-            has_all = all(cls[mask].any() and cls[~mask].any() for cls in self._task.needed(y))
+            has_all = all(
+                cls[mask].any() and cls[~mask].any() for cls in self.task_type.required_strata(y)
+            )
             is_usable = self.patience is not None and has_all and mask.sum() >= _MIN_VALIDATION_BAGS
             masks.append(mask & is_usable)
         return np.column_stack(masks)

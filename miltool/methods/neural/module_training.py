@@ -121,7 +121,7 @@ class ModuleTrainer(Trainer):
 
 def predict_bags(estimator: Any, bags: Bags) -> list[tuple[Floats, Floats | None]]:
     """Return for each bag its outputs and, if the module gives any, its instances' scores."""
-    device = estimator._device()
+    device = estimator.fit_device()
 
     def standardise(bag: Floats) -> Tensor:
         X = (bag - estimator.means_.astype(bag.dtype)) * estimator.scales_.astype(bag.dtype)

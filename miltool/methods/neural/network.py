@@ -14,15 +14,15 @@ from scipy.special import expit, log_expit, log_softmax
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
-from miltool.core.contract.instance_scores import of_predicted
+from miltool.core.contract.instance_scores import of_predicted_class
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.params import (
-    Count,
-    NonNegative,
-    Positive,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
     Seed,
-    with_constructor,
+    init_from_fields,
     with_defaults,
     with_more_parameters,
 )
@@ -37,7 +37,7 @@ _RARE_CLASS_RATIO = 0.25  # of the number of bags in the largest class
 _BLOCK_SIZE = 2000  # instances
 
 
-@with_constructor
+@init_from_fields
 class _Network(TorchPredictor):
     """What the networks for classes, targets and survival share; see `Network`.
 
@@ -53,28 +53,28 @@ class _Network(TorchPredictor):
     _warmup_steps = 200
 
     pooling: Pooling = "attention"
-    width: Count = 32
-    epochs: Count = 100
-    patience: Count | None = 10
-    batch_size: Count = 16
-    learning_rate: Positive = 0.01
-    weight_decay: NonNegative = 0.1
-    noise: NonNegative = 1.0
+    width: PositiveInt = 32
+    epochs: PositiveInt = 100
+    patience: PositiveInt | None = 10
+    batch_size: PositiveInt = 16
+    learning_rate: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 0.1
+    noise: NonNegativeFloat = 1.0
     device: Device = "auto"
     random_state: Seed = 0
-    n_members: Count | None = None
+    n_members: PositiveInt | None = None
 
     def _n_members(self, bags: Bags) -> int:
-        return self.n_members or (1 if bags._is_many else _DEFAULT_N_MEMBERS)
+        return self.n_members or (1 if bags.exceeds_load_limit else _DEFAULT_N_MEMBERS)
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
-        scaler = None if bags._is_many else distance_scaler(bags.instances)
+        scaler = None if bags.exceeds_load_limit else distance_scaler(bags.instances)
         scaler = scaler if isinstance(scaler, SparseScaler) else None
         # Sparse bags are scaled once, here, and not each time that training scores them.
         self.scaler_, self._is_scaled = None, scaler is not None
-        super()._fit(scaler.bags(bags) if scaler else bags, y, weights)
+        super()._fit(scaler.transform_bags(bags) if scaler else bags, y, weights)
         self.scaler_ = scaler
-        if not self._task.has_classes:
+        if not self.task_type.has_classes:
             sample = bags.sample()
             self.usual_output_ = np.median(self._forward(Bags(sample, [len(sample)]))[0], axis=0)
 
@@ -105,7 +105,7 @@ class _Network(TorchPredictor):
         layers = map_layers(self.layers_ | replaced_layers, lambda array: array.astype(bags.dtype))
         splits = range(_BLOCK_SIZE, bags.n_instances, _BLOCK_SIZE)
         blocks: Iterable[Floats] = bags if bags.is_large else np.split(bags.instances, splits)
-        blocks = map(self.scaler_.rows, blocks) if self.scaler_ else blocks
+        blocks = map(self.scaler_.transform, blocks) if self.scaler_ else blocks
         relu = partial(np.maximum, 0)
         by_block = [forward_instances(layers, X, relu, np.tanh, expit) for X in blocks]
         outputs, log_attention = zip(*by_block, strict=True)
@@ -122,11 +122,11 @@ class _Network(TorchPredictor):
         scores = self._instance_scores_by_class(bags)
         if scores.shape[1] == 1:
             return scores[:, 0]
-        return of_predicted(scores, bags, self._scores(bags))
+        return of_predicted_class(scores, bags, self._scores(bags))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
         outputs, log_attention = map(self._split_members, self._forward(bags))
-        if not self._task.has_classes:
+        if not self.task_type.has_classes:
             scores = signed_log_product(log_attention, outputs - self.usual_output_.reshape(-1, 1))
         elif outputs.shape[2] == 1:
             scores = log_attention + log_expit(outputs)
@@ -134,7 +134,7 @@ class _Network(TorchPredictor):
             scores = log_attention + log_softmax(outputs, axis=2)
         return scores.mean(axis=1)
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         outputs = pool_leave_one_out(self.pooling, *self._forward(bag))
         return self._unstandardise(self._split_members(outputs).mean(axis=1))
 
@@ -232,7 +232,9 @@ class Network(_Network, SelfCalibrating):
         One member learns a rare class much worse than they all do, so then inner folds are used.
         """
         is_validation, counts = self._validation_mask(bags, y), np.bincount(y)
-        has_rare_class = counts.min() < _RARE_CLASS_RATIO * counts.max() and not bags._is_many
+        has_rare_class = (
+            counts.min() < _RARE_CLASS_RATIO * counts.max() and not bags.exceeds_load_limit
+        )
         if has_rare_class or not is_validation.any():
             return super()._calibration_scores(settled, bags, y, weights)
         outputs = self._member_outputs(bags)

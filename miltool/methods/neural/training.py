@@ -19,7 +19,7 @@ from torch.nn import functional
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import ConfigError, MiltoolError, gpu_shortage
+from miltool.core.errors import ConfigError, MiltoolError, gpu_memory_hint
 from miltool.core.seeding import seeded
 from miltool.methods.neural.layers import Layers, absorb_scaling, forward_instances, map_layers
 from miltool.methods.neural.optimiser import AveragedAdamW
@@ -83,10 +83,10 @@ class Trainer:
     """
 
     def __init__(self, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        self.estimator, self.task, self.y, self.weights = estimator, estimator._task, y, weights
-        if estimator.device == "cuda" and estimator._device() == "cpu":
+        self.estimator, self.task, self.y, self.weights = estimator, estimator.task_type, y, weights
+        if estimator.device == "cuda" and estimator.fit_device() == "cpu":
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
-        self.loader = BagLoader(bags, estimator._device(), estimator._is_scaled)
+        self.loader = BagLoader(bags, estimator.fit_device(), estimator._is_scaled)
         self._recent_outputs: dict[int, list[float]] = {}  # by bag index, the oldest first
 
     def summed_loss(self, indices: Ints, outputs: Tensor) -> Tensor:
@@ -231,7 +231,7 @@ def _memory_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if message := gpu_shortage(error):
+        if message := gpu_memory_hint(error):
             raise MiltoolError(message) from error
         if "DefaultCPUAllocator" in str(error):
             raise MemoryError(str(error)) from error

@@ -18,21 +18,23 @@ import scipy.special
 import sklearn
 from sklearn.base import BaseEstimator
 
-from miltool.specs.plugins import load_installed
-from miltool.specs.registry import LEARNERS, METHODS, OUR_CLASSES
+from miltool.specs.plugins import load_installed_plugins
+from miltool.specs.registry import BUILTIN_CLASS_PATHS, LEARNERS, METHODS
 
 # The modules whose classes fitted models hold, beside the modules of the built-in estimators.
 _HELPER_MODULES = """
     miltool.core.bags miltool.core.cleaning miltool.core.familiarity miltool.core.folds
-    miltool.core.outliers miltool.core.sorting miltool.core.covariates
-    miltool.core.contract.covariates miltool.core.contract.estimator
+    miltool.core.outliers miltool.core.sorting miltool.core.known_covariates
+    miltool.core.contract.covariate_model miltool.core.contract.estimator
     miltool.core.contract.calibration miltool.numeric.kernel_map miltool.numeric.scaling
     miltool.learners.extra_trees miltool.learners.workarounds miltool.embeddings.concepts
     miltool.embeddings.densities miltool.embeddings.normal_density miltool.embeddings.similarities
     miltool.methods.compose.members miltool.methods.ensemble.auto.witness_search
     miltool.methods.ensemble.auto.members miltool.models.storage.portable_predictors
 """.split()  # noqa: SIM905
-_MODULE_BY_CLASS = {name: module for module, name in (path.rsplit(".", 1) for path in OUR_CLASSES)}
+_MODULE_BY_CLASS = {
+    name: module for module, name in (path.rsplit(".", 1) for path in BUILTIN_CLASS_PATHS)
+}
 _MILTOOL_MODULES = [*_HELPER_MODULES, *dict.fromkeys(_MODULE_BY_CLASS.values())]
 _MILTOOL_MODULES.append("miltool.models.storage.migrations.legacy_classes")
 _SKLEARN_PACKAGES = {*sklearn.__all__, "base", "_loss"} - {"datasets", "externals", "experimental"}
@@ -130,7 +132,7 @@ def _find_user_class(module: str, qualname: str) -> type | None:
     The stored `module` only settles ties, as a script's class may later come from a plugin file.
     Next a registered class is preferred, and then the latest definition.
     """
-    load_installed()
+    load_installed_plugins()
     entries = [*METHODS.values(), *LEARNERS.values()]
     registered = [cls for entry in entries for cls in entry.classes.values()]
     # A built-in estimator that has not been imported is registered by its path.

@@ -20,12 +20,20 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.estimator import libraries_of
+from miltool.core.contract.estimator import library_versions
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.destinations import Destination
-from miltool.core.errors import IN_SHELL, DataError, MiltoolError, command, flag, listing, warn
-from miltool.core.identity import describe
-from miltool.core.resources import check_nameable, versions
+from miltool.core.errors import (
+    IN_SHELL,
+    DataError,
+    MiltoolError,
+    as_command,
+    flag,
+    quoted_list,
+    warn,
+)
+from miltool.core.identity import describe_estimator
+from miltool.core.resources import check_path_encoding, versions
 from miltool.models.storage.allowlist import DisallowedTypeError, is_user_defined
 from miltool.models.storage.archives import Pools, archive_bytes, check_size, read_pools
 from miltool.models.storage.format_detection import DOCUMENT_NAME, is_model_file
@@ -61,7 +69,7 @@ def save_model(model: BagPredictor, path: str | Path, *, force: bool = False) ->
     >>> miltool.load_model("example.model")
     MINB()
     """
-    write_model_file(model, Path(path), describe(model), force=force)
+    write_model_file(model, Path(path), describe_estimator(model), force=force)
 
 
 def load_model(path: str | Path) -> Any:
@@ -91,7 +99,7 @@ def load_model(path: str | Path) -> Any:
     return read_model_file(Path(path))["model"]
 
 
-def destinations(
+def model_destinations(
     path: Path, inputs: Iterable[object], force: bool, with_record: bool = True
 ) -> list[Destination]:
     """Return the destinations of a model file and of its training record, or raise.
@@ -99,10 +107,10 @@ def destinations(
     Neither may replace one of the `inputs` nor, without `force`, a file of another kind.
     """
     inputs = list(inputs)
-    checked = [Destination(path, "model", inputs=inputs, force=force, is_own=is_model_file)]
+    checked = [Destination(path, "model", inputs=inputs, force=force, is_ours=is_model_file)]
     if with_record:
         path, purpose = record_path(path), "record of training bags"
-        checked += [Destination(path, purpose, inputs=inputs, force=force, is_own=is_record_file)]
+        checked += [Destination(path, purpose, inputs=inputs, force=force, is_ours=is_record_file)]
     return checked
 
 
@@ -122,7 +130,7 @@ def write_model_file(
     file beside it; see `records`. `inputs` are paths that must not be overwritten.
     """
     check_storable(model)
-    outputs = destinations(path, inputs, force, with_record=record is not None)
+    outputs = model_destinations(path, inputs, force, with_record=record is not None)
     try:
         json_text, pools = _pack_and_verify(model, {"spec": spec, **training_info})
     except DisallowedTypeError as error:
@@ -156,7 +164,7 @@ def read_model_file(path: Path) -> dict[str, Any]:
     They are the "model", its "spec", the "versions" that wrote it, "seen" (the part of the training
     record that the file may hold), and any other `training_info` of `write_model_file`.
     """
-    check_nameable(path)
+    check_path_encoding(path)
     try:
         file = path.open("rb")
     except OSError as error:
@@ -172,7 +180,7 @@ def read_model_file(path: Path) -> dict[str, Any]:
             raise DataError(f"{path} was written by a newer miltool; upgrade to use it.")
         contents = upgrade_contents(_unpack_and_verify(document, pools, path), document["format"])
         if max_instances := contents.get("reading", {}).get("max_instances"):
-            contents["model"]._sampled_to = max_instances  # even if no training bag was larger
+            contents["model"].sampled_size = max_instances  # even if no training bag was larger
         return {"seen": {}} | contents | {"versions": document["versions"]}
     except DisallowedTypeError as error:
         how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
@@ -181,7 +189,9 @@ def read_model_file(path: Path) -> dict[str, Any]:
     except Exception as error:  # damage can surface as almost any exception
         if isinstance(error, DataError) and str(error).startswith(str(path)):
             raise
-        problem = f"{path} is damaged, or is not a miltool model; make one with {command('fit')}."
+        problem = (
+            f"{path} is damaged, or is not a miltool model; make one with {as_command('fit')}."
+        )
         raise DataError(problem) from error
 
 
@@ -192,7 +202,7 @@ def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tupl
     contents = training_info | {"model": model, "trial": scores if is_repeatable else None}
     document = {
         "format": FORMAT,
-        "versions": versions() | libraries_of(model),
+        "versions": versions() | library_versions(model),
         "contents": packer.pack(contents),
         "objects": packer.objects,
     }
@@ -237,11 +247,11 @@ def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> di
         passes = contents["trial"] is None or _scores_agree(contents["trial"], scores)
     else:  # format 1 recorded no scores
         passes = scores is not None
-    unportable = listing(sorted(unpacker.unportable_classes))
+    unportable = quoted_list(sorted(unpacker.unportable_classes))
     if not passes and not same_sklearn and (unportable or not unpacker.user_classes):
         raise incompatible
     if not passes:
-        names = listing(sorted(unpacker.user_classes))
+        names = quoted_list(sorted(unpacker.user_classes))
         warn(f"{path} scores differently than when it was saved; the code of {names} has changed.")
     elif unportable:
         risk = f"{running_version} does not promise to read its {unportable} rightly"
@@ -255,9 +265,9 @@ def _probe_scores(model: BagPredictor) -> Floats | None:
     # The same on every version of NumPy, which a random generator's draws need not be.
     noise = np.sin(np.arange(12.0 * len(means)).reshape(12, -1) % 1009 * 37.7)
     bags = Bags(means + noise * (1 + np.abs(means)) / 2, [2, 3, 3, 4])
-    if names := model._known_covariates.names:
+    if names := model.known_covariates_.names:
         bags.covariates = pd.DataFrame(np.nan, range(len(bags)), names)
-    hooks = [model._all_scores, getattr(model, "_all_proba", model._all_scores)]
+    hooks = [model.combined_scores, getattr(model, "combined_proba", model.combined_scores)]
     try:
         with warnings.catch_warnings(action="ignore"):
             return np.column_stack([hook(bags) for hook in hooks])

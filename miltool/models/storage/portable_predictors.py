@@ -17,7 +17,7 @@ from sklearn.utils import gen_batches
 
 from miltool.core.bags import Floats
 from miltool.core.limits import CHUNK_CELLS
-from miltool.core.scores import scores_to_proba, winners
+from miltool.core.scores import predicted_codes, scores_to_proba
 from miltool.models.storage.validation import nodes_are_valid
 
 _NODE_FIELDS = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
@@ -54,7 +54,7 @@ class PortablePredictor:
 
     def predict(self, X: Any) -> NDArray[Any]:
         outputs = self._checked_outputs(X)
-        return self.classes_[winners(outputs)] if hasattr(self, "classes_") else outputs
+        return self.classes_[predicted_codes(outputs)] if hasattr(self, "classes_") else outputs
 
 
 class _WithDecisionFunction(PortablePredictor):

@@ -14,8 +14,8 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.contract.calibration import least_slope
-from miltool.core.survival import Records
+from miltool.core.contract.calibration import min_platt_slope
+from miltool.core.survival import SurvivalRecords
 from miltool.learners.cox import Cox
 
 _MIN_HAZARD_SLOPE = 0.05
@@ -92,11 +92,11 @@ def platt_scaling(blended: Floats, y: Ints, weights: Floats) -> tuple[float, flo
     std = float(blended.std()) or 1.0
     model = LogisticRegression().fit(blended[:, None] / std, y, weights)
     slope, intercept = model.coef_.item() / std, model.intercept_.item()
-    if slope < (min_slope := least_slope(blended, y, weights)):
+    if slope < (min_slope := min_platt_slope(blended, y, weights)):
         slope, intercept = min_slope, logit(np.average(y, weights=weights))
     return slope, intercept
 
 
-def log_hazard_slope(blended: Floats, y: Records, weights: Floats) -> float:
+def log_hazard_slope(blended: Floats, y: SurvivalRecords, weights: Floats) -> float:
     """Return the blend's Cox coefficient, kept above 0 since any ranking is better than none."""
     return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _MIN_HAZARD_SLOPE)

@@ -19,24 +19,24 @@ import numpy as np
 
 from miltool.core import limits
 from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.caching import cached_by_model
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import of_predicted
+from miltool.core.contract.instance_scores import of_predicted_class
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
 from miltool.core.errors import DataError
-from miltool.core.folds import dealt_folds
+from miltool.core.folds import round_robin_folds
 from miltool.core.params import Seed
-from miltool.core.scores import Objective, log_odds_to_proba, thresholds_for
-from miltool.core.sharing import shared_answer
-from miltool.core.survival import Records, RiskSets
+from miltool.core.scores import Objective, best_thresholds, log_odds_to_proba
+from miltool.core.survival import RiskSets, SurvivalRecords
 from miltool.core.tasks import REGRESSION
 from miltool.embeddings.similarities import (
     AdditiveSimilarities,
     SetSimilarities,
     Similarities,
-    SteadySimilarities,
     SummarySimilarities,
+    WhitenedMeanSimilarities,
 )
 from miltool.embeddings.statistics import StatisticsEmbedding
 from miltool.methods.ensemble.auto.blending import (
@@ -59,7 +59,7 @@ from miltool.methods.ensemble.auto.witness_search import (
     WitnessCount,
     WitnessSearch,
 )
-from miltool.numeric.scaling import standard_targets
+from miltool.numeric.scaling import standardise_targets
 
 _PRIOR_STRENGTH = 20  # the number of bags that the blend's prior counts as
 _SURVIVAL_PRIOR_STRENGTH = 100  # higher, since a censored time carries little information
@@ -86,7 +86,7 @@ class _Auto(BagPredictor):
         """Return the inner fold of each bag. The bags of one group share a fold."""
         if len(bags) < 2:
             raise DataError("auto needs at least 2 training bags, as it holds some out.")
-        return dealt_folds(bags.groups, y, n_folds, int(self.random_state))
+        return round_robin_folds(bags.groups, y, n_folds, int(self.random_state))
 
     def _member_inputs(self, bags: Bags) -> tuple[Bags, list[tuple[Similarities, Bags]]]:
         """Return the bags' summaries, and each `Similarities` paired with the input it takes."""
@@ -135,8 +135,8 @@ class _Auto(BagPredictor):
 
     def _make_instance_members(self, bags: Bags) -> list[Any]:
         """Return the unfitted models of instances: a forest, then the witness searches."""
-        forest = InstanceForest(is_noisy=self._task is not REGRESSION)
-        if bags._is_many:  # too large to copy, as the other searches do
+        forest = InstanceForest(is_noisy=self.task_type is not REGRESSION)
+        if bags.exceeds_load_limit:  # too large to copy, as the other searches do
             return [forest, WitnessSearch()]
         if bags.n_instances * N_LANDMARKS > limits.MAX_LOADED_CELLS:
             return [forest, ScaledWitnessSearch()]
@@ -153,7 +153,7 @@ class _Auto(BagPredictor):
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return each instance's score; with over two classes, for its bag's predicted class."""
         scores = self._instance_scores_by_class(bags)
-        return scores if scores.ndim == 1 else of_predicted(scores, bags, self._scores(bags))
+        return scores if scores.ndim == 1 else of_predicted_class(scores, bags, self._scores(bags))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
         """Blend the instance members' scores; with over two classes, in a column for each."""
@@ -242,7 +242,7 @@ class Auto(_Auto, BagClassifier):
         class_totals, fold_ids = np.bincount(y, weights), self._assign_folds(bags, y, 5)
         balanced_weight = weights * len(y) / (len(class_totals) * class_totals[y])
         y_onehot = y if len(class_totals) == 2 else np.eye(len(class_totals))[y]
-        self.by_instances_ = None if bags._is_many else SetSimilarities()
+        self.by_instances_ = None if bags.exceeds_load_limit else SetSimilarities()
         by_member = self._fit_members(bags, y_onehot, y, weights, balanced_weight, fold_ids)
         all_scores, fits = _concatenate(by_member.values()), []
         for y_binary, binary_weight, scores in one_vs_rest(y_onehot, balanced_weight, all_scores):
@@ -254,29 +254,29 @@ class Auto(_Auto, BagClassifier):
         stacked = [np.reshape(arrays, (*class_axis, -1)) for arrays in zip(*fits, strict=True)]
         self.slopes_, intercepts, log_odds = stacked
         log_odds_columns = log_odds.T.reshape(len(y), -1)
-        self.thresholds_ = thresholds_for(self._threshold_aim(), log_odds_columns, y, weights)
+        self.thresholds_ = best_thresholds(self.threshold_objective(), log_odds_columns, y, weights)
         self.intercepts_ = intercepts - self.thresholds_.reshape(*class_axis, 1)
-        self._out_of_fold = log_odds.T
+        self.out_of_fold_scores_ = log_odds.T
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the log odds less the decision threshold."""
         # This is cached, since an experiment asks for the scores and then for the probabilities.
-        return shared_answer(self.slopes_, bags, partial(super()._scores, bags)).copy()
+        return cached_by_model(self.slopes_, bags, partial(super()._scores, bags)).copy()
 
     def _proba(self, bags: Bags) -> Floats:
         return log_odds_to_proba(self._scores(bags) + self.thresholds_)
 
-    def _own_thresholds(self) -> Floats | float:
+    def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold, which `_scores` has subtracted from the log odds."""
         return self.thresholds_
 
-    def _threshold_aim(self) -> Objective:
+    def threshold_objective(self) -> Objective:
         """Return the metric that the decision threshold is set for."""
         return self.objective or "accuracy"
 
     def _remarks(self) -> list[str]:
         """Return the sentences that tell the user what the fit chose."""
-        return [f"auto set its threshold for {self._threshold_aim()}."]
+        return [f"auto set its threshold for {self.threshold_objective()}."]
 
 
 class AutoRegressor(_Auto, BagRegressor):
@@ -298,7 +298,7 @@ class AutoRegressor(_Auto, BagRegressor):
         A Gaussian kernel on the bags' minima and maxima.
     by_summaries_ : AdditiveSimilarities
         A Laplacian and a linear kernel on the bags' summaries.
-    by_instances_ : SteadySimilarities
+    by_instances_ : WhitenedMeanSimilarities
         A kernel on the bags' means, which discounts the directions that vary within a bag.
     ridges_ : list of RidgeMember
         A ridge regression for each kernel and dissimilarity above, in that order.
@@ -329,9 +329,9 @@ class AutoRegressor(_Auto, BagRegressor):
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Fit and blend the members on the standardised target, then restore its unit."""
-        fold_ids, strata = self._assign_folds(bags, y, 10), self._task.strata(y)
-        y_scaled, _, y_std = standard_targets(y)
-        self.by_instances_ = SteadySimilarities()
+        fold_ids, strata = self._assign_folds(bags, y, 10), self.task_type.strata(y)
+        y_scaled, _, y_std = standardise_targets(y)
+        self.by_instances_ = WhitenedMeanSimilarities()
         by_member = self._fit_members(bags, y_scaled, strata, weights, weights, fold_ids)
         # The prior favours the kernel on the means and the mean-pooled forest of instances: a few
         # hundred targets are too few to find as good a mix among so many similar members.
@@ -342,7 +342,7 @@ class AutoRegressor(_Auto, BagRegressor):
         coefs, blended = blend(y_scaled, weights, scores, fold_ids, 2 * _PRIOR_STRENGTH, prior)
         y_mean = float(np.average(y, weights=weights))
         self.slopes_, self.intercepts_ = _linear_terms(scores, weights, y_std * coefs, y_mean)
-        self._out_of_fold = y_std * blended + y_mean
+        self.out_of_fold_scores_ = y_std * blended + y_mean
 
 
 class AutoSurvival(_Auto, BagSurvival):
@@ -404,17 +404,17 @@ class AutoSurvival(_Auto, BagSurvival):
         forest, linear_search, *others = super()._make_instance_members(bags)
         return [forest, linear_search, *others, WitnessCount(linear_search)]
 
-    def _fit(self, bags: Bags, y: Records, weights: Floats) -> None:
+    def _fit(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
         """Fit and blend the members on the martingale residuals, then scale to log hazards."""
-        fold_ids, strata = self._assign_folds(bags, y, 5), self._task.strata(y)
+        fold_ids, strata = self._assign_folds(bags, y, 5), self.task_type.strata(y)
         residuals = RiskSets(y, weights).residuals()
-        self.by_instances_ = None if bags._is_many else SetSimilarities()
+        self.by_instances_ = None if bags.exceeds_load_limit else SetSimilarities()
         by_member = self._fit_members(bags, residuals, strata, weights, weights, fold_ids)
         scores = _concatenate(by_member.values())
         coefs, blended = blend(residuals, weights, scores, fold_ids, _SURVIVAL_PRIOR_STRENGTH)
         slope = log_hazard_slope(blended, y, weights)
         self.slopes_, self.intercepts_ = _linear_terms(scores, weights, slope * coefs, 0)
-        self._out_of_fold = slope * blended
+        self.out_of_fold_scores_ = slope * blended
 
 
 def _concatenate(scores: Iterable[Floats]) -> Floats:
@@ -440,7 +440,7 @@ def _summaries_and_extremes(bags: Bags) -> tuple[Bags, Bags]:
     In the first it holds every feature's minimum, mean and maximum. In the second it holds only the
     minima and the maxima.
     """
-    vectors = StatisticsEmbedding()._vectors(bags)
+    vectors = StatisticsEmbedding().transform_clean(bags)
     minima, _, maxima = np.hsplit(vectors, 3)
     sizes, extremes = np.ones(len(bags)), np.hstack([minima, maxima])
     return Bags(vectors, sizes, groups=bags.groups), Bags(extremes, sizes, groups=bags.groups)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.learners.extra_trees import extra_trees
+from miltool.learners.extra_trees import fit_extra_trees
 
 POOLINGS = ("mean", "soft maximum", "maximum")
 _CHUNK_INSTANCES = 2500
@@ -59,7 +59,7 @@ class ForestMember:
         self.forests = []
         for fold in np.unique(fold_ids).tolist():
             train = fold_ids != fold
-            forest = extra_trees(X[train], y[train], weights[train], seed + fold, max_features)
+            forest = fit_extra_trees(X[train], y[train], weights[train], seed + fold, max_features)
             out_of_fold[~train] = forest.predict(X[~train])
             self.forests.append(forest)
         return out_of_fold
@@ -159,7 +159,7 @@ class InstanceForest(InstanceMember):
         for fold, train in enumerate(train_masks):
             rows, row_weight = _priority_sample(instance_weight * train[bag_index], max_rows, rng)
             X, y_rows = bags.rows(rows), y[bag_index[rows]]
-            forest = extra_trees(X, y_rows, row_weight, seed + fold, max_features, min_leaf)
+            forest = fit_extra_trees(X, y_rows, row_weight, seed + fold, max_features, min_leaf)
             self.forests.append(forest)
 
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:

@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.embeddings.similarities import Passes, Similarities
+from miltool.embeddings.similarities import ComparisonPasses, Similarities
 from miltool.methods.ensemble.auto.members import RidgeMember
 
 _PENALTIES = np.logspace(-3, 1, 9)  # as multiples of the coordinates' total variance
 
 
 def fit_ridges(
-    passes: Passes, bases: list[Floats], y: Floats, weights: Floats, fold_ids: Ints | None
+    passes: ComparisonPasses, bases: list[Floats], y: Floats, weights: Floats, fold_ids: Ints | None
 ) -> dict[RidgeMember, Floats]:
     """Fit a ridge regression on each view, and map it to its out-of-fold scores, shaped as y.
 
@@ -48,7 +48,7 @@ def ridge_scores(similarities: Similarities, bags: Bags, ridges: Iterator[RidgeM
     It takes the next model from `ridges` for each view, and leaves the others for the next call.
     """
     models, chunk_scores = list(zip(similarities.bases(), ridges, strict=False)), []
-    for views in similarities.compared(bags):
+    for views in similarities.iter_comparisons(bags):
         scores = [ridge.scores(X, basis) for X, (basis, ridge) in zip(views, models, strict=True)]
         chunk_scores.append(np.stack(scores, axis=-1))
     return np.concatenate(chunk_scores)

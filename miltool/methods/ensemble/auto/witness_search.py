@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.scores import normalised
-from miltool.embeddings.similarities import bounded
+from miltool.core.scores import normalise_rows
+from miltool.embeddings.similarities import scale_and_clip
 from miltool.methods.ensemble.auto.blending import one_vs_rest
 from miltool.methods.ensemble.auto.members import InstanceMember
-from miltool.numeric.averaging import OWNERS_AVERAGED, averaged, owners_of
-from miltool.numeric.kernel_map import KernelMap, nystroem
+from miltool.numeric.kernel_map import KernelMap, nystroem_projection
+from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED, group_or_bag_ids, microaggregate
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
 N_LANDMARKS = 200  # the maximum number of points in the Nyström approximation
@@ -49,7 +49,7 @@ class WitnessSearch(InstanceMember):
         """Search for a direction in each fold and, with over two classes, for each class."""
         sample = bags.sample()
         scales = self._feature_scales(sample)
-        means = bags._map(lambda stacked_bags: stacked_bags.mean(axis=1)) / scales
+        means = bags.map_by_size(lambda stacked_bags: stacked_bags.mean(axis=1)) / scales
         search = partial(_search_directions, bags, sample, scales, means, _ridge_penalty(means))
         # The means of many small bags, for all folds at once, would outweigh the bags in memory.
         all_at_once = bags.is_large or means.size < _MAX_JOINT_CELLS
@@ -78,7 +78,7 @@ class ScaledWitnessSearch(WitnessSearch):
 
     def _transform(self, bags: Bags) -> Bags:
         """Return the bags with scaled features, and extreme values clipped."""
-        return bags.with_instances(bounded(self.scaler, bags.instances))
+        return bags.with_instances(scale_and_clip(self.scaler, bags.instances))
 
     def _feature_scales(self, sample: Floats) -> Floats:
         """Return ones, since `_transform` has scaled the features."""
@@ -95,17 +95,17 @@ class KernelWitnessSearch(ScaledWitnessSearch):
     def _fit_transformation(self, bags: Bags, seed: int) -> None:
         """Fit the scaler, choose the landmarks, and compute the Nyström projection."""
         super()._fit_transformation(bags, seed)
-        max_rows = OWNERS_AVERAGED * N_LANDMARKS
+        max_rows = MIN_GROUPS_AVERAGED * N_LANDMARKS
         rows = np.random.default_rng(seed).permutation(bags.n_instances)[:max_rows]
-        X = bounded(self.scaler, bags.rows(rows))
-        landmarks, _ = averaged(X, bags.spread(owners_of(bags))[rows])
+        X = scale_and_clip(self.scaler, bags.rows(rows))
+        landmarks, _ = microaggregate(X, bags.spread(group_or_bag_ids(bags))[rows])
         self.kernel = KernelMap("rbf", 1 / (X.var(axis=0).sum() or 1), landmarks)
-        self.projection = nystroem(self.kernel.matrix(landmarks))
+        self.projection = nystroem_projection(self.kernel.matrix(landmarks))
 
     def _transform(self, bags: Bags) -> Bags:
         """Return the bags with each instance as its coordinates in the kernel's feature space."""
         scaled = super()._transform(bags).instances
-        return bags.with_instances(self.kernel.combine(scaled, self.projection))
+        return bags.with_instances(self.kernel.weighted_sum(scaled, self.projection))
 
 
 class WitnessCount(WitnessSearch):
@@ -135,10 +135,10 @@ class WitnessCount(WitnessSearch):
         background = (sample[:: 1 + len(sample) // _MAX_BACKGROUND] - centre) / scales
         gram = _penalised_gram(background, _ridge_penalty(background))
         # For each fold, each bag's weight in the mean witness: 0 unless its y is above average.
-        bag_weights = normalised(train_masks * weights * (y > np.average(y, weights=weights)))
+        bag_weights = normalise_rows(train_masks * weights * (y > np.average(y, weights=weights)))
         self.directions = self.search.directions
         for sharpness in _SHARPNESS_BY_ROUND[-2:]:
-            means = bags._map(partial(_softmax_means, sharpness * self.directions))
+            means = bags.map_by_size(partial(_softmax_means, sharpness * self.directions))
             mean_witness = np.einsum("fb,bfd->fd", bag_weights, means) - centre  # one for each fold
             directions = _fisher_directions(background, gram, mean_witness / scales)
             self.directions = _scale_to_unit_std(directions / scales[:, None], sample)
@@ -199,7 +199,7 @@ def _search_directions(
     shape = (len(bags), len(train_masks), len(scales))
     directions = fit_directions(np.broadcast_to(bag_means[:, None], shape))
     for sharpness in _SHARPNESS_BY_ROUND:
-        means = bags._map(partial(_softmax_means, sharpness * directions))
+        means = bags.map_by_size(partial(_softmax_means, sharpness * directions))
         directions = fit_directions(np.divide(means, scales, out=means))
     return directions
 

@@ -13,9 +13,9 @@ from sklearn.svm import SVC
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import without_each_max
-from miltool.numeric.kernel_map import Kernel, KernelMap, refuse_large_matrix
-from miltool.numeric.prototypes import even_sample
+from miltool.core.contract.instance_scores import leave_one_out_max
+from miltool.numeric.kernel_map import Kernel, KernelMap, check_matrix_size
+from miltool.numeric.prototypes import balanced_sample
 from miltool.numeric.scaling import distance_scaler
 
 
@@ -66,9 +66,9 @@ class InstanceKernelClassifier(BagClassifier):
         # Only negative bags are subsampled, since a positive one might lose its key instance.
         negative_rows = np.flatnonzero(bags.spread(y == 0))
         bag_index = bags.spread(np.arange(len(bags)))[negative_rows]
-        kept = even_sample(bag_index, self.max_negatives, self.random_state)
-        positives = self.scaler_.bags(bags[y == 1])
-        negatives = self.scaler_.rows(bags.instances[negative_rows[kept]])
+        kept = balanced_sample(bag_index, self.max_negatives, self.random_state)
+        positives = self.scaler_.transform_bags(bags[y == 1])
+        negatives = self.scaler_.transform(bags.instances[negative_rows[kept]])
         data = TrainingSet(positives, negatives, weights[y == 1], weights[bag_index[kept]])
         self._fit_scaled(data)
 
@@ -85,11 +85,13 @@ class InstanceKernelClassifier(BagClassifier):
         """
         if self.kernel == "linear":
             n_features = data.positives.n_features
-            refuse_large_matrix(n_features, n_features)
+            check_matrix_size(n_features, n_features)
             return self._kernel_map(np.eye(n_features))
         points = np.vstack([data.positives.instances, data.negatives])
         is_negative = (np.arange(len(points)) >= data.positives.n_instances).astype(np.intp)
-        return self._kernel_map(points[even_sample(is_negative, max_prototypes, self.random_state)])
+        return self._kernel_map(
+            points[balanced_sample(is_negative, max_prototypes, self.random_state)]
+        )
 
     def _set_solution(self, points: Floats, coefficients: Floats, intercept: float) -> None:
         """Store the kernel function, without the points whose coefficient is 0."""
@@ -100,16 +102,16 @@ class InstanceKernelClassifier(BagClassifier):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return the kernel function's value for each instance."""
-        scaled = self.scaler_.rows(bags.instances)
-        return self.map_.combine(scaled, self.coefficients_) + self.intercept_
+        scaled = self.scaler_.transform(bags.instances)
+        return self.map_.weighted_sum(scaled, self.coefficients_) + self.intercept_
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the highest instance score in each bag."""
         return bags.pool(np.maximum, self._instance_scores(bags))
 
-    def _scores_without_each(self, bag: Bags) -> Floats:
+    def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return without_each_max(self._instance_scores(bag))
+        return leave_one_out_max(self._instance_scores(bag))
 
 
 def solve_svm(gram: Floats, labels: Ints, costs: Floats) -> tuple[Floats, float]:

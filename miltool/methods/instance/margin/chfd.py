@@ -9,13 +9,13 @@ from scipy.linalg import solve
 from scipy.optimize import brentq
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.params import Count, Positive, Seed, with_constructor
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.methods.instance.margin.base import InstanceKernelClassifier, TrainingSet
 from miltool.numeric.kernel_map import Kernel
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 
-@with_constructor
+@init_from_fields
 class CHFD(InstanceKernelClassifier):
     """CH-FD: Fisher's discriminant on one point of each positive bag's convex hull.
 
@@ -89,11 +89,11 @@ class CHFD(InstanceKernelClassifier):
     """
 
     kernel: Kernel = "rbf"
-    gamma: Positive | None = None
-    ridge: Positive = 0.01
-    max_prototypes: Count = 400
-    max_iter: Count = 10
-    max_negatives: Count = 2000
+    gamma: PositiveFloat | None = None
+    ridge: PositiveFloat = 0.01
+    max_prototypes: PositiveInt = 400
+    max_iter: PositiveInt = 10
+    max_negatives: PositiveInt = 2000
     random_state: Seed = 0
 
     def _fit_scaled(self, data: TrainingSet) -> None:
@@ -137,7 +137,7 @@ def _tightest_points(
     `bag_means`, the result has shape (n_bags, n_features).
     """
     scores = bags.instances @ direction
-    lowest, highest = witnesses(bags, -scores), witnesses(bags, scores)
+    lowest, highest = witness_indices(bags, -scores), witness_indices(bags, scores)
 
     # At the optimum each projection is as near to one common value as its hull allows.
     def projections(common_value: float) -> Floats:

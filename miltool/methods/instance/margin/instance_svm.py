@@ -5,17 +5,13 @@ The base class scales the data, and scores a bag by its highest-scoring instance
 
 import numpy as np
 
-from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.methods.instance.margin.base import (
-    InstanceKernelClassifier,
-    TrainingSet,
-    solve_svm,
-)
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.methods.instance.margin.base import InstanceKernelClassifier, TrainingSet, solve_svm
 from miltool.numeric.kernel_map import Kernel
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 
-@with_constructor
+@init_from_fields
 class InstanceSVM(InstanceKernelClassifier):
     """mi-SVM: an SVM on all instances, which imputes the labels of those in positive bags.
 
@@ -83,10 +79,10 @@ class InstanceSVM(InstanceKernelClassifier):
     """
 
     kernel: Kernel = "rbf"
-    gamma: Positive | None = None
-    C: Positive = 1.0
-    max_iter: Count = 20
-    max_negatives: Count = 2000
+    gamma: PositiveFloat | None = None
+    C: PositiveFloat = 1.0
+    max_iter: PositiveInt = 20
+    max_negatives: PositiveInt = 2000
     random_state: Seed = 0
 
     def _fit_scaled(self, data: TrainingSet) -> None:
@@ -101,7 +97,7 @@ class InstanceSVM(InstanceKernelClassifier):
             coefficients, intercept = solve_svm(gram, labels, costs)
             scores = gram[unknown_rows] @ coefficients + intercept
             imputed = scores > 0
-            imputed[witnesses(positives, scores)] = True
+            imputed[witness_indices(positives, scores)] = True
             if (imputed == labels[unknown_rows]).all():
                 break
             labels[unknown_rows] = imputed

@@ -8,17 +8,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.methods.instance.margin.base import (
-    InstanceKernelClassifier,
-    TrainingSet,
-)
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.methods.instance.margin.base import InstanceKernelClassifier, TrainingSet
 from miltool.numeric.kernel_map import Kernel
 from miltool.numeric.one_norm_svm import OneNormSVM
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.witnesses import witness_indices
 
 
-@with_constructor
+@init_from_fields
 class MICA(InstanceKernelClassifier):
     """MICA: a 1-norm SVM between the negative instances and one point of each positive bag.
 
@@ -97,11 +94,11 @@ class MICA(InstanceKernelClassifier):
     _revision = 3
 
     kernel: Kernel = "rbf"
-    gamma: Positive | None = None
-    C: Positive = 1.0
-    max_prototypes: Count = 200
-    max_iter: Count = 10
-    max_negatives: Count = 2000
+    gamma: PositiveFloat | None = None
+    C: PositiveFloat = 1.0
+    max_prototypes: PositiveInt = 200
+    max_iter: PositiveInt = 10
+    max_negatives: PositiveInt = 2000
     random_state: Seed = 0
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
 
@@ -122,7 +119,7 @@ class MICA(InstanceKernelClassifier):
         svm, previous_objective = OneNormSVM(signs), np.inf
         for iteration in range(self.max_iter):
             coefficients, intercept = svm.fit(X, balanced_costs if iteration == 0 else costs)
-            X[: len(positives)] = candidates[witnesses(positives, candidates @ coefficients)]
+            X[: len(positives)] = candidates[witness_indices(positives, candidates @ coefficients)]
             slacks = np.maximum(0, 1 - signs * (X @ coefficients + intercept))
             objective = np.abs(coefficients).sum() + costs @ slacks
             if objective > 0.999 * previous_objective:

@@ -7,20 +7,16 @@ gives a new bag the score of its witness.
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.params import Count, Positive, Seed, with_constructor
-from miltool.methods.instance.margin.base import (
-    InstanceKernelClassifier,
-    TrainingSet,
-    solve_svm,
-)
+from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.methods.instance.margin.base import InstanceKernelClassifier, TrainingSet, solve_svm
 from miltool.numeric.kernel_map import Kernel
-from miltool.numeric.prototypes import thinned
-from miltool.numeric.witnesses import witnesses
+from miltool.numeric.prototypes import subsample_instances
+from miltool.numeric.witnesses import witness_indices
 
 _MAX_CENTROID_INSTANCES = 2000  # the first centroids are estimated from this many in total
 
 
-@with_constructor
+@init_from_fields
 class WitnessSVM(InstanceKernelClassifier):
     """MI-SVM: an SVM between the negative instances and the best instance of each positive bag.
 
@@ -90,10 +86,10 @@ class WitnessSVM(InstanceKernelClassifier):
     """
 
     kernel: Kernel = "rbf"
-    gamma: Positive | None = None
-    C: Positive = 10.0
-    max_iter: Count = 20
-    max_negatives: Count = 2000
+    gamma: PositiveFloat | None = None
+    C: PositiveFloat = 10.0
+    max_iter: PositiveInt = 20
+    max_negatives: PositiveInt = 2000
     random_state: Seed = 0
 
     def _fit_scaled(self, data: TrainingSet) -> None:
@@ -116,11 +112,15 @@ class WitnessSVM(InstanceKernelClassifier):
             coefficients, intercept = solve_svm(gram, labels, costs)
             self._set_solution(points, np.repeat(coefficients / sizes, sizes), intercept)
 
-        refit(thinned(positives, max(_MAX_CENTROID_INSTANCES, len(positives)), self.random_state))
+        refit(
+            subsample_instances(
+                positives, max(_MAX_CENTROID_INSTANCES, len(positives)), self.random_state
+            )
+        )
         previous_rows = None
         for _ in range(self.max_iter):
-            scores = self.map_.combine(positives.instances, self.coefficients_)
-            witness_rows = witnesses(positives, scores)
+            scores = self.map_.weighted_sum(positives.instances, self.coefficients_)
+            witness_rows = witness_indices(positives, scores)
             if previous_rows is not None and (witness_rows == previous_rows).all():
                 break
             refit(Bags(positives.instances[witness_rows], np.ones(len(witness_rows))))

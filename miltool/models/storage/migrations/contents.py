@@ -29,7 +29,7 @@ def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, An
         contents["seen"] = _upgrade_record(contents["seen"])
     uncertainty = contents.get("uncertainty") or {}
     if "familiarity" in uncertainty:  # the third release, which pooled the errors of all classes
-        model._familiarity = _upgrade_familiarity(uncertainty["familiarity"], model)
+        model.familiarity_ = _upgrade_familiarity(uncertainty["familiarity"], model)
         contents["uncertainty"] = {
             "errors": [uncertainty["errors"]],
             "units": [uncertainty["units"]],

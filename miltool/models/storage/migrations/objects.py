@@ -33,10 +33,14 @@ RENAMED_CLASSES: dict[str, str] = {
     "PlainKernelClassifier": "PortableKernelClassifier",
     "PlainGaussianBayes": "PortableGaussianBayes",
     "PlainCategoricalBayes": "PortableCategoricalBayes",
+    "SteadySimilarities": "WhitenedMeanSimilarities",
 }
 
 # {"Class": {"old_attribute": "new_attribute"}}
 RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {
+    "BagEstimator": {"_huge_values": "huge_value_policy", "_sampled_to": "sampled_size"},
+    "BagPredictor": {"_known_covariates": "known_covariates_", "_to_tune": "untuned_params_"},
+    "Cleaner": {"seen": "category_codes", "taming": "outlier_policy", "usual": "usual_range"},
     "TorchPredictor": {"unjudged_": "n_warmup_epochs_"},
 }
 

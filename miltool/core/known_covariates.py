@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from miltool.core.bags import Feature
-from miltool.core.inputs import as_rows
-from miltool.core.rounding import widened
+from miltool.core.inputs import as_singleton_bags
+from miltool.core.rounding import round_outwards
 
 # Stored results are searched for this very text.
 COVARIATES_UNUSED = "The covariates did not help, and have no weight."
@@ -35,13 +35,13 @@ class KnownCovariates:
     missing: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, covariates: pd.DataFrame | None) -> "KnownCovariates":
+    def from_table(cls, covariates: pd.DataFrame | None) -> "KnownCovariates":
         """Summarise a table that has a row for each bag and a column for each covariate."""
         if covariates is None:
             return cls()
-        rows = as_rows(covariates)
+        rows = as_singleton_bags(covariates)
         features, values = rows.features or (), pd.DataFrame(rows.instances)
-        lows, highs = widened(values.min().to_numpy(), values.max().to_numpy())
+        lows, highs = round_outwards(values.min().to_numpy(), values.max().to_numpy())
         bounds = zip(features, lows.tolist(), highs.tolist(), strict=True)
         ranges = {
             feature.name: (low, high) for feature, low, high in bounds if not feature.categories

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from miltool.core.errors import listing
-from miltool.core.metrics import METRICS, Array, Predictions, shown
+from miltool.core.errors import quoted_list
+from miltool.core.metrics import METRICS, Array, Predictions, scaled_metrics
 from miltool.core.tasks import Task
 
 _BASELINE_BY_METRIC = {
@@ -19,14 +19,14 @@ _BASELINE_BY_METRIC = {
 }
 
 
-def usual_answer(task: Task, y_train: Array) -> float:
+def constant_prediction(task: Task, y_train: Array) -> float:
     """Return the constant prediction: the majority class's code, the mean target, or risk 0."""
     if task.has_classes:
         return float(np.bincount(y_train).argmax())
     return 0.0 if task.is_relative else float(y_train.mean())
 
 
-def no_model_figures(task: Task, y_true: Array, y_pred: float | Array | None) -> dict[str, float]:
+def baseline_scores(task: Task, y_true: Array, y_pred: float | Array | None) -> dict[str, float]:
     """Return the baselines' scores on these test bags by metric, in the units that tables show.
 
     `y_pred` is the constant prediction, or one for each bag if they are from several folds. If it
@@ -38,11 +38,11 @@ def no_model_figures(task: Task, y_true: Array, y_pred: float | Array | None) ->
         scores["accuracy"] = 100 * float(np.mean(y_true == y_pred))
     elif y_pred is not None and "rmse" in task.metrics:
         predictions = Predictions(y_true, np.broadcast_to(y_pred, len(y_true)))
-        scores["rmse"] = shown(["rmse"], predictions)[0]
+        scores["rmse"] = scaled_metrics(["rmse"], predictions)[0]
     return scores
 
 
-def worse_than_no_model(
+def below_baseline_notes(
     metric_name: str, score_by_method: Mapping[str, float], baseline: float
 ) -> list[str]:
     """Return one note on the methods that are worse than the baseline as printed, or no note."""
@@ -58,6 +58,6 @@ def worse_than_no_model(
     lowest, highest = f"{min(worse.values()):.{digits}f}", f"{max(worse.values()):.{digits}f}"
     span = lowest if lowest == highest else f"{lowest} to {highest}"
     return [
-        f"Worse than no model: {metric.title} {span} for {listing(worse, 3)}, "
+        f"Worse than no model: {metric.title} {span} for {quoted_list(worse, 3)}, "
         f"against {baseline:.{digits}f} for {_BASELINE_BY_METRIC[metric_name]}."
     ]

@@ -21,7 +21,7 @@ KeyPath = tuple[str | int, ...]
 _MARKERS = ("sweep", "tune")
 
 
-def expand(spec: Any, marker: str, where: str) -> list[tuple[dict[KeyPath, Any], Any]]:
+def expand_grid(spec: Any, marker: str, where: str) -> list[tuple[dict[KeyPath, Any], Any]]:
     """Return a (choice, spec) pair for each combination of the values that have this marker.
 
     Each returned spec has its choice filled in. `where` names the spec in messages.
@@ -34,7 +34,7 @@ def expand(spec: Any, marker: str, where: str) -> list[tuple[dict[KeyPath, Any],
     return [  # a chosen value may hold markers of its own, hence the recursion
         ({path: _substitute(value, inner_choice, path) for path, value in choice.items()}, filled)
         for choice in choices
-        for inner_choice, filled in expand(_substitute(spec, choice, ()), marker, where)
+        for inner_choice, filled in expand_grid(_substitute(spec, choice, ()), marker, where)
     ]
 
 
@@ -44,19 +44,21 @@ def refuse_large_grid(spec: Any, where: str) -> None:
         raise ConfigError(f"{where}: {size:,} combinations pass the limit of {MAX_GRID:,}.")
 
 
-def setting_of(choice: dict[KeyPath, Any]) -> str:
+def format_choice(choice: dict[KeyPath, Any]) -> str:
     """Return a choice as text, such as "estimator.C=10, pooling=max"."""
-    return ", ".join(f"{dotted(path) or 'method'}={flow(value)}" for path, value in choice.items())
+    return ", ".join(
+        f"{dotted(path) or 'method'}={inline_yaml(value)}" for path, value in choice.items()
+    )
 
 
 def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
-def flow(value: Any) -> str:
+def inline_yaml(value: Any) -> str:
     """Return a value as one line of YAML, in flow style."""
     text = yaml.safe_dump(
-        [plain(value)],
+        [to_yaml_value(value)],
         default_flow_style=True,
         sort_keys=False,
         width=math.inf,
@@ -65,12 +67,12 @@ def flow(value: Any) -> str:
     return text.strip()[1:-1]
 
 
-def plain(value: Any) -> Any:
+def to_yaml_value(value: Any) -> Any:
     """Return a value as YAML can hold it, with a description in place of any other object."""
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_yaml_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
-        return [plain(item) for item in value]
+        return [to_yaml_value(item) for item in value]
     if hasattr(type(value), "tolist"):
         return value.tolist()
     if isinstance(value, str | int | float | None):
@@ -79,7 +81,7 @@ def plain(value: Any) -> Any:
     return " ".join(str(getattr(value, "__name__", description)).split())
 
 
-def children(node: Any) -> list[tuple[Any, Any]]:
+def child_nodes(node: Any) -> list[tuple[Any, Any]]:
     """Return the (key, value) pairs of a dict, list, tuple or estimator, and none of a leaf."""
     if isinstance(node, dict):
         return list(node.items())
@@ -103,7 +105,7 @@ def _grid_size(node: Any) -> int:
     for marker in _MARKERS:
         if isinstance(node, dict) and (values := _marked_values(node.get(marker))):
             return sum(map(_grid_size, values))
-    return math.prod(_grid_size(child) for _, child in children(node))
+    return math.prod(_grid_size(child) for _, child in child_nodes(node))
 
 
 def _find_axes(
@@ -123,7 +125,7 @@ def _find_axes(
             f"as in C: {{{marker}: [1, 10]}}."
         )
     else:
-        for key, child in children(node):
+        for key, child in child_nodes(node):
             yield from _find_axes(
                 child, marker, None if is_estimator(node) else where, (*path, key)
             )
@@ -135,7 +137,7 @@ def _substitute(node: Any, choice: dict[KeyPath, Any], path: KeyPath) -> Any:
         return choice[path]
     if not any(chosen[: len(path)] == path for chosen in choice):
         return node
-    filled = {key: _substitute(child, choice, (*path, key)) for key, child in children(node)}
+    filled = {key: _substitute(child, choice, (*path, key)) for key, child in child_nodes(node)}
     if is_estimator(node):
         return copy(node).set_params(**filled)
     return filled if isinstance(node, dict) else type(node)(filled.values())

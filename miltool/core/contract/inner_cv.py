@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.errors import blaming
+from miltool.core.caching import cache_scope
+from miltool.core.errors import prefix_errors
 from miltool.core.folds import inner_folds
-from miltool.core.metrics import METRICS, Metric, Predictions, fold_codes, measure
-from miltool.core.sharing import sharing
+from miltool.core.metrics import METRICS, Metric, Predictions, compute_metrics, fold_codes
 
 INNER_FOLDS = 5
 QUICK_FOLDS = 3  # where more would be slow
 _MAX_CACHED_CANDIDATES = 50  # their cached work stays in memory until the inner fold ends
 
 
-def held_out_scores(
+def out_of_fold_scores(
     method: Any, bags: Bags, y: NDArray[Any], sample_weight: Floats, n_folds: int
 ) -> tuple[Ints, Floats]:
     """Return the indices of the bags that inner folds test, and a row of scores for each.
@@ -30,16 +30,16 @@ def held_out_scores(
     for a decision threshold is undone, so they do not depend on the method's objective.
     """
     all_scores, all_tests = [], []
-    for train, test in inner_folds(method._task, y, bags.groups, n_folds):
-        with sharing():
+    for train, test in inner_folds(method.task_type, y, bags.groups, n_folds):
+        with cache_scope():
             model = clone(method).fit(bags[train], y[train], sample_weight[train])
-            scores = model._bag_scores(bags[test]) + model._thresholds()
+            scores = model.score_new_bags(bags[test]) + model.decision_thresholds()
             all_scores.append(scores.reshape(len(test), -1))
         all_tests.append(test)
     return np.concatenate(all_tests), np.vstack(all_scores)
 
 
-def best_of(
+def best_candidate(
     candidates: Sequence[tuple[str, Any]],
     bags: Bags,
     y: NDArray[Any],
@@ -52,19 +52,21 @@ def best_of(
     Each candidate is a description of its setting and an unfitted method. The metric is by default
     that of the task.
     """
-    task = candidates[0][1]._task
-    metric = METRICS[metric_name or task.tuned_by]
+    task = candidates[0][1].task_type
+    metric = METRICS[metric_name or task.tuning_metric]
     folds = inner_folds(task, y, bags.groups, n_folds)
     predictions: list[list[Predictions]] = [[] for _ in candidates]
     for train, test in folds:
         X_train, X_test = bags[train], bags[test]
-        with sharing(len(candidates) <= _MAX_CACHED_CANDIDATES):
+        with cache_scope(len(candidates) <= _MAX_CACHED_CANDIDATES):
             for by_fold, (setting, method) in zip(predictions, candidates, strict=True):
-                with blaming(f"tuning failed at {setting}"):
+                with prefix_errors(f"tuning failed at {setting}"):
                     model = clone(method).fit(X_train, y[train], sample_weight[train])
-                    scores = model._ask(model._all_scores, X_test)
-                    needs_proba = metric.reads == "proba" or (metric.ranks and scores.ndim > 1)
-                    proba = model._ask(model._all_proba, X_test) if needs_proba else None
+                    scores = model.call_hook(model.combined_scores, X_test)
+                    needs_proba = metric.needs == "proba" or (
+                        metric.is_rank_based and scores.ndim > 1
+                    )
+                    proba = model.call_hook(model.combined_proba, X_test) if needs_proba else None
                     by_fold.append(Predictions(y[test], scores, proba))
     values = np.array([_validation_score(metric, by_fold) for by_fold in predictions])
     return candidates[np.isclose(values, values.max(), rtol=1e-12, atol=0).argmax()]
@@ -75,8 +77,8 @@ def _validation_score(metric: Metric, folds: list[Predictions]) -> float:
     if any(np.isnan(metric.output_in(fold)).any() for fold in folds):
         return -np.inf  # or NaN scores would be skipped like a fold that has no AUC
     if metric.is_pooled:
-        y_true, scores = zip(*((fold.y, fold.scores) for fold in folds), strict=True)
+        y_true, scores = zip(*((fold.y_true, fold.y_score) for fold in folds), strict=True)
         codes = fold_codes(list(map(len, y_true)))
         folds = [Predictions(np.concatenate(y_true), np.concatenate(scores), folds=codes)]
-    value = float(np.nansum([measure([metric.name], fold)[metric.name] for fold in folds]))
+    value = float(np.nansum([compute_metrics([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

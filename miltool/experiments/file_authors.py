@@ -8,20 +8,20 @@ from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
-from miltool.core.seals import has_seal, is_sealed
+from miltool.core.checksums import has_checksum, matches_checksum
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, Run, checksum
 
-REPORT = "report"  # the purpose that a report's embedded checksum is made for
+REPORT_PURPOSE = "report"  # the purpose that a report's embedded checksum is made for
 REPORT_FILE = "report.html"
 _TITLE_START = b"<title>miltool report: "
 _EDIT_MARGIN_SECONDS = 5  # a table that is newer than its run.json by more has been edited
 
 
-class Author(Enum):
+class FileAuthor(Enum):
     """Who last wrote a file."""
 
     MILTOOL = auto()  # miltool wrote it, and it is unchanged
-    UNSURE = auto()  # miltool wrote it, but left no checksum that would show edits
+    UNVERIFIED = auto()  # miltool wrote it, but left no checksum that would show edits
     USER = auto()  # the user wrote or edited it
 
 
@@ -41,25 +41,31 @@ class EarlierRun:
                 self._is_damaged = b'"format":' in content[:20]  # it begins as miltool's does
         self.file_names = {*self.run.files, RUN_FILE, SCORES_FILE} if self.run else set()
 
-    def author_of(self, path: Path) -> Author:
+    def author_of(self, path: Path) -> FileAuthor:
         """Return who last wrote this file of the folder."""
         if path.name == REPORT_FILE:
             return author_of_report(path)
         if self.run is None or path.name not in self.file_names:
-            return Author.UNSURE if self._is_damaged else Author.USER
+            return FileAuthor.UNVERIFIED if self._is_damaged else FileAuthor.USER
         if path.name == RUN_FILE:
-            return Author.MILTOOL
+            return FileAuthor.MILTOOL
         if recorded := self.run.checksums.get(path.name):
-            return Author.MILTOOL if checksum(path.read_bytes()) == recorded else Author.USER
+            return (
+                FileAuthor.MILTOOL if checksum(path.read_bytes()) == recorded else FileAuthor.USER
+            )
         is_newer = path.stat().st_mtime > self._run_file.stat().st_mtime + _EDIT_MARGIN_SECONDS
-        return Author.USER if is_newer else Author.UNSURE
+        return FileAuthor.USER if is_newer else FileAuthor.UNVERIFIED
 
 
-def author_of_report(path: Path) -> Author:
+def author_of_report(path: Path) -> FileAuthor:
     """Return who last wrote this HTML file."""
-    if is_sealed(path, REPORT):
-        return Author.MILTOOL
-    return Author.UNSURE if runs_in_report(path) and not has_seal(path) else Author.USER
+    if matches_checksum(path, REPORT_PURPOSE):
+        return FileAuthor.MILTOOL
+    return (
+        FileAuthor.UNVERIFIED
+        if runs_in_report(path) and not has_checksum(path)
+        else FileAuthor.USER
+    )
 
 
 def runs_in_report(path: Path) -> list[str]:

@@ -20,7 +20,7 @@ from miltool.datasets.formats.table import Table, pick_row_per_group
 _TOTAL_WORDS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
-class Membership:
+class BagRows:
     """Which rows of a table make up which bag, by a column of bag ids.
 
     The bags are numbered in the order of their first rows. A bag's rows need not be adjacent.
@@ -39,10 +39,10 @@ class Membership:
     """
 
     def __init__(self, table: Table, id_column: Column) -> None:
-        codes, values = id_column.ids
+        codes, values = id_column.as_ids
         _check_no_totals(table)
         if (codes < 0).any():
-            cell = f"{id_column.place(int(codes.argmin()))}, column '{id_column.name}'"
+            cell = f"{id_column.locate(int(codes.argmin()))}, column '{id_column.name}'"
             raise DataError(f"{cell} is empty. Fill it in, or delete the row if it is not data.")
         metadata = table.metadata_of(id_column)
         self.table = table
@@ -71,7 +71,7 @@ class Membership:
         rows, bags = keys[changes] if metadata else changes, self.bag_of_row[changes]
         chosen_rows, conflict = pick_row_per_group(codes, rows, bags, len(self.ids))
         if conflict:
-            first, second = (f"{values[codes[row]]} ({merged.place(row)})" for row in conflict)
+            first, second = (f"{values[codes[row]]} ({merged.locate(row)})" for row in conflict)
             noun, hint = noun or f"the '{column.name}' values", hint or "A bag can have only one."
             bag_id = self.ids[bags[rows == conflict[0]][0]]
             raise DataError(f"bag '{bag_id}' has {noun} {first} and {second}. {hint}")
@@ -98,7 +98,7 @@ class Membership:
 
     def gather_instances(self, features: Sequence[Floats]) -> NDArray[Any]:
         """Stack features of shape (n_rows,) into a matrix whose rows are sorted by bag."""
-        if self.table.store and (on_disk := self.table.store(features)) is not None:
+        if self.table.pack_features and (on_disk := self.table.pack_features(features)) is not None:
             return on_disk
         dtype = np.result_type(np.float32, *{feature.dtype for feature in features})
         instances = np.empty((len(self.order), len(features)), dtype)
@@ -112,12 +112,12 @@ class Membership:
 
     def _add_bag_to_location(self, column: Column, bags: Ints) -> Column:
         """Make the column's error messages name each row's bag, which `bags` gives."""
-        return replace(column, place=lambda i: f"bag '{self.ids[bags[i]]}', {column.place(i)}")
+        return replace(column, locate=lambda i: f"bag '{self.ids[bags[i]]}', {column.locate(i)}")
 
 
 def _check_no_totals(table: Table) -> None:
     """Raise if the last row is a spreadsheet's row of totals, which would be read as a bag."""
     for column in filter(lambda column: column.is_text, table.columns[:3]):
-        last, location = column.cells[-1], table.place(len(table) - 1)
+        last, location = column.cells[-1], table.locate(len(table) - 1)
         if last.strip(" :").lower() in _TOTAL_WORDS and np.count_nonzero(column.cells == last) == 1:
             raise DataError(f"{location} ('{last.strip()}') looks like a row of totals; delete it.")

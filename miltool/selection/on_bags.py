@@ -34,7 +34,7 @@ def fit_selector(
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     return clone(selector).fit(
         bags.instances,
-        bags.spread(task.for_selection(y, weights)),
+        bags.spread(task.selection_target(y, weights)),
         bags.instance_weights(weights),
         groups=bags.spread(groups),
         nominal=nominal,
@@ -42,7 +42,7 @@ def fit_selector(
     )
 
 
-def rank_attributes(task: Task, selector: MRMR, bags: Bags, y: NDArray[Any]) -> pd.DataFrame:
+def rank_features(task: Task, selector: MRMR, bags: Bags, y: NDArray[Any]) -> pd.DataFrame:
     """Return a table of the selected features, best first, with their relevance and redundancy.
 
     The bags are as they were read, so they may have missing values and nominal features. Categories

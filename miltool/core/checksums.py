@@ -33,7 +33,7 @@ _LOCATIONS = {
 }
 
 
-def write_sealed(path: Path, content: bytes, purpose: str) -> None:
+def write_with_checksum(path: Path, content: bytes, purpose: str) -> None:
     """Write the file, with a checksum of its purpose and content."""
     checksum = _checksum_of(content, purpose)
     if (extension := path.suffix.lower()) in _LOCATIONS:
@@ -47,8 +47,8 @@ def write_sealed(path: Path, content: bytes, purpose: str) -> None:
         write_atomically(_path_in_cache(path), checksum)
 
 
-def is_sealed(path: Path, purpose: str | None = None) -> bool:
-    """Return whether the file is just as `write_sealed` left it.
+def matches_checksum(path: Path, purpose: str | None = None) -> bool:
+    """Return whether the file is just as `write_with_checksum` left it.
 
     If a `purpose` is given, the file must also have been written for that.
     """
@@ -60,7 +60,7 @@ def is_sealed(path: Path, purpose: str | None = None) -> bool:
     return is_unchanged and (purpose is None or checksum == _checksum_of(content, purpose))
 
 
-def has_seal(path: Path) -> bool:
+def has_checksum(path: Path) -> bool:
     """Return whether a checksum is embedded in the file, even one that no longer matches."""
     return bool(_CHECKSUM.search(path.read_bytes()))
 

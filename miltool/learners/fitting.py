@@ -15,11 +15,11 @@ from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from miltool.core.bags import Floats
+from miltool.core.caching import cached_fit
 from miltool.core.errors import ConfigError, warn
 from miltool.core.identity import library_of
 from miltool.core.params import FitsAndPredicts
 from miltool.core.scores import proba_to_scores, scores_to_proba
-from miltool.core.sharing import shared_fit
 from miltool.core.tasks import Task
 from miltool.learners.grouped_cv import keep_groups_whole
 from miltool.learners.workarounds import fit_with_workarounds
@@ -52,11 +52,11 @@ def fit_learner(
     Within one fold of a run, methods whose learners and training data are equal get the same fitted
     model. A learner that makes inner folds gets `groups`, to keep the rows of each group together.
     """
-    fit = partial(fit_copy, task, weights=weights, groups=groups)
-    return shared_fit(learner, X, y, weights, lambda: fit_with_workarounds(learner, X, y, fit))
+    fit = partial(fit_clone, task, weights=weights, groups=groups)
+    return cached_fit(learner, X, y, weights, lambda: fit_with_workarounds(learner, X, y, fit))
 
 
-def fit_copy(
+def fit_clone(
     task: Task, estimator: Any, X: Any, y: NDArray[Any], weights: Floats, groups: Any = None
 ) -> Any:
     """Clone the estimator and fit it, passing the weights and the groups if it can take them.
@@ -82,12 +82,12 @@ def fit_copy(
     return model
 
 
-def with_cost(learner: Any, C: float) -> Any:
+def set_logistic_c(learner: Any, C: float) -> Any:
     """Set a logistic regression's C, which from scikit-learn 1.10 is given as alpha = 1/C."""
     return learner.set_params(alpha=1 / C) if hasattr(learner, "alpha") else learner.set_params(C=C)
 
 
-def scores_of(model: Any, X: Any) -> Floats:
+def predict_scores(model: Any, X: Any) -> Floats:
     """Return a fitted model's scores, from the best method that it has for that.
 
     A regressor's scores are its predictions. A classifier's have shape (n_rows,) and are above 0
@@ -111,14 +111,14 @@ def scores_of(model: Any, X: Any) -> Floats:
     return proba_to_scores(1.0 * matches)
 
 
-def proba_of(model: Any, X: Any) -> Floats:
+def predict_probabilities(model: Any, X: Any) -> Floats:
     """Return a classifier's probabilities, of shape (n_rows, n_classes).
 
     If it has no `predict_proba`, its scores are read as log odds.
     """
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(_defensive_copy(model, X)))
-    return scores_to_proba(scores_of(model, X))
+    return scores_to_proba(predict_scores(model, X))
 
 
 def _defensive_copy(model: Any, values: Any) -> Any:

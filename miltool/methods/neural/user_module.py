@@ -18,25 +18,25 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.errors import ConfigError, MiltoolError, listing, warn
-from miltool.core.params import annotations
+from miltool.core.errors import ConfigError, MiltoolError, quoted_list, warn
+from miltool.core.params import init_annotations
 from miltool.methods.neural.base import TorchPredictor, signed_log_product
 from miltool.methods.neural.network import NetworkRegressor
 
-_BASE_BY_TASK = {base._task.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
+_BASE_BY_TASK = {base.task_type.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 _SIZE_PARAMETERS = ("n_features", "n_outputs")
 _N_COPIES = 16  # of an instance, in the bag that scores it alone
 _SAMPLE_SIZE = 64  # instances or bags
 _BLOCK_SIZE = 256  # instances
 _DOC_END = "miltool trains it, with the settings of `network`. The noise is added to the features."
 _TRAINING_PARAMETERS = {
-    name: parameter.replace(annotation=annotations(NetworkRegressor)[name])
+    name: parameter.replace(annotation=init_annotations(NetworkRegressor)[name])
     for name, parameter in inspect.signature(NetworkRegressor).parameters.items()
     if name not in ("pooling", "width", "n_members")
 }
 
 
-def is_module(cls: Any) -> bool:
+def is_torch_module(cls: Any) -> bool:
     """Return whether this is a PyTorch module class for miltool to train.
 
     One that has `fit` and `predict` trains itself, as any other estimator does.
@@ -48,7 +48,7 @@ def is_module(cls: Any) -> bool:
 
 
 @cache
-def method_around(module: Any, task: str) -> Any:
+def make_estimator_class(module: Any, task: str) -> Any:
     """Create the estimator class for a module class and the name of a task.
 
     Its parameters are the module's, and then those of `Network` that concern training. Its
@@ -66,7 +66,9 @@ def method_around(module: Any, task: str) -> Any:
 
     first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     __init__.__signature__ = inspect.Signature([first, *parameters])  # type: ignore[attr-defined]
-    hints = annotations(module) | {name: p.annotation for name, p in _TRAINING_PARAMETERS.items()}
+    hints = init_annotations(module) | {
+        name: p.annotation for name, p in _TRAINING_PARAMETERS.items()
+    }
     __init__.__annotations__ = {name: hints[name] for name in hints if name in signature.parameters}
     namespace = {
         "__init__": __init__,
@@ -117,7 +119,7 @@ class _ModuleEstimator(TorchPredictor):
         with self._attributing_errors():
             super()._fit(bags, y, weights)
         outputs = self._outputs(bags[:: 1 + len(bags) // 20])
-        if not (self._task.flaw(y) or np.ptp(outputs, axis=0).any()):
+        if not (self.task_type.outcome_problem(y) or np.ptp(outputs, axis=0).any()):
             warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
         with suppress(ConfigError):  # a module that fails on bags of copies can still predict
             self._fit_instance_signs(bags, y)
@@ -147,7 +149,7 @@ class _ModuleEstimator(TorchPredictor):
         if not self._gives_instance_scores(bags):
             return super()._instance_scores(bags)
         by_bag = [scores for _, scores in self._forward(bags)]
-        if self._task.has_classes and not self.attends_to_both_:
+        if self.task_type.has_classes and not self.attends_to_both_:
             return np.concatenate(by_bag)
         # Attention is drawn to what lowers the output as much as to what raises it. Attention below
         # the bag's median is not held against an instance, as the scores may already have a sign.
@@ -180,7 +182,7 @@ class _ModuleEstimator(TorchPredictor):
         rng = np.random.default_rng(0)
         outputs = self._outputs_alone(bags.rows(rng.integers(bags.n_instances, size=_SAMPLE_SIZE)))
         self.usual_output_ = float(np.median(outputs))
-        if self._task.has_classes:
+        if self.task_type.has_classes:
             negatives = bags[rng.permutation(np.flatnonzero(y == 0))[:_SAMPLE_SIZE]]
             results = zip(negatives, self._forward(negatives), strict=True)
             top_instances = np.array([bag[scores.argmax()] for bag, (_, scores) in results])
@@ -206,11 +208,11 @@ class _ModuleEstimator(TorchPredictor):
         """Pickle by the module's class, since pickle cannot find a class that is made on demand."""
         if "_module" not in vars(type(self)):  # an ordinary subclass of such a class
             return object.__new__, (type(self),), vars(self)
-        return _new_estimator, (self._module, self._task.name), vars(self)
+        return _new_estimator, (self._module, self.task_type.name), vars(self)
 
 
 def _new_estimator(module: Any, task: str) -> Any:
-    return object.__new__(method_around(module, task))
+    return object.__new__(make_estimator_class(module, task))
 
 
 def _module_parameters(module: Any) -> dict[str, inspect.Parameter]:
@@ -223,6 +225,6 @@ def _module_parameters(module: Any) -> dict[str, inspect.Parameter]:
         )
     if taken := [n for n in named if n in _TRAINING_PARAMETERS or hasattr(BagClassifier, n)]:
         raise ConfigError(
-            f"miltool has its own use for {listing(taken)}; rename that in {module.__name__}."
+            f"miltool has its own use for {quoted_list(taken)}; rename that in {module.__name__}."
         )
     return {name: parameter for name, parameter in named.items() if name not in _SIZE_PARAMETERS}

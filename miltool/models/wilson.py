@@ -13,7 +13,7 @@ _Z_95 = 1.959963984540054
 _FEW_ERRORS = 10  # or successes; with fewer, an interval is at least as wide as Wilson's
 
 
-def widened(
+def widen_near_bounds(
     metric: Metric,
     value: float,
     low: float,
@@ -30,17 +30,20 @@ def widened(
     known. Each bag counts as `bag_weight` of an independent one.
     """
     has_no_width = math.isclose(low, high, abs_tol=1e-9)
-    needs_no_widening = metric.is_pooled and not (has_no_width or metric.counts)
-    if metric.ends is None or math.isnan(value + low) or needs_no_widening:
+    needs_no_widening = metric.is_pooled and not (has_no_width or metric.trials)
+    if metric.bounds is None or math.isnan(value + low) or needs_no_widening:
         return low, high
-    minimum, span = metric.ends[0] * metric.scale, (metric.ends[1] - metric.ends[0]) * metric.scale
+    minimum, span = (
+        metric.bounds[0] * metric.scale,
+        (metric.bounds[1] - metric.bounds[0]) * metric.scale,
+    )
     proportion = min((value - minimum) / span, 1)
     n_trials = max(bag_weight * _effective_sample_size(metric, counts), 1)
     # No result is surer than a perfect one would be, were the bags of a group all alike.
     n_independent = n_trials * (n_groups or sum(counts)) / sum(counts)
-    lowest, highest = wilson(1, n_independent)[0], wilson(0, n_independent)[1]
-    if has_no_width or (metric.counts and n_trials * min(proportion, 1 - proportion) < _FEW_ERRORS):
-        wilson_low, wilson_high = wilson(proportion, n_trials)
+    lowest, highest = wilson_interval(1, n_independent)[0], wilson_interval(0, n_independent)[1]
+    if has_no_width or (metric.trials and n_trials * min(proportion, 1 - proportion) < _FEW_ERRORS):
+        wilson_low, wilson_high = wilson_interval(proportion, n_trials)
         lowest, highest = min(lowest, wilson_low), max(highest, wilson_high)
     return min(low, minimum + span * lowest), max(high, minimum + span * highest)
 
@@ -50,17 +53,17 @@ def _effective_sample_size(metric: Metric, counts: Sequence[int]) -> float:
 
     That depends on which bags the metric is a proportion of, as `Metric` records it.
     """
-    if len(counts) <= 2 and metric.counts in ("positive", "called", "negative"):
-        return counts[0] if metric.counts == "negative" else sum(counts[1:])
+    if len(counts) <= 2 and metric.trials in ("positive", "called", "negative"):
+        return counts[0] if metric.trials == "negative" else sum(counts[1:])
     counts = [count for count in counts if count]
-    if metric.counts == "positives" and len(counts) == 2:
+    if metric.trials == "positives" and len(counts) == 2:
         return min(2 * counts[1], sum(counts))
-    if metric.counts in (None, "bags", "negative"):
+    if metric.trials in (None, "bags", "negative"):
         return sum(counts)
     return len(counts) ** 2 / sum(1 / count for count in counts)  # for a mean over the classes
 
 
-def wilson(proportion: float, n_trials: float) -> tuple[float, float]:
+def wilson_interval(proportion: float, n_trials: float) -> tuple[float, float]:
     """Return Wilson's (1927) 95% score interval for an observed proportion of successes."""
     shrinkage = _Z_95**2 / n_trials
     margin = math.sqrt(shrinkage * proportion * (1 - proportion) + shrinkage**2 / 4)

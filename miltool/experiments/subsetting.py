@@ -4,15 +4,15 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TypeVar
 
-from miltool.core.errors import ConfigError, flag, suggestion
-from miltool.core.grids import plain
+from miltool.core.errors import ConfigError, did_you_mean, flag
+from miltool.core.param_grids import to_yaml_value
 from miltool.experiments.config import CrossValidation, Experiment
 from miltool.experiments.validation import validate_keys
 
 T = TypeVar("T")
 
 
-def narrowed(
+def subset_experiment(
     experiment: Experiment, repeats: int | None, datasets: Collection[str], labels: Collection[str]
 ) -> Experiment:
     """Return the experiment with these repeats, data sets and methods, and notes that say so.
@@ -26,7 +26,9 @@ def narrowed(
         if cv.splitter == "loo":
             option = flag("repeats")
             raise ConfigError(f"{option}: leave-one-out is the same each time; leave it out.")
-        cv = validate_keys(CrossValidation, cv.model_dump() | {"repeats": plain(repeats)}, "")
+        cv = validate_keys(
+            CrossValidation, cv.model_dump() | {"repeats": to_yaml_value(repeats)}, ""
+        )
     source_names = [[source.name] for source in experiment.sources]
     method_names = [
         [record.label, record.curve.series] if record.curve else [record.label]
@@ -54,6 +56,8 @@ def _select(
     known = [name for aliases in names for name in aliases]
     for name in requested:
         if name not in known:
-            raise ConfigError(f"{option}: '{name}' is not in the config. {suggestion(name, known)}")
+            raise ConfigError(
+                f"{option}: '{name}' is not in the config. {did_you_mean(name, known)}"
+            )
     pairs = zip(items, names, strict=True)
     return [item for item, aliases in pairs if not requested or {*requested} & {*aliases}]

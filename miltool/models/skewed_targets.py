@@ -10,7 +10,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from miltool.core.metrics import Array, Predictions, shown
+from miltool.core.metrics import Array, Predictions, scaled_metrics
 from miltool.core.tasks import Task
 
 _ERROR_METRICS = ("rmse", "mae")
@@ -18,15 +18,15 @@ _ERROR_METRICS = ("rmse", "mae")
 _FACTOR_PER_SQUARED_SKEWNESS, _MAX_FACTOR_OF_ONE_UNIT = 5, 30
 
 
-def with_an_outlier(task: Task, *repeats: Predictions) -> dict[str, float]:
+def errors_with_outlier(task: Task, *repeats: Predictions) -> dict[str, float]:
     """Return RMSE and MAE with the outlier added, as means over repeats; none for other tasks."""
     if not (names := [name for name in task.metrics if name in _ERROR_METRICS]):
         return {}
-    means = np.mean([shown(names, _add_outlier(repeat)) for repeat in repeats], axis=0)
+    means = np.mean([scaled_metrics(names, _add_outlier(repeat)) for repeat in repeats], axis=0)
     return {name: float(mean) for name, mean in zip(names, means, strict=True) if np.isfinite(mean)}
 
 
-def upper_end(
+def upper_end_for_skew(
     metric: str, value: float, high: float, with_outlier: Mapping[str, float], n_units: int
 ) -> float:
     """Return the upper end `high` of the interval around `value`, raised for a skewed target.
@@ -40,7 +40,7 @@ def upper_end(
     return high
 
 
-def skew_allowance(metric: str, y_true: Array) -> float:
+def skew_factor(metric: str, y_true: Array) -> float:
     """Return the factor by which the standard error of a change in RMSE or MAE must grow.
 
     A sample of skewed targets mostly has too little spread. For other metrics it is 1.
@@ -53,9 +53,9 @@ def _add_outlier(predictions: Predictions) -> Predictions:
 
     Its error is a multiple of the largest one: the more skewed and the fewer the bags, the higher.
     """
-    y_true, residuals = predictions.y, predictions.y - predictions.scores
+    y_true, residuals = predictions.y_true, predictions.y_true - predictions.y_score
     skewness = max(_abs_skewness(y_true), _abs_skewness(residuals))
-    n_units = len(np.unique(predictions.units()))
+    n_units = len(np.unique(predictions.unit_codes()))
     max_factor = _MAX_FACTOR_OF_ONE_UNIT / np.sqrt(n_units)
     factor = 1 + min(_FACTOR_PER_SQUARED_SKEWNESS * skewness**2, max_factor)
     outlier = np.full(round(len(y_true) / n_units), factor * np.abs(residuals).max())

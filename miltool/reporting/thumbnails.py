@@ -20,7 +20,7 @@ _WHITE_LEVELS = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
 _TOLERANCE = 0.02  # the share of the extent by which tiles may overhang or miss the edge
 
 
-class Picture(NamedTuple):
+class Thumbnail(NamedTuple):
     """A thumbnail: RGB `pixels` of shape (rows, columns, 3), and its extent."""
 
     pixels: NDArray[Any]
@@ -28,7 +28,7 @@ class Picture(NamedTuple):
     height: float
 
 
-def picture_under(slide: Slide, path: Path, scale: float | None) -> Picture:
+def load_thumbnail(slide: Slide, path: Path, scale: float | None) -> Thumbnail:
     """Load a slide's thumbnail, with the parts under tiles in grey. Raise if they do not match.
 
     `scale` is the width of one pixel of the file, in the unit of the tiles' coordinates.
@@ -46,7 +46,7 @@ def picture_under(slide: Slide, path: Path, scale: float | None) -> Picture:
             f"lie outside {path}, which spans {_format_size(extent)}. {hint}."
         )
     pixel_size = extent / pixels.shape[1::-1]
-    return Picture(_desaturate_tiles(np.rint(corners / pixel_size).astype(int), pixels), *extent)
+    return Thumbnail(_desaturate_tiles(np.rint(corners / pixel_size).astype(int), pixels), *extent)
 
 
 def _extent(slide: Slide, path: Path, size: NDArray[Any], scale: float | None) -> NDArray[Any]:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from miltool.core.errors import DataError, flag
 from miltool.core.inputs import as_bags
-from miltool.core.labels import bag_labels, is_text, parse_labels
+from miltool.core.labels import check_bag_labels, is_text, parse_labels
 from miltool.core.tasks import CLASSIFICATION, Task, task_of_labels
 from miltool.datasets.checks.outcome import check_classes
 from miltool.datasets.dataset import UNLABELLED, Dataset
@@ -21,7 +21,7 @@ from miltool.datasets.groups import with_copies_grouped
 from miltool.datasets.options import NONE
 
 
-def is_pair(data: Any) -> bool:
+def is_xy_pair(data: Any) -> bool:
     """Return whether this is a pair (X, y), and not a list of two data sets."""
     if not isinstance(data, list | tuple) or len(data) != 2:
         return False
@@ -33,12 +33,12 @@ def is_pair(data: Any) -> bool:
     )
 
 
-def is_bag(X: Any) -> bool:
+def is_single_bag(X: Any) -> bool:
     """Return whether this is one bag's matrix of instances, and not a sequence of bags."""
     return len(X.shape) == 2 if hasattr(X, "shape") else all(np.ndim(row) < 2 for row in X[:1])
 
 
-def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dataset:
+def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) -> Dataset:
     """Return a data set whose bags have the ids "0", "1" and so on.
 
     If `y` is None, they have no labels. If `task` is None, it is inferred from `y`. `positive`
@@ -48,12 +48,12 @@ def from_pair(X: Any, y: Any, task: Task | None, positive: object = None) -> Dat
     ids, unlabelled = tuple(map(str, range(len(bags)))), np.full(len(bags), UNLABELLED)
     if y is None:
         return Dataset("data", bags, ids, (), unlabelled)
-    labels = bag_labels(y, bags)
+    labels = check_bag_labels(y, bags)
     if task is None:
         task = task_of_labels(labels) if positive is None or labels.dtype.names else CLASSIFICATION
     if positive is not None and not task.has_classes:
         raise DataError(f"{flag('positive')} names a class, but these bags are for {task.name}.")
-    classes, y = task.checked(labels, positive, bags.positive)
+    classes, y = task.encode_outcome(labels, positive, bags.positive)
     if task.has_classes:
         return Dataset("data", bags, ids, classes if is_text(labels) else parse_labels(classes), y)
     return Dataset("data", bags, ids, (), unlabelled).with_targets(task, y)
@@ -64,7 +64,7 @@ def training_data_from_xy(
 ) -> tuple[Dataset, list[str]]:
     """Return the data set with its copies grouped, and messages on an unclear positive class."""
     bags, positive = as_bags(X), options.get("positive")
-    dataset = replace(from_pair(bags, y, task, positive), _reading=options)
+    dataset = replace(dataset_from_xy(bags, y, task, positive), reading_options=options)
     is_chosen = positive is not None or str(bags.positive) in dataset.class_names
     ambiguities = list(check_classes(dataset.class_names, is_chosen))
     return dataset if options.get("group") == NONE else with_copies_grouped(dataset), ambiguities

@@ -16,7 +16,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.datasets.copies import log_chance_of_equal_rows
 from miltool.models.storage.allowlist import DisallowedTypeError
 from miltool.models.storage.packing import Packer
-from miltool.numeric.averaging import OWNERS_AVERAGED
+from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED
 
 _MAX_ROWS_PER_ARRAY = 200
 _N_PROJECTIONS = 8
@@ -87,7 +87,7 @@ def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
     tree = KDTree(_make_finite(unscaled @ projection[varying]))
     distances, nearest = tree.query(_make_finite(points), distance_upper_bound=_TOLERANCE)
     n_matches = np.unique(nearest[np.isfinite(distances)], return_counts=True)[1]
-    return bool((n_matches < OWNERS_AVERAGED).any())  # a row that many have identifies nobody
+    return bool((n_matches < MIN_GROUPS_AVERAGED).any())  # a row that many have identifies nobody
 
 
 def _make_finite(points: Floats) -> Floats:

@@ -9,12 +9,12 @@ from scipy.sparse import csr_array
 
 from miltool.core.bags import Bags, Floats, Ints
 
-OWNERS_AVERAGED = 3
+MIN_GROUPS_AVERAGED = 3
 _NEAR_COPY_DISTANCE = 0.03  # squared, and as a share of the total variance
 _MIN_GROUPS = 10  # fewer are sites or batches, and too few to average across
 
 
-def owners_of(bags: Bags) -> Ints:
+def group_or_bag_ids(bags: Bags) -> Ints:
     """Return an integer for each bag that identifies its group, such as its patient.
 
     If the bags have no groups, or too few, each bag counts as a group by itself.
@@ -26,7 +26,7 @@ def owners_of(bags: Bags) -> Ints:
     return np.arange(len(bags))
 
 
-def averaged(rows: Floats, group_ids: Ints) -> tuple[Floats, Ints]:
+def microaggregate(rows: Floats, group_ids: Ints) -> tuple[Floats, Ints]:
     """Cluster nearby rows, and return the mean of each cluster and the cluster of each row.
 
     `rows` has shape (n_rows, n_features), and `group_ids` tells which patient or bag each row came
@@ -57,7 +57,7 @@ def _assign_clusters(rows: Floats, group_ids: Ints) -> Ints:
         if exclusion[seed_row]:
             continue
         members, to_seed = [seed_row], distances[seed_row] + exclusion
-        while len(members) < OWNERS_AVERAGED:
+        while len(members) < MIN_GROUPS_AVERAGED:
             last = members[-1]
             to_seed[(group_ids == group_ids[last]) | (distances[last] <= too_near[last])] = np.inf
             members.append(to_seed.argmin())

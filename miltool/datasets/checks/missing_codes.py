@@ -11,7 +11,7 @@ import numpy as np
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import meaning, spell_number
+from miltool.datasets.formats.cells import format_number, parse_cell
 from miltool.datasets.options import NONE, split_pair
 from miltool.datasets.roles import Roles
 
@@ -29,21 +29,21 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
     codes_by_column, bags = {}, dataset.bags
     for column in roles.columns("label", "target", "time", "covariates"):
         training = roles.bag_rows.first_per_bag(column).take(np.flatnonzero(dataset.is_training))
-        values = (meaning(value, column.decimal) for value in training.as_categories.values)
+        values = (parse_cell(value, column.decimal) for value in training.as_categories.values)
         codes_by_column[column] = _find_codes(np.array([v for v in values if isinstance(v, float)]))
-    bounds = np.fmin.reduce(bags._extremes[0]), np.fmax.reduce(bags._extremes[1])
+    bounds = np.fmin.reduce(bags.min_max[0]), np.fmax.reduce(bags.min_max[1])
     for j in np.flatnonzero(np.isin(bounds, _LONG_CODES).any(axis=0) & (not bags.is_large)):
         codes_by_column[roles.features[j]] = _find_codes(bags.instances[:, j], min_distance=2)
     for column, codes in codes_by_column.items():
-        if codes and not (column.is_verbatim or column.holds_words):
+        if codes and not (column.is_verbatim or column.is_categorical):
             yield _message(roles.table.name_in_options(column), codes)
 
 
-def refuse_codes(data: Dataset, missing: Iterable[str]) -> None:
+def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
     """Raise if a test set's targets hold such a code, unless the option `missing` calls it real."""
     if data.targets is None or any(split_pair(pair)[1] == NONE for pair in missing):
         return
-    for role, values in data._task.columns(data.targets).items():
+    for role, values in data.task_type.columns(data.targets).items():
         if role in data.roles and (codes := _find_codes(values.astype(float))):
             raise DataError(f"{data.name}: {_message(data.roles[role], codes)}")
 
@@ -61,7 +61,7 @@ def _find_codes(values: Floats, min_distance: float = 0.25) -> list[str]:
         if len(others) > 1:
             distance = max(code - others[-1], others[0] - code)
             if distance > np.ptp(others) * (min_distance if abs(code) > 100 else 2):
-                codes.append(spell_number(code))
+                codes.append(format_number(code))
     return codes
 
 

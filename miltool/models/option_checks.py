@@ -7,23 +7,25 @@ warning. `schema` is what the model knows of its training data, and `options` ar
 from miltool.core.errors import (
     DataError,
     MiltoolError,
-    command,
+    as_command,
+    did_you_mean,
     flag,
-    listing,
-    suggestion,
+    quoted_list,
     warn,
     warn_ignored_option,
 )
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_repeated
+from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_tuple
 from miltool.datasets.outcomes.classes import find_class
-from miltool.models.schema import Options, Schema
+from miltool.models.schema import OptionDict, Schema
 
 _ONLY_FOR_SCORING = ("labels", "threshold", "instance_labels", "group", "subgroup", "unrelated")
 
 
-def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int | None:
+def requested_class_index(
+    schema: Schema, positive: str | None, allow_multiclass: bool
+) -> int | None:
     """Return the index in `schema.classes` of the class that `positive` names, if it is given.
 
     Of more than two classes, one may be named only where the caller can single it out.
@@ -32,17 +34,20 @@ def asked_class(schema: Schema, positive: str | None, one_of_many: bool) -> int 
         return None
     if not schema.classes:
         raise MiltoolError(
-            f"{flag('positive')} is for classes, but the model predicts {schema.task.predicts}."
+            f"{flag('positive')} is for classes, but the model predicts "
+            f"{schema.task.prediction_noun}."
         )
     if (code := find_class(positive, schema.classes)) is None:
-        hint = suggestion(positive, schema.classes)
+        hint = did_you_mean(positive, schema.classes)
         raise MiltoolError(f"the model has no class '{positive}' ({flag('positive')}). {hint}")
-    if len(schema.classes) > 2 and not one_of_many:
+    if len(schema.classes) > 2 and not allow_multiclass:
         raise _conflict_error("positive", f"tells {len(schema.classes)} classes apart")
     return code
 
 
-def without_idle_covariates(schema: Schema, trained_with: list[str], options: Options) -> Options:
+def drop_unused_covariates(
+    schema: Schema, trained_with: list[str], options: OptionDict
+) -> OptionDict:
     """Drop the option `covariates` if it names those of training, and the fit gave them no weight.
 
     The model then needs none, but naming them is no mistake.
@@ -52,26 +57,28 @@ def without_idle_covariates(schema: Schema, trained_with: list[str], options: Op
     return {name: value for name, value in options.items() if name != "covariates"}
 
 
-def refuse_options_of_fit(schema: Schema, options: Options) -> None:
+def check_no_conflicts(schema: Schema, options: OptionDict) -> None:
     """Raise if an option would change the model's task, its covariates or its features."""
     if "threshold" in options and not schema.classes:
-        raise _conflict_error("threshold", f"predicts {schema.task.predicts}, not classes")
+        raise _conflict_error("threshold", f"predicts {schema.task.prediction_noun}, not classes")
     covariates, needed = _named_covariates(options) - {NONE}, schema.covariates.names
     if covariates and covariates != {*map(str.casefold, needed)}:
-        raise _conflict_error("covariates", f"was trained with {listing(needed) or 'none'}")
+        raise _conflict_error("covariates", f"was trained with {quoted_list(needed) or 'none'}")
     features = {feature.name.casefold(): feature for feature in schema.features or ()}
-    for column in map(str, as_repeated("use", options.get("use"))):
+    for column in map(str, as_tuple("use", options.get("use"))):
         is_name = "*" not in column and not column.isdigit()  # not a pattern or a position
         if features and is_name and column.casefold() not in features:
             raise _conflict_error("use", f"was trained without '{column}'")
     for option in options.keys() & {"ignore", "nominal"}:
-        for column in as_repeated(option, options[option]):
+        for column in as_tuple(option, options[option]):
             feature = features.get(str(column).casefold())
             if feature and (option == "ignore" or not feature.categories):
                 raise _conflict_error(option, f"was trained with '{feature.name}' as it is")
 
 
-def check_followed(schema: Schema, options: Options, data: Dataset, for_scoring: bool) -> None:
+def check_options_applied(
+    schema: Schema, options: OptionDict, data: Dataset, for_scoring: bool
+) -> None:
     """Report the options that had no effect on `data`, which was read with them.
 
     A named column that was not found is an error if the bags are to be scored, and else a warning.
@@ -79,14 +86,14 @@ def check_followed(schema: Schema, options: Options, data: Dataset, for_scoring:
     not_found = []
     if data.roles and data.name not in CATALOGUE:  # it was read from a table of the user's
         for option in (*OUTCOME_OPTIONS, "instance_truth"):
-            column = str(as_repeated(option, options.get(option, NONE))[0])
+            column = str(as_tuple(option, options.get(option, NONE))[0])
             was_read = data.roles.get(option, "").casefold() == column.strip().casefold()
             if column != NONE and not column.isdigit() and not was_read:
                 not_found.append(option)
     if options.get("group", NONE) != NONE and data.bags.groups is None:
         not_found.append("group")
     for option in not_found:
-        columns = listing(as_repeated(option, options[option]))
+        columns = quoted_list(as_tuple(option, options[option]))
         problem = f"{flag(option)}: {data.name} has no usable column {columns}"
         if for_scoring:
             raise DataError(f"{problem}.")
@@ -100,11 +107,12 @@ def check_followed(schema: Schema, options: Options, data: Dataset, for_scoring:
             warn_ignored_option(f"{flag(option)} has no effect here.")
 
 
-def _named_covariates(options: Options) -> set[str]:
-    return {str(name).casefold() for name in as_repeated("", options.get("covariates"))}
+def _named_covariates(options: OptionDict) -> set[str]:
+    return {str(name).casefold() for name in as_tuple("", options.get("covariates"))}
 
 
 def _conflict_error(option: str, reason: str) -> MiltoolError:
     return MiltoolError(
-        f"{flag(option)}: the model {reason}. Leave the option out, or give it to {command('fit')}."
+        f"{flag(option)}: the model {reason}. Leave the option out, or give it to "
+        f"{as_command('fit')}."
     )

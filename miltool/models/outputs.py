@@ -16,7 +16,7 @@ from miltool.datasets.dataset import Dataset
 _UNSEEN_CLASS_SCORE = -1e300  # of a class that the training bags lack
 
 
-class Answers(TypedDict, total=False):
+class ModelOutputs(TypedDict, total=False):
     """An estimator's outputs for some bags, without their true labels.
 
     `scores` is from `decision_function` for classes, and else from `predict`. Its shape is
@@ -29,9 +29,9 @@ class Answers(TypedDict, total=False):
     instance_scores: Floats
 
 
-def answers_of(
+def predict_outputs(
     estimator: Any, bags: Bags, classes: Sequence[str], with_instances: bool = False
-) -> Answers:
+) -> ModelOutputs:
     """Return a fitted estimator's outputs for the bags, with its instance scores if asked.
 
     `classes` are the labels as text, in the order wanted for the columns; they may include some
@@ -41,7 +41,7 @@ def answers_of(
     scores = estimator.decision_function(bags) if classes else estimator.predict(bags)
     if np.isnan(scores).any():
         raise MiltoolError("it gave a score that is not a number.")
-    outputs, positive_differs = Answers(scores=scores), False
+    outputs, positive_differs = ModelOutputs(scores=scores), False
     if classes:
         columns = [classes.index(str(label)) for label in estimator.classes_]
         outputs["proba"] = np.zeros((len(bags), len(classes)))
@@ -64,7 +64,7 @@ def answers_of(
     return outputs
 
 
-def evidence_of(data: Dataset, test_index: Any, outputs: Answers) -> Predictions:
+def make_predictions(data: Dataset, test_index: Any, outputs: ModelOutputs) -> Predictions:
     """Pair the outputs with the true labels of the bags of `data` that `test_index` selects."""
     groups = None if data.bags.groups is None else data.bags.groups[test_index]
     predictions = Predictions(data.y[test_index], outputs["scores"], outputs.get("proba"), groups)

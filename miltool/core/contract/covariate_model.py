@@ -13,9 +13,9 @@ from scipy.optimize import minimize
 
 from miltool.core.bags import Floats
 from miltool.core.cleaning import Cleaner
-from miltool.core.folds import dealt_folds
-from miltool.core.inputs import as_rows
-from miltool.core.scores import Objective, thresholds_for, winners
+from miltool.core.folds import round_robin_folds
+from miltool.core.inputs import as_singleton_bags
+from miltool.core.scores import Objective, best_thresholds, predicted_codes
 from miltool.core.tasks import Task
 
 _PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covariate's slope
@@ -72,7 +72,7 @@ class CovariateModel:
         self.scale = ScoreScale(inputs, task.has_classes)
         design = self.columns(covariates)
         problem = _ElasticNet(task, design, self.scale(inputs), y, weights, self.columns.costs)
-        best, helps = problem.best_penalty(dealt_folds(groups, y, _N_FOLDS, 0))
+        best, helps = problem.best_penalty(round_robin_folds(groups, y, _N_FOLDS, 0))
         self.is_used = helps or scores is None
         # Where only the order counts, any slope beats none, so weaken the penalty until one shows.
         n_steps = len(_PENALTIES) if scores is None and task.is_relative else best + 1
@@ -115,7 +115,7 @@ class CovariateColumns:
     """
 
     def __init__(self, covariates: pd.DataFrame) -> None:
-        rows = as_rows(covariates)
+        rows = as_singleton_bags(covariates)
         self.cleaner = Cleaner(rows, "capped")
         values, means = self.cleaner.clean(rows).instances, self.cleaner.means
         # The number of distinct values, but for the mean that was imputed.
@@ -127,7 +127,9 @@ class CovariateColumns:
         self.costs = np.repeat([1, _KINK_PENALTY], [len(counts), self.is_bent.sum()])
 
     def __call__(self, covariates: pd.DataFrame) -> Floats:
-        z = (self.cleaner.clean(as_rows(covariates)).instances - self.cleaner.means) / self.scales
+        z = (
+            self.cleaner.clean(as_singleton_bags(covariates)).instances - self.cleaner.means
+        ) / self.scales
         return np.hstack([z, 2 * (np.abs(z) - self.distances)[:, self.is_bent]])
 
 
@@ -239,14 +241,14 @@ def _decision_thresholds(
     method's scores.
     """
     if objective is not None and outputs.shape[1] == 1:
-        return thresholds_for(objective, outputs, y, weights)
+        return best_thresholds(objective, outputs, y, weights)
     log_priors = np.log(np.bincount(y, weights) / weights.sum())
     balanced = np.diff(log_priors) if outputs.shape[1] == 1 else log_priors
     if objective is not None:
         return 0 * balanced if objective == "accuracy" else balanced
 
     def class_counts(scores: Floats) -> NDArray[Any]:
-        codes = winners(scores[:, 0] if scores.shape[1] == 1 else scores)
+        codes = predicted_codes(scores[:, 0] if scores.shape[1] == 1 else scores)
         return np.bincount(codes, weights, len(log_priors))
 
     counts = np.array([class_counts(outputs - balance * balanced) for balance in _BALANCES])

@@ -1,8 +1,8 @@
 """A temporary cache, by which the methods fitted on one fold avoid repeating equal work.
 
 Several methods often need the same embedding, feature ranking or fitted learner. The experiment
-runner opens a `sharing` block around each fold, as tuning does around each inner fold. Inside it,
-results are cached by the identity of their data. Outside any block, nothing is cached.
+runner opens a `cache_scope` block around each fold, as tuning does around each inner fold. Inside
+it, results are cached by the identity of their data. Outside any block, nothing is cached.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from miltool.core.identity import describe, is_plain
+from miltool.core.identity import describe_estimator, is_fingerprintable
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ _CACHE: ContextVar[dict[Hashable, Any] | None] = ContextVar("cache", default=Non
 
 
 @contextmanager
-def sharing(enabled: bool = True) -> Iterator[None]:
+def cache_scope(enabled: bool = True) -> Iterator[None]:
     """Start an empty cache for this block or, with `enabled=False`, suspend caching in it."""
     token = _CACHE.set({} if enabled else None)
     try:
@@ -27,17 +27,17 @@ def sharing(enabled: bool = True) -> Iterator[None]:
         _CACHE.reset(token)
 
 
-def is_sharing() -> bool:
+def in_cache_scope() -> bool:
     """Return whether a cache is active."""
     return _CACHE.get() is not None
 
 
-def sharing_anyway() -> AbstractContextManager[None]:
+def ensure_cache_scope() -> AbstractContextManager[None]:
     """Return a context that keeps the active cache, or starts one if there is none."""
-    return nullcontext() if is_sharing() else sharing()
+    return nullcontext() if in_cache_scope() else cache_scope()
 
 
-def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
+def cached(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     """Return `compute()`, cached by the identity of `data` and the value of `settings`.
 
     Neither the data nor the result may be changed afterwards.
@@ -51,25 +51,27 @@ def shared(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
     return cache[key][1]
 
 
-def shared_answer(fitted: object, data: object, compute: Callable[[], T]) -> T:
+def cached_by_model(fitted: object, data: object, compute: Callable[[], T]) -> T:
     """Return `compute()`, cached by the identities of `fitted` and `data`.
 
     `fitted` is a fitted model, or any part of one that each fit creates anew. The cache holds it,
     so that its id cannot be reused.
     """
-    return shared(data, id(fitted), lambda: (fitted, compute()))[1]
+    return cached(data, id(fitted), lambda: (fitted, compute()))[1]
 
 
-def shared_by(estimator: Any, data: object, settings: Hashable, compute: Callable[[], T]) -> T:
-    """Return `compute()`, cached as by `shared` and also by the estimator's class and parameters.
+def cached_by_params(
+    estimator: Any, data: object, settings: Hashable, compute: Callable[[], T]
+) -> T:
+    """Return `compute()`, cached as by `cached` and also by the estimator's class and parameters.
 
     Nothing is cached for an estimator that holds a user's code, as that cannot be compared.
     """
-    if _CACHE.get() is None or not is_plain(estimator):
+    if _CACHE.get() is None or not is_fingerprintable(estimator):
         return compute()
-    return shared(data, (repr(describe(estimator)), settings), compute)
+    return cached(data, (repr(describe_estimator(estimator)), settings), compute)
 
 
-def shared_fit(estimator: Any, X: Any, y: Any, sample_weight: Any, fit: Callable[[], T]) -> T:
+def cached_fit(estimator: Any, X: Any, y: Any, sample_weight: Any, fit: Callable[[], T]) -> T:
     """Return `fit()`, cached for equal estimators, y and weights on this very X."""
-    return shared_by(estimator, X, (y.tobytes(), sample_weight.tobytes()), fit)
+    return cached_by_params(estimator, X, (y.tobytes(), sample_weight.tobytes()), fit)
