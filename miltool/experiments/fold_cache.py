@@ -36,6 +36,7 @@ class FoldCache:
         self._builtin_keys = {method.key for method in methods} - self.user_methods.keys()
         self._store, self._fresh, self._reuse = store, fresh, experiment.reuse and not fresh
         self._data_key_of = {key: d.record.data_sha256 for d in data for key in d.split_keys}
+        self._oldest_format = {key: d.oldest_store_format for d in data for key in d.split_keys}
         data_keys = set(self._data_key_of.values())
         self._user_stores = {  # by method key, and then by the data set's checksum
             key: {sha: store.for_user_method(experiment.name, key, sha) for sha in data_keys}
@@ -57,10 +58,11 @@ class FoldCache:
         if self._fresh:
             self._store.invalidate(split_key, self._builtin_keys)
             return {}
-        results = self._builtin_only(self._store.load(split_key))
+        oldest_format = self._oldest_format[split_key]
+        results = self._builtin_only(self._store.load(split_key, oldest_format))
         if self._reuse:
             for stores in self._user_stores.values():
-                results |= stores[self._data_key_of[split_key]].load(split_key)
+                results |= stores[self._data_key_of[split_key]].load(split_key, oldest_format)
         return results
 
     def save(self, split_key: str, results: dict[str, FoldResult]) -> None:

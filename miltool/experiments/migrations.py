@@ -17,6 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from miltool.core.bags import Bags
+from miltool.core.cleaning import rescaling_factors
 from miltool.core.metrics import METRICS
 from miltool.models.wilson import widen_near_bounds
 
@@ -85,6 +87,16 @@ def recover_predictions(
     if expected.shape != actual.shape or not np.allclose(expected, actual):
         return None
     return predictions.assign(probability=np.nan)
+
+
+def oldest_valid_store_format(bags: Bags, has_huge_values: bool) -> int:
+    """Return the oldest format of the store whose folds on these bags are what a new fit gives.
+
+    Both formats have one layout. The releases that wrote format 1 treated huge values, tiny units
+    and covariates in other ways, whatever the method, so their folds of such data are not reused.
+    """
+    is_rescaled = (rescaling_factors(bags) != 1).any()
+    return 2 if has_huge_values or is_rescaled or bags.covariates is not None else 1
 
 
 def _mark_same_bags(datasets: list[dict[str, Any]]) -> None:

@@ -35,6 +35,7 @@ from miltool.datasets.summary import reading_summary
 from miltool.experiments.config import CrossValidation
 from miltool.experiments.evaluation import JobData
 from miltool.experiments.folds import Split, make_splits
+from miltool.experiments.migrations import oldest_valid_store_format
 from miltool.experiments.results import DatasetRecord
 from miltool.experiments.sources import Source
 from miltool.models.schema import Schema
@@ -46,8 +47,8 @@ class PreparedDataset:
     """A data set that is loaded, checked and split.
 
     A split's training indices refer to `train_data`, and its test indices to `test_data`. Under
-    cross-validation the two are one object. `split_keys` has each split's key in the store, and
-    `record` describes the data set in run.json.
+    cross-validation the two are one object. `split_keys` has each split's key in the store, where
+    folds count from `oldest_store_format` on. `record` describes the data set in run.json.
     """
 
     train_data: Dataset
@@ -55,6 +56,7 @@ class PreparedDataset:
     splits: list[Split]
     split_keys: list[str]
     record: DatasetRecord
+    oldest_store_format: int
 
     @property
     def job_data(self) -> JobData:
@@ -96,9 +98,9 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
                 is_unlike = is_unfamiliar(test, Familiarity.fit(data.bags), known_covariates)
                 report_unfamiliar(test, is_unlike)
             test.bag_columns.subgroup_masks()  # to refuse too many subgroups before the work
-            data.warn_of_huge_values()
+            has_huge_values = data.warn_of_huge_values()
             if test is not data:
-                test.warn_of_huge_values(beside=data)
+                has_huge_values |= test.warn_of_huge_values(beside=data)
             for split in splits:
                 if problem := data.task_type.outcome_problem(data.y[split.train]):
                     raise DataError(f"of the training bags of fold {split.fold}, {problem}.")
@@ -129,7 +131,8 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
         folds_sha256=_digest(split_keys),
         **_design_checksums(test, splits, is_fixed=data.folds is not None or cv.splitter == "loo"),
     )
-    return PreparedDataset(data, test, splits, split_keys, record)
+    oldest_format = oldest_valid_store_format(data.bags, has_huge_values)
+    return PreparedDataset(data, test, splits, split_keys, record, oldest_format)
 
 
 def _can_be_scored(data: Dataset, split: Split) -> bool:

@@ -59,7 +59,10 @@ def test_an_estimator_lists_its_attributes_and_a_function_its_result(name):
 @pytest.mark.usefixtures("in_an_empty_folder", "own_registry")
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[needs_torch] if "Network" in name else []) for name in miltool.__all__],
+    [
+        pytest.param(name, marks=[needs_torch] if "Network" in name else [])
+        for name in miltool.__all__
+    ],
 )
 def test_the_examples_run(name):
     assert ">>> import miltool" in sections(name)["Examples"]

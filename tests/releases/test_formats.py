@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pytest
 
 import miltool
 from tests import freeze_models
+from tests.synthetic import planted_bags
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "format1"
 SCORES = json.loads((FOLDER / "scores.json").read_text())
@@ -95,14 +97,33 @@ def test_the_second_releases_results_give_their_tables(name, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*single-instance")
-def test_the_second_releases_store_is_passed_over(tmp_path, monkeypatch, fits):
+def test_the_second_releases_store_is_still_used(tmp_path, monkeypatch, fits):
     shutil.copytree(SECOND / "store", tmp_path / ".store")
     monkeypatch.setattr("sklearn.__version__", "1.9.1")  # which is part of a method's key
     options = {"folds": 3, "repeats": 2, "jobs": 1, "out": tmp_path}
     results = miltool.compare(SECOND / "whole.csv", ["minb", "c45"], **options)
     stored = miltool.load_results(SECOND / "results" / "folds").folds
     assert results.folds[stored.columns].equals(stored)
-    assert len(fits) == len(stored)
+    assert fits == []
+
+
+@pytest.mark.filterwarnings("ignore::miltool.MiltoolWarning")
+@pytest.mark.parametrize("kind", ["usual", "huge", "tiny", "covariates"])
+def test_folds_of_format_1_are_computed_again_where_cleaning_has_changed(kind, tmp_path, fits):
+    bags, y, _ = planted_bags(n_bags=30)
+    rows = np.vstack(bags) * (1e-12 if kind == "tiny" else 1)
+    rows[0, 0] *= 1e20 if kind == "huge" else 1
+    ages = pd.DataFrame({"age": np.arange(30.0)}) if kind == "covariates" else None
+    data = miltool.Bags(rows, list(map(len, bags)), covariates=ages), y
+
+    def count_fits():
+        fits.clear()
+        miltool.compare(data, ["minb"], folds=2, repeats=1, jobs=1, out=tmp_path)
+        return fits.count("MINB")
+
+    with patch("miltool.experiments.computing.store.FORMAT", 1):
+        assert count_fits() == 2
+    assert [count_fits(), count_fits()] == [0 if kind == "usual" else 2, 0]
 
 
 def test_the_first_releases_whole_labels_are_integers():

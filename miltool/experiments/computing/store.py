@@ -16,7 +16,7 @@ from miltool.core.errors import warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.evaluation import FoldResult
 
-FORMAT = 2  # files of any other are passed over, and their folds are computed again
+FORMAT = 2
 
 
 class Store:
@@ -45,8 +45,11 @@ class Store:
             path.unlink(missing_ok=True)
         self._files.clear()
 
-    def load(self, split_key: str) -> dict[str, FoldResult]:
-        """Return the stored results on this split by method key; of two, the later one counts."""
+    def load(self, split_key: str, oldest_format: int = 1) -> dict[str, FoldResult]:
+        """Return the stored results on this split by method key; of two, the later one counts.
+
+        Files in a format before `oldest_format` are passed over.
+        """
         dated_files = []
         for path in self._files[split_key[:32]]:
             try:
@@ -61,7 +64,7 @@ class Store:
                 path.unlink(missing_ok=True)
         results = {}
         for _, stored in sorted(dated_files, key=lambda pair: pair[0]):
-            if stored["format"] == FORMAT and stored["split"] == split_key:
+            if oldest_format <= stored["format"] <= FORMAT and stored["split"] == split_key:
                 results.update(stored["outcomes"])
         return {key: result for key, result in results.items() if result}
 
