@@ -7,14 +7,17 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import pandas as pd
 import pytest
 
 import miltool
+from miltool.datasets.formats import readers
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import parse_config
 from miltool.specs.registry import METHODS, RegistryEntry
+from tests.synthetic import planted_bags
 
 ROOT = Path(__file__).parents[2]
 
@@ -42,6 +45,24 @@ def test_the_guide_to_your_own_method_runs(cli, tmp_path, monkeypatch):
         result = cli(*shlex.split(command)[2:])
         assert result.exit_code == 0, result.stderr
     assert len(result.stdout.splitlines()) == 1 + 92
+
+
+@pytest.mark.usefixtures("in_an_empty_folder")
+def test_the_method_and_the_reader_for_contributors_work(monkeypatch):
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    method, reader = blocks(page, "python")
+    exec(method, names := {"__name__": __name__})
+    bags, y, _ = planted_bags()
+    assert names["Tallest"]().fit(bags[:30], y[:30]).score(bags[30:], y[30:]) > 0.8
+
+    module = ModuleType("miltool.datasets.formats.json_lines")
+    exec(reader, vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    line = eval(re.search(r"`(Format\(.*\))`", page)[1], vars(readers))
+    monkeypatch.setattr(readers, "FORMATS", (*readers.FORMATS, line))
+    rows = pd.DataFrame({"bag": [*"aabb"], "label": [0, 0, 1, 1], "size": [0.5, 1.5, 2.5, 4.0]})
+    rows.to_json("rows.jsonl", orient="records", lines=True)
+    assert miltool.load_dataset("rows.jsonl").bags[1].tolist() == [[2.5], [4.0]]
 
 
 def test_the_api_reference_and_the_stub_are_up_to_date():
