@@ -2,6 +2,7 @@
 
 import io
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -69,3 +70,21 @@ def test_a_file_of_no_known_format_gets_the_list(save, tmp_path):
     (path := tmp_path / "data.bin").write_bytes(b"\xff\0")
     with pytest.raises(DataError, match=r"miltool reads CSV, .*, Toy\."):
         miltool.load_dataset(path)
+
+
+@pytest.mark.parametrize(
+    ("sample", "suffix"),
+    [
+        ("field_inputs/31_bag_ids.mat", ".arff"),
+        ("field_inputs/31_bag_ids.mat", ".parquet"),
+        ("inputs/13_flat.arff", ".svm"),
+        ("inputs/13_flat.arff", ".csv"),
+        ("inputs/21_header_words_interleaved.csv", ".dat"),
+        ("inputs/21_header_words_interleaved.csv", ".data"),
+    ],
+)
+def test_content_that_is_recognised_outweighs_the_suffix(sample, suffix, tmp_path):
+    original, misnamed = Path(__file__).parent / sample, tmp_path / f"misnamed{suffix}"
+    misnamed.write_bytes(original.read_bytes())
+    expected = miltool.load_dataset(original).bags.instances
+    np.testing.assert_array_equal(miltool.load_dataset(misnamed).bags.instances, expected)

@@ -73,34 +73,34 @@ def read_file(path: Path, options: ReaderOptions) -> Table:
     """Read a file, which may be compressed, or a folder with the parts of one Parquet table."""
     if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (Path's may raise)
         return parquet.read_parts(path, options)
-    file_format = format_by_suffix(path)
-    if file_format is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    by_suffix = format_by_suffix(path)
+    if by_suffix is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise DataError("this is a workbook; save the table as CSV.")
-    return read_content(read_bytes(path), options, file_format)
+    return read_content(read_bytes(path), options, by_suffix)
 
 
 def read_content(content: bytes, options: ReaderOptions, file_format: Format | None) -> Table:
-    """Read a file's bytes in the given format, or else in the one that they show.
-
-    A file that is named like a CSV file is looked into too, as .txt may stand for any format.
-    """
+    """Read a file's bytes. `file_format` is the format that its name announces, if any."""
     file = File(content, options.encoding)
     try:
-        if file_format is None or file_format is CSV:
-            file_format = _detect_format(file)
+        chosen = _choose_format(file, file_format)
     except NotTextError as error:
         known = "" if file_format else f" miltool reads {', '.join(f.name for f in FORMATS)}."
         raise DataError(f"{error}{known}") from None
-    table = file_format.reader.read(file, options)
-    if file_format.is_text:
+    table = chosen.reader.read(file, options)
+    if chosen.is_text:
         table.used_options.add("encoding")
     return table
 
 
-def _detect_format(file: File) -> Format:
-    """Return the first format that recognises the content, or else CSV."""
+def _choose_format(file: File, by_suffix: Format | None) -> Format:
+    """Return the first format that has the file's suffix or recognises its content, or else CSV.
+
+    The suffixes of CSV decide nothing, as .txt may stand for any format.
+    """
     # Binary formats come first, as the others decode the file, which may raise.
     for entry in sorted(FORMATS, key=lambda entry: entry.is_text):
-        if hasattr(entry.reader, "detect") and entry.reader.detect(file):
+        has_suffix = entry is by_suffix and entry is not CSV
+        if has_suffix or (hasattr(entry.reader, "detect") and entry.reader.detect(file)):
             return entry
     return CSV
