@@ -72,7 +72,8 @@ def test_a_wide_layer_takes_smaller_steps_and_a_bias_does_not_decay():
 
     start = np.random.default_rng(0).normal(size=(128, 2)), np.ones(2)
     ours, theirs = ([torch.tensor(array, requires_grad=True) for array in start] for _ in range(2))
-    optimiser = AveragedAdamW(ours, [128, None], 0.1, 0.5, fused=True)
+    settings = Network(learning_rate=0.1, weight_decay=0.5)
+    optimiser = AveragedAdamW(ours, [128, None], settings, fused=True)
     groups = [{"params": theirs[0], "lr": 0.05}, {"params": theirs[1], "weight_decay": 0}]
     reference = torch.optim.AdamW(groups, 0.1, weight_decay=0.5)
     for _ in range(5):

@@ -36,7 +36,7 @@ class TorchPredictor(BagPredictor):
     mean_, deviation_ : float
         The centre and the scale by which a target was standardised; else 0 and 1.
     n_warmup_epochs_ : int
-        The first epochs, after which the validation loss is not yet measured.
+        The number of first epochs in which the validation loss is not measured.
     losses_ : list of float
         The validation loss after each later epoch; empty if no bags could be spared.
     epoch_ : int
@@ -47,7 +47,7 @@ class TorchPredictor(BagPredictor):
     _streams = True
     _libraries = ("torch",)
     _warmup_steps = 0
-    _is_scaled = False  # whether the training bags are, so that the trainer must not standardise
+    _is_scaled = False  # whether the bags come scaled, so that the trainer must not standardise
     epochs: int
     patience: int | None
     batch_size: int
@@ -136,11 +136,10 @@ class TorchPredictor(BagPredictor):
         A member keeps none without `patience`, or unless both sides would have every class.
         """
         folds, masks = round_robin_folds(bags.groups, y, _N_FOLDS, self.random_state), []
+        strata = self.task_type.required_strata(y)
         for member in range(self._n_members(bags)):
             mask = folds == (_N_FOLDS // 2 + member) % _N_FOLDS
-            has_all = all(
-                cls[mask].any() and cls[~mask].any() for cls in self.task_type.required_strata(y)
-            )
+            has_all = all(stratum[mask].any() and stratum[~mask].any() for stratum in strata)
             is_usable = self.patience is not None and has_all and mask.sum() >= _MIN_VALIDATION_BAGS
             masks.append(mask & is_usable)
         return np.column_stack(masks)

@@ -47,9 +47,7 @@ class ModuleTrainer(Trainer):
             warn(f"{self.name}.training_loss is not used, as Cox's loss is not one of single bags.")
         _set_training_mode(self.module)
         n_inputs = [tensor[0].numel() if tensor.ndim > 1 else None for tensor in self.trainable]
-        self.optimiser = AveragedAdamW(
-            self.trainable, n_inputs, estimator.learning_rate, estimator.weight_decay
-        )
+        self.optimiser = AveragedAdamW(self.trainable, n_inputs, estimator, fused=False)
 
     def step(self, batch: Ints) -> None:
         """Take one step of gradient descent on the mean loss of these bags, with noise added."""
@@ -144,7 +142,7 @@ def _build_module(estimator: Any, bag: Tensor) -> Any:
     It is a deep copy, or a submodule made outside the class would learn from every fold in turn.
     """
     with torch.no_grad():
-        module = deepcopy(estimator._new_module()).to(bag.device).eval()
+        module = deepcopy(estimator.make_module()).to(bag.device).eval()
         if any(map(torch.nn.parameter.is_lazy, module.parameters())):
             module(bag.clone())
     return module

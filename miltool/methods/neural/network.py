@@ -44,7 +44,7 @@ class _Network(TorchPredictor):
     Attributes
     ----------
     scaler_ : SparseScaler or None
-        The scaler of sparse features. Any other scaling is part of the first of `layers_`.
+        The scaler of sparse features. Any other scaling is absorbed into the hidden layer.
     usual_output_ : ndarray of shape (n_members,)
         For a target or a risk, the median output of the training instances.
     """
@@ -225,18 +225,16 @@ class Network(_Network, SelfCalibrating):
     objective: Objective | None = None
 
     def _calibration_scores(
-        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+        self, tuned: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
         """Return the validation bags, with their scores by the members that did not train on them.
 
         One member learns a rare class much worse than they all do, so then inner folds are used.
         """
         is_validation, counts = self._validation_mask(bags, y), np.bincount(y)
-        has_rare_class = (
-            counts.min() < _RARE_CLASS_RATIO * counts.max() and not bags.exceeds_load_limit
-        )
-        if has_rare_class or not is_validation.any():
-            return super()._calibration_scores(settled, bags, y, weights)
+        has_rare_class = counts.min() < _RARE_CLASS_RATIO * counts.max()
+        if (has_rare_class and not bags.exceeds_load_limit) or not is_validation.any():
+            return super()._calibration_scores(tuned, bags, y, weights)
         outputs = self._member_outputs(bags)
         # Each member has a location and a scale of its own, but the curve is for their mean's.
         locations, scales = _location_and_scale(outputs)
@@ -376,8 +374,8 @@ class NetworkSurvival(_Network, BagSurvival):
     Examples
     --------
     >>> import miltool
-    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
     >>> import numpy as np
+    >>> bags = [[[0.0], [0.1]], [[0.2], [0.0]], [[0.1], [5.0]], [[4.8], [0.2]]]
     >>> y = np.rec.fromarrays([[False, True, True, True], [9.0, 8.0, 1.0, 2.0]], names="event,time")
     >>> model = miltool.NetworkSurvival(noise=0.0).fit(bags, y)
     >>> low_risk, high_risk = model.predict([[[0.1], [0.1]], [[0.0], [5.2]]])

@@ -1,6 +1,5 @@
 """The optimiser of the built-in network and of a user's module: AdamW with averaged weights."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -11,19 +10,20 @@ _AVERAGING_RATE = 4  # the average is mostly of the last quarter of the steps
 
 
 class AveragedAdamW:
-    """`torch.optim.AdamW`, with a running average of the parameters, which is steadier than they.
+    """`torch.optim.AdamW`, with a running average of the parameters, which is less noisy.
 
     Steps add up over a unit's inputs, so a weight matrix with many gets a lower learning rate.
     Biases get no weight decay.
 
     Parameters
     ----------
-    parameters : sequence of Tensor
+    parameters : list of Tensor
         The tensors to train, which are changed in place.
-    n_inputs : sequence of int or None
+    n_inputs : list of int or None
         For each parameter, the number of inputs of one of its units; None for a bias.
-    learning_rate, weight_decay : float
-    fused : bool, default=False
+    estimator : TorchPredictor
+        The estimator that is being fitted, whose `learning_rate` and `weight_decay` are used.
+    fused : bool
         Whether to use the fused implementation, which is quicker but takes fewer tensor types.
 
     Attributes
@@ -31,29 +31,22 @@ class AveragedAdamW:
     averages : list of Tensor
         The running average of each parameter.
     n_steps : int
+        The number of steps taken so far.
     """
 
     def __init__(
-        self,
-        parameters: Sequence[Tensor],
-        n_inputs: Sequence[int | None],
-        learning_rate: float,
-        weight_decay: float,
-        fused: bool = False,
+        self, parameters: list[Tensor], n_inputs: list[int | None], estimator: Any, fused: bool
     ) -> None:
         self.parameters, self.n_steps = parameters, 0
         self.averages = [parameter.detach().clone() for parameter in parameters]
         groups: dict[tuple[float, float], dict[str, Any]] = {}  # few, as each costs time
         for parameter, count in zip(parameters, n_inputs, strict=True):
-            if count is None:
-                rate, decay = learning_rate, 0.0
-            else:
-                rate = learning_rate * min(1, (_FULL_RATE_INPUTS / count) ** 0.5)
-                decay = weight_decay
-            group = groups.setdefault(
-                (rate, decay), {"params": [], "lr": rate, "weight_decay": decay}
-            )
-            group["params"].append(parameter)
+            rate, decay = estimator.learning_rate, 0.0
+            if count is not None:
+                rate = rate * min(1, (_FULL_RATE_INPUTS / count) ** 0.5)
+                decay = estimator.weight_decay
+            new_group = {"params": [], "lr": rate, "weight_decay": decay}
+            groups.setdefault((rate, decay), new_group)["params"].append(parameter)
         self._adamw = torch.optim.AdamW(groups.values(), fused=fused or None)
 
     def step(self) -> None:

@@ -33,9 +33,10 @@ _LOCK = RLock()
 class BagLoader:
     """The training bags as float32 tensors on the device, concatenated and without padding.
 
-    Standardised features are `(X - means) * scales`, which changes nothing if the bags came
-    `is_scaled`. Float64 bags are standardised here, as they must be centred before rounding.
-    Float32 bags are not, which saves a copy: then `gives_raw_features`, and the caller must do it.
+    Standardised features are `(X - means) * scales`. With `is_scaled`, the bags are scaled already,
+    and that changes nothing. Float64 bags are standardised here, as they must be centred before
+    rounding. Float32 bags are not, which saves a copy: then `gives_raw_features` is true, and the
+    caller must standardise them.
     """
 
     def __init__(self, bags: Bags, device: str, is_scaled: bool) -> None:
@@ -133,9 +134,7 @@ class LayersTrainer(Trainer):
         for matrix, bias in self.layers.values():
             tensors += [matrix, bias]
             n_inputs += [matrix.shape[-2], None]
-        self.optimiser = AveragedAdamW(
-            tensors, n_inputs, estimator.learning_rate, estimator.weight_decay, fused=True
-        )
+        self.optimiser = AveragedAdamW(tensors, n_inputs, estimator, fused=True)
         self._rng, self._noise = np.random.default_rng([estimator.random_state, 1]), torch.empty(0)
 
     def step(self, batch: Ints) -> None:

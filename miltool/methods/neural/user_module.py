@@ -34,6 +34,7 @@ _TRAINING_PARAMETERS = {
     for name, parameter in inspect.signature(NetworkRegressor).parameters.items()
     if name not in ("pooling", "width", "n_members")
 }
+_TRAINING_HINTS = {name: parameter.annotation for name, parameter in _TRAINING_PARAMETERS.items()}
 
 
 def is_torch_module(cls: Any) -> bool:
@@ -66,9 +67,7 @@ def make_estimator_class(module: Any, task: str) -> Any:
 
     first = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     __init__.__signature__ = inspect.Signature([first, *parameters])  # type: ignore[attr-defined]
-    hints = init_annotations(module) | {
-        name: p.annotation for name, p in _TRAINING_PARAMETERS.items()
-    }
+    hints = init_annotations(module) | _TRAINING_HINTS
     __init__.__annotations__ = {name: hints[name] for name in hints if name in signature.parameters}
     namespace = {
         "__init__": __init__,
@@ -130,7 +129,8 @@ class _ModuleEstimator(TorchPredictor):
     def _shift_outputs(self, shift: Floats) -> None:
         self.shift_ = shift
 
-    def _new_module(self) -> Any:
+    def make_module(self) -> Any:
+        """Return an untrained module, for the sizes that `fit` has seen."""
         arguments = {name: getattr(self, name) for name in self._module_parameter_names}
         return self._module(**self.sizes_, **arguments)
 
@@ -212,6 +212,7 @@ class _ModuleEstimator(TorchPredictor):
 
 
 def _new_estimator(module: Any, task: str) -> Any:
+    """Return an empty estimator for pickle to fill."""
     return object.__new__(make_estimator_class(module, task))
 
 
