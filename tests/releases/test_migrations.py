@@ -1,6 +1,9 @@
 """Model files of earlier formats are upgraded as they are opened, and today's never are."""
 
+import json
+import pickle
 import re
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +12,11 @@ from sklearn.base import clone
 
 import miltool
 from miltool.core.errors import DataError
+from miltool.models.storage.archives import archive_bytes
+from miltool.models.storage.format_detection import DOCUMENT_NAME
 from miltool.models.storage.migrations import objects
+from miltool.models.storage.migrations.format1 import Format1Converter
+from miltool.models.storage.packing import Packer
 from tests.freeze_release import FIXTURES
 from tests.models.storage.test_files import edit
 from tests.synthetic import planted_bags
@@ -22,6 +29,14 @@ class UsersMInD(miltool.MInD):
     pass
 
 
+class UsersAuto(miltool.Auto):
+    pass
+
+
+class UsersMiGraphEmbedding(miltool.MiGraphEmbedding):
+    pass
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "toy.model"
@@ -29,6 +44,16 @@ def path(tmp_path):
 
 def mark_as_format_2(path):
     edit(path, f'"format": {objects.FORMAT}', '"format": 2')
+
+
+def copy_for_editing(stored, path):
+    """Copy a model file. One of format 1 gets the layout of format 2, which `edit` needs."""
+    with zipfile.ZipFile(stored) as archive:
+        if DOCUMENT_NAME in archive.namelist():
+            path.write_bytes(stored.read_bytes())
+        else:
+            document, pools = Format1Converter(archive).convert()
+            path.write_bytes(archive_bytes(DOCUMENT_NAME, json.dumps(document), pools, ""))
 
 
 def test_one_line_renames_a_class(path, monkeypatch):
@@ -117,7 +142,64 @@ def test_the_tables_name_classes_that_exist():
         *objects.RENAMED_CLASSES,
         *objects.RENAMED_ATTRIBUTES,
         *objects._ADDED_IN_FORMAT_3,
-        *objects._LEGACY_CLASSES,
+        *("Auto", "MiGraphEmbedding"),  # which get parts from `legacy_classes`
         *objects._REMOVED_IN_FORMAT_3,
     }
     assert {objects.RENAMED_CLASSES.get(name, name) for name in names} <= defined
+
+
+@pytest.mark.parametrize(
+    ("stored", "subclass"),
+    [
+        (FIXTURES / "format1" / "every" / "auto.model", UsersAuto),
+        (SECOND / "migraph.model", UsersMiGraphEmbedding),
+    ],
+    ids=["auto", "migraph"],
+)
+def test_a_users_subclass_of_a_changed_class_scores_as_it_did(stored, subclass, path):
+    bags = miltool.load_dataset(FIXTURES / "format1" / "every" / "new.csv").bags
+    expected = miltool.load_model(stored)
+    copy_for_editing(stored, path)
+    edit(path, f'"miltool:{subclass.__base__.__name__}"', f'"{__name__}:{subclass.__name__}"')
+    loaded = miltool.load_model(path)
+    miltool.save_model(loaded, path)
+    for model in (loaded, miltool.load_model(path), pickle.loads(pickle.dumps(loaded))):
+        assert type(getattr(model, "embedding_", model)) is subclass
+        np.testing.assert_array_equal(
+            model.decision_function(bags), expected.decision_function(bags)
+        )
+        np.testing.assert_array_equal(
+            np.concatenate(model.instance_scores(bags)),
+            np.concatenate(expected.instance_scores(bags)),
+        )
+
+
+def test_the_first_releases_auto_scores_each_instance_alone():
+    bags = miltool.load_dataset(FIXTURES / "format1" / "every" / "new.csv").bags
+    model = miltool.load_model(FIXTURES / "format1" / "every" / "auto.model")
+    assert type(model) is miltool.Auto
+    np.testing.assert_array_equal(
+        np.concatenate(model.instance_scores(bags)),
+        np.concatenate(model.instance_scores(bags, by="alone")),
+    )
+
+
+def test_the_second_releases_migraph_embedding_is_todays_once_it_is_fitted_again():
+    embedding = miltool.load_model(SECOND / "migraph.model").embedding_
+    np.testing.assert_array_equal(
+        embedding.fit_transform(BAGS, Y), clone(embedding).fit_transform(BAGS, Y)
+    )
+
+
+def test_no_stored_attribute_has_a_name_that_todays_code_lacks():
+    """Such an attribute has been renamed, and needs a line in `RENAMED_ATTRIBUTES`."""
+    sources = Path(miltool.__file__).parent.rglob("*.py")
+    code = "".join(path.read_text("utf-8") for path in sources if "migrations" not in path.parts)
+    todays_names = {*re.findall(r"\.(\w+)", code), *re.findall(r"\n    (\w+):", code)}
+    packer = Packer()
+    for stored in [*SECOND.glob("*.model"), *(FIXTURES / "9ffe6e0").glob("*.model")]:
+        if stored.name != "module.model":  # which needs its plugin
+            packer.pack(miltool.load_model(stored))
+    for part in packer.packed_values():
+        if re.match(r"miltool\.(?!.*migrations)", type(part).__module__):
+            assert set(getattr(part, "__dict__", ())) <= todays_names, type(part)

@@ -1,6 +1,7 @@
-"""Classes that only the models of earlier releases use, so that those predict as they did.
+"""Parts that only the models of earlier releases hold, so that those predict as they did.
 
 Nothing creates one but the loading of such a model. Each can be saved again under its own name.
+They are parts, and not subclasses of the estimators, so that a user's subclass can hold them too.
 """
 
 from typing import Any
@@ -9,24 +10,27 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.predictor import BagPredictor
-from miltool.embeddings.bag_kernels.migraph import MiGraphEmbedding
 from miltool.embeddings.similarities import SetSimilarities
-from miltool.methods.ensemble.auto.estimators import Auto
 from miltool.numeric.pairwise import self_kernel_norms
 
 
-class AutoWithoutInstanceModels(Auto):
-    """The first release's `Auto`, which had no models of single instances to score them with.
+class SingletonScorer:
+    """The only model of instances in the first release's `Auto`, which had none.
 
-    With more than two classes it holds one such `Auto` for each class.
+    It scores each instance as a bag of its own, and adds nothing to the scores of bags.
     """
 
-    def _instance_scores(self, bags: Bags) -> Floats:
-        base = Auto if self.instance_members_ else BagPredictor  # a new fit gives it such models
-        return base._instance_scores(self, bags)
+    def __init__(self, auto: Any) -> None:
+        self.auto = auto
 
-    def _instance_scores_by_class(self, bags: Bags) -> Any:
-        return super()._instance_scores_by_class(bags) if self.instance_members_ else None
+    def scores(self, bags: Bags) -> Floats:
+        return np.empty((len(bags), 0))
+
+    def instance_scores(self, bags: Bags) -> Floats:
+        """Return shape (n_instances,) or, if there is an `Auto` for each class, a column each."""
+        if self.auto.per_class_:
+            return np.column_stack([model._instance_scores(bags) for model in self.auto.per_class_])
+        return BagPredictor._instance_scores(self.auto, bags)
 
 
 class InstanceSimilarities(SetSimilarities):
@@ -46,12 +50,16 @@ class InstanceSimilarities(SetSimilarities):
         return [set_kernel / np.outer(bag_norms, prototype_norms), matching_kernel, linear_kernel]
 
 
-class UnnormalisedMiGraphEmbedding(MiGraphEmbedding):
-    """The second release's miGraph embedding, in which a bag's instance weights sum to 1.
+class UnitSumCliqueWeights:
+    """What replaces the method `_clique_weights` on a `MiGraphEmbedding` of the second release.
 
-    `MiGraphEmbedding` scales them so that the kernel of a bag with itself is 1.
+    The weights of a bag's instances sum to 1, where today's make the bag's kernel with itself 1. A
+    new fit, which gives the embedding another `scaler_`, gets today's.
     """
 
-    def _clique_weights(self, bag: Floats) -> Floats:
-        weights = super()._clique_weights(bag)
-        return weights / weights.sum()
+    def __init__(self, embedding: Any, scaler: Any) -> None:
+        self.embedding, self.scaler = embedding, scaler
+
+    def __call__(self, bag: Floats) -> Floats:
+        weights = type(self.embedding)._clique_weights(self.embedding, bag)
+        return weights / weights.sum() if self.embedding.scaler_ is self.scaler else weights

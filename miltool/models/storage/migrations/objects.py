@@ -9,7 +9,6 @@ importing them all would take seconds. An entry for a class also applies to its 
 user's among them, and needs no edit when the class or the attribute is later renamed.
 """
 
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,11 @@ RENAMED_CLASSES: dict[str, str] = {
 # {"Class": {"old_attribute": "new_attribute"}}
 RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {
     "BagEstimator": {"_huge_values": "huge_value_policy", "_sampled_to": "sampled_size"},
-    "BagPredictor": {"_known_covariates": "known_covariates_", "_to_tune": "untuned_params_"},
+    "BagPredictor": {
+        "_known_covariates": "known_covariates_",
+        "_out_of_fold": "out_of_fold_scores_",
+        "_to_tune": "untuned_params_",
+    },
     "Cleaner": {"seen": "category_codes", "taming": "outlier_policy", "usual": "usual_range"},
     "TorchPredictor": {"unjudged_": "n_warmup_epochs_"},
 }
@@ -80,17 +83,10 @@ _ADDED_IN_FORMAT_3: dict[str, State] = {
     "StackingRegressor": {"centre_": 0.0, "spread_": 1.0},
     "SVM": {"logistic_model": False},
     "TorchPredictor": {"mean_": 0.0, "deviation_": 1.0, "unjudged_": 0},
-    "_Auto": {"by_summaries_": None, "instance_members_": ()},
+    "_Auto": {"by_summaries_": None},
     # The layers of its single member lack the axis of members, which broadcasting supplies.
     "_Network": {"n_members": 1, "usual_output_": lambda state: np.zeros(1), "scaler_": None},
     "_ModuleEstimator": {"usual_output_": None, "attends_to_both_": False},
-}
-
-# A fitted object in format 1 or 2 that lacks the attribute becomes one of `legacy_classes`.
-# This alone does not apply to subclasses. {"Class": ("attribute", "LegacyClass")}
-_LEGACY_CLASSES = {
-    "Auto": ("instance_members_", "AutoWithoutInstanceModels"),
-    "MiGraphEmbedding": ("is_normalised_", "UnnormalisedMiGraphEmbedding"),
 }
 _REMOVED_IN_FORMAT_3 = {"BagClassifier": "has_whole_labels_", "MiGraphEmbedding": "is_normalised_"}
 
@@ -104,10 +100,7 @@ def upgrade_class_name(stored_name: str, file_format: int) -> str:
 
 
 def upgrade_state(instance: Any, state: State, file_format: int) -> State:
-    """Return the state with today's attributes, ready to be set on the still empty `instance`.
-
-    If the state needs a legacy class, `instance` is turned into one of that class.
-    """
+    """Return the state with today's attributes, ready to be set on the still empty `instance`."""
     if file_format >= FORMAT:
         return state
     if file_format < 3:
@@ -122,10 +115,15 @@ def _upgrade_to_format_3(instance: Any, state: State) -> State:
     """Add and remove the attributes by which format 3 differs from formats 1 and 2."""
     cls, state = type(instance), dict(state)
     is_fitted = any(name.endswith("_") for name in state)
-    for class_name, (attribute, legacy_name) in _LEGACY_CLASSES.items():
-        if _is_named(cls, class_name) and is_fitted and attribute not in state:
-            legacy_classes = import_module(f"{__package__}.legacy_classes")  # slow to import
-            instance.__class__ = getattr(legacy_classes, legacy_name)
+    # `legacy_classes` is slow to import, and few files need it.
+    if is_fitted and _inherits(cls, "Auto") and "instance_members_" not in state:
+        from miltool.models.storage.migrations.legacy_classes import SingletonScorer
+
+        state |= {"instance_members_": [SingletonScorer(instance)], "instance_shares_": np.ones(1)}
+    if is_fitted and _inherits(cls, "MiGraphEmbedding") and "is_normalised_" not in state:
+        from miltool.models.storage.migrations.legacy_classes import UnitSumCliqueWeights
+
+        state["_clique_weights"] = UnitSumCliqueWeights(instance, state["scaler_"])
     for defaults in _entries_for(cls, _ADDED_IN_FORMAT_3):
         for name, default in defaults.items():
             # An unfitted estimator that got a fitted attribute would pass for fitted.
@@ -139,6 +137,11 @@ def _upgrade_to_format_3(instance: Any, state: State) -> State:
 def _entries_for(cls: type, table: dict[str, Any]) -> list[Any]:
     """Return the entries of a table for a class and its bases, the class's own first."""
     return [table[name] for base in cls.__mro__ for name in table if _is_named(base, name)]
+
+
+def _inherits(cls: type, name: str) -> bool:
+    """Return whether this is miltool's class that has or had the name, or a subclass of it."""
+    return any(_is_named(base, name) for base in cls.__mro__)
 
 
 def _is_named(cls: type, name: str) -> bool:
