@@ -6,7 +6,6 @@ is added afterwards, by `outcomes`, so that no label can influence which feature
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -33,10 +32,7 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
     bag_rows, is_training = roles.bag_rows, options.expected is None
     covariates = {c.name: _covariate(c, roles, is_training) for c in roles.columns("covariates")}
     bags = build_bags(roles, options.expected)
-    kept = {
-        c.name: _kept_values(bag_rows.per_instance(c).take(bag_rows.order), is_training)
-        for c in roles.columns("keep")
-    }
+    kept = {c.name: _kept_values(c, roles, is_training) for c in roles.columns("keep")}
     fold = roles.column("fold") if is_training else None
     dataset = Dataset(
         name,
@@ -75,12 +71,13 @@ def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
 
 
 def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:
-    """Return a number or a category for each bag. In new data, the model judges stray words."""
+    """Return a number or a category for each bag.
+
+    A word among numbers is an error in training data. In new data, the model deals with it.
+    """
     per_bag = roles.bag_rows.per_bag(column, hint="A covariate has one value for each bag.")
     codes, values = per_bag.as_categories if is_training else per_bag.as_ids
-    all_differ = (
-        per_bag.is_categorical and len(values) == np.count_nonzero(codes >= 0) >= MIN_VALUES
-    )
+    all_differ = per_bag.is_categorical and len(values) == np.sum(codes >= 0) >= MIN_VALUES
     if is_training and (column is roles.column("bag") or all_differ or per_bag.holds_dates):
         raise DataError(
             f"'{column.name}' holds dates, or no two bags share a value of it, so as a covariate "
@@ -109,22 +106,19 @@ def _read_bag_columns(roles: Roles, options: Options) -> BagColumns:
     holdout, stratify = (next(iter(names[option]), None) for option in ("holdout", "stratify"))
     values = (value for _, value in options.pairs("holdout"))
     held_out = tuple(dict.fromkeys(_match_holdout_value(v, cells[str(holdout)]) for v in values))
-    ids = {
-        c.name: row_values(c.as_categories, UNKNOWN)
-        for c in _possible_ids(roles, options)
-        if c.name
-    }
+    ids = _possible_ids(roles, options)
     table = pd.DataFrame({**ids, **cells})
     return BagColumns(table, holdout, held_out, stratify, names["subgroup"], tuple(ids))
 
 
-def _possible_ids(roles: Roles, options: Options) -> Iterator[Column]:
-    """Yield, with a row for each bag, the left-out columns that could identify patients."""
+def _possible_ids(roles: Roles, options: Options) -> dict[str, Any]:
+    """Return each bag's value in the left-out columns that could identify patients, by name."""
     bag_rows, expected = roles.bag_rows, options.expected
-    unused = set(expected.left_out if expected else (column.name for column in roles.left_out))
-    for column in filter(may_hold_ids, (c for c in roles.table.all_columns if c.name in unused)):
-        if looks_like_ids(bag_rows.first_per_bag(column)) and bag_rows.is_bag_level(column):
-            yield bag_rows.per_bag(column)
+    unused = set(expected.left_out if expected else (c.name for c in roles.left_out)) - {""}
+    columns = [c for c in roles.table.all_columns if c.name in unused and may_hold_ids(c)]
+    ids = [c for c in columns if looks_like_ids(bag_rows.first_per_bag(c))]
+    per_bag = [bag_rows.per_bag(column) for column in ids if bag_rows.is_bag_level(column)]
+    return {column.name: row_values(column.as_categories, UNKNOWN) for column in per_bag}
 
 
 def _match_holdout_value(value: str, cells: list[str]) -> str:
@@ -148,12 +142,12 @@ def _read_weights(roles: Roles) -> Floats | None:
     return None if weights is None or (weights == 1).all() else np.nan_to_num(weights, nan=1.0)
 
 
-def _kept_values(column: Column, infer_numbers: bool) -> Any:
-    """Return a column for the option `keep`, with its text as it is written.
+def _kept_values(column: Column, roles: Roles, infer_numbers: bool) -> Any:
+    """Return each instance's value in a column of the option `keep`, with text as it is written.
 
     With `infer_numbers`, text becomes numbers if those would be written back in the same way.
     """
-    codes, values = column.as_ids
+    codes, values = roles.bag_rows.per_instance(column).take(roles.bag_rows.order).as_ids
     if column.is_text and not infer_numbers:  # a subset of the bags then still knows all the values
         return pd.Categorical.from_codes(codes, values)
     written = [value.replace(column.decimal, ".") for value in values]

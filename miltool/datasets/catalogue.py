@@ -2,21 +2,26 @@
 
 A few are shipped with miltool. The others are downloaded once, and checked against a SHA-256.
 registry.txt, beside this module, has a line for each such file: its name, its SHA-256 and its URL.
+
+The bird song data makes one binary data set for each of 13 species. A bag is a recording, and an
+instance is a segment of it. In `birds-N`, a recording is positive if any segment is of species N.
 """
 
-import io
-import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
-from miltool.datasets import birds
+from miltool.core.errors import DataError, flag, warn
 from miltool.datasets.downloading import Download
 from miltool.datasets.formats.files import read_bytes
-from miltool.datasets.options import NONE
+from miltool.datasets.names import name_key
+from miltool.datasets.options import NONE, Options
 
+_Shape = tuple[int, int, int]  # the numbers of bags, instances and features
 _REGISTRY_LINES = Path(__file__).with_name("registry.txt").read_text("ascii").splitlines()
 _REGISTRY = {name: Download(url, sha256) for name, sha256, url in map(str.split, _REGISTRY_LINES)}
 # The reading options of files that do not explain themselves.
@@ -24,6 +29,21 @@ _LABEL_THEN_BAG = {"label": 1, "bag": 2, "header": False, "separator": ","}
 _NEWSGROUPS: dict[str, Any] = {"bag": 1, "label": 2, "ignore": [3], "instance_truth": 4}
 _NEWSGROUPS |= {"header": False, "separator": " "}
 _GENES = {"label": 1, "bag": NONE, "header": True, "separator": "\t"}
+_SPECIES = {
+    "BRCR": "Brown Creeper",
+    "WIWR": "Winter Wren",
+    "PSFL": "Pacific-slope Flycatcher",
+    "RBNU": "Red-breasted Nuthatch",
+    "DEJU": "Dark-eyed Junco",
+    "OSFL": "Olive-sided Flycatcher",
+    "HETH": "Hermit Thrush",
+    "CBCH": "Chestnut-backed Chickadee",
+    "VATH": "Varied Thrush",
+    "HEWA": "Hermit Warbler",
+    "SWTH": "Swainson's Thrush",
+    "HAFL": "Hammond's Flycatcher",
+    "WETA": "Western Tanager",
+}
 
 
 @dataclass(frozen=True)
@@ -44,24 +64,22 @@ class CatalogueEntry:
     """
 
     description: str
-    shape: tuple[int, int, int]
+    shape: _Shape
     files: list[Download]
     options: dict[str, Any] = field(default_factory=dict)
     to_table: Callable[..., bytes] = bytes
 
 
-def _files(*names: str) -> list[Download]:
-    """Look files up in registry.txt. One that is not listed there is shipped with miltool."""
-    return [_REGISTRY.get(name) or Download(name) for name in names]
+def _entry(description: str, shape: _Shape, *file_names: str, **fields: Any) -> CatalogueEntry:
+    """Return an entry whose files are listed in registry.txt, or else shipped with miltool."""
+    files = [_REGISTRY.get(name) or Download(name) for name in file_names]
+    return CatalogueEntry(description, shape, files, **fields)
 
 
-def _animal(name: str, shape: tuple[int, int, int]) -> CatalogueEntry:
+def _animal(name: str, shape: _Shape) -> CatalogueEntry:
     """Return the entry of the fox or the tiger images, which come in one archive."""
-
-    def extract(archive: bytes) -> bytes:
-        return zipfile.ZipFile(io.BytesIO(archive)).read(f"{name}.mat")
-
-    return CatalogueEntry(f"images: a {name} or not", shape, _files("fte.zip"), to_table=extract)
+    entry = _entry(f"images: a {name} or not", shape, "fte.zip")
+    return replace(entry, to_table=lambda zipped: ZipFile(BytesIO(zipped)).read(f"{name}.mat"))
 
 
 def _transpose_genes(content: bytes) -> bytes:
@@ -73,56 +91,79 @@ def _transpose_genes(content: bytes) -> bytes:
     return b"\n".join(map(b"\t".join, zip([b"class", *classes[1:]], *genes, strict=True)))
 
 
-_mil_csv = partial(CatalogueEntry, options=_LABEL_THEN_BAG)
-_BIRDS = CatalogueEntry(
+def _species_table(species: int, features: bytes, labels: bytes) -> bytes:
+    """Merge the birds' two published files into a CSV file without a header, for one species.
+
+    A line is a segment: 1 if it is of this species and otherwise 0, its recording, its features.
+    """
+    is_species = [int(line.split(b",")[1]) == species for line in labels.splitlines()[1:]]
+    segments = zip(is_species, features.splitlines()[1:], strict=True)
+    return b"".join(b"%d,%b\n" % segment for segment in segments)
+
+
+_mil_csv = partial(_entry, options=_LABEL_THEN_BAG)
+_BIRDS = _entry(
     "bird song, 13 species: birds-1 to birds-13",
     (548, 10232, 38),
-    _files("hja_birdsong_features.txt", "hja_birdsong_instance_labels.txt"),
-    birds.READING_OPTIONS,
+    "hja_birdsong_features.txt",
+    "hja_birdsong_instance_labels.txt",
+    options=_LABEL_THEN_BAG | {"instance_labels": True},
 )
 CATALOGUE = {
-    "musk1": CatalogueEntry("molecules: musk or not", (92, 476, 166), _files("musk1.arff.gz")),
-    "musk2": CatalogueEntry("molecules: musk or not", (102, 6598, 166), _files("musk2.arff.gz")),
-    "elephant": CatalogueEntry(
-        "images: an elephant or not", (200, 1391, 230), _files("elephant.arff.gz")
-    ),
+    "musk1": _entry("molecules: musk or not", (92, 476, 166), "musk1.arff.gz"),
+    "musk2": _entry("molecules: musk or not", (102, 6598, 166), "musk2.arff.gz"),
+    "elephant": _entry("images: an elephant or not", (200, 1391, 230), "elephant.arff.gz"),
     "fox": _animal("fox", (200, 1320, 230)),
     "tiger": _animal("tiger", (200, 1220, 230)),
-    "newsgroups-hockey": CatalogueEntry(
-        "posts: any on hockey", (100, 1982, 200), _files("rec_sport_hockey.txt"), _NEWSGROUPS
+    "newsgroups-hockey": _entry(
+        "posts: any on hockey", (100, 1982, 200), "rec_sport_hockey.txt", options=_NEWSGROUPS
     ),
-    "protein": _mil_csv(
-        "proteins: thioredoxin fold or not", (193, 26611, 9), _files("protein.csv")
-    ),
+    "protein": _mil_csv("proteins: thioredoxin fold or not", (193, 26611, 9), "protein.csv"),
     "brown-creeper": _mil_csv(
-        "bird song: a brown creeper or not", (548, 10232, 38), _files("birds_brown_creeper.csv")
+        "bird song: a brown creeper or not", (548, 10232, 38), "birds_brown_creeper.csv"
     ),
     "birds": _BIRDS,
     **{
-        f"birds-{n}": replace(_BIRDS, to_table=partial(birds.species_table, n))
-        for n in range(1, len(birds.SPECIES) + 1)
+        f"birds-{n}": replace(_BIRDS, to_table=partial(_species_table, n))
+        for n in range(1, len(_SPECIES) + 1)
     },
-    "corel-dogs": _mil_csv("images: dogs or not", (2000, 7947, 9), _files("corel_dogs.csv")),
+    "corel-dogs": _mil_csv("images: dogs or not", (2000, 7947, 9), "corel_dogs.csv"),
     "ucsb-breast": _mil_csv(
-        "tissue images: malignant or benign", (58, 2002, 708), _files("ucsb_breast_cancer.csv")
+        "tissue images: malignant or benign", (58, 2002, 708), "ucsb_breast_cancer.csv"
     ),
-    "web1": _mil_csv(
-        "web pages: of interest or not", (75, 2212, 5863), _files("web_recommendation_1.csv")
-    ),
-    "colon": CatalogueEntry("microarray, 2 classes", (62, 62, 2000), _files("colon.mat")),
-    "leukemia": CatalogueEntry("microarray, 2 classes", (72, 72, 7070), _files("leukemia.mat")),
-    "lung": CatalogueEntry("microarray, 7 classes", (73, 73, 325), _files("lung_small.mat")),
-    "lymphoma": CatalogueEntry("microarray, 9 classes", (96, 96, 4026), _files("lymphoma.mat")),
-    "nci9": CatalogueEntry("microarray, 9 classes", (60, 60, 9712), _files("nci9.mat")),
-    "yeoh": CatalogueEntry(
+    "web1": _mil_csv("web pages: of interest or not", (75, 2212, 5863), "web_recommendation_1.csv"),
+    "colon": _entry("microarray, 2 classes", (62, 62, 2000), "colon.mat"),
+    "leukemia": _entry("microarray, 2 classes", (72, 72, 7070), "leukemia.mat"),
+    "lung": _entry("microarray, 7 classes", (73, 73, 325), "lung_small.mat"),
+    "lymphoma": _entry("microarray, 9 classes", (96, 96, 4026), "lymphoma.mat"),
+    "nci9": _entry("microarray, 9 classes", (60, 60, 9712), "nci9.mat"),
+    "yeoh": _entry(
         "microarray, 6 classes; a reduced version of its study",
         (248, 248, 2526),
-        _files("yeoh-2002-v2_database.txt"),
-        _GENES,
-        _transpose_genes,
+        "yeoh-2002-v2_database.txt",
+        options=_GENES,
+        to_table=_transpose_genes,
     ),
 }
 LISTED_NAMES = [name for name in CATALOGUE if not name.startswith("birds-")]
+
+
+def choose_species(options: Options) -> tuple[str, Options]:
+    """Return the `birds-N` that the option `positive` or `label` names, and the other options.
+
+    A species may be given by its number, its code or its name. The default is the first.
+    """
+    option = "label" if options.roles.positive is None else "positive"
+    if (species := getattr(options.roles, option)) is None:
+        hint = f"Name one as birds-1 to birds-13, or as in {flag('positive', 'Winter Wren')}."
+        warn(f"birds: took the first species, Brown Creeper. {hint}")
+        return "birds-1", options
+    for number, (code, name) in enumerate(_SPECIES.items(), 1):
+        spellings = map(name_key, (code, name, code + name))
+        if str(species) == str(number) or name_key(str(species)) in spellings:
+            return f"birds-{number}", options.updated(**{option: None})
+    choices = ", ".join(f"{number} {name}" for number, name in enumerate(_SPECIES.values(), 1))
+    raise DataError(f"there is no species '{species}' ({flag(option)}). Choose from {choices}.")
 
 
 def is_available(name: str) -> bool:

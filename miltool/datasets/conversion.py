@@ -72,14 +72,13 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
         yield "which bags are held out; convert the two parts that `Dataset.split` gives."
     if original.instance_truth is not None and copy.instance_truth is None:
         yield "the instances' labels."
+    classes = original.class_names
+    is_unclear = not has_class_order and len(classes) == 2 and positive_by_name(*classes) is None
     if original.ids != copy.ids or list(map(str, original.labels)) != list(map(str, copy.labels)):
         yield "every id and label as it is, such as blanks at its ends, or a class called unknown."
-    elif len(original.classes) == 2 and (
-        original.class_names[::-1] == copy.class_names
-        or (not has_class_order and positive_by_name(*original.classes) is None)
-    ):
-        yield f"which class is positive; read it with {flag('positive', original.class_names[1])}."
-    elif original.class_names != copy.class_names:
+    elif len(classes) == 2 and (classes[::-1] == copy.class_names or is_unclear):
+        yield f"which class is positive; read it with {flag('positive', classes[1])}."
+    elif classes != copy.class_names:
         yield "the order of the classes, or those that no bag has."
     copied_features = {feature.name: feature for feature in copy.bags.features or ()}
     changed = [f for f in original.bags.features or () if copied_features.get(f.name) != f]

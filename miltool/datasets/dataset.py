@@ -187,12 +187,10 @@ class Dataset:
         A bag without a value in the column of `holdout` may belong to the test set, and so is not
         for training either, unless that column has values for the test set alone.
         """
-        if self.bag_columns.holdout is None:
+        if (column := self.bag_columns.holdout) is None:
             return np.ones(len(self.ids), bool)
         not_held_out = ~self.bag_columns.is_held_out
-        has_other_value = (
-            not_held_out & (self.bag_columns.table[self.bag_columns.holdout] != UNKNOWN).to_numpy()
-        )
+        has_other_value = not_held_out & (self.bag_columns.table[column] != UNKNOWN).to_numpy()
         return has_other_value if has_other_value.any() else not_held_out
 
     @property
@@ -215,9 +213,9 @@ class Dataset:
         """
         if self.bag_columns.holdout is not None:
             return self._training_part().labelled()
-        dataset = self._drop_empty_classes() if self.targets is None else self
         if self.targets is not None:
             self.check_outcome()
+        dataset = self._drop_empty_classes() if self.targets is None else self
         if self.weights is not None:
             warn(f"{self.name}: the file's bag weights are ignored; every bag counts the same.")
         return replace(dataset.drop_unlabelled(), weights=None)
@@ -344,10 +342,9 @@ class Dataset:
 
     def check_outcome(self) -> None:
         """Raise if the task cannot use the known outcomes, as when all targets are equal."""
-        if problem := self.task_type.outcome_problem(self.y[self.is_labelled]):
-            options = self.task_type.options + (
-                ("positive",) if self.task_type.has_positive else ()
-            )
+        task = self.task_type
+        if problem := task.outcome_problem(self.y[self.is_labelled]):
+            options = (*task.options, "positive") if task.has_positive else task.options
             raise DataError(f"{self.name}: {problem}. Check {', '.join(map(flag, options))}.")
 
     def test_part(self) -> Dataset:
@@ -394,16 +391,14 @@ class Dataset:
 
     def _take_instance_data(self, rows: Ints) -> Dataset:
         """Select these rows of each attribute that has a row an instance, except for `bags`."""
-        return replace(
-            self,
-            instance_truth=_take(self.instance_truth, rows),
-            kept=_take(self.kept, rows),
-            instance_files=_take(self.instance_files, rows),
-            positions=_take(self.positions, rows),
-        )
+        attributes = ("instance_truth", "kept", "instance_files", "positions")
+        return replace(self, **{name: _take(getattr(self, name), rows) for name in attributes})
 
     def _drop_empty_classes(self) -> Dataset:
-        """Keep the classes that have a bag. Raise if they are under two, or are measurements."""
+        """Keep the classes that have a bag.
+
+        Raise if fewer than two remain, or if the labels look like measurements.
+        """
         codes = self.codes[self.is_labelled]
         classes = [self.classes[code] for code in np.unique(codes)]
         if len(classes) < 2:

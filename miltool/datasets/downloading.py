@@ -36,10 +36,8 @@ class Download:
     def local_path(self) -> Path | None:
         """Return the file's path if it is on this machine, or else None."""
         folders = _data_folders() if self.sha256 else [shipped_folder("data")]
-        for folder in folders:
-            if os.access(folder / self.name, os.R_OK):
-                return folder / self.name
-        return None
+        paths = [folder / self.name for folder in folders if os.access(folder / self.name, os.R_OK)]
+        return paths[0] if paths else None
 
     def fetch(self, dataset: str) -> Path:
         """Return the file's path, after downloading it if need be and verifying its checksum.

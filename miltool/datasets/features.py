@@ -6,6 +6,7 @@ constant within each bag. The outcome is never looked at. New data for a fitted 
 tests, and is encoded as the training data was.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -41,33 +42,35 @@ def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
         return _to_bags(encoded, bag_rows, [feature.name for feature in expected.features])
     if expected and len(roles.features) == expected.n_features:  # a model of arrays needs them all
         roles.requested.update(roles.features)
-    droppable = [c for c in roles.features if not (c.is_feature or c in roles.requested)]
-    left_out, bags = _select_features(roles, _find_coordinates(droppable), drop_counters=True)
+    left_out, bags = _select_features(roles, drop_positions=True)
     if not (bags and any(feature.categories is None for feature in bags.features or ())):
         # Coordinates and counters are kept if there are no other numbers.
-        left_out, bags = _select_features(roles, [], drop_counters=False)
+        left_out, bags = _select_features(roles, drop_positions=False)
     roles.left_out |= left_out
     roles.features = [column for column in roles.features if column not in left_out]
     if bags is None:
-        hint, use = (f"check {flag('separator')} and {flag('ignore')}", flag("use", "*"))
-        if constant := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
-            hint = f"{constant} do not vary within a bag; to learn from them, add {use}"
+        hint = f"check {flag('separator')} and {flag('ignore')}"
+        if fixed := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
+            hint = f"{fixed} do not vary within a bag; to learn from them, add {flag('use', '*')}"
         raise DataError(f"no feature is left: {hint}.")
     return bags
 
 
-def _find_coordinates(columns: list[Column]) -> list[Column]:
+def _find_coordinates(roles: Roles) -> list[Column]:
     """Return the timestamps, and the columns that form a pair such as x and y, with any z."""
+    columns = [c for c in roles.features if not (c.is_feature or c in roles.requested)]
     axes = {column: names.axis_of(column.name) for column in columns}
     systems = (("x", "y", "z"), ("row", "col"))
     paired = [axis for system in systems if {*system[:2]} <= {*axes.values()} for axis in system]
     return [c for c in columns if axes[c] in paired or names.is_timestamp_name(c.name)]
 
 
-def _select_features(
-    roles: Roles, coordinates: list[Column], drop_counters: bool
-) -> tuple[dict[Column, str], Bags | None]:
-    """Return why some candidates are left out, and bags of the others, or None if none is left."""
+def _select_features(roles: Roles, drop_positions: bool) -> tuple[dict[Column, str], Bags | None]:
+    """Return why some candidates are left out, and bags of the others, or None if none is left.
+
+    `drop_positions` says whether to leave out coordinates, timestamps and row counters.
+    """
+    coordinates = _find_coordinates(roles) if drop_positions else []
     results = {c: _COORDINATES if c in coordinates else _encode(c, roles) for c in roles.features}
     left_out = {column: result for column, result in results.items() if isinstance(result, str)}
     encoded = {column: result for column, result in results.items() if not isinstance(result, str)}
@@ -75,7 +78,7 @@ def _select_features(
         return left_out, None
     bags, reasons = _to_bags(encoded, roles.bag_rows), np.full(len(encoded), "", object)
     is_droppable = np.array([not (column.array or column in roles.requested) for column in encoded])
-    if drop_counters and is_droppable.any():
+    if drop_positions and is_droppable.any():
         is_numeric = [categories is None for categories, _ in encoded.values()]
         reasons[_is_row_counter(bags, is_droppable & is_numeric, roles.table.positions)] = _COUNTER
     if roles.bag_rows.is_multi_instance:
@@ -114,16 +117,19 @@ def _encode(column: Column, roles: Roles) -> _Encoded | str:
 
 
 def _to_bags(
-    encoded: dict[Column, _Encoded], bag_rows: BagRows, feature_names: list[str] | None = None
+    encoded: dict[Column, _Encoded], rows: BagRows, model_names: Sequence[str] = ()
 ) -> Bags:
-    """Stack encoded columns into bags, and raise at an infinite value."""
+    """Stack encoded columns into bags, and raise at an infinite value.
+
+    The features are named after the columns, unless a fitted model has `model_names` for them.
+    """
     categories, values = zip(*encoded.values(), strict=True)
-    feature_names = feature_names or make_unique([column.name for column in encoded], "features")
+    feature_names = model_names or make_unique([column.name for column in encoded], "features")
     features = list(map(Feature, feature_names, categories))
-    bags = Bags(bag_rows.gather_instances(values), bag_rows.sizes, features)
+    bags = Bags(rows.gather_instances(values), rows.sizes, features)
     is_infinite = np.any([np.isinf(bound).any(axis=0) for bound in bags.min_max], axis=0)
     if is_infinite.any():
-        bag_rows.per_instance(list(encoded)[is_infinite.argmax()]).finite_numbers()  # raises
+        rows.per_instance(list(encoded)[is_infinite.argmax()]).finite_numbers()  # raises
     return bags
 
 

@@ -91,30 +91,27 @@ def join_metadata(table: Table, metadata: Table, file_name: str, options: Option
     noun = "bags" if bag in (join.left, None) else f"'{join.left.name}' values"
     if absent := quoted_list(pd.unique(row_values(join.left.as_ids)[join.rows < 0])):
         warn(f"{file_name} has no row for the {noun} {absent}.")
-    unused = {*row_values(join.right.as_ids)[~np.isin(join.first_rows, join.rows)]} - {""}
+    unused = sorted({*row_values(join.right.as_ids)[~np.isin(join.first_rows, join.rows)]} - {""})
     if unused and options.expected is None:
-        warn(
-            f"{file_name} also lists {noun} that are not in this file: "
-            f"{quoted_list(sorted(unused))}."
-        )
+        warn(f"{file_name} also lists {noun} that are not in this file: {quoted_list(unused)}.")
 
     def locate(row: int) -> str:
         return f"{metadata.locate(row) if row >= 0 else 'no row'} of {file_name}"
 
-    linked = MetadataTable(
-        replace(metadata, locate=locate), join.rows, [join.right], join.first_rows
-    )
-    table = replace(table, metadata=[linked], joined_on=join.left, bag=bag or join.left)
-    table.used_options = (
-        table.used_options | (metadata.used_options & {"decimal", "encoding"}) | {"on"}
-    )
-    return table
+    link = MetadataTable(replace(metadata, locate=locate), join.rows, [join.right], join.first_rows)
+    table = replace(table, metadata=[link], joined_on=join.left, bag=bag or join.left)
+    used_options = table.used_options | (metadata.used_options & {"decimal", "encoding"}) | {"on"}
+    return replace(table, used_options=used_options)
 
 
 def _requested_join(
     table: Table, metadata: Table, bag: Column | None, options: Options
 ) -> _Join | None:
-    """Return the join that `on` asks for; or `bag`, if only the metadata has that column."""
+    """Return the join that the options ask for, or None.
+
+    That is the one of the option `on`, or else on the column of the option `bag`, if only the
+    metadata has a column of that name.
+    """
     left, right = split_pair(options.parse.on or "")
     bag_name, right = options.roles.bag, right or left
     both_exist = table.look_up(left) and metadata.look_up(right)
@@ -133,12 +130,10 @@ def _requested_join(
 def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[_Join]:
     """Pair the columns that may hold ids. If both tables have the bag ids, that is the one pair."""
     rights = [c for c in metadata.columns if may_hold_ids(c)] or metadata.columns[:1]
-    same_name = [c for c in rights if bag and _name_stem(c.name) == _name_stem(bag.name) != ""]
-    direct = (
-        _Join(bag, same_name[0]) if bag and same_name and not is_counter_name(bag.name) else None
-    )
-    if direct and direct.matched:
-        return [direct]
+    if bag and not is_counter_name(bag.name):
+        same_name = [c for c in rights if _name_stem(c.name) == _name_stem(bag.name) != ""]
+        if same_name and (direct := _Join(bag, same_name[0])).matched:
+            return [direct]
     lefts = [c for c in table.columns if not (c is bag or c.is_feature) and may_hold_ids(c)]
     if len(lefts) > _MAX_CANDIDATES:  # then most hold counts or categories
         lefts = [c for c in lefts if is_id_name(c.name) or metadata.look_up(c.name)]
@@ -153,9 +148,8 @@ def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[
 def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
     """Return the join on columns of one name or with the same text; raise if it is in doubt."""
     joins = _candidate_joins(table, metadata, bag)
-    by_name = [
-        j for j in joins if j.same_name and (j.left is bag or not is_counter_name(j.left.name))
-    ]
+    by_name = [join for join in joins if join.same_name]
+    by_name = [join for join in by_name if join.left is bag or not is_counter_name(join.left.name)]
     likely = [join for join in joins if join.matched and (join in by_name or join.matches_text)]
     if by_name and by_name[0].left is bag and by_name[0].matched:
         # Two tables of a database each have an `id` of their own, so other ids are rivals.

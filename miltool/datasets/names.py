@@ -26,9 +26,8 @@ _PATIENT = re.compile(
     "(bcr|study|unique|anon)?(patient|u?subj(ect)?|donor|participant|person|individual|case|mouse)"
     f"{_ID_WORD}?|(p|pt|pat)id|animal{_ID_WORD}"
 )
-_SAMPLE = re.compile(
-    f"(animal|sample|specimen|biopsy|slide|scan|molecule|compound|group){_ID_WORD}?"
-)
+_SAMPLE_WORD = "(animal|sample|specimen|biopsy|slide|scan|molecule|compound|group)"
+_SAMPLE = re.compile(f"{_SAMPLE_WORD}{_ID_WORD}?")
 _BOOKKEEPING = re.compile(
     rf"|unnamed\d+|index|name|fold|(comment|note|remark)s?|(conform(ation|er)|file|instance)"
     f"{_ID_WORD}?|(row|event|cell|tile|patch|pose|frame|object)(no|nr|num|number|idx|index)"

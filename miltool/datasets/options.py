@@ -2,7 +2,7 @@
 
 `ParseOptions` is about the files, `ColumnRoles` about what their columns mean, and `StudyDesign`
 about how the bags are evaluated. Each field of these is a config key, a flag and a keyword in
-Python; `reading_options` and docs/data.md describe them one by one. `OptionDict` holds all three.
+Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
 """
 
 import math
@@ -29,10 +29,6 @@ ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
-REPEATABLE_OPTIONS = {*STUDY_OPTIONS, *INSTANCE_OPTIONS, "time", "missing"} - {
-    "stratify",
-    "instance_truth",
-}
 PATH_OPTIONS = ("labels",)  # `files` is instead relative to the table that lists the files
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -139,9 +135,8 @@ class ColumnRoles:
             raise DataError(f"give {first} or {second}, not both.")
         task, n_named = self.task, sum(names != (NONE,) for names in self.outcome.values())
         if len(task.options) > max(n_named, 1):
-            raise DataError(
-                f"{task.name} takes both {task.options_hint()}; name a column with each."
-            )
+            both = task.options_hint()
+            raise DataError(f"{task.name} takes both {both}; name a column with each.")
         hint = f"; {flag('threshold')} makes two of {flag('target')}" if self.target else ""
         if self.positive is not None and not task.has_positive:
             raise DataError(f"{flag('positive')} is for classes{hint}.")
@@ -156,11 +151,6 @@ class ColumnRoles:
         if len(columns) > 1 and self.label == NONE:
             del columns["label"]
         return columns
-
-    @property
-    def uses_label(self) -> bool:
-        """Whether the outcome is a column of labels, since no target or survival is asked for."""
-        return self.outcome.keys() <= {"label"}
 
     @property
     def task(self) -> Task:
@@ -241,7 +231,7 @@ class Options:
     def flag_if_set(self, name: str) -> str:
         """Return the option as the user writes it, such as --bag; or '' if it has its default."""
         record = self.parse if hasattr(self.parse, name) else self.roles
-        value, default = getattr(record, name), getattr(type(record), name)
+        value, default = getattr(record, name), OPTION_DEFAULTS[name]
         return "" if value is default else flag(name, value if name == "header" else None)
 
     def updated(self, **changes: Any) -> "Options":
@@ -275,9 +265,8 @@ class Options:
         caseless = {str(name).strip().casefold() for name in names}
         caseless |= {"x", "y"} if "coords" in caseless else set()
         ignored = ("*",) if self.expected else tuple(map(str, self.roles.ignore))
-        return ReaderOptions(
-            **vars(self.parse), named_columns=tuple(sorted(caseless)), ignored=ignored
-        )
+        named_columns = tuple(sorted(caseless))
+        return ReaderOptions(**vars(self.parse), named_columns=named_columns, ignored=ignored)
 
     def for_table(self, *join_keys: str) -> ReaderOptions:
         """Return the reader's options for a table of data or metadata, and not one bag's file.
@@ -291,7 +280,9 @@ class Options:
 
 
 OPTION_CLASSES = (ParseOptions, ColumnRoles, StudyDesign)
-OPTION_NAMES = tuple(option.name for record in OPTION_CLASSES for option in fields(record))
+OPTION_DEFAULTS = {f.name: f.default for record in OPTION_CLASSES for f in fields(record)}
+OPTION_NAMES = tuple(OPTION_DEFAULTS)
+REPEATABLE_OPTIONS = {name for name, default in OPTION_DEFAULTS.items() if default == ()}
 
 
 def parse_options(keywords: dict[str, Any]) -> Options:

@@ -6,10 +6,10 @@ A dozen public functions and methods take these options. Each declares them as
 values. This module imports nothing heavy.
 """
 
-import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, cast
 
@@ -150,15 +150,13 @@ def with_reading_options(function: _Function) -> _Function:
     _, _, section = inspect.cleandoc(ReadingOptions.__doc__ or "").partition("-\n")
     entries = {entry.partition(" ")[0]: entry for entry in re.split(r"\n(?=\w)", section) if entry}
     names = [name for name in entries or types if name not in signature.parameters]
-    keyword = functools.partial(
-        inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=None
-    )
+    keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=None)
     parameters += [keyword(name, annotation=types[name]) for name in names]
 
-    @functools.wraps(function)
+    @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        unset = [name for name in names if kwargs.get(name) is None]
-        return function(*args, **{name: kwargs[name] for name in kwargs if name not in unset})
+        kwargs = {key: kwargs[key] for key in kwargs if kwargs[key] is not None or key not in names}
+        return function(*args, **kwargs)
 
     vars(wrapper)["__signature__"] = signature.replace(parameters=parameters)
     if function.__doc__:  # `python -OO` drops docstrings

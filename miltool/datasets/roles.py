@@ -88,7 +88,8 @@ def resolve_roles(table: Table, options: Options) -> Roles:
         )
     id_column = by_role["bag"][0] if by_role["bag"] else _row_ids(table)
     roles = Roles(table, BagRows(table, id_column), by_role)
-    if not by_role["label"] and options.roles.label != NONE and options.roles.uses_label:
+    wants_label = options.roles.label != NONE and options.roles.outcome.keys() <= {"label"}
+    if wants_label and not by_role["label"]:
         by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
     _check_outcome(roles, options)
     if not table.has_header:
@@ -212,10 +213,8 @@ def _check_outcome(roles: Roles, options: Options) -> None:
         if (column := roles.column(first)) and column is roles.column(second):
             raise DataError(f"{flag(first)} and {flag(second)} both name '{column.name}'.")
     y_names = {column.name.casefold() for column in roles.columns(*Y_OPTIONS, "outcomes")}
-    if both := quoted_list(
-        c.name for c in roles.columns("covariates") if c.name.casefold() in y_names
-    ):
-        raise DataError(f"{both} is to be predicted, so it cannot be a covariate.")
+    if both := [c.name for c in roles.columns("covariates") if c.name.casefold() in y_names]:
+        raise DataError(f"{quoted_list(both)} is to be predicted, so it cannot be a covariate.")
     if options.expected or options.roles.outcome:
         return
     multi_label = (

@@ -16,8 +16,8 @@ import pandas as pd
 
 from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
 from miltool.core.resources import check_path_encoding
-from miltool.datasets import birds, catalogue
-from miltool.datasets.catalogue import CATALOGUE
+from miltool.datasets import catalogue
+from miltool.datasets.catalogue import CATALOGUE, choose_species
 from miltool.datasets.folders.bag_files import is_array_file
 from miltool.datasets.folders.listing import make_file_list
 from miltool.datasets.folders.patterns import FilePattern
@@ -29,7 +29,7 @@ from miltool.datasets.formats.readers import read_content, read_file
 from miltool.datasets.formats.table import Table
 from miltool.datasets.joining import join_metadata
 from miltool.datasets.names import is_counter_name, is_id_name
-from miltool.datasets.options import NONE, STUDY_OPTIONS, Options
+from miltool.datasets.options import NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Options
 from miltool.datasets.roles import detect_column
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -46,7 +46,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
         name, table = "data", read_frame(source, options.for_table())
         table = _attach_metadata(table, _read_metadata(options), options)
     elif isinstance(source, str) and source in CATALOGUE:
-        name, options = birds.choose_species(options) if source == "birds" else (source, options)
+        name, options = choose_species(options) if source == "birds" else (source, options)
         options = _with_catalogue_layout(options, name)
         table = read_content(catalogue.read(name), options.for_table(), file_format=None)
     else:
@@ -56,16 +56,11 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
             raise DataError(f"there is no such file{hint if str(source) == path.stem else '.'}")
         table, options = _read_path(path, options)
         name = uncompressed_name(path).stem or path.resolve().name
-    if (
-        options.parse.array
-        and "array" not in table.used_options
-        and not options.is_optional("array")
-    ):
-        arrays = quoted_list(
-            dict.fromkeys(column.array for column in table.columns if column.array)
-        )
-        hint = f"It has {arrays}." if arrays else f"Is {flag('files')} missing?"
-        raise DataError(f"there is no array '{options.parse.array}' for {flag('array')}. {hint}")
+    array = options.parse.array
+    if array and "array" not in table.used_options and not options.is_optional("array"):
+        arrays = dict.fromkeys(column.array for column in table.columns if column.array)
+        hint = f"It has {quoted_list(arrays)}." if arrays else f"Is {flag('files')} missing?"
+        raise DataError(f"there is no array '{array}' for {flag('array')}. {hint}")
     return name, table, options
 
 
@@ -121,9 +116,8 @@ def _read_bag_files(
     path: Path, file_list: Table, options: Options, metadata: Table | None
 ) -> tuple[Table, Options]:
     """Read the file of each row of `file_list`, and stack them into one table of instances."""
-    pattern = FilePattern(
-        str(options.parse.files), path if path.is_dir() else path.parent, file_list
-    )
+    folder = path if path.is_dir() else path.parent
+    pattern = FilePattern(str(options.parse.files), folder, file_list)
     file_list.bag = pattern.id_column(options)
     file_list = _attach_metadata(file_list, metadata, options)
     if is_array_file(Path(pattern.text)) and not options.expected:
@@ -179,23 +173,21 @@ def _is_single_bag(table: Table, options: Options) -> bool:
     if options.roles.bag is not None and not options.is_optional("bag"):
         return False
     first = table.columns[0]
-    id_columns = (
-        c for c in table.columns if is_id_name(c.name) or (c is first and c.is_categorical)
-    )
-    has_repeated_ids = any(1 < len(column.as_ids.values) < len(table) for column in id_columns)
+    ids = (c for c in table.columns if is_id_name(c.name) or (c is first and c.is_categorical))
+    has_repeated_ids = any(1 < len(column.as_ids.values) < len(table) for column in ids)
     detected = detect_column(table, "bag")
     is_named = options.roles.bag is not None and table.look_up(options.roles.bag)
     return not (has_repeated_ids or is_named or (detected and not is_counter_name(detected.name)))
 
 
 def _with_catalogue_layout(options: Options, name: str) -> Options:
-    """Return options that read a catalogued data set as published, whatever the user's say."""
-    layout, defaults = CATALOGUE[name].options, vars(Options().parse) | vars(Options().roles)
+    """Return options that read a catalogued data set as published, whatever the user has set."""
+    layout = CATALOGUE[name].options
     overridden = ", ".join(filter(None, map(options.flag_if_set, _LAYOUT_OPTIONS)))
     if overridden and not options.expected:
         warn(f"{name} has a known layout, so it is read without {overridden}.")
     return options.updated(
-        **{option: layout.get(option, defaults[option]) for option in _LAYOUT_OPTIONS},
+        **{option: layout.get(option, OPTION_DEFAULTS[option]) for option in _LAYOUT_OPTIONS},
         use=("*",),
         group=options.roles.group or NONE,
         ignore=(*layout.get("ignore", ()), *options.roles.ignore),

@@ -62,6 +62,5 @@ def left_out_text(left_out: Mapping[str, str], max_shown: int = 5) -> str:
     by_reason: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         by_reason.setdefault(reason, []).append(name)
-    return ", ".join(
-        f"{quoted_list(names, max_shown)} ({reason})" for reason, names in by_reason.items()
-    )
+    parts = [f"{quoted_list(names, max_shown)} ({reason})" for reason, names in by_reason.items()]
+    return ", ".join(parts)

@@ -6,7 +6,6 @@ an option before training goes on.
 """
 
 from collections.abc import Iterator
-from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -28,15 +27,13 @@ _MAX_PAIRS, _N_PERMUTATIONS = 500, 2000
 
 
 def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
-    """If each row was read as a bag unasked, ask about a column that may hold the bag ids.
+    """Ask about a column that may hold the bag ids, if each row was read as a bag by default.
 
     That is one whose values repeat, each with only one label. If there is none, only warn.
     """
     table, bag = roles.table, roles.column("bag")
-    is_certain = (
-        options.roles.bag is not None or table.bag or (bag and names.name_key(bag.name) != "id")
-    )
-    if is_certain or len(dataset.ids) < len(table):
+    is_evident = table.bag or (bag and names.name_key(bag.name) != "id")
+    if is_evident or options.roles.bag is not None or len(dataset.ids) < len(table):
         return
     hint = f"Name the bag ids with {flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
     has_labels = dataset.training_indices.size
@@ -46,17 +43,16 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
     if options.roles.group is None:  # a column that was detected as the group may be the bag
         taken.difference_update(roles.columns("group"))
     for column in table.columns:
-        if column not in taken and not column.is_feature and (has_labels or column not in features):
-            cells = column.take(rows)
-            codes, values = cells.as_ids
-            fixes_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
-            has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
-            is_id_like = (
-                column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
-            )
-            if has_repeats and fixes_label and is_id_like and not cells.has_fractions:
-                yield f"column '{column.name}' may or may not hold bag ids. {hint}"
-                return
+        if column in taken or column.is_feature or (column in features and not has_labels):
+            continue
+        cells = column.take(rows)
+        codes, values = cells.as_ids
+        fixes_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
+        has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
+        is_id_like = column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
+        if has_repeats and fixes_label and is_id_like and not cells.has_fractions:
+            yield f"column '{column.name}' may or may not hold bag ids. {hint}"
+            return
     warn(f"no column groups the rows, so each row is read as a bag. {hint}")
 
 
@@ -152,7 +148,7 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
         features = [column for column in roles.features if column not in roles.requested]
         columns += [c for c in features if c.is_text or len(features) <= _MAX_FEATURES]
     candidates = {}
-    for column in filter(may_hold_ids, filterfalse(has_survival_name, columns)):
+    for column in [c for c in columns if not has_survival_name(c) and may_hold_ids(c)]:
         per_bag = bag_rows.first_per_bag(column).take(bags)
         codes, values = per_bag.as_categories
         n_known = np.count_nonzero(codes >= 0)

@@ -46,9 +46,8 @@ def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
             f"before the outcome, and new bags will have it, add {flag('use', column.name)}."
         )
     if dataset.bags.covariates is not None:
-        leaks = _find_leaks(
-            as_singleton_bags(dataset.bags.covariates), roles.columns("covariates"), dataset
-        )
+        covariates = as_singleton_bags(dataset.bags.covariates)
+        leaks = _find_leaks(covariates, roles.columns("covariates"), dataset, is_flat=False)
         for column in [column for column in leaks if column not in roles.requested]:
             yield (
                 f"the covariate '{column.name}' {leaks[column]}, which would give the answer away. "
@@ -58,7 +57,7 @@ def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
 
 def _find_leaks(
-    bags: Bags, columns: list[Column], dataset: Dataset, is_flat: bool = False
+    bags: Bags, columns: list[Column], dataset: Dataset, is_flat: bool
 ) -> dict[Column, str]:
     """Return the `columns` that leak the training bags' outcome, each with a phrase that says how.
 

@@ -49,7 +49,5 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
         if differing.size <= max(_TOLERATED_CORRECTIONS, len(bag_rows.ids) / 10):
             warn(f"{problem} The second table's values are used.")
         else:
-            yield (
-                f"{problem} Check that the two belong together. To take the second table's values, "
-                f"add {flag('ignore', namesake.name)}."
-            )
+            hint = f"To take the second table's values, add {flag('ignore', namesake.name)}."
+            yield f"{problem} Check that the two belong together. {hint}"

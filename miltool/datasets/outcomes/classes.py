@@ -13,6 +13,7 @@ import numpy as np
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, did_you_mean, flag, quoted_list, warn
 from miltool.core.labels import positive_by_name
+from miltool.core.tasks.base import Classes
 from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.formats.cells import looks_misspelt, parse_cell, to_number
@@ -41,11 +42,8 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
     trained = labels.categories or tuple(values[code] for code in training_codes)
     missing_words = [v for v in labels.take(np.flatnonzero(codes < 0)).as_ids.values if v != "?"]
     if missing_words and not (labels.categories or options.expected):
-        hint = flag("missing", f"{column.name}=none")
-        warn(
-            f"took {quoted_list(missing_words)} for a missing label; if that is a class, add "
-            f"{hint}."
-        )
+        hint = f"if that is a class, add {flag('missing', f'{column.name}=none')}"
+        warn(f"took {quoted_list(missing_words)} for a missing label; {hint}.")
 
     positive = None if roles.positive is None else find_class(roles.positive, trained)
     if roles.positive is not None and positive is None and options.expected is None:
@@ -56,25 +54,22 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
     if positive is not None and len(trained) > 2:
         _check_not_misspelt([value for value in values if value not in trained], trained[positive])
         dataset = replace(dataset, rest=trained[:positive] + trained[positive + 1 :])
-        classes: tuple[str, ...] = (f"not {trained[positive]}", trained[positive])
+        classes: Classes = (f"not {trained[positive]}", trained[positive])
         codes = np.where(codes < 0, UNLABELLED, codes == values.index(trained[positive]))
     else:
         classes = tuple(dict.fromkeys([*(trained[::-1] if positive == 0 else trained), *values]))
         codes = recode(codes, values, classes)
     if roles.instance_labels:
         if len(classes) > 2:
-            raise DataError(
-                f"{instance_flag} needs {flag('positive')}, one of {quoted_list(classes)}."
-            )
+            hint = f"{flag('positive')}, one of {quoted_list(classes)}"
+            raise DataError(f"{instance_flag} needs {hint}.")
         codes = dataset.bags.pool(np.maximum, codes)
     is_declared = column.is_nominal or column.categories
     is_continuous = not is_declared and _are_measurements(classes, codes[dataset.is_training])
     return replace(dataset, classes=classes, codes=codes, looks_like_regression=is_continuous)
 
 
-def recode_to_classes(
-    data: Dataset, classes: tuple[str, ...], rest: tuple[str, ...] | None
-) -> Dataset:
+def recode_to_classes(data: Dataset, classes: Classes, rest: Classes | None) -> Dataset:
     """Recode the labels of test data as the training `classes`, however they are spelled.
 
     `rest` is that of the training data, or None if it is unknown. A label that training lacks is
@@ -105,7 +100,7 @@ def recode_to_classes(
     return replace(data, classes=respelled).with_classes(classes)
 
 
-def find_class(label: str | float, classes: tuple[str, ...]) -> int | None:
+def find_class(label: str | float, classes: Classes) -> int | None:
     """Return a label's index in `classes`, by its exact spelling or else by any; or None."""
     if str(label) in classes:
         return classes.index(str(label))
@@ -123,7 +118,7 @@ def _check_not_misspelt(unseen: list[str], positive: str) -> None:
         )
 
 
-def _are_measurements(classes: tuple[str, ...], codes: Ints) -> bool:
+def _are_measurements(classes: Classes, codes: Ints) -> bool:
     """Return whether the labels are numbers, and too many or too rare to be classes."""
     used, counts = np.unique(codes[codes >= 0], return_counts=True)
     numbers = [to_number(classes[code]) for code in used]

@@ -89,6 +89,5 @@ def endpoint_of(column: Column) -> str | None:
 def event_types(column: Column) -> set[str]:
     """Return which of "death" and "relapse" the column's name is about."""
     patterns = {"death": f"{DEATH}|vital|os|dss", "relapse": f"{RELAPSE}|pf[si]|df[si]|rfs|dmfs"}
-    return {
-        name for name, p in patterns.items() if re.search(rf"\b({p})\b", split_words(column.name))
-    }
+    words = split_words(column.name)
+    return {name for name, pattern in patterns.items() if re.search(rf"\b({pattern})\b", words)}

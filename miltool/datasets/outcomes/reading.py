@@ -13,6 +13,7 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError, flag, notify, quoted_list
 from miltool.core.labels import positive_by_name
 from miltool.core.tasks import REGRESSION, SURVIVAL
+from miltool.core.tasks.base import Classes
 from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.cells import looks_misspelt, to_number
@@ -88,7 +89,7 @@ def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
     return np.where(codes < 0, np.nan, codes == positive)
 
 
-def _positive_code(column: Column, classes: tuple[str, ...], candidates: list[str]) -> int | None:
+def _positive_code(column: Column, classes: Classes, candidates: list[str]) -> int | None:
     """Return the code of the value that marks a positive instance, or None if all are negative.
 
     It is the name of the bags' positive class, or else a word such as "yes", or else the only one
@@ -97,7 +98,7 @@ def _positive_code(column: Column, classes: tuple[str, ...], candidates: list[st
     values = column.as_categories.values
     if len(classes) == 2 and (code := find_class(classes[1], values)) is not None:
         if len(values) > 2 and classes[0] != f"not {classes[1]}":
-            _check_other_values(column, classes, values[:code] + values[code + 1 :], candidates)
+            _check_negatives(column.name, classes, values[:code] + values[code + 1 :], candidates)
         return code
     if len(values) == 2 and (code := positive_by_name(*values)) is not None:
         return code
@@ -112,28 +113,22 @@ def _positive_code(column: Column, classes: tuple[str, ...], candidates: list[st
     )
 
 
-def _check_other_values(
-    column: Column, classes: tuple[str, ...], others: tuple[str, ...], candidates: list[str]
-) -> None:
-    """Raise unless the `others`, the instance labels that are not positive, are clearly negative.
+def _check_negatives(name: str, classes: Classes, others: Classes, candidates: list[str]) -> None:
+    """Raise unless the `others`, the non-positive labels of column `name`, are clearly negative.
 
     A word that negative bags hold is a type of negative instance. Not so one of the `candidates`,
     which they lack, or a misspelling of the positive class, or a third number, which is often a
     code for unknown.
     """
-    doubtful = [
-        value
-        for value in others
-        if find_class(value, classes) is None
-        if value in candidates or to_number(value) is not None or looks_misspelt(value, classes[1])
-    ]
-    if doubtful:
+    unknown = [value for value in others if find_class(value, classes) is None]
+    suspects = {*candidates, *(value for value in unknown if to_number(value) is not None)}
+    if doubtful := [v for v in unknown if v in suspects or looks_misspelt(v, classes[1])]:
         raise DataError(
-            f"{quoted_list(doubtful)} in '{column.name}' would count as negative. If that means "
-            f"unknown, add {flag('missing', f'{column.name}={doubtful[0]}')}; or else write the "
+            f"{quoted_list(doubtful)} in '{name}' would count as negative. If that means "
+            f"unknown, add {flag('missing', f'{name}={doubtful[0]}')}; or else write the "
             "instances' labels as the bags' are written."
         )
     notify(
-        f"in '{column.name}', {quoted_list(others)} count as negative, as negative bags hold them. "
-        f"If one means unknown, add {flag('missing', f'{column.name}=WORD')}."
+        f"in '{name}', {quoted_list(others)} count as negative, as negative bags hold them. "
+        f"If one means unknown, add {flag('missing', f'{name}=WORD')}."
     )

@@ -94,19 +94,16 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
     `event` is 1, 0 or NaN for each bag to check, and -1 for the others.
     """
     time_names, lacks_time = [column.name for column in roles.by_role["time"]], np.isnan(time)
-    per_bag = roles.bag_rows.per_bag
     for status, noun in enumerate(("censored bags", "bags with an event")):
         if _is_missing_more_often(lacks_time[event == status], lacks_time[event == 1 - status]):
-            is_lacking = lacks_time & (event == status)
-            fillers = [  # unused columns that have most of the missing times
-                column.name
-                for column in find_survival_columns(roles, "time")
-                if np.mean(per_bag(column).as_categories.codes[is_lacking] >= 0) > 0.5
-            ]
+            lacking = lacks_time & (event == status)
+            # The hint names an unused column that has most of the missing times.
+            unused = map(roles.bag_rows.per_bag, find_survival_columns(roles, "time"))
+            fillers = [c.name for c in unused if np.mean(c.as_categories.codes[lacking] >= 0) > 0.5]
             filler = fillers[0] if fillers else "COLUMN"
             suggested = [filler, *time_names] if status else [*time_names, filler]
             raise DataError(
-                f"{is_lacking.sum()} of the {(event == status).sum()} {noun} have no "
+                f"{lacking.sum()} of the {(event == status).sum()} {noun} have no "
                 f"'{time_names[0]}', {_BIAS}. Fill it in, or take the first of two times that a "
                 f"bag has: {' '.join(flag('time', name) for name in suggested)}."
             )
@@ -189,9 +186,8 @@ def _means_same_event(value: str, event: str) -> bool:
     event_says, value_says = (parse_event(word, words_only=True) for word in (event, value))
     if value_says is None:  # such as 'died of disease' beside 'dead'
         return bool(is_same_type and event_says and not re.search(r"(?i)\b(other|not?)\b", value))
-    return value_says and (
-        is_same_type or event_says is False or isinstance(parse_cell(event), float)
-    )
+    event_is_number = isinstance(parse_cell(event), float)
+    return value_says and (is_same_type or event_says is False or event_is_number)
 
 
 def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict[str, Any]:
