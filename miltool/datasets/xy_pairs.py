@@ -25,12 +25,9 @@ def is_xy_pair(data: Any) -> bool:
     """Return whether this is a pair (X, y), and not a list of two data sets."""
     if not isinstance(data, list | tuple) or len(data) != 2:
         return False
-    if all(isinstance(part, pd.DataFrame) for part in data):
-        return False
-    return not any(
-        isinstance(part, str | Path | Dataset) or (isinstance(part, tuple) and len(part) == 2)
-        for part in data
-    )
+    has_dataset = any(isinstance(part, str | Path | Dataset) for part in data)
+    has_pair = any(isinstance(part, tuple) and len(part) == 2 for part in data)
+    return not (has_dataset or has_pair or all(isinstance(part, pd.DataFrame) for part in data))
 
 
 def is_single_bag(X: Any) -> bool:
@@ -45,9 +42,10 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
     names the positive class.
     """
     bags = as_bags(X)
-    ids, unlabelled = tuple(map(str, range(len(bags)))), np.full(len(bags), UNLABELLED)
+    ids = tuple(map(str, range(len(bags))))
+    dataset = Dataset("data", bags, ids, classes=(), codes=np.full(len(bags), UNLABELLED))
     if y is None:
-        return Dataset("data", bags, ids, (), unlabelled)
+        return dataset
     labels = check_bag_labels(y, bags)
     if task is None:
         task = task_of_labels(labels) if positive is None or labels.dtype.names else CLASSIFICATION
@@ -56,7 +54,7 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
     classes, y = task.encode_outcome(labels, positive, bags.positive)
     if task.has_classes:
         return Dataset("data", bags, ids, classes if is_text(labels) else parse_labels(classes), y)
-    return Dataset("data", bags, ids, (), unlabelled).with_targets(task, y)
+    return dataset.with_targets(task, y)
 
 
 def training_data_from_xy(
@@ -65,6 +63,6 @@ def training_data_from_xy(
     """Return the data set with its copies grouped, and messages on an unclear positive class."""
     bags, positive = as_bags(X), options.get("positive")
     dataset = replace(dataset_from_xy(bags, y, task, positive), reading_options=options)
-    is_chosen = positive is not None or str(bags.positive) in dataset.class_names
-    ambiguities = list(check_classes(dataset.class_names, is_chosen))
+    is_set_on_bags = bags.positive is not None and str(bags.positive) in dataset.class_names
+    ambiguities = list(check_classes(dataset.class_names, positive is not None or is_set_on_bags))
     return dataset if options.get("group") == NONE else with_copies_grouped(dataset), ambiguities

@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from miltool import MiltoolError, MiltoolWarning
+from miltool.datasets.loading import as_dataset
 from tests.datasets.contents import strict
 
 pytestmark = [strict, pytest.mark.usefixtures("with_flags")]
@@ -113,3 +114,9 @@ def test_whole_numbers_are_integers(read):
     assert f1_score(labels, [1, 1, -1]) == 0.5
     assert (labels == 1).tolist() == [True, False, True]
     assert read(table("01", "02")).labels.tolist() == ["01", "02"]
+
+
+def test_a_class_called_none_does_not_settle_which_is_positive_in_a_pair():
+    bags = [np.full((2, 1), float(n)) for n in range(4)]
+    with pytest.raises(MiltoolError, match="do not tell which is positive"):
+        as_dataset((bags, ["None", "Other", "None", "Other"]), {})
