@@ -62,9 +62,8 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     for question in questions:
         warn(f"training would stop here: {question}")
     if dataset.looks_like_regression:
-        warn(
-            f"the labels look like measurements; to predict them, name them with {flag('target')}."
-        )
+        hint = f"to predict them, name them with {flag('target')}"
+        warn(f"the labels look like measurements; {hint}.")
     dataset.warn_of_huge_values()
     return _describe_dataset(dataset) | {"questions": questions}
 
@@ -185,9 +184,8 @@ def select(
         if value is not None and criterion in CORRELATION_CRITERIA:
             warn_ignored_option(f"{flag(name)} has no effect here: {criterion} cuts no feature.")
         elif value is not None and name == "sigmas" and discretisation not in (None, "sigma"):
-            warn_ignored_option(
-                f"{flag(name)} has no effect here: it is for {flag('discretisation', 'sigma')}."
-            )
+            needed = flag("discretisation", "sigma")
+            warn_ignored_option(f"{flag(name)} has no effect here: it is for {needed}.")
     params = {"k": k, "discretisation": discretisation, "threshold": sigmas, "bins": bins}
     selector = MRMR(min(10, dataset.bags.n_features)).set_params(criterion=criterion)
     selector.set_params(**{name: value for name, value in params.items() if value is not None})

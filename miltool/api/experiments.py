@@ -103,13 +103,12 @@ def compare(
     cv = {"folds": folds, "repeats": repeats, "seed": seed}
     cv = {key: value for key, value in cv.items() if value is not None}
     metrics = [metrics] if isinstance(metrics, str) else list(() if metrics is None else metrics)
-    name, reading = name or "compare", dict(options)
-    with _make_workers(jobs, scheduler) as workers:
-        from miltool.api.running import run_experiment
-        from miltool.experiments.comparison import plan_comparison
+    workers = _make_workers(jobs, scheduler)
+    from miltool.api.running import run_experiment
+    from miltool.experiments.comparison import plan_comparison
 
-        plan = plan_comparison(name, data, methods, cv, metrics, select, test, reading)
-        return run_experiment(plan, workers, out, reuse=reuse, config_name="compare.yaml")
+    plan = plan_comparison(name or "compare", data, methods, cv, metrics, select, test, options)
+    return run_experiment(plan.with_settings(reuse=reuse), workers, out, "compare.yaml")
 
 
 def run(
@@ -170,23 +169,24 @@ def run(
         conflict = f"{flag('fresh', True)} uses no stored fold and {flag('reuse', True)} all"
         raise ConfigError(f"{conflict}; give one of them.")
     source = config if isinstance(config, dict) else read_config(config)
-    with _make_workers(jobs, scheduler) as workers:
-        from miltool.api.running import run_experiment
-        from miltool.datasets.folders.cache import repacking
-        from miltool.datasets.options import OPTION_NAMES
-        from miltool.experiments.config import build_experiment, load_experiment
-        from miltool.experiments.runner import make_plan
-        from miltool.experiments.subsetting import subset_experiment
+    workers = _make_workers(jobs, scheduler)
+    from miltool.api.running import run_experiment
+    from miltool.datasets.folders.cache import repacking
+    from miltool.datasets.options import OPTION_NAMES
+    from miltool.experiments.config import build_experiment, load_experiment
+    from miltool.experiments.runner import make_plan
+    from miltool.experiments.subsetting import subset_experiment
 
-        config_name = "experiment.yaml" if isinstance(source, dict) else ""
-        with as_config_keys((*OPTION_NAMES, "test")):  # messages spell these as a config does
-            if isinstance(source, dict):
-                experiment = build_experiment(source, Path(config_name))
-            else:
-                experiment = load_experiment(source)
-            with repacking() if fresh else nullcontext():  # which passes over the cache of bags
-                plan = make_plan(subset_experiment(experiment, repeats, datasets, methods), strict)
-        return run_experiment(plan, workers, out, fresh, reuse or experiment.reuse, config_name)
+    config_name = "experiment.yaml" if isinstance(source, dict) else ""
+    with as_config_keys((*OPTION_NAMES, "test")):  # messages spell these as a config does
+        if isinstance(source, dict):
+            experiment = build_experiment(source, Path(config_name))
+        else:
+            experiment = load_experiment(source)
+        with repacking() if fresh else nullcontext():  # which passes over the cache of bags
+            plan = make_plan(subset_experiment(experiment, repeats, datasets, methods), strict)
+    plan = plan.with_settings(reuse=reuse or experiment.reuse)
+    return run_experiment(plan, workers, out, config_name, fresh)
 
 
 @contextmanager

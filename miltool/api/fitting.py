@@ -88,9 +88,7 @@ def fit(
         conformal_bounds = vars(Uncertainty.fit(estimator, train)) if uncertainty else None
         estimator.fit(train.bags, y, **fit_params)
     forget_training_bags(estimator)  # a Model finds them among test bags by its own record instead
-    baseline = constant_prediction(
-        train.task_type, train.y
-    )  # the commonest class's code, or the mean target
+    baseline = constant_prediction(train.task_type, train.y)  # a class's code, or the mean target
     metadata = {
         "spec": recorded_spec,
         "reading": schema.reading_options,

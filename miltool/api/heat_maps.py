@@ -46,9 +46,8 @@ class HeatMaps:
 
     def __post_init__(self) -> None:
         if self.image and not self.plot:
-            raise MiltoolError(
-                f"{flag('image')} lies under a heat map; name that with {flag('plot')}."
-            )
+            hint = f"name that with {flag('plot')}"
+            raise MiltoolError(f"{flag('image')} lies under a heat map; {hint}.")
         if self.plot and self.image and Path(self.image).resolve() == Path(self.plot).resolve():
             raise MiltoolError(f"{flag('plot')} would replace {self.image}; choose another name.")
         if self.plot:
@@ -110,8 +109,10 @@ class HeatMaps:
             geojson.check_bounds(slides, self.bounds)
             pixel_sizes = geojson.pixel_sizes(slides, self.pixel_size)
             pattern = _geojson_pattern(slides, Path(self.geojson), ids)
-            files = [self._tile_file(_path_for(slide, pattern, ids)) for slide in slides]
-            tile_files = list(zip(slides, files, pixel_sizes, strict=True))
+            for slide, pixel_size in zip(slides, pixel_sizes, strict=True):
+                path = _path_for(slide, pattern, ids)
+                file = Destination(path, "file of tiles", inputs=self.inputs, force=self.force)
+                tile_files.append((slide, file, pixel_size))
         colours = make_colour_scale(query, scores, by, ranges)
         if self.plot:
             plot = self._plot_file(self.plot)
@@ -123,10 +124,6 @@ class HeatMaps:
         """Return the checked place for the plot."""
         inputs = [*self.inputs, self.image]
         return Destination(path, "heat map", "png", "svg", "pdf", inputs=inputs, force=self.force)
-
-    def _tile_file(self, path: Path) -> Destination:
-        """Return the checked place for one slide's GeoJSON."""
-        return Destination(path, "file of tiles", inputs=self.inputs, force=self.force)
 
 
 def _is_finite(value: object) -> bool:

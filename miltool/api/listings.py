@@ -50,9 +50,8 @@ def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
         status = "here" if catalogue.is_available(name) else "to download"
         if not entry.files[0].sha256:  # only a download has a checksum
             status = "shipped"
-        yield format_row(
-            name, *entry.shape, "failed" if name in failed else status, entry.description
-        )
+        status = "failed" if name in failed else status
+        yield format_row(name, *entry.shape, status, entry.description)
     if failed:
         raise DataUnavailableError(f"could not get {', '.join(failed)}; see above.")
 
@@ -141,7 +140,5 @@ def _public_name(cls: Any) -> str:
 
 def _docstring(cls: Any) -> str:
     """Return a class's docstring without the sections that are only of use in Python."""
-    docstring = inspect.cleandoc(cls.__doc__ or "")
-    return re.sub(
-        r"(?s)\n(Attributes|Examples)\n-+\n.*?(?=\n[\w ]+\n-{3,}\n|\Z)", "", docstring
-    ).strip()
+    section = r"(?s)\n(Attributes|Examples)\n-+\n.*?(?=\n[\w ]+\n-{3,}\n|\Z)"  # up to the next one
+    return re.sub(section, "", inspect.cleandoc(cls.__doc__ or "")).strip()

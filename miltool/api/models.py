@@ -1,7 +1,7 @@
 """`Model`: a fitted bag method that reads new data, and predicts, evaluates and explains it.
 
 A model's `Schema` holds the task, features and classes of training and how that data was read. Its
-`seen` holds fingerprints of the training bags, which are saved apart, in the *record* file.
+`record` holds fingerprints of the training bags, which are saved apart, in the .record file.
 A bag is *unfamiliar* if it is unlike the training bags, and *blank* if it has no value at all.
 """
 
@@ -16,20 +16,11 @@ import pandas as pd
 
 from miltool.api.heat_maps import HeatMaps
 from miltool.api.new_data import read_new_data
+from miltool.core import errors
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
-from miltool.core.errors import (
-    DataError,
-    MiltoolError,
-    did_you_mean,
-    flag,
-    notify,
-    prefix_errors,
-    quoted_list,
-    warn,
-    warn_ignored_option,
-)
+from miltool.core.errors import DataError, MiltoolError, flag, prefix_errors
 from miltool.core.familiarity import Mask
 from miltool.core.identity import describe_estimator
 from miltool.core.labels import Label
@@ -44,10 +35,10 @@ from miltool.datasets.reading_options import ReadingOptions, with_reading_option
 from miltool.datasets.sources import input_paths
 from miltool.experiments.computing.progress import progress_bar
 from miltool.models import explaining, overlap, unfamiliar
+from miltool.models.explaining import ExplanationQuery
 from miltool.models.importance import check_feature_count, permutation_importance, select_inputs
 from miltool.models.outputs import predict_outputs
 from miltool.models.schema import Schema
-from miltool.models.score_ranges import ScoreRanges
 from miltool.models.storage import files
 from miltool.models.storage.records import read_record, record_path
 from miltool.models.storage.training_data import holds_training_data
@@ -91,15 +82,10 @@ class Model:
         files.check_storable(estimator)
         self.estimator = estimator
         self._name = "the model"  # for messages; that of a loaded model is its path
-        self._spec: Any = None  # the method as the user wrote it
-        self._reading_summary = ""  # a line on how the training data was read
-        self._schema, self._versions = Schema.from_estimator(estimator, {}, {}), versions()
-        self._uncertainty: Uncertainty | None = None
-        self._baseline: str | float | None = None  # the commonest class, or the mean target
-        self._score_ranges: ScoreRanges = {}  # of the training instances, to colour heat maps
-        self._holds_data = False  # whether training data was found in the estimator, by `fit`
+        self._versions = versions()
         self._training_files: list[Path] = []
         self._file: Path | None = None  # from which it was loaded
+        self._set_metadata({})
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -161,7 +147,7 @@ class Model:
             self.estimator, path, spec, record=record, inputs=inputs, force=force, **metadata
         )
         if record:
-            notify(
+            errors.notify(
                 f"{record_path(path)} records the training bags and their ids, so that "
                 "tests can leave them out. Share the model without it."
             )
@@ -226,8 +212,9 @@ class Model:
         table = pd.DataFrame({"bag": dataset.ids, task.prediction_column: y_pred, **columns})
         is_blank = unfamiliar.is_blank(dataset.bags)
         if is_blank.any():
-            names = quoted_list(np.array(dataset.ids)[is_blank], 3)
-            warn(f"{dataset.name}: the bags {names} have no values, so they get no prediction.")
+            names = errors.quoted_list(np.array(dataset.ids)[is_blank], 3)
+            problem = f"{dataset.name}: the bags {names} have no values"
+            errors.warn(f"{problem}, so they get no prediction.")
         table = _mask_rows(table, is_blank)
         table["unfamiliar"] = is_unfamiliar = self._is_unfamiliar(dataset)
         unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank)
@@ -296,14 +283,11 @@ class Model:
         self._check_level(level)
         test = self._read_test_set(data, y, options, by_position)
         scores_instances = test.instance_truth is not None and len(test.classes) <= 2
-        subgroups = (
-            test.bag_columns.subgroup_masks()
-        )  # too many are refused, so this comes before the work
+        subgroups = test.bag_columns.subgroup_masks()  # before the work, as too many are refused
         with prefix_errors(f"{self._name} failed on {source_name(data, test)}"):
             outputs = predict_outputs(self.estimator, test.bags, test.class_names, scores_instances)
-        reliability = (
-            self._uncertainty.evaluate_coverage(test, outputs, level) if self._uncertainty else {}
-        )
+        uncertainty = self._uncertainty
+        reliability = uncertainty.evaluate_coverage(test, outputs, level) if uncertainty else {}
         is_unfamiliar = self._is_unfamiliar(test)
         if is_unfamiliar.any() or self.estimator.familiarity_:
             reliability["unfamiliar"] = 100 * float(is_unfamiliar.mean())
@@ -354,11 +338,11 @@ class Model:
             A row for each `feature`, the most important first. Its `importance` is in the units
             that tables show, and `low` and `high` bound a 95% interval.
         """
-        schema, task = self._schema, self._schema.task
+        estimator, schema, task = self.estimator, self._schema, self._schema.task
         wanted = [str(name) for name in as_tuple("feature", feature)]
         metric = metric or task.main_metrics[0]
         if metric not in task.metrics:
-            hint = did_you_mean(metric, task.metrics)
+            hint = errors.did_you_mean(metric, task.metrics)
             raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")
         if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
             raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
@@ -371,16 +355,12 @@ class Model:
         test = self._read_test_set(data, y, options, by_position)
         unfamiliar.warn_if_many(test, self._is_unfamiliar(test))
         if options.get("subgroup"):
-            warn_ignored_option(f"{flag('subgroup')} has no effect here.")
+            errors.warn_ignored_option(f"{flag('subgroup')} has no effect here.")
         names = [column.name for column in schema.features or ()] or test.bags.feature_names
         to_permute = select_inputs(names, schema.covariates.names, wanted, test.bags)
-        with (
-            progress_bar("importance", unit="features") as advance,
-            prefix_errors(f"{self._name} on {source_name(data, test)}"),
-        ):
-            table = permutation_importance(
-                self.estimator, test, *to_permute, metric, repeats, advance
-            )
+        prefix = f"{self._name} on {source_name(data, test)}"
+        with progress_bar("importance", unit="features") as advance, prefix_errors(prefix):
+            table = permutation_importance(estimator, test, *to_permute, metric, repeats, advance)
         if plot_file:
             from miltool.reporting.importance_plot import draw_importance  # slow to import
 
@@ -474,12 +454,9 @@ class Model:
         )
         dataset = unfamiliar.drop_blank_bags(_select_bags(dataset, ids))
         # Every instance is scored, but a prediction is of a sample of the bag, as in training.
-        sample_size = (
-            None if "max_instances" in options else schema.reading_options.get("max_instances")
-        )
-        query = explaining.ExplanationQuery(
-            estimator, dataset, schema.classes, positive_index, sample_size
-        )
+        training_limit = schema.reading_options.get("max_instances")
+        sample_size = None if "max_instances" in options else training_limit
+        query = ExplanationQuery(estimator, dataset, schema.classes, positive_index, sample_size)
         sampled = dataset.sampled(sample_size) if sample_size else dataset
         unfamiliar.report_unfamiliar(dataset, self._is_unfamiliar(sampled))
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
@@ -488,9 +465,8 @@ class Model:
             by_feature = None if features == 0 else explaining.scores_by_feature(query)
             table = explaining.explanation_table(query, by_instance, by_feature, top, features or 5)
         if features and by_feature is None:
-            warn_ignored_option(
-                f"{flag('features')} has no effect, as this method does not score features."
-            )
+            reason = "this method does not score features"
+            errors.warn_ignored_option(f"{flag('features')} has no effect, as {reason}.")
         if heat_maps.are_wanted:
             heat_maps.write(query, by_instance, by, self._score_ranges)
         if embeddings_file and vectors is not None:
@@ -514,15 +490,16 @@ class Model:
 
         Any key may be absent, as in a file that `save_model` wrote of a bare estimator.
         """
-        self._spec = metadata.get("spec", {})
-        if metadata.get("uncertainty"):
-            self._uncertainty = Uncertainty(**metadata["uncertainty"])
+        self._spec = metadata.get("spec")  # the method as the user wrote it
+        conformal_bounds = metadata.get("uncertainty")
+        self._uncertainty = Uncertainty(**conformal_bounds) if conformal_bounds else None
         reading, seen = metadata.get("reading", {}), metadata.get("seen", {})
         schema = Schema.from_estimator(self.estimator, reading, seen)
         self._schema = replace(schema, left_out=metadata.get("left_out", {}))
-        self._reading_summary, self._baseline = metadata.get("summary", ""), metadata.get("usual")
-        self._score_ranges = metadata.get("score_ranges", {})
-        self._holds_data = metadata.get("holds_data", False)
+        self._reading_summary = metadata.get("summary", "")  # a line on how the data was read
+        self._baseline = metadata.get("usual")  # the commonest class, or the mean target
+        self._score_ranges = metadata.get("score_ranges", {})  # which set a heat map's colours
+        self._holds_data = metadata.get("holds_data", False)  # whether `fit` found bags in it
 
     def _read_test_set(
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
@@ -602,10 +579,9 @@ def describe_model(model: Model) -> dict[str, Any]:
             "The model holds training instances or bags' vectors; "
             "share it only as you would the data."
         )
+    has_spec = isinstance(spec, dict) and "type" in spec
     return {
-        "method": inline_yaml(spec)
-        if isinstance(spec, dict) and "type" in spec
-        else to_yaml_value(estimator),
+        "method": inline_yaml(spec) if has_spec else to_yaml_value(estimator),
         "task": schema.task.name,
         "bags": schema.record.get("n_bags"),
         "features": schema.n_features,
@@ -642,6 +618,6 @@ def _select_bags(dataset: Dataset, ids: Any) -> Dataset:
     """Return the bags with these ids, or all if there are none; raise for an id that is unknown."""
     wanted = {str(bag_id) for bag_id in np.atleast_1d(ids)}
     if unknown := sorted(wanted.difference(dataset.ids)):
-        hint = did_you_mean(unknown[0], dataset.ids)
+        hint = errors.did_you_mean(unknown[0], dataset.ids)
         raise DataError(f"{dataset.name} has no bag '{unknown[0]}'. {hint}")
     return dataset.subset([bag_id in wanted for bag_id in dataset.ids]) if wanted else dataset

@@ -48,12 +48,9 @@ def read_new_data(
     names_event = schema.task.has_positive and not schema.classes
     if not (names_species or names_event):
         positive = options.pop("positive", None)
-    positive_index = option_checks.requested_class_index(
-        schema, positive, allow_multiclass=for_explaining
-    )
-    options = option_checks.drop_unused_covariates(
-        schema, estimator.known_covariates_.names, options
-    )
+    index = option_checks.requested_class_index(schema, positive, allow_multiclass=for_explaining)
+    covariates = estimator.known_covariates_.names
+    options = option_checks.drop_unused_covariates(schema, covariates, options)
     option_checks.check_no_conflicts(schema, options)
     if not is_source(data):
         refuse_options(options)
@@ -63,11 +60,10 @@ def read_new_data(
         data, reading, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
     )
     option_checks.check_options_applied(schema, options, dataset, for_scoring)
+    position_flag = flag("by_position", True)
     if by_position and schema.features:
-        warn_ignored_option(
-            f"{flag('by_position', True)} has no effect, as the model's features have names."
-        )
-    dataset = schema.match_by_position(dataset, by_position, f"add {flag('by_position', True)}")
+        warn_ignored_option(f"{position_flag} has no effect, as the model's features have names.")
+    dataset = schema.match_by_position(dataset, by_position, f"add {position_flag}")
     if may_hold_out:
         dataset = holdout.select_held_out(schema.record, dataset, options)
-    return dataset.test_part(), positive_index
+    return dataset.test_part(), index

@@ -115,5 +115,5 @@ def rank(
             warn_ignored_option(f"{flag(name)} has no effect here: it is for CSV files.")
     check_alpha(alpha)
     baseline = baseline_label(tables, baseline)
-    gathering = RankedSources.from_inputs(len(arguments), resolved, tables_by_source, baseline)
-    return Results(tables, inputs=csv_files, baseline=baseline, alpha=alpha, gathering=gathering)
+    ranked = RankedSources.from_inputs(len(arguments), resolved, tables_by_source, baseline)
+    return Results(tables, inputs=csv_files, baseline=baseline, alpha=alpha, ranked_sources=ranked)

@@ -17,7 +17,7 @@ from miltool.analysis.summary import has_single_dataset, summary_frame
 from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, quoted_list
-from miltool.experiments.file_authors import REPORT_PURPOSE, FileAuthor, author_of_report
+from miltool.experiments.file_authors import report_destination
 from miltool.experiments.folder import write_folder
 from miltool.experiments.results import PREDICTIONS_FILE, RunResults
 from miltool.reporting import outputs, study
@@ -52,7 +52,7 @@ class Results:
         The default of `tests` for the method that each other is tested against.
     alpha : float, default=0.05
         The default level of significance.
-    gathering : RankedSources, default=None
+    ranked_sources : RankedSources, default=None
         For `rank`, the names of its sources, and whether they are two runs or a folder of runs.
 
     Attributes
@@ -88,16 +88,13 @@ class Results:
         inputs: Sequence[Path] = (),
         baseline: str | None = None,
         alpha: float = 0.05,
-        gathering: RankedSources | None = None,
+        ranked_sources: RankedSources | None = None,
     ) -> None:
         self._is_from_rank = isinstance(source, list)
         self._tables = source if isinstance(source, list) else [ScoreTable.from_results(source)]
         self._recipe, self._inputs = recipe, inputs
-        self._baseline, self._alpha, self._gathering = (
-            baseline,
-            alpha,
-            gathering or RankedSources({}),
-        )
+        self._baseline, self._alpha = baseline, alpha
+        self._ranked_sources = ranked_sources or RankedSources({})
 
     def summary(self, metrics: str | Sequence[str] = (), intervals: bool = False) -> pd.DataFrame:
         """Return the table of methods by metrics, for a run on one data set.
@@ -178,7 +175,7 @@ class Results:
         """
         from miltool.reporting.ranking import ranking_record
 
-        return ranking_record(self._rank_tests(baseline, alpha, metric), self._gathering)
+        return ranking_record(self._rank_tests(baseline, alpha, metric), self._ranked_sources)
 
     def diagram(
         self,
@@ -283,19 +280,7 @@ class Results:
         force : bool, default=False
             Replace a file that miltool did not write.
         """
-
-        def may_be_edited(page: Path) -> bool:  # a page without a checksum is kept, by another name
-            return author_of_report(page) is FileAuthor.UNVERIFIED
-
-        file = Destination(
-            path,
-            REPORT_PURPOSE,
-            "html",
-            "htm",
-            inputs=self._inputs,
-            force=force,
-            needs_backup=may_be_edited,
-        )
+        file = report_destination(path, self._inputs, force)
         from miltool.reporting.page import render_page  # slow to import, so after the checks
 
         file.write(render_page(self._tables))
@@ -320,24 +305,20 @@ class Results:
         write_folder(Path(folder), results, files, recipe.file_name if recipe else "", self._inputs)
 
     def __repr__(self) -> str:
-        return (
-            format_ranking(self, "text")
-            if self._is_from_rank
-            else outputs.summary_text(run_of(self))
-        )
+        if self._is_from_rank:
+            return format_ranking(self, "text")
+        return outputs.summary_text(run_of(self))
 
     def _repr_html_(self) -> str:
         from miltool.reporting.page import as_html
 
         first, *others = self._tables
-        if (
-            first.results and has_single_dataset(first.results) and not others
-        ):  # one run, on one data set
+        if first.results and has_single_dataset(first.results) and not others:
             return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         if not others:
             blocks += study.dataset_blocks(first)
-        return as_html(blocks + self._gathering.paired_blocks(self._tables, self._alpha))
+        return as_html(blocks + self._ranked_sources.paired_blocks(self._tables, self._alpha))
 
     def _with_labels(self, table: Any, *columns: str) -> pd.DataFrame:
         """Return a copy of the table, with labels in place of the class names in these columns."""
@@ -414,7 +395,8 @@ def format_ranking(results: Results, output_format: str) -> str:
     """Return the ranks and tests as `miltool rank` prints them, in one of its formats."""
     from miltool.reporting.ranking import render_ranking
 
-    return render_ranking(results._rank_tests(None, None, None), output_format, results._gathering)
+    tests = results._rank_tests(baseline=None, alpha=None, metric=None)
+    return render_ranking(tests, output_format, results._ranked_sources)
 
 
 def check_alpha(alpha: float) -> None:

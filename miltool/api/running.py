@@ -4,23 +4,15 @@ A `Plan` is an experiment whose data sets have been read and split into folds.
 """
 
 import warnings
+from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
 
 from miltool.analysis.table_csv import read_scores
 from miltool.api.results import Results
-from miltool.core.errors import (
-    AllFailedError,
-    ConfigError,
-    MiltoolError,
-    ResultsWarning,
-    UnsavedError,
-    did_you_mean,
-    warn,
-)
+from miltool.core import errors
 from miltool.core.resources import check_path_encoding
-from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
@@ -32,12 +24,7 @@ from miltool.reporting.outputs import possible_file_names
 
 
 def run_experiment(
-    plan: Plan,
-    workers: Workers,
-    out: str | Path | None,
-    fresh: bool = False,
-    reuse: bool = False,
-    config_name: str = "",
+    plan: Plan, workers: Workers, out: str | Path | None, config_name: str, fresh: bool = False
 ) -> Results:
     """Fit and score each method on each split, and save the results if `out` is given.
 
@@ -48,52 +35,47 @@ def run_experiment(
         The processes that do the fits.
     out : str, Path or None
         The results go to out/<the experiment's name>, and finished folds to the store in `out`.
-    fresh : bool
-        Compute even the folds that the store has.
-    reuse : bool
-        Take stored folds even for methods that hold the user's own code.
     config_name : str
         For an experiment that did not come from a file, the name of the config file that is
-        written with the results, so that it can be repeated.
+        written with the results, so that it can be repeated. Otherwise it is empty.
+    fresh : bool, default=False
+        Compute even the folds that the store has.
 
     Raises
     ------
     UnsavedError, AllFailedError
         If the results cannot be written, or hold no score. Either carries the results.
     """
-    plan, name = plan.with_settings(reuse=reuse), plan.experiment.name
+    name = plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
         check_path_encoding(folder / name)
-        check_not_inputs(
-            (folder / name / file for file in possible_file_names()), plan.experiment.inputs
-        )
+        output_files = [folder / name / file for file in possible_file_names()]
+        check_not_inputs(output_files, plan.experiment.inputs)
     published = _published_scores(plan.experiment)
     recipe = GeneratedConfig(plan.experiment, config_name) if config_name else None
     plan = plan.with_baseline()  # only now, as the written config need not name it
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
-    with progress_bar(name) as advance:
-        scored = score_experiment(
-            plan, compute_folds(plan, workers, store, fresh, advance), published
-        )
+    with closing(compute_folds(plan, workers, store, fresh)) as job_results:
+        scored = score_experiment(plan, job_results, published)
     if recipe:
         scored.run.config = recipe.to_yaml(Path())
     results = Results(scored, recipe, recipe.inputs if recipe else ())
     for note in (note for record in scored.run.datasets for note in record.notes):
         if note not in already_warned:
-            warn(note)
+            errors.warn(note)
     if not scored.scores.empty:
         for message in [*scored.run.notes, *results.failures]:
-            warnings.warn(message, ResultsWarning, stacklevel=2)
+            warnings.warn(message, errors.ResultsWarning, stacklevel=2)
     if folder is not None:
         try:
             with FileLock(folder / STORE_FOLDER / "lock"):  # two runs must not mix their files
                 results.save(folder / name)
-        except (MiltoolError, OSError) as error:
-            raise UnsavedError(str(error), results) from error
+        except (errors.MiltoolError, OSError) as error:
+            raise errors.UnsavedError(str(error), results) from error
     if scored.scores.empty:
-        raise AllFailedError(results.failures[0], results)
+        raise errors.AllFailedError(results.failures[0], results)
     return results
 
 
@@ -104,6 +86,6 @@ def _published_scores(experiment: Experiment) -> dict[str, dict[str, float]]:
     table = read_scores(experiment.published).values
     for label in experiment.quoted:
         if label not in table.index:
-            hint = did_you_mean(label, table.index)
-            raise ConfigError(f"quote: {experiment.published} has no row '{label}'. {hint}")
+            hint = errors.did_you_mean(label, table.index)
+            raise errors.ConfigError(f"quote: {experiment.published} has no row '{label}'. {hint}")
     return {label: row.dropna().to_dict() for label, row in table.iterrows()}

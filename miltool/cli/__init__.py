@@ -19,32 +19,13 @@ from typing import Any
 
 import click
 
-from miltool.core.errors import (
-    IN_SHELL,
-    MiltoolError,
-    MiltoolWarning,
-    Notice,
-    gpu_memory_hint,
-    notify,
-)
+from miltool.core import errors
 
+_EXPERIMENT_COMMANDS = ("run", "compare", "rank", "report")
+_MODEL_COMMANDS = ("fit", "predict", "explain", "evaluate", "importance")
+_DATA_COMMANDS = ("select", "info", "convert", "datasets")
 # Each is a module of this package, with a click command of the same name.
-COMMANDS = (
-    "run",
-    "compare",
-    "rank",
-    "report",
-    "fit",
-    "predict",
-    "explain",
-    "evaluate",
-    "importance",
-    "select",
-    "info",
-    "convert",
-    "datasets",
-    "methods",
-)
+COMMANDS = (*_EXPERIMENT_COMMANDS, *_MODEL_COMMANDS, *_DATA_COMMANDS, "methods")
 # The errors of writing to a full disk or a closed pipe; Windows reports the latter as EINVAL.
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE, errno.EINVAL)
 
@@ -77,18 +58,18 @@ class _LazyGroup(click.Group):
         def show_once(message: Warning | str, *_: Any, **__: Any) -> None:
             if str(message) not in shown:
                 shown.add(str(message))
-                prefix = "" if isinstance(message, Notice) else "Warning: "
+                prefix = "" if isinstance(message, errors.Notice) else "Warning: "
                 click.echo(f"{prefix}{message}", file=sys.stderr)
 
-        token = IN_SHELL.set(True)  # messages then spell an option as --flag
-        ctx.call_on_close(partial(IN_SHELL.reset, token))
+        token = errors.IN_SHELL.set(True)  # messages then spell an option as --flag
+        ctx.call_on_close(partial(errors.IN_SHELL.reset, token))
         logger, handler = logging.getLogger("miltool"), _NoticeHandler()
         ctx.call_on_close(partial(logger.setLevel, logger.level))
         ctx.call_on_close(partial(logger.removeHandler, handler))
         logger.setLevel(logging.INFO)  # at which it says how each data set was read
         logger.addHandler(handler)
         with warnings.catch_warnings(), _errors_as_messages():
-            warnings.simplefilter("always", MiltoolWarning)
+            warnings.simplefilter("always", errors.MiltoolWarning)
             warnings.showwarning = show_once
             return super().invoke(ctx)
 
@@ -97,7 +78,7 @@ class _NoticeHandler(logging.Handler):
     """A handler that issues each record as a `Notice`, the warning that prints as a plain line."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        notify(record.getMessage())
+        errors.notify(record.getMessage())
 
 
 @contextmanager
@@ -105,14 +86,14 @@ def _errors_as_messages() -> Iterator[None]:
     """Raise the errors that are not bugs as `ClickException`, which prints without a traceback."""
     try:
         yield
-    except MiltoolError as error:
+    except errors.MiltoolError as error:
         is_garbled = sys.getfilesystemencoding() == "ascii" and not "".join(sys.argv).isascii()
         hint = " This locale garbles accented arguments; set PYTHONUTF8=1." if is_garbled else ""
         raise click.ClickException(f"{error}{hint}") from error
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
     except RuntimeError as error:
-        if not (message := gpu_memory_hint(error)):  # PyTorch raises no MemoryError
+        if not (message := errors.gpu_memory_hint(error)):  # PyTorch raises no MemoryError
             raise
         raise click.ClickException(message) from error
     except OSError as error:

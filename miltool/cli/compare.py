@@ -17,31 +17,25 @@ from miltool.cli.running import run_and_print
 @click.command()
 @click.argument("data", nargs=-1, required=True)
 @option(
-    "--method",
+    "--method SPEC",
     "specs",
     multiple=True,
-    metavar="SPEC",
     help="A method to compare; give it once for each.  [default: auto and those that suit DATA]",
 )
 @option(
-    "--metric",
+    "--metric NAME",
     "metrics",
     multiple=True,
-    metavar="NAME",
     help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
 )
 @options.out_option
-@option("--name", default="compare", metavar="NAME", help="The results go to DIR/NAME.")
+@option("--name NAME", default="compare", help="The results go to DIR/NAME.")
 @options.reuse_option
-@option(
-    "--repeats", type=click.IntRange(1), metavar="N", help="Repeats of the folds.  [default: 3]"
-)
-@option("--folds", type=click.IntRange(2), metavar="N", help="Stratified folds.  [default: 10]")
-@option(
-    "--seed", type=click.IntRange(0), default=0, metavar="N", help="Seeds the folds.  [default: 0]"
-)
-@option("--test", metavar="FILE", help="Fit on DATA and score these bags, without folds.")
-@option("--select", metavar="YAML", help="mRMR in front of every method, as in '{k: 20}'.")
+@option("--repeats N", type=click.IntRange(1), help="Repeats of the folds.  [default: 3]")
+@option("--folds N", type=click.IntRange(2), help="Stratified folds.  [default: 10]")
+@option("--seed N", type=click.IntRange(0), default=0, help="Seeds the folds.  [default: 0]")
+@option("--test FILE", help="Fit on DATA and score these bags, without folds.")
+@option("--select YAML", help="mRMR in front of every method, as in '{k: 20}'.")
 @options.jobs_option
 @options.plugin_option
 @partial(data_options, per_outcome=("--label", "--target", "--positive"))

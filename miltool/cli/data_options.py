@@ -62,7 +62,7 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
     """
     for usage, help_text in reversed(_HELP.items()):  # as decorators apply from the bottom up
         name, _, metavar = usage.partition(" ")
-        attributes: dict[str, Any] = {"metavar": metavar or None, "type": _TYPES.get(name)}
+        attributes: dict[str, Any] = {"type": _TYPES.get(name)}
         if name in per_outcome:
             help_text += " Repeat it for several outcomes."
             attributes.update(multiple=True, callback=_one_or_several)
@@ -70,7 +70,7 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
             attributes.update(multiple=True, callback=lambda _, __, values: values or None)
         elif not metavar and "/" not in name:  # --header and --no-header can contradict each other
             attributes.update(is_flag=True, default=None)
-        command = option(name, help=help_text, refuse_repeats=True, **attributes)(command)
+        command = option(usage, help=help_text, refuse_repeats=True, **attributes)(command)
     return command
 
 

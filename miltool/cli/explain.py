@@ -15,10 +15,10 @@ from miltool.cli.options import option
 @options.model_argument
 @click.argument("data")
 @click.argument("more_keep", nargs=-1, metavar="")  # click leaves the y of `--keep x y` here
-@option("--id", "ids", multiple=True, metavar="ID", help="Only this bag; may be repeated.")
-@option("--top", type=click.IntRange(0), metavar="N", help="Instances per bag.  [default: all]")
-@option("--features", type=click.IntRange(0), metavar="N", help="Features per bag.  [default: 5]")
-@option("--keep", multiple=True, metavar="COLUMN...", help="Copy these columns to the output.")
+@option("--id ID", "ids", multiple=True, help="Only this bag; may be repeated.")
+@option("--top N", type=click.IntRange(0), help="Instances per bag.  [default: all]")
+@option("--features N", type=click.IntRange(0), help="Features per bag.  [default: 5]")
+@option("--keep COLUMN...", multiple=True, help="Copy these columns to the output.")
 @option(
     "--by",
     type=click.Choice(["alone", "removal"]),
@@ -26,39 +26,33 @@ from miltool.cli.options import option
     "  [default: the method's own scores of instances, or else alone]",
 )
 @option(
-    "--plot",
+    "--plot FILE",
     type=options.OUTPUT_FILE,
-    metavar="FILE",
     help="Draw the scores on the instances' x and y, as .png, .svg or .pdf.",
 )
 @option(
-    "--image",
-    metavar="FILE",
+    "--image FILE",
     help="A picture of the slide, under the plot; for several, as in 'thumbnails/{slide}.png'.",
 )
 @option(
-    "--image-scale",
+    "--image-scale X",
     type=float,
-    metavar="X",
     help="The slide's width over the picture's.  [default: from the size in the slide's file]",
 )
-@option("--geojson", metavar="FILE", help="Write each slide's scored tiles, for QuPath.")
+@option("--geojson FILE", help="Write each slide's scored tiles, for QuPath.")
 @option(
-    "--tile-size",
+    "--tile-size X",
     type=float,
-    metavar="X",
     help="A tile's width.  [default: the file's, or the step between neighbours]",
 )
 @option(
-    "--pixel-size",
+    "--pixel-size X",
     type=float,
-    metavar="X",
     help="For --geojson, a pixel's width if the coordinates are in micrometres.",
 )
 @option(
-    "--bounds",
+    "--bounds X Y",
     type=(float, float),
-    metavar="X Y",
     help="For --geojson, OpenSlide's bounds-x and bounds-y, which QuPath crops off.",
 )
 @options.embeddings_option

@@ -12,14 +12,9 @@ from miltool.cli.options import option
 
 @click.command()
 @click.argument("data")
-@option("--method", "spec", default="auto", show_default=True, metavar="SPEC", help="The method.")
+@option("--method SPEC", "spec", default="auto", show_default=True, help="The method.")
 @option(
-    "-o",
-    "--output",
-    required=True,
-    type=options.OUTPUT_FILE,
-    metavar="MODEL",
-    help="The model file to write.",
+    "-o, --output MODEL", required=True, type=options.OUTPUT_FILE, help="The model file to write."
 )
 @option(
     "--uncertainty",

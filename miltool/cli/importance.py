@@ -14,13 +14,12 @@ from miltool.cli.options import option
 @click.command()
 @options.model_argument
 @click.argument("data")
-@option("--metric", metavar="NAME", help="What is measured.  [default: auc, rmse or c_index]")
-@option("--feature", multiple=True, metavar="NAME", help="Only this; repeatable.")
-@option("--repeats", default=5, show_default=True, metavar="N", help="Permutations of each.")
+@option("--metric NAME", help="What is measured.  [default: auc, rmse or c_index]")
+@option("--feature NAME", multiple=True, help="Only this; repeatable.")
+@option("--repeats N", default=5, show_default=True, help="Permutations of each.")
 @option(
-    "--plot",
+    "--plot FILE",
     type=options.OUTPUT_FILE,
-    metavar="FILE",
     help="Draw the first 20 features, as .png, .svg or .pdf.",
 )
 @options.by_position_option

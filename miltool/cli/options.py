@@ -11,17 +11,23 @@ from miltool.core.errors import warn
 OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def option(*names: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
+def option(usage: str, *argument: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
     """Return a decorator like `click.option`, for which no typed value is dropped in silence.
+
+    `usage` is the option as `--help` shows it, such as "--force" or "-o, --output FILE". The name
+    of the command's `argument` may follow, where it is not that of the option.
 
     If an option that takes one value is given several different ones, click uses the last. Here
     that brings a warning or, with `refuse_repeats`, a usage error.
     """
+    words = usage.replace(",", "").split()
+    flags = [word for word in words if word.startswith("-")]
+    metavar = " ".join(words[len(flags) :]) or None
     if not (attributes.get("multiple") or attributes.get("is_flag")):
         if "default" in attributes:
             attributes["default"] = [attributes["default"]]
         attributes.update(multiple=True, callback=partial(_last_value, refuse_repeats))
-    return click.option(*names, **attributes)
+    return click.option(*flags, *argument, metavar=metavar, **attributes)
 
 
 def _last_value(
@@ -58,10 +64,9 @@ model_argument = click.argument(
     "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 plugin_option = option(
-    "--plugin",
+    "--plugin FILE.py",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False),
-    metavar="FILE.py",
     callback=_load_plugins,
     expose_value=False,
     help="Run this file first, to register your own methods; repeatable.",
@@ -72,15 +77,13 @@ by_position_option = option(
     help="For a model fitted on arrays: the named columns are its features, in their order.",
 )
 embeddings_option = option(
-    "--embeddings",
+    "--embeddings FILE.csv",
     type=OUTPUT_FILE,
-    metavar="FILE.csv",
     help="Also write the vector that the method makes of each bag, if it makes one.",
 )
 level_option = option(
-    "--level",
+    "--level SHARE",
     type=float,
-    metavar="SHARE",
     help="The share of new bags whose interval or set of classes is to hold the true value, for a "
     "model that was fitted with --uncertainty.  [default: 0.9]",
 )
@@ -89,16 +92,15 @@ force_option = option(
 )
 json_option = option("--json", "as_json", is_flag=True, help="Print JSON.")
 out_option = option(
-    "--out",
+    "--out DIR",
     type=click.Path(file_okay=False, path_type=Path),
     default="results",
     show_default=True,
-    metavar="DIR",
     help="Write the results to DIR/<name>, and keep finished folds in DIR/.store.",
 )
 reuse_option = option(
     "--reuse", is_flag=True, help="Use the stored folds of methods that hold your own code, too."
 )
 jobs_option = option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: all cores]"
+    "--jobs N", type=click.IntRange(1), help="Worker processes.  [default: all cores]"
 )

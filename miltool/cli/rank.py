@@ -22,17 +22,15 @@ from miltool.core.errors import warn_ignored_option
     show_default=True,
 )
 @option(
-    "--metric",
-    metavar="NAME",
+    "--metric NAME",
     multiple=True,
     help="Rank by this metric of a run, such as auc or rmse, or by this column of a long CSV. "
     "May be repeated.  [default: the first]",
 )
-@option("--baseline", metavar="LABEL", help="Test each method against this one.")
+@option("--baseline LABEL", help="Test each method against this one.")
 @option("--alpha", default=0.05, show_default=True, help="The level of significance.")
 @option(
-    "--diagram",
-    metavar="FILE",
+    "--diagram FILE",
     type=Path,
     help="Draw the critical-difference diagram to this .svg, .pdf or .png file.",
 )

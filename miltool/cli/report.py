@@ -12,9 +12,7 @@ from miltool.cli.options import option
 @click.command()
 @click.argument("path", type=Path)
 @option(
-    "-o",
-    "--output",
-    metavar="FILE.html",
+    "-o, --output FILE.html",
     type=Path,
     help="Where to write the page.  [default: report.html in PATH]",
 )

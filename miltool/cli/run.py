@@ -15,13 +15,13 @@ from miltool.cli.running import run_and_print
 @click.argument("config")
 @options.out_option
 @options.jobs_option
-@option("--repeats", type=click.IntRange(1), metavar="N", help="Instead of the config's repeats.")
-@option("--dataset", "datasets", multiple=True, metavar="NAME", help="Only this data set.")
-@option("--method", "methods", multiple=True, metavar="LABEL", help="Only this method.")
+@option("--repeats N", type=click.IntRange(1), help="Instead of the config's repeats.")
+@option("--dataset NAME", "datasets", multiple=True, help="Only this data set.")
+@option("--method LABEL", "methods", multiple=True, help="Only this method.")
 @option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")
 @options.reuse_option
 @option("--strict", is_flag=True, help="Stop if a data set cannot be had.")
-@option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@option("--scheduler ADDRESS", help="Run on this Dask cluster.")
 @options.plugin_option
 def run(config: str, out: Path, **settings: Any) -> None:
     """Run an experiment from a YAML file.

@@ -33,7 +33,7 @@ def run_and_print(run: Callable[[], Any], out: Path) -> None:
             err=True,
         )
         raise SystemExit(130) from None
-    from miltool.api.results import run_of  # slow to import, so not before the workers start
+    from miltool.api.results import run_of  # slow to import, so after the arguments' checks
 
     click.echo(results)
     click.echo(f"The results are in {out / run_of(results).run.name}.", err=True)

@@ -13,7 +13,7 @@ from miltool.cli.options import option
 
 @click.command()
 @click.argument("data")
-@option("-k", type=int, metavar="N", help="How many features.  [default: up to 10]")
+@option("-k N", type=int, help="How many features.  [default: up to 10]")
 @option(
     "--criterion",
     type=click.Choice(["mid", "miq", "fcd", "fcq", "maxrel", "maxdep"], case_sensitive=False),

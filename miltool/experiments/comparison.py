@@ -2,25 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from miltool.core.errors import DataError, flag
+from miltool.core.errors import flag
 from miltool.core.param_grids import to_yaml_value
 from miltool.core.tasks import TASKS, Task
-from miltool.datasets.loading import as_dataset, is_source
-from miltool.datasets.options import NONE
-from miltool.datasets.xy_pairs import is_xy_pair
 from miltool.experiments import config
 from miltool.experiments.config import CrossValidation, Experiment
 from miltool.experiments.runner import Plan, make_plan
-from miltool.experiments.sources import (
-    Source,
-    common_task,
-    default_name,
-    resolve_source,
-    shorten_names,
-)
+from miltool.experiments.sources import common_task, make_sources
 from miltool.experiments.validation import validate_keys
 from miltool.specs.building import implied_task, make_method
 from miltool.specs.registry import METHODS
@@ -47,21 +37,21 @@ def plan_comparison(
     metrics: Sequence[str],
     select: Any,
     test: Any,
-    reading: dict[str, Any],
+    reading: Mapping[str, Any],
 ) -> Plan:
     """Return the experiment with its data loaded and split.
 
     The arguments are those of `compare`. `cv` holds whichever of `folds`, `repeats` and `seed` were
     given, and `reading` the options for `load_dataset`. Without `methods` or `metrics`, the
-    defaults for the data's task apply; on bags too large for memory, only methods that can stream
-    them.
+    defaults for the data's task apply. If the bags are too large for memory, the default methods
+    are ones that read them from disk a few at a time ("stream" them).
     """
     specs = [] if methods is None else _parse_specs(methods)
     task_hint = implied_task(specs.values() if isinstance(specs, dict) else specs)
     for candidate in TASKS.values():
         if not task_hint and metrics and metrics[0] in candidate.metrics:
             task_hint = candidate
-    sources = _make_sources(data, test, reading, task_hint)
+    sources = make_sources(data, test, reading, task_hint)
     task = common_task(sources)
     metric_names = config.check_metrics(metrics or task.compare_metrics, task)
     specs = _supporting(task, _DEFAULT_METHODS) if methods is None else specs
@@ -103,32 +93,3 @@ def _parse_specs(methods: Any) -> list[Any] | dict[Any, Any]:
     if isinstance(methods, Mapping) and "type" not in methods:
         return {label: parse(spec) for label, spec in methods.items()}
     return [parse(spec) for spec in (methods if isinstance(methods, list | tuple) else [methods])]
-
-
-def _make_sources(data: Any, test: Any, reading: dict[str, Any], task: Task | None) -> list[Source]:
-    """Return the sources of one data set, a list of them or a dict by name.
-
-    Data in memory, such as a pair `(bags, y)`, becomes a `Dataset` here, for `task` if it is known.
-    """
-    if isinstance(data, Mapping):
-        names, locations = list(data), list(data.values())
-    else:
-        locations = (
-            list(data) if isinstance(data, list | tuple) and not is_xy_pair(data) else [data]
-        )
-        names = [default_name(location) for location in locations]
-        names = [  # equal names become "data 1", "data 2"
-            f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
-            for i, name in enumerate(names)
-        ]
-    if not locations:
-        raise DataError("there is no data set to compare the methods on.")
-    sources = []
-    for name, location in zip(names, locations, strict=True):
-        options = dict(reading)
-        if not is_source(location):
-            positive = {"positive": options.pop("positive", None)} if is_xy_pair(location) else {}
-            no_groups = {"group": NONE} if options.get("group") == NONE else {}
-            location = as_dataset(location, positive | no_groups, task)
-        sources += resolve_source(Source(str(name), location, options, test), Path())
-    return shorten_names(sources)

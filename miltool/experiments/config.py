@@ -90,7 +90,7 @@ class Experiment:
     sources, methods, cv, task
         The data sets, the estimators, how the data is split, and what is predicted.
     metrics : list of str
-        The metrics that the tables show. Methods that tune themselves aim at the first.
+        The metrics that the tables show. Methods that tune themselves optimise the first.
     specs : list or dict
         The methods as they were given, before `select` was put into each.
     published : Path or None
@@ -254,7 +254,5 @@ def default_label(spec: Any) -> str:
     """Return the label of a spec that was given none, such as "miccllr(estimator: c45)"."""
     if not isinstance(spec, dict):
         return str(to_yaml_value(spec)).removesuffix("()")
-    parameters = inline_yaml(
-        {key: value for key, value in to_yaml_value(spec).items() if key != "type"}
-    )[1:-1]
-    return f"{spec.get('type', '')}({parameters})".removesuffix("()")
+    parameters = {key: value for key, value in to_yaml_value(spec).items() if key != "type"}
+    return f"{spec.get('type', '')}({inline_yaml(parameters)[1:-1]})".removesuffix("()")

@@ -30,16 +30,14 @@ def read_config(config: str | Path) -> ConfigFile:
     path = Path(config)
     check_path_encoding(path)
     if not path.is_file():
-        shipped_files = {
-            file.stem: file for file in sorted(shipped_folder("configs").glob("*.yaml"))
-        }
-        if str(config) not in shipped_files:
+        shipped = {file.stem: file for file in sorted(shipped_folder("configs").glob("*.yaml"))}
+        if str(config) not in shipped:
             if path.is_dir():
                 candidates = quoted_list(sorted(path.glob("*.yaml"))) or "a YAML file"
                 raise ConfigError(f"{config} is a folder; name {candidates} instead.")
-            hint = did_you_mean(path.stem, shipped_files)
+            hint = did_you_mean(path.stem, shipped)
             raise ConfigError(f"{config} is neither a file nor a shipped experiment. {hint}")
-        path = shipped_files[str(config)]
+        path = shipped[str(config)]
     with path.open("rb") as file:
         return parse_config(file.read(MAX_YAML_BYTES + 1), path)
 

@@ -4,15 +4,16 @@
 have their checksums in its run.json, and an HTML report has its own inside it.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
 from miltool.core.checksums import has_checksum, matches_checksum
-from miltool.experiments.results import RUN_FILE, SCORES_FILE, Run, checksum
+from miltool.core.destinations import Destination
+from miltool.experiments.results import REPORT_FILE, RUN_FILE, SCORES_FILE, Run, checksum
 
-REPORT_PURPOSE = "report"  # the purpose that a report's embedded checksum is made for
-REPORT_FILE = "report.html"
+_PURPOSE = "report"  # the purpose that a report's embedded checksum is made for
 _TITLE_START = b"<title>miltool report: "
 _EDIT_MARGIN_SECONDS = 5  # a table that is newer than its run.json by more has been edited
 
@@ -44,28 +45,35 @@ class EarlierRun:
     def author_of(self, path: Path) -> FileAuthor:
         """Return who last wrote this file of the folder."""
         if path.name == REPORT_FILE:
-            return author_of_report(path)
+            return report_author(path)
         if self.run is None or path.name not in self.file_names:
             return FileAuthor.UNVERIFIED if self._is_damaged else FileAuthor.USER
         if path.name == RUN_FILE:
             return FileAuthor.MILTOOL
         if recorded := self.run.checksums.get(path.name):
-            return (
-                FileAuthor.MILTOOL if checksum(path.read_bytes()) == recorded else FileAuthor.USER
-            )
+            is_unchanged = checksum(path.read_bytes()) == recorded
+            return FileAuthor.MILTOOL if is_unchanged else FileAuthor.USER
         is_newer = path.stat().st_mtime > self._run_file.stat().st_mtime + _EDIT_MARGIN_SECONDS
         return FileAuthor.USER if is_newer else FileAuthor.UNVERIFIED
 
 
-def author_of_report(path: Path) -> FileAuthor:
+def report_author(path: Path) -> FileAuthor:
     """Return who last wrote this HTML file."""
-    if matches_checksum(path, REPORT_PURPOSE):
+    if matches_checksum(path, _PURPOSE):
         return FileAuthor.MILTOOL
-    return (
-        FileAuthor.UNVERIFIED
-        if runs_in_report(path) and not has_checksum(path)
-        else FileAuthor.USER
+    return FileAuthor.UNVERIFIED if _lacks_checksum(path) else FileAuthor.USER
+
+
+def report_destination(path: str | Path, inputs: Sequence[Path], force: bool) -> Destination:
+    """Return the checked place for a report. An earlier one without a checksum gets a backup."""
+    return Destination(
+        path, _PURPOSE, "html", "htm", inputs=inputs, force=force, needs_backup=_lacks_checksum
     )
+
+
+def _lacks_checksum(path: Path) -> bool:
+    """Return whether this is a report of miltool's, but one in which edits would not show."""
+    return bool(runs_in_report(path)) and not has_checksum(path)
 
 
 def runs_in_report(path: Path) -> list[str]:

@@ -15,26 +15,15 @@ from miltool.core.destinations import backup_path, check_not_input
 from miltool.core.errors import DataError, MiltoolError, flag, notify, quoted_list, warn
 from miltool.core.resources import check_path_encoding, write_atomically
 from miltool.experiments.config_file import relative_path
-from miltool.experiments.file_authors import (
-    REPORT_FILE,
-    EarlierRun,
-    FileAuthor,
-    author_of_report,
-    runs_in_report,
-)
-from miltool.experiments.results import FOLD_COLUMNS, RUN_FILE, RunResults, checksum
+from miltool.experiments.file_authors import EarlierRun, FileAuthor, report_author, runs_in_report
+from miltool.experiments.results import FOLD_COLUMNS, REPORT_FILE, RUN_FILE, RunResults, checksum
 
-STORE_FOLDER = (
-    ".store"  # the folder of finished folds and replaced tables, beside the runs' folders
-)
+STORE_FOLDER = ".store"  # holds finished folds and replaced tables, beside the runs' folders
+Files = dict[str, str | bytes]  # the content of each file, by its name
 
 
 def write_folder(
-    folder: Path,
-    results: RunResults,
-    files: dict[str, str | bytes],
-    config_name: str = "",
-    inputs: Sequence[object] = (),
+    folder: Path, results: RunResults, files: Files, config_name: str, inputs: Sequence[object]
 ) -> None:
     """Write `files`, which hold these results, in place of those of any earlier run in the folder.
 
@@ -60,9 +49,8 @@ def write_folder(
         renamed = {path: backup_path(path) for path in authors if authors[path] is FileAuthor.USER}
         _swap_files(folder, list(authors), files, renamed)
     except OSError as error:
-        raise MiltoolError(
-            f"cannot write {folder}: {error.strerror}. Whatever it held is unchanged."
-        ) from error
+        problem = f"cannot write {folder}: {error.strerror}"
+        raise MiltoolError(f"{problem}. Whatever it held is unchanged.") from error
     if lost:
         warn(
             f"this run replaced tables in {folder} that held {lost}. They are kept in {backup}; to "
@@ -88,7 +76,7 @@ def check_not_inputs(paths: Iterable[Path], inputs: Sequence[object]) -> None:
 
 
 def _files_to_replace(
-    folder: Path, results: RunResults, files: dict[str, str | bytes], config_name: str
+    folder: Path, results: RunResults, files: Files, config_name: str
 ) -> dict[Path, FileAuthor]:
     """Return the files that must give way, each with who last wrote it.
 
@@ -119,9 +107,7 @@ def _has_content(path: Path, content: str | bytes) -> bool:
     return path.is_file() and checksum(path.read_bytes()) == checksum(content)
 
 
-def _swap_files(
-    folder: Path, old: list[Path], files: dict[str, str | bytes], renamed: dict[Path, Path]
-) -> None:
+def _swap_files(folder: Path, old: list[Path], files: Files, renamed: dict[Path, Path]) -> None:
     """Replace the `old` files by `files`, or on an error leave the folder as it was.
 
     An old file is deleted, unless `renamed` has a new path for it. Everything is written before
@@ -149,7 +135,7 @@ def _remove_overall_report(folder: Path, name: str) -> None:
     if name not in map(html.unescape, runs_in_report(report)):
         return
     with suppress(OSError, MiltoolError):
-        if author_of_report(report) is not FileAuthor.USER:
+        if report_author(report) is not FileAuthor.USER:
             backup = _back_up(folder, [report])
             report.unlink()
             notify(f"{report} showed the earlier run, and is moved to {backup}.")

@@ -6,16 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut
 
+from miltool.core import folds
 from miltool.core.bags import Ints
 from miltool.core.errors import DataError, flag, warn, warn_ignored_option
-from miltool.core.folds import (
-    TrainAndTest,
-    balanced_folds,
-    multilabel_folds,
-    rarest_stratum,
-    shuffled_folds,
-    splits_from_folds,
-)
+from miltool.core.folds import TrainAndTest
 from miltool.datasets.checks.ids import check_split_groups
 from miltool.datasets.dataset import Dataset
 from miltool.experiments.config import CrossValidation
@@ -65,9 +59,8 @@ def make_splits(
             return _leave_one_unit_out(y, groups, "group"), "leave-one-out by group"
         return _leave_one_unit_out(y, np.arange(len(y)), "bag"), "leave-one-out"
     if cv.splitter == "weka" and groups is not None:
-        raise DataError(
-            "WEKA's folds do not keep groups whole; use splitter: stratified, or group: none."
-        )
+        hint = "use splitter: stratified, or group: none"
+        raise DataError(f"WEKA's folds do not keep groups whole; {hint}.")
     if cv.splitter == "weka" and not data.task_type.has_classes:
         raise DataError("WEKA's folds are for classes; leave `splitter` out.")
     n_folds = _fold_count(data, cv.folds)
@@ -90,7 +83,7 @@ def make_splits(
     return splits, f"{cv.repeats}×{n_folds}-fold CV, {scheme}{grouping}"
 
 
-def weka_folds(y: Ints, n_folds: int, run: int) -> Iterator[tuple[Ints, Ints]]:
+def weka_folds(y: Ints, n_folds: int, run: int) -> Iterator[TrainAndTest]:
     """Yield the training and test indices of each fold in one run of WEKA's Experimenter.
 
     Even the order of the training bags is WEKA's, since methods that resample depend on it.
@@ -121,14 +114,12 @@ def _shared_folds(data: Dataset, all_bags: Dataset, n_folds: int, seed: int) -> 
         return []
     if all_bags.bag_columns.stratify is not None:
         columns = np.column_stack([columns, all_bags.bag_columns.strata()])
-    fold_of_bag = multilabel_folds(columns, all_bags.bags.groups, n_folds, seed)
+    fold_of_bag = folds.multilabel_folds(columns, all_bags.bags.groups, n_folds, seed)
     fold_of_bag = fold_of_bag[np.isin(all_bags.ids, data.ids)]
     # Every fold needs some bags of each class or, for survival, some with an event.
-    if all(
-        len(set(fold_of_bag[subset])) == n_folds
-        for subset in data.task_type.required_strata(data.y)
-    ):
-        return splits_from_folds(fold_of_bag)
+    strata = data.task_type.required_strata(data.y)
+    if all(len(set(fold_of_bag[stratum])) == n_folds for stratum in strata):
+        return folds.splits_from_folds(fold_of_bag)
     warn("a class is too rare for the folds of the other outcomes, so this one has its own.")
     return []
 
@@ -137,8 +128,10 @@ def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
     """Return folds that are balanced on the outcome, and on any `stratify` column."""
     task, groups = data.task_type, data.bags.groups
     if data.bag_columns.stratify is None:
-        return shuffled_folds(task, data.y, groups, n_folds, seed)
-    return balanced_folds(task.strata(data.y), data.bag_columns.strata(), groups, n_folds, seed)
+        return folds.shuffled_folds(task, data.y, groups, n_folds, seed)
+    return folds.balanced_folds(
+        task.strata(data.y), data.bag_columns.strata(), groups, n_folds, seed
+    )
 
 
 def _fold_count(data: Dataset, requested: int | None) -> int:
@@ -147,11 +140,10 @@ def _fold_count(data: Dataset, requested: int | None) -> int:
     Raises DataError if the smallest class has fewer bags, or groups, than there are to be folds.
     """
     task, noun = data.task_type, "bag" if data.bags.groups is None else "group"
-    count, class_index = rarest_stratum(task, data.y, data.bags.groups)
+    count, class_index = folds.rarest_stratum(task, data.y, data.bags.groups)
     subject = f"class '{data.classes[class_index]}'" if data.classes else "the data"
-    scarcity = (
-        f"{subject} has only {count} {noun}{'s' if count > 1 else ''}{task.required_bags_phrase}"
-    )
+    plural = "s" if count > 1 else ""
+    scarcity = f"{subject} has only {count} {noun}{plural}{task.required_bags_phrase}"
     if count < 2:
         raise DataError(f"{scarcity}, too few for cross-validation, which needs at least 2.")
     if requested is None and count < _DEFAULT_FOLDS:
@@ -160,9 +152,8 @@ def _fold_count(data: Dataset, requested: int | None) -> int:
             message += " It shares none with an outcome that has more."
         warn(message)
     if requested is not None and count < requested:
-        raise DataError(
-            f"{scarcity}, too few for {requested} folds; use {count}, or a config's splitter: loo."
-        )
+        hint = f"use {count}, or a config's splitter: loo"
+        raise DataError(f"{scarcity}, too few for {requested} folds; {hint}.")
     return requested or min(count, _DEFAULT_FOLDS)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.metrics import Predictions, fold_codes, scaled_metrics
+from miltool.core.scores import predicted_codes
 from miltool.experiments.evaluation import FoldResult, concatenate_outputs
 from miltool.experiments.folds import Split
 from miltool.experiments.preparation import PreparedDataset
@@ -31,6 +32,10 @@ class MethodFolds(NamedTuple):
         outputs = concatenate_outputs(self.results)
         predictions = make_predictions(self.dataset.test_data, self.test_indices, outputs)
         return predictions._replace(folds=fold_codes([len(split.test) for split in self.splits]))
+
+    def predicted_codes(self) -> np.ndarray:
+        """Return the index of each test bag's predicted class, split after split."""
+        return predicted_codes(np.concatenate([result["scores"] for result in self.results]))
 
     def repeats(self) -> Iterator["MethodFolds"]:
         """Yield the folds of each repeat of the cross-validation."""

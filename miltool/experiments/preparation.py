@@ -15,15 +15,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.bags import Bags
-from miltool.core.errors import (
-    DataError,
-    MiltoolWarning,
-    Notice,
-    flag,
-    notify,
-    warn,
-    warn_ignored_option,
-)
+from miltool.core.errors import DataError, MiltoolWarning, flag, warn, warn_ignored_option
 from miltool.core.familiarity import Familiarity
 from miltool.core.inputs import as_singleton_bags
 from miltool.core.known_covariates import KnownCovariates
@@ -47,8 +39,9 @@ class PreparedDataset:
     """A data set that is loaded, checked and split.
 
     A split's training indices refer to `train_data`, and its test indices to `test_data`. Under
-    cross-validation the two are one object. `split_keys` has each split's key in the store, where
-    folds count from `oldest_store_format` on. `record` describes the data set in run.json.
+    cross-validation the two are one object. `split_keys` has each split's key in the store of
+    finished folds, whose files are not reused if their format is older than `oldest_store_format`.
+    `record` describes the data set in run.json.
     """
 
     train_data: Dataset
@@ -156,9 +149,8 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
     if source.test is not None:
         raise DataError(f"{flag('holdout')} and {flag('test')} each name a test set; give one.")
     holdout = replace(all_bags.test_part(), name=all_bags.bag_columns.holdout_name)
-    return Schema.from_dataset(train).scorable_bags(
-        holdout, source.reading
-    ), f"{holdout.name} held out"
+    test = Schema.from_dataset(train).scorable_bags(holdout, source.reading)
+    return test, f"{holdout.name} held out"
 
 
 def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
@@ -189,9 +181,9 @@ def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dic
 def _read_test_set(train: Dataset, source: Source) -> Dataset:
     """Read the source's test set, with the features and classes of the training set.
 
-    The reading options may be meant for the training file alone, and a test file finds its own
-    evidently named columns. It may also hold the classes that a threshold made of the training
-    targets.
+    The test file need not have every column that the reading options name: its own are recognised
+    by their usual names. In place of targets, it may hold the classes that `threshold` made of
+    them.
     """
     train_options = train.reading_options if train.reading_options.get("threshold") is None else {}
     role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
@@ -202,9 +194,8 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
         options = {"subgroup": train.bag_columns.subgroups} | options
     test = schema.read(source.test, options, optional=options, for_scoring=True)
     hint = "give both as arrays, or name the features of both"
-    test = schema.scorable_bags(
-        schema.match_by_position(test, by_position=False, hint=hint), options
-    )
+    test = schema.match_by_position(test, by_position=False, hint=hint)
+    test = schema.scorable_bags(test, options)
     if train.instance_truth is not None and test.instance_truth is None:
         warn("the test file has no labels of instances, so there is no instance AUC.")
     return test
@@ -229,8 +220,7 @@ def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
             else:
                 warnings.warn_explicit(entry.message, entry.category, entry.filename, entry.lineno)
         for note, warning in by_note.items():
-            emit = notify if isinstance(warning, Notice) else warn
-            emit(note)
+            warnings.warn(note, type(warning), stacklevel=2)
         notes += [note for note, warning in by_note.items() if not warning.is_harmless]
 
 

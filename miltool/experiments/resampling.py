@@ -11,7 +11,6 @@ import numpy as np
 
 from miltool.core.errors import quoted_list
 from miltool.core.metrics import METRICS
-from miltool.core.scores import predicted_codes
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.results import CellRecord
 from miltool.experiments.runner import Plan
@@ -36,16 +35,12 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
         pooled = [name for name in metrics if METRICS[name].is_pooled and name in displayed]
         record.without_fold = _jackknife_over_folds(folds, pooled) if pooled else {}
         if any(METRICS[name].trials == "called" for name in pooled):  # a share of a predicted class
-            y_pred, n_repeats = (
-                predicted_codes(folds.predictions().y_score),
-                folds.splits[-1].repeat,
-            )
-            counts = np.bincount(y_pred, minlength=len(dataset.classes))
+            counts = np.bincount(folds.predicted_codes(), minlength=len(dataset.classes))
+            n_repeats = folds.splits[-1].repeat
             record.called = (counts // n_repeats).tolist()
         if not task.has_classes:
-            errors = errors_with_outlier(
-                task, *(repeat.predictions() for repeat in folds.repeats())
-            )
+            by_repeat = [repeat.predictions() for repeat in folds.repeats()]
+            errors = errors_with_outlier(task, *by_repeat)
             record.with_an_outlier = {name: round_as_stored(errors[name]) for name in errors}
         if is_only_dataset and dataset.pooled:
             to_bootstrap = [name for name in requested if name not in record.without_fold]
@@ -61,9 +56,8 @@ def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) ->
     data = folds.dataset.test_data
     if not (levels := data.bag_columns.subgroup_masks()):
         return []
-    rows, shortfalls = score_subgroups(
-        data.task_type, metrics, levels, *folds.predictions_by_repeat()
-    )
+    by_repeat = folds.predictions_by_repeat()
+    rows, shortfalls = score_subgroups(data.task_type, metrics, levels, *by_repeat)
     for column, level, n_bags, metric, *estimate in rows:
         value, low, high = map(round_as_stored, estimate)
         record.subgroups.append((column, level, n_bags, metric, value, low, high))

@@ -33,6 +33,7 @@ FORMAT: Literal[2] = 2
 RUN_FILE = "run.json"
 SCORES_FILE = "folds.csv"
 PREDICTIONS_FILE = "predictions.csv"
+REPORT_FILE = "report.html"  # written only on request, and not one of the run's own files
 FOLD_COLUMNS = ("method", "dataset", "repeat", "fold", "n_train", "n_test")
 _DIGITS = 10  # significant digits of stored scores
 _HINT = "Run the experiment again; finished folds are not recomputed."

@@ -4,7 +4,7 @@ A result is read from the store of finished folds if it is there, and is otherwi
 workers. `api.running` calls `make_plan`, and hands what `compute_folds` yields to `scoring`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, product, zip_longest
@@ -13,6 +13,7 @@ from typing import Any
 from miltool.core.errors import IN_SHELL, ConfigError, DataError, DataUnavailableError, flag, warn
 from miltool.core.metrics import INSTANCE_METRICS, METRICS
 from miltool.datasets import catalogue
+from miltool.experiments.computing.progress import progress_bar
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment, NamedEstimator
@@ -87,24 +88,18 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
         warn(f"a test set or a fold column fixes the split, so these are not used: {cv_options}.")
     mark_same_bags(datasets)
     if len(records) == 1 and not experiment.has_explicit_metrics:
-        experiment = replace(
-            experiment, metrics=[*experiment.task.summary_metrics(records[0].classes)]
-        )
+        metrics = list(experiment.task.summary_metrics(records[0].classes))
+        experiment = replace(experiment, metrics=metrics)
     metrics = _with_instance_metrics(experiment, datasets)
     return Plan(replace(experiment, metrics=metrics), datasets, records)
 
 
 def compute_folds(
-    plan: Plan,
-    workers: Workers,
-    store: Store | None,
-    fresh: bool,
-    on_progress: Callable[[int, int], None],
-) -> Iterator[JobResult]:
+    plan: Plan, workers: Workers, store: Store | None, fresh: bool
+) -> Generator[JobResult, None, None]:
     """Yield every method's result on every split: the stored ones, then the others as they finish.
 
-    With `fresh`, no stored result is used. `on_progress` gets the number of finished jobs and the
-    number of all that had to be run.
+    With `fresh`, no stored result is used. Closing the generator ends the workers.
     """
     for method, dataset in product(plan.experiment.methods, plan.datasets):
         if method.record.label != plan.experiment.baseline:
@@ -123,11 +118,12 @@ def compute_folds(
     job_data = {dataset.record.name: dataset.job_data for dataset in plan.datasets}
     final_jobs = jobs[-_N_FINAL_JOBS:]
     jobs[-_N_FINAL_JOBS:] = sorted(final_jobs, key=lambda job: -job_data[job.dataset].n_values)
-    on_progress(0, len(jobs))
-    with closing(workers.run(jobs, job_data, on_gpu)) as job_results:
+    job_results = workers.run(jobs, job_data, on_gpu)
+    with progress_bar(plan.experiment.name) as show_progress, closing(job_results):
+        show_progress(0, len(jobs))
         for n_done, (split_key, results) in enumerate(job_results, 1):
             fold_cache.save(split_key, results)
-            on_progress(n_done, len(jobs))
+            show_progress(n_done, len(jobs))
             yield split_key, results
 
 

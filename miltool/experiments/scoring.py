@@ -20,7 +20,6 @@ from miltool.core.errors import quoted_list, warn
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml
 from miltool.core.resources import versions
-from miltool.core.scores import predicted_codes
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.preparation import PreparedDataset
@@ -46,7 +45,9 @@ def score_experiment(
     experiment = plan.experiment
     metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
     results, fold_rows = _collect(plan.datasets, job_results, metrics)
-    records, succeeded, rows = [], [], []
+    records, rows, frames = [], [], []
+    # Both are by data set, and then by the label of each method that did not fail on it.
+    succeeded: dict[str, dict[str, MethodFolds]] = defaultdict(dict)
     shortfalls: dict[str, dict[str, list[Shortfall]]] = defaultdict(dict)
     for method, dataset in product(experiment.methods, plan.datasets):
         label, key, name = method.record.label, method.key, dataset.record.name
@@ -54,13 +55,14 @@ def score_experiment(
         record = _make_record(label, folds)
         records.append(record)
         if record.failure is None:
-            succeeded.append((label, folds))
+            succeeded[name][label] = folds
+            frames.append(folds.to_frame(label))
             rows += [(label, name, *row) for row in _rows(folds, metrics, fold_rows[name, key])]
             add_intervals(record, folds, plan, metrics)
             shortfalls[name][label] = add_subgroups(record, folds, experiment.metrics)
     for dataset in plan.datasets:
         name = dataset.record.name
-        notes = [*_single_class_notes(dataset, succeeded), *subgroup_notes(shortfalls[name])]
+        notes = _single_class_notes(dataset, succeeded[name]) + subgroup_notes(shortfalls[name])
         dataset.record.notes += [f"{name}: {note}" for note in notes]
         dataset.record.no_model = _dummy_scores(dataset)
     plugins = plugin_checksums(method.estimator for method in experiment.methods)
@@ -84,7 +86,6 @@ def score_experiment(
         plugins=plugins,
         scores_sha256=scores_checksum(scores),
     )
-    frames = [folds.to_frame(label) for label, folds in succeeded]
     return RunResults(run, scores, partial(_concatenate_predictions, frames))
 
 
@@ -176,7 +177,8 @@ def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
 
     They are averaged as a method's are: over the folds or, where those are pooled, the repeats.
     """
-    task, y, pairs_by_row = dataset.train_data.task_type, dataset.train_data.y, defaultdict(list)
+    task, y = dataset.train_data.task_type, dataset.train_data.y
+    pairs_by_row = defaultdict(list)
     is_by_fold = task.has_classes and not dataset.record.pooled
     for split in dataset.splits:
         # Of balanced classes, a training fold's majority is just the one that its test fold lacks.
@@ -190,18 +192,11 @@ def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
     return {name: round_as_stored(fmean(row[name] for row in rows)) for name in rows[0]}
 
 
-def _single_class_notes(dataset: PreparedDataset, ran: list[tuple[str, MethodFolds]]) -> list[str]:
+def _single_class_notes(dataset: PreparedDataset, by_method: dict[str, MethodFolds]) -> list[str]:
     """Return a note of the methods that predicted one class for all the data set's bags, if any."""
     if not (dataset.train_data.classes and np.ptp(dataset.test_data.y)):
         return []
-    labels = [
-        label
-        for label, folds in ran
-        if folds.dataset is dataset
-        and not np.ptp(
-            predicted_codes(np.concatenate([result["scores"] for result in folds.results]))
-        )
-    ]
+    labels = [label for label, folds in by_method.items() if not np.ptp(folds.predicted_codes())]
     return [f"{quoted_list(labels)} gave every bag the same class."] if labels else []
 
 

@@ -1,11 +1,12 @@
 """Resolves the data sets that an experiment names: where each lies, and how it is to be read.
 
 An *outcome* is a label or target column. A file with several counts as one data set for each. No
-data is loaded here, but for a look at which labels a file offers.
+file is loaded here, but for a look at which labels it offers.
 """
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,26 +14,15 @@ from typing import Annotated, Any
 import pandas as pd
 from pydantic import BaseModel, Field, InstanceOf
 
-from miltool.core.errors import ConfigError, MiltoolError, did_you_mean, flag
+from miltool.core.errors import ConfigError, DataError, MiltoolError, did_you_mean, flag
 from miltool.core.resources import check_path_encoding
 from miltool.core.tasks import Task
+from miltool.datasets import options
 from miltool.datasets.catalogue import CATALOGUE, LISTED_NAMES
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.files import uncompressed_name
-from miltool.datasets.loading import is_source, list_label_columns, refuse_options
-from miltool.datasets.options import (
-    ALL,
-    MULTI_OUTCOME_OPTIONS,
-    NONE,
-    OPTION_CLASSES,
-    OPTION_NAMES,
-    OUTCOME_OPTIONS,
-    PATH_OPTIONS,
-    REPEATABLE_OPTIONS,
-    Names,
-    as_tuple,
-    parse_options,
-)
+from miltool.datasets.loading import as_dataset, is_source, list_label_columns, refuse_options
+from miltool.datasets.xy_pairs import is_xy_pair
 from miltool.experiments.config_file import relative_path
 from miltool.experiments.validation import check_unique, validate_keys
 
@@ -61,7 +51,7 @@ class Source:
     location: Any
     reading: dict[str, Any]
     test: Any = None
-    outcomes: Names = ()
+    outcomes: options.Names = ()
     parent: "Source | None" = None
 
     @property
@@ -69,7 +59,7 @@ class Source:
         """Whether the data is for classification, regression or survival."""
         if isinstance(self.location, Dataset):
             return self.location.task_type
-        return parse_options(self.reading).roles.task
+        return options.parse_options(self.reading).roles.task
 
 
 def common_task(sources: list[Source]) -> Task:
@@ -96,46 +86,74 @@ def parse_entry(entry: Any, defaults: dict[str, Any], folder: Path, where: str) 
     `defaults` are reading options that the entry may override. Paths are relative to `folder`, and
     `where` names the entry in messages.
     """
-    options = defaults | (entry if isinstance(entry, dict) else {"path": entry})
+    reading = defaults | (entry if isinstance(entry, dict) else {"path": entry})
     keys = tuple(_SourceKeys.model_fields)
-    values = {key: options.pop(key) for key in keys if key in options}
+    values = {key: reading.pop(key) for key in keys if key in reading}
     fields = validate_keys(_SourceKeys, values, f"{where}.")
     path = fields.name if fields.path is None else fields.path
     if path is None:
         raise ConfigError(f"{where}: 'path' is missing; give a file or a catalogue name.")
     try:
-        source = Source(fields.name or default_name(path), path, options, fields.test)
-        return resolve_source(source, folder, keys)
+        source = Source(fields.name or default_name(path), path, reading, fields.test)
+        return _resolve(source, folder, keys)
     except MiltoolError as error:
         raise ConfigError(f"{where}: {error}") from None
 
 
-def resolve_source(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> list[Source]:
+def make_sources(
+    data: Any, test: Any, reading: Mapping[str, Any], task: Task | None
+) -> list[Source]:
+    """Return the sources for the `data` of `compare`: a data set, a list, or a dict by name.
+
+    Data in memory, such as a pair `(bags, y)`, becomes a `Dataset` here, for `task` if it is known.
+    """
+    if isinstance(data, Mapping):
+        names, locations = list(data), list(data.values())
+    else:
+        is_several = isinstance(data, list | tuple) and not is_xy_pair(data)
+        locations = list(data) if is_several else [data]
+        names = [default_name(location) for location in locations]
+        names = [  # equal names become "data 1", "data 2"
+            f"{name} {names[: i + 1].count(name)}" if names.count(name) > 1 else name
+            for i, name in enumerate(names)
+        ]
+    if not locations:
+        raise DataError("there is no data set to compare the methods on.")
+    sources = []
+    for name, location in zip(names, locations, strict=True):
+        remaining = dict(reading)  # the options that are left for later
+        if not is_source(location):
+            positive = {"positive": remaining.pop("positive", None)} if is_xy_pair(location) else {}
+            no_groups = {"group": options.NONE} if reading.get("group") == options.NONE else {}
+            location = as_dataset(location, positive | no_groups, task)
+        sources += _resolve(Source(str(name), location, remaining, test), Path())
+    return shorten_names(sources)
+
+
+def _resolve(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> list[Source]:
     """Return a source for each outcome, with its options checked and its files found from `folder`.
 
     `other_keys` are suggested too if an option is misspelt.
     """
-    options = dict(source.reading)
-    for key, value in options.items():
-        if key in PATH_OPTIONS and isinstance(value, str | Path):
-            options[key] = str(_join_path(folder, value))
-        elif key in REPEATABLE_OPTIONS:
-            options[key] = as_tuple(key, value)
-    for outcome_options in _options_by_outcome(None, options).values():
-        _validate_options(outcome_options, other_keys)  # before any file is looked for
+    reading = dict(source.reading)
+    for key, value in reading.items():
+        if key in options.PATH_OPTIONS and isinstance(value, str | Path):
+            reading[key] = str(_join_path(folder, value))
+        elif key in options.REPEATABLE_OPTIONS:
+            reading[key] = options.as_tuple(key, value)
+    for outcome_reading in _options_by_outcome(None, reading).values():
+        _validate_options(outcome_reading, other_keys)  # before any file is looked for
     if isinstance(source.location, Dataset) and not is_source(source.test):
-        refuse_options(options)
+        refuse_options(reading)
     location, test = _locate(source.location, folder), _locate(source.test, folder)
-    parent = Source(source.name, location, options, test)
-    by_outcome = _options_by_outcome(location, options)
+    parent = Source(source.name, location, reading, test)
+    by_outcome = _options_by_outcome(location, reading)
     if None in by_outcome:
         return [replace(parent, reading=_validate_options(by_outcome[None]))]
-    outcomes = tuple(by_outcome)
+    child = replace(parent, outcomes=tuple(by_outcome), parent=parent)
     return [
-        Source(
-            f"{parent.name}, {column}", location, _validate_options(opts), test, outcomes, parent
-        )
-        for column, opts in by_outcome.items()
+        replace(child, name=f"{parent.name}, {column}", reading=_validate_options(outcome_reading))
+        for column, outcome_reading in by_outcome.items()
     ]
 
 
@@ -147,27 +165,26 @@ def shorten_names(sources: list[Source]) -> list[Source]:
     return [replace(source, name=str(outcome)) for source, outcome in pairs]
 
 
-def _options_by_outcome(location: Any, options: dict[str, Any]) -> dict[Any, dict[str, Any]]:
+def _options_by_outcome(location: Any, reading: dict[str, Any]) -> dict[Any, dict[str, Any]]:
     """Return the reading options for each label or target column; under None if there is just one.
 
     `positive` may name one class for all the columns, or one for each.
     """
-    lists = {
-        name: as_tuple(name, options.get(name)) for name in (*MULTI_OUTCOME_OPTIONS, "positive")
-    }
+    repeatable = (*options.MULTI_OUTCOME_OPTIONS, "positive")
+    lists = {name: options.as_tuple(name, reading.get(name)) for name in repeatable}
     role = "target" if lists["target"] else "label"
     columns, positives = list(dict.fromkeys(lists[role])), lists["positive"]
     # Without `label`, an ARFF file's last one is taken, but a MATLAB file has no such default.
     is_matlab = isinstance(location, Path) and uncompressed_name(location).suffix.lower() == ".mat"
-    names_outcome = columns or any(options.get(name) for name in OUTCOME_OPTIONS)
-    if role == "label" and (columns == [ALL] or (is_matlab and not names_outcome)):
-        overrides = {"label": ALL if columns else None, "positive": None}
-        columns = list_label_columns(location, options | overrides) or columns
+    names_outcome = columns or any(reading.get(name) for name in options.OUTCOME_OPTIONS)
+    if role == "label" and (columns == [options.ALL] or (is_matlab and not names_outcome)):
+        overrides = {"label": options.ALL if columns else None, "positive": None}
+        columns = list_label_columns(location, reading | overrides) or columns
     if len(positives) > 1 and len(positives) != len(columns):
         raise ConfigError(f"give {flag('positive')} once, or once for each {flag(role)}.")
-    if len(columns) > 1 and NONE in columns:
-        raise ConfigError(f"{flag(role, NONE)} cannot be one of several.")
-    common = options | {name: values[0] for name, values in lists.items() if values}
+    if len(columns) > 1 and options.NONE in columns:
+        raise ConfigError(f"{flag(role, options.NONE)} cannot be one of several.")
+    common = reading | {name: values[0] for name, values in lists.items() if values}
     if len(columns) < 2:
         return {None: common}
     by_column = {column: common | {role: column} for column in columns}
@@ -176,14 +193,15 @@ def _options_by_outcome(location: Any, options: dict[str, Any]) -> dict[Any, dic
     return by_column
 
 
-def _validate_options(options: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
+def _validate_options(reading: dict[str, Any], other_keys: tuple[str, ...] = ()) -> dict[str, Any]:
     """Return the reading options as their option classes convert them. Raise on a bad one."""
     checked: dict[str, Any] = {}
-    for option_class in OPTION_CLASSES:
-        of_other_classes = {*OPTION_NAMES} - {*option_class.__annotations__}
-        values = {key: value for key, value in options.items() if key not in of_other_classes}
-        checked |= vars(validate_keys(option_class, values, "", (*OPTION_NAMES, *other_keys)))
-    return {key: checked[key] for key in options}
+    all_names = options.OPTION_NAMES
+    for option_class in options.OPTION_CLASSES:
+        of_other_classes = {*all_names} - {*option_class.__annotations__}
+        values = {key: value for key, value in reading.items() if key not in of_other_classes}
+        checked |= vars(validate_keys(option_class, values, "", (*all_names, *other_keys)))
+    return {key: checked[key] for key in reading}
 
 
 def _locate(location: Any, folder: Path) -> Any:

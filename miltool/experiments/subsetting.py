@@ -26,9 +26,8 @@ def subset_experiment(
         if cv.splitter == "loo":
             option = flag("repeats")
             raise ConfigError(f"{option}: leave-one-out is the same each time; leave it out.")
-        cv = validate_keys(
-            CrossValidation, cv.model_dump() | {"repeats": to_yaml_value(repeats)}, ""
-        )
+        settings = cv.model_dump() | {"repeats": to_yaml_value(repeats)}
+        cv = validate_keys(CrossValidation, settings, "")
     source_names = [[source.name] for source in experiment.sources]
     method_names = [
         [record.label, record.curve.series] if record.curve else [record.label]
@@ -56,8 +55,7 @@ def _select(
     known = [name for aliases in names for name in aliases]
     for name in requested:
         if name not in known:
-            raise ConfigError(
-                f"{option}: '{name}' is not in the config. {did_you_mean(name, known)}"
-            )
+            hint = did_you_mean(name, known)
+            raise ConfigError(f"{option}: '{name}' is not in the config. {hint}")
     pairs = zip(items, names, strict=True)
     return [item for item, aliases in pairs if not requested or {*requested} & {*aliases}]

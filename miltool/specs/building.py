@@ -67,9 +67,8 @@ def build_for_data(spec: Any, where: str, task: Task) -> Any:
     """Return the method for a parsed spec or an estimator; raise if it is for another task."""
     method = _build(spec, where, task)
     if method.task_type is not task:
-        raise ConfigError(
-            f"{where}: it is for {method.task_type.name}, but the data is for {task.name}."
-        )
+        method_task = method.task_type.name
+        raise ConfigError(f"{where}: it is for {method_task}, but the data is for {task.name}.")
     return method
 
 
@@ -80,7 +79,8 @@ def implied_task(specs: Iterable[Any]) -> Task | None:
     disagree, survival comes before regression, and that before classification.
     """
     tasks = {task_of_estimator(spec) for spec in specs}
-    return max(filter(None, tasks), key=list(TASKS.values()).index, default=None)
+    in_order = [task for task in TASKS.values() if task in tasks]
+    return in_order[-1] if in_order else None
 
 
 def with_objective(method: Any, metric: str) -> Any:
@@ -125,10 +125,7 @@ def _build(spec: Any, where: str, task: Task) -> Any:
     candidates = [builder.build_method(candidate, where) for candidate in candidate_specs]
     method, tuning = candidates[0], outer_keys.get("tuning")
     if choices[0]:  # it is empty if nothing is tuned
-        fixed = {
-            "candidates": candidates,
-            "settings": [format_choice(choice) for choice in choices],
-        }
+        fixed = {"candidates": candidates, "settings": list(map(format_choice, choices))}
         method = builder.construct(builder.wrapper("tune"), tuning or {}, f"{where}.tuning", fixed)
     elif tuning is not None:
         raise ConfigError(f"{where}.tuning: nothing is tuned; write C: {{tune: [1, 10]}}.")
@@ -157,9 +154,8 @@ class _Builder:
         method = self.construct(self._class_for_task(entry, where), parameters, where)
         if METHODS.get(entry.name) is not entry:  # a learner, which gets each bag's mean
             method = METHODS["statistics"].load(self.task.name)(method, ("mean",))
-        method = self._add_selection(
-            as_method(method, self.task), wrapper_keys.get("select"), where
-        )
+        method = as_method(method, self.task)
+        method = self._add_selection(method, wrapper_keys.get("select"), where)
         if wrapper_keys.get("max_bag_size") is not None:
             limit, fixed = {"max_instances": wrapper_keys["max_bag_size"]}, {"estimator": method}
             method = self.construct(self.wrapper("max_bag_size"), limit, where, fixed)
@@ -252,9 +248,8 @@ class _Builder:
         served = entry.tasks_text
         if len(entry.classes) == 1:
             served += f", which takes {TASKS[served].options_hint()}"
-        raise ConfigError(
-            f"{where}: '{entry.name}' is only for {served}. For {task}, use {choices}."
-        )
+        hint = f"For {task}, use {choices}."
+        raise ConfigError(f"{where}: '{entry.name}' is only for {served}. {hint}")
 
     def _add_selection(self, method: Any, select: Any, where: str) -> Any:
         """Return the method behind mRMR with the parameters `select`, unless those are None."""
@@ -271,9 +266,7 @@ class _Builder:
 
     def _convert_argument(self, annotation: Any, value: Any, where: str) -> Any:
         """Return a value from YAML as the constructor takes it, with any specs in it built."""
-        if annotation is Any and isinstance(
-            value, dict
-        ):  # class_weight; YAML left its keys as text
+        if annotation is Any and isinstance(value, dict):  # class_weight, with its keys as text
             return {int(key) if str(key).isdecimal() else key: item for key, item in value.items()}
         types = {cls for cls in types_in(annotation) if isinstance(cls, type)}
         takes_list = bool(types & {Sequence, list})
@@ -312,9 +305,8 @@ def _split_spec(
         raise ConfigError(f"{where}: 'type' is missing; add it, as in {{type: minb}}.")
     name = parameters.pop("type")
     if isinstance(name, type):
-        raise ConfigError(
-            f"{where}: `type` is a name; give {name.__name__} one by miltool.register."
-        )
+        hint = f"give {name.__name__} one by miltool.register"
+        raise ConfigError(f"{where}: `type` is a name; {hint}.")
     if not isinstance(name, str) or name not in entries:
         raise ConfigError(f"{where}: '{name}' is not a known name. {nearest_name(name, entries)}")
     return entries[name], parameters

@@ -20,9 +20,8 @@ def as_mapping(spec: Any, where: str) -> dict[str, Any]:
     if isinstance(spec, type):
         raise ConfigError(f"{where}: give an instance, as in {spec.__name__}(), not the class.")
     if is_torch_module(type(spec)):  # an instance of torch.nn.Module
-        raise ConfigError(
-            f"{where}: give the class {type(spec).__name__}, as each fit makes its own."
-        )
+        class_name = type(spec).__name__
+        raise ConfigError(f"{where}: give the class {class_name}, as each fit makes its own.")
     if not isinstance(spec, dict):
         raise ConfigError(f"{where}: expected a name, or a mapping such as {{type: minb}}.")
     return dict(spec)
@@ -33,9 +32,8 @@ def spec_record(spec: Any, where: str) -> dict[str, Any]:
 
     An estimator is recorded by its `repr`.
     """
-    return to_yaml_value(
-        as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec}
-    )
+    mapping = as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec}
+    return to_yaml_value(mapping)
 
 
 def with_selection(spec: Any, select: Any) -> Any:

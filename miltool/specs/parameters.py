@@ -61,9 +61,7 @@ def parameter_type(cls: Any, name: str, value: Any) -> Any:
     """
     annotation = init_annotations(cls).get(name, Any)
     has_estimator_name = re.search(r"(estimator|learner)s?$", name) and not name.startswith("n_")
-    takes_specs = BaseEstimator in types_in(annotation) or (
-        annotation is Any and has_estimator_name
-    )
+    takes_specs = has_estimator_name if annotation is Any else BaseEstimator in types_in(annotation)
     first = value[0] if isinstance(value, list) and value else value
     if not takes_specs or not isinstance(first, str | dict):
         return annotation

@@ -69,9 +69,8 @@ def read_yaml(text: str | bytes) -> Any:
             hint += " The text has a no-break space; type a plain one."
         raise ConfigError(f"{line}{error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
-        raise ConfigError(
-            f"position {error.position} is not readable text; save the file as UTF-8."
-        ) from None
+        hint = "save the file as UTF-8"
+        raise ConfigError(f"position {error.position} is not readable text; {hint}.") from None
     except ConfigError:  # which is a ValueError too
         raise
     except (ValueError, LookupError, TypeError, AttributeError) as error:
@@ -120,6 +119,5 @@ def _check_size(text: str | bytes) -> None:
         if len(stack) + depth > MAX_YAML_DEPTH:
             raise ConfigError(f"the YAML nests deeper than the limit of {MAX_YAML_DEPTH} levels.")
         if n_nodes > MAX_YAML_NODES:
-            raise ConfigError(
-                f"with aliases written out, the YAML passes the limit of {MAX_YAML_NODES:,} values."
-            )
+            limit = f"{MAX_YAML_NODES:,} values"
+            raise ConfigError(f"with aliases written out, the YAML passes the limit of {limit}.")

@@ -12,6 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 import miltool
 from miltool.core import limits
 from miltool.experiments import comparison
+from tests.experiments.plugin_text import PLUGIN
 from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags(n_bags=30, shift=1.5)
@@ -118,6 +119,22 @@ def test_a_test_file_finds_its_own_evident_columns():
     ]:
         results = miltool.compare(data, "minb", jobs=1, **options)
         assert results.folds[["accuracy", "n_test"]].to_numpy().tolist() == [[expected, 10]]
+
+
+@pytest.mark.usefixtures("own_registry")
+def test_a_run_in_which_every_method_failed_is_saved(cli):
+    with pytest.raises(miltool.MiltoolError, match="A failed on data") as caught:
+        compare((BAGS, Y), {"A": Broken(), "B": Broken()}, out="results")
+    saved = miltool.load_results("results/compare")
+    assert saved.folds.empty
+    assert saved.failures == caught.value.results.failures
+
+    Path("broken.py").write_text(PLUGIN.replace("self.threshold_ =", "1 / 0; self.threshold_ ="))
+    write_csv(Path("toy.csv"), BAGS, Y)
+    result = cli("compare", "toy.csv", "--method", "tallest", "--plugin", "broken.py", "--folds", 2)
+    assert result.exit_code == 1
+    assert "Error: tallest failed on toy: ZeroDivisionError" in result.stderr
+    assert len(miltool.load_results("results/compare").failures) == 1
 
 
 def test_a_failure_names_the_line_in_the_users_code():

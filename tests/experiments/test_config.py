@@ -76,7 +76,7 @@ def test_text_that_looks_like_something_else_stays_text():
     text = "datasets: [{path: musk1, positive: +1}]\nmethods: {no: minb, 007: mind, 1.10: miles}"
     experiment = parse(text)
     assert [method.record.label for method in experiment.methods] == ["no", "007", "1.10"]
-    assert experiment.sources[0].options == {"positive": "+1"}
+    assert experiment.sources[0].reading == {"positive": "+1"}
 
 
 def test_a_sweep_makes_a_method_for_each_value():

@@ -34,9 +34,8 @@ def run_on_cluster(
     try:
         import distributed
     except ImportError:
-        raise MiltoolError(
-            f"{flag('scheduler')} needs Dask: pip install 'miltool[cluster]'."
-        ) from None
+        hint = "pip install 'miltool[cluster]'"
+        raise MiltoolError(f"{flag('scheduler')} needs Dask: {hint}.") from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -65,9 +64,8 @@ def run_on_cluster(
             except Exception as error:
                 job = futures[future]
                 if not (job.has_user_code and isinstance(error, distributed.KilledWorker)):
-                    raise MiltoolError(
-                        f"the cluster failed: {error} Stored folds are kept; run it again to go on."
-                    ) from error
+                    hint = "Stored folds are kept; run it again to go on."
+                    raise MiltoolError(f"the cluster failed: {error} {hint}") from error
                 crash = FoldResult(failure="it crashed the workers that ran it.")
                 result = job.split_key, dict.fromkeys(job.methods, crash)
             yield result

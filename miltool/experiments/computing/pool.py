@@ -54,7 +54,8 @@ class ProcessPool(ExitStack):
         self._file_numbers = count()
         temporary = TemporaryDirectory(prefix="miltool-", ignore_cleanup_errors=True)
         self._folder = Path(self.enter_context(temporary))
-        self._workers_end, self._parents_end = map(self.enter_context, Pipe(duplex=False))
+        # The writing end stays in this process, so that the workers notice when it is gone.
+        self._reading_end, _ = map(self.enter_context, Pipe(duplex=False))
         self._executor = self._new_executor()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
         if any(job.has_user_code for job in jobs):
@@ -97,7 +98,7 @@ class ProcessPool(ExitStack):
 
     def _new_executor(self) -> ProcessPoolExecutor:
         # Unlike multiprocessing's, loky's processes do not run the user's script again.
-        initargs = self._workers_end, self._folder
+        initargs = self._reading_end, self._folder
         return ProcessPoolExecutor(
             self._n_workers, initializer=initialize, initargs=initargs, env=_WORKER_ENV
         )
@@ -198,10 +199,8 @@ class ProcessPool(ExitStack):
         try:
             self._executor.submit(int).result()
         except BrokenProcessPool as error:
-            cause = _cause_of_death(error)
-            raise MiltoolError(
-                f"a worker died as it started ({cause}); try with one job."
-            ) from None
+            problem = f"a worker died as it started ({_cause_of_death(error)})"
+            raise MiltoolError(f"{problem}; try with one job.") from None
 
     def _pickle_user_modules_by_value(self) -> None:
         """Send the user's modules as they are in memory, which their files may no longer be."""
