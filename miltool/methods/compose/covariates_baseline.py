@@ -33,10 +33,9 @@ class _CovariatesAlone(BagPredictor):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the model on the covariates, with None in place of a method's scores."""
-        table, objective = _covariate_table(bags), self.threshold_objective()
-        self.model_ = CovariateModel(
-            self.task_type, table, None, y, weights, bags.groups, objective
-        )
+        table, groups = _covariate_table(bags), bags.groups
+        objective = self.threshold_objective()
+        self.model_ = CovariateModel(self.task_type, table, None, y, weights, groups, objective)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the model's scores, with 0 in place of a method's score for each bag."""

@@ -36,11 +36,9 @@ class _Foreign(BagPredictor):
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit a copy, and explain the usual failure: an estimator that expects single rows."""
-        arrays = _copy_to_arrays(bags)
+        X, groups = _copy_to_arrays(bags), bags.groups
         try:
-            self.estimator_ = fit_clone(
-                self.task_type, self.estimator, arrays, y, weights, bags.groups
-            )
+            self.estimator_ = fit_clone(self.task_type, self.estimator, X, y, weights, groups)
         except ValueError as error:
             raise ConfigError(
                 f"{type(self.estimator).__name__} failed on a list of bags: {error} If it learns "

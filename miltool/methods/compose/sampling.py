@@ -14,10 +14,11 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.predictor import Method
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import PositiveInt, Seed
+from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.methods.compose.members import Wrapper, fit_member
 
 
+@init_from_fields
 class _Sampling(Wrapper):
     """A bag method that sees a random sample of each bag, in training and in prediction.
 
@@ -34,12 +35,9 @@ class _Sampling(Wrapper):
         The seed for the sampling.
     """
 
-    def __init__(
-        self, estimator: Method, max_instances: PositiveInt, random_state: Seed = 0
-    ) -> None:
-        self.estimator = estimator
-        self.max_instances = max_instances
-        self.random_state = random_state
+    estimator: Method
+    max_instances: PositiveInt
+    random_state: Seed = 0
 
     def _bag_members(self) -> list[Any]:
         """Return no member that gets whole bags, so this streams even if `estimator` cannot."""

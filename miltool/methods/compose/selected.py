@@ -44,12 +44,10 @@ class _Selected(Wrapper):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Select the features, and fit the method on those."""
         self.selector_ = fit_selector(self.task_type, self.selector, bags, y, weights)
-        reduced = self._transform_bags(bags)
-        self.estimator_ = fit_member(self.task_type, self._estimator_to_fit(), reduced, y, weights)
-
-    def _estimator_to_fit(self) -> Method:
-        """Return the unfitted method that is to get the selected features."""
-        return self.estimator
+        method = self.estimator
+        if calibrates_itself(method):  # then `SelectedFeatures` calibrates in its place
+            method = uncalibrated(method)
+        self.estimator_ = fit_member(self.task_type, method, self._transform_bags(bags), y, weights)
 
     def _feature_scores(self, bags: Bags) -> Floats | None:
         """Return what each feature adds to each bag's score: 0 for one that was not selected."""
@@ -67,11 +65,8 @@ class _Selected(Wrapper):
         """
         columns = np.sort(self.selector_.ranking_)
         features = None if bags.features is None else [bags.features[j] for j in columns]
-        return cached(
-            bags,
-            (_Selected, columns.tobytes()),
-            lambda: bags.with_instances(bags.instances.take(columns, axis=1), features),
-        )
+        X, key = bags.instances, (_Selected, columns.tobytes())
+        return cached(bags, key, lambda: bags.with_instances(X.take(columns, axis=1), features))
 
 
 class SelectedFeatures(_Selected, SelfCalibrating):
@@ -89,22 +84,14 @@ class SelectedFeatures(_Selected, SelfCalibrating):
         """Whether this wrapper fits a calibration curve."""
         return calibrates_itself(self.estimator)
 
-    def _estimator_to_fit(self) -> Method:
-        """Return the classifier, with its calibration turned off if this wrapper does it."""
-        return uncalibrated(self.estimator) if self.will_calibrate else self.estimator
-
     def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold in log odds: this wrapper's, or else the classifier's."""
         return super()._method_thresholds() if self.thresholds_ is None else self.thresholds_
 
     def threshold_objective(self) -> Objective | None:
         """Return the metric that the classifier, as it was given, wants its threshold set for."""
-        estimator: Any = self.estimator
-        return (
-            estimator.threshold_objective()
-            if self.will_calibrate
-            else super().threshold_objective()
-        )
+        classifier: Any = self.estimator if self.will_calibrate else self.estimator_
+        return classifier.threshold_objective()
 
 
 class SelectedFeaturesRegressor(_Selected, BagRegressor):

@@ -54,11 +54,9 @@ class _Tuning(Wrapper):
     def check_settings(self) -> None:
         """Raise ConfigError if `metric` is not one of the task's."""
         super().check_settings()
-        valid = self.task_type.metrics
-        if self.metric not in (None, *valid):
-            raise ConfigError(
-                f"metric cannot be '{self.metric}'. {did_you_mean(self.metric, valid)}"
-            )
+        if self.metric not in (None, *self.task_type.metrics):
+            hint = did_you_mean(self.metric, self.task_type.metrics)
+            raise ConfigError(f"metric cannot be '{self.metric}'. {hint}")
 
     def effective_params(self) -> dict[str, Any]:
         """Return the parameters that identify this method in the cache of results.

@@ -67,13 +67,11 @@ class EmbeddingMethod(BagPredictor):
         """Fit on `bags[draws]`, a round of boosting, and return the scores of all the bags."""
         self.embedding_ = self._make_embedding()
         self.embedding_._fit_sample(bags, y, draws)
-        vectors = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
+        X = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
         groups = draws if bags.groups is None else bags.groups[draws]
         learner, ones = self._learner_or_default(), np.ones(len(draws))
-        self.estimator_ = fit_learner(
-            self.task_type, learner, vectors[draws], y[draws], ones, groups
-        )
-        return predict_scores(self.estimator_, vectors)
+        self.estimator_ = fit_learner(self.task_type, learner, X[draws], y[draws], ones, groups)
+        return predict_scores(self.estimator_, X)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the learner's score for each bag's vector."""
@@ -104,17 +102,17 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
     which is valid only for an embedding that uses the labels for nothing but stratified sampling.
     """
 
-    def _fit_combined(self, settled: Self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit and calibrate. `settled` is this method with any tuned parameters chosen."""
+    def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Fit and calibrate. `tuned` is this method with any `tune` grid resolved."""
         with ensure_cache_scope():  # so that the bags are embedded once
-            super()._fit_combined(settled, bags, y, weights)
+            super()._fit_combined(tuned, bags, y, weights)
 
     def _calibration_scores(
-        self, settled: Self, bags: Bags, y: Ints, weights: Floats
+        self, tuned: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
         """Return the indices of the bags that inner folds test, and a row of scores for each."""
         if self.estimator is not None:  # the shortcut is for the default learner only
-            return super()._calibration_scores(settled, bags, y, weights)
+            return super()._calibration_scores(tuned, bags, y, weights)
         vectors, fold_scores = embed(self.embedding_, bags), []
         folds = inner_folds(self.task_type, y, bags.groups, self._n_folds(bags))
         for train, test in folds:
@@ -133,9 +131,8 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
 
     def _score_fold(self, X: Floats, y: Ints, weights: Floats, X_test: Floats) -> Floats:
         """Fit the default learner on an inner fold's training vectors, and score `X_test`."""
-        return predict_scores(
-            fit_learner(self.task_type, self._default_learner(), X, y, weights), X_test
-        )
+        model = fit_learner(self.task_type, self._default_learner(), X, y, weights)
+        return predict_scores(model, X_test)
 
 
 class EmbeddingSurvival(EmbeddingMethod, BagSurvival):

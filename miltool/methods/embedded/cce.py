@@ -93,9 +93,8 @@ class CCE(BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Cluster a sample of the instances, and fit a classifier for each clustering."""
         self.scaler_ = distance_scaler(bags.sample())
-        sample = self.scaler_.transform(
-            subsample_instances(bags, self.max_instances, self.random_state).instances
-        )
+        subsampled = subsample_instances(bags, self.max_instances, self.random_state)
+        sample = self.scaler_.transform(subsampled.instances)
         n_distinct = len(np.unique(sample, axis=0))
         self.centres_ = [
             KMeans(min(k, n_distinct), random_state=self.random_state).fit(sample).cluster_centers_

@@ -63,17 +63,12 @@ class _CitationKNN(BagPredictor):
         """Return, for each bag, the mean of `y_train` over its references and its citers."""
         means = []
         for start in range(0, len(bags), _BATCH_SIZE):
-            votes = self._vote_counts(bags[start : start + _BATCH_SIZE])
+            distances = self._distances(bags[start : start + _BATCH_SIZE])
+            votes = (distances <= self.radii_).astype(float)  # 1 for each citer
+            references = np.argsort(distances, axis=1, kind="stable")[:, : self.references]
+            votes[np.arange(len(votes))[:, None], references] += 1
             means.append(votes @ y_train / votes.sum(axis=1))
         return np.concatenate(means)
-
-    def _vote_counts(self, bags: Bags) -> Floats:
-        """Return each training bag's 0, 1 or 2 votes, in shape (n_bags, n_training_bags)."""
-        distances = self._distances(bags)
-        votes = (distances <= self.radii_).astype(float)
-        nearest = np.argsort(distances, axis=1, kind="stable")[:, : self.references]
-        votes[np.arange(len(bags))[:, None], nearest] += 1
-        return votes
 
 
 class CitationKNNRegressor(_CitationKNN, BagRegressor):

@@ -96,9 +96,7 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """
 
     _streams = True
-    _needs_few_folds = (
-        True  # its scores vary little with fewer bags, so calibration takes fewer folds
-    )
+    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
     _revision = 2
 
     estimator: Learner | None = None
@@ -140,25 +138,21 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     def _fit_round_fast(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags."""
         self.embedding_, learner = self._make_embedding(), self._learner_or_default()
-        X = self.embedding_.fit_boosting_round(
-            bags, y, unit_mean_weights(weights, len(draws)), draws
-        )
+        scaled_weights = unit_mean_weights(weights, len(draws))
+        X = self.embedding_.fit_boosting_round(bags, y, scaled_weights, draws)
         if isinstance(learner, PresortedLearner):  # one of miltool's trees, which take repeats
-            self.estimator_ = copy(learner).fit_resampled(X, y, weights, draws)
+            model = copy(learner).fit_resampled(X, y, weights, draws)
         else:
             groups = draws if bags.groups is None else bags.groups[draws]
-            self.estimator_ = fit_learner(
-                self.task_type, learner, X[draws], y[draws], weights, groups
-            )
-        return predict_scores(self.estimator_, X)
+            model = fit_learner(self.task_type, learner, X[draws], y[draws], weights, groups)
+        self.estimator_ = model
+        return predict_scores(model, X)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the learner's scores. For a tree, only the features it splits on are embedded."""
         if isinstance(self.estimator_, C45 | Stump) and self._has_fast_path(bags):
-            split_features = np.unique(self.estimator_.feature_)
-            return predict_scores(
-                self.estimator_, self.embedding_.transform_features(bags, split_features)
-            )
+            X = self.embedding_.transform_features(bags, np.unique(self.estimator_.feature_))
+            return predict_scores(self.estimator_, X)
         return super()._scores(bags)
 
     def _feature_scores(self, bags: Bags) -> Floats:
@@ -168,8 +162,7 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
         drops, ablated = np.empty_like(vectors), vectors.copy()
         for column, training_mean in enumerate(self.typical_vector_):
             ablated[:, column] = training_mean
-            drops[:, column] = scores - self.calibrate_scores(
-                predict_scores(self.estimator_, ablated)
-            )
+            ablated_scores = self.calibrate_scores(predict_scores(self.estimator_, ablated))
+            drops[:, column] = scores - ablated_scores
             ablated[:, column] = vectors[:, column]
         return drops

@@ -13,16 +13,12 @@ from miltool.core.params import PositiveInt, Seed, init_from_fields, with_more_p
 from miltool.core.scores import Objective
 from miltool.embeddings.mind import DissimilarityEmbedding
 from miltool.learners.fitting import Learner, set_logistic_c
-from miltool.methods.embedded.base import (
-    CalibratedEmbeddingClassifier,
-    EmbeddingMethod,
-    EmbeddingSurvival,
-)
+from miltool.methods.embedded import base
 from miltool.numeric.prototypes import balanced_sample
 
 
 @init_from_fields
-class _MInD(EmbeddingMethod):
+class _MInD(base.EmbeddingMethod):
     """The parameters and the embedding that the three MInD estimators share."""
 
     _embedding_class = DissimilarityEmbedding
@@ -37,7 +33,7 @@ class _MInD(EmbeddingMethod):
 
 
 @with_more_parameters
-class MInD(_MInD, CalibratedEmbeddingClassifier):
+class MInD(_MInD, base.CalibratedEmbeddingClassifier):
     """MInD: a classifier of each bag's vector of dissimilarities to the training bags.
 
     This is the method of Cheplygina et al. [1]_, in which the training bags are the prototypes. The
@@ -194,7 +190,7 @@ class MInDRegressor(_MInD, BagRegressor):
         return bags.with_caps(2 * low - high, 2 * high - low, middle, middle)
 
 
-class MInDSurvival(_MInD, EmbeddingSurvival):
+class MInDSurvival(_MInD, base.EmbeddingSurvival):
     """MInD for the time to an event: Cox regression on dissimilarities to the training bags.
 
     The dissimilarities are those of `MInD` [1]_. `predict` gives a risk, which is higher for an

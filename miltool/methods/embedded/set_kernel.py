@@ -5,27 +5,16 @@ kernel with some or all of the training bags, the prototypes. A linear model on 
 a kernel machine.
 """
 
+from miltool.core import params
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import (
-    PositiveFloat,
-    PositiveInt,
-    Seed,
-    init_from_fields,
-    with_more_parameters,
-)
 from miltool.core.scores import Objective
 from miltool.embeddings.set_kernel import SetKernelEmbedding
 from miltool.learners.fitting import Learner
-from miltool.methods.embedded.base import (
-    CalibratedEmbeddingClassifier,
-    EmbeddingMethod,
-    EmbeddingSurvival,
-    KernelSVM,
-)
+from miltool.methods.embedded import base
 
 
-@init_from_fields
-class _SetKernel(EmbeddingMethod):
+@params.init_from_fields
+class _SetKernel(base.EmbeddingMethod):
     """The parameters and the embedding that the three set-kernel estimators share."""
 
     _embedding_class = SetKernelEmbedding
@@ -34,14 +23,14 @@ class _SetKernel(EmbeddingMethod):
     _revision = 2
 
     estimator: Learner | None = None
-    gamma: PositiveFloat | None = None
-    max_prototypes: PositiveInt = 500
-    max_instances: PositiveInt = 2000
-    random_state: Seed = 0
+    gamma: params.PositiveFloat | None = None
+    max_prototypes: params.PositiveInt = 500
+    max_instances: params.PositiveInt = 2000
+    random_state: params.Seed = 0
 
 
-@with_more_parameters
-class SetKernel(_SetKernel, KernelSVM, CalibratedEmbeddingClassifier):
+@params.with_more_parameters
+class SetKernel(_SetKernel, base.KernelSVM, base.CalibratedEmbeddingClassifier):
     """An SVM whose kernel between two bags sums a Gaussian kernel over their pairs of instances.
 
     This is the kernel of Gärtner et al. [1]_, with their normalisation in feature space, k(X, Y) /
@@ -108,9 +97,7 @@ class SetKernel(_SetKernel, KernelSVM, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = (
-        True  # its scores vary little with fewer bags, so calibration takes fewer folds
-    )
+    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
 
     calibrate: bool | None = None
     objective: Objective | None = None
@@ -168,7 +155,7 @@ class SetKernelRegressor(_SetKernel, BagRegressor):
     _revision = 3
 
 
-class SetKernelSurvival(_SetKernel, EmbeddingSurvival):
+class SetKernelSurvival(_SetKernel, base.EmbeddingSurvival):
     """Kernel Cox regression with the normalised set kernel between bags.
 
     The kernel [1]_, and its Nyström approximation on large data, are those of `SetKernel`.

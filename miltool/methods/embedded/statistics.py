@@ -93,9 +93,7 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = (
-        True  # its scores vary little with fewer bags, so calibration takes fewer folds
-    )
+    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
 
     calibrate: bool | None = None
     objective: Objective | None = None

@@ -103,9 +103,7 @@ class AdaBoostM1(BagClassifier):
         self.estimators_: list[BagClassifier] = []
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
-            with cache_scope(
-                False
-            ):  # cache nothing: no other method has this round's bags and weights
+            with cache_scope(False):  # no cache, as no other method has this round's sample
                 model, is_wrong = self._fit_round(template, bags, y, weights, rng)
             error = sequential_sum(weights * is_wrong) / sequential_sum(weights)
             if error < WEKA_EPS or 0.5 - error < WEKA_EPS:

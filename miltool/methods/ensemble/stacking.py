@@ -35,21 +35,19 @@ class _Stacking(Committee):
 
     def _default_learner(self) -> Learner:
         """Return the final estimator for `final_estimator=None`."""
-        return (
-            LogisticRegression() if self.task_type.has_classes else LinearRegression(positive=True)
-        )
+        if self.task_type.has_classes:
+            return LogisticRegression()
+        return LinearRegression(positive=True)
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the final estimator on out-of-fold predictions, then the members on all the bags."""
-        fold_features: list[Floats] = []
-        tested: list[int] = []  # the indices of the bags, in the order of those predictions
-        for train, test in inner_folds(
-            self.task_type, y, bags.groups, self.folds, self.random_state
-        ):
+        folds = inner_folds(self.task_type, y, bags.groups, self.folds, self.random_state)
+        fold_features = []
+        for train, test in folds:
             with cache_scope():  # lets the members reuse each other's embeddings
                 members = self._fit_members(bags[train], y[train], weights[train])
                 fold_features.append(self._meta_features(members, bags[test]))
-            tested.extend(test)
+        tested = [index for _, test in folds for index in test]  # in the order of those features
         if self.task_type.has_classes and len(np.unique(y[tested])) < 2:
             raise DataError("the groups leave too few inner folds for stacking; use vote.")
         learner = self._default_learner() if self.final_estimator is None else self.final_estimator

@@ -46,9 +46,8 @@ class Committee(BagPredictor):
 
     def _fit_members(self, bags: Bags, y: NDArray[Any], weights: Floats) -> list[Any]:
         """Return a fitted copy of each member."""
-        return [
-            fit_member(self.task_type, member, bags, y, weights) for member in self._bag_members()
-        ]
+        members = self._bag_members()
+        return [fit_member(self.task_type, member, bags, y, weights) for member in members]
 
 
 @init_from_fields
@@ -171,9 +170,8 @@ class BagVoteRegressor(Committee, BagRegressor):
 
     def combined_removal_scores(self, bags: Bags) -> Floats:
         """Return how far each bag's prediction falls without each of its instances."""
-        return np.mean(
-            [member.combined_removal_scores(bags) for member in self.estimators_], axis=0
-        )
+        drops = [member.combined_removal_scores(bags) for member in self.estimators_]
+        return np.mean(drops, axis=0)
 
 
 def mean_instance_scores(members: list[Any], bags: Bags) -> Floats:

@@ -14,9 +14,8 @@ from scipy.special import ndtr, ndtri
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.compiling import kernel, subroutine
-from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import leave_one_out_max
 from miltool.core.params import NonNegativeFloat, PositiveInt, Seed, init_from_fields
+from miltool.methods.instance.max_pooling import MaxPoolingClassifier
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import Standardiser
@@ -29,7 +28,7 @@ _MIN_WIDTH = 1e-6  # so that a side on which all the chosen instances agree stil
 
 
 @init_from_fields
-class APR(BagClassifier):
+class APR(MaxPoolingClassifier):
     """An axis-parallel box that holds an instance of every positive bag, and none of any other.
 
     This is the iterated discrimination algorithm of Dietterich et al. [1]_. It alternates two steps
@@ -117,10 +116,8 @@ class APR(BagClassifier):
         if self.scale == "shared":
             self.scaler_.deviations[:] = np.sqrt(np.mean(self.scaler_.deviations**2))
         scaled = self.scaler_.transform_bags(bags)
-        positives = scaled[y == 1][
-            balanced_sample(y[y == 1], self.max_positives, self.random_state)
-        ]
-        negatives = scaled[y == 0]
+        sampled = balanced_sample(y[y == 1], self.max_positives, self.random_state)
+        positives, negatives = scaled[y == 1][sampled], scaled[y == 0]
         negative_sample = subsample_instances(negatives, _MAX_SAMPLED_NEGATIVES, self.random_state)
         seed_rows = [None, *_rows_far_from_negatives(positives, negative_sample)]
         boxes = [self._fit_box(positives, negatives, row) for row in seed_rows[: self.n_seeds]]
@@ -164,14 +161,6 @@ class APR(BagClassifier):
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return how deep inside the box each instance lies."""
         return _depth_in_box(self.scaler_.transform(bags.instances), self.box_)
-
-    def _scores(self, bags: Bags) -> Floats:
-        """Return the highest instance score in each bag."""
-        return bags.pool(np.maximum, self._instance_scores(bags))
-
-    def _leave_one_out_scores(self, bag: Bags) -> Floats:
-        """Return one bag's score with each of its instances left out in turn."""
-        return leave_one_out_max(self._instance_scores(bag))
 
 
 def _distance_outside(X: Floats, lows: Floats, highs: Floats) -> Floats:

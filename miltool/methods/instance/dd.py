@@ -93,12 +93,10 @@ class DD(BagClassifier):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the log odds that at least one instance of each bag matches the concept."""
-        return noisy_or_log_odds(
-            bags.pool(np.add, log_miss_probabilities(-self._instance_scores(bags)))
-        )
+        log_p_miss = log_miss_probabilities(-self._instance_scores(bags))
+        return noisy_or_log_odds(bags.pool(np.add, log_p_miss))
 
     def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's score with each of its instances left out in turn."""
-        return noisy_or_log_odds(
-            leave_one_out_sums(log_miss_probabilities(-self._instance_scores(bag)))
-        )
+        log_p_miss = log_miss_probabilities(-self._instance_scores(bag))
+        return noisy_or_log_odds(leave_one_out_sums(log_p_miss))

@@ -7,6 +7,7 @@ copies of one positive bag also give a margin to one negative instance. `numeric
 solves the programmes, and this module chooses their columns (weak classifiers) and reductions.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,13 +15,10 @@ from pydantic import Field
 from scipy import sparse
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import leave_one_out_max
 from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
-from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.fitting import Learner
-from miltool.learners.stump import Stump
-from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
+from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_votes
+from miltool.methods.instance.max_pooling import MaxPoolingClassifier
 from miltool.numeric.hull_relaxation import solve_hulls, solve_margins
 from miltool.numeric.pairwise import distance_blocks
 from miltool.numeric.prototypes import balanced_sample
@@ -30,7 +28,7 @@ _TOLERANCE = 1e-6
 
 
 @init_from_fields
-class DPBoost(BagClassifier):
+class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     """Boosting for a margin on every negative instance and on one instance of each positive bag.
 
     This follows Andrews and Hofmann [1]_. A linear programme minimises the weak classifiers' total
@@ -118,9 +116,6 @@ class DPBoost(BagClassifier):
     max_negatives: PositiveInt = 500
     random_state: Seed = 0
 
-    def _default_learner(self) -> Learner:
-        return Stump()
-
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Sample the training data, solve the programme, and choose the threshold."""
         bag_index, seed = bags.spread(np.arange(len(bags))), self.random_state
@@ -128,9 +123,8 @@ class DPBoost(BagClassifier):
         neg_rows = neg_rows[balanced_sample(bag_index[neg_rows], self.max_negatives, seed)]
         pos_bags = pos_bags[balanced_sample(y[pos_bags], self.max_positives, seed)]
         neg_costs = self.C * weights[bag_index[neg_rows]] * np.sqrt(len(pos_bags) / len(neg_rows))
-        learner = self._default_learner() if self.estimator is None else self.estimator
         costs = np.append(neg_costs, self.C * weights[pos_bags])
-        solver = _Solver(learner, bags, neg_rows, pos_bags, costs)
+        solver = _Solver(self._fit_on_instances, bags, neg_rows, pos_bags, costs)
         solver.generate_columns(self.n_estimators)
         if self.n_rounds:
             solver.prune(self.bag_size)
@@ -148,14 +142,6 @@ class DPBoost(BagClassifier):
             scores += alpha * instance_votes(model, bags)
         return scores
 
-    def _scores(self, bags: Bags) -> Floats:
-        """Return the highest instance score in each bag."""
-        return bags.pool(np.maximum, self._instance_scores(bags))
-
-    def _leave_one_out_scores(self, bag: Bags) -> Floats:
-        """Return one bag's score with each of its instances left out in turn."""
-        return leave_one_out_max(self._instance_scores(bag))
-
 
 class _Solver:
     """The state of the linear programme while weak classifiers and reductions are added to it.
@@ -163,7 +149,7 @@ class _Solver:
     It learns from the rows `neg_rows` of `bags.instances`, which are negative, and from the
     positive bags with the indices `pos_bags`. `costs` has the cost of slack for each, in that
     order. The programme has a column for each of the constant classifiers 1 and −1, and then one
-    for each of `estimators`.
+    for each of `estimators`. `fit(bags, y, weights)` returns a new weak classifier.
 
     Attributes
     ----------
@@ -183,9 +169,9 @@ class _Solver:
     """
 
     def __init__(
-        self, learner: Learner, bags: Bags, neg_rows: Ints, pos_bags: Ints, costs: Floats
+        self, fit: Callable[..., Learner], bags: Bags, neg_rows: Ints, pos_bags: Ints, costs: Floats
     ) -> None:
-        self.learner, self.costs, positives = learner, costs, bags[pos_bags]
+        self.fit, self.costs, positives = fit, costs, bags[pos_bags]
         groups = np.arange(len(bags)) if bags.groups is None else bags.groups
         groups = np.append(bags.spread(groups)[neg_rows], positives.spread(groups[pos_bags]))
         instances = np.vstack([bags.instances[neg_rows], positives.instances])
@@ -263,7 +249,7 @@ class _Solver:
                 weights = np.append(neg_duals + fractions @ reduction_duals, fractions * pos_duals)
                 weights = weights.clip(min=1e-12)
                 weights /= weights.mean()
-                model = fit_on_instances(CLASSIFICATION, self.learner, self.singletons, y, weights)
+                model = self.fit(self.singletons, y, weights)
                 votes = instance_votes(model, self.singletons)
                 gains = pos_duals * votes[n_neg:] - reduction_duals @ votes[:n_neg]
                 total_gain = bags.pool(np.maximum, gains).sum() - neg_duals @ votes[:n_neg]

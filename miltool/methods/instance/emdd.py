@@ -9,7 +9,7 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import leave_one_out_max
-from miltool.core.params import PositiveInt, Seed
+from miltool.core.params import with_defaults
 from miltool.embeddings.concepts import DiverseDensity, match_log_odds
 from miltool.methods.instance.dd import DD
 from miltool.numeric.witnesses import witness_indices
@@ -17,6 +17,7 @@ from miltool.numeric.witnesses import witness_indices
 _MAX_M_STEP_ITER = 10  # of L-BFGS, in one maximisation step
 
 
+@with_defaults(max_iter=10)
 class EMDD(DD):
     """EM-DD: Diverse Density in which only each bag's nearest instance counts.
 
@@ -70,11 +71,6 @@ class EMDD(DD):
     >>> int(model.instance_scores(bags[-1:])[0].argmax())  # it finds the key instance
     0
     """
-
-    def __init__(
-        self, n_starts: PositiveInt = 10, max_iter: PositiveInt = 10, random_state: Seed = 0
-    ) -> None:
-        super().__init__(n_starts, max_iter, random_state)
 
     def _local_search(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
         """Run EM from `concept`; return the negative log diverse density and the last concept."""

@@ -1,8 +1,8 @@
-"""Helpers that fit a learner on the instances of bags, and ask it about instances.
+"""Fit a learner on the instances of bags, and ask it about instances, for MIWrapper and boosting.
 
-A learner is an estimator of single rows. MIWrapper and the boosting methods call these helpers once
-or more in each round, so there is a fast path for a `PresortedLearner`: one of miltool's own trees,
-which can reuse the columns that `Bags` sorts once, and can skip the validation of its input.
+A learner is an estimator of single rows. Boosting does both once or more in each round, so there is
+a fast path for a `PresortedLearner`: one of miltool's own trees, which can reuse the columns that
+`Bags` sorts once, and can skip the validation of its input.
 """
 
 from copy import copy
@@ -12,37 +12,42 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.tasks import Task
+from miltool.core.contract.predictor import BagPredictor
 from miltool.learners.base import PresortedLearner
 from miltool.learners.fitting import Learner, fit_learner, predict_probabilities, predict_scores
+from miltool.learners.stump import Stump
 
 
-def fit_on_instances(
-    task: Task,
-    learner: Learner,
-    bags: Bags,
-    y: NDArray[Any],
-    weights: Floats,
-    counts: Ints | None = None,
-) -> Any:
-    """Return a copy of the learner, fitted on instances that each carry their bag's label.
+class InstanceLearnerMethod(BagPredictor):
+    """The base of a bag method whose parameter `estimator` is a learner of single instances."""
 
-    `y`, `weights` and `counts` have shape (n_bags,). Each instance of bag i has the weight
-    `weights[i]`, and the bag occurs `counts[i]` times (by default once), as in a bootstrap sample.
-    A learner that makes inner folds is told to keep each bag, or each group of bags, together.
-    """
-    counts = np.ones(len(bags), dtype=np.intp) if counts is None else counts
-    if isinstance(learner, PresortedLearner):  # takes repeats as counts, so nothing is copied
-        y, weights, counts = bags.spread(y), bags.spread(weights * counts), bags.spread(counts)
-        return copy(learner).fit_sorted(
-            bags.instances_by_column, bags.sorted_columns, y, weights, counts
-        )
-    groups = np.arange(len(bags)) if bags.groups is None else bags.groups
-    if (counts != 1).any():
-        draws = np.repeat(np.arange(len(bags)), counts)
-        bags, y, weights, groups = bags[draws], y[draws], weights[draws], groups[draws]
-    y, weights, groups = bags.spread(y), bags.spread(weights), bags.spread(groups)
-    return fit_learner(task, learner, bags.instances, y, weights, groups)
+    estimator: Learner | None
+
+    def _default_learner(self) -> Learner:
+        """Return the learner for `estimator=None`. This one serves the boosting methods."""
+        return Stump()
+
+    def _fit_on_instances(
+        self, bags: Bags, y: NDArray[Any], weights: Floats, counts: Ints | None = None
+    ) -> Any:
+        """Return a copy of the learner, fitted on instances that each carry their bag's label.
+
+        `y`, `weights` and `counts` have shape (n_bags,). Each instance of bag i has the weight
+        `weights[i]`, and the bag occurs `counts[i]` times (by default once), as in a bootstrap
+        sample. A learner that makes inner folds is told to keep each bag, or each group, together.
+        """
+        learner = self._default_learner() if self.estimator is None else self.estimator
+        counts = np.ones(len(bags), dtype=np.intp) if counts is None else counts
+        if isinstance(learner, PresortedLearner):  # takes repeats as counts, so nothing is copied
+            X, sorted_columns = bags.instances_by_column, bags.sorted_columns
+            y, weights, counts = bags.spread(y), bags.spread(weights * counts), bags.spread(counts)
+            return copy(learner).fit_sorted(X, sorted_columns, y, weights, counts)
+        groups = np.arange(len(bags)) if bags.groups is None else bags.groups
+        if (counts != 1).any():
+            draws = np.repeat(np.arange(len(bags)), counts)
+            bags, y, weights, groups = bags[draws], y[draws], weights[draws], groups[draws]
+        y, weights, groups = bags.spread(y), bags.spread(weights), bags.spread(groups)
+        return fit_learner(self.task_type, learner, bags.instances, y, weights, groups)
 
 
 def instance_scores(model: Any, bags: Bags) -> Floats:

@@ -13,11 +13,10 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.params import PositiveInt
 from miltool.learners.base import WEKA_EPS
 from miltool.learners.fitting import Learner
-from miltool.learners.stump import Stump
-from miltool.methods.instance.instance_level import fit_on_instances, instance_scores
+from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_scores
 
 
-class MIBoost(BagClassifier):
+class MIBoost(InstanceLearnerMethod, BagClassifier):
     """Boosting of an instance classifier, where every instance counts equally for its bag's label.
 
     This is the boosting method of Xu and Frank [1]_. As in WEKA, sample weights are ignored, and
@@ -69,17 +68,13 @@ class MIBoost(BagClassifier):
         self.estimator = estimator
         self.n_estimators = n_estimators
 
-    def _default_learner(self) -> Learner:
-        return Stump()
-
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Add weak classifiers while they help, raising the weights of the bags they get wrong."""
-        learner = self._default_learner() if self.estimator is None else self.estimator
         self.estimators_: list[Learner] = []
         self.votes_: list[float] = []
         for _ in range(self.n_estimators):
             weights = weights * (bags.n_instances / weights.sum())
-            model = fit_on_instances(self.task_type, learner, bags, y, weights / bags.sizes)
+            model = self._fit_on_instances(bags, y, weights / bags.sizes)
             is_wrong = (instance_scores(model, bags) > 0) != bags.spread(y)
             signed_errors = 2 * bags.mean(is_wrong) - 1  # from −1 (all right) to 1 (all wrong)
             estimator_weight = _best_estimator_weight(weights, signed_errors)

@@ -12,15 +12,14 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.params import PositiveFloat, PositiveInt, init_from_fields
 from miltool.learners.fitting import Learner
-from miltool.learners.stump import Stump
-from miltool.methods.instance.instance_level import fit_on_instances, instance_votes
+from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_votes
 from miltool.numeric.noisy_or import leave_one_out_sums, log_complement, noisy_or_log_odds
 
 _MIN_LOG_ODDS = -500  # above it, no probability rounds to 0
 
 
 @init_from_fields
-class MILBoost(BagClassifier):
+class MILBoost(InstanceLearnerMethod, BagClassifier):
     """Boosting of an instance classifier, so that only positive bags have a likely instance.
 
     This is the noisy-or form of the method of Viola et al. [1]_. Each round weights the instances
@@ -80,12 +79,8 @@ class MILBoost(BagClassifier):
     n_estimators: PositiveInt = 100
     max_step: PositiveFloat = 0.5
 
-    def _default_learner(self) -> Learner:
-        return Stump()
-
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Add weak classifiers until one no longer raises the likelihood."""
-        learner = self._default_learner() if self.estimator is None else self.estimator
         groups = bags.spread(np.arange(len(bags)) if bags.groups is None else bags.groups)
         # As a bag of its own, each instance can have its own weight.
         singletons = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
@@ -97,9 +92,7 @@ class MILBoost(BagClassifier):
             _, gradient = likelihood.loss(scores + intercept)
             sample_weight = np.abs(gradient).clip(min=1e-12)
             sample_weight /= sample_weight.mean()
-            model = fit_on_instances(
-                self.task_type, learner, singletons, bags.spread(y), sample_weight
-            )
+            model = self._fit_on_instances(singletons, bags.spread(y), sample_weight)
             votes = instance_votes(model, bags)
             step, intercept = likelihood.line_search(scores, votes, intercept, self.max_step)
             if step < 1e-6:

@@ -4,7 +4,7 @@ A learner is an estimator of single rows, such as any of scikit-learn's. In trai
 takes the label or the target of its bag.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,19 +12,40 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.regressor import BagRegressor
-from miltool.core.params import init_from_fields
+from miltool.core.params import init_from_fields, with_more_parameters
 from miltool.core.scores import Objective, normalise_rows
 from miltool.learners.c45.tree import C45
 from miltool.learners.fitting import Learner, predict_scores
-from miltool.methods.instance.instance_level import fit_on_instances, instance_proba
-
-Weighting = Literal["balanced", "per_bag", "unit"]
+from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_proba
 
 _LEAVE_ONE_OUT_POOLING = {"mean": leave_one_out_mean, "max": leave_one_out_max}
 
 
 @init_from_fields
-class MIWrapper(SelfCalibrating):
+class _MIWrapper(InstanceLearnerMethod):
+    """The parameters and the training that `MIWrapper` and `MIWrapperRegressor` share."""
+
+    estimator: Learner | None = None
+    weighting: Literal["balanced", "per_bag", "unit"] = "balanced"
+
+    def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        self._fit_with_counts(bags, y, weights, np.ones(len(bags), dtype=np.intp))
+
+    def _fit_with_counts(self, bags: Bags, y: Any, weights: Floats, counts: Ints) -> None:
+        """Fit the learner on the weighted instances, as if bag i occurred `counts[i]` times."""
+        if self.weighting == "balanced":
+            weights = weights * (counts @ bags.sizes) / (counts.sum() * bags.sizes)
+        elif self.weighting == "per_bag":
+            weights = weights / bags.sizes
+        self.estimator_ = self._fit_on_instances(bags, y, weights, counts)
+
+    def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the learner's score for each instance."""
+        return predict_scores(self.estimator_, bags.instances)
+
+
+@with_more_parameters
+class MIWrapper(_MIWrapper, SelfCalibrating):
     """A classifier of instances, trained on their bags' labels, whose probabilities are pooled.
 
     This is the method of Frank and Xu [1]_. It suits data in which most instances share their bag's
@@ -83,8 +104,6 @@ class MIWrapper(SelfCalibrating):
     [0, 1, 0, 1]
     """
 
-    estimator: Learner | None = None
-    weighting: Weighting = "balanced"
     pooling: Literal["geometric", "mean", "max"] = "geometric"
     calibrate: bool | None = None
     objective: Objective | None = None
@@ -92,21 +111,10 @@ class MIWrapper(SelfCalibrating):
     def _default_learner(self) -> Learner:
         return C45()
 
-    def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self._fit_with_counts(bags, y, weights, np.ones(len(bags), dtype=np.intp))
-
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, a round of boosting, without copying them; score all the bags."""
         self._fit_with_counts(bags, y, np.ones(len(bags)), np.bincount(draws, minlength=len(bags)))
         return self._scores(bags)
-
-    def _fit_with_counts(self, bags: Bags, y: Ints, sample_weight: Floats, counts: Ints) -> None:
-        """Fit the learner as if bag i occurred `counts[i]` times."""
-        instance_weight = _weight_per_instance(self.weighting, bags, sample_weight, counts)
-        learner = self._default_learner() if self.estimator is None else self.estimator
-        self.estimator_ = fit_on_instances(
-            self.task_type, learner, bags, y, instance_weight, counts
-        )
 
     def _proba(self, bags: Bags) -> Floats:
         """Return the pooled probabilities, of shape (n_bags, 2)."""
@@ -129,13 +137,9 @@ class MIWrapper(SelfCalibrating):
             return 2 * normalise_rows(np.exp(mean_log_proba))[:, 1] - 1
         return 2 * _LEAVE_ONE_OUT_POOLING[self.pooling](proba[:, 1]) - 1
 
-    def _instance_scores(self, bags: Bags) -> Floats:
-        """Return the learner's score for each instance."""
-        return predict_scores(self.estimator_, bags.instances)
 
-
-@init_from_fields
-class MIWrapperRegressor(BagRegressor):
+@with_more_parameters
+class MIWrapperRegressor(_MIWrapper, BagRegressor):
     """A regressor of instances, trained on their bags' targets, whose predictions are pooled.
 
     This is `MIWrapper` [1]_ for a numeric target.
@@ -178,21 +182,12 @@ class MIWrapperRegressor(BagRegressor):
 
     _revision = 2
 
-    estimator: Learner | None = None
-    weighting: Weighting = "balanced"
     pooling: Literal["mean", "max"] = "mean"
 
     def _default_learner(self) -> Learner:
         from sklearn.ensemble import ExtraTreesRegressor  # slow to import; MIWrapper needs none
 
         return ExtraTreesRegressor(max_features=1 / 3, random_state=0)
-
-    def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        """Fit the learner on the instances, each with its bag's target."""
-        learner = self._default_learner() if self.estimator is None else self.estimator
-        counts = np.ones(len(bags), dtype=np.intp)
-        instance_weight = _weight_per_instance(self.weighting, bags, weights, counts)
-        self.estimator_ = fit_on_instances(self.task_type, learner, bags, y, instance_weight)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the pooled prediction for each bag."""
@@ -202,17 +197,3 @@ class MIWrapperRegressor(BagRegressor):
     def _leave_one_out_scores(self, bag: Bags) -> Floats:
         """Return one bag's prediction with each of its instances left out in turn."""
         return _LEAVE_ONE_OUT_POOLING[self.pooling](self._instance_scores(bag))
-
-    def _instance_scores(self, bags: Bags) -> Floats:
-        """Return the learner's prediction for each instance."""
-        return predict_scores(self.estimator_, bags.instances)
-
-
-def _weight_per_instance(weighting: Weighting, bags: Bags, weights: Floats, counts: Ints) -> Floats:
-    """Return, in shape (n_bags,), the weight that each instance of a bag gets.
-
-    Bag i has the sample weight `weights[i]`, and occurs `counts[i]` times in the training set.
-    """
-    if weighting == "balanced":
-        return weights * (counts @ bags.sizes) / (counts.sum() * bags.sizes)
-    return weights / bags.sizes if weighting == "per_bag" else weights

@@ -12,20 +12,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, log_expit, log_softmax
 
+from miltool.core import params
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.calibration import SelfCalibrating
 from miltool.core.contract.instance_scores import of_predicted_class
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.contract.survival import BagSurvival
-from miltool.core.params import (
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    Seed,
-    init_from_fields,
-    with_defaults,
-    with_more_parameters,
-)
 from miltool.core.scores import Objective
 from miltool.methods.neural.base import Device, TorchPredictor, mean_of_members, signed_log_product
 from miltool.methods.neural.layers import Layers, forward_instances, initial_layers, map_layers
@@ -37,7 +29,7 @@ _RARE_CLASS_RATIO = 0.25  # of the number of bags in the largest class
 _BLOCK_SIZE = 2000  # instances
 
 
-@init_from_fields
+@params.init_from_fields
 class _Network(TorchPredictor):
     """What the networks for classes, targets and survival share; see `Network`.
 
@@ -53,16 +45,16 @@ class _Network(TorchPredictor):
     _warmup_steps = 200
 
     pooling: Pooling = "attention"
-    width: PositiveInt = 32
-    epochs: PositiveInt = 100
-    patience: PositiveInt | None = 10
-    batch_size: PositiveInt = 16
-    learning_rate: PositiveFloat = 0.01
-    weight_decay: NonNegativeFloat = 0.1
-    noise: NonNegativeFloat = 1.0
+    width: params.PositiveInt = 32
+    epochs: params.PositiveInt = 100
+    patience: params.PositiveInt | None = 10
+    batch_size: params.PositiveInt = 16
+    learning_rate: params.PositiveFloat = 0.01
+    weight_decay: params.NonNegativeFloat = 0.1
+    noise: params.NonNegativeFloat = 1.0
     device: Device = "auto"
-    random_state: Seed = 0
-    n_members: PositiveInt | None = None
+    random_state: params.Seed = 0
+    n_members: params.PositiveInt | None = None
 
     def _n_members(self, bags: Bags) -> int:
         return self.n_members or (1 if bags.exceeds_load_limit else _DEFAULT_N_MEMBERS)
@@ -139,7 +131,7 @@ class _Network(TorchPredictor):
         return self._unstandardise(self._split_members(outputs).mean(axis=1))
 
 
-@with_more_parameters
+@params.with_more_parameters
 class Network(_Network, SelfCalibrating):
     """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
 
@@ -314,7 +306,7 @@ class NetworkRegressor(_Network, BagRegressor):
     """
 
 
-@with_defaults(epochs=30, patience=None, noise=4.0)
+@params.with_defaults(epochs=30, patience=None, noise=4.0)
 class NetworkSurvival(_Network, BagSurvival):
     """The attention network of `Network` for survival, under Cox's loss (Katzman et al. 2018).
 

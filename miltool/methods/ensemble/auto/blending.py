@@ -1,7 +1,7 @@
 """The last step of `auto`, the default ensemble method: from its models' scores to one prediction.
 
-`blend` fits a linear combination of the models' out-of-fold scores. `platt_scaling` and
-`log_hazard_slope` then put that blend on the scale of log odds or of log hazards.
+`blend` fits a linear combination of the models' out-of-fold scores. For classification,
+`platt_scaling` then puts that blend on the scale of log odds.
 """
 
 from collections.abc import Iterator
@@ -15,10 +15,6 @@ from sklearn.linear_model import LogisticRegression
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.contract.calibration import min_platt_slope
-from miltool.core.survival import SurvivalRecords
-from miltool.learners.cox import Cox
-
-_MIN_HAZARD_SLOPE = 0.05
 
 
 def one_vs_rest(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[tuple[Any, ...]]:
@@ -95,8 +91,3 @@ def platt_scaling(blended: Floats, y: Ints, weights: Floats) -> tuple[float, flo
     if slope < (min_slope := min_platt_slope(blended, y, weights)):
         slope, intercept = min_slope, logit(np.average(y, weights=weights))
     return slope, intercept
-
-
-def log_hazard_slope(blended: Floats, y: SurvivalRecords, weights: Floats) -> float:
-    """Return the blend's Cox coefficient, kept above 0 since any ranking is better than none."""
-    return max(Cox(alpha=1).fit(blended[:, None], y, weights).coef_.item(), _MIN_HAZARD_SLOPE)

@@ -4,7 +4,7 @@ It is a stacked ensemble with nothing to tune. Its models, called members, are o
 
 - extra trees on each bag's summary, which is every feature's minimum, mean and maximum;
 - a ridge regression on each view, which is one kernel or dissimilarity between a bag and some
-prototypes (a `Similarities` object computes one or more views);
+  prototypes (a `Similarities` object computes one or more views);
 - models of single instances, whose scores are pooled into several scores for the bag.
 
 Each member scores the training bags out of fold. The blend is a non-negative linear combination of
@@ -39,30 +39,15 @@ from miltool.embeddings.similarities import (
     WhitenedMeanSimilarities,
 )
 from miltool.embeddings.statistics import StatisticsEmbedding
-from miltool.methods.ensemble.auto.blending import (
-    blend,
-    log_hazard_slope,
-    one_vs_rest,
-    platt_scaling,
-)
-from miltool.methods.ensemble.auto.members import (
-    POOLINGS,
-    ForestMember,
-    InstanceForest,
-    InstanceMember,
-)
+from miltool.learners.cox import Cox
+from miltool.methods.ensemble.auto import members, witness_search
+from miltool.methods.ensemble.auto.blending import blend, one_vs_rest, platt_scaling
 from miltool.methods.ensemble.auto.ridges import fit_ridges, ridge_scores
-from miltool.methods.ensemble.auto.witness_search import (
-    N_LANDMARKS,
-    KernelWitnessSearch,
-    ScaledWitnessSearch,
-    WitnessCount,
-    WitnessSearch,
-)
 from miltool.numeric.scaling import standardise_targets
 
 _PRIOR_STRENGTH = 20  # the number of bags that the blend's prior counts as
 _SURVIVAL_PRIOR_STRENGTH = 100  # higher, since a censored time carries little information
+_MIN_HAZARD_SLOPE = 0.05  # above 0, since any ranking is better than none
 
 
 class _Auto(BagPredictor):
@@ -77,7 +62,7 @@ class _Auto(BagPredictor):
     slopes_: Floats
     intercepts_: Floats
     by_instances_: Similarities | None
-    instance_members_: Sequence[InstanceMember]
+    instance_members_: Sequence[members.InstanceMember]
 
     def __init__(self, random_state: Seed = 0) -> None:
         self.random_state = random_state
@@ -91,11 +76,8 @@ class _Auto(BagPredictor):
     def _member_inputs(self, bags: Bags) -> tuple[Bags, list[tuple[Similarities, Bags]]]:
         """Return the bags' summaries, and each `Similarities` paired with the input it takes."""
         summaries, extremes = _summaries_and_extremes(bags)
-        pairs = [
-            (self.by_extremes_, extremes),
-            (self.by_summaries_, summaries),
-            (self.by_instances_, bags),
-        ]
+        all_similarities = self.by_extremes_, self.by_summaries_, self.by_instances_
+        pairs = zip(all_similarities, (extremes, summaries, bags), strict=True)
         return summaries, [(similarities, X) for similarities, X in pairs if similarities]
 
     def _fit_members(
@@ -109,7 +91,8 @@ class _Auto(BagPredictor):
         rescaled to the same total in each class.
         """
         seed = int(self.random_state)
-        self.forest_, self.instance_members_ = ForestMember(), self._make_instance_members(bags)
+        self.forest_ = members.ForestMember()
+        self.instance_members_ = self._make_instance_members(bags)
         self.by_extremes_, self.by_summaries_ = SummarySimilarities(), AdditiveSimilarities()
         summaries, view_inputs = self._member_inputs(bags)
         scores: dict[Any, Floats] = {}
@@ -128,19 +111,19 @@ class _Auto(BagPredictor):
             blend(y_binary, binary_weight, class_scores, fold_ids, _PRIOR_STRENGTH)[0]
             for y_binary, binary_weight, class_scores in one_vs_rest(y, balanced, pooled)
         ]
-        member_weights = np.reshape(coefs, (*y.shape[1:], -1, len(POOLINGS))).sum(axis=-1)
+        member_weights = np.reshape(coefs, (*y.shape[1:], -1, len(members.POOLINGS))).sum(axis=-1)
         # Never quite 0, so that instances are ranked even if no model of them was of any use.
         self.instance_shares_ = member_weights + 1e-3
         return scores
 
     def _make_instance_members(self, bags: Bags) -> list[Any]:
         """Return the unfitted models of instances: a forest, then the witness searches."""
-        forest = InstanceForest(is_noisy=self.task_type is not REGRESSION)
+        forest = members.InstanceForest(is_noisy=self.task_type is not REGRESSION)
         if bags.exceeds_load_limit:  # too large to copy, as the other searches do
-            return [forest, WitnessSearch()]
-        if bags.n_instances * N_LANDMARKS > limits.MAX_LOADED_CELLS:
-            return [forest, ScaledWitnessSearch()]
-        return [forest, ScaledWitnessSearch(), KernelWitnessSearch()]
+            return [forest, witness_search.WitnessSearch()]
+        if bags.n_instances * witness_search.N_LANDMARKS > limits.MAX_LOADED_CELLS:
+            return [forest, witness_search.ScaledWitnessSearch()]
+        return [forest, witness_search.ScaledWitnessSearch(), witness_search.KernelWitnessSearch()]
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the blend of the members' scores, taken in the order of `_fit_members`."""
@@ -337,7 +320,7 @@ class AutoRegressor(_Auto, BagRegressor):
         # hundred targets are too few to find as good a mix among so many similar members.
         priors = {member: np.zeros(scores.shape[1]) for member, scores in by_member.items()}
         priors[self.ridges_[-1]][0] = 1 / 3
-        priors[self.instance_members_[0]][POOLINGS.index("mean")] = 2 / 3
+        priors[self.instance_members_[0]][members.POOLINGS.index("mean")] = 2 / 3
         scores, prior = _concatenate(by_member.values()), _concatenate(priors.values())
         coefs, blended = blend(y_scaled, weights, scores, fold_ids, 2 * _PRIOR_STRENGTH, prior)
         y_mean = float(np.average(y, weights=weights))
@@ -402,7 +385,7 @@ class AutoSurvival(_Auto, BagSurvival):
     def _make_instance_members(self, bags: Bags) -> list[Any]:
         """Add a count of witnesses. It comes last, since it needs the linear search fitted."""
         forest, linear_search, *others = super()._make_instance_members(bags)
-        return [forest, linear_search, *others, WitnessCount(linear_search)]
+        return [forest, linear_search, *others, witness_search.WitnessCount(linear_search)]
 
     def _fit(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
         """Fit and blend the members on the martingale residuals, then scale to log hazards."""
@@ -412,7 +395,8 @@ class AutoSurvival(_Auto, BagSurvival):
         by_member = self._fit_members(bags, residuals, strata, weights, weights, fold_ids)
         scores = _concatenate(by_member.values())
         coefs, blended = blend(residuals, weights, scores, fold_ids, _SURVIVAL_PRIOR_STRENGTH)
-        slope = log_hazard_slope(blended, y, weights)
+        cox = Cox(alpha=1).fit(blended[:, None], y, weights)
+        slope = max(cox.coef_.item(), _MIN_HAZARD_SLOPE)
         self.slopes_, self.intercepts_ = _linear_terms(scores, weights, slope * coefs, 0)
         self.out_of_fold_scores_ = slope * blended
 

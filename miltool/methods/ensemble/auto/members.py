@@ -154,7 +154,9 @@ class InstanceForest(InstanceMember):
         instance_weight = bags.instance_weights(weights)
         max_rows, n_root = np.clip(5 * len(bags), 1000, 10_000), isqrt(bags.n_features)
         max_features, min_leaf = (n_root, 3) if self.is_noisy else (6 * n_root, 1)
-        self.unit = _label_std(y, weights) / 2 or 1.0
+        # If y is one-hot, 0.5 is the standard deviation of a balanced column.
+        y_std = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
+        self.unit = y_std / 2 or 1.0
         self.forests = []
         for fold, train in enumerate(train_masks):
             rows, row_weight = _priority_sample(instance_weight * train[bag_index], max_rows, rng)
@@ -165,11 +167,6 @@ class InstanceForest(InstanceMember):
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:
         """Return the scaled predictions of these folds' forests for the instances X."""
         return np.stack([forest.predict(X) for forest in self.forests[folds]], -1) / self.unit
-
-
-def _label_std(y: Floats, weights: Floats) -> float:
-    """Return the weighted standard deviation of y; if it is one-hot, that of a balanced column."""
-    return float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
 
 
 def _priority_sample(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:

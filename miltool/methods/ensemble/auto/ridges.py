@@ -1,9 +1,9 @@
 """Cross-validated ridge regression on kernels between bags, for `auto`, the default method.
 
 A `Similarities` object compares each bag with some prototypes in one or more ways, such as several
-kernels. Each way is a view: a matrix X of shape (n_bags, n_prototypes), with a `basis` such that `X
-@ basis` are the coordinates to regress on. X arrives in chunks of bags and is never held whole. One
-pass over the chunks accumulates cross-products, and a second computes the out-of-fold scores.
+kernels. Each way is a view: a matrix X of shape (n_bags, n_prototypes), with a `basis` such that
+`X @ basis` are the coordinates to regress on. X arrives in chunks of bags and is never held whole.
+One pass over the chunks accumulates cross-products, and a second computes the out-of-fold scores.
 
 Those scores leave out the mean of the training labels. That mean moves against the label of the bag
 that is left out, and would make a model look worse than it is.

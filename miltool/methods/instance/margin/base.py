@@ -12,8 +12,7 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.contract.classifier import BagClassifier
-from miltool.core.contract.instance_scores import leave_one_out_max
+from miltool.methods.instance.max_pooling import MaxPoolingClassifier
 from miltool.numeric.kernel_map import Kernel, KernelMap, check_matrix_size
 from miltool.numeric.prototypes import balanced_sample
 from miltool.numeric.scaling import distance_scaler
@@ -41,7 +40,7 @@ class TrainingSet:
     negative_weights: Floats
 
 
-class InstanceKernelClassifier(BagClassifier):
+class InstanceKernelClassifier(MaxPoolingClassifier):
     """A binary classifier whose score for a bag is the maximum of a kernel function over it.
 
     An instance x scores Σ coefficientᵢ·kernel(x, pointᵢ) + intercept. A subclass declares the
@@ -52,7 +51,6 @@ class InstanceKernelClassifier(BagClassifier):
     _revision = 2
     kernel: Kernel
     gamma: float | None
-    max_iter: int
     max_negatives: int
     random_state: int
 
@@ -89,9 +87,8 @@ class InstanceKernelClassifier(BagClassifier):
             return self._kernel_map(np.eye(n_features))
         points = np.vstack([data.positives.instances, data.negatives])
         is_negative = (np.arange(len(points)) >= data.positives.n_instances).astype(np.intp)
-        return self._kernel_map(
-            points[balanced_sample(is_negative, max_prototypes, self.random_state)]
-        )
+        prototypes = points[balanced_sample(is_negative, max_prototypes, self.random_state)]
+        return self._kernel_map(prototypes)
 
     def _set_solution(self, points: Floats, coefficients: Floats, intercept: float) -> None:
         """Store the kernel function, without the points whose coefficient is 0."""
@@ -104,14 +101,6 @@ class InstanceKernelClassifier(BagClassifier):
         """Return the kernel function's value for each instance."""
         scaled = self.scaler_.transform(bags.instances)
         return self.map_.weighted_sum(scaled, self.coefficients_) + self.intercept_
-
-    def _scores(self, bags: Bags) -> Floats:
-        """Return the highest instance score in each bag."""
-        return bags.pool(np.maximum, self._instance_scores(bags))
-
-    def _leave_one_out_scores(self, bag: Bags) -> Floats:
-        """Return one bag's score with each of its instances left out in turn."""
-        return leave_one_out_max(self._instance_scores(bag))
 
 
 def solve_svm(gram: Floats, labels: Ints, costs: Floats) -> tuple[Floats, float]:

@@ -112,11 +112,8 @@ class WitnessSVM(InstanceKernelClassifier):
             coefficients, intercept = solve_svm(gram, labels, costs)
             self._set_solution(points, np.repeat(coefficients / sizes, sizes), intercept)
 
-        refit(
-            subsample_instances(
-                positives, max(_MAX_CENTROID_INSTANCES, len(positives)), self.random_state
-            )
-        )
+        sample_size = max(_MAX_CENTROID_INSTANCES, len(positives))
+        refit(subsample_instances(positives, sample_size, self.random_state))
         previous_rows = None
         for _ in range(self.max_iter):
             scores = self.map_.weighted_sum(positives.instances, self.coefficients_)
