@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from miltool.core.errors import ConfigError, did_you_mean
 
 T = TypeVar("T")
-_type_adapter = cache(TypeAdapter)  # making one takes far longer than using it
+_type_adapter: Any = cache(TypeAdapter)  # making one takes far longer than using it
 
 
 def validate_keys(
