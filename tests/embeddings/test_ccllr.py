@@ -178,9 +178,9 @@ def test_the_methods_of_a_fold_share_their_densities():
 )
 def test_large_bags_are_read_in_chunks(method, tmp_path, monkeypatch):
     rng, y = np.random.default_rng(0), np.arange(30) % 2
-    rows = rng.normal(size=(30, 2000, 8)) + 0.2 * y[:, None, None]
+    rows = rng.normal(size=(30, 2400, 8)) + 0.2 * y[:, None, None]
     np.save(tmp_path / "rows.npy", rows.reshape(-1, 8).astype(np.float32))
-    bags = miltool.Bags(np.load(tmp_path / "rows.npy", mmap_mode="r"), np.full(30, 2000))
+    bags = miltool.Bags(np.load(tmp_path / "rows.npy", mmap_mode="r"), np.full(30, 2400))
     train, test = bags[np.arange(30) % 3 > 0], bags[np.arange(30) % 3 == 0]
     few = miltool.Bags(np.load(tmp_path / "rows.npy", mmap_mode="r")[:400], np.full(4, 100))
     method.fit(few, y[:4]).predict(few[:1])  # compiling would count as memory
