@@ -179,6 +179,7 @@ def log_chance_of_equal_rows(bags: Bags) -> float:
 
 
 def _hash_instances(bags: Bags) -> Hashes:
+    """Hash each instance by a few evenly spaced features."""
     columns = _thin_out(np.arange(bags.n_features), _N_HASHED_FEATURES)
     return np.concatenate([_hash_rows(chunk.instances[:, columns]) for chunk in bags.chunks()])
 

@@ -72,6 +72,7 @@ class _Join:
         return np.array([*(row_of.get(v, -1) for v in self.left_ids), -1])[self.left.as_ids.codes]
 
     def ignoring_zeros(self) -> "_Join":
+        """Return the join of the same columns that ignores the ids' leading zeros."""
         return _Join(self.left, self.right, ignore_zeros=True)
 
     def contradicts(self, other: "_Join") -> bool:

@@ -245,6 +245,7 @@ def _holds_strings(source: Source, column: str) -> bool:
 
 
 def _raise_on_ambiguities(ambiguities: list[str], source: Any) -> None:
+    """Raise one error that lists all the ambiguities, if there are any."""
     if len(ambiguities) > 1:
         ambiguities = [f"{len(ambiguities)} things need an answer:", *ambiguities]
     if ambiguities:

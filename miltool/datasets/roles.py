@@ -2,7 +2,7 @@
 
 A column gets its *role* from the option of that name, from the file format, or from a standard
 name such as "label". Columns without a role are candidates for features, unless an option or their
-name rules them out; `features` then looks at their values. When a fitted model reads new data,
+name rules them out; features.py then looks at their values. When a fitted model reads new data,
 `options.expected` is set, and the features are simply those of the model.
 """
 

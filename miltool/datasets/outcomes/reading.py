@@ -71,8 +71,9 @@ def _strata(outcome: Column, bag_rows: BagRows, options: Options) -> Ints:
     if options.roles.target is None:
         codes = column.as_categories.codes
     else:
-        values, threshold = column.numbers(), np.inf if threshold is None else threshold
-        codes = np.where(np.isnan(values), -1, values >= threshold)
+        values = column.numbers()
+        cutoff = np.inf if threshold is None else threshold
+        codes = np.where(np.isnan(values), -1, values >= cutoff)
     return np.maximum.reduceat(codes[bag_rows.order], bag_rows.starts)
 
 
