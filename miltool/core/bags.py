@@ -2,7 +2,7 @@
 
 A *bag* is a set of *instances*, each a row of features, and it is the bag that has a label. The
 instances of all bags lie in one read-only array, which may be a memory map. Subsets share that
-array, so a `Bags` records where in it each of its own bags starts.
+array, which is `storage`, so a `Bags` records where in it each of its own bags starts.
 """
 
 from __future__ import annotations
@@ -31,7 +31,8 @@ Ints = NDArray[np.intp]
 
 _STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
 _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
-_READING_FIELDS = ("rest_labels", "sampled_size")
+_READING_FIELDS = ("rest_labels", "sampled_size", "class_codes")
+_CACHES = ("instances", "sorted_columns", "instances_by_column", "min_max", "last_indexed")
 # These include what was computed from the file, so that workers need not read it again.
 _PICKLED_WITH_FILE = ("file", "storage_starts", "offsets", "_transforms", "is_finite", "min_max")
 
@@ -113,9 +114,8 @@ class Bags:
 
     covariates: pd.DataFrame | None = None
     _transforms: tuple[Floats, ...] = ()  # capping and scaling, to be applied as rows are read
-    rest_labels: tuple[
-        str, ...
-    ] = ()  # the labels that make up the negative class, if there are several
+    rest_labels: tuple[str, ...] = ()  # the labels that the negative class merges, if several
+    class_codes: Ints | None = None  # `Dataset.codes`, if they could be mistaken for the labels
     last_indexed: NDArray[np.bool_] | None = None  # a mask of what scikit-learn last indexed
     sampled_size: int | None = None  # the size that larger bags were sampled down to, if any was
 
@@ -199,9 +199,8 @@ class Bags:
             instances = self._transformed(self.storage[first : first + self.n_instances])
         else:
             self.refuse_if_large("all instances cannot be gathered at once")
-            rows = np.arange(self.n_instances) + self.spread(
-                self.storage_starts - self.offsets[:-1]
-            )
+            shifts = self.storage_starts - self.offsets[:-1]
+            rows = np.arange(self.n_instances) + self.spread(shifts)
             instances = self._transformed(self.storage.take(rows, axis=0))
         instances.flags.writeable = False
         return instances
@@ -257,11 +256,10 @@ class Bags:
             start = self.storage_starts[key]
             return self._transformed(self.storage[start : start + self.sizes[key]])
         indices = np.arange(len(self))[key]
-        subset = self._copy_without_caches()
+        subset = self._view(self.storage_starts[indices], self.sizes[indices])
         if "min_max" in vars(self):
             vars(subset)["min_max"] = tuple(extreme[indices] for extreme in self.min_max)
-        subset.storage_starts, subset.sizes = self.storage_starts[indices], self.sizes[indices]
-        subset.offsets = np.concatenate([[0], np.cumsum(subset.sizes)])
+        subset.class_codes = None if self.class_codes is None else self.class_codes[indices]
         subset.groups = None if self.groups is None else self.groups[indices]
         subset.covariates = self._covariates_of(indices)
         return subset
@@ -310,10 +308,22 @@ class Bags:
         """
         return Bags(instances, self.sizes, features, self.groups, covariates=self.covariates)
 
+    def default_positive(self, y: ArrayLike) -> object:
+        """Return the positive class to take for this y, unless the caller names another.
+
+        That is `positive`, but None if y is the bags' `class_codes` and not their labels: the
+        positive label may be 0, while the positive code is always 1.
+        """
+        if self.class_codes is None:
+            return self.positive
+        is_codes = np.asarray(tensor_to_array(y)).tolist() == self.class_codes.tolist()
+        return None if is_codes else self.positive
+
     def for_class_codes(self) -> Bags:
         """Return the bags to fit on class codes, in which 1 always marks the positive class.
 
-        A `positive` label of 0 is dropped, since `fit` would take it for the code 0.
+        A `positive` label of 0 is dropped, since `fit` would take it for the code 0. That is needed
+        for codes other than `class_codes`, such as those after a choice of another positive class.
         """
         if str(self.positive) != "0":
             return self
@@ -341,10 +351,8 @@ class Bags:
 
         Run i is `self[bag_indices[i]][starts[i]:ends[i]]`.
         """
-        bags = self._copy_without_caches()
-        bags.storage_starts, bags.sizes = self.storage_starts[bag_indices] + starts, ends - starts
-        bags.offsets = np.concatenate([[0], np.cumsum(bags.sizes)])
-        bags.groups = bags.covariates = None
+        bags = self._view(self.storage_starts[bag_indices] + starts, ends - starts)
+        bags.groups = bags.covariates = bags.class_codes = None
         return bags
 
     def with_covariates(self, covariates: pd.DataFrame | None) -> Bags:
@@ -358,13 +366,13 @@ class Bags:
 
         Each argument has a value for each feature. Nothing is copied until it is read.
         """
-        bags = self._copy_without_caches()
+        bags = self._view(self.storage_starts, self.sizes)
         bags._transforms += (np.array([floor, ceiling, low, high, np.ones(len(low))]),)
         return bags
 
     def with_scaling(self, factors: Floats) -> Bags:
         """Return the bags with each feature times its factor, which is applied as rows are read."""
-        bags, infinity = self._copy_without_caches(), np.full(len(factors), np.inf)
+        bags, infinity = self._view(self.storage_starts, self.sizes), np.full(len(factors), np.inf)
         bags._transforms += (np.array([-infinity, infinity, -infinity, infinity, factors]),)
         return bags
 
@@ -514,19 +522,15 @@ class Bags:
     def _covariates_of(self, indices: Ints | slice) -> pd.DataFrame | None:
         return None if self.covariates is None else self.covariates.iloc[indices]
 
-    def _copy_without_caches(self) -> Bags:
-        """Return a shallow copy without what was computed from the values.
+    def _view(self, storage_starts: Ints, sizes: Ints) -> Bags:
+        """Return a shallow copy whose bags are these runs of the array, and that has no caches.
 
-        That they are all finite stays true of any subset, so it is kept.
+        That the values are all finite stays true of any of them, so it is kept.
         """
         bags = copy(self)
-        for name in (
-            "instances",
-            "sorted_columns",
-            "instances_by_column",
-            "min_max",
-            "last_indexed",
-        ):
+        bags.storage_starts, bags.sizes = storage_starts, sizes
+        bags.offsets = np.concatenate([[0], np.cumsum(sizes)])
+        for name in _CACHES:
             vars(bags).pop(name, None)
         if not vars(self).get("is_finite"):
             vars(bags).pop("is_finite", None)

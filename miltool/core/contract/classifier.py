@@ -103,7 +103,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         all_bags = as_bags(X, groups)
         with self._fitting(all_bags, y, sample_weight) as (bags, labels, weights):
             classes, codes = encode_labels(labels)
-            self.flipped_ = positive_is_first(classes, positive, all_bags.positive)
+            self.flipped_ = positive_is_first(classes, positive, all_bags.default_positive(y))
             self.classes_, self.per_class_ = classes, ()
             self.rest_ = all_bags.rest_labels
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None

@@ -119,7 +119,8 @@ class BagTransformer(TransformerMixin, BagEstimator):
         """Fit with y taken as an outcome of this task, and not of one guessed from its values."""
         with self._fitting(X, y, weights) as (bags, labels, weights):
             self.task_ = task.name
-            self._fit(bags, task.encode_outcome(labels, positive, X.positive)[1], weights)
+            _, outcome = task.encode_outcome(labels, positive, X.default_positive(y))
+            self._fit(bags, outcome, weights)
         return self
 
     def _strata(self, y: NDArray[Any]) -> Ints:
