@@ -38,9 +38,8 @@ def write_with_checksum(path: Path, content: bytes, purpose: str) -> None:
     checksum = _checksum_of(content, purpose)
     if (extension := path.suffix.lower()) in _LOCATIONS:
         position = content.rindex(_LOCATIONS[extension][0])
-        write_atomically(
-            path, content[:position] + _embedded_form(checksum, extension) + content[position:]
-        )
+        embedded = _embedded_form(checksum, extension)
+        write_atomically(path, content[:position] + embedded + content[position:])
         return
     write_atomically(path, content)
     with suppress(MiltoolError):  # then the file merely counts as the user's

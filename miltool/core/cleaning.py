@@ -78,21 +78,9 @@ class Cleaner:
                 codes = bags.instances[:, column]
                 self.category_codes.append((column, np.unique(codes[~np.isnan(codes)])))
         encoded = self._one_hot(bags)
-        lows, highs = encoded.min_max
-        low, high = np.fmin.reduce(lows), np.fmax.reduce(highs)
+        low, high = np.fmin.reduce(encoded.min_max[0]), np.fmax.reduce(encoded.min_max[1])
         # Rounding must not make a constant column vary, for scaling would blow that up.
         self.means = np.where(low == high, low, _nanmeans(encoded))
-
-    @staticmethod
-    def fit_cached(
-        bags: Bags, outlier_policy: OutlierPolicy | None, rescales: bool = True
-    ) -> "Cleaner":
-        """Return a cleaner for these training bags, which the methods of one fold share."""
-        return cached(
-            bags,
-            (Cleaner, outlier_policy, rescales),
-            lambda: Cleaner(bags if bags.is_large else bags.loaded(), outlier_policy, rescales),
-        )
 
     def clean(self, bags: Bags) -> Bags:
         """Return the bags as complete numeric ones; the very same object if they are so already."""
@@ -114,8 +102,13 @@ class Cleaner:
         return is_aligned and not self.category_codes and bags.is_finite
 
     def _replace_huge(self, bags: Bags) -> Bags:
-        """Warn of any huge values, and return the bags with them replaced as the policy says."""
-        _refuse_infinity(bags)
+        """Warn of huge values, and replace them as the policy says. Raise if any is infinite."""
+        is_infinite = np.isinf(bags.min_max).any(axis=(0, 1))
+        if is_infinite.any():
+            raise DataError(
+                f"feature '{bags.feature_names[is_infinite.argmax()]}' has an infinite value; "
+                "replace it with a number or mark it as missing."
+            )
         if not (is_huge := self.usual_range.exceeded_by(bags).any(axis=0)).any():
             return bags
         names = [feature.name for feature in self.features or ()] or bags.feature_names
@@ -172,6 +165,14 @@ class Cleaner:
         return bags.with_instances(filled, bags.features)
 
 
+def fit_cleaner(bags: Bags, policy: OutlierPolicy | None, rescales: bool) -> Cleaner:
+    """Return a cleaner for these training bags, which the methods of one fold share."""
+    key = (Cleaner, policy, rescales)
+    return cached(
+        bags, key, lambda: Cleaner(bags if bags.is_large else bags.loaded(), policy, rescales)
+    )
+
+
 def align_features(
     bags: Bags, features: Sequence[Feature], keep_new_categories: bool = False
 ) -> Bags:
@@ -190,13 +191,12 @@ def align_features(
     aligned = list(features)
     for column, (feature, source) in enumerate(zip(features, order, strict=True)):
         if feature != bags.features[source]:
-            new_code = (
-                len(feature.categories) if keep_new_categories and feature.categories else np.nan
-            )
+            categories = feature.categories or ()
+            new_code = len(categories) if keep_new_categories and categories else np.nan
             values = _recode(instances[:, column], bags.features[source], feature, new_code)
             instances[:, column] = values
             if (values == new_code).any():
-                aligned[column] = Feature(feature.name, (*(feature.categories or ()), NEW_CATEGORY))
+                aligned[column] = Feature(feature.name, (*categories, NEW_CATEGORY))
     return bags.with_instances(instances, aligned)
 
 
@@ -212,11 +212,9 @@ def _recode(values: Floats, source: Feature, target: Feature, new_code: float) -
     else:
         names = [source.categories[int(code)] for code in distinct]
     if target.categories is None:
+        texts = ["nan" if is_missing_numeric_cell(name) else _canonical(name) for name in names]
         try:
-            replacements = [
-                np.nan if is_missing_numeric_cell(name) else float(_canonical(name))
-                for name in names
-            ]
+            replacements = list(map(float, texts))
         except ValueError:
             raise DataError(
                 f"feature '{target.name}' was numeric in training, but holds {quoted_list(names)}."
@@ -271,12 +269,3 @@ def rescaling_factors(bags: Bags) -> Floats:
     elif (is_small & (span < _TINY_SPAN)).any():
         powers = np.where(is_small, own_power, powers)
     return 10.0**powers
-
-
-def _refuse_infinity(bags: Bags) -> None:
-    is_infinite = np.isinf(bags.min_max).any(axis=(0, 1))
-    if is_infinite.any():
-        raise DataError(
-            f"feature '{bags.feature_names[is_infinite.argmax()]}' has an infinite value; "
-            "replace it with a number or mark it as missing."
-        )

@@ -29,11 +29,9 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # numba's cache watches only the kernel's own file, and is keyed by the function's name. So
     # the name gets a checksum of each other file from which subroutines are imported.
     functions = filter(inspect.isfunction, function.__globals__.values())
-    for source in sorted(
-        {_SUBROUTINE_FILES[callee] for callee in functions if callee in _SUBROUTINE_FILES}
-    ):
-        if source != inspect.getfile(function):
-            function.__qualname__ += f"_{zlib.crc32(Path(source).read_bytes()):x}"
+    sources = {_SUBROUTINE_FILES[callee] for callee in functions if callee in _SUBROUTINE_FILES}
+    for source in sorted(sources - {inspect.getfile(function)}):
+        function.__qualname__ += f"_{zlib.crc32(Path(source).read_bytes()):x}"
     compiled = numba.njit(nogil=True, **_NUMBA_OPTIONS)(function)
     with suppress(RuntimeError):  # no folder can be written, so each process compiles anew
         compiled.enable_caching()

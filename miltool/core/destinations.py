@@ -4,7 +4,7 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from miltool.core.checksums import matches_checksum, write_with_checksum
@@ -47,10 +47,8 @@ class Destination:
         is_ours: Callable[[Path], bool] | None = None,
         needs_backup: Callable[[Path], bool] = lambda path: False,
     ) -> None:
-        self.path, self.extension = (
-            Path(path),
-            check_extension(path, *extensions) if extensions else "",
-        )
+        self.path = Path(path)
+        self.extension = check_extension(path, *extensions) if extensions else ""
         self._purpose, self._force, self._is_ours = purpose, force, is_ours
         self._inputs, self._needs_backup = _paths_among(inputs), needs_backup
         self.check()
@@ -70,27 +68,24 @@ class Destination:
 
     def check(self) -> bool:
         """Raise if the file may not be replaced, and return whether it must be backed up first."""
-        check_writable(self.path)
-        if self.path.is_dir():
-            raise MiltoolError(f"{self.path} is a folder; name a file.")
-        if not self.path.exists():
+        path = self.path
+        check_writable(path)
+        if path.is_dir():
+            raise MiltoolError(f"{path} is a folder; name a file.")
+        if not path.exists():
             return False
-        check_not_input(self.path, self._inputs)
-        is_ours = (
-            self._is_ours(self.path)
-            if self._is_ours
-            else matches_checksum(self.path, self._purpose)
-        )
+        check_not_input(path, self._inputs)
+        is_ours = self._is_ours(path) if self._is_ours else matches_checksum(path, self._purpose)
+        if is_ours:
+            return False
         for source in self._inputs:
-            if not is_ours and _is_part_of(self.path, source):
-                raise MiltoolError(
-                    f"{self.path} is part of the input {source}; choose another name."
-                )
-        if is_ours or self._force or not self.path.stat().st_size:
+            if _is_part_of(path, source):
+                raise MiltoolError(f"{path} is part of the input {source}; choose another name.")
+        if self._force or not path.stat().st_size:
             return False
-        if not self._needs_backup(self.path):
+        if not self._needs_backup(path):
             raise MiltoolError(
-                f"{self.path} exists, and is not miltool's unchanged {self._purpose}. Choose "
+                f"{path} exists, and is not miltool's unchanged {self._purpose}. Choose "
                 f"another name, or replace it with {flag('force', True)}."
             )
         return True
@@ -118,15 +113,13 @@ def _paths_among(inputs: Iterable[object]) -> list[str]:
 
 def _is_part_of(path: Path, source: str) -> bool:
     """Return whether the file lies in the folder `source`, or matches it as a pattern."""
-    is_inside = any(_is_same_file(folder, source) for folder in path.resolve().parents)
-    return is_inside or any(_is_same_file(path, file) for file in _matching_files(source))
-
-
-def _matching_files(source: str) -> Iterator[str]:
-    """Yield the files that match a pattern or lie in a folder. Any of them may be a link."""
+    if any(_is_same_file(folder, source) for folder in path.resolve().parents):
+        return True
+    # A file in the folder, or one that matches, may also be a link to it.
     parts = [glob.escape(part) for part in re.split(r"\{[^{}]+\}", source)]
     pattern = "*".join(parts) if len(parts) > 1 else f"{parts[0]}/*"
-    return glob.iglob(pattern) if source else iter(())  # noqa: PTH207 (it may be absolute)
+    files = glob.iglob(pattern) if source else ()  # noqa: PTH207 (it may be absolute)
+    return any(_is_same_file(path, file) for file in files)
 
 
 def _is_same_file(path: Path, other: str) -> bool:

@@ -28,7 +28,7 @@ _FALSE_ALARM_RATE = 0.01  # of each novelty score, on out-of-fold training bags
 _CONSTANT_FRACTION = 0.2  # a feature has gone constant within this much of its `narrowest` span
 _MIN_BATCH, _MIN_BAGS_FOR_RANGES = 10, 20  # to judge new bags as a whole; to learn `bag_ranges`
 _MEANS_MARGIN, _DEVIATIONS_FACTOR = 0.25, 1.5  # by which the `bag_ranges` exceed those of training
-_MARGIN = 0.2  # of a limit over a score's top quantile, relative to that one's lead over the median
+_MARGIN = 0.2  # a score's limit is its top quantile, plus this times (top quantile - median)
 _MIN_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each score, in case it hardly varied
 
 

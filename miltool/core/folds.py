@@ -11,13 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import (
-    BaseCrossValidator,
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
-)
+from sklearn import model_selection
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
@@ -34,9 +28,9 @@ def shuffled_folds(
 
     They are stratified if the task has strata.
     """
-    ungrouped, grouped = (
-        (StratifiedKFold, StratifiedGroupKFold) if task.stratum_noun else (KFold, GroupKFold)
-    )
+    ungrouped, grouped = model_selection.KFold, model_selection.GroupKFold
+    if task.stratum_noun:
+        ungrouped, grouped = model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold
     splitter = (ungrouped if groups is None else grouped)(n_folds, shuffle=True, random_state=seed)
     with warnings.catch_warnings():
         if not task.has_classes:  # then a fold need not have every stratum
@@ -47,9 +41,8 @@ def shuffled_folds(
 def rarest_stratum(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
     """Return the fewest units in any stratum that every fold needs, and that stratum's index."""
     units = np.arange(len(y)) if groups is None else groups
-    return min(
-        (len(np.unique(units[mask])), index) for index, mask in enumerate(task.required_strata(y))
-    )
+    n_units = [len(np.unique(units[mask])) for mask in task.required_strata(y)]
+    return min(n_units), int(np.argmin(n_units))
 
 
 def balanced_folds(
@@ -145,7 +138,7 @@ def round_robin_folds(
     return (np.argsort(np.lexsort([*tie_breakers, ranks])) % n_folds)[unit_of_row]
 
 
-class BagFolds(BaseCrossValidator):
+class BagFolds(model_selection.BaseCrossValidator):
     """A cross-validation splitter for scikit-learn's tools that keeps the groups of `Bags` whole.
 
     Pass it as `cv`, since scikit-learn's own splitters do not read `Bags.groups`. The folds are

@@ -62,8 +62,8 @@ def describe_estimator(value: Any) -> Any:
         return value
     cls: Any = type(value)
     if hasattr(cls, "get_params"):
-        has_identity = library_of(cls) == "miltool" and hasattr(cls, "effective_params")
-        params = value.effective_params() if has_identity else value.get_params(deep=False)
+        has_effective = library_of(cls) == "miltool" and hasattr(cls, "effective_params")
+        params = value.effective_params() if has_effective else value.get_params(deep=False)
         normalised = {
             name: float(param) if type(param) is int and _is_float_parameter(cls, name) else param
             for name, param in params.items()
@@ -78,8 +78,9 @@ def describe_estimator(value: Any) -> Any:
 def method_key(method: Any, label: str) -> str:
     """Return the hash under which a method's results are stored.
 
-    Fingerprintable methods with equal parameters and revisions have one key, whatever their labels.
-    Any other method may differ in ways that no hash can show, so its label is hashed too.
+    `label` is the name under which a run shows the method. Fingerprintable methods with equal
+    parameters and revisions have one key, whatever their labels. Any other method may differ in
+    ways that no hash can show, so its label is hashed too.
     """
     parts = [describe_estimator(method), sklearn.__version__]
     if not is_fingerprintable(method):

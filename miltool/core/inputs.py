@@ -92,9 +92,8 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
             raise DataError(f"bags 0 and {position} differ in the columns {quoted_list(unshared)}.")
     table = pd.concat(frames, ignore_index=True).infer_objects()
     if reserved := [name for name in table if str(name).strip().lower() in _RESERVED_NAMES]:
-        notify(
-            f"left out {quoted_list(reserved)}; to learn from such a column, give it another name."
-        )
+        names = quoted_list(reserved)
+        notify(f"left out {names}; to learn from such a column, give it another name.")
         table = table.drop(columns=reserved)
     bag_of_row = np.repeat(np.arange(len(frames)), [len(frame) for frame in frames])
     if ids := [name for name, column in table.items() if _is_id_column(column, bag_of_row)]:

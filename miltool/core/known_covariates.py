@@ -42,10 +42,8 @@ class KnownCovariates:
         rows = as_singleton_bags(covariates)
         features, values = rows.features or (), pd.DataFrame(rows.instances)
         lows, highs = round_outwards(values.min().to_numpy(), values.max().to_numpy())
-        bounds = zip(features, lows.tolist(), highs.tolist(), strict=True)
-        ranges = {
-            feature.name: (low, high) for feature, low, high in bounds if not feature.categories
-        }
+        bounds = zip(features, zip(lows.tolist(), highs.tolist(), strict=True), strict=True)
+        ranges = {feature.name: ends for feature, ends in bounds if not feature.categories}
         return cls(features, ranges, tuple(values.isna().mean().tolist()))
 
     @property

@@ -14,6 +14,7 @@ folds compares each bag only with those of its own fold.
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -71,8 +72,9 @@ class Predictions(NamedTuple):
     def subset(self, indices: Array) -> "Predictions":
         """Return the predictions of these bags alone, given as a mask or as indices."""
         bags = np.arange(len(self.y_true))[indices]
-        subset = Predictions(*(None if field is None else field[bags] for field in self[:4]))  # type: ignore[arg-type]
-        subset = subset._replace(folds=None if self.folds is None else self.folds[bags])
+        by_bag = self.y_proba, self.groups, self.folds
+        y_proba, groups, folds = (None if values is None else values[bags] for values in by_bag)
+        subset = Predictions(self.y_true[bags], self.y_score[bags], y_proba, groups, folds=folds)
         if self.instance_scores is None:
             return subset
         rows = instance_rows(self.sizes, bags)
@@ -86,7 +88,7 @@ class Predictions(NamedTuple):
         return pd.factorize(self.groups, use_na_sentinel=False)[0]
 
     def resample(self, counts: Array) -> "Predictions":
-        """Return a resample that has each bag as often as `trials` says. It has no groups."""
+        """Return a resample that has each bag as often as `counts` says. It has no groups."""
         proba = None if self.y_proba is None else self.y_proba.repeat(counts, axis=0)
         folds = None if self.folds is None else self.folds.repeat(counts)
         scores = self.y_score.repeat(counts, axis=0)
@@ -189,9 +191,8 @@ def compute_metrics(names: Iterable[str], predictions: Predictions) -> dict[str,
 
 def scaled_metrics(names: Iterable[str], predictions: Predictions) -> list[float]:
     """Return the values of the named metrics in the units that tables show, such as per cent."""
-    return [
-        METRICS[name].scale * value for name, value in compute_metrics(names, predictions).items()
-    ]
+    values = compute_metrics(names, predictions)
+    return [METRICS[name].scale * value for name, value in values.items()]
 
 
 def _balanced_accuracy(y_true: Array, y_score: Array) -> float:
@@ -208,17 +209,13 @@ def chance_average_precision(n_positive: Any, n_bags: Any) -> Any:
     return (n_positive - 1 + harmonic * (n_bags - n_positive) / n_bags) / (n_bags - 1)
 
 
-def _macro_averaged(function: Callable[..., float]) -> Callable[..., float]:
-    """Extend a binary ranking metric to more classes, by its mean over each against the rest."""
-
-    def averaged(y_true: Array, y_score: Array, folds: Array | None = None) -> float:
-        if y_score.ndim == 1:
-            return function(y_true == 1, y_score, folds)
-        values = [function(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)]
-        defined = [value for value in values if not math.isnan(value)]
-        return float(np.mean(defined)) if defined else np.nan
-
-    return averaged
+def _macro_average(binary: Any, y_true: Array, y_score: Array, folds: Array | None = None) -> float:
+    """Return a `binary` ranking metric or, of more classes, its mean over each against the rest."""
+    if y_score.ndim == 1:
+        return binary(y_true == 1, y_score, folds)
+    values = [binary(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)]
+    defined = [value for value in values if not math.isnan(value)]
+    return float(np.mean(defined)) if defined else np.nan
 
 
 def _fold_sort_keys(values: Array, folds: Array) -> Array:
@@ -362,53 +359,28 @@ def _centred_ranks(values: Array, folds: Array) -> Array:
     return (ranks - middles[folds]) / sizes[folds]
 
 
-def _rate(name: str, title: str, function: Callable[..., float], **fields: Any) -> Metric:
-    """Return a metric from 0 to 1 that tables show in per cent."""
-    return Metric(name, title, function, scale=100, bounds=(0, 1), **fields)
-
-
-_macro_ap = _macro_averaged(_average_precision)
-METRICS = {
-    metric.name: metric
-    for metric in (
-        _rate("accuracy", "accuracy", lambda y, s: np.mean(predicted_codes(s) == y), trials="bags"),
-        _rate("balanced_accuracy", "balanced accuracy", _balanced_accuracy, trials="classes"),
-        _rate("auc", "AUC", _macro_averaged(_auc), trials="classes", is_rank_based=True),
-        _rate("f1", "F1", _f1, trials="positives"),
-        Metric("mcc", "MCC", _mcc, bounds=(-1, 1), trials="classes"),
-        _rate(
-            "average_precision",
-            "average precision",
-            _macro_ap,
-            trials="positives",
-            is_rank_based=True,
-        ),
-        Metric("brier", "Brier score", _brier, lower_is_better=True, needs="proba", bounds=(0, 1)),
-        _rate("sensitivity", "sensitivity", _sensitivity, trials="positive"),
-        _rate("specificity", "specificity", _specificity, trials="negative"),
-        _rate("precision", "precision", _precision, trials="called", is_pooled=True),
-        _rate(
-            "instance_auc",
-            "instance AUC",
-            _instance_auc,
-            needs="instance_scores",
-            is_rank_based=True,
-        ),
-        Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
-        Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
-        Metric("r2", "R²", _r2, is_pooled=True),
-        Metric(
-            "spearman",
-            "Spearman's ρ",
-            _spearman,
-            is_pooled=True,
-            is_rank_based=True,
-            bounds=(-1, 1),
-        ),
-        Metric(
-            "c_index", "C-index", concordance, is_rank_based=True, bounds=(0, 1), trials="positives"
-        ),
-    )
-}
+_rate = partial(Metric, scale=100, bounds=(0, 1))  # from 0 to 1, and shown in per cent
+_ranking_rate = partial(_rate, is_rank_based=True)
+_rank_statistic = partial(Metric, is_rank_based=True)
+_macro_ap = partial(_macro_average, _average_precision)
+_ALL_METRICS = [
+    _rate("accuracy", "accuracy", lambda y, s: np.mean(predicted_codes(s) == y), trials="bags"),
+    _rate("balanced_accuracy", "balanced accuracy", _balanced_accuracy, trials="classes"),
+    _ranking_rate("auc", "AUC", partial(_macro_average, _auc), trials="classes"),
+    _rate("f1", "F1", _f1, trials="positives"),
+    Metric("mcc", "MCC", _mcc, bounds=(-1, 1), trials="classes"),
+    _ranking_rate("average_precision", "average precision", _macro_ap, trials="positives"),
+    Metric("brier", "Brier score", _brier, lower_is_better=True, needs="proba", bounds=(0, 1)),
+    _rate("sensitivity", "sensitivity", _sensitivity, trials="positive"),
+    _rate("specificity", "specificity", _specificity, trials="negative"),
+    _rate("precision", "precision", _precision, trials="called", is_pooled=True),
+    _ranking_rate("instance_auc", "instance AUC", _instance_auc, needs="instance_scores"),
+    Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
+    Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
+    Metric("r2", "R²", _r2, is_pooled=True),
+    _rank_statistic("spearman", "Spearman's ρ", _spearman, is_pooled=True, bounds=(-1, 1)),
+    _rank_statistic("c_index", "C-index", concordance, bounds=(0, 1), trials="positives"),
+]
+METRICS = {metric.name: metric for metric in _ALL_METRICS}
 # These serve any task, if the data has labels for its instances.
 INSTANCE_METRICS = [name for name, metric in METRICS.items() if metric.needs == "instance_scores"]

@@ -40,6 +40,5 @@ def missing_categories(values: Collection[str]) -> set[str]:
     is_boolean_or_number = [
         word in _BOOLEAN_WORDS or word.strip("+-").replace(".", "").isdigit() for word in others
     ]
-    return (
-        missing | nones if len(is_boolean_or_number) > 1 and all(is_boolean_or_number) else missing
-    )
+    is_none_missing = len(is_boolean_or_number) > 1 and all(is_boolean_or_number)
+    return missing | nones if is_none_missing else missing

@@ -62,9 +62,8 @@ class UsualRange:
             floor = np.fmin(low - margin, kept_low - _MIN_SEPARATION * (kept_high - kept_low))
             ceiling = np.fmax(high + margin, kept_high + _MIN_SEPARATION * (kept_high - kept_low))
         self.floor, self.ceiling = round_outwards(floor, ceiling)
-        self.least, self.most = round_outwards(
-            *_range_within(lows, highs, self.floor, self.ceiling)
-        )
+        minima, maxima = _range_within(lows, highs, self.floor, self.ceiling)
+        self.least, self.most = round_outwards(minima, maxima)
 
     def exceeded_by(self, bags: Bags) -> NDArray[np.bool_]:
         """Return a mask of shape (n_bags, n_features) of where a bag has a huge value."""

@@ -46,9 +46,8 @@ def refuse_large_grid(spec: Any, where: str) -> None:
 
 def format_choice(choice: dict[KeyPath, Any]) -> str:
     """Return a choice as text, such as "estimator.C=10, pooling=max"."""
-    return ", ".join(
-        f"{dotted(path) or 'method'}={inline_yaml(value)}" for path, value in choice.items()
-    )
+    parts = (f"{dotted(path) or 'method'}={inline_yaml(value)}" for path, value in choice.items())
+    return ", ".join(parts)
 
 
 def dotted(path: KeyPath) -> str:
@@ -57,14 +56,8 @@ def dotted(path: KeyPath) -> str:
 
 def inline_yaml(value: Any) -> str:
     """Return a value as one line of YAML, in flow style."""
-    text = yaml.safe_dump(
-        [to_yaml_value(value)],
-        default_flow_style=True,
-        sort_keys=False,
-        width=math.inf,
-        allow_unicode=True,
-    )
-    return text.strip()[1:-1]
+    style: dict[str, Any] = {"default_flow_style": True, "width": math.inf, "allow_unicode": True}
+    return yaml.safe_dump([to_yaml_value(value)], sort_keys=False, **style).strip()[1:-1]
 
 
 def to_yaml_value(value: Any) -> Any:
@@ -125,10 +118,9 @@ def _find_axes(
             f"as in C: {{{marker}: [1, 10]}}."
         )
     else:
+        where = None if is_estimator(node) else where
         for key, child in child_nodes(node):
-            yield from _find_axes(
-                child, marker, None if is_estimator(node) else where, (*path, key)
-            )
+            yield from _find_axes(child, marker, where, (*path, key))
 
 
 def _substitute(node: Any, choice: dict[KeyPath, Any], path: KeyPath) -> Any:

@@ -10,16 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import (
-    Annotated,
-    Any,
-    Optional,
-    Protocol,
-    Self,
-    TypeVar,
-    dataclass_transform,
-    get_type_hints,
-)
+from typing import Annotated, Any, Protocol, Self, TypeVar, dataclass_transform, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
@@ -85,9 +76,7 @@ def init_from_fields(cls: ClassT) -> ClassT:
 @dataclass_transform(eq_default=False)
 def with_more_parameters(cls: ClassT) -> ClassT:
     """Give a subclass the parameters of its base, followed by the fields annotated in its body."""
-    inherited = init_annotations.__wrapped__(
-        cls
-    )  # not to be cached, as the constructor will change
+    inherited = init_annotations.__wrapped__(cls)  # uncached, as the constructor will change
     cls.__annotations__ = inherited | inspect.get_annotations(cls)
     for name, parameter in inspect.signature(cls).parameters.items():
         if name not in vars(cls):
@@ -124,9 +113,8 @@ def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
     for name, hint in init_annotations(estimator_type).items():
         if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:
             is_optional = parameters[name].default is None  # as in `gamma: float = None`
-            annotation: Any = Optional[hint] if is_optional else hint  # noqa: UP045
             with suppress(Exception):  # what pydantic cannot check, such as a Protocol, is skipped
-                validators[name] = TypeAdapter(annotation, config=config)
+                validators[name] = TypeAdapter(hint | None if is_optional else hint, config=config)
     return validators
 
 

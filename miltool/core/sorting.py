@@ -36,24 +36,25 @@ def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
     varies = np.not_equal(X, X[0]).any(axis=0)
     features = np.flatnonzero(varies) if varies.any() else np.zeros(1, dtype=np.intp)
     ranks = np.empty((len(X), len(features)), dtype=np.uint32)
-    starts, gaps = np.zeros(len(features) + 1, dtype=np.intp), np.empty(len(features))
+    starts, steps = np.zeros(len(features) + 1, dtype=np.intp), np.empty(len(features))
     values, block_size = [], max(8, 2**16 // len(X))
     for first in range(0, len(features), block_size):
         block = np.ascontiguousarray(X.T[features[first : first + block_size]], dtype=np.float64)
         distinct = np.empty(block.size + 1)
-        n_distinct = _rank_block(block, block.argsort(axis=1), first, distinct, starts, gaps, ranks)
-        values.append(distinct[:n_distinct].copy())
-    return SortedColumns(features, np.concatenate(values), starts, gaps, ranks)
+        count = _rank_block(block, block.argsort(axis=1), first, distinct, starts, steps, ranks)
+        values.append(distinct[:count].copy())
+    return SortedColumns(features, np.concatenate(values), starts, steps, ranks)
 
 
 @kernel
 def _rank_block(
-    block: Any, orders: Any, first: int, distinct: Any, starts: Any, gaps: Any, ranks: Any
+    block: Any, orders: Any, first: int, distinct: Any, starts: Any, steps: Any, ranks: Any
 ) -> int:
     """Rank a block of columns, and return the number of their distinct values.
 
     `block` has a row for each column, from the column `first` on, and `orders` is its argsort. The
-    values are written to `distinct`, and the rest to the arrays of `SortedColumns`.
+    values are written to `distinct`, and the rest to the `starts`, `min_steps` and `ranks` of
+    `SortedColumns`.
     """
     n_distinct = 0
     for column in range(len(block)):
@@ -63,5 +64,5 @@ def _rank_block(
             min_diff = min(min_diff, value - previous if value > previous else min_diff)
             n_distinct, previous = n_distinct + (value > previous), value
             ranks[row, first + column] = starts[first] + n_distinct - 1
-        starts[first + column + 1], gaps[first + column] = starts[first] + n_distinct, min_diff
+        starts[first + column + 1], steps[first + column] = starts[first] + n_distinct, min_diff
     return n_distinct

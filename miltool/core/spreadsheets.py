@@ -22,18 +22,11 @@ def from_cell(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and as_cell(cell[1:]) == cell else cell
 
 
-def digits_for(largest: float, min_digits: int) -> int:
-    """Return the significant digits that keep six decimals of numbers as large as `largest`.
-
-    Numbers far from 0, such as timestamps, need more than `min_digits`.
-    """
-    return min(max(min_digits, len(f"{largest:.0f}") + 6), 17)
-
-
 def csv_text(frame: "pd.DataFrame", digits: int) -> str:
     """Return a data frame as CSV, without its index and with no cell that could run as a formula.
 
-    Floats get at least `digits` significant digits. Missing values become empty cells.
+    Floats get at least `digits` significant digits, and enough for six decimals if they are far
+    from 0, as timestamps are. Missing values become empty cells.
     """
     import pandas as pd  # slow to import
 
@@ -41,7 +34,8 @@ def csv_text(frame: "pd.DataFrame", digits: int) -> str:
     for column, dtype, is_known in zip(cells.T, frame.dtypes, pd.notna(cells).T, strict=True):
         values = column[is_known]
         if dtype.kind == "f":
-            template = f"{{:.{digits_for(max(map(abs, values), default=0), digits)}g}}"
+            n_whole_digits = len(f"{max(map(abs, values), default=0):.0f}")
+            template = f"{{:.{min(max(digits, n_whole_digits + 6), 17)}g}}"
             column[is_known] = list(map(template.format, values))
         elif dtype.kind not in "iub":
             escaped = {value: as_cell(str(value)) for value in dict.fromkeys(values)}

@@ -62,8 +62,5 @@ class KernelMap:
         """Return `matrix(rows) @ coefficients` without the matrix, so for any number of rows."""
         if self.kernel == "linear":
             return rows @ (coefficients @ self.points)
-        sums, start = np.empty((len(rows), *coefficients.shape[1:])), 0
-        for block in gaussian_blocks(rows, self.points, self.gamma):
-            sums[start : start + len(block)] = block @ coefficients
-            start += len(block)
-        return sums
+        blocks = gaussian_blocks(rows, self.points, self.gamma)
+        return np.concatenate([block @ coefficients for block in blocks], dtype=float)

@@ -22,9 +22,8 @@ def distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
     the floating-point type of the points.
     """
     # |x − p|² = (x, |x|², 1)·(−2p, 1, |p|²), so one product gives the finished block.
-    augmented = np.column_stack(
-        [-2 * points, np.ones(len(points), points.dtype), _squared_norms(points)]
-    ).T
+    ones = np.ones(len(points), points.dtype)
+    augmented = np.column_stack([-2 * points, ones, _squared_norms(points)]).T
     block_rows = max(1, BLOCK_CELLS // max(augmented.shape))
     for start in range(0, len(rows), block_rows):
         part = rows[start : start + block_rows].astype(points.dtype, copy=False)

@@ -17,48 +17,38 @@ _STEPS_PER_START = 200
 _MAX_STARTS = 50
 
 # Returns the value, which may be infinite, and where it is not, the gradient.
-Objective = Callable[[Floats], tuple[float, Floats]]
+ObjectiveFunction = Callable[[Floats], tuple[float, Floats]]
 
 
-def minimise(objective: Objective, x: Floats) -> Floats:
+def minimise(objective: ObjectiveFunction, x: Floats) -> Floats:
     """Return the point at which BFGS stops, starting from x.
 
-    After every `_STEPS_PER_START` steps, it starts again with the identity as the Hessian.
-    """
-    for _ in range(_MAX_STARTS):
-        x, converged = _run_bfgs(objective, x)
-        if converged:
-            break
-    return x
-
-
-def _run_bfgs(objective: Objective, x: Floats) -> tuple[Floats, bool]:
-    """Take up to `_STEPS_PER_START` steps from x; return the last point and whether it converged.
-
     The inverse Hessian is I + SᵀV + VᵀS. It is kept as `factors`, which holds S and V with a pair
-    of rows for each update, `n_pairs` so far, so that wide data needs no square matrix.
+    of rows for each update, `n_pairs` so far, so that wide data needs no square matrix. After every
+    `_STEPS_PER_START` steps, the search starts again with the identity as the Hessian.
     """
-    value, gradient = objective(x)
-    max_norm = 100 * max(_norm(gradient), len(x))
-    factors, n_pairs = np.empty((2, _STEPS_PER_START, len(x))), 0
-    direction, y = -gradient, np.empty(len(x))
-    for _ in range(_STEPS_PER_START):
+    factors, y = np.empty((2, _STEPS_PER_START, len(x))), np.empty(len(x))
+    for step in range(_MAX_STARTS * _STEPS_PER_START):
+        if step % _STEPS_PER_START == 0:
+            value, gradient = objective(x)
+            max_norm = 100 * max(_norm(gradient), len(x))
+            direction, n_pairs = -gradient, 0
         norm = _norm(direction)
         if norm > max_norm:
             direction *= max_norm / norm
             norm = max_norm
         line = _LineSearch(objective, x, value, direction, float(gradient.dot(direction)))
         if line.slope >= -_TOLERANCE or line.relative_step <= _TOLERANCE:
-            return x, True
+            break
         length = line.search(max_norm / norm)
         if length is None:
-            return x, True
+            break
         old_grad = gradient
         x, value, gradient = line.evaluate(length)
         n_pairs = _bfgs_update(direction, length, x, value, gradient, old_grad, factors, n_pairs, y)
         if n_pairs < 0:
-            return x, True
-    return x, False
+            break
+    return x
 
 
 @kernel
@@ -140,10 +130,10 @@ class _LineSearch:
     """
 
     def __init__(
-        self, objective: Objective, x: Floats, start_value: float, direction: Floats, slope: float
+        self, objective: ObjectiveFunction, x: Floats, value: float, direction: Floats, slope: float
     ) -> None:
         self.objective, self.x, self.direction = objective, x, direction
-        self.start_value, self.slope = start_value, slope
+        self.start_value, self.slope = value, slope
         self.relative_step = float(np.abs(direction / np.maximum(np.abs(x), 1)).max())
         self.trials: dict[float, tuple[Floats, float, Floats]] = {}
 

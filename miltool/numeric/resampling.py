@@ -16,9 +16,8 @@ def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
     """Return as many random indices as there are weights, by Walker's alias method."""
     n = len(weights)
     aliases, draws = np.empty(n, dtype=np.intp), np.empty(n, dtype=np.intp)
-    _draw_by_alias(
-        n * (weights / sequential_sum(weights)), n * generator.uniform(n), aliases, draws
-    )
+    cutoffs = n * (weights / sequential_sum(weights))
+    _draw_by_alias(cutoffs, n * generator.uniform(n), aliases, draws)
     return draws
 
 

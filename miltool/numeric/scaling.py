@@ -9,8 +9,7 @@ from numpy.typing import DTypeLike
 
 from miltool.core.bags import Bags, Floats, Ints
 
-_SPARSE_DENSITY = 0.1
-_SPARSE_COLUMNS = 20
+_MAX_DENSITY, _MIN_RARE_COLUMNS = 0.1, 20  # of rows that count as sparse
 
 
 class MinMax:
@@ -48,9 +47,8 @@ class Standardiser:
     def transform(self, rows: Floats, dtype: DTypeLike | None = None) -> Floats:
         """Return a scaled copy of the rows, as `dtype` or else in their own type."""
         kept = rows if len(self.columns) == rows.shape[1] else rows.take(self.columns, axis=1)
-        scaled = np.subtract(
-            kept, self.means, out=np.empty(kept.shape, rows.dtype if dtype is None else dtype)
-        )
+        scaled = np.empty(kept.shape, rows.dtype if dtype is None else dtype)
+        np.subtract(kept, self.means, out=scaled)
         scaled /= self.deviations.astype(scaled.dtype)
         return scaled
 
@@ -111,9 +109,6 @@ def distance_scaler(rows: Floats) -> Standardiser:
     """
     densities = np.count_nonzero(rows, axis=0) / len(rows)
     rare = np.flatnonzero((densities > 0) & (densities < 0.5))
-    if (
-        len(rare) >= _SPARSE_COLUMNS
-        and densities[np.ptp(rows, axis=0) > 0].mean() < _SPARSE_DENSITY
-    ):
+    if len(rare) >= _MIN_RARE_COLUMNS and densities[np.ptp(rows, axis=0) > 0].mean() < _MAX_DENSITY:
         return SparseScaler(rows, rare)
     return Standardiser(rows)

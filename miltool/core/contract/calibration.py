@@ -127,17 +127,15 @@ class SelfCalibrating(BagClassifier):
             self.thresholds_ = np.hstack([vars(model)["thresholds_"] for model in self.per_class_])
             return
         is_out_of_fold = rarest_stratum(self.task_type, y, bags.groups)[0] >= _MIN_CLASS_SIZE
-        if not is_out_of_fold:
-            rows, scores = self._training_scores(bags)
+        if not is_out_of_fold:  # with so few bags, Platt's smoothed targets keep the curve flat
+            rows, scores = np.arange(len(bags)), self.combined_scores(bags).reshape(len(bags), -1)
         elif self.calibrate:
             rows, scores = out_of_fold_scores(uncalibrated(tuned), bags, y, weights, INNER_FOLDS)
         else:
             rows, scores = self._calibration_scores(tuned, bags, y, weights)
         self.sigmoid_ = Sigmoid.fit(scores, y[rows], weights[rows])
-        log_odds, objective = (
-            self.sigmoid_.log_odds(scores),
-            self.threshold_objective() or "accuracy",
-        )
+        log_odds = self.sigmoid_.log_odds(scores)
+        objective = self.threshold_objective() or "accuracy"
         self.thresholds_ = best_thresholds(objective, log_odds, y[rows], weights[rows])
         if is_out_of_fold and len(rows) == len(y):
             self.out_of_fold_scores_ = log_odds[np.argsort(rows)]
@@ -154,13 +152,6 @@ class SelfCalibrating(BagClassifier):
     def _n_folds(self, bags: Bags) -> int:
         return QUICK_FOLDS if self._needs_few_folds or bags.exceeds_load_limit else INNER_FOLDS
 
-    def _training_scores(self, bags: Bags) -> tuple[Ints, Floats]:
-        """Return in-sample scores, for a class too small for folds.
-
-        Platt's smoothed targets keep the curve flat when there are so few bags.
-        """
-        return np.arange(len(bags)), self.combined_scores(bags).reshape(len(bags), -1)
-
     def calibrate_scores(self, scores: Floats) -> Floats:
         if self.sigmoid_ is None or self.thresholds_ is None:
             return scores
@@ -170,9 +161,8 @@ class SelfCalibrating(BagClassifier):
         if self.thresholds_ is None:
             return super().combined_scores(bags)
         # An experiment asks for the scores, and then for the probabilities.
-        return cached_by_model(
-            self.thresholds_, bags, partial(super().combined_scores, bags)
-        ).copy()
+        compute = partial(super().combined_scores, bags)
+        return cached_by_model(self.thresholds_, bags, compute).copy()
 
     def combined_proba(self, bags: Bags) -> Floats:
         if self.thresholds_ is None:

@@ -69,8 +69,6 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     task_type = CLASSIFICATION
     _multiclass: ClassVar[bool] = False
     per_class_: Sequence["BagClassifier"] = ()
-    tie_order_: Ints | None = None
-    rest_: tuple[str, ...] | None = None
 
     def fit(
         self,
@@ -183,9 +181,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         if self._has_covariate_effect:
             proba = scores_to_proba(self.score_new_bags(bags) + self.decision_thresholds())
         else:
-            proba = break_ties(self.call_hook(self.combined_proba, bags), self.tie_order_).clip(
-                max=1
-            )
+            proba = self.call_hook(self.combined_proba, bags)
+            proba = break_ties(proba, self.tie_order_).clip(max=1)
         return proba[:, ::-1] if self.flipped_ else proba
 
     def _scores(self, bags: Bags) -> Floats:

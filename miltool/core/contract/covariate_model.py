@@ -127,9 +127,8 @@ class CovariateColumns:
         self.costs = np.repeat([1, _KINK_PENALTY], [len(counts), self.is_bent.sum()])
 
     def __call__(self, covariates: pd.DataFrame) -> Floats:
-        z = (
-            self.cleaner.clean(as_singleton_bags(covariates)).instances - self.cleaner.means
-        ) / self.scales
+        values = self.cleaner.clean(as_singleton_bags(covariates)).instances
+        z = (values - self.cleaner.means) / self.scales
         return np.hstack([z, 2 * (np.abs(z) - self.distances)[:, self.is_bent]])
 
 

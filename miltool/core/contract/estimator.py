@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
 from miltool.core.caching import cache_scope, in_cache_scope
-from miltool.core.cleaning import Cleaner
+from miltool.core.cleaning import fit_cleaner
 from miltool.core.contract.hooks import check_hooks
 from miltool.core.errors import DataError, quoted_list, warn
 from miltool.core.familiarity import Familiarity
@@ -129,9 +129,7 @@ class BagEstimator(QuickEstimator):
 
     def _is_built_in_throughout(self) -> bool:
         """Return whether the estimator holds no code or object of the user's."""
-        return library_of(type(self)) is not None and is_fingerprintable(
-            self.get_params(deep=False)
-        )
+        return bool(library_of(type(self))) and is_fingerprintable(self.get_params(deep=False))
 
     def _candidates(self) -> list[tuple[str, Self]]:
         """Return the settings to tune among, each as a description and an estimator."""
@@ -139,10 +137,10 @@ class BagEstimator(QuickEstimator):
 
     def fit_device(self) -> str:
         """Return where a fit would run: "cuda" if any part of it takes a GPU, and else "cpu"."""
-        devices = (
-            part.fit_device() for part in self.nested_estimators() if isinstance(part, BagEstimator)
-        )
-        return next((device for device in devices if device != "cpu"), "cpu")
+        for part in self.nested_estimators():
+            if isinstance(part, BagEstimator) and (device := part.fit_device()) != "cpu":
+                return device
+        return "cpu"
 
     @contextmanager
     def _fitting(
@@ -167,16 +165,14 @@ class BagEstimator(QuickEstimator):
             bags.refuse_if_large(f"{self._non_streaming_name()} cannot stream them")
             bags = bags.loaded()
         state = dict(vars(self))
-        outlier_policy = self.huge_value_policy if self._is_built_in_throughout() else None
+        policy = self.huge_value_policy if self._is_built_in_throughout() else None
         is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
         keeps_units = any(getattr(part, "_keeps_units", False) for part in self.all_estimators())
         # The user never gets a member of another method, nor the model of an experiment's fold.
         is_outermost = not (_IS_INNER.get() or in_cache_scope())
         try:
             self.n_features_in_ = bags.n_features
-            self.cleaner_ = Cleaner.fit_cached(
-                bags, outlier_policy, rescales=is_predictor and not keeps_units
-            )
+            self.cleaner_ = fit_cleaner(bags, policy, rescales=is_predictor and not keeps_units)
             self.sampled_size = all_bags.sampled_size
             self.familiarity_ = Familiarity.fit(bags) if is_predictor and is_outermost else None
             self.__dict__.pop("feature_names_in_", None)
@@ -256,9 +252,8 @@ def library_versions(estimator: BagEstimator) -> dict[str, str]:
     """
     parts = [part for part in estimator.all_estimators() if isinstance(part, BagEstimator)]
     declared = [name for part in parts for name in part._libraries]
-    return versions_of(
-        declared if estimator._is_built_in_throughout() else [*declared, *sys.modules]
-    )
+    imported = [] if estimator._is_built_in_throughout() else list(sys.modules)
+    return versions_of(declared + imported)
 
 
 def apply_in_chunks(function: Callable[[Bags], Floats], bags: Bags) -> Floats:

@@ -24,7 +24,7 @@ def is_built_in(definition: Any) -> bool:
 def check_hooks(cls: type) -> None:
     """Wrap each hook that a user wrote, so that it raises unless its output is a valid array."""
     bases = [base for base in cls.__mro__ if is_built_in(base)]
-    for name in _CHECKS:
+    for name in ("_scores", "_proba", "_instance_scores", "_transform"):
         hook: Any = getattr(cls, name, None)
         # A name is a hook only if a base has it: a classifier's `_transform` is just a helper.
         is_hook = any(name in vars(base) for base in bases) and callable(hook)
@@ -45,33 +45,22 @@ def check_bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Flo
     return _with_shape(scores, (len(bags),), hook_name, _POOL_HINT)
 
 
-def _check_proba(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
-    """Return the output of `_proba` in the shape (n_bags, n_classes)."""
-    shape = (len(bags), len(model.classes_))
-    return _with_shape(_as_floats(output, hook_name), shape, hook_name, "give each class a column")
-
-
-def _check_instance_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
-    """Return the output of `_instance_scores` in the shape (n_instances,)."""
-    if isinstance(output, list) and len(output) == len(bags):  # an array for each bag
+def _check_output(output: Any, model: Any, bags: Bags, name: str) -> Floats:
+    """Return what the hook of this name gave, as floats in the shape that its callers expect."""
+    hook_name = f"{type(model).__name__}.{name}"
+    if name == "_scores":
+        return check_bag_scores(output, model, bags, hook_name)
+    if name == "_proba":
+        proba, shape = _as_floats(output, hook_name), (len(bags), len(model.classes_))
+        return _with_shape(proba, shape, hook_name, "give each class a column")
+    if name == "_transform":
+        vectors = np.asarray(output, dtype=float)  # NaN is for the next step to take or refuse
+        vectors = vectors[:, None] if vectors.ndim == 1 else vectors
+        return _with_shape(vectors, (len(bags), *vectors.shape[-1:]), hook_name, _POOL_HINT)
+    if isinstance(output, list) and len(output) == len(bags):  # instance scores, bag by bag
         output = np.hstack(output)
     scores = _as_floats(output, hook_name)
     return _with_shape(scores, (bags.n_instances,), hook_name, "score each instance")
-
-
-def _check_vectors(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
-    """Return the output of `_transform` in the shape (n_bags, n_outputs)."""
-    vectors = np.asarray(output, dtype=float)  # NaN is for the next step to take or refuse
-    vectors = vectors[:, None] if vectors.ndim == 1 else vectors
-    return _with_shape(vectors, (len(bags), *vectors.shape[-1:]), hook_name, _POOL_HINT)
-
-
-_CHECKS = {
-    "_scores": check_bag_scores,
-    "_proba": _check_proba,
-    "_instance_scores": _check_instance_scores,
-    "_transform": _check_vectors,
-}
 
 
 def _with_check(hook: Callable[..., Any], name: str) -> Callable[..., Floats]:
@@ -79,8 +68,7 @@ def _with_check(hook: Callable[..., Any], name: str) -> Callable[..., Floats]:
 
     @wraps(hook)
     def checked(model: Any, bags: Bags, *args: Any, **kwargs: Any) -> Floats:
-        hook_name = f"{type(model).__name__}.{name}"
-        return _CHECKS[name](hook(model, bags, *args, **kwargs), model, bags, hook_name)
+        return _check_output(hook(model, bags, *args, **kwargs), model, bags, name)
 
     checked.is_checked = True  # type: ignore[attr-defined]
     return checked

@@ -63,9 +63,8 @@ def best_candidate(
                 with prefix_errors(f"tuning failed at {setting}"):
                     model = clone(method).fit(X_train, y[train], sample_weight[train])
                     scores = model.call_hook(model.combined_scores, X_test)
-                    needs_proba = metric.needs == "proba" or (
-                        metric.is_rank_based and scores.ndim > 1
-                    )
+                    ranks_by_proba = metric.is_rank_based and scores.ndim > 1
+                    needs_proba = metric.needs == "proba" or ranks_by_proba
                     proba = model.call_hook(model.combined_proba, X_test) if needs_proba else None
                     by_fold.append(Predictions(y[test], scores, proba))
     values = np.array([_validation_score(metric, by_fold) for by_fold in predictions])

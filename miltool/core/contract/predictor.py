@@ -8,6 +8,7 @@ covariates, which are values that describe a whole bag.
 
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -17,15 +18,10 @@ from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.caching import cache_scope, cached, cached_by_model
+from miltool.core.contract import inner_cv
 from miltool.core.contract.covariate_model import CovariateModel
 from miltool.core.contract.estimator import BagEstimator, BagTags
 from miltool.core.contract.hooks import is_built_in
-from miltool.core.contract.inner_cv import (
-    INNER_FOLDS,
-    QUICK_FOLDS,
-    best_candidate,
-    out_of_fold_scores,
-)
 from miltool.core.contract.instance_scores import removal_scores, singleton_scores
 from miltool.core.errors import ConfigError, DataError, quoted_list
 from miltool.core.inputs import as_bags
@@ -77,9 +73,7 @@ class BagPredictor(BagEstimator):
     """
 
     task_type: ClassVar[Task]
-    untuned_params_: dict[str, Any] | None = (
-        None  # the parameters as given, while tuned ones replace them
-    )
+    untuned_params_: dict[str, Any] | None = None  # as given, while tuned values replace them
     _takes_covariates: ClassVar[bool] = False  # whether the hooks use them; else the base does
     known_covariates_ = KnownCovariates()
     _covariate_model: CovariateModel | None = None
@@ -107,9 +101,8 @@ class BagPredictor(BagEstimator):
         -------
         dict
         """
-        return BagEstimator.get_params(
-            copy(self)._restore_grids() if self.untuned_params_ else self, deep
-        )
+        untuned = copy(self)._restore_grids() if self.untuned_params_ else self
+        return BagEstimator.get_params(untuned, deep)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, and forget what tuning chose.
@@ -178,7 +171,7 @@ class BagPredictor(BagEstimator):
         if candidates[0][1] is self:
             return self
         params = self.get_params(deep=False)
-        self.chosen_, best = best_candidate(candidates, bags, y, weights)
+        self.chosen_, best = inner_cv.best_candidate(candidates, bags, y, weights)
         self.__dict__.update(clone(best).get_params(deep=False))
         self.untuned_params_ = params
         return best
@@ -190,21 +183,17 @@ class BagPredictor(BagEstimator):
         if covariates is None or self._takes_covariates:
             self._fit_combined(self._tune(bags, y, weights), bags, y, weights)
             return
-        without = cached(bags, "without covariates", lambda: bags.with_covariates(None))
-        tuned = self._tune(without, y, weights)
-        self._fit_combined(tuned, without, y, weights)
+        instances_only = cached(bags, "without covariates", lambda: bags.with_covariates(None))
+        tuned = self._tune(instances_only, y, weights)
+        self._fit_combined(tuned, instances_only, y, weights)
         rows, scores = np.arange(len(y)), self.out_of_fold_scores_
         if scores is None:
-            n_folds = QUICK_FOLDS if bags.exceeds_load_limit else INNER_FOLDS
-            rows, scores = out_of_fold_scores(tuned, without, y, weights, n_folds)
+            n_folds = inner_cv.QUICK_FOLDS if bags.exceeds_load_limit else inner_cv.INNER_FOLDS
+            rows, scores = inner_cv.out_of_fold_scores(tuned, instances_only, y, weights, n_folds)
+        table, scores = covariates.iloc[rows], scores.reshape(len(rows), -1)
+        groups, objective = bags[rows].groups, self.threshold_objective()
         self._covariate_model = CovariateModel(
-            self.task_type,
-            covariates.iloc[rows],
-            scores.reshape(len(rows), -1),
-            y[rows],
-            weights[rows],
-            None if bags.groups is None else bags.groups[rows],
-            self.threshold_objective(),
+            self.task_type, table, scores, y[rows], weights[rows], groups, objective
         )
 
     def _check_covariates(self, X: Any) -> Bags:
@@ -231,12 +220,11 @@ class BagPredictor(BagEstimator):
 
     def score_new_bags(self, bags: Bags) -> Floats:
         """Return the final scores of new, uncleaned bags, from their instances and covariates."""
+        method_scores = partial(self.call_hook, self.combined_scores, bags)
         if not (self._covariate_model and self._has_covariate_effect):
-            return self.call_hook(self.combined_scores, bags)
+            return method_scores()
         # Bags that differ only in their covariates share one offsets array, so it keys the cache.
-        scores = cached_by_model(
-            self, bags.offsets, lambda: self.call_hook(self.combined_scores, bags)
-        )
+        scores = cached_by_model(self, bags.offsets, method_scores)
         return self._covariate_model.scores(bags.covariates, scores + self._method_thresholds())
 
     def _method_thresholds(self) -> Floats | float:
@@ -273,9 +261,8 @@ class BagPredictor(BagEstimator):
             task = task_of_estimator(member) or self.task_type
             if task is not self.task_type:
                 problem = f"{type(member).__name__} is a {task.estimator_type}"
-                raise ConfigError(
-                    f"{problem}, but {type(self).__name__} is for {self.task_type.name}."
-                )
+                expected = f"{type(self).__name__} is for {self.task_type.name}"
+                raise ConfigError(f"{problem}, but {expected}.")
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Learn from clean bags. y holds class codes, targets or survival records."""
@@ -287,9 +274,7 @@ class BagPredictor(BagEstimator):
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return a score for each instance. A method with a model of instances overrides this."""
-        return singleton_scores(
-            lambda singletons: self.calibrate_scores(self._scores(singletons)), bags
-        )
+        return singleton_scores(lambda batch: self.calibrate_scores(self._scores(batch)), bags)
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats | None:
         """Return scores of shape (n_instances, n_classes), if one model gives them all."""

@@ -84,6 +84,4 @@ class BagRegressor(RegressorMixin, NumberPredictor):
     """
 
     task_type = REGRESSION
-    huge_value_policy: OutlierPolicy | None = (
-        "taken as unknown"  # one wild prediction dominates RMSE
-    )
+    huge_value_policy: OutlierPolicy | None = "taken as unknown"  # one wild value dominates RMSE

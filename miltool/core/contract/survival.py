@@ -78,7 +78,6 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     """
 
     task_type = SURVIVAL
-    rest_: tuple[str, ...] | None = None
 
     def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
         records, self.rest_ = SURVIVAL.encode_outcome(np.asarray(y))[1], X.rest_labels

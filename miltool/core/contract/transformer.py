@@ -129,9 +129,8 @@ class BagTransformer(TransformerMixin, BagEstimator):
 
     def _output_names(self, bag: Bags) -> list[str]:
         """Return the names of the output columns, given one clean dummy bag."""
-        return [
-            f"{type(self).__name__.lower()}{n}" for n in range(self.transform_clean(bag).shape[1])
-        ]
+        n_outputs = self.transform_clean(bag).shape[1]
+        return [f"{type(self).__name__.lower()}{column}" for column in range(n_outputs)]
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Learn from clean bags. By default there is nothing to learn."""

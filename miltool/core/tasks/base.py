@@ -133,9 +133,11 @@ class Task:
         return np.zeros(len(y), dtype=np.intp)
 
     def standardised(self, y: NDArray[Any]) -> tuple[NDArray[Any], float, float]:
-        """Return y as `loss` takes it, and the centre and scale that turn outputs into scores."""
-        centre, scale = float(y.mean()), float(y.std())
-        return (y - centre) / (scale or 1), centre, scale
+        """Return y as `loss` takes it, and the centre and scale that turn outputs into scores.
+
+        By default y stays as it is. Only regression targets are rescaled.
+        """
+        return y, 0.0, 1.0
 
     def n_outputs(self, y: NDArray[Any]) -> int:
         """Return the number of outputs per bag that a model trained under `loss` has."""

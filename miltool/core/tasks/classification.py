@@ -60,9 +60,6 @@ class Classification(Task):
     def strata(self, y: Ints) -> Ints:
         return y
 
-    def standardised(self, y: Ints) -> tuple[Ints, float, float]:
-        return y, 0.0, 1.0
-
     def n_outputs(self, y: Ints) -> int:
         return int(y.max()) + 1 if y.max() > 1 else 1
 

@@ -25,6 +25,10 @@ class Regression(Task):
     ) -> tuple[Classes, Floats]:
         return (), numeric_targets(labels)
 
+    def standardised(self, y: Floats) -> tuple[Floats, float, float]:
+        centre, scale = float(y.mean()), float(y.std())
+        return (y - centre) / (scale or 1), centre, scale
+
     def describe_outcome(self, y: Floats, column_names: Mapping[str, str]) -> dict[str, Any]:
         statistics = {"min": y.min(), "max": y.max(), "mean": y.mean(), "std": y.std()}
         return {"target": {"name": column_names.get("target", "target"), **statistics}}

@@ -7,15 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from miltool.core import survival
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError
-from miltool.core.survival import (
-    RiskSets,
-    SurvivalRecords,
-    may_mark_censoring,
-    survival_records,
-    time_ranks,
-)
+from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks.base import Classes, Task
 
 _EXAMPLE = "np.rec.fromarrays([events, times], names='event,time')"
@@ -38,11 +33,9 @@ class Survival(Task):
     tuning_metric = "c_index"
     plot = "survival"
     prediction_column = "risk"
-    outcome_noun, high_score_meaning, required_bags_phrase = (
-        "times and events",
-        "a high risk",
-        " with an event",
-    )
+    outcome_noun = "times and events"
+    high_score_meaning = "a high risk"
+    required_bags_phrase = " with an event"
     prediction_noun = "a risk"
 
     def encode_outcome(
@@ -61,7 +54,7 @@ class Survival(Task):
         events, times = labels[event], labels[time]
         if times.dtype.kind in "Mm":
             raise DataError(f"'{time}' holds dates or spans; give numbers, such as the days.")
-        if may_mark_censoring(event):
+        if survival.may_mark_censoring(event):
             raise DataError(
                 f"True in '{event}' may mean an event or the lack of one. Call the field 'event', "
                 f"with True where one was seen, as in {_EXAMPLE}."
@@ -78,7 +71,7 @@ class Survival(Task):
         if not is_valid.all():
             bag = is_valid.argmin()
             raise DataError(f"the time of bag {bag} is '{times[bag]}', and not a number from 0.")
-        return (), survival_records(events, numbers)
+        return (), survival.survival_records(events, numbers)
 
     def columns(self, y: SurvivalRecords) -> dict[str, NDArray[Any]]:
         return {name: y[name] for name in self.options}
@@ -89,7 +82,7 @@ class Survival(Task):
     def outcome_problem(self, y: SurvivalRecords) -> str:
         if not y["event"].any():
             return "no bag has an event"
-        ranks = time_ranks(y)
+        ranks = survival.time_ranks(y)
         return "no bag outlives another's event" if ranks[y["event"]].min() == ranks.max() else ""
 
     def describe_outcome(
@@ -104,11 +97,11 @@ class Survival(Task):
         return f"{sum(counts[1:])} events"
 
     def synthetic_outcome(self, levels: Floats) -> SurvivalRecords:
-        return survival_records(np.arange(len(levels)) % 4 > 0, 2 - levels)
+        return survival.survival_records(np.arange(len(levels)) % 4 > 0, 2 - levels)
 
     def selection_target(self, y: SurvivalRecords, sample_weight: Floats) -> Floats:
         """Return the martingale residuals. A feature's covariance with them is its Cox score."""
-        return RiskSets(y, sample_weight).residuals()
+        return survival.RiskSets(y, sample_weight).residuals()
 
     def required_strata(self, y: SurvivalRecords) -> list[NDArray[np.bool_]]:
         return [y["event"]]
@@ -116,12 +109,9 @@ class Survival(Task):
     def strata(self, y: SurvivalRecords) -> Ints:
         return y["event"].astype(np.intp)
 
-    def standardised(self, y: SurvivalRecords) -> tuple[SurvivalRecords, float, float]:
-        return y, 0.0, 1.0
-
     def loss(self, y: SurvivalRecords, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return Cox's negative log partial likelihood of these log hazards, and its gradient."""
-        loss, gradient = RiskSets(y, weights).loss(outputs[:, 0])
+        loss, gradient = survival.RiskSets(y, weights).loss(outputs[:, 0])
         return loss, gradient[:, None]
 
     def run_columns(
@@ -130,4 +120,4 @@ class Survival(Task):
         return {"time": y["time"], "event": 1.0 * y["event"], "risk": y_score, "score": y_score}
 
     def outcome_from_table(self, predictions: Any) -> SurvivalRecords:
-        return survival_records(predictions["event"], predictions["time"])
+        return survival.survival_records(predictions["event"], predictions["time"])
