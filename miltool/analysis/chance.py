@@ -78,9 +78,8 @@ def average_precision_bias(results: RunResults, dataset: DatasetRecord) -> float
     """Return how far random scores' average precision on one fold exceeds the prevalence."""
     if len(dataset.tested) < 2:
         return 0.0
-    return average_precision_excess(
-        np.array(dataset.tested), round(_mean_fold_size(results, dataset))
-    )
+    fold_size = round(_mean_fold_size(results, dataset))
+    return average_precision_excess(np.array(dataset.tested), fold_size)
 
 
 def widen_for_small_folds(

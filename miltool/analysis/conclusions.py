@@ -10,8 +10,7 @@ from the paper and not run. It returns whether the claim holds, and a sentence t
 
 import hashlib
 import json
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -22,8 +21,7 @@ from miltool.datasets.options import STUDY_OPTIONS
 from miltool.specs.yaml_reading import read_yaml
 
 
-@dataclass(frozen=True)
-class Conclusion:
+class Conclusion(NamedTuple):
     """A claim of the paper, whether it `holds`, and the `evidence` as a sentence.
 
     `holds` is None if the run lacks a score that the claim needs.

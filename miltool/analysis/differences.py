@@ -16,7 +16,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from miltool.analysis.chance import p_values_against_chance
-from miltool.analysis.fold_statistics import FoldScores, fold_difference, holm, scores_by_fold
+from miltool.analysis.fold_scores import Cell, FoldScores
+from miltool.analysis.fold_statistics import corrected_t_test, holm
 from miltool.analysis.predictions import predictions_from_rows
 from miltool.analysis.table import ScoreTable, cell_means
 from miltool.core.metrics import METRICS, Array, Predictions
@@ -24,7 +25,6 @@ from miltool.experiments.results import DatasetRecord, MethodRecord, RunResults
 from miltool.models.jackknife import Difference, jackknife_metrics, paired_test
 
 _Verdict = Literal["win", "tie", "loss"]
-Cell = tuple[str, str]  # a method's label and a data set's name
 _WRAPPER_KEYS = ("select", "calibrate", "cutoff")  # keys of a spec that leave it the same method
 
 
@@ -75,14 +75,12 @@ def compare_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedT
     if old.results is None or new.results is None:
         return []
     old_run, new_run, old_names = old.results.run, new.results.run, {}
-    for data in new_run.datasets:
+    for name, data in new.datasets.items():
         paired = [other for other in old_run.datasets if _are_paired(data, other)]
         if paired and _pooling(old, data) == _pooling(new, data):
             # Prefer the data set of the same name, and then one with the same features.
-            match = max(
-                paired, key=lambda d: (d.name == data.name, d.data_sha256 == data.data_sha256)
-            )
-            old_names[data.name] = match.name
+            match = max(paired, key=lambda d: (d.name == name, d.data_sha256 == data.data_sha256))
+            old_names[name] = match.name
     pairs = (
         ((label, name), (old_label, old_name))
         for label, old_label in match_methods(old_run.methods, new_run.methods).items()
@@ -101,10 +99,11 @@ def is_worse_than_best(table: ScoreTable, alpha: float) -> dict[Cell, bool]:
         return {}
     p_values, n_pairs, cells = {}, 0, _Cells(table, table.results)
     best_of = min if table.lower_is_better else max
-    for dataset, scores, _ in scores_by_fold(table):
-        n_pairs += math.comb(len(scores), 2)
-        best = best_of(scores, key=lambda method: scores[method].mean), dataset.name
-        for cell in [(method, dataset.name) for method in scores]:
+    for dataset in dict.fromkeys(name for _, name in table.fold_scores):
+        column = [cell for cell in table.fold_scores if cell[1] == dataset]
+        n_pairs += math.comb(len(column), 2)
+        best = best_of(column, key=lambda cell: table.fold_scores[cell].mean)
+        for cell in column:
             if cell != best and (test := _test_pair(cells, cell, cells, best, alpha)):
                 p_values[cell] = test.p
     is_worse = holm(np.array([*p_values.values()]), n_pairs) <= alpha
@@ -135,7 +134,7 @@ def datasets_with_other_folds(datasets: Iterable[DatasetRecord]) -> list[str]:
 
 def describe_tests(tests: Iterable[PairedTest], table: ScoreTable) -> str:
     """Return the names of the statistical tests that gave these results, for a title."""
-    by_fold = {dataset.name for dataset, _, _ in scores_by_fold(table)}
+    by_fold = {dataset for _, dataset in table.fold_scores}
     names = {True: "the corrected resampled t-test", False: "the paired jackknife t-test"}
     return " or ".join(sorted({names[test.dataset in by_fold] for test in tests}))
 
@@ -167,21 +166,16 @@ class _Cells:
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
         self.table, self.results, self.metric = table, results, str(table.metric)
-        self.datasets = {dataset.name: dataset for dataset in results.run.datasets}
         self._jackknives: dict[Cell, tuple[Predictions, Array] | None] = {}
 
     @cached_property
     def means(self) -> dict[Cell, float]:
         """The unrounded score of each cell that has one."""
-        return cell_means(self.results, self.metric).stack().dropna().to_dict()
-
-    @cached_property
-    def by_fold(self) -> dict[Cell, tuple[FoldScores, float]]:
-        """The scores by fold, where a cell has them, and its ratio of test to training bags."""
         return {
-            (method, dataset.name): (scores, test_to_train)
-            for dataset, by_method, test_to_train in scores_by_fold(self.table)
-            for method, scores in by_method.items()
+            (method, dataset): mean
+            for dataset, by_method in cell_means(self.results, self.metric).items()
+            for method, mean in by_method.items()
+            if not math.isnan(mean)
         }
 
     @cached_property
@@ -193,7 +187,7 @@ class _Cells:
 
         Data sets that were paired without a design checksum already number their folds alike.
         """
-        scores, order = self.by_fold[cell][0], self.datasets[cell[1]].fold_order
+        scores, order = self.table.fold_scores[cell], self.table.datasets[cell[1]].fold_order
         if order and other.design_sha256:
             return scores._replace(folds=scores.folds[order])
         return scores
@@ -203,16 +197,15 @@ class _Cells:
 
         The values are means over the repeats. Return None if the cell cannot be tested this way.
         """
-        dataset, task = self.datasets[cell[1]], self.results.task
+        dataset, task = self.table.datasets[cell[1]], self.results.task
         _, ranks_across_folds = _pooling(self.table, dataset)
         if ranks_across_folds or not (dataset.held_out or dataset.pooled):
             return None
         if cell not in self._jackknives and cell in self._prediction_rows:
             by_repeat = self._prediction_rows[cell].sort_values("bag").groupby("repeat")
             repeats = [predictions_from_rows(rows, dataset, task) for _, rows in by_repeat]
-            values = np.mean(
-                [jackknife_metrics([self.metric], each)[:, 0] for each in repeats], axis=0
-            )
+            left_out = [jackknife_metrics([self.metric], repeat)[:, 0] for repeat in repeats]
+            values = np.mean(left_out, axis=0)
             self._jackknives[cell] = (repeats[0], values) if np.isfinite(values).all() else None
         return self._jackknives.get(cell)
 
@@ -252,11 +245,11 @@ def _test_pair(
     The p-value is no smaller than that of the better of the two cells against chance.
     """
     test: Difference | None
-    if cell in new.by_fold and baseline in old.by_fold:
-        dataset, (_, test_to_train) = new.datasets[cell[1]], new.by_fold[cell]
-        scores = new.aligned_scores(cell, old.datasets[baseline[1]])
+    if cell in new.table.fold_scores and baseline in old.table.fold_scores:
+        dataset = new.table.datasets[cell[1]]
+        scores = new.aligned_scores(cell, old.table.datasets[baseline[1]])
         baseline_scores = old.aligned_scores(baseline, dataset)
-        test = fold_difference(new.table, dataset, scores, baseline_scores, test_to_train, alpha)
+        test = corrected_t_test(new.table, dataset.bags, scores, baseline_scores, alpha)
     else:
         test = _jackknife_test(new, cell, old, baseline, alpha)
     min_p = min(new.p_against_chance.get(cell, 0), old.p_against_chance.get(baseline, 0))
@@ -270,10 +263,8 @@ def _jackknife_test(
     if not ((first := new.jackknife(cell)) and (second := old.jackknife(baseline))):
         return None
     (predictions, values), (baseline_predictions, baseline_values) = first, second
-    if not np.array_equal(
-        predictions.unit_codes(), baseline_predictions.unit_codes()
-    ):  # only one has groups
-        return None
+    if not np.array_equal(predictions.unit_codes(), baseline_predictions.unit_codes()):
+        return None  # only one of them has groups
     difference, left_out = new.means[cell] - old.means[baseline], values - baseline_values
     if new.metric == "rmse" and (total := new.means[cell] + old.means[baseline]) > 0:
         # Test the squared errors: the jackknife of their root is too sure if one error is large.

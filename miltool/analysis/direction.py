@@ -39,8 +39,8 @@ def with_direction(table: ScoreTable, lower_is_better: bool, higher_is_better: b
     if lower_is_better and higher_is_better:
         raise MiltoolError(f"give {lower} or {higher}, and not both.")
     if table.results:
-        if higher_is_better if table.lower_is_better else lower_is_better:
-            option, direction = (higher, "lower") if table.lower_is_better else (lower, "higher")
+        if (lower_is_better or higher_is_better) and lower_is_better != table.lower_is_better:
+            option, direction = (higher, "lower") if higher_is_better else (lower, "higher")
             raise MiltoolError(
                 f"{option} is for CSV files; {table.name} is a run, and {direction} {table.metric} "
                 "is better."

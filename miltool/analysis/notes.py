@@ -5,9 +5,8 @@ They tell of missing data, failed methods, scores below a trivial baseline, and 
 of a repeat, and not as the mean of the folds' values.
 """
 
-from collections.abc import Iterator, Mapping
-
-import pandas as pd
+import math
+from collections.abc import Iterator
 
 from miltool.analysis.chance import average_precision_bias
 from miltool.core.errors import flag
@@ -16,6 +15,7 @@ from miltool.core.metrics import METRICS
 from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
 from miltool.models.baselines import below_baseline_notes
 
+ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
 MAX_NAMES = 5
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 
@@ -32,29 +32,25 @@ def pluralise(count: int, noun: str) -> str:
     return f"{count} {noun}s" if count > 1 else f"{count} {noun}"
 
 
-def table_notes(
-    results: RunResults, metric: str, means: Mapping[str, pd.DataFrame]
-) -> Iterator[str]:
-    """Yield the notes for the table of one metric.
+def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDataset]) -> list[str]:
+    """Return the notes for the table of one metric.
 
-    `means` maps a metric's name to its scores, methods by data sets. It must have this `metric`
-    and those in each data set's `no_model`, which are the scores of a trivial baseline.
+    `means` maps a metric's name to its mean scores. It must have this `metric`, and those in
+    each data set's `no_model`, which are the scores of a trivial baseline.
     """
     run = results.run
-    yield from run.notes
-    yield from dict.fromkeys(note for dataset in run.datasets for note in dataset.notes)
+    notes = [*run.notes, *dict.fromkeys(note for data in run.datasets for note in data.notes)]
     if missing := [dataset.name for dataset in run.datasets if dataset.missing]:
         names = join_names(missing)
-        yield f"Left out, as the data is missing: {names}. {RUN_FILE} says how to get it."
+        notes.append(f"Left out, as the data is missing: {names}. {RUN_FILE} says how to get it.")
     for dataset in run.datasets:
         for name, baseline in dataset.no_model.items():
-            for note in below_baseline_notes(name, means[name][dataset.name].to_dict(), baseline):
-                yield f"{dataset.name}: {note}" if len(run.datasets) > 1 else note
-    yield from _biased_metric_notes(run, metric)
+            for note in below_baseline_notes(name, means[name][dataset.name], baseline):
+                notes.append(f"{dataset.name}: {note}" if len(run.datasets) > 1 else note)
+    notes += _biased_metric_notes(run, metric)
     if METRICS[metric].is_rank_based and run.ranks_within_folds:
-        yield from _small_fold_notes(results, metric, means[metric])
-    yield from _covariate_notes(results)
-    yield from _failure_notes(run)
+        notes += _small_fold_notes(results, metric, means[metric])
+    return [*notes, *_covariate_notes(results), *_failure_notes(run)]
 
 
 def _biased_metric_notes(run: Run, metric: str) -> Iterator[str]:
@@ -75,12 +71,12 @@ def _biased_metric_notes(run: Run, metric: str) -> Iterator[str]:
         )
 
 
-def _small_fold_notes(results: RunResults, metric: str, means: pd.DataFrame) -> Iterator[str]:
+def _small_fold_notes(results: RunResults, metric: str, means: ValuesByDataset) -> Iterator[str]:
     """Yield notes on what small test folds do to a metric that ranks bags, such as the AUC."""
     scored, title = set(results.scores["dataset"]), METRICS[metric].title
     datasets = [data for data in results.run.datasets if data.name in scored and not data.held_out]
     pooled = [data.name for data in datasets if data.pooled]
-    if undefined := [name for name in pooled if means[name].isna().all()]:
+    if undefined := [name for name in pooled if all(map(math.isnan, means[name].values()))]:
         yield (
             f"{title[0].upper()}{title[1:]} is n/a on {join_names(undefined)}: no test fold has "
             "two bags to set against each other, and the scores of different folds' models do not "
@@ -114,10 +110,8 @@ def _covariate_notes(results: RunResults) -> Iterator[str]:
         name = f"'{cell.method}' on {cell.dataset}" if len(run.datasets) > 1 else f"'{cell.method}'"
         if cell.method == run.baseline and cell.constant_folds:
             where = _describe_folds(results, cell, cell.constant_folds)
-            yield (
-                f"The covariates alone told nothing{where}, "
-                f"and {name} gave all bags one score there."
-            )
+            finding = f"The covariates alone told nothing{where}"
+            yield f"{finding}, and {name} gave all bags one score there."
         if folds := cell.choices.get(COVARIATES_UNUSED):
             unused.append(name + _describe_folds(results, cell, len(folds.split())))
     if unused:

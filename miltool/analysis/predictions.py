@@ -61,9 +61,8 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     groups = None if dataset.groups is None else rows["group"].to_numpy()
     folds = None if dataset.held_out else rows["fold"].to_numpy()
     if not dataset.classes:
-        return Predictions(
-            task.outcome_from_table(rows), rows["score"].to_numpy(), groups=groups, folds=folds
-        )
+        y_true = task.outcome_from_table(rows)
+        return Predictions(y_true, rows["score"].to_numpy(), groups=groups, folds=folds)
     classes = pd.Index(dataset.classes)
     y_true, y_pred = classes.get_indexer(rows["label"]), classes.get_indexer(rows["prediction"])
     if len(classes) == 2:

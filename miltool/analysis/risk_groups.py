@@ -58,9 +58,9 @@ def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, fl
     Only holdout test sets are tested. In cross-validation the models share training bags, and
     their risk groups then differ on noise three times as often as the level allows.
     """
-    held_out = {dataset.name: dataset for dataset in results.run.datasets if dataset.held_out}
     if results.predictions is None:
         return {}
+    held_out = {dataset.name: dataset for dataset in results.run.datasets if dataset.held_out}
     tests: dict[tuple[str, str], tuple[float, float]] = {}
     for (method, name), rows in results.predictions.groupby(["method", "dataset"]):
         if name in held_out:

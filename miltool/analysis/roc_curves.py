@@ -43,11 +43,9 @@ def mean_curves(rows: pd.DataFrame, dataset: DatasetRecord) -> Curves | None:
     if is_multiclass and predictions.y_proba is None:
         return None
     folds = rows.groupby(["repeat", "fold"]).indices.values()
-    scores = (
-        dict(enumerate(predictions.ranking_values.T)) if is_multiclass else {1: predictions.y_score}
-    )
-    by_class = []
-    for class_index, y_score in scores.items():
+    values, by_class = predictions.ranking_values, []
+    scores_by_class = dict(enumerate(values.T)) if is_multiclass else {1: values}
+    for class_index, y_score in scores_by_class.items():
         y_true = predictions.y_true == class_index
         n_pairs = [y_true[fold].sum() * (~y_true[fold]).sum() for fold in folds]
         by_fold = [_fold_curves(y_true[fold], y_score[fold]) for fold in compress(folds, n_pairs)]

@@ -8,6 +8,7 @@ import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,7 @@ MAX_PAIRWISE_METHODS = 100  # with more, Wilcoxon's test is done only against a 
 _MAX_EXACT_SIZE = 50  # with more differences, Wilcoxon's test uses the normal approximation
 
 
-@dataclass(frozen=True)
-class OmnibusTest:
+class OmnibusTest(NamedTuple):
     """A test of whether any of the methods differ: its statistic, degrees of freedom and p."""
 
     statistic: float
@@ -29,8 +29,7 @@ class OmnibusTest:
     p: float
 
 
-@dataclass(frozen=True)
-class WilcoxonTest:
+class WilcoxonTest(NamedTuple):
     """Wilcoxon's signed-rank test of two methods, of which `better` has the larger sum of ranks.
 
     `holm_p` is `p` after Holm's correction for all the pairs that were tested.
@@ -40,29 +39,6 @@ class WilcoxonTest:
     worse: str
     p: float
     holm_p: float
-
-
-def friedman(ranks: pd.DataFrame) -> OmnibusTest:
-    """Return Friedman's χ² test, corrected for ties, from ranks of methods by data sets."""
-    df = len(ranks) - 1
-    centred = ranks.to_numpy() - (len(ranks) + 1) / 2
-    total = np.square(centred).sum()  # dividing by this is the correction for ties
-    statistic = df * np.square(centred.sum(axis=1)).sum() / total if total else 0.0
-    return OmnibusTest(float(statistic), (df,), float(stats.chi2.sf(statistic, df)))
-
-
-def iman_davenport(chi_square: float, n_methods: int, n_datasets: int) -> OmnibusTest:
-    """Return the F test made from Friedman's χ². F is infinite if all data sets rank alike."""
-    df = (n_methods - 1, (n_methods - 1) * (n_datasets - 1))
-    disagreement = n_datasets * (n_methods - 1) - chi_square
-    statistic = (n_datasets - 1) * chi_square / disagreement if disagreement > 1e-9 else math.inf
-    return OmnibusTest(statistic, df, float(stats.f.sf(statistic, *df)))
-
-
-def critical_difference(n_methods: int, n_datasets: int, alpha: float) -> float:
-    """Return the distance beyond which two average ranks differ by Nemenyi's test."""
-    quantile = stats.studentized_range.isf(alpha, n_methods, np.inf)
-    return float(quantile * math.sqrt(n_methods * (n_methods + 1) / (12 * n_datasets)))
 
 
 def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
@@ -133,15 +109,28 @@ class RankTests:
 
     @cached_property
     def friedman(self) -> OmnibusTest:
-        return friedman(self.ranks)
+        """Friedman's χ² test, corrected for ties."""
+        df = self.n_methods - 1
+        centred = self.ranks.to_numpy() - (self.n_methods + 1) / 2
+        total = np.square(centred).sum()  # dividing by this is the correction for ties
+        statistic = df * np.square(centred.sum(axis=1)).sum() / total if total else 0.0
+        return OmnibusTest(float(statistic), (df,), float(stats.chi2.sf(statistic, df)))
 
     @cached_property
     def iman_davenport(self) -> OmnibusTest:
-        return iman_davenport(self.friedman.statistic, self.n_methods, self.n_datasets)
+        """The F test made from Friedman's χ². F is infinite if all data sets rank alike."""
+        df = (self.n_methods - 1, (self.n_methods - 1) * (self.n_datasets - 1))
+        chi_square = self.friedman.statistic
+        disagreement = self.n_datasets * (self.n_methods - 1) - chi_square
+        f = (self.n_datasets - 1) * chi_square / disagreement if disagreement > 1e-9 else math.inf
+        return OmnibusTest(f, df, float(stats.f.sf(f, *df)))
 
     @cached_property
     def critical_difference(self) -> float:
-        return critical_difference(self.n_methods, self.n_datasets, self.alpha)
+        """The distance beyond which two average ranks differ by Nemenyi's test."""
+        variance = self.n_methods * (self.n_methods + 1) / (12 * self.n_datasets)
+        quantile = stats.studentized_range.isf(self.alpha, self.n_methods, np.inf)
+        return float(quantile * math.sqrt(variance))
 
     @cached_property
     def pairwise(self) -> list[WilcoxonTest]:
@@ -192,11 +181,8 @@ class RankTests:
         if self.n_methods == 2:
             return {self.pairwise[0].better: [self.pairwise[0].worse]}
         ranks = self.average_ranks
-        beaten = {
-            name: list(ranks.index[ranks - rank > self.critical_difference])
-            for name, rank in ranks.items()
-        }
-        return {name: worse for name, worse in beaten.items() if worse}
+        beats = {name: ranks - rank > self.critical_difference for name, rank in ranks.items()}
+        return {name: list(ranks.index[mask]) for name, mask in beats.items() if mask.any()}
 
     @property
     def cliques(self) -> list[list[str]]:

@@ -98,8 +98,8 @@ def _source_in(folder: Path) -> Path | None:
     """Return the folder if it is a run's, or else its first CSV that is named after a metric."""
     if (folder / RUN_FILE).exists():
         return folder
-    files = [folder / f"{metric}.csv" for metric in METRICS]
-    return next(filter(Path.exists, files), None)
+    files = [path for metric in METRICS if (path := folder / f"{metric}.csv").exists()]
+    return files[0] if files else None
 
 
 def _attach_run(table: ScoreTable, path: Path) -> ScoreTable:

@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miltool.analysis.notes import table_notes
+from miltool.analysis.fold_scores import Cell, FoldScores, scores_by_fold
+from miltool.analysis.notes import ValuesByDataset, table_notes
 from miltool.core.errors import MiltoolError, did_you_mean, quoted_list
 from miltool.core.metrics import METRICS
-from miltool.experiments.results import Run, RunResults
+from miltool.experiments.results import DatasetRecord, RunResults
 
+_Statistic = Callable[[list[float]], float]
 PUBLISHED_SUFFIX = " (published)"  # ends the label of a published row
 FAILED, MISSING, NOT_AVAILABLE = "failed", "missing", "n/a"  # shown in a cell without a score
 _PUBLISHED_NOTE = (
@@ -56,7 +58,7 @@ class ScoreTable:
     metric: str | None = None
     decimals: int = 2
     lower_is_better: bool = False
-    empty_reasons: dict[tuple[str, str], str] = field(default_factory=dict)
+    empty_reasons: dict[Cell, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     results: RunResults | None = None
     has_folds_as_datasets: bool = False
@@ -70,17 +72,28 @@ class ScoreTable:
             raise MiltoolError(f"{run.name} has no '{metric}'. {did_you_mean(metric, available)}")
         with_baseline = (name for dataset in run.datasets for name in dataset.no_model)
         means = {name: cell_means(results, name) for name in {metric, *with_baseline}}
-        notes, values = tuple(table_notes(results, metric, means)), means[metric]
+        notes, values = tuple(table_notes(results, metric, means)), pd.DataFrame(means[metric])
         if metric == "accuracy":
             for label in run.quoted:
                 published = pd.Series(run.published.get(label, {}), dtype=float)
                 values.loc[label + PUBLISHED_SUFFIX] = published.reindex(values.columns)
         reasons = {(cell.method, cell.dataset): FAILED for cell in run.cells if cell.failure}
-        reasons |= {(m.label, name): MISSING for m in run.methods for name in _missing_data(run)}
+        missing = [dataset.name for dataset in run.datasets if dataset.missing]
+        reasons |= {(method.label, name): MISSING for method in run.methods for name in missing}
         smallest = min((value for value in values.to_numpy().flat if value > 0), default=0)
         decimals = METRICS[metric].decimals_for(smallest)
         values, lower_is_better = round_half_up(values, decimals), METRICS[metric].lower_is_better
         return cls(run.name, values, metric, decimals, lower_is_better, reasons, notes, results)
+
+    @cached_property
+    def datasets(self) -> dict[str, DatasetRecord]:
+        """The run's record of each data set, by name. A CSV file has none."""
+        return {data.name: data for data in self.results.run.datasets} if self.results else {}
+
+    @cached_property
+    def fold_scores(self) -> dict[Cell, FoldScores]:
+        """The scores fold by fold, of the cells that have them."""
+        return scores_by_fold(self.results, str(self.metric)) if self.results else {}
 
     @property
     def metric_title(self) -> str:
@@ -103,8 +116,7 @@ class ScoreTable:
 
     def column_title(self, dataset: str) -> str:
         """Return the heading of a data set's column, which names its test set if it has one."""
-        records = self.results.run.datasets if self.results else ()
-        test_name = {record.name: record.test_name for record in records}.get(dataset)
+        test_name = self.datasets[dataset].test_name if dataset in self.datasets else None
         return dataset if test_name in (None, dataset) else f"{test_name} (trained on {dataset})"
 
     @property
@@ -117,6 +129,8 @@ class ScoreTable:
     @cached_property
     def ranked_values(self) -> pd.DataFrame:
         """The part of `values` that is ranked, in which no score is missing."""
+        if not np.isnan(self.values.to_numpy()).any():  # the usual case; pandas is slow below
+            return self.values
         measured = self.values.drop(index=self.published_rows).dropna(how="all")
         was_run = measured.notna().any() | measured.empty
         return drop_incomplete(self.values.loc[:, was_run])
@@ -124,8 +138,7 @@ class ScoreTable:
     @cached_property
     def dataset_groups(self) -> list[list[str]]:
         """The names of the ranked data sets, in groups of those that are on the same bags."""
-        records = self.results.run.datasets if self.results else ()
-        keys = {record.name: record.same_bags_as for record in records if record.same_bags_as}
+        keys = {name: data.same_bags_as or name for name, data in self.datasets.items()}
         groups = defaultdict(list)
         for name in self.ranked_values:
             groups["" if self.has_folds_as_datasets else keys.get(name, name)].append(name)
@@ -153,7 +166,8 @@ class ScoreTable:
         """
         if self.results is None or self.metric is None:
             return None
-        stds = round_half_up(_aggregate_cells(self.results, self.metric, _std), self.decimals)
+        unrounded = pd.DataFrame(_aggregate_cells(self.results, self.metric, _std))
+        stds = round_half_up(unrounded, self.decimals)
         has_folds = self.is_pooled and (self.results.scores["fold"] > 1).any()
         return stds if has_folds or stds.notna().any(axis=None) else None
 
@@ -163,7 +177,7 @@ class ScoreTable:
         notes = list(self.notes)
         methods = self.values.index.difference(self.ranked_values.index, sort=False)
         datasets = self.values.columns.difference(self.ranked_values.columns, sort=False)
-        datasets = datasets.drop(_missing_data(self.results.run) if self.results else [])
+        datasets = datasets.drop([name for name, data in self.datasets.items() if data.missing])
         if self.ranked_values.empty:
             notes.append("Nothing is ranked, as too many cells have no figure.")
         elif len(methods) or len(datasets):
@@ -179,8 +193,8 @@ class ScoreTable:
 
 def scored_metrics(results: RunResults) -> list[str]:
     """Return the metrics that the run asked for, then the others for which it has any score."""
-    scores = results.scores
-    others = (name for name in results.metrics if name == "accuracy" or scores[name].notna().any())
+    has_score = results.scores.notna().any()
+    others = (name for name in results.metrics if name == "accuracy" or has_score[name])
     return list(dict.fromkeys([*results.run.metrics, *others]))
 
 
@@ -204,25 +218,22 @@ def round_half_up(values: Any, decimals: int = 2) -> Any:
     return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0  # no -0
 
 
-def cell_means(results: RunResults, metric: str) -> pd.DataFrame:
-    """Return the unrounded mean scores of a run, as methods by data sets."""
+def cell_means(results: RunResults, metric: str) -> ValuesByDataset:
+    """Return the unrounded mean scores of a run, which are NaN for a cell without any."""
     return _aggregate_cells(results, metric, _mean)
 
 
-def _aggregate_cells(
-    results: RunResults, metric: str, statistic: Callable[[list[float]], float]
-) -> pd.DataFrame:
+def _aggregate_cells(results: RunResults, metric: str, statistic: _Statistic) -> ValuesByDataset:
     """Apply a statistic to each cell's scores. A NaN on one fold makes the whole cell NaN."""
     run, scores = results.run, results.scores
     if metric in run.pooled_metrics:  # every fold's row holds the value of its repeat
         scores = scores.drop_duplicates(["method", "dataset", "repeat"])
-    by_cell: dict[tuple[str, str], list[float]] = defaultdict(list)
+    by_cell: dict[Cell, list[float]] = defaultdict(list)
     columns = (scores[name].tolist() for name in ("method", "dataset", metric))
     for method, dataset, value in zip(*columns, strict=True):
         by_cell[method, dataset].append(value)
-    methods, datasets = [m.label for m in run.methods], [dataset.name for dataset in run.datasets]
-    values = [[statistic(by_cell[method, dataset]) for dataset in datasets] for method in methods]
-    return pd.DataFrame(values, methods, datasets, float)
+    labels, names = [method.label for method in run.methods], [data.name for data in run.datasets]
+    return {name: {label: statistic(by_cell[label, name]) for label in labels} for name in names}
 
 
 def _mean(values: list[float]) -> float:
@@ -231,8 +242,3 @@ def _mean(values: list[float]) -> float:
 
 def _std(values: list[float]) -> float:
     return float(np.std(values, ddof=1)) if len(values) > 1 else math.nan
-
-
-def _missing_data(run: Run) -> list[str]:
-    """Return the names of the data sets that were not run because their files are absent."""
-    return [dataset.name for dataset in run.datasets if dataset.missing]

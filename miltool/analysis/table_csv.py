@@ -184,9 +184,8 @@ def _find_key_columns(
         hint = f"If these are data sets, give {flag('transpose', True)}"
         if _is_integer_column(keys["method"]):
             hint += "; if folds, call their column 'fold'"
-        notes.append(
-            f"Read as methods: {quoted_list(keys['method'].unique(), max_shown=2)}. {hint}."
-        )
+        methods = quoted_list(keys["method"].unique(), max_shown=2)
+        notes.append(f"Read as methods: {methods}. {hint}.")
     if not keys.keys() & {"method", "dataset"}:
         raise DataError(f"no column names the methods. {table_cells.HEADER_HINT}")
     return keys
@@ -207,21 +206,19 @@ def _axis_of(column: pd.Series) -> str | None:
 
 def _choose_metric(names: list[str], requested: str | None, notes: list[str]) -> str:
     """Return the requested name, or else the first that looks like a score on test data."""
+    option = flag("metric")
     if requested is not None:
         for name in names:
             if normalise_name(name) == normalise_name(requested):
                 return name
-        hint = did_you_mean(requested, names)
-        raise DataError(f"{flag('metric')}: it has no '{requested}'. {hint}")
+        raise DataError(f"{option}: it has no '{requested}'. {did_you_mean(requested, names)}")
     if len(names) == 1:
         return names[0]
     on_test_data = [name for name in names if not re.search("train|time", name.lower())]
     if not (scores := [n for n in on_test_data if re.search(_SCORE_NAME, normalise_name(n))]):
-        raise DataError(
-            f"it has several scores, {quoted_list(names)}. Choose with {flag('metric')}."
-        )
+        raise DataError(f"it has several scores, {quoted_list(names)}. Choose with {option}.")
     others = quoted_list(name for name in names if name != scores[0])
-    notes.append(f"Ranked by '{scores[0]}'. {flag('metric')} chooses among the others: {others}.")
+    notes.append(f"Ranked by '{scores[0]}'. {option} chooses among the others: {others}.")
     return scores[0]
 
 
@@ -229,8 +226,7 @@ def _check_cells(cells: pd.DataFrame) -> None:
     """Raise if a score has no method or data set or is there twice, or if there are too many."""
     unnamed = cells[(cells["method"] == "") | (cells["dataset"] == "")]
     if len(unnamed):
-        line = unnamed["line"].iloc[0]
-        raise DataError(f"{line}: a method or data set has no name. Give it one.")
+        raise DataError(f"{unnamed.iloc[0].line}: a method or data set has no name. Give it one.")
     duplicates = cells[cells.drop(columns=["line", "text"]).duplicated()]
     if len(duplicates):
         cell = duplicates.iloc[0]

@@ -8,7 +8,6 @@ tables to show for a run.
 import pandas as pd
 
 from miltool.analysis.predictions import class_metrics_table, confusion_matrices
-from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
@@ -95,9 +94,8 @@ def confusion_blocks(results: RunResults) -> list[Block]:
 
     `confusion.csv` has those of every data set.
     """
-    shown = [
-        data.name for data in results.run.datasets if data.held_out or has_single_dataset(results)
-    ]
+    datasets = results.run.datasets
+    shown = [dataset.name for dataset in datasets if dataset.held_out or len(datasets) == 1]
     if not shown:
         return []
     table, blocks = ScoreTable.from_results(results), list[Block]()
@@ -114,11 +112,8 @@ def confusion_blocks(results: RunResults) -> list[Block]:
 def class_blocks(results: RunResults) -> list[Block]:
     """Return the table of metrics by class, for a run on one data set."""
     dataset, *others = results.run.datasets
-    if (
-        others
-        or len(dataset.classes) > _MAX_CLASSES
-        or (frame := class_metrics_table(results)).empty
-    ):
+    if others or len(dataset.classes) > _MAX_CLASSES:
         return []
+    frame = class_metrics_table(results).drop(columns="dataset")
     title = f"{dataset.name}: figures by class, over all the predictions"
-    return [class_grid(frame.drop(columns="dataset"), title)]
+    return [class_grid(frame, title)] if len(frame) else []

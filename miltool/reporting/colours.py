@@ -6,8 +6,7 @@ An `ExplanationQuery` holds the fitted model, the bags to explain, and the class
 about.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -25,8 +24,7 @@ from miltool.reporting.tiles import Slide
 _COLOUR_MAP = "viridis"
 
 
-@dataclass(frozen=True)
-class ColourScale:
+class ColourScale(NamedTuple):
     """A linear map from instance scores to colours, which may differ between bags.
 
     `lows`, `highs` and `max_brightness` have shape (n_bags,). A bag's low score gets the darkest
@@ -104,8 +102,7 @@ def _bag_brightness(query: ExplanationQuery, ranges: ScoreRanges) -> tuple[Float
         return np.ones(len(query.data.ids)), ""
     predictions = predict_outputs(query.model, query.bags, query.classes)
     if not query.classes:
-        return np.interp(
-            predictions["scores"], ranges[PREDICTION_RANGE_KEY], [0, 1]
-        ), "relative prediction"
+        relative = np.interp(predictions["scores"], ranges[PREDICTION_RANGE_KEY], [0, 1])
+        return relative, "relative prediction"
     y_proba, name = predictions["proba"], explained_class(query)
     return y_proba[:, query.classes.index(name)] if name else y_proba.max(axis=1), "probability"

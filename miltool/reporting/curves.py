@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from miltool.analysis.table import ScoreTable
@@ -67,9 +66,7 @@ def _draw(figure: Figure, results: RunResults) -> None:
             axes.set_ylabel(y_label)
             if len(datasets) == 1 and y_label == "accuracy (%)":  # more panels leave no room
                 _add_error_axis(axes, results.scores["n_test"].mean())
-
-    handles = [Line2D([], [], **style) for style in styles.values()]
-    legend_above(figure, handles, styles, n_columns + 1)
+    legend_above(figure, styles, n_columns + 1)
 
 
 def _panel_rows(run: Run) -> list[_PanelRow]:

@@ -3,7 +3,7 @@
 The macro `box_plots` in `templates/blocks.html` draws them, as a table of methods by data sets.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +11,14 @@ from miltool.analysis.notes import join_names
 from miltool.analysis.table import ScoreTable
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     """The minimum, quartiles and maximum: as `scores`, and as `positions` from 0 to 100."""
 
     scores: list[float]
     positions: list[int]
 
 
-@dataclass(frozen=True)
-class BoxPlots:
+class BoxPlots(NamedTuple):
     """The `boxes` of one metric, by method and then by data set.
 
     `ranges` has each data set's lowest and highest score, which are its positions 0 and 100.

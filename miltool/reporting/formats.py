@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from tabulate import tabulate
 
-from miltool.core.spreadsheets import csv_text
+from miltool.core.spreadsheets import as_cell, cells_to_csv, csv_text
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 
 _LINE_WIDTH = 100
@@ -40,8 +40,8 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
     """Return rows that are already formatted as CSV. The first row is the header."""
-    header, *body = rows
-    return frame_as_csv(pd.DataFrame(body, columns=header, dtype=object))
+    cells = [[as_cell(str(cell)) for cell in row] for row in rows]
+    return cells_to_csv(pd.DataFrame(cells, dtype=object), header=False)
 
 
 def frame_as_csv(frame: pd.DataFrame) -> str:
@@ -120,8 +120,9 @@ def _align_numbers(rows: list[list[str]], columns: range) -> None:
     """
     for column in columns:
         suffix_widths = [len(row[column]) - len(row[column].partition(" ")[0]) for row in rows]
+        widest = max(suffix_widths, default=0)
         for row, width in zip(rows, suffix_widths, strict=True):
-            row[column] += " " * (max(suffix_widths) - width)
+            row[column] += " " * (widest - width)
 
 
 def _tabulate(cells: list[list[str]], n_label_columns: int, style: str) -> str:

@@ -23,14 +23,12 @@ def pixel_sizes(slides: list[Slide], requested: float | None) -> list[float]:
     `requested` is the user's option. Raise if a slide needs it and it is None.
     """
     sizes = [_pixel_size(slide, requested) for slide in slides]
-    if requested and (
-        names := quoted_list((s.name for s in slides if s.geometry.unit == PIXELS), 3)
-    ):
-        warn_ignored_option(
-            f"{flag('pixel_size')} has no effect on {names}, whose coordinates are pixels."
-        )
+    option = flag("pixel_size")
+    names = quoted_list((slide.name for slide in slides if slide.geometry.unit == PIXELS), 3)
+    if requested and names:
+        warn_ignored_option(f"{option} has no effect on {names}, whose coordinates are pixels.")
     if not requested and not all(slide.geometry.unit for slide in slides):
-        notify(f"Took the whole coordinates for pixels; for another unit add {flag('pixel_size')}.")
+        notify(f"Took the whole coordinates for pixels; for another unit add {option}.")
     return sizes
 
 
@@ -61,10 +59,8 @@ def check_bounds(slides: list[Slide], bounds: Bounds | None) -> None:
             f"{flag('bounds')} holds for one slide, but there are {len(slides)}. Choose one with "
             f"{flag('ids')}, or give its file as the data."
         )
-    names = [
-        name for s in slides for name in (*s.placeholders.values(), *s.geometry.text_attributes)
-    ]
-    cropped = [name for name in names if name.lower().endswith(_CROPPED_FORMATS)]
+    texts = ((*slide.placeholders.values(), *slide.geometry.text_attributes) for slide in slides)
+    cropped = [name for names in texts for name in names if name.lower().endswith(_CROPPED_FORMATS)]
     if cropped and bounds is None:
         raise DataError(
             f"QuPath crops a slide such as '{cropped[0]}', which would displace its tiles. Give "

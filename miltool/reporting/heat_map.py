@@ -8,6 +8,7 @@ about.
 import math
 from collections.abc import Callable
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,10 +58,8 @@ def draw_heat_maps(
         for number, (slide, title, thumbnail) in enumerate(panels, 1):
             axes = figure.add_subplot(n_rows, n_columns, number, title=title)
             _draw_slide(axes, slide, scale, thumbnail)
-        bar = figure.colorbar(
-            scale.mappable, ax=figure.axes, aspect=20 * n_rows, extend=scale.extend
-        )
-        bar.set_label(scale.label)
+        style: Any = {"aspect": 20 * n_rows, "extend": scale.extend, "label": scale.label}
+        figure.colorbar(scale.mappable, ax=figure.axes, **style)
 
     return render(draw, file_format)
 

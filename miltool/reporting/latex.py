@@ -4,7 +4,6 @@ The result is a fragment, to be `\\input` into a document that loads the booktab
 lets what does not fit run off the page, so a large table is split into several.
 """
 
-import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -48,18 +47,16 @@ def as_latex(blocks: Sequence[Block]) -> str:
             case Grid():
                 grid = block.fit_to_width(_MAX_NUMBERS_WIDTH - 14)  # labels are often that wide
                 notes = after.lines if isinstance(after, Notes) else []
-                pieces = itertools.product(
-                    _split(range(len(grid.rows)), _MAX_ROWS, keep_pairs=grid is not block),
-                    _split(range(grid.n_label_columns, len(grid.header)), _max_columns(grid)),
-                )
-                parts += [_table(grid, rows, columns, notes) for rows, columns in pieces]
+                for rows in _split(range(len(grid.rows)), _MAX_ROWS, keep_pairs=grid is not block):
+                    parts += [_table(grid, rows, piece, notes) for piece in _split_columns(grid)]
     return "\n\n".join(parts) + "\n"
 
 
-def _max_columns(grid: Grid) -> int:
-    """Return how many columns of numbers, of their average width, fit across a page."""
+def _split_columns(grid: Grid) -> list[range]:
+    """Split the columns of numbers into pieces that, at their average width, fit across a page."""
     widths = grid.number_widths
-    return max(1, _MAX_NUMBERS_WIDTH * len(widths) // max(sum(widths), 1))
+    max_columns = max(1, _MAX_NUMBERS_WIDTH * len(widths) // max(sum(widths), 1))
+    return _split(range(grid.n_label_columns, len(grid.header)), max_columns)
 
 
 def _split(indices: range, max_size: int, keep_pairs: bool = False) -> list[range]:

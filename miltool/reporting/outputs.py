@@ -25,14 +25,15 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
     """Return the contents of the tables and plots of a results folder, by file name."""
     run = results.run
     files: dict[str, str | bytes] = {}
+    metric_tables = study.metric_tables(results)
+    by_metric = {table.metric: table for table in metric_tables}  # a table caches its statistics
     for metric in scored_metrics(results):
-        table = ScoreTable.from_results(results, metric)
+        table = by_metric.get(metric) or ScoreTable.from_results(results, metric)
         files[f"{metric}.csv"] = as_csv(tables.text_rows(table, table.values))
         if metric in (*run.metrics, "accuracy"):
             files |= _detail_files(table)
     if tuned := tables.tuning_rows(run):
         files["tuning.csv"] = as_csv([("method", "dataset", "setting", "folds"), *tuned])
-    metric_tables = study.metric_tables(results)
     frames = {
         "choices.csv": _choices_frame(run),
         "confusion.csv": confusion_table(results),
@@ -64,27 +65,21 @@ def possible_file_names() -> list[str]:
 def summary_text(results: RunResults) -> str:
     """Return the text that a run prints in the terminal, without a final newline."""
     metric_tables = study.metric_tables(results)
+    blocks: list[Block] = []
     if has_single_dataset(results):
-        blocks = study.summary_blocks(results, metric_tables)
+        blocks += study.summary_blocks(results, metric_tables)
+    elif len(results.run.methods) <= tables.MAX_DETAILED_METHODS:
+        for table in metric_tables:
+            blocks += tables.score_blocks(table) + uncertainty.interval_blocks(table)
+        blocks += breakdowns.confusion_blocks(results)
     else:
-        blocks = _blocks_by_metric(results, metric_tables)
+        blocks += [block for table in metric_tables for block in tables.score_blocks(table)]
     blocks += study.covariate_blocks(results, metric_tables)
     blocks += breakdowns.subgroup_blocks(results, is_brief=True)
     blocks += study.dataset_blocks(metric_tables[0])
     if results.run.published:
         blocks += tables.published_blocks(ScoreTable.from_results(results, "accuracy"))
     return as_text(drop_repeated_notes(blocks)).rstrip("\n")
-
-
-def _blocks_by_metric(results: RunResults, metric_tables: list[ScoreTable]) -> list[Block]:
-    """Return a table for each metric and, with few methods, intervals and confusion matrices."""
-    has_details = len(results.run.methods) <= tables.MAX_DETAILED_METHODS
-    blocks: list[Block] = []
-    for table in metric_tables:
-        blocks += tables.score_blocks(table)
-        if has_details:
-            blocks += uncertainty.interval_blocks(table)
-    return blocks + breakdowns.confusion_blocks(results) if has_details else blocks
 
 
 def _choices_frame(run: Run) -> pd.DataFrame:

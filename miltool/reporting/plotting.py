@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import matplotlib.style
@@ -68,10 +68,11 @@ def panel_grid(
     return figure.add_gridspec(n_rows, n_cols, left=0, right=1, bottom=0, top=1, **spacing)
 
 
-def legend_above(figure: Figure, lines: list[Line2D], names: Iterable[str], n_cols: int) -> None:
-    """Put one legend above all the panels of a figure."""
+def legend_above(figure: Figure, styles: dict[str, dict[str, Any]], n_cols: int) -> None:
+    """Put one legend above all the panels. `styles` has each line's keyword arguments, by name."""
     corner = 0, 1 + 0.25 / figure.get_figheight()
-    labels = [one_line(name) for name in names]
+    lines = [Line2D([], [], **style) for style in styles.values()]
+    labels = [one_line(name) for name in styles]
     figure.legend(lines, labels, loc="lower left", bbox_to_anchor=corner, ncols=n_cols)
 
 

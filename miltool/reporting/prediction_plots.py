@@ -10,17 +10,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from miltool.analysis.roc_curves import GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
-from miltool.experiments.results import DatasetRecord
 from miltool.reporting.formats import one_line
 from miltool.reporting.plotting import COLOURS, GREY, data_uri, legend_above, panel_grid, render
-from miltool.reporting.survival_curves import KAPLAN_MEIER_CAPTION, draw_survival
+from miltool.reporting.survival_curves import KAPLAN_MEIER_CAPTION, PlotData, draw_survival
 
 # These keep the page small, however large the run.
 _MAX_DATASETS, _MAX_POINTS, _MAX_COLUMNS = 12, 1000, 4
@@ -28,9 +25,6 @@ _MAX_METHODS_IN_SMALL_PANEL = 3
 _LIMITS, _TICKS = (-0.03, 1.03), (0, 0.5, 1)
 _UNIT_SQUARE = {"xlim": _LIMITS, "ylim": _LIMITS, "xticks": _TICKS, "yticks": _TICKS}
 
-_SCATTER_CAPTION = (
-    f"Predicted against observed, for up to {_MAX_POINTS:,} test bags of the first repeat."
-)
 _ROC_CAPTION = (
     "ROC and precision-recall curves, averaged over the test folds and, with more than two "
     "classes, over each against the rest. A fold that lacks a class is left out. The dashed line "
@@ -41,9 +35,6 @@ _RELIABILITY_CAPTION = (
     "one, against the probability that it was given. A dot stands for bags with like "
     "probabilities, and its line for a 95% interval. Sound probabilities lie on the diagonal."
 )
-
-# Each data set to plot, with its rows of predictions.csv by method.
-_PlotData = list[tuple[DatasetRecord, dict[str, pd.DataFrame]]]
 
 
 def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
@@ -71,7 +62,8 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
         return caption, data_uri(render(partial(draw, plot_data, methods), file_format))
 
     if plot_type == "scatter":
-        return [plot(_SCATTER_CAPTION, _draw_scatters, "png")]
+        bags = f"up to {_MAX_POINTS:,} test bags of the first repeat"
+        return [plot(f"Predicted against observed, for {bags}.", _draw_scatters, "png")]
     folds = rows.groupby(["dataset", "method", "repeat", "fold"])
     # These curves need a fold with two classes or, for survival, with two bags.
     has_pairs = (folds["label"].nunique() if "label" in rows else folds.size()).max() > 1
@@ -86,7 +78,7 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     return plots
 
 
-def _draw_scatters(plot_data: _PlotData, methods: list[str], figure: Figure) -> None:
+def _draw_scatters(plot_data: PlotData, methods: list[str], figure: Figure) -> None:
     """Draw a row of panels for each data set, with a panel for each method."""
     panels = iter(_add_panels(figure, len(plot_data) * len(methods), len(methods)))
     for dataset, by_method in plot_data:
@@ -104,7 +96,7 @@ def _draw_scatters(plot_data: _PlotData, methods: list[str], figure: Figure) -> 
             axes.set(title=title, xlabel="observed", ylabel="predicted")
 
 
-def _draw_roc_curves(plot_data: _PlotData, methods: list[str], figure: Figure) -> None:
+def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) -> None:
     """Draw a ROC panel and a precision-recall (`pr`) panel for each data set."""
     panels = _add_panels(figure, 2 * len(plot_data), _MAX_COLUMNS, group_size=2)
     for (dataset, by_method), roc, pr in zip(plot_data, panels[::2], panels[1::2], strict=True):
@@ -130,7 +122,7 @@ def _draw_roc_curves(plot_data: _PlotData, methods: list[str], figure: Figure) -
     _add_method_legend(figure, methods)
 
 
-def _draw_reliability(plot_data: _PlotData, methods: list[str], figure: Figure) -> None:
+def _draw_reliability(plot_data: PlotData, methods: list[str], figure: Figure) -> None:
     """Draw a panel for each data set or, if there is only one, for each method."""
     if len(plot_data) > 1:
         contents = [(dataset.name, dataset, by_method) for dataset, by_method in plot_data]
@@ -152,8 +144,7 @@ def _draw_reliability(plot_data: _PlotData, methods: list[str], figure: Figure) 
 
 
 def _add_method_legend(figure: Figure, methods: list[str]) -> None:
-    lines = [Line2D([], [], color=colour) for colour in COLOURS[: len(methods)]]
-    legend_above(figure, lines, methods, 3)
+    legend_above(figure, {name: {"color": COLOURS[i]} for i, name in enumerate(methods)}, 3)
 
 
 def _add_panels(figure: Figure, n_panels: int, max_columns: int, group_size: int = 1) -> list[Axes]:

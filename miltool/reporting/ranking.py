@@ -6,7 +6,6 @@ object that tells how those sources relate: as the runs in a folder, or as an ol
 
 import json
 import math
-from dataclasses import asdict, fields
 from itertools import groupby
 from typing import Any
 
@@ -131,6 +130,7 @@ def _ranking_csv(score_tables: list[ScoreTable]) -> str:
 def _table_record(tests: RankTests) -> dict[str, Any]:
     """Return the JSON output for one table. Its keys are public."""
     table = tests.table
+    wilcoxon_tests = tests.pairwise if tests.is_testable else []
     record = {
         "name": table.name,
         "metric": table.metric,
@@ -148,7 +148,7 @@ def _table_record(tests: RankTests) -> dict[str, Any]:
         "iman_davenport": _omnibus_record(tests.iman_davenport if tests.is_testable else None),
         "critical_difference": tests.critical_difference if tests.is_testable else None,
         "better_than": tests.better_than,
-        "wilcoxon_holm": _as_frame(WilcoxonTest, tests.pairwise if tests.is_testable else []),
+        "wilcoxon_holm": pd.DataFrame(wilcoxon_tests, columns=WilcoxonTest._fields),
     }
     paired, baseline = compare_datasets(table, tests.alpha), verdicts.choose_baseline(tests)
     if baseline is not None:
@@ -161,7 +161,7 @@ def _table_record(tests: RankTests) -> dict[str, Any]:
             "gaps": comparison.differences,
             "mean_absolute_gap": comparison.mean_absolute_difference,
             "rank_correlation": comparison.rank_correlation,
-            "conclusions": _as_frame(Conclusion, judge_conclusions(table)),
+            "conclusions": pd.DataFrame(judge_conclusions(table), columns=Conclusion._fields),
         }
     return record
 
@@ -172,9 +172,4 @@ def _omnibus_record(test: OmnibusTest | None) -> dict[str, Any]:
         return {"statistic": None, "df": None, "p": None}
     if math.isinf(test.statistic):
         return {"statistic": None, "df": test.df, "p": None}
-    return asdict(test)
-
-
-def _as_frame(row_type: Any, rows: list[Any]) -> pd.DataFrame:
-    """Return instances of a dataclass as a data frame, which has its columns even if empty."""
-    return pd.DataFrame(rows, columns=[field.name for field in fields(row_type)])
+    return test._asdict()

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from miltool.analysis import differences
 from miltool.analysis.notes import join_names, pluralise
 from miltool.analysis.summary import summary_frame
-from miltool.analysis.table import NOT_AVAILABLE, ScoreTable
+from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, quoted_list
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
@@ -49,10 +49,8 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
         best = values.min() if table.lower_is_better else values.max()
         for row, method in enumerate(methods):
             value, low, high = estimates.get((method, table.metric), [math.nan] * 3)
-            if math.isnan(value):
-                rows[row].append(table.empty_reasons.get((method, dataset.name), NOT_AVAILABLE))
-            else:
-                rows[row].append(format_with_interval(value, low, high, table.decimals))
+            text = format_with_interval(value, low, high, table.decimals)
+            rows[row].append(table.empty_reasons.get((method, dataset.name), text))
             if value == best and len(rows) > 1:
                 bold.add((row, column))
     headings, unit = metric_headings([str(table.metric) for table in tables])
@@ -96,9 +94,7 @@ def dataset_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
     """Return the paired tests between the data sets of a run that have the same bags."""
     title = "Data sets with the same bag ids, labels and folds"
     blocks = paired_test_blocks(differences.compare_datasets(table, alpha), table, title, alpha)
-    if table.results and (
-        names := differences.datasets_with_other_folds(table.results.run.datasets)
-    ):
+    if names := differences.datasets_with_other_folds(table.datasets.values()):
         blocks.append(Notes([f"{join_names(names)}: {other_folds_message()}"]))
     return blocks
 

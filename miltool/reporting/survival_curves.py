@@ -23,6 +23,8 @@ from miltool.reporting.formats import one_line
 from miltool.reporting.plotting import COLOURS, legend_above, panel_grid
 from miltool.reporting.tables import describe_p, format_p
 
+# Each data set to plot, with its rows of predictions.csv by method.
+PlotData = list[tuple[DatasetRecord, dict[str, pd.DataFrame]]]
 KAPLAN_MEIER_CAPTION = (
     "Kaplan-Meier curves of the test bags, each fold or test set cut at the median of its "
     "predicted risks, with 95% bands and the numbers at risk. A tick marks a censored time. Of "
@@ -39,15 +41,9 @@ _MAX_CENSORING_MARKS = 300  # a curve with more censored times shows none
 
 
 def draw_survival(
-    results: RunResults,
-    plot_data: list[tuple[DatasetRecord, dict[str, pd.DataFrame]]],
-    methods: list[str],
-    figure: Figure,
+    results: RunResults, plot_data: PlotData, methods: list[str], figure: Figure
 ) -> None:
-    """Draw a panel for each data set and method.
-
-    `plot_data` has each data set with its rows of `predictions.csv` by method.
-    """
+    """Draw a panel for each data set and method."""
     panels = [(data, *item) for data, by_method in plot_data for item in by_method.items()]
     tests = log_rank_tests(results)
     n_cols = math.ceil(len(methods) / math.ceil(len(methods) / _MAX_COLUMNS))
@@ -61,8 +57,7 @@ def draw_survival(
         if test := tests.get((method, dataset.name)):
             text, no_line = f"log-rank {describe_p(test[1])}", Line2D([], [], visible=False)
             axes.legend([no_line], [text], loc="best", handlelength=0)  # keeps clear of the curves
-    lines = [Line2D([], [], color=colour) for colour in COLOURS[:2]]
-    legend_above(figure, lines, ["low risk", "high risk"], 2)
+    legend_above(figure, {"low risk": {"color": COLOURS[0]}, "high risk": {"color": COLOURS[1]}}, 2)
 
 
 def log_rank_blocks(results: RunResults) -> list[Block]:

@@ -170,8 +170,6 @@ def _describe_agreement(comparison: PublishedComparison) -> str:
     if differences.any():
         text += f" Largest: {differences[method, dataset]:+.2f}, for {method} on {dataset}."
     if (correlation := comparison.rank_correlation) is not None:
-        text += (
-            f" Spearman correlation of the {len(comparison.ranks)} average ranks: "
-            f"{format_number(correlation)}."
-        )
+        ranks = f"{len(comparison.ranks)} average ranks"
+        text += f" Spearman correlation of the {ranks}: {format_number(correlation)}."
     return text

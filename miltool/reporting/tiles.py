@@ -6,7 +6,6 @@ when the data was read. Their size comes from the user, from the file, or from t
 """
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -73,27 +72,21 @@ def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) ->
     A slide whose tile width cannot be told, as it has one tile, gets the smallest of the others.
     """
     all_coordinates, slides = _find_coordinates(data.kept), []
-    placeholders = None if data.instance_files is None else data.instance_files.filter(like="{")
+    files = data.instance_files
+    placeholders = None if files is None else files.filter(like="{")
     for bag, start, end in zip(*data.file_ranges(), strict=True):
         rows = slice(data.bags.offsets[bag] + start, data.bags.offsets[bag] + end)
         row: Any = {"bag": data.ids[bag]} if placeholders is None else placeholders.iloc[rows.start]
         values = {column.strip("{}"): value for column, value in row.items()}
-        file = (
-            data.ids[bag]
-            if data.instance_files is None
-            else data.instance_files["file"].iloc[rows.start]
-        )
+        file = data.ids[bag] if files is None else files["file"].iloc[rows.start]
         coordinates = all_coordinates.iloc[rows]
-        geometry = _find_geometry(data.file_paths.get(file), str(coordinates.columns[0]))
+        path, x_name = data.file_paths.get(file), str(coordinates.columns[0])
+        # A file's own coordinates are called x and y; of others, only the name tells anything.
+        geometry = geometry_of_file(path) if path and x_name == "x" else geometry_of_column(x_name)
         width = tile_size or geometry.tile_size or _tile_spacing(coordinates)
         slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry))
     default_width = min((slide.tile_width for slide in slides if slide.tile_width), default=1.0)
     return [slide._replace(tile_width=slide.tile_width or default_width) for slide in slides]
-
-
-def _find_geometry(path: Path | None, x_column: str) -> Geometry:
-    """Read the geometry from the file, whose own coordinates are called x and y, or by the name."""
-    return geometry_of_file(path) if path and x_column == "x" else geometry_of_column(x_column)
 
 
 def _tile_spacing(coordinates: pd.DataFrame) -> float:

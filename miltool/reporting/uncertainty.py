@@ -49,9 +49,9 @@ def paper_blocks(table: ScoreTable, alpha: float = 0.05) -> list[Block]:
         row.append(format_number(table.average_ranks.get(row[0], math.nan)))
 
     detail = ""
-    if stds and table.results:
+    if stds:
         detail = ", mean ± standard deviation over the test folds"
-        if by_repeat := [data.name for data in table.results.run.datasets if data.pooled]:
+        if by_repeat := [name for name, data in table.datasets.items() if data.pooled]:
             detail += f" (over the repeats for {', '.join(by_repeat)})"
     notes, bold = [], set()
     if len(rows) > 1:

@@ -113,15 +113,13 @@ def baseline_blocks(tests: RankTests) -> list[Block]:
 def _describe_omnibus(tests: RankTests) -> list[str]:
     """Return a note each for the tests of Friedman, of Iman and Davenport, and of Nemenyi."""
     chi2, f = tests.friedman, tests.iman_davenport
-    notes = [
-        f"Friedman, corrected for ties: χ² = {chi2.statistic:.2f}, df = {chi2.df[0]}, "
-        f"{describe_p(chi2.p)}."
-    ]
+    statistic = f"χ² = {chi2.statistic:.2f}, df = {chi2.df[0]}"
+    notes = [f"Friedman, corrected for ties: {statistic}, {describe_p(chi2.p)}."]
     if math.isinf(f.statistic):
         notes.append("Iman–Davenport: F is undefined, as all data sets give the same order.")
     else:
-        df = f"{f.df[0]} and {f.df[1]}"
-        notes.append(f"Iman–Davenport: F = {f.statistic:.2f}, df = {df}, {describe_p(f.p)}.")
+        statistic = f"F = {f.statistic:.2f}, df = {f.df[0]} and {f.df[1]}"
+        notes.append(f"Iman–Davenport: {statistic}, {describe_p(f.p)}.")
         if not tests.too_few_datasets and (f.p <= tests.alpha) != tests.significant:
             notes[-1] += " The two disagree; the verdict follows Friedman's test."
     notes.append(f"Nemenyi: the critical difference is {tests.critical_difference:.2f} ranks.")

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from miltool.analysis.differences import compare_methods
+from miltool.analysis.fold_scores import FoldScores
 from miltool.analysis.fold_statistics import corrected_t_test
 from miltool.analysis.table import ScoreTable
 from miltool.experiments.results import RunResults
@@ -26,8 +27,10 @@ def test_it_is_the_paired_t_test_with_a_wider_variance():
 
 
 def test_constant_differences():
-    assert corrected_t_test(np.zeros(10), 1 / 9) == 1
-    assert corrected_t_test(np.full(10, 0.1), 1 / 9) == 0
+    table = ScoreTable("trial", MEANS, "mae")  # which is no proportion
+    low, high = (FoldScores(score, np.full(10, score), 1 / 9, 1) for score in (0.0, 0.1))
+    assert corrected_t_test(table, 100, low, low, 0.05).p == 1
+    assert corrected_t_test(table, 100, high, low, 0.05).p == 0
 
 
 def test_scores_are_paired_by_fold_and_not_by_row():

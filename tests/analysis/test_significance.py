@@ -1,10 +1,11 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from miltool.analysis.significance import RankTests, critical_difference, wilcoxon
+from miltool.analysis.significance import RankTests, wilcoxon
 from miltool.analysis.table import ScoreTable
 from tests.made_up_results import frame, published
 
@@ -46,7 +47,8 @@ def test_iman_davenport_is_the_two_way_anova_of_the_ranks():
 
 
 def test_the_critical_difference_for_eight_methods():
-    assert critical_difference(8, 5, 0.05) == pytest.approx(3.031 * (72 / 30) ** 0.5, abs=0.001)
+    tests = RankTests(ScoreTable("trial", pd.DataFrame(np.eye(8, 5), list("abcdefgh"))))
+    assert tests.critical_difference == pytest.approx(3.031 * (72 / 30) ** 0.5, abs=0.001)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,0 +1,88 @@
+"""Collects a run's scores fold by fold, for the intervals and t-tests of `fold_statistics`.
+
+A *cell* is one method on one data set. A *pooled* metric, such as R², is computed once from all the
+folds of a repeat. It has no score for each fold, so jackknife pseudo-values take their place.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from miltool.analysis.chance import repeats_near_chance
+from miltool.experiments.results import Run, RunResults
+
+Cell = tuple[str, str]  # a method's label and a data set's name
+Transform = tuple[Callable[[Any], Any], Callable[[Any], Any]]  # a function and its inverse
+_MethodScores = tuple[str, float, np.ndarray, float]  # a label and the first fields of `FoldScores`
+IDENTITY: Transform = np.float64, float
+# The scales on which the errors of pooled metrics are about normal. On that of R², the difference
+# of two methods is the log ratio of their squared errors.
+TRANSFORMS: dict[str, Transform] = {
+    "rmse": (lambda rmse: np.log(np.maximum(rmse, 1e-300)), lambda z: np.exp(min(z, 700))),
+    "r2": (lambda r2: -np.log1p(-np.minimum(r2, 1 - 1e-12)), lambda z: -np.expm1(min(-z, 700))),
+    "spearman": (lambda rho: np.arctanh(np.clip(rho, -0.9999, 0.9999)), np.tanh),
+}
+
+
+class FoldScores(NamedTuple):
+    """A cell's `mean` score, and in `folds` the score of each fold of each repeat.
+
+    For a pooled metric, `folds` holds pseudo-values on the transformed scale. `test_to_train` is
+    the ratio of test to training bags. `redundant_repeats` is the number of repeats that count as
+    one: all of them for a method near chance, or else 1.
+    """
+
+    mean: float
+    folds: np.ndarray
+    test_to_train: float
+    redundant_repeats: int
+
+
+def scores_by_fold(results: RunResults, metric: str) -> dict[Cell, FoldScores]:
+    """Return the scores of each cell whose data set has several folds, and which lacks none."""
+    run, scores = results.run, {}
+    is_pooled = metric in run.pooled_metrics
+    for dataset in run.datasets:
+        rows = results.scores[results.scores["dataset"] == dataset.name]
+        if rows.empty or (dataset.pooled and not is_pooled):
+            continue
+        by_method = _pseudo_values(run, metric, rows) if is_pooled else _fold_values(metric, rows)
+        redundant = repeats_near_chance(dataset, rows)
+        for method, mean, folds, ratio in by_method:
+            scores[method, dataset.name] = FoldScores(mean, folds, ratio, redundant.get(method, 1))
+    return scores
+
+
+def _fold_values(metric: str, rows: pd.DataFrame) -> Iterator[_MethodScores]:
+    """Yield each method's scores from one data set's rows of `folds.csv`, in one order of folds."""
+    values: dict[str, dict[Any, float]] = defaultdict(dict)
+    columns = (rows[name].tolist() for name in ("method", "repeat", "fold", metric))
+    for method, repeat, fold, value in zip(*columns, strict=True):
+        values[method][repeat, fold] = value
+    splits = sorted({split for by_split in values.values() for split in by_split})
+    n_test, n_train = rows["n_test"].sum(), rows["n_train"].sum()
+    for method in sorted(values):
+        folds = np.array([values[method].get(split, np.nan) for split in splits])
+        if len(folds) > 1 and not math.isnan(folds.mean()):
+            yield method, float(folds.mean()), folds, n_test / n_train
+
+
+def _pseudo_values(run: Run, metric: str, rows: pd.DataFrame) -> Iterator[_MethodScores]:
+    """Yield each method's pseudo-values of a pooled metric, from one data set's rows.
+
+    Each fold gets Tukey's jackknife pseudo-value, centred on the value of its repeat.
+    """
+    transform, dataset = TRANSFORMS.get(metric, IDENTITY)[0], rows["dataset"].iloc[0]
+    by_repeat = rows.groupby(["method", "repeat"])[metric].first()
+    for cell in run.cells:
+        if cell.dataset == dataset and (jackknives := cell.without_fold.get(metric)):
+            values, n_folds = by_repeat[cell.method], len(jackknives[0])
+            repeats = [
+                transform(value) + (len(left_out) - 1) * (left_out.mean() - left_out)
+                for value, left_out in zip(values, map(transform, jackknives), strict=True)
+            ]
+            yield cell.method, float(values.mean()), np.concatenate(repeats), 1 / (n_folds - 1)
