@@ -36,7 +36,7 @@ class _MiGraph(_BagKernel):
 
 
 class MiGraph(_MiGraph, KernelSVM):
-    """miGraph: an SVM on a set kernel in which each clique of similar instances counts once.
+    """The miGraph SVM, on a set kernel in which each clique of similar instances counts once.
 
     This is the method of Zhou et al. [1]_. Two instances of a bag are neighbours if their Gaussian
     distance, 1 − kernel, is below the bag's mean. The kernel between bags averages the Gaussian

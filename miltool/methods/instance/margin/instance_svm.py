@@ -13,7 +13,7 @@ from miltool.numeric.witnesses import witness_indices
 
 @init_from_fields
 class InstanceSVM(InstanceKernelClassifier):
-    """mi-SVM: an SVM on all instances, which imputes the labels of those in positive bags.
+    """The mi-SVM: an SVM on all instances, which imputes the labels of those in positive bags.
 
     This is the instance-level method of Andrews et al. [1]_. Instances start with their bag's
     label. Each iteration fits an SVM and relabels the instances of positive bags by it, keeping
