@@ -65,7 +65,7 @@ class Dataset:
     classes : tuple of int, bool or str
         The distinct labels, in the type that `labels` has. Of two, the negative one comes first.
     codes : ndarray of shape (n_bags,)
-        Each bag's index into `classes`, or -1 if it has no label.
+        Each bag's index into `classes`, or -1 if it has no label. Fit on `labels`, not these.
     weights : ndarray of shape (n_bags,) or None
         The file's bag weights. They are kept for `convert`; training ignores them.
     folds : tuple of n_bags str, or None
@@ -141,6 +141,7 @@ class Dataset:
         # An estimator only gets the bags, so they carry what its `fit` must know of the reading.
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
+        bags.class_codes = self.codes if str(bags.positive) in ("0", "False") else None
         bags.rest_labels = self.rest
         if self.positions is not None and len(bags):
             bags.sampled_size = bags.sampled_size or int(bags.sizes.max())

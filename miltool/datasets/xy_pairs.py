@@ -51,7 +51,7 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
         task = task_of_labels(labels) if positive is None or labels.dtype.names else CLASSIFICATION
     if positive is not None and not task.has_classes:
         raise DataError(f"{flag('positive')} names a class, but these bags are for {task.name}.")
-    classes, y = task.encode_outcome(labels, positive, bags.positive)
+    classes, y = task.encode_outcome(labels, positive, bags.default_positive(labels))
     if task.has_classes:
         return Dataset("data", bags, ids, classes if is_text(labels) else parse_labels(classes), y)
     return dataset.with_targets(task, y)

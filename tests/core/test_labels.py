@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,21 @@ def test_a_positive_label_of_0_is_never_taken_for_the_code_0(method, tmp_path):
         for path, positive in [(usual, 1), (turned, 0)]
     ]
     assert scores[0] == scores[1]
+
+
+@pytest.mark.parametrize("names", [(1, 0), (-1, 0), (True, False)])
+def test_the_codes_give_the_same_model_as_labels_whose_positive_one_is_0(names, tmp_path):
+    path = write_csv(tmp_path / "toy.csv", BAGS, np.array(names)[Y])
+    data, model = miltool.load_dataset(path, positive=names[1]), miltool.MIOptimalBall()
+    folds = list(miltool.BagFolds(2).split(BAGS, Y))
+    expected = cross_val_predict(model, BAGS, Y, cv=folds)
+    for bags in (data.bags, pickle.loads(pickle.dumps(data.bags))):
+        for y, positive in [(data.labels, names[1]), (data.codes, 1), (data.codes == 1, True)]:
+            predicted = cross_val_predict(model, bags, y, cv=folds)
+            np.testing.assert_array_equal(predicted == positive, expected)
+    assert miltool.info(miltool.fit((data.bags, data.codes), "minb"))["positive"] == 1
+    vectors = [miltool.CCLLR().fit_transform(X, Y) for X in (BAGS, data.bags)]
+    np.testing.assert_array_equal(*vectors)
 
 
 def test_a_frames_whole_number_labels_come_back_as_numbers(tmp_path):
