@@ -62,7 +62,7 @@ def fit(
     >>> model.predict([[[5.0], [5.2]], [[0.2]]])["prediction"].tolist()
     ['yes', 'no']
     """
-    spec, reading = read_spec(method) if isinstance(method, str) else method, dict(options)
+    spec, reading = read_spec(method), dict(options)
     # Reading a file may take long, so the method is checked first; the options tell the task.
     in_memory = None if is_source(data) else as_dataset(data, reading, implied_task([spec]))
     task = in_memory.task_type if in_memory else parse_options(reading).roles.task

@@ -100,10 +100,8 @@ class HeatMaps:
             example = flag("image", "thumbnails/{slide}.png")
             names = quoted_list((slide.name for slide in slides), 3)
             hint = f" Or choose one with {flag('ids')}." if len(slides) == len(ids) else ""
-            raise MiltoolError(
-                f"there are {len(slides)} slides ({names}), and "
-                f"each needs its own picture, as in {example}.{hint}"
-            )
+            problem = f"there are {len(slides)} slides ({names}), and each needs its own picture"
+            raise MiltoolError(f"{problem}, as in {example}.{hint}")
         tile_files: list[tuple[Slide, Destination, float]] = []
         if self.geojson:
             geojson.check_bounds(slides, self.bounds)

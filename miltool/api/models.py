@@ -551,10 +551,8 @@ class Model:
         if self._uncertainty:
             self._uncertainty.check_level(level)
         elif level is not None:
-            raise MiltoolError(
-                f"{flag('level')}: {self._name} knows nothing of its errors; "
-                f"fit it again with {flag('uncertainty', True)}."
-            )
+            problem = f"{flag('level')}: {self._name} knows nothing of its errors"
+            raise MiltoolError(f"{problem}; fit it again with {flag('uncertainty', True)}.")
 
 
 def assemble_model(estimator: Any, metadata: dict[str, Any], data_files: Iterable[Path]) -> Model:
@@ -575,10 +573,8 @@ def describe_model(model: Model) -> dict[str, Any]:
     remarks += estimator.fit_remarks()
     holds_data = model._holds_data or holds_training_data(estimator)
     if holds_data:
-        remarks.append(
-            "The model holds training instances or bags' vectors; "
-            "share it only as you would the data."
-        )
+        hint = "share it only as you would the data"
+        remarks.append(f"The model holds training instances or bags' vectors; {hint}.")
     has_spec = isinstance(spec, dict) and "type" in spec
     return {
         "method": inline_yaml(spec) if has_spec else to_yaml_value(estimator),

@@ -44,7 +44,7 @@ class Results:
     ----------
     source : RunResults or list of ScoreTable
         A run, or the tables that `rank` has gathered.
-    recipe : GeneratedConfig, default=None
+    config : GeneratedConfig, default=None
         For a run that came from arguments or a dict, the config that repeats it.
     inputs : list of Path, default=()
         The files that were read, which no output may replace.
@@ -84,7 +84,7 @@ class Results:
     def __init__(
         self,
         source: RunResults | list[ScoreTable],
-        recipe: "GeneratedConfig | None" = None,
+        config: "GeneratedConfig | None" = None,
         inputs: Sequence[Path] = (),
         baseline: str | None = None,
         alpha: float = 0.05,
@@ -92,7 +92,7 @@ class Results:
     ) -> None:
         self._is_from_rank = isinstance(source, list)
         self._tables = source if isinstance(source, list) else [ScoreTable.from_results(source)]
-        self._recipe, self._inputs = recipe, inputs
+        self._config, self._inputs = config, inputs
         self._baseline, self._alpha = baseline, alpha
         self._ranked_sources = ranked_sources or RankedSources({})
 
@@ -296,13 +296,13 @@ class Results:
         folder : str or Path
             The folder, which is made if need be. An earlier run's tables in it are replaced.
         """
-        results, recipe, config_file = run_of(self), self._recipe, {}
-        if recipe:
-            config = recipe.to_yaml(Path(folder))  # whose paths start at the folder
-            results = replace(results, run=results.run.model_copy(update={"config": config}))
-            config_file = {recipe.file_name: config} if recipe.is_runnable else {}
+        results, config, config_file = run_of(self), self._config, {}
+        if config:
+            text = config.to_yaml(Path(folder))  # whose paths start at the folder
+            results = replace(results, run=results.run.model_copy(update={"config": text}))
+            config_file = {config.file_name: text} if config.is_runnable else {}
         files = config_file | results.files(outputs.output_files(results))
-        write_folder(Path(folder), results, files, recipe.file_name if recipe else "", self._inputs)
+        write_folder(Path(folder), results, files, config.file_name if config else "", self._inputs)
 
     def __repr__(self) -> str:
         if self._is_from_rank:

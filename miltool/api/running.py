@@ -53,15 +53,15 @@ def run_experiment(
         output_files = [folder / name / file for file in possible_file_names()]
         check_not_inputs(output_files, plan.experiment.inputs)
     published = _published_scores(plan.experiment)
-    recipe = GeneratedConfig(plan.experiment, config_name) if config_name else None
+    config = GeneratedConfig(plan.experiment, config_name) if config_name else None
     plan = plan.with_baseline()  # only now, as the written config need not name it
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with closing(compute_folds(plan, workers, store, fresh)) as job_results:
         scored = score_experiment(plan, job_results, published)
-    if recipe:
-        scored.run.config = recipe.to_yaml(Path())
-    results = Results(scored, recipe, recipe.inputs if recipe else ())
+    if config:
+        scored.run.config = config.to_yaml(Path())
+    results = Results(scored, config, config.inputs if config else ())
     for note in (note for record in scored.run.datasets for note in record.notes):
         if note not in already_warned:
             errors.warn(note)

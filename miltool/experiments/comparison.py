@@ -48,7 +48,7 @@ def plan_comparison(
     """
     specs = [] if methods is None else _parse_specs(methods)
     task_hint = implied_task(specs.values() if isinstance(specs, dict) else specs)
-    for candidate in TASKS.values():
+    for candidate in TASKS.values():  # without an estimator, the main metric may tell the task
         if not task_hint and metrics and metrics[0] in candidate.metrics:
             task_hint = candidate
     sources = make_sources(data, test, reading, task_hint)
@@ -86,10 +86,6 @@ def _supporting(task: Task, names: Sequence[str]) -> list[str]:
 
 def _parse_specs(methods: Any) -> list[Any] | dict[Any, Any]:
     """Return one method or several as a list, or a dict by label, with any text parsed as YAML."""
-
-    def parse(spec: Any) -> Any:
-        return read_spec(spec) if isinstance(spec, str) else spec
-
     if isinstance(methods, Mapping) and "type" not in methods:
-        return {label: parse(spec) for label, spec in methods.items()}
-    return [parse(spec) for spec in (methods if isinstance(methods, list | tuple) else [methods])]
+        return {label: read_spec(spec) for label, spec in methods.items()}
+    return list(map(read_spec, methods if isinstance(methods, list | tuple) else [methods]))

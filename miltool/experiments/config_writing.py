@@ -32,11 +32,11 @@ class GeneratedConfig:
     and no estimator, since the results hold on to it.
     """
 
-    def __init__(self, experiment: Experiment, file: str) -> None:
+    def __init__(self, experiment: Experiment, file_name: str) -> None:
         specs, sources = _specs_for_yaml(experiment), experiment.sources
         locations = [place for source in sources for place in (source.location, source.test)]
         is_on_disk = all(isinstance(location, str | Path | None) for location in locations)
-        self.file_name, self.is_runnable = file, specs is not None and is_on_disk
+        self.file_name, self.is_runnable = file_name, specs is not None and is_on_disk
         self.inputs = experiment.inputs
         # A file's several outcomes are written as the one entry that named them.
         entries = {id(source.parent or source): source.parent or source for source in sources}

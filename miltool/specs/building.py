@@ -10,7 +10,6 @@ import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from pkgutil import resolve_name
 from typing import Any
 
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
@@ -59,8 +58,7 @@ def make_method(spec: Any, task: str = "classification") -> Any:
     """
     if task not in TASKS:
         raise ConfigError(f"task cannot be {task!r}. {did_you_mean(task, TASKS)}")
-    parsed = read_spec(spec) if isinstance(spec, str) else spec
-    return _build(parsed, "method", task_of_estimator(spec) or TASKS[task])
+    return _build(read_spec(spec), "method", task_of_estimator(spec) or TASKS[task])
 
 
 def build_for_data(spec: Any, where: str, task: Task) -> Any:
@@ -175,9 +173,7 @@ class _Builder:
         cls = self._class_for_task(entry, where)
         select = None if "select" in default_parameters(cls) else parameters.pop("select", None)
         learner = self.construct(cls, parameters, where)
-        if select is None:
-            return learner
-        return self.wrapper("select in a learner")(self._build_selector(select, where), learner)
+        return self._add_selection(learner, select, where, "select in a learner")
 
     def wrapper(self, key: str) -> Any:
         """Return the class that this key of a spec puts around an estimator of the task."""
@@ -251,18 +247,18 @@ class _Builder:
         hint = f"For {task}, use {choices}."
         raise ConfigError(f"{where}: '{entry.name}' is only for {served}. {hint}")
 
-    def _add_selection(self, method: Any, select: Any, where: str) -> Any:
-        """Return the method behind mRMR with the parameters `select`, unless those are None."""
-        if select is None:
-            return method
-        return self.wrapper("select")(self._build_selector(select, where), method)
+    def _add_selection(self, estimator: Any, select: Any, where: str, key: str = "select") -> Any:
+        """Return the estimator behind mRMR with the parameters `select`, unless those are None.
 
-    def _build_selector(self, parameters: Any, where: str) -> Any:
-        """Return the mRMR selector for the value of a key `select`."""
-        cls = resolve_name("miltool.selection.mrmr:MRMR")
+        `key` names the wrapper that joins the two, which differs for a method and a learner.
+        """
+        if select is None:
+            return estimator
+        from miltool.selection.mrmr import MRMR  # only if needed, as it takes time
+
         # Survival too selects features by a numeric target, so mRMR's learner is a regressor.
         builder = self if self.task.has_classes else _Builder(REGRESSION)
-        return builder.construct(cls, parameters, f"{where}.select")
+        return self.wrapper(key)(builder.construct(MRMR, select, f"{where}.select"), estimator)
 
     def _convert_argument(self, annotation: Any, value: Any, where: str) -> Any:
         """Return a value from YAML as the constructor takes it, with any specs in it built."""

@@ -77,12 +77,12 @@ def read_yaml(text: str | bytes) -> Any:
         raise ConfigError(f"a value does not fit its !!tag: {error}.") from None
 
 
-def read_spec(text: str) -> Any:
-    """Return the name or the mapping for a method that is typed as YAML, as after --method."""
+def read_spec(spec: Any) -> Any:
+    """Return a method that is typed as YAML, as after --method, parsed; any other spec as it is."""
     try:
-        return read_yaml(text)
+        return read_yaml(spec) if isinstance(spec, str) else spec
     except ConfigError as error:
-        raise ConfigError(f"the method '{text[:80]}' is not valid YAML: {error}") from None
+        raise ConfigError(f"the method '{spec[:80]}' is not valid YAML: {error}") from None
 
 
 @dataclass
