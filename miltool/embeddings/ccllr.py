@@ -16,13 +16,9 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.caching import cached
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import init_from_fields
+from miltool.embeddings import normal_density
 from miltool.embeddings.densities import BinnedDensity, KernelDensity
-from miltool.embeddings.normal_density import (
-    NormalDensity,
-    cell_widths,
-    rounding_residues,
-    sample_cell_widths,
-)
+from miltool.embeddings.normal_density import NormalDensity, rounding_residues
 
 Density = Literal["normal", "equal_width", "equal_frequency", "kernel"]
 Aggregation = Literal["mean_log", "sum_log", "printed", "bounded"]
@@ -101,16 +97,17 @@ class CCLLR(BagTransformer):
             X = bags.instances if not bags.is_large else np.zeros((1, bags.n_features))
             constants = np.where(np.not_equal(X, X[0]).any(axis=0), 0, X[0])
             row_weights = bags.instance_weights(weights)
-            instance_labels = map(bags.spread, ys)
-            per_class = [rounding_residues(constants, y, row_weights) for y in instance_labels]
+            per_class = [rounding_residues(constants, bags.spread(y), row_weights) for y in ys]
             self.residues_ = np.hstack(per_class)
 
     def _fit_densities(self, bags: Bags, ys: list[Ints], weights: Floats) -> list[Any]:
         """Return a fitted density for each of `ys`, which are vectors of the bags' 0/1 labels."""
         sample = _subsample(bags) if bags.is_large else bags
         if self.density == "normal":
-            widths = cell_widths(sample.instances)
-            return [NormalDensity(bags, y, _instance_weight(bags, weights), widths) for y in ys]
+            widths = normal_density.cell_widths(sample.instances)
+            # The weight of one instance of each bag, at mean 1 over all instances.
+            instance_weight = weights * bags.n_instances / weights.sum() / bags.sizes
+            return [NormalDensity(bags, y, instance_weight, widths) for y in ys]
         X, row_weights = sample.instances, sample.instance_weights(weights)
         instance_labels = map(sample.spread, ys)
         if self.density == "kernel":
@@ -143,7 +140,7 @@ class CCLLR(BagTransformer):
         columns, sizes = bags.sorted_columns, bags.sizes[draws]
         bag_weights = np.bincount(draws, weights, minlength=len(bags))
         drawn_rows = np.flatnonzero(bags.spread(bag_weights > 0))
-        widths = sample_cell_widths(columns, bags.n_features, drawn_rows)
+        widths = normal_density.sample_cell_widths(columns, bags.n_features, drawn_rows)
         self.densities_ = [NormalDensity(bags, y, bag_weights / bags.sizes, widths)]
         if self.aggregation == "sum_log":
             constants = bags.instances[0].copy()
@@ -184,8 +181,8 @@ class CCLLR(BagTransformer):
 
         def compute() -> Floats:
             if term is None and self.density == "normal":
-                args = bags.instances, bags.offsets, self.floor
-                return np.hstack([density.summed_log_ratios(*args) for density in self.densities_])
+                X, offsets, floor = bags.instances, bags.offsets, self.floor
+                return np.hstack([d.summed_log_ratios(X, offsets, floor) for d in self.densities_])
             sums = []
             for chunk in bags.chunks():
                 log_ratios = self._log_ratios(chunk)
@@ -226,11 +223,6 @@ class CCLLR(BagTransformer):
     def _log_ratios(self, bags: Bags) -> Floats:
         """Return the log ratio of every value, of shape (n_instances, n_outputs)."""
         return np.hstack([d.log_ratios(bags.instances, self.floor) for d in self.densities_])
-
-
-def _instance_weight(bags: Bags, weights: Floats) -> Floats:
-    """Return, for each bag, the weight of one of its instances, at mean 1 over all instances."""
-    return weights * bags.n_instances / weights.sum() / bags.sizes
 
 
 def _subsample(bags: Bags) -> Bags:

@@ -68,9 +68,8 @@ class ConceptEmbedding(BagTransformer):
             raise DataError("ConceptEmbedding takes two classes; fit it on each against the rest.")
         self.scaler_ = distance_scaler(bags.instances)
         bags = self.scaler_.transform_bags(bags)
-        self.concepts_ = np.vstack(
-            [self._find_concepts(DiverseDensity(bags, labels, weights)) for labels in (y, 1 - y)]
-        )
+        densities = (DiverseDensity(bags, labels, weights) for labels in (y, 1 - y))
+        self.concepts_ = np.vstack([self._find_concepts(density) for density in densities])
 
     def _find_concepts(self, density: DiverseDensity) -> list[Floats]:
         """Return the distinct peaks in the better half of the range of log diverse density."""

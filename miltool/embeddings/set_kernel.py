@@ -10,14 +10,8 @@ import numpy as np
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
+from miltool.numeric import pairwise
 from miltool.numeric.kernel_map import nystroem_projection
-from miltool.numeric.pairwise import (
-    column_pooler,
-    gaussian_blocks,
-    mean_kernel,
-    self_kernel_norms,
-    self_kernel_sums,
-)
 from miltool.numeric.prototypes import is_huge, scaled_prototypes
 
 _HUGE_NORM_SAMPLE = 64  # instances, from which a bag of huge data has its norm estimated
@@ -88,14 +82,15 @@ class SetKernelEmbedding(BagTransformer):
         )
         self.norm_sample_ = _HUGE_NORM_SAMPLE if is_huge(bags) else None
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
-        kernel = mean_kernel(self.prototypes_, self.prototypes_, self.gamma_)
+        kernel = pairwise.mean_kernel(self.prototypes_, self.prototypes_, self.gamma_)
         norms = np.sqrt(kernel.diagonal())
         self.projection_ = nystroem_projection(kernel / np.outer(norms, norms)) / norms[:, None]
 
     def _transform(self, bags: Bags) -> Floats:
         bags, max_sample = self._scaled(bags), self.norm_sample_ or self.max_instances
-        norms = self_kernel_norms(bags, self.gamma_, max_sample)
-        return mean_kernel(bags, self.prototypes_, self.gamma_) @ self.projection_ / norms[:, None]
+        norms = pairwise.self_kernel_norms(bags, self.gamma_, max_sample)
+        kernel = pairwise.mean_kernel(bags, self.prototypes_, self.gamma_)
+        return kernel @ self.projection_ / norms[:, None]
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn.
@@ -104,9 +99,11 @@ class SetKernelEmbedding(BagTransformer):
         summed kernel within each reduced bag.
         """
         rows, prototypes = self._scaled(bag).instances, self.prototypes_
-        blocks = gaussian_blocks(rows, prototypes.instances, self.gamma_)
-        terms = np.vstack(list(map(column_pooler(prototypes, np.add), blocks))) / prototypes.sizes
-        self_sums = self_kernel_sums(rows, self.gamma_, self.norm_sample_ or self.max_instances)
+        blocks = pairwise.gaussian_blocks(rows, prototypes.instances, self.gamma_)
+        sum_by_prototype = pairwise.column_pooler(prototypes, np.add)
+        terms = np.vstack(list(map(sum_by_prototype, blocks))) / prototypes.sizes
+        max_sample = self.norm_sample_ or self.max_instances
+        self_sums = pairwise.self_kernel_sums(rows, self.gamma_, max_sample)
         norms = np.sqrt(np.maximum(self_sums.sum(dtype=float) - 2 * self_sums + 1, len(rows) - 1))
         return (terms.sum(axis=0) - terms) @ self.projection_ / norms[:, None]
 

@@ -26,9 +26,7 @@ _MAX_INSTANCES = 2000
 _MAX_Z_SCORE = 3
 _MAX_CACHED_BAGS = 3000  # the comparisons of more training bags are made again on each pass
 
-ComparisonPasses = Callable[
-    [], Iterable[list[Floats]]
-]  # each call iterates over the chunks' comparisons
+ComparisonPasses = Callable[[], Iterable[list[Floats]]]  # each call goes over all chunks of bags
 
 
 def scale_and_clip(scaler: Standardiser, rows: Floats) -> Floats:
@@ -193,9 +191,8 @@ class SetSimilarities(Similarities):
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
         """Return a scaled sample of the bags and of their instances, and the group of each bag."""
         chosen = balanced_sample(strata, _MAX_BAGS, seed)
-        return self._scaled(
-            subsample_instances(bags[chosen], _MAX_INSTANCES, seed)
-        ), group_or_bag_ids(bags)[chosen]
+        sample = subsample_instances(bags[chosen], _MAX_INSTANCES, seed)
+        return self._scaled(sample), group_or_bag_ids(bags)[chosen]
 
     def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
         """Return the sample with each instance replaced by its point, and record the points."""

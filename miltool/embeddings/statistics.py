@@ -11,9 +11,8 @@ from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_o
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import init_from_fields
 
-Statistics = Annotated[
-    Sequence[Literal["min", "mean", "max", "median", "std", "sum"]], Field(min_length=1)
-]
+Statistic = Literal["min", "mean", "max", "median", "std", "sum"]
+Statistics = Annotated[Sequence[Statistic], Field(min_length=1)]
 
 
 @init_from_fields

@@ -81,11 +81,8 @@ class _TestCase:
         bags = [rng.normal(size=(rng.integers(2, 7), n_features)) for _ in signals]
         for bag, signal in zip(bags, signals, strict=True):
             bag[rng.integers(len(bag)), :2] += 4 * signal
-        self.X_train, self.y_train, self.X_test = (
-            bags[:24],
-            task.synthetic_outcome(signals[:24]),
-            bags[24:],
-        )
+        self.X_train, self.X_test = bags[:24], bags[24:]
+        self.y_train = task.synthetic_outcome(signals[:24])
 
     @cached_property
     def fitted(self) -> Any:

@@ -63,9 +63,8 @@ def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
     """Mark the bags with a number far out of range, a new category, or an unusual missing value."""
     if bags.covariates is None or not training.names:
         return np.zeros(len(bags), bool)
-    values = align_features(
-        as_singleton_bags(bags.covariates), training.features, keep_new_categories=True
-    ).instances
+    rows = as_singleton_bags(bags.covariates)
+    values = align_features(rows, training.features, keep_new_categories=True).instances
     # `align_features` gives a new category the code after the last. A number has no such limit.
     new_codes = [len(feature.categories or ()) or np.inf for feature in training.features]
     is_missing, missing_shares = np.isnan(values), np.array(training.missing)
@@ -78,9 +77,8 @@ def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:
     """Mark, by numeric covariate, the bags further outside its training range than that is wide."""
     if bags.covariates is None or not training.ranges:
         return {}
-    values = align_features(
-        as_singleton_bags(bags.covariates), list(map(Feature, training.ranges))
-    ).instances
+    features = list(map(Feature, training.ranges))
+    values = align_features(as_singleton_bags(bags.covariates), features).instances
     return {
         name: (column < 2 * low - high) | (column > 2 * high - low)
         for column, (name, (low, high)) in zip(values.T, training.ranges.items(), strict=True)
@@ -96,8 +94,6 @@ def _check_values(values: pd.Series, feature: Feature, data_name: str) -> None:
             raise DataError(f"{data_name}: {subject} was a number in training, but has {words}.")
     elif len(distinct):
         codes = align_features(as_singleton_bags(distinct.to_frame()), [feature]).instances[:, 0]
-        unknown = distinct[np.isnan(codes)]
-        if new := quoted_list(
-            value for value in unknown if not is_missing_numeric_cell(str(value))
-        ):
+        unknown = map(str, distinct[np.isnan(codes)])
+        if new := quoted_list(text for text in unknown if not is_missing_numeric_cell(text)):
             warn(f"{subject} has {new}, which training lacked; that counts as unknown.")

@@ -1,6 +1,6 @@
 """Build the table of `Model.explain`: which instances and features each prediction rests on.
 
-The estimator's private methods are used here: `call_hook(function, bags)` cleans the bags as in
+The estimator's hooks are used here: `call_hook(function, bags)` cleans the bags as in
 training and calls the function on them, and `per_class_` has the one-against-the-rest models of a
 method that is not itself multiclass.
 """
@@ -61,27 +61,20 @@ def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None) -> Floa
     model, bags = query.model, query.data.bags
     if query.class_index is None or len(query.classes) == 2:
         return query.sign * np.concatenate(model.instance_scores(bags, by))
+    return model.call_hook(partial(_scores_for_class, model, query.class_index, by), bags)
+
+
+def _scores_for_class(model: Any, code: int, by: InstanceRule | None, bags: Bags) -> Floats:
+    """Return the instance scores of clean bags for one of more than two classes."""
     if model.per_class_:
-        member = model.per_class_[query.class_index]
-        return model.call_hook(
-            lambda clean: np.concatenate(member.instance_scores(clean, by)), bags
-        )
-
-    def class_score(scores: Floats) -> Floats:
-        return model.calibrate_scores(scores)[:, query.class_index]
-
-    def score_instances(clean: Bags) -> Floats:
-        scores = None if by else model._instance_scores_by_class(clean)
-        if scores is None:
-            return singleton_scores(
-                lambda singles: model.combined_scores(singles)[:, query.class_index], clean
-            )
-        return scores[:, query.class_index]
-
-    score_removals = partial(
-        removal_scores, model._scores, model._leave_one_out_scores, class_score
-    )
-    return model.call_hook(score_removals if by == "removal" else score_instances, bags)
+        return np.concatenate(model.per_class_[code].instance_scores(bags, by))
+    if by == "removal":
+        score_removals = partial(removal_scores, model._scores, model._leave_one_out_scores)
+        return score_removals(lambda raw: model.calibrate_scores(raw)[:, code], bags)
+    scores = None if by else model._instance_scores_by_class(bags)
+    if scores is None:
+        return singleton_scores(lambda singletons: model.combined_scores(singletons)[:, code], bags)
+    return scores[:, code]
 
 
 def scores_by_feature(query: ExplanationQuery) -> pd.DataFrame | None:

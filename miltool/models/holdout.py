@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from miltool.core.errors import notify
-from miltool.datasets import names
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.formats.cells import parse_cell
+from miltool.datasets.names import is_patient_name
 from miltool.datasets.options import IfPresent, as_tuple
 from miltool.models.overlap import TrainingRecord, are_copies, can_recognise_bags
 
@@ -33,9 +33,7 @@ def record_entry(data: Dataset) -> TrainingRecord:
     groups = np.arange(len(data.ids)) if data.bags.groups is None else data.bags.groups
     column = metadata.table[metadata.holdout].to_numpy()
     smallest_count = min(len(set(groups[column == value])) for value in metadata.held_out_values)
-    is_id = metadata.holdout in data.role_columns.values() or names.is_patient_name(
-        metadata.holdout
-    )
+    is_id = metadata.holdout in data.role_columns.values() or is_patient_name(metadata.holdout)
     key = "held_ids" if is_id or smallest_count < _MIN_BAGS_PER_VALUE else "holdout"
     return {key: [metadata.holdout, *metadata.held_out_values]}
 
@@ -59,22 +57,18 @@ def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, An
         return data
     metadata, (column_name, *values) = data.bag_columns, holdout
     n_user_subgroups = len(set(as_tuple("subgroup", options.get("subgroup"))))
-    data = replace(
-        data, bag_columns=replace(metadata, subgroups=metadata.subgroups[:n_user_subgroups])
-    )
+    user_subgroups = metadata.subgroups[:n_user_subgroups]
+    data = replace(data, bag_columns=replace(metadata, subgroups=user_subgroups))
     columns = [name for name in metadata.subgroups if name.casefold() == column_name.casefold()]
     if not columns:
         return data
-    normalised_values = set(map(parse_cell, values))  # so that any spelling of a value matches
-    is_held = np.array(
-        [parse_cell(cell) in normalised_values for cell in metadata.table[columns[0]]]
-    )
+    held_values = set(map(parse_cell, values))  # parsed, so that any spelling of a value matches
+    is_held = np.array([parse_cell(cell) in held_values for cell in metadata.table[columns[0]]])
     if is_held.all() or not is_held.any():
         return data
     others = np.flatnonzero(~is_held & data.is_labelled)[:_MAX_BAGS_CHECKED]
-    if can_recognise_bags(record) and not (
-        len(others) and are_copies(record, data.subset(others)).any()
-    ):
+    has_training_bags = len(others) and are_copies(record, data.subset(others)).any()
+    if can_recognise_bags(record) and not has_training_bags:
         return data
     notify(
         f"{data.name}: took only the {is_held.sum()} bags with {columns[0]}={'|'.join(values)}, "

@@ -83,9 +83,8 @@ def permutation_importance(
     rows: list[tuple[Any, ...]] = []
     total, sign = len(columns) + len(covariates), 1 if METRICS[metric].lower_is_better else -1
     on_progress(0, total)
-    for name, repeats in chain(
-        by_covariate, _permute_features(estimator, data, columns, n_repeats)
-    ):
+    by_feature = _permute_features(estimator, data, columns, n_repeats)
+    for name, repeats in chain(by_covariate, by_feature):
         # Adding 0.0 turns -0.0 into 0.0.
         losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0
         error = float(standard_error(losses[1:])) * skew_factor(metric, data.y)
@@ -173,11 +172,6 @@ def _predict_copies(estimator: Any, data: Dataset, bags: Bags, n_copies: int) ->
 
 def _jackknife_scores(metric: str, repeats: Sequence[Predictions]) -> Floats:
     """Return the metric on all bags and then without each block of them, as means over repeats."""
-    scores = [
-        [
-            *scaled_metrics([metric], repeat),
-            *jackknife_metrics([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0],
-        ]
-        for repeat in repeats
-    ]
-    return np.mean(scores, axis=0)
+    on_all_bags = [scaled_metrics([metric], repeat) for repeat in repeats]
+    by_block = [jackknife_metrics([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0] for repeat in repeats]
+    return np.hstack([on_all_bags, by_block]).mean(axis=0)

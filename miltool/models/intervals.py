@@ -56,71 +56,54 @@ def bootstrap_intervals(
         resampled *= np.nan
     percentiles = resampled.quantile([0.025, 0.975]).to_numpy().T.tolist()
     values = pd.DataFrame([scaled_metrics(metrics, repeat) for repeat in repeats]).mean().tolist()
-    inflation, with_outlier = (
-        fold_overlap_factor(first, test_share),
-        errors_with_outlier(task, *repeats),
-    )
+    inflation = fold_overlap_factor(first, test_share)
+    with_outlier = errors_with_outlier(task, *repeats)
     intervals = {}
     for name, value, ends, mean in zip(metrics, values, percentiles, resampled.mean(), strict=True):
         low, high = (METRICS[name].clipped(value + inflation * (end - value)) for end in ends)
-        interval, bias = Interval(value, low, high), mean - value
-        low, high = _widen_for_few_bags(task, METRICS[name], first, interval, bias, inflation)
-        intervals[name] = Interval(
-            value, low, upper_end_for_skew(name, value, high, with_outlier, n_units)
-        )
+        if name == "average_precision":  # which the resamples overrate
+            low = max(low - max(mean - value, 0), 0)
+        interval = Interval(value, low, high)
+        low, high = _widen_for_few_bags(task, METRICS[name], first, interval, inflation)
+        high = upper_end_for_skew(name, value, high, with_outlier, n_units)
+        intervals[name] = Interval(value, low, high)
     return intervals
 
 
 def _widen_for_few_bags(
-    task: Task,
-    metric: Metric,
-    predictions: Predictions,
-    interval: Interval,
-    bootstrap_bias: float,
-    inflation: float,
+    task: Task, metric: Metric, predictions: Predictions, interval: Interval, inflation: float
 ) -> tuple[float, float]:
     """Return the ends of a percentile interval, widened for few errors or small classes.
 
     `inflation` is the factor by which overlapping training folds have raised the standard error.
     """
-    (value, low, high), n_bags, n_units = (
-        interval,
-        len(predictions.y_true),
-        predictions.unit_codes().max() + 1,
-    )
-    classes = (
-        predicted_codes(predictions.y_score)
-        if metric.trials == "called"
-        else task.strata(predictions.y_true)
-    )
-    counts = np.bincount(classes, minlength=predictions.y_score[0].size).tolist()
+    value, low, high = interval
+    y_true, y_score = predictions.y_true, predictions.y_score
+    n_bags, n_units = len(y_true), predictions.unit_codes().max() + 1
+    classes = predicted_codes(y_score) if metric.trials == "called" else task.strata(y_true)
+    counts = np.bincount(classes, minlength=y_score[0].size).tolist()
     bag_weight = 1 / inflation**2  # what a bag is worth of an independent one
     if metric.is_rank_based and predictions.folds is not None:
         bag_weight *= _share_ranked(metric.name, predictions)
     is_class_mean = metric.trials == "classes" and not metric.is_rank_based
-    if metric.trials in ("positive", "negative") or (
-        is_class_mean and _misses_a_class(predictions)
-    ):
+    is_of_one_class = metric.trials in ("positive", "negative")
+    if is_of_one_class or (is_class_mean and _misses_a_class(predictions)):
         # An interval without width becomes Wilson's.
-        wilson_low, wilson_high = widen_near_bounds(
-            metric, value, value, value, counts, n_units, bag_weight
-        )
-        low, high = min(low, wilson_low), max(high, wilson_high)
+        wilson_ends = widen_near_bounds(metric, value, value, value, counts, n_units, bag_weight)
+        low, high = min(low, wilson_ends[0]), max(high, wilson_ends[1])
     if metric.name in ("precision", "f1") and _misses_a_class(predictions):
         below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
         low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
-    if metric.name == "average_precision" and not np.isnan(low):
-        low = max(low - max(bootstrap_bias, 0), 0)
-        if predictions.folds is None:  # within folds, the metric itself corrects this bias
-            low = debias_average_precision(low, np.array(counts), n_bags)
+    # Within folds, average precision corrects its own bias.
+    if metric.name == "average_precision" and predictions.folds is None and not np.isnan(low):
+        low = debias_average_precision(low, np.array(counts), n_bags)
     return widen_near_bounds(metric, value, low, high, counts, n_units, bag_weight)
 
 
 def _misses_a_class(predictions: Predictions) -> bool:
     """Return whether some class has hardly a correct prediction, which no resample can add."""
-    n_correct = np.bincount(
-        predictions.y_true, predicted_codes(predictions.y_score) == predictions.y_true
-    )
+    is_correct = predicted_codes(predictions.y_score) == predictions.y_true
+    n_correct = np.bincount(predictions.y_true, is_correct)
     return bool(n_correct[np.unique(predictions.y_true)].min() < _MIN_CORRECT_PER_CLASS)
 
 
@@ -131,10 +114,8 @@ def _share_ranked(metric: str, predictions: Predictions) -> float:
     """
     folds: Any = predictions.folds
     by_fold = (predictions.subset(folds == fold) for fold in np.flatnonzero(np.bincount(folds) > 1))
-    counts = [
-        len(fold.y_true) - 1 for fold in by_fold if not np.isnan(scaled_metrics([metric], fold)[0])
-    ]
-    return sum(counts) / len(folds)
+    with_value = (fold for fold in by_fold if not np.isnan(scaled_metrics([metric], fold)[0]))
+    return sum(len(fold.y_true) - 1 for fold in with_value) / len(folds)
 
 
 def confusion_matrix(y_true: Any, y_pred: Any, classes: Sequence[str]) -> pd.DataFrame:

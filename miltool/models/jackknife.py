@@ -46,10 +46,8 @@ def jackknife_metrics_by_block(
     """Return the metrics with each block left out, given each bag's block, counted from 0."""
     if not blocks.any():  # nothing is left without the only block
         return np.full((1, len(metrics)), np.nan)
-    copies = ((blocks != block).astype(int) for block in range(blocks.max() + 1))
-    return np.array(
-        [scaled_metrics(metrics, predictions.resample(n_copies)) for n_copies in copies]
-    )
+    bag_counts = ((blocks != block).astype(int) for block in range(blocks.max() + 1))
+    return np.array([scaled_metrics(metrics, predictions.resample(n)) for n in bag_counts])
 
 
 def fold_overlap_factor(predictions: Predictions, test_share: float = 1) -> float:
@@ -75,10 +73,9 @@ def t_test(
     if difference and min_p:
         std_error = max(std_error, abs(difference / special.stdtrit(df, min_p / 2)))
     margin = float(special.stdtrit(df, 1 - alpha / 2) * std_error)
-    if std_error:
-        p = float(2 * special.stdtr(df, -abs(difference) / std_error))
-    else:
-        p = float(2 * special.stdtr(df, -math.inf if difference else 0))
+    t_without_spread = math.inf if difference else 0
+    t = abs(difference) / std_error if std_error else t_without_spread
+    p = float(2 * special.stdtr(df, -t))
     return Difference(difference, difference - margin, difference + margin, p)
 
 

@@ -4,16 +4,8 @@ An option that contradicts how the model was trained is refused, and one that ha
 warning. `schema` is what the model knows of its training data, and `options` are the user's.
 """
 
-from miltool.core.errors import (
-    DataError,
-    MiltoolError,
-    as_command,
-    did_you_mean,
-    flag,
-    quoted_list,
-    warn,
-    warn_ignored_option,
-)
+from miltool.core import errors
+from miltool.core.errors import DataError, MiltoolError, flag, quoted_list, warn
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import NONE, OUTCOME_OPTIONS, as_tuple
@@ -33,12 +25,10 @@ def requested_class_index(
     if positive is None:
         return None
     if not schema.classes:
-        raise MiltoolError(
-            f"{flag('positive')} is for classes, but the model predicts "
-            f"{schema.task.prediction_noun}."
-        )
+        noun = schema.task.prediction_noun
+        raise MiltoolError(f"{flag('positive')} is for classes, but the model predicts {noun}.")
     if (code := find_class(positive, schema.classes)) is None:
-        hint = did_you_mean(positive, schema.classes)
+        hint = errors.did_you_mean(positive, schema.classes)
         raise MiltoolError(f"the model has no class '{positive}' ({flag('positive')}). {hint}")
     if len(schema.classes) > 2 and not allow_multiclass:
         raise _conflict_error("positive", f"tells {len(schema.classes)} classes apart")
@@ -104,7 +94,7 @@ def check_options_applied(
     for option in ("fold", "stratify", *(() if for_scoring else _ONLY_FOR_SCORING)):
         is_used = option == "labels" and needs_metadata  # `labels` names the metadata table
         if option in options and option not in not_found and not is_used:
-            warn_ignored_option(f"{flag(option)} has no effect here.")
+            errors.warn_ignored_option(f"{flag(option)} has no effect here.")
 
 
 def _named_covariates(options: OptionDict) -> set[str]:
@@ -112,7 +102,5 @@ def _named_covariates(options: OptionDict) -> set[str]:
 
 
 def _conflict_error(option: str, reason: str) -> MiltoolError:
-    return MiltoolError(
-        f"{flag(option)}: the model {reason}. Leave the option out, or give it to "
-        f"{as_command('fit')}."
-    )
+    hint = f"Leave the option out, or give it to {errors.as_command('fit')}."
+    return MiltoolError(f"{flag(option)}: the model {reason}. {hint}")

@@ -24,13 +24,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Bags, Ints
-from miltool.core.errors import DataError, flag, notify, quoted_list, warn
+from miltool.core.errors import DataError, flag, notify, quoted_list
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import check_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, bag_hashes
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.names import strip_leading_zeros
 from miltool.models.storage.migrations.contents import first_rows_as_bytes
+from miltool.models.unfamiliar import drop_with_warning
 
 TrainingRecord = dict[str, Any]
 _CONSEQUENCE = "which would make the scores too good"
@@ -41,9 +42,7 @@ def make_training_record(data: Dataset) -> TrainingRecord:
     bag_sets = [bags for bags, _ in _bags_and_files(data)]
     set_digests = [bag_hashes(bags, among=bags) for bags in bag_sets]
     is_simple = set_digests[0] == 0
-    id_columns = {
-        name: _hashes(_ids_in_column(data, name)) for name in data.bag_columns.possible_ids
-    }
+    ids_by_column = {name: _ids_in_column(data, name) for name in data.bag_columns.possible_ids}
     return {
         "n_bags": len(data.ids),
         "digests": np.concatenate(set_digests),
@@ -52,7 +51,7 @@ def make_training_record(data: Dataset) -> TrainingRecord:
         "named_digests": _id_digests(data.subset(is_simple)) if is_simple.any() else _hashes([]),
         "groups": _id_hashes(filter(None, _group_ids(data))),
         "ids": _id_hashes(_bag_ids(data)),
-        "possible_ids": {name: hashes for name, hashes in id_columns.items() if len(hashes)},
+        "possible_ids": {name: _hashes(ids) for name, ids in ids_by_column.items() if ids},
     }
 
 
@@ -84,11 +83,7 @@ def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: boo
             f"all the bags of {data.name} are copies of training bags, {_CONSEQUENCE}. Give "
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
-    if is_copy.any():
-        names = quoted_list(np.array(data.ids)[is_copy], 3)
-        copies = f"{is_copy.sum()} of its {len(is_copy)} bags ({names})"
-        warn(f"{data.name}: left out {copies}, as they are copies of training bags.")
-        data = data.subset(~is_copy)
+    data = drop_with_warning(data, is_copy, "they are copies of training bags")
     if not are_unrelated:
         _check_no_shared_ids(record, data)
     return data

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -18,18 +18,12 @@ from miltool.core.inputs import has_meaningful_names
 from miltool.core.known_covariates import KnownCovariates
 from miltool.core.labels import check_bag_labels
 from miltool.core.tasks import TASKS, Task
+from miltool.datasets import options as reading
 from miltool.datasets.catalogue import CATALOGUE
 from miltool.datasets.checks.missing_codes import check_test_targets
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source, load_for_model
-from miltool.datasets.options import (
-    NONE,
-    OUTCOME_OPTIONS,
-    ROLE_OPTIONS,
-    ExpectedData,
-    as_tuple,
-    parse_options,
-)
+from miltool.datasets.options import NONE, OUTCOME_OPTIONS, ROLE_OPTIONS, as_tuple
 from miltool.datasets.outcomes.classes import recode_to_classes
 from miltool.datasets.xy_pairs import dataset_from_xy, is_single_bag, is_xy_pair
 from miltool.models.covariate_checks import covariates_are_withheld, match_covariates
@@ -81,7 +75,7 @@ class Schema:
     left_out: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def from_dataset(cls, data: Dataset) -> "Schema":
+    def from_dataset(cls, data: Dataset) -> Self:
         """Describe a data set that is about to be trained on."""
         options = {"max_instances": data.bags.sampled_size} | data.reading_options | data.roles
         if len(time_columns := as_tuple("time", data.reading_options.get("time"))) > 1:
@@ -99,9 +93,7 @@ class Schema:
         )
 
     @classmethod
-    def from_estimator(
-        cls, estimator: Any, options: OptionDict, record: TrainingRecord
-    ) -> "Schema":
+    def from_estimator(cls, estimator: Any, options: OptionDict, record: TrainingRecord) -> Self:
         """Describe a fitted estimator's training data, given its reading options and record."""
         classes = tuple(map(str, getattr(estimator, "classes_", ())))
         return cls(
@@ -132,9 +124,8 @@ class Schema:
         # If the user names one task's outcome, training's options for any other task's are dropped.
         tasks = [task for task in TASKS.values() if user_options.keys() & task.options]
         dropped = {name for task in tasks for name in OUTCOME_OPTIONS if name not in task.options}
-        options = {
-            k: v for k, v in self.reading_options.items() if _PARENT_OPTION.get(k, k) not in dropped
-        }
+        dropped |= {name for name, parent in _PARENT_OPTION.items() if parent in dropped}
+        options = {k: v for k, v in self.reading_options.items() if k not in dropped}
         if user_options.get("event", options.get("event")) != options.get("event"):
             options.pop("positive", None)  # which was a value of the other column
         if whole_bags:
@@ -146,9 +137,8 @@ class Schema:
         if options.get("max_instances"):
             data = data.sampled(options["max_instances"])
         if self.features and data.bags.features not in (None, self.features):
-            data = replace(
-                data, bags=align_features(data.bags, self.features, keep_new_categories=True)
-            )
+            bags = align_features(data.bags, self.features, keep_new_categories=True)
+            data = replace(data, bags=bags)
         self._check_features(data)
         return match_covariates(data, self.covariates)
 
@@ -176,20 +166,16 @@ class Schema:
         Bags without an outcome or without any value are left out, and so are training bags.
         """
         if not data.is_labelled.any() or data.task_type is not self.task:
-            raise DataError(
-                f"{data.name} has no {self.task.outcome_noun} to compare the "
-                f"predictions with. Name them with {self.task.options_hint()}"
-                + ("." if IN_SHELL.get() else "; beside arrays, pass them as y.")
-            )
+            problem = f"{data.name} has no {self.task.outcome_noun} to compare the predictions with"
+            for_arrays = "" if IN_SHELL.get() else "; beside arrays, pass them as y"
+            raise DataError(f"{problem}. Name them with {self.task.options_hint()}{for_arrays}.")
         data = drop_blank_bags(data.drop_unlabelled())
         data = recode_to_classes(data, self.classes, self.rest) if self.classes else data
         are_unrelated = (data.reading_options | user_options).get("unrelated") is True
-        data = drop_training_bags(
-            self.record, data, are_unrelated or user_options.get("group") == NONE
-        )
-        check_test_targets(
-            data, as_tuple("missing", (self.reading_options | user_options).get("missing"))
-        )
+        are_unrelated |= user_options.get("group") == NONE
+        data = drop_training_bags(self.record, data, are_unrelated)
+        missing_codes = as_tuple("missing", (self.reading_options | user_options).get("missing"))
+        check_test_targets(data, missing_codes)
         if self.task.is_relative:  # a risk is scored by comparing bags, so outcomes must differ
             data.check_outcome()
         return data
@@ -214,10 +200,10 @@ class Schema:
             user_options = {k: v for k, v in user_options.items() if k != "covariates"}
         optional = frozenset({*optional, *defaults.keys() - user_options.keys()})
         left_out, rest = tuple(self.left_out), self.rest or ()
-        expected = ExpectedData(
+        expected = reading.ExpectedData(
             self.n_features, self.features, left_out, self.classes, rest, optional, for_scoring
         )
-        options = replace(parse_options(defaults | user_options), expected=expected)
+        options = replace(reading.parse_options(defaults | user_options), expected=expected)
         data = load_for_model(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:
             # Too few features are left, so the columns of `keep` must also have been features.

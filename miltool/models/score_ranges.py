@@ -6,6 +6,7 @@ ends of the colour scale in every heat map that the model draws.
 
 import warnings
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.models.explaining import ExplanationQuery, scores_by_instance
 
 ScoreRanges = dict[str, list[float]]  # [low, high], by `_class_key`
-PREDICTION_RANGE_KEY = (
-    "predictions"  # the key for the range of whole bags' predicted targets or risks
-)
+PREDICTION_RANGE_KEY = "predictions"  # for the range of whole bags' predicted targets or risks
 
 _MIN_BAGS, _MAX_BAGS = 8, 32
 _MAX_INSTANCES = 2**16
@@ -30,22 +29,14 @@ def measure_score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
     sample, ranges = data.subset(indices), {}
     class_indices = range(len(data.classes)) if len(data.classes) > 2 else [None]
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags).reshape(
-            len(indices), -1
-        )
+        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags)
         if not data.classes:
-            ranges[PREDICTION_RANGE_KEY] = np.quantile(
-                estimator.predict(sample.bags), [0.1, 0.9]
-            ).tolist()
+            y_pred = estimator.predict(sample.bags)
+            ranges[PREDICTION_RANGE_KEY] = np.quantile(y_pred, [0.1, 0.9]).tolist()
         for index in class_indices:
-            order = np.argsort(bag_scores[:, index or 0], kind="stable")
-            low_bags, high_bags = (
-                ExplanationQuery(
-                    estimator, sample.subset(np.sort(extreme)), data.class_names, index, None
-                )
-                for extreme in (order[:n_extreme], order[-n_extreme:])
-            )
-            ranges[_class_key(index)] = _scale_ends(low_bags, high_bags)
+            order = np.argsort(bag_scores.reshape(len(indices), -1)[:, index or 0], kind="stable")
+            query = ExplanationQuery(estimator, sample, data.class_names, index, None)
+            ranges[_class_key(index)] = _scale_ends(query, order[:n_extreme], order[-n_extreme:])
     return {key: ends for key, ends in ranges.items() if 0 < ends[1] - ends[0] < np.inf}
 
 
@@ -58,12 +49,10 @@ def instance_score_range(
     """
     if by is not None:
         return None
-    class_indices: Any = [None]
-    if len(query.classes) > 2:
-        class_indices = (
-            range(len(query.classes)) if query.class_index is None else [query.class_index]
-        )
-    ends = [ranges[key] for key in map(_class_key, class_indices) if key in ranges]
+    indices = [0]
+    if (n_classes := len(query.classes)) > 2:
+        indices = list(range(n_classes)) if query.class_index is None else [query.class_index]
+    ends = [ranges[key] for key in map(_class_key, indices) if key in ranges]
     return sorted((query.sign * np.mean(ends, axis=0)).tolist()) if ends else None
 
 
@@ -85,17 +74,19 @@ def _sample_bags(data: Dataset) -> tuple[Ints, int]:
     return np.sort(np.concatenate(by_class)), fewest if data.classes else max(1, fewest // 4)
 
 
-def _scale_ends(low_bags: ExplanationQuery, high_bags: ExplanationQuery) -> list[float]:
-    """Return the ends of the colour scale, as medians over the low and the high bags.
+def _scale_ends(query: ExplanationQuery, low_bags: Ints, high_bags: Ints) -> list[float]:
+    """Return the ends of the colour scale, as medians over the query's low and high bags.
 
     It ends at a high bag's top instance. For classes it starts at a low bag's median instance, and
     for a target or a risk at its lowest, which may be protective.
     """
-    statistic = np.median if low_bags.classes else np.min
-    lows = [statistic(scores) for scores in _instance_scores_by_bag(low_bags)]
-    highs = [scores.max() for scores in _instance_scores_by_bag(high_bags)]
+    statistic = np.median if query.classes else np.min
+    lows = [statistic(scores) for scores in _instance_scores_by_bag(query, low_bags)]
+    highs = [scores.max() for scores in _instance_scores_by_bag(query, high_bags)]
     return [float(np.median(lows)), float(np.median(highs))]
 
 
-def _instance_scores_by_bag(query: ExplanationQuery) -> list[Floats]:
+def _instance_scores_by_bag(query: ExplanationQuery, indices: Ints) -> list[Floats]:
+    """Return the instance scores of each of these bags of the query."""
+    query = replace(query, data=query.data.subset(np.sort(indices)))
     return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])

@@ -60,26 +60,26 @@ def score_subgroups(
     shortfalls: list[Shortfall] = []
     labels = repeats[0].y_true if task.has_classes else np.zeros(len(repeats[0].y_true), int)
     alpha = _FAMILYWISE_ALPHA / (len(masks) * len(task.main_metrics))  # Bonferroni's correction
-    for level, mask in masks.items():
+    for subgroup, mask in masks.items():
         inside, share = [repeat.subset(mask) for repeat in repeats], float(mask.mean())
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=share) if metrics else {}
         if task.has_classes and not np.ptp(labels[mask]):  # a mean over the classes takes two
             intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].trials == "classes"}
         for name in metrics:
-            rows.append(SubgroupScore(*level, int(mask.sum()), name, *intervals[name]))
+            rows.append(SubgroupScore(*subgroup, int(mask.sum()), name, *intervals[name]))
         # Only the classes on both sides are compared: a site of controls with the other controls.
         is_comparable = np.isin(labels, np.intersect1d(labels[mask], labels[~mask]))
         inside = [repeat.subset(mask & is_comparable) for repeat in repeats]
         outside = [repeat.subset(~mask & is_comparable) for repeat in repeats]
         reusable = intervals if is_comparable[mask].all() else {}
         if worse := _first_worse_metric(task, inside, outside, reusable, alpha, share):
-            shortfalls.append(Shortfall(level, *worse))
+            shortfalls.append(Shortfall(subgroup, *worse))
     return rows, shortfalls
 
 
-def shortfall_message(level: Subgroup, details: str) -> str:
+def shortfall_message(subgroup: Subgroup, details: str) -> str:
     """Return the text of the warning about a subgroup that is clearly worse."""
-    return f"the bags with {level[0]}={level[1]} fare clearly worse than the rest: {details}."
+    return f"the bags with {subgroup[0]}={subgroup[1]} fare clearly worse than the rest: {details}."
 
 
 def _first_worse_metric(
@@ -99,15 +99,12 @@ def _first_worse_metric(
     n_groups = min(len(np.unique(side[0].unit_codes())) for side in (inside, outside))
     if n_groups < _MIN_GROUPS:
         return None
-    metrics = (
-        ("accuracy",) if task.has_classes and not np.ptp(inside[0].y_true) else task.main_metrics
-    )
+    is_one_class = task.has_classes and not np.ptp(inside[0].y_true)
+    metrics = ("accuracy",) if is_one_class else task.main_metrics
     if not intervals.keys() >= {*metrics}:
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=test_share)
     critical_t = special.stdtrit(n_groups - 1, 1 - alpha)
-    outside_values = np.mean(
-        [scaled_metrics(metrics, repeat) for repeat in outside], axis=0
-    ).tolist()
+    outside_values = np.mean([scaled_metrics(metrics, repeat) for repeat in outside], axis=0)
     outside_errors = standard_error(jackknife_metrics(metrics, outside[0], _JACKKNIFE_BLOCKS))
     for name, other, other_error in zip(metrics, outside_values, outside_errors, strict=True):
         value, low, high = intervals[name]
@@ -116,5 +113,5 @@ def _first_worse_metric(
         else:
             deficit, margin = other - value, high - value
         if deficit > critical_t * np.hypot(margin / special.ndtri(0.975), other_error):
-            return name, value, other
+            return name, value, float(other)
     return None

@@ -65,16 +65,12 @@ class Uncertainty:
             raise DataError(f"{flag('uncertainty', True)} needs {needed}, and has {n_units}.")
         folds, fold_errors = inner_folds(task, data.y, bags.groups, _N_FOLDS), []
         for train, test in folds:
-            # The fit on all bags gives each warning once.
-            with (
-                warnings.catch_warnings(action="ignore", category=MiltoolWarning),
-                inner_estimator_scope(),
-            ):
+            with warnings.catch_warnings(), inner_estimator_scope():
+                warnings.simplefilter("ignore", MiltoolWarning)  # the fit on all bags gives them
                 model = clone(estimator).fit(bags[train], labels[train])
                 outputs = predict_outputs(model, bags[test], data.class_names)
-            fold_errors.append(
-                task.nonconformity(data.y[test], outputs["scores"], outputs.get("proba"))
-            )
+            y_score, y_proba = outputs["scores"], outputs.get("proba")
+            fold_errors.append(task.nonconformity(data.y[test], y_score, y_proba))
         indices, errors = np.concatenate([test for _, test in folds]), np.vstack(fold_errors)
         order = np.lexsort(errors.T[::-1])
         indices, errors = indices[order], errors[order]

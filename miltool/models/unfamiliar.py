@@ -25,13 +25,19 @@ def is_blank(bags: Bags) -> Mask:
 
 def drop_blank_bags(data: Dataset) -> Dataset:
     """Return the data without its blank bags, with a warning. Raise if all are blank."""
-    if not (blank := is_blank(data.bags)).any():
-        return data
+    blank = is_blank(data.bags)
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
-    count = f"{blank.sum()} of its {len(blank)} bags ({quoted_list(np.array(data.ids)[blank], 3)})"
-    warn(f"{data.name}: left out {count}, as they have no values.")
-    return data.subset(~blank)
+    return drop_with_warning(data, blank, "they have no values")
+
+
+def drop_with_warning(data: Dataset, mask: Mask, reason: str) -> Dataset:
+    """Return the data without the bags that the mask marks, with a warning if there are any."""
+    if not mask.any():
+        return data
+    count = f"{mask.sum()} of its {len(mask)} bags ({quoted_list(np.array(data.ids)[mask], 3)})"
+    warn(f"{data.name}: left out {count}, as {reason}.")
+    return data.subset(~mask)
 
 
 def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: KnownCovariates) -> Mask:

@@ -33,10 +33,8 @@ def widen_near_bounds(
     needs_no_widening = metric.is_pooled and not (has_no_width or metric.trials)
     if metric.bounds is None or math.isnan(value + low) or needs_no_widening:
         return low, high
-    minimum, span = (
-        metric.bounds[0] * metric.scale,
-        (metric.bounds[1] - metric.bounds[0]) * metric.scale,
-    )
+    minimum = metric.bounds[0] * metric.scale
+    span = (metric.bounds[1] - metric.bounds[0]) * metric.scale
     proportion = min((value - minimum) / span, 1)
     n_trials = max(bag_weight * _effective_sample_size(metric, counts), 1)
     # No result is surer than a perfect one would be, were the bags of a group all alike.
@@ -51,7 +49,7 @@ def widen_near_bounds(
 def _effective_sample_size(metric: Metric, counts: Sequence[int]) -> float:
     """Return the number of bags on which accuracy would be as uncertain as this metric is.
 
-    That depends on which bags the metric is a proportion of, as `Metric` records it.
+    That depends on which bags the metric is a proportion of, which is `Metric.trials`.
     """
     if len(counts) <= 2 and metric.trials in ("positive", "called", "negative"):
         return counts[0] if metric.trials == "negative" else sum(counts[1:])

@@ -19,19 +19,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from miltool.core import errors
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.estimator import library_versions
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.destinations import Destination
-from miltool.core.errors import (
-    IN_SHELL,
-    DataError,
-    MiltoolError,
-    as_command,
-    flag,
-    quoted_list,
-    warn,
-)
+from miltool.core.errors import DataError, MiltoolError, flag, quoted_list, warn
 from miltool.core.identity import describe_estimator
 from miltool.core.resources import check_path_encoding, versions
 from miltool.models.storage.allowlist import DisallowedTypeError, is_user_defined
@@ -130,7 +123,7 @@ def write_model_file(
     file beside it; see `records`. `inputs` are paths that must not be overwritten.
     """
     check_storable(model)
-    outputs = model_destinations(path, inputs, force, with_record=record is not None)
+    destinations = model_destinations(path, inputs, force, with_record=record is not None)
     try:
         json_text, pools = _pack_and_verify(model, {"spec": spec, **training_info})
     except DisallowedTypeError as error:
@@ -143,8 +136,8 @@ def write_model_file(
         raise DataError(problem) from error
     model_bytes = archive_bytes(DOCUMENT_NAME, json_text, pools, "the model")
     if record is not None:
-        outputs[1].write(record_bytes(record, model_bytes))
-    outputs[0].write(model_bytes)
+        destinations[1].write(record_bytes(record, model_bytes))
+    destinations[0].write(model_bytes)
     if record is None and is_record_file(record_path(path)):
         record_path(path).unlink()  # it belonged to the model that was replaced
 
@@ -183,16 +176,14 @@ def read_model_file(path: Path) -> dict[str, Any]:
             contents["model"].sampled_size = max_instances  # even if no training bag was larger
         return {"seen": {}} | contents | {"versions": document["versions"]}
     except DisallowedTypeError as error:
-        how = f"name its file with {flag('plugin')}" if IN_SHELL.get() else "define it first"
+        how = f"name its file with {flag('plugin')}" if errors.IN_SHELL.get() else "define it first"
         hint = f" If that is your own class, {how}." if is_user_defined(str(error)) else ""
         raise DataError(f"{path} {_describe(error)}{hint}") from None
     except Exception as error:  # damage can surface as almost any exception
         if isinstance(error, DataError) and str(error).startswith(str(path)):
             raise
-        problem = (
-            f"{path} is damaged, or is not a miltool model; make one with {as_command('fit')}."
-        )
-        raise DataError(problem) from error
+        hint = f"make one with {errors.as_command('fit')}."
+        raise DataError(f"{path} is damaged, or is not a miltool model; {hint}") from error
 
 
 def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tuple[str, Pools]:

@@ -113,10 +113,10 @@ class PortableForest(PortablePredictor):
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
         members = np.ravel(getattr(fitted, "estimators_", [fitted]))
-        self.trees = [
-            (*(tree.nodes[name].copy() for name in _NODE_FIELDS), tree.values[:, 0])
-            for tree in (member.tree_ for member in members)
-        ]
+        self.trees = []
+        for member in members:
+            node_arrays = [member.tree_.nodes[name].copy() for name in _NODE_FIELDS]
+            self.trees.append((*node_arrays, member.tree_.values[:, 0]))
         self._check_trees()
 
     @staticmethod
@@ -209,13 +209,10 @@ class PortableKernelClassifier(PortableKernel, _WithDecisionFunction):
         super().__init__(fitted)
         self.pairs = np.array(list(combinations(range(len(self.classes_)), 2)))
         vector_class = np.repeat(np.arange(len(self.classes_)), fitted._n_support)
-        self.weights = np.column_stack(
-            [
-                self.dual_coef_[second - 1] * (vector_class == first)
-                + self.dual_coef_[first] * (vector_class == second)
-                for first, second in self.pairs
-            ]
-        )
+        first, second = self.pairs.T
+        weights = self.dual_coef_[second - 1] * (vector_class == first[:, None])
+        weights += self.dual_coef_[first] * (vector_class == second[:, None])
+        self.weights = np.ascontiguousarray(weights.T)  # (n_support_vectors, n_pairs)
 
     def _outputs(self, X: Floats) -> Floats:
         margins = super()._outputs(X)

@@ -72,14 +72,12 @@ def _ensemble_is_valid(ensemble: Any) -> bool:
 
 def _hist_gradient_boosting_is_valid(booster: Any) -> bool:
     """Check its trees. Categorical splits cannot be checked, so they count as invalid."""
-    n_features = booster.n_features_in_
-    return getattr(booster, "_preprocessor", None) is None and all(
-        not nodes["is_categorical"].any()
-        and nodes_are_valid(
-            nodes["is_leaf"] != 0, nodes["left"], nodes["right"], nodes["feature_idx"], n_features
-        )
-        for nodes in (tree.nodes for trees in booster._predictors for tree in trees)
-    )
+    for nodes in (tree.nodes for trees in booster._predictors for tree in trees):
+        is_leaf, left, right = nodes["is_leaf"] != 0, nodes["left"], nodes["right"]
+        valid = nodes_are_valid(is_leaf, left, right, nodes["feature_idx"], booster.n_features_in_)
+        if nodes["is_categorical"].any() or not valid:
+            return False
+    return getattr(booster, "_preprocessor", None) is None
 
 
 def _libsvm_is_valid(svm: Any) -> bool:

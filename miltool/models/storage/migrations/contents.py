@@ -30,12 +30,8 @@ def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, An
     uncertainty = contents.get("uncertainty") or {}
     if "familiarity" in uncertainty:  # the third release, which pooled the errors of all classes
         model.familiarity_ = _upgrade_familiarity(uncertainty["familiarity"], model)
-        contents["uncertainty"] = {
-            "errors": [uncertainty["errors"]],
-            "units": [uncertainty["units"]],
-            "classes": (),
-            "all_units": uncertainty["units"],
-        }
+        pooled = {name: [uncertainty[name]] for name in ("errors", "units")}
+        contents["uncertainty"] = pooled | {"classes": (), "all_units": uncertainty["units"]}
     return contents
 
 
@@ -55,19 +51,14 @@ def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
 
     Its landmarks were training bags, and it knew nothing of features that a bag has no value of.
     """
+    features = enumerate(model.cleaner_.features or ())
+    counts = {column: len(feature.categories or ()) for column, feature in features}
     return Familiarity(
-        centre=stored["centre"],
-        scale=stored["scale"],
-        low=stored["low"],
-        high=stored["high"],
+        **{name: stored[name] for name in ("centre", "scale", "low", "high")},
         landmarks=stored["known"],
         limits=np.append(stored["limits"], np.inf),
         blank=np.ones(model.n_features_in_),
-        categories={
-            column: np.arange(len(feature.categories), dtype=float)
-            for column, feature in enumerate(model.cleaner_.features or ())
-            if feature.categories
-        },
+        categories={column: np.arange(n, dtype=float) for column, n in counts.items() if n},
     )
 
 
