@@ -89,6 +89,15 @@ def test_one_line_renames_an_attribute_of_a_base_class(cls, path, monkeypatch):
     np.testing.assert_array_equal(loaded.decision_function(BAGS), model.decision_function(BAGS))
 
 
+def test_a_model_of_format_2_keeps_its_detector_of_unfamiliar_bags(path):
+    model = miltool.MINB().fit(BAGS, Y)
+    miltool.save_model(model, path)
+    edit(path, '"familiarity_"', '"_familiarity"')
+    mark_as_format_2(path)
+    loaded = miltool.load_model(path)
+    np.testing.assert_array_equal(loaded.familiarity_.limits, model.familiarity_.limits)
+
+
 def test_a_users_subclass_keeps_its_behaviour_and_does_not_get_todays_default(path):
     miltool.save_model(UsersMInD(calibrate=False).fit(BAGS, Y), path)
     edit(path, r'\["calibrate", false\], ', "")

@@ -37,7 +37,11 @@ RENAMED_CLASSES: dict[str, str] = {
 
 # {"Class": {"old_attribute": "new_attribute"}}
 RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {
-    "BagEstimator": {"_huge_values": "huge_value_policy", "_sampled_to": "sampled_size"},
+    "BagEstimator": {
+        "_familiarity": "familiarity_",
+        "_huge_values": "huge_value_policy",
+        "_sampled_to": "sampled_size",
+    },
     "BagPredictor": {
         "_known_covariates": "known_covariates_",
         "_out_of_fold": "out_of_fold_scores_",
