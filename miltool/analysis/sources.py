@@ -5,7 +5,7 @@ source, one of a run's files, or a folder that holds several sources.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,6 @@ from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE_FOLDER = "reference"  # in a clone of the repository, the runs that the manual quotes
 _UNRANKABLE_FILES = ("subgroups.csv", "differences.csv", "classes.csv", "confusion.csv")
-
-
-@dataclass(frozen=True)
-class CsvOptions:
-    """How to read a CSV of scores. `transpose` says that its rows are data sets, not methods."""
-
-    encoding: str | None = None
-    decimal: str | None = None
-    transpose: bool = False
 
 
 def find_sources(path: Path) -> list[Path]:
@@ -52,23 +43,25 @@ def find_sources(path: Path) -> list[Path]:
     return sources
 
 
-def load_tables(source: Any, metrics: Sequence[str], options: CsvOptions) -> list[ScoreTable]:
+def load_tables(
+    source: Any, metrics: Sequence[str], encoding: str | None, decimal: str | None, transpose: bool
+) -> list[ScoreTable]:
     """Return a table for each of the `metrics`, or for the source's first if there are none.
 
-    `source` is a path from `find_sources`, a `RunResults` or a data frame of scores.
+    `source` is a path from `find_sources`, a `RunResults` or a data frame of scores. The other
+    parameters say how to read a CSV; `transpose` says that its rows are data sets, not methods.
     """
     names: Sequence[str | None] = [metric.lower() for metric in metrics] or [None]
     if isinstance(source, Path) and source.is_dir():
         source = RunResults.load(source)
     if isinstance(source, RunResults):
-        if options.transpose:
+        if transpose:
             raise MiltoolError(f"{flag('transpose', True)} is for CSV files, and not for a run.")
         return [ScoreTable.from_results(source, name) for name in names]
-    encoding = options.encoding or "utf-8"
-    tables = [read_scores(source, encoding, options.decimal, options.transpose, n) for n in names]
+    tables = [read_scores(source, encoding or "utf-8", decimal, transpose, name) for name in names]
     if list(tables[0].values.columns) == ["value", "low", "high"]:
         raise DataError(f"{tables[0].name} has intervals, not data sets; name the run's folder.")
-    if isinstance(source, Path) and source.stem in METRICS and not options.transpose:
+    if isinstance(source, Path) and source.stem in METRICS and not transpose:
         return [_attach_run(table, source) for table in tables]
     return tables
 

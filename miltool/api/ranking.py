@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from miltool.analysis.direction import with_direction
-from miltool.analysis.sources import CsvOptions, find_sources, load_tables
+from miltool.analysis.sources import find_sources, load_tables
 from miltool.api.results import Results, baseline_label, check_alpha, run_of
 from miltool.core.errors import DataError, flag, warn_ignored_option
 from miltool.experiments.results import RunResults
@@ -102,10 +102,9 @@ def rank(
     if not resolved:
         raise DataError("there is nothing to rank. Name a results folder or a CSV file.")
     metrics = [metric] if isinstance(metric, str) else metric or ()
-    csv_options = CsvOptions(encoding, decimal, transpose=transpose)
     tables_by_source = []
     for source in resolved:
-        loaded = load_tables(source, metrics, csv_options)
+        loaded = load_tables(source, metrics, encoding, decimal, transpose)
         oriented = [with_direction(table, lower_is_better, higher_is_better) for table in loaded]
         tables_by_source.append(oriented)
     tables = [table for source_tables in tables_by_source for table in source_tables]

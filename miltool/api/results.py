@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from miltool.analysis.predictions import class_metrics_table, confusion_table
-from miltool.analysis.summary import has_single_dataset, summary_frame
 from miltool.analysis.table import PUBLISHED_SUFFIX, ScoreTable
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, did_you_mean, flag, quoted_list
@@ -112,7 +111,7 @@ class Results:
         summary : DataFrame
         """
         names = [metrics] if isinstance(metrics, str) else metrics
-        long = summary_frame(study.metric_tables(self._run_on_one_dataset(), names))
+        long = study.summary_frame(study.metric_tables(self._run_on_one_dataset(), names))
         if intervals:
             return long
         wide = long.pivot(index="method", columns="metric", values="value")
@@ -313,7 +312,7 @@ class Results:
         from miltool.reporting.page import as_html
 
         first, *others = self._tables
-        if first.results and has_single_dataset(first.results) and not others:
+        if first.results and first.results.has_single_dataset and not others:
             return as_html(study.summary_blocks(first.results) + subgroup_blocks(first.results))
         blocks = [block for table in self._tables for block in paper_blocks(table)]
         if not others:
@@ -337,7 +336,7 @@ class Results:
     def _run_on_one_dataset(self) -> RunResults:
         """Return the run, or raise if it has several data sets."""
         results = run_of(self)
-        if not has_single_dataset(results):
+        if not results.has_single_dataset:
             count = len(results.run.datasets)
             raise MiltoolError(f"a summary is of one data set, and here are {count}; use table().")
         return results

@@ -273,6 +273,10 @@ class RunResults:
         return TASKS[self.run.task]
 
     @property
+    def has_single_dataset(self) -> bool:
+        return len(self.run.datasets) == 1
+
+    @property
     def metrics(self) -> list[str]:
         """The names of all metrics that were computed, which are more than `run.metrics`."""
         return [name for name in self.scores.columns if name not in FOLD_COLUMNS]

@@ -94,8 +94,7 @@ def confusion_blocks(results: RunResults) -> list[Block]:
 
     `confusion.csv` has those of every data set.
     """
-    datasets = results.run.datasets
-    shown = [dataset.name for dataset in datasets if dataset.held_out or len(datasets) == 1]
+    shown = [d.name for d in results.run.datasets if d.held_out or results.has_single_dataset]
     if not shown:
         return []
     table, blocks = ScoreTable.from_results(results), list[Block]()

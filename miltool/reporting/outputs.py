@@ -11,7 +11,6 @@ import pandas as pd
 
 from miltool.analysis.differences import PairedTest, compare_datasets, compare_methods
 from miltool.analysis.predictions import class_metrics_table, confusion_table
-from miltool.analysis.summary import has_single_dataset, summary_frame
 from miltool.analysis.table import ScoreTable, scored_metrics
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, SCORES_FILE, Run, RunResults
@@ -41,11 +40,11 @@ def output_files(results: RunResults) -> dict[str, str | bytes]:
         "subgroups.csv": results.subgroups,
         "differences.csv": pd.DataFrame(_paired_tests(results, metric_tables)),
     }
-    if has_single_dataset(results):
+    if results.has_single_dataset:
         blocks = study.summary_blocks(results, metric_tables)
         files["summary.md"] = as_markdown(blocks + study.covariate_blocks(results, metric_tables))
         files["summary.tex"] = as_latex(blocks)
-        frames["summary.csv"] = summary_frame(metric_tables)
+        frames["summary.csv"] = study.summary_frame(metric_tables)
     files |= {name: frame_as_csv(frame) for name, frame in frames.items() if len(frame)}
     if any(method.curve for method in run.methods):
         from miltool.reporting.curves import draw_curves  # matplotlib is slow to import
@@ -66,7 +65,7 @@ def summary_text(results: RunResults) -> str:
     """Return the text that a run prints in the terminal, without a final newline."""
     metric_tables = study.metric_tables(results)
     blocks: list[Block] = []
-    if has_single_dataset(results):
+    if results.has_single_dataset:
         blocks += study.summary_blocks(results, metric_tables)
     elif len(results.run.methods) <= tables.MAX_DETAILED_METHODS:
         for table in metric_tables:
@@ -86,12 +85,11 @@ def _choices_frame(run: Run) -> pd.DataFrame:
     """Return a row for each choice that a method reported in a fold, such as a tuned value."""
     rows: list[Any] = []
     for cell in run.cells:
-        choices = (
-            (*map(int, split.split(".")), choice)  # a split is written "<repeat>.<fold>"
+        rows += sorted(  # a split is written "<repeat>.<fold>"
+            (cell.method, cell.dataset, *map(int, split.split(".")), choice)
             for choice, splits in cell.choices.items()
             for split in splits.split()
         )
-        rows += [(cell.method, cell.dataset, *choice) for choice in sorted(choices)]
     return pd.DataFrame(rows, columns=["method", "dataset", "repeat", "fold", "choice"])
 
 
@@ -105,7 +103,7 @@ def _paired_tests(results: RunResults, metric_tables: list[ScoreTable]) -> Itera
     for table in metric_tables:
         if run.baseline:
             yield from compare_methods(table, run.baseline, alpha=0.05)
-        if has_single_dataset(results) and len(run.methods) <= tables.MAX_DETAILED_METHODS:
+        if results.has_single_dataset and len(run.methods) <= tables.MAX_DETAILED_METHODS:
             yield from compare_methods(table, run.methods[0].label, alpha=0.05)
         yield from compare_datasets(table, alpha=0.05)
 

@@ -4,12 +4,15 @@ This module gathers the tables (as blocks, see `blocks.py`) and plots (as data U
 `templates/report.html` lays them out, and reads the attributes of the classes here.
 """
 
+from typing import NamedTuple
+
 import jinja2
+import numpy as np
 
 from miltool.analysis.conclusions import judge_conclusions
+from miltool.analysis.notes import join_names
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import RankTests
-from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
@@ -17,10 +20,53 @@ from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
 from miltool.reporting.curves import draw_curves
 from miltool.reporting.diagram import draw_diagram
-from miltool.reporting.distributions import make_box_plots
 from miltool.reporting.plotting import data_uri
 from miltool.reporting.prediction_plots import draw_predictions
 from miltool.reporting.survival_curves import log_rank_blocks
+
+
+class Box(NamedTuple):
+    """A box plot's minimum, quartiles and maximum: `scores`, and their `positions` (0 to 100)."""
+
+    scores: list[float]
+    positions: list[int]
+
+
+class BoxPlots(NamedTuple):
+    """The `boxes` of one metric, by method and then by data set, for the macro `box_plots`.
+
+    `ranges` has each data set's lowest and highest score, which are its positions 0 and 100.
+    `varies_over` completes the heading "Spread over the ...", with "folds" or "repeats".
+    """
+
+    varies_over: str
+    ranges: dict[str, tuple[float, float]]
+    boxes: dict[str, dict[str, Box]]
+
+
+def make_box_plots(table: ScoreTable) -> BoxPlots | None:
+    """Return the box plots of a run's table, or None if no method has several scores."""
+    if table.results is None:
+        return None
+    run, scores = table.results.run, table.results.scores.dropna(subset=table.metric)
+    if table.is_pooled:  # every fold's row then holds the value of its whole repeat
+        scores = scores.drop_duplicates(["method", "dataset", "repeat"])
+    ranges = {}
+    boxes: dict[str, dict[str, Box]] = {method.label: {} for method in run.methods}
+    for dataset in table.values.columns:
+        rows = scores[scores["dataset"] == dataset]
+        if not rows["method"].duplicated().any():
+            continue
+        low, high = ranges[dataset] = rows[table.metric].min(), rows[table.metric].max()
+        for method, values in rows.groupby("method")[table.metric]:
+            quantiles = np.percentile(values, [0, 25, 50, 75, 100])
+            positions = np.rint(100 * (quantiles - low) / (high - low or 1)).astype(int)
+            boxes[method][dataset] = Box(quantiles.tolist(), positions.tolist())
+    by_repeat = [data.name for data in run.datasets if data.pooled and data.name in ranges]
+    varies_over = f"folds (the repeats for {join_names(by_repeat)})" if by_repeat else "folds"
+    if table.is_pooled or len(by_repeat) == len(ranges):
+        varies_over = "repeats"
+    return BoxPlots(varies_over, ranges, boxes) if ranges else None
 
 
 class _MetricPart:
@@ -60,7 +106,7 @@ class _RunSection:
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
         self.table, self.run = table, results.run
-        metric_tables, is_single = study.metric_tables(results), has_single_dataset(results)
+        metric_tables, is_single = study.metric_tables(results), results.has_single_dataset
         is_long = len(self.run.methods) > tables.MAX_DETAILED_METHODS
         self.metrics = [] if is_single else list(map(_MetricPart, metric_tables))
         self.summary = study.summary_blocks(results, metric_tables) if is_single else []

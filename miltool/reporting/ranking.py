@@ -15,7 +15,6 @@ from miltool.analysis.conclusions import Conclusion, judge_conclusions
 from miltool.analysis.differences import PairedTest, compare_datasets, compare_methods
 from miltool.analysis.published import compare_with_published
 from miltool.analysis.significance import OmnibusTest, RankTests, WilcoxonTest
-from miltool.analysis.summary import has_single_dataset
 from miltool.analysis.table import ScoreTable
 from miltool.core.errors import flag, warn
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
@@ -69,7 +68,7 @@ def _source_blocks(
 ) -> list[Block]:
     """Return the tables of one run or file. A run on one data set has a summary, and no ranks."""
     results, metrics = by_metric[0].table.results, [str(tests.table.metric) for tests in by_metric]
-    if results and has_single_dataset(results):
+    if results and results.has_single_dataset:
         blocks: list[Block] = [Heading(by_metric[0].table.name)] if has_headings else []
         columns = study.metric_tables(results, [*results.run.metrics, *metrics])
         blocks += study.summary_blocks(results, columns)
@@ -81,7 +80,7 @@ def _source_blocks(
     if results:
         blocks += breakdowns.subgroup_blocks(results, is_brief=output_format == "text")
         others = [name for name in results.run.metrics if name not in metrics]
-        if others and (output_format == "text" or not has_single_dataset(results)):
+        if others and (output_format == "text" or not results.has_single_dataset):
             options = " or ".join([flag("metric", others[0]), *others[1:]])
             blocks.append(Paragraph(f"To rank by another metric, use {options}."))
     return blocks
@@ -168,8 +167,6 @@ def _table_record(tests: RankTests) -> dict[str, Any]:
 
 def _omnibus_record(test: OmnibusTest | None) -> dict[str, Any]:
     """Return a test as a dict, with None for what is undefined, as JSON has no infinity."""
-    if test is None:
-        return {"statistic": None, "df": None, "p": None}
-    if math.isinf(test.statistic):
-        return {"statistic": None, "df": test.df, "p": None}
+    if test is None or math.isinf(test.statistic):
+        return {"statistic": None, "df": test.df if test else None, "p": None}
     return test._asdict()

@@ -5,16 +5,21 @@ or data sets that differ only in their features. If the bags have *covariates*, 
 age, the run includes a model of those alone, whose label is `run.baseline`.
 """
 
-import math
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+import pandas as pd
 
 from miltool.analysis import differences
+from miltool.analysis.fold_statistics import fold_intervals, stored_intervals
 from miltool.analysis.notes import join_names, pluralise
-from miltool.analysis.summary import summary_frame
-from miltool.analysis.table import ScoreTable
+from miltool.analysis.table import ScoreTable, round_half_up
 from miltool.core.errors import flag, quoted_list
 from miltool.core.tasks import Task
 from miltool.experiments.results import PREDICTIONS_FILE, DatasetRecord, RunResults
+from miltool.models.intervals import Interval
 from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 from miltool.reporting.tables import format_number, format_p, format_with_interval, metric_headings
 from miltool.reporting.uncertainty import selection_bias_note
@@ -34,6 +39,22 @@ def metric_tables(results: RunResults, metrics: Sequence[str] = ()) -> list[Scor
     return [ScoreTable.from_results(results, name) for name in dict.fromkeys(metrics)]
 
 
+def summary_frame(tables: Sequence[ScoreTable]) -> pd.DataFrame:
+    """Return the rows of `summary.csv`, from a table of one data set for each metric.
+
+    The columns are method, metric, value, and the low and high of its 95% interval, which are NaN
+    if there is none. The numbers are rounded as they are printed.
+    """
+    rows = defaultdict(list)  # by method, so that each method's rows stay together
+    for table in tables:
+        intervals, (dataset,) = fold_intervals(table) | stored_intervals(table), table.values
+        for method, value in table.values[dataset].items():
+            _, low, high = intervals.get((method, dataset), [np.nan] * 3)
+            low, high = round_half_up(np.array([low, high]), table.decimals)
+            rows[method].append((method, table.metric, value, low, high))
+    return pd.DataFrame(chain(*rows.values()), columns=["method", "metric", *Interval._fields])
+
+
 def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> list[Block]:
     """Return the table of methods by metrics for a run on one data set, with the best in bold.
 
@@ -48,7 +69,7 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
         values = table.values[dataset.name]
         best = values.min() if table.lower_is_better else values.max()
         for row, method in enumerate(methods):
-            value, low, high = estimates.get((method, table.metric), [math.nan] * 3)
+            value, low, high = estimates.get((method, table.metric), [np.nan] * 3)
             text = format_with_interval(value, low, high, table.decimals)
             rows[row].append(table.empty_reasons.get((method, dataset.name), text))
             if value == best and len(rows) > 1:

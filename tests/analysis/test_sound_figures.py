@@ -20,7 +20,7 @@ from miltool.core.survival import concordance
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from miltool.models.intervals import bootstrap_intervals
 from miltool.models.skewed_targets import skew_factor
-from miltool.reporting.distributions import make_box_plots
+from miltool.reporting.page import make_box_plots
 from miltool.reporting.survival_curves import log_rank_blocks
 from tests.made_up_results import frame, results_of
 from tests.synthetic import follow_up, planted_bags, write_csv
