@@ -40,6 +40,11 @@ class Method(Protocol, metaclass=FitsAndPredicts):
 
     A parameter with this annotation is filled from a nested spec, when a method is built from YAML.
 
+    Attributes
+    ----------
+    fit, predict : callable
+        The two methods that an object needs to count as one, as `fit(bags, y)` and `predict(bags)`.
+
     Examples
     --------
     >>> import miltool
