@@ -18,7 +18,6 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Bags
-from miltool.core.cleaning import rescaling_factors
 from miltool.core.metrics import METRICS
 from miltool.models.wilson import widen_near_bounds
 
@@ -95,6 +94,8 @@ def oldest_valid_store_format(bags: Bags, has_huge_values: bool) -> int:
     Both formats have one layout. The releases that wrote format 1 treated huge values, tiny units
     and covariates in other ways, whatever the method, so their folds of such data are not reused.
     """
+    from miltool.core.cleaning import rescaling_factors  # scikit-learn is slow to import
+
     is_rescaled = (rescaling_factors(bags) != 1).any()
     return 2 if has_huge_values or is_rescaled or bags.covariates is not None else 1
 
