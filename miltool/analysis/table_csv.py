@@ -6,7 +6,13 @@ name the first axis that has no key column. So `method,musk1,musk2` is a wide ta
 `method,dataset,auc,f1` has a column for each metric, and `method,dataset,metric,value` is long.
 
 Every layout is first turned into `cells`, a data frame with a row for each score. Functions that
-take `notes` append a sentence to it for whatever they guess or ignore; those go under the table.
+take `notes` append a sentence for whatever they guess or ignore, to print under the table.
+
+A column is a series of strings, indexed by where each line is in the file, and named by its header.
+`is_text` is true of a column that has words and no scores, and `normalise_name` reduces a header to
+lower-case words. `FAILED` and `MISSING` are the words that miltool's own tables have in a cell
+without a score. The imported `*_NAME` constants are patterns for headers: `SUMMARY_NAME` matches
+"average" and the like, `STD_NAME` matches "std", and `SHORT_STD_NAME` "sd" or "se".
 """
 
 import re
@@ -50,14 +56,14 @@ def read_scores(
     """Read a table of scores from a CSV file or a data frame. Scores by fold are averaged.
 
     `transpose` says that the rows are data sets. `metric` chooses among several in the table.
-    Whether lower scores are better is decided afterwards, in `direction`.
+    Whether lower scores are better is decided afterwards, by the module `direction`.
     """
     if isinstance(source, Path):
         path = source
         with path.open("rb") as file:
             content = file.read(MAX_TABLE_BYTES + 1)
     else:
-        path = Path(source.attrs.get("metric") or "scores")  # the name may tell what is better
+        path = Path(source.attrs.get("metric") or "scores")  # may tell whether lower is better
         content, encoding = source.to_csv().encode(), "utf-8"
     with prefix_errors(str(path)):
         columns, lines_without_scores = table_cells.read_columns(content, encoding)
@@ -81,9 +87,14 @@ def read_scores(
     empty = cells[cells["text"].isin([FAILED, MISSING])]
     reasons = empty.set_index(["method", "dataset"])["text"].to_dict()
     decimals = _count_decimals(values)
-    values = round_half_up(values, decimals)
     return ScoreTable(
-        path.stem, values, metric, decimals, False, reasons, tuple(notes), None, are_folds
+        name=path.stem,
+        values=round_half_up(values, decimals),
+        metric=metric,
+        decimals=decimals,
+        empty_reasons=reasons,
+        notes=tuple(notes),
+        has_folds_as_datasets=are_folds,
     )
 
 
@@ -122,7 +133,7 @@ def _melt(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.Dat
     without_index = [column for column in columns if not _is_integer_column(column, _INDEX_NAME)]
     is_wide = not (transpose or any(_axis_of(column) for column in columns))
     fold_columns = table_folds.find_fold_columns(without_index) if is_wide else []
-    if fold_columns or any(map(is_text, columns)):  # or else the index is all that names the rows
+    if fold_columns or any(map(is_text, columns)):  # else only the index names the rows
         columns = without_index
     keys = table_folds.as_fold_keys(fold_columns) or _find_key_columns(columns, transpose, notes)
     others = [column for column in columns if not any(column is key for key in keys.values())]
@@ -153,7 +164,10 @@ def _melt(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.Dat
 def _find_key_columns(
     columns: list[pd.Series], transpose: bool, notes: list[str]
 ) -> dict[str, pd.Series]:
-    """Return the key columns by their axis. Without a telling header, the first names methods."""
+    """Return the key columns by their axis.
+
+    If no header says "method" or "dataset", the first free column is taken to name the methods.
+    """
     text_columns = [column for column in columns if is_text(column)] or columns[:1]
     names_repeat = not text_columns[0].is_unique  # as in a long table, or one with folds
     keys = {}
@@ -192,7 +206,7 @@ def _find_key_columns(
 
 
 def _header(column: pd.Series) -> str:
-    """Return the normalised header. Of a corner such as "method / dataset", the first part."""
+    """Return the normalised header. Of a header such as "method / dataset", use the first part."""
     return normalise_name(re.split(r"[\\/]", column.name)[0])
 
 
@@ -241,7 +255,7 @@ def _check_cells(cells: pd.DataFrame) -> None:
 def _pivot_means(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Return the mean scores as methods by data sets, in the order of the file.
 
-    As in a run, one fold without a score makes the mean NaN.
+    As in miltool's own experiments, one fold without a score makes the mean NaN.
     """
     grouped = cells.groupby(["method", "dataset"])["value"]
     sizes = grouped.size()
@@ -254,7 +268,7 @@ def _pivot_means(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _count_decimals(values: pd.DataFrame) -> int:
-    """Return the decimals to show: the file's, so that 0.851 and 0.854 do not tie, but not 17."""
+    """Return how many decimals to show: those that the values have, to six significant digits."""
     texts = (f"{value:.{_SIGNIFICANT_DIGITS}g}" for value in values.stack().dropna())
     return min(max([2, *(-int(Decimal(text).as_tuple().exponent) for text in texts)]), 15)
 

@@ -1,4 +1,4 @@
-"""The public functions above the estimators, with `Model` and `Results`, which they return.
+"""The high-level public functions, such as `fit`, and the `Model` and `Results` they return.
 
 Each command of the command line calls one of these functions.
 """

@@ -1,8 +1,10 @@
 """The `miltool` command, with a module for each subcommand.
 
-A subcommand parses its options, calls one function of `miltool.api`, and prints. It imports that
-function only when it runs, so that `--help` and usage errors are quick. This module finds the
-subcommands, and turns their warnings and expected errors into plain messages.
+A subcommand parses its options, calls one function of `miltool.api`, and prints. The function is
+imported only when the subcommand runs, so that `--help` and usage errors are quick. This module
+finds the subcommands, and turns their warnings and expected errors into plain messages.
+
+Each name in `COMMANDS` is a module of this package, which has a click command of the same name.
 """
 
 import errno
@@ -24,14 +26,13 @@ from miltool.core import errors
 _EXPERIMENT_COMMANDS = ("run", "compare", "rank", "report")
 _MODEL_COMMANDS = ("fit", "predict", "explain", "evaluate", "importance")
 _DATA_COMMANDS = ("select", "info", "convert", "datasets")
-# Each is a module of this package, with a click command of the same name.
 COMMANDS = (*_EXPERIMENT_COMMANDS, *_MODEL_COMMANDS, *_DATA_COMMANDS, "methods")
 # The errors of writing to a full disk or a closed pipe; Windows reports the latter as EINVAL.
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EPIPE, errno.EINVAL)
 
 
 class _LazyGroup(click.Group):
-    """A group of commands that imports each one's module only when it is asked for."""
+    """A group of commands that imports a command's module only when that command is needed."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
@@ -40,7 +41,7 @@ class _LazyGroup(click.Group):
         return getattr(import_module(f"{__name__}.{name}"), name) if name in COMMANDS else None
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
-        """Run a command, writing UTF-8 to a file or pipe, and its own encoding to a terminal."""
+        """Run a command. Output is UTF-8, except that a terminal keeps its own encoding."""
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 encoding = stream.encoding if stream.isatty() else "utf-8"
@@ -66,7 +67,7 @@ class _LazyGroup(click.Group):
         logger, handler = logging.getLogger("miltool"), _NoticeHandler()
         ctx.call_on_close(partial(logger.setLevel, logger.level))
         ctx.call_on_close(partial(logger.removeHandler, handler))
-        logger.setLevel(logging.INFO)  # at which it says how each data set was read
+        logger.setLevel(logging.INFO)  # the level of the messages on how data was read
         logger.addHandler(handler)
         with warnings.catch_warnings(), _errors_as_messages():
             warnings.simplefilter("always", errors.MiltoolWarning)
@@ -101,7 +102,7 @@ def _errors_as_messages() -> Iterator[None]:
             raise
         try:
             sys.stdout.flush()
-        except OSError:  # unless it is closed, Python tries again on its way out, and complains
+        except OSError:  # close stdout, or Python would flush it again at exit and complain
             with suppress(OSError):
                 sys.stdout.close()
         subject = os.fsdecode(error.filename) if error.filename else "cannot write the output"

@@ -1,4 +1,9 @@
-"""`miltool fit`, which passes its options to `miltool.fit` and saves the model."""
+"""`miltool fit`, which passes its options to `miltool.fit` and saves the model.
+
+A *spec* is a method's name, or YAML that also sets the method's parameters. `data_options` adds the
+flags that say how to read the data, which arrive as `load_options`. The file MODEL.record holds
+fingerprints of the training bags, by which later commands recognise those bags.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +30,7 @@ from miltool.cli.options import option
 @options.plugin_option
 @data_options
 def fit(
-    data: str, spec: str, output: Path, uncertainty: bool, force: bool, **settings: Any
+    data: str, spec: str, output: Path, uncertainty: bool, force: bool, **load_options: Any
 ) -> None:
     """Train a method on all of DATA, and save the model.
 
@@ -33,8 +38,8 @@ def fit(
     """
     from miltool.api.fitting import check_destination, fit
 
-    plugins = click.get_current_context().meta["plugins"]
-    check_destination(output, data, settings, plugins, force)
-    model = fit(data, spec, uncertainty=uncertainty, **settings)
+    plugins = click.get_current_context().meta["plugins"]  # the files given with --plugin
+    check_destination(output, data, load_options, plugins, force)  # fails now, not after a long fit
+    model = fit(data, spec, uncertainty=uncertainty, **load_options)
     model.save(output, force=force)
     click.echo(f"{model} Saved {output}.")

@@ -1,4 +1,10 @@
-"""`miltool info`, which passes its options to `miltool.info` and prints the facts."""
+"""`miltool info`, which passes its options to `miltool.info` and prints the facts.
+
+`data_options` adds the flags that say how to read the data, which arrive as `load_options`. The
+*facts* are a dict, in which "classes" has the number of bags of each class, and "positive" is the
+label of the positive class. `left_out_line` makes a sentence on the columns that unexpectedly did
+not become features.
+"""
 
 import json
 from typing import Any
@@ -15,20 +21,19 @@ from miltool.cli.data_options import data_options
 @options.json_option
 @options.plugin_option
 @data_options
-def info(data: str, as_json: bool, **settings: Any) -> None:
+def info(data: str, as_json: bool, **load_options: Any) -> None:
     """Count the bags, instances, features and classes or targets of DATA, or describe a model."""
     from miltool.reporting.descriptions import info_text, left_out_line
 
-    facts = miltool.info(data, **settings)
+    facts = miltool.info(data, **load_options)
     if not as_json:
         click.echo(info_text(facts))
         return
     if left_out := left_out_line(facts):
         click.echo(left_out, err=True)
-    # The JSON names each class by its text, as every file does. A model's classes have no counts.
-    if isinstance(facts["classes"], dict):
+    if isinstance(facts["classes"], dict):  # the JSON has every label as a string
         facts["classes"] = {str(label): count for label, count in facts["classes"].items()}
-    else:
+    else:  # a model's classes have no counts
         facts["classes"] = [str(label) for label in facts["classes"]]
     facts["positive"] = None if facts["positive"] is None else str(facts["positive"])
     click.echo(json.dumps(facts, indent=2))

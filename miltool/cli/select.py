@@ -1,4 +1,9 @@
-"""`miltool select`, which passes its options to `miltool.select` and prints the ranking."""
+"""`miltool select`, which passes its options to `miltool.select` and prints the ranking.
+
+`data_options` adds the flags that say how to read the data. Those flags and the options of the
+ranking arrive together as `settings`. The ranking is a data frame with a row for each selected
+feature, and its `attrs` name the data set and the criterion.
+"""
 
 import json
 from typing import Any
@@ -39,5 +44,5 @@ def select(data: str, as_json: bool, **settings: Any) -> None:
     from miltool.reporting.descriptions import selection_text
 
     ranking = miltool.select(data, **settings)
-    record = ranking.attrs | {"features": ranking.to_dict("records")}
-    click.echo(json.dumps(record, indent=2) if as_json else selection_text(ranking))
+    report = ranking.attrs | {"features": ranking.to_dict("records")}
+    click.echo(json.dumps(report, indent=2) if as_json else selection_text(ranking))

@@ -2,11 +2,15 @@
 
 A model marks such a bag as *unfamiliar*, since its prediction is not to be trusted. Each bag gets
 seven novelty scores, and is unfamiliar if one passes a limit that was set by cross-validation on
-the training bags. All of a batch is unfamiliar if a feature has shifted, gone constant or gone
-missing throughout it. A feature is *blank* in a bag if all its values there are missing.
+the training bags. The new bags of one call are a *batch*. They are all unfamiliar if a feature has
+shifted, gone constant or gone missing throughout the batch. A feature is *blank* in a bag if all
+its values there are missing.
 
-The detector sees the values as they were read, as a method's cleaning would hide an extreme bag. It
-stores only statistics of whole features, and nothing of any single bag.
+The detector sees the values as they were read, since a method's imputation and clipping would hide
+an extreme bag. It stores only statistics of whole features, and nothing of any single bag.
+`round_outwards` widens a range to round numbers, so that its ends are not a bag's own values.
+
+`bags.min_max` is each bag's minima and maxima, two arrays of shape (n_bags, n_features).
 """
 
 from dataclasses import dataclass, field, replace
@@ -25,8 +29,9 @@ Mask = NDArray[np.bool_]
 _N_FOLDS, _N_NEIGHBOURS = 5, 3
 _MAX_BAGS, _MAX_BAG_SIZE = 2000, 512  # past these, the bags or a bag's instances are sampled
 _FALSE_ALARM_RATE = 0.01  # of each novelty score, on out-of-fold training bags
-_CONSTANT_FRACTION = 0.2  # a feature has gone constant within this much of its `narrowest` span
-_MIN_BATCH, _MIN_BAGS_FOR_RANGES = 10, 20  # to judge new bags as a whole; to learn `bag_ranges`
+_CONSTANT_FRACTION = 0.2  # of its `narrowest` span: a feature that varies less has gone constant
+_MIN_BATCH = 10  # the fewest new bags that are also judged as a whole
+_MIN_BAGS_FOR_RANGES = 20  # the fewest training bags from which `bag_ranges` is learnt
 _MEANS_MARGIN, _DEVIATIONS_FACTOR = 0.25, 1.5  # by which the `bag_ranges` exceed those of training
 _MARGIN = 0.2  # a score's limit is its top quantile, plus this times (top quantile - median)
 _MIN_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each score, in case it hardly varied
@@ -111,9 +116,13 @@ class Familiarity:
             return replace(detector, limits=bounds, blank=blank, categories=categories)
 
     def is_unfamiliar(self, bags: Bags) -> Mask:
-        """Return a mask of the unfamiliar bags, which must have the training features in order."""
+        """Return a mask of the unfamiliar bags, which must have the training features in order.
+
+        `n_beyond` counts, for each mean and deviation, the unflagged bags below and above
+        `bag_ranges`. The batch has shifted if most of those bags lie beyond any one bound.
+        """
         is_blank = blank_features(bags)
-        chunk_size = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))
+        chunk_size = max(1, limits.CHUNK_CELLS // (4 * bags.n_features))  # 4 statistics each
         flags, n_beyond, (lower, upper) = [], np.zeros((2, 1), int), self.bag_ranges
         with np.errstate(all="ignore"):
             for first in range(0, len(bags), chunk_size):
@@ -139,42 +148,44 @@ class Familiarity:
 
     @classmethod
     def _from_stats(cls, stats: _BagStats) -> "Familiarity":
-        """Return a detector that can compute novelty scores, but has no limits for them yet."""
+        """Return a detector that can compute novelty scores, but has no limits for them yet.
+
+        A feature seldom varies if the quartiles of the bags' means are equal. It gets no range.
+        """
         centre = _nanmean(stats.means)
         scale = np.sqrt(_nanmean(stats.variances + np.square(stats.means - centre)))
         low, high = round_outwards(np.fmin.reduce(stats.lows), np.fmax.reduce(stats.highs))
         scale = np.where((high > low) & np.isfinite(scale), scale, np.nan)  # NaN: a constant
         z_scores = np.sort(np.arcsinh(_finite((stats.means - centre) / scale)), axis=0)
-        # A feature that seldom varies has no range to speak of.
-        is_dense = z_scores[3 * len(z_scores) // 4] > z_scores[len(z_scores) // 4]
-        low, mean = np.where(is_dense, low, np.nan), z_scores.mean(axis=0, keepdims=True)
+        often_varies = z_scores[3 * len(z_scores) // 4] > z_scores[len(z_scores) // 4]
+        low, mean = np.where(often_varies, low, np.nan), z_scores.mean(axis=0, keepdims=True)
         return cls(centre, scale, low, high, mean, np.zeros(0), np.isnan(stats.lows).mean(axis=0))
 
     def _novelty_scores(self, stats: _BagStats) -> Floats:
         """Return the seven scores of each bag, of shape (n_bags, 7). Higher is less familiar.
 
-        The first and third damp single features, as one with a long tail would drown all the
-        others.
+        The first and third scores damp each feature, by arcsinh and by log, since a feature with a
+        long tail would drown all the others. *Power* is the mean square of a feature's values.
         """
         z_scores = _finite((stats.means - self.centre) / self.scale)
         distances = np.sort(cdist(np.arcsinh(z_scores), self.landmarks), axis=1)
         outside = np.fmax(self.low - stats.lows, stats.highs - self.high) / (self.high - self.low)
         squares = np.square(z_scores) + _finite(stats.variances / np.square(self.scale))
         usual_power = np.square(self.centre) + np.square(self.scale)
-        power = (np.square(stats.means) + stats.variances) / usual_power
+        power_ratio = (np.square(stats.means) + stats.variances) / usual_power
         is_blank, is_constant = np.isnan(stats.lows), np.isnan(self.scale)
-        power = np.where(np.isnan(stats.means), 1, _finite(power))
-        differs = (stats.lows < self.high) | (stats.highs > self.high)
+        power_ratio = np.where(np.isnan(stats.means), 1, _finite(power_ratio))
+        differs = (stats.lows < self.high) | (stats.highs > self.high)  # from a constant's value
         is_complete = np.delete(self.blank, list(self.categories)) == 0
         n_features = max(len(self.centre), 1)
         scores = [
             distances[:, :_N_NEIGHBOURS].mean(axis=1),  # its mean is far from the usual one
             _finite(outside).max(axis=1, initial=0),  # a value is outside its feature's range
             np.log(squares + 0.01).sum(axis=1) / n_features,  # instances lie far from the centre
-            -np.log(power.sum(axis=1) / n_features + 1e-12),  # or near 0
+            -np.log(power_ratio.sum(axis=1) / n_features + 1e-12),  # instances lie near 0
             (differs & is_constant).sum(axis=1),  # features that were constant differ
             (is_blank & ~is_constant).sum(axis=1) / max((~is_constant).sum(), 1),  # many are blank
-            (is_blank & is_complete & ~is_constant).sum(axis=1),  # or any that never was
+            (is_blank & is_complete & ~is_constant).sum(axis=1),  # blank, unlike in training
         ]
         return np.column_stack(scores)
 
@@ -209,15 +220,15 @@ def _has_new_category(bags: Bags, column: int, known_codes: Floats) -> Mask:
 def _bag_stats(bags: Bags, categories: dict[int, Floats]) -> _BagStats:
     """Return the statistics of each bag, without the columns that have `categories`."""
 
-    def moments(batch: Floats) -> Floats:
-        values = batch[:, :: 1 + (batch.shape[1] - 1) // _MAX_BAG_SIZE].astype(float)
+    def means_and_variances(stacked: Floats) -> Floats:  # shape (n_bags, bag_size, n_features)
+        values = stacked[:, :: 1 + (stacked.shape[1] - 1) // _MAX_BAG_SIZE].astype(float)
         is_known = ~np.isnan(values)
         counts = is_known.sum(axis=1)
         means = values.sum(axis=1, where=is_known) / counts
         squares = np.square(values - means[:, None]).sum(axis=1, where=is_known)
         return np.hstack([means, _finite(squares) / counts])
 
-    parts = (*np.hsplit(bags.map_by_size(moments), 2), *bags.min_max)
+    parts = (*np.hsplit(bags.map_by_size(means_and_variances), 2), *bags.min_max)
     return _BagStats(*(np.delete(part, list(categories), axis=1).astype(float) for part in parts))
 
 
@@ -253,5 +264,5 @@ def _nanmean(values: Floats) -> Floats:
 
 
 def _finite(values: Floats) -> Floats:
-    """Return the values with 0, which is usual, for NaN, and a far-off number for infinities."""
+    """Return the values with NaN as 0, which adds no novelty, and infinities as huge numbers."""
     return np.nan_to_num(values, posinf=1e150, neginf=-1e150)

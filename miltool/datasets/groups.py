@@ -1,7 +1,17 @@
 """Groups the bags that are not independent, so that cross-validation keeps them in one fold.
 
-Those are the bags of one patient or sample, and the copies of one bag. The patients come from the
+Such bags are those of one patient or sample, or copies of one bag. The patients come from the
 option `group`, or are detected by a column's name or by the form of the ids.
+
+A `Roles` says what each column of the data's `table` is used for. Its `by_role` has the columns by
+the name of their option, `left_out` has the reason for each unused column, and `bag_rows` tells
+which rows make up which bag. A column is *bag-level* if it has one value in each bag. The options
+in `Y_OPTIONS` name the columns of labels or targets. `table.joined_on` is the column by which a
+table of labels was joined. If repeated bag ids were made unique, `table.original_ids` maps them
+back.
+
+`dataset.bags.groups` is what cross-validation uses. `dataset.grouping` only reports where the
+groups came from. `names.patient_prefix` gives the start of a barcode that names the patient, or ''.
 """
 
 import re
@@ -21,7 +31,7 @@ from miltool.datasets.formats.column import Column, Factorized, row_values
 from miltool.datasets.options import Y_OPTIONS
 from miltool.datasets.roles import Roles
 
-_MIN_SAMPLES = 6  # fewer values may be types of sample, or each patient's first and second
+_MIN_SAMPLES = 6  # a column with fewer values may hold sample types or visit numbers
 _PATIENT_PREFIX = re.compile(r"(p(?:a?t)?[-_]?\d+)[-_. ]", re.IGNORECASE)  # as in P01_slide2
 _Ids = tuple[str, ...]  # one for each bag, or '' if it has none
 
@@ -66,7 +76,7 @@ def with_copies_grouped(dataset: Dataset) -> Dataset:
 def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids]]:
     """Return the columns that identify patients, and those that may identify samples.
 
-    Each comes with an id for each bag. That may be only the start of the cell, as in a barcode.
+    Each column maps to its id for each bag. An id may be only the start of a cell, as in a barcode.
     """
     table, bag_column, patients, samples = roles.table, roles.column("bag"), {}, {}
     taken = roles.columns(*Y_OPTIONS, "outcomes", "covariates", "stratify")
@@ -96,7 +106,7 @@ def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids
 def _detect_groups(roles: Roles) -> tuple[Column | None, _Ids]:
     """Return the coarsest column of patients, or failing that of samples, and each bag's id.
 
-    Columns whose ids some bags share come first. The key of a join counts as one of patients.
+    Columns whose ids some bags share come first. The column of a join counts as patient ids.
     """
     patients, samples = find_id_columns(roles)
     bag_column, join_key = roles.column("bag"), roles.table.joined_on
@@ -119,7 +129,10 @@ def _ids_per_bag(column: Column, roles: Roles) -> _Ids:
 
 
 def _is_case_control(values: list[str]) -> bool:
-    """Return whether a column such as `case` tells cases from controls, and identifies nobody."""
+    """Return whether a column such as `case` tells cases from controls, and identifies nobody.
+
+    `values` are its distinct values, sorted. `positive_by_name` recognises pairs such as yes, no.
+    """
     if len(values) != 2 or all(map(str.isdigit, values)):
         return values in ([], ["0", "1"])
     return positive_by_name(*values) is not None

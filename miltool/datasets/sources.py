@@ -2,8 +2,16 @@
 
 A path may be a table of instances, a table that lists a file for each bag (with the option
 `files`), or a folder of such files. The metadata table of the option `labels` is joined here too.
-`options.expected` is set when a fitted model reads new data. Some options are then only
-remembered from training, which `options.is_optional` tells, and apply only if the data suits them.
+The *catalogue* has the public data sets that miltool knows by name.
+
+`options.parse` holds the options on how to read files, and `options.roles` those on what the
+columns are for. `options.for_table()` gives what a file's reader needs of them. `NONE` is the value
+"none", by which an option says that there is no such column. `STUDY_OPTIONS` are the options that
+name columns of whole bags, such as the covariates. The *outcome* is what is to be predicted.
+
+When a fitted model reads new data, `options.expected` describes the model's training data. Some
+options are then only remembered from training. `options.is_optional` is true of such an option,
+which applies only if the data suits it.
 """
 
 import os
@@ -38,7 +46,10 @@ _LAYOUT_OPTIONS = ("bag", "label", "instance_labels", "labels", "files", "array"
 
 
 def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
-    """Return the data's name, its table, and the options as they apply to that table."""
+    """Return the data's name, its table, and the options as they apply to that table.
+
+    The name "birds" stands for a data set for each species, among which the options choose.
+    """
     if isinstance(source, pd.DataFrame):
         if options.parse.files is not None and options.expected is None:
             raise DataError("`files` needs a sheet on disk; save the frame and use load_dataset.")
@@ -69,7 +80,7 @@ def locate(source: str | Path) -> Path:
     if isinstance(source, str) and source in CATALOGUE:
         return catalogue.fetch(source)[0]
     check_path_encoding(source)
-    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
+    return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on ~$a.csv)
 
 
 def input_paths(source: object, options: dict[str, Any]) -> list[Path]:
@@ -84,7 +95,7 @@ def input_paths(source: object, options: dict[str, Any]) -> list[Path]:
         path, pattern = locate(source), options.get("files")
         paths.append(path)
         if isinstance(pattern, str | Path):
-            folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 (Path's may raise)
+            folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112 (is_dir may raise)
             paths.append(folder / locate(Path(pattern)))
     if isinstance(options.get("labels"), str | Path):
         paths.append(locate(Path(options["labels"])))
@@ -92,7 +103,7 @@ def input_paths(source: object, options: dict[str, Any]) -> list[Path]:
 
 
 def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
-    """Read a table of instances, a list of bags' files, a folder of those, or one of them."""
+    """Read a table of instances, a table that lists bags' files, a folder of bags, or one bag."""
     is_folder, metadata = path.is_dir() and not list_parts(path), _read_metadata(options)
     if is_folder or is_array_file(path):
         if options.expected or (is_folder and metadata):
@@ -123,7 +134,7 @@ def _read_bag_files(
     if is_array_file(Path(pattern.text)) and not options.expected:
         # Arrays hold no outcome, so a wrong name for it can be refused before they are all read.
         for option, names in options.roles.outcome.items():
-            file_list.find(1 if names == (NONE,) else names[0], option)
+            file_list.find(1 if names == (NONE,) else names[0], option)  # column 1 always exists
     return read_listed_files(path, file_list, pattern, options), options
 
 
@@ -131,13 +142,13 @@ def _read_metadata(options: Options) -> Table | None:
     """Read the file of the option `labels`, if given, as text. Its own layout is detected."""
     if (path := options.parse.labels) is None:
         return None
-    reading = options.updated(array=None, header=None, separator=None).for_table()
+    reader_options = options.updated(array=None, header=None, separator=None).for_table()
     with prefix_errors(f"{path} ({flag('labels')})"):
-        return read_file(locate(Path(path)), replace(reading, as_text=True))
+        return read_file(locate(Path(path)), replace(reader_options, as_text=True))
 
 
 def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> Table:
-    """Join the metadata to the table, unless that is a test file with all it needs."""
+    """Join the metadata to the table, unless the table is a test file with all needed columns."""
     if metadata is None:
         return table
     has_outcome = any(table.look_up(n) for names in options.roles.outcome.values() for n in names)
@@ -169,7 +180,7 @@ def _holds_instances(path: Path, table: Table, options: Options) -> bool:
 
 
 def _is_single_bag(table: Table, options: Options) -> bool:
-    """Return whether a table of instances has no column of bag ids, as one bag's file has none."""
+    """Return whether a table of instances has no column of bag ids, and so is a single bag."""
     if options.roles.bag is not None and not options.is_optional("bag"):
         return False
     first = table.columns[0]
@@ -188,7 +199,7 @@ def _with_catalogue_layout(options: Options, name: str) -> Options:
         warn(f"{name} has a known layout, so it is read without {overridden}.")
     return options.updated(
         **{option: layout.get(option, OPTION_DEFAULTS[option]) for option in _LAYOUT_OPTIONS},
-        use=("*",),
+        use=("*",),  # take the columns as features, whatever they look like
         group=options.roles.group or NONE,
         ignore=(*layout.get("ignore", ()), *options.roles.ignore),
         instance_truth=options.roles.instance_truth or layout.get("instance_truth"),

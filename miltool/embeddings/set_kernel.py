@@ -3,6 +3,9 @@
 The set kernel of two bags is the mean of the Gaussian kernel over their pairs of instances. It is
 normalised by each bag's *norm*, the root of its kernel with itself. Nyström's method turns a bag's
 kernel values with some training bags, the prototypes, into coordinates.
+
+The base class validates the input and calls `_fit` and `_transform`. Its `_strata(y)` gives each
+bag's class, or the like for other tasks, on which the sample of prototypes is balanced.
 """
 
 import numpy as np
@@ -14,7 +17,7 @@ from miltool.numeric import pairwise
 from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.prototypes import is_huge, scaled_prototypes
 
-_HUGE_NORM_SAMPLE = 64  # instances, from which a bag of huge data has its norm estimated
+_HUGE_NORM_SAMPLE = 64  # the instances from which a norm is estimated, if the data is huge
 
 
 @init_from_fields
@@ -22,22 +25,24 @@ class SetKernelEmbedding(BagTransformer):
     """An embedding of bags whose inner products approximate the normalised set kernel.
 
     The set kernel is the mean Gaussian kernel over two bags' pairs of instances. By Nyström's
-    method, the inner product of a bag's vector and a prototype's is their kernel. While every
-    training bag is a whole prototype, a linear SVM on the vectors is the kernel SVM. `transform`
-    gives shape (n_bags, at most n_prototypes).
+    method, the inner product of a bag's vector and a prototype's is their kernel. If all training
+    bags are prototypes and none is subsampled, a linear SVM on the vectors is the kernel SVM.
+    `transform` gives shape (n_bags, at most n_prototypes).
 
     Parameters
     ----------
     gamma : float, default=None
-        The γ of exp(−γ·distance²) on scaled features. By default 1 over the number that vary.
+        The γ of exp(−γ·distance²) on scaled features. By default it is 1 over the number of
+        features that vary.
     max_prototypes : int, default=500
-        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
-        from the classes.
+        The most training bags to compare with, the *prototypes*. If there are more, the prototypes
+        are drawn evenly from the classes.
     max_instances : int, default=2000
-        With more instances than this in all prototypes, the largest prototypes are subsampled. On
-        training data of over 2²⁶ values they keep a quarter as many, in single precision.
+        With more instances than this in all prototypes, the largest prototypes are subsampled. For
+        *huge* training data, of over 2²⁶ values, the limit is a quarter of this number, and the
+        prototypes are kept in single precision.
     random_state : int, default=0
-        The seed of both samples.
+        The seed for drawing the prototypes and their instances.
 
     Attributes
     ----------
@@ -68,8 +73,8 @@ class SetKernelEmbedding(BagTransformer):
     array([1., 1., 1., 1.])
     """
 
-    _streams = True
-    _revision = 2
+    _streams = True  # it can read bags that do not fit in memory, chunk by chunk
+    _revision = 2  # raised when the output changes, so that stored results are not reused
 
     gamma: PositiveFloat | None = None
     max_prototypes: PositiveInt = 500
@@ -95,8 +100,9 @@ class SetKernelEmbedding(BagTransformer):
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn.
 
-        `terms` holds each instance's mean kernel with each prototype, and `norms` the root of the
-        summed kernel within each reduced bag.
+        `terms` holds each instance's mean kernel with each prototype, and `self_sums` its summed
+        kernel with its own bag. Leaving an instance out takes its row and its column from the bag's
+        kernel matrix, which share the diagonal's 1. `norms` is the root of the sum that remains.
         """
         rows, prototypes = self._scaled(bag).instances, self.prototypes_
         blocks = pairwise.gaussian_blocks(rows, prototypes.instances, self.gamma_)

@@ -2,7 +2,17 @@
 
 Scores have a row for each fold. A *pooled* metric is taken over all the folds of a repeat together,
 and that value stands in each fold's row. On a *pooled* data set, whose folds are too small to score
-alone, every metric is taken so, and there is one row for each repeat, with fold number 0.
+alone, every metric is pooled, and there is one row for each repeat, with fold number 0.
+
+A `Plan` is an experiment with its data sets loaded and split. A *job* fits some methods on one
+split, and gives a `FoldResult` for each: a dict with either the predictions or a "failure". These
+results are stored on disk, so a run may reuse the *stored folds* of an earlier run. The *key* of a
+split or a method identifies it in that store, and a method's *label* is its name in tables.
+`MethodFolds` holds one method's results on the splits of one data set.
+
+A *record* is what the file run.json says about a method, a data set, or a *cell*, which is one
+method on one data set. A fit's *remarks* are sentences on what it chose. A `Shortfall` is a
+subgroup of the bags on which a method does clearly worse. *Plugins* are files of the user's code.
 """
 
 import sys
@@ -46,7 +56,7 @@ def score_experiment(
     metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
     results, fold_rows = _collect(plan.datasets, job_results, metrics)
     records, rows, frames = [], [], []
-    # Both are by data set, and then by the label of each method that did not fail on it.
+    # These two are keyed by data set, and then by the label of each method that did not fail on it.
     succeeded: dict[str, dict[str, MethodFolds]] = defaultdict(dict)
     shortfalls: dict[str, dict[str, list[Shortfall]]] = defaultdict(dict)
     for method, dataset in product(experiment.methods, plan.datasets):
@@ -77,7 +87,7 @@ def score_experiment(
         cells=records,
         notes=[*experiment.notes, *_changed_code_notes(results.values(), plugins)],
         published=published,
-        quoted=list(experiment.quoted),
+        quoted=list(experiment.quoted),  # the methods whose scores are only quoted from the paper
         select="" if experiment.select is None else inline_yaml(experiment.select),
         baseline=experiment.baseline,
         config=experiment.text,
@@ -90,14 +100,14 @@ def score_experiment(
 
 
 def _changed_code_notes(results: Iterable[FoldResult], current: dict[str, str | None]) -> list[str]:
-    """Return a note for each file of the user's whose `current` checksum is not a stored fold's."""
+    """Return a note for each plugin whose `current` checksum differs from that in a stored fold."""
     stored = {pair for result in results for pair in result.get("plugins", {}).items()}
     changed = sorted({name for name, checksum in stored if checksum != current.get(name, checksum)})
     return [f"Stored folds were reused, though {name} has changed since." for name in changed]
 
 
 def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
-    """Return each library's version, or several if stored folds or a cluster's ran on others."""
+    """Return each library's version, or several if the folds ran on different versions."""
     used = sorted({pair for result in results for pair in result.get("versions", {}).items()})
     by_name = groupby(used, lambda pair: pair[0])
     optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
@@ -154,8 +164,8 @@ def _make_record(label: str, folds: MethodFolds) -> CellRecord:
 
 
 def _rows(folds: MethodFolds, metrics: list[str], fold_rows: list[Row]) -> list[Row]:
-    """Return a method's rows: `fold_rows` with the pooled metrics filled in, or one a repeat."""
-    is_pooled = [False, False, False, False, *(METRICS[name].is_pooled for name in metrics)]
+    """Return a method's rows: `fold_rows` with pooled metrics filled in, or a row per repeat."""
+    is_pooled = [False] * 4 + [METRICS[name].is_pooled for name in metrics]  # by a Row's columns
     repeat_rows: dict[float, Row] = {}
     if folds.dataset.record.pooled or any(is_pooled):
         for number, repeat in enumerate(folds.repeats(), 1):
@@ -175,13 +185,14 @@ def _is_constant(y_score: list[Any]) -> bool:
 def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
     """Return the scores of a constant prediction, such as the majority class or the training mean.
 
-    They are averaged as a method's are: over the folds or, where those are pooled, the repeats.
+    They are averaged as a method's are: over the folds or, where those are pooled, the repeats. The
+    majority class is that of all bags. With balanced classes, a training fold's majority would be
+    the very class that its test fold has less of.
     """
     task, y = dataset.train_data.task_type, dataset.train_data.y
     pairs_by_row = defaultdict(list)
     is_by_fold = task.has_classes and not dataset.record.pooled
     for split in dataset.splits:
-        # Of balanced classes, a training fold's majority is just the one that its test fold lacks.
         constant = constant_prediction(task, y if task.has_classes else y[split.train])
         y_true, y_pred = dataset.test_data.y[split.test], np.full(len(split.test), constant)
         pairs_by_row[split.repeat, split.fold if is_by_fold else 0].append((y_true, y_pred))

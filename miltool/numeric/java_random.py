@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 
 class JavaRandom:
-    """The linear congruential generator that `java.util.Random` specifies."""
+    """The linear congruential generator that `java.util.Random` specifies.
+
+    Its state has 48 bits, its multiplier is 0x5DEECE66D, and its increment is 11.
+    """
 
     def __init__(self, seed: int) -> None:
         self.state = (seed ^ 0x5DEECE66D) % 2**48
@@ -22,11 +25,11 @@ class JavaRandom:
 
     def next_int(self, n: int) -> int:
         """Return an integer from 0 to n − 1, as Java's `nextInt(n)` does."""
-        if n & (n - 1) == 0:
+        if n & (n - 1) == 0:  # n is a power of 2
             return n * self.next_bits(31) >> 31
         while True:
             draw = self.next_bits(31)
-            if draw - draw % n + n - 1 < 2**31:
+            if draw - draw % n + n - 1 < 2**31:  # else the draw would favour small remainders
                 return draw % n
 
     def uniform(self, count: int = 1) -> NDArray[np.float64]:
@@ -46,7 +49,7 @@ class JavaRandom:
             items[last], items[other] = items[other], items[last]
 
 
-@lru_cache(maxsize=1)  # each round of boosting asks for as many
+@lru_cache(maxsize=1)  # each round of boosting asks for the same number of steps
 def _jump_coefficients(n_steps: int) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
     """Return the multipliers and increments that advance the state by 1 to `n_steps` steps.
 

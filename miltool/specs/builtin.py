@@ -1,9 +1,14 @@
 """The tables of miltool's built-in estimators. To add a method, add a row to `METHODS`.
 
-A row has the name that a spec (a method as YAML writes it) uses, the module, and then the class in
-that module for classification, for regression and for survival. None, or a row that ends early,
-means that the name does not serve that task. `registry` reads these tables. They hold only text,
-so that listing the names imports nothing heavy.
+A *spec* describes an estimator in YAML, as in `{type: miccllr, estimator: c45, calibrate: true}`.
+A row has the estimator's name in specs, its module, and then its classes for classification, for
+regression and for survival. None, or a row that ends early, means that the name does not serve
+that task. The module `registry` reads these tables. They hold only text, so that listing the names
+imports nothing heavy.
+
+In `WRAPPERS`, two names are not keys of a spec. "select in a learner" is the key `select` when it
+stands in the spec of a learner. "covariates" is the baseline that an experiment adds if its data
+has covariates, which are values of whole bags, such as a patient's age.
 """
 
 Rows = list[tuple[str | None, ...]]
@@ -80,7 +85,6 @@ LEARNERS: Rows = [
 ]
 
 # The class that each key of a spec puts around an estimator; the modules are in miltool.
-# "covariates" is no key, but the baseline that an experiment adds if its data has covariates.
 WRAPPERS: Rows = [
     ("tune", "methods.compose.tuning", "Tuned", "TunedRegressor", "TunedSurvival"),
     (

@@ -2,6 +2,9 @@
 
 A *hook* is a private method, such as `_scores`, that a subclass of one of miltool's base classes
 writes. When the subclass is defined, each of its hooks is wrapped in a check of its output.
+
+Every hook takes bags. `_scores` gives each bag's decision value or predicted target, `_proba` its
+class probabilities, and `_transform` its vector. `_instance_scores` gives a score to each instance.
 """
 
 from collections.abc import Callable
@@ -35,7 +38,8 @@ def check_hooks(cls: type) -> None:
 def check_bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Floats:
     """Return scores of shape (n_bags,) or, for more than two classes, (n_bags, n_classes).
 
-    `output` is what the model gave, and `hook_name` names its source in the error if it is invalid.
+    `output` is what the model gave for the bags. If it is invalid, the error blames `hook_name`.
+    For two classes, a column for each is reduced to the second column minus the first.
     """
     scores, n_classes = _as_floats(output, hook_name), len(getattr(model, "classes_", ()))
     if n_classes > 2:
@@ -54,7 +58,7 @@ def _check_output(output: Any, model: Any, bags: Bags, name: str) -> Floats:
         proba, shape = _as_floats(output, hook_name), (len(bags), len(model.classes_))
         return _with_shape(proba, shape, hook_name, "give each class a column")
     if name == "_transform":
-        vectors = np.asarray(output, dtype=float)  # NaN is for the next step to take or refuse
+        vectors = np.asarray(output, dtype=float)  # may hold NaN, which some learners accept
         vectors = vectors[:, None] if vectors.ndim == 1 else vectors
         return _with_shape(vectors, (len(bags), *vectors.shape[-1:]), hook_name, _POOL_HINT)
     if isinstance(output, list) and len(output) == len(bags):  # instance scores, bag by bag
@@ -84,7 +88,7 @@ def _as_floats(output: Any, hook_name: str) -> Floats:
 
 
 def _with_shape(values: Floats, shape: tuple[int, ...], hook_name: str, hint: str) -> Floats:
-    """Return the values in this shape, and raise unless they have it but for a last axis of 1."""
+    """Return the values with this shape. Drop an extra last axis of length 1, or else raise."""
     if values.shape not in (shape, (*shape, 1)):
         raise ConfigError(f"{hook_name} gave shape {values.shape}, not {shape}; {hint}.")
     return values.reshape(shape)

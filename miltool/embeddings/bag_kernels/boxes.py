@@ -1,7 +1,10 @@
 """The embedding of a bag by the number of boxes that it shares with each prototype bag.
 
-The instances are rounded to a grid. Two bags share an axis-parallel box of that grid if it holds an
-instance of each.
+The instances are rounded to a grid. Two bags share an axis-parallel box of that grid if the box
+holds an instance of each bag.
+
+The base class draws and scales the `prototypes_`, and then calls `_fit_kernel`. It calls `_embed`
+with bags that are scaled and cut to `bag_size`, for their vectors.
 """
 
 from typing import Annotated
@@ -23,24 +26,25 @@ _MAX_LOG = 100  # a high power of a count in many dimensions would overflow
 class BoxEmbedding(BagKernelEmbedding):
     """An embedding of a bag by the number of boxes that it shares with some training bags.
 
-    For each prototype, it gives a power of the number of axis-parallel boxes of a grid that hold an
-    instance of both bags; see `BoxKernel`. `transform` gives shape (n_bags, n_prototypes), in units
-    of a typical count.
+    For each prototype, it counts the axis-parallel boxes of a grid that hold an instance of both
+    the bag and the prototype; see `BoxKernel`. The count is divided by a typical count, and raised
+    to `power`. `transform` gives shape (n_bags, n_prototypes).
 
     Parameters
     ----------
     power : float, default=None
-        The counts are raised to it, or a bag would resemble only itself. By default 3 over the
-        number of features that vary, at most 1; the paper has 1/50 for Musk's 166.
+        The exponent that damps the counts, without which a bag would resemble only itself. By
+        default it is 3 over the number of features that vary, and at most 1. The paper uses 1/50
+        for the 166 features of the Musk data.
     n_levels : int, default=100
-        The grid's number of values on each feature. The prototypes span the middle half.
+        The grid's number of values on each feature. The prototypes span the grid's middle half.
     n_draws : int, default=None
         The boxes drawn to estimate each count. By default 200 times the power, and at least 5.
     bag_size : int, default=40
         A larger bag is represented by this many instances, spread evenly over it.
     max_prototypes : int, default=500
-        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
-        from the classes.
+        The most training bags to compare with, the *prototypes*. If there are more, the prototypes
+        are drawn evenly from the classes.
     max_instances : int, default=4000
         With more instances than this in all prototypes, the largest prototypes are subsampled.
     random_state : int, default=0

@@ -1,7 +1,8 @@
 """Check the indices and array shapes in the estimators of a loaded model.
 
 Compiled code follows a tree's or an SVM's indices without checking them, so a damaged file could
-crash the process. `Unpacker` runs these checks before a loaded model is used.
+crash the process. `Unpacker`, which rebuilds a model from its file, runs these checks before the
+model is used. Each kind of estimator is recognised by an attribute that it has when fitted.
 """
 
 from collections.abc import Iterable
@@ -32,7 +33,7 @@ def nodes_are_valid(is_leaf: Any, left: Any, right: Any, feature: Any, n_feature
 
 
 def _c45_is_valid(learner: Any) -> bool:
-    """Return True or raise: miltool's C4.5 checks its own indices whenever it descends."""
+    """Return True or raise: miltool's C4.5 checks its indices whenever `_leaves` sorts a row."""
     if type(learner).__name__ == "C45":
         learner._leaves(np.zeros((1, learner.feature_.max() + 1)))
     return True
@@ -52,7 +53,7 @@ def _tree_is_valid(learner: Any) -> bool:
 def _ensemble_is_valid(ensemble: Any) -> bool:
     """Check that every tree of a scikit-learn ensemble expects the features that it will get.
 
-    scikit-learn checks new data against the ensemble or its first tree, and not the others.
+    scikit-learn checks new data against the ensemble or its first tree, but not the other trees.
     """
     if not hasattr(ensemble, "_make_estimator"):
         return True
@@ -71,13 +72,13 @@ def _ensemble_is_valid(ensemble: Any) -> bool:
 
 
 def _hist_gradient_boosting_is_valid(booster: Any) -> bool:
-    """Check its trees. Categorical splits cannot be checked, so they count as invalid."""
+    """Check the booster's trees. Categorical splits cannot be checked, so they count as invalid."""
     for nodes in (tree.nodes for trees in booster._predictors for tree in trees):
         is_leaf, left, right = nodes["is_leaf"] != 0, nodes["left"], nodes["right"]
         valid = nodes_are_valid(is_leaf, left, right, nodes["feature_idx"], booster.n_features_in_)
         if nodes["is_categorical"].any() or not valid:
             return False
-    return getattr(booster, "_preprocessor", None) is None
+    return getattr(booster, "_preprocessor", None) is None  # set for categorical features
 
 
 def _libsvm_is_valid(svm: Any) -> bool:

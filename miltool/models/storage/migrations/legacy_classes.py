@@ -1,7 +1,10 @@
-"""Parts that only the models of earlier releases hold, so that those predict as they did.
+"""Objects that are put into the models of earlier releases, so that those predict as they did.
 
-Nothing creates one but the loading of such a model. Each can be saved again under its own name.
-They are parts, and not subclasses of the estimators, so that a user's subclass can hold them too.
+These objects are created only when such a model is loaded, and can be saved with it again. They are
+held by the estimators, and are not subclasses of them, so that a user's subclass can hold them too.
+
+`Auto` is miltool's default method. It combines models that score instances with models that compare
+a bag to some training bags, the *prototypes*.
 """
 
 from typing import Any
@@ -15,9 +18,10 @@ from miltool.numeric.pairwise import self_kernel_norms
 
 
 class SingletonScorer:
-    """The only model of instances in the first release's `Auto`, which had none.
+    """A stand-in for the models of instances, which the first release's `Auto` did not have.
 
-    It scores each instance as a bag of its own, and adds nothing to the scores of bags.
+    It scores each instance as a bag of its own, as `BagPredictor` does by default. `scores` gives
+    no columns, so it adds nothing to the scores of bags.
     """
 
     def __init__(self, auto: Any) -> None:
@@ -36,16 +40,18 @@ class SingletonScorer:
 class InstanceSimilarities(SetSimilarities):
     """The kernels between bags in the first release's `Auto`.
 
-    They are the first three of `SetSimilarities`, with the set kernel normalised. `masses` has the
-    norm of each prototype bag, times its number of instances.
+    `_comparisons` gives the first three kernels of `SetSimilarities`, each of shape (n_bags,
+    n_prototypes), with the set kernel normalised. A bag's *norm* is the root of its set kernel with
+    itself. `masses` has each prototype's norm times its number of instances. The inherited
+    `variance` is 1/γ of the Gaussian kernel between instances.
     """
 
-    _n_dissimilarities = 0
+    _n_dissimilarities = 0  # all the comparisons are kernels
     masses: Floats
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
         set_kernel, matching_kernel, linear_kernel, *_ = super()._comparisons(bags)
-        bag_norms = self_kernel_norms(bags, 1 / self.variance, 4000)
+        bag_norms = self_kernel_norms(bags, 1 / self.variance, max_sample=4000)
         prototype_norms = self.masses / self.prototypes.sizes
         return [set_kernel / np.outer(bag_norms, prototype_norms), matching_kernel, linear_kernel]
 
@@ -53,8 +59,9 @@ class InstanceSimilarities(SetSimilarities):
 class UnitSumCliqueWeights:
     """What replaces the method `_clique_weights` on a `MiGraphEmbedding` of the second release.
 
-    The weights of a bag's instances sum to 1, where today's make the bag's kernel with itself 1. A
-    new fit, which gives the embedding another `scaler_`, gets today's.
+    That method weights each instance of a bag less, the more near neighbours it has there. The old
+    weights sum to 1, whereas the current ones make the bag's kernel with itself 1. If the embedding
+    is fitted again, which shows in its having another `scaler_`, the current weights are used.
     """
 
     def __init__(self, embedding: Any, scaler: Any) -> None:
