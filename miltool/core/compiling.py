@@ -2,7 +2,8 @@
 
 A *kernel* is a compiled function that Python calls, and a *subroutine* is one that is inlined into
 kernels. Neither may allocate: the caller passes the arrays to fill. That shortens the time to
-compile them, which every new installation pays once.
+compile them, which every new installation pays once. The option `_nrt` turns off numba's runtime
+for allocating, and `no_cfunc_wrapper` leaves out an entry point for C callers.
 """
 
 import inspect
@@ -18,16 +19,17 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 _NUMBA_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_SUBROUTINE_FILES: dict[Callable[..., Any], str] = {}
+_SUBROUTINE_FILES: dict[Callable[..., Any], str] = {}  # the source file of each subroutine
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function on first use, and cache its machine code on disk.
 
     Division by zero follows NumPy's rules, and raises nothing.
+
+    numba's cache watches only the kernel's own file, and is keyed by the function's name. So the
+    name gets a checksum of each other file from which subroutines are imported.
     """
-    # numba's cache watches only the kernel's own file, and is keyed by the function's name. So
-    # the name gets a checksum of each other file from which subroutines are imported.
     functions = filter(inspect.isfunction, function.__globals__.values())
     sources = {_SUBROUTINE_FILES[callee] for callee in functions if callee in _SUBROUTINE_FILES}
     for source in sorted(sources - {inspect.getfile(function)}):

@@ -26,15 +26,15 @@ class Destination:
     *extensions : str
         The extensions that are allowed, without their dots. By default any is.
     inputs : iterable, default=()
-        What the work reads, which is never replaced. Only paths count: files, folders, and
-        patterns with {braces}.
+        The caller's inputs, which are never replaced. Only paths count: files, folders, and
+        patterns such as "slides/{slide}.csv", in which the braces match any text.
     force : bool, default=False
         Whether to replace any file that is not an input.
     is_ours : callable, default=None
         Tells whether miltool wrote the existing file. It is used in place of a checksum.
     needs_backup : callable, default=always False
-        Tells whether an existing file that may not be replaced should be copied to another name,
-        and so is no reason to raise.
+        Tells whether an existing file that is not miltool's should be copied to another name
+        and then replaced. If not, such a file raises an error.
     """
 
     def __init__(
@@ -112,10 +112,12 @@ def _paths_among(inputs: Iterable[object]) -> list[str]:
 
 
 def _is_part_of(path: Path, source: str) -> bool:
-    """Return whether the file lies in the folder `source`, or matches it as a pattern."""
+    """Return whether the file lies in the folder `source`, or matches it as a pattern.
+
+    A file also counts if an entry of the folder, or a match of the pattern, is a link to it.
+    """
     if any(_is_same_file(folder, source) for folder in path.resolve().parents):
         return True
-    # A file in the folder, or one that matches, may also be a link to it.
     parts = [glob.escape(part) for part in re.split(r"\{[^{}]+\}", source)]
     pattern = "*".join(parts) if len(parts) > 1 else f"{parts[0]}/*"
     files = glob.iglob(pattern) if source else ()  # noqa: PTH207 (it may be absolute)

@@ -21,7 +21,7 @@ def proba_to_scores(proba: Floats) -> Floats:
 
 
 def scores_to_proba(scores: Floats) -> Floats:
-    """Return probabilities, taking the scores for log odds or, of more classes, for logits."""
+    """Return probabilities, reading scores as log odds, or as logits for over two classes."""
     if scores.ndim == 1:
         return np.column_stack([expit(-scores), expit(scores)])
     return softmax(scores, axis=1)
@@ -43,7 +43,7 @@ def best_thresholds(objective: Objective, log_odds: Floats, y: Ints, weights: Fl
     """Return, for each column of `log_odds`, the threshold that is best for the objective.
 
     `log_odds` has the shape (n_bags, 1) for two classes, and otherwise (n_bags, n_classes). The
-    thresholds are log odds too.
+    thresholds are log odds too. `y` has each bag's class code, which is its index into the classes.
     """
     codes = [1] if log_odds.shape[1] == 1 else range(log_odds.shape[1])
     columns = zip(expit(log_odds).T, codes, strict=True)
@@ -53,8 +53,8 @@ def best_thresholds(objective: Objective, log_odds: Floats, y: Ints, weights: Fl
 def _best_threshold(objective: Objective, proba: Floats, y: Ints, weights: Floats) -> float:
     """Return the probability above which a bag is best predicted positive.
 
-    It is derived from the fitted probabilities, as a search over the labels of a few bags would be
-    noise. For F1 it is half the best F1 to expect (Lipton et al. 2014).
+    The threshold is derived from the fitted probabilities, since a search over the labels of a few
+    bags would only fit noise. For F1 it is half the best F1 to expect (Lipton et al. 2014).
     """
     prevalence = float(np.average(y, weights=weights))
     order = np.argsort(-proba)

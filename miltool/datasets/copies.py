@@ -2,8 +2,9 @@
 
 There are three tests, each for another kind of copy: `bag_hashes` for equal bags, whatever the
 order of their instances; `Sketch` for bags whose values were rounded; and `InstanceSample` for
-bags with fewer or more instances. Copies within a data set are put in one group. A model's record
-of its training bags stores the fields of both classes, so their names must not change.
+bags with fewer or more instances. Copies within a data set are put in one group, so that no split
+parts them. A model file stores the fields of both classes, to recognise its training bags later, so
+the fields' names must not change.
 
 A bag's *extremes* are the minimum and the maximum of each feature over its instances.
 """
@@ -23,7 +24,7 @@ from miltool.core.bags import Bags, Floats, Ints
 
 Hashes = NDArray[np.uint64]
 _N_HASHED_FEATURES = 16  # of each instance; the extremes of all features are hashed too
-_MIN_COLUMNS, _MAX_COLUMNS, _N_PROJECTIONS = 6, 64, 8
+_MIN_COLUMNS, _MAX_COLUMNS, _N_PROJECTIONS = 6, 64, 8  # of a `Sketch`
 # A rounded copy lies nearer than this share of the median distance to the k-th nearest bag.
 _RELATIVE_TOLERANCE, _K = 0.03, 4
 _SAMPLE_SIZE = 64  # instances of each bag
@@ -40,15 +41,16 @@ class Sketch:
     columns : array of shape (n_columns,)
         The extremes that are used, as indices into the minima followed by the maxima.
     centre : array of shape (n_columns,)
-        Their medians.
+        The median of each of those extremes.
     weights : array of shape (n_columns, 8)
-        The projection, scaled by their interquartile ranges.
+        The projection, with each row divided by its extreme's interquartile range.
     points : array of shape (n_bags, 9)
-        Each bag's size times 1e6, which keeps sizes apart, and its projection.
+        Each bag's size times 1e6, so that bags of unequal size lie far apart, and its projection.
     is_coarse : array of shape (n_bags,)
         Whether the bag's extremes have at most one decimal.
     tolerance : float
-        The distance within which two points are copies; five times that if only one is coarse.
+        The distance within which two points are copies. If just one of the two bags is coarse, five
+        times this distance is allowed.
     """
 
     columns: Ints
@@ -60,11 +62,15 @@ class Sketch:
 
     @classmethod
     def from_bags(cls, bags: Bags) -> "Sketch | None":
-        """Sketch the bags. Return None if they are few, or too few of their features vary."""
-        step, n_bounds = 1 + len(bags) // 200, 1 if (bags.sizes == 1).all() else 2
-        sample = np.hstack([bound[::step] for bound in bags.min_max[:n_bounds]])
+        """Sketch the bags. Return None if they are few, or too few of their features vary.
+
+        An extreme varies enough if no value is shared by more than a quarter of the bags. Where all
+        bags have one instance, the maxima equal the minima and are left out.
+        """
+        step, n_extremes = 1 + len(bags) // 200, 1 if (bags.sizes == 1).all() else 2
+        sample = np.hstack([extreme[::step] for extreme in bags.min_max[:n_extremes]])
         ordered, quarter = np.sort(sample, axis=0), len(sample) // 4 + 1
-        is_varied = (ordered[quarter:] > ordered[:-quarter]).all(axis=0)  # no value is that common
+        is_varied = (ordered[quarter:] > ordered[:-quarter]).all(axis=0)
         columns = _thin_out(np.flatnonzero(is_varied), _MAX_COLUMNS)
         if len(columns) < _MIN_COLUMNS or len(bags) <= 2 * _K:
             return None
@@ -83,7 +89,7 @@ class Sketch:
         By default the sketched bags themselves are looked up.
         """
         points, is_coarse = (self.points, self.is_coarse) if bags is None else self._project(bags)
-        distinct = np.flatnonzero(~pd.Series(self.points[:, 1]).duplicated())  # ties are slow
+        distinct = np.flatnonzero(~pd.Series(self.points[:, 1]).duplicated())  # ties slow a tree
         radius = self.tolerance * (5 if len({*is_coarse, *self.is_coarse}) > 1 else 1)
         tree = _kd_tree(self.points[distinct])
         distances, indices = tree.query(points, _K, distance_upper_bound=radius)
@@ -109,7 +115,7 @@ class Sketch:
 class InstanceSample:
     """The lowest hashes of each bag's instances (MinHash), which any copy of it would share.
 
-    `hashes` has up to 64 for each bag, and `owners` has the bag of each hash.
+    `hashes` has up to 64 hashes for each bag, and `owners` has the index of the bag of each hash.
     """
 
     hashes: Hashes
@@ -124,7 +130,11 @@ class InstanceSample:
         return cls(rows["hash"].to_numpy(), rows["bag"].to_numpy())
 
     def find_copies(self, bags: Bags) -> NDArray[np.bool_]:
-        """Return a mask of the bags that are mostly part of a sampled bag, or hold most of one."""
+        """Return a mask of the bags that are mostly part of a sampled bag, or hold most of one.
+
+        If the sample has only the lowest hashes of an original bag, the comparison is limited to
+        the hashes up to the highest of those.
+        """
         sample = pd.DataFrame({"hash": self.hashes, "original": self.owners})
         rows = _distinct_instances(bags)
         n_shared = rows.merge(sample).value_counts(["bag", "original"])
@@ -140,7 +150,12 @@ class InstanceSample:
 
 
 def copy_codes(bags: Bags) -> list[Ints]:
-    """Return two codes for each bag: one that equal bags share, and one that rounded copies do."""
+    """Return two codes for each bag: one that equal bags share, and one that rounded copies do.
+
+    Both arrays have shape (n_bags,), and a bag without copies has a code of its own. Bags with
+    exactly equal extremes never count as rounded copies: that equality may be chance, which only
+    `bag_hashes` can rule out.
+    """
     extremes, equal, rounded = _hash_extremes(bags), np.arange(len(bags)), np.arange(len(bags))
     candidates = np.flatnonzero(pd.Series(extremes).duplicated(keep=False))
     if candidates.size:
@@ -148,7 +163,6 @@ def copy_codes(bags: Bags) -> list[Ints]:
         equal[candidates[hashes > 0]] = len(bags) + pd.factorize(hashes[hashes > 0])[0]
     if sketch := Sketch.from_bags(bags):
         originals = sketch.find_originals()
-        # Exactly equal extremes may be chance, which only the hashes above can rule out.
         rounded = np.where((originals >= 0) & (extremes[originals] != extremes), originals, rounded)
     return [equal, rounded]
 
@@ -156,8 +170,8 @@ def copy_codes(bags: Bags) -> list[Ints]:
 def bag_hashes(bags: Bags, among: Bags | None = None) -> Hashes:
     """Return a hash of each bag that does not depend on the order of its instances.
 
-    If `among` is the whole data set, a bag gets 0 where another in it could well be equal by
-    chance, as small bags of a few discrete features are.
+    If `among` is given, it is the whole data set. A bag then gets the hash 0 if another bag of the
+    data set could well equal it by chance, as happens to small bags of a few discrete features.
     """
     rows = _hash_instances(bags)
     hashes = bags.pool(np.add, rows) + _hash_extremes(bags)
@@ -197,8 +211,11 @@ def _hash_extremes(bags: Bags) -> Hashes:
 
 
 def _hash_rows(values: NDArray[Any]) -> Hashes:
-    """Hash each row of a matrix. All NaNs count as equal, and so do 0 and −0."""
-    values = np.where(np.isnan(values), np.nan, values + 0.0).astype(float)
+    """Hash each row of a matrix. All NaNs count as equal, and so do 0 and −0.
+
+    The cells' hashes are summed with an odd multiplier for each column, so their order matters.
+    """
+    values = np.where(np.isnan(values), np.nan, values + 0.0).astype(float)  # −0 + 0 is 0
     cells = pd.util.hash_array(values.ravel()).reshape(values.shape)
     return pd.util.hash_array(cells @ (pd.util.hash_array(np.arange(values.shape[1])) | 1))
 

@@ -1,8 +1,12 @@
 """Finds the data sets of a run that consist of much the same bags.
 
-Such are two feature sets of one cohort, or several outcomes of one file. They are not independent,
-so the significance tests over data sets count them as one. Nothing declares this; it is inferred
-from the bags' contents, ids, sizes and outcomes.
+Examples are two feature sets of one cohort, or several outcomes of one file. Such data sets are not
+independent, so the significance tests over data sets count them as one. The user does not declare
+the overlap; it is inferred from the bags' contents, ids, sizes and outcomes.
+
+A `PreparedDataset` has the loaded `train_data` and `test_data`, and a `record` that describes the
+data set in the run's results. The record's `held_out` says that the test bags are a fixed test set,
+and its `bags_sha256` is a checksum of the test bags' ids and outcomes.
 """
 
 import re
@@ -15,7 +19,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.experiments.preparation import PreparedDataset
 
 _MIN_AGREEMENT = 0.9  # of a correlation, or of an agreement corrected for chance
-_MIN_SHARED_BAGS = 0.75  # Fox and Tiger draw their negative bags from one pool, and share 57%
+_MIN_SHARED_BAGS = 0.75  # above the 57% that the distinct benchmarks Fox and Tiger share
 _MAX_PERIOD = 20  # of values that repeat in a cycle, such as 0, 1, 0, 1
 _SERIAL_ID = re.compile(r"\D*\d{1,5}")  # such as "bag17"
 
@@ -41,7 +45,7 @@ def _describe_bags(dataset: PreparedDataset) -> pd.DataFrame:
     """Return each training and test bag's outcome, size and hash of its first instance, by id."""
 
     def describe(data: Dataset) -> pd.DataFrame:
-        outcome, *_ = data.task_type.columns(data.y).values()
+        outcome, *_ = data.task_type.columns(data.y).values()  # survival has two columns
         hashes = [hash(bag[0].tobytes()) for bag in data.bags]
         return pd.DataFrame({"outcome": outcome, "size": data.bags.sizes, "hash": hashes}, data.ids)
 
@@ -72,14 +76,21 @@ def _share_bags(left: pd.DataFrame, right: pd.DataFrame, same_checksum: bool) ->
 
 
 def _are_uncorrelated(left: np.ndarray, right: np.ndarray) -> bool:
-    """Return whether bag sizes vary independently, as in two draws of generated bags."""
+    """Return whether bag sizes vary independently, as in two draws of generated bags.
+
+    The correlation must be under four standard errors, each of which is about 1 / √n.
+    """
     if not (np.ptp(left) and np.ptp(right)):
         return False
     return bool(np.corrcoef(left, right)[0, 1] < min(4 / np.sqrt(len(left)), _MIN_AGREEMENT))
 
 
 def _agree_beyond_chance(left: np.ndarray, right: np.ndarray) -> bool:
-    """Return whether two columns agree, though they are neither listed in blocks nor periodic."""
+    """Return whether two columns agree in far more rows than chance would give (as Cohen's kappa).
+
+    A column that is sorted into blocks of equal values, or that repeats in a cycle, never counts:
+    unrelated data sets are often laid out alike.
+    """
     values, counts = np.unique(left, return_counts=True)
     n_changes = np.count_nonzero(left[1:] != left[:-1])
     is_in_blocks = n_changes < len(values) < len(left) / 2

@@ -10,7 +10,7 @@ from miltool.numeric.pairwise import gaussian_blocks
 
 Kernel = Literal["rbf", "linear"]
 
-MAX_KERNEL_CELLS = 2**26  # 512 MiB
+MAX_KERNEL_CELLS = 2**26  # entries of a kernel matrix, which take 512 MiB
 
 
 def check_matrix_size(n_rows: int, n_columns: int) -> None:
@@ -25,8 +25,8 @@ def check_matrix_size(n_rows: int, n_columns: int) -> None:
 def nystroem_projection(gram: Floats) -> Floats:
     """Return the Nyström projection, which turns kernel values with prototypes into coordinates.
 
-    `gram` is the kernel matrix of the prototypes, and the result has shape (n_prototypes,
-    n_components). Directions without a clearly positive eigenvalue are dropped.
+    The prototypes are the reference points, and `gram` is their kernel matrix. The result has shape
+    (n_prototypes, n_components). Directions without a clearly positive eigenvalue are dropped.
     """
     eigenvalues, eigenvectors = np.linalg.eigh(gram)
     kept = eigenvalues > max(1e-8 * eigenvalues[-1], 1e-12)
@@ -53,7 +53,7 @@ class KernelMap:
         if self.kernel == "linear":
             return rows @ self.points.T
         matrix, start = np.empty((len(rows), len(self.points))), 0
-        for block in gaussian_blocks(rows, self.points, self.gamma):
+        for block in gaussian_blocks(rows, self.points, self.gamma):  # runs of consecutive rows
             matrix[start : start + len(block)] = block
             start += len(block)
         return matrix

@@ -15,7 +15,8 @@ class OneNormSVM:
     `signs` holds each row's class as −1 or 1. Few rows and columns matter at the optimum, so this
     linear programme is solved by row and column generation: on a small working set, which then
     grows by the rows and columns whose constraints the solution violates, until there are none.
-    `rows` and `columns` keep the (nearly) active ones, from which a second fit starts.
+    After a fit, `rows` and `columns` hold the indices whose constraints are active or nearly so,
+    and the next fit starts from those.
     """
 
     def __init__(self, signs: Floats) -> None:
@@ -46,7 +47,7 @@ def _solve_dual(yX: Floats, signs: Floats, costs: Floats) -> tuple[Floats, Float
     """Maximise Σα subject to |yXᵀα| ≤ 1, signs·α = 0 and 0 ≤ α ≤ costs.
 
     `yX` holds the rows times their signs. Return α, and the multipliers of the constraints, which
-    are w and b.
+    are w and b. The programme's variables are α, followed by yXᵀα, which is bounded by ±1.
     """
     n_rows, n_columns = yX.shape
     constraints = np.vstack([yX.T, signs])
@@ -62,7 +63,7 @@ def _solve_dual(yX: Floats, signs: Floats, costs: Floats) -> tuple[Floats, Float
 
 def _subsample(indices: Ints) -> Ints:
     """Return at most `_MAX_ADDED` of the indices, at equal steps."""
-    return indices[:: -(-len(indices) // _MAX_ADDED)]
+    return indices[:: -(-len(indices) // _MAX_ADDED)]  # the step is rounded up
 
 
 def _most_violated(violations: Floats, working_set: Ints) -> Ints:

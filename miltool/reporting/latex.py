@@ -2,6 +2,11 @@
 
 The result is a fragment, to be `\\input` into a document that loads the booktabs package. LaTeX
 lets what does not fit run off the page, so a large table is split into several.
+
+A `Grid` is a table whose cells are already text. Its first `n_label_columns` name the rows, and its
+other columns hold numbers, whose widths in characters are its `number_widths`. Its `bold` has the
+(row, column) indices of the cells to emphasise. Its `fit_to_width` may move each confidence
+interval into a row under its number, and returns the same grid if it moves nothing.
 """
 
 import math
@@ -45,7 +50,7 @@ def as_latex(blocks: Sequence[Block]) -> str:
             case Notes(lines) if not isinstance(before, Grid):
                 parts += map(_escape, lines)
             case Grid():
-                grid = block.fit_to_width(_MAX_NUMBERS_WIDTH - 14)  # labels are often that wide
+                grid = block.fit_to_width(_MAX_NUMBERS_WIDTH - 14)  # 14 is left for the labels
                 notes = after.lines if isinstance(after, Notes) else []
                 for rows in _split(range(len(grid.rows)), _MAX_ROWS, keep_pairs=grid is not block):
                     parts += [_table(grid, rows, piece, notes) for piece in _split_columns(grid)]
@@ -73,7 +78,11 @@ def _split(indices: range, max_size: int, keep_pairs: bool = False) -> list[rang
 
 
 def _table(grid: Grid, rows: range, columns: range, notes: list[str]) -> str:
-    """Return a table environment with the grid's labels, and these rows and columns of numbers."""
+    """Return a table environment with the grid's labels, and these rows and columns of numbers.
+
+    A column is aligned on the left if a rank or a deviation follows its numbers, which shows as a
+    space before any "[". Other columns of numbers are aligned on the right.
+    """
 
     def format_row(cells: list[str], row: int | None) -> str:
         """Format one row; `row` is None for the header."""
@@ -84,7 +93,7 @@ def _table(grid: Grid, rows: range, columns: range, notes: list[str]) -> str:
         return " & ".join(texts) + r" \\"
 
     alignment = "l" * grid.n_label_columns
-    for column in columns:  # numbers that a rank or a deviation follows line up on the left
+    for column in columns:
         alignment += "l" if any(re.match(r"[^[]* ", row[column]) for row in grid.rows) else "r"
     is_continued = rows.start > 0 or columns.start > grid.n_label_columns
     return "\n".join(

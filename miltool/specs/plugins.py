@@ -2,6 +2,8 @@
 
 A plugin is a file that `--plugin` names, or an installed package with an entry point. A run records
 the checksums of such code, so that its results say which version gave them.
+`source_checksum` hashes a module's file as it is now, whereas `REGISTERED_CHECKSUMS` has, by the
+module's name, the checksum from when a class of that module was registered.
 """
 
 import hashlib
@@ -22,7 +24,7 @@ from miltool.specs.registry import REGISTERED_CHECKSUMS, register
 
 _LIBRARIES = {"miltool", "sklearn", "numpy", "scipy", "pandas", *sys.stdlib_module_names}
 # By the name of the module that each plugin file became: the file's name, and its checksum then.
-_loaded: dict[str, tuple[str, str]] = {}
+_plugins: dict[str, tuple[str, str]] = {}
 
 
 def load_plugin(path: str | Path) -> None:
@@ -47,22 +49,22 @@ def load_plugin(path: str | Path) -> None:
         raise ConfigError(f"the plugin {path}{line}: {type(error).__name__}: {error}") from error
     finally:
         del sys.modules[module.__name__]
-    _loaded[module.__name__] = file.name, hashlib.sha256(source).hexdigest()
+    _plugins[module.__name__] = file.name, hashlib.sha256(source).hexdigest()
 
 
 def plugin_checksums(methods: Iterable[Any]) -> dict[str, str | None]:
     """Return the checksums of the user's code that these estimators may run.
 
     There is one for each plugin file, by the file's name, and one for each other module of the
-    user's that an estimator or a nested parameter comes from, by the module's name. It is None for
-    a notebook, and for a module whose file may no longer be the code that runs.
+    user's that an estimator or a nested parameter comes from, by the module's name. A checksum is
+    None for a notebook, and for a module whose file may no longer be the code that runs.
     """
-    checksums: dict[str, str | None] = dict(_loaded.values())
+    checksums: dict[str, str | None] = dict(_plugins.values())
     queue = list(methods)
-    for value in queue:  # which grows by each value's parameters and items
+    for value in queue:  # the queue grows by each value's parameters or items
         queue += [child for _, child in child_nodes(value)]
         module = str(getattr(value, "__module__", "builtins"))
-        if module in _loaded or module in checksums or module.partition(".")[0] in _LIBRARIES:
+        if module in _plugins or module in checksums or module.partition(".")[0] in _LIBRARIES:
             continue
         checksums[module] = source_checksum(module)
         if module in REGISTERED_CHECKSUMS and REGISTERED_CHECKSUMS[module] != checksums[module]:

@@ -1,7 +1,8 @@
 """The registry of the names by which specs, commands and `import miltool` find classes.
 
-It starts with the names in `builtin`, and `register` adds the user's. This module imports nothing
-heavy, since `import miltool` and every command load it.
+A *spec* is a method as YAML writes it, such as `{type: mind}`. A *task* is classification,
+regression or survival. The registry starts with the tables of `builtin`, and `register` adds the
+user's names. This module imports nothing heavy, since `import miltool` and every command load it.
 """
 
 import re
@@ -43,13 +44,20 @@ class RegistryEntry:
         return resolve_name(":".join(cls.rsplit(".", 1))) if isinstance(cls, str) else cls
 
     def has_class(self, cls: type) -> bool:
-        """Return whether `cls` goes by this name. Only classes of a like name are imported."""
+        """Return whether `cls` is one of `classes`.
+
+        To spare imports, a class is loaded only if its path contains the name of `cls`.
+        """
         tasks = (task for task, path in self.classes.items() if cls.__name__ in str(path))
         return any(self.load(task) is cls for task in tasks)
 
 
 def _entries(package: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, RegistryEntry]:
-    """Return the entries for a table of `builtin`, whose modules' names follow on `package`."""
+    """Return the entries for a table of `builtin`, by name.
+
+    Each row has a name, a module, and the name of a class (or None) for each of `builtin.TASKS`.
+    `package` is the prefix that completes the module's name.
+    """
     entries = {}
     for name, module, *class_names in rows:
         by_task = zip(builtin.TASKS, class_names, strict=False)
@@ -60,14 +68,14 @@ def _entries(package: str, rows: Iterable[tuple[Any, ...]]) -> dict[str, Registr
 
 METHODS = _entries("miltool.methods.", builtin.METHODS)  # fitted on bags
 LEARNERS = _entries("", builtin.LEARNERS)  # fitted on single rows, inside a method
-WRAPPERS = _entries("miltool.", builtin.WRAPPERS)  # by the key of a spec that asks for each
+WRAPPERS = _entries("miltool.", builtin.WRAPPERS)  # meta-estimators, by spec key, such as "tune"
 # The dotted path of each of miltool's own classes that a spec or a public name can give.
 BUILTIN_CLASS_PATHS = [
     str(path)
     for entry in (*METHODS.values(), *LEARNERS.values(), *WRAPPERS.values())
     for path in entry.classes.values()
     if str(path).startswith("miltool.")
-] + [*builtin.TRANSFORMERS, builtin.SELECTOR]
+] + [*builtin.TRANSFORMERS, builtin.SELECTOR]  # the embeddings of bags, and the feature selector
 # By a module's name, the checksum that its file had when a class from it was last registered.
 REGISTERED_CHECKSUMS: dict[str, str | None] = {}
 
@@ -109,7 +117,7 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
     if is_torch_module(estimator):
         takes, classes = "bags", {task: make_estimator_class(estimator, task) for task in TASKS}
     elif isinstance(estimator, type) and {"fit", "predict"} <= set(dir(estimator)):
-        takes, classes = takes or _known_input(estimator), {_task_name(estimator): estimator}
+        takes, classes = takes or _infer_takes(estimator), {_task_name(estimator): estimator}
     else:
         wanted = "a class with fit and predict, or a subclass of torch.nn.Module"
         raise ConfigError(f"register takes {wanted}, not {estimator!r}.")
@@ -120,7 +128,10 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
 
 
 def nearest_name(unknown: object, names: Iterable[str]) -> str:
-    """Return the sentences that help a user who wrote `unknown` in place of one of the `names`."""
+    """Return the sentences that help a user who wrote `unknown` in place of one of the `names`.
+
+    The advice names the option --plugin if the user typed a command, and else `miltool.register`.
+    """
     if re.fullmatch(r"mi[-_ ]?svm", str(unknown), re.IGNORECASE):
         return "mi-SVM is called 'instance_svm', and MI-SVM 'witness_svm'."
     how_to_register = flag("plugin") if IN_SHELL.get() else as_command("register")
@@ -128,7 +139,10 @@ def nearest_name(unknown: object, names: Iterable[str]) -> str:
 
 
 def _task_name(cls: type) -> str:
-    """Return the task that a class's mixins declare; without any, "classification"."""
+    """Return the task that a class's mixins declare; without any, "classification".
+
+    A task's `mixin` is the name of the base class that marks its estimators, as in scikit-learn.
+    """
     from miltool.core.tasks import TASKS
 
     base_names = {base.__name__ for base in cls.__mro__}
@@ -136,7 +150,7 @@ def _task_name(cls: type) -> str:
     return declared[-1] if declared else "classification"
 
 
-def _known_input(cls: type) -> Literal["bags", "rows"]:
+def _infer_takes(cls: type) -> Literal["bags", "rows"]:
     """Return what a class is fitted on, or raise if neither its base nor its package tells."""
     from miltool.core.contract.predictor import BagPredictor
 

@@ -1,4 +1,8 @@
-"""Reads the YAML of configs and specs: as people mean it, within limits, and as data only."""
+"""Reads YAML as plain data, refusing documents that are too long, too large or too deep.
+
+A *config* is the file that describes an experiment. A *spec* describes one method, either by a name
+or by a mapping such as `{type: mind, bag_size: 50}`, whose other keys are the method's parameters.
+"""
 
 import re
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from miltool.core.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_NODES
 
 # Values of these keys are names, so `positive: +1` and `name: 1.10` stay as typed.
 _TEXT_KEYS = {"name", "positive", "path", "test", "published", "separator", "decimal"}
-_TAG = "tag:yaml.org,2002:"
+_TAG = "tag:yaml.org,2002:"  # what the names of YAML's standard types begin with
 _NUMBER_AND_BOOL_TAGS = {_TAG + "int", _TAG + "float", _TAG + "bool"}
 
 
@@ -24,9 +28,13 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Return the mapping with its keys as text; raise if a key is repeated or mistyped."""
+        """Return the mapping with its keys as text; raise if a key is repeated or mistyped.
+
+        `node.value` lists pairs of key and value nodes. A scalar node has its text as `value`, its
+        type as `tag`, and its kind of quotes as `style`, which is None without quotes.
+        """
         seen_keys = set()
-        is_spec = any(key.value == "type" for key, _ in node.value)  # whose keys are parameters
+        is_spec = any(key.value == "type" for key, _ in node.value)  # `_TEXT_KEYS` skips a spec
         for key, value in node.value:
             problem = None
             if not isinstance(key, yaml.ScalarNode):
@@ -78,7 +86,7 @@ def read_yaml(text: str | bytes) -> Any:
 
 
 def read_spec(spec: Any) -> Any:
-    """Return a method that is typed as YAML, as after --method, parsed; any other spec as it is."""
+    """Parse a spec that is YAML text, as after --method. Return any other spec unchanged."""
     try:
         return read_yaml(spec) if isinstance(spec, str) else spec
     except ConfigError as error:
@@ -90,14 +98,14 @@ class _OpenCollection:
     """A list or mapping whose end the parser has not reached yet."""
 
     anchor: str | None  # the name after &, by which an alias may repeat it
-    n_nodes_before: int
+    n_nodes_before: int  # how many nodes the document had when the collection began
     inner_depth: int = 0  # how many levels of collections have been seen inside it
 
 
 def _check_size(text: str | bytes) -> None:
     """Raise if the document, with every alias written out, has too many nodes or is too deep.
 
-    This only parses, since a few lines of aliases can stand for billions of values.
+    No value is built for this check, since a few lines of aliases can stand for billions of values.
     """
     size_and_depth: dict[str | None, tuple[int, int]] = {}  # of each anchor's collection
     stack: list[_OpenCollection] = []

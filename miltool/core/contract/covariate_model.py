@@ -1,7 +1,12 @@
 """Combine a method's score of each bag with its covariates, such as a patient's age.
 
 This is a linear model under the task's loss, with an elastic net penalty on the covariates and none
-on the score. scikit-learn's would penalise the score too, and could give it a negative weight.
+on the score. scikit-learn's elastic net would penalise the score too, and could give it a negative
+weight.
+
+The `Task` is classification, regression or survival. It supplies the `loss` with its gradient, and
+the number of outputs of each bag: one, or one for each of over two classes. Its `standardised`
+rescales regression targets, and its `is_relative` says that only the order of the outputs counts.
 """
 
 from typing import Any, NamedTuple
@@ -18,10 +23,10 @@ from miltool.core.inputs import as_singleton_bags
 from miltool.core.scores import Objective, best_thresholds, predicted_codes
 from miltool.core.tasks import Task
 
-_PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of a useless covariate's slope
+_PENALTIES = (np.inf, 2, 1, 0.5, 0.1)  # in standard errors of the gradient of a useless covariate
 _KINK_PENALTY = 2  # of a covariate's kink, relative to that of its slope
 _N_FOLDS = 10
-_BALANCES = np.linspace(0, 1, 11)  # from the threshold for accuracy to that for balanced accuracy
+_BALANCES = np.linspace(0, 1, 11)  # 0 is the threshold for accuracy, 1 for balanced accuracy
 _MIN_SCORE_WEIGHT = 1e-3  # so that the score always ranks the bags that are otherwise alike
 
 
@@ -45,9 +50,12 @@ class CovariateModel:
     is_used : bool
         Whether the covariates clearly lower the cross-validated loss, or there are no scores.
     weight, intercepts, slopes
-        The coefficient of the standardised score, the intercepts, and those of the `columns`.
+        The coefficient of the standardised score, the intercepts, and the coefficients of the
+        covariates' columns.
     columns : CovariateColumns
+        The encoding of the covariates.
     scale : ScoreScale
+        The standardisation of the scores.
     centre, unit : float
         The shift and the factor from the model's outputs to the units of y.
     thresholds : ndarray or float
@@ -74,7 +82,7 @@ class CovariateModel:
         problem = _ElasticNet(task, design, self.scale(inputs), y, weights, self.columns.costs)
         best, helps = problem.best_penalty(round_robin_folds(groups, y, _N_FOLDS, 0))
         self.is_used = helps or scores is None
-        # Where only the order counts, any slope beats none, so weaken the penalty until one shows.
+        # Where only the order counts, any slope beats none, so take the first fit that has one.
         n_steps = len(_PENALTIES) if scores is None and task.is_relative else best + 1
         fits = [problem.split_solution(solution) for solution in problem.path(n_steps)[best:]]
         self.weight, self.intercepts, self.slopes = max(fits, key=lambda fit: fit[2].any())
@@ -100,6 +108,9 @@ class CovariateColumns:
     First come the standardised numbers and the indicators of the categories. Then comes each
     number's absolute distance from its mean, which lets its effect have a kink there.
 
+    A column with only two values is divided by half its range. Divided by its own deviation, a rare
+    category would count for as much as a common one. An imputed mean does not count as a value.
+
     Attributes
     ----------
     cleaner : Cleaner
@@ -116,15 +127,13 @@ class CovariateColumns:
 
     def __init__(self, covariates: pd.DataFrame) -> None:
         rows = as_singleton_bags(covariates)
-        self.cleaner = Cleaner(rows, "capped")
+        self.cleaner = Cleaner(rows, "capped")  # extreme outliers are capped
         values, means = self.cleaner.clean(rows).instances, self.cleaner.means
-        # The number of distinct values, but for the mean that was imputed.
-        counts = np.array([len({*x} - {mean}) for x, mean in zip(values.T, means, strict=True)])
-        # By its own deviation, a rare category would count for as much as a common one.
-        scales = np.where(counts > 2, values.std(axis=0), np.ptp(values, axis=0) / 2)
-        self.scales, self.is_bent = np.where(scales > 0, scales, np.inf), counts > 3
+        n_values = np.array([len({*x} - {mean}) for x, mean in zip(values.T, means, strict=True)])
+        scales = np.where(n_values > 2, values.std(axis=0), np.ptp(values, axis=0) / 2)
+        self.scales, self.is_bent = np.where(scales > 0, scales, np.inf), n_values > 3
         self.distances = np.abs((values - means) / self.scales).mean(axis=0)
-        self.costs = np.repeat([1, _KINK_PENALTY], [len(counts), self.is_bent.sum()])
+        self.costs = np.repeat([1, _KINK_PENALTY], [len(n_values), self.is_bent.sum()])
 
     def __call__(self, covariates: pd.DataFrame) -> Floats:
         values = self.cleaner.clean(as_singleton_bags(covariates)).instances
@@ -135,8 +144,8 @@ class CovariateColumns:
 class ScoreScale:
     """The standardisation of a method's scores, which a call applies.
 
-    A classifier's scores may run into the thousands. So if it `squashes`, they are first divided by
-    `usual`, their median magnitude, and passed through arcsinh.
+    A classifier's scores may run into the thousands. So with `squashes`, the scores are first
+    divided by `usual`, their median magnitude, and passed through arcsinh.
     """
 
     def __init__(self, scores: Floats, squashes: bool) -> None:
@@ -169,8 +178,8 @@ class _ElasticNet(NamedTuple):
     def best_penalty(self, folds: NDArray[Any]) -> tuple[int, bool]:
         """Return the index of the best of `_PENALTIES`, and whether the covariates then help.
 
-        `folds` has each bag's fold. They help if they lower the cross-validated loss by more than a
-        standard error, or by more than the score itself does.
+        `folds` has each bag's fold. The covariates help if they lower the cross-validated loss by
+        more than a standard error, or by more than the score itself does.
         """
         by_fold = []
         for fold in np.unique(folds):
@@ -209,12 +218,15 @@ class _ElasticNet(NamedTuple):
         return self.task.loss(self.y, outputs, self.weights / self.weights.sum())
 
     def _solve(self, start: Floats, penalty: float) -> Floats:
-        """Return the solution at this penalty. An infinite one holds every slope at 0."""
+        """Return the solution at this penalty. An infinite one holds every slope at 0.
+
+        The score's weight and the intercepts get a tiny ridge penalty, just enough to keep them
+        finite when the classes are separable.
+        """
         n_outputs, weights = self.scores.shape[1], self.weights / self.weights.sum()
         max_slope, penalty = (0, 0) if np.isinf(penalty) else (None, penalty)
         costs = np.tile(np.repeat(self.costs, n_outputs), 2)
         lasso = np.r_[np.zeros(1 + n_outputs), penalty * costs]
-        # The score and the intercepts get just enough to stay finite on separable classes.
         ridge = np.r_[np.full(1 + n_outputs, 0.01 / len(weights)), np.full(len(costs), penalty / 2)]
 
         def objective(solution: Floats) -> tuple[float, Floats]:
@@ -236,8 +248,8 @@ def _decision_thresholds(
 ) -> Floats:
     """Return what to subtract from the combined model's `outputs`, to put the threshold at 0.
 
-    Without an objective, it is chosen so that each class is predicted about as often as by the
-    method's scores.
+    Without an objective, the offset is chosen so that each class is predicted about as often as by
+    the method's scores. Subtracting the log priors in full gives the best balanced accuracy.
     """
     if objective is not None and outputs.shape[1] == 1:
         return best_thresholds(objective, outputs, y, weights)

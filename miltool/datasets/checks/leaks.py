@@ -6,6 +6,8 @@ recorded class by class, or the instances' own labels.
 
 In this module, `low` and `high` are each bag's minimum and maximum of each feature, of shape
 (n_bags, n_features), and `y` has each bag's class, or the rank of its target, as a code from 0.
+Data is *flat* if nearly every bag is a single row. A feature is *bag-level* if it is constant
+within each bag.
 """
 
 from collections.abc import Iterator
@@ -27,12 +29,18 @@ from miltool.datasets.roles import Roles
 
 _Mask = NDArray[np.bool_]  # with an entry for each feature
 _MAX_LEVELS = 32  # values or classes; a column with more is a measurement
-_MAX_BAGS, _MAX_DISCRETE = 1000, 64  # among more discrete features, whole numbers are counts
+_MAX_BAGS = 1000  # the training bags that are sampled for the tests
+_MAX_DISCRETE = 64  # among more discrete features than this, whole numbers are taken for counts
 _INSTANCE_LABELS = "seems to hold the instances' labels"
 
 
 def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
-    """Yield a message for each leaking feature or covariate that the option `use` does not name."""
+    """Yield a message for each leaking feature or covariate that the option `use` does not name.
+
+    `roles` says what each column of the file is used for. Its `requested` columns are those that
+    `use` names, and its `bag_rows` knows which rows make up each bag. In flat data, a feature also
+    leaks if both its name and its values suggest a survival time or an event.
+    """
     is_flat = not roles.bag_rows.is_multi_instance
     leaks = _find_leaks(dataset.bags, roles.features, dataset, is_flat)
     for column in filter(has_survival_name, roles.features if is_flat else ()):
@@ -61,14 +69,15 @@ def _find_leaks(
 ) -> dict[Column, str]:
     """Return the `columns` that leak the training bags' outcome, each with a phrase that says how.
 
-    `bags` has those columns as its features. `is_flat` says that a bag is mostly a single row.
+    `bags` has those columns as its features. The sample of them is shuffled, so that equal values
+    are not sorted by class. A missing value can leak as much as any other, so it counts as the
+    lowest. Each column of the outcome (the label, the target, or the time and the event) is tested
+    in turn: as a measurement if it has ten or more distinct floats, and otherwise as classes.
     """
-    # The bags are shuffled, so that equal values are not sorted by class.
     sample = np.random.default_rng(0).permutation(dataset.training_indices)[:_MAX_BAGS]
-    # A missing value can leak as much as any other, so it counts as the lowest.
-    low, high = (np.where(np.isnan(b[sample]), -np.inf, b[sample]) for b in bags.min_max)
+    low, high = (np.where(np.isnan(end[sample]), -np.inf, end[sample]) for end in bags.min_max)
     is_bag_level, phrases = (low == high).all(axis=0), np.full(len(columns), "", object)
-    # By these features the bags can be put in order.
+    # The indices of the features by which whole bags can be put in order.
     ordinal = np.flatnonzero(is_bag_level | _is_timestamp(bags) | _is_disjoint(low[:50], high[:50]))
     for role, values in dataset.task_type.columns(dataset.y[sample]).items():
         y, decides = np.unique(values, return_inverse=True)[1], f"decides the {role}"
@@ -102,10 +111,12 @@ def _is_monotonic(values: Floats, y: Ints) -> _Mask:
 
 
 def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> _Mask:
-    """Find the columns in which a threshold separates a class from the rest; of many, two classes.
+    """Find the columns in which a threshold separates one class from the rest.
 
-    In flat data a strong feature may do that too. But it separates the classes where few bags
-    lie, and makes its errors there, whereas a rule that defined the label cuts through a crowd.
+    `values` has shape (n_bags, n_columns). With more than two classes, two of them must each be
+    separated so. In flat data an honest but strong feature may separate the classes too. Its
+    threshold lies where bags are sparse, and its errors lie next to the threshold. So there a
+    column leaks only if bags crowd around the threshold, and any errors lie away from it.
     """
     order, window = np.argsort(values, axis=0, kind="stable"), max(2, len(y) // 10)
     ranks, min_errors, best_cuts = np.arange(1, len(y) + 1)[:, None], [], []
@@ -128,7 +139,7 @@ def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> _Mask:
 
 
 def _is_constant_in_one_class(low: Floats, high: Floats, y: Ints) -> _Mask:
-    """Find the features with one value, such as 0, throughout one of two classes and only there."""
+    """Find the features that are a constant, such as 0, in the bags of just one of two classes."""
     is_leak = np.zeros(low.shape[1], bool)
     for in_class in (y == 0, y == 1) if y.max() == 1 else ():
         median = np.sort(low[in_class], axis=0)[in_class.sum() // 2]
@@ -141,7 +152,8 @@ def _is_constant_in_one_class(low: Floats, high: Floats, y: Ints) -> _Mask:
 def _has_class_values(bags: Bags, sample: Ints, y: Ints) -> _Mask:
     """Find the discrete features in which each class but one has values that the others lack.
 
-    `y` is of the bags whose indices are in `sample`.
+    `sample` has the indices of the bags that `y` describes. A value predicts a class if 90% of the
+    bags that have the value are of that class. Features that look like counts are not tested.
     """
     rows = bags.rows(np.arange(0, bags.n_instances, 1 + bags.n_instances // 200))
     n_values = 1 + np.count_nonzero(np.diff(np.sort(rows, axis=0), axis=0) > 0, axis=0)
@@ -166,6 +178,8 @@ def _fits_too_well(n_errors: Any, y: Ints, log_n_rules: float, min_tolerated: in
 
     Its errors must be few enough to be corrected labels, about one in 25 bags. And the chance
     that any of the rules tried would fit shuffled labels so well must be under 5%.
+    `log_n_rules` is the logarithm of the number of those rules. `min_tolerated` errors are allowed
+    even in a small sample, but never more than a fifth of the smallest class.
     """
     counts = np.bincount(y)
     n_tolerated = min(max(min_tolerated, len(y) // 25), counts.min() // 5)

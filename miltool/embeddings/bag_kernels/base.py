@@ -24,9 +24,16 @@ class BagKernelEmbedding(BagTransformer):
         With more instances than this in all prototypes, the largest prototypes are subsampled.
     random_state : int
         The seed of the sampling.
+
+    Attributes
+    ----------
+    scaler_ : Standardiser
+        The scaling of the features for computing distances, learnt from the training instances.
+    prototypes_ : Bags
+        The prototype bags, scaled and with at most `bag_size` instances each.
     """
 
-    _streams = True
+    _streams = True  # it can read bags that are too large for memory, a chunk at a time
     bag_size: int
     max_prototypes: int
     max_instances: int
@@ -41,8 +48,9 @@ class BagKernelEmbedding(BagTransformer):
         raise NotImplementedError
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        self.scaler_ = distance_scaler(bags.sample())
-        strata, seed = self._strata(y), self.random_state
+        """Learn the scaling, draw the prototypes, and fit the kernel on them."""
+        self.scaler_ = distance_scaler(bags.sample())  # all instances, unless the bags are large
+        strata, seed = self._strata(y), self.random_state  # in classification, the classes
         prototypes = prototype_bags(bags, strata, self.max_prototypes, self.max_instances, seed)
         self.prototypes_ = self._cap_and_scale(prototypes)
         self._fit_kernel()

@@ -2,6 +2,10 @@
 
 They are what a method becomes when its config has `select`. The selector is mRMR (minimum
 redundancy, maximum relevance).
+
+The base class `Wrapper` passes each prediction on to `estimator_`, with the bags that
+`_transform_bags` returns. `SelfCalibrating` can fit a curve from out-of-fold scores to log odds. It
+then also sets `thresholds_`, the decision thresholds in log odds, which are otherwise None.
 """
 
 from typing import Any
@@ -35,7 +39,7 @@ class _Selected(Wrapper):
         The bag method. Its fitted copy is `estimator_`.
     """
 
-    _streams = False
+    _streams = False  # the selection needs all the instances in memory
 
     def __init__(self, selector: MRMR, estimator: Method) -> None:
         self.selector = selector
@@ -60,10 +64,10 @@ class _Selected(Wrapper):
     def _transform_bags(self, bags: Bags) -> Bags:
         """Return the bags with only the selected features.
 
-        Within a fold, equal selections get the same object, so that the methods behind them can
-        share their embeddings too.
+        Within a fold, wrappers that select the same features get the very same `Bags` object.
+        Caches go by identity, so the wrapped methods can then share their embeddings too.
         """
-        columns = np.sort(self.selector_.ranking_)
+        columns = np.sort(self.selector_.ranking_)  # the indices of the selected features
         features = None if bags.features is None else [bags.features[j] for j in columns]
         X, key = bags.instances, (_Selected, columns.tobytes())
         return cached(bags, key, lambda: bags.with_instances(X.take(columns, axis=1), features))
@@ -77,7 +81,7 @@ class SelectedFeatures(_Selected, SelfCalibrating):
     the selection has seen all the training bags.
     """
 
-    calibrate = None  # the base class reads it; here it is no parameter, as `estimator` decides
+    calibrate = None  # a parameter of the base class, unused here because `estimator` decides
 
     @property
     def will_calibrate(self) -> bool:
@@ -89,7 +93,10 @@ class SelectedFeatures(_Selected, SelfCalibrating):
         return super()._method_thresholds() if self.thresholds_ is None else self.thresholds_
 
     def threshold_objective(self) -> Objective | None:
-        """Return the metric that the classifier, as it was given, wants its threshold set for."""
+        """Return the metric for which the classifier wants its decision threshold to be chosen.
+
+        If this wrapper calibrates, it asks `estimator`, since `estimator_` has calibration off.
+        """
         classifier: Any = self.estimator if self.will_calibrate else self.estimator_
         return classifier.threshold_objective()
 

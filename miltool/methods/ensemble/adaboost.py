@@ -2,6 +2,10 @@
 
 It reproduces WEKA's AdaBoostM1 exactly, so it uses Java's random numbers, sums weights from left to
 right, and takes numbers within `WEKA_EPS` of each other as equal.
+
+`BagClassifier` validates the input, and then calls the hooks `_fit`, `_scores` and `_proba`, in
+which y is 0 or 1 and a score above 0 means class 1. Its `_fit_sample` and `_fit_weighted` fit a
+classifier on drawn or on weighted bags, and return the scores of all the bags.
 """
 
 import math
@@ -52,7 +56,7 @@ class AdaBoostM1(BagClassifier):
     estimators_ : list of estimators
         The fitted classifier of each round.
     votes_ : list of float
-        The weight of each in the vote, as scikit-learn's `estimator_weights_`.
+        The weight of each classifier in the vote, as scikit-learn's `estimator_weights_`.
     per_class_ : sequence of AdaBoostM1
         With more than two classes, the one-vs-rest model of each class, which then holds the
         attributes above. It is empty for two classes.
@@ -88,11 +92,15 @@ class AdaBoostM1(BagClassifier):
         return MICCLLR(C45())
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Run the rounds of boosting, starting from the sample weights."""
+        """Run the rounds of boosting, starting from the sample weights.
+
+        For speed the rounds bypass `fit`. So that their models can still predict, each is a copy of
+        a template that has what `fit` would have set: the classes, whether the positive class is
+        the first (`flipped_`), the preprocessing (`cleaner_`) and the number of features.
+        """
         estimator = self._default_learner() if self.estimator is None else self.estimator
-        template = clone(as_method(estimator, self.task_type))
+        template = clone(as_method(estimator, self.task_type))  # wraps a foreign classifier
         template.check_settings()
-        # The rounds bypass `fit` for speed. With what it would have set, their models can predict.
         for name in ("classes_", "flipped_", "cleaner_", "n_features_in_"):
             setattr(template, name, getattr(self, name, None))
         if self.mode == "reweight" and not template.bag_tags().takes_weights:
@@ -118,7 +126,11 @@ class AdaBoostM1(BagClassifier):
     def _fit_round(
         self, template: BagClassifier, bags: Bags, y: Ints, weights: Floats, rng: JavaRandom
     ) -> tuple[BagClassifier, Ints]:
-        """Return a fitted copy of `template`, and a mask of the bags that it misclassifies."""
+        """Return a fitted copy of `template`, and a mask of the bags that it misclassifies.
+
+        A sample is drawn again if it has too few bags of a class. As in WEKA, it is also drawn
+        again if its model makes no errors, which would end the boosting.
+        """
         model, is_wrong = copy(template), None
         if self.mode == "resample":
             min_per_class = min(2, np.bincount(y).min())  # inner folds need two bags of each class
@@ -127,7 +139,6 @@ class AdaBoostM1(BagClassifier):
                 distinct_draws = np.bincount(draws).nonzero()
                 if np.bincount(y[distinct_draws], minlength=2).min() >= min_per_class:
                     is_wrong = (model._fit_sample(bags, y, draws) > 0) != y
-                    # A model without errors would end boosting, so WEKA draws again.
                     if weights[is_wrong].sum() >= WEKA_EPS:
                         break
         if is_wrong is None:  # the mode is "reweight", or a class was too rare to be drawn
@@ -135,11 +146,13 @@ class AdaBoostM1(BagClassifier):
         return model, is_wrong
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the weighted sum of the models' votes, each ±1, or a lone model's own scores."""
+        """Return the weighted sum of the models' votes, each ±1, or a lone model's own scores.
+
+        The votes are cached, since an experiment asks for the scores and then the probabilities.
+        """
         if len(self.estimators_) == 1:
             return self.estimators_[0]._scores(bags)
         models = tuple(self.estimators_)
-        # This is cached, since an experiment asks for the scores and then for the probabilities.
         y_pred = cached(bags, models, lambda: np.array([m._scores(bags) > 0 for m in models]))
         return np.array(self.votes_) @ (2.0 * y_pred - 1)
 

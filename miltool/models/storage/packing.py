@@ -4,6 +4,10 @@ None, numbers, text and lists stay as they are. Any other value becomes `{tag: [
 tag says how to rebuild it. An object goes into a table and is referred to by its index, so one that
 is held twice is stored once. All arrays of one dtype are joined into one flat *pool*, since the
 thousands of small ones in a forest would compress badly and load slowly.
+
+`allowlist` says which classes and functions a model file may name. Its `stored_name_of` gives the
+name that the file has for one, such as "sklearn.tree:Tree", and its `find_allowed` raises for a
+name that is not allowed.
 """
 
 from collections import Counter, OrderedDict, defaultdict
@@ -66,7 +70,11 @@ class Packer:
         return {tag: [self.pack(part) for part in parts]}
 
     def _pack_library_value(self, value: Any) -> Any:
-        """Pack a value of a type that has a tag of its own; return None for any other."""
+        """Pack a value of a type that has a tag of its own; return None for any other.
+
+        `Bags` are stored as their instances, never as the path of a file that holds those. Their
+        groups are stored as integer codes, since the groups' names may be patients' ids.
+        """
         if type(value) in (tuple, set, frozenset, bytes, bytearray):
             return self.tagged(type(value).__name__, list(value))
         if type(value) in (dict, OrderedDict, Counter):
@@ -92,8 +100,7 @@ class Packer:
                 return self.tagged("RandomState", value.get_state(legacy=False))
             case np.random.Generator():
                 return self.tagged("Generator", value.bit_generator.state)
-            case Bags():  # always the instances themselves, and never the file that they are in
-                # Groups are stored as codes, since their names may be patients' ids.
+            case Bags():
                 codes = None if value.groups is None else pd.factorize(value.groups)[0]
                 arguments = value.instances, value.sizes, value.features, codes, value.positive
                 return self.tagged("Bags", *arguments)
@@ -118,7 +125,10 @@ class Packer:
         return {"array": [pool, self._pool_sizes[pool] - array.size, list(array.shape), order]}
 
     def _pack_object(self, value: Any) -> Any:
-        """Add an object to the table, and return the reference to it."""
+        """Add an object to the table and return the reference to it, or None for a compiled loss.
+
+        Apart from scikit-learn's `Tree`, an object with compiled state is refused.
+        """
         name = allowlist.stored_name_of(type(value))
         if type(value).__module__ in _LOSS_MODULES:
             return None
@@ -127,7 +137,7 @@ class Packer:
         reference = {"object": [len(self.objects) - 1]}
         self._packed_by_id[id(value)] = value, reference  # before its parts, which may refer to it
         if name == "sklearn.tree:Tree":
-            entry["items"] = self.pack(value.__reduce__()[1])
+            entry["items"] = self.pack(value.__reduce__()[1])  # the constructor's arguments
         elif not (self._find_allowed(name) and allowlist.is_pure_python(type(value))):
             raise allowlist.DisallowedTypeError(name)
         elif isinstance(value, Enum):

@@ -21,7 +21,8 @@ def one_vs_rest(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[t
     """Yield (y, weights, *scores) for each class against the rest, or once if y is a vector.
 
     A two-dimensional y is one-hot, and then each of `scores` has the classes on its second axis.
-    Weights that are balanced between all classes become balanced between the class and the rest.
+    Weights that are balanced between all classes become balanced between the class and the rest,
+    since the weights of the class's own bags are multiplied by n_classes − 1.
     """
     if y.ndim == 1:
         yield y, weights, *scores
@@ -69,13 +70,13 @@ def blend(
     prior_coefs = prior * np.average(X.T * y_centred, axis=1, weights=weights)
 
     def fit_coefs(train: Ints | slice) -> Floats:
-        # The penalty enters as one more row for each coefficient.
+        """Fit on these bags. The penalty enters as one more row for each coefficient."""
         sqrt_weights = np.sqrt(np.r_[weights[train], np.full(len(prior_coefs), n_prior)])
         design = sqrt_weights[:, None] * np.vstack([X[train], np.eye(len(prior_coefs))])
         return nnls(design, sqrt_weights * np.r_[y_centred[train], prior_coefs])[0]
 
     blended = np.empty(len(y))
-    for train in fold_ids != np.unique(fold_ids)[:, None]:
+    for train in fold_ids != np.unique(fold_ids)[:, None]:  # a mask of the bags outside each fold
         blended[~train] = X[~train] @ fit_coefs(train)
     return fit_coefs(slice(None)) / stds, blended
 
@@ -83,7 +84,8 @@ def blend(
 def platt_scaling(blended: Floats, y: Ints, weights: Floats) -> tuple[float, float]:
     """Return the slope and the intercept that turn the blend into the log odds of y being 1.
 
-    The slope is kept above a positive minimum, its standard error on noise.
+    The slope is at least `min_platt_slope`, the standard error that it would have if the blend were
+    pure noise. With that slope, the intercept is the log odds of the prevalence.
     """
     std = float(blended.std()) or 1.0
     model = LogisticRegression().fit(blended[:, None] / std, y, weights)
