@@ -1,9 +1,9 @@
-"""Recognise a file that miltool wrote, for which purpose, and that nobody has edited since.
+"""Recognise a file that miltool wrote and that nobody has edited since.
 
-Such a file may be overwritten without asking. Its *checksum* is a hash of the purpose, such as
-"heat map", followed by a hash of the content. The checksum is embedded in the file as a comment or
-the like, where no reader minds it. For a format without such a place, as CSV is, it is kept in the
-cache folder.
+Such a file may be overwritten without asking. Its *checksum* is a hash of the *purpose* that it was
+written for, such as "heat map", followed by a hash of its content. The checksum is embedded in the
+file, after the marker "miltool-seal:", in a comment or another place that readers ignore. If the
+format has no such place, as with CSV, the checksum is kept in miltool's cache folder.
 """
 
 import hashlib
@@ -26,10 +26,10 @@ _LOCATIONS = {
     ".html": (b"", _XML_COMMENT),
     ".htm": (b"", _XML_COMMENT),
     ".svg": (b"", _XML_COMMENT),
-    ".pdf": (b"startxref", b"%%%s\n"),
+    ".pdf": (b"startxref", b"%%%s\n"),  # a PDF comment, which starts with %
     ".geojson": (b"}", _JSON_MEMBER),
     ".json": (b"}", _JSON_MEMBER),
-    ".png": (b"\0\0\0\0IEND", b"%s"),
+    ".png": (b"\0\0\0\0IEND", b"%s"),  # the content of a text chunk, before the closing chunk
 }
 
 
@@ -42,7 +42,7 @@ def write_with_checksum(path: Path, content: bytes, purpose: str) -> None:
         write_atomically(path, content[:position] + embedded + content[position:])
         return
     write_atomically(path, content)
-    with suppress(MiltoolError):  # then the file merely counts as the user's
+    with suppress(MiltoolError):  # without a checksum, the file counts as the user's own
         write_atomically(_path_in_cache(path), checksum)
 
 
@@ -84,16 +84,18 @@ def _digest(content: bytes) -> bytes:
 
 
 def _embedded_form(checksum: bytes, extension: str) -> bytes:
-    """Return the bytes that carry the checksum in a file with this extension."""
+    """Return the bytes that carry the checksum in a file with this extension.
+
+    For PNG they are a chunk: the length of its data, its four-byte type, the data, and a CRC.
+    """
     text = _LOCATIONS[extension][1] % (b"miltool-seal:" + checksum)
     if extension != ".png":
         return text
     chunk = b"tEXt" + b"Comment\0" + text
-    # A PNG chunk is the length of its data, its four-byte type and data, and their CRC.
     return (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
 
 
 def _path_in_cache(path: Path) -> Path:
-    """Return where the checksum is kept of a file that cannot embed it."""
+    """Return the path in the cache folder for the checksum of a file that cannot embed one."""
     name = hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
     return cache_folder() / "seals" / name

@@ -15,13 +15,15 @@ from miltool.core.errors import DataError, notify, quoted_list
 from miltool.core.limits import MAX_CELLS
 
 _NUMERIC_DTYPES = ("boolean", "integer", "floating", "mixed-integer-float", "empty")
-_RESERVED_NAMES = ("label", "class", "target", "bag")
+_RESERVED_NAMES = ("label", "class", "target", "bag")  # columns that are never features
 
 
 def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
     """Return X as `Bags`, with these `groups` if any are given.
 
     X is `Bags` already, or a sequence of 2-D arrays, sparse matrices, tensors or data frames.
+
+    `groups` has an id for each bag, such as its patient. Bags of one group are never split apart.
     """
     if groups is not None:
         grouped = copy(as_bags(X))
@@ -106,7 +108,10 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
 
 
 def _is_id_column(column: pd.Series, bag_of_row: NDArray[Any]) -> bool:
-    """Return whether a column holds text that is constant within a bag, and that few bags share."""
+    """Return whether a column holds text that is constant within a bag, and that few bags share.
+
+    That means at least ten distinct values, and about one for every five bags or more.
+    """
     if infer_dtype(column) != "string":
         return False
     is_constant = (column.groupby(bag_of_row).nunique() <= 1).all()

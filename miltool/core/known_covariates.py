@@ -2,6 +2,9 @@
 
 A *covariate* describes a whole bag, as a patient's age does. A model compares the covariates of new
 bags with this summary, to match them by name and to notice unusual values.
+
+`COVARIATES_UNUSED` is the remark of a fit that gave the covariates no weight. Stored results are
+searched for this very text, so it must not change.
 """
 
 from dataclasses import dataclass, field
@@ -12,7 +15,6 @@ from miltool.core.bags import Feature
 from miltool.core.inputs import as_singleton_bags
 from miltool.core.rounding import round_outwards
 
-# Stored results are searched for this very text.
 COVARIATES_UNUSED = "The covariates did not help, and have no weight."
 
 
@@ -39,7 +41,7 @@ class KnownCovariates:
         """Summarise a table that has a row for each bag and a column for each covariate."""
         if covariates is None:
             return cls()
-        rows = as_singleton_bags(covariates)
+        rows = as_singleton_bags(covariates)  # encodes the table as floats, a row for each bag
         features, values = rows.features or (), pd.DataFrame(rows.instances)
         lows, highs = round_outwards(values.min().to_numpy(), values.max().to_numpy())
         bounds = zip(features, zip(lows.tolist(), highs.tolist(), strict=True), strict=True)

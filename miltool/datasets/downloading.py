@@ -1,4 +1,7 @@
-"""Downloads the files of the catalogue's data sets once, and checks them whenever they are used."""
+"""Downloads the files of the catalogue's data sets once, and checks them whenever they are used.
+
+The *catalogue* lists the benchmark data sets that miltool knows by name.
+"""
 
 import hashlib
 import math
@@ -15,7 +18,7 @@ from miltool.core.resources import cache_folder, shipped_folder
 CONNECT_SECONDS = 4
 TIMEOUT_SECONDS = 20  # without a byte from the server
 _RETRIES = 2
-_OFFLINE_SECONDS = 60  # so that a run does not wait for the same server once for each data set
+_OFFLINE_SECONDS = 60  # for so long, a server that failed is not tried again
 _unreachable: dict[str, tuple[float, str]] = {}  # by server: when it last failed, and why
 
 

@@ -4,6 +4,20 @@ A column gets its *role* from the option of that name, from the file format, or 
 name such as "label". Columns without a role are candidates for features, unless an option or their
 name rules them out; features.py then looks at their values. When a fitted model reads new data,
 `options.expected` is set, and the features are simply those of the model.
+
+A `Table` has one instance a row. Its `metadata` are further tables whose rows describe whole bags,
+each linked by its `id_columns`; `joined_on` is the data's side of that link. `table.bag`,
+`table.label` and `table.label_columns` (the labels of a multi-label file) are marked by the file
+format. `look_up` returns a column or None, whereas `find` raises; both search the metadata first,
+unless `data_first` is set. A column's `array` names the matrix that it belongs to, if any. Its
+`is_feature` and `is_extra` say that the format makes it a feature, or no feature unless requested.
+
+Of the options, `Y_OPTIONS` name what is predicted, including the instances' true labels
+("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `STUDY_OPTIONS` are
+"holdout", "stratify", "subgroup" and "covariates". "use" and "ignore" choose the features, and
+"keep" names columns to carry along with the instances. `options.roles` holds the user's values, and
+its `outcome` has those that name y. The value `NONE` says that there is no such column. `flag`
+spells an option as the user would write it.
 """
 
 import re
@@ -37,13 +51,13 @@ class Roles:
         Which rows make up which bag.
     by_role : dict
         The columns of each role. The keys are names of options, such as "label", and also
-        "weight", and "outcomes" for all that one experiment predicts.
+        "weight", and "outcomes" for all the labels or targets of an experiment that has several.
     features : list of Column
         The candidates for features. Some may still be left out for their values.
     requested : set of Column
         The features that the user or a model has asked for, which are never left out.
     left_out : dict
-        For each column that has no role and is no feature, the reason.
+        For each column that has no role and is not a feature, the reason.
     """
 
     table: Table
@@ -121,13 +135,16 @@ def detect_column(table: Table, role: str, taken: Collection[object] = ()) -> Co
 
 
 def may_hold_ids(column: Column) -> bool:
-    """Return whether it holds no measurements, dates, or traits that unrelated bags may share."""
+    """Return whether a column might hold ids.
+
+    Measurements, dates, and traits that unrelated bags may share, such as an age, are not ids.
+    """
     is_attribute = column.array or names.is_trait_name(column.name) or column.has_fractions
     return not (is_attribute or column.holds_dates)
 
 
 def looks_like_ids(column: Column) -> bool:
-    """Return whether it is called like ids, or holds only long numbers or codes such as A17."""
+    """Return whether a column is named like ids, or holds only long numbers or codes like A17."""
     are_codes = all(re.search(r"\d{4}|[^\W\d].*\d\d", v) for v in column.as_categories.values)
     return are_codes or names.is_id_name(column.name)
 
@@ -143,14 +160,18 @@ def _apply_missing_codes(table: Table, options: Options) -> None:
 def _columns_of_option(
     table: Table, options: Options, option: str, model_features: list[Column]
 ) -> list[Column]:
-    """Return the columns that an option names. New data may lack its outcome, group and folds."""
+    """Return the columns that an option names.
+
+    A model's new data may lack its outcome, group and folds. There a column's number may be
+    *stale*, meant for the layout of the training file. It is ignored if the new file has a header
+    and a recognisable column of bag ids.
+    """
     if option == "bag" and table.metadata:
         return []  # the join or the pattern of files has already applied the option
     columns, data_first = [], option in ("bag", "instance_truth", "keep")
     for name in options.columns(option):
         column = table.look_up(name, data_first)
         if options.expected and option in ROLE_OPTIONS:
-            # A number may be from the layout of another file, and yields to standard names here.
             is_stale = str(name).isdigit() and table.has_header and detect_column(table, "bag")
             if column and not is_stale and (column not in model_features or option == "group"):
                 columns.append(column)
@@ -176,8 +197,10 @@ def _detect_role(table: Table, role: str, taken: Collection[object]) -> list[Col
 def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> list[Column]:
     """Return the label that no option names, as a list of one column or none.
 
-    A standard name decides. The data's own label stands, unless the metadata has one of the same
-    name or one called "label". Failing all that, the metadata's only unused column is the label.
+    A column with a standard name is the label. If both the data and the metadata have one, the
+    data's wins, provided that it is constant within bags, unless the metadata's has the same name
+    or has "label" in its name. Failing all that, the label is the metadata's only unused column,
+    unless that column holds background such as a site, or a train/test split.
     """
     table, is_bag_level = roles.table, roles.bag_rows.is_bag_level
     detected = _detect_role(table, "label", taken)
@@ -299,7 +322,10 @@ def _find_matches(table: Table, options: Options, name: str | int, option: str) 
 
 
 def _reason_to_leave_out(table: Table, column: Column) -> str:
-    """Return why its name or its format rules a column out as a feature, or ''."""
+    """Return why a column's name or format rules it out as a feature, or ''.
+
+    A *bookkeeping* name is empty, or is one for ids, notes or a role.
+    """
     if column.array or column.is_feature:
         return DATES if column.is_date else ""
     if column.holds_dates or names.is_date_name(column.name):

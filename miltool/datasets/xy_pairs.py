@@ -40,13 +40,16 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
 
     If `y` is None, they have no labels. If `task` is None, it is inferred from `y`. `positive`
     names the positive class.
+
+    `encode_outcome` returns the classes, and y as indices into them or else as targets.
+    `parse_labels` gives classes that were not text their own type, such as int.
     """
     bags = as_bags(X)
     ids = tuple(map(str, range(len(bags))))
     dataset = Dataset("data", bags, ids, classes=(), codes=np.full(len(bags), UNLABELLED))
     if y is None:
         return dataset
-    labels = check_bag_labels(y, bags)
+    labels = check_bag_labels(y, bags)  # a structured array, with `dtype.names`, for survival
     if task is None:
         task = task_of_labels(labels) if positive is None or labels.dtype.names else CLASSIFICATION
     if positive is not None and not task.has_classes:
@@ -60,7 +63,11 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
 def training_data_from_xy(
     X: Any, y: Any, task: Task | None, options: dict[str, Any]
 ) -> tuple[Dataset, list[str]]:
-    """Return the data set with its copies grouped, and messages on an unclear positive class."""
+    """Return a data set for training, and any warnings that its positive class is unclear.
+
+    `options` are the user's options for reading data. Bags that are copies of each other are put
+    into one group, so that no split parts them, unless the option `group` is "none".
+    """
     bags, positive = as_bags(X), options.get("positive")
     dataset = replace(dataset_from_xy(bags, y, task, positive), reading_options=options)
     is_set_on_bags = bags.positive is not None and str(bags.positive) in dataset.class_names

@@ -7,6 +7,14 @@ cell in standard deviations. A *log ratio* is ln(p₁/p₀), for the probabiliti
 
 The log of a mass comes from a power series, which is fast, and from the exact formula only where
 the series is not accurate enough.
+
+`CCLLR` is the embedding of a bag by its summed log ratios. Bag i has the rows from `offsets[i]` to
+`offsets[i + 1]`. `@kernel` compiles a function with numba, and `@subroutine` lets kernels call one.
+`params` is the array of `NormalDensity._packed_parameters`.
+
+The *presorted columns*, `SortedColumns`, are the non-constant columns, whose indices are
+`features`. The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`, and
+row i has the value `values[ranks[i, k]]` there.
 """
 
 import math
@@ -21,8 +29,8 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.compiling import kernel, read_only, subroutine
 from miltool.core.sorting import SortedColumns
 
-_DEFAULT_WIDTH = 0.01  # for a column with one value
-_CACHE_SLOTS = 64
+_DEFAULT_WIDTH = 0.01  # the cell width of a column with only one value
+_CACHE_SLOTS = 64  # exact log ratios remembered for each feature; a power of two
 
 
 class NormalDensity:
@@ -51,12 +59,17 @@ class NormalDensity:
 
     def summed_log_ratios(self, X: Floats, offsets: Ints, floor: float) -> Floats:
         """Return the log ratios summed from each offset to the next: (n_bags, n_features)."""
-        n = X.shape[1]
-        if not self.means.shape == self.deviations.shape == (2, n):
+        n_features = X.shape[1]
+        if not self.means.shape == self.deviations.shape == (2, n_features):
             raise ValueError("the density is damaged")
-        sums, cache = np.zeros((len(offsets) - 1, n)), np.full((n, _CACHE_SLOTS, 2), np.nan)
+        sums, cache = (
+            np.zeros((len(offsets) - 1, n_features)),
+            np.full((n_features, _CACHE_SLOTS, 2), np.nan),
+        )
         params = self._packed_parameters()
-        _sum_ratios(read_only(X), offsets, params, math.log(floor), np.empty(n), cache, sums)
+        _sum_ratios(
+            read_only(X), offsets, params, math.log(floor), np.empty(n_features), cache, sums
+        )
         return sums
 
     def for_features(self, features: Ints) -> Self:
@@ -95,6 +108,8 @@ def rounding_residues(constants: Floats, y: Ints, weights: Floats) -> Floats:
     `constants` holds the value of each constant feature, and 0 for the others; y and `weights` are
     by instance. Summed over a bag, the residue is proportional to the bag's size, and a learner
     that rescales its columns sees that. The MICCLLR paper's results for SVMs depend on it.
+
+    The sums are made by `cumsum`, which adds in order and so rounds as a plain loop does.
     """
     if not constants.any():
         return np.zeros(len(constants))
@@ -105,7 +120,9 @@ def rounding_residues(constants: Floats, y: Ints, weights: Floats) -> Floats:
         means = np.outer(values, class_weights).cumsum(axis=1)[:, -1] / class_weights.cumsum()[-1]
         errors = values - means
         upper, lower = ((errors + side * width / 2) / (width / 6) for side in (1, -1))
-        masses.append(np.maximum(ndtr(upper) - ndtr(lower), 1e-75))
+        masses.append(
+            np.maximum(ndtr(upper) - ndtr(lower), 1e-75)
+        )  # a floor, so that the log is finite
     return np.log(masses[1] / masses[0]).clip(-1e-15, 1e-15)[positions]
 
 
@@ -113,9 +130,9 @@ def cell_widths(X: Floats) -> Floats:
     """Return the mean gap between each column's distinct values, which WEKA calls its precision."""
     widths = np.full(X.shape[1], _DEFAULT_WIDTH)
     varying = np.flatnonzero(np.not_equal(X, X[0]).any(axis=0))
-    step = max(8, 2**16 // len(X))  # small enough to stay in the cache
-    for start in range(0, len(varying), step):
-        columns = varying[start : start + step]
+    batch_size = max(8, 2**16 // len(X))  # columns at a time, few enough for the CPU cache
+    for start in range(0, len(varying), batch_size):
+        columns = varying[start : start + batch_size]
         values = X.T[columns]
         values.sort(axis=1)
         n_gaps = [np.count_nonzero(row) for row in values[:, 1:] != values[:, :-1]]
@@ -186,7 +203,8 @@ def _sum_ratios(
     """Add each bag's log ratios to its row of `sums`, of shape (n_bags, n_features).
 
     `ratios` is scratch space for one instance. `cache`, of shape (n_features, _CACHE_SLOTS, 2),
-    starts as NaN, and keeps pairs of a cell and its exact log ratio.
+    starts as NaN, and keeps pairs of a cell and its exact log ratio. It pays because the series
+    fails on coarse grids, where the same few cells recur.
     """
     for bag in range(len(sums)):
         for row in range(offsets[bag], offsets[bag + 1]):
@@ -194,7 +212,6 @@ def _sum_ratios(
             for j in range(len(values)):
                 ratios[j] = _series_ratio(values[j], _params_at(params, j), log_floor)
                 has_failed |= math.isnan(ratios[j])
-            # The series fails on coarse grids, where the few cells repeat: remember those.
             for j in range(len(values) if has_failed else 0):
                 if math.isnan(ratios[j]):
                     cell = np.rint(values[j] / params[0, j])
@@ -244,7 +261,7 @@ def _sum_sorted_ratios(
 @subroutine
 def _params_at(params: Floats, k: int) -> tuple[float, ...]:
     """Return column k of the packed parameters as a tuple."""
-    c = params
+    c = params  # a short alias
     return c[0, k], c[1, k], c[2, k], c[3, k], c[4, k], c[5, k], c[6, k]
 
 
@@ -278,9 +295,11 @@ def _exact_ratio(cell: float, column_params: tuple[float, ...], log_floor: float
 
 @subroutine
 def _log_mass(z: float, step: float, log_floor: float) -> float:
-    """Return the log of the standard normal's mass in a cell `step` wide around z, with a floor."""
-    # As in WEKA this simple difference is 0 from 8.3σ above the mean, but only from 38σ below it.
-    # A more careful formula would not reproduce the MICCLLR paper's tables.
+    """Return the log of the standard normal's mass in a cell `step` wide around z, with a floor.
+
+    The mass is a plain difference, as in WEKA. It rounds to 0 from 8.3σ above the mean, but only
+    from 38σ below it. A more careful formula would not reproduce the MICCLLR paper's tables.
+    """
     mass = normal_cdf(z + step / 2) - normal_cdf(z - step / 2) if z - step / 2 < 9 else 0.0
     log_mass = math.log(mass) if mass > 0 else log_floor
     return log_floor if log_mass < log_floor else log_mass

@@ -4,6 +4,9 @@ Each class here compares bags with *prototypes*, in one or more ways. A *compari
 matrix of shape (n_bags, n_prototypes): a kernel or a dissimilarity. Multiplied by its *basis*, it
 gives the features of one linear model. The prototypes are averages over several bags or patients,
 so that a saved model holds no training instance.
+
+`microaggregate` clusters rows so that each cluster draws on several groups, and returns the means
+of the clusters and the cluster of each row. A *group* is the bags of one patient, or else one bag.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -21,8 +24,8 @@ from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 from miltool.numeric.segments import pool_segments
 
-_MAX_BAGS = 400
-_MAX_INSTANCES = 2000
+_MAX_BAGS = 400  # about the most prototypes that are made
+_MAX_INSTANCES = 2000  # in a sample of instances, and roughly in a chunk of bags
 _MAX_Z_SCORE = 3
 _MAX_CACHED_BAGS = 3000  # the comparisons of more training bags are made again on each pass
 
@@ -49,7 +52,7 @@ class Similarities:
     """
 
     _n_kernels, _n_dissimilarities = 1, 0
-    is_averaged: bool  # tells `holds_training_data` that the prototypes are not training bags
+    is_averaged: bool  # tells the code that saves a model that no prototype is a training bag
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
         """Learn the scaling and the prototypes; `strata` holds the bags' classes or the like.
@@ -151,7 +154,7 @@ class WhitenedMeanSimilarities(Similarities):
         centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
         residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
-        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
+        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9  # 30% of the mean
         self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
         self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
         return self._make_passes(bags, np.float64)
@@ -178,7 +181,7 @@ class SetSimilarities(Similarities):
     A prototype is a training bag in which each instance has become its mean with near instances of
     other bags. So the same few means, the *points*, make up all the prototypes. `points[i]` is the
     point of the prototypes' instance i, and `distinct[p]` is an instance at point p. `centre` is
-    the prototypes' mean profile, and `profiles` holds theirs less it.
+    the prototypes' mean profile, and `profiles` holds each prototype's profile minus `centre`.
     """
 
     _n_kernels, _n_dissimilarities = 4, 2
@@ -207,8 +210,8 @@ class SetSimilarities(Similarities):
     def _comparisons(self, bags: Bags) -> list[Floats]:
         """Return the set, matching, linear and Gaussian kernels, and then minmin and maxmin.
 
-        `match_sums` matches each instance of a bag to the prototype, and `inward` the other way
-        round.
+        The matching kernel averages two directions. `match_sums` matches each instance of a bag to
+        its nearest in the prototype, and `inward` each instance of the prototype to the bag.
         """
         pair_sums, match_sums, worst, nearest = self._pool_distances(bags)
         if bags is self.prototypes:
@@ -229,7 +232,7 @@ class SetSimilarities(Similarities):
             (match_sums / bags.sizes[:, None] + inward) / 2,
             products,
             np.exp((products - (norms[:, None] + ref_norms) / 2) / max(ref_norms.mean(), 1e-12)),
-            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # less is rounding
+            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # below is noise
         ]
 
     def _pool_distances(self, bags: Bags) -> tuple[Floats, Floats, Floats, Floats]:

@@ -10,7 +10,7 @@ from miltool.learners.c45.tree import C45
 from miltool.learners.fitting import fit_learner
 from miltool.numeric.pairwise import pool_rows
 
-_BATCH_ROWS = 1024
+_BATCH_ROWS = 1024  # instances whose paths through the tree are held at a time
 
 
 class RegionCounts(BagTransformer):
@@ -41,18 +41,18 @@ class RegionCounts(BagTransformer):
     array([2., 3., 2., 2.])
     """
 
-    _needs_classes = True
+    _needs_classes = True  # `fit` requires y, and takes it as class labels
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         if y.max() > 1:
             raise DataError("RegionCounts takes two classes; fit it on each against the rest.")
-        row_weights = bags.instance_weights(weights)
+        row_weights = bags.instance_weights(weights)  # each bag's weight, shared by its instances
         self.tree_ = fit_learner(CLASSIFICATION, C45(), bags.instances, bags.spread(y), row_weights)
 
     def _transform(self, bags: Bags) -> Floats:
         batches = np.split(bags.instances, range(_BATCH_ROWS, bags.n_instances, _BATCH_ROWS))
         paths = (self.tree_.decision_path(rows).astype(float) for rows in batches)
-        return pool_rows(bags, np.add, paths)
+        return pool_rows(bags, np.add, paths)  # sums the paths bag by bag
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""

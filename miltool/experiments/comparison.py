@@ -1,4 +1,9 @@
-"""Builds the experiment that `miltool.compare` runs, from its arguments in any of their forms."""
+"""Builds the experiment that `miltool.compare` runs, from its arguments in any of their forms.
+
+A *spec* says which method to build: a name such as "mind", a mapping with its "type" and settings,
+or an estimator. A *source* says where a data set is and how to read it. A *task* is classification,
+regression or survival.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,13 +22,14 @@ from miltool.specs.registry import METHODS
 from miltool.specs.yaml_reading import read_spec, read_yaml
 
 _DEFAULT_METHODS = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
-_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")
+_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")  # default methods
 
 
 class _RepeatedByDefault(CrossValidation, frozen=True):
     """The cross-validation of `compare` where no `repeats` are given. A config's default is 1.
 
-    As a default of the class, the 3 is not reported as unused where a test set fixes the split.
+    Where a test set fixes the split, settings that differ from their defaults are reported as
+    unused. The 3 is a default of this class so that it escapes that warning.
     """
 
     repeats: int = 3
@@ -45,12 +51,16 @@ def plan_comparison(
     given, and `reading` the options for `load_dataset`. Without `methods` or `metrics`, the
     defaults for the data's task apply. If the bags are too large for memory, the default methods
     are ones that read them from disk a few at a time ("stream" them).
+
+    `select` is a feature selection to put into each method, and `test` a separate test set. The
+    plan's `cv` states the repeats if any folds are drawn, so that a config that is written from the
+    plan repeats the comparison.
     """
     specs = [] if methods is None else _parse_specs(methods)
     task_hint = implied_task(specs.values() if isinstance(specs, dict) else specs)
-    for candidate in TASKS.values():  # without an estimator, the main metric may tell the task
-        if not task_hint and metrics and metrics[0] in candidate.metrics:
-            task_hint = candidate
+    for known_task in TASKS.values():  # without an estimator, the main metric may tell the task
+        if not task_hint and metrics and metrics[0] in known_task.metrics:
+            task_hint = known_task
     sources = make_sources(data, test, reading, task_hint)
     task = common_task(sources)
     metric_names = config.check_metrics(metrics or task.compare_metrics, task)
@@ -63,7 +73,6 @@ def plan_comparison(
     name = config.check_name(name)
     experiment = Experiment(name, sources, estimators, splitting, task, metric_names, specs)
     plan = make_plan(replace(experiment, select=select, has_explicit_metrics=bool(metrics)))
-    # The config that repeats this comparison must state the repeats, but only if folds are drawn.
     cv_used: Any = splitting.model_dump(exclude_unset=True) | {"repeats": splitting.repeats}
     is_fixed = all(dataset.has_fixed_splits for dataset in plan.datasets)
     plan = plan.with_settings(cv=CrossValidation() if is_fixed else CrossValidation(**cv_used))

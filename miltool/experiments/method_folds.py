@@ -1,4 +1,8 @@
-"""Joins one method's fold results on one data set to the true outcomes, so metrics can be taken."""
+"""Joins one method's fold results on one data set to the true outcomes, so metrics can be taken.
+
+A `Split` has the indices of its `train` and `test` bags, and the numbers of its `repeat` and
+`fold`. A `FoldResult` is a dict of the method's outputs for the test bags, such as "scores".
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -49,16 +53,20 @@ class MethodFolds(NamedTuple):
         return [part.predictions().subset(np.argsort(part.test_indices)) for part in self.repeats()]
 
     def sizes_and_scores(self, metrics: list[str]) -> tuple[float, ...]:
-        """Return the first split's number of training bags, that of all test bags, and each metric.
+        """Return the number of training bags, the number of test bags, and each metric's value.
 
-        The metrics are taken over all the splits together, in the units that tables show.
+        The training bags are those of the first split. The test bags and the metrics are taken over
+        all the splits together, and the metrics are in the units that tables show.
         """
         predictions = self.predictions()
         scores = map(round_as_stored, scaled_metrics(metrics, predictions))
         return len(self.splits[0].train), len(predictions.y_true), *scores
 
     def to_frame(self, method_label: str) -> pd.DataFrame:
-        """Return the rows of predictions.csv: one for each test bag of each split."""
+        """Return the rows of predictions.csv: one for each test bag of each split.
+
+        `run_columns` gives the columns that depend on the task: the true and the predicted outcome.
+        """
         data, predictions = self.dataset.test_data, self.predictions()
         y_true, y_score, y_proba = predictions.y_true, predictions.y_score, predictions.y_proba
         sizes = [len(split.test) for split in self.splits]

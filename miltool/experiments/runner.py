@@ -2,6 +2,13 @@
 
 A result is read from the store of finished folds if it is there, and is otherwise computed by the
 workers. `api.running` calls `make_plan`, and hands what `compute_folds` yields to `scoring`.
+
+The *store* is the cache of finished folds on disk, where a split and a method each go by a hash,
+their *key*. A `Job` is some methods to evaluate on one split. The *catalogue* lists the benchmark
+data sets that miltool knows by name. A *source* says where a data set is: its `location` is a str
+if it is a name in the catalogue, and its `test` is a separate test set, if any. The `record` of a
+data set or a method is its description for run.json, and a method's `spec` is its type and settings
+as a config has them. A method *streams* if it can read large bags a chunk at a time.
 """
 
 from collections.abc import Generator
@@ -25,7 +32,7 @@ from miltool.experiments.same_bags import mark_same_bags
 from miltool.specs.building import warn_if_instance_learner, with_objective
 from miltool.specs.registry import WRAPPERS
 
-_N_FINAL_JOBS = 32  # sorted largest first, so that no worker waits long for another at the end
+_N_FINAL_JOBS = 32  # the last jobs run largest first, so that the workers finish together
 
 
 @dataclass(frozen=True)
@@ -45,7 +52,10 @@ class Plan:
         return replace(self, experiment=replace(self.experiment, **changes))
 
     def with_baseline(self) -> "Plan":
-        """Return a copy with a last method that uses the covariates alone, if there are any."""
+        """Return a copy with a last method that uses the covariates alone, if there are any.
+
+        Covariates are values that describe a whole bag, such as a patient's age.
+        """
         if not any(record.covariates for record in self.records):
             return self
         methods = self.experiment.methods
@@ -61,6 +71,9 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
     """Load and split the experiment's data sets, and settle the metrics that depend on them.
 
     A data set that cannot be downloaded is recorded as missing, or raises if `strict`.
+
+    The catalogue's data sets that are merely absent share one notice of how to supply them. Until
+    that notice is made, their entry in `errors` is empty.
     """
     prepared, errors = {}, {}
     for source in experiment.sources:
@@ -71,7 +84,6 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
                 raise
             is_absent = source.test is None and not catalogue.is_available(str(source.location))
             errors[source.name] = "" if is_absent else str(error)
-    # The catalogue's sets that are merely absent share one notice of how to supply them.
     absence_notice = catalogue.missing_notice(name for name, error in errors.items() if not error)
     notices = {name: error or absence_notice for name, error in errors.items()}
     message = " ".join(dict.fromkeys(notices.values()))
@@ -130,15 +142,21 @@ def compute_folds(
 def _stored_results_and_jobs(
     plan: Plan, fold_cache: FoldCache
 ) -> tuple[dict[str, dict[str, FoldResult]], list[Job]]:
-    """Return the usable stored results, by split key and method key, and the jobs for the rest."""
-    metric_inputs = {METRICS[name].needs for name in plan.experiment.metrics}
+    """Return the usable stored results, by split key and method key, and the jobs for the rest.
+
+    The same data under two names shares its folds, so data sets with instance labels are known by
+    their checksums. A split's methods go into one job, as they share work. But a method with the
+    user's code gets a job of its own, and so does every method if a fixed test set is the only
+    split (`record.held_out`), or else only one worker would be busy. The jobs take the data sets in
+    turn, which keeps the estimate of the time left steady.
+    """
+    metric_inputs = {METRICS[name].needs for name in plan.experiment.metrics}  # such as "proba"
     methods = {method.key: method.estimator for method in plan.experiment.methods}
-    # The sets with instance labels, by checksum: the same data under another name shares its folds.
     labelled = {d.record.data_sha256 for d in plan.datasets if d.has_instance_labels}
     stored: dict[str, dict[str, FoldResult]] = {}
     queues: list[list[Job]] = [[] for _ in plan.datasets]
     for dataset, queue in zip(plan.datasets, queues, strict=True):
-        record, needed = dataset.record, {"scores"}
+        record, needed = dataset.record, {"scores"}  # the outputs that a stored result must have
         with_instances = "instance_scores" in metric_inputs and record.data_sha256 in labelled
         if with_instances:
             needed.add("instances")
@@ -153,10 +171,8 @@ def _stored_results_and_jobs(
             job = Job(record.name, split_key, split, {}, with_instances, in_shell=IN_SHELL.get())
             for key in [key for key in pending if key in fold_cache.user_methods]:
                 queue.append(job._replace(methods={key: pending.pop(key)}, has_user_code=True))
-            # A job's methods share work, but a lone split would then keep only one worker busy.
             batches = [{key: pending[key]} for key in pending] if record.held_out else [pending]
             queue += [job._replace(methods=batch) for batch in batches if batch]
-    # Taking the data sets in turn keeps the estimate of the time left steady.
     return stored, [job for job in chain(*zip_longest(*queues)) if job is not None]
 
 

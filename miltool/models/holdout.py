@@ -1,8 +1,13 @@
 """Let a model remember which bags were held out of its training, and find them again.
 
 With the option `holdout`, such as "site=B", `fit` leaves those bags out. If the same file is later
-given to `Model.evaluate`, only they are scored. The column and its values are kept in the model's
-training record, which `overlap` describes.
+given to `Model.evaluate`, only the held-out bags are scored. The column and its values are kept in
+the model's *training record*, a dict that also has hashes by which to recognise the training bags.
+
+`data.bag_columns` has a `table` with a row for each bag, and names two kinds of its columns:
+`holdout`, with the `held_out_values`, and the `subgroups`, for whose values metrics are reported
+separately. `data.role_columns` names the columns that have a role, such as the bag ids. `options`
+are the user's options for reading the data.
 """
 
 from dataclasses import replace
@@ -24,8 +29,8 @@ _MIN_BAGS_PER_VALUE = 5  # a value that fewer bags or groups have may identify a
 def record_entry(data: Dataset) -> TrainingRecord:
     """Return the entry of the training record for the holdout: `[column, *held_out_values]`.
 
-    `data` still includes the held-out bags. The key is "holdout", which goes into the model file.
-    If the values might be ids it is "held_ids", which does not.
+    `data` still includes the held-out bags. The entry's key is "holdout", and it is then saved in
+    the model file. If the values might be ids, the key is "held_ids", and it is not saved there.
     """
     metadata = data.bag_columns
     if metadata.holdout is None or metadata.holdout.isdigit():  # a column's number may change
@@ -39,7 +44,10 @@ def record_entry(data: Dataset) -> TrainingRecord:
 
 
 def add_holdout_column(record: TrainingRecord, options: dict[str, Any]) -> dict[str, Any]:
-    """Return reading options that also fetch the holdout column, as a last subgroup, if present."""
+    """Return the options with the stored holdout column added as a last subgroup.
+
+    That makes the reader load the column, if the file has it. The user's own `holdout` prevails.
+    """
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return options
     subgroups = as_tuple("subgroup", options.get("subgroup"))
@@ -78,4 +86,5 @@ def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, An
 
 
 def _stored_holdout(record: TrainingRecord) -> list[str]:
+    """Return `[column, *held_out_values]` from the record, or [] if nothing was held out."""
     return record.get("holdout") or record.get("held_ids") or []

@@ -1,11 +1,13 @@
 """Conformal prediction: intervals for targets, and sets of classes, that hold the true outcome.
 
 The errors of out-of-fold predictions on the training bags bound those of the model that is fitted
-on all of them. Each class has a bound of its own (Vovk 2012), or a rare one would hardly be
-covered. The *level* is the share of new bags to cover, and a *region* is an interval or a set.
+on all of them. Each class has a bound of its own (Vovk 2012), since a rare class would otherwise
+hardly be covered. The *level* is the share of new bags to cover, and a *region* is an interval or a
+set. A model's `outputs` are a dict of its "scores" and, for classes, its "proba".
 
-CV+ would keep a model for each fold, and its interval need not hold the prediction. MAPIE
-takes only rows of numbers, and a model file could not hold its objects.
+The CV+ method is not used, as it keeps a model for each fold, and its interval need not hold the
+prediction. Nor is the library MAPIE, which takes only rows of numbers, and whose objects a model
+file could not hold.
 """
 
 import math
@@ -29,8 +31,7 @@ from miltool.models.outputs import ModelOutputs, predict_outputs
 
 _DEFAULT_LEVEL = 0.9
 _N_FOLDS = 10
-# The accepted chance that a class's few training bags have it missed twice as often as allowed.
-_UNDERCOVERAGE_RISK = 0.02
+_UNDERCOVERAGE_RISK = 0.02  # the accepted chance that a class is missed twice as often as allowed
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +44,12 @@ class Uncertainty:
     ----------
     errors : list of ndarray
         One array for each class or, without classes, one for all bags. It has a row for each bag,
-        as `Task.nonconformity` gives it, from the least error to the greatest.
+        from the least error to the greatest. A row is the bag's nonconformity score, followed by
+        any values that break ties.
     units : list of int
         The number of units in each of those arrays.
     classes : tuple of str
+        The name of the class of each of those arrays; empty without classes.
     all_units : int
         The number of units in all the training data.
     """
@@ -66,7 +69,7 @@ class Uncertainty:
         folds, fold_errors = inner_folds(task, data.y, bags.groups, _N_FOLDS), []
         for train, test in folds:
             with warnings.catch_warnings(), inner_estimator_scope():
-                warnings.simplefilter("ignore", MiltoolWarning)  # the fit on all bags gives them
+                warnings.simplefilter("ignore", MiltoolWarning)  # the main fit gives the same
                 model = clone(estimator).fit(bags[train], labels[train])
                 outputs = predict_outputs(model, bags[test], data.class_names)
             y_score, y_proba = outputs["scores"], outputs.get("proba")
@@ -81,7 +84,10 @@ class Uncertainty:
     def region(
         self, task: Task, outputs: ModelOutputs, classes: tuple[str, ...], level: float | None
     ) -> NDArray[Any]:
-        """Return each bag's region, as `Task.region` does. The outputs follow `classes`."""
+        """Return each bag's interval or, for classes, a mask of shape (n_bags, n_classes).
+
+        `classes` gives the order of the classes in `outputs`, and in the mask.
+        """
         class_indices = [self.classes.index(name) for name in classes] if self.classes else [0]
         bounds = np.array([self._error_bound(i, self.check_level(level)) for i in class_indices])
         return task.region(outputs["scores"], outputs.get("proba"), bounds)
@@ -115,13 +121,17 @@ class Uncertainty:
         return level
 
     def _error_bound(self, class_index: int, level: float) -> Floats:
-        """Return the error that this share of new bags stays within; infinite for too few bags."""
+        """Return the error that a share `level` of new bags stays within.
+
+        It is infinite if the training units are too few. A small class could by chance get too
+        tight a bound. So the rank is raised until it is *safe*, which means that the true coverage
+        is unlikely to be under 1 − 2·(1 − level).
+        """
         errors, n_units = self.errors[class_index], self.units[class_index]
         rank = level * (n_units + 1)  # the new bag is one more
         if rank > n_units + 1e-9:
             return np.full(errors.shape[1], np.inf)
         if self.classes and level > 0.5:
-            # The ranks at which the true coverage is unlikely to be under 1 - 2 * (1 - level).
             is_safe = bdtr(np.arange(n_units), n_units, 2 * level - 1) >= 1 - _UNDERCOVERAGE_RISK
             rank = max(rank, 1 + int(is_safe.argmax()) if is_safe.any() else n_units)
         return errors[max(math.ceil(rank / n_units * len(errors) - 1e-6), 1) - 1]

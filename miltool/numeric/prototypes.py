@@ -2,6 +2,9 @@
 
 A method that compares every bag with every other has a quadratic cost. Comparing them only with a
 bounded sample of the training bags, the *prototypes*, keeps the cost linear.
+
+`bags.spread` repeats each bag's value for its instances, and `bags.rows` fetches instances by their
+indices among those of all bags. `bags.sample()` is all instances or, of large bags, some.
 """
 
 import numpy as np
@@ -9,7 +12,7 @@ import numpy as np
 from miltool.core.bags import Bags, Ints
 from miltool.numeric.scaling import Standardiser, distance_scaler
 
-_HUGE_CELLS = 2**26
+_HUGE_CELLS = 2**26  # instances × features
 
 
 def balanced_sample(strata: Ints, max_size: int, seed: int) -> Ints:
@@ -22,7 +25,7 @@ def balanced_sample(strata: Ints, max_size: int, seed: int) -> Ints:
         return np.arange(len(strata))
     shuffled = np.random.default_rng(seed).permutation(len(strata))
     grouped = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    ranks = np.empty(len(strata), dtype=np.intp)
+    ranks = np.empty(len(strata), dtype=np.intp)  # the position of each item within its stratum
     ranks[grouped] = np.arange(len(strata)) - np.searchsorted(strata[grouped], strata[grouped])
     return np.sort(shuffled[np.argsort(ranks[shuffled], kind="stable")[:max_size]])
 
@@ -52,7 +55,7 @@ def scaled_prototypes(
     scaler = distance_scaler(bags.sample())
     dtype = "float64"
     if is_huge(bags):
-        max_instances, dtype = -(-max_instances // 4), "float32"
+        max_instances, dtype = -(-max_instances // 4), "float32"  # rounded up
     prototypes = prototype_bags(bags, strata, max_bags, max_instances, seed)
     return scaler, scaler.transform_bags(prototypes, dtype)
 
@@ -68,10 +71,10 @@ def subsample_instances(bags: Bags, max_total: int, seed: int) -> Bags:
 
 
 def cap_bag_sizes(bags: Bags, max_bag_size: int) -> Bags:
-    """Return the bags with at most `max_bag_size` instances each, whatever their order.
+    """Return the bags with at most `max_bag_size` instances each.
 
     The instances are sorted by their projection on a fixed direction, and evenly spaced ones are
-    kept, in that order.
+    kept, in that order. So the result does not depend on the order of a bag's instances.
     """
     projections = bags.instances @ np.cos(np.arange(bags.n_features))
     order = np.lexsort((projections, bags.spread(np.arange(len(bags)))))

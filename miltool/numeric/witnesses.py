@@ -9,6 +9,9 @@ def witness_indices(bags: Bags, scores: Floats) -> Ints:
     """Return the index of each bag's highest-scoring instance; of equal ones, the first.
 
     `scores` has shape (n_instances,), and the indices count through the instances of all bags.
+
+    `pool` takes each bag's maximum, `spread` repeats it for the bag's instances, and `offsets` has
+    the index at which each bag starts.
     """
     maxima = np.flatnonzero(scores == bags.spread(bags.pool(np.maximum, scores)))
     return maxima[np.searchsorted(maxima, bags.offsets[:-1])]

@@ -3,6 +3,10 @@
 The curve is fitted on out-of-fold scores of the training bags. A calibrated score is the log odds
 less a decision threshold, which is chosen for an *objective* such as balanced accuracy. So the
 objective moves the predictions, and never the probabilities.
+
+A *hook* is a private method, such as `_fit` or `_scores`, that a subclass writes. The methods named
+`combined` wrap the hooks, and join the one-vs-rest models in `per_class_` if there are any. `tuned`
+is an estimator to clone for further fits, whose parameters need no more tuning.
 """
 
 from functools import partial
@@ -21,8 +25,8 @@ from miltool.core.errors import ConfigError
 from miltool.core.folds import rarest_stratum
 from miltool.core.scores import Objective, best_thresholds, log_odds_to_proba
 
-_MIN_CLASS_SIZE = 3  # in bags or groups; below it, the training scores calibrate
-_MIN_BOUND = logit(0.9)  # the curve never levels off before this certainty
+_MIN_CLASS_SIZE = 3  # in bags or groups; with a smaller class, the curve is fitted in-sample
+_MIN_BOUND = logit(0.9)  # in log odds: the curve never levels off below a probability of 0.9
 _TAIL_SLOPE = 0.2  # past a bound, the log odds grow by this times a logarithm
 
 
@@ -30,7 +34,7 @@ class Sigmoid(NamedTuple):
     """An increasing curve from a score to the log odds; for more than two classes, one for each.
 
     Scores are first squashed by arcsinh, as those of some methods run into the thousands. The curve
-    all but levels off at the certainty that the bags with the most extreme scores bear out.
+    almost levels off at the log odds that the labels of the most extreme-scoring bags justify.
 
     Attributes
     ----------
@@ -52,7 +56,7 @@ class Sigmoid(NamedTuple):
     def fit(cls, scores: Floats, y: Ints, weights: Floats) -> Self:
         """Fit the curves to scores of shape (n_bags, 1) or (n_bags, n_classes)."""
         spread = float(np.median(np.abs(scores)) or scores.std() or 1)
-        codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])
+        codes = [1] if scores.shape[1] == 1 else range(scores.shape[1])  # the class of each column
         curves = []
         for column, code in zip(scores.T, codes, strict=True):
             slope, intercept = _fit_platt(np.arcsinh(column / spread), y == code, weights)
@@ -69,7 +73,7 @@ class Sigmoid(NamedTuple):
 
 
 class SelfCalibrating(BagClassifier):
-    """A classifier that calibrates the scores of its hooks, unless it is given a learner.
+    """A classifier that calibrates its own scores, unless its parameter `estimator` is given.
 
     A subclass may set `_needs_few_folds` if it scores much the same when fitted on a third fewer
     bags. It is then calibrated with three folds in place of five.
@@ -78,9 +82,10 @@ class SelfCalibrating(BagClassifier):
     ----------
     calibrate : bool, default=None
         Whether to turn the scores into log odds by an increasing curve, fitted on out-of-fold
-        scores. By default it does, unless it is given a learner. False is the method as published.
+        scores. None means True, unless `estimator` is given without an `objective`. False gives
+        the method as published.
     objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
-        The metric for which the threshold of the calibrated scores is chosen. By default an
+        The metric for which the threshold of the calibrated scores is chosen. None means an
         experiment's metric, and otherwise accuracy. It does not change the probabilities.
 
     Attributes
@@ -92,7 +97,7 @@ class SelfCalibrating(BagClassifier):
     """
 
     calibrate: bool | None
-    objective: Objective | None = None  # also of a subclass that lacks this parameter
+    objective: Objective | None = None  # the value for a subclass that lacks this parameter
     sigmoid_: Sigmoid | None = None
     thresholds_: Floats | None = None
     _needs_few_folds: ClassVar[bool] = False
@@ -100,7 +105,7 @@ class SelfCalibrating(BagClassifier):
     @property
     def will_calibrate(self) -> bool:
         """Whether `fit` will calibrate, given the parameters."""
-        if "calibrate" not in self._get_param_names():  # its clones could not be told not to
+        if "calibrate" not in self._get_param_names():  # then clones could not switch it off
             return False
         if self.calibrate is None:
             return self.objective is not None or getattr(self, "estimator", None) is None
@@ -118,12 +123,17 @@ class SelfCalibrating(BagClassifier):
         return {name: value for name, value in parameters.items() if name not in unused}
 
     def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit the method, and then the curve and the thresholds."""
+        """Fit the method, and then the curve and the thresholds.
+
+        An explicit `calibrate=True` always makes five inner folds, without the shortcuts of
+        `_calibration_scores`. If every bag gets out-of-fold log odds, they are kept in
+        `out_of_fold_scores_`, from which the base class fits its model of any covariates.
+        """
         self.sigmoid_ = self.thresholds_ = self.out_of_fold_scores_ = None
         super()._fit_combined(tuned, bags, y, weights)
         if not self.will_calibrate:
             return
-        if self.per_class_:  # each has calibrated itself
+        if self.per_class_:  # each one-vs-rest model has calibrated itself
             self.thresholds_ = np.hstack([vars(model)["thresholds_"] for model in self.per_class_])
             return
         is_out_of_fold = rarest_stratum(self.task_type, y, bags.groups)[0] >= _MIN_CLASS_SIZE
@@ -150,17 +160,23 @@ class SelfCalibrating(BagClassifier):
         return out_of_fold_scores(uncalibrated(tuned), bags, y, weights, self._n_folds(bags))
 
     def _n_folds(self, bags: Bags) -> int:
+        """Return the number of inner folds: three if they suffice or the data is large, or five."""
         return QUICK_FOLDS if self._needs_few_folds or bags.exceeds_load_limit else INNER_FOLDS
 
     def calibrate_scores(self, scores: Floats) -> Floats:
+        """Return the log odds of raw scores, less the thresholds; or, uncalibrated, the scores."""
         if self.sigmoid_ is None or self.thresholds_ is None:
             return scores
         return self.sigmoid_.log_odds(scores) - self.thresholds_
 
     def combined_scores(self, bags: Bags) -> Floats:
+        """Return the calibrated scores.
+
+        They are cached, as an experiment asks for the scores and then for the probabilities. The
+        array `thresholds_` is new after each fit, so it serves as the cache's key for this model.
+        """
         if self.thresholds_ is None:
             return super().combined_scores(bags)
-        # An experiment asks for the scores, and then for the probabilities.
         compute = partial(super().combined_scores, bags)
         return cached_by_model(self.thresholds_, bags, compute).copy()
 
@@ -170,12 +186,14 @@ class SelfCalibrating(BagClassifier):
         return log_odds_to_proba(self.combined_scores(bags) + self.thresholds_)
 
     def _method_thresholds(self) -> Floats | float:
+        """Return what `combined_scores` has subtracted from the log odds."""
         return 0.0 if self.thresholds_ is None else self.thresholds_
 
     def threshold_objective(self) -> Objective | None:
         return (self.objective or "accuracy") if self.will_calibrate else None
 
     def fit_remarks(self) -> list[str]:
+        """Return the sentences that tell the user what the fit chose."""
         if not self.will_calibrate or self.threshold_objective() == "accuracy":
             return super().fit_remarks()
         return [*super().fit_remarks(), f"Its threshold is set for {self.threshold_objective()}."]
@@ -196,12 +214,12 @@ def uncalibrated(method: Any) -> Any:
 
 
 def _max_log_odds(scores: Floats, is_positive: Ints) -> float:
-    """Return the highest log odds that the bags from any score upwards bear out.
+    """Return the highest log odds of being positive among the bags above any cut of the scores.
 
-    The estimate is Laplace's rule of succession, with one more mistake to allow for the choice of
-    the best score.
+    The estimate is Laplace's rule of succession, with one more negative bag counted because the
+    best cut is chosen. It is at least `_MIN_BOUND`.
     """
-    order = np.lexsort([is_positive, -scores])  # among equal scores, the mistakes count first
+    order = np.lexsort([is_positive, -scores])  # among equal scores, negative bags come first
     n_positive = np.cumsum(is_positive[order])
     n_negative = np.arange(1, len(order) + 1) - n_positive
     return max(float(np.log((n_positive + 1) / (n_negative + 2)).max()), _MIN_BOUND)

@@ -1,4 +1,9 @@
-"""The base class of all embeddings, which turn each bag into one vector."""
+"""The base class of all embeddings, which turn each bag into one vector.
+
+The private methods that a subclass writes, its *hooks*, get *clean* bags: numeric, and with no
+value missing. The base class provides for that. Its `_fitting` validates the training data and
+learns the preprocessing, `cleaner_`, and its `call_hook` validates and cleans new bags.
+"""
 
 from typing import Any, ClassVar, Self
 
@@ -19,9 +24,9 @@ class BagTransformer(TransformerMixin, BagEstimator):
     """The base class of scikit-learn transformers from a bag to a vector, and of your own.
 
     A subclass writes `_transform(bags)`, of shape (n_bags, n_outputs), and `_fit(bags, y, weights)`
-    if it learns. There y holds class codes, of two with 1 the positive class; or targets as floats;
-    or survival records; or zeros if `fit` got no y. A subclass that sets `_needs_classes` only ever
-    gets class codes.
+    if it learns. There y holds class codes from 0, targets as floats, or survival records (pairs of
+    an event and a time). Of two classes, 1 is the positive one. If `fit` got no y, it is all zeros.
+    A subclass that sets `_needs_classes` only ever gets class codes.
 
     Attributes
     ----------
@@ -116,7 +121,10 @@ class BagTransformer(TransformerMixin, BagEstimator):
     def fit_for_task(
         self, task: Task, X: Bags, y: Any, weights: Any, positive: object = None
     ) -> Self:
-        """Fit with y taken as an outcome of this task, and not of one guessed from its values."""
+        """Fit with y taken as an outcome of this task, and not of one guessed from its values.
+
+        `positive` names the positive class. By default the bags may name one.
+        """
         with self._fitting(X, y, weights) as (bags, labels, weights):
             self.task_ = task.name
             _, outcome = task.encode_outcome(labels, positive, X.default_positive(y))

@@ -38,15 +38,18 @@ class Calibrated(Wrapper, BagClassifier):
         The decision threshold, in log odds.
     """
 
-    _takes_covariates = True
-    _revision = 2
+    _takes_covariates = True  # the bags' covariates, such as an age, go on to `estimator`
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     def __init__(self, estimator: Method, folds: FoldCount = 5) -> None:
         self.estimator = estimator
         self.folds = folds
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit the curve and the threshold on out-of-fold scores, and the classifier on all bags."""
+        """Fit the curve and the threshold on out-of-fold scores, and the classifier on all bags.
+
+        `as_method` gives `estimator` the interface of miltool's own methods, if it lacks that.
+        """
         method = as_method(self.estimator, self.task_type)
         indices, scores = out_of_fold_scores(method, bags, y, weights, self.folds)
         sigmoid = Sigmoid.fit(scores, y[indices], weights[indices])
@@ -56,9 +59,12 @@ class Calibrated(Wrapper, BagClassifier):
         self.thresholds_ = best_thresholds(objective, log_odds, y[indices], weights[indices])
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the calibrated log odds less the decision threshold."""
+        """Return the calibrated log odds less the decision threshold.
+
+        The base `Wrapper` gives the scores of `estimator_`. That classifier's own threshold is
+        added back, since the curve was fitted to scores from which none was subtracted.
+        """
         sigmoid = Sigmoid(self.spread_, self.slopes_, self.intercepts_, *self.bounds_)
-        # The curve was fitted to scores without the classifier's own threshold subtracted.
         scores = super()._scores(bags) + self.estimator_.decision_thresholds()
         return sigmoid.log_odds(scores) - self.thresholds_
 

@@ -2,6 +2,11 @@
 
 Some or all of the training bags serve as prototypes. `DissimilarityEmbedding` turns a bag into the
 vector of its dissimilarities to them, and an ordinary learner is fitted on those vectors.
+
+`init_from_fields` writes an `__init__` from the annotated fields, as for a dataclass, and
+`with_more_parameters` adds a subclass's fields to those of its base. `base.EmbeddingMethod` fits an
+`_embedding_class`, built from the parameters of the same names, and then `estimator` on its
+vectors.
 """
 
 import numpy as np
@@ -22,9 +27,9 @@ class _MInD(base.EmbeddingMethod):
     """The parameters and the embedding that the three MInD estimators share."""
 
     _embedding_class = DissimilarityEmbedding
-    _multiclass = True
-    _streams = True
-    _revision = 2
+    _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     max_prototypes: PositiveInt = 500
@@ -51,8 +56,8 @@ class MInD(_MInD, base.CalibratedEmbeddingClassifier):
         evenly from the classes.
     max_instances : int, default=4000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
     calibrate : bool, default=None
@@ -102,17 +107,20 @@ class MInD(_MInD, base.CalibratedEmbeddingClassifier):
     objective: Objective | None = None
 
     def _default_learner(self) -> Learner:
-        # The columns are nearly collinear, which first-order solvers are slow on.
+        """Return the learner for `estimator=None`: a logistic regression with C=100.
+
+        It uses Newton's method, as first-order solvers are slow on these nearly collinear columns.
+        """
         return set_logistic_c(LogisticRegression(solver="newton-cg"), 100)
 
     def _columns_for_fold(self, y: Ints, train: Ints) -> Ints:
-        """Return the columns whose prototypes are among an inner fold's training bags.
+        """Return the columns whose prototypes are among an inner fold's training bags, `train`.
 
-        A test bag of the fold would be at distance 0 from itself as a prototype, which no new bag
-        is. If no prototype is left, all are kept.
+        In the folds that calibrate the scores, a test bag would otherwise be at distance 0 from its
+        own prototype, which never happens to a new bag. If no prototype is left, all are kept. The
+        sample that the embedding drew is repeated here, to find the bag of each column.
         """
         n_prototypes = len(self.embedding_.prototypes_)
-        # This repeats the sample that the embedding drew, to find which bag each column is.
         in_train = np.isin(balanced_sample(y, n_prototypes, self.random_state), train)
         return np.flatnonzero(in_train) if in_train.any() else np.arange(n_prototypes)
 
@@ -133,8 +141,8 @@ class MInDRegressor(_MInD, BagRegressor):
         The maximum number of training bags that serve as prototypes. Beyond it, they are sampled.
     max_instances : int, default=4000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
 
@@ -168,11 +176,11 @@ class MInDRegressor(_MInD, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 3
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Record the range of each feature, and fit."""
-        lows, highs = bags.min_max
+        lows, highs = bags.min_max  # both of shape (n_bags, n_features)
         self.range_ = lows.min(axis=0), highs.max(axis=0)
         super()._fit(bags, y, weights)
 
@@ -184,7 +192,10 @@ class MInDRegressor(_MInD, BagRegressor):
         return super()._leave_one_out_scores(self._replace_outliers(bag))
 
     def _replace_outliers(self, bags: Bags) -> Bags:
-        """Return the bags with each value far outside the training range set to its middle."""
+        """Return the bags with each value far outside its training range set to the range's middle.
+
+        `with_caps` takes a lower and an upper limit, and then the replacement beyond each.
+        """
         low, high = self.range_
         middle = (low + high) / 2
         return bags.with_caps(2 * low - high, 2 * high - low, middle, middle)
@@ -205,8 +216,8 @@ class MInDSurvival(_MInD, base.EmbeddingSurvival):
         The maximum number of training bags that serve as prototypes. Beyond it, they are sampled.
     max_instances : int, default=4000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
 

@@ -3,6 +3,11 @@
 `SetKernelEmbedding` gives each bag's coordinates in the kernel's feature space, computed from its
 kernel with some or all of the training bags, the prototypes. A linear model on those coordinates is
 a kernel machine.
+
+`init_from_fields` writes an `__init__` from the annotated fields, as for a dataclass, and
+`with_more_parameters` adds a subclass's fields to those of its base. `base.EmbeddingMethod` fits an
+`_embedding_class`, built from the parameters of the same names, and then `estimator` on its
+vectors. The other bases supply the task and the default `estimator`.
 """
 
 from miltool.core import params
@@ -18,9 +23,9 @@ class _SetKernel(base.EmbeddingMethod):
     """The parameters and the embedding that the three set-kernel estimators share."""
 
     _embedding_class = SetKernelEmbedding
-    _multiclass = True
-    _streams = True
-    _revision = 2
+    _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     gamma: params.PositiveFloat | None = None
@@ -51,8 +56,8 @@ class SetKernel(_SetKernel, base.KernelSVM, base.CalibratedEmbeddingClassifier):
         evenly from the classes.
     max_instances : int, default=2000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
     calibrate : bool, default=None
@@ -97,7 +102,7 @@ class SetKernel(_SetKernel, base.KernelSVM, base.CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
+    _needs_few_folds = True  # calibrate on three folds, as its scores vary little with fewer bags
 
     calibrate: bool | None = None
     objective: Objective | None = None
@@ -120,8 +125,8 @@ class SetKernelRegressor(_SetKernel, BagRegressor):
         The maximum number of training bags that serve as prototypes. Beyond it, they are sampled.
     max_instances : int, default=2000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
 
@@ -152,7 +157,7 @@ class SetKernelRegressor(_SetKernel, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 3
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
 
 class SetKernelSurvival(_SetKernel, base.EmbeddingSurvival):
@@ -173,8 +178,8 @@ class SetKernelSurvival(_SetKernel, base.EmbeddingSurvival):
         The maximum number of training bags that serve as prototypes. Beyond it, they are sampled.
     max_instances : int, default=2000
         The maximum number of instances in all the prototypes together. Beyond it, the largest
-        prototypes are subsampled. On training data of over 2²⁶ values they keep a quarter as many,
-        in single precision.
+        prototypes are subsampled. If the training data has over 2²⁶ values, the limit is a quarter
+        of this, and the prototypes are held in single precision.
     random_state : int, default=0
         The seed for sampling the prototypes and their instances.
 

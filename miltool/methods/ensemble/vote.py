@@ -1,6 +1,8 @@
 """Voting ensembles, which fit several bag methods on the same bags and average their predictions.
 
 The bag methods are called the members. `stacking.py` builds on `Committee` too.
+
+`init_from_fields` writes an `__init__` from the annotated fields, as for a dataclass.
 """
 
 from collections.abc import Sequence
@@ -93,21 +95,22 @@ class BagVote(Committee, BagClassifier):
     [0, 1, 0, 1]
     """
 
-    _multiclass = True
-    _revision = 2
-    _streams = True
+    _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
+    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
 
     estimators: Members = None
     rule: VoteRule = "average"
 
     def _proba(self, bags: Bags) -> Floats:
+        """Return the members' probabilities, combined by `rule`."""
         return combine_votes([member.predict_proba(bags) for member in self.estimators_], self.rule)
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the scores of the vote, in which each member's decision threshold is respected.
 
         A member whose threshold was moved for an objective, such as F1, votes by its log odds less
-        that threshold, and not by its probabilities.
+        that threshold, which `score_new_bags` gives, and not by its probabilities.
         """
         votes = []
         for member in self.estimators_:
@@ -123,7 +126,10 @@ class BagVote(Committee, BagClassifier):
         return objectives.pop() if len(objectives) == 1 else None
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """Average the members' instance scores or, with over two classes, vote on each instance."""
+        """Return the mean of the members' scores for each instance.
+
+        With over two classes, each instance is instead put to the vote as a bag of its own.
+        """
         if len(self.estimators_[0].classes_) > 2:
             return super()._instance_scores(bags)
         return mean_instance_scores(self.estimators_, bags)
@@ -160,7 +166,7 @@ class BagVoteRegressor(Committee, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     def __init__(self, estimators: Members = None) -> None:
         self.estimators = estimators

@@ -5,6 +5,10 @@ instance of a positive bag gets a copy of the classifiers' weights, and the copi
 weights. A reduction, the paper's term, is a constraint that tightens this relaxation: it makes the
 copies of one positive bag also give a margin to one negative instance. `numeric/hull_relaxation.py`
 solves the programmes, and this module chooses their columns (weak classifiers) and reductions.
+
+`bags.spread` repeats each bag's value for its instances, and `bags.pool` reduces the instances'
+values bag by bag. The inherited `_fit_on_instances` fits a copy of `estimator`, and
+`MaxPoolingClassifier` gives a bag its highest instance score.
 """
 
 from collections.abc import Callable
@@ -37,9 +41,9 @@ class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     That relaxation, with its reductions, is reconstructed from the paper's text without its
     equation, and no published result checks it.
 
-    The limits below are not the paper's, and stop it well short of the optimum. So the threshold is
-    not 0, but the one with the fewest training errors. Also unlike the paper's text: the two
-    constant classifiers are always present; unused classifiers are dropped before the first
+    The limits below are not the paper's, and stop the solver well short of the optimum. So the
+    threshold is not 0, but the one with the fewest training errors. Also unlike the paper's text:
+    the two constant classifiers are always present; unused classifiers are dropped before the first
     reduction; a round adds reductions and a classifier together; and a negative instance costs C
     times the root of the ratio of positive bags to negative instances. The search for a classifier
     is miltool's own.
@@ -72,7 +76,7 @@ class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     estimators_ : list of estimators
         The fitted weak classifiers that have a weight above 0.
     alphas_ : ndarray of shape (len(estimators_),)
-        The weight of each in the vote.
+        The weight of each classifier in the vote.
     intercept_ : float
         The constant in an instance's score.
     per_class_ : sequence of DPBoost
@@ -212,8 +216,12 @@ class _Solver:
         self.distances = self.distances[rows]
 
     def add_reductions(self, n_rounds: int, n_reductions: int) -> None:
-        """In each round, add each bag's most violated reductions and a classifier; solve again."""
-        active = np.zeros((len(self.votes), len(self.margins)), dtype=bool)  # bags by negatives
+        """In each round, add each bag's most violated reductions and a classifier; solve again.
+
+        `active` marks the reductions in the programme, and `violations` says how far the solution
+        breaks each possible one. Both have shape (n_positive_bags, n_negative_instances).
+        """
+        active = np.zeros((len(self.votes), len(self.margins)), dtype=bool)
         neg_costs, pos_costs = np.split(self.costs, [len(self.margins)])
         for n_done in range(n_rounds + 1):
             result = solve_hulls(self.margins, neg_costs, self.votes, pos_costs, active)
@@ -236,9 +244,9 @@ class _Solver:
         len(neg_duals)).
 
         A classifier's gain counts each bag's best instance, which depends on the classifier. So the
-        search alternates between the two. It starts three times: from all the instances, from the
-        best so far, and from those furthest from any negative one, without which the key instances
-        of large bags are missed.
+        search alternates between choosing the instances and fitting a classifier. It starts three
+        times: from all the instances, from the best so far, and from those furthest from any
+        negative instance. Without the third start, the key instances of large bags are missed.
         """
         bags, n_neg = self.votes, len(self.margins)
         y, candidates = np.repeat([0, 1], [n_neg, bags.n_instances]), []

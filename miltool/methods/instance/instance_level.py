@@ -1,8 +1,9 @@
 """Fit a learner on the instances of bags, and ask it about instances, for MIWrapper and boosting.
 
-A learner is an estimator of single rows. Boosting does both once or more in each round, so there is
-a fast path for a `PresortedLearner`: one of miltool's own trees, which can reuse the columns that
-`Bags` sorts once, and can skip the validation of its input.
+A learner is an estimator of single rows. Boosting fits and asks one in every round, so there is a
+fast path for a `PresortedLearner`, which is one of miltool's own trees. Such a tree skips the
+validation of its input, and reuses two caches of `Bags`: `instances_by_column`, a column-major
+copy, and `sorted_columns`. `bags.spread` repeats each bag's value for its instances.
 """
 
 from copy import copy
@@ -51,9 +52,11 @@ class InstanceLearnerMethod(BagPredictor):
 
 
 def instance_scores(model: Any, bags: Bags) -> Floats:
-    """Return a fitted learner's score for each instance, which is above 0 for a positive one."""
+    """Return a fitted learner's score for each instance, which is above 0 for a positive one.
+
+    The column-major copy is faster to read, so it is used if it is cached, but never made for this.
+    """
     if isinstance(model, PresortedLearner):  # validating the input would cost more than scoring it
-        # The column-major copy is faster to read, but is not worth making for this alone.
         return model.binary_scores(vars(bags).get("instances_by_column", bags.instances))
     return predict_scores(model, bags.instances)
 

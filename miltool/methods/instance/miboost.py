@@ -2,6 +2,10 @@
 
 Every instance takes its bag's label, and a bag's error rate is the fraction of its instances that
 are misclassified.
+
+`bags.spread` repeats each bag's value for its instances, and `bags.mean` averages the instances'
+values bag by bag. The inherited `_fit_on_instances` fits a copy of `estimator`, giving every
+instance the label and the weight that are passed for its bag.
 """
 
 import numpy as np
@@ -35,7 +39,7 @@ class MIBoost(InstanceLearnerMethod, BagClassifier):
     estimators_ : list of estimators
         The fitted weak classifiers.
     votes_ : list of float
-        The weight of each in the vote, as scikit-learn's `estimator_weights_`.
+        The weight of each classifier in the vote, as scikit-learn's `estimator_weights_`.
     per_class_ : sequence of MIBoost
         With more than two classes, the one-vs-rest model of each class, which then holds the
         attributes above. It is empty for two classes.
@@ -62,7 +66,7 @@ class MIBoost(InstanceLearnerMethod, BagClassifier):
     [0, 1, 0, 1]
     """
 
-    _takes_weights = False
+    _takes_weights = False  # `fit` ignores `sample_weight`, so `_fit` gets weights of 1
 
     def __init__(self, estimator: Learner | None = None, n_estimators: PositiveInt = 10) -> None:
         self.estimator = estimator
@@ -87,8 +91,10 @@ class MIBoost(InstanceLearnerMethod, BagClassifier):
             weights = weights * np.exp(estimator_weight * signed_errors)
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the mean of the instance scores in each bag."""
-        # Counting instances, not summing their scores, keeps an evenly split bag at exactly 0.
+        """Return the mean of the instance scores in each bag.
+
+        It is computed from counts of instances, so that an evenly split bag scores exactly 0.
+        """
         return np.array(self.votes_) @ (2 * bags.mean(self._weak_predictions(bags)) - 1).T
 
     def _instance_scores(self, bags: Bags) -> Floats:

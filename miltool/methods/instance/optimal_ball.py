@@ -62,16 +62,21 @@ class MIOptimalBall(BagClassifier):
     0
     """
 
-    _takes_weights = False
+    _takes_weights = False  # `fit` ignores `sample_weight`, so `_fit` gets weights of 1
 
     def __init__(self, max_centres: PositiveInt = 5000) -> None:
         self.max_centres = max_centres
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Find the best radius for each candidate centre, and keep the best of those balls."""
+        """Find the best radius for each candidate centre, and keep the best of those balls.
+
+        The candidates come in batches, whose matrix of distances has about `BLOCK_CELLS` values.
+        `reduced` is the scaled bags without their constant columns, which add no distance and to
+        which the scaler gives an infinite `span`. The first column always stays, so that one is
+        left.
+        """
         self.scaler_ = MinMax(bags.instances)
         scaled = self.scaler_.transform(bags.instances)
-        # Constant columns (of infinite span) add no distance, but at least one column must stay.
         is_used = np.isfinite(self.scaler_.span) | (np.arange(bags.n_features) == 0)
         reduced = bags.with_instances(scaled if is_used.all() else scaled.compress(is_used, axis=1))
         centre_rows = np.flatnonzero(bags.spread(y == 1))

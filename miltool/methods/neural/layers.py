@@ -9,7 +9,7 @@ layer has a first axis for the members. The layers are:
 - "query", "gate" and "attention": the V, U and w of Ilse et al.'s attention, w·(tanh(Vh) ⊙ σ(Uh));
 - "lead": a factor by which the instance's own output is added to its log attention.
 
-Max and mean pooling have only the first two, and only gated attention has "gate".
+Max and mean pooling have only "hidden" and "output", and only gated attention has "gate".
 """
 
 from collections.abc import Callable
@@ -25,7 +25,13 @@ Layers = dict[str, tuple[Any, Any]]  # by name: weights of shape (..., inputs, o
 def initial_layers(
     pooling: Pooling, n_members: int, n_features: int, width: int, n_outputs: int, rng: Any
 ) -> Layers:
-    """Return the layers before training, with `width` hidden units a member and biases of 0."""
+    """Return the layers before training, with `width` hidden units per member and biases of 0.
+
+    In every second member, attention starts by following the instance's output. Such attention
+    cannot settle on the wrong instances before the instances that decide a bag are found. The other
+    members start with a "lead" of 0, which suits labels that no single instance decides. Their
+    attention starts from a multiple of the output layer's weights, but is then free to differ.
+    """
     shapes = {"output": (width, n_outputs)}
     if pooling in ("attention", "gated"):
         shapes |= {"query": (width, width), "attention": (width, 1)}
@@ -36,8 +42,6 @@ def initial_layers(
         for name, shape in shapes.items()
     }
     if "attention" in matrices:
-        # Attention that follows the output cannot settle on the wrong instances before the
-        # witnesses are found. Free attention suits other labels, so every other member's is free.
         follows_output = (np.arange(n_members) % 2 == 0)[:, None, None]
         matrices["query"] = np.tile(np.eye(width), (n_members, 1, 1))
         matrices["attention"] = 3 * matrices["output"][..., :1] * ~follows_output

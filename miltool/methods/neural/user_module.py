@@ -25,11 +25,11 @@ from miltool.methods.neural.network import NetworkRegressor
 
 _BASE_BY_TASK = {base.task_type.name: base for base in (BagClassifier, BagRegressor, BagSurvival)}
 _SIZE_PARAMETERS = ("n_features", "n_outputs")
-_N_COPIES = 16  # of an instance, in the bag that scores it alone
-_SAMPLE_SIZE = 64  # instances or bags
-_BLOCK_SIZE = 256  # instances
+_N_COPIES = 16  # an instance is scored alone in a bag of so many copies of it
+_SAMPLE_SIZE = 64  # the instances, or negative bags, that `_fit_instance_signs` looks at
+_BLOCK_SIZE = 256  # the instances that are scored alone at a time
 _DOC_END = "miltool trains it, with the settings of `network`. The noise is added to the features."
-_TRAINING_PARAMETERS = {
+_TRAINING_PARAMETERS = {  # those of miltool's own network, less the ones for its architecture
     name: parameter.replace(annotation=init_annotations(NetworkRegressor)[name])
     for name, parameter in inspect.signature(NetworkRegressor).parameters.items()
     if name not in ("pooling", "width", "n_members")
@@ -75,7 +75,7 @@ def make_estimator_class(module: Any, task: str) -> Any:
         "__doc__": f"{inspect.cleandoc(module.__doc__ or 'A PyTorch module.')}\n\n{_DOC_END}",
         "_module": module,
         "_module_parameter_names": tuple(module_parameters),
-        "_multiclass": getattr(module, "_multiclass", True),
+        "_multiclass": getattr(module, "_multiclass", True),  # if False, one-vs-rest is used
     }
     base = _BASE_BY_TASK[task]
     name = module.__name__ + base.__name__.removeprefix("Bag")
@@ -84,6 +84,10 @@ def make_estimator_class(module: Any, task: str) -> Any:
 
 class _ModuleEstimator(TorchPredictor):
     """The base of the estimator classes that wrap a user's module class, `_module`.
+
+    `TorchPredictor` runs the training through the hooks below. It calls `_make_trainer`, hands the
+    trained weights to `_set_parameters`, and may call `_shift_outputs` to add a constant to all
+    outputs. Its `_outputs` has shape (n_bags, n_outputs).
 
     Attributes
     ----------
@@ -115,9 +119,10 @@ class _ModuleEstimator(TorchPredictor):
         return trainer
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        """Train the module, and warn of constant outputs unless y itself gives nothing to learn."""
         with self._attributing_errors():
             super()._fit(bags, y, weights)
-        outputs = self._outputs(bags[:: 1 + len(bags) // 20])
+        outputs = self._outputs(bags[:: 1 + len(bags) // 20])  # of at most 20 evenly spaced bags
         if not (self.task_type.outcome_problem(y) or np.ptp(outputs, axis=0).any()):
             warn(f"{self._module.__name__} gives every bag the same output; check its forward.")
         with suppress(ConfigError):  # a module that fails on bags of copies can still predict
@@ -142,17 +147,22 @@ class _ModuleEstimator(TorchPredictor):
             return predict_bags(self, bags)
 
     def _member_outputs(self, bags: Bags) -> Floats:
+        """Return the outputs in shape (n_bags, 1, n_outputs): an ensemble of a single network."""
         return np.array([[outputs] for outputs, _ in self._forward(bags)]) + self.shift_
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """Return the module's own scores, with a sign wherever attention alone would mislead."""
+        """Return the module's own scores, with a sign wherever attention alone would mislead.
+
+        Attention is drawn to what lowers the output as much as to what raises it. So an instance's
+        *effect* is its output alone less the usual output, and its score is sign(effect) · log(1 +
+        attention · |effect|). Attention below the bag's median counts as 0, as the module's scores
+        may already have a sign.
+        """
         if not self._gives_instance_scores(bags):
             return super()._instance_scores(bags)
         by_bag = [scores for _, scores in self._forward(bags)]
         if self.task_type.has_classes and not self.attends_to_both_:
             return np.concatenate(by_bag)
-        # Attention is drawn to what lowers the output as much as to what raises it. Attention below
-        # the bag's median is not held against an instance, as the scores may already have a sign.
         attention = np.concatenate([np.maximum(0, scores - np.median(scores)) for scores in by_bag])
         outputs = np.concatenate([self._outputs_alone(chunk.instances) for chunk in bags.chunks()])
         if self.usual_output_ is None:
@@ -173,7 +183,8 @@ class _ModuleEstimator(TorchPredictor):
     def _fit_instance_signs(self, bags: Bags, y: Any) -> None:
         """Set `usual_output_` and `attends_to_both_`, by which instance scores get a sign.
 
-        A module attends to both if, in most negative bags, its top instance has a low output alone.
+        A module attends to both classes if, in most negative bags, the instance with the highest
+        score has a low output when it is taken alone.
         """
         self.usual_output_: float | None = None
         self.attends_to_both_ = False
@@ -190,6 +201,7 @@ class _ModuleEstimator(TorchPredictor):
             self.attends_to_both_ = bool(speaks_against.mean() > 0.5)
 
     def _remarks(self) -> list[str]:
+        """Return the sentences that tell the user what the fit chose."""
         note = "It also attends to what speaks against the class, so instances' scores get a sign."
         return [*super()._remarks(), note] if self.attends_to_both_ else super()._remarks()
 

@@ -6,9 +6,10 @@ scikit-learn does not promise that one version can use another's fitted objects.
 restored in one of three modes:
 
 - "original": as the class that was stored.
-- "portable": as one of `portable_predictors` if there is one for it, and else as the original.
-  This is used for another version's objects, unless they are held by code other than miltool's,
-  which may use more of them than their predictions.
+- "portable": as a *portable predictor*, miltool's own stand-in that makes the same predictions, if
+  its class has one, and else as the original. This mode is for files from another version of
+  scikit-learn. It does not reach into objects other than miltool's, as those may need more from
+  their parts than predictions.
 - "attributes": as a namespace of its attributes, from which a portable predictor is made.
 """
 
@@ -44,20 +45,21 @@ class Unpacker:
     Parameters
     ----------
     objects : list of dict
-        The file's table of objects, as in `Packer.objects`.
+        The file's table of objects. An entry has a "class", as "module:name", and may have a
+        "state" of attributes, and "items": the contents of a tuple, a dict or the like.
     pools : mapping
         The file's flat arrays by name, of which each stored array is a slice.
     same_sklearn : bool, default=True
         Whether the running version of scikit-learn wrote the file.
     file_format : int, default=FORMAT
-        The objects in a file of an earlier format are upgraded.
+        The version of the file's format. Objects of a version before `FORMAT` are upgraded.
 
     Attributes
     ----------
     user_classes : set of str
         The names of the user's own classes that were restored.
     unportable_classes : set of str
-        The classes of the fitted objects of another scikit-learn that were restored as they were.
+        The classes that another version of scikit-learn fitted, and that got no portable predictor.
     """
 
     def __init__(
@@ -68,7 +70,7 @@ class Unpacker:
         self._objects, self._pools = objects, pools
         self._same_sklearn, self._file_format = same_sklearn, file_format
         self._restored: dict[tuple[int, Mode], Any] = {}  # by index in `objects`, and mode
-        self._find = cache(
+        self._find = cache(  # from a stored name to the allowed class or function
             lambda name: allowlist.find_allowed(upgrade_class_name(name, file_format))
         )
 
@@ -79,7 +81,11 @@ class Unpacker:
         return value
 
     def _restore(self, packed: Any, mode: Mode) -> Any:
-        """Return the value of a JSON scalar, a list, or a `{tag: [parts]}`."""
+        """Return the value of a JSON scalar, a list, or a `{tag: [parts]}`.
+
+        The tag "object" refers to the table of objects, and "named" to an allowed class or
+        function.
+        """
         if isinstance(packed, list):
             return [self._restore(item, mode) for item in packed]
         if not isinstance(packed, dict):

@@ -46,9 +46,12 @@ class InstanceKernelClassifier(MaxPoolingClassifier):
     An instance x scores Σ coefficientᵢ·kernel(x, pointᵢ) + intercept. A subclass declares the
     parameters annotated below, and implements `_fit_scaled`, which stores its solution by calling
     `_set_solution`.
+
+    `kernel` is linear or Gaussian, and `gamma` is the Gaussian's γ. `max_negatives` limits the
+    instances that are used from the negative bags, and `random_state` seeds their sampling.
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
     kernel: Kernel
     gamma: float | None
     max_negatives: int
@@ -59,9 +62,11 @@ class InstanceKernelClassifier(MaxPoolingClassifier):
         raise NotImplementedError
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Scale the features, subsample the negative instances, and call `_fit_scaled`."""
+        """Scale the features, subsample the negative instances, and call `_fit_scaled`.
+
+        Positive bags are not subsampled, since one might lose its witness.
+        """
         self.scaler_ = distance_scaler(bags.instances)
-        # Only negative bags are subsampled, since a positive one might lose its key instance.
         negative_rows = np.flatnonzero(bags.spread(y == 0))
         bag_index = bags.spread(np.arange(len(bags)))[negative_rows]
         kept = balanced_sample(bag_index, self.max_negatives, self.random_state)
