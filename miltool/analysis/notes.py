@@ -3,6 +3,14 @@
 They tell of missing data, failed methods, scores below a trivial baseline, and biased metrics.
 `ScoreTable.from_results` collects them. A *pooled* metric is computed once from all the test folds
 of a repeat, and not as the mean of the folds' values.
+
+`RunResults` has the `scores` by fold, and the record `run`. In that record:
+
+- A data set is `held_out` if its only split is a fixed test set. It is `pooled` if some fold could
+  not be scored alone, as in leave-one-out, so that all its metrics are pooled.
+- `ranks_within_folds` says that pooled metrics such as the AUC compare bags only within a fold.
+- A *cell* is one method on one data set. Its `constant_folds` counts the folds in which all bags
+  got one score. Its `choices` map each choice of a fit to the splits that made it, as in "1.1 2.5".
 """
 
 import math
@@ -35,8 +43,8 @@ def pluralise(count: int, noun: str) -> str:
 def table_notes(results: RunResults, metric: str, means: dict[str, ValuesByDataset]) -> list[str]:
     """Return the notes for the table of one metric.
 
-    `means` maps a metric's name to its mean scores. It must have this `metric`, and those in
-    each data set's `no_model`, which are the scores of a trivial baseline.
+    `means` maps a metric's name to its mean scores. It must have this `metric`, and each metric in
+    a data set's `no_model`, which holds the scores of a trivial prediction.
     """
     run = results.run
     notes = [*run.notes, *dict.fromkeys(note for data in run.datasets for note in data.notes)]

@@ -1,7 +1,9 @@
 """Statistics that need a run's predictions for single bags, and not only its scores by fold.
 
 `RunResults.predictions` is the table of `predictions.csv`, with a row for each method, data set,
-repeat and test bag. If it is absent, or the task has no classes, the tables here are empty.
+repeat and test bag. If it is absent, or the task has no classes, the tables here are empty. Its
+columns "label" and "prediction" are the true and the predicted outcome. With two classes, "score"
+and "probability" are those of the positive class, which is the second.
 """
 
 from functools import lru_cache
@@ -56,7 +58,9 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     """Convert rows of one method on one data set to the arrays that the metrics take.
 
     With more than two classes, the columns `p_<class>` and `score_<class>` may be absent. There are
-    then no probabilities, and the scores tell only which class was predicted.
+    then no probabilities, and the scores tell only which class was predicted. Where stored
+    scores tie, that of the predicted class is raised a little, so that it stays the highest. A data
+    set that is `held_out` has a fixed test set, and so no folds.
     """
     groups = None if dataset.groups is None else rows["group"].to_numpy()
     folds = None if dataset.held_out else rows["fold"].to_numpy()
@@ -71,7 +75,6 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     else:
         y_proba = rows.reindex(columns="p_" + classes).to_numpy(float)
         y_score = np.nan_to_num(rows.reindex(columns="score_" + classes).to_numpy(float))
-        # The predicted class must stay the highest where the stored scores tie.
         y_score[np.arange(len(y_true)), y_pred] = np.nextafter(y_score.max(axis=1), np.inf)
     has_proba = not np.isnan(y_proba).any()
     return Predictions(y_true, y_score, y_proba if has_proba else None, groups, folds=folds)

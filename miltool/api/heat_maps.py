@@ -1,7 +1,8 @@
 """The heat maps that `Model.explain` writes beside its table: a plot, and GeoJSON for QuPath.
 
 They are for bags whose instances are the tiles of microscope slides, with x and y coordinates. A
-bag may have several slides.
+bag may have several slides. A `Destination` is a file to be written, whose constructor raises if
+the path is unsuitable. `flag` spells an option as the user would write it.
 """
 
 import math
@@ -30,8 +31,20 @@ if TYPE_CHECKING:
 class HeatMaps:
     """The heat maps that the user asks for, which are checked before any work is done.
 
-    The fields are the parameters of `Model.explain` of the same names, but for `inputs`, the files
-    that must not be replaced.
+    Attributes
+    ----------
+    plot, geojson : path or None
+        The files to write.
+    image, image_scale
+        The picture of a slide to draw under its tiles, and the slide's width over the picture's.
+    tile_size, pixel_size : float or None
+        The width of a tile, and of a pixel of the slide, in the unit of the coordinates.
+    bounds : (float, float) or None
+        The x and y, in pixels, at which the scanned region of the slide starts.
+    force : bool
+        Whether existing files may be replaced.
+    inputs : sequence
+        The files that were read, which must never be replaced.
     """
 
     plot: str | Path | None
@@ -81,7 +94,8 @@ class HeatMaps:
         """Write the plot and the GeoJSON files, but nothing until every slide has been checked.
 
         `query` holds the model and the bags. `scores`, of shape (n_instances,), were computed by
-        the rule `by`. `ranges` are those of the training instances' scores, which set the colours.
+        the rule `by`: each instance alone, or its removal from the bag, or for None the method's
+        default. `ranges` has the low and high scores of training instances, which set the colours.
         """
         from miltool.reporting import geojson  # matplotlib is slow to import
         from miltool.reporting.colours import make_colour_scale
@@ -155,8 +169,9 @@ def _gives_distinct_paths(slides: list["Slide"], pattern: str | Path, ids: tuple
 def _path_for(slide: "Slide", pattern: str | Path, ids: tuple[str, ...]) -> Path:
     """Return the pattern with its placeholders filled in for this slide.
 
-    {bag} is the id of the slide's bag. A column that the reading option `files` names in braces is
-    the slide's value there, and any other word in braces is the slide's name.
+    {bag} is the id of the slide's bag. A placeholder that is also in the pattern of the data's
+    files (the option `files`) gets the same value as there, from `slide.names`. Any other
+    placeholder gets the slide's name.
     """
 
     def fill(match: re.Match[str]) -> str:

@@ -1,4 +1,10 @@
-"""Writes a data set as relational ARFF or as CSV, in forms that load again without any options."""
+"""Writes a data set as relational ARFF or as CSV, in forms that load again without any options.
+
+A `Dataset` has for each bag an id, perhaps a weight and a fold, and an *outcome*: either a class,
+whose `codes` index `class_names` (-1 if unknown), or numeric `targets`. Its `roles` map options
+such as `time` to the names that those columns had, and `instance_truth` has the instances' own
+labels. A `Feature` is a column's name, with its `categories` if it is nominal.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -46,11 +52,11 @@ def to_arff(dataset: Dataset) -> str:
 def to_csv(dataset: Dataset, separator: str = ",") -> str:
     """Return the data set with a row for each instance, on which its bag's values are repeated.
 
-    Text that a spreadsheet could run as a formula is escaped.
+    Text that a spreadsheet could run as a formula is escaped, by `as_cell`. If a feature is called
+    label or class, the labels are written as "bag_label", which the reader prefers to those names.
     """
     bags = dataset.bags
     features = bags.features or [Feature(name) for name in bags.feature_names]
-    # The longer name wins over any feature that is called label or class.
     has_clash = any(is_standard_name(name, "label") for name in bags.feature_names)
     outcomes = _outcome_cells(dataset, "bag_label" if has_clash else "label")
     per_bag = {"bag": dataset.ids, **outcomes, **_group_and_fold(dataset)}
@@ -77,8 +83,8 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
 def target_names(dataset: Dataset) -> dict[str, str]:
     """Return the names under which the targets are written, by their option, such as `time`.
 
-    It is empty for classes. A true/false column, such as `event`, is written as 1 and 0 and goes by
-    its option's name, since its old name might say the opposite.
+    The result is empty for classes. A true/false column, such as `event`, is written as 1 and 0 and
+    named after its option, since its old name (such as "censored") might say the opposite.
     """
     columns = {} if dataset.targets is None else dataset.task_type.columns(dataset.targets)
     names = {option: dataset.roles.get(option, option) for option in columns}
@@ -121,6 +127,7 @@ def _format_rows(
 
 
 def _declaration(feature: Feature) -> str:
+    """Return the line of an ARFF header that declares a numeric or nominal attribute."""
     categories = ",".join(map(_arff_quote, feature.categories or ()))
     arff_type = f"{{{categories}}}" if categories else "numeric"
     return f"@attribute {_arff_quote(feature.name)} {arff_type}"

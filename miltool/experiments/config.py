@@ -1,7 +1,13 @@
 """Turns a config's settings into an `Experiment`, checked as a whole before anything is fitted.
 
-A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters. From
-Python, a loaded data set may stand for a path, and an estimator for a spec.
+A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters. Any value
+may be `{tune: [...]}`, of which inner cross-validation chooses one, or `{sweep: [...]}`, which
+gives a method for each. A whole spec may be such a mapping too, of several specs and with no
+`type`. From Python, a loaded data set may replace a path, and an estimator may replace a spec.
+
+A `Source` is a data set that is not yet loaded: its `location`, that of any separate `test` set,
+and the options for `reading` both. The *store* keeps the results of finished folds on disk, so that
+a later run need not compute them again. `where` is a path of keys that error messages start with.
 """
 
 import dataclasses
@@ -29,8 +35,8 @@ from miltool.experiments.validation import check_unique, validate_keys
 from miltool.specs.building import build_for_data, with_objective
 from miltool.specs.mappings import spec_record, with_selection
 
-_UNUSED_BY_SPLITTER = {"loo": ("folds", "repeats", "seed"), "weka": ("seed",)}
-_PORTABLE_FOLDER_NAME = re.compile(
+_UNUSED_BY_SPLITTER = {"loo": ("folds", "repeats", "seed"), "weka": ("seed",)}  # keys of `cv`
+_PORTABLE_FOLDER_NAME = re.compile(  # not hidden, and with no name or character that Windows bans
     r'(?!\.|(con|prn|aux|nul|com\d|lpt\d) *(\.|$))[^/\\:*?"<>|\x00-\x1f\ud800-\udfff]{1,100}',
     re.IGNORECASE,
 )
@@ -50,7 +56,12 @@ class CrossValidation(BaseModel, frozen=True, strict=True):
 
 
 class _ConfigKeys(BaseModel):
-    """The top-level keys of a config, with their types."""
+    """The top-level keys of a config, with their types. `Experiment` describes most of them.
+
+    The last four are the `STUDY_OPTIONS`, and give defaults for every data set. They name the
+    columns that mark a test set (`holdout`), that folds are balanced on (`stratify`), for whose
+    values metrics are reported apart (`subgroup`), and that describe whole bags to the methods.
+    """
 
     name: str | None = None
     datasets: Annotated[list[Any], Field(min_length=1)]
@@ -61,7 +72,7 @@ class _ConfigKeys(BaseModel):
     quote: list[str] = []
     reuse: StrictBool = False
     select: dict[str, Any] | None = None
-    holdout: Any = None  # these four are defaults for the data sets' options of the same names
+    holdout: Any = None
     stratify: Any = None
     subgroup: Any = None
     covariates: Any = None
@@ -100,13 +111,15 @@ class Experiment:
     text : str
         The config as it was written, if it was a file.
     reuse : bool
-        Whether stored folds are used even for methods that hold the user's code.
+        Whether to take results from the store even for methods that hold the user's code. By
+        default those are computed again, as the code may have changed.
     notes : tuple of str
         Sentences to print under the tables, such as how the run was cut down.
     select : dict or None
         The feature selection in front of every method.
     has_explicit_metrics : bool
-        Whether the user named the metrics. If not, the data may change them.
+        Whether the user named the metrics. If not, a run on a single data set replaces them by
+        the list that suits its task and its number of classes.
     baseline : str
         The label of the added method that uses the covariates alone, if there is one.
     """
@@ -211,6 +224,10 @@ def build_methods(
 
     A method that tunes itself does so for the metric `objective`. `select` is a feature selection
     to put in front of each. `quoted` are the labels of published rows, which no method may share.
+
+    A mapping in the list that has no `type` is probably {label: spec}, written by mistake with the
+    dash of a YAML list item. `build_for_data` builds a spec's estimator, and raises if it does not
+    suit the task.
     """
     if not isinstance(specs, dict | list) or not specs:
         raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")
@@ -230,14 +247,15 @@ def build_methods(
 
 
 def _lacks_type(spec: Any) -> bool:
+    """Return whether a mapping has neither a `type` nor other specs to tune or sweep over."""
     return isinstance(spec, dict) and not {"type", "tune", "sweep"} & spec.keys()
 
 
 def _method_record(label: str, swept: dict[Any, Any], spec: dict[str, Any]) -> MethodRecord:
     """Return a method's record, with the values of its sweep added to the label, as in "SVM C=10".
 
-    `swept` has each value by its path of keys in the spec. The last numeric one is the x axis of a
-    curve, whose series goes by the rest of the label.
+    `swept` has each value by its path of keys in the spec. For plots, the last numeric value
+    becomes the x of a point on a curve. The label without that value names the curve (`series`).
     """
     settings = [(str(path[-1]) if path else "", value) for path, value in swept.items()]
     words = [f"{key}={inline_yaml(to_yaml_value(value))}".lstrip("=") for key, value in settings]

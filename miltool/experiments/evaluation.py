@@ -1,6 +1,8 @@
 """Runs one job: fits some methods on a split's training bags and predicts its test bags.
 
 This is all that a worker does. No metric is computed here; `scoring` does that from the results.
+A `Split` has the indices of the `train` and `test` bags. The *store* keeps the results of finished
+folds on disk, under hashes of the split and the method.
 """
 
 import base64
@@ -79,7 +81,7 @@ class FoldResult(TypedDict, total=False):
     tuned : str or None
         The settings that tuning chose.
     remarks, warnings : list of str
-        What else the fit says that it chose, and the first line of each warning.
+        The model's sentences on its other choices, and the first line of each warning.
     versions : dict
         The versions of the optional libraries that the fit ran on.
     device : str
@@ -106,17 +108,20 @@ JobResult = tuple[str, dict[str, FoldResult]]  # the split's key, and the result
 
 
 def run_job(data: JobData, job: Job) -> JobResult:
-    """Evaluate each of the job's methods. One that raises gets a result with a `failure`."""
+    """Evaluate each of the job's methods. One that raises gets a result with a `failure`.
+
+    The results do not depend on the workers. The global random generators are seeded from the
+    split, for methods that seed nothing, and BLAS has one thread, so that sums always round alike.
+    Within `cache_scope`, the methods share the work that they have in common.
+    """
     bags, y, n_classes, test_bags = data
     _ = bags.is_finite, bags.min_max  # cached here once, and inherited by every fold's subset
     train, y_train = bags[job.split.train], y[job.split.train]
     test = (test_bags or bags)[job.split.test]
     classes = list(map(str, range(n_classes)))
     IN_SHELL.set(job.in_shell)
-    # A method that seeds nothing draws by its fold, and not by what its worker did before.
     seed = zlib.crc32(np.asarray(job.split.train, "<i8").tobytes())
     results = {}
-    # One BLAS thread everywhere: sums then round alike for any number of workers.
     with cache_scope(), _thread_controller().limit(limits=1):
         for key, method in job.methods.items():
             with seeded(seed):
@@ -136,7 +141,7 @@ def to_fold_result(outputs: ModelOutputs) -> FoldResult:
 
 
 def concatenate_outputs(results: Sequence[FoldResult]) -> ModelOutputs:
-    """Return the output arrays of several folds, joined, but for any that some fold lacks.
+    """Return the output arrays of several folds, joined. An array that a fold lacks is left out.
 
     A stored fold may lack what no metric of its run asked for.
     """
@@ -158,7 +163,7 @@ def _attempt(
         try:
             model = clone(method).fit(train, y_train)
             result = to_fold_result(predict_outputs(model, test, classes, job.with_instance_scores))
-            tuned = result["tuned"] = getattr(model, "chosen_", None)
+            tuned = result["tuned"] = getattr(model, "chosen_", None)  # set by tuning
             remarks = model.fit_remarks()
             result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
             result["versions"], result["device"] = library_versions(method), method.fit_device()
@@ -171,14 +176,16 @@ def _attempt(
 
 
 def _describe_failure(error: BaseException) -> str:
-    """Return the error's message, with the last line of the user's code that it passed, if any."""
+    """Return the error's message, with the traceback's last line in the user's code, if any.
+
+    The file's name is taken from the module, as code that was pickled by value has lost its own.
+    """
     if message := gpu_memory_hint(error):
         return message
     if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)
     location = ""
     for frame, line in traceback.walk_tb((error.__cause__ or error).__traceback__):
-        # Code that was pickled by value has lost its file's name, but its module's is kept.
         file = frame.f_globals.get("__file__") or frame.f_code.co_qualname
         if not file.startswith(_LIBRARY_FOLDERS):
             location = f" ({Path(file).name}, line {line})"

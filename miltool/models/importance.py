@@ -1,7 +1,9 @@
 """Permutation importance (Breiman 2001) of features and covariates, for `Model.importance`.
 
 Whole bags are permuted: each bag takes one feature's values from another bag, its *donor*. That
-keeps how the feature varies within a bag, which shuffling the instances would not.
+keeps how the feature varies within a bag, which shuffling the instances would not. A *covariate*
+describes a whole bag, as a patient's age does. The jackknife leaves out one *block* of bags at a
+time. `flag` spells an option as the user would write it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -68,7 +70,8 @@ def permutation_importance(
 
     The table has the columns "feature", "importance", and "low" and "high" for a 95% jackknife
     interval, with the most important first. `columns` maps the features' names to their indices.
-    `on_progress` gets the number done and the total.
+    `on_progress` gets the number done and the total. `skew_factor` widens the interval if the
+    metric is an error of skewed targets.
     """
     if len(data.bags) < 2:
         raise DataError("there is only one bag, and none to swap its values with.")
@@ -85,10 +88,9 @@ def permutation_importance(
     on_progress(0, total)
     by_feature = _permute_features(estimator, data, columns, n_repeats)
     for name, repeats in chain(by_covariate, by_feature):
-        # Adding 0.0 turns -0.0 into 0.0.
-        losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0
+        losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0  # never -0.0
         error = float(standard_error(losses[1:])) * skew_factor(metric, data.y)
-        test = t_test(losses[0], error, len(losses) - 2)
+        test = t_test(losses[0], error, df=len(losses) - 2)
         rows.append((name, test.difference, test.low, test.high))
         on_progress(len(rows), total)
     table = pd.DataFrame(rows, columns=["feature", "importance", "low", "high"])
@@ -145,7 +147,10 @@ def _donor_bags(n_bags: int, rng: np.random.Generator) -> Ints:
 
 
 def _donor_rows(bags: Bags, rng: np.random.Generator) -> Ints:
-    """Return for each instance a random one of its bag's donor. A larger bag takes some twice."""
+    """Return for each instance the row of a random instance in its bag's donor.
+
+    A bag that is larger than its donor takes some rows more than once.
+    """
     bag_index = bags.spread(np.arange(len(bags)))
     donor = _donor_bags(len(bags), rng)[bag_index]
     shuffled_within_bags = np.lexsort([rng.random(len(bag_index)), bag_index])
@@ -171,7 +176,10 @@ def _predict_copies(estimator: Any, data: Dataset, bags: Bags, n_copies: int) ->
 
 
 def _jackknife_scores(metric: str, repeats: Sequence[Predictions]) -> Floats:
-    """Return the metric on all bags and then without each block of them, as means over repeats."""
+    """Return the metric on all bags and then without each block of them, as means over repeats.
+
+    The values are scaled as tables show them, such as percentages.
+    """
     on_all_bags = [scaled_metrics([metric], repeat) for repeat in repeats]
     by_block = [jackknife_metrics([metric], repeat, _JACKKNIFE_BLOCKS)[:, 0] for repeat in repeats]
     return np.hstack([on_all_bags, by_block]).mean(axis=0)

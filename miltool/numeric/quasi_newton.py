@@ -2,6 +2,10 @@
 
 On separable data logistic regression has no useful optimum, and the model is wherever the search
 stops. SciPy's BFGS stops elsewhere, so it cannot reproduce results that were published with WEKA.
+
+An objective function returns its value and its gradient. The value may be infinite, and the
+gradient is then ignored. `kernel` compiles a function with numba, and a `subroutine` is compiled
+into the kernels that call it.
 """
 
 import math
@@ -12,11 +16,10 @@ import numpy as np
 from miltool.core.bags import Floats
 from miltool.core.compiling import fastmath_subroutine, kernel, subroutine
 
-_TOLERANCE = 2.0**-26
+_TOLERANCE = 2.0**-26  # the square root of the machine epsilon
 _STEPS_PER_START = 200
 _MAX_STARTS = 50
 
-# Returns the value, which may be infinite, and where it is not, the gradient.
 ObjectiveFunction = Callable[[Floats], tuple[float, Floats]]
 
 
@@ -27,7 +30,7 @@ def minimise(objective: ObjectiveFunction, x: Floats) -> Floats:
     of rows for each update, `n_pairs` so far, so that wide data needs no square matrix. After every
     `_STEPS_PER_START` steps, the search starts again with the identity as the Hessian.
     """
-    factors, y = np.empty((2, _STEPS_PER_START, len(x))), np.empty(len(x))
+    factors, y = np.empty((2, _STEPS_PER_START, len(x))), np.empty(len(x))  # y is scratch space
     for step in range(_MAX_STARTS * _STEPS_PER_START):
         if step % _STEPS_PER_START == 0:
             value, gradient = objective(x)

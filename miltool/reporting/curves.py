@@ -3,6 +3,10 @@
 A *sweep* in a config expands to one method for each value of a parameter. Each such method has a
 `curve` record: its `series` (the line that it lies on), the `parameter` and its `value`. There is a
 panel for each data set. Methods that were not swept are drawn as horizontal lines.
+
+`RunResults` has an experiment's `scores` by fold and, in `run`, a record of each method and data
+set. Of a data set's record, `missing` says that the data was absent, `bags` is the number of bags,
+and `protocol` says in words how they were split.
 """
 
 import math
@@ -20,8 +24,8 @@ from miltool.experiments.results import DatasetRecord, Run, RunResults
 from miltool.reporting.formats import one_line
 from miltool.reporting.plotting import COLOURS, GREY, INK, legend_above, panel_grid, render
 
-_MAX_COLUMNS = 5
-_MAX_TICKS = 8
+_MAX_COLUMNS, _MAX_TICKS = 5, 8
+_BROWN = "#8c564b"
 _MARKERS = "os^Dv"
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 
@@ -30,7 +34,8 @@ _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 class _PanelRow:
     """The lines that share a row of panels, each under its name in the legend.
 
-    `curves` maps the parameter's values to methods' labels; `horizontal` has one label for a line.
+    For each swept line, `curves` maps the parameter's values to the labels of the methods. For each
+    horizontal line, `horizontal` has the label of its method.
     """
 
     parameter: str
@@ -52,7 +57,7 @@ def _draw(figure: Figure, results: RunResults) -> None:
     datasets = [dataset for dataset in run.datasets if not dataset.missing] or run.datasets
     n_wraps = math.ceil(len(datasets) / _MAX_COLUMNS)
     n_rows, n_columns = n_wraps * len(rows), math.ceil(len(datasets) / n_wraps)
-    grid = panel_grid(figure, n_rows, n_columns, max(1.4, 2.2 / n_rows))
+    grid = panel_grid(figure, n_rows, n_columns, height=max(1.4, 2.2 / n_rows))
     panels = grid.subplots(squeeze=False).reshape(len(rows), -1)
     for unused in panels[:, len(datasets) :].flat:
         unused.remove()
@@ -72,7 +77,7 @@ def _draw(figure: Figure, results: RunResults) -> None:
 def _panel_rows(run: Run) -> list[_PanelRow]:
     """Return a row for each swept parameter.
 
-    If there are many series, named like "svm mrmr" and "lda mrmr", each first word gets its own.
+    If there are many series, named like "svm mrmr" and "lda mrmr", each first word gets a row.
     """
     swept = [(method.label, method.curve) for method in run.methods if method.curve]
     series = {point.series for _, point in swept}
@@ -102,7 +107,7 @@ def _line_styles(rows: list[_PanelRow]) -> dict[str, dict[str, Any]]:
         colour, marker = COLOURS[index % len(COLOURS)], _MARKERS[index % len(_MARKERS)]
         styles[name] = {"color": colour, "marker": marker, "markersize": 3.5, "linewidth": 1.4}
     for index, name in enumerate(dict.fromkeys(name for row in rows for name in row.horizontal)):
-        colour, dashes = (INK, GREY, "#8c564b")[index % 3], _DASHES[index % len(_DASHES)]
+        colour, dashes = (INK, GREY, _BROWN)[index % 3], _DASHES[index % len(_DASHES)]
         styles[name] = {"color": colour, "linestyle": dashes, "linewidth": 1.1}
     return styles
 
@@ -110,7 +115,7 @@ def _line_styles(rows: list[_PanelRow]) -> dict[str, dict[str, Any]]:
 def _y_values(results: RunResults, dataset: DatasetRecord) -> tuple[pd.Series, str]:
     """Return each method's value on a data set, and the label of the y axis.
 
-    That is the run's first metric or, for leave-one-out, the number of misclassified bags.
+    The value is the run's first metric or, for leave-one-out, the number of misclassified bags.
     """
     if dataset.protocol.startswith("leave-one-out") and results.task.has_classes:
         accuracy = ScoreTable.from_results(results, "accuracy").values[dataset.name]

@@ -1,7 +1,9 @@
 """The base class of all methods and transformers of bags, which validates and cleans their input.
 
 An estimator is *inner* while another one calls it, as an ensemble calls its members. It *streams*
-if it can read bags that are too large for memory a chunk at a time.
+if it can read bags that are too large for memory a chunk at a time. Such bags are
+called *large*. A *hook* is a method that a subclass writes and this class calls. A cache scope is
+active while an experiment or a tuning evaluates one fold.
 """
 
 import sys
@@ -72,7 +74,7 @@ class BagEstimator(QuickEstimator):
     - `_revision`: raise it when the predictions change, so that stored results are not reused.
     - `_libraries`: the optional packages that it runs on, whose versions are recorded.
     - `huge_value_policy`: how values that dwarf the rest of their feature are replaced. The default
-      caps them, as a rare class may well depend on them.
+      caps them and does not discard them, as a rare class may well depend on them.
     - `_keeps_units`: whether features in tiny or vast units must not be rescaled.
 
     Attributes
@@ -91,7 +93,7 @@ class BagEstimator(QuickEstimator):
     huge_value_policy: OutlierPolicy | None = "capped"
     _keeps_units: ClassVar[bool] = False
     sampled_size: int | None = None  # the size that the training bags were sampled down to, if any
-    familiarity_: Familiarity | None = None  # the detector of unfamiliar bags; only if outermost
+    familiarity_: Familiarity | None = None  # detects bags unlike those of training; see `_fitting`
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -110,7 +112,7 @@ class BagEstimator(QuickEstimator):
         return BagTags(None, self._takes_weights, streams)
 
     def _bag_members(self) -> list[Any]:
-        """Return the nested estimators that get the bags as they are, so must stream them too."""
+        """Return the nested estimators that get whole bags, and so must be able to stream."""
         return self.nested_estimators()
 
     def nested_estimators(self) -> list[Any]:
@@ -149,6 +151,11 @@ class BagEstimator(QuickEstimator):
         """Prepare a fit, and yield the clean bags that have weight, their labels and their weights.
 
         If the block raises, the estimator is restored to its state before the call.
+
+        The estimator is *outermost* unless it is a member of another method or the model of one
+        fold, which the user never gets. Only an outermost one learns `familiarity_`, and notes its
+        training bags, so that `check_test_bags` can refuse test bags of the same groups.
+        `for_class_codes` clears any positive label that a member would mistake for a class code.
         """
         for _, candidate in self._candidates():
             candidate.check_settings()
@@ -168,7 +175,6 @@ class BagEstimator(QuickEstimator):
         policy = self.huge_value_policy if self._is_built_in_throughout() else None
         is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
         keeps_units = any(getattr(part, "_keeps_units", False) for part in self.all_estimators())
-        # The user never gets a member of another method, nor the model of an experiment's fold.
         is_outermost = not (_IS_INNER.get() or in_cache_scope())
         try:
             self.n_features_in_ = bags.n_features
@@ -248,7 +254,7 @@ def inner_estimator_scope() -> Iterator[None]:
 def library_versions(estimator: BagEstimator) -> dict[str, str]:
     """Return the versions of the optional libraries that the estimator runs on.
 
-    If it holds a user's code, that may be any, so all imported libraries count.
+    A user's code inside the estimator may run on any library, so then all imported libraries count.
     """
     parts = [part for part in estimator.all_estimators() if isinstance(part, BagEstimator)]
     declared = [name for part in parts for name in part._libraries]

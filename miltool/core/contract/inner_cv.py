@@ -1,6 +1,9 @@
 """Cross-validation within the training bags, for out-of-fold scores and for tuning.
 
-The estimators here are bag methods, and y is already in the form that their hooks get.
+The estimators here are bag methods, and y is already encoded as class codes, numeric targets or
+survival records. A method's `task_type` says which. `call_hook(hook, bags)` cleans new bags and
+applies the hook; `combined_scores` and `combined_proba` are the hooks that predict from the
+instances alone, without covariates. Within a `cache_scope`, methods share their common work.
 """
 
 from collections.abc import Sequence
@@ -27,7 +30,8 @@ def out_of_fold_scores(
     """Return the indices of the bags that inner folds test, and a row of scores for each.
 
     Each bag is scored by a clone of the method that was fitted without it. Any shift of the scores
-    for a decision threshold is undone, so they do not depend on the method's objective.
+    for a decision threshold is undone, so they do not depend on the metric that the threshold
+    was chosen for.
     """
     all_scores, all_tests = [], []
     for train, test in inner_folds(method.task_type, y, bags.groups, n_folds):
@@ -72,7 +76,10 @@ def best_candidate(
 
 
 def _validation_score(metric: Metric, folds: list[Predictions]) -> float:
-    """Return the metric over the inner folds, signed so that higher is better."""
+    """Return the metric over the inner folds, signed so that higher is better.
+
+    A pooled metric is computed once from the bags of all folds. Any other is summed over the folds.
+    """
     if any(np.isnan(metric.output_in(fold)).any() for fold in folds):
         return -np.inf  # or NaN scores would be skipped like a fold that has no AUC
     if metric.is_pooled:

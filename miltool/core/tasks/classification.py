@@ -1,4 +1,9 @@
-"""The task of predicting one of two or more classes for each bag."""
+"""The task of predicting one of two or more classes for each bag.
+
+A *run* is an experiment that fits and tests methods, as the commands `run` and `compare` do. A
+bag's *region* is its conformal prediction set: the classes whose nonconformity is within a bound.
+`flag` spells an option as the user would write it, such as `--label` on the command line.
+"""
 
 from collections.abc import Sized
 from itertools import compress
@@ -14,14 +19,33 @@ from miltool.core.labels import encode_labels, positive_is_first
 from miltool.core.scores import predicted_codes
 from miltool.core.tasks.base import Classes, Task
 
-_BY_CLASS = ("sensitivity", "specificity", "precision")
+_ONE_CLASS_RATES = ("sensitivity", "specificity", "precision")  # of one class against the rest
 
 
 class Classification(Task):
     """Classification, in which y holds class codes. Of two classes, 1 is the positive one.
 
-    `Task` documents the attributes and methods. Scores have the shape (n_bags,) for two classes,
-    and otherwise (n_bags, n_classes).
+    `y_score` has the shape (n_bags,) for two classes, and otherwise (n_bags, n_classes), as
+    `y_proba` always does. `classes` has the names of the classes, in the order of their codes.
+
+    Attributes
+    ----------
+    estimator_type, mixin : str
+        scikit-learn's tag for classifiers, and the name of the base class that marks them.
+    options : tuple of str
+        The options for reading a data set that name the column of y.
+    has_positive : bool
+        Whether the user may choose the positive class.
+    stratum_noun, outcome_noun : str
+        What messages call the strata of the folds, and y.
+    metrics : tuple of str
+        The metrics that every run computes.
+    run_metrics, compare_metrics : tuple of str
+        The metrics that the commands `run` and `compare` show by default.
+    main_metrics : tuple of str
+        The metrics reported for subgroups of bags. The first also measures feature importance.
+    plot : str
+        The plot of the predictions that a run's report draws.
     """
 
     name, estimator_type, mixin = "classification", "classifier", "ClassifierMixin"
@@ -29,43 +53,57 @@ class Classification(Task):
     has_classes = has_positive = True
     stratum_noun, outcome_noun = "class", "labels"
     run_metrics, compare_metrics = ("accuracy",), ("accuracy", "balanced_accuracy", "auc")
-    metrics = (*compare_metrics, "f1", "mcc", "average_precision", "brier", *_BY_CLASS)
+    metrics = (*compare_metrics, "f1", "mcc", "average_precision", "brier", *_ONE_CLASS_RATES)
     tuning_metric = "balanced_accuracy"
     main_metrics = ("auc", "balanced_accuracy")
     plot = "reliability"
 
     def summary_metrics(self, classes: Sized) -> tuple[str, ...]:
+        """Return the metrics that a run on a single data set shows, if the user names none."""
         if len(classes) == 2:
             return (*self.compare_metrics, "sensitivity", "specificity")
         return self.compare_metrics
 
     def options_hint(self) -> str:
+        """Return the options by which a user can supply labels, as text for a message."""
         label, labels, target, threshold = map(flag, ("label", "labels", "target", "threshold"))
         return f"{label}, {labels} for a second table, or {target} with {threshold}"
 
     def encode_outcome(
         self, labels: NDArray[Any], positive: object = None, default_positive: object = None
     ) -> tuple[Classes, Ints]:
+        """Return the names of the classes and y. Of two classes, the positive one gets the code 1.
+
+        `positive` is the class that the caller chose, and `default_positive` the class that was
+        positive when the bags were loaded.
+        """
         classes, codes = encode_labels(labels)
         if positive_is_first(classes, positive, default_positive):
             classes, codes = classes[::-1], 1 - codes
         return tuple(map(str, classes)), codes
 
     def outcome_problem(self, y: Ints) -> str:
+        """Return why nothing can be learnt from this y, or "" if something can."""
         return "" if np.ptp(y) else "all have one label"
 
     def synthetic_outcome(self, levels: Floats) -> Ints:
+        """Return the classes of generated bags, whose signal has these `levels` from 0 to 1."""
         return levels.round().astype(np.intp)
 
     def strata(self, y: Ints) -> Ints:
         return y
 
     def n_outputs(self, y: Ints) -> int:
+        """Return how many outputs per bag `loss` takes: one for two classes, else one a class."""
         return int(y.max()) + 1 if y.max() > 1 else 1
 
     def loss(self, y: Ints, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
-        """Return the cross-entropy and its gradient. The outputs are log odds, or logits."""
-        logits = outputs if outputs.shape[1] > 1 else outputs * [0, 1]
+        """Return the cross-entropy and its gradient, each row divided by its bag's weight.
+
+        `outputs` has the shape (n_bags, n_outputs). For two classes it holds the log odds of class
+        1, and for more classes the logits of a softmax. The `weights` of the bags sum to 1.
+        """
+        logits = outputs if outputs.shape[1] > 1 else outputs * [0, 1]  # class 0 gets the logit 0
         log_proba, is_true = log_softmax(logits, axis=1), y[:, None] == np.arange(logits.shape[1])
         gradient = (np.exp(log_proba) - is_true)[:, -outputs.shape[1] :]
         return float(-weights @ log_proba[is_true]), gradient
@@ -75,8 +113,8 @@ class Classification(Task):
     ) -> dict[str, Any]:
         """Return the columns of a run's predictions, with a probability for each class.
 
-        "score" and "probability" are the positive class's or, of more than two, the predicted
-        one's.
+        "score" and "probability" are those of the positive class if there are two classes, and
+        otherwise those of the predicted class.
         """
         names, y_pred, rows = np.array(classes, object), predicted_codes(y_score), np.arange(len(y))
         is_binary = y_score.ndim == 1
@@ -93,8 +131,13 @@ class Classification(Task):
         return columns
 
     def model_columns(self, y_score: Floats, y_proba: dict[str, Floats]) -> dict[str, Floats]:
+        """Return the columns that `Model.predict` shows beside the predicted class.
+
+        `y_proba` is keyed by class name. A score of exactly 0 is a tie, and one that the positive
+        class wins arrives as the smallest normal float. It is shown as 0 again.
+        """
         columns = {f"p_{name}": column for name, column in y_proba.items()}
-        score = np.where(y_score == np.finfo(float).tiny, 0, y_score)  # which stands for a tie
+        score = np.where(y_score == np.finfo(float).tiny, 0, y_score)
         return {"score": score, **columns} if y_score.ndim == 1 else columns
 
     def nonconformity(self, y: Ints, y_score: Floats, y_proba: Floats) -> Floats:
@@ -106,9 +149,11 @@ class Classification(Task):
         return -np.column_stack([values[np.arange(len(y)), y] for values in (y_proba, by_class)])
 
     def region(self, y_score: Floats, y_proba: Floats, bounds: Floats) -> NDArray[np.bool_]:
-        """Return a mask of shape (n_bags, n_classes) of the classes in each bag's set.
+        """Return a mask of shape (n_bags, n_classes) of the classes in each bag's region.
 
-        The predicted class is always in it, and so is the most probable one.
+        `bounds` holds the greatest nonconformity allowed, with the two columns of `nonconformity`.
+        It has a row for each class, or one row for all. A region always includes the predicted
+        class and the most probable class.
         """
         columns = []
         for code, bound in enumerate(np.broadcast_to(bounds, (y_proba.shape[1], 2))):
@@ -119,10 +164,12 @@ class Classification(Task):
         return np.column_stack(columns)
 
     def region_columns(self, region: NDArray[np.bool_], classes: Classes) -> dict[str, Any]:
+        """Return the column in which `Model.predict` shows the regions, as in "cat|dog"."""
         for name in classes:
             if "|" in name:
                 warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
         return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
 
     def coverage(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
+        """Return whether each bag's region holds its true class, and the size of each region."""
         return region[np.arange(len(y)), y], region.sum(axis=1)

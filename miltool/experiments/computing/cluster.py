@@ -1,6 +1,8 @@
 """Runs an experiment's jobs on a Dask cluster, in place of the local process pool.
 
-A job fits and scores some methods on one train/test split.
+A job fits and scores some methods on one train/test split. Its result is a pair of the split's key
+and a `FoldResult` for each method. A worker runs one job at a time, since its threads share the
+random generators, the filters of warnings and the BLAS settings.
 """
 
 import pickle
@@ -19,7 +21,6 @@ from miltool.core.errors import MiltoolError, flag, notify, warn
 from miltool.core.resources import versions
 from miltool.experiments.evaluation import FoldResult, Job, JobData, JobResult, run_job
 
-# A worker's threads share the random generators, the filters of warnings and the BLAS settings.
 _ONE_JOB_AT_A_TIME = Lock()
 
 
@@ -28,8 +29,9 @@ def run_on_cluster(
 ) -> Iterator[JobResult]:
     """Send the jobs to the Dask scheduler at `address`, and yield their results as they finish.
 
-    `job_data` holds the data sets by name. A method with the user's code that kills its workers
-    gets a failure as its result. Any other failure of the cluster raises.
+    `job_data` holds the data sets by name. Each is made the result of a Dask task, so that it is
+    sent once and survives the loss of every worker. A method with the user's code that kills its
+    workers gets a failure as its result. Any other failure of the cluster raises.
     """
     try:
         import distributed
@@ -49,7 +51,6 @@ def run_on_cluster(
                 "A worker does one fold at a time, whatever its threads. To use every core, start "
                 "`dask worker` with --nworkers -1 --nthreads 1."
             )
-        # As a Dask task's result, a data set is sent once and survives the loss of every worker.
         remote_data = {
             name: client.submit(_unpickle, _Pickled(job_data[name]), pure=False)
             for name in {job.dataset for job in jobs}
@@ -74,7 +75,7 @@ def run_on_cluster(
 class _Pickled:
     """An object that is already pickled, with the versions of the sender's libraries.
 
-    The scheduler passes it on unopened, as it has neither a user's classes nor their files.
+    The scheduler passes it on unopened, as it has neither the user's classes nor the bags' files.
     """
 
     def __init__(self, content: Any) -> None:

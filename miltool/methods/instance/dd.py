@@ -3,6 +3,10 @@
 The region is called the concept. It is stored as one vector: a point t, followed by a scale s for
 each feature. An instance x matches it with the probability exp(−Σ s²(x − t)²). The diverse density
 of a concept is the likelihood of the training labels under it.
+
+`Bags` holds the instances of all bags in one array, `instances`, and `bags.pool(np.add, values)`
+sums a value of each instance within each bag. The base class calls `_fit` and the scoring methods
+with two classes only, coded as 0 and 1, and `weights` has a weight for each bag.
 """
 
 import numpy as np
@@ -17,12 +21,13 @@ from miltool.numeric.scaling import distance_scaler
 
 @init_from_fields
 class DD(BagClassifier):
-    """Diverse Density: the point that is near an instance of every positive bag and of no other.
+    """Diverse Density: a point near an instance of each positive bag, and far from negative bags.
 
     This is the method of Maron and Lozano-Pérez [1]_ with the noisy-or model, under which a bag is
     positive unless each of its instances fails to match. It learns the point together with a scale
-    for each feature. The paper starts a search from every positive instance. Here up to 500 are
-    ranked by their diverse density and the best few are started from, on scaled features.
+    for each feature. The paper starts a search from every positive instance. Here the
+    features are scaled, up to 500 positive instances are ranked by their diverse density, and
+    searches start only from the best `n_starts` of them.
 
     Parameters
     ----------
@@ -36,7 +41,8 @@ class DD(BagClassifier):
     Attributes
     ----------
     concept_ : ndarray of shape (2 * n_scaled_features,)
-        The best point that was found, followed by the scale of each feature.
+        The best point that was found, followed by the scale of each feature. The features are
+        those that `scaler_` gives: it drops constant ones, and adds one to sparse data.
     scaler_ : Standardiser
         The scaling of the features, learnt from the training instances.
     per_class_ : sequence of DD
@@ -69,7 +75,7 @@ class DD(BagClassifier):
     0
     """
 
-    _revision = 2
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
     n_starts: PositiveInt = 10
     max_iter: PositiveInt = 100
@@ -84,7 +90,10 @@ class DD(BagClassifier):
         _, self.concept_ = min(optima, key=lambda loss_and_concept: loss_and_concept[0])
 
     def _local_search(self, density: DiverseDensity, concept: Floats) -> tuple[float, Floats]:
-        """Improve `concept`; return the negative log diverse density and the concept reached."""
+        """Maximise the diverse density from `concept`; return the loss and the concept reached.
+
+        The loss is minus the log of the diverse density, so lower is better.
+        """
         return density.maximise(concept, self.max_iter)
 
     def _instance_scores(self, bags: Bags) -> Floats:

@@ -12,7 +12,11 @@ from miltool.core.contract.instance_scores import leave_one_out_max
 
 
 class MaxPoolingClassifier(BagClassifier):
-    """A binary classifier of bags for which a subclass writes `_fit` and `_instance_scores`."""
+    """A binary classifier of bags for which a subclass writes `_fit` and `_instance_scores`.
+
+    `_instance_scores(bags)` gives one array with a score for each instance, bag after bag.
+    `bags.pool` reduces such an array within each bag.
+    """
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the highest instance score in each bag."""

@@ -2,6 +2,8 @@
 
 `pool` is written once. The `Reducer` that it is given decides which instances go together, and
 whether NumPy or PyTorch computes. `outputs` and `log_attention` have a row for each instance.
+`bags.pool` reduces such rows to one for each bag, and `bags.spread` repeats a bag's row for each of
+its instances.
 """
 
 from collections.abc import Callable
@@ -48,11 +50,14 @@ def pool_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats)
 
 
 def _pool_column_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats) -> Floats:
+    """Do as `pool_leave_one_out` for one output, in arrays of shape (n_instances, 1).
+
+    Beside the instance with the most attention, all the others' weights may round to 0. So the bag
+    without that instance is pooled anew.
+    """
     reducer = Reducer(_reduce_other_rows, lambda logs: np.exp(logs - logs.max()))
     with np.errstate(invalid="ignore"):
         pooled = pool(pooling, reducer, outputs, log_attention)
-    # Beside the instance with the most attention, all the others' weights may round to 0. So the
-    # bag without that instance is pooled anew.
     others = np.arange(len(outputs)) != log_attention.argmax()
     reducer = bag_reducer(Bags(outputs[others], [others.sum()]))
     pooled[~others] = pool(pooling, reducer, outputs[others], log_attention[others])

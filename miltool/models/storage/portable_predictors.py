@@ -2,7 +2,8 @@
 
 scikit-learn does not promise that a fitted estimator works in another version. So when such a model
 file is loaded, each estimator in `PORTABLE_PREDICTORS` is replaced by a predictor from this module.
-That is made from `fitted`, a namespace of the original's stored attributes. It cannot be refitted.
+The predictor is built from `fitted`, a namespace of the original estimator's stored attributes, and
+cannot be refitted.
 """
 
 from itertools import combinations
@@ -37,7 +38,10 @@ class PortablePredictor:
 
     @staticmethod
     def supports(fitted: Any) -> bool:
-        """Return False if the original has a rare setting that this class does not reproduce."""
+        """Return False if the original has a rare setting that this class does not reproduce.
+
+        The original estimator is then loaded instead, with a warning that it may predict wrongly.
+        """
         return True
 
     def _outputs(self, X: Floats) -> Floats:
@@ -65,7 +69,7 @@ class _WithDecisionFunction(PortablePredictor):
 
 
 class _WithLogOdds(_WithDecisionFunction):
-    """A classifier whose outputs are log odds, or the logits of a softmax."""
+    """A classifier whose outputs are log odds for two classes, and for more a softmax's logits."""
 
     def predict_proba(self, X: Any) -> Floats:
         return scores_to_proba(self._checked_outputs(X))
@@ -92,7 +96,9 @@ class PortableLinearClassifier(PortableLinear, _WithDecisionFunction):
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
-        self.classes_ = getattr(fitted, "_label_binarizer", fitted).classes_  # for ridge
+        self.classes_ = getattr(
+            fitted, "_label_binarizer", fitted
+        ).classes_  # as in RidgeClassifier
 
 
 class PortableLogistic(PortableLinear, _WithLogOdds):
@@ -107,14 +113,14 @@ class PortableLogistic(PortableLinear, _WithLogOdds):
 class PortableForest(PortablePredictor):
     """A regression tree, or the mean of several.
 
-    Each of `trees` is a tuple of arrays by node: the `_NODE_FIELDS`, and then the outputs.
+    Each of `trees` is a tuple of arrays with an entry for each node: the `_NODE_FIELDS`, and then
+    the outputs. A leaf has the left child -1.
     """
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
-        members = np.ravel(getattr(fitted, "estimators_", [fitted]))
         self.trees = []
-        for member in members:
+        for member in np.ravel(getattr(fitted, "estimators_", [fitted])):
             node_arrays = [member.tree_.nodes[name].copy() for name in _NODE_FIELDS]
             self.trees.append((*node_arrays, member.tree_.values[:, 0]))
         self._check_trees()
@@ -143,7 +149,10 @@ class PortableForestClassifier(PortableForest, _WithProbabilities):
 
 
 class PortableBoosting(PortableForest):
-    """Gradient boosting: trees that add to the constant `start`, each to the next output."""
+    """Gradient boosting: the sum of the trees and of `start`, which has a value for each output.
+
+    With several outputs, one for each class, the trees take the outputs in turn.
+    """
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
@@ -156,8 +165,8 @@ class PortableBoosting(PortableForest):
 
     @staticmethod
     def supports(fitted: Any) -> bool:
-        has_defaults = fitted.init is None and fitted.loss != "exponential"
-        return has_defaults and vars(fitted).get("categorical_features") is None
+        has_plain_sum = fitted.init is None and fitted.loss != "exponential"
+        return has_plain_sum and vars(fitted).get("categorical_features") is None
 
     def _outputs(self, X: Floats) -> Floats:
         rows, sums = X.astype(np.float32), np.tile(self.start, (len(X), 1))
@@ -171,7 +180,10 @@ class PortableBoostingClassifier(PortableBoosting, _WithLogOdds):
 
 
 class PortableKernel(PortablePredictor):
-    """Support vector regression: a weighted sum of kernels, one at each support vector."""
+    """Support vector regression: a weighted sum of kernels, one at each support vector.
+
+    `weights` has the shape (n_support_vectors, n_outputs).
+    """
 
     support_vectors_: Floats
     dual_coef_: Floats
@@ -184,10 +196,12 @@ class PortableKernel(PortablePredictor):
 
     @staticmethod
     def supports(fitted: Any) -> bool:
-        has_defaults = vars(fitted).get("decision_function_shape", "ovr") == "ovr"
-        return has_defaults and not len(fitted._probA) and fitted.kernel != "precomputed"
+        """Return False for scores by pair of classes, Platt's probabilities or a Gram matrix."""
+        scores_by_class = vars(fitted).get("decision_function_shape", "ovr") == "ovr"
+        return scores_by_class and not len(fitted._probA) and fitted.kernel != "precomputed"
 
     def _outputs(self, X: Floats) -> Floats:
+        """Compute the kernel matrix in blocks of about `CHUNK_CELLS` entries, to save memory."""
         blocks = gen_batches(len(X), 1 + CHUNK_CELLS // (1 + len(self.weights)))
         sums = np.vstack([self._kernel(X[rows]) @ self.weights for rows in blocks])
         return sums + self.intercept_
@@ -203,7 +217,16 @@ class PortableKernel(PortablePredictor):
 
 
 class PortableKernelClassifier(PortableKernel, _WithDecisionFunction):
-    """An SVM classifier. Each pair of classes votes, and the summed margins settle ties."""
+    """An SVM classifier, with one SVM for each of the `pairs` of classes.
+
+    With more than two classes, a class's score is that of `SVC.decision_function`: the number of
+    pairs that it wins, plus its summed margins squashed to between -1/3 and 1/3, so that they only
+    settle ties. `predict` takes the highest score, as `SVC.predict` does only with `break_ties`.
+
+    libsvm sorts the support vectors by class, and gives `dual_coef_` n_classes - 1 rows. For the
+    pair of classes i < j, the vectors of class i have their coefficients in row j - 1, and those of
+    class j in row i.
+    """
 
     def __init__(self, fitted: Any) -> None:
         super().__init__(fitted)
