@@ -2,6 +2,11 @@
 
 The names in `__all__` are the public interface; the submodules are not. Each name is imported on
 first use, so that the command line starts at once.
+
+`_PUBLIC` has the dotted path of each public name. Those of the estimators come from `builtin`,
+which lists the transformers and the feature selector, and from `registry`, whose entries for
+methods of bags and for learners of single rows give a class for each task. `_PATHS` omits the
+classes of other packages.
 """
 
 from pkgutil import resolve_name
@@ -9,7 +14,6 @@ from typing import Any
 
 from miltool.specs import builtin, registry
 
-# The dotted path of each public name. The estimators come from the tables in `specs.builtin`.
 _PUBLIC = (
     *(f"miltool.api.experiments.{name}" for name in ("compare", "run")),
     *(f"miltool.api.ranking.{name}" for name in ("load_results", "rank")),

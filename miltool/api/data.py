@@ -1,4 +1,14 @@
-"""`info`, `convert` and `select`: the public functions that use data but train no method."""
+"""`info`, `convert` and `select`: the public functions that use data but train no method.
+
+`with_reading_options` spells out a function's `**options` in its signature and docstring.
+`CATALOGUE` holds the benchmark data sets by name, and `locate` finds the file behind such a name or
+a path. `STUDY_OPTIONS` are "holdout", "stratify", "subgroup" and "covariates".
+`warn_of_unused_unrelated` warns if the option `unrelated` is set although no test bags are held
+out. `flag` spells an option as the user writes it.
+
+A `Destination` is a file to be written. It replaces an existing file only with `force`, or if
+miltool wrote that file for the same `purpose`.
+"""
 
 import os
 from pathlib import Path
@@ -27,7 +37,7 @@ from miltool.models.storage.format_detection import is_model_file
 def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     """Describe a data set or a model, as `miltool info --json` does.
 
-    Where training would stop because the data leaves something open, this warns and goes on.
+    Where training would stop because the data is ambiguous, this function warns and goes on.
 
     Parameters
     ----------
@@ -64,7 +74,7 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     if dataset.looks_like_regression:
         hint = f"to predict them, name them with {flag('target')}"
         warn(f"the labels look like measurements; {hint}.")
-    dataset.warn_of_huge_values()
+    dataset.warn_of_huge_values()  # those that dwarf the rest of their feature
     return _describe_dataset(dataset) | {"questions": questions}
 
 
@@ -106,7 +116,7 @@ def convert(
         raise MiltoolError(f"{flag(refused[0])} does not apply: every bag and column is converted.")
     inputs = input_paths(data, reading)
     origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
-    # A conversion of other data is kept by another name; it may be all that is left of that data.
+    # An earlier conversion of other data is backed up, as it may be all that is left of that data.
     purpose = f"conversion of {origin}"
     destination = Destination(
         path, purpose, inputs=inputs, force=force, needs_backup=matches_checksum
@@ -130,7 +140,8 @@ def select(
 ) -> pd.DataFrame:
     """Rank the features by minimum redundancy and maximum relevance, as `miltool select` does.
 
-    It uses every label, so to measure the accuracy of a selection, put `select` in a spec instead.
+    The ranking uses every label. So to measure the accuracy of a selection, put the key `select` in
+    a method's settings instead, which selects anew in each fold.
 
     Parameters
     ----------
@@ -143,7 +154,7 @@ def select(
     discretisation : {"sigma", "binary", "quantile"}, default=None
         How features are binned for mutual information, as for `MRMR`. None means "sigma".
     sigmas : float, default=None
-        "sigma" cuts at so many standard deviations from the mean; it is the `threshold` of `MRMR`.
+        "sigma" cuts at this many standard deviations from the mean, which `MRMR` calls `threshold`.
         None means 1.
     bins : int, default=None
         How many bins "quantile" makes. None means 5.
@@ -177,7 +188,7 @@ def select(
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
     dataset = as_dataset(data, dict(options))
     warn_of_unused_unrelated(options, dataset)
-    dataset = dataset.labelled()
+    dataset = dataset.labelled()  # without the unlabelled and the held-out bags
     dataset.bags.refuse_if_large("ranking takes all instances at once")
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name, value in {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}.items():
@@ -195,9 +206,15 @@ def select(
 
 
 def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
-    """Return the facts about a data set that `info` gives, by the keys of its JSON."""
+    """Return the facts about a data set that `info` gives, by the keys of its JSON.
+
+    `dataset.codes` has each bag's class code, or -1 if it has no label, which the shift by 1 leaves
+    uncounted. `instance_truth` has the labels of single instances, and `folds` each bag's fold, if
+    a column gave those. `role_columns` names the columns by role, such as "label", and `left_out`
+    says why each unused column is no feature. `instance_files` has each instance's file, if a bag
+    may have several. `bag_columns.holdout` is the column that marks a test set.
+    """
     bags, y_known = dataset.bags, dataset.y[dataset.is_labelled]
-    # A bag without a label has the code -1, which the shift and the slice leave out.
     class_sizes = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
     facts: dict[str, Any] = {
         "name": dataset.name,
@@ -238,7 +255,11 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
 
 
 def _describe_covariates(covariates: pd.DataFrame) -> dict[str, Any]:
-    """Return each covariate's categories, if it has any, and its number of missing values."""
+    """Return each covariate's categories, if it has any, and its number of missing values.
+
+    Covariates are variables of whole bags, such as age. `as_singleton_bags` encodes them as
+    features.
+    """
     features, n_missing = as_singleton_bags(covariates).features or (), covariates.isna().sum()
     return {
         str(name): {"categories": list(feature.categories or ()), "missing": int(count)}

@@ -1,4 +1,10 @@
-"""`miltool compare`, which passes its options to `miltool.compare` and prints the tables."""
+"""`miltool compare`, which passes its options to `miltool.compare` and prints the tables.
+
+`option("--flag METAVAR", ...)` is a short form of `click.option`. `data_options` adds the flags on
+how to read the data, of which those in `per_outcome` may be repeated, once for each outcome to
+predict. A *spec* is a method's name with any settings, and "auto" is the method that chooses among
+others. `run_and_print` makes the call and prints the tables of its results.
+"""
 
 import shlex
 from functools import partial
@@ -57,6 +63,6 @@ def _run_command(config: Path, out: Path) -> str:
     words = ["miltool", "run", config.as_posix()]
     if out != Path("results"):
         words += ["--out", out.as_posix()]
-    for plugin in click.get_current_context().meta["plugins"]:
+    for plugin in click.get_current_context().meta["plugins"]:  # the values of --plugin
         words += ["--plugin", plugin]
     return shlex.join(words)

@@ -2,6 +2,10 @@
 
 A molecular descriptor that overflowed is an example. One such value would dominate every scale and
 distance, or pass the range of float32. The `OutlierPolicy` says how it is replaced.
+
+`bags.min_max` gives each bag's minima and maxima (`lows`, `highs`), both of shape (n_bags,
+n_features). `round_outwards` and `round_within_span` round numbers that a model will store, so that
+they do not give away a training value.
 """
 
 from typing import Literal
@@ -25,11 +29,14 @@ class UsualRange:
     """The bounds beyond which a feature's values are huge, learnt from the training bags.
 
     A feature's usual range leaves out the tenth of the bags that go furthest at either end. A
-    value is huge if it lies 100 such ranges outside, and far from all values that do not. Where
-    several bags lie that far out they may be a rare class, so it takes a million ranges. A feature
-    with a long tail is allowed more too, by the square of the ratio of its usual range to the range
-    that leaves out a quarter. One that seldom varies has no usual range, and is judged by how far
-    it goes when it does vary.
+    value is huge if it lies more than a margin outside that range, and far from all values within
+    the margin. The margin is 100 usual ranges, with three exceptions:
+
+    - Several bags that share such values may be a rare class, so they get a million ranges.
+    - For a long tail, the margin is multiplied by the squared ratio of the usual range to the inner
+      range, which leaves out a quarter of the bags at either end.
+    - A sparse feature, which seldom varies, has a usual range of 0. Its margin is a multiple of the
+      median distance by which bags exceed that range.
 
     Attributes
     ----------
@@ -38,7 +45,7 @@ class UsualRange:
     least, most : ndarray of shape (n_features,)
         The minimum and maximum of the values that are not huge, rounded outwards.
     middle : ndarray of shape (n_features,)
-        The rounded centre of the range that leaves out a quarter of the bags at either end.
+        The rounded centre of the inner range.
     """
 
     def __init__(self, bags: Bags) -> None:
@@ -73,8 +80,8 @@ class UsualRange:
     def replace_huge(self, bags: Bags, policy: OutlierPolicy) -> Bags:
         """Return the bags with their huge values replaced.
 
-        "capped" puts each one range beyond all other values, and "taken as unknown" puts it in
-        their middle.
+        "capped" puts a huge value beyond the feature's other values, by the width of their range.
+        "taken as unknown" replaces it by `middle`.
         """
         span = np.where(self.most > self.least, self.most - self.least, 1)
         low, high = self.least - span, self.most + span
@@ -97,7 +104,7 @@ def _median_excess(excess: Floats) -> Floats:
 
 
 def _trimmed_minima(lows: Floats) -> Floats:
-    """Return two rows: each column's minimum without its lowest tenth, and its lowest quarter."""
+    """Return two rows of minima: without the lowest tenth, and without the lowest quarter."""
     n_known = (~np.isnan(lows)).sum(axis=0)
     rows = np.minimum(np.maximum([n_known // 10, n_known // 4], 1), np.maximum(n_known - 1, 0) // 2)
     return np.take_along_axis(np.sort(lows, axis=0), rows, axis=0)

@@ -27,7 +27,7 @@ def shipped_folder(folder: str) -> Path:
 
 
 def cache_folder() -> Path:
-    """Return the folder for downloads, bags packed on disk, and checksums of written files."""
+    """Return the folder for downloads, for large data in binary form, and for files' checksums."""
     import pooch  # slow to import
 
     return Path(os.environ.get("MILTOOL_CACHE") or pooch.os_cache("miltool")).expanduser()
@@ -53,10 +53,12 @@ def check_extension(path: str | Path, *allowed: str) -> str:
 
 
 def check_writable(path: Path) -> None:
-    """Raise now if `write_atomically` would fail after the work. This leaves no file behind."""
+    """Raise if `write_atomically` would fail, so that no work is wasted. It leaves no file.
+
+    It avoids `tempfile`, which on Windows retries for hours in a folder that cannot be written.
+    """
     with _reporting_write_errors(path):
         existing_parent = next(folder for folder in path.absolute().parents if folder.exists())
-        # On Windows, `tempfile` retries for hours in a folder that cannot be written.
         probe = existing_parent / f".{uuid.uuid4().hex}.tmp"
         probe.touch(exist_ok=False)
         probe.unlink()
@@ -94,7 +96,7 @@ def versions() -> dict[str, str]:
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
-    """Return the version of each installed distribution that provides one of these packages."""
+    """Return the version of each installed distribution that provides one of these import names."""
     names = (name for package in packages for name in _distributions().get(package, ()))
     return {name: _version(name) for name in sorted(filter(None, names))}
 

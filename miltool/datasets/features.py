@@ -4,6 +4,20 @@ Numbers stay numbers, and categories become codes. Columns whose values show the
 measurements of instances are left out: ids, coordinates, row counters, and values that are
 constant within each bag. The outcome is never looked at. New data for a fitted model skips these
 tests, and is encoded as the training data was.
+
+`roles` says what each `Column` of `roles.table` is used for. `roles.features` are the candidates,
+`roles.requested` those that the user or a model asked for, and `roles.left_out` gives the reason
+for each unused column. `roles.bag_rows` knows which rows make up which bag; it `is_multi_instance`
+if enough bags have several rows to show what is constant within bags. If each bag came from a file
+of its own, `table.pack_features` is a function that puts the matrix on disk, where no limit on its
+size applies.
+
+A column's `as_ids` and `as_categories` each give a code for every row (-1 if missing) and the
+distinct values: as they are written, or with spellings such as 1 and 1.0 merged. `is_feature` and
+`is_nominal` mean that the file or an option declares it a feature or categorical, whereas
+`is_categorical` also judges by its values. `array` names the matrix in the file that it belongs to,
+if any, and `fault` is an error message if it cannot be a feature. `flag` spells an option as the
+user writes it.
 """
 
 from collections.abc import Sequence
@@ -26,6 +40,7 @@ from miltool.datasets.formats.files import check_shape
 from miltool.datasets.options import ExpectedData
 from miltool.datasets.roles import IDS, Roles
 
+# Reasons to leave a column out, in words for the user. The imported `IDS` is another.
 _BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
 MIN_VALUES = 10  # fewer values may all differ, or all rise, by chance
 _Mask = NDArray[np.bool_]
@@ -33,7 +48,11 @@ _Encoded = tuple[tuple[str, ...] | None, Floats]  # a feature's categories if an
 
 
 def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
-    """Return the bags. Columns that turn out to be no features move to `roles.left_out`."""
+    """Return the bags. Columns that turn out to be no features move to `roles.left_out`.
+
+    `expected` describes the features of a fitted model, and is None for training data. Coordinates
+    and counters are kept if there are no other numeric features.
+    """
     bag_rows = roles.bag_rows
     check_shape(0 if roles.table.pack_features else len(roles.table), len(roles.features))
     if expected and expected.features:
@@ -44,14 +63,15 @@ def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
         roles.requested.update(roles.features)
     left_out, bags = _select_features(roles, drop_positions=True)
     if not (bags and any(feature.categories is None for feature in bags.features or ())):
-        # Coordinates and counters are kept if there are no other numbers.
         left_out, bags = _select_features(roles, drop_positions=False)
     roles.left_out |= left_out
     roles.features = [column for column in roles.features if column not in left_out]
     if bags is None:
         hint = f"check {flag('separator')} and {flag('ignore')}"
-        if fixed := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
-            hint = f"{fixed} do not vary within a bag; to learn from them, add {flag('use', '*')}"
+        if constant := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
+            hint = (
+                f"{constant} do not vary within a bag; to learn from them, add {flag('use', '*')}"
+            )
         raise DataError(f"no feature is left: {hint}.")
     return bags
 
@@ -109,7 +129,7 @@ def _encode(column: Column, roles: Roles) -> _Encoded | str:
     if not (is_requested or column.is_nominal) and _is_id_like(values.as_ids.codes, bag_rows):
         return IDS
     codes, categories = values.as_categories
-    if not is_requested and names.is_train_test_split("", categories):
+    if not is_requested and names.is_train_test_split("", categories):  # "" is no name
         return IDS
     if roles.table.pack_features and len(codes) * len(roles.features) > limits.MAX_LOADED_CELLS:
         return "words, in bags too large for memory"
@@ -136,10 +156,10 @@ def _to_bags(
 def _is_bag_level(bags: Bags) -> _Mask:
     """Return a mask of the features that are constant within each bag, but not the same in all.
 
-    A typo in a cell does not hide that: one bag may vary for every ten that have a constant value
-    other than the commonest.
+    A few typos are tolerated: one bag may vary for every ten bags whose constant value is not the
+    commonest one.
     """
-    low, high = bags.min_max
+    low, high = bags.min_max  # each bag's extremes, both (n_bags, n_features)
     n_varying = np.count_nonzero(low < high, axis=0)
     is_same_in_all = ((low == low[0]) | (np.isnan(low) & np.isnan(low[0]))).all(axis=0)
     is_bag_level = (n_varying == 0) & ~is_same_in_all
@@ -153,11 +173,12 @@ def _is_bag_level(bags: Bags) -> _Mask:
 def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> _Mask:
     """Return a mask of the candidate features that merely number the instances.
 
-    Those are whole numbers that rise all through the table, or by 1 within each bag, or that are
-    nearly a shuffled count. If the bags were sampled, `positions` has each instance's place in its
-    whole bag, which gives the steps to expect.
+    Such a feature has whole numbers that rise all through the table, or rise by 1 in at least 80%
+    of the steps within bags, or are all distinct and nearly fill their range. If the bags were
+    sampled, `positions` has each instance's index in its whole bag, which gives the steps to expect
+    in place of 1.
     """
-    in_same_bag = np.diff(bags.spread(np.arange(len(bags)))) == 0
+    in_same_bag = np.diff(bags.spread(np.arange(len(bags)))) == 0  # as the next instance
     head = bags.rows(np.arange(min(bags.n_instances, 200)))  # rules out most at little cost
     all_differ = (np.diff(np.sort(head, axis=0), axis=0) > 0).all(axis=0)
     rises = np.diff(head, axis=0)[in_same_bag[: len(head) - 1]] > 0
@@ -167,21 +188,21 @@ def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> 
     for j in np.flatnonzero(is_counter):
         values = bags.instances[:, j]
         steps = np.diff(values)
-        inner = steps[in_same_bag]
-        rises_in_bags = len(inner) >= MIN_VALUES and inner.min() > 0
-        restarts = rises_in_bags and np.mean(inner == expected_steps) >= 0.8
-        is_dense = len(values) >= 3 * MIN_VALUES and np.ptp(values) < 1.25 * len(values)
-        is_shuffled = is_dense and len(np.unique(values)) == len(values)
+        steps_in_bags = steps[in_same_bag]
+        rises_in_bags = len(steps_in_bags) >= MIN_VALUES and steps_in_bags.min() > 0
+        restarts = rises_in_bags and np.mean(steps_in_bags == expected_steps) >= 0.8
+        has_few_gaps = len(values) >= 3 * MIN_VALUES and np.ptp(values) < 1.25 * len(values)
+        is_shuffled = has_few_gaps and len(np.unique(values)) == len(values)
         is_counter[j] = not (values % 1).any() and (steps.min() > 0 or restarts or is_shuffled)
     return is_counter
 
 
 def _is_id_like(codes: Ints, bag_rows: BagRows) -> bool:
     """Return whether most rows have a value that no other bag has, as ids and notes do."""
-    codes, bags = codes[codes >= 0], bag_rows.bag_of_row[codes >= 0]
+    codes, owners = codes[codes >= 0], bag_rows.bag_of_row[codes >= 0]  # the bag of each value
     last_bag_of_code = np.full(codes.max(initial=0) + 1, -1)
-    last_bag_of_code[codes] = bags
-    is_shared = np.isin(codes, codes[last_bag_of_code[codes] != bags])
+    last_bag_of_code[codes] = owners
+    is_shared = np.isin(codes, codes[last_bag_of_code[codes] != owners])
     return bool(np.count_nonzero(last_bag_of_code >= 0) >= MIN_VALUES and is_shared.mean() < 0.5)
 
 

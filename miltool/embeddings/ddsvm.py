@@ -2,6 +2,9 @@
 
 A *concept* is a point with a scale for each feature. Its diverse density is high if every bag of
 one class, and no bag of the other, has an instance near it.
+
+`DiverseDensity.maximise` returns a peak as a pair: its loss, which is the negative log of its
+diverse density, and its concept.
 """
 
 import numpy as np
@@ -35,8 +38,8 @@ class ConceptEmbedding(BagTransformer):
 
     Attributes
     ----------
-    concepts_ : ndarray of shape (n_concepts, 2 * n_scaled_features)
-        Each concept's point, and then its scales, in the space of the scaled features.
+    concepts_ : ndarray of shape (n_concepts, 2 * n_columns)
+        Each concept's point, and then its scales, for the n_columns that `scaler_` returns.
     scaler_ : object
         The scaler of the features.
     n_features_in_ : int
@@ -56,8 +59,8 @@ class ConceptEmbedding(BagTransformer):
     (4, 2)
     """
 
-    _needs_classes = True
-    _revision = 2
+    _needs_classes = True  # `fit` requires y, and `_fit` gets it as class codes
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
     n_starts: PositiveInt = 10
     max_iter: PositiveInt = 30
@@ -72,7 +75,7 @@ class ConceptEmbedding(BagTransformer):
         self.concepts_ = np.vstack([self._find_concepts(density) for density in densities])
 
     def _find_concepts(self, density: DiverseDensity) -> list[Floats]:
-        """Return the distinct peaks in the better half of the range of log diverse density."""
+        """Return the concepts of the distinct peaks in the lower half of the range of losses."""
         starts = density.starting_concepts(self.n_starts, self.random_state)
         peaks = [density.maximise(start, self.max_iter) for start in starts]
         peaks.sort(key=lambda peak: peak[0])

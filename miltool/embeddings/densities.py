@@ -3,6 +3,9 @@
 Each estimator is fitted as it is constructed, from instances X of shape (n_instances, n_features),
 their 0/1 labels and their weights. Its `log_ratios` gives ln(p₁/p₀) for every value of new
 instances, where p₁ and p₀ are the value's probabilities in the two classes, each at least `floor`.
+
+`CCLLR` is the transformer that replaces each value by this log likelihood ratio. `kernel` compiles
+a function with Numba, and `subroutine` lets compiled functions call one.
 """
 
 import math
@@ -35,8 +38,10 @@ class BinnedDensity:
             else:
                 cuts = np.quantile(values, steps / bins)
             cuts = np.unique(cuts[cuts < high])
-            cells = 2 * np.searchsorted(cuts, values) + y
-            counts = 1 + np.bincount(cells, weights, minlength=2 * len(cuts) + 2).reshape(-1, 2)
+            bin_and_class = 2 * np.searchsorted(cuts, values) + y
+            counts = 1 + np.bincount(bin_and_class, weights, minlength=2 * len(cuts) + 2).reshape(
+                -1, 2
+            )
             self.cuts.append(cuts)
             self.masses.append(counts / counts.sum(axis=0))
 
@@ -53,7 +58,7 @@ class KernelDensity:
     """WEKA's kernel estimator: a narrow normal curve on each grid cell that holds a value.
 
     A feature's values are rounded to multiples of its cell width, the mean gap between its distinct
-    values. `cells[feature][c]` holds the occupied cells of class c, and their weights.
+    values. `cells[feature][c]` has two rows: the cells that class c occupies, and their weights.
     """
 
     def __init__(self, X: Floats, y: Ints, weights: Floats) -> None:
@@ -86,7 +91,8 @@ def _occupied_cells(values: Floats, weights: Floats) -> Floats:
 def _cdf_table() -> Floats:
     """Return four Taylor coefficients of the normal distribution function at evenly spaced z.
 
-    Interpolation between the rows is good to 1e-11.
+    The coefficients are for a distance from z that is measured in rows. The cubic that they give is
+    good to 1e-11.
     """
     z = np.arange(2 * _MAX_Z * _ROWS_PER_STD + 1) / _ROWS_PER_STD - _MAX_Z
     pdf = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
@@ -96,9 +102,10 @@ def _cdf_table() -> Floats:
 
 @subroutine
 def _cdf(z: float, table: Floats, bandwidth: float) -> float:
-    """Return the normal distribution function at z, from the table where that is worthwhile.
+    """Return the normal distribution function at z, from `_cdf_table()` where that is worthwhile.
 
-    With a bandwidth under one cell it is exact: such sums have few terms, and must round as WEKA's.
+    If the kernel's `bandwidth` is under one cell, the function is computed exactly. The caller's
+    sums then have few terms, and must round as WEKA's do.
     """
     if bandwidth < 1 or not -_MAX_Z < z < _MAX_Z:
         return normal_cdf(z)
@@ -113,15 +120,16 @@ def _kernel_probabilities(
 ) -> None:
     """Write to `out` the probability of the cell-wide interval around each query.
 
-    `queries` are ascending and in units of cells, `occupied` comes from `_occupied_cells`, and
-    `total` is the sum of its weights. As in WEKA, each sum runs up and then down from the query,
-    until the rest is under 1%.
+    `queries` are ascending and in units of cells, `occupied` comes from `_occupied_cells`, `total`
+    is the sum of its weights, and `table` is `_cdf_table()`. As in WEKA, each sum runs up and then
+    down from the query, until the unvisited cells could add less than 1% to it. Neighbouring cells
+    share an edge, at which the distribution function is computed only once.
     """
     if occupied.shape[0] != 2 or occupied.shape[1] == 0:
         raise ValueError("the density is damaged")
     cells, weights = occupied[0], occupied[1]
-    bandwidth = max((cells[-1] - cells[0]) / math.sqrt(total), 1 / 6)
-    above = 0
+    bandwidth = max((cells[-1] - cells[0]) / math.sqrt(total), 1 / 6)  # WEKA's rule, in cells
+    above = 0  # the index of the first cell that is not below the query
     for query in range(len(queries)):
         while above < len(cells) and cells[above] < queries[query]:
             above += 1
@@ -130,7 +138,6 @@ def _kernel_probabilities(
             i = above if step == 1 else above - 1
             edge, cdf_at_edge = np.nan, 0.0
             while 0 <= i < len(cells):
-                # Neighbouring cells share an edge, which halves the work.
                 if cells[i] - step / 2 != edge:
                     z = (cells[i] - step / 2 - queries[query]) / bandwidth
                     cdf_at_edge = _cdf(z, table, bandwidth)

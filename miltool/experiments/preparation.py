@@ -1,7 +1,17 @@
 """Loads one data set of an experiment, splits it, and computes the checksums that identify it.
 
-The checksums are the keys of its folds in the store, and tell later whether two runs were tested on
-the same bags and folds. `runner.make_plan` calls `prepare_dataset` for each data set.
+The *store* is the folder that keeps the results of finished folds for reuse. The checksums are the
+keys of those results, and also tell whether two runs were tested on the same bags and folds.
+`runner.make_plan` calls `prepare_dataset` for each data set.
+
+A `Source` is a data set before it is loaded: its `location` (a name, a path, a frame or a
+`Dataset`), perhaps a fixed `test` set, the `reading` options, and all the `outcomes` that the
+experiment predicts from the same file. A `Dataset` has `roles` (the names of its columns by role,
+such as "group"), `folds` if a column gives them, `instance_truth` (labels of single instances), and
+`bag_columns`, which names the columns that mark a test set (`holdout`), balance the folds
+(`stratify`) and define `subgroups`. Its `labelled()` part has the training bags that have a label.
+A `Schema` describes training data, and reads other bags to match it. `flag` spells an option as the
+user writes it.
 """
 
 import hashlib
@@ -39,8 +49,8 @@ class PreparedDataset:
     """A data set that is loaded, checked and split.
 
     A split's training indices refer to `train_data`, and its test indices to `test_data`. Under
-    cross-validation the two are one object. `split_keys` has each split's key in the store of
-    finished folds, whose files are not reused if their format is older than `oldest_store_format`.
+    cross-validation the two are one object. `split_keys` has each split's key in the store. A
+    stored result is not reused if its format version is below `oldest_store_format`.
     `record` describes the data set in run.json.
     """
 
@@ -53,7 +63,7 @@ class PreparedDataset:
 
     @property
     def job_data(self) -> JobData:
-        """The part of the data that the workers get."""
+        """The part of the data that the worker processes get, to fit on class codes."""
         data, test_bags = self.train_data, self.test_data.bags if self.record.held_out else None
         return JobData(data.bags.for_class_codes(), data.y, len(data.classes), test_bags)
 
@@ -70,11 +80,14 @@ class PreparedDataset:
 def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     """Load a data set, and split it by `cv` or into its training and test sets.
 
-    Bags without a label are left out. Raises DataError if some split cannot be trained on.
+    Bags without a label are left out. It warns of test bags that are unlike the training bags, of
+    huge values that dwarf the rest of their feature, and of the option `unrelated` if there is no
+    test set for it to apply to. `protocol` says in words how the bags were split. Raises DataError
+    if some split cannot be trained on.
     """
     with _warnings_as_notes(f"{source.name}: ") as notes:
         data, options = source.location, source.reading
-        if source.test is not None and "subgroup" in options:  # only the test bags need those
+        if source.test is not None and "subgroup" in options:  # so optional in training data
             options = options | {"subgroup": tuple(map(IfPresent, options["subgroup"]))}
         if not isinstance(data, Dataset):
             data = as_dataset(data, options, outcomes=source.outcomes)
@@ -154,20 +167,23 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
 
 
 def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
-    """Return the record's fields that show if another data set has the same test bags and folds.
+    """Return the fields of `DatasetRecord` that show if data sets share test bags and folds.
 
-    They ignore the features and the order of the bags. `is_fixed` says that the folds were not
-    drawn at random, but come from a column or from leaving one out.
+    The checksums ignore the features and the order of the bags. Unrelated benchmarks such as Fox
+    and Tiger number their bags alike and list them class by class, so for such data the bags' sizes
+    count too.
+
+    `is_fixed` says that the folds were not drawn at random, but come from a column or from leaving
+    one out. Their numbers then depend on the order of the file, so the folds are sorted by their
+    first id.
     """
     order = np.argsort(test.ids)
-    # Unrelated benchmarks, as Fox and Tiger, number their bags alike and list them class by class.
     is_by_class = np.count_nonzero(test.y[1:] != test.y[:-1]) < len(test.classes)
     is_ambiguous = is_by_class and all(map(str.isdigit, test.ids))
     sizes = test.bags.sizes[order] if is_ambiguous else None
     bags_key = _digest(sorted(test.ids), test.y[order], test.class_names, sizes)
     rank_by_id = np.argsort(order)
     test_folds = [np.sort(rank_by_id[split.test]) for split in splits]
-    # Given folds are numbered as the file first shows them, which another file may not share.
     fold_order = list(range(len(splits)))
     if is_fixed:
         fold_order.sort(key=lambda fold: test_folds[fold][0])
@@ -181,9 +197,10 @@ def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dic
 def _read_test_set(train: Dataset, source: Source) -> Dataset:
     """Read the source's test set, with the features and classes of the training set.
 
-    The test file need not have every column that the reading options name: its own are recognised
-    by their usual names. In place of targets, it may hold the classes that `threshold` made of
-    them.
+    The test file need not have every column that the reading options name; its columns are then
+    recognised by their usual names. In place of targets, it may hold the classes that the option
+    `threshold` made of the targets. The option "labels" names a separate table of labels, and
+    `is_source` is true of data that is still to be read.
     """
     train_options = train.reading_options if train.reading_options.get("threshold") is None else {}
     role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
@@ -205,8 +222,8 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
 def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
     """Yield a list that receives miltool's warnings from inside the block, each with this prefix.
 
-    They are shown as well, when the block ends. The notes go under the tables, whose readers must
-    know too. Warnings of an ignored option are only shown.
+    These notes are printed under the tables of results. All warnings are also issued when the block
+    ends. A warning that `is_harmless`, such as that of an ignored option, does not become a note.
     """
     notes: list[str] = []
     try:
@@ -225,7 +242,11 @@ def _warnings_as_notes(prefix: str) -> Iterator[list[str]]:
 
 
 def _fingerprint(data: Dataset) -> str:
-    """Return a checksum of all that a fit sees: the bags, y, categories, groups and covariates."""
+    """Return a checksum of all that a fit sees: the bags, y, categories, groups and covariates.
+
+    For large bags on disk, the file's path (`bags.file[0]`) and status, and the rows at which the
+    bags start in it (`storage_starts`), stand in for the values.
+    """
     bags = data.bags
     categories = [feature.categories for feature in bags.features or ()]
     groups = None if bags.groups is None else bags.groups.tolist()

@@ -1,4 +1,10 @@
-"""Cuts an experiment down to the repeats, data sets and methods that `miltool.run` is given."""
+"""Cuts an experiment down to the repeats, data sets and methods that `miltool.run` is given.
+
+An `Experiment` has `sources`, which are its data sets before they are loaded; `methods`, which are
+pairs of a description (`record`) and an estimator; the cross-validation settings `cv`; and `notes`
+to print under its tables. `validate_keys` builds validated settings from a dict, and `flag` spells
+an option as the user writes it.
+"""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,8 +23,9 @@ def subset_experiment(
 ) -> Experiment:
     """Return the experiment with these repeats, data sets and methods, and notes that say so.
 
-    An empty `datasets` or `labels` keeps them all. A method from a sweep is chosen by its whole
-    label, or together with the rest of its curve by the name of that series.
+    `datasets` and `labels` name the data sets and the methods to keep; an empty collection keeps
+    them all. A config may sweep a parameter of a method, which gives one method for each value.
+    These methods form a curve, and its name `record.curve.series` selects them all.
     """
     notes, cv = [], experiment.cv
     if repeats is not None and repeats != cv.repeats:

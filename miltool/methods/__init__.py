@@ -1,5 +1,5 @@
 """The built-in multiple-instance methods, for classification, regression and survival.
 
 A method is a scikit-learn estimator whose samples are bags of instances. `specs/builtin.py` gives
-each the name that configs and commands use.
+each method the name by which configs and commands refer to it.
 """

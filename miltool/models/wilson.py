@@ -1,7 +1,14 @@
 """Widen a metric's 95% interval near the metric's bounds, by Wilson's interval for a proportion.
 
-There the test bags' own spread says too little. Forty bags without a mistake have no spread at
-all, yet a method that errs on one bag in twenty gives them one time in eight.
+Near a bound, the spread of the test bags understates the uncertainty. Forty bags without a mistake
+have no spread at all, yet a method that errs on one bag in twenty gets that result one time in
+eight.
+
+A `Metric` has `bounds`, its least and greatest values, and a `scale` by which tables multiply it.
+It `is_pooled` if it is computed once from the bags of all folds. If it is a proportion, `trials`
+says of which bags: "bags" (all), "classes" (all, with the classes weighted alike), "positives"
+(mostly the positive bags, as for F1), "positive" or "negative" (only those), or "called" (those
+predicted to be positive).
 """
 
 import math
@@ -10,7 +17,7 @@ from collections.abc import Sequence
 from miltool.core.metrics import Metric
 
 _Z_95 = 1.959963984540054
-_FEW_ERRORS = 10  # or successes; with fewer, an interval is at least as wide as Wilson's
+_FEW_ERRORS = 10  # with fewer errors or successes, an interval includes Wilson's
 
 
 def widen_near_bounds(
@@ -25,9 +32,11 @@ def widen_near_bounds(
     """Return the interval from `low` to `high` around `value`, widened where it is too narrow.
 
     All three are in the units that tables show. The interval of an unbounded metric is unchanged.
-    `counts` has the number of test bags of each class, or of all if there are no classes; for
-    precision it is by predicted class. `n_groups` is the number of independent groups of bags, if
-    known. Each bag counts as `bag_weight` of an independent one.
+    `counts` has the number of test bags in each class (for precision, in each predicted class), or
+    only their total if there are no classes. `n_groups` is the number of independent groups of
+    bags, if known. Each bag counts as the fraction `bag_weight` of an independent bag.
+
+    The interval is never surer than that of a perfect result with one trial for each group.
     """
     has_no_width = math.isclose(low, high, abs_tol=1e-9)
     needs_no_widening = metric.is_pooled and not (has_no_width or metric.trials)
@@ -37,7 +46,6 @@ def widen_near_bounds(
     span = (metric.bounds[1] - metric.bounds[0]) * metric.scale
     proportion = min((value - minimum) / span, 1)
     n_trials = max(bag_weight * _effective_sample_size(metric, counts), 1)
-    # No result is surer than a perfect one would be, were the bags of a group all alike.
     n_independent = n_trials * (n_groups or sum(counts)) / sum(counts)
     lowest, highest = wilson_interval(1, n_independent)[0], wilson_interval(0, n_independent)[1]
     if has_no_width or (metric.trials and n_trials * min(proportion, 1 - proportion) < _FEW_ERRORS):
@@ -47,10 +55,7 @@ def widen_near_bounds(
 
 
 def _effective_sample_size(metric: Metric, counts: Sequence[int]) -> float:
-    """Return the number of bags on which accuracy would be as uncertain as this metric is.
-
-    That depends on which bags the metric is a proportion of, which is `Metric.trials`.
-    """
+    """Return the number of bags on which accuracy would be as uncertain as this metric is."""
     if len(counts) <= 2 and metric.trials in ("positive", "called", "negative"):
         return counts[0] if metric.trials == "negative" else sum(counts[1:])
     counts = [count for count in counts if count]

@@ -2,6 +2,12 @@
 
 Regression gets predicted against observed values, survival gets Kaplan-Meier curves, and
 classification gets ROC, precision-recall and reliability curves.
+
+A `ScoreTable` has the methods' scores and `average_ranks`, and the `results` of the run behind
+them. `results.predictions` has a row for each test bag of each data set, method, repeat and fold.
+`PlotData` is a list of pairs: a data set's description (its `name` and `classes`), and its rows of
+those predictions by method. `render` calls a drawing function on a new figure, and returns the
+image file.
 """
 
 import math
@@ -21,7 +27,7 @@ from miltool.reporting.survival_curves import KAPLAN_MEIER_CAPTION, PlotData, dr
 
 # These keep the page small, however large the run.
 _MAX_DATASETS, _MAX_POINTS, _MAX_COLUMNS = 12, 1000, 4
-_MAX_METHODS_IN_SMALL_PANEL = 3
+_MAX_METHODS_IN_SMALL_PANEL = 3  # panels are small if there are several data sets
 _LIMITS, _TICKS = (-0.03, 1.03), (0, 0.5, 1)
 _UNIT_SQUARE = {"xlim": _LIMITS, "ylim": _LIMITS, "xticks": _TICKS, "yticks": _TICKS}
 
@@ -41,8 +47,8 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     """Return the caption and the data URI of each plot, for the table's best-ranked methods."""
     if table.results is None or (rows := table.results.predictions) is None:
         return []
-    by_cell, plot_type = dict(list(rows.groupby(["dataset", "method"]))), table.results.task.plot
-    names = {name for name, _ in by_cell}
+    rows_of, plot_type = dict(list(rows.groupby(["dataset", "method"]))), table.results.task.plot
+    names = {name for name, _ in rows_of}
     datasets = [dataset for dataset in table.results.run.datasets if dataset.name in names]
     max_methods = len(COLOURS) if len(datasets) == 1 else _MAX_METHODS_IN_SMALL_PANEL
     if plot_type == "scatter":
@@ -50,7 +56,7 @@ def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
     ranks = table.average_ranks.reindex(rows["method"].unique()).sort_values(kind="stable")
     methods = list(ranks.index[:max_methods])
     plot_data = [
-        (data, {m: by_cell[data.name, m] for m in methods if (data.name, m) in by_cell})
+        (data, {m: rows_of[data.name, m] for m in methods if (data.name, m) in rows_of})
         for data in datasets[:_MAX_DATASETS]
     ]
 
@@ -105,8 +111,8 @@ def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) ->
             if method in by_method and (curves := mean_curves(by_method[method], dataset)):
                 style: Any = {"color": colour, "linewidth": 1.3, "zorder": 9 - rank}  # best on top
                 roc.plot([0, *GRID], [0, *curves.roc], **style)
-                pr.plot(GRID, curves.precision, **style)
-                prevalences.append(curves.prevalence)
+                pr.plot(GRID, curves.precision, **style)  # `GRID` has the x values, from 0 to 1
+                prevalences.append(curves.prevalence)  # the share of positive bags
         if prevalences:
             _draw_reference_line(pr, (0, 1), (prevalences[0], prevalences[0]))
         _draw_reference_line(roc, (0, 1), (0, 1))
@@ -123,7 +129,11 @@ def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) ->
 
 
 def _draw_reliability(plot_data: PlotData, methods: list[str], figure: Figure) -> None:
-    """Draw a panel for each data set or, if there is only one, for each method."""
+    """Draw a panel for each data set or, if there is only one, for each method.
+
+    `reliability_curve` bins the probabilities. Each bin has their mean (`predicted`), the share of
+    its bags that had the class (`observed`), and an interval of that share (`low`, `high`).
+    """
     if len(plot_data) > 1:
         contents = [(dataset.name, dataset, by_method) for dataset, by_method in plot_data]
     else:
@@ -148,10 +158,13 @@ def _add_method_legend(figure: Figure, methods: list[str]) -> None:
 
 
 def _add_panels(figure: Figure, n_panels: int, max_columns: int, group_size: int = 1) -> list[Axes]:
-    """Add square panels in rows of similar length. No group of neighbours is split between rows."""
+    """Add square panels in rows of similar length.
+
+    Each run of `group_size` neighbouring panels stays in one row.
+    """
     n_rows = math.ceil(n_panels / max_columns)
     n_columns = group_size * math.ceil(n_panels / n_rows / group_size)
-    side = 1.7 if n_panels > group_size else 2.8
+    side = 1.7 if n_panels > group_size else 2.8  # in inches
     grid = panel_grid(figure, n_rows, n_columns, side, side)
     return [figure.add_subplot(grid[index], box_aspect=1, anchor="W") for index in range(n_panels)]
 

@@ -1,4 +1,4 @@
-"""The base class of all regressors of bags, and what it shares with that of survival models."""
+"""The base class of regressors of bags, and the part that survival models share with it."""
 
 from typing import Any, Self
 
@@ -13,7 +13,13 @@ from miltool.core.tasks import REGRESSION
 
 
 class NumberPredictor(BagPredictor):
-    """The base of methods that predict their score itself: a target, or a risk."""
+    """The base of methods whose prediction is simply their score: a target, or a risk.
+
+    The work is done by `BagPredictor`. Its `_fitting` validates and cleans the input, and restores
+    the estimator if the fit fails. `_fit_with_covariates` calls the subclass's `_fit`, and then
+    models any covariates, which are variables of whole bags such as age. `task_type` is the `Task`,
+    whose `encode_outcome` returns the class names (none here) and the validated y.
+    """
 
     def fit(
         self,
@@ -32,7 +38,7 @@ class NumberPredictor(BagPredictor):
         sample_weight : array-like of shape (n_bags,), default=None
             The weight of each bag.
         groups : array-like of shape (n_bags,), default=None
-            Inner folds keep the bags of one group together. By default those of `Bags`.
+            Inner folds keep the bags of one group together. None means `X.groups`, if X is `Bags`.
 
         Returns
         -------
@@ -61,6 +67,7 @@ class BagRegressor(RegressorMixin, NumberPredictor):
 
     A subclass writes `_fit(bags, y, weights)`, where y holds the targets, and `_scores(bags)`,
     which returns the predictions in the shape (n_bags,). The rest is as for `BagClassifier`.
+    By `huge_value_policy`, a value that dwarfs the rest of its feature becomes a typical value.
 
     Attributes
     ----------
@@ -84,4 +91,4 @@ class BagRegressor(RegressorMixin, NumberPredictor):
     """
 
     task_type = REGRESSION
-    huge_value_policy: OutlierPolicy | None = "taken as unknown"  # one wild value dominates RMSE
+    huge_value_policy: OutlierPolicy | None = "taken as unknown"  # a capped one would dominate RMSE

@@ -1,7 +1,7 @@
 """The three kinds of prediction task: classification, regression and survival analysis.
 
-Each is a single `Task` object. A data set, an estimator and a run's results each hold theirs, and
-ask it for whatever depends on the task.
+Each kind is a single `Task` object. Data sets, estimators and the results of runs hold one of these
+objects, and ask it for whatever depends on the task.
 """
 
 from typing import Any
@@ -22,10 +22,11 @@ TASKS = {task.name: task for task in (CLASSIFICATION, REGRESSION, SURVIVAL)}
 
 
 def task_of_labels(labels: NDArray[Any], by_fractions: bool = False) -> Task:
-    """Guess the task from bare labels given in Python, where nothing else tells.
+    """Guess the task from bare labels given in Python, where no option names it.
 
-    Floats are a regression target if they have more than two values. With `by_fractions`, which is
-    the rule of scikit-learn's tools, they are one if any has a fraction.
+    Structured records mean survival. Floats are a regression target if they have more than two
+    distinct values or, with `by_fractions` (the rule of scikit-learn's tools), if any of them has a
+    fractional part. Integers are a target too if they have too many distinct values to be classes.
     """
     if labels.dtype.names:
         return SURVIVAL

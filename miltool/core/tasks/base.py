@@ -1,7 +1,8 @@
 """The base class of the tasks, which gathers all that depends on what is predicted of a bag.
 
 Here y is the outcome in the form that methods are fitted on: class codes, targets or survival
-records. A *region* is a conformal prediction: an interval for a target, or a set of classes.
+records. `y_score` is a model's score or prediction for each bag, and `y_proba` its probabilities of
+the classes. A *region* is a conformal prediction: an interval for a target, or a set of classes.
 """
 
 from collections.abc import Mapping, Sequence, Sized
@@ -23,9 +24,9 @@ class Task:
     Attributes
     ----------
     name : str
-        Its name in files and for users.
+        The task's name in files and for users.
     estimator_type, mixin : str
-        scikit-learn's tag for its estimators, and the name of the base class that marks them.
+        scikit-learn's tag for the task's estimators, and the name of their mixin class.
     options : tuple of str
         The reading options that name the columns of y.
     has_classes, has_positive : bool
@@ -39,11 +40,11 @@ class Task:
     metrics : tuple of str
         The metrics that every run computes.
     run_metrics, compare_metrics : tuple of str
-        Those that `run` and `compare` show by default.
+        The metrics that the commands `run` and `compare` show by default.
     tuning_metric : str
         The metric that tuning optimises by default.
     main_metrics : tuple of str
-        The metrics by which a subgroup is judged. The first is also that of feature importance.
+        The metrics by which a subgroup is judged. The first also measures feature importance.
     plot : str
         Which plot of the predictions the report draws.
     prediction_column : str
@@ -112,11 +113,11 @@ class Task:
         return {}
 
     def format_counts(self, counts: Sequence[int]) -> str:
-        """Return what a table's title adds, given the number of bags in each stratum."""
+        """Return words for a table's title, given the number of bags with each code of `strata`."""
         return ""
 
     def synthetic_outcome(self, levels: Floats) -> NDArray[Any]:
-        """Return a synthetic y for bags whose scores should rise with these levels, from 0 to 1."""
+        """Return a made-up y whose scores rise with `levels`, each bag's number from 0 to 1."""
         return levels
 
     def selection_target(self, y: NDArray[Any], sample_weight: Floats) -> NDArray[Any]:
@@ -163,7 +164,10 @@ class Task:
         return predictions["label"].to_numpy()
 
     def model_columns(self, y_score: Floats, y_proba: dict[str, Floats]) -> dict[str, Floats]:
-        """Return the further columns of `Model.predict`. `y_proba` is keyed by class name."""
+        """Return what `Model.predict` shows beside the prediction, such as probabilities.
+
+        `y_proba` is keyed by class name.
+        """
         return {}
 
     def nonconformity(self, y: NDArray[Any], y_score: Floats, y_proba: Any) -> Floats:
@@ -174,9 +178,10 @@ class Task:
         return np.abs(y - y_score)[:, None]
 
     def region(self, y_score: Floats, y_proba: Any, bounds: Floats) -> NDArray[Any]:
-        """Return a row for each bag that describes every y whose nonconformity is within bounds.
+        """Return a row for each bag that describes every y whose nonconformity is within `bounds`.
 
-        Here the row is the two ends of an interval. `bounds` has a row for each class, or else one.
+        Here the row is the two ends of an interval. `bounds` holds the greatest accepted rows of
+        `nonconformity`: one for each class, or else a single one.
         """
         return np.column_stack([y_score - bounds[0, 0], y_score + bounds[0, 0]])
 

@@ -19,23 +19,28 @@ _EXAMPLE = "np.rec.fromarrays([events, times], names='event,time')"
 class Survival(Task):
     """Survival analysis, in which y holds records with the fields "event" and "time".
 
-    A bag is censored, with "event" False, if its follow-up ended before any event. `Task` documents
-    the attributes and methods.
+    A bag is censored, with "event" False, if its follow-up ended before any event. The attributes
+    and methods override those of `Task`, and the phrases among them are for messages.
+
+    `has_positive` says that the reading option `positive` applies, and `is_relative` that a risk
+    means something only beside other bags' risks. Every run computes `metrics`; the commands `run`
+    and `compare` show `run_metrics` and `compare_metrics`; and `main_metrics` judge subgroups and
+    feature importance.
     """
 
     name, estimator_type = "survival", "survival model"
-    mixin = "SurvivalAnalysisMixin"  # as in scikit-survival, so that its learners can be registered
-    options = ("time", "event")
+    mixin = "SurvivalAnalysisMixin"  # the base class of scikit-survival's estimators
+    options = ("time", "event")  # the reading options that name the columns of y
     has_positive = is_relative = True
-    supports_conformal = False
-    stratum_noun = "event"
+    supports_conformal = False  # conformal prediction needs every time to be observed
+    stratum_noun = "event"  # what folds are stratified on
     metrics = run_metrics = compare_metrics = main_metrics = ("c_index",)
-    tuning_metric = "c_index"
-    plot = "survival"
-    prediction_column = "risk"
-    outcome_noun = "times and events"
+    tuning_metric = "c_index"  # what tuning optimises by default
+    plot = "survival"  # which plot of the predictions the report draws
+    prediction_column = "risk"  # its name in the table of `Model.predict`
+    outcome_noun = "times and events"  # what y holds
     high_score_meaning = "a high risk"
-    required_bags_phrase = " with an event"
+    required_bags_phrase = " with an event"  # which bags every fold needs
     prediction_noun = "a risk"
 
     def encode_outcome(
@@ -44,7 +49,7 @@ class Survival(Task):
         """Validate a structured array of two fields, and return no classes and the records.
 
         The fields may have any names. The event comes first, unless their names or types say
-        otherwise.
+        otherwise. The two arguments about a positive class are for classification only.
         """
         fields = labels.dtype.names or ()
         if len(fields) != 2 or labels.ndim != 1:
@@ -54,7 +59,7 @@ class Survival(Task):
         events, times = labels[event], labels[time]
         if times.dtype.kind in "Mm":
             raise DataError(f"'{time}' holds dates or spans; give numbers, such as the days.")
-        if survival.may_mark_censoring(event):
+        if survival.may_mark_censoring(event):  # such as the name "censored"
             raise DataError(
                 f"True in '{event}' may mean an event or the lack of one. Call the field 'event', "
                 f"with True where one was seen, as in {_EXAMPLE}."
@@ -74,12 +79,14 @@ class Survival(Task):
         return (), survival.survival_records(events, numbers)
 
     def columns(self, y: SurvivalRecords) -> dict[str, NDArray[Any]]:
+        """Return the times and the events, by the option that names each column."""
         return {name: y[name] for name in self.options}
 
     def is_known(self, y: SurvivalRecords) -> NDArray[np.bool_]:
         return ~np.isnan(y["time"])
 
     def outcome_problem(self, y: SurvivalRecords) -> str:
+        """Return why nothing can be learnt from this y, or "" if something can."""
         if not y["event"].any():
             return "no bag has an event"
         ranks = survival.time_ranks(y)
@@ -88,36 +95,52 @@ class Survival(Task):
     def describe_outcome(
         self, y: SurvivalRecords, column_names: Mapping[str, str]
     ) -> dict[str, Any]:
+        """Return the statistics of y that `info` reports. `column_names` is keyed by option."""
         times, n_events = y["time"], int(y["event"].sum())
         statistics = {"min": times.min(), "max": times.max(), "mean": times.mean()}
         time = {"name": column_names.get("time", "time"), **statistics}
         return {"time": time, "events": n_events, "censored": len(y) - n_events}
 
     def format_counts(self, counts: Sequence[int]) -> str:
+        """Return words for a table's title, given the numbers of censored bags and of events."""
         return f"{sum(counts[1:])} events"
 
     def synthetic_outcome(self, levels: Floats) -> SurvivalRecords:
+        """Return a made-up y in which the risk rises with `levels`, each bag's number from 0 to 1.
+
+        Every fourth bag is censored.
+        """
         return survival.survival_records(np.arange(len(levels)) % 4 > 0, 2 - levels)
 
     def selection_target(self, y: SurvivalRecords, sample_weight: Floats) -> Floats:
-        """Return the martingale residuals. A feature's covariance with them is its Cox score."""
+        """Return the martingale residuals, against which feature selection ranks the features.
+
+        A feature's covariance with these residuals is its score statistic in Cox's model.
+        """
         return survival.RiskSets(y, sample_weight).residuals()
 
     def required_strata(self, y: SurvivalRecords) -> list[NDArray[np.bool_]]:
+        """Return a mask for each kind of bag that every fold needs: here, only the events."""
         return [y["event"]]
 
     def strata(self, y: SurvivalRecords) -> Ints:
+        """Return each bag's code on which folds are balanced."""
         return y["event"].astype(np.intp)
 
     def loss(self, y: SurvivalRecords, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
-        """Return Cox's negative log partial likelihood of these log hazards, and its gradient."""
+        """Return Cox's negative log partial likelihood of these log hazards, and its gradient.
+
+        `outputs` and the gradient have the shape (n_bags, 1).
+        """
         loss, gradient = survival.RiskSets(y, weights).loss(outputs[:, 0])
         return loss, gradient[:, None]
 
     def run_columns(
         self, y: SurvivalRecords, y_score: Floats, y_proba: Floats | None, classes: Classes
     ) -> dict[str, Any]:
+        """Return the columns that a run's table of predictions has for these test bags."""
         return {"time": y["time"], "event": 1.0 * y["event"], "risk": y_score, "score": y_score}
 
     def outcome_from_table(self, predictions: Any) -> SurvivalRecords:
+        """Return y from a table with the columns of `run_columns`."""
         return survival.survival_records(predictions["event"], predictions["time"])

@@ -1,8 +1,18 @@
 """Adds the outcome to a data set whose bags have been built: labels, targets or survival.
 
-Labels are read in `classes` and survival in `survival`. Numeric targets are read here, and so is
-the *instance truth*: optional labels of single instances, which are only ever used for scoring.
-`options.expected` is None for training data, and describes the model if the data is for one.
+The sibling modules `classes` and `survival` read labels and survival. Numeric targets are read
+here, and so is the *instance truth*: optional labels of single instances, which are only ever used
+for scoring.
+
+`options.roles` holds the user's options on what the columns mean, and `roles` the columns that were
+found for each role, such as "label". The option `instance_labels` says that the label column labels
+instances, and not whole bags. `options.expected` is None for training data, and else describes the
+fitted model that the data is for.
+
+`BagRows` knows which rows make up which bag: its `order` sorts the rows by bag, and `starts` says
+where each bag begins in that order. A column's `as_categories` gives a code for each row (-1 if
+missing) and the distinct values. `dataset.codes` has each bag's class code; of two classes, 1 is
+the positive one. `flag` spells an option as the user writes it.
 """
 
 from dataclasses import replace
@@ -48,7 +58,7 @@ def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
 
 
 def _with_targets(dataset: Dataset, column: Column, rows: BagRows, options: Options) -> Dataset:
-    """Read each bag's number or, with the option `threshold`, whether it is at least that."""
+    """Read each bag's number or, with the option `threshold`, whether the number reaches that."""
     threshold, hint = options.roles.threshold, f"A bag can have only one; check {flag('bag')}."
     if threshold is None:
         column = rows.per_bag(column, "the targets", hint)
@@ -65,7 +75,7 @@ def _with_targets(dataset: Dataset, column: Column, rows: BagRows, options: Opti
 def _strata(outcome: Column, bag_rows: BagRows, options: Options) -> Ints:
     """Return each bag's class in one of an experiment's several outcomes, to balance shared folds.
 
-    A target without a threshold counts as class 0. A bag without a value gets -1.
+    Without a threshold, every known target counts as class 0. A bag without a value gets -1.
     """
     column, threshold = bag_rows.per_instance(outcome), options.roles.threshold
     if options.roles.target is None:
@@ -93,8 +103,9 @@ def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
 def _positive_code(column: Column, classes: Classes, candidates: list[str]) -> int | None:
     """Return the code of the value that marks a positive instance, or None if all are negative.
 
-    It is the name of the bags' positive class, or else a word such as "yes", or else the only one
-    of the `candidates`, which are the values that no negative training bag has.
+    That value is the name of the bags' positive class, or else a word such as "yes". Failing those
+    it is the single value in `candidates`, which lists the values that no negative training bag
+    has.
     """
     values = column.as_categories.values
     if len(classes) == 2 and (code := find_class(classes[1], values)) is not None:
@@ -117,9 +128,9 @@ def _positive_code(column: Column, classes: Classes, candidates: list[str]) -> i
 def _check_negatives(name: str, classes: Classes, others: Classes, candidates: list[str]) -> None:
     """Raise unless the `others`, the non-positive labels of column `name`, are clearly negative.
 
-    A word that negative bags hold is a type of negative instance. Not so one of the `candidates`,
-    which they lack, or a misspelling of the positive class, or a third number, which is often a
-    code for unknown.
+    A word that occurs in negative bags is taken for a type of negative instance. Three kinds of
+    label are doubtful: the `candidates`, which occur in no negative bag; a misspelling of the
+    positive class; and a number that is neither class, which is often a code for unknown.
     """
     unknown = [value for value in others if find_class(value, classes) is None]
     suspects = {*candidates, *(value for value in unknown if to_number(value) is not None)}

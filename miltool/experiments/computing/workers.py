@@ -1,7 +1,8 @@
 """Decides where an experiment's jobs run: in this process, in a process pool or on a cluster.
 
-A job fits and scores some methods on one train/test split. The commands import this module before
-they check their arguments, so it leaves NumPy and scikit-learn to be imported later.
+A `Job` fits and scores some methods on one train/test split of the data set that it names as
+`dataset`. It `has_user_code` if its method is not wholly built in. The commands import this module
+before they check their arguments, so it leaves NumPy and scikit-learn to be imported later.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from miltool.experiments.evaluation import Job, JobData, JobResult
 
 _DEFAULT_WORKERS_ON_GPU = 2
-_MAX_SMALL_VALUES = 10**7  # instances × features of a data set on which a run may be very short
+_MAX_SMALL_VALUES = 10**7  # the most instances × features that count as small data
 
 
 class Workers:
@@ -46,9 +47,12 @@ class Workers:
     ) -> Generator[JobResult, None, None]:
         """Run the jobs, and yield each one's result as it finishes.
 
-        `job_data` holds the data sets by name. Each process keeps a context of its own on a GPU,
-        so with `on_gpu` there are by default only a few. Closing the generator ends the
-        processes.
+        `job_data` holds the data sets by name. `on_gpu` says that some job uses a GPU, where each
+        process takes memory of its own, so by default there are then only a few processes. Closing
+        the generator ends the processes.
+
+        While a pool's workers start, this process runs jobs itself, but only on small data: it may
+        still be busy when the workers begin, and that takes extra memory.
         """
         from miltool.experiments.computing.cluster import run_on_cluster
         from miltool.experiments.computing.pool import ProcessPool
@@ -64,7 +68,6 @@ class Workers:
             for job in jobs:
                 yield run_job(job_data[job.dataset], job)
         else:
-            # This process may still be on a job when the workers begin, which takes extra memory.
             is_small = all(data.n_values <= _MAX_SMALL_VALUES for data in job_data.values())
             with ProcessPool(n_workers, jobs, job_data) as pool:
                 if is_small and not on_gpu and not has_user_code:

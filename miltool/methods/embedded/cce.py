@@ -37,15 +37,15 @@ class CCE(BagClassifier):
     n_clusters : sequence of int, default=(10, 20, 40, 60, 80)
         The number of clusters in each clustering. The ensemble has one classifier for each.
     max_instances : int, default=5000
-        The maximum number of instances that k-means gets. Beyond it, they are drawn evenly from the
-        bags.
+        The maximum number of instances that k-means gets. If there are more, a sample is drawn
+        evenly from the bags.
     random_state : int, default=0
         The seed for that sample and for k-means.
 
     Attributes
     ----------
-    centres_ : list of ndarrays of shape (n_clusters, n_scaled_features)
-        The cluster centres of each clustering.
+    centres_ : list of ndarrays of shape (n_clusters, n_columns)
+        The cluster centres of each clustering, in the n_columns that `scaler_` returns.
     estimators_ : list of estimators
         The fitted classifier of each clustering.
     scaler_ : Standardiser
@@ -79,8 +79,8 @@ class CCE(BagClassifier):
     [0, 1, 0, 1]
     """
 
-    _streams = True
-    _revision = 2
+    _streams = True  # it can read bags that are too large for memory, a chunk at a time
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     n_clusters: Annotated[Sequence[PositiveInt], Field(min_length=1)] = (10, 20, 40, 60, 80)
@@ -92,7 +92,7 @@ class CCE(BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Cluster a sample of the instances, and fit a classifier for each clustering."""
-        self.scaler_ = distance_scaler(bags.sample())
+        self.scaler_ = distance_scaler(bags.sample())  # all instances, or some of large bags
         subsampled = subsample_instances(bags, self.max_instances, self.random_state)
         sample = self.scaler_.transform(subsampled.instances)
         n_distinct = len(np.unique(sample, axis=0))
@@ -107,9 +107,11 @@ class CCE(BagClassifier):
         ]
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the votes for the positive class less those against it, plus a tie-breaker."""
+        """Return the votes for the positive class less those against it, plus a tie-breaker.
+
+        The tie-breaker stays below 1, so it cannot overturn a majority.
+        """
         scores = np.array(list(map(predict_scores, self.estimators_, self._occupancies(bags))))
-        # The second term stays below 1, so it cannot overturn a majority.
         return np.where(scores > 0, 1, -1).sum(axis=0) + np.tanh(scores.mean(axis=0)) / 2
 
     def _occupancies(self, bags: Bags) -> list[Floats]:
@@ -124,7 +126,11 @@ class CCE(BagClassifier):
 
 
 def _occupancy(bags: Bags, centres: Floats) -> Floats:
-    """Return a matrix (n_bags, n_clusters): 1 where a bag has an instance in a cluster, else 0."""
+    """Return a matrix (n_bags, n_clusters): 1 where a bag has an instance in a cluster, else 0.
+
+    `distance_blocks` yields the distances for a block of instances at a time, and `bags.spread`
+    repeats each bag's value for each of its instances.
+    """
     nearest = [block.argmin(axis=1) for block in distance_blocks(bags.instances, centres)]
     occupancy = np.zeros((len(bags), len(centres)))
     occupancy[bags.spread(np.arange(len(bags))), np.concatenate(nearest)] = 1

@@ -20,10 +20,16 @@ from miltool.methods.embedded.base import CalibratedEmbeddingClassifier, Embeddi
 
 @init_from_fields
 class _Statistics(EmbeddingMethod):
-    """The parameters and the embedding that the three bag-statistics estimators share."""
+    """The parameters and the embedding that the three bag-statistics estimators share.
 
-    _multiclass = True
-    _streams = True
+    `EmbeddingMethod` turns each bag into a vector with the transformer from `_make_embedding`, and
+    fits `estimator` on the vectors, or `_default_learner()` if that is None. `init_from_fields`
+    writes an `__init__` from the annotated fields, and `with_more_parameters` appends a subclass's
+    fields to it.
+    """
+
+    _multiclass = True  # one model takes any number of classes, without one-vs-rest
+    _streams = True  # it can read bags that are too large for memory, a chunk at a time
 
     estimator: Learner | None = None
     statistics: Statistics = ("min", "mean", "max")
@@ -54,8 +60,8 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
         out-of-fold scores (Platt scaling). None means True, unless `estimator` is given without an
         `objective`. False gives the method as published.
     objective : {"accuracy", "balanced_accuracy", "f1"}, default=None
-        The metric that the decision threshold of the calibrated scores is set for. None means an
-        experiment's first metric, and otherwise accuracy. It does not change the probabilities.
+        The metric that the decision threshold of the calibrated scores is set for. None means
+        accuracy or, in an experiment, its first metric. It does not change the probabilities.
 
     Attributes
     ----------
@@ -66,8 +72,8 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     sigmoid_ : Sigmoid or None
         The calibration curve, or None if the model is not calibrated.
     thresholds_ : ndarray or None
-        The decision threshold in log odds (with more than two classes, one for each), or None if
-        the model is not calibrated.
+        The decision threshold in log odds (with more than two classes, one for each class), or
+        None if the model is not calibrated.
     classes_ : ndarray of shape (n_classes,)
         The class labels.
     n_features_in_ : int
@@ -93,7 +99,7 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
+    _needs_few_folds = True  # calibrate on fewer folds, as less data hardly changes its scores
 
     calibrate: bool | None = None
     objective: Objective | None = None
@@ -151,7 +157,7 @@ class BagStatisticsRegressor(_Statistics, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
     def _default_learner(self) -> Learner:
         return ExtraTreesRegressor(max_features=1 / 3, random_state=self.random_state)
