@@ -1,8 +1,12 @@
 """Decides whether lower or higher scores are better in a table that `rank` was given.
 
-A run's metric says so itself. For a CSV file the user may say; otherwise it is inferred from the
-name of the score column or of the file, such as "test_rmse". A *loss* is a metric for which lower
-is better. The patterns match names after `normalise_name`: lower-case words with single spaces.
+The table of a *run*, an experiment of miltool's, has `results`, and its metric has a known
+direction. For a CSV file the user may give the direction. Otherwise it is inferred from the name of
+the score column or of the file, such as "test_rmse". A *loss* is a metric for which lower is
+better. The patterns match names after `normalise_name`: lower-case words with single spaces.
+
+A specific loss, `_LOSS`, may stand anywhere in a name. A bare "error" or "loss" counts only if the
+name has nothing else but qualifiers, such as "test". `_AMBIGUOUS` spares words such as "gloss".
 """
 
 import re
@@ -15,7 +19,6 @@ from miltool.core.errors import MiltoolError, flag
 from miltool.core.metrics import METRICS
 
 _QUALIFIER = r"(test|train|training|val|validation|cv|mean|avg|average|median)"
-# A specific loss may stand anywhere in a name; "error" or "loss" only with qualifiers around it.
 _LOSS = re.compile(
     r"\b(r?ms(l?e|d)|ma[ep]e?|smape|medae|nll|ece|eer|brier|log ?loss(es)?|(cross )?entropy loss"
     r"|cross entropy|(hinge|hamming|zero one|0 1) loss|err(or)? ?rates?|misclassification"

@@ -1,8 +1,14 @@
 """`ScoreTable`: the scores of methods by data sets for one metric, with their ranks.
 
-It is made from a run's results here, or from a CSV file in `table_csv`. The tests and reports all
-start from it. A *cell* is one method on one data set. A *published row* holds scores that were
-copied from a paper, for a method that was not run.
+It is made from a run's results here, or from a CSV file in `table_csv`. Statistical tests and
+reports start from it. A *cell* is one method on one data set. A *published row* holds scores that
+were copied from a paper, for a method that was not run.
+
+A *run* is an experiment that was carried out. `results.scores` has a row for each cell and fold,
+and `results.run` describes the run. There `published` holds a paper's accuracies by method and data
+set, and `quoted` names the ones to add as rows. A data set's record has `no_model`, the score of a
+trivial prediction by metric; `missing`, set if the data could not be obtained; and `same_bags_as`,
+the name of the first data set that shares its bags.
 """
 
 import math
@@ -70,8 +76,8 @@ class ScoreTable:
         metric = metric or run.metrics[0]
         if metric not in run.metrics and metric not in (available := scored_metrics(results)):
             raise MiltoolError(f"{run.name} has no '{metric}'. {did_you_mean(metric, available)}")
-        with_baseline = (name for dataset in run.datasets for name in dataset.no_model)
-        means = {name: cell_means(results, name) for name in {metric, *with_baseline}}
+        baseline_metrics = (name for dataset in run.datasets for name in dataset.no_model)
+        means = {name: cell_means(results, name) for name in {metric, *baseline_metrics}}
         notes, values = tuple(table_notes(results, metric, means)), pd.DataFrame(means[metric])
         if metric == "accuracy":
             for label in run.quoted:
@@ -128,11 +134,15 @@ class ScoreTable:
 
     @cached_property
     def ranked_values(self) -> pd.DataFrame:
-        """The part of `values` that is ranked, in which no score is missing."""
+        """The part of `values` that is ranked, in which no score is missing.
+
+        Data sets that have only published scores are left out, unless no method has any other
+        score.
+        """
         if not np.isnan(self.values.to_numpy()).any():  # the usual case; pandas is slow below
             return self.values
         measured = self.values.drop(index=self.published_rows).dropna(how="all")
-        was_run = measured.notna().any() | measured.empty
+        was_run = measured.notna().any() | measured.empty  # by data set
         return drop_incomplete(self.values.loc[:, was_run])
 
     @cached_property

@@ -1,6 +1,9 @@
 """`compare` and `run`, which cross-validate methods on data sets, from arguments or from a config.
 
 Both import the heavy libraries late, so that a bad argument or config is refused quickly.
+
+A *plan* is an experiment with its data loaded and split. `run_experiment` carries it out. Unless
+the experiment came from a file, a config that repeats it is saved under the name that is passed.
 """
 
 from __future__ import annotations
@@ -49,8 +52,8 @@ def compare(
         labels are floats of more than two values, or if the methods are regressors. A structured
         array of events and times is for survival.
     methods : list, or dict by label, default=None
-        Specs as for `make_method`, estimators, or subclasses of `torch.nn.Module`. None means
-        `auto` and a few others that suit the data.
+        Names such as "minb", mappings such as {"type": "minb", "bins": 5}, estimators, or
+        subclasses of `torch.nn.Module`. None means `auto` and a few others that suit the data.
     folds : int, default=None
         The number of stratified folds, which keep groups whole. None means 10, or the size of the
         smallest class if that is less.
@@ -183,7 +186,7 @@ def run(
             experiment = build_experiment(source, Path(config_name))
         else:
             experiment = load_experiment(source)
-        with repacking() if fresh else nullcontext():  # which passes over the cache of bags
+        with repacking() if fresh else nullcontext():  # rebuilds the cached arrays of bags
             plan = make_plan(subset_experiment(experiment, repeats, datasets, methods), strict)
     plan = plan.with_settings(reuse=reuse or experiment.reuse)
     return run_experiment(plan, workers, out, config_name, fresh)
@@ -194,7 +197,7 @@ def isolating_crashes() -> Iterator[None]:
     """Run users' methods in another process inside this block, even with `jobs=1`.
 
     A method that crashes then shows as failed and the run goes on, but no debugger can follow it.
-    The commands run inside this block.
+    The command line runs its experiments inside this block.
     """
     token = _ISOLATE_CRASHES.set(True)
     try:

@@ -1,8 +1,16 @@
 """`Model`: a fitted bag method that reads new data, and predicts, evaluates and explains it.
 
-A model's `Schema` holds the task, features and classes of training and how that data was read. Its
-`record` holds fingerprints of the training bags, which are saved apart, in the .record file.
-A bag is *unfamiliar* if it is unlike the training bags, and *blank* if it has no value at all.
+A model's `Schema` holds the task, the features and the classes of its training data, the options
+with which that data was read, and the columns that were `left_out`. The schema's `record` holds
+fingerprints of the training bags, by which test sets are checked. They are saved apart from the
+model, in the .record file, except for a *public part* that tells of no single bag.
+
+A bag is *unfamiliar* if it is unlike the training bags, as judged by the estimator's detector,
+`familiarity_`. A bag is *blank* if it has no value at all. `Uncertainty` holds the out-of-fold
+errors for conformal prediction, which gives each bag a *region*: an interval, or a set of classes.
+A *source* is a name, a path or a data frame, to which the reading options apply. A `Destination` is
+a checked path to write to. `read_new_data` also returns `positive_index`, the index among the
+model's classes of the class that the option `positive` names, or None without that option.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -81,7 +89,7 @@ class Model:
             raise MiltoolError("Model takes a fitted estimator; open a file with Model.load.")
         files.check_storable(estimator)
         self.estimator = estimator
-        self._name = "the model"  # for messages; that of a loaded model is its path
+        self._name = "the model"  # for messages; a loaded model goes by its path
         self._versions = versions()
         self._training_files: list[Path] = []
         self._file: Path | None = None  # from which it was loaded
@@ -89,7 +97,10 @@ class Model:
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        """The training labels, if it classifies; of two, the positive one comes second."""
+        """The training labels, if it classifies; of two, the positive one comes second.
+
+        The estimator's `classes_` are sorted, and its `flipped_` says that the first is positive.
+        """
         labels = np.asarray(getattr(self.estimator, "classes_", ())).tolist()
         return tuple(labels[::-1] if getattr(self.estimator, "flipped_", False) else labels)
 
@@ -108,7 +119,7 @@ class Model:
         model : Model
         """
         stored = files.read_model_file(Path(path))
-        stored["seen"] |= read_record(Path(path))
+        stored["seen"] |= read_record(Path(path))  # "seen" is the record of the training bags
         model = cls(stored["model"])
         model._set_metadata(stored)
         model._name, model._versions = str(path), stored["versions"]
@@ -128,10 +139,10 @@ class Model:
         force : bool, default=False
             Replace any other file too, but never the training data.
         """
-        seen = self._schema.record
+        full_record = self._schema.record
         metadata: dict[str, Any] = {
             "reading": self._schema.reading_options,
-            "seen": overlap.public_part(seen),
+            "seen": overlap.public_part(full_record),
             "left_out": self._schema.left_out,
             "summary": self._reading_summary,
             "usual": self._baseline,
@@ -142,7 +153,7 @@ class Model:
             metadata["uncertainty"] = vars(self._uncertainty)
         spec = describe_estimator(self.estimator) if self._spec is None else self._spec
         path, inputs = Path(path), self._training_files
-        record = seen if overlap.can_recognise_bags(seen) else None
+        record = full_record if overlap.can_recognise_bags(full_record) else None
         files.write_model_file(
             self.estimator, path, spec, record=record, inputs=inputs, force=force, **metadata
         )
@@ -205,7 +216,7 @@ class Model:
             y_pred = np.asarray(estimator.predict(dataset.bags)) if classes else outputs["scores"]
         class_names = map(str, getattr(estimator, "classes_", ()))
         y_proba = {name: outputs["proba"][:, classes.index(name)] for name in class_names}
-        columns: dict[str, Any] = task.model_columns(outputs["scores"], y_proba)
+        columns: dict[str, Any] = task.model_columns(outputs["scores"], y_proba)  # score, p_<class>
         if self._uncertainty:
             region = self._uncertainty.region(task, outputs, classes, level)
             columns |= task.region_columns(region, classes)
@@ -218,7 +229,7 @@ class Model:
         table = _mask_rows(table, is_blank)
         table["unfamiliar"] = is_unfamiliar = self._is_unfamiliar(dataset)
         unfamiliar.warn_if_many(dataset, is_unfamiliar & ~is_blank)
-        if estimator.familiarity_ is None:  # without that, it cannot call any bag familiar
+        if estimator.familiarity_ is None:  # with no detector, unmarked bags are left as missing
             table["unfamiliar"] = table["unfamiliar"].astype("boolean").where(is_unfamiliar)
         if embeddings_file:
             embeddings_file.write(frame_as_csv(self._embedding_table(dataset.ids, dataset.bags)))
@@ -264,8 +275,8 @@ class Model:
         Parameters
         ----------
         data : str, Path, Dataset, DataFrame, Bags or list of arrays
-            The test bags. Copies of training bags are left out. Of the training file, the bags
-            that `fit` held out are scored.
+            The test bags. Copies of training bags are left out. If this is the training file, only
+            the bags that `fit` held out are scored.
         y : array-like of shape (n_bags,), default=None
             The true labels or targets, for bags that are given as arrays.
         level : float, default=None
@@ -309,7 +320,7 @@ class Model:
     ) -> pd.DataFrame:
         """Compute the permutation importance of each feature and covariate.
 
-        That is how much worse the metric gets when each bag has another bag's values of it.
+        That is how much worse the metric gets if each bag has another bag's values of the feature.
 
         Parameters
         ----------
@@ -340,7 +351,7 @@ class Model:
         """
         estimator, schema, task = self.estimator, self._schema, self._schema.task
         wanted = [str(name) for name in as_tuple("feature", feature)]
-        metric = metric or task.main_metrics[0]
+        metric = metric or task.main_metrics[0]  # the task's default
         if metric not in task.metrics:
             hint = errors.did_you_mean(metric, task.metrics)
             raise MiltoolError(f"{flag('metric')}: {task.name} has no '{metric}'. {hint}")
@@ -406,9 +417,10 @@ class Model:
         plot : str or Path, default=None
             Draw the scores on the instances' x and y, to this .png, .svg or .pdf file.
         image : str or Path, default=None
-            A picture of the slide to draw them on. In the path, {slide} stands for each one's name.
+            A picture of the slide to draw the scores on. In the path, {slide} stands for its name.
         image_scale : float, default=None
-            The slide's width over the picture's. It is needed unless the slide's file has its size.
+            The slide's width divided by the picture's. It is needed unless the slide's file states
+            the slide's size.
         geojson : str or Path, default=None
             Write each slide's tiles with their scores, for QuPath. The path may hold {slide} too.
         tile_size : float, default=None
@@ -432,7 +444,8 @@ class Model:
         explanations : DataFrame
             A row for each listed instance or feature, with the columns `bag`, `prediction`,
             `kind`, `rank`, `item` and `score`. Instances count from 1 within their bag. Where a
-            bag may have several files, `file` and `file_item` tell which, and the place there.
+            bag may have several files, `file` names the instance's file, and `file_item` is its
+            place in that file.
         """
         for name, count in {"top": top, "features": features}.items():
             if count is not None and not (isinstance(count, Integral) and count >= 0):
@@ -491,15 +504,15 @@ class Model:
         Any key may be absent, as in a file that `save_model` wrote of a bare estimator.
         """
         self._spec = metadata.get("spec")  # the method as the user wrote it
-        conformal_bounds = metadata.get("uncertainty")
-        self._uncertainty = Uncertainty(**conformal_bounds) if conformal_bounds else None
-        reading, seen = metadata.get("reading", {}), metadata.get("seen", {})
-        schema = Schema.from_estimator(self.estimator, reading, seen)
+        conformal_errors = metadata.get("uncertainty")
+        self._uncertainty = Uncertainty(**conformal_errors) if conformal_errors else None
+        reading, record = metadata.get("reading", {}), metadata.get("seen", {})
+        schema = Schema.from_estimator(self.estimator, reading, record)
         self._schema = replace(schema, left_out=metadata.get("left_out", {}))
         self._reading_summary = metadata.get("summary", "")  # a line on how the data was read
         self._baseline = metadata.get("usual")  # the commonest class, or the mean target
-        self._score_ranges = metadata.get("score_ranges", {})  # which set a heat map's colours
-        self._holds_data = metadata.get("holds_data", False)  # whether `fit` found bags in it
+        self._score_ranges = metadata.get("score_ranges", {})  # for a heat map's colour scale
+        self._holds_data = metadata.get("holds_data", False)  # if `fit` found training data in it
 
     def _read_test_set(
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
@@ -602,9 +615,11 @@ def source_name(source: Any, dataset: Dataset) -> str:
 
 
 def _mask_rows(table: pd.DataFrame, rows: Mask) -> pd.DataFrame:
-    """Set these rows to missing values in every column but the first, and return the table."""
+    """Set these rows to missing values in every column but the first, and return the table.
+
+    Integers and booleans become objects first, so that they keep their type beside missing values.
+    """
     for name in table.columns[1:] if rows.any() else ():
-        # As objects, integers and booleans keep their type beside a missing value.
         column = table[name] if table[name].dtype.kind == "f" else table[name].astype(object)
         table[name] = column.mask(rows)
     return table

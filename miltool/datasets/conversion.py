@@ -1,4 +1,9 @@
-"""Writes a data set in another format, for `miltool convert`, and says what is lost."""
+"""Writes a data set in another format, for `miltool convert`, and says what is lost.
+
+`target_names` gives the options with which the written file must be read to find its targets or
+survival times; for classes it is empty. `flag` spells an option as the user would write it. A
+`Destination` is a path that has been checked as safe to write to.
+"""
 
 import bz2
 import gzip
@@ -40,7 +45,8 @@ def check_output_format(path: Path) -> None:
 def write_dataset(dataset: Dataset, destination: Destination) -> None:
     """Write the data set as ARFF, CSV or TSV, by the name of the destination.
 
-    The file is then read back, and each difference from the original gives a warning.
+    The file is then read back, and each difference from the original gives a warning. The reader's
+    own warnings, and its messages on what is ambiguous, are dropped.
     """
     path = destination.path
     check_output_format(path)
@@ -63,6 +69,8 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
     """Yield what the `copy` that was read back lacks, each as the end of "FILE cannot carry ...".
 
     `has_class_order` says whether the format records the order of the classes, as ARFF does.
+
+    Without that order, a reader takes the positive class from the names, if they suggest one.
     """
     if options := " ".join(flag(*pair) for pair in target_names(original).items()):
         yield f"that the labels are {original.task_type.outcome_noun}; read it with {options}."

@@ -20,7 +20,7 @@ _Pairs = str | Sequence[str] | Mapping[str, Any]  # each "COLUMN=VALUE", or valu
 
 
 class FrameOptions(TypedDict, total=False):
-    """The `ReadingOptions` but for `bag` and `label`, which `from_frame` takes by position."""
+    """All `ReadingOptions` except `bag` and `label`, which `from_frame` takes by position."""
 
     labels: str | Path | None
     on: str | None
@@ -64,7 +64,7 @@ class ReadingOptions(FrameOptions, total=False):
     ----------------
     bag : str or int, default=None
         The column of bag ids, by name or by number from 1, as for every column below. "none" makes
-        each row a bag. By default the column with an evident name.
+        each row a bag. By default the column with an evident name, such as "bag_id".
     label : str or int, default=None
         The column of labels; "none" if there is none. By default the column with an evident name.
         `compare` also takes a list, for several outcomes.
@@ -111,7 +111,8 @@ class ReadingOptions(FrameOptions, total=False):
     nominal : str, int or list, default=None
         Columns that hold categories, even if they look like numbers.
     missing : str, list or dict, default=None
-        "COLUMN=VALUE": this code is a missing value. With the value "none", no code or word is.
+        "COLUMN=VALUE": this code is a missing value. With the value "none", no word in that
+        column, not even "NA", is taken as missing.
     keep : str, int or list, default=None
         Columns to carry along with the instances, never as features.
     files : str, default=None
@@ -144,6 +145,9 @@ def with_reading_options(function: _Function) -> _Function:
 
     An option that is None, its default, does not reach the function. The docstring gets the
     section "Other Parameters" before its "Examples", without the options that the function names.
+
+    `entries` holds each option's text from the docstring of `ReadingOptions`. It is empty under
+    `python -OO`, and the names then come from the annotations.
     """
     signature, types = inspect.signature(function), ReadingOptions.__annotations__
     *parameters, _ = signature.parameters.values()

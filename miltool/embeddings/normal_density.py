@@ -62,14 +62,9 @@ class NormalDensity:
         n_features = X.shape[1]
         if not self.means.shape == self.deviations.shape == (2, n_features):
             raise ValueError("the density is damaged")
-        sums, cache = (
-            np.zeros((len(offsets) - 1, n_features)),
-            np.full((n_features, _CACHE_SLOTS, 2), np.nan),
-        )
-        params = self._packed_parameters()
-        _sum_ratios(
-            read_only(X), offsets, params, math.log(floor), np.empty(n_features), cache, sums
-        )
+        sums, scratch = np.zeros((len(offsets) - 1, n_features)), np.empty(n_features)
+        params, cache = self._packed_parameters(), np.full((n_features, _CACHE_SLOTS, 2), np.nan)
+        _sum_ratios(read_only(X), offsets, params, math.log(floor), scratch, cache, sums)
         return sums
 
     def for_features(self, features: Ints) -> Self:
@@ -120,9 +115,7 @@ def rounding_residues(constants: Floats, y: Ints, weights: Floats) -> Floats:
         means = np.outer(values, class_weights).cumsum(axis=1)[:, -1] / class_weights.cumsum()[-1]
         errors = values - means
         upper, lower = ((errors + side * width / 2) / (width / 6) for side in (1, -1))
-        masses.append(
-            np.maximum(ndtr(upper) - ndtr(lower), 1e-75)
-        )  # a floor, so that the log is finite
+        masses.append(np.maximum(ndtr(upper) - ndtr(lower), 1e-75))  # keeps the log finite
     return np.log(masses[1] / masses[0]).clip(-1e-15, 1e-15)[positions]
 
 
@@ -261,7 +254,7 @@ def _sum_sorted_ratios(
 @subroutine
 def _params_at(params: Floats, k: int) -> tuple[float, ...]:
     """Return column k of the packed parameters as a tuple."""
-    c = params  # a short alias
+    c = params
     return c[0, k], c[1, k], c[2, k], c[3, k], c[4, k], c[5, k], c[6, k]
 
 

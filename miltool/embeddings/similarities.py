@@ -24,7 +24,7 @@ from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 from miltool.numeric.segments import pool_segments
 
-_MAX_BAGS = 400  # about the most prototypes that are made
+_MAX_BAGS = 400  # the approximate limit on the number of prototypes
 _MAX_INSTANCES = 2000  # in a sample of instances, and roughly in a chunk of bags
 _MAX_Z_SCORE = 3
 _MAX_CACHED_BAGS = 3000  # the comparisons of more training bags are made again on each pass
@@ -154,7 +154,9 @@ class WhitenedMeanSimilarities(Similarities):
         centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
         residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
-        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9  # 30% of the mean
+        ridge = (
+            0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
+        )  # 0.3 × mean eigenvalue
         self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
         self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
         return self._make_passes(bags, np.float64)
@@ -212,6 +214,8 @@ class SetSimilarities(Similarities):
 
         The matching kernel averages two directions. `match_sums` matches each instance of a bag to
         its nearest in the prototype, and `inward` each instance of the prototype to the bag.
+
+        Squared distances under 1e-6 are rounding errors, and are raised to that value.
         """
         pair_sums, match_sums, worst, nearest = self._pool_distances(bags)
         if bags is self.prototypes:
@@ -232,7 +236,7 @@ class SetSimilarities(Similarities):
             (match_sums / bags.sizes[:, None] + inward) / 2,
             products,
             np.exp((products - (norms[:, None] + ref_norms) / 2) / max(ref_norms.mean(), 1e-12)),
-            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),  # below is noise
+            *(np.sqrt(squares.clip(min=1e-6)) for squares in (best, worst)),
         ]
 
     def _pool_distances(self, bags: Bags) -> tuple[Floats, Floats, Floats, Floats]:

@@ -21,6 +21,8 @@ from miltool.numeric.linear_programmes import solve_lp
 class HullSolution:
     """The optimum of the hull relaxation, for K classifiers, J examples and P instances in bags.
 
+    Each of those instances has a *copy* of α, as `solve_hulls` describes.
+
     Attributes
     ----------
     objective : float
@@ -67,12 +69,17 @@ def solve_hulls(
     In a bag the shares sum to 1, and the copies to α and ξ. `reduced` has shape (B, J); where
     `reduced[i, j]`, each copy of bag i must also give example j a margin of η. `costs` and
     `bag_costs` are the penalties of the examples' and the bags' slacks.
+
+    A copy has one constraint, with a slack of its own, for its instance and for each of its
+    reductions. There are R such constraints in all: `rows` has their votes, and `copy_of` their
+    copies. `pairs` has each reduced bag i and example j, encoded as i·J + j. The block rows of A
+    are the examples' margins, the copies' margins, and the sums over a bag of the slacks, of the
+    shares, and of the copies of α.
     """
     (J, K), P, B = margins.shape, votes.n_instances, len(votes)
-    bag_of = votes.spread(np.arange(B))
+    bag_of = votes.spread(np.arange(B))  # the bag of each instance
     copy_ids, example_ids = np.nonzero(reduced[bag_of])  # of each reduction of a copy
     pairs, pair_of = np.unique(bag_of[copy_ids] * J + example_ids, return_inverse=True)
-    # A copy has a row, with a slack, for its own instance and for each of its reductions.
     copy_of = np.append(np.arange(P), copy_ids)
     rows = np.vstack([votes.instances, margins[example_ids]])
     R, sum_by_bag = len(rows), _one_hot(bag_of, B).T

@@ -18,11 +18,15 @@ def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
 
     `X` has shape (n_rows, n_features), and `signs` holds each row's class as −1 or 1. Each
     iteration takes a Newton step on the optimality conditions, in `coefs` (w, then b) and in four
-    variables per row, shortened so that those four stay above 0: `alphas`, the multiplier of the
-    margin constraint; `betas`, that of the slack, which is the cost less alpha; `surpluses`, how
-    far the margin exceeds 1; and `slacks`, how far it falls short of 1.
+    variables per row, shortened so that those four stay above 0:
+
+    - `alphas`: the multiplier of the margin constraint.
+    - `betas`: the multiplier of the constraint slack ≥ 0, which equals the cost minus alpha.
+    - `surpluses` and `slacks`: how far the margin exceeds 1, and how far it falls short of 1.
+
+    A step aims to make each alpha × surplus and each beta × slack equal to `barrier`.
     """
-    centre = X.mean(axis=0)
+    centre = X.mean(axis=0)  # centring helps the conditioning, and is undone in the intercept
     signed_rows = np.asfortranarray(np.column_stack([X - centre, np.ones(len(X))]) * signs[:, None])
     is_penalised, coefs = np.append(np.ones(len(centre)), 0), np.zeros(len(centre) + 1)
     alphas, betas = costs / 2, costs / 2

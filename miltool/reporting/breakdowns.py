@@ -3,6 +3,13 @@
 A *subgroup* is the test bags with one value of a column, such as `site=A`. The `*_grid` functions
 format one data frame, for a run or for a model's `Evaluation`. The `*_blocks` functions choose the
 tables to show for a run.
+
+A `Block` is a part of a report, such as `Notes` or a `Grid`. A `Grid` takes a title, a header, rows
+of text, and the number of columns that name the rows. With `can_stack`, an interval may go under
+its value to save width. A *run* is an experiment that was carried out, and its data set is
+`held_out` if it has a fixed test set in place of folds. A *rank-based* metric, such as the AUC,
+compares bags with each other. `run.ranks_within_folds` says that only bags of one fold were
+compared.
 """
 
 import pandas as pd

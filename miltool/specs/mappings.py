@@ -14,7 +14,7 @@ OBJECT_KEY = "object"  # in place of `type`, where a mapping holds an estimator 
 
 
 def as_mapping(spec: Any, where: str) -> dict[str, Any]:
-    """Return a name or a mapping as a new dict. `where` is the spec's key path, for messages."""
+    """Return a name or a mapping as a new dict. `where` locates it in a config, for messages."""
     if isinstance(spec, str):
         return {"type": spec}
     if isinstance(spec, type):
@@ -37,9 +37,10 @@ def spec_record(spec: Any, where: str) -> dict[str, Any]:
 
 
 def with_selection(spec: Any, select: Any) -> Any:
-    """Return the spec with the feature selection `select`, unless it has that key, even as null.
+    """Return the spec with the feature selection `select`, unless the spec has the key "select".
 
-    If the spec is a list of methods to tune or sweep over, each of those gets the selection.
+    A spec may thus opt out with `select: null`. If it lists methods under "tune" (to pick the best)
+    or "sweep" (to run each), every one of those methods gets the selection.
     """
     if select is None:
         return spec

@@ -1,4 +1,11 @@
-"""The base class of all classifiers of bags. It encodes the labels, and does one-vs-rest."""
+"""The base class of all classifiers of bags. It encodes the labels, and does one-vs-rest.
+
+`BagPredictor`, the base class, builds scores in three layers. The private *hooks* of a subclass,
+such as `_scores`, work on validated and cleaned bags. The methods named `combined` wrap the hooks,
+and here they join the one-vs-rest models. `score_new_bags` takes bags as the user gives them, and
+adds the effect of any *covariates*, which are values that describe a whole bag. Inside, labels are
+*codes* from 0, and of two classes 1 is always the positive one.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -67,7 +74,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     """
 
     task_type = CLASSIFICATION
-    _multiclass: ClassVar[bool] = False
+    _multiclass: ClassVar[bool] = False  # whether the hooks take more than two classes
     per_class_: Sequence["BagClassifier"] = ()
 
     def fit(
@@ -88,9 +95,9 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         sample_weight : array-like of shape (n_bags,), default=None
             The weight of each bag.
         positive : label, default=None
-            Which of two classes the key instances mark, as a label or its text. By default the one
-            that the data was loaded with, or that the names suggest (1 over 0, "active" over
-            "inactive"), or else the one that sorts last.
+            The positive one of two classes, as a label or its text: a bag is in that class if it
+            has a key instance. By default it is the one that the data was loaded with, or that the
+            names suggest (1 over 0, "active" over "inactive"), or else the one that sorts last.
         groups : array-like of shape (n_bags,), default=None
             Inner folds keep the bags of one group together. By default those of `Bags`.
 
@@ -196,7 +203,11 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return scores_to_proba(np.asarray(self._scores(bags), dtype=float))
 
     def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit the hooks once or, if they cannot take this many classes, a clone for each class."""
+        """Fit the hooks once or, if they cannot take this many classes, a clone for each class.
+
+        `tuned` is the estimator to clone, whose parameters need no more tuning. Out-of-fold scores
+        that the clones computed anyway are kept, as the model of any covariates is fitted on them.
+        """
         if len(self.classes_) == 2 or self._multiclass:
             self._fit(bags, y, weights)
             return
@@ -226,12 +237,15 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return break_ties(scores, self.tie_order_)
 
     def combined_proba(self, bags: Bags) -> Floats:
-        """Return the probabilities, of which the highest always belongs to the predicted class."""
+        """Return the probabilities, of which the highest always belongs to the predicted class.
+
+        The one-vs-rest probabilities may tie, as they often do at 0 or 1, or may disagree with the
+        scores. For such a bag they are derived from the scores, which decide in `predict`.
+        """
         if not self.per_class_:
             return self._proba(bags)
         proba = np.column_stack([model._proba(bags)[:, 1] for model in self.per_class_])
         scores = self.combined_scores(bags)
-        # Probabilities of 0 or 1 often tie. The scores then decide, as they do in `predict`.
         is_tied = (proba == proba.max(axis=1, keepdims=True)).sum(axis=1) > 1
         agree = ~is_tied & (predicted_codes(proba) == predicted_codes(scores))
         return np.where(agree[:, None], normalise_rows(proba), scores_to_proba(scores))
@@ -240,9 +254,11 @@ class BagClassifier(ClassifierMixin, BagPredictor):
         return self._explain_instances(bags, lambda model, subset: model._instance_scores(subset))
 
     def combined_removal_scores(self, bags: Bags) -> Floats:
+        """Return for each instance how far its bag's score falls without it."""
         return self._explain_instances(bags, BagPredictor.combined_removal_scores)
 
     def combined_feature_scores(self, bags: Bags) -> Floats | None:
+        """Return what each feature adds to each bag's score, or None if the method cannot tell."""
         scores = np.empty((len(bags), bags.n_features))
         for model, mask in self._explaining_models(bags):
             if (part := model._feature_scores(bags[mask])) is None:

@@ -24,8 +24,8 @@ class MiGraphEmbedding(BagKernelEmbedding):
     bag_size : int, default=500
         A larger bag is represented by this many instances, spread evenly over it.
     max_prototypes : int, default=500
-        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
-        from the classes.
+        The maximum number of training bags to compare with, the *prototypes*. Beyond it, they are
+        drawn evenly from the classes.
     max_instances : int, default=4000
         With more instances than this in all prototypes, the largest prototypes are subsampled.
     random_state : int, default=0
@@ -61,7 +61,7 @@ class MiGraphEmbedding(BagKernelEmbedding):
     array([1., 1., 1., 1.])
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     gamma: PositiveFloat | None = None
     bag_size: PositiveInt = 500
@@ -70,27 +70,30 @@ class MiGraphEmbedding(BagKernelEmbedding):
     random_state: Seed = 0
 
     def _fit_kernel(self) -> None:
+        """Learn what the kernel needs, after the base class has set `scaler_` and `prototypes_`."""
         self.gamma_ = self.gamma or 1 / self.prototypes_.n_features
         self.shares_ = np.concatenate([self._clique_weights(bag) for bag in self.prototypes_])
         self.projection_ = nystroem_projection(self._kernel(self.prototypes_))
 
     def _embed(self, bags: Bags) -> Floats:
+        """Return the coordinates of bags that the base class has scaled and cut to `bag_size`."""
         return self._kernel(bags) @ self.projection_
 
     def _kernel(self, bags: Bags) -> Floats:
         """Return the miGraph kernel, of shape (n_bags, n_prototypes)."""
         points = self.prototypes_.instances
         sums = np.array([self._clique_weights(bag) @ self._gaussian(bag, points) for bag in bags])
-        return column_pooler(self.prototypes_, np.add)(sums * self.shares_)
+        return column_pooler(self.prototypes_, np.add)(sums * self.shares_)  # sums by prototype
 
     def _clique_weights(self, bag: Floats) -> Floats:
         """Return one over each instance's number of neighbours, scaled so that k(bag, bag) is 1.
 
         Two instances are neighbours if their similarity is at least the mean in the bag.
+
+        Rounding can wipe out a huge instance's similarity to itself, hence the two lower bounds.
         """
         similarity = self._gaussian(bag, bag)
         weights = 1 / (similarity > similarity.mean() - 1e-9).sum(axis=1).clip(min=1)
-        # Rounding can wipe out a huge instance's similarity to itself.
         return weights / np.sqrt(max(weights @ similarity @ weights, weights @ weights))
 
     def _gaussian(self, rows: Floats, points: Floats) -> Floats:

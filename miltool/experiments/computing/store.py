@@ -3,6 +3,8 @@
 A file holds some methods' results on one split of one data set. Splits and methods go by their
 *keys*, which are hashes of all that a result depends on. A file is named after its split's key and
 its own checksum, and never changes: two runs cannot spoil each other's files, and damage shows.
+
+A `FoldResult` is a dict of one method's outputs on a split, or has the key "failure".
 """
 
 import hashlib
@@ -16,7 +18,7 @@ from miltool.core.errors import warn
 from miltool.core.resources import write_atomically
 from miltool.experiments.evaluation import FoldResult
 
-FORMAT = 2
+FORMAT = 2  # the version of the format of the files that are written
 
 
 class Store:
@@ -35,7 +37,10 @@ class Store:
         return cls(folder)
 
     def for_user_method(self, run_name: str, method_key: str, data_key: str) -> "Store":
-        """Return the separate store of one run's method with the user's code, on one data set."""
+        """Return the store for one run's results, on one data set, of a method with user code.
+
+        A key does not show whether that code has changed, so such results are kept apart.
+        """
         name = _checksum(f"{run_name} {method_key} {data_key}".encode())
         return Store(self.folder / "own" / name)
 
@@ -46,9 +51,10 @@ class Store:
         self._files.clear()
 
     def load(self, split_key: str, oldest_format: int = 1) -> dict[str, FoldResult]:
-        """Return the stored results on this split by method key; of two, the later one counts.
+        """Return the stored results on this split, by method key.
 
-        Files in a format before `oldest_format` are passed over.
+        If a method has two results, the later one counts. Files in a format before `oldest_format`
+        are passed over.
         """
         dated_files = []
         for path in self._files[split_key[:32]]:

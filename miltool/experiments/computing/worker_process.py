@@ -26,7 +26,7 @@ def initialize(parent_pipe: Connection, folder: Path) -> None:
     """Prepare a new worker, which leaves Ctrl-C to its parent and ends when the parent does.
 
     Nothing is ever sent through `parent_pipe`, but it closes even if the parent is killed. The
-    worker then removes `folder`, the pool's temporary one, in the parent's place.
+    worker then removes `folder`, the pool's temporary folder, as the parent no longer can.
     """
 
     def exit_with_parent() -> None:
@@ -42,7 +42,10 @@ def initialize(parent_pipe: Connection, folder: Path) -> None:
 
 
 def run_job_file(job_file: Path, data_file: Path) -> Path:
-    """Run the pickled job on the pickled data set, and return the file of its pickled result."""
+    """Run the pickled job on the pickled data set, and return the file of its pickled result.
+
+    A *job* is some methods to evaluate on one split. The result overwrites `job_file`.
+    """
     from miltool.experiments.evaluation import run_job
 
     try:

@@ -29,8 +29,8 @@ _DISTANCE_DECIMALS = 9  # so that rounding errors do not decide between equal di
 class _CitationKNN(BagPredictor):
     """The parameters and the search for neighbours that the classifier and the regressor share."""
 
-    _takes_weights = False
-    _revision = 2
+    _takes_weights = False  # `fit` ignores `sample_weight`, so `_fit` gets weights of 1
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     references: PositiveInt = 2
     citers: PositiveInt = 4
@@ -51,7 +51,11 @@ class _CitationKNN(BagPredictor):
         self.radii_ = distances[:, min(self.citers, len(bags)) - 1].copy()
 
     def _distances(self, bags: Bags) -> Floats:
-        """Return the squared Hausdorff distances, of shape (n_bags, n_training_bags)."""
+        """Return the squared Hausdorff distances, of shape (n_bags, n_training_bags).
+
+        `set_distances` takes each instance's squared distance to its nearest in the other bag, and
+        reduces those over the instance's own bag.
+        """
         bags = self.scaler_.transform_bags(bags)
         if self.hausdorff == "minimal":
             return set_distances(bags, self.bags_, np.minimum).round(_DISTANCE_DECIMALS)
@@ -84,9 +88,9 @@ class CitationKNNRegressor(_CitationKNN, BagRegressor):
     citers : int, default=4
         A training bag also votes if the bag would be among this many of its nearest neighbours.
     hausdorff : {"minimal", "maximal"}, default="minimal"
-        The Hausdorff distance between bags. The paper prefers the minimal one, that between two
-        bags' closest instances. It fails where all bags share a background. The maximal one then
-        works, but is swayed by outliers.
+        The Hausdorff distance between bags. The paper prefers "minimal", the distance between two
+        bags' closest instances. That fails if all bags have some similar background instances.
+        "maximal" then works, but is swayed by outliers.
 
     Attributes
     ----------
@@ -143,9 +147,9 @@ class CitationKNN(_CitationKNN, BagClassifier):
     citers : int, default=4
         A training bag also votes if the bag would be among this many of its nearest neighbours.
     hausdorff : {"minimal", "maximal"}, default="minimal"
-        The Hausdorff distance between bags. The paper prefers the minimal one, that between two
-        bags' closest instances. It fails where all bags share a background. The maximal one then
-        works, but is swayed by outliers.
+        The Hausdorff distance between bags. The paper prefers "minimal", the distance between two
+        bags' closest instances. That fails if all bags have some similar background instances.
+        "maximal" then works, but is swayed by outliers.
 
     Attributes
     ----------

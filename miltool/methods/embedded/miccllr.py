@@ -95,9 +95,9 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     [0, 1, 0, 1]
     """
 
-    _streams = True
-    _needs_few_folds = True  # for calibration, as its scores vary little with fewer bags
-    _revision = 2
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
+    _needs_few_folds = True  # calibrate on three folds, as its scores vary little with fewer bags
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
     density: Density = "normal"
@@ -136,11 +136,15 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
         return self.density == "normal" and sums_logs and not bags.is_large
 
     def _fit_round_fast(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
-        """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags."""
+        """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags.
+
+        `draws` are indices of bags, which may repeat, and `weights` has one weight for each draw. X
+        has the vectors of all the bags, drawn or not.
+        """
         self.embedding_, learner = self._make_embedding(), self._learner_or_default()
         scaled_weights = unit_mean_weights(weights, len(draws))
         X = self.embedding_.fit_boosting_round(bags, y, scaled_weights, draws)
-        if isinstance(learner, PresortedLearner):  # one of miltool's trees, which take repeats
+        if isinstance(learner, PresortedLearner):  # miltool's trees need no copies of the draws
             model = copy(learner).fit_resampled(X, y, weights, draws)
         else:
             groups = draws if bags.groups is None else bags.groups[draws]
@@ -149,7 +153,10 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
         return predict_scores(model, X)
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the learner's scores. For a tree, only the features it splits on are embedded."""
+        """Return the learner's scores. For a tree, only the features it splits on are embedded.
+
+        A fitted tree's `feature_` holds the features of its splits.
+        """
         if isinstance(self.estimator_, C45 | Stump) and self._has_fast_path(bags):
             X = self.embedding_.transform_features(bags, np.unique(self.estimator_.feature_))
             return predict_scores(self.estimator_, X)

@@ -26,7 +26,7 @@ from miltool.numeric.scaling import standardise_targets
 class _Stacking(Committee):
     """The parameters and the training that `Stacking` and `StackingRegressor` share."""
 
-    _streams = True
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
 
     estimators: Members = None
     final_estimator: Learner | None = None
@@ -115,7 +115,7 @@ class Stacking(_Stacking, BagClassifier):
     [0, 1, 0, 1]
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     def _meta_features(self, members: list[Any], bags: Bags) -> Floats:
         """Return each member's probability of the positive class: (n_bags, n_members)."""
@@ -125,6 +125,7 @@ class Stacking(_Stacking, BagClassifier):
         return predict_probabilities(self.final_, self._meta_features(self.estimators_, bags))
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Return the mean of the members' scores for each instance, without the final estimator."""
         return mean_instance_scores(self.estimators_, bags)
 
 
@@ -141,7 +142,7 @@ class StackingRegressor(_Stacking, BagRegressor):
     final_estimator : estimator, default=None
         The regressor of the members' predictions, which have shape (n_bags, n_members). None means
         `LinearRegression(positive=True)`, which gives each member a weight of 0 or more. Any other
-        sees the predictions in standard deviations of the target, from its median.
+        regressor gets the predictions minus the target's median, divided by its standard deviation.
     folds : int, default=5
         The number of inner folds. There are fewer if there are few bags or groups.
     random_state : int, default=0
@@ -179,7 +180,7 @@ class StackingRegressor(_Stacking, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Choose the scaling of the members' predictions, and fit."""

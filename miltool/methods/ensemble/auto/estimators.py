@@ -8,7 +8,9 @@ It is a stacked ensemble with nothing to tune. Its models, called members, are o
 - models of single instances, whose scores are pooled into several scores for the bag.
 
 Each member scores the training bags out of fold. The blend is a non-negative linear combination of
-the scores, fitted on those.
+the members' scores, fitted on those out-of-fold scores. `blend` returns its coefficients, and each
+bag's blend out of fold. `members.POOLINGS` names the ways of pooling: mean, soft maximum, maximum.
+A witness is the instance that decides its bag, and a witness search is a model that looks for it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -57,8 +59,8 @@ class _Auto(BagPredictor):
     `_fit_members`, and blends the out-of-fold scores into `slopes_` and `intercepts_`.
     """
 
-    _streams = True
-    _revision = 6
+    _streams = True  # it can read bags that are too large for memory a chunk at a time
+    _revision = 6  # raised when predictions change, so that stored results are not reused
     slopes_: Floats
     intercepts_: Floats
     by_instances_: Similarities | None
@@ -89,6 +91,9 @@ class _Auto(BagPredictor):
         Prototypes are drawn evenly from the `strata`. The ridge regressions use the sample
         `weights`. The other members use `balanced`, which for classification is those weights
         rescaled to the same total in each class.
+
+        The instance members are also blended alone, to weigh them in `instance_scores`. No such
+        weight is quite 0, so that instances are ranked even if none of these members was of use.
         """
         seed = int(self.random_state)
         self.forest_ = members.ForestMember()
@@ -99,27 +104,30 @@ class _Auto(BagPredictor):
         scores[self.forest_] = self.forest_.fit(summaries, y, balanced, fold_ids, seed)
         ridge_folds = None if bags.groups is None else fold_ids  # None is leave-one-out
         for similarities, X in view_inputs:
-            passes = similarities.fit(X, strata, seed)
+            passes = similarities.fit(X, strata, seed)  # a function that iterates over the views
             scores |= fit_ridges(passes, similarities.bases(), y, weights, ridge_folds)
-        self.ridges_ = list(scores)[1:]
+        self.ridges_ = list(scores)[1:]  # all members so far but the forest
         scores = {member: only_score[..., None] for member, only_score in scores.items()}
         for member in self.instance_members_:
             scores[member] = member.fit(bags, y, balanced, fold_ids, seed)
-        # The instance members are also blended alone, to weigh them in `instance_scores`.
         pooled = _concatenate(scores[member] for member in self.instance_members_)
         coefs = [
             blend(y_binary, binary_weight, class_scores, fold_ids, _PRIOR_STRENGTH)[0]
             for y_binary, binary_weight, class_scores in one_vs_rest(y, balanced, pooled)
         ]
         member_weights = np.reshape(coefs, (*y.shape[1:], -1, len(members.POOLINGS))).sum(axis=-1)
-        # Never quite 0, so that instances are ranked even if no model of them was of any use.
         self.instance_shares_ = member_weights + 1e-3
         return scores
 
     def _make_instance_members(self, bags: Bags) -> list[Any]:
-        """Return the unfitted models of instances: a forest, then the witness searches."""
+        """Return the unfitted models of instances: a forest, then the witness searches.
+
+        The targets of classification and survival are *noisy* for an instance, which gives the
+        forest larger leaves. The scaled and the kernel search copy the instances, and the kernel
+        search also holds `N_LANDMARKS` values for each. So large data goes without them.
+        """
         forest = members.InstanceForest(is_noisy=self.task_type is not REGRESSION)
-        if bags.exceeds_load_limit:  # too large to copy, as the other searches do
+        if bags.exceeds_load_limit:
             return [forest, witness_search.WitnessSearch()]
         if bags.n_instances * witness_search.N_LANDMARKS > limits.MAX_LOADED_CELLS:
             return [forest, witness_search.ScaledWitnessSearch()]
@@ -214,7 +222,7 @@ class Auto(_Auto, BagClassifier):
     0
     """
 
-    _multiclass = True
+    _multiclass = True  # one model handles all the classes, with no one-vs-rest copies
 
     def __init__(self, random_state: Seed = 0, objective: Objective | None = None) -> None:
         self.random_state = random_state
@@ -242,8 +250,10 @@ class Auto(_Auto, BagClassifier):
         self.out_of_fold_scores_ = log_odds.T
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the log odds less the decision threshold."""
-        # This is cached, since an experiment asks for the scores and then for the probabilities.
+        """Return the log odds less the decision threshold.
+
+        The result is cached, since an experiment asks for the scores and then the probabilities.
+        """
         return cached_by_model(self.slopes_, bags, partial(super()._scores, bags)).copy()
 
     def _proba(self, bags: Bags) -> Floats:
@@ -311,13 +321,16 @@ class AutoRegressor(_Auto, BagRegressor):
     """
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
-        """Fit and blend the members on the standardised target, then restore its unit."""
+        """Fit and blend the members on the standardised target, then restore its unit.
+
+        The blend is shrunk towards a prior that favours the kernel on the means (the last ridge)
+        and the mean-pooled forest of instances. A few hundred targets are too few to find as good a
+        mix among so many similar members.
+        """
         fold_ids, strata = self._assign_folds(bags, y, 10), self.task_type.strata(y)
         y_scaled, _, y_std = standardise_targets(y)
         self.by_instances_ = WhitenedMeanSimilarities()
         by_member = self._fit_members(bags, y_scaled, strata, weights, weights, fold_ids)
-        # The prior favours the kernel on the means and the mean-pooled forest of instances: a few
-        # hundred targets are too few to find as good a mix among so many similar members.
         priors = {member: np.zeros(scores.shape[1]) for member, scores in by_member.items()}
         priors[self.ridges_[-1]][0] = 1 / 3
         priors[self.instance_members_[0]][members.POOLINGS.index("mean")] = 2 / 3
