@@ -142,7 +142,7 @@ class WhitenedMeanSimilarities(Similarities):
 
     A molecule's conformers share one activity, so their differences say nothing about it. `axes`
     holds the principal axes of the variation within bags, and `discounts` the share by which a mean
-    is shrunk along each: a regularised whitening.
+    is shrunk along each: a whitening, regularised by a ridge of 0.3 times the mean eigenvalue.
     """
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
@@ -154,9 +154,7 @@ class WhitenedMeanSimilarities(Similarities):
         centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
         residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
-        ridge = (
-            0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
-        )  # 0.3 × mean eigenvalue
+        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
         self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
         self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
         return self._make_passes(bags, np.float64)
