@@ -6,6 +6,16 @@ one method on two data sets that differ only in their features, or one method in
 Cells with a score for each fold get the corrected resampled t-test. Others, such as those of a
 holdout test set or of leave-one-out, get a jackknife t-test on the stored predictions. Pairs that
 allow neither are left out. `alpha` is always the significance level.
+
+A `ScoreTable` has one metric's `values` for methods by data sets, the `results` of the run that it
+comes from, if any, and the cells' `fold_scores`. A `DatasetRecord` describes a data set of a run:
+
+- It is `held_out` if it has a fixed test set, and `pooled` if its folds are too small to be scored
+  alone. A pooled metric is computed once from the bags of all folds.
+- Its checksums cover the test bags' ids and outcomes (`bags_sha256`), those with the folds
+  (`design_sha256`), the data with its features (`data_sha256`), and that data with the splits
+  (`folds_sha256`).
+- `fold_order` is the order in which `design_sha256` takes the folds, if not that of their numbers.
 """
 
 import math
@@ -60,7 +70,7 @@ def compare_methods(table: ScoreTable, baseline: str, alpha: float) -> list[Pair
 
 
 def compare_datasets(table: ScoreTable, alpha: float) -> list[PairedTest]:
-    """Test each method on each data set against itself on the first with those bags and folds."""
+    """Test each cell against its method on the first data set with the same bags and folds."""
     if table.results is None:
         return []
     cells, datasets, pairs = _Cells(table, table.results), table.results.run.datasets, []
@@ -71,14 +81,17 @@ def compare_datasets(table: ScoreTable, alpha: float) -> list[PairedTest]:
 
 
 def compare_runs(old: ScoreTable, new: ScoreTable, alpha: float) -> list[PairedTest]:
-    """Test each cell of the new run against the same method, bags and folds in the old run."""
+    """Test each cell of the new run against the same method, bags and folds in the old run.
+
+    Of several old data sets that fit, that of the same name is preferred, and then one with the
+    same features.
+    """
     if old.results is None or new.results is None:
         return []
     old_run, new_run, old_names = old.results.run, new.results.run, {}
     for name, data in new.datasets.items():
         paired = [other for other in old_run.datasets if _are_paired(data, other)]
         if paired and _pooling(old, data) == _pooling(new, data):
-            # Prefer the data set of the same name, and then one with the same features.
             match = max(paired, key=lambda d: (d.name == name, d.data_sha256 == data.data_sha256))
             old_names[name] = match.name
     pairs = (
@@ -259,7 +272,11 @@ def _test_pair(
 def _jackknife_test(
     new: _Cells, cell: Cell, old: _Cells, baseline: Cell, alpha: float
 ) -> Difference | None:
-    """Test two cells on their predictions, or return None if those are absent or do not pair."""
+    """Test two cells on their predictions, or return None if those are absent or do not pair.
+
+    For RMSE the squared errors are tested, as the jackknife of their root is too sure of itself if
+    one error is large. `unit_codes` numbers the groups, or else the bags.
+    """
     if not ((first := new.jackknife(cell)) and (second := old.jackknife(baseline))):
         return None
     (predictions, values), (baseline_predictions, baseline_values) = first, second
@@ -267,6 +284,5 @@ def _jackknife_test(
         return None  # only one of them has groups
     difference, left_out = new.means[cell] - old.means[baseline], values - baseline_values
     if new.metric == "rmse" and (total := new.means[cell] + old.means[baseline]) > 0:
-        # Test the squared errors: the jackknife of their root is too sure if one error is large.
         left_out *= (values + baseline_values) / total
     return paired_test(new.metric, difference, left_out, predictions, baseline_predictions, alpha)

@@ -2,6 +2,11 @@
 
 A *cell* is one method on one data set. A *pooled* metric, such as R², is computed once from all the
 folds of a repeat. It has no score for each fold, so jackknife pseudo-values take their place.
+A data set is `pooled` if its folds are too small for any metric, as in leave-one-out.
+
+`RunResults.scores` is the table of `folds.csv`, with a row for each cell, repeat and fold.
+`TRANSFORMS` has the scales on which the errors of pooled metrics are about normal. On the scale of
+R², the difference of two methods is the log ratio of their squared errors.
 """
 
 import math
@@ -19,8 +24,6 @@ Cell = tuple[str, str]  # a method's label and a data set's name
 Transform = tuple[Callable[[Any], Any], Callable[[Any], Any]]  # a function and its inverse
 _MethodScores = tuple[str, float, np.ndarray, float]  # a label and the first fields of `FoldScores`
 IDENTITY: Transform = np.float64, float
-# The scales on which the errors of pooled metrics are about normal. On that of R², the difference
-# of two methods is the log ratio of their squared errors.
 TRANSFORMS: dict[str, Transform] = {
     "rmse": (lambda rmse: np.log(np.maximum(rmse, 1e-300)), lambda z: np.exp(min(z, 700))),
     "r2": (lambda r2: -np.log1p(-np.minimum(r2, 1 - 1e-12)), lambda z: -np.expm1(min(-z, 700))),
@@ -43,7 +46,7 @@ class FoldScores(NamedTuple):
 
 
 def scores_by_fold(results: RunResults, metric: str) -> dict[Cell, FoldScores]:
-    """Return the scores of each cell whose data set has several folds, and which lacks none."""
+    """Return the scores of each cell that has several folds, and a score in every one."""
     run, scores = results.run, {}
     is_pooled = metric in run.pooled_metrics
     for dataset in run.datasets:
@@ -74,7 +77,8 @@ def _fold_values(metric: str, rows: pd.DataFrame) -> Iterator[_MethodScores]:
 def _pseudo_values(run: Run, metric: str, rows: pd.DataFrame) -> Iterator[_MethodScores]:
     """Yield each method's pseudo-values of a pooled metric, from one data set's rows.
 
-    Each fold gets Tukey's jackknife pseudo-value, centred on the value of its repeat.
+    Each fold gets Tukey's jackknife pseudo-value, centred on the value of its repeat. A cell's
+    `without_fold[metric]` has, for each repeat, the metric with each fold left out in turn.
     """
     transform, dataset = TRANSFORMS.get(metric, IDENTITY)[0], rows["dataset"].iloc[0]
     by_repeat = rows.groupby(["method", "repeat"])[metric].first()

@@ -1,4 +1,7 @@
-"""`miltool datasets`, which lists the catalogue of data sets and can download them."""
+"""`miltool datasets`, which lists the catalogue of data sets and can download them.
+
+`option` is miltool's form of `click.option`.
+"""
 
 import click
 

@@ -1,4 +1,8 @@
-"""`miltool evaluate`, which loads a model and prints the result of `Model.evaluate`."""
+"""`miltool evaluate`, which loads a model and prints the result of `Model.evaluate`.
+
+The decorators add the argument MODEL and the shared flags. `data_options` adds those for reading
+DATA, and `settings` collects the flags' values as keywords of `Model.evaluate`.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""`miltool importance`, which loads a model and prints the table of `Model.importance`."""
+"""`miltool importance`, which loads a model and prints the table of `Model.importance`.
+
+`option` is like `click.option`, but takes the flag and its metavar as one string. `data_options`
+adds the flags for reading DATA, and `settings` collects the flags' values as keywords of
+`Model.importance`.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from miltool.core.bags import Floats
 
 SurvivalRecords = NDArray[Any]
-_MAX_BAGS_FOR_MATRIX = 300  # up to which a matrix of all pairs is quicker, as in a bootstrap
+_MAX_BAGS_FOR_MATRIX = 300  # up to this many, comparing all pairs at once is quicker
 _MIN_LOG_HAZARD = -600  # relative to the greatest, so that no risk set's sum is 0
 _CENSORING_NAME = re.compile(
     r"\b(is ?)?([cz]ens|cnsr|alive|living|vital|life|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
@@ -25,7 +25,7 @@ _CENSORING_NAME = re.compile(
 def may_mark_censoring(name: str) -> bool:
     """Return whether a column's name suggests that 1 stands for censoring, and not for an event.
 
-    The data of CLAM, CDISC and METABRIC have such columns.
+    Examples are "censorship", "CNSR" and "vital_status".
     """
     return bool(_CENSORING_NAME.search(split_words(name)))
 
@@ -57,6 +57,11 @@ def concordance(y: SurvivalRecords, risks: Floats, folds: NDArray[np.intp] | Non
     A pair is comparable if one bag's event is known to come first. The index is the fraction of
     such pairs in which that bag has the higher risk, with equal risks counting a half. If `folds`
     gives each bag's fold, only pairs within a fold count.
+
+    With many bags this takes O(n log² n): each pair is counted at the highest bit in which its time
+    ranks differ. The `keys` sort the bags by fold, then by the higher bits of the time rank (a
+    block), then by risk. Within a block, the bags with the bit set are `late`, and the events
+    without it are `early`.
     """
     time_rank, is_event, n_bags = time_ranks(y), y["event"], len(y)
     if n_bags <= _MAX_BAGS_FOR_MATRIX:
@@ -70,8 +75,6 @@ def concordance(y: SurvivalRecords, risks: Floats, folds: NDArray[np.intp] | Non
     risk_rank = np.unique(risks, return_inverse=True)[1]
     fold_offset = 0 if folds is None else folds * n_bags**2
     n_pairs = n_half_points = 0
-    # Each pair is counted at the highest bit in which its time ranks differ, in O(n log² n).
-    # The keys sort by fold, then by the higher bits of the time rank (a block), then by risk.
     for bit in range(int(time_rank.max(initial=0)).bit_length()):
         keys = fold_offset + (time_rank >> bit + 1) * n_bags + risk_rank
         is_late = (time_rank >> bit) % 2 == 1

@@ -67,7 +67,11 @@ class BagColumns:
         return f"{self.holdout}={'|'.join(self.held_out_values)}"
 
     def strata(self) -> Ints:
-        """Return a code for each bag's value of `stratify`; many numbers are cut into quantiles."""
+        """Return a code for each bag's value of `stratify`.
+
+        A column of more than `_MAX_STRATA` different numbers is cut into quantiles, with one more
+        code for a missing value.
+        """
         codes, values = pd.factorize(self.table[self.stratify], sort=True)
         numbers = [np.nan if value == UNKNOWN else to_number(value) for value in values]
         if len(values) <= _MAX_STRATA or None in numbers:

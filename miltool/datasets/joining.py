@@ -4,6 +4,12 @@ The metadata table is the file of the option `labels`. The columns to join on co
 `on`, or are detected. A wrong join would give bags the labels of others, so detection is cautious:
 numbers match by chance, and are only joined if both columns have one name; and where two joins
 could be right, the user is asked. `bag` is the data's column of bag ids, if that is known.
+
+A `Column`'s `as_ids` has its distinct `values` and each row's index into them in `codes`, or -1;
+`row_values` turns these back into a string for each row. A *barcode* is a sample's id that starts
+with its patient's, as in TCGA. A *counter* name, such as "id" or "no", is one under which any table
+might number its own rows. `options.expected` is set if the data is for a fitted model, and an
+option `is_optional` if it is only remembered from that model's training.
 """
 
 import re
@@ -78,7 +84,8 @@ class _Join:
     def contradicts(self, other: "_Join") -> bool:
         """Return whether the two joins give any row of the data different rows of metadata.
 
-        If they use different columns of the metadata, one may match where the other does not.
+        If they use different columns of the metadata, a row that only one of them matches is no
+        contradiction.
         """
         is_compared = ((self.rows >= 0) & (other.rows >= 0)) | (self.right is other.right)
         return bool((np.append(other.first_rows, -1)[self.rows] != other.rows)[is_compared].any())
@@ -147,13 +154,16 @@ def _candidate_joins(table: Table, metadata: Table, bag: Column | None) -> list[
 
 
 def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
-    """Return the join on columns of one name or with the same text; raise if it is in doubt."""
+    """Return the join on columns of one name or with the same text; raise if it is in doubt.
+
+    Two tables of a database may each have an `id` of their own. So even if the bag ids match a
+    column of the same name, the data's other id columns are tried against that column as rivals.
+    """
     joins = _candidate_joins(table, metadata, bag)
     by_name = [join for join in joins if join.same_name]
     by_name = [join for join in by_name if join.left is bag or not is_counter_name(join.left.name)]
     likely = [join for join in joins if join.matched and (join in by_name or join.matches_text)]
     if by_name and by_name[0].left is bag and by_name[0].matched:
-        # Two tables of a database each have an `id` of their own, so other ids are rivals.
         likely += [j for j in joins if j.right is by_name[0].right and is_id_name(j.left.name)]
     cutoff = max((join.coverage for join in likely), default=0) / 2
     likely = [j for j in likely if j.coverage > cutoff or (j.left is bag and j.matches_text)]

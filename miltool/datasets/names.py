@@ -3,6 +3,10 @@
 These heuristics let miltool find the bag ids, the label and the patients without options, and
 leave ids, dates and coordinates out of the features. Most patterns are matched against a name in
 lower case, without blanks and punctuation.
+
+`STANDARD_NAMES` has, for each role of a column, the names that give it that role without an option.
+A name in an earlier set wins over one in a later set. `split_words` turns "patientAge" into
+"patient age".
 """
 
 import re
@@ -11,8 +15,7 @@ from functools import lru_cache
 
 from miltool.core.survival import split_words
 
-COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")
-# By role, the names that need no option (the manual's "evident names"). An earlier set wins.
+COORDINATE_ARRAYS = ("coords", "coordinates", "xy", "pos", "positions")  # arrays of x and y
 STANDARD_NAMES = {
     "bag": ({"bag", "bagid", "bagname"}, {"molecule", "moleculeid", "moleculename"}, {"id"}),
     "label": ({"baglabel", "bagclass"}, {"label", "class", "classlabel", "target"}),
@@ -34,10 +37,12 @@ _BOOKKEEPING = re.compile(
 )
 _COUNTER = re.compile(r"(row|serial|seq|enrol\w*)?(id|index|n|no|nr|number)?|.*order|unnamed\d+")
 _ID = re.compile(r"(.*[\W_])?(?i:id)|.*[a-z](Id|ID)")
-_WHERE = "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array"
-_WHERE += "|min|max)"
-_COORDINATE = re.compile(f"{_WHERE}*(?P<axis>[xyz]|row|col)(umn)?{_WHERE}*([uμmn]m|px|pixels?)?")
-_TIMESTAMP = re.compile("(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt")
+_PLACE = "(cent(roid|er|re)|coord(inate)?s?|pos(ition)?|location|tile|patch|cell|global|local|array"
+_PLACE += "|min|max)"  # the words that may stand beside an axis in the name of a coordinate
+_COORDINATE = re.compile(f"{_PLACE}*(?P<axis>[xyz]|row|col)(umn)?{_PLACE}*([uμmn]m|px|pixels?)?")
+_TIMESTAMP = re.compile(
+    "(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt"
+)  # HDR-T, in cytometry
 _BACKGROUND = "site|cent(re|er)|hospital|institution|country|cohort|batch|scanner|stain|age|sex"
 _BACKGROUND += "|gender|race|ethnicity"
 _TRAIT = re.compile(
@@ -51,7 +56,7 @@ _FILE_SUFFIX = re.compile(
     r"|h5|hdf5|pth?|np[yz]|parquet|csv)$",
     re.IGNORECASE,
 )
-_BARCODE = re.compile(
+_BARCODE = re.compile(  # the start of a sample's id that names its patient, as in TCGA-A1-A0SB
     r"(TCGA.\w\w.\w{4}|TARGET.\d\d.\w{6}|GTEX.[A-Z\d]{4,5}|C3[LN].\d{5}"
     r"|(patient|subject|sub|donor|case)[-_ ]?\d+)(?![A-Z\d])",
     re.IGNORECASE,

@@ -3,6 +3,9 @@
 `ParseOptions` is about the files, `ColumnRoles` about what their columns mean, and `StudyDesign`
 about how the bags are evaluated. Each field of these is a config key, a flag and a keyword in
 Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
+
+A `Task` is classification, regression or survival, and its `options` are those that name the
+columns of y, the *outcome*. `flag` spells an option as the user would write it.
 """
 
 import math
@@ -40,7 +43,13 @@ class IfPresent(str):
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """The options that say where the files are, and how they are written."""
+    """The options that say where the files are, and how they are written.
+
+    `array` names the array or variable that holds the features. `labels` is the path of a table of
+    bags or patients, and `on` the columns that join it, as "DATA_COLUMN=SHEET_COLUMN". `files` is
+    the pattern of each bag's own file. Larger bags are sampled down to `max_instances`, and
+    `drop_empty` leaves out bags without instances.
+    """
 
     separator: str | None = None
     decimal: str | None = None
@@ -101,7 +110,30 @@ class ReaderOptions(ParseOptions):
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The options that say what the columns mean. A model remembers them for new data."""
+    """The options that say what the columns mean. A model remembers them for new data.
+
+    Attributes
+    ----------
+    bag, label, group, fold
+        The columns of the bag ids, the classes, the groups that folds keep whole, and test folds.
+    target, threshold
+        A column of numbers to predict, and the value from which to take them as class 1 instead.
+    time, event
+        The columns of a survival outcome.
+    positive
+        The positive class or, for survival, the value that means the event.
+    instance_labels : bool
+        Whether the labels are those of instances, so that a bag is positive if any of them is.
+    instance_truth
+        The column of the instances' true labels, which are used only for scoring.
+    covariates
+        The columns that describe whole bags, to learn from beside the instances.
+    use, ignore, nominal, keep
+        The columns to take as features, to leave out, to read as categories, and to carry along
+        without making them features.
+    missing : tuple of str
+        The codes that stand for unknown values, as "COLUMN=VALUE".
+    """
 
     bag: Name | None = None
     label: Name | None = None
@@ -145,7 +177,7 @@ class ColumnRoles:
 
     @property
     def outcome(self) -> dict[str, Names]:
-        """The columns of y, by the option that names them. A label of "none" yields to others."""
+        """The columns of y, by the option that names them. A label "none" counts only if alone."""
         columns = {option: as_tuple(option, getattr(self, option)) for option in OUTCOME_OPTIONS}
         columns = {option: names for option, names in columns.items() if names}
         if len(columns) > 1 and self.label == NONE:
@@ -161,7 +193,11 @@ class ColumnRoles:
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """The options for the test set, the balance of the folds, and the metrics by subgroup."""
+    """The options for the test set, the balance of the folds, and the metrics by subgroup.
+
+    `holdout` marks the test bags, as "COLUMN=VALUE". `unrelated` declares that no test bag is of a
+    training bag's group, whatever their ids suggest.
+    """
 
     holdout: tuple[str, ...] = ()
     stratify: Name | None = None
@@ -184,7 +220,8 @@ class ExpectedData:
     features : tuple of Feature or None
         None if the model was fitted on arrays, whose features have no names.
     left_out, classes, rest : tuple of str
-        As in the training `Dataset`.
+        From training: the columns that were not taken as features, the classes, and the labels that
+        were merged into the negative class.
     optional : frozenset
         The options, and the columns to keep, that are only remembered from training. They apply
         only where the new data suits them.
@@ -257,7 +294,7 @@ class Options:
         """Return a reader's options, by which it keeps some columns as they are written.
 
         Those are the columns of these `options`, the `other_columns`, and a model's categorical
-        features.
+        features. The name "coords" also stands for the columns x and y.
         """
         names = [*other_columns, *(name for option in options for name in self.columns(option))]
         features = self.expected.features if self.expected else None
@@ -272,6 +309,7 @@ class Options:
         """Return the reader's options for a table of data or metadata, and not one bag's file.
 
         All columns that have a role, or that a metadata table may be joined on, stay as written.
+        `join_keys` are further such columns.
         """
         keys = filter(None, [*split_pair(self.parse.on or ""), *join_keys])
         role_options = (COLUMN_OPTIONS | {"holdout"}) - {"use", "ignore"}

@@ -1,6 +1,7 @@
 """Finds an experiment's YAML file and parses it; `config` then checks what it says.
 
-Nothing heavy is imported here, so that a bad file is refused quickly.
+Nothing heavy is imported here, so that a bad file is refused quickly. A *spec* is a method as the
+config writes it. Its *grid* is all the combinations of the values that it lists to tune or sweep.
 """
 
 import os
@@ -26,7 +27,7 @@ class ConfigFile(NamedTuple):
 
 
 def read_config(config: str | Path) -> ConfigFile:
-    """Read a YAML file, or one of the configs that ship with miltool by its name."""
+    """Read a config, given the path of a YAML file or the name of one that ships with miltool."""
     path = Path(config)
     check_path_encoding(path)
     if not path.is_file():
@@ -58,5 +59,5 @@ def parse_config(content: bytes, path: Path) -> ConfigFile:
             refuse_large_grid(spec, f"methods.{label}")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
-    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    is_utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))  # the byte order marks
     return ConfigFile(path, content.decode("utf-16" if is_utf16 else "utf-8-sig"), settings)

@@ -2,6 +2,10 @@
 
 A covariate describes a whole bag, as a patient's age does. `KnownCovariates` is what the model
 remembers of them: their names, categories, ranges and shares of missing values.
+
+`as_singleton_bags` turns a table into bags of one instance each, so that `align_features` can match
+its columns and categories to those of training. That gives a new category the value NaN or, with
+`keep_new_categories`, the code after the last known one.
 """
 
 from dataclasses import replace
@@ -60,12 +64,14 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
 
 
 def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
-    """Mark the bags with a number far out of range, a new category, or an unusual missing value."""
+    """Mark the bags with a number far out of range, a new category, or an unusual missing value.
+
+    `has_lost_column` marks all the bags if one covariate is missing in all, beyond chance.
+    """
     if bags.covariates is None or not training.names:
         return np.zeros(len(bags), bool)
     rows = as_singleton_bags(bags.covariates)
     values = align_features(rows, training.features, keep_new_categories=True).instances
-    # `align_features` gives a new category the code after the last. A number has no such limit.
     new_codes = [len(feature.categories or ()) or np.inf for feature in training.features]
     is_missing, missing_shares = np.isnan(values), np.array(training.missing)
     is_unusual = (values >= new_codes) | (is_missing & (missing_shares <= _RARELY_MISSING))
@@ -74,7 +80,7 @@ def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
 
 
 def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:
-    """Mark, by numeric covariate, the bags further outside its training range than that is wide."""
+    """Mark, by numeric covariate, the bags outside its training range by more than its width."""
     if bags.covariates is None or not training.ranges:
         return {}
     features = list(map(Feature, training.ranges))

@@ -1,7 +1,10 @@
 """Jackknife standard errors of metrics, and the paired test of two methods that rests on them.
 
-Each *unit* is left out in turn: a group of bags if there are groups, and else a bag. Many units are
-first joined at random into *blocks*. Metric values are in the units that tables show.
+Each *unit* is left out in turn: a group of bags if there are groups, and else a bag. If there are
+many units, they are first joined at random into *blocks*. Metric values are scaled as tables show
+them, such as percentages. `Predictions` has the bags' `y_true` and `y_score` and, if the models of
+several folds gave the scores, each bag's fold in `folds`. Its `resample(counts)` has each bag as
+often as `counts` says.
 
 For a mean over the bags, as accuracy or MAE is, the test is Student's paired t-test. For AUC its
 variance is that of DeLong, DeLong and Clarke-Pearson (1988), but for a term of order 1/n.
@@ -68,7 +71,7 @@ def t_test(
 ) -> Difference:
     """Test a difference with `df` degrees of freedom, and give its 1 - `alpha` interval.
 
-    Where p would fall under `min_p`, the standard error is raised so that it does not.
+    Where p would fall under `min_p`, the standard error is raised until p equals `min_p`.
     """
     if difference and min_p:
         std_error = max(std_error, abs(difference / special.stdtrit(df, min_p / 2)))
@@ -100,7 +103,8 @@ def _sign_test_min_p(metric_name: str, first: Predictions, second: Predictions) 
     """Return the least p-value of a sign test on the units that two classifiers disagree on.
 
     Two methods that classify only four bags differently cannot be told apart, even if one is right
-    on all four; yet the t-test would. It is 0 for a metric that is not of predicted classes.
+    on all four; yet the t-test would. The result is 0 for a metric that is not computed from the
+    predicted classes. A metric's `trials` says which bags it is a proportion of, if it is one.
     """
     metric = METRICS[metric_name]
     if not metric.trials or metric.is_rank_based:

@@ -1,6 +1,11 @@
 """What a model knows of its training data, and the reading of new bags so that they match it.
 
 A `Model` has a `Schema`, and so has an experiment with a separate test set.
+
+*Reading options* are the keywords of `load_dataset`. The *outcome* is what is predicted of a bag,
+and a `Task`'s `options` are the reading options that name its columns. A `Dataset`'s `roles` map
+such options to the columns that were used. Its `kept` holds the columns of the option `keep`, which
+are carried along but are no features. A *covariate* describes a whole bag, as a patient's age does.
 """
 
 from collections.abc import Collection
@@ -32,12 +37,11 @@ from miltool.models.unfamiliar import drop_blank_bags
 
 OptionDict = dict[str, Any]  # reading options by name, as `load_dataset` takes them
 
-# The reading options that also hold for new data. Another file may differ in every other way.
-_REMEMBERED_OPTIONS = (
+_REMEMBERED_OPTIONS = (  # those that also hold for new data, which may differ in every other way
     *("bag", *OUTCOME_OPTIONS, "instance_truth", "group", "missing", "on"),
     *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
-_PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # which it only qualifies
+_PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # a key qualifies its value
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class Schema:
     reading_options : dict
         The options of reading that also hold for new data.
     record : dict
-        The training record, by which `overlap` recognises training bags.
+        What the module `overlap` needs to recognise training bags among new ones.
     covariates : KnownCovariates
         The covariates that the model needs.
     left_out : dict
@@ -94,7 +98,10 @@ class Schema:
 
     @classmethod
     def from_estimator(cls, estimator: Any, options: OptionDict, record: TrainingRecord) -> Self:
-        """Describe a fitted estimator's training data, given its reading options and record."""
+        """Describe a fitted estimator's training data, given its reading options and record.
+
+        An estimator is `flipped_` if its positive class is the first of its `classes_`.
+        """
         classes = tuple(map(str, getattr(estimator, "classes_", ())))
         return cls(
             estimator.task_type,
@@ -119,9 +126,9 @@ class Schema:
 
         The user's options win over those of training, and the columns that they name must exist
         unless the option is `optional`. Bags are sampled as in training, unless `whole_bags` is
-        set. Invalid outcomes are an error only if the bags are read `for_scoring`.
+        set. Invalid outcomes are an error only if the bags are read `for_scoring`. If the user
+        names the outcome of one task, training's options for another task's outcome are dropped.
         """
-        # If the user names one task's outcome, training's options for any other task's are dropped.
         tasks = [task for task in TASKS.values() if user_options.keys() & task.options]
         dropped = {name for task in tasks for name in OUTCOME_OPTIONS if name not in task.options}
         dropped |= {name for name, parent in _PARENT_OPTION.items() if parent in dropped}
@@ -163,7 +170,9 @@ class Schema:
     def scorable_bags(self, data: Dataset, user_options: OptionDict) -> Dataset:
         """Return the new bags that can be scored, with their labels coded as in training.
 
-        Bags without an outcome or without any value are left out, and so are training bags.
+        Bags without an outcome or without any value are left out, and so are training bags. The
+        option `unrelated`, or the group "none", says that bags which only share an id or a group
+        with a training bag are unrelated to it.
         """
         if not data.is_labelled.any() or data.task_type is not self.task:
             problem = f"{data.name} has no {self.task.outcome_noun} to compare the predictions with"
@@ -188,7 +197,11 @@ class Schema:
         optional: Any,
         for_scoring: bool,
     ) -> Dataset:
-        """Load a file or a data frame. `defaults` are training's options, and are changed here."""
+        """Load a file or a data frame. `defaults` are training's options, and are changed here.
+
+        If too few unnamed features are found, the columns of `keep` must have been features in
+        training, and the data is read again without that option.
+        """
         if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):
             defaults["positive"] = self.classes[1]  # or an ARFF header's order would decide
         if "target" not in defaults | user_options:
@@ -206,7 +219,6 @@ class Schema:
         options = replace(reading.parse_options(defaults | user_options), expected=expected)
         data = load_for_model(source, options)
         if self.features is None and data.bags.n_features < self.n_features and options.roles.keep:
-            # Too few features are left, so the columns of `keep` must also have been features.
             data = replace(load_for_model(source, options.updated(keep=())), kept=data.kept)
         self._check_features(data)
         return data

@@ -2,6 +2,10 @@
 
 `fit` measures the ranges on a few training bags, and they are saved with the model. They are the
 ends of the colour scale in every heat map that the model draws.
+
+An `ExplanationQuery` holds a fitted model, its `classes` (none for a target or a risk), a data set,
+and the `class_index` that the instance scores are to speak for. Its `sign` is -1 if that is the
+negative one of two classes, and otherwise 1.
 """
 
 import warnings
@@ -29,7 +33,7 @@ def measure_score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
     sample, ranges = data.subset(indices), {}
     class_indices = range(len(data.classes)) if len(data.classes) > 2 else [None]
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags)
+        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags)  # no covariates
         if not data.classes:
             y_pred = estimator.predict(sample.bags)
             ranges[PREDICTION_RANGE_KEY] = np.quantile(y_pred, [0.1, 0.9]).tolist()
@@ -45,7 +49,8 @@ def instance_score_range(
 ) -> list[float] | None:
     """Return the [low, high] of the instance scores that the query asks for, if that is known.
 
-    It is not known for an explicit rule `by`, as measuring those would slow every fit.
+    The range is known only for the method's default way of scoring instances, when `by` is None.
+    Measuring it for the other ways too would slow every fit.
     """
     if by is not None:
         return None
@@ -77,8 +82,9 @@ def _sample_bags(data: Dataset) -> tuple[Ints, int]:
 def _scale_ends(query: ExplanationQuery, low_bags: Ints, high_bags: Ints) -> list[float]:
     """Return the ends of the colour scale, as medians over the query's low and high bags.
 
-    It ends at a high bag's top instance. For classes it starts at a low bag's median instance, and
-    for a target or a risk at its lowest, which may be protective.
+    Those are the indices of the bags with the lowest and the highest scores. The scale ends at a
+    high bag's top instance. For classes it starts at a low bag's median instance. For a target or a
+    risk it starts at a low bag's lowest instance, since instances may also lower the prediction.
     """
     statistic = np.median if query.classes else np.min
     lows = [statistic(scores) for scores in _instance_scores_by_bag(query, low_bags)]

@@ -5,6 +5,10 @@ lower and an upper one, and each face is described by how many levels it leaves 
 is described by its *choices*: for each face, the number of positions of that face that keep the
 instance inside. A pair of instances allows the smaller of its two numbers, so the number of boxes
 around the pair is the product of those minima over all faces.
+
+`Bags.instances` has the instances of all bags, and bag i starts at row `offsets[i]`. `pool` reduces
+values within each bag, and `spread` repeats a bag's value for each of its instances. `kernel` and
+`subroutine` compile functions with numba.
 """
 
 import numpy as np
@@ -19,7 +23,8 @@ def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: 
     The instances are whole numbers from 0 to `n_levels` − 1, and the result has shape (n_bags,
     n_others). The boxes around one pair of instances are easy to count. Karp and Luby's estimate of
     their union draws `n_draws` boxes from all pairs, and counts each as one over the number of
-    pairs that it holds.
+    pairs that it holds. The counts are divided by the largest for each pair of bags (`log_scale`),
+    so that they do not overflow.
     """
     choices = np.hstack([bags.instances + 1, n_levels - bags.instances])
     other_choices = np.hstack([others.instances + 1, n_levels - others.instances])

@@ -34,11 +34,11 @@ class Standardiser:
     """A scaler to mean 0 and variance 1, which drops the columns that are constant in training.
 
     `columns` lists the columns that are kept, and `means` and `deviations` (standard deviations)
-    have a value for each of them. If no column varies, the first is kept and mapped to 0.
+    have a value for each of them. If no column varies, the first is kept and mapped to 0. A column
+    that varies by rounding alone counts as constant, since scaling would blow it up into noise.
     """
 
     def __init__(self, rows: Floats) -> None:
-        # A column that varies by rounding alone would be blown up into noise.
         varies = np.ptp(rows, axis=0) > 1e-12 * np.abs(rows[0])
         self.columns = np.flatnonzero(varies) if varies.any() else np.array([0])
         self.means = rows.mean(axis=0)[self.columns]
@@ -63,9 +63,9 @@ class SparseScaler(Standardiser):
     `rare` lists the columns that are mostly 0. Standardising would let the rarest of them rule
     every distance, and a long row (such as a long text) would be far from all others, even those on
     its subject. So the rare columns are divided by their Euclidean length and share one scale, and
-    the length, bounded by tanh, is one more column. It gets the share of their variance that uneven
-    lengths have in their sum of squares. The other columns are standardised, and the mean variance
-    of a column is still about 1.
+    the length, bounded by tanh, is one more column. The rare columns have a variance of 1 each
+    to share out. The length's share is var(length) / mean(length²), and the direction gets the
+    rest. The other columns are standardised, so the mean variance of a column is still about 1.
     """
 
     def __init__(self, rows: Floats, rare: Ints) -> None:
@@ -91,7 +91,7 @@ class SparseScaler(Standardiser):
 
 
 def standardise_targets(y: Floats) -> tuple[Floats, float, float]:
-    """Return the targets in standard deviations from their median, that median and that deviation.
+    """Return (y − median) / standard deviation, and then that median and standard deviation.
 
     The results are rounded to 30 bits, which makes them the same numbers in any unit of y, so that
     a tree breaks its ties alike.

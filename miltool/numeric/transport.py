@@ -3,6 +3,9 @@
 It is a transportation problem, solved exactly as a minimum-cost flow. The n instances of one bag
 are the sources, and the m of the other are the sinks. So that all flows are whole numbers, each
 source supplies m units and each sink takes n.
+
+`Bags.instances` has the instances of all bags, and bag i starts at row `offsets[i]`. `kernel`
+compiles a function with numba, and a `subroutine` is compiled into the kernels that call it.
 """
 
 from typing import NamedTuple
@@ -70,12 +73,12 @@ def _solve_pairs(costs: Floats, rows: Ints, columns: Ints, work: _Workspace, out
     """Write to `out[i, j]` the distance between bag i and other bag j.
 
     `costs` holds the distances between their instances. `rows` and `columns` are the offsets at
-    which the bags start along its two axes.
+    which the bags start along its two axes. The smaller bag of a pair serves as the sinks, which
+    makes the search quicker.
     """
     for i in range(len(rows) - 1):
         for j in range(len(columns) - 1):
             block = costs[rows[i] : rows[i + 1], columns[j] : columns[j + 1]]
-            # The search is quicker with few sinks.
             out[i, j] = _transport_cost(block if block.shape[1] <= len(block) else block.T, work)
 
 

@@ -2,6 +2,11 @@
 
 For a folder of runs, that is an overview with a row for each. For exactly two runs, it is paired
 tests of the second (the new run) against the first (the old run).
+
+A *run* is a finished experiment. Its `RunResults` have its scores and, in `run`, the records of its
+methods and data sets. A `ScoreTable` has one metric's `values` for methods (rows) by data sets
+(columns); its `published_rows` were quoted from a paper and not run. A `Block` is a part of a
+report, such as a `Paragraph` or a `Grid`, which is a table of text. `alpha` is the tests' level.
 """
 
 from dataclasses import dataclass
@@ -29,8 +34,9 @@ def source_of(table: ScoreTable) -> Source:
 class RankedSources:
     """The sources of the tables that are ranked together, and how they relate.
 
-    `names` has the name under which the user knows each. If they were found in one folder, `latest`
-    is the newest. If the user named exactly two runs, `pair` holds the old and the new one.
+    `names` has the name under which the user knows each source. If the sources were found in one
+    folder, `latest` is the newest. If the user named exactly two runs, `pair` holds the old and the
+    new one.
     """
 
     names: dict[Source, str]
@@ -44,7 +50,8 @@ class RankedSources:
         """Work out how the sources relate.
 
         The user gave `n_args` arguments, which expanded to the paths or objects in `inputs`.
-        `tables` has the tables of each. With a `baseline` method, the latest source must have it.
+        `tables` has the tables of each input. If a `baseline` method is named, only the sources
+        that have that method can be the `latest`.
         """
         input_of, names, candidates = {}, {}, []
         for item, item_tables in zip(inputs, tables, strict=True):
@@ -118,7 +125,11 @@ class RankedSources:
         return [(table, ScoreTable.from_results(new, table.metric)) for table in shared]
 
     def _why_untested(self) -> str:
-        """Return the likeliest reason why the two runs allow no paired test."""
+        """Return the likeliest reason why the two runs allow no paired test.
+
+        `pooled_metrics` and `ranks_within_folds` say how a run combined its folds. A data set that
+        is `held_out` has a fixed test set.
+        """
         assert self.pair
         old, new = (results.run for results in self.pair)
         if not differences.match_methods(old.methods, new.methods):

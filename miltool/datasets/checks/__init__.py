@@ -3,7 +3,7 @@
 Examples are an unclear positive class, a column that may hold patients' ids, and a feature that
 seems to leak the label. Each check yields messages, and each message names the option that settles
 it. Training stops on any of them, while `miltool info` lists them as its "questions". No check
-changes the data, and none looks at the label of a held-out bag.
+changes the data, and none looks at the label of a bag in the test set.
 """
 
 from miltool.core.errors import warn
@@ -17,7 +17,9 @@ def find_ambiguities(dataset: Dataset, roles: Roles, options: Options) -> list[s
     """Run the checks, and return their messages.
 
     For a fitted model's new data (`options.expected`), and while the bag ids themselves are in
-    doubt, only the tables and the bag ids are checked.
+    doubt, only the tables and the bag ids are checked. `roles` has the table's columns by what they
+    are used for. The positive class counts as chosen if the user named it, or if the file declares
+    the order of the label's `categories`.
     """
     if options.expected:  # the model has settled the positive class, so this is only a warning
         for message in outcome.check_instance_truth(dataset, roles):

@@ -24,8 +24,8 @@ class EMDEmbedding(BagKernelEmbedding):
     bag_size : int, default=40
         A larger bag is represented by this many instances, spread evenly over it.
     max_prototypes : int, default=500
-        The most training bags to compare with, the *prototypes*. Of more, they are drawn evenly
-        from the classes.
+        The most training bags to compare with, the *prototypes*. If there are more training bags,
+        the prototypes are drawn evenly from the classes.
     max_instances : int, default=4000
         With more instances than this in all prototypes, the largest prototypes are subsampled.
     random_state : int, default=0
@@ -65,10 +65,12 @@ class EMDEmbedding(BagKernelEmbedding):
     random_state: Seed = 0
 
     def _fit_kernel(self) -> None:
+        """Learn the kernel's scale and the projection, after the base class sets `prototypes_`."""
         distances = earth_movers_distances(self.prototypes_, self.prototypes_)
         self.scale_ = self.width * (float(distances.mean()) or 1.0)
         self.projection_ = nystroem_projection(np.exp(-distances / self.scale_))
 
     def _embed(self, bags: Bags) -> Floats:
+        """Return the coordinates of bags that the base class has scaled and cut to `bag_size`."""
         distances = earth_movers_distances(bags, self.prototypes_)
         return np.exp(-distances / self.scale_) @ self.projection_

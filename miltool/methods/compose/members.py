@@ -2,7 +2,11 @@
 
 `as_method` adapts a foreign estimator, one that is not built on miltool's base classes, so that it
 can be a member. `fit_member` fits a copy of a member. `Wrapper` is the base of the meta-estimators
-that have exactly one.
+that have exactly one member.
+
+A *hook* is a method, such as `_fit` or `_scores`, that miltool's base classes call with bags that
+their `cleaner_` has made numeric and complete. A `Task` is classification, regression or survival,
+and a method's `task_type` says which it is for. A *covariate* describes a whole bag.
 """
 
 from typing import Any
@@ -95,11 +99,11 @@ class Wrapper(BagPredictor):
 
     A subclass sets `estimator_` in `_fit`. If that method is to see other bags than the ones given,
     such as fewer features or fewer instances, the subclass overrides `_transform_bags`. The other
-    hooks below pass each request on; `BagPredictor` describes them.
+    hooks below pass each request on to the member.
     """
 
-    _multiclass = True
-    _streams = True
+    _multiclass = True  # the member gets all the classes at once, and not one against the rest
+    _streams = True  # it can read bags that are too large for memory, if its member can
     estimator_: Any
 
     def _transform_bags(self, bags: Bags) -> Bags:
@@ -143,7 +147,11 @@ class Wrapper(BagPredictor):
 
     @property
     def needs_covariates(self) -> bool:
-        """Whether new bags must have covariates. If they are passed on, the member decides."""
+        """Whether new bags must have covariates.
+
+        If this class passes covariates on (`_takes_covariates`), and training had any, the member
+        decides.
+        """
         if self._takes_covariates and self.known_covariates_.names:
             return bool(self.estimator_.needs_covariates)
         return super().needs_covariates

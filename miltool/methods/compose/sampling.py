@@ -1,6 +1,8 @@
 """The meta-estimators that let any method take large bags, by subsampling each bag.
 
-They are what a method becomes when its config has `max_bag_size`.
+They are what a method becomes when its config has `max_bag_size`. `Wrapper` passes all predictions
+on to `estimator_`, with the bags that `_transform_bags` gives or, to score instances, those that
+`_transform_features` gives.
 """
 
 from typing import Any
@@ -40,14 +42,19 @@ class _Sampling(Wrapper):
     random_state: Seed = 0
 
     def _bag_members(self) -> list[Any]:
-        """Return no member that gets whole bags, so this streams even if `estimator` cannot."""
+        """Return the nested methods that get whole bags, of which there are none.
+
+        So this class takes bags that are too large for memory even if `estimator` cannot.
+        """
         return []
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        """Fit the method on the samples."""
+        """Fit the method on the samples.
+
+        They depend on no label, so the method's out-of-fold scores are valid for this class too.
+        """
         sampled = self._transform_bags(bags)
         self.estimator_ = fit_member(self.task_type, self.estimator, sampled, y, weights)
-        # The sample depends on no label, so the method's out-of-fold scores are valid here too.
         self.out_of_fold_scores_ = self.estimator_.out_of_fold_scores_
 
     def _transform_features(self, bags: Bags) -> Bags:

@@ -1,7 +1,9 @@
 """The meta-estimators that choose among bag methods by cross-validation on the training bags.
 
 They are what a method becomes when a parameter in its config is `{tune: [...]}`, and play the part
-of scikit-learn's `GridSearchCV`.
+of scikit-learn's `GridSearchCV`. `Wrapper` passes all predictions on to `estimator_`, and
+`as_method` adapts an estimator that is not miltool's. `task_type` is classification, regression or
+survival.
 """
 
 import re
@@ -82,13 +84,13 @@ class _Tuning(Wrapper):
 class Tuned(_Tuning, BagClassifier):
     """The best of several classifiers of bags."""
 
-    _revision = 2
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
 
 class TunedRegressor(_Tuning, BagRegressor):
     """The best of several regressors of bags."""
 
-    _revision = 3
+    _revision = 3  # as in `Tuned`
 
 
 class TunedSurvival(_Tuning, BagSurvival):

@@ -2,6 +2,10 @@
 
 Under the noisy-or, each instance is positive independently of the others, and a bag is positive
 unless all of its instances are negative.
+
+`Bags.instances` has the instances of all bags. `pool` reduces their values within each bag, and
+`spread` repeats a bag's value for each of its instances. The base classes call `_fit` and the
+scoring methods with two classes only, coded as 0 and 1.
 """
 
 import numpy as np
@@ -80,9 +84,12 @@ class MILBoost(InstanceLearnerMethod, BagClassifier):
     max_step: PositiveFloat = 0.5
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Add weak classifiers until one no longer raises the likelihood."""
+        """Add weak classifiers until one no longer raises the likelihood.
+
+        `_fit_on_instances` fits a copy of `estimator`, but takes one weight for each bag, so each
+        instance is passed as a bag of its own. A weak classifier's `votes` are 1 or −1.
+        """
         groups = bags.spread(np.arange(len(bags)) if bags.groups is None else bags.groups)
-        # As a bag of its own, each instance can have its own weight.
         singletons = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
         likelihood = _NoisyOrLikelihood(bags, y, weights)
         scores = np.zeros(bags.n_instances)  # the log odds so far, without the intercept
@@ -137,7 +144,8 @@ class _NoisyOrLikelihood:
     ) -> tuple[float, float]:
         """Return the step and intercept that minimise the loss of scores + step·votes + intercept.
 
-        The step lies between 0 and `max_step`. The search starts from the `intercept` given.
+        The step lies between 0 and `max_step`. The search starts from the `intercept` given. With a
+        `max_step` of 0 the votes play no part, and only the intercept is fitted.
         """
 
         def objective(parameters: Floats) -> tuple[float, Floats]:

@@ -1,8 +1,10 @@
 """Train a user's `torch.nn.Module` on bags, and predict with it.
 
 The module maps one bag, of shape (n_instances, n_features), to outputs of shape (n_outputs,), and
-perhaps also to a score for each instance. `estimator` is the bag method that wraps it. That stores
-only the module's `state_dict`, as arrays, so a new module is built for each fit and prediction.
+perhaps also to a score for each instance. `estimator` is the bag method that wraps the module. It
+stores only the module's `state_dict`, as the arrays `state_`, so a new module is built for each fit
+and prediction. Features are standardised as `(X - means) * scales`, and a constant one has the
+scale 0. `estimator.noise` is the standard deviation of the noise that is added to them in training.
 """
 
 import re
@@ -20,8 +22,7 @@ from miltool.core.seeding import reseed, seeded
 from miltool.methods.neural.optimiser import AveragedAdamW
 from miltool.methods.neural.training import Trainer, reproducible_torch
 
-# The names of the autograd nodes whose results stay within the range of their inputs.
-_RANGE_PRESERVING_NODE = re.compile(
+_RANGE_PRESERVING_NODE = re.compile(  # autograd nodes whose results stay in their inputs' range
     r"(View|UnsafeView|ReshapeAlias|Squeeze|Unsqueeze|Select|Slice|Max|Amax|Mean|Clamp)Backward\d"
 )
 
@@ -29,7 +30,10 @@ _RANGE_PRESERVING_NODE = re.compile(
 class ModuleTrainer(Trainer):
     """The trainer of a user's module. It passes one bag at a time, so no padding or mask is needed.
 
-    If the module has a method `training_loss(bag, y)`, that replaces the task's loss.
+    If the module has a method `training_loss(bag, y)`, that replaces the task's loss, which is the
+    base class's `summed_loss`. The base class also sets `loader`, which gives the bags as tensors,
+    and `task`, which `is_relative` for survival. `weights` has the shape (n_bags, 1). The optimiser
+    keeps running `averages` of the weights, and sets a matrix's learning rate by its `n_inputs`.
     """
 
     def __init__(self, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
@@ -50,10 +54,12 @@ class ModuleTrainer(Trainer):
         self.optimiser = AveragedAdamW(self.trainable, n_inputs, estimator, fused=False)
 
     def step(self, batch: Ints) -> None:
-        """Take one step of gradient descent on the mean loss of these bags, with noise added."""
+        """Take one step of gradient descent on the mean loss of these bags, with noise added.
+
+        The module gets a new tensor even if the noise is 0, as it may change its input.
+        """
         for index in batch:
             X = self._standardised_bag(index)
-            # A new tensor even without noise, as a module may change its input.
             X = torch.randn_like(X).mul_(self.estimator.noise * (self.scales > 0)).add_(X)
             (self._loss(index, X) / len(batch)).backward()
         self.optimiser.step()
@@ -61,13 +67,15 @@ class ModuleTrainer(Trainer):
             self._check_state_dict_is_complete()
 
     def parameters(self) -> dict[str, Any]:
-        """Return the module's `state_dict` as arrays, with the running averages of its weights."""
+        """Return the module's `state_dict` as arrays, with the running averages of its weights.
+
+        Tensors are matched to their averages by identity, as tied weights have several names.
+        """
         if not all(average.isfinite().all() for average in self.optimiser.averages):
             raise ConfigError(
                 "the network's training diverged. Lower its learning_rate, or see if forward can "
                 "give NaN, as the deviation of a bag of one instance is."
             )
-        # By identity, as tied weights have several names.
         averages = dict(zip(map(id, self.trainable), self.optimiser.averages, strict=True))
         state = self.module.state_dict(keep_vars=True)
         return {name: averages.get(id(t), t).numpy(force=True).copy() for name, t in state.items()}

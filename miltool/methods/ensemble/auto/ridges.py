@@ -6,7 +6,9 @@ kernels. Each way is a view: a matrix X of shape (n_bags, n_prototypes), with a 
 One pass over the chunks accumulates cross-products, and a second computes the out-of-fold scores.
 
 Those scores leave out the mean of the training labels. That mean moves against the label of the bag
-that is left out, and would make a model look worse than it is.
+that is left out, and would make a model look worse than it is. *Prototypes* are what bags are
+compared with, chosen from the training data. A `RidgeMember` is a fitted model of one view, which
+holds the coefficients of the coordinates and an intercept.
 """
 
 from collections.abc import Iterator
@@ -24,7 +26,7 @@ _PENALTIES = np.logspace(-3, 1, 9)  # as multiples of the coordinates' total var
 def fit_ridges(
     passes: ComparisonPasses, bases: list[Floats], y: Floats, weights: Floats, fold_ids: Ints | None
 ) -> dict[RidgeMember, Floats]:
-    """Fit a ridge regression on each view, and map it to its out-of-fold scores, shaped as y.
+    """Fit a ridge model on each view; return each model's out-of-fold scores, shaped as y.
 
     Each call of `passes` iterates over the chunks, and yields a list with each view's rows. y has
     shape (n_bags,) or (n_bags, n_targets), and each target gets the penalty with the lowest
@@ -75,7 +77,7 @@ class _RidgePath:
         scatter = products[1 : 1 + n_columns, 1:] - self.total_weight * np.outer(self.X_mean, means)
         eigvals, eigvecs = np.linalg.eigh(basis.T @ scatter[:, :n_columns] @ basis)
         self.variance = eigvals.sum() / self.total_weight if variance is None else variance
-        penalty_unit = self.variance if self.variance > 1e-18 else np.inf
+        penalty_unit = self.variance if self.variance > 1e-18 else np.inf  # constant X: no slope
         self.rotation = basis @ eigvecs
         self.inverse_eigvals = 1 / (eigvals.clip(min=0)[:, None] + penalty_unit * _PENALTIES)
         rotated_XtY = (self.rotation.T @ scatter[:, n_columns:])[:, None]
@@ -87,8 +89,10 @@ class _RidgePath:
         return np.tensordot(X - self.X_mean, self.coefs, 1)
 
     def leverages(self, X: Floats) -> Floats:
-        """Return the hat matrix's diagonal for rows of weight 1, of shape (n_rows, n_penalties)."""
-        # With many more bags than columns the leverages are small, and single precision will do.
+        """Return the hat matrix's diagonal for rows of weight 1, of shape (n_rows, n_penalties).
+
+        With many more bags than columns the leverages are small, and single precision will do.
+        """
         dtype = np.float32 if self.total_weight > 5 * len(self.X_mean) else float
         rotated = (X - self.X_mean).astype(dtype) @ self.rotation.astype(dtype)
         return np.square(rotated) @ self.inverse_eigvals + 1 / self.total_weight

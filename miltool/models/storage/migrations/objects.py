@@ -7,6 +7,10 @@ To rename a stored class or attribute, add a line to `RENAMED_CLASSES` or `RENAM
 a release already writes today's `FORMAT`, raise that too. The tables name classes as text, since
 importing them all would take seconds. An entry for a class also applies to its subclasses, a
 user's among them, and needs no edit when the class or the attribute is later renamed.
+
+`_ADDED_IN_FORMAT_3` has, by class, the attributes that an object in format 1 or 2 may lack, with
+the values that keep its old behaviour. A function there computes the value from the state. The
+names in the tables are only keys of stored files; each class documents its own attributes.
 """
 
 from typing import Any
@@ -19,8 +23,7 @@ FORMAT = 3  # of the model files that are written today
 
 State = dict[str, Any]
 
-# {"OldClass": "NewClass"}
-RENAMED_CLASSES: dict[str, str] = {
+RENAMED_CLASSES: dict[str, str] = {  # {"OldClass": "NewClass"}
     "PlainLinear": "PortableLinear",
     "PlainLinearClassifier": "PortableLinearClassifier",
     "PlainLogistic": "PortableLogistic",
@@ -35,8 +38,7 @@ RENAMED_CLASSES: dict[str, str] = {
     "SteadySimilarities": "WhitenedMeanSimilarities",
 }
 
-# {"Class": {"old_attribute": "new_attribute"}}
-RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {
+RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {  # {"Class": {"old_attribute": "new_attribute"}}
     "BagEstimator": {
         "_familiarity": "familiarity_",
         "_huge_values": "huge_value_policy",
@@ -65,8 +67,6 @@ def _unbounded_feature_range(state: State) -> tuple[Any, Any]:
     return -bounds, bounds
 
 
-# The attributes that an object in format 1 or 2 may lack, with the values that keep its behaviour.
-# A function computes the value from the state.
 _ADDED_IN_FORMAT_3: dict[str, State] = {
     "APR": {"scale": "each"},
     "Auto": {"objective": "balanced_accuracy", "thresholds_": 0.0},
@@ -116,10 +116,14 @@ def upgrade_state(instance: Any, state: State, file_format: int) -> State:
 
 
 def _upgrade_to_format_3(instance: Any, state: State) -> State:
-    """Add and remove the attributes by which format 3 differs from formats 1 and 2."""
+    """Add and remove the attributes by which format 3 differs from formats 1 and 2.
+
+    Two kinds of old model get a helper from `legacy_classes` that computes as they did. That module
+    is slow to import, and few files need it. An unfitted estimator gets no fitted attribute, which
+    would make it pass for fitted.
+    """
     cls, state = type(instance), dict(state)
     is_fitted = any(name.endswith("_") for name in state)
-    # `legacy_classes` is slow to import, and few files need it.
     if is_fitted and _inherits(cls, "Auto") and "instance_members_" not in state:
         from miltool.models.storage.migrations.legacy_classes import SingletonScorer
 
@@ -130,7 +134,6 @@ def _upgrade_to_format_3(instance: Any, state: State) -> State:
         state["_clique_weights"] = UnitSumCliqueWeights(instance, state["scaler_"])
     for defaults in _entries_for(cls, _ADDED_IN_FORMAT_3):
         for name, default in defaults.items():
-            # An unfitted estimator that got a fitted attribute would pass for fitted.
             if name not in state and (is_fitted or not name.endswith("_")):
                 state[name] = default(state) if callable(default) else default
     for name in _entries_for(cls, _REMOVED_IN_FORMAT_3):
