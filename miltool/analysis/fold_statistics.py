@@ -3,6 +3,16 @@
 The training sets of the folds overlap, so the usual standard error is too small. The correction is
 that of Nadeau and Bengio (2003). A *cell* is one method on one data set. A *pooled* metric, such as
 R², is computed once from all the folds of a repeat; it is tested on a transformed scale.
+
+A `ScoreTable` has one metric's `values`, by method and data set. Its `results` are those of its
+run, or None for a CSV file, and its `published_rows` quote a paper's scores. A cell's `FoldScores`
+has its `mean`, the score of each fold of each repeat in `folds`, and the ratio `test_to_train` of
+test to training bags. Its `redundant_repeats` is the number of repeats that count as one: all of
+them for a method near chance, and otherwise 1.
+
+A metric's `scale` is 100 for a percentage. Its `trials` is None unless it is a proportion, and is
+"called" if that proportion is of the bags that were predicted to be positive. `stdtr` and `stdtrit`
+are the distribution function of Student's t and its inverse, and `ndtri` is the normal inverse.
 """
 
 import math
@@ -66,6 +76,11 @@ def fold_intervals(table: ScoreTable) -> dict[Cell, Interval]:
 
     The corrected t-interval is clipped to the metric's range. It is then widened where it would be
     too narrow: on small folds, near the ends of the range, and for a skewed target.
+
+    The run's record of a cell has `constant_folds`, the number of folds in which all test bags got
+    the same score; each adds the variance of a random ranking. It also has `called`, the number of
+    bags predicted as each class, and `with_an_outlier`, the error metrics if one more bag had an
+    extreme target. A data set's `tested` is its number of test bags in each class.
     """
     if table.results is None:
         return {}
@@ -98,7 +113,7 @@ def fold_intervals(table: ScoreTable) -> dict[Cell, Interval]:
 def stored_intervals(table: ScoreTable) -> dict[Cell, Interval]:
     """Return the bootstrap intervals that the run stored for cells without scores by fold.
 
-    That of the best method is stretched on its worse side, as `_tails_of_best` says.
+    The best method's interval is stretched on its worse side, as `_tails_of_best` says.
     """
     if table.results is None:
         return {}
@@ -123,7 +138,7 @@ def widens_best_interval(table: ScoreTable) -> bool:
 def _tails_of_best(table: ScoreTable) -> dict[Cell, list[float]]:
     """Return the probabilities that a best cell's interval, if widened, leaves below and above it.
 
-    The best of m methods has had m chances to be lucky, so on its worse side it gets 5% over m.
+    The best of m methods has had m chances to be lucky, so the tail on its worse side is 5% / m.
     """
     if not widens_best_interval(table):
         return {}
@@ -139,6 +154,7 @@ def _tails_of_best(table: ScoreTable) -> dict[Cell, list[float]]:
 
 
 def _transform(table: ScoreTable) -> Transform:
+    """Return the function to the scale on which the metric is tested, and its inverse."""
     return TRANSFORMS.get(str(table.metric), IDENTITY) if table.is_pooled else IDENTITY
 
 

@@ -2,6 +2,9 @@
 
 The input, `rows`, is the part of a run's `predictions.csv` for one method on one data set: a row
 for each test bag and repeat.
+
+The `DatasetRecord` describes that data set. It has the `classes` and the `positive` class as text,
+and is `pooled` if its folds were too small to be scored one by one.
 """
 
 from itertools import compress
@@ -17,7 +20,7 @@ from miltool.experiments.results import DatasetRecord
 from miltool.models.wilson import wilson_interval
 
 GRID = np.linspace(0, 1, 201)  # the x values of every curve
-_MAX_BINS, _BAGS_PER_BIN = 10, 15
+_MAX_BINS, _BAGS_PER_BIN = 10, 15  # of a reliability curve
 
 
 class Curves(NamedTuple):
@@ -36,18 +39,18 @@ def mean_curves(rows: pd.DataFrame, dataset: DatasetRecord) -> Curves | None:
     """Average the curves of the test folds, and for more than two classes those of one-vs-rest.
 
     The folds are weighted as in the tables, so the area under the ROC curve is the AUC shown there.
-    Return None if no fold has both classes, or if many classes have no probabilities.
+    Return None if no fold has both classes, or if there are over two classes but no probabilities.
     """
     predictions = predictions_from_rows(rows, dataset, CLASSIFICATION)
     is_multiclass = len(dataset.classes) > 2
     if is_multiclass and predictions.y_proba is None:
         return None
     folds = rows.groupby(["repeat", "fold"]).indices.values()
-    values, by_class = predictions.ranking_values, []
+    values, by_class = predictions.ranking_values, []  # the scores by which the AUC orders bags
     scores_by_class = dict(enumerate(values.T)) if is_multiclass else {1: values}
     for class_index, y_score in scores_by_class.items():
         y_true = predictions.y_true == class_index
-        n_pairs = [y_true[fold].sum() * (~y_true[fold]).sum() for fold in folds]
+        n_pairs = [y_true[fold].sum() * (~y_true[fold]).sum() for fold in folds]  # 0 if one class
         by_fold = [_fold_curves(y_true[fold], y_score[fold]) for fold in compress(folds, n_pairs)]
         if by_fold:
             weights = [count for count in n_pairs if count] if dataset.pooled else None
@@ -87,6 +90,6 @@ def _fold_curves(y_true: Array, y_score: Array) -> Curves:
     true_positives = np.cumsum(y_true[order])[last_of_ties]
     false_positives = last_of_ties + 1 - true_positives
     tpr, fpr = true_positives / true_positives[-1], false_positives / false_positives[-1]
-    roc = np.interp(GRID + 1e-12, [0, *fpr], [0, *tpr])
+    roc = np.interp(GRID + 1e-12, [0, *fpr], [0, *tpr])  # 1e-12 picks the top of a vertical step
     at_recall = np.searchsorted(tpr, np.maximum(GRID - 1e-12, 1e-12))
     return Curves(roc, (true_positives / (last_of_ties + 1))[at_recall], y_true.mean())

@@ -1,4 +1,10 @@
-"""`load_results` and `rank`, which make `Results` of saved runs and of tables of scores."""
+"""`load_results` and `rank`, which make `Results` of saved runs and of tables of scores.
+
+A *run* is one experiment of methods on data sets, which `RunResults` reads from its folder. A
+*source* is a run, a CSV file or a data frame, and gives a table of scores for each metric.
+`with_direction` settles whether lower scores are better in a table. `RankedSources` names the
+sources, and notes which run is the latest, or which two runs are to be tested against each other.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -60,11 +66,11 @@ def rank(
     *sources : str, Path, Results, DataFrame, or lists of those
         A run's folder, a folder of runs, or a table of scores: either with a row for each method
         and a column for each data set, or with a row for each score. Of two runs, the second is
-        tested against the first, wherever they have a method on the same bags and folds.
+        tested against the first, wherever both ran the same method on the same bags and folds.
     metric : str or list of str, default=()
         Metrics of a run, or columns of a table with a row for each score. By default the first.
     baseline : str, default=None
-        The label of the method to test each other against.
+        The label of the method that every other method is tested against.
     alpha : float, default=0.05
         The level of significance.
     lower_is_better : bool, default=False

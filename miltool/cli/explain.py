@@ -1,4 +1,9 @@
-"""`miltool explain`, which loads a model and prints the table of `Model.explain`."""
+"""`miltool explain`, which loads a model and prints the table of `Model.explain`.
+
+`option` is `click.option` with the flag and its metavar in one string. The decorators from
+`options` add arguments that several commands share, and `data_options` adds the flags that say how
+to read DATA. All of them but the model, the data and --keep go to `Model.explain` as `settings`.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -3,6 +3,9 @@
 A *bag* is a set of *instances*, each a row of features, and it is the bag that has a label. The
 instances of all bags lie in one read-only array, which may be a memory map. Subsets share that
 array, which is `storage`, so a `Bags` records where in it each of its own bags starts.
+
+Bags are *large* if they are on disk or float32, and have too many values to be loaded whole as
+float64. A method *streams* if it can work on large bags, by reading them in `chunks`.
 """
 
 from __future__ import annotations
@@ -31,9 +34,9 @@ Ints = NDArray[np.intp]
 
 _STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
 _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")
-_READING_FIELDS = ("rest_labels", "sampled_size", "class_codes")
+_READING_FIELDS = ("rest_labels", "sampled_size", "class_codes")  # set when a data set is read
 _CACHES = ("instances", "sorted_columns", "instances_by_column", "min_max", "last_indexed")
-# These include what was computed from the file, so that workers need not read it again.
+# What bags on disk pickle. It includes results that workers would otherwise read the file for.
 _PICKLED_WITH_FILE = ("file", "storage_starts", "offsets", "_transforms", "is_finite", "min_max")
 
 
@@ -65,7 +68,7 @@ class Feature:
 
 
 class PackedMemmap(np.memmap):
-    """A memory map that `Bags` leaves on disk even as float16, and widens as it is read."""
+    """A memory map that `Bags` leaves on disk even as float16, and reads as float32."""
 
 
 class Bags:
@@ -113,10 +116,10 @@ class Bags:
     """
 
     covariates: pd.DataFrame | None = None
-    _transforms: tuple[Floats, ...] = ()  # capping and scaling, to be applied as rows are read
+    _transforms: tuple[Floats, ...] = ()  # from `with_caps` and `with_scaling`, applied on reading
     rest_labels: tuple[str, ...] = ()  # the labels that the negative class merges, if several
-    class_codes: Ints | None = None  # `Dataset.codes`, if they could be mistaken for the labels
-    last_indexed: NDArray[np.bool_] | None = None  # a mask of what scikit-learn last indexed
+    class_codes: Ints | None = None  # each bag's class index, if it could pass for a label
+    last_indexed: NDArray[np.bool_] | None = None  # the bags that scikit-learn last selected
     sampled_size: int | None = None  # the size that larger bags were sampled down to, if any was
 
     def __init__(
@@ -136,7 +139,7 @@ class Bags:
         self.file = _memmap_location(instances, dtype)
         self.sizes: Ints = np.array(sizes, dtype=np.intp)
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.sizes)])
-        self.storage_starts = self.offsets[:-1]  # in the array; a subset's differ from its offsets
+        self.storage_starts = self.offsets[:-1]  # in `storage`; for a subset, not `offsets`
         self.features = None if features is None else tuple(features)
         self.groups = None if groups is None else np.asarray(groups)
         self.positive = positive
@@ -251,7 +254,7 @@ class Bags:
         """Return one bag's array for an integer, and `Bags` for a slice, a mask or indices."""
         if isinstance(key, tuple):  # scikit-learn indexes with (rows, ...)
             key = key[0]
-            check_subset_pair(self, key)
+            check_subset_pair(self, key)  # raises if a split parts a group
         if isinstance(key, int | np.integer):
             start = self.storage_starts[key]
             return self._transformed(self.storage[start : start + self.sizes[key]])
@@ -322,8 +325,9 @@ class Bags:
     def for_class_codes(self) -> Bags:
         """Return the bags to fit on class codes, in which 1 always marks the positive class.
 
-        A `positive` label of 0 is dropped, since `fit` would take it for the code 0. That is needed
-        for codes other than `class_codes`, such as those after a choice of another positive class.
+        A `positive` label of 0 is dropped, since `fit` would take it for the code 0.
+        `default_positive` guards against that only if y equals `class_codes`, which it does not
+        after another positive class has been chosen.
         """
         if str(self.positive) != "0":
             return self
@@ -332,7 +336,7 @@ class Bags:
         return bags
 
     def loaded(self) -> Bags:
-        """Return the bags in memory and as float64, which is this very object if they are so.
+        """Return the bags in memory and as float64, or this very object if they already are.
 
         Returns
         -------
@@ -525,7 +529,7 @@ class Bags:
     def _view(self, storage_starts: Ints, sizes: Ints) -> Bags:
         """Return a shallow copy whose bags are these runs of the array, and that has no caches.
 
-        That the values are all finite stays true of any of them, so it is kept.
+        A cached `is_finite` is kept if it is true, since it then holds for any of the rows.
         """
         bags = copy(self)
         bags.storage_starts, bags.sizes = storage_starts, sizes

@@ -2,6 +2,10 @@
 
 A *unit* is what must stay together: a group or, without groups, a single bag. The *strata* are what
 folds are balanced on: the classes, or whether a bag's event was observed.
+
+A `Task` is classification, regression or survival. Its `strata` gives each bag's stratum, and its
+`required_strata` gives a mask for each stratum that every fold needs. Its `stratum_noun` is empty
+if folds are not stratified. A *code* is an integer that stands for a class or a category.
 """
 
 import warnings
@@ -39,7 +43,7 @@ def shuffled_folds(
 
 
 def rarest_stratum(task: Task, y: NDArray[Any], groups: NDArray[Any] | None) -> tuple[int, int]:
-    """Return the fewest units in any stratum that every fold needs, and that stratum's index."""
+    """Return the number of units in the smallest required stratum, and that stratum's index."""
     units = np.arange(len(y)) if groups is None else groups
     n_units = [len(np.unique(units[mask])) for mask in task.required_strata(y)]
     return min(n_units), int(np.argmin(n_units))
@@ -50,8 +54,9 @@ def balanced_folds(
 ) -> list[TrainAndTest]:
     """Return (train, test) indices that are balanced on the strata and on a column of codes.
 
-    scikit-learn's splitters take one label. Given each pair of a stratum and a code as that label,
-    they leave the strata uneven.
+    scikit-learn's splitters take only one label. If that label is the pair of a stratum and a code,
+    they leave the strata uneven. With groups, the categories for `_assign_greedily` are 0 for all
+    bags, then one for each stratum, and then one for each code.
     """
     pair_codes = strata * (column.max() + 1) + column
     fold = round_robin_folds(None, pair_codes, n_folds, seed)
@@ -93,10 +98,10 @@ def _shuffled_units(groups: NDArray[Any], seed: int) -> list[Ints]:
 
 
 def _assign_greedily(units: list[Ints], categories: Ints, weights: Floats, n_folds: int) -> Ints:
-    """Return each bag's fold, giving each unit in turn to the fold with least of its categories.
+    """Return each bag's fold, giving each unit to the fold that has the least of its categories.
 
     `categories` has a row for each bag, with the index of each category that it belongs to. All
-    bags belong to category 0, which balances the folds' sizes. `weights` has one for each category.
+    bags belong to category 0, which balances the folds' sizes. `weights` are by category.
     """
     fold, counts = np.empty(len(categories), np.intp), np.zeros((n_folds, len(weights)))
     for bags in units:
@@ -127,7 +132,7 @@ def round_robin_folds(
 ) -> Ints:
     """Return each row's fold, dealing the units out in turn like cards, in the order of y.
 
-    A group goes by the y of its first row, and a `seed` shuffles units of equal y. Unlike
+    A group counts as its first row's y, and a `seed` shuffles units of equal y. Unlike
     scikit-learn's splitters this never raises, however few the rows. A single group is ignored.
     """
     has_groups = groups is not None and len(np.unique(groups)) > 1
@@ -163,7 +168,7 @@ class BagFolds(model_selection.BaseCrossValidator):
     4 set()
     """
 
-    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+    __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}  # for metadata routing
 
     def __init__(self, n_splits: int = 5, random_state: int = 0) -> None:
         self.n_splits = n_splits
@@ -187,7 +192,7 @@ class BagFolds(model_selection.BaseCrossValidator):
         iterator of (train, test)
         """
         labels = np.asarray(y)
-        task = task_of_labels(labels, by_fractions=True)
+        task = task_of_labels(labels, by_fractions=True)  # y with fractions means regression
         _, codes = (
             task.encode_outcome(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
         )

@@ -1,7 +1,8 @@
 """Validate the labels, targets and weights that users give, and find the positive class.
 
-Of two classes, the *positive* one is that whose bags contain the key instances. Many methods treat
-the two differently, so it matters which it is. Unless the user says, the names may tell.
+Of two classes, the *positive* one is the class whose bags contain the key instances. Many methods
+treat the two classes differently, so the choice matters. Unless the user makes it, the classes'
+names may decide it. For survival, y is a structured array of *records*, each an event and a time.
 """
 
 import re
@@ -30,7 +31,7 @@ _NEGATIVE_TO_POSITIVE = {
     "no": "yes",
 }
 _NEGATIVE = {"background", "control", "healthy", "negative", "none", "normal", "other", "rest"}
-_FAVOURABLE = {"benign", "survivor", "wildtype", "wt"}  # so "non-survivor" may be positive
+_FAVOURABLE = {"benign", "survivor", "wildtype", "wt"}  # "non-survivor" is not negative
 _NEGATIONS = ("non", "not", "no", "in", "un")
 
 
@@ -68,7 +69,7 @@ def positive_by_name(first: object, second: object) -> int | None:
 
 
 def _is_negative_of(negative: str, positive: str) -> bool:
-    """Return whether the first name is the opposite of the second, or negative beside any."""
+    """Return whether the first name negates the second, or is one that is always negative."""
     if _NEGATIVE_TO_POSITIVE.get(negative) == positive or negative in _NEGATIVE:
         return True
     negative, positive = (re.sub(r"^is\b|[\W_]", "", name) for name in (negative, positive))
@@ -129,8 +130,9 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
 def positive_is_first(classes: NDArray[Any], positive: object, default_positive: object) -> bool:
     """Return whether the positive class is the first of two sorted classes.
 
-    It is `positive` if that is given, as a label or its text. Otherwise it is `default_positive`,
-    which the bags were loaded with, if that is one of the two. Failing both, the names decide.
+    The positive class is `positive` if that is given, as a label or as its text. Next comes
+    `default_positive`, the class that the bags were loaded with, if it is one of the two classes.
+    Failing both, the names decide.
     """
     labels = classes.tolist()
     if positive is None:
@@ -158,6 +160,7 @@ def numeric_targets(labels: NDArray[Any]) -> Floats:
 
 
 def _refuse_survival_records(labels: NDArray[Any], expected: str) -> None:
+    """Raise if y holds survival records. `expected` is the noun for what y should hold."""
     if fields := labels.dtype.names:
         raise DataError(
             f"this takes {expected}, but y holds records of {quoted_list(fields)}. Use a method "

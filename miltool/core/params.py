@@ -42,7 +42,7 @@ class QuickEstimator(BaseEstimator):
     """A `BaseEstimator` with less overhead, which shows in fits that take milliseconds.
 
     The base class inspects its signature at every `get_params`, and `copy.copy` takes it through
-    the pickling protocol. This class caches the one and bypasses the other.
+    the pickling protocol. This class caches the signature's names, and copies without pickling.
     """
 
     def __copy__(self) -> Self:
@@ -61,7 +61,8 @@ def init_from_fields(cls: ClassT) -> ClassT:
     """Give a class an `__init__` that stores the fields annotated in its body, as a dataclass has.
 
     The class does not become a dataclass, which pydantic and subclasses would notice. The defaults
-    are removed from it, since there they would hide a parameter that a subclass forgot to store.
+    are removed from the class, since as class attributes they would hide a parameter that a
+    subclass forgot to store.
     """
     fields = inspect.get_annotations(cls)
     defaults = {name: vars(cls)[name] for name in fields if name in vars(cls)}
@@ -100,7 +101,7 @@ def init_annotations(estimator_type: Any) -> dict[str, Any]:
     """Return the annotation of each parameter of the class's `__init__`, by name."""
     try:
         hints = get_type_hints(estimator_type.__init__, include_extras=True)
-    except (NameError, TypeError):  # a user's may name types that only a type checker knows
+    except (NameError, TypeError):  # a user's class may name types that are not imported
         return {}
     return {name: hint for name, hint in hints.items() if name != "return"}
 
@@ -111,7 +112,7 @@ def _validators(estimator_type: Any) -> dict[str, TypeAdapter[Any]]:
     config = ConfigDict(strict=True, arbitrary_types_allowed=True)
     validators, parameters = {}, inspect.signature(estimator_type.__init__).parameters
     for name, hint in init_annotations(estimator_type).items():
-        if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:
+        if parameters[name].kind < inspect.Parameter.VAR_KEYWORD:  # all but **kwargs
             is_optional = parameters[name].default is None  # as in `gamma: float = None`
             with suppress(Exception):  # what pydantic cannot check, such as a Protocol, is skipped
                 validators[name] = TypeAdapter(hint | None if is_optional else hint, config=config)

@@ -1,4 +1,8 @@
-"""Sort the columns of a matrix once, for every tree and boosting round that is fitted on it."""
+"""Sort the columns of a matrix once, for every tree and boosting round that is fitted on it.
+
+`@kernel` compiles a function with numba. Such a function may not allocate arrays, so its caller
+passes them in.
+"""
 
 from typing import Any, NamedTuple
 
@@ -18,6 +22,7 @@ class SortedColumns(NamedTuple):
     values : ndarray of shape (n_distinct,)
         The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`.
     starts : ndarray of shape (n_columns + 1,)
+        Where each column's values begin in `values`, followed by their total number.
     min_steps : ndarray of shape (n_columns,)
         The smallest difference between two distinct values of each column.
     ranks : ndarray of shape (n_rows, n_columns)
@@ -40,7 +45,7 @@ def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
     values, block_size = [], max(8, 2**16 // len(X))
     for first in range(0, len(features), block_size):
         block = np.ascontiguousarray(X.T[features[first : first + block_size]], dtype=np.float64)
-        distinct = np.empty(block.size + 1)
+        distinct = np.empty(block.size + 1)  # a repeated value is written one past the last kept
         count = _rank_block(block, block.argsort(axis=1), first, distinct, starts, steps, ranks)
         values.append(distinct[:count].copy())
     return SortedColumns(features, np.concatenate(values), starts, steps, ranks)
@@ -53,8 +58,8 @@ def _rank_block(
     """Rank a block of columns, and return the number of their distinct values.
 
     `block` has a row for each column, from the column `first` on, and `orders` is its argsort. The
-    values are written to `distinct`, and the rest to the `starts`, `min_steps` and `ranks` of
-    `SortedColumns`.
+    distinct values are written to `distinct`. `starts`, `steps` and `ranks` are filled in too, and
+    become the `starts`, `min_steps` and `ranks` of `SortedColumns`.
     """
     n_distinct = 0
     for column in range(len(block)):

@@ -1,8 +1,19 @@
 """Builds a `Dataset` without labels from a table whose columns have been given their roles.
 
-It has the features, covariates, groups, folds and the columns for the study's design. The outcome
-is added afterwards, by `outcomes`, so that no label can influence which features are chosen.
-`options.expected` is None for training data, and describes the model if the data is for one.
+The data set has the features, covariates, groups, folds and the columns for the study's design. The
+outcome is added afterwards, by the package `outcomes`, so that no label can influence which
+features are chosen. `options.expected` is None for training data. For new data that a fitted model
+is to predict, it describes the columns that the model expects.
+
+A *role* is what a column is used for, and is mostly named by an option, such as "label" or "keep".
+`Roles` has the `table`, the columns of each role, the reason why each unused column is `left_out`,
+and `bag_rows`, which knows the rows of each bag: its `order` sorts the rows by bag, and its
+`starts` says where each bag begins in that order. The table's `metadata` are further tables that
+describe the bags, and `joined_on` is its column by which a table of labels was joined.
+
+A column's `as_categories` and `as_ids` both give a pair: a code for each row, which is -1 for a
+missing value, and the distinct values. `as_ids` keeps the values as they are written. `row_values`
+turns such a pair back into a value for each row.
 """
 
 import re
@@ -48,7 +59,7 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         instance_files=roles.table.instance_files,
         file_paths=roles.table.file_paths,
     )
-    if options.roles.group != NONE:
+    if options.roles.group != NONE:  # unless the user turned groups off
         dataset = with_copies_grouped(with_groups(dataset, roles))
     return _with_column_names(dataset, roles)
 
@@ -122,7 +133,7 @@ def _possible_ids(roles: Roles, options: Options) -> dict[str, Any]:
 
 
 def _match_holdout_value(value: str, cells: list[str]) -> str:
-    """Return the column's spelling of the user's value, which may be in another case, or 2.0."""
+    """Return the column's spelling of the user's value, as in "Test" for "test", or 2.0 for 2."""
     distinct = list(dict.fromkeys(cells))
     if matches := [cell for cell in distinct if parse_cell(cell) == parse_cell(value)]:
         return value if value in matches else matches[0]
@@ -148,7 +159,7 @@ def _kept_values(column: Column, roles: Roles, infer_numbers: bool) -> Any:
     With `infer_numbers`, text becomes numbers if those would be written back in the same way.
     """
     codes, values = roles.bag_rows.per_instance(column).take(roles.bag_rows.order).as_ids
-    if column.is_text and not infer_numbers:  # a subset of the bags then still knows all the values
+    if column.is_text and not infer_numbers:  # so that a subset still knows all the values
         return pd.Categorical.from_codes(codes, values)
     written = [value.replace(column.decimal, ".") for value in values]
     if all(map(_UNPADDED_NUMBER.fullmatch, written)):

@@ -1,6 +1,13 @@
 """The one line that tells the user how a data set was read.
 
 For example: "bag 'slide', label 'tumour', 40 groups by 'patient'; left out 'x', 'y' (coordinates)".
+
+A *role* is what a column is used for, such as "bag" or "label". A data set's `role_columns` has the
+name of each role's column, and has the key "joined_on" if a table of labels was joined to the data.
+Its `grouping` has the `column` of patients or samples, each bag's value there (`ids`), and the
+number of groups that were merged as they hold copies of a bag (`n_copies`). Its `rest` lists the
+labels that the negative class merges. `EXPECTED_REASONS` are the reasons for leaving a column out
+that will not surprise the user.
 """
 
 import logging
@@ -15,7 +22,7 @@ _LOGGER = logging.getLogger(__name__)
 
 
 def report_summary(dataset: Dataset) -> None:
-    """Show the line as a notice if bags were grouped or columns left out without an option.
+    """Show the line as a notice if bags were grouped, or columns left out, unasked.
 
     Otherwise it is logged at the level INFO, which the commands print too.
     """

@@ -1,4 +1,9 @@
-"""The embedding of a bag by summary statistics of each feature."""
+"""The embedding of a bag by summary statistics of each feature.
+
+`BagTransformer` validates the bags and *cleans* them, so that they are numeric and have nothing
+missing. It then calls `transform_clean`. `_leave_one_out_vectors` is its shortcut for scoring an
+instance by how much the bag's score falls without it.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Literal
@@ -19,8 +24,8 @@ Statistics = Annotated[Sequence[Statistic], Field(min_length=1)]
 class StatisticsEmbedding(BagTransformer):
     """An embedding of a bag by statistics of each feature over its instances.
 
-    `transform` gives shape (n_bags, n_statistics × n_features): all features' first statistic, then
-    the next. It needs no labels.
+    `transform` gives shape (n_bags, n_statistics × n_features): the first statistic of every
+    feature, then the second statistic, and so on. It needs no labels.
 
     Parameters
     ----------
@@ -45,25 +50,29 @@ class StatisticsEmbedding(BagTransformer):
            [ 5., 50.,  5., 50.]])
     """
 
-    _streams = True
+    _streams = True  # it can read bags that are too large for memory
 
     statistics: Statistics = ("min", "mean", "max")
 
     def transform_clean(self, bags: Bags) -> Floats:
-        return self._transform(bags)  # no chunks: it reads a few bags at a time anyway
+        return self._transform(bags)  # not in chunks, as `map_by_size` reads few bags at a time
 
     def _transform(self, bags: Bags) -> Floats:
         return bags.map_by_size(self._summaries)
 
     def _output_names(self, bag: Bags) -> list[str]:
+        """Return the names of the output columns. `bag` is a dummy with the features' names."""
         return [f"{stat}({name})" for stat in self.statistics for name in bag.feature_names]
 
     def _summaries(self, stack: Floats) -> Floats:
-        """Return the vectors of bags of one size, stacked as (n_bags, size, n_features)."""
+        """Return the vectors of bags of one size, stacked as (n_bags, size, n_features).
+
+        Rounding must not make a constant feature vary with the bag's size. So the mean is clipped
+        to the bag's range, and the first instance is subtracted before the deviation is computed.
+        """
         low, high, total = stack.min(axis=1), stack.max(axis=1), stack.sum(axis=1, dtype=float)
         compute: dict[str, Callable[[], Floats]] = {
             "min": lambda: low,
-            # Clipped, so that rounding cannot make a constant feature vary with the bag's size.
             "mean": lambda: np.minimum(np.maximum(total / stack.shape[1], low), high),
             "max": lambda: high,
             "median": lambda: np.median(stack, axis=1),
@@ -78,9 +87,12 @@ class StatisticsEmbedding(BagTransformer):
 
 
 def _medians_without_each(rows: Floats) -> Floats:
-    """Return the columns' medians without each row in turn, in the shape of `rows`."""
+    """Return the columns' medians without each row in turn, in the shape of `rows`.
+
+    The k-th smallest of the remaining values is the k-th smallest of all if the omitted value lies
+    above that one, and otherwise the next smallest.
+    """
     ordered = np.sort(rows, axis=0)
-    # The k-th of the rest is the k-th of all if the row left out lies above it, else the next.
     middles = ((len(rows) - 2) // 2, (len(rows) - 1) // 2)
     return np.mean([np.where(rows > ordered[k], ordered[k], ordered[k + 1]) for k in middles], 0)
 

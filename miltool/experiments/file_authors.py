@@ -1,7 +1,8 @@
 """Tells which files of a results folder miltool wrote, and which are the user's.
 
-`folder` asks before it replaces a run's files, so that no work of the user's is lost. A run's files
-have their checksums in its run.json, and an HTML report has its own inside it.
+The module `folder` consults this one before it replaces a run's files, so that no work of the
+user's is lost. A `Run` is the content of run.json, which lists the run's `files` and their
+`checksums`. An HTML report instead has its checksum embedded in the page.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from miltool.experiments.results import REPORT_FILE, RUN_FILE, SCORES_FILE, Run,
 
 _PURPOSE = "report"  # the purpose that a report's embedded checksum is made for
 _TITLE_START = b"<title>miltool report: "
-_EDIT_MARGIN_SECONDS = 5  # a table that is newer than its run.json by more has been edited
+_EDIT_MARGIN_SECONDS = 5  # a file that is over this much newer than run.json has been edited
 
 
 class FileAuthor(Enum):

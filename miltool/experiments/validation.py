@@ -29,7 +29,7 @@ def validate_keys(
         return _type_adapter(schema).validate_python(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        if not problem["loc"]:  # it is about several keys together
+        if not problem["loc"]:  # no key is named, so the problem concerns several together
             raise ConfigError(problem["ctx"]["error"]) from None
         full_key = f"{where}{problem['loc'][0]}"
         if problem["type"] == "missing":

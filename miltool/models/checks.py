@@ -2,6 +2,9 @@
 
 Each rule is a function that raises if it is broken. Its docstring states the rule, and is quoted in
 the error message.
+
+A method's `_multiclass` says that it handles more than two classes itself, and not one against the
+rest. `describe_estimator` gives an estimator's class and parameters as plain values.
 """
 
 import tempfile
@@ -82,7 +85,7 @@ class _TestCase:
         for bag, signal in zip(bags, signals, strict=True):
             bag[rng.integers(len(bag)), :2] += 4 * signal
         self.X_train, self.X_test = bags[:24], bags[24:]
-        self.y_train = task.synthetic_outcome(signals[:24])
+        self.y_train = task.synthetic_outcome(signals[:24])  # a y that follows the signals
 
     @cached_property
     def fitted(self) -> Any:

@@ -1,8 +1,11 @@
 """Build the table of `Model.explain`: which instances and features each prediction rests on.
 
-The estimator's hooks are used here: `call_hook(function, bags)` cleans the bags as in
-training and calls the function on them, and `per_class_` has the one-against-the-rest models of a
-method that is not itself multiclass.
+The estimator's internals are used here. `call_hook(function, bags)` *cleans* the bags as in
+training, with the preprocessing `cleaner_`, and calls the function on them. `_scores` gives the raw
+scores of clean bags, `calibrate_scores` turns raw scores into those that the user sees, and
+`combined_scores` does both. `_leave_one_out_scores`, `_instance_scores_by_class` and the functions
+for feature scores return None if the method has no way of its own to compute them. `per_class_` has
+the one-against-the-rest models of a method that is not itself multiclass.
 """
 
 from contextlib import suppress
@@ -56,7 +59,8 @@ class ExplanationQuery:
 def scores_by_instance(query: ExplanationQuery, by: InstanceRule | None) -> Floats:
     """Return how strongly each instance speaks for the query's class, in shape (n_instances,).
 
-    `by` is as for the estimator's `instance_scores`.
+    With `by="alone"` an instance is scored as a bag of its own, and with "removal" by how far its
+    bag's score falls without it. None means the method's own scores, or else "alone".
     """
     model, bags = query.model, query.data.bags
     if query.class_index is None or len(query.classes) == 2:
@@ -113,7 +117,13 @@ def explanation_table(
 
 
 def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataFrame:
-    """Return the rows of each bag's top instances, with their files and the columns of `keep`."""
+    """Return the rows of each bag's top instances, with their files and their kept columns.
+
+    `data.kept` has the columns that the option `keep` named. They are copied as objects, so that no
+    digit is rounded away and no whole number becomes a float. If instances were sampled,
+    `data.positions` has each one's index in its whole bag. If a bag may have several files,
+    `data.instance_files` has each instance's file and its number there.
+    """
     bag_index = data.bags.spread(np.arange(len(data.bags)))
     position = np.arange(data.bags.n_instances) - data.bags.offsets[bag_index]
     # Once each bag's instances are sorted by score, a position within the bag is also a rank.
@@ -126,7 +136,6 @@ def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataF
         table = table.join(origins.astype(object))
     if data.kept is None:
         return table
-    # As objects, so that no digit is rounded away, nor a whole number turned into a fraction.
     kept_columns = data.kept.apply(_parse_numbers).take(rows).reset_index(drop=True)
     kept_columns = kept_columns.convert_dtypes().astype(object)
     new_names = {name: f"{name}_kept" for name in (*table, "prediction")}  # where names clash

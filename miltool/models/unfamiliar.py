@@ -2,6 +2,10 @@
 
 A bag is *blank* if all of its values are missing. It is *unfamiliar* if it is blank, or if its
 features or covariates are unlike the training bags'. Each mask has shape (n_bags,).
+
+A fitted model keeps two summaries of its training bags to judge this: a `Familiarity` for the
+features, and `KnownCovariates` for the covariates, which describe whole bags, as a patient's age
+does.
 """
 
 import numpy as np
@@ -47,7 +51,10 @@ def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: Known
 
 
 def many_are_unfamiliar(n_unfamiliar: int, n_bags: int) -> bool:
-    """Return whether over a tenth are unfamiliar, and a binomial test rules out false alarms."""
+    """Return whether over a tenth are unfamiliar, and a binomial test rules out false alarms.
+
+    `bdtrc(k - 1, n, p)` is the probability of at least k successes in n trials.
+    """
     is_large_share = n_unfamiliar > _MIN_SHARE_FOR_WARNING * n_bags
     return is_large_share and bool(bdtrc(n_unfamiliar - 1, n_bags, _FALSE_ALARM_RATE) < 0.01)
 

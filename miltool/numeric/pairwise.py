@@ -12,7 +12,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.numeric.segments import pool_segments
 
 BLOCK_CELLS = 2**20  # the largest number of values in a block
-_SMALL_BAG = 30  # instances; for such a bag a Python call costs more than its own kernel
+_SMALL_BAG = 30  # instances; up to this size, a Python call costs more than the bag's kernel
 
 
 def distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
@@ -49,7 +49,7 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
     for block in blocks:
         bag_starts = np.flatnonzero(np.diff(bag_ids[start : start + len(block)], prepend=-1))
         pooled = pool_segments(ufunc, block, np.append(bag_starts, len(block)), axis=0)
-        if start and bag_ids[start] == bag_ids[start - 1]:
+        if start and bag_ids[start] == bag_ids[start - 1]:  # a bag goes on from the last block
             pooled[0] = ufunc(pooled[0], pooled_blocks[-1][-1])
             pooled_blocks[-1] = pooled_blocks[-1][:-1]
         pooled_blocks.append(pooled)
@@ -92,10 +92,10 @@ def self_kernel_sums(bag: Floats, gamma: float, max_sample: int) -> Floats:
 
     In a bag of more than `max_sample` instances, the sums are estimated from a sample of them.
     """
-    step = -(-len(bag) // max_sample)
+    step = -(-len(bag) // max_sample)  # rounded up
     sample = bag[::step]
     sums = np.concatenate([block.sum(axis=1) for block in gaussian_blocks(bag, sample, gamma)])
-    sums[::step] -= 1  # its kernel with itself is known, and must not be scaled up
+    sums[::step] -= 1  # an instance's kernel with itself is 1, and must not be scaled up
     return 1 + sums * (len(bag) / len(sample))
 
 

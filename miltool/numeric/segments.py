@@ -9,13 +9,14 @@ import numpy as np
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, read_only
 
-_IS_SUM = {np.add: True, np.minimum: False}
+_IS_SUM = {np.add: True, np.minimum: False}  # the reductions that have a compiled loop
 
 
 def pool_segments(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
     """Reduce each segment, from one offset to the next along the axis, by `ufunc`.
 
-    The offsets are checked, as they may come from a model file and the kernels check no bounds.
+    The offsets are checked, as they may come from a model file and the compiled loops (`@kernel`)
+    check no bounds.
     """
     if offsets[0] or offsets[-1] != values.shape[axis] or (offsets[1:] <= offsets[:-1]).any():
         raise ValueError("the segments do not fit the values")
@@ -42,7 +43,10 @@ def _reduce_rows(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) ->
 
 @kernel
 def _reduce_columns(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
-    """Write the sums or minima to `pooled`, of shape (n_rows, n_segments)."""
+    """Write the sums or minima to `pooled`, of shape (n_rows, n_segments).
+
+    The index is unsigned, which spares numba its test for a negative index at every value.
+    """
     for row in range(len(values)):
         row_values = values[row]
         for segment in range(len(offsets) - 1):

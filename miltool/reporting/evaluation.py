@@ -1,4 +1,9 @@
-"""`Evaluation`: a fitted model's metrics on test bags, as `Model.evaluate` returns them."""
+"""`Evaluation`: a fitted model's metrics on test bags, as `Model.evaluate` returns them.
+
+`METRICS` describes each metric by name, and a metric's `needs` is the key of the model's output
+that it is computed from, such as "proba". `INSTANCE_METRICS` names those that judge the scores of
+instances. A `Block` is a part of a report: a table (`Grid`), its `Notes`, or a `Paragraph`.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +61,7 @@ class Evaluation:
     coverage : float or None
         The percentage of bags whose interval or set holds the true value.
     coverage_by_class : dict or None
-        The same for the bags of each class.
+        That percentage among the bags of each class.
     width : float or None
         The mean width of the intervals, or the mean size of the sets.
     unfamiliar : float or None
@@ -112,7 +117,7 @@ class Evaluation:
         model_output : dict
             The model's scores for those bags and, if it has them, its probabilities.
         subgroups : dict
-            The bags of each subgroup.
+            A mask of the bags of each subgroup, by the subgroup's column and value.
         trivial_prediction : str, float or None
             The commonest class or the mean target of the training bags, if that is known.
         **fields

@@ -3,6 +3,11 @@
 The instances are usually the tiles of a microscope slide, and may be drawn over its thumbnail.
 An `ExplanationQuery` holds the fitted model, the bags to explain, and the class that the user asked
 about.
+
+A `Slide` has the tiles of one bag, or of one of a bag's files: their `coordinates` and `scores`,
+and the index `bag`. The `ColourScale` turns scores into colours, and has the arguments of the
+colour bar. A `Thumbnail` has its `pixels`, and the `width` and `height` that it covers in the
+tiles' coordinates.
 """
 
 import math
@@ -69,7 +74,7 @@ def _titles(query: ExplanationQuery, slides: list[Slide]) -> list[str]:
     bag_indices, slide_rows = np.unique([slide.bag for slide in slides], return_inverse=True)
     model, bags, titles = query.model, query.bags[bag_indices], []
     y_pred, y_proba = model.predict(bags), predict_outputs(model, bags, query.classes).get("proba")
-    quantity = model.task_type.prediction_column.replace("prediction", "predicted")
+    quantity = model.task_type.prediction_column.replace("prediction", "predicted")  # or "risk"
     width = 2 * _TITLE_WIDTH if len(slides) == 1 else _TITLE_WIDTH
     for slide, row in zip(slides, slide_rows, strict=True):
         bag_id = query.data.ids[slide.bag]

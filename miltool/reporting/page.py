@@ -2,6 +2,12 @@
 
 This module gathers the tables (as blocks, see `blocks.py`) and plots (as data URIs) of each run.
 `templates/report.html` lays them out, and reads the attributes of the classes here.
+
+A `ScoreTable` has one metric's `values`, with a row for each method and a column for each data set.
+Its `results` are those of the run that it comes from, or None for a CSV file. `results.run`
+describes the run's methods and data sets, and `results.scores` has a row for each test fold. A
+table that `is_pooled`, or a data set that is `pooled`, has one score for each repeat of the
+cross-validation, computed from all of its folds together.
 """
 
 from typing import NamedTuple
@@ -75,6 +81,9 @@ class _MetricPart:
     A table that `is_long` is collapsed, and has no plots or intervals. `verdict` is the conclusion
     of the rank tests, and `significance` has their details. `diagram` is the critical-difference
     diagram, `baseline` the paired tests against one method, and `stds` the table of mean ± std.
+
+    `table` has the blocks of the scores themselves, and `intervals` those of their confidence
+    intervals.
     """
 
     def __init__(self, table: ScoreTable) -> None:
@@ -102,6 +111,11 @@ class _RunSection:
     the plot of parameter sweeps, and `plots` has the caption and image of each plot of predictions.
     `comparison` sets the accuracies beside a paper's, and `published` is that as tables.
     `conclusions` says whether each of the paper's claims holds.
+
+    The other attributes are lists of blocks: `differences` has the paired tests, `subgroups` the
+    scores of subgroups of bags, `classes` the figures of each class, `log_rank` the tests between
+    survival curves, `confusions` the confusion matrices, and `tuning` the settings that tuning
+    chose.
     """
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
@@ -116,7 +130,9 @@ class _RunSection:
         self.differences = method_tests + study.dataset_blocks(table)
         self.box_plots = make_box_plots(table) if is_single and not is_long else None
         self.subgroups = breakdowns.subgroup_blocks(results)
-        has_sweep = any(method.curve for method in self.run.methods)
+        has_sweep = any(
+            method.curve for method in self.run.methods
+        )  # `curve` is a point of a sweep
         self.curves = data_uri(draw_curves(results, "svg")) if has_sweep else None
         self.plots = [] if is_long else draw_predictions(table)
         self.classes = [] if is_long else breakdowns.class_blocks(results)

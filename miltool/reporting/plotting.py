@@ -24,7 +24,7 @@ _EMPTY_METADATA: dict[str, dict[str, Any]] = {
 }
 _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is no formula
-    "svg.hashsalt": "miltool",
+    "svg.hashsalt": "miltool",  # or the ids in an SVG would be random
     "svg.fonttype": "none",
     "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
     "font.size": 9,
@@ -34,7 +34,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
-    "axes.titley": 1.0,  # finding each title's place is slow
+    "axes.titley": 1.0,  # fixed, since finding each title's place is slow
     "axes.formatter.useoffset": False,
     "grid.color": "#e6e9ed",
     "legend.frameon": False,
@@ -62,7 +62,7 @@ def panel_grid(
     `height` and `width` are a panel's, and `v_pad` is the space between rows, all in inches. With
     few columns the panels are wider. A layout engine would double the time that a plot takes.
     """
-    width, h_pad = max(width, 4.6 / n_cols - 0.7), 0.7
+    width, h_pad = max(width, 4.6 / n_cols - 0.7), 0.7  # the grid is at least 3.9 inches wide
     figure.set_size_inches(n_cols * (width + h_pad) - h_pad, n_rows * (height + v_pad) - v_pad)
     spacing = {"wspace": h_pad / width, "hspace": v_pad / height}
     return figure.add_gridspec(n_rows, n_cols, left=0, right=1, bottom=0, top=1, **spacing)
@@ -79,7 +79,7 @@ def legend_above(figure: Figure, styles: dict[str, dict[str, Any]], n_cols: int)
 def data_uri(image: bytes) -> str:
     """Return a PNG or SVG file as the `src` of an HTML image.
 
-    Unlike inline SVG, its ids and styles then cannot clash with those of another plot.
+    The ids and styles of an SVG then cannot clash with another plot's, as they could inline.
     """
     if image.startswith(b"\x89PNG"):
         return "data:image/png;base64," + base64.b64encode(image).decode()

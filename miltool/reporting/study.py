@@ -3,6 +3,12 @@
 The summary shows methods by metrics, with intervals. Paired tests compare methods with a baseline,
 or data sets that differ only in their features. If the bags have *covariates*, such as a patient's
 age, the run includes a model of those alone, whose label is `run.baseline`.
+
+A `ScoreTable` has one metric's `values`, with a row for each method and a column for each data set,
+and in `empty_reasons` the text for a cell without a score. `results.run` describes the run; its
+`quoted` are the methods whose scores come from a paper. A `Block` is a part of a report, such as a
+`Grid` of formatted cells or the `Notes` under one. A `PairedTest` has the `difference` between two
+cells, with its interval from `low` to `high`, and its `outcome`.
 """
 
 from collections import defaultdict
@@ -59,6 +65,9 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
     """Return the table of methods by metrics for a run on one data set, with the best in bold.
 
     `tables` gives its columns, and is by default `metric_tables(results)`.
+
+    A table's `selection_suffix` names the run's feature selection, if any. `can_stack` lets a grid
+    that is too wide move each interval under its number.
     """
     tables, dataset = tables or metric_tables(results), results.run.datasets[0]
     summary = summary_frame(tables)
@@ -105,7 +114,8 @@ def method_blocks(table: ScoreTable, baseline: str | None, alpha: float) -> list
 def covariate_blocks(results: RunResults, tables: Sequence[ScoreTable]) -> list[Block]:
     """Return the tests of each method against the covariates alone, if the run has covariates.
 
-    They use the task's main metric, such as the AUC, if it is among the tables; or else the first.
+    The tests use the task's main metric, such as the AUC, if one of the tables has it. Otherwise
+    they use the first table.
     """
     preferred = [table for table in tables if table.metric == results.task.main_metrics[0]]
     return method_blocks((preferred or tables)[0], results.run.baseline or None, alpha=0.05)
@@ -166,7 +176,12 @@ def _describe_pair(name: str, baseline: str) -> str:
 
 
 def _describe_design(dataset: DatasetRecord, task: Task) -> str:
-    """Describe the bags and how they were split, as in "92 bags, 10-fold; 'yes' is positive"."""
+    """Describe the bags and how they were split, as in "92 bags, 10-fold; 'yes' is positive".
+
+    The record's `protocol` says in words how the bags were split, and `held_out` says that the only
+    split is a fixed test set. `tested` has the number of test bags in each class or, for survival,
+    without and with an event.
+    """
     details = f" in {pluralise(dataset.groups, 'group')}" if dataset.groups else ""
     if events := task.format_counts(dataset.tested):
         details += f" with {events}"

@@ -2,6 +2,13 @@
 
 The input is a `RankTests`: Friedman's, Nemenyi's and Wilcoxon's tests of methods over data sets.
 `baseline_blocks` adds a table of wins, ties and losses against one method on each data set.
+
+The `RankTests` has the `table` of scores, and the methods' `average_ranks` with the best first. Its
+`merged_datasets` are the groups of data sets that share their bags, and so count as one.
+`significant` says whether the methods differ at the level `alpha`, and `better_than` lists the
+methods that each one significantly beats. `too_few_datasets` and `too_few_for_pairwise` say that no
+scores could make the overall test, or a test of a pair, significant. The table's `results` are
+those of its run, or None for a CSV file, and its `published_rows` quote a paper's scores.
 """
 
 import math
@@ -153,7 +160,8 @@ def _describe_wilcoxon(tests: RankTests) -> str:
 def _describe_wins(better_than: dict[str, list[str]]) -> str:
     """Return clauses such as "a and b are better than c", given the methods that each beats.
 
-    Methods that beat the same others share a clause. A long list is cut short.
+    Methods that beat the same others share a clause. A long list is cut short, with a hint at the
+    full output: an option on the command line (`IN_SHELL`), or a method in Python.
     """
     winners_over: dict[tuple[str, ...], list[str]] = {}
     for name, losers in better_than.items():

@@ -1,7 +1,9 @@
 """Two rules that score instances with any model of bags: scored alone, and by removal.
 
-Both take functions of a fitted method, and return the shape (n_instances,). With more than two
-classes, an instance's score is that for the class predicted for its bag.
+Both take `score_bags`, the function by which a fitted method scores bags, and return an array of
+shape (n_instances,). With more than two classes, an instance gets its score for the class that is
+predicted for its bag. `cache_scope(False)` suspends the caching of results, since these temporary
+bags are never scored again.
 """
 
 from collections.abc import Callable
@@ -29,7 +31,7 @@ def singleton_scores(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats
 
 
 def of_predicted_class(instance_scores: Floats, bags: Bags, bag_scores: Floats) -> Floats:
-    """Return, from each instance's row of scores by class, that of its bag's predicted class."""
+    """Pick from each instance's scores, one for each class, that of its bag's predicted class."""
     return instance_scores[np.arange(len(instance_scores)), bags.spread(bag_scores.argmax(axis=1))]
 
 
@@ -48,13 +50,17 @@ def removal_scores(
     drops = []
     with cache_scope(False):
         bag_scores = calibrate(score_bags(bags)).reshape(len(bags), -1)
-        for bag_score, bag in zip(bag_scores, bags.chunks(1), strict=True):
+        for bag_score, bag in zip(bag_scores, bags.chunks(1), strict=True):  # one bag at a time
             if bag.n_instances == 1:
-                reduced = np.zeros(len(bag_score))
+                without_each = np.zeros(len(bag_score))
             else:
                 raw = shortcut(bag)
-                reduced = calibrate(_leave_one_out_scores(score_bags, bag) if raw is None else raw)
-            drops.append((bag_score - reduced.reshape(bag.n_instances, -1))[:, bag_score.argmax()])
+                without_each = calibrate(
+                    _leave_one_out_scores(score_bags, bag) if raw is None else raw
+                )
+            drops.append(
+                (bag_score - without_each.reshape(bag.n_instances, -1))[:, bag_score.argmax()]
+            )
     return np.concatenate(drops)
 
 
@@ -80,6 +86,6 @@ def _leave_one_out_scores(score_bags: Callable[[Bags], Floats], bag: Bags) -> Fl
     kept, batch_size = np.arange(size - 1), max(1, limits.CHUNK_CELLS // bag.instances.size)
     scores = []
     for left_out in np.split(np.arange(size), range(batch_size, size, batch_size)):
-        rows = bag.instances[(kept + (kept >= left_out[:, None])).ravel()]
+        rows = bag.instances[(kept + (kept >= left_out[:, None])).ravel()]  # skips each one
         scores.append(score_bags(Bags(rows, np.full(len(left_out), size - 1), bag.features)))
     return np.concatenate(scores)

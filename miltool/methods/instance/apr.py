@@ -3,6 +3,9 @@
 The rectangle is called the box here. It is grown from one instance of a positive bag, its seed
 (which has nothing to do with `random_state`). The innermost loops, at the end of the module, are
 compiled by numba through `@kernel` and `@subroutine`, and allocate no arrays.
+
+The base class gives a bag the highest of its `_instance_scores`, and calls `_fit` with y as 0 for a
+negative bag and 1 for a positive one. A bag's *witness* is its highest-scoring instance.
 """
 
 from typing import Annotated, Literal
@@ -23,7 +26,7 @@ from miltool.numeric.witnesses import witness_indices
 
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Box = tuple[Ints, Floats, Floats]  # the columns that it bounds, and their lower and upper bounds
-_MAX_SAMPLED_NEGATIVES = 500  # the instances from which the further seeds must be far
+_MAX_SAMPLED_NEGATIVES = 500  # all seeds but the first are chosen far from these instances
 _MIN_WIDTH = 1e-6  # so that a side on which all the chosen instances agree still holds them
 
 
@@ -42,17 +45,17 @@ class APR(MaxPoolingClassifier):
     ----------
     margin : float, default=1.0
         A feature excludes an instance that lies this many standard deviations outside the box, or
-        further outside on it than on any other. The paper has 1 Å, about one standard deviation on
-        the Musk data.
+        further outside on that feature than on any other. The paper has 1 Å, about one standard
+        deviation on the Musk data.
     tau : float, default=0.999
         The setting for the width of the density's kernel: centred in the box, the kernel would have
         this fraction of its mass inside.
     epsilon : float, default=0.01
         The probability mass of the density that is left outside the expanded box, on each feature.
     n_seeds : int, default=4
-        The number of seed instances to try. The first is the paper's, and leads to the background
-        if all bags share one. The others are far from the negative instances. The box with the
-        fewest training errors is kept.
+        The number of seed instances to try. The first is the paper's, which goes astray if all bags
+        share a background of similar instances. The others are far from the negative instances. The
+        box with the fewest training errors is kept.
     max_positives : int, default=200
         The maximum number of positive bags that the box is grown on. Beyond it, they are sampled.
     random_state : int, default=0
@@ -100,7 +103,7 @@ class APR(MaxPoolingClassifier):
     0
     """
 
-    _takes_weights = False
+    _takes_weights = False  # `_fit` ignores the sample weights
 
     margin: NonNegativeFloat = 1.0
     tau: Probability = 0.999
@@ -150,7 +153,10 @@ class APR(MaxPoolingClassifier):
         return columns, lows, highs
 
     def _expanded_lower_bound(self, values: Floats) -> float:
-        """Return the `epsilon` / 2 quantile of a Gaussian kernel density estimate of the values."""
+        """Return the `epsilon` / 2 quantile of a Gaussian kernel density estimate of the values.
+
+        `ndtr` is the standard normal distribution function, and `ndtri` is its inverse.
+        """
         bandwidth = max(np.ptp(values), _MIN_WIDTH) / 2 / ndtri((1 + self.tau) / 2)
 
         def cdf_error(bound: float) -> float:
@@ -185,7 +191,8 @@ def _rows_far_from_negatives(positives: Bags, negatives: Bags) -> Ints:
 def _minimax_row(bags: Bags, X: Floats) -> int:
     """Return the row of X (the bags' instances) that is nearest to the minimax box.
 
-    Any box that holds an instance of every bag must reach the bounds of the minimax box.
+    On each feature, the minimax box runs from the lowest of the bags' maxima to the highest of
+    their minima. Any box that holds an instance of every bag must reach those bounds.
     """
     lows, highs = bags.pool(np.maximum, X).min(axis=0), bags.pool(np.minimum, X).max(axis=0)
     return int(_distance_outside(X, lows, highs).clip(min=0).sum(axis=1).argmin())

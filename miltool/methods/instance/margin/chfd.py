@@ -2,6 +2,12 @@
 
 Each positive bag is represented by one point in the convex hull of its instances. The base class
 scales the data, and scores a bag by its highest-scoring instance.
+
+The base class calls `_fit_scaled` with a `TrainingSet`: the bags `positives`, the array `negatives`
+of instances from negative bags, and a sample weight for each positive bag and each negative
+instance. `_reduced_kernel_map` describes an instance by its kernel values with a few points, the
+prototypes; for the linear kernel it keeps the features as they are. `_set_solution` stores the
+points, coefficients and intercept of the function that scores an instance.
 """
 
 import numpy as np
@@ -135,11 +141,13 @@ def _tightest_points(
     The weighted mean of their projections on `direction` must equal `target_mean`. Each point lies
     between its bag's mean and the instance with the bag's highest or lowest projection. Like
     `bag_means`, the result has shape (n_bags, n_features).
+
+    At the optimum, each projection is as near to one common value as its hull allows. That value is
+    found by root finding.
     """
     scores = bags.instances @ direction
-    lowest, highest = witness_indices(bags, -scores), witness_indices(bags, scores)
+    lowest, highest = witness_indices(bags, -scores), witness_indices(bags, scores)  # row indices
 
-    # At the optimum each projection is as near to one common value as its hull allows.
     def projections(common_value: float) -> Floats:
         return np.clip(common_value, scores[lowest], scores[highest])
 
@@ -157,7 +165,11 @@ def _tightest_points(
 
 
 def _best_threshold(scores: Floats, y: Ints, sample_weight: Floats) -> float:
-    """Return the threshold with the lowest weighted error: between two scores, or above all."""
+    """Return the threshold with the lowest weighted error: between two scores, or above all.
+
+    `extra_errors` is, for each threshold, how much the error exceeds that of calling all bags
+    positive.
+    """
     values, ranks = np.unique(scores, return_inverse=True)
     extra_errors = np.cumsum(np.bincount(ranks, np.where(y == 1, sample_weight, -sample_weight)))
     thresholds = np.append((values[:-1] + values[1:]) / 2, values[-1] + 1)

@@ -1,6 +1,12 @@
 """mi-SVM, an SVM on instances that also chooses the unknown labels of those in positive bags.
 
 The base class scales the data, and scores a bag by its highest-scoring instance, its witness.
+
+The base class calls `_fit_scaled` with a `TrainingSet`: the bags `positives`, the array `negatives`
+of instances from negative bags, and a sample weight for each positive bag and each negative
+instance. `_kernel_map(points).matrix(rows)` gives the kernel values of the rows with the points.
+`_set_solution` stores the points, coefficients and intercept of the function that scores an
+instance.
 """
 
 import numpy as np

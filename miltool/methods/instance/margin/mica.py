@@ -1,6 +1,12 @@
 """MICA, multiple-instance classification by successive linear programmes.
 
 The base class scales the data, and scores a bag by its highest-scoring instance, its witness.
+
+The base class calls `_fit_scaled` with a `TrainingSet`: the bags `positives`, the array `negatives`
+of instances from negative bags, and a sample weight for each positive bag and each negative
+instance. `_reduced_kernel_map` describes an instance by its kernel values with a few points, the
+prototypes; for the linear kernel it keeps the features as they are. `_set_solution` stores the
+points, coefficients and intercept of the function that scores an instance.
 """
 
 from typing import Annotated
@@ -22,7 +28,7 @@ class MICA(InstanceKernelClassifier):
     This is the method of Mangasarian and Wild [1]_, in which a positive bag is represented by a
     convex combination of its instances. Starting from the bags' means, it alternates two linear
     programmes while the objective falls: a 1-norm SVM for the classifier, and one for the
-    combinations. A bag's best instance solves the second, so that needs no solver. Unlike in the
+    combinations. The second needs no solver, as each bag's best instance is optimal. Unlike in the
     paper, the features are scaled, the kernel is reduced to a sample of instances, and positive
     bags cost more: in the first iteration, as much in total as the negative instances.
 
@@ -91,7 +97,7 @@ class MICA(InstanceKernelClassifier):
     0
     """
 
-    _revision = 3
+    _revision = 3  # raised when predictions change, so that stored results are not reused
 
     kernel: Kernel = "rbf"
     gamma: PositiveFloat | None = None
@@ -103,7 +109,12 @@ class MICA(InstanceKernelClassifier):
     balance: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     def _fit_scaled(self, data: TrainingSet) -> None:
-        """Alternate between fitting the 1-norm SVM and choosing each positive bag's witness."""
+        """Alternate between fitting the 1-norm SVM and choosing each positive bag's witness.
+
+        The means of positive bags lie among the far more numerous negative instances, so the first
+        SVM would call everything negative. It therefore gets `balanced_costs`, with which both
+        classes cost the same in total.
+        """
         positives = data.positives
         kernel_map = self._reduced_kernel_map(data, self.max_prototypes)
         candidates = kernel_map.matrix(positives.instances)
@@ -112,8 +123,6 @@ class MICA(InstanceKernelClassifier):
         signs = np.repeat([1.0, -1.0], [len(positives), len(data.negatives)])
         costs = self.C * np.append(data.positive_weights, data.negative_weights)
         positive_total, negative_total = costs[signs > 0].sum(), costs[signs < 0].sum()
-        # The means of positive bags lie among the far more numerous negative instances. Unless
-        # both classes cost the same in total, the first SVM calls everything negative.
         balanced_costs = np.where(signs > 0, costs, costs * positive_total / negative_total)
         costs[signs > 0] *= (negative_total / positive_total) ** self.balance
         svm, previous_objective = OneNormSVM(signs), np.inf
