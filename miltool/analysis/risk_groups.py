@@ -30,15 +30,16 @@ class RiskGroups(NamedTuple):
         """Split the first repeat of one method's rows of `predictions.csv` at the median risk.
 
         Each fold has its own model, so it is split at its own median; a fold of one bag cannot be
-        split, and is left out. If every group of bags has a single outcome, as a patient's slides
-        do, a group counts once, with its mean risk.
+        split, and is left out. Risks that tie at the median go to the side that has fewer bags.
+
+        `dataset.groups` is the number of groups, such as patients, among the test bags. If every
+        such group has a single outcome, a group counts once, with its mean risk.
         """
         rows, outcome = rows[rows["repeat"] == 1], ["time", "event"]
         if dataset.groups == len(rows.reindex(columns=["group", *outcome]).drop_duplicates()):
             rows = rows.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
         rows = rows[rows.duplicated("fold", keep=False)]
         risks = rows.groupby("fold")["risk"]
-        # With mean ranks, risks that tie at the median go to the side that has fewer bags.
         is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
         y = SURVIVAL.outcome_from_table(rows)
         return cls(y[~is_high], y[is_high])
@@ -55,8 +56,8 @@ class RiskGroups(NamedTuple):
 def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, float]]:
     """Return χ² and its p-value after Holm's correction, by method and data set.
 
-    Only holdout test sets are tested. In cross-validation the models share training bags, and
-    their risk groups then differ on noise three times as often as the level allows.
+    Only data sets with a fixed test set (`held_out`) are tested. In cross-validation the models
+    share training bags, and the test then gives three times as many false positives as it should.
     """
     if results.predictions is None:
         return {}

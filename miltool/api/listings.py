@@ -1,6 +1,11 @@
 """The text that `miltool methods` and `miltool datasets` print.
 
 `load_plugin` is offered here as well, since a command may import only from `miltool.api`.
+
+The *catalogue* has the public data sets that miltool knows by name. The *registry* has the methods
+and learners by name. A `RegistryEntry` has a name's `classes` by task, and `load(task)` imports one
+of them. `builtin.TASKS` maps each task to its letter. A *plugin* is a user's file or package that
+registers further names. `_SECTIONS` has the entries under each title of `miltool methods`.
 """
 
 import inspect
@@ -16,7 +21,6 @@ from miltool.specs.registry import LEARNERS, METHODS, RegistryEntry, nearest_nam
 
 __all__ = ["dataset_lines", "load_plugin", "method_lines"]
 
-# The sections of `miltool methods` by their titles, each with its registry entries by name.
 _SECTIONS = {
     "Bag methods": METHODS,
     "Single-instance learners, to use inside them": LEARNERS,
@@ -29,8 +33,8 @@ _SECTIONS = {
 def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
     """Yield the lines of a table of the catalogue's data sets, with their sizes and status.
 
-    With `fetch`, first download those that are missing and check every file. `report` is called
-    with each message of progress or failure, and after the last line any failure is raised.
+    With `fetch`, first download the missing data sets and check every file. `report` is called
+    with each message of progress or failure. Any failure is raised after the last line.
     """
     from miltool.datasets import catalogue
 
@@ -93,7 +97,10 @@ def _documentation_lines(name: str) -> Iterator[str]:
 
 
 def _default_learner_lines(cls: Any) -> Iterator[str]:
-    """Yield what a built-in method uses where its learner or its members are left at None."""
+    """Yield what a built-in method uses where its learner or its members are left at None.
+
+    Of a scikit-learn learner's many parameters, only those that differ from its defaults are shown.
+    """
     import numpy as np
     from sklearn import config_context
 
@@ -103,7 +110,6 @@ def _default_learner_lines(cls: Any) -> Iterator[str]:
         yield f"The default members: {', '.join(map(repr, cls()._default_members()))}"
     if hasattr(cls, "_default_learner"):
         learner = cls()._default_learner()
-        # Of scikit-learn's many parameters, show only those that differ from its own defaults.
         is_sklearn = type(learner).__module__.startswith("sklearn.")
         with config_context(print_changed_only=is_sklearn), np.printoptions(precision=1):
             text = " ".join(repr(learner).split())
@@ -122,7 +128,7 @@ def _letters(entry: RegistryEntry) -> str:
 def _streams_by_default(cls: Any) -> bool:
     """Return whether a method with its default members reads bags from disk a few at a time.
 
-    A user's class may need arguments, so it is not constructed, and its own claim is believed.
+    A user's class may need arguments, so it is not constructed, and its `_streams` is believed.
     """
     claims_to_stream = getattr(cls, "_streams", False)
     if claims_to_stream and cls.__module__.startswith("miltool."):
@@ -132,7 +138,7 @@ def _streams_by_default(cls: Any) -> bool:
 
 def _public_name(cls: Any) -> str:
     """Return the name by which users import a class, such as "sklearn.tree.ExtraTreeRegressor"."""
-    cls = getattr(cls, "_module", cls)  # the user knows their network by its own name
+    cls = getattr(cls, "_module", cls)  # a wrapped PyTorch module goes by its own name
     packages = [part for part in cls.__module__.split(".") if not part.startswith("_")]
     depth = 1 if packages[:1] == ["miltool"] else 2
     return ".".join([*packages[:depth], cls.__name__])

@@ -1,6 +1,10 @@
 """Reads the data that is given to a fitted `Model`, so that it matches the training data.
 
 The model's `Schema` knows the features and classes of training, and how that data was read.
+
+`schema.record` holds fingerprints of the training bags, and remembers the option `holdout`, which
+names a column that marks the test bags. A *source* is data that has yet to be read: a name, a path
+or a data frame. *Covariates* are values of whole bags, such as a patient's age.
 """
 
 from collections.abc import Mapping
@@ -25,6 +29,9 @@ def read_new_data(
 ) -> tuple[Dataset, int | None]:
     """Return the new bags, and the index in `schema.classes` of the class that `positive` names.
 
+    `positive` is one of the `options`. It is left to the reader instead if it names a species of
+    the data set "birds", or the value that marks an event in survival data.
+
     Parameters
     ----------
     estimator : fitted bag method
@@ -36,14 +43,13 @@ def read_new_data(
     by_position : bool
         Take named columns in their order, for a model that was fitted on arrays.
     optional_columns : tuple of str
-        Columns of the option `keep` that the data may lack.
+        Columns to carry along with the bags, as the option `keep` does, if the data has them.
     for_scoring : bool
-        The bags need their outcomes. Of the training file, only those held out are returned.
+        The bags need their outcomes. Of the training file, only the held-out bags are returned.
     for_explaining : bool
         Large bags are not sampled down, and `positive` may name one of more than two classes.
     """
     options, positive = dict(options), None
-    # `positive` stays a reading option where it names a species of "birds", or survival's event.
     names_species = isinstance(data, str) and data == "birds"
     names_event = schema.task.has_positive and not schema.classes
     if not (names_species or names_event):
@@ -55,9 +61,9 @@ def read_new_data(
     if not is_source(data):
         refuse_options(options)
     may_hold_out = for_scoring and is_source(data)
-    reading = holdout.add_holdout_column(schema.record, options) if may_hold_out else options
+    all_options = holdout.add_holdout_column(schema.record, options) if may_hold_out else options
     dataset = schema.read(
-        data, reading, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
+        data, all_options, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
     )
     option_checks.check_options_applied(schema, options, dataset, for_scoring)
     position_flag = flag("by_position", True)

@@ -1,4 +1,10 @@
-"""`miltool predict`, which loads a model and prints the table of `Model.predict`."""
+"""`miltool predict`, which loads a model and prints the table of `Model.predict`.
+
+All options but --plugin arrive as `settings`, which are the keyword arguments of `Model.predict`.
+`level` is the coverage of the prediction intervals, `embeddings` a file for the bags' vectors, and
+`force` allows that file to be overwritten. `by_position` matches the features by their order.
+`data_options` adds the flags that say how to read the data.
+"""
 
 from pathlib import Path
 from typing import Any

@@ -2,7 +2,7 @@
 
 Several methods often need the same embedding, feature ranking or fitted learner. The experiment
 runner opens a `cache_scope` block around each fold, as tuning does around each inner fold. Inside
-it, results are cached by the identity of their data. Outside any block, nothing is cached.
+a block, results are cached by the identity of their data. Outside any block, nothing is cached.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -54,8 +54,8 @@ def cached(data: object, settings: Hashable, compute: Callable[[], T]) -> T:
 def cached_by_model(fitted: object, data: object, compute: Callable[[], T]) -> T:
     """Return `compute()`, cached by the identities of `fitted` and `data`.
 
-    `fitted` is a fitted model, or any part of one that each fit creates anew. The cache holds it,
-    so that its id cannot be reused.
+    `fitted` is a fitted model, or any part of one that each fit creates anew. The cache holds
+    `fitted`, so that its id cannot be reused.
     """
     return cached(data, id(fitted), lambda: (fitted, compute()))[1]
 
@@ -65,7 +65,9 @@ def cached_by_params(
 ) -> T:
     """Return `compute()`, cached as by `cached` and also by the estimator's class and parameters.
 
-    Nothing is cached for an estimator that holds a user's code, as that cannot be compared.
+    `describe_estimator` gives the class and parameters as plain data. Nothing is cached unless the
+    estimator `is_fingerprintable`, which means that this description is complete. An estimator that
+    holds a user's code is not.
     """
     if _CACHE.get() is None or not is_fingerprintable(estimator):
         return compute()
@@ -73,5 +75,5 @@ def cached_by_params(
 
 
 def cached_fit(estimator: Any, X: Any, y: Any, sample_weight: Any, fit: Callable[[], T]) -> T:
-    """Return `fit()`, cached for equal estimators, y and weights on this very X."""
+    """Return `fit()`, cached for equal estimators, y and weights on the same object X."""
     return cached_by_params(estimator, X, (y.tobytes(), sample_weight.tobytes()), fit)

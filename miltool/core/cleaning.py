@@ -2,6 +2,11 @@
 
 Every estimator's `fit` builds a `Cleaner` from its training bags, and passes all bags through it.
 So the code of a method only ever sees complete numeric data.
+
+A value is *huge* if it dwarfs the rest of its feature. A nominal `Feature` has `categories`, and
+its values are their indices, or *codes*. `bags.min_max` is each bag's minima and maxima. Bags that
+are too big to load (`is_large`) cannot be imputed or encoded. `cached` reuses a result for the same
+bags within one fold.
 """
 
 from collections.abc import Sequence
@@ -24,7 +29,7 @@ class Cleaner:
 
     `clean` matches features by name, replaces huge values, rescales features, gives each category
     a 0/1 column, and fills missing values with the mean. Only the categories that the training bags
-    hold get a column, and any other counts as missing.
+    hold get a column, and any other category counts as missing.
 
     Parameters
     ----------
@@ -39,7 +44,7 @@ class Cleaner:
     Attributes
     ----------
     features, n_features
-        Those of the training bags.
+        The features of the training bags, and their number.
     usual_range : UsualRange
         The bounds beyond which values are huge.
     factors : ndarray of shape (n_features,) or None
@@ -83,7 +88,7 @@ class Cleaner:
         self.means = np.where(low == high, low, _nanmeans(encoded))
 
     def clean(self, bags: Bags) -> Bags:
-        """Return the bags as complete numeric ones; the very same object if they are so already."""
+        """Return complete numeric bags. If no change is needed, return the same object."""
         if bags.is_large and self.is_already_clean(bags):
             return self._rescale(self._replace_huge(bags))
         bags.refuse_if_large("their gaps or categories cannot be filled in there")
@@ -95,7 +100,7 @@ class Cleaner:
         return cached(bags, self, cleaned)
 
     def is_already_clean(self, bags: Bags) -> bool:
-        """Return whether the bags need no alignment, encoding or imputation, so no copy."""
+        """Return whether the bags need no alignment, encoding or imputation."""
         is_aligned = bags.n_features == self.n_features and (
             None in (bags.features, self.features) or bags.features == self.features
         )
@@ -103,8 +108,7 @@ class Cleaner:
 
     def _replace_huge(self, bags: Bags) -> Bags:
         """Warn of huge values, and replace them as the policy says. Raise if any is infinite."""
-        is_infinite = np.isinf(bags.min_max).any(axis=(0, 1))
-        if is_infinite.any():
+        if (is_infinite := np.isinf(bags.min_max).any(axis=(0, 1))).any():
             raise DataError(
                 f"feature '{bags.feature_names[is_infinite.argmax()]}' has an infinite value; "
                 "replace it with a number or mark it as missing."
@@ -250,15 +254,16 @@ def _nanmeans(bags: Bags) -> Floats:
 def rescaling_factors(bags: Bags) -> Floats:
     """Return for each feature the power of ten that brings a tiny or vast one into range, or 1.
 
-    If any feature is tiny, the small ones are rescaled too. They are also rescaled if all are
-    small. Then they share one factor where that is enough, which keeps the proportions of
-    distances.
+    A feature is *small* if its span is below `_SMALL_SPAN`, *tiny* if it is below `_TINY_SPAN`, and
+    *vast* if its values overflow float32. If any feature is tiny, the small ones are rescaled too.
+    If all features are small, they are rescaled by one common factor, which keeps the proportions
+    of distances. A feature that would still be small gets a factor of its own.
     """
     low, high = np.fmin.reduce(bags.min_max[0]), np.fmax.reduce(bags.min_max[1])
-    is_number = np.array([not feature.categories for feature in bags.features or ()] or True)
+    is_numeric = np.array([not feature.categories for feature in bags.features or ()] or True)
     with np.errstate(all="ignore"):
         span, magnitude = high.astype(float) - low, np.fmax(high, -low).astype(float)
-        varies = is_number & (span > 1e-9 * magnitude)  # rounding noise must not be scaled up
+        varies = is_numeric & (span > 1e-9 * magnitude)  # rounding noise must not be scaled up
         own_power = -np.floor(np.log10(span)).clip(-300, 300)
     is_small = varies & (span < _SMALL_SPAN)
     powers = np.where(varies & (magnitude > np.finfo(np.float32).max), own_power, 0)

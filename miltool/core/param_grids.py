@@ -4,6 +4,7 @@ A *spec* is a method as YAML describes it, in nested dicts and lists. Any value 
 parameter of an estimator, may be replaced by a dict with one *marker* key and a list of values.
 "tune" chooses among them by inner cross-validation, and "sweep" reports a result for each. A *key
 path* locates such a value, as ("estimator", "C") does, and a *choice* maps key paths to values.
+Each marked place is an *axis* of the grid.
 """
 
 import itertools
@@ -55,7 +56,11 @@ def dotted(path: KeyPath) -> str:
 
 
 def inline_yaml(value: Any) -> str:
-    """Return a value as one line of YAML, in flow style."""
+    """Return a value as one line of YAML, in flow style.
+
+    The value is dumped inside a list, whose brackets are cut off, as YAML would end a lone scalar
+    with "...".
+    """
     style: dict[str, Any] = {"default_flow_style": True, "width": math.inf, "allow_unicode": True}
     return yaml.safe_dump([to_yaml_value(value)], sort_keys=False, **style).strip()[1:-1]
 
@@ -75,7 +80,7 @@ def to_yaml_value(value: Any) -> Any:
 
 
 def child_nodes(node: Any) -> list[tuple[Any, Any]]:
-    """Return the (key, value) pairs of a dict, list, tuple or estimator, and none of a leaf."""
+    """Return the (key, value) pairs of a dict, list, tuple or estimator, or [] for any other."""
     if isinstance(node, dict):
         return list(node.items())
     if is_estimator(node):
@@ -106,8 +111,8 @@ def _find_axes(
 ) -> Iterator[tuple[KeyPath, list[Any]]]:
     """Yield the key path and the values of each place under `node` that has the marker.
 
-    `where` names the spec in the error for a misplaced marker. It is None inside an estimator,
-    where any other dict may be a parameter's real value.
+    `where` names the spec in the error for a misplaced marker. Inside an estimator `where` is None
+    and there is no such error, since a dict there may be a parameter's real value.
     """
     is_marked = isinstance(node, dict) and marker in node
     if is_marked and len(node) == 1 and (values := _marked_values(node[marker])):

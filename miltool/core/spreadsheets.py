@@ -13,7 +13,7 @@ _SIGNED_NUMBER = re.compile(r"[+-](\d*\.?\d*([eE][+-]?\d+)?)")
 
 
 def as_cell(text: str) -> str:
-    """Return the text with an apostrophe in front if it could be a formula, unless a number."""
+    """Put an apostrophe before text that could be a formula. A signed number is left as it is."""
     return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
@@ -30,7 +30,7 @@ def csv_text(frame: "pd.DataFrame", digits: int) -> str:
     """
     import pandas as pd  # slow to import
 
-    cells = frame.astype(object).to_numpy(copy=True)  # as pandas takes long over each column
+    cells = frame.astype(object).to_numpy(copy=True)  # pandas is slow column by column
     for column, dtype, is_known in zip(cells.T, frame.dtypes, pd.notna(cells).T, strict=True):
         values = column[is_known]
         if dtype.kind == "f":
@@ -45,9 +45,11 @@ def csv_text(frame: "pd.DataFrame", digits: int) -> str:
 
 
 def cells_to_csv(cells: "pd.DataFrame", separator: str = ",", header: bool = True) -> str:
-    """Return cells that have been through `as_cell` as CSV, without their index."""
+    """Return cells that have been through `as_cell` as CSV, without their index.
+
+    Python may leave a cell with a bare carriage return unquoted, which splits its row. So if there
+    is such a character, all cells are quoted.
+    """
     to_csv = partial(cells.to_csv, sep=separator, header=header, index=False, lineterminator="\n")
     text = to_csv()
-    if "\r" in text:  # Python may leave a cell with a bare CR unquoted, which splits its row
-        return to_csv(quoting=csv.QUOTE_ALL)
-    return text
+    return to_csv(quoting=csv.QUOTE_ALL) if "\r" in text else text

@@ -2,6 +2,10 @@
 
 `expected` describes the training data. Both functions return one column for each of the model's
 features, in the model's order, or raise if the new data does not have them all.
+
+`expected.left_out` names the training columns that did not become features. `table.pack_features`
+is set only if each bag was read from a file of its own. A column `is_feature` if its file format
+says so, and `table.metadata_columns` are those of joined tables.
 """
 
 import re
@@ -18,7 +22,9 @@ from miltool.datasets.options import NONE, ExpectedData
 def match_by_name(table: Table, expected: ExpectedData) -> list[Column]:
     """Match each feature by its exact name, or failing that by its name in another case.
 
-    A sparse file has no column for a feature that is always 0, so that is added to the table.
+    A sparse file has no column for a feature that is always 0, so such a column is added to the
+    table. If the names f1, f2... were given by position, further columns are refused, since they
+    could shift the features unnoticed.
     """
     names = [feature.name for feature in expected.features or ()]
     if table.is_sparse:
@@ -30,7 +36,6 @@ def match_by_name(table: Table, expected: ExpectedData) -> list[Column]:
     matches = [by_name.get(name) or caseless.pop(name.strip().casefold(), None) for name in names]
     if missing := [name for name, column in zip(names, matches, strict=True) if column is None]:
         raise DataError(f"the model needs features that are missing: {quoted_list(missing)}.")
-    # The names f1, f2... were given by position, so one more column would shift them unnoticed.
     is_positional = names[:1] == ["f1"] and any(map(str.isdigit, expected.left_out))
     if is_positional and table.pack_features and len(table.columns) > len(names):
         raise DataError(f"the bags have more columns than the model's {len(names)} features.")
@@ -40,7 +45,7 @@ def match_by_name(table: Table, expected: ExpectedData) -> list[Column]:
 def match_by_position(table: Table, unnamed: list[Column], expected: ExpectedData) -> list[Column]:
     """Match the `unnamed` columns of a file without a header, which are called f1, f2 and so on.
 
-    They are counted first, as one too few or too many would shift every feature.
+    The columns are counted first, as one too few or too many would shift every feature.
     """
     names = [feature.name for feature in expected.features or ()]
     numbered = [name for name in (*names, *expected.left_out) if re.fullmatch(r"f\d+", name)]

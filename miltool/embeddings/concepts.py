@@ -4,6 +4,9 @@ A *concept* is one vector: a point t, then a scale s for each feature. An instan
 with the probability exp(−d), where d = Σ s²(x − t)² is their distance. Under the noisy-or model a
 bag is positive if any of its instances matches, and a concept's *diverse density* is the likelihood
 that it gives to the bags' labels.
+
+`log_complement` turns log p into log(1 − p). `bags.pool` reduces the instances' values to one for
+each bag, and `bags.spread` repeats each bag's value for its instances.
 """
 
 import numpy as np
@@ -14,9 +17,8 @@ from miltool.numeric.noisy_or import log_complement
 from miltool.numeric.pairwise import nearest_distances
 from miltool.numeric.prototypes import balanced_sample
 
-_MAX_CANDIDATES = 500
-# Between these distances neither a probability nor its complement rounds to 0.
-_MIN_DISTANCE, _MAX_DISTANCE = 1e-10, 500
+_MAX_CANDIDATES = 500  # instances that are ranked as starting points
+_MIN_DISTANCE, _MAX_DISTANCE = 1e-10, 500  # between these, neither p nor 1 − p rounds to 0
 
 
 def concept_distances(rows: Floats, concept: Floats) -> Floats:
@@ -55,7 +57,8 @@ class DiverseDensity:
         """Return the negative log of the diverse density, and its gradient by the concept.
 
         `log_p0` and `log_p1` are each bag's log probability of being negative and positive, and
-        `slopes` the derivatives of the loss by the instances' distances.
+        `slopes` the derivatives of the loss by the instances' distances. `moment0` to `moment2` are
+        the sums of the slopes times 1, x and x².
         """
         point, scales = concept.reshape(2, -1)
         distances = self.distances(concept).clip(_MIN_DISTANCE, _MAX_DISTANCE)
@@ -79,6 +82,7 @@ class DiverseDensity:
     def starting_concepts(self, n_starts: int, seed: int) -> Floats:
         """Return starting concepts at the most promising instances of the positive bags.
 
+        A candidate is ranked by the loss that it gives if only each bag's nearest instance counts.
         At most one comes from each bag. The shape is (at most n_starts, 2 * n_features).
         """
         bags = self.bags

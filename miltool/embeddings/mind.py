@@ -1,4 +1,8 @@
-"""The embedding of the method MInD: a bag's dissimilarity to each of some training bags."""
+"""The embedding of the method MInD: a bag's dissimilarity to each of some training bags.
+
+The base class validates the input and calls `_fit` and `_transform`. Its `_strata(y)` gives each
+bag's class, or the like for other tasks, on which the sample of prototypes is balanced.
+"""
 
 import numpy as np
 
@@ -15,18 +19,19 @@ class DissimilarityEmbedding(BagTransformer):
     """An embedding of a bag by its dissimilarity to each of some training bags, the prototypes.
 
     The dissimilarity is the mean, over the bag's instances, of the squared distance to the
-    prototype's nearest instance ("meanmin"). The features are scaled, and the distances divided by
-    their number. `transform` gives shape (n_bags, n_prototypes).
+    prototype's nearest instance ("meanmin"). The features are scaled, and the distances are
+    divided by the number of features. `transform` gives shape (n_bags, n_prototypes).
 
     Parameters
     ----------
     max_prototypes : int, default=500
         With more training bags than this, the prototypes are drawn evenly from the classes.
     max_instances : int, default=4000
-        With more instances than this in all prototypes, the largest prototypes are subsampled. On
-        training data of over 2²⁶ values they keep a quarter as many, in single precision.
+        With more instances than this in all prototypes, the largest prototypes are subsampled. For
+        training data of over 2²⁶ values, the limit is a quarter of this number, and the prototypes
+        are kept in single precision.
     random_state : int, default=0
-        The seed of both samples.
+        The seed for drawing the prototypes and their instances.
 
     Attributes
     ----------
@@ -51,8 +56,8 @@ class DissimilarityEmbedding(BagTransformer):
     (4, 2)
     """
 
-    _streams = True
-    _revision = 2
+    _streams = True  # it can read bags that do not fit in memory, chunk by chunk
+    _revision = 2  # raised when the output changes, so that stored results are not reused
 
     max_prototypes: PositiveInt = 500
     max_instances: PositiveInt = 4000
@@ -65,11 +70,14 @@ class DissimilarityEmbedding(BagTransformer):
 
     def _transform(self, bags: Bags) -> Floats:
         scaled = self.scaler_.transform_bags(bags, self.prototypes_.dtype)
-        sums = set_distances(scaled, self.prototypes_, np.add)
+        sums = set_distances(scaled, self.prototypes_, np.add)  # of the nearest distances
         return sums / (bags.sizes[:, None] * self.prototypes_.n_features)
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
-        """Return the bag's vector without each of its instances in turn."""
+        """Return the bag's vector without each of its instances in turn.
+
+        `nearest` has each instance's squared distance to the nearest instance of each prototype.
+        """
         blocks = distance_blocks(self.scaler_.transform(bag.instances), self.prototypes_.instances)
         nearest = np.vstack(list(map(column_pooler(self.prototypes_, np.minimum), blocks)))
         return leave_one_out_mean(nearest.astype(float)) / self.prototypes_.n_features

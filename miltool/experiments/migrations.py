@@ -9,6 +9,11 @@ such as `ranks_within_folds=False`. A field that is merely unknown, such as a ch
 
 The first release wrote format 1. The second introduced format 2, and later ones added keys to it,
 so most steps go by the keys that are absent. CHANGELOG.md lists the releases.
+
+In `run.json`, a *cell* is one method on one data set. A data set's "tested" counts its test bags by
+class, "held_out" says whether it has a fixed test set, and "missing" why it was not run. Its
+"same_bags_as" names the run's first data set on the same bags. The *store* is the cache of finished
+folds, whose formats are numbered separately.
 """
 
 import math
@@ -26,14 +31,16 @@ _FORMAT_1_SUFFIXES = (".csv", ".md", ".tex", "_std.csv")
 
 
 def upgrade_run(run: dict[str, Any]) -> None:
-    """Bring the contents of `run.json` up to date, apart from what `upgrade_intervals` does."""
+    """Bring the contents of `run.json` up to date, apart from what `upgrade_intervals` does.
+
+    Up to release 0.3, metrics such as the AUC ranked the scores of different folds' models
+    together. The best method's interval was not widened to allow for its selection, and only two
+    files had checksums.
+    """
     if run["format"] == 1:  # it had only classification, and did not list its files
         metrics = ["accuracy", *run["metrics"]]
         tables = [metric + suffix for metric in metrics for suffix in _FORMAT_1_SUFFIXES]
         run.update(format=2, task="classification", files=[*tables, *_FORMAT_1_FILES])
-
-    # Up to 0.3, pooled metrics ranked the scores of different folds' models together, the best
-    # method's interval was not widened, and only two files had checksums.
     run.setdefault("ranks_within_folds", False)
     run.setdefault("widens_best_interval", run["ranks_within_folds"])
     if not run.get("checksums"):
@@ -47,7 +54,7 @@ def upgrade_run(run: dict[str, Any]) -> None:
 def upgrade_intervals(run: dict[str, Any], scores: pd.DataFrame) -> None:
     """Widen the second release's stored intervals, which could be a single point at 0% or 100%.
 
-    That release did not count the test bags by class either, so the classes are taken as equally
+    That release did not count the test bags by class, so the classes are taken as equally
     large. Widening twice changes nothing, so such a run may be saved and opened again.
     """
     uncounted = {data["name"]: data for data in run["datasets"] if not data.get("tested")}
@@ -68,11 +75,11 @@ def upgrade_intervals(run: dict[str, Any], scores: pd.DataFrame) -> None:
 def recover_predictions(
     predictions: pd.DataFrame, scores: pd.DataFrame, stored_format: int
 ) -> pd.DataFrame | None:
-    """Return predictions that match no checksum if they still belong to the run, or else None.
+    """Return predictions that no checksum vouches for if they belong to the run, or else None.
 
     Only format 1 lacks that checksum. Its predictions are accepted if they give the accuracies in
-    `scores`. It kept the finished folds of a failed method, which are dropped, and stored no
-    probabilities.
+    `scores`. That format kept the finished folds of a failed method, which are dropped here, and it
+    stored no probabilities.
     """
     if stored_format != 1:
         return None
@@ -89,10 +96,10 @@ def recover_predictions(
 
 
 def oldest_valid_store_format(bags: Bags, has_huge_values: bool) -> int:
-    """Return the oldest format of the store whose folds on these bags are what a new fit gives.
+    """Return the oldest store format whose folds on these bags equal those of a new fit.
 
-    Both formats have one layout. The releases that wrote format 1 treated huge values, tiny units
-    and covariates in other ways, whatever the method, so their folds of such data are not reused.
+    Formats 1 and 2 have the same layout. The releases that wrote format 1 treated huge values, tiny
+    units and covariates differently in every method, so their folds of such data are not reused.
     """
     from miltool.core.cleaning import rescaling_factors  # scikit-learn is slow to import
 
@@ -101,7 +108,7 @@ def oldest_valid_store_format(bags: Bags, has_huge_values: bool) -> int:
 
 
 def _mark_same_bags(datasets: list[dict[str, Any]]) -> None:
-    """Fill in `same_bags_as`, which runs up to 0.3 lack, from the first data set that matches."""
+    """Fill in `same_bags_as`, absent up to release 0.3, from the first data set that matches."""
     for index, dataset in enumerate(datasets):
         if not dataset.get("same_bags_as") and not dataset.get("missing"):
             matches = [other for other in datasets[:index] if _have_same_bags(dataset, other)]
@@ -109,7 +116,7 @@ def _mark_same_bags(datasets: list[dict[str, Any]]) -> None:
 
 
 def _have_same_bags(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    """Tell by the checksum of the bags or, for several outcomes of one file, by their number.
+    """Compare the bags' checksums or, for several outcomes of one file, the numbers of bags.
 
     The checksum includes the labels, so it differs between outcomes. Such data sets are recognised
     by being named after their outcome's column.

@@ -13,9 +13,9 @@ from miltool.models.wilson import wilson_interval
 
 
 def average_precision_excess(class_counts: Ints, n_bags: int) -> float:
-    """Return how far the average precision of a random ranking of `n_bags` is above its limit.
+    """Return by how much a random ranking's expected average precision exceeds the prevalence.
 
-    The limit, for infinitely many bags, is the prevalence. The result is a fraction.
+    The ranking is of `n_bags` bags, and the excess vanishes for large `n_bags`. It is a fraction.
     """
     prevalences = _prevalences(class_counts)
     expected = chance_average_precision(np.maximum(prevalences * n_bags, 1), n_bags)
@@ -26,7 +26,7 @@ def debias_average_precision(average_precision: float, class_counts: Ints, n_bag
     """Lower an average precision, in per cent, by the part that is owed to having few bags.
 
     The correction is linear: 100 stays, and a random ranking's expected value becomes the
-    prevalence.
+    prevalence. *Headroom* is the distance from a random ranking's value up to a perfect one.
     """
     if not (true_headroom := 1 - _prevalences(class_counts).mean()):
         return average_precision
@@ -37,8 +37,9 @@ def debias_average_precision(average_precision: float, class_counts: Ints, n_bag
 def per_class_margins(metric: str, predictions: Predictions, bag_weight: float) -> Floats:
     """Return how far "precision" or "f1" may be off, below and above, in per cent.
 
-    The margins of each class's Wilson interval are added in quadrature. Each bag counts as
-    `bag_weight` of an independent one.
+    The margins of each class's Wilson interval are added in quadrature. `bag_weight` is the
+    fraction of an independent observation that each bag counts as. With two classes, `y_score` has
+    one dimension, and only the positive class is scored.
     """
     y_true, y_pred = predictions.y_true, predicted_codes(predictions.y_score)
     codes = [1] if predictions.y_score.ndim == 1 else np.union1d(y_true, y_pred)
@@ -56,6 +57,6 @@ def per_class_margins(metric: str, predictions: Predictions, bag_weight: float) 
 
 
 def _prevalences(class_counts: Ints) -> Floats:
-    """Return the share of the positive class or, with more than two, of each that has bags."""
+    """Return the share of the positive class or, with more than two, of each non-empty class."""
     counts = class_counts[1:] if len(class_counts) == 2 else class_counts[class_counts > 0]
     return counts / class_counts.sum()

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from miltool.core.bags import Bags, Floats, Ints
 
-MIN_GROUPS_AVERAGED = 3
+MIN_GROUPS_AVERAGED = 3  # the fewest patients or bags whose rows make up one mean
 _NEAR_COPY_DISTANCE = 0.03  # squared, and as a share of the total variance
 _MIN_GROUPS = 10  # fewer are sites or batches, and too few to average across
 
@@ -30,8 +30,8 @@ def microaggregate(rows: Floats, group_ids: Ints) -> tuple[Floats, Ints]:
     """Cluster nearby rows, and return the mean of each cluster and the cluster of each row.
 
     `rows` has shape (n_rows, n_features), and `group_ids` tells which patient or bag each row came
-    from. A row is in one cluster alone, so the means cannot be solved for the rows. Every cluster
-    has rows of three groups, no two of them near copies, if there are so many. This is
+    from. Each row is in only one cluster, so the rows cannot be recovered from the means. Every
+    cluster has rows of three groups, no two of them near copies, if the data allows it. This is
     microaggregation (Domingo-Ferrer and Mateo-Sanz 2002), here from the centre outwards.
     """
     clusters = _assign_clusters(rows, group_ids)
@@ -44,6 +44,9 @@ def _assign_clusters(rows: Floats, group_ids: Ints) -> Ints:
 
     Each row that is still free, the most central first, seeds a cluster with its nearest free rows
     of other groups. A row that is left over joins the cluster of its nearest clustered row.
+
+    `to_seed` has each row's distance to the seed, or inf if the row may not join. `too_near` has,
+    for each row, the entry of `distances` up to which another row is a near copy of it.
     """
     centred = (rows - rows.mean(axis=0)).astype(np.float32)
     squared_norms = np.einsum("ij,ij->i", centred, centred)

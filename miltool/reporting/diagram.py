@@ -2,6 +2,11 @@
 
 Methods are placed on an axis by their average rank over the data sets, with the better half
 labelled on the left. A bar joins each clique of methods that do not differ significantly.
+
+`RankTests` holds the rank tests of one `table` of scores. Its `average_ranks` is a series by
+method, best first, and each of its `cliques` is a list of methods. `merged_datasets` are those that
+count as one, since they have the same bags. `table.ranked_values` is the part of the table that is
+ranked.
 """
 
 import math
@@ -15,7 +20,7 @@ from miltool.reporting.plotting import COLOURS, GREY, INK, render
 from miltool.reporting.tables import format_number
 
 _MAX_METHODS = 200
-_LINE_INCHES = 0.21  # the unit of the y axis, which points down from the axis of ranks
+_LINE_INCHES = 0.21  # a line's height: the unit of y, which grows downwards from the rank axis
 _BAR_SPACING = 0.45
 
 

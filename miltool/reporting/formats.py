@@ -2,6 +2,10 @@
 
 It also converts tables to CSV and to data for JSON. Labels come from the user's files, so every
 format escapes them.
+
+A block is a `Heading`, a `Paragraph`, a list of `Notes`, or a `Grid`, which is a table whose cells
+are text. A grid's first `n_label_columns` name its rows, and `bold` has the (row, column) of each
+cell to emphasise. `as_cell` escapes text that a spreadsheet would run as a formula.
 """
 
 import re
@@ -18,7 +22,6 @@ from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
 _LINE_WIDTH = 100
 _MAX_NUMBERS_WIDTH = 84  # characters, for all of a table's columns of numbers
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
-# An underscore between letters or digits is no markup, and is common in labels.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARKER = re.compile(r"^(\d*)([-+.)])(?=\s|-|$)")
 
@@ -39,7 +42,7 @@ def as_markdown(blocks: Iterable[Block]) -> str:
 
 
 def as_csv(rows: Iterable[Sequence[object]]) -> str:
-    """Return rows that are already formatted as CSV. The first row is the header."""
+    """Return CSV of rows whose cells are already formatted. The first row is the header."""
     cells = [[as_cell(str(cell)) for cell in row] for row in rows]
     return cells_to_csv(pd.DataFrame(cells, dtype=object), header=False)
 
@@ -71,7 +74,7 @@ def _block_as_text(block: Block) -> str:
         case Grid():
             grid = block.fit_to_width(_MAX_NUMBERS_WIDTH, padding=2)
             cells = [[one_line(cell) for cell in row] for row in (grid.header, *grid.rows)]
-            if grid is block:  # its intervals were not moved to rows of their own
+            if grid is block:  # `fit_to_width` did not move intervals to rows of their own
                 _align_numbers(cells[1:], range(grid.n_label_columns, len(grid.header)))
             return f"{_wrap(block.title)}\n\n{_tabulate(cells, grid.n_label_columns, 'simple')}"
 
@@ -93,7 +96,10 @@ def _block_as_markdown(block: Block) -> str:
 
 
 def _escape(text: str) -> str:
-    """Escape the characters that Markdown would take as inline markup."""
+    """Escape the characters that Markdown would take as inline markup.
+
+    An underscore between letters or digits is not markup, and is left alone.
+    """
     return _MARKUP.sub(r"\\\g<0>", one_line(text))
 
 

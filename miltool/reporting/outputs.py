@@ -1,7 +1,13 @@
 """The tables and plots that a run writes to its folder, and the summary that it prints.
 
-`RunResults.files` adds `run.json`, `folds.csv` and `predictions.csv`, from which all of these can
-be made again.
+`RunResults.files` adds `run.json`, `folds.csv` and `predictions.csv`, from which the tables and
+plots can be made again.
+
+A `ScoreTable` has one metric's scores, by method and data set. *Blocks* are the headings, tables
+and notes of a report, which the `as_*` functions render. In `results.run`, `metrics` are those that
+were asked for, `cells` has a record for each method on each data set, and `published` has a paper's
+accuracies. `baseline` is the label of the model that uses only the covariates, such as age. A
+method's `curve` is set if the method is one point of a parameter sweep.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,11 @@
 """The HTML report's Kaplan-Meier plots of a survival run, and its table of log-rank tests.
 
 Both compare the test bags with a low predicted risk to those with a high one.
+
+`PlotData` has each data set to plot, with its rows of predictions.csv by method. A data set's
+`columns` name its outcome's columns by role, and `held_out` says whether it has a fixed test set
+rather than folds. `RiskGroups` is a pair, `low` and `high`, of structured arrays with the fields
+`time` and `event`. A `Grid` is a table of the report, and `Notes` are the sentences under it.
 """
 
 import math
@@ -23,7 +28,6 @@ from miltool.reporting.formats import one_line
 from miltool.reporting.plotting import COLOURS, legend_above, panel_grid
 from miltool.reporting.tables import describe_p, format_p
 
-# Each data set to plot, with its rows of predictions.csv by method.
 PlotData = list[tuple[DatasetRecord, dict[str, pd.DataFrame]]]
 KAPLAN_MEIER_CAPTION = (
     "Kaplan-Meier curves of the test bags, each fold or test set cut at the median of its "
@@ -54,14 +58,14 @@ def draw_survival(
         time_column = one_line(dataset.columns.get("time", "time"))
         axes.set(xlabel=time_column, ylabel="share without the event")
         _draw_panel(axes, RiskGroups.from_rows(rows, dataset))
-        if test := tests.get((method, dataset.name)):
+        if test := tests.get((method, dataset.name)):  # χ² and its p-value
             text, no_line = f"log-rank {describe_p(test[1])}", Line2D([], [], visible=False)
-            axes.legend([no_line], [text], loc="best", handlelength=0)  # keeps clear of the curves
+            axes.legend([no_line], [text], loc="best", handlelength=0)  # placed clear of the curves
     legend_above(figure, {"low risk": {"color": COLOURS[0]}, "high risk": {"color": COLOURS[1]}}, 2)
 
 
 def log_rank_blocks(results: RunResults) -> list[Block]:
-    """Return the events in each risk group and, for a holdout test set, the log-rank test."""
+    """Tabulate the events in each risk group and, for a fixed test set, the log-rank test."""
     if results.task is not SURVIVAL or results.predictions is None:
         return []
     datasets, table_rows = {dataset.name: dataset for dataset in results.run.datasets}, []

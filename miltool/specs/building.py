@@ -4,6 +4,15 @@ A *spec* is a method as YAML writes it: a name, or a mapping like {type: miccllr
 A *method* is fitted on bags, and a *learner* on single rows, inside a method. The keys `select`,
 `max_bag_size`, `calibrate` and `cutoff`, and any value {tune: [...]}, put a *wrapper* around the
 method. Throughout, `where` is the path of keys to the spec, with which each message begins.
+
+A value {sweep: [...]} stands for several methods, one for each item. The key `tuning` has the
+parameters of the tuning wrapper. `METHODS`, `LEARNERS` and `WRAPPERS` map names to registry
+entries, each of which has its `classes` by task, and imports one by `load`. An estimator object may
+stand for a spec, or under `OBJECT_KEY` in place of `type`. `constructor_keys` gives the keys that a
+spec's class takes itself, and for which no wrapper is added.
+
+A method's `objective` is the metric that its decision threshold is set for, and a `cutoff` sets
+that threshold by an aim of the user's. A `SelfCalibrating` method calibrates its own scores.
 """
 
 import inspect
@@ -74,18 +83,17 @@ def implied_task(specs: Iterable[Any]) -> Task | None:
     """Return the task of the estimators among the specs, or None if there are only names.
 
     Labels alone do not always say whether they are classes or targets. Where the estimators
-    disagree, survival comes before regression, and that before classification.
+    disagree, survival comes before regression, and regression before classification.
     """
     tasks = {task_of_estimator(spec) for spec in specs}
-    in_order = [task for task in TASKS.values() if task in tasks]
-    return in_order[-1] if in_order else None
+    return next((task for task in reversed(TASKS.values()) if task in tasks), None)
 
 
 def with_objective(method: Any, metric: str) -> Any:
     """Return a copy of the method with this metric as each `objective` that was left at None.
 
-    That holds for nested estimators too, but only for those that accept the metric, and not for
-    one that runs without calibration, as it was published.
+    Nested estimators are included. An estimator is skipped if it does not accept the metric, or if
+    its own calibration is switched off.
     """
     method = clone(method)
     for estimator in method.all_estimators():
@@ -104,7 +112,10 @@ def warn_if_instance_learner(spec: dict[str, Any], bags: Bags) -> None:
 
 
 def _build(spec: Any, where: str, task: Task) -> Any:
-    """Return the method for an outermost spec, which alone may hold values to tune."""
+    """Return the method for an outermost spec, which alone may hold values to tune.
+
+    One calibration and one cutoff go around the tuning, unless `calibrate` is itself tuned.
+    """
     sweep_choice, _ = expand_grid(spec, "sweep", where)[0]
     if sweep_choice:
         raise ConfigError(
@@ -114,7 +125,6 @@ def _build(spec: Any, where: str, task: Task) -> Any:
     load_installed_plugins()
     builder, outer_keys = _Builder(task), {}
     if isinstance(spec, dict):
-        # One calibration and one cutoff go around the tuning, unless `calibrate` is itself tuned.
         spec, keys = dict(spec), {"tuning", "cutoff"}
         if not isinstance(spec.get("calibrate"), dict):
             keys.add("calibrate")
@@ -248,15 +258,16 @@ class _Builder:
         raise ConfigError(f"{where}: '{entry.name}' is only for {served}. {hint}")
 
     def _add_selection(self, estimator: Any, select: Any, where: str, key: str = "select") -> Any:
-        """Return the estimator behind mRMR with the parameters `select`, unless those are None.
+        """Return the estimator behind an mRMR feature selector, unless `select` is None.
 
-        `key` names the wrapper that joins the two, which differs for a method and a learner.
+        `select` has the selector's parameters. `key` names the wrapper that joins the two, which
+        differs for a method and a learner. For survival too, features are selected by a numeric
+        target, so any learner inside the selector is built as a regressor.
         """
         if select is None:
             return estimator
         from miltool.selection.mrmr import MRMR  # only if needed, as it takes time
 
-        # Survival too selects features by a numeric target, so mRMR's learner is a regressor.
         builder = self if self.task.has_classes else _Builder(REGRESSION)
         return self.wrapper(key)(builder.construct(MRMR, select, f"{where}.select"), estimator)
 
@@ -295,7 +306,7 @@ class _Builder:
 def _split_spec(
     spec: Any, where: str, entries: dict[str, RegistryEntry]
 ) -> tuple[RegistryEntry, dict[str, Any]]:
-    """Return the one of the registry's `entries` that a spec names, and the spec's other keys."""
+    """Return the registry entry that a spec names, and the spec's other keys."""
     parameters = as_mapping(spec, where)
     if "type" not in parameters:
         raise ConfigError(f"{where}: 'type' is missing; add it, as in {{type: minb}}.")
@@ -309,7 +320,11 @@ def _split_spec(
 
 
 def _instantiate(cls: Any, arguments: dict[str, Any]) -> Any:
-    """Return `cls(**arguments)`, with its parameters validated now rather than in `fit`."""
+    """Return `cls(**arguments)`, with its parameters validated now rather than in `fit`.
+
+    From scikit-learn 1.10 on, LogisticRegression takes alpha = 1 / C. A config's C is converted, so
+    that it means the same, and brings no warning, under any version.
+    """
     estimator = cls(**arguments)
     if isinstance(estimator, BagPredictor):
         estimator.check_settings()
@@ -317,8 +332,6 @@ def _instantiate(cls: Any, arguments: dict[str, Any]) -> Any:
         estimator._validate_params()
     elif hasattr(estimator, "get_params"):
         check_params(estimator)
-    # From scikit-learn 1.10 on, LogisticRegression takes alpha = 1 / C. A config's C must mean the
-    # same, and bring no warning, under any version.
     is_logistic = library_of(cls) == "sklearn" and cls.__name__ == "LogisticRegression"
     if is_logistic and isinstance(arguments.get("C"), Real) and arguments.get("alpha") == 1:
         set_logistic_c(estimator.set_params(C=default_parameters(cls)["C"]), arguments["C"])

@@ -25,11 +25,13 @@ def is_built_in(definition: Any) -> bool:
 
 
 def check_hooks(cls: type) -> None:
-    """Wrap each hook that a user wrote, so that it raises unless its output is a valid array."""
+    """Wrap each hook that a user wrote, so that it raises unless its output is a valid array.
+
+    A name is a hook only if a base class has it. So a classifier's `_transform` is just a helper.
+    """
     bases = [base for base in cls.__mro__ if is_built_in(base)]
     for name in ("_scores", "_proba", "_instance_scores", "_transform"):
         hook: Any = getattr(cls, name, None)
-        # A name is a hook only if a base has it: a classifier's `_transform` is just a helper.
         is_hook = any(name in vars(base) for base in bases) and callable(hook)
         if is_hook and not is_built_in(hook) and not hasattr(hook, "is_checked"):
             setattr(cls, name, _with_check(hook, name))

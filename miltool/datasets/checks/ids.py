@@ -3,6 +3,16 @@
 A *group* is a set of bags, such as one patient's, that must stay on one side of every split into
 training and test bags. Each `check_` function yields messages for the user, who must answer with
 an option before training goes on.
+
+`roles` says what each column of the data's `table` is used for. Its `requested` columns are the
+features that the user asked for, its `left_out` columns have no use, and `bag_rows` tells which
+rows make up which bag. `table.bag` is set if the file format itself marks the bag ids.
+`options.roles` holds the options that name columns, where `NONE` says that there is no such column.
+`options.design.holdout` marks a fixed test set, and `unrelated` lets it split groups.
+
+`dataset.bags.groups` is what the splits use. `dataset.grouping` has the name of the groups'
+`column`, and in `ids` each bag's value there, or ''. `column.as_ids` and `column.as_categories`
+give each row's code, which is -1 if missing, and the distinct values.
 """
 
 from collections.abc import Iterator
@@ -23,13 +33,13 @@ from miltool.datasets.outcomes.endpoints import has_survival_name
 from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
 _MAX_FEATURES = 64  # among more features, whole numbers are taken for counts and not for ids
-_MAX_PAIRS, _N_PERMUTATIONS = 500, 2000
+_MAX_PAIRS, _N_PERMUTATIONS = 500, 2000  # of the test in `_intraclass_correlation`
 
 
 def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
     """Ask about a column that may hold the bag ids, if each row was read as a bag by default.
 
-    That is one whose values repeat, each with only one label. If there is none, only warn.
+    Such a column has values that repeat, each with only one label. If there is none, only warn.
     """
     table, bag = roles.table, roles.column("bag")
     is_evident = table.bag or (bag and names.name_key(bag.name) != "id")
@@ -47,10 +57,10 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
             continue
         cells = column.take(rows)
         codes, values = cells.as_ids
-        fixes_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
+        determines_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
         has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
         is_id_like = column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
-        if has_repeats and fixes_label and is_id_like and not cells.has_fractions:
+        if has_repeats and determines_label and is_id_like and not cells.has_fractions:
             yield f"column '{column.name}' may or may not hold bag ids. {hint}"
             return
     warn(f"no column groups the rows, so each row is read as a bag. {hint}")
@@ -127,7 +137,10 @@ def check_split_groups(dataset: Dataset) -> Iterator[str]:
 
 
 def _list_split_groups(groups: Any, sides: Any) -> str:
-    """Quote a few groups whose bags are on several sides. Both have a value a bag, or are None."""
+    """Quote a few groups whose bags are on several sides of a split, or return ''.
+
+    `groups` and `sides` each have a value for every bag, or are None.
+    """
     if groups is None or sides is None or not len(groups):
         return ""
     bags = pd.DataFrame({"group": groups, "side": sides}).astype(str).replace("", None).dropna()
@@ -138,8 +151,10 @@ def _list_split_groups(groups: Any, sides: Any) -> str:
 def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
     """Return a column without a role that behaves like patients' ids, or None.
 
-    It has many values, and bags that share one have more alike outcomes than chance allows. The
-    bar is lower for a column that also looks like ids.
+    Such a column has many values, and bags that share a value have more alike outcomes than chance
+    allows. Less evidence is needed if the column's name or values also look like ids. Ordinal
+    measurements are passed over. Ids that were given out class by class look ordinal too, but are
+    recognised by their almost full correlation.
     """
     bag_rows, bags, columns = roles.bag_rows, dataset.training_indices, list(roles.left_out)
     if dataset.bags.groups is not None:  # one bag stands for its group
@@ -159,7 +174,6 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
         threshold, alpha = (0.3, 0.01) if looks_like_ids(per_bag) else (0.5, 0.002)
         codes = per_bag.as_categories.codes
         correlation = _intraclass_correlation(codes, y, threshold, alpha / len(candidates))
-        # Ids that were given out class by class look ordinal, but correlate almost fully.
         is_id = looks_like_ids(per_bag) and correlation > 0.8
         if correlation and (is_id or not _is_ordinal(per_bag, y)) and bag_rows.is_bag_level(column):
             return column
@@ -167,7 +181,10 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
 
 
 def _standardize_outcome(dataset: Dataset, bags: Ints) -> Floats:
-    """Return these bags' outcome as ranks or one-hot columns, centred, of total variance 1."""
+    """Return these bags' outcome as ranks or one-hot columns, centred, of total variance 1.
+
+    Class codes from 50 up share one column.
+    """
     blocks = [
         pd.Series(part).rank() if part.dtype.kind == "f" else pd.get_dummies(part.clip(max=50))
         for part in dataset.task_type.columns(dataset.y[bags]).values()
@@ -198,7 +215,7 @@ def _intraclass_correlation(codes: Ints, y: Floats, threshold: float, alpha: flo
 
 
 def _is_ordinal(column: Column, y: Floats) -> bool:
-    """Return whether it is a measurement, whose neighbouring values have alike outcomes too."""
+    """Return whether the column is a measurement, whose neighbouring values have alike outcomes."""
     codes, values = column.as_categories
     comes_in_runs = np.count_nonzero(np.diff(codes[codes >= 0])) == len(values) - 1
     if column.is_categorical or comes_in_runs or names.is_id_name(column.name):

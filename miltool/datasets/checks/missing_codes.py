@@ -2,6 +2,10 @@
 
 Such a code would be learnt from as if it were real. The user is asked whenever one lies far
 outside the other values of its column, and answers with the option `missing`.
+
+That option takes COLUMN=999 for a code, or COLUMN=none (`NONE`) if all values are real, which makes
+the column `is_verbatim`. A code is *long* if it is beyond ±100. `roles` says what each column of
+the table is used for, and `dataset.roles` has the columns' names by role.
 """
 
 from collections.abc import Iterable, Iterator
@@ -40,7 +44,7 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
 
 def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
-    """Raise if a test set's targets hold such a code, unless the option `missing` calls it real."""
+    """Raise if a test set's targets hold such a code, unless the option `missing` allows it."""
     if data.targets is None or any(split_pair(pair)[1] == NONE for pair in missing):
         return
     for role, values in data.task_type.columns(data.targets).items():
@@ -51,8 +55,8 @@ def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
 def _find_codes(values: Floats, min_distance: float = 0.25) -> list[str]:
     """Return the codes that lie far outside the other values.
 
-    The distance is measured in ranges of those others. A long code must lie `min_distance` away,
-    and a short one, which is more often a real value, 2.
+    The unit of distance is the range of the other values. A long code must lie `min_distance` units
+    away. A short code is more often a real value, and must lie 2 units away.
     """
     values, codes = np.unique(values[~np.isnan(values)]), []
     for code in values[np.isin(values, _CODES)].tolist():

@@ -1,6 +1,12 @@
 """Checks of the files themselves: one that is cut short, or two that contradict each other.
 
 Each function yields messages for the user, who must answer with an option before training goes on.
+
+`roles.table` is the data, `roles.columns()` are its columns that have a role such as the label, and
+`roles.bag_rows` tells which rows make up which bag. A column is *bag-level* if it has one value in
+each bag. The *metadata* is the table of the option `labels`, which was joined on the column
+`table.joined_on`. For a test file, that option may be only remembered from training, and then
+`is_optional`. `column.locate(row)` gives the place in the file, in words.
 """
 
 from collections.abc import Iterator
@@ -9,7 +15,7 @@ from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
 
-_TOLERATED_CORRECTIONS = 2  # bags, however small the table is
+_TOLERATED_CORRECTIONS = 2  # so many bags may differ, or a tenth of all bags if that is more
 
 
 def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
@@ -24,9 +30,9 @@ def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
 
 
 def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
-    """Ask about a column in use that both the data and the joined metadata have, and differ in.
+    """Ask about a column in use that has different values in the data and in the metadata.
 
-    The metadata may correct a few values, with a warning. Many are a sign of a wrong join.
+    The metadata may correct a few values, with a warning. Many differences suggest a wrong join.
     """
     bag_rows, table = roles.bag_rows, roles.table
     metadata = table.metadata[0].table.columns if table.joined_on else []

@@ -23,13 +23,13 @@ from miltool.core.scores import Objective, scores_to_proba
 class _CovariatesAlone(BagPredictor):
     """A penalised linear model of the covariates, stored in `model_`.
 
-    It is the same `CovariateModel` that combines the covariates with any method's score, here
-    without a score. So a method and this baseline differ only in that score.
+    Other methods use the same `CovariateModel` to combine the covariates with their own score. Here
+    it gets no score. So a method and this baseline differ only in that score.
     """
 
-    _multiclass = True
-    _streams = True
-    _takes_covariates = True
+    _multiclass = True  # it fits all classes at once, and not one against the rest
+    _streams = True  # it accepts bags that do not fit in memory
+    _takes_covariates = True  # it uses them itself, so the base class does not add them
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the model on the covariates, with None in place of a method's scores."""
@@ -56,7 +56,7 @@ class CovariatesAlone(_CovariatesAlone, BagClassifier):
         The metric that the decision threshold is set for. None means accuracy.
     """
 
-    _revision = 2
+    _revision = 2  # raised when the output changes, so that stored results are not reused
 
     objective: Objective | None = None
 

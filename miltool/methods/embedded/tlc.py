@@ -20,7 +20,7 @@ class TLC(EmbeddingClassifier):
     Parameters
     ----------
     estimator : estimator, default=None
-        The classifier of counts of shape (n_bags, n_nodes). None means
+        The classifier of the counts, which have shape (n_bags, n_nodes). None means
         `GradientBoostingClassifier(n_estimators=10, max_depth=1, learning_rate=1.0,
         random_state=0)`: ten stumps boosted on the logistic loss, in place of the paper's
         LogitBoost.
@@ -60,12 +60,13 @@ class TLC(EmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _embedding_class = RegionCounts
+    _embedding_class = RegionCounts  # the base class fits it, and then `estimator` on its vectors
 
     def __init__(self, estimator: Learner | None = None) -> None:
         self.estimator = estimator
 
     def _default_learner(self) -> Learner:
+        """Return the classifier that is used if `estimator` is None."""
         return GradientBoostingClassifier(
             n_estimators=10, max_depth=1, learning_rate=1.0, random_state=0
         )

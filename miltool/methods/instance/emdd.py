@@ -1,8 +1,12 @@
 """EM-DD, a faster variant of the Diverse Density classifier in `dd.py`.
 
-Both look for a concept: a point and a scale for each feature, stored as one vector, that only
-positive bags have instances near. The diverse density of a concept is the likelihood of the
-training labels under it. An instance's score is minus its scaled squared distance to the point.
+Both look for a *concept*, a point near which only positive bags have instances. It is stored as one
+vector, together with a scale for each feature. An instance's score is minus its scaled squared
+distance d to the point, and the instance *matches* the concept with the probability exp(−d).
+
+The diverse density of a concept is the likelihood of the training labels under it. A
+`DiverseDensity` holds the training bags, and its `loss` gives the negative log of that likelihood
+and the gradient. `DD` runs `_local_search` from each starting point, and keeps the best concept.
 """
 
 import numpy as np
@@ -38,8 +42,9 @@ class EMDD(DD):
 
     Attributes
     ----------
-    concept_ : ndarray of shape (2 * n_scaled_features,)
-        The best point that was found, followed by the scale of each feature.
+    concept_ : ndarray of shape (2 * n_varying_features,)
+        The best point that was found, followed by the scale of each feature. Features that are
+        constant in training are left out.
     scaler_ : Standardiser
         The scaling of the features, learnt from the training instances.
     per_class_ : sequence of EMDD
@@ -96,6 +101,6 @@ class EMDD(DD):
 
 def _on_nearest_instances(density: DiverseDensity, concept: Floats) -> DiverseDensity:
     """Return the diverse density of the same bags, each cut to its instance nearest `concept`."""
-    nearest_rows = witness_indices(density.bags, -density.distances(concept))
+    nearest_rows = witness_indices(density.bags, -density.distances(concept))  # each bag's argmax
     singletons = Bags(density.bags.instances[nearest_rows], np.ones(len(nearest_rows)))
     return DiverseDensity(singletons, density.positive.astype(np.intp), density.weights)

@@ -2,6 +2,11 @@
 
 The instances' probabilities are pooled into the bag's, and L-BFGS maximises the likelihood of the
 bags' labels. Bags too large for memory (`Bags.is_large`) are streamed from disk.
+
+The base class does the calibration, and fits one model per class if there are more than two.
+`bags.pool` reduces the instances' values to one for each bag, and `bags.spread` repeats each bag's
+value for its instances. The scaler's `columns` are the features that vary in training, and its
+`means` and `deviations` are of those features only.
 """
 
 from typing import Literal
@@ -47,7 +52,7 @@ class MILR(SelfCalibrating):
 
     Attributes
     ----------
-    coefficients_ : ndarray of shape (n_scaled_features,)
+    coefficients_ : ndarray of shape (n_varying_features,)
         The coefficient of each standardised feature. Constant features are left out.
     intercept_ : float
         The constant in an instance's log odds.
@@ -91,7 +96,7 @@ class MILR(SelfCalibrating):
     0
     """
 
-    _streams = True
+    _streams = True  # it can read bags that do not fit in memory, chunk by chunk
 
     pooling: Pooling = "softmax"
     ridge: NonNegativeFloat = 1.0
@@ -151,8 +156,10 @@ class _StreamedMatrix:
         return np.concatenate([bag @ raw_coefs for bag in self.bags], dtype=float) - offset
 
     def __rmatmul__(self, residuals: Floats) -> Floats:
-        """Return the product with a residual for each instance, of shape (n_columns,)."""
-        # Values too small for float32 would be slow to multiply by.
+        """Return the product with a residual for each instance, of shape (n_columns,).
+
+        Tiny residuals are rounded to 0, since multiplying by subnormal float32 numbers is slow.
+        """
         rounded = np.where(np.abs(residuals) < 1e-25, 0, residuals).astype(self.bags.dtype)
         pairs = zip(np.split(rounded, self.bags.offsets[1:-1]), self.bags, strict=True)
         product = np.sum([bag_residuals @ bag for bag_residuals, bag in pairs], axis=0, dtype=float)
@@ -163,8 +170,8 @@ class _StreamedMatrix:
 def _pool(pooling: Pooling, bags: Bags, log_odds: Floats) -> tuple[Floats, Floats]:
     """Pool the instances' log odds into those of their bags.
 
-    Return the bags' log odds, of shape (n_bags,), and for each instance the derivative of its bag's
-    log odds with respect to its own, of shape (n_instances,).
+    Return the bags' log odds, of shape (n_bags,), and the derivative of a bag's log odds with
+    respect to each of its instances' log odds, of shape (n_instances,).
     """
     if pooling == "geometric":
         return bags.mean(log_odds), bags.spread(1 / bags.sizes)

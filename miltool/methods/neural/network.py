@@ -1,7 +1,12 @@
 """The built-in neural network of bags, with attention, gated, max or mean pooling.
 
-A fit trains several small networks at once, its *members*, and averages them. `layers` has their
-forward pass, `pooling` the step from instances to bags, and `base` the training loop.
+A fit trains several small networks at once, its *members*, and averages them. The module `layers`
+has their forward pass, `pooling` the step from instances to bags, and `base` the training loop.
+
+`Layers` maps each layer's name to its (matrix, bias), for all members together. The "output" layer
+turns an instance's hidden units into n_outputs values: one, or one for each of over two classes.
+`bags.exceeds_load_limit` means over 2²⁵ values, and `bags.is_large` that they are then also read
+bag by bag.
 """
 
 from collections.abc import Iterable
@@ -41,8 +46,8 @@ class _Network(TorchPredictor):
         For a target or a risk, the median output of the training instances.
     """
 
-    _revision = 4
-    _warmup_steps = 200
+    _revision = 4  # raised when the output changes, so that stored results are not reused
+    _warmup_steps = 200  # training steps before the validation loss is first measured
 
     pooling: Pooling = "attention"
     width: params.PositiveInt = 32
@@ -60,9 +65,13 @@ class _Network(TorchPredictor):
         return self.n_members or (1 if bags.exceeds_load_limit else _DEFAULT_N_MEMBERS)
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
+        """Train the members. Sparse features are scaled once, here, and not at every epoch.
+
+        `scaler_` is None during training, so that `_forward` does not scale them again. The flag
+        `_is_scaled` tells the trainer not to standardise them either.
+        """
         scaler = None if bags.exceeds_load_limit else distance_scaler(bags.instances)
         scaler = scaler if isinstance(scaler, SparseScaler) else None
-        # Sparse bags are scaled once, here, and not each time that training scores them.
         self.scaler_, self._is_scaled = None, scaler is not None
         super()._fit(scaler.transform_bags(bags) if scaler else bags, y, weights)
         self.scaler_ = scaler
@@ -71,6 +80,7 @@ class _Network(TorchPredictor):
             self.usual_output_ = np.median(self._forward(Bags(sample, [len(sample)]))[0], axis=0)
 
     def _make_trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
+        """Return a trainer of new layers. `weights` has the shape (n_bags, n_members)."""
         from miltool.methods.neural.training import LayersTrainer
 
         n_members, n_features = weights.shape[1], bags.n_features
@@ -81,11 +91,15 @@ class _Network(TorchPredictor):
         self.layers_ = parameters
 
     def _shift_outputs(self, shift: Floats) -> None:
+        """Add `shift` to every output, by way of the output layer's bias."""
         matrix, bias = self.layers_["output"]
         self.layers_["output"] = matrix, bias + shift
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
-        """Return each member's hidden units, pooled as its outputs are."""
+        """Return each member's hidden units, pooled as its outputs are.
+
+        With the identity in place of the output layer, `_forward` gives the hidden units.
+        """
         width = self.layers_["output"][0].shape[-2]
         hidden, _ = self._forward(bags, output=(np.eye(width), np.zeros(width)))
         log_attention = self._split_members(self._forward(bags)[1]).max(axis=2)
@@ -108,15 +122,18 @@ class _Network(TorchPredictor):
         return rows.reshape(len(rows), -1, self.layers_["output"][0].shape[-1])
 
     def _member_outputs(self, bags: Bags) -> Floats:
+        """Return the pooled outputs, of shape (n_bags, n_members, n_outputs)."""
         return self._split_members(pool(self.pooling, bag_reducer(bags), *self._forward(bags)))
 
     def _instance_scores(self, bags: Bags) -> Floats:
+        """Score each instance. With over two classes, use its bag's predicted class."""
         scores = self._instance_scores_by_class(bags)
         if scores.shape[1] == 1:
             return scores[:, 0]
         return of_predicted_class(scores, bags, self._scores(bags))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
+        """Return the scores that the public classes describe, of shape (n_instances, n_outputs)."""
         outputs, log_attention = map(self._split_members, self._forward(bags))
         if not self.task_type.has_classes:
             scores = signed_log_product(log_attention, outputs - self.usual_output_.reshape(-1, 1))
@@ -127,6 +144,7 @@ class _Network(TorchPredictor):
         return scores.mean(axis=1)
 
     def _leave_one_out_scores(self, bag: Bags) -> Floats:
+        """Return one bag's scores without each instance in turn, in the unit of the target."""
         outputs = pool_leave_one_out(self.pooling, *self._forward(bag))
         return self._unstandardise(self._split_members(outputs).mean(axis=1))
 
@@ -136,13 +154,14 @@ class Network(_Network, SelfCalibrating):
     """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
 
     It is trained by AdamW on scaled features, which needs PyTorch; predicting does not. Several
-    such networks, its members, are trained together and averaged. In every other one the attention
-    starts by following the instance's own output, which keeps a fit from staying at chance. Time
-    grows as epochs × instances × features × width.
+    such networks, its members, are trained together and averaged. In every second member, the
+    attention starts by following the instance's own output, which keeps a fit from staying at
+    chance. Time grows as epochs × instances × features × width.
 
-    An instance's score is the logarithm of its attention times its probability of the class:
-    attention alone is also drawn to what speaks against. The attention is taken before it is
-    normalised within the bag, so scores compare across bags. With max or mean pooling it is 1.
+    An instance's score is the logarithm of its attention times its probability of the class,
+    since attention alone is also drawn to evidence against the class. The attention is taken before
+    it is normalised within the bag, so scores compare across bags. With max or mean pooling the
+    attention is 1.
 
     Parameters
     ----------
@@ -153,10 +172,10 @@ class Network(_Network, SelfCalibrating):
     epochs : int, default=100
         The maximum number of passes over the training bags.
     patience : int or None, default=10
-        Each member keeps another fifth of the training bags, in whole groups, for validation. After
-        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
-        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
-        trained on for all `epochs`.
+        Each member keeps a different fifth of the training bags, in whole groups, for validation.
+        After the first 200 steps, training stops once the validation loss has fallen by under 0.005
+        in this many epochs, and the best epoch is kept. With None, or too few bags to spare, all
+        bags are trained on for all `epochs`.
     batch_size : int, default=16
         The number of bags in one step. Memory does not grow with it.
     learning_rate : float, default=0.01
@@ -165,7 +184,7 @@ class Network(_Network, SelfCalibrating):
         AdamW's weight decay, which the biases do not get.
     noise : float, default=1.0
         In training, each hidden unit gets the Gaussian noise that it would if every feature had
-        noise of so many standard deviations. This keeps it from learning instances by heart.
+        noise of this many standard deviations. That keeps the network from memorising instances.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to train. "auto" takes a GPU if PyTorch finds one.
     random_state : int, default=0
@@ -221,14 +240,17 @@ class Network(_Network, SelfCalibrating):
     ) -> tuple[Ints, Floats]:
         """Return the validation bags, with their scores by the members that did not train on them.
 
-        One member learns a rare class much worse than they all do, so then inner folds are used.
+        The calibration curve is fitted to these scores, but is applied to the members' mean. So
+        each member's outputs are first aligned to the location and scale of that mean.
+
+        A single member learns a rare class much worse than the ensemble does. In that case the base
+        class gets the scores by cross-validating `tuned`, this estimator with its final settings.
         """
         is_validation, counts = self._validation_mask(bags, y), np.bincount(y)
         has_rare_class = counts.min() < _RARE_CLASS_RATIO * counts.max()
         if (has_rare_class and not bags.exceeds_load_limit) or not is_validation.any():
             return super()._calibration_scores(tuned, bags, y, weights)
         outputs = self._member_outputs(bags)
-        # Each member has a location and a scale of its own, but the curve is for their mean's.
         locations, scales = _location_and_scale(outputs)
         location, scale = _location_and_scale(outputs.mean(axis=1, keepdims=True))
         aligned = location + scale * (outputs - locations) / np.where(scales > 0, scales, 1)
@@ -257,10 +279,10 @@ class NetworkRegressor(_Network, BagRegressor):
     epochs : int, default=100
         The maximum number of passes over the training bags.
     patience : int or None, default=10
-        Each member keeps another fifth of the training bags, in whole groups, for validation. After
-        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
-        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
-        trained on for all `epochs`.
+        Each member keeps a different fifth of the training bags, in whole groups, for validation.
+        After the first 200 steps, training stops once the validation loss has fallen by under 0.005
+        in this many epochs, and the best epoch is kept. With None, or too few bags to spare, all
+        bags are trained on for all `epochs`.
     batch_size : int, default=16
         The number of bags in one step. Memory does not grow with it.
     learning_rate : float, default=0.01
@@ -269,7 +291,7 @@ class NetworkRegressor(_Network, BagRegressor):
         AdamW's weight decay, which the biases do not get.
     noise : float, default=1.0
         In training, each hidden unit gets the Gaussian noise that it would if every feature had
-        noise of so many standard deviations. This keeps it from learning instances by heart.
+        noise of this many standard deviations. That keeps the network from memorising instances.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to train. "auto" takes a GPU if PyTorch finds one.
     random_state : int, default=0
@@ -310,8 +332,8 @@ class NetworkRegressor(_Network, BagRegressor):
 class NetworkSurvival(_Network, BagSurvival):
     """The attention network of `Network` for survival, under Cox's loss (Katzman et al. 2018).
 
-    A time says little about its bag, and a fifth of the bags too little about when to stop. So by
-    default it has more noise, and trains on all bags for a fixed number of epochs.
+    Survival times are noisy, and a fifth of the bags is too few to tell when to stop. So by default
+    this network has more `noise`, and trains on all bags for a fixed number of epochs.
 
     An instance's score is its attention times how far its output lies above the median
     instance's, on a signed log scale.
@@ -325,10 +347,10 @@ class NetworkSurvival(_Network, BagSurvival):
     epochs : int, default=30
         The maximum number of passes over the training bags.
     patience : int or None, default=None
-        Each member keeps another fifth of the training bags, in whole groups, for validation. After
-        the first 200 steps, training stops once their loss has fallen by under 0.005 in so many
-        epochs, and the best epoch is kept. With None, or too few bags to spare, all bags are
-        trained on for all `epochs`.
+        Each member keeps a different fifth of the training bags, in whole groups, for validation.
+        After the first 200 steps, training stops once the validation loss has fallen by under 0.005
+        in this many epochs, and the best epoch is kept. With None, or too few bags to spare, all
+        bags are trained on for all `epochs`.
     batch_size : int, default=16
         The number of bags in one step. Memory does not grow with it.
     learning_rate : float, default=0.01
@@ -337,7 +359,7 @@ class NetworkSurvival(_Network, BagSurvival):
         AdamW's weight decay, which the biases do not get.
     noise : float, default=4.0
         In training, each hidden unit gets the Gaussian noise that it would if every feature had
-        noise of so many standard deviations. This keeps it from learning instances by heart.
+        noise of this many standard deviations. That keeps the network from memorising instances.
     device : {"auto", "cpu", "cuda"}, default="auto"
         Where to train. "auto" takes a GPU if PyTorch finds one.
     random_state : int, default=0

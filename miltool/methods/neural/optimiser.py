@@ -12,8 +12,8 @@ _AVERAGING_RATE = 4  # the average is mostly of the last quarter of the steps
 class AveragedAdamW:
     """`torch.optim.AdamW`, with a running average of the parameters, which is less noisy.
 
-    Steps add up over a unit's inputs, so a weight matrix with many gets a lower learning rate.
-    Biases get no weight decay.
+    The changes to a unit's weights add up over its inputs, so a layer with many inputs gets a lower
+    learning rate. Biases get no weight decay.
 
     Parameters
     ----------
@@ -39,18 +39,18 @@ class AveragedAdamW:
     ) -> None:
         self.parameters, self.n_steps = parameters, 0
         self.averages = [parameter.detach().clone() for parameter in parameters]
-        groups: dict[tuple[float, float], dict[str, Any]] = {}  # few, as each costs time
-        for parameter, count in zip(parameters, n_inputs, strict=True):
+        groups: dict[tuple[float, float], dict[str, Any]] = {}  # by (rate, decay); each costs time
+        for parameter, fan_in in zip(parameters, n_inputs, strict=True):
             rate, decay = estimator.learning_rate, 0.0
-            if count is not None:
-                rate = rate * min(1, (_FULL_RATE_INPUTS / count) ** 0.5)
+            if fan_in is not None:
+                rate = rate * min(1, (_FULL_RATE_INPUTS / fan_in) ** 0.5)
                 decay = estimator.weight_decay
             new_group = {"params": [], "lr": rate, "weight_decay": decay}
             groups.setdefault((rate, decay), new_group)["params"].append(parameter)
         self._adamw = torch.optim.AdamW(groups.values(), fused=fused or None)
 
     def step(self) -> None:
-        """Update the parameters and their averages by the summed gradients, and clear those."""
+        """Update the parameters and their averages by the gradients, and zero the gradients."""
         self._adamw.step()
         self._adamw.zero_grad()
         self.n_steps += 1

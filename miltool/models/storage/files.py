@@ -6,6 +6,12 @@ objects, and the *contents*: the estimator, with whatever the caller knows of it
 The contents also have the model's *probe scores*, its outputs for a few synthetic bags, under the
 key "trial". They show whether a copy behaves as the original does, both before the file is written
 and when it is loaded with another scikit-learn or with a user's own classes.
+
+A `Packer` turns the contents into JSON and *pools*, flat arrays of which each stored array is a
+slice. An `Unpacker` reverses that. It notes the `user_classes` that it meets, and the
+`unportable_classes`, which are fitted classes of another version of scikit-learn. The *training
+record* holds fingerprints of the training bags. A `Destination` is a file to write, whose
+constructor raises if the path may not be written.
 """
 
 import json
@@ -155,7 +161,9 @@ def read_model_file(path: Path) -> dict[str, Any]:
     """Return a file's contents in today's format.
 
     They are the "model", its "spec", the "versions" that wrote it, "seen" (the part of the training
-    record that the file may hold), and any other `training_info` of `write_model_file`.
+    record that the file may hold), and any other `training_info` of `write_model_file`. Among that,
+    "reading" has the options by which the training data was read. If it has `max_instances`, the
+    model's `sampled_size` is set to say that larger bags were sampled down to this size.
     """
     check_path_encoding(path)
     try:
@@ -187,7 +195,7 @@ def read_model_file(path: Path) -> dict[str, Any]:
 
 
 def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tuple[str, Pools]:
-    """Return the document and the arrays, after unpacking them once to show that they can be."""
+    """Return the document and the arrays, after checking that they can be unpacked."""
     packer, scores = Packer(), _probe_scores(model)
     is_repeatable = scores is not None and _scores_agree(scores, _probe_scores(model))
     contents = training_info | {"model": model, "trial": scores if is_repeatable else None}
@@ -211,8 +219,8 @@ def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tupl
 def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> dict[str, Any]:
     """Return the contents, after checking a model that now runs on other code than it did.
 
-    Other probe scores are an error if scikit-learn has changed, and a warning if only a user's
-    class can have.
+    If the probe scores differ from the stored ones, that is an error where a change of scikit-learn
+    may be the cause, and a warning where only a user's class can be.
     """
     running_version = versions()["scikit-learn"]
     stored_version = document["versions"].get("scikit-learn", running_version)
@@ -251,17 +259,19 @@ def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> di
 
 
 def _probe_scores(model: BagPredictor) -> Floats | None:
-    """Return the scores and probabilities of four bags near the training mean; None on failure."""
+    """Return the scores and probabilities of four bags near the training mean; None on failure.
+
+    The bags' noise comes from a sine, since a random generator's draws may change with NumPy.
+    """
     means = model.cleaner_.means
-    # The same on every version of NumPy, which a random generator's draws need not be.
     noise = np.sin(np.arange(12.0 * len(means)).reshape(12, -1) % 1009 * 37.7)
     bags = Bags(means + noise * (1 + np.abs(means)) / 2, [2, 3, 3, 4])
     if names := model.known_covariates_.names:
         bags.covariates = pd.DataFrame(np.nan, range(len(bags)), names)
-    hooks = [model.combined_scores, getattr(model, "combined_proba", model.combined_scores)]
+    scorers = [model.combined_scores, getattr(model, "combined_proba", model.combined_scores)]
     try:
         with warnings.catch_warnings(action="ignore"):
-            return np.column_stack([hook(bags) for hook in hooks])
+            return np.column_stack([scorer(bags) for scorer in scorers])
     except Exception:
         return None
 

@@ -11,9 +11,11 @@ FORMAT1_DOCUMENT_NAME = "schema.json"  # the same in format 1, which the library
 
 
 def is_model_file(path: Path) -> bool:
-    """Return whether miltool wrote this model, in any format. It needs none of its plugins."""
-    # A pipe can be read only once, so it is left unread. `Path.is_file` may raise.
-    if not os.path.isfile(path):  # noqa: PTH113
+    """Return whether this is a miltool model of any format, without needing the user's classes.
+
+    Only a regular file is opened, since a pipe can be read only once.
+    """
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file may raise)
         return False
     try:
         with zipfile.ZipFile(path) as archive:

@@ -2,8 +2,12 @@
 
 `RidgeMember` and `ForestMember` see each bag as one vector. An `InstanceMember` scores single
 instances, learning from the bags' labels alone, and reads the bags in chunks so that large data
-need not fit in memory. Its other subclasses are in `witness_search.py`. With more than two classes,
-y is one-hot, and every score has an axis for the classes.
+need not fit in memory. `InstanceForest` is one, and the others are in `witness_search.py`. With
+more than two classes, y is one-hot, and every score has an axis for the classes.
+
+The *inner folds* split the training bags, and the blend is fitted on out-of-fold scores. The
+*prototypes* are the reference bags with which every bag is compared. `bags.pool` reduces the
+instances' values to one for each bag, and `bags.spread` repeats a bag's value for its instances.
 """
 
 from math import isqrt
@@ -39,7 +43,7 @@ class RidgeMember:
         """Return the bags' scores, given their kernel values or dissimilarities X.
 
         X has shape (n_bags, n_prototypes). `basis`, of shape (n_prototypes, n_coordinates), turns
-        it into the coordinates that the regression was fitted on.
+        X into the coordinates that the regression was fitted on.
         """
         return X @ (basis @ self.coefficients) + self.intercept
 
@@ -127,7 +131,10 @@ class InstanceMember:
         raise NotImplementedError
 
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:
-        """Score the instances X by these folds' models: (n_rows, n_folds), with a std near 1."""
+        """Score the instances X by these folds' models, in shape (n_rows, n_folds).
+
+        The scores must have a standard deviation near 1.
+        """
         raise NotImplementedError
 
 
@@ -142,19 +149,21 @@ class InstanceForest(InstanceMember):
     forests : list
         The forest of each fold.
     unit : float
-        What their predictions are divided by: half the standard deviation of y.
+        What the forests' predictions are divided by: half the standard deviation of y.
     """
 
     def __init__(self, is_noisy: bool) -> None:
         self.is_noisy = is_noisy
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
-        """Grow each fold's forest on a weighted sample of its training bags' instances."""
+        """Grow each fold's forest on a weighted sample of its training bags' instances.
+
+        A one-hot y is taken to have the standard deviation of a balanced column, 0.5.
+        """
         rng, bag_index = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
         instance_weight = bags.instance_weights(weights)
-        max_rows, n_root = np.clip(5 * len(bags), 1000, 10_000), isqrt(bags.n_features)
-        max_features, min_leaf = (n_root, 3) if self.is_noisy else (6 * n_root, 1)
-        # If y is one-hot, 0.5 is the standard deviation of a balanced column.
+        max_rows, sqrt_features = np.clip(5 * len(bags), 1000, 10_000), isqrt(bags.n_features)
+        max_features, min_leaf = (sqrt_features, 3) if self.is_noisy else (6 * sqrt_features, 1)
         y_std = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
         self.unit = y_std / 2 or 1.0
         self.forests = []

@@ -3,6 +3,10 @@
 The *contents* of a file are a dict: the estimator under "model", and what `Model.save` knows of
 the training data. Its entry "seen" is the *training record*, the hashes by which
 `miltool.models.overlap` recognises training bags in a test set.
+
+The entry "uncertainty" has the out-of-fold "errors" from which conformal intervals are made, and
+their number of "units", which are the independent bags or groups. Today both are lists, with an
+item for each class.
 """
 
 from typing import Any
@@ -15,12 +19,14 @@ from miltool.core.labels import parse_labels
 
 
 def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, Any]:
-    """Return the contents in today's form. Their estimator may be changed in place."""
+    """Return the contents in today's form. Their estimator may be changed in place.
+
+    The first release read every label as text. Later ones kept some integers and booleans as text
+    in the estimator, and then stored their values under "labels". Both get their types back.
+    """
     if file_format >= 3:
         return contents
     model, contents = contents["model"], dict(contents)
-    # The first release read every label as text. Later ones kept some integers and booleans as
-    # text in the estimator, and then stored their values under "labels".
     if (contents.pop("labels", None) or file_format == 1) and hasattr(model, "classes_"):
         labels = np.array(parse_labels(map(str, model.classes_)))
         if labels.dtype.kind in "ib":
@@ -49,7 +55,9 @@ def first_rows_as_bytes(bag: Floats) -> bytes:
 def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
     """Rebuild the third release's detector of unfamiliar bags.
 
-    Its landmarks were training bags, and it knew nothing of features that a bag has no value of.
+    Its *landmarks*, the points that new bags are compared with, were training bags, stored under
+    "known". It lacked today's last novelty score, which counts the features that a bag newly has no
+    value of. An infinite limit and `blank` rates of 1 switch the checks of such features off.
     """
     features = enumerate(model.cleaner_.features or ())
     counts = {column: len(feature.categories or ()) for column, feature in features}
@@ -65,8 +73,8 @@ def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
 def _upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
     """Convert the training record of the second and third releases.
 
-    It has a hash of `first_rows_as_bytes` for each bag and each file. A hash that several training
-    bags share is dropped, since a test bag that has it too need not be a copy.
+    That record has a hash of `first_rows_as_bytes` for each bag and each file. A hash that several
+    training bags share is dropped, since a test bag with that hash need not be a copy.
     """
     unique_hashes = []
     for key in ("bags", "files"):
