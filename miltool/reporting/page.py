@@ -130,9 +130,7 @@ class _RunSection:
         self.differences = method_tests + study.dataset_blocks(table)
         self.box_plots = make_box_plots(table) if is_single and not is_long else None
         self.subgroups = breakdowns.subgroup_blocks(results)
-        has_sweep = any(
-            method.curve for method in self.run.methods
-        )  # `curve` is a point of a sweep
+        has_sweep = any(method.curve for method in self.run.methods)  # its point in a sweep
         self.curves = data_uri(draw_curves(results, "svg")) if has_sweep else None
         self.plots = [] if is_long else draw_predictions(table)
         self.classes = [] if is_long else breakdowns.class_blocks(results)

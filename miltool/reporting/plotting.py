@@ -16,8 +16,7 @@ INK, GREY = "#1c2430", "#77808c"  # for text and main lines, and for minor lines
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
-# None removes the dates and versions that matplotlib would write into a file.
-_EMPTY_METADATA: dict[str, dict[str, Any]] = {
+_EMPTY_METADATA: dict[str, dict[str, Any]] = {  # None removes matplotlib's dates and versions
     "svg": {"Date": None, "Creator": None, "Type": None, "Format": None},
     "pdf": {"CreationDate": None},
     "png": {"Software": None},

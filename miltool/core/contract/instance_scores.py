@@ -46,21 +46,19 @@ def removal_scores(
     `shortcut` gives one bag's scores without each instance in turn, or None if the method has no
     quick way to them. `calibrate` maps raw scores to those that the user sees. The only instance of
     a bag gets the bag's score.
+
+    In the loop, `without` has the bag's scores without each of its instances.
     """
     drops = []
     with cache_scope(False):
         bag_scores = calibrate(score_bags(bags)).reshape(len(bags), -1)
         for bag_score, bag in zip(bag_scores, bags.chunks(1), strict=True):  # one bag at a time
             if bag.n_instances == 1:
-                without_each = np.zeros(len(bag_score))
+                without = np.zeros(len(bag_score))
             else:
                 raw = shortcut(bag)
-                without_each = calibrate(
-                    _leave_one_out_scores(score_bags, bag) if raw is None else raw
-                )
-            drops.append(
-                (bag_score - without_each.reshape(bag.n_instances, -1))[:, bag_score.argmax()]
-            )
+                without = calibrate(_leave_one_out_scores(score_bags, bag) if raw is None else raw)
+            drops.append((bag_score - without.reshape(bag.n_instances, -1))[:, bag_score.argmax()])
     return np.concatenate(drops)
 
 
@@ -86,6 +84,6 @@ def _leave_one_out_scores(score_bags: Callable[[Bags], Floats], bag: Bags) -> Fl
     kept, batch_size = np.arange(size - 1), max(1, limits.CHUNK_CELLS // bag.instances.size)
     scores = []
     for left_out in np.split(np.arange(size), range(batch_size, size, batch_size)):
-        rows = bag.instances[(kept + (kept >= left_out[:, None])).ravel()]  # skips each one
+        rows = bag.instances[(kept + (kept >= left_out[:, None])).ravel()]
         scores.append(score_bags(Bags(rows, np.full(len(left_out), size - 1), bag.features)))
     return np.concatenate(scores)

@@ -99,11 +99,15 @@ class WitnessSVM(InstanceKernelClassifier):
     random_state: Seed = 0
 
     def _fit_scaled(self, data: TrainingSet) -> None:
-        """Alternate between fitting an SVM and choosing each positive bag's witness."""
+        """Alternate between fitting an SVM and choosing each positive bag's witness.
+
+        The kernel matrix `gram` has a row and a column for each positive bag, and then for each
+        negative instance. It is computed once, with zeros standing in for the positive bags, and
+        `refit` overwrites only their rows and columns.
+        """
         positives = data.positives
         costs = self.C * np.append(data.positive_weights, data.negative_weights)
         labels = np.repeat([1, 0], [len(positives), len(data.negatives)])
-        # The kernel matrix is computed once. Only the positive bags' rows and columns change.
         points = np.vstack([np.zeros((len(positives), positives.n_features)), data.negatives])
         gram = self._kernel_map(points).matrix(points)
         positive_rows = slice(len(positives))
