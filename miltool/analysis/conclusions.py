@@ -1,11 +1,15 @@
 """Checks whether a run supports the conclusions of the paper that it reproduces.
 
 `configs/published/claims.yaml` lists the claims. Each names the rows (methods) and columns (data
-sets) of the accuracy table that it is about, one of the rules below, and the checksums of the
-configs that it applies to. The rules describe the table; they are not significance tests.
+sets) of the accuracy table that it is about, one of the rules below, and under "designs" the
+checksums of the configs that it applies to. The rules are descriptive, not significance tests.
 
 Every rule takes those accuracies and the labels of the quoted methods, whose scores were copied
 from the paper and not run. It returns whether the claim holds, and a sentence that says why.
+
+A *run* is one execution of an experiment, and its *config* is the YAML text that describes it. A
+`ScoreTable` has `values`, methods by data sets, and the run is its `results.run`. The row of a
+quoted method has `PUBLISHED_SUFFIX` after its label.
 """
 
 import hashlib
@@ -47,6 +51,9 @@ def _design_checksum(config: str) -> str:
     """Hash the settings of a config's text that decide its scores; "" if it cannot be parsed.
 
     Comments, the order of the keys and the file's location make no difference.
+
+    `STUDY_OPTIONS` are the keys holdout, stratify, subgroup and covariates. Those keys and select,
+    the feature selection, are hashed only if they are set.
     """
     try:
         settings = read_yaml(config.encode())
@@ -86,7 +93,10 @@ def _last_ranks_best(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str
 
 
 def _first_of_each_pair_wins(scores: pd.DataFrame, quoted: list[str]) -> tuple[bool, str]:
-    """Check that in each pair of rows, labelled <booster>_<learner>, the first mostly wins."""
+    """Check that in each pair of adjacent rows, the first is ahead on most data sets.
+
+    The rows are labelled <booster>_<learner>, and a pair is one boosting method with two learners.
+    """
     wins, total = (scores[::2] > scores[1::2].to_numpy()).sum(axis=1), scores.shape[1]
     counts = [f"{count} of {total} under {row.rpartition('_')[0]}" for row, count in wins.items()]
     return bool(wins.min() > total / 2), (

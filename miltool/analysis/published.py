@@ -1,6 +1,9 @@
 """Compares the accuracies of a run with those that a paper published for the same methods.
 
-A config names the published table, and the run stores it as `Run.published`.
+A *run* is one execution of an experiment. Its config names a table of the paper's accuracies, and
+the run stores that as `Run.published`, by method and data set. A `ScoreTable` has one metric's
+`values`, methods by data sets; its `results` are those of the run, or None for a CSV file.
+`drop_incomplete` drops either the rows or the columns that have a NaN.
 """
 
 from dataclasses import dataclass
@@ -14,7 +17,7 @@ from miltool.analysis.table import ScoreTable, drop_incomplete, round_half_up
 class PublishedComparison:
     """The run's accuracies (`ours`) and the `published` ones, both as methods by data sets.
 
-    Only methods and data sets that have both are included, so methods that were not run are not.
+    A method or a data set is included only if it has an accuracy in both tables.
     `ranks` has the columns "ours" and "published": the average ranks among just these methods.
     """
 

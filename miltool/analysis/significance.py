@@ -2,6 +2,10 @@
 
 `RankTests` applies them to a table of scores: Friedman's test of whether any methods differ, then
 Nemenyi's and Wilcoxon's tests of which do. Tests on a single data set are in `differences`.
+
+A `ScoreTable` has methods as rows and data sets as columns. Its `ranked_values` are the part
+without missing scores, and its `dataset_groups` gather the names of data sets that have the same
+bags. `decimals` is the precision to which its scores are printed.
 """
 
 import itertools
@@ -44,7 +48,8 @@ class WilcoxonTest(NamedTuple):
 def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
     """Return the sum of signed ranks and its two-sided p-value. Zeros are dropped.
 
-    SciPy's exact test under ties tries every pattern of signs, which is too slow for all pairs.
+    SciPy is not used, since under ties its exact test tries every pattern of signs, which is too
+    slow to do for all pairs of methods.
     """
     differences = differences[differences != 0]
     ranks = stats.rankdata(abs(differences))
@@ -56,7 +61,7 @@ def wilcoxon(differences: np.ndarray) -> tuple[float, float]:
     n_subsets[0] = 1
     for rank in doubled_ranks:
         n_subsets[rank:] += n_subsets[:-rank].copy()
-    smaller_sum = round(ranks.sum() - abs(signed_sum))  # doubled, too
+    smaller_sum = round(ranks.sum() - abs(signed_sum))  # twice the smaller one-sided rank sum
     return signed_sum, min(1.0, float(2 * n_subsets[: smaller_sum + 1].sum() / n_subsets.sum()))
 
 
@@ -134,7 +139,11 @@ class RankTests:
 
     @cached_property
     def pairwise(self) -> list[WilcoxonTest]:
-        """Wilcoxon's test of each method against the baseline or, without one, every other."""
+        """Wilcoxon's test of each method against the baseline or, without one, every other.
+
+        Scores are counted in units of their last printed digit, so that equal differences are
+        exactly equal. Their sign is set so that higher is better.
+        """
         names = list(self.average_ranks.index)
         if self.baseline is not None and self.baseline in names:
             pairs = [(name, self.baseline) for name in names if name != self.baseline]
@@ -142,7 +151,6 @@ class RankTests:
             pairs = list(itertools.combinations(names, 2))
         else:
             return []
-        # Count in units of the last printed digit, so that equal differences are exactly equal.
         scale = 10.0**self.table.decimals * (-1 if self.table.lower_is_better else 1)
         scores = dict(zip(names, np.rint(self.scores.loc[names].to_numpy() * scale), strict=True))
         signed_sums, p_values = np.transpose([wilcoxon(scores[a] - scores[b]) for a, b in pairs])
@@ -154,7 +162,11 @@ class RankTests:
 
     @property
     def too_few_datasets(self) -> bool:
-        """Whether even the same order on every data set would not be significant."""
+        """Whether even the same order on every data set would not be significant.
+
+        `exact_p` is the chance of such agreement, 1 / (n_methods!)^(n_datasets − 1), and
+        `friedman_p` is the p-value that Friedman's test would give it.
+        """
         if not self.is_testable:
             return True
         exact_p = math.exp(-(self.n_datasets - 1) * math.lgamma(self.n_methods + 1))

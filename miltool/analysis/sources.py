@@ -2,6 +2,10 @@
 
 A *source* is a run's folder, which has a `run.json`, or a CSV file of scores. The user may name a
 source, one of a run's files, or a folder that holds several sources.
+
+A *run* is one execution of an experiment, and `RunResults` holds what its folder stores: `RUN_FILE`
+describes it, and `SCORES_FILE` has the scores of each fold. A `ScoreTable` has one metric's
+`values`, methods by data sets, and the `notes` to print under them.
 """
 
 from collections.abc import Sequence
@@ -46,7 +50,7 @@ def find_sources(path: Path) -> list[Path]:
 def load_tables(
     source: Any, metrics: Sequence[str], encoding: str | None, decimal: str | None, transpose: bool
 ) -> list[ScoreTable]:
-    """Return a table for each of the `metrics`, or for the source's first if there are none.
+    """Return a table for each of the `metrics`, or for the source's first metric by default.
 
     `source` is a path from `find_sources`, a `RunResults` or a data frame of scores. The other
     parameters say how to read a CSV; `transpose` says that its rows are data sets, not methods.
@@ -77,7 +81,7 @@ def _sources_in_subfolders(folder: Path) -> list[Path]:
 
 
 def _add_reference_runs(sources: list[Path], reference: Path) -> list[Path]:
-    """Append the runs in the `reference` folder, unless the user has one of the same name."""
+    """Append each run in the `reference` folder, unless the user has a run of the same name."""
     if not reference.is_dir() or (reference / RUN_FILE).exists():
         return sources
     names = {(source if source.is_dir() else source.parent).name for source in sources}
@@ -98,7 +102,7 @@ def _source_in(folder: Path) -> Path | None:
 def _attach_run(table: ScoreTable, path: Path) -> ScoreTable:
     """Give a table that was read from `<metric>.csv` the notes and folds of the run beside it.
 
-    The CSV has no room for those. If its scores have been edited, only the notes are taken.
+    The CSV itself holds neither. If the CSV's scores have been edited, only the notes are taken.
     """
     table = replace(table, name=f"{path.absolute().parent.name}/{path.stem}")
     if not (path.parent / RUN_FILE).exists():

@@ -1,7 +1,9 @@
-"""Reads the text of a user's CSV of scores, and parses its cells as numbers, for `table_csv`.
+"""Reads the text of a user's CSV of scores, and parses its cells as numbers.
 
-The reader of data files splits the file into columns. This module adds what tables of scores need:
-numbers as papers print them, such as "77.1 ± 2.3*", and decimal commas and thousands separators.
+`delimited`, the reader of CSV data files, splits the file into columns. This module adds what
+tables of scores need: numbers as papers print them, such as "77.1 ± 2.3*", and decimal commas and
+thousands separators. `FAILED` and `MISSING` are the words that miltool's own tables have in place
+of a score. `from_cell` removes the apostrophe that keeps a spreadsheet from running a cell.
 """
 
 import re
@@ -35,15 +37,15 @@ _MAX_SCORE = 1e15
 def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
     """Return the columns of a CSV file as text, and the lines that have only a first cell.
 
-    Each column is named by its header, and indexed by the place in the file for error messages.
+    Each column is named by its header. Its index holds words such as "line 7", for error messages.
     Comments and empty columns without a header are dropped.
     """
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     try:
         file = File(content.rstrip(b"\x1a"), encoding)  # DOS ends a file with that byte
-        _check_size(max(map(file.text.count, "\t;|,\n")))
-        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # about a title
+        _check_size(max(map(file.text.count, "\t;|,\n")))  # separators estimate the cells
+        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # of title lines
             options = ReaderOptions(header=True, decimal=".", as_text=True)
             table = delimited.read(file, options, pad_short_rows=True)
     except NoRowsError:
@@ -127,11 +129,15 @@ def _check_size(n_cells: int) -> None:
 
 
 def _infer_decimal_mark(numbers: list[str]) -> str | None:
-    """Return "." or ",", or None if both would do: they do for 1,250, and for 1.250 beside 980."""
+    """Return the decimal mark of the numbers, "." or ",", or None if it is ambiguous.
+
+    A mark that may be a thousands separator is ambiguous, as in 1,250, or in 1.250 beside 980. But
+    if every number has a point and none has a comma, the point is taken as the decimal mark.
+    """
     punctuated = [text for text in numbers if "." in text or "," in text]
     for text in punctuated:
         if not any(pattern.fullmatch(text) for pattern in _THOUSANDS.values()):
-            return max(".,", key=text.rfind)
+            return max(".,", key=text.rfind)  # the mark that comes last
     only_points = not any("," in text for text in punctuated)
     return "." if only_points and len(punctuated) in (0, len(numbers)) else None
 

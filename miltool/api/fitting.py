@@ -1,4 +1,22 @@
-"""`miltool.fit`, which reads a data set, trains a method on it, and returns a `Model`."""
+"""`miltool.fit`, which reads a data set, trains a method on it, and returns a `Model`.
+
+A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters.
+`build_for_data` makes the estimator of a spec, and raises if it is for another task than the data.
+There, as in `spec_record`, "method" is what error messages call the spec. `is_source` is true of
+data that has yet to be read: a name, a path or a data frame.
+
+A `Model` is the fitted estimator with its metadata, whose keys model files store:
+
+- "spec": the spec, in a form that JSON can hold.
+- "reading": the reading options that also apply to new data. The `Schema`, a description of the
+  training data, picks those out.
+- "seen": the record by which the model recognises its training bags and the held-out ones.
+- "summary", "left_out": which columns served which purpose, and why others were not used.
+- "usual": the best constant prediction, which is a baseline for the model.
+- "uncertainty": the out-of-fold errors from which conformal intervals or sets are made.
+- "score_ranges": the ranges of the training scores, which fix the colours of heat maps.
+- "holds_data": whether the estimator contains training instances.
+"""
 
 import warnings
 from collections.abc import Iterable
@@ -85,9 +103,9 @@ def fit(
         if "positive" in reading:  # only then, as a user's `fit` may not take it
             fit_params["positive"] = reading["positive"]
     with prefix_errors(f"{to_yaml_value(method)} failed on {source_name(data, train)}"):
-        conformal_bounds = vars(Uncertainty.fit(estimator, train)) if uncertainty else None
+        conformal_errors = vars(Uncertainty.fit(estimator, train)) if uncertainty else None
         estimator.fit(train.bags, y, **fit_params)
-    forget_training_bags(estimator)  # a Model finds them among test bags by its own record instead
+    forget_training_bags(estimator)  # a Model checks its test bags against "seen" instead
     baseline = constant_prediction(train.task_type, train.y)  # a class's code, or the mean target
     metadata = {
         "spec": recorded_spec,
@@ -96,7 +114,7 @@ def fit(
         "summary": reading_summary(dataset),
         "left_out": dataset.left_out,
         "usual": train.class_names[int(baseline)] if train.classes else baseline,
-        "uncertainty": conformal_bounds,
+        "uncertainty": conformal_errors,
         "score_ranges": measure_score_ranges(estimator, train),
     }
     with warnings.catch_warnings(action="ignore"):  # it would repeat the fit's warnings of cleaning
@@ -107,5 +125,9 @@ def fit(
 def check_destination(
     path: Path, data: Any, options: dict[str, Any], plugins: Iterable[str], force: bool
 ) -> None:
-    """Raise before a fit on this data if `Model.save` would refuse to write to `path` after it."""
+    """Raise before a fit on this data if `Model.save` would refuse to write to `path` after it.
+
+    `plugins` are the files of the user's code. Neither those nor the data's files may be replaced,
+    and a file of another kind only with `force`.
+    """
     files.model_destinations(path, [*input_paths(data, options), *plugins], force)

@@ -3,6 +3,12 @@
 It wraps one or more `ScoreTable`s, each of methods by data sets for one metric. A table that comes
 from a run refers to that run's `RunResults`, which hold the folds and the predictions; one that was
 read from a CSV file has none.
+
+A *run* is one execution of an experiment. Of a `RunResults`, `scores` has a row for each test fold,
+and `run` describes the run: its `datasets`, and its `cells`, each of which is one method on one
+data set. A `Block` is a part of a report in no particular format, such as a table or a paragraph;
+the functions named `*_blocks` return lists of them. A `Destination` is a file to be written, whose
+constructor checks the path and refuses to replace one of the `inputs`.
 """
 
 from collections.abc import Sequence
@@ -320,7 +326,11 @@ class Results:
         return as_html(blocks + self._ranked_sources.paired_blocks(self._tables, self._alpha))
 
     def _with_labels(self, table: Any, *columns: str) -> pd.DataFrame:
-        """Return a copy of the table, with labels in place of the class names in these columns."""
+        """Return a copy of the table, with labels in place of the class names in these columns.
+
+        Stored tables have the classes as text, whereas a data set's `labels` have the type that the
+        user gave, such as int.
+        """
         table, datasets = table.copy(), run_of(self).run.datasets
         labels = {(data.name, str(label)): label for data in datasets for label in data.labels}
         for column in columns if labels else ():
@@ -405,7 +415,7 @@ def check_alpha(alpha: float) -> None:
 
 
 def baseline_label(tables: list[ScoreTable], baseline: str | None) -> str | None:
-    """Return the label of the baseline's row, which has a suffix if it quotes published scores."""
+    """Return the label of the baseline's row, with a suffix if its scores are from a paper."""
     labels = [label for table in tables for label in table.values.index]
     if baseline is None or baseline in labels:
         return baseline

@@ -1,6 +1,9 @@
 """Carries out a planned experiment for `compare` and `run`: fits, scores, warns and saves.
 
-A `Plan` is an experiment whose data sets have been read and split into folds.
+A `Plan` is an `experiment` whose data sets have been read and split into folds. Its `records`
+describe the data sets, and their `notes` are sentences for the user. The *store* is a folder that
+keeps each finished fold, so that a later run need not compute it again. `experiment.inputs` are the
+files that the experiment reads, which no output may replace.
 """
 
 import warnings
@@ -54,13 +57,13 @@ def run_experiment(
         check_not_inputs(output_files, plan.experiment.inputs)
     published = _published_scores(plan.experiment)
     config = GeneratedConfig(plan.experiment, config_name) if config_name else None
-    plan = plan.with_baseline()  # only now, as the written config need not name it
+    plan = plan.with_baseline()  # adds a model of any covariates alone, which the config omits
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with closing(compute_folds(plan, workers, store, fresh)) as job_results:
-        scored = score_experiment(plan, job_results, published)
+        scored = score_experiment(plan, job_results, published)  # a `RunResults`
     if config:
-        scored.run.config = config.to_yaml(Path())
+        scored.run.config = config.to_yaml(Path())  # `run` is the description saved as run.json
     results = Results(scored, config, config.inputs if config else ())
     for note in (note for record in scored.run.datasets for note in record.notes):
         if note not in already_warned:
@@ -80,7 +83,11 @@ def run_experiment(
 
 
 def _published_scores(experiment: Experiment) -> dict[str, dict[str, float]]:
-    """Return the scores in the experiment's `published` file, by method and then by data set."""
+    """Return the scores in the experiment's `published` file, by method and then by data set.
+
+    The file is a CSV of a paper's scores. `experiment.quoted` names the rows of it that are to be
+    ranked beside the methods that are run.
+    """
     if experiment.published is None:
         return {}
     table = read_scores(experiment.published).values

@@ -13,8 +13,8 @@ from miltool.cli.data_options import data_options
 @click.command()
 @click.argument("source", metavar="IN")
 @click.argument("output", metavar="OUT", type=options.OUTPUT_FILE)
-@options.force_option
-@data_options
+@options.force_option  # --force, to replace a file that miltool did not write
+@data_options  # the flags that say how to read IN; they and --force arrive in `settings`
 def convert(source: str, output: Path, **settings: Any) -> None:
     """Write the data set IN as relational ARFF for WEKA, or as CSV with one instance a row.
 

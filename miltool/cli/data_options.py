@@ -1,7 +1,10 @@
 """The flags that say how to read a data set, which every command that reads data has.
 
-They are the options of `miltool.load_dataset`. A command gets each as a keyword argument, which is
-None unless the flag was typed, and passes it on.
+The flags are the options of `miltool.load_dataset`. A command gets each as a keyword argument,
+which is None unless the flag was typed, and passes it on.
+
+`option` is `click.option` for a flag written as `--help` shows it. With `refuse_repeats`, giving a
+single-valued flag two different values is a usage error.
 """
 
 from collections.abc import Callable, Collection
@@ -48,10 +51,8 @@ _HELP = {
     "--skip-bad-files": "Go on without the bags' files that are missing or cannot be used.",
 }
 _TYPES = {"--threshold": float, "--max-instances": int}
-_REPEATABLE = {
-    *("--time", "--covariates", "--holdout", "--subgroup"),
-    *("--use", "--ignore", "--missing", "--nominal"),
-}
+_REPEATABLE = {"--time", "--covariates", "--holdout", "--subgroup"}
+_REPEATABLE |= {"--use", "--ignore", "--missing", "--nominal"}
 
 
 def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ()) -> Any:
@@ -68,7 +69,7 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
             attributes.update(multiple=True, callback=_one_or_several)
         elif name in _REPEATABLE:
             attributes.update(multiple=True, callback=lambda _, __, values: values or None)
-        elif not metavar and "/" not in name:  # --header and --no-header can contradict each other
+        elif not metavar and "/" not in name:  # a plain switch, unlike --header/--no-header
             attributes.update(is_flag=True, default=None)
         command = option(usage, help=help_text, refuse_repeats=True, **attributes)(command)
     return command

@@ -45,7 +45,7 @@ class DataUnavailableError(DataError):
 
 
 class ConfigError(MiltoolError):
-    """An experiment, a method spec or a parameter that is not valid."""
+    """An experiment, a description of a method, or a parameter that is not valid."""
 
 
 class RunError(MiltoolError):
@@ -61,7 +61,7 @@ class UnsavedError(RunError):
 
 
 class AllFailedError(RunError):
-    """A run in which every method failed on every data set."""
+    """A run of an experiment in which every method failed on every data set."""
 
 
 class MiltoolWarning(UserWarning):
@@ -86,7 +86,7 @@ class MiltoolWarning(UserWarning):
 
 
 class ResultsWarning(MiltoolWarning):
-    """A note or a failure that the tables of a run also show, so a command does not repeat it."""
+    """A note or a failure that the tables of results also show. Commands do not print it again."""
 
 
 class Notice(MiltoolWarning):
@@ -106,7 +106,7 @@ def notify(message: str) -> None:
 
 
 def warn_ignored_option(message: str) -> None:
-    """Warn of an option that has no effect. No result is in doubt, so no table notes it."""
+    """Warn of an option that has no effect. The tables of results do not repeat this warning."""
     warning = MiltoolWarning(message)
     warning.is_harmless = True
     warnings.warn(warning, stacklevel=3)
@@ -117,6 +117,9 @@ def flag(name: str, value: object = None) -> str:
 
     That is `--drop-empty` on the command line, `drop_empty=` in Python, and `drop_empty:` in a
     config file.
+
+    `name` is that of the Python argument. A few plural arguments are repeatable flags in the
+    singular, which `_SINGULAR_FLAGS` lists.
     """
     if name in _CONFIG_KEYS.get():
         suffix = "" if value is None else f" {json.dumps(value, ensure_ascii=False, default=str)}"

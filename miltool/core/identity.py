@@ -19,7 +19,7 @@ import sklearn
 from miltool.core.params import init_annotations
 
 _SCALARS = (str, bool, int, float, type(None))
-_SKLEARN_REVISION = 2  # raise it on a change in how scikit-learn's learners are fitted
+_SKLEARN_REVISION = 2  # increase it when miltool changes how it fits scikit-learn's learners
 
 
 def is_fingerprintable(value: Any) -> bool:
@@ -30,7 +30,7 @@ def is_fingerprintable(value: Any) -> bool:
     if cls in (list, tuple, dict):
         return all(map(is_fingerprintable, value.items() if cls is dict else value))
     if cls is np.ndarray or isinstance(value, np.generic):
-        return value.dtype.kind in "biufU"
+        return value.dtype.kind in "biufU"  # booleans, numbers or text
     if library_of(cls) is None or not hasattr(value, "__dict__"):
         return False
     # An attribute with an underscore at either end is private or fitted state.
@@ -49,8 +49,10 @@ def library_of(cls: type) -> str | None:
 def describe_estimator(value: Any) -> Any:
     """Return an estimator's class, revision and parameters, as nested lists, dicts and scalars.
 
-    The revision is a number that a class raises when its predictions change. Functions and other
-    objects are only named.
+    The revision is a class's `_revision`, a number that is increased when its predictions change. A
+    miltool class may define `effective_params`, which is `get_params` without the parameters that
+    have no effect. A function, or any other object that cannot be taken apart, is described by its
+    `repr` without the memory address.
     """
     if isinstance(value, list | tuple):
         return [describe_estimator(item) for item in value]
@@ -94,8 +96,12 @@ def _describe_key(key: Any) -> str:
 
 @cache
 def _is_float_parameter(cls: Any, name: str) -> bool:
-    """Return whether 1 means 1.0 to this parameter. To a forest's max_features it does not."""
+    """Return whether the integer 1 means the same as 1.0 to this parameter of the class.
+
+    For a forest's `max_features`, for example, it does not. The answer comes from scikit-learn's
+    constraints on the parameter or, failing those, from its annotation in `__init__`.
+    """
     if constraints := getattr(cls, "_parameter_constraints", {}).get(name):
         return all(getattr(rule, "type", rule) is not Integral for rule in constraints)
-    hint = str(init_annotations(cls).get(name))
-    return "float" in hint and not re.search(r"\bint\b", hint)
+    annotation = str(init_annotations(cls).get(name))
+    return "float" in annotation and not re.search(r"\bint\b", annotation)

@@ -6,9 +6,12 @@ With more, it is the macro average over the classes in `y_true` (for F1 and prec
 predicted), and bags are ranked by their probabilities. A metric that the bags cannot give, such as
 AUC with one class, is NaN.
 
-Only one model's scores are compared with each other. The model of a fold is trained without that
-fold's bags, which biases its scores against their labels. So a ranking metric that pools several
-folds compares each bag only with those of its own fold.
+Scores from different models are never compared. In cross-validation, a test fold with many positive
+bags leaves few to train on, so its model gives lower scores than the other folds' models. Hence a
+ranking metric that pools several folds compares each bag only with the bags of its own fold.
+
+`predicted_codes` turns scores into classes: class 1 for a binary score above 0, and otherwise the
+class with the highest score.
 """
 
 import math
@@ -34,11 +37,12 @@ class Predictions(NamedTuple):
     Attributes
     ----------
     y_true : ndarray of shape (n_bags,)
-        Class codes, targets or survival records.
+        Class codes, regression targets, or survival records with the fields "event" and "time".
     y_score : ndarray of shape (n_bags,) or (n_bags, n_classes)
         What `decision_function` gives or, for other tasks, what `predict` gives.
     y_proba : ndarray of shape (n_bags, n_classes) or None
     groups : ndarray of shape (n_bags,) or None
+        Each bag's group, such as its patient. The bags of one group are not independent.
     instance_truth : ndarray of shape (n_instances,) or None
         1 for a positive instance, 0 for a negative one and NaN if unknown, bag after bag.
     instance_scores : ndarray of shape (n_instances,) or None
@@ -95,8 +99,8 @@ class Predictions(NamedTuple):
         resample = Predictions(self.y_true.repeat(counts), scores, proba, folds=folds)
         if self.instance_scores is None:
             return resample
-        sizes, counts = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
-        y, scores = self.instance_truth.repeat(counts), self.instance_scores.repeat(counts)
+        sizes, copies = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
+        y, scores = self.instance_truth.repeat(copies), self.instance_scores.repeat(copies)
         return resample._replace(instance_truth=y, instance_scores=scores, sizes=sizes)
 
 
@@ -153,7 +157,10 @@ class Metric:
         return by_bag.get(self.needs, predictions.instance_scores)
 
     def decimals_for(self, smallest: float) -> int:
-        """Return the decimals to show, so that the `smallest` positive value keeps three digits."""
+        """Return the decimals to show in a table whose smallest positive value is `smallest`.
+
+        For a metric in the units of the target, that value keeps three significant digits.
+        """
         if not (self.has_units and 0 < smallest < 1):
             return self.decimals
         return int(np.clip(2 - np.floor(np.log10(smallest)), self.decimals, 30))
@@ -209,11 +216,11 @@ def chance_average_precision(n_positive: Any, n_bags: Any) -> Any:
     return (n_positive - 1 + harmonic * (n_bags - n_positive) / n_bags) / (n_bags - 1)
 
 
-def _macro_average(binary: Any, y_true: Array, y_score: Array, folds: Array | None = None) -> float:
-    """Return a `binary` ranking metric or, of more classes, its mean over each against the rest."""
+def _macro_average(metric: Any, y_true: Array, y_score: Array, folds: Array | None = None) -> float:
+    """Return a ranking `metric` of two classes or, with more, its mean over one-vs-rest splits."""
     if y_score.ndim == 1:
-        return binary(y_true == 1, y_score, folds)
-    values = [binary(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)]
+        return metric(y_true == 1, y_score, folds)
+    values = [metric(y_true == code, y_score[:, code], folds) for code in np.unique(y_true)]
     defined = [value for value in values if not math.isnan(value)]
     return float(np.mean(defined)) if defined else np.nan
 
@@ -258,9 +265,9 @@ def _average_precision(is_positive: Array, y_score: Array, folds: Array | None) 
 def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) -> float:
     """Return an average precision for which bags are ranked only within their folds.
 
-    The folds' shortfall from a perfect order is taken relative to that of a random order in them.
-    It is scaled so that a random order gets the fraction of positive bags, however small the folds
-    are.
+    The *shortfall* is how far the precisions at the positive bags fall below 1, divided by how far
+    they would fall if each fold were in a random order. The result is 1 for no shortfall, and the
+    fraction of positive bags for that of a random order, however small the folds are.
     """
     n_bags, n_positive = np.bincount(folds), np.bincount(folds, is_positive)
     is_mixed = (n_positive > 0) & (n_positive < n_bags)
@@ -268,7 +275,7 @@ def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) ->
         return np.nan
     keys = _fold_sort_keys(-y_score, folds)
     positives, ordered = np.sort(keys[is_positive]), np.sort(keys)
-    fold_starts = positives - positives % len(keys)
+    fold_starts = positives - positives % len(keys)  # the least key of each one's fold
     n_correct = positives.searchsorted(positives, "right") - positives.searchsorted(fold_starts)
     n_retrieved = ordered.searchsorted(positives, "right") - ordered.searchsorted(fold_starts)
     by_chance = chance_average_precision(n_positive[is_mixed], n_bags[is_mixed])
@@ -342,7 +349,7 @@ def _r2(y_true: Array, y_pred: Array) -> float:
 def _spearman(y_true: Array, y_pred: Array, folds: Array | None = None) -> float:
     """Return the rank correlation within folds.
 
-    Constant predictions give 0 and not NaN, so that one such fold leaves a mean over the folds.
+    Constant predictions give 0 and not NaN, so that the mean over folds stays defined.
     """
     folds = np.zeros(len(y_true), np.intp) if folds is None else folds
     r_true, r_pred = _centred_ranks(y_true, folds), _centred_ranks(y_pred, folds)
@@ -354,8 +361,8 @@ def _spearman(y_true: Array, y_pred: Array, folds: Array | None = None) -> float
 def _centred_ranks(values: Array, folds: Array) -> Array:
     """Return the fraction of each bag's fold that lies below it, less the fraction above it."""
     keys, sizes = _fold_sort_keys(values, folds), np.bincount(folds)
-    ordered, middles = np.sort(keys), 2 * sizes.cumsum() - sizes
-    ranks = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right")
+    ordered, middles = np.sort(keys), 2 * sizes.cumsum() - sizes  # each fold's start plus its end
+    ranks = ordered.searchsorted(keys) + ordered.searchsorted(keys, "right")  # doubled mid-ranks
     return (ranks - middles[folds]) / sizes[folds]
 
 

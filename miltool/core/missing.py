@@ -29,8 +29,9 @@ def is_missing_numeric_cell(cell: str) -> bool:
 def missing_categories(values: Collection[str]) -> set[str]:
     """Return those of a categorical column's distinct values that stand for a missing value.
 
-    Two words depend on the column's other values. "-" is a category beside "+". "none" is missing
-    only beside at least two other values that are all numbers or words for yes and no.
+    Two words depend on the column's other values. "-" is a real category if some value ends in "+".
+    "none" is missing only if there are at least two other values, and all of those are numbers or
+    words for yes and no.
     """
     missing = set(filter(is_missing_word, values))
     if any(value.endswith("+") for value in values):

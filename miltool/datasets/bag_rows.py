@@ -1,7 +1,14 @@
 """Groups a table's rows into bags, and converts columns to a value a bag or a value an instance.
 
-A column may be of the table of instances or of one of its metadata tables, whose rows describe
-whole bags, patients or files. The methods here take either.
+The main `Table` has a row for each instance. It may be joined to *metadata tables*, whose rows
+describe whole bags, patients or files. The methods here take a column of either kind.
+`table.metadata_of(column)` is the column's metadata table, or None for a column of the main table;
+its `rows` give each instance's row in it, or -1. If a metadata table lists an id twice,
+`merge_repeated_rows` puts the value in the first of those rows.
+
+A `Column` has `cells`, and `locate`, which turns a row's index into words such as "line 7". Its
+`as_ids` (as written) and `as_categories` (as parsed) are each a pair: a code for each row, with -1
+for an empty cell, and the distinct values.
 """
 
 from collections.abc import Sequence
@@ -54,17 +61,20 @@ class BagRows:
 
     @property
     def is_multi_instance(self) -> bool:
-        """Whether enough bags have several instances to show which columns are constant in bags."""
+        """Whether at least two bags, and a tenth of all, have several instances.
+
+        Only then do the data show which columns are constant within bags.
+        """
         return int(np.count_nonzero(self.sizes > 1)) >= max(2, len(self.sizes) / 10)
 
     def per_bag(self, column: Column, noun: str = "", hint: str = "") -> Column:
         """Return a column with each bag's one value, which some of its rows may leave blank.
 
-        A bag with two values is an error, whose message calls them `noun` and ends in `hint`.
+        A bag with two values is an error. Its message calls the values `noun`, and ends in `hint`.
         """
         merged, metadata = self.table.merge_repeated_rows(column), self.table.metadata_of(column)
         codes, values = merged.as_categories
-        keys = metadata.rows if metadata else codes
+        keys = metadata.rows if metadata else codes  # equal keys imply equal values
         # Only the rows at which the bag or the value changes need to be looked at.
         changes = np.flatnonzero(np.append(True, (np.diff(keys) | np.diff(self.bag_of_row)) != 0))
         changes = changes[keys[changes] >= 0] if metadata else changes
@@ -97,7 +107,11 @@ class BagRows:
         return self._add_bag_to_location(column, self.bag_of_row)
 
     def gather_instances(self, features: Sequence[Floats]) -> NDArray[Any]:
-        """Stack features of shape (n_rows,) into a matrix whose rows are sorted by bag."""
+        """Stack features of shape (n_rows,) into a matrix whose rows are sorted by bag.
+
+        If each bag came from a file of its own, `table.pack_features` may give that matrix as a
+        memory map on disk.
+        """
         if self.table.pack_features and (on_disk := self.table.pack_features(features)) is not None:
             return on_disk
         dtype = np.result_type(np.float32, *{feature.dtype for feature in features})

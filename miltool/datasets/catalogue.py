@@ -24,11 +24,11 @@ from miltool.datasets.options import NONE, Options
 _Shape = tuple[int, int, int]  # the numbers of bags, instances and features
 _REGISTRY_LINES = Path(__file__).with_name("registry.txt").read_text("ascii").splitlines()
 _REGISTRY = {name: Download(url, sha256) for name, sha256, url in map(str.split, _REGISTRY_LINES)}
-# The reading options of files that do not explain themselves.
+# Options of `load_dataset` for files whose layout cannot be detected. Columns count from 1.
 _LABEL_THEN_BAG = {"label": 1, "bag": 2, "header": False, "separator": ","}
 _NEWSGROUPS: dict[str, Any] = {"bag": 1, "label": 2, "ignore": [3], "instance_truth": 4}
 _NEWSGROUPS |= {"header": False, "separator": " "}
-_GENES = {"label": 1, "bag": NONE, "header": True, "separator": "\t"}
+_GENES = {"label": 1, "bag": NONE, "header": True, "separator": "\t"}  # no bag ids
 _SPECIES = {
     "BRCR": "Brown Creeper",
     "WIWR": "Winter Wren",
@@ -57,6 +57,7 @@ class CatalogueEntry:
     shape : tuple of int
         Its numbers of bags, instances and features.
     files : list of Download
+        Each file's URL and checksum or, for a file that is shipped with miltool, just its name.
     options : dict
         The reading options that its layout needs.
     to_table : callable
@@ -83,9 +84,10 @@ def _animal(name: str, shape: _Shape) -> CatalogueEntry:
 
 
 def _transpose_genes(content: bytes) -> bytes:
-    """Turn tab-separated lines of names, classes and one gene each into a line for each sample.
+    """Turn a tab-separated table with a column for each sample into one with a line for each.
 
-    The samples' names are left out, as they give the classes away.
+    The lines of `content` are the samples' names, their classes, and then one line for each gene.
+    The names are left out, as they give the classes away.
     """
     _, classes, *genes = (line.split(b"\t") for line in content.splitlines())
     return b"\n".join(map(b"\t".join, zip([b"class", *classes[1:]], *genes, strict=True)))
@@ -94,14 +96,16 @@ def _transpose_genes(content: bytes) -> bytes:
 def _species_table(species: int, features: bytes, labels: bytes) -> bytes:
     """Merge the birds' two published files into a CSV file without a header, for one species.
 
-    A line is a segment: 1 if it is of this species and otherwise 0, its recording, its features.
+    `features` and `labels` are the files' contents, each with a header and then a line for each
+    segment. A line of the result has 1 if the segment is of this species and otherwise 0, then the
+    id of its recording, then its features.
     """
     is_species = [int(line.split(b",")[1]) == species for line in labels.splitlines()[1:]]
     segments = zip(is_species, features.splitlines()[1:], strict=True)
     return b"".join(b"%d,%b\n" % segment for segment in segments)
 
 
-_mil_csv = partial(_entry, options=_LABEL_THEN_BAG)
+_mil_csv = partial(_entry, options=_LABEL_THEN_BAG)  # a CSV file: label, bag id, features
 _BIRDS = _entry(
     "bird song, 13 species: birds-1 to birds-13",
     (548, 10232, 38),
@@ -152,6 +156,9 @@ def choose_species(options: Options) -> tuple[str, Options]:
     """Return the `birds-N` that the option `positive` or `label` names, and the other options.
 
     A species may be given by its number, its code or its name. The default is the first.
+
+    `options.roles` holds the options that name columns or classes. `name_key` reduces a name to
+    lower case, without blanks and punctuation.
     """
     option = "label" if options.roles.positive is None else "positive"
     if (species := getattr(options.roles, option)) is None:
@@ -177,9 +184,12 @@ def fetch(name: str) -> list[Path]:
 
 
 def read(name: str) -> bytes:
-    """Return the bytes of the data set's table, in whichever format it has."""
+    """Return the bytes of the data set's table, in whichever format it has.
+
+    `read_bytes` decompresses a file. A zip archive holds several data sets, so it is passed to
+    `to_table` as it is.
+    """
     entry = CATALOGUE[name]
-    # An archive of several data sets is not for `read_bytes` to unpack.
     contents = [p.read_bytes() if p.suffix == ".zip" else read_bytes(p) for p in fetch(name)]
     return entry.to_table(*contents)
 

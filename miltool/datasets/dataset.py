@@ -2,6 +2,14 @@
 
 The *outcome* is what is predicted of a bag: a class, a number, or a survival time. Bags that the
 option `holdout` names are *held out*: they stay in the data set, marked, until it is split.
+
+An *option* is a keyword argument of `load_dataset`, and a column's *role* is its purpose, such as
+"label". A *group* is a set of bags that must stay on one side of every split, such as a patient's.
+*Covariates* are values of a whole bag, such as the patient's age.
+
+`BagColumns` has a `table` with a row for each bag, in which `UNKNOWN` is a missing value. Its
+`holdout` is the name of the column that marks the test set, or None; `is_held_out` is the mask of
+those bags, and `holdout_name` describes them, as in "site=B".
 """
 
 from __future__ import annotations
@@ -130,7 +138,7 @@ class Dataset:
     rest: tuple[str, ...] = ()
     left_out: dict[str, str] = field(default_factory=dict)
     grouping: Grouping = field(default=Grouping(), repr=False)
-    _task_of_targets: Task = field(default=REGRESSION, repr=False)
+    _task_of_targets: Task = field(default=REGRESSION, repr=False)  # regression or survival
     reading_options: dict[str, Any] = field(default_factory=dict, repr=False)
     bag_columns: BagColumns = field(default_factory=BagColumns, repr=False)
     role_columns: dict[str, str] = field(default_factory=dict, repr=False)
@@ -138,7 +146,12 @@ class Dataset:
     file_paths: dict[str, Path] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        # An estimator only gets the bags, so they carry what its `fit` must know of the reading.
+        """Copy onto the bags what `fit` must know of the reading, as an estimator gets only them.
+
+        That is the positive label, the labels that the negative class merges, and the size that
+        large bags were sampled down to. If the positive label is 0 or False, the bags also get
+        `codes`, by which `fit` can tell whether its y holds labels or codes.
+        """
         bags = copy(self.bags)
         bags.positive = self.classes[1] if len(self.classes) == 2 else None
         bags.class_codes = self.codes if str(bags.positive) in ("0", "False") else None
@@ -185,8 +198,9 @@ class Dataset:
     def is_training(self) -> NDArray[np.bool_]:
         """A mask of the bags that are not held out.
 
-        A bag without a value in the column of `holdout` may belong to the test set, and so is not
-        for training either, unless that column has values for the test set alone.
+        A bag without a value in the column of `holdout` may belong to the test set, so it is not
+        for training either. The exception is a column that is filled in only for the test set:
+        there the bags without a value are the training bags.
         """
         if (column := self.bag_columns.holdout) is None:
             return np.ones(len(self.ids), bool)
@@ -236,7 +250,7 @@ class Dataset:
         if self.bag_columns.holdout is None:
             raise DataError(f"{self.name} has no held-out bags; load it with {flag('holdout')}.")
         training, test = self._training_part(), self.test_part()
-        is_copy = np.zeros(len(test.ids), bool)
+        is_copy = np.zeros(len(test.ids), bool)  # copies share a group, or else a copy code
         for codes in copy_codes(self.bags) if self.bags.groups is None else [self.bags.groups]:
             is_copy |= np.isin(codes[self.bag_columns.is_held_out], codes[self.is_training])
         if is_copy.any():
@@ -344,7 +358,7 @@ class Dataset:
     def check_outcome(self) -> None:
         """Raise if the task cannot use the known outcomes, as when all targets are equal."""
         task = self.task_type
-        if problem := task.outcome_problem(self.y[self.is_labelled]):
+        if problem := task.outcome_problem(self.y[self.is_labelled]):  # a phrase, if there is one
             options = (*task.options, "positive") if task.has_positive else task.options
             raise DataError(f"{self.name}: {problem}. Check {', '.join(map(flag, options))}.")
 
@@ -398,7 +412,9 @@ class Dataset:
     def _drop_empty_classes(self) -> Dataset:
         """Keep the classes that have a bag.
 
-        Raise if fewer than two remain, or if the labels look like measurements.
+        Raise if fewer than two remain, or if the labels look like measurements. If just two of
+        several remain, the one whose name sounds positive is put second; `positive_by_name` gives
+        its position.
         """
         codes = self.codes[self.is_labelled]
         classes = [self.classes[code] for code in np.unique(codes)]

@@ -1,6 +1,16 @@
 """Warns of reading options that have no effect on the data at hand.
 
 Such an option is usually a mistake, as is `separator` for an ARFF file.
+
+`Options` holds the user's reading options; `options.roles` are those that name columns. `flag` and
+`flag_if_set` spell an option as the user would write it, and the latter gives "" for an option at
+its default. An option `is_optional` if it need only apply where the data suits it, as when a model
+remembered it from training.
+
+`Roles` is the result of applying the options to a `table`. A *role* is a column's purpose, and is
+named after its option: `ROLE_OPTIONS` are "bag", "label", "group" and the like, and
+`OUTCOME_OPTIONS` name what is predicted. `roles.requested` are the columns asked for as features,
+and `roles.left_out` those that have no role and are no features.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,8 +20,7 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.options import OUTCOME_OPTIONS, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
-# The options that only some formats have, and what each is for. A reader notes those it applies.
-_FORMAT_OPTIONS = {
+_FORMAT_OPTIONS = {  # what each is for; a reader lists those that apply in `table.used_options`
     "separator": "CSV files",
     "header": "CSV files",
     "decimal": "numbers that a CSV file or a column of text spells out",
@@ -32,19 +41,27 @@ def warn_of_ignored_options(roles: Roles, options: Options) -> None:
         option = options.flag_if_set(name)
         if option and name not in roles.table.used_options and not options.is_optional(name):
             warn_ignored_option(f"{option} has no effect here: it is for {purpose}.")
-    if not options.expected:
+    if not options.expected:  # `expected` is set only for the new data of a fitted model
         for option, reason in _ignored_column_options(roles, options):
             warn_ignored_option(f"{option} has no effect here: {reason}.")
 
 
 def warn_of_unused_unrelated(options: Mapping[str, object], dataset: Dataset) -> None:
-    """Warn if the option `unrelated` is set, though the data set holds out no test bags."""
+    """Warn if the option `unrelated` is set, though the data set holds out no test bags.
+
+    The option declares that no test bag is in the same group, such as a patient, as a training bag.
+    """
     if options.get("unrelated") and dataset.bag_columns.holdout is None:
         warn_ignored_option(f"{flag('unrelated', True)} has no effect, as there is no test set.")
 
 
 def _ignored_column_options(roles: Roles, options: Options) -> Iterator[tuple[str, str]]:
-    """Yield each option about columns that has no effect, as the user wrote it, with the reason."""
+    """Yield each option about columns that has no effect, as the user wrote it, with the reason.
+
+    The option `labels` names a second table, about whole bags or patients. That table is
+    `table.metadata[0]`, and `table.joined_on` is the column on which it was joined. With
+    `data_first`, a name is looked up in the main table before the second one.
+    """
     table = roles.table
     for option in map(options.flag_if_set, ("positive", "instance_labels")):
         if option and not roles.columns(*OUTCOME_OPTIONS):

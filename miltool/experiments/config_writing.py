@@ -1,6 +1,16 @@
 """Writes an experiment that came from arguments, and not from a file, as a config that repeats it.
 
-A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters.
+A *config* is the YAML file that describes an experiment. A *spec* is a method as a config writes
+it: a name, or a mapping with a `type` and parameters. `METHODS` and `LEARNERS` register the names
+that a `type` can be. A `Source` is a data set before it is loaded: its `location`, that of any
+fixed `test` set, and its `reading` options, of which the `PATH_OPTIONS` name files.
+
+Of an `Experiment`, `specs` are the methods as the user gave them, which may be estimators, and
+`methods` are those built from them, each with a hash as its `key`. `select` is the feature
+selection in front of every method. `published` is a file of a paper's scores, and `quoted` names
+the rows of it that are ranked beside the methods.
+
+`child_nodes` gives the (key, value) pairs of a dict, a list or an estimator's parameters.
 """
 
 import warnings
@@ -25,11 +35,12 @@ from miltool.specs.yaml_reading import read_yaml
 
 
 class GeneratedConfig:
-    """The config of such an experiment, which is saved beside its results as `file_name`.
+    """The config of an experiment from arguments, to be saved beside its results as `file_name`.
 
-    With data in memory, or a method that has no registered name, it is only a record for run.json,
-    and `is_runnable` is false. `inputs` are the files that the experiment reads. It keeps no data
-    and no estimator, since the results hold on to it.
+    If the data is in memory, or a method has no registered name, the config cannot be run. Then
+    `is_runnable` is false, and the config is only recorded in run.json. `inputs` are the files that
+    the experiment reads. This object keeps no data and no estimator, since the results would keep
+    them alive.
     """
 
     def __init__(self, experiment: Experiment, file_name: str) -> None:
@@ -38,7 +49,7 @@ class GeneratedConfig:
         is_on_disk = all(isinstance(location, str | Path | None) for location in locations)
         self.file_name, self.is_runnable = file_name, specs is not None and is_on_disk
         self.inputs = experiment.inputs
-        # A file's several outcomes are written as the one entry that named them.
+        # A file with several label columns gives a source for each; their `parent` is written once.
         entries = {id(source.parent or source): source.parent or source for source in sources}
         settings = {
             "name": experiment.name,
@@ -85,12 +96,16 @@ def _with_relative_paths(value: Any, folder: Path) -> Any:
 
 
 def _specs_for_yaml(experiment: Experiment) -> Any:
-    """Return the methods as YAML can hold them; None unless it builds the same estimators."""
-    methods, specs = experiment.specs, _to_spec(experiment.specs)
-    if is_fingerprintable(methods) and not _holds_estimator(methods):
+    """Return the methods as specs, or None if those would not build the same estimators.
+
+    Plain names, numbers and containers (which are *fingerprintable*) are safe. Specs that were made
+    from estimators are checked by writing them, reading them back and comparing the methods' keys.
+    """
+    given, specs = experiment.specs, _to_spec(experiment.specs)
+    if is_fingerprintable(given) and not _holds_estimator(given):
         return specs
-    if isinstance(methods, list):
-        specs = dict(zip(map(default_label, methods), specs, strict=True))
+    if isinstance(given, list):
+        specs = dict(zip(map(default_label, given), specs, strict=True))
     with suppress(MiltoolError), warnings.catch_warnings(action="ignore"):
         reread = read_yaml(_to_yaml(specs))
         rebuilt = build_methods(reread, experiment.task, experiment.metrics[0], experiment.select)

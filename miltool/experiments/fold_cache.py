@@ -1,4 +1,15 @@
-"""Decides which results in the store of finished folds a run may use in place of computing them."""
+"""Decides which results in the store of finished folds a run may use in place of computing them.
+
+The *store* is a folder on disk with a `FoldResult` for each method and split. That is a dict of the
+predictions for the split's test bags, or of an error message under "failure". Its "plugins" are the
+checksums of the files of the user's code.
+
+Three hashes address the results. A *method key* identifies an estimator with its parameters, a
+*split key* one split of one data set, and a *data key* (`data_sha256`) a data set. A
+`PreparedDataset` is a data set that has been split; stored files in a format older than its
+`oldest_store_format` are not reused. The `record` of a method or of a data set is its description
+in the run's results.
+"""
 
 from miltool.core.errors import ConfigError, flag, warn
 from miltool.core.identity import is_fingerprintable
@@ -13,10 +24,14 @@ class FoldCache:
     """One run's view of the store. Without a store it loads and saves nothing.
 
     A built-in method, made only of miltool's and scikit-learn's classes, is fully described by its
-    key, so its folds are reused unless the run is `fresh`. Any other holds the user's code, which
-    may have changed, so its folds are reused only if the experiment asks for `reuse`. They lie in
-    stores of their own, which are cleared when the first new fold is saved. That is late, as the
-    user may yet stop and ask for them, but the folds of two runs never mix.
+    key (it is *fingerprintable*). So its folds are reused, unless `fresh` asks to compute
+    everything again.
+
+    Any other method holds the user's code, which may have changed, so its folds are reused only if
+    the experiment asks for `reuse`. Such a method has a separate store for each data set. Without
+    `reuse`, its stores are cleared, so that the folds of two runs never mix. Unless the run is
+    `fresh`, the clearing waits until the first new fold is saved, since the user may yet stop the
+    run and ask for `reuse`.
 
     Attributes
     ----------
@@ -30,15 +45,14 @@ class FoldCache:
         if experiment.reuse and store is None:
             raise ConfigError("reuse: no folds are stored without `out`; name that folder.")
         methods = experiment.methods
-        self.user_methods = {
-            m.key: m.record.label for m in methods if not is_fingerprintable(m.estimator)
-        }
+        with_user_code = [method for method in methods if not is_fingerprintable(method.estimator)]
+        self.user_methods = {method.key: method.record.label for method in with_user_code}
         self._builtin_keys = {method.key for method in methods} - self.user_methods.keys()
         self._store, self._fresh, self._reuse = store, fresh, experiment.reuse and not fresh
         self._data_key_of = {key: d.record.data_sha256 for d in data for key in d.split_keys}
         self._oldest_format = {key: d.oldest_store_format for d in data for key in d.split_keys}
         data_keys = set(self._data_key_of.values())
-        self._user_stores = {  # by method key, and then by the data set's checksum
+        self._user_stores = {  # by method key, and then by data key
             key: {sha: store.for_user_method(experiment.name, key, sha) for sha in data_keys}
             for key in self.user_methods
             if store
@@ -56,7 +70,7 @@ class FoldCache:
         if self._store is None:
             return {}
         if self._fresh:
-            self._store.invalidate(split_key, self._builtin_keys)
+            self._store.invalidate(split_key, self._builtin_keys)  # hides them from later runs too
             return {}
         oldest_format = self._oldest_format[split_key]
         results = self._builtin_only(self._store.load(split_key, oldest_format))

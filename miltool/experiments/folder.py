@@ -1,4 +1,15 @@
-"""Saves a run's files in its folder: all of them or none, and without losing any of the user's."""
+"""Saves a run's files in its folder: all of them or none, and without losing any of the user's.
+
+A *run* is one execution of an experiment. Of its `RunResults`, `scores` is a table with a row for
+each method, data set and test fold, which the `FOLD_COLUMNS` identify. `run` is the description
+that is saved as `RUN_FILE`; it includes the text of a `config` that repeats the run, and for each
+data set a checksum and whether it was `missing`. `REPORT_FILE` is an HTML page about one run or, in
+the parent folder, about several.
+
+An `EarlierRun` is what the folder already holds; its `run` is None if there is no readable
+`RUN_FILE`. It tells who last wrote each file: MILTOOL, the USER, or UNVERIFIED, which is miltool
+but without a checksum that would show later edits.
+"""
 
 import hashlib
 import html
@@ -28,9 +39,10 @@ def write_folder(
     """Write `files`, which hold these results, in place of those of any earlier run in the folder.
 
     If the earlier run held scores that this one lacks, its files are backed up first. A file that
-    the user wrote or edited stays in the folder, under another name if need be. An earlier run's
-    generated config, `config_name`, goes even if there is no new one, as it would not repeat this
-    run. `inputs` are the files that the run read, none of which may be replaced.
+    the user wrote or edited stays in the folder, under another name if need be. `config_name` is
+    the file name of a generated config. An earlier run's config is removed even if there is no new
+    one, as it would not repeat this run. `inputs` are the files that the run read, none of which
+    may be replaced.
     """
     check_path_encoding(folder)
     try:
@@ -41,7 +53,7 @@ def write_folder(
         folder.mkdir(parents=True, exist_ok=True)
         authors = _files_to_replace(folder, results, files, config_name)
         check_not_inputs(authors, inputs)
-        replaces_scores = bool(lost)
+        replaces_scores = bool(lost)  # before an edited config is counted as a loss
         if authors.get(folder / config_name) is FileAuthor.USER:
             lost = lost or f"an edited {config_name}"
         has_unverified = FileAuthor.UNVERIFIED in authors.values()
@@ -80,7 +92,7 @@ def _files_to_replace(
 ) -> dict[Path, FileAuthor]:
     """Return the files that must give way, each with who last wrote it.
 
-    One of the user's gives way only if its name is needed.
+    A file that the user wrote or edited gives way only if its name is needed.
     """
     earlier = EarlierRun(folder)
     needed = {*files, config_name} if earlier.run else {*files}
@@ -112,8 +124,10 @@ def _swap_files(folder: Path, old: list[Path], files: Files, renamed: dict[Path,
 
     An old file is deleted, unless `renamed` has a new path for it. Everything is written before
     anything is renamed, and renaming needs no space.
+
+    The scratch folder does not come from `tempfile`, because on Windows only their owner could open
+    the files that were made there.
     """
-    # Not tempfile's folder: on Windows, the files made in one can be opened only by their owner.
     scratch = folder / f".{secrets.token_hex(8)}"
     scratch.mkdir()
     with ExitStack() as cleanup, ExitStack() as undo:

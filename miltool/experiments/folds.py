@@ -1,4 +1,17 @@
-"""Splits a data set's bags into the training and test folds of an experiment's cross-validation."""
+"""Splits a data set's bags into the training and test folds of an experiment's cross-validation.
+
+A *group* is a set of bags that must stay in one fold, such as a patient's. An *outcome* is a label
+or target column; an experiment may predict several outcomes of one file, each as a data set of its
+own. `cv.splitter` is "stratified", "loo" (leave-one-out) or "weka" (the folds of the WEKA toolkit).
+
+`data.bag_columns` describes other columns with a value for each bag. Its `stratify` names a column
+on which the user wants the folds balanced too, and `strata()` gives that column's codes. Its
+`outcomes` has each bag's class in each outcome, or is None if there is only one outcome.
+
+`data.task_type` knows what the task (classification, regression or survival) needs of folds. Its
+`strata` are the codes to balance, and its `required_strata` are masks of the bags of which every
+fold needs some. Its `stratum_noun` and `required_bags_phrase` are words for those two in messages.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,9 +45,11 @@ def make_splits(
 ) -> tuple[list[Split], str]:
     """Return the splits, and a description of them for the tables' captions.
 
-    A data set's own fold column overrides `cv`, and a group of bags is never divided. `data` has
-    the labelled bags. `all_bags` also has those without a label, which other outcomes of the same
-    file may have one for.
+    A data set's own fold column, `data.folds`, overrides `cv`. `data` has the bags with a label for
+    this outcome. `all_bags` has every bag of the file, since a bag may have labels only for the
+    other outcomes.
+
+    Each repeat has its own seed, so adding repeats leaves the earlier ones as they were.
     """
     y, groups, stratify_column = data.y, data.bags.groups, data.bag_columns.stratify
     if stratify_column and (data.folds is not None or cv.splitter != "stratified"):
@@ -50,7 +65,7 @@ def make_splits(
         if "" in data.folds:
             bag = data.ids[data.folds.index("")]
             raise DataError(f"bag '{bag}' has no fold. Fill it in, or leave out {flag('fold')}.")
-        if problems := list(check_split_groups(data)):
+        if problems := list(check_split_groups(data)):  # groups that the given folds would divide
             raise DataError(problems[0])
         splits = _leave_one_unit_out(y, np.array(data.folds), "fold")
         return splits, f"{len(splits)} given folds"
@@ -69,7 +84,6 @@ def make_splits(
         if cv.splitter == "weka":
             pairs = list(weka_folds(y, n_folds, repeat))
         else:
-            # Each repeat has its own seed, so adding repeats leaves the earlier ones as they were.
             seed = int(np.random.SeedSequence([cv.seed, repeat]).generate_state(1)[0])
             pairs = _shared_folds(data, all_bags or data, n_folds, seed)
             pairs = pairs or _random_folds(data, n_folds, seed)
@@ -87,6 +101,8 @@ def weka_folds(y: Ints, n_folds: int, run: int) -> Iterator[TrainAndTest]:
     """Yield the training and test indices of each fold in one run of WEKA's Experimenter.
 
     Even the order of the training bags is WEKA's, since methods that resample depend on it.
+
+    `run` is the number of the repeat, which WEKA uses as the seed.
     """
     generator = JavaRandom(run)
     rows = list(range(len(y)))
@@ -109,12 +125,12 @@ def _shared_folds(data: Dataset, all_bags: Dataset, n_folds: int, seed: int) -> 
 
     The list is empty if there is only one outcome, or if this one has a class too rare for them.
     """
-    columns = all_bags.bag_columns.outcomes
-    if columns is None:
+    codes = all_bags.bag_columns.outcomes
+    if codes is None:
         return []
     if all_bags.bag_columns.stratify is not None:
-        columns = np.column_stack([columns, all_bags.bag_columns.strata()])
-    fold_of_bag = folds.multilabel_folds(columns, all_bags.bags.groups, n_folds, seed)
+        codes = np.column_stack([codes, all_bags.bag_columns.strata()])
+    fold_of_bag = folds.multilabel_folds(codes, all_bags.bags.groups, n_folds, seed)
     fold_of_bag = fold_of_bag[np.isin(all_bags.ids, data.ids)]
     # Every fold needs some bags of each class or, for survival, some with an event.
     strata = data.task_type.required_strata(data.y)
@@ -129,9 +145,8 @@ def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
     task, groups = data.task_type, data.bags.groups
     if data.bag_columns.stratify is None:
         return folds.shuffled_folds(task, data.y, groups, n_folds, seed)
-    return folds.balanced_folds(
-        task.strata(data.y), data.bag_columns.strata(), groups, n_folds, seed
-    )
+    outcome_strata, column_strata = task.strata(data.y), data.bag_columns.strata()
+    return folds.balanced_folds(outcome_strata, column_strata, groups, n_folds, seed)
 
 
 def _fold_count(data: Dataset, requested: int | None) -> int:

@@ -50,7 +50,11 @@ MetricName = Annotated[str, AfterValidator(_check_metric_name)]
 
 
 class CurvePoint(BaseModel):
-    """Where a method lies in a parameter sweep: on the line `series`, at `parameter` = `value`."""
+    """A method's place in the plot of a parameter sweep.
+
+    The x axis is the numeric `parameter`, and the method lies at `value`. Methods that differ only
+    in that parameter are joined by one line, whose name in the legend is `series`.
+    """
 
     series: str
     parameter: str
@@ -58,7 +62,10 @@ class CurvePoint(BaseModel):
 
 
 class MethodRecord(BaseModel):
-    """A method's `label` in tables, and its `spec`: its type and settings as a config has them."""
+    """A method's `label` in tables, and its `spec`: its type and settings as a config has them.
+
+    `curve` is set if the method is one of a sweep over a numeric parameter.
+    """
 
     label: str
     spec: dict[str, Any]
@@ -74,7 +81,7 @@ class DatasetRecord(BaseModel):
         If the data set was not run, why not, and how to supply it.
     bags, groups : int
         The number of all bags, and of the groups (such as patients) among the test bags.
-    classes, positive : str
+    classes, positive : list of str, and str
         The classes and the positive class, as text.
     protocol : str
         How the bags were split, in words.
@@ -92,7 +99,7 @@ class DatasetRecord(BaseModel):
     read_as : str
         Which columns were taken for the bag, the outcome and the group, in words.
     left_out : dict
-        For each column without a role, why it was not a feature.
+        For each column that was not used at all, the reason.
     notes : list of str
         Sentences that belong under every table.
     data_sha256, folds_sha256 : str
@@ -101,7 +108,7 @@ class DatasetRecord(BaseModel):
         A checksum of the test bags' ids and outcomes, and one of those together with the folds.
         Neither depends on the features, so they tell which data sets allow a paired test.
     fold_order : list of int
-        The order in which `design_sha256` takes the folds, unless that is how they are numbered.
+        The order in which `design_sha256` takes the folds; empty if that is their numerical order.
     same_bags_as : str
         The name of the run's first data set on much the same bags, whatever their outcomes.
     no_model : dict
@@ -155,14 +162,16 @@ class CellRecord(BaseModel):
     without_fold : dict
         For each pooled metric and each repeat, the value with each fold left out in turn.
     called : list of int
-        With `without_fold`, the number of a repeat's bags that were predicted as each class.
+        The number of one repeat's bags that were predicted as each class. It is recorded only
+        together with `without_fold`.
     with_an_outlier : dict
         What each error metric of a regression would be with one more bag far out in the target's
         tail. Intervals over folds are widened by it.
     constant_folds : int
         The number of folds in which all test bags got the same score.
     choices : dict
-        Every reported choice, with its splits as <repeat>.<fold>, such as "1.1 2.5".
+        For every choice that a fitted model reported, the splits on which it was made. Each split
+        is written <repeat>.<fold>, as in "1.1 2.5".
     subgroups : list of tuple
         The metrics on subgroups of the test bags, such as sites, as rows of `RunResults.subgroups`.
     """
@@ -191,10 +200,10 @@ class Run(BaseModel):
     pooled_metrics : list of str
         The metrics for which every fold's row holds the value of its whole repeat.
     ranks_within_folds : bool
-        Whether pooled rank metrics, such as the AUC, compare bags only within a fold. If not, they
-        and the subgroups' metrics compare the scores of different folds' models, which biases them.
+        Whether pooled rank metrics, such as the AUC, compare bags only within a fold. If not,
+        those metrics and the subgroups' are biased, by comparing the scores of different models.
     widens_best_interval : bool
-        Whether the tables widen the best method's interval, to allow for its selection.
+        Whether the tables widen the best method's interval, to allow for picking the best of many.
     notes : list of str
         Sentences for every table, such as how the run was cut down from its config.
     published : dict
@@ -207,6 +216,10 @@ class Run(BaseModel):
         The label of the model that uses only the covariates, if there are any.
     config : str
         The text of a config that repeats the run.
+    versions : dict
+        The versions of the software that the run used, by name.
+    device : str
+        The hardware that the fits ran on.
     plugins : dict
         The SHA-256 of each file of the user's code.
     files, checksums
@@ -293,7 +306,11 @@ class RunResults:
 
     @property
     def subgroups(self) -> pd.DataFrame:
-        """A row for each cell, subgroup and metric, as in `subgroups.csv`."""
+        """A row for each cell, subgroup and metric, as in `subgroups.csv`.
+
+        After the method and the data set come the fields of a `SubgroupScore`. Its last three are
+        those of an `Interval`: the metric's value and its bounds.
+        """
         rows = [(c.method, c.dataset, *row) for c in self.run.cells for row in c.subgroups]
         table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupScore._fields])
         return table.astype(dict.fromkeys(Interval._fields, float))
@@ -342,7 +359,11 @@ def scores_checksum(scores: pd.DataFrame) -> str:
 def _read_predictions(
     path: Path, run: Run, scores: pd.DataFrame, stored_format: int
 ) -> pd.DataFrame | None:
-    """Return the table of `predictions.csv`, or None if it is unreadable or not this run's."""
+    """Return the table of `predictions.csv`, or None if it is unreadable or not this run's.
+
+    Files of format 1 have no checksum. `recover_predictions` accepts those if they agree with the
+    `scores`.
+    """
     labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:
         text = path.read_text(encoding="utf-8")
@@ -355,7 +376,10 @@ def _read_predictions(
 
 
 def _parse_csv(text: str, text_columns: list[str]) -> pd.DataFrame:
-    """Parse a stored table. Names such as NA or None stay text, and every score is a float."""
+    """Parse a stored table. Names such as NA or None stay text, and every score is a float.
+
+    `from_cell` removes the apostrophe that was added to keep a spreadsheet from running a cell.
+    """
     frame = pd.read_csv(
         io.StringIO(text),
         converters=dict.fromkeys(text_columns, from_cell),

@@ -1,7 +1,16 @@
 """Resolves the data sets that an experiment names: where each lies, and how it is to be read.
 
-An *outcome* is a label or target column. A file with several counts as one data set for each. No
-file is loaded here, but for a look at which labels it offers.
+*Reading options* are the keyword arguments of `load_dataset`, such as `label`. The module `options`
+lists them by kind: the `PATH_OPTIONS` name a file, the `REPEATABLE_OPTIONS` take several values,
+and the `OUTCOME_OPTIONS` name the columns to predict. Each option is a field of one of the
+dataclasses in `OPTION_CLASSES`. `NONE` and `ALL` are the values "none" and "all".
+
+An *outcome* is a label or target column. A file with several outcomes counts as one data set for
+each. A file is opened here only to see which label columns it offers.
+
+The *catalogue* holds the public data sets that can be loaded by name. `is_source` is true of data
+that has yet to be read (a name, a path or a data frame), and has nothing to do with the class
+`Source`.
 """
 
 import os
@@ -43,8 +52,9 @@ class Source:
     """A data set of an experiment, before it is loaded.
 
     `location`, and `test` for a fixed test set, are each a name in the catalogue, a path, a data
-    frame or a loaded `Dataset`. `reading` holds options as for `load_dataset`. If it is one of a
-    file's several outcomes, `outcomes` lists them all, and `parent` is the source that named them.
+    frame or a loaded `Dataset`. `reading` holds the reading options. If the data set is one of a
+    file's several outcomes, `outcomes` has the names of all those columns, and `parent` is the
+    source for the whole file.
     """
 
     name: str
@@ -73,7 +83,7 @@ def common_task(sources: list[Source]) -> Task:
 
 
 def default_name(location: Any) -> str:
-    """Return the name of a data set that was given none: its file's stem, its own, or "data"."""
+    """Return the name for a data set without one: a file's stem, `Dataset.name` or "data"."""
     if isinstance(location, str | Path):
         stem = Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", str(location))).stem
         return re.sub("[\ud800-\udfff]", "?", stem)  # bytes that the locale cannot read
@@ -133,7 +143,7 @@ def make_sources(
 def _resolve(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> list[Source]:
     """Return a source for each outcome, with its options checked and its files found from `folder`.
 
-    `other_keys` are suggested too if an option is misspelt.
+    `other_keys` are valid keys other than reading options, to suggest for a misspelt one.
     """
     reading = dict(source.reading)
     for key, value in reading.items():
@@ -144,7 +154,7 @@ def _resolve(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> 
     for outcome_reading in _options_by_outcome(None, reading).values():
         _validate_options(outcome_reading, other_keys)  # before any file is looked for
     if isinstance(source.location, Dataset) and not is_source(source.test):
-        refuse_options(reading)
+        refuse_options(reading)  # raises, as all the data is read already and they cannot apply
     location, test = _locate(source.location, folder), _locate(source.test, folder)
     parent = Source(source.name, location, reading, test)
     by_outcome = _options_by_outcome(location, reading)
@@ -169,12 +179,14 @@ def _options_by_outcome(location: Any, reading: dict[str, Any]) -> dict[Any, dic
     """Return the reading options for each label or target column; under None if there is just one.
 
     `positive` may name one class for all the columns, or one for each.
+
+    The file is asked for its label columns if `label` is "all". So is a MATLAB file when no option
+    names an outcome, because that format, unlike ARFF, has no default label.
     """
     repeatable = (*options.MULTI_OUTCOME_OPTIONS, "positive")
     lists = {name: options.as_tuple(name, reading.get(name)) for name in repeatable}
     role = "target" if lists["target"] else "label"
     columns, positives = list(dict.fromkeys(lists[role])), lists["positive"]
-    # Without `label`, an ARFF file's last one is taken, but a MATLAB file has no such default.
     is_matlab = isinstance(location, Path) and uncompressed_name(location).suffix.lower() == ".mat"
     names_outcome = columns or any(reading.get(name) for name in options.OUTCOME_OPTIONS)
     if role == "label" and (columns == [options.ALL] or (is_matlab and not names_outcome)):

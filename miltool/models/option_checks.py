@@ -2,6 +2,11 @@
 
 An option that contradicts how the model was trained is refused, and one that has no effect gets a
 warning. `schema` is what the model knows of its training data, and `options` are the user's.
+
+The schema has the `task`, the `classes`, the `features` (None if they had no names), and the
+`covariates` that the model needs, which are values of a whole bag such as a patient's age. The
+`OUTCOME_OPTIONS` name the columns to predict, and `NONE` is the value "none", for no such column.
+`data.roles` maps such options to the columns that were read for them.
 """
 
 from miltool.core import errors
@@ -20,7 +25,8 @@ def requested_class_index(
 ) -> int | None:
     """Return the index in `schema.classes` of the class that `positive` names, if it is given.
 
-    Of more than two classes, one may be named only where the caller can single it out.
+    `allow_multiclass` says whether the caller can single out one of more than two classes. If it
+    cannot, naming a class of such a model is an error.
     """
     if positive is None:
         return None
@@ -40,7 +46,8 @@ def drop_unused_covariates(
 ) -> OptionDict:
     """Drop the option `covariates` if it names those of training, and the fit gave them no weight.
 
-    The model then needs none, but naming them is no mistake.
+    `trained_with` names the covariates of training. A model that gave them no weight needs none,
+    but naming them is no mistake.
     """
     if schema.covariates.names or _named_covariates(options) != {*map(str.casefold, trained_with)}:
         return options
@@ -48,7 +55,11 @@ def drop_unused_covariates(
 
 
 def check_no_conflicts(schema: Schema, options: OptionDict) -> None:
-    """Raise if an option would change the model's task, its covariates or its features."""
+    """Raise if an option would change the model's task, its covariates or its features.
+
+    `use` names columns that must be features, `ignore` columns that must not, and `nominal` columns
+    that hold categories.
+    """
     if "threshold" in options and not schema.classes:
         raise _conflict_error("threshold", f"predicts {schema.task.prediction_noun}, not classes")
     covariates, needed = _named_covariates(options) - {NONE}, schema.covariates.names
@@ -71,7 +82,8 @@ def check_options_applied(
 ) -> None:
     """Report the options that had no effect on `data`, which was read with them.
 
-    A named column that was not found is an error if the bags are to be scored, and else a warning.
+    `for_scoring` says that the predictions will be compared with true outcomes. A named column that
+    was not found is then an error, and otherwise a warning.
     """
     not_found = []
     if data.roles and data.name not in CATALOGUE:  # it was read from a table of the user's

@@ -1,6 +1,9 @@
 """Collect a fitted estimator's scores and probabilities for some bags, in one form for every task.
 
 Test folds, test files and a model's new bags are all predicted through this module.
+
+`flipped_`, an attribute of miltool's classifiers, is true if the positive class is the first of
+`classes_` and not the second. Instance scores speak for the positive class, whichever it is.
 """
 
 from collections.abc import Sequence
@@ -34,9 +37,10 @@ def predict_outputs(
 ) -> ModelOutputs:
     """Return a fitted estimator's outputs for the bags, with its instance scores if asked.
 
-    `classes` are the labels as text, in the order wanted for the columns; they may include some
-    that training lacked, and are empty for other tasks. Of two classes, a score above 0 speaks for
-    the second.
+    `classes` are the labels as text, in the order wanted for the columns. They may include labels
+    that training lacked, and are empty for regression and survival. With two classes, a returned
+    score above 0 speaks for `classes[1]`; `positive_differs` is true if that is not the estimator's
+    positive class. In the error messages, "it" is the estimator.
     """
     scores = estimator.decision_function(bags) if classes else estimator.predict(bags)
     if np.isnan(scores).any():
@@ -52,7 +56,6 @@ def predict_outputs(
         outputs["scores"][:, columns] = by_class
     elif classes:
         outputs["scores"] = scores if columns[1] else -scores
-        # `flipped_` means that the estimator's positive class is the first of its `classes_`.
         positive_differs = bool(columns[1]) == estimator.flipped_
         if positive_differs:  # a tie must stay with the class that the estimator predicts
             outputs["scores"][scores == 0] = np.finfo(float).tiny
@@ -65,7 +68,10 @@ def predict_outputs(
 
 
 def make_predictions(data: Dataset, test_index: Any, outputs: ModelOutputs) -> Predictions:
-    """Pair the outputs with the true labels of the bags of `data` that `test_index` selects."""
+    """Pair the outputs with the true labels of the bags of `data` that `test_index` selects.
+
+    `data.instance_truth` holds the instances' own labels, if the data has any.
+    """
     groups = None if data.bags.groups is None else data.bags.groups[test_index]
     predictions = Predictions(data.y[test_index], outputs["scores"], outputs.get("proba"), groups)
     if data.instance_truth is None or "instance_scores" not in outputs:

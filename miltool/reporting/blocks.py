@@ -1,6 +1,6 @@
 """The parts that a report is made of, independent of its output format.
 
-A document is a list of blocks. They hold unescaped text; `formats.py`, `latex.py` and the HTML
+A document is a list of blocks. Blocks hold unescaped text; `formats.py`, `latex.py` and the HTML
 templates each escape and lay it out in their own way.
 """
 
@@ -47,10 +47,11 @@ class Grid:
         return [max(map(len, column)) for column in columns]
 
     def fit_to_width(self, max_width: int, padding: int = 0) -> "Grid":
-        """Move each interval under its number, if that is allowed and the numbers are too wide.
+        """Return the table with each interval in a row under its number, if it is too wide.
 
-        `max_width` is in characters, and each column takes `padding` more. Return this same object
-        if nothing needs to change.
+        That needs `can_stack`. `max_width` is the room for the columns of numbers, in characters,
+        and each of those columns takes `padding` more than its text. If nothing needs to change,
+        this same object is returned.
         """
         if not self.can_stack or sum(width + padding for width in self.number_widths) <= max_width:
             return self

@@ -1,9 +1,15 @@
 """Maps the scores of instances to colours, for heat maps and GeoJSON files of slides.
 
-A tile's colour never depends on which other bags are drawn with it. It comes from the range of
-instance scores that the model stored in training or, if there is none, from the tile's own bag.
-An `ExplanationQuery` holds the fitted model, the bags to explain, and the class that the user asked
-about.
+A `Slide` holds the `scores` of the tiles (instances) of one microscope slide, and the index of its
+`bag`. A tile's colour never depends on which other bags are drawn with it. The colour comes from
+the range of instance scores that the model stored in training or, if there is none, from the range
+within the tile's own bag.
+
+`ScoreRanges` maps keys to those stored ranges, each [low, high]. The one under
+`PREDICTION_RANGE_KEY` is instead the range of whole bags' predicted targets or risks.
+
+An `ExplanationQuery` holds the fitted `model`, the `data` to explain, the model's `classes` (empty
+for other tasks), and the `class_index` that the user asked about, if any.
 """
 
 from typing import Literal, NamedTuple
@@ -51,8 +57,9 @@ def make_colour_scale(
 ) -> ColourScale:
     """Return the colour scale for instance `scores`, which have shape (n_instances,).
 
-    `ranges` are the model's stored ranges, and `rule` is how the instances were scored, if the user
-    chose that. Without a stored range, each bag is scaled alone and dimmed by its prediction.
+    `rule` is the user's choice, if any, of how instances are scored: each "alone", or by the effect
+    of its "removal". Without a stored range, each bag is scaled separately, and a bag with a low
+    prediction gets darker colours.
     """
     bags, ones = query.data.bags, np.ones(len(query.data.ids))
     label = f"score for {_describe_target(query)}"
@@ -79,7 +86,7 @@ def make_colour_scale(
 def explained_class(query: ExplanationQuery) -> str | None:
     """Return the class that high scores favour: the one asked about, or else the positive one.
 
-    Return None if it is each bag's predicted class, or if the task has no classes.
+    Return None if each bag's scores favour its own predicted class, or if there are no classes.
     """
     if query.class_index is not None:
         return query.classes[query.class_index]

@@ -2,6 +2,9 @@
 
 `info` is the dict that `miltool info --json` prints. It describes a saved model if it has the key
 "method", and otherwise a data set.
+
+Its "left_out" maps each column that is not used to the reason. The `EXPECTED_REASONS`, such as that
+the user ignored the column, are those that need no mention.
 """
 
 from typing import Any
@@ -28,7 +31,11 @@ def left_out_line(info: dict[str, Any]) -> str:
 
 
 def selection_text(ranking: pd.DataFrame) -> str:
-    """Format selected features, indexed by rank: a name, a column number and three scores each."""
+    """Format selected features, indexed by rank: a name, a column number and three scores each.
+
+    The scores are a feature's relevance, its redundancy with the features above it, and the
+    criterion that combines the two.
+    """
     rows = [["rank", "feature", *ranking.columns[1:]]]
     for rank, name, column, *scores in ranking.itertuples():
         rows.append([str(rank), one_line(name), str(column), *(f"{x:.4f}" for x in scores)])
@@ -37,6 +44,13 @@ def selection_text(ranking: pd.DataFrame) -> str:
 
 
 def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
+    """Return the text for each property of a model, by its heading.
+
+    "reading" has the options that the model remembers for reading new data, and "read_as" says
+    which columns of the training data had which purpose. "remarks" say what the fit chose. "record"
+    is whether the model can recognise its training bags. Covariates are values of a whole bag, such
+    as a patient's age.
+    """
     names = quoted_list(info["feature_names"], max_shown=5) or "by position"
     return {
         "method": info["method"],
@@ -55,6 +69,12 @@ def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
 
 
 def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
+    """Return the text for each property of a data set, by its heading.
+
+    "columns" maps each role, such as "bag" or "label", to its column. "instance_truth" counts the
+    instances that have each label of their own. "grouped" is a phrase about the groups of bags,
+    such as patients; its word "groups" is dropped, as the heading has it.
+    """
     classes = [f"'{name}': {n}{_positive_mark(name, info)}" for name, n in info["classes"].items()]
     columns = [f"{role.replace('_', ' ')}: '{name}'" for role, name in info["columns"].items()]
     instance_labels = [f"{n} {label}" for label, n in (info["instance_truth"] or {}).items() if n]

@@ -1,7 +1,17 @@
 """Renders what `miltool rank` prints, as text, Markdown, LaTeX, CSV or JSON.
 
-The input is a `RankTests` for each table, so for each metric of each run or CSV file, and an
-object that tells how those sources relate: as the runs in a folder, or as an old and a new run.
+A *source* is what scores are read from: a run of an experiment, or a CSV file. It gives a
+`ScoreTable` for each metric, whose `values` are methods by data sets. The table's `results` are the
+run that it comes from, or None for a CSV file, and its `ranking_notes` are the sentences that
+belong under it. A `RankTests` holds one `table` and the significance tests of its ranks, at the
+level `alpha`.
+
+`RankedSources` tells how the sources relate. If they were found in one folder, `latest` is the
+newest. If the user named exactly two runs, they are the `pair`, and the new one is tested against
+the old one in *paired tests*.
+
+A `Block` is a part of a report in no particular format: a heading, a paragraph, a list of notes or
+a table (`Grid`). The imported functions named `*_blocks` each return a list of blocks.
 """
 
 import json
@@ -27,8 +37,8 @@ from miltool.reporting.runs import RankedSources, source_of
 def render_ranking(all_tests: list[RankTests], output_format: str, sources: RankedSources) -> str:
     """Return the output of `rank` in the format "text", "md", "latex", "csv" or "json".
 
-    Text is kept short. Of a folder of runs, it has an overview and the latest run. Of two runs of
-    the same methods, it has only the tests between them.
+    The format "text" is kept short. For a folder of runs, it has an overview and the latest run.
+    For two runs of the same methods, it has only the tests between the two.
     """
     if output_format == "json":
         data = ranking_record(all_tests, sources)
@@ -66,7 +76,12 @@ def ranking_record(all_tests: list[RankTests], sources: RankedSources) -> dict[s
 def _source_blocks(
     by_metric: list[RankTests], output_format: str, has_headings: bool
 ) -> list[Block]:
-    """Return the tables of one run or file. A run on one data set has a summary, and no ranks."""
+    """Return the tables of one run or file. A run on one data set has a summary, and no ranks.
+
+    `by_metric` has the tests of each of the source's tables. The summary is a table of methods by
+    metrics. It is followed by each method's test against a baseline method, and by any comparison
+    with a paper's published scores. A subgroup is a part of the test bags, such as one hospital's.
+    """
     results, metrics = by_metric[0].table.results, [str(tests.table.metric) for tests in by_metric]
     if results and results.has_single_dataset:
         blocks: list[Block] = [Heading(by_metric[0].table.name)] if has_headings else []
@@ -87,21 +102,25 @@ def _source_blocks(
 
 
 def _rank_blocks(by_metric: list[RankTests], output_format: str, has_headings: bool) -> list[Block]:
-    """Return each metric's ranked table and tests. In text, no note is repeated between tables."""
+    """Return each metric's ranked table and its tests.
+
+    Except in text, the tables of a run are also given as a paper would print them, with the scores'
+    uncertainty. In text, no note is repeated between metrics. In LaTeX, tables float apart, so each
+    keeps all its notes.
+    """
     blocks: list[Block] = []
     seen_notes: set[str] = set()
     for tests in by_metric:
         table = tests.table
         if has_headings:
             blocks.append(Heading(table.name))
-        scores = tables.score_blocks(table)
+        table_blocks = tables.score_blocks(table)  # the table, and then its notes
         if output_format == "text":
-            scores[-1] = Notes([note for note in table.ranking_notes if note not in seen_notes])
+            table_blocks[-1] = Notes([n for n in table.ranking_notes if n not in seen_notes])
             seen_notes.update(table.ranking_notes)
         elif table.results:
-            scores += uncertainty.paper_blocks(table, tests.alpha)
-        # LaTeX's tables float apart, so each keeps all its notes.
-        blocks += scores if output_format == "latex" else drop_repeated_notes(scores)
+            table_blocks += uncertainty.paper_blocks(table, tests.alpha)
+        blocks += table_blocks if output_format == "latex" else drop_repeated_notes(table_blocks)
         blocks += verdicts.significance_blocks(tests)
         blocks += verdicts.baseline_blocks(tests)
         blocks += study.dataset_blocks(table, tests.alpha)
@@ -127,7 +146,12 @@ def _ranking_csv(score_tables: list[ScoreTable]) -> str:
 
 
 def _table_record(tests: RankTests) -> dict[str, Any]:
-    """Return the JSON output for one table. Its keys are public."""
+    """Return the JSON output for one table. Its keys are public.
+
+    "same_bags" lists the groups of data sets that are on the same bags, and so count as one in the
+    tests. "differences" holds the paired tests of methods against the baseline, and between data
+    sets with the same bags. "published" compares the run with a paper's scores and conclusions.
+    """
     table = tests.table
     wilcoxon_tests = tests.pairwise if tests.is_testable else []
     record = {

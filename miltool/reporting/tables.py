@@ -2,6 +2,15 @@
 
 Functions named `*_blocks` return parts of a report (see `blocks.py`). Those named `*_rows` return
 lists of rows, which are written as CSV. The other modules of this package reuse the formatting.
+
+A *run* is one execution of an experiment, and a *cell* is one method on one data set. `Run.cells`
+records for each cell how many folds chose each `tuned` setting. A `ScoreTable` has one metric's
+`values`, methods by data sets. Its `ranked_values` are the part without gaps, which is ranked; its
+`ranking_notes` are the sentences to print under it; and its `results` are those of its run, or None
+for a CSV file.
+
+If a run reproduces a paper, a `PublishedComparison` holds the run's accuracies (`ours`) and the
+paper's (`published`). `judge_conclusions` says of each `claim` of the paper whether it `holds`.
 """
 
 import math
@@ -19,7 +28,7 @@ from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 
 VERDICTS = {True: "borne out", False: "not borne out", None: "cannot be judged"}  # of a claim
 MAX_DETAILED_METHODS = 24  # with more, intervals, plots and paired tests are shown only on request
-_MAX_SETTINGS = 3
+_MAX_SETTINGS = 3  # the tuned settings that are shown for one cell
 
 
 def format_number(value: float, decimals: int = 2, sign: str = "") -> str:
@@ -59,7 +68,8 @@ def metric_headings(names: Sequence[str]) -> tuple[list[str], str]:
 def text_rows(table: ScoreTable, values: pd.DataFrame) -> list[list[str]]:
     """Format `values`, methods by data sets, as a header and a row for each method.
 
-    The `table` gives the decimals, and the reason that stands in a cell without a score.
+    The `table` gives the number of decimals, and the word, such as "failed", for a cell without a
+    score.
     """
     datasets = list(values.columns)
     rows = [["method", *datasets]]
@@ -76,7 +86,7 @@ def score_blocks(table: ScoreTable) -> list[Block]:
     """Return a table of each score with its rank in parentheses, averages last; then its notes."""
     header, *rows = text_rows(table, table.values)
     ranks = table.ranks.reindex_like(table.values)
-    ranks.insert(ranks.shape[1], None, table.average_ranks)
+    ranks.insert(ranks.shape[1], None, table.average_ranks)  # as a last, nameless column
     best_ranks, bold = ranks.min().tolist(), set()
     for row, (cells, row_ranks) in enumerate(zip(rows, ranks.to_numpy().tolist(), strict=True)):
         cells.append(format_number(table.averages.get(cells[0], math.nan), table.decimals))
@@ -91,7 +101,7 @@ def score_blocks(table: ScoreTable) -> list[Block]:
 
 
 def table_title(table: ScoreTable, detail: str) -> str:
-    """Return a title with the table's name and metric, followed by the `detail`."""
+    """Return a title: the table's name, any feature selection, its metric, and the `detail`."""
     title = f"{table.name}{table.selection_suffix}: {table.metric_title}{detail}"
     return f"{title}; lower is better" if table.lower_is_better else title
 

@@ -2,6 +2,10 @@
 
 The *extent* of a thumbnail is the width and height that it spans in the unit of the tiles'
 coordinates. It comes from the slide's size, if the data records that, or from the user's `scale`.
+
+A `Slide` holds the square tiles that were cut from one microscope slide. Its `corners()` have shape
+(n_tiles, 4, 2), clockwise from the top left. Its `geometry` has the `unit` of the coordinates, and
+the `slide_size` (width and height) in that unit, where those are known.
 """
 
 import warnings
@@ -16,7 +20,7 @@ from miltool.core.errors import DataError, flag
 from miltool.reporting.tiles import Slide
 
 _MAX_DRAWN_SIZE = (1600, 1600)  # pixels
-_WHITE_LEVELS = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]
+_WHITE_LEVELS = [2**bits - 1 for bits in (1, 8, 10, 12, 14, 16)]  # the value of white, by bit depth
 _TOLERANCE = 0.02  # the share of the extent by which tiles may overhang or miss the edge
 
 
@@ -29,14 +33,15 @@ class Thumbnail(NamedTuple):
 
 
 def load_thumbnail(slide: Slide, path: Path, scale: float | None) -> Thumbnail:
-    """Load a slide's thumbnail, with the parts under tiles in grey. Raise if they do not match.
+    """Load a slide's thumbnail, with the parts under tiles in grey. Raise if the tiles lie outside.
 
     `scale` is the width of one pixel of the file, in the unit of the tiles' coordinates.
+
+    A tile at the edge of the thumbnail may hang over that edge, but must not lie wholly beyond it.
     """
     size, pixels = _read_image(path)
     extent = _extent(slide, path, size, scale)
     corners = slide.corners()
-    # A tile at the edge may hang over it, but must not lie wholly beyond it.
     top_left, bottom_right = corners[:, 0], corners[:, 2]
     is_outside = (top_left > (1 + _TOLERANCE) * extent) | (bottom_right < -_TOLERANCE * extent)
     if is_outside.any():
@@ -45,7 +50,7 @@ def load_thumbnail(slide: Slide, path: Path, scale: float | None) -> Thumbnail:
             f"{is_outside.any(axis=1).sum()} of the {len(corners)} tiles of '{slide.name}' would "
             f"lie outside {path}, which spans {_format_size(extent)}. {hint}."
         )
-    pixel_size = extent / pixels.shape[1::-1]
+    pixel_size = extent / pixels.shape[1::-1]  # the shape's columns and rows, as width and height
     return Thumbnail(_desaturate_tiles(np.rint(corners / pixel_size).astype(int), pixels), *extent)
 
 
@@ -63,7 +68,7 @@ def _extent(slide: Slide, path: Path, size: NDArray[Any], scale: float | None) -
     slide_size = np.array(slide.geometry.slide_size)
 
     def spans_slide(scale: float) -> bool:
-        """Allow one pixel more, as a thumbnail's size was rounded."""
+        """Return whether the image is as large as the slide, give or take a pixel of rounding."""
         return bool((np.abs(scale * size - slide_size) <= _TOLERANCE * slide_size + scale).all())
 
     if not spans_slide(slide_size.max() / size.max()):
@@ -85,7 +90,10 @@ def _format_size(size: NDArray[Any]) -> str:
 
 
 def _desaturate_tiles(corners: NDArray[Any], pixels: NDArray[Any]) -> NDArray[Any]:
-    """Turn the pixels under the tiles grey, as the stain would falsify the tiles' colours."""
+    """Turn the pixels under the tiles grey, as the stain would falsify the tiles' colours.
+
+    `corners` are the tiles' corners in pixels. The stain is the dye that colours the tissue.
+    """
     is_covered = np.zeros((*pixels.shape[:2], 1), bool)
     for (left, top), _, (right, bottom), _ in corners.clip(min=0).tolist():
         is_covered[top:bottom, left:right] = True
@@ -112,9 +120,10 @@ def _read_image(path: Path) -> tuple[NDArray[Any], NDArray[Any]]:
 def _to_rgba(image: Image.Image) -> Image.Image:
     """Convert to 8-bit RGBA, scaling deeper values, which Pillow would clip.
 
-    A camera often uses fewer bits than its file has, so white is the lowest level that fits.
+    A camera often uses fewer bits than its file has, so white is taken to be the lowest of the
+    `_WHITE_LEVELS` that no pixel exceeds.
     """
-    if image.mode.startswith(("I", "F")):
+    if image.mode.startswith(("I", "F")):  # Pillow's modes of wide integers and of floats
         values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(min=0)
         white = min((n for n in _WHITE_LEVELS if values.max() <= n), default=values.max())
         image = Image.fromarray(np.rint(255 * values / white).astype(np.uint8))

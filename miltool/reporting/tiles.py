@@ -1,8 +1,9 @@
 """Arranges the instances of bags as square tiles on slides, for heat maps and GeoJSON files.
 
 In pathology a bag is a microscope slide, or several slides of one patient, and each instance is a
-tile cut from it. The tiles' coordinates are among the columns that were *kept* beside the features
-when the data was read. Their size comes from the user, from the file, or from their spacing.
+tile cut from a slide. The tiles' coordinates are in `Dataset.kept`, the columns that were kept
+beside the features when the data was read. The tiles' size comes from the user, from the file, or
+from their spacing.
 """
 
 from contextlib import suppress
@@ -41,7 +42,8 @@ class Slide(NamedTuple):
     tile_width : float
         In the unit of the coordinates.
     geometry : Geometry
-        What the file or the columns' names tell of units and sizes.
+        What the file or the columns' names tell of units and sizes, and whether the coordinates
+        are those of a tile's centre (`is_centred`) or of its top left corner.
     """
 
     bag: int
@@ -69,7 +71,14 @@ class Slide(NamedTuple):
 def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) -> list[Slide]:
     """Split a data set into slides, given `scores` of shape (n_instances,).
 
-    A slide whose tile width cannot be told, as it has one tile, gets the smallest of the others.
+    If a bag may have several files, `data.instance_files` has a row for each instance: its "file",
+    and a column such as "{slide}" for each placeholder. `data.file_ranges()` gives each file's bag,
+    and its range of rows within that bag.
+
+    Coordinates that a file of arrays itself holds are called x and y, and then that file describes
+    the geometry. For other coordinates, only the column's name does. A slide with one tile has no
+    spacing, so if nothing else gives its tile width, it gets the smallest width of the other
+    slides.
     """
     all_coordinates, slides = _find_coordinates(data.kept), []
     files = data.instance_files
@@ -81,7 +90,6 @@ def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) ->
         file = data.ids[bag] if files is None else files["file"].iloc[rows.start]
         coordinates = all_coordinates.iloc[rows]
         path, x_name = data.file_paths.get(file), str(coordinates.columns[0])
-        # A file's own coordinates are called x and y; of others, only the name tells anything.
         geometry = geometry_of_file(path) if path and x_name == "x" else geometry_of_column(x_name)
         width = tile_size or geometry.tile_size or _tile_spacing(coordinates)
         slides.append(Slide(int(bag), values, coordinates, scores[rows], width, geometry))
@@ -93,6 +101,9 @@ def _tile_spacing(coordinates: pd.DataFrame) -> float:
     """Return the distance between close neighbours, or 0 for a single tile.
 
     Tiles of this width meet if they lie on a grid, however sparsely it is filled.
+
+    The distance is the larger of those in x and in y, from each tile to its nearest neighbour. Its
+    first decile is returned.
     """
     points = np.unique(coordinates.to_numpy(float), axis=0)
     distances = KDTree(points).query(points, k=2, p=np.inf)[0][:, 1] if len(points) > 1 else 0
@@ -131,7 +142,10 @@ def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
 def _parse_numbers(values: pd.Index) -> Floats:
     """Return the values as numbers, or all NaN if any is not one.
 
-    A text file's kept columns are as they were written, perhaps with a decimal comma.
+    The kept columns of a text file are still text, perhaps with a decimal comma. So the values are
+    wrapped as a nameless `Column`, the data readers' class that parses such text.
+
+    `find_decimal` takes numbered rows of cells, and is given all the values as row 0.
     """
     column = to_column("", values.to_series())
     if column.is_text:

@@ -2,6 +2,10 @@
 
 A spec is a method as YAML writes it, such as {type: miccllr, estimator: c45}. Every key but `type`
 is a parameter of the constructor, whose annotation tells whether the value is itself a spec.
+
+A *method* is an estimator of bags, and a *learner* an ordinary estimator of single rows. `Method`
+and `Learner` are their annotations, and `METHODS` and `LEARNERS` their registries by name. A
+registry's entry has `classes`, one for each task (such as "regression"), which `load` imports.
 """
 
 import inspect
@@ -17,14 +21,15 @@ from miltool.learners.fitting import Learner
 from miltool.specs.mappings import as_mapping
 from miltool.specs.registry import LEARNERS, METHODS
 
-# Results must repeat, and a model file cannot hold the search tree of nearest neighbours.
 _SKLEARN_DEFAULTS = {"random_state": 0, "algorithm": "brute"}
 
 
 def default_parameters(cls: Any) -> dict[str, Any]:
     """Return the value that each parameter has if a spec leaves it out.
 
-    That of a required parameter is `inspect.Parameter.empty`.
+    A required parameter has the value `inspect.Parameter.empty`. Two of scikit-learn's defaults are
+    overridden: `random_state` so that results repeat, and `algorithm` because a model file cannot
+    hold the search tree of nearest neighbours.
     """
     defaults = {
         name: parameter.default
@@ -39,9 +44,10 @@ def default_parameters(cls: Any) -> dict[str, Any]:
 def constructor_keys(spec: Any, task: str) -> set[str]:
     """Return the keys that a spec passes to its class; none if it names no class for the task.
 
-    Keys such as `select` and `cutoff` put a wrapper around the method, unless they are among these,
-    as they may be for a user's class. The `calibrate` of miltool's own classes is left out, because
-    the calibration has to go around the spec's selection and tuning.
+    Keys such as `select` and `cutoff` normally put a wrapper around the method. But if they are in
+    the returned set, as they may be for a user's class, they go to the constructor instead.
+    `calibrate` is left out for miltool's `SelfCalibrating` classes, because the calibration has to
+    go around the spec's feature selection and tuning.
     """
     name = str(spec.get("type"))
     entry = METHODS.get(name) or LEARNERS.get(name)
@@ -55,9 +61,9 @@ def constructor_keys(spec: Any, task: str) -> set[str]:
 def parameter_type(cls: Any, name: str, value: Any) -> Any:
     """Return the type by which to read the `value` that a spec gives for the parameter `name`.
 
-    That is its annotation. But a parameter that has none and is named like `estimator` or
-    `learner`, or that is annotated `BaseEstimator`, takes specs: its type is then `Method` or
-    `Learner`, or a list of them, according to what the value names.
+    That is normally the parameter's annotation. But a parameter takes specs if it is annotated
+    `BaseEstimator`, or if it has no annotation and is named like `estimator` or `learner`. Its type
+    is then `Method` or `Learner`, or a list of them, according to what the value names.
     """
     annotation = init_annotations(cls).get(name, Any)
     has_estimator_name = re.search(r"(estimator|learner)s?$", name) and not name.startswith("n_")

@@ -1,9 +1,16 @@
 """The base class of the bag methods of every task, with tuning, covariates and instance scores.
 
 Scores are built in three layers. The hooks of a subclass, such as `_scores`, give raw scores for
-clean bags. `combined_scores` and its like calibrate them and, in a classifier, combine the
+*clean* bags, which are numeric and have nothing missing. The methods with "combined" in their names
+wrap the hooks: they calibrate the scores, and a classifier overrides them to combine its
 one-vs-rest models. `score_new_bags` takes new bags as they come, and adds the effect of any
-covariates, which are values that describe a whole bag.
+*covariates*, which are values that describe a whole bag.
+
+The base class, `BagEstimator`, provides the cleaning: `cleaner_` is the fitted preprocessing, and
+`call_hook` validates and cleans new bags before it passes them to a hook. Bags that are `is_large`
+stay on disk or in float32, and are cleaned in `chunks`. `cached` and `cached_by_model` share a
+result between the methods of one fold of an experiment. `is_built_in` tells miltool's own classes
+and functions from a user's.
 """
 
 from copy import copy
@@ -77,12 +84,12 @@ class BagPredictor(BagEstimator):
     False
     """
 
-    task_type: ClassVar[Task]
-    untuned_params_: dict[str, Any] | None = None  # as given, while tuned values replace them
-    _takes_covariates: ClassVar[bool] = False  # whether the hooks use them; else the base does
-    known_covariates_ = KnownCovariates()
-    _covariate_model: CovariateModel | None = None
-    out_of_fold_scores_: Floats | None = None  # out-of-fold scores, if the fit computed them anyway
+    task_type: ClassVar[Task]  # classification, regression or survival
+    untuned_params_: dict[str, Any] | None = None  # the parameters as given, if any were tuned
+    _takes_covariates: ClassVar[bool] = False  # whether the hooks handle covariates themselves
+    known_covariates_ = KnownCovariates()  # describes the covariates of training, if any
+    _covariate_model: CovariateModel | None = None  # combines the scores with the covariates
+    out_of_fold_scores_: Floats | None = None  # set if the fit computed them anyway
 
     def bag_tags(self) -> BagTags:
         """Return what the estimator can do.
@@ -163,14 +170,18 @@ class BagPredictor(BagEstimator):
         return self
 
     def _candidates(self) -> list[tuple[str, Self]]:
+        """Return a description and an estimator for each combination of the values to tune.
+
+        If nothing is to be tuned, the only candidate is this estimator itself.
+        """
         grid = expand_grid(self, "tune", type(self).__name__)
         return [(format_choice(choice), method) for choice, method in grid]
 
     def _tune(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
         """Give each parameter that is `{"tune": [...]}` its best value.
 
-        Return an estimator with those values whose clones will not tune again. It is this one if
-        there is nothing to tune.
+        Return an estimator with those values, whose clones will not tune again. If there is nothing
+        to tune, return `self`.
         """
         candidates = self._candidates()
         if candidates[0][1] is self:
@@ -244,7 +255,7 @@ class BagPredictor(BagEstimator):
 
     def embed_new_bags(self, bags: Bags) -> pd.DataFrame | None:
         """Return the vector of each new, uncleaned bag, or None if the method makes none."""
-        with cache_scope(False):
+        with cache_scope(False):  # no caching
             chunks = bags.chunks() if bags.is_large else [bags]
             parts = (self._combined_embeddings(self.cleaner_.clean(chunk)) for chunk in chunks)
             first = next(parts)
@@ -254,14 +265,16 @@ class BagPredictor(BagEstimator):
         """Return the sentences that tell the user what the fit chose, also of the covariates."""
         if self._covariate_model is None:
             return self._remarks()
-        if self._has_covariate_effect:
-            return [*self._remarks(), "The covariates join the score."]
-        return [*self._remarks(), COVARIATES_UNUSED]
+        used = "The covariates join the score."
+        return [*self._remarks(), used if self._has_covariate_effect else COVARIATES_UNUSED]
 
     def check_settings(self) -> None:
-        """Also raise if a nested estimator of a built-in method is for another task."""
+        """Check the parameters, and raise if a nested estimator is for another task.
+
+        A user's method is spared the second check, since a classifier may well be made of
+        regressors, as in boosting.
+        """
         super().check_settings()
-        # A user's classifier may well be made of regressors, as boosting is.
         for member in self.nested_estimators() if is_built_in(type(self).__init__) else ():
             task = task_of_estimator(member) or self.task_type
             if task is not self.task_type:
@@ -333,13 +346,11 @@ class BagPredictor(BagEstimator):
     def _clone_parameters(self) -> None:
         """Give a user's method its own copies of its parameters.
 
-        The models of boosting's rounds are shallow copies, and a user's may fit a parameter in
-        place.
+        Boosting makes the model of each round as a shallow copy, so the rounds share their
+        parameters. A user's method may fit a parameter, such as a nested estimator, in place.
         """
         if not is_built_in(type(self)):
             self.set_params(**clone(self.get_params(deep=False), safe=False))
-
-    # These wrap the hooks. A classifier overrides them, to combine its one-vs-rest models.
 
     def _fit_combined(self, tuned: Self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the whole method. `tuned` is an estimator to clone, should further fits be needed."""

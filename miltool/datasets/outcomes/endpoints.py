@@ -3,6 +3,10 @@
 Survival takes two columns, with the *roles* "time" and "event". An *endpoint* is the type of event
 that a pair of them is about, known by its abbreviation: OS for overall survival, PFS for
 progression-free survival, and so on. Names are matched as lower-case words with blanks between.
+
+A `Column` is a column of a table. Its `as_categories.values` are its distinct values as text,
+`decimal` is its decimal mark, and `array` names the matrix of which it is a column, if any.
+`split_words` puts a name into the form that is matched, and `name_key` does so without the blanks.
 """
 
 import re
@@ -12,9 +16,9 @@ from miltool.datasets.formats.cells import parse_cell, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import name_key
 
-DEATH = "dead|deaths?|died|deceased|expired|exitus|dod"
+DEATH = "dead|deaths?|died|deceased|expired|exitus|dod"  # dod: died of disease
 RELAPSE = "relapsed?|recurrence|recurred|progression|progressed"
-CODE_AND_WORD = re.compile(r"([01])\s*:\s*(\S.*)")  # as cBioPortal writes 1:DECEASED
+CODE_AND_WORD = re.compile(r"([01])\s*:\s*(\S.*)")  # as in 1:DECEASED, from the cBioPortal database
 _ANY_EVENT = f"event|{DEATH}|{RELAPSE}"
 _EVENT_VALUE = re.compile(f"({_ANY_EVENT})+|failure|failed")
 _CENSORED_VALUE = re.compile(
@@ -28,7 +32,8 @@ _ENDPOINT = re.compile(r"\b(os|pfs|dfs|dss|rfs|efs|dmfs|pfi|dfi)\b")
 _SURVIVAL = rf"{_ENDPOINT.pattern}|\bsurv(ival)?\b"
 _UNIT = r"\b(time|duration|days|weeks|months|years)\b"
 _FOLLOW_UP, _TIME_NAMES = "follow ?up|last contact", "futime|survtime|tte|last contact"
-# By role, a strict pattern that leaves little doubt, and a loose one that needs a partner column.
+# By role, a strict pattern for names that leave little doubt, and a loose one for vague names.
+# futime and fustat are from R's survival package; aval and cnsr are from the CDISC standard.
 _NAME_PATTERNS = {
     "time": (
         rf"(?=.*{_UNIT}).*({_SURVIVAL}|{_FOLLOW_UP}|\b({_ANY_EVENT})\b)|({_TIME_NAMES})$",
@@ -45,7 +50,9 @@ _ANY_NAME = re.compile("|".join(pattern for pair in _NAME_PATTERNS.values() for 
 def parse_event(value: str, words_only: bool = False) -> bool | None:
     """Return True if a cell says that the event was seen, False if censored, and None if unclear.
 
-    With `words_only`, 1 and "yes" are unclear, as they are in a column called "censored".
+    With `words_only`, 1 and "yes" are unclear, as they are in a column called "censored". In a cell
+    with both a code and a word, the two must agree. An unknown word leaves the code to decide,
+    except with `words_only`, or if the code is 1 and the word suggests censoring.
     """
     if match := CODE_AND_WORD.fullmatch(value):
         by_code, by_word = match[1] == "1", parse_event(match[2], words_only)
@@ -60,7 +67,7 @@ def parse_event(value: str, words_only: bool = False) -> bool | None:
 
 
 def has_survival_name(column: Column) -> bool:
-    """Return whether its name could be that of a time or an event. This reads no cell."""
+    """Return whether the column's name could be that of a time or an event. No cell is read."""
     return not column.array and bool(_ANY_NAME.match(split_words(column.name)))
 
 
@@ -71,7 +78,7 @@ def guess_survival_role(column: Column, strict: bool = False) -> str | None:
     """
     values = column.as_categories.values
     if all(parse_event(value) is not None or to_number(value) == 2 for value in values):
-        role = "event"  # R codes it as 1 and 2
+        role = "event"  # R's survival package codes events as 1 and 2
     elif all(isinstance(parse_cell(value, column.decimal), float) for value in values):
         role = "time"
     else:

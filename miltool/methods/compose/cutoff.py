@@ -1,6 +1,11 @@
 """The meta-estimator that sets a classifier's threshold for a target sensitivity or specificity.
 
 It is what a method becomes when its config has, for example, `cutoff: {sensitivity: 0.9}`.
+
+The base class `Wrapper` passes all predictions on to `estimator_`, and `BagClassifier` calls the
+hooks `_fit`, `_scores` and `_remarks`. `fit_member` returns a fitted copy of a bag method, and
+`as_method` wraps an estimator that is not built on miltool's base classes. A method's scores
+already have its own `decision_thresholds()` subtracted, but `out_of_fold_scores` undoes that shift.
 """
 
 from typing import Annotated
@@ -47,7 +52,7 @@ class Cutoff(Wrapper, BagClassifier):
         What is subtracted from its scores.
     """
 
-    _takes_covariates = True
+    _takes_covariates = True  # values of whole bags, such as the age, go on to `estimator`
 
     estimator: Method
     sensitivity: Rate | None = None
@@ -61,7 +66,13 @@ class Cutoff(Wrapper, BagClassifier):
             raise ConfigError("give one of sensitivity and specificity, as in {sensitivity: 0.9}.")
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit the classifier, and put the threshold at a quantile of one class's scores."""
+        """Fit the classifier, and put the threshold at a quantile of one class's scores.
+
+        A new bag of the class falls under the k-th lowest of n scores with the probability k / (n +
+        1), which gives the `rank` of the lowest score that must be recalled. The threshold lies
+        midway between that score and the next lower one of the other class, as lowering it so far
+        lets in no further bag of the other class.
+        """
         if y.max() > 1:
             raise DataError(f"a cutoff takes two classes; set one apart with {flag('positive')}.")
         self.estimator_ = fit_member(self.task_type, self.estimator, bags, y, weights)
@@ -70,13 +81,11 @@ class Cutoff(Wrapper, BagClassifier):
         sign = 1 if metric == "sensitivity" else -1  # so that the class to be recalled scores high
         scores, in_class = sign * scores[:, 0], y[indices] == (sign > 0)
         class_scores, other_scores = np.sort(scores[in_class]), scores[~in_class]
-        # A new bag falls under the k-th lowest of n with the probability k / (n + 1).
         rank = int((len(class_scores) + 1) * (1 - target) + 1e-9)
         if rank < 1:
             label = "positive" if sign > 0 else "negative"
             warn(f"there are too few {label} training bags to assure a {metric} of {target:g}.")
         lowest_recalled = class_scores[np.clip(rank, 1, len(class_scores)) - 1]
-        # Down to the next bag of the other class, a lower threshold costs nothing.
         scores_below = other_scores[other_scores < lowest_recalled]
         next_below = scores_below.max() if len(scores_below) else lowest_recalled - 1e-6
         self.threshold_ = sign * (lowest_recalled + next_below) / 2
@@ -85,12 +94,15 @@ class Cutoff(Wrapper, BagClassifier):
         """Return the indices of the bags that inner folds test, and a column of their scores.
 
         The scores are on the scale of `estimator_`, which must be fitted already.
+
+        If the method calibrates itself, each inner fold's calibration curve would put its scores on
+        a scale of their own. So, unless there are covariates, the folds give raw scores, and the
+        curve of `estimator_` is applied to them all.
         """
         method = as_method(self.estimator, self.task_type)
         if not calibrates_itself(method) or bags.covariates is not None:
             indices, scores = out_of_fold_scores(method, bags, y, weights, self.folds)
             return indices, scores - self.estimator_.decision_thresholds()
-        # Each inner fold's calibration curve would put its scores on a scale of their own.
         indices, scores = out_of_fold_scores(uncalibrated(method), bags, y, weights, self.folds)
         return indices, self.estimator_.calibrate_scores(scores)
 

@@ -3,6 +3,11 @@
 Each kernel is computed by an embedding in `embeddings/bag_kernels/`, between a bag and some or all
 of the training bags, the prototypes. The classes here declare the parameters, and put a linear SVM
 or ridge regression on that embedding.
+
+`EmbeddingMethod` constructs the `_embedding_class` from the method's parameters of the same names,
+and fits `estimator` on its vectors. `init_from_fields` writes `__init__` from the annotated fields.
+A class's `_revision` is increased when its predictions change, so that stored results are computed
+again.
 """
 
 from miltool.core.contract.regressor import BagRegressor
@@ -17,8 +22,8 @@ from miltool.methods.embedded.base import EmbeddingMethod, KernelSVM
 class _BagKernel(EmbeddingMethod):
     """A method on a bag kernel. It takes any number of classes, and streams bags from disk."""
 
-    _multiclass = True
-    _streams = True
+    _multiclass = True  # one model serves all classes, with no one-vs-rest wrapping
+    _streams = True  # large bags are read a chunk at a time
 
 
 @init_from_fields

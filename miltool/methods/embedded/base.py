@@ -3,6 +3,11 @@
 The embedding is a `BagTransformer`, and the learner is an ordinary estimator of single rows. Within
 one fold of an experiment, methods with equal embeddings share the fitted embedding and its vectors,
 through the cache in `core/caching.py`.
+
+`BagPredictor` calls the hooks, such as `_fit` and `_scores`, with *clean* bags, which are numeric
+and have nothing missing. Its `task_type` is classification, regression or survival. `bags.groups`
+marks the bags that must stay on one side of any split, such as a patient's. `fit_learner` returns a
+fitted copy of a learner, and passes the groups on for any inner folds.
 """
 
 from typing import Any, Self, TypeVar
@@ -68,7 +73,7 @@ class EmbeddingMethod(BagPredictor):
         self.embedding_ = self._make_embedding()
         self.embedding_._fit_sample(bags, y, draws)
         X = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
-        groups = draws if bags.groups is None else bags.groups[draws]
+        groups = draws if bags.groups is None else bags.groups[draws]  # keeps copies together
         learner, ones = self._learner_or_default(), np.ones(len(draws))
         self.estimator_ = fit_learner(self.task_type, learner, X[draws], y[draws], ones, groups)
         return predict_scores(self.estimator_, X)
@@ -79,7 +84,7 @@ class EmbeddingMethod(BagPredictor):
 
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
         """Return the bags' vectors, with named columns."""
-        names = self.embedding_._output_names(bags[:1])
+        names = self.embedding_._output_names(bags[:1])  # any one bag tells the features' names
         return pd.DataFrame(embed(self.embedding_, bags), columns=names)
 
     def _leave_one_out_scores(self, bag: Bags) -> Floats | None:
@@ -98,12 +103,13 @@ class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
 class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
     """An embedding classifier that calibrates its scores without refitting the embedding.
 
-    Calibration needs out-of-fold scores. Here only the learner is refitted in each inner fold,
-    which is valid only for an embedding that uses the labels for nothing but stratified sampling.
+    Calibration needs out-of-fold scores, which `SelfCalibrating` gets from `_calibration_scores`.
+    Here only the learner is refitted in each inner fold. That is valid only if the embedding uses
+    the labels for nothing but stratified sampling.
     """
 
     def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit and calibrate. `tuned` is this method with any `tune` grid resolved."""
+        """Fit and calibrate. `tuned` is this method with the values that any tuning chose."""
         with ensure_cache_scope():  # so that the bags are embedded once
             super()._fit_combined(tuned, bags, y, weights)
 
@@ -164,9 +170,10 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
 def fit_embedding(
     method: BagPredictor, embedding: AnyEmbedding, bags: Bags, y: NDArray[Any], weights: Floats
 ) -> AnyEmbedding:
-    """Return a fitted copy of the embedding, shared by the fold's methods with an equal one.
+    """Return a fitted copy of the embedding, or the cached copy of an equal embedding.
 
-    The copy takes the outlier policy of `method`, since it will get that method's bags.
+    The copy will get the bags as `method` has cleaned them. So it takes over the policy by which
+    the method's `cleaner_` replaces values that dwarf the rest of their feature.
     """
 
     def fit() -> AnyEmbedding:

@@ -1,8 +1,8 @@
 """DD-SVM, an SVM on each bag's distances to several concepts.
 
-A concept is a point, with a scale for each feature, that the bags of one class have instances near
-and the bags of the other do not: a local maximum of the diverse density. `ConceptEmbedding` finds
-the concepts and computes the distances.
+A concept is a point with a scale for each feature. Every bag of one class should have an instance
+near it, and no bag of the other class. The *diverse density* measures how well a point does so, and
+the concepts are its local maxima. `ConceptEmbedding` finds the concepts and computes the distances.
 """
 
 from sklearn.svm import SVC
@@ -70,8 +70,8 @@ class DDSVM(EmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _embedding_class = ConceptEmbedding
-    _revision = 2
+    _embedding_class = ConceptEmbedding  # the base constructs it from the parameters below
+    _revision = 2  # increased when predictions change, so that stored results are redone
 
     estimator: Learner | None = None
     n_starts: PositiveInt = 10
@@ -79,10 +79,11 @@ class DDSVM(EmbeddingClassifier):
     random_state: Seed = 0
 
     def _default_learner(self) -> Learner:
+        """Return the classifier for `estimator=None`."""
         return SVC()
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """Return how far its bag's score falls when each instance is removed.
+        """Return, for each instance, how far its bag's score falls when the instance is removed.
 
         The usual rule, scoring an instance as a bag of its own, would mislead here: a lone instance
         is further from the concepts than any training bag.

@@ -3,6 +3,10 @@
 The densities come from the `CCLLR` embedding (class-conditional log likelihood ratios). For each
 bag and feature it gives the mean, over the bag's instances, of the log of the value's density in
 the positive class divided by its density in the negative class.
+
+`fit_embedding` and `embed` fit and apply the embedding through a cache that methods share.
+`BagClassifier` calls the hooks below with two classes, coded 0 and 1. `bags.mean` averages the
+instances' values within each bag.
 """
 
 from typing import Literal
@@ -71,7 +75,7 @@ class MINB(BagClassifier):
     [0, 1, 0, 1]
     """
 
-    _streams = True
+    _streams = True  # large bags are read a chunk at a time
 
     pooling: Literal["product", "posterior"] = "product"
     density: Density = "normal"

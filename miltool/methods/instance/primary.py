@@ -2,6 +2,11 @@
 
 That instance is the bag's primary instance. Which one it is must be learnt along with the regressor
 of instances.
+
+`BagRegressor` calls the hooks, such as `_fit` and `_scores`. `bags.instances` stacks all the
+instances, and bag i starts at row `bags.offsets[i]`. `bags.mean` and `bags.pool` reduce the
+instances' values to one for each bag, and `bags.spread` repeats each bag's value for its instances.
+`witness_indices` gives the row of each bag's highest-scoring instance.
 """
 
 from typing import Literal

@@ -2,6 +2,12 @@
 
 A learner is an estimator of single rows, such as any of scikit-learn's. In training, each instance
 takes the label or the target of its bag.
+
+The base classes call the hooks, such as `_fit` and `_proba`; `_default_learner` stands in for
+`estimator=None`, and `SelfCalibrating` implements `calibrate` and `objective`. `init_from_fields`
+writes `__init__` from the annotated fields, and `with_more_parameters` adds a subclass's fields to
+those of its base. `bags.mean` and `bags.pool` reduce the instances' values to one for each bag, and
+`bags.spread` repeats each bag's value for its instances.
 """
 
 from typing import Any, Literal
@@ -117,12 +123,16 @@ class MIWrapper(_MIWrapper, SelfCalibrating):
         return self._scores(bags)
 
     def _proba(self, bags: Bags) -> Floats:
-        """Return the pooled probabilities, of shape (n_bags, 2)."""
+        """Return the pooled probabilities, of shape (n_bags, 2).
+
+        For the geometric mean, the probabilities are clipped so that no single instance decides.
+        `np.bincount` adds the terms one by one, so they round as in the WEKA toolkit, and an evenly
+        split bag gets the same class as there.
+        """
         proba = instance_proba(self.estimator_, bags)
         if self.pooling == "mean":
             return bags.mean(proba)
         if self.pooling == "geometric":
-            # Added one by one, the terms round as WEKA's do, which settles evenly split bags alike.
             log_terms = np.log(proba.clip(0.001, 0.999)).T / bags.spread(bags.sizes)
             bag_index = bags.spread(np.arange(len(bags)))
             return normalise_rows(np.exp([np.bincount(bag_index, terms) for terms in log_terms]).T)
@@ -180,7 +190,7 @@ class MIWrapperRegressor(_MIWrapper, BagRegressor):
     [1.0, 2.0, 3.0]
     """
 
-    _revision = 2
+    _revision = 2  # increased when predictions change, so that stored results are redone
 
     pooling: Literal["mean", "max"] = "mean"
 

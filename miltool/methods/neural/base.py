@@ -1,8 +1,16 @@
 """The training loop that the built-in network and a user's module share, with early stopping.
 
 A fit may train several networks at once, its *members*, whose outputs are averaged. Each member
-keeps another fifth of the training bags for validation. An *output* is a log odds, a standardised
-target or a risk.
+keeps a different fifth of the training bags for validation. An *output* is a log odds, a
+standardised target or a risk.
+
+`BagPredictor` calls the hooks `_fit`, `_scores` and `_remarks`. Its `task_type` holds what differs
+between classification, regression and survival: the `loss`, the number of outputs, and the
+`required_strata`, which are masks of the bags that any training or validation set needs some of. A
+task `is_relative` if only the differences between bags' outputs matter, as with risks.
+
+A *trainer* holds a network in training. Its `step` updates the network from the bags with the given
+indices, and its `parameters` returns the weights so far.
 """
 
 import math
@@ -25,11 +33,14 @@ Mask = NDArray[np.bool_]
 
 _N_FOLDS = 5  # each member validates on one
 _MIN_VALIDATION_BAGS = 5
-_MIN_IMPROVEMENT = 0.005  # of the validation loss, within `patience` epochs
+_MIN_IMPROVEMENT = 0.005  # training stops if `patience` epochs lower the loss by less
 
 
 class TorchPredictor(BagPredictor):
-    """The base of the methods that PyTorch trains. A subclass writes the first four methods.
+    """The base of the methods that PyTorch trains.
+
+    A subclass implements the four methods that raise NotImplementedError. It also has the
+    parameters that are annotated below.
 
     Attributes
     ----------
@@ -43,19 +54,22 @@ class TorchPredictor(BagPredictor):
         The epoch whose weights were kept, counted from 1.
     """
 
-    _multiclass = True
-    _streams = True
-    _libraries = ("torch",)
-    _warmup_steps = 0
+    _multiclass = True  # one model serves all classes, with no one-vs-rest wrapping
+    _streams = True  # large bags are read a chunk at a time
+    _libraries = ("torch",)  # optional packages, whose versions the results record
+    _warmup_steps = 0  # the training steps to take before validation begins
     _is_scaled = False  # whether the bags come scaled, so that the trainer must not standardise
     epochs: int
-    patience: int | None
+    patience: int | None  # epochs without improvement before stopping; None for no validation
     batch_size: int
     device: Device
     random_state: int
 
     def _make_trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
-        """Return a `training.Trainer` for an untrained network."""
+        """Return a `training.Trainer` for an untrained network.
+
+        `weights` has shape (n_bags, n_members), and is 0 where a member keeps a bag for validation.
+        """
         raise NotImplementedError
 
     def _set_parameters(self, parameters: Any) -> None:
@@ -83,6 +97,7 @@ class TorchPredictor(BagPredictor):
             raise MiltoolError(f"training a network needs PyTorch: {hint}")
 
     def fit_device(self) -> str:
+        """Return where a fit would run: "cuda" or "cpu"."""
         has_gpu = self.device != "cpu" and import_module("torch").cuda.is_available()
         return "cuda" if has_gpu else "cpu"
 
@@ -133,7 +148,8 @@ class TorchPredictor(BagPredictor):
     def _validation_mask(self, bags: Bags, y: NDArray[Any]) -> Mask:
         """Mark the bags that each member keeps for validation, in shape (n_bags, n_members).
 
-        A member keeps none without `patience`, or unless both sides would have every class.
+        A member keeps none if `patience` is None, if there would be too few, or if its training or
+        its validation bags would lack a required stratum, such as a class.
         """
         folds, masks = round_robin_folds(bags.groups, y, _N_FOLDS, self.random_state), []
         strata = self.task_type.required_strata(y)
@@ -152,6 +168,7 @@ class TorchPredictor(BagPredictor):
         return self.mean_ + self.deviation_ * outputs
 
     def _remarks(self) -> list[str]:
+        """Return the sentences that tell the user what the fit chose."""
         if not self.losses_:
             return [f"No bags were held out, so it trained for all {self.epoch_} epochs."]
         if len(self.losses_) == 1:
@@ -166,14 +183,18 @@ def mean_of_members(outputs: Floats, mask: Mask) -> Floats:
 
 
 def signed_log_product(log_attention: Floats, effect: Floats) -> Floats:
-    """Return sign(effect) · log(1 + attention · |effect|), without overflow."""
+    """Return sign(effect) · log(1 + attention · |effect|), without overflow.
+
+    The networks score an instance by this, from its weight in the pooling (`attention`) and how far
+    its own output lies from the usual one (`effect`).
+    """
     return np.sign(effect) * np.logaddexp(0, log_attention + np.log(np.abs(effect) + 1e-300))
 
 
 def _fit_shift(task: Task, outputs: Floats, y: Any, sample_weight: Floats) -> OptimizeResult:
     """Return the best constant `x` to add to the bags' outputs, and their mean loss `fun` with it.
 
-    The noise in training raises or lowers all outputs, which leaves the bias off without it. Where
+    The noise of training raises or lowers all outputs together, and this shift corrects that. Where
     no constant changes the loss, as for survival, the one that centres the outputs is returned.
     """
     sample_weight = sample_weight / sample_weight.sum()

@@ -1,8 +1,13 @@
 """The classes and functions that a model file may name, and the names that they are stored under.
 
 A *stored name* is `namespace:Class`. The namespace is `miltool`, a subpackage of scikit-learn such
-as `sklearn.svm`, or a user's module, so a library's class keeps it when it moves to another module.
-No module is imported because a file names it, which keeps a file from running code.
+as `sklearn.svm`, or a user's module. So a library's class keeps its stored name when it moves to
+another module within that namespace. Only modules that are listed here, and installed plugins, are
+ever imported for a file, which keeps a file from running code.
+
+`METHODS` and `LEARNERS` are the registries of estimators by name. An entry's `classes` has a class
+for each task. A built-in class is given there as a dotted path, and `BUILTIN_CLASS_PATHS` lists
+those paths.
 """
 
 import re
@@ -39,7 +44,7 @@ _MILTOOL_MODULES = [*_HELPER_MODULES, *dict.fromkeys(_MODULE_BY_CLASS.values())]
 _MILTOOL_MODULES.append("miltool.models.storage.migrations.legacy_classes")
 _SKLEARN_PACKAGES = {*sklearn.__all__, "base", "_loss"} - {"datasets", "externals", "experimental"}
 _SKLEARN_UTILS = ("Bunch", "MetadataRequest", "MethodMetadataRequest")
-_WITH_SCORE_FUNCTIONS = ("metrics", "feature_selection")  # which searches and selectors hold
+_WITH_SCORE_FUNCTIONS = ("metrics", "feature_selection")  # subpackages whose functions are allowed
 _BUILTINS = {cls.__name__: cls for cls in (bool, int, float, str, list, dict, set, object)}
 
 
@@ -129,13 +134,13 @@ def _find_in_numpy(name: str) -> Any:
 def _find_user_class(module: str, qualname: str) -> type | None:
     """Return an already defined estimator class, or a class from such an estimator's package.
 
-    The stored `module` only settles ties, as a script's class may later come from a plugin file.
-    Next a registered class is preferred, and then the latest definition.
+    Classes are matched by name alone, since a class that a script defined may later come from a
+    plugin file. Of several matches, one from the stored `module` is preferred, then a registered
+    one, and then the latest definition.
     """
     load_installed_plugins()
     entries = [*METHODS.values(), *LEARNERS.values()]
     registered = [cls for entry in entries for cls in entry.classes.values()]
-    # A built-in estimator that has not been imported is registered by its path.
     estimators = [*_subclasses(BaseEstimator), *(cls for cls in registered if type(cls) is not str)]
     packages = {_package(cls) for cls in estimators} - sys.stdlib_module_names
     candidates = [

@@ -1,7 +1,7 @@
 """Write and read the container of model files: a zip archive of one JSON document and arrays.
 
-Each array is a .npy member and is called a *pool*, since `packing` joins all of a model's arrays
-of one dtype into it.
+Each array is a .npy member of the archive, and is called a *pool*: the module `packing` joins all
+of a model's arrays of one dtype into one pool.
 """
 
 import io
@@ -19,7 +19,10 @@ Pools = Mapping[str, NDArray[Any]]
 
 
 def archive_bytes(json_name: str, json_text: str, pools: Pools, description: str) -> bytes:
-    """Return an archive of the JSON member and the pools. An error calls it `description`."""
+    """Return an archive of the JSON member and the pools.
+
+    `description` names the archive in the error that is raised if it is too large.
+    """
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         with archive.open(json_name, "w") as member:

@@ -1,8 +1,13 @@
 """Store a model's training record in a file of its own, beside the model file.
 
 The *training record* holds hashes of the training bags, their ids and their groups, by which
-`miltool.models.overlap` keeps them out of a test set. It is kept apart, since it could reveal who
-was in the training data. It holds its model file's checksum, so it is never taken for another's.
+`miltool.models.overlap` keeps those bags out of a test set. The record is kept apart, since it
+could reveal who was in the training data. Its file holds the checksum of the model file, so that it
+is never used with another model.
+
+A `Packer` turns a value into JSON data and *pools*, which are flat arrays that hold the contents of
+all its arrays. An `Unpacker` reverses that. Its first argument is a table of stored objects, which
+is empty for a record.
 """
 
 import hashlib

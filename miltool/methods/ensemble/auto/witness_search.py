@@ -5,6 +5,16 @@ its target high. A search looks for a direction in feature space along which wit
 The base class, `InstanceMember`, fits one model for each inner fold, and pools the instances'
 scores into three for each bag. `train_masks` always has shape (n_folds, n_bags), and marks each
 fold's training bags.
+
+The base class calls these hooks. `_fit_transformation` and `_transform` learn and apply a
+preprocessing of the bags. `_fit` fits all the folds' models; with more than two classes, its y is
+one-hot. `_fold_scores` scores instances by the models of a slice of the folds, and `_pool` turns
+such scores into the three of each bag.
+
+`bags.sample()` gives all the instances or, if the bags are large, an evenly spaced sample.
+`bags.map_by_size(f)` applies f to stacks of equally large bags, and returns a row for each bag.
+`bags.spread` repeats each bag's value for its instances, and `bags.mean` and `bags.pool` reduce the
+instances' values to one for each bag.
 """
 
 from functools import partial
@@ -23,9 +33,9 @@ from miltool.numeric.scaling import Standardiser, distance_scaler
 
 N_LANDMARKS = 200  # the maximum number of points in the Nyström approximation
 _SHARPNESS_BY_ROUND = (1, 1.5, 2, 2)  # the inverse temperature of the softmax over a bag
-_MIN_PENALTY = 0.03
-_MAX_JOINT_CELLS = 2**19  # bags × features, from which the folds are searched one at a time
-_MAX_BACKGROUND = 1000  # the ordinary instances that witnesses are contrasted with
+_MIN_PENALTY = 0.03  # the least ridge penalty, as a fraction of the total variance
+_MAX_JOINT_CELLS = 2**19  # if n_bags × n_features reaches this, folds are searched one at a time
+_MAX_BACKGROUND = 1000  # the most ordinary instances that witnesses are contrasted with
 # An instance counts as a witness by a sigmoid of its score, where a typical witness has 1.
 _WITNESS_CUTOFF, _WITNESS_CUTOFF_WIDTH = 0.6, 0.1
 
@@ -34,8 +44,8 @@ class WitnessSearch(InstanceMember):
     """A linear score of instances, for a label that depends on a few of them.
 
     Ridge regression on the bags' means gives a first direction. Each round then averages every bag
-    again, with more weight on the instances that score highest, and refits. Over large bags a round
-    is one pass, for all folds at once, and copies none of them.
+    again, with more weight on the instances that score highest, and refits. For bags too large to
+    load, a round is one pass for all folds at once, and copies no bag.
 
     Attributes
     ----------
@@ -62,7 +72,7 @@ class WitnessSearch(InstanceMember):
     def _feature_scales(self, sample: Floats) -> Floats:
         """Return what to divide each feature by: its standard deviation, or inf if constant."""
         scaler, scales = Standardiser(sample), np.full(sample.shape[1], np.inf)
-        scales[scaler.columns] = scaler.deviations
+        scales[scaler.columns] = scaler.deviations  # `columns` are those that vary
         return scales
 
     def _fold_scores(self, X: Floats, folds: slice) -> Floats:
@@ -93,7 +103,11 @@ class KernelWitnessSearch(ScaledWitnessSearch):
     """
 
     def _fit_transformation(self, bags: Bags, seed: int) -> None:
-        """Fit the scaler, choose the landmarks, and compute the Nyström projection."""
+        """Fit the scaler, choose the landmarks, and compute the Nyström projection.
+
+        `microaggregate` makes the landmarks, and aims to average `MIN_GROUPS_AVERAGED` groups of
+        bags, such as patients, in each.
+        """
         super()._fit_transformation(bags, seed)
         max_rows = MIN_GROUPS_AVERAGED * N_LANDMARKS
         rows = np.random.default_rng(seed).permutation(bags.n_instances)[:max_rows]
@@ -103,7 +117,10 @@ class KernelWitnessSearch(ScaledWitnessSearch):
         self.projection = nystroem_projection(self.kernel.matrix(landmarks))
 
     def _transform(self, bags: Bags) -> Bags:
-        """Return the bags with each instance as its coordinates in the kernel's feature space."""
+        """Return the bags with each instance as its coordinates in the kernel's feature space.
+
+        `weighted_sum` multiplies the instances' kernel with the landmarks by the `projection`.
+        """
         scaled = super()._transform(bags).instances
         return bags.with_instances(self.kernel.weighted_sum(scaled, self.projection))
 
@@ -151,7 +168,7 @@ class WitnessCount(WitnessSearch):
         past_cutoff = scores / self.heights[folds] - _WITNESS_CUTOFF
         fraction = bags.mean(expit(past_cutoff / _WITNESS_CUTOFF_WIDTH))
         count, maximum = fraction * bags.sizes[:, None], bags.pool(np.maximum, scores)
-        return np.mean([fraction, count, maximum], axis=2).T
+        return np.mean([fraction, count, maximum], axis=2).T  # averaged over the folds
 
 
 def _search_directions(
