@@ -3,6 +3,12 @@
 `fold_statistics` and `differences` apply them. Scores are in the units that tables show, so AUC is
 in per cent. `dataset.tested` counts the test bags of each class (for survival, the censored bags
 and then the events); it is empty if the counts are unknown, and then nothing is corrected.
+
+`results.scores`, stored as folds.csv, has a row for each data set, method, repeat and fold, with
+`n_test` test bags and a column for each metric. A data set is `held_out` if it has one fixed test
+set, and `pooled` if its folds are too small to be scored alone. `run.ranks_within_folds` says that
+rank metrics compare bags only within a fold. If a metric is a proportion, `metric.trials` says of
+which bags: "positive" for sensitivity, "negative" for specificity and "positives" for F1.
 """
 
 import math
@@ -24,13 +30,14 @@ def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame) -> dict[str,
 
     `rows` are the data set's rows of `folds.csv`. Such a method has fitted the noise of this
     sample, which every repeat of cross-validation finds again, so its repeats must count as one.
-    Counting them all tells methods apart on noise several times as often as the level allows.
+    Otherwise tests would find differences in pure noise several times as often as they should.
+
+    The variance at chance is doubled, since each of two bags trains the model that tests the other.
     """
     metrics, n_repeats = [name for name in _CHANCE_LEVELS if name in rows], rows["repeat"].max()
     if not metrics or not dataset.tested or n_repeats == 1:
         return {}
     name = metrics[0]
-    # Each pair of bags counts twice, as either trains the model that tests the other.
     std_error = math.sqrt(2 * _null_variance(METRICS[name], np.array(dataset.tested)))
     means = rows[name].groupby(rows["method"]).mean()
     near_chance = means.index[means < _CHANCE_LEVELS[name] + _MIN_Z * std_error]
@@ -43,8 +50,9 @@ def p_values_against_chance(results: RunResults, metric: Metric) -> dict[tuple[s
     It is the two-sided value for a score above chance, and 1 for one below. Two methods that only
     guess differ in how many bags they call positive, by the luck of the one sample that all folds
     train on. That alone moves sensitivity, specificity and F1; on tiny folds, whose models are
-    biased against their test bags, it moves any proportion. So a difference in such a `metric` is
-    no more certain than that one of the two methods beats chance. Other cases are left out.
+    biased against their test bags, it moves any proportion. So a difference in such a `metric`
+    counts only as far as one of the two methods beats chance. Metrics and data sets without this
+    problem get no p-value.
     """
     if metric.is_rank_based or not metric.trials or "balanced_accuracy" not in results.scores:
         return {}
@@ -67,7 +75,8 @@ def fold_variance_at_chance(metric: Metric, dataset: DatasetRecord, test_to_trai
     """Return the variance of a rank metric on one fold whose bags are in random order.
 
     A fold whose bags all get the same score is exactly at chance, which hides how much the method
-    varies between folds. So it is counted as a fold whose ties were broken at random.
+    varies between folds. So such a fold is counted as if its ties were broken at random.
+    `test_to_train` is the ratio of a fold's test bags to its training bags.
     """
     if metric.name not in _CHANCE_LEVELS or not dataset.tested:
         return 0.0

@@ -1,8 +1,10 @@
-"""Recognises cross-validation folds in a user's CSV of scores, for `table_csv`.
+"""Recognises cross-validation folds in a user's CSV of scores, for the module `table_csv`.
 
 Such a file may have a row for each fold or seed, followed by rows such as "mean" and "std". This
 module finds the columns that number the folds, and drops the rows that only summarise them.
-Columns are Series of text, named by their headers.
+Columns are Series of text, named by their headers. The patterns below match names after
+`normalise_name`, which turns "Test_AUC" into "test auc". A column `is_text` if it has text and no
+scores.
 """
 
 import re
@@ -12,7 +14,6 @@ import pandas as pd
 
 from miltool.analysis.table_cells import is_text, normalise_name
 
-# Patterns for names of rows and columns, after `normalise_name`.
 SUMMARY_NAME = r"(avg|average|mean|median|total|sum|std|sd)( (rank|acc|accuracy))?|rank"
 STD_NAME = r"\b(std|stdev|stddev|stderr|deviation)\b"
 SHORT_STD_NAME = r"\b(sd|se|sem)\b"
@@ -30,12 +31,16 @@ def as_fold_keys(columns: list[pd.Series]) -> dict[str, pd.Series]:
 
 
 def find_fold_columns(columns: list[pd.Series]) -> list[pd.Series]:
-    """Return the columns that number the rows as folds, unless another column names the rows."""
+    """Return the columns that number the rows as folds, unless another column names the rows.
+
+    The folds must come first, or else the first column must hold no text and the folds must tell
+    all rows apart. If not, the first column names the methods, and a seed only says how they were
+    run.
+    """
     folds = [column for column in columns if _is_fold_column(column)]
     others = [column for column in columns if not any(column is fold for fold in folds)]
     if not folds or any(map(_holds_row_names, others)):
         return []
-    # Otherwise the first column names the methods, and a seed only says how they were run.
     identify_rows = not (is_text(columns[0]) or pd.concat(folds, axis=1).duplicated().any())
     return folds if folds[0] is columns[0] or identify_rows else []
 
@@ -68,7 +73,8 @@ def _is_fold_number(cell: str) -> bool:
 def _is_fold_column(column: pd.Series) -> bool:
     """Return whether a column numbers folds, by its header or by a row such as "mean".
 
-    pandas gives its index no header, but only folds are numbered above a mean.
+    A column without a header may be a plain index from pandas, so it counts only if it also has
+    such a summary row.
     """
     summaries = (re.fullmatch(SUMMARY_NAME, normalise_name(cell)) for cell in column)
     has_summary = not column.name and any(summaries)
@@ -78,8 +84,8 @@ def _is_fold_column(column: pd.Series) -> bool:
 
 def _holds_row_names(column: pd.Series) -> bool:
     """Return whether a column has varied text in every row, and is not headed as comments."""
-    is_comment = re.fullmatch(_COMMENT_NAME, normalise_name(column.name)) or not column.all()
-    return is_text(column) and column.nunique() > 1 and not is_comment
+    is_comment = re.fullmatch(_COMMENT_NAME, normalise_name(column.name))
+    return is_text(column) and column.nunique() > 1 and bool(column.all()) and not is_comment
 
 
 def _priority(label: tuple[str, ...]) -> int:

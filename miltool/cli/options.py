@@ -14,11 +14,12 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 def option(usage: str, *argument: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
     """Return a decorator like `click.option`, for which no typed value is dropped in silence.
 
-    `usage` is the option as `--help` shows it, such as "--force" or "-o, --output FILE". The name
-    of the command's `argument` may follow, where it is not that of the option.
+    `usage` is the option as `--help` shows it, such as "--force" or "-o, --output FILE". It may be
+    followed by `argument`, the name of the function's parameter, if that differs from the option's.
 
     If an option that takes one value is given several different ones, click uses the last. Here
-    that brings a warning or, with `refuse_repeats`, a usage error.
+    the user also gets a warning or, with `refuse_repeats`, a usage error instead. To see all the
+    values, such an option is declared as `multiple`, and a callback reduces them to one.
     """
     words = usage.replace(",", "").split()
     flags = [word for word in words if word.startswith("-")]
@@ -33,7 +34,7 @@ def option(usage: str, *argument: str, refuse_repeats: bool = False, **attribute
 def _last_value(
     refuse_repeats: bool, context: click.Context, parameter: click.Option, values: tuple[Any, ...]
 ) -> Any:
-    """Return the last value that an option was given, or None, and object if the values differ."""
+    """Return the last value that an option was given, or None. Warn or raise if values differ."""
     typed = [_as_typed(parameter, value) for value in values]
     if len(set(typed)) > 1 and not context.resilient_parsing:
         problem = f"{' and '.join(dict.fromkeys(typed))} cannot be given together"

@@ -1,4 +1,9 @@
-"""`miltool run`, which passes its options to `miltool.run` and prints the tables."""
+"""`miltool run`, which passes its options to `miltool.run` and prints the tables.
+
+`option("--flag METAVAR", ...)` is a short form of `click.option`, and the module `options` has the
+options that several commands share. `run_and_print` makes the call, prints the tables, and fails if
+a method did.
+"""
 
 from pathlib import Path
 from typing import Any

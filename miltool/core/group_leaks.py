@@ -1,7 +1,7 @@
 """Refuse a split of `Bags` that has bags of one group, such as a patient, on both sides.
 
-miltool's own folds keep groups whole, but scikit-learn's splitters and a user's slices do not know
-of them. There are two guards, since each sees splits that the other cannot:
+miltool's own folds keep groups whole, but scikit-learn's splitters and a user's slices ignore
+groups. There are two guards, since each sees splits that the other cannot:
 
 - `check_subset_pair` watches scikit-learn index a `Bags`. It catches `train_test_split`, where no
   estimator takes part, and it stops `cross_val_score`, which would turn an error at prediction into
@@ -9,8 +9,13 @@ of them. There are two guards, since each sees splits that the other cannot:
 - `note_training_bags` and `check_test_bags` watch an estimator's `fit` and predictions. They catch
   `fit(bags[:n])` followed by `predict(bags[n:])`, where the indexing alone proves nothing.
 
-What they note stays in this process and out of the estimator, so no model file holds a group's id.
-`bags` is always a `Bags`, which is not imported here because it imports this module.
+The guards keep their notes outside the estimator, so that no model file holds a group's id.
+`_TRAINING_BAGS` has, by the `id` of each live estimator, a weak reference to the `storage` of its
+training bags, and their `storage_starts` and `groups`.
+
+`bags` is always a `Bags`, which is not imported here because it imports this module. Subsets of one
+`Bags` share its array of instances, `storage`, and `storage_starts` has the row at which each bag
+begins there. `last_indexed` is the mask of the bags that were last selected, or None.
 """
 
 import weakref
@@ -27,7 +32,6 @@ _MESSAGE = (
     "`train, test = next(miltool.BagFolds(5).split(bags, y))`. If the bags of a group are "
     "unrelated, set bags.groups = None before you split them."
 )
-# By the id of each live estimator: its training bags' array (weakly), starts in it, and groups.
 _TRAINING_BAGS: dict[int, tuple[weakref.ref[Any], NDArray[Any], NDArray[Any]]] = {}
 
 
@@ -62,7 +66,7 @@ def forget_training_bags(estimator: object) -> None:
 
 
 def check_test_bags(estimator: object, bags: Any) -> None:
-    """Raise if these are other bags from the training bags' array, and share a group with them."""
+    """Raise if these are new bags from the training bags' storage, yet share a group with them."""
     if bags.groups is not None and id(estimator) in _TRAINING_BAGS:
         array, starts, groups = _TRAINING_BAGS[id(estimator)]
         is_test_set = array() is bags.storage and not np.isin(bags.storage_starts, starts).any()

@@ -8,9 +8,9 @@ _MIN_STEPS = 32  # of the rounding grid, across a span
 
 
 def round_within_span(values: Floats, span: Floats, rounding: np.ufunc = np.rint) -> Floats:
-    """Round values to a power of two that is at most 1/32 of their `span`.
+    """Round values to multiples of a power of two that is at most 1/32 of their `span`.
 
-    Values whose span is 0 or NaN stay as they are.
+    `span` has the width of each value's range. Values whose span is 0 or NaN stay as they are.
     """
     with np.errstate(all="ignore"):
         step = np.exp2(np.floor(np.log2(span / _MIN_STEPS)))

@@ -3,7 +3,8 @@
 Numbers stay numbers, and categories become codes. Columns whose values show them to be no
 measurements of instances are left out: ids, coordinates, row counters, and values that are
 constant within each bag. The outcome is never looked at. New data for a fitted model skips these
-tests, and is encoded as the training data was.
+tests, and is encoded as the training data was. `IDS`, `_BAG_LEVEL`, `_COORDINATES` and `_COUNTER`
+are the reasons for leaving a column out, in words for the user.
 
 `roles` says what each `Column` of `roles.table` is used for. `roles.features` are the candidates,
 `roles.requested` those that the user or a model asked for, and `roles.left_out` gives the reason
@@ -40,7 +41,6 @@ from miltool.datasets.formats.files import check_shape
 from miltool.datasets.options import ExpectedData
 from miltool.datasets.roles import IDS, Roles
 
-# Reasons to leave a column out, in words for the user. The imported `IDS` is another.
 _BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
 MIN_VALUES = 10  # fewer values may all differ, or all rise, by chance
 _Mask = NDArray[np.bool_]
@@ -68,10 +68,8 @@ def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
     roles.features = [column for column in roles.features if column not in left_out]
     if bags is None:
         hint = f"check {flag('separator')} and {flag('ignore')}"
-        if constant := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
-            hint = (
-                f"{constant} do not vary within a bag; to learn from them, add {flag('use', '*')}"
-            )
+        if listed := quoted_list(c.name for c in left_out if left_out[c] == _BAG_LEVEL):
+            hint = f"{listed} do not vary within a bag; to learn from them, add {flag('use', '*')}"
         raise DataError(f"no feature is left: {hint}.")
     return bags
 
@@ -129,7 +127,7 @@ def _encode(column: Column, roles: Roles) -> _Encoded | str:
     if not (is_requested or column.is_nominal) and _is_id_like(values.as_ids.codes, bag_rows):
         return IDS
     codes, categories = values.as_categories
-    if not is_requested and names.is_train_test_split("", categories):  # "" is no name
+    if not is_requested and names.is_train_test_split("", categories):  # judged by its values alone
         return IDS
     if roles.table.pack_features and len(codes) * len(roles.features) > limits.MAX_LOADED_CELLS:
         return "words, in bags too large for memory"
@@ -178,7 +176,7 @@ def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> 
     sampled, `positions` has each instance's index in its whole bag, which gives the steps to expect
     in place of 1.
     """
-    in_same_bag = np.diff(bags.spread(np.arange(len(bags)))) == 0  # as the next instance
+    in_same_bag = np.diff(bags.spread(np.arange(len(bags)))) == 0  # for each adjacent pair
     head = bags.rows(np.arange(min(bags.n_instances, 200)))  # rules out most at little cost
     all_differ = (np.diff(np.sort(head, axis=0), axis=0) > 0).all(axis=0)
     rises = np.diff(head, axis=0)[in_same_bag[: len(head) - 1]] > 0

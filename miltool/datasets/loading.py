@@ -3,7 +3,13 @@
 `_load` runs the steps: read one table (`sources`), give its columns their roles (`roles`), build
 the bags (`building`), add the outcome (`outcomes`), and check the result (`checks`). The checks
 give *ambiguities*: messages on what only the user can settle, such as which class is positive.
-Only `miltool info` and `convert` go on despite them.
+They are errors, except in `miltool info` and when `convert` reads back what it has written.
+
+A `Source` is a name in the `CATALOGUE` of benchmarks, a path or a frame. `parse_options` turns the
+user's reading options into `Options`, whose `expected` is None for training data, and else
+describes the fitted model that the data is for. `COLUMN_OPTIONS` are the options that name columns,
+and `NONE` and `ALL` are the words "none" and "all". `with_reading_options` spells out a function's
+`**options` in its signature and docstring. `flag` spells an option as the user writes it.
 """
 
 import warnings
@@ -30,7 +36,7 @@ from miltool.datasets.sources import Source, locate, read_source
 from miltool.datasets.summary import report_summary
 from miltool.datasets.xy_pairs import is_xy_pair, training_data_from_xy
 
-_BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # by the option they replace
+_BAGS_KEYWORDS = {"group": "groups", "covariates": "covariates"}  # option: keyword of `Bags`
 
 
 @with_reading_options
@@ -38,8 +44,8 @@ def load_dataset(source: str | Path, **options: Unpack[ReadingOptions]) -> Datas
     """Load a data set from a file, from a folder of files, or by its name in the catalogue.
 
     The file may be CSV, ARFF, MATLAB, svmlight or Parquet, and may be compressed. Its layout and
-    the roles of its columns are detected. Where the data leaves something open that could change
-    a result, such as the positive class, this raises an error that names the option to add.
+    the roles of its columns are detected. If something that could change a result is ambiguous,
+    such as the positive class, this function raises an error that names the option to add.
     `info` lists such questions without stopping.
 
     Parameters
@@ -179,7 +185,11 @@ def load_for_model(source: Source, options: Options) -> Dataset:
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Raise on reading options for data that is loaded already, unless they only lift a check."""
+    """Raise on reading options for data that is loaded already, unless they only lift a check.
+
+    Those exceptions are `unrelated`, which allows test bags to share ids with training bags, and
+    `group="none"`.
+    """
     for name, value in options.items():
         if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
             continue
@@ -195,7 +205,8 @@ def list_label_columns(source: Any, options: dict[str, Any]) -> list[str]:
     """Return the names of a multi-label file's labels, each to become a data set of its own.
 
     The list is empty for any other source, and for a file that has a default label, unless the
-    option `label` is "all".
+    option `label` is "all". A default label is one that the format marks (`table.label`), or comes
+    from the separate table of the option `labels`. A column that is called "all" also gives [].
     """
     if not isinstance(source, str | Path) or source in CATALOGUE:
         return []
@@ -209,7 +220,13 @@ def list_label_columns(source: Any, options: dict[str, Any]) -> list[str]:
 
 
 def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
-    """Run every step from a source to its data set and its ambiguities. Errors name the source."""
+    """Run every step from a source to its data set and its ambiguities. Errors name the source.
+
+    Class names become integers or booleans where they spell those, unless a frame held them as
+    strings. Fractions stay text, since scikit-learn would take them for the targets of a
+    regression. A problem with the outcome is only a warning if the data is to be predicted, and not
+    scored.
+    """
     try:
         name, table, options = read_source(source, options)
         roles = resolve_roles(table, options)
@@ -229,7 +246,6 @@ def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
     label = roles.column("label")
     if not (label in table.columns and _holds_strings(source, label.name)):
         classes = parse_labels(dataset.class_names)
-        # Fractions stay text, since scikit-learn takes them for the targets of a regression.
         if not any(isinstance(value, float) and not value.is_integer() for value in classes):
             dataset = replace(dataset, classes=classes)
     max_instances = options.parse.max_instances
@@ -254,7 +270,10 @@ def _raise_on_ambiguities(ambiguities: list[str], source: Any) -> None:
 
 
 def _numbers_as_names(frame: pd.DataFrame, columns: Any) -> Any:
-    """Turn integers that are names of the frame's columns into text, lest they count positions."""
+    """Turn the integers that are names of the frame's columns into text.
+
+    An integer would otherwise be read as a column's position.
+    """
     if isinstance(columns, list | tuple):
         return [_numbers_as_names(frame, column) for column in columns]
     return str(columns) if isinstance(columns, int) and columns in frame.columns else columns

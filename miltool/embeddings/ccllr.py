@@ -3,6 +3,12 @@
 Each feature's distribution is estimated in the instances of positive and of negative bags. An
 instance's value then has the log ratio ln(p₁/p₀), and a bag's vector aggregates these ratios,
 feature by feature. This is Algorithm 1 and Equation 8 of the paper that `CCLLR` cites.
+
+As in WEKA, the normal density gives the probability of a *cell* around a value, whose width is the
+mean gap between the feature's distinct values. `cached(bags, key, compute)` reuses a result for the
+same bags and key. `bags.spread` repeats each bag's value for each of its instances, `bags.offsets`
+says where each bag's rows start, and `bags.sorted_columns` has the presorted values of the
+`features` that are not constant.
 """
 
 from typing import Annotated, Any, Literal
@@ -36,17 +42,17 @@ class CCLLR(BagTransformer):
     the weight N/(M·nᵢ), for N instances in M bags and nᵢ in their own bag. `transform` gives shape
     (n_bags, n_features); with more than two classes, one such block for each against the rest.
 
-    Bags too large for memory are read in chunks. The normal density's grid, and the other densities
-    altogether, then come from evenly spaced instances of each bag.
+    Bags too large for memory are read in chunks. Evenly spaced instances of each bag then give
+    the grid to which the normal density rounds, and the whole of any other density.
 
     Parameters
     ----------
     density : {"normal", "equal_width", "equal_frequency", "kernel"}, default="normal"
         How each feature's distribution in each class is estimated.
     aggregation : {"mean_log", "sum_log", "printed", "bounded"}, default="mean_log"
-        With r the likelihood ratios of a bag's m instances: the mean of ln r; their sum, which
-        reproduces the paper; the paper's Equation 8 as printed, (ln Σ r)/m; or the mean of r/(1 +
-        r).
+        With r the likelihood ratios of a bag's m instances: the mean of ln r; the sum of ln r,
+        which reproduces the paper; the paper's Equation 8 as printed, (ln Σ r)/m; or the mean of
+        r/(1 + r).
     bins : int, default=10
         The number of bins of the two binned densities.
     floor : float, default=1e-75
@@ -59,7 +65,7 @@ class CCLLR(BagTransformer):
         against the rest.
     residues_ : ndarray of shape (n_outputs,)
         Only for "sum_log": the log ratio, 0 or about ±1e-16, that WEKA's rounding gives each
-        constant feature.
+        constant feature. n_outputs is the number of columns that `transform` gives.
     n_features_in_ : int
         The number of features seen in `fit`.
 
@@ -80,8 +86,8 @@ class CCLLR(BagTransformer):
     array([False, False,  True,  True])
     """
 
-    _needs_classes = True
-    _streams = True
+    _needs_classes = True  # `fit` requires y, and `_fit` gets it as class codes
+    _streams = True  # it can read bags that are too large for memory, a chunk at a time
 
     density: Density = "normal"
     aggregation: Aggregation = "mean_log"
@@ -101,11 +107,13 @@ class CCLLR(BagTransformer):
             self.residues_ = np.hstack(per_class)
 
     def _fit_densities(self, bags: Bags, ys: list[Ints], weights: Floats) -> list[Any]:
-        """Return a fitted density for each of `ys`, which are vectors of the bags' 0/1 labels."""
+        """Return a fitted density for each of `ys`, which are vectors of the bags' 0/1 labels.
+
+        `instance_weight` is the weight of one instance of each bag, at mean 1 over all instances.
+        """
         sample = _subsample(bags) if bags.is_large else bags
         if self.density == "normal":
             widths = normal_density.cell_widths(sample.instances)
-            # The weight of one instance of each bag, at mean 1 over all instances.
             instance_weight = weights * bags.n_instances / weights.sum() / bags.sizes
             return [NormalDensity(bags, y, instance_weight, widths) for y in ys]
         X, row_weights = sample.instances, sample.instance_weights(weights)
@@ -154,7 +162,7 @@ class CCLLR(BagTransformer):
         return self._aggregate(self._sum_terms(bags), bags.sizes)
 
     def transform_features(self, bags: Bags, features: Ints) -> Floats:
-        """Transform the bags in some features only, for a normal density of two classes.
+        """Compute only some columns of `transform`, for a normal density of two classes.
 
         It is a shortcut for a tree that tests few of the features, and validates nothing.
 
@@ -226,7 +234,7 @@ class CCLLR(BagTransformer):
 
 
 def _subsample(bags: Bags) -> Bags:
-    """Return evenly spaced instances of each bag: about one chunk in all, and one or more a bag."""
+    """Return evenly spaced instances of each bag: at least one, and about a chunk in all."""
     max_size = max(1, limits.CHUNK_CELLS // (bags.n_features * len(bags)))
-    parts = [bag[:: -(-len(bag) // max_size)] for bag in bags]
+    parts = [bag[:: -(-len(bag) // max_size)] for bag in bags]  # the step is rounded up
     return Bags(np.concatenate(parts, dtype=np.float64), [len(part) for part in parts])

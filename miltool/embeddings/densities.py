@@ -38,10 +38,8 @@ class BinnedDensity:
             else:
                 cuts = np.quantile(values, steps / bins)
             cuts = np.unique(cuts[cuts < high])
-            bin_and_class = 2 * np.searchsorted(cuts, values) + y
-            counts = 1 + np.bincount(bin_and_class, weights, minlength=2 * len(cuts) + 2).reshape(
-                -1, 2
-            )
+            slots = 2 * np.searchsorted(cuts, values) + y  # one for each pair of a bin and a class
+            counts = 1 + np.bincount(slots, weights, minlength=2 * len(cuts) + 2).reshape(-1, 2)
             self.cuts.append(cuts)
             self.masses.append(counts / counts.sum(axis=0))
 

@@ -1,8 +1,14 @@
-"""Computes what run.json holds of one method on one data set, beyond its scores by fold.
+"""Computes what run.json holds about one method on one data set, beyond its scores by fold.
 
-Those are bootstrap intervals, jackknife values and scores by subgroup. They need the predictions,
-which need not be kept, so `scoring` has them computed at once and put in the pair's `CellRecord`.
-A *pooled* metric is one that is taken over all the folds of a repeat together.
+That is bootstrap intervals, jackknife values and scores by subgroup. They need the predictions,
+which a run may not keep, so the module `scoring` calls these functions at once. The results go into
+the `CellRecord` of that method and data set. A *pooled* metric is taken over all the folds of a
+repeat together.
+
+`MethodFolds` holds the method's outputs on each of its `splits`. `folds.dataset.record` describes
+the data set, which is `held_out` if it has one fixed test set, and `pooled` if its folds are too
+small to be scored alone. A `Plan` has the `experiment` and the `records` of all its data sets.
+`round_as_stored` rounds as the run's files do.
 """
 
 from collections import defaultdict
@@ -23,9 +29,14 @@ from miltool.models.subgroups import Shortfall, Subgroup, score_subgroups, short
 def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: list[str]) -> None:
     """Put into `record` the confidence intervals of the metrics, or what they are later made from.
 
-    A fixed test set gets bootstrap intervals. Cross-validation gets a jackknife over the folds for
-    its pooled metrics, and the bootstrap only where a lone data set has no scores by fold. This
-    takes time, which a run on several data sets spends only on the metrics that its tables show.
+    A fixed test set gets bootstrap `intervals`. Cross-validation gets a jackknife over the folds
+    for its pooled metrics (`without_fold`). It gets the bootstrap only if the run's only data set
+    has no scores by fold. This work takes time, so a run on several data sets does it only for the
+    metrics that its tables show.
+
+    Two more fields serve to widen intervals later. `called` has the number of bags that a repeat
+    predicts as each class, for metrics such as precision. `with_an_outlier` has a regression's
+    errors with one imagined outlier added.
     """
     dataset, task, requested = folds.dataset.record, plan.experiment.task, plan.experiment.metrics
     is_only_dataset = len(plan.records) == 1
@@ -52,12 +63,16 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
 
 
 def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) -> list[Shortfall]:
-    """Put each subgroup's scores into `record`, and return those on which the method does worse."""
+    """Put each subgroup's scores into `record`, and return the subgroups that do clearly worse.
+
+    A subgroup is the bags that have one value (`level`) in a column, such as site=B. A `Shortfall`
+    compares a subgroup's score with that of the other bags.
+    """
     data = folds.dataset.test_data
-    if not (levels := data.bag_columns.subgroup_masks()):
+    if not (masks := data.bag_columns.subgroup_masks()):
         return []
     by_repeat = folds.predictions_by_repeat()
-    rows, shortfalls = score_subgroups(data.task_type, metrics, levels, *by_repeat)
+    rows, shortfalls = score_subgroups(data.task_type, metrics, masks, *by_repeat)
     for column, level, n_bags, metric, *estimate in rows:
         value, low, high = map(round_as_stored, estimate)
         record.subgroups.append((column, level, n_bags, metric, value, low, high))
@@ -65,16 +80,16 @@ def add_subgroups(record: CellRecord, folds: MethodFolds, metrics: list[str]) ->
 
 
 def subgroup_notes(by_method: dict[str, list[Shortfall]]) -> list[str]:
-    """Return a note for each subgroup on which methods do worse, with the first one's scores."""
-    by_level: dict[Subgroup, dict[str, Shortfall]] = defaultdict(dict)
+    """Return a note for each subgroup on which methods do worse, with one method's scores."""
+    by_subgroup: dict[Subgroup, dict[str, Shortfall]] = defaultdict(dict)
     for label, shortfalls in by_method.items():
         for shortfall in shortfalls:
-            by_level[shortfall.subgroup][label] = shortfall
+            by_subgroup[shortfall.subgroup][label] = shortfall
     notes = []
-    for level, shortfall_of in by_level.items():
+    for subgroup, shortfall_of in by_subgroup.items():
         first, *others = shortfall_of
         also = f"; so too for {quoted_list(others)}" if others else ""
-        notes.append(shortfall_message(level, f"{shortfall_of[first]} for '{first}'{also}"))
+        notes.append(shortfall_message(subgroup, f"{shortfall_of[first]} for '{first}'{also}"))
     return notes
 
 

@@ -1,6 +1,10 @@
 """The baselines that need no model: the majority class, the training mean, and chance.
 
 Results and evaluations have a note wherever a method is worse than its baseline.
+
+Of the tasks, only survival `is_relative`: its risks only order the bags, so any constant will do. A
+metric's `scale` is the factor by which tables show it, 100 for a percentage, and
+`decimals_for(value)` is the number of decimals that they print.
 """
 
 from collections.abc import Mapping
@@ -29,8 +33,8 @@ def constant_prediction(task: Task, y_train: Array) -> float:
 def baseline_scores(task: Task, y_true: Array, y_pred: float | Array | None) -> dict[str, float]:
     """Return the baselines' scores on these test bags by metric, in the units that tables show.
 
-    `y_pred` is the constant prediction, or one for each bag if they are from several folds. If it
-    is unknown, only the scores of chance are returned.
+    `y_pred` is the constant prediction or, if the bags are from several folds, that of each bag's
+    fold. If it is None, only the scores of chance are returned.
     """
     by_chance = [name for name in task.metrics if _BASELINE_BY_METRIC.get(name) == "chance"]
     scores = {name: METRICS[name].scale / 2 for name in by_chance}
@@ -45,7 +49,7 @@ def baseline_scores(task: Task, y_true: Array, y_pred: float | Array | None) -> 
 def below_baseline_notes(
     metric_name: str, score_by_method: Mapping[str, float], baseline: float
 ) -> list[str]:
-    """Return one note on the methods that are worse than the baseline as printed, or no note."""
+    """Return a note on the methods whose printed score is worse than the baseline, or []."""
     metric = METRICS[metric_name]
     digits, sign = metric.decimals_for(baseline), -1 if metric.lower_is_better else 1
     worse = {

@@ -3,6 +3,12 @@
 Metric values are in the units that tables show, such as per cent. A *unit* is what is resampled: a
 group of bags if there are groups, and else a bag. The percentile interval is too narrow near a
 metric's bounds, for small classes and for skewed targets, and is widened for each of these.
+
+`Predictions` holds the bags' `y_true` and `y_score`, perhaps `instance_scores`, and the `folds`
+whose models scored them, if there were several. Its `unit_codes()` numbers each bag's unit. If a
+metric is a proportion, `metric.trials` says of which bags: those of one class ("positive",
+"negative"), those predicted to be positive ("called"), or each class in turn ("classes").
+`task.strata` gives the class codes or, for survival, the events.
 """
 
 from collections.abc import Sequence
@@ -21,7 +27,7 @@ from miltool.models.small_classes import debias_average_precision, per_class_mar
 from miltool.models.wilson import widen_near_bounds
 
 _N_RESAMPLES = 1000
-_LARGE_DATA, _N_RESAMPLES_IF_LARGE = 50_000, 200  # large in bags, or in instances with scores
+_LARGE_DATA, _N_RESAMPLES_IF_LARGE = 50_000, 200  # a number of bags, or of scored instances
 _MIN_CORRECT_PER_CLASS = 3
 
 
@@ -38,9 +44,10 @@ def bootstrap_intervals(
 ) -> dict[str, Interval]:
     """Return each named metric's value and interval.
 
-    Several `repeats` of a cross-validation are about the same bags, in one order. The value is
-    their mean, and the resamples take them in turn. A repeat or resample on which a metric is
-    undefined is passed over. If several folds tested the bags, these are `test_share` of all bags.
+    `repeats` has the predictions of each repeat of a cross-validation, for the same bags in the
+    same order. A metric's value is its mean over the repeats, and the resamples are drawn from the
+    repeats in turn. A repeat or resample on which a metric is undefined is passed over.
+    `test_share` is the fraction of all cross-validated bags that these are, as for a subgroup.
     """
     first, units = repeats[0], repeats[0].unit_codes()
     n_units, rng = units.max() + 1, np.random.default_rng(0)
@@ -76,32 +83,33 @@ def _widen_for_few_bags(
     """Return the ends of a percentile interval, widened for few errors or small classes.
 
     `inflation` is the factor by which overlapping training folds have raised the standard error.
+    `widen_near_bounds` turns an interval of no width into Wilson's interval for a proportion.
+    Average precision is debiased here only if it was not computed within folds, where it corrects
+    its own bias.
     """
     value, low, high = interval
     y_true, y_score = predictions.y_true, predictions.y_score
     n_bags, n_units = len(y_true), predictions.unit_codes().max() + 1
     classes = predicted_codes(y_score) if metric.trials == "called" else task.strata(y_true)
     counts = np.bincount(classes, minlength=y_score[0].size).tolist()
-    bag_weight = 1 / inflation**2  # what a bag is worth of an independent one
+    bag_weight = 1 / inflation**2  # each bag counts as this fraction of an independent one
     if metric.is_rank_based and predictions.folds is not None:
         bag_weight *= _share_ranked(metric.name, predictions)
     is_class_mean = metric.trials == "classes" and not metric.is_rank_based
     is_of_one_class = metric.trials in ("positive", "negative")
     if is_of_one_class or (is_class_mean and _misses_a_class(predictions)):
-        # An interval without width becomes Wilson's.
         wilson_ends = widen_near_bounds(metric, value, value, value, counts, n_units, bag_weight)
         low, high = min(low, wilson_ends[0]), max(high, wilson_ends[1])
     if metric.name in ("precision", "f1") and _misses_a_class(predictions):
         below, above = per_class_margins(metric.name, predictions, bag_weight * n_units / n_bags)
         low, high = min(low, max(value - below, 0)), max(high, min(value + above, 100))
-    # Within folds, average precision corrects its own bias.
     if metric.name == "average_precision" and predictions.folds is None and not np.isnan(low):
         low = debias_average_precision(low, np.array(counts), n_bags)
     return widen_near_bounds(metric, value, low, high, counts, n_units, bag_weight)
 
 
 def _misses_a_class(predictions: Predictions) -> bool:
-    """Return whether some class has hardly a correct prediction, which no resample can add."""
+    """Return whether some class has too few correct predictions for resamples to vary enough."""
     is_correct = predicted_codes(predictions.y_score) == predictions.y_true
     n_correct = np.bincount(predictions.y_true, is_correct)
     return bool(n_correct[np.unique(predictions.y_true)].min() < _MIN_CORRECT_PER_CLASS)

@@ -4,15 +4,21 @@ The *training record* is a dict, made when the model is fitted:
 
 - "n_bags": the number of training bags;
 - "digests": a hash of each bag's values, or 0 for a bag so simple that another may equal it by
-  chance. Those are hashed together with their ids, under "named_digests";
-- "sketches" and "samples": what recognises a copy that was rounded, or has only some instances;
+  chance. Such a bag is hashed together with its id, under "named_digests";
+- "sketches": the fields of each `Sketch`, which recognises a copy whose values were rounded;
+- "samples": those of each `InstanceSample`, which recognises a copy that has only some instances;
 - "groups" and "ids": hashes of the group ids and the bag ids;
 - "possible_ids": by metadata column that looks like ids, the hashes of its values;
-- "holdout" or "held_ids": which bags were held out; see `holdout`;
+- "holdout" or "held_ids": which bags were held out, added by the module `holdout`;
 - "first_rows", in the record of an old model: an earlier kind of digest.
 
-An id or a bag can be tested against the record, so it is saved beside the model file. That file
-gets only the parts that tell of no single bag.
+The record can reveal whether an id or a bag was in training, so it is saved in a separate file
+beside the model file. The model file gets only the parts that say nothing about any single bag.
+
+A `Dataset` has `role_columns`, the names of its columns by role, such as "bag", and
+`bag_columns.table`, its metadata with a row for each bag and `UNKNOWN` for a missing value. Its
+`grouping` has the `column` that gave the groups, each bag's value there (`ids`), and the number of
+groups that were merged for holding copies of one bag (`n_copies`).
 """
 
 import hashlib
@@ -90,7 +96,11 @@ def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: boo
 
 
 def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
-    """Mark the bags that are copies of training bags, or that have a file which is."""
+    """Mark the bags that are copies of training bags, or that have such a copy as a file.
+
+    Simple bags may equal a training bag by chance, even under the same id. So they count as copies
+    only if that holds for nearly all the shared ids.
+    """
     is_copy = np.zeros(len(data.ids), bool)
     for bags, bag_index in _bags_and_files(data):
         if "digests" in record:
@@ -103,7 +113,6 @@ def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
             old_digests = _hashes(map(first_rows_as_bytes, bags))
             is_copy[bag_index[np.isin(old_digests, record["first_rows"])]] = True
     if len(record.get("named_digests", ())):
-        # Small bags of discrete features may be equal by chance, but not for nearly every id.
         is_equal = is_copy | np.isin(_id_digests(data), record["named_digests"])
         n_shared_ids = np.isin(_id_hashes(_bag_ids(data)), record["ids"]).sum()
         if is_equal.sum() >= max(3, 0.9 * (n_shared_ids or min(len(is_copy), record["n_bags"]))):
@@ -112,11 +121,14 @@ def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
 
 
 def _check_no_shared_ids(record: TrainingRecord, data: Dataset) -> None:
-    """Raise DataError if the test bags share groups or ids with training, or might unnoticed."""
+    """Raise DataError if the test bags share groups or ids with training, or if unclear.
+
+    Groups are hashed in two ways, because an old record has the hashes of the ids exactly as they
+    were written.
+    """
     groups = [group for group in dict.fromkeys(_group_ids(data)) if group]
     train_groups = record.get("groups", ())
     both_have_groups = len(train_groups) and groups
-    # An old record has the hashes of the ids as they were written.
     is_shared = np.isin(_id_hashes(groups), train_groups) | np.isin(_hashes(groups), train_groups)
     _raise_if_any(data, np.array(groups)[is_shared], "the groups {}")
     if both_have_groups and (problem := next(check_missing_groups(data), None)):
@@ -157,8 +169,8 @@ def _id_digests(data: Dataset) -> Hashes:
 def _bags_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
     """Return the bags and, if some consist of several files, the files as bags of their own.
 
-    Each set comes with the index of the bag that each of its members belongs to. A slide may be a
-    bag in one data set, and part of a patient's bag in the other.
+    Each set comes with the index of the bag that each of its members belongs to. Files matter, as
+    a slide may be a bag in one data set, and part of a patient's bag in another.
     """
     bag_of_file, starts, ends = data.file_ranges()
     bag_sets = [(data.bags, np.arange(len(data.ids)))]
@@ -177,7 +189,8 @@ def _group_ids(data: Dataset) -> tuple[str, ...]:
 def _ids_in_column(data: Dataset, column: str) -> set[str]:
     """Return a metadata column's values if they identify bags, and else none.
 
-    They do not if many bags share a value, or if they count from 0 or 1, as another file's may too.
+    The values identify no bags if many bags share one, or if they count up from 0 or 1, since
+    another file may count in the same way.
     """
     ids = set(data.bag_columns.table[column])
     is_counter = any(re.fullmatch(r"\D*[01]", strip_leading_zeros(value)) for value in ids)

@@ -2,6 +2,9 @@
 
 A subgroup is the bags that have one value, its *level*, in a metadata column, such as site=B.
 Metric values are in the units that tables show.
+
+`Predictions.unit_codes()` numbers each bag's group, or each bag if there are no groups. A metric
+whose `trials` is "classes" is a mean over the classes, as balanced accuracy is.
 """
 
 from collections.abc import Sequence
@@ -18,8 +21,8 @@ from miltool.models.jackknife import jackknife_metrics, standard_error
 Subgroup = tuple[str, str]  # a column, and one of its values
 
 _FAMILYWISE_ALPHA = 0.01  # the chance of any warning for a method that is equally good on all
-_MIN_GROUPS = 5  # or bags if there are no groups, for a subgroup to be tested
-_JACKKNIFE_BLOCKS = 40
+_MIN_GROUPS = 5  # the fewest groups (or else bags) that a test needs on either side
+_JACKKNIFE_BLOCKS = 40  # the jackknife leaves out one of so many blocks of bags at a time
 _UNDEFINED = Interval(np.nan, np.nan, np.nan)
 
 
@@ -54,7 +57,10 @@ def score_subgroups(
 ) -> tuple[list[SubgroupScore], list[Shortfall]]:
     """Return the value of each metric on each subgroup, and the subgroups that are clearly worse.
 
-    `masks` marks each subgroup's bags. The `repeats` are as for `bootstrap_intervals`.
+    `masks` marks each subgroup's bags, and `repeats` has the predictions of each repeat of a
+    cross-validation, for the same bags in the same order. A subgroup is judged by the task's
+    `main_metrics`, and only on the classes that occur both in and outside it. So a site that has
+    only controls is compared with the other controls.
     """
     rows: list[SubgroupScore] = []
     shortfalls: list[Shortfall] = []
@@ -67,7 +73,6 @@ def score_subgroups(
             intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].trials == "classes"}
         for name in metrics:
             rows.append(SubgroupScore(*subgroup, int(mask.sum()), name, *intervals[name]))
-        # Only the classes on both sides are compared: a site of controls with the other controls.
         is_comparable = np.isin(labels, np.intersect1d(labels[mask], labels[~mask]))
         inside = [repeat.subset(mask & is_comparable) for repeat in repeats]
         outside = [repeat.subset(~mask & is_comparable) for repeat in repeats]
@@ -92,9 +97,9 @@ def _first_worse_metric(
 ) -> tuple[str, float, float] | None:
     """Return the first metric that is significantly worse inside a subgroup, with both values.
 
-    The test is a one-sided t-test at level `alpha`. The subgroup's standard error is taken from
-    its bootstrap `intervals`, which are computed if they are lacking, and that of the bags outside
-    from the jackknife.
+    The test is a one-sided t-test at level `alpha`. The subgroup's standard error comes from its
+    bootstrap `intervals`, which are computed here if they are lacking. The standard error of the
+    bags outside comes from the jackknife. `test_share` is the subgroup's fraction of all the bags.
     """
     n_groups = min(len(np.unique(side[0].unit_codes())) for side in (inside, outside))
     if n_groups < _MIN_GROUPS:

@@ -1,4 +1,8 @@
-"""Weighted sampling with replacement that draws the same items as WEKA's boosting does."""
+"""Weighted sampling with replacement that draws the same items as WEKA's boosting does.
+
+`JavaRandom` reproduces Java's random numbers. `kernel` compiles a function with Numba, and
+`subroutine` lets compiled functions call one.
+"""
 
 import numpy as np
 
@@ -8,7 +12,7 @@ from miltool.numeric.java_random import JavaRandom
 
 
 def sequential_sum(weights: Floats) -> float:
-    """Return the sum from left to right, as WEKA adds: its last bit decides what is drawn."""
+    """Return the sum from left to right, as WEKA adds, since rounding can change a draw."""
     return float(weights.cumsum()[-1])
 
 
@@ -25,11 +29,11 @@ def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
 def _draw_by_alias(cutoffs: Floats, uniforms: Floats, aliases: Ints, draws: Ints) -> None:
     """Write to `draws` the index that each of the uniform numbers in [0, n) selects.
 
-    `cutoffs` comes in as the weights at mean 1. It and `aliases` become the alias table: a number
-    in [slot, slot + 1) selects `slot` if its fraction is under the cutoff, and else the slot's
-    alias.
+    On entry `cutoffs` holds the n weights, scaled to mean 1. `cutoffs` and `aliases` are then
+    overwritten with the alias table: a number in [slot, slot + 1) selects `slot` if its fractional
+    part is under the slot's cutoff, and else the slot's alias.
     """
-    _build_alias_table(cutoffs, aliases, draws)
+    _build_alias_table(cutoffs, aliases, draws)  # `draws` serves as scratch space
     for i, uniform in enumerate(uniforms):
         slot = int(uniform)
         draws[i] = slot if uniform < cutoffs[slot] + slot else aliases[slot]
@@ -43,9 +47,9 @@ def _build_alias_table(cutoffs: Floats, aliases: Ints, queue: Ints) -> None:
     The first heavy slot turns light once it has given enough away.
     """
     first_heavy = 0
-    for row, weight in enumerate(cutoffs):
-        aliases[row] = row
-        queue[first_heavy if weight < 1 else len(queue) - 1 - (row - first_heavy)] = row
+    for slot, weight in enumerate(cutoffs):
+        aliases[slot] = slot
+        queue[first_heavy if weight < 1 else len(queue) - 1 - (slot - first_heavy)] = slot
         first_heavy += weight < 1
     for position in range(len(queue)):
         if position == first_heavy or first_heavy == len(queue):

@@ -46,7 +46,8 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
 
     As in scikit-survival, y is a structured array of shape (n_bags,): first whether the event was
     observed, then the time to it or to the end of follow-up. `predict` gives a risk, higher for an
-    earlier event. The built-in methods give a shrunken log hazard ratio to an average bag.
+    earlier event. For the built-in methods it is the log hazard ratio against an average bag,
+    shrunk towards 0.
 
     A subclass writes `_fit(bags, y, weights)`, where y has the fields "event" and "time", and
     `_scores(bags)`, which gives the risks in the shape (n_bags,). The rest is as for
@@ -55,7 +56,7 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     Attributes
     ----------
     rest_ : tuple of str
-        The values that stood for a censored time in the file that the bags were loaded from.
+        The values of the event column that meant censoring, in the file that the bags came from.
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -77,13 +78,15 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     1.0
     """
 
-    task_type = SURVIVAL
+    task_type = SURVIVAL  # its `encode_outcome` returns no classes and the validated records
 
     def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
+        """Validate y, set `rest_`, and return the base's context manager that prepares a fit."""
         records, self.rest_ = SURVIVAL.encode_outcome(np.asarray(y))[1], X.rest_labels
         return super()._fitting(X, records, sample_weight)
 
     def _fit_with_covariates(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
+        """Refuse bags without any event. Then fit the method, and a model of any covariates."""
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")
         super()._fit_with_covariates(bags, y, weights)

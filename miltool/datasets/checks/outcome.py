@@ -2,6 +2,13 @@
 
 Each `check_` function yields messages for the user, who must answer with an option before
 training goes on.
+
+`roles.column` gives the column that has a role, such as "label", or None. `roles.left_out` has the
+reason why each other column is no feature: `IGNORED` if the user said so, or `DATES`, for example.
+A column's `array` names the matrix that it is part of, if any, and `is_trait_name` recognises names
+such as age or stage. An *endpoint* is what a survival time leads up to, and `endpoint_of` gives its
+abbreviation in a column's name, such as "os", or None. `flag` spells an option as the user writes
+it.
 """
 
 from collections.abc import Iterator
@@ -31,7 +38,11 @@ def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
 
 
 def check_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
-    """Ask if all positive instances lie in negative bags, as the classes are then swapped."""
+    """Ask if all positive instances lie in negative bags, as the classes are then swapped.
+
+    `instance_truth` has the labels of single instances, 1 for a positive one. A bag with the code 0
+    is of the negative class.
+    """
     column, classes = roles.column("instance_truth"), dataset.classes[:2]
     if not (column and classes) or dataset.instance_truth is None:
         return
@@ -47,8 +58,8 @@ def check_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
 def check_censoring(roles: Roles) -> Iterator[str]:
     """Ask before a survival time is predicted as an ordinary target, which ignores censoring.
 
-    It only warns if there is no column of events, or if it is the event that is taken for a label.
-    It is silent if the user has ignored the other column of the pair.
+    It merely warns if the time has no partner column of events, or if the column to predict is the
+    event. It is silent if the user has ignored the partner column.
     """
     column = roles.column("target") or roles.column("label")
     if not (column and endpoints.has_survival_name(column)):
@@ -76,7 +87,10 @@ def check_censoring(roles: Roles) -> Iterator[str]:
 
 
 def _find_unnamed_events(roles: Roles) -> list[Column]:
-    """Return the left-out columns whose values could be events, though their names do not tell."""
+    """Return the left-out columns whose values could be events, though their names do not tell.
+
+    The columns that the user has ignored come first.
+    """
     bag_rows, columns = roles.bag_rows, []
     for column, reason in roles.left_out.items():
         if column.array or reason == DATES or is_trait_name(column.name) or endpoint_of(column):

@@ -3,7 +3,12 @@
 Of two classes the positive one comes last. If the option `positive` names one of more than two,
 the problem becomes that class against the rest: the classes are then "not X" and "X", and
 `Dataset.rest` lists the labels that were merged. Here classes are always text.
-`options.expected` is None for training data, and describes the model if the data is for one.
+
+A *code* is an index into the classes, or `UNLABELLED` (-1); `recode` converts codes from one list
+of values to another. `options.expected` is None for training data, and else describes the fitted
+model that the data is for. The option `instance_labels` says that the column labels instances. A
+column's `categories` are the values that its file declares, if any, and `parse_cell` gives one
+value for all spellings, such as 1 and 1.0. `flag` spells an option as the user writes it.
 """
 
 from dataclasses import replace
@@ -26,7 +31,8 @@ _BOOLEAN_WORDS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
 def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Options) -> Dataset:
     """Return the data set with the labels in this column.
 
-    The bags that are not held out alone decide what the classes are, and their order.
+    The bags that are not held out alone decide what the classes are, and their order. `seen` has
+    their distinct labels, or else those that the file declares.
     """
     roles, is_training = options.roles, dataset.is_training | bool(options.expected)
     instance_flag = flag("instance_labels", True)
@@ -39,25 +45,25 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
     known = (*options.expected.classes, *options.expected.rest) if options.expected else ()
     codes, values = labels.categorize(is_training, known)
     training_codes = np.unique(codes[is_training & (codes >= 0)])
-    trained = labels.categories or tuple(values[code] for code in training_codes)
+    seen = labels.categories or tuple(values[code] for code in training_codes)
     missing_words = [v for v in labels.take(np.flatnonzero(codes < 0)).as_ids.values if v != "?"]
     if missing_words and not (labels.categories or options.expected):
         hint = f"if that is a class, add {flag('missing', f'{column.name}=none')}"
         warn(f"took {quoted_list(missing_words)} for a missing label; {hint}.")
 
-    positive = None if roles.positive is None else find_class(roles.positive, trained)
+    positive = None if roles.positive is None else find_class(roles.positive, seen)
     if roles.positive is not None and positive is None and options.expected is None:
-        hint = did_you_mean(roles.positive, trained)
+        hint = did_you_mean(roles.positive, seen)
         raise DataError(f"no label is '{roles.positive}' ({flag('positive')}). {hint}")
-    if positive is None and len(trained) == 2:
-        positive = positive_by_name(*trained)
-    if positive is not None and len(trained) > 2:
-        _check_not_misspelt([value for value in values if value not in trained], trained[positive])
-        dataset = replace(dataset, rest=trained[:positive] + trained[positive + 1 :])
-        classes: Classes = (f"not {trained[positive]}", trained[positive])
-        codes = np.where(codes < 0, UNLABELLED, codes == values.index(trained[positive]))
+    if positive is None and len(seen) == 2:
+        positive = positive_by_name(*seen)
+    if positive is not None and len(seen) > 2:
+        _check_not_misspelt([value for value in values if value not in seen], seen[positive])
+        dataset = replace(dataset, rest=seen[:positive] + seen[positive + 1 :])
+        classes: Classes = (f"not {seen[positive]}", seen[positive])
+        codes = np.where(codes < 0, UNLABELLED, codes == values.index(seen[positive]))
     else:
-        classes = tuple(dict.fromkeys([*(trained[::-1] if positive == 0 else trained), *values]))
+        classes = tuple(dict.fromkeys([*(seen[::-1] if positive == 0 else seen), *values]))
         codes = recode(codes, values, classes)
     if roles.instance_labels:
         if len(classes) > 2:
@@ -72,8 +78,9 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
 def recode_to_classes(data: Dataset, classes: Classes, rest: Classes | None) -> Dataset:
     """Recode the labels of test data as the training `classes`, however they are spelled.
 
-    `rest` is that of the training data, or None if it is unknown. A label that training lacks is
-    an error, unless one class was set against the rest: it then counts as negative, with a warning.
+    `rest` has the labels that training merged into the negative class, or is None if unknown. A
+    label that training lacks is an error, unless one class was set against the rest. Then such a
+    label counts as negative, with a warning.
     """
     present = [data.class_names[code] for code in np.unique(data.codes) if code != UNLABELLED]
     unknown = [label for label in present if find_class(label, classes) is None]
@@ -101,10 +108,12 @@ def recode_to_classes(data: Dataset, classes: Classes, rest: Classes | None) -> 
 
 
 def find_class(label: str | float, classes: Classes) -> int | None:
-    """Return a label's index in `classes`, by its exact spelling or else by any; or None."""
+    """Return a label's index in `classes`, by its exact spelling or else by any; or None.
+
+    The label may come from YAML, which turns yes into True, and +1 into 1.
+    """
     if str(label) in classes:
         return classes.index(str(label))
-    # YAML turns yes into True, and +1 into 1.
     accepted = _BOOLEAN_WORDS[label] if isinstance(label, bool) else (parse_cell(str(label)),)
     return next((code for code, name in enumerate(classes) if parse_cell(name) in accepted), None)
 

@@ -3,7 +3,17 @@
 It refuses columns that would silently bias the results: dates for times, times that are missing
 because of the event, a time and an event of different endpoints (such as overall and
 progression-free survival), and codes that could mean either "event" or "censored".
-`options.expected` is None for training data, and describes the model if the data is for one.
+
+`roles` has the columns that were found for each role, such as "time", and its `bag_rows.per_bag`
+reduces a column to one value for each bag. `options.expected` is None for training data, and else
+describes the fitted model that the data is for. A data set's `rest`, like `expected.rest`, lists
+the values that stood for censoring in training. `dataset.is_training` marks the bags that are not
+held out.
+
+`endpoint_of` gives the abbreviation in a column's name, such as "os", or None; `event_types` tells
+whether the name is about death or relapse. `parse_event` reads a value as True (an event), False
+(censored) or None (unclear); with `words_only`, 1 and "yes" are unclear. `flag` spells an option as
+the user writes it.
 """
 
 import re
@@ -27,15 +37,18 @@ from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role
 from miltool.datasets.roles import Roles
 
 _COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_TOLERATED_MISSING = 2  # bags, whose missing values may be accidents
+_TOLERATED_MISSING = 2  # so many bags may lack a value by accident
 _BIAS = "and leaving them out would bias every metric"
 
 
 def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     """Return the data set with a record of "event" and "time" for each bag.
 
-    Of several columns of times, a bag takes the first that it has. A bag that lacks its time or
-    its event gets the time NaN, and so do all if new data lacks the columns.
+    Of several columns of times, a bag takes the first in which it has a value. A bag that lacks its
+    time or its event gets the time NaN, and so does every bag if new data lacks the columns.
+
+    `categorize` gives a missing event the code -1, which selects the NaN that is appended to the
+    decoded values.
     """
     time, hint = np.full(len(dataset.ids), np.nan), f"Check {flag('bag')}."
     if not (roles.column("time") and roles.column("event")):
@@ -91,13 +104,13 @@ def _read_times(column: Column) -> Floats:
 def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
     """Raise if values are missing because of the event, as TCGA's days_to_death are for the living.
 
-    `event` is 1, 0 or NaN for each bag to check, and -1 for the others.
+    `event` is 1, 0 or NaN for each bag to check, and -1 for the others. The message suggests an
+    unused column that has most of the missing times.
     """
     time_names, lacks_time = [column.name for column in roles.by_role["time"]], np.isnan(time)
     for status, noun in enumerate(("censored bags", "bags with an event")):
         if _is_missing_more_often(lacks_time[event == status], lacks_time[event == 1 - status]):
             lacking = lacks_time & (event == status)
-            # The hint names an unused column that has most of the missing times.
             unused = map(roles.bag_rows.per_bag, find_survival_columns(roles, "time"))
             fillers = [c.name for c in unused if np.mean(c.as_categories.codes[lacking] >= 0) > 0.5]
             filler = fillers[0] if fillers else "COLUMN"
@@ -116,7 +129,11 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
 
 
 def _is_missing_more_often(is_missing: NDArray[np.bool_], in_others: NDArray[np.bool_]) -> bool:
-    """Return whether far more of these bags lack a time than of the others, and not by chance."""
+    """Return whether far more of these bags lack a time than of the others, and not by chance.
+
+    Each mask marks the bags that lack a time: `is_missing` among these bags, and `in_others` among
+    the others.
+    """
     other_rate = in_others.sum() / max(len(in_others), 1)
     if is_missing.sum() <= _TOLERATED_MISSING or is_missing.mean() < max(0.1, 2 * other_rate):
         return False
@@ -150,8 +167,8 @@ def _check_endpoints(roles: Roles) -> None:
 def _decode_events(values: tuple[str, ...], name: str, options: Options) -> dict[str, Any]:
     """Return for each value of the event column `name` whether it means that the event was seen.
 
-    The option `positive` names the value that does. If a model only remembers that option from
-    training, it holds for new data only if that is coded in the same way.
+    The option `positive` names the value that means an event. If the option is only remembered from
+    training (`is_optional`), it applies only to new data whose events are coded in the same way.
     """
     if (positive := options.roles.positive) is None:
         return _infer_events(values, name)

@@ -4,6 +4,11 @@ Jobs, data sets and results travel as pickles in a temporary folder, and only th
 the pool. So a data set is sent once however many jobs use it, and a worker that is killed cannot
 leave half a message in loky's pipe, on which the pool would hang. Bags that are memory-mapped are
 pickled as their file's path.
+
+A `Job` has some `methods` to evaluate on one split of a `dataset`. Hashes identify the split
+(`split_key`) and each method (its key in `methods`). A `JobResult` is the split's key with a
+`FoldResult` for each method's key. A `TransferError` means that a job or its data could not be
+pickled or unpickled. Submitting `int` is a job that does nothing, to see whether a worker is up.
 """
 
 import pickle
@@ -42,6 +47,9 @@ class ProcessPool(ExitStack):
     """A queue of jobs and the processes that run them, which end with the `with` block.
 
     `job_data` holds the jobs' data sets by name. No process starts before it is needed.
+
+    The workers get the reading end of a pipe whose writing end stays in this process. The pipe
+    closes if this process dies, which tells them to exit.
     """
 
     def __init__(self, n_workers: int, jobs: list[Job], job_data: dict[str, JobData]) -> None:
@@ -54,7 +62,6 @@ class ProcessPool(ExitStack):
         self._file_numbers = count()
         temporary = TemporaryDirectory(prefix="miltool-", ignore_cleanup_errors=True)
         self._folder = Path(self.enter_context(temporary))
-        # The writing end stays in this process, so that the workers notice when it is gone.
         self._reading_end, _ = map(self.enter_context, Pipe(duplex=False))
         self._executor = self._new_executor()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
@@ -65,7 +72,7 @@ class ProcessPool(ExitStack):
         """Run jobs in this process until a worker is ready, and yield their results.
 
         A worker takes a second or two to import its libraries, which is longer than many runs last.
-        A thread starts the workers, so that a long job here does not keep them from theirs.
+        A thread starts the workers, so that a long job here does not delay their start.
         """
         stop = Event()
 
@@ -73,7 +80,7 @@ class ProcessPool(ExitStack):
             if not stop.wait(_START_DELAY):
                 self._executor.submit(int).add_done_callback(lambda _: stop.set())
                 stop.wait()
-                with suppress(BrokenProcessPool):  # `run` meets it again, and recovers
+                with suppress(BrokenProcessPool):  # `run` gets the same error, and recovers
                     self._submit_waiting()
 
         with ThreadPoolExecutor(1) as thread:
@@ -97,7 +104,7 @@ class ProcessPool(ExitStack):
                 yield from self._recover(error)
 
     def _new_executor(self) -> ProcessPoolExecutor:
-        # Unlike multiprocessing's, loky's processes do not run the user's script again.
+        """Return a pool of loky's, whose processes do not run the user's script again."""
         initargs = self._reading_end, self._folder
         return ProcessPoolExecutor(
             self._n_workers, initializer=initialize, initargs=initargs, env=_WORKER_ENV
@@ -203,7 +210,7 @@ class ProcessPool(ExitStack):
             raise MiltoolError(f"{problem}; try with one job.") from None
 
     def _pickle_user_modules_by_value(self) -> None:
-        """Send the user's modules as they are in memory, which their files may no longer be."""
+        """Send the user's modules as they are in memory, since their files may have changed."""
         registered = cloudpickle.list_registry_pickle_by_value()
         for name, module in list(sys.modules.items()):
             attributes = getattr(module, "__dict__", {})  # getattr would wake a lazy module
@@ -215,10 +222,12 @@ class ProcessPool(ExitStack):
 
 
 def is_user_file(file: Path) -> bool:
-    """Return whether a module's file is source code outside Python, miltool and site-packages."""
+    """Return whether a module's file is source code outside Python, miltool and site-packages.
+
+    Paths are resolved, since Homebrew's standard library lies behind a symbolic link.
+    """
     if file.suffix != ".py" or {"site-packages", "dist-packages"} & {*file.parts}:
         return False
-    # Resolved, since Homebrew's standard library lies behind a symbolic link.
     libraries = Path(sysconfig.get_path("stdlib")), Path(__file__).parents[2]
     return not any(file.parent.resolve().is_relative_to(path.resolve()) for path in libraries)
 

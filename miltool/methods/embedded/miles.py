@@ -25,9 +25,14 @@ from miltool.numeric.scaling import distance_scaler
 
 @init_from_fields
 class _MILES(BagPredictor):
-    """The parameters and the similarities that `MILES` and `MILESRegressor` share."""
+    """The parameters and the similarities that `MILES` and `MILESRegressor` share.
 
-    _revision = 2
+    `init_from_fields` writes an `__init__` from the annotated fields. `nearest_distances` gives the
+    squared distance from each point to each bag's nearest instance, and a `KernelMap` computes the
+    kernel between any rows and its fixed `points`.
+    """
+
+    _revision = 2  # raised when the predictions change, so that stored results are not reused
 
     gamma: PositiveFloat | None = None
     C: PositiveFloat = 1.0
@@ -84,17 +89,17 @@ class MILES(_MILES, BagClassifier):
     C : float, default=1.0
         The cost of slack against the 1-norm of the coefficients: the paper's 1/(2λ).
     max_prototypes : int, default=2000
-        The maximum number of training instances that serve as prototypes. Beyond it, they are drawn
-        evenly from the bags.
+        The maximum number of training instances that serve as prototypes. If there are more, a
+        sample is drawn evenly from the bags.
     random_state : int, default=0
         The seed for sampling the prototypes.
 
     Attributes
     ----------
     map_ : KernelMap
-        The Gaussian kernel, with the selected prototypes, scaled, as its `points`.
+        The Gaussian kernel. Its `points` are the selected prototypes, in the scaled features.
     coefficients_ : ndarray of shape (n_selected_prototypes,)
-        The coefficient of the similarity to each.
+        The coefficient of the similarity to each selected prototype.
     intercept_ : float
         The constant in a bag's score.
     scaler_ : Standardiser
@@ -149,17 +154,17 @@ class MILESRegressor(_MILES, BagRegressor):
         The cost of a squared error, in units of the targets' variance, against the 1-norm of the
         coefficients.
     max_prototypes : int, default=2000
-        The maximum number of training instances that serve as prototypes. Beyond it, they are drawn
-        evenly from the bags.
+        The maximum number of training instances that serve as prototypes. If there are more, a
+        sample is drawn evenly from the bags.
     random_state : int, default=0
         The seed for sampling the prototypes.
 
     Attributes
     ----------
     map_ : KernelMap
-        The Gaussian kernel, with the selected prototypes, scaled, as its `points`.
+        The Gaussian kernel. Its `points` are the selected prototypes, in the scaled features.
     coefficients_ : ndarray of shape (n_selected_prototypes,)
-        The coefficient of the similarity to each.
+        The coefficient of the similarity to each selected prototype.
     intercept_ : float
         The constant in a bag's score.
     scaler_ : Standardiser

@@ -1,7 +1,13 @@
 """Gradient descent on bags with PyTorch: loading batches, the losses, and the built-in network.
 
 `base.TorchPredictor` runs the epochs, and calls a `Trainer` for each step. Several networks, the
-*members* of a fit, may be trained at once; see `layers`.
+*members* of a fit, may be trained at once, with their outputs side by side.
+
+`Layers` maps each layer's name, such as "hidden", to its weight matrix and bias.
+`forward_instances` gives every instance its outputs and log attention, and `pool` combines those
+within bags through a `Reducer`. `absorb_scaling` returns layers that do the standardisation
+themselves. Bags are `is_large` if they are too large to load whole. Of the tasks, only survival
+`is_relative`, which means that its scores only order the bags.
 """
 
 import os
@@ -26,17 +32,17 @@ from miltool.methods.neural.optimiser import AveragedAdamW
 from miltool.methods.neural.pooling import Reducer, pool
 from miltool.numeric.scaling import Standardiser
 
-_COX_MEMORY_SIZE = 128  # bags
+_COX_MEMORY_SIZE = 128  # the number of recent bags whose outputs the Cox loss remembers
 _LOCK = RLock()
 
 
 class BagLoader:
     """The training bags as float32 tensors on the device, concatenated and without padding.
 
-    Standardised features are `(X - means) * scales`. With `is_scaled`, the bags are scaled already,
-    and that changes nothing. Float64 bags are standardised here, as they must be centred before
-    rounding. Float32 bags are not, which saves a copy: then `gives_raw_features` is true, and the
-    caller must standardise them.
+    Standardised features are `(X - means) * scales`. If `is_scaled` says that the bags are scaled
+    already, the means are 0 and the scales 1. Float64 bags are standardised here, as they must be
+    centred before they are rounded to float32. Float32 bags are left as they are, which saves a
+    copy: then `gives_raw_features` is true, and the caller must standardise them.
     """
 
     def __init__(self, bags: Bags, device: str, is_scaled: bool) -> None:
@@ -45,7 +51,7 @@ class BagLoader:
         if is_scaled:
             self.scales[:] = 1
         else:  # a constant feature keeps the scale 0
-            standardiser = Standardiser(bags.sample())
+            standardiser = Standardiser(bags.sample())  # its `columns` are those that vary
             self.means[standardiser.columns] = standardiser.means
             self.scales[standardiser.columns] = 1 / standardiser.deviations
         self.gives_raw_features = bags.dtype == np.float32
@@ -112,8 +118,8 @@ class Trainer:
     def _cox_gradient(self, indices: Ints, outputs: list[list[float]]) -> Floats:
         """Return the Cox loss's gradient at these outputs, in shape (len(indices), n_members).
 
-        That loss compares a bag with others. The remembered outputs of recent bags serve for those,
-        so a step needs only its own bags, however few of them fit in memory or have an event.
+        That loss compares each bag with other bags, for which the remembered outputs of recent
+        steps stand in. So a step needs only its own bags, however few fit in memory or have events.
         """
         current = dict(zip(indices.tolist(), outputs, strict=True))
         others = [item for item in self._recent_outputs.items() if item[0] not in current]
@@ -133,7 +139,7 @@ class LayersTrainer(Trainer):
         tensors, n_inputs = [], []
         for matrix, bias in self.layers.values():
             tensors += [matrix, bias]
-            n_inputs += [matrix.shape[-2], None]
+            n_inputs += [matrix.shape[-2], None]  # a matrix with many inputs gets a lower rate
         self.optimiser = AveragedAdamW(tensors, n_inputs, estimator, fused=True)
         self._rng, self._noise = np.random.default_rng([estimator.random_state, 1]), torch.empty(0)
 
@@ -154,8 +160,9 @@ class LayersTrainer(Trainer):
     def _noisy_relu(self, inputs: Tensor) -> Tensor:
         """Apply ReLU after adding the noise that noisy features would give each hidden unit.
 
-        That takes far fewer random numbers than noise on the features. They are a random stretch of
-        a buffer, since drawing new ones would take a tenth of a step.
+        This takes far fewer random numbers than noise on the features, whose standard deviation
+        would be `estimator.noise`. The numbers are a random stretch of a buffer, since drawing new
+        ones would take a tenth of a step's time.
         """
         std, size = self.estimator.noise * self.layers["hidden"][0].norm(dim=0), inputs.numel()
         if len(self._noise) < 2 * size:
@@ -190,7 +197,7 @@ def _torch_bag_reducer(sizes: Ints, device: Any) -> Reducer:
 
 @contextmanager
 def reproducible_torch(bags: Bags, seed: int, device: str = "cpu") -> Iterator[None]:
-    """Seed and configure PyTorch so that work on these bags repeats, and restore it afterwards.
+    """Seed and configure PyTorch so that work on these bags is repeatable; then restore it.
 
     Bags that fit in memory get one thread, so that sums do not depend on the number of cores.
     Python threads take turns, as they share the generators and the settings. Running out of memory
@@ -209,8 +216,8 @@ def reproducible_torch(bags: Bags, seed: int, device: str = "cpu") -> Iterator[N
 
 @contextmanager
 def _deterministic_cuda() -> Iterator[None]:
-    """Keep CUDA from adding in any order. An operation that has no other way gets a warning."""
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # as cuBLAS asks, to repeat
+    """Make CUDA's results repeatable. An operation that cannot be made so gives a warning."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS needs it to repeat
     torch.cuda.init()  # until then there is no generator to seed
     was_enabled = torch.are_deterministic_algorithms_enabled()
     was_warn_only = torch.is_deterministic_algorithms_warn_only_enabled()

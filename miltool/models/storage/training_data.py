@@ -1,8 +1,10 @@
-"""Find out whether a fitted method, a user's included, contains its training data.
+"""Find out whether a fitted method, built in or the user's own, contains its training data.
 
-Users are told so, since such a model may be shared only as the data may. This inspects what a model
-file would hold: `Bags`, the rows that SVMs and nearest neighbours keep, and any array with a row
-that is a training instance or a bag's mean, whether raw, standardised or scaled to [0, 1].
+Users are told if it does, since the model is then as sensitive as the data. This module inspects
+the *parts* that a model file would hold: all the arrays, collections and objects that a `Packer`
+meets as it serialises the estimator. It looks for `Bags`, for the rows that SVMs and nearest
+neighbours keep, and for any array with a row that is a training instance or a bag's mean, whether
+raw, standardised or scaled to [0, 1].
 """
 
 from collections.abc import Iterator
@@ -28,7 +30,8 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
     """Return whether the fitted estimator keeps training instances or the vectors of bags.
 
     Without the training `bags`, only the types and attribute names of its parts are looked at.
-    Prototypes that are averages over several bags do not count.
+    A part's `prototypes` do not count if its `is_averaged` says that each is an average of several
+    bags. `estimator.cleaner_` preprocesses the bags as the fit did.
     """
     packer = Packer()
     try:
@@ -50,7 +53,7 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
 
 
 def _stores_rows(part: Any) -> bool:
-    """Return whether it is `Bags`, or a learner with support vectors or neighbours.
+    """Return whether the part is `Bags`, or a learner with support vectors or neighbours.
 
     One row does not count: a linear SVM may keep its plane's normal as its only support vector.
     """
@@ -64,20 +67,24 @@ def _attributes(part: Any) -> dict[str, Any]:
 
 
 def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
-    """Return whether a row of an array equals an instance or a bag's mean, in some scaling."""
+    """Return whether a row of an array equals an instance or a bag's mean, in some scaling.
+
+    Rows are compared by a few random projections, which is quick for any number of features. A row
+    that equals `MIN_GROUPS_AVERAGED` or more instances or means identifies nobody, and does not
+    count.
+    """
     X = bags.instances
     varying = np.flatnonzero(np.ptp(X, axis=0) > 1e-12 * np.abs(X[0]))
     rows = np.vstack([np.empty((0, len(varying))), *_sample_rows(arrays, varying, bags.n_features)])
     rows = rows[np.isfinite(rows).all(axis=1)]
     if len(varying) < 2 or not len(rows := rows[np.ptp(rows, axis=1) > 0]):
         return False
-    log_chance = log_chance_of_equal_rows(bags) + np.log(len(rows) * len(X))
+    log_chance = log_chance_of_equal_rows(bags) + np.log(len(rows) * len(X))  # of any equal pair
     if log_chance > np.log(_MAX_CHANCE_OF_COINCIDENCE):
         return False  # with a few coarse features, an average may well equal an instance
     mean, std = X.mean(axis=0)[varying], X.std(axis=0)[varying]
     minimum, span = X.min(axis=0)[varying], np.ptp(X, axis=0)[varying]
     unscaled = np.vstack([rows, mean + std * rows, minimum + span * rows])
-    # Rows are compared by a few random projections, which is quick for any number of features.
     projection = np.zeros((bags.n_features, _N_PROJECTIONS))
     projection[varying] = np.random.default_rng(0).normal(size=(len(varying), _N_PROJECTIONS))
     projection[varying] /= std[:, None] * np.sqrt(len(varying))
@@ -87,7 +94,7 @@ def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
     tree = KDTree(_make_finite(unscaled @ projection[varying]))
     distances, nearest = tree.query(_make_finite(points), distance_upper_bound=_TOLERANCE)
     n_matches = np.unique(nearest[np.isfinite(distances)], return_counts=True)[1]
-    return bool((n_matches < MIN_GROUPS_AVERAGED).any())  # a row that many have identifies nobody
+    return bool((n_matches < MIN_GROUPS_AVERAGED).any())
 
 
 def _make_finite(points: Floats) -> Floats:
@@ -97,7 +104,8 @@ def _make_finite(points: Floats) -> Floats:
 def _sample_rows(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:
     """Yield some rows, in the `varying` features, of each array that could hold instances.
 
-    Such an array has a column for each feature, or for each that varies.
+    Such an array has a column for each feature, or for each of `varying`, the indices of the
+    features that are not constant.
     """
     for array in arrays:
         if array.ndim and array.size and array.shape[-1] in (n_features, len(varying)):

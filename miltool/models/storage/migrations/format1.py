@@ -1,8 +1,14 @@
 """Convert a model file of format 1 to the document and arrays that later formats hold.
 
 Such a file is a zip archive written by the library skops, which is not needed to read it. Its
-schema.json is a tree of *nodes*, each of which names the skops loader for its value. A class is
-named with its module of that time, of which only the package counts.
+schema.json is a tree of *nodes*, each of which names the skops loader for its value. `stored_name`
+names a class by its package alone, as in "miltool:Bags", so it does not matter if the class has
+since moved to another module.
+
+Later formats hold values in *packed* form, which is JSON. `Packer.pack` leaves plain values and
+lists as they are, and writes any other value as `{tag: [parts]}`; a dict becomes `{"dict":
+[pairs]}`. An object is an index into the table `self.objects`. The values of arrays are appended to
+a few long arrays, the *pools*.
 """
 
 import io
@@ -100,7 +106,7 @@ class Format1Converter(Packer):
         items = [self._convert(item) for item in node["content"]]
         for _ in node["shape"]["content"][1:]:
             items = [item for row in items for item in row]
-        return {"objects": [items, self._convert(node["shape"])]}
+        return {"objects": [items, self._convert(node["shape"])]}  # an array of dtype object
 
     def _open_member(self, node: dict[str, Any]) -> io.BytesIO:
         return io.BytesIO(self._archive.read(node["file"]))
