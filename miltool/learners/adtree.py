@@ -11,7 +11,6 @@ in the other. A name that ends in 0 or 1 is a sum of weights of that class.
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,13 +40,7 @@ class _Node:
     tests: dict[tuple[int, float], tuple["_Node", ...]] = field(default_factory=dict)
 
 
-class _Split(NamedTuple):
-    """A candidate test: its Z, the node that it would hang from, its column and its threshold."""
-
-    z: float
-    node: _Node | None = None
-    column: int = 0
-    threshold: float = 0.0
+_Split = tuple[_Node, int, float]  # a test: the node that it hangs from, its column and threshold
 
 
 @init_from_fields
@@ -99,9 +92,10 @@ class ADTree(PresortedLearner):
         # Test t hangs from a prediction node, and leads to the nodes 2t + 1 and 2t + 2.
         self.tests_: list[tuple[int, int, float]] = []
         for _ in range(self.n_estimators):
-            _, parent, column, threshold = _find_best_split(nodes[0], columns, weights)
-            if parent is None:
+            split = _find_best_split(nodes[0], columns, weights)
+            if split is None:
                 break
+            parent, column, threshold = split
             if (column, threshold) not in parent.tests:
                 is_left = X[:, columns.features[column]] < threshold
                 for side in (parent.reached & is_left, parent.reached & ~is_left):
@@ -134,27 +128,23 @@ def _update_node(node: _Node, weights: Floats) -> None:
     weights[node.reached] *= (math.exp(step), math.exp(-step))
 
 
-def _find_best_split(root: _Node, columns: SortedColumns, weights: Floats) -> _Split:
+def _find_best_split(root: _Node, columns: SortedColumns, weights: Floats) -> _Split | None:
     """Return the test with the least Z over all nodes, which are searched depth first."""
-    best, total, stack = _Split(math.inf), weights.sum(), [root]
+    best, best_z = None, math.inf
+    total, stack = weights.sum(), [root]
     while stack:
         node = stack.pop()
         total0, total1 = node.reached.dot(weights).tolist()
         weight_outside = total - total0 - total1
         z_lower_bound = 2 * (math.sqrt(total0 + 1) + math.sqrt(total1 + 1)) + weight_outside
-        if min(total0, total1) == 0 or z_lower_bound >= best.z:
+        if min(total0, total1) == 0 or z_lower_bound >= best_z:
             continue
+        z_to_beat = best_z - weight_outside
         z, column, threshold = _best_test(
-            columns.values,
-            columns.ranks,
-            node.rows,
-            weights,
-            total0,
-            total1,
-            best.z - weight_outside,
+            columns.values, columns.ranks, node.rows, weights, total0, total1, z_to_beat
         )
         if column >= 0:
-            best = _Split(z + weight_outside, node, column, threshold)
+            best, best_z = (node, column, threshold), z + weight_outside
         stack += reversed([side for sides in node.tests.values() for side in sides])
     return best
 

@@ -6,15 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, clone
 
+from miltool.core import scores as core_scores
 from miltool.core.bags import Floats, Ints
 from miltool.core.params import QuickEstimator, check_params
-from miltool.core.scores import (
-    break_ties,
-    normalise_rows,
-    predicted_codes,
-    scores_to_proba,
-    tie_order,
-)
 from miltool.core.sorting import SortedColumns, sort_columns
 from miltool.learners.validation import validate_fit_args, validate_rows
 
@@ -77,7 +71,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         y_pred : ndarray of shape (n_samples,)
             The predicted labels.
         """
-        codes = predicted_codes(self.decision_function(X))
+        codes = core_scores.predicted_codes(self.decision_function(X))
         return self.classes_[codes]
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -94,7 +88,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
             With two classes, a score above 0 stands for `classes_[1]`. With more, each class has a
             column.
         """
-        return break_ties(self._checked_scores(X), self.tie_order_)
+        return core_scores.break_ties(self._checked_scores(X), self.tie_order_)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Estimate the class probabilities of each row.
@@ -112,7 +106,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         scores = self._checked_scores(X)
         if len(self.classes_) == 1:
             return np.ones((len(scores), 1))
-        return break_ties(self.proba_from_scores(scores), self.tie_order_)
+        return core_scores.break_ties(self.proba_from_scores(scores), self.tie_order_)
 
     def _checked_scores(self, X: ArrayLike) -> Floats:
         """Validate X and return its scores, for any number of classes and with ties unbroken."""
@@ -153,7 +147,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         y_proba : ndarray of shape (n_samples, n_classes)
             The probabilities, in the order of `classes_`.
         """
-        return scores_to_proba(scores)
+        return core_scores.scores_to_proba(scores)
 
 
 class PresortedLearner(BinaryLearner):
@@ -234,7 +228,7 @@ class FrequencyLearner(PresortedLearner):
     def proba_from_scores(self, scores: Floats) -> Floats:
         if scores.ndim == 1:
             return np.column_stack([1 - scores, 1 + scores]) / 2
-        return normalise_rows(1 + scores)
+        return core_scores.normalise_rows(1 + scores)
 
 
 def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:
@@ -243,7 +237,7 @@ def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:
     The class of most weight comes first, and equal weights are ordered by the sum of their feature
     values, so that neither the classes' names nor the order of the rows decides.
     """
-    order = tie_order(codes)
+    order = core_scores.tie_order(codes)
     totals, sums = np.bincount(codes, weights), np.bincount(codes, weights * X.sum(axis=1))
     return order[np.lexsort([sums[order], -totals[order]])]
 

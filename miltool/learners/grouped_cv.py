@@ -4,6 +4,7 @@ A group is a bag or a patient. A learner such as `LogisticRegressionCV` makes fo
 if they split a group, it chooses settings that overfit.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,9 +15,9 @@ from miltool.core.folds import BagFolds
 from miltool.core.identity import library_of
 
 # These fit their inner estimators on exactly the rows that they get.
-_SAME_ROWS_WRAPPERS = (
-    *("Pipeline", "FeatureUnion", "ColumnTransformer", "TransformedTargetRegressor"),
-    *("VotingClassifier", "VotingRegressor", "SelectFromModel", "OneVsRestClassifier"),
+_SAME_ROWS_WRAPPERS = re.compile(
+    "Pipeline|FeatureUnion|ColumnTransformer|TransformedTargetRegressor"
+    "|VotingClassifier|VotingRegressor|SelectFromModel|OneVsRestClassifier"
 )
 
 
@@ -29,9 +30,10 @@ def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any])
     for estimator, has_all_rows in _nested_estimators(model, True):
         params = estimator.get_params(deep=False)
         cv = params.get("cv", "none")
+        makes_inner_folds = _stops_early(params) or not isinstance(cv, str)
         if has_all_rows and (isinstance(cv, BagFolds) or "Group" in type(cv).__name__):
             estimator.cv = list(cv.split(X, y, groups))
-        elif (_stops_early(params) or not isinstance(cv, str)) and _has_repeats(groups):
+        elif makes_inner_folds and len(set(groups.tolist())) < len(groups):
             hint = "; give it cv=miltool.BagFolds()" if has_all_rows and "cv" in params else ""
             warn(
                 f"the inner folds of {type(estimator).__name__} can split a bag or a group, which "
@@ -49,7 +51,7 @@ def _nested_estimators(value: Any, has_all_rows: bool) -> Iterator[tuple[Any, bo
             yield from _nested_estimators(item, has_all_rows)
     elif hasattr(type(value), "get_params") and library_of(type(value)) != "miltool":
         yield value, has_all_rows
-        passes_all = has_all_rows and type(value).__name__ in _SAME_ROWS_WRAPPERS
+        passes_all = has_all_rows and bool(_SAME_ROWS_WRAPPERS.fullmatch(type(value).__name__))
         yield from _nested_estimators(list(value.get_params(deep=False).values()), passes_all)
 
 
@@ -57,8 +59,3 @@ def _stops_early(params: dict[str, Any]) -> bool:
     """Return whether these parameters turn on early stopping by a random share of the rows."""
     is_on = params.get("early_stopping", params.get("n_iter_no_change"))
     return bool(params.get("validation_fraction") and is_on and is_on != "auto")
-
-
-def _has_repeats(groups: NDArray[Any]) -> bool:
-    """Return whether any group has more than one row."""
-    return len(set(groups.tolist())) < len(groups)

@@ -146,12 +146,6 @@ def move_to_child(bins: Floats, node: Histogram, child: Histogram) -> None:
 
 
 @subroutine
-def class_totals(hist: Histogram) -> tuple[float, float]:
-    """Return the weights of the two classes in the whole node."""
-    return hist.left0[hist.starts[1] - 1], hist.left1[hist.starts[1] - 1]
-
-
-@subroutine
 def midpoint(values: Floats, hist: Histogram, cut: int) -> float:
     """Return the threshold halfway between the value of the entry `cut` and the next."""
     below, above = values[hist.ranks[cut]], values[hist.ranks[cut + 1]]

@@ -18,8 +18,10 @@ from scipy.special import entr
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import fastmath_subroutine, subroutine
 from miltool.core.sorting import SortedColumns
-from miltool.learners.histograms import Histogram, class_totals
+from miltool.learners.histograms import Histogram
 
+Float32s = NDArray[np.float32]
+Int32s = NDArray[np.int32]
 _LN2 = math.log(2)
 _ONE_BIT = 2**24  # approximate entropies are fixed-point integers, whose minimum vectorises
 _APPROX_ERROR = _ONE_BIT // 5000  # over twice their largest error
@@ -75,8 +77,8 @@ class BestCuts(NamedTuple):
     entries: Ints
     gains: Floats
     gain_ratios: Floats
-    fractions: NDArray[np.float32]
-    approx: NDArray[np.int32]
+    fractions: Float32s
+    approx: Int32s
 
 
 def empty_cuts(columns: SortedColumns) -> BestCuts:
@@ -88,12 +90,7 @@ def empty_cuts(columns: SortedColumns) -> BestCuts:
 
 @fastmath_subroutine
 def _approximate_entropies(
-    left0: Floats,
-    left1: Floats,
-    total0: float,
-    total1: float,
-    fractions: NDArray[np.float32],
-    approx: NDArray[np.int32],
+    left0: Floats, left1: Floats, total0: float, total1: float, fractions: Float32s, approx: Int32s
 ) -> None:
     """Write to `approx` each cut's class entropy given the side, computed without logarithms."""
     scale, fractions0, fractions1 = 1 / (total0 + total1), fractions[0], fractions[1]
@@ -119,23 +116,20 @@ def _approx_weighted_entropy(a: np.float32, b: np.float32) -> np.float32:
 
 
 @subroutine
-def find_best_cuts(
-    values: Floats, gaps: Floats, hist: Histogram, rules: CutRules, out: BestCuts
-) -> None:
+def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out: BestCuts) -> None:
     """Write each column's best cut to `out`.
 
-    `values` and `gaps` are those of the `SortedColumns`: all columns' distinct values, and each
-    column's least difference between two of them. `before` and `after` are the weighted entropies
-    of the node and of its two sides.
+    `before` and `after` are the weighted entropies of the node and of its two sides.
     """
+    values, min_steps = columns.values, columns.min_steps
     starts, ranks, left0, left1 = hist
     tolerance, min_weight, min_gap, mdl_factor = rules
-    total0, total1 = class_totals(hist)
+    total0, total1 = left0[starts[1] - 1], left1[starts[1] - 1]  # the first column's last entry
     total, before = total0 + total1, _weighted_entropy(total0, total1, tolerance)
-    for offset in range(0, starts[len(gaps)], _BLOCK):
-        block = out.approx[: starts[len(gaps)]][offset : offset + _BLOCK]
+    for offset in range(0, starts[len(min_steps)], _BLOCK):
+        block = out.approx[: starts[len(min_steps)]][offset : offset + _BLOCK]
         _approximate_entropies(left0[offset:], left1[offset:], total0, total1, out.fractions, block)
-    for column in range(len(gaps)):
+    for column in range(len(min_steps)):
         out.entries[column], out.gains[column], out.gain_ratios[column] = -1, 0.0, 0.0
         low, high = starts[column], starts[column + 1] - 1
         while low < high and min_weight - (left0[low] + left1[low]) >= tolerance:
@@ -143,7 +137,7 @@ def find_best_cuts(
         while low < high and min_weight - (total - left0[high - 1] - left1[high - 1]) >= tolerance:
             high -= 1
         approx, below0, below1, n_cuts = out.approx[low:high], left0[low:], left1[low:], high - low
-        if gaps[column] <= 2 * min_gap:
+        if min_steps[column] <= 2 * min_gap:
             lower, upper_ranks = values[ranks[low]], ranks[low + 1 :]
             for cut in range(len(approx)):
                 if lower + min_gap >= values[upper_ranks[cut]]:
@@ -178,7 +172,7 @@ def find_best_cuts(
 
 
 @subroutine
-def _find_near_minimum(approx: NDArray[np.int32]) -> tuple[np.int32, np.int64, np.int64]:
+def _find_near_minimum(approx: Int32s) -> tuple[np.int32, np.int64, np.int64]:
     """Return the least entropy, and the first and last cut near it, by loops that vectorise."""
     minimum, first, last = np.int32(_NO_CUT), np.int32(_NO_CUT), np.int32(0)
     for cut in range(len(approx)):
@@ -193,7 +187,7 @@ def _find_near_minimum(approx: NDArray[np.int32]) -> tuple[np.int32, np.int64, n
 
 
 @subroutine
-def _is_inside_one_class(approx: NDArray[np.int32], left0: Floats, left1: Floats, cut: int) -> bool:
+def _is_inside_one_class(approx: Int32s, left0: Floats, left1: Floats, cut: int) -> bool:
     """Return whether all rows between the cuts before and after this one are of one class.
 
     A concave impurity is then no lower at this cut than at one of those.

@@ -52,7 +52,7 @@ class Stump(FrequencyLearner):
         weights = weights * (len(weights) / weights.sum())
         hist = make_histogram(columns, rows_where(counts > 0), weights)
         cuts = empty_cuts(columns)
-        _find_best_cuts(columns.values, columns.min_steps, hist, cuts)
+        _find_best_cuts(columns, hist, cuts)
         column = (cuts.gains >= cuts.gains.max() - _TIE_TOLERANCE).argmax()
         cut, self.feature_ = cuts.entries[column], int(columns.features[column])
         self.threshold_ = midpoint(columns.values, hist, cut) if cut >= 0 else np.inf
@@ -66,6 +66,6 @@ class Stump(FrequencyLearner):
 
 
 @kernel
-def _find_best_cuts(values: Floats, gaps: Floats, hist: Histogram, cuts: BestCuts) -> None:
+def _find_best_cuts(columns: SortedColumns, hist: Histogram, cuts: BestCuts) -> None:
     """Search with no limit on a side's weight and no penalty, in compiled code."""
-    find_best_cuts(values, gaps, hist, CutRules(_TIE_TOLERANCE, 0.0, 0.0, 0.0), cuts)
+    find_best_cuts(columns, hist, CutRules(_TIE_TOLERANCE, 0.0, 0.0, 0.0), cuts)

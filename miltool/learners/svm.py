@@ -136,11 +136,8 @@ class SVM(BinaryLearner):
     def _margins(self, X: Floats) -> Floats:
         """Return the signed margins of unscaled rows, computed in blocks of bounded size."""
         step = max(1, 2**22 // max(self.support_vectors_.shape))
-        margins = [
-            self._kernel(self.scaler_.transform(X[i : i + step]), self.support_vectors_)
-            @ self.dual_coef_
-            for i in range(0, len(X), step)
-        ]
+        blocks = (self.scaler_.transform(X[i : i + step]) for i in range(0, len(X), step))
+        margins = [self._kernel(block, self.support_vectors_) @ self.dual_coef_ for block in blocks]
         return np.concatenate(margins) + self.intercept_
 
     def proba_from_scores(self, scores: Floats) -> Floats:

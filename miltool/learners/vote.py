@@ -123,9 +123,8 @@ class Vote(ClassifierMixin, QuickEstimator):
             The probabilities, in the order of `classes_`.
         """
         rows = validate_rows(self, X)
-        return combine_votes(
-            [predict_probabilities(member, rows) for member in self.estimators_], self.rule
-        )
+        member_probas = [predict_probabilities(member, rows) for member in self.estimators_]
+        return combine_votes(member_probas, self.rule)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the class that wins the vote for each row.

@@ -50,7 +50,12 @@ def fit_with_workarounds(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunct
     if name == "UnitlessSVR":  # a model file can hold an SVR for any version of scikit-learn
         return fit(learner.to_svr(y), X, y)
     if name == "LinearDiscriminantAnalysis":
-        return _fit_lda(learner, X, y, fit)
+        varies_in_class = (np.ptp(X[y == label], axis=0).any() for label in np.unique(y))
+        if not any(varies_in_class):
+            from sklearn.tree import DecisionTreeClassifier  # slow to import, and seldom needed
+
+            warn("no feature varies within a class, which LDA cannot fit; a tree stands in for it.")
+            learner = DecisionTreeClassifier(random_state=0)
     model = fit(learner, X, y)
     if name == "GaussianNB" and not np.ptp(X, axis=0).any():
         model.var_[:] = 1  # it would divide by 0; with any equal variances it predicts the priors
@@ -93,13 +98,3 @@ def _restore_units(model: Any, centre: float, spread: float) -> None:
         member.tree_.value[:] = spread * member.tree_.value + (0 if is_boosted else centre)
     if hasattr(model, "oob_prediction_"):
         model.oob_prediction_ = centre + spread * model.oob_prediction_
-
-
-def _fit_lda(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunction) -> Any:
-    """Fit linear discriminant analysis, or a tree if no feature varies within a class."""
-    if not any(np.ptp(X[y == label], axis=0).any() for label in np.unique(y)):
-        from sklearn.tree import DecisionTreeClassifier  # slow to import, and seldom needed
-
-        warn("no feature varies within a class, which LDA cannot fit; a tree stands in for it.")
-        learner = DecisionTreeClassifier(random_state=0)
-    return fit(learner, X, y)

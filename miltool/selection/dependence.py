@@ -8,8 +8,7 @@ features that are not constant; and the method `redundancy`.
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.tasks import Task
-from miltool.selection.discretisation import States, column_blocks, standardise
+from miltool.selection.discretisation import Scheme, TrainingData, column_blocks, standardise
 from miltool.selection.entropy import JointEntropy, entropy_terms
 
 _ROUNDING_ERROR = 1e-12
@@ -18,17 +17,18 @@ _ROUNDING_ERROR = 1e-12
 class MutualInformation:
     """Relevance and redundancy as mutual information, in bits.
 
-    `states` holds the discretised features, of shape (n_features, n_samples), and y class codes.
+    `states` holds the discretised features, of shape (n_features, n_samples), and `y` the
+    discretised target. `scheme`, `threshold` and `bins` are as for `discretise`.
     """
 
-    def __init__(self, states: States, y: Ints, weights: Floats) -> None:
-        self.states = states
-        self.y = y
-        self.probabilities = weights / weights.sum()
-        self.varies = np.ptp(states, axis=1) > 0
-        self.joint_entropies = JointEntropy(states, self.probabilities)
-        self.entropies = self.joint_entropies(np.zeros_like(y))
-        self.relevance = self._information_with(y)
+    def __init__(self, data: TrainingData, scheme: Scheme, threshold: float, bins: int) -> None:
+        self.states = data.feature_states(scheme, threshold, bins)
+        self.y = data.target_states()
+        self.probabilities = data.weights / data.weights.sum()
+        self.varies = np.ptp(self.states, axis=1) > 0
+        self.joint_entropies = JointEntropy(self.states, self.probabilities)
+        self.entropies = self.joint_entropies(np.zeros_like(self.y))
+        self.relevance = self._information_with(self.y)
 
     def redundancy(self, feature: int) -> Floats:
         """Return the mutual information of every feature with this one."""
@@ -59,12 +59,13 @@ class MutualInformation:
 class Correlation:
     """Relevance as the F statistic, and redundancy as the absolute Pearson correlation.
 
-    X has shape (n_samples, n_features). `directions` holds each feature as a centred and weighted
-    unit vector, so that the dot product of two is their correlation.
+    `directions` holds each feature as a centred and weighted unit vector, so that the dot product
+    of two is their correlation.
     """
 
-    def __init__(self, task: Task, X: Floats, y: Ints, weights: Floats) -> None:
-        p = weights / weights.sum()
+    def __init__(self, data: TrainingData) -> None:
+        data.check_categories(2, "use mid or miq, or give each category a 0/1 column")
+        X, y, p = data.X, data.y, data.weights / data.weights.sum()
         self.directions = np.empty(X.shape[::-1])
         for block, columns in column_blocks(X):
             z = standardise(columns, p) * np.sqrt(p)
@@ -72,7 +73,7 @@ class Correlation:
             self.directions[block] = z / np.where(lengths > 0, lengths, 1)
         self.varies = self.directions.any(axis=1)
         # A numeric target is one regressor, as two classes are.
-        regressors = [y == code for code in np.unique(y)] if task.has_classes else [y - p @ y]
+        regressors = [y == c for c in np.unique(y)] if data.task.has_classes else [y - p @ y]
         n_terms, r_squared = max(len(regressors), 2), np.zeros(X.shape[1])
         for regressor in regressors:
             scaled = np.sqrt(p) * regressor

@@ -1,4 +1,4 @@
-"""The preparation of features for mRMR: z-scores for correlations, and states for information.
+"""The preparation of the data for mRMR: z-scores for correlations, and states for information.
 
 Mutual information is counted over a few discrete values per feature, its *states*, which are
 numbered from 0. NaN is a missing value. An argument named `columns` is transposed: it has shape
@@ -6,12 +6,15 @@ numbered from 0. NaN is a missing value. An argument named `columns` is transpos
 """
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.bags import Floats
+from miltool.core.bags import Floats, Ints
+from miltool.core.errors import DataError
+from miltool.core.labels import unit_mean_weights
+from miltool.core.tasks import Task
 
 States = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
@@ -20,6 +23,43 @@ Scheme = Literal["sigma", "binary", "quantile"]
 MAX_STATES = 255  # a byte holds them and one more, for a missing value
 _MAX_INTEGER_VALUES = 10  # a column of whole numbers with more values counts as continuous
 _BLOCK_CELLS = 2**16
+
+
+class TrainingData:
+    """The samples whose weight is above 0, on which each stage of mRMR's search works.
+
+    y holds class codes or a numeric target. `nominal` is the mask of the columns that hold codes of
+    categories.
+    """
+
+    def __init__(
+        self, task: Task, X: Floats, y: NDArray[Any], weights: Floats, groups: Any, nominal: Mask
+    ) -> None:
+        self.task = task
+        rows = slice(None) if weights.all() else weights > 0
+        self.X, self.y, self.groups, self.nominal = X[rows], y[rows], groups[rows], nominal
+        self.weights = unit_mean_weights(weights[rows], len(self.y))
+        if np.ptp(self.y) == 0:
+            raise DataError("the samples are all of one class; selection needs two or more.")
+
+    def target_states(self) -> Ints:
+        """Return each sample's class code or, for a numeric target, its quintile."""
+        if self.task.has_classes:
+            return self.y
+        cuts = np.quantile(self.y, [0.2, 0.4, 0.6, 0.8])
+        # Many targets at their maximum must not share a quintile with those below it.
+        return np.searchsorted(cuts, self.y) + ((self.y == self.y.max()) & (self.y == cuts[-1]))
+
+    def check_categories(self, limit: int, hint: str) -> None:
+        """Raise DataError, with the hint, if a nominal column has more categories than `limit`."""
+        for column in np.flatnonzero(self.nominal):
+            if np.isfinite(np.unique(self.X[:, column])).sum() > limit:
+                raise DataError(f"column {column} has more than {limit} categories; {hint}.")
+
+    def feature_states(self, scheme: Scheme, threshold: float, bins: int) -> States:
+        """Return the discretised features, of shape (n_features, n_samples)."""
+        self.check_categories(MAX_STATES, "leave it out")
+        return discretise(self.X, self.weights, self.nominal, scheme, threshold, bins)
 
 
 def column_blocks(X: Floats) -> Iterator[tuple[slice, Floats]]:

@@ -5,34 +5,29 @@ that ask with the same owner and key. So selectors that differ only in k, say, s
 Outside a run it just calls `compute`.
 """
 
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.linear_model import Ridge
 from sklearn.naive_bayes import GaussianNB
-from sklearn.utils import Tags
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    check_array,
-    check_consistent_length,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from miltool.core.bags import Floats
 from miltool.core.caching import cached, cached_by_params
 from miltool.core.errors import ConfigError, DataError
 from miltool.core.labels import unit_mean_weights
 from miltool.core.params import PositiveFloat, PositiveInt, check_params, init_from_fields
-from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task, task_of_labels
+from miltool.core.tasks import CLASSIFICATION, REGRESSION, task_of_labels
 from miltool.learners.fitting import Learner
 from miltool.selection.dependence import Correlation, MutualInformation
-from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, discretise
+from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, TrainingData
 from miltool.selection.greedy import Criterion, GreedySearch, RankedFeature
 from miltool.selection.wrappers import Direction, WrapperSearch
 
@@ -172,8 +167,8 @@ class MRMR(SelectorMixin, BaseEstimator):
         is_nominal = np.zeros(table.shape[1], dtype=bool)
         is_nominal[np.asarray(nominal, dtype=np.intp)] = True
         arrays = (targets, weights, np.unique(groups, return_inverse=True)[1], is_nominal)
-        key = (_TrainingData, *(array.tobytes() for array in arrays))
-        ranked = self._search(cached(table, key, lambda: _TrainingData(task, table, *arrays)))
+        key = (TrainingData, *(array.tobytes() for array in arrays))
+        ranked = self._search(cached(table, key, lambda: TrainingData(task, table, *arrays)))
         fields = map(np.array, zip(*ranked, strict=True))
         self.ranking_, self.relevance_, self.redundancy_, self.scores_ = fields
         return self
@@ -195,33 +190,27 @@ class MRMR(SelectorMixin, BaseEstimator):
                 "the estimator of MRMR serves its wrapper; set wrapper to forward or backward."
             )
 
-    def _search(self, data: "_TrainingData") -> list[RankedFeature]:
+    def _search(self, data: TrainingData) -> list[RankedFeature]:
         """Return the k selected features. Each stage is shared with the fold's other selectors."""
+        measure: Correlation | MutualInformation
         if self.criterion in CORRELATION_CRITERIA:
-            measure: Correlation | MutualInformation = cached(data, Correlation, data.correlation)
+            measure = cached(data, Correlation, lambda: Correlation(data))
         else:
             scheme = (self.discretisation, self.threshold, self.bins)
-            measure = cached(data, scheme, lambda: data.information(*scheme))
+            measure = cached(data, scheme, lambda: MutualInformation(data, *scheme))
         greedy = cached(measure, self.criterion, lambda: GreedySearch(measure, self.criterion))
-        direction = self.wrapper
-        if not direction:
+        if not self.wrapper:
             return greedy.top(self.k)
         pool = greedy.top(min(self.pool, max(self.k, measure.varies.sum())))
         default = GaussianNB() if data.task.has_classes else Ridge()
         learner = default if self.estimator is None else self.estimator
-        wrapper = cached_by_params(
-            learner,
-            greedy,
-            (direction, len(pool)),
-            lambda: data.wrapper(direction, learner, [entry.feature for entry in pool]),
-        )
+        start = partial(WrapperSearch, data, self.wrapper, learner, [top.feature for top in pool])
+        wrapper = cached_by_params(learner, greedy, (self.wrapper, len(pool)), start)
         return [pool[position] for position in wrapper.best(self.k)]
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)
-        mask = np.zeros(self.n_features_in_, dtype=bool)
-        mask[self.ranking_] = True
-        return mask
+        return np.isin(np.arange(self.n_features_in_), self.ranking_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -236,47 +225,3 @@ def as_table(X: Any) -> Floats:
     return cached(
         X, as_table, lambda: check_array(X, dtype=np.float64, ensure_all_finite="allow-nan")
     )
-
-
-class _TrainingData:
-    """The samples whose weight is above 0, from which each stage of the search is made.
-
-    `nominal` is the mask of the columns that hold codes of categories.
-    """
-
-    def __init__(
-        self, task: Task, X: Floats, y: NDArray[Any], weights: Floats, groups: Any, nominal: Mask
-    ) -> None:
-        self.task = task
-        rows = slice(None) if weights.all() else weights > 0
-        self.X, self.y, self.groups, self.nominal = X[rows], y[rows], groups[rows], nominal
-        self.weights = unit_mean_weights(weights[rows], len(self.y))
-        if np.ptp(self.y) == 0:
-            raise DataError("the samples are all of one class; selection needs two or more.")
-
-    def information(self, scheme: Scheme, threshold: float, bins: int) -> MutualInformation:
-        """Discretise the features, and a numeric target, and return their mutual information."""
-        self._check_categories(MAX_STATES, "leave it out")
-        states = discretise(self.X, self.weights, self.nominal, scheme, threshold, bins)
-        y = self.y
-        if not self.task.has_classes:
-            cuts = np.quantile(y, [0.2, 0.4, 0.6, 0.8])
-            # Many targets at their maximum must not share a quintile with those below it.
-            y = np.searchsorted(cuts, y) + ((y == y.max()) & (y == cuts[-1]))
-        return MutualInformation(states, y, self.weights)
-
-    def correlation(self) -> Correlation:
-        """Return the measure by F statistic and correlation."""
-        self._check_categories(2, "use mid or miq, or give each category a 0/1 column")
-        return Correlation(self.task, self.X, self.y, self.weights)
-
-    def wrapper(self, direction: Direction, learner: Learner, pool: list[int]) -> WrapperSearch:
-        """Return the wrapper's search among the columns that `pool` lists."""
-        rows = self.X[:, pool]
-        return WrapperSearch(self.task, direction, learner, rows, self.y, self.weights, self.groups)
-
-    def _check_categories(self, limit: int, hint: str) -> None:
-        """Raise DataError, with the hint, if a nominal column has more categories than `limit`."""
-        for column in np.flatnonzero(self.nominal):
-            if np.isfinite(np.unique(self.X[:, column])).sum() > limit:
-                raise DataError(f"column {column} has more than {limit} categories; {hint}.")

@@ -4,11 +4,9 @@ It serves the methods that select features before they fit, and the command `mil
 *nominal* feature is one whose values are codes of categories.
 """
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from miltool.core.bags import Bags, Floats
@@ -19,12 +17,7 @@ from miltool.selection.mrmr import CORRELATION_CRITERIA, MRMR
 
 
 def fit_selector(
-    task: Task,
-    selector: MRMR,
-    bags: Bags,
-    y: NDArray[Any],
-    weights: Floats,
-    nominal: ArrayLike = (),
+    task: Task, selector: MRMR, bags: Bags, y: np.ndarray, weights: Floats, nominal: ArrayLike = ()
 ) -> MRMR:
     """Return a copy of the selector, fitted on the instances of the bags.
 
@@ -42,7 +35,7 @@ def fit_selector(
     )
 
 
-def rank_features(task: Task, selector: MRMR, bags: Bags, y: NDArray[Any]) -> pd.DataFrame:
+def rank_features(task: Task, selector: MRMR, bags: Bags, y: np.ndarray) -> pd.DataFrame:
     """Return a table of the selected features, best first, with their relevance and redundancy.
 
     The bags are as they were read, so they may have missing values and nominal features. Categories

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Ints
 from miltool.core.errors import DataError
 from miltool.core.folds import round_robin_folds
-from miltool.core.tasks import Task
 from miltool.learners.fitting import Learner, fit_learner
+from miltool.selection.discretisation import TrainingData
 
 Direction = Literal["forward", "backward"]
 
@@ -23,28 +23,21 @@ _N_FOLDS = 5
 class WrapperSearch:
     """A greedy search that adds (forward) or drops (backward) one column of `pool` at a time.
 
-    `pool` has shape (n_samples, n_candidates), and its missing values are replaced by their
-    column's mean. A tie favours the earlier column. `path[i]` lists the columns that are kept after
-    i steps, so that asking for another size continues the search.
+    `pool` holds the data's columns that `features` lists, with their missing values replaced by
+    their means. A tie favours the earlier column. `path[i]` lists the columns that are kept after i
+    steps, so that asking for another size continues the search.
     """
 
     def __init__(
-        self,
-        task: Task,
-        direction: Direction,
-        learner: Learner,
-        pool: Floats,
-        y: Ints,
-        weights: Floats,
-        groups: NDArray[Any],
+        self, data: TrainingData, direction: Direction, learner: Learner, features: list[int]
     ) -> None:
+        pool, weights = data.X[:, features], data.weights
         missing = np.isnan(pool)
         means = weights @ np.where(missing, 0, pool) / np.maximum(weights @ ~missing, 1e-300)
         self.pool = np.where(missing, means, pool)
         self.forward = direction == "forward"
-        self.task, self.learner = task, learner
-        self.y, self.weights, self.groups = y, weights, groups
-        self.test_masks = _test_masks(y, groups)
+        self.data, self.learner = data, learner
+        self.test_masks = _test_masks(data.y, data.groups)
         self.path: list[list[int]] = [[] if self.forward else list(range(pool.shape[1]))]
 
     def best(self, k: int) -> list[int]:
@@ -62,17 +55,17 @@ class WrapperSearch:
 
     def _cv_score(self, columns: list[int]) -> float:
         """Return the out-of-fold accuracy on these columns, or minus the relative squared error."""
-        X = self.pool[:, columns]
+        X, data = self.pool[:, columns], self.data
         scores = np.empty(len(X))
         for test in self.test_masks:
-            y, weights, groups = self.y[~test], self.weights[~test], self.groups[~test]
-            model = fit_learner(self.task, self.learner, X[~test], y, weights, groups)
-            y_pred, y_true = model.predict(X[test]), self.y[test]
-            if self.task.has_classes:
+            y, weights, groups = data.y[~test], data.weights[~test], data.groups[~test]
+            model = fit_learner(data.task, self.learner, X[~test], y, weights, groups)
+            y_pred, y_true = model.predict(X[test]), data.y[test]
+            if data.task.has_classes:
                 scores[test] = y_pred == y_true
             else:
-                scores[test] = -np.square(y_pred - y_true) / self.y.var()
-        return round(np.average(scores, weights=self.weights), 12)
+                scores[test] = -np.square(y_pred - y_true) / data.y.var()
+        return round(np.average(scores, weights=data.weights), 12)
 
 
 def _test_masks(y: Ints, groups: NDArray[Any]) -> list[NDArray[np.bool_]]:

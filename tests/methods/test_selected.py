@@ -53,12 +53,14 @@ def test_noise_stays_at_chance():
 
 
 def test_a_fold_shares_the_ranking_and_the_embedding_of_equal_selections(monkeypatch):
-    from miltool.selection import mrmr
+    from miltool.selection import discretisation
 
     done = []
-    fit, discretise = BagTransformer.fit_for_task, mrmr.discretise
+    fit, discretise = BagTransformer.fit_for_task, discretisation.discretise
     monkeypatch.setattr(BagTransformer, "fit_for_task", lambda *a: done.append("embed") or fit(*a))
-    monkeypatch.setattr(mrmr, "discretise", lambda *given: done.append("cut") or discretise(*given))
+    monkeypatch.setattr(
+        discretisation, "discretise", lambda *given: done.append("cut") or discretise(*given)
+    )
     bags, y, _ = planted_bags()
     bags = as_bags(bags)
     with cache_scope():

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from miltool.core.caching import cache_scope
-from miltool.selection import mrmr
+from miltool.selection import discretisation, mrmr
 from miltool.selection.dependence import MutualInformation
 from miltool.selection.learner import SelectedLearner
 from miltool.selection.mrmr import MRMR
@@ -37,7 +37,7 @@ def calls(monkeypatch):
         monkeypatch.setattr(owner, name, counted)
 
     count(mrmr, "check_array")
-    count(mrmr, "discretise")
+    count(discretisation, "discretise")
     count(MutualInformation, "redundancy")
     count(WrapperSearch, "_cv_score")
     return counts

@@ -19,14 +19,13 @@ def check_files(
     `sizes` has each file's number of instances, and `problems` why it could not be read, or "". A
     file with neither is empty. If no file at all can be used, this always raises.
     """
-    triples = list(zip(files, sizes, problems, strict=True))
-    messages = [_describe(file, problem) for file, _, problem in triples if problem]
-    empty = [file for file, size, problem in triples if not size and not problem]
+    results = list(zip(files, sizes, problems, strict=True))
+    messages = [_describe(file, problem) for file, _, problem in results if problem]
+    empty = [file for file, size, problem in results if not size and not problem]
     one_file_a_bag = len({file.bag for file in files}) == len(files)
     noun = "bags" if one_file_a_bag else "files"
-    names = quoted_list(
-        (file.bag if one_file_a_bag else file.as_written for file in empty), len(empty)
-    )
+    empty_names = [file.bag if one_file_a_bag else file.as_written for file in empty]
+    names = quoted_list(empty_names, max_shown=len(empty))
     if any(sizes) and (options.skip_bad_files or (options.drop_empty and not messages)):
         if messages:
             examples = " ".join(_truncate(messages, _MAX_SKIPPED_NAMED))

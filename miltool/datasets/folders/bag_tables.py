@@ -34,7 +34,7 @@ def is_text_file(path: Path) -> bool:
 
 
 def has_header(
-    paths: Sequence[Path], options: ReaderOptions, model_features: Collection[str]
+    paths: Sequence[Path], options: ReaderOptions, model_features: set[str]
 ) -> bool | None:
     """Return whether the text files begin with a header, or None to let each file's reader decide.
 
@@ -53,16 +53,13 @@ def has_header(
     names = [name for name in distinct.pop() if name]
     # Numbers are names if they rise alike in each file, as wavelengths and pandas' own do.
     are_ascending = all(map(layout.is_number, names)) and tuple(names) == sort_values({*names})
-    suits_model = model_features and {*model_features} <= {*names}
+    suits_model = model_features and model_features <= {*names}
     is_confirmed = len(first_lines) > 1 or names[:1] == ["0"] or suits_model
     return True if options.header or (len(names) > 1 and are_ascending and is_confirmed) else None
 
 
 def read_table(
-    path: Path,
-    options: ReaderOptions,
-    model_features: Collection[str],
-    reference: FileContent | None,
+    path: Path, options: ReaderOptions, model_features: set[str], reference: FileContent | None
 ) -> FileContent:
     """Read a bag's table, with its columns spelt and ordered as in the `reference` bag's file.
 
@@ -75,13 +72,11 @@ def read_table(
     excluded, numeric = reference.non_features if reference else set(), {}
     for index, column in enumerate(table.columns):
         name = column.name.casefold()
-        is_named = (
-            options.is_named(column.name, index) or column.array.casefold() in options.named_columns
-        )
+        if options.is_named(column.name, index) or column.array.casefold() in options.named_columns:
+            continue
         is_feature = name in model_features if model_features else _may_be_feature(column)
-        is_kept = is_feature and not is_named and column.name not in excluded
-        values = _numeric_values(column, options) if is_kept else None
-        if values is not None:
+        is_kept = is_feature and column.name not in excluded
+        if is_kept and (values := _numeric_values(column, options)) is not None:
             numeric[column.name] = values
     order = {name: index for index, name in enumerate(reference.features if reference else ())}
     features = sorted(numeric, key=lambda name: order.get(name, len(order)))
@@ -118,6 +113,6 @@ def _numeric_values(column: Column, options: ReaderOptions) -> Floats | None:
     try:
         return column.finite_numbers()
     except DataError:
-        if len(column.as_ids[1]) > 1 and not any("*" in name for name in options.named_columns):
+        if len(column.as_ids.values) > 1 and not any("*" in name for name in options.named_columns):
             raise
         return None  # it may describe the whole bag, as '12%' can, or a wildcard may ignore it

@@ -4,7 +4,8 @@ A *pack* holds the instances of all the files of one data set (see `packing`). I
 the index KEY.npz, where KEY is a hash of what was read and how, and the array KEY-ID.npy that the
 index names. An array is never rewritten, since a run's workers open it by its path. Packs are
 written and removed under one lock. They are read without it: the operating system knows which
-arrays are open (see `open_array`), and those are never removed.
+arrays are open (see `open_array`), and those are never removed. On a file system without `flock`
+that cannot be known, so nothing is removed there.
 """
 
 import math

@@ -11,9 +11,9 @@ import numpy as np
 
 from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.folders.bag_files import is_array_file, slideflow_index
+from miltool.datasets.formats import readers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import uncompressed_name
-from miltool.datasets.formats.readers import bag_file_suffixes
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import PLACEHOLDER, Options
 
@@ -39,10 +39,8 @@ def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
             f"each file is taken for a bag, but the model learnt from all the files of a "
             f"'{options.roles.bag}' together. For that, give a sheet that lists them."
         )
-    file_list = Table(
-        [Column("bag", np.array(ids, object), is_numeric=False)], lambda row: ids[row]
-    )
-    file_list.used_options = {"header"}
+    id_column = Column("bag", np.array(ids, object), is_numeric=False)
+    file_list = Table([id_column], lambda row: ids[row], used_options={"header"})
     return file_list, options.updated(bag=None, files=f"{prefix}{{bag}}{suffix}")
 
 
@@ -58,10 +56,10 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     has_match = any(f.name.startswith(prefix) and f.name.endswith(suffix) for f in files)
     if suffix and (is_explicit or has_match):
         return prefix, suffix
-    table_suffixes = bag_file_suffixes()
-    table_files = [
-        file for file in files if uncompressed_name(file).suffix.lower() in table_suffixes
+    table_suffixes = [
+        s for entry in readers.FORMATS if entry.may_be_one_bag for s in entry.suffixes
     ]
+    table_files = [f for f in files if uncompressed_name(f).suffix.lower() in table_suffixes]
     array_files = [file for file in files if is_array_file(file)]  # preferred to any tables
     endings = sorted({*map(_full_suffix, array_files or table_files)})
     if not endings:

@@ -55,10 +55,6 @@ class Pack:
     features: list[str] = field(default_factory=list)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    @property
-    def width(self) -> int:
-        return self.instances.shape[1]
-
 
 def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options) -> Pack:
     """Return the pack of these files, which are read only if one has changed since it was written.
@@ -72,8 +68,7 @@ def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options)
     # What concerns only the file list must not make a new pack.
     list_options: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
     group_columns = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
-    reading = options.for_reader(_VERBATIM_OPTIONS, *group_columns)
-    reading = replace(reading, **list_options)
+    reading = replace(options.for_reader(_VERBATIM_OPTIONS, *group_columns), **list_options)
     model_features = sorted(feature.name.casefold() for feature in features or ())
     if not all(is_array_file(file.path) for file in files):
         key_parts += [repr(reading), repr(model_features)]
@@ -93,15 +88,14 @@ def pack_features(
     second pack is written, unless the features are small enough for memory.
     """
     index_of = {id(cells): index for index, cells in enumerate(pack_columns)}
-    if [index_of.get(id(cells)) for cells in features] == [*range(pack.width)]:
+    indices = [index_of.get(id(cells)) for cells in features]  # None for a column of another origin
+    if indices == list(range(pack.instances.shape[1])):
         return pack.instances
     if len(pack.instances) * len(features) <= limits.MAX_LOADED_CELLS:
         return None
     key_parts = [
-        index_of[id(cells)]
-        if id(cells) in index_of
-        else hashlib.sha256(cells.tobytes()).hexdigest()
-        for cells in features
+        hashlib.sha256(cells.tobytes()).hexdigest() if index is None else index
+        for index, cells in zip(indices, features, strict=True)
     ]
     write = partial(_write_columns, features)
     return _open_or_write([pack.path, *key_parts], "", [pack.path], write).instances

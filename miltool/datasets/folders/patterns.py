@@ -7,7 +7,6 @@ labels. The pattern is the reading option `files`.
 import math
 import os
 import re
-from collections.abc import Iterator
 from itertools import chain, product
 from pathlib import Path
 from typing import NamedTuple
@@ -83,13 +82,11 @@ class FilePattern:
         if detected and not is_counter_name(detected.name):
             return detected
         if not self.uses_bag_id:
-            return max(self.columns.values(), key=lambda column: len(column.as_ids[1]))
+            return max(self.columns.values(), key=lambda column: len(column.as_ids.values))
         with_role = chain(*map(options.columns, (*OUTCOME_OPTIONS, "covariates")), options.outcomes)
         taken = [self.file_list.look_up(name) for name in with_role]
-        candidates = [
-            c for c in columns if c not in taken and not is_standard_name(c.name, "label")
-        ]
-        candidates = sorted(candidates, key=lambda c: not c.name) or columns  # the unnamed last
+        free = [c for c in columns if c not in taken and not is_standard_name(c.name, "label")]
+        candidates = sorted(free, key=lambda c: not c.name) or columns  # the unnamed last
         promising = [column for column in candidates if self.count_files(column, _N_TRIAL_IDS)]
         return self._best_id_column(promising or candidates[:1])
 
@@ -132,10 +129,9 @@ class FilePattern:
         for column in columns:
             ids = [*map(strip_file_suffix, row_values(column.as_ids))]
             is_close = 2 * n_found[column] > n_found[best]
-            has_enough_ids = len(column.as_ids[1]) >= 0.8 * len(best.as_ids[1])
-            is_credible = ids not in row_numbers or (
-                column.name and n_found[column] == n_found[best]
-            )
+            has_enough_ids = len(column.as_ids.values) >= 0.8 * len(best.as_ids.values)
+            is_named_tie = column.name and n_found[column] == n_found[best]
+            is_credible = ids not in row_numbers or is_named_tie
             if is_close and has_enough_ids and is_credible and ids != best_ids:
                 rivals.append(column)
         if rivals:
@@ -144,24 +140,21 @@ class FilePattern:
         return best
 
     def _find_file(self, bag: str, row: int) -> ListedFile:
-        """Return the first spelling of a row's path that exists, or else the literal one."""
-        spellings = list(self._spellings(bag, row))
-        for file in spellings:
-            if file.exists:
-                return file
-        return spellings[0]
+        """Return a row's file: the first spelling of its path that exists, or else the literal one.
 
-    def _spellings(self, bag: str, row: int) -> Iterator[ListedFile]:
-        """Yield a row's path with each value as it is, and also without any file suffix in it."""
+        Each value is tried as it is, and then without any file suffix in it.
+        """
         column_values = {name: cells[row] for name, cells in self._cells.items()}
         placeholders = column_values | ({"bag": bag} if self.uses_bag_id else {})
-        variants = [
-            dict.fromkeys([cell, strip_file_suffix(cell)]) for cell in placeholders.values()
-        ]
+        variants = [dict.fromkeys([v, strip_file_suffix(v)]) for v in placeholders.values()]
+        spellings = []
         for values in product(*variants):
             as_written = _fill_placeholders(self.text, dict(zip(placeholders, values, strict=True)))
             path = self.folder / os.path.expanduser(as_written)  # noqa: PTH111 (Path's may raise)
-            yield ListedFile(bag, row, path, as_written, column_values)
+            spellings.append(ListedFile(bag, row, path, as_written, column_values))
+            if spellings[-1].exists:
+                return spellings[-1]
+        return spellings[0]
 
 
 def _fill_placeholders(pattern: str, values: dict[str, str]) -> str:

@@ -52,7 +52,7 @@ def read_listed_files(
     id_columns = [file_list.bag, *pattern.columns.values(), *filter(None, [file_list.joined_on])]
     joined = [replace(table, rows=table.rows[rows]) for table in file_list.metadata]
     columns = _pack_columns(pack)
-    pack_columns = [columns[name].cells for name in pack.features or list(columns)[: pack.width]]
+    feature_names = pack.features or list(columns)[: pack.instances.shape[1]]
     is_by_file = bool({*pattern.columns.values()} - {file_list.bag})
     return Table(
         list(columns.values()),
@@ -62,12 +62,10 @@ def read_listed_files(
         used_options=used_options,
         metadata=[*joined, MetadataTable(file_list, rows, id_columns, first_rows)],
         joined_on=file_list.joined_on,
-        pack_features=partial(pack_features, pack, pack_columns),
+        pack_features=partial(pack_features, pack, [columns[name].cells for name in feature_names]),
         positions=positions,
         instance_files=_instance_files(files, file_of_row, row_in_file) if is_by_file else None,
-        file_paths={
-            file.as_written if is_by_file else file.bag: file.path.absolute() for file in files
-        },
+        file_paths={f.as_written if is_by_file else f.bag: f.path.absolute() for f in files},
     )
 
 

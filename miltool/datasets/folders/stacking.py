@@ -5,7 +5,7 @@ the reference, and a second pass is made if that turns out to have been a poor c
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -34,7 +34,7 @@ class Stacker:
     ----------
     options : ReaderOptions
         How each file is read.
-    model_features : collection of str
+    model_features : set of str
         A fitted model's feature names in lower case, if the files are new data for one.
     reference, reference_bag : FileContent or None, str
         The features and type that every file must have, without rows; and that file's bag.
@@ -49,7 +49,7 @@ class Stacker:
     """
 
     options: ReaderOptions
-    model_features: Collection[str]
+    model_features: set[str]
     reference: FileContent | None = None
     reference_bag: str = ""
     sizes: list[int] = field(default_factory=list)
@@ -88,9 +88,11 @@ class Stacker:
         if not self.reference:
             return None
         all_non_features = {name for _, content in self._outlines for name in content.non_features}
-        by_layout = defaultdict(list)
+        by_layout = defaultdict(list)  # by a table's feature names, or by an array's width
         for bag, content in self._outlines:
-            by_layout[_layout(content, all_non_features)].append((bag, content))
+            names = frozenset(content.features) - all_non_features
+            layout = names if content.columns else content.instances.shape[1]
+            by_layout[layout].append((bag, content))
         majority = max(by_layout.values(), key=len)
         reference_bag, first = majority[0]
         non_features = {name for _, content in majority for name in content.non_features}
@@ -160,12 +162,6 @@ def stack_into(path: Path, files: Sequence[ListedFile], stacker: Stacker) -> Sta
     if second := stacker.second_pass():
         second.write(path, files)
     return second or stacker
-
-
-def _layout(content: FileContent, non_features: set[str]) -> frozenset[str] | int:
-    """Return what files must share to be stacked: a table's feature names, or an array's width."""
-    names = frozenset(content.features) - non_features
-    return names if content.columns else content.instances.shape[1]
 
 
 def _sample_bag(contents: list[tuple[NDArray[Any], pd.DataFrame]], max_instances: int) -> Any:

@@ -96,10 +96,8 @@ def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np
     codes, distinct = pd.factorize(cells.astype(object))
     numbers = [to_number(cell.translate(translation)) for cell in distinct]
     pairs = zip(distinct, numbers, strict=True)
-    is_invalid = np.array(
-        [value is None and not is_missing_numeric_cell(cell) for cell, value in pairs]
-    )
-    return np.array(numbers, dtype=float)[codes], is_invalid[codes]
+    is_invalid = [value is None and not is_missing_numeric_cell(cell) for cell, value in pairs]
+    return np.array(numbers, dtype=float)[codes], np.array(is_invalid)[codes]
 
 
 def sort_values(values: Iterable[str]) -> tuple[str, ...]:
@@ -126,9 +124,6 @@ def make_unique(names: Sequence[str], noun: str = "") -> list[str]:
         while count[name] > 1 and f"{name}.{count[name]}" in taken:
             count[name] += 1
         unique.append(name if count[name] == 1 else f"{name}.{count[name]}")
-    if noun and (repeated := [name for name in count if count[name] > 1]):
-        warn(
-            f"several {noun} are called {quoted_list(repeated)}; the later ones get .2, .3 and so "
-            "on."
-        )
+    if noun and (repeated := quoted_list(name for name in count if count[name] > 1)):
+        warn(f"several {noun} are called {repeated}; the later ones get .2, .3 and so on.")
     return unique

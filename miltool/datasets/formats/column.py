@@ -7,7 +7,7 @@ and 7 differ; as categories, where 1, 1.0 and +1 are the same; and as numbers.
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import compress
+from itertools import compress, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -185,7 +185,7 @@ class Column:
             return self.is_nominal or self.is_numeric is False
         if self._sample and all(map(cell_text.is_quantity, self._sample[:20])):
             return False
-        values = [value for value in self.as_ids.values if not is_missing_numeric_cell(value)]
+        values = list(filterfalse(is_missing_numeric_cell, self.as_ids.values))
         if not values:
             return bool(self.as_categories.values)  # 'none' throughout is a category
         return not self.has_fractions and 2 * sum(map(cell_text.is_quantity, values)) <= len(values)
@@ -206,9 +206,7 @@ class Column:
     def _sample(self) -> list[str]:
         """Some of its distinct values, from evenly spaced rows."""
         rows = np.arange(0, len(self.cells), 1 + len(self.cells) // _SAMPLE_SIZE)
-        return [
-            value for value in self.take(rows).as_ids.values if not is_missing_numeric_cell(value)
-        ]
+        return list(filterfalse(is_missing_numeric_cell, self.take(rows).as_ids.values))
 
     def _canonical_cells(self) -> NDArray[Any]:
         """Return each row's value in a form that ignores its spelling, or None if missing."""

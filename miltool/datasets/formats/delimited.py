@@ -28,6 +28,7 @@ from miltool.datasets.options import ReaderOptions
 _Arrays = list[NDArray[Any]]  # one for each column, of floats or of strings
 # Any other word for a missing value leaves its column as text, which is slower to read.
 _NA_VALUES = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
+_MUSK_PREFIXES = ("MUSK-", "NON-MUSK-")  # of the ids in UCI's Musk files, which have no header
 # Before 3.1, pandas is a bit off in the 17th digit unless it is told otherwise.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
@@ -49,7 +50,8 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
         raise NoRowsError
     first_line, first_row = body[0]
     decimal, width = options.decimal or layout.find_decimal(body, separator), len(first_row)
-    if header is None and _is_uci_musk(first_row):
+    is_uci_musk = width > 3 and first_row[0].startswith(_MUSK_PREFIXES) and "_" in first_row[1]
+    if header is None and is_uci_musk:
         header = ["molecule", "conformation", *(f"f{i}" for i in range(1, width - 2)), "class"]
     names = [from_cell(name.strip()) for name in header] if header else [""] * width
     n_newlines = _count(file.utf8, "\n")
@@ -76,10 +78,9 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
     ]
     while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:
         columns.pop()  # every row ends in a separator
-    applied = {"separator", "decimal", "header"}
-    return Table(
-        columns, lambda row: f"line {lines[row]}", header is not None, used_options=applied
-    )
+    table = Table(columns, lambda row: f"line {lines[row]}", has_header=header is not None)
+    table.used_options = {"separator", "decimal", "header"}
+    return table
 
 
 def _parse(content: bytes, offset: int, width: int, numeric: list[int], **dialect: Any) -> _Arrays:
@@ -118,17 +119,10 @@ def _parse_if_regular(
         return None
     if has_quotes and _has_stray_quote(content, separator):
         return None
+    dialect: dict[str, Any] = {"sep": r"\s+" if separator == " " else separator, "decimal": decimal}
+    dialect["skipinitialspace"] = has_quotes and b' "' in content  # it is slow
     try:
-        arrays = _parse(
-            content,
-            len(preamble),
-            width,
-            numeric,
-            sep=r"\s+" if separator == " " else separator,
-            decimal=decimal,
-            nrows=max(n_rows, 0) + 1,
-            skipinitialspace=has_quotes and b' "' in content,  # it is slow
-        )
+        arrays = _parse(content, len(preamble), width, numeric, nrows=max(n_rows, 0) + 1, **dialect)
     except (ValueError, OverflowError):
         return None
     if (len(arrays[0]), len(arrays)) != (n_rows, width):
@@ -179,8 +173,3 @@ def _count(content: bytes, character: str) -> int:
     octets, step = np.frombuffer(content, np.uint8), 2**18
     blocks = (octets[start : start + step] for start in range(0, len(octets), step))
     return sum(int(np.count_nonzero(block == ord(character))) for block in blocks)
-
-
-def _is_uci_musk(cells: list[str]) -> bool:
-    """Return whether a row is of UCI's Musk files: molecule, conformation, features, class."""
-    return len(cells) > 3 and cells[0].startswith(("MUSK-", "NON-MUSK-")) and "_" in cells[1]

@@ -87,9 +87,8 @@ def _open_zip(file: IO[bytes]) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not name.endswith("/") and "MACOSX" not in name]
     if len(names) != 1:
-        raise DataError(
-            f"the archive must hold one file, not {quoted_list(names) or 0}; unpack it."
-        )
+        contents = quoted_list(names) or 0
+        raise DataError(f"the archive must hold one file, not {contents}; unpack it.")
     return archive.open(names[0])
 
 

@@ -178,9 +178,7 @@ def _starts_with_header(rows: list[Record]) -> bool:
         if len(names) > 2:
             raise DataError(f"line {line} counts the columns. {hint}")
     above_numbers = [top for top, below in columns if below and all(map(is_number, below))]
-    words = [
-        top for top in above_numbers if not is_number(top) and not is_missing_numeric_cell(top)
-    ]
+    words = [top for top in above_numbers if not (is_number(top) or is_missing_numeric_cell(top))]
     if any(map(is_number, first)):
         if words:
             problem = f"has words, such as '{words[0]}', where other rows have numbers"

@@ -39,9 +39,7 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
     variables, label_names = _split_label_matrices(variables, x_name)
     vectors = {n: _to_vector(v) for n, v in variables.items() if n != x_name and _is_vector(v)}
     # A variable that an option names has its role from that option.
-    reserved = {
-        name for name in options.named_columns if not is_standard_name(name, "bag", "label")
-    }
+    reserved = {n for n in options.named_columns if not is_standard_name(n, "bag", "label")}
     free = [name for name in vectors if name.lower() not in reserved and name not in label_names]
     label = _find_by_name(_LABEL, free)
     bag = _find_by_name(_BAG_IDS, [name for name in free if not _LABEL.fullmatch(name_key(name))])
@@ -55,10 +53,8 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
         raise DataError(f"there are {n_rows} rows of features but {n_labels} labels.")
     if bag and bag not in per_row and not _BAG_SIZES.fullmatch(name_key(bag)):
         raise _ambiguity_error(variables)
-    if (
-        not (per_row or options.array or _INSTANCES.fullmatch(name_key(x_name)))
-        and bag_of_row is None
-    ):
+    is_x_named = options.array or _INSTANCES.fullmatch(name_key(x_name))
+    if bag_of_row is None and not per_row and not is_x_named:
         raise _ambiguity_error(variables)
     bag = bag if bag in per_row and _identifies_bags(per_row[bag], bag_of_row) else None
     unused = [name for name in free if name in per_row and name != bag]
@@ -160,10 +156,11 @@ def _to_dense(value: Any) -> NDArray[Any]:
 
 
 def _find_by_name(pattern: re.Pattern[str], names: list[str]) -> str | None:
-    """Return the only name that matches. Of several, those with "bag" win, and sizes lose."""
-    matches = [
-        name for name in names if pattern.fullmatch(name_key(name)) and "inst" not in name_key(name)
-    ]
+    """Return the only name that matches. Of several, those with "bag" win, and sizes lose.
+
+    A name with "inst", such as instance_labels, never matches.
+    """
+    matches = [n for n in names if pattern.fullmatch(name_key(n)) and "inst" not in name_key(n)]
     matches = [name for name in matches if "bag" in name_key(name)] or matches
     matches = [name for name in matches if not _BAG_SIZES.fullmatch(name_key(name))] or matches
     return matches[0] if len(matches) == 1 else None
@@ -218,7 +215,7 @@ def _identifies_bags(vector: NDArray[Any], bag_of_row: Any) -> bool:
     if bag_of_row is None:
         return True
     values, bags = vector.tolist(), bag_of_row.tolist()
-    return len(set(zip(values, bags, strict=True))) == len(set(vector.tolist())) == len(set(bags))
+    return len(set(zip(values, bags, strict=True))) == len(set(values)) == len(set(bags))
 
 
 def _build_table(

@@ -64,11 +64,6 @@ def format_by_suffix(path: Path) -> Format | None:
     return next((entry for entry in FORMATS if suffix in entry.suffixes), None)
 
 
-def bag_file_suffixes() -> list[str]:
-    """Return the endings of the tables that are taken for single bags in a folder."""
-    return [suffix for entry in FORMATS if entry.may_be_one_bag for suffix in entry.suffixes]
-
-
 def read_file(path: Path, options: ReaderOptions) -> Table:
     """Read a file, which may be compressed, or a folder with the parts of one Parquet table."""
     if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (Path's may raise)

@@ -138,7 +138,8 @@ class Table:
         """Return the column with this name or this number, counted from 1; or None.
 
         The metadata tables are searched before this table, unless `data_first` is set. A string
-        is tried as an exact name, then as a name in another case, and then as a number.
+        is tried as an exact name, then as a name in another case, and then as a number. Of columns
+        with one name, the key of a join comes last; unless `data_first` is set, so do features.
         """
         tables = [metadata.table for metadata in self.metadata]
         tables = [self, *tables] if data_first else [*tables, self]
@@ -147,15 +148,11 @@ class Table:
                 key = normalize(name.strip())
                 matches = [c for table in tables for c in table.columns if normalize(c.name) == key]
                 if matches and (not key.isdigit() or all(table.has_header for table in tables)):
-                    return min(
-                        matches,
-                        key=lambda c: (c in self._join_keys, c.is_feature and not data_first),
-                    )
+                    matches = [c for c in matches if c not in self._join_keys] or matches
+                    return min(matches, key=lambda c: c.is_feature and not data_first)
         number = int(name) if re.fullmatch("[0-9]{1,9}", str(name)) else 0
-        if (
-            self.pack_features and self.columns[0].array
-        ):  # a number then counts the metadata's columns
-            tables.remove(self)
+        if self.pack_features and self.columns[0].array:
+            tables.remove(self)  # beside files of arrays, a number counts the metadata's columns
         return next((t.columns[number - 1] for t in tables if 1 <= number <= len(t.columns)), None)
 
     def find(self, name: str | int, option: str, data_first: bool = False) -> Column:

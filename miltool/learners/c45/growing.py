@@ -85,8 +85,8 @@ def grow(
     dtypes: tuple[Any, ...] = (np.intp, float, np.intp, float, np.intp, np.intp, float)
     nodes = Nodes._make(np.zeros(2 * len(rows), dtype=dtype) for dtype in dtypes)
     first_rows = np.full(len(columns.values), _ABSENT, dtype=np.uint32)
-    bins, cuts, spare = make_accumulator(weights, columns), empty_cuts(columns), np.empty_like(rows)
-    size = _grow(X, columns, rows, bins, counts, min_leaf, nodes, stack, cuts, first_rows, spare)
+    acc, cuts, spare = make_accumulator(weights, columns), empty_cuts(columns), np.empty_like(rows)
+    size = _grow(X, columns, rows, acc, counts, min_leaf, nodes, stack, cuts, first_rows, spare)
     return Nodes._make(array[:size] for array in nodes)
 
 
@@ -109,13 +109,13 @@ def _grow(
     `stack`, `cuts`, `first_rows` and `spare` are scratch space. `first_rows` gets, for each
     distinct value, the first training row that has it.
     """
-    features, values, starts, gaps, ranks = columns
+    features, values, starts, _, ranks = columns
     for i in range(len(rows) - 1, -1, -1):
         row = rows[i]
         for column in range(len(features)):
             first_rows[ranks[row, column]] = row
     level, size, nodes.last[0], stack.nodes[0] = np.intp(0), 1, len(rows), 0  # start at the root
-    _init_leaf(nodes, level, rows, accumulator.by_class, counts, min_leaf)
+    _init_leaf(nodes, level, rows, accumulator.by_class, counts, min_leaf)  # level 0 holds node 0
     hist = _histogram_at(stack, level, len(starts))
     accumulate(ranks, rows, accumulator)
     fill_from_bins(accumulator.bins, starts, hist)
@@ -126,7 +126,7 @@ def _grow(
             continue
         hist = _histogram_at(stack, level, len(starts))
         rules = CutRules(WEKA_EPS, nodes.min_weight[node], _MIN_GAP, 1.0)
-        find_best_cuts(values, gaps, hist, rules, cuts)
+        find_best_cuts(columns, hist, rules, cuts)
         column = _best_column(cuts.gains, cuts.gain_ratios)
         if column < 0:
             continue
@@ -192,10 +192,8 @@ def _best_column(gains: Floats, gain_ratios: Floats) -> int:
         gain_sum += gains[column]
         n_usable += gains[column] > 0
     for column in range(len(gains)):
-        if (
-            gain_ratios[column] - best_ratio > WEKA_EPS
-            and gains[column] >= gain_sum / n_usable - 0.001
-        ):
+        is_better = gain_ratios[column] - best_ratio > WEKA_EPS
+        if is_better and gains[column] >= gain_sum / n_usable - 0.001:
             chosen, best_ratio = column, gain_ratios[column]
     return chosen
 

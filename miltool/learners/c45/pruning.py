@@ -1,10 +1,10 @@
 """The pruning of a C4.5 tree in place, by pessimistic error and with subtree raising.
 
 A subtree is replaced by a leaf, or by the subtree of its heavier child (*raising*), if that is
-estimated to make about as few errors. The tree is the arrays `feature`, `threshold` and `child`,
-which holds a node's left child or LEAF; the right child follows the left. X has shape (n_features,
-n_rows), and `weights` shape (n_rows, 2), with each row's weight in its class's column. A name that
-ends in 0 or 1 is a sum of weights of that class.
+estimated to make about as few errors. Only the tree's arrays `feature`, `threshold` and `child`
+are kept up to date. The last holds a node's left child or LEAF; the right child follows the left.
+X has shape (n_features, n_rows), and `weights` shape (n_rows, 2), with each row's weight in its
+class's column. A name that ends in 0 or 1 is a sum of weights of that class.
 """
 
 import math
@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import kernel, subroutine
 from miltool.learners.base import WEKA_EPS
-from miltool.learners.c45.growing import LEAF, goes_left, partition
+from miltool.learners.c45.growing import LEAF, Nodes, goes_left, partition
 from miltool.learners.histograms import UInts
 
 _SLACK = 0.1  # the simpler tree wins unless it is estimated to make this many more errors
@@ -33,24 +33,20 @@ def collapse(child: Ints, error: Floats) -> None:
             child[node] = LEAF
 
 
-def prune(
-    tree: tuple[Ints, Floats, Ints], X: Floats, rows: UInts, weights: Floats, confidence: float
-) -> Floats:
-    """Prune the tree (feature, threshold, child), and return each node's score, P(1) − P(0).
+def prune(tree: Nodes, X: Floats, rows: UInts, weights: Floats, confidence: float) -> Floats:
+    """Prune the tree in place, and return each node's score, P(1) − P(0).
 
     `rows` lists the training rows, and is rearranged.
     """
     confidence_z = float(confidence), float(ndtri(1 - confidence))
-    floats, ints = np.zeros((6, len(tree[0]))), np.zeros((4, len(tree[0])), dtype=np.intp)
-    _prune(*tree, X, rows, weights, confidence_z, floats, ints, np.empty_like(rows))
+    floats, ints = np.zeros((6, len(tree.child))), np.zeros((4, len(tree.child)), dtype=np.intp)
+    _prune(tree, X, rows, weights, confidence_z, floats, ints, np.empty_like(rows))
     return floats[0]
 
 
 @kernel
 def _prune(
-    feature: Ints,
-    threshold: Floats,
-    child: Ints,
+    tree: Nodes,
     X: Floats,
     rows: UInts,
     weights: Floats,
@@ -66,6 +62,7 @@ def _prune(
     parent, its slice of `rows` (`first`, `last`), and a list of leaves (`reached`). `spare` is
     scratch space. A raised subtree is walked again, with all the rows of the node that it replaces.
     """
+    feature, threshold, child = tree.feature, tree.threshold, tree.child
     scores, errors, totals, added = floats[0], floats[1], floats[2:4], floats[4:6]
     parent, first, last, reached = ints[0], ints[1], ints[2], ints[3]
     node, descending, last[0] = 0, True, len(rows)
@@ -90,7 +87,7 @@ def _prune(
             heavy, light = (left, right) if lead > WEKA_EPS else (right, left)
             # The heavy side's own rows are at its leaves already: only the others are sent down.
             moved = rows[first[light] : last[light]]
-            count = _send_down(feature, threshold, child, heavy, X, moved, weights, added, reached)
+            count = _send_down(tree, heavy, X, moved, weights, added, reached)
             unpruned, raised = errors[left] + errors[right], errors[heavy]
             for i in range(count):
                 leaf = reached[i]
@@ -113,20 +110,13 @@ def _prune(
 
 @subroutine
 def _send_down(
-    feature: Ints,
-    threshold: Floats,
-    child: Ints,
-    top: int,
-    X: Floats,
-    rows: UInts,
-    weights: Floats,
-    added: Floats,
-    reached: Ints,
+    tree: Nodes, top: int, X: Floats, rows: UInts, weights: Floats, added: Floats, reached: Ints
 ) -> int:
     """Add the rows' weights to `added` at the leaves that they reach from the node `top`.
 
     List those leaves in `reached`, and return their number.
     """
+    feature, threshold, child = tree.feature, tree.threshold, tree.child
     n_reached = 0
     for i in range(len(rows)):
         row, node = rows[i], top

@@ -92,14 +92,12 @@ class C45(FrequencyLearner):
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
         rows, X = rows_where(counts > 0), read_only(X.T)
-        feature, threshold, child, error, *_ = grow(
-            X, columns, rows, weights, counts, float(self.min_leaf)
-        )
-        collapse(child, error)
-        scores = prune((feature, threshold, child), X, rows, weights, self.confidence)
-        kept, self.child_ = _without_pruned_nodes(child)
-        self.feature_ = feature[kept]
-        self.threshold_ = threshold[kept]
+        tree = grow(X, columns, rows, weights, counts, float(self.min_leaf))
+        collapse(tree.child, tree.error)
+        scores = prune(tree, X, rows, weights, self.confidence)
+        kept, self.child_ = _without_pruned_nodes(tree.child)
+        self.feature_ = tree.feature[kept]
+        self.threshold_ = tree.threshold[kept]
         self.node_scores_ = scores[kept]
 
     def binary_scores(self, X: Floats) -> Floats:
