@@ -7,6 +7,10 @@ boosting adds the test with the least Z, Freund and Mason's measure of the loss 
 
 In this module, `weights` has shape (n_rows, 2), with each row's weight in its class's column and 0
 in the other. A name that ends in 0 or 1 is a sum of weights of that class.
+
+The base class calls `_grow` for two classes, with `counts[i]` as the number of copies of row i, and
+with the non-constant features as `SortedColumns`. Column k of those is the feature `features[k]`,
+and row i has the value `values[ranks[i, k]]` in it. `@kernel` compiles a function with numba.
 """
 
 import math
@@ -85,11 +89,11 @@ class ADTree(PresortedLearner):
     n_estimators: PositiveInt = 10
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
+        """Run the rounds of boosting. A round whose best test exists already only updates it."""
         weights = weights.copy()
         rows = np.ascontiguousarray(columns.ranks.T).argsort(axis=1).astype(np.uint32)
         nodes = [_make_node(0, counts > 0, rows)]
         _update_node(nodes[0], weights)
-        # Test t hangs from a prediction node, and leads to the nodes 2t + 1 and 2t + 2.
         self.tests_: list[tuple[int, int, float]] = []
         for _ in range(self.n_estimators):
             split = _find_best_split(nodes[0], columns, weights)
@@ -107,6 +111,7 @@ class ADTree(PresortedLearner):
         self.node_scores_ = np.array([node.score for node in nodes])
 
     def binary_scores(self, X: Floats) -> Floats:
+        """Return for each row the sum of the scores of the nodes that it reaches."""
         reached = [np.ones(len(X), dtype=bool)]
         for parent, feature, threshold in self.tests_:
             is_left = X[:, feature] < threshold
@@ -115,7 +120,7 @@ class ADTree(PresortedLearner):
 
 
 def _make_node(node_id: int, reached: NDArray[np.bool_], parent_rows: UInts) -> _Node:
-    """Return a node of the `reached` rows, which keep the sorted orders of its parent's."""
+    """Return a node of the `reached` rows, in the sorted orders that they have in the parent."""
     kept = parent_rows.compress(reached.take(parent_rows).ravel())
     return _Node(node_id, reached, kept.reshape(len(parent_rows), -1))
 
@@ -163,6 +168,8 @@ def _best_test(
 
     `values` and `ranks` are those of the `SortedColumns`, and `rows[k]` lists the node's rows in
     the order of column k. This Z leaves out the weight of the rows outside the node.
+
+    Values within `WEKA_EPS` of each other count as equal, so no threshold lies between them.
     """
     best_column, threshold = -1, 0.0
     for column in range(len(rows)):

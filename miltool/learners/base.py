@@ -1,4 +1,9 @@
-"""The base classes of miltool's own classifiers of single rows."""
+"""The base classes of miltool's own classifiers of single rows.
+
+A class's *code* is its index into `classes_`. `QuickEstimator` is scikit-learn's `BaseEstimator`
+with less overhead. `SortedColumns` encodes each column of a matrix by its sorted distinct values,
+and its `ranks` has each row's indices into those values.
+"""
 
 from typing import Any, Self
 
@@ -135,7 +140,7 @@ class BinaryLearner(ClassifierMixin, QuickEstimator):
         raise NotImplementedError
 
     def proba_from_scores(self, scores: Floats) -> Floats:
-        """Convert this model's scores to class probabilities. By default they are log odds.
+        """Convert this model's scores to class probabilities. By default, scores are log odds.
 
         Parameters
         ----------
@@ -234,8 +239,8 @@ class FrequencyLearner(PresortedLearner):
 def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:
     """Return the class codes in the order in which they win ties.
 
-    The class of most weight comes first, and equal weights are ordered by the sum of their feature
-    values, so that neither the classes' names nor the order of the rows decides.
+    The class of most weight comes first, and classes of equal weight are ordered by the weighted
+    sum of their feature values. So neither the classes' names nor the order of the rows decides.
     """
     order = core_scores.tie_order(codes)
     totals, sums = np.bincount(codes, weights), np.bincount(codes, weights * X.sum(axis=1))

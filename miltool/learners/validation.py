@@ -1,5 +1,6 @@
 """Validation of a learner's input, as scikit-learn does it, with a fast path for clean arrays.
 
+A *learner* is a classifier of single rows, and a row's class *code* is its index into `classes_`.
 Boosting fits and predicts so often that the full checks would cost more than the work.
 """
 
@@ -19,8 +20,8 @@ def validate_fit_args(
 ) -> tuple[Floats, Ints, Floats]:
     """Validate the input of `fit`, and return the rows, their class codes and their weights.
 
-    Rows of weight 0 are dropped. It also checks the learner's parameters, and sets its `classes_`
-    and `n_features_in_`.
+    Rows of weight 0 are dropped. The learner's parameters are checked too, and it gets its
+    `classes_` and `n_features_in_`.
     """
     check_params(learner)
     has_integer_y = type(y) is np.ndarray and y.dtype.kind == "i" and y.ndim == 1
@@ -37,7 +38,7 @@ def validate_fit_args(
 
 
 def validate_rows(learner: Any, X: Any) -> Floats:
-    """Return X as a float64 matrix; raise if it does not suit the learner, or that is unfitted."""
+    """Return X as a float64 matrix; raise if the learner is unfitted, or X does not suit it."""
     if _needs_no_validation(learner, X) and X.shape[1] == getattr(learner, "n_features_in_", None):
         return X
     check_is_fitted(learner)

@@ -74,7 +74,7 @@ class Vote(ClassifierMixin, QuickEstimator):
     array([0, 1])
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     estimators: Annotated[Sequence[Learner], Field(min_length=1)] | None = None
     rule: VoteRule = "average"

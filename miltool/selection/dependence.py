@@ -3,6 +3,14 @@
 *Relevance* is how much a feature says about the target, and *redundancy* how much it says about
 another feature. Both classes have `relevance`, of shape (n_features,); `varies`, the mask of the
 features that are not constant; and the method `redundancy`.
+
+mRMR is feature selection by minimum redundancy and maximum relevance. A *state* is the integer code
+of a discretised value. `joint_entropies(target)` gives the joint entropy of each feature with the
+states `target`.
+
+`TrainingData` has the rows `X`, of shape (n_samples, n_features), with their `y`, `weights` and
+`task`. Its `check_categories` raises if a nominal feature has more than the given number of
+categories.
 """
 
 import numpy as np
@@ -41,7 +49,7 @@ class MutualInformation:
         return _zero_if_tiny(self.entropies[others] + self.entropies[feature] - joint).mean()
 
     def dependency(self, features: list[int]) -> Floats:
-        """Return, for each feature, what it and `features` together say about y."""
+        """Return, for each feature, the information that it and `features` have on y together."""
         joint = _joint_states(self.states[features])
         joint_with_y = _joint_states(np.vstack([joint, self.y]))
         conditional_entropy = self.joint_entropies(joint_with_y) - self.joint_entropies(joint)
@@ -61,24 +69,26 @@ class Correlation:
 
     `directions` holds each feature as a centred and weighted unit vector, so that the dot product
     of two is their correlation.
+
+    The F statistic comes from a regression on the classes' indicators, or on a numeric target. A
+    numeric target has the degrees of freedom of two classes. A feature that is constant within each
+    class gets a huge F, but a finite one, which JSON can hold.
     """
 
     def __init__(self, data: TrainingData) -> None:
         data.check_categories(2, "use mid or miq, or give each category a 0/1 column")
         X, y, p = data.X, data.y, data.weights / data.weights.sum()
         self.directions = np.empty(X.shape[::-1])
-        for block, columns in column_blocks(X):
+        for block, columns in column_blocks(X):  # a slice of the features, and X[:, block].T
             z = standardise(columns, p) * np.sqrt(p)
             lengths = np.linalg.norm(z, axis=1, keepdims=True)
             self.directions[block] = z / np.where(lengths > 0, lengths, 1)
         self.varies = self.directions.any(axis=1)
-        # A numeric target is one regressor, as two classes are.
         regressors = [y == c for c in np.unique(y)] if data.task.has_classes else [y - p @ y]
         n_terms, r_squared = max(len(regressors), 2), np.zeros(X.shape[1])
         for regressor in regressors:
             scaled = np.sqrt(p) * regressor
             r_squared += (self.directions @ scaled) ** 2 / (scaled @ scaled)
-        # A feature that is constant within each class gets a huge F, but one that JSON can hold.
         variance_ratio = r_squared / np.maximum(1 - r_squared, _ROUNDING_ERROR)
         self.relevance = _zero_if_tiny(variance_ratio * max(len(y) - n_terms, 1) / (n_terms - 1))
 
@@ -93,5 +103,5 @@ def _joint_states(states: np.ndarray) -> Ints:
 
 
 def _zero_if_tiny(values: Floats) -> Floats:
-    """Return the values, with 0 for those that are above 0 by rounding at most."""
+    """Return the values, with 0 in place of those that are negative or mere rounding errors."""
     return np.where(values > _ROUNDING_ERROR, values, 0.0)

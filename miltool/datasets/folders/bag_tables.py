@@ -1,7 +1,14 @@
 """Reads one bag's file that is a table, such as a CSV with a row for each instance.
 
 Its numeric columns go into the array that all the bags share on disk, and its other columns are
-kept beside that. Which of them are features is decided later, as for one table of all the bags.
+kept separately. Which columns are features is decided later, as for one table of all the bags.
+
+The result is a `FileContent`: the array `instances` with the names of its `features`, the other
+columns as `extras`, and in `columns` what the file's format declares of each column. The
+*reference* is the content of another bag's file, whose columns this file should match.
+`options.named_columns` are the columns that any of the user's options names. A column's `array` is
+the name of the matrix that it came from, if any, and `is_extra` says that it is no feature unless
+the user asks for it.
 """
 
 import warnings
@@ -24,7 +31,7 @@ from miltool.datasets.formats.table import Table
 from miltool.datasets.names import axis_of, is_bookkeeping, is_timestamp_name
 from miltool.datasets.options import ReaderOptions
 
-_N_FILES_COMPARED = 10  # their first lines tell whether those are headers
+_N_FILES_COMPARED = 10  # the files whose first lines are compared, to detect a header
 _DECLARED_FIELDS = ("array", "is_feature", "is_nominal", "is_extra", "is_date", "decimal", "fault")
 
 
@@ -40,6 +47,9 @@ def has_header(
 
     The option `header` may be meant for the table that lists the files, so it holds only where the
     files bear it out. `model_features` are a fitted model's feature names in lower case, if any.
+
+    A first line of numbers is a header if the numbers rise and are the same in each file, as
+    wavelengths and pandas' default names are.
     """
     first_lines = []
     for path in islice(filter(is_text_file, paths), _N_FILES_COMPARED):
@@ -51,7 +61,6 @@ def has_header(
         are_numbers = all(any(map(layout.is_number, row)) for row in distinct)
         return False if options.header is False and are_numbers else None
     names = [name for name in distinct.pop() if name]
-    # Numbers are names if they rise alike in each file, as wavelengths and pandas' own do.
     are_ascending = all(map(layout.is_number, names)) and tuple(names) == sort_values({*names})
     suits_model = model_features and model_features <= {*names}
     is_confirmed = len(first_lines) > 1 or names[:1] == ["0"] or suits_model
@@ -99,7 +108,8 @@ def _name_columns(table: Table, reference: Collection[str]) -> None:
 def _may_be_feature(column: Column) -> bool:
     """Return whether the name allows a feature.
 
-    It decides nothing for good, and only keeps columns that are seldom features out of the array.
+    The answer is not final. It only keeps columns that are seldom features out of the array:
+    ids, notes and labels (`is_bookkeeping`), coordinates (`axis_of`) and timestamps.
     """
     name = column.name
     has_other_use = is_bookkeeping(name) or axis_of(name) or is_timestamp_name(name)
@@ -107,7 +117,11 @@ def _may_be_feature(column: Column) -> bool:
 
 
 def _numeric_values(column: Column, options: ReaderOptions) -> Floats | None:
-    """Return the column as finite numbers, or None if it holds dates or categories."""
+    """Return the column as finite numbers, or None if it holds dates or categories.
+
+    Other text is an error, with two exceptions. A column with a single value may describe the whole
+    bag, as '12%' can. And if an option has a wildcard, that option may ignore the column.
+    """
     if column.holds_dates or column.is_categorical:
         return None
     try:
@@ -115,4 +129,4 @@ def _numeric_values(column: Column, options: ReaderOptions) -> Floats | None:
     except DataError:
         if len(column.as_ids.values) > 1 and not any("*" in name for name in options.named_columns):
             raise
-        return None  # it may describe the whole bag, as '12%' can, or a wildcard may ignore it
+        return None

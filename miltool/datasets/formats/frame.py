@@ -1,4 +1,9 @@
-"""Converts a pandas data frame to a `Table`, for `from_frame` and for readers built on pandas."""
+"""Converts a pandas data frame to a `Table`, for `from_frame` and for readers built on pandas.
+
+A column's `array` is the name of the column of lists that it was split from. A column that
+`is_extra` is no feature unless the user asks for it, and its `fault` is the error to raise if it is
+used as a feature. A table's `used_options` are the options that had an effect on it.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,11 +22,11 @@ from miltool.datasets.options import ReaderOptions
 def read_frame(
     frame: pd.DataFrame, options: ReaderOptions, locate: Callable[[int], str] | None = None
 ) -> Table:
-    """Return a frame with one instance a row as a table.
+    """Convert a frame with a row for each instance to a table.
 
     Named index levels count as columns. A column of lists of numbers is split into a column for
-    each position; if the option `array` names it, it alone holds the features. `locate` words
-    a row's position for messages; by default they quote the frame's index.
+    each position; if the option `array` names such a column, that column alone holds the features.
+    `locate` turns a row's position into words for messages, by default from the frame's index.
     """
     check_header_width([str(name) for name in frame.columns], options)
     series = list(frame.items())

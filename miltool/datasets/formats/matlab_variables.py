@@ -6,6 +6,12 @@ options, by their names and by their shapes; if that leaves a doubt, the user is
 
 Throughout, `bag_of_row` is each instance's bag as a number from 0, or None if that is unknown.
 `x_name` is the name of the instances' variable.
+
+`name_key` gives a name in lower case and without punctuation. Of the options, `array` is the
+variable that the user named as the instances, and `bag_variable` the one named as the bag ids.
+`named_columns` has, in lower case, all that any option names. In the resulting `Table`, a column
+that `is_extra` is no feature, `label_columns` are the labels of a multi-label file, and
+`used_options` are the options that had an effect.
 """
 
 import re
@@ -34,11 +40,14 @@ _BAG_SIZES = re.compile(".*(size|count|length).*")
 
 
 def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
-    """Return a table of the features, with a column for each vector that fits the instances."""
+    """Return a table of the features, with a column for each vector that fits the instances.
+
+    A variable that an option names gets its role from that option, so it is `reserved`. The bag ids
+    and the label are looked for among the `free` vectors, first by name.
+    """
     x_name = _find_instances(variables, options)
     variables, label_names = _split_label_matrices(variables, x_name)
     vectors = {n: _to_vector(v) for n, v in variables.items() if n != x_name and _is_vector(v)}
-    # A variable that an option names has its role from that option.
     reserved = {n for n in options.named_columns if not is_standard_name(n, "bag", "label")}
     free = [name for name in vectors if name.lower() not in reserved and name not in label_names]
     label = _find_by_name(_LABEL, free)
@@ -47,7 +56,7 @@ def variables_to_table(variables: Variables, options: ReaderOptions) -> Table:
     matrix, bag_of_row = _stack_bags(x_name, variables[x_name], vectors, bag)
     per_row = _align_with_rows(vectors, matrix.shape[0], bag_of_row)
     if label and label not in per_row:
-        if bag is None and per_row:  # one of which may be the ids
+        if bag is None and per_row:  # one of the other vectors may hold the ids
             raise _ambiguity_error(variables)
         n_rows, n_labels = matrix.shape[0], len(vectors[label])
         raise DataError(f"there are {n_rows} rows of features but {n_labels} labels.")
@@ -131,12 +140,12 @@ def _find_instances(variables: Variables, options: ReaderOptions) -> str:
 
 
 def _is_matrix(value: Any) -> bool:
-    """Return whether it has several rows and columns, or is a list of which any item has."""
+    """Return whether the value, or any item of a list, has several rows and several columns."""
     return any(map(_is_matrix, value)) if isinstance(value, list) else min(value.shape) > 1
 
 
 def _is_vector(value: Any) -> bool:
-    """Return whether it is one row or column, or a list of such, as of each bag's instances."""
+    """Return whether the value is one row or column, or a list of such, as one for each bag."""
     if isinstance(value, list):
         return not _is_matrix(value)
     return value.ndim == 1 or (value.ndim == 2 and min(value.shape) == 1)
