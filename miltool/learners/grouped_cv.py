@@ -1,7 +1,7 @@
 """Keeps the rows of a group together in the inner folds of a scikit-learn estimator.
 
-A group is a bag or a patient. A learner such as `LogisticRegressionCV` makes folds of its own, and
-if they split a group, it chooses settings that overfit.
+A group is a bag or a patient. A learner such as `LogisticRegressionCV` makes folds of its own. If
+those folds split a group, the learner chooses settings that overfit.
 """
 
 import re
@@ -24,12 +24,14 @@ _SAME_ROWS_WRAPPERS = re.compile(
 def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any]) -> None:
     """Replace each group-aware `cv` in an unfitted model by the list of its folds, in place.
 
-    Of scikit-learn's estimators only a search passes `groups` on to its splitter. How to split is
-    the user's choice, so any other way, which may cut a group, only gets a warning.
+    A group-aware `cv` is miltool's splitter `BagFolds`, or a splitter such as `GroupKFold`. It is
+    replaced because, of scikit-learn's estimators, only a search passes `groups` on to its
+    splitter. Any other `cv`, or early stopping, may cut a group. That only gets a warning, as the
+    choice is the user's.
     """
     for estimator, has_all_rows in _nested_estimators(model, True):
         params = estimator.get_params(deep=False)
-        cv = params.get("cv", "none")
+        cv = params.get("cv", "none")  # a string, such as "prefit", means that there are no folds
         makes_inner_folds = _stops_early(params) or not isinstance(cv, str)
         if has_all_rows and (isinstance(cv, BagFolds) or "Group" in type(cv).__name__):
             estimator.cv = list(cv.split(X, y, groups))

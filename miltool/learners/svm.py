@@ -18,7 +18,7 @@ from miltool.numeric.linear_svm import linear_svm
 from miltool.numeric.scaling import MinMax
 
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
-_FEW_ROWS = 200  # past so many, libsvm's linear kernel is slow on a very rare class
+_FEW_ROWS = 200  # beyond this, `linear_svm` may replace libsvm, which is slow on a rare class
 _MAX_PRECOMPUTED = 3000  # rows whose whole kernel matrix is computed before solving
 _MAX_STEPS_PER_ROW = 100  # the benchmark data sets take up to 12
 
@@ -83,7 +83,7 @@ class SVM(BinaryLearner):
     array([0, 1])
     """
 
-    _revision = 2
+    _revision = 2  # raised when predictions change, so that stored results are not reused
 
     kernel: Literal["linear", "puk", "rbf"] = "linear"
     C: PositiveFloat = 1.0
@@ -111,11 +111,13 @@ class SVM(BinaryLearner):
             self.logistic_ = Logistic().fit(margins[:, None], y, weights)
 
     def _solve_dual(self, X: Floats, y: Ints, weights: Floats) -> Floats | None:
-        """Fit by libsvm; return the rows' margins if their kernel matrix was computed anyway."""
+        """Fit by libsvm; return the rows' margins if their kernel matrix was computed anyway.
+
+        libsvm holds the kernel in single precision, and may never reach a tolerance of 1e-6. If it
+        runs out of steps, it is run again with WEKA's tolerance, 1e-3.
+        """
         gram = self._kernel(X, X) if self.kernel == "puk" or len(X) <= _MAX_PRECOMPUTED else None
         kernel = self.kernel if gram is None else "precomputed"
-        # The solver holds the kernel in single precision, and can circle for ever short of 1e-6.
-        # It then gets WEKA's tolerance.
         for tol, max_iter in ((1e-6, _MAX_STEPS_PER_ROW * len(X)), (1e-3, -1)):
             solver = SVC(C=self.C, kernel=kernel, gamma=self.gamma, tol=tol, max_iter=max_iter)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -130,6 +132,7 @@ class SVM(BinaryLearner):
         return None if gram is None else gram @ coefficients + self.intercept_
 
     def binary_scores(self, X: Floats) -> Floats:
+        """Return the scores of a two-class model: the margins, or the logistic log odds."""
         margins = self._margins(X)
         return self.logistic_.binary_scores(margins[:, None]) if self.logistic_model else margins
 
@@ -141,6 +144,10 @@ class SVM(BinaryLearner):
         return np.concatenate(margins) + self.intercept_
 
     def proba_from_scores(self, scores: Floats) -> Floats:
+        """Return the logistic probabilities, or else the predicted classes, one-hot encoded.
+
+        With more than two classes, `tie_order_` is the order in which they win ties.
+        """
         if self.logistic_model:
             return scores_to_proba(scores)
         return np.eye(len(self.classes_))[predicted_codes(break_ties(scores, self.tie_order_))]

@@ -2,6 +2,10 @@
 
 A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
 labels. The pattern is the reading option `files`.
+
+A column's `as_ids` is its cells as they are written, factorised into codes and distinct `values`.
+`row_values` turns that back into a string for each row. A table's `look_up` returns a column or
+None, whereas `find` raises. `OUTCOME_OPTIONS` are the options that name what is predicted.
 """
 
 import math
@@ -61,10 +65,15 @@ class FilePattern:
         self._cells = {name: row_values(column.as_ids) for name, column in self.columns.items()}
 
     def id_column(self, options: Options) -> Column:
-        """Return the column of the bags' ids.
+        """Return the column of the bags' ids, or raise DataError if it is in doubt.
 
-        It is the one that the option `bag` names, or one with a standard name, or else the one
-        whose values lead to files. Raises DataError if that is in doubt.
+        It is the first of these that there is:
+
+        - the column that the option `bag` names (`is_optional` says that a model only remembers
+          that option from its training);
+        - a column with a standard name, unless the name may just number the rows, as "id" may;
+        - if the pattern has no {bag}, the pattern's column with the most distinct values;
+        - the column whose values lead to the most files.
         """
         columns, bag = self.file_list.columns, options.roles.bag
         if self._unknown_names and not self.uses_bag_id:  # with {bag}, other braces may be literal
@@ -101,10 +110,12 @@ class FilePattern:
         """Return the files, bag after bag, and for each row the first row that names its file.
 
         Raises DataError if two bags have the same file.
+
+        Files that do not exist are told apart by their bags too, so they never count as shared.
         """
         bag_rows, first_rows = BagRows(self.file_list, ids), np.arange(len(self.file_list))
         files: dict[tuple[Path, str], ListedFile] = {}
-        for row in bag_rows.order.tolist():
+        for row in bag_rows.order.tolist():  # the rows, sorted by bag
             file = self._find_file(bag_rows.ids[bag_rows.bag_of_row[row]], row)
             first = files.setdefault((file.path, "" if file.exists else file.bag), file)
             first_rows[row] = first.row

@@ -2,6 +2,11 @@
 
 The array's width and type must be chosen before all the files are seen. So the first file serves as
 the reference, and a second pass is made if that turns out to have been a poor choice.
+
+A `FileContent` is what one file holds: the matrix `instances`, and `extras`, any other values for
+each instance, such as coordinates. If the file is a table, it also has the names of its `features`
+and `non_features`, and `columns`, which holds what the format declares about each column. For an
+array file, `columns` is empty. An *outline* is a `FileContent` without its rows.
 """
 
 from collections import defaultdict
@@ -37,7 +42,7 @@ class Stacker:
     model_features : set of str
         A fitted model's feature names in lower case, if the files are new data for one.
     reference, reference_bag : FileContent or None, str
-        The features and type that every file must have, without rows; and that file's bag.
+        The outline whose features and type every file must have, and the bag that it came from.
     sizes, problems : list
         For each file, its number of instances before sampling, and why it is unusable, or "".
     extras : list of DataFrame
@@ -45,7 +50,7 @@ class Stacker:
     columns : dict
         As in `FileContent`, for all the files together.
     has_transient_problem : bool
-        Whether some problem was the system's, such as a lack of memory, and need not come again.
+        Whether some problem was the system's, such as a lack of memory, and may not recur.
     """
 
     options: ReaderOptions
@@ -57,7 +62,7 @@ class Stacker:
     extras: list[pd.DataFrame] = field(default_factory=list)
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
     has_transient_problem: bool = False
-    _outlines: list[tuple[str, FileContent]] = field(default_factory=list)  # by bag, without rows
+    _outlines: list[tuple[str, FileContent]] = field(default_factory=list)  # each with its bag
 
     def write(self, path: Path, files: Sequence[ListedFile]) -> None:
         """Write the usable files' instances to `path`, and fill in the attributes.
@@ -82,8 +87,8 @@ class Stacker:
     def second_pass(self) -> "Stacker | None":
         """Return a new stacker with a better reference, or None if this pass's array will do.
 
-        It will not if the first file was unlike most, had too narrow a type for others, or had
-        numbers in a column where others have text.
+        A second pass is needed if the first file was unlike most files, had too narrow a type for
+        other files, or had numbers in a column where other files have text.
         """
         if not self.reference:
             return None

@@ -1,6 +1,9 @@
 """The reader of Parquet: one instance a row, its features in columns or in one column of lists.
 
 It also reads a folder that holds one table in several *parts*, as Spark, Dask and pandas write.
+
+The `check_` functions of `files` raise if the data is over miltool's limits on size. `read_frame`
+makes a `Table` of a data frame, given a function that names a row for messages.
 """
 
 import io
@@ -16,9 +19,9 @@ from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
-_PART_NAME = re.compile(r"part[-._]\d|.+=")
-_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-_NESTED_ARROW_DTYPE = re.compile(rb'"\w+<[^"]*\[pyarrow\]"')
+_PART_NAME = re.compile(r"part[-._]\d|.+=")  # as in part-0.parquet, or a subfolder site=B
+_MISSING_PARTITION = "__HIVE_DEFAULT_PARTITION__"  # a subfolder's value, if it is missing
+_NESTED_ARROW_DTYPE = re.compile(rb'"\w+<[^"]*\[pyarrow\]"')  # as in "list<item: float>[pyarrow]"
 
 
 def detect(file: files.File) -> bool:
@@ -67,7 +70,11 @@ def _natural_sort_key(part: Path) -> str:
 
 
 def _to_frame(content: bytes, options: ReaderOptions) -> pd.DataFrame:
-    """Decode a Parquet file, once its footer has shown it to be within the limits on size."""
+    """Decode a Parquet file, once its footer has shown it to be within the limits on size.
+
+    pandas cannot read back the name that it gives to an Arrow type of lists, so that name is
+    replaced by "object" in the file's metadata.
+    """
     pyarrow_parquet = files.import_extra("pyarrow.parquet", "parquet")
     try:
         file = pyarrow_parquet.ParquetFile(io.BytesIO(content))
@@ -76,7 +83,6 @@ def _to_frame(content: bytes, options: ReaderOptions) -> pd.DataFrame:
         n_values = sum(g.column(i).num_values for g in row_groups for i in range(g.num_columns))
         files.check_table_shape(file.metadata.num_rows, n_values // max(file.metadata.num_rows, 1))
         table = file.read()
-        # pandas cannot read back the name that it gives to an Arrow type of lists.
         metadata = table.schema.metadata or {}
         metadata = {key: _NESTED_ARROW_DTYPE.sub(b'"object"', metadata[key]) for key in metadata}
         return table.replace_schema_metadata(metadata).to_pandas()
