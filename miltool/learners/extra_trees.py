@@ -6,7 +6,7 @@ growing. A forest is fitted as it is constructed. Each split is the best of `n_t
 
 A tree is a float32 array of shape (n_nodes, 3), whose row holds a node's feature, the index of its
 left child and its threshold. The right child follows the left one. A leaf has the feature −1, and
-its value in place of the threshold.
+its value in place of the threshold. `kernel` compiles a function with numba.
 """
 
 from collections.abc import Iterator, Sequence
@@ -39,8 +39,8 @@ def fit_extra_trees(
 def extra_trees_scores(X: Floats, y: Ints, weights: Floats, X_test: Floats, seed: int) -> Floats:
     """Fit forests to the class codes y, and return their scores for `X_test`.
 
-    They are about those of scikit-learn's 100 extra trees: P(1) − P(0) for two classes, and else
-    the probabilities, of shape (n_test_rows, n_classes).
+    The scores are close to those of scikit-learn's 100 extra trees. They are P(1) − P(0) for two
+    classes, and else the probabilities, of shape (n_test_rows, n_classes).
     """
     n_tried, n_classes = isqrt(X.shape[1]), y.max() + 1
     if n_classes > 2:
@@ -87,9 +87,12 @@ class ClassTrees:
     def __init__(
         self, rows: Floats, y: Floats, weights: Floats, seed: int, n_tried: int, min_leaf: int = 1
     ) -> None:
-        """Fit to y, the one-hot matrix of the rows' classes, of shape (n_rows, n_classes)."""
+        """Fit to y, the one-hot matrix of the rows' classes, of shape (n_rows, n_classes).
+
+        The classes get their random numbers in the order of their first rows, so that their names
+        do not matter.
+        """
         self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
-        # Classes are ranked by their first rows, so that their names do not matter.
         ranks, n_classes = y.argmax(axis=0).argsort().argsort()[codes], len(self.means)
         class_values = np.random.default_rng(seed).standard_normal((_N_MULTICLASS_TREES, n_classes))
         targets = [values[ranks] for values in class_values]
@@ -236,7 +239,7 @@ def _find_leaves(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> Non
     A row stops at any index that is out of range, so that a damaged model file cannot make the loop
     read outside its arrays.
     """
-    for first in range(0, len(rows), _BATCH_ROWS):  # a batch's memory reads overlap
+    for first in range(0, len(rows), _BATCH_ROWS):  # so that the rows' memory reads overlap
         batch, current, is_moving = rows[first : first + _BATCH_ROWS], leaves[first:], True
         while is_moving:
             is_moving = False

@@ -1,7 +1,8 @@
 """One way to fit any learner of single rows, ours or scikit-learn's, and to get its predictions.
 
 The multiple-instance methods call these functions rather than the learner, so that they need not
-know whether it takes weights or groups, or which methods for prediction it has.
+know whether it takes weights or groups, or which methods for prediction it has. A `Task` is
+classification, regression or survival, and `has_classes` only for the first.
 """
 
 from contextlib import nullcontext, suppress
@@ -61,7 +62,9 @@ def fit_clone(
 ) -> Any:
     """Clone the estimator and fit it, passing the weights and the groups if it can take them.
 
-    Unequal weights that it cannot take cause a warning. A classifier always gets `classes_`.
+    Unequal weights that it cannot take cause a warning. A classifier always gets `classes_`. If
+    `fit` takes no groups, `keep_groups_whole` gives them to any group-aware `cv` in the estimator.
+    Metadata routing is switched off, or each inner step would have had to request the parameters.
     """
     model, fit_params = clone(estimator, safe=False), {}
     if groups is not None and has_fit_parameter(model, "groups"):
@@ -73,11 +76,10 @@ def fit_clone(
         fit_params[weight_name] = _defensive_copy(model, weights)
     elif np.ptp(weights) > 0:
         warn(f"{type(model).__name__} takes no weights, so they are ignored.")
-    # Under scikit-learn's routing, each inner step would have had to request these parameters.
     with config_context(enable_metadata_routing=False) if fit_params else nullcontext():
         model.fit(_defensive_copy(model, X), _defensive_copy(model, y), **fit_params)
     if task.has_classes and not hasattr(model, "classes_"):
-        with suppress(AttributeError):  # a pipeline asks its last step
+        with suppress(AttributeError):  # a pipeline's `classes_` is read-only
             model.classes_ = np.unique(y)
     return model
 

@@ -1,12 +1,17 @@
 """Cumulative class histograms, which hold all that a tree needs to know about a node's rows.
 
 For each distinct value of each column, a histogram has the weights of the two classes up to that
-value. Equal values share an entry, so a node costs what its distinct values do, not its rows. The
-larger side of a split is its parent less the smaller side, so its rows are never read.
+value. Equal values share an entry, so a node's cost grows with its distinct values, not its rows.
+The histogram of the larger child is the parent's less the smaller child's, so the larger child's
+rows are never read.
 
 A value's *rank* is its index in `SortedColumns.values`, which lists the distinct values of one
 column after another; `ranks[row, column]` is the rank of a row's value. A histogram is made in two
 steps: the rows are added to the bins of an accumulator, which are then summed and emptied.
+
+`SortedColumns.starts` has the first rank of each column. `kernel` compiles a function with numba,
+and a `subroutine` is compiled into the kernels that call it. Indices are unsigned in their loops,
+since numba checks a signed index for being negative.
 """
 
 import math
@@ -56,7 +61,10 @@ class Accumulator(NamedTuple):
 
 
 def make_accumulator(by_class: Floats, columns: SortedColumns) -> Accumulator:
-    """Return an empty accumulator, with the finest quantum at which the weights' sums are exact."""
+    """Return an empty accumulator, with the finest quantum at which the weights' sums are exact.
+
+    A float64 has 52 bits of fraction, and the exponent -1000 keeps the quantum from underflowing.
+    """
     quantum = math.ldexp(1, max(math.frexp(by_class.sum())[1] - 52, -1000))
     return Accumulator(by_class, quantum, np.zeros(2 * len(columns.values)))
 
@@ -86,9 +94,6 @@ def _fill(ranks: UInts, starts: Ints, rows: UInts, acc: Accumulator, out: Histog
     fill_from_bins(acc.bins, starts, out)
 
 
-# Indices are unsigned in these loops, since numba checks a signed one for being negative.
-
-
 @subroutine
 def accumulate(ranks: UInts, rows: UInts, accumulator: Accumulator) -> None:
     """Add the weights of these rows to the bins of their values, each at least one quantum."""
@@ -104,7 +109,11 @@ def accumulate(ranks: UInts, rows: UInts, accumulator: Accumulator) -> None:
 
 @subroutine
 def fill_from_bins(bins: Floats, starts: Ints, hist: Histogram) -> None:
-    """Fill the histogram from the bins, and empty them. `starts` is that of the sorted columns."""
+    """Fill the histogram from the bins, and empty them. `starts` has each column's first rank.
+
+    An entry is always written, but counted only if its value occurs. That spares a branch which the
+    processor could not predict.
+    """
     one, two = np.uint64(1), np.uint64(2)
     rank = n_entries = hist.starts[0] = np.uint64(0)
     for column in range(1, len(starts)):
@@ -114,7 +123,6 @@ def fill_from_bins(bins: Floats, starts: Ints, hist: Histogram) -> None:
             weight0, weight1 = bins[two * rank], bins[two * rank + one]
             bins[two * rank] = bins[two * rank + one] = 0.0
             sum0, sum1 = sum0 + weight0, sum1 + weight1
-            # Always writing, and only sometimes counting, spares a branch that cannot be predicted.
             hist.ranks[n_entries], hist.left0[n_entries], hist.left1[n_entries] = rank, sum0, sum1
             n_entries, rank = n_entries + np.uint64(weight0 + weight1 > 0), rank + one
         hist.starts[column] = n_entries

@@ -1,4 +1,8 @@
-"""Logistic regression with almost no penalty, fitted as WEKA fits it."""
+"""Logistic regression with almost no penalty, fitted as WEKA fits it.
+
+The base class calls `_fit` with two classes, coded as 0 and 1. `kernel` compiles a function with
+numba, and `add_multiple(target, factor, vector)` adds `factor * vector` to `target` in place.
+"""
 
 import math
 
@@ -80,6 +84,7 @@ class Logistic(BinaryLearner):
         self.beta_ = minimise(objective, start)
 
     def binary_scores(self, X: Floats) -> Floats:
+        """Return each row's log odds of class 1."""
         standardised = (X[:, self.varying_] - self.mean_) / self.scale_
         return -(self.beta_[0] + standardised @ self.beta_[1:])
 
@@ -100,7 +105,7 @@ def _loss_and_gradient(
         gradient[column] = 2 * ridge * beta[column]
     for row in range(len(design)):
         log_odds = dot(design[row], beta)
-        if log_odds < _OVERFLOW_LOG_ODDS:  # as in WEKA, whose first steps this shapes
+        if log_odds < _OVERFLOW_LOG_ODDS:  # as in WEKA, where this shortens the first steps
             return math.inf
         margin, odds = signs[row] * log_odds, math.exp(-abs(log_odds))
         loss += weights[row] * (math.log1p(odds) - (margin if margin < 0 else 0.0))

@@ -2,7 +2,9 @@
 
 Within one fold of a run, `cached(owner, key, compute)` computes a value once and hands it to all
 that ask with the same owner and key. So selectors that differ only in k, say, share their work.
-Outside a run it just calls `compute`.
+Outside a run it just calls `compute`. `cached_by_params` also keys on an estimator's parameters.
+
+A `Task` is classification, regression or survival, and `has_classes` only for the first.
 """
 
 from functools import partial
@@ -191,7 +193,11 @@ class MRMR(SelectorMixin, BaseEstimator):
             )
 
     def _search(self, data: TrainingData) -> list[RankedFeature]:
-        """Return the k selected features. Each stage is shared with the fold's other selectors."""
+        """Return the k selected features. Each stage is shared with the fold's other selectors.
+
+        The stages are the measure of relevance and redundancy, the greedy ranking, and any wrapper.
+        `measure.varies` is the mask of the features that are not constant.
+        """
         measure: Correlation | MutualInformation
         if self.criterion in CORRELATION_CRITERIA:
             measure = cached(data, Correlation, lambda: Correlation(data))

@@ -1,7 +1,9 @@
 """mRMR feature selection on bags, for which each instance is a row with its bag's label.
 
 It serves the methods that select features before they fit, and the command `miltool select`. A
-*nominal* feature is one whose values are codes of categories.
+*nominal* feature is one whose values are codes of categories. `bags.spread` repeats a bag's value
+for each of its instances. A `Task` is classification, regression or survival, and its
+`selection_target` gives the classes or numbers against which the features are ranked.
 """
 
 import numpy as np
@@ -39,8 +41,8 @@ def rank_features(task: Task, selector: MRMR, bags: Bags, y: np.ndarray) -> pd.D
     """Return a table of the selected features, best first, with their relevance and redundancy.
 
     The bags are as they were read, so they may have missing values and nominal features. Categories
-    have no correlation, so for the criteria fcd and fcq a feature with three or more of them
-    becomes a 0/1 feature for each. The column `index` is the position of the original feature.
+    have no correlation, so for the criteria fcd and fcq a feature with three or more categories
+    becomes one 0/1 feature for each. The column `index` is the position of the original feature.
     """
     names = bags.feature_names
     source_columns = list(range(bags.n_features))

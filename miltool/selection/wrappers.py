@@ -26,6 +26,9 @@ class WrapperSearch:
     `pool` holds the data's columns that `features` lists, with their missing values replaced by
     their means. A tie favours the earlier column. `path[i]` lists the columns that are kept after i
     steps, so that asking for another size continues the search.
+
+    `data` has the samples' X, y, weights and groups, and each group stays in one fold. Its
+    `task.has_classes` says whether y holds classes or numbers.
     """
 
     def __init__(
@@ -41,7 +44,7 @@ class WrapperSearch:
         self.path: list[list[int]] = [[] if self.forward else list(range(pool.shape[1]))]
 
     def best(self, k: int) -> list[int]:
-        """Return k columns of the pool, as they were added or, going backward, in its order."""
+        """Return k columns: in the order of adding if forward, and in the pool's if backward."""
         steps = abs(k - len(self.path[0]))
         while len(self.path) <= steps:
             self.path.append(max(self._neighbours(self.path[-1]), key=self._cv_score))

@@ -3,6 +3,10 @@
 A pack is one .npy array of all the instances, which is memory-mapped, and an .npz *index* with all
 else that the files held. The index is named by a hash of what was read and how. It also records the
 files' *state*, their sizes and times, so that a change to any of them is noticed.
+
+A `ListedFile` has a `path` and the id of its `bag`. A `Stacker` reads such files one after another
+into one array, and collects what `Pack` describes. In the user's `Options`, `parse` says how to
+read files, `roles` what the columns mean, and `expected` what a fitted model needs, if any.
 """
 
 import hashlib
@@ -43,8 +47,9 @@ class Pack:
     """The instances of all the usable files, as a memory map of the array at `path`.
 
     `sizes` and `problems` have an entry for every listed file: its number of instances before any
-    sampling, and why it is unusable, or "". The last three fields are as in a `FileContent`, for
-    all the files together.
+    sampling, and why it is unusable, or "". `extras` has, by name, the values of each instance that
+    are not in the array, such as coordinates. If the files are tables, `features` names the array's
+    columns, and `columns` has what the format declares of each, such as whether it is nominal.
     """
 
     path: Path
@@ -59,13 +64,13 @@ class Pack:
 def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options) -> Pack:
     """Return the pack of these files, which are read only if one has changed since it was written.
 
-    `list_path` is the table, or the folder, that lists them.
+    `list_path` is the table, or the folder, that lists them. The options that concern only that
+    list are cleared before they enter the pack's key, so that they never cause a new pack.
     """
     parse, features = options.parse, options.expected and options.expected.features
     has_split_bags = len({file.bag for file in files}) < len(files)
     key_parts = [list_path.resolve(), parse.files, parse.array, parse.max_instances]
     key_parts.append(str(options.roles.bag) if has_split_bags else False)
-    # What concerns only the file list must not make a new pack.
     list_options: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
     group_columns = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
     reading = replace(options.for_reader(_VERBATIM_OPTIONS, *group_columns), **list_options)
@@ -104,13 +109,13 @@ def pack_features(
 def _open_or_write(key_parts: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
     """Open the pack with this key, or write it if there is none with this `state`.
 
-    The cache keeps it only as long as the files in `sources` exist.
+    The cache keeps it only as long as the files in `sources` exist. The cache's size limit is
+    enforced only when a pack is written, or the data sets of one run would drive each other out.
     """
     index = cache_folder() / "bags" / f"{_digest([_PACK_VERSION, *key_parts])}.npz"
     limit = cache.size_limit()
-    cache.discard_if_repacking(index)
+    cache.discard_if_repacking(index)  # that is, if the caller has asked for fresh packs
     if pack := _open_if_current(index, state):
-        # The limit waits for a new pack, or the data sets of one run would drive each other out.
         with suppress(OSError), cache.lock(index.parent).acquire(timeout=0):  # busy, or read-only
             cache.clean(index.parent)
         return pack
@@ -133,7 +138,7 @@ def _open_or_write(key_parts: list[Any], state: str, sources: list[Path], write:
 
 
 def _listed_state(file: ListedFile) -> tuple[Any, ...]:
-    """Return what changes when a listed file does, or slideflow's index of its tiles."""
+    """Return a listed file's state, with that of the tile index that slideflow puts beside it."""
     if not file.exists:
         return (file.bag,)
     state, tile_index = (file.bag, *_file_state(file.path)), slideflow_index(file.path)
@@ -161,7 +166,11 @@ def _open_if_current(index: Path, state: str) -> Pack | None:
 
 
 def _load_pack(array: Path, stored: Any) -> Pack:
-    """Return the pack of this array and its loaded index, `stored`."""
+    """Return the pack of this array and its loaded index, `stored`.
+
+    The entry "facts" is JSON with the fields of `Pack`, in which `problems` is called "faults" and
+    "extras" has only the categories. The values of the n-th extra are in the entry "arr_<n>".
+    """
     summary = json.loads(stored["facts"].item())
     extras = {}
     for n, (name, categories) in enumerate(summary.pop("extras", {}).items()):
@@ -172,7 +181,7 @@ def _load_pack(array: Path, stored: Any) -> Pack:
 
 
 def _write_pack(index: Path, entries: dict[str, Any], write: _Writer) -> Pack:
-    """Write a new array and its index. The index is named last, so a pack that opens is whole."""
+    """Write a new array and its index. The index appears last, so a pack that opens is whole."""
     array = index.with_name(f"{index.stem}-{secrets.token_hex(8)}.npy")
     temporary = array.with_suffix(".tmp")
     try:
@@ -197,13 +206,13 @@ def _write_files(
     stacker = stack_into(array, files, stacker)
     if not any(stacker.sizes):
         check_files(files, stacker.sizes, stacker.problems, options.parse)
-    assert stacker.reference
+    assert stacker.reference  # the features that every usable file has
     extras = {name: _encode(values) for name, values in pd.concat(stacker.extras).items()}
     categories = {name: of_column for name, (_, of_column) in extras.items()}
     summary = {"extras": categories, "sizes": stacker.sizes, "faults": stacker.problems}
     summary |= {"features": stacker.reference.features, "columns": stacker.columns}
     entries: dict[str, Any] = {f"arr_{n}": values for n, (values, _) in enumerate(extras.values())}
-    if stacker.has_transient_problem:
+    if stacker.has_transient_problem:  # such as a lack of memory
         entries["state"] = ""  # which matches no files, so that the next load tries again
     return entries | {"facts": json.dumps(summary).encode()}
 

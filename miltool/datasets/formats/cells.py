@@ -84,6 +84,8 @@ def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np
     """Parse an array of strings, with NaN for those that are no numbers.
 
     Also return a mask of the invalid cells: neither a number nor a word for a missing one.
+    `decimal` is the decimal mark. Beside a decimal comma, a point is a thousands separator or a
+    typo, so it is translated to "_", which `to_number` rejects.
     """
     try:
         strings = cells.astype(STRING_DTYPE, copy=False)
@@ -91,7 +93,6 @@ def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np
             return strings.astype(float), np.zeros(len(cells), dtype=bool)
     except ValueError:
         pass
-    # Beside a decimal comma, a point is a thousands separator or a typo. As _ it fails to parse.
     translation = str.maketrans(",.", "._") if decimal == "," else {}
     codes, distinct = pd.factorize(cells.astype(object))
     numbers = [to_number(cell.translate(translation)) for cell in distinct]

@@ -3,6 +3,7 @@
 MIL data comes in many layouts: a PRTools data set, separate variables, or cell or struct arrays
 of bags. SciPy loads the file, this module flattens whatever it holds into simple named variables,
 and `matlab_variables` works out which of them are the instances, the bag ids and the labels.
+A `File` has the bytes of the file as its `content`, and a `Table` has one row for each instance.
 """
 
 import io
@@ -21,7 +22,7 @@ from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
 _MI_MATRIX, _MI_COMPRESSED = 14, 15  # codes of data types in the MAT-file format
-_DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, _MI_MATRIX, _MI_COMPRESSED, 16, 17, 18}
+_DATA_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, _MI_MATRIX, _MI_COMPRESSED, 16, 17, 18}  # all valid
 
 
 def detect(file: File) -> bool:
@@ -30,7 +31,11 @@ def detect(file: File) -> bool:
 
 
 def read(file: File, options: ReaderOptions) -> Table:
-    """Read the file's PRTools data set if it has one, and otherwise all its variables."""
+    """Read the file's PRTools data set if it has one, and otherwise all its variables.
+
+    The header has 128 bytes, of which the last two tell the byte order. `check_bytes` raises if the
+    data would exceed the limit on its size.
+    """
     from scipy.io import loadmat  # slow to import, and most files are not MATLAB's
 
     try:
@@ -80,7 +85,8 @@ def _uncompressed_size(elements: memoryview, byte_order: str) -> int:
 def _prtools_variables(dataset: dict[str, Any]) -> Variables:
     """Return the instances, labels and bag ids of a data set of the PRTools MIL toolbox.
 
-    Its field `nlab` has each instance's number, from 1, in the list of class names `lablist`.
+    Its field `nlab` has each instance's number, from 1, in the list of class names `lablist`, or 0
+    for no label. With several labellings, the last row of `lablist` says which is the current one.
     """
     if not isinstance(dataset["ident"], dict) or "milbag" not in dataset["ident"]:
         raise DataError("the PRTools data set has no bag ids (ident.milbag).")

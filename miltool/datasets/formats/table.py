@@ -3,6 +3,10 @@
 A table may carry *metadata tables*, whose rows describe whole bags, patients or files. They are
 not merged into it; each instance only points at its row in them. The functions here find the
 column that a user's option names, in the table itself or in its metadata.
+
+A `Column` has a `name` and its `cells`. Its `array` names the matrix that it came from, if any, and
+`is_feature` says that the file's format makes it a feature. The user's option `labels` names a
+metadata table to join, and `flag` spells an option as the user would write it.
 """
 
 import re
@@ -76,7 +80,7 @@ class Table:
     is_sparse : bool
         Whether a feature that is always 0 may have no column.
     used_options : set of str
-        Which of the options that only some formats have apply here. Others get a warning.
+        The format-specific options that applied to this file. Giving any other causes a warning.
     metadata : list of MetadataTable
         First that of the option `labels`, if given; then the list of the bags' files, if any.
     joined_on : Column or None
@@ -85,7 +89,9 @@ class Table:
         Only set if each bag was read from a file of its own. It takes the chosen features' values
         and returns them as a matrix on disk, or None if it cannot.
     positions, instance_files, file_paths
-        Only set if each bag was read from a file of its own. They are as in `Dataset`.
+        Only set if each bag was read from a file of its own. They hold each instance's index in its
+        whole bag, if the bags were sampled; each instance's file, if a bag may have several; and
+        the path of each file.
     """
 
     columns: list[Column]
@@ -172,7 +178,10 @@ class Table:
         return str(self.columns.index(column) + 1) if is_numbered else column.name
 
     def find_all(self, name: str | int) -> list[Column]:
-        """Return the columns for a column's name, an array's name, or a pattern with *."""
+        """Return the columns for a column's name, an array's name, or a pattern with *.
+
+        A name in `COORDINATE_ARRAYS`, such as "coords", also stands for the columns x and y.
+        """
         if column := self.look_up(name, data_first=True):
             return [column]
         key = str(name).strip().casefold()

@@ -4,7 +4,9 @@ A subtree is replaced by a leaf, or by the subtree of its heavier child (*raisin
 estimated to make about as few errors. Only the tree's arrays `feature`, `threshold` and `child`
 are kept up to date. The last holds a node's left child or LEAF; the right child follows the left.
 X has shape (n_features, n_rows), and `weights` shape (n_rows, 2), with each row's weight in its
-class's column. A name that ends in 0 or 1 is a sum of weights of that class.
+class's column. A name that ends in 0 or 1 is a sum of weights of that class. `WEKA_EPS` is the
+tolerance within which WEKA takes numbers as equal. `kernel` and `subroutine` compile functions with
+numba.
 """
 
 import math
@@ -29,14 +31,15 @@ def collapse(child: Ints, error: Floats) -> None:
     subtree_error = error.tolist()
     for node in np.flatnonzero(child != LEAF)[::-1].tolist():
         subtree_error[node] = subtree_error[child[node]] + subtree_error[child[node] + 1]
-        if subtree_error[node] >= error[node] - 0.001:
+        if subtree_error[node] >= error[node] - 0.001:  # the tolerance of WEKA's J48
             child[node] = LEAF
 
 
 def prune(tree: Nodes, X: Floats, rows: UInts, weights: Floats, confidence: float) -> Floats:
     """Prune the tree in place, and return each node's score, P(1) − P(0).
 
-    `rows` lists the training rows, and is rearranged.
+    `rows` lists the training rows, and is rearranged. `confidence` is C4.5's confidence factor: the
+    lower it is, the more pessimistic are the estimated errors, and the more is pruned.
     """
     confidence_z = float(confidence), float(ndtri(1 - confidence))
     floats, ints = np.zeros((6, len(tree.child))), np.zeros((4, len(tree.child)), dtype=np.intp)
@@ -61,6 +64,7 @@ def _prune(
     its class weights (`totals`), the class weights that raising would bring to it (`added`), its
     parent, its slice of `rows` (`first`, `last`), and a list of leaves (`reached`). `spare` is
     scratch space. A raised subtree is walked again, with all the rows of the node that it replaces.
+    The heavy child's own rows are at its leaves already, so only the light child's are sent down.
     """
     feature, threshold, child = tree.feature, tree.threshold, tree.child
     scores, errors, totals, added = floats[0], floats[1], floats[2:4], floats[4:6]
@@ -85,7 +89,6 @@ def _prune(
         else:
             lead = totals[0, left] + totals[1, left] - totals[0, right] - totals[1, right]
             heavy, light = (left, right) if lead > WEKA_EPS else (right, left)
-            # The heavy side's own rows are at its leaves already: only the others are sent down.
             moved = rows[first[light] : last[light]]
             count = _send_down(tree, heavy, X, moved, weights, added, reached)
             unpruned, raised = errors[left] + errors[right], errors[heavy]
