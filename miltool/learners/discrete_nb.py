@@ -1,4 +1,8 @@
-"""A naive Bayes classifier for numeric features that take a few distinct values."""
+"""A naive Bayes classifier for numeric features that take a few distinct values.
+
+`init_from_fields` writes `__init__` from the annotated fields, and `check_params` checks the values
+against those annotations.
+"""
 
 from typing import Annotated, Any, Self
 
@@ -76,12 +80,12 @@ class DiscreteNB(ClassifierMixin, BaseEstimator):
         """
         check_params(self)
         X, y = validate_data(self, X, y, dtype=np.float64)
-        X_weighted = X[unit_mean_weights(sample_weight, len(X)) > 0]
-        values = np.unique(X_weighted)
+        X_used = X[unit_mean_weights(sample_weight, len(X)) > 0]
+        values = np.unique(X_used)
         if len(values) <= self.bins:
             self.cuts_ = [_bin_edges(values, self.bins)] * X.shape[1]
         else:
-            self.cuts_ = [_bin_edges(np.unique(column), self.bins) for column in X_weighted.T]
+            self.cuts_ = [_bin_edges(np.unique(column), self.bins) for column in X_used.T]
         n_categories = [len(cuts) + 1 for cuts in self.cuts_]
         self.model_ = CategoricalNB(alpha=self.alpha, min_categories=n_categories)
         self.model_.fit(self._to_categories(X), y, sample_weight)
@@ -130,4 +134,4 @@ def _bin_edges(values: Floats, bins: int) -> Floats:
     """Return the edges that divide sorted distinct values evenly among at most `bins` bins."""
     n_bins = min(bins, len(values))
     starts = np.arange(1, n_bins) * len(values) // n_bins
-    return values[starts - 1] / 2 + values[starts] / 2
+    return values[starts - 1] / 2 + values[starts] / 2  # midpoints, halved first against overflow

@@ -6,6 +6,11 @@ their weights to the left of a cut, and `total0` and `total1` their weights in t
 
 Logarithms are the main cost. So every cut first gets an approximate entropy, many cuts at once, and
 only those near their column's minimum get an exact one.
+
+A `Histogram` has an entry for each value that occurs in the node. Column k's entries run from
+`starts[k]` to `starts[k + 1]`, and `ranks` has each entry's index in the sorted distinct values of
+all columns. `subroutine` and `fastmath_subroutine` let Numba's compiled code call a function, the
+second with inexact but fast arithmetic.
 """
 
 import math
@@ -23,15 +28,15 @@ from miltool.learners.histograms import Histogram
 Float32s = NDArray[np.float32]
 Int32s = NDArray[np.int32]
 _LN2 = math.log(2)
-_ONE_BIT = 2**24  # approximate entropies are fixed-point integers, whose minimum vectorises
-_APPROX_ERROR = _ONE_BIT // 5000  # over twice their largest error
+_ONE_BIT = 2**24  # an entropy of 1 bit as a fixed-point integer, whose minima vectorise
+_APPROX_ERROR = _ONE_BIT // 5000  # over twice the largest error of an approximate entropy
 _NO_CUT = 2**30  # the approximate entropy of a cut that is not allowed
-_BLOCK = 2048  # cuts at a time, which stay in the cache
-_TINY = np.float32(1e-12)
+_BLOCK = 2048  # the cuts that are approximated at a time, few enough to stay in the cache
+_TINY = np.float32(1e-12)  # the least weight to divide by
 
-# A side's entropy in bits is within 8e-5 of a polynomial in 4·√(p(1 − p)) − 1.
-_T = np.cos(np.linspace(0, np.pi, 200))
-_P = (1 - np.sqrt(1 - (_T + 1) ** 2 / 4)) / 2
+# The entropy of a class fraction p is within 8e-5 bits of a polynomial in t = 4·√(p(1 − p)) − 1.
+_T = np.cos(np.linspace(0, np.pi, 200))  # the values of t at which it is fitted
+_P = (1 - np.sqrt(1 - (_T + 1) ** 2 / 4)) / 2  # the p of each
 _POLYNOMIAL = np.polyfit(_T, (entr(_P) + entr(1 - _P)) / _LN2, 9).astype(np.float32)
 
 
@@ -41,13 +46,13 @@ class CutRules(NamedTuple):
     Attributes
     ----------
     tolerance : float
-        A later cut displaces an earlier one only if it gains over so much more.
+        A later cut displaces an earlier one only if its gain is higher by more than this.
     min_weight : float
         The least weight on each side of a cut.
     min_gap : float
         The values on the two sides of a cut must differ by more than this.
     mdl_factor : float
-        Choosing among K cuts costs so many times log₂K bits: the minimum description length
+        Choosing among K cuts costs `mdl_factor` · log₂K bits, the minimum description length
         penalty.
     """
 
@@ -67,7 +72,7 @@ class BestCuts(NamedTuple):
     gains : ndarray of shape (n_columns,)
         Its information gain in bits, less the penalty.
     gain_ratios : ndarray of shape (n_columns,)
-        That gain over the entropy of the two sides' weights.
+        That gain divided by the entropy of the two sides' weights.
     fractions : ndarray of shape (2, _BLOCK)
         Scratch space for `left0` and `left1` as float32 fractions of the node's weight.
     approx : ndarray of shape (n_values,)
@@ -120,6 +125,11 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
     """Write each column's best cut to `out`.
 
     `before` and `after` are the weighted entropies of the node and of its two sides.
+
+    A column's cuts from `low` up to `high` leave enough weight on each side; `below0` and `below1`
+    are `left0` and `left1` from `low` on. An exact entropy is skipped if the cut cannot beat
+    `best_gain`: a gain in nats is at most χ² / total, and `imbalance`² < `needed` is that bound
+    without its divisions.
     """
     values, min_steps = columns.values, columns.min_steps
     starts, ranks, left0, left1 = hist
@@ -154,7 +164,6 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
         for cut in range(first, last + 1):
             if approx[cut] > minimum + _APPROX_ERROR:
                 continue
-            # Among many rows all cuts may be that near, but a gain in nats is at most χ²/total.
             left, imbalance = below0[cut] + below1[cut], below0[cut] * total1 - below1[cut] * total0
             needed = best_gain * _LN2 * total0 * total1 * left * (total - left)
             if imbalance * imbalance < needed or _is_inside_one_class(approx, below0, below1, cut):
@@ -190,7 +199,7 @@ def _find_near_minimum(approx: Int32s) -> tuple[np.int32, np.int64, np.int64]:
 def _is_inside_one_class(approx: Int32s, left0: Floats, left1: Floats, cut: int) -> bool:
     """Return whether all rows between the cuts before and after this one are of one class.
 
-    A concave impurity is then no lower at this cut than at one of those.
+    Entropy is concave, so one of those two neighbouring cuts is then at least as good as this one.
     """
     below, above = cut - 1, cut + 1
     while below >= 0 and approx[below] == _NO_CUT:

@@ -19,7 +19,7 @@ from miltool.numeric.scaling import standardise_targets
 
 FitFunction = Callable[[Any, Floats, NDArray[Any]], Any]
 
-_MAX_OFFSET = 1e3  # times a column's range; the trees' float32 then keeps four digits of it
+_MAX_OFFSET = 1e3  # in units of a column's range, of which float32 then keeps four digits
 _TREE_PREFIXES = ("DecisionTree", "ExtraTree", "RandomForest", "GradientBoosting")
 
 
@@ -43,11 +43,16 @@ class Shifted:
 
 
 def fit_with_workarounds(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunction) -> Any:
-    """Return the model of `fit(learner, X, y)`, with any workaround that its class needs."""
+    """Return the model of `fit(learner, X, y)`, with any workaround that its class needs.
+
+    `library_of` is None for a class that neither scikit-learn nor miltool defines. `UnitlessSVR` is
+    miltool's SVR whose parameters are in standard deviations of the target. It is fitted as the
+    equivalent scikit-learn SVR, which a model file can hold for any version of scikit-learn.
+    """
     name = type(learner).__name__ if library_of(type(learner)) else ""
     if name.startswith(_TREE_PREFIXES) and getattr(learner, "init", None) is None:
         return _fit_trees(learner, X, y, fit)
-    if name == "UnitlessSVR":  # a model file can hold an SVR for any version of scikit-learn
+    if name == "UnitlessSVR":
         return fit(learner.to_svr(y), X, y)
     if name == "LinearDiscriminantAnalysis":
         varies_in_class = (np.ptp(X[y == label], axis=0).any() for label in np.unique(y))
@@ -65,11 +70,12 @@ def fit_with_workarounds(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunct
 def _fit_trees(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunction) -> Any:
     """Fit a tree or an ensemble of trees, without large offsets and on standardised targets.
 
-    No split depends on a column's offset or the target's unit, but for rounding, which can leave
-    nothing of a timestamp or of a molar concentration.
+    In exact arithmetic, no split depends on a column's offset or on the target's unit. But rounding
+    can erase the differences between huge values, such as timestamps, or tiny ones, such as molar
+    concentrations. A column that varies only by rounding is not shifted, as that would expose its
+    noise.
     """
     low, span = X.min(axis=0), np.ptp(X, axis=0)
-    # A column that varies by rounding alone is not shifted, as that would expose its noise.
     offsets = np.where((np.abs(low) > _MAX_OFFSET * span) & (span > 1e-12 * np.abs(low)), low, 0)
     rows = X - offsets if offsets.any() else X
     if is_regressor(learner) and not _depends_on_target_scale(learner):

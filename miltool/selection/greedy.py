@@ -16,7 +16,7 @@ from miltool.selection.dependence import Correlation, MutualInformation
 
 Criterion = Literal["mid", "miq", "fcd", "fcq", "maxrel", "maxdep"]
 
-_SMALL_REDUNDANCY = 1e-4  # keeps a quotient finite; the value is that of Peng's program
+_SMALL_REDUNDANCY = 1e-4  # keeps a quotient finite; as in Peng's original mRMR program
 _TIE_TOLERANCE = 1e-10
 
 
@@ -32,7 +32,10 @@ class RankedFeature(NamedTuple):
 class GreedySearch:
     """A ranking of the features that is computed only as far as it is asked for.
 
-    `total_redundancy` sums each feature's redundancy with the features ranked so far.
+    The `measure` has each feature's `relevance`. Its `redundancy(i)` gives every feature's
+    redundancy with feature i, and its `dependency(chosen)` what every feature together with the
+    chosen ones says about the target. `total_redundancy` sums each feature's redundancy with the
+    features ranked so far.
     """
 
     def __init__(self, measure: MutualInformation | Correlation, criterion: Criterion) -> None:
@@ -71,8 +74,11 @@ class GreedySearch:
         self.ranked.append(RankedFeature(feature, relevance, redundancy, scores[feature]))
 
     def _best_feature(self, scores: Floats) -> int:
-        """Return the available feature with the best score; of tied ones, the most relevant."""
-        # A constant scores 0, which would beat any useful feature whose difference is negative.
+        """Return the available feature with the best score; of tied ones, the most relevant.
+
+        Constant features, for which `measure.varies` is false, come last. A constant scores 0,
+        which would beat any useful feature whose difference is negative.
+        """
         useful = self.is_available & self.measure.varies
         candidates = np.flatnonzero(useful if useful.any() else self.is_available)
         for key in (scores, self.measure.relevance):

@@ -1,6 +1,11 @@
 """Reads one bag's file of arrays: NumPy's, HDF5 or PyTorch's. No other Python object is loaded.
 
 `bag_tables` reads a bag's file that is a table, such as a CSV. Both return a `FileContent`.
+
+In pathology a bag is a microscope slide, and its instances are tiles, whose positions may be in an
+array with one of the names in `COORDINATE_ARRAYS`. slideflow is a library that writes such files.
+`check_bytes` and `check_shape` raise if the data is too large, and `import_extra` imports an
+optional library or says how to install it.
 """
 
 import os
@@ -22,7 +27,7 @@ from miltool.datasets.names import COORDINATE_ARRAYS
 from miltool.datasets.options import ParseOptions
 
 _FEATURE_ARRAYS = ("features", "feats", "embeddings", "x")
-_MAX_EXTRA_WIDTH = 4  # columns of another array that is kept, such as a bounding box
+_MAX_EXTRA_WIDTH = 4  # the most columns of an extra array that is kept, as a bounding box has
 
 
 @dataclass
@@ -95,7 +100,7 @@ def read_arrays(path: Path, options: ParseOptions) -> FileContent:
         arrays = _OPENERS[path.suffix.lower()](path)
         if index := slideflow_index(path):
             arrays.pop("coords", None)
-            with suppress(Exception):  # only a heat map needs it, and says so
+            with suppress(Exception):  # only a heat map needs them, and reports their absence
                 arrays["coords"] = _open_npz(index)["arr_0"]
         return _from_arrays(arrays, options)
     except DataError:
@@ -130,10 +135,14 @@ def _open_hdf5(path: Path) -> dict[str, Any]:
 
 
 def _open_torch(path: Path) -> dict[str, Any]:
+    """Return the arrays and tensors of a PyTorch file as NumPy arrays, by name.
+
+    Beside tensors, only NumPy's arrays of numbers may be unpickled.
+    """
     torch = import_extra("torch", "torch")
-    # Beside tensors, only NumPy's arrays of numbers may be unpickled.
-    reconstruct = np.empty(0).__reduce__()[0]
-    dtypes = [type(np.dtype(code)) for code in "?" + np.typecodes["AllInteger"] + "efd"]
+    reconstruct = np.empty(0).__reduce__()[0]  # the function by which pickle rebuilds an array
+    type_codes = "?" + np.typecodes["AllInteger"] + "efd"  # bool, integers and floats
+    dtypes = [type(np.dtype(code)) for code in type_codes]
     numpy1_name = "numpy.core.multiarray._reconstruct"
     allowed = [reconstruct, (reconstruct, numpy1_name), np.ndarray, np.dtype]
     with torch.serialization.safe_globals([*allowed, *dtypes, bytes]):  # bytes, for an empty array
@@ -158,7 +167,11 @@ _OPENERS: dict[str, Callable[[Path], dict[str, Any]]] = {
 
 
 def _from_arrays(arrays: dict[str, Any], options: ParseOptions) -> FileContent:
-    """Return the array of features, checked, and as extras any others with a row per instance."""
+    """Return the array of features, checked, and as extras any others with a row per instance.
+
+    `options.array` is the user's name for the array of features, if any. `split_matrix` gives a
+    named column for each column of a matrix.
+    """
     name = options.array or _find_feature_array(arrays)
     if name not in arrays:
         raise DataError(f"it has no array '{name}' ({flag('array')}). {did_you_mean(name, arrays)}")
@@ -210,9 +223,10 @@ def _find_feature_array(arrays: dict[str, Any]) -> str:
         raise DataError("it holds coordinates, but no features yet. Extract those first.")
     standard = [name for name in candidates if base_names[name] in _FEATURE_ARRAYS]
     matrices = [name for name in candidates if arrays[name].ndim > 1]
-    vectors = [name for name in standard if base_names[name] != "x"]
+    standard_but_x = [name for name in standard if base_names[name] != "x"]
     only_array = candidates if len(arrays) == 1 else []
-    for names in (only_array, [name for name in matrices if name in standard], vectors, matrices):
+    standard_matrices = [name for name in matrices if name in standard]
+    for names in (only_array, standard_matrices, standard_but_x, matrices):
         if len(names) == 1:
             return names[0]
     contents = quoted_list(arrays) or "no arrays"

@@ -1,7 +1,13 @@
 """Makes a file list for data that comes without one: a folder of bags' files, or one such file.
 
-A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
-labels. New bags for a fitted model need no labels, and so often have none.
+A *file list*, which messages call a sheet, is the user's table with a row for each bag or file,
+such as a CSV of slide ids and labels. New bags for a fitted model need no labels, and so often come
+without a file list.
+
+The option `files` (`options.parse.files`) is a pattern of paths such as "h5/{bag}.h5", in which
+`PLACEHOLDER` matches each name in braces. The option `bag` (`options.roles.bag`) names the column
+of bag ids. An option `is_optional` if it need only apply where the data suits it, as when a model
+remembered it from training.
 """
 
 import re
@@ -23,6 +29,9 @@ def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
 
     A bag's id is taken from its file's name. In a folder, the last part of any pattern in the
     option `files` tells which files are meant.
+
+    The `Table`'s second argument names a row in messages. Its `used_options` keep the option
+    `header` from getting a warning that it has no effect.
     """
     if options.roles.bag is not None and not options.is_optional("bag"):
         raise DataError(f"each file is a bag here, so {flag('bag')} needs a sheet that lists them.")
@@ -47,7 +56,8 @@ def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
 def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     """Return the text that the files' names have before and after the bags' ids.
 
-    That is the pattern's if it fits, and otherwise the one suffix that the folder's bag files have.
+    They come from the pattern in `files`, if the user gave it or if some file matches it. Otherwise
+    there is no prefix, and the suffix is the one that the folder's bag files share.
     """
     name = Path(options.parse.files or "").name
     prefix, *_, suffix = re.split(PLACEHOLDER, name) if "{" in name else ("", "")
@@ -56,9 +66,8 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     has_match = any(f.name.startswith(prefix) and f.name.endswith(suffix) for f in files)
     if suffix and (is_explicit or has_match):
         return prefix, suffix
-    table_suffixes = [
-        s for entry in readers.FORMATS if entry.may_be_one_bag for s in entry.suffixes
-    ]
+    bag_formats = [entry for entry in readers.FORMATS if entry.may_be_one_bag]  # such as CSV
+    table_suffixes = [extension for entry in bag_formats for extension in entry.suffixes]
     table_files = [f for f in files if uncompressed_name(f).suffix.lower() in table_suffixes]
     array_files = [file for file in files if is_array_file(file)]  # preferred to any tables
     endings = sorted({*map(_full_suffix, array_files or table_files)})
@@ -72,7 +81,11 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
 
 
 def _visible_files(folder: Path) -> list[Path]:
-    """Return the folder's files, but for hidden ones and slideflow's indexes of tiles."""
+    """Return the folder's files, but for hidden ones and slideflow's indexes of tiles.
+
+    slideflow, a library for pathology, saves the tiles' coordinates in an index beside each bag's
+    file.
+    """
     files = [file for file in folder.glob("[!.]*") if not file.is_dir()]
     index_files = set(map(slideflow_index, files))
     return [file for file in files if file not in index_files]

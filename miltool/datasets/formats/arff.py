@@ -4,6 +4,16 @@ A *flat* file has one instance a row. A *relational* file has one bag a row: the
 attributes, such as its id and class, and one relational attribute whose quoted value holds all
 its instances. The header is parsed here, and the rows by `arff_rows`. Either way the result is a
 table with one instance a row.
+
+A `Row` is a pair of a line's tokens and its location, such as "line 7", for messages. A row that
+starts with { is *sparse*: it lists only the attributes that differ from their default. A trailing
+{number} is the row's weight, and ? is a missing value. `arff_rows` decodes the rows with the
+library liac-arff.
+
+`STANDARD_NAMES` has, for each purpose of a column (such as "bag" or "label"), the names that show
+that purpose. The `check_*` functions raise if the data would be too large. Of a `Table`, `bag` and
+`label` are the columns that the format itself marks as such, `label_columns` are the labels of a
+multi-label file, and `used_options` are the format-specific options that apply.
 """
 
 import re
@@ -189,7 +199,11 @@ def _read_flat(header: _Header, lines: Iterator[Row]) -> Table:
 
 
 def _read_relational(header: _Header, lines: Iterator[Row], options: ReaderOptions) -> Table:
-    """Read the rows of a file with one bag a row, repeating each bag's values for its instances."""
+    """Read the rows of a file with one bag a row, repeating each bag's values for its instances.
+
+    `bag_index` is the position of the relational attribute. The quick reader of numbers is used
+    only if no option names one of the instances' attributes.
+    """
     rows = list(lines)
     weights = np.array([pop_weight(tokens, location) for tokens, location in rows])
     bag_index = [attribute.type for attribute in header.outer].index("relational")
@@ -253,7 +267,10 @@ def _find_id_column(outer: list[Column], bag_index: int, n_bags: int) -> Column:
 
 
 def _find_absent_bags(ids: Column, header: _Header) -> tuple[str, ...]:
-    """Return the header's last bags if the file ends before them, unless WEKA made the subset."""
+    """Return the bag ids that the header declares but that are cut off from the end of the file.
+
+    Nothing is returned if a filter of WEKA's wrote the file, since that makes subsets on purpose.
+    """
     declared, n_bags = ids.categories or (), len(ids.cells)
     is_truncated = n_bags and set(ids.cells.tolist()) == set(declared[:n_bags])
     return declared[n_bags:] if is_truncated and not header.is_filtered else ()
