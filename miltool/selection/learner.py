@@ -1,6 +1,9 @@
 """A pipeline of mRMR feature selection and a learner of single rows, for each task.
 
-A spec that puts `select` on a learner is built as one of these classes.
+mRMR ranks features by minimum redundancy and maximum relevance. A learner that has the key `select`
+in a config is built as one of these classes. `init_from_fields` writes an `__init__` from the
+annotated fields, `as_table` validates X as a 2-D array of numbers, and `fit_learner` returns a
+fitted copy of a learner.
 """
 
 from typing import Any, Self
@@ -102,7 +105,7 @@ class SelectedLearner(ClassifierMixin, _SelectedLearner):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # it is only as good as k features allow
+        tags.classifier_tags.poor_score = True  # it may select too few features to do well
         return tags
 
 

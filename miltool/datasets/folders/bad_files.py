@@ -1,4 +1,9 @@
-"""Reports all at once the bags' files that are missing, unreadable or empty."""
+"""Reports in one message all the bags' files that are missing, unreadable or empty.
+
+A `ListedFile` has the id of its `bag`, its `path`, and its name `as_written` in the user's list.
+The option `skip_bad_files` leaves out all such files, and `drop_empty` only the empty ones. `flag`
+spells an option as the user writes it, and `quoted_list(items, n)` shows up to n items.
+"""
 
 from collections.abc import Sequence
 
@@ -8,7 +13,7 @@ from miltool.datasets.options import ParseOptions
 
 MISSING = "missing"  # the problem of a file that does not exist
 _MAX_EXAMPLES = 3  # where no file can be used, they all have much the same problem
-_MAX_SKIPPED_NAMED = 20  # as that warning is repeated under every table of results
+_MAX_SKIPPED_NAMED = 20  # in a warning, which is repeated under every table of results
 
 
 def check_files(

@@ -1,7 +1,11 @@
 """Reads the unit and scale of the tile coordinates in a whole-slide image's file of features.
 
-Heat maps and GeoJSON need them. The attributes are those that the tools STAMP, TRIDENT, CLAM and
-slideflow write. "Level 0" is a slide's full resolution.
+Heat maps and GeoJSON need them. The HDF5 attributes are those that the tools STAMP, TRIDENT, CLAM
+and slideflow write. "Level 0" is a slide's full resolution.
+
+"mpp" stands for micrometres per pixel. An attribute that is called just `mpp` is not read, because
+it often describes the resized tiles instead. `axis_of` gives the axis in a coordinate column's
+name, and `name_key` is a name in lower case without blanks and punctuation.
 """
 
 import math
@@ -24,8 +28,6 @@ _SPELLINGS = {
     "micrometres": "[uμ]m|microns?|micromet(re|er)s?",
     "millimetres": "mm",
 }
-# The attributes for micrometres per pixel. A bare `mpp` is left out,
-# as it is as often that of the resized tiles.
 _MPP_KEYS = ("level0_mpp", "mpp_level0", "base_mpp", "native_mpp", "openslide.mpp-x")
 _PIXEL_KEYS = ("patch_size_level0", "patch_level", "level0_width", "level_dim")  # imply px
 
@@ -43,7 +45,7 @@ class Geometry:
     pixel_size: float | None = None
     slide_size: tuple[float, float] | None = None
     is_centred: bool = False  # whether coordinates give a tile's centre, or its top left corner
-    text_attributes: tuple[str, ...] = ()  # the attributes that are text, such as the scan's path
+    text_attributes: tuple[str, ...] = ()  # the file's text attributes, such as the scan's path
 
 
 def geometry_of_column(name: str) -> Geometry:
@@ -56,24 +58,24 @@ def geometry_of_column(name: str) -> Geometry:
 
 
 def geometry_of_file(path: Path) -> Geometry:
-    """Return what a bag's file tells by its HDF5 attributes, or by slideflow's index beside it."""
+    """Return what a bag's file tells by its HDF5 attributes, or by a slideflow index file."""
     if slideflow_index(path):
         return Geometry(PIXELS, pixel_size=1.0, is_centred=True)
     attrs = hdf5_attributes(path)
     unit = _coordinate_unit(attrs)
     pixel_size = 1.0 if unit == PIXELS else None
     tile_size = None
-    if micrometres := _MICROMETRES_PER_UNIT.get(unit):
-        pixel_size = _positive(attrs, *_MPP_KEYS) / micrometres or None
-        tile_size = _positive(attrs, "tile_size_um") / micrometres or _positive(attrs, "tile_size")
+    if um_per_unit := _MICROMETRES_PER_UNIT.get(unit):
+        pixel_size = _positive(attrs, *_MPP_KEYS) / um_per_unit or None
+        tile_size = _positive(attrs, "tile_size_um") / um_per_unit or _positive(attrs, "tile_size")
     tile_pixels, slide_pixels = _sizes_in_pixels(attrs)
     slide_size = None
     if pixel_size:
         tile_size = tile_size or tile_pixels * pixel_size
         width, height = (side * pixel_size for side in slide_pixels)
         slide_size = (width, height) if width and height else None
-    notes = tuple(value for value in attrs.values() if isinstance(value, str))
-    return Geometry(unit, tile_size or None, pixel_size, slide_size, text_attributes=notes)
+    texts = tuple(value for value in attrs.values() if isinstance(value, str))
+    return Geometry(unit, tile_size or None, pixel_size, slide_size, text_attributes=texts)
 
 
 def _match_unit(text: str, prefix: str = "") -> str:

@@ -1,8 +1,9 @@
-"""Decodes the data rows of an ARFF file, for the reader in `arff`.
+"""Decodes the data rows of an ARFF file, for the reader in the sibling module `arff`.
 
-WEKA accepts a looser syntax than the liac-arff package does: blanks as separators, weights in
-braces, unknown escapes. So each row is split into tokens as WEKA does it, and rewritten in the
-strict form, which liac-arff then decodes. A `location` such as "line 7" is for error messages.
+WEKA accepts a looser syntax than the liac-arff package (imported here as `arff`) does: blanks as
+separators, weights in braces, unknown escapes. So each row is split into tokens as WEKA does it,
+and rewritten in the strict form, which liac-arff then decodes. A `location` such as "line 7" is
+for error messages.
 """
 
 import csv
@@ -19,7 +20,7 @@ Row = tuple[list[str], str]  # its tokens, and its location
 _QUOTED = re.compile("|".join(rf"{q}[^{q}\\]*(?:\\.[^{q}\\]*)*{q}" for q in "'\""))
 # A bare word, a quoted string, a brace, or the rest of the line after % or an unclosed quote.
 _TOKEN = re.compile(r"""[^\s,'"{}%]+|""" + _QUOTED.pattern + r"""|[{}]|[%'"].*""")
-_ESCAPE = re.compile(r"""(\\[\\'"tnrbf%0-7])|\\(.)""")  # one that liac-arff knows, or another
+_ESCAPE = re.compile(r"""(\\[\\'"tnrbf%0-7])|\\(.)""")  # group 1: known to liac-arff; 2: not
 
 
 def tokenize(line: str, location: str) -> list[str]:
@@ -58,7 +59,8 @@ def unquote(token: str) -> str:
 def decode_rows(rows: Iterable[Row], sparse_defaults: Sequence[str]) -> Iterator[list[str]]:
     """Yield each row's values as strings, with '' for a missing one.
 
-    `sparse_defaults` has, for each attribute, the token that a sparse row means by leaving it out.
+    `sparse_defaults` has each attribute's token for when a sparse row omits that attribute. An
+    escape that liac-arff does not know loses its backslash.
     """
     location, width = "", len(sparse_defaults)
     default_pairs = [f"{i} {token}" for i, token in enumerate(sparse_defaults) if token != "0"]
@@ -79,7 +81,11 @@ def decode_rows(rows: Iterable[Row], sparse_defaults: Sequence[str]) -> Iterator
 
 
 def _join_tokens(tokens: list[str], location: str, width: int, default_pairs: list[str]) -> str:
-    """Check a dense or sparse row of `width` attributes, and write it in the strict syntax."""
+    """Check a dense or sparse row of `width` attributes, and write it in the strict syntax.
+
+    A sparse row is written as {index value, ...}. `default_pairs` are put before its own pairs, for
+    the attributes whose default is not the "0" that liac-arff assumes.
+    """
     if tokens[0] != "{":
         if len(tokens) != width:
             noun = "value" if len(tokens) == 1 else "values"

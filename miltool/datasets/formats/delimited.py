@@ -2,7 +2,14 @@
 
 `layout` works out the separator, the header and the decimal mark, and pandas parses the rows.
 pandas silently accepts faults that miltool must report, such as a row that is too short. So a
-file that shows any sign of one is first checked row by row, and rewritten as a regular CSV file.
+file with any sign of a fault is first checked row by row, and rewritten as a regular CSV file.
+
+A `File` gives its whole content as `utf8` bytes and the start of its text as `head`. A *record* is
+a row's line number with its cells. Of the `ReaderOptions`, `as_text` keeps all columns as text, and
+`is_named` tells whether any option names a column. `is_bookkeeping` recognises the names of ids,
+notes and labels, and `from_cell` removes an apostrophe that kept a spreadsheet from taking a name
+for a formula. The returned `Table` gets a function that describes a row for messages, and the
+`used_options` that applied to this format.
 """
 
 import csv
@@ -29,7 +36,7 @@ _Arrays = list[NDArray[Any]]  # one for each column, of floats or of strings
 # Any other word for a missing value leaves its column as text, which is slower to read.
 _NA_VALUES = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _MUSK_PREFIXES = ("MUSK-", "NON-MUSK-")  # of the ids in UCI's Musk files, which have no header
-# Before 3.1, pandas is a bit off in the 17th digit unless it is told otherwise.
+# Before 3.1, pandas may parse the last binary digit wrongly unless it is told otherwise.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _PRECISION: dict[str, Any] = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 
@@ -58,8 +65,8 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
     check_table_shape(n_newlines, len(names))
     check_header_width(names if header else [f"f{i}" for i in range(len(names))], options)
 
-    numeric = []
-    # pandas would let a point pass beside decimal commas.
+    numeric = []  # the indices of the columns to parse as floats
+    # With decimal commas, pandas would also accept a decimal point, so such a file stays text.
     has_point = decimal == "," and file.utf8.partition(b"\n")[2].count(b".")
     if not (options.as_text or has_point):
         for i, (name, *cells) in enumerate(zip(names, *(row for _, row in body[:3]), strict=False)):
@@ -77,7 +84,7 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
         for i, name in enumerate(names)
     ]
     while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:
-        columns.pop()  # every row ends in a separator
+        columns.pop()  # an unnamed, empty column: every row ends in a separator
     table = Table(columns, lambda row: f"line {lines[row]}", has_header=header is not None)
     table.used_options = {"separator", "decimal", "header"}
     return table

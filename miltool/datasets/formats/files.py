@@ -1,7 +1,8 @@
 """Reading a file's bytes and text, and the limits on the size of data.
 
 Every reader of a format gets a `File` made here. Compressed files are unpacked step by step, so
-that one that is too large is refused before it fills the memory.
+that an oversized file is refused before it fills the memory. `flag` spells an option as the user
+writes it.
 """
 
 import bz2
@@ -165,7 +166,8 @@ def check_header_width(names: Sequence[str], options: ReaderOptions) -> None:
     """Raise if a table's column names alone show that it has too many features.
 
     This spares reading the rows. Columns that an option names or ignores do not count, nor do
-    those at either end whose names suggest ids, dates or labels.
+    those at either end whose names suggest ids, dates or labels. An ignored pattern with * may
+    match any number of columns, so then nothing is checked.
     """
     if len(names) <= MAX_FEATURES or any("*" in name for name in options.ignored):
         return

@@ -2,6 +2,11 @@
 
 `csv.Sniffer` guesses silently. Here a layout that could be read in two ways raises an error that
 names the option which settles it.
+
+A *role* is what a column is used for, such as the bag id or the label. In the `ReaderOptions`,
+`header` is the user's answer to whether there is a header, or None, and `named_columns` are the
+columns that any option names, in lower case or as numbers from 1. `flag` spells an option as the
+user writes it.
 """
 
 import csv
@@ -46,8 +51,8 @@ def records(text: str | bytes, separator: str) -> Iterator[Record]:
 def find_separator(text: str) -> str:
     """Return the separator that splits the most rows into equally many cells.
 
-    The comma loses a tie, as it may be the decimal mark. The blank must do twice as well as any
-    other, as it also occurs inside values.
+    The comma loses a tie, as it may be the decimal mark. The blank also occurs inside values, so
+    it must split more than twice as many rows as any other separator.
     """
     head = text[: 2**21].encode()
 
@@ -68,8 +73,8 @@ def find_separator(text: str) -> str:
 def find_decimal(rows: list[Record], separator: str) -> str:
     """Return the decimal mark of the first number that shows it beyond doubt.
 
-    1,234 and 1.234 do not, as they may have a thousands separator. If there are only such numbers
-    in a file with semicolons, the user must say which it is.
+    In 1,234 and 1.234 the mark may separate thousands instead. If a file with semicolons has only
+    such numbers, the user must name the decimal mark.
     """
     ambiguous = None
     for line, cells in rows:
@@ -90,7 +95,8 @@ def split_head(head: list[Record], options: ReaderOptions) -> tuple[list[str] | 
     """Split a file's first rows into its header, or None, and its rows of data.
 
     Comments and titles above the table are skipped. The table starts at the first row that names
-    a role's column, or that has about as many filled cells as most rows.
+    a role's column, or that has about as many filled cells as most rows. A header that has no cell
+    for the row names, as R writes it, gets an empty one.
     """
     uncommented = list(dropwhile(lambda record: _is_comment(record[1]), head))
     if len(uncommented) > 1 and _names_a_role(uncommented, options):
@@ -151,7 +157,7 @@ def _split_columns(rows: list[Record]) -> list[tuple[str, list[str]]]:
 def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
     """Return whether the first row has a name such as "bag" or "label", or one from an option.
 
-    A word that recurs below does not count, nor does one in a column that is given by number.
+    A name does not count if it recurs in its column, or if an option gives the column by number.
     """
     return any(
         not is_number(top)
@@ -163,14 +169,17 @@ def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
 
 
 def _starts_with_header(rows: list[Record]) -> bool:
-    """Return whether the first row differs from the rest as a header does; raise if unclear."""
+    """Return whether the first row differs from the rest as a header does; raise if unclear.
+
+    pandas and R may write the columns' numbers as a header. A first row that counts up is taken for
+    such a header if it stands above columns of fractions, or if it is long and starts at 0.
+    """
     line, first = rows[0]
-    names = first if first[0] else first[1:]
+    names = first if first[0] else first[1:]  # a column of row names may have no name
     columns = _split_columns(rows)
     hint = f"Is it a header or data? Say {flag('header', True)} or {flag('header', False)}."
     numberings = [[str(i + start) for i in range(len(names))] for start in (0, 1)]
     if len(names) > 1 and names in numberings:
-        # pandas and R number the columns. As data, those numbers would be the only whole ones.
         bodies = [below for _, below in columns if below]
         n_fractional = sum(all(_FRACTION.fullmatch(c.strip()) for c in below) for below in bodies)
         if n_fractional >= (1 if len(names) > 2 else 2) or (len(names) > 3 and names[0] == "0"):
@@ -184,5 +193,5 @@ def _starts_with_header(rows: list[Record]) -> bool:
             problem = f"has words, such as '{words[0]}', where other rows have numbers"
             raise DataError(f"line {line} {problem}. {hint}")
         return False
-    has_missing = len(above_numbers) > len(first) - len(names)
+    has_missing = len(above_numbers) > len(first) - len(names)  # a missing value above numbers
     return bool(words) or not (has_missing or any(top in below for top, below in columns if top))

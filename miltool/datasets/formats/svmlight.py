@@ -2,6 +2,10 @@
 
 A line is one instance. It starts with `instance:bag:label` or with `label qid:bag`, and goes on
 with index:value pairs. The start is parsed here, and the pairs by scikit-learn.
+
+A `File` gives its whole `text`, and the start of it as `head`. The feature columns are marked as
+parts of one `array` and as features whatever their names. The `Table` gets a function that
+describes a row for messages; it `is_sparse` because a feature that is always 0 may have no column.
 """
 
 import io
@@ -25,7 +29,10 @@ _FEATURES = re.compile(r"(\s+\d+:[-+.\deE]+)+")
 
 
 def detect(file: File) -> bool:
-    """Return whether the first lines have index:value pairs, and none of CSV's separators."""
+    """Return whether the first lines have index:value pairs, and none of CSV's separators.
+
+    A line's last token is not tested, since the sample of text may end in the middle of it.
+    """
     lines = [line for line in _data_lines(file.head[:4096]).values() if not _CSV_MARK.search(line)]
     tails = [line[start.end() :] for line in lines[:3] if (start := _LINE_START.match(line))]
     has_only_pairs = all(":" in token for tail in tails for token in tail.split()[:-1])
@@ -33,7 +40,10 @@ def detect(file: File) -> bool:
 
 
 def read(file: File, options: ReaderOptions) -> Table:
-    """Read the features as dense columns f1, f2 and so on, followed by "bag" and "label"."""
+    """Read the features as dense columns f1, f2 and so on, followed by "bag" and "label".
+
+    Every format's reader takes `options`, but none of them applies here.
+    """
     lines = _data_lines(file.text)
     line_numbers, labels, bag_ids, rows = list(lines), [], [], []
     for line_number, line in lines.items():
@@ -61,7 +71,11 @@ def _data_lines(text: str) -> dict[int, str]:
 
 
 def _parse_features(rows: list[str], line_numbers: list[int]) -> Any:
-    """Return the rows as a sparse matrix, or raise an error that names the first bad line."""
+    """Return the rows as a sparse matrix, or raise an error that names the first bad line.
+
+    scikit-learn does not say which line is bad, so after an error each half is parsed in turn,
+    until a single line raises.
+    """
     from sklearn.datasets import load_svmlight_file
 
     try:
@@ -69,7 +83,6 @@ def _parse_features(rows: list[str], line_numbers: list[int]) -> Any:
     except (ValueError, OverflowError):
         if len(rows) == 1:
             raise _syntax_error(line_numbers[0]) from None
-    # scikit-learn does not say which line is bad, so bisect. One of the halves raises.
     half = len(rows) // 2
     _parse_features(rows[:half], line_numbers[:half])
     return _parse_features(rows[half:], line_numbers[half:])
