@@ -1,4 +1,8 @@
-"""Cox regression with a ridge penalty. scikit-learn has none, and scikit-survival's is GPL."""
+"""Cox regression with a ridge penalty. scikit-learn has none, and scikit-survival's is GPL.
+
+`RiskSets` holds, for each event, the rows that were still at risk at its time. Its `loss(risks)`
+gives the negative log partial likelihood, and the gradient by each row's risk per unit of weight.
+"""
 
 from collections.abc import Iterator
 from typing import Any, Self
@@ -20,7 +24,7 @@ from miltool.numeric.scaling import Standardiser
 
 _PENALTIES = np.logspace(3, -3, 13)  # times the total variance of the rows
 _N_FOLDS = 5
-_PATIENCE = 2  # weaker penalties that are tried after the best so far
+_PATIENCE = 2  # how many weaker penalties are tried after the best so far
 
 
 @init_from_fields
@@ -34,7 +38,7 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
     ----------
     alpha : float, default=None
         The log partial likelihood is lowered by alpha / 2 times the sum of squared coefficients. By
-        default five folds choose it, as in Verweij and van Houwelingen (1993).
+        default cross-validation chooses alpha, as in Verweij and van Houwelingen (1993).
     standardise : bool, default=True
         Whether that sum is of the coefficients of standardised features.
 
@@ -77,7 +81,7 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         X : array-like of shape (n_samples, n_features)
             The training rows.
         y : array-like of shape (n_samples,)
-            Each row's event indicator and time, as for `BagSurvival`.
+            Each row's event indicator and time, in a structured array as for `BagSurvival`.
         sample_weight : array-like of shape (n_samples,), default=None
             The weights of the rows, by default all 1.
         groups : array-like of shape (n_samples,), default=None
@@ -120,14 +124,14 @@ class Cox(SurvivalAnalysisMixin, QuickEstimator):
         risk : ndarray of shape (n_samples,)
             The log hazard ratio to the mean training row. A higher risk means an earlier event.
         """
-        # No matrix product, whose rounding depends on a row's position: equal rows must tie.
+        # Equal rows must tie, so this is no matrix product, whose rounding depends on position.
         return ((validate_rows(self, X) - self.centre_) * self.coef_).sum(axis=1)
 
 
 def _principal_axes(rows: Floats) -> Floats:
     """Return the rows' principal axes, of shape (n_features, n_axes).
 
-    Along these the problem is nearly diagonal, and there are no more of them than rows.
+    Along these axes the problem is nearly diagonal, and there are no more axes than rows.
     """
     _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
     return axes[singular_values >= 1e-8 * singular_values[0]].T
@@ -167,10 +171,10 @@ def _ridge_path(rows: Floats, sets: RiskSets, penalties: Floats, tol: float) -> 
     curvatures = (weights @ sets.is_event) * rows.var(axis=0)
 
     def objective(scaled_coefs: Floats, scales: Floats, penalty: float) -> tuple[float, Floats]:
-        trial = scaled_coefs * scales
-        loss, risk_gradient = sets.loss(rows @ trial)
-        gradient = (weights * risk_gradient) @ rows + penalty * trial
-        return loss + penalty * float(trial @ trial) / 2, gradient * scales
+        trial_coefs = scaled_coefs * scales
+        loss, risk_gradient = sets.loss(rows @ trial_coefs)
+        gradient = (weights * risk_gradient) @ rows + penalty * trial_coefs
+        return loss + penalty * float(trial_coefs @ trial_coefs) / 2, gradient * scales
 
     for penalty in penalties:
         scales = 1 / np.sqrt(np.maximum(curvatures + penalty, 1e-300))

@@ -1,4 +1,11 @@
-"""The decision stump: a classification tree with one test."""
+"""The decision stump: a classification tree with one test.
+
+The base class calls `_grow` to fit two classes, and `binary_scores` to predict. `columns` has the
+sorted distinct `values` of the `features` that are not constant, and in `min_steps` the least gap
+between each feature's values. The histogram has an entry for each value, with the classes' weights
+up to that value. For each column, `cuts.entries` has the entry of the best cut, or −1, and
+`cuts.gains` its information gain.
+"""
 
 import numpy as np
 
@@ -15,8 +22,8 @@ _TIE_TOLERANCE = 1e-12
 class Stump(FrequencyLearner):
     """A classifier with one threshold on one feature, chosen by entropy, as WEKA's DecisionStump.
 
-    It classifies single rows, with more than two classes one against the rest, and has no
-    parameters. The scale of the sample weights does not matter.
+    It classifies single rows, and has no parameters. More than two classes are fitted one against
+    the rest. The scale of the sample weights does not matter.
 
     Attributes
     ----------
@@ -49,6 +56,7 @@ class Stump(FrequencyLearner):
     """
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
+        """Fit the test. Row i occurs `counts[i]` times, and `weights[i]` is its weight by class."""
         weights = weights * (len(weights) / weights.sum())
         hist = make_histogram(columns, rows_where(counts > 0), weights)
         cuts = empty_cuts(columns)
@@ -58,7 +66,7 @@ class Stump(FrequencyLearner):
         self.threshold_ = midpoint(columns.values, hist, cut) if cut >= 0 else np.inf
         is_left = X[:, self.feature_] <= self.threshold_
         side_weights = np.array([is_left @ weights, ~is_left @ weights])
-        side_weights[side_weights.sum(axis=1) == 0] = weights.sum(axis=0)
+        side_weights[side_weights.sum(axis=1) == 0] = weights.sum(axis=0)  # for an empty side
         self.side_scores_ = (side_weights[:, 1] - side_weights[:, 0]) / side_weights.sum(axis=1)
 
     def binary_scores(self, X: Floats) -> Floats:

@@ -1,8 +1,8 @@
-"""The preparation of the data for mRMR: z-scores for correlations, and states for information.
+"""The preparation of the data for the feature selection mRMR.
 
-Mutual information is counted over a few discrete values per feature, its *states*, which are
-numbered from 0. NaN is a missing value. An argument named `columns` is transposed: it has shape
-(n_features, n_samples).
+Correlations are computed from z-scores. Mutual information is counted over a few discrete values
+per feature, its *states*, which are numbered from 0. NaN is a missing value. An argument named
+`columns` is transposed: it has shape (n_features, n_samples). `weights` are those of the samples.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ States = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 Scheme = Literal["sigma", "binary", "quantile"]
 
-MAX_STATES = 255  # a byte holds them and one more, for a missing value
+MAX_STATES = 255  # so that a byte holds these and the state of a missing value
 _MAX_INTEGER_VALUES = 10  # a column of whole numbers with more values counts as continuous
 _BLOCK_CELLS = 2**16
 
@@ -71,12 +71,15 @@ def column_blocks(X: Floats) -> Iterator[tuple[slice, Floats]]:
 
 
 def standardise(columns: Floats, weights: Floats) -> Floats:
-    """Return the weighted z-scores, which are 0 for missing values and constant features."""
+    """Return the weighted z-scores, which are 0 for missing values and constant features.
+
+    The columns are first mapped to [0, 1], where squares cannot overflow, and rounding cannot make
+    a constant vary.
+    """
     known = ~np.isnan(columns)
     columns = columns / 2  # so that the span of any two floats is finite
     low = np.fmin.reduce(columns, axis=1, keepdims=True)
     span = np.fmax.reduce(columns, axis=1, keepdims=True) - low
-    # On [0, 1], squares cannot overflow, and rounding cannot make a constant vary.
     z = np.where(known, columns - low, 0) / np.where(span > 0, span, 1)
     known_weight = np.maximum(known @ weights, np.finfo(float).tiny)
     z -= (z @ weights / known_weight)[:, None]

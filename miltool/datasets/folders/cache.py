@@ -2,10 +2,13 @@
 
 A *pack* holds the instances of all the files of one data set (see `packing`). It is two files:
 the index KEY.npz, where KEY is a hash of what was read and how, and the array KEY-ID.npy that the
-index names. An array is never rewritten, since a run's workers open it by its path. Packs are
-written and removed under one lock. They are read without it: the operating system knows which
-arrays are open (see `open_array`), and those are never removed. On a file system without `flock`
-that cannot be known, so nothing is removed there.
+index names. An array is never rewritten, since worker processes open it by its path. Packs
+are written and removed under one lock. Reading needs no lock: the operating system knows which
+arrays are open (see `open_array`), and an open array is never removed. On a file system without
+`flock` that cannot be known, so nothing is removed there.
+
+In an index, "array" is the name of the array's file, and "sources" has the paths that the pack was
+made from. A pack is *stale* if one of those files is gone, or if it has not been used for 30 days.
 """
 
 import math
@@ -54,7 +57,7 @@ def discard_if_repacking(index: Path) -> None:
     try:
         index.unlink(missing_ok=True)
     except OSError as error:
-        if os.path.exists(index):  # noqa: PTH110 (Path's may raise)
+        if os.path.exists(index):  # noqa: PTH110 (Path.exists may raise)
             warn(f"the bags are not packed anew in {index.parent}: {error.strerror}.")
 
 
@@ -66,14 +69,14 @@ def lock(folder: Path) -> FileLock:
 def open_array(path: Path) -> PackedMemmap:
     """Return a memory map of a pack's array, which stays in the cache while any view of it lives.
 
-    Windows does not remove a mapped file. Elsewhere the map holds a shared `flock` on it.
+    Windows does not remove a mapped file. Elsewhere the map holds a shared `flock` on the file.
     """
     with path.open("rb") as file:
         if sys.platform != "win32":
             with suppress(OSError):  # some file systems have no locks
                 fcntl.flock(file, fcntl.LOCK_SH)
         path.stat()  # raises if it was removed before the lock was granted
-        np.lib.format.read_magic(file)
+        np.lib.format.read_magic(file)  # skips to the header
         shape, _, dtype = np.lib.format.read_array_header_1_0(file)
         return PackedMemmap(file, dtype, "r", file.tell(), shape)
 
@@ -90,7 +93,8 @@ def size_limit() -> float:
 def clean(folder: Path, max_bytes: float = math.inf) -> None:
     """Remove leftovers and stale packs, then the least recently used ones until the rest fit.
 
-    The caller holds the folder's `lock`. A pack that is in use stays, whatever its age or size.
+    The caller holds the folder's `lock`. A pack that is in use stays, whatever its age or size. A
+    *leftover* is a cache file that belongs to no complete pack.
     """
     packs = []
     files = {path for path in folder.iterdir() if _CACHE_FILE.fullmatch(path.name)}

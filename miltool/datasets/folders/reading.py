@@ -3,6 +3,19 @@
 A *file list* is the user's table with a row for each bag or file, such as a CSV of slide ids and
 labels. The files' numbers are stacked once into a *pack*, an array in the cache folder. From the
 table that is returned, loading goes on as for a single file.
+
+`file_list.bag` is the column of bag ids, and `file_list.joined_on` the column by which a table of
+labels was joined. The `pattern` is the option `files`, such as "{site}/{bag}.npy", and
+`pattern.columns` has the columns that it names besides {bag}. A `ListedFile` has its `bag`'s id,
+its `row` in the file list, its `path`, and that path `as_written` by the pattern.
+
+`pack.sizes` has each listed file's number of instances, which is 0 if the file is unusable, and
+`pack.problems` the reason. `pack.instances` is the array, and `pack.extras` has the columns that
+are kept outside the array. If the files are tables, `pack.features` names the array's columns, and
+`pack.columns` has what the files declare about every column. For arrays both are empty.
+
+`options.parse` holds the options on how to read files, and `options.roles` those on what the
+columns are for. A table's `used_options` are the options that apply to its format.
 """
 
 from collections.abc import Sequence
@@ -48,19 +61,19 @@ def read_listed_files(
 
     files, sizes = list(compress(files, pack.sizes)), np.array([*filter(None, pack.sizes)])
     positions, file_of_row, row_in_file = _row_origins(files, sizes, options.parse.max_instances)
-    rows = np.array([file.row for file in files])[file_of_row]
+    list_rows = np.array([file.row for file in files])[file_of_row]
     id_columns = [file_list.bag, *pattern.columns.values(), *filter(None, [file_list.joined_on])]
-    joined = [replace(table, rows=table.rows[rows]) for table in file_list.metadata]
+    joined = [replace(table, rows=table.rows[list_rows]) for table in file_list.metadata]
     columns = _pack_columns(pack)
     feature_names = pack.features or list(columns)[: pack.instances.shape[1]]
-    is_by_file = bool({*pattern.columns.values()} - {file_list.bag})
+    is_by_file = bool({*pattern.columns.values()} - {file_list.bag})  # a bag may have several files
     return Table(
         list(columns.values()),
         lambda row: f"instance {row_in_file[row]} of {files[file_of_row[row]].path}",
         has_header=bool(pack.columns),
         bag=file_list.bag,
         used_options=used_options,
-        metadata=[*joined, MetadataTable(file_list, rows, id_columns, first_rows)],
+        metadata=[*joined, MetadataTable(file_list, list_rows, id_columns, first_rows)],
         joined_on=file_list.joined_on,
         pack_features=partial(pack_features, pack, [columns[name].cells for name in feature_names]),
         positions=positions,
@@ -72,8 +85,8 @@ def read_listed_files(
 def _must_pack_all_rows(files: Sequence[ListedFile], options: Options) -> bool:
     """Return whether `max_instances` must wait until after packing, as it does for a single table.
 
-    All rows then have a say in a column's role and a bag's label. Arrays and large tables are
-    sampled as they are packed, to spare the disk.
+    That option samples each bag's instances. If it waits, all rows have a say in a column's role
+    and a bag's label. Arrays and large tables are sampled as they are packed, to spare the disk.
     """
     tables = [file.path for file in files if file.exists and not is_array_file(file.path)]
     n_bytes = sum(table.stat().st_size for table in tables)
@@ -114,7 +127,7 @@ def _row_origins(
 
 
 def _instance_files(files: list[ListedFile], file_of_row: Ints, row_in_file: Ints) -> pd.DataFrame:
-    """Return a row for each instance: its file's placeholders, that file, and its row there."""
+    """Return a row for each instance: the values filled into the pattern, its file and its row."""
     rows = [{f"{{{name}}}": value for name, value in f.column_values.items()} for f in files]
     rows = [row | {"file": file.as_written} for row, file in zip(rows, files, strict=True)]
     table = pd.DataFrame(rows, dtype="category").take(file_of_row).reset_index(drop=True)

@@ -2,6 +2,9 @@
 
 Its cells are kept as the file has them. They can then be read in three ways: as ids, where 007
 and 7 differ; as categories, where 1, 1.0 and +1 are the same; and as numbers.
+
+`parse_cell` gives a cell's *canonical* form, which ignores its spelling: a float, or else text. A
+*quantity* is a number, even if it has a unit or the like. `flag` spells an option for a message.
 """
 
 from collections.abc import Callable, Collection
@@ -22,7 +25,7 @@ from miltool.datasets.formats import cells as cell_text
 from miltool.datasets.formats.cells import parse_cell
 from miltool.datasets.names import COORDINATE_ARRAYS, strip_file_suffix, strip_zero_fraction
 
-_SAMPLE_SIZE = 200  # cells, from which dates and measurements are recognised
+_SAMPLE_SIZE = 200  # the number of cells from which dates and quantities are recognised
 
 
 class Factorized(NamedTuple):
@@ -52,7 +55,7 @@ class Column:
     is_nominal : bool
         Whether it holds categories, whatever its cells look like.
     is_extra : bool
-        Whether it is no feature unless the user asks for it. It may still be the label, say.
+        Whether it becomes a feature only if the user asks. It may still have a role, such as label.
     is_verbatim : bool
         Whether all values are real, so that no word such as "NA" stands for a missing one.
     is_date : bool
@@ -60,7 +63,7 @@ class Column:
     decimal : str
         The decimal mark of numbers that are written as text.
     fault : str
-        The error to raise if it is used as a feature; empty if it can be.
+        The message of the error to raise if the column is used as a feature, or '' if it may be.
     locate : callable
         Maps a row's index to the words that messages use for it. Its `Table` sets this.
     """
@@ -91,10 +94,13 @@ class Column:
         return replace(self, cells=cells, locate=lambda row: self.locate(rows[row]))
 
     def set_missing(self, missing_code: str | None) -> None:
-        """Blank the cells that hold a code such as 999. None sets `is_verbatim` instead."""
+        """Blank the cells that hold a code such as 999. None sets `is_verbatim` instead.
+
+        The cached readings of the cells are discarded.
+        """
         codes, values = self.as_ids
-        target = missing_code and parse_cell(missing_code)
-        is_missing = np.array([*(parse_cell(v, self.decimal) == target for v in values), False])
+        marker = missing_code and parse_cell(missing_code)
+        is_missing = np.array([*(parse_cell(v, self.decimal) == marker for v in values), False])
         self.cells = np.where(is_missing[codes], "" if self.is_text else np.nan, self.cells)
         self.is_verbatim |= missing_code is None
         for cached in vars(self).keys() - {field.name for field in fields(self)}:
@@ -180,7 +186,7 @@ class Column:
 
     @cached_property
     def is_categorical(self) -> bool:
-        """Whether it is declared categorical, or at least half its values are no quantities."""
+        """Whether it is declared categorical, or at most half its values are quantities."""
         if self.is_nominal or self.is_numeric is not None or not self.is_text:
             return self.is_nominal or self.is_numeric is False
         if self._sample and all(map(cell_text.is_quantity, self._sample[:20])):
@@ -230,7 +236,7 @@ class Column:
 
 
 def recode(codes: Ints, old_values: Any, new_values: tuple[str, ...]) -> Ints:
-    """Turn indices into `old_values` into indices into `new_values`; -1 for what those lack."""
+    """Convert codes that index `old_values` to codes that index `new_values`, or -1 if absent."""
     position = {value: code for code, value in enumerate(new_values) if value}
     return np.array([*(position.get(value, -1) for value in old_values), -1])[codes]
 
@@ -243,8 +249,8 @@ def row_values(factorized: Factorized, missing: str = "") -> NDArray[Any]:
 def split_matrix(matrix: NDArray[Any], array: str, prefix: str = "") -> list[Column]:
     """Split the matrix called `array` into numeric columns, named by `prefix` and a number.
 
-    The prefix defaults to the array's name. The columns are features, unless that name is one for
-    coordinates: those are called x, y and z.
+    The prefix defaults to the array's name. The columns are features, unless the prefix is a usual
+    name for coordinates. The columns are then called x, y and z, and are marked `is_extra`.
     """
     width, prefix = matrix.shape[1], prefix or array
     names = [prefix if width == 1 and prefix == array else f"{prefix}{i + 1}" for i in range(width)]

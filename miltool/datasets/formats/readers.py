@@ -1,9 +1,9 @@
 """The table of file formats, and the choice of a reader for a file.
 
 A reader is a module of this folder with a function ``read(file: File, options: ReaderOptions)``
-that returns a `Table` with one instance a row. It may also have ``detect(file: File) -> bool``,
+that returns a `Table` with a row per instance. It may also have ``detect(file: File) -> bool``,
 which recognises the format by its content. To add a format, write that module and add a line to
-`FORMATS`. It then serves for data, for metadata tables and for the file of a single bag.
+`FORMATS`. The format can then hold data, a table of labels, or a single bag.
 """
 
 import os
@@ -34,7 +34,7 @@ class Format:
     is_text : bool
         Whether the reader decodes the file, so that the option `encoding` applies.
     may_be_one_bag : bool
-        Whether a folder of such files is read as one bag a file without the option `files`.
+        Whether each such file in a folder is taken for one bag, even without the option `files`.
     """
 
     name: str
@@ -66,7 +66,7 @@ def format_by_suffix(path: Path) -> Format | None:
 
 def read_file(path: Path, options: ReaderOptions) -> Table:
     """Read a file, which may be compressed, or a folder with the parts of one Parquet table."""
-    if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (Path's may raise)
+    if os.path.isdir(path) and parquet.list_parts(path):  # noqa: PTH112 (is_dir may raise)
         return parquet.read_parts(path, options)
     by_suffix = format_by_suffix(path)
     if by_suffix is None and path.suffix.lower() in (".xlsx", ".xls", ".ods"):
@@ -84,7 +84,7 @@ def read_content(content: bytes, options: ReaderOptions, file_format: Format | N
         raise DataError(f"{error}{known}") from None
     table = chosen.reader.read(file, options)
     if chosen.is_text:
-        table.used_options.add("encoding")
+        table.used_options.add("encoding")  # so that no warning calls the option unused
     return table
 
 

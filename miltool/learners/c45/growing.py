@@ -4,6 +4,19 @@ A tree is three arrays over its nodes: the feature tested, the threshold, and th
 right child follows the left one, children follow their parents, and a leaf's child is LEAF. Here
 and in pruning, X is transposed: it has shape (n_features, n_rows). `rows` lists the training rows,
 and is rearranged in place so that the rows of each node are a slice of it.
+
+The code follows J48, WEKA's C4.5, which takes numbers within `WEKA_EPS` as equal. `@kernel`
+compiles a function with numba, and `@subroutine` lets kernels call one. The imported types are:
+
+- `SortedColumns`, the features that are not constant. Column k is feature `features[k]`, and its
+  distinct values are `values[starts[k]:starts[k + 1]]`, ascending and at least `min_steps[k]`
+  apart. Row i has the value `values[ranks[i, k]]`.
+- `Histogram`, with an *entry* for each distinct value in one node. An entry has the value's rank,
+  and the weights of class 0 (`left0`) and class 1 (`left1`) up to and including that value.
+- `Accumulator`, which has the rows' weights `by_class`, and `bins` in which `accumulate` adds them
+  up by value. `fill_from_bins` turns the bins into a histogram. `move_to_child` does so too, and
+  subtracts them from the parent's histogram, which thereby becomes that of the other child.
+- `BestCuts`, with each column's best cut: its histogram entry, its gain and its gain ratio.
 """
 
 from typing import Any, NamedTuple
@@ -75,18 +88,19 @@ def grow(
     """Return the unpruned tree.
 
     Row i stands for `counts[i]` rows, and `rows` lists those whose count is above 0. `weights` has
-    shape (n_rows, 2), with each row's weight in its class's column.
+    shape (n_rows, 2), with each row's weight in its class's column. `min_leaf` is the least weight
+    of a leaf.
     """
     n_columns, n_levels = len(columns.features), len(rows).bit_length() + 1
     sizes = [min(len(columns.values), (len(rows) >> k) * n_columns) + 1 for k in range(n_levels)]
-    sizes[0] = len(columns.values) + 1
+    sizes[0] = len(columns.values) + 1  # `sizes` has the room for each level's histogram
     storage = empty_histogram(n_levels * (n_columns + 1), sum(sizes))
     stack = _Stack(np.full(n_levels, LEAF), np.cumsum([0, *sizes]), storage)
     dtypes: tuple[Any, ...] = (np.intp, float, np.intp, float, np.intp, np.intp, float)
     nodes = Nodes._make(np.zeros(2 * len(rows), dtype=dtype) for dtype in dtypes)
     first_rows = np.full(len(columns.values), _ABSENT, dtype=np.uint32)
-    acc, cuts, spare = make_accumulator(weights, columns), empty_cuts(columns), np.empty_like(rows)
-    size = _grow(X, columns, rows, acc, counts, min_leaf, nodes, stack, cuts, first_rows, spare)
+    sums, cuts, spare = make_accumulator(weights, columns), empty_cuts(columns), np.empty_like(rows)
+    size = _grow(X, columns, rows, sums, counts, min_leaf, nodes, stack, cuts, first_rows, spare)
     return Nodes._make(array[:size] for array in nodes)
 
 
@@ -125,7 +139,7 @@ def _grow(
             level -= 1
             continue
         hist = _histogram_at(stack, level, len(starts))
-        rules = CutRules(WEKA_EPS, nodes.min_weight[node], _MIN_GAP, 1.0)
+        rules = CutRules(WEKA_EPS, nodes.min_weight[node], _MIN_GAP, 1.0)  # 1.0: full MDL penalty
         find_best_cuts(columns, hist, rules, cuts)
         column = _best_column(cuts.gains, cuts.gain_ratios)
         if column < 0:
@@ -154,7 +168,7 @@ def _grow(
 
 @subroutine
 def _histogram_at(stack: _Stack, level: int, n_starts: int) -> Histogram:
-    """Return a view of the histogram on this level of the stack."""
+    """Return a view of the histogram on this level. `n_starts` is the number of columns plus 1."""
     starts, ranks, left0, left1 = stack.storage
     i = stack.offsets[level]
     return Histogram(starts[level * n_starts :][:n_starts], ranks[i:], left0[i:], left1[i:])
@@ -166,8 +180,8 @@ def _init_leaf(
 ) -> None:
     """Make a new node a leaf, and set its error and its `min_weight`.
 
-    As in J48, a side needs a twentieth of the node's weight, but at most 25 and at least
-    `min_leaf`.
+    As in J48, each side of a split needs a twentieth of the node's weight, but at most 25 and at
+    least `min_leaf`.
     """
     total0, total1, n_rows = 0.0, 0.0, 0
     for i in range(nodes.first[node], nodes.last[node]):
@@ -193,7 +207,7 @@ def _best_column(gains: Floats, gain_ratios: Floats) -> int:
         n_usable += gains[column] > 0
     for column in range(len(gains)):
         is_better = gain_ratios[column] - best_ratio > WEKA_EPS
-        if is_better and gains[column] >= gain_sum / n_usable - 0.001:
+        if is_better and gains[column] >= gain_sum / n_usable - 0.001:  # J48's slack
             chosen, best_ratio = column, gain_ratios[column]
     return chosen
 

@@ -1,4 +1,10 @@
-"""Quinlan's C4.5 decision tree, as a scikit-learn classifier."""
+"""Quinlan's C4.5 decision tree, as a scikit-learn classifier.
+
+The base class validates the input, and fits more than two classes one against the rest. It calls
+`_grow` to fit two classes, and `binary_scores` to predict. `@kernel` compiles a function with
+numba. `read_only` gives a contiguous read-only view, so that numba need not compile for other
+layouts.
+"""
 
 from typing import Annotated
 
@@ -22,8 +28,8 @@ from miltool.learners.validation import validate_rows
 class C45(FrequencyLearner):
     """The C4.5 decision tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
 
-    It classifies single rows, with more than two classes one against the rest. A sample weight
-    counts as that many rows, so the scale of the weights matters.
+    It classifies single rows. More than two classes are fitted one against the rest. A sample
+    weight counts as that many rows, so the scale of the weights matters.
 
     Parameters
     ----------
@@ -44,8 +50,8 @@ class C45(FrequencyLearner):
     feature_, threshold_ : ndarray of shape (n_nodes,)
         Each inner node's test. A row goes left if its value is at most the threshold.
     child_ : ndarray of shape (n_nodes,)
-        Each node's left child, or -1 for a leaf. The right child follows it, and node 0 is the
-        root.
+        Each node's left child, or -1 for a leaf. The right child is the next node, and node 0 is
+        the root.
     node_scores_ : ndarray of shape (n_nodes,)
         P(second class) − P(first class) among each node's training rows.
 
@@ -91,6 +97,11 @@ class C45(FrequencyLearner):
         return path.T
 
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
+        """Grow the tree, collapse the subtrees that lower no training error, and prune it.
+
+        `columns` is X presorted. Row i occurs `counts[i]` times, and `weights`, of shape
+        (n_rows, 2), has each row's weight in its class's column. Pruning changes the tree in place.
+        """
         rows, X = rows_where(counts > 0), read_only(X.T)
         tree = grow(X, columns, rows, weights, counts, float(self.min_leaf))
         collapse(tree.child, tree.error)
@@ -124,7 +135,7 @@ def _without_pruned_nodes(child: Ints) -> tuple[list[int], Ints]:
 
 @kernel
 def _find_leaves(feature: Ints, threshold: Floats, child: Ints, X: Floats, leaves: Ints) -> None:
-    """Write to `leaves`, which starts at 0, the leaf that each row of X reaches.
+    """Write to `leaves`, which is all 0 at first, the leaf that each row of X reaches.
 
     The arrays may come from a model file, so every index is checked first.
     """
