@@ -103,9 +103,8 @@ def as_stored(said):
 def truth_of(task, has_signal, lines, cuts=TWO_CLASSES):
     """By metric, the mean over these lines of the first method."""
     X, y = population(task, has_signal, cuts)
-    each = [
-        scaled_metrics(task.metrics, Predictions(y, **answers(task, one(X[:, 0])))) for one in lines
-    ]
+    outputs = (answers(task, one(X[:, 0])) for one in lines)
+    each = [scaled_metrics(task.metrics, Predictions(y, *one.values())) for one in outputs]
     return dict(zip(task.metrics, np.nanmean(each, axis=0), strict=True))
 
 

@@ -79,7 +79,7 @@ def test_growth_prints_the_times_to_fit_and_to_predict(task, capsys):
 
 
 def test_loading_writes_files_that_hold_the_repeated_bags():
-    twice = loading.resample(miltool.load_dataset("musk1").subset(np.arange(40, 52)), 2)
+    twice = loading.repeated(miltool.load_dataset("musk1").subset(np.arange(40, 52)), 2)
     Path("twice.csv").write_text(loading.to_csv(twice))
     assert len(miltool.load_dataset("twice.csv").bags) == 24
     assert loading.measure(pd.read_csv, Path("twice.csv"), repeats=1)[1] > 0

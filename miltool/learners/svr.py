@@ -8,7 +8,7 @@ from sklearn.svm import SVR
 
 
 class UnitlessSVR(SVR):
-    """scikit-learn's SVR, with C, epsilon and tol in standard deviations of the target.
+    """An SVR of scikit-learn, with C, epsilon and tol in standard deviations of the target.
 
     It predicts a number from single rows, and its fit does not depend on the target's unit.
 

@@ -6,6 +6,8 @@ import sys
 
 import miltool
 
+INTERNAL = ("bag_columns", "grouping")  # fields of a `Dataset` that only its readers fill
+
 
 def public_signatures():
     """Yield those of the functions, of the constructors, and of the methods that users call."""
@@ -25,7 +27,7 @@ def test_the_types_in_public_signatures_are_exported():
     annotations = []
     for signature in public_signatures():
         annotations.append(signature.return_annotation)
-        annotations += [p.annotation for name, p in signature.parameters.items() if name[0] != "_"]
+        annotations += [p.annotation for name, p in signature.parameters.items() if name not in INTERNAL]
     our_classes = {
         name
         for module_name, module in list(sys.modules.items())

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+from typing import Protocol
 
 import pytest
 from sklearn.base import BaseEstimator
@@ -35,7 +36,8 @@ def test_the_summary_is_a_sentence(name):
 def test_every_parameter_is_listed_with_its_default(name):
     value, text = getattr(miltool, name), sections(name)
     if inspect.isclass(value) and not issubclass(value, BaseEstimator) and "Parameters" not in text:
-        assert issubclass(value, Exception) or "Attributes" in text  # users do not construct it
+        # Users do not construct it.
+        assert issubclass(value, Exception) or Protocol in value.__bases__ or "Attributes" in text
         return
     listed = entries(text.get("Parameters", "")) | entries(text.get("Other Parameters", ""))
     for parameter in inspect.signature(value).parameters.values():

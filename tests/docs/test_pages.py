@@ -53,7 +53,7 @@ def test_the_method_and_the_reader_for_contributors_work(monkeypatch):
     method, reader = blocks(page, "python")
     exec(method, names := {"__name__": __name__})
     bags, y, _ = planted_bags()
-    assert names["Tallest"]().fit(bags[:30], y[:30]).score(bags[30:], y[30:]) > 0.8
+    assert names["Projection"]().fit(bags[:30], y[:30]).score(bags[30:], y[30:]) > 0.8
 
     module = ModuleType("miltool.datasets.formats.json_lines")
     exec(reader, vars(module))

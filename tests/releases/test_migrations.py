@@ -66,7 +66,8 @@ def test_one_line_renames_a_class(path, monkeypatch):
     # The table of added attributes still has the old name.
     added = objects._ADDED_IN_FORMAT_3
     monkeypatch.setattr(objects, "_ADDED_IN_FORMAT_3", {"OldAPR": added["APR"]})
-    monkeypatch.setitem(objects.RENAMED_CLASSES, "OldAPR", "APR")
+    monkeypatch.setitem(objects.RENAMED_CLASSES, "OldAPR", "LaterAPR")
+    monkeypatch.setitem(objects.RENAMED_CLASSES, "LaterAPR", "APR")
     with pytest.raises(DataError, match="OldAPR"):
         miltool.load_model(path)
 
@@ -154,7 +155,7 @@ def test_the_tables_name_classes_that_exist():
         *("Auto", "MiGraphEmbedding"),  # which get parts from `legacy_classes`
         *objects._REMOVED_IN_FORMAT_3,
     }
-    assert {objects.RENAMED_CLASSES.get(name, name) for name in names} <= defined
+    assert {objects._current_name(name) for name in names} <= defined
 
 
 @pytest.mark.parametrize(

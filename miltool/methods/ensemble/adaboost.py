@@ -96,12 +96,13 @@ class AdaBoostM1(BagClassifier):
 
         For speed the rounds bypass `fit`. So that their models can still predict, each is a copy of
         a template that has what `fit` would have set: the classes, whether the positive class is
-        the first (`flipped_`), the preprocessing (`cleaner_`) and the number of features.
+        the first (`flipped_`), the order of tied classes, the preprocessing and the number of
+        features.
         """
         estimator = self._default_learner() if self.estimator is None else self.estimator
         template = clone(as_method(estimator, self.task_type))  # wraps a foreign classifier
         template.check_settings()
-        for name in ("classes_", "flipped_", "cleaner_", "n_features_in_"):
+        for name in ("classes_", "flipped_", "tie_order_", "cleaner_", "n_features_in_"):
             setattr(template, name, getattr(self, name, None))
         if self.mode == "reweight" and not template.bag_tags().takes_weights:
             raise ConfigError(f"{type(template).__name__} takes no weights; use mode: resample.")

@@ -157,4 +157,5 @@ def _is_named(cls: type, name: str) -> bool:
 
 
 def _current_name(name: str) -> str:
-    return RENAMED_CLASSES.get(name, name)
+    """Return today's name of a class, which may have been renamed several times."""
+    return _current_name(RENAMED_CLASSES[name]) if name in RENAMED_CLASSES else name
