@@ -67,7 +67,7 @@ def own_registry(monkeypatch):
     """What the test registers or loads as a plugin is forgotten afterwards."""
     from miltool.specs import plugins, registry
 
-    monkeypatch.setattr(plugins, "_loaded", {})
+    monkeypatch.setattr(plugins, "_plugins", {})
     before = [(table, dict(table)) for table in (registry.METHODS, registry.LEARNERS)]
     yield
     for table, entries in before:

@@ -27,7 +27,8 @@ def test_the_types_in_public_signatures_are_exported():
     annotations = []
     for signature in public_signatures():
         annotations.append(signature.return_annotation)
-        annotations += [p.annotation for name, p in signature.parameters.items() if name not in INTERNAL]
+        public = [name for name in signature.parameters if name[0] != "_" and name not in INTERNAL]
+        annotations += [signature.parameters[name].annotation for name in public]
     our_classes = {
         name
         for module_name, module in list(sys.modules.items())

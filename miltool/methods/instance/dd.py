@@ -40,7 +40,7 @@ class DD(BagClassifier):
 
     Attributes
     ----------
-    concept_ : ndarray of shape (2 * n_scaled_features,)
+    concept_ : ndarray of shape (2 * n_varying_features,)
         The best point that was found, followed by the scale of each feature. The features are
         those that `scaler_` gives: it drops constant ones, and adds one to sparse data.
     scaler_ : Standardiser
