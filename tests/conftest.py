@@ -17,6 +17,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(100_000)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # so that no later collection goes through the modules and the tests again
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _seals_apart(tmp_path_factory):
     """The seals of the tests' files stay out of the user's cache."""

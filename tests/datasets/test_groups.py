@@ -12,7 +12,7 @@ from miltool import MiltoolError, MiltoolWarning, from_frame, load_dataset
 from tests.datasets.cohorts import FEATURES, auc, cohort, saved
 from tests.datasets.contents import lenient
 
-pytestmark = [lenient, pytest.mark.usefixtures("with_flags", "in_an_empty_folder")]
+pytestmark = [lenient, pytest.mark.usefixtures("with_flags", "in_an_empty_folder", "few_resamples")]
 
 PATIENTS = [f"P{n}" for n in range(40)]
 ROWS = cohort(40, 3, patient=PATIENTS)
@@ -99,7 +99,7 @@ def test_given_folds_and_held_out_bags_must_not_cut_a_patient(option, cure):
 @pytest.mark.parametrize("spell", [str, str.lower, lambda one: one.replace("P", "P00")])
 def test_a_model_is_not_scored_on_other_slides_of_its_patients(cli, n_slides, spell):
     is_training = ROWS.index // 4 % 3 < n_slides
-    cli("fit", saved(ROWS[is_training]), "--method", "statistics", "-o", "my.model")
+    cli("fit", saved(ROWS[is_training]), "--method", "minb", "-o", "my.model")
     test = saved(ROWS[~is_training].assign(patient=ROWS["patient"].map(spell)), "test.csv")
     for line in (
         ["evaluate", "my.model", test],
@@ -131,7 +131,7 @@ def test_a_bag_without_a_patient_is_on_neither_side_unasked(options):
     for design in ({}, {"holdout": "site=True"}):
         with pytest.raises(MiltoolError, match=r"'s1' have no 'patient'.*--group none"):
             from_frame(rows, **options, **design)
-    model = miltool.fit(ROWS[24:], "statistics", **options)
+    model = miltool.fit(ROWS[24:], "minb", **options)
     with pytest.raises(MiltoolError, match=r"'s1' have no 'patient'.*--group none"):
         model.evaluate(rows[:24])
     assert model.evaluate(rows[:24], group="none").to_dict()["bags"] == 6
@@ -190,7 +190,7 @@ def test_copies_in_a_test_file_are_left_out(digits, offset):
     train, fresh = cohort(60), cohort(20, seed=1, prefix="new")
     for rows in (train, fresh):
         rows[FEATURES] += offset
-    model = miltool.fit(train, "statistics")
+    model = miltool.fit(train, "minb")
     with pytest.warns(MiltoolWarning, match="left out 15 of its 35 bags"):
         mixed = model.evaluate(pd.concat([copied(train, 15, digits), fresh]))
     assert mixed.to_dict() == model.evaluate(fresh).to_dict()
@@ -202,7 +202,7 @@ def test_held_out_copies_are_left_out():
     rows = cohort(40, site=["A", "B"] * 20)
     rows = pd.concat([rows, copied(rows[rows["site"] == "A"], 5).assign(site="B")])
     training, held = from_frame(rows, holdout="site=B").split()
-    results = miltool.compare(rows, "statistics", holdout="site=B", jobs=1)
+    results = miltool.compare(rows, "minb", holdout="site=B", jobs=1)
     assert (len(training.ids), len(held.ids), len(results.predictions)) == (20, 20, 20)
 
 
@@ -212,7 +212,7 @@ def test_the_line_is_said_and_kept(cli):
         "bag 'bag', label 'label', positive class '1', 40 groups by 'patient'; "
         "left out 'age' (one value a bag), 'taken' (dates)"
     )
-    quick = ["--method", "statistics"]
+    quick = ["--method", "minb"]
     for command in (
         ["fit", *quick, "-o", "my.model"],
         ["compare", *quick, "--folds", 2, "--jobs", 1],
@@ -284,9 +284,9 @@ def test_an_unknown_id_must_not_be_in_both_the_training_and_the_test_set():
     first, second = (saved(rows[rows["visit"] == n], f"{n}.csv") for n in (0, 1))
     for data, options in [(rows, {"holdout": "visit=1"}), (first, {"test": second})]:
         with pytest.raises(MiltoolError, match=r"shares '5000'.* in 'mrn'"):
-            miltool.compare(data, "statistics", jobs=1, **options)
+            miltool.compare(data, "minb", jobs=1, **options)
     counted = rows.assign(mrn=[f"S{n // 8 + 1:03}" for n in rows.index])
-    assert len(miltool.compare(counted, "statistics", jobs=1, holdout="visit=1").predictions) == 40
+    assert len(miltool.compare(counted, "minb", jobs=1, holdout="visit=1").predictions) == 40
 
 
 def test_a_strong_measurement_in_whole_numbers_is_no_id():
@@ -301,4 +301,4 @@ def test_a_strong_measurement_in_whole_numbers_is_no_id():
 def test_a_test_file_with_one_slide_a_patient_is_held_to_the_groups(rows):
     is_last = rows.index // 4 % 3 == 2
     with pytest.raises(MiltoolError, match="shares the groups"):
-        miltool.compare(saved(rows[~is_last]), "statistics", test=saved(rows[is_last], "test.csv"))
+        miltool.compare(saved(rows[~is_last]), "minb", test=saved(rows[is_last], "test.csv"))

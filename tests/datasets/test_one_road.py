@@ -113,6 +113,6 @@ def test_split_gives_two_data_sets_that_can_each_be_used():
     is_held = table["bag"].isin(["b0", "b1", "b2", "b3"])
     training, held = from_frame(table.assign(site=is_held), holdout="site=True").split()
     assert (held.labelled().ids, held.classes) == (("b0", "b1", "b2", "b3"), training.classes)
-    assert miltool.fit(training, "statistics").evaluate(held).to_dict()["bags"] == 4
+    assert miltool.fit(training, "minb").evaluate(held).to_dict()["bags"] == 4
     with pytest.raises(MiltoolError, match="holdout"):
         training.split()
