@@ -19,12 +19,12 @@ from miltool.core.tasks import CLASSIFICATION
 from miltool.experiments.results import DatasetRecord
 from miltool.models.wilson import wilson_interval
 
-GRID = np.linspace(0, 1, 201)  # the x values of every curve
+FPR_GRID = np.linspace(0, 1, 201)  # the x values of every curve
 _MAX_BINS, _BAGS_PER_BIN = 10, 15  # of a reliability curve
 
 
 class Curves(NamedTuple):
-    """A ROC curve and a precision-recall curve, each with a value for every point of `GRID`.
+    """A ROC curve and a precision-recall curve, each with a value for every point of `FPR_GRID`.
 
     `roc` is the true positive rate at that false positive rate, and `precision` the precision at
     that recall. `prevalence` is the share of positive bags, which is the precision of guessing.
@@ -90,6 +90,8 @@ def _fold_curves(y_true: Array, y_score: Array) -> Curves:
     true_positives = np.cumsum(y_true[order])[last_of_ties]
     false_positives = last_of_ties + 1 - true_positives
     tpr, fpr = true_positives / true_positives[-1], false_positives / false_positives[-1]
-    roc = np.interp(GRID + 1e-12, [0, *fpr], [0, *tpr])  # 1e-12 picks the top of a vertical step
-    at_recall = np.searchsorted(tpr, np.maximum(GRID - 1e-12, 1e-12))
+    roc = np.interp(
+        FPR_GRID + 1e-12, [0, *fpr], [0, *tpr]
+    )  # 1e-12 picks the top of a vertical step
+    at_recall = np.searchsorted(tpr, np.maximum(FPR_GRID - 1e-12, 1e-12))
     return Curves(roc, (true_positives / (last_of_ties + 1))[at_recall], y_true.mean())

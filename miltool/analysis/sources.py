@@ -17,7 +17,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.analysis.table_csv import read_scores
 from miltool.core.errors import DataError, MiltoolError, as_command, flag, notify, warn
 from miltool.core.metrics import METRICS
-from miltool.core.resources import check_path_encoding
+from miltool.core.resources import check_path_encodable
 from miltool.experiments.results import RUN_FILE, SCORES_FILE, RunResults
 
 _REFERENCE_FOLDER = "reference"  # in a clone of the repository, the runs that the manual quotes
@@ -29,7 +29,7 @@ def find_sources(path: Path) -> list[Path]:
 
     In a folder, other CSV files count only if it holds no runs.
     """
-    check_path_encoding(path)
+    check_path_encodable(path)
     if not path.exists():
         raise DataError(f"{path} does not exist. Name a results folder or a CSV file.")
     if path.name in (RUN_FILE, SCORES_FILE, "summary.csv") and (path.parent / RUN_FILE).exists():

@@ -1,7 +1,7 @@
 """`miltool.fit`, which reads a data set, trains a method on it, and returns a `Model`.
 
 A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters.
-`build_for_data` makes the estimator of a spec, and raises if it is for another task than the data.
+`build_for_task` makes the estimator of a spec, and raises if it is for another task than the data.
 There, as in `spec_record`, "method" is what error messages call the spec. `is_source` is true of
 data that has yet to be read: a name, a path or a data frame.
 
@@ -43,7 +43,7 @@ from miltool.models.score_ranges import measure_score_ranges
 from miltool.models.storage import files
 from miltool.models.storage.training_data import holds_training_data
 from miltool.models.uncertainty import Uncertainty
-from miltool.specs.building import build_for_data, implied_task, warn_if_instance_learner
+from miltool.specs.building import build_for_task, implied_task, warn_if_instance_learner
 from miltool.specs.mappings import spec_record
 from miltool.specs.yaml_reading import read_spec
 
@@ -89,7 +89,7 @@ def fit(
             f"{flag('uncertainty', True)} gives intervals that hold the truth, but "
             f"{task.prediction_noun} is never observed. Leave the option out."
         )
-    estimator = clone(build_for_data(spec, "method", task))
+    estimator = clone(build_for_task(spec, "method", task))
     dataset = in_memory or as_dataset(data, reading)
     train = dataset.labelled()  # which also leaves out the bags that are held out
     for name in reading.keys() & {"stratify", "subgroup"}:

@@ -35,7 +35,7 @@ from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml, to_yaml_value
-from miltool.core.resources import versions
+from miltool.core.resources import core_versions
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
 from miltool.datasets.options import as_tuple
@@ -90,7 +90,7 @@ class Model:
         files.check_storable(estimator)
         self.estimator = estimator
         self._name = "the model"  # for messages; a loaded model goes by its path
-        self._versions = versions()
+        self._versions = core_versions()
         self._training_files: list[Path] = []
         self._file: Path | None = None  # from which it was loaded
         self._set_metadata({})

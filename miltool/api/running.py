@@ -15,7 +15,7 @@ from filelock import FileLock
 from miltool.analysis.table_csv import read_scores
 from miltool.api.results import Results
 from miltool.core import errors
-from miltool.core.resources import check_path_encoding
+from miltool.core.resources import check_path_encodable
 from miltool.experiments.computing.store import Store
 from miltool.experiments.computing.workers import Workers
 from miltool.experiments.config import Experiment
@@ -52,7 +52,7 @@ def run_experiment(
     name = plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
-        check_path_encoding(folder / name)
+        check_path_encodable(folder / name)
         output_files = [folder / name / file for file in possible_file_names()]
         check_not_inputs(output_files, plan.experiment.inputs)
     published = _published_scores(plan.experiment)

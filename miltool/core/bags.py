@@ -552,7 +552,7 @@ class Bags:
         return rows
 
 
-def instance_rows(sizes: Ints, indices: Ints) -> Ints:
+def instance_indices(sizes: Ints, indices: Ints) -> Ints:
     """Return the rows of the instances of the bags `indices`, among all bags of these `sizes`."""
     chosen_sizes = sizes[indices]
     shifts = np.cumsum(sizes)[indices] - np.cumsum(chosen_sizes)

@@ -22,7 +22,7 @@ _NUMBA_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": Tr
 _SUBROUTINE_FILES: dict[Callable[..., Any], str] = {}  # the source file of each subroutine
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def numba_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function on first use, and cache its machine code on disk.
 
     Division by zero follows NumPy's rules, and raises nothing.
@@ -40,15 +40,15 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def numba_subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Let kernels call this function. Called from Python, it runs uncompiled."""
     _SUBROUTINE_FILES[function] = inspect.getfile(function)
     return register_jitable(**_NUMBA_OPTIONS, forceinline=True, **options)(function)
 
 
 def fastmath_subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Do as `subroutine`, with fast arithmetic whose last bits may differ between processors."""
-    return subroutine(function, fastmath=True)
+    """Do as `numba_subroutine`, with fast arithmetic whose last bits vary by processor."""
+    return numba_subroutine(function, fastmath=True)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.bags import instance_rows
+from miltool.core.bags import instance_indices
 from miltool.core.scores import predicted_codes
 from miltool.core.survival import concordance
 
@@ -81,7 +81,7 @@ class Predictions(NamedTuple):
         subset = Predictions(self.y_true[bags], self.y_score[bags], y_proba, groups, folds=folds)
         if self.instance_scores is None:
             return subset
-        rows = instance_rows(self.sizes, bags)
+        rows = instance_indices(self.sizes, bags)
         y, scores = self.instance_truth[rows], self.instance_scores[rows]
         return subset._replace(instance_truth=y, instance_scores=scores, sizes=self.sizes[bags])
 

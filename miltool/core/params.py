@@ -27,7 +27,7 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 ClassT = TypeVar("ClassT", bound=type[Any])
 
 
-class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
+class HasFitPredictMeta(type(Protocol)):  # type: ignore[misc]
     """A metaclass for protocols, under which any object with `fit` and `predict` is an instance.
 
     From Python 3.12, `runtime_checkable` misses attributes that come from `__getattr__`, as those
@@ -38,7 +38,7 @@ class FitsAndPredicts(type(Protocol)):  # type: ignore[misc]
         return hasattr(instance, "fit") and hasattr(instance, "predict")
 
 
-class QuickEstimator(BaseEstimator):
+class CachedParamsEstimator(BaseEstimator):
     """A `BaseEstimator` with less overhead, which shows in fits that take milliseconds.
 
     The base class inspects its signature at every `get_params`, and `copy.copy` takes it through

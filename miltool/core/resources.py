@@ -64,7 +64,7 @@ def check_writable(path: Path) -> None:
         probe.unlink()
 
 
-def check_path_encoding(path: str | Path) -> None:
+def check_path_encodable(path: str | Path) -> None:
     """Raise if the locale's encoding of file names lacks one of the path's characters."""
     try:
         os.fsencode(path)
@@ -78,7 +78,7 @@ def check_path_encoding(path: str | Path) -> None:
 @contextmanager
 def _reporting_write_errors(path: Path) -> Iterator[None]:
     """Check the path, and turn an `OSError` inside the block into a `MiltoolError`."""
-    check_path_encoding(path)
+    check_path_encodable(path)
     try:
         if path.exists() and not (path.is_file() or path.is_dir()):
             raise OSError(None, "it is a device or a pipe, which a file would replace")
@@ -89,7 +89,7 @@ def _reporting_write_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def versions() -> dict[str, str]:
+def core_versions() -> dict[str, str]:
     """Return the versions of Python and of the libraries that all results depend on."""
     libraries = ("miltool", "numpy", "scipy", "scikit-learn", "numba", "pandas")
     return {"python": platform.python_version()} | {name: _version(name) for name in libraries}

@@ -1,7 +1,7 @@
 """Sort the columns of a matrix once, for every tree and boosting round that is fitted on it.
 
-`@kernel` compiles a function with numba. Such a function may not allocate arrays, so its caller
-passes them in.
+`@numba_kernel` compiles a function with numba. Such a function may not allocate arrays, so its
+caller passes them in.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.compiling import kernel
+from miltool.core.compiling import numba_kernel
 
 
 class SortedColumns(NamedTuple):
@@ -51,7 +51,7 @@ def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
     return SortedColumns(features, np.concatenate(values), starts, steps, ranks)
 
 
-@kernel
+@numba_kernel
 def _rank_block(
     block: Any, orders: Any, first: int, distinct: Any, starts: Any, steps: Any, ranks: Any
 ) -> int:

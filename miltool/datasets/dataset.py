@@ -24,7 +24,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from miltool.core.bags import Bags, Floats, Ints, instance_rows
+from miltool.core.bags import Bags, Floats, Ints, instance_indices
 from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.core.labels import Label, positive_by_name
 from miltool.core.outliers import UsualRange
@@ -298,7 +298,7 @@ class Dataset:
         chosen = np.arange(len(self.ids))[indices]  # type: ignore[index]
         group_ids = self.grouping.ids and tuple(self.grouping.ids[bag] for bag in chosen)
         return replace(
-            self._take_instance_data(instance_rows(self.bags.sizes, chosen)),
+            self._take_instance_data(instance_indices(self.bags.sizes, chosen)),
             bags=self.bags[chosen],
             ids=tuple(self.ids[bag] for bag in chosen),
             codes=self.codes[chosen],

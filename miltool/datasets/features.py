@@ -3,8 +3,8 @@
 Numbers stay numbers, and categories become codes. Columns whose values show them to be no
 measurements of instances are left out: ids, coordinates, row counters, and values that are
 constant within each bag. The outcome is never looked at. New data for a fitted model skips these
-tests, and is encoded as the training data was. `IDS`, `_BAG_LEVEL`, `_COORDINATES` and `_COUNTER`
-are the reasons for leaving a column out, in words for the user.
+tests, and is encoded as the training data was. `REASON_IDS`, `_BAG_LEVEL`, `_COORDINATES` and
+`_COUNTER` are the reasons for leaving a column out, in words for the user.
 
 `roles` says what each `Column` of `roles.table` is used for. `roles.features` are the candidates,
 `roles.requested` those that the user or a model asked for, and `roles.left_out` gives the reason
@@ -39,7 +39,7 @@ from miltool.datasets.formats.cells import make_unique, parse_cell
 from miltool.datasets.formats.column import Column, recode, row_values
 from miltool.datasets.formats.files import check_shape
 from miltool.datasets.options import ExpectedData
-from miltool.datasets.roles import IDS, Roles
+from miltool.datasets.roles import REASON_IDS, Roles
 
 _BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
 MIN_VALUES = 10  # fewer values may all differ, or all rise, by chance
@@ -125,10 +125,10 @@ def _encode(column: Column, roles: Roles) -> _Encoded | str:
                 raise
             return _BAG_LEVEL
     if not (is_requested or column.is_nominal) and _is_id_like(values.as_ids.codes, bag_rows):
-        return IDS
+        return REASON_IDS
     codes, categories = values.as_categories
     if not is_requested and names.is_train_test_split("", categories):  # judged by its values alone
-        return IDS
+        return REASON_IDS
     if roles.table.pack_features and len(codes) * len(roles.features) > limits.MAX_LOADED_CELLS:
         return "words, in bags too large for memory"
     return categories or None, np.where(codes < 0, np.nan, codes)

@@ -36,8 +36,11 @@ from miltool.datasets.formats.table import Table
 from miltool.datasets.options import NONE, ROLE_OPTIONS, STUDY_OPTIONS, Y_OPTIONS, Options
 
 # The reasons for which a column is left out. The first two will not surprise the user.
-IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = ("ignored", "apart from the instances' values")
-IDS, DATES, OTHER_LABELS = "ids or notes", "dates", "other labels"
+REASON_IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
+    "ignored",
+    "apart from the instances' values",
+)
+REASON_IDS, REASON_DATES, OTHER_LABELS = "ids or notes", "dates", "other labels"
 
 
 @dataclass
@@ -224,7 +227,9 @@ def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> 
 def _row_ids(table: Table) -> Column:
     """Return ids for bags of one row each: a first column of names, or else the rows' numbers."""
     first = table.columns[0]
-    has_names = _reason_to_leave_out(table, first) == IDS and len(first.as_ids.values) == len(table)
+    has_names = _reason_to_leave_out(table, first) == REASON_IDS and len(
+        first.as_ids.values
+    ) == len(table)
     return first if has_names else Column("bag", row_numbers(len(table)))
 
 
@@ -295,7 +300,7 @@ def _choose_candidate_features(roles: Roles, options: Options) -> None:
         elif column in taken:
             continue
         elif column in ignored or column in metadata_columns or column.is_extra:
-            roles.left_out[column] = IGNORED if column in ignored else NOT_INSTANCE_DATA
+            roles.left_out[column] = REASON_IGNORED if column in ignored else NOT_INSTANCE_DATA
         elif column not in nominal and (reason := _reason_to_leave_out(table, column)):
             roles.left_out[column] = reason
         if column not in roles.left_out:
@@ -327,10 +332,10 @@ def _reason_to_leave_out(table: Table, column: Column) -> str:
     A *bookkeeping* name is empty, or is one for ids, notes or a role.
     """
     if column.array or column.is_feature:
-        return DATES if column.is_date else ""
+        return REASON_DATES if column.is_date else ""
     if column.holds_dates or names.is_date_name(column.name):
-        return DATES
+        return REASON_DATES
     if column in (table.label, *table.label_columns) or names.is_label_name(column.name):
         return OTHER_LABELS
     is_id = names.is_bookkeeping(column.name) and not (column.name and column.has_fractions)
-    return IDS if is_id or column in (table.bag, table.joined_on) else ""
+    return REASON_IDS if is_id or column in (table.bag, table.joined_on) else ""

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
-from miltool.core.resources import check_path_encoding
+from miltool.core.resources import check_path_encodable
 from miltool.datasets import catalogue
 from miltool.datasets.catalogue import CATALOGUE, choose_species
 from miltool.datasets.folders.bag_files import is_array_file
@@ -79,7 +79,7 @@ def locate(source: str | Path) -> Path:
     """Return the file behind a catalogue name, downloading it if need be; or the expanded path."""
     if isinstance(source, str) and source in CATALOGUE:
         return catalogue.fetch(source)[0]
-    check_path_encoding(source)
+    check_path_encodable(source)
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on ~$a.csv)
 
 

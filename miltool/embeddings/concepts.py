@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.numeric.noisy_or import log_complement
-from miltool.numeric.pairwise import nearest_distances
+from miltool.numeric.pairwise import nearest_sq_distances
 from miltool.numeric.prototypes import balanced_sample
 
 _MAX_CANDIDATES = 500  # instances that are ranked as starting points
@@ -90,7 +90,7 @@ class DiverseDensity:
         bag_ids = bags.spread(np.arange(len(bags)))
         rows = rows[balanced_sample(bag_ids[rows], _MAX_CANDIDATES, seed)]
         scale = 1 / np.sqrt(bags.n_features)
-        distances = (scale**2 * nearest_distances(bags, bags.instances[rows])).clip(min=0.01)
+        distances = (scale**2 * nearest_sq_distances(bags, bags.instances[rows])).clip(min=0.01)
         losses = np.where(self.positive[:, None], distances, -log_complement(-distances))
         ranked = rows[np.argsort(self.weights @ losses, kind="stable")]
         best_of_bag = np.sort(np.unique(bag_ids[ranked], return_index=True)[1])

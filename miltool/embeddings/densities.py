@@ -4,8 +4,8 @@ Each estimator is fitted as it is constructed, from instances X of shape (n_inst
 their 0/1 labels and their weights. Its `log_ratios` gives ln(p₁/p₀) for every value of new
 instances, where p₁ and p₀ are the value's probabilities in the two classes, each at least `floor`.
 
-`CCLLR` is the transformer that replaces each value by this log likelihood ratio. `kernel` compiles
-a function with Numba, and `subroutine` lets compiled functions call one.
+`CCLLR` is the transformer that replaces each value by this log likelihood ratio. `numba_kernel`
+compiles a function with Numba, and `numba_subroutine` lets compiled functions call one.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.embeddings.normal_density import cell_widths, normal_cdf
 
 _ROWS_PER_STD, _MAX_Z = 128, 4.5  # the resolution and the range of `_cdf_table`
@@ -98,7 +98,7 @@ def _cdf_table() -> Floats:
     return terms / _ROWS_PER_STD ** np.arange(4)
 
 
-@subroutine
+@numba_subroutine
 def _cdf(z: float, table: Floats, bandwidth: float) -> float:
     """Return the normal distribution function at z, from `_cdf_table()` where that is worthwhile.
 
@@ -112,7 +112,7 @@ def _cdf(z: float, table: Floats, bandwidth: float) -> float:
     return table[row, 0] + dx * (table[row, 1] + dx * (table[row, 2] + dx * table[row, 3]))
 
 
-@kernel
+@numba_kernel
 def _kernel_probabilities(
     queries: Floats, occupied: Floats, total: float, table: Floats, out: Floats
 ) -> None:

@@ -10,7 +10,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.instance_scores import leave_one_out_mean
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.params import PositiveInt, Seed, init_from_fields
-from miltool.numeric.pairwise import column_pooler, distance_blocks, set_distances
+from miltool.numeric.pairwise import column_pooler, set_distances, sq_distance_blocks
 from miltool.numeric.prototypes import scaled_prototypes
 
 
@@ -78,6 +78,8 @@ class DissimilarityEmbedding(BagTransformer):
 
         `nearest` has each instance's squared distance to the nearest instance of each prototype.
         """
-        blocks = distance_blocks(self.scaler_.transform(bag.instances), self.prototypes_.instances)
+        blocks = sq_distance_blocks(
+            self.scaler_.transform(bag.instances), self.prototypes_.instances
+        )
         nearest = np.vstack(list(map(column_pooler(self.prototypes_, np.minimum), blocks)))
         return leave_one_out_mean(nearest.astype(float)) / self.prototypes_.n_features

@@ -9,8 +9,8 @@ The log of a mass comes from a power series, which is fast, and from the exact f
 the series is not accurate enough.
 
 `CCLLR` is the embedding of a bag by its summed log ratios. Bag i has the rows from `offsets[i]` to
-`offsets[i + 1]`. `@kernel` compiles a function with numba, and `@subroutine` lets kernels call one.
-`params` is the array of `NormalDensity._packed_parameters`.
+`offsets[i + 1]`. `@numba_kernel` compiles a function with numba, and `@numba_subroutine` lets
+kernels call one. `params` is the array of `NormalDensity._packed_parameters`.
 
 The *presorted columns*, `SortedColumns`, are the non-constant columns, whose indices are
 `features`. The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`, and
@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtr
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.compiling import kernel, read_only, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine, read_only
 from miltool.core.sorting import SortedColumns
 
 _DEFAULT_WIDTH = 0.01  # the cell width of a column with only one value
@@ -146,7 +146,7 @@ def sample_cell_widths(columns: SortedColumns, n_features: int, rows: Ints) -> F
     return widths
 
 
-@kernel
+@numba_kernel
 def _mark_seen(ranks: NDArray[np.uint32], rows: Ints, seen: NDArray[np.bool_]) -> None:
     """Set `seen` for every distinct value that occurs in these rows."""
     for i in range(len(rows)):
@@ -155,7 +155,7 @@ def _mark_seen(ranks: NDArray[np.uint32], rows: Ints, seen: NDArray[np.bool_]) -
             seen[row_ranks[column]] = True
 
 
-@kernel
+@numba_kernel
 def _add_moments(
     X: Floats,
     offsets: Ints,
@@ -183,7 +183,7 @@ def _add_moments(
                 class_squares[column] += weight * cell * cell
 
 
-@kernel
+@numba_kernel
 def _sum_ratios(
     X: Floats,
     offsets: Ints,
@@ -217,7 +217,7 @@ def _sum_ratios(
                 sums[bag, j] += ratios[j]
 
 
-@kernel
+@numba_kernel
 def _sum_sorted_ratios(
     values: Floats,
     starts: Ints,
@@ -251,14 +251,14 @@ def _sum_sorted_ratios(
                 bag_sums[column] += ratios[row_ranks[column]]
 
 
-@subroutine
+@numba_subroutine
 def _params_at(params: Floats, k: int) -> tuple[float, ...]:
     """Return column k of the packed parameters as a tuple."""
     c = params
     return c[0, k], c[1, k], c[2, k], c[3, k], c[4, k], c[5, k], c[6, k]
 
 
-@subroutine
+@numba_subroutine
 def _series_ratio(value: float, column_params: tuple[float, ...], log_floor: float) -> float:
     """Return a value's log ratio by the power series, or NaN where that is not accurate."""
     width, mean0, mean1, step0, step1, log_peak0, log_peak1 = column_params
@@ -268,7 +268,7 @@ def _series_ratio(value: float, column_params: tuple[float, ...], log_floor: flo
     return 0.0 if (mean0 == mean1) & (step0 == step1) else ratio
 
 
-@subroutine
+@numba_subroutine
 def _series_log_mass(z: float, step: float, log_peak: float, log_floor: float) -> float:
     """Return `_log_mass` by a power series, which vectorises; NaN where it could be off by 1e-8."""
     z2, step2 = z * z, step * step
@@ -278,7 +278,7 @@ def _series_log_mass(z: float, step: float, log_peak: float, log_floor: float) -
     return series if ((z2 + 4) * step2 < 0.1) & (z < 4.5) & (z > -37) else math.nan
 
 
-@subroutine
+@numba_subroutine
 def _exact_ratio(cell: float, column_params: tuple[float, ...], log_floor: float) -> float:
     """Return a cell's log ratio by the exact formula."""
     _, mean0, mean1, step0, step1, _, _ = column_params
@@ -286,7 +286,7 @@ def _exact_ratio(cell: float, column_params: tuple[float, ...], log_floor: float
     return log_p1 - _log_mass((cell - mean0) * step0, step0, log_floor)
 
 
-@subroutine
+@numba_subroutine
 def _log_mass(z: float, step: float, log_floor: float) -> float:
     """Return the log of the standard normal's mass in a cell `step` wide around z, with a floor.
 
@@ -298,7 +298,7 @@ def _log_mass(z: float, step: float, log_floor: float) -> float:
     return log_floor if log_mass < log_floor else log_mass
 
 
-@subroutine
+@numba_subroutine
 def normal_cdf(z: float) -> float:
     """Return the standard normal distribution function at z, inside a compiled kernel."""
     tail = 0.5 * math.erfc(abs(z) * math.sqrt(0.5))

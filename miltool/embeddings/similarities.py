@@ -19,7 +19,7 @@ from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.estimator import apply_in_chunks
 from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.microaggregation import MIN_GROUPS_AVERAGED, group_or_bag_ids, microaggregate
-from miltool.numeric.pairwise import column_pooler, distance_blocks
+from miltool.numeric.pairwise import column_pooler, sq_distance_blocks
 from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import SparseScaler, Standardiser, distance_scaler
 from miltool.numeric.segments import pool_segments
@@ -120,7 +120,7 @@ class SummarySimilarities(Similarities):
     """A Gaussian kernel, for bags that are each one row of summary statistics."""
 
     def _comparisons(self, bags: Bags) -> list[Floats]:
-        distances = np.vstack(list(distance_blocks(bags.instances, self.prototypes.instances)))
+        distances = np.vstack(list(sq_distance_blocks(bags.instances, self.prototypes.instances)))
         return [np.exp(-distances / (2 * self.variance))]
 
 
@@ -250,7 +250,7 @@ class SetSimilarities(Similarities):
         unit = self.variance**0.5
         points = (prototypes.instances[self.distinct] / unit).astype(bags.dtype, copy=False)
         nearest = np.full((len(bags), len(points)), np.inf, bags.dtype)
-        for block in distance_blocks(bags.instances / unit, points):
+        for block in sq_distance_blocks(bags.instances / unit, points):
             first, last = bag_ids[start], bag_ids[start + len(block) - 1]
             offsets = (bags.offsets[first : last + 2] - start).clip(0, len(block))
             by_bag = partial(pool_segments, offsets=offsets, axis=0)

@@ -32,7 +32,7 @@ from miltool.experiments.config_file import ConfigFile
 from miltool.experiments.results import CurvePoint, MethodRecord, MetricName
 from miltool.experiments.sources import Source, common_task, parse_entry, shorten_names
 from miltool.experiments.validation import check_unique, validate_keys
-from miltool.specs.building import build_for_data, with_objective
+from miltool.specs.building import build_for_task, with_objective
 from miltool.specs.mappings import spec_record, with_selection
 
 _UNUSED_BY_SPLITTER = {"loo": ("folds", "repeats", "seed"), "weka": ("seed",)}  # keys of `cv`
@@ -226,7 +226,7 @@ def build_methods(
     to put in front of each. `quoted` are the labels of published rows, which no method may share.
 
     A mapping in the list that has no `type` is probably {label: spec}, written by mistake with the
-    dash of a YAML list item. `build_for_data` builds a spec's estimator, and raises if it does not
+    dash of a YAML list item. `build_for_task` builds a spec's estimator, and raises if it does not
     suit the task.
     """
     if not isinstance(specs, dict | list) or not specs:
@@ -239,7 +239,7 @@ def build_methods(
         where = f"methods.{label}"
         for swept, filled_spec in expand_grid(with_selection(spec, select), "sweep", where):
             record = _method_record(str(label), swept, spec_record(filled_spec, where))
-            estimator = with_objective(build_for_data(filled_spec, where, task), objective)
+            estimator = with_objective(build_for_task(filled_spec, where, task), objective)
             methods.append(NamedEstimator(record, estimator))
     labels = [*(method.record.label for method in methods), *quoted]
     check_unique(labels, "methods", "give each its own label")

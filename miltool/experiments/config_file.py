@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from miltool.core.errors import ConfigError, did_you_mean, quoted_list
 from miltool.core.limits import MAX_YAML_BYTES
 from miltool.core.param_grids import child_nodes, refuse_large_grid
-from miltool.core.resources import check_path_encoding, shipped_folder
+from miltool.core.resources import check_path_encodable, shipped_folder
 from miltool.specs.yaml_reading import read_yaml
 
 
@@ -29,7 +29,7 @@ class ConfigFile(NamedTuple):
 def read_config(config: str | Path) -> ConfigFile:
     """Read a config, given the path of a YAML file or the name of one that ships with miltool."""
     path = Path(config)
-    check_path_encoding(path)
+    check_path_encodable(path)
     if not path.is_file():
         shipped = {file.stem: file for file in sorted(shipped_folder("configs").glob("*.yaml"))}
         if str(config) not in shipped:

@@ -22,7 +22,7 @@ from threadpoolctl import ThreadpoolController
 
 from miltool.core.bags import Bags, Ints
 from miltool.core.caching import cache_scope
-from miltool.core.contract.estimator import library_versions
+from miltool.core.contract.estimator import optional_versions
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import IN_SHELL, MiltoolError, gpu_memory_hint
 from miltool.core.seeding import seeded
@@ -166,7 +166,7 @@ def _attempt(
             tuned = result["tuned"] = getattr(model, "chosen_", None)  # set by tuning
             remarks = model.fit_remarks()
             result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
-            result["versions"], result["device"] = library_versions(method), method.fit_device()
+            result["versions"], result["device"] = optional_versions(method), method.fit_device()
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # not even its sys.exit() may end the experiment

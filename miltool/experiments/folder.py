@@ -24,7 +24,7 @@ import pandas as pd
 
 from miltool.core.destinations import backup_path, check_not_input
 from miltool.core.errors import DataError, MiltoolError, flag, notify, quoted_list, warn
-from miltool.core.resources import check_path_encoding, write_atomically
+from miltool.core.resources import check_path_encodable, write_atomically
 from miltool.experiments.config_file import relative_path
 from miltool.experiments.file_authors import EarlierRun, FileAuthor, report_author, runs_in_report
 from miltool.experiments.results import FOLD_COLUMNS, REPORT_FILE, RUN_FILE, RunResults, checksum
@@ -44,7 +44,7 @@ def write_folder(
     one, as it would not repeat this run. `inputs` are the files that the run read, none of which
     may be replaced.
     """
-    check_path_encoding(folder)
+    check_path_encodable(folder)
     try:
         lost = _describe_loss(RunResults.load(folder), results)
     except DataError:

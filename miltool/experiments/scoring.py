@@ -29,7 +29,7 @@ import pandas as pd
 from miltool.core.errors import quoted_list, warn
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml
-from miltool.core.resources import versions
+from miltool.core.resources import core_versions
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.preparation import PreparedDataset
@@ -112,7 +112,7 @@ def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
     by_name = groupby(used, lambda pair: pair[0])
     optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
     readers = filter(None, map(sys.modules.get, _READER_LIBRARIES))
-    return versions() | {module.__name__: module.__version__ for module in readers} | optional
+    return core_versions() | {module.__name__: module.__version__ for module in readers} | optional
 
 
 def _collect(

@@ -24,7 +24,7 @@ import pandas as pd
 from pydantic import BaseModel, Field, InstanceOf
 
 from miltool.core.errors import ConfigError, DataError, MiltoolError, did_you_mean, flag
-from miltool.core.resources import check_path_encoding
+from miltool.core.resources import check_path_encodable
 from miltool.core.tasks import Task
 from miltool.datasets import options
 from miltool.datasets.catalogue import CATALOGUE, LISTED_NAMES
@@ -227,6 +227,6 @@ def _locate(location: Any, folder: Path) -> Any:
 
 
 def _join_path(folder: Path, name: str | Path) -> Path:
-    check_path_encoding(name)
+    check_path_encodable(name)
     path = folder / os.path.expanduser(name)  # noqa: PTH111 (Path's raises on a name like ~$a.csv)
     return relative_path(path.resolve(), Path()) if ".." in path.parts else path

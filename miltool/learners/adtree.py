@@ -10,7 +10,7 @@ in the other. A name that ends in 0 or 1 is a sum of weights of that class.
 
 The base class calls `_grow` for two classes, with `counts[i]` as the number of copies of row i, and
 with the non-constant features as `SortedColumns`. Column k of those is the feature `features[k]`,
-and row i has the value `values[ranks[i, k]]` in it. `@kernel` compiles a function with numba.
+and row i has the value `values[ranks[i, k]]` in it. `@numba_kernel` compiles a function with numba.
 """
 
 import math
@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel
+from miltool.core.compiling import numba_kernel
 from miltool.core.params import PositiveInt, init_from_fields
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import WEKA_EPS, PresortedLearner
@@ -154,7 +154,7 @@ def _find_best_split(root: _Node, columns: SortedColumns, weights: Floats) -> _S
     return best
 
 
-@kernel
+@numba_kernel
 def _best_test(
     values: Floats,
     ranks: UInts,

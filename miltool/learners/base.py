@@ -1,8 +1,8 @@
 """The base classes of miltool's own classifiers of single rows.
 
-A class's *code* is its index into `classes_`. `QuickEstimator` is scikit-learn's `BaseEstimator`
-with less overhead. `SortedColumns` encodes each column of a matrix by its sorted distinct values,
-and its `ranks` has each row's indices into those values.
+A class's *code* is its index into `classes_`. `CachedParamsEstimator` is scikit-learn's
+`BaseEstimator` with less overhead. `SortedColumns` encodes each column of a matrix by its sorted
+distinct values, and its `ranks` has each row's indices into those values.
 """
 
 from typing import Any, Self
@@ -13,14 +13,14 @@ from sklearn.base import ClassifierMixin, clone
 
 from miltool.core import scores as core_scores
 from miltool.core.bags import Floats, Ints
-from miltool.core.params import QuickEstimator, check_params
+from miltool.core.params import CachedParamsEstimator, check_params
 from miltool.core.sorting import SortedColumns, sort_columns
 from miltool.learners.validation import validate_fit_args, validate_rows
 
 WEKA_EPS = 1e-6  # WEKA takes numbers this close as equal
 
 
-class BinaryLearner(ClassifierMixin, QuickEstimator):
+class BinaryLearner(ClassifierMixin, CachedParamsEstimator):
     """The base of a two-class learner, which takes more classes one against the rest.
 
     A subclass implements `_fit` and `binary_scores`, which get validated float64 rows. With more

@@ -16,7 +16,12 @@ from miltool.core.bags import Floats, Ints
 from miltool.core.contract.survival import SurvivalAnalysisMixin
 from miltool.core.folds import round_robin_folds
 from miltool.core.labels import check_weights
-from miltool.core.params import NonNegativeFloat, QuickEstimator, check_params, init_from_fields
+from miltool.core.params import (
+    CachedParamsEstimator,
+    NonNegativeFloat,
+    check_params,
+    init_from_fields,
+)
 from miltool.core.survival import RiskSets, SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.learners.validation import validate_rows
@@ -28,7 +33,7 @@ _PATIENCE = 2  # how many weaker penalties are tried after the best so far
 
 
 @init_from_fields
-class Cox(SurvivalAnalysisMixin, QuickEstimator):
+class Cox(SurvivalAnalysisMixin, CachedParamsEstimator):
     """Cox's proportional hazards model with a ridge penalty, and Efron's handling of tied times.
 
     It predicts from single rows, and is the default learner of the survival methods that embed

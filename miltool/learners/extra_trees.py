@@ -6,7 +6,7 @@ growing. A forest is fitted as it is constructed. Each split is the best of `n_t
 
 A tree is a float32 array of shape (n_nodes, 3), whose row holds a node's feature, the index of its
 left child and its threshold. The right child follows the left one. A leaf has the feature −1, and
-its value in place of the threshold. `kernel` compiles a function with numba.
+its value in place of the threshold. `numba_kernel` compiles a function with numba.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, read_only
+from miltool.core.compiling import numba_kernel, read_only
 
 _N_TREES = 24
 _N_MULTICLASS_TREES = 72
@@ -142,7 +142,7 @@ def _grow_trees(
         yield nodes[:n].copy(), order, spans[:n, 1]
 
 
-@kernel
+@numba_kernel
 def _grow(
     columns: Floats,
     y: Floats,
@@ -191,7 +191,7 @@ def _grow(
     return n_nodes
 
 
-@kernel
+@numba_kernel
 def _choose_split(
     columns: Floats,
     y: Floats,
@@ -232,7 +232,7 @@ def _choose_split(
     return best, best_threshold
 
 
-@kernel
+@numba_kernel
 def _find_leaves(nodes: Floats, rows: Floats, leaves: NDArray[np.uint32]) -> None:
     """Write to `leaves`, which starts at 0, the node at which each row ends.
 

@@ -19,7 +19,7 @@ from miltool.core.bags import Floats
 from miltool.core.caching import cached_fit
 from miltool.core.errors import ConfigError, warn
 from miltool.core.identity import library_of
-from miltool.core.params import FitsAndPredicts
+from miltool.core.params import HasFitPredictMeta
 from miltool.core.scores import proba_to_scores, scores_to_proba
 from miltool.core.tasks import Task
 from miltool.learners.grouped_cv import keep_groups_whole
@@ -27,7 +27,7 @@ from miltool.learners.workarounds import fit_with_workarounds
 
 
 @runtime_checkable
-class Learner(Protocol, metaclass=FitsAndPredicts):
+class Learner(Protocol, metaclass=HasFitPredictMeta):
     """The type of any estimator of single rows.
 
     A parameter with this annotation is filled with a learner when a method is built from YAML.

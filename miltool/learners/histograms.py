@@ -9,9 +9,9 @@ A value's *rank* is its index in `SortedColumns.values`, which lists the distinc
 column after another; `ranks[row, column]` is the rank of a row's value. A histogram is made in two
 steps: the rows are added to the bins of an accumulator, which are then summed and emptied.
 
-`SortedColumns.starts` has the first rank of each column. `kernel` compiles a function with numba,
-and a `subroutine` is compiled into the kernels that call it. Indices are unsigned in their loops,
-since numba checks a signed index for being negative.
+`SortedColumns.starts` has the first rank of each column. `numba_kernel` compiles a function with
+numba, and a `numba_subroutine` is compiled into the kernels that call it. Indices are unsigned in
+their loops, since numba checks a signed index for being negative.
 """
 
 import math
@@ -21,7 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.core.sorting import SortedColumns
 
 UInts = NDArray[np.uint32]
@@ -82,19 +82,19 @@ def make_histogram(columns: SortedColumns, rows: UInts, weights: Floats) -> Hist
     return hist
 
 
-def rows_where(mask: NDArray[np.bool_]) -> UInts:
+def true_indices(mask: NDArray[np.bool_]) -> UInts:
     """Return the indices at which the mask is true, in the type that the kernels take."""
     return mask.nonzero()[0].astype(np.uint32)
 
 
-@kernel
+@numba_kernel
 def _fill(ranks: UInts, starts: Ints, rows: UInts, acc: Accumulator, out: Histogram) -> None:
     """Add the rows to the accumulator, and turn its bins into the histogram `out`."""
     accumulate(ranks, rows, acc)
     fill_from_bins(acc.bins, starts, out)
 
 
-@subroutine
+@numba_subroutine
 def accumulate(ranks: UInts, rows: UInts, accumulator: Accumulator) -> None:
     """Add the weights of these rows to the bins of their values, each at least one quantum."""
     by_class, quantum, bins = accumulator
@@ -107,7 +107,7 @@ def accumulate(ranks: UInts, rows: UInts, accumulator: Accumulator) -> None:
             class_bins[np.uint64(2) * ranks[row, column]] += weight
 
 
-@subroutine
+@numba_subroutine
 def fill_from_bins(bins: Floats, starts: Ints, hist: Histogram) -> None:
     """Fill the histogram from the bins, and empty them. `starts` has each column's first rank.
 
@@ -128,7 +128,7 @@ def fill_from_bins(bins: Floats, starts: Ints, hist: Histogram) -> None:
         hist.starts[column] = n_entries
 
 
-@subroutine
+@numba_subroutine
 def move_to_child(bins: Floats, node: Histogram, child: Histogram) -> None:
     """Move the weights in the bins from a node's histogram to its child's, and empty the bins.
 
@@ -153,7 +153,7 @@ def move_to_child(bins: Floats, node: Histogram, child: Histogram) -> None:
         node.starts[column], child.starts[column] = n_kept, n_moved
 
 
-@subroutine
+@numba_subroutine
 def midpoint(values: Floats, hist: Histogram, cut: int) -> float:
     """Return the threshold halfway between the value of the entry `cut` and the next."""
     below, above = values[hist.ranks[cut]], values[hist.ranks[cut + 1]]

@@ -1,7 +1,7 @@
 """Logistic regression with almost no penalty, fitted as WEKA fits it.
 
-The base class calls `_fit` with two classes, coded as 0 and 1. `kernel` compiles a function with
-numba, and `add_multiple(target, factor, vector)` adds `factor * vector` to `target` in place.
+The base class calls `_fit` with two classes, coded as 0 and 1. `numba_kernel` compiles a function
+with numba, and `add_multiple(target, factor, vector)` adds `factor * vector` to `target` in place.
 """
 
 import math
@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel
+from miltool.core.compiling import numba_kernel
 from miltool.core.errors import DataError
 from miltool.core.params import NonNegativeFloat
 from miltool.learners.base import BinaryLearner
@@ -89,7 +89,7 @@ class Logistic(BinaryLearner):
         return -(self.beta_[0] + standardised @ self.beta_[1:])
 
 
-@kernel
+@numba_kernel
 def _loss_and_gradient(
     design: Floats, signs: Floats, weights: Floats, ridge: float, beta: Floats, gradient: Floats
 ) -> float:

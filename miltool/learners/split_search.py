@@ -9,8 +9,8 @@ only those near their column's minimum get an exact one.
 
 A `Histogram` has an entry for each value that occurs in the node. Column k's entries run from
 `starts[k]` to `starts[k + 1]`, and `ranks` has each entry's index in the sorted distinct values of
-all columns. `subroutine` and `fastmath_subroutine` let Numba's compiled code call a function, the
-second with inexact but fast arithmetic.
+all columns. `numba_subroutine` and `fastmath_subroutine` let Numba's compiled code call a function,
+the second with inexact but fast arithmetic.
 """
 
 import math
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from scipy.special import entr
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import fastmath_subroutine, subroutine
+from miltool.core.compiling import fastmath_subroutine, numba_subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.histograms import Histogram
 
@@ -120,7 +120,7 @@ def _approx_weighted_entropy(a: np.float32, b: np.float32) -> np.float32:
     return total * (odd * t + even)
 
 
-@subroutine
+@numba_subroutine
 def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out: BestCuts) -> None:
     """Write each column's best cut to `out`.
 
@@ -180,7 +180,7 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
                 out.gain_ratios[column] = out.gains[column] * total / split_information
 
 
-@subroutine
+@numba_subroutine
 def _find_near_minimum(approx: Int32s) -> tuple[np.int32, np.int64, np.int64]:
     """Return the least entropy, and the first and last cut near it, by loops that vectorise."""
     minimum, first, last = np.int32(_NO_CUT), np.int32(_NO_CUT), np.int32(0)
@@ -195,7 +195,7 @@ def _find_near_minimum(approx: Int32s) -> tuple[np.int32, np.int64, np.int64]:
     return minimum, np.int64(first), np.int64(last)
 
 
-@subroutine
+@numba_subroutine
 def _is_inside_one_class(approx: Int32s, left0: Floats, left1: Floats, cut: int) -> bool:
     """Return whether all rows between the cuts before and after this one are of one class.
 
@@ -211,7 +211,7 @@ def _is_inside_one_class(approx: Int32s, left0: Floats, left1: Floats, cut: int)
     return left0[below] == left0[above] or left1[below] == left1[above]
 
 
-@subroutine
+@numba_subroutine
 def _weighted_entropy(a: float, b: float, negligible: float) -> float:
     """Return the entropy of two weights in bits, times their sum."""
     total = a + b

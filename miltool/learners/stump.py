@@ -10,10 +10,10 @@ up to that value. For each column, `cuts.entries` has the entry of the best cut,
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel
+from miltool.core.compiling import numba_kernel
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
-from miltool.learners.histograms import Histogram, make_histogram, midpoint, rows_where
+from miltool.learners.histograms import Histogram, make_histogram, midpoint, true_indices
 from miltool.learners.split_search import BestCuts, CutRules, empty_cuts, find_best_cuts
 
 _TIE_TOLERANCE = 1e-12
@@ -58,7 +58,7 @@ class Stump(FrequencyLearner):
     def _grow(self, X: Floats, columns: SortedColumns, weights: Floats, counts: Ints) -> None:
         """Fit the test. Row i occurs `counts[i]` times, and `weights[i]` is its weight by class."""
         weights = weights * (len(weights) / weights.sum())
-        hist = make_histogram(columns, rows_where(counts > 0), weights)
+        hist = make_histogram(columns, true_indices(counts > 0), weights)
         cuts = empty_cuts(columns)
         _find_best_cuts(columns, hist, cuts)
         column = (cuts.gains >= cuts.gains.max() - _TIE_TOLERANCE).argmax()
@@ -73,7 +73,7 @@ class Stump(FrequencyLearner):
         return np.where(X[:, self.feature_] <= self.threshold_, *self.side_scores_)
 
 
-@kernel
+@numba_kernel
 def _find_best_cuts(columns: SortedColumns, hist: Histogram, cuts: BestCuts) -> None:
     """Search with no limit on a side's weight and no penalty, in compiled code."""
     find_best_cuts(columns, hist, CutRules(_TIE_TOLERANCE, 0.0, 0.0, 0.0), cuts)

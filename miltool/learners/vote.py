@@ -9,7 +9,7 @@ from pydantic import Field
 from sklearn.base import ClassifierMixin
 
 from miltool.core.bags import Floats
-from miltool.core.params import QuickEstimator, init_from_fields
+from miltool.core.params import CachedParamsEstimator, init_from_fields
 from miltool.core.tasks import CLASSIFICATION
 from miltool.learners.adtree import ADTree
 from miltool.learners.c45.tree import C45
@@ -38,7 +38,7 @@ def combine_votes(member_probas: list[Floats], rule: VoteRule) -> Floats:
 
 
 @init_from_fields
-class Vote(ClassifierMixin, QuickEstimator):
+class Vote(ClassifierMixin, CachedParamsEstimator):
     """A classifier that combines the probabilities or the votes of several, as WEKA's Vote.
 
     It classifies single rows.

@@ -7,14 +7,14 @@ instance inside. A pair of instances allows the smaller of its two numbers, so t
 around the pair is the product of those minima over all faces.
 
 `Bags.instances` has the instances of all bags, and bag i starts at row `offsets[i]`. `pool` reduces
-values within each bag, and `spread` repeats a bag's value for each of its instances. `kernel` and
-`subroutine` compile functions with numba.
+values within each bag, and `spread` repeats a bag's value for each of its instances. `numba_kernel`
+and `numba_subroutine` compile functions with numba.
 """
 
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 
 
 def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: int) -> Floats:
@@ -41,7 +41,7 @@ def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: 
     return log_counts
 
 
-@kernel
+@numba_kernel
 def _add_pairwise_minima(logs: Floats, other_logs: Floats, sums: Floats) -> None:
     """Add to `sums[i, j]` the sum over all faces of `min(logs[i, face], other_logs[face, j])`."""
     for face in range(len(other_logs)):
@@ -51,7 +51,7 @@ def _add_pairwise_minima(logs: Floats, other_logs: Floats, sums: Floats) -> None
                 row[j] += min(value, other_values[j])
 
 
-@kernel
+@numba_kernel
 def _estimate_union_sizes(
     bag: Floats,
     other_choices: Floats,
@@ -82,7 +82,7 @@ def _estimate_union_sizes(
             out[index] += stride / (_count_inside(bag, box) * _count_inside(other, box))
 
 
-@subroutine
+@numba_subroutine
 def _count_inside(bag: Floats, box: Floats) -> int:
     """Return how many of the bag's instances lie inside the box."""
     count = len(bag)

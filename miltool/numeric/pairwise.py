@@ -15,7 +15,7 @@ BLOCK_CELLS = 2**20  # the largest number of values in a block
 _SMALL_BAG = 30  # instances; up to this size, a Python call costs more than the bag's kernel
 
 
-def distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
+def sq_distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
     """Yield the squared distances from the rows to the points, as (n_block_rows, n_points) blocks.
 
     Rounding can leave a distance slightly below 0. The caller may overwrite a block. A block has
@@ -32,8 +32,8 @@ def distance_blocks(rows: Floats, points: Floats) -> Iterator[Floats]:
 
 
 def gaussian_blocks(rows: Floats, points: Floats, gamma: float) -> Iterator[Floats]:
-    """Yield exp(−γ·distance²), in the blocks of `distance_blocks`."""
-    for block in distance_blocks(rows, points):
+    """Yield exp(−γ·distance²), in the blocks of `sq_distance_blocks`."""
+    for block in sq_distance_blocks(rows, points):
         block *= -gamma
         yield np.exp(block, out=block)
 
@@ -62,12 +62,12 @@ def column_pooler(bags: Bags, ufunc: np.ufunc) -> Callable[[Floats], Floats]:
     return lambda block: pool_segments(ufunc, block, bags.offsets, axis=1)
 
 
-def nearest_distances(bags: Bags, points: Floats) -> Floats:
+def nearest_sq_distances(bags: Bags, points: Floats) -> Floats:
     """Return the squared distance from each bag's nearest instance to each point.
 
     The result has shape (n_bags, n_points).
     """
-    return pool_rows(bags, np.minimum, distance_blocks(bags.instances, points)).clip(min=0)
+    return pool_rows(bags, np.minimum, sq_distance_blocks(bags.instances, points)).clip(min=0)
 
 
 def set_distances(bags: Bags, others: Bags, ufunc: np.ufunc) -> Floats:
@@ -76,7 +76,7 @@ def set_distances(bags: Bags, others: Bags, ufunc: np.ufunc) -> Floats:
     Each instance's squared distance to its nearest instance in the other bag is pooled over its own
     bag by `ufunc`. With `np.maximum` that is the squared directed Hausdorff distance.
     """
-    blocks = distance_blocks(bags.instances, others.instances)
+    blocks = sq_distance_blocks(bags.instances, others.instances)
     return pool_rows(bags, ufunc, map(column_pooler(others, np.minimum), blocks)).clip(min=0)
 
 

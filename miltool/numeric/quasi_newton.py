@@ -4,8 +4,8 @@ On separable data logistic regression has no useful optimum, and the model is wh
 stops. SciPy's BFGS stops elsewhere, so it cannot reproduce results that were published with WEKA.
 
 An objective function returns its value and its gradient. The value may be infinite, and the
-gradient is then ignored. `kernel` compiles a function with numba, and a `subroutine` is compiled
-into the kernels that call it.
+gradient is then ignored. `numba_kernel` compiles a function with numba, and a `numba_subroutine` is
+compiled into the kernels that call it.
 """
 
 import math
@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from miltool.core.bags import Floats
-from miltool.core.compiling import fastmath_subroutine, kernel, subroutine
+from miltool.core.compiling import fastmath_subroutine, numba_kernel, numba_subroutine
 
 _TOLERANCE = 2.0**-26  # the square root of the machine epsilon
 _STEPS_PER_START = 200
@@ -54,7 +54,7 @@ def minimise(objective: ObjectiveFunction, x: Floats) -> Floats:
     return x
 
 
-@kernel
+@numba_kernel
 def _bfgs_update(
     direction: Floats,
     length: float,
@@ -93,7 +93,7 @@ def _bfgs_update(
     return n_pairs
 
 
-@subroutine
+@numba_subroutine
 def _apply_inverse_hessian(factors: Floats, n_pairs: int, vector: Floats, out: Floats) -> None:
     """Write the inverse Hessian, I + SᵀV + VᵀS, times the vector to `out`."""
     for k in range(len(vector)):
@@ -102,7 +102,7 @@ def _apply_inverse_hessian(factors: Floats, n_pairs: int, vector: Floats, out: F
         add_multiple(out, dot(factors[k & 1, k >> 1], vector), factors[1 - (k & 1), k >> 1])
 
 
-@subroutine
+@numba_subroutine
 def _magnitude(number: float) -> float:
     """Return the absolute value, but at least 1, as the scale of a relative tolerance."""
     return abs(number) if abs(number) > 1 else 1.0
@@ -117,7 +117,7 @@ def dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@subroutine
+@numba_subroutine
 def add_multiple(target: Floats, factor: float, vector: Floats) -> None:
     """Add `factor * vector` to `target` in place, inside a compiled kernel."""
     for k in range(len(target)):

@@ -1,13 +1,13 @@
 """Weighted sampling with replacement that draws the same items as WEKA's boosting does.
 
-`JavaRandom` reproduces Java's random numbers. `kernel` compiles a function with Numba, and
-`subroutine` lets compiled functions call one.
+`JavaRandom` reproduces Java's random numbers. `numba_kernel` compiles a function with Numba, and
+`numba_subroutine` lets compiled functions call one.
 """
 
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.numeric.java_random import JavaRandom
 
 
@@ -25,7 +25,7 @@ def weighted_sample(weights: Floats, generator: JavaRandom) -> Ints:
     return draws
 
 
-@kernel
+@numba_kernel
 def _draw_by_alias(cutoffs: Floats, uniforms: Floats, aliases: Ints, draws: Ints) -> None:
     """Write to `draws` the index that each of the uniform numbers in [0, n) selects.
 
@@ -39,7 +39,7 @@ def _draw_by_alias(cutoffs: Floats, uniforms: Floats, aliases: Ints, draws: Ints
         draws[i] = slot if uniform < cutoffs[slot] + slot else aliases[slot]
 
 
-@subroutine
+@numba_subroutine
 def _build_alias_table(cutoffs: Floats, aliases: Ints, queue: Ints) -> None:
     """Fill each light slot (of weight under 1) from a heavy one, which becomes its alias.
 

@@ -7,7 +7,7 @@ times slower on segments as short as most bags are.
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, read_only
+from miltool.core.compiling import numba_kernel, read_only
 
 _IS_SUM = {np.add: True, np.minimum: False}  # the reductions that have a compiled loop
 
@@ -15,8 +15,8 @@ _IS_SUM = {np.add: True, np.minimum: False}  # the reductions that have a compil
 def pool_segments(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> Floats:
     """Reduce each segment, from one offset to the next along the axis, by `ufunc`.
 
-    The offsets are checked, as they may come from a model file and the compiled loops (`@kernel`)
-    check no bounds.
+    The offsets are checked, as they may come from a model file and the compiled loops
+    (`@numba_kernel`) check no bounds.
     """
     if offsets[0] or offsets[-1] != values.shape[axis] or (offsets[1:] <= offsets[:-1]).any():
         raise ValueError("the segments do not fit the values")
@@ -29,7 +29,7 @@ def pool_segments(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> 
     return pooled
 
 
-@kernel
+@numba_kernel
 def _reduce_rows(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
     """Write the sums or minima to `pooled`, of shape (n_segments, n_columns)."""
     for segment in range(len(pooled)):
@@ -41,7 +41,7 @@ def _reduce_rows(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) ->
                 out[j] = out[j] + row[j] if is_sum else min(out[j], row[j])
 
 
-@kernel
+@numba_kernel
 def _reduce_columns(values: Floats, offsets: Ints, is_sum: bool, pooled: Floats) -> None:
     """Write the sums or minima to `pooled`, of shape (n_rows, n_segments).
 

@@ -4,8 +4,8 @@ It is a transportation problem, solved exactly as a minimum-cost flow. The n ins
 are the sources, and the m of the other are the sinks. So that all flows are whole numbers, each
 source supplies m units and each sink takes n.
 
-`Bags.instances` has the instances of all bags, and bag i starts at row `offsets[i]`. `kernel`
-compiles a function with numba, and a `subroutine` is compiled into the kernels that call it.
+`Bags.instances` has the instances of all bags, and bag i starts at row `offsets[i]`. `numba_kernel`
+compiles a function with numba, and a `numba_subroutine` is compiled into the kernels that call it.
 """
 
 from typing import NamedTuple
@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.compiling import kernel, subroutine
-from miltool.numeric.pairwise import distance_blocks
+from miltool.core.compiling import numba_kernel, numba_subroutine
+from miltool.numeric.pairwise import sq_distance_blocks
 
 _CHUNK_INSTANCES = 256
 
@@ -61,14 +61,14 @@ def earth_movers_distances(bags: Bags, others: Bags) -> Floats:
     distances = np.empty((len(bags), len(others)))
     n_done = 0
     for chunk in bags.chunks(_CHUNK_INSTANCES):
-        squared_distances = np.vstack(list(distance_blocks(chunk.instances, others.instances)))
+        squared_distances = np.vstack(list(sq_distance_blocks(chunk.instances, others.instances)))
         costs = np.sqrt(squared_distances.clip(min=0))
         _solve_pairs(costs, chunk.offsets, others.offsets, work, distances[n_done:])
         n_done += len(chunk)
     return distances
 
 
-@kernel
+@numba_kernel
 def _solve_pairs(costs: Floats, rows: Ints, columns: Ints, work: _Workspace, out: Floats) -> None:
     """Write to `out[i, j]` the distance between bag i and other bag j.
 
@@ -82,7 +82,7 @@ def _solve_pairs(costs: Floats, rows: Ints, columns: Ints, work: _Workspace, out
             out[i, j] = _transport_cost(block if block.shape[1] <= len(block) else block.T, work)
 
 
-@subroutine
+@numba_subroutine
 def _transport_cost(costs: Floats, work: _Workspace) -> float:
     """Return the least mean cost per unit, for (n, m) costs, by successive shortest paths."""
     n, m = costs.shape
@@ -109,7 +109,7 @@ def _transport_cost(costs: Floats, work: _Workspace) -> float:
     return total / (n * m)
 
 
-@subroutine
+@numba_subroutine
 def _nearest_sink(costs: Floats, work: _Workspace, source: int) -> int:
     """Return the nearest sink that has capacity left, by Dijkstra's search from the source.
 

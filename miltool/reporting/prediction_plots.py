@@ -19,7 +19,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from miltool.analysis.roc_curves import GRID, mean_curves, reliability_curve
+from miltool.analysis.roc_curves import FPR_GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
 from miltool.reporting.formats import one_line
 from miltool.reporting.plotting import COLOURS, GREY, data_uri, legend_above, panel_grid, render
@@ -110,8 +110,10 @@ def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) ->
         for rank, (method, colour) in enumerate(zip(methods, COLOURS, strict=False)):
             if method in by_method and (curves := mean_curves(by_method[method], dataset)):
                 style: Any = {"color": colour, "linewidth": 1.3, "zorder": 9 - rank}  # best on top
-                roc.plot([0, *GRID], [0, *curves.roc], **style)
-                pr.plot(GRID, curves.precision, **style)  # `GRID` has the x values, from 0 to 1
+                roc.plot([0, *FPR_GRID], [0, *curves.roc], **style)
+                pr.plot(
+                    FPR_GRID, curves.precision, **style
+                )  # `FPR_GRID` has the x values, from 0 to 1
                 prevalences.append(curves.prevalence)  # the share of positive bags
         if prevalences:
             _draw_reference_line(pr, (0, 1), (prevalences[0], prevalences[0]))

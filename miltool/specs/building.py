@@ -70,7 +70,7 @@ def make_method(spec: Any, task: str = "classification") -> Any:
     return _build(read_spec(spec), "method", task_of_estimator(spec) or TASKS[task])
 
 
-def build_for_data(spec: Any, where: str, task: Task) -> Any:
+def build_for_task(spec: Any, where: str, task: Task) -> Any:
     """Return the method for a parsed spec or an estimator; raise if it is for another task."""
     method = _build(spec, where, task)
     if method.task_type is not task:

@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn import metrics
 
 import miltool
-from miltool.analysis.roc_curves import GRID, mean_curves
+from miltool.analysis.roc_curves import FPR_GRID, mean_curves
 from miltool.api.results import run_of
 from tests.synthetic import planted_bags, write_csv
 
@@ -317,7 +317,7 @@ def test_the_curves_of_three_classes_have_the_tables_area_where_probabilities_ti
     results = compare((bags, y), ["minb"], folds=2, out=".")
     stored = run_of(miltool.load_results("compare"))
     curves = mean_curves(stored.predictions, stored.run.datasets[0])
-    assert 100 * np.trapezoid(curves.roc, GRID) == pytest.approx(
+    assert 100 * np.trapezoid(curves.roc, FPR_GRID) == pytest.approx(
         results.summary()["auc"].item(), abs=0.3
     )
 

@@ -2,7 +2,7 @@ import runpy
 
 from numba.core import caching
 
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 
 
 def double(x):
@@ -13,18 +13,18 @@ def test_kernels_run_where_no_folder_can_be_written(monkeypatch):
     def refuse(*args, **kwargs):
         raise PermissionError("read-only")
 
-    assert kernel(double).stats.cache_path is not None
+    assert numba_kernel(double).stats.cache_path is not None
     monkeypatch.setattr(caching.os, "makedirs", refuse)
-    compiled = kernel(double)
+    compiled = numba_kernel(double)
     assert compiled.stats.cache_path is None
     assert compiled(21) == 42
 
 
 def test_a_changed_subroutine_outdates_the_cached_kernels_of_other_files(tmp_path):
     caller, callee = tmp_path / "caller.py", tmp_path / "callee.py"
-    caller.write_text("@kernel\ndef outer():\n    return inner()\n")
+    caller.write_text("@numba_kernel\ndef outer():\n    return inner()\n")
     for answer in (1, 22):
         callee.write_text(f"def inner():\n    return {answer}\n")
-        inner = subroutine(runpy.run_path(str(callee))["inner"])
-        names = runpy.run_path(str(caller), {"kernel": kernel, "inner": inner}, "__main__")
+        inner = numba_subroutine(runpy.run_path(str(callee))["inner"])
+        names = runpy.run_path(str(caller), {"kernel": numba_kernel, "inner": inner}, "__main__")
         assert names["outer"]() == answer

@@ -24,13 +24,13 @@ def test_blocks_of_any_size_give_scipys_distances(monkeypatch, cells):
         pairwise.mean_kernel(bags, others, 0.3), by_pair(lambda d: np.exp(-0.3 * d).mean())
     )
     np.testing.assert_allclose(
-        pairwise.nearest_distances(bags, others.instances),
+        pairwise.nearest_sq_distances(bags, others.instances),
         [cdist(bag, others.instances, "sqeuclidean").min(axis=0) for bag in bags],
     )
 
 
 def test_no_block_passes_the_bound():
-    blocks = pairwise.distance_blocks(np.zeros((3000, 2)), np.zeros((1000, 2)))
+    blocks = pairwise.sq_distance_blocks(np.zeros((3000, 2)), np.zeros((1000, 2)))
     sizes = [block.size for block in blocks]
     assert sum(sizes) == 3000 * 1000
     assert max(sizes) <= pairwise.BLOCK_CELLS

@@ -8,7 +8,7 @@ from sklearn import calibration, metrics
 
 from miltool import Results
 from miltool.analysis.differences import compare_methods, is_worse_than_best
-from miltool.analysis.roc_curves import GRID, mean_curves, reliability_curve
+from miltool.analysis.roc_curves import FPR_GRID, mean_curves, reliability_curve
 from miltool.analysis.table import ScoreTable
 from miltool.reporting.breakdowns import confusion_blocks
 from miltool.reporting.formats import as_text
@@ -99,5 +99,5 @@ def test_the_areas_under_the_curves_are_the_tables_figures(folds):
     results = predicted("classification", folds=folds)
     bags, data = results.predictions.query("method == 'poor'"), results.run.datasets[0]
     curves, scores = mean_curves(bags, data), results.scores.query("method == 'poor'")
-    areas = [100 * np.trapezoid(curve, GRID) for curve in curves[:2]]
+    areas = [100 * np.trapezoid(curve, FPR_GRID) for curve in curves[:2]]
     assert areas == pytest.approx(scores[["auc", "average_precision"]].mean().tolist(), abs=0.3)

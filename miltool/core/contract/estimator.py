@@ -29,7 +29,7 @@ from miltool.core.identity import is_fingerprintable, library_of
 from miltool.core.inputs import as_bags, has_meaningful_names
 from miltool.core.labels import check_bag_labels, unit_mean_weights
 from miltool.core.outliers import OutlierPolicy
-from miltool.core.params import QuickEstimator, check_params
+from miltool.core.params import CachedParamsEstimator, check_params
 from miltool.core.resources import versions_of
 
 _IS_INNER = ContextVar("is_inner", default=False)  # whether another estimator is at work
@@ -61,7 +61,7 @@ class BagTags:
     streams: bool
 
 
-class BagEstimator(QuickEstimator):
+class BagEstimator(CachedParamsEstimator):
     """The base of every estimator of bags. A subclass writes hooks, such as `_fit`.
 
     The hooks get clean bags, numeric and with nothing missing, and positive weights at mean 1. The
@@ -251,7 +251,7 @@ def inner_estimator_scope() -> Iterator[None]:
         _IS_INNER.reset(token)
 
 
-def library_versions(estimator: BagEstimator) -> dict[str, str]:
+def optional_versions(estimator: BagEstimator) -> dict[str, str]:
     """Return the versions of the optional libraries that the estimator runs on.
 
     A user's code inside the estimator may run on any library, so then all imported libraries count.

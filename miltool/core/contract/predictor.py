@@ -34,7 +34,7 @@ from miltool.core.errors import ConfigError, DataError, quoted_list
 from miltool.core.inputs import as_bags
 from miltool.core.known_covariates import COVARIATES_UNUSED, KnownCovariates
 from miltool.core.param_grids import expand_grid, format_choice
-from miltool.core.params import FitsAndPredicts
+from miltool.core.params import HasFitPredictMeta
 from miltool.core.scores import Objective
 from miltool.core.tasks import Task, task_of_estimator
 
@@ -42,7 +42,7 @@ InstanceRule = Literal["alone", "removal"]
 
 
 @runtime_checkable
-class Method(Protocol, metaclass=FitsAndPredicts):
+class Method(Protocol, metaclass=HasFitPredictMeta):
     """The protocol of a bag method: any estimator that is fitted on a list of 2-D arrays.
 
     A parameter with this annotation is filled from a nested spec, when a method is built from YAML.

@@ -4,11 +4,11 @@ Each `check_` function yields messages for the user, who must answer with an opt
 training goes on.
 
 `roles.column` gives the column that has a role, such as "label", or None. `roles.left_out` has the
-reason why each other column is no feature: `IGNORED` if the user said so, or `DATES`, for example.
-A column's `array` names the matrix that it is part of, if any, and `is_trait_name` recognises names
-such as age or stage. An *endpoint* is what a survival time leads up to, and `endpoint_of` gives its
-abbreviation in a column's name, such as "os", or None. `flag` spells an option as the user writes
-it.
+reason why each other column is no feature: `REASON_IGNORED` if the user said so, or `REASON_DATES`,
+for example. A column's `array` names the matrix that it is part of, if any, and `is_trait_name`
+recognises names such as age or stage. An *endpoint* is what a survival time leads up to, and
+`endpoint_of` gives its abbreviation in a column's name, such as "os", or None. `flag` spells an
+option as the user writes it.
 """
 
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from miltool.datasets.names import is_trait_name
 from miltool.datasets.outcomes import endpoints
 from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role
 from miltool.datasets.outcomes.survival import find_survival_columns
-from miltool.datasets.roles import DATES, IGNORED, Roles
+from miltool.datasets.roles import REASON_DATES, REASON_IGNORED, Roles
 
 
 def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
@@ -78,7 +78,7 @@ def check_censoring(roles: Roles) -> Iterator[str]:
         f"'{column.name}' looks like the {role} of a survival study, and alone it ignores the "
         f"{other_role}. For survival, use {' '.join(flag(r, pair[r]) for r in ('time', 'event'))}."
     )
-    if partner and roles.left_out.get(partner) == IGNORED:
+    if partner and roles.left_out.get(partner) == REASON_IGNORED:
         return
     if partner and role == "time":
         yield f"{message} To predict it all the same, add {flag('ignore', partner.name)}."
@@ -93,9 +93,14 @@ def _find_unnamed_events(roles: Roles) -> list[Column]:
     """
     bag_rows, columns = roles.bag_rows, []
     for column, reason in roles.left_out.items():
-        if column.array or reason == DATES or is_trait_name(column.name) or endpoint_of(column):
+        if (
+            column.array
+            or reason == REASON_DATES
+            or is_trait_name(column.name)
+            or endpoint_of(column)
+        ):
             continue
         values = bag_rows.first_per_bag(column).as_categories.values
         if {*map(endpoints.parse_event, values)} == {True, False} and bag_rows.is_bag_level(column):
             columns.append(column)
-    return sorted(columns, key=lambda column: roles.left_out[column] != IGNORED)
+    return sorted(columns, key=lambda column: roles.left_out[column] != REASON_IGNORED)

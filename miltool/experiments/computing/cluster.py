@@ -18,7 +18,7 @@ from typing import Any
 import cloudpickle
 
 from miltool.core.errors import MiltoolError, flag, notify, warn
-from miltool.core.resources import versions
+from miltool.core.resources import core_versions
 from miltool.experiments.evaluation import FoldResult, Job, JobData, JobResult, run_job
 
 _ONE_JOB_AT_A_TIME = Lock()
@@ -79,13 +79,13 @@ class _Pickled:
     """
 
     def __init__(self, content: Any) -> None:
-        self.content, self.versions = cloudpickle.dumps(content), versions()
+        self.content, self.versions = cloudpickle.dumps(content), core_versions()
 
 
 def _unpickle(pickled: _Pickled) -> Any:
     """Return the object, on a worker. Raise if its library versions are not the sender's."""
     for name in ("miltool", "scikit-learn"):
-        version = versions()[name]
+        version = core_versions()[name]
         if version != pickled.versions[name]:
             raise MiltoolError(f"a worker has {name} {version}, not {pickled.versions[name]}.")
     try:

@@ -5,8 +5,9 @@ right child follows the left one, children follow their parents, and a leaf's ch
 and in pruning, X is transposed: it has shape (n_features, n_rows). `rows` lists the training rows,
 and is rearranged in place so that the rows of each node are a slice of it.
 
-The code follows J48, WEKA's C4.5, which takes numbers within `WEKA_EPS` as equal. `@kernel`
-compiles a function with numba, and `@subroutine` lets kernels call one. The imported types are:
+The code follows J48, WEKA's C4.5, which takes numbers within `WEKA_EPS` as equal. `@numba_kernel`
+compiles a function with numba, and `@numba_subroutine` lets kernels call one. The imported types
+are:
 
 - `SortedColumns`, the features that are not constant. Column k is feature `features[k]`, and its
   distinct values are `values[starts[k]:starts[k + 1]]`, ascending and at least `min_steps[k]`
@@ -24,7 +25,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import WEKA_EPS
 from miltool.learners.histograms import (
@@ -104,7 +105,7 @@ def grow(
     return Nodes._make(array[:size] for array in nodes)
 
 
-@kernel
+@numba_kernel
 def _grow(
     X: Floats,
     columns: SortedColumns,
@@ -166,7 +167,7 @@ def _grow(
     return size
 
 
-@subroutine
+@numba_subroutine
 def _histogram_at(stack: _Stack, level: int, n_starts: int) -> Histogram:
     """Return a view of the histogram on this level. `n_starts` is the number of columns plus 1."""
     starts, ranks, left0, left1 = stack.storage
@@ -174,7 +175,7 @@ def _histogram_at(stack: _Stack, level: int, n_starts: int) -> Histogram:
     return Histogram(starts[level * n_starts :][:n_starts], ranks[i:], left0[i:], left1[i:])
 
 
-@subroutine
+@numba_subroutine
 def _init_leaf(
     nodes: Nodes, node: int, rows: UInts, weights: Floats, counts: Ints, min_leaf: float
 ) -> None:
@@ -198,7 +199,7 @@ def _init_leaf(
     nodes.min_weight[node] = 0.0 if must_be_leaf else min_weight
 
 
-@subroutine
+@numba_subroutine
 def _best_column(gains: Floats, gain_ratios: Floats) -> int:
     """Return the column with the best gain ratio among those of at least average gain, or −1."""
     gain_sum, n_usable, chosen, best_ratio = 0.0, 0, -1, 0.0
@@ -212,7 +213,7 @@ def _best_column(gains: Floats, gain_ratios: Floats) -> int:
     return chosen
 
 
-@subroutine
+@numba_subroutine
 def _snap_threshold(values: Floats, first_rows: UInts, threshold: float) -> float:
     """Return the nearest training value at or below the threshold, to which C4.5 moves it.
 
@@ -238,13 +239,13 @@ def _snap_threshold(values: Floats, first_rows: UInts, threshold: float) -> floa
     return nearest
 
 
-@subroutine
+@numba_subroutine
 def goes_left(value: float, threshold: float) -> bool:
     """Return whether the value is at most the threshold, within WEKA's tolerance."""
     return value - threshold < WEKA_EPS
 
 
-@subroutine
+@numba_subroutine
 def partition(rows: UInts, X: Floats, feature: int, threshold: float, spare: UInts) -> int:
     """Move the rows that go left to the front, and count them. `spare` is scratch space."""
     for i in range(len(rows)):  # a loop of its own, so that the cache misses overlap

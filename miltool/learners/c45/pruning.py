@@ -5,8 +5,8 @@ estimated to make about as few errors. Only the tree's arrays `feature`, `thresh
 are kept up to date. The last holds a node's left child or LEAF; the right child follows the left.
 X has shape (n_features, n_rows), and `weights` shape (n_rows, 2), with each row's weight in its
 class's column. A name that ends in 0 or 1 is a sum of weights of that class. `WEKA_EPS` is the
-tolerance within which WEKA takes numbers as equal. `kernel` and `subroutine` compile functions with
-numba.
+tolerance within which WEKA takes numbers as equal. `numba_kernel` and `numba_subroutine` compile
+functions with numba.
 """
 
 import math
@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.learners.base import WEKA_EPS
 from miltool.learners.c45.growing import LEAF, Nodes, goes_left, partition
 from miltool.learners.histograms import UInts
@@ -47,7 +47,7 @@ def prune(tree: Nodes, X: Floats, rows: UInts, weights: Floats, confidence: floa
     return floats[0]
 
 
-@kernel
+@numba_kernel
 def _prune(
     tree: Nodes,
     X: Floats,
@@ -111,7 +111,7 @@ def _prune(
         node = node + 1 if descending else parent[node]
 
 
-@subroutine
+@numba_subroutine
 def _send_down(
     tree: Nodes, top: int, X: Floats, rows: UInts, weights: Floats, added: Floats, reached: Ints
 ) -> int:
@@ -134,7 +134,7 @@ def _send_down(
     return n_reached
 
 
-@subroutine
+@numba_subroutine
 def _estimated_errors(total0: float, total1: float, confidence_z: tuple[float, float]) -> float:
     """Return the upper confidence limit of the errors of a leaf with these class weights.
 
@@ -151,7 +151,7 @@ def _estimated_errors(total0: float, total1: float, confidence_z: tuple[float, f
     return errors + if_no_errors + errors * (_added_errors(total, 1.0, z) - if_no_errors)
 
 
-@subroutine
+@numba_subroutine
 def _added_errors(total: float, errors: float, z: float) -> float:
     """Return by how much the upper limit of Wilson's interval exceeds the observed errors."""
     if errors + 0.5 >= total:

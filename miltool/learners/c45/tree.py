@@ -1,7 +1,7 @@
 """Quinlan's C4.5 decision tree, as a scikit-learn classifier.
 
 The base class validates the input, and fits more than two classes one against the rest. It calls
-`_grow` to fit two classes, and `binary_scores` to predict. `@kernel` compiles a function with
+`_grow` to fit two classes, and `binary_scores` to predict. `@numba_kernel` compiles a function with
 numba. `read_only` gives a contiguous read-only view, so that numba need not compile for other
 layouts.
 """
@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.compiling import kernel, read_only
+from miltool.core.compiling import numba_kernel, read_only
 from miltool.core.errors import DataError
 from miltool.core.params import PositiveInt, init_from_fields
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import FrequencyLearner
 from miltool.learners.c45.growing import LEAF, goes_left, grow
 from miltool.learners.c45.pruning import collapse, prune
-from miltool.learners.histograms import rows_where
+from miltool.learners.histograms import true_indices
 from miltool.learners.validation import validate_rows
 
 
@@ -102,7 +102,7 @@ class C45(FrequencyLearner):
         `columns` is X presorted. Row i occurs `counts[i]` times, and `weights`, of shape
         (n_rows, 2), has each row's weight in its class's column. Pruning changes the tree in place.
         """
-        rows, X = rows_where(counts > 0), read_only(X.T)
+        rows, X = true_indices(counts > 0), read_only(X.T)
         tree = grow(X, columns, rows, weights, counts, float(self.min_leaf))
         collapse(tree.child, tree.error)
         scores = prune(tree, X, rows, weights, self.confidence)
@@ -133,7 +133,7 @@ def _without_pruned_nodes(child: Ints) -> tuple[list[int], Ints]:
     return kept, np.array(new_children)
 
 
-@kernel
+@numba_kernel
 def _find_leaves(feature: Ints, threshold: Floats, child: Ints, X: Floats, leaves: Ints) -> None:
     """Write to `leaves`, which is all 0 at first, the leaf that each row of X reaches.
 

@@ -17,7 +17,7 @@ from miltool.core.contract.classifier import BagClassifier
 from miltool.core.contract.estimator import apply_in_chunks
 from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.learners.fitting import Learner, fit_learner, predict_scores
-from miltool.numeric.pairwise import distance_blocks
+from miltool.numeric.pairwise import sq_distance_blocks
 from miltool.numeric.prototypes import subsample_instances
 from miltool.numeric.scaling import distance_scaler
 
@@ -128,10 +128,10 @@ class CCE(BagClassifier):
 def _occupancy(bags: Bags, centres: Floats) -> Floats:
     """Return a matrix (n_bags, n_clusters): 1 where a bag has an instance in a cluster, else 0.
 
-    `distance_blocks` yields the distances for a block of instances at a time, and `bags.spread`
+    `sq_distance_blocks` yields the distances for a block of instances at a time, and `bags.spread`
     repeats each bag's value for each of its instances.
     """
-    nearest = [block.argmin(axis=1) for block in distance_blocks(bags.instances, centres)]
+    nearest = [block.argmin(axis=1) for block in sq_distance_blocks(bags.instances, centres)]
     occupancy = np.zeros((len(bags), len(centres)))
     occupancy[bags.spread(np.arange(len(bags))), np.concatenate(nearest)] = 1
     return occupancy

@@ -16,7 +16,7 @@ from miltool.core.contract.predictor import BagPredictor
 from miltool.core.contract.regressor import BagRegressor
 from miltool.core.errors import DataError
 from miltool.core.params import PositiveInt, init_from_fields
-from miltool.numeric.pairwise import distance_blocks, set_distances
+from miltool.numeric.pairwise import set_distances, sq_distance_blocks
 from miltool.numeric.scaling import distance_scaler
 
 _MAX_BAGS = 5_000
@@ -201,6 +201,8 @@ class CitationKNN(_CitationKNN, BagClassifier):
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return how much nearer each instance is to a positive bag than to a negative one."""
         in_positive, scores = self.bags_.spread(self.positive_), []
-        for block in distance_blocks(self.scaler_.transform(bags.instances), self.bags_.instances):
+        for block in sq_distance_blocks(
+            self.scaler_.transform(bags.instances), self.bags_.instances
+        ):
             scores.append(block[:, ~in_positive].min(axis=1) - block[:, in_positive].min(axis=1))
         return np.concatenate(scores)

@@ -18,7 +18,7 @@ from miltool.core.contract.regressor import BagRegressor
 from miltool.core.params import PositiveFloat, PositiveInt, Seed, init_from_fields
 from miltool.numeric.kernel_map import KernelMap, check_matrix_size
 from miltool.numeric.one_norm_svm import OneNormSVM
-from miltool.numeric.pairwise import nearest_distances
+from miltool.numeric.pairwise import nearest_sq_distances
 from miltool.numeric.prototypes import subsample_instances
 from miltool.numeric.scaling import distance_scaler
 
@@ -27,9 +27,9 @@ from miltool.numeric.scaling import distance_scaler
 class _MILES(BagPredictor):
     """The parameters and the similarities that `MILES` and `MILESRegressor` share.
 
-    `init_from_fields` writes an `__init__` from the annotated fields. `nearest_distances` gives the
-    squared distance from each point to each bag's nearest instance, and a `KernelMap` computes the
-    kernel between any rows and its fixed `points`.
+    `init_from_fields` writes an `__init__` from the annotated fields. `nearest_sq_distances` gives
+    the squared distance from each point to each bag's nearest instance, and a `KernelMap` computes
+    the kernel between any rows and its fixed `points`.
     """
 
     _revision = 2  # raised when the predictions change, so that stored results are not reused
@@ -56,7 +56,9 @@ class _MILES(BagPredictor):
 
     def _similarities(self, bags: Bags) -> Floats:
         """Return each bag's highest Gaussian kernel with each prototype: (n_bags, n_prototypes)."""
-        squared_distances = nearest_distances(self.scaler_.transform_bags(bags), self.map_.points)
+        squared_distances = nearest_sq_distances(
+            self.scaler_.transform_bags(bags), self.map_.points
+        )
         return np.exp(-self.map_.gamma * squared_distances)
 
     def _scores(self, bags: Bags) -> Floats:

@@ -2,7 +2,7 @@
 
 The rectangle is called the box here. It is grown from one instance of a positive bag, its seed
 (which has nothing to do with `random_state`). The innermost loops, at the end of the module, are
-compiled by numba through `@kernel` and `@subroutine`, and allocate no arrays.
+compiled by numba through `@numba_kernel` and `@numba_subroutine`, and allocate no arrays.
 
 The base class gives a bag the highest of its `_instance_scores`, and calls `_fit` with y as 0 for a
 negative bag and 1 for a positive one. A bag's *witness* is its highest-scoring instance.
@@ -16,10 +16,10 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.core.compiling import kernel, subroutine
+from miltool.core.compiling import numba_kernel, numba_subroutine
 from miltool.core.params import NonNegativeFloat, PositiveInt, Seed, init_from_fields
 from miltool.methods.instance.max_pooling import MaxPoolingClassifier
-from miltool.numeric.pairwise import distance_blocks
+from miltool.numeric.pairwise import sq_distance_blocks
 from miltool.numeric.prototypes import balanced_sample, subsample_instances
 from miltool.numeric.scaling import Standardiser
 from miltool.numeric.witnesses import witness_indices
@@ -182,7 +182,7 @@ def _depth_in_box(X: Floats, box: Box) -> Floats:
 
 def _rows_far_from_negatives(positives: Bags, negatives: Bags) -> Ints:
     """Return the row of each positive bag that is furthest from all negatives, furthest first."""
-    blocks = distance_blocks(positives.instances, negatives.instances)
+    blocks = sq_distance_blocks(positives.instances, negatives.instances)
     distances = np.concatenate([block.min(axis=1) for block in blocks])
     rows = witness_indices(positives, distances)
     return rows[np.argsort(-distances[rows], kind="stable")]
@@ -230,7 +230,7 @@ def _grow_box(bags: Bags, X: Floats, seed_row: int) -> Floats:
     return X[chosen]
 
 
-@kernel
+@numba_kernel
 def _backfit(
     X: Floats, offsets: Ints, bag_index: Ints, all_rows: Ints, chosen: Ints, bounds: Floats
 ) -> None:
@@ -251,14 +251,14 @@ def _backfit(
         _union(revisited, X[chosen[i]], X[chosen[i]], revisited)
 
 
-@subroutine
+@numba_subroutine
 def _union(bounds: Floats, lows: Floats, highs: Floats, out: Floats) -> None:
     """Write to `out` the smallest box that holds both `bounds` and the box (`lows`, `highs`)."""
     for j in range(len(lows)):
         out[0, j], out[1, j] = min(bounds[0, j], lows[j]), max(bounds[1, j], highs[j])
 
 
-@kernel
+@numba_kernel
 def _least_growth_row(X: Floats, candidates: Ints, bounds: Floats) -> int:
     """Return the candidate row of X that adds least to the sum of the sides of the box `bounds`."""
     best_row, min_growth = candidates[0], np.inf

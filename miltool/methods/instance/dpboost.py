@@ -24,7 +24,7 @@ from miltool.learners.fitting import Learner
 from miltool.methods.instance.instance_level import InstanceLearnerMethod, instance_votes
 from miltool.methods.instance.max_pooling import MaxPoolingClassifier
 from miltool.numeric.hull_relaxation import solve_hulls, solve_margins
-from miltool.numeric.pairwise import distance_blocks
+from miltool.numeric.pairwise import sq_distance_blocks
 from miltool.numeric.prototypes import balanced_sample
 from miltool.numeric.scaling import distance_scaler
 
@@ -181,7 +181,7 @@ class _Solver:
         instances = np.vstack([bags.instances[neg_rows], positives.instances])
         self.singletons = Bags(instances, np.ones(len(instances)), groups=groups)
         X_neg, X_pos = np.split(distance_scaler(instances).transform(instances), [len(neg_rows)])
-        blocks = distance_blocks(X_pos, X_neg)
+        blocks = sq_distance_blocks(X_pos, X_neg)
         self.distances = np.concatenate([block.min(axis=1) for block in blocks])
         self.estimators: list[Learner] = []
         self.margins = np.tile([-1.0, 1.0], (len(neg_rows), 1))

@@ -6,7 +6,7 @@ from sklearn.utils import gen_batches
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
 from miltool.core.params import PositiveInt
-from miltool.numeric.pairwise import BLOCK_CELLS, nearest_distances
+from miltool.numeric.pairwise import BLOCK_CELLS, nearest_sq_distances
 from miltool.numeric.scaling import MinMax
 
 
@@ -85,7 +85,7 @@ class MIOptimalBall(BagClassifier):
             centre_rows = centre_rows[evenly_spaced]
         results = []
         for batch in gen_batches(len(centre_rows), max(1, BLOCK_CELLS // len(bags))):
-            squared = nearest_distances(reduced, reduced.instances[centre_rows[batch]]).T
+            squared = nearest_sq_distances(reduced, reduced.instances[centre_rows[batch]]).T
             results.append(_best_radii(np.sqrt(np.where(squared > 1e-12, squared, 0)), y))
         n_correct, radii = np.hstack(results)
         best = np.where(n_correct == n_correct.max(), radii, -1).argmax()

@@ -30,7 +30,7 @@ def archive_bytes(json_name: str, json_text: str, pools: Pools, description: str
         for name, pool in pools.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, pool, allow_pickle=False)
-        check_size(archive, description)
+        check_unzipped_size(archive, description)
     return buffer.getvalue()
 
 
@@ -40,7 +40,7 @@ def read_pools(archive: zipfile.ZipFile) -> Pools:
     return {name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name))) for name in names}
 
 
-def check_size(archive: zipfile.ZipFile, description: str) -> None:
+def check_unzipped_size(archive: zipfile.ZipFile, description: str) -> None:
     """Raise DataError if the uncompressed members together exceed the limit on data."""
     if sum(member.file_size for member in archive.filelist) > MAX_DATA_BYTES:
         raise DataError(f"{description} is larger than the limit of {MAX_DATA_BYTES // 2**30} GiB.")

@@ -27,14 +27,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from miltool.core import errors
 from miltool.core.bags import Bags, Floats
-from miltool.core.contract.estimator import library_versions
+from miltool.core.contract.estimator import optional_versions
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, flag, quoted_list, warn
 from miltool.core.identity import describe_estimator
-from miltool.core.resources import check_path_encoding, versions
+from miltool.core.resources import check_path_encodable, core_versions
 from miltool.models.storage.allowlist import DisallowedTypeError, is_user_defined
-from miltool.models.storage.archives import Pools, archive_bytes, check_size, read_pools
+from miltool.models.storage.archives import Pools, archive_bytes, check_unzipped_size, read_pools
 from miltool.models.storage.format_detection import DOCUMENT_NAME, is_model_file
 from miltool.models.storage.migrations.contents import upgrade_contents
 from miltool.models.storage.migrations.format1 import Format1Converter
@@ -165,14 +165,14 @@ def read_model_file(path: Path) -> dict[str, Any]:
     "reading" has the options by which the training data was read. If it has `max_instances`, the
     model's `sampled_size` is set to say that larger bags were sampled down to this size.
     """
-    check_path_encoding(path)
+    check_path_encodable(path)
     try:
         file = path.open("rb")
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            check_size(archive, str(path))
+            check_unzipped_size(archive, str(path))
             if DOCUMENT_NAME in archive.namelist():
                 document, pools = json.loads(archive.read(DOCUMENT_NAME)), read_pools(archive)
             else:
@@ -201,7 +201,7 @@ def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tupl
     contents = training_info | {"model": model, "trial": scores if is_repeatable else None}
     document = {
         "format": FORMAT,
-        "versions": versions() | library_versions(model),
+        "versions": core_versions() | optional_versions(model),
         "contents": packer.pack(contents),
         "objects": packer.objects,
     }
@@ -222,7 +222,7 @@ def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> di
     If the probe scores differ from the stored ones, that is an error where a change of scikit-learn
     may be the cause, and a warning where only a user's class can be.
     """
-    running_version = versions()["scikit-learn"]
+    running_version = core_versions()["scikit-learn"]
     stored_version = document["versions"].get("scikit-learn", running_version)
     same_sklearn = stored_version == running_version
     origin = f"{path} was fitted with scikit-learn {stored_version}"

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.errors import notify
-from miltool.models.storage.archives import archive_bytes, check_size, read_pools
+from miltool.models.storage.archives import archive_bytes, check_unzipped_size, read_pools
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.unpacking import Unpacker
 
@@ -52,7 +52,7 @@ def read_record(model_path: Path) -> dict[str, Any]:
         return {}
     try:
         with zipfile.ZipFile(path) as archive, model_path.open("rb") as model_file:
-            check_size(archive, str(path))
+            check_unzipped_size(archive, str(path))
             document = json.loads(archive.read(_DOCUMENT_NAME))
             if document["model"] == hashlib.file_digest(model_file, "sha256").hexdigest():
                 return dict(Unpacker([], read_pools(archive)).unpack(document["record"]))
