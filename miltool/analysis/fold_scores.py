@@ -1,12 +1,13 @@
 """Collects a run's scores fold by fold, for the intervals and t-tests of `fold_statistics`.
 
 A *cell* is one method on one data set. A *pooled* metric, such as R², is computed once from all the
-folds of a repeat. It has no score for each fold, so jackknife pseudo-values take their place.
-A data set is `pooled` if its folds are too small for any metric, as in leave-one-out.
+folds of a repeat. It has no score for each fold, so jackknife pseudo-values take their place. A
+data set is `pooled` if its folds are too small to be scored one by one, as in leave-one-out.
 
 `RunResults.scores` is the table of `folds.csv`, with a row for each cell, repeat and fold.
 `TRANSFORMS` has the scales on which the errors of pooled metrics are about normal. On the scale of
-R², the difference of two methods is the log ratio of their squared errors.
+R², the difference of two methods is the log ratio of their squared errors. The limits in the
+transforms keep the results finite.
 """
 
 import math
@@ -35,8 +36,8 @@ class FoldScores(NamedTuple):
     """A cell's `mean` score, and in `folds` the score of each fold of each repeat.
 
     For a pooled metric, `folds` holds pseudo-values on the transformed scale. `test_to_train` is
-    the ratio of test to training bags. `redundant_repeats` is the number of repeats that count as
-    one: all of them for a method near chance, or else 1.
+    the ratio of test to training bags. `redundant_repeats` is the number of repeats that together
+    count as one: all of them if the method is not clearly better than chance, or else 1.
     """
 
     mean: float
@@ -54,7 +55,7 @@ def scores_by_fold(results: RunResults, metric: str) -> dict[Cell, FoldScores]:
         if rows.empty or (dataset.pooled and not is_pooled):
             continue
         by_method = _pseudo_values(run, metric, rows) if is_pooled else _fold_values(metric, rows)
-        redundant = repeats_near_chance(dataset, rows)
+        redundant = repeats_near_chance(dataset, rows)  # for each method that is near chance
         for method, mean, folds, ratio in by_method:
             scores[method, dataset.name] = FoldScores(mean, folds, ratio, redundant.get(method, 1))
     return scores

@@ -84,7 +84,11 @@ def _average(curves: list[Curves], weights: list[int] | None) -> Curves:
 
 
 def _fold_curves(y_true: Array, y_score: Array) -> Curves:
-    """Return the curves of one fold. `y_true` is a boolean mask that has both values."""
+    """Return the curves of one fold. `y_true` is a boolean mask that has both values.
+
+    `at_recall` indexes the first threshold that reaches each recall above 0, give or take 1e-12 for
+    rounding.
+    """
     order = np.argsort(-y_score)
     last_of_ties = np.flatnonzero(np.append(y_score[order][1:] != y_score[order][:-1], True))
     true_positives = np.cumsum(y_true[order])[last_of_ties]

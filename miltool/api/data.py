@@ -7,7 +7,8 @@ a path. `STUDY_OPTIONS` are "holdout", "stratify", "subgroup" and "covariates".
 out. `flag` spells an option as the user writes it.
 
 A `Destination` is a file to be written. It replaces an existing file only with `force`, or if
-miltool wrote that file for the same `purpose`.
+miltool wrote that file for the same `purpose`. A file that miltool wrote for another purpose
+(`matches_checksum`) is backed up and then replaced.
 """
 
 import os
@@ -74,7 +75,7 @@ def info(data: Any, **options: Unpack[ReadingOptions]) -> dict[str, Any]:
     if dataset.looks_like_regression:
         hint = f"to predict them, name them with {flag('target')}"
         warn(f"the labels look like measurements; {hint}.")
-    dataset.warn_of_huge_values()  # those that dwarf the rest of their feature
+    dataset.warn_of_huge_values()  # values that dwarf the rest of their feature
     return _describe_dataset(dataset) | {"questions": questions}
 
 
@@ -189,7 +190,7 @@ def select(
     dataset = as_dataset(data, dict(options))
     warn_of_unused_unrelated(options, dataset)
     dataset = dataset.labelled()  # without the unlabelled and the held-out bags
-    dataset.bags.refuse_if_large("ranking takes all instances at once")
+    dataset.bags.refuse_if_large("ranking takes all instances at once")  # too large for memory
     criterion = criterion or ("mid" if dataset.classes else "fcq")
     for name, value in {"discretisation": discretisation, "bins": bins, "sigmas": sigmas}.items():
         if value is not None and criterion in CORRELATION_CRITERIA:
@@ -208,11 +209,12 @@ def select(
 def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
     """Return the facts about a data set that `info` gives, by the keys of its JSON.
 
-    `dataset.codes` has each bag's class code, or -1 if it has no label, which the shift by 1 leaves
-    uncounted. `instance_truth` has the labels of single instances, and `folds` each bag's fold, if
-    a column gave those. `role_columns` names the columns by role, such as "label", and `left_out`
-    says why each unused column is no feature. `instance_files` has each instance's file, if a bag
-    may have several. `bag_columns.holdout` is the column that marks a test set.
+    `dataset.codes` has each bag's class code, or -1 if it has no label; adding 1 puts those bags in
+    a bin that is dropped. `instance_truth` has the labels of single instances, and `folds` each
+    bag's fold, if a column gave those. `role_columns` and `roles` name the columns by role, such as
+    "label", and `left_out` says why each unused column is no feature. `instance_files` has each
+    instance's file, if a bag may have several. `bag_columns.holdout` is the column that marks a
+    test set.
     """
     bags, y_known = dataset.bags, dataset.y[dataset.is_labelled]
     class_sizes = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
@@ -257,8 +259,8 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
 def _describe_covariates(covariates: pd.DataFrame) -> dict[str, Any]:
     """Return each covariate's categories, if it has any, and its number of missing values.
 
-    Covariates are variables of whole bags, such as age. `as_singleton_bags` encodes them as
-    features.
+    Covariates are variables of whole bags, such as age. `as_singleton_bags` makes each row a bag of
+    one instance, whose `features` describe the columns.
     """
     features, n_missing = as_singleton_bags(covariates).features or (), covariates.isna().sum()
     return {

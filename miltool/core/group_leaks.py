@@ -68,7 +68,7 @@ def forget_training_bags(estimator: object) -> None:
 def check_test_bags(estimator: object, bags: Any) -> None:
     """Raise if these are new bags from the training bags' storage, yet share a group with them."""
     if bags.groups is not None and id(estimator) in _TRAINING_BAGS:
-        array, starts, groups = _TRAINING_BAGS[id(estimator)]
-        is_test_set = array() is bags.storage and not np.isin(bags.storage_starts, starts).any()
+        storage, starts, groups = _TRAINING_BAGS[id(estimator)]
+        is_test_set = storage() is bags.storage and not np.isin(bags.storage_starts, starts).any()
         if is_test_set and np.isin(bags.groups, groups).any():
             raise DataError(_MESSAGE)

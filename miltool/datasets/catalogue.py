@@ -89,7 +89,7 @@ def _transpose_genes(content: bytes) -> bytes:
     The lines of `content` are the samples' names, their classes, and then one line for each gene.
     The names are left out, as they give the classes away.
     """
-    _, classes, *genes = (line.split(b"\t") for line in content.splitlines())
+    _names, classes, *genes = (line.split(b"\t") for line in content.splitlines())
     return b"\n".join(map(b"\t".join, zip([b"class", *classes[1:]], *genes, strict=True)))
 
 
@@ -158,7 +158,7 @@ def choose_species(options: Options) -> tuple[str, Options]:
     A species may be given by its number, its code or its name. The default is the first.
 
     `options.roles` holds the options that name columns or classes. `name_key` reduces a name to
-    lower case, without blanks and punctuation.
+    lower case, without blanks and punctuation. `flag` spells an option as the user writes it.
     """
     option = "label" if options.roles.positive is None else "positive"
     if (species := getattr(options.roles, option)) is None:
@@ -180,7 +180,7 @@ def is_available(name: str) -> bool:
 
 def fetch(name: str) -> list[Path]:
     """Return the data set's files, verified, and downloaded first if need be."""
-    return [file.fetch(name) for file in CATALOGUE[name].files]
+    return [file.fetch(name) for file in CATALOGUE[name].files]  # the name is for error messages
 
 
 def read(name: str) -> bytes:

@@ -143,14 +143,15 @@ class ReadingOptions(FrameOptions, total=False):
 def with_reading_options(function: _Function) -> _Function:
     """Spell out a function's `**options` in its signature and its docstring.
 
-    An option that is None, its default, does not reach the function. The docstring gets the
-    section "Other Parameters" before its "Examples", without the options that the function names.
+    An option that is None, its default, does not reach the function. The docstring gets the section
+    "Other Parameters" before its "Examples", without the options that the function has as
+    parameters of its own.
 
     `entries` holds each option's text from the docstring of `ReadingOptions`. It is empty under
     `python -OO`, and the names then come from the annotations.
     """
     signature, types = inspect.signature(function), ReadingOptions.__annotations__
-    *parameters, _ = signature.parameters.values()
+    *parameters, _ = signature.parameters.values()  # all but `**options`
     _, _, section = inspect.cleandoc(ReadingOptions.__doc__ or "").partition("-\n")
     entries = {entry.partition(" ")[0]: entry for entry in re.split(r"\n(?=\w)", section) if entry}
     names = [name for name in entries or types if name not in signature.parameters]

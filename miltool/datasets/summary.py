@@ -8,6 +8,9 @@ Its `grouping` has the `column` of patients or samples, each bag's value there (
 number of groups that were merged as they hold copies of a bag (`n_copies`). Its `rest` lists the
 labels that the negative class merges. `EXPECTED_REASONS` are the reasons for leaving a column out
 that will not surprise the user.
+
+`OUTCOME_OPTIONS` are the roles of what is predicted, such as "label" and "time". `flag` spells an
+option as the user writes it.
 """
 
 import logging
@@ -38,7 +41,10 @@ def report_summary(dataset: Dataset) -> None:
 
 
 def reading_summary(dataset: Dataset) -> str:
-    """Return the line: the columns of the bags and the outcome, the groups, and what is unused."""
+    """Return the line: the columns of the bags and the outcome, the groups, and what is unused.
+
+    `training_classes` omits the classes that only held-out bags have.
+    """
     columns, classes = dataset.role_columns, dataset.training_classes
     parts = [f"{role} '{columns[role]}'" for role in ("bag", *OUTCOME_OPTIONS) if role in columns]
     if columns and "bag" not in columns:
@@ -57,7 +63,7 @@ def groups_text(dataset: Dataset) -> str:
     grouping, text = dataset.grouping, f"{len(set(dataset.bags.groups))} groups"
     if "group" in dataset.role_columns:
         text += f" by '{grouping.column}'"
-    elif grouping.column and len({*grouping.ids}) < len(dataset.ids):
+    elif grouping.column and len({*grouping.ids}) < len(dataset.ids):  # some bags share a patient
         text += f" by the patient in '{grouping.column}'"
     if grouping.n_copies:
         text += f" with {grouping.n_copies} copies beside their originals"

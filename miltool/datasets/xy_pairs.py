@@ -1,7 +1,7 @@
 """Makes a `Dataset` of a pair (X, y) that is already in memory, as scikit-learn takes its data.
 
 X is `Bags` or a sequence with a matrix for each bag. Functions such as `compare` accept such a pair
-in place of a file.
+in place of a file. `flag` spells an option as the user writes it.
 """
 
 from dataclasses import replace
@@ -41,8 +41,9 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
     If `y` is None, they have no labels. If `task` is None, it is inferred from `y`. `positive`
     names the positive class.
 
-    `encode_outcome` returns the classes, and y as indices into them or else as targets.
-    `parse_labels` gives classes that were not text their own type, such as int.
+    `encode_outcome` returns the classes as text, and y as indices into them or, without classes, as
+    targets. `parse_labels` turns that text back into the labels' type, such as int.
+    `bags.default_positive` is the class that was positive when the bags were loaded, if any.
     """
     bags = as_bags(X)
     ids = tuple(map(str, range(len(bags))))
@@ -67,6 +68,9 @@ def training_data_from_xy(
 
     `options` are the user's options for reading data. Bags that are copies of each other are put
     into one group, so that no split parts them, unless the option `group` is "none".
+
+    `bags.positive` is the class that was positive when the bags were loaded, if any.
+    `check_classes` takes whether a positive class was chosen, and yields questions for the user.
     """
     bags, positive = as_bags(X), options.get("positive")
     dataset = replace(dataset_from_xy(bags, y, task, positive), reading_options=options)

@@ -60,7 +60,7 @@ class KernelDensity:
     """
 
     def __init__(self, X: Floats, y: Ints, weights: Floats) -> None:
-        self.cell_widths = np.maximum(cell_widths(X), 1e-6)
+        self.cell_widths = np.maximum(cell_widths(X), 1e-6)  # a floor, as values are divided by it
         self.cells = [
             [_occupied_cells(values[y == c] / width, weights[y == c]) for c in (0, 1)]
             for values, width in zip(X.T, self.cell_widths, strict=True)
@@ -89,8 +89,8 @@ def _occupied_cells(values: Floats, weights: Floats) -> Floats:
 def _cdf_table() -> Floats:
     """Return four Taylor coefficients of the normal distribution function at evenly spaced z.
 
-    The coefficients are for a distance from z that is measured in rows. The cubic that they give is
-    good to 1e-11.
+    The coefficients are for a distance from z in units of the table's spacing. The cubic that they
+    give is good to 1e-11.
     """
     z = np.arange(2 * _MAX_Z * _ROWS_PER_STD + 1) / _ROWS_PER_STD - _MAX_Z
     pdf = np.exp(-z * z / 2) / math.sqrt(2 * math.pi)

@@ -9,8 +9,10 @@ The log of a mass comes from a power series, which is fast, and from the exact f
 the series is not accurate enough.
 
 `CCLLR` is the embedding of a bag by its summed log ratios. Bag i has the rows from `offsets[i]` to
-`offsets[i + 1]`. `@numba_kernel` compiles a function with numba, and `@numba_subroutine` lets
-kernels call one. `params` is the array of `NormalDensity._packed_parameters`.
+`offsets[i + 1]`, and bags that are too large for memory (`is_large`) are read in `chunks`.
+`read_only` gives a view for which numba need not compile again. `@numba_kernel` compiles a function
+with numba, and `@numba_subroutine` lets kernels call one. `params` is the array of
+`NormalDensity._packed_parameters`.
 
 The *presorted columns*, `SortedColumns`, are the non-constant columns, whose indices are
 `features`. The distinct values of column k, ascending, are `values[starts[k]:starts[k + 1]]`, and
@@ -78,7 +80,7 @@ class NormalDensity:
 
         Each distinct value's log ratio is computed once. A constant feature gets 0.
         """
-        features, values, starts, _, ranks = bags.sorted_columns
+        features, values, starts, _min_steps, ranks = bags.sorted_columns
         ratios, varying = np.empty(len(values)), np.zeros((len(bags), len(features)))
         params, log_floor = self._packed_parameters().take(features, axis=1), math.log(floor)
         _sum_sorted_ratios(values, starts, ranks, bags.offsets, params, log_floor, ratios, varying)
@@ -169,8 +171,8 @@ def _add_moments(
 ) -> None:
     """Add the bags' instances to each class's total weight, and to its weighted sums and squares.
 
-    y and `weights` are by bag. The sums, of shape (2, n_features), are of each value's cell less
-    `origin`.
+    y and `weights` are by bag. The sums, of shape (2, n_features), are taken of each value's cell
+    number minus `origin`.
     """
     for bag in range(len(offsets) - 1):
         weight, class_sums, class_squares = weights[bag], sums[y[bag]], squares[y[bag]]
@@ -270,7 +272,10 @@ def _series_ratio(value: float, column_params: tuple[float, ...], log_floor: flo
 
 @numba_subroutine
 def _series_log_mass(z: float, step: float, log_peak: float, log_floor: float) -> float:
-    """Return `_log_mass` by a power series, which vectorises; NaN where it could be off by 1e-8."""
+    """Return `_log_mass` by a power series, which vectorises; NaN where it could be off by 1e-8.
+
+    The limits on z keep to the range in which the rounding of `_log_mass` does not matter.
+    """
     z2, step2 = z * z, step * step
     series = log_peak - z2 / 2 + (z2 - 1) * step2 * (1 / 24)
     series -= (z2 * (z2 + 4) - 2) * step2 * step2 * (1 / 2880)
@@ -281,7 +286,7 @@ def _series_log_mass(z: float, step: float, log_peak: float, log_floor: float) -
 @numba_subroutine
 def _exact_ratio(cell: float, column_params: tuple[float, ...], log_floor: float) -> float:
     """Return a cell's log ratio by the exact formula."""
-    _, mean0, mean1, step0, step1, _, _ = column_params
+    _, mean0, mean1, step0, step1, _, _ = column_params  # without the width and the log peaks
     log_p1 = _log_mass((cell - mean1) * step1, step1, log_floor)
     return log_p1 - _log_mass((cell - mean0) * step0, step0, log_floor)
 

@@ -6,6 +6,9 @@ kernel values with some training bags, the prototypes, into coordinates.
 
 The base class validates the input and calls `_fit` and `_transform`. Its `_strata(y)` gives each
 bag's class, or the like for other tasks, on which the sample of prototypes is balanced.
+
+`pairwise.mean_kernel` is the set kernel before it is normalised. The `self_kernel` functions
+estimate their results from `max_sample` instances if a bag has more.
 """
 
 import numpy as np
@@ -101,8 +104,10 @@ class SetKernelEmbedding(BagTransformer):
         """Return the bag's vector without each of its instances in turn.
 
         `terms` holds each instance's mean kernel with each prototype, and `self_sums` its summed
-        kernel with its own bag. Leaving an instance out takes its row and its column from the bag's
-        kernel matrix, which share the diagonal's 1. `norms` is the root of the sum that remains.
+        kernel with its own bag. Leaving an instance out removes its row and its column from the
+        bag's kernel matrix; both hold the same 1 on the diagonal, which is added back. `norms` is
+        the root of the sum that remains. The kernel with the prototypes' instances comes in
+        `blocks` of rows.
         """
         rows, prototypes = self._scaled(bag).instances, self.prototypes_
         blocks = pairwise.gaussian_blocks(rows, prototypes.instances, self.gamma_)

@@ -29,7 +29,7 @@ class ConfigFile(NamedTuple):
 def read_config(config: str | Path) -> ConfigFile:
     """Read a config, given the path of a YAML file or the name of one that ships with miltool."""
     path = Path(config)
-    check_path_encodable(path)
+    check_path_encodable(path)  # in the locale's encoding of file names
     if not path.is_file():
         shipped = {file.stem: file for file in sorted(shipped_folder("configs").glob("*.yaml"))}
         if str(config) not in shipped:
@@ -55,7 +55,7 @@ def parse_config(content: bytes, path: Path) -> ConfigFile:
         settings = read_yaml(content)
         if not isinstance(settings, dict):
             raise ConfigError("expected a mapping with the keys `datasets` and `methods`.")
-        for label, spec in child_nodes(settings.get("methods")):
+        for label, spec in child_nodes(settings.get("methods")):  # of a dict or a list
             refuse_large_grid(spec, f"methods.{label}")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None

@@ -45,7 +45,7 @@ def _describe_bags(dataset: PreparedDataset) -> pd.DataFrame:
     """Return each training and test bag's outcome, size and hash of its first instance, by id."""
 
     def describe(data: Dataset) -> pd.DataFrame:
-        outcome, *_ = data.task_type.columns(data.y).values()  # survival has two columns
+        outcome, *_ = data.task_type.columns(data.y).values()  # of survival, just the times
         hashes = [hash(bag[0].tobytes()) for bag in data.bags]
         return pd.DataFrame({"outcome": outcome, "size": data.bags.sizes, "hash": hashes}, data.ids)
 

@@ -3,6 +3,9 @@
 A class's *code* is its index into `classes_`. `CachedParamsEstimator` is scikit-learn's
 `BaseEstimator` with less overhead. `SortedColumns` encodes each column of a matrix by its sorted
 distinct values, and its `ranks` has each row's indices into those values.
+
+`validate_fit_args` also sets `classes_`, and drops the rows of weight 0. `break_ties` changes tied
+scores by a tiny margin, so that the class that is first in the given order wins.
 """
 
 from typing import Any, Self
@@ -121,7 +124,7 @@ class BinaryLearner(ClassifierMixin, CachedParamsEstimator):
         return self.binary_scores(rows) if len(self.classes_) == 2 else np.full(len(rows), -1.0)
 
     def _fit(self, X: Floats, y: Ints, weights: Floats) -> None:
-        """Learn from the labels 0 and 1, with weights above 0 at the caller's scale."""
+        """Learn from the labels 0 and 1, with weights that are above 0 and not normalised."""
         raise NotImplementedError
 
     def binary_scores(self, X: Floats) -> Floats:
@@ -185,7 +188,7 @@ class PresortedLearner(BinaryLearner):
         self : object
             The fitted estimator.
         """
-        check_params(self)
+        check_params(self)  # against their annotations
         self.__dict__.pop("feature_names_in_", None)
         self.classes_, self.per_class_, self.n_features_in_ = np.arange(2), [], X.shape[1]
         self._grow(X, columns, _weights_by_class(y, weights), counts)
@@ -242,7 +245,7 @@ def _tie_order_by_weight(X: Floats, codes: Ints, weights: Floats) -> Ints:
     The class of most weight comes first, and classes of equal weight are ordered by the weighted
     sum of their feature values. So neither the classes' names nor the order of the rows decides.
     """
-    order = core_scores.tie_order(codes)
+    order = core_scores.tie_order(codes)  # the commonest class first
     totals, sums = np.bincount(codes, weights), np.bincount(codes, weights * X.sum(axis=1))
     return order[np.lexsort([sums[order], -totals[order]])]
 

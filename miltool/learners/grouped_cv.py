@@ -26,8 +26,8 @@ def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any])
 
     A group-aware `cv` is miltool's splitter `BagFolds`, or a splitter such as `GroupKFold`. It is
     replaced because, of scikit-learn's estimators, only a search passes `groups` on to its
-    splitter. Any other `cv`, or early stopping, may cut a group. That only gets a warning, as the
-    choice is the user's.
+    splitter. Any other `cv`, or early stopping, may split a group, but is the user's choice and so
+    only gets a warning.
     """
     for estimator, has_all_rows in _nested_estimators(model, True):
         params = estimator.get_params(deep=False)
@@ -46,7 +46,7 @@ def keep_groups_whole(model: Any, X: Any, y: NDArray[Any], groups: NDArray[Any])
 def _nested_estimators(value: Any, has_all_rows: bool) -> Iterator[tuple[Any, bool]]:
     """Yield each estimator inside `value`, and whether it will be fitted on all the rows.
 
-    miltool's own estimators are left out, as they see to their groups themselves.
+    miltool's own estimators are left out, as they keep groups whole by themselves.
     """
     if isinstance(value, list | tuple):
         for item in value:

@@ -2,16 +2,17 @@
 
 For each distinct value of each column, a histogram has the weights of the two classes up to that
 value. Equal values share an entry, so a node's cost grows with its distinct values, not its rows.
-The histogram of the larger child is the parent's less the smaller child's, so the larger child's
-rows are never read.
+The larger child's histogram is the parent's minus the smaller child's, so the larger child's rows
+are never read.
 
 A value's *rank* is its index in `SortedColumns.values`, which lists the distinct values of one
 column after another; `ranks[row, column]` is the rank of a row's value. A histogram is made in two
 steps: the rows are added to the bins of an accumulator, which are then summed and emptied.
 
-`SortedColumns.starts` has the first rank of each column. `numba_kernel` compiles a function with
-numba, and a `numba_subroutine` is compiled into the kernels that call it. Indices are unsigned in
-their loops, since numba checks a signed index for being negative.
+`SortedColumns.starts` has the first rank of each column, and its `features` the columns' indices in
+the data. `numba_kernel` compiles a function with numba, and a `numba_subroutine` is compiled into
+the kernels that call it. Indices are unsigned in their loops, since numba checks a signed index for
+being negative.
 """
 
 import math
@@ -96,7 +97,7 @@ def _fill(ranks: UInts, starts: Ints, rows: UInts, acc: Accumulator, out: Histog
 
 @numba_subroutine
 def accumulate(ranks: UInts, rows: UInts, accumulator: Accumulator) -> None:
-    """Add the weights of these rows to the bins of their values, each at least one quantum."""
+    """Add these rows' weights, each of at least one quantum, to the bins of their values."""
     by_class, quantum, bins = accumulator
     for i in range(len(rows)):
         row = rows[i]

@@ -1,4 +1,9 @@
-"""Voting among several classifiers of the same rows."""
+"""Voting among several classifiers of the same rows.
+
+The default voters include `C45`, a decision tree, and `ADTree`, an alternating decision tree; "puk"
+is the Pearson VII universal kernel. `validate_fit_args` sets `classes_`, gives the labels as
+indices into it, and drops the rows of weight 0.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self

@@ -15,7 +15,8 @@ from miltool.models.wilson import wilson_interval
 def average_precision_excess(class_counts: Ints, n_bags: int) -> float:
     """Return by how much a random ranking's expected average precision exceeds the prevalence.
 
-    The ranking is of `n_bags` bags, and the excess vanishes for large `n_bags`. It is a fraction.
+    The ranking is of `n_bags` bags. The excess is a fraction, not a percentage, and vanishes for
+    large `n_bags`.
     """
     prevalences = _prevalences(class_counts)
     expected = chance_average_precision(np.maximum(prevalences * n_bags, 1), n_bags)
@@ -38,8 +39,8 @@ def per_class_margins(metric: str, predictions: Predictions, bag_weight: float) 
     """Return how far "precision" or "f1" may be off, below and above, in per cent.
 
     The margins of each class's Wilson interval are added in quadrature. `bag_weight` is the
-    fraction of an independent observation that each bag counts as. With two classes, `y_score` has
-    one dimension, and only the positive class is scored.
+    fraction of an independent observation that each bag counts as. `y_true` and `y_pred` are class
+    indices. With two classes, `y_score` has one dimension, and only the positive class is scored.
     """
     y_true, y_pred = predictions.y_true, predicted_codes(predictions.y_score)
     codes = [1] if predictions.y_score.ndim == 1 else np.union1d(y_true, y_pred)

@@ -16,7 +16,8 @@ def pool_segments(ufunc: np.ufunc, values: Floats, offsets: Ints, axis: int) -> 
     """Reduce each segment, from one offset to the next along the axis, by `ufunc`.
 
     The offsets are checked, as they may come from a model file and the compiled loops
-    (`@numba_kernel`) check no bounds.
+    (`@numba_kernel`) check no bounds. The loops get `read_only` views, so that numba need not
+    compile them again for writable arrays.
     """
     if offsets[0] or offsets[-1] != values.shape[axis] or (offsets[1:] <= offsets[:-1]).any():
         raise ValueError("the segments do not fit the values")

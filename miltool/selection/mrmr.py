@@ -2,9 +2,12 @@
 
 Within one fold of a run, `cached(owner, key, compute)` computes a value once and hands it to all
 that ask with the same owner and key. So selectors that differ only in k, say, share their work.
-Outside a run it just calls `compute`. `cached_by_params` also keys on an estimator's parameters.
+Outside a run it just calls `compute`. `cached_by_params(estimator, owner, key, compute)` also keys
+on an estimator's parameters.
 
-A `Task` is classification, regression or survival, and `has_classes` only for the first.
+A `Task` is classification, regression or survival, and `has_classes` only for the first. Its
+`encode_outcome` returns the classes and the validated y. With `by_fractions`, `task_of_labels`
+takes floats for a numeric target if any has a fractional part.
 """
 
 from functools import partial
@@ -148,7 +151,7 @@ class MRMR(SelectorMixin, BaseEstimator):
         self : object
             The fitted selector.
         """
-        check_params(self)
+        check_params(self)  # against their annotations
         table = as_table(X)
         validate_data(self, X, y, skip_check_array=True)
         self._check_sizes()
@@ -196,7 +199,8 @@ class MRMR(SelectorMixin, BaseEstimator):
         """Return the k selected features. Each stage is shared with the fold's other selectors.
 
         The stages are the measure of relevance and redundancy, the greedy ranking, and any wrapper.
-        `measure.varies` is the mask of the features that are not constant.
+        `measure.varies` is the mask of the features that are not constant. A `RankedFeature` has
+        the column's index, `feature`, and then its relevance, redundancy and score.
         """
         measure: Correlation | MutualInformation
         if self.criterion in CORRELATION_CRITERIA:
@@ -210,8 +214,8 @@ class MRMR(SelectorMixin, BaseEstimator):
         pool = greedy.top(min(self.pool, max(self.k, measure.varies.sum())))
         default = GaussianNB() if data.task.has_classes else Ridge()
         learner = default if self.estimator is None else self.estimator
-        start = partial(WrapperSearch, data, self.wrapper, learner, [top.feature for top in pool])
-        wrapper = cached_by_params(learner, greedy, (self.wrapper, len(pool)), start)
+        build = partial(WrapperSearch, data, self.wrapper, learner, [top.feature for top in pool])
+        wrapper = cached_by_params(learner, greedy, (self.wrapper, len(pool)), build)
         return [pool[position] for position in wrapper.best(self.k)]
 
     def _get_support_mask(self) -> Mask:

@@ -24,7 +24,8 @@ def fit_selector(
     """Return a copy of the selector, fitted on the instances of the bags.
 
     An instance takes its bag's label and an equal share of its bag's weight. `nominal` lists the
-    indices of the nominal features.
+    indices of the nominal features. `numeric` tells the selector that the target is a number.
+    `groups`, such as patients, stay together in any folds that the selector makes.
     """
     groups = np.arange(len(bags)) if bags.groups is None else bags.groups
     return clone(selector).fit(
@@ -41,8 +42,9 @@ def rank_features(task: Task, selector: MRMR, bags: Bags, y: np.ndarray) -> pd.D
     """Return a table of the selected features, best first, with their relevance and redundancy.
 
     The bags are as they were read, so they may have missing values and nominal features. Categories
-    have no correlation, so for the criteria fcd and fcq a feature with three or more categories
-    becomes one 0/1 feature for each. The column `index` is the position of the original feature.
+    have no correlation, so for the criteria that use correlation, a feature with three or more
+    categories becomes one 0/1 feature for each. The column `index` is the position of the original
+    feature.
     """
     names = bags.feature_names
     source_columns = list(range(bags.n_features))
@@ -62,13 +64,16 @@ def rank_features(task: Task, selector: MRMR, bags: Bags, y: np.ndarray) -> pd.D
 
 
 def _observed_categories(bags: Bags) -> dict[int, dict[int, str]]:
-    """Return, for each nominal column, the codes that occur in it with their categories' names."""
+    """Return, for each nominal column, the codes that occur in it with their categories' names.
+
+    `bags.features` describes the columns. `flag` spells an option as the user writes it.
+    """
     seen = {}
     for column, feature in enumerate(bags.features or ()):
         if feature.categories is not None:
             codes = np.unique(bags.instances[:, column])
             seen[column] = {int(code): feature.categories[int(code)] for code in codes[codes >= 0]}
-            if len(seen[column]) > MAX_STATES:
+            if len(seen[column]) > MAX_STATES:  # the most values that mRMR can tell apart
                 raise DataError(
                     f"feature '{feature.name}' has {len(seen[column])} categories, "
                     f"too many to rank; leave it out with {flag('ignore')}."

@@ -28,13 +28,13 @@ class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Return the mapping with its keys as text; raise if a key is repeated or mistyped.
+        """Return the mapping with its keys as text; raise if a key is repeated or malformed.
 
         `node.value` lists pairs of key and value nodes. A scalar node has its text as `value`, its
         type as `tag`, and its kind of quotes as `style`, which is None without quotes.
         """
         seen_keys = set()
-        is_spec = any(key.value == "type" for key, _ in node.value)  # `_TEXT_KEYS` skips a spec
+        is_spec = any(key.value == "type" for key, _ in node.value)  # `_TEXT_KEYS` do not apply
         for key, value in node.value:
             problem = None
             if not isinstance(key, yaml.ScalarNode):

@@ -5,6 +5,12 @@ such as `_scores`, work on validated and cleaned bags. The methods named `combin
 and here they join the one-vs-rest models. `score_new_bags` takes bags as the user gives them, and
 adds the effect of any *covariates*, which are values that describe a whole bag. Inside, labels are
 *codes* from 0, and of two classes 1 is always the positive one.
+
+Of the base class's helpers, `_fitting` yields the cleaned bags that have weight, with their labels
+and weights. `_check_covariates` returns X as `Bags`, and raises if covariates that the model needs
+are missing. `call_hook` cleans new bags and passes them to a function. `decision_thresholds` is
+what `score_new_bags` has subtracted from the log odds. `bags.spread` repeats each bag's value for
+its instances.
 """
 
 from collections.abc import Callable, Sequence
@@ -113,7 +119,7 @@ class BagClassifier(ClassifierMixin, BagPredictor):
             self.rest_ = all_bags.rest_labels
             self.tie_order_ = tie_order(codes) if len(self.classes_) > 2 else None
             self._fit_with_covariates(bags, 1 - codes if self.flipped_ else codes, weights)
-            self.classes_ = classes  # out of habit, a user's hook may have set it to the codes
+            self.classes_ = classes  # again, as a user's `_fit` may have set it to the codes
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -205,8 +211,8 @@ class BagClassifier(ClassifierMixin, BagPredictor):
     def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Fit the hooks once or, if they cannot take this many classes, a clone for each class.
 
-        `tuned` is the estimator to clone, whose parameters need no more tuning. Out-of-fold scores
-        that the clones computed anyway are kept, as the model of any covariates is fitted on them.
+        `tuned` is the estimator to clone, whose parameters need no more tuning. If every clone has
+        out-of-fold scores from its own fit, these are kept for fitting the model of any covariates.
         """
         if len(self.classes_) == 2 or self._multiclass:
             self._fit(bags, y, weights)

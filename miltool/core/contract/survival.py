@@ -1,4 +1,9 @@
-"""The base class of all survival models of bags, which predict the risk of an event."""
+"""The base class of all survival models of bags, which predict the risk of an event.
+
+`SURVIVAL.encode_outcome` validates y, and returns a pair: the classes, of which there are none, and
+the *records* of "event" and "time". `NumberPredictor` is the base class that regressors share.
+`rest_labels`, of bags that were read from a file, are the event values that meant censoring.
+"""
 
 from typing import Any
 
@@ -78,7 +83,7 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     1.0
     """
 
-    task_type = SURVIVAL  # its `encode_outcome` returns no classes and the validated records
+    task_type = SURVIVAL
 
     def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
         """Validate y, set `rest_`, and return the base's context manager that prepares a fit."""
@@ -86,7 +91,10 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
         return super()._fitting(X, records, sample_weight)
 
     def _fit_with_covariates(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
-        """Refuse bags without any event. Then fit the method, and a model of any covariates."""
+        """Refuse bags without any event. Then fit the method, and a model of any covariates.
+
+        A *covariate* describes a whole bag, as a patient's age does.
+        """
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")
         super()._fit_with_covariates(bags, y, weights)

@@ -13,6 +13,12 @@ rows make up which bag. `table.bag` is set if the file format itself marks the b
 `dataset.bags.groups` is what the splits use. `dataset.grouping` has the name of the groups'
 `column`, and in `ids` each bag's value there, or ''. `column.as_ids` and `column.as_categories`
 give each row's code, which is -1 if missing, and the distinct values.
+
+`dataset.training_indices` are the labelled bags that are not held out, and
+`dataset.bag_columns.holdout` is the column that marks the held-out ones. A column `is_feature` if
+the file format makes it one, `is_nominal` if it is declared to hold categories, and
+`is_categorical` if it is so declared or is mostly not numbers. `flag` spells an option as the user
+writes it, and `quoted_list(items, n)` shows up to n items.
 """
 
 from collections.abc import Iterator
@@ -40,6 +46,8 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
     """Ask about a column that may hold the bag ids, if each row was read as a bag by default.
 
     Such a column has values that repeat, each with only one label. If there is none, only warn.
+    `name_key` is a name in lower case without punctuation. A column needs more distinct values than
+    `MIN_VALUES` or the number of classes, whichever is less.
     """
     table, bag = roles.table, roles.column("bag")
     is_evident = table.bag or (bag and names.name_key(bag.name) != "id")
@@ -96,7 +104,7 @@ def check_groups(dataset: Dataset, roles: Roles, options: Options) -> Iterator[s
 
 def _check_split_patients(dataset: Dataset, roles: Roles, ignored: Names) -> Iterator[str]:
     """Ask if the option `group` puts the bags of one detected patient in different groups."""
-    groups, patients = dataset.bags.groups, find_id_columns(roles)[0]
+    groups, patients = dataset.bags.groups, find_id_columns(roles)[0]  # ids, by column
     settled = {str(name).casefold() for name in (*ignored, dataset.grouping.column)}
     for column, ids in patients.items():
         if column.name.casefold() not in settled and (split := _list_split_groups(ids, groups)):
@@ -154,7 +162,11 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
     Such a column has many values, and bags that share a value have more alike outcomes than chance
     allows. Less evidence is needed if the column's name or values also look like ids. Ordinal
     measurements are passed over. Ids that were given out class by class look ordinal too, but are
-    recognised by their almost full correlation.
+    recognised by their correlation of over 0.8.
+
+    `may_hold_ids` only rules out measurements, dates and traits such as age, while `looks_like_ids`
+    needs a name or values that are typical of ids. `has_survival_name` matches the names of times
+    and events. A column `is_bag_level` if no bag has two values of it.
     """
     bag_rows, bags, columns = roles.bag_rows, dataset.training_indices, list(roles.left_out)
     if dataset.bags.groups is not None:  # one bag stands for its group
@@ -183,7 +195,8 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
 def _standardize_outcome(dataset: Dataset, bags: Ints) -> Floats:
     """Return these bags' outcome as ranks or one-hot columns, centred, of total variance 1.
 
-    Class codes from 50 up share one column.
+    Class codes from 50 up share one column. `task_type.columns` splits y into its parts, which for
+    survival are the time and the event.
     """
     blocks = [
         pd.Series(part).rank() if part.dtype.kind == "f" else pd.get_dummies(part.clip(max=50))
@@ -210,7 +223,7 @@ def _intraclass_correlation(codes: Ints, y: Floats, threshold: float, alpha: flo
         return 0
     rng = np.random.default_rng(0)
     draws = (rng.choice(y, len(bags), replace=False) for _ in range(_N_PERMUTATIONS))
-    n_as_high = sum(correlation(draw) > observed - 1e-9 for draw in draws)
+    n_as_high = sum(correlation(draw) > observed - 1e-9 for draw in draws)  # a tie counts
     return observed if n_as_high <= alpha * _N_PERMUTATIONS else 0
 
 

@@ -12,7 +12,7 @@ from miltool.datasets.folders.patterns import ListedFile
 from miltool.datasets.options import ParseOptions
 
 MISSING = "missing"  # the problem of a file that does not exist
-_MAX_EXAMPLES = 3  # where no file can be used, they all have much the same problem
+_MAX_EXAMPLES = 3  # shown if no file can be used, as all then have much the same problem
 _MAX_SKIPPED_NAMED = 20  # in a warning, which is repeated under every table of results
 
 
@@ -22,7 +22,8 @@ def check_files(
     """Raise if any file is bad or empty, or only warn if the options say to leave those out.
 
     `sizes` has each file's number of instances, and `problems` why it could not be read, or "". A
-    file with neither is empty. If no file at all can be used, this always raises.
+    file with no instances and no problem is empty. If no file at all can be used, this always
+    raises.
     """
     results = list(zip(files, sizes, problems, strict=True))
     messages = [_describe(file, problem) for file, _, problem in results if problem]

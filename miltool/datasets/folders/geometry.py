@@ -4,8 +4,8 @@ Heat maps and GeoJSON need them. The HDF5 attributes are those that the tools ST
 and slideflow write. "Level 0" is a slide's full resolution.
 
 "mpp" stands for micrometres per pixel. An attribute that is called just `mpp` is not read, because
-it often describes the resized tiles instead. `axis_of` gives the axis in a coordinate column's
-name, and `name_key` is a name in lower case without blanks and punctuation.
+it often describes the resized tiles instead. `axis_of` gives the axis, such as x, that a column's
+name refers to, if any. `name_key` is a name in lower case without blanks and punctuation.
 """
 
 import math
@@ -29,7 +29,7 @@ _SPELLINGS = {
     "millimetres": "mm",
 }
 _MPP_KEYS = ("level0_mpp", "mpp_level0", "base_mpp", "native_mpp", "openslide.mpp-x")
-_PIXEL_KEYS = ("patch_size_level0", "patch_level", "level0_width", "level_dim")  # imply px
+_PIXEL_KEYS = ("patch_size_level0", "patch_level", "level0_width", "level_dim")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def geometry_of_column(name: str) -> Geometry:
 
 def geometry_of_file(path: Path) -> Geometry:
     """Return what a bag's file tells by its HDF5 attributes, or by a slideflow index file."""
-    if slideflow_index(path):
+    if slideflow_index(path):  # slideflow's file of tile centres, if there is one
         return Geometry(PIXELS, pixel_size=1.0, is_centred=True)
     attrs = hdf5_attributes(path)
     unit = _coordinate_unit(attrs)
@@ -85,7 +85,10 @@ def _match_unit(text: str, prefix: str = "") -> str:
 
 
 def _coordinate_unit(attrs: dict[str, Any]) -> str:
-    """Return the unit that the attributes state or imply; an unknown one comes back in quotes."""
+    """Return the unit that the attributes state or imply; an unknown one comes back in quotes.
+
+    Any of the `_PIXEL_KEYS` implies pixels.
+    """
     stated = attrs.get("unit", attrs.get("units"))
     if isinstance(stated, str) and stated.strip():
         return _match_unit(name_key(stated)) or f"'{stated}'"

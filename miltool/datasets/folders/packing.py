@@ -37,7 +37,7 @@ from miltool.datasets.names import is_bookkeeping
 from miltool.datasets.options import Options
 
 _PACK_VERSION = 5  # raise it when a pack's content changes
-_N_WATCHED_FILES = 100  # they tell whether a pack's sources are gone; all would be slow to check
+_N_WATCHED_FILES = 100  # checked to tell if a pack's sources are gone; all would be slow
 _VERBATIM_OPTIONS = ("ignore", "nominal", "keep", "instance_truth", "missing")  # read as written
 _Writer = Callable[[Path], dict[str, Any]]  # writes the array, and returns entries for the index
 
@@ -64,8 +64,12 @@ class Pack:
 def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options) -> Pack:
     """Return the pack of these files, which are read only if one has changed since it was written.
 
-    `list_path` is the table, or the folder, that lists them. The options that concern only that
-    list are cleared before they enter the pack's key, so that they never cause a new pack.
+    `list_path` is the table, or the folder, that lists the files. The options that concern only
+    that list are cleared before they enter the pack's key, so that they never cause a new pack.
+
+    `for_reader` gives the options for reading one file, by which the given columns stay as written.
+    `is_bookkeeping` matches the names of ids, notes and labels. A bag is *split* if it has several
+    files.
     """
     parse, features = options.parse, options.expected and options.expected.features
     has_split_bags = len({file.bag for file in files}) < len(files)
@@ -109,8 +113,9 @@ def pack_features(
 def _open_or_write(key_parts: list[Any], state: str, sources: list[Path], write: _Writer) -> Pack:
     """Open the pack with this key, or write it if there is none with this `state`.
 
-    The cache keeps it only as long as the files in `sources` exist. The cache's size limit is
-    enforced only when a pack is written, or the data sets of one run would drive each other out.
+    The cache keeps the pack only as long as the files in `sources` exist. `cache.clean` removes
+    stale packs and, given a limit in bytes, the least recently used ones. The limit is enforced
+    only when a pack is written, as otherwise the data sets of one run would drive each other out.
     """
     index = cache_folder() / "bags" / f"{_digest([_PACK_VERSION, *key_parts])}.npz"
     limit = cache.size_limit()
@@ -160,7 +165,7 @@ def _open_if_current(index: Path, state: str) -> Pack | None:
     with suppress(*cache.READ_ERRORS), index.open("rb") as stream, np.load(stream) as stored:
         if stored["state"] == state:
             with suppress(OSError):
-                os.utime(index)  # not the array, whose times are in the keys of stored folds
+                os.utime(index)  # not the array, whose times are part of the keys of stored results
             return _load_pack(index.with_name(str(stored["array"])), stored)
     return None
 
@@ -220,7 +225,7 @@ def _write_files(
 def _write_columns(columns: Sequence[Floats], array: Path) -> dict[str, Any]:
     """Write the columns side by side into `array`, some rows at a time."""
     template = np.empty((0, len(columns)), np.result_type(*{column.dtype for column in columns}))
-    step = max(1, limits.CHUNK_CELLS // len(columns))
+    step = max(1, limits.CHUNK_CELLS // len(columns))  # a cell is one value
     with array.open("wb") as stream:
         write_header(stream, template, len(columns[0]))
         for start in range(0, len(columns[0]), step):

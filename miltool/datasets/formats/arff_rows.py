@@ -59,8 +59,8 @@ def unquote(token: str) -> str:
 def decode_rows(rows: Iterable[Row], sparse_defaults: Sequence[str]) -> Iterator[list[str]]:
     """Yield each row's values as strings, with '' for a missing one.
 
-    `sparse_defaults` has each attribute's token for when a sparse row omits that attribute. An
-    escape that liac-arff does not know loses its backslash.
+    `sparse_defaults` has, for each attribute, the token that is assumed if a sparse row omits it.
+    An escape that liac-arff does not know loses its backslash.
     """
     location, width = "", len(sparse_defaults)
     default_pairs = [f"{i} {token}" for i, token in enumerate(sparse_defaults) if token != "0"]

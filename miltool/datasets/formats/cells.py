@@ -46,12 +46,12 @@ def format_number(value: float) -> str:
 
 def is_quantity(cell: str) -> bool:
     """Return whether a cell is meant as a number, even if written as 1,234.5, (3), 12% or 4 kg."""
-    return bool(_QUANTITY.fullmatch(cell[:60]))
+    return bool(_QUANTITY.fullmatch(cell[:60]))  # cut short, to keep the match fast
 
 
 def is_date(cell: str) -> bool:
     """Return whether a cell looks like a date, a time of day or a duration."""
-    return bool(_DATE.fullmatch(cell[:60]))
+    return bool(_DATE.fullmatch(cell[:60]))  # cut short, to keep the match fast
 
 
 def parse_cell(cell: str, decimal: str = ".") -> str | float:
@@ -84,8 +84,8 @@ def parse_numbers(cells: NDArray[Any], decimal: str) -> tuple[Floats, NDArray[np
     """Parse an array of strings, with NaN for those that are no numbers.
 
     Also return a mask of the invalid cells: neither a number nor a word for a missing one.
-    `decimal` is the decimal mark. Beside a decimal comma, a point is a thousands separator or a
-    typo, so it is translated to "_", which `to_number` rejects.
+    `decimal` is the decimal mark. If it is a comma, a point is a thousands separator or a typo, so
+    a point is translated to "_", which `to_number` rejects.
     """
     try:
         strings = cells.astype(STRING_DTYPE, copy=False)

@@ -116,7 +116,7 @@ class Table:
         if not self.columns or not len(self):
             raise NoRowsError
         for column in self.columns:
-            column.locate = self.locate
+            column.locate = self.locate  # so that its messages can name a row
 
     def __len__(self) -> int:
         return len(self.columns[0].cells)
@@ -143,9 +143,10 @@ class Table:
     def look_up(self, name: str | int, data_first: bool = False) -> Column | None:
         """Return the column with this name or this number, counted from 1; or None.
 
-        The metadata tables are searched before this table, unless `data_first` is set. A string
-        is tried as an exact name, then as a name in another case, and then as a number. Of columns
-        with one name, the key of a join comes last; unless `data_first` is set, so do features.
+        The metadata tables are searched before this table, unless `data_first` is set. A string is
+        tried as an exact name, then as a name in another case, and then as a number. Among columns
+        of the same name, the key of a join is taken last. Unless `data_first` is set, a column that
+        is no feature is preferred to a feature.
         """
         tables = [metadata.table for metadata in self.metadata]
         tables = [self, *tables] if data_first else [*tables, self]
@@ -204,7 +205,7 @@ class Table:
         if metadata is None or (metadata.first_rows == np.arange(n_rows)).all():
             return column
         rows = np.flatnonzero(np.isin(metadata.first_rows, metadata.rows))
-        codes = column.as_categories.codes
+        codes = column.as_categories.codes  # equal for equal values, and -1 for a missing one
         chosen_rows, conflict = pick_row_per_group(codes, rows, metadata.first_rows[rows], n_rows)
         if conflict:
             first, second = (f"'{column.cells[row]}' ({column.locate(row)})" for row in conflict)

@@ -48,9 +48,13 @@ class BagKernelEmbedding(BagTransformer):
         raise NotImplementedError
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Learn the scaling, draw the prototypes, and fit the kernel on them."""
+        """Learn the scaling, draw the prototypes, and fit the kernel on them.
+
+        `distance_scaler` standardises, unless the data is sparse. `_strata` gives each bag's class,
+        or the like for other tasks, on which the draw is balanced.
+        """
         self.scaler_ = distance_scaler(bags.sample())  # all instances, unless the bags are large
-        strata, seed = self._strata(y), self.random_state  # in classification, the classes
+        strata, seed = self._strata(y), self.random_state
         prototypes = prototype_bags(bags, strata, self.max_prototypes, self.max_instances, seed)
         self.prototypes_ = self._cap_and_scale(prototypes)
         self._fit_kernel()

@@ -7,6 +7,9 @@ that have exactly one member.
 A *hook* is a method, such as `_fit` or `_scores`, that miltool's base classes call with bags that
 their `cleaner_` has made numeric and complete. A `Task` is classification, regression or survival,
 and a method's `task_type` says which it is for. A *covariate* describes a whole bag.
+
+A method's `score_new_bags` and `embed_new_bags` take bags that are not cleaned yet. Its methods
+named `combined` take cleaned bags, and join the results of any one-vs-rest models.
 """
 
 from typing import Any
@@ -149,8 +152,8 @@ class Wrapper(BagPredictor):
     def needs_covariates(self) -> bool:
         """Whether new bags must have covariates.
 
-        If this class passes covariates on (`_takes_covariates`), and training had any, the member
-        decides.
+        The member decides if this class passes covariates on to it (`_takes_covariates`) and the
+        training bags had any (`known_covariates_`).
         """
         if self._takes_covariates and self.known_covariates_.names:
             return bool(self.estimator_.needs_covariates)

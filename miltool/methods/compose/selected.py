@@ -6,6 +6,10 @@ redundancy, maximum relevance).
 The base class `Wrapper` passes each prediction on to `estimator_`, with the bags that
 `_transform_bags` returns. `SelfCalibrating` can fit a curve from out-of-fold scores to log odds. It
 then also sets `thresholds_`, the decision thresholds in log odds, which are otherwise None.
+
+`cached(owner, key, compute)` computes a value once for each owner and key within a fold. A method's
+`task_type` is classification, regression or survival, and `fit_member` returns a fitted copy of a
+method.
 """
 
 from typing import Any
@@ -66,6 +70,9 @@ class _Selected(Wrapper):
 
         Within a fold, wrappers that select the same features get the very same `Bags` object.
         Caches go by identity, so the wrapped methods can then share their embeddings too.
+
+        `bags.features` describes the columns, and `with_instances` gives the same bags with other
+        columns.
         """
         columns = np.sort(self.selector_.ranking_)  # the indices of the selected features
         features = None if bags.features is None else [bags.features[j] for j in columns]

@@ -2,8 +2,8 @@
 
 The `CCLLR` embedding gives a bag one value for each feature: how much more likely the bag's values
 of that feature are in the positive class than in the negative one. An ordinary classifier is fitted
-on those vectors. Much of this module is a fast path for `AdaBoostM1`, which refits the method in
-every round.
+on those vectors. Much of this module is a fast path for the boosting method `AdaBoostM1`, which
+refits MICCLLR in every round.
 """
 
 from copy import copy
@@ -96,7 +96,7 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     """
 
     _streams = True  # it can read bags that are too large for memory a chunk at a time
-    _needs_few_folds = True  # calibrate on three folds, as its scores vary little with fewer bags
+    _needs_few_folds = True  # calibrate on three folds; fewer bags hardly change the scores
     _revision = 2  # raised when predictions change, so that stored results are not reused
 
     estimator: Learner | None = None
@@ -138,8 +138,9 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     def _fit_round_fast(self, bags: Bags, y: Ints, weights: Floats, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, weighted but not copied, and return the scores of all the bags.
 
-        `draws` are indices of bags, which may repeat, and `weights` has one weight for each draw. X
-        has the vectors of all the bags, drawn or not.
+        `draws` are indices of bags, which may repeat, and `weights` has one weight for each draw.
+        `fit_boosting_round` fits the embedding on the draws, and returns the vectors of all the
+        bags, drawn or not.
         """
         self.embedding_, learner = self._make_embedding(), self._learner_or_default()
         scaled_weights = unit_mean_weights(weights, len(draws))
@@ -155,7 +156,8 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
     def _scores(self, bags: Bags) -> Floats:
         """Return the learner's scores. For a tree, only the features it splits on are embedded.
 
-        A fitted tree's `feature_` holds the features of its splits.
+        A fitted tree's `feature_` holds the features of its splits. The other columns of X are
+        meaningless.
         """
         if isinstance(self.estimator_, C45 | Stump) and self._has_fast_path(bags):
             X = self.embedding_.transform_features(bags, np.unique(self.estimator_.feature_))
@@ -163,7 +165,10 @@ class MICCLLR(EmbeddingClassifier, SelfCalibrating):
         return super()._scores(bags)
 
     def _feature_scores(self, bags: Bags) -> Floats:
-        """Return how far each bag's score falls when each ratio is set to its training mean."""
+        """Return how far each bag's score falls when each ratio is set to its training mean.
+
+        `calibrate_scores` turns the learner's scores into those that the user sees.
+        """
         vectors = embed(self.embedding_, bags)
         scores = self.calibrate_scores(predict_scores(self.estimator_, vectors))
         drops, ablated = np.empty_like(vectors), vectors.copy()

@@ -117,8 +117,9 @@ class MInD(_MInD, base.CalibratedEmbeddingClassifier):
         """Return the columns whose prototypes are among an inner fold's training bags, `train`.
 
         In the folds that calibrate the scores, a test bag would otherwise be at distance 0 from its
-        own prototype, which never happens to a new bag. If no prototype is left, all are kept. The
-        sample that the embedding drew is repeated here, to find the bag of each column.
+        own prototype, which never happens to a new bag. If no prototype is in `train`, all the
+        columns are kept. The embedding's draw of prototypes, `balanced_sample`, is repeated here to
+        find the bag of each column.
         """
         n_prototypes = len(self.embedding_.prototypes_)
         in_train = np.isin(balanced_sample(y, n_prototypes, self.random_state), train)
@@ -180,7 +181,7 @@ class MInDRegressor(_MInD, BagRegressor):
 
     def _fit(self, bags: Bags, y: Floats, weights: Floats) -> None:
         """Record the range of each feature, and fit."""
-        lows, highs = bags.min_max  # both of shape (n_bags, n_features)
+        lows, highs = bags.min_max  # each bag's, of shape (n_bags, n_features)
         self.range_ = lows.min(axis=0), highs.max(axis=0)
         super()._fit(bags, y, weights)
 
@@ -194,7 +195,8 @@ class MInDRegressor(_MInD, BagRegressor):
     def _replace_outliers(self, bags: Bags) -> Bags:
         """Return the bags with each value far outside its training range set to the range's middle.
 
-        `with_caps` takes a lower and an upper limit, and then the replacement beyond each.
+        `with_caps` takes a lower and an upper limit, and then the values that replace those below
+        and those above the limits.
         """
         low, high = self.range_
         middle = (low + high) / 2

@@ -83,7 +83,7 @@ class DD(BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Search from each starting point, and keep the concept with the lowest loss."""
-        self.scaler_ = distance_scaler(bags.instances)
+        self.scaler_ = distance_scaler(bags.instances)  # standardises, unless the data is sparse
         density = DiverseDensity(self.scaler_.transform_bags(bags), y, weights)
         starts = density.starting_concepts(self.n_starts, self.random_state)
         optima = [self._local_search(density, start) for start in starts]
@@ -101,7 +101,11 @@ class DD(BagClassifier):
         return -concept_distances(self.scaler_.transform(bags.instances), self.concept_)
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the log odds that at least one instance of each bag matches the concept."""
+        """Return the log odds that at least one instance of each bag matches the concept.
+
+        A *miss* is an instance's failure to match. `noisy_or_log_odds` takes the log probability
+        that all of a bag's instances miss.
+        """
         log_p_miss = log_miss_probabilities(-self._instance_scores(bags))
         return noisy_or_log_odds(bags.pool(np.add, log_p_miss))
 

@@ -6,7 +6,8 @@ of instances.
 `BagRegressor` calls the hooks, such as `_fit` and `_scores`. `bags.instances` stacks all the
 instances, and bag i starts at row `bags.offsets[i]`. `bags.mean` and `bags.pool` reduce the
 instances' values to one for each bag, and `bags.spread` repeats each bag's value for its instances.
-`witness_indices` gives the row of each bag's highest-scoring instance.
+`witness_indices` gives the row of each bag's highest-scoring instance. `fit_learner` returns a
+fitted copy, and keeps the bags of a group, such as a patient, together in any inner folds.
 """
 
 from typing import Literal
@@ -91,7 +92,7 @@ class PrimaryInstanceRegressor(BagRegressor):
         scaled = self.scaler_.transform_bags(bags)
         rng, X = np.random.default_rng(self.random_state), scaled.instances
         starts = [scaled.mean(X), scaled.pool(np.maximum, X), scaled.pool(np.minimum, X)]
-        for _ in range(3, self.n_starts):
+        for _ in range(3, self.n_starts):  # the other starts take a random instance of each bag
             starts.append(X[bags.offsets[:-1] + rng.integers(bags.sizes)])
         fits = [self._fit_from(scaled, y, weights, start) for start in starts[: self.n_starts]]
         _, self.estimator_ = min(fits, key=lambda loss_and_model: loss_and_model[0])

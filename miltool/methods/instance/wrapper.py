@@ -1,7 +1,7 @@
 """MIWrapper, which trains an ordinary learner on instances and pools its predictions by bag.
 
-A learner is an estimator of single rows, such as any of scikit-learn's. In training, each instance
-takes the label or the target of its bag.
+A learner is an estimator of single rows, such as any of scikit-learn's, or the decision tree `C45`.
+In training, each instance takes the label or the target of its bag.
 
 The base classes call the hooks, such as `_fit` and `_proba`; `_default_learner` stands in for
 `estimator=None`, and `SelfCalibrating` implements `calibrate` and `objective`. `init_from_fields`
@@ -38,7 +38,11 @@ class _MIWrapper(InstanceLearnerMethod):
         self._fit_with_counts(bags, y, weights, np.ones(len(bags), dtype=np.intp))
 
     def _fit_with_counts(self, bags: Bags, y: Any, weights: Floats, counts: Ints) -> None:
-        """Fit the learner on the weighted instances, as if bag i occurred `counts[i]` times."""
+        """Fit the learner on the weighted instances, as if bag i occurred `counts[i]` times.
+
+        `_fit_on_instances` returns a fitted copy, and gives each instance of bag i the weight
+        `weights[i]`.
+        """
         if self.weighting == "balanced":
             weights = weights * (counts @ bags.sizes) / (counts.sum() * bags.sizes)
         elif self.weighting == "per_bag":

@@ -5,6 +5,9 @@ perhaps also to a score for each instance. `estimator` is the bag method that wr
 stores only the module's `state_dict`, as the arrays `state_`, so a new module is built for each fit
 and prediction. Features are standardised as `(X - means) * scales`, and a constant one has the
 scale 0. `estimator.noise` is the standard deviation of the noise that is added to them in training.
+
+`seeded` seeds the global random generators for a block and then restores them, while `reseed` only
+seeds them.
 """
 
 import re
@@ -32,8 +35,9 @@ class ModuleTrainer(Trainer):
 
     If the module has a method `training_loss(bag, y)`, that replaces the task's loss, which is the
     base class's `summed_loss`. The base class also sets `loader`, which gives the bags as tensors,
-    and `task`, which `is_relative` for survival. `weights` has the shape (n_bags, 1). The optimiser
-    keeps running `averages` of the weights, and sets a matrix's learning rate by its `n_inputs`.
+    and `task`, whose `is_relative` is true only for survival. `weights` has the shape (n_bags, 1).
+    The optimiser keeps running `averages` of the weights, and sets a matrix's learning rate by its
+    `n_inputs`.
     """
 
     def __init__(self, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
@@ -117,11 +121,12 @@ class ModuleTrainer(Trainer):
         if self.has_custom_loss:
             y, weight = map(self.loader.tensor, (self.y[index], self.weights[index, 0]))
             return weight * self.module.training_loss(X, y)
-        outputs, _ = _forward(self.estimator, self.module, X)
+        outputs, _instance_scores = _forward(self.estimator, self.module, X)
         return self.summed_loss(np.array([index]), outputs[None])
 
     def _standardised_bag(self, index: int) -> Tensor:
-        _, X = next(self.loader.chunks(np.array([index])))
+        """Return one training bag, standardised here if the loader has not done so."""
+        _indices, X = next(self.loader.chunks(np.array([index])))
         return (X - self.means) * self.scales if self.loader.gives_raw_features else X
 
 
@@ -138,7 +143,7 @@ def predict_bags(estimator: Any, bags: Bags) -> list[tuple[Floats, Floats | None
         module = _build_module(estimator, standardise(bags[0]))
         module.load_state_dict({name: torch.tensor(a) for name, a in estimator.state_.items()})
         for bag in bags:
-            reseed(estimator.random_state)  # or a module that samples would depend on other bags
+            reseed(estimator.random_state)  # so that random draws do not depend on earlier bags
             outputs, scores = _forward(estimator, module, standardise(bag))
             results.append((_to_numpy(outputs), None if scores is None else _to_numpy(scores)))
     return results
@@ -147,7 +152,8 @@ def predict_bags(estimator: Any, bags: Bags) -> list[tuple[Floats, Floats | None
 def _build_module(estimator: Any, bag: Tensor) -> Any:
     """Return a new module in evaluation mode. Lazy layers get their weights by seeing the bag.
 
-    It is a deep copy, or a submodule made outside the class would learn from every fold in turn.
+    It is a deep copy. Otherwise all the folds would share, and train, any submodule that was made
+    outside the class.
     """
     with torch.no_grad():
         module = deepcopy(estimator.make_module()).to(bag.device).eval()

@@ -6,8 +6,8 @@
 `Layers` maps each layer's name, such as "hidden", to its weight matrix and bias.
 `forward_instances` gives every instance its outputs and log attention, and `pool` combines those
 within bags through a `Reducer`. `absorb_scaling` returns layers that do the standardisation
-themselves. Bags are `is_large` if they are too large to load whole. Of the tasks, only survival
-`is_relative`, which means that its scores only order the bags.
+themselves. Bags are `is_large` if they are too large to load whole. A task `is_relative` if its
+scores only order the bags, which is true of survival alone.
 """
 
 import os
@@ -40,9 +40,10 @@ class BagLoader:
     """The training bags as float32 tensors on the device, concatenated and without padding.
 
     Standardised features are `(X - means) * scales`. If `is_scaled` says that the bags are scaled
-    already, the means are 0 and the scales 1. Float64 bags are standardised here, as they must be
-    centred before they are rounded to float32. Float32 bags are left as they are, which saves a
-    copy: then `gives_raw_features` is true, and the caller must standardise them.
+    already, the means are 0 and the scales 1. Otherwise they are estimated from `bags.sample()`,
+    which gives all the instances unless the bags are large. Float64 bags are standardised here, as
+    they must be centred before they are rounded to float32. Float32 bags are left as they are,
+    which saves a copy: then `gives_raw_features` is true, and the caller must standardise them.
     """
 
     def __init__(self, bags: Bags, device: str, is_scaled: bool) -> None:
@@ -58,7 +59,11 @@ class BagLoader:
         self._cache = None if bags.is_large else [self._load(index) for index in range(len(bags))]
 
     def chunks(self, batch: Ints) -> Iterator[tuple[Ints, Tensor]]:
-        """Yield the indices and the instances of a batch's bags, in chunks that fit in memory."""
+        """Yield the indices and the instances of a batch's bags, in chunks that fit in memory.
+
+        `CHUNK_CELLS` is the number of values that miltool handles at a time; a chunk here has about
+        a quarter of that.
+        """
         sizes = self.bags.sizes[batch]
         chunk_of_bag = (np.cumsum(sizes) - 1) * self.bags.n_features // (limits.CHUNK_CELLS // 4)
         for indices in np.split(batch, np.flatnonzero(np.diff(chunk_of_bag)) + 1):
@@ -91,7 +96,7 @@ class Trainer:
 
     def __init__(self, estimator: Any, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         self.estimator, self.task, self.y, self.weights = estimator, estimator.task_type, y, weights
-        if estimator.device == "cuda" and estimator.fit_device() == "cpu":
+        if estimator.device == "cuda" and estimator.fit_device() == "cpu":  # the device available
             raise ConfigError("device is 'cuda', but PyTorch finds no GPU; use 'auto' or 'cpu'.")
         self.loader = BagLoader(bags, estimator.fit_device(), estimator._is_scaled)
         self._recent_outputs: dict[int, list[float]] = {}  # by bag index, the oldest first
@@ -118,8 +123,9 @@ class Trainer:
     def _cox_gradient(self, indices: Ints, outputs: list[list[float]]) -> Floats:
         """Return the Cox loss's gradient at these outputs, in shape (len(indices), n_members).
 
-        That loss compares each bag with other bags, for which the remembered outputs of recent
-        steps stand in. So a step needs only its own bags, however few fit in memory or have events.
+        That loss compares each bag with other bags, whose outputs are remembered from recent steps.
+        So a step needs only its own bags, even if they are few or have no events. `task.loss`
+        returns the loss and its gradient, in which each bag's entry is divided by the bag's weight.
         """
         current = dict(zip(indices.tolist(), outputs, strict=True))
         others = [item for item in self._recent_outputs.items() if item[0] not in current]
@@ -161,8 +167,8 @@ class LayersTrainer(Trainer):
         """Apply ReLU after adding the noise that noisy features would give each hidden unit.
 
         This takes far fewer random numbers than noise on the features, whose standard deviation
-        would be `estimator.noise`. The numbers are a random stretch of a buffer, since drawing new
-        ones would take a tenth of a step's time.
+        would be `estimator.noise`. The numbers are a slice of the buffer `_noise` from a random
+        start, since drawing new ones would take a tenth of a step's time.
         """
         std, size = self.estimator.noise * self.layers["hidden"][0].norm(dim=0), inputs.numel()
         if len(self._noise) < 2 * size:
@@ -237,7 +243,7 @@ def _memory_errors() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if message := gpu_memory_hint(error):
+        if message := gpu_memory_hint(error):  # empty unless the GPU ran out of memory
             raise MiltoolError(message) from error
         if "DefaultCPUAllocator" in str(error):
             raise MemoryError(str(error)) from error

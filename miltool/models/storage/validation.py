@@ -33,9 +33,9 @@ def nodes_are_valid(is_leaf: Any, left: Any, right: Any, feature: Any, n_feature
 
 
 def _c45_is_valid(learner: Any) -> bool:
-    """Return True or raise: miltool's C4.5 checks its indices whenever `_leaves` sorts a row."""
+    """Return True or raise: miltool's C4.5 checks its indices when `_leaves` finds a leaf."""
     if type(learner).__name__ == "C45":
-        learner._leaves(np.zeros((1, learner.feature_.max() + 1)))
+        learner._leaves(np.zeros((1, learner.feature_.max() + 1)))  # `feature_`: split columns
     return True
 
 
@@ -98,7 +98,7 @@ def _libsvm_is_valid(svm: Any) -> bool:
 
 
 _CHECK_BY_ATTRIBUTE = {
-    "child_": _c45_is_valid,
+    "child_": _c45_is_valid,  # the children of the nodes in miltool's C4.5 tree
     "tree_": _tree_is_valid,
     "_predictors": _hist_gradient_boosting_is_valid,
     "_dual_coef_": _libsvm_is_valid,

@@ -3,6 +3,10 @@
 All four learn a kernel function that scores single instances, and give a bag the score of its
 highest-scoring instance, which is called its witness. They differ in how they train that function
 when only the bags' labels are known.
+
+`bags.instances` stacks the instances of all bags, and `bags.spread` repeats each bag's value for
+its instances. `balanced_sample(strata, n, seed)` returns at most n indices, drawn from each stratum
+in turn.
 """
 
 from dataclasses import dataclass
@@ -66,7 +70,7 @@ class InstanceKernelClassifier(MaxPoolingClassifier):
 
         Positive bags are not subsampled, since one might lose its witness.
         """
-        self.scaler_ = distance_scaler(bags.instances)
+        self.scaler_ = distance_scaler(bags.instances)  # standardises, unless the data is sparse
         negative_rows = np.flatnonzero(bags.spread(y == 0))
         bag_index = bags.spread(np.arange(len(bags)))[negative_rows]
         kept = balanced_sample(bag_index, self.max_negatives, self.random_state)
@@ -88,7 +92,7 @@ class InstanceKernelClassifier(MaxPoolingClassifier):
         """
         if self.kernel == "linear":
             n_features = data.positives.n_features
-            check_matrix_size(n_features, n_features)
+            check_matrix_size(n_features, n_features)  # raises if it would take too much memory
             return self._kernel_map(np.eye(n_features))
         points = np.vstack([data.positives.instances, data.negatives])
         is_negative = (np.arange(len(points)) >= data.positives.n_instances).astype(np.intp)

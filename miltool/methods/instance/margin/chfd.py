@@ -103,7 +103,11 @@ class CHFD(InstanceKernelClassifier):
     random_state: Seed = 0
 
     def _fit_scaled(self, data: TrainingSet) -> None:
-        """Alternate between the discriminant's direction and the positive bags' points."""
+        """Alternate between the discriminant's direction and the positive bags' points.
+
+        `mapped` is the positive bags with kernel values in place of their features, and
+        `mapped.mean` averages within each bag. The floor of 1e-12 keeps the ridge above 0.
+        """
         positives, sample_weight = data.positives, data.positive_weights
         kernel_map = self._reduced_kernel_map(data, self.max_prototypes)
         mapped = positives.with_instances(kernel_map.matrix(positives.instances))
@@ -144,9 +148,11 @@ def _tightest_points(
 
     At the optimum, each projection is as near to one common value as its hull allows. That value is
     found by root finding.
+
+    `witness_indices` gives the row of each bag's highest-scoring instance.
     """
     scores = bags.instances @ direction
-    lowest, highest = witness_indices(bags, -scores), witness_indices(bags, scores)  # row indices
+    lowest, highest = witness_indices(bags, -scores), witness_indices(bags, scores)
 
     def projections(common_value: float) -> Floats:
         return np.clip(common_value, scores[lowest], scores[highest])
