@@ -8,7 +8,9 @@ A *run* is one execution of an experiment. Of a `RunResults`, `scores` has a row
 and `run` describes the run: its `datasets`, and its `cells`, each of which is one method on one
 data set. A `Block` is a part of a report in no particular format, such as a table or a paragraph;
 the functions named `*_blocks` return lists of them. A `Destination` is a file to be written, whose
-constructor checks the path and refuses to replace one of the `inputs`.
+constructor checks the path and refuses to replace one of the `inputs`. `paper_blocks` gives a table
+with each score's uncertainty, and `study.dataset_blocks` the tests between data sets on the same
+bags. `paired_blocks` tests two runs against each other. `flag` spells an option for a message.
 """
 
 from collections.abc import Sequence
@@ -54,7 +56,7 @@ class Results:
     inputs : list of Path, default=()
         The files that were read, which no output may replace.
     baseline : str, default=None
-        The default of `tests` for the method that each other is tested against.
+        The method that `tests` tests the others against by default.
     alpha : float, default=0.05
         The default level of significance.
     ranked_sources : RankedSources, default=None
@@ -164,7 +166,7 @@ class Results:
         Parameters
         ----------
         baseline : str, default=None
-            The label of the method to test each other against.
+            The label of the method against which the others are tested.
         alpha : float, default=None
             The level of significance. None means that given to `rank`, or else 0.05.
         metric : str, default=None
@@ -306,7 +308,7 @@ class Results:
             text = config.to_yaml(Path(folder))  # whose paths start at the folder
             results = replace(results, run=results.run.model_copy(update={"config": text}))
             config_file = {config.file_name: text} if config.is_runnable else {}
-        files = config_file | results.files(outputs.output_files(results))
+        files = config_file | results.files(outputs.output_files(results))  # by name, with run.json
         write_folder(Path(folder), results, files, config.file_name if config else "", self._inputs)
 
     def __repr__(self) -> str:

@@ -34,16 +34,16 @@ from miltool.cli.running import run_and_print
     multiple=True,
     help="A metric to show; repeatable. auto optimises the first.  [default: by the task]",
 )
-@options.out_option
+@options.out_option  # --out DIR
 @option("--name NAME", default="compare", help="The results go to DIR/NAME.")
-@options.reuse_option
+@options.reuse_option  # --reuse: take cached folds even for methods with the user's code
 @option("--repeats N", type=click.IntRange(1), help="Repeats of the folds.  [default: 3]")
 @option("--folds N", type=click.IntRange(2), help="Stratified folds.  [default: 10]")
 @option("--seed N", type=click.IntRange(0), default=0, help="Seeds the folds.  [default: 0]")
 @option("--test FILE", help="Fit on DATA and score these bags, without folds.")
 @option("--select YAML", help="mRMR in front of every method, as in '{k: 20}'.")
 @options.jobs_option
-@options.plugin_option
+@options.plugin_option  # --plugin: run a file that registers the user's own methods
 @partial(data_options, per_outcome=("--label", "--target", "--positive"))
 def compare(data: tuple[str, ...], specs: tuple[str, ...], out: Path, **settings: Any) -> None:
     """Compare methods on your data, without a YAML file.

@@ -19,9 +19,9 @@ from miltool.cli.data_options import data_options
 @options.model_argument
 @click.argument("data")
 @options.json_option
-@options.level_option
-@options.by_position_option
-@options.plugin_option
+@options.level_option  # --level: how often a prediction's interval or set is to hold the truth
+@options.by_position_option  # --by-position: match columns to features by their order
+@options.plugin_option  # --plugin: run a file that registers the user's own methods
 @data_options
 def evaluate(model: Path, data: str, as_json: bool, **settings: Any) -> None:
     """Score a saved model on held-out bags, with 95% intervals.

@@ -1,4 +1,8 @@
-"""Write the files that a user names, without ever destroying an input or someone's work."""
+"""Write the files that a user names, without ever destroying an input or someone's work.
+
+`notify` tells the user of something harmless, and `flag` spells an option as the user writes it.
+`check_extension` returns a path's extension, or raises if it is not among those given.
+"""
 
 import glob
 import itertools

@@ -116,7 +116,8 @@ def inner_folds(
 ) -> list[TrainAndTest]:
     """Return (train, test) indices within the training bags, for tuning or calibration.
 
-    There are fewer than `n_folds` if a class is small, and no training part lacks a class.
+    There are fewer than `n_folds` if a class is small, and no training part lacks a class. The
+    task's `required_bags_phrase` is " with an event" for survival, and otherwise empty.
     """
     needed, (n_rarest, _) = task.required_strata(y), rarest_stratum(task, y, groups)
     if n_rarest < 2:
@@ -193,7 +194,7 @@ class BagFolds(model_selection.BaseCrossValidator):
         """
         labels = np.asarray(y)
         task = task_of_labels(labels, by_fractions=True)  # y with fractions means regression
-        _, codes = (
+        _, codes = (  # the classes are not needed; a y with fields holds survival records
             task.encode_outcome(labels) if labels.dtype.names else np.unique(y, return_inverse=True)
         )
         units = getattr(X, "groups", None) if groups is None else np.asarray(groups)

@@ -28,7 +28,7 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
     if groups is not None:
         grouped = copy(as_bags(X))
         grouped.groups = np.asarray(groups)
-        if grouped.groups.shape != grouped.shape:
+        if grouped.groups.shape != grouped.shape:  # the shape of `Bags` is (n_bags,)
             raise DataError(f"expected one group for each of {len(grouped)} bags.")
         return grouped
     if isinstance(X, Bags) and len(X):
@@ -60,7 +60,7 @@ def as_bags(X: Any, groups: ArrayLike | None = None) -> Bags:
 
 
 def has_meaningful_names(bags: Bags) -> bool:
-    """Return whether the features have names that do more than number them, as f1, f2, f3 do."""
+    """Return whether the features have names, other than a mere numbering such as f1, f2, f3."""
     if bags.features is None or bags.n_features == 1:
         return False
     if not (match := re.fullmatch(r"(.*?)(\d{1,9})(\D*)", bags.features[0].name)):
@@ -110,7 +110,7 @@ def _from_frames(frames: list[pd.DataFrame]) -> Bags:
 def _is_id_column(column: pd.Series, bag_of_row: NDArray[Any]) -> bool:
     """Return whether a column holds text that is constant within a bag, and that few bags share.
 
-    That means at least ten distinct values, and about one for every five bags or more.
+    That means at least ten distinct values, and at least about a fifth as many as there are bags.
     """
     if infer_dtype(column) != "string":
         return False
@@ -119,7 +119,10 @@ def _is_id_column(column: pd.Series, bag_of_row: NDArray[Any]) -> bool:
 
 
 def as_singleton_bags(table: pd.DataFrame) -> Bags:
-    """Return a table as bags of one instance each. Text becomes categories, and times seconds."""
+    """Return a table as bags of one instance each.
+
+    Text becomes categories. Dates and durations become seconds.
+    """
     features, columns = [], []
     for name, column in table.items():
         if column.dtype.kind in "Mm":

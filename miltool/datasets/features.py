@@ -51,7 +51,8 @@ def build_bags(roles: Roles, expected: ExpectedData | None) -> Bags:
     """Return the bags. Columns that turn out to be no features move to `roles.left_out`.
 
     `expected` describes the features of a fitted model, and is None for training data. Coordinates
-    and counters are kept if there are no other numeric features.
+    and counters are kept if there are no other numeric features. `check_shape` raises if a matrix
+    would have too many features or too many values.
     """
     bag_rows = roles.bag_rows
     check_shape(0 if roles.table.pack_features else len(roles.table), len(roles.features))
@@ -110,7 +111,10 @@ def _select_features(roles: Roles, drop_positions: bool) -> tuple[dict[Column, s
 
 
 def _encode(column: Column, roles: Roles) -> _Encoded | str:
-    """Return a column's categories and values, or else the reason to leave it out."""
+    """Return a column's categories and values, or else the reason to leave it out.
+
+    `bag_rows.per_instance` gives a column with one value for each instance.
+    """
     if column.fault:
         raise DataError(column.fault)
     bag_rows, is_requested = roles.bag_rows, column in roles.requested
@@ -140,6 +144,7 @@ def _to_bags(
     """Stack encoded columns into bags, and raise at an infinite value.
 
     The features are named after the columns, unless a fitted model has `model_names` for them.
+    `gather_instances` makes a matrix of the columns, with its rows sorted by bag.
     """
     categories, values = zip(*encoded.values(), strict=True)
     feature_names = model_names or make_unique([column.name for column in encoded], "features")
@@ -174,7 +179,7 @@ def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> 
     Such a feature has whole numbers that rise all through the table, or rise by 1 in at least 80%
     of the steps within bags, or are all distinct and nearly fill their range. If the bags were
     sampled, `positions` has each instance's index in its whole bag, which gives the steps to expect
-    in place of 1.
+    in place of 1. `bags.spread` repeats a bag's value for each of its instances.
     """
     in_same_bag = np.diff(bags.spread(np.arange(len(bags)))) == 0  # for each adjacent pair
     head = bags.rows(np.arange(min(bags.n_instances, 200)))  # rules out most at little cost
@@ -229,5 +234,5 @@ def _encode_as_in_training(column: Column, feature: Feature) -> _Encoded:
         warn(f"feature '{feature.name}' has categories new to the model; they count as missing.")
         categories += (NEW_CATEGORY,)  # so that their bags can be marked as unfamiliar
         matches = [NEW_CATEGORY if value in unseen else match for value, match in pairs]
-    codes = recode(codes, matches, categories)
+    codes = recode(codes, matches, categories)  # from indices of `matches` to those of `categories`
     return categories, np.where(codes < 0, np.nan, codes)

@@ -58,9 +58,9 @@ class CrossValidation(BaseModel, frozen=True, strict=True):
 class _ConfigKeys(BaseModel):
     """The top-level keys of a config, with their types. `Experiment` describes most of them.
 
-    The last four are the `STUDY_OPTIONS`, and give defaults for every data set. They name the
-    columns that mark a test set (`holdout`), that folds are balanced on (`stratify`), for whose
-    values metrics are reported apart (`subgroup`), and that describe whole bags to the methods.
+    The last four are the `STUDY_OPTIONS`, and give defaults for every data set. Each names
+    columns: `holdout` marks a test set, folds are balanced on `stratify`, metrics are reported for
+    each value of `subgroup`, and `covariates` describe whole bags to the methods.
     """
 
     name: str | None = None
@@ -163,6 +163,10 @@ def build_experiment(settings: dict[str, Any], path: Path, text: str = "") -> Ex
 
     `path` gives the default name, and the folder that other paths are relative to. `text` is the
     config as it was written, if it was a file.
+
+    `validate_keys` builds a pydantic model, and its last argument is a `where`. `parse_entry` gives
+    a `Source` for each outcome that an entry of `datasets` names. If all are outcomes of one file,
+    `shorten_names` names them by their outcomes alone. `task.run_metrics` are the default metrics.
     """
     config = validate_keys(_ConfigKeys, settings, "")
     name = check_name(path.stem if config.name is None else config.name)
@@ -227,7 +231,7 @@ def build_methods(
 
     A mapping in the list that has no `type` is probably {label: spec}, written by mistake with the
     dash of a YAML list item. `build_for_task` builds a spec's estimator, and raises if it does not
-    suit the task.
+    suit the task. `spec_record` gives a spec in a form that JSON can hold.
     """
     if not isinstance(specs, dict | list) or not specs:
         raise ConfigError("methods: expected a mapping from labels to specs, or a list of specs.")

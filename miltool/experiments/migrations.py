@@ -56,6 +56,9 @@ def upgrade_intervals(run: dict[str, Any], scores: pd.DataFrame) -> None:
 
     That release did not count the test bags by class, so the classes are taken as equally
     large. Widening twice changes nothing, so such a run may be saved and opened again.
+
+    `widen_near_bounds` widens an interval that is too narrow near a metric's bounds. Its last
+    argument, the number of groups of bags, is None here.
     """
     uncounted = {data["name"]: data for data in run["datasets"] if not data.get("tested")}
     for cell in run["cells"]:
@@ -75,7 +78,7 @@ def upgrade_intervals(run: dict[str, Any], scores: pd.DataFrame) -> None:
 def recover_predictions(
     predictions: pd.DataFrame, scores: pd.DataFrame, stored_format: int
 ) -> pd.DataFrame | None:
-    """Return predictions that no checksum vouches for if they belong to the run, or else None.
+    """Return predictions that lack a checksum if they match the run's scores, and else None.
 
     Only format 1 lacks that checksum. Its predictions are accepted if they give the accuracies in
     `scores`. That format kept the finished folds of a failed method, which are dropped here, and it
@@ -100,6 +103,8 @@ def oldest_valid_store_format(bags: Bags, has_huge_values: bool) -> int:
 
     Formats 1 and 2 have the same layout. The releases that wrote format 1 treated huge values, tiny
     units and covariates differently in every method, so their folds of such data are not reused.
+    A *huge* value is orders of magnitude beyond the others of its feature. `rescaling_factors` is 1
+    for each feature whose unit needs no change. Covariates are values that describe a whole bag.
     """
     from miltool.core.cleaning import rescaling_factors  # scikit-learn is slow to import
 

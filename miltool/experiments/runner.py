@@ -54,7 +54,8 @@ class Plan:
     def with_baseline(self) -> "Plan":
         """Return a copy with a last method that uses the covariates alone, if there are any.
 
-        Covariates are values that describe a whole bag, such as a patient's age.
+        Covariates are values that describe a whole bag, such as a patient's age. `WRAPPERS` has
+        the baseline's class for each task, and `with_objective` sets the metric that it optimises.
         """
         if not any(record.covariates for record in self.records):
             return self
@@ -73,7 +74,8 @@ def make_plan(experiment: Experiment, strict: bool = False) -> Plan:
     A data set that cannot be downloaded is recorded as missing, or raises if `strict`.
 
     The catalogue's data sets that are merely absent share one notice of how to supply them. Until
-    that notice is made, their entry in `errors` is empty.
+    that notice is made, their entry in `errors` is empty. `mark_same_bags` notes in the records
+    which data sets share their bags.
     """
     prepared, errors = {}, {}
     for source in experiment.sources:
@@ -112,6 +114,10 @@ def compute_folds(
     """Yield every method's result on every split: the stored ones, then the others as they finish.
 
     With `fresh`, no stored result is used. Closing the generator ends the workers.
+
+    An *instance learner* is a learner of single rows that a spec names in place of a bag method.
+    `refuse_if_large` raises if the bags are on disk and too large to load. `job_data` is the part
+    of each data set that the workers get, and `n_values` its number of feature values.
     """
     for method, dataset in product(plan.experiment.methods, plan.datasets):
         if method.record.label != plan.experiment.baseline:
@@ -144,11 +150,12 @@ def _stored_results_and_jobs(
 ) -> tuple[dict[str, dict[str, FoldResult]], list[Job]]:
     """Return the usable stored results, by split key and method key, and the jobs for the rest.
 
-    The same data under two names shares its folds, so data sets with instance labels are known by
-    their checksums. A split's methods go into one job, as they share work. But a method with the
-    user's code gets a job of its own, and so does every method if a fixed test set is the only
-    split (`record.held_out`), or else only one worker would be busy. The jobs take the data sets in
-    turn, which keeps the estimate of the time left steady.
+    The same data under two names shares its folds, so `labelled` holds the checksums, and not the
+    names, of the data sets with instance labels. A split's methods go into one job, as they share
+    work. But a method with the user's code gets a job of its own. So does every method if a fixed
+    test set is the only split (`record.held_out`), since one job would keep only one worker busy.
+    The jobs take the data sets in turn, which steadies the estimate of the remaining time.
+    `IN_SHELL` tells whether messages are for the command line or for Python.
     """
     metric_inputs = {METRICS[name].needs for name in plan.experiment.metrics}  # such as "proba"
     methods = {method.key: method.estimator for method in plan.experiment.methods}
@@ -179,7 +186,7 @@ def _stored_results_and_jobs(
 def _with_instance_metrics(experiment: Experiment, datasets: list[PreparedDataset]) -> list[str]:
     """Return the experiment's metrics, and those of instances if the data has instance labels.
 
-    They are not added merely because one of several sets from the catalogue has such labels.
+    The instance metrics are added if one of the user's data sets has such labels, or all sets do.
     """
     labelled = {dataset.record.name for dataset in datasets if dataset.has_instance_labels}
     user_sets = {s.name for s in experiment.sources if not isinstance(s.location, str)}

@@ -29,7 +29,7 @@ import pandas as pd
 from miltool.core.errors import quoted_list, warn
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml
-from miltool.core.resources import core_versions
+from miltool.core.resources import core_versions  # of Python and the main libraries, by name
 from miltool.experiments.evaluation import FoldResult, JobResult
 from miltool.experiments.method_folds import MethodFolds, round_as_stored
 from miltool.experiments.preparation import PreparedDataset
@@ -51,6 +51,8 @@ def score_experiment(
     """Score the jobs' results as they arrive, and return the results of the whole run.
 
     `published` holds a paper's accuracies, by method and data set, and is only recorded.
+    `add_intervals` and `add_subgroups` write confidence intervals and subgroups' scores into a
+    cell's record.
     """
     experiment = plan.experiment
     metrics = list(dict.fromkeys([*experiment.task.metrics, *experiment.metrics]))
@@ -74,7 +76,7 @@ def score_experiment(
         name = dataset.record.name
         notes = _single_class_notes(dataset, succeeded[name]) + subgroup_notes(shortfalls[name])
         dataset.record.notes += [f"{name}: {note}" for note in notes]
-        dataset.record.no_model = _dummy_scores(dataset)
+        dataset.record.no_model = _dummy_scores(dataset)  # the scores to expect without a model
     plugins = plugin_checksums(method.estimator for method in experiment.methods)
     scores = pd.DataFrame(rows, columns=[*FOLD_COLUMNS, *metrics])
     run = Run(
@@ -107,7 +109,11 @@ def _changed_code_notes(results: Iterable[FoldResult], current: dict[str, str | 
 
 
 def _library_versions(results: Iterable[FoldResult]) -> dict[str, str]:
-    """Return each library's version, or several if the folds ran on different versions."""
+    """Return each library's version, or several if the folds ran on different versions.
+
+    Besides the main libraries, these are the `optional` ones that the fits reported, and the
+    `readers` of file formats that have been imported.
+    """
     used = sorted({pair for result in results for pair in result.get("versions", {}).items()})
     by_name = groupby(used, lambda pair: pair[0])
     optional = {name: ", ".join(version for _, version in pairs) for name, pairs in by_name}
@@ -120,7 +126,8 @@ def _collect(
 ) -> tuple[dict[tuple[str, str], FoldResult], dict[tuple[str, str], list[Row]]]:
     """Return the results by (split key, method key), and rows by (data set name, method key).
 
-    Each fold's row is made as its result arrives, while the workers go on.
+    Each fold's row is made as its result arrives, while the workers go on. `sizes_and_scores` gives
+    the numbers of training and test bags, and then each metric.
     """
     splits_of_key = defaultdict(list)  # several, if the same data has several names
     for dataset in (dataset for dataset in datasets if not dataset.record.pooled):
@@ -141,7 +148,8 @@ def _collect(
 def _make_record(label: str, folds: MethodFolds) -> CellRecord:
     """Return a method's first failure on a data set, or else what its fits chose and remarked.
 
-    The fits' warnings are issued here, each once.
+    A result's "tuned" has the values that tuning chose, as text. `record.choices` lists the folds
+    in which each choice was made. The fits' warnings are issued here, each once.
     """
     record, results = CellRecord(method=label, dataset=folds.dataset.record.name), folds.results
     if failures := [result["failure"] for result in results if "failure" in result]:
@@ -187,7 +195,7 @@ def _dummy_scores(dataset: PreparedDataset) -> dict[str, float]:
 
     They are averaged as a method's are: over the folds or, where those are pooled, the repeats. The
     majority class is that of all bags. With balanced classes, a training fold's majority would be
-    the very class that its test fold has less of.
+    its test fold's minority. `round_as_stored` rounds as the file folds.csv does.
     """
     task, y = dataset.train_data.task_type, dataset.train_data.y
     pairs_by_row = defaultdict(list)

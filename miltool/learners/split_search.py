@@ -9,8 +9,10 @@ only those near their column's minimum get an exact one.
 
 A `Histogram` has an entry for each value that occurs in the node. Column k's entries run from
 `starts[k]` to `starts[k + 1]`, and `ranks` has each entry's index in the sorted distinct values of
-all columns. `numba_subroutine` and `fastmath_subroutine` let Numba's compiled code call a function,
-the second with inexact but fast arithmetic.
+all columns, the `values` of a `SortedColumns`. That object's `features` are the columns that are
+not constant, and its `min_steps` the least gap between two values of each. `numba_subroutine` and
+`fastmath_subroutine` let Numba's compiled code call a function, the second with inexact but fast
+arithmetic.
 """
 
 import math
@@ -147,7 +149,7 @@ def find_best_cuts(columns: SortedColumns, hist: Histogram, rules: CutRules, out
         while low < high and min_weight - (total - left0[high - 1] - left1[high - 1]) >= tolerance:
             high -= 1
         approx, below0, below1, n_cuts = out.approx[low:high], left0[low:], left1[low:], high - low
-        if min_steps[column] <= 2 * min_gap:
+        if min_steps[column] <= 2 * min_gap:  # some values may be too close to cut between
             lower, upper_ranks = values[ranks[low]], ranks[low + 1 :]
             for cut in range(len(approx)):
                 if lower + min_gap >= values[upper_ranks[cut]]:

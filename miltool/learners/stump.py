@@ -4,7 +4,7 @@ The base class calls `_grow` to fit two classes, and `binary_scores` to predict.
 sorted distinct `values` of the `features` that are not constant, and in `min_steps` the least gap
 between each feature's values. The histogram has an entry for each value, with the classes' weights
 up to that value. For each column, `cuts.entries` has the entry of the best cut, or −1, and
-`cuts.gains` its information gain.
+`cuts.gains` its information gain. `midpoint` lies halfway from an entry's value to the next.
 """
 
 import numpy as np

@@ -42,14 +42,17 @@ def baseline_scores(task: Task, y_true: Array, y_pred: float | Array | None) -> 
         scores["accuracy"] = 100 * float(np.mean(y_true == y_pred))
     elif y_pred is not None and "rmse" in task.metrics:
         predictions = Predictions(y_true, np.broadcast_to(y_pred, len(y_true)))
-        scores["rmse"] = scaled_metrics(["rmse"], predictions)[0]
+        scores["rmse"] = scaled_metrics(["rmse"], predictions)[0]  # times the metric's `scale`
     return scores
 
 
 def below_baseline_notes(
     metric_name: str, score_by_method: Mapping[str, float], baseline: float
 ) -> list[str]:
-    """Return a note on the methods whose printed score is worse than the baseline, or []."""
+    """Return a note on the methods whose printed score is worse than the baseline, or [].
+
+    The note names at most 3 of them.
+    """
     metric = METRICS[metric_name]
     digits, sign = metric.decimals_for(baseline), -1 if metric.lower_is_better else 1
     worse = {

@@ -2,10 +2,12 @@
 
 The estimator's internals are used here. `call_hook(function, bags)` *cleans* the bags as in
 training, with the preprocessing `cleaner_`, and calls the function on them. `_scores` gives the raw
-scores of clean bags, `calibrate_scores` turns raw scores into those that the user sees, and
-`combined_scores` does both. `_leave_one_out_scores`, `_instance_scores_by_class` and the functions
-for feature scores return None if the method has no way of its own to compute them. `per_class_` has
-the one-against-the-rest models of a method that is not itself multiclass.
+scores of clean bags, and `calibrate_scores` turns raw scores into those that the user sees.
+`per_class_` has the one-against-the-rest models of a method that is not itself multiclass. The
+methods named `combined_*` join the results of those models, if any, and `combined_scores` are
+calibrated. `_leave_one_out_scores` (a bag's score without each instance in turn),
+`_instance_scores_by_class` and the functions for feature scores return None if the method has no
+way of its own to compute them.
 """
 
 from contextlib import suppress
@@ -124,8 +126,8 @@ def _instance_rows(data: Dataset, scores: Floats, n_top: int | None) -> pd.DataF
     `data.positions` has each one's index in its whole bag. If a bag may have several files,
     `data.instance_files` has each instance's file and its number there.
     """
-    bag_index = data.bags.spread(np.arange(len(data.bags)))
-    position = np.arange(data.bags.n_instances) - data.bags.offsets[bag_index]
+    bag_index = data.bags.spread(np.arange(len(data.bags)))  # the bag of each instance
+    position = np.arange(data.bags.n_instances) - data.bags.offsets[bag_index]  # within the bag
     # Once each bag's instances are sorted by score, a position within the bag is also a rank.
     is_top = position < (np.inf if n_top is None else n_top)
     rows = np.lexsort([-scores, bag_index])[is_top]

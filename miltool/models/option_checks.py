@@ -6,7 +6,8 @@ warning. `schema` is what the model knows of its training data, and `options` ar
 The schema has the `task`, the `classes`, the `features` (None if they had no names), and the
 `covariates` that the model needs, which are values of a whole bag such as a patient's age. The
 `OUTCOME_OPTIONS` name the columns to predict, and `NONE` is the value "none", for no such column.
-`data.roles` maps such options to the columns that were read for them.
+`data.roles` maps such options to the columns that were read for them. `as_tuple(option, value)`
+gives an option's value as a tuple, and `flag` spells an option as the user writes it.
 """
 
 from miltool.core import errors
@@ -44,9 +45,9 @@ def requested_class_index(
 def drop_unused_covariates(
     schema: Schema, trained_with: list[str], options: OptionDict
 ) -> OptionDict:
-    """Drop the option `covariates` if it names those of training, and the fit gave them no weight.
+    """Drop the option `covariates` if it names the training covariates, and the model needs none.
 
-    `trained_with` names the covariates of training. A model that gave them no weight needs none,
+    `trained_with` names the training covariates. A model whose fit gave them no weight needs none,
     but naming them is no mistake.
     """
     if schema.covariates.names or _named_covariates(options) != {*map(str.casefold, trained_with)}:
@@ -84,6 +85,10 @@ def check_options_applied(
 
     `for_scoring` says that the predictions will be compared with true outcomes. A named column that
     was not found is then an error, and otherwise a warning.
+
+    `CATALOGUE` lists the benchmark data sets that are known by name. The option `instance_truth`
+    names the column of the instances' labels. `keep` names columns to copy to the output, and
+    `holdout` the column that marks a test set; both may be in the metadata table.
     """
     not_found = []
     if data.roles and data.name not in CATALOGUE:  # it was read from a table of the user's

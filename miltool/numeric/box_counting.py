@@ -22,9 +22,9 @@ def log_box_counts(bags: Bags, others: Bags, n_levels: int, n_draws: int, seed: 
 
     The instances are whole numbers from 0 to `n_levels` − 1, and the result has shape (n_bags,
     n_others). The boxes around one pair of instances are easy to count. Karp and Luby's estimate of
-    their union draws `n_draws` boxes from all pairs, and counts each as one over the number of
-    pairs that it holds. The counts are divided by the largest for each pair of bags (`log_scale`),
-    so that they do not overflow.
+    their union draws `n_draws` boxes from all pairs, and counts each box as one over the number of
+    pairs that it holds. Against overflow, the counts of two bags' pairs of instances are divided by
+    the largest of them, whose log is `log_scale`.
     """
     choices = np.hstack([bags.instances + 1, n_levels - bags.instances])
     other_choices = np.hstack([others.instances + 1, n_levels - others.instances])

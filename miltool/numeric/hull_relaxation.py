@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from miltool.core.bags import Bags, Floats, Ints
-from miltool.numeric.linear_programmes import solve_lp
+from miltool.numeric.linear_programmes import solve_lp  # wraps SciPy's `linprog`
 
 
 @dataclass
@@ -74,7 +74,8 @@ def solve_hulls(
     reductions. There are R such constraints in all: `rows` has their votes, and `copy_of` their
     copies. `pairs` has each reduced bag i and example j, encoded as i·J + j. The block rows of A
     are the examples' margins, the copies' margins, and the sums over a bag of the slacks, of the
-    shares, and of the copies of α.
+    shares, and of the copies of α. Of the solution, the copies of ξ are discarded, and so are the
+    dual values of the sums of slacks.
     """
     (J, K), P, B = margins.shape, votes.n_instances, len(votes)
     bag_of = votes.spread(np.arange(B))  # the bag of each instance

@@ -29,7 +29,7 @@ def nystroem_projection(gram: Floats) -> Floats:
     (n_prototypes, n_components). Directions without a clearly positive eigenvalue are dropped.
     """
     eigenvalues, eigenvectors = np.linalg.eigh(gram)
-    kept = eigenvalues > max(1e-8 * eigenvalues[-1], 1e-12)
+    kept = eigenvalues > max(1e-8 * eigenvalues[-1], 1e-12)  # the others are rounding noise
     if not kept.any():
         return np.zeros((len(gram), 1))
     return eigenvectors[:, kept] / np.sqrt(eigenvalues[kept])
@@ -53,7 +53,7 @@ class KernelMap:
         if self.kernel == "linear":
             return rows @ self.points.T
         matrix, start = np.empty((len(rows), len(self.points))), 0
-        for block in gaussian_blocks(rows, self.points, self.gamma):  # runs of consecutive rows
+        for block in gaussian_blocks(rows, self.points, self.gamma):  # the matrix, in runs of rows
             matrix[start : start + len(block)] = block
             start += len(block)
         return matrix

@@ -18,13 +18,14 @@ def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
 
     `X` has shape (n_rows, n_features), and `signs` holds each row's class as −1 or 1. Each
     iteration takes a Newton step on the optimality conditions, in `coefs` (w, then b) and in four
-    variables per row, shortened so that those four stay above 0:
+    variables per row. The step is shortened so that those four stay above 0:
 
     - `alphas`: the multiplier of the margin constraint.
     - `betas`: the multiplier of the constraint slack ≥ 0, which equals the cost minus alpha.
     - `surpluses` and `slacks`: how far the margin exceeds 1, and how far it falls short of 1.
 
-    A step aims to make each alpha × surplus and each beta × slack equal to `barrier`.
+    A step aims to make each alpha × surplus and each beta × slack equal to `barrier`. It goes at
+    most 99% of the way to the nearest bound.
     """
     centre = X.mean(axis=0)  # centring helps the conditioning, and is undone in the intercept
     signed_rows = np.asfortranarray(np.column_stack([X - centre, np.ones(len(X))]) * signs[:, None])
@@ -33,7 +34,7 @@ def linear_svm(X: Floats, signs: Floats, costs: Floats) -> tuple[Floats, float]:
     surpluses, slacks = np.ones((2, len(X)))
     for _ in range(_MAX_STEPS):
         duality_gap = alphas @ surpluses + betas @ slacks
-        if duality_gap < 1e-9 * alphas.sum():
+        if duality_gap < 1e-9 * alphas.sum():  # converged, relative to the objective's size
             break
         barrier = 0.1 * duality_gap / len(X)  # aims at a fifth of the gap, evenly shared
         row_weights = 1 / (slacks / betas + surpluses / alphas)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from miltool.core.bags import Floats, Ints
-from miltool.numeric.linear_programmes import solve_lp
+from miltool.numeric.linear_programmes import solve_lp  # wraps SciPy's `linprog`
 
 _TOLERANCE = 1e-6
 _MAX_ADDED = 100  # rows, and columns, that join the working set in one round
@@ -15,8 +15,8 @@ class OneNormSVM:
     `signs` holds each row's class as −1 or 1. Few rows and columns matter at the optimum, so this
     linear programme is solved by row and column generation: on a small working set, which then
     grows by the rows and columns whose constraints the solution violates, until there are none.
-    After a fit, `rows` and `columns` hold the indices whose constraints are active or nearly so,
-    and the next fit starts from those.
+    After a fit, `rows` and `columns` hold the indices whose constraints are active or nearly so
+    (within 0.1 for a row, and 0.05 for a column), and the next fit starts from those.
     """
 
     def __init__(self, signs: Floats) -> None:

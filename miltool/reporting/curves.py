@@ -6,7 +6,8 @@ panel for each data set. Methods that were not swept are drawn as horizontal lin
 
 `RunResults` has an experiment's `scores` by fold and, in `run`, a record of each method and data
 set. Of a data set's record, `missing` says that the data was absent, `bags` is the number of bags,
-and `protocol` says in words how they were split.
+and `protocol` says in words how they were split. `INK` is nearly black, and `one_line` replaces
+line breaks by spaces.
 """
 
 import math
@@ -46,7 +47,7 @@ class _PanelRow:
 
 def draw_curves(results: RunResults, file_format: str) -> bytes:
     """Return the plot of a run's sweeps as an svg, pdf or png file."""
-    return render(lambda figure: _draw(figure, results), file_format)
+    return render(lambda figure: _draw(figure, results), file_format)  # `render` makes the figure
 
 
 def _draw(figure: Figure, results: RunResults) -> None:
@@ -71,7 +72,7 @@ def _draw(figure: Figure, results: RunResults) -> None:
             axes.set_ylabel(y_label)
             if len(datasets) == 1 and y_label == "accuracy (%)":  # more panels leave no room
                 _add_error_axis(axes, results.scores["n_test"].mean())
-    legend_above(figure, styles, n_columns + 1)
+    legend_above(figure, styles, n_columns + 1)  # the number is that of the legend's columns
 
 
 def _panel_rows(run: Run) -> list[_PanelRow]:

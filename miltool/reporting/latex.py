@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from pylatexenc import latexencode
 
 from miltool.reporting.blocks import Block, Grid, Heading, Notes, Paragraph
-from miltool.reporting.formats import one_line
+from miltool.reporting.formats import one_line  # replaces line breaks by spaces
 
 _MAX_ROWS = 36
 _MAX_NUMBERS_WIDTH = 84  # characters, for all of a table's columns of numbers
@@ -80,8 +80,8 @@ def _split(indices: range, max_size: int, keep_pairs: bool = False) -> list[rang
 def _table(grid: Grid, rows: range, columns: range, notes: list[str]) -> str:
     """Return a table environment with the grid's labels, and these rows and columns of numbers.
 
-    A column is aligned on the left if a rank or a deviation follows its numbers, which shows as a
-    space before any "[". Other columns of numbers are aligned on the right.
+    A column is aligned on the left if a rank or a deviation follows its numbers. Such a cell has a
+    space that no "[" precedes. Other columns of numbers are aligned on the right.
     """
 
     def format_row(cells: list[str], row: int | None) -> str:

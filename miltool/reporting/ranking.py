@@ -12,6 +12,8 @@ the old one in *paired tests*.
 
 A `Block` is a part of a report in no particular format: a heading, a paragraph, a list of notes or
 a table (`Grid`). The imported functions named `*_blocks` each return a list of blocks.
+`dataset_blocks` has the tests between data sets on the same bags. `flag` spells an option as the
+user writes it.
 """
 
 import json
@@ -132,6 +134,7 @@ def _ranking_csv(score_tables: list[ScoreTable]) -> str:
     """Return the scores and average ranks as CSV, and show the notes as warnings.
 
     Several tables share one header, and each row then starts with its table and metric.
+    `text_rows` formats the scores as a header, which is skipped, and a row for each method.
     """
     datasets = list(dict.fromkeys(name for table in score_tables for name in table.values.columns))
     rows = [["table", "metric", "method", *datasets, "average", "average rank"]]
@@ -153,7 +156,7 @@ def _table_record(tests: RankTests) -> dict[str, Any]:
     sets with the same bags. "published" compares the run with a paper's scores and conclusions.
     """
     table = tests.table
-    wilcoxon_tests = tests.pairwise if tests.is_testable else []
+    wilcoxon_tests = tests.pairwise if tests.is_testable else []  # needs 2 methods and 2 data sets
     record = {
         "name": table.name,
         "metric": table.metric,

@@ -5,7 +5,9 @@ Both compare the test bags with a low predicted risk to those with a high one.
 `PlotData` has each data set to plot, with its rows of predictions.csv by method. A data set's
 `columns` name its outcome's columns by role, and `held_out` says whether it has a fixed test set
 rather than folds. `RiskGroups` is a pair, `low` and `high`, of structured arrays with the fields
-`time` and `event`. A `Grid` is a table of the report, and `Notes` are the sentences under it.
+`time` and `event`. A `Block` is a part of the report: a `Grid` is a table, whose first
+`n_label_columns` name its rows, and `Notes` are the sentences under it. `format_p` prints a p-value
+alone, and `describe_p` with its name, as in "p = 0.03".
 """
 
 import math
@@ -47,7 +49,10 @@ _MAX_CENSORING_MARKS = 300  # a curve with more censored times shows none
 def draw_survival(
     results: RunResults, plot_data: PlotData, methods: list[str], figure: Figure
 ) -> None:
-    """Draw a panel for each data set and method."""
+    """Draw a panel for each data set and method.
+
+    `one_line` replaces line breaks by spaces. The legend above the panels has 2 columns.
+    """
     panels = [(data, *item) for data, by_method in plot_data for item in by_method.items()]
     tests = log_rank_tests(results)
     n_cols = math.ceil(len(methods) / math.ceil(len(methods) / _MAX_COLUMNS))

@@ -9,13 +9,15 @@ The `RankTests` has the `table` of scores, and the methods' `average_ranks` with
 methods that each one significantly beats. `too_few_datasets` and `too_few_for_pairwise` say that no
 scores could make the overall test, or a test of a pair, significant. The table's `results` are
 those of its run, or None for a CSV file, and its `published_rows` quote a paper's scores.
+
+A `Block` is a part of a report, such as a table (`Grid`). `flag` spells an option for a message.
 """
 
 import math
 from collections import Counter
 
 from miltool.analysis.differences import PairedTest, compare_methods, describe_tests
-from miltool.analysis.notes import MAX_NAMES, join_names
+from miltool.analysis.notes import MAX_NAMES, join_names  # MAX_NAMES limits a sentence's lists
 from miltool.analysis.significance import MAX_PAIRWISE_METHODS, RankTests
 from miltool.analysis.table import NOT_AVAILABLE, ScoreTable
 from miltool.core.errors import IN_SHELL, flag
@@ -62,7 +64,7 @@ def _conclusion(tests: RankTests) -> str:
 
 def significance_blocks(tests: RankTests) -> list[Block]:
     """Return the verdict, followed by the statistics of each test as notes."""
-    if not tests.is_testable:
+    if not tests.is_testable:  # there are fewer than two methods or data sets
         return [Paragraph(verdict(tests))]
     notes = _describe_omnibus(tests) if tests.n_methods > 2 else []
     notes.append(_describe_wilcoxon(tests))
@@ -75,7 +77,8 @@ def choose_baseline(tests: RankTests) -> str | None:
     """Return the method that the others get paired tests against, if any.
 
     It is the one that the user asked for, or else the run's model of the covariates alone. Failing
-    those, a small run uses its first method, as WEKA does.
+    those, a small run uses its first method, as WEKA does. Beyond `MAX_DETAILED_METHODS`, reports
+    show paired tests only on request.
     """
     if tests.baseline is not None or tests.table.results is None:
         return tests.baseline
@@ -150,7 +153,7 @@ def _describe_wilcoxon(tests: RankTests) -> str:
         return f"{name}: {tests.n_datasets} data sets are too few for any pair to differ."
     better_than: dict[str, list[str]] = {}
     for pair in pairs:
-        if pair.holm_p <= tests.alpha:
+        if pair.holm_p <= tests.alpha:  # the p-value with Holm's correction
             better_than.setdefault(pair.better, []).append(pair.worse)
     if not better_than:
         return f"{name}: no pair differs (at best, {describe_p(min(p.holm_p for p in pairs))})."
@@ -160,8 +163,8 @@ def _describe_wilcoxon(tests: RankTests) -> str:
 def _describe_wins(better_than: dict[str, list[str]]) -> str:
     """Return clauses such as "a and b are better than c", given the methods that each beats.
 
-    Methods that beat the same others share a clause. A long list is cut short, with a hint at the
-    full output: an option on the command line (`IN_SHELL`), or a method in Python.
+    Methods that beat the same set of methods share a clause. A long list is cut short, with a hint
+    at the full output: an option on the command line (`IN_SHELL`), or a method in Python.
     """
     winners_over: dict[tuple[str, ...], list[str]] = {}
     for name, losers in better_than.items():

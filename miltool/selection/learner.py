@@ -3,7 +3,7 @@
 mRMR ranks features by minimum redundancy and maximum relevance. A learner that has the key `select`
 in a config is built as one of these classes. `init_from_fields` writes an `__init__` from the
 annotated fields, `as_table` validates X as a 2-D array of numbers, and `fit_learner` returns a
-fitted copy of a learner.
+fitted copy of a learner. `check_params` raises if a parameter's annotation forbids its value.
 """
 
 from typing import Any, Self
@@ -50,7 +50,11 @@ class _SelectedLearner(BaseEstimator):
     def fit(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: Any = None
     ) -> Self:
-        """Fit both steps on X of shape (n_samples, n_features). Inner folds keep `groups` whole."""
+        """Fit both steps on X of shape (n_samples, n_features). Inner folds keep `groups` whole.
+
+        `task` is classification, regression or survival. The selector's keyword `numeric` says that
+        y is a numeric target, and holds no classes.
+        """
         check_params(self)
         table = as_table(X)
         validate_data(self, X, y, skip_check_array=True)

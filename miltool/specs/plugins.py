@@ -1,7 +1,7 @@
 """Runs plugins: the user's code that calls `miltool.register` to add methods.
 
 A plugin is a file that `--plugin` names, or an installed package with an entry point. A run records
-the checksums of such code, so that its results say which version gave them.
+the checksums of such code, so that its results say which version of the code was used.
 `source_checksum` hashes a module's file as it is now, whereas `REGISTERED_CHECKSUMS` has, by the
 module's name, the checksum from when a class of that module was registered.
 """

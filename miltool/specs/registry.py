@@ -130,7 +130,8 @@ def register(name: str, estimator: type, takes: Literal["bags", "rows"] | None =
 def nearest_name(unknown: object, names: Iterable[str]) -> str:
     """Return the sentences that help a user who wrote `unknown` in place of one of the `names`.
 
-    The advice names the option --plugin if the user typed a command, and else `miltool.register`.
+    The advice names the option --plugin if the user typed a command (`IN_SHELL`), and otherwise
+    `miltool.register`. `flag` spells the option, and `as_command` the function.
     """
     if re.fullmatch(r"mi[-_ ]?svm", str(unknown), re.IGNORECASE):
         return "mi-SVM is called 'instance_svm', and MI-SVM 'witness_svm'."

@@ -128,6 +128,7 @@ class SelfCalibrating(BagClassifier):
         An explicit `calibrate=True` always makes five inner folds, without the shortcuts of
         `_calibration_scores`. If every bag gets out-of-fold log odds, they are kept in
         `out_of_fold_scores_`, from which the base class fits its model of any covariates.
+        `rarest_stratum` gives the number of bags or groups in the smallest class, and that class.
         """
         self.sigmoid_ = self.thresholds_ = self.out_of_fold_scores_ = None
         super()._fit_combined(tuned, bags, y, weights)
@@ -160,7 +161,10 @@ class SelfCalibrating(BagClassifier):
         return out_of_fold_scores(uncalibrated(tuned), bags, y, weights, self._n_folds(bags))
 
     def _n_folds(self, bags: Bags) -> int:
-        """Return the number of inner folds: three if they suffice or the data is large, or five."""
+        """Return the number of inner folds: three if they suffice or the data is large, or five.
+
+        `exceeds_load_limit` goes by the number of values alone, whether or not they are in memory.
+        """
         return QUICK_FOLDS if self._needs_few_folds or bags.exceeds_load_limit else INNER_FOLDS
 
     def calibrate_scores(self, scores: Floats) -> Floats:
@@ -207,7 +211,7 @@ def calibrates_itself(method: Any) -> bool:
 def uncalibrated(method: Any) -> Any:
     """Return a clone of the method in which no part calibrates itself."""
     method = clone(method)
-    for part in method.all_estimators():
+    for part in method.all_estimators():  # itself and those nested in it
         if calibrates_itself(part):
             part.calibrate, part.objective = False, None
     return method
@@ -228,8 +232,9 @@ def _max_log_odds(scores: Floats, is_positive: Ints) -> float:
 def min_platt_slope(scores: Floats, is_positive: Ints, weights: Floats) -> float:
     """Return the lower bound of a calibration curve's slope: its standard error on noise.
 
-    The bags cannot show that the curve is any flatter. A flatter one would predict the training
-    majority even where that leads by one bag, which under leave-one-out is always the wrong class.
+    The bags cannot show that the curve is any flatter. A flatter curve would predict the majority
+    class of training even where that class leads by one bag. Under leave-one-out, that prediction
+    is always wrong. Constant scores carry no information, and get the bound 1.
     """
     prevalence = np.average(is_positive, weights=weights)
     information = len(scores) * prevalence * (1 - prevalence) * scores.var()

@@ -5,7 +5,8 @@ outside the other values of its column, and answers with the option `missing`.
 
 That option takes COLUMN=999 for a code, or COLUMN=none (`NONE`) if all values are real, which makes
 the column `is_verbatim`. A code is *long* if it is beyond ±100. `roles` says what each column of
-the table is used for, and `dataset.roles` has the columns' names by role.
+the table is used for, and `dataset.roles` has the columns' names by role. `flag` spells an option
+as the user writes it, and `split_pair` splits COLUMN=VALUE.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,8 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
     """Yield a message for each outcome, covariate or feature that seems to hold such a code.
 
     A feature is only checked if its minimum or maximum is a long code, and the bags fit in memory.
+    `first_per_bag` gives a column's value in each bag's first row, and `bags.min_max` each bag's
+    minima and maxima. `name_in_options` is a column's name, or its number if there is no header.
     """
     codes_by_column, bags = {}, dataset.bags
     for column in roles.columns("label", "target", "time", "covariates"):
@@ -44,7 +47,10 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
 
 def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
-    """Raise if a test set's targets hold such a code, unless the option `missing` allows it."""
+    """Raise if a test set's targets hold such a code, unless the option `missing` allows it.
+
+    `task_type.columns` splits the targets into arrays by role, such as "time" and "event".
+    """
     if data.targets is None or any(split_pair(pair)[1] == NONE for pair in missing):
         return
     for role, values in data.task_type.columns(data.targets).items():

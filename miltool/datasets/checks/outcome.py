@@ -8,7 +8,8 @@ reason why each other column is no feature: `REASON_IGNORED` if the user said so
 for example. A column's `array` names the matrix that it is part of, if any, and `is_trait_name`
 recognises names such as age or stage. An *endpoint* is what a survival time leads up to, and
 `endpoint_of` gives its abbreviation in a column's name, such as "os", or None. `flag` spells an
-option as the user writes it.
+option as the user writes it. `first_per_bag` gives a column's value in each bag's first row, and
+`is_bag_level` whether it has only one value in each bag.
 """
 
 from collections.abc import Iterator
@@ -27,7 +28,10 @@ from miltool.datasets.roles import REASON_DATES, REASON_IGNORED, Roles
 
 
 def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterator[str]:
-    """Ask about a label such as #REF!, or else which of two classes is the positive one."""
+    """Ask about a label such as #REF!, or else which of two classes is the positive one.
+
+    `positive_by_name` is None if the names of the classes do not tell which is positive.
+    """
     if errors := quoted_list(name for name in classes if name[:1] == "#" and name[-1] in "!?"):
         yield f"the label {errors} is a spreadsheet's error. Mend it, or leave the cell empty."
     elif len(classes) == 2 and not is_positive_chosen and positive_by_name(*classes) is None:
@@ -40,8 +44,8 @@ def check_classes(classes: tuple[str, ...], is_positive_chosen: bool) -> Iterato
 def check_instance_truth(dataset: Dataset, roles: Roles) -> Iterator[str]:
     """Ask if all positive instances lie in negative bags, as the classes are then swapped.
 
-    `instance_truth` has the labels of single instances, 1 for a positive one. A bag with the code 0
-    is of the negative class.
+    `instance_truth` has the labels of single instances, 1 for a positive one. `dataset.codes` has
+    each bag's class, 0 for the negative one. `bags.pool` reduces values within each bag.
     """
     column, classes = roles.column("instance_truth"), dataset.classes[:2]
     if not (column and classes) or dataset.instance_truth is None:
@@ -59,7 +63,8 @@ def check_censoring(roles: Roles) -> Iterator[str]:
     """Ask before a survival time is predicted as an ordinary target, which ignores censoring.
 
     It merely warns if the time has no partner column of events, or if the column to predict is the
-    event. It is silent if the user has ignored the partner column.
+    event. It is silent if the user has ignored the partner column. `guess_survival_role` gives
+    "time", "event" or None; with `strict`, a vague name such as "status" gives None.
     """
     column = roles.column("target") or roles.column("label")
     if not (column and endpoints.has_survival_name(column)):
@@ -100,7 +105,7 @@ def _find_unnamed_events(roles: Roles) -> list[Column]:
             or endpoint_of(column)
         ):
             continue
-        values = bag_rows.first_per_bag(column).as_categories.values
+        values = bag_rows.first_per_bag(column).as_categories.values  # its distinct values
         if {*map(endpoints.parse_event, values)} == {True, False} and bag_rows.is_bag_level(column):
             columns.append(column)
     return sorted(columns, key=lambda column: roles.left_out[column] != REASON_IGNORED)

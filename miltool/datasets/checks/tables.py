@@ -6,7 +6,8 @@ Each function yields messages for the user, who must answer with an option befor
 `roles.bag_rows` tells which rows make up which bag. A column is *bag-level* if it has one value in
 each bag. The *metadata* is the table of the option `labels`, which was joined on the column
 `table.joined_on`. For a test file, that option may be only remembered from training, and then
-`is_optional`. `column.locate(row)` gives the place in the file, in words.
+`is_optional`. `column.locate(row)` gives the place in the file, in words, and `flag` spells an
+option as the user writes it.
 """
 
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
     if not roles.table.absent_bags:
         return
     problem = f"the header's last bags are absent: {quoted_list(roles.table.absent_bags)}."
-    if options.parse.drop_empty:
+    if options.parse.drop_empty:  # the user allows bags without instances to be left out
         warn(f"{problem} The others are read.")
     else:
         yield f"{problem} Is the file cut short? If it is whole, add {flag('drop_empty', True)}."
@@ -33,6 +34,7 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
     """Ask about a column in use that has different values in the data and in the metadata.
 
     The metadata may correct a few values, with a warning. Many differences suggest a wrong join.
+    `table.find_all` gives the columns that a name or a pattern matches.
     """
     bag_rows, table = roles.bag_rows, roles.table
     metadata = table.metadata[0].table.columns if table.joined_on else []

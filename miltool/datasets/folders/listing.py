@@ -7,7 +7,7 @@ without a file list.
 The option `files` (`options.parse.files`) is a pattern of paths such as "h5/{bag}.h5", in which
 `PLACEHOLDER` matches each name in braces. The option `bag` (`options.roles.bag`) names the column
 of bag ids. An option `is_optional` if it need only apply where the data suits it, as when a model
-remembered it from training.
+remembered it from training. `flag` spells an option as the user writes it.
 """
 
 import re
@@ -30,8 +30,8 @@ def make_file_list(path: Path, options: Options) -> tuple[Table, Options]:
     A bag's id is taken from its file's name. In a folder, the last part of any pattern in the
     option `files` tells which files are meant.
 
-    The `Table`'s second argument names a row in messages. Its `used_options` keep the option
-    `header` from getting a warning that it has no effect.
+    The `Table`'s second argument names a row in messages. Listing `header` in `used_options`
+    prevents the warning that this option has no effect.
     """
     if options.roles.bag is not None and not options.is_optional("bag"):
         raise DataError(f"each file is a bag here, so {flag('bag')} needs a sheet that lists them.")
@@ -69,7 +69,7 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     bag_formats = [entry for entry in readers.FORMATS if entry.may_be_one_bag]  # such as CSV
     table_suffixes = [extension for entry in bag_formats for extension in entry.suffixes]
     table_files = [f for f in files if uncompressed_name(f).suffix.lower() in table_suffixes]
-    array_files = [file for file in files if is_array_file(file)]  # preferred to any tables
+    array_files = [file for file in files if is_array_file(file)]  # such as .h5, which beat tables
     endings = sorted({*map(_full_suffix, array_files or table_files)})
     if not endings:
         suffixes = ", ".join([".h5", ".pt", ".npy", *table_suffixes])

@@ -6,6 +6,7 @@ labels. The pattern is the reading option `files`.
 A column's `as_ids` is its cells as they are written, factorised into codes and distinct `values`.
 `row_values` turns that back into a string for each row. A table's `look_up` returns a column or
 None, whereas `find` raises. `OUTCOME_OPTIONS` are the options that name what is predicted.
+`options.columns` gives the columns that an option names, and `flag` spells an option for a message.
 """
 
 import math
@@ -57,7 +58,7 @@ class FilePattern:
 
     def __init__(self, text: str, folder: Path, file_list: Table) -> None:
         self.text, self.folder, self.file_list = text, folder, file_list
-        names = dict.fromkeys(re.findall(PLACEHOLDER, text))
+        names = dict.fromkeys(re.findall(PLACEHOLDER, text))  # the names in braces
         by_name = {name: file_list.look_up(name) for name in names if name != "bag"}
         self.columns = {name: column for name, column in by_name.items() if column}
         self.uses_bag_id = "bag" in names
@@ -71,7 +72,8 @@ class FilePattern:
 
         - the column that the option `bag` names (`is_optional` says that a model only remembers
           that option from its training);
-        - a column with a standard name, unless the name may just number the rows, as "id" may;
+        - a column that `detect_column` finds by a usual name for bag ids, unless a column of that
+          name may just number the rows, as "id" may;
         - if the pattern has no {bag}, the pattern's column with the most distinct values;
         - the column whose values lead to the most files.
         """
@@ -86,7 +88,7 @@ class FilePattern:
                     f"the model's bags go by '{bag}', which is no column here. Name the one that "
                     f"has the same meaning with {flag('bag')}."
                 )
-            return self.file_list.find(bag, "bag")
+            return self.file_list.find(bag, "bag")  # the option's name is for an error message
         detected = detect_column(self.file_list, "bag")
         if detected and not is_counter_name(detected.name):
             return detected
@@ -109,9 +111,7 @@ class FilePattern:
     def list_files(self, ids: Column) -> tuple[list[ListedFile], Ints]:
         """Return the files, bag after bag, and for each row the first row that names its file.
 
-        Raises DataError if two bags have the same file.
-
-        Files that do not exist are told apart by their bags too, so they never count as shared.
+        Raises DataError if two bags have the same file, unless that file does not exist.
         """
         bag_rows, first_rows = BagRows(self.file_list, ids), np.arange(len(self.file_list))
         files: dict[tuple[Path, str], ListedFile] = {}

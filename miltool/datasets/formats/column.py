@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError, flag
 from miltool.core.missing import is_missing_numeric_cell, missing_categories
-from miltool.core.spreadsheets import from_cell
+from miltool.core.spreadsheets import from_cell  # drops the ' that guards text in spreadsheets
 from miltool.datasets.formats import cells as cell_text
 from miltool.datasets.formats.cells import parse_cell
 from miltool.datasets.names import COORDINATE_ARRAYS, strip_file_suffix, strip_zero_fraction
@@ -142,6 +142,8 @@ class Column:
 
         Only the `training_rows` (a mask or a slice) decide which spelling names a category, and
         which of their words stand for a missing value. A `known` category is never missing.
+        `missing_categories` picks such words from a set of values, and `strip_zero_fraction` turns
+        7.0 into 7.
         """
         if self.categories is not None:
             return self.as_ids

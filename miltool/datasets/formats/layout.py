@@ -54,7 +54,7 @@ def find_separator(text: str) -> str:
     The comma loses a tie, as it may be the decimal mark. The blank also occurs inside values, so
     it must split more than twice as many rows as any other separator.
     """
-    head = text[: 2**21].encode()
+    head = text[: 2**21].encode()  # the first 2 million characters are enough
 
     def count_regular_rows(separator: str) -> int:
         widths: Counter[int] = Counter()
@@ -157,6 +157,7 @@ def _split_columns(rows: list[Record]) -> list[tuple[str, list[str]]]:
 def _names_a_role(rows: list[Record], options: ReaderOptions) -> bool:
     """Return whether the first row has a name such as "bag" or "label", or one from an option.
 
+    `is_standard_name` tells whether a name is a usual one for a column of any of the given roles.
     A name does not count if it recurs in its column, or if an option gives the column by number.
     """
     return any(

@@ -7,6 +7,7 @@ progression-free survival, and so on. Names are matched as lower-case words with
 A `Column` is a column of a table. Its `as_categories.values` are its distinct values as text,
 `decimal` is its decimal mark, and `array` names the matrix of which it is a column, if any.
 `split_words` puts a name into the form that is matched, and `name_key` does so without the blanks.
+`to_number` gives a cell's number or None, and `parse_cell` its number or else its text.
 """
 
 import re
@@ -50,9 +51,9 @@ _ANY_NAME = re.compile("|".join(pattern for pair in _NAME_PATTERNS.values() for 
 def parse_event(value: str, words_only: bool = False) -> bool | None:
     """Return True if a cell says that the event was seen, False if censored, and None if unclear.
 
-    With `words_only`, 1 and "yes" are unclear, as they are in a column called "censored". In a cell
-    with both a code and a word, the two must agree. An unknown word leaves the code to decide,
-    except with `words_only`, or if the code is 1 and the word suggests censoring.
+    With `words_only`, 1 and "yes" are unclear: in a column called "censored", they may mean either.
+    In a cell with both a code and a word, the two must agree. If the word is unknown, the code
+    decides, except with `words_only`, or if the code is 1 and the word suggests censoring.
     """
     if match := CODE_AND_WORD.fullmatch(value):
         by_code, by_word = match[1] == "1", parse_event(match[2], words_only)

@@ -17,8 +17,8 @@ from typing import Any
 
 import cloudpickle
 
-from miltool.core.errors import MiltoolError, flag, notify, warn
-from miltool.core.resources import core_versions
+from miltool.core.errors import MiltoolError, flag, notify, warn  # `flag` spells an option
+from miltool.core.resources import core_versions  # of Python and the main libraries, by name
 from miltool.experiments.evaluation import FoldResult, Job, JobData, JobResult, run_job
 
 _ONE_JOB_AT_A_TIME = Lock()

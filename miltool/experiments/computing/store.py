@@ -57,7 +57,7 @@ class Store:
         are passed over.
         """
         dated_files = []
-        for path in self._files[split_key[:32]]:
+        for path in self._files[split_key[:32]]:  # a file's name has only the start of the key
             try:
                 content, mtime = path.read_bytes(), path.stat().st_mtime_ns
             except OSError as error:
@@ -75,7 +75,7 @@ class Store:
         return {key: result for key, result in results.items() if result}
 
     def invalidate(self, split_key: str, method_keys: Collection[str]) -> None:
-        """Cover these methods' results with empty ones, so that no later run goes back to them."""
+        """Save empty results for these methods, so that no later run loads their earlier ones."""
         self.save(split_key, {key: {} for key in self.load(split_key) if key in method_keys})
 
     def save(self, split_key: str, results: dict[str, FoldResult]) -> None:

@@ -2,7 +2,7 @@
 
 A subtree is replaced by a leaf, or by the subtree of its heavier child (*raising*), if that is
 estimated to make about as few errors. Only the tree's arrays `feature`, `threshold` and `child`
-are kept up to date. The last holds a node's left child or LEAF; the right child follows the left.
+are kept up to date. `child` holds a node's left child or LEAF; the right child follows the left.
 X has shape (n_features, n_rows), and `weights` shape (n_rows, 2), with each row's weight in its
 class's column. A name that ends in 0 or 1 is a sum of weights of that class. `WEKA_EPS` is the
 tolerance within which WEKA takes numbers as equal. `numba_kernel` and `numba_subroutine` compile
@@ -65,6 +65,7 @@ def _prune(
     parent, its slice of `rows` (`first`, `last`), and a list of leaves (`reached`). `spare` is
     scratch space. A raised subtree is walked again, with all the rows of the node that it replaces.
     The heavy child's own rows are at its leaves already, so only the light child's are sent down.
+    `partition` moves the rows that go left to the front, and returns their number.
     """
     feature, threshold, child = tree.feature, tree.threshold, tree.child
     scores, errors, totals, added = floats[0], floats[1], floats[2:4], floats[4:6]
@@ -138,8 +139,9 @@ def _send_down(
 def _estimated_errors(total0: float, total1: float, confidence_z: tuple[float, float]) -> float:
     """Return the upper confidence limit of the errors of a leaf with these class weights.
 
-    `confidence_z` holds the confidence and its normal quantile. Below one error, the estimate is
-    interpolated between the exact binomial limit for no errors and the limit for one.
+    `confidence_z` holds the confidence and the normal quantile of 1 − confidence. Below one error,
+    the estimate is interpolated between the exact binomial limit for no errors and the limit for
+    one.
     """
     confidence, z = confidence_z
     total, errors = total0 + total1, total0 if total0 < total1 else total1

@@ -2,6 +2,7 @@
 
 Covariates are values that describe a whole bag, such as a patient's age. An experiment that has
 them adds this baseline to its table, to show what the methods gain from the instances.
+`init_from_fields` writes an `__init__` from the annotated fields.
 """
 
 from typing import Any
@@ -34,7 +35,7 @@ class _CovariatesAlone(BagPredictor):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the model on the covariates, with None in place of a method's scores."""
         table, groups = _covariate_table(bags), bags.groups
-        objective = self.threshold_objective()
+        objective = self.threshold_objective()  # the metric that the threshold is set for
         self.model_ = CovariateModel(self.task_type, table, None, y, weights, groups, objective)
 
     def _scores(self, bags: Bags) -> Floats:

@@ -3,6 +3,7 @@
 A concept is a point with a scale for each feature. Every bag of one class should have an instance
 near it, and no bag of the other class. The *diverse density* measures how well a point does so, and
 the concepts are its local maxima. `ConceptEmbedding` finds the concepts and computes the distances.
+`init_from_fields` writes an `__init__` from the annotated fields.
 """
 
 from sklearn.svm import SVC
@@ -86,6 +87,8 @@ class DDSVM(EmbeddingClassifier):
         """Return, for each instance, how far its bag's score falls when the instance is removed.
 
         The usual rule, scoring an instance as a bag of its own, would mislead here: a lone instance
-        is further from the concepts than any training bag.
+        is further from the concepts than any training bag. `_scores` gives the raw scores of bags,
+        `_leave_one_out_scores` those of one bag without each instance in turn, and
+        `calibrate_scores` turns either into the scores that the user sees.
         """
         return removal_scores(self._scores, self._leave_one_out_scores, self.calibrate_scores, bags)

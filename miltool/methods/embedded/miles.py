@@ -29,7 +29,9 @@ class _MILES(BagPredictor):
 
     `init_from_fields` writes an `__init__` from the annotated fields. `nearest_sq_distances` gives
     the squared distance from each point to each bag's nearest instance, and a `KernelMap` computes
-    the kernel between any rows and its fixed `points`.
+    the kernel between any rows and its fixed `points`. Its `weighted_sum` is that kernel matrix
+    times some coefficients. `distance_scaler` fits a scaling of the features for distances, and
+    `check_matrix_size` raises if a matrix would take too much memory.
     """
 
     _revision = 2  # raised when the predictions change, so that stored results are not reused

@@ -1,7 +1,10 @@
 """Stacking, in which a final estimator learns to combine the predictions of several bag methods.
 
 The bag methods are called the members. `Committee`, the base class in `vote.py`, fits them and
-supplies the default ones.
+supplies the default ones. `task_type.has_classes` tells classification from regression.
+`init_from_fields` writes an `__init__` from the annotated fields, and `fit_learner` returns a
+fitted copy of an estimator of single rows. MICCLLR (class-conditional log-likelihood ratios), MINB
+(naive Bayes), MILES and MInD are among miltool's bag methods.
 """
 
 from typing import Any
@@ -186,7 +189,7 @@ class StackingRegressor(_Stacking, BagRegressor):
         """Choose the scaling of the members' predictions, and fit."""
         self.centre_, self.spread_ = 0.0, 1.0
         if self.final_estimator is not None:
-            _, self.centre_, self.spread_ = standardise_targets(y)
+            _, self.centre_, self.spread_ = standardise_targets(y)  # scaled y, median, std
         super()._fit(bags, y, weights)
 
     def _meta_features(self, members: list[Any], bags: Bags) -> Floats:

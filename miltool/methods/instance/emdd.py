@@ -6,7 +6,9 @@ distance d to the point, and the instance *matches* the concept with the probabi
 
 The diverse density of a concept is the likelihood of the training labels under it. A
 `DiverseDensity` holds the training bags, and its `loss` gives the negative log of that likelihood
-and the gradient. `DD` runs `_local_search` from each starting point, and keeps the best concept.
+and the gradient. Its `maximise` returns the loss and the concept at which a search stops, and
+`positive` marks its positive bags. `DD` runs `_local_search` from each starting point, and keeps
+the best concept.
 """
 
 import numpy as np
@@ -21,7 +23,7 @@ from miltool.numeric.witnesses import witness_indices
 _MAX_M_STEP_ITER = 10  # of L-BFGS, in one maximisation step
 
 
-@with_defaults(max_iter=10)
+@with_defaults(max_iter=10)  # the parameters of `DD`, with this default changed
 class EMDD(DD):
     """EM-DD: Diverse Density in which only each bag's nearest instance counts.
 
@@ -91,7 +93,10 @@ class EMDD(DD):
         return loss, concept
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return the log odds that each bag's nearest instance matches the concept."""
+        """Return the log odds that each bag's nearest instance matches the concept.
+
+        `match_log_odds` takes distances, and `bags.pool` reduces values within each bag.
+        """
         return match_log_odds(-bags.pool(np.maximum, self._instance_scores(bags)))
 
     def _leave_one_out_scores(self, bag: Bags) -> Floats:

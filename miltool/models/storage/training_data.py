@@ -31,7 +31,8 @@ def holds_training_data(estimator: Any, bags: Bags | None = None) -> bool:
 
     Without the training `bags`, only the types and attribute names of its parts are looked at.
     A part's `prototypes` do not count if its `is_averaged` says that each is an average of several
-    bags. `estimator.cleaner_` preprocesses the bags as the fit did.
+    bags. `estimator.cleaner_` preprocesses the bags as the fit did, and `bags.loaded()` reads
+    them into memory.
     """
     packer = Packer()
     try:
@@ -71,10 +72,11 @@ def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
 
     Rows are compared by a few random projections, which is quick for any number of features. A row
     that equals `MIN_GROUPS_AVERAGED` or more instances or means identifies nobody, and does not
-    count.
+    count. `log_chance_of_equal_rows` estimates the log probability that two instances are equal by
+    coincidence, and `bags.mean` averages values within each bag.
     """
     X = bags.instances
-    varying = np.flatnonzero(np.ptp(X, axis=0) > 1e-12 * np.abs(X[0]))
+    varying = np.flatnonzero(np.ptp(X, axis=0) > 1e-12 * np.abs(X[0]))  # beyond rounding noise
     rows = np.vstack([np.empty((0, len(varying))), *_sample_rows(arrays, varying, bags.n_features)])
     rows = rows[np.isfinite(rows).all(axis=1)]
     if len(varying) < 2 or not len(rows := rows[np.ptp(rows, axis=1) > 0]):
@@ -98,7 +100,7 @@ def _contain_training_rows(arrays: list[NDArray[Any]], bags: Bags) -> bool:
 
 
 def _make_finite(points: Floats) -> Floats:
-    return np.nan_to_num(points).clip(-1e100, 1e100)
+    return np.nan_to_num(points).clip(-1e100, 1e100)  # so that squared distances do not overflow
 
 
 def _sample_rows(arrays: list[NDArray[Any]], varying: Any, n_features: int) -> Iterator[Floats]:

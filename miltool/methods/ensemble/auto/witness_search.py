@@ -62,7 +62,7 @@ class WitnessSearch(InstanceMember):
         means = bags.map_by_size(lambda stacked_bags: stacked_bags.mean(axis=1)) / scales
         search = partial(_search_directions, bags, sample, scales, means, _ridge_penalty(means))
         # The means of many small bags, for all folds at once, would outweigh the bags in memory.
-        all_at_once = bags.is_large or means.size < _MAX_JOINT_CELLS
+        all_at_once = bags.is_large or means.size < _MAX_JOINT_CELLS  # large: too large to load
         batches, directions = [train_masks] if all_at_once else train_masks[:, None], []
         for y_binary, binary_weight in one_vs_rest(y, weights):
             directions += [search(masks, y_binary, binary_weight) for masks in batches]
@@ -105,8 +105,9 @@ class KernelWitnessSearch(ScaledWitnessSearch):
     def _fit_transformation(self, bags: Bags, seed: int) -> None:
         """Fit the scaler, choose the landmarks, and compute the Nyström projection.
 
-        `microaggregate` makes the landmarks, and aims to average `MIN_GROUPS_AVERAGED` groups of
-        bags, such as patients, in each.
+        `microaggregate` returns the landmarks, and each row's landmark. It aims to average
+        `MIN_GROUPS_AVERAGED` groups of bags, such as patients, in each. `bags.rows` picks instances
+        by index.
         """
         super()._fit_transformation(bags, seed)
         max_rows = MIN_GROUPS_AVERAGED * N_LANDMARKS
@@ -137,6 +138,7 @@ class WitnessCount(WitnessSearch):
     ----------
     heights : ndarray of shape (n_folds,)
         The score of the mean witness under each fold's model. An ordinary instance scores 0.
+        Scores are divided by it, so it is kept above 0.
     """
 
     def __init__(self, search: WitnessSearch) -> None:
@@ -224,7 +226,7 @@ def _search_directions(
 def _scale_to_unit_std(directions: Floats, sample: Floats) -> Floats:
     """Scale each column so that `sample` has a standard deviation of 1 along it, or else to 0."""
     stds = (sample @ directions).std(axis=0)
-    return directions / np.where(stds > 1e-12, stds, np.inf)
+    return directions / np.where(stds > 1e-12, stds, np.inf)  # less is rounding noise
 
 
 def _fisher_directions(X: Floats, gram: Floats, means: Floats) -> Floats:
@@ -257,7 +259,7 @@ def _ridge_penalty(X: Floats) -> float:
     (n_rows, n_features), gram = X.shape, _smaller_gram(X - X.mean(axis=0))
     sum_sq, trace_sq = np.sum(gram**2), np.trace(gram) ** 2
     inverse_shrinkage = (n_rows + 1) * (sum_sq - trace_sq / n_features) / (sum_sq + trace_sq or 1)
-    shrinkage = 1 / max(inverse_shrinkage, 1.001)
+    shrinkage = 1 / max(inverse_shrinkage, 1.001)  # below 1, so that the penalty is finite
     return _MIN_PENALTY + shrinkage / (1 - shrinkage) / n_features
 
 
@@ -274,7 +276,10 @@ def _ridge(X: Floats, y: Floats, weights: Floats, penalty: float) -> Floats:
 
 
 def _penalised_gram(X: Floats, penalty: float) -> Floats:
-    """Return the smaller Gram matrix of X, with `penalty` times its trace added to the diagonal."""
+    """Return the smaller Gram matrix of X, with `penalty` times its trace added to the diagonal.
+
+    A tiny constant keeps the result invertible even if X is 0.
+    """
     gram = _smaller_gram(X)
     return gram + np.eye(len(gram)) * (penalty * np.trace(gram) + 1e-12)
 

@@ -6,7 +6,8 @@ The base class calls `_fit_scaled` with a `TrainingSet`: the bags `positives`, t
 of instances from negative bags, and a sample weight for each positive bag and each negative
 instance. `_kernel_map(points).matrix(rows)` gives the kernel values of the rows with the points.
 `_set_solution` stores the points, coefficients and intercept of the function that scores an
-instance.
+instance. `spread` repeats a bag's value for each of its instances, and `witness_indices` gives the
+row of each bag's witness. `init_from_fields` writes an `__init__` from the annotated fields.
 """
 
 import numpy as np
