@@ -3,7 +3,8 @@
 `delimited`, the reader of CSV data files, splits the file into columns. This module adds what
 tables of scores need: numbers as papers print them, such as "77.1 ± 2.3*", and decimal commas and
 thousands separators. `FAILED` and `MISSING` are the words that miltool's own tables have in place
-of a score. `from_cell` removes the apostrophe that keeps a spreadsheet from running a cell.
+of a score. `from_cell` removes the apostrophe that keeps a spreadsheet from running a cell. `flag`
+spells an option as the user writes it.
 """
 
 import re
@@ -31,21 +32,22 @@ _SCORE = re.compile(
 )
 # By separator, an integer whose digits are grouped in thousands.
 _THOUSANDS = {sep: re.compile(rf"[+-]?[1-9]\d{{0,2}}(?:[{sep}]\d{{3}})+") for sep in ".,"}
-_MAX_SCORE = 1e15
+_MAX_SCORE = 1e15  # in absolute value; a larger number is refused
 
 
 def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[str]]:
     """Return the columns of a CSV file as text, and the lines that have only a first cell.
 
     Each column is named by its header. Its index holds words such as "line 7", for error messages.
-    Comments and empty columns without a header are dropped.
+    Comments are dropped, and so are empty columns without a header. The reader's warnings about
+    title lines above the header are silenced.
     """
     if len(content) > MAX_TABLE_BYTES:
         raise DataError(f"it is larger than {MAX_TABLE_BYTES >> 20} MiB, a table's limit.")
     try:
         file = File(content.rstrip(b"\x1a"), encoding)  # DOS ends a file with that byte
         _check_size(max(map(file.text.count, "\t;|,\n")))  # separators estimate the cells
-        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):  # of title lines
+        with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
             options = ReaderOptions(header=True, decimal=".", as_text=True)
             table = delimited.read(file, options, pad_short_rows=True)
     except NoRowsError:
@@ -56,7 +58,7 @@ def read_columns(content: bytes, encoding: str) -> tuple[list[pd.Series], list[s
         raise DataError(f"its first row has figures where the header belongs. {HEADER_HINT}")
     rows = pd.DataFrame(dict(enumerate(column.cells for column in table.columns)), dtype=object)
     rows = rows.map(lambda cell: from_cell(" ".join(cell.split())))
-    rows.index = pd.Index(map(table.locate, range(len(table))))
+    rows.index = pd.Index(map(table.locate, range(len(table))))  # such as "line 7"
     has_one_cell = (rows.iloc[:, 1:] == "").all(axis=1)
     is_comment = rows[0].str.startswith("#") & ~rows.iloc[:, 1:].map(is_score).any(axis=1)
     body = rows[~(has_one_cell | is_comment)]

@@ -6,6 +6,7 @@ The *catalogue* has the public data sets that miltool knows by name. The *regist
 and learners by name. A `RegistryEntry` has a name's `classes` by task, and `load(task)` imports one
 of them. `builtin.TASKS` maps each task to its letter. A *plugin* is a user's file or package that
 registers further names. `_SECTIONS` has the entries under each title of `miltool methods`.
+`builtin.SELECTOR` is the import path of the mRMR feature selector.
 """
 
 import inspect
@@ -34,7 +35,8 @@ def dataset_lines(fetch: bool, report: Callable[[str], None]) -> Iterator[str]:
     """Yield the lines of a table of the catalogue's data sets, with their sizes and status.
 
     With `fetch`, first download the missing data sets and check every file. `report` is called
-    with each message of progress or failure. Any failure is raised after the last line.
+    with each message of progress or failure. Any failure is raised after the last line. An entry's
+    `shape` is its numbers of bags, instances and features.
     """
     from miltool.datasets import catalogue
 
@@ -79,7 +81,11 @@ def _overview_lines() -> Iterator[str]:
 
 
 def _documentation_lines(name: str) -> Iterator[str]:
-    """Yield the docstring and the defaults of each class that goes by this name."""
+    """Yield the docstring and the defaults of each class that goes by this name.
+
+    `nearest_name` gives sentences of advice on an unknown name. `entry.tasks_text` lists the tasks
+    in words.
+    """
     from miltool.specs.parameters import default_parameters
 
     entries = [section[name] for section in _SECTIONS.values() if name in section]
@@ -97,7 +103,7 @@ def _documentation_lines(name: str) -> Iterator[str]:
 
 
 def _default_learner_lines(cls: Any) -> Iterator[str]:
-    """Yield what a built-in method uses where its learner or its members are left at None.
+    """Yield a built-in method's default learner, or an ensemble's default members.
 
     Of a scikit-learn learner's many parameters, only those that differ from its defaults are shown.
     """
@@ -128,7 +134,7 @@ def _letters(entry: RegistryEntry) -> str:
 def _streams_by_default(cls: Any) -> bool:
     """Return whether a method with its default members reads bags from disk a few at a time.
 
-    A user's class may need arguments, so it is not constructed, and its `_streams` is believed.
+    A user's class may need arguments, so it is not constructed, and its flag `_streams` decides.
     """
     claims_to_stream = getattr(cls, "_streams", False)
     if claims_to_stream and cls.__module__.startswith("miltool."):

@@ -30,7 +30,8 @@ def read_new_data(
     """Return the new bags, and the index in `schema.classes` of the class that `positive` names.
 
     `positive` is one of the `options`. It is left to the reader instead if it names a species of
-    the data set "birds", or the value that marks an event in survival data.
+    the data set "birds", or the value that marks an event in survival data (a task that
+    `has_positive` but no classes).
 
     Parameters
     ----------
@@ -55,21 +56,21 @@ def read_new_data(
     if not (names_species or names_event):
         positive = options.pop("positive", None)
     index = option_checks.requested_class_index(schema, positive, allow_multiclass=for_explaining)
-    covariates = estimator.known_covariates_.names
+    covariates = estimator.known_covariates_.names  # those of training
     options = option_checks.drop_unused_covariates(schema, covariates, options)
     option_checks.check_no_conflicts(schema, options)
     if not is_source(data):
-        refuse_options(options)
+        refuse_options(options)  # reading options cannot apply to data that is already loaded
     may_hold_out = for_scoring and is_source(data)
     all_options = holdout.add_holdout_column(schema.record, options) if may_hold_out else options
     dataset = schema.read(
         data, all_options, optional_columns, whole_bags=for_explaining, for_scoring=for_scoring
     )
     option_checks.check_options_applied(schema, options, dataset, for_scoring)
-    position_flag = flag("by_position", True)
+    position_flag = flag("by_position", True)  # the option as the user would write it
     if by_position and schema.features:
         warn_ignored_option(f"{position_flag} has no effect, as the model's features have names.")
     dataset = schema.match_by_position(dataset, by_position, f"add {position_flag}")
     if may_hold_out:
         dataset = holdout.select_held_out(schema.record, dataset, options)
-    return dataset.test_part(), index
+    return dataset.test_part(), index  # the held-out bags if any are marked, else all

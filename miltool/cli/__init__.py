@@ -94,7 +94,7 @@ def _errors_as_messages() -> Iterator[None]:
     except MemoryError as error:
         raise click.ClickException("there is not enough memory for this data.") from error
     except RuntimeError as error:
-        if not (message := errors.gpu_memory_hint(error)):  # PyTorch raises no MemoryError
+        if not (message := errors.gpu_memory_hint(error)):  # empty unless a GPU ran out of memory
             raise
         raise click.ClickException(message) from error
     except OSError as error:

@@ -2,7 +2,9 @@
 
 `option` is like `click.option`, but takes the flag and its metavar as one string. `data_options`
 adds the flags for reading DATA, and `settings` collects the flags' values as keywords of
-`Model.importance`.
+`Model.importance`. `by_position_option`, `force_option` and `plugin_option` add the shared flags
+--by-position (match columns by their order), --force (overwrite a file that miltool did not write)
+and --plugin (load a user's methods).
 """
 
 from pathlib import Path

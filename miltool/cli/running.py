@@ -13,9 +13,9 @@ from miltool.core.errors import AllFailedError, ResultsWarning, UnsavedError
 def run_and_print(run: Callable[[], Any], out: Path) -> None:
     """Call `run`, which returns `Results` and saves them under `out`, and print their tables.
 
-    The results go into a folder of `out` that has the run's name, which `run_of` looks up.
-    The command fails if any method failed on any data set. After Ctrl-C it says how to resume,
-    and exits with the shell's status for an interrupt.
+    The results go into a folder of `out` that has the run's name; `run_of` gives the record behind
+    a `Results`, which holds that name. The command fails if any method failed on any data set.
+    After Ctrl-C it says how to resume, and exits with 130, the shell's status for an interrupt.
 
     Under `isolating_crashes`, a user's own methods run in another process, so that a crash fails
     only that method. A `ResultsWarning` is silenced, since the tables show the same note.

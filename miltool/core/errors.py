@@ -15,7 +15,7 @@ from contextvars import ContextVar
 
 IN_SHELL = ContextVar("in_shell", default=False)  # whether the user typed a command
 _CONFIG_KEYS: ContextVar[Collection[str]] = ContextVar("config_keys", default=())
-_SINGULAR_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}  # by argument
+_SINGULAR_FLAGS = {"datasets": "dataset", "ids": "id", "methods": "method"}  # argument: flag
 _GPU_OUT_OF_MEMORY = re.compile("CUDA (error: )?out of memory|_STATUS_ALLOC_FAILED")
 
 
@@ -90,7 +90,7 @@ class ResultsWarning(MiltoolWarning):
 
 
 class Notice(MiltoolWarning):
-    """A report of something done unasked. No result is in doubt, so it is printed as a remark."""
+    """A harmless report of something that miltool did unasked. It is printed as a remark."""
 
     is_harmless = True
 

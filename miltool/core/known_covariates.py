@@ -27,7 +27,7 @@ class KnownCovariates:
     features : tuple of Feature
         The name of each covariate, with its categories if it is not numeric.
     ranges : dict of str to (float, float)
-        The minimum and maximum of each numeric covariate, rounded outwards.
+        The minimum and maximum of each numeric covariate, rounded down and up respectively.
     missing : tuple of float
         For each covariate, the fraction of bags that had no value.
     """
@@ -41,7 +41,7 @@ class KnownCovariates:
         """Summarise a table that has a row for each bag and a column for each covariate."""
         if covariates is None:
             return cls()
-        rows = as_singleton_bags(covariates)  # encodes the table as floats, a row for each bag
+        rows = as_singleton_bags(covariates)  # the table as floats; each row is a one-instance bag
         features, values = rows.features or (), pd.DataFrame(rows.instances)
         lows, highs = round_outwards(values.min().to_numpy(), values.max().to_numpy())
         bounds = zip(features, zip(lows.tolist(), highs.tolist(), strict=True), strict=True)

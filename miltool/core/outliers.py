@@ -22,7 +22,7 @@ _MIN_BAGS = 10  # fewer say too little of what is usual
 # How far outside the usual range a value may lie, in multiples of that range.
 _TOLERANCE, _SHARED_TOLERANCE, _MAX_TOLERANCE = 100, 1e6, 1e7
 _SPARSE_TOLERANCE, _MAX_SPARSE_TOLERANCE = 1e4, 1e15  # for a feature that seldom varies
-_MIN_SEPARATION = 10  # of a huge value from all others, in multiples of their range
+_MIN_SEPARATION = 10  # a huge value's gap to the other values, in multiples of their range
 
 
 class UsualRange:
@@ -56,7 +56,7 @@ class UsualRange:
             self.middle = round_within_span((inner_low + inner_high) / 2, span)
             tail_factor = np.square(span / (inner_high - inner_low))
             margin = span * np.fmin(_TOLERANCE * tail_factor, _MAX_TOLERANCE)
-            excess = np.fmax(low - lows, highs - high)
+            excess = np.fmax(low - lows, highs - high)  # how far each bag passes the usual range
             if (is_sparse := ~(span > 0)).any():
                 sparse_margin = _SPARSE_TOLERANCE * np.fmax(1, _median_excess(excess[:, is_sparse]))
                 margin[is_sparse] = np.fmin(sparse_margin, _MAX_SPARSE_TOLERANCE)
@@ -81,7 +81,8 @@ class UsualRange:
         """Return the bags with their huge values replaced.
 
         "capped" puts a huge value beyond the feature's other values, by the width of their range.
-        "taken as unknown" replaces it by `middle`.
+        "taken as unknown" replaces it by `middle`. `with_caps` puts `low` in place of values under
+        the floor, and `high` in place of those over the ceiling.
         """
         span = np.where(self.most > self.least, self.most - self.least, 1)
         low, high = self.least - span, self.most + span

@@ -42,10 +42,10 @@ def sort_columns(X: NDArray[np.floating]) -> SortedColumns:
     features = np.flatnonzero(varies) if varies.any() else np.zeros(1, dtype=np.intp)
     ranks = np.empty((len(X), len(features)), dtype=np.uint32)
     starts, steps = np.zeros(len(features) + 1, dtype=np.intp), np.empty(len(features))
-    values, block_size = [], max(8, 2**16 // len(X))
+    values, block_size = [], max(8, 2**16 // len(X))  # columns; about 65,000 values a block
     for first in range(0, len(features), block_size):
         block = np.ascontiguousarray(X.T[features[first : first + block_size]], dtype=np.float64)
-        distinct = np.empty(block.size + 1)  # a repeated value is written one past the last kept
+        distinct = np.empty(block.size + 1)  # + 1, as a repeat is written past the last value
         count = _rank_block(block, block.argsort(axis=1), first, distinct, starts, steps, ranks)
         values.append(distinct[:count].copy())
     return SortedColumns(features, np.concatenate(values), starts, steps, ranks)

@@ -1,6 +1,7 @@
 """Downloads the files of the catalogue's data sets once, and checks them whenever they are used.
 
-The *catalogue* lists the benchmark data sets that miltool knows by name.
+The *catalogue* lists the benchmark data sets that miltool knows by name. `shipped_folder` gives a
+folder that is distributed with miltool.
 """
 
 import hashlib
@@ -68,8 +69,8 @@ class Download:
                 f"{dataset} is not on this machine and could not be downloaded ({problem}). Save "
                 f"{self.address} as {path}, or set MILTOOL_DATA to a folder that holds {self.name}."
             )
-        with suppress(OSError):  # pooch leaves it private, though the folder may be shared
-            path.chmod(path.parent.stat().st_mode & 0o644)
+        with suppress(OSError):  # pooch leaves the file private, though the folder may be shared
+            path.chmod(path.parent.stat().st_mode & 0o644)  # the folder's, at most rw-r--r--
         return path
 
     def _save_in(self, folder: Path) -> str | None:
@@ -83,7 +84,7 @@ class Download:
             return problem
         pooch.get_logger().setLevel("WARNING")
         registry, urls = {self.name: self.sha256}, {self.name: self.address}
-        fetcher = pooch.Pooch(folder, "", registry, urls, retry_if_failed=_RETRIES)
+        fetcher = pooch.Pooch(folder, "", registry, urls, retry_if_failed=_RETRIES)  # no base URL
         downloader = pooch.HTTPDownloader(timeout=(CONNECT_SECONDS, TIMEOUT_SECONDS))
         try:
             fetcher.fetch(self.name, downloader=downloader)

@@ -4,8 +4,10 @@
 features, in the model's order, or raise if the new data does not have them all.
 
 `expected.left_out` names the training columns that did not become features. `table.pack_features`
-is set only if each bag was read from a file of its own. A column `is_feature` if its file format
-says so, and `table.metadata_columns` are those of joined tables.
+is a function, used here only as a sign that each bag was read from a file of its own. A column
+`is_feature` if its file format says so, and `table.metadata_columns` are those of joined tables.
+`make_unique` renames repeated names to x, x.2, x.3. `flag` spells an option as the user writes it.
+`NONE` is the option value "none".
 """
 
 import re

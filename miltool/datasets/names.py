@@ -42,7 +42,7 @@ _PLACE += "|min|max)"  # the words that may stand beside an axis in the name of 
 _COORDINATE = re.compile(f"{_PLACE}*(?P<axis>[xyz]|row|col)(umn)?{_PLACE}*([uμmn]m|px|pixels?)?")
 _TIMESTAMP = re.compile(
     "(acq|acquisition|event)?time(stamp)?(m?s|sec)?|hdrt"
-)  # HDR-T, in cytometry
+)  # HDR-T is the time column of some flow cytometers
 _BACKGROUND = "site|cent(re|er)|hospital|institution|country|cohort|batch|scanner|stain|age|sex"
 _BACKGROUND += "|gender|race|ethnicity"
 _TRAIT = re.compile(
@@ -117,7 +117,7 @@ def is_timestamp_name(name: str) -> bool:
 
 
 def is_date_name(name: str) -> bool:
-    """Return whether "date" is one of the name's words. The first test only saves time."""
+    """Return whether "date" is one of the name's words. The substring test only saves time."""
     return "date" in name_key(name) and "date" in split_words(name).split()
 
 
@@ -163,6 +163,6 @@ def strip_file_suffix(value: str) -> str:
 
 
 def patient_prefix(barcode: str) -> str:
-    """Return the start of an id that names the patient, as in TCGA's barcodes; or else ''."""
+    """Return the start of an id that names the patient, as in The Cancer Genome Atlas; or ''."""
     match = _BARCODE.match(barcode.rpartition("/")[2])
     return match[0] if match else ""

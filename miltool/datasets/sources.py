@@ -12,6 +12,11 @@ name columns of whole bags, such as the covariates. The *outcome* is what is to 
 When a fitted model reads new data, `options.expected` describes the model's training data. Some
 options are then only remembered from training. `options.is_optional` is true of such an option,
 which applies only if the data suits it.
+
+Of a `Table`, `look_up` returns the column with a name or number, or None; `find` raises instead of
+returning None; and `used_options` are the options that its reader applied. `detect_column` returns
+the column that the file format or a standard name gives a role, or None. `flag` spells an option as
+the user writes it.
 """
 
 import os
@@ -49,6 +54,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
     """Return the data's name, its table, and the options as they apply to that table.
 
     The name "birds" stands for a data set for each species, among which the options choose.
+    `column.array` names the matrix that a column came from, if any.
     """
     if isinstance(source, pd.DataFrame):
         if options.parse.files is not None and options.expected is None:
@@ -78,7 +84,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
 def locate(source: str | Path) -> Path:
     """Return the file behind a catalogue name, downloading it if need be; or the expanded path."""
     if isinstance(source, str) and source in CATALOGUE:
-        return catalogue.fetch(source)[0]
+        return catalogue.fetch(source)[0]  # the first of the data set's files
     check_path_encodable(source)
     return Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on ~$a.csv)
 
@@ -103,7 +109,12 @@ def input_paths(source: object, options: dict[str, Any]) -> list[Path]:
 
 
 def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
-    """Read a table of instances, a table that lists bags' files, a folder of bags, or one bag."""
+    """Read a table of instances, a table that lists bags' files, a folder of bags, or one bag.
+
+    A folder for which `list_parts` finds files is one Parquet table in several parts.
+    `make_file_list` returns a table with a row for each bag's file, and the options to read those
+    files.
+    """
     is_folder, metadata = path.is_dir() and not list_parts(path), _read_metadata(options)
     if is_folder or is_array_file(path):
         if options.expected or (is_folder and metadata):
@@ -126,7 +137,11 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
 def _read_bag_files(
     path: Path, file_list: Table, options: Options, metadata: Table | None
 ) -> tuple[Table, Options]:
-    """Read the file of each row of `file_list`, and stack them into one table of instances."""
+    """Read the file of each row of `file_list`, and stack them into one table of instances.
+
+    `FilePattern` fills the option `files`, such as "tiles/{bag}.npy", in from each row.
+    `options.roles.outcome` maps each option that names the outcome to its column names.
+    """
     folder = path if path.is_dir() else path.parent
     pattern = FilePattern(str(options.parse.files), folder, file_list)
     file_list.bag = pattern.id_column(options)
@@ -162,10 +177,10 @@ def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> 
 
 
 def _holds_instances(path: Path, table: Table, options: Options) -> bool:
-    """Return whether a model that learnt from bags' files is given instances, not a list of files.
+    """Return whether a model trained on bags' files now gets instances, not a list of files.
 
     That is so if the table has the model's features, and none of its other columns names a file in
-    its first row.
+    its first row. `count_files` counts the files that exist if a column is taken as the bag ids.
     """
     if not (options.expected and options.is_optional("files")):
         return False
@@ -180,7 +195,11 @@ def _holds_instances(path: Path, table: Table, options: Options) -> bool:
 
 
 def _is_single_bag(table: Table, options: Options) -> bool:
-    """Return whether a table of instances has no column of bag ids, and so is a single bag."""
+    """Return whether a table of instances has no column of bag ids, and so is a single bag.
+
+    `as_ids.values` are a column's distinct values. A name for which `is_counter_name` holds, such
+    as "id", may merely number the rows.
+    """
     if options.roles.bag is not None and not options.is_optional("bag"):
         return False
     first = table.columns[0]

@@ -44,6 +44,7 @@ class RegionCounts(BagTransformer):
     _needs_classes = True  # `fit` requires y, and takes it as class labels
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
+        """Grow the tree. `bags.spread` repeats each bag's label for each of its instances."""
         if y.max() > 1:
             raise DataError("RegionCounts takes two classes; fit it on each against the rest.")
         row_weights = bags.instance_weights(weights)  # each bag's weight, shared by its instances

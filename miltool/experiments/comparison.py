@@ -29,7 +29,7 @@ class _RepeatedByDefault(CrossValidation, frozen=True):
     """The cross-validation of `compare` where no `repeats` are given. A config's default is 1.
 
     Where a test set fixes the split, settings that differ from their defaults are reported as
-    unused. The 3 is a default of this class so that it escapes that warning.
+    unused. Making 3 the default of this class avoids that warning.
     """
 
     repeats: int = 3
@@ -52,9 +52,14 @@ def plan_comparison(
     defaults for the data's task apply. If the bags are too large for memory, the default methods
     are ones that read them from disk a few at a time ("stream" them).
 
-    `select` is a feature selection to put into each method, and `test` a separate test set. The
-    plan's `cv` states the repeats if any folds are drawn, so that a config that is written from the
-    plan repeats the comparison.
+    `select` is a feature selection to put into each method, and `test` a separate test set. If any
+    folds are drawn, the plan's `cv` states `repeats` explicitly, so that a config that is written
+    from the plan reproduces the comparison.
+
+    `implied_task` is the task of any estimator objects among the specs, and `task.compare_metrics`
+    are the default metrics. `validate_keys` builds a `CrossValidation` from plain values; its "" is
+    the prefix of a key in messages. A data set `has_fixed_splits` if a test set or a column gives
+    its folds. `flag` spells an option as the user writes it.
     """
     specs = [] if methods is None else _parse_specs(methods)
     task_hint = implied_task(specs.values() if isinstance(specs, dict) else specs)

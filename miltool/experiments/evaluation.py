@@ -81,7 +81,7 @@ class FoldResult(TypedDict, total=False):
     tuned : str or None
         The settings that tuning chose.
     remarks, warnings : list of str
-        The model's sentences on its other choices, and the first line of each warning.
+        Sentences on what else the fit chose, and the first line of each warning.
     versions : dict
         The versions of the optional libraries that the fit ran on.
     device : str
@@ -112,7 +112,8 @@ def run_job(data: JobData, job: Job) -> JobResult:
 
     The results do not depend on the workers. The global random generators are seeded from the
     split, for methods that seed nothing, and BLAS has one thread, so that sums always round alike.
-    Within `cache_scope`, the methods share the work that they have in common.
+    Within `cache_scope`, the methods share the work that they have in common. `bags.min_max` holds
+    each bag's minima and maxima.
     """
     bags, y, n_classes, test_bags = data
     _ = bags.is_finite, bags.min_max  # cached here once, and inherited by every fold's subset
@@ -157,19 +158,22 @@ def concatenate_outputs(results: Sequence[FoldResult]) -> ModelOutputs:
 def _attempt(
     method: BagPredictor, train: Bags, y_train: Ints, test: Bags, classes: list[str], job: Job
 ) -> FoldResult:
-    """Fit a clone of the method and predict the test bags, recording any warnings or failure."""
+    """Fit a clone of the method and predict the test bags, recording any warnings or failure.
+
+    `optional_versions` gives the versions of the optional libraries that the method runs on.
+    """
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         try:
             model = clone(method).fit(train, y_train)
             result = to_fold_result(predict_outputs(model, test, classes, job.with_instance_scores))
-            tuned = result["tuned"] = getattr(model, "chosen_", None)  # set by tuning
+            tuned = result["tuned"] = getattr(model, "chosen_", None)  # the tuned settings
             remarks = model.fit_remarks()
             result["remarks"] = [remark for remark in remarks if not tuned or tuned not in remark]
             result["versions"], result["device"] = optional_versions(method), method.fit_device()
         except KeyboardInterrupt:
             raise
-        except BaseException as error:  # not even its sys.exit() may end the experiment
+        except BaseException as error:  # not even a method's sys.exit() may end the experiment
             return {"failure": _describe_failure(error)}
     result["warnings"] = sorted({str(warning.message).split("\n")[0] for warning in caught})
     return result
@@ -178,9 +182,9 @@ def _attempt(
 def _describe_failure(error: BaseException) -> str:
     """Return the error's message, with the traceback's last line in the user's code, if any.
 
-    The file's name is taken from the module, as code that was pickled by value has lost its own.
+    The file's name comes from the module, as code that was pickled by value has lost that name.
     """
-    if message := gpu_memory_hint(error):
+    if message := gpu_memory_hint(error):  # empty unless a GPU ran out of memory
         return message
     if isinstance(error, MiltoolError) and not error.__cause__:
         return str(error)

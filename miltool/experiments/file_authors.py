@@ -14,7 +14,7 @@ from miltool.core.checksums import has_checksum, matches_checksum
 from miltool.core.destinations import Destination
 from miltool.experiments.results import REPORT_FILE, RUN_FILE, SCORES_FILE, Run, checksum
 
-_PURPOSE = "report"  # the purpose that a report's embedded checksum is made for
+_PURPOSE = "report"  # the kind of file, for messages and for the embedded checksum
 _TITLE_START = b"<title>miltool report: "
 _EDIT_MARGIN_SECONDS = 5  # a file that is over this much newer than run.json has been edited
 
@@ -60,13 +60,17 @@ class EarlierRun:
 
 def report_author(path: Path) -> FileAuthor:
     """Return who last wrote this HTML file."""
-    if matches_checksum(path, _PURPOSE):
+    if matches_checksum(path, _PURPOSE):  # the embedded checksum shows no edit
         return FileAuthor.MILTOOL
     return FileAuthor.UNVERIFIED if _lacks_checksum(path) else FileAuthor.USER
 
 
 def report_destination(path: str | Path, inputs: Sequence[Path], force: bool) -> Destination:
-    """Return the checked place for a report. An earlier one without a checksum gets a backup."""
+    """Return the checked place for a report. An earlier report without a checksum gets a backup.
+
+    "html" and "htm" are the allowed extensions. `inputs` are never overwritten, and `force` allows
+    replacing a file that miltool did not write.
+    """
     return Destination(
         path, _PURPOSE, "html", "htm", inputs=inputs, force=force, needs_backup=_lacks_checksum
     )

@@ -1,4 +1,4 @@
-"""Quick forests of extremely randomised regression trees (Geurts, Ernst and Wehenkel 2006).
+"""Fast-fitting forests of extremely randomised regression trees (Geurts, Ernst and Wehenkel 2006).
 
 The method `auto` grows hundreds of small trees, on which scikit-learn's set-up costs more than the
 growing. A forest is fitted as it is constructed. Each split is the best of `n_tried` random ones
@@ -25,7 +25,7 @@ _N_MULTICLASS_TREES = 72
 _MAX_DEPTH = 25  # sparse rows would otherwise be peeled off one at a time
 _MANY_ROWS = 1000  # with fewer rows, `extra_trees_scores` averages three forests
 _LEAF = -1
-_BATCH_ROWS = 16
+_BATCH_ROWS = 16  # rows that descend a tree together
 
 
 def fit_extra_trees(
@@ -90,7 +90,7 @@ class ClassTrees:
         """Fit to y, the one-hot matrix of the rows' classes, of shape (n_rows, n_classes).
 
         The classes get their random numbers in the order of their first rows, so that their names
-        do not matter.
+        do not matter. `ranks` has the place of each row's class in that order.
         """
         self.means, codes = np.average(y, axis=0, weights=weights), y.argmax(axis=1)
         ranks, n_classes = y.argmax(axis=0).argsort().argsort()[codes], len(self.means)
@@ -119,7 +119,10 @@ class ClassTrees:
 
 
 def _leaf_values(tree: Floats, rows: NDArray[np.float32]) -> Floats:
-    """Return the value of the leaf that each row reaches in one tree."""
+    """Return the value of the leaf that each row reaches in one tree.
+
+    `read_only` gives a contiguous read-only view, so that numba compiles for one array type only.
+    """
     nodes, leaves = read_only(tree.reshape(max(1, len(tree)), 3)), np.zeros(len(rows), np.uint32)
     _find_leaves(nodes, rows, leaves)
     return nodes[leaves, 2]
@@ -130,8 +133,8 @@ def _grow_trees(
 ) -> Iterator[tuple[NDArray[Any], Ints, Ints]]:
     """Grow a tree for each target vector.
 
-    Yield its nodes, an order of the rows in which each node's rows are adjacent, and where each
-    node's rows start in that order. The last two are overwritten by the next tree.
+    Yield the tree's nodes, an order of the rows in which each node's rows are adjacent, and where
+    each node's rows start in that order. The next tree overwrites the order and the starts.
     """
     columns, weights = np.array(rows.T, np.float32, order="C"), np.array(weights)
     order, features = np.arange(len(rows)), np.arange(len(columns))

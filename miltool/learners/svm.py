@@ -1,4 +1,8 @@
-"""The support vector machine, a classifier of single rows that behaves as WEKA's SMO."""
+"""The support vector machine, a classifier of single rows that behaves as WEKA's SMO.
+
+`BinaryLearner` calls `_fit` with y as 0 and 1, and handles more classes one against the rest.
+`init_from_fields` writes `__init__` from the annotated fields.
+"""
 
 import warnings
 from typing import Literal
@@ -20,7 +24,7 @@ from miltool.numeric.scaling import MinMax
 _MAX_ROWS = {"linear": np.inf, "rbf": 50_000, "puk": 10_000}  # Puk's matrix is then 800 MB
 _FEW_ROWS = 200  # beyond this, `linear_svm` may replace libsvm, which is slow on a rare class
 _MAX_PRECOMPUTED = 3000  # rows whose whole kernel matrix is computed before solving
-_MAX_STEPS_PER_ROW = 100  # the benchmark data sets take up to 12
+_MAX_STEPS_PER_ROW = 100  # libsvm's iterations; the benchmark data sets take up to 12
 
 
 @init_from_fields
@@ -111,7 +115,7 @@ class SVM(BinaryLearner):
             self.logistic_ = Logistic().fit(margins[:, None], y, weights)
 
     def _solve_dual(self, X: Floats, y: Ints, weights: Floats) -> Floats | None:
-        """Fit by libsvm; return the rows' margins if their kernel matrix was computed anyway.
+        """Fit by libsvm. Return the rows' margins if the kernel was precomputed, and else None.
 
         libsvm holds the kernel in single precision, and may never reach a tolerance of 1e-6. If it
         runs out of steps, it is run again with WEKA's tolerance, 1e-3.
@@ -138,7 +142,7 @@ class SVM(BinaryLearner):
 
     def _margins(self, X: Floats) -> Floats:
         """Return the signed margins of unscaled rows, computed in blocks of bounded size."""
-        step = max(1, 2**22 // max(self.support_vectors_.shape))
+        step = max(1, 2**22 // max(self.support_vectors_.shape))  # rows; about 4 million values
         blocks = (self.scaler_.transform(X[i : i + step]) for i in range(0, len(X), step))
         margins = [self._kernel(block, self.support_vectors_) @ self.dual_coef_ for block in blocks]
         return np.concatenate(margins) + self.intercept_
@@ -146,7 +150,8 @@ class SVM(BinaryLearner):
     def proba_from_scores(self, scores: Floats) -> Floats:
         """Return the logistic probabilities, or else the predicted classes, one-hot encoded.
 
-        With more than two classes, `tie_order_` is the order in which they win ties.
+        With more than two classes, `tie_order_` is the order in which classes win ties.
+        `predicted_codes` gives the index of each row's best class.
         """
         if self.logistic_model:
             return scores_to_proba(scores)

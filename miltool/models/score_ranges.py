@@ -24,16 +24,21 @@ ScoreRanges = dict[str, list[float]]  # [low, high], by `_class_key`
 PREDICTION_RANGE_KEY = "predictions"  # for the range of whole bags' predicted targets or risks
 
 _MIN_BAGS, _MAX_BAGS = 8, 32
-_MAX_INSTANCES = 2**16
+_MAX_INSTANCES = 2**16  # in the sample, unless `_MIN_BAGS` bags have more
 
 
 def measure_score_ranges(estimator: Any, data: Dataset) -> ScoreRanges:
-    """Return the ranges of a fitted estimator. One that cannot score instances gets none."""
+    """Return the ranges of a fitted estimator. One that cannot score instances gets none.
+
+    `call_hook` validates and cleans the bags, and passes them to `combined_scores`. That gives the
+    bags' calibrated scores, with any one-vs-rest models joined, and without the covariates. The
+    query's last argument, None, says that the bags are not sampled down.
+    """
     indices, n_extreme = _sample_bags(data)
     sample, ranges = data.subset(indices), {}
     class_indices = range(len(data.classes)) if len(data.classes) > 2 else [None]
     with warnings.catch_warnings(action="ignore"), suppress(Exception):
-        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags)  # no covariates
+        bag_scores = estimator.call_hook(estimator.combined_scores, sample.bags)
         if not data.classes:
             y_pred = estimator.predict(sample.bags)
             ranges[PREDICTION_RANGE_KEY] = np.quantile(y_pred, [0.1, 0.9]).tolist()
@@ -70,6 +75,7 @@ def _sample_bags(data: Dataset) -> tuple[Ints, int]:
     """Return a sample's indices, and how many of its bags are to count as high, and as low.
 
     Whole bags are drawn, since the decisive instances may be rare, and equally from each class.
+    `data.codes` has each bag's class index.
     """
     n_bags = int(np.clip(_MAX_INSTANCES / data.bags.sizes.mean(), _MIN_BAGS, _MAX_BAGS))
     rng, codes = np.random.default_rng(0), np.unique(data.codes)
@@ -82,9 +88,10 @@ def _sample_bags(data: Dataset) -> tuple[Ints, int]:
 def _scale_ends(query: ExplanationQuery, low_bags: Ints, high_bags: Ints) -> list[float]:
     """Return the ends of the colour scale, as medians over the query's low and high bags.
 
-    Those are the indices of the bags with the lowest and the highest scores. The scale ends at a
-    high bag's top instance. For classes it starts at a low bag's median instance. For a target or a
-    risk it starts at a low bag's lowest instance, since instances may also lower the prediction.
+    `low_bags` and `high_bags` index the bags with the lowest and the highest scores. The scale ends
+    at a high bag's top instance. For classes it starts at a low bag's median instance. For a target
+    or a risk it starts at a low bag's lowest instance, since instances may also lower the
+    prediction.
     """
     statistic = np.median if query.classes else np.min
     lows = [statistic(scores) for scores in _instance_scores_by_bag(query, low_bags)]
@@ -93,6 +100,9 @@ def _scale_ends(query: ExplanationQuery, low_bags: Ints, high_bags: Ints) -> lis
 
 
 def _instance_scores_by_bag(query: ExplanationQuery, indices: Ints) -> list[Floats]:
-    """Return the instance scores of each of these bags of the query."""
+    """Return the instance scores of each of these bags, by the method's default rule (None).
+
+    `bags.offsets` has the index of each bag's first instance, and then the number of instances.
+    """
     query = replace(query, data=query.data.subset(np.sort(indices)))
     return np.split(scores_by_instance(query, None), query.data.bags.offsets[1:-1])

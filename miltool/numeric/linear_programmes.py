@@ -12,7 +12,8 @@ def solve_lp(objective: Floats, **constraints: Any) -> OptimizeResult:
     """Minimise objective·x under `linprog`'s constraints, or raise DataError if that fails.
 
     The simplex method is tried first, as it is faster. Now and then it gives up on a kernel's
-    nearly equal columns, and the interior-point method takes over.
+    nearly equal columns, and the interior-point method takes over. The C in the error message is
+    the slack penalty of the calling method.
     """
     for method in ("highs-ds", "highs-ipm"):
         options = {"presolve": method == "highs-ipm"}

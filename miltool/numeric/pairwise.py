@@ -2,6 +2,8 @@
 
 The matrix of all pairs of instances may not fit in memory, so it is computed by matrix products in
 *blocks* of consecutive rows, and each block is pooled by bag before the next is made.
+`pool_segments` reduces the stretches between consecutive offsets by a ufunc, and `bags.offsets` are
+the bags' boundaries among the instances.
 """
 
 from collections.abc import Callable, Iterator
@@ -43,7 +45,7 @@ def pool_rows(bags: Bags, ufunc: np.ufunc, blocks: Iterator[Floats]) -> Floats:
 
     The values come in blocks of consecutive rows, and a bag may span several blocks.
     """
-    bag_ids = bags.spread(np.arange(len(bags)))
+    bag_ids = bags.spread(np.arange(len(bags)))  # each instance's bag
     pooled_blocks: list[Floats] = []
     start = 0
     for block in blocks:
@@ -102,7 +104,8 @@ def self_kernel_sums(bag: Floats, gamma: float, max_sample: int) -> Floats:
 def self_kernel_norms(bags: Bags, gamma: float, max_sample: int) -> Floats:
     """Return the root of each bag's mean Gaussian kernel with itself, of shape (n_bags,).
 
-    For a bag of more than `max_sample` instances it is an estimate.
+    For a bag of more than `max_sample` instances it is an estimate. `map_by_size` calls a function
+    on stacks of bags of equal size.
     """
 
     def mean_row_sums(stack: Floats) -> Floats:

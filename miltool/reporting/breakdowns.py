@@ -6,10 +6,12 @@ tables to show for a run.
 
 A `Block` is a part of a report, such as `Notes` or a `Grid`. A `Grid` takes a title, a header, rows
 of text, and the number of columns that name the rows. With `can_stack`, an interval may go under
-its value to save width. A *run* is an experiment that was carried out, and its data set is
-`held_out` if it has a fixed test set in place of folds. A *rank-based* metric, such as the AUC,
-compares bags with each other. `run.ranks_within_folds` says that only bags of one fold were
-compared.
+its value to save width.
+
+A *run* is an experiment that was carried out, and its data set is `held_out` if it has a fixed test
+set in place of folds. A *rank-based* metric, such as the AUC, compares bags with each other.
+`run.ranks_within_folds` says that only bags of one fold were compared. `column_title` gives a data
+set's name, with that of its test set if it has one.
 """
 
 import pandas as pd
@@ -54,6 +56,8 @@ def subgroup_grid(frame: pd.DataFrame, title: str) -> Grid:
 
     `frame` has a row for each subgroup and metric: `column`, `level` (its value), `bags`, `metric`,
     `value`, `low` and `high`. Any columns before those, such as `method`, also name the rows.
+    `decimals_for` chooses the decimals from a metric's smallest positive value. The `unit` from
+    `metric_headings` is a suffix for the title if all metrics are percentages.
     """
     labels = list(frame.columns[: frame.columns.get_loc("column")])
     smallest = frame["value"].where(frame["value"] > 0).groupby(frame["metric"]).min()
@@ -105,7 +109,7 @@ def confusion_blocks(results: RunResults) -> list[Block]:
     if not shown:
         return []
     table, blocks = ScoreTable.from_results(results), list[Block]()
-    n_repeats = results.scores.groupby("dataset")["repeat"].max()
+    n_repeats = results.scores.groupby("dataset")["repeat"].max()  # repeats count from 1
     for (method, name), matrix in confusion_matrices(results).items():
         if name in shown and len(matrix) <= _MAX_CLASSES:
             title = f"{method} on {table.column_title(name)}: confusion matrix of the test bags"

@@ -7,7 +7,8 @@ about.
 A `Slide` has the tiles of one bag, or of one of a bag's files: their `coordinates` and `scores`,
 and the index `bag`. The `ColourScale` turns scores into colours, and has the arguments of the
 colour bar. A `Thumbnail` has its `pixels`, and the `width` and `height` that it covers in the
-tiles' coordinates.
+tiles' coordinates. `notify` issues a harmless warning, and `flag` spells an option as the user
+writes it.
 """
 
 import math
@@ -70,7 +71,11 @@ def draw_heat_maps(
 
 
 def _titles(query: ExplanationQuery, slides: list[Slide]) -> list[str]:
-    """Return each slide's title: its bag's prediction, and the probability of the class shown."""
+    """Return each slide's title: its bag's prediction, and the probability of the class shown.
+
+    `explained_class` is the class that high scores favour, or None if each bag's scores favour its
+    own predicted class. `query.classes` is empty for regression and survival.
+    """
     bag_indices, slide_rows = np.unique([slide.bag for slide in slides], return_inverse=True)
     model, bags, titles = query.model, query.bags[bag_indices], []
     y_pred, y_proba = model.predict(bags), predict_outputs(model, bags, query.classes).get("proba")
@@ -90,6 +95,7 @@ def _titles(query: ExplanationQuery, slides: list[Slide]) -> list[str]:
 
 
 def _draw_slide(axes: Axes, slide: Slide, scale: ColourScale, thumbnail: Thumbnail | None) -> None:
+    """Draw each tile as a square, of at least 1/500 of the slide's extent so that it shows."""
     coordinates = slide.coordinates
     min_visible_width = np.ptp(coordinates.to_numpy(float), axis=0).max() / 500
     order = np.argsort(slide.scores)  # where squares overlap, the highest score shows

@@ -25,7 +25,7 @@ _STYLE = {
     "text.parse_math": False,  # a $ in a user's label is no formula
     "svg.hashsalt": "miltool",  # or the ids in an SVG would be random
     "svg.fonttype": "none",
-    "pdf.fonttype": 42,  # publishers refuse matplotlib's default, Type 3
+    "pdf.fonttype": 42,  # TrueType; publishers refuse matplotlib's default, Type 3
     "font.size": 9,
     "font.sans-serif": ["DejaVu Sans"],
     "text.color": INK,
@@ -41,7 +41,7 @@ _STYLE = {
 
 
 def render(draw: Callable[[Figure], None], file_format: str) -> bytes:
-    """Call `draw` on a new figure, and return that as an svg, pdf or png file.
+    """Call `draw` on a new figure, and return the figure as an svg, pdf or png file.
 
     The user's matplotlibrc has no effect.
     """
@@ -69,9 +69,9 @@ def panel_grid(
 
 def legend_above(figure: Figure, styles: dict[str, dict[str, Any]], n_cols: int) -> None:
     """Put one legend above all the panels. `styles` has each line's keyword arguments, by name."""
-    corner = 0, 1 + 0.25 / figure.get_figheight()
+    corner = 0, 1 + 0.25 / figure.get_figheight()  # a quarter of an inch above the top left
     lines = [Line2D([], [], **style) for style in styles.values()]
-    labels = [one_line(name) for name in styles]
+    labels = [one_line(name) for name in styles]  # line breaks become spaces
     figure.legend(lines, labels, loc="lower left", bbox_to_anchor=corner, ncols=n_cols)
 
 

@@ -7,7 +7,7 @@ A `ScoreTable` has the methods' scores and `average_ranks`, and the `results` of
 them. `results.predictions` has a row for each test bag of each data set, method, repeat and fold.
 `PlotData` is a list of pairs: a data set's description (its `name` and `classes`), and its rows of
 those predictions by method. `render` calls a drawing function on a new figure, and returns the
-image file.
+image file. `one_line` replaces line breaks by spaces.
 """
 
 import math
@@ -44,7 +44,10 @@ _RELIABILITY_CAPTION = (
 
 
 def draw_predictions(table: ScoreTable) -> list[tuple[str, str]]:
-    """Return the caption and the data URI of each plot, for the table's best-ranked methods."""
+    """Return the caption and the data URI of each plot, for the table's best-ranked methods.
+
+    `task.plot` is "scatter" for regression, and "survival" for survival.
+    """
     if table.results is None or (rows := table.results.predictions) is None:
         return []
     rows_of, plot_type = dict(list(rows.groupby(["dataset", "method"]))), table.results.task.plot
@@ -103,7 +106,12 @@ def _draw_scatters(plot_data: PlotData, methods: list[str], figure: Figure) -> N
 
 
 def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) -> None:
-    """Draw a ROC panel and a precision-recall (`pr`) panel for each data set."""
+    """Draw a ROC panel and a precision-recall (`pr`) panel for each data set.
+
+    `mean_curves` averages the curves of the test folds, or returns None if there are none. The
+    grid `FPR_GRID`, from 0 to 1, serves as the false positive rates of `curves.roc` and as the
+    recalls of `curves.precision`.
+    """
     panels = _add_panels(figure, 2 * len(plot_data), _MAX_COLUMNS, group_size=2)
     for (dataset, by_method), roc, pr in zip(plot_data, panels[::2], panels[1::2], strict=True):
         prevalences = []
@@ -111,9 +119,7 @@ def _draw_roc_curves(plot_data: PlotData, methods: list[str], figure: Figure) ->
             if method in by_method and (curves := mean_curves(by_method[method], dataset)):
                 style: Any = {"color": colour, "linewidth": 1.3, "zorder": 9 - rank}  # best on top
                 roc.plot([0, *FPR_GRID], [0, *curves.roc], **style)
-                pr.plot(
-                    FPR_GRID, curves.precision, **style
-                )  # `FPR_GRID` has the x values, from 0 to 1
+                pr.plot(FPR_GRID, curves.precision, **style)
                 prevalences.append(curves.prevalence)  # the share of positive bags
         if prevalences:
             _draw_reference_line(pr, (0, 1), (prevalences[0], prevalences[0]))
@@ -156,6 +162,7 @@ def _draw_reliability(plot_data: PlotData, methods: list[str], figure: Figure) -
 
 
 def _add_method_legend(figure: Figure, methods: list[str]) -> None:
+    """Put a legend of the methods' colours above the panels, in three columns."""
     legend_above(figure, {name: {"color": COLOURS[i]} for i, name in enumerate(methods)}, 3)
 
 

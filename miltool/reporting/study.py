@@ -8,7 +8,8 @@ A `ScoreTable` has one metric's `values`, with a row for each method and a colum
 and in `empty_reasons` the text for a cell without a score. `results.run` describes the run; its
 `quoted` are the methods whose scores come from a paper. A `Block` is a part of a report, such as a
 `Grid` of formatted cells or the `Notes` under one. A `PairedTest` has the `difference` between two
-cells, with its interval from `low` to `high`, and its `outcome`.
+cells, with its interval from `low` to `high`, and its `outcome`. A *cell* is one method on one data
+set. `flag` spells an option as the user writes it.
 """
 
 from collections import defaultdict
@@ -50,6 +51,9 @@ def summary_frame(tables: Sequence[ScoreTable]) -> pd.DataFrame:
 
     The columns are method, metric, value, and the low and high of its 95% interval, which are NaN
     if there is none. The numbers are rounded as they are printed.
+
+    `fold_intervals` come from the scores by fold, and `stored_intervals` are the run's bootstrap
+    intervals for cells without such scores. Both map a cell to its (value, low, high).
     """
     rows = defaultdict(list)  # by method, so that each method's rows stay together
     for table in tables:
@@ -66,8 +70,10 @@ def summary_blocks(results: RunResults, tables: Sequence[ScoreTable] = ()) -> li
 
     `tables` gives its columns, and is by default `metric_tables(results)`.
 
-    A table's `selection_suffix` names the run's feature selection, if any. `can_stack` lets a grid
-    that is too wide move each interval under its number.
+    A table's `column_title` names a data set and any test set, and its `selection_suffix` names the
+    run's feature selection, if any. `unit` is a suffix for the title if all metrics are
+    percentages. `can_stack` lets a grid that is too wide move each interval under its number.
+    `selection_bias_note` warns that the best method's score is likely too high.
     """
     tables, dataset = tables or metric_tables(results), results.run.datasets[0]
     summary = summary_frame(tables)
@@ -148,7 +154,8 @@ def paired_test_blocks(
 ) -> list[Block]:
     """Return a table with a row for each test, and its notes; or nothing if there are no tests.
 
-    Pass the `baseline` method if the `title` names it, so that the rows do not repeat it.
+    Pass the `baseline` method if the `title` names it, so that the rows do not repeat it. The "+"
+    prints the differences with their sign.
     """
     if not tests:
         return []
@@ -180,7 +187,8 @@ def _describe_design(dataset: DatasetRecord, task: Task) -> str:
 
     The record's `protocol` says in words how the bags were split, and `held_out` says that the only
     split is a fixed test set. `tested` has the number of test bags in each class or, for survival,
-    without and with an event.
+    without and with an event. `bags` and `groups` are counts. `task.format_counts` gives words such
+    as "30 events", or "".
     """
     details = f" in {pluralise(dataset.groups, 'group')}" if dataset.groups else ""
     if events := task.format_counts(dataset.tested):

@@ -18,8 +18,8 @@ TASKS = {"classification": "C", "regression": "R", "survival": "T"}
 # Estimators that are fitted on bags. Their modules are in miltool.methods.
 METHODS: Rows = [
     ("auto", "ensemble.auto.estimators", "Auto", "AutoRegressor", "AutoSurvival"),
-    ("minb", "instance.minb", "MINB"),
-    ("miccllr", "embedded.miccllr", "MICCLLR"),
+    ("minb", "instance.minb", "MINB"),  # multiple-instance naive Bayes
+    ("miccllr", "embedded.miccllr", "MICCLLR"),  # class-conditional log-likelihood ratios
     ("miwrapper", "instance.wrapper", "MIWrapper", "MIWrapperRegressor"),
     ("miboost", "instance.miboost", "MIBoost"),
     ("mioptimalball", "instance.optimal_ball", "MIOptimalBall"),
@@ -33,26 +33,26 @@ METHODS: Rows = [
         "BagStatisticsRegressor",
         "BagStatisticsSurvival",
     ),
-    ("mind", "embedded.mind", "MInD", "MInDRegressor", "MInDSurvival"),
+    ("mind", "embedded.mind", "MInD", "MInDRegressor", "MInDSurvival"),  # bag dissimilarities
     ("set_kernel", "embedded.set_kernel", "SetKernel", "SetKernelRegressor", "SetKernelSurvival"),
     ("migraph", "embedded.bag_kernels", "MiGraph", "MiGraphRegressor"),
     ("emd_kernel", "embedded.bag_kernels", "EMDKernel", "EMDKernelRegressor"),
     ("box_kernel", "embedded.bag_kernels", "BoxKernel"),
-    ("miles", "embedded.miles", "MILES", "MILESRegressor"),
-    ("tlc", "embedded.tlc", "TLC"),
-    ("ddsvm", "embedded.ddsvm", "DDSVM"),
-    ("cce", "embedded.cce", "CCE"),
+    ("miles", "embedded.miles", "MILES", "MILESRegressor"),  # embedded instance selection
+    ("tlc", "embedded.tlc", "TLC"),  # two-level classifier
+    ("ddsvm", "embedded.ddsvm", "DDSVM"),  # diverse-density SVM
+    ("cce", "embedded.cce", "CCE"),  # constructive-clustering ensemble
     ("citation_knn", "embedded.citation_knn", "CitationKNN", "CitationKNNRegressor"),
     ("instance_svm", "instance.margin.instance_svm", "InstanceSVM"),
     ("witness_svm", "instance.margin.witness_svm", "WitnessSVM"),
-    ("mica", "instance.margin.mica", "MICA"),
-    ("chfd", "instance.margin.chfd", "CHFD"),
-    ("dd", "instance.dd", "DD"),
-    ("emdd", "instance.emdd", "EMDD"),
-    ("apr", "instance.apr", "APR"),
+    ("mica", "instance.margin.mica", "MICA"),  # multiple-instance classification algorithm
+    ("chfd", "instance.margin.chfd", "CHFD"),  # convex-hull Fisher discriminant
+    ("dd", "instance.dd", "DD"),  # diverse density
+    ("emdd", "instance.emdd", "EMDD"),  # diverse density by expectation maximisation
+    ("apr", "instance.apr", "APR"),  # axis-parallel rectangle
     ("milboost", "instance.milboost", "MILBoost"),
-    ("dpboost", "instance.dpboost", "DPBoost"),
-    ("milr", "instance.milr", "MILR"),
+    ("dpboost", "instance.dpboost", "DPBoost"),  # disjunctive-programming boosting
+    ("milr", "instance.milr", "MILR"),  # multiple-instance logistic regression
     ("primary_instance", "instance.primary", None, "PrimaryInstanceRegressor"),
     ("network", "neural.network", "Network", "NetworkRegressor", "NetworkSurvival"),
 ]
@@ -60,7 +60,7 @@ METHODS: Rows = [
 # Estimators that are fitted on single rows, for use inside a method.
 LEARNERS: Rows = [
     ("c45", "miltool.learners.c45.tree", "C45"),
-    ("adtree", "miltool.learners.adtree", "ADTree"),
+    ("adtree", "miltool.learners.adtree", "ADTree"),  # alternating decision tree
     ("stump", "miltool.learners.stump", "Stump"),
     ("logistic", "miltool.learners.logistic", "Logistic"),
     ("svm", "miltool.learners.svm", "SVM"),
@@ -115,14 +115,14 @@ WRAPPERS: Rows = [
 
 # The public classes that have no name in specs: embeddings of bags, and the feature selector.
 TRANSFORMERS = [
-    "miltool.embeddings.ccllr.CCLLR",
+    "miltool.embeddings.ccllr.CCLLR",  # class-conditional log-likelihood ratios
     "miltool.embeddings.statistics.StatisticsEmbedding",
     "miltool.embeddings.mind.DissimilarityEmbedding",
     "miltool.embeddings.set_kernel.SetKernelEmbedding",
     "miltool.embeddings.bag_kernels.migraph.MiGraphEmbedding",
-    "miltool.embeddings.bag_kernels.emd.EMDEmbedding",
+    "miltool.embeddings.bag_kernels.emd.EMDEmbedding",  # earth mover's distance
     "miltool.embeddings.bag_kernels.boxes.BoxEmbedding",
     "miltool.embeddings.ddsvm.ConceptEmbedding",
     "miltool.embeddings.tlc.RegionCounts",
 ]
-SELECTOR = "miltool.selection.mrmr.MRMR"
+SELECTOR = "miltool.selection.mrmr.MRMR"  # minimum redundancy, maximum relevance

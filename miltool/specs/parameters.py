@@ -71,7 +71,7 @@ def parameter_type(cls: Any, name: str, value: Any) -> Any:
     first = value[0] if isinstance(value, list) and value else value
     if not takes_specs or not isinstance(first, str | dict):
         return annotation
-    type_name = str(as_mapping(first, name).get("type"))
+    type_name = str(as_mapping(first, name).get("type"))  # a bare name becomes {"type": name}
     if type_name not in METHODS | LEARNERS:
         return annotation
     role = Learner if type_name in LEARNERS else Method

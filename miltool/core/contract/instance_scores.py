@@ -3,7 +3,9 @@
 Both take `score_bags`, the function by which a fitted method scores bags, and return an array of
 shape (n_instances,). With more than two classes, an instance gets its score for the class that is
 predicted for its bag. `cache_scope(False)` suspends the caching of results, since these temporary
-bags are never scored again.
+bags are never scored again. `Bags` takes the stacked instances, the bags' sizes, and the features'
+descriptions. `bags.chunks` yields a few whole bags at a time, and `bags.spread` repeats each bag's
+value for each of its instances.
 """
 
 from collections.abc import Callable
@@ -31,7 +33,7 @@ def singleton_scores(score_bags: Callable[[Bags], Floats], bags: Bags) -> Floats
 
 
 def of_predicted_class(instance_scores: Floats, bags: Bags, bag_scores: Floats) -> Floats:
-    """Pick from each instance's scores, one for each class, that of its bag's predicted class."""
+    """From scores of shape (n_instances, n_classes), pick those of each bag's predicted class."""
     return instance_scores[np.arange(len(instance_scores)), bags.spread(bag_scores.argmax(axis=1))]
 
 
@@ -41,7 +43,7 @@ def removal_scores(
     calibrate: Callable[[Floats], Floats],
     bags: Bags,
 ) -> Floats:
-    """Return how far its bag's score falls without each instance.
+    """Return, for each instance, how far the bag's score falls without it.
 
     `shortcut` gives one bag's scores without each instance in turn, or None if the method has no
     quick way to them. `calibrate` maps raw scores to those that the user sees. The only instance of
@@ -74,9 +76,12 @@ def leave_one_out_mean(values: Floats) -> Floats:
 
 
 def _leave_one_out_scores(score_bags: Callable[[Bags], Floats], bag: Bags) -> Floats:
-    """Return the score of one bag without each of its instances in turn, by brute force."""
+    """Return the score of one bag without each of its instances in turn, by brute force.
+
+    The reduced bags are scored in batches of about `CHUNK_CELLS` feature values.
+    """
     size = bag.n_instances
-    if size > limits.MAX_REMOVAL:
+    if size > limits.MAX_REMOVAL:  # the largest bag for this rule
         raise DataError(
             f"this method has to score a bag again for each instance removed, so it takes bags of "
             f"at most {limits.MAX_REMOVAL} instances, not {size:,}; explain by 'alone' instead."

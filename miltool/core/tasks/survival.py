@@ -22,10 +22,10 @@ class Survival(Task):
     A bag is censored, with "event" False, if its follow-up ended before any event. The attributes
     and methods override those of `Task`, and the phrases among them are for messages.
 
-    `has_positive` says that the reading option `positive` applies, and `is_relative` that a risk
-    means something only beside other bags' risks. Every run computes `metrics`; the commands `run`
-    and `compare` show `run_metrics` and `compare_metrics`; and `main_metrics` judge subgroups and
-    feature importance.
+    `has_positive` says that the reading option `positive` applies: it names the value that marks an
+    event. `is_relative` says that a risk means something only beside other bags' risks. Every run
+    computes `metrics`; the commands `run` and `compare` show `run_metrics` and `compare_metrics`;
+    and `main_metrics` judge subgroups and feature importance.
     """
 
     name, estimator_type = "survival", "survival model"
@@ -89,7 +89,7 @@ class Survival(Task):
         """Return why nothing can be learnt from this y, or "" if something can."""
         if not y["event"].any():
             return "no bag has an event"
-        ranks = survival.time_ranks(y)
+        ranks = survival.time_ranks(y)  # at one time, censored bags rank after events
         return "no bag outlives another's event" if ranks[y["event"]].min() == ranks.max() else ""
 
     def describe_outcome(
@@ -106,9 +106,9 @@ class Survival(Task):
         return f"{sum(counts[1:])} events"
 
     def synthetic_outcome(self, levels: Floats) -> SurvivalRecords:
-        """Return a made-up y in which the risk rises with `levels`, each bag's number from 0 to 1.
+        """Return a made-up y in which the risk rises with `levels`.
 
-        Every fourth bag is censored.
+        `levels` has a number from 0 to 1 for each bag. Every fourth bag is censored.
         """
         return survival.survival_records(np.arange(len(levels)) % 4 > 0, 2 - levels)
 
@@ -130,7 +130,8 @@ class Survival(Task):
     def loss(self, y: SurvivalRecords, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return Cox's negative log partial likelihood of these log hazards, and its gradient.
 
-        `outputs` and the gradient have the shape (n_bags, 1).
+        `outputs` and the gradient have the shape (n_bags, 1). A `RiskSets` holds, for each event,
+        the bags that were still at risk at its time.
         """
         loss, gradient = survival.RiskSets(y, weights).loss(outputs[:, 0])
         return loss, gradient[:, None]

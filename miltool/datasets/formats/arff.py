@@ -13,7 +13,8 @@ library liac-arff.
 `STANDARD_NAMES` has, for each purpose of a column (such as "bag" or "label"), the names that show
 that purpose. The `check_*` functions raise if the data would be too large. Of a `Table`, `bag` and
 `label` are the columns that the format itself marks as such, `label_columns` are the labels of a
-multi-label file, and `used_options` are the format-specific options that apply.
+multi-label file, and `used_options` are the format-specific options that apply. `flag` spells an
+option as the user writes it.
 """
 
 import re
@@ -56,7 +57,10 @@ class _Attribute:
         return "0" if self.type == "numeric" else "?"
 
     def to_column(self, cells: NDArray[Any], is_feature: bool = False) -> Column:
-        """Return these cells as a column with this attribute's name and type."""
+        """Return these cells as a column with this attribute's name and type.
+
+        With `is_feature`, the column is a feature whatever its name suggests.
+        """
         categories = tuple(dict.fromkeys(map(unquote, self.values))) or None
         numeric, is_date = self.type == "numeric", self.type == "date"
         return Column(self.name, cells, numeric, categories, is_feature=is_feature, is_date=is_date)
@@ -84,7 +88,7 @@ def detect(file: File) -> bool:
 
 def read(file: File, options: ReaderOptions) -> Table:
     """Read a flat or relational file, and mark the column that it makes the label."""
-    check_table_shape(1, len(re.findall("@[aA][tT][tT]", file.text)))
+    check_table_shape(1, len(re.findall("@[aA][tT][tT]", file.text)))  # counts the attributes
     lines = (
         (tokens, f"line {number}")
         for number, line in enumerate(file.text.split("\n"), 1)
@@ -153,7 +157,7 @@ def _decode_columns(rows: Iterable[Row], attributes: list[_Attribute]) -> list[N
     """Return an array of strings for each attribute. Rows go a block at a time, to save memory."""
     values, width = decode_rows(rows, [a.sparse_default for a in attributes]), len(attributes)
     blocks: list[NDArray[Any]] = [np.empty((0, width), STRING_DTYPE)]
-    while block := list(islice(values, 1 + 50_000 // width)):
+    while block := list(islice(values, 1 + 50_000 // width)):  # about 50,000 cells
         blocks.append(np.array(block, STRING_DTYPE))
     return list(np.concatenate(blocks).T)
 
@@ -172,7 +176,7 @@ def _find_label_columns(outer: list[Column], header: _Header) -> list[Column]:
     """Return the labels of a multi-label file, or nothing for another file.
 
     In a relational file they are the bags' attributes that share one pair of values. In a flat
-    file they are the {0,1} attributes at the end.
+    file they are the {0,1} attributes at the end. `as_ids.values` are a column's distinct values.
     """
     outer = [column for column in outer if not is_standard_name(column.name, *STANDARD_NAMES)]
     if header.inner:
@@ -201,8 +205,9 @@ def _read_flat(header: _Header, lines: Iterator[Row]) -> Table:
 def _read_relational(header: _Header, lines: Iterator[Row], options: ReaderOptions) -> Table:
     """Read the rows of a file with one bag a row, repeating each bag's values for its instances.
 
-    `bag_index` is the position of the relational attribute. The quick reader of numbers is used
-    only if no option names one of the instances' attributes.
+    `bag_index` is the position of the relational attribute. `_read_numbers` is used only if no
+    option names one of the instances' attributes, which `options.is_named` checks by name and
+    position. `locate` names a row in messages.
     """
     rows = list(lines)
     weights = np.array([pop_weight(tokens, location) for tokens, location in rows])
@@ -277,11 +282,11 @@ def _find_absent_bags(ids: Column, header: _Header) -> tuple[str, ...]:
 
 
 def _rename_repeated_ids(ids: Column) -> dict[str, str]:
-    """Make the bag ids unique in place. Return the ids as written, by their new spelling."""
+    """Make the bag ids unique in place. Return a dict from each new id to the written one."""
     written = ids.cells.tolist()
     if len(set(written)) == len(written) or not all(written):
         return {}
-    unique = make_unique(written, "bags")
+    unique = make_unique(written, "bags")  # x, x.2, x.3, with a warning about the "bags"
     ids.cells, ids.categories = np.array(unique, dtype=STRING_DTYPE), None
     return dict(zip(unique, written, strict=True))
 

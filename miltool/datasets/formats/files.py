@@ -2,7 +2,7 @@
 
 Every reader of a format gets a `File` made here. Compressed files are unpacked step by step, so
 that an oversized file is refused before it fills the memory. `flag` spells an option as the user
-writes it.
+writes it. `MAX_CELLS` limits instances times features.
 """
 
 import bz2
@@ -26,7 +26,7 @@ from miltool.datasets.options import ReaderOptions
 
 _CHUNK_BYTES = 2**24
 _MAX_COMPRESSION_RATIO = 500
-_MAX_NON_FEATURES = 16  # columns of ids, labels and the like, beyond the limit on features
+_MAX_NON_FEATURES = 16  # columns of ids, labels and the like, allowed on top of `MAX_FEATURES`
 _READ_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 

@@ -34,7 +34,8 @@ def read(file: File, options: ReaderOptions) -> Table:
     """Read the file's PRTools data set if it has one, and otherwise all its variables.
 
     The header has 128 bytes, of which the last two tell the byte order. `check_bytes` raises if the
-    data would exceed the limit on its size.
+    data would exceed the limit on its size. The fields "data", "nlab" and "ident" mark a PRTools
+    data set. `make_unique` renames repeated names, with a warning about the "variables".
     """
     from scipy.io import loadmat  # slow to import, and most files are not MATLAB's
 
@@ -78,7 +79,7 @@ def _uncompressed_size(elements: memoryview, byte_order: str) -> int:
             total += struct.unpack(f"{byte_order}II", inner_tag)[1]
         elif data_type == _MI_MATRIX:
             total += _uncompressed_size(body, byte_order)
-        offset += 8 + size + (0 if data_type == _MI_COMPRESSED else -size % 8)
+        offset += 8 + size + (0 if data_type == _MI_COMPRESSED else -size % 8)  # padded to 8
     return total
 
 

@@ -7,11 +7,14 @@ options, by their names and by their shapes; if that leaves a doubt, the user is
 Throughout, `bag_of_row` is each instance's bag as a number from 0, or None if that is unknown.
 `x_name` is the name of the instances' variable.
 
-`name_key` gives a name in lower case and without punctuation. Of the options, `array` is the
-variable that the user named as the instances, and `bag_variable` the one named as the bag ids.
-`named_columns` has, in lower case, all that any option names. In the resulting `Table`, a column
-that `is_extra` is no feature, `label_columns` are the labels of a multi-label file, and
-`used_options` are the options that had an effect.
+`name_key` gives a name in lower case and without punctuation. `is_standard_name` says whether a
+name alone gives a column one of the stated roles. `check_shape` raises if a matrix would be too
+large, and `flag` spells an option as the user writes it.
+
+Of the options, `array` is the variable that the user named as the instances, and `bag_variable` the
+one named as the bag ids. `named_columns` has, in lower case, every name that an option gives. In
+the resulting `Table`, a column that `is_extra` is no feature, `label_columns` are the labels of a
+multi-label file, and `used_options` are the options that had an effect.
 """
 
 import re
@@ -85,7 +88,8 @@ def _split_label_matrices(variables: Variables, x_name: str) -> tuple[Variables,
     """Replace a matrix with several labels for each bag by a vector for each label.
 
     Return all the variables, and the labels' names. The vectors are numbered, as in targets1. If
-    a variable lists the names of the classes, they go by those names too.
+    a variable lists the names of the classes, each vector is also stored under its class's name.
+    `make_unique` renames repeated names, with a warning about the "labels".
     """
     result, bags = dict(variables), variables[x_name]
     label_names: list[str] = []
@@ -220,7 +224,7 @@ def _align_with_rows(vectors: Vectors, n_rows: int, bag_of_row: Any) -> Vectors:
 
 
 def _identifies_bags(vector: NDArray[Any], bag_of_row: Any) -> bool:
-    """Return whether each bag has one value, which no other has. True if the bags are unknown."""
+    """Return whether each bag has one value, unique to that bag; True if the bags are unknown."""
     if bag_of_row is None:
         return True
     values, bags = vector.tolist(), bag_of_row.tolist()
@@ -233,6 +237,8 @@ def _build_table(
     """Assemble the table. `roles` maps "bag" and "label" to the name of a vector, or to None.
 
     Those two columns are renamed after their roles, unless an option uses the variable's name.
+    `split_matrix` names the features f1, f2 and so on. The `Table`'s second argument names a row
+    in messages.
     """
     columns = split_matrix(matrix.astype(float, casting="same_kind"), "features", "f")
     extras = {}

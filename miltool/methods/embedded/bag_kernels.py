@@ -7,7 +7,8 @@ or ridge regression on that embedding.
 `EmbeddingMethod` constructs the `_embedding_class` from the method's parameters of the same names,
 and fits `estimator` on its vectors. `init_from_fields` writes `__init__` from the annotated fields.
 A class's `_revision` is increased when its predictions change, so that stored results are computed
-again.
+again. `Learner` is the type of an ordinary estimator of single rows. `KernelSVM` makes a linear SVM
+the default `estimator`.
 """
 
 from miltool.core.contract.regressor import BagRegressor
@@ -348,7 +349,7 @@ class BoxKernel(_BagKernel, KernelSVM):
     _embedding_class = BoxEmbedding
 
     estimator: Learner | None = None
-    power: Power | None = None
+    power: Power | None = None  # above 0, and at most 1
     n_levels: PositiveInt = 100
     n_draws: PositiveInt | None = None
     bag_size: PositiveInt = 40

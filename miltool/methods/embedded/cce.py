@@ -91,8 +91,12 @@ class CCE(BagClassifier):
         return SVC(C=10)
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Cluster a sample of the instances, and fit a classifier for each clustering."""
-        self.scaler_ = distance_scaler(bags.sample())  # all instances, or some of large bags
+        """Cluster a sample of the instances, and fit a classifier for each clustering.
+
+        `distance_scaler` fits a scaler of the features that suits distances. `bags.groups` names
+        the bags that belong together, such as one patient's.
+        """
+        self.scaler_ = distance_scaler(bags.sample())  # all instances, or a sample if large
         subsampled = subsample_instances(bags, self.max_instances, self.random_state)
         sample = self.scaler_.transform(subsampled.instances)
         n_distinct = len(np.unique(sample, axis=0))
@@ -109,7 +113,8 @@ class CCE(BagClassifier):
     def _scores(self, bags: Bags) -> Floats:
         """Return the votes for the positive class less those against it, plus a tie-breaker.
 
-        The tie-breaker stays below 1, so it cannot overturn a majority.
+        The tie-breaker stays below 1, so it cannot overturn a majority. `predict_scores` is above 0
+        where a classifier votes for the positive class.
         """
         scores = np.array(list(map(predict_scores, self.estimators_, self._occupancies(bags))))
         return np.where(scores > 0, 1, -1).sum(axis=0) + np.tanh(scores.mean(axis=0)) / 2

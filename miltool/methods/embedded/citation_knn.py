@@ -43,7 +43,7 @@ class _CitationKNN(BagPredictor):
                 f"citation_knn compares all pairs of instances, so it takes at most {_MAX_BAGS:,} "
                 f"bags and {_MAX_INSTANCES:,} instances. The method mind is similar, and scales."
             )
-        self.scaler_ = distance_scaler(bags.instances)
+        self.scaler_ = distance_scaler(bags.instances)  # a feature scaling that suits distances
         self.bags_ = self.scaler_.transform_bags(bags)
         distances = self._distances(bags)
         np.fill_diagonal(distances, np.inf)
@@ -53,8 +53,8 @@ class _CitationKNN(BagPredictor):
     def _distances(self, bags: Bags) -> Floats:
         """Return the squared Hausdorff distances, of shape (n_bags, n_training_bags).
 
-        `set_distances` takes each instance's squared distance to its nearest in the other bag, and
-        reduces those over the instance's own bag.
+        `set_distances` takes each instance's squared distance to the nearest instance of the other
+        bag, and reduces those distances over the instance's own bag.
         """
         bags = self.scaler_.transform_bags(bags)
         if self.hausdorff == "minimal":
@@ -199,7 +199,11 @@ class CitationKNN(_CitationKNN, BagClassifier):
         return np.column_stack([1 - positive_fraction, positive_fraction])
 
     def _instance_scores(self, bags: Bags) -> Floats:
-        """Return how much nearer each instance is to a positive bag than to a negative one."""
+        """Return how much nearer each instance is to a positive bag than to a negative one.
+
+        `spread` repeats each bag's value for each of its instances. `sq_distance_blocks` yields the
+        squared distances for a block of instances at a time.
+        """
         in_positive, scores = self.bags_.spread(self.positive_), []
         for block in sq_distance_blocks(
             self.scaler_.transform(bags.instances), self.bags_.instances

@@ -31,7 +31,7 @@ class _Statistics(EmbeddingMethod):
     _multiclass = True  # one model takes any number of classes, without one-vs-rest
     _streams = True  # it can read bags that are too large for memory, a chunk at a time
 
-    estimator: Learner | None = None
+    estimator: Learner | None = None  # an ordinary estimator of single rows
     statistics: Statistics = ("min", "mean", "max")
     random_state: Seed = 0
 
@@ -99,7 +99,7 @@ class BagStatistics(_Statistics, CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = True  # calibrate on fewer folds, as less data hardly changes its scores
+    _needs_few_folds = True  # calibrate on 3 folds, not 5: less data hardly changes the scores
 
     calibrate: bool | None = None
     objective: Objective | None = None

@@ -31,7 +31,7 @@ from miltool.core.tasks import Task
 Device = Literal["auto", "cpu", "cuda"]
 Mask = NDArray[np.bool_]
 
-_N_FOLDS = 5  # each member validates on one
+_N_FOLDS = 5  # each member validates on one fold
 _MIN_VALIDATION_BAGS = 5
 _MIN_IMPROVEMENT = 0.005  # training stops if `patience` epochs lower the loss by less
 
@@ -102,6 +102,7 @@ class TorchPredictor(BagPredictor):
         return "cuda" if has_gpu else "cpu"
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        """Train the members. `task_type.standardised` rescales y for regression only."""
         from miltool.methods.neural.training import reproducible_torch
 
         y, self.mean_, self.deviation_ = self.task_type.standardised(y)
@@ -149,12 +150,13 @@ class TorchPredictor(BagPredictor):
         """Mark the bags that each member keeps for validation, in shape (n_bags, n_members).
 
         A member keeps none if `patience` is None, if there would be too few, or if its training or
-        its validation bags would lack a required stratum, such as a class.
+        its validation bags would lack a required stratum, such as a class. `round_robin_folds`
+        deals the bags, or their groups, out to the folds in the order of y.
         """
         folds, masks = round_robin_folds(bags.groups, y, _N_FOLDS, self.random_state), []
         strata = self.task_type.required_strata(y)
         for member in range(self._n_members(bags)):
-            mask = folds == (_N_FOLDS // 2 + member) % _N_FOLDS
+            mask = folds == (_N_FOLDS // 2 + member) % _N_FOLDS  # from the middle fold on
             has_all = all(stratum[mask].any() and stratum[~mask].any() for stratum in strata)
             is_usable = self.patience is not None and has_all and mask.sum() >= _MIN_VALIDATION_BAGS
             masks.append(mask & is_usable)
@@ -186,7 +188,7 @@ def signed_log_product(log_attention: Floats, effect: Floats) -> Floats:
     """Return sign(effect) · log(1 + attention · |effect|), without overflow.
 
     The networks score an instance by this, from its weight in the pooling (`attention`) and how far
-    its own output lies from the usual one (`effect`).
+    its own output lies from the usual one (`effect`). The 1e-300 avoids log(0).
     """
     return np.sign(effect) * np.logaddexp(0, log_attention + np.log(np.abs(effect) + 1e-300))
 

@@ -42,7 +42,7 @@ def is_torch_module(cls: Any) -> bool:
 
     One that has `fit` and `predict` trains itself, as any other estimator does.
     """
-    torch_nn = getattr(sys.modules.get("torch"), "nn", None)  # there is no module before its import
+    torch_nn = getattr(sys.modules.get("torch"), "nn", None)  # None until torch is imported
     is_estimator = hasattr(cls, "fit") and hasattr(cls, "predict")
     is_subclass = isinstance(cls, type) and issubclass(cls, getattr(torch_nn, "Module", ()))
     return is_subclass and not is_estimator
@@ -119,7 +119,10 @@ class _ModuleEstimator(TorchPredictor):
         return trainer
 
     def _fit(self, bags: Bags, y: Any, weights: Floats) -> None:
-        """Train the module, and warn of constant outputs unless y itself gives nothing to learn."""
+        """Train the module, and warn if its outputs are constant.
+
+        There is no warning if `outcome_problem` gives a reason why nothing can be learnt from y.
+        """
         with self._attributing_errors():
             super()._fit(bags, y, weights)
         outputs = self._outputs(bags[:: 1 + len(bags) // 20])  # of at most 20 evenly spaced bags
@@ -155,25 +158,26 @@ class _ModuleEstimator(TorchPredictor):
 
         Attention is drawn to what lowers the output as much as to what raises it. So an instance's
         *effect* is its output alone less the usual output, and its score is sign(effect) · log(1 +
-        attention · |effect|). Attention below the bag's median counts as 0, as the module's scores
-        may already have a sign.
+        exp(excess) · |effect|). Its *excess* is how far the module's score lies above the bag's
+        median, or else 0, as the module's scores may already have a sign. The excess serves as log
+        attention.
         """
         if not self._gives_instance_scores(bags):
             return super()._instance_scores(bags)
         by_bag = [scores for _, scores in self._forward(bags)]
         if self.task_type.has_classes and not self.attends_to_both_:
             return np.concatenate(by_bag)
-        attention = np.concatenate([np.maximum(0, scores - np.median(scores)) for scores in by_bag])
+        excess = np.concatenate([np.maximum(0, scores - np.median(scores)) for scores in by_bag])
         outputs = np.concatenate([self._outputs_alone(chunk.instances) for chunk in bags.chunks()])
         if self.usual_output_ is None:
-            return signed_log_product(attention, outputs - self._outputs_alone(self.means_[None]))
-        return signed_log_product(attention, outputs - self.usual_output_)
+            return signed_log_product(excess, outputs - self._outputs_alone(self.means_[None]))
+        return signed_log_product(excess, outputs - self.usual_output_)
 
     def _gives_instance_scores(self, bags: Bags) -> bool:
         return self._forward(bags[:1])[0][1] is not None
 
     def _outputs_alone(self, X: Floats) -> Floats:
-        """Return each instance's output in a bag of its copies, as a module may need several."""
+        """Return each instance's output in a bag of its copies, as a bag of one may fail."""
         outputs = []
         for block in np.split(X, range(_BLOCK_SIZE, len(X), _BLOCK_SIZE)):
             copies = Bags(block.repeat(_N_COPIES, axis=0), np.full(len(block), _N_COPIES))
@@ -184,7 +188,8 @@ class _ModuleEstimator(TorchPredictor):
         """Set `usual_output_` and `attends_to_both_`, by which instance scores get a sign.
 
         A module attends to both classes if, in most negative bags, the instance with the highest
-        score has a low output when it is taken alone.
+        score has a low output when it is taken alone. Low means in the lowest quarter of the
+        sampled outputs. `bags.rows` returns the instances with these indices.
         """
         self.usual_output_: float | None = None
         self.attends_to_both_ = False

@@ -114,6 +114,9 @@ class MICA(InstanceKernelClassifier):
         The means of positive bags lie among the far more numerous negative instances, so the first
         SVM would call everything negative. It therefore gets `balanced_costs`, with which both
         classes cost the same in total.
+
+        `kernel_map.matrix` gives rows' kernel values with the prototypes, and `positives.mean`
+        averages rows by bag. The loop stops when the objective falls by less than 0.1%.
         """
         positives = data.positives
         kernel_map = self._reduced_kernel_map(data, self.max_prototypes)

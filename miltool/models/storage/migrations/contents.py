@@ -6,7 +6,7 @@ the training data. Its entry "seen" is the *training record*, the hashes by whic
 
 The entry "uncertainty" has the out-of-fold "errors" from which conformal intervals are made, and
 their number of "units", which are the independent bags or groups. Today both are lists, with an
-item for each class.
+item for each class, and "all_units" is the total.
 """
 
 from typing import Any
@@ -21,8 +21,9 @@ from miltool.core.labels import parse_labels
 def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, Any]:
     """Return the contents in today's form. Their estimator may be changed in place.
 
-    The first release read every label as text. Later ones kept some integers and booleans as text
-    in the estimator, and then stored their values under "labels". Both get their types back.
+    The first release read every label as text. Later releases kept some integer and boolean labels
+    as text in the estimator, and stored the typed values under "labels". In both cases
+    `parse_labels` gives the estimator's `classes_` their types back.
     """
     if file_format >= 3:
         return contents
@@ -56,8 +57,10 @@ def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
     """Rebuild the third release's detector of unfamiliar bags.
 
     Its *landmarks*, the points that new bags are compared with, were training bags, stored under
-    "known". It lacked today's last novelty score, which counts the features that a bag newly has no
-    value of. An infinite limit and `blank` rates of 1 switch the checks of such features off.
+    "known". `limits` has a threshold for each novelty score. That release lacked today's last
+    score, which counts the features that are missing in a bag although training had them. An
+    infinite limit switches that score off, as does a `blank` of 1, the share of training bags that
+    lacked a feature. `model.cleaner_.features` describes the training features.
     """
     features = enumerate(model.cleaner_.features or ())
     counts = {column: len(feature.categories or ()) for column, feature in features}
