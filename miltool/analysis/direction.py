@@ -5,8 +5,9 @@ direction. For a CSV file the user may give the direction. Otherwise it is infer
 the score column or of the file, such as "test_rmse". A *loss* is a metric for which lower is
 better. The patterns match names after `normalise_name`: lower-case words with single spaces.
 
-A specific loss, `_LOSS`, may stand anywhere in a name. A bare "error" or "loss" counts only if the
-name has nothing else but qualifiers, such as "test". `_AMBIGUOUS` spares words such as "gloss".
+A specific loss (`_LOSS`), such as rmse, mae, nll or ece, may stand anywhere in a name. A bare
+"error" or "loss" counts only if the name has nothing else but qualifiers, such as "test".
+`_AMBIGUOUS` matches words that may or may not name a loss, such as "time", but not "gloss".
 """
 
 import re
@@ -38,7 +39,7 @@ def with_direction(table: ScoreTable, lower_is_better: bool, higher_is_better: b
     Higher is better if nothing says otherwise. Raise if the options contradict each other or a
     run's metric, or if a name is ambiguous.
     """
-    lower, higher = flag("lower_is_better", True), flag("higher_is_better", True)
+    lower, higher = flag("lower_is_better", True), flag("higher_is_better", True)  # as typed
     if lower_is_better and higher_is_better:
         raise MiltoolError(f"give {lower} or {higher}, and not both.")
     if table.results:

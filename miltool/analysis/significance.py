@@ -1,7 +1,8 @@
 """Rank tests that compare several methods over several data sets, after Demšar (2006).
 
 `RankTests` applies them to a table of scores: Friedman's test of whether any methods differ, then
-Nemenyi's and Wilcoxon's tests of which do. Tests on a single data set are in `differences`.
+Nemenyi's and Wilcoxon's tests of which do. Tests on a single data set are in the module
+`differences`.
 
 A `ScoreTable` has methods as rows and data sets as columns. Its `ranked_values` are the part
 without missing scores, and its `dataset_groups` gather the names of data sets that have the same
@@ -18,7 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from miltool.analysis.fold_statistics import holm
+from miltool.analysis.fold_statistics import holm  # Holm's adjustment of p-values
 from miltool.analysis.table import ScoreTable, round_half_up
 
 MAX_PAIRWISE_METHODS = 100  # with more, Wilcoxon's test is done only against a baseline
@@ -125,7 +126,7 @@ class RankTests:
     def iman_davenport(self) -> OmnibusTest:
         """The F test made from Friedman's χ². F is infinite if all data sets rank alike."""
         df = (self.n_methods - 1, (self.n_methods - 1) * (self.n_datasets - 1))
-        chi_square = self.friedman.statistic
+        chi_square = self.friedman.statistic  # the 1e-9 below allows for rounding errors
         disagreement = self.n_datasets * (self.n_methods - 1) - chi_square
         f = (self.n_datasets - 1) * chi_square / disagreement if disagreement > 1e-9 else math.inf
         return OmnibusTest(f, df, float(stats.f.sf(f, *df)))
@@ -187,7 +188,10 @@ class RankTests:
 
     @cached_property
     def better_than(self) -> dict[str, list[str]]:
-        """The methods that each one significantly beats; with over two, by Nemenyi's test."""
+        """The methods that each method significantly beats.
+
+        Nemenyi's test decides, or Wilcoxon's if there are only two methods.
+        """
         if not self.significant:
             return {}
         if self.n_methods == 2:

@@ -8,7 +8,8 @@ A *run* is an experiment that was carried out. `results.scores` has a row for ea
 and `results.run` describes the run. There `published` holds a paper's accuracies by method and data
 set, and `quoted` names the ones to add as rows. A data set's record has `no_model`, the score of a
 trivial prediction by metric; `missing`, set if the data could not be obtained; and `same_bags_as`,
-the name of the first data set that shares its bags.
+the name of the first data set that shares its bags. The run's `pooled_metrics` have one value for
+each repeat of the cross-validation, and not one for each fold.
 """
 
 import math
@@ -87,7 +88,7 @@ class ScoreTable:
         missing = [dataset.name for dataset in run.datasets if dataset.missing]
         reasons |= {(method.label, name): MISSING for method in run.methods for name in missing}
         smallest = min((value for value in values.to_numpy().flat if value > 0), default=0)
-        decimals = METRICS[metric].decimals_for(smallest)
+        decimals = METRICS[metric].decimals_for(smallest)  # more decimals for tiny errors
         values, lower_is_better = round_half_up(values, decimals), METRICS[metric].lower_is_better
         return cls(run.name, values, metric, decimals, lower_is_better, reasons, notes, results)
 
@@ -111,8 +112,8 @@ class ScoreTable:
 
     @property
     def selection_suffix(self) -> str:
-        """Words for a title on the run's feature selection, which the methods' labels omit."""
-        select = self.results and self.results.run.select
+        """The end of a title that names the run's feature selection, as no method's label does."""
+        select = self.results and self.results.run.select  # the settings of mRMR, as YAML
         return f" with mRMR {select}" if select else ""
 
     @property
@@ -136,8 +137,8 @@ class ScoreTable:
     def ranked_values(self) -> pd.DataFrame:
         """The part of `values` that is ranked, in which no score is missing.
 
-        Data sets that have only published scores are left out, unless no method has any other
-        score.
+        Data sets that have only published scores are left out, unless all the scores are published
+        ones.
         """
         if not np.isnan(self.values.to_numpy()).any():  # the usual case; pandas is slow below
             return self.values
@@ -183,7 +184,7 @@ class ScoreTable:
 
     @property
     def ranking_notes(self) -> list[str]:
-        """The `notes`, followed by those on what was left out of the ranks or was not run."""
+        """The `notes`, and further notes on what was left out of the ranks or was not run."""
         notes = list(self.notes)
         methods = self.values.index.difference(self.ranked_values.index, sort=False)
         datasets = self.values.columns.difference(self.ranked_values.columns, sort=False)
@@ -202,7 +203,10 @@ class ScoreTable:
 
 
 def scored_metrics(results: RunResults) -> list[str]:
-    """Return the metrics that the run asked for, then the others for which it has any score."""
+    """Return the metrics that the run asked for, then the others for which it has any score.
+
+    `results.metrics` names every metric that was computed.
+    """
     has_score = results.scores.notna().any()
     others = (name for name in results.metrics if name == "accuracy" or has_score[name])
     return list(dict.fromkeys([*results.run.metrics, *others]))
@@ -224,7 +228,7 @@ def round_half_up(values: Any, decimals: int = 2) -> Any:
     if isinstance(values, pd.DataFrame):  # each step would be slow on a data frame
         array = round_half_up(values.to_numpy(float), decimals)
         return pd.DataFrame(array, values.index, values.columns)
-    scale = 10.0**decimals
+    scale = 10.0**decimals  # the round(..., 4) below removes the rounding errors
     return np.sign(values) * np.floor(np.round(abs(values) * scale, 4) + 0.5) / scale + 0.0  # no -0
 
 

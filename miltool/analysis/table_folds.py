@@ -33,9 +33,9 @@ def as_fold_keys(columns: list[pd.Series]) -> dict[str, pd.Series]:
 def find_fold_columns(columns: list[pd.Series]) -> list[pd.Series]:
     """Return the columns that number the rows as folds, unless another column names the rows.
 
-    The folds must come first, or else the first column must hold no text and the folds must tell
-    all rows apart. If not, the first column names the methods, and a seed only says how they were
-    run.
+    Fold columns count in two cases: if one of them is the first column, or if the first column
+    holds no text and the fold columns tell all rows apart. Otherwise the first column names the
+    methods, and a column such as "seed" only says how each method was run.
     """
     folds = [column for column in columns if _is_fold_column(column)]
     others = [column for column in columns if not any(column is fold for fold in folds)]
@@ -66,7 +66,7 @@ def are_fold_names(names: Iterable[str]) -> bool:
 
 
 def _is_fold_number(cell: str) -> bool:
-    """Return whether a cell is like "3" or "fold 3", and not a quartile of `describe()`."""
+    """Return whether a cell is like "3" or "fold 3", and not like pandas' quartile "25%"."""
     return bool(re.fullmatch(_FOLD_NUMBER, normalise_name(cell))) and "%" not in cell
 
 

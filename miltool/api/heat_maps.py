@@ -18,7 +18,7 @@ from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
 from miltool.core.errors import MiltoolError, flag, notify, quoted_list, warn_ignored_option
 from miltool.core.resources import check_extension, check_writable
-from miltool.datasets.options import PLACEHOLDER
+from miltool.datasets.options import PLACEHOLDER  # a regex for a name in braces
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.score_ranges import ScoreRanges
 
@@ -93,9 +93,10 @@ class HeatMaps:
     ) -> None:
         """Write the plot and the GeoJSON files, but nothing until every slide has been checked.
 
-        `query` holds the model and the bags. `scores`, of shape (n_instances,), were computed by
-        the rule `by`: each instance alone, or its removal from the bag, or for None the method's
-        default. `ranges` has the low and high scores of training instances, which set the colours.
+        `query` holds the model and, as `data`, the data set to explain. `scores`, of shape
+        (n_instances,), were computed by the rule `by`: from each instance "alone", or from its
+        "removal" from the bag. None means the method's default rule. `ranges` has the low and high
+        scores of training instances, which set the colours.
         """
         from miltool.reporting import geojson  # matplotlib is slow to import
         from miltool.reporting.colours import make_colour_scale
@@ -118,7 +119,7 @@ class HeatMaps:
             raise MiltoolError(f"{problem}, as in {example}.{hint}")
         tile_files: list[tuple[Slide, Destination, float]] = []
         if self.geojson:
-            geojson.check_bounds(slides, self.bounds)
+            geojson.check_bounds(slides, self.bounds)  # raises if they are needed but not given
             pixel_sizes = geojson.pixel_sizes(slides, self.pixel_size)
             pattern = _geojson_pattern(slides, Path(self.geojson), ids)
             for slide, pixel_size in zip(slides, pixel_sizes, strict=True):
@@ -133,7 +134,7 @@ class HeatMaps:
             file.write(geojson.as_geojson(slide, colours, pixel_size, self.bounds))
 
     def _plot_file(self, path: str | Path) -> Destination:
-        """Return the checked place for the plot."""
+        """Return the plot's `Destination`, which accepts these three extensions."""
         inputs = [*self.inputs, self.image]
         return Destination(path, "heat map", "png", "svg", "pdf", inputs=inputs, force=self.force)
 

@@ -2,8 +2,10 @@
 
 A *run* is one experiment of methods on data sets, which `RunResults` reads from its folder. A
 *source* is a run, a CSV file or a data frame, and gives a table of scores for each metric.
-`with_direction` settles whether lower scores are better in a table. `RankedSources` names the
-sources, and notes which run is the latest, or which two runs are to be tested against each other.
+`with_direction` settles whether lower scores are better in a table. `find_sources` gives the runs'
+folders or the CSV files at a path, and `run_of` the `RunResults` behind a `Results`.
+`RankedSources` names the sources, and notes which run is the latest, or which two runs are to be
+tested against each other. In the examples, "minb", "mind", "miles" and "dd" are names of methods.
 """
 
 from collections.abc import Sequence
@@ -119,6 +121,6 @@ def rank(
         if value and not csv_files:
             warn_ignored_option(f"{flag(name)} has no effect here: it is for CSV files.")
     check_alpha(alpha)
-    baseline = baseline_label(tables, baseline)
+    baseline = baseline_label(tables, baseline)  # the full label of that method's row
     ranked = RankedSources.from_inputs(len(arguments), resolved, tables_by_source, baseline)
     return Results(tables, inputs=csv_files, baseline=baseline, alpha=alpha, ranked_sources=ranked)

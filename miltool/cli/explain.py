@@ -2,7 +2,9 @@
 
 `option` is `click.option` with the flag and its metavar in one string. The decorators from
 `options` add arguments that several commands share, and `data_options` adds the flags that say how
-to read DATA. All of them but the model, the data and --keep go to `Model.explain` as `settings`.
+to read DATA. `embeddings_option` names a CSV for the bags' vectors, `by_position_option` matches
+columns to features by their order, `force_option` allows replacing a file that miltool did not
+write, and `plugin_option` runs a file of the user's code.
 """
 
 from pathlib import Path

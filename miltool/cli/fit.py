@@ -1,8 +1,10 @@
 """`miltool fit`, which passes its options to `miltool.fit` and saves the model.
 
-A *spec* is a method's name, or YAML that also sets the method's parameters. `data_options` adds the
-flags that say how to read the data, which arrive as `load_options`. The file MODEL.record holds
-fingerprints of the training bags, by which later commands recognise those bags.
+`option` is `click.option` with the flag and its metavar in one string. --force allows replacing a
+file that miltool did not write, and --plugin runs a file of the user's code. A *spec* is a method's
+name, or YAML that also sets the method's parameters. `data_options` adds the flags that say how to
+read the data, which arrive as `load_options`. The file MODEL.record holds fingerprints of the
+training bags, by which later commands recognise those bags.
 """
 
 from pathlib import Path

@@ -2,8 +2,8 @@
 
 `data_options` adds the flags that say how to read the data, which arrive as `load_options`. The
 *facts* are a dict, in which "classes" has the number of bags of each class, and "positive" is the
-label of the positive class. `left_out_line` makes a sentence on the columns that unexpectedly did
-not become features.
+label of the positive class. `left_out_line` makes a sentence that names the columns that
+unexpectedly did not become features.
 """
 
 import json
@@ -19,7 +19,7 @@ from miltool.cli.data_options import data_options
 @click.command()
 @click.argument("data")
 @options.json_option
-@options.plugin_option
+@options.plugin_option  # --plugin, which runs a file of the user's code
 @data_options
 def info(data: str, as_json: bool, **load_options: Any) -> None:
     """Count the bags, instances, features and classes or targets of DATA, or describe a model."""

@@ -1,7 +1,8 @@
 """`miltool rank`, which passes its options to `miltool.rank` and prints the ranks and tests.
 
 `option` is `click.option` with the flag and its metavar in one string. `force_option` adds --force,
-which lets the diagram replace a file that miltool did not write.
+which lets the diagram replace a file that miltool did not write. A *run* is one experiment, and a
+*long* CSV has a row for each score.
 """
 
 from pathlib import Path

@@ -1,10 +1,10 @@
 """The table of metrics, `METRICS`, which tuning, experiments, rankings and `evaluate` all use.
 
-The values equal scikit-learn's, whose input checks would take longer than many fits do. Classes are
-codes from 0. With two classes, a one-class metric such as AUC or sensitivity is that of class 1.
-With more, it is the macro average over the classes in `y_true` (for F1 and precision, also those
-predicted), and bags are ranked by their probabilities. A metric that the bags cannot give, such as
-AUC with one class, is NaN.
+The values equal those of scikit-learn's functions, which are avoided because their input checks
+take longer than many fits do. Classes are codes from 0. With two classes, a one-class metric such
+as AUC or sensitivity is that of class 1. With more, it is the macro average over the classes in
+`y_true` (for F1 and precision, also those predicted), and bags are ranked by their probabilities. A
+metric that the bags cannot give, such as AUC with one class, is NaN.
 
 Scores from different models are never compared. In cross-validation, a test fold with many positive
 bags leaves few to train on, so its model gives lower scores than the other folds' models. Hence a
@@ -26,7 +26,7 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import instance_indices
 from miltool.core.scores import predicted_codes
-from miltool.core.survival import concordance
+from miltool.core.survival import concordance  # Harrell's C-index
 
 Array = NDArray[Any]
 
@@ -81,7 +81,7 @@ class Predictions(NamedTuple):
         subset = Predictions(self.y_true[bags], self.y_score[bags], y_proba, groups, folds=folds)
         if self.instance_scores is None:
             return subset
-        rows = instance_indices(self.sizes, bags)
+        rows = instance_indices(self.sizes, bags)  # the rows of these bags' instances
         y, scores = self.instance_truth[rows], self.instance_scores[rows]
         return subset._replace(instance_truth=y, instance_scores=scores, sizes=self.sizes[bags])
 
@@ -179,7 +179,7 @@ class Metric:
 
 
 def compute_metrics(names: Iterable[str], predictions: Predictions) -> dict[str, float]:
-    """Return the named metrics, unscaled. One is NaN if the predictions lack what it needs."""
+    """Return the named metrics, unscaled. A metric is NaN if the output it needs is absent."""
     values = {}
     for name in names:
         metric, y_true, folds = METRICS[name], predictions.y_true, predictions.folds
@@ -266,8 +266,8 @@ def _precision_within_folds(is_positive: Array, y_score: Array, folds: Array) ->
     """Return an average precision for which bags are ranked only within their folds.
 
     The *shortfall* is how far the precisions at the positive bags fall below 1, divided by how far
-    they would fall if each fold were in a random order. The result is 1 for no shortfall, and the
-    fraction of positive bags for that of a random order, however small the folds are.
+    they would fall if each fold were in a random order. A shortfall of 0 gives the result 1. A
+    shortfall of 1, as by chance, gives the fraction of positive bags, however small the folds are.
     """
     n_bags, n_positive = np.bincount(folds), np.bincount(folds, is_positive)
     is_mixed = (n_positive > 0) & (n_positive < n_bags)
@@ -303,7 +303,7 @@ def _specificity(y_true: Array, y_score: Array) -> float:
 
 
 def _precision(y_true: Array, y_score: Array) -> float:
-    """Return the precision. Of more than two classes, one that is never predicted counts as 0."""
+    """Return the precision. With more than two classes, a class never predicted counts as 0."""
     if y_score.ndim == 1:
         return _fraction_correct(y_score > 0, y_true == 1)
     y_pred = predicted_codes(y_score)
@@ -326,7 +326,7 @@ def _mcc(y_true: Array, y_score: Array) -> float:
     p_pred = np.bincount(y_pred, minlength=n_classes) / len(y_true)
     denominator = np.sqrt((1 - p_true @ p_true) * (1 - p_pred @ p_pred))
     covariance = np.mean(y_true == y_pred) - p_true @ p_pred
-    return covariance / denominator if denominator > 1e-12 else 0.0
+    return covariance / denominator if denominator > 1e-12 else 0.0  # 1e-12 allows for rounding
 
 
 def _brier(y_true: Array, y_proba: Array) -> float:

@@ -93,7 +93,7 @@ def is_estimator(node: Any) -> bool:
 
 
 def _marked_values(marked: Any) -> list[Any]:
-    """Return what stands under a marker as a list, which is empty unless that is a sequence."""
+    """Return a marker's values as a list, or an empty list if they are not a sequence."""
     values = marked.tolist() if hasattr(marked, "tolist") else marked
     return list(values) if isinstance(values, list | tuple | range) else []
 

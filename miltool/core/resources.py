@@ -55,7 +55,8 @@ def check_extension(path: str | Path, *allowed: str) -> str:
 def check_writable(path: Path) -> None:
     """Raise if `write_atomically` would fail, so that no work is wasted. It leaves no file.
 
-    It avoids `tempfile`, which on Windows retries for hours in a folder that cannot be written.
+    This function avoids `tempfile`, which on Windows retries for hours in a folder that cannot be
+    written.
     """
     with _reporting_write_errors(path):
         existing_parent = next(folder for folder in path.absolute().parents if folder.exists())

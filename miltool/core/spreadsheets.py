@@ -25,8 +25,8 @@ def from_cell(cell: str) -> str:
 def csv_text(frame: "pd.DataFrame", digits: int) -> str:
     """Return a data frame as CSV, without its index and with no cell that could run as a formula.
 
-    Floats get at least `digits` significant digits, and enough for six decimals if they are far
-    from 0, as timestamps are. Missing values become empty cells.
+    Floats get at least `digits` significant digits. Large ones, such as timestamps, get enough for
+    six decimals, up to the 17 digits that a float holds. Missing values become empty cells.
     """
     import pandas as pd  # slow to import
 

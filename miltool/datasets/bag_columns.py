@@ -16,7 +16,7 @@ from miltool.core.errors import DataError, flag
 from miltool.core.limits import MAX_SUBGROUPS
 from miltool.datasets.formats.cells import sort_values, to_number
 
-UNKNOWN = "(missing)"
+UNKNOWN = "(missing)"  # stands in the table where a bag has no value
 _MAX_STRATA, _N_QUANTILES = 20, 5
 
 
@@ -70,7 +70,7 @@ class BagColumns:
         """Return a code for each bag's value of `stratify`.
 
         A column of more than `_MAX_STRATA` different numbers is cut into quantiles, with one more
-        code for a missing value.
+        code for a missing value. `to_number` gives None for text that is no number.
         """
         codes, values = pd.factorize(self.table[self.stratify], sort=True)
         numbers = [np.nan if value == UNKNOWN else to_number(value) for value in values]
@@ -84,7 +84,7 @@ class BagColumns:
         masks: dict[tuple[str, str], NDArray[Any]] = {}
         for column in self.subgroups:
             cells = self.table[column].to_numpy()
-            values = sort_values(set(cells))
+            values = sort_values(set(cells))  # numbers by size, then other text by alphabet
             if len(values) > MAX_SUBGROUPS:
                 raise DataError(
                     f"{flag('subgroup', column)}: it has {len(values)} values, and the limit is "

@@ -10,6 +10,10 @@ An *option* is a keyword argument of `load_dataset`, and a column's *role* is it
 `BagColumns` has a `table` with a row for each bag, in which `UNKNOWN` is a missing value. Its
 `holdout` is the name of the column that marks the test set, or None; `is_held_out` is the mask of
 those bags, and `holdout_name` describes them, as in "site=B".
+
+`bags.offsets` has the row at which each bag starts, and then the number of all rows. A `Task`'s
+`options` are those that name its outcome's columns, and `has_positive` says that the option
+`positive` applies to it. `flag` spells an option as the user would write it.
 """
 
 from __future__ import annotations
@@ -30,7 +34,7 @@ from miltool.core.labels import Label, positive_by_name
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
-from miltool.datasets.copies import copy_codes
+from miltool.datasets.copies import copy_codes  # codes that exact copies share, and rounded copies
 
 UNLABELLED = -1
 
@@ -146,7 +150,7 @@ class Dataset:
     file_paths: dict[str, Path] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        """Copy onto the bags what `fit` must know of the reading, as an estimator gets only them.
+        """Store on the bags how they were read, since an estimator's `fit` gets only the bags.
 
         That is the positive label, the labels that the negative class merges, and the size that
         large bags were sampled down to. If the positive label is 0 or False, the bags also get
@@ -272,7 +276,7 @@ class Dataset:
         bool
             Whether there are any such values.
         """
-        is_huge = UsualRange((beside or self).bags).exceeded_by(self.bags)
+        is_huge = UsualRange((beside or self).bags).exceeded_by(self.bags)  # (n_bags, n_features)
         if is_huge.any():
             features = quoted_list(np.array(self.bags.feature_names)[is_huge.any(axis=0)], 3)
             bags = quoted_list(np.array(self.ids)[is_huge.any(axis=1)], 3)
@@ -327,7 +331,7 @@ class Dataset:
             return self
         rows, positions = sample_rows(bags.sizes, most)
         sizes = np.minimum(bags.sizes, most)
-        instances = bags.rows(rows).astype(bags.dtype, copy=False)
+        instances = bags.rows(rows).astype(bags.dtype, copy=False)  # reads only these instances
         smaller = Bags(instances, sizes, bags.features, bags.groups, covariates=bags.covariates)
         return replace(self._take_instance_data(rows), bags=smaller, positions=positions)
 
@@ -391,7 +395,7 @@ class Dataset:
         return self.subset(self.is_labelled)
 
     def _training_part(self) -> Dataset:
-        """Return the bags that are not held out, and warn of those that are on neither side."""
+        """Return the bags that are not held out, and warn of any that are in neither part."""
         if self.bag_columns.is_held_out.all():
             option = flag("holdout", self.bag_columns.holdout_name)
             raise DataError(f"{self.name}: {option} leaves no bag to train on.")
@@ -405,7 +409,7 @@ class Dataset:
         return replace(self, bag_columns=replace(self.bag_columns, holdout=None)).subset(mask)
 
     def _take_instance_data(self, rows: Ints) -> Dataset:
-        """Select these rows of each attribute that has a row an instance, except for `bags`."""
+        """Select these rows of each attribute that has one row per instance, except for `bags`."""
         attributes = ("instance_truth", "kept", "instance_files", "positions")
         return replace(self, **{name: _take(getattr(self, name), rows) for name in attributes})
 

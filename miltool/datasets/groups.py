@@ -10,8 +10,9 @@ in `Y_OPTIONS` name the columns of labels or targets. `table.joined_on` is the c
 table of labels was joined. If repeated bag ids were made unique, `table.original_ids` maps them
 back.
 
-`dataset.bags.groups` is what cross-validation uses. `dataset.grouping` only reports where the
-groups came from. `names.patient_prefix` gives the start of a barcode that names the patient, or ''.
+`dataset.bags.groups` is what cross-validation uses, and `as_bags(bags, groups)` sets it on a copy.
+`dataset.grouping` only reports where the groups came from. `names.patient_prefix` gives the start
+of a barcode that names the patient, or ''.
 """
 
 import re
@@ -25,7 +26,7 @@ from miltool.core.inputs import as_bags
 from miltool.core.labels import positive_by_name
 from miltool.core.missing import missing_categories
 from miltool.datasets import names
-from miltool.datasets.copies import copy_codes
+from miltool.datasets.copies import copy_codes  # codes that exact copies share, and rounded copies
 from miltool.datasets.dataset import Dataset, Grouping
 from miltool.datasets.formats.column import Column, Factorized, row_values
 from miltool.datasets.options import Y_OPTIONS
@@ -77,6 +78,10 @@ def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids
     """Return the columns that identify patients, and those that may identify samples.
 
     Each column maps to its id for each bag. An id may be only the start of a cell, as in a barcode.
+
+    `column.is_feature` says that the file's format makes the column a feature, and `has_fractions`
+    that it has numbers that are not whole. The role "outcomes" has all the columns that an
+    experiment predicts. Only the first 100 ids are searched for a barcode.
     """
     table, bag_column, patients, samples = roles.table, roles.column("bag"), {}, {}
     taken = roles.columns(*Y_OPTIONS, "outcomes", "covariates", "stratify")
@@ -121,7 +126,12 @@ def _detect_groups(roles: Roles) -> tuple[Column | None, _Ids]:
 
 
 def _ids_per_bag(column: Column, roles: Roles) -> _Ids:
-    """Return each bag's id in this column, with '' for a word such as NA."""
+    """Return each bag's id in this column, with '' for a word such as NA.
+
+    `as_ids` gives the column's distinct values as written, and each bag's index into them;
+    `row_values` turns such a pair back into strings. No word counts as missing if the column
+    `is_verbatim`, or if the file declares its `categories`. `strip_zero_fraction` turns 7.0 into 7.
+    """
     codes, values = roles.bag_rows.per_bag(column).as_ids
     missing = set() if column.is_verbatim or column.categories else missing_categories(values)
     cleaned = tuple("" if v in missing else names.strip_zero_fraction(v) for v in values)

@@ -7,8 +7,10 @@ feature by feature. This is Algorithm 1 and Equation 8 of the paper that `CCLLR`
 As in WEKA, the normal density gives the probability of a *cell* around a value, whose width is the
 mean gap between the feature's distinct values. `cached(bags, key, compute)` reuses a result for the
 same bags and key. `bags.spread` repeats each bag's value for each of its instances, `bags.offsets`
-says where each bag's rows start, and `bags.sorted_columns` has the presorted values of the
-`features` that are not constant.
+says where each bag's rows start, and `bags.pool` reduces the instances' values bag by bag.
+`bags.sorted_columns` has the presorted values of the `features` that are not constant.
+`bags.is_large` says that the bags are too large to load whole. `bags.instance_weights` divides each
+bag's weight among its instances, and scales the result to mean 1.
 """
 
 from typing import Annotated, Any, Literal
@@ -42,8 +44,9 @@ class CCLLR(BagTransformer):
     the weight N/(M·nᵢ), for N instances in M bags and nᵢ in their own bag. `transform` gives shape
     (n_bags, n_features); with more than two classes, one such block for each against the rest.
 
-    Bags too large for memory are read in chunks. Evenly spaced instances of each bag then give
-    the grid to which the normal density rounds, and the whole of any other density.
+    Bags too large for memory are read in chunks. A sample of evenly spaced instances of each bag
+    then sets the cell widths of the normal density. Any other density is fitted on that sample
+    alone.
 
     Parameters
     ----------
@@ -109,7 +112,8 @@ class CCLLR(BagTransformer):
     def _fit_densities(self, bags: Bags, ys: list[Ints], weights: Floats) -> list[Any]:
         """Return a fitted density for each of `ys`, which are vectors of the bags' 0/1 labels.
 
-        `instance_weight` is the weight of one instance of each bag, at mean 1 over all instances.
+        `instance_weight` has, for each bag, the weight of each of its instances; its mean over all
+        instances is 1.
         """
         sample = _subsample(bags) if bags.is_large else bags
         if self.density == "normal":
@@ -234,7 +238,10 @@ class CCLLR(BagTransformer):
 
 
 def _subsample(bags: Bags) -> Bags:
-    """Return evenly spaced instances of each bag: at least one, and about a chunk in all."""
+    """Return evenly spaced instances of each bag: at least one, and about a chunk in all.
+
+    `CHUNK_CELLS` is the number of values in a chunk.
+    """
     max_size = max(1, limits.CHUNK_CELLS // (bags.n_features * len(bags)))
     parts = [bag[:: -(-len(bag) // max_size)] for bag in bags]  # the step is rounded up
     return Bags(np.concatenate(parts, dtype=np.float64), [len(part) for part in parts])

@@ -4,11 +4,13 @@ A *run* is one execution of an experiment. Of its `RunResults`, `scores` is a ta
 each method, data set and test fold, which the `FOLD_COLUMNS` identify. `run` is the description
 that is saved as `RUN_FILE`; it includes the text of a `config` that repeats the run, and for each
 data set a checksum and whether it was `missing`. `REPORT_FILE` is an HTML page about one run or, in
-the parent folder, about several.
+the parent folder, about several. `runs_in_report` gives the HTML-escaped names of the runs that
+such a page shows.
 
 An `EarlierRun` is what the folder already holds; its `run` is None if there is no readable
-`RUN_FILE`. It tells who last wrote each file: MILTOOL, the USER, or UNVERIFIED, which is miltool
-but without a checksum that would show later edits.
+`RUN_FILE`. Its `file_names` are that run's files, and `author_of` tells who last wrote a file:
+MILTOOL, the USER, or UNVERIFIED. The last means that miltool wrote the file, but kept no checksum
+that would show later edits.
 """
 
 import hashlib
@@ -39,10 +41,10 @@ def write_folder(
     """Write `files`, which hold these results, in place of those of any earlier run in the folder.
 
     If the earlier run held scores that this one lacks, its files are backed up first. A file that
-    the user wrote or edited stays in the folder, under another name if need be. `config_name` is
-    the file name of a generated config. An earlier run's config is removed even if there is no new
-    one, as it would not repeat this run. `inputs` are the files that the run read, none of which
-    may be replaced.
+    the user wrote or edited stays in the folder, if need be under the unused name that
+    `backup_path` gives. `config_name` is the file name of a generated config. An earlier run's
+    config would not repeat this run, so it is removed even if `files` has no config. `inputs` are
+    the files that the run read, none of which may be replaced.
     """
     check_path_encodable(folder)
     try:
@@ -125,8 +127,8 @@ def _swap_files(folder: Path, old: list[Path], files: Files, renamed: dict[Path,
     An old file is deleted, unless `renamed` has a new path for it. Everything is written before
     anything is renamed, and renaming needs no space.
 
-    The scratch folder does not come from `tempfile`, because on Windows only their owner could open
-    the files that were made there.
+    The scratch folder does not come from `tempfile`, because on Windows the files made in such a
+    folder can be opened only by their owner.
     """
     scratch = folder / f".{secrets.token_hex(8)}"
     scratch.mkdir()
@@ -158,7 +160,7 @@ def _remove_overall_report(folder: Path, name: str) -> None:
 def _back_up(folder: Path, paths: list[Path]) -> Path:
     """Copy these files to a folder under .store/replaced, and return that folder."""
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:8]
-    store = relative_path(folder.resolve().parent / STORE_FOLDER, Path())
+    store = relative_path(folder.resolve().parent / STORE_FOLDER, Path())  # from the working folder
     write_atomically(store / ".gitignore", "*\n")
     backup = store / "replaced" / f"{folder.resolve().name}-{digest}"
     backup.mkdir(parents=True, exist_ok=True)

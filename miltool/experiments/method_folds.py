@@ -1,7 +1,10 @@
 """Joins one method's fold results on one data set to the true outcomes, so metrics can be taken.
 
 A `Split` has the indices of its `train` and `test` bags, and the numbers of its `repeat` and
-`fold`. A `FoldResult` is a dict of the method's outputs for the test bags, such as "scores".
+`fold`. A `FoldResult` is a dict of the method's outputs for the test bags, such as "scores". A
+`PreparedDataset` has the `test_data` to which the test indices refer, and a `record` that describes
+it. `Predictions.folds` has the number of each bag's fold, and `Predictions.groups` each bag's
+group, such as its patient.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,7 +23,7 @@ from miltool.models.outputs import make_predictions
 
 
 class MethodFolds(NamedTuple):
-    """One method's `results` on a data set, one for each of `splits`: all its splits, or some."""
+    """One method's `results`, one for each of `splits`, which may be only some of a data set's."""
 
     dataset: PreparedDataset
     splits: Sequence[Split]

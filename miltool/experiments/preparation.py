@@ -10,8 +10,9 @@ experiment predicts from the same file. A `Dataset` has `roles` (the names of it
 such as "group"), `folds` if a column gives them, `instance_truth` (labels of single instances), and
 `bag_columns`, which names the columns that mark a test set (`holdout`), balance the folds
 (`stratify`) and define `subgroups`. Its `labelled()` part has the training bags that have a label.
-A `Schema` describes training data, and reads other bags to match it. `flag` spells an option as the
-user writes it.
+A `Schema` describes training data, and reads other bags to match it. Its `scorable_bags` drops the
+test bags that lack an outcome, or that were training bags. A `Familiarity` summarises the training
+bags, to tell which test bags are unlike them. `flag` spells an option as the user writes it.
 """
 
 import hashlib
@@ -32,7 +33,7 @@ from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.ignored_options import warn_of_unused_unrelated
 from miltool.datasets.loading import as_dataset, is_source
-from miltool.datasets.options import IfPresent
+from miltool.datasets.options import IfPresent  # marks a column's name as optional in a file
 from miltool.datasets.summary import reading_summary
 from miltool.experiments.config import CrossValidation
 from miltool.experiments.evaluation import JobData
@@ -63,7 +64,10 @@ class PreparedDataset:
 
     @property
     def job_data(self) -> JobData:
-        """The part of the data that the worker processes get, to fit on class codes."""
+        """The part of the data that the worker processes get, to fit on class codes.
+
+        `for_class_codes` drops the bags' `positive` label if `fit` could mistake it for a code.
+        """
         data, test_bags = self.train_data, self.test_data.bags if self.record.held_out else None
         return JobData(data.bags.for_class_codes(), data.y, len(data.classes), test_bags)
 
@@ -82,8 +86,14 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
 
     Bags without a label are left out. It warns of test bags that are unlike the training bags, of
     huge values that dwarf the rest of their feature, and of the option `unrelated` if there is no
-    test set for it to apply to. `protocol` says in words how the bags were split. Raises DataError
-    if some split cannot be trained on.
+    test set. That option says that a test bag which shares an id with a training bag is still
+    another bag. `protocol` says in words how the bags were split. Raises DataError if some split
+    cannot be trained on, which `outcome_problem` tells by returning the reason.
+
+    In the record, `pooled` says that metrics must be computed over all folds at once, and `tested`
+    counts the test bags in each stratum, such as a class. `columns` names the outcome's columns by
+    their option, `read_as` says in words which column had which role, and `left_out` why a column
+    was not used. The splitter "loo" is leave-one-out.
     """
     with _warnings_as_notes(f"{source.name}: ") as notes:
         data, options = source.location, source.reading
@@ -200,7 +210,9 @@ def _read_test_set(train: Dataset, source: Source) -> Dataset:
     The test file need not have every column that the reading options name; its columns are then
     recognised by their usual names. In place of targets, it may hold the classes that the option
     `threshold` made of the targets. The option "labels" names a separate table of labels, and
-    `is_source` is true of data that is still to be read.
+    `is_source` is true of data that is still to be read. `for_scoring` makes an invalid outcome an
+    error. With `by_position=False`, `match_by_position` raises if only the test set has names for
+    its features.
     """
     train_options = train.reading_options if train.reading_options.get("threshold") is None else {}
     role_names = train.roles if "labels" in source.reading else train.roles.keys() & {"group"}
@@ -257,7 +269,7 @@ def _fingerprint(data: Dataset) -> str:
         content = _digest(bags.file, *state, bags.storage_starts)
     parts = [content, bags.sizes, data.y, categories, groups]
     if bags.covariates is not None:
-        covariates = as_singleton_bags(bags.covariates)
+        covariates = as_singleton_bags(bags.covariates)  # one instance for each row
         parts += [covariates, covariates.features]
     return _digest(*parts)
 

@@ -2,8 +2,9 @@
 
 An `Experiment` has `sources`, which are its data sets before they are loaded; `methods`, which are
 pairs of a description (`record`) and an estimator; the cross-validation settings `cv`; and `notes`
-to print under its tables. `validate_keys` builds validated settings from a dict, and `flag` spells
-an option as the user writes it.
+to print under its tables. `validate_keys(cls, dict, prefix)` builds validated settings from a dict,
+and puts the prefix before a bad key in its error. `to_yaml_value` turns a NumPy number into a plain
+one, and `flag` spells an option as the user writes it.
 """
 
 from collections.abc import Collection
@@ -38,7 +39,7 @@ def subset_experiment(
     source_names = [[source.name] for source in experiment.sources]
     method_names = [
         [record.label, record.curve.series] if record.curve else [record.label]
-        for record, _ in experiment.methods
+        for record, _estimator in experiment.methods
     ]
     sources = _select(experiment.sources, source_names, datasets, flag("datasets"))
     methods = _select(experiment.methods, method_names, labels, flag("methods"))

@@ -22,9 +22,9 @@ from miltool.core.params import PositiveFloat, check_params, init_from_fields
 class DiscreteNB(ClassifierMixin, BaseEstimator):
     """Naive Bayes for features with a few values, as in Ding and Peng 2005.
 
-    It is scikit-learn's CategoricalNB for any numbers: a value that training did not show counts as
-    the nearest one that it did. If the whole table has at most `bins` values, such as -2, 0 and 2,
-    every feature is taken to have them all.
+    It is scikit-learn's CategoricalNB for any numbers: a value that was not seen in training counts
+    as the nearest value that was. If the whole table has at most `bins` values, such as -2, 0 and
+    2, each of those values is a category of every feature.
 
     Parameters
     ----------

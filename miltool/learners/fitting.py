@@ -62,9 +62,10 @@ def fit_clone(
 ) -> Any:
     """Clone the estimator and fit it, passing the weights and the groups if it can take them.
 
-    Unequal weights that it cannot take cause a warning. A classifier always gets `classes_`. If
-    `fit` takes no groups, `keep_groups_whole` gives them to any group-aware `cv` in the estimator.
-    Metadata routing is switched off, or each inner step would have had to request the parameters.
+    It warns if the weights are unequal and the estimator takes none. A classifier always gets
+    `classes_`. If `fit` takes no groups, `keep_groups_whole` gives them to any group-aware `cv` in
+    the estimator. Metadata routing is switched off, since with routing each inner step would have
+    to request the weights and groups.
     """
     model, fit_params = clone(estimator, safe=False), {}
     if groups is not None and has_fit_parameter(model, "groups"):
@@ -92,14 +93,14 @@ def set_logistic_c(learner: Any, C: float) -> Any:
 def predict_scores(model: Any, X: Any) -> Floats:
     """Return a fitted model's scores, from the best method that it has for that.
 
-    A regressor's scores are its predictions. A classifier's have shape (n_rows,) and are above 0
-    for the second class or, with more classes, have shape (n_rows, n_classes).
+    A regressor's scores are its predictions. With two classes, the scores have shape (n_rows,) and
+    are above 0 for the second class. With more, they have shape (n_rows, n_classes).
     """
     X = _defensive_copy(model, X)
     if hasattr(model, "decision_function"):
         return np.asarray(model.decision_function(X))
     if hasattr(model, "predict_proba"):
-        return proba_to_scores(np.asarray(model.predict_proba(X)))
+        return proba_to_scores(np.asarray(model.predict_proba(X)))  # p₁ − p₀ for two classes
     predicted = np.asarray(model.predict(X), dtype=float)
     if not hasattr(model, "classes_"):
         return predicted
@@ -126,7 +127,8 @@ def predict_probabilities(model: Any, X: Any) -> Floats:
 def _defensive_copy(model: Any, values: Any) -> Any:
     """Return a copy of the array if the model might overwrite it, as with `copy=False`.
 
-    Other models use the same array. miltool's own learners never write to their input.
+    The copy protects other models that use the same array. miltool's own learners never write to
+    their input, so they get no copy.
     """
     is_writeable = isinstance(values, np.ndarray) and values.flags.writeable
     is_ours = library_of(type(model)) == "miltool"
@@ -141,4 +143,4 @@ def _weight_parameter(model: Any) -> str | None:
         name, last_step = model.steps[-1]
         parameter = _weight_parameter(last_step)
         return f"{name}__{parameter}" if parameter else None
-    return _weight_parameter(model.estimator) if hasattr(model, "refit") else None
+    return _weight_parameter(model.estimator) if hasattr(model, "refit") else None  # a search

@@ -3,8 +3,10 @@
 Each rule is a function that raises if it is broken. Its docstring states the rule, and is quoted in
 the error message.
 
-A method's `_multiclass` says that it handles more than two classes itself, and not one against the
-rest. `describe_estimator` gives an estimator's class and parameters as plain values.
+A method's `_multiclass` says that it handles more than two classes itself, without one-vs-rest
+models. Its `_proba` is the optional hook that gives probabilities. A *spec* is a method's name or
+its description in YAML, from which `make_method` builds an estimator. `describe_estimator` gives an
+estimator's class and parameters as plain values.
 """
 
 import tempfile
@@ -83,7 +85,7 @@ class _TestCase:
         signals = np.arange(36.0) % 2 if task.has_classes else rng.random(36)
         bags = [rng.normal(size=(rng.integers(2, 7), n_features)) for _ in signals]
         for bag, signal in zip(bags, signals, strict=True):
-            bag[rng.integers(len(bag)), :2] += 4 * signal
+            bag[rng.integers(len(bag)), :2] += 4 * signal  # by up to four standard deviations
         self.X_train, self.X_test = bags[:24], bags[24:]
         self.y_train = task.synthetic_outcome(signals[:24])  # a y that follows the signals
 
@@ -107,7 +109,7 @@ class _TestCase:
         return model.decision_function(bags) if self.is_classifier else model.predict(bags)
 
     def require_as_expected(self, outputs: Any) -> None:
-        """Raise unless these outputs for the test bags equal the `expected` ones."""
+        """Raise unless these outputs for the test bags equal `expected`, up to rounding errors."""
         error = np.abs(outputs - self.expected).max()
         _require(error <= 1e-5 * max(1, np.abs(self.expected).max()), f"they differ by {error:.3g}")
 

@@ -30,7 +30,7 @@ _RARELY_MISSING = 0.02  # the largest share of training bags for which a missing
 
 def covariates_are_withheld(options: dict[str, Any]) -> bool:
     """Return whether the reading options say `covariates="none"`, so that all count as missing."""
-    return as_tuple("covariates", options.get("covariates")) == (NONE,)
+    return as_tuple("covariates", options.get("covariates")) == (NONE,)  # NONE is "none"
 
 
 def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = False) -> Dataset:
@@ -66,7 +66,8 @@ def match_covariates(data: Dataset, training: KnownCovariates, withheld: bool = 
 def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
     """Mark the bags with a number far out of range, a new category, or an unusual missing value.
 
-    `has_lost_column` marks all the bags if one covariate is missing in all, beyond chance.
+    `has_lost_column` marks all the bags if one covariate is missing in every bag, which its share
+    of missing values in training cannot explain.
     """
     if bags.covariates is None or not training.names:
         return np.zeros(len(bags), bool)
@@ -80,7 +81,11 @@ def has_unfamiliar_covariate(bags: Bags, training: KnownCovariates) -> Mask:
 
 
 def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:
-    """Mark, by numeric covariate, the bags outside its training range by more than its width."""
+    """Return, for each numeric covariate, a mask of the bags whose value is far out of range.
+
+    Such a value lies outside the training range by more than the range's width. `Feature(name)`
+    describes a numeric column.
+    """
     if bags.covariates is None or not training.ranges:
         return {}
     features = list(map(Feature, training.ranges))
@@ -92,7 +97,11 @@ def _far_out_of_range(bags: Bags, training: KnownCovariates) -> dict[str, Mask]:
 
 
 def _check_values(values: pd.Series, feature: Feature, data_name: str) -> None:
-    """Raise for text in a numeric covariate, and warn of a new category in a categorical one."""
+    """Raise for text in a numeric covariate, and warn of a new category in a categorical one.
+
+    `to_number` gives None for text that is no number. `is_missing_numeric_cell` recognises the
+    words for a missing value, such as "NA" or "none".
+    """
     distinct, subject = values.dropna().drop_duplicates(), f"the covariate '{feature.name}'"
     if feature.categories is None:
         texts = (text for text in distinct if isinstance(text, str) and to_number(text) is None)

@@ -4,6 +4,10 @@ Whole bags are permuted: each bag takes one feature's values from another bag, i
 keeps how the feature varies within a bag, which shuffling the instances would not. A *covariate*
 describes a whole bag, as a patient's age does. The jackknife leaves out one *block* of bags at a
 time. `flag` spells an option as the user would write it.
+
+`bags.file` is set if the bags lie on disk, and `bags.is_large` if they are too large to load whole.
+`bags.spread` repeats each bag's value for its instances, and `bags.offsets` has the row at which
+each bag starts. A *cell* in `limits` is one value of one instance.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -71,7 +75,8 @@ def permutation_importance(
     The table has the columns "feature", "importance", and "low" and "high" for a 95% jackknife
     interval, with the most important first. `columns` maps the features' names to their indices.
     `on_progress` gets the number done and the total. `skew_factor` widens the interval if the
-    metric is an error of skewed targets.
+    metric is a regression error and the targets are skewed. Rounding the losses to 12 decimals
+    removes rounding errors.
     """
     if len(data.bags) < 2:
         raise DataError("there is only one bag, and none to swap its values with.")
@@ -90,7 +95,7 @@ def permutation_importance(
     for name, repeats in chain(by_covariate, by_feature):
         losses = sign * (_jackknife_scores(metric, repeats) - before).round(12) + 0.0  # never -0.0
         error = float(standard_error(losses[1:])) * skew_factor(metric, data.y)
-        test = t_test(losses[0], error, df=len(losses) - 2)
+        test = t_test(losses[0], error, df=len(losses) - 2)  # `difference` is losses[0]
         rows.append((name, test.difference, test.low, test.high))
         on_progress(len(rows), total)
     table = pd.DataFrame(rows, columns=["feature", "importance", "low", "high"])
@@ -103,7 +108,7 @@ def _permute_features(
     """Yield each feature's name, with the predictions after each of its permutations."""
     if not columns:
         return
-    bags, rng = data.bags.loaded(), np.random.default_rng(0)
+    bags, rng = data.bags.loaded(), np.random.default_rng(0)  # the bags in memory, as float64
     donor_rows = [_donor_rows(bags, rng) for _ in range(n_repeats)]
     batch_size = max(1, limits.CHUNK_CELLS // bags.instances.size)  # as each call has an overhead
     for name, column in columns.items():

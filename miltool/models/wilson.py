@@ -16,8 +16,8 @@ from collections.abc import Sequence
 
 from miltool.core.metrics import Metric
 
-_Z_95 = 1.959963984540054
-_FEW_ERRORS = 10  # with fewer errors or successes, an interval includes Wilson's
+_Z_95 = 1.959963984540054  # the 97.5% quantile of the standard normal distribution
+_FEW_ERRORS = 10  # with fewer errors or successes, an interval is widened to contain Wilson's
 
 
 def widen_near_bounds(
@@ -36,7 +36,8 @@ def widen_near_bounds(
     only their total if there are no classes. `n_groups` is the number of independent groups of
     bags, if known. Each bag counts as the fraction `bag_weight` of an independent bag.
 
-    The interval is never surer than that of a perfect result with one trial for each group.
+    The interval always reaches at least as far from each bound as Wilson's interval would for a
+    result at that bound, with one trial for each group.
     """
     has_no_width = math.isclose(low, high, abs_tol=1e-9)
     needs_no_widening = metric.is_pooled and not (has_no_width or metric.trials)

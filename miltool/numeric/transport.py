@@ -14,9 +14,9 @@ import numpy as np
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.compiling import numba_kernel, numba_subroutine
-from miltool.numeric.pairwise import sq_distance_blocks
+from miltool.numeric.pairwise import sq_distance_blocks  # squared distances, by blocks of rows
 
-_CHUNK_INSTANCES = 256
+_CHUNK_INSTANCES = 256  # the bags are taken in chunks of about this many instances
 
 
 class _Workspace(NamedTuple):
@@ -29,7 +29,7 @@ class _Workspace(NamedTuple):
     capacity : ndarray of shape (m,)
         The units that each sink can still take.
     potentials : ndarray of shape (m,)
-        The dual variables: a source sends only to the sinks of its least cost plus potential.
+        The dual variables. A source sends only to the sinks whose cost plus potential is least.
     path_costs : ndarray of shape (m,)
         The cost of the shortest path found so far to each sink.
     is_open : ndarray of shape (m,)

@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from miltool.core.metrics import Metric
-from miltool.reporting.formats import one_line
+from miltool.reporting.formats import one_line  # replaces line breaks by spaces
 from miltool.reporting.plotting import COLOURS, GREY, INK, render
 
 _MAX_FEATURES = 20
@@ -22,8 +22,8 @@ def draw_importance(table: pd.DataFrame, metric: Metric, file_format: str) -> by
     def draw(figure: Figure) -> None:
         figure.set_size_inches(4.6, 0.5 + 0.26 * len(top))
         axes, rows = figure.add_axes((0, 0, 1, 1)), range(len(top))
-        colours = [COLOURS[0] if low > 0 else "#c3cad3" for low in top["low"]]
-        axes.barh(rows, top["importance"], 0.65, color=colours)
+        colours = [COLOURS[0] if low > 0 else "#c3cad3" for low in top["low"]]  # blue or grey
+        axes.barh(rows, top["importance"], 0.65, color=colours)  # 0.65 is a bar's thickness
         axes.hlines(rows, top["low"], top["high"], INK, linewidth=1)  # `INK` is nearly black
         axes.axvline(0, color=GREY, linewidth=0.8)
         axes.set_yticks(rows, [one_line(name) for name in top["feature"]])

@@ -17,7 +17,7 @@ import numpy as np
 
 from miltool.core.bags import Floats, Ints
 from miltool.selection.discretisation import Scheme, TrainingData, column_blocks, standardise
-from miltool.selection.entropy import JointEntropy, entropy_terms
+from miltool.selection.entropy import JointEntropy, entropy_terms  # a term is −p·log₂(p)
 
 _ROUNDING_ERROR = 1e-12
 
@@ -26,7 +26,8 @@ class MutualInformation:
     """Relevance and redundancy as mutual information, in bits.
 
     `states` holds the discretised features, of shape (n_features, n_samples), and `y` the
-    discretised target. `scheme`, `threshold` and `bins` are as for `discretise`.
+    discretised target. `scheme` names the rule that discretises the features, and `threshold` and
+    `bins` are that rule's settings.
     """
 
     def __init__(self, data: TrainingData, scheme: Scheme, threshold: float, bins: int) -> None:
@@ -35,7 +36,7 @@ class MutualInformation:
         self.probabilities = data.weights / data.weights.sum()
         self.varies = np.ptp(self.states, axis=1) > 0
         self.joint_entropies = JointEntropy(self.states, self.probabilities)
-        self.entropies = self.joint_entropies(np.zeros_like(self.y))
+        self.entropies = self.joint_entropies(np.zeros_like(self.y))  # joint with a constant
         self.relevance = self._information_with(self.y)
 
     def redundancy(self, feature: int) -> Floats:
@@ -43,13 +44,13 @@ class MutualInformation:
         return self._information_with(self.states[feature].astype(np.intp))
 
     def mean_redundancy(self, feature: int, others: list[int]) -> float:
-        """Return one feature's mean information with a few others, without a pass over all."""
+        """Return a feature's mean mutual information with `others`, reading only those features."""
         target = self.states[feature].astype(np.intp)
         joint = JointEntropy(self.states[others], self.probabilities)(target)
         return _zero_if_tiny(self.entropies[others] + self.entropies[feature] - joint).mean()
 
     def dependency(self, features: list[int]) -> Floats:
-        """Return, for each feature, the information that it and `features` have on y together."""
+        """Return the mutual information with y of `features` joined by each feature in turn."""
         joint = _joint_states(self.states[features])
         joint_with_y = _joint_states(np.vstack([joint, self.y]))
         conditional_entropy = self.joint_entropies(joint_with_y) - self.joint_entropies(joint)
@@ -80,7 +81,7 @@ class Correlation:
         X, y, p = data.X, data.y, data.weights / data.weights.sum()
         self.directions = np.empty(X.shape[::-1])
         for block, columns in column_blocks(X):  # a slice of the features, and X[:, block].T
-            z = standardise(columns, p) * np.sqrt(p)
+            z = standardise(columns, p) * np.sqrt(p)  # the z-scores are weighted by p
             lengths = np.linalg.norm(z, axis=1, keepdims=True)
             self.directions[block] = z / np.where(lengths > 0, lengths, 1)
         self.varies = self.directions.any(axis=1)

@@ -27,7 +27,8 @@ def is_built_in(definition: Any) -> bool:
 def check_hooks(cls: type) -> None:
     """Wrap each hook that a user wrote, so that it raises unless its output is a valid array.
 
-    A name is a hook only if a base class has it. So a classifier's `_transform` is just a helper.
+    A method is a hook only if one of miltool's base classes of `cls` defines its name. So a
+    classifier's `_transform` is just a helper.
     """
     bases = [base for base in cls.__mro__ if is_built_in(base)]
     for name in ("_scores", "_proba", "_instance_scores", "_transform"):
@@ -41,7 +42,7 @@ def check_bag_scores(output: Any, model: Any, bags: Bags, hook_name: str) -> Flo
     """Return scores of shape (n_bags,) or, for more than two classes, (n_bags, n_classes).
 
     `output` is what the model gave for the bags. If it is invalid, the error blames `hook_name`.
-    For two classes, a column for each is reduced to the second column minus the first.
+    If two classes have a column each, the score is the second column minus the first.
     """
     scores, n_classes = _as_floats(output, hook_name), len(getattr(model, "classes_", ()))
     if n_classes > 2:

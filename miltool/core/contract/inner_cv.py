@@ -3,7 +3,10 @@
 The estimators here are bag methods, and y is already encoded as class codes, numeric targets or
 survival records. A method's `task_type` says which. `call_hook(hook, bags)` cleans new bags and
 applies the hook; `combined_scores` and `combined_proba` are the hooks that predict from the
-instances alone, without covariates. Within a `cache_scope`, methods share their common work.
+instances alone, without covariates. "Combined" means that they join any one-vs-rest models.
+`score_new_bags` also adds the effect of covariates, which are values of a whole bag. Within a
+`cache_scope`, methods share their common work, unless its argument is False. `bags.groups` marks
+the bags that must share a fold.
 """
 
 from collections.abc import Sequence
@@ -20,7 +23,7 @@ from miltool.core.folds import inner_folds
 from miltool.core.metrics import METRICS, Metric, Predictions, compute_metrics, fold_codes
 
 INNER_FOLDS = 5
-QUICK_FOLDS = 3  # where more would be slow
+QUICK_FOLDS = 3  # the number of folds where INNER_FOLDS would be too slow
 _MAX_CACHED_CANDIDATES = 50  # their cached work stays in memory until the inner fold ends
 
 
@@ -29,9 +32,9 @@ def out_of_fold_scores(
 ) -> tuple[Ints, Floats]:
     """Return the indices of the bags that inner folds test, and a row of scores for each.
 
-    Each bag is scored by a clone of the method that was fitted without it. Any shift of the scores
-    for a decision threshold is undone, so they do not depend on the metric that the threshold
-    was chosen for.
+    Each bag is scored by a clone of the method that was fitted without it. A model subtracts its
+    `decision_thresholds()` from its scores. They are added back here, so the scores do not depend
+    on the metric that the threshold was chosen for.
     """
     all_scores, all_tests = [], []
     for train, test in inner_folds(method.task_type, y, bags.groups, n_folds):
@@ -54,7 +57,8 @@ def best_candidate(
     """Return the candidate with the best metric in inner cross-validation, the first if tied.
 
     Each candidate is a description of its setting and an unfitted method. The metric is by default
-    that of the task.
+    the task's `tuning_metric`. A metric that `is_rank_based`, such as AUC, ranks the bags by their
+    probabilities if there are more than two classes.
     """
     task = candidates[0][1].task_type
     metric = METRICS[metric_name or task.tuning_metric]
@@ -79,12 +83,13 @@ def _validation_score(metric: Metric, folds: list[Predictions]) -> float:
     """Return the metric over the inner folds, signed so that higher is better.
 
     A pooled metric is computed once from the bags of all folds. Any other is summed over the folds.
+    `metric.output_in` picks the scores or the probabilities, whichever the metric needs.
     """
     if any(np.isnan(metric.output_in(fold)).any() for fold in folds):
         return -np.inf  # or NaN scores would be skipped like a fold that has no AUC
     if metric.is_pooled:
         y_true, scores = zip(*((fold.y_true, fold.y_score) for fold in folds), strict=True)
-        codes = fold_codes(list(map(len, y_true)))
+        codes = fold_codes(list(map(len, y_true)))  # each bag's fold, by number
         folds = [Predictions(np.concatenate(y_true), np.concatenate(scores), folds=codes)]
     value = float(np.nansum([compute_metrics([metric.name], fold)[metric.name] for fold in folds]))
     return -value if metric.lower_is_better else value

@@ -6,11 +6,12 @@ wrap the hooks: they calibrate the scores, and a classifier overrides them to co
 one-vs-rest models. `score_new_bags` takes new bags as they come, and adds the effect of any
 *covariates*, which are values that describe a whole bag.
 
-The base class, `BagEstimator`, provides the cleaning: `cleaner_` is the fitted preprocessing, and
-`call_hook` validates and cleans new bags before it passes them to a hook. Bags that are `is_large`
-stay on disk or in float32, and are cleaned in `chunks`. `cached` and `cached_by_model` share a
-result between the methods of one fold of an experiment. `is_built_in` tells miltool's own classes
-and functions from a user's.
+`singleton_scores` scores each instance as a bag of its own. The base class, `BagEstimator`,
+provides the cleaning: `cleaner_` is the fitted preprocessing, and `call_hook` validates and cleans
+new bags before it passes them to a hook. `bags.exceeds_load_limit` says that the bags have too many
+values to load whole as float64. `bags.is_large` says that they also lie on disk or in float32; such
+bags are cleaned in `chunks`. `cached` and `cached_by_model` share a result between the methods of
+one fold of an experiment. `is_built_in` tells miltool's own classes and functions from a user's.
 """
 
 from copy import copy
@@ -45,7 +46,8 @@ InstanceRule = Literal["alone", "removal"]
 class Method(Protocol, metaclass=HasFitPredictMeta):
     """The protocol of a bag method: any estimator that is fitted on a list of 2-D arrays.
 
-    A parameter with this annotation is filled from a nested spec, when a method is built from YAML.
+    When a method is built from YAML, a parameter with this annotation takes the YAML of another
+    method. In the example, `MINB` is a naive Bayes classifier of bags.
 
     Attributes
     ----------
@@ -68,7 +70,9 @@ class BagPredictor(BagEstimator):
     """The base of classifiers, regressors and survival models of bags.
 
     A subclass sets `task_type`, and writes the hooks `_fit` and `_scores`. A parameter given as
-    `{"tune": [...]}` is tuned by inner cross-validation during `fit`.
+    `{"tune": [...]}` is tuned by inner cross-validation during `fit`. In the example, `MINB` is a
+    naive Bayes classifier of bags, and `CCLLR` turns each bag into a vector of class-conditional
+    log likelihood ratios.
 
     Attributes
     ----------
@@ -89,7 +93,7 @@ class BagPredictor(BagEstimator):
     _takes_covariates: ClassVar[bool] = False  # whether the hooks handle covariates themselves
     known_covariates_ = KnownCovariates()  # describes the covariates of training, if any
     _covariate_model: CovariateModel | None = None  # combines the scores with the covariates
-    out_of_fold_scores_: Floats | None = None  # set if the fit computed them anyway
+    out_of_fold_scores_: Floats | None = None  # of the training bags, if a by-product of fit
 
     def bag_tags(self) -> BagTags:
         """Return what the estimator can do.
@@ -154,16 +158,16 @@ class BagPredictor(BagEstimator):
         }
         if by not in hooks:
             raise ConfigError(f"by must be 'alone' or 'removal', not {by!r}.")
-        bags = as_bags(X)
+        bags = as_bags(X)  # `by_instance` below says that the hook scores instances, not bags
         return np.split(self.call_hook(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the scores of the training bags, which only `fit` needs."""
+        """Return the state without `out_of_fold_scores_`, which only `fit` needs."""
         state = super().__getstate__()
         return {name: value for name, value in state.items() if name != "out_of_fold_scores_"}
 
     def _restore_grids(self) -> Self:
-        """Put the parameters as they were given back in place of the tuned ones. Return self."""
+        """Replace each tuned value by the `{"tune": [...]}` that was given. Return self."""
         if params := self.__dict__.pop("untuned_params_", None):
             self.__dict__.update(params)
             del self.chosen_
@@ -174,7 +178,7 @@ class BagPredictor(BagEstimator):
 
         If nothing is to be tuned, the only candidate is this estimator itself.
         """
-        grid = expand_grid(self, "tune", type(self).__name__)
+        grid = expand_grid(self, "tune", type(self).__name__)  # the name is for error messages
         return [(format_choice(choice), method) for choice, method in grid]
 
     def _tune(self, bags: Bags, y: NDArray[Any], weights: Floats) -> Self:
@@ -193,7 +197,12 @@ class BagPredictor(BagEstimator):
         return best
 
     def _fit_with_covariates(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        """Tune and fit the method, then a model of its out-of-fold scores and any covariates."""
+        """Tune and fit the method, then a model of its out-of-fold scores and any covariates.
+
+        If the method did not keep such scores, inner cross-validation computes them: with fewer
+        folds (`QUICK_FOLDS`) if the data is large. `rows` are the indices of the bags that have a
+        score. `bags.groups` marks the bags that must share a fold, such as one patient's.
+        """
         covariates, self._covariate_model = bags.covariates, None
         self.known_covariates_ = KnownCovariates.from_table(covariates)
         if covariates is None or self._takes_covariates:
@@ -262,7 +271,7 @@ class BagPredictor(BagEstimator):
             return None if first is None else pd.concat([first, *parts], ignore_index=True)
 
     def fit_remarks(self) -> list[str]:
-        """Return the sentences that tell the user what the fit chose, also of the covariates."""
+        """Return sentences that tell the user what the fit chose, and if covariates are used."""
         if self._covariate_model is None:
             return self._remarks()
         used = "The covariates join the score."
@@ -287,7 +296,11 @@ class BagPredictor(BagEstimator):
         raise NotImplementedError(f"{type(self).__name__} must define _fit(bags, y, weights).")
 
     def _scores(self, bags: Bags) -> Floats:
-        """Return a score for each bag: above 0 if positive, or else its target or its risk."""
+        """Return a score for each bag.
+
+        A classifier's score is above 0 for the positive class. A regressor's score is the predicted
+        target, and a survival model's score is the risk.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define _scores(bags).")
 
     def _instance_scores(self, bags: Bags) -> Floats:
@@ -366,6 +379,7 @@ class BagPredictor(BagEstimator):
         return self._instance_scores(bags)
 
     def combined_removal_scores(self, bags: Bags) -> Floats:
+        """Return for each instance how far its bag's score falls without it."""
         return removal_scores(self._scores, self._leave_one_out_scores, self.calibrate_scores, bags)
 
     def combined_feature_scores(self, bags: Bags) -> Floats | None:

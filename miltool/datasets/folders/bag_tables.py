@@ -8,7 +8,9 @@ columns as `extras`, and in `columns` what the file's format declares of each co
 *reference* is the content of another bag's file, whose columns this file should match.
 `options.named_columns` are the columns that any of the user's options names. A column's `array` is
 the name of the matrix that it came from, if any, and `is_extra` says that it is no feature unless
-the user asks for it.
+the user asks for it. `is_feature` says that the format makes it a feature, whatever its name, and
+`fault` is the error message for using it as one. `as_ids.values` are its distinct cells, as
+written. The reference's `non_features` are its columns that stay out of the array.
 """
 
 import warnings
@@ -45,11 +47,13 @@ def has_header(
 ) -> bool | None:
     """Return whether the text files begin with a header, or None to let each file's reader decide.
 
-    The option `header` may be meant for the table that lists the files, so it holds only where the
-    files bear it out. `model_features` are a fitted model's feature names in lower case, if any.
+    The option `header` may be meant for the table that lists the files, so it is followed only if
+    the files' first lines agree with it. `model_features` are a fitted model's feature names in
+    lower case, if any.
 
     A first line of numbers is a header if the numbers rise and are the same in each file, as
-    wavelengths and pandas' default names are.
+    wavelengths and pandas' default names are. A file's `head` is the start of its text, and
+    `layout.records` yields each row's line number and cells. `sort_values` sorts numbers by size.
     """
     first_lines = []
     for path in islice(filter(is_text_file, paths), _N_FILES_COMPARED):
@@ -96,7 +100,7 @@ def read_table(
 
 
 def _name_columns(table: Table, reference: Collection[str]) -> None:
-    """Give the columns unique names: f1, f2... without a header, and in the reference's case."""
+    """Give the columns unique names, in the reference's letter case; f1, f2... if no header."""
     names = [column.name for column in table.columns]
     names = names if table.has_header else [f"f{n}" for n in range(1, len(names) + 1)]
     by_lower = {name.casefold(): name for name in sorted({*reference} - {*names})}
@@ -106,7 +110,7 @@ def _name_columns(table: Table, reference: Collection[str]) -> None:
 
 
 def _may_be_feature(column: Column) -> bool:
-    """Return whether the name allows a feature.
+    """Return whether the column could be a feature, judging by its name and its declarations.
 
     The answer is not final. It only keeps columns that are seldom features out of the array:
     ids, notes and labels (`is_bookkeeping`), coordinates (`axis_of`) and timestamps.

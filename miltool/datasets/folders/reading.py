@@ -7,7 +7,8 @@ table that is returned, loading goes on as for a single file.
 `file_list.bag` is the column of bag ids, and `file_list.joined_on` the column by which a table of
 labels was joined. The `pattern` is the option `files`, such as "{site}/{bag}.npy", and
 `pattern.columns` has the columns that it names besides {bag}. A `ListedFile` has its `bag`'s id,
-its `row` in the file list, its `path`, and that path `as_written` by the pattern.
+its `row` in the file list, its `path`, that path `as_written` by the pattern, and the
+`column_values` that filled the pattern.
 
 `pack.sizes` has each listed file's number of instances, which is 0 if the file is unusable, and
 `pack.problems` the reason. `pack.instances` is the array, and `pack.extras` has the columns that
@@ -48,6 +49,11 @@ def read_listed_files(
 
     The file list, and any table that it was joined to, become the result's metadata tables. Raises
     DataError for bad or empty files, unless the options say to leave them out.
+
+    `first_rows` has, for each row of the file list, the first row that names the same file. A
+    `MetadataTable` links a table to the instances: its `rows` has each instance's row in that
+    table. The result's `pack_features` returns the chosen features as an array on disk, and its
+    `positions` are as in `_row_origins`.
     """
     assert file_list.bag
     files, first_rows = pattern.list_files(file_list.bag)
@@ -85,8 +91,11 @@ def read_listed_files(
 def _must_pack_all_rows(files: Sequence[ListedFile], options: Options) -> bool:
     """Return whether `max_instances` must wait until after packing, as it does for a single table.
 
-    That option samples each bag's instances. If it waits, all rows have a say in a column's role
-    and a bag's label. Arrays and large tables are sampled as they are packed, to spare the disk.
+    That option samples each bag's instances. If sampling waits, the columns' roles and the bags'
+    labels are worked out from all the rows. The option `instance_labels` needs that, as it derives
+    a bag's label from those of its instances. Otherwise arrays and large tables are sampled as they
+    are packed, to spare the disk. `MAX_LOADED_CELLS` is the most values that are loaded whole, here
+    counted as 4 bytes each.
     """
     tables = [file.path for file in files if file.exists and not is_array_file(file.path)]
     n_bytes = sum(table.stat().st_size for table in tables)
@@ -94,7 +103,11 @@ def _must_pack_all_rows(files: Sequence[ListedFile], options: Options) -> bool:
 
 
 def _pack_columns(pack: Pack) -> dict[str, Column]:
-    """Return the pack's columns by name: in the tables' order, or an array's features first."""
+    """Return the pack's columns by name: in the tables' order, or an array's features first.
+
+    `split_matrix` names an array's columns f1, f2 and so on. A column that `is_extra` becomes a
+    feature only if the user asks for it.
+    """
     extras = {name: to_column(name, pd.Series(cells)) for name, cells in pack.extras.items()}
     if not pack.columns:
         features = {column.name: column for column in split_matrix(pack.instances, "features", "f")}

@@ -1,9 +1,11 @@
-"""The reader of Parquet: one instance a row, its features in columns or in one column of lists.
+"""The reader of Parquet: a row per instance, with its features in columns or in one list column.
 
 It also reads a folder that holds one table in several *parts*, as Spark, Dask and pandas write.
 
-The `check_` functions of `files` raise if the data is over miltool's limits on size. `read_frame`
-makes a `Table` of a data frame, given a function that names a row for messages.
+The `check_` functions of `files` raise if the data has more bytes, values or feature columns than
+miltool's limits allow. `import_extra` imports an optional module, or raises an error that names the
+pip extra to install. `read_frame` makes a `Table` of a data frame, given a function that names a
+row for messages.
 """
 
 import io
@@ -49,7 +51,7 @@ def read_parts(folder: Path, options: ReaderOptions) -> Table:
     for part in list_parts(folder):
         name = part.relative_to(folder)
         pairs = (sub.replace(_MISSING_PARTITION, "").partition("=") for sub in name.parent.parts)
-        partition = {unquote(column): unquote(value) for column, _, value in pairs}
+        partition = {unquote(column): unquote(value) for column, _equals, value in pairs}
         try:
             frames.append(_to_frame(files.read_bytes(part), options).assign(**partition))
         except DataError as error:

@@ -3,7 +3,8 @@
 A reader is a module of this folder with a function ``read(file: File, options: ReaderOptions)``
 that returns a `Table` with a row per instance. It may also have ``detect(file: File) -> bool``,
 which recognises the format by its content. To add a format, write that module and add a line to
-`FORMATS`. The format can then hold data, a table of labels, or a single bag.
+`FORMATS`. The format can then hold data, a table of labels, or a single bag. A `File` holds a
+file's bytes, and decodes them on demand; it raises `NotTextError` if they are not text.
 """
 
 import os
@@ -60,7 +61,7 @@ FORMATS = (
 
 def format_by_suffix(path: Path) -> Format | None:
     """Return the format that the file's name announces, if any. Compression does not count."""
-    suffix = uncompressed_name(path).suffix.lower()
+    suffix = uncompressed_name(path).suffix.lower()  # as .csv, of data.csv.gz
     return next((entry for entry in FORMATS if suffix in entry.suffixes), None)
 
 

@@ -3,8 +3,8 @@
 The instances are rounded to a grid. Two bags share an axis-parallel box of that grid if the box
 holds an instance of each bag.
 
-The base class draws and scales the `prototypes_`, and then calls `_fit_kernel`. It calls `_embed`
-with bags that are scaled and cut to `bag_size`, for their vectors.
+The base class draws and scales the `prototypes_`, and then calls `_fit_kernel`. To get the vectors
+of bags, it scales the bags, cuts them to `bag_size` instances, and calls `_embed`.
 """
 
 from typing import Annotated
@@ -16,7 +16,7 @@ from miltool.core.bags import Bags, Floats
 from miltool.core.params import PositiveInt, Seed, init_from_fields
 from miltool.embeddings.bag_kernels.base import BagKernelEmbedding
 from miltool.numeric.box_counting import log_box_counts
-from miltool.numeric.scaling import MinMax
+from miltool.numeric.scaling import MinMax  # a scaler to [0, 1], fitted by its constructor
 
 Power = Annotated[float, Field(gt=0, le=1)]
 _MAX_LOG = 100  # a high power of a count in many dimensions would overflow

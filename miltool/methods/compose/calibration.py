@@ -39,7 +39,7 @@ class Calibrated(Wrapper, BagClassifier):
     """
 
     _takes_covariates = True  # the bags' covariates, such as an age, go on to `estimator`
-    _revision = 2  # raised when predictions change, so that stored results are not reused
+    _revision = 2  # increased when predictions change, so that stored results are not reused
 
     def __init__(self, estimator: Method, folds: FoldCount = 5) -> None:
         self.estimator = estimator
@@ -49,6 +49,8 @@ class Calibrated(Wrapper, BagClassifier):
         """Fit the curve and the threshold on out-of-fold scores, and the classifier on all bags.
 
         `as_method` gives `estimator` the interface of miltool's own methods, if it lacks that.
+        `fit_member` returns a fitted copy of `estimator`. `indices` are those of the bags that the
+        inner folds test.
         """
         method = as_method(self.estimator, self.task_type)
         indices, scores = out_of_fold_scores(method, bags, y, weights, self.folds)
@@ -61,8 +63,8 @@ class Calibrated(Wrapper, BagClassifier):
     def _scores(self, bags: Bags) -> Floats:
         """Return the calibrated log odds less the decision threshold.
 
-        The base `Wrapper` gives the scores of `estimator_`. That classifier's own threshold is
-        added back, since the curve was fitted to scores from which none was subtracted.
+        The base `Wrapper` gives the scores of `estimator_`. That classifier has subtracted its own
+        decision threshold, which is added back, since the curve was fitted to unshifted scores.
         """
         sigmoid = Sigmoid(self.spread_, self.slopes_, self.intercepts_, *self.bounds_)
         scores = super()._scores(bags) + self.estimator_.decision_thresholds()

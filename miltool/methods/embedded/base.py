@@ -48,12 +48,12 @@ class EmbeddingMethod(BagPredictor):
     estimator: Learner | None
 
     def _make_embedding(self) -> BagTransformer:
-        """Return the unfitted embedding."""
+        """Return the unfitted embedding. `init_annotations` has its constructor's parameters."""
         cls: Any = self._embedding_class
         return cls(**{name: getattr(self, name) for name in init_annotations(cls)})
 
     def _default_learner(self) -> Learner:
-        """Return the learner for `estimator=None`. This one serves the regressors."""
+        """Return the learner for `estimator=None`. This default is for regression."""
         return RidgeCV(np.logspace(-4, 2, 13))
 
     def _learner_or_default(self) -> Learner:
@@ -71,7 +71,7 @@ class EmbeddingMethod(BagPredictor):
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> Floats:
         """Fit on `bags[draws]`, a round of boosting, and return the scores of all the bags."""
         self.embedding_ = self._make_embedding()
-        self.embedding_._fit_sample(bags, y, draws)
+        self.embedding_._fit_sample(bags, y, draws)  # fits the embedding on bags[draws]
         X = embed(self.embedding_, bags)  # once, for the drawn bags and the others alike
         groups = draws if bags.groups is None else bags.groups[draws]  # keeps copies together
         learner, ones = self._learner_or_default(), np.ones(len(draws))
@@ -142,7 +142,7 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
 
 
 class EmbeddingSurvival(EmbeddingMethod, BagSurvival):
-    """An embedding whose columns share one scale, followed by default by ridge Cox regression."""
+    """An embedding whose columns share one scale, and a learner: by default a ridge Cox model."""
 
     def _default_learner(self) -> Learner:
         return Cox(standardise=False)
@@ -159,7 +159,7 @@ def _with_group_folds(ridge: RidgeCV, groups: NDArray[Any], y: Floats) -> RidgeC
     """Make `ridge` choose its penalty by folds that keep each group whole, and return it.
 
     Its usual leave-one-out would test on one bag of a group and train on the others, which rewards
-    memorising the groups.
+    memorising the groups. `round_robin_folds` deals the groups out to ten folds, in order of y.
     """
     if not 1 < len(np.unique(groups)) < len(groups):
         return ridge
@@ -172,8 +172,9 @@ def fit_embedding(
 ) -> AnyEmbedding:
     """Return a fitted copy of the embedding, or the cached copy of an equal embedding.
 
-    The copy will get the bags as `method` has cleaned them. So it takes over the policy by which
-    the method's `cleaner_` replaces values that dwarf the rest of their feature.
+    The copy will get the bags as `method` has cleaned them. So the copy's `huge_value_policy` is
+    set to the cleaner's `outlier_policy`. Both say how to treat values that dwarf the rest of their
+    feature. `fit_for_task` is `fit` with the task given, and not guessed from y.
     """
 
     def fit() -> AnyEmbedding:

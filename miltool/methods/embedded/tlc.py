@@ -15,7 +15,7 @@ class TLC(EmbeddingClassifier):
     """TLC: a classifier of each bag's numbers of instances in the regions of a decision tree.
 
     This is the two-level method of Weidmann et al. [1]_. Every node of the tree is a region. Here
-    the tree is a pruned C4.5, and there is no feature selection.
+    the tree is Quinlan's C4.5, pruned, and there is no feature selection.
 
     Parameters
     ----------

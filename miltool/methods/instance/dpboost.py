@@ -7,8 +7,9 @@ copies of one positive bag also give a margin to one negative instance. `numeric
 solves the programmes, and this module chooses their columns (weak classifiers) and reductions.
 
 `bags.spread` repeats each bag's value for its instances, and `bags.pool` reduces the instances'
-values bag by bag. The inherited `_fit_on_instances` fits a copy of `estimator`, and
-`MaxPoolingClassifier` gives a bag its highest instance score.
+values bag by bag. `bags.offsets` has the row at which each bag starts, and `bags.groups` marks
+related bags, such as one patient's. The inherited `_fit_on_instances` fits a copy of `estimator`,
+and `MaxPoolingClassifier` gives a bag its highest instance score.
 """
 
 from collections.abc import Callable
@@ -26,7 +27,7 @@ from miltool.methods.instance.max_pooling import MaxPoolingClassifier
 from miltool.numeric.hull_relaxation import solve_hulls, solve_margins
 from miltool.numeric.pairwise import sq_distance_blocks
 from miltool.numeric.prototypes import balanced_sample
-from miltool.numeric.scaling import distance_scaler
+from miltool.numeric.scaling import distance_scaler  # scales the features for computing distances
 
 _TOLERANCE = 1e-6
 
@@ -121,7 +122,10 @@ class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     random_state: Seed = 0
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Sample the training data, solve the programme, and choose the threshold."""
+        """Sample the training data, solve the programme, and choose the threshold.
+
+        `balanced_sample(strata, n, seed)` draws at most n indices, from each stratum in turn.
+        """
         bag_index, seed = bags.spread(np.arange(len(bags))), self.random_state
         neg_rows, pos_bags = np.flatnonzero(y[bag_index] == 0), np.flatnonzero(y == 1)
         neg_rows = neg_rows[balanced_sample(bag_index[neg_rows], self.max_negatives, seed)]
@@ -181,7 +185,7 @@ class _Solver:
         instances = np.vstack([bags.instances[neg_rows], positives.instances])
         self.singletons = Bags(instances, np.ones(len(instances)), groups=groups)
         X_neg, X_pos = np.split(distance_scaler(instances).transform(instances), [len(neg_rows)])
-        blocks = sq_distance_blocks(X_pos, X_neg)
+        blocks = sq_distance_blocks(X_pos, X_neg)  # squared distances, some rows at a time
         self.distances = np.concatenate([block.min(axis=1) for block in blocks])
         self.estimators: list[Learner] = []
         self.margins = np.tile([-1.0, 1.0], (len(neg_rows), 1))
@@ -191,7 +195,8 @@ class _Solver:
         """Add weak classifiers while they lower the objective, with no reductions yet.
 
         Without reductions the hull lets each classifier vote on the instance that suits it. So a
-        bag is one example, with each classifier's best vote, and the programme is small.
+        bag is one example, with each classifier's best vote, and `solve_margins` solves a small
+        programme. It returns the columns' weights and the examples' dual values.
         """
         n_neg = len(self.margins)
         no_reductions = sparse.csr_array((self.votes.n_instances, n_neg))
@@ -220,6 +225,7 @@ class _Solver:
 
         `active` marks the reductions in the programme, and `violations` says how far the solution
         breaks each possible one. Both have shape (n_positive_bags, n_negative_instances).
+        `solve_hulls` solves the programme with the active reductions.
         """
         active = np.zeros((len(self.votes), len(self.margins)), dtype=bool)
         neg_costs, pos_costs = np.split(self.costs, [len(self.margins)])
@@ -239,14 +245,15 @@ class _Solver:
     def _add_column(self, neg_duals: Floats, pos_duals: Floats, reduction_duals: Any) -> bool:
         """Add a weak classifier that would lower the objective; return whether one was found.
 
-        The arguments are the dual values of the margins on the negative instances, of those on the
-        positive bags' instances, and of the reductions, the last in shape (len(pos_duals),
-        len(neg_duals)).
+        The arguments are dual values: `neg_duals` of the negative instances' margins, `pos_duals`
+        of the margins of the positive bags' instances, and `reduction_duals` of the reductions, in
+        shape (len(pos_duals), len(neg_duals)).
 
         A classifier's gain counts each bag's best instance, which depends on the classifier. So the
         search alternates between choosing the instances and fitting a classifier. It starts three
-        times: from all the instances, from the best so far, and from those furthest from any
-        negative instance. Without the third start, the key instances of large bags are missed.
+        times: from all the instances of each bag, from its highest-scoring ones, and from those
+        furthest from any negative instance. Without the third start, the key instances of large
+        bags are missed.
         """
         bags, n_neg = self.votes, len(self.margins)
         y, candidates = np.repeat([0, 1], [n_neg, bags.n_instances]), []
@@ -255,7 +262,7 @@ class _Solver:
                 is_best = 1.0 * (gains >= bags.spread(bags.pool(np.maximum, gains)) - _TOLERANCE)
                 fractions = is_best / bags.spread(bags.pool(np.add, is_best))
                 weights = np.append(neg_duals + fractions @ reduction_duals, fractions * pos_duals)
-                weights = weights.clip(min=1e-12)
+                weights = weights.clip(min=1e-12)  # keeps every weight above 0
                 weights /= weights.mean()
                 model = self.fit(self.singletons, y, weights)
                 votes = instance_votes(model, self.singletons)
@@ -273,6 +280,6 @@ class _Solver:
 
 def _best_threshold(scores: Floats, y: Ints, sample_weight: Floats) -> float:
     """Return the midpoint of two consecutive scores that has the lowest weighted error."""
-    values, ranks = np.unique(scores.round(6), return_inverse=True)
+    values, ranks = np.unique(scores.round(6), return_inverse=True)  # near ties become ties
     errors = np.cumsum(np.bincount(ranks, sample_weight * (2 * y - 1)))[:-1]  # up to a constant
     return float((values[:-1] + values[1:])[errors.argmin()] / 2) if len(errors) else 0.0

@@ -39,7 +39,7 @@ class AveragedAdamW:
     ) -> None:
         self.parameters, self.n_steps = parameters, 0
         self.averages = [parameter.detach().clone() for parameter in parameters]
-        groups: dict[tuple[float, float], dict[str, Any]] = {}  # by (rate, decay); each costs time
+        groups: dict[tuple[float, float], dict[str, Any]] = {}  # few groups are quicker
         for parameter, fan_in in zip(parameters, n_inputs, strict=True):
             rate, decay = estimator.learning_rate, 0.0
             if fan_in is not None:

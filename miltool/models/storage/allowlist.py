@@ -5,9 +5,10 @@ as `sklearn.svm`, or a user's module. So a library's class keeps its stored name
 another module within that namespace. Only modules that are listed here, and installed plugins, are
 ever imported for a file, which keeps a file from running code.
 
-`METHODS` and `LEARNERS` are the registries of estimators by name. An entry's `classes` has a class
-for each task. A built-in class is given there as a dotted path, and `BUILTIN_CLASS_PATHS` lists
-those paths.
+`METHODS` and `LEARNERS` are the registries of estimators by name. `METHODS` has those that learn
+from bags, and `LEARNERS` those that learn from single rows. An entry's `classes` has a class for
+each task, such as regression. A built-in class is given there as a dotted path, and
+`BUILTIN_CLASS_PATHS` lists those paths.
 """
 
 import re
@@ -91,7 +92,7 @@ def is_user_defined(name: str) -> bool:
 
 
 def is_pure_python(cls: type) -> bool:
-    """Return whether its objects are only attributes and items, without compiled state."""
+    """Return whether the class's objects hold only attributes and items, and no compiled state."""
     return cls.__new__ in (object.__new__, dict.__new__) or issubclass(cls, tuple | Enum)
 
 

@@ -1,4 +1,4 @@
-"""NumPy predictors that replace scikit-learn's when another version of it fitted those.
+"""NumPy replacements for estimators that were fitted by another version of scikit-learn.
 
 scikit-learn does not promise that a fitted estimator works in another version. So when such a model
 file is loaded, each estimator in `PORTABLE_PREDICTORS` is replaced by a predictor from this module.
@@ -18,7 +18,7 @@ from sklearn.utils import gen_batches
 
 from miltool.core.bags import Floats
 from miltool.core.limits import CHUNK_CELLS
-from miltool.core.scores import predicted_codes, scores_to_proba
+from miltool.core.scores import predicted_codes, scores_to_proba  # codes: indices into classes_
 from miltool.models.storage.validation import nodes_are_valid
 
 _NODE_FIELDS = ("left_child", "right_child", "feature", "threshold", "missing_go_to_left")
@@ -69,7 +69,7 @@ class _WithDecisionFunction(PortablePredictor):
 
 
 class _WithLogOdds(_WithDecisionFunction):
-    """A classifier whose outputs are log odds for two classes, and for more a softmax's logits."""
+    """A classifier whose outputs are log odds or, with more than two classes, softmax logits."""
 
     def predict_proba(self, X: Any) -> Floats:
         return scores_to_proba(self._checked_outputs(X))
@@ -151,7 +151,7 @@ class PortableForestClassifier(PortableForest, _WithProbabilities):
 class PortableBoosting(PortableForest):
     """Gradient boosting: the sum of the trees and of `start`, which has a value for each output.
 
-    With several outputs, one for each class, the trees take the outputs in turn.
+    With one output for each class, tree i adds to the output i modulo n_classes.
     """
 
     def __init__(self, fitted: Any) -> None:
