@@ -41,9 +41,10 @@ _WRAPPER_KEYS = ("select", "calibrate", "cutoff")  # keys of a spec that leave i
 class PairedTest(NamedTuple):
     """The test of a cell against a baseline cell, which is a row of `differences.csv`.
 
-    `difference` is `value` minus `baseline_value`, whichever way is better; `low` and `high` are
-    its confidence interval. `outcome` is "win" or "loss" if the cell is significantly better or
-    worse. `p` and `outcome` have Holm's correction for all the tests that were returned together.
+    `difference` is `value` minus `baseline_value`, even if lower values are better; `low` and
+    `high` are its confidence interval. `outcome` is "win" or "loss" if the cell is significantly
+    better or worse. `p` and `outcome` have Holm's correction for all the tests that were returned
+    together.
     """
 
     method: str
@@ -139,7 +140,7 @@ def match_methods(old: list[MethodRecord], new: list[MethodRecord]) -> dict[str,
 
 
 def datasets_with_other_folds(datasets: Iterable[DatasetRecord]) -> list[str]:
-    """Return the names of the data sets that have the bags of a preceding one but not its folds."""
+    """Return the names of the data sets with an earlier data set's bags, but other folds."""
     checksummed = [dataset for dataset in datasets if dataset.bags_sha256]
     first = {dataset.bags_sha256: dataset for dataset in reversed(checksummed)}
     return [data.name for data in checksummed if not _are_paired(data, first[data.bags_sha256])]
@@ -231,7 +232,10 @@ class _Cells:
 def _test_pairs(
     new: _Cells, old: _Cells, pairs: Iterable[tuple[Cell, Cell]], alpha: float
 ) -> list[PairedTest]:
-    """Test pairs of a cell of `new` and a baseline cell of `old`, with Holm's correction."""
+    """Test pairs of a cell of `new` and a baseline cell of `old`, with Holm's correction.
+
+    A metric's `bounds` are its range, if it has one, and its `scale` is 100 for a percentage.
+    """
     uncorrected = {}
     for cell, baseline in pairs:
         is_scored = cell in new.means and baseline in old.means
@@ -255,7 +259,8 @@ def _test_pair(
 ) -> Difference | None:
     """Test one cell against a baseline cell, or return None if no test is possible.
 
-    The p-value is no smaller than that of the better of the two cells against chance.
+    Each cell also has a p-value against chance, and the test's p-value is raised to at least the
+    smaller of those two.
     """
     test: Difference | None
     if cell in new.table.fold_scores and baseline in old.table.fold_scores:
@@ -274,8 +279,8 @@ def _jackknife_test(
 ) -> Difference | None:
     """Test two cells on their predictions, or return None if those are absent or do not pair.
 
-    For RMSE the squared errors are tested, as the jackknife of their root is too sure of itself if
-    one error is large. `unit_codes` numbers the groups, or else the bags.
+    For RMSE the squared errors are tested, as the jackknife of their root underestimates the
+    variance if one error is large. `unit_codes` numbers the groups, or else the bags.
     """
     if not ((first := new.jackknife(cell)) and (second := old.jackknife(baseline))):
         return None

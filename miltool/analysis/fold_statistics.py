@@ -5,10 +5,11 @@ that of Nadeau and Bengio (2003). A *cell* is one method on one data set. A *poo
 R², is computed once from all the folds of a repeat; it is tested on a transformed scale.
 
 A `ScoreTable` has one metric's `values`, by method and data set. Its `results` are those of its
-run, or None for a CSV file, and its `published_rows` quote a paper's scores. A cell's `FoldScores`
-has its `mean`, the score of each fold of each repeat in `folds`, and the ratio `test_to_train` of
-test to training bags. Its `redundant_repeats` is the number of repeats that count as one: all of
-them for a method near chance, and otherwise 1.
+run, or None for a CSV file, and its `published_rows` are the methods whose scores come from a
+paper. A cell's `FoldScores` has its `mean`, the score of each fold of each repeat in `folds`, and
+the ratio `test_to_train` of test to training bags. For a method near chance, repeats add no
+information, and `redundant_repeats` is their number; otherwise it is 1. `IDENTITY` and each of
+`TRANSFORMS` are a function and its inverse.
 
 A metric's `scale` is 100 for a percentage. Its `trials` is None unless it is a proportion, and is
 "called" if that proportion is of the bags that were predicted to be positive. `stdtr` and `stdtrit`
@@ -48,9 +49,9 @@ def corrected_t_test(
     """Return `scores` minus `baseline`, with its 1 - alpha interval and two-sided p-value.
 
     Both must have the same folds of a data set of `n_bags`, in the same order. A mean or standard
-    deviation far below the last printed digit counts as zero. Small folds can all differ by the
-    same number of bags, which proves nothing. For a proportion such as accuracy, the standard
-    deviation is then the smallest that single bags could have with such a difference.
+    deviation far below the last printed digit counts as zero. On small folds, the two methods can
+    differ by the same number of bags every time, so that the deviation is 0 by chance. For a
+    proportion such as accuracy, the binomial deviation of that difference is then used.
     """
     differences, (transform, inverse) = scores.folds - baseline.folds, _transform(table)
     mean, std, metric = differences.mean(), differences.std(ddof=1), METRICS[str(table.metric)]
@@ -80,7 +81,9 @@ def fold_intervals(table: ScoreTable) -> dict[Cell, Interval]:
     The run's record of a cell has `constant_folds`, the number of folds in which all test bags got
     the same score; each adds the variance of a random ranking. It also has `called`, the number of
     bags predicted as each class, and `with_an_outlier`, the error metrics if one more bag had an
-    extreme target. A data set's `tested` is its number of test bags in each class.
+    extreme target. A data set's `tested` is its number of test bags in each class, and its `bags`
+    and `groups` are counts too. `bag_weight` is the fraction of an independent observation that one
+    bag counts as.
     """
     if table.results is None:
         return {}

@@ -60,7 +60,8 @@ def predictions_from_rows(rows: pd.DataFrame, dataset: DatasetRecord, task: Task
     With more than two classes, the columns `p_<class>` and `score_<class>` may be absent. There are
     then no probabilities, and the scores tell only which class was predicted. Where stored
     scores tie, that of the predicted class is raised a little, so that it stays the highest. A data
-    set that is `held_out` has a fixed test set, and so no folds.
+    set that is `held_out` has a fixed test set, and so no folds. Its `groups` is the number of
+    groups, or None.
     """
     groups = None if dataset.groups is None else rows["group"].to_numpy()
     folds = None if dataset.held_out else rows["fold"].to_numpy()

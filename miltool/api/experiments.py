@@ -3,7 +3,9 @@
 Both import the heavy libraries late, so that a bad argument or config is refused quickly.
 
 A *plan* is an experiment with its data loaded and split. `run_experiment` carries it out. Unless
-the experiment came from a file, a config that repeats it is saved under the name that is passed.
+the experiment came from a file, `run_experiment` also saves a config that repeats it, under the
+file name in its fourth argument. `flag` spells an option as the user would write it. In the
+examples, "minb" is multiple-instance naive Bayes and "milr" multiple-instance logistic regression.
 """
 
 from __future__ import annotations
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 _ISOLATE_CRASHES = ContextVar("isolate_crashes", default=False)
 
 
-@with_reading_options
+@with_reading_options  # spells out `**options` in the signature and the docstring
 def compare(
     data: Any,
     methods: Any = None,
@@ -175,7 +177,7 @@ def run(
     workers = _make_workers(jobs, scheduler)
     from miltool.api.running import run_experiment
     from miltool.datasets.folders.cache import repacking
-    from miltool.datasets.options import OPTION_NAMES
+    from miltool.datasets.options import OPTION_NAMES  # of the options for reading data
     from miltool.experiments.config import build_experiment, load_experiment
     from miltool.experiments.runner import make_plan
     from miltool.experiments.subsetting import subset_experiment

@@ -3,7 +3,7 @@
 A model's `Schema` holds the task, the features and the classes of its training data, the options
 with which that data was read, and the columns that were `left_out`. The schema's `record` holds
 fingerprints of the training bags, by which test sets are checked. They are saved apart from the
-model, in the .record file, except for a *public part* that tells of no single bag.
+model, in the .record file, except for a *public part* that reveals nothing about any single bag.
 
 A bag is *unfamiliar* if it is unlike the training bags, as judged by the estimator's detector,
 `familiarity_`. A bag is *blank* if it has no value at all. `Uncertainty` holds the out-of-fold
@@ -11,6 +11,8 @@ errors for conformal prediction, which gives each bag a *region*: an interval, o
 A *source* is a name, a path or a data frame, to which the reading options apply. A `Destination` is
 a checked path to write to. `read_new_data` also returns `positive_index`, the index among the
 model's classes of the class that the option `positive` names, or None without that option.
+`prefix_errors` re-raises an estimator's errors with a prefix, and `flag` spells an option as the
+user would write it. `MINB`, in the example, is multiple-instance naive Bayes.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,14 +24,14 @@ from typing import Any, Self, Unpack
 import numpy as np
 import pandas as pd
 
-from miltool.api.heat_maps import HeatMaps
+from miltool.api.heat_maps import HeatMaps  # the plots and GeoJSON files of instance scores
 from miltool.api.new_data import read_new_data
 from miltool.core import errors
 from miltool.core.bags import Bags
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, flag, prefix_errors
-from miltool.core.familiarity import Mask
+from miltool.core.familiarity import Mask  # a boolean array
 from miltool.core.identity import describe_estimator
 from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
@@ -87,10 +89,10 @@ class Model:
     def __init__(self, estimator: Any) -> None:
         if isinstance(estimator, str | Path):
             raise MiltoolError("Model takes a fitted estimator; open a file with Model.load.")
-        files.check_storable(estimator)
+        files.check_storable(estimator)  # raises unless it is a fitted bag method
         self.estimator = estimator
         self._name = "the model"  # for messages; a loaded model goes by its path
-        self._versions = core_versions()
+        self._versions = core_versions()  # of Python and the required libraries
         self._training_files: list[Path] = []
         self._file: Path | None = None  # from which it was loaded
         self._set_metadata({})
@@ -358,7 +360,7 @@ class Model:
         if not (isinstance(repeats, Integral) and 1 <= repeats <= MAX_REPEATS):
             raise MiltoolError(f"{flag('repeats')} takes a whole number from 1 to {MAX_REPEATS}.")
         if not schema.covariates.names:  # the count is then known before the data is read
-            check_feature_count(len(wanted) or schema.n_features)
+            check_feature_count(len(wanted) or schema.n_features)  # refuses too many
         inputs = self._input_files(data, options)
         plot_file = plot and Destination(
             plot, "plot of importances", "png", "svg", "pdf", inputs=inputs, force=force
@@ -466,11 +468,11 @@ class Model:
             estimator, schema, data, options, by_position, coordinates, for_explaining=True
         )
         dataset = unfamiliar.drop_blank_bags(_select_bags(dataset, ids))
-        # Every instance is scored, but a prediction is of a sample of the bag, as in training.
+        # Every instance is scored, but predictions use a sample of each bag, as training did.
         training_limit = schema.reading_options.get("max_instances")
         sample_size = None if "max_instances" in options else training_limit
         query = ExplanationQuery(estimator, dataset, schema.classes, positive_index, sample_size)
-        sampled = dataset.sampled(sample_size) if sample_size else dataset
+        sampled = dataset.sampled(sample_size) if sample_size else dataset  # caps the bags' sizes
         unfamiliar.report_unfamiliar(dataset, self._is_unfamiliar(sampled))
         vectors = self._embedding_table(dataset.ids, sampled.bags) if embeddings_file else None
         with prefix_errors(f"{self._name} failed on {source_name(data, dataset)}"):
@@ -517,7 +519,7 @@ class Model:
     def _read_test_set(
         self, data: Any, y: Any, options: Mapping[str, Any], by_position: bool
     ) -> Dataset:
-        """Return the labelled bags to score, less any training bags, in the model's classes."""
+        """Return the labelled bags that are not training bags, with the model's class codes."""
         if y is not None and (is_source(data) or isinstance(data, Dataset)):
             raise DataError("`y` is for bags that are arrays; this data holds its own labels.")
         source = data if y is None else (data, y)
@@ -580,7 +582,11 @@ def assemble_model(estimator: Any, metadata: dict[str, Any], data_files: Iterabl
 
 
 def describe_model(model: Model) -> dict[str, Any]:
-    """Return the facts about a model that `miltool.info` gives."""
+    """Return the facts about a model that `miltool.info` gives.
+
+    The estimator's `untuned_params_` is set if any parameter was tuned, and `chosen_` describes the
+    result. `fit_remarks` are sentences on what else the fit chose.
+    """
     estimator, schema, spec = model.estimator, model._schema, model._spec
     remarks = [f"Tuning chose {estimator.chosen_}."] if estimator.untuned_params_ else []
     remarks += estimator.fit_remarks()

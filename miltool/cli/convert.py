@@ -12,7 +12,7 @@ from miltool.cli.data_options import data_options
 
 @click.command()
 @click.argument("source", metavar="IN")
-@click.argument("output", metavar="OUT", type=options.OUTPUT_FILE)
+@click.argument("output", metavar="OUT", type=options.OUTPUT_FILE)  # a click.Path of a file
 @options.force_option  # --force, to replace a file that miltool did not write
 @data_options  # the flags that say how to read IN; they and --force arrive in `settings`
 def convert(source: str, output: Path, **settings: Any) -> None:

@@ -1,6 +1,7 @@
 """`miltool datasets`, which lists the catalogue of data sets and can download them.
 
-`option` is miltool's form of `click.option`.
+`option` is miltool's form of `click.option`. `dataset_lines` yields the lines of the table, and
+calls `report` with each message about a download.
 """
 
 import click

@@ -13,7 +13,7 @@ import click
 import miltool
 from miltool.cli import options
 from miltool.cli.data_options import data_options
-from miltool.cli.options import option
+from miltool.cli.options import option  # like click.option, but takes the usage as --help shows it
 
 
 @click.command()
@@ -33,7 +33,7 @@ from miltool.cli.options import option
 )
 @option("--sigmas", type=float, help="sigma cuts at mean ± this × σ.  [default: 1]")
 @option("--bins", type=int, help="How many bins quantile makes.  [default: 5]")
-@options.json_option
+@options.json_option  # --json, which arrives as `as_json`
 @data_options
 def select(data: str, as_json: bool, **settings: Any) -> None:
     """Rank features by minimum redundancy and maximum relevance.

@@ -23,7 +23,7 @@ _SKLEARN_REVISION = 2  # increase it when miltool changes how it fits scikit-lea
 
 
 def is_fingerprintable(value: Any) -> bool:
-    """Return whether a value is fingerprintable: `describe_estimator` leaves none of it out."""
+    """Return whether a value is fingerprintable, so that `describe_estimator` captures it all."""
     cls = type(value)
     if cls in _SCALARS:
         return True

@@ -87,7 +87,7 @@ def break_ties(scores: Floats, order: Ints | None) -> Floats:
     if order is None:
         return scores
     best = scores.max(axis=1, keepdims=True)
-    margin = 1e-12 * np.maximum(np.abs(best), 1)
+    margin = 1e-12 * np.maximum(np.abs(best), 1)  # well above the rounding error
     is_best = scores >= best - margin
     tied_rows = np.flatnonzero(is_best.sum(axis=1) > 1)
     scores = scores.copy()

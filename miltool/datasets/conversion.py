@@ -2,7 +2,8 @@
 
 `target_names` gives the options with which the written file must be read to find its targets or
 survival times; for classes it is empty. `flag` spells an option as the user would write it. A
-`Destination` is a path that has been checked as safe to write to.
+`Destination` is a path that has been checked as safe to write to. `refuse_if_large` raises if the
+bags are on disk and too large to load.
 """
 
 import bz2
@@ -57,7 +58,7 @@ def write_dataset(dataset: Dataset, destination: Destination) -> None:
     destination.write(compress(content) if compress else content)
     try:
         with warnings.catch_warnings(action="ignore", category=MiltoolWarning):
-            copy, _ = load_with_ambiguities(path, target_names(dataset))
+            copy, _ambiguities = load_with_ambiguities(path, target_names(dataset))
     except DataError as error:
         warn(f"{path} has every value, but needs options to be read: {error}")
         return
@@ -69,8 +70,8 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
     """Yield what the `copy` that was read back lacks, each as the end of "FILE cannot carry ...".
 
     `has_class_order` says whether the format records the order of the classes, as ARFF does.
-
-    Without that order, a reader takes the positive class from the names, if they suggest one.
+    Without that order, a reader takes the positive class from the classes' names;
+    `positive_by_name` is None if they suggest neither. `outcome_noun` is a word such as "targets".
     """
     if options := " ".join(flag(*pair) for pair in target_names(original).items()):
         yield f"that the labels are {original.task_type.outcome_noun}; read it with {options}."
@@ -78,7 +79,7 @@ def _describe_losses(original: Dataset, copy: Dataset, has_class_order: bool) ->
         yield "the covariates."
     if original.bag_columns.holdout is not None:
         yield "which bags are held out; convert the two parts that `Dataset.split` gives."
-    if original.instance_truth is not None and copy.instance_truth is None:
+    if original.instance_truth is not None and copy.instance_truth is None:  # instances' labels
         yield "the instances' labels."
     classes = original.class_names
     is_unclear = not has_class_order and len(classes) == 2 and positive_by_name(*classes) is None

@@ -6,7 +6,10 @@ bags with fewer or more instances. Copies within a data set are put in one group
 parts them. A model file stores the fields of both classes, to recognise its training bags later, so
 the fields' names must not change.
 
-A bag's *extremes* are the minimum and the maximum of each feature over its instances.
+A bag's *extremes* are the minimum and the maximum of each feature over its instances;
+`bags.min_max` has both, each of shape (n_bags, n_features). `bags.pool` reduces the instances'
+values to one for each bag, `bags.spread` repeats a bag's value for its instances, and `bags.rows`
+fetches instances by index.
 """
 
 from dataclasses import dataclass
@@ -45,7 +48,7 @@ class Sketch:
     weights : array of shape (n_columns, 8)
         The projection, with each row divided by its extreme's interquartile range.
     points : array of shape (n_bags, 9)
-        Each bag's size times 1e6, so that bags of unequal size lie far apart, and its projection.
+        Each bag's size times 1e6 (which keeps unequal sizes far apart), then its projection.
     is_coarse : array of shape (n_bags,)
         Whether the bag's extremes have at most one decimal.
     tolerance : float
@@ -62,7 +65,7 @@ class Sketch:
 
     @classmethod
     def from_bags(cls, bags: Bags) -> "Sketch | None":
-        """Sketch the bags. Return None if they are few, or too few of their features vary.
+        """Sketch the bags. Return None if there are too few bags, or too few features vary.
 
         An extreme varies enough if no value is shared by more than a quarter of the bags. Where all
         bags have one instance, the maxima equal the minima and are left out.
@@ -172,6 +175,7 @@ def bag_hashes(bags: Bags, among: Bags | None = None) -> Hashes:
 
     If `among` is given, it is the whole data set. A bag then gets the hash 0 if another bag of the
     data set could well equal it by chance, as happens to small bags of a few discrete features.
+    That means a chance of 1% or more over all pairs of bags.
     """
     rows = _hash_instances(bags)
     hashes = bags.pool(np.add, rows) + _hash_extremes(bags)
@@ -183,7 +187,7 @@ def bag_hashes(bags: Bags, among: Bags | None = None) -> Hashes:
 
 
 def log_chance_of_equal_rows(bags: Bags) -> float:
-    """Estimate the log probability that two instances are equal, were the features independent."""
+    """Estimate the log probability that two instances are equal, for independent features."""
     rows = _thin_out(np.arange(bags.n_instances), min(1000, 2**22 // bags.n_features))
     ordered = np.sort(np.nan_to_num(bags.rows(rows), nan=np.inf), axis=0)
     ranks = np.arange(len(ordered))[:, None]

@@ -6,10 +6,13 @@ numbers match by chance, and are only joined if both columns have one name; and 
 could be right, the user is asked. `bag` is the data's column of bag ids, if that is known.
 
 A `Column`'s `as_ids` has its distinct `values` and each row's index into them in `codes`, or -1;
-`row_values` turns these back into a string for each row. A *barcode* is a sample's id that starts
-with its patient's, as in TCGA. A *counter* name, such as "id" or "no", is one under which any table
-might number its own rows. `options.expected` is set if the data is for a fitted model, and an
-option `is_optional` if it is only remembered from that model's training.
+`row_values` turns that pair, a `Factorized`, back into a string for each row. A *barcode* is a
+sample's id that starts with its patient's, as in TCGA. A *counter* name, such as "id" or "no", is
+one under which any table might number its own rows. `options.expected` is set if the data is for a
+fitted model, and an option `is_optional` if it is only remembered from that model's training.
+`options.roles` has the options that name columns, and `options.parse` those on how files are read;
+its `files` is the pattern of the bags' files, if the data merely lists those. A table's `look_up`
+returns a column or None, whereas `find` raises. `flag` spells an option as the user would write it.
 """
 
 import re
@@ -29,7 +32,7 @@ from miltool.datasets.names import is_counter_name, is_id_name
 from miltool.datasets.options import Options, split_pair
 from miltool.datasets.roles import detect_column, may_hold_ids
 
-_MAX_CANDIDATES = 64
+_MAX_CANDIDATES = 64  # columns of the data that are all tried for a join
 
 
 class _Join:
@@ -47,7 +50,7 @@ class _Join:
     coverage : float
         The share of the left ids that are matched.
     same_name, matches_text : bool
-        Whether the columns are called alike; whether most matched ids are no numbers.
+        Whether the columns are called alike; whether most matched ids are not numbers.
     option : str
         How the user would ask for this join.
     """
@@ -92,7 +95,10 @@ class _Join:
 
 
 def join_metadata(table: Table, metadata: Table, file_name: str, options: Options) -> Table:
-    """Return `table` with `metadata` attached, and warn of ids that only one of them has."""
+    """Return `table` with `metadata` attached, and warn of ids that only one of them has.
+
+    A table's `locate` names a row in messages, and its `used_options` are those that affected it.
+    """
     bag_name = None if options.parse.files else options.roles.bag
     bag = (bag_name and table.look_up(bag_name)) or detect_column(table, "bag")
     join = _requested_join(table, metadata, bag, options) or _detect_join(table, metadata, bag)
@@ -117,10 +123,10 @@ def _requested_join(
 ) -> _Join | None:
     """Return the join that the options ask for, or None.
 
-    That is the one of the option `on`, or else on the column of the option `bag`, if only the
-    metadata has a column of that name.
+    The option `on` names the columns. Without it, the data's bag ids are joined to the column that
+    the option `bag` names, if only the metadata has that column.
     """
-    left, right = split_pair(options.parse.on or "")
+    left, right = split_pair(options.parse.on or "")  # of "LEFT=RIGHT"
     bag_name, right = options.roles.bag, right or left
     both_exist = table.look_up(left) and metadata.look_up(right)
     if left and (both_exist or not options.is_optional("on")):

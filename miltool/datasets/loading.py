@@ -185,10 +185,10 @@ def load_for_model(source: Source, options: Options) -> Dataset:
 
 
 def refuse_options(options: dict[str, Any]) -> None:
-    """Raise on reading options for data that is loaded already, unless they only lift a check.
+    """Raise if reading options are given for data that is loaded already.
 
-    Those exceptions are `unrelated`, which allows test bags to share ids with training bags, and
-    `group="none"`.
+    Two options are allowed, as they only turn off a check: `unrelated`, which allows test bags to
+    share ids with training bags, and `group="none"`.
     """
     for name, value in options.items():
         if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
@@ -207,6 +207,7 @@ def list_label_columns(source: Any, options: dict[str, Any]) -> list[str]:
     The list is empty for any other source, and for a file that has a default label, unless the
     option `label` is "all". A default label is one that the format marks (`table.label`), or comes
     from the separate table of the option `labels`. A column that is called "all" also gives [].
+    `locate` finds the source's file, and `for_table` gives the options for reading one table.
     """
     if not isinstance(source, str | Path) or source in CATALOGUE:
         return []
@@ -222,10 +223,11 @@ def list_label_columns(source: Any, options: dict[str, Any]) -> list[str]:
 def _load(source: Source, options: Options) -> tuple[Dataset, list[str]]:
     """Run every step from a source to its data set and its ambiguities. Errors name the source.
 
-    Class names become integers or booleans where they spell those, unless a frame held them as
+    Class names such as "1" or "True" become integers or booleans, unless a frame held them as
     strings. Fractions stay text, since scikit-learn would take them for the targets of a
     regression. A problem with the outcome is only a warning if the data is to be predicted, and not
-    scored.
+    scored. A `DataUnavailableError`, for a benchmark that could not be downloaded, passes
+    unchanged. `sampled` cuts each bag down to at most that many instances.
     """
     try:
         name, table, options = read_source(source, options)

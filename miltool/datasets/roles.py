@@ -9,15 +9,19 @@ A `Table` has one instance a row. Its `metadata` are further tables whose rows d
 each linked by its `id_columns`; `joined_on` is the data's side of that link. `table.bag`,
 `table.label` and `table.label_columns` (the labels of a multi-label file) are marked by the file
 format. `look_up` returns a column or None, whereas `find` raises; both search the metadata first,
-unless `data_first` is set. A column's `array` names the matrix that it belongs to, if any. Its
-`is_feature` and `is_extra` say that the format makes it a feature, or no feature unless requested.
+unless `data_first` is set. A column's `array` names the matrix that it belongs to, if any.
+`is_feature` says that the format makes a column a feature, and `is_extra` that the column is a
+feature only on request. `as_categories.values` and `as_ids.values` are a column's distinct values.
+`names.name_key` is a name in lower case without blanks and punctuation.
 
 Of the options, `Y_OPTIONS` name what is predicted, including the instances' true labels
 ("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `STUDY_OPTIONS` are
 "holdout", "stratify", "subgroup" and "covariates". "use" and "ignore" choose the features, and
 "keep" names columns to carry along with the instances. `options.roles` holds the user's values, and
-its `outcome` has those that name y. The value `NONE` says that there is no such column. `flag`
-spells an option as the user would write it.
+its `outcome` has those that name y. `options.columns` gives the columns that an option names. An
+option or column `is_optional` if it applies only where the data suits it, as when a model merely
+remembers it from training. The value `NONE` says that there is no such column. `flag` spells an
+option as the user would write it.
 """
 
 import re
@@ -165,9 +169,9 @@ def _columns_of_option(
 ) -> list[Column]:
     """Return the columns that an option names.
 
-    A model's new data may lack its outcome, group and folds. There a column's number may be
-    *stale*, meant for the layout of the training file. It is ignored if the new file has a header
-    and a recognisable column of bag ids.
+    A model's new data may lack its outcome, group and folds. In new data, a column's number may be
+    *stale*, meant for the layout of the training file. The number is ignored if the new file has a
+    header and a recognisable column of bag ids.
     """
     if option == "bag" and table.metadata:
         return []  # the join or the pattern of files has already applied the option
@@ -200,10 +204,11 @@ def _detect_role(table: Table, role: str, taken: Collection[object]) -> list[Col
 def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> list[Column]:
     """Return the label that no option names, as a list of one column or none.
 
-    A column with a standard name is the label. If both the data and the metadata have one, the
-    data's wins, provided that it is constant within bags, unless the metadata's has the same name
-    or has "label" in its name. Failing all that, the label is the metadata's only unused column,
-    unless that column holds background such as a site, or a train/test split.
+    A column with a standard name is the label. If both tables have one, the metadata's column wins
+    if it has the same name as the data's, or has "label" in its name, or if the data's column
+    varies within bags. Failing all that, the label is the metadata's only unused column, unless
+    that column holds background such as a site, or a train/test split. The option `instance_labels`
+    says that the labels are those of instances, and `metadata_of` is None for a column of the data.
     """
     table, is_bag_level = roles.table, roles.bag_rows.is_bag_level
     detected = _detect_role(table, "label", taken)
@@ -234,7 +239,10 @@ def _row_ids(table: Table) -> Column:
 
 
 def _check_outcome(roles: Roles, options: Options) -> None:
-    """Raise if the outcome's column has another role too, or if training data has no outcome."""
+    """Raise if the outcome's column has another role too, or if training data has no outcome.
+
+    `task.options` are the options that name y in this task, such as "time" and "event".
+    """
     table = roles.table
     pairs = (*product(["bag"], Y_OPTIONS), *combinations(options.roles.task.options, 2))
     for first, second in pairs:

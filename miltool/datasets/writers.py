@@ -3,7 +3,8 @@
 A `Dataset` has for each bag an id, perhaps a weight and a fold, and an *outcome*: either a class,
 whose `codes` index `class_names` (-1 if unknown), or numeric `targets`. Its `roles` map options
 such as `time` to the names that those columns had, and `instance_truth` has the instances' own
-labels. A `Feature` is a column's name, with its `categories` if it is nominal.
+labels. `task_type.columns` splits the targets into columns, keyed by option. A `Feature` is a
+column's name, with its `categories` if it is nominal.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The search for concepts of high diverse density, shared by the methods DD, EM-DD and DD-SVM.
+"""The search for concepts of high diverse density (DD), shared by DD, EM-DD and DD-SVM.
 
 A *concept* is one vector: a point t, then a scale s for each feature. An instance x *matches* it
 with the probability exp(−d), where d = Σ s²(x − t)² is their distance. Under the noisy-or model a
@@ -54,11 +54,11 @@ class DiverseDensity:
         return self.squares @ scales**2 - 2 * cross_terms + scaled_point @ point
 
     def loss(self, concept: Floats) -> tuple[float, Floats]:
-        """Return the negative log of the diverse density, and its gradient by the concept.
+        """Return the negative log of the diverse density, and its gradient.
 
         `log_p0` and `log_p1` are each bag's log probability of being negative and positive, and
-        `slopes` the derivatives of the loss by the instances' distances. `moment0` to `moment2` are
-        the sums of the slopes times 1, x and x².
+        `slopes` the derivatives of the loss with respect to the instances' distances. `moment0` to
+        `moment2` are the sums of the slopes times 1, x and x².
         """
         point, scales = concept.reshape(2, -1)
         distances = self.distances(concept).clip(_MIN_DISTANCE, _MAX_DISTANCE)
@@ -83,7 +83,9 @@ class DiverseDensity:
         """Return starting concepts at the most promising instances of the positive bags.
 
         A candidate is ranked by the loss that it gives if only each bag's nearest instance counts.
-        At most one comes from each bag. The shape is (at most n_starts, 2 * n_features).
+        The candidates are sampled evenly from the positive bags, and each bag gives at most one
+        concept. Distances are raised to 0.01, so that a candidate which also lies in a negative bag
+        has a finite loss. The shape is (at most n_starts, 2 * n_features).
         """
         bags = self.bags
         rows = np.flatnonzero(bags.spread(self.positive))

@@ -1,4 +1,4 @@
-"""The embedding of the method MInD: a bag's dissimilarity to each of some training bags.
+"""The embedding of MInD (multiple instance dissimilarity), which compares bags to prototypes.
 
 The base class validates the input and calls `_fit` and `_transform`. Its `_strata(y)` gives each
 bag's class, or the like for other tasks, on which the sample of prototypes is balanced.
@@ -57,7 +57,7 @@ class DissimilarityEmbedding(BagTransformer):
     """
 
     _streams = True  # it can read bags that do not fit in memory, chunk by chunk
-    _revision = 2  # raised when the output changes, so that stored results are not reused
+    _revision = 2  # increased when the output changes, so that stored results are not reused
 
     max_prototypes: PositiveInt = 500
     max_instances: PositiveInt = 4000
@@ -70,13 +70,15 @@ class DissimilarityEmbedding(BagTransformer):
 
     def _transform(self, bags: Bags) -> Floats:
         scaled = self.scaler_.transform_bags(bags, self.prototypes_.dtype)
-        sums = set_distances(scaled, self.prototypes_, np.add)  # of the nearest distances
+        sums = set_distances(scaled, self.prototypes_, np.add)  # over each bag's instances
         return sums / (bags.sizes[:, None] * self.prototypes_.n_features)
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn.
 
         `nearest` has each instance's squared distance to the nearest instance of each prototype.
+        The distances come in `blocks` of rows, and `column_pooler` reduces a block's columns to one
+        for each prototype.
         """
         blocks = sq_distance_blocks(
             self.scaler_.transform(bag.instances), self.prototypes_.instances

@@ -11,6 +11,8 @@ selection in front of every method. `published` is a file of a paper's scores, a
 the rows of it that are ranked beside the methods.
 
 `child_nodes` gives the (key, value) pairs of a dict, a list or an estimator's parameters.
+`to_yaml_value` turns a value into plain data, and describes any other object as text. `METHODS`
+take bags, whereas `LEARNERS` take single rows.
 """
 
 import warnings
@@ -54,7 +56,7 @@ class GeneratedConfig:
         settings = {
             "name": experiment.name,
             "datasets": [_dataset_entry(source) for source in entries.values()],
-            "cv": experiment.cv.model_dump(exclude_unset=True),
+            "cv": experiment.cv.model_dump(exclude_unset=True),  # the cross-validation's settings
             "metrics": experiment.metrics,
             "select": experiment.select,
             "methods": to_yaml_value(specs or experiment.specs),

@@ -1,14 +1,14 @@
 """Decides which results in the store of finished folds a run may use in place of computing them.
 
 The *store* is a folder on disk with a `FoldResult` for each method and split. That is a dict of the
-predictions for the split's test bags, or of an error message under "failure". Its "plugins" are the
-checksums of the files of the user's code.
+predictions for the split's test bags, or of an error message under "failure". A result's "plugins"
+are the checksums of the files of the user's code.
 
 Three hashes address the results. A *method key* identifies an estimator with its parameters, a
 *split key* one split of one data set, and a *data key* (`data_sha256`) a data set. A
 `PreparedDataset` is a data set that has been split; stored files in a format older than its
 `oldest_store_format` are not reused. The `record` of a method or of a data set is its description
-in the run's results.
+in the run's results. `flag` spells an option as the user would write it.
 """
 
 from miltool.core.errors import ConfigError, flag, warn

@@ -21,7 +21,7 @@ import pandas as pd
 from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, did_you_mean
-from miltool.core.labels import Label, parse_labels
+from miltool.core.labels import Label, parse_labels  # which turns "1" back into 1
 from miltool.core.metrics import METRICS
 from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
@@ -200,8 +200,8 @@ class Run(BaseModel):
     pooled_metrics : list of str
         The metrics for which every fold's row holds the value of its whole repeat.
     ranks_within_folds : bool
-        Whether pooled rank metrics, such as the AUC, compare bags only within a fold. If not,
-        those metrics and the subgroups' are biased, by comparing the scores of different models.
+        Whether pooled rank metrics, such as the AUC, compare bags only within a fold. If not, they
+        compare different models' scores, which biases them, also within subgroups.
     widens_best_interval : bool
         Whether the tables widen the best method's interval, to allow for picking the best of many.
     notes : list of str
@@ -291,7 +291,7 @@ class RunResults:
 
     @property
     def metrics(self) -> list[str]:
-        """The names of all metrics that were computed, which are more than `run.metrics`."""
+        """The names of all computed metrics; `run.metrics` has only those that are shown."""
         return [name for name in self.scores.columns if name not in FOLD_COLUMNS]
 
     @cached_property
@@ -299,8 +299,9 @@ class RunResults:
         """A row for each cell, repeat and test bag; None if the file is absent or another run's.
 
         The columns are method, dataset, repeat, fold, bag, label, prediction, score, probability,
-        group if any data set has groups, p_<class> and, of more than two, score_<class>. Score and
-        probability are those of the positive class or else the predicted one. Classes are text.
+        group if any data set has groups, p_<class> and, with more than two classes, score_<class>.
+        Score and probability are those of the positive class or, with more than two classes, of the
+        predicted one. Classes are text.
         """
         return self.get_predictions()
 

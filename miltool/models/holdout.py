@@ -29,8 +29,8 @@ _MIN_BAGS_PER_VALUE = 5  # a value that fewer bags or groups have may identify a
 def record_entry(data: Dataset) -> TrainingRecord:
     """Return the entry of the training record for the holdout: `[column, *held_out_values]`.
 
-    `data` still includes the held-out bags. The entry's key is "holdout", and it is then saved in
-    the model file. If the values might be ids, the key is "held_ids", and it is not saved there.
+    `data` still includes the held-out bags. The entry's key is "holdout", which is saved in the
+    model file, or "held_ids" if the values might be ids, which is kept out of that file.
     """
     metadata = data.bag_columns
     if metadata.holdout is None or metadata.holdout.isdigit():  # a column's number may change
@@ -46,7 +46,8 @@ def record_entry(data: Dataset) -> TrainingRecord:
 def add_holdout_column(record: TrainingRecord, options: dict[str, Any]) -> dict[str, Any]:
     """Return the options with the stored holdout column added as a last subgroup.
 
-    That makes the reader load the column, if the file has it. The user's own `holdout` prevails.
+    That makes the reader load the column; `IfPresent` allows the file to lack it. If the user gave
+    `holdout`, the options are unchanged.
     """
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return options
@@ -58,8 +59,9 @@ def select_held_out(record: TrainingRecord, data: Dataset, options: dict[str, An
     """Return only the held-out bags if `data` is the training data, and else all of it.
 
     `data` must have been read with the holdout column added to the user's `options`. It is the
-    training data if it has held-out bags, and some of its other bags are in the record. Without a
-    record of the bags, the first condition alone decides.
+    training data if it has held-out bags, and some of its other bags are copies of recorded
+    training bags (`are_copies`). If the record has no hashes of bags, having held-out bags is
+    enough.
     """
     if not (holdout := _stored_holdout(record)) or options.get("holdout"):
         return data

@@ -3,7 +3,7 @@
 Test folds, test files and a model's new bags are all predicted through this module.
 
 `flipped_`, an attribute of miltool's classifiers, is true if the positive class is the first of
-`classes_` and not the second. Instance scores speak for the positive class, whichever it is.
+`classes_` and not the second. A high instance score favours the positive class, whichever it is.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def predict_outputs(
 
     `classes` are the labels as text, in the order wanted for the columns. They may include labels
     that training lacked, and are empty for regression and survival. With two classes, a returned
-    score above 0 speaks for `classes[1]`; `positive_differs` is true if that is not the estimator's
+    score above 0 favours `classes[1]`; `positive_differs` is true if that is not the estimator's
     positive class. In the error messages, "it" is the estimator.
     """
     scores = estimator.decision_function(bags) if classes else estimator.predict(bags)

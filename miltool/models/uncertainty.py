@@ -3,7 +3,8 @@
 The errors of out-of-fold predictions on the training bags bound those of the model that is fitted
 on all of them. Each class has a bound of its own (Vovk 2012), since a rare class would otherwise
 hardly be covered. The *level* is the share of new bags to cover, and a *region* is an interval or a
-set. A model's `outputs` are a dict of its "scores" and, for classes, its "proba".
+set. A model's `outputs` are a dict of its "scores" and, for classes, its "proba". `bdtr(k, n, p)`
+is the binomial distribution function, and `flag` spells an option as the user would write it.
 
 The CV+ method is not used, as it keeps a model for each fold, and its interval need not hold the
 prediction. Nor is the library MAPIE, which takes only rows of numbers, and whose objects a model
@@ -61,7 +62,12 @@ class Uncertainty:
 
     @classmethod
     def fit(cls, estimator: Any, data: Dataset) -> "Uncertainty":
-        """Measure the errors by fitting a clone of the estimator for each inner fold."""
+        """Measure the errors by fitting a clone of the estimator for each inner fold.
+
+        `data.labels` are the outcomes as the user gave them, and `data.y` has classes as codes.
+        `task.strata` is each bag's class code, or 0 in a regression. `inner_estimator_scope` marks
+        the clones as parts of another fit, which skips the work that only a final model needs.
+        """
         bags, task, labels = data.bags, data.task_type, data.labels
         if (n_units := _count_units(bags)) < _N_FOLDS:
             needed = f"{_N_FOLDS} bags" if bags.groups is None else f"{_N_FOLDS} groups"
@@ -129,7 +135,7 @@ class Uncertainty:
         """
         errors, n_units = self.errors[class_index], self.units[class_index]
         rank = level * (n_units + 1)  # the new bag is one more
-        if rank > n_units + 1e-9:
+        if rank > n_units + 1e-9:  # with a tolerance for rounding
             return np.full(errors.shape[1], np.inf)
         if self.classes and level > 0.5:
             is_safe = bdtr(np.arange(n_units), n_units, 2 * level - 1) >= 1 - _UNDERCOVERAGE_RISK

@@ -4,7 +4,8 @@ A method that compares every bag with every other has a quadratic cost. Comparin
 bounded sample of the training bags, the *prototypes*, keeps the cost linear.
 
 `bags.spread` repeats each bag's value for its instances, and `bags.rows` fetches instances by their
-indices among those of all bags. `bags.sample()` is all instances or, of large bags, some.
+indices among those of all bags. `bags.sample()` returns all the instances, or a sample if the bags
+are too large to load. `bags.offsets` has each bag's first row.
 """
 
 import numpy as np
@@ -49,10 +50,10 @@ def scaled_prototypes(
 ) -> tuple[Standardiser, Bags]:
     """Return a scaler fitted to the bags, and the prototype bags scaled by it.
 
-    The prototypes of huge data have a quarter of the instances, as float32, which makes comparisons
-    with them eight times as quick.
+    For huge data, `max_instances` is quartered and the prototypes are float32, which makes
+    comparisons with them eight times as quick.
     """
-    scaler = distance_scaler(bags.sample())
+    scaler = distance_scaler(bags.sample())  # the scaling of features that suits distances
     dtype = "float64"
     if is_huge(bags):
         max_instances, dtype = -(-max_instances // 4), "float32"  # rounded up

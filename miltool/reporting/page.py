@@ -7,7 +7,8 @@ A `ScoreTable` has one metric's `values`, with a row for each method and a colum
 Its `results` are those of the run that it comes from, or None for a CSV file. `results.run`
 describes the run's methods and data sets, and `results.scores` has a row for each test fold. A
 table that `is_pooled`, or a data set that is `pooled`, has one score for each repeat of the
-cross-validation, computed from all of its folds together.
+cross-validation, computed from all of its folds together. A *block* is a piece of a report, such as
+a table or notes. `RankTests` compares the methods by their ranks across data sets.
 """
 
 from typing import NamedTuple
@@ -83,7 +84,7 @@ class _MetricPart:
     diagram, `baseline` the paired tests against one method, and `stds` the table of mean ± std.
 
     `table` has the blocks of the scores themselves, and `intervals` those of their confidence
-    intervals.
+    intervals. `paper_blocks` is the table of mean ± std in the style of a paper, with its notes.
     """
 
     def __init__(self, table: ScoreTable) -> None:
@@ -115,7 +116,9 @@ class _RunSection:
     The other attributes are lists of blocks: `differences` has the paired tests, `subgroups` the
     scores of subgroups of bags, `classes` the figures of each class, `log_rank` the tests between
     survival curves, `confusions` the confusion matrices, and `tuning` the settings that tuning
-    chose.
+    chose. The paired tests set each method against the covariates alone (`covariate_blocks`) or
+    else against a baseline method (`method_blocks`), and compare data sets of the same bags
+    (`dataset_blocks`).
     """
 
     def __init__(self, table: ScoreTable, results: RunResults) -> None:
@@ -176,6 +179,6 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals["VERDICTS"] = tables.VERDICTS
+    environment.globals["VERDICTS"] = tables.VERDICTS  # the words for whether a claim holds
     environment.filters["class_name"] = lambda block: type(block).__name__
     return environment

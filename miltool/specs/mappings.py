@@ -33,7 +33,7 @@ def spec_record(spec: Any, where: str) -> dict[str, Any]:
     An estimator is recorded by its `repr`.
     """
     mapping = as_mapping(spec, where) if isinstance(spec, str | dict) else {OBJECT_KEY: spec}
-    return to_yaml_value(mapping)
+    return to_yaml_value(mapping)  # plain values, with any other object described as text
 
 
 def with_selection(spec: Any, select: Any) -> Any:

@@ -7,6 +7,9 @@ weight.
 The `Task` is classification, regression or survival. It supplies the `loss` with its gradient, and
 the number of outputs of each bag: one, or one for each of over two classes. Its `standardised`
 rescales regression targets, and its `is_relative` says that only the order of the outputs counts.
+`as_singleton_bags` makes each row of a table a bag of one instance, the form that a `Cleaner`
+takes. `round_robin_folds` deals bags or whole groups out to folds in the order of y; its last
+argument is a seed.
 """
 
 from typing import Any, NamedTuple
@@ -108,8 +111,9 @@ class CovariateColumns:
     First come the standardised numbers and the indicators of the categories. Then comes each
     number's absolute distance from its mean, which lets its effect have a kink there.
 
-    A column with only two values is divided by half its range. Divided by its own deviation, a rare
-    category would count for as much as a common one. An imputed mean does not count as a value.
+    A column with only two values is divided by half its range. Dividing by the standard deviation
+    would make a rare category count as much as a common one. An imputed mean is not counted among a
+    column's values.
 
     Attributes
     ----------
@@ -212,7 +216,7 @@ class _ElasticNet(NamedTuple):
         return self._replace(**{name: getattr(self, name)[mask] for name in names})
 
     def _loss(self, solution: Floats) -> tuple[float, Floats]:
-        """Return the unpenalised loss of a solution, and its gradient by each bag's outputs."""
+        """Return the unpenalised loss of a solution, and the gradient of each bag's loss."""
         weight, intercepts, slopes = self.split_solution(solution)
         outputs = weight * self.scores + intercepts + self.columns @ slopes
         return self.task.loss(self.y, outputs, self.weights / self.weights.sum())
@@ -249,7 +253,8 @@ def _decision_thresholds(
     """Return what to subtract from the combined model's `outputs`, to put the threshold at 0.
 
     Without an objective, the offset is chosen so that each class is predicted about as often as by
-    the method's scores. Subtracting the log priors in full gives the best balanced accuracy.
+    the method's scores. That offset is the log priors times a factor: 0 gives the best accuracy,
+    and 1 the best balanced accuracy.
     """
     if objective is not None and outputs.shape[1] == 1:
         return best_thresholds(objective, outputs, y, weights)
@@ -259,7 +264,7 @@ def _decision_thresholds(
         return 0 * balanced if objective == "accuracy" else balanced
 
     def class_counts(scores: Floats) -> NDArray[Any]:
-        codes = predicted_codes(scores[:, 0] if scores.shape[1] == 1 else scores)
+        codes = predicted_codes(scores[:, 0] if scores.shape[1] == 1 else scores)  # class indices
         return np.bincount(codes, weights, len(log_priors))
 
     counts = np.array([class_counts(outputs - balance * balanced) for balance in _BALANCES])

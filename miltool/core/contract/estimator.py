@@ -2,8 +2,9 @@
 
 An estimator is *inner* while another one calls it, as an ensemble calls its members. It *streams*
 if it can read bags that are too large for memory a chunk at a time. Such bags are
-called *large*. A *hook* is a method that a subclass writes and this class calls. A cache scope is
-active while an experiment or a tuning evaluates one fold.
+called *large*. A *hook* is a method that a subclass writes and this class calls. A *cache scope*
+lets estimators share intermediate results; one is active while an experiment or a tuning evaluates
+a fold.
 """
 
 import sys
@@ -71,7 +72,7 @@ class BagEstimator(CachedParamsEstimator):
 
     - `_takes_weights`: whether `_fit` uses its weights.
     - `_streams`: whether the hooks can read large bags, through `Bags.chunks`.
-    - `_revision`: raise it when the predictions change, so that stored results are not reused.
+    - `_revision`: increase it when the predictions change, so that stored results are not reused.
     - `_libraries`: the optional packages that it runs on, whose versions are recorded.
     - `huge_value_policy`: how values that dwarf the rest of their feature are replaced. The default
       caps them and does not discard them, as a rare class may well depend on them.
@@ -97,7 +98,7 @@ class BagEstimator(CachedParamsEstimator):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        check_hooks(cls)
+        check_hooks(cls)  # wraps a user's hooks, so that their outputs are validated
 
     def bag_tags(self) -> BagTags:
         """Return what the estimator can do.
@@ -130,7 +131,11 @@ class BagEstimator(CachedParamsEstimator):
         return parts
 
     def _is_built_in_throughout(self) -> bool:
-        """Return whether the estimator holds no code or object of the user's."""
+        """Return whether the estimator holds no code or object of the user's.
+
+        `library_of` is None for a class from outside miltool and scikit-learn. Parameters are
+        *fingerprintable* if they hold only plain values and those libraries' unfitted objects.
+        """
         return bool(library_of(type(self))) and is_fingerprintable(self.get_params(deep=False))
 
     def _candidates(self) -> list[tuple[str, Self]]:
@@ -156,6 +161,7 @@ class BagEstimator(CachedParamsEstimator):
         fold, which the user never gets. Only an outermost one learns `familiarity_`, and notes its
         training bags, so that `check_test_bags` can refuse test bags of the same groups.
         `for_class_codes` clears any positive label that a member would mistake for a class code.
+        `rescales` lets the cleaner rescale features in tiny or vast units.
         """
         for _, candidate in self._candidates():
             candidate.check_settings()
@@ -170,7 +176,7 @@ class BagEstimator(CachedParamsEstimator):
             weights = np.ones(len(bags))
         if bags.is_large and not self.bag_tags().streams:
             bags.refuse_if_large(f"{self._non_streaming_name()} cannot stream them")
-            bags = bags.loaded()
+            bags = bags.loaded()  # into memory, as they were not too large for that
         state = dict(vars(self))
         policy = self.huge_value_policy if self._is_built_in_throughout() else None
         is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
@@ -209,7 +215,9 @@ class BagEstimator(CachedParamsEstimator):
         """Validate and clean new bags, and return what `hook` gives for them.
 
         Large bags are passed a chunk at a time if need be. `by_instance` says that the hook scores
-        instances, for which bags larger than those of training are no problem.
+        instances, for which bags larger than those of training are no problem. `cleaner_.features`
+        is None if the training features had no names, and names are *meaningful* unless they merely
+        number the features, as f1 and f2 do.
         """
         check_is_fitted(self)
         bags = as_bags(X)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import flag
+from miltool.core.errors import flag  # spells an option as the user would write it
 
 Classes = tuple[str, ...]  # their names, in the order of their codes; of two, the negative first
 
@@ -34,7 +34,7 @@ class Task:
     supports_conformal : bool
         Whether conformal prediction applies, which needs y to be observed.
     is_relative : bool
-        Whether a score means something only beside those of other bags, as a risk does.
+        Whether a score has meaning only in comparison with other bags' scores, as a risk does.
     stratum_noun : str
         For messages, what folds are stratified on. It is empty if they are not.
     metrics : tuple of str
@@ -97,7 +97,7 @@ class Task:
         return self.name.upper()
 
     def columns(self, y: NDArray[Any]) -> dict[str, NDArray[Any]]:
-        """Return y as columns of numbers or booleans, by the option that names each column."""
+        """Return y as columns of numbers or booleans, keyed by the option that names each."""
         return {self.options[0]: y}
 
     def is_known(self, y: NDArray[Any]) -> NDArray[np.bool_]:
@@ -117,7 +117,7 @@ class Task:
         return ""
 
     def synthetic_outcome(self, levels: Floats) -> NDArray[Any]:
-        """Return a made-up y whose scores rise with `levels`, each bag's number from 0 to 1."""
+        """Return a made-up y in which a higher level (from 0 to 1) calls for a higher score."""
         return levels
 
     def selection_target(self, y: NDArray[Any], sample_weight: Floats) -> NDArray[Any]:
@@ -147,8 +147,8 @@ class Task:
     def loss(self, y: NDArray[Any], outputs: Floats, weights: Floats) -> tuple[float, Floats]:
         """Return the weighted mean loss of the outputs, and its gradient. Here it is squared error.
 
-        `outputs` has the shape (n_bags, n_outputs), and the `weights` of the bags sum to 1. Each
-        row of the gradient is divided by its bag's weight.
+        `outputs` has the shape (n_bags, n_outputs), and the `weights` of the bags sum to 1. The
+        gradient is with respect to `outputs`, and each of its rows is divided by that bag's weight.
         """
         errors = outputs - y[:, None]
         return float(weights @ errors[:, 0] ** 2), 2 * errors

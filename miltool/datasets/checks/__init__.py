@@ -19,7 +19,13 @@ def find_ambiguities(dataset: Dataset, roles: Roles, options: Options) -> list[s
     For a fitted model's new data (`options.expected`), and while the bag ids themselves are in
     doubt, only the tables and the bag ids are checked. `roles` has the table's columns by what they
     are used for. The positive class counts as chosen if the user named it, or if the file declares
-    the order of the label's `categories`.
+    the order of the label's `categories`. `training_classes` omits any class that only held-out
+    bags have.
+
+    The checks look for bags that a file declares but lacks (`check_absent_bags`), columns that
+    differ between the data and the metadata (`check_conflicts`), instances' labels that suggest
+    swapped classes (`check_instance_truth`), a survival time used as an ordinary target
+    (`check_censoring`), and numbers that stand for missing values (`check_missing_codes`).
     """
     if options.expected:  # the model has settled the positive class, so this is only a warning
         for message in outcome.check_instance_truth(dataset, roles):

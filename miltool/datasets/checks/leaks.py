@@ -7,7 +7,9 @@ recorded class by class, or the instances' own labels.
 In this module, `low` and `high` are each bag's minimum and maximum of each feature, of shape
 (n_bags, n_features), and `y` has each bag's class, or the rank of its target, as a code from 0.
 Data is *flat* if nearly every bag is a single row. A feature is *bag-level* if it is constant
-within each bag.
+within each bag. `bags.rows` fetches instances by index, `bags.offsets` has each bag's first row,
+and `bags.spread` repeats a bag's value for its instances. Bags that are `is_large` are too big to
+load whole. `flag` spells an option as the user would write it.
 """
 
 from collections.abc import Iterator
@@ -39,7 +41,8 @@ def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
     `roles` says what each column of the file is used for. Its `requested` columns are those that
     `use` names, and its `bag_rows` knows which rows make up each bag. In flat data, a feature also
-    leaks if both its name and its values suggest a survival time or an event.
+    leaks if both its name and its values suggest a survival time or an event; with `strict`, a
+    vague name such as "status" is not enough. At most ten features are reported.
     """
     is_flat = not roles.bag_rows.is_multi_instance
     leaks = _find_leaks(dataset.bags, roles.features, dataset, is_flat)
@@ -54,7 +57,7 @@ def check_leaks(dataset: Dataset, roles: Roles) -> Iterator[str]:
             f"before the outcome, and new bags will have it, add {flag('use', column.name)}."
         )
     if dataset.bags.covariates is not None:
-        covariates = as_singleton_bags(dataset.bags.covariates)
+        covariates = as_singleton_bags(dataset.bags.covariates)  # each row as a bag of its own
         leaks = _find_leaks(covariates, roles.columns("covariates"), dataset, is_flat=False)
         for column in [column for column in leaks if column not in roles.requested]:
             yield (
@@ -69,7 +72,7 @@ def _find_leaks(
 ) -> dict[Column, str]:
     """Return the `columns` that leak the training bags' outcome, each with a phrase that says how.
 
-    `bags` has those columns as its features. The sample of them is shuffled, so that equal values
+    `bags` has those columns as its features. The sample of bags is shuffled, so that equal values
     are not sorted by class. A missing value can leak as much as any other, so it counts as the
     lowest. Each column of the outcome (the label, the target, or the time and the event) is tested
     in turn: as a measurement if it has ten or more distinct floats, and otherwise as classes.
@@ -113,10 +116,11 @@ def _is_monotonic(values: Floats, y: Ints) -> _Mask:
 def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> _Mask:
     """Find the columns in which a threshold separates one class from the rest.
 
-    `values` has shape (n_bags, n_columns). With more than two classes, two of them must each be
-    separated so. In flat data an honest but strong feature may separate the classes too. Its
-    threshold lies where bags are sparse, and its errors lie next to the threshold. So there a
-    column leaks only if bags crowd around the threshold, and any errors lie away from it.
+    `values` has shape (n_bags, n_columns). With more than two classes, two classes must each have
+    such a threshold. In flat data an honest but strong feature may separate the classes too, but
+    its threshold lies where bags are sparse, and its errors lie next to the threshold. So in flat
+    data a column leaks only if bags crowd around the threshold, and any errors lie away from the
+    threshold.
     """
     order, window = np.argsort(values, axis=0, kind="stable"), max(2, len(y) // 10)
     ranks, min_errors, best_cuts = np.arange(1, len(y) + 1)[:, None], [], []
@@ -176,10 +180,10 @@ def _has_class_values(bags: Bags, sample: Ints, y: Ints) -> _Mask:
 def _fits_too_well(n_errors: Any, y: Ints, log_n_rules: float, min_tolerated: int = 0) -> Any:
     """Return whether a rule that misclassifies `n_errors` bags is too good to be true.
 
-    Its errors must be few enough to be corrected labels, about one in 25 bags. And the chance
-    that any of the rules tried would fit shuffled labels so well must be under 5%.
-    `log_n_rules` is the logarithm of the number of those rules. `min_tolerated` errors are allowed
-    even in a small sample, but never more than a fifth of the smallest class.
+    The errors must be so few, about one in 25 bags, that labels which were corrected later could
+    explain them. And the chance that any of the rules tried would fit shuffled labels so well must
+    be under 5%. `log_n_rules` is the logarithm of the number of those rules. `min_tolerated` errors
+    are allowed even in a small sample, but never more than a fifth of the smallest class.
     """
     counts = np.bincount(y)
     n_tolerated = min(max(min_tolerated, len(y) // 25), counts.min() // 5)

@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from miltool.core.bags import PackedMemmap
+from miltool.core.bags import PackedMemmap  # an np.memmap that `Bags` leaves on disk
 from miltool.core.errors import ConfigError, warn
 
 if sys.platform != "win32":
@@ -49,7 +49,7 @@ def repacking() -> Iterator[None]:
 
 
 def discard_if_repacking(index: Path) -> None:
-    """Remove a pack's index if it has not yet been written afresh inside `repacking`."""
+    """Inside `repacking`, remove a pack's index the first time that it is asked for."""
     repacked = _repacked_indexes.get()
     if repacked is None or index in repacked:
         return
@@ -77,7 +77,7 @@ def open_array(path: Path) -> PackedMemmap:
                 fcntl.flock(file, fcntl.LOCK_SH)
         path.stat()  # raises if it was removed before the lock was granted
         np.lib.format.read_magic(file)  # skips to the header
-        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        shape, _fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
         return PackedMemmap(file, dtype, "r", file.tell(), shape)
 
 
@@ -103,7 +103,7 @@ def clean(folder: Path, max_bytes: float = math.inf) -> None:
             last_used, array = index.stat().st_mtime, index.with_name(str(stored["array"]))
             if all(map(os.path.exists, [array, *stored["sources"].tolist()])):
                 packs.append((last_used, index, array))
-    for leftover in files.difference(*(paths for _, *paths in packs)):
+    for leftover in files.difference(*(paths for _last_used, *paths in packs)):
         _remove_unless_in_use(leftover)
     n_bytes = sum(map(_size, files))
     for last_used, index, array in sorted(packs):

@@ -6,7 +6,8 @@ the reference, and a second pass is made if that turns out to have been a poor c
 A `FileContent` is what one file holds: the matrix `instances`, and `extras`, any other values for
 each instance, such as coordinates. If the file is a table, it also has the names of its `features`
 and `non_features`, and `columns`, which holds what the format declares about each column. For an
-array file, `columns` is empty. An *outline* is a `FileContent` without its rows.
+array file, `columns` is empty. An *outline* is a `FileContent` without its rows. A `ListedFile` has
+a `path`, the id of its `bag`, and whether it `exists`.
 """
 
 from collections import defaultdict
@@ -22,7 +23,7 @@ from numpy.typing import NDArray
 
 from miltool.core.errors import DataError, quoted_list
 from miltool.datasets.dataset import sample_indices
-from miltool.datasets.folders.bad_files import MISSING
+from miltool.datasets.folders.bad_files import MISSING  # the problem of an absent file
 from miltool.datasets.folders.bag_files import FileContent, is_array_file, read_arrays
 from miltool.datasets.folders.bag_tables import has_header, read_table
 from miltool.datasets.folders.patterns import ListedFile
@@ -125,7 +126,7 @@ class Stacker:
             rows = instances, pd.DataFrame(content.extras, index=range(size))
         except NoRowsError:
             pass
-        except MissingExtraError:
+        except MissingExtraError:  # an optional package is not installed
             raise
         except DataError as error:
             cause, problem = error.__cause__, str(error)
@@ -138,7 +139,7 @@ class Stacker:
     def _conform(self, content: FileContent, bag: str) -> NDArray[Any]:
         """Return the instances in the reference's type, or raise if the features are not the same.
 
-        The first file that is read becomes the reference, unless there is one.
+        If there is no reference yet, this file becomes the reference.
         """
         width = content.instances.shape[1]
         dtype = np.promote_types(content.instances.dtype, np.float16)

@@ -1,8 +1,8 @@
 """Converts a pandas data frame to a `Table`, for `from_frame` and for readers built on pandas.
 
 A column's `array` is the name of the column of lists that it was split from. A column that
-`is_extra` is no feature unless the user asks for it, and its `fault` is the error to raise if it is
-used as a feature. A table's `used_options` are the options that had an effect on it.
+`is_extra` is a feature only if the user asks for it. A column's `fault` is the error message for
+when it is used as a feature. A table's `used_options` are the options that affected its reading.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,7 @@ def read_frame(
     each position; if the option `array` names such a column, that column alone holds the features.
     `locate` turns a row's position into words for messages, by default from the frame's index.
     """
-    check_header_width([str(name) for name in frame.columns], options)
+    check_header_width([str(name) for name in frame.columns], options)  # refuses too many features
     series = list(frame.items())
     for level, name in enumerate(frame.index.names):
         if name not in (None, *frame):
@@ -38,13 +38,13 @@ def read_frame(
     if options.array and any(column.array == options.array for column in columns):
         applied.add("array")
     for column in columns:
-        column.decimal = options.decimal or "."
+        column.decimal = options.decimal or "."  # the decimal mark
         column.is_extra |= "array" in applied and column.array != options.array
     return Table(columns, locate or (lambda row: f"row {frame.index[row]}"), used_options=applied)
 
 
 def to_column(name: str, values: pd.Series) -> Column:
-    """Return a series of scalars as a column: of floats if they hold it exactly, else of text."""
+    """Return a series of scalars as a column of floats if no digit is lost, and else of text."""
     fits_float = values.dtype.kind in "iu" and not (values.astype(float).abs() >= 2**53).any()
     if values.dtype.kind == "f" or fits_float:
         dtype = np.float32 if values.dtype == np.float32 else float

@@ -49,7 +49,7 @@ class ProcessPool(ExitStack):
     `job_data` holds the jobs' data sets by name. No process starts before it is needed.
 
     The workers get the reading end of a pipe whose writing end stays in this process. The pipe
-    closes if this process dies, which tells them to exit.
+    closes if this process dies, which tells them to exit. `initialize` sets that up in each worker.
     """
 
     def __init__(self, n_workers: int, jobs: list[Job], job_data: dict[str, JobData]) -> None:
@@ -62,7 +62,7 @@ class ProcessPool(ExitStack):
         self._file_numbers = count()
         temporary = TemporaryDirectory(prefix="miltool-", ignore_cleanup_errors=True)
         self._folder = Path(self.enter_context(temporary))
-        self._reading_end, _ = map(self.enter_context, Pipe(duplex=False))
+        self._reading_end, _writing_end = map(self.enter_context, Pipe(duplex=False))
         self._executor = self._new_executor()
         self.callback(lambda: self._executor.shutdown(kill_workers=True))
         if any(job.has_user_code for job in jobs):
@@ -128,7 +128,7 @@ class ProcessPool(ExitStack):
         """Return the future of the job's result file; it fails if the job cannot be pickled."""
         future = Future[Path]()
         crashes = {key: self._crashes.get((job.dataset, key)) for key in job.methods}
-        if all(crashes.values()):  # these methods have failed on this data set in any case
+        if all(crashes.values()):  # all of them have crashed on this data set before
             future.set_result(self._dump((job.split_key, crashes)))
             return future
         try:
@@ -191,7 +191,7 @@ class ProcessPool(ExitStack):
         """Run one method of a job on the idle pool, and record a crash as that method's failure."""
         job = job._replace(methods={method_key: job.methods[method_key]})
         try:
-            _, results = self._result(self._submit(job), job)
+            _split_key, results = self._result(self._submit(job), job)
             return results[method_key]
         except BrokenProcessPool as error:
             failure = f"it crashed the process that ran it ({_cause_of_death(error)})."

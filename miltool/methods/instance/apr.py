@@ -5,7 +5,8 @@ The rectangle is called the box here. It is grown from one instance of a positiv
 compiled by numba through `@numba_kernel` and `@numba_subroutine`, and allocate no arrays.
 
 The base class gives a bag the highest of its `_instance_scores`, and calls `_fit` with y as 0 for a
-negative bag and 1 for a positive one. A bag's *witness* is its highest-scoring instance.
+negative bag and 1 for a positive one. `bags.pool` reduces the instances' values to one for each
+bag, and `bags.spread` repeats a bag's value for its instances.
 """
 
 from typing import Annotated, Literal
@@ -114,7 +115,11 @@ class APR(MaxPoolingClassifier):
     scale: Literal["each", "shared"] = "each"
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit a box from each seed, and keep the one with the fewest training errors."""
+        """Fit a box from each seed, and keep the one with the fewest training errors.
+
+        `scaler_.deviations` are what the features are divided by. `balanced_sample` gets a single
+        class here, so it draws a plain random sample of indices.
+        """
         self.scaler_ = Standardiser(bags.instances)
         if self.scale == "shared":
             self.scaler_.deviations[:] = np.sqrt(np.mean(self.scaler_.deviations**2))
@@ -155,7 +160,8 @@ class APR(MaxPoolingClassifier):
     def _expanded_lower_bound(self, values: Floats) -> float:
         """Return the `epsilon` / 2 quantile of a Gaussian kernel density estimate of the values.
 
-        `ndtr` is the standard normal distribution function, and `ndtri` is its inverse.
+        `ndtr` is the standard normal distribution function, and `ndtri` is its inverse. The search
+        starts 40 bandwidths below the values, where the distribution function rounds to 0.
         """
         bandwidth = max(np.ptp(values), _MIN_WIDTH) / 2 / ndtri((1 + self.tau) / 2)
 
@@ -182,9 +188,9 @@ def _depth_in_box(X: Floats, box: Box) -> Floats:
 
 def _rows_far_from_negatives(positives: Bags, negatives: Bags) -> Ints:
     """Return the row of each positive bag that is furthest from all negatives, furthest first."""
-    blocks = sq_distance_blocks(positives.instances, negatives.instances)
+    blocks = sq_distance_blocks(positives.instances, negatives.instances)  # in blocks of rows
     distances = np.concatenate([block.min(axis=1) for block in blocks])
-    rows = witness_indices(positives, distances)
+    rows = witness_indices(positives, distances)  # the row of each bag's largest distance
     return rows[np.argsort(-distances[rows], kind="stable")]
 
 

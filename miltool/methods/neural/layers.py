@@ -27,10 +27,10 @@ def initial_layers(
 ) -> Layers:
     """Return the layers before training, with `width` hidden units per member and biases of 0.
 
-    In every second member, attention starts by following the instance's output. Such attention
-    cannot settle on the wrong instances before the instances that decide a bag are found. The other
-    members start with a "lead" of 0, which suits labels that no single instance decides. Their
-    attention starts from a multiple of the output layer's weights, but is then free to differ.
+    In every second member, attention starts by following the instance's output. That keeps
+    attention from settling on the wrong instances early in training. The other members start with a
+    "lead" of 0, which suits labels that no single instance decides. Their attention weights start
+    as 3 times the output layer's weights, but are then trained separately.
     """
     shapes = {"output": (width, n_outputs)}
     if pooling in ("attention", "gated"):

@@ -52,14 +52,14 @@ def pool_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats)
 def _pool_column_leave_one_out(pooling: Pooling, outputs: Floats, log_attention: Floats) -> Floats:
     """Do as `pool_leave_one_out` for one output, in arrays of shape (n_instances, 1).
 
-    Beside the instance with the most attention, all the others' weights may round to 0. So the bag
-    without that instance is pooled anew.
+    Weights are relative to the instance with the most attention, and all the others may round to 0.
+    So the bag without that instance is pooled separately.
     """
     reducer = Reducer(_reduce_other_rows, lambda logs: np.exp(logs - logs.max()))
     with np.errstate(invalid="ignore"):
         pooled = pool(pooling, reducer, outputs, log_attention)
     others = np.arange(len(outputs)) != log_attention.argmax()
-    reducer = bag_reducer(Bags(outputs[others], [others.sum()]))
+    reducer = bag_reducer(Bags(outputs[others], [others.sum()]))  # one bag of this size
     pooled[~others] = pool(pooling, reducer, outputs[others], log_attention[others])
     return pooled
 

@@ -7,11 +7,15 @@ The contents also have the model's *probe scores*, its outputs for a few synthet
 key "trial". They show whether a copy behaves as the original does, both before the file is written
 and when it is loaded with another scikit-learn or with a user's own classes.
 
+`MINB`, in the examples, is multiple-instance naive Bayes.
+
 A `Packer` turns the contents into JSON and *pools*, flat arrays of which each stored array is a
 slice. An `Unpacker` reverses that. It notes the `user_classes` that it meets, and the
 `unportable_classes`, which are fitted classes of another version of scikit-learn. The *training
 record* holds fingerprints of the training bags. A `Destination` is a file to write, whose
-constructor raises if the path may not be written.
+constructor raises if the path may not be written; `is_ours` recognises an existing file that may be
+replaced. `core_versions` covers Python and the required libraries, and `optional_versions` any
+others that a model runs on.
 """
 
 import json
@@ -38,7 +42,7 @@ from miltool.models.storage.archives import Pools, archive_bytes, check_unzipped
 from miltool.models.storage.format_detection import DOCUMENT_NAME, is_model_file
 from miltool.models.storage.migrations.contents import upgrade_contents
 from miltool.models.storage.migrations.format1 import Format1Converter
-from miltool.models.storage.migrations.objects import FORMAT
+from miltool.models.storage.migrations.objects import FORMAT  # the current format's number
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.records import is_record_file, record_bytes, record_path
 from miltool.models.storage.unpacking import Unpacker
@@ -103,7 +107,7 @@ def model_destinations(
 ) -> list[Destination]:
     """Return the destinations of a model file and of its training record, or raise.
 
-    Neither may replace one of the `inputs` nor, without `force`, a file of another kind.
+    Neither file may replace one of the `inputs`. Replacing a file of another kind needs `force`.
     """
     inputs = list(inputs)
     checked = [Destination(path, "model", inputs=inputs, force=force, is_ours=is_model_file)]
@@ -161,18 +165,19 @@ def read_model_file(path: Path) -> dict[str, Any]:
     """Return a file's contents in today's format.
 
     They are the "model", its "spec", the "versions" that wrote it, "seen" (the part of the training
-    record that the file may hold), and any other `training_info` of `write_model_file`. Among that,
-    "reading" has the options by which the training data was read. If it has `max_instances`, the
-    model's `sampled_size` is set to say that larger bags were sampled down to this size.
+    record that is kept in the model file), and any other `training_info` of `write_model_file`. The
+    entry "reading" has the options by which the training data was read. If those include
+    `max_instances`, the model's `sampled_size` is set to say that larger bags were sampled down to
+    this size.
     """
-    check_path_encodable(path)
+    check_path_encodable(path)  # in the locale's encoding of file names
     try:
         file = path.open("rb")
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}.") from error
     try:
         with file, zipfile.ZipFile(file) as archive:
-            check_unzipped_size(archive, str(path))
+            check_unzipped_size(archive, str(path))  # refuses a zip bomb
             if DOCUMENT_NAME in archive.namelist():
                 document, pools = json.loads(archive.read(DOCUMENT_NAME)), read_pools(archive)
             else:
@@ -217,10 +222,10 @@ def _pack_and_verify(model: BagPredictor, training_info: dict[str, Any]) -> tupl
 
 
 def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> dict[str, Any]:
-    """Return the contents, after checking a model that now runs on other code than it did.
+    """Return the contents, and probe the model if the code that it runs on may have changed.
 
-    If the probe scores differ from the stored ones, that is an error where a change of scikit-learn
-    may be the cause, and a warning where only a user's class can be.
+    That is so if scikit-learn has another version, or the model holds a user's class. Changed probe
+    scores are an error if scikit-learn may be the cause, and otherwise a warning.
     """
     running_version = core_versions()["scikit-learn"]
     stored_version = document["versions"].get("scikit-learn", running_version)
@@ -261,7 +266,10 @@ def _unpack_and_verify(document: dict[str, Any], pools: Pools, path: Path) -> di
 def _probe_scores(model: BagPredictor) -> Floats | None:
     """Return the scores and probabilities of four bags near the training mean; None on failure.
 
-    The bags' noise comes from a sine, since a random generator's draws may change with NumPy.
+    The bags' noise is a sine with arbitrary constants, since a random generator's draws may change
+    with NumPy. `cleaner_.means` has each feature's training mean, and `known_covariates_` describes
+    the covariates of training. `combined_scores` and `combined_proba` take bags that need no
+    cleaning, and combine any one-vs-rest models.
     """
     means = model.cleaner_.means
     noise = np.sin(np.arange(12.0 * len(means)).reshape(12, -1) % 1009 * 37.7)

@@ -16,7 +16,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from miltool.core.errors import notify
+from miltool.core.errors import notify  # tells the user something, short of a warning
 from miltool.models.storage.archives import archive_bytes, check_unzipped_size, read_pools
 from miltool.models.storage.packing import Packer
 from miltool.models.storage.unpacking import Unpacker
@@ -39,7 +39,10 @@ def is_record_file(path: Path) -> bool:
 
 
 def record_bytes(record: dict[str, Any], model_bytes: bytes) -> bytes:
-    """Return the content of the record file for the model file that has these bytes."""
+    """Return the content of the record file for the model file that has these bytes.
+
+    `archive_bytes` zips the JSON with the pools; its last argument names the file in errors.
+    """
     packer = Packer()
     document = {"model": hashlib.sha256(model_bytes).hexdigest(), "record": packer.pack(record)}
     return archive_bytes(_DOCUMENT_NAME, json.dumps(document), packer.pools(), "the record")
@@ -52,7 +55,7 @@ def read_record(model_path: Path) -> dict[str, Any]:
         return {}
     try:
         with zipfile.ZipFile(path) as archive, model_path.open("rb") as model_file:
-            check_unzipped_size(archive, str(path))
+            check_unzipped_size(archive, str(path))  # refuses a zip bomb
             document = json.loads(archive.read(_DOCUMENT_NAME))
             if document["model"] == hashlib.file_digest(model_file, "sha256").hexdigest():
                 return dict(Unpacker([], read_pools(archive)).unpack(document["record"]))

@@ -21,8 +21,8 @@ def one_vs_rest(y: NDArray[Any], weights: Floats, *scores: Floats) -> Iterator[t
     """Yield (y, weights, *scores) for each class against the rest, or once if y is a vector.
 
     A two-dimensional y is one-hot, and then each of `scores` has the classes on its second axis.
-    Weights that are balanced between all classes become balanced between the class and the rest,
-    since the weights of the class's own bags are multiplied by n_classes − 1.
+    The weights of the class's own bags are multiplied by n_classes − 1. So if all classes had equal
+    weight, the class now weighs as much as the rest.
     """
     if y.ndim == 1:
         yield y, weights, *scores
@@ -85,7 +85,8 @@ def platt_scaling(blended: Floats, y: Ints, weights: Floats) -> tuple[float, flo
     """Return the slope and the intercept that turn the blend into the log odds of y being 1.
 
     The slope is at least `min_platt_slope`, the standard error that it would have if the blend were
-    pure noise. With that slope, the intercept is the log odds of the prevalence.
+    pure noise. If the slope is raised to that minimum, the intercept becomes the log odds of the
+    prevalence.
     """
     std = float(blended.std()) or 1.0
     model = LogisticRegression().fit(blended[:, None] / std, y, weights)

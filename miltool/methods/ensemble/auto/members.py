@@ -8,6 +8,8 @@ more than two classes, y is one-hot, and every score has an axis for the classes
 The *inner folds* split the training bags, and the blend is fitted on out-of-fold scores. The
 *prototypes* are the reference bags with which every bag is compared. `bags.pool` reduces the
 instances' values to one for each bag, and `bags.spread` repeats a bag's value for its instances.
+`bags.chunks(n)` yields runs of whole bags with about n instances, and `bags.rows` fetches instances
+by index.
 """
 
 from math import isqrt
@@ -110,8 +112,8 @@ class InstanceMember:
     def _pool(self, bags: Bags, folds: slice) -> Floats:
         """Return the three scores of transformed bags, averaged over the models of these folds.
 
-        Each model's scores are pooled before they are averaged. Otherwise the maxima of new bags
-        would fall short of the out-of-fold ones.
+        Each model's instance scores are pooled first, and the models are averaged afterwards. In
+        the other order, new bags would get lower maxima than the out-of-fold bags do.
         """
         scores = self._fold_scores(bags.instances, folds)
         maximum = bags.pool(np.maximum, scores)
@@ -158,10 +160,11 @@ class InstanceForest(InstanceMember):
     def _fit(self, bags: Bags, y: Floats, weights: Floats, train_masks: Ints, seed: int) -> None:
         """Grow each fold's forest on a weighted sample of its training bags' instances.
 
-        A one-hot y is taken to have the standard deviation of a balanced column, 0.5.
+        The sample's size is limited to 5 times the number of bags, clipped to between 1,000 and
+        10,000. A one-hot y is taken to have the standard deviation of a balanced column, 0.5.
         """
         rng, bag_index = np.random.default_rng(seed), bags.spread(np.arange(len(bags)))
-        instance_weight = bags.instance_weights(weights)
+        instance_weight = bags.instance_weights(weights)  # a bag's instances share its weight
         max_rows, sqrt_features = np.clip(5 * len(bags), 1000, 10_000), isqrt(bags.n_features)
         max_features, min_leaf = (sqrt_features, 3) if self.is_noisy else (6 * sqrt_features, 1)
         y_std = float(np.sqrt(np.cov(y, aweights=weights, ddof=0))) if y.ndim == 1 else 0.5
@@ -179,7 +182,7 @@ class InstanceForest(InstanceMember):
 
 
 def _priority_sample(weights: Floats, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Return at most `size` indices, with new weights under which they stand for all the items.
+    """Return at most `size` indices, with weights adjusted to represent all the items.
 
     This is the priority sampling of Duffield, Lund and Thorup (2007).
     """

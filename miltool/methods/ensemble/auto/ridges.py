@@ -5,8 +5,8 @@ kernels. Each way is a view: a matrix X of shape (n_bags, n_prototypes), with a 
 `X @ basis` are the coordinates to regress on. X arrives in chunks of bags and is never held whole.
 One pass over the chunks accumulates cross-products, and a second computes the out-of-fold scores.
 
-Those scores leave out the mean of the training labels. That mean moves against the label of the bag
-that is left out, and would make a model look worse than it is. *Prototypes* are what bags are
+Those scores do not include the mean of the training labels. Leaving out a bag with a high label
+lowers that mean, which would make a model look worse than it is. *Prototypes* are what bags are
 compared with, chosen from the training data. A `RidgeMember` is a fitted model of one view, which
 holds the coefficients of the coordinates and an intercept.
 """
@@ -48,6 +48,7 @@ def ridge_scores(similarities: Similarities, bags: Bags, ridges: Iterator[RidgeM
     """Return the bags' scores, with one entry on the last axis for each view of `similarities`.
 
     It takes the next model from `ridges` for each view, and leaves the others for the next call.
+    `iter_comparisons` yields the views of each chunk of bags.
     """
     models, chunk_scores = list(zip(similarities.bases(), ridges, strict=False)), []
     for views in similarities.iter_comparisons(bags):
@@ -78,7 +79,7 @@ class _RidgePath:
         eigvals, eigvecs = np.linalg.eigh(basis.T @ scatter[:, :n_columns] @ basis)
         self.variance = eigvals.sum() / self.total_weight if variance is None else variance
         penalty_unit = self.variance if self.variance > 1e-18 else np.inf  # constant X: no slope
-        self.rotation = basis @ eigvecs
+        self.rotation = basis @ eigvecs  # from the columns of X to the principal axes
         self.inverse_eigvals = 1 / (eigvals.clip(min=0)[:, None] + penalty_unit * _PENALTIES)
         rotated_XtY = (self.rotation.T @ scatter[:, n_columns:])[:, None]
         self.basis_coefs = np.tensordot(eigvecs, self.inverse_eigvals[..., None] * rotated_XtY, 1)

@@ -6,8 +6,9 @@ gives a new bag the score of its witness.
 The base class calls `_fit_scaled` with a `TrainingSet`: the bags `positives`, the array `negatives`
 of instances from negative bags, and a sample weight for each positive bag and each negative
 instance. `_kernel_map(points).matrix(rows)` gives the kernel values of the rows with the points.
-`_set_solution` stores the points, coefficients and intercept of the function that scores an
-instance.
+`map_.weighted_sum` is those values times the coefficients. `_set_solution` stores the points,
+coefficients and intercept of the function that scores an instance. `Bags(rows, sizes)` groups
+consecutive rows into bags, and `bags.mean` averages the instances' values within each bag.
 """
 
 import numpy as np

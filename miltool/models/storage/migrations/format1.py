@@ -6,9 +6,9 @@ names a class by its package alone, as in "miltool:Bags", so it does not matter 
 since moved to another module.
 
 Later formats hold values in *packed* form, which is JSON. `Packer.pack` leaves plain values and
-lists as they are, and writes any other value as `{tag: [parts]}`; a dict becomes `{"dict":
-[pairs]}`. An object is an index into the table `self.objects`. The values of arrays are appended to
-a few long arrays, the *pools*.
+lists as they are, and writes any other value as `{tag: [parts]}`, which `Packer.tagged` builds; a
+dict becomes `{"dict": [pairs]}`. An object is an index into the table `self.objects`. The values of
+arrays are appended to a few long arrays, the *pools*.
 """
 
 import io
@@ -76,7 +76,7 @@ class Format1Converter(Packer):
             case "RandomGenerator":
                 return {"Generator": [self._convert(content["bit_generator"])]}
             case "Type" | "Function":
-                return {"named": [name]}
+                return {"named": [name]}  # a class or function, stored by its name
             case "Loss":  # a compiled loss of scikit-learn, which only fitting needs
                 return None
             case "ConstructorFromReduce" if name == "miltool:Bags":

@@ -1,7 +1,8 @@
 """Objects that are put into the models of earlier releases, so that those predict as they did.
 
-These objects are created only when such a model is loaded, and can be saved with it again. They are
-held by the estimators, and are not subclasses of them, so that a user's subclass can hold them too.
+These objects are created only when such a model is loaded, and can be saved with it again. Each is
+an attribute of an estimator and not a subclass of its class, so it also works for an estimator of a
+user's subclass.
 
 `Auto` is miltool's default method. It combines models that score instances with models that compare
 a bag to some training bags, the *prototypes*.
@@ -41,9 +42,11 @@ class InstanceSimilarities(SetSimilarities):
     """The kernels between bags in the first release's `Auto`.
 
     `_comparisons` gives the first three kernels of `SetSimilarities`, each of shape (n_bags,
-    n_prototypes), with the set kernel normalised. A bag's *norm* is the root of its set kernel with
-    itself. `masses` has each prototype's norm times its number of instances. The inherited
-    `variance` is 1/γ of the Gaussian kernel between instances.
+    n_prototypes), with the set kernel normalised. The set kernel is the mean Gaussian kernel
+    between two bags' instances, and a bag's *norm* is the root of its set kernel with itself,
+    estimated if the bag has over `max_sample` instances. `masses` has each prototype's norm times
+    its number of instances. The inherited `variance` is 1/γ of the Gaussian kernel between
+    instances.
     """
 
     _n_dissimilarities = 0  # all the comparisons are kernels
@@ -59,9 +62,9 @@ class InstanceSimilarities(SetSimilarities):
 class UnitSumCliqueWeights:
     """What replaces the method `_clique_weights` on a `MiGraphEmbedding` of the second release.
 
-    That method weights each instance of a bag less, the more near neighbours it has there. The old
-    weights sum to 1, whereas the current ones make the bag's kernel with itself 1. If the embedding
-    is fitted again, which shows in its having another `scaler_`, the current weights are used.
+    That method gives an instance less weight if it has many near neighbours in its bag. The old
+    weights sum to 1, whereas the current ones make the bag's kernel with itself 1. A new fit gives
+    the embedding another `scaler_`, and the current weights are then used.
     """
 
     def __init__(self, embedding: Any, scaler: Any) -> None:
