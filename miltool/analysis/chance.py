@@ -1,8 +1,8 @@
 """Corrections to intervals and tests for methods near chance level, and for small folds.
 
-`fold_statistics` and `differences` apply them. Scores are in the units that tables show, so AUC is
-in per cent. `dataset.tested` counts the test bags of each class (for survival, the censored bags
-and then the events); it is empty if the counts are unknown, and then nothing is corrected.
+Scores are in the units that tables show: AUC is in per cent, so its `metric.scale` is 100.
+`dataset.tested` counts the test bags of each class (for survival, the censored bags and then the
+events). It is empty if the counts are unknown, and then nothing is corrected.
 
 `results.scores`, stored as folds.csv, has a row for each data set, method, repeat and fold, with
 `n_test` test bags and a column for each metric. A data set is `held_out` if it has one fixed test
@@ -32,7 +32,8 @@ def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame) -> dict[str,
     sample, which every repeat of cross-validation finds again, so its repeats must count as one.
     Otherwise tests would find differences in pure noise several times as often as they should.
 
-    The variance at chance is doubled, since each of two bags trains the model that tests the other.
+    The variance at chance is doubled, since the errors on two bags are correlated: each bag helps
+    to train the model that is tested on the other.
     """
     metrics, n_repeats = [name for name in _CHANCE_LEVELS if name in rows], rows["repeat"].max()
     if not metrics or not dataset.tested or n_repeats == 1:
@@ -47,12 +48,13 @@ def repeats_near_chance(dataset: DatasetRecord, rows: pd.DataFrame) -> dict[str,
 def p_values_against_chance(results: RunResults, metric: Metric) -> dict[tuple[str, str], float]:
     """Return the p-value of balanced accuracy against chance, by method and data set.
 
-    It is the two-sided value for a score above chance, and 1 for one below. Two methods that only
-    guess differ in how many bags they call positive, by the luck of the one sample that all folds
-    train on. That alone moves sensitivity, specificity and F1; on tiny folds, whose models are
-    biased against their test bags, it moves any proportion. So a difference in such a `metric`
-    counts only as far as one of the two methods beats chance. Metrics and data sets without this
-    problem get no p-value.
+    It is the two-sided p-value for a score above chance, and 1 for a score below.
+
+    Two methods that only guess still differ in how many bags they call positive, since all folds
+    train on the same sample. That difference alone changes sensitivity, specificity and F1. On tiny
+    folds, whose models are biased against their test bags, it changes any proportion. So a
+    difference in such a `metric` counts only as far as one of the two methods beats chance. Metrics
+    and data sets without this problem get no p-value.
     """
     if metric.is_rank_based or not metric.trials or "balanced_accuracy" not in results.scores:
         return {}

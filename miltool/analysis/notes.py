@@ -2,12 +2,14 @@
 
 They tell of missing data, failed methods, scores below a trivial baseline, and biased metrics.
 `ScoreTable.from_results` collects them. A *pooled* metric is computed once from all the test folds
-of a repeat, and not as the mean of the folds' values.
+of a repeat, and not as the mean of the folds' values. `Metric.is_pooled` says that a metric should
+always be pooled, and `run.pooled_metrics` lists those that a run did pool.
 
 `RunResults` has the `scores` by fold, and the record `run`. In that record:
 
 - A data set is `held_out` if its only split is a fixed test set. It is `pooled` if some fold could
   not be scored alone, as in leave-one-out, so that all its metrics are pooled.
+- A data set is `missing` if its data could not be found.
 - `ranks_within_folds` says that pooled metrics such as the AUC compare bags only within a fold.
 - A *cell* is one method on one data set. Its `constant_folds` counts the folds in which all bags
   got one score. Its `choices` map each choice of a fit to the splits that made it, as in "1.1 2.5".
@@ -24,7 +26,7 @@ from miltool.experiments.results import RUN_FILE, CellRecord, Run, RunResults
 from miltool.models.baselines import below_baseline_notes
 
 ValuesByDataset = dict[str, dict[str, float]]  # by a data set's name, then by a method's label
-MAX_NAMES = 5
+MAX_NAMES = 5  # that a long list spells out
 _MAX_BIAS = 0.05  # of average precision; any more gets a note
 
 
@@ -120,7 +122,7 @@ def _covariate_notes(results: RunResults) -> Iterator[str]:
             where = _describe_folds(results, cell, cell.constant_folds)
             finding = f"The covariates alone told nothing{where}"
             yield f"{finding}, and {name} gave all bags one score there."
-        if folds := cell.choices.get(COVARIATES_UNUSED):
+        if folds := cell.choices.get(COVARIATES_UNUSED):  # the text of that choice
             unused.append(name + _describe_folds(results, cell, len(folds.split())))
     if unused:
         yield f"The covariates did not help, and were left out, for {join_names(unused)}."

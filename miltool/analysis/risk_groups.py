@@ -32,8 +32,8 @@ class RiskGroups(NamedTuple):
         Each fold has its own model, so it is split at its own median; a fold of one bag cannot be
         split, and is left out. Risks that tie at the median go to the side that has fewer bags.
 
-        `dataset.groups` is the number of groups, such as patients, among the test bags. If every
-        such group has a single outcome, a group counts once, with its mean risk.
+        `dataset.groups` is the number of patients, or other groups of bags, among the test bags. If
+        each patient has a single outcome, a patient counts once, with the mean risk of their bags.
         """
         rows, outcome = rows[rows["repeat"] == 1], ["time", "event"]
         if dataset.groups == len(rows.reindex(columns=["group", *outcome]).drop_duplicates()):
@@ -41,7 +41,7 @@ class RiskGroups(NamedTuple):
         rows = rows[rows.duplicated("fold", keep=False)]
         risks = rows.groupby("fold")["risk"]
         is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
-        y = SURVIVAL.outcome_from_table(rows)
+        y = SURVIVAL.outcome_from_table(rows)  # the columns time and event, as `SurvivalRecords`
         return cls(y[~is_high], y[is_high])
 
     def log_rank(self) -> tuple[float, float]:

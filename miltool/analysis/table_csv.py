@@ -13,6 +13,7 @@ A column is a series of strings, indexed by where each line is in the file, and 
 lower-case words. `FAILED` and `MISSING` are the words that miltool's own tables have in a cell
 without a score. The imported `*_NAME` constants are patterns for headers: `SUMMARY_NAME` matches
 "average" and the like, `STD_NAME` matches "std", and `SHORT_STD_NAME` "sd" or "se".
+`NO_SCORES` is an error message, and `flag` spells an option as the user writes it.
 """
 
 import re
@@ -57,6 +58,8 @@ def read_scores(
 
     `transpose` says that the rows are data sets. `metric` chooses among several in the table.
     Whether lower scores are better is decided afterwards, by the module `direction`.
+
+    `drop_fold_summaries` removes rows such as "mean" from among the rows of single folds.
     """
     if isinstance(source, Path):
         path = source
@@ -109,7 +112,7 @@ def _is_integer_column(column: pd.Series, header_pattern: str = ".*") -> bool:
 
 
 def _std_columns(columns: list[pd.Series]) -> list[str]:
-    """Return the names of the columns that hold standard deviations, unless all of them seem to.
+    """Return the names of the columns that hold standard deviations, or none if all seem to.
 
     In capitals, SD and SE count only if many headers have them, as SE-ResNet is a method's name.
     """
@@ -129,11 +132,12 @@ def _melt(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.Dat
     """Return a row for each score, with its `text`, its `line` and `column`, and its keys.
 
     The keys are `method`, `dataset`, perhaps `metric`, and any that number the folds.
+    `as_fold_keys` returns the fold columns in a dict, under names that mark them as folds.
     """
     without_index = [column for column in columns if not _is_integer_column(column, _INDEX_NAME)]
     is_wide = not (transpose or any(_axis_of(column) for column in columns))
     fold_columns = table_folds.find_fold_columns(without_index) if is_wide else []
-    if fold_columns or any(map(is_text, columns)):  # else only the index names the rows
+    if fold_columns or any(map(is_text, columns)):  # or else the index must name the rows
         columns = without_index
     keys = table_folds.as_fold_keys(fold_columns) or _find_key_columns(columns, transpose, notes)
     others = [column for column in columns if not any(column is key for key in keys.values())]
@@ -268,7 +272,7 @@ def _pivot_means(cells: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _count_decimals(values: pd.DataFrame) -> int:
-    """Return how many decimals to show: those that the values have, to six significant digits."""
+    """Return the decimals that show each value to six significant digits, from 2 to 15."""
     texts = (f"{value:.{_SIGNIFICANT_DIGITS}g}" for value in values.stack().dropna())
     return min(max([2, *(-int(Decimal(text).as_tuple().exponent) for text in texts)]), 15)
 

@@ -2,8 +2,9 @@
 
 A *spec* is a method as YAML writes it: a name, or a mapping with a `type` and parameters.
 `build_for_task` makes the estimator of a spec, and raises if it is for another task than the data.
-There, as in `spec_record`, "method" is what error messages call the spec. `is_source` is true of
-data that has yet to be read: a name, a path or a data frame.
+The argument "method", there and in `spec_record`, is what error messages call the spec. `is_source`
+is true of data that has yet to be read: a name, a path or a data frame. `implied_task` is the task
+of a spec that is an estimator, and None for a name. `flag` spells an option as the user writes it.
 
 A `Model` is the fitted estimator with its metadata, whose keys model files store:
 
@@ -48,7 +49,7 @@ from miltool.specs.mappings import spec_record
 from miltool.specs.yaml_reading import read_spec
 
 
-@with_reading_options
+@with_reading_options  # spells out `**options` in the signature and the docstring
 def fit(
     data: Any, method: Any = "auto", *, uncertainty: bool = False, **options: Unpack[ReadingOptions]
 ) -> Model:
@@ -94,9 +95,9 @@ def fit(
     train = dataset.labelled()  # which also leaves out the bags that are held out
     for name in reading.keys() & {"stratify", "subgroup"}:
         warn(f"here {flag(name)} only keeps its column out of the features.")
-    warn_of_unused_unrelated(reading, dataset)
+    warn_of_unused_unrelated(reading, dataset)  # the option `unrelated` needs a test set
     schema, recorded_spec = Schema.from_dataset(train), spec_record(spec, "method")
-    warn_if_instance_learner(recorded_spec, train.bags)
+    warn_if_instance_learner(recorded_spec, train.bags)  # if the method is one of single rows
     y, fit_params = train.labels, {}
     if is_xy_pair(data):
         y = data[1]
@@ -105,7 +106,7 @@ def fit(
     with prefix_errors(f"{to_yaml_value(method)} failed on {source_name(data, train)}"):
         conformal_errors = vars(Uncertainty.fit(estimator, train)) if uncertainty else None
         estimator.fit(train.bags, y, **fit_params)
-    forget_training_bags(estimator)  # a Model checks its test bags against "seen" instead
+    forget_training_bags(estimator)  # drops its own leak check; a Model uses "seen" instead
     baseline = constant_prediction(train.task_type, train.y)  # a class's code, or the mean target
     metadata = {
         "spec": recorded_spec,

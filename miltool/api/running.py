@@ -39,8 +39,8 @@ def run_experiment(
     out : str, Path or None
         The results go to out/<the experiment's name>, and finished folds to the store in `out`.
     config_name : str
-        For an experiment that did not come from a file, the name of the config file that is
-        written with the results, so that it can be repeated. Otherwise it is empty.
+        The name of a config file to write with the results, from which the experiment can be
+        repeated. It is empty if the experiment itself came from a config file.
     fresh : bool, default=False
         Compute even the folds that the store has.
 
@@ -52,12 +52,12 @@ def run_experiment(
     name = plan.experiment.name
     folder = None if out is None else Path(out).expanduser()
     if folder is not None:
-        check_path_encodable(folder / name)
+        check_path_encodable(folder / name)  # in the locale's encoding of file names
         output_files = [folder / name / file for file in possible_file_names()]
         check_not_inputs(output_files, plan.experiment.inputs)
     published = _published_scores(plan.experiment)
     config = GeneratedConfig(plan.experiment, config_name) if config_name else None
-    plan = plan.with_baseline()  # adds a model of any covariates alone, which the config omits
+    plan = plan.with_baseline()  # adds a model that uses only the covariates, if any
     already_warned = [note for record in plan.records for note in record.notes]
     store = None if folder is None else Store.create(folder / STORE_FOLDER)
     with closing(compute_folds(plan, workers, store, fresh)) as job_results:

@@ -76,5 +76,5 @@ def data_options(command: Callable[..., Any], per_outcome: Collection[str] = ())
 
 
 def _one_or_several(context: object, parameter: object, values: tuple[str, ...]) -> Any:
-    """Return a repeated flag's values; or just one, if they are all the same; or else None."""
+    """Return a flag's values: None for none, one value if all are equal, and else the tuple."""
     return values[0] if len(set(values)) == 1 else values or None

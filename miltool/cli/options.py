@@ -12,7 +12,7 @@ OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def option(usage: str, *argument: str, refuse_repeats: bool = False, **attributes: Any) -> Any:
-    """Return a decorator like `click.option`, for which no typed value is dropped in silence.
+    """Return a decorator like `click.option`, which never silently drops a user's value.
 
     `usage` is the option as `--help` shows it, such as "--force" or "-o, --output FILE". It may be
     followed by `argument`, the name of the function's parameter, if that differs from the option's.

@@ -6,6 +6,8 @@ array, which is `storage`, so a `Bags` records where in it each of its own bags 
 
 Bags are *large* if they are on disk or float32, and have too many values to be loaded whole as
 float64. A method *streams* if it can work on large bags, by reading them in `chunks`.
+
+The `*_CELLS` limits count values: instances × features. `flag` spells an option as users write it.
 """
 
 from __future__ import annotations
@@ -118,7 +120,7 @@ class Bags:
     covariates: pd.DataFrame | None = None
     _transforms: tuple[Floats, ...] = ()  # from `with_caps` and `with_scaling`, applied on reading
     rest_labels: tuple[str, ...] = ()  # the labels that the negative class merges, if several
-    class_codes: Ints | None = None  # each bag's class index, if it could pass for a label
+    class_codes: Ints | None = None  # each bag's class index, if mistakable for a label
     last_indexed: NDArray[np.bool_] | None = None  # the bags that scikit-learn last selected
     sampled_size: int | None = None  # the size that larger bags were sampled down to, if any was
 
@@ -139,7 +141,7 @@ class Bags:
         self.file = _memmap_location(instances, dtype)
         self.sizes: Ints = np.array(sizes, dtype=np.intp)
         self.offsets: Ints = np.concatenate([[0], np.cumsum(self.sizes)])
-        self.storage_starts = self.offsets[:-1]  # in `storage`; for a subset, not `offsets`
+        self.storage_starts = self.offsets[:-1]  # each bag's first row in `storage`
         self.features = None if features is None else tuple(features)
         self.groups = None if groups is None else np.asarray(groups)
         self.positive = positive
@@ -188,9 +190,10 @@ class Bags:
 
     @property
     def exceeds_load_limit(self) -> bool:
-        """Whether the bags pass the size limit of `is_large`, wherever and however they are held.
+        """Whether the bags have too many values to load, whatever their dtype and location.
 
-        It serves choices that must be the same on disk as in memory.
+        Unlike `is_large`, it is the same on disk as in memory, so a method's results may depend
+        on it.
         """
         return self.n_instances * self.n_features > limits.MAX_LOADED_CELLS
 
@@ -254,7 +257,7 @@ class Bags:
         """Return one bag's array for an integer, and `Bags` for a slice, a mask or indices."""
         if isinstance(key, tuple):  # scikit-learn indexes with (rows, ...)
             key = key[0]
-            check_subset_pair(self, key)  # raises if a split parts a group
+            check_subset_pair(self, key)  # raises if training and test bags share a group
         if isinstance(key, int | np.integer):
             start = self.storage_starts[key]
             return self._transformed(self.storage[start : start + self.sizes[key]])
@@ -326,8 +329,8 @@ class Bags:
         """Return the bags to fit on class codes, in which 1 always marks the positive class.
 
         A `positive` label of 0 is dropped, since `fit` would take it for the code 0.
-        `default_positive` guards against that only if y equals `class_codes`, which it does not
-        after another positive class has been chosen.
+        `default_positive` prevents that mistake only if y equals `class_codes`, and the two differ
+        once another positive class has been chosen.
         """
         if str(self.positive) != "0":
             return self
@@ -570,7 +573,7 @@ def tensor_to_array(values: Any) -> Any:
 def _memmap_location(array: Any, dtype: Any) -> tuple[str, int, tuple[int, ...], str] | None:
     """Return the path, offset, shape and dtype of a whole memory map that is usable as it is.
 
-    For any other array, return None.
+    For any other array, such as a copy-on-write map (mode "c"), return None.
     """
     is_map = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
     if is_map and array.mode != "c" and array.flags.c_contiguous and array.dtype == dtype:

@@ -11,6 +11,7 @@ an extreme bag. It stores only statistics of whole features, and nothing of any 
 `round_outwards` widens a range to round numbers, so that its ends are not a bag's own values.
 
 `bags.min_max` is each bag's minima and maxima, two arrays of shape (n_bags, n_features).
+`bags.pool` reduces the instances' values bag by bag, and `bags.chunks` yields a few bags at a time.
 """
 
 from dataclasses import dataclass, field, replace
@@ -34,7 +35,7 @@ _MIN_BATCH = 10  # the fewest new bags that are also judged as a whole
 _MIN_BAGS_FOR_RANGES = 20  # the fewest training bags from which `bag_ranges` is learnt
 _MEANS_MARGIN, _DEVIATIONS_FACTOR = 0.25, 1.5  # by which the `bag_ranges` exceed those of training
 _MARGIN = 0.2  # a score's limit is its top quantile, plus this times (top quantile - median)
-_MIN_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # for each score, in case it hardly varied
+_MIN_MARGINS = (0.5, 0.25, 0.05, 0.05, 0.5, 0.4, 0.5)  # the least margin of each of the scores
 
 
 class _BagStats(NamedTuple):
@@ -94,7 +95,10 @@ class Familiarity:
 
     @classmethod
     def fit(cls, bags: Bags) -> "Familiarity":
-        """Fit the detector, with limits from how each fold's bags score against the other folds."""
+        """Fit the detector, with limits from how each fold's bags score against the other folds.
+
+        The folds keep groups whole. They are dealt with a constant y, and with the seed 0.
+        """
         categories = _seen_categories(bags)
         if len(bags) > _MAX_BAGS:
             bags = bags[np.sort(np.random.default_rng(0).permutation(len(bags))[:_MAX_BAGS])]
@@ -107,7 +111,7 @@ class Familiarity:
                 by_fold.append(detector._novelty_scores(stats.subset(test)))
             scores = np.nan_to_num(np.vstack(by_fold), posinf=1e300, neginf=-1e300)
             top, median = np.quantile(scores, [1 - _FALSE_ALARM_RATE, 0.5], axis=0, method="higher")
-            margin = _MARGIN + 12 / len(scores)  # few bags show little of the tail
+            margin = _MARGIN + 12 / len(scores)  # wider for few bags, which hide the tail
             bounds = top + np.fmax(margin * (top - median), _MIN_MARGINS)
             blank = blank_features(bags).mean(axis=0)
             detector = replace(cls._from_stats(stats), narrowest=_narrowest_span(stats.means))
@@ -166,6 +170,7 @@ class Familiarity:
 
         The first and third scores damp each feature, by arcsinh and by log, since a feature with a
         long tail would drown all the others. *Power* is the mean square of a feature's values.
+        The constants 0.01 and 1e-12 keep the logarithms finite.
         """
         z_scores = _finite((stats.means - self.centre) / self.scale)
         distances = np.sort(cdist(np.arcsinh(z_scores), self.landmarks), axis=1)
@@ -207,7 +212,7 @@ def has_lost_column(is_blank: Mask, blank_rates: Floats) -> bool:
 def _seen_categories(bags: Bags) -> dict[int, Floats]:
     """Return the category codes that occur, by the column of each nominal feature."""
     columns = [column for column, feature in enumerate(bags.features or ()) if feature.categories]
-    rows = bags.sample() if columns else np.empty((0, 0))
+    rows = bags.sample() if columns else np.empty((0, 0))  # all instances, or a sample if huge
     return {column: np.unique(rows[~np.isnan(rows[:, column]), column]) for column in columns}
 
 
@@ -244,7 +249,7 @@ def _bag_ranges(stats: _BagStats, scale: Floats) -> tuple[Floats, Floats]:
     margin = _MEANS_MARGIN * (max_mean - min_mean)
     lower = np.concatenate([min_mean - margin, min_std / _DEVIATIONS_FACTOR])
     upper = np.concatenate([max_mean + margin, max_std * _DEVIATIONS_FACTOR])
-    rounding = 1e-4 * np.tile(scale, 2)
+    rounding = 1e-4 * np.tile(scale, 2)  # a tolerance for rounding errors
     return lower - rounding, upper + rounding
 
 

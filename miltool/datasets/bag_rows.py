@@ -1,10 +1,10 @@
-"""Groups a table's rows into bags, and converts columns to a value a bag or a value an instance.
+"""Groups a table's rows into bags, and converts columns to one value per bag or per instance.
 
 The main `Table` has a row for each instance. It may be joined to *metadata tables*, whose rows
 describe whole bags, patients or files. The methods here take a column of either kind.
 `table.metadata_of(column)` is the column's metadata table, or None for a column of the main table;
 its `rows` give each instance's row in it, or -1. If a metadata table lists an id twice,
-`merge_repeated_rows` puts the value in the first of those rows.
+`merge_repeated_rows` puts that id's value in the first of its rows.
 
 A `Column` has `cells`, and `locate`, which turns a row's index into words such as "line 7". Its
 `as_ids` (as written) and `as_categories` (as parsed) are each a pair: a code for each row, with -1
@@ -71,6 +71,7 @@ class BagRows:
         """Return a column with each bag's one value, which some of its rows may leave blank.
 
         A bag with two values is an error. Its message calls the values `noun`, and ends in `hint`.
+        `pick_row_per_group` gives each bag's first row with a value, and any two rows that differ.
         """
         merged, metadata = self.table.merge_repeated_rows(column), self.table.metadata_of(column)
         codes, values = merged.as_categories

@@ -10,7 +10,8 @@ remembered it from training.
 `Roles` is the result of applying the options to a `table`. A *role* is a column's purpose, and is
 named after its option: `ROLE_OPTIONS` are "bag", "label", "group" and the like, and
 `OUTCOME_OPTIONS` name what is predicted. `roles.requested` are the columns asked for as features,
-and `roles.left_out` those that have no role and are no features.
+and `roles.left_out` those that have no role and are not features. `roles.columns()` without
+arguments gives the columns of all roles.
 """
 
 from collections.abc import Iterator, Mapping

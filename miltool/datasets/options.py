@@ -5,7 +5,9 @@ about how the bags are evaluated. Each field of these is a config key, a flag an
 Python; `reading_options` and docs/data.md describe them one by one. `Options` holds all three.
 
 A `Task` is classification, regression or survival, and its `options` are those that name the
-columns of y, the *outcome*. `flag` spells an option as the user would write it.
+columns of y, the *outcome*. It `has_positive` if the option `positive` applies to it, and its
+`options_hint` lists its options for a message. `flag` spells an option as the user would write it,
+and `as_command` does the same for a command.
 """
 
 import math
@@ -32,7 +34,7 @@ ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
-PATH_OPTIONS = ("labels",)  # `files` is instead relative to the table that lists the files
+PATH_OPTIONS = ("labels",)  # file paths; not `files`, which is relative to the data's table
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
@@ -177,7 +179,7 @@ class ColumnRoles:
 
     @property
     def outcome(self) -> dict[str, Names]:
-        """The columns of y, by the option that names them. A label "none" counts only if alone."""
+        """The columns of y, by option. A `label` of "none" is dropped if another option is set."""
         columns = {option: as_tuple(option, getattr(self, option)) for option in OUTCOME_OPTIONS}
         columns = {option: names for option, names in columns.items() if names}
         if len(columns) > 1 and self.label == NONE:
@@ -291,7 +293,7 @@ class Options:
         return [split_pair(pair) for pair in (vars(self.roles) | vars(self.design))[option]]
 
     def for_reader(self, options: Iterable[str], *other_columns: Name) -> ReaderOptions:
-        """Return a reader's options, by which it keeps some columns as they are written.
+        """Return the options for a reader, which tell it to keep some columns as they are written.
 
         Those are the columns of these `options`, the `other_columns`, and a model's categorical
         features. The name "coords" also stands for the columns x and y.

@@ -14,7 +14,7 @@ from pydantic import Field
 from miltool.core.bags import Bags, Floats
 from miltool.core.contract.instance_scores import leave_one_out_max, leave_one_out_mean
 from miltool.core.contract.transformer import BagTransformer
-from miltool.core.params import init_from_fields
+from miltool.core.params import init_from_fields  # writes `__init__` from the annotated fields
 
 Statistic = Literal["min", "mean", "max", "median", "std", "sum"]
 Statistics = Annotated[Sequence[Statistic], Field(min_length=1)]
@@ -55,7 +55,7 @@ class StatisticsEmbedding(BagTransformer):
     statistics: Statistics = ("min", "mean", "max")
 
     def transform_clean(self, bags: Bags) -> Floats:
-        return self._transform(bags)  # not in chunks, as `map_by_size` reads few bags at a time
+        return self._transform(bags)  # no chunks: `map_by_size` reads only a few bags at once
 
     def _transform(self, bags: Bags) -> Floats:
         return bags.map_by_size(self._summaries)

@@ -21,12 +21,12 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.compiling import numba_kernel
-from miltool.core.params import PositiveInt, init_from_fields
+from miltool.core.params import PositiveInt, init_from_fields  # the latter writes `__init__`
 from miltool.core.sorting import SortedColumns
 from miltool.learners.base import WEKA_EPS, PresortedLearner
 from miltool.learners.histograms import UInts
 
-_TIE_TOLERANCE = 1e-12
+_TIE_TOLERANCE = 1e-12  # the share of a node's weight by which a new Z must be lower
 
 
 @dataclass
@@ -169,7 +169,8 @@ def _best_test(
     `values` and `ranks` are those of the `SortedColumns`, and `rows[k]` lists the node's rows in
     the order of column k. This Z leaves out the weight of the rows outside the node.
 
-    Values within `WEKA_EPS` of each other count as equal, so no threshold lies between them.
+    Values within `WEKA_EPS`, the tolerance of the Java library WEKA, count as equal, so no
+    threshold lies between them.
     """
     best_column, threshold = -1, 0.0
     for column in range(len(rows)):

@@ -1,7 +1,8 @@
 """Cox regression with a ridge penalty. scikit-learn has none, and scikit-survival's is GPL.
 
 `RiskSets` holds, for each event, the rows that were still at risk at its time. Its `loss(risks)`
-gives the negative log partial likelihood, and the gradient by each row's risk per unit of weight.
+gives the negative log partial likelihood, and its gradient with respect to the risks. Each row's
+entry of that gradient is divided by the row's weight.
 """
 
 from collections.abc import Iterator
@@ -14,13 +15,13 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.contract.survival import SurvivalAnalysisMixin
-from miltool.core.folds import round_robin_folds
+from miltool.core.folds import round_robin_folds  # deals groups or rows out in the order of y
 from miltool.core.labels import check_weights
 from miltool.core.params import (
-    CachedParamsEstimator,
+    CachedParamsEstimator,  # a `BaseEstimator` with a faster `get_params`
     NonNegativeFloat,
     check_params,
-    init_from_fields,
+    init_from_fields,  # writes `__init__` from the annotated fields
 )
 from miltool.core.survival import RiskSets, SurvivalRecords
 from miltool.core.tasks import SURVIVAL
@@ -99,21 +100,21 @@ class Cox(SurvivalAnalysisMixin, CachedParamsEstimator):
         """
         check_params(self)
         X = validate_data(self, X, dtype=np.float64)
-        _, y = SURVIVAL.encode_outcome(np.asarray(y))
+        _classes, y = SURVIVAL.encode_outcome(np.asarray(y))  # validates y; there are no classes
         check_consistent_length(X, y, groups)
         weights = check_weights(sample_weight, len(X))
         groups = None if groups is None else np.asarray(groups)[weights > 0]
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        scaler, scales = Standardiser(X), np.zeros(X.shape[1])
-        scales[scaler.columns] = 1 / scaler.deviations if self.standardise else 1
+        scaler, factors = Standardiser(X), np.zeros(X.shape[1])  # `scaler.columns`: those that vary
+        factors[scaler.columns] = 1 / scaler.deviations if self.standardise else 1
         self.centre_ = np.average(X, axis=0, weights=weights)
-        rows = (X - self.centre_) * scales
+        rows = (X - self.centre_) * factors
         axes = _principal_axes(rows)
         rows, self.alpha_ = rows @ axes, self.alpha
         if self.alpha_ is None:
             self.alpha_ = _best_penalty(rows, y, weights, round_robin_folds(groups, y, _N_FOLDS))
         (coefs,) = _ridge_path(rows, RiskSets(y, weights), np.array([self.alpha_]), tol=1e-14)
-        self.coef_ = scales * (axes @ coefs)
+        self.coef_ = factors * (axes @ coefs)
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -139,14 +140,14 @@ def _principal_axes(rows: Floats) -> Floats:
     Along these axes the problem is nearly diagonal, and there are no more axes than rows.
     """
     _, singular_values, axes = np.linalg.svd(rows, full_matrices=False)
-    return axes[singular_values >= 1e-8 * singular_values[0]].T
+    return axes[singular_values >= 1e-8 * singular_values[0]].T  # without the axes of no variance
 
 
 def _best_penalty(rows: Floats, y: SurvivalRecords, weights: Floats, folds: Ints) -> float:
     """Return the penalty with the least cross-validated loss, trying the strongest first.
 
-    `folds` holds each row's fold. A fold's loss is that of all the rows less that of its training
-    rows, so that it is computed on whole risk sets (Verweij and van Houwelingen 1993).
+    `folds` holds each row's fold. A fold's loss is the loss on all rows minus the loss on its
+    training rows, which keeps the risk sets whole (Verweij and van Houwelingen 1993).
     """
     penalties, all_sets = _PENALTIES * (rows.var(axis=0).sum() or 1), RiskSets(y, weights)
 
@@ -170,7 +171,7 @@ def _ridge_path(rows: Floats, sets: RiskSets, penalties: Floats, tol: float) -> 
     """Yield the coefficients at each penalty, each fit starting from the one before.
 
     `sets` holds the rows' risk sets. The solver works on the coefficients divided by `scales`,
-    which makes their curvatures about equal.
+    which makes their curvatures about equal. The bound 1e-300 prevents a division by 0.
     """
     weights, coefs = sets.weights, np.zeros(rows.shape[1])
     curvatures = (weights @ sets.is_event) * rows.var(axis=0)

@@ -23,14 +23,14 @@ def validate_fit_args(
     Rows of weight 0 are dropped. The learner's parameters are checked too, and it gets its
     `classes_` and `n_features_in_`.
     """
-    check_params(learner)
+    check_params(learner)  # against their annotations
     has_integer_y = type(y) is np.ndarray and y.dtype.kind == "i" and y.ndim == 1
     if has_integer_y and _needs_no_validation(learner, X) and len(X) == len(y):
         learner.n_features_in_ = X.shape[1]
     else:
         X, y = validate_data(learner, X, y, dtype=np.float64, order="C")
         check_classification_targets(y)
-    weights = check_weights(sample_weight, len(X))
+    weights = check_weights(sample_weight, len(X))  # all 1 for None
     if not weights.all():
         X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     learner.classes_, codes = np.unique(y, return_inverse=True)

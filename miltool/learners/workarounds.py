@@ -1,7 +1,7 @@
 """Workarounds that keep scikit-learn's learners from failing on extreme or degenerate data.
 
 They deal with large offsets in the features, with the unit of the target, and with features that do
-not vary. Only the very classes that miltool offers by name are touched. A pipeline, a subclass or
+not vary. Only the classes that are named below are affected. A pipeline, a subclass or
 any other learner gets the rows and the targets as they are.
 """
 
@@ -47,7 +47,7 @@ def fit_with_workarounds(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunct
 
     `library_of` is None for a class that neither scikit-learn nor miltool defines. `UnitlessSVR` is
     miltool's SVR whose parameters are in standard deviations of the target. It is fitted as the
-    equivalent scikit-learn SVR, which a model file can hold for any version of scikit-learn.
+    equivalent scikit-learn SVR, which a model file can restore under any version of scikit-learn.
     """
     name = type(learner).__name__ if library_of(type(learner)) else ""
     if name.startswith(_TREE_PREFIXES) and getattr(learner, "init", None) is None:
@@ -72,8 +72,8 @@ def _fit_trees(learner: Any, X: Floats, y: NDArray[Any], fit: FitFunction) -> An
 
     In exact arithmetic, no split depends on a column's offset or on the target's unit. But rounding
     can erase the differences between huge values, such as timestamps, or tiny ones, such as molar
-    concentrations. A column that varies only by rounding is not shifted, as that would expose its
-    noise.
+    concentrations. A column that varies only by rounding, by under 1e-12 of its magnitude, is not
+    shifted, as the trees would then split on that noise.
     """
     low, span = X.min(axis=0), np.ptp(X, axis=0)
     offsets = np.where((np.abs(low) > _MAX_OFFSET * span) & (span > 1e-12 * np.abs(low)), low, 0)

@@ -4,10 +4,10 @@ Each *unit* is left out in turn: a group of bags if there are groups, and else a
 many units, they are first joined at random into *blocks*. Metric values are scaled as tables show
 them, such as percentages. `Predictions` has the bags' `y_true` and `y_score` and, if the models of
 several folds gave the scores, each bag's fold in `folds`. Its `resample(counts)` has each bag as
-often as `counts` says.
+often as `counts` says, and its `unit_codes()` give each bag's unit, counted from 0.
 
 For a mean over the bags, as accuracy or MAE is, the test is Student's paired t-test. For AUC its
-variance is that of DeLong, DeLong and Clarke-Pearson (1988), but for a term of order 1/n.
+variance is that of DeLong, DeLong and Clarke-Pearson (1988), up to a term of order 1/n.
 """
 
 import math
@@ -54,9 +54,10 @@ def jackknife_metrics_by_block(
 
 
 def fold_overlap_factor(predictions: Predictions, test_share: float = 1) -> float:
-    """Return the factor on a standard error if each bag also trained the other folds' models.
+    """Return the factor that widens a standard error, since the folds share training bags.
 
-    It follows Nadeau and Bengio's correction. The predictions are of `test_share` of all the bags.
+    It follows Nadeau and Bengio's correction, and is 1 without folds. `test_share` is the fraction
+    of all the bags that the predictions cover.
     """
     return 1.0 if predictions.folds is None else math.sqrt(1 + test_share)
 
@@ -103,8 +104,9 @@ def _sign_test_min_p(metric_name: str, first: Predictions, second: Predictions) 
     """Return the least p-value of a sign test on the units that two classifiers disagree on.
 
     Two methods that classify only four bags differently cannot be told apart, even if one is right
-    on all four; yet the t-test would. The result is 0 for a metric that is not computed from the
-    predicted classes. A metric's `trials` says which bags it is a proportion of, if it is one.
+    on all four; yet the t-test would find a difference. The result is 0 for a metric that is not
+    computed from the predicted classes. If a metric is a proportion, its `trials` says of which
+    bags. `predicted_codes` gives the index of each bag's predicted class.
     """
     metric = METRICS[metric_name]
     if not metric.trials or metric.is_rank_based:

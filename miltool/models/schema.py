@@ -6,6 +6,8 @@ A `Model` has a `Schema`, and so has an experiment with a separate test set.
 and a `Task`'s `options` are the reading options that name its columns. A `Dataset`'s `roles` map
 such options to the columns that were used. Its `kept` holds the columns of the option `keep`, which
 are carried along but are no features. A *covariate* describes a whole bag, as a patient's age does.
+A data set's `rest` lists the labels that were merged into the negative class. `flag` spells an
+option as the user writes it, and `IN_SHELL` says whether the user is on the command line.
 """
 
 from collections.abc import Collection
@@ -37,11 +39,11 @@ from miltool.models.unfamiliar import drop_blank_bags
 
 OptionDict = dict[str, Any]  # reading options by name, as `load_dataset` takes them
 
-_REMEMBERED_OPTIONS = (  # those that also hold for new data, which may differ in every other way
+_REMEMBERED_OPTIONS = (  # the reading options of training that also hold for new data
     *("bag", *OUTCOME_OPTIONS, "instance_truth", "group", "missing", "on"),
     *("threshold", "positive", "instance_labels", "files", "array", "max_instances"),
 )
-_PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # a key qualifies its value
+_PARENT_OPTION = {"threshold": "target", "instance_labels": "label"}  # a key needs its value
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ class Schema:
     def from_estimator(cls, estimator: Any, options: OptionDict, record: TrainingRecord) -> Self:
         """Describe a fitted estimator's training data, given its reading options and record.
 
-        An estimator is `flipped_` if its positive class is the first of its `classes_`.
+        An estimator is `flipped_` if its positive class is the first of its `classes_`. Its
+        `cleaner_` is its preprocessing, and `sampled_size` the size that large bags were cut to.
         """
         classes = tuple(map(str, getattr(estimator, "classes_", ())))
         return cls(
@@ -134,10 +137,10 @@ class Schema:
         dropped |= {name for name, parent in _PARENT_OPTION.items() if parent in dropped}
         options = {k: v for k, v in self.reading_options.items() if k not in dropped}
         if user_options.get("event", options.get("event")) != options.get("event"):
-            options.pop("positive", None)  # which was a value of the other column
+            options.pop("positive", None)  # it named a value of training's event column
         if whole_bags:
             options.pop("max_instances", None)
-        if is_source(source):
+        if is_source(source):  # a name, a path or a data frame, which has yet to be read
             data = self._load(source, options, user_options, optional, for_scoring)
             return match_covariates(data, self.covariates, covariates_are_withheld(user_options))
         data = source if isinstance(source, Dataset) else self._from_arrays(source)
@@ -153,7 +156,7 @@ class Schema:
         """Return the data without its features' names, if the training features had none.
 
         The columns can then be matched only by position, so this raises, with the `hint`, unless
-        the user has allowed it by `by_position`.
+        the user has allowed it by `by_position`. Names such as f1, f2, f3 are not *meaningful*.
         """
         if self.features or not has_meaningful_names(data.bags):
             return data
@@ -173,6 +176,8 @@ class Schema:
         Bags without an outcome or without any value are left out, and so are training bags. The
         option `unrelated`, or the group "none", says that bags which only share an id or a group
         with a training bag are unrelated to it.
+
+        `check_test_targets` raises if a target looks like a code for a missing value, such as 999.
         """
         if not data.is_labelled.any() or data.task_type is not self.task:
             problem = f"{data.name} has no {self.task.outcome_noun} to compare the predictions with"
@@ -201,6 +206,8 @@ class Schema:
 
         If too few unnamed features are found, the columns of `keep` must have been features in
         training, and the data is read again without that option.
+
+        `CATALOGUE` has the names of the data sets that miltool knows.
         """
         if len(self.classes) == 2 and not (isinstance(source, str) and source in CATALOGUE):
             defaults["positive"] = self.classes[1]  # or an ARFF header's order would decide

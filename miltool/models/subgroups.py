@@ -1,7 +1,8 @@
 """Score each subgroup of the test bags, and find the subgroups on which a method is clearly worse.
 
 A subgroup is the bags that have one value, its *level*, in a metadata column, such as site=B.
-Metric values are in the units that tables show.
+Metric values are in the units that tables show, as `scaled_metrics` gives them: a metric whose
+`scale` is 100 is in per cent.
 
 `Predictions.unit_codes()` numbers each bag's group, or each bag if there are no groups. A metric
 whose `trials` is "classes" is a mean over the classes, as balanced accuracy is.
@@ -60,7 +61,7 @@ def score_subgroups(
     `masks` marks each subgroup's bags, and `repeats` has the predictions of each repeat of a
     cross-validation, for the same bags in the same order. A subgroup is judged by the task's
     `main_metrics`, and only on the classes that occur both in and outside it. So a site that has
-    only controls is compared with the other controls.
+    only negative bags is compared with the other negative bags.
     """
     rows: list[SubgroupScore] = []
     shortfalls: list[Shortfall] = []
@@ -69,7 +70,7 @@ def score_subgroups(
     for subgroup, mask in masks.items():
         inside, share = [repeat.subset(mask) for repeat in repeats], float(mask.mean())
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=share) if metrics else {}
-        if task.has_classes and not np.ptp(labels[mask]):  # a mean over the classes takes two
+        if task.has_classes and not np.ptp(labels[mask]):  # a mean over classes needs two
             intervals |= {name: _UNDEFINED for name in metrics if METRICS[name].trials == "classes"}
         for name in metrics:
             rows.append(SubgroupScore(*subgroup, int(mask.sum()), name, *intervals[name]))
@@ -100,6 +101,7 @@ def _first_worse_metric(
     The test is a one-sided t-test at level `alpha`. The subgroup's standard error comes from its
     bootstrap `intervals`, which are computed here if they are lacking. The standard error of the
     bags outside comes from the jackknife. `test_share` is the subgroup's fraction of all the bags.
+    Dividing a 95% interval's margin by the normal quantile `ndtri(0.975)` gives a standard error.
     """
     n_groups = min(len(np.unique(side[0].unit_codes())) for side in (inside, outside))
     if n_groups < _MIN_GROUPS:
@@ -108,7 +110,7 @@ def _first_worse_metric(
     metrics = ("accuracy",) if is_one_class else task.main_metrics
     if not intervals.keys() >= {*metrics}:
         intervals = bootstrap_intervals(task, metrics, *inside, test_share=test_share)
-    critical_t = special.stdtrit(n_groups - 1, 1 - alpha)
+    critical_t = special.stdtrit(n_groups - 1, 1 - alpha)  # the quantile of Student's t
     outside_values = np.mean([scaled_metrics(metrics, repeat) for repeat in outside], axis=0)
     outside_errors = standard_error(jackknife_metrics(metrics, outside[0], _JACKKNIFE_BLOCKS))
     for name, other, other_error in zip(metrics, outside_values, outside_errors, strict=True):

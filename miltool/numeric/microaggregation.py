@@ -1,7 +1,7 @@
 """Microaggregation: the replacement of rows by the means of small clusters of nearby rows.
 
-A model that keeps such means as its reference points, as the method `auto` does, holds no instance
-of any one bag or patient.
+A model that keeps such means as its reference points, as miltool's default method does, stores no
+instance of any one bag or patient.
 """
 
 import numpy as np
@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from miltool.core.bags import Bags, Floats, Ints
 
 MIN_GROUPS_AVERAGED = 3  # the fewest patients or bags whose rows make up one mean
-_NEAR_COPY_DISTANCE = 0.03  # squared, and as a share of the total variance
-_MIN_GROUPS = 10  # fewer are sites or batches, and too few to average across
+_NEAR_COPY_DISTANCE = 0.03  # the squared distance of near copies, over the total variance
+_MIN_GROUPS = 10  # fewer groups are probably sites or batches, too few to average across
 
 
 def group_or_bag_ids(bags: Bags) -> Ints:
@@ -45,12 +45,13 @@ def _assign_clusters(rows: Floats, group_ids: Ints) -> Ints:
     Each row that is still free, the most central first, seeds a cluster with its nearest free rows
     of other groups. A row that is left over joins the cluster of its nearest clustered row.
 
-    `to_seed` has each row's distance to the seed, or inf if the row may not join. `too_near` has,
-    for each row, the entry of `distances` up to which another row is a near copy of it.
+    `distances[i, j]` is the squared distance less the squared norm of row i, which keeps the order
+    of row i's neighbours. Row j is a near copy of row i if that entry is at most `too_near[i]`.
+    `to_seed` is the seed's row of `distances`, with inf for the rows that may not join.
     """
     centred = (rows - rows.mean(axis=0)).astype(np.float32)
     squared_norms = np.einsum("ij,ij->i", centred, centred)
-    distances = centred @ centred.T  # becomes the squared distances, less each row's squared norm
+    distances = centred @ centred.T
     distances *= -2
     distances += squared_norms
     too_near = _NEAR_COPY_DISTANCE * squared_norms.mean() - squared_norms

@@ -8,6 +8,9 @@ and notes of a report, which the `as_*` functions render. In `results.run`, `met
 were asked for, `cells` has a record for each method on each data set, and `published` has a paper's
 accuracies. `baseline` is the label of the model that uses only the covariates, such as age. A
 method's `curve` is set if the method is one point of a parameter sweep.
+
+`study.dataset_blocks` are the paired tests between data sets that have the same bags.
+`scored_metrics` are the metrics that were asked for, and any others that have a score.
 """
 
 from collections.abc import Iterable
@@ -116,7 +119,7 @@ def _paired_tests(results: RunResults, metric_tables: list[ScoreTable]) -> Itera
 
 def _detail_files(table: ScoreTable) -> dict[str, str]:
     """Return the files that only a run's main metrics get, such as tables for a paper."""
-    paper = uncertainty.paper_blocks(table)
+    paper = uncertainty.paper_blocks(table)  # a table of mean ± standard deviation, for a paper
     files = {
         f"{table.metric}.md": as_markdown(drop_repeated_notes(paper + tables.score_blocks(table))),
         f"{table.metric}.tex": as_latex(paper),

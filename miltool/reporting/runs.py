@@ -7,6 +7,7 @@ A *run* is a finished experiment. Its `RunResults` have its scores and, in `run`
 methods and data sets. A `ScoreTable` has one metric's `values` for methods (rows) by data sets
 (columns); its `published_rows` were quoted from a paper and not run. A `Block` is a part of a
 report, such as a `Paragraph` or a `Grid`, which is a table of text. `alpha` is the tests' level.
+A table's `selection_suffix` is words for a title on any feature selection in its run.
 """
 
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.analysis import differences
-from miltool.analysis.notes import join_names
+from miltool.analysis.notes import join_names  # as in "a, b and c"
 from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import PREDICTIONS_FILE, RUN_FILE, RunResults
@@ -72,7 +73,7 @@ class RankedSources:
 
     @property
     def pair_has_same_methods(self) -> bool:
-        """Whether the pair looks like one experiment before and after a change."""
+        """Whether both runs have the same methods, as one experiment before and after a change."""
         if self.pair is None:
             return False
         old, new = (results.run.methods for results in self.pair)
@@ -128,7 +129,8 @@ class RankedSources:
         """Return the likeliest reason why the two runs allow no paired test.
 
         `pooled_metrics` and `ranks_within_folds` say how a run combined its folds. A data set that
-        is `held_out` has a fixed test set.
+        is `held_out` has a fixed test set. `datasets_with_other_folds` finds data sets that have
+        the same bags in different folds.
         """
         assert self.pair
         old, new = (results.run for results in self.pair)

@@ -7,10 +7,12 @@ A *run* is one execution of an experiment, and a *cell* is one method on one dat
 records for each cell how many folds chose each `tuned` setting. A `ScoreTable` has one metric's
 `values`, methods by data sets. Its `ranked_values` are the part without gaps, which is ranked; its
 `ranking_notes` are the sentences to print under it; and its `results` are those of its run, or None
-for a CSV file.
+for a CSV file. Its `averages` and `average_ranks` are each method's means over the data sets.
 
 If a run reproduces a paper, a `PublishedComparison` holds the run's accuracies (`ours`) and the
-paper's (`published`). `judge_conclusions` says of each `claim` of the paper whether it `holds`.
+paper's (`published`). Its `differences` are ours minus published, methods by data sets, and its
+`cell_differences` are those as one series. `judge_conclusions` says of each `claim` of the paper
+whether it `holds`.
 """
 
 import math
@@ -28,7 +30,7 @@ from miltool.reporting.blocks import Block, Grid, Notes, Paragraph
 
 VERDICTS = {True: "borne out", False: "not borne out", None: "cannot be judged"}  # of a claim
 MAX_DETAILED_METHODS = 24  # with more, intervals, plots and paired tests are shown only on request
-_MAX_SETTINGS = 3  # the tuned settings that are shown for one cell
+_MAX_SETTINGS = 3  # the most tuned settings that are shown for one cell
 
 
 def format_number(value: float, decimals: int = 2, sign: str = "") -> str:
@@ -57,7 +59,8 @@ def format_with_interval(value: float, low: float, high: float, places: int, sig
 def metric_headings(names: Sequence[str]) -> tuple[list[str], str]:
     """Return a column heading for each metric, and a suffix for the table's title.
 
-    If all are percentages, the suffix says so. Otherwise each heading does.
+    If all are percentages (a `scale` of 100), the suffix says so. Otherwise each percentage's
+    heading does.
     """
     metrics = [METRICS[name] for name in names]
     if all(metric.scale == 100 for metric in metrics):

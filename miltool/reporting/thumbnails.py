@@ -5,7 +5,8 @@ coordinates. It comes from the slide's size, if the data records that, or from t
 
 A `Slide` holds the square tiles that were cut from one microscope slide. Its `corners()` have shape
 (n_tiles, 4, 2), clockwise from the top left. Its `geometry` has the `unit` of the coordinates, and
-the `slide_size` (width and height) in that unit, where those are known.
+the `slide_size` (width and height) in that unit, where those are known. `flag` spells an option as
+the user writes it.
 """
 
 import warnings
@@ -55,7 +56,7 @@ def load_thumbnail(slide: Slide, path: Path, scale: float | None) -> Thumbnail:
 
 
 def _extent(slide: Slide, path: Path, size: NDArray[Any], scale: float | None) -> NDArray[Any]:
-    """Return the extent of an image with this `size` in pixels, or raise if it cannot be told."""
+    """Return the extent of an image with this `size` in pixels, or raise if it is unknown."""
     if slide.geometry.slide_size is None:
         if scale is None:
             unit = slide.geometry.unit or "the unit of the coordinates"

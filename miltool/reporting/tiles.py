@@ -3,7 +3,7 @@
 In pathology a bag is a microscope slide, or several slides of one patient, and each instance is a
 tile cut from a slide. The tiles' coordinates are in `Dataset.kept`, the columns that were kept
 beside the features when the data was read. The tiles' size comes from the user, from the file, or
-from their spacing.
+from their spacing. `flag` spells an option as the user writes it.
 """
 
 from contextlib import suppress
@@ -78,7 +78,7 @@ def split_into_slides(data: Dataset, scores: Floats, tile_size: float | None) ->
     Coordinates that a file of arrays itself holds are called x and y, and then that file describes
     the geometry. For other coordinates, only the column's name does. A slide with one tile has no
     spacing, so if nothing else gives its tile width, it gets the smallest width of the other
-    slides.
+    slides. `data.file_paths` maps a file's name to its path.
     """
     all_coordinates, slides = _find_coordinates(data.kept), []
     files = data.instance_files
@@ -111,7 +111,10 @@ def _tile_spacing(coordinates: pd.DataFrame) -> float:
 
 
 def _find_coordinates(kept: pd.DataFrame | None) -> pd.DataFrame:
-    """Return the kept columns x and y as numbers or, failing those, the only two numeric ones."""
+    """Return the kept columns x and y as numbers or, failing those, the only two numeric ones.
+
+    `axis_of` gives the axis that a name such as "Centroid X µm" stands for.
+    """
     if kept is None or kept.shape[1] < 2:
         raise DataError(
             f"a heat map needs the instances' coordinates, but the data has no columns "

@@ -19,6 +19,9 @@ class NumberPredictor(BagPredictor):
     the estimator if the fit fails. `_fit_with_covariates` calls the subclass's `_fit`, and then
     models any covariates, which are variables of whole bags such as age. `task_type` is the `Task`,
     whose `encode_outcome` returns the class names (none here) and the validated y.
+
+    `_check_covariates` returns X as `Bags`, or raises if they lack the model's covariates.
+    `score_new_bags` cleans them, and combines the method's scores with the covariates.
     """
 
     def fit(

@@ -4,8 +4,9 @@
 
 In pathology a bag is a microscope slide, and its instances are tiles, whose positions may be in an
 array with one of the names in `COORDINATE_ARRAYS`. slideflow is a library that writes such files.
-`check_bytes` and `check_shape` raise if the data is too large, and `import_extra` imports an
-optional library or says how to install it.
+`check_bytes` and `check_shape` raise if the data is too large. `import_extra(module, extra)`
+imports an optional library, or names the pip extra that installs it. `flag` spells an option as
+the user writes it.
 """
 
 import os
@@ -100,7 +101,7 @@ def read_arrays(path: Path, options: ParseOptions) -> FileContent:
         arrays = _OPENERS[path.suffix.lower()](path)
         if index := slideflow_index(path):
             arrays.pop("coords", None)
-            with suppress(Exception):  # only a heat map needs them, and reports their absence
+            with suppress(Exception):  # only a heat map needs them, and it checks for them
                 arrays["coords"] = _open_npz(index)["arr_0"]
         return _from_arrays(arrays, options)
     except DataError:
@@ -214,8 +215,8 @@ def _without_batch_axis(shape: tuple[int, ...]) -> tuple[int, ...]:
 def _find_feature_array(arrays: dict[str, Any]) -> str:
     """Return the name of the array of features, or raise if no single one stands out.
 
-    That is the only array; or else the only matrix with a standard name; or the only array with
-    such a name, but for "x", which may be a coordinate; or the only matrix.
+    The rules, in order: the only array; the only matrix with a name in `_FEATURE_ARRAYS`; the only
+    array with such a name other than "x", which may be a coordinate; the only matrix.
     """
     base_names = {name: name.rpartition("/")[2].lower() for name in arrays}
     candidates = [name for name in arrays if base_names[name] not in COORDINATE_ARRAYS]

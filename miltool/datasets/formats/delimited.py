@@ -9,7 +9,8 @@ a row's line number with its cells. Of the `ReaderOptions`, `as_text` keeps all 
 `is_named` tells whether any option names a column. `is_bookkeeping` recognises the names of ids,
 notes and labels, and `from_cell` removes an apostrophe that kept a spreadsheet from taking a name
 for a formula. The returned `Table` gets a function that describes a row for messages, and the
-`used_options` that applied to this format.
+`used_options` that applied to this format. `check_table_shape` and `check_header_width` raise if
+the table is too large, or has too many features.
 """
 
 import csv
@@ -83,8 +84,8 @@ def read(file: File, options: ReaderOptions, pad_short_rows: bool = False) -> Ta
         Column(name if header else str(i + 1), arrays[i], decimal=decimal)
         for i, name in enumerate(names)
     ]
-    while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:
-        columns.pop()  # an unnamed, empty column: every row ends in a separator
+    while columns and not names[len(columns) - 1] and not columns[-1].as_ids.values:  # no values
+        columns.pop()  # such a column arises if every row ends in a separator
     table = Table(columns, lambda row: f"line {lines[row]}", has_header=header is not None)
     table.used_options = {"separator", "decimal", "header"}
     return table
@@ -117,7 +118,8 @@ def _parse_if_regular(
 ) -> _Arrays | None:
     """Parse a file that has one whole row on each of these `lines`; return None if in doubt.
 
-    `lines` counts from 1, and runs from the first row of data to the end of the file.
+    `lines` counts from 1, and runs from the first row of data to the end of the file. Blank lines
+    at the end are looked for in the last 4096 bytes.
     """
     preamble, tail = b"".join(islice(io.BytesIO(content), lines.start - 1)), content[-4096:]
     n_rows, width = len(lines) - tail.count(b"\n", len(tail.rstrip())), len(names)

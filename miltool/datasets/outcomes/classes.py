@@ -32,7 +32,12 @@ def with_classes(dataset: Dataset, column: Column, rows: BagRows, options: Optio
     """Return the data set with the labels in this column.
 
     The bags that are not held out alone decide what the classes are, and their order. `seen` has
-    their distinct labels, or else those that the file declares.
+    the labels that the file declares, or else the distinct labels of those bags.
+
+    `categorize` returns a code for each row, and the distinct values. It spells them as the
+    training rows do, and never takes a `known` label for missing. `as_ids.values` are the distinct
+    cells as written. `positive_by_name` gives the index of the label that sounds positive, or None.
+    `bags.spread` repeats each bag's value for its instances, and `bags.pool` reduces them by bag.
     """
     roles, is_training = options.roles, dataset.is_training | bool(options.expected)
     instance_flag = flag("instance_labels", True)
@@ -133,6 +138,6 @@ def _are_measurements(classes: Classes, codes: Ints) -> bool:
     numbers = [to_number(classes[code]) for code in used]
     if len(used) <= 2 or None in numbers:
         return False
-    if any(number % 1 for number in numbers if number):
+    if any(number % 1 for number in numbers if number):  # some are not whole numbers
         return len(used) > min(10, counts.sum() / 2)
     return len(used) > 10 and counts.tolist().count(1) > 1

@@ -48,7 +48,7 @@ def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     elif label := roles.column("label"):
         dataset = with_classes(dataset, label, bag_rows, options)
         instance_truth = instance_truth or (label if options.roles.instance_labels else None)
-    if outcomes := roles.columns("outcomes"):
+    if outcomes := roles.columns("outcomes"):  # set if an experiment predicts several columns
         strata = np.column_stack([_strata(column, bag_rows, options) for column in outcomes])
         dataset = replace(dataset, bag_columns=replace(dataset.bag_columns, outcomes=strata))
     if instance_truth:
@@ -88,7 +88,10 @@ def _strata(outcome: Column, bag_rows: BagRows, options: Options) -> Ints:
 
 
 def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
-    """Return 1 for an instance of the positive class, 0 for another, and NaN if unknown."""
+    """Return 1 for an instance of the positive class, 0 for another, and NaN if unknown.
+
+    `bags.spread` repeats each bag's value for its instances. Held-out bags are not `is_training`.
+    """
     class_of_bag = dataset.bags.spread(np.where(dataset.is_training, dataset.codes, -1))
     if len(dataset.classes) > 2 and class_of_bag.max() > 1:
         hint = f"{flag('positive')}, one of {quoted_list(dataset.class_names)}"
@@ -103,9 +106,9 @@ def _read_instance_truth(column: Column, dataset: Dataset) -> Floats:
 def _positive_code(column: Column, classes: Classes, candidates: list[str]) -> int | None:
     """Return the code of the value that marks a positive instance, or None if all are negative.
 
-    That value is the name of the bags' positive class, or else a word such as "yes". Failing those
-    it is the single value in `candidates`, which lists the values that no negative training bag
-    has.
+    That value is the name of the bags' positive class. Or else it is the one of two values that
+    sounds positive, such as "yes", whose index `positive_by_name` gives. Failing those, it is the
+    single value in `candidates`, which lists the values that no negative training bag has.
     """
     values = column.as_categories.values
     if len(classes) == 2 and (code := find_class(classes[1], values)) is not None:
@@ -140,7 +143,7 @@ def _check_negatives(name: str, classes: Classes, others: Classes, candidates: l
             f"unknown, add {flag('missing', f'{name}={doubtful[0]}')}; or else write the "
             "instances' labels as the bags' are written."
         )
-    notify(
+    notify(  # a warning of something harmless
         f"in '{name}', {quoted_list(others)} count as negative, as negative bags hold them. "
         f"If one means unknown, add {flag('missing', f'{name}=WORD')}."
     )

@@ -36,8 +36,8 @@ from miltool.datasets.outcomes.classes import find_class
 from miltool.datasets.outcomes.endpoints import endpoint_of, guess_survival_role, parse_event
 from miltool.datasets.roles import Roles
 
-_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
-_TOLERATED_MISSING = 2  # so many bags may lack a value by accident
+_COMPACT_DATE = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")  # YYYYMMDD
+_TOLERATED_MISSING = 2  # the number of bags that may lack a value by accident
 _BIAS = "and leaving them out would bias every metric"
 
 
@@ -45,10 +45,10 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     """Return the data set with a record of "event" and "time" for each bag.
 
     Of several columns of times, a bag takes the first in which it has a value. A bag that lacks its
-    time or its event gets the time NaN, and so does every bag if new data lacks the columns.
+    time or its event gets the time NaN. So does every bag if new data lacks the columns.
 
-    `categorize` gives a missing event the code -1, which selects the NaN that is appended to the
-    decoded values.
+    `categorize` returns a code for each bag, and the distinct values. A missing event has the code
+    -1, which selects the NaN that is appended to the decoded values.
     """
     time, hint = np.full(len(dataset.ids), np.nan), f"Check {flag('bag')}."
     if not (roles.column("time") and roles.column("event")):
@@ -89,7 +89,7 @@ def find_survival_columns(roles: Roles, role: str) -> list[Column]:
 
 def _read_times(column: Column) -> Floats:
     """Return a column's durations, and raise if it holds dates or a negative number."""
-    values = column.as_categories.values
+    values = column.as_categories.values  # the distinct values
     if column.holds_dates or (values and all(map(_COMPACT_DATE.fullmatch, values))):
         hint = "write the time that passed, such as the days since diagnosis"
         raise DataError(f"'{column.name}' holds dates; for {flag('time')}, {hint}.")
@@ -102,7 +102,7 @@ def _read_times(column: Column) -> Floats:
 
 
 def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
-    """Raise if values are missing because of the event, as TCGA's days_to_death are for the living.
+    """Raise if values are missing because of the event, as days_to_death is for the living.
 
     `event` is 1, 0 or NaN for each bag to check, and -1 for the others. The message suggests an
     unused column that has most of the missing times.
@@ -208,7 +208,11 @@ def _means_same_event(value: str, event: str) -> bool:
 
 
 def _infer_events(values: tuple[str, ...], name: str, context: str = "") -> dict[str, Any]:
-    """Decode the events by their words alone, or raise an error that starts with `context`."""
+    """Decode the events by their words alone, or raise an error that starts with `context`.
+
+    `may_mark_censoring` is true of a column name under which 1 may mean censored, such as CNSR in
+    CDISC, the data standard of clinical trials.
+    """
     words_only = may_mark_censoring(name)
     is_event = {value: parse_event(value, words_only) for value in values}
     if None in is_event.values():

@@ -9,12 +9,13 @@ from miltool.numeric.kernel_map import nystroem_projection
 from miltool.numeric.pairwise import column_pooler, gaussian_blocks
 
 
-@init_from_fields
+@init_from_fields  # writes `__init__` from the annotated fields
 class MiGraphEmbedding(BagKernelEmbedding):
     """An embedding of bags whose inner products approximate the miGraph kernel.
 
-    That is a normalised set kernel in which each clique of similar instances counts once; see
-    `MiGraph`. Nyström's method turns a bag's kernel values with the prototypes into coordinates.
+    That kernel sums a Gaussian kernel over two bags' pairs of instances, weighted so that each
+    clique of similar instances counts once, and is normalised; see `MiGraph`. Nyström's method
+    turns a bag's kernel values with the prototypes into coordinates.
     `transform` gives shape (n_bags, at most n_prototypes).
 
     Parameters
@@ -91,6 +92,7 @@ class MiGraphEmbedding(BagKernelEmbedding):
         Two instances are neighbours if their similarity is at least the mean in the bag.
 
         Rounding can wipe out a huge instance's similarity to itself, hence the two lower bounds.
+        The tolerance 1e-9 lets a similarity that equals the mean count despite rounding.
         """
         similarity = self._gaussian(bag, bag)
         weights = 1 / (similarity > similarity.mean() - 1e-9).sum(axis=1).clip(min=1)
@@ -98,4 +100,4 @@ class MiGraphEmbedding(BagKernelEmbedding):
 
     def _gaussian(self, rows: Floats, points: Floats) -> Floats:
         """Return the Gaussian kernel between instances, of shape (n_rows, n_points)."""
-        return np.vstack(list(gaussian_blocks(rows, points, self.gamma_)))
+        return np.vstack(list(gaussian_blocks(rows, points, self.gamma_)))  # from blocks of rows

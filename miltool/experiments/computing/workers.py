@@ -3,6 +3,7 @@
 A `Job` fits and scores some methods on one train/test split of the data set that it names as
 `dataset`. It `has_user_code` if its method is not wholly built in. The commands import this module
 before they check their arguments, so it leaves NumPy and scikit-learn to be imported later.
+`flag` spells an option as the user writes it.
 """
 
 from __future__ import annotations
@@ -51,8 +52,8 @@ class Workers:
         process takes memory of its own, so by default there are then only a few processes. Closing
         the generator ends the processes.
 
-        While a pool's workers start, this process runs jobs itself, but only on small data: it may
-        still be busy when the workers begin, and that takes extra memory.
+        While a pool's workers start, this process runs jobs itself. It does so only on small data,
+        since its last job may overlap with the workers' first jobs, which takes extra memory.
         """
         from miltool.experiments.computing.cluster import run_on_cluster
         from miltool.experiments.computing.pool import ProcessPool

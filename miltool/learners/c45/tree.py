@@ -24,8 +24,8 @@ from miltool.learners.histograms import true_indices
 from miltool.learners.validation import validate_rows
 
 
-@init_from_fields
-class C45(FrequencyLearner):
+@init_from_fields  # writes `__init__` from the annotated fields
+class C45(FrequencyLearner):  # a tree that scores by the class frequencies in its leaves
     """The C4.5 decision tree, with gain ratio, pruning and subtree raising, as WEKA's J48.
 
     It classifies single rows. More than two classes are fitted one against the rest. A sample
@@ -104,7 +104,7 @@ class C45(FrequencyLearner):
         """
         rows, X = true_indices(counts > 0), read_only(X.T)
         tree = grow(X, columns, rows, weights, counts, float(self.min_leaf))
-        collapse(tree.child, tree.error)
+        collapse(tree.child, tree.error)  # `error` is each node's training error as a leaf
         scores = prune(tree, X, rows, weights, self.confidence)
         kept, self.child_ = _without_pruned_nodes(tree.child)
         self.feature_ = tree.feature[kept]

@@ -1,7 +1,7 @@
 """AdaBoost.M1 with whole bags as its examples, and any classifier of bags as its weak learner.
 
-It reproduces WEKA's AdaBoostM1 exactly, so it uses Java's random numbers, sums weights from left to
-right, and takes numbers within `WEKA_EPS` of each other as equal.
+It reproduces AdaBoostM1 of the Java library WEKA exactly. So it uses Java's random numbers, sums
+weights from left to right, and takes numbers within `WEKA_EPS` of each other as equal.
 
 `BagClassifier` validates the input, and then calls the hooks `_fit`, `_scores` and `_proba`, in
 which y is 0 or 1 and a score above 0 means class 1. Its `_fit_sample` and `_fit_weighted` fit a
@@ -31,7 +31,7 @@ from miltool.numeric.resampling import sequential_sum, weighted_sample
 _MAX_RESAMPLING_TRIES = 10
 
 
-@init_from_fields
+@init_from_fields  # writes `__init__` from the annotated fields
 class AdaBoostM1(BagClassifier):
     """AdaBoost.M1 over any classifier of bags, as WEKA's, down to the bags that it draws.
 
@@ -41,7 +41,8 @@ class AdaBoostM1(BagClassifier):
     Parameters
     ----------
     estimator : estimator, default=None
-        The classifier of bags to boost. None means `MICCLLR(C45())`.
+        The classifier of bags to boost. None means `MICCLLR(C45())`, a decision tree on the bags'
+        class-conditional log likelihood ratios.
     n_estimators : int, default=10
         The maximum number of rounds. Boosting ends early at a training error of 0, or of a half or
         more.
@@ -94,10 +95,10 @@ class AdaBoostM1(BagClassifier):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Run the rounds of boosting, starting from the sample weights.
 
-        For speed the rounds bypass `fit`. So that their models can still predict, each is a copy of
-        a template that has what `fit` would have set: the classes, whether the positive class is
-        the first (`flipped_`), the order of tied classes, the preprocessing and the number of
-        features.
+        For speed the rounds bypass `fit`. Each round's model is therefore a copy of a template
+        that has what `fit` would have set: the classes, whether the positive class is the first
+        (`flipped_`), the order that breaks ties between classes, the preprocessing (`cleaner_`) and
+        the number of features.
         """
         estimator = self._default_learner() if self.estimator is None else self.estimator
         template = clone(as_method(estimator, self.task_type))  # wraps a foreign classifier
@@ -136,7 +137,7 @@ class AdaBoostM1(BagClassifier):
         if self.mode == "resample":
             min_per_class = min(2, np.bincount(y).min())  # inner folds need two bags of each class
             for _ in range(_MAX_RESAMPLING_TRIES):
-                draws = weighted_sample(weights, rng)
+                draws = weighted_sample(weights, rng)  # bag indices, drawn with replacement
                 distinct_draws = np.bincount(draws).nonzero()
                 if np.bincount(y[distinct_draws], minlength=2).min() >= min_per_class:
                     is_wrong = (model._fit_sample(bags, y, draws) > 0) != y
@@ -150,6 +151,7 @@ class AdaBoostM1(BagClassifier):
         """Return the weighted sum of the models' votes, each ±1, or a lone model's own scores.
 
         The votes are cached, since an experiment asks for the scores and then the probabilities.
+        The key of the cache is the bags and the models.
         """
         if len(self.estimators_) == 1:
             return self.estimators_[0]._scores(bags)

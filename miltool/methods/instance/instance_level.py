@@ -1,6 +1,6 @@
-"""Fit a learner on the instances of bags, and ask it about instances, for MIWrapper and boosting.
+"""Fit a learner on the instances of bags, and score instances with it.
 
-A learner is an estimator of single rows. Boosting fits and asks one in every round, so there is a
+A learner is an estimator of single rows. Boosting fits and uses one in every round, so there is a
 fast path for a `PresortedLearner`, which is one of miltool's own trees. Such a tree skips the
 validation of its input, and reuses two caches of `Bags`: `instances_by_column`, a column-major
 copy, and `sorted_columns`. `bags.spread` repeats each bag's value for its instances.
@@ -25,7 +25,7 @@ class InstanceLearnerMethod(BagPredictor):
     estimator: Learner | None
 
     def _default_learner(self) -> Learner:
-        """Return the learner for `estimator=None`. This one serves the boosting methods."""
+        """Return the learner for `estimator=None`: a decision stump, which suits boosting."""
         return Stump()
 
     def _fit_on_instances(

@@ -5,7 +5,8 @@ are misclassified.
 
 `bags.spread` repeats each bag's value for its instances, and `bags.mean` averages the instances'
 values bag by bag. The inherited `_fit_on_instances` fits a copy of `estimator`, giving every
-instance the label and the weight that are passed for its bag.
+instance the label and the weight that are passed for its bag. WEKA is the Java library whose
+MIBoost this reproduces.
 """
 
 import numpy as np
@@ -24,8 +25,8 @@ class MIBoost(InstanceLearnerMethod, BagClassifier):
     """Boosting of an instance classifier, where every instance counts equally for its bag's label.
 
     This is the boosting method of Xu and Frank [1]_. As in WEKA, sample weights are ignored, and
-    boosting ends once most instances of every bag are classified correctly. With `C45` that is
-    often after one round.
+    boosting ends once most instances of every bag are classified correctly. With the decision tree
+    `C45`, that is often after one round.
 
     Parameters
     ----------
@@ -80,7 +81,7 @@ class MIBoost(InstanceLearnerMethod, BagClassifier):
             weights = weights * (bags.n_instances / weights.sum())
             model = self._fit_on_instances(bags, y, weights / bags.sizes)
             is_wrong = (instance_scores(model, bags) > 0) != bags.spread(y)
-            signed_errors = 2 * bags.mean(is_wrong) - 1  # from −1 (all right) to 1 (all wrong)
+            signed_errors = 2 * bags.mean(is_wrong) - 1  # from −1 (all correct) to 1 (all wrong)
             estimator_weight = _best_estimator_weight(weights, signed_errors)
             if estimator_weight < WEKA_EPS:  # WEKA's tolerance for 0
                 if not self.estimators_:

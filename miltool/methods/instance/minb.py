@@ -1,8 +1,10 @@
-"""Multiple-instance naive Bayes, as in Equations 4 to 7 of the MICCLLR paper.
+"""Multiple-instance naive Bayes, as in Equations 4 to 7 of EL-Manzalawy and Honavar (2009).
 
 The densities come from the `CCLLR` embedding (class-conditional log likelihood ratios). For each
 bag and feature it gives the mean, over the bag's instances, of the log of the value's density in
 the positive class divided by its density in the negative class.
+
+`Density`, `Bins` and `Floor` are the types of its parameters, with their allowed values.
 
 `fit_embedding` and `embed` fit and apply the embedding through a cache that methods share.
 `BagClassifier` calls the hooks below with two classes, coded 0 and 1. `bags.mean` averages the
@@ -16,7 +18,7 @@ from scipy.special import expit
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.classifier import BagClassifier
-from miltool.core.params import init_from_fields
+from miltool.core.params import init_from_fields  # writes `__init__` from the annotated fields
 from miltool.core.scores import scores_to_proba
 from miltool.embeddings.ccllr import CCLLR, Bins, Density, Floor
 from miltool.methods.embedded.base import embed, fit_embedding
@@ -84,7 +86,7 @@ class MINB(BagClassifier):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Estimate the densities and the prior."""
-        embedding = CCLLR(self.density, "mean_log", self.bins, self.floor)
+        embedding = CCLLR(self.density, "mean_log", self.bins, self.floor)  # the mean log ratio
         self.embedding_ = fit_embedding(self, embedding, bags, y, weights)
         self.log_prior_ = float(np.log(weights[y == 1].sum() / weights[y == 0].sum()))
 
@@ -98,7 +100,7 @@ class MINB(BagClassifier):
         """Return the class probabilities that the scores stand for, of shape (n_bags, 2)."""
         scores = self._scores(bags)
         if self.pooling == "product":
-            return scores_to_proba(scores)
+            return scores_to_proba(scores)  # reads the scores as log odds
         return np.column_stack([1 - scores, 1 + scores]) / 2
 
     def _instance_scores(self, bags: Bags) -> Floats:

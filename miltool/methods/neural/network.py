@@ -5,8 +5,8 @@ has their forward pass, `pooling` the step from instances to bags, and `base` th
 
 `Layers` maps each layer's name to its (matrix, bias), for all members together. The "output" layer
 turns an instance's hidden units into n_outputs values: one, or one for each of over two classes.
-`bags.exceeds_load_limit` means over 2²⁵ values, and `bags.is_large` that they are then also read
-bag by bag.
+`bags.exceeds_load_limit` means over 2²⁵ values (instances × features). `bags.is_large` means that
+such bags are also on disk or float32, and so must be read one at a time.
 """
 
 from collections.abc import Iterable
@@ -30,11 +30,11 @@ from miltool.methods.neural.pooling import Pooling, bag_reducer, pool, pool_leav
 from miltool.numeric.scaling import SparseScaler, distance_scaler
 
 _DEFAULT_N_MEMBERS = 5
-_RARE_CLASS_RATIO = 0.25  # of the number of bags in the largest class
-_BLOCK_SIZE = 2000  # instances
+_RARE_CLASS_RATIO = 0.25  # a class is rare below this share of the largest class's size
+_BLOCK_SIZE = 2000  # the instances that pass through the layers at a time
 
 
-@params.init_from_fields
+@params.init_from_fields  # writes `__init__` from the annotated fields
 class _Network(TorchPredictor):
     """What the networks for classes, targets and survival share; see `Network`.
 
@@ -68,7 +68,8 @@ class _Network(TorchPredictor):
         """Train the members. Sparse features are scaled once, here, and not at every epoch.
 
         `scaler_` is None during training, so that `_forward` does not scale them again. The flag
-        `_is_scaled` tells the trainer not to standardise them either.
+        `_is_scaled` tells the trainer not to standardise them either. `distance_scaler` returns a
+        `SparseScaler` only if the features are mostly 0.
         """
         scaler = None if bags.exceeds_load_limit else distance_scaler(bags.instances)
         scaler = scaler if isinstance(scaler, SparseScaler) else None
@@ -76,7 +77,7 @@ class _Network(TorchPredictor):
         super()._fit(scaler.transform_bags(bags) if scaler else bags, y, weights)
         self.scaler_ = scaler
         if not self.task_type.has_classes:
-            sample = bags.sample()
+            sample = bags.sample()  # all instances or, of large bags, evenly spaced ones
             self.usual_output_ = np.median(self._forward(Bags(sample, [len(sample)]))[0], axis=0)
 
     def _make_trainer(self, bags: Bags, y: Any, weights: Floats, n_outputs: int, rng: Any) -> Any:
@@ -98,7 +99,9 @@ class _Network(TorchPredictor):
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame:
         """Return each member's hidden units, pooled as its outputs are.
 
-        With the identity in place of the output layer, `_forward` gives the hidden units.
+        With the identity in place of the output layer, `_forward` gives the hidden units. The log
+        attention of that call is discarded, and taken from the real layers. `bag_reducer` tells
+        `pool` which instances make up each bag.
         """
         width = self.layers_["output"][0].shape[-2]
         hidden, _ = self._forward(bags, output=(np.eye(width), np.zeros(width)))
@@ -133,7 +136,10 @@ class _Network(TorchPredictor):
         return of_predicted_class(scores, bags, self._scores(bags))
 
     def _instance_scores_by_class(self, bags: Bags) -> Floats:
-        """Return the scores that the public classes describe, of shape (n_instances, n_outputs)."""
+        """Return the scores that the public classes describe, of shape (n_instances, n_outputs).
+
+        `signed_log_product(log_attention, x)` is sign(x) · log(1 + attention · |x|).
+        """
         outputs, log_attention = map(self._split_members, self._forward(bags))
         if not self.task_type.has_classes:
             scores = signed_log_product(log_attention, outputs - self.usual_output_.reshape(-1, 1))
@@ -149,7 +155,7 @@ class _Network(TorchPredictor):
         return self._unstandardise(self._split_members(outputs).mean(axis=1))
 
 
-@params.with_more_parameters
+@params.with_more_parameters  # the base's parameters, and then the fields below
 class Network(_Network, SelfCalibrating):
     """A network that describes each instance by one layer of ReLUs, and pools them for the bag.
 
@@ -238,7 +244,7 @@ class Network(_Network, SelfCalibrating):
     def _calibration_scores(
         self, tuned: Self, bags: Bags, y: Ints, weights: Floats
     ) -> tuple[Ints, Floats]:
-        """Return the validation bags, with their scores by the members that did not train on them.
+        """Return the validation bags' indices, and their scores by the members that held them out.
 
         The calibration curve is fitted to these scores, but is applied to the members' mean. So
         each member's outputs are first aligned to the location and scale of that mean.

@@ -72,7 +72,7 @@ class Packer:
     def _pack_library_value(self, value: Any) -> Any:
         """Pack a value of a type that has a tag of its own; return None for any other.
 
-        `Bags` are stored as their instances, never as the path of a file that holds those. Their
+        `Bags` are stored as their instances, never as the path of a memory-mapped file. Their
         groups are stored as integer codes, since the groups' names may be patients' ids.
         """
         if type(value) in (tuple, set, frozenset, bytes, bytearray):
@@ -127,7 +127,8 @@ class Packer:
     def _pack_object(self, value: Any) -> Any:
         """Add an object to the table and return the reference to it, or None for a compiled loss.
 
-        Apart from scikit-learn's `Tree`, an object with compiled state is refused.
+        Apart from scikit-learn's `Tree`, an object with state in compiled code, which is not
+        `is_pure_python`, is refused.
         """
         name = allowlist.stored_name_of(type(value))
         if type(value).__module__ in _LOSS_MODULES:

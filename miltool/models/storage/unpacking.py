@@ -8,8 +8,8 @@ restored in one of three modes:
 - "original": as the class that was stored.
 - "portable": as a *portable predictor*, miltool's own stand-in that makes the same predictions, if
   its class has one, and else as the original. This mode is for files from another version of
-  scikit-learn. It does not reach into objects other than miltool's, as those may need more from
-  their parts than predictions.
+  scikit-learn. Only the parts of miltool's own objects are restored in this mode, since another
+  object may need more from its parts than predictions.
 - "attributes": as a namespace of its attributes, from which a portable predictor is made.
 """
 
@@ -75,7 +75,7 @@ class Unpacker:
         )
 
     def unpack(self, packed: Any) -> Any:
-        """Return the value that was packed, after checking the indices in its estimators."""
+        """Return the value that was packed. Raise if an estimator has invalid indices or shapes."""
         value = self._restore(packed, "original" if self._same_sklearn else "portable")
         check_indices(self._restored.values())
         return value
@@ -102,7 +102,10 @@ class Unpacker:
         return builder(*self._restore(parts, mode))
 
     def _restore_object(self, index: int, mode: Mode) -> Any:
-        """Return the object that has this index in the table."""
+        """Return the object that has this index in the table.
+
+        A portable class `supports` an estimator unless that has a setting it cannot reproduce.
+        """
         entry = self._objects[index]
         name, packed_state = entry["class"], entry.get("state")
         if mode == "attributes":

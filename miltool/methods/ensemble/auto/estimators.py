@@ -9,8 +9,11 @@ It is a stacked ensemble with nothing to tune. Its models, called members, are o
 
 Each member scores the training bags out of fold. The blend is a non-negative linear combination of
 the members' scores, fitted on those out-of-fold scores. `blend` returns its coefficients, and each
-bag's blend out of fold. `members.POOLINGS` names the ways of pooling: mean, soft maximum, maximum.
+bag's blended score out of fold. `members.POOLINGS` names the poolings: mean, soft maximum, maximum.
 A witness is the instance that decides its bag, and a witness search is a model that looks for it.
+
+`bags.exceeds_load_limit` means over `MAX_LOADED_CELLS` values (instances × features). A task's
+`strata` are integer codes of y, on which samples are balanced.
 """
 
 from collections.abc import Iterable, Sequence
@@ -92,8 +95,11 @@ class _Auto(BagPredictor):
         `weights`. The other members use `balanced`, which for classification is those weights
         rescaled to the same total in each class.
 
-        The instance members are also blended alone, to weigh them in `instance_scores`. No such
-        weight is quite 0, so that instances are ranked even if none of these members was of use.
+        `similarities.bases()` has a matrix for each view, which turns the view into the features of
+        its ridge regression.
+
+        The instance members are also blended alone, to weigh them in `instance_scores`. Each such
+        weight is raised by 1e-3, so that instances are ranked even if the blend uses none of them.
         """
         seed = int(self.random_state)
         self.forest_ = members.ForestMember()
@@ -104,8 +110,8 @@ class _Auto(BagPredictor):
         scores[self.forest_] = self.forest_.fit(summaries, y, balanced, fold_ids, seed)
         ridge_folds = None if bags.groups is None else fold_ids  # None is leave-one-out
         for similarities, X in view_inputs:
-            passes = similarities.fit(X, strata, seed)  # a function that iterates over the views
-            scores |= fit_ridges(passes, similarities.bases(), y, weights, ridge_folds)
+            iterate_views = similarities.fit(X, strata, seed)
+            scores |= fit_ridges(iterate_views, similarities.bases(), y, weights, ridge_folds)
         self.ridges_ = list(scores)[1:]  # all members so far but the forest
         scores = {member: only_score[..., None] for member, only_score in scores.items()}
         for member in self.instance_members_:
@@ -124,7 +130,8 @@ class _Auto(BagPredictor):
 
         The targets of classification and survival are *noisy* for an instance, which gives the
         forest larger leaves. The scaled and the kernel search copy the instances, and the kernel
-        search also holds `N_LANDMARKS` values for each. So large data goes without them.
+        search also holds `N_LANDMARKS` kernel values for each instance. So large data does without
+        those searches.
         """
         forest = members.InstanceForest(is_noisy=self.task_type is not REGRESSION)
         if bags.exceeds_load_limit:
@@ -253,6 +260,7 @@ class Auto(_Auto, BagClassifier):
         """Return the log odds less the decision threshold.
 
         The result is cached, since an experiment asks for the scores and then the probabilities.
+        `slopes_`, which each fit creates anew, stands for this model in the cache's key.
         """
         return cached_by_model(self.slopes_, bags, partial(super()._scores, bags)).copy()
 
@@ -328,7 +336,7 @@ class AutoRegressor(_Auto, BagRegressor):
         mix among so many similar members.
         """
         fold_ids, strata = self._assign_folds(bags, y, 10), self.task_type.strata(y)
-        y_scaled, _, y_std = standardise_targets(y)
+        y_scaled, _y_median, y_std = standardise_targets(y)
         self.by_instances_ = WhitenedMeanSimilarities()
         by_member = self._fit_members(bags, y_scaled, strata, weights, weights, fold_ids)
         priors = {member: np.zeros(scores.shape[1]) for member, scores in by_member.items()}
@@ -396,7 +404,7 @@ class AutoSurvival(_Auto, BagSurvival):
     """
 
     def _make_instance_members(self, bags: Bags) -> list[Any]:
-        """Add a count of witnesses. It comes last, since it needs the linear search fitted."""
+        """Add a count of witnesses. It comes last, as the linear search must be fitted first."""
         forest, linear_search, *others = super()._make_instance_members(bags)
         return [forest, linear_search, *others, witness_search.WitnessCount(linear_search)]
 
@@ -437,7 +445,7 @@ def _summaries_and_extremes(bags: Bags) -> tuple[Bags, Bags]:
     In the first it holds every feature's minimum, mean and maximum. In the second it holds only the
     minima and the maxima.
     """
-    vectors = StatisticsEmbedding().transform_clean(bags)
-    minima, _, maxima = np.hsplit(vectors, 3)
+    vectors = StatisticsEmbedding().transform_clean(bags)  # skips validation and imputation
+    minima, _means, maxima = np.hsplit(vectors, 3)
     sizes, extremes = np.ones(len(bags)), np.hstack([minima, maxima])
     return Bags(vectors, sizes, groups=bags.groups), Bags(extremes, sizes, groups=bags.groups)

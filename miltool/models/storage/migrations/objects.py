@@ -4,7 +4,7 @@
 its instance attributes. A file of today's `FORMAT` is never changed.
 
 To rename a stored class or attribute, add a line to `RENAMED_CLASSES` or `RENAMED_ATTRIBUTES`. If
-a release already writes today's `FORMAT`, raise that too. The tables name classes as text, since
+a release already writes today's `FORMAT`, increase it too. The tables name classes as text, since
 importing them all would take seconds. An entry for a class also applies to its subclasses, a
 user's among them, and needs no edit when the class or the attribute is later renamed.
 
@@ -55,15 +55,15 @@ RENAMED_ATTRIBUTES: dict[str, dict[str, str]] = {  # {"Class": {"old_attribute":
 
 
 def _range_without_outliers(state: State) -> UsualRange:
-    """Return a range that no value lies outside."""
+    """Return a `UsualRange`, the bounds beyond which values are outliers, that has no bounds."""
     usual_range = UsualRange.__new__(UsualRange)
     usual_range.floor, usual_range.ceiling = np.array([[-np.inf], [np.inf]])
     return usual_range
 
 
 def _unbounded_feature_range(state: State) -> tuple[Any, Any]:
-    """Return bounds that clip no feature. They are finite, since their middle is computed."""
-    bounds = np.full(len(state["cleaner_"].means), 1e300)
+    """Return bounds that clip no feature. They are finite, so that their midpoint is too."""
+    bounds = np.full(len(state["cleaner_"].means), 1e300)  # one for each feature
     return -bounds, bounds
 
 
@@ -118,9 +118,11 @@ def upgrade_state(instance: Any, state: State, file_format: int) -> State:
 def _upgrade_to_format_3(instance: Any, state: State) -> State:
     """Add and remove the attributes by which format 3 differs from formats 1 and 2.
 
-    Two kinds of old model get a helper from `legacy_classes` that computes as they did. That module
-    is slow to import, and few files need it. An unfitted estimator gets no fitted attribute, which
-    would make it pass for fitted.
+    Two kinds of old model get a helper from `legacy_classes` that keeps their old behaviour:
+    `SingletonScorer` scores each instance as a bag of its own, and `UnitSumCliqueWeights` gives
+    instance weights that sum to 1. That module is slow to import, and few files need it.
+
+    An unfitted estimator gets no fitted attribute, which would make it look fitted.
     """
     cls, state = type(instance), dict(state)
     is_fitted = any(name.endswith("_") for name in state)
