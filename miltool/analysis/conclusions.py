@@ -9,7 +9,8 @@ from the paper and not run. It returns whether the claim holds, and a sentence t
 
 A *run* is one execution of an experiment, and its *config* is the YAML text that describes it. A
 `ScoreTable` has `values`, methods by data sets, and the run is its `results.run`. The row of a
-quoted method has `PUBLISHED_SUFFIX` after its label.
+quoted method has `PUBLISHED_SUFFIX` after its label. `shipped_folder` locates a folder that is
+installed with miltool.
 """
 
 import hashlib

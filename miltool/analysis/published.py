@@ -3,7 +3,8 @@
 A *run* is one execution of an experiment. Its config names a table of the paper's accuracies, and
 the run stores that as `Run.published`, by method and data set. A `ScoreTable` has one metric's
 `values`, methods by data sets; its `results` are those of the run, or None for a CSV file.
-`drop_incomplete` drops either the rows or the columns that have a NaN.
+`drop_incomplete` drops either the rows or the columns that have a NaN, and `round_half_up` rounds
+to two decimals.
 """
 
 from dataclasses import dataclass

@@ -5,7 +5,8 @@ source, one of a run's files, or a folder that holds several sources.
 
 A *run* is one execution of an experiment, and `RunResults` holds what its folder stores: `RUN_FILE`
 describes it, and `SCORES_FILE` has the scores of each fold. A `ScoreTable` has one metric's
-`values`, methods by data sets, and the `notes` to print under them.
+`values`, methods by data sets, and the `notes` to print under them. `flag` and `as_command` spell
+an option and a command as the user would write them.
 """
 
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def find_sources(path: Path) -> list[Path]:
 
     In a folder, other CSV files count only if it holds no runs.
     """
-    check_path_encodable(path)
+    check_path_encodable(path)  # in the locale's encoding of file names
     if not path.exists():
         raise DataError(f"{path} does not exist. Name a results folder or a CSV file.")
     if path.name in (RUN_FILE, SCORES_FILE, "summary.csv") and (path.parent / RUN_FILE).exists():
@@ -53,7 +54,8 @@ def load_tables(
     """Return a table for each of the `metrics`, or for the source's first metric by default.
 
     `source` is a path from `find_sources`, a `RunResults` or a data frame of scores. The other
-    parameters say how to read a CSV; `transpose` says that its rows are data sets, not methods.
+    parameters say how to read a CSV; `decimal` is its decimal mark, and `transpose` says that its
+    rows are data sets, not methods.
     """
     names: Sequence[str | None] = [metric.lower() for metric in metrics] or [None]
     if isinstance(source, Path) and source.is_dir():

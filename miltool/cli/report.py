@@ -1,8 +1,8 @@
 """`miltool report`, which opens saved results and calls `Results.report`.
 
-A *run* is an experiment whose results were saved in a folder. `miltool.rank` loads them as
-`Results`. `option` is `click.option` with the flags and the metavar in one string, and
-`force_option` adds --force, which allows replacing a file that miltool did not write.
+A *run* is an experiment whose results were saved in a folder. `miltool.rank` loads the scores as
+`Results`, which ranks the methods. `option` is `click.option` with the flags and the metavar in one
+string, and `force_option` adds --force, which allows replacing a file that miltool did not write.
 """
 
 from pathlib import Path

@@ -18,16 +18,16 @@ from miltool.cli.running import run_and_print
 
 @click.command()
 @click.argument("config")
-@options.out_option
+@options.out_option  # --out: the folder for the results
 @options.jobs_option
 @option("--repeats N", type=click.IntRange(1), help="Instead of the config's repeats.")
 @option("--dataset NAME", "datasets", multiple=True, help="Only this data set.")
 @option("--method LABEL", "methods", multiple=True, help="Only this method.")
 @option("--fresh", is_flag=True, help="Read the data and compute stored folds again.")
-@options.reuse_option
+@options.reuse_option  # --reuse: use stored folds even for methods with the user's own code
 @option("--strict", is_flag=True, help="Stop if a data set cannot be had.")
 @option("--scheduler ADDRESS", help="Run on this Dask cluster.")
-@options.plugin_option
+@options.plugin_option  # --plugin: a Python file to import first
 def run(config: str, out: Path, **settings: Any) -> None:
     """Run an experiment from a YAML file.
 

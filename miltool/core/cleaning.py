@@ -4,8 +4,9 @@ Every estimator's `fit` builds a `Cleaner` from its training bags, and passes al
 So the code of a method only ever sees complete numeric data.
 
 A value is *huge* if it dwarfs the rest of its feature. A nominal `Feature` has `categories`, and
-its values are their indices, or *codes*. `bags.min_max` is each bag's minima and maxima. Bags that
-are too big to load (`is_large`) cannot be imputed or encoded. `cached` reuses a result for the same
+its values are their indices, or *codes*. `bags.min_max` is a pair, the minima and the maxima, each
+of shape (n_bags, n_features). Bags that are too big to load (`is_large`) cannot be imputed or
+encoded; `loaded()` gives other bags in memory, as float64. `cached` reuses a result for the same
 bags within one fold.
 """
 
@@ -16,8 +17,8 @@ import numpy as np
 from miltool.core.bags import Bags, Feature, Floats
 from miltool.core.caching import cached
 from miltool.core.errors import DataError, flag, notify, quoted_list, warn
-from miltool.core.limits import MAX_CELLS
-from miltool.core.missing import is_missing_numeric_cell
+from miltool.core.limits import MAX_CELLS  # the limit on instances × features
+from miltool.core.missing import is_missing_numeric_cell  # for text such as "none"
 from miltool.core.outliers import OutlierPolicy, UsualRange
 
 NEW_CATEGORY = "(new to the model)"
@@ -75,7 +76,7 @@ class Cleaner:
             self.factors = factors
             bags = self._rescale(bags)
         if bags.is_large:
-            sample = bags.sample()
+            sample = bags.sample()  # evenly spaced instances
             bags = Bags(sample, [len(sample)], bags.features)
         self.category_codes = []
         for column, feature in enumerate(bags.features or ()):
@@ -264,7 +265,7 @@ def rescaling_factors(bags: Bags) -> Floats:
     with np.errstate(all="ignore"):
         span, magnitude = high.astype(float) - low, np.fmax(high, -low).astype(float)
         varies = is_numeric & (span > 1e-9 * magnitude)  # rounding noise must not be scaled up
-        own_power = -np.floor(np.log10(span)).clip(-300, 300)
+        own_power = -np.floor(np.log10(span)).clip(-300, 300)  # so that 10**power is finite
     is_small = varies & (span < _SMALL_SPAN)
     powers = np.where(varies & (magnitude > np.finfo(np.float32).max), own_power, 0)
     if is_small.any() and (is_small == varies).all():

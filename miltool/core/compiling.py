@@ -1,9 +1,9 @@
 """Decorators that compile numeric loops with numba.
 
 A *kernel* is a compiled function that Python calls, and a *subroutine* is one that is inlined into
-kernels. Neither may allocate: the caller passes the arrays to fill. That shortens the time to
-compile them, which every new installation pays once. The option `_nrt` turns off numba's runtime
-for allocating, and `no_cfunc_wrapper` leaves out an entry point for C callers.
+kernels. Neither may allocate: the caller passes the arrays to fill. That shortens the compilation,
+which every new installation waits for once. The option `_nrt` turns off numba's runtime for
+allocating, and `no_cfunc_wrapper` leaves out an entry point for C callers.
 """
 
 import inspect

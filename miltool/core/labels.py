@@ -2,7 +2,8 @@
 
 Of two classes, the *positive* one is the class whose bags contain the key instances. Many methods
 treat the two classes differently, so the choice matters. Unless the user makes it, the classes'
-names may decide it. For survival, y is a structured array of *records*, each an event and a time.
+names may decide it. `tensor_to_array` converts a PyTorch tensor, and passes anything else through.
+For survival, y is a structured array of *records*, each an event and a time.
 """
 
 import re

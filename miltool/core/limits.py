@@ -6,7 +6,7 @@ A *cell* is one value of one feature in one instance. docs/config.md states thes
 MAX_DATA_BYTES = 4 * 2**30  # a data or model file, after decompression
 MAX_FEATURES = 100_000
 MAX_CELLS = 2**30  # instances × features, which is 8 GiB in memory
-MAX_LOADED_CELLS = 2**25  # larger bags on disk are read in chunks, or refused
+MAX_LOADED_CELLS = 2**25  # bags on disk with more cells are read in chunks, or refused
 CHUNK_CELLS = 2**22  # what is processed at a time, where data is taken in chunks
 MAX_TABLE_BYTES = 16 * 2**20  # of a CSV of results, with a score for each method and data set
 MAX_TABLE_CELLS = 200_000  # the entries of such a CSV

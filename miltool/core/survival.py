@@ -16,7 +16,7 @@ from miltool.core.bags import Floats
 SurvivalRecords = NDArray[Any]
 _MAX_BAGS_FOR_MATRIX = 300  # up to this many, comparing all pairs at once is quicker
 _MIN_LOG_HAZARD = -600  # relative to the greatest, so that no risk set's sum is 0
-_CENSORING_NAME = re.compile(
+_CENSORING_NAME = re.compile(  # "ned" stands for "no evidence of disease"
     r"\b(is ?)?([cz]ens|cnsr|alive|living|vital|life|surviv[eo]|lost|remission|ned\b|not?\b|non\b)"
     r"|censor|free\b|survival( status)?$"
 )
@@ -141,4 +141,4 @@ class RiskSets:
         """Return the sum of the values over each event's risk set, with Efron's correction."""
         tied = np.bincount(self.time_index, values * self.is_event)[self.event_times]
         at_risk = np.bincount(self.time_index, values)[::-1].cumsum()[::-1][self.event_times]
-        return np.maximum(at_risk - self.tie_fractions * tied, 1e-300)
+        return np.maximum(at_risk - self.tie_fractions * tied, 1e-300)  # never 0, as a divisor

@@ -39,7 +39,11 @@ _UNPADDED_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?(e[-+]\d+)?")  # 007 
 
 
 def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
-    """Return the unlabelled data set. Weights and folds are only read for training data."""
+    """Return the unlabelled data set. Weights and folds are only read for training data.
+
+    `with_groups` gives the bags their groups, such as patients, and `with_copies_grouped` merges
+    the groups that hold copies of one bag.
+    """
     bag_rows, is_training = roles.bag_rows, options.expected is None
     covariates = {c.name: _covariate(c, roles, is_training) for c in roles.columns("covariates")}
     bags = build_bags(roles, options.expected)
@@ -50,13 +54,13 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         bags.with_covariates(pd.DataFrame(covariates) if covariates else None),
         bag_rows.ids,
         classes=(),
-        codes=np.full(len(bags), UNLABELLED),
+        codes=np.full(len(bags), UNLABELLED),  # the class codes
         weights=_read_weights(roles) if is_training else None,
         folds=tuple(row_values(bag_rows.per_bag(fold).as_categories)) if fold else None,
         kept=pd.DataFrame(kept) if kept else None,
-        positions=roles.table.positions,
+        positions=roles.table.positions,  # if bags were sampled, each row's index in its bag
         bag_columns=_read_bag_columns(roles, options),
-        instance_files=roles.table.instance_files,
+        instance_files=roles.table.instance_files,  # the file that each instance came from
         file_paths=roles.table.file_paths,
     )
     if options.roles.group != NONE:  # unless the user turned groups off
@@ -65,7 +69,11 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
 
 
 def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
-    """Record which column took each role, and which were left out."""
+    """Record which column took each role, and which were left out.
+
+    `role_columns` gets all the names. The field `roles` gets those by which new data is read.
+    `ROLE_OPTIONS` are the roles "bag", "group" and "fold", and those of the true outcomes.
+    """
     table = roles.table
     names = {role: c.name for role in (*ROLE_OPTIONS, "weight") if (c := roles.column(role))}
     for_new_data = {role: name for role, name in names.items() if role not in ("fold", "weight")}
@@ -84,7 +92,8 @@ def _with_column_names(dataset: Dataset, roles: Roles) -> Dataset:
 def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:
     """Return a number or a category for each bag.
 
-    A word among numbers is an error in training data. In new data, the model deals with it.
+    A word among numbers is an error in training data, and is left to the model in new data. Fewer
+    than `MIN_VALUES` categories may all differ by chance.
     """
     per_bag = roles.bag_rows.per_bag(column, hint="A covariate has one value for each bag.")
     codes, values = per_bag.as_categories if is_training else per_bag.as_ids
@@ -113,9 +122,9 @@ def _read_bag_columns(roles: Roles, options: Options) -> BagColumns:
         for name, column in zip(names[option], roles.columns(option), strict=True):
             hint = f"For {flag(option)} a bag can have only one."
             per_bag = roles.bag_rows.per_bag(column, hint=hint)
-            cells[name] = row_values(per_bag.as_categories, UNKNOWN).tolist()
+            cells[name] = row_values(per_bag.as_categories, UNKNOWN).tolist()  # UNKNOWN if missing
     holdout, stratify = (next(iter(names[option]), None) for option in ("holdout", "stratify"))
-    values = (value for _, value in options.pairs("holdout"))
+    values = (value for _, value in options.pairs("holdout"))  # (column, value) pairs
     held_out = tuple(dict.fromkeys(_match_holdout_value(v, cells[str(holdout)]) for v in values))
     ids = _possible_ids(roles, options)
     table = pd.DataFrame({**ids, **cells})
@@ -123,7 +132,11 @@ def _read_bag_columns(roles: Roles, options: Options) -> BagColumns:
 
 
 def _possible_ids(roles: Roles, options: Options) -> dict[str, Any]:
-    """Return each bag's value in the left-out columns that could identify patients, by name."""
+    """Return each bag's value in the left-out columns that could identify patients, by name.
+
+    `may_hold_ids` rules out measurements, dates and traits such as age. `looks_like_ids` asks for a
+    name or values typical of ids. A column `is_bag_level` if no bag has two values in it.
+    """
     bag_rows, expected = roles.bag_rows, options.expected
     unused = set(expected.left_out if expected else (c.name for c in roles.left_out)) - {""}
     columns = [c for c in roles.table.all_columns if c.name in unused and may_hold_ids(c)]

@@ -1,4 +1,4 @@
-"""The embedding of the method DD-SVM: a bag's distances to the peaks of diverse density.
+"""The embedding of the method DD-SVM: a bag's distances to the peaks of diverse density (DD).
 
 A *concept* is a point with a scale for each feature. Its diverse density is high if every bag of
 one class, and no bag of the other, has an instance near it.
@@ -69,7 +69,7 @@ class ConceptEmbedding(BagTransformer):
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         if y.max() > 1:
             raise DataError("ConceptEmbedding takes two classes; fit it on each against the rest.")
-        self.scaler_ = distance_scaler(bags.instances)
+        self.scaler_ = distance_scaler(bags.instances)  # a standardiser that suits sparse data too
         bags = self.scaler_.transform_bags(bags)
         densities = (DiverseDensity(bags, labels, weights) for labels in (y, 1 - y))
         self.concepts_ = np.vstack([self._find_concepts(density) for density in densities])
@@ -87,14 +87,17 @@ class ConceptEmbedding(BagTransformer):
         return kept
 
     def _transform(self, bags: Bags) -> Floats:
-        return bags.pool(np.minimum, self._distances(bags))
+        return bags.pool(np.minimum, self._distances(bags))  # the minimum within each bag
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats:
         """Return the bag's vector without each of its instances in turn."""
         return -leave_one_out_max(-self._distances(bag))
 
     def _distances(self, bags: Bags) -> Floats:
-        """Return each instance's distance to each concept, of shape (n_instances, n_concepts)."""
+        """Return each instance's distance to each concept, of shape (n_instances, n_concepts).
+
+        `concept_distances` gives squared distances, with each feature weighted by its scale.
+        """
         rows = self.scaler_.transform(bags.instances)
         return np.sqrt(np.column_stack([concept_distances(rows, c) for c in self.concepts_]))
 

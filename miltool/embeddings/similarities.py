@@ -7,6 +7,8 @@ so that a saved model holds no training instance.
 
 `microaggregate` clusters rows so that each cluster draws on several groups, and returns the means
 of the clusters and the cluster of each row. A *group* is the bags of one patient, or else one bag.
+`Bags(rows, sizes)` makes bags, `bags.mean` averages values within each bag, and `bags.spread`
+repeats each bag's value for its instances.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -86,13 +88,17 @@ class Similarities:
         self.projections = [nystroem_projection(kernel) for kernel in kernels]
 
     def _sample(self, bags: Bags, strata: Ints, seed: int) -> tuple[Bags, Ints]:
-        """Return the scaled bags to make the prototypes from, and the group of each."""
+        """Return the scaled bags to make the prototypes from, and the group of each.
+
+        `MIN_GROUPS_AVERAGED` is the fewest groups in a cluster. `balanced_sample` draws at most the
+        given number of indices, from each stratum in turn.
+        """
         chosen = balanced_sample(strata, MIN_GROUPS_AVERAGED * _MAX_BAGS, seed)
         return self._scaled(bags[chosen]), group_or_bag_ids(bags)[chosen]
 
     def _make_prototypes(self, sample: Bags, group_ids: Ints) -> Bags:
         """Return the means of small clusters of the sample's rows, as bags of one instance."""
-        means, _ = microaggregate(sample.instances, group_ids)
+        means, _clusters = microaggregate(sample.instances, group_ids)
         return Bags(means, np.ones(len(means)))
 
     def _make_passes(self, bags: Bags, dtype: type) -> ComparisonPasses:
@@ -103,7 +109,8 @@ class Similarities:
     def _comparisons(self, bags: Bags) -> list[Floats]:
         """Return the comparisons of scaled bags, each of shape (n_bags, n_prototypes).
 
-        Its first call is with the prototypes themselves, from which it may learn its scales.
+        The first call is with the prototypes themselves, so that a subclass can learn typical
+        distances from them.
         """
         raise NotImplementedError
 
@@ -146,7 +153,11 @@ class WhitenedMeanSimilarities(Similarities):
     """
 
     def fit(self, bags: Bags, strata: Ints, seed: int) -> ComparisonPasses:
-        """Learn the variation within bags from a sample, and then prototypes from the means."""
+        """Learn the variation within bags from a sample, and then prototypes from the means.
+
+        `bags.sample()` gives all instances, or some of very large bags. `distance_scaler` fits a
+        `SparseScaler` to sparse rows, and a `Standardiser` to others.
+        """
         means = apply_in_chunks(lambda chunk: chunk.mean(chunk.instances), bags)
         bag_ids = bags.spread(np.arange(len(bags)))
         drawn = np.random.default_rng(seed).permutation(len(bag_ids))[:_MAX_INSTANCES]
@@ -154,7 +165,7 @@ class WhitenedMeanSimilarities(Similarities):
         centres = scale_and_clip(self.scaler, means[bag_ids[drawn]])
         residuals = scale_and_clip(self.scaler, bags.rows(drawn)) - centres
         _, singular_values, self.axes = np.linalg.svd(residuals, full_matrices=False)
-        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9
+        ridge = 0.3 * np.sum(singular_values**2) / residuals.shape[1] + 1e-9  # never 0
         self.discounts = 1 - np.sqrt(ridge / (singular_values**2 + ridge))
         self._choose_prototypes(Bags(means, np.ones(len(bags)), groups=bags.groups), strata, seed)
         return self._make_passes(bags, np.float64)
@@ -213,7 +224,8 @@ class SetSimilarities(Similarities):
         The matching kernel averages two directions. `match_sums` matches each instance of a bag to
         its nearest in the prototype, and `inward` each instance of the prototype to the bag.
 
-        Squared distances under 1e-6 are rounding errors, and are raised to that value.
+        Squared distances under 1e-6 are rounding errors, and are raised to that value. 1e-9 and
+        1e-12 guard against dividing by 0.
         """
         pair_sums, match_sums, worst, nearest = self._pool_distances(bags)
         if bags is self.prototypes:
@@ -253,7 +265,7 @@ class SetSimilarities(Similarities):
         for block in sq_distance_blocks(bags.instances / unit, points):
             first, last = bag_ids[start], bag_ids[start + len(block) - 1]
             offsets = (bags.offsets[first : last + 2] - start).clip(0, len(block))
-            by_bag = partial(pool_segments, offsets=offsets, axis=0)
+            by_bag = partial(pool_segments, offsets=offsets, axis=0)  # reduces each bag's rows
             in_block = slice(first, last + 1)
             start += len(block)
             matches = self._pool_by_prototype(np.minimum, block)

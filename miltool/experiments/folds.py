@@ -10,7 +10,8 @@ on which the user wants the folds balanced too, and `strata()` gives that column
 
 `data.task_type` knows what the task (classification, regression or survival) needs of folds. Its
 `strata` are the codes to balance, and its `required_strata` are masks of the bags of which every
-fold needs some. Its `stratum_noun` and `required_bags_phrase` are words for those two in messages.
+fold needs some. Its `stratum_noun` and `required_bags_phrase` are the words that messages use for a
+stratum and for the required bags.
 """
 
 from collections.abc import Iterator
@@ -123,7 +124,8 @@ def weka_folds(y: Ints, n_folds: int, run: int) -> Iterator[TrainAndTest]:
 def _shared_folds(data: Dataset, all_bags: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
     """Return folds that are the same for each of a file's several outcomes.
 
-    The list is empty if there is only one outcome, or if this one has a class too rare for them.
+    The list is empty if there is only one outcome, or if the outcome of `data` has a class too rare
+    to be in every shared fold.
     """
     codes = all_bags.bag_columns.outcomes
     if codes is None:
@@ -144,7 +146,7 @@ def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
     """Return folds that are balanced on the outcome, and on any `stratify` column."""
     task, groups = data.task_type, data.bags.groups
     if data.bag_columns.stratify is None:
-        return folds.shuffled_folds(task, data.y, groups, n_folds, seed)
+        return folds.shuffled_folds(task, data.y, groups, n_folds, seed)  # stratified, if possible
     outcome_strata, column_strata = task.strata(data.y), data.bag_columns.strata()
     return folds.balanced_folds(outcome_strata, column_strata, groups, n_folds, seed)
 
@@ -152,7 +154,8 @@ def _random_folds(data: Dataset, n_folds: int, seed: int) -> list[TrainAndTest]:
 def _fold_count(data: Dataset, requested: int | None) -> int:
     """Return the requested number of folds, or by default 10, or fewer if a class is too small.
 
-    Raises DataError if the smallest class has fewer bags, or groups, than there are to be folds.
+    `rarest_stratum` gives the smallest class's number of bags, or of groups, and its index. Raise
+    DataError if that number is below 2 or below the requested number of folds.
     """
     task, noun = data.task_type, "bag" if data.bags.groups is None else "group"
     count, class_index = folds.rarest_stratum(task, data.y, data.bags.groups)

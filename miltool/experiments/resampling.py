@@ -1,9 +1,9 @@
 """Computes what run.json holds about one method on one data set, beyond its scores by fold.
 
 That is bootstrap intervals, jackknife values and scores by subgroup. They need the predictions,
-which a run may not keep, so the module `scoring` calls these functions at once. The results go into
-the `CellRecord` of that method and data set. A *pooled* metric is taken over all the folds of a
-repeat together.
+which a run may not keep, so the module `scoring` calls these functions while it still has the
+predictions. The results go into the `CellRecord` of that method and data set. A *pooled* metric is
+taken over all the folds of a repeat together.
 
 `MethodFolds` holds the method's outputs on each of its `splits`. `folds.dataset.record` describes
 the data set, which is `held_out` if it has one fixed test set, and `pooled` if its folds are too
@@ -30,9 +30,10 @@ def add_intervals(record: CellRecord, folds: MethodFolds, plan: Plan, metrics: l
     """Put into `record` the confidence intervals of the metrics, or what they are later made from.
 
     A fixed test set gets bootstrap `intervals`. Cross-validation gets a jackknife over the folds
-    for its pooled metrics (`without_fold`). It gets the bootstrap only if the run's only data set
-    has no scores by fold. This work takes time, so a run on several data sets does it only for the
-    metrics that its tables show.
+    for its pooled metrics (`without_fold`). Cross-validation gets the bootstrap only if the run has
+    a single data set, and that has no scores by fold. This work takes time, so a run on several
+    data sets does it only for the metrics that its tables show: those requested, and the task's
+    defaults, `run_metrics`.
 
     Two more fields serve to widen intervals later. `called` has the number of bags that a repeat
     predicts as each class, for metrics such as precision. `with_an_outlier` has a regression's
@@ -96,7 +97,7 @@ def subgroup_notes(by_method: dict[str, list[Shortfall]]) -> list[str]:
 def _jackknife_over_folds(folds: MethodFolds, metrics: list[str]) -> dict[str, list[list[float]]]:
     """Return each metric's values with one fold left out, of shape (n_repeats, n_folds).
 
-    A metric is omitted if it cannot be taken without some fold.
+    A metric is omitted if leaving out any one fold makes it undefined.
     """
     values: dict[str, list[list[float]]] = {name: [] for name in metrics}
     for repeat in folds.repeats():

@@ -2,15 +2,16 @@
 
 *Reading options* are the keyword arguments of `load_dataset`, such as `label`. The module `options`
 lists them by kind: the `PATH_OPTIONS` name a file, the `REPEATABLE_OPTIONS` take several values,
-and the `OUTCOME_OPTIONS` name the columns to predict. Each option is a field of one of the
-dataclasses in `OPTION_CLASSES`. `NONE` and `ALL` are the values "none" and "all".
+and the `OUTCOME_OPTIONS` name the columns to predict. Of the last, the `MULTI_OUTCOME_OPTIONS`
+(label and target) may name several. Each option is a field of one of the dataclasses in
+`OPTION_CLASSES`. `NONE` and `ALL` are the values "none" and "all".
 
 An *outcome* is a label or target column. A file with several outcomes counts as one data set for
 each. A file is opened here only to see which label columns it offers.
 
-The *catalogue* holds the public data sets that can be loaded by name. `is_source` is true of data
-that has yet to be read (a name, a path or a data frame), and has nothing to do with the class
-`Source`.
+The *catalogue* holds the public data sets that can be loaded by name, and `LISTED_NAMES` are those
+to suggest. `is_source` is true of data that has yet to be read (a name, a path or a data frame),
+and has nothing to do with the class `Source`.
 """
 
 import os
@@ -69,7 +70,7 @@ class Source:
         """Whether the data is for classification, regression or survival."""
         if isinstance(self.location, Dataset):
             return self.location.task_type
-        return options.parse_options(self.reading).roles.task
+        return options.parse_options(self.reading).roles.task  # as the named columns imply
 
 
 def common_task(sources: list[Source]) -> Task:
@@ -99,7 +100,7 @@ def parse_entry(entry: Any, defaults: dict[str, Any], folder: Path, where: str) 
     reading = defaults | (entry if isinstance(entry, dict) else {"path": entry})
     keys = tuple(_SourceKeys.model_fields)
     values = {key: reading.pop(key) for key in keys if key in reading}
-    fields = validate_keys(_SourceKeys, values, f"{where}.")
+    fields = validate_keys(_SourceKeys, values, f"{where}.")  # returns a `_SourceKeys`
     path = fields.name if fields.path is None else fields.path
     if path is None:
         raise ConfigError(f"{where}: 'path' is missing; give a file or a catalogue name.")
@@ -154,7 +155,7 @@ def _resolve(source: Source, folder: Path, other_keys: tuple[str, ...] = ()) -> 
     for outcome_reading in _options_by_outcome(None, reading).values():
         _validate_options(outcome_reading, other_keys)  # before any file is looked for
     if isinstance(source.location, Dataset) and not is_source(source.test):
-        refuse_options(reading)  # raises, as all the data is read already and they cannot apply
+        refuse_options(reading)  # raises for those that cannot apply to data that is already loaded
     location, test = _locate(source.location, folder), _locate(source.test, folder)
     parent = Source(source.name, location, reading, test)
     by_outcome = _options_by_outcome(location, reading)

@@ -23,7 +23,7 @@ class Logistic(BinaryLearner):
 
     It classifies single rows, with more than two classes one against the rest. On separable data,
     as with fewer rows than features, it stops far from the optimum: use this to match WEKA, and
-    `logistic_l2` for accuracy.
+    the learner named `logistic_l2` for accuracy.
 
     Parameters
     ----------
@@ -107,8 +107,8 @@ def _loss_and_gradient(
         log_odds = dot(design[row], beta)
         if log_odds < _OVERFLOW_LOG_ODDS:  # as in WEKA, where this shortens the first steps
             return math.inf
-        margin, odds = signs[row] * log_odds, math.exp(-abs(log_odds))
-        loss += weights[row] * (math.log1p(odds) - (margin if margin < 0 else 0.0))
-        p_wrong = (odds if margin > 0 else 1.0) / (1 + odds)
+        margin, lesser_odds = signs[row] * log_odds, math.exp(-abs(log_odds))
+        loss += weights[row] * (math.log1p(lesser_odds) - (margin if margin < 0 else 0.0))
+        p_wrong = (lesser_odds if margin > 0 else 1.0) / (1 + lesser_odds)
         add_multiple(gradient, -weights[row] * signs[row] * p_wrong, design[row])
     return loss

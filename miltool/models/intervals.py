@@ -7,8 +7,8 @@ metric's bounds, for small classes and for skewed targets, and is widened for ea
 `Predictions` holds the bags' `y_true` and `y_score`, perhaps `instance_scores`, and the `folds`
 whose models scored them, if there were several. Its `unit_codes()` numbers each bag's unit. If a
 metric is a proportion, `metric.trials` says of which bags: those of one class ("positive",
-"negative"), those predicted to be positive ("called"), or each class in turn ("classes").
-`task.strata` gives the class codes or, for survival, the events.
+"negative"), those predicted to be positive ("called"), or each class in turn ("classes"), among
+other values. `task.strata` gives the class codes or, for survival, the events.
 """
 
 from collections.abc import Sequence
@@ -46,8 +46,10 @@ def bootstrap_intervals(
 
     `repeats` has the predictions of each repeat of a cross-validation, for the same bags in the
     same order. A metric's value is its mean over the repeats, and the resamples are drawn from the
-    repeats in turn. A repeat or resample on which a metric is undefined is passed over.
-    `test_share` is the fraction of all cross-validated bags that these are, as for a subgroup.
+    repeats in turn. A repeat or resample on which a metric is undefined is passed over. If the bags
+    are a subgroup, `test_share` is their fraction of all cross-validated bags. `inflation` is the
+    factor by which overlapping training folds raise the standard error. `with_outlier` has a
+    regression's errors with one imagined outlier added.
     """
     first, units = repeats[0], repeats[0].unit_codes()
     n_units, rng = units.max() + 1, np.random.default_rng(0)
@@ -82,10 +84,11 @@ def _widen_for_few_bags(
 ) -> tuple[float, float]:
     """Return the ends of a percentile interval, widened for few errors or small classes.
 
-    `inflation` is the factor by which overlapping training folds have raised the standard error.
-    `widen_near_bounds` turns an interval of no width into Wilson's interval for a proportion.
-    Average precision is debiased here only if it was not computed within folds, where it corrects
-    its own bias.
+    `inflation` is the factor on the standard error. `widen_near_bounds` turns an interval of no
+    width into Wilson's interval for a proportion. `per_class_margins` combines the margins of each
+    class's Wilson interval. A metric `is_rank_based` if it depends on the order of the scores, as
+    AUC does. Average precision is lowered for its bias on few bags, unless it was computed within
+    folds, which corrects that bias already.
     """
     value, low, high = interval
     y_true, y_score = predictions.y_true, predictions.y_score

@@ -45,8 +45,8 @@ _CONSEQUENCE = "which would make the scores too good"
 
 def make_training_record(data: Dataset) -> TrainingRecord:
     """Return the training record of these bags."""
-    bag_sets = [bags for bags, _ in _bags_and_files(data)]
-    set_digests = [bag_hashes(bags, among=bags) for bags in bag_sets]
+    bag_sets = [bags for bags, _bag_index in _bags_and_files(data)]
+    set_digests = [bag_hashes(bags, among=bags) for bags in bag_sets]  # `among` gives simple bags 0
     is_simple = set_digests[0] == 0
     ids_by_column = {name: _ids_in_column(data, name) for name in data.bag_columns.possible_ids}
     return {
@@ -99,7 +99,8 @@ def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
     """Mark the bags that are copies of training bags, or that have such a copy as a file.
 
     Simple bags may equal a training bag by chance, even under the same id. So they count as copies
-    only if that holds for nearly all the shared ids.
+    only if at least 3 bags, and 90% of those that share an id with a training bag, equal a training
+    bag. `find_originals` gives the index of each bag's original, or −1.
     """
     is_copy = np.zeros(len(data.ids), bool)
     for bags, bag_index in _bags_and_files(data):
@@ -121,10 +122,10 @@ def are_copies(record: TrainingRecord, data: Dataset) -> NDArray[np.bool_]:
 
 
 def _check_no_shared_ids(record: TrainingRecord, data: Dataset) -> None:
-    """Raise DataError if the test bags share groups or ids with training, or if unclear.
+    """Raise DataError if the test bags share, or may share, groups or ids with training.
 
     Groups are hashed in two ways, because an old record has the hashes of the ids exactly as they
-    were written.
+    were written. `check_missing_groups` yields a message if some bags have no group id.
     """
     groups = [group for group in dict.fromkeys(_group_ids(data)) if group]
     train_groups = record.get("groups", ())
@@ -172,7 +173,7 @@ def _bags_and_files(data: Dataset) -> list[tuple[Bags, Ints]]:
     Each set comes with the index of the bag that each of its members belongs to. Files matter, as
     a slide may be a bag in one data set, and part of a patient's bag in another.
     """
-    bag_of_file, starts, ends = data.file_ranges()
+    bag_of_file, starts, ends = data.file_ranges()  # each file's rows within its bag
     bag_sets = [(data.bags, np.arange(len(data.ids)))]
     if len(bag_of_file) != len(data.ids):
         bag_sets.append((data.bags.split_into_runs(bag_of_file, starts, ends), bag_of_file))

@@ -41,8 +41,8 @@ def upper_end_for_skew(
 
     `with_outlier` is the result of `errors_with_outlier`. For its metrics, the outlier's effect and
     the upper margin add up as independent errors do. R² divides by the targets' sample variance,
-    which is mostly too small, so its distance from 1 is shrunk instead. Other metrics keep their
-    `high`.
+    which is mostly too small, so the distance of its upper end from 1 is multiplied by (n − 3) / n
+    instead. Other metrics keep their `high`.
     """
     if metric in with_outlier:
         return value + math.hypot(high - value, max(with_outlier[metric] - value, 0))
@@ -62,8 +62,8 @@ def skew_factor(metric: str, y_true: Array) -> float:
 def _add_outlier(predictions: Predictions) -> Predictions:
     """Return the residuals, as targets that were predicted as 0, with one outlying unit added.
 
-    That unit has the mean number of bags. Their error is the largest residual times a factor, which
-    is higher the more skewed the data is and the fewer units there are.
+    That unit has the mean number of bags. Each of its bags has an error of the largest residual
+    times a factor, which is higher the more skewed the data is and the fewer units there are.
     """
     y_true, residuals = predictions.y_true, predictions.y_true - predictions.y_score
     skewness = max(_abs_skewness(y_true), _abs_skewness(residuals))

@@ -24,7 +24,7 @@ _MIN_SHARE_FOR_WARNING = 0.1
 
 def is_blank(bags: Bags) -> Mask:
     """Mark the bags that have no value at all."""
-    return np.asarray(blank_features(bags).all(axis=1))
+    return np.asarray(blank_features(bags).all(axis=1))  # in the bag, every feature is all missing
 
 
 def drop_blank_bags(data: Dataset) -> Dataset:

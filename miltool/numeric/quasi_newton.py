@@ -5,7 +5,7 @@ stops. SciPy's BFGS stops elsewhere, so it cannot reproduce results that were pu
 
 An objective function returns its value and its gradient. The value may be infinite, and the
 gradient is then ignored. `numba_kernel` compiles a function with numba, and a `numba_subroutine` is
-compiled into the kernels that call it.
+compiled into the kernels that call it. A `fastmath_subroutine` may also reorder its arithmetic.
 """
 
 import math
@@ -34,7 +34,7 @@ def minimise(objective: ObjectiveFunction, x: Floats) -> Floats:
     for step in range(_MAX_STARTS * _STEPS_PER_START):
         if step % _STEPS_PER_START == 0:
             value, gradient = objective(x)
-            max_norm = 100 * max(_norm(gradient), len(x))
+            max_norm = 100 * max(_norm(gradient), len(x))  # the longest step allowed
             direction, n_pairs = -gradient, 0
         norm = _norm(direction)
         if norm > max_norm:
@@ -155,7 +155,7 @@ class _LineSearch:
 
     def search(self, max_length: float) -> float | None:
         """Return a step length of at most `max_length`, or None if no step lowers the objective."""
-        min_length = 1e-6 / self.relative_step
+        min_length = 1e-6 / self.relative_step  # shorter steps barely change x
         length, too_long = 1.0, None
         while not math.isfinite(self.value(length)):
             length /= 2

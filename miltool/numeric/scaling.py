@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from miltool.core.bags import Bags, Floats, Ints
 
-_MAX_DENSITY, _MIN_RARE_COLUMNS = 0.1, 20  # of rows that count as sparse
+_MAX_DENSITY, _MIN_RARE_COLUMNS = 0.1, 20  # for data to count as sparse
 
 
 class MinMax:
@@ -63,9 +63,10 @@ class SparseScaler(Standardiser):
     `rare` lists the columns that are mostly 0. Standardising would let the rarest of them rule
     every distance, and a long row (such as a long text) would be far from all others, even those on
     its subject. So the rare columns are divided by their Euclidean length and share one scale, and
-    the length, bounded by tanh, is one more column. The rare columns have a variance of 1 each
-    to share out. The length's share is var(length) / mean(length²), and the direction gets the
-    rest. The other columns are standardised, so the mean variance of a column is still about 1.
+    the length, bounded by tanh, is one more column. The length and the direction together get a
+    variance of len(rare). The length's share of that is var(length) / mean(length²), and the
+    direction gets the rest. The other columns are standardised, so the mean variance of a column is
+    still about 1.
     """
 
     def __init__(self, rows: Floats, rare: Ints) -> None:
@@ -73,7 +74,7 @@ class SparseScaler(Standardiser):
         self.rare = rare
         self.typical_length = float(np.sqrt(np.mean(lengths**2)))
         super().__init__(self._to_polar(rows))
-        length_share = max(lengths.var() / self.typical_length**2, 1e-12)
+        length_share = max(lengths.var() / self.typical_length**2, 1e-12)  # never 0, as a divisor
         is_direction = np.isin(self.columns, rare)
         variance = np.square(self.deviations[is_direction]).sum() / len(rare)
         self.deviations[is_direction] = np.sqrt(variance / (1 - length_share))
@@ -93,8 +94,8 @@ class SparseScaler(Standardiser):
 def standardise_targets(y: Floats) -> tuple[Floats, float, float]:
     """Return (y − median) / standard deviation, and then that median and standard deviation.
 
-    The results are rounded to 30 bits, which makes them the same numbers in any unit of y, so that
-    a tree breaks its ties alike.
+    The scaled targets are rounded to 30 bits, so they are the same numbers in any unit of y, and a
+    tree's ties do not depend on the unit.
     """
     centre, spread = float(np.median(y)), float(y.std()) or 1.0
     mantissas, exponents = np.frexp((y - centre) / spread)

@@ -5,11 +5,12 @@ A `Slide` holds the `scores` of the tiles (instances) of one microscope slide, a
 the range of instance scores that the model stored in training or, if there is none, from the range
 within the tile's own bag.
 
-`ScoreRanges` maps keys to those stored ranges, each [low, high]. The one under
-`PREDICTION_RANGE_KEY` is instead the range of whole bags' predicted targets or risks.
+`ScoreRanges` maps keys to those stored ranges, each [low, high]. Under `PREDICTION_RANGE_KEY` it
+has the range of the predictions for whole bags, in regression or survival.
 
-An `ExplanationQuery` holds the fitted `model`, the `data` to explain, the model's `classes` (empty
-for other tasks), and the `class_index` that the user asked about, if any.
+An `ExplanationQuery` holds the fitted `model`, the `data` to explain, its `bags` sampled as in
+training, the model's `classes` (empty for other tasks), and the `class_index` that the user asked
+about, if any.
 """
 
 from typing import Literal, NamedTuple
@@ -77,7 +78,7 @@ def make_colour_scale(
     label += ", from 0 to 1 within its bag"
     if dimmed_by:
         label += f",\ntimes the bag's {dimmed_by}"
-    finite = np.nan_to_num(scores, posinf=1e300, neginf=-1e300)
+    finite = np.nan_to_num(scores, posinf=1e300, neginf=-1e300)  # so that differences are finite
     lows, highs = bags.pool(np.minimum, finite), bags.pool(np.maximum, finite)
     mappable = ScalarMappable(Normalize(0, 1), _COLOUR_MAP)
     return ColourScale(lows, highs, max_brightness, mappable, label, "neither")

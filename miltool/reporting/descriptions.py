@@ -15,7 +15,7 @@ from tabulate import tabulate
 from miltool.core.errors import quoted_list
 from miltool.datasets.roles import EXPECTED_REASONS
 from miltool.datasets.summary import left_out_text
-from miltool.reporting.formats import one_line
+from miltool.reporting.formats import one_line  # replaces line breaks by spaces
 
 
 def info_text(info: dict[str, Any]) -> str:
@@ -48,8 +48,8 @@ def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
 
     "reading" has the options that the model remembers for reading new data, and "read_as" says
     which columns of the training data had which purpose. "remarks" say what the fit chose. "record"
-    is whether the model can recognise its training bags. Covariates are values of a whole bag, such
-    as a patient's age.
+    is whether the model can recognise its training bags, and "versions" are those of the libraries
+    that wrote it. Covariates are values of a whole bag, such as a patient's age.
     """
     names = quoted_list(info["feature_names"], max_shown=5) or "by position"
     return {
@@ -78,15 +78,15 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
     classes = [f"'{name}': {n}{_positive_mark(name, info)}" for name, n in info["classes"].items()]
     columns = [f"{role.replace('_', ' ')}: '{name}'" for role, name in info["columns"].items()]
     instance_labels = [f"{n} {label}" for label, n in (info["instance_truth"] or {}).items() if n]
-    sizes = " to ".join(map(str, sorted({*info["bag_sizes"].values()})))
+    sizes = " to ".join(map(str, sorted({*info["bag_sizes"].values()})))  # min and max
     return {
         "name": info["name"],
         "columns": ", ".join(columns),
         "bags": info["bags"],
-        "files": info.get("files"),
+        "files": info.get("files"),  # how many the instances came from
         "instances": f"{info['instances']} ({sizes} a bag)",
         "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=5)})",
-        "nominal": quoted_list(info["nominal"]),
+        "nominal": quoted_list(info["nominal"]),  # the features that hold categories
         "left out": left_out_text(info["left_out"], max_shown=12),
         "missing values": info["missing_values"],
         "covariates": ", ".join(_describe_covariate(*item) for item in info["covariates"].items()),

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 from miltool.analysis.significance import RankTests
 from miltool.core.errors import MiltoolError
-from miltool.reporting.formats import one_line
+from miltool.reporting.formats import one_line  # replaces line breaks by spaces
 from miltool.reporting.plotting import COLOURS, GREY, INK, render
 from miltool.reporting.tables import format_number
 
@@ -36,7 +36,10 @@ def draw_diagram(tests: RankTests, file_format: str) -> bytes:
 
 
 def _draw(figure: Figure, tests: RankTests) -> None:
-    """Draw the axis of ranks, the critical difference, the methods' labels and the bars."""
+    """Draw the axis of ranks, the critical difference, the methods' labels and the bars.
+
+    `INK` is a near-black colour. The bare numbers are positions and sizes in the layout.
+    """
     ranks, cliques, max_rank = tests.average_ranks, tests.cliques, tests.n_methods
     n_left = math.ceil(max_rank / 2)
     first_label_y = 0.9 + _BAR_SPACING * len(cliques)
@@ -75,9 +78,9 @@ def _draw(figure: Figure, tests: RankTests) -> None:
 
 
 def _caption(tests: RankTests) -> str:
-    if tests.too_few_datasets:
+    if tests.too_few_datasets:  # even full agreement among them would not be significant
         finding = "Too few data sets to conclude anything"
-    elif not tests.significant:
+    elif not tests.significant:  # no evidence that any methods differ
         finding = "No significant difference"
     elif tests.n_methods == 2:
         finding = "The two differ significantly"

@@ -2,7 +2,8 @@
 
 `METRICS` describes each metric by name, and a metric's `needs` is the key of the model's output
 that it is computed from, such as "proba". `INSTANCE_METRICS` names those that judge the scores of
-instances. A `Block` is a part of a report: a table (`Grid`), its `Notes`, or a `Paragraph`.
+instances. A `Block` is a part of a report: a table (`Grid`), its `Notes`, or a `Paragraph`. The
+method "minb" in the example is multiple-instance naive Bayes.
 """
 
 from dataclasses import dataclass
@@ -128,7 +129,7 @@ class Evaluation:
         Evaluation
         """
         task, groups = data.task_type, data.bags.groups
-        predictions = make_predictions(data, slice(None), model_output)
+        predictions = make_predictions(data, slice(None), model_output)  # paired with true y
         names = [n for n in (*task.metrics, *INSTANCE_METRICS) if METRICS[n].needs in model_output]
         intervals = bootstrap_intervals(task, names, predictions)
         metrics = pd.DataFrame(intervals.values(), pd.Index(names, name="metric"))
@@ -186,7 +187,11 @@ class Evaluation:
         return as_html(self._blocks())
 
     def _blocks(self) -> list[Block]:
-        """Return the tables and notes that every output format shows."""
+        """Return the tables and notes that every output format shows.
+
+        `decimals_for` gives the number of decimals that suits a value, and `summary_metrics` the
+        task's metrics to show by default.
+        """
         title = f"Metrics and 95% intervals on {self.bags} bags"
         if self.groups:
             title += f" in {self.groups} groups"
@@ -232,7 +237,10 @@ class Evaluation:
 def _trivial_baseline_notes(
     data: Dataset, metrics: pd.DataFrame, prediction: str | float | None
 ) -> list[str]:
-    """Return a note for each metric on which one constant `prediction` would beat the model."""
+    """Return a note for each metric on which one constant `prediction` would beat the model.
+
+    `class_names` are the classes as text.
+    """
     encoded = data.class_names.index(prediction) if isinstance(prediction, str) else prediction
     notes = []
     for name, baseline in baseline_scores(data.task_type, data.y, encoded).items():

@@ -5,7 +5,8 @@ format escapes them.
 
 A block is a `Heading`, a `Paragraph`, a list of `Notes`, or a `Grid`, which is a table whose cells
 are text. A grid's first `n_label_columns` name its rows, and `bold` has the (row, column) of each
-cell to emphasise. `as_cell` escapes text that a spreadsheet would run as a formula.
+cell to emphasise. `as_cell` escapes text that a spreadsheet would run as a formula. `cells_to_csv`
+writes cells that are escaped already, whereas `csv_text` also formats and escapes them.
 """
 
 import re
@@ -49,7 +50,7 @@ def as_csv(rows: Iterable[Sequence[object]]) -> str:
 
 def frame_as_csv(frame: pd.DataFrame) -> str:
     """Return a data frame as CSV, without its index and safe to open in a spreadsheet."""
-    return csv_text(frame, digits=8)
+    return csv_text(frame, digits=8)  # significant digits, at least
 
 
 def to_json_data(table: pd.DataFrame | pd.Series) -> Any:

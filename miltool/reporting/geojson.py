@@ -59,9 +59,9 @@ def check_bounds(slides: list[Slide], bounds: Bounds | None) -> None:
     """Raise if a slide needs `bounds` and there are none, or if several slides would share them.
 
     QuPath crops some formats to the scanned region, but the tiles' coordinates are not cropped. A
-    slide's format shows only if the scan's file name appears in the data: in `placeholders`, the
-    values that were filled into the path of its file of tiles, or in `text_attributes`, the strings
-    that this file stores as metadata.
+    slide's format is known only if the data names the scan's file. Two places are searched:
+    `placeholders`, the values that were filled into the path pattern of the file of tiles, and
+    `text_attributes`, the strings that the file of tiles stores as metadata.
     """
     if bounds and any(bounds) and len(slides) > 1:
         raise DataError(

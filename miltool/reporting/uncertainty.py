@@ -7,8 +7,9 @@ from all the folds of a repeat at once, so it has an interval but no deviation o
 A `ScoreTable` has the `values` of one metric, with a row for each method and a column for each data
 set, and their `stds` over the folds. Its `published_rows` hold scores that are quoted from a paper.
 `table.datasets[name].pooled` says that a data set's folds are too small to be scored alone, so that
-every metric is pooled. `text_rows` formats a header and the rows. A `Block` is a part of a report:
-here a `Grid`, which is a table of text, or `Notes` to go under it.
+every metric is pooled. `text_rows` formats a header and the rows, and `table.ranking_notes` are the
+table's notes, with those on what was left out of the ranks. A `Block` is a part of a report: here a
+`Grid`, which is a table of text, or `Notes` to go under it.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""The preparation of the data for the feature selection mRMR.
+"""Prepares data for feature selection by minimum redundancy and maximum relevance (mRMR).
 
 Correlations are computed from z-scores. Mutual information is counted over a few discrete values
 per feature, its *states*, which are numbered from 0. NaN is a missing value. An argument named
@@ -22,7 +22,7 @@ Scheme = Literal["sigma", "binary", "quantile"]
 
 MAX_STATES = 255  # so that a byte holds these and the state of a missing value
 _MAX_INTEGER_VALUES = 10  # a column of whole numbers with more values counts as continuous
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**16  # about how many values of X are processed at a time
 
 
 class TrainingData:
@@ -38,7 +38,7 @@ class TrainingData:
         self.task = task
         rows = slice(None) if weights.all() else weights > 0
         self.X, self.y, self.groups, self.nominal = X[rows], y[rows], groups[rows], nominal
-        self.weights = unit_mean_weights(weights[rows], len(self.y))
+        self.weights = unit_mean_weights(weights[rows], len(self.y))  # scaled to mean 1
         if np.ptp(self.y) == 0:
             raise DataError("the samples are all of one class; selection needs two or more.")
 

@@ -1,7 +1,8 @@
 """Wrapper feature selection: a learner's cross-validated score chooses among a pool of features.
 
-It is the optional second stage of `MRMR`, whose ranking gives the pool. scikit-learn's
-SequentialFeatureSelector gives no order and cannot go on to another size.
+It is the optional second stage of `MRMR` (minimum redundancy, maximum relevance), whose ranking
+gives the pool. scikit-learn's SequentialFeatureSelector does not tell in which order it chose the
+features, and cannot continue its search to another number of them.
 """
 
 from typing import Any, Literal
@@ -23,9 +24,10 @@ _N_FOLDS = 5
 class WrapperSearch:
     """A greedy search that adds (forward) or drops (backward) one column of `pool` at a time.
 
-    `pool` holds the data's columns that `features` lists, with their missing values replaced by
-    their means. A tie favours the earlier column. `path[i]` lists the columns that are kept after i
-    steps, so that asking for another size continues the search.
+    `pool` holds the data's columns that `features` lists, with each missing value replaced by its
+    column's mean (0 if the whole column is missing). A tie favours the earlier column. `path[i]`
+    lists the columns that are kept after i steps, so that asking for another size continues the
+    search.
 
     `data` has the samples' X, y, weights and groups, and each group stays in one fold. Its
     `task.has_classes` says whether y holds classes or numbers.
@@ -68,12 +70,12 @@ class WrapperSearch:
                 scores[test] = y_pred == y_true
             else:
                 scores[test] = -np.square(y_pred - y_true) / data.y.var()
-        return round(np.average(scores, weights=data.weights), 12)
+        return round(np.average(scores, weights=data.weights), 12)  # so that near equals tie
 
 
 def _test_masks(y: Ints, groups: NDArray[Any]) -> list[NDArray[np.bool_]]:
     """Return the mask of each inner fold's test rows; raise if a training part has one class."""
-    folds = round_robin_folds(groups, y, _N_FOLDS)
+    folds = round_robin_folds(groups, y, _N_FOLDS)  # deals the groups out in turn, in order of y
     test_masks = [folds == fold for fold in np.unique(folds)]
     if any(len(np.unique(y[~test])) < 2 for test in test_masks):
         raise DataError(

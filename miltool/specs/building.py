@@ -1,9 +1,10 @@
 """Builds unfitted estimators from specs, and checks every name and value on the way.
 
-A *spec* is a method as YAML writes it: a name, or a mapping like {type: miccllr, estimator: c45}.
-A *method* is fitted on bags, and a *learner* on single rows, inside a method. The keys `select`,
-`max_bag_size`, `calibrate` and `cutoff`, and any value {tune: [...]}, put a *wrapper* around the
-method. Throughout, `where` is the path of keys to the spec, with which each message begins.
+A *spec* is a method as YAML writes it: a name, or a mapping like {type: miccllr, estimator: c45}. A
+*method* is fitted on bags, and a *learner* on single rows, inside a method. `Method` and `Learner`
+are the types of those two. The keys `select`, `max_bag_size`, `calibrate` and `cutoff`, and any
+value {tune: [...]}, put a *wrapper* around the method. Throughout, `where` is the path of keys to
+the spec, with which each message begins.
 
 A value {sweep: [...]} stands for several methods, one for each item. The key `tuning` has the
 parameters of the tuning wrapper. `METHODS`, `LEARNERS` and `WRAPPERS` map names to registry
@@ -12,7 +13,8 @@ stand for a spec, or under `OBJECT_KEY` in place of `type`. `constructor_keys` g
 spec's class takes itself, and for which no wrapper is added.
 
 A method's `objective` is the metric that its decision threshold is set for, and a `cutoff` sets
-that threshold by an aim of the user's. A `SelfCalibrating` method calibrates its own scores.
+that threshold by an aim of the user's. A `SelfCalibrating` method calibrates its own scores, and
+`uncalibrated` clones a method with that switched off.
 """
 
 import inspect
@@ -93,7 +95,8 @@ def with_objective(method: Any, metric: str) -> Any:
     """Return a copy of the method with this metric as each `objective` that was left at None.
 
     Nested estimators are included. An estimator is skipped if it does not accept the metric, or if
-    its own calibration is switched off.
+    its own calibration is switched off. `types_in` lists an annotation's types and `Literal`
+    values.
     """
     method = clone(method)
     for estimator in method.all_estimators():
@@ -115,6 +118,8 @@ def _build(spec: Any, where: str, task: Task) -> Any:
     """Return the method for an outermost spec, which alone may hold values to tune.
 
     One calibration and one cutoff go around the tuning, unless `calibrate` is itself tuned.
+    `expand_grid` gives a pair for each combination of values: the *choice*, a dict of those values,
+    and the spec with the choice filled in.
     """
     sweep_choice, _ = expand_grid(spec, "sweep", where)[0]
     if sweep_choice:
@@ -197,7 +202,7 @@ class _Builder:
         if not isinstance(calibrate, bool | None):
             raise ConfigError(f"{where}.calibrate cannot be {calibrate!r}: write true or false.")
         if calibrate is not None:
-            nested = method.all_estimators()
+            nested = method.all_estimators()  # itself and all that are nested in it
             if any(isinstance(part, SelfCalibrating) and part.objective for part in nested):
                 raise ConfigError(f"{where}: with an objective it calibrates; drop `calibrate`.")
             method = uncalibrated(method)
@@ -251,18 +256,19 @@ class _Builder:
             return entry.load(task)
         registry = METHODS if METHODS.get(entry.name) is entry else LEARNERS
         choices = ", ".join(name for name, other in registry.items() if task in other.classes)
-        served = entry.tasks_text
+        served = entry.tasks_text  # the names of its tasks, as a phrase
         if len(entry.classes) == 1:
-            served += f", which takes {TASKS[served].options_hint()}"
+            served += f", which takes {TASKS[served].options_hint()}"  # the options that name y
         hint = f"For {task}, use {choices}."
         raise ConfigError(f"{where}: '{entry.name}' is only for {served}. {hint}")
 
     def _add_selection(self, estimator: Any, select: Any, where: str, key: str = "select") -> Any:
-        """Return the estimator behind an mRMR feature selector, unless `select` is None.
+        """Return the estimator behind a feature selector, unless `select` is None.
 
-        `select` has the selector's parameters. `key` names the wrapper that joins the two, which
-        differs for a method and a learner. For survival too, features are selected by a numeric
-        target, so any learner inside the selector is built as a regressor.
+        `select` has the parameters of `MRMR` (minimum redundancy, maximum relevance). `key` names
+        the wrapper that joins the two, which differs for a method and a learner. For survival too,
+        features are selected by a numeric target, so any learner inside the selector is built as a
+        regressor.
         """
         if select is None:
             return estimator
@@ -331,7 +337,7 @@ def _instantiate(cls: Any, arguments: dict[str, Any]) -> Any:
     elif hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
     elif hasattr(estimator, "get_params"):
-        check_params(estimator)
+        check_params(estimator)  # against their annotations
     is_logistic = library_of(cls) == "sklearn" and cls.__name__ == "LogisticRegression"
     if is_logistic and isinstance(arguments.get("C"), Real) and arguments.get("alpha") == 1:
         set_logistic_c(estimator.set_params(C=default_parameters(cls)["C"]), arguments["C"])

@@ -1,8 +1,9 @@
 """The base class of all embeddings, which turn each bag into one vector.
 
 The private methods that a subclass writes, its *hooks*, get *clean* bags: numeric, and with no
-value missing. The base class provides for that. Its `_fitting` validates the training data and
-learns the preprocessing, `cleaner_`, and its `call_hook` validates and cleans new bags.
+value missing. In `BagEstimator`, `_fitting` validates the training data and learns the
+preprocessing, `cleaner_`, and `call_hook` validates and cleans new bags before it passes them to a
+hook.
 """
 
 from typing import Any, ClassVar, Self
@@ -123,11 +124,12 @@ class BagTransformer(TransformerMixin, BagEstimator):
     ) -> Self:
         """Fit with y taken as an outcome of this task, and not of one guessed from its values.
 
-        `positive` names the positive class. By default the bags may name one.
+        `positive` names the positive class. If it is None, `X.default_positive` gives the class
+        that was positive when the bags were loaded, if any.
         """
         with self._fitting(X, y, weights) as (bags, labels, weights):
             self.task_ = task.name
-            _, outcome = task.encode_outcome(labels, positive, X.default_positive(y))
+            _classes, outcome = task.encode_outcome(labels, positive, X.default_positive(y))
             self._fit(bags, outcome, weights)
         return self
 
@@ -152,7 +154,7 @@ class BagTransformer(TransformerMixin, BagEstimator):
         return np.ascontiguousarray(apply_in_chunks(self._transform, bags))
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats | None:
-        """Return one bag's vector without each instance in turn, if there is a shortcut to that."""
+        """Return one bag's vector without each instance in turn; None if there is no shortcut."""
         return None
 
     def _fit_sample(self, bags: Bags, y: Ints, draws: Ints) -> None:

@@ -16,7 +16,7 @@ from scipy.special import log_softmax
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import flag, warn
 from miltool.core.labels import encode_labels, positive_is_first
-from miltool.core.scores import predicted_codes
+from miltool.core.scores import predicted_codes  # the index of each bag's best-scoring class
 from miltool.core.tasks.base import Classes, Task
 
 _ONE_CLASS_RATES = ("sensitivity", "specificity", "precision")  # of one class against the rest
@@ -54,7 +54,7 @@ class Classification(Task):
     stratum_noun, outcome_noun = "class", "labels"
     run_metrics, compare_metrics = ("accuracy",), ("accuracy", "balanced_accuracy", "auc")
     metrics = (*compare_metrics, "f1", "mcc", "average_precision", "brier", *_ONE_CLASS_RATES)
-    tuning_metric = "balanced_accuracy"
+    tuning_metric = "balanced_accuracy"  # what tuning optimises by default
     main_metrics = ("auc", "balanced_accuracy")
     plot = "reliability"
 
@@ -98,7 +98,7 @@ class Classification(Task):
         return int(y.max()) + 1 if y.max() > 1 else 1
 
     def loss(self, y: Ints, outputs: Floats, weights: Floats) -> tuple[float, Floats]:
-        """Return the cross-entropy and its gradient, each row divided by its bag's weight.
+        """Return the weighted cross-entropy, and the gradient of each bag's unweighted loss.
 
         `outputs` has the shape (n_bags, n_outputs). For two classes it holds the log odds of class
         1, and for more classes the logits of a softmax. The `weights` of the bags sum to 1.
@@ -133,8 +133,8 @@ class Classification(Task):
     def model_columns(self, y_score: Floats, y_proba: dict[str, Floats]) -> dict[str, Floats]:
         """Return the columns that `Model.predict` shows beside the predicted class.
 
-        `y_proba` is keyed by class name. A score of exactly 0 is a tie, and one that the positive
-        class wins arrives as the smallest normal float. It is shown as 0 again.
+        `y_proba` is keyed by class name. A score of exactly 0 is a tie. If the positive class wins
+        a tie, the score arrives here as the smallest normal float, and is shown as 0 again.
         """
         columns = {f"p_{name}": column for name, column in y_proba.items()}
         score = np.where(y_score == np.finfo(float).tiny, 0, y_score)

@@ -19,7 +19,7 @@ class Regression(Task):
     """
 
     name, estimator_type, mixin = "regression", "regressor", "RegressorMixin"
-    options = ("target",)  # the reading option that names the column of y
+    options = ("target",)  # the option of `load_dataset` that names the column of y
     metrics = run_metrics = compare_metrics = ("rmse", "mae", "r2", "spearman")
     tuning_metric = "rmse"  # what tuning optimises by default
     main_metrics = ("rmse",)  # by which subgroups and feature importance are judged
@@ -37,6 +37,6 @@ class Regression(Task):
         return (y - centre) / (scale or 1), centre, scale
 
     def describe_outcome(self, y: Floats, column_names: Mapping[str, str]) -> dict[str, Any]:
-        """Return the statistics of y that `info` reports. `column_names` is keyed by option."""
+        """Return the statistics of y for `miltool info`. `column_names` is keyed by option."""
         statistics = {"min": y.min(), "max": y.max(), "mean": y.mean(), "std": y.std()}
         return {"target": {"name": column_names.get("target", "target"), **statistics}}

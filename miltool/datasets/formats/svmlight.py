@@ -1,11 +1,12 @@
-"""The reader of svmlight files, as MIL tools write them.
+"""The reader of svmlight files, as multiple-instance learning tools write them.
 
 A line is one instance. It starts with `instance:bag:label` or with `label qid:bag`, and goes on
 with index:value pairs. The start is parsed here, and the pairs by scikit-learn.
 
-A `File` gives its whole `text`, and the start of it as `head`. The feature columns are marked as
-parts of one `array` and as features whatever their names. The `Table` gets a function that
-describes a row for messages; it `is_sparse` because a feature that is always 0 may have no column.
+A `File` gives its whole `text`, and the start of it as `head`. A `Column`'s `array` names the
+matrix that the column is part of, and `is_feature` makes it a feature whatever its name. The
+`Table` gets a function that describes a row for messages; it `is_sparse` because a feature that is
+always 0 may have no column.
 """
 
 import io
@@ -54,7 +55,7 @@ def read(file: File, options: ReaderOptions) -> Table:
         rows.append("0" + line[start.end() :])  # scikit-learn needs a numeric label
     matrix = _parse_features(rows, line_numbers)
     first_index = 0 if 0 in matrix.indices else 1  # a file may count its features from either
-    check_shape(len(rows), matrix.shape[1] - first_index)
+    check_shape(len(rows), matrix.shape[1] - first_index)  # raises if the matrix is too big
     columns = [
         Column(f"f{i}", cells, is_numeric=True, array="features", is_feature=True)
         for i, cells in enumerate(matrix.toarray().T[first_index:], first_index)

@@ -122,9 +122,11 @@ def _grow(
     """Grow the tree into `nodes`, and return the number of nodes.
 
     `stack`, `cuts`, `first_rows` and `spare` are scratch space. `first_rows` gets, for each
-    distinct value, the first training row that has it.
+    distinct value, the first training row that has it. `CutRules` takes the tolerance for equal
+    gains, the least weight on each side, the least gap between values, and a factor on the minimum
+    description length (MDL) penalty for choosing among many cuts.
     """
-    features, values, starts, _, ranks = columns
+    features, values, starts, _min_steps, ranks = columns
     for i in range(len(rows) - 1, -1, -1):
         row = rows[i]
         for column in range(len(features)):
@@ -146,7 +148,7 @@ def _grow(
         if column < 0:
             continue
         in_column = slice(starts[column], starts[column + 1])
-        halfway = midpoint(values, hist, cuts.entries[column])
+        halfway = midpoint(values, hist, cuts.entries[column])  # between that entry and the next
         threshold = _snap_threshold(values[in_column], first_rows[in_column], halfway)
         first, last = nodes.first[node], nodes.last[node]
         middle = first + partition(rows[first:last], X, features[column], threshold, spare)

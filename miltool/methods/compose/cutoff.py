@@ -4,8 +4,9 @@ It is what a method becomes when its config has, for example, `cutoff: {sensitiv
 
 The base class `Wrapper` passes all predictions on to `estimator_`, and `BagClassifier` calls the
 hooks `_fit`, `_scores` and `_remarks`. `fit_member` returns a fitted copy of a bag method, and
-`as_method` wraps an estimator that is not built on miltool's base classes. A method's scores
-already have its own `decision_thresholds()` subtracted, but `out_of_fold_scores` undoes that shift.
+`as_method` wraps an estimator that is not built on miltool's base classes. A fitted method
+subtracts its `decision_thresholds()` from its scores, whereas the scores from `out_of_fold_scores`
+lack that shift.
 """
 
 from typing import Annotated
@@ -70,10 +71,11 @@ class Cutoff(Wrapper, BagClassifier):
 
         A new bag of the class falls under the k-th lowest of n scores with the probability k / (n +
         1), which gives the `rank` of the lowest score that must be recalled. The threshold lies
-        midway between that score and the next lower one of the other class, as lowering it so far
-        lets in no further bag of the other class.
+        midway between that score and the next lower one of the other class, since a threshold in
+        that gap misclassifies no further bag of the other class. If there is no lower score, the
+        threshold lies just below.
         """
-        if y.max() > 1:
+        if y.max() > 1:  # y holds class codes from 0
             raise DataError(f"a cutoff takes two classes; set one apart with {flag('positive')}.")
         self.estimator_ = fit_member(self.task_type, self.estimator, bags, y, weights)
         indices, scores = self._out_of_fold_scores(bags, y, weights)
@@ -81,7 +83,7 @@ class Cutoff(Wrapper, BagClassifier):
         sign = 1 if metric == "sensitivity" else -1  # so that the class to be recalled scores high
         scores, in_class = sign * scores[:, 0], y[indices] == (sign > 0)
         class_scores, other_scores = np.sort(scores[in_class]), scores[~in_class]
-        rank = int((len(class_scores) + 1) * (1 - target) + 1e-9)
+        rank = int((len(class_scores) + 1) * (1 - target) + 1e-9)  # 1e-9 absorbs rounding error
         if rank < 1:
             label = "positive" if sign > 0 else "negative"
             warn(f"there are too few {label} training bags to assure a {metric} of {target:g}.")

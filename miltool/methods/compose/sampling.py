@@ -2,7 +2,8 @@
 
 They are what a method becomes when its config has `max_bag_size`. `Wrapper` passes all predictions
 on to `estimator_`, with the bags that `_transform_bags` gives or, to score instances, those that
-`_transform_features` gives.
+`_transform_features` gives. `fit_member` returns a fitted copy of a bag method, and
+`init_from_fields` writes an `__init__` from the annotated fields.
 """
 
 from typing import Any
@@ -51,7 +52,8 @@ class _Sampling(Wrapper):
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
         """Fit the method on the samples.
 
-        They depend on no label, so the method's out-of-fold scores are valid for this class too.
+        The samples depend on no label, so the method's out-of-fold scores are valid for this class
+        too.
         """
         sampled = self._transform_bags(bags)
         self.estimator_ = fit_member(self.task_type, self.estimator, sampled, y, weights)

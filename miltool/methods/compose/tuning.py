@@ -2,8 +2,8 @@
 
 They are what a method becomes when a parameter in its config is `{tune: [...]}`, and play the part
 of scikit-learn's `GridSearchCV`. `Wrapper` passes all predictions on to `estimator_`, and
-`as_method` adapts an estimator that is not miltool's. `task_type` is classification, regression or
-survival.
+`as_method` adapts an estimator that is not miltool's. `fit_member` returns a fitted copy of a bag
+method. `task_type` is classification, regression or survival.
 """
 
 import re
@@ -63,8 +63,8 @@ class _Tuning(Wrapper):
     def effective_params(self) -> dict[str, Any]:
         """Return the parameters that identify this method in the cache of results.
 
-        In the descriptions, "1.0" is written as "1". They are only labels, and the candidates
-        themselves tell whether the two values differ.
+        In the descriptions, "1.0" is written as "1". The descriptions are only labels. Where 1 and
+        1.0 mean different things, the candidates' own parameters still differ.
         """
         settings = [re.sub(r"(?<=\d)\.0\b", "", setting) for setting in self.settings]
         return self.get_params(deep=False) | {"settings": settings}

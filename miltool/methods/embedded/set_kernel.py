@@ -7,7 +7,8 @@ a kernel machine.
 `init_from_fields` writes an `__init__` from the annotated fields, as for a dataclass, and
 `with_more_parameters` adds a subclass's fields to those of its base. `base.EmbeddingMethod` fits an
 `_embedding_class`, built from the parameters of the same names, and then `estimator` on its
-vectors. The other bases supply the task and the default `estimator`.
+vectors. The other bases supply the task and the default `estimator`, which for `KernelSVM` is a
+linear SVM.
 """
 
 from miltool.core import params
@@ -102,7 +103,7 @@ class SetKernel(_SetKernel, base.KernelSVM, base.CalibratedEmbeddingClassifier):
     [0, 1, 0, 1]
     """
 
-    _needs_few_folds = True  # calibrate on three folds, as its scores vary little with fewer bags
+    _needs_few_folds = True  # three calibration folds suffice: its scores are stable on fewer bags
 
     calibrate: bool | None = None
     objective: Objective | None = None

@@ -3,6 +3,10 @@
 The bag methods are called the members. `stacking.py` builds on `Committee` too.
 
 `init_from_fields` writes an `__init__` from the annotated fields, as for a dataclass.
+
+Among the bag methods named here, `MICCLLR` embeds a bag by class-conditional log likelihood ratios,
+`MInD` by its dissimilarities to other bags, and `MILES` by its similarities to instances.
+`MIWrapper` learns from instances that take their bag's label, and `MINB` is a naive Bayes.
 """
 
 from collections.abc import Sequence
@@ -109,8 +113,9 @@ class BagVote(Committee, BagClassifier):
     def _scores(self, bags: Bags) -> Floats:
         """Return the scores of the vote, in which each member's decision threshold is respected.
 
-        A member whose threshold was moved for an objective, such as F1, votes by its log odds less
-        that threshold, which `score_new_bags` gives, and not by its probabilities.
+        If a member's threshold was moved for an objective, such as F1, its probabilities ignore
+        that. So such a member votes by `score_new_bags`, which gives its log odds minus the
+        threshold.
         """
         votes = []
         for member in self.estimators_:
@@ -118,7 +123,7 @@ class BagVote(Committee, BagClassifier):
                 votes.append(log_odds_to_proba(member.score_new_bags(bags)))
             else:
                 votes.append(member.predict_proba(bags))
-        return proba_to_scores(combine_votes(votes, self.rule))
+        return proba_to_scores(combine_votes(votes, self.rule))  # of two classes, class 1's margin
 
     def threshold_objective(self) -> Objective | None:
         """Return the metric that the members' thresholds were set for, if they all agree."""

@@ -5,7 +5,8 @@ unless all of its instances are negative.
 
 `Bags.instances` has the instances of all bags. `pool` reduces their values within each bag, and
 `spread` repeats a bag's value for each of its instances. The base classes call `_fit` and the
-scoring methods with two classes only, coded as 0 and 1.
+scoring methods with two classes only, coded as 0 and 1. `noisy_or_log_odds` gives a bag's log odds
+from the log probability that all its instances are negative.
 """
 
 import numpy as np
@@ -87,7 +88,8 @@ class MILBoost(InstanceLearnerMethod, BagClassifier):
         """Add weak classifiers until one no longer raises the likelihood.
 
         `_fit_on_instances` fits a copy of `estimator`, but takes one weight for each bag, so each
-        instance is passed as a bag of its own. A weak classifier's `votes` are 1 or −1.
+        instance is passed as a bag of its own. A weak classifier's `votes` are 1 or −1. The first
+        line search allows no step, and so fits only the intercept.
         """
         groups = bags.spread(np.arange(len(bags)) if bags.groups is None else bags.groups)
         singletons = Bags(bags.instances, np.ones(bags.n_instances), groups=groups)
@@ -96,13 +98,13 @@ class MILBoost(InstanceLearnerMethod, BagClassifier):
         self.estimators_, self.steps_ = [], []
         _, intercept = likelihood.line_search(scores, scores, -np.log(bags.sizes.mean()), 0)
         for _ in range(self.n_estimators):
-            _, gradient = likelihood.loss(scores + intercept)
-            sample_weight = np.abs(gradient).clip(min=1e-12)
+            _, gradient = likelihood.loss(scores + intercept)  # the loss itself is not needed
+            sample_weight = np.abs(gradient).clip(min=1e-12)  # so that no weight is 0
             sample_weight /= sample_weight.mean()
             model = self._fit_on_instances(singletons, bags.spread(y), sample_weight)
             votes = instance_votes(model, bags)
             step, intercept = likelihood.line_search(scores, votes, intercept, self.max_step)
-            if step < 1e-6:
+            if step < 1e-6:  # in effect 0
                 break
             scores += step * votes
             self.estimators_.append(model)
@@ -134,7 +136,7 @@ class _NoisyOrLikelihood:
     def loss(self, log_odds: Floats) -> tuple[float, Floats]:
         """Return the negative log likelihood, and its gradient, of shape (n_instances,)."""
         log_p_neg = self.bags.pool(np.add, _log_p_negative(log_odds))
-        log_p_pos = log_complement(log_p_neg)
+        log_p_pos = log_complement(log_p_neg)  # log(1 − p) from log(p)
         loss = -self.sample_weight @ np.where(self.is_positive, log_p_pos, log_p_neg)
         bag_factors = np.where(self.is_positive, -np.exp(log_p_neg - log_p_pos), 1)
         return float(loss), self.bags.spread(self.sample_weight * bag_factors) * expit(log_odds)

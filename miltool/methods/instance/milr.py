@@ -3,10 +3,11 @@
 The instances' probabilities are pooled into the bag's, and L-BFGS maximises the likelihood of the
 bags' labels. Bags too large for memory (`Bags.is_large`) are streamed from disk.
 
-The base class does the calibration, and fits one model per class if there are more than two.
-`bags.pool` reduces the instances' values to one for each bag, and `bags.spread` repeats each bag's
-value for its instances. The scaler's `columns` are the features that vary in training, and its
-`means` and `deviations` are of those features only.
+`init_from_fields` writes an `__init__` from the annotated fields. The base class does the
+calibration, and fits one model per class if there are more than two. `bags.pool` reduces the
+instances' values to one for each bag, and `bags.spread` repeats each bag's value for its instances.
+The scaler's `columns` are the features that vary in training, and its `means` and `deviations` are
+of those features only.
 """
 
 from typing import Literal
@@ -105,7 +106,7 @@ class MILR(SelfCalibrating):
 
     def _fit(self, bags: Bags, y: Ints, weights: Floats) -> None:
         """Minimise the bags' weighted log loss plus the ridge penalty."""
-        self.scaler_ = Standardiser(bags.sample())
+        self.scaler_ = Standardiser(bags.sample())  # all instances, or some of large bags
         X = self._design_matrix(bags)
 
         def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:

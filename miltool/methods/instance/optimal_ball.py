@@ -71,15 +71,15 @@ class MIOptimalBall(BagClassifier):
         """Find the best radius for each candidate centre, and keep the best of those balls.
 
         The candidates come in batches, whose matrix of distances has about `BLOCK_CELLS` values.
-        `reduced` is the scaled bags without their constant columns, which add no distance and to
-        which the scaler gives an infinite `span`. The first column always stays, so that one is
-        left.
+        `reduced` is the scaled bags without their constant columns, which add no distance. The
+        scaler gives such columns an infinite `span`. The first column always stays, in case all are
+        constant. Squared distances up to 1e-12 are rounding errors, and count as 0.
         """
         self.scaler_ = MinMax(bags.instances)
         scaled = self.scaler_.transform(bags.instances)
         is_used = np.isfinite(self.scaler_.span) | (np.arange(bags.n_features) == 0)
         reduced = bags.with_instances(scaled if is_used.all() else scaled.compress(is_used, axis=1))
-        centre_rows = np.flatnonzero(bags.spread(y == 1))
+        centre_rows = np.flatnonzero(bags.spread(y == 1))  # the instances of positive bags
         if len(centre_rows) > self.max_centres:
             evenly_spaced = np.linspace(0, len(centre_rows) - 1, self.max_centres).astype(np.intp)
             centre_rows = centre_rows[evenly_spaced]
