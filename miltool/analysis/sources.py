@@ -28,7 +28,7 @@ _UNRANKABLE_FILES = ("subgroups.csv", "differences.csv", "classes.csv", "confusi
 def find_sources(path: Path) -> list[Path]:
     """Return the runs' folders or CSV files at a path, or raise if there are none.
 
-    In a folder, other CSV files count only if it holds no runs.
+    CSV files directly in a folder count only if it holds no runs.
     """
     check_path_encodable(path)  # in the locale's encoding of file names
     if not path.exists():

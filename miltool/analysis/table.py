@@ -30,7 +30,7 @@ from miltool.experiments.results import DatasetRecord, RunResults
 
 _Statistic = Callable[[list[float]], float]
 PUBLISHED_SUFFIX = " (published)"  # ends the label of a published row
-FAILED, MISSING, NOT_AVAILABLE = "failed", "missing", "n/a"  # shown in a cell without a score
+FAILED, MISSING, NOT_AVAILABLE = "failed", "missing", "n/a"  # the last for any other empty cell
 _PUBLISHED_NOTE = (
     "Rows marked (published) were not run here. They come from other folds, so they "
     "are compared by data set only, never fold by fold."
@@ -205,7 +205,7 @@ class ScoreTable:
 def scored_metrics(results: RunResults) -> list[str]:
     """Return the metrics that the run asked for, then the others for which it has any score.
 
-    `results.metrics` names every metric that was computed.
+    `results.metrics` names every metric that was computed. Accuracy counts even without a score.
     """
     has_score = results.scores.notna().any()
     others = (name for name in results.metrics if name == "accuracy" or has_score[name])

@@ -32,12 +32,12 @@ def run_and_print(run: Callable[[], Any], out: Path) -> None:
         raise
     except KeyboardInterrupt:
         click.echo(
-            "\nStopped. Finished folds are kept: to resume, run the same command without --fresh. "
+            "\nStopped. Finished folds are kept: to resume, run the same command, less --fresh. "
             "For a method of your own, add --reuse.",
             err=True,
         )
         raise SystemExit(130) from None
-    from miltool.api.results import run_of  # slow to import, so after the arguments' checks
+    from miltool.api.results import run_of  # slow to import, which would delay --help
 
     click.echo(results)
     click.echo(f"The results are in {out / run_of(results).run.name}.", err=True)

@@ -146,7 +146,7 @@ def positive_is_first(classes: NDArray[Any], positive: object, default_positive:
     if not any(matches):
         raise DataError(f"positive={positive!r} is none of the classes {quoted_list(classes)}.")
     if len(labels) != 2:
-        raise DataError("`positive` needs two classes; for one against the rest, fit y == it.")
+        raise DataError(f"for one class against the rest, fit on `y == {positive!r}` instead.")
     return matches[0]
 
 

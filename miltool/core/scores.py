@@ -53,8 +53,8 @@ def best_thresholds(objective: Objective, log_odds: Floats, y: Ints, weights: Fl
 def _best_threshold(objective: Objective, proba: Floats, y: Ints, weights: Floats) -> float:
     """Return the probability above which a bag is best predicted positive.
 
-    The threshold is derived from the fitted probabilities, since a search over the labels of a few
-    bags would only fit noise. For F1 it is half the best F1 to expect (Lipton et al. 2014).
+    The threshold comes from a formula, since a search over the labels of a few bags would only fit
+    noise. For F1 it is half the best F1 that the probabilities promise (Lipton et al. 2014).
     """
     prevalence = float(np.average(y, weights=weights))
     order = np.argsort(-proba)
@@ -70,7 +70,7 @@ def normalise_rows(values: Floats) -> Floats:
 
 
 def tie_order(codes: Ints) -> Ints:
-    """Return the class codes in the order in which they win ties: the commonest first.
+    """Return the class codes, which must all occur, in the order of winning ties: commonest first.
 
     Equally common classes go in the order of their first appearance, so their names play no part.
     """

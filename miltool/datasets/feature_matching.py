@@ -25,8 +25,9 @@ def match_by_name(table: Table, expected: ExpectedData) -> list[Column]:
     """Match each feature by its exact name, or failing that by its name in another case.
 
     A sparse file has no column for a feature that is always 0, so such a column is added to the
-    table. If the names f1, f2... were given by position, further columns are refused, since they
-    could shift the features unnoticed.
+    table. Training data without a header has the features f1, f2..., and its unused columns go by
+    their numbers in `expected.left_out`. Further columns in bags' own files are then refused, since
+    they could shift the features unnoticed.
     """
     names = [feature.name for feature in expected.features or ()]
     if table.is_sparse:

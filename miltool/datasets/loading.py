@@ -193,7 +193,6 @@ def refuse_options(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name == "unrelated" or (name == "group" and isinstance(value, str) and value == NONE):
             continue
-        parse_options({name: None})  # raises if there is no such option
         hint = f", or write Bags(..., {_BAGS_KEYWORDS[name]}=)" if name in _BAGS_KEYWORDS else ""
         raise DataError(
             f"{flag(name)} says how to read a file, but these bags are loaded; "

@@ -13,6 +13,8 @@ from functools import partial, wraps
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, cast
 
+from miltool.core.errors import ConfigError, did_you_mean
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Column = str | int  # its name, or its number counted from 1
 _Columns = _Column | Sequence[_Column]
@@ -157,9 +159,13 @@ def with_reading_options(function: _Function) -> _Function:
     names = [name for name in entries or types if name not in signature.parameters]
     keyword = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY, default=None)
     parameters += [keyword(name, annotation=types[name]) for name in names]
+    known = [parameter.name for parameter in parameters if parameter.name != "self"]
 
     @wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
+        for key in kwargs:
+            if key not in known:
+                raise ConfigError(f"'{key}' is not an option. {did_you_mean(key, known)}")
         kwargs = {key: kwargs[key] for key in kwargs if kwargs[key] is not None or key not in names}
         return function(*args, **kwargs)
 

@@ -12,7 +12,8 @@ such as "group"), `folds` if a column gives them, `instance_truth` (labels of si
 (`stratify`) and define `subgroups`. Its `labelled()` part has the training bags that have a label.
 A `Schema` describes training data, and reads other bags to match it. Its `scorable_bags` drops the
 test bags that lack an outcome, or that were training bags. A `Familiarity` summarises the training
-bags, to tell which test bags are unlike them. `flag` spells an option as the user writes it.
+bags, to tell which test bags are unlike them; `KnownCovariates` does so for the values that the
+covariates took in training. `flag` spells an option as the user writes it.
 """
 
 import hashlib
@@ -85,10 +86,10 @@ def prepare_dataset(source: Source, cv: CrossValidation) -> PreparedDataset:
     """Load a data set, and split it by `cv` or into its training and test sets.
 
     Bags without a label are left out. It warns of test bags that are unlike the training bags, of
-    huge values that dwarf the rest of their feature, and of the option `unrelated` if there is no
-    test set. That option says that a test bag which shares an id with a training bag is still
-    another bag. `protocol` says in words how the bags were split. Raises DataError if some split
-    cannot be trained on, which `outcome_problem` tells by returning the reason.
+    huge values that dwarf the rest of their feature (test values are judged `beside` the training
+    data's range), and of the option `unrelated` if there is no test set. That option says that a
+    test bag which shares an id with a training bag is still another bag. Raises DataError if some
+    split cannot be trained on, which `outcome_problem` tells by returning the reason.
 
     In the record, `pooled` says that metrics must be computed over all folds at once, and `tested`
     counts the test bags in each stratum, such as a class. `columns` names the outcome's columns by
@@ -179,9 +180,9 @@ def _test_set(all_bags: Dataset, train: Dataset, source: Source) -> tuple[Datase
 def _design_checksums(test: Dataset, splits: list[Split], is_fixed: bool) -> dict[str, Any]:
     """Return the fields of `DatasetRecord` that show if data sets share test bags and folds.
 
-    The checksums ignore the features and the order of the bags. Unrelated benchmarks such as Fox
-    and Tiger number their bags alike and list them class by class, so for such data the bags' sizes
-    count too.
+    The checksums ignore the features and, with one exception, the order of the bags. Unrelated
+    benchmarks such as Fox and Tiger number their bags alike and list them class by class, so for
+    data in that order the bags' sizes count too.
 
     `is_fixed` says that the folds were not drawn at random, but come from a column or from leaving
     one out. Their numbers then depend on the order of the file, so the folds are sorted by their
@@ -275,7 +276,7 @@ def _fingerprint(data: Dataset) -> str:
 
 
 def _digest(*parts: Any) -> str:
-    """Return the SHA-256 of bags, arrays and other values, which is the same on any platform."""
+    """Return the SHA-256 of bags, arrays and other values, with numbers in fixed widths."""
     digest = hashlib.sha256()
     for part in parts:
         if isinstance(part, Bags):

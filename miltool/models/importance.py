@@ -35,7 +35,7 @@ def select_inputs(
 ) -> tuple[dict[str, int], list[str]]:
     """Return what to permute: the features' column indices by name, and the covariates' names.
 
-    They are the `requested` ones or, if there are none, all that the limits allow.
+    They are the `requested` ones or else all, but only the covariates if the features are too many.
     """
     if unknown := [name for name in requested if name not in (*features, *covariates)]:
         hint = did_you_mean(unknown[0], [*covariates, *features])
@@ -164,7 +164,10 @@ def _donor_rows(bags: Bags, rng: np.random.Generator) -> Ints:
 
 
 def _permuted(bags: Bags, column: int, donor_rows: list[Ints]) -> Bags:
-    """Return one copy of the bags for each of `donor_rows`, with that column from those rows."""
+    """Return one copy of the bags for each of `donor_rows`, with that column from those rows.
+
+    The copies keep `bags.features`, the columns' names and categories.
+    """
     n_copies = len(donor_rows)
     instances = np.tile(bags.instances, (n_copies, 1))
     instances[:, column] = bags.instances[np.concatenate(donor_rows), column]

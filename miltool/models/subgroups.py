@@ -21,7 +21,7 @@ from miltool.models.jackknife import jackknife_metrics, standard_error
 
 Subgroup = tuple[str, str]  # a column, and one of its values
 
-_FAMILYWISE_ALPHA = 0.01  # the chance of any warning for a method that is equally good on all
+_FAMILYWISE_ALPHA = 0.01  # at most this chance of a warning if all subgroups are alike
 _MIN_GROUPS = 5  # the fewest groups (or else bags) that a test needs on either side
 _JACKKNIFE_BLOCKS = 40  # the jackknife leaves out one of so many blocks of bags at a time
 _UNDEFINED = Interval(np.nan, np.nan, np.nan)
@@ -61,7 +61,7 @@ def score_subgroups(
     `masks` marks each subgroup's bags, and `repeats` has the predictions of each repeat of a
     cross-validation, for the same bags in the same order. A subgroup is judged by the task's
     `main_metrics`, and only on the classes that occur both in and outside it. So a site that has
-    only negative bags is compared with the other negative bags.
+    only negative bags is compared with the other negative bags, by accuracy.
     """
     rows: list[SubgroupScore] = []
     shortfalls: list[Shortfall] = []

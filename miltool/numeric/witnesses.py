@@ -11,7 +11,7 @@ def witness_indices(bags: Bags, scores: Floats) -> Ints:
     `scores` has shape (n_instances,), and the indices count through the instances of all bags.
 
     `bags.pool` takes each bag's maximum, `bags.spread` repeats it for the bag's instances, and
-    `bags.offsets` has the index at which each bag starts.
+    `bags.offsets` has the index at which each bag starts, and then the end of the last.
     """
     best_rows = np.flatnonzero(scores == bags.spread(bags.pool(np.maximum, scores)))
     return best_rows[np.searchsorted(best_rows, bags.offsets[:-1])]

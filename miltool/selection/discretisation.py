@@ -1,7 +1,7 @@
 """Prepares data for feature selection by minimum redundancy and maximum relevance (mRMR).
 
 Correlations are computed from z-scores. Mutual information is counted over a few discrete values
-per feature, its *states*, which are numbered from 0. NaN is a missing value. An argument named
+per feature, its *states*, which are small integers. NaN is a missing value. An argument named
 `columns` is transposed: it has shape (n_features, n_samples). `weights` are those of the samples.
 """
 
@@ -94,7 +94,7 @@ def discretise(
     """Return the state of each value of X, transposed to shape (n_features, n_samples).
 
     The scheme "sigma" cuts at the mean ± `threshold` standard deviations, "binary" at the mean, and
-    "quantile" into `bins` parts of equal weight. A column keeps its values as states if it is
+    "quantile" into `bins` parts of equal weight. A column gets a state for each value if it is
     `nominal`, has no more values than the scheme has states, or holds just a few whole numbers. A
     missing value has a state of its own.
     """

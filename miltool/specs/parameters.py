@@ -1,7 +1,7 @@
 """What a class's constructor says about the keys of its spec: their defaults and their types.
 
-A spec is a method as YAML writes it, such as {type: miccllr, estimator: c45}. Every key but `type`
-is a parameter of the constructor, whose annotation tells whether the value is itself a spec.
+A spec is a method as YAML writes it, such as {type: miccllr, estimator: c45}. Most keys are
+parameters of the constructor, whose annotation tells whether the value is itself a spec.
 
 A *method* is an estimator of bags, and a *learner* an ordinary estimator of single rows. `Method`
 and `Learner` are their annotations, and `METHODS` and `LEARNERS` their registries by name. A
@@ -42,7 +42,7 @@ def default_parameters(cls: Any) -> dict[str, Any]:
 
 
 def constructor_keys(spec: Any, task: str) -> set[str]:
-    """Return the keys that a spec passes to its class; none if it names no class for the task.
+    """Return the keys that a spec may pass to its class; none if it names no class for the task.
 
     Keys such as `select` and `cutoff` normally put a wrapper around the method. But if they are in
     the returned set, as they may be for a user's class, they go to the constructor instead.

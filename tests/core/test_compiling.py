@@ -26,5 +26,7 @@ def test_a_changed_subroutine_outdates_the_cached_kernels_of_other_files(tmp_pat
     for answer in (1, 22):
         callee.write_text(f"def inner():\n    return {answer}\n")
         inner = numba_subroutine(runpy.run_path(str(callee))["inner"])
-        names = runpy.run_path(str(caller), {"kernel": numba_kernel, "inner": inner}, "__main__")
+        names = runpy.run_path(
+            str(caller), {"numba_kernel": numba_kernel, "inner": inner}, "__main__"
+        )
         assert names["outer"]() == answer

@@ -23,7 +23,7 @@ from sklearn.base import ClassifierMixin, clone
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.contract.predictor import BagPredictor
-from miltool.core.errors import DataError, quoted_list
+from miltool.core.errors import DataError
 from miltool.core.inputs import as_bags
 from miltool.core.labels import encode_labels, is_text, positive_is_first
 from miltool.core.scores import (
@@ -156,10 +156,9 @@ class BagClassifier(ClassifierMixin, BagPredictor):
 
         y_pred = self.predict(X)
         if is_text(np.ravel(y)) != is_text(y_pred):
-            label_type = "text" if is_text(y_pred) else "not text"
             raise DataError(
-                f"y does not have the type of the training labels ({quoted_list(self.classes_)}), "
-                f"which are {label_type}, so no prediction could match. Convert y with `astype`."
+                f"y does not have the type of the training labels, {self.classes_.tolist()}, "
+                "so no prediction could match. Convert y with `astype`."
             )
         return accuracy_score(y, y_pred, sample_weight=sample_weight)
 

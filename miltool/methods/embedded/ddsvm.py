@@ -87,7 +87,7 @@ class DDSVM(EmbeddingClassifier):
         """Return, for each instance, how far its bag's score falls when the instance is removed.
 
         The usual rule, scoring an instance as a bag of its own, would mislead here: a lone instance
-        is further from the concepts than any training bag. `_scores` gives the raw scores of bags,
+        is far from most concepts, unlike a whole bag. `_scores` gives the raw scores of bags,
         `_leave_one_out_scores` those of one bag without each instance in turn, and
         `calibrate_scores` turns either into the scores that the user sees.
         """

@@ -43,7 +43,7 @@ class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     equation, and no published result checks it.
 
     The limits below are not the paper's, and stop the solver well short of the optimum. So the
-    threshold is not 0, but the one with the fewest training errors. Also unlike the paper's text:
+    threshold is not 0, but the one of least weighted training error. Also unlike the paper's text:
     the two constant classifiers are always present; unused classifiers are dropped before the first
     reduction; a round adds reductions and a classifier together; and a negative instance costs C
     times the root of the ratio of positive bags to negative instances. The search for a classifier
@@ -61,7 +61,7 @@ class DPBoost(InstanceLearnerMethod, MaxPoolingClassifier):
     n_rounds : int, default=2
         The maximum number of rounds of reductions. Each is slower than the last.
     n_reductions : int, default=3
-        The number of reductions that each positive bag gets in a round: those it violates most.
+        The most reductions that a positive bag gets in a round: those it violates most.
     bag_size : int, default=3
         The number of instances that a positive bag keeps for the reductions: the best so far.
     max_positives : int, default=100

@@ -6,7 +6,9 @@ the training data. Its entry "seen" is the *training record*, the hashes by whic
 
 The entry "uncertainty" has the out-of-fold "errors" from which conformal intervals are made, and
 their number of "units", which are the independent bags or groups. Today both are lists, with an
-item for each class, and "all_units" is the total.
+item for each of "classes" or, if that is empty, one item for all bags; "all_units" is the total.
+
+The first release wrote format 1, and the second and third format 2.
 """
 
 from typing import Any
@@ -45,7 +47,7 @@ def upgrade_contents(contents: dict[str, Any], file_format: int) -> dict[str, An
 def first_rows_as_bytes(bag: Floats) -> bytes:
     """Return what the second and third releases hashed of a bag: its first rows, and its size.
 
-    The rows are in float32. The result is empty if that rounding merges half of their values.
+    The rows are in float32. The result is empty if that rounding merges half their distinct values.
     """
     rows = bag[:100].astype(np.float32)
     if 2 * len(np.unique(rows)) <= len(np.unique(bag[:100])):
@@ -56,6 +58,7 @@ def first_rows_as_bytes(bag: Floats) -> bytes:
 def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
     """Rebuild the third release's detector of unfamiliar bags.
 
+    `centre` and `scale` standardise a bag's summary, and `low` and `high` are each feature's range.
     Its *landmarks*, the points that new bags are compared with, were training bags, stored under
     "known". `limits` has a threshold for each novelty score. That release lacked today's last
     score, which counts the features that are missing in a bag although training had them. An
@@ -76,8 +79,9 @@ def _upgrade_familiarity(stored: dict[str, Any], model: Any) -> Familiarity:
 def _upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
     """Convert the training record of the second and third releases.
 
-    That record has a hash of `first_rows_as_bytes` for each bag and each file. A hash that several
-    training bags share is dropped, since a test bag with that hash need not be a copy.
+    That record has a hash of `first_rows_as_bytes` for each of the "bags" and, where a bag was
+    joined from several data files such as a patient's slides, for each of those "files". A hash
+    that several training bags share is dropped, since a test bag with it need not be a copy.
     """
     unique_hashes = []
     for key in ("bags", "files"):
