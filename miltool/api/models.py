@@ -13,6 +13,9 @@ a checked path to write to. `read_new_data` also returns `positive_index`, the i
 model's classes of the class that the option `positive` names, or None without that option.
 `prefix_errors` re-raises an estimator's errors with a prefix, and `flag` spells an option as the
 user would write it. `MINB`, in the example, is multiple-instance naive Bayes.
+
+`with_reading_options` lists a method's `**options` in its signature and docstring, refuses unknown
+ones, and drops those that are None.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -37,7 +40,7 @@ from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
 from miltool.core.metrics import METRICS
 from miltool.core.param_grids import inline_yaml, to_yaml_value
-from miltool.core.resources import core_versions
+from miltool.core.resources import core_versions  # resources: installed files and packages
 from miltool.datasets.dataset import Dataset
 from miltool.datasets.loading import is_source
 from miltool.datasets.options import as_tuple
@@ -433,7 +436,7 @@ class Model:
         bounds : tuple of (float, float), default=None
             For `geojson`, the pixels that QuPath crops off the slide's left and top.
         embeddings : str or Path, default=None
-            As for `predict`.
+            As for `predict`, but only of the bags that are explained.
         by_position : bool, default=False
             As for `predict`.
         force : bool, default=False

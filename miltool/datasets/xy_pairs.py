@@ -43,7 +43,8 @@ def dataset_from_xy(X: Any, y: Any, task: Task | None, positive: object = None) 
 
     `encode_outcome` returns the classes as text, and y as indices into them or, without classes, as
     targets. `parse_labels` turns that text back into the labels' type, such as int.
-    `bags.default_positive` is the class that was positive when the bags were loaded, if any.
+    `bags.default_positive` returns the class that was positive when the bags were loaded, if any,
+    but None if y holds their class codes and not their labels.
     """
     bags = as_bags(X)
     ids = tuple(map(str, range(len(bags))))

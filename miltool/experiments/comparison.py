@@ -22,7 +22,7 @@ from miltool.specs.registry import METHODS
 from miltool.specs.yaml_reading import read_spec, read_yaml
 
 _DEFAULT_METHODS = ("auto", "mind", "set_kernel", "statistics", "miccllr", "miwrapper")
-_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")  # the default methods
+_FOR_LARGE_BAGS = ("auto", "set_kernel", "statistics", "miccllr", "milr")  # default candidates
 
 
 class _RepeatedByDefault(CrossValidation, frozen=True):

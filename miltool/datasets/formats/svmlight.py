@@ -1,7 +1,7 @@
 """The reader of svmlight files, as multiple-instance learning tools write them.
 
-A line is one instance. It starts with `instance:bag:label` or with `label qid:bag`, and goes on
-with index:value pairs. The start is parsed here, and the pairs by scikit-learn.
+A line is one instance. It starts with `[[instance:]bag:]label` or with `label qid:bag`, and goes
+on with index:value pairs. The start is parsed here, and the pairs by scikit-learn.
 
 A `File` gives its whole `text`, and the start of it as `head`. A `Column`'s `array` names the
 matrix that the column is part of, and `is_feature` makes it a feature whatever its name. The
@@ -30,7 +30,7 @@ _FEATURES = re.compile(r"(\s+\d+:[-+.\deE]+)+")
 
 
 def detect(file: File) -> bool:
-    """Return whether the first lines have index:value pairs, and none of CSV's separators.
+    """Return whether the first lines without any of CSV's separators have index:value pairs.
 
     A line's last token is not tested, since the sample of text may end in the middle of it.
     """
@@ -41,7 +41,7 @@ def detect(file: File) -> bool:
 
 
 def read(file: File, options: ReaderOptions) -> Table:
-    """Read the features as dense columns f1, f2 and so on, followed by "bag" and "label".
+    """Read the features as dense columns f1, f2 and so on, then "bag" (if any) and "label".
 
     Every format's reader takes `options`, but none of them applies here.
     """
