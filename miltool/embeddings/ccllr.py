@@ -68,7 +68,8 @@ class CCLLR(BagTransformer):
         against the rest.
     residues_ : ndarray of shape (n_outputs,)
         Only for "sum_log": the log ratio, 0 or about ±1e-16, that WEKA's rounding gives each
-        constant feature. n_outputs is the number of columns that `transform` gives.
+        constant feature; all 0 for bags too large for memory. n_outputs is the number of columns
+        that `transform` gives.
     n_features_in_ : int
         The number of features seen in `fit`.
 
@@ -131,7 +132,8 @@ class CCLLR(BagTransformer):
         """Fit the normal density for one round of boosting, and transform all the bags.
 
         It is a shortcut for `MICCLLR`, and validates nothing. The columns are sorted once for all
-        rounds, and a bag is weighted instead of being repeated.
+        rounds, and a bag is weighted instead of being repeated. `aggregation` must be "mean_log" or
+        "sum_log".
 
         Parameters
         ----------
@@ -169,6 +171,7 @@ class CCLLR(BagTransformer):
         """Compute only some columns of `transform`, for a normal density of two classes.
 
         It is a shortcut for a tree that tests few of the features, and validates nothing.
+        `aggregation` must be "mean_log" or "sum_log".
 
         Parameters
         ----------
@@ -218,7 +221,9 @@ class CCLLR(BagTransformer):
         return (np.log(sums) if self.aggregation == "printed" else sums) / sizes[:, None]
 
     def instance_log_ratios(self, bags: Bags) -> Floats:
-        """Score each instance by the sum of its features' log ratios, without validation.
+        """Score each instance by the sum of its features' log ratios, for two classes.
+
+        It validates nothing.
 
         Parameters
         ----------

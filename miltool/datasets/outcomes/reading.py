@@ -58,7 +58,10 @@ def with_outcome(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
 
 
 def _with_targets(dataset: Dataset, column: Column, rows: BagRows, options: Options) -> Dataset:
-    """Read each bag's number or, with the option `threshold`, whether the number reaches that."""
+    """Read each bag's number or, with the option `threshold`, whether the number reaches that.
+
+    `locate` turns a row's index into the words that name the row in messages.
+    """
     threshold, hint = options.roles.threshold, f"A bag can have only one; check {flag('bag')}."
     if threshold is None:
         column = rows.per_bag(column, "the targets", hint)
