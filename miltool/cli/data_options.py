@@ -3,8 +3,8 @@
 The flags are the options of `miltool.load_dataset`. A command gets each as a keyword argument,
 which is None unless the flag was typed, and passes it on.
 
-`option` is `click.option` for a flag written as `--help` shows it. With `refuse_repeats`, giving a
-single-valued flag two different values is a usage error.
+`option` is `click.option` for a flag written as `--help` shows it, but an absent on/off pair gives
+None. With `refuse_repeats`, giving a single-valued flag two different values is a usage error.
 """
 
 from collections.abc import Callable, Collection

@@ -6,8 +6,8 @@ and the `OUTCOME_OPTIONS` name the columns to predict. Of the last, the `MULTI_O
 (label and target) may name several. Each option is a field of one of the dataclasses in
 `OPTION_CLASSES`. `NONE` and `ALL` are the values "none" and "all".
 
-An *outcome* is a label or target column. A file with several outcomes counts as one data set for
-each. A file is opened here only to see which label columns it offers.
+An *outcome* is what is predicted. A file with several label or target columns counts as one data
+set for each. A file is opened here only to see which label columns it offers.
 
 The *catalogue* holds the public data sets that can be loaded by name, and `LISTED_NAMES` are those
 to suggest. `is_source` is true of data that has yet to be read (a name, a path or a data frame),
@@ -53,9 +53,9 @@ class Source:
     """A data set of an experiment, before it is loaded.
 
     `location`, and `test` for a fixed test set, are each a name in the catalogue, a path, a data
-    frame or a loaded `Dataset`. `reading` holds the reading options. If the data set is one of a
-    file's several outcomes, `outcomes` has the names of all those columns, and `parent` is the
-    source for the whole file.
+    frame or a loaded `Dataset`; `test` may also be a pair `(bags, y)`. `reading` holds the reading
+    options. If the data set is one of a file's several outcomes, `outcomes` has the names of all
+    those columns, and `parent` is the source for the whole file.
     """
 
     name: str
@@ -116,7 +116,7 @@ def make_sources(
 ) -> list[Source]:
     """Return the sources for the `data` of `compare`: a data set, a list, or a dict by name.
 
-    Data in memory, such as a pair `(bags, y)`, becomes a `Dataset` here, for `task` if it is known.
+    Bags in memory, as in a pair `(bags, y)`, become a `Dataset` here, for `task` if it is known.
     """
     if isinstance(data, Mapping):
         names, locations = list(data), list(data.values())

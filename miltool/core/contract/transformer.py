@@ -32,7 +32,7 @@ class BagTransformer(TransformerMixin, BagEstimator):
     Attributes
     ----------
     task_ : str
-        What y was taken for: "classification", "regression" or "survival".
+        What y was taken for: "classification", "regression" (also without y) or "survival".
     n_features_in_ : int
         The number of features of the training instances.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -146,11 +146,11 @@ class BagTransformer(TransformerMixin, BagEstimator):
         """Learn from clean bags. By default there is nothing to learn."""
 
     def _transform(self, bags: Bags) -> Floats:
-        """Return the vectors of clean bags. Large bags come a chunk at a time."""
+        """Return the vectors of clean bags. A large set comes a few whole bags at a time."""
         raise NotImplementedError(f"{type(self).__name__} must define _transform(bags).")
 
     def transform_clean(self, bags: Bags) -> Floats:
-        """Return the vectors of clean bags of any size, as one contiguous array."""
+        """Return the vectors of any number of clean bags, as one contiguous array."""
         return np.ascontiguousarray(apply_in_chunks(self._transform, bags))
 
     def _leave_one_out_vectors(self, bag: Bags) -> Floats | None:

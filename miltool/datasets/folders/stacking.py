@@ -43,13 +43,13 @@ class Stacker:
     model_features : set of str
         A fitted model's feature names in lower case, if the files are new data for one.
     reference, reference_bag : FileContent or None, str
-        The outline whose features and type every file must have, and the bag that it came from.
+        The outline whose features every file must have and whose type it gets, and its bag.
     sizes, problems : list
         For each file, its number of instances before sampling, and why it is unusable, or "".
     extras : list of DataFrame
         For each usable file, the columns that are not in the array.
     columns : dict
-        As in `FileContent`, for all the files together.
+        As in `FileContent`, for all the usable files together.
     has_transient_problem : bool
         Whether some problem was the system's, such as a lack of memory, and may not recur.
     """

@@ -37,7 +37,7 @@ class _CitationKNN(BagPredictor):
     hausdorff: Literal["minimal", "maximal"] = "minimal"
 
     def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
-        """Store the scaled bags, and each one's distance to its `citers`-th nearest neighbour."""
+        """Store the scaled bags, and each one's squared distance to its `citers`-th neighbour."""
         if len(bags) > _MAX_BAGS or bags.n_instances > _MAX_INSTANCES:
             raise DataError(
                 f"citation_knn compares all pairs of instances, so it takes at most {_MAX_BAGS:,} "
@@ -202,7 +202,7 @@ class CitationKNN(_CitationKNN, BagClassifier):
         """Return how much nearer each instance is to a positive bag than to a negative one.
 
         `spread` repeats each bag's value for each of its instances. `sq_distance_blocks` yields the
-        squared distances for a block of instances at a time.
+        squared distances, which measure nearness here, for a block of instances at a time.
         """
         in_positive, scores = self.bags_.spread(self.positive_), []
         for block in sq_distance_blocks(
