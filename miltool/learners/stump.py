@@ -1,9 +1,9 @@
 """The decision stump: a classification tree with one test.
 
-The base class calls `_grow` to fit two classes, and `binary_scores` to predict. `columns` has the
-sorted distinct `values` of the `features` that are not constant, and in `min_steps` the least gap
-between each feature's values. The histogram has an entry for each value, with the classes' weights
-up to that value. For each column, `cuts.entries` has the entry of the best cut, or −1, and
+A `FrequencyLearner` is a tree that scores by the class frequencies in a leaf. It calls `_grow` to
+fit two classes, and `binary_scores` to predict. `columns` has the sorted distinct `values` of the
+`features` that are not constant. The histogram has an entry for each value, with the classes'
+weights up to that value. For each column, `cuts.entries` has the entry of the best cut, or −1, and
 `cuts.gains` its information gain. `midpoint` lies halfway from an entry's value to the next.
 """
 
@@ -75,5 +75,5 @@ class Stump(FrequencyLearner):
 
 @numba_kernel
 def _find_best_cuts(columns: SortedColumns, hist: Histogram, cuts: BestCuts) -> None:
-    """Search with no limit on a side's weight and no penalty, in compiled code."""
+    """Search with no least weight of a side, no least gap and no penalty, in compiled code."""
     find_best_cuts(columns, hist, CutRules(_TIE_TOLERANCE, 0.0, 0.0, 0.0), cuts)

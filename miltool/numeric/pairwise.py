@@ -13,7 +13,7 @@ import numpy as np
 from miltool.core.bags import Bags, Floats
 from miltool.numeric.segments import pool_segments
 
-BLOCK_CELLS = 2**20  # the largest number of values in a block
+BLOCK_CELLS = 2**20  # the most values in a block, unless a single row has more
 _SMALL_BAG = 30  # instances; up to this size, a Python call costs more than the bag's kernel
 
 
@@ -113,8 +113,8 @@ def self_kernel_norms(bags: Bags, gamma: float, max_sample: int) -> Floats:
         if stack.shape[1] > min(max_sample, _SMALL_BAG):
             return np.array([self_kernel_sums(bag, gamma, max_sample).mean() for bag in stack])
         dots = stack @ stack.transpose(0, 2, 1)
-        norms = dots.diagonal(axis1=1, axis2=2)
-        return np.exp(gamma * (2 * dots - norms[..., None] - norms[:, None])).sum(2).mean(1)
+        sq_norms = dots.diagonal(axis1=1, axis2=2)
+        return np.exp(gamma * (2 * dots - sq_norms[..., None] - sq_norms[:, None])).sum(2).mean(1)
 
     return np.sqrt(bags.map_by_size(mean_row_sums).clip(min=1) / bags.sizes)
 

@@ -13,7 +13,7 @@ held out.
 `endpoint_of` gives the abbreviation in a column's name, such as "os", or None; `event_types` tells
 whether the name is about death or relapse. `parse_event` reads a value as True (an event), False
 (censored) or None (unclear); with `words_only`, 1 and "yes" are unclear. `flag` spells an option as
-the user writes it.
+the user writes it. `find_class` gives a value's index among others, however spelt, or None.
 """
 
 import re
@@ -57,7 +57,7 @@ def with_survival(dataset: Dataset, roles: Roles, options: Options) -> Dataset:
     time_columns = [roles.bag_rows.per_bag(c, "the times", hint) for c in roles.by_role["time"]]
     for column in time_columns:
         time = np.where(np.isnan(time), _read_times(column), time)
-    codes, values = event_column.categorize(dataset.is_training)
+    codes, values = event_column.categorize(dataset.is_training)  # spelt as in training
     used_values = tuple(values[code] for code in np.unique(codes[codes >= 0]))
     is_event = _decode_events(used_values, event_column.name, options)
     event = np.array([*(is_event.get(value, np.nan) for value in values), np.nan], float)[codes]
@@ -129,10 +129,10 @@ def _check_missing(time: Floats, event: Floats, roles: Roles) -> None:
 
 
 def _is_missing_more_often(is_missing: NDArray[np.bool_], in_others: NDArray[np.bool_]) -> bool:
-    """Return whether far more of these bags lack a time than of the others, and not by chance.
+    """Return whether far more of these bags lack a time than of the others.
 
-    Each mask marks the bags that lack a time: `is_missing` among these bags, and `in_others` among
-    the others.
+    Unless most of them lack it, the difference must also be significant. Each mask marks the bags
+    that lack a time: `is_missing` among these bags, and `in_others` among the others.
     """
     other_rate = in_others.sum() / max(len(in_others), 1)
     if is_missing.sum() <= _TOLERATED_MISSING or is_missing.mean() < max(0.1, 2 * other_rate):
@@ -144,7 +144,10 @@ def _is_missing_more_often(is_missing: NDArray[np.bool_], in_others: NDArray[np.
 
 
 def _check_endpoints(roles: Roles) -> None:
-    """Raise if the names show the time to be of one endpoint, and the event of another."""
+    """Raise if the names show the time to be of one endpoint, and the event of another.
+
+    If only one name shows an endpoint, raise if an unused column matches it.
+    """
     time, event = roles.by_role["time"][0], roles.by_role["event"][0]
     time_types, event_types = endpoints.event_types(time), endpoints.event_types(event)
     types_differ = time_types and event_types and time_types.isdisjoint(event_types)

@@ -105,11 +105,15 @@ class CalibratedEmbeddingClassifier(EmbeddingClassifier, SelfCalibrating):
 
     Calibration needs out-of-fold scores, which `SelfCalibrating` gets from `_calibration_scores`.
     Here only the learner is refitted in each inner fold. That is valid only if the embedding uses
-    the labels for nothing but stratified sampling.
+    the labels for nothing but stratified sampling. With a given `estimator`, or `calibrate=True`,
+    the embedding is refitted too.
     """
 
     def _fit_combined(self, tuned: Self, bags: Bags, y: Ints, weights: Floats) -> None:
-        """Fit and calibrate. `tuned` is this method with the values that any tuning chose."""
+        """Fit the method combined from its parts: any one-vs-rest models, and the calibration.
+
+        `tuned` is this method with the values that any tuning chose.
+        """
         with ensure_cache_scope():  # so that the bags are embedded once
             super()._fit_combined(tuned, bags, y, weights)
 

@@ -28,7 +28,10 @@ class Reducer(NamedTuple):
 
 
 def pool(pooling: Pooling, reducer: Reducer, outputs: Any, log_attention: Any) -> Any:
-    """Return each set's maximum output, or its mean weighted by attention (uniform for "mean")."""
+    """Return each set's maximum output, or its mean weighted by attention.
+
+    For "mean", the network gives a `log_attention` of 0, so the weights are equal.
+    """
     if pooling == "max":
         return reducer.reduce("amax", outputs)
     weights = reducer.exp(log_attention)
