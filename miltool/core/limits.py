@@ -1,6 +1,6 @@
 """Limits on the size of input, past which it is refused or handled in chunks.
 
-A *cell* is one value of one feature in one instance. docs/config.md states these limits to users.
+A *cell* of bags is one feature's value in one instance. docs/config.md states the limits to users.
 """
 
 MAX_DATA_BYTES = 4 * 2**30  # a data or model file, after decompression

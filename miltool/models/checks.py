@@ -1,7 +1,7 @@
 """`check_method`: the rules that every bag method must keep, for users to run on their own.
 
 Each rule is a function that raises if it is broken. Its docstring states the rule, and is quoted in
-the error message.
+the error message. Transformers are exempt from the rule on saving.
 
 A method's `_multiclass` says that it handles more than two classes itself, without one-vs-rest
 models. Its `_proba` is the optional hook that gives probabilities. A *spec* is a method's name or
@@ -149,7 +149,7 @@ def _check_finite_outputs(case: _TestCase) -> None:
 
 
 def _check_refit(case: _TestCase) -> None:
-    """Fitting again gives the same scores, whatever came before; seed chance with a parameter."""
+    """Fitting again gives the same scores, whatever came before; make any seed a parameter."""
     model = case.fit([bag + 9 for bag in case.X_test], case.y_train[: len(case.X_test)])
     case.require_as_expected(case.outputs(model.fit(case.X_train, case.y_train), case.X_test))
 
@@ -174,7 +174,7 @@ def _check_probabilities(case: _TestCase) -> None:
 
 
 def _check_scores_centred(case: _TestCase) -> None:
-    """A score is above 0 only for a positive bag; probabilities belong in `_proba`."""
+    """A score above 0 predicts the positive class; probabilities belong in `_proba`."""
     if case.is_classifier:
         scores = case.outputs(case.fitted, case.X_train)
         separates = METRICS["auc"].function(case.y_train, scores) > 0.9
@@ -183,7 +183,7 @@ def _check_scores_centred(case: _TestCase) -> None:
 
 
 def _check_multiclass(case: _TestCase) -> None:
-    """With `_multiclass`, three classes get a column each."""
+    """With `_multiclass`, three classes get finite probabilities."""
     if case.is_classifier and case.method._multiclass:
         y = case.y_train * np.resize([1, 1, 2, 2], len(case.y_train))  # half of the 1s become 2s
         model = case.fit(case.X_train, y)
