@@ -154,7 +154,7 @@ class _LineSearch:
         return float(self.evaluate(length)[2].dot(self.direction))
 
     def search(self, max_length: float) -> float | None:
-        """Return a step length of at most `max_length`, or None if no step lowers the objective."""
+        """Return a step length of at most `max_length`, or None if none lowers the value enough."""
         min_length = 1e-6 / self.relative_step  # shorter steps barely change x
         length, too_long = 1.0, None
         while not math.isfinite(self.value(length)):
@@ -202,7 +202,10 @@ class _LineSearch:
         return min(-self.slope / denominator, length / 2) if denominator > 0 else length / 2
 
     def _zoom(self, low: float, width: float, min_length: float) -> float:
-        """Shrink the bracket from `low` to `low + width` until a step meets both conditions."""
+        """Shrink the bracket from `low` to `low + width` until a step meets both conditions.
+
+        If the bracket gets narrower than `min_length` first, return its lower end.
+        """
         while width >= min_length:
             slope = self.slope_at(low)
             excess = self.value(low + width) - self.value(low) - slope * width

@@ -1,7 +1,7 @@
 """Detects numbers such as 999 or -9, which registries write for a missing value.
 
-Such a code would be learnt from as if it were real. The user is asked whenever one lies far
-outside the other values of its column, and answers with the option `missing`.
+Such a code would be learnt from as if it were real. The user is asked about one that lies far
+outside the other values of a checked column, and answers with the option `missing`.
 
 That option takes COLUMN=999 for a code, or COLUMN=none (`NONE`) if all values are real, which makes
 the column `is_verbatim`. A code is *long* if it is beyond ±100. `roles` says what each column of
@@ -32,6 +32,7 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
     A feature is only checked if its minimum or maximum is a long code, and the bags fit in memory.
     `first_per_bag` gives a column's value in each bag's first row, and `bags.min_max` each bag's
     minima and maxima. `name_in_options` is a column's name, or its number if there is no header.
+    `as_categories.values` are a column's distinct cells, as text, without the missing ones.
     """
     codes_by_column, bags = {}, dataset.bags
     for column in roles.columns("label", "target", "time", "covariates"):
@@ -47,7 +48,7 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
 
 def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
-    """Raise if a test set's targets hold such a code, unless the option `missing` allows it.
+    """Raise if a test set's targets hold such a code, unless `missing` has any COLUMN=none.
 
     `task_type.columns` splits the targets into arrays by role, such as "time" and "event".
     """

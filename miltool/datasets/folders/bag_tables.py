@@ -51,8 +51,9 @@ def has_header(
     the files' first lines agree with it. `model_features` are a fitted model's feature names in
     lower case, if any.
 
-    A first line of numbers is a header if the numbers rise and are the same in each file, as
-    wavelengths and pandas' default names are. A file's `head` is the start of its text, and
+    A first line of several numbers is a header if they rise and are the same in each file, as
+    wavelengths and pandas' default names are. With only one file, they must also start at 0 or
+    include the model's features. A file's `head` is the start of its text, and
     `layout.records` yields each row's line number and cells. `sort_values` sorts numbers by size.
     """
     first_lines = []
@@ -62,8 +63,8 @@ def has_header(
             first_lines.append(tuple(next(layout.records(head, layout.find_separator(head)))[1]))
     distinct = set(first_lines)
     if len(distinct) != 1:
-        are_numbers = all(any(map(layout.is_number, row)) for row in distinct)
-        return False if options.header is False and are_numbers else None
+        have_numbers = all(any(map(layout.is_number, row)) for row in distinct)
+        return False if options.header is False and have_numbers else None
     names = [name for name in distinct.pop() if name]
     are_ascending = all(map(layout.is_number, names)) and tuple(names) == sort_values({*names})
     suits_model = model_features and model_features <= {*names}

@@ -1,6 +1,6 @@
 """Rebuild a model from the JSON values and arrays that `packing` made of it.
 
-Only the classes of `allowlist` are created, and no function that the file names is called.
+The file can name only the classes and functions that `allowlist` allows.
 
 scikit-learn does not promise that one version can use another's fitted objects. So each object is
 restored in one of three modes:
