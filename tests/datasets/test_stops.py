@@ -157,3 +157,14 @@ def test_one_feature_too_many_is_refused_by_the_header(kind, monkeypatch):
     monkeypatch.setattr("miltool.datasets.loading.resolve_roles", None)  # it is not reached
     with pytest.raises(MiltoolError, match="limit of 40"):
         miltool.info(source)
+
+
+def test_a_code_in_test_targets_is_kept_only_for_the_column_that_is_named():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(40, 2)), columns=["size", "pKi"]).assign(bag=range(40))
+    model, test = miltool.fit(rows[:20], "ridge", target="pKi"), rows[20:].copy()
+    test.loc[25, "pKi"] = 999
+    with pytest.raises(miltool.MiltoolError, match="999"):
+        model.evaluate(test, missing="size=none")
+    for name in ("pKi", "PKI", "p*"):
+        assert model.evaluate(test, missing=f"{name}=none").to_dict()["bags"] == 20

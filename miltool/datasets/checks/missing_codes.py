@@ -10,6 +10,7 @@ as the user writes it, and `split_pair` splits COLUMN=VALUE.
 """
 
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 
 import numpy as np
 
@@ -48,15 +49,19 @@ def check_missing_codes(dataset: Dataset, roles: Roles) -> Iterator[str]:
 
 
 def check_test_targets(data: Dataset, missing: Iterable[str]) -> None:
-    """Raise if a test set's targets hold such a code, unless `missing` has any COLUMN=none.
+    """Raise if a test set's targets hold such a code, unless `missing` has their COLUMN=none.
 
-    `task_type.columns` splits the targets into arrays by role, such as "time" and "event".
+    `task_type.columns` splits the targets into arrays by role, such as "time" and "event". A
+    COLUMN that is a number is taken to be theirs, since the file is no longer at hand.
     """
-    if data.targets is None or any(split_pair(pair)[1] == NONE for pair in missing):
+    if data.targets is None:
         return
+    exempt = [name.casefold() for name, code in map(split_pair, missing) if code == NONE]
     for role, values in data.task_type.columns(data.targets).items():
         if role in data.roles and (codes := _find_codes(values.astype(float))):
-            raise DataError(f"{data.name}: {_message(data.roles[role], codes)}")
+            column = data.roles[role]
+            if not any(name.isdigit() or fnmatchcase(column.casefold(), name) for name in exempt):
+                raise DataError(f"{data.name}: {_message(column, codes)}")
 
 
 def _find_codes(values: Floats, min_distance: float = 0.25) -> list[str]:
