@@ -72,11 +72,10 @@ class FoldCache:
         if self._fresh:
             self._store.invalidate(split_key, self._builtin_keys)  # hides them from later runs too
             return {}
-        oldest_format = self._oldest_format[split_key]
-        results = self._builtin_only(self._store.load(split_key, oldest_format))
+        results = self._builtin_only(self._store.load(split_key, self._oldest_format[split_key]))
         if self._reuse:
-            for stores in self._user_stores.values():
-                results |= stores[self._data_key_of[split_key]].load(split_key, oldest_format)
+            for method_key in self._user_stores:
+                results |= self._load_user_method(method_key, split_key)
         return results
 
     def save(self, split_key: str, results: dict[str, FoldResult]) -> None:
@@ -90,6 +89,11 @@ class FoldCache:
             result = results[key] | FoldResult(plugins=self._plugins)
             self._user_stores[key][self._data_key_of[split_key]].save(split_key, {key: result})
 
+    def _load_user_method(self, method_key: str, split_key: str) -> dict[str, FoldResult]:
+        """Return what `reuse` would take on this split for a method with the user's code."""
+        store = self._user_stores[method_key][self._data_key_of[split_key]]
+        return store.load(split_key, self._oldest_format[split_key])
+
     def _builtin_only(self, results: dict[str, FoldResult]) -> dict[str, FoldResult]:
         return {key: result for key, result in results.items() if key in self._builtin_keys}
 
@@ -99,8 +103,8 @@ class FoldCache:
             store.clear()
 
     def _warn_if_reusable(self, method_key: str) -> None:
-        stores, splits = self._user_stores[method_key], self._data_key_of.items()
-        if n_stored := sum(bool(stores[data_key].load(split)) for split, data_key in splits):
+        splits = self._data_key_of.keys()
+        if n_stored := sum(bool(self._load_user_method(method_key, split)) for split in splits):
             warn(
                 f"{self.user_methods[method_key]} holds your own code, so it is computed afresh, "
                 f"although {n_stored} of its {len(splits)} folds are stored. If nothing that it "

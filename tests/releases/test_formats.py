@@ -129,3 +129,20 @@ def test_folds_of_format_1_are_computed_again_where_cleaning_has_changed(kind, t
 def test_the_first_releases_whole_labels_are_integers():
     model = miltool.Model.load(FOLDER / "whole_labels.model")
     assert (model.classes, model.predict(FOLDER / "bags.csv")["prediction"].dtype) == ((0, 1), int)
+
+
+def test_a_users_folds_of_format_1_are_not_offered_where_they_would_not_be_reused(tmp_path):
+    class Mine(miltool.MINB):
+        pass
+
+    bags, y, _ = planted_bags(n_bags=30)
+    data = [bag * 1e-12 for bag in bags], y
+
+    def is_offered():
+        with pytest.warns(miltool.MiltoolWarning) as caught:
+            miltool.compare(data, [Mine()], folds=2, repeats=1, jobs=1, out=tmp_path)
+        return any("folds are stored" in str(warning.message) for warning in caught)
+
+    with patch("miltool.experiments.computing.store.FORMAT", 1):
+        assert not is_offered()
+    assert [is_offered(), is_offered()] == [False, True]
