@@ -214,11 +214,13 @@ def test_a_patients_label_may_be_listed_by_slide(save):
     assert load_dataset("slides.csv", **BY_PATIENT).labels.tolist() == ["no", "yes", "no"]
 
 
-def test_where_both_tables_have_a_column_the_second_counts(save):
+def test_where_both_tables_have_a_column_the_second_counts_once_the_first_is_ignored(save):
     save("patient,slide,status,age\np1,1,yes,\np2,2,yes,62\n", "slides.csv")
     save("patient,status,age\np1,no,50\np2,yes,57\n", "patients.csv")
-    with pytest.warns(match="both tables have 'status', and .*line 2"), pytest.warns(match="'age'"):
-        data = load_dataset("slides.csv", **BY_PATIENT, label="status", covariates="age")
+    options = BY_PATIENT | {"label": "status", "covariates": "age"}
+    with pytest.raises(MiltoolError, match=r"both tables have 'status', and .*line 2.*\n.*'age'"):
+        load_dataset("slides.csv", **options)
+    data = load_dataset("slides.csv", **options, ignore=["status", "age"])
     assert (data.labels.tolist(), data.bags.covariates["age"].tolist()) == (["no", "yes"], [50, 57])
 
 
@@ -351,3 +353,10 @@ def test_new_bags_need_no_sheet(save):
     Path("empty").mkdir()
     with pytest.raises(MiltoolError, match="holds no file of a bag"):
         model.predict("empty")
+
+
+def test_ignoring_a_detected_label_of_the_list_of_files_takes_the_second_tables(save):
+    save("patient,slide,label\np1,1,yes\np2,2,yes\n", "slides.csv")
+    save("patient,label\np1,no\np2,yes\n", "patients.csv")
+    data = load_dataset("slides.csv", **BY_PATIENT, ignore="label")
+    assert data.labels.tolist() == ["no", "yes"]

@@ -41,17 +41,20 @@ def test_a_survival_time_is_no_target_beside_events_of_any_name(events):
     assert from_frame(data, target="survival_months", ignore="outcome").task == "regression"
 
 
-def test_a_second_table_corrects_a_few_labels_but_is_asked_about_many():
+@pytest.mark.parametrize("labels", [[1, *Y[1:]], sorted(Y)], ids=["one differs", "half differ"])
+def test_a_second_table_that_contradicts_the_data_is_asked_about(labels):
     frame(label=Y).to_csv("data.csv", index=False)
-
-    def load(labels, **options):
-        frame(label=labels)[["bag", "label"]][::2].to_csv("sheet.csv", index=False)
-        return load_dataset("data.csv", labels="sheet.csv", **options).labels.tolist()
-
-    assert load(corrected := [1, *Y[1:]]) == corrected
+    frame(label=labels)[["bag", "label"]][::2].to_csv("sheet.csv", index=False)
     with pytest.raises(MiltoolError, match=r"both tables have 'label'.*ignore='label'"):
-        load(np.sort(Y))
-    assert load(np.sort(Y), ignore="label") == sorted(Y)
+        load_dataset("data.csv", labels="sheet.csv")
+    assert load_dataset("data.csv", labels="sheet.csv", ignore="label").labels.tolist() == labels
+
+
+def test_bag_ids_with_fractions_are_asked_about_as_whole_ones_are():
+    rows = frame(label=Y, entry=np.arange(N_BAGS) / 10 + 1).drop(columns="bag")
+    with pytest.raises(MiltoolError, match="'entry' may or may not hold bag ids"):
+        from_frame(rows)
+    assert len(from_frame(rows, bag="entry").ids) == N_BAGS
 
 
 def test_a_models_new_data_is_held_to_the_same():

@@ -7,7 +7,7 @@ import pytest
 
 import miltool
 from miltool.core.folds import inner_folds
-from miltool.core.tasks import REGRESSION
+from miltool.core.tasks import CLASSIFICATION, REGRESSION
 from tests.synthetic import planted_bags, write_csv
 
 RIDGE = {"type": "statistics", "estimator": "ridge"}
@@ -162,3 +162,8 @@ def test_evaluate_says_when_no_model_would_do_better_and_intervals_fail(model, f
     assert f"against {blind:.4f} for the training mean" in worse
     assert f"cover only {judged.coverage:.1f}%" in short
     assert "Worse than no model" in str(judged)
+
+
+def test_a_class_with_the_separator_in_its_name_is_quoted_in_a_set():
+    region, classes = np.array([[True, True, True], [True, False, False]]), ("ER|PR", "ER", "PR")
+    assert CLASSIFICATION.region_columns(region, classes)["classes"] == ['ER|"ER|PR"|PR', '"ER|PR"']

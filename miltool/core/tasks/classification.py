@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.special import log_softmax
 
 from miltool.core.bags import Floats, Ints
-from miltool.core.errors import flag, warn
+from miltool.core.errors import flag
 from miltool.core.labels import encode_labels, positive_is_first
 from miltool.core.scores import predicted_codes  # the index of each bag's best-scoring class
 from miltool.core.tasks.base import Classes, Task
@@ -165,10 +165,9 @@ class Classification(Task):
 
     def region_columns(self, region: NDArray[np.bool_], classes: Classes) -> dict[str, Any]:
         """Return the column in which `Model.predict` shows the regions, as in "cat|dog"."""
-        for name in classes:
-            if "|" in name:
-                warn(f"the class '{name}' holds a |, which also joins the `classes`; rename it.")
-        return {"classes": ["|".join(sorted(compress(classes, row))) for row in region]}
+        quoted = {name: f'"{name}"' if "|" in name else name for name in classes}
+        members = (sorted(compress(classes, row)) for row in region)
+        return {"classes": ["|".join(quoted[name] for name in names) for names in members]}
 
     def coverage(self, y: Ints, region: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], Any]:
         """Return whether each bag's region holds its true class, and the size of each region."""

@@ -68,7 +68,7 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
         determines_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
         has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
         is_id_like = column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
-        if has_repeats and determines_label and is_id_like and not cells.has_fractions:
+        if has_repeats and determines_label and is_id_like:
             yield f"column '{column.name}' may or may not hold bag ids. {hint}"
             return
     warn(f"no column groups the rows, so each row is read as a bag. {hint}")

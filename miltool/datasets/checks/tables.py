@@ -16,8 +16,6 @@ from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.options import Options
 from miltool.datasets.roles import Roles
 
-_TOLERATED_CORRECTIONS = 2  # so many bags may differ, or a tenth of all bags if that is more
-
 
 def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
     """Ask about an ARFF file that ends before the last bags that its header declares."""
@@ -33,7 +31,7 @@ def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
 def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
     """Ask about a column in use that has different values in the data and in the metadata.
 
-    The metadata may correct a few values, with a warning. Many differences suggest a wrong join.
+    Even a few differences may come from a wrong join, as those of a rare class would.
     `table.find_all` gives the columns that a name or a pattern matches.
     """
     bag_rows, table = roles.bag_rows, roles.table
@@ -52,10 +50,6 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
         problem = f"both tables have '{column.name}', and {example}{more}."
         if options.is_optional("labels"):  # a test file, whose own values come first
             raise DataError(f"{problem} Give the test file all its columns itself.")
-        if namesake in ignored:
-            continue
-        if differing.size <= max(_TOLERATED_CORRECTIONS, len(bag_rows.ids) / 10):
-            warn(f"{problem} The second table's values are used.")
-        else:
+        if namesake not in ignored:
             hint = f"To take the second table's values, add {flag('ignore', namesake.name)}."
             yield f"{problem} Check that the two belong together. {hint}"

@@ -143,13 +143,13 @@ class Table:
     def look_up(self, name: str | int, data_first: bool = False) -> Column | None:
         """Return the column with this name or this number, counted from 1; or None.
 
-        The metadata tables are searched before this table, unless `data_first` is set. A string is
-        tried as an exact name, then as a name in another case, and then as a number. Among columns
-        of the same name, the key of a join is taken last. Unless `data_first` is set, a column that
-        is no feature is preferred to a feature.
+        The metadata tables are searched before this table; `data_first` reverses the whole order. A
+        string is tried as an exact name, then as a name in another case, and then as a number.
+        Among columns of the same name, the key of a join is taken last. Unless `data_first` is set,
+        a column that is no feature is preferred to a feature.
         """
         tables = [metadata.table for metadata in self.metadata]
-        tables = [self, *tables] if data_first else [*tables, self]
+        tables = [self, *reversed(tables)] if data_first else [*tables, self]
         if isinstance(name, str):
             for normalize in (str, str.casefold):
                 key = normalize(name.strip())
