@@ -74,7 +74,7 @@ def normalise_name(name: object) -> str:
     return " ".join(re.findall(r"[^\W_]+", str(name).lower()))
 
 
-def is_text(column: pd.Series) -> bool:
+def is_text_column(column: pd.Series) -> bool:
     """Return whether a column holds some text and no scores."""
     filled = [cell for cell in column if not is_blank(cell)]
     return bool(filled) and not any(map(is_score, filled))

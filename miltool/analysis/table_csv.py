@@ -9,7 +9,7 @@ Every layout is first turned into `cells`, a data frame with a row for each scor
 take `notes` append a sentence for whatever they guess or ignore, to print under the table.
 
 A column is a series of strings, indexed by where each line is in the file, and named by its header.
-`is_text` is true of a column that has words and no scores, and `normalise_name` reduces a header to
+A *text column* has words and no scores. `normalise_name` reduces a column's header to its
 lower-case words. `FAILED` and `MISSING` are the words that miltool's own tables have in a cell
 without a score. The imported `*_NAME` constants are patterns for headers: `SUMMARY_NAME` matches
 "average" and the like, `STD_NAME` matches "std", and `SHORT_STD_NAME` "sd" or "se".
@@ -25,7 +25,13 @@ import pandas as pd
 
 from miltool.analysis import table_cells, table_folds
 from miltool.analysis.table import FAILED, MISSING, ScoreTable, round_half_up
-from miltool.analysis.table_cells import NO_SCORES, is_blank, is_score, is_text, normalise_name
+from miltool.analysis.table_cells import (
+    NO_SCORES,
+    is_blank,
+    is_score,
+    is_text_column,
+    normalise_name,
+)
 from miltool.analysis.table_folds import SHORT_STD_NAME, STD_NAME, SUMMARY_NAME
 from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list
 from miltool.core.limits import MAX_TABLE_BYTES, MAX_TABLE_CELLS
@@ -137,12 +143,12 @@ def _melt(columns: list[pd.Series], transpose: bool, notes: list[str]) -> pd.Dat
     without_index = [column for column in columns if not _is_integer_column(column, _INDEX_NAME)]
     is_wide = not (transpose or any(_axis_of(column) for column in columns))
     fold_columns = table_folds.find_fold_columns(without_index) if is_wide else []
-    if fold_columns or any(map(is_text, columns)):  # or else the index must name the rows
+    if fold_columns or any(map(is_text_column, columns)):  # or else the index must name the rows
         columns = without_index
     keys = table_folds.as_fold_keys(fold_columns) or _find_key_columns(columns, transpose, notes)
     others = [column for column in columns if not any(column is key for key in keys.values())]
-    notes += _ignored_note("columns without figures", [c.name for c in others if is_text(c)])
-    numeric = [column for column in others if not is_text(column)]
+    notes += _ignored_note("columns without figures", [c.name for c in others if is_text_column(c)])
+    numeric = [column for column in others if not is_text_column(column)]
     stds = _std_columns(numeric)
     p_values = [c.name for c in numeric if re.search(_P_VALUE_NAME, normalise_name(c.name))]
     notes += _ignored_note("deviations", stds) + _ignored_note("p-values", p_values)
@@ -172,7 +178,7 @@ def _find_key_columns(
 
     If no header says "method" or "dataset", the first free column is taken to name the methods.
     """
-    text_columns = [column for column in columns if is_text(column)] or columns[:1]
+    text_columns = [column for column in columns if is_text_column(column)] or columns[:1]
     names_repeat = not text_columns[0].is_unique  # as in a long table, or one with folds
     keys = {}
     for column in reversed(columns):  # so that the first of two for one axis wins
@@ -189,7 +195,7 @@ def _find_key_columns(
     unused = [column for column in columns if not any(column is key for key in keys.values())]
     if not named_axes and unused:
         keys["method"] = unused.pop(0)
-    texts = [column for column in unused if is_text(column)]
+    texts = [column for column in unused if is_text_column(column)]
     if len(named_axes) < 2 and len(texts) == 1 and names_repeat and not texts[0].is_unique:
         keys["dataset" if "method" in keys else "method"] = texts[0]
         notes.append(f"Read as a row for each score, as '{texts[0].name}' holds names too.")

@@ -3,8 +3,7 @@
 Such a file may have a row for each fold or seed, followed by rows such as "mean" and "std". This
 module finds the columns that number the folds, and drops the rows that only summarise them.
 Columns are Series of text, named by their headers. The patterns below match names after
-`normalise_name`, which turns "Test_AUC" into "test auc". A column `is_text` if it has text and no
-scores.
+`normalise_name`, which turns "Test_AUC" into "test auc". A *text column* has words and no scores.
 """
 
 import re
@@ -12,7 +11,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from miltool.analysis.table_cells import is_text, normalise_name
+from miltool.analysis.table_cells import is_text_column, normalise_name
 
 SUMMARY_NAME = r"(avg|average|mean|median|total|sum|std|sd)( (rank|acc|accuracy))?|rank"
 STD_NAME = r"\b(std|stdev|stddev|stderr|deviation)\b"
@@ -41,7 +40,7 @@ def find_fold_columns(columns: list[pd.Series]) -> list[pd.Series]:
     others = [column for column in columns if not any(column is fold for fold in folds)]
     if not folds or any(map(_holds_row_names, others)):
         return []
-    identify_rows = not (is_text(columns[0]) or pd.concat(folds, axis=1).duplicated().any())
+    identify_rows = not (is_text_column(columns[0]) or pd.concat(folds, axis=1).duplicated().any())
     return folds if folds[0] is columns[0] or identify_rows else []
 
 
@@ -85,7 +84,7 @@ def _is_fold_column(column: pd.Series) -> bool:
 def _holds_row_names(column: pd.Series) -> bool:
     """Return whether a column has varied text in every row, and is not headed as comments."""
     is_comment = re.fullmatch(_COMMENT_NAME, normalise_name(column.name))
-    return is_text(column) and column.nunique() > 1 and bool(column.all()) and not is_comment
+    return is_text_column(column) and column.nunique() > 1 and bool(column.all()) and not is_comment
 
 
 def _priority(label: tuple[str, ...]) -> int:

@@ -30,11 +30,10 @@ import pandas as pd
 from miltool.api.heat_maps import HeatMaps  # the plots and GeoJSON files of instance scores
 from miltool.api.new_data import read_new_data
 from miltool.core import errors
-from miltool.core.bags import Bags
+from miltool.core.bags import Bags, Mask
 from miltool.core.contract.predictor import InstanceRule
 from miltool.core.destinations import Destination
 from miltool.core.errors import DataError, MiltoolError, flag, prefix_errors
-from miltool.core.familiarity import Mask  # a boolean array
 from miltool.core.identity import describe_estimator
 from miltool.core.labels import Label
 from miltool.core.limits import MAX_REPEATS
@@ -226,7 +225,7 @@ class Model:
             region = self._uncertainty.region(task, outputs, classes, level)
             columns |= task.region_columns(region, classes)
         table = pd.DataFrame({"bag": dataset.ids, task.prediction_column: y_pred, **columns})
-        is_blank = unfamiliar.is_blank(dataset.bags)
+        is_blank = unfamiliar.blank_bags(dataset.bags)
         if is_blank.any():
             names = errors.quoted_list(np.array(dataset.ids)[is_blank], 3)
             problem = f"{dataset.name}: the bags {names} have no values"
@@ -543,7 +542,7 @@ class Model:
                 "mind and miccllr are among the methods that do."
             )
         table = pd.concat([pd.Series(ids, name="bag"), vectors], axis=1)
-        return _mask_rows(table, unfamiliar.is_blank(bags))
+        return _mask_rows(table, unfamiliar.blank_bags(bags))
 
     def _is_unfamiliar(self, data: Dataset) -> Mask:
         """Return for each bag whether its instances or covariates are unlike those of training."""

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 _STACK_CELLS = 2**16  # the values of a batch of bags: few enough to stay in the CPU's cache
 _CONSTRUCTOR_FIELDS = ("sizes", "features", "groups", "positive", "covariates")

@@ -22,11 +22,10 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from miltool.core import limits
-from miltool.core.bags import Bags, Floats
+from miltool.core.bags import Bags, Floats, Mask
 from miltool.core.folds import round_robin_folds, splits_from_folds
 from miltool.core.rounding import round_outwards
 
-Mask = NDArray[np.bool_]
 _N_FOLDS, _N_NEIGHBOURS = 5, 3
 _MAX_BAGS, _MAX_BAG_SIZE = 2000, 512  # past these, the bags or a bag's instances are sampled
 _FALSE_ALARM_RATE = 0.01  # of each novelty score, on out-of-fold training bags

@@ -28,7 +28,7 @@ from miltool.core.errors import DataError, did_you_mean, flag, warn
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.features import MIN_VALUES, build_bags
-from miltool.datasets.formats.cells import format_number, parse_cell
+from miltool.datasets.formats.cells import number_to_text, parse_cell
 from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.groups import with_copies_grouped, with_groups
 from miltool.datasets.options import NONE, ROLE_OPTIONS, Options
@@ -179,6 +179,6 @@ def _kept_values(column: Column, roles: Roles, infer_numbers: bool) -> Any:
         numbers = np.array(written, dtype=float if set(".e") & set("".join(written)) else np.int64)
         stored = (numbers.astype(float) if -1 in codes else numbers).tolist()
         # Whole numbers may be written as 1 or as 1.0, if all are written the same way.
-        if not column.is_text or written in ([*map(repr, stored)], [*map(format_number, stored)]):
+        if not column.is_text or written in ([*map(repr, stored)], [*map(number_to_text, stored)]):
             return pd.api.extensions.take(numbers, codes, allow_fill=True)
     return pd.api.extensions.take(np.array(values, dtype=object), codes, allow_fill=True)

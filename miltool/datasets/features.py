@@ -26,10 +26,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from miltool.core import limits
-from miltool.core.bags import Bags, Feature, Floats, Ints
+from miltool.core.bags import Bags, Feature, Floats, Ints, Mask
 from miltool.core.cleaning import NEW_CATEGORY
 from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.core.missing import is_missing_numeric_cell
@@ -43,7 +42,6 @@ from miltool.datasets.roles import REASON_IDS, Roles
 
 _BAG_LEVEL, _COORDINATES, _COUNTER = "one value a bag", "coordinates", "running numbers"
 MIN_VALUES = 10  # fewer values may all differ, or all rise, by chance
-_Mask = NDArray[np.bool_]
 _Encoded = tuple[tuple[str, ...] | None, Floats]  # a feature's categories if any, and its values
 
 
@@ -156,7 +154,7 @@ def _to_bags(
     return bags
 
 
-def _is_bag_level(bags: Bags) -> _Mask:
+def _is_bag_level(bags: Bags) -> Mask:
     """Return a mask of the features that are constant within each bag, but not the same in all.
 
     A few typos are tolerated: one bag may vary for every ten bags whose constant value is not the
@@ -173,7 +171,7 @@ def _is_bag_level(bags: Bags) -> _Mask:
     return is_bag_level
 
 
-def _is_row_counter(bags: Bags, is_candidate: _Mask, positions: Ints | None) -> _Mask:
+def _is_row_counter(bags: Bags, is_candidate: Mask, positions: Ints | None) -> Mask:
     """Return a mask of the candidate features that merely number the instances.
 
     Such a feature has whole numbers that rise all through the table, or rise by 1 in at least 80%

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from miltool.core.bags import Feature
-from miltool.core.errors import DataError, as_command, did_you_mean, flag
+from miltool.core.errors import DataError, as_command, flag
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
 
 Name = str | int  # of a column, or its number counted from 1
@@ -326,11 +326,9 @@ REPEATABLE_OPTIONS = {name for name, default in OPTION_DEFAULTS.items() if defau
 
 
 def parse_options(keywords: dict[str, Any]) -> Options:
-    """Check the options as a user gives them, and sort them into their records."""
+    """Check the values of the options as a user gives them, and sort them into their records."""
     values = {}
     for name, value in keywords.items():
-        if name not in OPTION_NAMES:
-            raise DataError(f"'{name}' is not a reading option. {did_you_mean(name, OPTION_NAMES)}")
         if name in REPEATABLE_OPTIONS:
             value = as_tuple(name, value)
         elif name in ROLE_OPTIONS and isinstance(value, list | tuple):

@@ -18,7 +18,7 @@ import pandas as pd
 from miltool.core.bags import Feature, Floats
 from miltool.core.spreadsheets import as_cell, cells_to_csv
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import format_number
+from miltool.datasets.formats.cells import number_to_text
 from miltool.datasets.names import is_standard_name
 
 _CELLS_PER_BLOCK = 2**18  # a cell takes far more memory as a Python string than as CSV
@@ -45,7 +45,7 @@ def to_arff(dataset: Dataset) -> str:
         row += [_arff_quote(instances, always=True)]
         row += [_arff_quote(label) if label else "?" for label in labels]
         if dataset.weights is not None:
-            row.append(f"{{{format_number(float(dataset.weights[n]))}}}")
+            row.append(f"{{{number_to_text(float(dataset.weights[n]))}}}")
         lines.append(",".join(row))
     return "\n".join(lines) + "\n"
 
@@ -66,7 +66,7 @@ def to_csv(dataset: Dataset, separator: str = ",") -> str:
         instances = np.column_stack([bags.instances, dataset.instance_truth])
         bags = bags.with_instances(instances, features)
     if dataset.weights is not None:
-        per_bag["bag_weight"] = [format_number(weight) for weight in dataset.weights.tolist()]
+        per_bag["bag_weight"] = [number_to_text(weight) for weight in dataset.weights.tolist()]
     header = [as_cell(name) for name in (*per_bag, *bags.feature_names)]
     cells_by_bag = (list(map(as_cell, values)) for values in zip(*per_bag.values(), strict=True))
     rows = (
@@ -102,7 +102,7 @@ def _outcome_cells(dataset: Dataset, label: str) -> dict[str, list[str]]:
         return {label: np.array([*dataset.class_names, ""], dtype=object)[dataset.codes].tolist()}
     columns, is_known = dataset.task_type.columns(dataset.targets), dataset.is_labelled
     return {
-        name: np.where(is_known, [format_number(float(y)) for y in columns[option]], "").tolist()
+        name: np.where(is_known, [number_to_text(float(y)) for y in columns[option]], "").tolist()
         for option, name in target_names(dataset).items()
     }
 
@@ -122,7 +122,9 @@ def _format_rows(
     def format_cell(value: float, feature: Feature) -> str:
         if math.isnan(value):
             return missing
-        return quote(feature.categories[int(value)]) if feature.categories else format_number(value)
+        return (
+            quote(feature.categories[int(value)]) if feature.categories else number_to_text(value)
+        )
 
     return (list(map(format_cell, row, features)) for row in bag.tolist())
 

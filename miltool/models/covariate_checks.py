@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from miltool.core.bags import Bags, Feature
+from miltool.core.bags import Bags, Feature, Mask
 from miltool.core.cleaning import align_features
 from miltool.core.errors import DataError, flag, quoted_list, warn
-from miltool.core.familiarity import Mask, has_lost_column
+from miltool.core.familiarity import has_lost_column
 from miltool.core.inputs import as_singleton_bags
 from miltool.core.known_covariates import KnownCovariates
 from miltool.core.missing import is_missing_numeric_cell

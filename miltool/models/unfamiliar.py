@@ -11,9 +11,9 @@ does.
 import numpy as np
 from scipy.special import bdtrc
 
-from miltool.core.bags import Bags
+from miltool.core.bags import Bags, Mask
 from miltool.core.errors import DataError, notify, quoted_list, warn
-from miltool.core.familiarity import Familiarity, Mask, blank_features
+from miltool.core.familiarity import Familiarity, blank_features
 from miltool.core.known_covariates import KnownCovariates
 from miltool.datasets.dataset import Dataset
 from miltool.models.covariate_checks import has_unfamiliar_covariate
@@ -22,14 +22,14 @@ _FALSE_ALARM_RATE = 0.03  # the share of ordinary bags that are taken for unfami
 _MIN_SHARE_FOR_WARNING = 0.1
 
 
-def is_blank(bags: Bags) -> Mask:
+def blank_bags(bags: Bags) -> Mask:
     """Mark the bags that have no value at all."""
     return np.asarray(blank_features(bags).all(axis=1))  # in the bag, every feature is all missing
 
 
 def drop_blank_bags(data: Dataset) -> Dataset:
     """Return the data without its blank bags, with a warning. Raise if all are blank."""
-    blank = is_blank(data.bags)
+    blank = blank_bags(data.bags)
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
     return drop_with_warning(data, blank, "they have no values")
@@ -46,7 +46,7 @@ def drop_with_warning(data: Dataset, mask: Mask, reason: str) -> Dataset:
 
 def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: KnownCovariates) -> Mask:
     """Mark the unfamiliar bags. Without a `detector`, their features' values are not judged."""
-    mask = is_blank(data.bags) | has_unfamiliar_covariate(data.bags, covariates)
+    mask = blank_bags(data.bags) | has_unfamiliar_covariate(data.bags, covariates)
     return mask if detector is None else mask | detector.is_unfamiliar(data.bags)
 
 

@@ -11,13 +11,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Floats, Ints, Mask
 from miltool.core.errors import DataError
 from miltool.core.labels import unit_mean_weights
 from miltool.core.tasks import Task
 
 States = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
 Scheme = Literal["sigma", "binary", "quantile"]
 
 MAX_STATES = 255  # so that a byte holds these and the state of a missing value

@@ -24,7 +24,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from miltool.core.bags import Floats
+from miltool.core.bags import Floats, Mask
 from miltool.core.caching import cached, cached_by_params
 from miltool.core.errors import ConfigError, DataError
 from miltool.core.labels import unit_mean_weights
@@ -32,7 +32,7 @@ from miltool.core.params import PositiveFloat, PositiveInt, check_params, init_f
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, task_of_labels
 from miltool.learners.fitting import Learner
 from miltool.selection.dependence import Correlation, MutualInformation
-from miltool.selection.discretisation import MAX_STATES, Mask, Scheme, TrainingData
+from miltool.selection.discretisation import MAX_STATES, Scheme, TrainingData
 from miltool.selection.greedy import Criterion, GreedySearch, RankedFeature
 from miltool.selection.wrappers import Direction, WrapperSearch
 

@@ -18,10 +18,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from miltool.core.bags import Bags, Floats, Ints
+from miltool.core.bags import Bags, Floats, Ints, Mask
 from miltool.core.errors import flag
 from miltool.core.inputs import as_singleton_bags
 from miltool.datasets.dataset import Dataset
@@ -29,7 +28,6 @@ from miltool.datasets.formats.column import Column
 from miltool.datasets.outcomes.endpoints import guess_survival_role, has_survival_name
 from miltool.datasets.roles import Roles
 
-_Mask = NDArray[np.bool_]  # with an entry for each feature
 _MAX_LEVELS = 32  # values or classes; a column with more is a measurement
 _MAX_BAGS = 1000  # the training bags that are sampled for the tests
 _MAX_DISCRETE = 64  # among more discrete features than this, whole numbers are taken for counts
@@ -93,19 +91,19 @@ def _find_leaks(
     return {column: phrase for column, phrase in zip(columns, phrases, strict=True) if phrase}
 
 
-def _is_timestamp(bags: Bags) -> _Mask:
+def _is_timestamp(bags: Bags) -> Mask:
     """Find the features that rise and never fall within a bag, going by the first instances."""
     rows = np.arange(min(bags.n_instances, 200))
     steps = np.diff(bags.rows(rows), axis=0)[~np.isin(rows[1:], bags.offsets)]
     return (steps >= 0).all(axis=0) & (np.count_nonzero(steps > 0, axis=0) >= 20)
 
 
-def _is_disjoint(low: Floats, high: Floats) -> _Mask:
+def _is_disjoint(low: Floats, high: Floats) -> Mask:
     """Find the features in which no two bags' ranges overlap, as with shuffled timestamps."""
     return np.sum(np.sort(high, axis=0)[:-1] >= np.sort(low, axis=0)[1:], axis=0) == 0
 
 
-def _is_monotonic(values: Floats, y: Ints) -> _Mask:
+def _is_monotonic(values: Floats, y: Ints) -> Mask:
     """Find the columns that rise or fall with the target, allowing one exception in twelve bags."""
     order = np.argsort(y)
     later, earlier = (values[rows][np.diff(y[order]) > 0] for rows in (order[1:], order[:-1]))
@@ -113,7 +111,7 @@ def _is_monotonic(values: Floats, y: Ints) -> _Mask:
     return (np.minimum(rises, falls) <= len(later) // 12) & (2 * (rises + falls) > len(later))
 
 
-def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> _Mask:
+def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> Mask:
     """Find the columns in which a threshold separates one class from the rest.
 
     `values` has shape (n_bags, n_columns). With more than two classes, two classes must each have
@@ -142,7 +140,7 @@ def _threshold_separates(values: Floats, y: Ints, is_flat: bool) -> _Mask:
     return is_leak
 
 
-def _is_constant_in_one_class(low: Floats, high: Floats, y: Ints) -> _Mask:
+def _is_constant_in_one_class(low: Floats, high: Floats, y: Ints) -> Mask:
     """Find the features that are a constant, such as 0, in the bags of just one of two classes."""
     is_leak = np.zeros(low.shape[1], bool)
     for in_class in (y == 0, y == 1) if y.max() == 1 else ():
@@ -153,7 +151,7 @@ def _is_constant_in_one_class(low: Floats, high: Floats, y: Ints) -> _Mask:
     return is_leak
 
 
-def _has_class_values(bags: Bags, sample: Ints, y: Ints) -> _Mask:
+def _has_class_values(bags: Bags, sample: Ints, y: Ints) -> Mask:
     """Find the discrete features in which each class but one has values that the others lack.
 
     `sample` has the indices of the bags that `y` describes. A value predicts a class if 90% of the

@@ -17,7 +17,7 @@ import numpy as np
 from miltool.core.bags import Floats
 from miltool.core.errors import DataError, flag
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import format_number, parse_cell
+from miltool.datasets.formats.cells import number_to_text, parse_cell
 from miltool.datasets.options import NONE, split_pair
 from miltool.datasets.roles import Roles
 
@@ -77,7 +77,7 @@ def _find_codes(values: Floats, min_distance: float = 0.25) -> list[str]:
         if len(others) > 1:
             distance = max(code - others[-1], others[0] - code)
             if distance > np.ptp(others) * (min_distance if abs(code) > 100 else 2):
-                codes.append(format_number(code))
+                codes.append(number_to_text(code))
     return codes
 
 

@@ -39,7 +39,7 @@ def to_number(cell: str) -> float | None:
         return None
 
 
-def format_number(value: float) -> str:
+def number_to_text(value: float) -> str:
     """Return the shortest text that reads back as the same number."""
     return repr(value).removesuffix(".0")
 

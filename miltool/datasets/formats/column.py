@@ -233,7 +233,7 @@ class Column:
 
     def _cell_to_text(self, cell: str | float) -> str:
         if not isinstance(cell, str):
-            return cell_text.format_number(cell)
+            return cell_text.number_to_text(cell)
         return from_cell(cell.strip()) if self.is_numeric is None else cell
 
 

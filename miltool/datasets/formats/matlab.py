@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from miltool.core.errors import DataError, MiltoolWarning
-from miltool.datasets.formats.cells import format_number, make_unique
+from miltool.datasets.formats.cells import make_unique, number_to_text
 from miltool.datasets.formats.files import File, check_bytes
 from miltool.datasets.formats.matlab_variables import Variables, variables_to_table
 from miltool.datasets.formats.table import Table
@@ -144,5 +144,5 @@ def _stack_instances(bag: Any) -> Any:
 def _scalar_to_text(item: Any) -> str:
     """Return a cell's one number or string as text, which is empty for NaN or an empty cell."""
     if item.size and item.dtype.kind != "U":
-        return format_number(float(item.item())).replace("nan", "")
+        return number_to_text(float(item.item())).replace("nan", "")
     return "".join(item.ravel())

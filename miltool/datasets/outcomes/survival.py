@@ -28,7 +28,7 @@ from miltool.core.errors import DataError, did_you_mean, flag, quoted_list, warn
 from miltool.core.survival import may_mark_censoring, survival_records
 from miltool.core.tasks import SURVIVAL
 from miltool.datasets.dataset import Dataset
-from miltool.datasets.formats.cells import format_number, looks_misspelt, parse_cell, to_number
+from miltool.datasets.formats.cells import looks_misspelt, number_to_text, parse_cell, to_number
 from miltool.datasets.formats.column import Column
 from miltool.datasets.options import Options
 from miltool.datasets.outcomes import endpoints
@@ -95,7 +95,7 @@ def _read_times(column: Column) -> Floats:
         raise DataError(f"'{column.name}' holds dates; for {flag('time')}, {hint}.")
     times = replace(column, is_numeric=True).finite_numbers().astype(float)
     if (is_negative := times < 0).any():
-        value = format_number(float(times[is_negative][0]))
+        value = number_to_text(float(times[is_negative][0]))
         hint = f"If it stands for unknown, add {flag('missing', f'{column.name}={value}')}."
         raise column.error(is_negative.argmax(), f"the time {value} is negative. {hint}")
     return times + 0.0  # turns −0 into 0

@@ -22,14 +22,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import OptimizeResult, minimize
 
-from miltool.core.bags import Bags, Floats
+from miltool.core.bags import Bags, Floats, Mask
 from miltool.core.contract.predictor import BagPredictor
 from miltool.core.errors import MiltoolError, install_hint
 from miltool.core.folds import round_robin_folds
 from miltool.core.tasks import Task
 
 Device = Literal["auto", "cpu", "cuda"]
-Mask = NDArray[np.bool_]
 
 _N_FOLDS = 5  # each member validates on one fold
 _MIN_VALIDATION_BAGS = 5
