@@ -3,7 +3,8 @@ import multiprocessing
 import os
 import signal
 
-# The tests run in parallel, and threads on top of that only slow them down.
+# The tests run in parallel, and threads or unasked workers on top of that only slow them down.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 # They start a hundred processes, which would each compile all of miltool again.

@@ -13,7 +13,7 @@ import miltool
 from miltool.experiments.folds import weka_folds
 from tests.oracle import weka_proba
 
-RECORDING = Path(__file__).parent / "fixtures" / "weka_predictions.json"
+RUNS = {"musk1": 1, "elephant": 2}  # for each data set, the run of WEKA's that gives its folds
 J48, STUMP = "-W weka.classifiers.trees.J48", "-W weka.classifiers.trees.DecisionStump"
 WRAPPER = "-W weka.classifiers.mi.MIWrapper -- -P 2"
 
@@ -42,6 +42,11 @@ ON_SINGLETONS = {
 COMMANDS = [*LEARNERS, *METHODS, *ON_SINGLETONS]
 
 
+def recording(name):
+    """Return the file of WEKA's answers on this data set."""
+    return Path(__file__).parent / "fixtures" / f"weka_predictions_{name}.json"
+
+
 @cache
 def _data(name):
     data = miltool.load_dataset(name)
@@ -49,40 +54,41 @@ def _data(name):
     return data.bags, data.bags.mean(data.bags.instances).round(4), data.codes
 
 
-def cases(command, name, run):
+def cases(command, name):
     """(train, y, weights, test) for three folds; a learner gets weights in the second."""
-    return _folds(name, run, on_bags=command in METHODS, has_weights=command in LEARNERS)
+    return _folds(name, on_bags=command in METHODS, has_weights=command in LEARNERS)
 
 
 @cache
-def _folds(name, run, on_bags, has_weights):
+def _folds(name, on_bags, has_weights):
     bags, means, y = _data(name)
     X, folds = bags if on_bags else means, []
-    for fold, (train, test) in enumerate(weka_folds(y, 3, run)):
+    for fold, (train, test) in enumerate(weka_folds(y, 3, RUNS[name])):
         weighted = has_weights and fold == 1
         weights = 0.2 + np.sqrt(train % 17) / 2 if weighted else None
         folds.append((X[train], y[train], weights, X[test]))
     return folds
 
 
-def our_proba(command, name, run):
+def our_proba(command, name):
     model, parts = (LEARNERS | METHODS | ON_SINGLETONS)[command], []
-    for train, y, weights, test in cases(command, name, run):
+    for train, y, weights, test in cases(command, name):
         if command in ON_SINGLETONS:
             train, test = train[:, None], test[:, None]
         parts.append(model.fit(train, y, weights).predict_proba(test)[:, 1])
     return np.concatenate(parts)
 
 
-def wekas_proba(name, run):
-    jobs = [(command, *case) for command in COMMANDS for case in cases(command, name, run)]
+def wekas_proba(name):
+    jobs = [(command, *case) for command in COMMANDS for case in cases(command, name)]
     answers = np.concatenate(weka_proba(jobs))[:, 1].reshape(len(COMMANDS), -1)
     return dict(zip(COMMANDS, answers, strict=True))
 
 
 if __name__ == "__main__":
-    lines = [
-        f"{json.dumps(command)}: {json.dumps(answers.round(6).tolist(), separators=(',', ':'))}"
-        for command, answers in wekas_proba("musk1", 1).items()
-    ]
-    RECORDING.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    for name in RUNS:
+        lines = [
+            f"{json.dumps(command)}: {json.dumps(answers.round(6).tolist(), separators=(',', ':'))}"
+            for command, answers in wekas_proba(name).items()
+        ]
+        recording(name).write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -65,6 +65,7 @@ def test_a_regressor_is_scored_on_instances_and_takes_no_threshold(tool):
     assert "the model predicts a number" in tool("evaluate model test.csv --threshold 1").stderr
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_a_test_files_labels_are_in_the_sheet_or_its_own(tool):
     line = f"compare train.csv --labels sheet.csv --test test.csv {QUICK}"
     shared = tool(line, train=TRAIN[PLAIN], test=TEST[PLAIN], sheet=sheet(TRAIN, TEST))
@@ -84,6 +85,7 @@ def test_what_a_test_file_lacks_is_told(tool):
     assert "no instance AUC" in tool(line.replace("--group ward", "--group none")).stderr
 
 
+@pytest.mark.usefixtures("few_resamples")
 def test_the_order_of_a_test_files_classes_does_not_turn_its_instance_truth(tool, tmp_path):
     def instance_auc(order):
         for name, frame, classes in (("train", TRAIN, "u,v"), ("test", TEST, order)):

@@ -74,12 +74,8 @@ def training_of(table, is_folder, **options):
     """All that training gets, or the question that it stops on."""
     path, options = saved(table), options | {"holdout": "site=B"}
     if is_folder:
-        for bag, rows in table.groupby("bag"):
-            saved(rows.drop(columns=["bag", "label", "site"]), f"{bag}.csv")
-        path, options = (
-            saved(table[["bag", "label", "site"]].drop_duplicates()),
-            options | {"files": "{bag}.csv"},
-        )
+        path = saved(table[["bag", "label", "site"]].drop_duplicates())
+        options["files"] = "{bag}.csv"
     try:
         training = load_dataset(path, **options).split()[0]
     except MiltoolError as error:
@@ -101,6 +97,8 @@ def test_changing_held_out_labels_changes_nothing_in_training(seed):
         is_witness & (seed % 3 > 0), "witness", rng.choice(["u", "v"], len(bag))
     )
     options = [{}, {"use": "kind"}, {"positive": "no"}][seed % 3]
+    for name, rows in table.groupby("bag") if seed % 2 else ():
+        saved(rows.drop(columns=["bag", "label", "site"]), f"{name}.csv")
     expected = training_of(table, seed % 2, **options)
     for labels in (["yes", "no"], ["YES", "maybe"], ["", "no"]):
         changed = np.array(labels)[rng.integers(2, size=bag.max() + 1)[bag]]

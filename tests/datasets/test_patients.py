@@ -281,7 +281,7 @@ def test_a_file_for_each_bag_reads_as_one_table(seed):
     one = load_dataset("one.csv", **options)
     many = load_dataset("sheet.csv", files="{bag}.csv", **options)
     assert (contents(many), many.bags.features) == (contents(one), one.bags.features)
-    model = miltool.fit(many, "statistics")
+    model = miltool.fit(many, "minb")
     expected = model.predict("one.csv")
     pd.testing.assert_frame_equal(model.predict("sheet.csv"), expected)
     assert model.predict("3.csv")["score"].item() == expected["score"][3]

@@ -15,8 +15,9 @@ pytest.importorskip("torch")
 GUIDE = (ROOT / "docs" / "slides.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.usefixtures("in_an_empty_folder")
-def test_the_guide_finds_the_lesion(cli):
+@pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
+def test_the_guide_finds_the_lesion(cli, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")  # so that workers open the packed bags
     exec(blocks(GUIDE, "python")[0], {})
     lines = "".join(blocks(GUIDE, "sh")).replace("\\\n", "").splitlines()
     done = [cli(*shlex.split(line)[1:]) for line in lines if line.startswith("miltool ")]

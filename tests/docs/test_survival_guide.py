@@ -12,7 +12,7 @@ from tests.docs.test_pages import ROOT, blocks, table
 GUIDE = (ROOT / "docs" / "survival.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.usefixtures("in_an_empty_folder")
+@pytest.mark.usefixtures("in_an_empty_folder", "few_resamples")
 def test_the_guide_finds_what_the_tiles_add(cli):
     exec("\n".join(blocks(GUIDE, "python")), names := {})
     lines = blocks(GUIDE, "sh")[0].replace("\\\n", "").splitlines()

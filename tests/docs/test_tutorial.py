@@ -68,8 +68,7 @@ def has_in_order(text, figures):
     return all(any(abs(number - figure) < 1e-5 for number in remaining) for figure in figures)
 
 
-def test_a_notebook_shows_the_figures_of_each_command(monkeypatch):
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # the guide to networks has the workers
+def test_a_notebook_shows_the_figures_of_each_command():
     imports, *cells = blocks(TUTORIAL, "python")[0].split("\n\n")
     with in_the_example():
         _, info, *outputs = run_notebook([imports, *cells], ".")

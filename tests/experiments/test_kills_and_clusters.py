@@ -156,10 +156,14 @@ def test_a_stopped_run_leaves_no_workers_and_resumes(
     assert results(tmp_path) == expected
 
 
-def test_two_runs_at_once_on_one_folder(stack, config, tmp_path, expected, cli):
-    command = "miltool", "run", config, "--out", tmp_path, "--jobs", 1
-    for run in [launch(stack, *command), launch(stack, *command)]:
-        finish(run)
+def test_two_runs_at_once_on_one_folder(config, tmp_path, expected, cli):
+    forked = multiprocessing.get_context("forkserver").Process
+    runs = [forked(target=miltool.run, args=(config, tmp_path), kwargs={"jobs": 1}) for _ in "ab"]
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join(150)
+        assert run.exitcode == 0
     assert results(tmp_path) == expected
     assert cli("rank", tmp_path).exit_code == 0
 
@@ -198,20 +202,6 @@ miltool.register("watched", Watched)
 """
 
 
-ENDING = """
-class Homebound(Watched):
-    def __setstate__(self, state):
-        Path(HERE, "refused.pid").touch()
-        raise ImportError("not here")
-
-
-miltool.compare(DATA, {"A": Watched()}, repeats=1, jobs=2).save("two")
-for path in Path(HERE).glob("*.pid"):
-    path.unlink()
-miltool.compare(DATA, {"A": Homebound()}, repeats=1, jobs=2).save("one")
-"""
-
-
 def write_watched(folder, ending=""):
     text = f"{PLUGIN}HERE, DEADLINE = {str(folder)!r}, {time.time() + 150}{SCRIPT}{ending}"
     (folder / "watched.py").write_text(text)
@@ -219,12 +209,23 @@ def write_watched(folder, ending=""):
 
 def test_a_class_of_a_script_without_a_main_guard_runs_on_two_workers(stack, config, tmp_path):
     data = str(config.with_name("toy.csv"))
-    write_watched(tmp_path, f"DATA = {data!r}{ENDING}")
-    assert "cannot be sent to other workers" in finish(launch(stack, "watched", cwd=tmp_path))
+    call = f"miltool.compare({data!r}, {{'A': Watched()}}, repeats=1, jobs=2)"
+    write_watched(tmp_path, f"{call}.save('two')")
+    finish(launch(stack, "watched", cwd=tmp_path))
     exec(PLUGIN, {"__name__": "local"})
     alone = miltool.compare(data, {"A": "tallest"}, jobs=1, repeats=1)
-    for name in ("two", "one"):
-        assert miltool.load_results(tmp_path / name).folds.equals(alone.folds)
+    assert miltool.load_results(tmp_path / "two").folds.equals(alone.folds)
+
+
+def test_a_class_that_workers_cannot_load_runs_in_this_process(config):
+    class Homebound(miltool.MINB):
+        def __setstate__(self, state):
+            raise ImportError("not here")
+
+    data = config.with_name("toy.csv")
+    with pytest.warns(miltool.MiltoolWarning, match="cannot be sent to other workers"):
+        results = miltool.compare(data, {"A": Homebound()}, repeats=1, jobs=2)
+    assert results.folds.equals(miltool.compare(data, {"A": "minb"}, repeats=1).folds)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(stack, tmp_path, monkeypatch):

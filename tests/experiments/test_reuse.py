@@ -29,7 +29,10 @@ from tests.synthetic import planted_bags, write_csv
 
 BAGS, Y, _ = planted_bags(n_bags=30)
 MAXIMA = np.array([bag.max(axis=0) for bag in BAGS])
-pytestmark = pytest.mark.filterwarnings("ignore:.*(replaced tables|your own code|the same class)")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*(replaced tables|your own code|the same class)"),
+    pytest.mark.usefixtures("few_resamples"),
+]
 
 
 @pytest.fixture(autouse=True)

@@ -26,7 +26,7 @@ METHODS = "{A: minb, B: {type: miccllr, estimator: stump}}"
 
 
 @pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
+def _in_an_empty_folder(tmp_path, monkeypatch, few_resamples):
     monkeypatch.chdir(tmp_path)
     write_csv("toy.csv", BAGS, Y)
     with patch.dict(registry.METHODS):  # to forget plugins

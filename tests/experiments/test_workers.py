@@ -11,7 +11,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pandas as pd
-import psutil
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -134,7 +133,6 @@ def test_a_short_run_starts_no_process_and_leaves_no_file(monkeypatch, tmp_path)
     assert not list(tmp_path.glob("miltool-*"))
 
 
-@pytest.mark.new_workers
 def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
     def long_job(data, job):
         done_here.append(job)
@@ -150,11 +148,10 @@ def test_workers_take_over_while_this_process_is_on_a_long_job(monkeypatch):
     monkeypatch.setattr(
         pool.ProcessPool, "_submit", lambda self, job: submitted.append(job) or submit(self, job)
     )
-    children = psutil.Process().children
-    earlier = set(children())
+    earlier = set(multiprocessing.active_children())
     results = miltool.compare("toy.csv", ["minb"], folds=4, repeats=1, jobs=2)
     assert (len(done_here), len(submitted)) == (1, 3)
-    assert not any("LokyProcess" in " ".join(c.cmdline()) for c in set(children()) - earlier)
+    assert set(multiprocessing.active_children()) <= earlier
     alone = miltool.compare("toy.csv", ["minb"], folds=4, repeats=1, jobs=1)
     assert results.predictions.equals(alone.predictions)
 

@@ -8,7 +8,7 @@ import pytest
 
 from miltool import SVM
 from tests.oracle import needs_weka, weka_proba
-from tests.weka_cases import COMMANDS, RECORDING, our_proba, wekas_proba
+from tests.weka_cases import COMMANDS, RUNS, our_proba, recording, wekas_proba
 
 
 def assert_agree(ours, wekas, command):
@@ -17,15 +17,16 @@ def assert_agree(ours, wekas, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_against_recorded_answers(command):
-    recorded = np.array(json.loads(RECORDING.read_text())[command])
-    assert_agree(our_proba(command, "musk1", 1), recorded, command)
+@pytest.mark.parametrize("name", RUNS)
+def test_against_recorded_answers(name, command):
+    recorded = np.array(json.loads(recording(name).read_text())[command])
+    assert_agree(our_proba(command, name), recorded, command)
 
 
 @needs_weka
 def test_against_the_jar():
-    for command, answers in wekas_proba("elephant", 2).items():
-        assert_agree(our_proba(command, "elephant", 2), answers, command)
+    for command, answers in wekas_proba("musk1").items():
+        assert_agree(our_proba(command, "musk1"), answers, command)
 
 
 def overlapping_classes(seed, weighted):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import miltool
+from miltool.core.contract.estimator import inner_estimator_scope
 from miltool.datasets.catalogue import is_available
 from miltool.experiments.folds import weka_folds
 from miltool.learners.vote import combine_votes
@@ -12,7 +13,8 @@ def ten_by_ten(model, name):
     data = miltool.load_dataset(name)
     bags, y = data.bags, data.codes
     folds = [fold for run in range(1, 11) for fold in weka_folds(y, 10, run)]
-    return 100 * np.mean([model.fit(bags[a], y[a]).score(bags[b], y[b]) for a, b in folds])
+    with inner_estimator_scope():  # as in a run, the fits need not detect unfamiliar bags
+        return 100 * np.mean([model.fit(bags[a], y[a]).score(bags[b], y[b]) for a, b in folds])
 
 
 def test_the_optimal_ball_gives_the_papers_cell_on_elephant():

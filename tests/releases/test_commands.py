@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 import miltool
+from miltool.models.storage import files
 from tests.freeze_release import FIXTURES
 
 WIDEST = dict.fromkeys(
@@ -50,7 +52,8 @@ def new_bags(facts):
 
 
 @pytest.mark.parametrize("path", MODELS, ids=short)
-def test_a_model_goes_through_every_command(cli, path):
+def test_a_model_goes_through_every_command(cli, path, monkeypatch):
+    monkeypatch.setattr(files, "read_model_file", cache(files.read_model_file))  # once is enough
     plugin = ["--plugin", THIRD / "module.py"] if path.stem == "module" else []
     if plugin:
         pytest.importorskip("torch")

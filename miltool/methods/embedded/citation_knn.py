@@ -41,7 +41,7 @@ class _CitationKNN(BagPredictor):
         if len(bags) > _MAX_BAGS or bags.n_instances > _MAX_INSTANCES:
             raise DataError(
                 f"citation_knn compares all pairs of instances, so it takes at most {_MAX_BAGS:,} "
-                f"bags and {_MAX_INSTANCES:,} instances. 'mind' is similar, and takes more."
+                f"bags and {_MAX_INSTANCES:,} instances. The similar method 'mind' scales."
             )
         self.scaler_ = distance_scaler(bags.instances)  # a feature scaling that suits distances
         self.bags_ = self.scaler_.transform_bags(bags)

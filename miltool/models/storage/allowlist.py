@@ -15,6 +15,7 @@ import re
 import sys
 from collections.abc import Iterator
 from enum import Enum
+from functools import cache
 from importlib import import_module
 from types import FunctionType
 from typing import Any
@@ -96,6 +97,7 @@ def is_pure_python(cls: type) -> bool:
     return cls.__new__ in (object.__new__, dict.__new__) or issubclass(cls, tuple | Enum)
 
 
+@cache
 def _find_in_miltool(name: str) -> type | None:
     """Return the class of this name in one of the allowed modules.
 
@@ -118,7 +120,7 @@ def _find_in_sklearn(subpackage: str, name: str) -> Any:
     namespace = import_module(f"sklearn.{subpackage}").__name__
     allowed_types = type | FunctionType if subpackage in _WITH_SCORE_FUNCTIONS else type
     for module_name, module in list(sys.modules.items()):
-        if f"{module_name}.".startswith(f"{namespace}."):
+        if module_name.startswith(namespace):
             match = vars(module).get(name)
             if isinstance(match, allowed_types) and stored_name_of(match) == f"{namespace}:{name}":
                 return match

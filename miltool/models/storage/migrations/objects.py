@@ -145,17 +145,17 @@ def _upgrade_to_format_3(instance: Any, state: State) -> State:
 
 def _entries_for(cls: type, table: dict[str, Any]) -> list[Any]:
     """Return the entries of a table for a class and its bases, the class's own first."""
-    return [table[name] for base in cls.__mro__ for name in table if _is_named(base, name)]
+    return [table[key] for name in _base_names(cls) for key in table if _current_name(key) == name]
 
 
 def _inherits(cls: type, name: str) -> bool:
     """Return whether this is miltool's class that has or had the name, or a subclass of it."""
-    return any(_is_named(base, name) for base in cls.__mro__)
+    return _current_name(name) in _base_names(cls)
 
 
-def _is_named(cls: type, name: str) -> bool:
-    """Return whether this is miltool's class that has or had the name."""
-    return cls.__name__ == _current_name(name) and cls.__module__.startswith("miltool.")
+def _base_names(cls: type) -> list[str]:
+    """Return the names of miltool's classes among this class and its bases, the nearest first."""
+    return [base.__name__ for base in cls.__mro__ if base.__module__.startswith("miltool.")]
 
 
 def _current_name(name: str) -> str:
