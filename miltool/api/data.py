@@ -185,6 +185,8 @@ def select(
             f"{flag('threshold')} splits a {flag('target')} into classes; to say where the "
             f"features are cut, use {flag('sigmas')}."
         )
+    if isinstance(sigmas, int | float) and not 0 < sigmas < np.inf:
+        raise ConfigError(f"{flag('sigmas')} must be a number above 0.")
     if bins is not None and discretisation != "quantile":
         raise ConfigError(f"{flag('bins')} needs {flag('discretisation', 'quantile')}.")
     dataset = as_dataset(data, dict(options))

@@ -207,7 +207,8 @@ class Model:
             that is unlike the training bags, and whose prediction is not to be trusted.
 
             `uncertainty` adds `low` and `high` for a target, or else the `classes` that cannot be
-            ruled out, joined by "|". Their `level` does not hold for unfamiliar bags.
+            ruled out, joined by "|"; a name that holds "|" is put in double quotes. Their `level`
+            does not hold for unfamiliar bags.
         """
         self._check_level(level)
         embeddings_file = self._embeddings_file(embeddings, data, options, force)

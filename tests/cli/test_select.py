@@ -72,7 +72,7 @@ def test_the_table_shows_the_same_figures(cli, untidy):
     [
         (["-k", 4], "4 features from only 3"),
         (["-k", 0], "k of MRMR cannot be 0"),
-        (["--sigmas", "nan"], "threshold"),
+        (["--sigmas", "nan"], "--sigmas must be a number above 0"),
         (["--threshold", 2], "use --sigmas"),
         (["--bins", 3], "--discretisation quantile"),
     ],
