@@ -51,11 +51,6 @@ _TRAIT = re.compile(
 )
 _SPLIT = re.compile(r"(data|cv|k)?(splits?|set|subset|partition|folds?)(\d*|no|idx)|is(train|test)")
 _SPLIT_VALUE = re.compile(r"train(ing)?|test(ing)?|val(id(ation)?)?|dev|holdout")
-_FILE_SUFFIX = re.compile(
-    r"\.(ome\.)?(svs|ndpi|tiff?|btf|mrxs|scn|vms|vmu|vsi|bif|czi|qptiff|isyntax|dcm|png|jpe?g"
-    r"|h5|hdf5|pth?|np[yz]|parquet|csv)$",
-    re.IGNORECASE,
-)
 _BARCODE = re.compile(  # the start of a sample's id that names its patient, as in TCGA-A1-A0SB
     r"(TCGA.\w\w.\w{4}|TARGET.\d\d.\w{6}|GTEX.[A-Z\d]{4,5}|C3[LN].\d{5}"
     r"|(patient|subject|sub|donor|case)[-_ ]?\d+)(?![A-Z\d])",
@@ -155,11 +150,6 @@ def strip_zero_fraction(value: str) -> str:
 def strip_leading_zeros(value: str) -> str:
     """Remove the leading zeros and the dash before an id's number: P007 and P-7 become P7."""
     return re.sub(r"(?<=[^\W\d])[-_ ]0*(?=\d)|(?<!\d)0+(?=\d)", "", value)
-
-
-def strip_file_suffix(value: str) -> str:
-    """Return an id without a file's suffix such as .svs, which metadata tables often add."""
-    return _FILE_SUFFIX.sub("", strip_zero_fraction(value))
 
 
 def patient_prefix(barcode: str) -> str:

@@ -60,7 +60,7 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
         if options.parse.files is not None and options.expected is None:
             raise DataError("`files` needs a sheet on disk; save the frame and use load_dataset.")
         options = options.updated(files=None)
-        name, table = "data", read_frame(source, options.for_table())
+        name, table = "data", read_frame(source, options.for_table(), by_index=True)
         table = _attach_metadata(table, _read_metadata(options), options)
     elif isinstance(source, str) and source in CATALOGUE:
         name, options = choose_species(options) if source == "birds" else (source, options)

@@ -22,7 +22,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from miltool.core.errors import flag, notify
-from miltool.datasets.names import strip_file_suffix
+from miltool.datasets.formats.registry import strip_file_suffix
 from miltool.models.explaining import ExplanationQuery
 from miltool.models.outputs import predict_outputs
 from miltool.reporting.colours import ColourScale, explained_class

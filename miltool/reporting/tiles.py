@@ -19,7 +19,8 @@ from miltool.datasets.dataset import Dataset
 from miltool.datasets.folders.geometry import Geometry, geometry_of_column, geometry_of_file
 from miltool.datasets.formats.frame import to_column
 from miltool.datasets.formats.layout import find_decimal
-from miltool.datasets.names import axis_of, strip_file_suffix
+from miltool.datasets.formats.registry import strip_file_suffix
+from miltool.datasets.names import axis_of
 
 _NUMERIC_ID = r"0\d|\d{19}|\d+[eE]\d"  # ids that parse as numbers, such as 007 or the well 1e3
 _UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])

@@ -11,7 +11,7 @@ import pytest
 
 import miltool
 from miltool.core.errors import DataError
-from miltool.datasets.formats import readers
+from miltool.datasets.formats import readers, registry
 from miltool.datasets.formats.frame import read_frame
 
 INSTANCES = pd.DataFrame(
@@ -39,8 +39,9 @@ def save(request, tmp_path, monkeypatch):
 
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setitem(sys.modules, "miltool.datasets.formats.toy", SimpleNamespace(read=read))
-    toy = readers.Format("Toy", "toy", (suffix,), is_text=is_text)
-    monkeypatch.setattr(readers, "FORMATS", (*readers.FORMATS, toy))
+    toy = registry.Format("Toy", "toy", (suffix,), is_text=is_text)
+    for module in (readers, registry):
+        monkeypatch.setattr(module, "FORMATS", (*module.FORMATS, toy))
     return write
 
 
@@ -88,3 +89,19 @@ def test_content_that_is_recognised_outweighs_the_suffix(sample, suffix, tmp_pat
     misnamed.write_bytes(original.read_bytes())
     expected = miltool.load_dataset(original).bags.instances
     np.testing.assert_array_equal(miltool.load_dataset(misnamed).bags.instances, expected)
+
+
+def test_messages_count_a_files_rows_from_1(save):
+    rows = INSTANCES.merge(LABELS).assign(bag=[*"aa", None, *"bccdd"])
+    with pytest.raises(DataError, match=r"row 3\b"):
+        miltool.load_dataset(save(rows, "data"))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".txt", ".csv.gz"])
+def test_a_metadata_table_may_name_the_bags_by_their_files(suffix, tmp_path, monkeypatch):
+    monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "bags").mkdir()
+    for bag, rows in INSTANCES.groupby("bag"):
+        rows[["u", "v"]].to_csv(tmp_path / "bags" / f"{bag}{suffix}", index=False)
+    LABELS.assign(bag=LABELS["bag"] + suffix).to_csv(tmp_path / "labels.csv", index=False)
+    check(miltool.load_dataset(tmp_path / "bags", labels=tmp_path / "labels.csv"))

@@ -28,7 +28,8 @@ from miltool.datasets.formats import layout
 from miltool.datasets.formats.cells import make_unique, sort_values
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, read_bytes
-from miltool.datasets.formats.readers import CSV, format_by_suffix, read_file
+from miltool.datasets.formats.readers import format_by_suffix, read_file
+from miltool.datasets.formats.registry import CSV
 from miltool.datasets.formats.table import Table
 from miltool.datasets.names import axis_of, is_bookkeeping, is_timestamp_name
 from miltool.datasets.options import ReaderOptions

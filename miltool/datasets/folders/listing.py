@@ -17,7 +17,7 @@ import numpy as np
 
 from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.folders.bag_files import is_array_file, slideflow_index
-from miltool.datasets.formats import readers
+from miltool.datasets.formats import registry
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import uncompressed_name
 from miltool.datasets.formats.table import Table
@@ -66,7 +66,7 @@ def _name_affixes(folder: Path, options: Options) -> tuple[str, str]:
     has_match = any(f.name.startswith(prefix) and f.name.endswith(suffix) for f in files)
     if suffix and (is_explicit or has_match):
         return prefix, suffix
-    bag_formats = [entry for entry in readers.FORMATS if entry.may_be_one_bag]  # such as CSV
+    bag_formats = [entry for entry in registry.FORMATS if entry.may_be_one_bag]  # such as CSV
     table_suffixes = [extension for entry in bag_formats for extension in entry.suffixes]
     table_files = [f for f in files if uncompressed_name(f).suffix.lower() in table_suffixes]
     array_files = [file for file in files if is_array_file(file)]  # such as .h5, which beat tables

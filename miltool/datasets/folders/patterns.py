@@ -22,8 +22,9 @@ from miltool.core.bags import Ints
 from miltool.core.errors import DataError, did_you_mean, flag, quoted_list
 from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.formats.column import Column, row_values
+from miltool.datasets.formats.registry import strip_file_suffix
 from miltool.datasets.formats.table import Table
-from miltool.datasets.names import is_counter_name, is_standard_name, strip_file_suffix
+from miltool.datasets.names import is_counter_name, is_standard_name
 from miltool.datasets.options import OUTCOME_OPTIONS, PLACEHOLDER, Options
 from miltool.datasets.roles import detect_column
 

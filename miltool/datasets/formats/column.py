@@ -23,7 +23,8 @@ from miltool.core.missing import is_missing_numeric_cell, missing_categories
 from miltool.core.spreadsheets import from_cell  # drops the ' that guards text in spreadsheets
 from miltool.datasets.formats import cells as cell_text
 from miltool.datasets.formats.cells import parse_cell
-from miltool.datasets.names import COORDINATE_ARRAYS, strip_file_suffix, strip_zero_fraction
+from miltool.datasets.formats.registry import strip_file_suffix
+from miltool.datasets.names import COORDINATE_ARRAYS, strip_zero_fraction
 
 _SAMPLE_SIZE = 200  # the number of cells from which dates and quantities are recognised
 

@@ -5,7 +5,6 @@ A column's `array` is the name of the column of lists that it was split from. A 
 when it is used as a feature. A table's `used_options` are the options that affected its reading.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -19,14 +18,12 @@ from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
 
-def read_frame(
-    frame: pd.DataFrame, options: ReaderOptions, locate: Callable[[int], str] | None = None
-) -> Table:
+def read_frame(frame: pd.DataFrame, options: ReaderOptions, by_index: bool = False) -> Table:
     """Convert a frame with a row for each instance to a table.
 
     Named index levels count as columns. A column of lists of numbers is split into a column for
     each position; if the option `array` names such a column, that column alone holds the features.
-    `locate` turns a row's position into words for messages, by default from the frame's index.
+    Messages count the rows from 1, as in a file, or with `by_index` name them by the frame's index.
     """
     check_header_width([str(name) for name in frame.columns], options)  # refuses too many features
     series = list(frame.items())
@@ -40,7 +37,8 @@ def read_frame(
     for column in columns:
         column.decimal = options.decimal or "."  # the decimal mark
         column.is_extra |= "array" in applied and column.array != options.array
-    return Table(columns, locate or (lambda row: f"row {frame.index[row]}"), used_options=applied)
+    row_names = frame.index if by_index else range(1, len(frame) + 1)
+    return Table(columns, lambda row: f"row {row_names[row]}", used_options=applied)
 
 
 def to_column(name: str, values: pd.Series) -> Column:

@@ -4,8 +4,7 @@ It also reads a folder that holds one table in several *parts*, as Spark, Dask a
 
 The `check_` functions of `files` raise if the data has more bytes, values or feature columns than
 miltool's limits allow. `import_extra` imports an optional module, or raises an error that names the
-pip extra to install. `read_frame` makes a `Table` of a data frame, given a function that names a
-row for messages.
+pip extra to install. `read_frame` makes a `Table` of a data frame.
 """
 
 import io
@@ -33,7 +32,7 @@ def detect(file: files.File) -> bool:
 
 def read(file: files.File, options: ReaderOptions) -> Table:
     """Read a single Parquet file."""
-    return read_frame(_to_frame(file.content, options), options, _row_location)
+    return read_frame(_to_frame(file.content, options), options)
 
 
 def list_parts(folder: Path) -> list[Path]:
@@ -59,11 +58,7 @@ def read_parts(folder: Path, options: ReaderOptions) -> Table:
         if unshared := quoted_list(set(frames[0].columns) ^ set(frames[-1].columns)):
             raise DataError(f"{name} and the first part differ in the columns {unshared}.")
         files.check_table_shape(sum(map(len, frames)), frames[0].shape[1])
-    return read_frame(pd.concat(frames), options, _row_location)
-
-
-def _row_location(row: int) -> str:
-    return f"row {row + 1}"
+    return read_frame(pd.concat(frames), options)
 
 
 def _natural_sort_key(part: Path) -> str:

@@ -1,62 +1,18 @@
-"""The table of file formats, and the choice of a reader for a file.
+"""Chooses a file's reader among the `FORMATS`, and reads the file as a `Table`.
 
-A reader is a module of this folder with a function ``read(file: File, options: ReaderOptions)``
-that returns a `Table` with a row per instance. It may also have ``detect(file: File) -> bool``,
-which recognises the format by its content. To add a format, write that module and add a line to
-`FORMATS`. The format can then hold data, a table of labels, or a single bag. A `File` holds a
-file's bytes, and decodes them on demand; it raises `NotTextError` if they are not text.
+A `File` holds a file's bytes, and decodes them on demand; it raises `NotTextError` if they are not
+text. A reader's `detect`, if it has one, recognises its format by the content.
 """
 
 import os
-from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 from miltool.core.errors import DataError
 from miltool.datasets.formats import parquet
 from miltool.datasets.formats.files import File, NotTextError, read_bytes, uncompressed_name
+from miltool.datasets.formats.registry import CSV, FORMATS, Format
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
-
-
-@dataclass(frozen=True)
-class Format:
-    """A file format that miltool reads.
-
-    Attributes
-    ----------
-    name : str
-        What messages call it.
-    module : str
-        The name of its reader in this folder.
-    suffixes : tuple of str
-        The endings of its files, in lower case and with the dot.
-    is_text : bool
-        Whether the reader decodes the file, so that the option `encoding` applies.
-    may_be_one_bag : bool
-        Whether each such file in a folder is taken for one bag, even without the option `files`.
-    """
-
-    name: str
-    module: str
-    suffixes: tuple[str, ...]
-    is_text: bool = True
-    may_be_one_bag: bool = True
-
-    @property
-    def reader(self) -> ModuleType:
-        return import_module(f"{__package__}.{self.module}")
-
-
-CSV = Format("CSV", "delimited", (".csv", ".tsv", ".txt"))
-FORMATS = (
-    CSV,
-    Format("MATLAB", "matlab", (".mat",), is_text=False, may_be_one_bag=False),
-    Format("Parquet", "parquet", (".parquet",), is_text=False),
-    Format("ARFF", "arff", (".arff",), may_be_one_bag=False),
-    Format("svmlight", "svmlight", (".svm", ".svml", ".svmlight", ".libsvm"), may_be_one_bag=False),
-)
 
 
 def format_by_suffix(path: Path) -> Format | None:

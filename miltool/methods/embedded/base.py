@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import PredefinedSplit
 from sklearn.svm import LinearSVC
 
@@ -95,6 +95,9 @@ class EmbeddingMethod(BagPredictor):
 
 class EmbeddingClassifier(EmbeddingMethod, BagClassifier):
     """An embedding followed by a classifier, whose probabilities are the method's."""
+
+    def _default_learner(self) -> Learner:
+        return LogisticRegression()
 
     def _proba(self, bags: Bags) -> Floats:
         return predict_probabilities(self.estimator_, embed(self.embedding_, bags))
