@@ -84,7 +84,7 @@ def find_id_columns(roles: Roles) -> tuple[dict[Column, _Ids], dict[Column, _Ids
     experiment predicts. Only the first 100 ids are searched for a barcode.
     """
     table, bag_column, patients, samples = roles.table, roles.column("bag"), {}, {}
-    taken = roles.columns(*Y_OPTIONS, "outcomes", "covariates", "stratify")
+    taken = [*roles.columns(*Y_OPTIONS, "outcomes", "covariates", "stratify"), *roles.superseded]
     for column in table.all_columns:
         is_id = column in (bag_column, table.joined_on) or names.is_id_name(column.name)
         is_id = is_id or (column.is_text and bool(names.patient_prefix(column.cells[0])))

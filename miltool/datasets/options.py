@@ -32,6 +32,7 @@ MULTI_OUTCOME_OPTIONS = ("label", "target")  # an experiment may give several of
 Y_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")  # their columns are never features
 ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
 STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
+BAG_OPTIONS = (*OUTCOME_OPTIONS, "group", "fold", *STUDY_OPTIONS)  # all that describe whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
 COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
 PATH_OPTIONS = ("labels",)  # file paths; not `files`, which is relative to the data's table

@@ -15,13 +15,14 @@ feature only on request. `as_categories.values` and `as_ids.values` are a column
 `names.name_key` is a name in lower case without blanks and punctuation.
 
 Of the options, `Y_OPTIONS` name what is predicted, including the instances' true labels
-("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `STUDY_OPTIONS` are
-"holdout", "stratify", "subgroup" and "covariates". "use" and "ignore" choose the features, and
-"keep" names columns to carry along with the instances. `options.roles` holds the user's values, and
-its `outcome` has those that name y. `options.columns` gives the columns that an option names. An
-option or column `is_optional` if it applies only where the data suits it, as when a model merely
-remembers it from training. The value `NONE` says that there is no such column. `flag` spells an
-option as the user would write it.
+("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `BAG_OPTIONS` name the
+columns that describe a whole bag, such as its label, group or covariates. "use" and "ignore" choose
+the features, and "keep" names columns to carry along with the instances.
+
+`options.roles` holds the user's values, and its `outcome` has those that name y. `options.columns`
+gives the columns that an option names. An option or column `is_optional` if it applies only where
+the data suits it, as when a model merely remembers it from training. The value `NONE` says that
+there is no such column. `flag` spells an option as the user would write it.
 """
 
 import re
@@ -37,7 +38,7 @@ from miltool.datasets.feature_matching import match_by_name, match_by_position
 from miltool.datasets.formats.cells import row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import NONE, ROLE_OPTIONS, STUDY_OPTIONS, Y_OPTIONS, Options
+from miltool.datasets.options import BAG_OPTIONS, NONE, ROLE_OPTIONS, Y_OPTIONS, Options
 
 # The reasons for which a column is left out. The first two will not surprise the user.
 REASON_IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
@@ -65,6 +66,9 @@ class Roles:
         The features that the user or a model has asked for, which are never left out.
     left_out : dict
         For each column that has no role and is not a feature, the reason.
+    superseded : dict
+        Of the columns that several tables have, those that the option `ignore` gives up, each with
+        the column that counts in its place.
     """
 
     table: Table
@@ -73,6 +77,7 @@ class Roles:
     features: list[Column] = field(default_factory=list)
     requested: set[Column] = field(default_factory=set)
     left_out: dict[Column, str] = field(default_factory=dict)
+    superseded: dict[Column, Column] = field(default_factory=dict)
 
     def column(self, role: str) -> Column | None:
         """Return the first column with this role, or None."""
@@ -94,9 +99,12 @@ def resolve_roles(table: Table, options: Options) -> Roles:
     features = match_by_name(table, expected) if expected and table.has_header else []
     by_role = {
         option: [*dict.fromkeys(_columns_of_option(table, options, option, features))]
-        for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep")
+        for option in ("bag", *BAG_OPTIONS, "instance_truth", "keep")
     }
     by_role["outcomes"] = [table.find(name, "label") for name in options.outcomes]
+    superseded = _find_superseded(table, options)
+    for role in (*BAG_OPTIONS, "outcomes"):
+        by_role[role] = [superseded.get(column, column) for column in by_role[role]]
     taken = {*features, *(table.look_up(name, data_first=True) for name in options.roles.ignore)}
     taken.update(*(by_role[role] for role in Y_OPTIONS))
     for role in ("bag", "fold", "weight", "instance_truth", "group"):
@@ -108,7 +116,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
             f"{flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
         )
     id_column = by_role["bag"][0] if by_role["bag"] else _row_ids(table)
-    roles = Roles(table, BagRows(table, id_column), by_role)
+    roles = Roles(table, BagRows(table, id_column), by_role, superseded=superseded)
     wants_label = options.roles.label != NONE and options.roles.outcome.keys() <= {"label"}
     if wants_label and not by_role["label"]:
         by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
@@ -160,8 +168,25 @@ def _apply_missing_codes(table: Table, options: Options) -> None:
     """Blank the cells that the option `missing` names. New data may lack such a column."""
     for name, code in options.pairs("missing"):
         matches = _find_matches(table, options, name, "missing")
-        for column in {*matches, *filter(None, [table.look_up(name)])}:
+        named = table.look_up(name)
+        for column in {*matches, *(table.namesakes(named) if named else ())}:
             column.set_missing(None if code == NONE else code)
+
+
+def _find_superseded(table: Table, options: Options) -> dict[Column, Column]:
+    """Map each ignored column that another table has too to the one that counts in its place.
+
+    That is the metadata's, unless the option spells the name as only the metadata does.
+    """
+    superseded: dict[Column, Column] = {}
+    for name in options.roles.ignore if table.metadata else ():
+        for column in table.find_all(name):
+            first, *others = table.namesakes(column)
+            if column is not first:
+                superseded |= dict.fromkeys(others, first)
+            elif others:
+                superseded[first] = others[0]
+    return superseded
 
 
 def _columns_of_option(

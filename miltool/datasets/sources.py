@@ -20,6 +20,7 @@ the user writes it.
 """
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -163,17 +164,26 @@ def _read_metadata(options: Options) -> Table | None:
 
 
 def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> Table:
-    """Join the metadata to the table, unless the table is a test file with all needed columns."""
+    """Join the metadata to the table, unless the table is a test file with all needed columns.
+
+    Such a file is another cohort, whose ids may well be the same. But if the user has one of those
+    columns ignored, it is joined if it can be, so that wrong values are found in it too.
+    """
     if metadata is None:
         return table
-    has_outcome = any(table.look_up(n) for names in options.roles.outcome.values() for n in names)
-    if options.is_optional("labels") and (has_outcome or detect_column(table, "label")):
-        # A test file with its own outcome is another cohort, whose ids may well be the same.
-        needed = (name for option in STUDY_OPTIONS for name in options.columns(option))
-        if all(map(table.look_up, needed)):
+    file_name = Path(str(options.parse.labels)).name
+    named = [table.look_up(n) for names in options.roles.outcome.values() for n in names]
+    needed = [table.look_up(n) for option in STUDY_OPTIONS for n in options.columns(option)]
+    if options.is_optional("labels") and all(needed):
+        outcomes = [*filter(None, named)] or [*filter(None, [detect_column(table, "label")])]
+        ignored = {column for name in options.roles.ignore for column in table.find_all(name)}
+        if outcomes and not ignored.isdisjoint([*outcomes, *needed]):
+            with suppress(DataError):
+                return join_metadata(table, metadata, file_name, options)
+        if outcomes:
             return table
     with prefix_errors(f"{options.parse.labels} ({flag('labels')})"):
-        return join_metadata(table, metadata, Path(str(options.parse.labels)).name, options)
+        return join_metadata(table, metadata, file_name, options)
 
 
 def _holds_instances(path: Path, table: Table, options: Options) -> bool:

@@ -171,3 +171,22 @@ def test_a_code_in_test_targets_is_kept_only_for_the_column_that_is_named():
         model.evaluate(test, missing="size=none")
     for name in ("pKi", "PKI", "p*"):
         assert model.evaluate(test, missing=f"{name}=none").to_dict()["bags"] == 20
+
+
+def test_bag_ids_with_fractions_are_noticed_in_shuffled_rows_too():
+    rows = frame(label=Y, entry=np.arange(N_BAGS) / 10 + 1).drop(columns="bag")
+    with pytest.raises(MiltoolError, match="share a value of 'entry'"):
+        from_frame(rows.sample(frac=1, random_state=0))
+
+
+@pytest.mark.parametrize("unit", [1, 0.1])
+def test_a_measurement_that_repeats_is_no_group_just_because_the_rows_are_sorted_by_label(unit):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"length": unit * rng.integers(40, size=400), "v": rng.random(400)})
+    assert len(from_frame(rows.assign(label=np.arange(400) // 200)).ids) == 400
+
+
+def test_unnamed_bag_ids_are_asked_about_if_only_each_bags_first_row_has_the_label():
+    rows = frame(label=Y, entry=np.arange(N_BAGS) / 10 + 1).drop(columns="bag")
+    with pytest.raises(MiltoolError, match="'entry' may or may not hold bag ids"):
+        from_frame(rows.assign(label=rows["label"][::2]))

@@ -45,9 +45,10 @@ _MAX_PAIRS, _N_PERMUTATIONS = 500, 2000  # of the test in `_intraclass_correlati
 def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[str]:
     """Ask about a column that may hold the bag ids, if each row was read as a bag by default.
 
-    Such a column has values that repeat, each with only one label. If there is none, only warn.
-    `name_key` is a name in lower case without punctuation. A column needs more distinct values than
-    `MIN_VALUES` or the number of classes, whichever is less.
+    Such a column has values that repeat, each with only one label, which may stand in just one of
+    the value's rows. If there is no such column, only warn. `name_key` is a name in lower case
+    without punctuation. A column needs more distinct values than `MIN_VALUES` or the number of
+    classes, whichever is less.
     """
     table, bag = roles.table, roles.column("bag")
     is_evident = table.bag or (bag and names.name_key(bag.name) != "id")
@@ -68,7 +69,9 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
         determines_label = len(np.unique(labels * (len(values) + 1) + codes)) == len(values)
         has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
         is_id_like = column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
-        if has_repeats and determines_label and is_id_like:
+        is_labelled_once = MIN_VALUES <= len(values) == len(rows) <= 0.75 * len(table)
+        is_labelled_once = is_labelled_once and len(column.as_ids.values) == len(values)
+        if is_labelled_once or (has_repeats and determines_label and is_id_like):
             yield f"column '{column.name}' may or may not hold bag ids. {hint}"
             return
     warn(f"no column groups the rows, so each row is read as a bag. {hint}")
@@ -175,7 +178,9 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
         features = [column for column in roles.features if column not in roles.requested]
         columns += [c for c in features if c.is_text or len(features) <= _MAX_FEATURES]
     candidates = {}
-    for column in [c for c in columns if not has_survival_name(c) and may_hold_ids(c)]:
+    for column in columns:
+        if has_survival_name(column) or not (may_hold_ids(column) or _repeats(column, roles)):
+            continue
         per_bag = bag_rows.first_per_bag(column).take(bags)
         codes, values = per_bag.as_categories
         n_known = np.count_nonzero(codes >= 0)
@@ -184,12 +189,20 @@ def _find_unnoticed_group(dataset: Dataset, roles: Roles) -> Column | None:
     y = _standardize_outcome(dataset, bags) if candidates else np.empty(0)
     for column, per_bag in sorted(candidates.items(), key=lambda item: not looks_like_ids(item[1])):
         threshold, alpha = (0.3, 0.01) if looks_like_ids(per_bag) else (0.5, 0.002)
+        threshold = 0.9 if column.has_fractions else threshold  # most such columns are measurements
         codes = per_bag.as_categories.codes
         correlation = _intraclass_correlation(codes, y, threshold, alpha / len(candidates))
         is_id = looks_like_ids(per_bag) and correlation > 0.8
         if correlation and (is_id or not _is_ordinal(per_bag, y)) and bag_rows.is_bag_level(column):
             return column
     return None
+
+
+def _repeats(column: Column, roles: Roles) -> bool:
+    """Return whether a column of fractions, such as 1.1, repeats as unnoticed bag ids would."""
+    if roles.column("bag") or column.array or names.is_trait_name(column.name):
+        return False
+    return column.has_fractions and 2 * len(pd.unique(column.cells)) <= len(column.cells)
 
 
 def _standardize_outcome(dataset: Dataset, bags: Ints) -> Floats:
@@ -212,7 +225,8 @@ def _intraclass_correlation(codes: Ints, y: Floats, threshold: float, alpha: flo
 
     Return 0 if it is below `threshold`, or not significant at `alpha` in a permutation test.
     """
-    order = np.argsort(codes, kind="stable")
+    rng = np.random.default_rng(0)
+    order = np.lexsort((rng.random(len(codes)), codes))  # neighbours in a file often share a class
     pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))[:_MAX_PAIRS]
     bags, (first, second) = np.unique(order[[pairs, pairs + 1]], return_inverse=True)
 
@@ -221,7 +235,6 @@ def _intraclass_correlation(codes: Ints, y: Floats, threshold: float, alpha: flo
 
     if (observed := correlation(y[bags])) < threshold:
         return 0
-    rng = np.random.default_rng(0)
     draws = (rng.choice(y, len(bags), replace=False) for _ in range(_N_PERMUTATIONS))
     n_as_high = sum(correlation(draw) > observed - 1e-9 for draw in draws)  # a tie counts
     return observed if n_as_high <= alpha * _N_PERMUTATIONS else 0

@@ -6,15 +6,22 @@ Each function yields messages for the user, who must answer with an option befor
 `roles.bag_rows` tells which rows make up which bag. A column is *bag-level* if it has one value in
 each bag. The *metadata* is the table of the option `labels`, which was joined on the column
 `table.joined_on`. For a test file, that option may be only remembered from training, and then
-`is_optional`. `column.locate(row)` gives the place in the file, in words, and `flag` spells an
-option as the user writes it.
+`is_optional`. `roles.superseded` has the columns that the user gave up for another table's.
+`column.locate(row)` gives the place in the file, in words, and `flag` spells an option as the user
+writes it.
 """
 
 from collections.abc import Iterator
 
 from miltool.core.errors import DataError, flag, quoted_list, warn
-from miltool.datasets.options import Options
+from miltool.datasets.formats.column import Column, row_values
+from miltool.datasets.options import BAG_OPTIONS, OUTCOME_OPTIONS, Options
 from miltool.datasets.roles import Roles
+
+_TEST_FILE_HINT = (
+    "Delete that column from the test file to take the second table's values. If the test bags are "
+    "another cohort, give them ids of their own, and all the columns that the run needs."
+)
 
 
 def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
@@ -29,27 +36,40 @@ def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
 
 
 def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
-    """Ask about a column in use that has different values in the data and in the metadata.
+    """Ask about a column in use whose namesake in another table has different values.
 
-    Even a few differences may come from a wrong join, as those of a rare class would.
-    `table.find_all` gives the columns that a name or a pattern matches.
+    Even a few differences may come from a wrong join, as those of a rare class would. A blank is
+    not filled from the other table, as it may be a correction. It is asked about too, except in the
+    outcome, where the bags without a value are named and left out.
     """
     bag_rows, table = roles.bag_rows, roles.table
-    metadata = table.metadata[0].table.columns if table.joined_on else []
-    data_by_name = {c.name.casefold(): c for c in reversed(table.all_columns) if c not in metadata}
-    ignored = [column for name in options.roles.ignore for column in table.find_all(name)]
-    for column in (column for column in roles.columns() if column in metadata):
-        namesake = None if column.name.isdigit() else data_by_name.get(column.name.casefold())
-        if not (namesake and bag_rows.is_bag_level(namesake) and bag_rows.is_bag_level(column)):
+    if not table.joined_on:
+        return
+    outcomes = roles.columns(*OUTCOME_OPTIONS, "outcomes")
+    is_listed = table.metadata[0].rows[bag_rows.order[bag_rows.starts]] >= 0  # for each bag
+    is_scored = options.expected is None or options.expected.is_scored
+    for column in dict.fromkeys(roles.columns(*BAG_OPTIONS, "outcomes", "weight")):
+        if column is table.joined_on or (column in outcomes and not is_scored):
             continue
-        in_data, in_metadata = bag_rows.per_bag(namesake), bag_rows.per_bag(column)
-        if not (differing := in_data.rows_differing_from(in_metadata)).size:
-            continue
-        example = f"{in_data.locate(differing[0])} differs from {in_metadata.locate(differing[0])}"
-        more = f", as in {differing.size - 1} more bags" if differing.size > 1 else ""
-        problem = f"both tables have '{column.name}', and {example}{more}."
-        if options.is_optional("labels"):  # a test file, whose own values come first
-            raise DataError(f"{problem} Give the test file all its columns itself.")
-        if namesake not in ignored:
-            hint = f"To take the second table's values, add {flag('ignore', namesake.name)}."
-            yield f"{problem} Check that the two belong together. {hint}"
+        for other in table.namesakes(column):
+            if other is column or not all(map(bag_rows.is_bag_level, (column, other))):
+                continue
+            used, unused = bag_rows.per_bag(column), bag_rows.per_bag(other)
+            is_lost = (used.as_categories.codes < 0) & (unused.as_categories.codes >= 0)
+            differs = used.differs_from(unused) | (is_lost & is_listed & (column not in outcomes))
+            if not differs.any():
+                continue
+            first, second = (_describe_cell(c, int(differs.argmax())) for c in (used, unused))
+            more = f", as in {differs.sum() - 1} more bags" if differs.sum() > 1 else ""
+            problem = f"both tables have '{column.name}', and {first} differs from {second}{more}."
+            if options.is_optional("labels"):
+                raise DataError(f"{problem} {_TEST_FILE_HINT}")
+            if other not in roles.superseded:
+                option = flag("ignore", table.namesakes(column)[-1].name)
+                hint = f"To take the second table's values, add {option}."
+                yield f"{problem} Check that the two belong together. {hint}"
+                break
+
+
+def _describe_cell(column: Column, row: int) -> str:
+    return f"{row_values(column.as_categories, 'a blank')[row]} ({column.locate(row)})"

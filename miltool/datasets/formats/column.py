@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.bags import Floats, Ints
+from miltool.core.bags import Floats, Ints, Mask
 from miltool.core.errors import DataError, flag
 from miltool.core.missing import is_missing_numeric_cell, missing_categories
 from miltool.core.spreadsheets import from_cell  # drops the ' that guards text in spreadsheets
@@ -27,6 +27,7 @@ from miltool.datasets.formats.registry import strip_file_suffix
 from miltool.datasets.names import COORDINATE_ARRAYS, strip_zero_fraction
 
 _SAMPLE_SIZE = 200  # the number of cells from which dates and quantities are recognised
+_BOOLEANS: dict[str | float, float] = {"false": 0.0, "true": 1.0}
 
 
 class Factorized(NamedTuple):
@@ -165,10 +166,15 @@ class Column:
         values = cell_text.sort_values(name_of.values())
         return Factorized(recode(codes, [name_of.get(v, "") for v in canonical], values), values)
 
-    def rows_differing_from(self, other: "Column") -> Ints:
-        """Return the rows in which both columns have a value, but not the same one."""
+    def differs_from(self, other: "Column") -> Mask:
+        """Mark the rows in which both columns have a value, but not the same one.
+
+        Fractions may differ by the rounding of single precision. True and False equal 1 and 0.
+        """
         left, right = self._canonical_cells(), other._canonical_cells()
-        return np.flatnonzero(pd.notna(left) & pd.notna(right) & (left != right))
+        a, b = (pd.to_numeric(cells, errors="coerce").astype(float) for cells in (left, right))
+        is_rounded = np.isclose(a, b, rtol=1e-6, atol=0) & ((a % 1 != 0) | (b % 1 != 0))
+        return pd.notna(left) & pd.notna(right) & (left != right) & ~is_rounded
 
     def numbers(self) -> Floats:
         """Read the cells as floats. Raise at a word, unless it stands for a missing value."""
@@ -220,7 +226,8 @@ class Column:
     def _canonical_cells(self) -> NDArray[Any]:
         """Return each row's value in a form that ignores its spelling, or None if missing."""
         codes, values = self.as_categories
-        return np.array([*(parse_cell(value, self.decimal) for value in values), None])[codes]
+        parsed = (parse_cell(value, self.decimal) for value in values)
+        return np.array([*(_BOOLEANS.get(value, value) for value in parsed), None])[codes]
 
     def _not_a_number_error(self, row: int) -> DataError:
         cell, other_mark = self.cells[row].strip(), "," if self.decimal == "." else "."

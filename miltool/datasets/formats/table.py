@@ -195,6 +195,17 @@ class Table:
             or [c for c in self.metadata_columns if fnmatchcase(c.name.casefold(), pattern)]
         )
 
+    def namesakes(self, column: Column) -> list[Column]:
+        """Return this column and those of its name, in any case, in the other tables.
+
+        They come in the order of precedence, with the metadata first.
+        """
+        if column.name.isdigit() or not self.metadata:
+            return [column]
+        key, own_table = column.name.casefold(), self.metadata_of(column)
+        same_name = (c for c in self.all_columns if c.name.casefold() == key)
+        return [c for c in same_name if c is column or self.metadata_of(c) is not own_table]
+
     def merge_repeated_rows(self, column: Column) -> Column:
         """Put the value of metadata rows that share an id in the first of them.
 
