@@ -16,8 +16,10 @@ returns a column or None, whereas `find` raises. `flag` spells an option as the 
 """
 
 import re
+import warnings
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +66,8 @@ class _Join:
         self.matched = listed.intersection(self.left_ids)
         self.coverage = sum(value in listed for value in self.left_ids) / max(len(left_ids), 1)
         self.same_name = _name_stem(left.name) == _name_stem(right.name) != ""
-        self.matches_text = 2 * sum(to_number(v) is None for v in self.matched) > len(self.matched)
+        as_written = set(left.as_ids.values).intersection(right.as_ids.values)  # such as 1.txt
+        self.matches_text = _is_mostly_text(self.matched) or _is_mostly_text(as_written)
         self.option = flag("on", f"{left.name or 1}={right.name or 1}")
 
     @cached_property
@@ -116,6 +119,30 @@ def join_metadata(table: Table, metadata: Table, file_name: str, options: Option
     table = replace(table, metadata=[link], joined_on=join.left, bag=bag or join.left)
     used_options = table.used_options | (metadata.used_options & {"decimal", "encoding"}) | {"on"}
     return replace(table, used_options=used_options)
+
+
+def check_not_corrected(table: Table, used: list[Any], metadata: Table, options: Options) -> None:
+    """Raise if the metadata contradicts a test file in a `used` column that training ignored.
+
+    The test file's values may then be as wrong as those of the training data. But it may also be
+    another cohort with the same ids, which the option `unrelated` says.
+    """
+    ignored = (column for name in options.roles.ignore for column in table.find_all(name))
+    names = [c.name for c in ignored if c in used and table.has_header and metadata.look_up(c.name)]
+    if not names or options.design.unrelated:
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            rows = join_metadata(table, metadata, "", options).metadata[0].rows
+    except DataError:  # it lists none of the test bags
+        return
+    for name in names:
+        if metadata.find(name, "ignore").take(rows).differs_from(table.find(name, "ignore")).any():
+            raise DataError(
+                f"the second table has other values of '{name}' for these bags. To take those, "
+                f"delete '{name}' from the test file. If it is another cohort with the same ids, "
+                f"add {flag('unrelated', True)}."
+            )
 
 
 def _requested_join(
@@ -187,6 +214,10 @@ def _detect_join(table: Table, metadata: Table, bag: Column | None) -> _Join:
         choices = " or ".join(dict.fromkeys(join.option for join in (best, *rivals)))
         raise DataError(f"it could be joined in several ways. Choose with {choices}.")
     return best
+
+
+def _is_mostly_text(ids: set[str]) -> bool:
+    return 2 * sum(to_number(value) is None for value in ids) > len(ids)
 
 
 def _is_nearly_unique(column: Column) -> bool:

@@ -20,7 +20,6 @@ the user writes it.
 """
 
 import os
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -41,7 +40,7 @@ from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.parquet import list_parts
 from miltool.datasets.formats.readers import read_content, read_file
 from miltool.datasets.formats.table import Table
-from miltool.datasets.joining import join_metadata
+from miltool.datasets.joining import check_not_corrected, join_metadata
 from miltool.datasets.names import is_counter_name, is_id_name
 from miltool.datasets.options import NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Options
 from miltool.datasets.roles import detect_column
@@ -164,26 +163,19 @@ def _read_metadata(options: Options) -> Table | None:
 
 
 def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> Table:
-    """Join the metadata to the table, unless the table is a test file with all needed columns.
-
-    Such a file is another cohort, whose ids may well be the same. But if the user has one of those
-    columns ignored, it is joined if it can be, so that wrong values are found in it too.
-    """
+    """Join the metadata to the table, unless the table is a test file with all needed columns."""
     if metadata is None:
         return table
-    file_name = Path(str(options.parse.labels)).name
-    named = [table.look_up(n) for names in options.roles.outcome.values() for n in names]
-    needed = [table.look_up(n) for option in STUDY_OPTIONS for n in options.columns(option)]
-    if options.is_optional("labels") and all(needed):
-        outcomes = [*filter(None, named)] or [*filter(None, [detect_column(table, "label")])]
-        ignored = {column for name in options.roles.ignore for column in table.find_all(name)}
-        if outcomes and not ignored.isdisjoint([*outcomes, *needed]):
-            with suppress(DataError):
-                return join_metadata(table, metadata, file_name, options)
-        if outcomes:
+    named = [table.look_up(name) for names in options.roles.outcome.values() for name in names]
+    if options.is_optional("labels") and (any(named) or detect_column(table, "label")):
+        # A test file with its own outcome is another cohort, whose ids may well be the same.
+        needed = [table.look_up(n) for option in STUDY_OPTIONS for n in options.columns(option)]
+        if all(needed):
+            outcomes = named if any(named) else [detect_column(table, "label")]
+            check_not_corrected(table, [*outcomes, *needed], metadata, options)
             return table
     with prefix_errors(f"{options.parse.labels} ({flag('labels')})"):
-        return join_metadata(table, metadata, file_name, options)
+        return join_metadata(table, metadata, Path(str(options.parse.labels)).name, options)
 
 
 def _holds_instances(path: Path, table: Table, options: Options) -> bool:

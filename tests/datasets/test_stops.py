@@ -190,3 +190,5 @@ def test_unnamed_bag_ids_are_asked_about_if_only_each_bags_first_row_has_the_lab
     rows = frame(label=Y, entry=np.arange(N_BAGS) / 10 + 1).drop(columns="bag")
     with pytest.raises(MiltoolError, match="'entry' may or may not hold bag ids"):
         from_frame(rows.assign(label=rows["label"][::2]))
+    only_if_labelled = rows[["label", "entry"]][::2]
+    assert len(from_frame(rows[["v"]].join(only_if_labelled), use="v").ids) == len(rows)

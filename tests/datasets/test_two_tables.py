@@ -82,16 +82,33 @@ def test_one_option_settles_the_list_of_files_and_the_files_themselves():
 
 
 def test_a_test_file_is_never_scored_on_labels_that_the_second_table_corrects():
-    def accuracy(test_labels, second):
+    def accuracy(test_labels, second, **options):
         instances(bags(100, label=test_labels)).eval("v = v + 0.1").to_csv("test.csv", index=False)
         load(bags(label=1 - Y), second, ignore="label")
-        options = {"labels": "second.csv", "ignore": "label", "test": "test.csv"}
+        options |= {"labels": "second.csv", "ignore": "label", "test": "test.csv"}
         return miltool.compare("data.csv", ["minb"], **options).table("accuracy").iloc[0, 0]
 
     both = pd.concat([bags(label=Y), bags(100, label=Y)])
-    with pytest.raises(MiltoolError, match="Delete that column from the test file"):
+    with pytest.raises(MiltoolError, match=r"delete 'label' from the test file.*unrelated=True"):
         accuracy(1 - Y, both)
-    assert accuracy(Y, both) == accuracy(Y, bags(label=Y)) > 90
+    assert 100 - accuracy(1 - Y, both, unrelated=True) == pytest.approx(accuracy(Y, both))
+    blind = pd.concat([bags(label=Y), bags(100)])
+    for second in (bags(label=Y), both[:30], blind):  # these contradict nothing
+        assert accuracy(Y, second) == accuracy(Y, both) > 90
+
+
+def test_an_ignored_column_that_is_not_used_may_differ_in_a_test_file():
+    load(bags(note="a"), pd.concat([bags(label=Y), bags(100, label=Y, note="b")]))
+    test = instances(bags(100, label=Y, note="c")).eval("v = v + 0.1")
+    test.to_csv("test.csv", index=False)
+    options = {"labels": "second.csv", "ignore": "note", "test": "test.csv"}
+    assert miltool.compare("data.csv", ["minb"], **options).table("accuracy").iloc[0, 0] > 90
+
+
+def test_ids_that_are_numbers_with_a_suffix_join_under_any_names():
+    names = [f"{n}.txt" for n in range(24)]
+    data = load(pd.DataFrame({"bag": names}), pd.DataFrame({"filename": names, "label": Y}))
+    assert data.labels.tolist() == Y.tolist()
 
 
 def test_labels_that_are_not_scored_may_contradict_each_other():

@@ -70,7 +70,7 @@ def check_bag_ids(dataset: Dataset, roles: Roles, options: Options) -> Iterator[
         has_repeats = min(labels.max() + 1, MIN_VALUES) < len(values) <= 0.75 * len(rows)
         is_id_like = column not in features or cells.is_categorical or (np.diff(codes) >= 0).all()
         is_labelled_once = MIN_VALUES <= len(values) == len(rows) <= 0.75 * len(table)
-        is_labelled_once = is_labelled_once and len(column.as_ids.values) == len(values)
+        is_labelled_once = is_labelled_once and {*column.as_ids.codes} == {*range(len(values))}
         if is_labelled_once or (has_repeats and determines_label and is_id_like):
             yield f"column '{column.name}' may or may not hold bag ids. {hint}"
             return

@@ -18,11 +18,6 @@ from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.options import BAG_OPTIONS, OUTCOME_OPTIONS, Options
 from miltool.datasets.roles import Roles
 
-_TEST_FILE_HINT = (
-    "Delete that column from the test file to take the second table's values. If the test bags are "
-    "another cohort, give them ids of their own, and all the columns that the run needs."
-)
-
 
 def check_absent_bags(roles: Roles, options: Options) -> Iterator[str]:
     """Ask about an ARFF file that ends before the last bags that its header declares."""
@@ -62,8 +57,8 @@ def check_conflicts(roles: Roles, options: Options) -> Iterator[str]:
             first, second = (_describe_cell(c, int(differs.argmax())) for c in (used, unused))
             more = f", as in {differs.sum() - 1} more bags" if differs.sum() > 1 else ""
             problem = f"both tables have '{column.name}', and {first} differs from {second}{more}."
-            if options.is_optional("labels"):
-                raise DataError(f"{problem} {_TEST_FILE_HINT}")
+            if options.is_optional("labels"):  # a test file, whose own values come first
+                raise DataError(f"{problem} Give the test file all its columns itself.")
             if other not in roles.superseded:
                 option = flag("ignore", table.namesakes(column)[-1].name)
                 hint = f"To take the second table's values, add {option}."
