@@ -179,8 +179,9 @@ def _find_superseded(table: Table, options: Options) -> dict[Column, Column]:
     That is the metadata's, unless the option spells the name as only the metadata does.
     """
     superseded: dict[Column, Column] = {}
-    for name in options.roles.ignore if table.metadata else ():
-        for column in table.find_all(name):
+    in_metadata = {column.name.casefold() for column in table.metadata_columns}
+    for name in options.roles.ignore:
+        for column in [c for c in table.find_all(name) if c.name.casefold() in in_metadata]:
             first, *others = table.namesakes(column)
             if column is not first:
                 superseded |= dict.fromkeys(others, first)

@@ -117,3 +117,10 @@ def test_labels_that_are_not_scored_may_contradict_each_other():
     assert len(model.predict("new.csv", labels="second.csv")) == 24
     with pytest.raises(MiltoolError, match="both tables have 'label'"):
         model.evaluate("new.csv", labels="second.csv")
+
+
+def test_options_may_name_the_second_tables_side_of_the_join():
+    second = pd.DataFrame({"Patient": [f"p{n}.svs" for n in range(12)], "label": Y[:12]})
+    data = load(bags(patient=PATIENTS), second, group="Patient")
+    assert len(set(data.bags.groups)) == 12
+    assert len(load(bags(donor=PATIENTS), second, ignore="Patient").ids) == 24

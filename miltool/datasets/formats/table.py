@@ -198,9 +198,10 @@ class Table:
     def namesakes(self, column: Column) -> list[Column]:
         """Return this column and those of its name, in any case, in the other tables.
 
-        They come in the order of precedence, with the metadata first.
+        They come in the order of precedence, with the metadata first. The metadata's key of the
+        join has no namesake.
         """
-        if column.name.isdigit() or not self.metadata:
+        if column.name.isdigit() or column in self._join_keys:
             return [column]
         key, own_table = column.name.casefold(), self.metadata_of(column)
         same_name = (c for c in self.all_columns if c.name.casefold() == key)
