@@ -16,7 +16,6 @@ returns a column or None, whereas `find` raises. `flag` spells an option as the 
 """
 
 import re
-import warnings
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -51,8 +50,8 @@ class _Join:
         The ids that both have.
     coverage : float
         The share of the left ids that are matched.
-    same_name, matches_text : bool
-        Whether the columns are called alike; whether most matched ids are not numbers.
+    same_name : bool
+        Whether the columns are called alike.
     option : str
         How the user would ask for this join.
     """
@@ -66,9 +65,13 @@ class _Join:
         self.matched = listed.intersection(self.left_ids)
         self.coverage = sum(value in listed for value in self.left_ids) / max(len(left_ids), 1)
         self.same_name = _name_stem(left.name) == _name_stem(right.name) != ""
-        as_written = set(left.as_ids.values).intersection(right.as_ids.values)  # such as 1.txt
-        self.matches_text = _is_mostly_text(self.matched) or _is_mostly_text(as_written)
         self.option = flag("on", f"{left.name or 1}={right.name or 1}")
+
+    @cached_property
+    def matches_text(self) -> bool:
+        """Whether most matched ids are not numbers, as compared or as written, such as 1.txt."""
+        as_written = set(self.left.as_ids.values).intersection(self.right.as_ids.values)
+        return _is_mostly_text(self.matched) or _is_mostly_text(as_written)
 
     @cached_property
     def first_rows(self) -> Ints:
@@ -102,9 +105,7 @@ def join_metadata(table: Table, metadata: Table, file_name: str, options: Option
 
     A table's `locate` names a row in messages, and its `used_options` are those that affected it.
     """
-    bag_name = None if options.parse.files else options.roles.bag
-    bag = (bag_name and table.look_up(bag_name)) or detect_column(table, "bag")
-    join = _requested_join(table, metadata, bag, options) or _detect_join(table, metadata, bag)
+    join, bag = _find_join(table, metadata, options)
     noun = "bags" if bag in (join.left, None) else f"'{join.left.name}' values"
     if absent := quoted_list(pd.unique(row_values(join.left.as_ids)[join.rows < 0])):
         warn(f"{file_name} has no row for the {noun} {absent}.")
@@ -132,9 +133,8 @@ def check_not_corrected(table: Table, used: list[Any], metadata: Table, options:
     if not names or options.design.unrelated:
         return
     try:
-        with warnings.catch_warnings(action="ignore"):
-            rows = join_metadata(table, metadata, "", options).metadata[0].rows
-    except DataError:  # it lists none of the test bags
+        rows = _find_join(table, metadata, options)[0].rows
+    except DataError:  # it does not clearly list the test bags
         return
     for name in names:
         if metadata.find(name, "ignore").take(rows).differs_from(table.find(name, "ignore")).any():
@@ -143,6 +143,13 @@ def check_not_corrected(table: Table, used: list[Any], metadata: Table, options:
                 f"delete '{name}' from the test file. If it is another cohort with the same ids, "
                 f"add {flag('unrelated', True)}."
             )
+
+
+def _find_join(table: Table, metadata: Table, options: Options) -> tuple[_Join, Column | None]:
+    """Return the requested or the detected join, and the data's column of bag ids if known."""
+    bag_name = None if options.parse.files else options.roles.bag
+    bag = (bag_name and table.look_up(bag_name)) or detect_column(table, "bag")
+    return _requested_join(table, metadata, bag, options) or _detect_join(table, metadata, bag), bag
 
 
 def _requested_join(

@@ -15,9 +15,10 @@ feature only on request. `as_categories.values` and `as_ids.values` are a column
 `names.name_key` is a name in lower case without blanks and punctuation.
 
 Of the options, `Y_OPTIONS` name what is predicted, including the instances' true labels
-("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `BAG_OPTIONS` name the
-columns that describe a whole bag, such as its label, group or covariates. "use" and "ignore" choose
-the features, and "keep" names columns to carry along with the instances.
+("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `STUDY_OPTIONS` are
+"holdout", "stratify", "subgroup" and "covariates". `BAG_OPTIONS` are all of these that describe a
+whole bag, except "bag". "use" and "ignore" choose the features, and "keep" names columns to carry
+along with the instances.
 
 `options.roles` holds the user's values, and its `outcome` has those that name y. `options.columns`
 gives the columns that an option names. An option or column `is_optional` if it applies only where
@@ -38,7 +39,14 @@ from miltool.datasets.feature_matching import match_by_name, match_by_position
 from miltool.datasets.formats.cells import row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.table import Table
-from miltool.datasets.options import BAG_OPTIONS, NONE, ROLE_OPTIONS, Y_OPTIONS, Options
+from miltool.datasets.options import (
+    BAG_OPTIONS,
+    NONE,
+    ROLE_OPTIONS,
+    STUDY_OPTIONS,
+    Y_OPTIONS,
+    Options,
+)
 
 # The reasons for which a column is left out. The first two will not surprise the user.
 REASON_IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
@@ -99,7 +107,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
     features = match_by_name(table, expected) if expected and table.has_header else []
     by_role = {
         option: [*dict.fromkeys(_columns_of_option(table, options, option, features))]
-        for option in ("bag", *BAG_OPTIONS, "instance_truth", "keep")
+        for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep")
     }
     by_role["outcomes"] = [table.find(name, "label") for name in options.outcomes]
     superseded = _find_superseded(table, options)

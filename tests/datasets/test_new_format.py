@@ -11,7 +11,7 @@ import pytest
 
 import miltool
 from miltool.core.errors import DataError
-from miltool.datasets.formats import readers, registry
+from miltool.datasets.formats import registry
 from miltool.datasets.formats.frame import read_frame
 
 INSTANCES = pd.DataFrame(
@@ -40,8 +40,7 @@ def save(request, tmp_path, monkeypatch):
     monkeypatch.setenv("MILTOOL_CACHE", str(tmp_path / "cache"))
     monkeypatch.setitem(sys.modules, "miltool.datasets.formats.toy", SimpleNamespace(read=read))
     toy = registry.Format("Toy", "toy", (suffix,), is_text=is_text)
-    for module in (readers, registry):
-        monkeypatch.setattr(module, "FORMATS", (*module.FORMATS, toy))
+    monkeypatch.setattr(registry, "FORMATS", (*registry.FORMATS, toy))
     return write
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import miltool
-from miltool.datasets.formats import readers, registry
+from miltool.datasets.formats import registry
 from miltool.experiments.config import load_experiment
 from miltool.experiments.config_file import parse_config
 from miltool.specs.registry import METHODS, RegistryEntry
@@ -59,7 +59,7 @@ def test_the_method_and_the_reader_for_contributors_work(monkeypatch):
     exec(reader, vars(module))
     monkeypatch.setitem(sys.modules, module.__name__, module)
     line = eval(re.search(r"`(Format\(.*\))`", page)[1], vars(registry))
-    monkeypatch.setattr(readers, "FORMATS", (*readers.FORMATS, line))
+    monkeypatch.setattr(registry, "FORMATS", (*registry.FORMATS, line))
     rows = pd.DataFrame({"bag": [*"aabb"], "label": [0, 0, 1, 1], "size": [0.5, 1.5, 2.5, 4.0]})
     rows.to_json("rows.jsonl", orient="records", lines=True)
     assert miltool.load_dataset("rows.jsonl").bags[1].tolist() == [[2.5], [4.0]]

@@ -8,9 +8,9 @@ import os
 from pathlib import Path
 
 from miltool.core.errors import DataError
-from miltool.datasets.formats import parquet
+from miltool.datasets.formats import parquet, registry
 from miltool.datasets.formats.files import File, NotTextError, read_bytes, uncompressed_name
-from miltool.datasets.formats.registry import CSV, FORMATS, Format
+from miltool.datasets.formats.registry import CSV, Format
 from miltool.datasets.formats.table import Table
 from miltool.datasets.options import ReaderOptions
 
@@ -18,7 +18,7 @@ from miltool.datasets.options import ReaderOptions
 def format_by_suffix(path: Path) -> Format | None:
     """Return the format that the file's name announces, if any. Compression does not count."""
     suffix = uncompressed_name(path).suffix.lower()  # as .csv, of data.csv.gz
-    return next((entry for entry in FORMATS if suffix in entry.suffixes), None)
+    return next((entry for entry in registry.FORMATS if suffix in entry.suffixes), None)
 
 
 def read_file(path: Path, options: ReaderOptions) -> Table:
@@ -37,7 +37,8 @@ def read_content(content: bytes, options: ReaderOptions, file_format: Format | N
     try:
         chosen = _choose_format(file, file_format)
     except NotTextError as error:
-        known = "" if file_format else f" miltool reads {', '.join(f.name for f in FORMATS)}."
+        names = ", ".join(entry.name for entry in registry.FORMATS)
+        known = "" if file_format else f" miltool reads {names}."
         raise DataError(f"{error}{known}") from None
     table = chosen.reader.read(file, options)
     if chosen.is_text:
@@ -51,7 +52,7 @@ def _choose_format(file: File, by_suffix: Format | None) -> Format:
     The suffixes of CSV decide nothing, as .txt may stand for any format.
     """
     # Binary formats come first, as the others decode the file, which may raise.
-    for entry in sorted(FORMATS, key=lambda entry: entry.is_text):
+    for entry in sorted(registry.FORMATS, key=lambda entry: entry.is_text):
         has_suffix = entry is by_suffix and entry is not CSV
         if has_suffix or (hasattr(entry.reader, "detect") and entry.reader.detect(file)):
             return entry
