@@ -126,19 +126,56 @@ class RiskSets:
         sums = self._risk_set_sums(self.weights * np.exp(log_hazards))
         loss = self.event_weights @ np.log(sums / self.total_weights)
         loss -= (self.weights * self.is_event) @ log_hazards
-        # Each bag's cumulative baseline hazard, less Efron's correction for its own tied event.
-        times, weights = self.event_times, self.event_weights
-        increments = np.bincount(times, weights / sums, len(risks))
-        corrections = np.bincount(times, self.tie_fractions * weights / sums, len(risks))
-        hazard = increments.cumsum()[self.time_index] - self.is_event * corrections[self.time_index]
+        hazard = self._sums_while_at_risk(self.event_weights, sums)  # cumulative, at the baseline
         return float(loss), np.exp(log_hazards) * hazard - self.is_event
+
+    def information(self, rows: Floats, risks: Floats) -> Floats:
+        """Return the loss's Hessian in the coefficients, where `risks` is `rows` times those."""
+        hazards, sums, means = self._risk_set_means(rows, risks)
+        expected = self.weights * hazards * self._sums_while_at_risk(self.event_weights, sums)
+        return (rows.T * expected) @ rows - (means * self.event_weights) @ means.T
+
+    def score_residuals(self, rows: Floats, risks: Floats) -> Floats:
+        """Return each bag's share of the gradient of the log partial likelihood (Lin and Wei 1989).
+
+        The gradient is in the coefficients, where `risks` is `rows` times those. Each bag's share
+        is divided by its weight.
+        """
+        hazards, sums, means = self._risk_set_means(rows, risks)
+        residuals, times = -self.loss(risks)[1][:, None] * rows, self.event_times
+        n_tied = np.bincount(times)[times]
+        for column, mean in zip(residuals.T, means, strict=True):
+            column += hazards * self._sums_while_at_risk(self.event_weights * mean, sums)
+            column -= self.is_event * np.bincount(times, mean / n_tied, len(rows))[self.time_index]
+        return residuals
 
     def residuals(self) -> Floats:
         """Return the martingale residuals: each bag's event indicator less its expected events."""
         return -self.loss(np.zeros(len(self.weights)))[1]
 
+    def _risk_set_means(self, rows: Floats, risks: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the bags' hazards, and each risk set's sum of them and mean row under them.
+
+        The means have the shape (n_columns, n_events).
+        """
+        hazards = np.exp(np.maximum(risks - risks.max(), _MIN_LOG_HAZARD))
+        weighted, lows = self.weights * hazards, rows.min(axis=0)
+        sums = self._risk_set_sums(weighted)
+        totals = np.array([self._risk_set_sums(weighted * column) for column in (rows - lows).T])
+        return hazards, sums, totals / sums + lows[:, None]
+
+    def _sums_while_at_risk(self, values: Floats, sums: Floats) -> Floats:
+        """Return each bag's total of `values / sums` over the events for which it was at risk.
+
+        By Efron's correction, a bag is only partly at risk for the events tied with its own.
+        """
+        times, n_bags = self.event_times, len(self.weights)
+        increments = np.bincount(times, values / sums, n_bags)
+        corrections = np.bincount(times, self.tie_fractions * values / sums, n_bags)
+        return increments.cumsum()[self.time_index] - self.is_event * corrections[self.time_index]
+
     def _risk_set_sums(self, values: Floats) -> Floats:
-        """Return the sum of the values over each event's risk set, with Efron's correction."""
+        """Return the sum of non-negative values over each risk set, with Efron's correction."""
         tied = np.bincount(self.time_index, values * self.is_event)[self.event_times]
         at_risk = np.bincount(self.time_index, values)[::-1].cumsum()[::-1][self.event_times]
         return np.maximum(at_risk - self.tie_fractions * tied, 1e-300)  # never 0, as a divisor
