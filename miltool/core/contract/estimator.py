@@ -165,7 +165,32 @@ class BagEstimator(CachedParamsEstimator):
         """
         for _, candidate in self._candidates():
             candidate.check_settings()
-        bags = all_bags = as_bags(X)
+        all_bags = as_bags(X)
+        bags, labels, weights = self._weighted_bags(all_bags, y, sample_weight)
+        state = dict(vars(self))
+        policy = self.huge_value_policy if self._is_built_in_throughout() else None
+        is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
+        keeps_units = any(getattr(part, "_keeps_units", False) for part in self.all_estimators())
+        try:
+            self.n_features_in_ = bags.n_features
+            self.cleaner_ = fit_cleaner(bags, policy, rescales=is_predictor and not keeps_units)
+            self.sampled_size = all_bags.sampled_size
+            self.familiarity_ = Familiarity.fit(bags) if is_predictor and is_outermost() else None
+            self.__dict__.pop("feature_names_in_", None)
+            if bags.features is not None:
+                self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
+            with inner_estimator_scope():
+                yield self.cleaner_.clean(bags).for_class_codes(), labels, weights
+        except BaseException:
+            self.__dict__ = state
+            raise
+        if is_outermost():
+            note_training_bags(self, all_bags)
+
+    def _weighted_bags(
+        self, bags: Bags, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Bags, NDArray[Any], Floats]:
+        """Return the bags that have weight, still uncleaned, with their labels and weights."""
         labels, weights = check_bag_labels(y, bags), unit_mean_weights(sample_weight, len(bags))
         has_weight = weights > 0
         if not has_weight.all():
@@ -177,26 +202,7 @@ class BagEstimator(CachedParamsEstimator):
         if bags.is_large and not self.bag_tags().streams:
             bags.refuse_if_large(f"{self._non_streaming_name()} cannot stream them")
             bags = bags.loaded()  # into memory, as they were not too large for that
-        state = dict(vars(self))
-        policy = self.huge_value_policy if self._is_built_in_throughout() else None
-        is_predictor = self.bag_tags().task is not None  # a transformer's output keeps its units
-        keeps_units = any(getattr(part, "_keeps_units", False) for part in self.all_estimators())
-        is_outermost = not (_IS_INNER.get() or in_cache_scope())
-        try:
-            self.n_features_in_ = bags.n_features
-            self.cleaner_ = fit_cleaner(bags, policy, rescales=is_predictor and not keeps_units)
-            self.sampled_size = all_bags.sampled_size
-            self.familiarity_ = Familiarity.fit(bags) if is_predictor and is_outermost else None
-            self.__dict__.pop("feature_names_in_", None)
-            if bags.features is not None:
-                self.feature_names_in_ = np.array(bags.feature_names, dtype=object)
-            with inner_estimator_scope():
-                yield self.cleaner_.clean(bags).for_class_codes(), labels, weights
-        except BaseException:
-            self.__dict__ = state
-            raise
-        if is_outermost:
-            note_training_bags(self, all_bags)
+        return bags, labels, weights
 
     def check_settings(self) -> None:
         """Raise `ConfigError` if the parameters are not valid. A subclass may add checks."""
@@ -247,6 +253,11 @@ class BagEstimator(CachedParamsEstimator):
         tags.input_tags.two_d_array = False
         tags.input_tags.allow_nan = True
         return tags
+
+
+def is_outermost() -> bool:
+    """Return whether an estimator called now is the user's own, and no member or fold's model."""
+    return not (_IS_INNER.get() or in_cache_scope())
 
 
 @contextmanager

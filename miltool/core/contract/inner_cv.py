@@ -9,8 +9,8 @@ instances alone, without covariates. "Combined" means that they join any one-vs-
 the bags that must share a fold.
 """
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,23 +27,49 @@ QUICK_FOLDS = 3  # the number of folds where INNER_FOLDS would be too slow
 _MAX_CACHED_CANDIDATES = 50  # their cached work stays in memory until the inner fold ends
 
 
+class FittedFold(NamedTuple):
+    """An inner fold: its fitted model, its bags' indices, and a row of scores for each test bag."""
+
+    model: Any
+    train: Ints
+    test: Ints
+    scores: Floats
+
+
+def n_folds_for(bags: Bags) -> int:
+    """Return the number of inner folds for out-of-fold scores, which is lower on large data."""
+    return QUICK_FOLDS if bags.exceeds_load_limit else INNER_FOLDS
+
+
+def fit_folds(
+    method: Any, bags: Bags, y: NDArray[Any], sample_weight: Floats, n_folds: int
+) -> Iterator[FittedFold]:
+    """Fit a clone of the method in each inner fold, and score the bags that it has not seen.
+
+    A model subtracts its `decision_thresholds()` from its scores. They are added back here, so the
+    scores do not depend on the metric that the threshold was chosen for.
+    """
+    for train, test in inner_folds(method.task_type, y, bags.groups, n_folds):
+        with cache_scope():
+            model = clone(method).fit(bags[train], y[train], sample_weight[train])
+            scores = model.score_new_bags(bags[test]) + model.decision_thresholds()
+        yield FittedFold(model, train, test, scores.reshape(len(test), -1))
+
+
+def stack_scores(folds: Iterable[FittedFold]) -> tuple[Ints, Floats]:
+    """Return the indices of the bags that the folds test, and a row of scores for each."""
+    tests, scores = zip(*((fold.test, fold.scores) for fold in folds), strict=True)
+    return np.concatenate(tests), np.vstack(scores)
+
+
 def out_of_fold_scores(
     method: Any, bags: Bags, y: NDArray[Any], sample_weight: Floats, n_folds: int
 ) -> tuple[Ints, Floats]:
     """Return the indices of the bags that inner folds test, and a row of scores for each.
 
-    Each bag is scored by a clone of the method that was fitted without it. A model subtracts its
-    `decision_thresholds()` from its scores. They are added back here, so the scores do not depend
-    on the metric that the threshold was chosen for.
+    Each bag is scored by a clone of the method that was fitted without it.
     """
-    all_scores, all_tests = [], []
-    for train, test in inner_folds(method.task_type, y, bags.groups, n_folds):
-        with cache_scope():
-            model = clone(method).fit(bags[train], y[train], sample_weight[train])
-            scores = model.score_new_bags(bags[test]) + model.decision_thresholds()
-            all_scores.append(scores.reshape(len(test), -1))
-        all_tests.append(test)
-    return np.concatenate(all_tests), np.vstack(all_scores)
+    return stack_scores(fit_folds(method, bags, y, sample_weight, n_folds))
 
 
 def best_candidate(

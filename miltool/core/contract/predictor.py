@@ -14,6 +14,7 @@ bags are cleaned in `chunks`. `cached` and `cached_by_model` share a result betw
 one fold of an experiment. `is_built_in` tells miltool's own classes and functions from a user's.
 """
 
+from collections.abc import Iterable
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats, Ints
 from miltool.core.caching import cache_scope, cached, cached_by_model
@@ -161,6 +163,37 @@ class BagPredictor(BagEstimator):
         bags = as_bags(X)  # `by_instance` below says that the hook scores instances, not bags
         return np.split(self.call_hook(hooks[by], bags, by_instance=True), bags.offsets[1:-1])
 
+    def instances_alone(self) -> "BagPredictor":
+        """Return the fitted model without its covariates, which predicts from the instances alone.
+
+        Nothing is fitted again: the copy shares this model's parts, and predicts as the method does
+        when it is fitted without covariates. But a `Calibrated` or a `Cutoff` has adjusted scores
+        that the covariates were part of, so its copy gives the inner method's own, unadjusted.
+
+        Returns
+        -------
+        estimator
+            A shallow copy, or the model itself if it was fitted without covariates.
+
+        Examples
+        --------
+        >>> import miltool
+        >>> import numpy as np
+        >>> age, size = np.random.default_rng(0).normal(size=(2, 40, 1))
+        >>> bags = miltool.Bags(size, sizes=[1] * 40, covariates=age)
+        >>> model = miltool.MInDRegressor().fit(bags, (age + size).ravel())
+        >>> model.needs_covariates, model.instances_alone().needs_covariates
+        (True, False)
+        """
+        check_is_fitted(self)
+        return self._without_covariates() if self.known_covariates_.names else self
+
+    def _without_covariates(self) -> "BagPredictor":
+        """Return a shallow copy that knows of no covariates."""
+        alone = copy(self)
+        alone.known_covariates_, alone._covariate_model = KnownCovariates(), None
+        return alone
+
     def __getstate__(self) -> dict[str, Any]:
         """Return the state without `out_of_fold_scores_`, which only `fit` needs."""
         state = super().__getstate__()
@@ -213,13 +246,20 @@ class BagPredictor(BagEstimator):
         self._fit_combined(tuned, instances_only, y, weights)
         rows, scores = np.arange(len(y)), self.out_of_fold_scores_
         if scores is None:
-            n_folds = inner_cv.QUICK_FOLDS if bags.exceeds_load_limit else inner_cv.INNER_FOLDS
-            rows, scores = inner_cv.out_of_fold_scores(tuned, instances_only, y, weights, n_folds)
+            rows, scores = inner_cv.stack_scores(self._fit_inner_folds(instances_only, y, weights))
         table, scores = covariates.iloc[rows], scores.reshape(len(rows), -1)
         groups, objective = bags[rows].groups, self.threshold_objective()
         self._covariate_model = CovariateModel(
             self.task_type, table, scores, y[rows], weights[rows], groups, objective
         )
+
+    def _fit_inner_folds(
+        self, bags: Bags, y: NDArray[Any], weights: Floats
+    ) -> Iterable[inner_cv.FittedFold]:
+        """Fit clones of this fitted method in inner folds, with the values that tuning chose."""
+        tuned = copy(self)
+        tuned.untuned_params_ = None
+        return inner_cv.fit_folds(tuned, bags, y, weights, inner_cv.n_folds_for(bags))
 
     def _check_covariates(self, X: Any) -> Bags:
         """Return X as `Bags`, and raise if they lack the covariates that the model needs."""

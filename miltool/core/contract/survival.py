@@ -3,17 +3,33 @@
 `SURVIVAL.encode_outcome` validates y, and returns a pair: the classes, of which there are none, and
 the *records* of "event" and "time". `NumberPredictor` is the base class that regressors share.
 `rest_labels`, of bags that were read from a file, are the event values that meant censoring.
+
+A model's risks only rank bags. Two things are fitted after it: the cut between low and high risks,
+and the baseline hazard that turns a risk into a survival curve. Only an *outermost* `fit`, one that
+is neither a member's nor a fold's, spends time on them unasked.
 """
 
-from typing import Any
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Self, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from miltool.core.bags import Bags, Floats
+from miltool.core.baseline_hazard import BaselineHazard, SurvivalFunction
+from miltool.core.caching import cache_scope
+from miltool.core.contract import held_out_risks
+from miltool.core.contract.estimator import inner_estimator_scope, is_outermost
+from miltool.core.contract.inner_cv import FittedFold
 from miltool.core.contract.regressor import NumberPredictor
-from miltool.core.errors import DataError
+from miltool.core.errors import DataError, warn
+from miltool.core.folds import rarest_stratum
+from miltool.core.inputs import as_bags
+from miltool.core.labels import unit_mean_weights
 from miltool.core.survival import SurvivalRecords, concordance
 from miltool.core.tasks import SURVIVAL
 
@@ -52,7 +68,8 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     As in scikit-survival, y is a structured array of shape (n_bags,): first whether the event was
     observed, then the time to it or to the end of follow-up. `predict` gives a risk, higher for an
     earlier event. For the built-in methods it is the log hazard ratio against an average bag,
-    shrunk towards 0.
+    shrunk towards 0. `predict_survival_function` turns the risk into a survival curve, and
+    `predict_risk_group` into "low" or "high".
 
     A subclass writes `_fit(bags, y, weights)`, where y has the fields "event" and "time", and
     `_scores(bags)`, which gives the risks in the shape (n_bags,). The rest is as for
@@ -60,6 +77,16 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
 
     Attributes
     ----------
+    baseline_hazard_ : BaselineHazard or None
+        What turns risks into curves, by `survival(risks, times)`. Its `end` is that of follow-up.
+        It is None in a member of another method, and in a model from before miltool had curves.
+    unique_times_ : ndarray of shape (n_times,) or None
+        The times at which the curves fall, at most 1000, and last the end of follow-up.
+    risk_cut_ : float or None
+        The median risk of the training bags, above which a risk is high. If several bags have that
+        risk, the cut lies just beside them, on the side that makes the groups more even.
+    instances_baseline_hazard_, instances_risk_cut_
+        The same for `instances_alone()`.
     rest_ : tuple of str
         The values of the event column that meant censoring, in the file that the bags came from.
     n_features_in_ : int
@@ -84,11 +111,140 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
     """
 
     task_type = SURVIVAL
+    risk_cut_: float | None
+    instances_risk_cut_: float | None
+    baseline_hazard_: BaselineHazard | None
+    instances_baseline_hazard_: BaselineHazard | None
+    _fitted_folds: list[FittedFold] | None = None  # kept until the hazard is fitted
 
-    def _fitting(self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None) -> Any:
-        """Validate y, set `rest_`, and return the base's context manager that prepares a fit."""
-        records, self.rest_ = SURVIVAL.encode_outcome(np.asarray(y))[1], X.rest_labels
-        return super()._fitting(X, records, sample_weight)
+    def predict_survival_function(
+        self, X: Any, times: ArrayLike | None = None, *, return_array: bool = False
+    ) -> NDArray[Any]:
+        """Predict each bag's survival curve: the probability that it has had no event by a time.
+
+        The curves come from a baseline hazard and a slope that were fitted to held-out risks of the
+        training bags. If those risks say nothing, every bag gets the curve of the whole cohort.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+        times : array-like of shape (n_times,), default=None
+            Times from 0 to the end of the training bags' follow-up, `unique_times_[-1]`.
+        return_array : bool, default=False
+            Without `times`, whether to return the values at `unique_times_` and not functions.
+
+        Returns
+        -------
+        ndarray of shape (n_bags, n_times) or (n_bags,)
+            The probabilities or, as in scikit-survival, a step function for each bag. It is called
+            with times, and has its steps in `x` and `y`.
+
+        Examples
+        --------
+        >>> import miltool
+        >>> import numpy as np
+        >>> rng = np.random.default_rng(0)
+        >>> bags = rng.normal(size=(100, 1, 1))
+        >>> y = np.rec.fromarrays([[True] * 100, rng.exponential(np.exp(-bags.ravel()))])
+        >>> model = miltool.BagStatisticsSurvival().fit(bags, y)
+        >>> low, high = model.predict_survival_function([[[-1.0]], [[1.0]]], times=[0.5, 1])
+        >>> (low > high).tolist()
+        [True, True]
+        >>> float(model.predict_survival_function(bags)[0](0))
+        1.0
+        """
+        hazard = self._fitted_attribute("baseline_hazard_", "survival curves")
+        survival = hazard.survival(self.predict(X), hazard.times if times is None else times)
+        if return_array or times is not None:
+            return survival
+        steps = hazard.times.copy()
+        return np.array([SurvivalFunction(steps, curve) for curve in survival])
+
+    def predict_risk_group(self, X: Any) -> NDArray[np.str_]:
+        """Predict whether each bag's risk is "low" or "high", by the cut that training fixed.
+
+        Parameters
+        ----------
+        X : Bags, or list of n_bags arrays or data frames
+
+        Returns
+        -------
+        ndarray of shape (n_bags,)
+            "high" where the risk is above `risk_cut_`, and otherwise "low".
+
+        Examples
+        --------
+        >>> import miltool
+        >>> import numpy as np
+        >>> bags = np.arange(20.0).reshape(20, 1, 1)
+        >>> y = np.rec.fromarrays([[True] * 20, 20 - bags.ravel()])
+        >>> model = miltool.BagStatisticsSurvival().fit(bags, y)
+        >>> model.predict_risk_group([[[3.0]], [[15.0]]]).tolist()
+        ['low', 'high']
+        """
+        cut = self._fitted_attribute("risk_cut_", "risk groups")
+        return np.where(self.predict(X) > cut, "high", "low")
+
+    @property
+    def unique_times_(self) -> Floats | None:
+        """The times at which the survival curves fall, and last the end of follow-up."""
+        return None if self.baseline_hazard_ is None else self.baseline_hazard_.times.copy()
+
+    def fit_risk_cut(self, X: Any, sample_weight: ArrayLike | None = None) -> Self:
+        """Set `risk_cut_`, as an outermost `fit` does. The arguments are those that `fit` got."""
+        bags = self._check_covariates(X)
+        has_weight = unit_mean_weights(sample_weight, len(bags)) > 0
+        bags = bags if has_weight.all() else bags[has_weight]
+        with _quietly():
+            risks = alone = self.call_hook(self.combined_scores, bags)
+            if self._covariate_model and self._has_covariate_effect:
+                risks = self._covariate_model.scores(bags.covariates, alone)
+            elif self._takes_covariates:
+                alone = self.instances_alone().score_new_bags(bags)
+        self.risk_cut_, self.instances_risk_cut_ = _median_cut(risks), _median_cut(alone)
+        return self
+
+    def fit_baseline_hazard(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Set `baseline_hazard_`, as an outermost `fit` does. The arguments are those it got."""
+        check_is_fitted(self)
+        records = SURVIVAL.encode_outcome(np.asarray(y))[1]
+        with _quietly():
+            bags, records, weights = self._weighted_bags(as_bags(X), records, sample_weight)
+        risks = alone = np.zeros(len(bags))  # which give all bags one curve
+        if rarest_stratum(SURVIVAL, records, bags.groups)[0] > 1:
+            try:
+                with _quietly():
+                    risks, alone = self._held_out_risks(bags, records, weights)
+            except Exception as error:  # a method may need more bags than a fold has
+                warn(f"all bags get the same survival curve, as an inner fold failed: {error}")
+        self._fitted_folds = None
+        self.baseline_hazard_ = hazard = BaselineHazard.fit(records, risks, weights)
+        self.instances_baseline_hazard_ = (
+            hazard if alone is risks else BaselineHazard.fit(records, alone, weights)
+        )
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return the state without the inner folds, which only the baseline hazard needs."""
+        return {
+            name: value for name, value in super().__getstate__().items() if name != "_fitted_folds"
+        }
+
+    @contextmanager
+    def _fitting(
+        self, X: Bags, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> Iterator[tuple[Bags, NDArray[Any], Floats]]:
+        """Validate y and prepare a fit. After an outermost one, fit the cut and the hazard."""
+        records = SURVIVAL.encode_outcome(np.asarray(y))[1]
+        with super()._fitting(X, records, sample_weight) as training_set:
+            self.rest_, self._fitted_folds = X.rest_labels, None
+            self.risk_cut_ = self.instances_risk_cut_ = None
+            self.baseline_hazard_ = self.instances_baseline_hazard_ = None
+            yield training_set
+        if is_outermost():
+            self.fit_risk_cut(X, sample_weight).fit_baseline_hazard(X, records, sample_weight)
 
     def _fit_with_covariates(self, bags: Bags, y: SurvivalRecords, weights: Floats) -> None:
         """Refuse bags without any event. Then fit the method, and a model of any covariates.
@@ -98,3 +254,65 @@ class BagSurvival(SurvivalAnalysisMixin, NumberPredictor):
         if not y["event"].any():
             raise DataError("no training bag has an event, so there is nothing to learn.")
         super()._fit_with_covariates(bags, y, weights)
+
+    def _fit_inner_folds(
+        self, bags: Bags, y: SurvivalRecords, weights: Floats
+    ) -> Iterable[FittedFold]:
+        """Fit the inner folds once, for both the covariate model and the baseline hazard."""
+        if self._fitted_folds is None:
+            self._fitted_folds = list(super()._fit_inner_folds(bags, y, weights))
+        return self._fitted_folds
+
+    def _held_out_risks(
+        self, bags: Bags, y: SurvivalRecords, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """Return held-out risks of the uncleaned training bags, with covariates and without."""
+        risks = self.out_of_fold_scores_
+        if risks is None:
+            clean = self.cleaner_.clean(bags)
+            clean = clean if self._takes_covariates else clean.with_covariates(None)
+            folds = self._fit_inner_folds(clean, y, weights)
+            final_risks = self.call_hook(self.combined_scores, bags)
+            risks = held_out_risks.on_final_scale(folds, clean, final_risks, weights)
+        if not np.isfinite(risks).all():
+            raise DataError("some risks are not finite.")
+        if self._covariate_model and self._has_covariate_effect:
+            joined = held_out_risks.with_covariates(self._covariate_model, risks, bags, y, weights)
+            return joined, risks
+        return risks, np.zeros(len(bags)) if self._takes_covariates else risks
+
+    def _without_covariates(self) -> "BagSurvival":
+        """Return a copy without covariates, with the cut and the hazard that suit its risks."""
+        alone = cast(BagSurvival, super()._without_covariates())
+        alone.risk_cut_ = self.instances_risk_cut_
+        alone.baseline_hazard_ = self.instances_baseline_hazard_
+        return alone
+
+    def _fitted_attribute(self, attribute: str, purpose: str) -> Any:
+        """Return a fitted attribute, or raise if this model lacks it."""
+        check_is_fitted(self)
+        if (value := getattr(self, attribute)) is None:
+            raise DataError(
+                f"this model has no {purpose}, as it is from an earlier release or was fitted "
+                "inside another method; fit it again."
+            )
+        return value
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Go over the training bags again, without the fit's warnings and without keeping results."""
+    with warnings.catch_warnings(action="ignore"), inner_estimator_scope(), cache_scope(False):
+        yield
+
+
+def _median_cut(risks: Floats) -> float:
+    """Return the median or, if several risks equal it, the cut beside them that is more even.
+
+    Otherwise no bag would be of high risk where most share the highest, as by a binary covariate.
+    """
+    median = float(np.median(risks))
+    below, above = risks[risks < median], risks[risks > median]
+    if len(risks) - len(below) - len(above) < 2 or not (len(below) or len(above)):
+        return median
+    return float(median + (below.max() if len(below) > len(above) else above.min())) / 2

@@ -40,7 +40,8 @@ class _CovariatesAlone(BagPredictor):
 
     def _scores(self, bags: Bags) -> Floats:
         """Return the model's scores, with 0 in place of a method's score for each bag."""
-        return self.model_.scores(_covariate_table(bags), np.zeros(len(bags)))
+        table = bags.covariates if self.known_covariates_.names else None
+        return self.model_.scores(table, np.zeros(len(bags)))
 
     def _instance_scores(self, bags: Bags) -> Floats:
         """Return zeros, since no instance affects a prediction."""

@@ -159,6 +159,21 @@ class Wrapper(BagPredictor):
             return bool(self.estimator_.needs_covariates)
         return super().needs_covariates
 
+    def _without_covariates(self) -> BagPredictor:
+        """Return a copy that needs no covariates, and leaves out what was fitted on their effect.
+
+        A wrapper that passes them on has adjusted the member's scores with that effect in them, and
+        the adjustment does not suit the scores without it.
+        """
+        alone: Any = super()._without_covariates()
+        if not self._takes_covariates:
+            return alone
+        if self.needs_covariates:
+            state, alone = vars(alone), _Unadjusted(self.get_params(deep=False)["estimator"])
+            vars(alone).update(state)
+        alone.estimator_ = self.estimator_.instances_alone()
+        return alone
+
     def _method_thresholds(self) -> Floats | float:
         """Return the decision threshold, in log odds, that the member subtracts from its scores."""
         return self.estimator_.decision_thresholds()
@@ -170,6 +185,16 @@ class Wrapper(BagPredictor):
     def _bag_embedding(self, bags: Bags) -> pd.DataFrame | None:
         """Return the member's vector for each bag, or None if it makes none."""
         return self.estimator_.embed_new_bags(self._transform_bags(bags))
+
+
+class _Unadjusted(Wrapper, BagClassifier):
+    """A classifier that gives its member's answers as they are, under its own labels."""
+
+    def __init__(self, estimator: Method) -> None:
+        self.estimator = estimator
+
+    def _fit(self, bags: Bags, y: NDArray[Any], weights: Floats) -> None:
+        self.estimator_ = fit_member(self.task_type, self.estimator, bags, y, weights)
 
 
 def _copy_to_arrays(bags: Bags) -> list[Floats]:

@@ -71,6 +71,9 @@ _ADDED_IN_FORMAT_3: dict[str, State] = {
     "APR": {"scale": "each"},
     "Auto": {"objective": "balanced_accuracy", "thresholds_": 0.0},
     "BagClassifier": {"rest_": None, "tie_order_": None},
+    "BagSurvival": dict.fromkeys(
+        ("risk_cut_", "baseline_hazard_", "instances_risk_cut_", "instances_baseline_hazard_")
+    ),
     "BinaryLearner": {"tie_order_": None},
     "Calibrated": {"thresholds_": 0.0, "bounds_": ()},
     "Cleaner": {"usual": _range_without_outliers, "taming": None, "factors": None},
