@@ -10,14 +10,19 @@ Scores from different models are never compared. In cross-validation, a test fol
 bags leaves few to train on, so its model gives lower scores than the other folds' models. Hence a
 ranking metric that pools several folds compares each bag only with the bags of its own fold.
 
+Two families of metrics have no fixed names, and `METRICS` makes them on request. "auc_60" and
+"brier_60" judge survival at the time 60. A ranking metric's name with "_within" compares each bag
+only with the bags of its own stratum, such as its site.
+
 `predicted_codes` turns scores into classes: class 1 for a binary score above 0, and otherwise the
 class with the highest score.
 """
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -25,10 +30,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from miltool.core.bags import instance_indices
+from miltool.core.regression_fits import calibration_intercept, calibration_slope
 from miltool.core.scores import predicted_codes
 from miltool.core.survival import concordance  # Harrell's C-index
+from miltool.core.time_metrics import auc_at, brier_at
 
 Array = NDArray[Any]
+WITHIN = "_within"  # ends the name of a metric that compares bags only within a stratum
 
 
 class Predictions(NamedTuple):
@@ -50,6 +58,10 @@ class Predictions(NamedTuple):
         The number of instances in each bag, if there are `instance_scores`.
     folds : ndarray of shape (n_bags,) or None
         If several models gave the scores, a code from 0 for the one that scored each bag.
+    strata : ndarray of shape (n_bags,) or None
+        A code from 0 for each bag's values of the confounders, such as its site.
+    survival : dict or None
+        By time, each bag's predicted probability of having no event until then.
     """
 
     y_true: Array
@@ -60,6 +72,8 @@ class Predictions(NamedTuple):
     instance_scores: Array | None = None
     sizes: Any = None
     folds: Array | None = None
+    strata: Array | None = None
+    survival: dict[float, Array] | None = None
 
     @property
     def ranking_values(self) -> Array:
@@ -76,9 +90,8 @@ class Predictions(NamedTuple):
     def subset(self, indices: Array) -> "Predictions":
         """Return the predictions of these bags alone, given as a mask or as indices."""
         bags = np.arange(len(self.y_true))[indices]
-        by_bag = self.y_proba, self.groups, self.folds
-        y_proba, groups, folds = (None if values is None else values[bags] for values in by_bag)
-        subset = Predictions(self.y_true[bags], self.y_score[bags], y_proba, groups, folds=folds)
+        groups = None if self.groups is None else self.groups[bags]
+        subset = self._map_bags(lambda values: values[bags], groups)
         if self.instance_scores is None:
             return subset
         rows = instance_indices(self.sizes, bags)  # the rows of these bags' instances
@@ -93,15 +106,28 @@ class Predictions(NamedTuple):
 
     def resample(self, counts: Array) -> "Predictions":
         """Return a resample that has each bag as often as `counts` says. It has no groups."""
-        proba = None if self.y_proba is None else self.y_proba.repeat(counts, axis=0)
-        folds = None if self.folds is None else self.folds.repeat(counts)
-        scores = self.y_score.repeat(counts, axis=0)
-        resample = Predictions(self.y_true.repeat(counts), scores, proba, folds=folds)
+        resample = self._map_bags(lambda values: values.repeat(counts, axis=0), groups=None)
         if self.instance_scores is None:
             return resample
         sizes, copies = np.repeat(self.sizes, counts), counts.repeat(self.sizes)
         y, scores = self.instance_truth.repeat(copies), self.instance_scores.repeat(copies)
         return resample._replace(instance_truth=y, instance_scores=scores, sizes=sizes)
+
+    def _map_bags(self, take: Callable[[Array], Array], groups: Array | None) -> "Predictions":
+        """Return what `take` makes of each array by bag, with these groups and no instances."""
+        optional = self.y_proba, self.folds, self.strata
+        y_proba, folds, strata = (None if values is None else take(values) for values in optional)
+        survival = self.survival and {time: take(p) for time, p in self.survival.items()}
+        y_true, y_score = take(self.y_true), take(self.y_score)
+        return Predictions(
+            y_true, y_score, y_proba, groups, folds=folds, strata=strata, survival=survival
+        )
+
+    def folds_within_strata(self) -> Array | None:
+        """Return a code from 0 for each bag's pair of a fold and a stratum, if it has either."""
+        if self.folds is None or self.strata is None:
+            return self.strata if self.folds is None else self.folds
+        return pd.factorize(self.folds * (self.strata.max(initial=0) + 1) + self.strata)[0]
 
 
 def fold_codes(sizes: Sequence[int]) -> Array | None:
@@ -122,8 +148,14 @@ class Metric:
     scale : int
         Tables show its value times this, which is 100 for a percentage.
     lower_is_better : bool
+    ideal : float or None
+        The best value, if both higher and lower ones are worse.
     needs : str
-        Which output of a model it needs: "scores", "proba" or "instance_scores".
+        Which output of a model it needs: "scores", "proba", "survival" or "instance_scores".
+    time : float or None
+        The time at which it judges survival.
+    is_within_strata : bool
+        Whether it compares a bag only with those of its stratum.
     is_pooled : bool
         Whether it is computed once from the bags of all folds, as small folds would bias it.
     is_rank_based : bool
@@ -144,7 +176,10 @@ class Metric:
     function: Callable[..., float]
     scale: int = 1
     lower_is_better: bool = False
-    needs: Literal["scores", "proba", "instance_scores"] = "scores"
+    ideal: float | None = None
+    needs: Literal["scores", "proba", "survival", "instance_scores"] = "scores"
+    time: float | None = None
+    is_within_strata: bool = False
     is_pooled: bool = False
     is_rank_based: bool = False
     has_units: bool = False
@@ -153,6 +188,8 @@ class Metric:
 
     def output_in(self, predictions: Predictions) -> Any:
         """Return the model's output from which the metric is computed, or None if it is absent."""
+        if self.needs == "survival":
+            return (predictions.survival or {}).get(self.time or 0)
         by_bag = {"scores": predictions.y_score, "proba": predictions.y_proba}
         return by_bag.get(self.needs, predictions.instance_scores)
 
@@ -172,6 +209,8 @@ class Metric:
 
     def clipped(self, value: float) -> float:
         """Return a value, in the units that tables show, clipped to what the metric can be."""
+        if self.ideal is not None:
+            return value
         if self.lower_is_better:
             return max(value, 0)
         minimum = self.bounds[0] * self.scale if self.bounds else -math.inf
@@ -190,6 +229,7 @@ def compute_metrics(names: Iterable[str], predictions: Predictions) -> dict[str,
             folds = None if folds is None else folds.repeat(predictions.sizes)
             values[name] = float(metric.function(predictions.instance_truth, output, folds))
         elif metric.is_rank_based:
+            folds = predictions.folds_within_strata() if metric.is_within_strata else folds
             values[name] = float(metric.function(y_true, predictions.ranking_values, folds))
         else:
             values[name] = float(metric.function(y_true, output))
@@ -200,6 +240,20 @@ def scaled_metrics(names: Iterable[str], predictions: Predictions) -> list[float
     """Return the values of the named metrics in the units that tables show, such as per cent."""
     values = compute_metrics(names, predictions)
     return [METRICS[name].scale * value for name, value in values.items()]
+
+
+def at_time(prefix: str, time: float) -> str:
+    """Return the name of a metric or a column at a time, such as "auc_60" or "survival_2.5"."""
+    return f"{prefix}_{_format_time(time)}"
+
+
+def times_of(metrics: Iterable[str]) -> list[float]:
+    """Return the distinct times at which the named metrics judge survival, ascending."""
+    return sorted({time for name in metrics if (time := METRICS[name].time)})
+
+
+def _format_time(time: float) -> str:
+    return np.format_float_positional(float(time), trim="-")
 
 
 def _balanced_accuracy(y_true: Array, y_score: Array) -> float:
@@ -366,9 +420,44 @@ def _centred_ranks(values: Array, folds: Array) -> Array:
     return (ranks - middles[folds]) / sizes[folds]
 
 
+@cache
+def _derived_metric(name: str) -> Metric | None:
+    """Return the metric within strata or at a time that has this name, if there is one."""
+    if name.endswith(WITHIN):
+        stem = name.removesuffix(WITHIN)
+        plain = METRICS[stem] if stem in METRICS and not stem.endswith(WITHIN) else None
+        if not (plain and plain.is_rank_based and plain.needs == "scores"):
+            return None
+        title = f"{plain.title} within subgroups"  # pooled, as a fold may have no pair in a stratum
+        return replace(plain, name=name, title=title, is_within_strata=True, is_pooled=True)
+    match = re.fullmatch(r"(auc|brier)_(\d+(\.\d+)?)", name)
+    if not (match and (time := float(match[2])) and name == at_time(match[1], time)):
+        return None
+    # These are pooled, since a single fold has too few bags to estimate the censoring.
+    metric = partial(Metric, name, time=time, is_pooled=True, bounds=(0, 1))
+    if match[1] == "auc":
+        function = partial(auc_at, time)
+        return metric(f"AUC at {match[2]}", function, is_rank_based=True, trials="positives")
+    title = f"Brier score at {match[2]}"
+    return metric(title, partial(brier_at, time), lower_is_better=True, needs="survival")
+
+
+class _MetricTable(dict[str, Metric]):
+    """The metrics by name. It lists those with fixed names, and also finds the derived ones."""
+
+    def __missing__(self, name: str) -> Metric:
+        if metric := _derived_metric(name):
+            return metric
+        raise KeyError(name)
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or bool(isinstance(name, str) and _derived_metric(name))
+
+
 _rate = partial(Metric, scale=100, bounds=(0, 1))  # from 0 to 1, and shown in per cent
 _ranking_rate = partial(_rate, is_rank_based=True)
 _rank_statistic = partial(Metric, is_rank_based=True)
+_calibration = partial(Metric, needs="proba", is_pooled=True)
 _macro_ap = partial(_macro_average, _average_precision)
 _ALL_METRICS = [
     _rate("accuracy", "accuracy", lambda y, s: np.mean(predicted_codes(s) == y), trials="bags"),
@@ -381,6 +470,8 @@ _ALL_METRICS = [
     _rate("sensitivity", "sensitivity", _sensitivity, trials="positive"),
     _rate("specificity", "specificity", _specificity, trials="negative"),
     _rate("precision", "precision", _precision, trials="called", is_pooled=True),
+    _calibration("calibration_slope", "calibration slope", calibration_slope, ideal=1),
+    _calibration("calibration_intercept", "calibration intercept", calibration_intercept, ideal=0),
     _ranking_rate("instance_auc", "instance AUC", _instance_auc, needs="instance_scores"),
     Metric("rmse", "RMSE", _rmse, lower_is_better=True, is_pooled=True, has_units=True),
     Metric("mae", "MAE", _mae, lower_is_better=True, has_units=True),
@@ -388,6 +479,6 @@ _ALL_METRICS = [
     _rank_statistic("spearman", "Spearman's ρ", _spearman, is_pooled=True, bounds=(-1, 1)),
     _rank_statistic("c_index", "C-index", concordance, bounds=(0, 1), trials="positives"),
 ]
-METRICS = {metric.name: metric for metric in _ALL_METRICS}
+METRICS: dict[str, Metric] = _MetricTable({metric.name: metric for metric in _ALL_METRICS})
 # These serve any task, if the data has labels for its instances.
 INSTANCE_METRICS = [name for name, metric in METRICS.items() if metric.needs == "instance_scores"]

@@ -22,7 +22,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from miltool.core.errors import DataError, did_you_mean
 from miltool.core.labels import Label, parse_labels  # which turns "1" back into 1
-from miltool.core.metrics import METRICS
+from miltool.core.metrics import METRICS, times_of
 from miltool.core.spreadsheets import csv_text, from_cell
 from miltool.core.tasks import TASKS, Task
 from miltool.experiments.migrations import recover_predictions, upgrade_intervals, upgrade_run
@@ -64,12 +64,44 @@ class CurvePoint(BaseModel):
 class MethodRecord(BaseModel):
     """A method's `label` in tables, and its `spec`: its type and settings as a config has them.
 
-    `curve` is set if the method is one of a sweep over a numeric parameter.
+    `curve` is set if the method is one of a sweep over a numeric parameter. With covariates, each
+    method has a second row for what it predicts from the instances alone. That row has the
+    method's label as `instances_of`.
     """
 
     label: str
     spec: dict[str, Any]
     curve: CurvePoint | None = None
+    instances_of: str = ""
+
+
+class ModelRecord(BaseModel, ser_json_inf_nan="strings"):
+    """The fitted model that a run evaluated, in place of fitting methods of its own.
+
+    Attributes
+    ----------
+    file, sha256 : str
+        The name and the checksum of its file; empty if it was never saved.
+    training_sha256 : str
+        The checksum of its training data, if it knows that.
+    versions : dict
+        The versions of the software that saved it, by name.
+    level, coverage, coverage_by_class, width
+        For a model with conformal intervals or sets: their nominal level from 0 to 1, the per cent
+        of the test bags (and of each class) whose true value they hold, and their mean width.
+    unfamiliar : float or None
+        The per cent of the test bags that are unlike its training bags, if it can tell.
+    """
+
+    file: str = ""
+    sha256: str = ""
+    training_sha256: str = ""
+    versions: dict[str, str] = {}
+    level: float | None = None
+    coverage: float | None = None
+    coverage_by_class: dict[str, float] | None = None
+    width: float | None = None
+    unfamiliar: float | None = None
 
 
 class DatasetRecord(BaseModel):
@@ -92,8 +124,16 @@ class DatasetRecord(BaseModel):
         Whether the only split is a fixed test set, which is called `test_name`.
     tested : list of int
         The number of test bags in each class; for survival, the censored ones and then the events.
+    trained : list of int
+        For a fixed test set, the same numbers of the training bags.
+    where : str
+        The conditions by which the bags were chosen, such as "site!=C".
+    excluded : dict
+        The number of bags that were left out, by the reason.
     covariates : list of str
         The names of the bag-level variables, such as age, that the methods could use.
+    confounders : list of str
+        The columns of `subgroup` and `stratify` that predict the outcome, as a site may.
     columns : dict
         The columns that hold the outcome, by their option, such as "label" or "time".
     read_as : str
@@ -126,8 +166,12 @@ class DatasetRecord(BaseModel):
     held_out: bool = False
     test_name: str | None = None
     tested: list[int] = []
+    trained: list[int] = []
+    where: str = ""
+    excluded: dict[str, int] = {}
     groups: int | None = None
     covariates: list[str] = []
+    confounders: list[str] = []
     columns: dict[str, str] = {}
     read_as: str = ""
     left_out: dict[str, str] = {}
@@ -174,6 +218,8 @@ class CellRecord(BaseModel):
         is written <repeat>.<fold>, as in "1.1 2.5".
     subgroups : list of tuple
         The metrics on subgroups of the test bags, such as sites, as rows of `RunResults.subgroups`.
+    ratios, ratio_notes : list
+        On a fixed test set, the rows of `RunResults.ratios`, and sentences to print under them.
     """
 
     method: str
@@ -188,6 +234,8 @@ class CellRecord(BaseModel):
     constant_folds: int = 0
     choices: dict[str, str] = {}
     subgroups: list[tuple[str, str, int, str, float | None, float | None, float | None]] = []
+    ratios: list[tuple[str, float | None, float | None, float | None, float | None]] = []
+    ratio_notes: list[str] = []
 
 
 class Run(BaseModel):
@@ -214,6 +262,8 @@ class Run(BaseModel):
         The feature selection that was put in front of all the methods, as YAML.
     baseline : str
         The label of the model that uses only the covariates, if there are any.
+    model : ModelRecord or None
+        Set if the run is the evaluation of a fitted model, which is then its first method.
     config : str
         The text of a config that repeats the run.
     versions : dict
@@ -243,6 +293,7 @@ class Run(BaseModel):
     quoted: list[str] = []
     select: str = ""
     baseline: str = ""
+    model: ModelRecord | None = None
     config: str = ""
     versions: dict[str, str] = {}
     device: str = ""
@@ -294,6 +345,11 @@ class RunResults:
         """The names of all computed metrics; `run.metrics` has only those that are shown."""
         return [name for name in self.scores.columns if name not in FOLD_COLUMNS]
 
+    @property
+    def times(self) -> list[float]:
+        """The times at which survival was predicted, ascending."""
+        return times_of(self.metrics)
+
     @cached_property
     def predictions(self) -> pd.DataFrame | None:
         """A row for each cell, repeat and test bag; None if the file is absent or another run's.
@@ -301,7 +357,9 @@ class RunResults:
         The columns are method, dataset, repeat, fold, bag, label, prediction, score, probability,
         group if any data set has groups, p_<class> and, with more than two classes, score_<class>.
         Score and probability are those of the positive class or, with more than two classes, of the
-        predicted one. Classes are text.
+        predicted one. Classes are text. Survival has time, event, risk and score in place of label
+        to probability, and may have risk_group and survival_<time>. With `confounders`, stratum is
+        a number for each combination of their values.
         """
         return self.get_predictions()
 
@@ -315,6 +373,14 @@ class RunResults:
         rows = [(c.method, c.dataset, *row) for c in self.run.cells for row in c.subgroups]
         table = pd.DataFrame(rows, columns=["method", "dataset", *SubgroupScore._fields])
         return table.astype(dict.fromkeys(Interval._fields, float))
+
+    @property
+    def ratios(self) -> pd.DataFrame:
+        """A row for each cell and term, with its hazard or odds ratio, 95% interval and p-value."""
+        rows = [(c.method, c.dataset, *row) for c in self.run.cells for row in c.ratios]
+        numbers = ["ratio", "low", "high", "p"]
+        table = pd.DataFrame(rows, columns=["method", "dataset", "term", *numbers])
+        return table.astype(dict.fromkeys(numbers, float))
 
     def files(self, tables: dict[str, str | bytes] | None = None) -> dict[str, str | bytes]:
         """Return the contents of a results folder by file name, including the given `tables`.
@@ -368,7 +434,7 @@ def _read_predictions(
     labels = ["label", "prediction"] if TASKS[run.task].has_classes else []
     try:
         text = path.read_text(encoding="utf-8")
-        frame = _parse_csv(text, ["method", "dataset", "bag", "group", *labels])
+        frame = _parse_csv(text, ["method", "dataset", "bag", "group", "risk_group", *labels])
         if checksum(text) == run.predictions_sha256:
             return frame
         return recover_predictions(frame, scores, stored_format)
