@@ -17,6 +17,10 @@ from miltool.core.bags import Floats
 from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
+from miltool.models.intervals import Interval
+from miltool.models.ratios import adjusted_ratios
+
+_OUTCOME = ["time", "event"]
 
 
 class RiskGroups(NamedTuple):
@@ -27,22 +31,35 @@ class RiskGroups(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: pd.DataFrame, dataset: DatasetRecord) -> "RiskGroups":
-        """Split the first repeat of one method's rows of `predictions.csv` at the median risk.
+        """Split the first repeat of one method's rows of `predictions.csv`.
 
-        Each fold has its own model, so it is split at its own median; a fold of one bag cannot be
-        split, and is left out. Risks that tie at the median go to the side that has fewer bags.
+        The bags go by their column `risk_group`, whose cut was fixed in training, so a group may be
+        empty. A patient who counts once has the group of most of their bags. A tie counts as high,
+        as a tumour is graded by its worst slide.
 
-        `dataset.groups` is the number of patients, or other groups of bags, among the test bags. If
-        each patient has a single outcome, a patient counts once, with the mean risk of their bags.
+        Without that column, each fold is split at its own median risk, as it has its own model; a
+        fold of one bag is left out. Risks that tie at the median go to the side that has fewer
+        bags. A patient who counts once has the mean risk of their bags.
         """
-        rows, outcome = rows[rows["repeat"] == 1], ["time", "event"]
-        if dataset.groups == len(rows.reindex(columns=["group", *outcome]).drop_duplicates()):
-            rows = rows.groupby(["repeat", "fold", "group", *outcome])["risk"].mean().reset_index()
-        rows = rows[rows.duplicated("fold", keep=False)]
-        risks = rows.groupby("fold")["risk"]
-        is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
+        if is_cut_in_training(rows):
+            rows = rows.assign(high=rows["risk_group"] == "high")
+            rows = first_repeat_by_patient(rows, dataset, ["high"])
+            is_high = (rows["high"] >= 0.5).to_numpy()
+        else:
+            rows = first_repeat_by_patient(rows, dataset, ["risk"])
+            rows = rows[rows.duplicated("fold", keep=False)]
+            risks = rows.groupby("fold")["risk"]
+            is_high = (2 * risks.rank() > risks.transform("size") + 1).to_numpy()
         y = SURVIVAL.outcome_from_table(rows)  # the columns time and event, as `SurvivalRecords`
         return cls(y[~is_high], y[is_high])
+
+    def hazard_ratio(self) -> Interval:
+        """Return Cox's hazard ratio of high against low risk; NaN if it cannot be estimated."""
+        if not (len(self.low) and len(self.high)):
+            return Interval(np.nan, np.nan, np.nan)
+        is_high = np.repeat([0.0, 1.0], [len(self.low), len(self.high)])
+        (per_deviation,) = adjusted_ratios(np.concatenate(self), is_high, None).rows
+        return Interval(*np.power(per_deviation[1:4], 1 / is_high.std(ddof=1)).tolist())
 
     def log_rank(self) -> tuple[float, float]:
         """Return Mantel's χ² (1 degree of freedom) and its p-value; NaN if they are undefined."""
@@ -51,6 +68,32 @@ class RiskGroups(NamedTuple):
         with np.errstate(invalid="ignore", divide="ignore"):
             test = stats.logrank(_as_censored_data(self.low), _as_censored_data(self.high))
         return float(test.statistic**2), float(test.pvalue)
+
+
+def is_cut_in_training(rows: pd.DataFrame) -> bool:
+    """Return whether all these rows of `predictions.csv` have a risk group from their model."""
+    return "risk_group" in rows and bool(rows["risk_group"].isin(["low", "high"]).all())
+
+
+def counts_patients_once(rows: pd.DataFrame, dataset: DatasetRecord) -> bool:
+    """Return whether one method's test bags are in groups, such as patients, of one outcome each.
+
+    `dataset.groups` is the number of groups among the test bags, or None.
+    """
+    return dataset.groups == len(rows.reindex(columns=["group", *_OUTCOME]).drop_duplicates())
+
+
+def first_repeat_by_patient(
+    rows: pd.DataFrame, dataset: DatasetRecord, columns: list[str]
+) -> pd.DataFrame:
+    """Return one method's rows of the first repeat, with one row for a patient if they count once.
+
+    That row has the patient's fold and outcome, and the means of these `columns`.
+    """
+    rows = rows[rows["repeat"] == 1]
+    if not counts_patients_once(rows, dataset):
+        return rows
+    return rows.groupby(["fold", "group", *_OUTCOME])[columns].mean().reset_index()
 
 
 def log_rank_tests(results: RunResults) -> dict[tuple[str, str], tuple[float, float]]:
