@@ -1,0 +1,144 @@
+"""The sentences of a Methods section that say which bags a run used, and how it split them.
+
+A `DatasetRecord` describes a data set of a run. It is `held_out` if it has a fixed test set. Its
+`tested` and `trained` count the test and the training bags by class or, for survival, without and
+with an event. Its `protocol` says in a few words how the bags were split.
+"""
+
+import re
+from collections.abc import Sequence
+
+from miltool.core.tasks import SURVIVAL
+from miltool.experiments.results import DatasetRecord, RunResults
+
+_MAX_DATASETS = 3  # that are each described in full
+_MAX_NAMES = 20
+_DRAWN_FOLDS = re.compile(r"(\d+)×(\d+)-fold CV, (.*?)(, by group)?")
+_GIVEN_FOLDS = re.compile(r"(\d+) given folds")
+
+
+def listed(names: Sequence[str], limit: int = _MAX_NAMES) -> str:
+    """Join names as in "a, b and c". Past the limit, a count stands for the rest."""
+    if len(names) > limit + 1:
+        names = [*names[:limit], f"{len(names) - limit:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+
+
+def data_sentences(results: RunResults) -> list[str]:
+    """Describe each data set of a run or, if there are many, all of them together."""
+    datasets = [dataset for dataset in results.run.datasets if not dataset.missing]
+    if len(datasets) > _MAX_DATASETS:
+        sentences = _describe_many(datasets)
+    else:
+        sentences = [text for dataset in datasets for text in _describe_one(dataset, results)]
+    by_design: dict[str, list[str]] = {}
+    for dataset in datasets:
+        if design := _describe_design(dataset, is_brief=len(datasets) > _MAX_DATASETS):
+            by_design.setdefault(design, []).append(dataset.name)
+    for design, names in by_design.items():
+        where = "Performance" if len(names) == len(datasets) else f"On {listed(names)}, performance"
+        sentences.append(f"{where} was estimated {design}.")
+    if missing := [dataset.name for dataset in results.run.datasets if dataset.missing]:
+        sentences.append(f"The data of {listed(missing)} could not be obtained.")
+    return sentences
+
+
+def _describe_many(datasets: list[DatasetRecord]) -> list[str]:
+    sizes = sorted({dataset.bags for dataset in datasets})
+    span = f"{sizes[0]:,} to {sizes[-1]:,}" if len(sizes) > 1 else f"{sizes[0]:,}"
+    names = listed([dataset.name for dataset in datasets])
+    sentences = [f"We used {len(datasets)} data sets of {span} bags of instances: {names}."]
+    if changed := [dataset.name for dataset in datasets if dataset.where or dataset.excluded]:
+        sentences.append(
+            f"Bags were selected or excluded in {listed(changed)}, as run.json records."
+        )
+    return sentences
+
+
+def _describe_one(dataset: DatasetRecord, results: RunResults) -> list[str]:
+    """Describe a data set's bags, its outcome, what was excluded, and any test set."""
+    tested = _describe_bags(dataset.tested, dataset.groups, dataset, results)
+    if results.run.model:
+        name = dataset.test_name or dataset.name
+        sentences = [f"The test set {name} had {tested or _count(dataset.bags, 'bag')}."]
+        if trained := _describe_bags(dataset.trained, None, dataset, results):
+            sentences.append(f"The model had been trained on {trained}.")
+    elif dataset.held_out:
+        sentences = [f"The data set {dataset.name} had {_count(dataset.bags, 'bag')} of instances."]
+        sentences += _describe_split(dataset, tested, results)
+    else:
+        sentences = [f"The data set {dataset.name} had {tested or _count(dataset.bags, 'bag')}."]
+    sentences += _describe_outcome(dataset)
+    if dataset.where:
+        sentences.append(f"Bags were selected by the condition {dataset.where}.")
+    if dataset.excluded:
+        reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dataset.excluded.items())
+        total = _count(sum(dataset.excluded.values()), "further bag")
+        sentences.append(f"We excluded {total} ({reasons}).")
+    return sentences
+
+
+def _describe_split(dataset: DatasetRecord, tested: str, results: RunResults) -> list[str]:
+    """Say which bags were the fixed test set, given the words for them, and which the others."""
+    source = f"the file {dataset.test_name}" if dataset.test_name else "a separate file"
+    if dataset.protocol.endswith(" held out"):
+        source = f"the bags with {dataset.protocol.removesuffix(' held out')}"
+    elif dataset.protocol != "fixed test file":
+        source = dataset.test_name or "fixed beforehand"
+    if not tested:
+        return [f"The test set was {source}."]
+    trained = _describe_bags(dataset.trained, None, dataset, results)
+    trained = trained or _count(dataset.bags - sum(dataset.tested), "bag")
+    return [
+        f"The test set was {source}: {tested}.",
+        f"The models were trained on the other {trained}.",
+    ]
+
+
+def _describe_bags(
+    counts: list[int], n_groups: int | None, dataset: DatasetRecord, results: RunResults
+) -> str:
+    """Return words such as "92 bags in 40 groups (45 of class 'no' and 47 of class 'yes')"."""
+    if not counts:
+        return ""
+    text = _count(sum(counts), "bag") + (f" in {_count(n_groups, 'group')}" if n_groups else "")
+    if results.task is SURVIVAL:
+        return f"{text} ({sum(counts[1:]):,} with the event and {counts[0]:,} censored)"
+    padded = zip(dataset.classes, counts + [0] * len(dataset.classes), strict=False)
+    by_class = [f"{count:,} of class '{name}'" for name, count in padded]
+    return f"{text} ({listed(by_class)})" if by_class else text
+
+
+def _describe_outcome(dataset: DatasetRecord) -> list[str]:
+    columns, clauses = dataset.columns, []
+    if "time" in columns and "event" in columns:
+        clauses.append(
+            f"the outcome was the time '{columns['time']}' to the event in '{columns['event']}'"
+        )
+    elif column := columns.get("label") or columns.get("target"):
+        clauses.append(f"the outcome was '{column}'")
+    if dataset.positive:
+        clauses.append(f"the positive class was '{dataset.positive}'")
+    text = ", and ".join(clauses)
+    return [f"{text[0].upper()}{text[1:]}."] if text else []
+
+
+def _describe_design(dataset: DatasetRecord, is_brief: bool) -> str:
+    """Return the end of the sentence "Performance was estimated ...", or "" if it is not needed."""
+    protocol = dataset.protocol
+    if dataset.held_out:
+        return "on a fixed test set" if is_brief else ""
+    if given := _GIVEN_FOLDS.fullmatch(protocol):
+        return f"by cross-validation over the {given[1]} folds that the data defines"
+    if protocol.startswith("leave-one-out"):
+        return f"by leaving out each {'group' if protocol.endswith('group') else 'bag'} in turn"
+    if not (drawn := _DRAWN_FOLDS.fullmatch(protocol)):
+        return f"by {protocol}" if protocol else ""
+    n_repeats, n_folds, scheme, by_group = drawn.groups()
+    repeats = "" if n_repeats == "1" else f"{n_repeats} repeats of "
+    groups = ", with all the bags of a group in one fold" if by_group else ""
+    return f"by {repeats}{n_folds}-fold cross-validation ({scheme}){groups}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,183 @@
+"""The sentences of a Methods section that say how a run's figures, intervals and tests were made.
+
+Each sentence is there only if the run's report has what it describes. A `ScoreTable` has one
+metric's scores by method and data set; its `fold_scores` are those of the cells that have a score
+for each fold. A *pooled* metric is computed once from all the folds of a repeat.
+"""
+
+import numpy as np
+
+from miltool.analysis.fold_statistics import widens_best_interval
+from miltool.analysis.risk_groups import counts_patients_once, is_cut_in_training
+from miltool.analysis.significance import RankTests
+from miltool.analysis.table import ScoreTable, scored_metrics
+from miltool.core.metrics import METRICS
+from miltool.core.tasks import SURVIVAL
+from miltool.experiments.results import RunResults
+from miltool.reporting.methods_data import listed
+from miltool.reporting.tables import MAX_DETAILED_METHODS
+from miltool.reporting.verdicts import choose_baseline
+
+
+def statistics_sentences(results: RunResults) -> list[str]:
+    """Describe the metrics, intervals and tests, and any risk groups, curves and ratios."""
+    if results.scores.empty:
+        return []
+    table = ScoreTable.from_results(results)
+    return [
+        *_metric_sentences(results),
+        *_interval_sentences(results, table),
+        *_test_sentences(results, table),
+        *_risk_group_sentences(results),
+        *_survival_time_sentences(results),
+        *_ratio_sentences(results),
+    ]
+
+
+def _metric_sentences(results: RunResults) -> list[str]:
+    run, titles = results.run, {"c_index": "Harrell's C-index"}
+    names = [titles.get(name, METRICS[name].title) for name in run.metrics]
+    sentences = [f"We report {listed(names)}."]
+    if folded := [data for data in run.datasets if not (data.held_out or data.missing)]:
+        pooled = [n for n, m in zip(names, run.metrics, strict=True) if m in run.pooled_metrics]
+        together = "computed from the predictions of all folds of a repeat together"
+        if len(pooled) == len(names) or all(data.pooled for data in folded):
+            sentences.append(f"Each figure was {together}.")
+        else:
+            pooled += [f"those on {data.name}" for data in folded if data.pooled]
+            but = f", except for {listed(pooled)}, {together}" if pooled else ""
+            sentences.append(f"In cross-validation a figure is the mean over the test folds{but}.")
+    if "calibration_slope" in scored_metrics(results):
+        sentences.append(
+            "The calibration slope is that of a logistic regression of the outcome on the "
+            "predicted log odds, and the intercept that of one whose slope is fixed at 1."
+        )
+    if columns := list(dict.fromkeys(c[0] for cell in run.cells for c in cell.subgroups)):
+        sentences.append(f"The figures were also computed in the subgroups by {listed(columns)}.")
+    return sentences
+
+
+def _interval_sentences(results: RunResults, table: ScoreTable) -> list[str]:
+    run, sentences = results.run, []
+    if table.fold_scores or any(cell.without_fold for cell in run.cells):
+        is_pooled = any(name in cell.without_fold for cell in run.cells for name in run.metrics)
+        jackknife = ", by the jackknife for a figure of all folds together" if is_pooled else ""
+        sentences.append(
+            "The 95% confidence intervals over folds are t-intervals with Nadeau and Bengio's "
+            f"(2003) correction for the overlap of training sets{jackknife}."
+        )
+    if resampled := [table.datasets[cell.dataset] for cell in run.cells if cell.intervals]:
+        units = listed(sorted({"whole groups" if data.groups else "bags" for data in resampled}))
+        which = "Other 95%" if sentences else "The 95%"
+        sentences.append(f"{which} confidence intervals are by percentile bootstrap of {units}.")
+    if sentences:
+        best = ", and for the best method to allow for its selection" * widens_best_interval(table)
+        sentences.append(
+            f"They were widened where few bags or errors would leave them too narrow{best}."
+        )
+    return sentences
+
+
+def _test_sentences(results: RunResults, table: ScoreTable) -> list[str]:
+    run, ranks, sentences = results.run, RankTests(table), []
+    scored = results.scores.groupby("dataset")["method"].unique()
+    baseline = choose_baseline(ranks)
+    paired = [name for name, methods in scored.items() if baseline in methods and len(methods) > 1]
+    by_fold, tests = {name for _, name in table.fold_scores}, []
+    if by_fold.intersection(paired):
+        tests.append("the corrected resampled t-test")
+    if set(paired) - by_fold and results.predictions is not None:
+        tests.append("a paired jackknife t-test")
+    if tests:
+        n_tests = sum(len(scored[name]) - 1 for name in paired)
+        holm = ", with Holm's correction" if n_tests > 1 else ""
+        sentences.append(
+            f"Each other row was compared with '{baseline}' by {' or '.join(tests)} (two-sided, at "
+            f"the 0.05 level){holm}."
+        )
+    if columns := list(dict.fromkeys(name for data in run.datasets for name in data.confounders)):
+        use = ", and the paired tests go by that figure" if tests else ""
+        sentences.append(
+            f"Since {listed(columns)} predicted the outcome, bags were also compared only with "
+            f"those of their own subgroup{use}."
+        )
+    if ranks.is_testable:
+        test = "Friedman's test of their ranks, followed if significant by Nemenyi's test"
+        test = "Wilcoxon's signed-rank test" if ranks.n_methods == 2 else test
+        merged = ", with data sets on the same bags counted as one" if ranks.merged_datasets else ""
+        sentences.append(f"Across data sets the methods were compared by {test}{merged}.")
+    return sentences
+
+
+def _risk_group_sentences(results: RunResults) -> list[str]:
+    if results.task is not SURVIVAL or len(results.run.methods) > MAX_DETAILED_METHODS:
+        return []
+    if (predictions := results.predictions) is None:
+        return []
+    datasets = {dataset.name: dataset for dataset in results.run.datasets}
+    cells = [
+        (datasets[name], rows) for (name, _), rows in predictions.groupby(["dataset", "method"])
+    ]
+    is_fixed = any(is_cut_in_training(rows) for _, rows in cells)
+    if not (is_fixed or predictions.duplicated(["dataset", "method", "repeat", "fold"]).any()):
+        return []
+    cuts = ["the median risk of the model's training bags"] if is_fixed else []
+    if not all(is_cut_in_training(rows) for _, rows in cells):
+        cuts.append("the median risk of their own test fold or test set")
+    bags = (
+        "The test bags of the first repeat" if predictions["repeat"].max() > 1 else "The test bags"
+    )
+    sentences = [
+        f"{bags} were split into low and high risk at {' or, failing that, at '.join(cuts)}, and "
+        "both groups' survival was estimated by Kaplan and Meier's method, with log-log 95% bands."
+    ]
+    if any(counts_patients_once(rows, data) for data, rows in cells):
+        rule = (
+            "the majority of its bags, and as high risk in a tie" if is_fixed else "its mean risk"
+        )
+        sentences.append(f"A group of bags with one outcome counted once there, by {rule}.")
+    if n_tests := sum(data.held_out for data, _ in cells):
+        holm = " (with Holm's correction)" if n_tests > 1 else ""
+        sentences.append(
+            f"On the test set the risk groups were compared by the log-rank test{holm} and by "
+            "Cox's hazard ratio."
+        )
+    return sentences
+
+
+def _survival_time_sentences(results: RunResults) -> list[str]:
+    if not results.times:
+        return []
+    times = listed([np.format_float_positional(time, trim="-") for time in results.times])
+    columns = {
+        data.columns.get("time", "time") for data in results.run.datasets if not data.missing
+    }
+    name = columns.pop() if len(columns) == 1 else "time"
+    return [
+        f"Survival at {name} = {times} was predicted from Breslow's baseline hazard, which was "
+        "fitted to held-out risks of the training bags.",
+        "The cumulative/dynamic AUC (Uno et al. 2007) and the Brier score (Graf et al. 1999) at a "
+        "time were weighted by the inverse probability of being uncensored, as estimated from the "
+        "test bags.",
+    ]
+
+
+def _ratio_sentences(results: RunResults) -> list[str]:
+    ratios = results.ratios
+    if not ratios["ratio"].notna().any():
+        return []
+    kind, model = "Odds", "logistic regression"
+    if results.task is SURVIVAL:
+        kind, model = "Hazard", "Cox regression (with Efron's handling of ties)"
+    datasets = [data for data in results.run.datasets if data.name in set(ratios["dataset"])]
+    terms = list(
+        dict.fromkeys(n for data in datasets for n in (*data.covariates, *data.confounders))
+    )
+    adjusted = f", together with {listed(terms)}" if terms else ""
+    is_clustered = any(data.groups and data.groups < sum(data.tested) for data in datasets)
+    robust = ", with variances that allow for the groups" if is_clustered else ""
+    return [
+        f"{kind} ratios come from an unpenalised {model} of the test bags' outcomes on the "
+        f"method's score of the instances, per standard deviation{adjusted}.",
+        f"Their intervals and p-values are Wald's{robust}.",
+    ]

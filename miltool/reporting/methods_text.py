@@ -1,0 +1,182 @@
+"""Describes a run in plain sentences, for the Methods section of a paper.
+
+The text says only what the run records, so that of an earlier release is shorter. `methods_data`
+has the sentences on the bags, and `methods_statistics` those on the analysis. This module has those
+on the models and the software. None of them imports matplotlib.
+
+A method's *spec* is its type and settings as a config has them. `run.baseline` is the label of the
+model of the covariates alone, and `run.model` is set if the run evaluated a fitted model.
+"""
+
+from typing import Any
+
+from miltool.core.param_grids import inline_yaml
+from miltool.core.resources import core_versions
+from miltool.experiments.results import MethodRecord, ModelRecord, Run, RunResults
+from miltool.reporting.blocks import Block, Paragraph
+from miltool.reporting.methods_data import data_sentences, listed
+from miltool.reporting.methods_statistics import statistics_sentences
+from miltool.specs import builtin
+
+_MAX_METHODS = 8  # that get a sentence each
+_MAX_SETTING_LETTERS = 200
+_LIBRARIES = ("python", "numpy", "scipy", "scikit-learn", "numba", "pandas", "torch")
+_REGRESSIONS = {"classification": "logistic", "regression": "linear", "survival": "Cox"}
+
+
+def methods_blocks(results: RunResults) -> list[Block]:
+    """Return a paragraph each on the data, the models, the statistics and the software."""
+    run = results.run
+    paragraphs = [
+        data_sentences(results),
+        _model_sentences(run) + _covariate_sentences(run),
+        statistics_sentences(results),
+        [f"The analysis was run with {_describe_versions(run.versions)}."] if run.versions else [],
+    ]
+    return [Paragraph(" ".join(sentences)) for sentences in paragraphs if sentences]
+
+
+def _model_sentences(run: Run) -> list[str]:
+    """Describe each method once, or the saved model that was evaluated."""
+    methods = [m for m in run.methods if not m.instances_of and m.label != run.baseline]
+    version = (run.model.versions if run.model else run.versions).get("miltool")
+    families: dict[str, list[MethodRecord]] = {}
+    for method in methods:  # the points of a sweep make one family
+        families.setdefault(method.curve.series if method.curve else method.label, []).append(
+            method
+        )
+    sentences = _saved_model_sentences(run.model) if run.model else []
+    names = listed([f"'{name}'" for name in families], _MAX_METHODS)
+    swept = list(dict.fromkeys(method.curve.parameter for method in methods if method.curve))
+    if len(methods) == 1:
+        sentences.append(f"The method was {names}.")
+    elif swept:
+        variants = f"{len(methods):,} variants of {names}"
+        sentences.append(f"We compared {variants}, with several values of {listed(swept)}.")
+    else:
+        sentences.append(f"We compared {len(methods):,} methods: {names}.")
+    if len(families) > _MAX_METHODS:
+        sentences.append("The file run.json has the settings of each.")
+    else:
+        sentences += filter(
+            None, (_describe_family(*f, run.task, version) for f in families.items())
+        )
+        if version and any(_is_built_in(method.spec) for method in methods):
+            sentences.append(
+                f"All settings not stated here were the defaults of miltool {version}."
+            )
+    if run.select:
+        sentences.append(
+            "Features were selected by minimum redundancy and maximum relevance (mRMR, with the "
+            f"settings {run.select}), on the training bags alone."
+        )
+    if any(cell.tuned for cell in run.cells):
+        sentences.append("Tuned settings were chosen by cross-validation within the training bags.")
+    if failed := list(dict.fromkeys(f"'{c.method}'" for c in run.cells if c.failure)):
+        where = "" if len(run.datasets) == 1 else " on at least one data set"
+        sentences.append(f"The run of {listed(failed)} failed{where}.")
+    if run.quoted:
+        quoted = listed([f"'{label}'" for label in run.quoted], _MAX_METHODS)
+        sentences.append(f"The scores of {quoted} were quoted from a paper.")
+    return sentences
+
+
+def _saved_model_sentences(model: ModelRecord) -> list[str]:
+    name = f"The saved model {model.file}" if model.file else "A model that was fitted beforehand"
+    checksum = f" (SHA-256 {model.sha256})" if model.sha256 else ""
+    sentences = [f"{name}{checksum} was applied to the test bags without being fitted again."]
+    if model.versions:
+        sentences.append(f"It had been fitted with {_describe_versions(model.versions)}.")
+    if model.training_sha256:
+        sentences.append(f"Its training data had the checksum {model.training_sha256}.")
+    return sentences
+
+
+def _describe_family(name: str, members: list[MethodRecord], task: str, version: str | None) -> str:
+    """Return a sentence on one method, or on all the points of a sweep; "" if its name says all."""
+    spec, points = members[0].spec, [member.curve for member in members if member.curve]
+    settings = {key: value for key, value in spec.items() if key not in ("type", "object")}
+    settings |= {k: v for k, v in _known_defaults(spec, task, version).items() if k not in spec}
+    clauses = []
+    if "object" in spec:
+        clauses.append(f"was {_shortened(str(spec['object']))}")
+    elif "type" in spec and not _is_built_in(spec):
+        clauses.append(f"was {_shortened(str(spec['type']))}, which is not part of miltool")
+    elif spec.get("type", name) != name:
+        clauses.append(f"was miltool's {spec['type']}")
+    if points:
+        values = sorted(point.value for point in points)
+        spread = listed([f"{value:g}" for value in values])
+        if len(values) > _MAX_METHODS:
+            spread = f"{len(values)} values from {values[0]:g} to {values[-1]:g}"
+        clauses.append(f"was run with {points[0].parameter} at {spread}")
+        settings = _shared_settings(settings, [member.spec for member in members[1:]])
+    if settings:
+        described = [f"{key} = {_shortened(inline_yaml(value))}" for key, value in settings.items()]
+        clauses.append(f"had {listed(described)}")
+    return f"The method '{name}' {', and '.join(clauses)}." if clauses else ""
+
+
+def _shared_settings(settings: dict[str, Any], others: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the settings without those, at any depth, that differ in one of the other specs."""
+    shared = {}
+    for key, value in settings.items():
+        values = [other.get(key, value) for other in others]
+        if all(each == value for each in values):
+            shared[key] = value
+        elif all(isinstance(each, dict) for each in (value, *values)):
+            shared[key] = _shared_settings(value, values)
+    return shared
+
+
+def _is_built_in(spec: dict[str, Any]) -> bool:
+    return any(row[0] == spec.get("type") for row in builtin.METHODS + builtin.LEARNERS)
+
+
+def _known_defaults(spec: dict[str, Any], task: str, version: str | None) -> dict[str, Any]:
+    """Return the defaults of a built-in method that was fitted by this very version of miltool.
+
+    Those of None are left out, as the method then chooses for itself.
+    """
+    is_method = any(row[0] == spec.get("type") for row in builtin.METHODS)
+    if not is_method or version != core_versions()["miltool"]:
+        return {}
+    from miltool.specs.parameters import default_parameters  # scikit-learn is slow to import
+    from miltool.specs.registry import METHODS
+
+    if task not in (entry := METHODS[spec["type"]]).classes:
+        return {}
+    defaults = default_parameters(entry.load(task))
+    return {k: v for k, v in defaults.items() if isinstance(v, str | int | float | tuple)}
+
+
+def _covariate_sentences(run: Run) -> list[str]:
+    """Say how the covariates were used, and what the rows with and without them are."""
+    names = list(dict.fromkeys(name for data in run.datasets for name in data.covariates))
+    if not names:
+        return []
+    regression = f"{_REGRESSIONS[run.task]} regression"
+    noun = "covariate" if len(names) == 1 else "covariates"
+    sentences = [
+        f"A method's score of the instances was joined with the {noun} {listed(names)} by a "
+        f"penalised {regression}, which was fitted to held-out scores of the training bags and "
+        "kept only if the covariates helped there."
+    ]
+    if any(method.instances_of for method in run.methods):
+        sentences.append(
+            "A row marked '(instances alone)' is the same fitted method without the covariates."
+        )
+    if run.baseline:
+        sentences.append(f"The row '{run.baseline}' is a {regression} on the covariates alone.")
+    return sentences
+
+
+def _describe_versions(versions: dict[str, str]) -> str:
+    """Return words such as "miltool 0.4.0 (Python 3.11.7 and numpy 2.4.6)"."""
+    known = [f"{name} {versions[name]}" for name in _LIBRARIES if name in versions]
+    libraries = f" ({listed(known).replace('python', 'Python')})" if known else ""
+    return f"miltool {versions.get('miltool', '')}".strip() + libraries
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MAX_SETTING_LETTERS else f"{text[:_MAX_SETTING_LETTERS]}…"
