@@ -23,7 +23,7 @@ from miltool.analysis.table import ScoreTable
 from miltool.core.metrics import METRICS
 from miltool.experiments.results import DatasetRecord, Run, RunResults
 from miltool.reporting.formats import one_line
-from miltool.reporting.plotting import COLOURS, GREY, INK, legend_above, panel_grid, render
+from miltool.reporting.plotting import COLOURS, GREY, INK, Plot, legend_above, panel_grid, render
 
 _MAX_COLUMNS, _MAX_TICKS = 5, 8
 _BROWN = "#8c564b"
@@ -47,7 +47,13 @@ class _PanelRow:
 
 def draw_curves(results: RunResults, file_format: str) -> bytes:
     """Return the plot of a run's sweeps as an svg, pdf or png file."""
-    return render(lambda figure: _draw(figure, results), file_format)  # `render` makes the figure
+    return render(sweep_plot(results).draw, file_format)
+
+
+def sweep_plot(results: RunResults) -> Plot:
+    """Return the plot of a run's sweeps, as the report has it."""
+    caption = "The score of each swept method against its parameter."
+    return Plot("curves", caption, lambda figure: _draw(figure, results))
 
 
 def _draw(figure: Figure, results: RunResults) -> None:

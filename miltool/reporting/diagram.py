@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from miltool.analysis.significance import RankTests
 from miltool.core.errors import MiltoolError
 from miltool.reporting.formats import one_line  # replaces line breaks by spaces
-from miltool.reporting.plotting import COLOURS, GREY, INK, render
+from miltool.reporting.plotting import COLOURS, GREY, INK, Plot, render
 from miltool.reporting.tables import format_number
 
 _MAX_METHODS = 200
@@ -32,7 +32,13 @@ def draw_diagram(tests: RankTests, file_format: str) -> bytes:
             f"a diagram needs 2 to {_MAX_METHODS} ranked methods and at least 2 data sets; "
             f"{tests.table.name} has {tests.n_methods} and {tests.n_datasets}.{hint}"
         )
-    return render(lambda figure: _draw(figure, tests), file_format)
+    return render(rank_plot(tests).draw, file_format)
+
+
+def rank_plot(tests: RankTests) -> Plot:
+    """Return the diagram as a plot of the report. A run's is named after its metric."""
+    name = f"ranks_{tests.table.metric}" if tests.table.results else "ranks"
+    return Plot(name, "Critical-difference diagram.", lambda figure: _draw(figure, tests))
 
 
 def _draw(figure: Figure, tests: RankTests) -> None:

@@ -25,10 +25,9 @@ from miltool.core.metrics import METRICS
 from miltool.experiments.results import RunResults
 from miltool.reporting import breakdowns, study, tables, uncertainty, verdicts
 from miltool.reporting.blocks import Block, Notes, drop_repeated_notes
-from miltool.reporting.curves import draw_curves
-from miltool.reporting.diagram import draw_diagram
-from miltool.reporting.plotting import data_uri
-from miltool.reporting.prediction_plots import draw_predictions
+from miltool.reporting.methods_text import methods_blocks
+from miltool.reporting.plots import Plots, list_plots
+from miltool.reporting.plotting import Plot, data_uri, render
 from miltool.reporting.survival_curves import log_rank_blocks
 
 
@@ -87,7 +86,7 @@ class _MetricPart:
     intervals. `paper_blocks` is the table of mean ± std in the style of a paper, with its notes.
     """
 
-    def __init__(self, table: ScoreTable) -> None:
+    def __init__(self, table: ScoreTable, plots: Plots) -> None:
         name = METRICS[table.metric].title if table.results and table.metric else table.metric_title
         self.title = name[0].upper() + name[1:]
         self.is_long = len(table.values) > tables.MAX_DETAILED_METHODS
@@ -95,8 +94,7 @@ class _MetricPart:
         tests = RankTests(table)
         self.verdict = verdicts.verdict(tests)
         self.significance = verdicts.significance_blocks(tests)
-        has_diagram = tests.is_testable and not self.is_long
-        self.diagram = data_uri(draw_diagram(tests, "svg")) if has_diagram else None
+        self.diagram = plots.ranks.get(table.metric)
         self.baseline = verdicts.baseline_blocks(tests)
         self.box_plots = None if self.is_long else make_box_plots(table)
         # The table of scores already shows these notes, so they are dropped from the one below it.
@@ -108,8 +106,8 @@ class _MetricPart:
 class _RunSection:
     """What the page shows of the run that a table comes from, with all of that run's metrics.
 
-    A run on a single data set has a `summary` and `box_plots` in place of `metrics`. `curves` is
-    the plot of parameter sweeps, and `plots` has the caption and image of each plot of predictions.
+    A run on a single data set has a `summary` and `box_plots` in place of `metrics`. The filter
+    `image` draws its `plots`, and `methods` has the paragraphs for a paper's Methods section.
     `comparison` sets the accuracies beside a paper's, and `published` is that as tables.
     `conclusions` says whether each of the paper's claims holds.
 
@@ -125,7 +123,8 @@ class _RunSection:
         self.table, self.run = table, results.run
         metric_tables, is_single = study.metric_tables(results), results.has_single_dataset
         is_long = len(self.run.methods) > tables.MAX_DETAILED_METHODS
-        self.metrics = [] if is_single else list(map(_MetricPart, metric_tables))
+        self.plots = list_plots(table, metric_tables)
+        self.metrics = [] if is_single else [_MetricPart(t, self.plots) for t in metric_tables]
         self.summary = study.summary_blocks(results, metric_tables) if is_single else []
         baseline = verdicts.choose_baseline(RankTests(table)) if is_single else None
         method_tests = study.covariate_blocks(results, metric_tables)
@@ -133,9 +132,6 @@ class _RunSection:
         self.differences = method_tests + study.dataset_blocks(table)
         self.box_plots = make_box_plots(table) if is_single and not is_long else None
         self.subgroups = breakdowns.subgroup_blocks(results)
-        has_sweep = any(method.curve for method in self.run.methods)  # its point in a sweep
-        self.curves = data_uri(draw_curves(results, "svg")) if has_sweep else None
-        self.plots = [] if is_long else draw_predictions(table)
         self.classes = [] if is_long else breakdowns.class_blocks(results)
         self.log_rank = [] if is_long else log_rank_blocks(results)
         self.confusions = [] if is_long else breakdowns.confusion_blocks(results)
@@ -145,6 +141,7 @@ class _RunSection:
         self.published = tables.published_blocks(accuracy)
         self.conclusions = judge_conclusions(accuracy)
         self.tuning = tables.tuning_blocks(self.run)
+        self.methods = methods_blocks(results)
 
 
 class _FileSection:
@@ -154,7 +151,7 @@ class _FileSection:
     conclusions = ()
 
     def __init__(self, table: ScoreTable) -> None:
-        self.table, self.metrics = table, [_MetricPart(table)]
+        self.table, self.metrics = table, [_MetricPart(table, list_plots(table, [table]))]
 
 
 def render_page(score_tables: list[ScoreTable]) -> str:
@@ -181,4 +178,10 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals["VERDICTS"] = tables.VERDICTS  # the words for whether a claim holds
     environment.filters["class_name"] = lambda block: type(block).__name__
+    environment.filters["image"] = _image
     return environment
+
+
+def _image(plot: Plot) -> str:
+    """Draw a plot, and return it as the `src` of an HTML image."""
+    return data_uri(render(plot.draw, plot.page_format))

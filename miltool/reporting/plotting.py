@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -40,7 +40,20 @@ _STYLE = {
 }
 
 
-def render(draw: Callable[[Figure], None], file_format: str) -> bytes:
+class Plot(NamedTuple):
+    """A plot of the report, which is drawn only when it is rendered.
+
+    `name` is that of its files, without an extension. `page_format` is the format in which the page
+    holds it: "png" where an SVG would be too large.
+    """
+
+    name: str
+    caption: str
+    draw: Callable[[Figure], None]
+    page_format: str = "svg"
+
+
+def render(draw: Callable[[Figure], None], file_format: str, dpi: int = 130) -> bytes:
     """Call `draw` on a new figure, and return the figure as an svg, pdf or png file.
 
     The user's matplotlibrc has no effect.
@@ -49,7 +62,7 @@ def render(draw: Callable[[Figure], None], file_format: str) -> bytes:
     with matplotlib.style.context(_STYLE, after_reset=True):
         figure = Figure()
         draw(figure)
-        figure.savefig(file, format=file_format, dpi=130, bbox_inches="tight", metadata=metadata)
+        figure.savefig(file, format=file_format, dpi=dpi, bbox_inches="tight", metadata=metadata)
     return file.getvalue()
 
 
@@ -67,9 +80,14 @@ def panel_grid(
     return figure.add_gridspec(n_rows, n_cols, left=0, right=1, bottom=0, top=1, **spacing)
 
 
-def legend_above(figure: Figure, styles: dict[str, dict[str, Any]], n_cols: int) -> None:
-    """Put one legend above all the panels. `styles` has each line's keyword arguments, by name."""
-    corner = 0, 1 + 0.25 / figure.get_figheight()  # a quarter of an inch above the top left
+def legend_above(
+    figure: Figure, styles: dict[str, dict[str, Any]], n_cols: int, gap: float = 0.25
+) -> None:
+    """Put one legend `gap` inches above the figure's top left corner.
+
+    `styles` has each line's keyword arguments, by name.
+    """
+    corner = 0, 1 + gap / figure.get_figheight()
     lines = [Line2D([], [], **style) for style in styles.values()]
     labels = [one_line(name) for name in styles]  # line breaks become spaces
     figure.legend(lines, labels, loc="lower left", bbox_to_anchor=corner, ncols=n_cols)

@@ -1,8 +1,9 @@
-"""The HTML report's Kaplan-Meier plots of a survival run, and its table of log-rank tests.
+"""The plots of a survival run, and its table of log-rank tests.
 
-Both compare the test bags with a low predicted risk to those with a high one.
+The Kaplan-Meier curves and the tests compare the test bags with a low predicted risk to those with
+a high one. Each time at which survival was predicted has a calibration plot.
 
-`PlotData` has each data set to plot, with its rows of predictions.csv by method. A data set's
+`PlotData` has the predictions that are to be shown, and their `scores` as text. A data set's
 `columns` name its outcome's columns by role, and `held_out` says whether it has a fixed test set
 rather than folds. `RiskGroups` is a pair, `low` and `high`, of structured arrays with the fields
 `time` and `event`. A `Block` is a part of the report: a `Grid` is a table, whose first
@@ -10,92 +11,183 @@ rather than folds. `RiskGroups` is a pair, `low` and `high`, of structured array
 alone, and `describe_p` with its name, as in "p = 0.03".
 """
 
-import math
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from miltool.analysis.risk_groups import RiskGroups, kaplan_meier, log_rank_tests
+from miltool.analysis.risk_groups import (
+    RiskGroups,
+    is_cut_in_training,
+    kaplan_meier,
+    log_rank_tests,
+)
+from miltool.analysis.survival_calibration import calibration_bins
 from miltool.analysis.table import NOT_AVAILABLE
+from miltool.core.metrics import at_time
 from miltool.core.survival import SurvivalRecords
 from miltool.core.tasks import SURVIVAL
 from miltool.experiments.results import DatasetRecord, RunResults
 from miltool.reporting.blocks import Block, Grid, Notes
-from miltool.reporting.formats import one_line
-from miltool.reporting.plotting import COLOURS, legend_above, panel_grid
-from miltool.reporting.tables import describe_p, format_p
+from miltool.reporting.panels import (
+    LegendEntry,
+    Panel,
+    axis_label,
+    draw_bins,
+    draw_panels,
+    draw_reference_line,
+    draw_square_panels,
+    set_unit_square,
+)
+from miltool.reporting.plot_data import PlotData
+from miltool.reporting.plotting import COLOURS, Plot, legend_above
+from miltool.reporting.tables import describe_p, format_p, format_with_interval
 
-PlotData = list[tuple[DatasetRecord, dict[str, pd.DataFrame]]]
-KAPLAN_MEIER_CAPTION = (
-    "Kaplan-Meier curves of the test bags, each fold or test set cut at the median of its "
-    "predicted risks, with 95% bands and the numbers at risk. A tick marks a censored time. Of "
-    "several repeats this is the first, and a group with one outcome counts once."
+_CUTS = {  # by whether the cut was fixed in training
+    True: "split by a cut that was fixed in each model's training",
+    False: "each fold or test set cut at the median of its predicted risks",
+}
+_KAPLAN_MEIER_CAPTION = (
+    "Kaplan-Meier curves of the test bags, {}, with 95% bands and the numbers at risk. A tick "
+    "marks a censored time. Of several repeats this is the first, and a group with one outcome "
+    "counts once."
+)
+_CALIBRATION_CAPTION = (
+    "Calibration at {0}: the Kaplan-Meier estimate of having no event by then, against the "
+    "predicted probability. A dot stands for test bags with like predictions (of several repeats, "
+    "the first), and its line for a 95% interval. Sound probabilities lie on the diagonal."
 )
 _NO_TEST_NOTE = (
     "Over folds there is no log-rank test: their models share training bags, so it would find a "
     "difference too often. Judge by the interval of the C-index, or use a test set."
 )
 _SMALL_FOLD_NOTE = "A fold of one bag, as in leave-one-out, cannot be cut into risk groups."
-_MAX_COLUMNS = 3
-_HEIGHT, _WIDTH = 2.0, 2.5  # of a panel, in inches
+_EMPTY_GROUP_NOTE = "A risk group is empty if all test bags fall on one side of the cut."
+_LARGE, _SMALL = (3.9, 2.6), (2.5, 2.0)  # in inches: a panel that is alone, and one of several
+_AT_RISK_INCHES = 1.05  # under a panel, for its axis and the numbers at risk
 _MAX_CENSORING_MARKS = 300  # a curve with more censored times shows none
 
 
-def draw_survival(
-    results: RunResults, plot_data: PlotData, methods: list[str], figure: Figure
-) -> None:
-    """Draw a panel for each data set and method.
-
-    `one_line` replaces line breaks by spaces. The legend above the panels has 2 columns.
-    """
-    panels = [(data, *item) for data, by_method in plot_data for item in by_method.items()]
-    tests = log_rank_tests(results)
-    n_cols = math.ceil(len(methods) / math.ceil(len(methods) / _MAX_COLUMNS))
-    grid = panel_grid(figure, math.ceil(len(panels) / n_cols), n_cols, _HEIGHT, _WIDTH, v_pad=1.5)
-    for index, (dataset, method, rows) in enumerate(panels):
-        title = f"{dataset.name}: {method}" if len(plot_data) > 1 else method
-        axes = figure.add_subplot(grid[index], title=one_line(title))
-        time_column = one_line(dataset.columns.get("time", "time"))
-        axes.set(xlabel=time_column, ylabel="share without the event")
-        _draw_panel(axes, RiskGroups.from_rows(rows, dataset))
-        if test := tests.get((method, dataset.name)):  # χ² and its p-value
-            text, no_line = f"log-rank {describe_p(test[1])}", Line2D([], [], visible=False)
-            axes.legend([no_line], [text], loc="best", handlelength=0)  # placed clear of the curves
-    legend_above(figure, {"low risk": {"color": COLOURS[0]}, "high risk": {"color": COLOURS[1]}}, 2)
+def survival_plots(data: PlotData) -> list[Plot]:
+    """Return the Kaplan-Meier plot, if there are risk groups, and a calibration plot a time."""
+    plots, cells = [], [rows for _, _, rows in data.cells()]
+    if any(is_cut_in_training(rows) or rows.duplicated(["repeat", "fold"]).any() for rows in cells):
+        caption = _KAPLAN_MEIER_CAPTION.format(_describe_cuts(cells))
+        plots.append(Plot("kaplan_meier", caption, partial(_draw_kaplan_meier, data)))
+    for time in data.results.times:
+        if any(_predicts_survival(rows, time) for rows in cells):
+            caption = _CALIBRATION_CAPTION.format(_format_time(time))
+            plots.append(
+                Plot(at_time("calibration", time), caption, partial(_draw_calibration, data, time))
+            )
+    return plots
 
 
 def log_rank_blocks(results: RunResults) -> list[Block]:
-    """Tabulate the events in each risk group and, for a fixed test set, the log-rank test."""
+    """Tabulate the events in each risk group and, for a fixed test set, compare the groups."""
     if results.task is not SURVIVAL or results.predictions is None:
         return []
     datasets, table_rows = {dataset.name: dataset for dataset in results.run.datasets}, []
     tests, notes = log_rank_tests(results), []
-    for (name, method), rows in results.predictions.groupby(["dataset", "method"], sort=False):
+    cells = dict(list(results.predictions.groupby(["dataset", "method"], sort=False)))
+    for (name, method), rows in cells.items():
         groups = RiskGroups.from_rows(rows, datasets[name])
         table_rows.append([method, name, *(f"{y['event'].sum()} of {len(y)}" for y in groups)])
         if (method, name) in tests:
             chi_square, p = tests[method, name]
-            table_rows[-1] += [f"{chi_square:.2f}", format_p(p)]
+            ratio = format_with_interval(*groups.hazard_ratio(), 2)
+            table_rows[-1] += [ratio, f"{chi_square:.2f}", format_p(p)]
         elif tests:
-            table_rows[-1] += [NOT_AVAILABLE, NOT_AVAILABLE]
+            table_rows[-1] += [NOT_AVAILABLE] * 3
         if not datasets[name].held_out:
-            notes.append(_NO_TEST_NOTE if len(groups.low) else _SMALL_FOLD_NOTE)
+            notes.append(_NO_TEST_NOTE if any(map(len, groups)) else _SMALL_FOLD_NOTE)
+        if is_cut_in_training(rows) and not all(map(len, groups)):
+            notes.append(_EMPTY_GROUP_NOTE)
     if len(tests) > 1:
         notes.append(f"The p-values have Holm's correction for these {len(tests)} tests.")
     title = "Low and high risk"
     header = ["method", "data set", "events at low risk", "events at high risk"]
     if tests:
-        title, header = "The log-rank test of low against high risk", [*header, "χ²", "p"]
+        title = "The log-rank test and the hazard ratio (95% interval) of high against low risk"
+        header += ["hazard ratio", "χ²", "p"]
+    title += f", {_describe_cuts(cells.values())}."
     return [Grid(title, header, table_rows, n_label_columns=2), Notes(list(dict.fromkeys(notes)))]
 
 
-def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
+def _describe_cuts(cells: Iterable[pd.DataFrame]) -> str:
+    """Say how the risk groups were made in these methods' rows of predictions."""
+    kinds = sorted(set(map(is_cut_in_training, cells)), reverse=True)
+    return " or, for a model without one, ".join(_CUTS[kind] for kind in kinds)
+
+
+def _predicts_survival(rows: pd.DataFrame, time: float) -> bool:
+    column = at_time("survival", time)
+    return column in rows and bool(rows[column].notna().any())
+
+
+def _format_time(time: float) -> str:
+    return np.format_float_positional(time, trim="-")
+
+
+def _draw_calibration(data: PlotData, time: float, figure: Figure) -> None:
+    """Draw a panel for each data set and method that predicts survival at this time."""
+
+    def draw(bins: pd.DataFrame, colour: str, when: str, axes: Axes) -> None:
+        draw_reference_line(axes, (0, 1), (0, 1))
+        draw_bins(axes, bins.dropna(), colour)
+        set_unit_square(axes, f"predicted survival\n{when}", f"observed survival\n{when}")
+
+    panels, metrics = [], [at_time("brier", time), at_time("auc", time)]
+    for dataset, method, rows in data.cells():
+        if _predicts_survival(rows, time):
+            bins = calibration_bins(rows, dataset, time)
+            legend = data.scores.entries(metrics, method, dataset.name)
+            if n_unknown := bins["observed"].isna().sum():
+                text = f"not followed that long: {n_unknown} of {len(bins)} bins"
+                legend.append(LegendEntry(text))
+            when = axis_label(f"at {_time_column(dataset)} = {_format_time(time)}")
+            panels.append(
+                Panel(
+                    data.title(dataset, method),
+                    partial(draw, bins, data.colour(method), when),
+                    legend,
+                )
+            )
+    draw_square_panels(figure, panels, 0.68, data.max_columns)
+
+
+def _draw_kaplan_meier(data: PlotData, figure: Figure) -> None:
+    """Draw a panel for each data set and method, under a legend of the two colours."""
+    tests, panels = log_rank_tests(data.results), []
+    for dataset, method, rows in data.cells():
+        groups = RiskGroups.from_rows(rows, dataset)
+        legend = data.scores.entries(["c_index"], method, dataset.name)
+        if test := tests.get((method, dataset.name)):  # χ² and its p-value
+            ratio = format_with_interval(*groups.hazard_ratio(), 2)
+            correction = " (Holm)" if len(tests) > 1 else ""
+            legend.append(LegendEntry(f"hazard ratio {ratio}"))
+            legend.append(LegendEntry(f"log-rank {describe_p(test[1])}{correction}"))
+        draw = partial(_draw_groups, groups, _time_column(dataset))
+        panels.append(Panel(data.title(dataset, method), draw, legend))
+    draw_panels(
+        figure, panels, _LARGE if len(panels) == 1 else _SMALL, _AT_RISK_INCHES, data.max_columns
+    )
+    legend_above(
+        figure, {"low risk": {"color": COLOURS[0]}, "high risk": {"color": COLOURS[1]}}, 2, gap=0
+    )
+
+
+def _time_column(dataset: DatasetRecord) -> str:
+    return axis_label(dataset.columns.get("time", "time"))
+
+
+def _draw_groups(groups: RiskGroups, time_column: str, axes: Axes) -> None:
     """Draw the curves of both groups, with the numbers at risk under the time axis."""
+    axes.set(xlabel=time_column, ylabel="share without the event")
     max_time = max(y["time"].max(initial=0) for y in groups) or 1
     ticks = MaxNLocator(6, steps=[1, 2, 2.5, 5, 10]).tick_values(0, max_time)
     times = [time for time in ticks if 0 <= time <= max_time]
@@ -103,13 +195,13 @@ def _draw_panel(axes: Axes, groups: RiskGroups) -> None:
     annotate_below = partial(
         axes.annotate, xycoords=axes.get_xaxis_transform(), textcoords="offset points", fontsize=8
     )
-    annotate_below("number at risk", (0, 0), (-8, -40))
+    annotate_below("number at risk", (0, 0), (0, -42))
     for row, (y, colour) in enumerate(zip(groups, COLOURS, strict=False)):
         if len(y):
             _draw_curve(axes, y, colour)
         for time in times:
             n_at_risk = str((y["time"] >= time).sum())
-            annotate_below(n_at_risk, (time, 0), (0, -51 - 11 * row), color=colour, ha="center")
+            annotate_below(n_at_risk, (time, 0), (0, -53 - 11 * row), color=colour, ha="center")
 
 
 def _draw_curve(axes: Axes, y: SurvivalRecords, colour: str) -> None:

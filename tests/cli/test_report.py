@@ -51,7 +51,7 @@ def test_the_page_shows_what_the_predictions_tell(cli, tmp_path):
     for part in ("against observed", "Reliability", "confusion matrix", "It shares bags."):
         assert part in page
     assert page.count(", with 95% intervals.") == 2
-    assert "ROC and precision-recall" in page
+    assert all(part in page for part in ("ROC curves", "Precision-recall", "<h3>Methods"))
     assert "rank" not in page.partition("<body>")[2]
     assert len(page) < 200_000
 

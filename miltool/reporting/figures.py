@@ -1,0 +1,76 @@
+"""Writes each plot of the report to a folder, as a PDF and as a PNG that is fine enough to print.
+
+A `ScoreTable` has one metric's scores, and the `results` of the run that it comes from, or None for
+a CSV file. A `Destination` is a file to be written, whose constructor refuses to replace an input
+or, without `force`, a file that miltool did not write.
+"""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from miltool.analysis.table import ScoreTable
+from miltool.core.destinations import Destination
+from miltool.core.errors import MiltoolError, warn
+from miltool.reporting.plots import list_plots, why_predictions_are_not_plotted
+from miltool.reporting.plotting import Plot, render
+from miltool.reporting.study import metric_tables
+from miltool.reporting.tables import MAX_DETAILED_METHODS
+
+_FORMATS, _DPI = ("pdf", "png"), 300
+_MAX_PREFIX_LETTERS = 60
+
+
+def write_figures(
+    tables: list[ScoreTable], folder: Path, inputs: Sequence[Path], force: bool
+) -> list[Path]:
+    """Write the plots of the tables' runs, and return the files' paths.
+
+    With several runs, a file's name starts with that of its run. No file is written unless all of
+    them may be. A warning says why a run lacks plots.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise MiltoolError(f"{folder} is a file; name a folder for the figures.")
+    sources = list({table.results or table: table for table in tables}.values())  # each run once
+    prefixes = _prefixes([table.name for table in sources]) if len(sources) > 1 else [""]
+    files = []
+    for table, prefix in zip(sources, prefixes, strict=True):
+        for plot, extension in itertools.product(_plots_of(table), _FORMATS):
+            path = folder / f"{prefix}{plot.name}.{extension}"
+            files.append((Destination(path, "figure", extension, inputs=inputs, force=force), plot))
+    for file, plot in files:
+        file.write(render(plot.draw, file.extension, _DPI))
+    return [file.path for file, _ in files]
+
+
+def _plots_of(table: ScoreTable) -> list[Plot]:
+    """Return the plots of a table's run or file, and warn if it lacks those that one expects."""
+    plots = list_plots(table, metric_tables(table.results) if table.results else [table])
+    if table.results and not plots.predictions:
+        reason = why_predictions_are_not_plotted(table.results)
+        reason = (
+            reason or "its folds are too small for curves, or its methods give no probabilities."
+        )
+        warn(f"{table.name} has no plots of its predictions: {reason}")
+    elif not plots.flattened():
+        size = f"2 to {MAX_DETAILED_METHODS} methods on at least 2 data sets"
+        warn(f"{table.name} has no plot: a table of scores has only ranks to draw, for {size}.")
+    return plots.flattened()
+
+
+def _prefixes(names: list[str]) -> list[str]:
+    """Return a different start of file names for each name, such as "site-b_" for "Site B".
+
+    Only small ASCII letters, digits and hyphens are used, which every file system takes and keeps
+    apart. Names that come out alike are numbered.
+    """
+    prefixes: list[str] = []
+    for name in names:
+        letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+        stem = re.sub(r"[^a-z0-9]+", "-", letters)[:_MAX_PREFIX_LETTERS].strip("-") or "run"
+        numbered = (f"{stem}-{number}_" for number in itertools.count(2))
+        candidates = itertools.chain([f"{stem}_"], numbered)
+        prefixes.append(next(prefix for prefix in candidates if prefix not in prefixes))
+    return prefixes
