@@ -2,7 +2,7 @@
 
 `with_reading_options` spells out a function's `**options` in its signature and docstring.
 `CATALOGUE` holds the benchmark data sets by name, and `locate` finds the file behind such a name or
-a path. `STUDY_OPTIONS` are "holdout", "stratify", "subgroup" and "covariates".
+a path. `STUDY_OPTIONS` are "where", "holdout", "stratify", "subgroup" and "covariates".
 `warn_of_unused_unrelated` warns if the option `unrelated` is set although no test bags are held
 out. `flag` spells an option as the user writes it.
 
@@ -12,6 +12,7 @@ miltool wrote that file for the same `purpose`. A file that miltool wrote for an
 """
 
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -95,8 +96,8 @@ def convert(
     force : bool, default=False
         Replace any other file too, but never an input.
     **options
-        How to read the data, as described in docs/data.md. Every bag and column is converted,
-        so `holdout`, `stratify`, `subgroup` and `covariates` are refused.
+        How to read the data, as described in docs/data.md. `where` chooses the bags, but
+        `holdout`, `stratify`, `subgroup` and `covariates` are refused.
 
     Returns
     -------
@@ -113,7 +114,7 @@ def convert(
     """
     path, reading = Path(path), dict(options)
     check_output_format(path)
-    if refused := [name for name in reading if name in STUDY_OPTIONS]:
+    if refused := [name for name in reading if name in STUDY_OPTIONS and name != "where"]:
         raise MiltoolError(f"{flag(refused[0])} does not apply: every bag and column is converted.")
     inputs = input_paths(data, reading)
     origin = os.path.realpath(inputs[0]) if inputs else "data in memory"
@@ -216,7 +217,7 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
     bag's fold, if a column gave those. `role_columns` and `roles` name the columns by role, such as
     "label", and `left_out` says why each unused column is no feature. `instance_files` has each
     instance's file, if a bag may have several. `bag_columns.holdout` is the column that marks a
-    test set.
+    test set. "excluded" counts the bags that were left out for each reason.
     """
     bags, y_known = dataset.bags, dataset.y[dataset.is_labelled]
     class_sizes = np.bincount(dataset.codes + 1, minlength=len(dataset.classes) + 1)[1:].tolist()
@@ -253,6 +254,10 @@ def _describe_dataset(dataset: Dataset) -> dict[str, Any]:
         facts |= dataset.task_type.describe_outcome(y_known, dataset.roles)
     if dataset.instance_files is not None:
         facts["files"] = dataset.instance_files["file"].nunique()
+    if dataset.selection.conditions:
+        facts["where"] = dataset.selection.name
+    if dataset.excluded:
+        facts["excluded"] = dict(Counter(dataset.excluded.values()))
     if dataset.bag_columns.holdout:
         facts["held_out"] = int(dataset.bag_columns.is_held_out.sum())
     return facts

@@ -42,7 +42,10 @@ _HELP = {
     "--group COLUMN": "Bags of one group stay in one fold; 'none' for no groups.  "
     "[default: the patient]",
     "--fold COLUMN": "Gives each bag's test fold.",
-    "--holdout COLUMN=VALUE": "These bags are the test set, and are never trained on; repeatable.",
+    "--where COLUMN=VALUE": "Only these bags; repeatable. Also with !=, <, <=, > or >=, in quotes, "
+    "as in 'date<2021-01-01'.",
+    "--holdout COLUMN=VALUE": "These bags are the test set, and are never trained on; written as "
+    "for --where.",
     "--stratify COLUMN": "Balance the folds on this column as well.",
     "--subgroup COLUMN": "Give the metrics for each value; repeatable.",
     "--unrelated": "No test bag is of a training bag's group, whatever their ids.",
@@ -51,7 +54,7 @@ _HELP = {
     "--skip-bad-files": "Go on without the bags' files that are missing or cannot be used.",
 }
 _TYPES = {"--threshold": float, "--max-instances": int}
-_REPEATABLE = {"--time", "--covariates", "--holdout", "--subgroup"}
+_REPEATABLE = {"--time", "--covariates", "--where", "--holdout", "--subgroup"}
 _REPEATABLE |= {"--use", "--ignore", "--missing", "--nominal"}
 
 

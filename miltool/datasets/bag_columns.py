@@ -11,9 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from miltool.core.bags import Ints
+from miltool.core.bags import Ints, Mask
 from miltool.core.errors import DataError, flag
 from miltool.core.limits import MAX_SUBGROUPS
+from miltool.datasets.conditions import Condition, describe
 from miltool.datasets.formats.cells import sort_values, to_number
 
 UNKNOWN = "(missing)"  # stands in the table where a bag has no value
@@ -32,12 +33,16 @@ class BagColumns:
         The column that marks the test set.
     held_out_values : tuple of str
         The values of that column whose bags are the test set.
+    holdout_conditions : tuple of Condition
+        What the user asked of that column.
     stratify : str or None
         The column on which folds are balanced.
     subgroups : tuple of str
         The columns for whose values metrics are reported separately.
     possible_ids : tuple of str
         Unused columns that may identify patients. A test set is checked for overlap in them.
+    decimal_marks : dict
+        The decimal mark of the numbers in each column that an option named.
     outcomes : array of shape (n_bags, n_outcomes) or None
         If an experiment predicts several outcomes, each bag's class in each; -1 for no label.
     """
@@ -45,9 +50,11 @@ class BagColumns:
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     holdout: str | None = None
     held_out_values: tuple[str, ...] = ()
+    holdout_conditions: tuple[Condition, ...] = ()
     stratify: str | None = None
     subgroups: tuple[str, ...] = ()
     possible_ids: tuple[str, ...] = ()
+    decimal_marks: dict[str, str] = field(default_factory=dict)
     outcomes: Ints | None = None
 
     def take(self, bags: Ints) -> "BagColumns":
@@ -63,8 +70,14 @@ class BagColumns:
 
     @property
     def holdout_name(self) -> str:
-        """The test set's name in messages and tables, such as "site=B|C"."""
-        return f"{self.holdout}={'|'.join(self.held_out_values)}"
+        """The test set's name in messages and tables, such as "site=B|C" or "date>=2021"."""
+        return describe(self.holdout_conditions)
+
+    def with_holdout(self, conditions: tuple[Condition, ...], is_held_out: Mask) -> "BagColumns":
+        """Mark as the test set these bags, which satisfy conditions on a column of the table."""
+        column = conditions[0].column
+        values = tuple(self.table[column][is_held_out].unique())
+        return replace(self, holdout=column, held_out_values=values, holdout_conditions=conditions)
 
     def strata(self) -> Ints:
         """Return a code for each bag's value of `stratify`.

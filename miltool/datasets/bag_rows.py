@@ -35,6 +35,7 @@ class BagRows:
     Attributes
     ----------
     table : Table
+    id_column : Column
     ids : tuple of n_bags str
     bag_of_row : array of shape (n_rows,)
         Each row's bag.
@@ -52,7 +53,7 @@ class BagRows:
             cell = f"{id_column.locate(int(codes.argmin()))}, column '{id_column.name}'"
             raise DataError(f"{cell} is empty. Fill it in, or delete the row if it is not data.")
         metadata = table.metadata_of(id_column)
-        self.table = table
+        self.table, self.id_column = table, id_column
         self.bag_of_row, used_codes = pd.factorize(codes[metadata.rows] if metadata else codes)
         self.ids = tuple(values[code] for code in used_codes)
         self.sizes = np.bincount(self.bag_of_row)

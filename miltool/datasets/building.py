@@ -24,13 +24,14 @@ import numpy as np
 import pandas as pd
 
 from miltool.core.bags import Floats
-from miltool.core.errors import DataError, did_you_mean, flag, warn
+from miltool.core.errors import DataError, flag, warn
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
 from miltool.datasets.dataset import UNLABELLED, Dataset
 from miltool.datasets.features import MIN_VALUES, build_bags
-from miltool.datasets.formats.cells import number_to_text, parse_cell
+from miltool.datasets.formats.cells import number_to_text
 from miltool.datasets.formats.column import Column, row_values
 from miltool.datasets.groups import with_copies_grouped, with_groups
+from miltool.datasets.matching import decimal_mark, match_column
 from miltool.datasets.options import NONE, ROLE_OPTIONS, Options
 from miltool.datasets.roles import Roles, looks_like_ids, may_hold_ids
 
@@ -62,6 +63,8 @@ def build_dataset(name: str, roles: Roles, options: Options) -> Dataset:
         bag_columns=_read_bag_columns(roles, options),
         instance_files=roles.table.instance_files,  # the file that each instance came from
         file_paths=roles.table.file_paths,
+        excluded=roles.table.excluded,
+        selection=roles.table.selection,
     )
     if options.roles.group != NONE:  # unless the user turned groups off
         dataset = with_copies_grouped(with_groups(dataset, roles))
@@ -116,19 +119,25 @@ def _covariate(column: Column, roles: Roles, is_training: bool) -> Any:
 
 def _read_bag_columns(roles: Roles, options: Options) -> BagColumns:
     """Read the columns of the options `holdout`, `stratify` and `subgroup`, and possible ids."""
-    cells, names = {}, {}
+    columns, names = {}, {}
     for option in ("holdout", "stratify", "subgroup"):
         names[option] = tuple(column.name or _UNNAMED for column in roles.columns(option))
         for name, column in zip(names[option], roles.columns(option), strict=True):
             hint = f"For {flag(option)} a bag can have only one."
-            per_bag = roles.bag_rows.per_bag(column, hint=hint)
-            cells[name] = row_values(per_bag.as_categories, UNKNOWN).tolist()  # UNKNOWN if missing
-    holdout, stratify = (next(iter(names[option]), None) for option in ("holdout", "stratify"))
-    values = (value for _, value in options.pairs("holdout"))  # (column, value) pairs
-    held_out = tuple(dict.fromkeys(_match_holdout_value(v, cells[str(holdout)]) for v in values))
+            columns[name] = replace(roles.bag_rows.per_bag(column, hint=hint), name=name)
+    cells = {name: row_values(c.as_categories, UNKNOWN).tolist() for name, c in columns.items()}
     ids = _possible_ids(roles, options)
-    table = pd.DataFrame({**ids, **cells})
-    return BagColumns(table, holdout, held_out, stratify, names["subgroup"], tuple(ids))
+    bag_columns = BagColumns(
+        pd.DataFrame({**ids, **cells}),
+        stratify=next(iter(names["stratify"]), None),
+        subgroups=names["subgroup"],
+        possible_ids=tuple(ids),
+        decimal_marks={name: decimal_mark(column) for name, column in columns.items()},
+    )
+    if not names["holdout"]:
+        return bag_columns
+    column, conditions = columns[names["holdout"][0]], options.conditions("holdout")
+    return bag_columns.with_holdout(*match_column(column, conditions, "holdout"))
 
 
 def _possible_ids(roles: Roles, options: Options) -> dict[str, Any]:
@@ -143,17 +152,6 @@ def _possible_ids(roles: Roles, options: Options) -> dict[str, Any]:
     ids = [c for c in columns if looks_like_ids(bag_rows.first_per_bag(c))]
     per_bag = [bag_rows.per_bag(column) for column in ids if bag_rows.is_bag_level(column)]
     return {column.name: row_values(column.as_categories, UNKNOWN) for column in per_bag}
-
-
-def _match_holdout_value(value: str, cells: list[str]) -> str:
-    """Return the column's spelling of the user's value, as in "Test" for "test", or 2.0 for 2."""
-    distinct = list(dict.fromkeys(cells))
-    if matches := [cell for cell in distinct if parse_cell(cell) == parse_cell(value)]:
-        return value if value in matches else matches[0]
-    hint = did_you_mean(value, distinct)
-    if "," in value:
-        hint = f"For several values, repeat {flag('holdout')}."
-    raise DataError(f"{flag('holdout')}: no bag has the value '{value}'. {hint}")
 
 
 def _read_weights(roles: Roles) -> Floats | None:

@@ -21,6 +21,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,11 @@ from miltool.core.labels import Label, positive_by_name
 from miltool.core.outliers import UsualRange
 from miltool.core.tasks import CLASSIFICATION, REGRESSION, Task
 from miltool.datasets.bag_columns import UNKNOWN, BagColumns
+from miltool.datasets.conditions import Selection
 from miltool.datasets.copies import copy_codes  # codes that exact copies share, and rounded copies
 
 UNLABELLED = -1
+TRAINING_COPY = "copy of a training bag"  # a reason for which a bag is excluded
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,14 @@ class Dataset:
         For survival, the values that stood for a censored time.
     left_out : dict
         By name, why each column that has no role is no feature either.
+    excluded : dict
+        By its id, why a bag was left out, such as "no outcome". Held-out bags are not among them.
     grouping : Grouping
         Where the groups came from. This and the attributes below are for miltool's own use.
     reading_options : dict
         The options that it was loaded with, which a model remembers.
+    selection : Selection
+        The conditions of the option `where` that chose the bags.
     bag_columns : BagColumns
         The columns that the options `holdout`, `stratify` and `subgroup` named.
     role_columns : dict
@@ -148,6 +155,8 @@ class Dataset:
     role_columns: dict[str, str] = field(default_factory=dict, repr=False)
     instance_files: pd.DataFrame | None = field(default=None, repr=False)
     file_paths: dict[str, Path] = field(default_factory=dict, repr=False)
+    excluded: dict[str, str] = field(default_factory=dict, repr=False)
+    selection: Selection = field(default_factory=Selection, repr=False)
 
     def __post_init__(self) -> None:
         """Store on the bags how they were read, since an estimator's `fit` gets only the bags.
@@ -204,13 +213,14 @@ class Dataset:
 
         A bag without a value in the column of `holdout` may belong to the test set, so it is not
         for training either. The exception is a column that is filled in only for the test set:
-        there the bags without a value are the training bags.
+        if its values are named with =, the bags without a value are the training bags.
         """
         if (column := self.bag_columns.holdout) is None:
             return np.ones(len(self.ids), bool)
         not_held_out = ~self.bag_columns.is_held_out
         has_other_value = not_held_out & (self.bag_columns.table[column] != UNKNOWN).to_numpy()
-        return has_other_value if has_other_value.any() else not_held_out
+        names_values = all(c.operator == "=" for c in self.bag_columns.holdout_conditions)
+        return not_held_out if names_values and not has_other_value.any() else has_other_value
 
     @property
     def training_indices(self) -> Ints:
@@ -260,7 +270,7 @@ class Dataset:
         if is_copy.any():
             copies = quoted_list(np.array(test.ids)[is_copy], 3)
             warn(f"{self.name}: left out the held-out copies of training bags: {copies}.")
-            test = test.subset(~is_copy)
+            test = test.excluding(is_copy, TRAINING_COPY)
         return training, replace(test, name=self.bag_columns.holdout_name)
 
     def warn_of_huge_values(self, beside: Dataset | None = None) -> bool:
@@ -312,6 +322,11 @@ class Dataset:
             bag_columns=self.bag_columns.take(chosen),
             grouping=replace(self.grouping, ids=group_ids),
         )
+
+    def excluding(self, mask: NDArray[np.bool_], reason: str) -> Dataset:
+        """Return the data set without these bags, which join `excluded` with this reason."""
+        excluded = self.excluded | dict.fromkeys(compress(self.ids, mask), reason)
+        return replace(self, excluded=excluded).subset(~mask)
 
     def sampled(self, most: int) -> Dataset:
         """Sample the instances of large bags. The same bag always gives the same sample.
@@ -392,17 +407,21 @@ class Dataset:
             return self
         dropped = quoted_list(self.ids[bag] for bag in np.flatnonzero(~self.is_labelled))
         warn(f"{self.name}: left out the bags that have no label: {dropped}.")
-        return self.subset(self.is_labelled)
+        return self.excluding(~self.is_labelled, "no outcome")
 
     def _training_part(self) -> Dataset:
         """Return the bags that are not held out, and warn of any that are in neither part."""
-        if self.bag_columns.is_held_out.all():
+        if not self.is_training.any():
             option = flag("holdout", self.bag_columns.holdout_name)
             raise DataError(f"{self.name}: {option} leaves no bag to train on.")
-        if n_unknown := (~self.bag_columns.is_held_out & ~self.is_training).sum():
-            bags = f"the {n_unknown} bags that have no '{self.bag_columns.holdout}'"
+        column, is_unknown = self.bag_columns.holdout, ~self.bag_columns.is_held_out
+        is_unknown &= ~self.is_training
+        if is_unknown.any():
+            bags = f"the {is_unknown.sum()} bags that have no '{column}'"
             warn(f"{self.name}: left out {bags}, as they may belong to the held-out ones.")
-        return replace(self._unmarked_subset(self.is_training), classes=self.training_classes)
+        unknown = dict.fromkeys(compress(self.ids, is_unknown), f"no value of {column}")
+        training = self._unmarked_subset(self.is_training)
+        return replace(training, classes=self.training_classes, excluded=self.excluded | unknown)
 
     def _unmarked_subset(self, mask: NDArray[np.bool_]) -> Dataset:
         """Return these bags, with none of them marked as held out any longer."""

@@ -43,7 +43,7 @@ def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
     A detected column is given the role "group" in `roles`.
     """
     named = roles.column("group")
-    column, ids = (named, _ids_per_bag(named, roles)) if named else _detect_groups(roles)
+    column, ids = find_groups(roles)
     if column is None:
         return dataset
     dataset = replace(dataset, grouping=Grouping(ids, column.name))
@@ -54,6 +54,12 @@ def with_groups(dataset: Dataset, roles: Roles) -> Dataset:
         roles.left_out.pop(column, None)
     groups = np.array([group or bag_id for group, bag_id in zip(ids, dataset.ids, strict=True)])
     return replace(dataset, bags=as_bags(dataset.bags, groups[_first_linked([_group_codes(ids)])]))
+
+
+def find_groups(roles: Roles) -> tuple[Column | None, _Ids]:
+    """Return the named or the detected column of groups, if there is one, and each bag's id."""
+    named = roles.column("group")
+    return (named, _ids_per_bag(named, roles)) if named else _detect_groups(roles)
 
 
 def with_copies_grouped(dataset: Dataset) -> Dataset:

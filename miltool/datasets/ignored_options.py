@@ -78,7 +78,7 @@ def _ignored_column_options(roles: Roles, options: Options) -> Iterator[tuple[st
         if table.look_up(name) in (*roles.left_out, *roles.columns("target")):
             hint = f"To learn from it, name it with {flag('covariates')} or {flag('use')} too"
             yield flag("nominal", name), f"that column is no feature and no label. {hint}"
-    used = {*roles.columns(), *roles.requested}
+    used = {*roles.columns(), *roles.columns("where"), *roles.requested}
     if table.joined_on and used.isdisjoint(table.metadata[0].table.columns):
         hint = f"To predict one, name it with {flag('label')}"
         yield flag("labels"), f"none of its columns is used. {hint}"

@@ -101,17 +101,11 @@ class _Join:
 
 
 def join_metadata(table: Table, metadata: Table, file_name: str, options: Options) -> Table:
-    """Return `table` with `metadata` attached, and warn of ids that only one of them has.
+    """Return `table` with `metadata` attached.
 
     A table's `locate` names a row in messages, and its `used_options` are those that affected it.
     """
     join, bag = _find_join(table, metadata, options)
-    noun = "bags" if bag in (join.left, None) else f"'{join.left.name}' values"
-    if absent := quoted_list(pd.unique(row_values(join.left.as_ids)[join.rows < 0])):
-        warn(f"{file_name} has no row for the {noun} {absent}.")
-    unused = sorted({*row_values(join.right.as_ids)[~np.isin(join.first_rows, join.rows)]} - {""})
-    if unused and options.expected is None:
-        warn(f"{file_name} also lists {noun} that are not in this file: {quoted_list(unused)}.")
 
     def locate(row: int) -> str:
         return f"{metadata.locate(row) if row >= 0 else 'no row'} of {file_name}"
@@ -120,6 +114,24 @@ def join_metadata(table: Table, metadata: Table, file_name: str, options: Option
     table = replace(table, metadata=[link], joined_on=join.left, bag=bag or join.left)
     used_options = table.used_options | (metadata.used_options & {"decimal", "encoding"}) | {"on"}
     return replace(table, used_options=used_options)
+
+
+def warn_of_unmatched_ids(joined: Table, chosen: Table, file_name: str, options: Options) -> None:
+    """Warn of ids that only the data or only the metadata has.
+
+    `chosen` is the part of the `joined` table that is used. Only its bags need a row of metadata.
+    """
+    assert joined.joined_on
+    assert chosen.joined_on
+    noun = "bags" if joined.bag is joined.joined_on else f"'{joined.joined_on.name}' values"
+    has_no_row = chosen.metadata[0].rows < 0
+    if absent := quoted_list(pd.unique(row_values(chosen.joined_on.as_ids)[has_no_row])):
+        warn(f"{file_name} has no row for the {noun} {absent}.")
+    metadata = joined.metadata[0]
+    is_unused = ~np.isin(metadata.first_rows, metadata.rows)
+    unused = sorted({*row_values(metadata.id_columns[0].as_ids)[is_unused]} - {""})
+    if unused and options.expected is None:
+        warn(f"{file_name} also lists {noun} that are not in this file: {quoted_list(unused)}.")
 
 
 def check_not_corrected(table: Table, used: list[Any], metadata: Table, options: Options) -> None:

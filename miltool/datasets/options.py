@@ -21,6 +21,7 @@ from typing import Any
 from miltool.core.bags import Feature
 from miltool.core.errors import DataError, as_command, flag
 from miltool.core.tasks import CLASSIFICATION, TASKS, Task
+from miltool.datasets.conditions import Condition
 
 Name = str | int  # of a column, or its number counted from 1
 Names = tuple[Name, ...]
@@ -31,10 +32,11 @@ OUTCOME_OPTIONS = tuple(name for task in TASKS.values() for name in task.options
 MULTI_OUTCOME_OPTIONS = ("label", "target")  # an experiment may give several of these
 Y_OPTIONS = (*OUTCOME_OPTIONS, "instance_truth")  # their columns are never features
 ROLE_OPTIONS = ("bag", *Y_OPTIONS, "group", "fold")
-STUDY_OPTIONS = ("holdout", "stratify", "subgroup", "covariates")  # name columns of whole bags
+CONDITION_OPTIONS = ("where", "holdout")  # take conditions, such as site!=C
+STUDY_OPTIONS = (*CONDITION_OPTIONS, "stratify", "subgroup", "covariates")  # columns of whole bags
 BAG_OPTIONS = (*OUTCOME_OPTIONS, "group", "fold", *STUDY_OPTIONS)  # all that describe whole bags
 INSTANCE_OPTIONS = ("use", "ignore", "nominal", "keep", "instance_truth")
-COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {"holdout"}
+COLUMN_OPTIONS = {*ROLE_OPTIONS, *STUDY_OPTIONS, *INSTANCE_OPTIONS} - {*CONDITION_OPTIONS}
 PATH_OPTIONS = ("labels",)  # file paths; not `files`, which is relative to the data's table
 PLACEHOLDER = r"\{([^{}]+)\}"  # such as {bag}, in the option `files`
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -196,20 +198,22 @@ class ColumnRoles:
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """The options for the test set, the balance of the folds, and the metrics by subgroup.
+    """The options for the choice of bags, the test set, the folds, and the metrics by subgroup.
 
-    `holdout` marks the test bags, as "COLUMN=VALUE". `unrelated` declares that no test bag is of a
-    training bag's group, whatever their ids suggest.
+    `where` chooses the bags to read, and `holdout` marks the test bags, each by conditions such as
+    "site=B". `unrelated` declares that no test bag is of a training bag's group, whatever their ids
+    suggest.
     """
 
+    where: tuple[str, ...] = ()
     holdout: tuple[str, ...] = ()
     stratify: Name | None = None
     subgroup: Names = ()
     unrelated: bool = False
 
     def __post_init__(self) -> None:
-        _check_column_value_pairs(self.holdout, flag("holdout", "site=B"))
-        if len({split_pair(pair)[0].casefold() for pair in self.holdout}) > 1:
+        _parse_conditions("where", self.where)
+        if len({c.column.casefold() for c in _parse_conditions("holdout", self.holdout)}) > 1:
             raise DataError(f"{flag('holdout')} may name several values, but only of one column.")
 
 
@@ -284,14 +288,20 @@ class Options:
 
     def columns(self, option: str) -> Names:
         """Return the columns that an option names. "none" names no column."""
-        if option in ("holdout", "missing"):
+        if option in CONDITION_OPTIONS:
+            return tuple(dict.fromkeys(condition.column for condition in self.conditions(option)))
+        if option == "missing":
             return tuple(dict.fromkeys(column for column, _ in self.pairs(option)))
         value = (vars(self.roles) | vars(self.design))[option]
         return tuple(name for name in as_tuple(option, value) if name != NONE)
 
     def pairs(self, option: str) -> list[tuple[str, str]]:
-        """Return each column and value that the option `holdout` or `missing` names."""
-        return [split_pair(pair) for pair in (vars(self.roles) | vars(self.design))[option]]
+        """Return each column and value that the option `missing` names."""
+        return [split_pair(pair) for pair in getattr(self.roles, option)]
+
+    def conditions(self, option: str) -> list[Condition]:
+        """Return the conditions of the option `where` or `holdout`."""
+        return _parse_conditions(option, getattr(self.design, option))
 
     def for_reader(self, options: Iterable[str], *other_columns: Name) -> ReaderOptions:
         """Return the options for a reader, which tell it to keep some columns as they are written.
@@ -315,7 +325,7 @@ class Options:
         `join_keys` are further such columns.
         """
         keys = filter(None, [*split_pair(self.parse.on or ""), *join_keys])
-        role_options = (COLUMN_OPTIONS | {"holdout"}) - {"use", "ignore"}
+        role_options = {*COLUMN_OPTIONS, *CONDITION_OPTIONS} - {"use", "ignore"}
         reader = self.for_reader(role_options, *self.outcomes, *keys)
         return replace(reader, as_text=bool(self.parse.files), bag_variable=str(self.roles.bag))
 
@@ -343,10 +353,13 @@ def parse_options(keywords: dict[str, Any]) -> Options:
 def as_tuple(option: str, value: Any) -> tuple[Any, ...]:
     """Return an option's value as a tuple of none, one or several.
 
-    For `holdout` and `missing`, a dict from columns to values becomes strings "COLUMN=VALUE".
+    For `where`, `holdout` and `missing`, a dict from columns to values becomes "COLUMN=VALUE".
     """
-    if option in ("holdout", "missing") and isinstance(value, dict):
-        return tuple(f"{name}={item}" for name in value for item in as_tuple("", value[name]))
+    if option in (*CONDITION_OPTIONS, "missing") and isinstance(value, dict):
+        pairs = [(name, item) for name in value for item in as_tuple("", value[name]) or [""]]
+        if option == "missing":
+            return tuple(f"{name}={item}" for name, item in pairs if item != "")
+        return tuple(str(Condition(str(name), "=", str(item))) for name, item in pairs)
     if isinstance(value, Iterable) and not isinstance(value, str | dict):
         return tuple(value)
     return () if value is None else (value,)
@@ -356,6 +369,16 @@ def split_pair(pair: str) -> tuple[str, str]:
     """Split "COLUMN=VALUE" into its column and its value."""
     column, _, value = pair.partition("=")
     return column.strip(), value.strip()
+
+
+def _parse_conditions(option: str, texts: Iterable[Any]) -> list[Condition]:
+    conditions = []
+    for text in texts:
+        if not (isinstance(text, str) and (condition := Condition.parse(text))):
+            examples = f"{flag(option, 'site=B')} or {flag(option, 'age>=65')}"
+            raise DataError(f"write a column and its value, as in {examples}, not {text!r}.")
+        conditions.append(condition)
+    return conditions
 
 
 def _check_column_value_pairs(pairs: Iterable[Any], example: str) -> None:

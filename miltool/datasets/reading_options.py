@@ -36,6 +36,7 @@ class FrameOptions(TypedDict, total=False):
     group: _Column | None
     fold: _Column | None
     covariates: _Columns | None
+    where: _Pairs | None
     holdout: _Pairs | None
     stratify: _Column | None
     subgroup: _Columns | None
@@ -98,8 +99,11 @@ class ReadingOptions(FrameOptions, total=False):
         A column that gives each bag's test fold. By default `bag_fold`, if there is one.
     covariates : str, int or list, default=None
         Columns that describe whole bags, such as the age, to learn from beside the instances.
+    where : str, list or dict, default=None
+        "COLUMN=VALUE": read only these bags. In place of = may stand != or, for numbers and ISO
+        dates, <, <=, > or >=. Several = on one column are alternatives; all else must hold.
     holdout : str, list or dict, default=None
-        "COLUMN=VALUE": these bags are the test set, and are never trained on.
+        As `where`, on one column: these bags are the test set, and are never trained on.
     stratify : str or int, default=None
         A column on which the folds are balanced, as well as on the outcome.
     subgroup : str, int or list, default=None

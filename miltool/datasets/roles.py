@@ -16,9 +16,9 @@ feature only on request. `as_categories.values` and `as_ids.values` are a column
 
 Of the options, `Y_OPTIONS` name what is predicted, including the instances' true labels
 ("instance_truth"). `ROLE_OPTIONS` are those and "bag", "group" and "fold". `STUDY_OPTIONS` are
-"holdout", "stratify", "subgroup" and "covariates". `BAG_OPTIONS` are all of these that describe a
-whole bag, except "bag". "use" and "ignore" choose the features, and "keep" names columns to carry
-along with the instances.
+"where", "holdout", "stratify", "subgroup" and "covariates". `BAG_OPTIONS` are all of these that
+describe a whole bag, except "bag". "use" and "ignore" choose the features, and "keep" names columns
+to carry along with the instances.
 
 `options.roles` holds the user's values, and its `outcome` has those that name y. `options.columns`
 gives the columns that an option names. An option or column `is_optional` if it applies only where
@@ -48,9 +48,10 @@ from miltool.datasets.options import (
     Options,
 )
 
-# The reasons for which a column is left out. The first two will not surprise the user.
-REASON_IGNORED, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
+# The reasons for which a column is left out. The first three will not surprise the user.
+REASON_IGNORED, CHOOSES_BAGS, NOT_INSTANCE_DATA = EXPECTED_REASONS = (
     "ignored",
+    "chooses the bags",
     "apart from the instances' values",
 )
 REASON_IDS, REASON_DATES, OTHER_LABELS = "ids or notes", "dates", "other labels"
@@ -92,8 +93,12 @@ class Roles:
         return next(iter(self.by_role.get(role, ())), None)
 
     def columns(self, *roles: str) -> list[Column]:
-        """Return the columns with these roles or, if none is given, with any role."""
-        return [column for role in roles or self.by_role for column in self.by_role.get(role, ())]
+        """Return the columns with these roles or, if none is given, with any but "where".
+
+        A column that only chooses the bags stays free, and may be found to be the label or an id.
+        """
+        roles = roles or tuple(role for role in self.by_role if role != "where")
+        return [column for role in roles for column in self.by_role.get(role, ())]
 
 
 def resolve_roles(table: Table, options: Options) -> Roles:
@@ -101,6 +106,31 @@ def resolve_roles(table: Table, options: Options) -> Roles:
 
     This changes the table's columns in place: it applies the options `missing` and `nominal`, and
     names the columns of a file without a header.
+    """
+    roles, taken = _resolve_bags(table, options)
+    wants_label = options.roles.label != NONE and options.roles.outcome.keys() <= {"label"}
+    if wants_label and not roles.by_role["label"]:
+        roles.by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
+    _check_outcome(roles, options)
+    if not table.has_header:
+        unnamed = _name_by_position(roles, options)
+        if options.expected:
+            roles.features = match_by_position(table, unnamed, options.expected)
+    roles.requested = set(roles.features)
+    if not roles.features:
+        _choose_candidate_features(roles, options)
+    return roles
+
+
+def find_bags(table: Table, options: Options) -> BagRows:
+    """Group the rows into bags as `resolve_roles` does, without a look at labels or features."""
+    return _resolve_bags(table, options)[0].bag_rows
+
+
+def _resolve_bags(table: Table, options: Options) -> tuple[Roles, set[Column | None]]:
+    """Return the roles as far as they need no bags, and the columns that cannot get another.
+
+    The `features` are those of a model, if they can be found by name.
     """
     _apply_missing_codes(table, options)
     expected = options.expected
@@ -110,7 +140,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
         for option in (*ROLE_OPTIONS, *STUDY_OPTIONS, "keep")
     }
     by_role["outcomes"] = [table.find(name, "label") for name in options.outcomes]
-    superseded = _find_superseded(table, options)
+    superseded = find_superseded(table, options)
     for role in (*BAG_OPTIONS, "outcomes"):
         by_role[role] = [superseded.get(column, column) for column in by_role[role]]
     taken = {*features, *(table.look_up(name, data_first=True) for name in options.roles.ignore)}
@@ -124,18 +154,7 @@ def resolve_roles(table: Table, options: Options) -> Roles:
             f"{flag('bag')}, or use {flag('bag', NONE)} if each row is a bag."
         )
     id_column = by_role["bag"][0] if by_role["bag"] else _row_ids(table)
-    roles = Roles(table, BagRows(table, id_column), by_role, superseded=superseded)
-    wants_label = options.roles.label != NONE and options.roles.outcome.keys() <= {"label"}
-    if wants_label and not by_role["label"]:
-        by_role["label"] = _detect_label(roles, options, {*taken, *roles.columns()})
-    _check_outcome(roles, options)
-    if not table.has_header:
-        unnamed = _name_by_position(roles, options)
-        features = match_by_position(table, unnamed, expected) if expected else []
-    roles.features, roles.requested = features, set(features)
-    if not features:
-        _choose_candidate_features(roles, options)
-    return roles
+    return Roles(table, BagRows(table, id_column), by_role, features, superseded=superseded), taken
 
 
 def detect_column(table: Table, role: str, taken: Collection[object] = ()) -> Column | None:
@@ -181,7 +200,7 @@ def _apply_missing_codes(table: Table, options: Options) -> None:
             column.set_missing(None if code == NONE else code)
 
 
-def _find_superseded(table: Table, options: Options) -> dict[Column, Column]:
+def find_superseded(table: Table, options: Options) -> dict[Column, Column]:
     """Map each ignored column that another table has too to the one that counts in its place.
 
     That is the metadata's, unless the option spells the name as only the metadata does.
@@ -256,7 +275,9 @@ def _detect_label(roles: Roles, options: Options, taken: Collection[object]) -> 
             return detected
     metadata = table.metadata[0]
     unused = [c for c in metadata.table.columns if not (c in taken or c in metadata.id_columns)]
-    unused = [column for column in unused if not names.is_bookkeeping(column.name)]
+    unused = [
+        c for c in unused if not (names.is_bookkeeping(c.name) or c in roles.columns("where"))
+    ]
     if len(unused) != 1 or names.is_background_name(unused[0].name):
         return detected
     is_split = names.is_train_test_split(unused[0].name, unused[0].as_categories.values)
@@ -269,6 +290,8 @@ def _row_ids(table: Table) -> Column:
     has_names = _reason_to_leave_out(table, first) == REASON_IDS and len(
         first.as_ids.values
     ) == len(table)
+    if table.original_rows is not None and not has_names:  # a row keeps its number in the file
+        return Column("bag", row_numbers(table.original_rows.max() + 1)[table.original_rows])
     return first if has_names else Column("bag", row_numbers(len(table)))
 
 
@@ -316,7 +339,7 @@ def _name_by_position(roles: Roles, options: Options) -> list[Column]:
     if declared_features := [column for column in table.columns if column.is_feature]:
         return declared_features
     ignored = (table.look_up(n, data_first=True) for n in options.roles.ignore if str(n).isdigit())
-    taken, feature_numbers = {*roles.columns(), *ignored}, count(1)
+    taken, feature_numbers = {*roles.columns(), *roles.columns("where"), *ignored}, count(1)
     for number, column in enumerate(table.columns, 1):
         column.name = str(number) if column in taken else f"f{next(feature_numbers)}"
     return [column for column in table.columns if column not in taken]
@@ -328,7 +351,7 @@ def _choose_candidate_features(roles: Roles, options: Options) -> None:
     Where both `use` and `ignore` match a column, the more specific wins. A column with a role is
     a feature too only if `use` has its exact name.
     """
-    table, taken = roles.table, set(roles.columns())
+    table, taken, choosing = roles.table, set(roles.columns()), roles.columns("where")
     used, ignored, nominal = (_specificity(table, options, o) for o in ("use", "ignore", "nominal"))
     for column in (*nominal, *filter(None, map(table.look_up, options.roles.nominal))):
         column.is_nominal = True
@@ -337,10 +360,13 @@ def _choose_candidate_features(roles: Roles, options: Options) -> None:
     metadata_columns = dict.fromkeys(table.metadata_columns)
     for column in (*table.columns, *metadata_columns):
         specificity = used.get(column, -1)
-        if specificity > ignored.get(column, -1) and (column not in taken or specificity == inf):
+        is_free = not (column in taken or column in choosing)
+        if specificity > ignored.get(column, -1) and (is_free or specificity == inf):
             roles.requested.add(column)
         elif column in taken:
             continue
+        elif column in choosing:
+            roles.left_out[column] = CHOOSES_BAGS
         elif column in ignored or column in metadata_columns or column.is_extra:
             roles.left_out[column] = REASON_IGNORED if column in ignored else NOT_INSTANCE_DATA
         elif column not in nominal and (reason := _reason_to_leave_out(table, column)):

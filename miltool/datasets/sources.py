@@ -1,8 +1,9 @@
 """The first step of loading: from a catalogue name, a path or a frame to one table of instances.
 
 A path may be a table of instances, a table that lists a file for each bag (with the option
-`files`), or a folder of such files. The metadata table of the option `labels` is joined here too.
-The *catalogue* has the public data sets that miltool knows by name.
+`files`), or a folder of such files. The metadata table of the option `labels` is joined here too,
+and the bags of the option `where` are chosen. The *catalogue* has the public data sets that
+miltool knows by name.
 
 `options.parse` holds the options on how to read files, and `options.roles` those on what the
 columns are for. `options.for_table()` gives what a file's reader needs of them. `NONE` is the value
@@ -30,6 +31,7 @@ import pandas as pd
 from miltool.core.errors import DataError, did_you_mean, flag, prefix_errors, quoted_list, warn
 from miltool.core.resources import check_path_encodable
 from miltool.datasets import catalogue
+from miltool.datasets.bag_rows import BagRows
 from miltool.datasets.catalogue import CATALOGUE, choose_species
 from miltool.datasets.folders.bag_files import is_array_file
 from miltool.datasets.folders.listing import make_file_list
@@ -40,10 +42,11 @@ from miltool.datasets.formats.frame import read_frame
 from miltool.datasets.formats.parquet import list_parts
 from miltool.datasets.formats.readers import read_content, read_file
 from miltool.datasets.formats.table import Table
-from miltool.datasets.joining import check_not_corrected, join_metadata
+from miltool.datasets.joining import check_not_corrected, join_metadata, warn_of_unmatched_ids
 from miltool.datasets.names import is_counter_name, is_id_name
 from miltool.datasets.options import NONE, OPTION_DEFAULTS, STUDY_OPTIONS, Options
-from miltool.datasets.roles import detect_column
+from miltool.datasets.roles import detect_column, find_bags
+from miltool.datasets.selection import choose_bags
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _CSV_OPTIONS = ("separator", "decimal", "encoding", "header")
@@ -61,11 +64,12 @@ def read_source(source: Source, options: Options) -> tuple[str, Table, Options]:
             raise DataError("`files` needs a sheet on disk; save the frame and use load_dataset.")
         options = options.updated(files=None)
         name, table = "data", read_frame(source, options.for_table(), by_index=True)
-        table = _attach_metadata(table, _read_metadata(options), options)
+        table = _join_and_choose(table, _read_metadata(options), options)
     elif isinstance(source, str) and source in CATALOGUE:
         name, options = choose_species(options) if source == "birds" else (source, options)
         options = _with_catalogue_layout(options, name)
         table = read_content(catalogue.read(name), options.for_table(), file_format=None)
+        table = _join_and_choose(table, None, options)
     else:
         path = locate(source)
         if not os.access(path, os.F_OK):
@@ -131,7 +135,7 @@ def _read_path(path: Path, options: Options) -> tuple[Table, Options]:
     if options.parse.files is not None and _is_single_bag(table, options):
         return _read_bag_files(path, *make_file_list(path, options), metadata)
     options = options.updated(files=None)
-    return _attach_metadata(table, metadata, options), options
+    return _join_and_choose(table, metadata, options), options
 
 
 def _read_bag_files(
@@ -143,9 +147,10 @@ def _read_bag_files(
     `options.roles.outcome` maps each option that names the outcome to its column names.
     """
     folder = path if path.is_dir() else path.parent
-    pattern = FilePattern(str(options.parse.files), folder, file_list)
-    file_list.bag = pattern.id_column(options)
-    file_list = _attach_metadata(file_list, metadata, options)
+    file_list.bag = FilePattern(str(options.parse.files), folder, file_list).id_column(options)
+    file_list = _join_and_choose(file_list, metadata, options)
+    own_columns = replace(file_list, metadata=[], joined_on=None)  # a pattern names only these
+    pattern = FilePattern(str(options.parse.files), folder, own_columns)
     if is_array_file(Path(pattern.text)) and not options.expected:
         # Arrays hold no outcome, so a wrong name for it can be refused before they are all read.
         for option, names in options.roles.outcome.items():
@@ -160,6 +165,18 @@ def _read_metadata(options: Options) -> Table | None:
     reader_options = options.updated(array=None, header=None, separator=None).for_table()
     with prefix_errors(f"{path} ({flag('labels')})"):
         return read_file(locate(Path(path)), replace(reader_options, as_text=True))
+
+
+def _join_and_choose(table: Table, metadata: Table | None, options: Options) -> Table:
+    """Return a table of instances or of files with its metadata, and with only the chosen bags."""
+    chosen = joined = _attach_metadata(table, metadata, options)
+    if options.design.where:
+        files_bag = joined.bag if options.parse.files else None  # the files may have the outcome
+        bag_rows = BagRows(joined, files_bag) if files_bag else find_bags(joined, options)
+        chosen = choose_bags(bag_rows, options)
+    if joined.joined_on:
+        warn_of_unmatched_ids(joined, chosen, Path(str(options.parse.labels)).name, options)
+    return chosen
 
 
 def _attach_metadata(table: Table, metadata: Table | None, options: Options) -> Table:

@@ -34,7 +34,7 @@ from miltool.core.errors import DataError, flag, notify, quoted_list
 from miltool.datasets.bag_columns import UNKNOWN
 from miltool.datasets.checks.ids import check_missing_groups
 from miltool.datasets.copies import Hashes, InstanceSample, Sketch, bag_hashes
-from miltool.datasets.dataset import Dataset
+from miltool.datasets.dataset import TRAINING_COPY, Dataset
 from miltool.datasets.names import strip_leading_zeros
 from miltool.models.storage.migrations.contents import first_rows_as_bytes
 from miltool.models.unfamiliar import drop_with_warning
@@ -89,7 +89,7 @@ def drop_training_bags(record: TrainingRecord, data: Dataset, are_unrelated: boo
             f"all the bags of {data.name} are copies of training bags, {_CONSEQUENCE}. Give "
             f"other bags, or keep some out of training with {flag('holdout')}."
         )
-    data = drop_with_warning(data, is_copy, "they are copies of training bags")
+    data = drop_with_warning(data, is_copy, "they are copies of training bags", TRAINING_COPY)
     if not are_unrelated:
         _check_no_shared_ids(record, data)
     return data

@@ -32,16 +32,19 @@ def drop_blank_bags(data: Dataset) -> Dataset:
     blank = blank_bags(data.bags)
     if blank.all():
         raise DataError(f"no bag of {data.name} has any value; check how it is read.")
-    return drop_with_warning(data, blank, "they have no values")
+    return drop_with_warning(data, blank, "they have no values", "no values")
 
 
-def drop_with_warning(data: Dataset, mask: Mask, reason: str) -> Dataset:
-    """Return the data without the bags that the mask marks, with a warning if there are any."""
+def drop_with_warning(data: Dataset, mask: Mask, clause: str, reason: str) -> Dataset:
+    """Return the data without the bags that the mask marks, with a warning if there are any.
+
+    The `clause` ends the warning, and the `reason` says the same for `Dataset.excluded`.
+    """
     if not mask.any():
         return data
     count = f"{mask.sum()} of its {len(mask)} bags ({quoted_list(np.array(data.ids)[mask], 3)})"
-    warn(f"{data.name}: left out {count}, as {reason}.")
-    return data.subset(~mask)
+    warn(f"{data.name}: left out {count}, as {clause}.")
+    return data.excluding(mask, reason)
 
 
 def is_unfamiliar(data: Dataset, detector: Familiarity | None, covariates: KnownCovariates) -> Mask:

@@ -133,15 +133,15 @@ def contents(path):
 @pytest.mark.parametrize("method", ["minb", "citation_knn"])
 def test_a_model_file_holds_no_id_in_any_form(method):
     def saved(name, ids):
-        write_csv(f"{name}.csv", BAGS, Y, f"{name}slide", patient=ids)
-        held = [f"patient={one}" for one in ids[:2]]
-        miltool.fit(f"{name}.csv", method, holdout=held, uncertainty=True).save(name)
+        write_csv("all.csv", BAGS, Y, f"{name}slide", patient=ids)
+        held, where = [f"patient={one}" for one in ids[:2]], f"patient!={ids[-1]}"
+        miltool.fit("all.csv", method, holdout=held, where=where, uncertainty=True).save(name)
         return Path(name).read_bytes()
 
     assert saved("first", PATIENTS) == saved("second", [f"X{one}" for one in PATIENTS])
     digest = hashlib.sha256(PATIENTS[9].casefold().encode()).digest()[:8]
     assert (digest in contents("first")[0], digest in contents("first.record")[0]) == (False, True)
-    assert miltool.Model.load("first").evaluate("first.csv").bags == 4
+    assert miltool.Model.load("second").evaluate("all.csv").bags == 4
 
 
 def test_ids_in_a_list_of_frames_become_no_categories_of_the_model():

@@ -6,9 +6,11 @@ spells an option as the user writes it, and `quoted_list(items, n)` shows up to 
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 from miltool.core.errors import DataError, flag, quoted_list, warn
 from miltool.datasets.folders.patterns import ListedFile
+from miltool.datasets.formats.table import NO_INSTANCES
 from miltool.datasets.options import ParseOptions
 
 MISSING = "missing"  # the problem of a file that does not exist
@@ -50,6 +52,15 @@ def check_files(
         if len(messages) == 1:
             raise DataError(f"{messages[0]} {hint}")
         raise DataError("\n  ".join([heading, *messages]) + f"\n{hint}")
+
+
+def lost_bags(
+    files: Sequence[ListedFile], sizes: Sequence[int], problems: list[str]
+) -> dict[str, str]:
+    """Return, by its id, why a bag has no usable file. The arguments are as for `check_files`."""
+    usable, bad = ({file.bag for file in compress(files, marks)} for marks in (sizes, problems))
+    lost = (file.bag for file in files if file.bag not in usable)
+    return {bag: "missing or unreadable file" if bag in bad else NO_INSTANCES for bag in lost}
 
 
 def _truncate(messages: list[str], max_shown: int) -> list[str]:

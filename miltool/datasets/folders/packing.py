@@ -61,11 +61,15 @@ class Pack:
     columns: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
-def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options) -> Pack:
+def open_or_pack(
+    list_path: Path, files: Sequence[ListedFile], options: Options, others: Sequence[str] = ()
+) -> Pack:
     """Return the pack of these files, which are read only if one has changed since it was written.
 
     `list_path` is the table, or the folder, that lists the files. The options that concern only
     that list are cleared before they enter the pack's key, so that they never cause a new pack.
+    `others` are the listed bags that were not chosen. Each choice of bags has a pack of its own, so
+    that two data sets of one run do not replace each other's.
 
     `for_reader` gives the options for reading one file, by which the given columns stay as written.
     `is_bookkeeping` matches the names of ids, notes and labels. A bag is *split* if it has several
@@ -75,6 +79,7 @@ def open_or_pack(list_path: Path, files: Sequence[ListedFile], options: Options)
     has_split_bags = len({file.bag for file in files}) < len(files)
     key_parts = [list_path.resolve(), parse.files, parse.array, parse.max_instances]
     key_parts.append(str(options.roles.bag) if has_split_bags else False)
+    key_parts += others
     list_options: Any = dict.fromkeys(("separator", "labels", "on", "drop_empty", "skip_bad_files"))
     group_columns = [name for name in options.columns("group") if not is_bookkeeping(str(name))]
     reading = replace(options.for_reader(_VERBATIM_OPTIONS, *group_columns), **list_options)

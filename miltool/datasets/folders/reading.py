@@ -31,7 +31,7 @@ import pandas as pd
 from miltool.core import limits
 from miltool.core.bags import Ints
 from miltool.datasets.dataset import sample_rows
-from miltool.datasets.folders.bad_files import check_files
+from miltool.datasets.folders.bad_files import check_files, lost_bags
 from miltool.datasets.folders.bag_files import is_array_file
 from miltool.datasets.folders.bag_tables import is_text_file
 from miltool.datasets.folders.packing import Pack, open_or_pack, pack_features
@@ -59,8 +59,9 @@ def read_listed_files(
     files, first_rows = pattern.list_files(file_list.bag)
     if options.parse.max_instances and _must_pack_all_rows(files, options):
         options = options.updated(max_instances=None)
-    pack = open_or_pack(path, files, options)
+    pack = open_or_pack(path, files, options, others=sorted(file_list.excluded))
     check_files(files, pack.sizes, pack.problems, options.parse)
+    excluded = file_list.excluded | lost_bags(files, pack.sizes, pack.problems)
     used_options = file_list.used_options | {"drop_empty", "skip_bad_files", "array"}
     if any(is_text_file(file.path) for file in files):
         used_options |= {"decimal", "encoding", "header"}
@@ -78,6 +79,8 @@ def read_listed_files(
         lambda row: f"instance {row_in_file[row]} of {files[file_of_row[row]].path}",
         has_header=bool(pack.columns),
         bag=file_list.bag,
+        excluded=excluded,
+        selection=file_list.selection,
         used_options=used_options,
         metadata=[*joined, MetadataTable(file_list, list_rows, id_columns, first_rows)],
         joined_on=file_list.joined_on,

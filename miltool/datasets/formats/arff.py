@@ -32,7 +32,7 @@ from miltool.datasets.formats.arff_rows import Row, decode_rows, pop_weight, tok
 from miltool.datasets.formats.cells import STRING_DTYPE, make_unique, row_numbers
 from miltool.datasets.formats.column import Column
 from miltool.datasets.formats.files import File, check_header_width, check_shape, check_table_shape
-from miltool.datasets.formats.table import Table
+from miltool.datasets.formats.table import NO_INSTANCES, Table
 from miltool.datasets.names import STANDARD_NAMES, is_standard_name
 from miltool.datasets.options import ReaderOptions
 
@@ -224,6 +224,7 @@ def _read_relational(header: _Header, lines: Iterator[Row], options: ReaderOptio
             hint = f"Use {flag('drop_empty', True)} to leave such bags out."
             raise DataError(f"{locations[empty[0]]} {problem}. {hint}")
         warn(f"left out the bags that have no instances: {quoted_list(ids.cells[empty])}.")
+    excluded = dict.fromkeys([*ids.cells[empty].tolist(), *absent_bags], NO_INSTANCES)
     check_shape(int(sizes.sum()), len(header.inner))
     is_all_numeric = all(
         attribute.type == "numeric" and not options.is_named(attribute.name, i)
@@ -240,7 +241,7 @@ def _read_relational(header: _Header, lines: Iterator[Row], options: ReaderOptio
         return f"instance {row - starts[bag_of_row[row]] + 1}, {rows[bag_of_row[row]][1]}"
 
     columns = outer[:bag_index] + inner + outer[bag_index:] + ([] if ids in outer else [ids])
-    table = Table(columns, locate, bag=ids, bag_weights=weights.repeat(sizes))
+    table = Table(columns, locate, bag=ids, bag_weights=weights.repeat(sizes), excluded=excluded)
     table.absent_bags, table.original_ids = absent_bags, original_ids
     return table
 

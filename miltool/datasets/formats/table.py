@@ -11,7 +11,7 @@ metadata table to join, and `flag` spells an option as the user would write it.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -21,8 +21,11 @@ from numpy.typing import NDArray
 
 from miltool.core.bags import Floats, Ints
 from miltool.core.errors import DataError, did_you_mean, flag
+from miltool.datasets.conditions import Selection
 from miltool.datasets.formats.column import Column
 from miltool.datasets.names import COORDINATE_ARRAYS
+
+NO_INSTANCES = "no instances"  # a reason for which a bag is excluded
 
 
 class NoRowsError(DataError):
@@ -53,6 +56,17 @@ class MetadataTable:
     id_columns: list[Column]
     first_rows: Ints
 
+    def take(self, instances: Ints) -> "MetadataTable":
+        """Return the link to these instances, with only the rows that describe them, if any do."""
+        rows = self.rows[instances]
+        is_used = np.isin(self.first_rows, rows)
+        kept = np.flatnonzero(is_used | ~is_used.any())  # a table cannot be empty
+        new_row = np.full(len(self.table) + 1, -1)  # the last entry is for "no row"
+        new_row[kept] = np.arange(len(kept))
+        table = self.table.take(kept)
+        id_columns = [table.columns[self.table.columns.index(c)] for c in self.id_columns]
+        return MetadataTable(table, new_row[rows], id_columns, new_row[self.first_rows[kept]])
+
 
 @dataclass(eq=False)
 class Table:
@@ -77,6 +91,12 @@ class Table:
         The bags that the header declares, but that the file ends before.
     original_ids : dict
         If repeated bag ids were made unique, each id as it is written, by its new spelling.
+    excluded : dict
+        By its id, why a bag that the file has or lists is not in the table.
+    selection : Selection
+        The conditions of the option `where` that chose the table's bags.
+    original_rows : array of shape (n_rows,) or None
+        If the table has only some of the file's rows, the index that each had among all.
     is_sparse : bool
         Whether a feature that is always 0 may have no column.
     used_options : set of str
@@ -103,6 +123,9 @@ class Table:
     label_columns: list[Column] = field(default_factory=list)
     absent_bags: tuple[str, ...] = ()
     original_ids: dict[str, str] = field(default_factory=dict)
+    excluded: dict[str, str] = field(default_factory=dict)
+    selection: Selection = field(default_factory=Selection)
+    original_rows: Ints | None = None
     is_sparse: bool = False
     used_options: set[str] = field(default_factory=set)
     metadata: list[MetadataTable] = field(default_factory=list)
@@ -135,6 +158,26 @@ class Table:
     def _join_keys(self) -> list[Column]:
         """The metadata's side of the join, which may lack ids that the data's side has."""
         return self.metadata[0].id_columns if self.joined_on else []
+
+    def take(self, rows: Ints) -> "Table":
+        """Return a table of these rows, with only the rows of metadata that describe them.
+
+        It is not for a table that was stacked from bags' files, whose list is cut down instead.
+        """
+        marked = filter(None, [self.bag, self.label, self.joined_on, *self.label_columns])
+        taken: dict[Any, Any] = {column: column.take(rows) for column in {*self.columns, *marked}}
+        return replace(
+            self,
+            columns=[taken[column] for column in self.columns],
+            locate=lambda row: self.locate(rows[row] if row >= 0 else row),
+            bag=taken.get(self.bag),
+            label=taken.get(self.label),
+            bag_weights=None if self.bag_weights is None else self.bag_weights[rows],
+            label_columns=[taken[column] for column in self.label_columns],
+            original_rows=rows,
+            metadata=[metadata.take(rows) for metadata in self.metadata],
+            joined_on=taken.get(self.joined_on),
+        )
 
     def metadata_of(self, column: Column) -> MetadataTable | None:
         """Return the metadata table that has this column, or None for a column of instances."""
