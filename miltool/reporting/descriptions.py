@@ -49,13 +49,16 @@ def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
     "reading" has the options that the model remembers for reading new data, and "read_as" says
     which columns of the training data had which purpose. "remarks" say what the fit chose. "record"
     is whether the model can recognise its training bags, and "versions" are those of the libraries
-    that wrote it. Covariates are values of a whole bag, such as a patient's age.
+    that wrote it. Covariates are values of a whole bag, such as a patient's age. "training"
+    describes the training data, but not for an old model or a bare estimator.
     """
+    training = info.get("training") or {}
     names = quoted_list(info["feature_names"], max_shown=5) or "by position"
     return {
         "method": info["method"],
         "task": info["task"],
         "training bags": info["bags"],
+        **(training and _training_rows(training)),
         "features": f"{info['features']} ({names})",
         "covariates": quoted_list(info["covariates"], max_shown=20),
         "classes": ", ".join(f"'{name}'{_positive_mark(name, info)}" for name in info["classes"]),
@@ -65,6 +68,24 @@ def _model_rows(info: dict[str, Any]) -> dict[str, Any]:
         "uncertainty": info["uncertainty"] and "predictions come with intervals or sets",
         "record": info["record"] and "present, so tests leave out the training bags",
         "versions": ", ".join(f"{name} {version}" for name, version in info["versions"].items()),
+        "data checksum": training.get("sha256"),
+        "file checksum": info.get("sha256"),
+    }
+
+
+def _training_rows(training: dict[str, Any]) -> dict[str, Any]:
+    """Return the text on a model's training data, by heading. "counts" has the classes' sizes."""
+    source = training["name"] + (training["where"] and f", only bags with {training['where']}")
+    sizes = zip(
+        training["classes"], training["counts"], strict=False
+    )  # other tasks have no classes
+    groups = training["groups"] and f"{training['groups']} groups"
+    parts = [source, groups, ", ".join(f"'{name}': {n}" for name, n in sizes)]
+    held_out = f"{training['held_out']} ({_count_bags(training['held_out_bags'])})"
+    return {
+        "trained on": "; ".join(filter(None, parts)),
+        "held out": training["held_out"] and held_out,
+        "left out": _describe_excluded(training["excluded"]),
     }
 
 
@@ -82,7 +103,9 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
     return {
         "name": info["name"],
         "columns": ", ".join(columns),
+        "where": info.get("where"),
         "bags": info["bags"],
+        "bags left out": _describe_excluded(info.get("excluded", {})),
         "files": info.get("files"),  # how many the instances came from
         "instances": f"{info['instances']} ({sizes} a bag)",
         "features": f"{info['features']} ({quoted_list(info['feature_names'], max_shown=5)})",
@@ -101,6 +124,14 @@ def _dataset_rows(info: dict[str, Any]) -> dict[str, Any]:
         "held out": info.get("held_out"),
         "bag weights": info["weighted"] and "present; training ignores them",
     }
+
+
+def _describe_excluded(counts: dict[str, int]) -> str:
+    return ", ".join(f"{_count_bags(n)} ({reason})" for reason, n in counts.items())
+
+
+def _count_bags(n: int) -> str:
+    return "1 bag" if n == 1 else f"{n} bags"
 
 
 def _positive_mark(name: str, info: dict[str, Any]) -> str:
