@@ -50,8 +50,9 @@ class Ratios(NamedTuple):
 
 
 class _Covariate(NamedTuple):
-    feature: Feature
-    values: Floats  # for a categorical one, the indices of its categories
+    name: str
+    levels: list[str]  # in order; none if it is numeric
+    values: Floats  # for a categorical one, the indices of its levels
 
 
 class _Term(NamedTuple):
@@ -90,7 +91,9 @@ def _usable_covariates(table: pd.DataFrame | None, notes: list[str]) -> list[_Co
         return []
     bags, usable = as_singleton_bags(table), []
     max_levels = np.clip(len(table) // _BAGS_PER_LEVEL, _FEW_LEVELS, _MAX_LEVELS)
-    for feature, values in zip(bags.features or (), bags.instances.T, strict=True):
+    for feature, dtype, values in zip(
+        bags.features or (), table.dtypes, bags.instances.T, strict=True
+    ):
         n_missing, n_levels = np.sum(~np.isfinite(values)), len(feature.categories or ())
         start = f"The covariate {feature.name!r} is left out, as it"
         if n_missing > len(table) / 2:
@@ -98,8 +101,20 @@ def _usable_covariates(table: pd.DataFrame | None, notes: list[str]) -> list[_Co
         elif n_levels > max_levels:
             notes.append(f"{start} has too many levels ({n_levels:,}).")
         else:
-            usable.append(_Covariate(feature, values))
+            usable.append(_in_order(feature, dtype, values))
+            if dtype.kind in "Mm":
+                notes.append(f"The unit of {feature.name!r} is one second.")
     return usable
+
+
+def _in_order(feature: Feature, dtype: Any, values: Floats) -> _Covariate:
+    """Return a covariate with its levels in natural order, or in an ordered categorical's own."""
+    if not feature.categories:
+        return _Covariate(feature.name, [], values)
+    own = list(dtype.categories.astype("string")) if getattr(dtype, "ordered", False) else []
+    levels = list(dict.fromkeys(own + sorted(feature.categories, key=_natural_key)))
+    ranks = pd.Series(pd.Index(levels).get_indexer(feature.categories))
+    return _Covariate(feature.name, levels, ranks.reindex(values).to_numpy(float))
 
 
 def _complete_bags(
@@ -107,7 +122,7 @@ def _complete_bags(
 ) -> NDArray[np.bool_]:
     """Return a mask of the bags that have an outcome, a score and every covariate."""
     columns = [("the outcome", y["time"] if y.dtype.names else y), ("the score", score)]
-    columns += [(repr(feature.name), values) for feature, values in covariates]
+    columns += [(repr(one.name), one.values) for one in covariates]
     is_known = np.array([np.isfinite(values) for _, values in columns])
     is_complete = np.logical_and.reduce(is_known)
     if n_left_out := np.sum(~is_complete):
@@ -124,10 +139,8 @@ def _complete_bags(
 def _covariate_terms(covariates: list[_Covariate], notes: list[str]) -> list[_Term]:
     """Return a term for each numeric covariate, and for each level but a covariate's first."""
     terms, references = [], []
-    for feature, values in covariates:
-        name, levels = feature.name, feature.categories or ()
-        present: list[int] = np.unique(values).astype(int).tolist() if levels else []
-        codes = sorted(present, key=lambda code: _natural_key(levels[code]))
+    for name, levels, values in covariates:
+        codes: list[int] = np.unique(values).astype(int).tolist() if levels else []
         if len(codes) > 1:
             references.append(f"{name}={levels[codes[0]]}")
             terms += [_standardised(f"{name}={levels[one]}", values == one) for one in codes[1:]]
@@ -160,31 +173,34 @@ def _standardised(name: str, values: NDArray[Any]) -> _Term:
 def _ratios(y: NDArray[Any], terms: list[_Term], groups: Ints, notes: list[str]) -> list[Ratio]:
     """Return a row for each term. `groups` has a code from 0 for each bag."""
     rows = [Ratio(term.name, np.nan, np.nan, np.nan, np.nan) for term in terms]
-    is_survival = y.dtype.names is not None
-    # A bag that is censored before the first event is in no risk set, and so tells nothing.
-    counts = y["time"] >= y["time"][y["event"]].min(initial=np.inf) if is_survival else slice(None)
-    columns = np.column_stack([term.column for term in terms])[counts]
-    has_events = _count_events(y, groups) > 0
-    kept = _independent_terms(terms, columns, notes) if has_events else list(range(len(terms)))
-    if not (kept and _has_enough_events(y, groups, len(kept), notes)):
+    columns = np.column_stack([term.column for term in terms])
+    n_groups, n_events = groups.max(initial=-1) + 1, _count_events(y, groups)
+    is_grouped, is_survival = n_groups < len(y), y.dtype.names is not None
+    if is_survival and n_events:  # bags that are censored before any event are in no risk set
+        at_risk = y["time"] >= y["time"][y["event"]].min()
+        y, columns, groups = y[at_risk], columns[at_risk], groups[at_risk]
+    kept = _independent_terms(terms, columns, notes) if n_events else list(range(len(terms)))
+    _note_few_events(n_events, len(kept), is_grouped, is_survival, notes)
+    if not 0 < len(kept) < n_events:
         return rows
-    likelihood: Likelihood
-    if is_survival:
-        likelihood, design = RiskSets(y[counts], np.ones(len(columns))), columns[:, kept]
-    else:
-        likelihood, design = LogisticLikelihood(y), np.c_[columns[:, kept], np.ones(len(y))]
+    likelihood: Likelihood = RiskSets(y, np.ones(len(y))) if is_survival else LogisticLikelihood(y)
+    design = columns[:, kept] if is_survival else np.c_[columns[:, kept], np.ones(len(y))]
     fit = fit_regression(likelihood, design)
-    variances, freedom = fit.covariance.diagonal(), np.inf
-    if (n_groups := groups.max() + 1) < len(y):
-        freedom = max(n_groups - design.shape[1], 1)
-        robust = sandwich_variances(likelihood, design, fit, groups[counts])
-        variances = np.maximum(variances, robust * n_groups / freedom)
+    variances, freedom = fit.covariance.diagonal(), np.full(len(kept), np.inf)
+    if is_grouped and fit.is_finite.any():
+        # With few groups the sandwich is too small and unsteady. So it is scaled up, is never let
+        # fall below the variance for independent bags, and goes with Student's t.
+        n_spare = max(n_groups - design.shape[1], 1)
+        robust = sandwich_variances(likelihood, design, fit, groups)
+        variances = np.maximum(variances, robust * n_groups / n_spare)
+        freedom = np.minimum(_effective_groups(columns[:, kept], groups), n_spare)
         notes.append(f"The intervals and p-values allow for the bags being in {n_groups:,} groups.")
     for position, index in enumerate(kept):
         if fit.is_finite[position]:
-            rows[index] = _wald(terms[index], fit.coefs[position], variances[position], freedom)
+            estimate = fit.coefs[position], variances[position], freedom[position]
+            rows[index] = _wald(terms[index], *estimate)
     infinite = [rows[index].term for index in kept if np.isnan(rows[index].p)]
-    reason = "the outcomes are separated, as when a level or its reference has no events"
+    reason = "the estimate is infinite, as when a level or its reference has only one outcome"
     _note_no_ratio(infinite, reason, notes)
     return rows
 
@@ -195,22 +211,30 @@ def _count_events(y: NDArray[Any], groups: Ints) -> int:
     return min(len(np.unique(groups[mask])) for mask in masks)
 
 
-def _has_enough_events(y: NDArray[Any], groups: Ints, n_terms: int, notes: list[str]) -> bool:
-    """Return whether there are more events than terms, and warn if there are not many more."""
-    n_events = _count_events(y, groups)
-    unit = "group" if groups.max(initial=-1) + 1 < len(y) else "bag"
-    which = "with an event" if y.dtype.names else "of the rarer class"
-    amount = (
-        f"{n_events} {unit}{'s' * (n_events != 1)} {which} for {n_terms} term{'s' * (n_terms != 1)}"
-    )
+def _note_few_events(
+    n_events: int, n_terms: int, is_grouped: bool, is_survival: bool, notes: list[str]
+) -> None:
+    events = f"{n_events} {'group' if is_grouped else 'bag'}{'s' * (n_events != 1)}"
+    which = "with an event" if is_survival else "of the rarer class"
+    amount = f"{events} {which} for {n_terms} term{'s' * (n_terms != 1)}"
     if n_events <= n_terms:
         notes.append(f"No ratio can be estimated from {amount}.")
     elif n_events < _EVENTS_PER_TERM * n_terms:
         notes.append(
             f"With only {amount}, the ratios may be too far from 1 and their intervals too narrow; "
-            f"each term needs about {_EVENTS_PER_TERM} events."
+            f"each term needs about {_EVENTS_PER_TERM}."
         )
-    return n_events > n_terms
+
+
+def _effective_groups(columns: Floats, groups: Ints) -> Floats:
+    """Return the number of groups on which each term's estimate rests, in effect.
+
+    For a rare level it is about the number of groups that have the level. It is Satterthwaite's
+    approximation, from each group's share of the variance of a least-squares coefficient.
+    """
+    influences = np.linalg.pinv(columns - columns.mean(axis=0))
+    shares = np.array([np.bincount(groups, influence**2) for influence in influences])
+    return shares.sum(axis=1) ** 2 / np.square(shares).sum(axis=1)
 
 
 def _independent_terms(terms: list[_Term], columns: Floats, notes: list[str]) -> list[int]:
@@ -230,7 +254,7 @@ def _independent_terms(terms: list[_Term], columns: Floats, notes: list[str]) ->
             basis[len(kept)] = new / spread
             kept.append(index)
     _note_no_ratio(constant, "the bags that inform the fit all have the same value", notes)
-    _note_no_ratio(collinear, "earlier terms carry the same information, and its effect", notes)
+    _note_no_ratio(collinear, "earlier terms say the same, and their ratios include it", notes)
     return kept
 
 
