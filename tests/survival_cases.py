@@ -1,6 +1,6 @@
-"""Small survival data, and the answers of lifelines and scikit-survival on them.
+"""Small survival data, and the answers of lifelines, scikit-survival and statsmodels on them.
 
-Neither is a dependency. Where both are installed, `python -m tests.survival_cases` records them.
+None is a dependency. Where all are installed, `python -m tests.survival_cases` records them.
 """
 
 import json
@@ -31,6 +31,65 @@ def case(name):
     return X, y, X[:, 0].round(), rng.randint(1, 4, n)
 
 
+def horizons(y):
+    """Times of events, and times that are nobody's, all before the last."""
+    times = np.quantile(y.time[y.event], [0.2, 0.5, 0.8], method="lower")
+    return [*times, *(times + 0.5)]
+
+
+def survival_by(time, y, risks):
+    return np.exp(-np.exp(risks / 2) * (time + 1) / (y.time.mean() + 1))
+
+
+def cohort(name):
+    """y, two classes, a score, covariates, and groups of two or three bags."""
+    X, y, _, stages = case(name)
+    rng = np.random.RandomState(0)
+    covariates = pd.DataFrame({"age": 60 + 5 * X[:, 1], "stage": ["I" * one for one in stages]})
+    classes = (X[:, 0] / 2 > rng.logistic(size=len(y))).astype(int)
+    return y, classes, X[:, 0], covariates, np.arange(len(y)) * 2 // 5
+
+
+def time_answers(name):
+    from sksurv.metrics import brier_score, cumulative_dynamic_auc
+
+    _, y, risks, _ = case(name)
+    return {
+        "auc_at": [cumulative_dynamic_auc(y, y, risks, time)[0][0] for time in horizons(y)],
+        "brier_at": [brier_score(y, y, survival_by(t, y, risks), t)[1][0] for t in horizons(y)],
+    }
+
+
+def ratio_answers(name):
+    from lifelines import CoxPHFitter
+    from statsmodels.api import GLM, Logit, families
+
+    y, classes, score, covariates, groups = cohort(name)
+    terms = pd.get_dummies(covariates, drop_first=True, dtype=float)
+    terms.insert(0, "score", score / score.std(ddof=1))
+    frame, rows = terms.assign(time=y.time, event=y.event), terms.assign(one=1.0)
+    exact = {"fit_options": {"precision": 1e-12, "r_precision": 1e-14}}
+    cox = CoxPHFitter().fit(frame, "time", "event", **exact).summary
+    robust = CoxPHFitter().fit(frame.assign(id=groups), "time", "event", cluster_col="id", **exact)
+    logit = Logit(classes, rows).fit(disp=False, tol=1e-13)
+    clusters = {"cov_type": "cluster", "cov_kwds": {"groups": groups, "use_correction": False}}
+    log_odds = score + 0.5
+    offset = GLM(classes, rows["one"], families.Binomial(), offset=log_odds).fit(tol=1e-13)
+    slope = Logit(classes, np.c_[log_odds, rows["one"]]).fit(disp=False, tol=1e-13)
+    columns = ["exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p"]
+    odds_ratios = np.c_[np.exp(logit.params), np.exp(logit.conf_int()), logit.pvalues]
+    return {
+        "hazard_ratios": cox[columns].to_numpy().tolist(),
+        "hazard_errors": [cox["se(coef)"].tolist(), robust.standard_errors_.tolist()],
+        "odds_ratios": odds_ratios[:-1].tolist(),
+        "odds_errors": [
+            fit.bse.tolist()[:-1]
+            for fit in (logit, Logit(classes, rows).fit(disp=False, tol=1e-13, **clusters))
+        ],
+        "calibration": [slope.params[0], offset.params.iloc[0]],
+    }
+
+
 def answers(name):
     from lifelines import CoxPHFitter, KaplanMeierFitter
     from lifelines.statistics import logrank_test
@@ -53,6 +112,8 @@ def answers(name):
         "weighted": weighted.params_.tolist(),
         "log_rank": [test.test_statistic, test.p_value],
         "curve": curve.survival_function_.join(curve.confidence_interval_).T.to_numpy().tolist(),
+        **time_answers(name),
+        **ratio_answers(name),
     }
 
 

@@ -1,6 +1,7 @@
 """The concordance and Cox's loss, against recorded oracles and their definitions."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -49,6 +50,20 @@ def test_the_slopes_are_those_of_the_loss_which_is_0_for_equal_risks():
         np.testing.assert_allclose(weights * sets.loss(risks)[1], numeric, atol=1e-4)
         assert sets.loss(np.full(len(y), 7.0))[0] == pytest.approx(0)
         assert np.isfinite(np.hstack(sets.loss(1e4 * risks))).all()
+
+
+def test_the_information_and_the_score_residuals_are_slopes_of_the_gradient():
+    for y, rng in map(drawn, range(30)):
+        weights, rows, coefs = rng.uniform(0.5, 2, len(y)), rng.normal(size=(len(y), 2)), np.ones(2)
+
+        def gradient(coefs, weights, y=y, rows=rows):
+            return (weights * RiskSets(y, weights).loss(rows @ coefs)[1]) @ rows
+
+        sets, risks = RiskSets(y, weights), rows @ coefs
+        by_coefs = approx_fprime(coefs, gradient, 1e-7, weights)
+        by_weights = approx_fprime(weights, partial(gradient, coefs), 1e-7)
+        np.testing.assert_allclose(sets.information(rows, risks), by_coefs, atol=1e-4)
+        np.testing.assert_allclose(sets.score_residuals(rows, risks), -by_weights.T, atol=1e-4)
 
 
 def test_residuals_are_events_less_the_nelson_aalen_hazard():
