@@ -163,8 +163,8 @@ def test_each_choice_of_files_has_its_own_pack():
     for name, bag in rows.groupby("bag"):
         np.save(name, bag[FEATURES].to_numpy())
     path = saved(rows[["bag", "label", "site"]].drop_duplicates())
-    a, b = (load_dataset(path, files="{bag}.npy", where={"site": site}).bags for site in "AB")
-    assert [Path(bags.file[0]).exists() for bags in (a, b)] == [True, True]
+    loaded = [load_dataset(path, files="{bag}.npy", where={"site": site}) for site in "ABA"]
+    assert loaded[0].bags.file == loaded[2].bags.file != loaded[1].bags.file
 
 
 def test_only_chosen_bags_need_a_row_of_labels(recwarn):

@@ -69,7 +69,7 @@ def open_or_pack(
     `list_path` is the table, or the folder, that lists the files. The options that concern only
     that list are cleared before they enter the pack's key, so that they never cause a new pack.
     `others` are the listed bags that were not chosen. Each choice of bags has a pack of its own, so
-    that two data sets of one run do not replace each other's.
+    that going back and forth between two does not pack them again.
 
     `for_reader` gives the options for reading one file, by which the given columns stay as written.
     `is_bookkeeping` matches the names of ids, notes and labels. A bag is *split* if it has several
