@@ -43,16 +43,13 @@ class BaselineHazard:
     slope: float
 
     @classmethod
-    def fit(
-        cls, y: SurvivalRecords, risks: Floats, weights: Floats, slope: float | None = None
-    ) -> Self:
-        """Estimate the hazard and, unless it is given, the slope. y must have an event.
+    def fit(cls, y: SurvivalRecords, risks: Floats, weights: Floats) -> Self:
+        """Estimate the slope and then the hazard. y must have an event.
 
         The risks should be held out, or the curves will lie too far apart. Weights are positive.
         """
         centre, spread = centre_and_spread(risks, weights)
-        if slope is None:
-            slope = _fit_slope(y, (risks - centre) / spread, weights) / spread if spread else 0.0
+        slope = _fit_slope(y, (risks - centre) / spread, weights) / spread if spread else 0.0
         order = np.argsort(y["time"], kind="stable")
         y, risks, weights = y[order], risks[order], weights[order]
         times, firsts = np.unique(y["time"], return_index=True)
@@ -62,7 +59,7 @@ class BaselineHazard:
         with np.errstate(divide="ignore"):  # a time without an event adds a hazard of 0
             log_cumulative = np.logaddexp.accumulate(np.log(events) - log_at_risk)
         kept = np.union1d(_steps(events), len(times) - 1)
-        return cls(times[kept], log_cumulative[kept], centre, float(slope))
+        return cls(times[kept], log_cumulative[kept], centre, slope)
 
     @property
     def end(self) -> float:
@@ -72,7 +69,8 @@ class BaselineHazard:
     def survival(self, risks: ArrayLike, times: ArrayLike) -> Floats:
         """Return the probability of no event up to and at each time, as (n_bags, n_times)."""
         baseline = _step_values(self.times, self.log_cumulative_hazard, -np.inf, times).ravel()
-        log_ratios = self.slope * (np.asarray(risks, dtype=float).reshape(-1, 1) - self.centre)
+        finite = np.asarray(risks, dtype=float).reshape(-1, 1).clip(-1e150, 1e150)  # or 0 × inf
+        log_ratios = self.slope * (finite - self.centre)
         return np.exp(-np.exp(np.minimum(log_ratios + baseline, _MAX_LOG_HAZARD)))
 
 

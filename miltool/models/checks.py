@@ -18,7 +18,9 @@ import numpy as np
 from sklearn.base import clone
 
 from miltool.core.bags import Floats
+from miltool.core.contract.estimator import inner_estimator_scope
 from miltool.core.contract.predictor import BagPredictor
+from miltool.core.contract.survival import BagSurvival
 from miltool.core.contract.transformer import BagTransformer
 from miltool.core.errors import MiltoolError
 from miltool.core.identity import describe_estimator
@@ -91,8 +93,8 @@ class _TestCase:
 
     @cached_property
     def fitted(self) -> Any:
-        """A clone of the method, fitted on the training bags."""
-        return self.fit(self.X_train, self.y_train)
+        """A clone of the method, fitted on the training bags as a user would fit it."""
+        return clone(self.method).fit(self.X_train, self.y_train)
 
     @cached_property
     def expected(self) -> Floats:
@@ -100,7 +102,9 @@ class _TestCase:
         return self.outputs(self.fitted, self.X_test)
 
     def fit(self, bags: list[Floats], y: Any) -> Any:
-        return clone(self.method).fit(bags, y)
+        """Fit a clone as the model of a fold, which spends no time on survival curves."""
+        with inner_estimator_scope():
+            return clone(self.method).fit(bags, y)
 
     def outputs(self, model: Any, bags: list[Floats]) -> Floats:
         """Return a transformer's vectors, a classifier's scores, or else the predictions."""
@@ -133,7 +137,8 @@ def _check_parameters_unchanged(case: _TestCase) -> None:
     """`fit` leaves the parameters as they are."""
     model = clone(case.method)
     before = repr(describe_estimator(model))
-    model = model.fit(case.X_train, case.y_train)
+    with inner_estimator_scope():
+        model = model.fit(case.X_train, case.y_train)
     _require(repr(describe_estimator(model)) == before, f"after fitting it is {model!r}")
     for nested in model.nested_estimators():
         if any(name.endswith("_") and name[0] != "_" for name in vars(nested)):
@@ -151,7 +156,9 @@ def _check_finite_outputs(case: _TestCase) -> None:
 def _check_refit(case: _TestCase) -> None:
     """Fitting again gives the same scores, whatever came before; make any seed a parameter."""
     model = case.fit([bag + 9 for bag in case.X_test], case.y_train[: len(case.X_test)])
-    case.require_as_expected(case.outputs(model.fit(case.X_train, case.y_train), case.X_test))
+    with inner_estimator_scope():
+        model = model.fit(case.X_train, case.y_train)
+    case.require_as_expected(case.outputs(model, case.X_test))
 
 
 def _check_bags_independent(case: _TestCase) -> None:
@@ -180,6 +187,15 @@ def _check_scores_centred(case: _TestCase) -> None:
         separates = METRICS["auc"].function(case.y_train, scores) > 0.9
         are_proba = scores.min() > 0 and scores.max() <= 1
         _require(not (separates and are_proba), "all lie between 0 and 1, so every bag is positive")
+
+
+def _check_survival_curves(case: _TestCase) -> None:
+    """Survival curves lie between 0 and 1, and fall with the time and with the risk."""
+    if isinstance(case.method, BagSurvival):
+        curves = case.fitted.predict_survival_function(case.X_test, return_array=True)
+        _require(((curves >= 0) & (curves <= 1)).all(), "some do not lie between 0 and 1")
+        by_risk = curves[np.argsort(case.expected)]
+        _require(all(np.diff(by_risk, axis=axis).max() < 1e-5 for axis in (0, 1)), "some rise")
 
 
 def _check_multiclass(case: _TestCase) -> None:
@@ -215,6 +231,7 @@ _RULES = (
     _check_instance_order,
     _check_probabilities,
     _check_scores_centred,
+    _check_survival_curves,
     _check_multiclass,
     _check_degenerate_bags,
     _check_save_and_load,

@@ -4,13 +4,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import check_grad
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, r2_score, recall_score, roc_auc_score
 
 import miltool
 from miltool import Bags, MiltoolError, make_method
 from miltool.core.tasks import CLASSIFICATION, REGRESSION
+from miltool.methods.compose.calibration import Calibrated
 from miltool.methods.compose.covariates_baseline import CovariatesAlone, CovariatesAloneRegressor
+from miltool.methods.compose.cutoff import Cutoff
 
 
 def cohort(n, seed):
@@ -117,3 +120,37 @@ def test_a_tasks_loss_has_its_slope(task, width):
         return (shares[:, None] * loss(flat)[1]).ravel()
 
     assert check_grad(lambda flat: loss(flat)[0], slope, rng.normal(size=6 * width)) < 1e-5
+
+
+def assert_same_answers(model, expected):
+    bags = TEST[:20].with_covariates(None)
+    for name in ("predict", "predict_proba", "decision_function", "instance_scores"):
+        if hasattr(expected, name):
+            np.testing.assert_array_equal(getattr(model, name)(bags), getattr(expected, name)(bags))
+
+
+@pytest.mark.parametrize(
+    ("task", "y"),
+    [
+        ("classification", np.where(BOTH, "active", "inactive")),  # the positive class sorts first
+        ("classification", KEY + (AGE > 60).astype(int)),
+        ("regression", 10 * KEY + AGE),
+    ],
+)
+def test_the_instances_alone_answer_as_a_fit_without_covariates_does(task, y):
+    model, expected = (make_method("statistics", task).fit(bags, y) for bags in (TRAIN, BARE))
+    assert_same_answers(model.instances_alone(), expected)
+    assert model.needs_covariates
+    assert expected.instances_alone() is expected
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [Calibrated(miltool.MINB(), 2), Cutoff(Calibrated(miltool.MINB(), 2), 0.9, folds=2)],
+    ids=["calibrated", "cut"],
+)
+def test_the_instances_alone_are_not_adjusted_as_scores_with_covariates_were(wrapped):
+    y = np.where(BOTH, "active", "inactive")
+    model = clone(wrapped).fit(TRAIN, y)
+    assert_same_answers(model.instances_alone(), miltool.MINB().fit(BARE, y))
+    assert model.needs_covariates

@@ -4,10 +4,12 @@ from functools import cache
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import miltool
 from miltool.core import limits
+from miltool.core.contract.estimator import inner_estimator_scope
 from miltool.core.survival import concordance
 from miltool.specs.registry import METHODS
 from tests.extras import needs_torch, runnable
@@ -32,7 +34,11 @@ every_method = pytest.mark.parametrize("name", runnable(SPECS))
 BEST = concordance(NEW_Y, KEYS)
 
 
+without_curves = inner_estimator_scope()  # a decorator, which spares a test's fits the inner folds
+
+
 @cache
+@without_curves
 def fitted(name):
     return miltool.make_method(SPECS[name], "survival").fit(BAGS, Y)
 
@@ -52,6 +58,17 @@ def test_learns_a_planted_log_hazard_ratio(name):
 
 
 @every_method
+def test_predicts_survival_curves_and_risk_groups(name):
+    model, times = clone(quick(name)).fit(BAGS, Y), np.array([0.25, 0.5, 1])
+    truth = np.exp(-np.outer(np.exp(KEYS - 1.5), times))
+    error = np.abs(model.predict_survival_function(NEW, times) - truth).mean()
+    assert error < 0.7 * np.abs(truth.mean(axis=0) - truth).mean()  # that of the best single curve
+    is_high = model.predict_risk_group(NEW) == "high"
+    assert is_high.mean() == pytest.approx(0.5, abs=0.15)
+    assert KEYS[is_high].mean() > KEYS[~is_high].mean() + 1
+
+
+@every_method
 def test_keeps_the_contract(name):
     assert miltool.check_method(quick(name)) is None
 
@@ -63,6 +80,7 @@ def test_finds_the_instances_that_set_the_hazard(name):
 
 
 @pytest.mark.parametrize("name", runnable(NAMES))
+@without_curves
 def test_is_at_chance_on_shuffled_outcomes(name):
     shuffles = [np.random.default_rng(seed).permutation(Y) for seed in range(4)]
     scores = [cross_val_score(quick(name), BAGS, y, cv=miltool.BagFolds(2)) for y in shuffles]
@@ -73,9 +91,9 @@ def test_is_at_chance_on_shuffled_outcomes(name):
 @pytest.mark.parametrize("events", [[1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1], [1] * 6])
 def test_survives_a_single_event_and_no_censoring(name, events):
     y = np.rec.fromarrays([events, np.arange(6)])
-    assert np.isfinite(
-        miltool.make_method(name, "survival").fit(BAGS[:6], y).predict(NEW[:3])
-    ).all()
+    model = miltool.make_method(QUICK_SPECS.get(name, name), "survival").fit(BAGS[:6], y)
+    assert np.isfinite(model.predict(NEW[:3])).all()
+    assert np.isfinite(model.predict_survival_function(NEW[:3], [0, 5])).all()
 
 
 def test_auto_counts_rare_keys_in_bags_of_any_size():
@@ -96,6 +114,7 @@ def test_tuning_and_selection_go_by_the_outcome():
 
 @needs_torch
 @pytest.mark.parametrize("task", ["survival", "regression"])
+@without_curves
 def test_a_network_scores_protective_instances_lowest(task):
     risks = -2.0 * (KEYS > 0)
     y = follow_up(risks, np.random.default_rng(0)) if task == "survival" else risks
@@ -105,6 +124,7 @@ def test_a_network_scores_protective_instances_lowest(task):
 
 
 @needs_torch
+@without_curves
 def test_a_network_learns_though_only_one_bag_fits_in_memory(monkeypatch):
     monkeypatch.setattr(limits, "CHUNK_CELLS", 4 * BAGS[0].size)
     model = miltool.NetworkSurvival(epochs=8).fit(BAGS, Y)
@@ -112,6 +132,7 @@ def test_a_network_learns_though_only_one_bag_fits_in_memory(monkeypatch):
 
 
 @needs_torch
+@without_curves
 def test_a_users_module_is_trained_under_coxs_loss(own_registry):
     from torch import nn
 
